@@ -1,0 +1,78 @@
+# Every target fetches what it needs into .cache/, .venv/ and web/node_modules/, once.
+
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),$(CURDIR)/.cache/uv/bin/uv)
+BIN := $(CURDIR)/.venv/bin
+PACKAGES := .venv/.synced
+WEB_PACKAGES := web/node_modules/.package-lock.json
+UI := server/truss_server/web/static/index.html
+UI_SOURCES := $(shell find web -name node_modules -prune -o -type f -print)
+STUBS := 'proto/*_pb2*' web/src/gen
+
+# Trust the certificates that the system trusts, as pip and npm do behind a company's proxy.
+export UV_SYSTEM_CERTS ?= 1
+
+.PHONY: run dev test test-all bench lint format gen check-stubs wheel ui
+
+run: $(PACKAGES) $(UI)
+	$(BIN)/trussctl up $(ARGS)
+
+dev: $(PACKAGES) $(UI)
+	$(BIN)/python scripts/dev.py
+
+test: $(PACKAGES) $(UI)
+	$(BIN)/python -m tests.support.pinned
+	$(BIN)/python -m tests.support.chromium
+	npm --prefix web test
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-all: test
+	$(BIN)/python -m tests.support.pinned --all
+	$(BIN)/pytest -m slow $(ARGS)
+
+bench: $(PACKAGES) $(UI)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+lint: $(PACKAGES) $(WEB_PACKAGES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+	npm --prefix web run lint
+
+format: $(PACKAGES) $(WEB_PACKAGES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/buf format --write
+	npm --prefix web run format
+
+gen: $(PACKAGES) $(WEB_PACKAGES)
+	rm -f proto/truss_api/v1/*_pb2*
+	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto --grpc_python_out=proto \
+		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/truss_api/v1/*.proto
+	$(BIN)/buf generate
+
+check-stubs: gen
+	@test -z "$$(git status --porcelain -- $(STUBS))" || \
+		{ git status --short -- $(STUBS); echo "The stubs are stale: run 'make gen' and commit them."; exit 1; }
+
+wheel: $(UV)
+	$(UV) build
+
+ui: $(UI)
+
+$(CURDIR)/.cache/uv/bin/uv:
+	$(PYTHON) -m venv .cache/uv
+	.cache/uv/bin/pip install --quiet "uv>=0.13,<0.14"
+
+$(PACKAGES): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	touch $@
+
+$(WEB_PACKAGES): web/package-lock.json
+	npm --prefix web ci --ignore-scripts
+
+$(UI): $(WEB_PACKAGES) $(UI_SOURCES)
+	npm --prefix web run build

@@ -1,0 +1,1 @@
+"""Adapters, a folder each, declared by the `truss-plugin.toml` in it."""

@@ -1,0 +1,205 @@
+"""The contract between the node and the code that drives one kind of harness.
+
+The node owns processes, turns, deadlines and the spool. An adapter only translates.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Protocol
+
+from truss_api.manifest import HarnessEntry
+from truss_api.v1.approval_pb2 import Answer, Approval
+from truss_api.v1.discovery_pb2 import NativeSession
+from truss_api.v1.item_pb2 import Item, NoticeLevel
+from truss_api.v1.node_pb2 import SessionFacts
+
+Json = dict[str, Any]
+
+
+class HarnessError(Exception):
+    """The harness refused or failed. The message is for a person: one line of cause, then any detail."""
+
+
+class HarnessUnusable(HarnessError):
+    """As HarnessError, and the process cannot go on. The node ends it, and the next prompt resumes in a new one."""
+
+
+class Process(Protocol):
+    """A harness's process, which speaks JSON lines. The node ends it and everything that it started."""
+
+    def messages(self) -> AsyncIterator[Json]:
+        """Each JSON object on stdout, in order, until it closes; for one reader.
+
+        Every string in them is valid Unicode. Junk and overlong lines become notices. Reading pauses while the spool
+        is full.
+        """
+
+    def send(self, message: Json) -> None:
+        """Queues one line for stdin. Sending to a dead process does nothing."""
+
+    @property
+    def stderr(self) -> str:
+        """The last few KiB that it wrote there."""
+
+
+class Reporter(Protocol):
+    """Where an adapter says what its harness does. Calls take effect in order, and only `ask` waits.
+
+    Text may be of any size, in a `Body.text` too: the node splits and stores it.
+    """
+
+    def put(self, item: Item) -> None:
+        """Adds an item, or replaces all of it but its text, which `append` and `replace_text` write.
+
+        Set `id`, `status`, one kind and any `parent_id`. The id must be new to the session, not just to this process:
+        the node sees to that by qualifying ids (and the fields that refer to them) with the process's own. The item
+        belongs to the turn in which it was first put. When a turn ends, the node completes its open messages and
+        thoughts and closes its open tool calls, except those of a subagent that is still running in the background.
+        """
+
+    def append(self, item_id: str, text: str) -> None: ...
+
+    def replace_text(self, item_id: str, text: str) -> None:
+        """Sets an item's whole text. Only what is new is sent on, so cumulative updates are cheap."""
+
+    def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None: ...
+
+    def facts(self, facts: SessionFacts) -> None: ...
+
+    def ask(self, approval: Approval) -> Awaitable[Answer | None]:
+        """Opens an approval at once. Set what is asked; the node sets its id and turn.
+
+        None means that it lapsed: its turn was cancelled, or its `expire_time` passed. Cancelling the awaitable takes
+        the request back. The tool call named by `item_id` shows as pending meanwhile; if it is denied, or the request
+        expires, that item stays denied whatever is put later.
+        """
+
+    def begin_turn(self) -> None:
+        """The harness has started work that nobody prompted. Prompts wait until `end_turn`."""
+
+    def end_turn(self, error: str = "") -> None:
+        """Ends the turn that `begin_turn` began."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What one harness process is to be."""
+
+    entry: HarnessEntry
+    # The program as it was found, with the arguments of its entry and profile.
+    command: Sequence[str]
+    # Its whole environment.
+    env: Mapping[str, str]
+    folder: Path
+    # Values by setting id, to be in force before the first prompt. "model" and "mode" mean the same on all harnesses.
+    settings: Mapping[str, str]
+    # The conversation to resume. Empty starts one.
+    native_id: str
+    # With no `native_id`: start from a copy of this conversation.
+    fork_native_id: str
+    # Starts a command in `folder`, with `env` and these variables more. Call it once.
+    spawn: Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
+    # It is started only to list its models and gets no prompt, so it should store no conversation.
+    probe: bool = False
+
+
+@dataclass(frozen=True)
+class PromptFile:
+    """An attachment, saved on this host, or a file or folder that the text mentions with `@`."""
+
+    path: Path
+    media_type: str
+    mentioned: bool = False
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    files: Sequence[PromptFile] = ()
+
+
+class Adapter(ABC):
+    """Drives one process, from its start to its end.
+
+    The node calls `open`, then runs `read` as a task for the life of the process, and beside it calls `start`, then
+    `prompt` for one turn at a time. When `read` returns, the node cancels every other call and reports the exit.
+    """
+
+    def __init__(self, launch: Launch, reporter: Reporter) -> None:
+        self.launch = launch
+        self.reporter = reporter
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Spawns the process."""
+
+    @abstractmethod
+    async def read(self) -> None:
+        """Translates its output until that ends, between turns too."""
+
+    @abstractmethod
+    async def start(self) -> None:
+        """Makes it ready for a prompt, and reports its native id and settings.
+
+        If the conversation cannot be resumed, it starts a new one and says so in a notice. Replayed history is dropped.
+        """
+
+    @abstractmethod
+    async def prompt(self, prompt: Prompt) -> None:
+        """Returns when the turn is over, retries included, or was cancelled. Raises HarnessError if it failed."""
+
+    @abstractmethod
+    async def cancel(self) -> None:
+        """Asks the harness to stop its turn. If the turn does not end soon, the node ends the process."""
+
+    @abstractmethod
+    async def configure(self, setting_id: str, value: str) -> None:
+        """Switches a setting and reports the settings. If refused, reports them unchanged and raises HarnessError."""
+
+    async def steer(self, prompt: Prompt) -> bool:
+        """Adds a prompt to the running turn. False if it could not: the node then runs it as the next turn."""
+        return False
+
+    async def close(self) -> None:
+        """Lets go of whatever the adapter holds. Called once, after the process has ended."""
+        return
+
+
+@dataclass
+class StoredItem:
+    """An item of a stored chat. Its id must be the same each time that the chat is read."""
+
+    item: Item
+    text: str = ""
+    time: datetime | None = None
+
+
+@dataclass
+class StoredTurn:
+    prompt: str
+    time: datetime | None = None
+    # What followed the prompt.
+    items: list[StoredItem] = field(default_factory=list)
+
+
+class History(ABC):
+    """Reads the chats that a harness has stored. It never writes there. The node calls it on a thread."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        """`env` is the harness's environment, which says where it keeps them."""
+        self.env = env
+        # A line for each file or record that was skipped, naming it and the fault.
+        self.problems: list[str] = []
+
+    @abstractmethod
+    def sessions(self) -> Iterator[NativeSession]:
+        """In any order, and without `harness` set."""
+
+    @abstractmethod
+    def turns(self, native_id: str) -> Iterator[StoredTurn]:
+        """Raises HarnessError if there is no such chat."""

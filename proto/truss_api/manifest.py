@@ -1,0 +1,60 @@
+"""`truss-plugin.toml`: what a plugin declares. The built-in harnesses use it too."""
+
+from __future__ import annotations
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from truss_api.errors import Reason, TrussError
+
+MANIFEST_NAME = "truss-plugin.toml"
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
+
+Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
+
+
+class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[[harness]]` table."""
+
+    name: Annotated[str, Meta(pattern=NAME_PATTERN)]
+    # The program and its arguments. A program starting with `./` is in the plugin's folder.
+    command: Annotated[list[str], Meta(min_length=1)]
+    title: str = ""
+    badge: Annotated[str, Meta(max_length=2)] = ""
+    color: Literal["orange", "cyan", "purple", "green", "pink"] = "purple"
+    # `module:Class` of an Adapter, imported on first use.
+    adapter: str = "truss_agent.harnesses.acp.adapter:AcpAdapter"
+    # `module:Class` of a History, if Truss can import its stored chats.
+    history: str = ""
+    env: dict[str, str] = {}
+    # What it is known to do. A running harness may report otherwise.
+    capabilities: list[Capability] = []
+    # Settings for its adapter, which checks them.
+    quirks: dict[str, Any] = {}
+    # Shell commands to show to a person. Truss never runs them.
+    install: str = ""
+    login: str = ""
+    # Given to the program alone to make it print its version. Empty: do not ask.
+    version_args: list[str] = []
+    # Continues the chat `{native_id}` in the harness's own terminal. Its program is looked for beside `command`'s.
+    native_command: list[str] = []
+    # Helper programs, each with the warning to show where it is missing.
+    wants: dict[str, str] = {}
+
+
+class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
+    harness: list[HarnessEntry] = []
+
+
+def load_manifest(path: Path) -> Manifest:
+    """Raises BAD_MANIFEST, naming the file and the fault."""
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Manifest)
+    except UnicodeDecodeError as error:
+        raise TrussError(Reason.BAD_MANIFEST, f"{path} is not UTF-8; save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise TrussError(Reason.BAD_MANIFEST, f"{path}: {error}") from error

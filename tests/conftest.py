@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.scripted_model import ScriptedModel
+from tests.support.stack import Stack
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def bare_stack(tmp_path):
+    """A scratch home with nothing running yet."""
+    stack = Stack(tmp_path.resolve())
+    yield stack
+    stack.close()
+    print(stack.output())
+
+
+@pytest.fixture
+def stack(bare_stack):
+    """A hub with its node linked."""
+    return bare_stack.start()
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as server:
+        yield server
