@@ -1,0 +1,76 @@
+"""Reading the JSON-lines files in which harnesses store their chats."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from truss_agent.harnesses.adapter import Json
+
+# How much of each end of a file a listing reads.
+EDGE_BYTES = 64 * 1024
+
+_decode = msgspec.json.Decoder(Json).decode
+
+
+def read_records(path: Path, problems: list[str]) -> Iterator[Json]:
+    """Each object in a file. What cannot be read adds a line to `problems` and is skipped."""
+    with skipping(path, problems), path.open("rb") as file:
+        yield from parse_records(file, path, problems)
+
+
+def parse_records(lines: Iterable[bytes], source: object, problems: list[str]) -> Iterator[Json]:
+    """As `read_records`, for lines from anywhere, such as a decompressor. `source` names them in `problems`."""
+    for number, line in enumerate(lines, 1):
+        if text := line.decode("utf-8-sig", errors="replace").strip():
+            try:
+                yield _parse(text)
+            except (ValueError, RecursionError):
+                fault = "is not a JSON object" if line.endswith(b"\n") else "was only half written"
+                problems.append(f"{source}: line {number} {fault}")
+
+
+def edge_records(path: Path) -> tuple[list[Json], list[Json]]:
+    """The objects near a file's start, and those near its end, at a cost that its length does not change.
+
+    The first list takes in the line that its edge cuts, since a prompt with an image is longer than an edge.
+    Raises OSError.
+    """
+    with path.open("rb") as file:
+        head = file.readlines(EDGE_BYTES)
+        head_end, size = file.tell(), path.stat().st_size
+        file.seek(max(head_end, size - EDGE_BYTES))
+        first, last = (list(parse_records(lines, path, [])) for lines in (head, file))
+    return first, first + last if size - head_end <= EDGE_BYTES else last
+
+
+@contextmanager
+def skipping(what: object, problems: list[str]) -> Iterator[None]:
+    """Turns an unreadable file, or a record of an unexpected shape, into a line of `problems`."""
+    try:
+        yield
+    except OSError as error:
+        problems.append(f"{what}: {error.strerror or error}")
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        problems.append(f"{what} has an unknown shape ({type(error).__name__}: {error})")
+
+
+def record_time(value: object) -> datetime | None:
+    """From ISO 8601 text, or milliseconds since 1970. None for anything else."""
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value / 1000, UTC)
+        return datetime.fromisoformat(value).astimezone(UTC) if isinstance(value, str) else None
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _parse(text: str) -> Json:
+    try:
+        return _decode(text)
+    except msgspec.DecodeError:
+        # JavaScript escapes the half of a surrogate pair that cutting a string leaves, and only `json` accepts that.
+        return _decode(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
