@@ -1,0 +1,56 @@
+"""What a test must know of one real harness to run it against the scripted model."""
+
+import json
+from abc import ABC, abstractmethod
+
+from tests.support import pinned
+from tests.support.scripted_model import Step
+
+
+class Rig(ABC):
+    """Make it before the stack's node starts, since it adds to the environment that the node inherits.
+
+    rig = PiRig(bare_stack, model)
+    bare_stack.start()
+    prompt = model.script("touch", *rig.shell("touch a"), Step("Done."))
+    """
+
+    # In the manifest, and in `pinned.PINS`.
+    name: str
+    # A second model: the value that chooses it, and the name by which the provider is then asked for it.
+    other_model: tuple[str, str]
+    # How many refusals with HTTP 400 it takes to fail a turn.
+    attempts_on_400 = 1
+
+    def __init__(self, stack, model):
+        self.stack = stack
+        self.model = model
+        program = pinned.program(self.name)
+        self.link(program)
+        if pinned.PINS[self.name].registry == "npm":
+            self.link(pinned.node())
+        self.configure()
+
+    @abstractmethod
+    def configure(self):
+        """Makes the scripted model its default, with a dummy key and no telemetry."""
+
+    @abstractmethod
+    def shell(self, command) -> list[Step]:
+        """Model replies that make it ask for permission, once, and then run the command."""
+
+    @abstractmethod
+    def edit(self, path, old, new) -> list[Step]:
+        """Model replies that make it replace text in the file at this absolute path, whether or not it asks first."""
+
+    def link(self, program):
+        """Puts a program on the stack's PATH."""
+        link = self.stack.bin / program.name
+        link.unlink(missing_ok=True)
+        link.symlink_to(program)
+
+    def write_json(self, path, content):
+        """Writes a file under the stack's HOME. JSON serves as YAML too."""
+        target = self.stack.user_home / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(json.dumps(content, indent=2))

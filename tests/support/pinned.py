@@ -1,0 +1,136 @@
+"""The real harnesses that the tests run, at pinned versions, installed once into `.cache/pinned/`.
+
+`python -m tests.support.pinned [--all]` installs ahead of time. Otherwise each is installed when first asked for.
+"""
+
+import argparse
+import fcntl
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = Path(__file__).resolve().parents[2] / ".cache"
+# No package published later is installed, which pins what the harnesses depend on too.
+CUT_OFF = "2026-12-25T00:00:00Z"
+OLDEST_NODE = (22, 19)
+# Runs in a throwaway environment, so that only those who need conda-forge download its client.
+CONDA_CLIENT = "py-rattler==0.28.0"
+CONDA_INSTALL = """
+import asyncio, os, sys
+import rattler
+
+async def main(spec, prefix, cache):
+    gateway = rattler.Gateway(cache_dir=cache)
+    system = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=system)
+    await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
+
+asyncio.run(main(*sys.argv[1:]))
+os._exit(0)  # its threads can crash an interpreter that is shutting down
+"""
+
+
+@dataclass(frozen=True)
+class Pin:
+    registry: str
+    requirement: str
+    # A glob for its program, inside the installation.
+    program: str
+    # Needed by `make test-all` only.
+    slow: bool = False
+
+
+PINS = {
+    "pi": Pin("npm", "@earendil-works/pi-coding-agent@1.10.0", "node_modules/.bin/pi"),
+    "claude": Pin("pypi", "claude-agent-sdk==0.2.205", "lib/*/site-packages/claude_agent_sdk/_bundled/claude"),
+    "hermes": Pin("pypi", "hermes-agent[acp,mcp]==0.19.0", "bin/hermes-acp"),
+    "dsh": Pin("pypi", "deepseek-harness-sdk==0.2.1rc2", "bin/dsh"),
+    "opencode": Pin("npm", "opencode-ai@1.19.5", "node_modules/opencode-*-*/bin/opencode", slow=True),
+    "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "node_modules/.bin/gemini", slow=True),
+    "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "node_modules/.bin/codex-acp", slow=True),
+}
+
+
+def program(name):
+    """The path of a pinned harness's program. One from npm needs `node()` on its PATH."""
+    pin = PINS[name]
+    install = {"npm": _install_from_npm, "pypi": _install_from_pypi}[pin.registry]
+    # The shortest name is the plain build, where a package has variants for older processors or other C libraries.
+    return min(_installed(name, pin.requirement, install).glob(pin.program), key=lambda path: len(str(path)))
+
+
+@functools.cache
+def node():
+    """A Node.js that is new enough for every harness."""
+    if found := shutil.which("node"):
+        version, path = _run(found, "-p", "process.versions.node + ' ' + process.execPath").strip().split(" ", 1)
+        if tuple(map(int, version.split(".")[:2])) >= OLDEST_NODE:
+            return Path(path)
+    return _installed("node", "nodejs >=22.19,<23", _install_from_conda) / "bin/node"
+
+
+def bubblewrap():
+    """The sandbox that dsh runs its shell in on Linux. None elsewhere."""
+    if sys.platform != "linux":
+        return None
+    return Path(shutil.which("bwrap") or _installed("bubblewrap", "bubblewrap", _install_from_conda) / "bin/bwrap")
+
+
+def _installed(name, requirement, install):
+    """The stamp is written last, so an installation that was cut short, or is of another pin, is made again."""
+    folder = CACHE / "pinned" / name
+    stamp, wanted = folder / ".installed", f"{requirement} {CUT_OFF} {folder}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != wanted:
+            print(f"Installing {requirement}", file=sys.stderr, flush=True)
+            if folder.exists():
+                shutil.rmtree(folder)
+            install(requirement, folder)
+            stamp.write_text(wanted)
+    return folder
+
+
+def _install_from_npm(requirement, folder):
+    options = ["--ignore-scripts", "--no-audit", "--no-fund", f"--before={CUT_OFF}"]
+    path = f"{node().parent}{os.pathsep}{os.environ['PATH']}"
+    _run("npm", "install", "--prefix", folder, *options, requirement, PATH=path)
+
+
+def _install_from_pypi(requirement, folder):
+    _uv("venv", "--python", sys.executable if sys.version_info < (3, 14) else "3.13", folder)  # Hermes's limit
+    options = ["--compile-bytecode", f"--exclude-newer={CUT_OFF}"]
+    if "rc" in requirement.partition("==")[2]:
+        options.append("--prerelease=allow")
+    _uv("pip", "install", "--python", folder, *options, requirement)
+
+
+def _install_from_conda(requirement, folder):
+    python = ["run", "--isolated", "--no-project", "--python", sys.executable, "--with", CONDA_CLIENT, "python"]
+    _uv(*python, "-c", CONDA_INSTALL, requirement, folder, CACHE / "conda")
+
+
+def _uv(*args):
+    _run(shutil.which("uv") or CACHE / "uv/bin/uv", *args, UV_SYSTEM_CERTS="1")
+
+
+def _run(*command, **env):
+    done = subprocess.run(command, env=os.environ | env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Installs the pinned harnesses that the tests run.")
+    parser.add_argument("--all", action="store_true", help="also those that only `make test-all` runs")
+    everything = parser.parse_args().all
+    bubblewrap()
+    for harness, harness_pin in PINS.items():
+        if everything or not harness_pin.slow:
+            program(harness)
