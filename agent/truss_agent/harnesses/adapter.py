@@ -29,6 +29,10 @@ class HarnessUnusable(HarnessError):
     """As HarnessError, and the process cannot go on. The node ends it, and the next prompt resumes in a new one."""
 
 
+class ConversationLost(HarnessError):
+    """From `start` or `read`: it exits for want of the chat to resume or copy. The node says so and starts afresh."""
+
+
 class Process(Protocol):
     """A harness's process, which speaks JSON lines. The node ends it and everything that it started."""
 

@@ -10,8 +10,8 @@ import msgspec
 
 from truss_agent.harnesses.adapter import Json
 
-# How much of each end of a file a listing reads.
-EDGE_BYTES = 64 * 1024
+# How much of a file's end a listing reads.
+TAIL_BYTES = 128 * 1024
 
 _decode = msgspec.json.Decoder(Json).decode
 
@@ -33,18 +33,11 @@ def parse_records(lines: Iterable[bytes], source: object, problems: list[str]) -
                 problems.append(f"{source}: line {number} {fault}")
 
 
-def edge_records(path: Path) -> tuple[list[Json], list[Json]]:
-    """The objects near a file's start, and those near its end, at a cost that its length does not change.
-
-    The first list takes in the line that its edge cuts, since a prompt with an image is longer than an edge.
-    Raises OSError.
-    """
+def last_records(path: Path) -> Iterator[Json]:
+    """The objects near a file's end, newest first, at a cost that its length does not change. Raises OSError."""
     with path.open("rb") as file:
-        head = file.readlines(EDGE_BYTES)
-        head_end, size = file.tell(), path.stat().st_size
-        file.seek(max(head_end, size - EDGE_BYTES))
-        first, last = (list(parse_records(lines, path, [])) for lines in (head, file))
-    return first, first + last if size - head_end <= EDGE_BYTES else last
+        file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+        return parse_records(reversed(file.readlines()), path, [])
 
 
 @contextmanager

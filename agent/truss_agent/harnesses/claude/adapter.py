@@ -1,0 +1,287 @@
+"""Drives `claude --print` with stream-json both ways. Its SDK is not used, since that drops events which we need."""
+
+import asyncio
+import uuid
+
+from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
+from truss_agent.harnesses.claude.settings import Settings
+from truss_agent.harnesses.claude.storage import Storage
+from truss_agent.harnesses.claude.tasks import TaskList
+from truss_agent.harnesses.claude.transcript import ClaudeTranscript
+from truss_agent.harnesses.native import NativeAdapter, split_files
+from truss_agent.harnesses.records import read_records
+from truss_agent.harnesses.rows import content_text
+from truss_api.v1 import item_pb2
+from truss_api.v1.common_pb2 import SlashCommand
+from truss_api.v1.node_pb2 import SessionFacts
+
+FLAGS = (
+    *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
+    *("--include-partial-messages", "--forward-subagent-text", "--permission-prompt-tool=stdio"),
+)
+# Seconds between looks at a finished subagent's file, which it writes a little later.
+_FLUSH_DELAYS = (0.2, 0.5, 2, 8)
+
+
+class ClaudeAdapter(NativeAdapter):
+    def __init__(self, launch: Launch, reporter: Reporter) -> None:
+        super().__init__(launch, reporter)
+        self._transcript = ClaudeTranscript(reporter, launch.folder)
+        self._storage = Storage(launch.env)
+        self._settings = Settings(chosen_model=launch.settings.get("model", ""))
+        self._session_id = launch.native_id or str(uuid.uuid4())
+        self._started = False
+        # A turn of ours lasts until it is through with every prompt sent, and has given a `result` for what it began.
+        self._unfinished: set[str] = set()
+        self._busy = False
+        # The text of the prompts that it has yet to read, by id.
+        self._unread: dict[str, str] = {}
+        self._error = ""
+
+    async def open(self) -> None:
+        launch = self.launch
+        command = [*launch.command, *FLAGS, f"--{'resume' if launch.native_id else 'session-id'}={self._session_id}"]
+        if launch.fork_native_id and not launch.native_id:
+            command += [f"--resume={launch.fork_native_id}", "--fork-session"]
+        if launch.probe:
+            command.append("--no-session-persistence")
+        if self._settings.chosen_model:
+            command.append(f"--model={self._settings.chosen_model}")
+        self.process = await launch.spawn(command, {})
+
+    async def start(self) -> None:
+        about = await self._request("initialize")
+        self._started = True
+        self._settings.models, self._settings.mode = about["models"], about["current_permission_mode"]
+        self._transcript.calls.provider = about["account"].get("apiProvider", "").replace("firstParty", "anthropic")
+        self._transcript.tasks = TaskList(self._storage.tasks(self._session_id))
+        self._report_commands(about["commands"])
+        self.reporter.facts(SessionFacts(native_id=self._session_id))
+        await self._read_settings()
+        for setting_id, present in (("mode", self._settings.mode), ("effort", self._settings.effort)):
+            if (wanted := self.launch.settings.get(setting_id)) and wanted != present:
+                try:
+                    await self._switch(setting_id, wanted)
+                except HarnessError as error:
+                    self._transcript.tell(item_pb2.NOTICE_LEVEL_WARNING, str(error))
+        self.reporter.facts(self._settings.facts())
+
+    async def submit(self, prompt: Prompt) -> bool:
+        self._error = ""
+        self._send_prompt(prompt)
+        return True
+
+    async def steer(self, prompt: Prompt) -> bool:
+        """It reads the prompt after its next tool call, or else when it has finished its reply."""
+        if self._transcript.cancelling or not (self._busy or self._unfinished):
+            return False
+        self._unread[self._send_prompt(prompt)] = prompt.text
+        return True
+
+    async def cancel(self) -> None:
+        self._transcript.cancelling = self._busy or bool(self._unfinished)
+        await self._request("interrupt", cancel_queued=True)
+
+    async def configure(self, setting_id: str, value: str) -> None:
+        try:
+            await self._switch(setting_id, value)
+        finally:
+            self.reporter.facts(self._settings.facts())
+
+    def receive(self, message: Json) -> None:
+        transcript = self._transcript
+        parent_id = transcript.subagent_id(message.get("parent_tool_use_id"))
+        match message:
+            case {"type": "stream_event"} if not message.get("parent_tool_use_id"):
+                self._set_busy()
+                transcript.stream_event(message["event"], message.get("ttft_ms"))
+            case {"type": "assistant", "error": kind}:
+                self._api_failed(kind, content_text(message["message"]["content"]), message, parent_id)
+            case {"type": "assistant"}:
+                transcript.reply(message["message"], parent_id)
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                refused = {meta["id"] for meta in message.get("tool_result_meta", ()) if "non_execution_kind" in meta}
+                for block in blocks:
+                    if block["type"] == "tool_result":
+                        transcript.tool_ended(block, message.get("tool_use_result"), block["tool_use_id"] in refused)
+            case {"type": "system"}:
+                self._system_message(message)
+            case {"type": "result"}:
+                self._result(message)
+            case {"type": "command_lifecycle", "command_uuid": prompt_id, "state": state} if state != "queued":
+                if (text := self._unread.pop(prompt_id, None)) is not None and state == "cancelled":
+                    self.report_unseen([text])
+                if state != "started" and prompt_id in self._unfinished:
+                    self._unfinished.remove(prompt_id)
+                    self._end_if_idle()
+            case {"type": "control_response", "response": response}:
+                self.replied(response["request_id"], response)
+            case {"type": "control_request", "request_id": request_id}:
+                self.run_aside(self._answer(request_id, message["request"]), request_id)
+            case {"type": "control_cancel_request"}:
+                self.withdraw(message["request_id"])
+            case {"type": "conversation_reset"}:
+                transcript.tasks, transcript.calls.context_used = TaskList(), 0
+                transcript.tell(item_pb2.NOTICE_LEVEL_INFO, "The conversation was cleared")
+                transcript.context(0, estimated=True)
+
+    def _system_message(self, message: Json) -> None:
+        transcript = self._transcript
+        match message:
+            case {"subtype": "init"}:
+                transcript.calls.model = message["model"]
+            case {"subtype": "status", "status": "requesting"}:
+                self._set_busy()
+            case {"subtype": "status", "permissionMode": mode}:
+                self._settings.mode = mode
+                self.reporter.facts(self._settings.facts())
+            case {"subtype": "status", "compact_error": error}:
+                transcript.tell(item_pb2.NOTICE_LEVEL_WARNING, error)
+            case {"subtype": "compact_boundary", "compact_metadata": sizes}:
+                transcript.calls.context_used = 0
+                transcript.compacted(sizes.get("pre_tokens"), sizes.get("post_tokens"))
+            case {"subtype": "api_retry", "attempt": attempt, "max_retries": attempts, "retry_delay_ms": delay}:
+                status = message.get("error_status")
+                cause = f"{status or 'No response'}: {message['error']}"
+                transcript.retrying(transcript.calls.failed(cause, status), cause, attempt, attempts, delay)
+            case {"subtype": "task_started", "task_type": "local_agent"} if not message.get("skip_transcript"):
+                transcript.subagent_started(message)
+            case {"subtype": "task_updated", "patch": {"is_backgrounded": background}}:
+                transcript.subagent_running(message["task_id"], background=background)
+            case {"subtype": "task_notification", "task_id": task_id} if not message.get("skip_transcript"):
+                if transcript.subagent_ended(task_id, message["status"], message["summary"]):
+                    self.run_aside(self._complete_calls(task_id))
+            case {"subtype": "commands_changed"}:
+                self._report_commands(message["commands"])
+            case {"subtype": "notification", "text": text} | {"subtype": "informational", "content": text}:
+                warns = "warning" in (message.get("color"), message.get("level"))
+                transcript.tell(item_pb2.NOTICE_LEVEL_WARNING if warns else item_pb2.NOTICE_LEVEL_INFO, text)
+            case {"subtype": "model_refusal_fallback", "original_model": refusing, "fallback_model": other}:
+                transcript.tell(item_pb2.NOTICE_LEVEL_WARNING, f"{refusing} refused, so {other} answers")
+
+    def _set_busy(self) -> None:
+        if not self._busy:
+            self._busy = True
+            self.work_began()
+
+    def _api_failed(self, kind: str, text: str, message: Json, parent_id: str) -> None:
+        if message.get("api_error") != "no_credential":  # or no call was made
+            self._transcript.calls.failed(text, message.get("api_error_status"), parent_id)
+        if kind == "authentication_failed" and not parent_id:
+            self._error = self.sign_in_first(text)
+
+    def _result(self, result: Json) -> None:
+        # A provider's refusal has the subtype "success", so only `is_error` tells.
+        error = result["is_error"] and (
+            result.get("result") or "\n".join(result.get("errors", ())) or result["subtype"]
+        )
+        if not self._started:
+            raise (ConversationLost if str(error).startswith("No conversation found") else HarnessError)(error)
+        if not error or result.get("terminal_reason", "").startswith("aborted"):
+            self._error = ""
+        elif error not in self._error:
+            self._error = error
+        self._busy = False
+        self._transcript.turn_ended()
+        self._report_totals(result)
+        self._end_if_idle()
+        if not result.get("num_turns"):  # a slash command, such as /model
+            self.run_aside(self._refresh_settings())
+
+    def _end_if_idle(self) -> None:
+        if not self._busy and not self._unfinished:
+            self._transcript.cancelling = False
+            self.work_ended(self._error)
+
+    def _report_totals(self, result: Json) -> None:
+        transcript, facts = self._transcript, SessionFacts()
+        if result["session_id"] != self._session_id:  # after /clear
+            facts.native_id = self._session_id = result["session_id"]
+        # `total_cost_usd` will not do: a resumed chat starts from 0, or from its old total if it had ended cleanly.
+        if spent := result.get("model_usage_since_last_result"):
+            facts.added_cost_usd = sum(usage.get("costUSD", 0) for usage in spent.values())
+        self.reporter.facts(facts)
+        if usage := result.get("modelUsage", {}).get(transcript.calls.model):
+            transcript.window = usage.get("contextWindow", 0)
+            if transcript.calls.context_used:
+                transcript.context(transcript.calls.context_used)
+
+    def _report_commands(self, listed: list[Json]) -> None:
+        commands = [
+            SlashCommand(name=command["name"], description=command["description"], hint=command["argumentHint"])
+            for command in listed
+            if not command["name"].startswith("_")
+        ]
+        self.reporter.facts(SessionFacts(commands=SessionFacts.Commands(commands=commands)))
+
+    async def _complete_calls(self, agent_id: str) -> None:
+        """A subagent's calls are printed before their output is counted. Only its file has the counts."""
+        calls = self._transcript.calls
+
+        def stored_replies() -> list[Json]:
+            chat = self._storage.chat(self._session_id)
+            records = read_records(self._storage.subagent(chat, agent_id), []) if chat else ()
+            return [record["message"] for record in records if record.get("type") == "assistant"]
+
+        for delay in _FLUSH_DELAYS:
+            if not calls.lack_output(self._transcript.subagent_id(agent_id)):
+                return
+            await asyncio.sleep(delay)
+            for reply in await asyncio.to_thread(stored_replies):
+                calls.complete(reply)
+
+    async def _answer(self, request_id: str, request: Json) -> None:
+        reply: Json = {"subtype": "error", "error": f"Truss cannot answer {request['subtype']}."}
+        try:
+            if request["subtype"] == "can_use_tool":
+                response = await answer_tool_request(request, self._transcript, self.reporter)
+                reply = {"subtype": "success", "response": response}
+            elif request["subtype"] == "elicitation":
+                reply = {"subtype": "success", "response": await answer_elicitation(request, self.reporter)}
+        finally:  # it would wait for ever, and it ignores the answer to a request that it withdrew
+            self.process.send({"type": "control_response", "response": {"request_id": request_id, **reply}})
+
+    def _send_prompt(self, prompt: Prompt) -> str:
+        images, files = split_files(prompt)
+        content: list[Json] = [
+            {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+            for media_type, data in images
+        ]
+        # It reads what is mentioned by itself, and looks for mentions and slash commands in the last block only.
+        text = "\n\n".join([prompt.text, *(f'@"{file.path}"' for file in files if not file.mentioned)])
+        if text.strip():
+            content.append({"type": "text", "text": text})
+        prompt_id = str(uuid.uuid4())
+        self._unfinished.add(prompt_id)
+        self.process.send({"type": "user", "uuid": prompt_id, "message": {"role": "user", "content": content}})
+        return prompt_id
+
+    async def _switch(self, setting_id: str, value: str) -> None:
+        if setting_id == "model":
+            await self._request("set_model", model=value)
+            self._settings.chosen_model = value
+        elif setting_id == "mode":
+            self._settings.mode = (await self._request("set_permission_mode", mode=value))["mode"]
+        elif setting_id == "effort":
+            await self._request("apply_flag_settings", settings={"effortLevel": value})
+        else:
+            raise HarnessError(f"Claude Code has no setting {setting_id}.")
+        await self._read_settings()
+        if setting_id == "effort" and self._settings.effort != value:
+            raise HarnessError(f"Claude Code did not take the effort {value} for {self._settings.model}.")
+
+    async def _read_settings(self) -> None:
+        applied = (await self._request("get_settings"))["applied"]
+        self._settings.model, self._settings.effort = applied["model"], applied.get("effort") or ""
+
+    async def _refresh_settings(self) -> None:
+        await self._read_settings()
+        self.reporter.facts(self._settings.facts())
+
+    async def _request(self, subtype: str, **fields: object) -> Json:
+        request = {"subtype": subtype, **fields}
+        reply = await self.exchange(lambda key: {"type": "control_request", "request_id": key, "request": request})
+        if reply["subtype"] == "error":
+            raise HarnessError(reply["error"])
+        return reply.get("response") or {}

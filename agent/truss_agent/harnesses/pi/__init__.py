@@ -1,0 +1,1 @@
+"""pi, in its RPC mode."""

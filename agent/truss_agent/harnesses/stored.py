@@ -1,0 +1,79 @@
+"""Turning a stored chat's records into turns, with the code that translates a running harness."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from truss_agent.harnesses.adapter import Json, StoredItem, StoredTurn
+from truss_api.states import OPEN_ITEM_STATUSES
+from truss_api.v1 import item_pb2
+from truss_api.v1.item_pb2 import Item, Notice, NoticeLevel
+from truss_api.v1.node_pb2 import SessionFacts
+
+
+class Recorder:
+    """Takes the place of a Reporter, and keeps what it is told."""
+
+    def __init__(self) -> None:
+        # Of the record that is being translated.
+        self.time: datetime | None = None
+        self._turns: list[StoredTurn] = []
+        self._items: dict[str, StoredItem] = {}
+
+    def begin_turn(self, prompt: str) -> None:
+        self._turns.append(StoredTurn(prompt, self.time))
+
+    def put(self, item: Item) -> None:
+        if stored := self._items.get(item.id):
+            stored.item = item
+            return
+        if not self._turns:
+            self.begin_turn("")
+        self._items[item.id] = StoredItem(item, time=self.time)
+        self._turns[-1].items.append(self._items[item.id])
+
+    def append(self, item_id: str, text: str) -> None:
+        self._items[item_id].text += text
+
+    def replace_text(self, item_id: str, text: str) -> None:
+        self._items[item_id].text = text
+
+    def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None:
+        item_id = f"notice{len(self._items)}"
+        self.put(Item(id=item_id, status=item_pb2.ITEM_STATUS_COMPLETED, notice=Notice(level=level, title=title)))
+        self.replace_text(item_id, detail)
+
+    def facts(self, facts: SessionFacts) -> None:
+        """They are of a running session, so none is kept."""
+
+    def finish(self) -> list[StoredTurn]:
+        for stored in self._items.values():
+            if stored.item.status in OPEN_ITEM_STATUSES:
+                stored.item.status = item_pb2.ITEM_STATUS_INTERRUPTED
+        return self._turns
+
+
+def live_branch(records: Sequence[Json], id_key: str, parent_of: Callable[[Json], object]) -> list[Json]:
+    """The path from the root to the last record, leaving out what was rewound.
+
+    A root's parent is None. Where a parent is missing, as after a broken line, the record before takes its place.
+    """
+    positions: dict[str, int] = {}
+    parents: list[int] = []
+    for position, record in enumerate(records):
+        parent = parent_of(record)
+        parents.append(-1 if parent is None else positions.get(str(parent), position - 1))
+        positions[str(record.get(id_key))] = position
+    branch = []
+    position = len(records) - 1
+    while position >= 0:
+        branch.append(records[position])
+        position = parents[position]
+    return branch[::-1]
+
+
+def user_path(env: Mapping[str, str], path: str) -> Path:
+    """With `~` as the harness takes it: its HOME may not be the node's."""
+    if path == "~" or path.startswith("~/"):
+        return Path(env.get("HOME") or Path.home(), path[2:])
+    return Path(path)
