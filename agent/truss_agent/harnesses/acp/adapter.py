@@ -1,0 +1,234 @@
+"""The adapter for every ACP agent. What sets one agent apart is data: see `quirks`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from truss_agent.harnesses.acp.content import prompt_blocks, text_block
+from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
+from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
+from truss_agent.harnesses.acp.quirks import read_quirks
+from truss_agent.harnesses.acp.recap import stored_recap
+from truss_agent.harnesses.acp.settings import ends_in
+from truss_agent.harnesses.acp.transcript import Transcript
+from truss_agent.harnesses.acp.turn import Turn
+from truss_agent.harnesses.adapter import Adapter, HarnessError, Json, Launch, Prompt, Reporter
+from truss_api.v1.common_pb2 import Capabilities
+from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
+from truss_api.v1.node_pb2 import SessionFacts
+
+if TYPE_CHECKING:
+    from truss_agent.harnesses.acp.client import Client
+
+# Outside a turn nothing says that a message is whole, so a pause this long does.
+_PAUSE_SECONDS = 1.0
+
+
+class AcpAdapter(Adapter):
+    _client: Client | None = None
+
+    def __init__(self, launch: Launch, reporter: Reporter) -> None:
+        super().__init__(launch, reporter)
+        self._quirks = read_quirks(launch.entry)
+        self._transcript = Transcript(reporter, self._quirks, launch.folder)
+        self._facts = Facts(reporter, self._quirks)
+        self._session_id = ""
+        # The agent's answer to `initialize`, and the optional session methods that it names.
+        self._agent: Json = {}
+        self._offers: set[str] = set()
+        self._takes_images = False
+        self._replaying = False
+        self._turn: Turn | None = None
+        self._pause: asyncio.TimerHandle | None = None
+        # Texts that go before the next prompt.
+        self._preface: list[str] = []
+
+    async def open(self) -> None:
+        self._process = await self.launch.spawn([*self.launch.command, *self._model_args()], {})
+        # The protocol's library is slow to load the first time, so it loads off the loop while the agent starts.
+        module = await asyncio.to_thread(importlib.import_module, "truss_agent.harnesses.acp.client")
+        self._client = module.Client(
+            self._process, self.launch, self.reporter, self._quirks, self._transcript, self._on_update, self._tell
+        )
+
+    async def read(self) -> None:
+        await self._connected.read()
+
+    async def start(self) -> None:
+        self._agent = await self._connected.initialize()
+        capabilities = self._agent.get("agentCapabilities") or {}
+        self._offers = {name for name, on in (capabilities.get("sessionCapabilities") or {}).items() if on is not None}
+        self._offers |= {"load"} if capabilities.get("loadSession") else set()
+        self._takes_images = bool((capabilities.get("promptCapabilities") or {}).get("image"))
+
+        earlier = self.launch.native_id or self.launch.fork_native_id
+        state = await self._take_up(earlier) if earlier else None
+        if state is None:
+            state = await self._request("session/new", self._place())
+            self._session_id = state.get("sessionId") or ""
+            if not self._session_id:
+                raise HarnessError("The agent answered session/new without a session id.")
+        self._facts.settings.absorb(state)
+        self.reporter.facts(SessionFacts(native_id=self._session_id, capabilities=self._capabilities()))
+        try:
+            await self._restore_settings()
+        finally:
+            self._facts.report_settings()
+
+    async def prompt(self, prompt: Prompt) -> None:
+        self._end_pause()
+        blocks = prompt_blocks(prompt, images=self._takes_images)
+        if not prompt.text.startswith("/"):
+            blocks, self._preface = [*map(text_block, self._preface), *blocks], []
+        self._replaying = False
+        turn = self._turn = Turn(
+            self._session_request, self.reporter, self._transcript, self._quirks, lambda: self._process.stderr
+        )
+        try:
+            await turn.run(blocks)
+        finally:
+            self._turn = None
+            self._preface += [f"{note}\n\n" for note in turn.notes]
+
+    async def steer(self, prompt: Prompt) -> bool:
+        return self._turn is not None and await self._turn.steer(prompt_blocks(prompt, images=self._takes_images))
+
+    async def cancel(self) -> None:
+        if self._turn:
+            self._turn.cancelled = True
+            await self._connected.notify("session/cancel", {"sessionId": self._session_id})
+
+    async def configure(self, setting_id: str, value: str) -> None:
+        try:
+            await self._set(setting_id, value)
+        finally:
+            self._facts.report_settings()
+
+    async def leave(self) -> None:
+        method = "delete" if self.launch.probe and "delete" in self._offers else "close"
+        if method in self._offers:
+            with contextlib.suppress(HarnessError):
+                await self._session_request(f"session/{method}", {})
+
+    async def close(self) -> None:
+        self._end_pause()
+        if self._client:
+            await self._client.close()
+
+    @property
+    def _connected(self) -> Client:
+        assert self._client, "`open` comes first"
+        return self._client
+
+    async def _request(self, method: str, params: Json) -> Json:
+        try:
+            return await self._connected.request(method, params)
+        except Refused as error:
+            if error.code == AUTH_REQUIRED:
+                raise sign_in_first(self.launch, self._agent.get("authMethods") or [], str(error)) from error
+            raise
+
+    async def _session_request(self, method: str, params: Json) -> Json:
+        return await self._request(method, {"sessionId": self._session_id, **params})
+
+    def _place(self) -> Json:
+        return {"cwd": str(self.launch.folder), "mcpServers": []}
+
+    async def _take_up(self, native_id: str) -> Json | None:
+        """Resumes or copies a conversation. If the agent cannot, says so and returns None."""
+        if not self.launch.native_id:
+            ways = ["fork"]
+        else:
+            ways = ["load"] if self._quirks.loads_unknown_ids else ["resume", "load"]
+        cause = "It cannot resume a conversation."
+        self._replaying = True
+        self._facts.spent_usd = None
+        for way in filter(self._offers.__contains__, ways):
+            try:
+                state = await self._request(f"session/{way}", {"sessionId": native_id, **self._place()})
+            except Refused as error:
+                cause = str(error)
+                continue
+            self._session_id = state.get("sessionId", "") if way == "fork" else native_id
+            if self._session_id and (state or not self._quirks.loads_unknown_ids):
+                return state
+            cause = f"It does not know the conversation {native_id}."
+        self._replaying = False
+        self._facts.spent_usd = 0.0
+        if recap := await asyncio.to_thread(stored_recap, self.launch, native_id):
+            self._preface.append(recap)
+            title = "The harness could not resume this chat, so a new one was given its transcript"
+        else:
+            title = "The harness lost its context: it does not know the earlier turns"
+        self.reporter.notice(NOTICE_LEVEL_WARNING, title, f"{cause}\n\n{recap}".strip())
+        return None
+
+    def _capabilities(self) -> Capabilities:
+        entry = self.launch.entry
+        return Capabilities(
+            streaming="streaming" in entry.capabilities or not entry.capabilities,
+            steer=bool(self._quirks.steer),
+            images=self._takes_images,
+            resume=bool(self._offers & {"load", "resume"}),
+            fork="fork" in self._offers,
+            history=bool(entry.history),
+            native_terminal=bool(entry.native_command),
+        )
+
+    def _model_args(self) -> list[str]:
+        model, harnesses = self.launch.settings.get("model", ""), str(Path(__file__).parents[1])
+        args = [arg for name, more in self._quirks.model_args.items() if ends_in(model, name) for arg in more]
+        return [arg.replace("{harnesses}", harnesses) for arg in args]
+
+    async def _restore_settings(self) -> None:
+        """The model goes first, as other choices depend on it. Only a refused model is worth failing a turn for."""
+        wanted = {setting_id: value for setting_id, value in self.launch.settings.items() if value}
+        if model := wanted.pop("model", None):
+            await self._set("model", model)
+        for setting_id, value in wanted.items():
+            try:
+                await self._set(setting_id, value)
+            except HarnessError as error:
+                self.reporter.notice(NOTICE_LEVEL_WARNING, f'The setting "{setting_id}" was not restored', str(error))
+
+    async def _set(self, setting_id: str, wanted: str) -> None:
+        settings = self._facts.settings
+        value = settings.resolve(setting_id, wanted)
+        if request := settings.request(setting_id, value):
+            try:
+                state = await self._session_request(*request)
+            except Refused as error:
+                cause = f"The harness refused the {setting_id} {wanted}: {error}"
+                raise HarnessError(f"{cause}\n{settings.describe_choices(setting_id)}") from error
+            settings.record(setting_id, value)
+            settings.absorb(state)
+
+    async def _tell(self, note: str) -> None:
+        if self._turn:
+            await self._turn.tell(note)
+        else:
+            self._preface.append(f"{note}\n\n")
+
+    def _on_update(self, message: Json) -> None:
+        try:
+            update = message["params"]["update"]
+            if update["sessionUpdate"] in FACT_KINDS:
+                self._facts.apply(update)
+            elif not self._replaying and not (self._turn and self._turn.intercepts(update)):
+                self._transcript.apply(update)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            self._transcript.plain_row(message.get("params"))
+        if self._turn is None:
+            if self._pause:
+                self._pause.cancel()
+            self._pause = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._end_pause)
+
+    def _end_pause(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+            self._pause = None
+            self._transcript.end_text()

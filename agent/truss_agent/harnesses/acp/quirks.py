@@ -1,0 +1,82 @@
+"""How one agent departs from the protocol, as its manifest entry declares. docs/harnesses.md is the reference."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from truss_agent.harnesses.adapter import HarnessError
+from truss_api.manifest import HarnessEntry
+
+
+class NamedTool(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a tool does. The other fields name those of its arguments that say what it works on."""
+
+    kind: Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"]
+    command: str = ""
+    path: str = ""
+    # It makes a better title than the path.
+    subject: str = ""
+    # The text that an edit replaces, and what it writes.
+    old: str = ""
+    new: str = ""
+    # A list of tasks, each with `content` and `status`.
+    plan: str = ""
+
+
+class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
+    # More arguments for a process that starts on one of these models. `{harnesses}` is the built-in ones' folder.
+    model_args: dict[str, list[str]] = {}
+    # Given an unknown id, its `session/load` answers with nothing and its `session/resume` starts a new chat.
+    loads_unknown_ids: bool = False
+    # It writes files itself, and would have the client write them too.
+    own_files: bool = False
+
+    # How a prompt joins the running turn: as a second prompt, as `/steer TEXT`, or by `_session/steering`.
+    steer: Literal["", "prompt", "command", "extension"] = ""
+    # Matches the message with which it acknowledges `/steer`.
+    steer_reply: str = ""
+    # Once a cancelled prompt has failed, the process is of no more use.
+    stuck_after_cancel: bool = False
+
+    # Matches the start of a chunk that, if nothing follows it, is an error and not the model's words.
+    error_text: str = ""
+    # Values by dotted path. After an update that has them all, the text that follows is an error.
+    error_flag: dict[str, str] = {}
+    # A turn whose answer has no `usage` has failed, unless it was a slash command.
+    fails_without_usage: bool = False
+    # Matches the start of a chunk that is a warning, such as of a retry.
+    warning_text: str = ""
+    # The dotted path at which an update may carry a warning.
+    warning_path: str = ""
+    estimates_context: bool = False
+
+    # Seconds after which it takes an unanswered permission as denied.
+    permission_timeout: Annotated[float, Meta(ge=0)] = 0
+    # A permission request has an id of its own, and not that of its tool call.
+    permission_ids_differ: bool = False
+    # Where a shell call has its command, for want of `rawInput.command`. In content, it follows "$ ".
+    command_in: Literal["", "title", "content"] = ""
+    # It does not say when an edit has been made.
+    silent_edits: bool = False
+    # By name, the tools of which it gives only the name, as the title, and the arguments.
+    tools: dict[str, NamedTool] = {}
+
+    def __post_init__(self) -> None:
+        for pattern in (self.steer_reply, self.error_text, self.warning_text):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+        if self.steer == "command" and not self.steer_reply:
+            raise ValueError('steer = "command" needs steer_reply')
+
+
+def read_quirks(entry: HarnessEntry) -> Quirks:
+    try:
+        return msgspec.convert(entry.quirks, Quirks)
+    except msgspec.ValidationError as error:
+        raise HarnessError(f"The manifest's quirks for {entry.name} are wrong: {error}") from error

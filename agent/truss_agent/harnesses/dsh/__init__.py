@@ -1,0 +1,1 @@
+"""DeepSeek Harness, which runs through the ACP adapter."""

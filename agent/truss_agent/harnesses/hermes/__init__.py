@@ -1,0 +1,1 @@
+"""Hermes, which runs through the ACP adapter."""
