@@ -1,0 +1,109 @@
+"""Tool calls and approvals as lines of text. Nothing that would run is ever shortened here."""
+
+from __future__ import annotations
+
+import shlex
+
+from truss_api.v1 import approval_pb2
+from truss_api.v1.approval_pb2 import Approval, ApprovalState, OptionKind, Question
+from truss_api.v1.common_pb2 import ToolCall, ToolKind
+from truss_clients.cli.report import when, word
+from truss_clients.cli.screen import Line, Tone
+from truss_clients.client import Client
+from truss_clients.literal import exact, literal, one_line
+
+GUTTER = "  | "
+_PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "dim"}
+
+
+def quoted(text: str, tone: Tone = "plain") -> list[Line]:
+    """Sets harmless text off by a gutter, so that none of its lines can pass for one of ours."""
+    return [(GUTTER + line, tone) for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def tool_title(tool: ToolCall) -> str:
+    if tool.command.text:
+        first, more, _ = tool.command.text.partition("\n")
+        return f"$ {exact(first[:200])}{' …' if more or len(first) > 200 else ''}"
+    name = tool.name or word(ToolKind, tool.kind or ToolKind.Value("TOOL_KIND_OTHER"))
+    return one_line(tool.title if tool.title.lower().startswith(name.lower()) else f"{name} {tool.title}".strip())
+
+
+async def tool_details(client: Client, session_id: str, tool: ToolCall) -> list[Line]:
+    """All that the call does: its command, arguments, paths and diffs."""
+    lines = quoted(exact(await client.text(session_id, tool.command)), "strong")
+    lines += quoted(exact(await client.text(session_id, tool.input)))
+    shown = {tool.title, *(diff.path for diff in tool.diffs)}
+    lines += [(f"  {one_line(exact(path))}", "plain") for path in tool.paths if path not in shown]
+    for diff in tool.diffs:
+        lines.append((f"  {one_line(exact(diff.path))} (+{diff.added} -{diff.removed})", "strong"))
+        patch = quoted(exact(await client.text(session_id, diff.patch)))
+        lines += [(text, _PATCH_TONES.get(text.removeprefix(GUTTER)[:1], "plain")) for text, _ in patch]
+    return lines
+
+
+async def request_lines(client: Client, approval: Approval) -> list[Line]:
+    """What is asked, without the questions and the ways to answer."""
+    lines: list[Line] = [(f"[approval {approval.id}] {one_line(approval.title)}", "warning")]
+    lines += quoted(literal(await client.text(approval.session_id, approval.description)))
+    if approval.HasField("tool"):
+        if not approval.tool.command.text:
+            lines.append((f"  {tool_title(approval.tool)}", "strong"))
+        lines += await tool_details(client, approval.session_id, approval.tool)
+    if approval.url:
+        lines.append((f"  Visit {one_line(exact(approval.url))}", "plain"))
+    if approval.state == approval_pb2.APPROVAL_STATE_OPEN and approval.HasField("expire_time"):
+        lines.append((f"  The harness stops waiting {when(approval.expire_time)}.", "warning"))
+    return lines
+
+
+def question_lines(number: int, question: Question) -> list[Line]:
+    traits = {
+        "pick any": question.multiple,
+        "or your own words": question.free_text and bool(question.choices),
+        "optional": question.optional,
+    }
+    remark = ", ".join(trait for trait, applies in traits.items() if applies)
+    lines: list[Line] = [(f"  Question {number}: {one_line(question.text)}{remark and f' ({remark})'}", "strong")]
+    for index, choice in enumerate(question.choices, 1):
+        detail = choice.description and f": {choice.description}"
+        lines.append((one_line(f"    {index}. {choice.name or choice.value}{detail}"), "plain"))
+    return lines
+
+
+async def card(client: Client, approval: Approval) -> list[Line]:
+    """The whole approval, and then the commands that answer it or how it ended."""
+    lines = await request_lines(client, approval)
+    for number, question in enumerate(approval.questions, 1):
+        lines += question_lines(number, question)
+    if approval.state != approval_pb2.APPROVAL_STATE_OPEN:
+        return [*lines, (f"  {outcome(approval)}", "plain")]
+    return [*lines, *((f"  {command}", "plain") for command in _answering_commands(approval))]
+
+
+def _answering_commands(approval: Approval) -> list[str]:
+    allow, deny = f"trussctl approval allow {approval.id}", f"trussctl approval deny {approval.id}"
+    if approval.questions:
+        numbered = " ".join(f"{number}=ANSWER" for number in range(1, len(approval.questions) + 1))
+        allow = f"trussctl approval answer {approval.id} {numbered if len(approval.questions) > 1 else 'ANSWER'}"
+    commands = [f"Answer with `{allow}` or `{deny}`."]
+    for option in approval.options:
+        kind = word(OptionKind, option.kind)
+        commands.append(one_line(f"  --option {shlex.quote(option.id)}: {option.label} ({kind})"))
+    return commands
+
+
+def outcome(approval: Approval) -> str:
+    """How an approval that is no longer open ended."""
+    if approval.state == approval_pb2.APPROVAL_STATE_EXPIRED:
+        return "Expired: the harness stopped waiting, and took that as a refusal."
+    if approval.state == approval_pb2.APPROVAL_STATE_LAPSED or not approval.HasField("answer"):
+        return f"{word(ApprovalState, approval.state).capitalize()}: the harness got no answer."
+    answer = approval.answer
+    verb = "Denied" if not answer.allowed else "Answered" if approval.questions else "Allowed"
+    details = [option.label for option in approval.options if option.id == answer.option_id]
+    if len(approval.options) <= 2:
+        details = []
+    details += [", ".join(reply.values) for reply in answer.replies] + [answer.note]
+    detail = "; ".join(filter(None, details))
+    return one_line(f"{verb} by {answer.actor}{detail and f': {detail}'}")

@@ -1,0 +1,1 @@
+"""A module for each subject. `main.COMMANDS` names their functions."""

@@ -1,0 +1,123 @@
+"""doctor."""
+
+import json
+import os
+import shutil
+import urllib.request
+from collections.abc import AsyncIterator, Iterator
+from typing import Literal, NamedTuple
+
+import typer
+
+from truss_api import __version__, limits
+from truss_api.errors import TrussError
+from truss_api.home import Home
+from truss_api.v1.harness_pb2 import Harness
+from truss_api.v1.host_pb2 import Host
+from truss_clients.cli.daemons import STATUS_SECONDS, read_status
+from truss_clients.cli.report import AsJson
+from truss_clients.cli.screen import Tone, screen
+from truss_clients.client import Client
+from truss_clients.endpoint import Endpoint, other_hub
+from truss_clients.literal import one_line
+from truss_clients.queries import all_harnesses, hosts_by_id
+
+Result = Literal["ok", "absent", "warn", "fail"]
+_TONES: dict[Result, Tone] = {"ok": "plain", "absent": "dim", "warn": "warning", "fail": "bad"}
+TOO_LITTLE_SPACE = 50 * limits.MIB
+
+
+class Finding(NamedTuple):
+    check: str
+    result: Result
+    detail: str
+
+
+async def doctor(as_json: AsJson = False) -> None:
+    """Check the installation, and say how to mend what is wrong.
+
+    The exit status is 1 if a check fails. A harness that is not installed is no failure.
+
+    $ trussctl doctor
+    """
+    home = Home.locate()
+    findings = [] if other_hub(home) else list(_check_home(home))
+    try:
+        async for finding in _check_hub():
+            findings.append(finding)
+    except TrussError as error:
+        findings.append(Finding("hub", "fail", error.message))
+    width = max(len(finding.check) for finding in findings)
+    for finding in findings:
+        if as_json:
+            screen.print(json.dumps(finding._asdict()))
+        else:
+            screen.print(
+                one_line(f"{finding.result:<7}{finding.check:<{width}}  {finding.detail}"), _TONES[finding.result]
+            )
+    if any(finding.result == "fail" for finding in findings):
+        raise typer.Exit(1)
+
+
+def _check_home(home: Home) -> Iterator[Finding]:
+    existing = next(folder for folder in (home.root, *home.root.parents) if folder.exists())
+    token = home.operator_token.path
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        yield Finding("home", "fail", f"{existing} is not a folder that you can write to. Set TRUSS_HOME to one.")
+    elif token.exists() and token.stat().st_mode & 0o077:
+        yield Finding("home", "warn", f"Other users may be able to read {token}. Run `chmod 600` on it.")
+    else:
+        yield Finding("home", "ok", f"{home.root}{'' if existing == home.root else ' (not made yet)'}")
+    free = shutil.disk_usage(existing).free
+    if free < limits.SPOOL:
+        result: Result = "fail" if free < TOO_LITTLE_SPACE else "warn"
+        yield Finding("disk", result, f"Only {limits.describe_size(free)} is free at {existing}. Make room.")
+    else:
+        yield Finding("disk", "ok", f"{limits.describe_size(free)} free")
+
+
+async def _check_hub() -> AsyncIterator[Finding]:
+    status = await read_status()
+    yield Finding("hub", "ok", f"pid {status.hub_pid} at {status.grpc_address}")
+    for problem in status.problems:
+        yield Finding("hub", "fail", problem)
+    if status.node_pid:
+        yield Finding("node", "ok", f"pid {status.node_pid}")
+    else:
+        yield Finding("node", "fail", "It is not linked to the hub. Run `trussctl up`; it logs to logs/node.log.")
+    endpoint = Endpoint.from_environment()
+    if endpoint.home:
+        yield _check_ui(status.web_url)
+    async with Client(endpoint, patient=False) as client:
+        hosts = await hosts_by_id(client)
+        harnesses = await all_harnesses(client)
+    versions = {"the hub": status.version} | {
+        f"host {host.name}": host.version for host in hosts.values() if host.online
+    }
+    if others := [f"{name} is {version}" for name, version in versions.items() if version != __version__]:
+        advice = "After an upgrade, run `trussctl down` and `trussctl up`."
+        yield Finding("versions", "warn", f"trussctl is {__version__}, but {' and '.join(others)}. {advice}")
+    else:
+        yield Finding("versions", "ok", f"{__version__} throughout")
+    for harness in harnesses:
+        yield _check_harness(harness, hosts[harness.host_id])
+    if not any(harness.available for harness in harnesses):
+        yield Finding("harnesses", "warn", "None can run. Install one, then run `trussctl harness rescan`.")
+
+
+def _check_ui(url: str) -> Finding:
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=STATUS_SECONDS):
+            return Finding("ui", "ok", url)
+    except OSError as error:
+        return Finding("ui", "fail", f"{url} gave {error}. In a checkout, build it with `make ui`.")
+
+
+def _check_harness(harness: Harness, host: Host) -> Finding:
+    name = harness.name if host.local else f"{harness.name} on {host.name}"
+    if not harness.available:
+        detail = f"Install it with: {harness.install_command}" if harness.install_command else harness.problem
+        return Finding(name, "warn" if harness.HasField("definition") else "absent", detail)
+    found = f"{harness.version} at {harness.path}" if harness.version else harness.path
+    keys = f"inherits {', '.join(harness.inherited_keys) or 'no keys'}"
+    return Finding(name, "warn" if harness.warning else "ok", "; ".join(filter(None, (found, keys, harness.warning))))

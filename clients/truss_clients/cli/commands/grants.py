@@ -1,0 +1,100 @@
+"""Standing answers to permissions."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+import typer
+
+from truss_api.v1.common_pb2 import ToolKind
+from truss_api.v1.grant_pb2 import CreateGrantRequest, Grant, ListGrantsRequest, RevokeGrantRequest
+from truss_clients.cli.report import SECONDS_IN, AsJson, Quiet, print_json, print_list, when, word
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.queries import all_projects, project_id
+
+Kind = Literal["execute", "read", "edit", "delete", "move", "search", "fetch", "think", "other"]
+
+
+async def list_grants(
+    client: Client,
+    session: Annotated[str, typer.Option("--session", metavar="SESSION", help="Only those that apply to it.")] = "",
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """List the grants in force.
+
+    $ trussctl grant list
+    """
+    grants = await client.rows(
+        client.grants.ListGrants, ListGrantsRequest(session_id=session), lambda page: page.grants
+    )
+    names = {project.id: project.name for project in await all_projects(client)}
+    print_list(
+        grants,
+        {
+            "ID": lambda grant: grant.id,
+            "KIND": lambda grant: word(ToolKind, grant.tool_kind),
+            "PATTERN": lambda grant: grant.pattern,
+            "SCOPE": lambda grant: (
+                f"session {grant.session_id}" if grant.session_id else f"project {names.get(grant.project_id, '')}"
+            ),
+            "EXPIRES": lambda grant: when(grant.expire_time) or "never",
+            "USES": lambda grant: grant.use_count,
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no grants.",
+    )
+
+
+async def add(
+    client: Client,
+    pattern: Annotated[
+        str,
+        typer.Argument(
+            metavar="PATTERN",
+            help="One simple command, where a last `*` stands for any further arguments; "
+            "for tools that work on files, a glob; for other kinds, a glob on the tool's name.",
+        ),
+    ],
+    session: Annotated[str, typer.Option("--session", metavar="SESSION", help="Allow it in this session.")] = "",
+    project: Annotated[str, typer.Option("--project", metavar="PROJECT", help="Allow it in this project.")] = "",
+    kind: Annotated[Kind, typer.Option(metavar="KIND", help="execute, read, edit, delete, move, search …")] = "execute",
+    expires: Annotated[str, typer.Option(metavar="TIME", help="Such as 30m, 2h or 7d. Default: never.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Allow matching tool calls in a session or project without asking.
+
+    $ trussctl grant add "git status *" --project webshop --expires 2h
+    $ trussctl grant add "docs/**" --kind edit --session 3fa2
+    """
+    if bool(session) == bool(project):
+        raise typer.BadParameter("give either --session or --project.")
+    grant = Grant(session_id=session, tool_kind=ToolKind.Value(f"TOOL_KIND_{kind.upper()}"), pattern=pattern)
+    if expires:
+        grant.expire_time.FromDatetime(datetime.now(UTC) + _parse_duration(expires))
+    if project:
+        grant.project_id = await project_id(client, project)
+    grant = (await client.call(client.grants.CreateGrant, CreateGrantRequest(grant=grant))).grant
+    if as_json:
+        print_json(grant)
+    else:
+        screen.print(grant.id)
+
+
+def _parse_duration(text: str) -> timedelta:
+    part = r"([0-9]{1,4})([wdhms])"
+    seconds = sum(int(count) * SECONDS_IN[unit] for count, unit in re.findall(part, text.lower()))
+    if not seconds or not re.fullmatch(f"({part}){{1,5}}", text.lower()):
+        raise typer.BadParameter(f"{text!r} is not a time such as 30m, 2h, 1h30m or 7d.", param_hint="--expires")
+    return timedelta(seconds=seconds)
+
+
+async def revoke(client: Client, grant_ids: Annotated[list[str], typer.Argument(metavar="GRANT...")]) -> None:
+    """End a grant.
+
+    $ trussctl grant revoke 5c0d
+    """
+    for grant_id in grant_ids:
+        await client.call(client.grants.RevokeGrant, RevokeGrantRequest(grant_id=grant_id))

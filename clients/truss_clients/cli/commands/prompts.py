@@ -1,0 +1,115 @@
+"""run and session send."""
+
+import os
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.session_pb2 import CreateSessionRequest, DeleteSessionRequest, Session
+from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, SendPromptResponse
+from truss_clients.cli.attending import attend_turn, warn_if_offline
+from truss_clients.cli.draft import Draft
+from truss_clients.cli.options import Approve, HostName, ModelName, PromptText, SessionId, approval_mode
+from truss_clients.cli.report import AsJson, print_json
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.literal import one_line
+from truss_clients.queries import get_session
+
+Attach = Annotated[
+    list[Path] | None, typer.Option("--attach", "-a", metavar="FILE", help="Send a file or image along.")
+]
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Print the session's id and return.")]
+Steer = Annotated[bool, typer.Option("--steer", help="Join the running turn, if there is one, instead of queueing.")]
+
+
+async def run(
+    client: Client,
+    prompt: PromptText,
+    harness: Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")],
+    folder: Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="Where it works, on its host.")] = ".",
+    model: ModelName = "",
+    host: HostName = "",
+    approve: Approve = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="Default: the start of the prompt.")] = "",
+    attach: Attach = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start a session and run its first turn.
+
+    The agent's text goes to stdout and all else to stderr. The exit status is 1 unless the turn completes. Ctrl-C
+    cancels the turn, and a second one detaches.
+
+    $ trussctl run -H pi "Why does the build fail?"
+    $ git diff | trussctl run -H claude --approve none -
+    """
+    draft = Draft.read(prompt, attach or ())
+    request = CreateSessionRequest(
+        harness=harness,
+        host_id=host,
+        folder=folder if folder.startswith("~") else os.fspath(Path(folder).absolute()),
+        model=model,
+        title=title,
+        approval_mode=approval_mode(approve),
+    )
+
+    async def sending() -> tuple[Session, SendPromptResponse]:
+        session = (await client.call(client.sessions.CreateSession, request)).session
+        try:
+            sent = await draft.send(client, session.id)
+        except TrussError as error:
+            if error.reason not in (Reason.HUB_UNREACHABLE, Reason.TIMED_OUT):  # then it may have been taken
+                with suppress(TrussError):
+                    await client.call(client.sessions.DeleteSession, DeleteSessionRequest(session_id=session.id))
+            raise
+        if not detach:
+            screen.note(one_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
+        return session, sent
+
+    await _see_through(client, sending(), detach=detach, as_json=as_json)
+
+
+async def send(
+    client: Client,
+    session_id: SessionId,
+    prompt: PromptText,
+    steer: Steer = False,
+    attach: Attach = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send a prompt to a session, and follow its turn as `run` does.
+
+    If the session is at work, the prompt waits in its queue.
+
+    $ trussctl session send 3fa2 "Now add a test" --attach screenshot.png
+    """
+    draft = Draft.read(prompt, attach or ())
+
+    async def sending() -> tuple[Session, SendPromptResponse]:
+        session = await get_session(client, session_id)
+        sent = await draft.send(client, session.id, steer=steer)
+        if sent.turn.state == TURN_STATE_QUEUED and not steer:
+            screen.note(f"Queued as {sent.turn.id}; it starts when the turns before it have ended.", "dim")
+        return session, sent
+
+    await _see_through(client, sending(), detach=detach, as_json=as_json)
+
+
+async def _see_through(
+    client: Client, sending: Coroutine[Any, Any, tuple[Session, SendPromptResponse]], *, detach: bool, as_json: bool
+) -> None:
+    if not detach:
+        await attend_turn(client, sending, as_json=as_json)
+        return
+    session, sent = await sending
+    if as_json:
+        print_json(sent.turn)
+    else:
+        screen.print(session.id)
+    await warn_if_offline(client, session)

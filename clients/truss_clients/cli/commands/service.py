@@ -1,0 +1,168 @@
+"""up, down, restart and status."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from typing import Annotated
+
+import typer
+
+from truss_api import inherited_environment
+from truss_api.errors import TrussError
+from truss_api.v1.hub_pb2 import GetStatusResponse
+from truss_api.v1.token_pb2 import CreateLoginCodeRequest, Role
+from truss_clients.cli.daemons import Daemons, read_status
+from truss_clients.cli.report import AsJson, print_fields, print_json, when, word
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.endpoint import Endpoint
+from truss_clients.literal import literal, one_line
+
+SUPERVISE_SECONDS = 0.5
+RETRY_START_SECONDS = 5
+_PORT_HELP = "0 picks a free one. Default: the last used, at first"
+
+
+async def up(
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once both are ready.")] = False,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help=f"The web port; {_PORT_HELP} 4040.")
+    ] = None,
+    grpc_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help=f"The gRPC port; {_PORT_HELP} 4041.")
+    ] = None,
+) -> None:
+    """Start the hub and this machine's node, and open the browser.
+
+    Whichever is running already is left alone. In the foreground it brings back one that crashes, and Ctrl-C stops
+    both.
+
+    $ trussctl up --detach --port 8080
+    """
+    daemons = Daemons()
+    if detach:
+        await _start(daemons, port, grpc_port, open_browser=not no_open)
+        return
+    task = asyncio.current_task()
+    assert task
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signal_number, lambda: task.cancelling() or task.cancel())
+    try:
+        last_shutdown = await _start(daemons, port, grpc_port, open_browser=not no_open)
+        screen.note(f"Ctrl-C stops it. Logs are in {one_line(str(daemons.home.logs))}.", "dim")
+        await _supervise(daemons, last_shutdown)
+        screen.note("Truss was stopped by `trussctl down`.")
+    except asyncio.CancelledError:
+        await down()
+
+
+async def _start(daemons: Daemons, port: int | None, grpc_port: int | None, *, open_browser: bool) -> int | None:
+    """Returns `daemons.last_shutdown` as it was while they were known to run."""
+    ports = {"--port": port, "--grpc-port": grpc_port}
+    async with daemons.exclusively():
+        await daemons.start_hub([f"{option}={value}" for option, value in ports.items() if value is not None])
+        running = await daemons.start_node()
+        last_shutdown = daemons.last_shutdown
+        async with Client(Endpoint.from_environment()) as client:
+            screen.note(f"Truss is running at {running.web_url}", "good")
+            _report_problems(running)
+            for asked, address in ((port, running.web_url), (grpc_port, running.grpc_address)):
+                if asked and not address.rstrip("/").endswith(f":{asked}"):
+                    screen.note(
+                        f"It was running already, so port {asked} is not used. `trussctl down` first.", "warning"
+                    )
+            try:
+                link = (await client.call(client.tokens.CreateLoginCode, CreateLoginCodeRequest())).url
+            except TrussError as error:
+                screen.note(f"There is no sign-in link: {literal(error.message)}", "warning")
+                return last_shutdown
+    screen.note(f"Sign in with this one-time link: {link}")
+    if open_browser:
+        _open_in_browser(link)
+    return last_shutdown
+
+
+def _open_in_browser(url: str) -> None:
+    """In a process of its own, which may block. Without TERM it does not try the browsers that need a terminal."""
+    environment = {name: value for name, value in inherited_environment().items() if name != "TERM"}
+    command = [sys.executable, "-I", "-m", "webbrowser", "-t", url]
+    nothing = subprocess.DEVNULL
+    subprocess.Popen(command, env=environment, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
+
+
+async def _supervise(daemons: Daemons, last_shutdown: int | None) -> None:
+    """Brings back whichever has died, until `down` is run. A `restart` holds the lock until its hub is back."""
+    last_failure = ""
+    while daemons.last_shutdown == last_shutdown:
+        await asyncio.sleep(RETRY_START_SECONDS if last_failure else SUPERVISE_SECONDS)
+        if not daemons.missing or daemons.last_shutdown is None:
+            continue
+        async with daemons.exclusively():
+            if daemons.last_shutdown == last_shutdown and (missing := daemons.missing):
+                try:
+                    await daemons.start_hub()
+                    await daemons.start_node()
+                    screen.note(f"The {' and the '.join(missing)} had stopped, and Truss is running again.", "warning")
+                    last_failure = ""
+                except TrussError as error:
+                    if error.message != last_failure:
+                        screen.note(f"{literal(error.message)} Trying again every {RETRY_START_SECONDS} s.", "bad")
+                    last_failure = error.message
+
+
+async def down() -> None:
+    """Stop the hub, this machine's node and its agents.
+
+    $ trussctl down
+    """
+    daemons = Daemons()
+    async with daemons.exclusively():
+        was_running = len(daemons.missing) < 2
+        await daemons.shut_down()
+    screen.note("Truss has stopped." if was_running else "Truss was not running.")
+
+
+async def restart() -> None:
+    """Restart the hub alone; agents go on working.
+
+    $ trussctl restart
+    """
+    daemons = Daemons()
+    async with daemons.exclusively():
+        await daemons.stop_hub()
+        running = await daemons.start_hub()
+        if "node" in daemons.missing:
+            screen.note("The node is not running. Start it with `trussctl up`.", "warning")
+        else:
+            await daemons.start_node()
+    screen.note(f"The hub has restarted at {running.web_url}")
+
+
+async def status(as_json: AsJson = False) -> None:
+    """Say whether Truss is running, and where.
+
+    The exit status is 1 if the hub does not answer.
+
+    $ trussctl status --json
+    """
+    running = await read_status()
+    if as_json:
+        print_json(running)
+        return
+    print_fields(
+        {
+            "hub": f"pid {running.hub_pid}, version {running.version}, started {when(running.start_time)}",
+            "node": f"pid {running.node_pid}" if running.node_pid else "offline; `trussctl up` starts it",
+            "web": running.web_url,
+            "gRPC": running.grpc_address,
+            "you": f"{running.caller.name} ({word(Role, running.caller.role)})",
+        }
+    )
+    _report_problems(running)
+
+
+def _report_problems(running: GetStatusResponse) -> None:
+    for problem in running.problems:
+        screen.note(f"The hub reports: {one_line(problem)}", "bad")

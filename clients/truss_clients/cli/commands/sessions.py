@@ -1,0 +1,172 @@
+"""Listing sessions and changing them."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+import typer
+
+from truss_api.v1 import session_pb2, turn_pb2
+from truss_api.v1.session_pb2 import ApprovalMode, Session, SessionState, UpdateSessionRequest
+from truss_clients.cli.options import Approve, ModelName, SessionId, approval_mode, parse_pairs
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when, word
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.queries import get_session, hosts_by_id
+
+SessionIds = Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or unique prefixes of them.")]
+_BAD_ENDINGS = (turn_pb2.TURN_STATE_FAILED, turn_pb2.TURN_STATE_INTERRUPTED)
+_CHOICES_SHOWN = 8
+
+
+# It takes flags only: any other kind of option makes typer import pydantic, which is half again the start-up time.
+async def list_sessions(
+    client: Client,
+    archived: Annotated[bool, typer.Option("--all", "-a", help="Include archived sessions.")] = False,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """List sessions, newest first.
+
+    $ trussctl session list -q
+    """
+    request = session_pb2.ListSessionsRequest(include_archived=archived)
+    print_list(
+        await client.rows(client.sessions.ListSessions, request, lambda page: page.sessions),
+        {
+            "ID": lambda session: session.id,
+            "STATE": _state,
+            "HARNESS": lambda session: session.harness,
+            "ACTIVE": lambda session: when(session.activity_time),
+            "FOLDER": lambda session: PurePosixPath(session.folder).name,
+            "TITLE": lambda session: session.title,
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no sessions. Start one with `trussctl run -H NAME PROMPT`.",
+    )
+
+
+def _state(session: Session) -> str:
+    if session.archived:
+        return "archived"
+    if session.importing:
+        return "importing"
+    state = word(SessionState, session.state)
+    if session.state == session_pb2.SESSION_STATE_IDLE and session.last_turn_state in _BAD_ENDINGS:
+        return f"{state} ({word(turn_pb2.TurnState, session.last_turn_state)})"
+    return f"{state} +{session.queued_turns}" if session.queued_turns else state
+
+
+async def show(client: Client, session_id: SessionId, as_json: AsJson = False) -> None:
+    """Show a session's state and settings.
+
+    $ trussctl session show 3fa2
+    """
+    session = await get_session(client, session_id)
+    if as_json:
+        print_json(session)
+        return
+    host = (await hosts_by_id(client)).get(session.host_id)
+    context = session.context
+    fields = {
+        "id": session.id,
+        "title": session.title,
+        "state": _state(session),
+        "harness": session.harness,
+        "host": host and f"{host.name}{'' if host.online else ' (offline)'}",
+        "folder": session.folder,
+        "approve": word(ApprovalMode, session.approval_mode),
+        "model": session.model,
+    }
+    for setting in session.settings:
+        choices = [choice.value for choice in setting.choices]
+        offer = ", ".join(choices) if len(choices) <= _CHOICES_SHOWN else f"{len(choices)} choices, which --json lists"
+        fields[setting.id] = f"{setting.value} (of {offer})" if offer else setting.value
+    used = f"{'about ' if context.estimated else ''}{context.used:,}{f' of {context.size:,}' if context.size else ''}"
+    print_fields(
+        fields
+        | {
+            "context": session.HasField("context") and f"{used} tokens",
+            "cost": session.HasField("cost_usd") and f"${session.cost_usd:.4f}",
+            "commands": " ".join(f"/{command.name}" for command in session.commands),
+            "can": ", ".join(field.name.replace("_", " ") for field, _ in session.capabilities.ListFields()),
+            "forked from": session.forked_from,
+            "created": when(session.create_time),
+            "active": when(session.activity_time),
+        }
+    )
+
+
+async def set_settings(
+    client: Client,
+    session_id: SessionId,
+    settings: Annotated[
+        list[str] | None, typer.Argument(metavar="SETTING=VALUE...", help="Others that `session show` lists.")
+    ] = None,
+    model: ModelName = "",
+    mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="One of the harness's own modes.")] = "",
+    approve: Approve = None,
+) -> None:
+    """Switch a session's model, mode, approval mode or another setting.
+
+    $ trussctl session set 3fa2 --model sonnet --approve all
+    """
+    values = dict(parse_pairs(settings, "SETTING=VALUE"))
+    values |= {name: value for name, value in (("model", model), ("mode", mode)) if value}
+    if not values and not approve:
+        raise typer.BadParameter("give --model, --mode, --approve or SETTING=VALUE.")
+    request = UpdateSessionRequest(session_id=session_id, settings=values, approval_mode=approval_mode(approve))
+    await client.call(client.sessions.UpdateSession, request)
+
+
+async def cancel(client: Client, session_id: SessionId) -> None:
+    """Stop the turn at work; queued prompts go on.
+
+    $ trussctl session cancel 3fa2
+    """
+    response = await client.call(client.turns.CancelTurn, turn_pb2.CancelTurnRequest(session_id=session_id))
+    if not response.HasField("turn"):
+        screen.note("No turn was at work.")
+
+
+async def close(client: Client, session_ids: SessionIds) -> None:
+    """Cancel a session's turns and end its processes.
+
+    The transcript stays, and a new prompt reopens it.
+
+    $ trussctl session close 3fa2
+    """
+    for session_id in session_ids:
+        await client.call(client.sessions.CloseSession, session_pb2.CloseSessionRequest(session_id=session_id))
+
+
+async def rename(client: Client, session_id: SessionId, title: Annotated[str, typer.Argument(metavar="TITLE")]) -> None:
+    """Give a session another title.
+
+    $ trussctl session rename 3fa2 "Flaky login test"
+    """
+    await client.call(client.sessions.UpdateSession, UpdateSessionRequest(session_id=session_id, title=title))
+
+
+async def archive(
+    client: Client,
+    session_ids: SessionIds,
+    undo: Annotated[bool, typer.Option("--undo", help="Bring it back to the list.")] = False,
+) -> None:
+    """Close a session and hide it from the list.
+
+    $ trussctl session archive 3fa2
+    """
+    for session_id in session_ids:
+        await client.call(client.sessions.UpdateSession, UpdateSessionRequest(session_id=session_id, archived=not undo))
+
+
+async def delete(client: Client, session_ids: SessionIds) -> None:
+    """Close a session and remove its transcript for good.
+
+    Its files, and the harness's own record of the chat, stay.
+
+    $ trussctl session delete 3fa2
+    """
+    for session_id in session_ids:
+        await client.call(client.sessions.DeleteSession, session_pb2.DeleteSessionRequest(session_id=session_id))

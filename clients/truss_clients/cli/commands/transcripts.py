@@ -1,0 +1,123 @@
+"""Reading what a session has done, and waiting for the rest."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Annotated, Literal
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import session_pb2, turn_pb2
+from truss_api.v1.item_pb2 import Call, ListCallsRequest
+from truss_api.v1.session_pb2 import ExportSessionRequest, GetSessionRequest, Session
+from truss_clients import watch
+from truss_clients.cli.attending import Attendant, describe_ending
+from truss_clients.cli.options import SessionId
+from truss_clients.cli.printer import JsonPrinter, Printer
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.literal import literal
+from truss_clients.queries import get_session
+from truss_clients.transcript import Transcript
+
+
+async def log(
+    client: Client,
+    session_id: SessionId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until Ctrl-C.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a session's whole transcript.
+
+    $ trussctl session log 3fa2 --follow
+    """
+    transcript = Transcript(await get_session(client, session_id))
+    printer = JsonPrinter(live=follow) if as_json else Printer(client, whole=True, live=follow)
+    try:
+        async with aclosing(watch.follow(client, transcript)) as stream:
+            async for news in stream:
+                await printer.show(news.changed)
+                if not follow:
+                    return
+    finally:
+        printer.finish()
+
+
+async def wait(
+    client: Client,
+    session_id: SessionId,
+    timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Return when a session is idle, with its queue done.
+
+    $ trussctl session wait "$(trussctl run -H pi --detach 'Fix the tests')"
+    """
+    found = await client.call(client.sessions.GetSession, GetSessionRequest(session_id=session_id))
+    transcript = Transcript(found.session)
+    if _is_busy(transcript.session):
+        attendant = Attendant(client, interactive=False)
+        await attendant.load(found.session.id)
+        stream = watch.follow(client, transcript, found.cursor, needs_whole_text=lambda _: False, with_host=True)
+        try:
+            async with aclosing(stream), asyncio.timeout(timeout):
+                while _is_busy(transcript.session):
+                    await attendant.hear(await anext(stream))
+        except TimeoutError:
+            raise TrussError(Reason.TIMED_OUT, f"The session is still at work after {timeout:g} s.") from None
+    if as_json:
+        print_json(transcript.session)
+    elif transcript.session.last_turn_state not in (turn_pb2.TURN_STATE_UNSPECIFIED, turn_pb2.TURN_STATE_COMPLETED):
+        screen.note(describe_ending(transcript.session.last_turn_state), "warning")
+
+
+def _is_busy(session: Session) -> bool:
+    return session.importing or session.state in (session_pb2.SESSION_STATE_WORKING, session_pb2.SESSION_STATE_WAITING)
+
+
+async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """List a session's model calls: its trajectory.
+
+    $ trussctl session calls 3fa2 --json | jq .outputTokens
+    """
+    rows = await client.rows(client.items.ListCalls, ListCallsRequest(session_id=session_id), lambda page: page.calls)
+    numbers = {call.id: number for number, call in enumerate(rows, 1)}
+
+    def result(call: Call) -> str:
+        retry = f"retry of {numbers[call.retry_of]}: " if call.retry_of in numbers else ""
+        return retry + (call.error or call.stop_reason)
+
+    columns: dict[str, Callable[[Call], object]] = {
+        "#": lambda call: call.id if quiet else numbers[call.id],
+        "MODEL": lambda call: call.model,
+        "IN": lambda call: f"{call.input_tokens:,}" if call.HasField("input_tokens") else "-",
+        "CACHED": lambda call: f"{call.cached_tokens:,}" if call.HasField("cached_tokens") else "-",
+        "OUT": lambda call: f"{call.output_tokens:,}" if call.HasField("output_tokens") else "-",
+        "COST": lambda call: f"${call.cost_usd:.4f}" if call.HasField("cost_usd") else "-",
+        "TIME": lambda call: f"{call.duration_ms / 1000:.1f}s" if call.HasField("duration_ms") else "-",
+        "RESULT": result,
+    }
+    print_list(rows, columns, as_json=as_json, quiet=quiet, if_empty="Its harness has reported no model calls.")
+
+
+async def export(
+    client: Client,
+    session_id: SessionId,
+    form: Annotated[Literal["markdown", "md", "jsonl"], typer.Option("--format", case_sensitive=False)] = "markdown",
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write a session to stdout as Markdown or JSON Lines.
+
+    $ trussctl session export 3fa2 --format markdown > chat.md
+    """
+    chosen = session_pb2.EXPORT_FORMAT_JSONL if as_json or form == "jsonl" else session_pb2.EXPORT_FORMAT_MARKDOWN
+    request = ExportSessionRequest(session_id=session_id, format=chosen)
+    data = b"".join(piece.data for piece in await client.pieces(client.sessions.ExportSession, request))
+    if sys.stdout.isatty():
+        screen.stream(literal(data.decode()))
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()

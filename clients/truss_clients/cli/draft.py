@@ -1,0 +1,54 @@
+"""A prompt as given on the command line, checked before anything is made for it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from truss_api import limits
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.body_pb2 import PutAttachmentRequest
+from truss_api.v1.turn_pb2 import SendPromptRequest, SendPromptResponse
+from truss_clients.client import Client
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    # Each attachment's name and content.
+    files: Sequence[tuple[str, bytes]]
+
+    @classmethod
+    def read(cls, prompt: str, paths: Iterable[Path] = ()) -> Draft:
+        """A prompt of `-` is read from stdin."""
+        if prompt == "-":
+            try:
+                prompt = _read_at_most(sys.stdin.buffer, limits.PROMPT, "The prompt").decode("utf-8-sig")
+            except UnicodeDecodeError:
+                raise TrussError(Reason.INVALID, "The prompt is not UTF-8. Convert it, or use --attach.") from None
+        limits.check_size("The prompt", len(prompt.encode()), limits.PROMPT)
+        files = []
+        for path in paths:
+            with path.open("rb") as file:
+                files.append((path.name, _read_at_most(file, limits.ATTACHMENT, str(path))))
+        if not prompt.strip() and not files:
+            raise TrussError(Reason.INVALID, "The prompt is blank. Say what the agent should do.")
+        return cls(prompt, files)
+
+    async def send(self, client: Client, session_id: str, *, steer: bool = False) -> SendPromptResponse:
+        request = SendPromptRequest(session_id=session_id, text=self.text, steer=steer)
+        for name, data in self.files:
+            upload = PutAttachmentRequest(session_id=session_id, name=name, data=data)
+            request.attachments.append((await client.call(client.bodies.PutAttachment, upload)).attachment)
+        return await client.call(client.turns.SendPrompt, request)
+
+
+def _read_at_most(file: BinaryIO, limit: int, what: str) -> bytes:
+    data = file.read(limit + 1)
+    if len(data) > limit:
+        advice = "Leave it in a file, and name that in the prompt."
+        raise TrussError(Reason.TOO_LARGE, f"{what} is over the limit of {limits.describe_size(limit)}. {advice}")
+    return data

@@ -1,0 +1,190 @@
+"""The tree of commands, and how a failure reaches the user. Only the command that runs is imported."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import importlib
+import inspect
+import io
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from truss_api import __version__
+from truss_api.errors import TrussError
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.endpoint import Endpoint
+from truss_clients.literal import literal
+
+if TYPE_CHECKING:
+    from typer._click import Command, Context
+
+
+@dataclass(frozen=True)
+class Group:
+    help: str
+    # A command is `module:function` in `commands/`: a coroutine, which is given a Client if it takes `client`.
+    members: Mapping[str, str | Group]
+
+
+COMMANDS = Group(
+    "Run, watch and govern AI coding agents. Start with `trussctl up`.",
+    {
+        "up": "service:up",
+        "down": "service:down",
+        "restart": "service:restart",
+        "status": "service:status",
+        "doctor": "doctor:doctor",
+        "login-url": "tokens:login_url",
+        "run": "prompts:run",
+        "session": Group(
+            "List, continue, read and manage chats.",
+            {
+                "list": "sessions:list_sessions",
+                "show": "sessions:show",
+                "send": "prompts:send",
+                "wait": "transcripts:wait",
+                "cancel": "sessions:cancel",
+                "close": "sessions:close",
+                "log": "transcripts:log",
+                "calls": "transcripts:calls",
+                "export": "transcripts:export",
+                "set": "sessions:set_settings",
+                "queue": Group(
+                    "See and change the prompts that wait their turn.",
+                    {
+                        "list": "queue:list_queue",
+                        "edit": "queue:edit",
+                        "remove": "queue:remove",
+                        "steer": "queue:steer",
+                    },
+                ),
+                "rename": "sessions:rename",
+                "archive": "sessions:archive",
+                "delete": "sessions:delete",
+                "fork": "moving:fork",
+                "import": "moving:import_sessions",
+                "native": "moving:native",
+            },
+        ),
+        "approval": Group(
+            "Answer permissions and questions.",
+            {
+                "list": "approvals:list_approvals",
+                "show": "approvals:show",
+                "allow": "approvals:allow",
+                "deny": "approvals:deny",
+                "answer": "approvals:answer",
+            },
+        ),
+        "grant": Group(
+            "Allow some tool calls without being asked.",
+            {"list": "grants:list_grants", "add": "grants:add", "revoke": "grants:revoke"},
+        ),
+        "harness": Group(
+            "See and add the agent programs that hosts can run.",
+            {
+                "list": "harnesses:list_harnesses",
+                "add": "harnesses:add",
+                "remove": "harnesses:remove",
+                "rescan": "harnesses:rescan",
+                "models": "harnesses:models",
+            },
+        ),
+        "host": Group("See the machines that run harnesses.", {"list": "places:list_hosts"}),
+        "project": Group(
+            "See and name the projects that group sessions.",
+            {"list": "places:list_projects", "rename": "places:rename_project"},
+        ),
+        "token": Group(
+            "Control who may call the hub.",
+            {"list": "tokens:list_tokens", "create": "tokens:create", "revoke": "tokens:revoke"},
+        ),
+    },
+)
+
+
+class LazyGroup(TyperGroup):
+    def __init__(self, name: str, group: Group) -> None:
+        settings = {"help_option_names": ["--help", "-h"], "max_content_width": 100}
+        super().__init__(name=name, help=group.help, rich_markup_mode=None, context_settings=settings)
+        self._members = group.members
+        self.commands = dict.fromkeys(group.members, self)  # typer lists and suggests names from the keys
+
+    def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
+        member = self._members.get(cmd_name)
+        if isinstance(member, Group):
+            return LazyGroup(cmd_name, member)
+        return _load(cmd_name, member) if member else None
+
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args or ["--help"])
+
+
+def _load(name: str, reference: str) -> Command:
+    module, _, attribute = reference.partition(":")
+    function = getattr(importlib.import_module(f"truss_clients.cli.commands.{module}"), attribute)
+    signature = inspect.signature(function)
+
+    async def run(arguments: dict[str, Any]) -> None:
+        if "client" not in signature.parameters:
+            await function(**arguments)
+            return
+        async with Client(Endpoint.from_environment(), on_link=_report_link) as client:
+            await function(client, **arguments)
+
+    @functools.wraps(function)
+    def command(**arguments: Any) -> None:
+        asyncio.run(run(arguments))
+
+    options = [parameter for parameter in signature.parameters.values() if parameter.name != "client"]
+    command.__signature__ = signature.replace(parameters=options)  # type: ignore[attr-defined]
+    summary, _, examples = (inspect.getdoc(function) or "").partition("\n\n$ ")
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, help=summary, epilog=f"\b\nExample:\n$ {examples}")(command)
+    return typer.main.get_command(app)
+
+
+def _report_link(linked: bool) -> None:
+    screen.note("The hub is back." if linked else "The hub is unreachable; waiting for it.", "dim")
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    screen.note(f"trussctl: {literal(message)}", "bad")
+    sys.exit(status)
+
+
+def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when the reader has gone, as other tools do
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        screen.print(f"trussctl {__version__}")
+        return
+    try:
+        "".join(arguments).encode()
+    except UnicodeEncodeError:
+        _fail("An argument is not valid UTF-8. Convert it, with `iconv` for instance.", 2)
+    try:
+        sys.exit(LazyGroup("trussctl", COMMANDS).main(arguments, "trussctl", standalone_mode=False))
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        advice = f"\nSee `{context.command_path if context else 'trussctl'} --help`."
+        _fail(" ".join(error.format_message().split()) + advice, error.exit_code)
+    except TrussError as error:
+        _fail(error.message)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except Exception as error:
+        if os.environ.get("TRUSS_DEBUG"):
+            raise
+        _fail(f"Unexpected {type(error).__name__}: {error}\nSet TRUSS_DEBUG=1 for a traceback to report.")

@@ -1,0 +1,29 @@
+"""Arguments and options that several commands take."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import typer
+
+from truss_api.v1.session_pb2 import ApprovalMode
+
+SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a unique prefix of it.")]
+HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
+ModelName = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="One from `trussctl harness models`.")]
+PromptText = Annotated[str, typer.Argument(metavar="PROMPT", help="What to say; `-` reads it from stdin.")]
+Approve = Annotated[
+    Literal["ask", "all", "none"] | None,
+    typer.Option("--approve", help="Ask about each permission, allow all, or allow none."),
+]
+
+
+def approval_mode(approve: str | None) -> ApprovalMode.ValueType:
+    return ApprovalMode.Value(f"APPROVAL_MODE_{(approve or 'unspecified').upper()}")
+
+
+def parse_pairs(pairs: Iterable[str] | None, form: str) -> list[tuple[str, str]]:
+    """Splits each at its first `=`. The error does not repeat the text, which may be a key."""
+    split = [pair.partition("=") for pair in pairs or ()]
+    if not all(name and equals for name, equals, _ in split):
+        raise typer.BadParameter(f"write each as {form}.")
+    return [(name, value) for name, _, value in split]

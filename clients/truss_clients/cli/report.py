@@ -1,0 +1,112 @@
+"""What the commands that report have in common: tables, fields, `--json` and `-q`."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Protocol, TypeVar
+
+import typer
+from google.protobuf.message import Message
+from rich.cells import cell_len, set_cell_size
+
+from truss_clients.cli.screen import screen
+from truss_clients.literal import one_line
+
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import EnumDescriptor
+    from google.protobuf.timestamp_pb2 import Timestamp
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print protobuf's JSON, a line an object.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print ids only.")]
+
+SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_GAP = "  "
+_NARROWEST_COLUMN = 6
+
+Row = TypeVar("Row", bound=Message)
+
+
+def print_json(message: Message) -> None:
+    from google.protobuf.json_format import MessageToDict
+
+    screen.print(json.dumps(MessageToDict(message, always_print_fields_with_no_presence=True)))
+
+
+def print_list(
+    rows: Sequence[Row],
+    columns: Mapping[str, Callable[[Row], object]],
+    *,
+    as_json: bool,
+    quiet: bool,
+    if_empty: str,
+) -> None:
+    """The first column is the id: `quiet` prints it alone, and it is never cut to fit."""
+    if quiet:
+        id_of = next(iter(columns.values()))
+        for row_id in dict.fromkeys(str(id_of(row)) for row in rows):
+            screen.print(one_line(row_id))
+    elif as_json:
+        for row in rows:
+            print_json(row)
+    elif rows:
+        _print_table([list(columns), *([one_line(str(cell(row))) for cell in columns.values()] for row in rows)])
+    else:
+        screen.note(if_empty)
+
+
+def _print_table(table: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    if sys.stdout.isatty() or "COLUMNS" in os.environ:
+        widths = _fit(widths, shutil.get_terminal_size().columns)
+    lines = [_GAP.join(map(_cut, row, widths)).rstrip() for row in table]
+    screen.print(lines[0], "dim")
+    screen.print("\n".join(lines[1:]))
+
+
+def _fit(widths: Sequence[int], room: int) -> list[int]:
+    """Narrows the widest columns but the first, and drops the last ones if that is not enough."""
+    first, *others = (min(width, room) for width in widths)
+    while others and first + sum(others) + len(_GAP) * len(others) > room:
+        if max(others) > _NARROWEST_COLUMN:
+            others[others.index(max(others))] -= 1
+        else:
+            others.pop()
+    return [widths[0], *others]
+
+
+def _cut(text: str, width: int) -> str:
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """A line each, leaving out the empty ones."""
+    shown = {one_line(name): one_line(str(value)) for name, value in fields.items() if value}
+    width = max(map(len, shown))
+    for name, value in shown.items():
+        screen.print(f"{name:<{width}}{_GAP}{value}")
+
+
+class _Enum(Protocol):
+    DESCRIPTOR: EnumDescriptor
+
+
+def word(enum: _Enum, value: int) -> str:
+    """SESSION_STATE_IDLE as "idle". A value from a newer hub is "unknown"."""
+    known = enum.DESCRIPTOR.values_by_number
+    prefix = known[0].name.removesuffix("UNSPECIFIED")
+    return str(known[value].name.removeprefix(prefix).lower().replace("_", " ")) if value in known else "unknown"
+
+
+def when(moment: Timestamp) -> str:
+    """Such as "5m ago" or "in 2h". Empty for a time that is not set."""
+    if not moment.seconds:
+        return ""
+    age = time.time() - moment.seconds
+    unit = next((unit for unit, seconds in SECONDS_IN.items() if abs(age) >= seconds), "s")
+    span = f"{abs(age) / SECONDS_IN[unit]:.0f}{unit}"
+    return f"{span} ago" if age >= 0 else f"in {span}"

@@ -1,0 +1,38 @@
+"""Look-ups that several commands and views make."""
+
+from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
+from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
+from truss_api.v1.host_pb2 import Host, ListHostsRequest
+from truss_api.v1.project_pb2 import ListProjectsRequest, Project
+from truss_api.v1.session_pb2 import GetSessionRequest, Session
+from truss_clients.client import Client
+
+
+async def get_session(client: Client, session_id: str) -> Session:
+    return (await client.call(client.sessions.GetSession, GetSessionRequest(session_id=session_id))).session
+
+
+async def hosts_by_id(client: Client) -> dict[str, Host]:
+    hosts = await client.rows(client.hosts.ListHosts, ListHostsRequest(), lambda page: page.hosts)
+    return {host.id: host for host in hosts}
+
+
+async def all_projects(client: Client) -> list[Project]:
+    return await client.rows(client.projects.ListProjects, ListProjectsRequest(), lambda page: page.projects)
+
+
+async def project_id(client: Client, name_or_id: str) -> str:
+    """The id of the one project with this name. Anything else is left for the hub to take as an id."""
+    named = [project.id for project in await all_projects(client) if project.name == name_or_id]
+    return named[0] if len(named) == 1 else name_or_id
+
+
+async def all_harnesses(client: Client, host: str = "") -> list[Harness]:
+    request = ListHarnessesRequest(host_id=host)
+    return await client.rows(client.harnesses.ListHarnesses, request, lambda page: page.harnesses)
+
+
+async def approvals_of(client: Client, session_id: str, *, include_closed: bool = False) -> list[Approval]:
+    """An empty `session_id` means every session."""
+    request = ListApprovalsRequest(session_id=session_id, include_closed=include_closed)
+    return await client.rows(client.approvals.ListApprovals, request, lambda page: page.approvals)
