@@ -169,6 +169,10 @@ class Adapter(ABC):
         """Adds a prompt to the running turn. False if it could not: the node then runs it as the next turn."""
         return False
 
+    async def leave(self) -> None:
+        """Says goodbye to a harness that has started, before the node ends it. The node waits a second at most."""
+        return
+
     async def close(self) -> None:
         """Lets go of whatever the adapter holds. Called once, after the process has ended."""
         return
@@ -194,9 +198,10 @@ class StoredTurn:
 class History(ABC):
     """Reads the chats that a harness has stored. It never writes there. The node calls it on a thread."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        """`env` is the harness's environment, which says where it keeps them."""
+    def __init__(self, env: Mapping[str, str], command: Sequence[str] = ()) -> None:
+        """`env` is the harness's environment, which says where it keeps them, and `command` what starts it."""
         self.env = env
+        self.command = command
         # A line for each file or record that was skipped, naming it and the fault.
         self.problems: list[str] = []
 

@@ -1,0 +1,1 @@
+"""Which harnesses this host has, and how each is started."""

@@ -1,0 +1,79 @@
+"""Scans for harnesses when the hub asks, and answers for them until the next scan."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from truss_agent.catalog.declarations import declare
+from truss_agent.catalog.environment import user_environment
+from truss_agent.catalog.located import Located, locate
+from truss_agent.catalog.search import SearchPath, discover_search_path
+from truss_agent.catalog.versions import Versions
+from truss_agent.problems import Problems
+from truss_agent.processes.tree import ProcessTrees
+from truss_agent.tasks import Background
+from truss_api.errors import Reason, TrussError
+from truss_api.home import Home
+from truss_api.v1.node_pb2 import HarnessReport, Scan
+
+
+class Catalog:
+    def __init__(
+        self,
+        home: Home,
+        node_env: Mapping[str, str],
+        trees: ProcessTrees,
+        problems: Problems,
+        publish: Callable[[HarnessReport], None],
+    ) -> None:
+        self._home = home
+        self._user_env = user_environment(node_env)
+        self._configured_path = node_env.get("TRUSS_HARNESS_PATH")
+        self._trees = trees
+        self._problems = problems
+        self._publish = publish
+        self._versions = Versions(home.node / "versions.json", trees)
+        self._harnesses: dict[str, Located] = {}
+        self._scanning = asyncio.Lock()
+        self._probing = asyncio.Lock()
+        self._background = Background()
+
+    def scan(self, request: Scan) -> None:
+        """Publishes a report, and another whenever a version has become known."""
+        self._background.start(self._scan(request))
+
+    async def all(self) -> dict[str, Located]:
+        """As of the last scan that was asked for."""
+        async with self._scanning:
+            return self._harnesses
+
+    async def available(self, name: str) -> Located:
+        harnesses = await self.all()
+        if not (harness := harnesses.get(name)):
+            raise TrussError(Reason.UNKNOWN_HARNESS, f"No harness is called `{name}`. Known: {', '.join(harnesses)}.")
+        if not harness.row.available:
+            raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{name} cannot run on this host: {harness.row.problem}")
+        return harness
+
+    async def close(self) -> None:
+        await self._background.cancel()
+
+    async def _scan(self, request: Scan) -> None:
+        async with self._scanning:
+            search = await discover_search_path(self._user_env, self._configured_path, self._trees)
+            self._harnesses, faults = await asyncio.to_thread(self._look, request, search)
+            self._problems.set("manifests", faults)
+            self._report(request.id)
+        # One at a time, so that a start-up does not load the machine.
+        async with self._probing:
+            for harness in self._harnesses.values():
+                if self._versions.known(harness) is None and await self._versions.probe(harness):
+                    self._report()
+
+    def _look(self, request: Scan, search: SearchPath) -> tuple[dict[str, Located], list[str]]:
+        declared, faults = declare(self._home.plugins, request.definitions)
+        return {name: locate(each, self._user_env, search) for name, each in declared.items()}, faults
+
+    def _report(self, scan_id: int = 0) -> None:
+        for harness in self._harnesses.values():
+            harness.row.version = self._versions.known(harness) or ""
+        self._publish(HarnessReport(scan_id=scan_id, harnesses=[harness.row for harness in self._harnesses.values()]))

@@ -1,0 +1,62 @@
+"""The harnesses that manifests declare and operators add, before any is looked for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from truss_agent import harnesses
+from truss_api.errors import TrussError
+from truss_api.manifest import MANIFEST_NAME, HarnessEntry, load_manifest
+from truss_api.v1.harness_pb2 import HarnessDefinition
+
+_BUILT_IN = Path(harnesses.__file__).parent
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """`entry` is the manifest's own for a profile too, but for a command that the profile replaces."""
+
+    name: str
+    entry: HarnessEntry
+    # The folder of the user's plugin that it comes from.
+    plugin: Path | None = None
+    definition: HarnessDefinition | None = None
+    problem: str = ""
+
+
+def declare(plugins: Path, definitions: Iterable[HarnessDefinition]) -> tuple[dict[str, Declaration], list[str]]:
+    """By name, where a user's plugin hides a built-in and a definition hides both; and the manifests' faults."""
+    declared: dict[str, Declaration] = {}
+    faults = []
+    for root in (_BUILT_IN, plugins):
+        for path in sorted(root.glob(f"*/{MANIFEST_NAME}")):
+            try:
+                entries = load_manifest(path).harness
+            except TrussError as error:
+                faults.append(f"A plugin was skipped. {error.message}")
+                continue
+            for entry in entries:
+                if entry.command[0].startswith("./"):
+                    command = [str(path.parent / entry.command[0]), *entry.command[1:]]
+                    entry = msgspec.structs.replace(entry, command=command)
+                declared[entry.name] = Declaration(entry.name, entry, path.parent if root == plugins else None)
+    return declared | {definition.name: _define(definition, declared) for definition in definitions}, faults
+
+
+def _define(definition: HarnessDefinition, declared: dict[str, Declaration]) -> Declaration:
+    name, command = definition.name, list(definition.command)
+    if base := declared.get(definition.base):
+        entry = base.entry
+        if command:
+            # Through a launcher such as `npx`, the version's arguments would go to the wrong program.
+            direct = len(command) == 1 or Path(command[0]).name == Path(entry.command[0]).name
+            entry = msgspec.structs.replace(entry, command=command, version_args=entry.version_args if direct else [])
+        return Declaration(name, entry, base.plugin, definition)
+    problem = ""
+    if definition.base:
+        problem = f"It is a profile of `{definition.base}`, which no manifest on this host declares."
+    elif not command:
+        problem = "It has no command."
+    return Declaration(name, HarnessEntry(name, command), definition=definition, problem=problem)

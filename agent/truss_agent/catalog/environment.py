@@ -1,0 +1,62 @@
+"""The variables that a harness is given."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+from truss_agent.harnesses.adapter import HarnessError
+
+# `${NAME}` or `${NAME:-DEFAULT}`, as in a shell.
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+# What agents set for their own children. A harness that inherits one takes itself for part of that agent's session,
+# and may refuse to start or to sign in. Their users' settings, such as CLAUDE_CONFIG_DIR, are not among them.
+_PARENT_MARKERS = re.compile(
+    r"""AI_AGENT | CURSOR_AGENT | PI_CODING_AGENT | PI_SESSION_(ID|FILE) | OPENCODE(_PID)? | GEMINI_CLI(_NO_RELAUNCH)?
+    | CLAUDECODE | CLAUDE_PID | CLAUDE_AGENT_SDK_VERSION
+    | CLAUDE_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|SESSION_ID|CHILD_SESSION|SESSION_ACCESS_TOKEN)
+    | CODEX_(THREAD_ID|SANDBOX|SANDBOX_NETWORK_DISABLED) | HERMES_SESSION_\w+ | DSH_SESSION_\w+""",
+    re.VERBOSE,
+)
+_PROVIDER_KEY = re.compile(r"\w+_(API_KEY|AUTH_TOKEN|OAUTH_TOKEN)|AWS_(ACCESS_KEY_ID|BEARER_TOKEN_BEDROCK)|HF_TOKEN")
+
+
+def user_environment(inherited: Mapping[str, str]) -> dict[str, str]:
+    """The node's environment, less what belongs to Truss or to an agent that started it."""
+    env = {
+        name: value
+        for name, value in inherited.items()
+        if not name.startswith("TRUSS_") and not _PARENT_MARKERS.fullmatch(name)
+    }
+    # `uv run` activated Truss's own virtual environment, whose `python` is not the user's.
+    if env.pop("UV_RUN_RECURSION_DEPTH", None) and env.get("VIRTUAL_ENV") == sys.prefix:
+        del env["VIRTUAL_ENV"]
+        own = str(Path(sys.prefix, "bin"))
+        env["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path(env) if folder != own)
+    return env
+
+
+def with_profile(env: Mapping[str, str], additions: Mapping[str, str], unset: Iterable[str]) -> dict[str, str]:
+    """Raises HarnessError if a `${NAME}` in the additions is not in `env`."""
+    result = {name: env[name] for name in env.keys() - set(unset)}
+    for name, value in additions.items():
+        result[name] = REFERENCE.sub(partial(_resolve, env, name), value)
+    return result
+
+
+def _resolve(env: Mapping[str, str], user: str, reference: re.Match[str]) -> str:
+    name, default = reference.groups()
+    if default is not None:
+        return env.get(name) or os.path.expanduser(default)  # noqa: PTH111 (it need not be a path)
+    if name not in env:
+        raise HarnessError(
+            f"{user} needs ${{{name}}}, which is not set in the node's environment. Set it there and restart the node."
+        )
+    return env[name]
+
+
+def provider_keys(env: Mapping[str, str]) -> set[str]:
+    return {name for name, value in env.items() if value and _PROVIDER_KEY.fullmatch(name)}

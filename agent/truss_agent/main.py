@@ -1,0 +1,84 @@
+"""`truss-node`: runs this host's harnesses for the hub of its home."""
+
+import argparse
+import asyncio
+import logging
+import signal
+import sys
+
+from truss_agent.catalog.catalog import Catalog
+from truss_agent.link import Handlers, Link
+from truss_agent.problems import Problems
+from truss_agent.processes.tree import ProcessTrees
+from truss_agent.services.discovery import DiscoveryService
+from truss_agent.services.dispatch import Dispatcher
+from truss_agent.services.files import FileService
+from truss_agent.sessions.commands import Commands
+from truss_agent.sessions.launcher import Launcher
+from truss_agent.sessions.probe import ModelProbe
+from truss_agent.sessions.prompts import Prompts
+from truss_agent.settings import Deadlines
+from truss_agent.spool.spool import Spool
+from truss_api import __version__, inherited_environment
+from truss_api.errors import TrussError
+from truss_api.home import Home
+from truss_api.v1.node_pb2 import Event, NodeStarted
+
+log = logging.getLogger(__name__)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Runs this machine's harnesses for the hub in TRUSS_HOME.")
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.raiseExceptions = False  # the log's disk may be full
+    home = Home.locate()
+    try:
+        home.create()
+        with home.node_lock.hold():
+            asyncio.run(serve(home))
+    except TrussError as error:
+        sys.exit(error.message)
+    except OSError as error:
+        sys.exit(f"The node cannot use {error.filename or home.node}: {error.strerror}.")
+
+
+async def serve(home: Home) -> None:
+    stopping = asyncio.Event()
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+
+    env = inherited_environment()
+    problems = Problems()
+    trees = ProcessTrees(home)
+    launcher = Launcher(home, trees, Deadlines.read(env))
+    spool = Spool(home.node / "spool.db", problems)
+    link = Link(home, spool, problems)
+    catalog = Catalog(home, env, trees, problems, link.report)
+    prompts = Prompts(home.node / "attachments", link.read_body)
+    commands = Commands(spool, launcher, catalog, prompts)
+    probe = ModelProbe(launcher)
+    services = Dispatcher(FileService(), DiscoveryService(catalog, probe))
+
+    launcher.install_trussctl()
+    prompts.discard_stale()
+    await trees.end_leftovers()
+    spool.put(Event(node_started=NodeStarted()))
+    log.info("Truss node %s started on %s.", __version__, home.root)
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(spool.run())
+        linking = group.create_task(link.run(Handlers(commands.handle, catalog.scan, services.answer)))
+        try:
+            await stopping.wait()
+        finally:
+            await asyncio.gather(commands.close(), probe.close(), catalog.close())
+        await link.leave()
+        linking.cancel()
+        spool.close()
+    log.info("The node has stopped.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Starting programs, reading them, and ending all that they started."""

@@ -1,0 +1,169 @@
+"""Finds and ends all that a program started, and nothing else.
+
+A process belongs to a tree if it inherited the tree's marker variable, is in the process session of the tree's leader,
+or descends from one that belongs. The marker finds those that were orphaned in a session of their own; the other two
+find those that cleared their environment. A bare pid is never trusted.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import psutil
+
+from truss_api.credentials import new_id
+from truss_api.errors import TrussError
+from truss_api.home import Home, ProcessLock
+
+log = logging.getLogger(__name__)
+
+MARKER = "TRUSS_PROCESS_TREE"
+_GRACE_SECONDS = 2.0
+_KILL_ROUNDS = 5
+# The system derives start times from the clock, which may be adjusted between two readings.
+_START_TIME_SLACK = 1.5
+
+
+class ProcessTrees:
+    """The trees of one node. Only the holder of the home's node lock may make this."""
+
+    def __init__(self, home: Home) -> None:
+        self._records = home.node / "processes"
+        self._records.mkdir(exist_ok=True)
+        # The same for every run on this home, and different for any other home, even a copy.
+        identity = os.fsencode(f"{home.node.resolve()}:{home.node.stat().st_ino}")
+        self._prefix = hashlib.sha256(identity).hexdigest()[:16] + "-"
+
+    def new(self) -> "ProcessTree":
+        marker = self._prefix + new_id()
+        return ProcessTree(marker, self._records / marker)
+
+    async def end_leftovers(self) -> None:
+        """Ends what an earlier run left behind. Call it before starting anything."""
+        records = list(self._records.iterdir())
+        leaders = [leader for path in records if path.name.startswith(self._prefix) and (leader := _recorded(path))]
+        if count := await _end(_Search(self._prefix, leaders)):
+            log.info("Ended %d processes that an earlier run left behind.", count)
+        for path in records:
+            path.unlink()
+
+
+class ProcessTree:
+    def __init__(self, marker: str, record: Path) -> None:
+        # The leader must be started with these variables, in a new process session.
+        self.variables = {MARKER: marker}
+        self._record = record
+        self._search = _Search(marker, [])
+
+    def adopt(self, pid: int) -> None:
+        """Notes the leader, for this run and for the next one's clean-up."""
+        self._search.sessions.add(pid)
+        # Without the record, as on a full disk, the marker still finds it.
+        with contextlib.suppress(psutil.Error, OSError):
+            leader = psutil.Process(pid)
+            self._search.known.add(leader)
+            self._record.write_text(f"{pid} {leader.create_time()}")
+
+    async def pids(self) -> set[int]:
+        return {process.pid for process in await asyncio.to_thread(self._search.run)}
+
+    async def end(self, after_survey: Callable[[], None]) -> None:
+        """`after_survey` is the moment to ask the leader to exit: sooner, its children would be orphaned unseen."""
+        await _end(self._search, after_survey)
+        self._record.unlink(missing_ok=True)
+
+
+class _Search:
+    def __init__(self, marker_prefix: str, leaders: Iterable[psutil.Process]) -> None:
+        self._marker_prefix = marker_prefix
+        # A psutil.Process stands for a pid and a start time, so a reused pid is another process.
+        self.known = set(leaders)
+        # The kernel does not reuse a pid while a session has it as its id.
+        self.sessions = {leader.pid for leader in self.known}
+
+    def run(self) -> set[psutil.Process]:
+        """The living members."""
+        children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
+        sessions_in_use = set()
+        found = []
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error, OSError):
+                process, session = psutil.Process(pid), os.getsid(pid)
+                children[process.ppid()].append(process)
+                sessions_in_use.add(session)
+                if (
+                    process in self.known
+                    or session in self.sessions
+                    or process.environ().get(MARKER, "").startswith(self._marker_prefix)
+                ):
+                    found.append(process)
+        self.sessions &= sessions_in_use
+
+        members = _with_descendants(found, children)
+        daemons = [process for process in members if process.pid == os.getpid() or _is_truss_daemon(process)]
+        self.known = set(filter(_is_alive, members - _with_descendants(daemons, children)))
+        return self.known
+
+
+async def _end(search: _Search, after_survey: Callable[[], None] = lambda: None) -> int:
+    """SIGTERM, then SIGKILL until a new search finds nobody. Gives the number found at first."""
+    members = await asyncio.to_thread(search.run)
+    count = len(members)
+    after_survey()
+    for signal_number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
+        if not members:
+            break
+        for process in members:
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(signal_number)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(_is_alive, members)) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        members = await asyncio.to_thread(search.run)
+    if members:
+        log.warning("Could not end the processes %s.", sorted(process.pid for process in members))
+    return count
+
+
+def _with_descendants(roots: list[psutil.Process], children: dict[int, list[psutil.Process]]) -> set[psutil.Process]:
+    found: set[psutil.Process] = set()
+    waiting = list(roots)
+    while waiting:
+        if (process := waiting.pop()) not in found:
+            found.add(process)
+            waiting += children.get(process.pid, ())
+    return found
+
+
+def _is_truss_daemon(process: psutil.Process) -> bool:
+    """A hub or node that an agent started serves a home of its own, and `trussctl down` is what stops it."""
+    with contextlib.suppress(psutil.Error, OSError, TrussError):
+        for path in (Path(file.path) for file in process.open_files()):
+            home = Home(path.parent.parent)
+            locks: tuple[ProcessLock, ...] = (home.hub_lock, home.node_lock)
+            if any(lock.path == path and lock.holder() == process.pid for lock in locks):
+                return True
+    return False
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _recorded(path: Path) -> psutil.Process | None:
+    with contextlib.suppress(psutil.Error, ValueError):
+        pid, start_time = path.read_text().split()
+        process = psutil.Process(int(pid))
+        if abs(process.create_time() - float(start_time)) < _START_TIME_SLACK:
+            return process
+    return None

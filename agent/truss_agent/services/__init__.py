@@ -1,0 +1,1 @@
+"""The host-bound services, which the hub forwards to this node."""

@@ -1,0 +1,1 @@
+"""Carrying out the hub's commands: turns, approvals and imports."""

@@ -1,0 +1,76 @@
+"""Takes each of the hub's commands once, and hands it to its session."""
+
+import asyncio
+
+from truss_agent.catalog.catalog import Catalog
+from truss_agent.sessions.events import SessionEvents
+from truss_agent.sessions.importing import import_history
+from truss_agent.sessions.launcher import Launcher
+from truss_agent.sessions.prompts import Prompts
+from truss_agent.sessions.session import Session
+from truss_agent.sessions.turns import Turn
+from truss_agent.spool.spool import Spool
+from truss_agent.tasks import Background
+from truss_api.v1.node_pb2 import Command
+
+
+class Commands:
+    def __init__(self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts) -> None:
+        self._spool = spool
+        self._launcher = launcher
+        self._catalog = catalog
+        self._prompts = prompts
+        # Only those with a turn or a process.
+        self._sessions: dict[str, Session] = {}
+        self._imports: dict[str, asyncio.Task[None]] = {}
+        self._background = Background()
+        self._closing = False
+
+    def handle(self, command: Command) -> None:
+        """Only a prompt waits until it is on disk. The rest are harmless to repeat, so Stop works on a full disk."""
+        if self._closing or not (recorded := self._spool.record(command)):
+            return
+        session_id = command.session_id
+        session = self._sessions.get(session_id)
+        match command.WhichOneof("kind"):
+            case "start_turn":
+                (session or self._open(session_id)).submit(Turn(command.start_turn, recorded))
+            case "stop_turn" if session:
+                session.cancel(command.stop_turn.turn_id)
+            case "deliver_answer" if session:
+                session.answer(command.deliver_answer)
+            case "apply_settings" if session:
+                session.configure(command.apply_settings.settings)
+            case "stop_harness":
+                if session:
+                    session.stop()
+                if importing := self._imports.get(session_id):
+                    importing.cancel()
+                self._prompts.discard(session_id)
+            case "import_history" if session_id not in self._imports:
+                work = import_history(
+                    SessionEvents(session_id, self._spool), self._catalog, command.import_history.spec
+                )
+                self._imports[session_id] = self._background.start(work)
+                self._imports[session_id].add_done_callback(lambda _: self._imports.pop(session_id))
+
+    async def close(self) -> None:
+        """Ends every session's processes. Commands that come now stay with the hub, for the node's next run."""
+        self._closing = True
+        for session in self._sessions.values():
+            session.stop("The node was stopped.")
+        for importing in self._imports.values():
+            importing.cancel()
+        await self._background.wait()
+
+    def _open(self, session_id: str) -> Session:
+        session = Session(SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts)
+        self._sessions[session_id] = session
+        self._background.start(self._work(session_id, session))
+        return session
+
+    async def _work(self, session_id: str, session: Session) -> None:
+        try:
+            await session.work()
+        finally:
+            del self._sessions[session_id]

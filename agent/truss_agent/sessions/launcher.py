@@ -1,0 +1,39 @@
+"""What it takes to start any harness on this node."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from truss_agent.catalog.located import Located
+from truss_agent.processes.tree import ProcessTrees
+from truss_agent.settings import Deadlines
+from truss_api.home import Home
+
+
+@dataclass(frozen=True)
+class Launcher:
+    home: Home
+    trees: ProcessTrees
+    deadlines: Deadlines
+
+    def install_trussctl(self) -> None:
+        """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""
+        link = self._bin / "trussctl"
+        candidates = (Path(sys.argv[0]).absolute().with_name(link.name), Path(sys.executable).with_name(link.name))
+        target = next(filter(Path.exists, candidates), None)
+        if target and link.resolve() != target.resolve():
+            self._bin.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+
+    def environment(self, harness: Located, agent_token: str) -> dict[str, str]:
+        return harness.env | {
+            "PATH": f"{self._bin}{os.pathsep}{harness.env['PATH']}",
+            "TRUSS_HUB": self.home.grpc_address.read() or "",
+            "TRUSS_TOKEN": agent_token,
+        }
+
+    @property
+    def _bin(self) -> Path:
+        return self.home.node / "bin"

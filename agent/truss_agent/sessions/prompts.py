@@ -1,0 +1,74 @@
+"""Turns what a person sent into a Prompt, with its files on this host."""
+
+import asyncio
+import mimetypes
+import os
+import re
+import shutil
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from truss_agent.harnesses.adapter import HarnessError, Prompt, PromptFile
+from truss_api.errors import TrussError
+from truss_api.v1.common_pb2 import Attachment
+from truss_api.v1.node_pb2 import StartTurn
+
+_KEEP_SECONDS = 30 * 24 * 3600
+_NAME_BYTES = 200
+# After a space or an opening bracket, so not in an e-mail address. Quotes allow spaces.
+_MENTION = re.compile(r"""(?<![^\s(\[{])@(?:"([^"\n]{1,4096})"|(\S{1,4096}))""")
+_PUNCTUATION = ".,;:!?)]}'\""
+
+
+class Prompts:
+    """Attachments stay until their session is closed, since an agent may come back to one in a later turn."""
+
+    def __init__(self, folder: Path, read_body: Callable[[str, str], Awaitable[bytes]]) -> None:
+        self._folder = folder
+        self._read_body = read_body
+
+    async def prepare(self, session_id: str, request: StartTurn) -> Prompt:
+        files = [await self._save(session_id, attachment) for attachment in request.attachments]
+        if "@" in request.text:
+            files += await asyncio.to_thread(find_mentions, request.text, Path(request.spec.folder))
+        return Prompt(f"{request.handoff}\n\n{request.text}" if request.handoff else request.text, files)
+
+    def discard(self, session_id: str) -> None:
+        shutil.rmtree(self._folder / _file_name(session_id), ignore_errors=True)
+
+    def discard_stale(self) -> None:
+        """For sessions that are never closed."""
+        for folder in self._folder.glob("*"):
+            if folder.stat().st_mtime < time.time() - _KEEP_SECONDS:
+                self.discard(folder.name)
+
+    async def _save(self, session_id: str, attachment: Attachment) -> PromptFile:
+        path = self._folder.joinpath(*map(_file_name, (session_id, attachment.digest[:12], attachment.name)))
+        try:
+            data = await self._read_body(session_id, attachment.digest)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            await asyncio.to_thread(path.write_bytes, data)
+        except (OSError, TrussError) as error:
+            raise HarnessError(f"The attachment {attachment.name} could not be saved on the host: {error}") from error
+        return PromptFile(path, attachment.media_type)
+
+
+def find_mentions(text: str, folder: Path) -> list[PromptFile]:
+    """Each existing file or folder that the text names with `@`, once."""
+    found: dict[Path, PromptFile] = {}
+    for quoted, bare in dict.fromkeys(_MENTION.findall(text)):
+        # The sentence's punctuation may follow a name, or be part of it.
+        for name in filter(None, (quoted, bare, bare.rstrip(_PUNCTUATION))):
+            path = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
+            if os.path.exists(path):  # noqa: PTH110 (Path raises for a name that is too long)
+                media_type = "inode/directory" if path.is_dir() else mimetypes.guess_type(path)[0] or "text/plain"
+                found[path] = PromptFile(path, media_type, mentioned=True)
+                break
+    return list(found.values())
+
+
+def _file_name(name: str) -> str:
+    """One harmless path component, with its extension kept."""
+    name = re.sub(r"[/\x00-\x1f]", "_", name).encode()[-_NAME_BYTES:].decode(errors="ignore")
+    return name if name.strip(".") else "file"

@@ -1,0 +1,63 @@
+"""The `Reporter` that adapters are given."""
+
+import asyncio
+from typing import Protocol
+
+from truss_agent.sessions.approvals import Approvals
+from truss_agent.sessions.events import SessionEvents
+from truss_agent.sessions.items import Items
+from truss_api.credentials import new_id
+from truss_api.v1.approval_pb2 import Answer, Approval
+from truss_api.v1.item_pb2 import NoticeLevel
+from truss_api.v1.node_pb2 import Event, SessionFacts
+
+
+class Turns(Protocol):
+    """What a reporter needs of its session."""
+
+    def begin_unprompted(self) -> None: ...
+
+    def end_unprompted(self, error: str) -> None: ...
+
+    @property
+    def active_id(self) -> str:
+        """Empty between turns."""
+
+    @property
+    def cancelling(self) -> bool: ...
+
+
+class ProcessReporter:
+    """For one process of a harness."""
+
+    def __init__(self, events: SessionEvents, turns: Turns) -> None:
+        self.events = events
+        self.items = Items(events, f"{new_id()[:8]}-")
+        self.approvals = Approvals(events, self.items)
+        # The latest of each fact.
+        self.known = SessionFacts()
+        self._turns = turns
+        self.put = self.items.put
+        self.append = self.items.append
+        self.replace_text = self.items.replace_text
+
+    def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None:
+        self.events.notice(level, title, detail)
+
+    def facts(self, facts: SessionFacts) -> None:
+        for descriptor, _ in facts.ListFields():
+            self.known.ClearField(descriptor.name)  # type: ignore[arg-type]
+        self.known.MergeFrom(facts)
+        self.events.emit(Event(facts=facts))
+
+    def ask(self, approval: Approval) -> asyncio.Future[Answer | None]:
+        outcome = self.approvals.ask(approval, self._turns.active_id)
+        if self._turns.cancelling:  # it crossed the cancel on its way
+            self.approvals.lapse_turn(self._turns.active_id)
+        return outcome
+
+    def begin_turn(self) -> None:
+        self._turns.begin_unprompted()
+
+    def end_turn(self, error: str = "") -> None:
+        self._turns.end_unprompted(error)

@@ -1,0 +1,1 @@
+"""Events on their way to the hub, kept on disk until it has them."""
