@@ -1,0 +1,94 @@
+"""An approval is answered once: by the session's approval mode, by grants, or by an operator."""
+
+from datetime import datetime
+
+from truss_api.v1 import approval_pb2 as pb
+from truss_api.v1 import node_pb2, session_pb2
+from truss_api.v1.approval_pb2 import Answer, Approval
+from truss_api.v1.session_pb2 import Session
+from truss_server.approvals import answers
+from truss_server.approvals.rows import APPROVALS, save
+from truss_server.grants import matching
+from truss_server.grants.rows import GRANTS, applying_to
+from truss_server.hosts import outbox
+from truss_server.projects.rows import root_of
+from truss_server.sessions.rows import SESSIONS
+from truss_server.store.transaction import Transaction
+
+_UNSETTLED = (pb.APPROVAL_STATE_OPEN, pb.APPROVAL_STATE_ANSWERED)
+
+
+async def opened(tx: Transaction, session_id: str, approval: Approval, time: datetime) -> None:
+    if await APPROVALS.get(tx, approval.id):
+        raise ValueError(f"approval {approval.id} was opened before")
+    session = await SESSIONS.find(tx, session_id)
+    approval.session_id, approval.state = session_id, pb.APPROVAL_STATE_OPEN
+    approval.create_time.FromDatetime(time)
+    approval.ClearField("answer")
+    approval.ClearField("grant_patterns")
+    if _is_plain_permission(approval):
+        root = await root_of(tx, session.project_id, session.host_id)
+        approval.grant_patterns.extend(matching.suggest(approval.tool, root))
+    if standing := await _standing_answer(tx, session, approval):
+        await answer(tx, session, approval, standing)
+    else:
+        await save(tx, approval)
+
+
+async def answer(tx: Transaction, session: Session, approval: Approval, given: Answer) -> None:
+    given.time.FromDatetime(tx.now)
+    approval.answer.CopyFrom(given)
+    approval.state = pb.APPROVAL_STATE_ANSWERED
+    await save(tx, approval)
+    delivery = node_pb2.DeliverAnswer(approval_id=approval.id, answer=given)
+    await outbox.post(tx, session, node_pb2.Command(deliver_answer=delivery))
+    await tx.log(given.actor, session.id, delivery)
+
+
+async def apply_standing_answers(tx: Transaction, session_id: str = "") -> None:
+    """For when a mode or a grant is new. Without a session, to all."""
+    for approval in await APPROVALS.select(
+        tx, "state = ? AND ? IN ('', session_id)", pb.APPROVAL_STATE_OPEN, session_id
+    ):
+        session = await SESSIONS.find(tx, approval.session_id)
+        if standing := await _standing_answer(tx, session, approval):
+            await answer(tx, session, approval, standing)
+
+
+async def ended(tx: Transaction, session_id: str, end: node_pb2.ApprovalEnded) -> None:
+    approval = await APPROVALS.find(tx, end.approval_id, "session_id = ?", session_id)
+    # An answer may have been delivered just as the hub lapsed it; the node knows best.
+    if approval.state in _UNSETTLED or (end.state == pb.APPROVAL_STATE_DELIVERED and approval.HasField("answer")):
+        approval.state = end.state
+        await save(tx, approval)
+
+
+async def lapse_all(tx: Transaction, session_id: str) -> None:
+    for approval in await APPROVALS.select(tx, "session_id = ? AND state IN (?, ?)", session_id, *_UNSETTLED):
+        approval.state = pb.APPROVAL_STATE_LAPSED
+        await save(tx, approval)
+
+
+def _is_plain_permission(approval: Approval) -> bool:
+    is_permission = approval.kind == pb.APPROVAL_KIND_PERMISSION and not approval.questions
+    return is_permission and answers.permission(approval) is not None
+
+
+async def _standing_answer(tx: Transaction, session: Session, approval: Approval) -> Answer | None:
+    yes = answers.permission(approval)
+    if yes is None or not _is_plain_permission(approval):
+        return None
+    if session.approval_mode != session_pb2.APPROVAL_MODE_ASK:
+        given = yes if session.approval_mode == session_pb2.APPROVAL_MODE_ALL else answers.denial(approval)
+        given.actor = "approval mode"
+        return given
+    root = await root_of(tx, session.project_id, session.host_id)
+    grants = matching.covering(await applying_to(tx, session), approval.tool, root)
+    if not grants:
+        return None
+    for grant in grants:
+        grant.use_count += 1
+        await GRANTS.save(tx, grant)
+    yes.grant_id = grants[0].id
+    yes.actor = ", ".join(f"grant {grant.id[:8]} ({grant.pattern})" for grant in grants)
+    return yes

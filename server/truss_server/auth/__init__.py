@@ -1,0 +1,1 @@
+"""Tokens, sign-in, and who may call what."""

@@ -1,0 +1,75 @@
+"""Who may call what. An RPC that is missing here is refused to everyone.
+
+An agent is further held to its own session, and a node to its own host, where rows are looked up.
+"""
+
+from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_NODE, ROLE_OPERATOR, ROLE_VIEWER, Role
+
+Roles = frozenset[Role.ValueType]
+
+OPERATOR: Roles = frozenset({ROLE_OPERATOR})
+PEOPLE: Roles = OPERATOR | {ROLE_VIEWER}
+READERS: Roles = PEOPLE | {ROLE_AGENT}
+NODE: Roles = frozenset({ROLE_NODE})
+ANY_TOKEN: Roles = READERS | NODE
+
+# These answer without a token.
+PUBLIC = frozenset(
+    {
+        "/grpc.health.v1.Health/Check",
+        "/grpc.health.v1.Health/Watch",
+        "/truss_api.v1.TokenService/ExchangeLoginCode",
+    }
+)
+
+_TRUSS: dict[str, Roles] = {
+    "ApprovalService/AnswerApproval": OPERATOR,
+    "ApprovalService/GetApproval": READERS,
+    "ApprovalService/ListApprovals": READERS,
+    "BodyService/PutAttachment": OPERATOR,
+    "BodyService/ReadBody": ANY_TOKEN,
+    "DiscoveryService/GetNativeCommand": OPERATOR,
+    "DiscoveryService/ListModels": OPERATOR,
+    "DiscoveryService/ListNativeSessions": OPERATOR,
+    "FileService/ListFolders": OPERATOR,
+    "FileService/ResolveFolder": OPERATOR,
+    "GrantService/CreateGrant": OPERATOR,
+    "GrantService/ListGrants": PEOPLE,
+    "GrantService/RevokeGrant": OPERATOR,
+    "HarnessService/AddHarness": OPERATOR,
+    "HarnessService/ListHarnesses": PEOPLE,
+    "HarnessService/RemoveHarness": OPERATOR,
+    "HarnessService/RescanHarnesses": OPERATOR,
+    "HostService/ListHosts": PEOPLE,
+    "HubService/GetStatus": ANY_TOKEN,
+    "ItemService/GetItem": READERS,
+    "ItemService/ListCalls": READERS,
+    "ItemService/ListItems": READERS,
+    "ItemService/ReadItemText": READERS,
+    "NodeService/Link": NODE,
+    "ProjectService/ListProjects": PEOPLE,
+    "ProjectService/RenameProject": OPERATOR,
+    "SessionService/CloseSession": OPERATOR,
+    "SessionService/CreateSession": OPERATOR,
+    "SessionService/DeleteSession": OPERATOR,
+    "SessionService/ExportSession": READERS,
+    "SessionService/ForkSession": OPERATOR,
+    "SessionService/GetSession": READERS,
+    "SessionService/ImportSession": OPERATOR,
+    "SessionService/ListSessions": READERS,
+    "SessionService/UpdateSession": OPERATOR,
+    "TokenService/CreateLoginCode": OPERATOR,
+    "TokenService/CreateToken": OPERATOR,
+    "TokenService/ListTokens": OPERATOR,
+    "TokenService/RevokeToken": OPERATOR,
+    "TurnService/CancelTurn": OPERATOR,
+    "TurnService/EditPrompt": OPERATOR,
+    "TurnService/ListTurns": READERS,
+    "TurnService/SendPrompt": OPERATOR,
+    "WatchService/Watch": READERS,
+}
+
+ROLES: dict[str, Roles] = {
+    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": ANY_TOKEN,
+    **{f"/truss_api.v1.{method}": roles for method, roles in _TRUSS.items()},
+}

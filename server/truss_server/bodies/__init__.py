@@ -1,0 +1,1 @@
+"""Large content, stored once."""

@@ -1,0 +1,1 @@
+"""Nodes: their links, what goes down to them, and what comes up."""

@@ -1,0 +1,127 @@
+"""The nodes that are linked now, and asking them things."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.harness_pb2 import HarnessDefinition
+from truss_api.v1.host_pb2 import Host
+from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, Scan
+
+ANSWER_SECONDS = 120
+# How long after its own start the hub waits for a node rather than call it offline.
+RETURN_SECONDS = 10
+
+
+class Link:
+    def __init__(self, host: Host, hello: Hello) -> None:
+        self.host = host
+        self.hello = hello
+        self.outgoing: asyncio.Queue[LinkResponse] = asyncio.Queue()
+        self.outbox_changed = asyncio.Event()
+        self.replaced = asyncio.Event()
+        # Held from reading the definitions to sending them, so that the last scan has the latest.
+        self.scan_order = asyncio.Lock()
+        self._ids = itertools.count(1)
+        self._calls: dict[int, asyncio.Future[bytes]] = {}
+        self._scans: dict[int, asyncio.Future[bytes]] = {}
+        self._closed = False
+
+    def call(self, method: str, request: bytes) -> Awaitable[bytes]:
+        """Calls a host-bound RPC."""
+        call = HostCall(id=next(self._ids), method=method, request=request)
+        return self._ask(self._calls, call.id, LinkResponse(call=call))
+
+    def scan(self, definitions: Iterable[HarnessDefinition]) -> Awaitable[bytes]:
+        scan = Scan(id=next(self._ids), definitions=definitions)
+        return self._ask(self._scans, scan.id, LinkResponse(scan=scan))
+
+    def finish_call(self, result: HostCallResult) -> None:
+        future = self._calls.get(result.id)
+        if future is None or future.done():
+            return
+        if result.error_name:
+            future.set_exception(TrussError.named(result.error_name, result.error_message))
+        else:
+            future.set_result(result.response)
+
+    def finish_scans(self, latest: int) -> None:
+        for scan_id, future in self._scans.items():
+            if scan_id <= latest and not future.done():
+                future.set_result(b"")
+
+    def close(self) -> None:
+        self._closed = True
+        for future in (*self._calls.values(), *self._scans.values()):
+            if not future.done():
+                future.set_exception(offline(self.host))
+
+    def _ask(self, waiting: dict[int, asyncio.Future[bytes]], key: int, message: LinkResponse) -> Awaitable[bytes]:
+        """Sends at once; only the answer is awaited."""
+        if self._closed:
+            raise offline(self.host)
+        future = waiting[key] = asyncio.get_running_loop().create_future()
+        future.add_done_callback(lambda _: waiting.pop(key))
+        self.outgoing.put_nowait(message)
+        return self._answer(future)
+
+    async def _answer(self, future: asyncio.Future[bytes]) -> bytes:
+        try:
+            return await asyncio.wait_for(future, ANSWER_SECONDS)
+        except TimeoutError:
+            raise TrussError(Reason.TIMED_OUT, f"{self.host.name} did not answer in {ANSWER_SECONDS} s.") from None
+
+
+class Links:
+    def __init__(self) -> None:
+        self._by_host: dict[str, Link] = {}
+        self._online: set[Link] = set()
+        self._arrival = asyncio.Event()
+        self._patient_until = time.monotonic() + RETURN_SECONDS
+
+    def add(self, link: Link) -> None:
+        if earlier := self._by_host.get(link.host.id):
+            if earlier.hello.node_id != link.hello.node_id:
+                raise TrussError(
+                    Reason.ALREADY_RUNNING,
+                    f"Another node (pid {earlier.hello.pid}) is linked as {link.host.name}. Each needs its own token.",
+                )
+            earlier.replaced.set()
+        self._by_host[link.host.id] = link
+
+    def set_online(self, link: Link) -> None:
+        self._online.add(link)
+        self._arrival.set()
+        self._arrival = asyncio.Event()
+
+    def remove(self, link: Link) -> None:
+        link.close()
+        self._online.discard(link)
+        if self._by_host.get(link.host.id) is link:
+            del self._by_host[link.host.id]
+
+    def get(self, host_id: str) -> Link | None:
+        return self._by_host.get(host_id)
+
+    def all(self) -> list[Link]:
+        return list(self._by_host.values())
+
+    def wake(self, host_id: str) -> None:
+        if link := self.get(host_id):
+            link.outbox_changed.set()
+
+    async def require(self, host: Host) -> Link:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(max(self._patient_until - time.monotonic(), 0)):
+                while (link := self.get(host.id)) is None or link not in self._online:
+                    await self._arrival.wait()
+                return link
+        raise offline(host)
+
+
+def offline(host: Host) -> TrussError:
+    advice = "Start its node with `trussctl up`." if host.local else "Start its node, or wait for it to return."
+    return TrussError(Reason.HOST_OFFLINE, f"{host.name} is offline. {advice}")

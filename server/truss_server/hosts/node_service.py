@@ -1,0 +1,141 @@
+"""One node's link, from its Hello to its end."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+
+from truss_api import __version__
+from truss_api.channel import LINK_PROTOCOL
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import node_pb2 as pb
+from truss_api.v1.token_pb2 import Token
+from truss_server.harnesses.rows import record_report
+from truss_server.harnesses.service import scan
+from truss_server.hosts import outbox
+from truss_server.hosts.ingest import ingest
+from truss_server.hosts.links import Link
+from truss_server.hosts.rows import HOSTS, mark_offline, mark_online
+from truss_server.hub import Hub
+from truss_server.rpc.service import Service
+from truss_server.sessions.spec import add_spec
+from truss_server.store.transaction import Transaction
+
+# Batches read from a node and not yet committed. Past this the hub stops reading.
+BATCH_BACKLOG = 64
+
+log = logging.getLogger(__name__)
+
+
+class NodeService(Service):
+    descriptor = pb.DESCRIPTOR.services_by_name["NodeService"]
+
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self._departures: set[asyncio.Task[None]] = set()
+
+    async def Link(self, requests: AsyncIterator[pb.LinkRequest], caller: Token) -> AsyncIterator[pb.LinkResponse]:
+        requests = aiter(requests)
+        hello = (await anext(requests, pb.LinkRequest())).hello
+        if hello.protocol != LINK_PROTOCOL:
+            raise TrussError(
+                Reason.VERSION_MISMATCH,
+                f"The node (Truss {hello.version or 'unknown'}, link protocol {hello.protocol}) cannot work with the "
+                f"hub (Truss {__version__}, link protocol {LINK_PROTOCOL}). Upgrade the older one.",
+            )
+        async with self.hub.database.read() as db:
+            link = Link(await HOSTS.find(db, caller.host_id), hello)
+        self.hub.links.add(link)
+        serving = asyncio.create_task(_Conversation(self.hub, link).run(requests))
+        serving.add_done_callback(lambda _: link.outgoing.put_nowait(pb.LinkResponse()))
+        try:
+            while (response := await link.outgoing.get()).WhichOneof("kind"):
+                yield response
+            serving.result()
+        finally:
+            serving.cancel()
+            self.hub.links.remove(link)
+            departure = asyncio.create_task(self._record_departure(link.host.id))
+            self._departures.add(departure)
+            departure.add_done_callback(self._departures.discard)
+
+    async def _record_departure(self, host_id: str) -> None:
+        async def record(tx: Transaction) -> None:
+            host = await HOSTS.find(tx, host_id)
+            if host.online and not self.hub.links.get(host_id):
+                await mark_offline(tx, host)
+                log.info("%s is offline", host.name)
+
+        if not self.hub.links.get(host_id):
+            self.hub.problems.set(host_id, [])
+        await self.hub.database.write_patiently(record)
+
+
+class _Conversation:
+    """Listening, committing and delivering run side by side, so that none waits for another."""
+
+    def __init__(self, hub: Hub, link: Link) -> None:
+        self._hub = hub
+        self._link = link
+        self._batches: asyncio.Queue[pb.EventBatch] = asyncio.Queue(BATCH_BACKLOG)
+
+    async def run(self, requests: AsyncIterator[pb.LinkRequest]) -> None:
+        work = (self._listen(requests), self._commit(), self._deliver(), self._link.replaced.wait())
+        tasks = [asyncio.create_task(part) for part in work]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _listen(self, requests: AsyncIterator[pb.LinkRequest]) -> None:
+        host = self._link.host
+        self._hub.problems.set(host.id, [])
+        async for request in requests:
+            match request.WhichOneof("kind"):
+                case "batch":
+                    await self._batches.put(request.batch)
+                case "result":
+                    self._link.finish_call(request.result)
+                case "report":
+                    await self._record(request.report)
+                case "condition":
+                    self._hub.problems.set(host.id, [f"{host.name}: {text}" for text in request.condition.problems])
+                case "goodbye":
+                    break
+        await self._batches.join()
+
+    async def _record(self, report: pb.HarnessReport) -> None:
+        await self._hub.database.write_patiently(lambda tx: record_report(tx, self._link.host.id, report.harnesses))
+        self._link.finish_scans(report.scan_id)
+
+    async def _commit(self) -> None:
+        while True:
+            batches = [await self._batches.get()]
+            batches += [self._batches.get_nowait() for _ in range(self._batches.qsize())]
+            for ack in await ingest(self._hub.database, self._link.host, batches):
+                self._link.outgoing.put_nowait(pb.LinkResponse(ack=ack))
+            for _ in batches:
+                self._batches.task_done()
+
+    async def _deliver(self) -> None:
+        link, database = self._link, self._hub.database
+
+        async def arrive(tx: Transaction) -> None:
+            if self._hub.links.get(link.host.id) is link:
+                await mark_online(tx, link.host.id, link.hello)
+                await outbox.offer_all(tx, link.host.id)
+
+        await scan(self._hub, link)
+        await database.write_patiently(arrive)
+        self._hub.links.set_online(link)
+        log.info("%s is online", link.host.name)
+        sent = 0
+        while True:
+            link.outbox_changed.clear()
+            async with database.read() as db:
+                for seq, command in await outbox.offered_after(db, link.host.id, sent):
+                    await add_spec(db, command)
+                    link.outgoing.put_nowait(pb.LinkResponse(command=command))
+                    sent = seq
+            await link.outbox_changed.wait()

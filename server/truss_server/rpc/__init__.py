@@ -1,0 +1,1 @@
+"""What every RPC has in common: admission, errors, retries."""

@@ -1,0 +1,70 @@
+"""The gRPC server, with every service on it."""
+
+from collections.abc import Iterator
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from truss_api.channel import SERVER_OPTIONS
+from truss_api.routing import HOST_BOUND_SERVICES
+from truss_server.approvals.service import ApprovalService
+from truss_server.auth.service import TokenService
+from truss_server.bodies.service import BodyService
+from truss_server.grants.service import GrantService
+from truss_server.harnesses.service import HarnessService
+from truss_server.hosts.forwarding import forwarder
+from truss_server.hosts.node_service import NodeService
+from truss_server.hosts.service import HostService
+from truss_server.hub import Hub
+from truss_server.items.service import ItemService
+from truss_server.projects.service import ProjectService
+from truss_server.rpc.handlers import Doorkeeper, Implementation, handler_for
+from truss_server.sessions.service import SessionService
+from truss_server.status import HubService
+from truss_server.turns.service import TurnService
+from truss_server.watch.service import WatchService
+
+SERVICES = (
+    ApprovalService,
+    BodyService,
+    GrantService,
+    HarnessService,
+    HostService,
+    HubService,
+    ItemService,
+    NodeService,
+    ProjectService,
+    SessionService,
+    TokenService,
+    TurnService,
+    WatchService,
+)
+DESCRIPTORS = (*(service.descriptor for service in SERVICES), *HOST_BOUND_SERVICES)
+
+
+def build_server(hub: Hub) -> grpc.aio.Server:
+    server = grpc.aio.server(interceptors=[Doorkeeper(hub.keyring)], options=SERVER_OPTIONS)
+    server.add_generic_rpc_handlers(
+        [
+            grpc.method_handlers_generic_handler(
+                method.containing_service.full_name, {method.name: handler_for(method, implementation, hub.keyring)}
+            )
+            for method, implementation in _implementations(hub)
+        ]
+    )
+    health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
+    names = [descriptor.full_name for descriptor in DESCRIPTORS]
+    reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    return server
+
+
+def _implementations(hub: Hub) -> Iterator[tuple[MethodDescriptor, Implementation]]:
+    for service_type in SERVICES:
+        service = service_type(hub)
+        for method in service.descriptor.methods:
+            yield method, getattr(service, method.name)
+    for descriptor in HOST_BOUND_SERVICES:
+        for method in descriptor.methods:
+            yield method, forwarder(hub, method)

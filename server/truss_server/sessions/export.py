@@ -1,0 +1,130 @@
+"""A whole session as a document. It is read a page at a time, so a session at work may have moved on by the end."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Iterator
+from typing import TypeVar
+
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+
+from truss_api import limits
+from truss_api.v1 import approval_pb2, item_pb2
+from truss_api.v1.common_pb2 import Body, ToolCall
+from truss_api.v1.item_pb2 import Item
+from truss_api.v1.session_pb2 import Session
+from truss_server.bodies import rows as bodies
+from truss_server.items import rows as items
+from truss_server.items import text as texts
+from truss_server.sessions.handoff import status_word
+from truss_server.store.database import Database
+from truss_server.store.transaction import Snapshot
+from truss_server.turns.rows import all_turns
+
+M = TypeVar("M", bound=Message)
+
+
+async def as_json_lines(database: Database, session: Session) -> AsyncIterator[str]:
+    yield _line("session", session)
+    async with database.read() as db:
+        turns = [await _made_whole(db, turn) for turn in await all_turns(db, session.id)]
+    for turn in turns:
+        yield _line("turn", turn)
+    async for item in _whole_items(database, session.id):
+        yield _line("item", item)
+
+
+async def as_markdown(database: Database, session: Session) -> AsyncIterator[str]:
+    facts = (session.harness, session.model, session.folder, session.create_time.ToJsonString())
+    yield f"# {_plain(session.title or 'Untitled')}\n\n{_plain(' · '.join(filter(None, facts)))}\n"
+    async for item in _whole_items(database, session.id):
+        text = "\n\n".join(filter(None, _blocks(item)))
+        if text:
+            yield f"\n{_quoted(text) if item.parent_id else text}\n"
+
+
+async def _whole_items(database: Database, session_id: str) -> AsyncIterator[Item]:
+    position, more = None, True
+    while more:
+        async with database.read() as db:
+            rows, more = await items.listing(session_id).after(db, position, limits.DEFAULT_PAGE_ROWS)
+            page = await items.assemble(db, rows)
+            for row, item in zip(rows, page, strict=True):
+                item.text, position = (await texts.whole(db, row)).decode(), item.position
+                await _made_whole(db, item)
+        for item in page:
+            yield item
+
+
+async def _made_whole(db: Snapshot, message: M) -> M:
+    """Puts the whole text into every Body in the message."""
+    if isinstance(message, Body) and message.digest:
+        message.text, message.size, message.digest = await bodies.read_text(db, message), 0, ""
+    for field, value in message.ListFields():
+        if field.message_type:
+            for child in [value] if isinstance(value, Message) else value:
+                await _made_whole(db, child)
+    return message
+
+
+def _line(name: str, message: Message) -> str:
+    return json.dumps({name: MessageToDict(message)}) + "\n"
+
+
+def _blocks(item: Item) -> Iterator[str]:
+    status = status_word(item.status)
+    match item.WhichOneof("kind"):
+        case "message" if item.message.speaker == item_pb2.SPEAKER_USER:
+            yield from ("## User", item.text)
+            yield "\n".join(f"- Attached: {_plain(attachment.name)}" for attachment in item.message.attachments)
+        case "message":
+            yield from ("## Agent", item.text)
+        case "thought":
+            yield _quoted(f"*Thinking*\n\n{item.text}")
+        case "tool_call":
+            yield f"**{_plain(item.tool_call.name or 'Tool')}** ({status}) {_plain(item.tool_call.title)}"
+            yield from _tool_blocks(item.tool_call)
+            yield _fenced(item.text)
+        case "approval":
+            yield from _approval_blocks(item.approval)
+        case "plan":
+            marks = {item_pb2.ITEM_STATUS_COMPLETED: "x"}
+            yield "\n".join(f"- [{marks.get(step.status, ' ')}] {_plain(step.text)}" for step in item.plan.entries)
+        case "subagent":
+            yield from (f"**Subagent** ({status}) {_plain(item.subagent.description)}", item.text)
+        case "notice":
+            yield from (f"*{_plain(item.notice.title)}*", _fenced(item.text))
+        case _:
+            yield _fenced(item.text)
+
+
+def _tool_blocks(tool: ToolCall) -> Iterator[str]:
+    yield _fenced(tool.command.text, "sh")
+    yield _fenced(tool.input.text, "json")
+    for diff in tool.diffs:
+        yield _fenced(f"--- {diff.path}\n+++ {diff.path}\n{diff.patch.text}", "diff")
+
+
+def _approval_blocks(approval: approval_pb2.Approval) -> Iterator[str]:
+    answer = approval.answer
+    verdict = f"{'allowed' if answer.allowed else 'denied'} by {answer.actor}" if answer.actor else "not answered"
+    yield f"**{_plain(approval.title)}** {_plain(verdict)}{_plain(answer.note and f': {answer.note}')}"
+    yield approval.description.text
+    if not approval.item_id:
+        yield from _tool_blocks(approval.tool)
+    replies = {reply.question_id: ", ".join(reply.values) for reply in answer.replies}
+    yield "\n".join(f"- {_plain(q.text)} {_plain(replies.get(q.id, ''))}" for q in approval.questions)
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """The fence is longer than any in the text, so the text cannot end it."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return text and f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", text.replace("\n", " "))

@@ -1,0 +1,89 @@
+"""A session's beginning and end, and what becomes of it when its harness or node goes."""
+
+from datetime import datetime
+
+from truss_api.credentials import new_id
+from truss_api.v1 import node_pb2, session_pb2, turn_pb2, watch_pb2
+from truss_api.v1.harness_pb2 import Harness
+from truss_api.v1.host_pb2 import Host
+from truss_api.v1.session_pb2 import Session
+from truss_server.approvals import rules as approvals
+from truss_server.approvals.rows import APPROVALS
+from truss_server.auth import tokens
+from truss_server.grants.rows import GRANTS
+from truss_server.hosts import outbox
+from truss_server.items import rows as items
+from truss_server.rpc.service import forget_answers
+from truss_server.sessions.rows import MODEL, SESSIONS, choose, editing
+from truss_server.store.transaction import Transaction
+from truss_server.turns import rules as turns
+from truss_server.turns.rows import in_states
+
+
+async def create(tx: Transaction, session: Session, harness: Harness, model: str) -> Session:
+    """`session` brings its folder and project, and whatever else is not the default."""
+    session.id, session.harness, session.host_id = new_id(), harness.name, harness.host_id
+    session.state = session_pb2.SESSION_STATE_WORKING if session.importing else session_pb2.SESSION_STATE_IDLE
+    session.approval_mode = session.approval_mode or session_pb2.APPROVAL_MODE_ASK
+    session.capabilities.CopyFrom(harness.capabilities)
+    session.create_time.FromDatetime(tx.now)
+    if not session.HasField("activity_time"):
+        session.activity_time.FromDatetime(tx.now)
+    if model := model or harness.default_model:
+        choose(session, MODEL, model)
+        session.model = model
+    await SESSIONS.save(tx, session)
+    return session
+
+
+async def close(tx: Transaction, session_id: str) -> Session:
+    async with editing(tx, session_id) as session:
+        session.state = session_pb2.SESSION_STATE_CLOSED
+    await turns.cancel_all(tx, session)
+    await approvals.lapse_all(tx, session_id)
+    await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
+    return await SESSIONS.find(tx, session_id)
+
+
+async def delete(tx: Transaction, session: Session) -> None:
+    await outbox.discard_all(tx, session.id)
+    await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
+    await tokens.revoke_agents(tx, session.id)
+    await forget_answers(tx, session.id)
+    for approval in await APPROVALS.select(tx, "session_id = ?", session.id):
+        await APPROVALS.delete(tx, approval, watch_pb2.TOPIC_APPROVALS)
+    for grant in await GRANTS.select(tx, "session_id = ?", session.id):
+        await GRANTS.delete(tx, grant, watch_pb2.TOPIC_GRANTS)
+    await SESSIONS.delete(tx, session, watch_pb2.TOPIC_SESSIONS)
+
+
+async def request_history(tx: Transaction, session: Session) -> None:
+    await outbox.post(tx, session, node_pb2.Command(import_history=node_pb2.ImportHistory()))
+
+
+async def import_ended(tx: Transaction, session_id: str) -> None:
+    async with editing(tx, session_id) as session:
+        session.importing = False
+    await turns.advance(tx, session_id)
+
+
+async def harness_stopped(tx: Transaction, session_id: str, time: datetime) -> None:
+    await tokens.revoke_agents(tx, session_id)
+    await approvals.lapse_all(tx, session_id)
+    await items.interrupt_open(tx, session_id, time)
+    async with editing(tx, session_id) as session:
+        session.harness_running = False
+
+
+async def node_restarted(tx: Transaction, host: Host, time: datetime) -> None:
+    """Whatever the last run had received is in doubt, and ends here. What it had not received is still to come."""
+    for session in await SESSIONS.select(tx, "host_id = ? AND live", host.id):
+        await harness_stopped(tx, session.id, time)
+        if session.importing:
+            if not await outbox.holds(tx, session.id, "import_history"):
+                await request_history(tx, session)
+            continue
+        error = f"The node on {host.name} restarted during this turn.\nSend a prompt to go on."
+        for turn in await in_states(tx, session.id, turn_pb2.TURN_STATE_RUNNING):
+            end = node_pb2.TurnEnded(turn_id=turn.id, state=turn_pb2.TURN_STATE_INTERRUPTED, error=error)
+            await turns.ended(tx, session.id, end, time)

@@ -1,0 +1,21 @@
+"""What a node is told of a session."""
+
+from truss_api.v1.node_pb2 import Command, SessionSpec
+from truss_server.sessions.rows import SESSIONS
+from truss_server.store.transaction import Snapshot
+
+
+async def add_spec(db: Snapshot, command: Command) -> None:
+    """Done as a command leaves, since the model may have been switched while it waited for its host."""
+    kind = command.WhichOneof("kind")
+    if kind not in ("start_turn", "import_history"):
+        return
+    session = await SESSIONS.find(db, command.session_id)
+    spec = SessionSpec(
+        harness=session.harness,
+        folder=session.folder,
+        settings={setting.id: setting.value for setting in session.settings if setting.value},
+        native_id=session.native_id,
+        fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
+    )
+    (command.start_turn if kind == "start_turn" else command.import_history).spec.CopyFrom(spec)

@@ -1,0 +1,101 @@
+"""Starting and stopping the hub, in order."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from truss_api.credentials import new_id
+from truss_api.errors import Reason, TrussError
+from truss_api.home import Home, LineFile
+from truss_api.v1.host_pb2 import Host
+from truss_api.v1.token_pb2 import ROLE_NODE, ROLE_OPERATOR, Token
+from truss_server.auth import tokens
+from truss_server.auth.service import LOCAL_NODE_ID, LOCAL_OPERATOR_ID
+from truss_server.grants.rows import remove_expired
+from truss_server.hosts.rows import HOSTS, find_host, mark_offline
+from truss_server.hub import Hub, system_clock
+from truss_server.rpc.server import build_server
+from truss_server.store.database import Clock
+from truss_server.store.transaction import Transaction
+from truss_server.store.upkeep import prune
+from truss_server.web.server import serve_web
+
+LOOPBACK = "127.0.0.1"
+UPKEEP_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def running_hub(
+    home: Home, web_port: int, grpc_port: int, more_hosts: Collection[str] = (), clock: Clock = system_clock
+) -> AsyncIterator[Hub]:
+    """The caller holds the home's lock."""
+    hub = Hub(home.hub / "truss.db", clock)
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(web_port, "--port"))
+        hub.web_url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        await stack.enter_async_context(hub.database.open())
+        await hub.database.write(_reconcile_hosts)
+        await _hand_out_tokens(hub, home)
+
+        server = build_server(hub)
+        if grpc_port:
+            _listen(grpc_port, "--grpc-port").close()  # gRPC would not say why it cannot bind
+        hub.grpc_address = f"{LOOPBACK}:{server.add_insecure_port(f'{LOOPBACK}:{grpc_port}')}"
+        await stack.enter_async_context(serve_web(listener, hub.grpc_address, more_hosts))
+        await server.start()
+        # Stopped before the web server, which ends the streams that it would wait for.
+        stack.push_async_callback(server.stop, 0.2)
+        stack.callback(asyncio.create_task(_keep_up(hub)).cancel)
+
+        home.web_url.write(hub.web_url)
+        home.grpc_address.write(hub.grpc_address)
+        log.info("The hub is at %s (gRPC: %s)", hub.web_url, hub.grpc_address)
+        yield hub
+
+
+def _listen(port: int, flag: str) -> socket.socket:
+    try:
+        # Accepted sockets inherit the protocol, and asyncio turns off Nagle's delay only where that says TCP.
+        bound = socket.create_server((LOOPBACK, port))
+        return socket.socket(bound.family, bound.type, socket.IPPROTO_TCP, bound.detach())
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0].lower()
+        raise TrussError(
+            Reason.PORT_TAKEN,
+            f"Cannot listen on port {port}: {cause}. Choose another with {flag} (0 picks a free one).",
+        ) from error
+
+
+async def _reconcile_hosts(tx: Transaction) -> None:
+    if not await HOSTS.select(tx, "local"):
+        await HOSTS.save(tx, Host(id=new_id(), name=socket.gethostname().partition(".")[0] or "local", local=True))
+    for host in await HOSTS.select(tx, "online"):
+        await mark_offline(tx, host)
+
+
+async def _hand_out_tokens(hub: Hub, home: Home) -> None:
+    """Gives this machine's `trussctl` and node their tokens, unless their files hold good ones."""
+    async with hub.database.read() as db:
+        await tokens.fill_keyring(db, hub.keyring)
+        local = await find_host(db, "")
+
+    async def hand_out(file: LineFile, token: Token) -> None:
+        key = hub.keyring.look_up(file.read() or "")
+        if key is None or key.token.id != token.id:
+            file.write(await hub.database.write(lambda tx: tokens.issue(tx, token)))
+
+    await hand_out(home.operator_token, Token(id=LOCAL_OPERATOR_ID, name="trussctl", role=ROLE_OPERATOR))
+    await hand_out(
+        home.node_token, Token(id=LOCAL_NODE_ID, name=f"node on {local.name}", role=ROLE_NODE, host_id=local.id)
+    )
+
+
+async def _keep_up(hub: Hub) -> None:
+    while True:
+        await hub.database.write_patiently(prune)
+        await hub.database.write_patiently(remove_expired)
+        await asyncio.sleep(UPKEEP_SECONDS)

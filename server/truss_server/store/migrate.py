@@ -1,0 +1,34 @@
+"""Brings a database to this version's schema. `PRAGMA user_version` is the number of its last migration."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from truss_api import __version__
+from truss_api.errors import Reason, TrussError
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
+    """Applies all that are due or none, after copying the database to PATH.vN.backup."""
+    scripts = sorted(migrations.glob("*.sql"))
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            (found,) = database.execute("PRAGMA user_version").fetchone()
+            if found > len(scripts):
+                raise TrussError(
+                    Reason.VERSION_MISMATCH,
+                    f"{path} was written by a newer Truss (schema {found}; Truss {__version__} knows {len(scripts)}). "
+                    "Upgrade Truss, or set TRUSS_HOME to another folder.",
+                )
+            database.execute("PRAGMA journal_mode = WAL")
+            if found == len(scripts):
+                return
+            if found:
+                with closing(sqlite3.connect(f"{path}.v{found}.backup")) as backup:
+                    database.backup(backup)
+            due = "\n".join(script.read_text(encoding="utf-8") for script in scripts[found:])
+            database.executescript(f"BEGIN IMMEDIATE;\n{due}\nPRAGMA user_version = {len(scripts)};\nCOMMIT;")
+    except sqlite3.Error as error:
+        raise TrussError(Reason.BAD_STATE_FILE, f"Cannot open {path}: {error}.") from error

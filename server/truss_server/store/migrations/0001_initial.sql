@@ -1,0 +1,247 @@
+-- A table with `data` holds one API message a row; its other columns are copies, for queries.
+-- `seq` orders rows by creation, and `revision` is that of a row's last change.
+
+CREATE TABLE history (
+    database_id TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    -- Deletions up to here are forgotten, so an older cursor cannot catch up.
+    horizon INTEGER NOT NULL
+);
+INSERT INTO history VALUES (lower(hex(randomblob(8))), 0, 0);
+
+CREATE TABLE deletions (
+    revision INTEGER PRIMARY KEY,
+    topic INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    time REAL NOT NULL
+);
+
+-- The audit log: every request that changed something, and every node event but text and bodies.
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    time REAL NOT NULL,
+    session_id TEXT REFERENCES sessions (id) ON DELETE CASCADE,
+    actor TEXT NOT NULL,
+    -- The name of the message in `data`.
+    kind TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX events_by_session ON events (session_id, seq);
+
+CREATE TABLE requests (
+    id TEXT PRIMARY KEY,
+    fingerprint BLOB NOT NULL,
+    session_id TEXT,
+    -- NULL once its session is deleted.
+    response BLOB,
+    time REAL NOT NULL
+);
+CREATE INDEX requests_by_session ON requests (session_id);
+
+CREATE TABLE tokens (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    session_id TEXT NOT NULL,
+    secret_hash TEXT UNIQUE,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE login_codes (
+    id TEXT PRIMARY KEY,
+    code_hash TEXT NOT NULL UNIQUE,
+    role INTEGER NOT NULL,
+    expire_time REAL NOT NULL,
+    -- Both are set by the exchange that used it.
+    request_id TEXT,
+    token_id TEXT
+);
+
+CREATE TABLE hosts (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    name TEXT NOT NULL UNIQUE,
+    local INTEGER NOT NULL,
+    online INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE spools (
+    host_id TEXT NOT NULL REFERENCES hosts (id) ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    committed INTEGER NOT NULL,
+    PRIMARY KEY (host_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE outbox (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    host_id TEXT NOT NULL REFERENCES hosts (id) ON DELETE CASCADE,
+    -- Not a reference: the command that stops a deleted session's harness outlives the session.
+    session_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    -- Its host has been online since it was stored, so the node may have it.
+    offered INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE harness_definitions (
+    name TEXT PRIMARY KEY,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE harnesses (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    host_id TEXT NOT NULL REFERENCES hosts (id),
+    name TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE projects (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE checkouts (
+    host_id TEXT NOT NULL REFERENCES hosts (id),
+    path TEXT NOT NULL,
+    project_id TEXT NOT NULL REFERENCES projects (id) ON DELETE CASCADE,
+    PRIMARY KEY (host_id, path)
+) WITHOUT ROWID;
+
+CREATE TABLE sessions (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    host_id TEXT NOT NULL REFERENCES hosts (id),
+    project_id TEXT NOT NULL REFERENCES projects (id),
+    native_id TEXT NOT NULL,
+    archived INTEGER NOT NULL,
+    -- Its node is at work on it, so a restart of that node concerns it.
+    live INTEGER NOT NULL,
+    activity_time REAL NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX sessions_by_revision ON sessions (revision);
+CREATE INDEX sessions_by_project ON sessions (project_id, seq);
+CREATE INDEX live_sessions ON sessions (host_id) WHERE live;
+
+-- Every id that a harness has had for a session. Some give a conversation a new one as it goes on.
+CREATE TABLE native_ids (
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    native_id TEXT NOT NULL,
+    PRIMARY KEY (session_id, native_id)
+) WITHOUT ROWID;
+CREATE INDEX sessions_by_native_id ON native_ids (native_id);
+
+CREATE TRIGGER note_first_native_id AFTER INSERT ON sessions WHEN NEW.native_id != ''
+BEGIN
+    INSERT INTO native_ids VALUES (NEW.id, NEW.native_id);
+END;
+
+CREATE TRIGGER note_new_native_id AFTER UPDATE OF native_id ON sessions
+WHEN NEW.native_id != '' AND NOT EXISTS (SELECT 1 FROM native_ids WHERE session_id = NEW.id AND native_id = NEW.native_id)
+BEGIN
+    INSERT INTO native_ids VALUES (NEW.id, NEW.native_id);
+END;
+
+-- Forks that their harness is to copy from `native_id` when they are first prompted.
+CREATE TABLE native_forks (
+    session_id TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+    native_id TEXT NOT NULL,
+    -- The number of the source's last turn at the time.
+    source_turn INTEGER NOT NULL
+);
+
+CREATE TABLE turns (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    state INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (session_id, number)
+);
+CREATE INDEX turns_by_revision ON turns (session_id, revision);
+CREATE INDEX turns_by_state ON turns (session_id, state);
+
+-- Here `data` leaves out what the other columns hold, so that an append never rewrites it.
+CREATE TABLE items (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    turn_id TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    text_size INTEGER NOT NULL DEFAULT 0,
+    text_epoch INTEGER NOT NULL DEFAULT 0,
+    -- The text is its settled part, then its deltas. The settled part is `text_head` if that is all of it,
+    -- and else the body `text_digest`.
+    settled_size INTEGER NOT NULL DEFAULT 0,
+    text_digest TEXT NOT NULL DEFAULT '',
+    text_head BLOB NOT NULL DEFAULT x'',
+    data BLOB NOT NULL,
+    UNIQUE (session_id, id),
+    UNIQUE (session_id, position)
+);
+CREATE INDEX items_by_revision ON items (session_id, revision);
+CREATE INDEX calls ON items (session_id, position) WHERE kind = 'call';
+CREATE INDEX unsettled_items ON items (session_id) WHERE open OR settled_size < text_size;
+
+CREATE TABLE deltas (
+    item INTEGER NOT NULL REFERENCES items (seq) ON DELETE CASCADE,
+    start INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (item, start)
+) WITHOUT ROWID;
+
+-- Each piece is 1 MiB of a body, compressed by itself with Zstandard.
+CREATE TABLE body_pieces (
+    digest TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (digest, start)
+);
+
+CREATE TABLE body_uses (
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (session_id, digest)
+) WITHOUT ROWID;
+CREATE INDEX body_uses_by_digest ON body_uses (digest);
+
+CREATE TRIGGER drop_unused_body AFTER DELETE ON body_uses
+WHEN NOT EXISTS (SELECT 1 FROM body_uses WHERE digest = OLD.digest)
+BEGIN
+    DELETE FROM body_pieces WHERE digest = OLD.digest;
+END;
+
+CREATE TABLE approvals (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    state INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX approvals_by_revision ON approvals (revision);
+CREATE INDEX approvals_by_session ON approvals (session_id, state);
+CREATE INDEX approvals_by_state ON approvals (state, seq);
+
+CREATE TABLE grants (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    session_id TEXT NOT NULL,
+    project_id TEXT NOT NULL,
+    expire_time REAL,
+    data BLOB NOT NULL
+);

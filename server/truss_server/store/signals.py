@@ -1,0 +1,21 @@
+"""What a transaction tells the rest of the hub once it has committed."""
+
+from typing import NamedTuple
+
+from truss_api.v1.token_pb2 import Token
+
+
+class CommandPosted(NamedTuple):
+    host_id: str
+
+
+class TokenIssued(NamedTuple):
+    secret_hash: str
+    token: Token
+
+
+class TokenRevoked(NamedTuple):
+    token_id: str
+
+
+Signal = CommandPosted | TokenIssued | TokenRevoked

@@ -1,0 +1,78 @@
+"""What a unit of work sees of the database."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from sqlite3 import Row
+from typing import Any, NamedTuple
+
+import aiosqlite
+from google.protobuf.message import Message
+
+from truss_api.v1 import watch_pb2
+from truss_api.v1.common_pb2 import Cursor
+from truss_server.store.signals import Signal
+
+Parameters = Sequence[object]
+
+
+class Subject(NamedTuple):
+    """What one interest follows."""
+
+    topic: watch_pb2.Topic.ValueType
+    session_id: str = ""
+
+
+def transcript(session_id: str) -> Subject:
+    return Subject(watch_pb2.TOPIC_TRANSCRIPT, session_id)
+
+
+class Snapshot:
+    """The database as it stood at one revision."""
+
+    def __init__(self, connection: aiosqlite.Connection, database_id: str, revision: int, now: datetime) -> None:
+        self._connection = connection
+        self.database_id = database_id
+        self.revision = revision
+        self.now = now
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(database_id=self.database_id, revision=self.revision)
+
+    async def rows(self, sql: str, *parameters: object) -> list[Row]:
+        return list(await self._connection.execute_fetchall(sql, parameters))
+
+    async def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = await self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+
+class Transaction(Snapshot):
+    """One job's writes. Its changes and signals go out only once they are on disk."""
+
+    def __init__(self, connection: aiosqlite.Connection, database_id: str, revision: int, now: datetime) -> None:
+        super().__init__(connection, database_id, revision, now)
+        self.changes: list[tuple[Subject, watch_pb2.Change]] = []
+        self.signals: list[Signal] = []
+
+    async def execute(self, sql: str, *parameters: object) -> None:
+        await self._connection.execute_fetchall(sql, parameters)
+
+    async def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        # A cursor that is dropped on this thread would reset its statement while the connection's thread reuses it.
+        await (await self._connection.executemany(sql, rows)).close()
+
+    def next_revision(self) -> int:
+        self.revision += 1
+        return self.revision
+
+    def publish(self, subject: Subject, change: watch_pb2.Change) -> None:
+        self.changes.append((subject, change))
+
+    async def log(self, actor: str, session_id: str | None, *messages: Message) -> None:
+        """Adds to the audit log."""
+        await self.execute_many(
+            "INSERT INTO events (time, session_id, actor, kind, data) VALUES (?, ?, ?, ?, ?)",
+            [(self.now.timestamp(), session_id, actor, m.DESCRIPTOR.name, m.SerializeToString()) for m in messages],
+        )

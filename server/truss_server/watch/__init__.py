@@ -1,0 +1,1 @@
+"""Fanning committed changes out to clients."""

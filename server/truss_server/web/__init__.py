@@ -1,0 +1,1 @@
+"""The HTTP side: the UI's files and the gRPC-Web bridge."""
