@@ -14,7 +14,7 @@ def stored_recap(launch: Launch, native_id: str) -> str:
     """Its latest messages, within a bound. Empty if the chat cannot be read either. It blocks."""
     if not launch.entry.history:
         return ""
-    history: History = pkgutil.resolve_name(launch.entry.history)(launch.env)
+    history: History = pkgutil.resolve_name(launch.entry.history)(launch.env, launch.command)
     parts = []
     try:
         for turn in history.turns(native_id):
