@@ -165,6 +165,22 @@ class Agent:
             if delay := spec.get("delay"):
                 time.sleep(delay)
 
+    def step_stamp(self, spec):
+        """Says the monotonic clock in nanoseconds, a chunk a reading: {"chunks": N, "rate": a second}."""
+        started = time.monotonic()
+        for number in range(spec["chunks"]):
+            time.sleep(max(started + number / spec["rate"] - time.monotonic(), 0))
+            self.step_say(f"{time.monotonic_ns()} ")
+
+    def step_flood(self, spec):
+        """Says one chunk many times, a write each, as fast as they are read: {"chunks": N, "text": …}. Not logged."""
+        update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": spec["text"]}}
+        params = {"sessionId": self.session_id, "update": update}
+        line = json.dumps({"jsonrpc": "2.0", "method": "session/update", "params": params}).encode() + b"\n"
+        with self.lock:
+            for _ in range(spec["chunks"]):
+                os.write(1, line)
+
     def step_say_large(self, size):
         """One line that holds this many bytes of text."""
         self.step_say("x" * size)
@@ -214,6 +230,10 @@ class Agent:
         subprocess.run(["sh", "-c", 'sh -c "$0" &', inner], start_new_session=True, check=True, **quiet)
         self.step_wait_for(pid_file)
 
+    def step_run(self, command):
+        """Runs a shell command without asking or telling."""
+        subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+
     def step_deaf(self, _):
         """Ignores cancel from now on."""
         self.deaf = True
@@ -232,10 +252,14 @@ if __name__ == "__main__":
     parser.add_argument("--resume", choices=("quiet", "replay", "forget", "no"), default="quiet")
     parser.add_argument("--exit", type=int, help="exit at once with this status")
     parser.add_argument("--stubborn", action="store_true", help="ignore SIGTERM and the end of stdin")
+    parser.add_argument("--helper", action="store_true", help="keep a child from the start, as for an MCP server")
+    parser.add_argument("--ignored", help="any text")
     arguments = parser.parse_args()
     agent = Agent(arguments)
     if arguments.exit is not None:
         agent.step_exit({"status": arguments.exit, "stderr": "cannot start: told to exit"})
+    if arguments.helper:
+        helper = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     if arguments.stubborn:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     agent.serve()

@@ -38,6 +38,8 @@ os._exit(0)  # its threads can crash an interpreter that is shutting down
 class Pin:
     registry: str
     requirement: str
+    # As the program gives it.
+    version: str
     # A glob for its program, inside the installation.
     program: str
     # Needed by `make test-all` only.
@@ -45,13 +47,15 @@ class Pin:
 
 
 PINS = {
-    "pi": Pin("npm", "@earendil-works/pi-coding-agent@1.10.0", "node_modules/.bin/pi"),
-    "claude": Pin("pypi", "claude-agent-sdk==0.2.205", "lib/*/site-packages/claude_agent_sdk/_bundled/claude"),
-    "hermes": Pin("pypi", "hermes-agent[acp,mcp]==0.19.0", "bin/hermes-acp"),
-    "dsh": Pin("pypi", "deepseek-harness-sdk==0.2.1rc2", "bin/dsh"),
-    "opencode": Pin("npm", "opencode-ai@1.19.5", "node_modules/opencode-*-*/bin/opencode", slow=True),
-    "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "node_modules/.bin/gemini", slow=True),
-    "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "node_modules/.bin/codex-acp", slow=True),
+    "pi": Pin("npm", "@earendil-works/pi-coding-agent@1.10.0", "1.10.0", "node_modules/.bin/pi"),
+    "claude": Pin(
+        "pypi", "claude-agent-sdk==0.2.205", "2.1.358", "lib/*/site-packages/claude_agent_sdk/_bundled/claude"
+    ),
+    "hermes": Pin("pypi", "hermes-agent[acp,mcp]==0.19.0", "0.19.0", "bin/hermes-acp"),
+    "dsh": Pin("pypi", "deepseek-harness-sdk==0.2.1rc2", "0.2.1-rc.2", "bin/dsh"),
+    "opencode": Pin("npm", "opencode-ai@1.19.5", "1.19.5", "node_modules/opencode-*-*/bin/opencode", slow=True),
+    "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "0.72.0", "node_modules/.bin/gemini", slow=True),
+    "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "2.13.0", "node_modules/.bin/codex-acp", slow=True),
 }
 
 

@@ -36,12 +36,12 @@ class HermesRig(Rig):
 
 class DshRig(Rig):
     name = "dsh"
-    other_model = ("", "")
+    other_model = ('["deepseek-official","deepseek-v4-pro"]', "deepseek-v4-pro")
+    image_model = "deepseek-flash"
 
     def configure(self):
         if bubblewrap := pinned.bubblewrap():
             self.link(bubblewrap)
-        self.stack.env["DSH_HOME"] = str(self.stack.user_home / ".dsh")
         self.stack.env.update(DEEPSEEK_BASE_URL=self.model.url, DEEPSEEK_API_KEY="dummy", DSH_TELEMETRY_MODE="DISABLED")
 
     def shell(self, command):
@@ -56,6 +56,7 @@ class DshRig(Rig):
 
 class OpencodeRig(Rig):
     name = "opencode"
+    stores_usage = False
     other_model = ("scripted/scripted-2", "scripted-2")
 
     def configure(self):
@@ -84,7 +85,7 @@ class OpencodeRig(Rig):
 
 class GeminiRig(Rig):
     name = "gemini"
-    other_model = ("gemini-2.5-flash-lite", "gemini-2.5-flash-lite")
+    other_model = ("gemini-3.5-flash-lite", "gemini-3.5-flash-lite")
 
     def configure(self):
         settings = {
@@ -107,7 +108,8 @@ class GeminiRig(Rig):
 
 class CodexRig(Rig):
     name = "codex"
-    other_model = ("", "")
+    stores_usage = False
+    other_model = ("gpt-6.2-astra", "gpt-6.2-astra")
 
     def configure(self):
         provider = {"name": "Scripted", "base_url": f"{self.model.url}/v1", "wire_api": "responses"}
@@ -117,11 +119,13 @@ class CodexRig(Rig):
             "model_providers": {"scripted": {**provider, "env_key": "OPENAI_API_KEY"}},
             "analytics": {"enabled": False},
         }
+        # In its default mode a second model, not the user, answers requests for permission.
+        self.stack.env["INITIAL_AGENT_MODE"] = "workspace-write"
         self.stack.env.update(CODEX_CONFIG=json.dumps(config), OPENAI_API_KEY="dummy")
 
     def shell(self, command):
         more = {"sandbox_permissions": "require_escalated", "justification": "The test needs it."}
-        return calling("exec_command", cmd=command, **more)
+        return calling("exec_command", cmd=command, yield_time_ms=30_000, **more)
 
     def edit(self, path, old, new):
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"

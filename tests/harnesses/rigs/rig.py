@@ -19,6 +19,10 @@ class Rig(ABC):
     name: str
     # A second model: the value that chooses it, and the name by which the provider is then asked for it.
     other_model: tuple[str, str]
+    # The model to start on for a prompt with an image, if the default will not do.
+    image_model = ""
+    # An imported chat has its token counts.
+    stores_usage = True
     # How many refusals with HTTP 400 it takes to fail a turn.
     attempts_on_400 = 1
 

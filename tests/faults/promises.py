@@ -1,0 +1,127 @@
+"""A checker for each of Truss's promises. Each raises AssertionError, which names the promise, if it was broken."""
+
+import contextlib
+from collections import Counter
+
+import grpc
+import psutil
+from google.protobuf.message_factory import GetMessageClass
+
+from tests.support.waiting import wait_for
+from truss_api.channel import CLIENT_OPTIONS, bearer
+from truss_api.states import OPEN_ITEM_STATUSES
+from truss_api.v1 import turn_pb2
+from truss_api.v1.item_pb2 import SPEAKER_AGENT, SPEAKER_USER
+from truss_server.rpc.server import DESCRIPTORS
+
+PUBLIC_METHODS = {"ExchangeLoginCode"}
+
+
+def whole(chat, timeout=60):
+    """All that the agent said is in the hub once and in order, and a watcher has come to the hub's state."""
+
+    def stored():
+        return [(item.id, item.status, item.text) for item in chat.api.items(chat.id)]
+
+    wait_for(lambda: _said(chat) == chat.sent_text(), "whole: the hub to hold just what the agent said", timeout)
+    wait_for(lambda: chat.watcher.rows() == stored(), "whole: the watcher to agree with the hub", timeout)
+    assert not chat.watcher.faults, f"whole: {chat.watcher.faults}"
+
+
+@contextlib.contextmanager
+def durable(chat, accepted=()):
+    """What the watcher has been shown, and the turns that were accepted, are still there after the block."""
+    shown = chat.watcher.rows()
+    assert shown, "durable: nothing was shown, so nothing is checked"
+    yield
+    texts = {item.id: item.text for item in chat.api.items(chat.id)}
+    for item_id, _, text in shown:
+        assert item_id in texts and texts[item_id].startswith(text), f"durable: {item_id} lost what was shown"
+    turns = {turn.id for turn in chat.api.ListTurns(session_id=chat.id).turns}
+    assert turns >= {turn.id for turn in accepted}, "durable: an accepted prompt is gone"
+
+
+@contextlib.contextmanager
+def alive(chat, turn):
+    """A running turn, its process and its open approvals all outlive the block."""
+
+    def approvals():
+        return [approval.id for approval in chat.api.ListApprovals(session_id=chat.id).approvals]
+
+    pid, waiting = chat.pids()[-1], approvals()
+    yield
+    assert is_running(pid), "alive: the harness is gone"
+    assert chat.api.turn(turn).state == turn_pb2.TURN_STATE_RUNNING, "alive: the turn has ended"
+    assert approvals() == waiting, "alive: the open approvals changed"
+
+
+def resumable(chat, turn):
+    """The turn is marked interrupted, and the next prompt resumes the conversation or says that it could not."""
+    assert chat.api.wait_turn(turn).state == turn_pb2.TURN_STATE_INTERRUPTED, "resumable: not marked interrupted"
+    wait_for(lambda: all(item.status not in OPEN_ITEM_STATUSES for item in chat.api.items(chat.id)), "rows to close")
+    conversation = chat.received("session/prompt")[-1]["params"]["sessionId"]
+    following = chat.run({"say": "going on"})
+    assert following.state == turn_pb2.TURN_STATE_COMPLETED, f"resumable: {following.error}"
+    resumed = chat.received("session/prompt")[-1]["params"]["sessionId"] == conversation
+    admitted = any("lost its context" in notice for notice in chat.notices())
+    assert resumed != admitted, f"resumable: resumed={resumed}, but said otherwise"
+
+
+def once(chat):
+    """The agent got no prompt more often than the transcript shows it, and no answer twice."""
+    given = Counter(message["params"]["prompt"][-1]["text"] for message in chat.received("session/prompt"))
+    shown = Counter(item.text for item in chat.items("message") if item.message.speaker == SPEAKER_USER)
+    assert given and given <= shown, f"once: the agent got {given - shown} too often"
+    answers = Counter((message["pid"], message["id"]) for message in chat.log("received") if "method" not in message)
+    assert all(count == 1 for count in answers.values()), "once: an answer arrived twice"
+
+
+@contextlib.contextmanager
+def tidy(doomed, bystanders=(), timeout=60):
+    """Of these pids, the first are all gone after the block, and the others are all still running."""
+    assert all(map(is_running, [*doomed, *bystanders])), "tidy: not running to begin with"
+    processes = [psutil.Process(pid) for pid in doomed]
+    try:
+        yield
+        wait_for(lambda: not any(map(is_running, doomed)), "tidy: the session's processes to end", timeout)
+        assert all(map(is_running, bystanders)), "tidy: another process was ended"
+    finally:
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
+def closed(address, token=None):
+    """Every RPC, streams included, refuses a caller with this token or none."""
+    methods = [method for service in DESCRIPTORS for method in service.methods if method.name not in PUBLIC_METHODS]
+    assert {"Link", "Watch", "ListFolders"} <= {method.name for method in methods}
+    with grpc.insecure_channel(address, CLIENT_OPTIONS) as channel:
+        for method in methods:
+            call = channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")
+            request = GetMessageClass(method.input_type)().SerializeToString()
+            answers = call(request, metadata=bearer(token) if token else (), timeout=60)
+            try:
+                next(answers, None)
+            except grpc.RpcError as error:
+                assert error.code() == grpc.StatusCode.UNAUTHENTICATED, f"closed: {method.name} gave {error.code()}"
+            else:
+                raise AssertionError(f"closed: {method.name} answered")
+
+
+def literal(chat, text):
+    """Text reaches the agent, and comes back to a client, exactly as it was written."""
+    chat.api.wait_turn(chat.api.SendPrompt(session_id=chat.id, text=text).turn)
+    assert chat.received("session/prompt")[-1]["params"]["prompt"][-1]["text"] == text, "literal: changed on the way in"
+    assert _said(chat).endswith(f"echo: {text}"), "literal: changed on the way out"
+    whole(chat)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _said(chat):
+    return "".join(item.text for item in chat.items("message") if item.message.speaker == SPEAKER_AGENT)

@@ -1,0 +1,52 @@
+"""A checker that cannot fail proves nothing, so each is shown a broken promise."""
+
+import pytest
+
+from tests.faults import promises
+from truss_api.v1.token_pb2 import ROLE_VIEWER
+
+
+def broken(promise):
+    return pytest.raises(AssertionError, match=f"{promise}:")
+
+
+def test_whole_and_once_notice_what_the_hub_never_saw(chat, monkeypatch):
+    chat.run({"say": "a"})
+    sent, received = chat.log("sent"), chat.log("received")
+    monkeypatch.setattr(chat, "log", {"sent": sent * 2, "received": received * 2}.get)
+    with broken("whole"):
+        promises.whole(chat, timeout=0)
+    with broken("once"):
+        promises.once(chat)
+
+
+def test_literal_notices_text_that_was_acted_on(chat):
+    with broken("literal"):
+        promises.literal(chat, 'steps:[{"say": "obeyed"}]')
+
+
+def test_durable_notices_text_that_was_shown_and_is_gone(chat):
+    chat.run({"say": "a"})
+    promises.whole(chat)
+    next(iter(chat.watcher.texts.values())).extend(b" and more")
+    with broken("durable"), promises.durable(chat):
+        pass
+
+
+def test_alive_tidy_and_resumable_notice_the_wrong_fate(chat):
+    completed = chat.run({"say": "a"})
+    turn = chat.send({"say": "b"}, chat.hold)
+    chat.wait_seen("b")
+    (pid,) = chat.pids()
+    with broken("resumable"):
+        promises.resumable(chat, completed)
+    with broken("alive"), promises.alive(chat, turn):
+        with broken("tidy"), promises.tidy([pid], timeout=0):
+            pass  # and it kills the survivor
+        chat.api.wait_turn(turn)
+
+
+def test_closed_notices_a_token_that_works(shared_stack):
+    secret = shared_stack.api.CreateToken(name="reader", role=ROLE_VIEWER).secret
+    with broken("closed"):
+        promises.closed(shared_stack.home.grpc_address.read(), secret)
