@@ -1,0 +1,52 @@
+import type { Cursor } from "@proto/common_pb";
+import type { Change, Topic } from "@proto/watch_pb";
+import { create } from "zustand";
+import { messageOf } from "@/api/errors";
+import { allPages } from "@/api/reading";
+import type { Feed } from "./Watcher";
+
+export interface TableState<Row> {
+  rows: ReadonlyMap<string, Row>;
+  loaded: boolean;
+  /** Why the last load failed. It is being tried again. */
+  error: string;
+}
+
+type Kind = NonNullable<Change["kind"]["case"]>;
+type RowOf<K extends Kind> = Extract<Change["kind"], { case: K }>["value"] & { id: string };
+type Page = { nextPageToken: string; cursor?: Cursor };
+
+export interface Table<Row> extends Feed {
+  useStore: ReturnType<typeof createStore<Row>>;
+}
+
+const createStore = <Row>() => create<TableState<Row>>(() => ({ rows: new Map(), loaded: false, error: "" }));
+
+/** All of the hub's rows of one topic, by id. Only a deletion or a whole new list removes one. */
+export function table<K extends Kind, P extends Page>(
+  topic: Topic,
+  kind: K,
+  list: (page: { pageSize: number; pageToken: string }, options: { signal: AbortSignal }) => Promise<P>,
+  rowsOf: (page: P) => RowOf<K>[],
+): Table<RowOf<K>> {
+  const useStore = createStore<RowOf<K>>();
+  return {
+    topic,
+    useStore,
+    async load(signal) {
+      const pages = await allPages((page) => list(page, { signal }));
+      useStore.setState({ rows: new Map(pages.flatMap(rowsOf).map((row) => [row.id, row])), loaded: true, error: "" });
+      return pages[0].cursor;
+    },
+    apply(changes) {
+      if (changes.length === 0) return;
+      const rows = new Map(useStore.getState().rows);
+      for (const { kind: change } of changes) {
+        if (change.case === "deletion") rows.delete(change.value.id);
+        else if (change.case === kind) rows.set((change.value as RowOf<K>).id, change.value as RowOf<K>);
+      }
+      useStore.setState({ rows });
+    },
+    fail: (error) => useStore.setState({ error: messageOf(error) }),
+  };
+}
