@@ -7,13 +7,15 @@ import os
 import platform
 import sys
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import grpc
 
 from truss_agent.problems import Problems
+from truss_agent.relay import Relays
 from truss_agent.spool.spool import Spool
 from truss_agent.spool.store import Batch
 from truss_agent.tasks import Background, any_set
@@ -28,6 +30,8 @@ from truss_api.v1.body_pb2_grpc import BodyServiceStub
 from truss_api.v1.node_pb2_grpc import NodeServiceStub
 
 log = logging.getLogger(__name__)
+
+_Call: TypeAlias = "grpc.aio.StreamStreamCall[pb.LinkRequest, pb.LinkResponse]"
 
 _FIRST_RETRY_SECONDS = 0.05
 _LAST_RETRY_SECONDS = 2.0
@@ -49,6 +53,7 @@ class Handlers:
     command: Callable[[pb.Command], None]
     scan: Callable[[pb.Scan], None]
     call: Callable[[pb.HostCall], Awaitable[pb.HostCallResult]]
+    stream: Callable[[pb.HostCall], AsyncGenerator[pb.RelayRequest, None]]
 
 
 class Link:
@@ -57,6 +62,7 @@ class Link:
         self._spool = spool
         self._problems = problems
         self._stream: _Stream | None = None
+        self._terminals = pb.TerminalReport()
         problems.on_change = self._send_condition
 
     async def run(self, handlers: Handlers) -> None:
@@ -84,6 +90,11 @@ class Link:
         if self._stream:
             self._stream.send(pb.LinkRequest(report=report))
 
+    def report_terminals(self, report: pb.TerminalReport) -> None:
+        self._terminals = report
+        if self._stream:
+            self._stream.send(pb.LinkRequest(terminals=report))
+
     async def leave(self) -> None:
         """Gives the hub a moment to take the last events, and says goodbye."""
         if self._stream:
@@ -105,12 +116,16 @@ class Link:
 
     async def _converse(self, stream: "_Stream") -> None:
         address, token = self._credentials()
-        async with grpc.aio.insecure_channel(address, CLIENT_OPTIONS) as channel:
+        async with (
+            grpc.aio.insecure_channel(address, CLIENT_OPTIONS) as channel,
+            grpc.aio.insecure_channel(address, CLIENT_OPTIONS) as bulk_channel,
+        ):
             self._stream = stream
             stream.send(pb.LinkRequest(hello=self._hello()))
             self._send_condition()
+            stream.send(pb.LinkRequest(terminals=self._terminals))
             try:
-                await stream.run(NodeServiceStub(channel).Link(metadata=bearer(token)))
+                await stream.run(NodeServiceStub(channel).Link(metadata=bearer(token)), Relays(bulk_channel, token))
             except grpc.RpcError as error:
                 raise TrussError.from_rpc(error) from error
             finally:
@@ -159,9 +174,9 @@ class _Stream:
         self._outbox.append(request)
         self._due.set()
 
-    async def run(self, call: "grpc.aio.StreamStreamCall[pb.LinkRequest, pb.LinkResponse]") -> None:
+    async def run(self, call: _Call, relays: Relays) -> None:
         self._spool.on_written = self._due.set
-        reading = asyncio.create_task(self._read(call))
+        reading = asyncio.create_task(self._read(call, relays))
         writing = asyncio.create_task(self._write(call))
         try:
             for finished in asyncio.as_completed((reading, writing)):
@@ -180,7 +195,7 @@ class _Stream:
         if self.accepted:
             await any_set(self._ended, timeout=_FAREWELL_SECONDS)
 
-    async def _read(self, call: "grpc.aio.StreamStreamCall[pb.LinkRequest, pb.LinkResponse]") -> None:
+    async def _read(self, call: _Call, relays: Relays) -> None:
         async for response in call:
             if not self.accepted:
                 self.accepted = True
@@ -193,10 +208,12 @@ class _Stream:
                     self._handlers.command(response.command)
                 case "scan":
                     self._handlers.scan(response.scan)
+                case "call" if response.call.streaming:
+                    self._background.start(relays.send(self._handlers.stream(response.call)))
                 case "call":
                     self._background.start(self._answer(response.call))
 
-    async def _write(self, call: "grpc.aio.StreamStreamCall[pb.LinkRequest, pb.LinkResponse]") -> None:
+    async def _write(self, call: _Call) -> None:
         # When the call has ended, the reader learns why.
         with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
             while not (self.leaving and self._spool.delivered):

@@ -69,7 +69,7 @@ async def serve(home: Home) -> None:
 
     async with asyncio.TaskGroup() as group:
         group.create_task(spool.run())
-        linking = group.create_task(link.run(Handlers(commands.handle, catalog.scan, services.answer)))
+        linking = group.create_task(link.run(Handlers(commands.handle, catalog.scan, services.answer, services.stream)))
         try:
             await stopping.wait()
         finally:

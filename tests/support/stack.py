@@ -13,6 +13,7 @@ import grpc
 import psutil
 
 from tests.support.waiting import wait_for
+from truss_api import v1
 from truss_api.channel import CLIENT_OPTIONS, bearer
 from truss_api.errors import TrussError
 from truss_api.home import Home
@@ -26,8 +27,7 @@ SYSTEM_TOOLS = (
     *("sed", "seq", "setsid", "sh", "sleep", "sort", "stty", "tail", "tee", "touch", "tr", "true", "uname", "wc"),
     *("which", "xargs", "yes"),
 )
-_SERVICES = ("approval", "body", "discovery", "file", "grant", "harness", "host", "hub", "item", "project", "session")
-_SERVICES += ("token", "turn", "watch")
+PROTOS = sorted(path.stem for path in Path(v1.__file__).parent.glob("*.proto"))
 
 
 class Api:
@@ -39,7 +39,7 @@ class Api:
     def __init__(self, address, token):
         self.channel = grpc.insecure_channel(address, CLIENT_OPTIONS)
         self._metadata = bearer(token) if token else ()
-        for name in _SERVICES:
+        for name in PROTOS:
             messages = importlib.import_module(f"truss_api.v1.{name}_pb2")
             stubs = importlib.import_module(f"truss_api.v1.{name}_pb2_grpc")
             for service in messages.DESCRIPTOR.services_by_name.values():

@@ -51,6 +51,31 @@ TOOL_KIND_FETCH: ToolKind.ValueType  # 8
 TOOL_KIND_OTHER: ToolKind.ValueType  # 9
 Global___ToolKind: _TypeAlias = ToolKind  # noqa: Y015
 
+class _ChangeKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ChangeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChangeKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CHANGE_KIND_UNSPECIFIED: _ChangeKind.ValueType  # 0
+    CHANGE_KIND_ADDED: _ChangeKind.ValueType  # 1
+    CHANGE_KIND_MODIFIED: _ChangeKind.ValueType  # 2
+    CHANGE_KIND_DELETED: _ChangeKind.ValueType  # 3
+    CHANGE_KIND_RENAMED: _ChangeKind.ValueType  # 4
+    CHANGE_KIND_UNTRACKED: _ChangeKind.ValueType  # 5
+    CHANGE_KIND_CONFLICTED: _ChangeKind.ValueType  # 6
+
+class ChangeKind(_ChangeKind, metaclass=_ChangeKindEnumTypeWrapper): ...
+
+CHANGE_KIND_UNSPECIFIED: ChangeKind.ValueType  # 0
+CHANGE_KIND_ADDED: ChangeKind.ValueType  # 1
+CHANGE_KIND_MODIFIED: ChangeKind.ValueType  # 2
+CHANGE_KIND_DELETED: ChangeKind.ValueType  # 3
+CHANGE_KIND_RENAMED: ChangeKind.ValueType  # 4
+CHANGE_KIND_UNTRACKED: ChangeKind.ValueType  # 5
+CHANGE_KIND_CONFLICTED: ChangeKind.ValueType  # 6
+Global___ChangeKind: _TypeAlias = ChangeKind  # noqa: Y015
+
 @_typing.final
 class Cursor(_message.Message):
     """Conventions of the whole API:
@@ -59,8 +84,9 @@ class Cursor(_message.Message):
     - A refusal has a gRPC status, a sentence for a person, and a stable name in the `truss-error` trailer.
     - A `request_id` is any string that is unique to one intent. A retry with the same one takes effect once and
       gets the first answer, across hub restarts, for 7 days. Empty gives no such protection.
+      For a host-bound RPC the node keeps the answer, for its last 1000 requests and until it restarts.
     - Where a request names a session, turn, approval, project, grant or token, a unique prefix of its id serves.
-      A host may be named by id or name; an empty `host_id` means the hub's own machine.
+      A host may be named by id or name; an empty `host_id`, or "local", means the hub's own machine.
     - `page_size` 0 means 100, and more than 1000 means 1000. An empty `next_page_token` marks the last page.
 
     A point in the hub's history. A page carries the one at which it was read; watch from it to miss nothing.
@@ -187,6 +213,87 @@ class Diff(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Diff: _TypeAlias = Diff  # noqa: Y015
+
+@_typing.final
+class FileChange(_message.Message):
+    """How one file differs between two states of a git checkout."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    OLD_PATH_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    BINARY_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """Relative to the top of the checkout."""
+    old_path: _builtins.str
+    """If it was renamed."""
+    kind: Global___ChangeKind.ValueType
+    added: _builtins.int
+    """Lines. Absent where they were not counted."""
+    removed: _builtins.int
+    binary: _builtins.bool
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        old_path: _builtins.str = ...,
+        kind: Global___ChangeKind.ValueType = ...,
+        added: _builtins.int | None = ...,
+        removed: _builtins.int | None = ...,
+        binary: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_added", b"_added", "_removed", b"_removed", "added", b"added", "removed", b"removed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added", b"_added", "_removed", b"_removed", "added", b"added", "binary", b"binary", "kind", b"kind", "old_path", b"old_path", "path", b"path", "removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__added: _TypeAlias = _typing.Literal["added"]  # noqa: Y015
+    _WhichOneofArgType__added: _TypeAlias = _typing.Literal["_added", b"_added"]  # noqa: Y015
+    _WhichOneofReturnType__removed: _TypeAlias = _typing.Literal["removed"]  # noqa: Y015
+    _WhichOneofArgType__removed: _TypeAlias = _typing.Literal["_removed", b"_removed"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__added) -> _WhichOneofReturnType__added | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__removed) -> _WhichOneofReturnType__removed | None: ...
+
+Global___FileChange: _TypeAlias = FileChange  # noqa: Y015
+
+@_typing.final
+class FilePatch(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGE_FIELD_NUMBER: _builtins.int
+    HUNKS_FIELD_NUMBER: _builtins.int
+    TRUNCATED_FIELD_NUMBER: _builtins.int
+    OLD_MODE_FIELD_NUMBER: _builtins.int
+    NEW_MODE_FIELD_NUMBER: _builtins.int
+    hunks: _builtins.str
+    """Unified hunks, each starting with an `@@` line, without file headers. At most 4 MiB, cut at a line."""
+    truncated: _builtins.bool
+    """There was more."""
+    old_mode: _builtins.str
+    """Octal, such as "100755". Both are set only if the mode changed."""
+    new_mode: _builtins.str
+    @_builtins.property
+    def change(self) -> Global___FileChange: ...
+    def __init__(
+        self,
+        *,
+        change: Global___FileChange | None = ...,
+        hunks: _builtins.str = ...,
+        truncated: _builtins.bool = ...,
+        old_mode: _builtins.str = ...,
+        new_mode: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "hunks", b"hunks", "new_mode", b"new_mode", "old_mode", b"old_mode", "truncated", b"truncated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FilePatch: _TypeAlias = FilePatch  # noqa: Y015
 
 @_typing.final
 class ToolCall(_message.Message):

@@ -22,25 +22,64 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/file.proto\x12\x0ctruss_api.v1\"8\n\x06\x46older\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nrepository\x18\x03 \x01(\x08\"r\n\x12ListFoldersRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x16\n\x0einclude_hidden\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"s\n\x13ListFoldersResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06parent\x18\x02 \x01(\t\x12%\n\x07\x66olders\x18\x03 \x03(\x0b\x32\x14.truss_api.v1.Folder\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\"5\n\x14ResolveFolderRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\";\n\x15ResolveFolderResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x14\n\x0cproject_root\x18\x02 \x01(\t2\xbb\x01\n\x0b\x46ileService\x12R\n\x0bListFolders\x12 .truss_api.v1.ListFoldersRequest\x1a!.truss_api.v1.ListFoldersResponse\x12X\n\rResolveFolder\x12\".truss_api.v1.ResolveFolderRequest\x1a#.truss_api.v1.ResolveFolderResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/file.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"8\n\x06\x46older\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nrepository\x18\x03 \x01(\x08\"r\n\x12ListFoldersRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x16\n\x0einclude_hidden\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"s\n\x13ListFoldersResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06parent\x18\x02 \x01(\t\x12%\n\x07\x66olders\x18\x03 \x03(\x0b\x32\x14.truss_api.v1.Folder\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\"5\n\x14ResolveFolderRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\";\n\x15ResolveFolderResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x14\n\x0cproject_root\x18\x02 \x01(\t\"k\n\tFileEntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\x08\x12\x13\n\x0blink_target\x18\x04 \x01(\t\x12\x0c\n\x04size\x18\x05 \x01(\x04\x12\x0f\n\x07ignored\x18\x06 \x01(\x08\"f\n\x10ListFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"V\n\x11ListFilesResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.truss_api.v1.FileEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"g\n\x10\x46indFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\";\n\x11\x46indFilesResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8c\x01\n\x12SearchFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\x12\r\n\x05regex\x18\x04 \x01(\x08\x12\x12\n\nmatch_case\x18\x05 \x01(\x08\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\"5\n\tFileMatch\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\"X\n\x13SearchFilesResponse\x12(\n\x07matches\x18\x01 \x03(\x0b\x32\x17.truss_api.v1.FileMatch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x96\x01\n\tFileFacts\x12\x0c\n\x04size\x18\x01 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x12\n\nmedia_type\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\x08\x12\x18\n\x10read_only_reason\x18\x05 \x01(\t\x12/\n\x0b\x63hange_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"T\n\x0fReadFileRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x14\n\x0cknown_digest\x18\x04 \x01(\t\"H\n\x10ReadFileResponse\x12&\n\x05\x66\x61\x63ts\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FileFacts\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"v\n\x10WriteFileRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\x12\x13\n\x0b\x62\x61se_digest\x18\x06 \x01(\t\";\n\x11WriteFileResponse\x12&\n\x05\x66\x61\x63ts\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FileFacts\"d\n\x11\x43reateFileRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x0e\n\x06\x66older\x18\x05 \x01(\x08\"\x14\n\x12\x43reateFileResponse\"d\n\x0fMoveFileRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x10\n\x08new_path\x18\x05 \x01(\t\"\x12\n\x10MoveFileResponse\"S\n\x10TrashFileRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\"\x13\n\x11TrashFileResponse2\xb0\x06\n\x0b\x46ileService\x12R\n\x0bListFolders\x12 .truss_api.v1.ListFoldersRequest\x1a!.truss_api.v1.ListFoldersResponse\x12X\n\rResolveFolder\x12\".truss_api.v1.ResolveFolderRequest\x1a#.truss_api.v1.ResolveFolderResponse\x12L\n\tListFiles\x12\x1e.truss_api.v1.ListFilesRequest\x1a\x1f.truss_api.v1.ListFilesResponse\x12L\n\tFindFiles\x12\x1e.truss_api.v1.FindFilesRequest\x1a\x1f.truss_api.v1.FindFilesResponse\x12R\n\x0bSearchFiles\x12 .truss_api.v1.SearchFilesRequest\x1a!.truss_api.v1.SearchFilesResponse\x12K\n\x08ReadFile\x12\x1d.truss_api.v1.ReadFileRequest\x1a\x1e.truss_api.v1.ReadFileResponse0\x01\x12L\n\tWriteFile\x12\x1e.truss_api.v1.WriteFileRequest\x1a\x1f.truss_api.v1.WriteFileResponse\x12O\n\nCreateFile\x12\x1f.truss_api.v1.CreateFileRequest\x1a .truss_api.v1.CreateFileResponse\x12I\n\x08MoveFile\x12\x1d.truss_api.v1.MoveFileRequest\x1a\x1e.truss_api.v1.MoveFileResponse\x12L\n\tTrashFile\x12\x1e.truss_api.v1.TrashFileRequest\x1a\x1f.truss_api.v1.TrashFileResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.file_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FOLDER']._serialized_start=41
-  _globals['_FOLDER']._serialized_end=97
-  _globals['_LISTFOLDERSREQUEST']._serialized_start=99
-  _globals['_LISTFOLDERSREQUEST']._serialized_end=213
-  _globals['_LISTFOLDERSRESPONSE']._serialized_start=215
-  _globals['_LISTFOLDERSRESPONSE']._serialized_end=330
-  _globals['_RESOLVEFOLDERREQUEST']._serialized_start=332
-  _globals['_RESOLVEFOLDERREQUEST']._serialized_end=385
-  _globals['_RESOLVEFOLDERRESPONSE']._serialized_start=387
-  _globals['_RESOLVEFOLDERRESPONSE']._serialized_end=446
-  _globals['_FILESERVICE']._serialized_start=449
-  _globals['_FILESERVICE']._serialized_end=636
+  _globals['_FOLDER']._serialized_start=74
+  _globals['_FOLDER']._serialized_end=130
+  _globals['_LISTFOLDERSREQUEST']._serialized_start=132
+  _globals['_LISTFOLDERSREQUEST']._serialized_end=246
+  _globals['_LISTFOLDERSRESPONSE']._serialized_start=248
+  _globals['_LISTFOLDERSRESPONSE']._serialized_end=363
+  _globals['_RESOLVEFOLDERREQUEST']._serialized_start=365
+  _globals['_RESOLVEFOLDERREQUEST']._serialized_end=418
+  _globals['_RESOLVEFOLDERRESPONSE']._serialized_start=420
+  _globals['_RESOLVEFOLDERRESPONSE']._serialized_end=479
+  _globals['_FILEENTRY']._serialized_start=481
+  _globals['_FILEENTRY']._serialized_end=588
+  _globals['_LISTFILESREQUEST']._serialized_start=590
+  _globals['_LISTFILESREQUEST']._serialized_end=692
+  _globals['_LISTFILESRESPONSE']._serialized_start=694
+  _globals['_LISTFILESRESPONSE']._serialized_end=780
+  _globals['_FINDFILESREQUEST']._serialized_start=782
+  _globals['_FINDFILESREQUEST']._serialized_end=885
+  _globals['_FINDFILESRESPONSE']._serialized_start=887
+  _globals['_FINDFILESRESPONSE']._serialized_end=946
+  _globals['_SEARCHFILESREQUEST']._serialized_start=949
+  _globals['_SEARCHFILESREQUEST']._serialized_end=1089
+  _globals['_FILEMATCH']._serialized_start=1091
+  _globals['_FILEMATCH']._serialized_end=1144
+  _globals['_SEARCHFILESRESPONSE']._serialized_start=1146
+  _globals['_SEARCHFILESRESPONSE']._serialized_end=1234
+  _globals['_FILEFACTS']._serialized_start=1237
+  _globals['_FILEFACTS']._serialized_end=1387
+  _globals['_READFILEREQUEST']._serialized_start=1389
+  _globals['_READFILEREQUEST']._serialized_end=1473
+  _globals['_READFILERESPONSE']._serialized_start=1475
+  _globals['_READFILERESPONSE']._serialized_end=1547
+  _globals['_WRITEFILEREQUEST']._serialized_start=1549
+  _globals['_WRITEFILEREQUEST']._serialized_end=1667
+  _globals['_WRITEFILERESPONSE']._serialized_start=1669
+  _globals['_WRITEFILERESPONSE']._serialized_end=1728
+  _globals['_CREATEFILEREQUEST']._serialized_start=1730
+  _globals['_CREATEFILEREQUEST']._serialized_end=1830
+  _globals['_CREATEFILERESPONSE']._serialized_start=1832
+  _globals['_CREATEFILERESPONSE']._serialized_end=1852
+  _globals['_MOVEFILEREQUEST']._serialized_start=1854
+  _globals['_MOVEFILEREQUEST']._serialized_end=1954
+  _globals['_MOVEFILERESPONSE']._serialized_start=1956
+  _globals['_MOVEFILERESPONSE']._serialized_end=1974
+  _globals['_TRASHFILEREQUEST']._serialized_start=1976
+  _globals['_TRASHFILEREQUEST']._serialized_end=2059
+  _globals['_TRASHFILERESPONSE']._serialized_start=2061
+  _globals['_TRASHFILERESPONSE']._serialized_end=2080
+  _globals['_FILESERVICE']._serialized_start=2083
+  _globals['_FILESERVICE']._serialized_end=2899
 # @@protoc_insertion_point(module_scope)

@@ -27,6 +27,9 @@ if _version_not_supported:
 
 class FileServiceStub:
     """A host's files. Host-bound: the node answers, and the hub only forwards.
+
+    `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+    link, fails with OUTSIDE_PROJECT.
     """
 
     def __init__(self, channel):
@@ -45,10 +48,53 @@ class FileServiceStub:
                 request_serializer=truss__api_dot_v1_dot_file__pb2.ResolveFolderRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_file__pb2.ResolveFolderResponse.FromString,
                 _registered_method=True)
+        self.ListFiles = channel.unary_unary(
+                '/truss_api.v1.FileService/ListFiles',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.ListFilesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.ListFilesResponse.FromString,
+                _registered_method=True)
+        self.FindFiles = channel.unary_unary(
+                '/truss_api.v1.FileService/FindFiles',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.FindFilesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.FindFilesResponse.FromString,
+                _registered_method=True)
+        self.SearchFiles = channel.unary_unary(
+                '/truss_api.v1.FileService/SearchFiles',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.SearchFilesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.SearchFilesResponse.FromString,
+                _registered_method=True)
+        self.ReadFile = channel.unary_stream(
+                '/truss_api.v1.FileService/ReadFile',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.ReadFileRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.ReadFileResponse.FromString,
+                _registered_method=True)
+        self.WriteFile = channel.unary_unary(
+                '/truss_api.v1.FileService/WriteFile',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.WriteFileRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.WriteFileResponse.FromString,
+                _registered_method=True)
+        self.CreateFile = channel.unary_unary(
+                '/truss_api.v1.FileService/CreateFile',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.CreateFileRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.CreateFileResponse.FromString,
+                _registered_method=True)
+        self.MoveFile = channel.unary_unary(
+                '/truss_api.v1.FileService/MoveFile',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.MoveFileRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.MoveFileResponse.FromString,
+                _registered_method=True)
+        self.TrashFile = channel.unary_unary(
+                '/truss_api.v1.FileService/TrashFile',
+                request_serializer=truss__api_dot_v1_dot_file__pb2.TrashFileRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_file__pb2.TrashFileResponse.FromString,
+                _registered_method=True)
 
 
 class FileServiceServicer:
     """A host's files. Host-bound: the node answers, and the hub only forwards.
+
+    `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+    link, fails with OUTSIDE_PROJECT.
     """
 
     def ListFolders(self, request, context):
@@ -60,6 +106,63 @@ class FileServiceServicer:
 
     def ResolveFolder(self, request, context):
         """Fails with FOLDER_NOT_FOUND unless it is a folder that the node can enter.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFiles(self, request, context):
+        """One folder of a project: folders first, then by name. `.git` is left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindFiles(self, request, context):
+        """By name, loosely, the best first. What git ignores is left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchFiles(self, request, context):
+        """By content. What git ignores is left out, and so are binary files.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadFile(self, request, context):
+        """A file of at most 20 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WriteFile(self, request, context):
+        """Saves a text of at most 5 MiB, whole or not at all. The file keeps its mode, its byte-order mark and its line
+        endings. If it is no longer what was read, this fails with FILE_CHANGED and the start of a diff.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateFile(self, request, context):
+        """Makes an empty file or folder, and any folders above it. Fails with FILE_EXISTS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MoveFile(self, request, context):
+        """Renames a file or folder. Fails with FILE_EXISTS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TrashFile(self, request, context):
+        """Moves a file, folder or link to the host's trash. Where there is none, nothing is deleted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -78,6 +181,46 @@ def add_FileServiceServicer_to_server(servicer, server):
                     request_deserializer=truss__api_dot_v1_dot_file__pb2.ResolveFolderRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_file__pb2.ResolveFolderResponse.SerializeToString,
             ),
+            'ListFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFiles,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.ListFilesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.ListFilesResponse.SerializeToString,
+            ),
+            'FindFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindFiles,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.FindFilesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.FindFilesResponse.SerializeToString,
+            ),
+            'SearchFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchFiles,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.SearchFilesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.SearchFilesResponse.SerializeToString,
+            ),
+            'ReadFile': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadFile,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.ReadFileRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.ReadFileResponse.SerializeToString,
+            ),
+            'WriteFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.WriteFile,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.WriteFileRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.WriteFileResponse.SerializeToString,
+            ),
+            'CreateFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateFile,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.CreateFileRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.CreateFileResponse.SerializeToString,
+            ),
+            'MoveFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveFile,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.MoveFileRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.MoveFileResponse.SerializeToString,
+            ),
+            'TrashFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrashFile,
+                    request_deserializer=truss__api_dot_v1_dot_file__pb2.TrashFileRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_file__pb2.TrashFileResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'truss_api.v1.FileService', rpc_method_handlers)
@@ -88,6 +231,9 @@ def add_FileServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class FileService:
     """A host's files. Host-bound: the node answers, and the hub only forwards.
+
+    `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+    link, fails with OUTSIDE_PROJECT.
     """
 
     @staticmethod
@@ -134,6 +280,222 @@ class FileService:
             '/truss_api.v1.FileService/ResolveFolder',
             truss__api_dot_v1_dot_file__pb2.ResolveFolderRequest.SerializeToString,
             truss__api_dot_v1_dot_file__pb2.ResolveFolderResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/ListFiles',
+            truss__api_dot_v1_dot_file__pb2.ListFilesRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.ListFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/FindFiles',
+            truss__api_dot_v1_dot_file__pb2.FindFilesRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.FindFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/SearchFiles',
+            truss__api_dot_v1_dot_file__pb2.SearchFilesRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.SearchFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/truss_api.v1.FileService/ReadFile',
+            truss__api_dot_v1_dot_file__pb2.ReadFileRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.ReadFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WriteFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/WriteFile',
+            truss__api_dot_v1_dot_file__pb2.WriteFileRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.WriteFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/CreateFile',
+            truss__api_dot_v1_dot_file__pb2.CreateFileRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.CreateFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/MoveFile',
+            truss__api_dot_v1_dot_file__pb2.MoveFileRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.MoveFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrashFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.FileService/TrashFile',
+            truss__api_dot_v1_dot_file__pb2.TrashFileRequest.SerializeToString,
+            truss__api_dot_v1_dot_file__pb2.TrashFileResponse.FromString,
             options,
             channel_credentials,
             insecure,

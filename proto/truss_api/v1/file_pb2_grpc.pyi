@@ -27,7 +27,11 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FileServiceStub:
-    """A host's files. Host-bound: the node answers, and the hub only forwards."""
+    """A host's files. Host-bound: the node answers, and the hub only forwards.
+
+    `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+    link, fails with OUTSIDE_PROJECT.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -37,19 +41,63 @@ class FileServiceStub:
     """The folders in a folder, by name."""
     ResolveFolder: _grpc.UnaryUnaryMultiCallable[_file_pb2.ResolveFolderRequest, _file_pb2.ResolveFolderResponse]
     """Fails with FOLDER_NOT_FOUND unless it is a folder that the node can enter."""
+    ListFiles: _grpc.UnaryUnaryMultiCallable[_file_pb2.ListFilesRequest, _file_pb2.ListFilesResponse]
+    """One folder of a project: folders first, then by name. `.git` is left out."""
+    FindFiles: _grpc.UnaryUnaryMultiCallable[_file_pb2.FindFilesRequest, _file_pb2.FindFilesResponse]
+    """By name, loosely, the best first. What git ignores is left out."""
+    SearchFiles: _grpc.UnaryUnaryMultiCallable[_file_pb2.SearchFilesRequest, _file_pb2.SearchFilesResponse]
+    """By content. What git ignores is left out, and so are binary files."""
+    ReadFile: _grpc.UnaryStreamMultiCallable[_file_pb2.ReadFileRequest, _file_pb2.ReadFileResponse]
+    """A file of at most 20 MiB."""
+    WriteFile: _grpc.UnaryUnaryMultiCallable[_file_pb2.WriteFileRequest, _file_pb2.WriteFileResponse]
+    """Saves a text of at most 5 MiB, whole or not at all. The file keeps its mode, its byte-order mark and its line
+    endings. If it is no longer what was read, this fails with FILE_CHANGED and the start of a diff.
+    """
+    CreateFile: _grpc.UnaryUnaryMultiCallable[_file_pb2.CreateFileRequest, _file_pb2.CreateFileResponse]
+    """Makes an empty file or folder, and any folders above it. Fails with FILE_EXISTS."""
+    MoveFile: _grpc.UnaryUnaryMultiCallable[_file_pb2.MoveFileRequest, _file_pb2.MoveFileResponse]
+    """Renames a file or folder. Fails with FILE_EXISTS."""
+    TrashFile: _grpc.UnaryUnaryMultiCallable[_file_pb2.TrashFileRequest, _file_pb2.TrashFileResponse]
+    """Moves a file, folder or link to the host's trash. Where there is none, nothing is deleted."""
 
 @_typing.type_check_only
 class FileServiceAsyncStub(FileServiceStub):
-    """A host's files. Host-bound: the node answers, and the hub only forwards."""
+    """A host's files. Host-bound: the node answers, and the hub only forwards.
+
+    `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+    link, fails with OUTSIDE_PROJECT.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListFolders: _aio.UnaryUnaryMultiCallable[_file_pb2.ListFoldersRequest, _file_pb2.ListFoldersResponse]  # type: ignore[assignment]
     """The folders in a folder, by name."""
     ResolveFolder: _aio.UnaryUnaryMultiCallable[_file_pb2.ResolveFolderRequest, _file_pb2.ResolveFolderResponse]  # type: ignore[assignment]
     """Fails with FOLDER_NOT_FOUND unless it is a folder that the node can enter."""
+    ListFiles: _aio.UnaryUnaryMultiCallable[_file_pb2.ListFilesRequest, _file_pb2.ListFilesResponse]  # type: ignore[assignment]
+    """One folder of a project: folders first, then by name. `.git` is left out."""
+    FindFiles: _aio.UnaryUnaryMultiCallable[_file_pb2.FindFilesRequest, _file_pb2.FindFilesResponse]  # type: ignore[assignment]
+    """By name, loosely, the best first. What git ignores is left out."""
+    SearchFiles: _aio.UnaryUnaryMultiCallable[_file_pb2.SearchFilesRequest, _file_pb2.SearchFilesResponse]  # type: ignore[assignment]
+    """By content. What git ignores is left out, and so are binary files."""
+    ReadFile: _aio.UnaryStreamMultiCallable[_file_pb2.ReadFileRequest, _file_pb2.ReadFileResponse]  # type: ignore[assignment]
+    """A file of at most 20 MiB."""
+    WriteFile: _aio.UnaryUnaryMultiCallable[_file_pb2.WriteFileRequest, _file_pb2.WriteFileResponse]  # type: ignore[assignment]
+    """Saves a text of at most 5 MiB, whole or not at all. The file keeps its mode, its byte-order mark and its line
+    endings. If it is no longer what was read, this fails with FILE_CHANGED and the start of a diff.
+    """
+    CreateFile: _aio.UnaryUnaryMultiCallable[_file_pb2.CreateFileRequest, _file_pb2.CreateFileResponse]  # type: ignore[assignment]
+    """Makes an empty file or folder, and any folders above it. Fails with FILE_EXISTS."""
+    MoveFile: _aio.UnaryUnaryMultiCallable[_file_pb2.MoveFileRequest, _file_pb2.MoveFileResponse]  # type: ignore[assignment]
+    """Renames a file or folder. Fails with FILE_EXISTS."""
+    TrashFile: _aio.UnaryUnaryMultiCallable[_file_pb2.TrashFileRequest, _file_pb2.TrashFileResponse]  # type: ignore[assignment]
+    """Moves a file, folder or link to the host's trash. Where there is none, nothing is deleted."""
 
 class FileServiceServicer(metaclass=_abc_1.ABCMeta):
-    """A host's files. Host-bound: the node answers, and the hub only forwards."""
+    """A host's files. Host-bound: the node answers, and the hub only forwards.
+
+    `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+    link, fails with OUTSIDE_PROJECT.
+    """
 
     @_abc_1.abstractmethod
     def ListFolders(
@@ -66,5 +114,71 @@ class FileServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_file_pb2.ResolveFolderResponse, _abc.Awaitable[_file_pb2.ResolveFolderResponse]]:
         """Fails with FOLDER_NOT_FOUND unless it is a folder that the node can enter."""
+
+    @_abc_1.abstractmethod
+    def ListFiles(
+        self,
+        request: _file_pb2.ListFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.ListFilesResponse, _abc.Awaitable[_file_pb2.ListFilesResponse]]:
+        """One folder of a project: folders first, then by name. `.git` is left out."""
+
+    @_abc_1.abstractmethod
+    def FindFiles(
+        self,
+        request: _file_pb2.FindFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.FindFilesResponse, _abc.Awaitable[_file_pb2.FindFilesResponse]]:
+        """By name, loosely, the best first. What git ignores is left out."""
+
+    @_abc_1.abstractmethod
+    def SearchFiles(
+        self,
+        request: _file_pb2.SearchFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.SearchFilesResponse, _abc.Awaitable[_file_pb2.SearchFilesResponse]]:
+        """By content. What git ignores is left out, and so are binary files."""
+
+    @_abc_1.abstractmethod
+    def ReadFile(
+        self,
+        request: _file_pb2.ReadFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_file_pb2.ReadFileResponse], _abc.AsyncIterator[_file_pb2.ReadFileResponse]]:
+        """A file of at most 20 MiB."""
+
+    @_abc_1.abstractmethod
+    def WriteFile(
+        self,
+        request: _file_pb2.WriteFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.WriteFileResponse, _abc.Awaitable[_file_pb2.WriteFileResponse]]:
+        """Saves a text of at most 5 MiB, whole or not at all. The file keeps its mode, its byte-order mark and its line
+        endings. If it is no longer what was read, this fails with FILE_CHANGED and the start of a diff.
+        """
+
+    @_abc_1.abstractmethod
+    def CreateFile(
+        self,
+        request: _file_pb2.CreateFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.CreateFileResponse, _abc.Awaitable[_file_pb2.CreateFileResponse]]:
+        """Makes an empty file or folder, and any folders above it. Fails with FILE_EXISTS."""
+
+    @_abc_1.abstractmethod
+    def MoveFile(
+        self,
+        request: _file_pb2.MoveFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.MoveFileResponse, _abc.Awaitable[_file_pb2.MoveFileResponse]]:
+        """Renames a file or folder. Fails with FILE_EXISTS."""
+
+    @_abc_1.abstractmethod
+    def TrashFile(
+        self,
+        request: _file_pb2.TrashFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_file_pb2.TrashFileResponse, _abc.Awaitable[_file_pb2.TrashFileResponse]]:
+        """Moves a file, folder or link to the host's trash. Where there is none, nothing is deleted."""
 
 def add_FileServiceServicer_to_server(servicer: FileServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

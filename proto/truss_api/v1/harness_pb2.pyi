@@ -145,7 +145,7 @@ class Harness(_message.Message):
 
     @_builtins.property
     def definition(self) -> Global___HarnessDefinition:
-        """Present if an operator added it."""
+        """Present if an operator added it, and shown only to operators."""
 
     def __init__(
         self,

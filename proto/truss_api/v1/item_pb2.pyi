@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import approval_pb2 as _approval_pb2
+from truss_api.v1 import checkpoint_pb2 as _checkpoint_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -369,6 +370,7 @@ class Item(_message.Message):
     CALL_FIELD_NUMBER: _builtins.int
     SUBAGENT_FIELD_NUMBER: _builtins.int
     NOTICE_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its session."""
     session_id: _builtins.str
@@ -409,6 +411,10 @@ class Item(_message.Message):
     def subagent(self) -> Global___Subagent: ...
     @_builtins.property
     def notice(self) -> Global___Notice: ...
+    @_builtins.property
+    def checkpoint(self) -> _checkpoint_pb2.Checkpoint:
+        """The last row of a turn that changed files, or the record of a restore."""
+
     def __init__(
         self,
         *,
@@ -432,12 +438,13 @@ class Item(_message.Message):
         call: Global___Call | None = ...,
         subagent: Global___Subagent | None = ...,
         notice: Global___Notice | None = ...,
+        checkpoint: _checkpoint_pb2.Checkpoint | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "create_time", b"create_time", "end_time", b"end_time", "kind", b"kind", "message", b"message", "notice", b"notice", "plan", b"plan", "subagent", b"subagent", "thought", b"thought", "tool_call", b"tool_call"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "create_time", b"create_time", "end_time", b"end_time", "kind", b"kind", "message", b"message", "notice", b"notice", "plan", b"plan", "subagent", b"subagent", "thought", b"thought", "tool_call", b"tool_call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "kind", b"kind", "message", b"message", "notice", b"notice", "parent_id", b"parent_id", "plan", b"plan", "position", b"position", "revision", b"revision", "session_id", b"session_id", "status", b"status", "subagent", b"subagent", "text", b"text", "text_epoch", b"text_epoch", "text_size", b"text_size", "thought", b"thought", "tool_call", b"tool_call", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "kind", b"kind", "message", b"message", "notice", b"notice", "parent_id", b"parent_id", "plan", b"plan", "position", b"position", "revision", b"revision", "session_id", b"session_id", "status", b"status", "subagent", b"subagent", "text", b"text", "text_epoch", b"text_epoch", "text_size", b"text_size", "thought", b"thought", "tool_call", b"tool_call", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "thought", "tool_call", "plan", "approval", "call", "subagent", "notice"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "thought", "tool_call", "plan", "approval", "call", "subagent", "notice", "checkpoint"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

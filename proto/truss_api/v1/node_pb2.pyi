@@ -12,6 +12,7 @@ from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
+from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
 import sys
@@ -34,6 +35,7 @@ class LinkRequest(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     CONDITION_FIELD_NUMBER: _builtins.int
     GOODBYE_FIELD_NUMBER: _builtins.int
+    TERMINALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -46,6 +48,8 @@ class LinkRequest(_message.Message):
     def condition(self) -> Global___Condition: ...
     @_builtins.property
     def goodbye(self) -> Global___Goodbye: ...
+    @_builtins.property
+    def terminals(self) -> Global___TerminalReport: ...
     def __init__(
         self,
         *,
@@ -55,12 +59,13 @@ class LinkRequest(_message.Message):
         result: Global___HostCallResult | None = ...,
         condition: Global___Condition | None = ...,
         goodbye: Global___Goodbye | None = ...,
+        terminals: Global___TerminalReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "report", b"report", "result", b"result"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "report", b"report", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -236,6 +241,28 @@ class HarnessReport(_message.Message):
 Global___HarnessReport: _TypeAlias = HarnessReport  # noqa: Y015
 
 @_typing.final
+class TerminalReport(_message.Message):
+    """All of a node's terminals, sent on each new link and after each change. It replaces the last report."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERMINALS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def terminals(self) -> _containers.RepeatedCompositeFieldContainer[_terminal_pb2.Terminal]: ...
+    def __init__(
+        self,
+        *,
+        terminals: _abc.Iterable[_terminal_pb2.Terminal] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["terminals", b"terminals"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TerminalReport: _TypeAlias = TerminalReport  # noqa: Y015
+
+@_typing.final
 class HostCall(_message.Message):
     """A call to a host-bound service."""
 
@@ -244,20 +271,24 @@ class HostCall(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
+    STREAMING_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     method: _builtins.str
     """Such as "/truss_api.v1.FileService/ListFolders"."""
     request: _builtins.bytes
+    streaming: _builtins.bool
+    """Its responses stream: answer with Relay, not on the link."""
     def __init__(
         self,
         *,
         id: _builtins.int = ...,
         method: _builtins.str = ...,
         request: _builtins.bytes = ...,
+        streaming: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "method", b"method", "request", b"request"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "method", b"method", "request", b"request", "streaming", b"streaming"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -291,6 +322,46 @@ class HostCallResult(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HostCallResult: _TypeAlias = HostCallResult  # noqa: Y015
+
+@_typing.final
+class RelayRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    last: _builtins.bool
+    @_builtins.property
+    def result(self) -> Global___HostCallResult:
+        """One response; or, if `last`, how the call ended."""
+
+    def __init__(
+        self,
+        *,
+        result: Global___HostCallResult | None = ...,
+        last: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["last", b"last", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RelayRequest: _TypeAlias = RelayRequest  # noqa: Y015
+
+@_typing.final
+class RelayResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RelayResponse: _TypeAlias = RelayResponse  # noqa: Y015
 
 @_typing.final
 class EventBatch(_message.Message):

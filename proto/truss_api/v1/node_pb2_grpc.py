@@ -40,6 +40,11 @@ class NodeServiceStub:
                 request_serializer=truss__api_dot_v1_dot_node__pb2.LinkRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_node__pb2.LinkResponse.FromString,
                 _registered_method=True)
+        self.Relay = channel.stream_unary(
+                '/truss_api.v1.NodeService/Relay',
+                request_serializer=truss__api_dot_v1_dot_node__pb2.RelayRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_node__pb2.RelayResponse.FromString,
+                _registered_method=True)
 
 
 class NodeServiceServicer:
@@ -54,6 +59,14 @@ class NodeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Relay(self, request_iterator, context):
+        """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
+        the call early if its client leaves.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_NodeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +74,11 @@ def add_NodeServiceServicer_to_server(servicer, server):
                     servicer.Link,
                     request_deserializer=truss__api_dot_v1_dot_node__pb2.LinkRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_node__pb2.LinkResponse.SerializeToString,
+            ),
+            'Relay': grpc.stream_unary_rpc_method_handler(
+                    servicer.Relay,
+                    request_deserializer=truss__api_dot_v1_dot_node__pb2.RelayRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_node__pb2.RelayResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +109,33 @@ class NodeService:
             '/truss_api.v1.NodeService/Link',
             truss__api_dot_v1_dot_node__pb2.LinkRequest.SerializeToString,
             truss__api_dot_v1_dot_node__pb2.LinkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Relay(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/truss_api.v1.NodeService/Relay',
+            truss__api_dot_v1_dot_node__pb2.RelayRequest.SerializeToString,
+            truss__api_dot_v1_dot_node__pb2.RelayResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,10 @@ class NodeServiceStub:
     """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
     The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
     """
+    Relay: _grpc.StreamUnaryMultiCallable[_node_pb2.RelayRequest, _node_pb2.RelayResponse]
+    """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
+    the call early if its client leaves.
+    """
 
 @_typing.type_check_only
 class NodeServiceAsyncStub(NodeServiceStub):
@@ -46,6 +50,10 @@ class NodeServiceAsyncStub(NodeServiceStub):
     Link: _aio.StreamStreamMultiCallable[_node_pb2.LinkRequest, _node_pb2.LinkResponse]  # type: ignore[assignment]
     """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
     The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+    """
+    Relay: _aio.StreamUnaryMultiCallable[_node_pb2.RelayRequest, _node_pb2.RelayResponse]  # type: ignore[assignment]
+    """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
+    the call early if its client leaves.
     """
 
 class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -59,6 +67,16 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_node_pb2.LinkResponse], _abc.AsyncIterator[_node_pb2.LinkResponse]]:
         """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
         The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+        """
+
+    @_abc_1.abstractmethod
+    def Relay(
+        self,
+        request_iterator: _MaybeAsyncIterator[_node_pb2.RelayRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.RelayResponse, _abc.Awaitable[_node_pb2.RelayResponse]]:
+        """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
+        the call early if its client leaves.
         """
 
 def add_NodeServiceServicer_to_server(servicer: NodeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

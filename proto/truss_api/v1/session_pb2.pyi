@@ -122,6 +122,7 @@ class Session(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     ACTIVITY_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -154,8 +155,12 @@ class Session(_message.Message):
     """The session that it was forked from, which may have been deleted since."""
     revision: _builtins.int
     """Of its last change."""
+    unread: _builtins.bool
+    """A turn has ended since a person last looked. UpdateSession clears it, and so does a new prompt."""
     @_builtins.property
-    def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]: ...
+    def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
+        """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
+
     @_builtins.property
     def commands(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.SlashCommand]: ...
     @_builtins.property
@@ -201,10 +206,11 @@ class Session(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         activity_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
+        unread: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -403,6 +409,7 @@ class UpdateSessionRequest(_message.Message):
     ARCHIVED_FIELD_NUMBER: _builtins.int
     APPROVAL_MODE_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     title: _builtins.str
@@ -410,6 +417,7 @@ class UpdateSessionRequest(_message.Message):
     """Archiving also closes it."""
     approval_mode: Global___ApprovalMode.ValueType
     """It also answers the permissions that are open now."""
+    unread: _builtins.bool
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """New values by setting id. If the harness refuses one, a notice says so and the value goes back."""
@@ -423,19 +431,24 @@ class UpdateSessionRequest(_message.Message):
         archived: _builtins.bool | None = ...,
         approval_mode: Global___ApprovalMode.ValueType = ...,
         settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        unread: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_title", b"_title", "archived", b"archived", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_title", b"_title", "_unread", b"_unread", "archived", b"archived", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_title", b"_title", "approval_mode", b"approval_mode", "archived", b"archived", "request_id", b"request_id", "session_id", b"session_id", "settings", b"settings", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_title", b"_title", "_unread", b"_unread", "approval_mode", b"approval_mode", "archived", b"archived", "request_id", b"request_id", "session_id", b"session_id", "settings", b"settings", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__archived: _TypeAlias = _typing.Literal["archived"]  # noqa: Y015
     _WhichOneofArgType__archived: _TypeAlias = _typing.Literal["_archived", b"_archived"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
+    _WhichOneofReturnType__unread: _TypeAlias = _typing.Literal["unread"]  # noqa: Y015
+    _WhichOneofArgType__unread: _TypeAlias = _typing.Literal["_unread", b"_unread"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__archived) -> _WhichOneofReturnType__archived | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unread) -> _WhichOneofReturnType__unread | None: ...
 
 Global___UpdateSessionRequest: _TypeAlias = UpdateSessionRequest  # noqa: Y015
 

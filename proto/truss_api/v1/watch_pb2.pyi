@@ -14,8 +14,10 @@ from truss_api.v1 import grant_pb2 as _grant_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import host_pb2 as _host_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
+from truss_api.v1 import layout_pb2 as _layout_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
+from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
 import sys
@@ -44,6 +46,11 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     TOPIC_TRANSCRIPT: _Topic.ValueType  # 6
     """One session: its own row, its turns and its items."""
     TOPIC_GRANTS: _Topic.ValueType  # 7
+    TOPIC_LAYOUTS: _Topic.ValueType  # 8
+    TOPIC_TERMINALS: _Topic.ValueType  # 9
+    """As their hosts last reported them. For operators."""
+    TOPIC_TERMINAL_OUTPUT: _Topic.ValueType  # 10
+    """One terminal's output, for operators. It has offsets in place of cursors, and waits while its host is away."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -57,6 +64,11 @@ TOPIC_APPROVALS: Topic.ValueType  # 5
 TOPIC_TRANSCRIPT: Topic.ValueType  # 6
 """One session: its own row, its turns and its items."""
 TOPIC_GRANTS: Topic.ValueType  # 7
+TOPIC_LAYOUTS: Topic.ValueType  # 8
+TOPIC_TERMINALS: Topic.ValueType  # 9
+"""As their hosts last reported them. For operators."""
+TOPIC_TERMINAL_OUTPUT: Topic.ValueType  # 10
+"""One terminal's output, for operators. It has offsets in place of cursors, and waits while its host is away."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -66,6 +78,7 @@ class Interest(_message.Message):
     TOPIC_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    TERMINAL_FIELD_NUMBER: _builtins.int
     topic: Global___Topic.ValueType
     session_id: _builtins.str
     """With TOPIC_TRANSCRIPT: the whole id. For a session that is gone, the answer is its deletion."""
@@ -73,16 +86,21 @@ class Interest(_message.Message):
     def cursor(self) -> _common_pb2.Cursor:
         """Absent means from the beginning."""
 
+    @_builtins.property
+    def terminal(self) -> _terminal_pb2.ReadTerminalRequest:
+        """With TOPIC_TERMINAL_OUTPUT: which one, and from where."""
+
     def __init__(
         self,
         *,
         topic: Global___Topic.ValueType = ...,
         session_id: _builtins.str = ...,
         cursor: _common_pb2.Cursor | None = ...,
+        terminal: _terminal_pb2.ReadTerminalRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "terminal", b"terminal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "session_id", b"session_id", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "session_id", b"session_id", "terminal", b"terminal", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -175,6 +193,8 @@ class Change(_message.Message):
     HOST_FIELD_NUMBER: _builtins.int
     HARNESS_FIELD_NUMBER: _builtins.int
     GRANT_FIELD_NUMBER: _builtins.int
+    LAYOUT_FIELD_NUMBER: _builtins.int
+    TERMINAL_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -196,6 +216,10 @@ class Change(_message.Message):
     def harness(self) -> _harness_pb2.Harness: ...
     @_builtins.property
     def grant(self) -> _grant_pb2.Grant: ...
+    @_builtins.property
+    def layout(self) -> _layout_pb2.Layout: ...
+    @_builtins.property
+    def terminal(self) -> _terminal_pb2.Terminal: ...
     def __init__(
         self,
         *,
@@ -210,12 +234,14 @@ class Change(_message.Message):
         host: _host_pb2.Host | None = ...,
         harness: _harness_pb2.Harness | None = ...,
         grant: _grant_pb2.Grant | None = ...,
+        layout: _layout_pb2.Layout | None = ...,
+        terminal: _terminal_pb2.Terminal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "project", b"project", "session", b"session", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "session", b"session", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "project", b"project", "revision", b"revision", "session", b"session", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "revision", b"revision", "session", b"session", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -232,6 +258,7 @@ class Update(_message.Message):
     CHANGES_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     CURRENT_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
     interest: _builtins.int
     """Its index in the request."""
     reset: _builtins.bool
@@ -246,6 +273,10 @@ class Update(_message.Message):
     def cursor(self) -> _common_pb2.Cursor:
         """Where to go on from, once these are applied."""
 
+    @_builtins.property
+    def output(self) -> _terminal_pb2.TerminalOutput:
+        """For TOPIC_TERMINAL_OUTPUT, in place of all the above but `interest`."""
+
     def __init__(
         self,
         *,
@@ -254,10 +285,11 @@ class Update(_message.Message):
         changes: _abc.Iterable[Global___Change] | None = ...,
         cursor: _common_pb2.Cursor | None = ...,
         current: _builtins.bool = ...,
+        output: _terminal_pb2.TerminalOutput | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "output", b"output"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "current", b"current", "cursor", b"cursor", "interest", b"interest", "reset", b"reset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "current", b"current", "cursor", b"cursor", "interest", b"interest", "output", b"output", "reset", b"reset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

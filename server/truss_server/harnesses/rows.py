@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import token_pb2, watch_pb2
@@ -21,14 +21,10 @@ async def definitions(db: Snapshot) -> list[HarnessDefinition]:
     return [HarnessDefinition.FromString(row[0]) for row in rows]
 
 
-async def record_report(tx: Transaction, host_id: str, reported: Iterable[Harness]) -> None:
-    known = {harness.id: harness for harness in await HARNESSES.select(tx, "host_id = ?", host_id)}
+async def record_report(tx: Transaction, host_id: str, reported: Sequence[Harness]) -> None:
     for harness in reported:
         harness.id, harness.host_id = f"{host_id}/{harness.name}", host_id
-        if known.pop(harness.id, None) != harness:
-            await HARNESSES.save(tx, harness)
-    for gone in known.values():
-        await HARNESSES.delete(tx, gone, watch_pb2.TOPIC_HARNESSES)
+    await HARNESSES.mirror(tx, reported, watch_pb2.TOPIC_HARNESSES, "host_id = ?", host_id)
 
 
 async def find_harness(db: Snapshot, host: Host, name: str) -> Harness:

@@ -2,18 +2,28 @@
 
 import asyncio
 import itertools
+import secrets
 import time
-from collections.abc import Awaitable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
 from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, Scan
+from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
+
+T = TypeVar("T")
 
 ANSWER_SECONDS = 120
 # How long after its own start the hub waits for a node rather than call it offline.
 RETURN_SECONDS = 10
+
+
+class _Relay(NamedTuple):
+    first: RelayRequest
+    rest: AsyncIterator[RelayRequest]
+    read: asyncio.Event
 
 
 class Link:
@@ -28,12 +38,38 @@ class Link:
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[bytes]] = {}
         self._scans: dict[int, asyncio.Future[bytes]] = {}
+        self._relays: dict[int, asyncio.Future[_Relay]] = {}
         self._closed = False
 
     def call(self, method: str, request: bytes) -> Awaitable[bytes]:
         """Calls a host-bound RPC."""
         call = HostCall(id=next(self._ids), method=method, request=request)
         return self._ask(self._calls, call.id, LinkResponse(call=call))
+
+    async def stream(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]:
+        """Calls a host-bound RPC whose responses stream. They are read from the node no faster than they are taken."""
+        # Random, so that a relay that was asked for on an earlier link cannot be taken for this one.
+        call = HostCall(id=secrets.randbits(63), method=method, request=request, streaming=True)
+        relay = await self._ask(self._relays, call.id, LinkResponse(call=call))
+        try:
+            message: RelayRequest | None = relay.first
+            while message and not message.last:
+                yield message.result.response
+                message = await anext(relay.rest, None)
+        finally:
+            relay.read.set()
+        if message is None:
+            raise offline(self.host)
+        if message.result.error_name:
+            raise TrussError.named(message.result.error_name, message.result.error_message)
+
+    async def relay(self, first: RelayRequest, rest: AsyncIterator[RelayRequest]) -> None:
+        """Hands a node's Relay to the `stream` that asked for it, and returns when that is over."""
+        future = self._relays.get(first.result.id)
+        if future and not future.done():
+            read = asyncio.Event()
+            future.set_result(_Relay(first, rest, read))
+            await read.wait()
 
     def scan(self, definitions: Iterable[HarnessDefinition]) -> Awaitable[bytes]:
         scan = Scan(id=next(self._ids), definitions=definitions)
@@ -55,11 +91,12 @@ class Link:
 
     def close(self) -> None:
         self._closed = True
-        for future in (*self._calls.values(), *self._scans.values()):
+        waiting: list[asyncio.Future[Any]] = [*self._calls.values(), *self._scans.values(), *self._relays.values()]
+        for future in waiting:
             if not future.done():
                 future.set_exception(offline(self.host))
 
-    def _ask(self, waiting: dict[int, asyncio.Future[bytes]], key: int, message: LinkResponse) -> Awaitable[bytes]:
+    def _ask(self, waiting: dict[int, asyncio.Future[T]], key: int, message: LinkResponse) -> Awaitable[T]:
         """Sends at once; only the answer is awaited."""
         if self._closed:
             raise offline(self.host)
@@ -68,7 +105,7 @@ class Link:
         self.outgoing.put_nowait(message)
         return self._answer(future)
 
-    async def _answer(self, future: asyncio.Future[bytes]) -> bytes:
+    async def _answer(self, future: asyncio.Future[T]) -> T:
         try:
             return await asyncio.wait_for(future, ANSWER_SECONDS)
         except TimeoutError:
@@ -116,10 +153,13 @@ class Links:
     async def require(self, host: Host) -> Link:
         with suppress(TimeoutError):
             async with asyncio.timeout(max(self._patient_until - time.monotonic(), 0)):
-                while (link := self.get(host.id)) is None or link not in self._online:
-                    await self._arrival.wait()
-                return link
+                return await self.once_online(host)
         raise offline(host)
+
+    async def once_online(self, host: Host) -> Link:
+        while (link := self.get(host.id)) is None or link not in self._online:
+            await self._arrival.wait()
+        return link
 
 
 def offline(host: Host) -> TrussError:

@@ -19,6 +19,7 @@ from truss_server.hub import Hub
 from truss_server.rpc.service import Service
 from truss_server.sessions.spec import add_spec
 from truss_server.store.transaction import Transaction
+from truss_server.terminals.rows import record_terminals
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
 BATCH_BACKLOG = 64
@@ -58,6 +59,13 @@ class NodeService(Service):
             self._departures.add(departure)
             departure.add_done_callback(self._departures.discard)
 
+    async def Relay(self, requests: AsyncIterator[pb.RelayRequest], caller: Token) -> pb.RelayResponse:
+        requests = aiter(requests)
+        first = await anext(requests, None)
+        if first and (link := self.hub.links.get(caller.host_id)):
+            await link.relay(first, requests)
+        return pb.RelayResponse()
+
     async def _record_departure(self, host_id: str) -> None:
         async def record(tx: Transaction) -> None:
             host = await HOSTS.find(tx, host_id)
@@ -77,9 +85,11 @@ class _Conversation:
         self._hub = hub
         self._link = link
         self._batches: asyncio.Queue[pb.EventBatch] = asyncio.Queue(BATCH_BACKLOG)
+        self._terminals = pb.TerminalReport()
+        self._terminals_changed = asyncio.Event()
 
     async def run(self, requests: AsyncIterator[pb.LinkRequest]) -> None:
-        work = (self._listen(requests), self._commit(), self._deliver(), self._link.replaced.wait())
+        work = (self._listen(requests), self._commit(), self._deliver(), self._mirror(), self._link.replaced.wait())
         tasks = [asyncio.create_task(part) for part in work]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -99,6 +109,9 @@ class _Conversation:
                     self._link.finish_call(request.result)
                 case "report":
                     await self._record(request.report)
+                case "terminals":
+                    self._terminals = request.terminals
+                    self._terminals_changed.set()
                 case "condition":
                     self._hub.problems.set(host.id, [f"{host.name}: {text}" for text in request.condition.problems])
                 case "goodbye":
@@ -108,6 +121,14 @@ class _Conversation:
     async def _record(self, report: pb.HarnessReport) -> None:
         await self._hub.database.write_patiently(lambda tx: record_report(tx, self._link.host.id, report.harnesses))
         self._link.finish_scans(report.scan_id)
+
+    async def _mirror(self) -> None:
+        """Apart from listening, so that a terminal still works while the hub's disk is full."""
+        while await self._terminals_changed.wait():
+            self._terminals_changed.clear()
+            await self._hub.database.write_patiently(
+                lambda tx: record_terminals(tx, self._link.host.id, self._terminals.terminals)
+            )
 
     async def _commit(self) -> None:
         while True:

@@ -51,8 +51,10 @@ def handler_for(
             log.exception("%s failed", path)
             await refuse(context, TrussError(Reason.INTERNAL, f"{method.name} failed inside the hub; see its log."))
 
-    if method.client_streaming:
+    if method.client_streaming and method.server_streaming:
         return grpc.stream_stream_rpc_method_handler(handle, parse, _serialize)
+    if method.client_streaming:
+        return grpc.stream_unary_rpc_method_handler(handle, parse, _serialize)
     if method.server_streaming:
         return grpc.unary_stream_rpc_method_handler(handle, None, _serialize)
     return grpc.unary_unary_rpc_method_handler(handle, None, _serialize)

@@ -19,6 +19,7 @@ from truss_server.hosts.node_service import NodeService
 from truss_server.hosts.service import HostService
 from truss_server.hub import Hub
 from truss_server.items.service import ItemService
+from truss_server.layouts.service import LayoutService
 from truss_server.projects.service import ProjectService
 from truss_server.rpc.handlers import Doorkeeper, Implementation, handler_for
 from truss_server.sessions.service import SessionService
@@ -34,6 +35,7 @@ SERVICES = (
     HostService,
     HubService,
     ItemService,
+    LayoutService,
     NodeService,
     ProjectService,
     SessionService,

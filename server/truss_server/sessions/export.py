@@ -92,6 +92,9 @@ def _blocks(item: Item) -> Iterator[str]:
             yield "\n".join(f"- [{marks.get(step.status, ' ')}] {_plain(step.text)}" for step in item.plan.entries)
         case "subagent":
             yield from (f"**Subagent** ({status}) {_plain(item.subagent.description)}", item.text)
+        case "checkpoint":
+            yield "*Files restored*" if item.checkpoint.restored_id else "*Files changed*"
+            yield "\n".join(f"- {_plain(file.path)} (+{file.added} -{file.removed})" for file in item.checkpoint.files)
         case "notice":
             yield from (f"*{_plain(item.notice.title)}*", _fenced(item.text))
         case _:

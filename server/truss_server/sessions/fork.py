@@ -55,7 +55,7 @@ async def _turns_to_keep(tx: Transaction, source: Session, at_turn: int) -> list
 
 
 async def _copy_transcript(tx: Transaction, source: Session, session: Session, kept: list[Turn]) -> None:
-    """Calls and approvals stay behind: they were the source's spending and the source's decisions."""
+    """Calls, approvals and checkpoints stay behind: they are the source's spending, decisions and snapshots."""
     await texts.settle(tx, source.id)
     await tx.execute(
         "INSERT INTO body_uses SELECT ?, digest FROM body_uses WHERE session_id = ?", session.id, source.id
@@ -66,8 +66,8 @@ async def _copy_transcript(tx: Transaction, source: Session, session: Session, k
         turn.joined_turn_id = new_ids.get(turn.joined_turn_id, "")
         await TURNS.save(tx, turn)
     rows = await tx.rows(
-        "SELECT seq, turn_id FROM items WHERE session_id = ? AND NOT open AND kind NOT IN ('call', 'approval') "
-        "ORDER BY position",
+        "SELECT seq, turn_id FROM items WHERE session_id = ? AND NOT open "
+        "AND kind NOT IN ('call', 'approval', 'checkpoint') ORDER BY position",
         source.id,
     )
     copied = [row for row in rows if row["turn_id"] in new_ids]

@@ -72,6 +72,8 @@ class SessionService(Service):
                     session.title = required_name("A session", request.title)
                 if request.HasField("archived"):
                     session.archived = request.archived
+                if request.HasField("unread"):
+                    session.unread = request.unread
                 session.approval_mode = request.approval_mode or session.approval_mode
                 for setting_id, value in request.settings.items():
                     _check_setting(session, setting_id, value)

@@ -86,6 +86,17 @@ class Table(Generic[M]):
         for subject, _ in self.audience(row):
             tx.publish(subject, deletion(revision, row.id))
 
+    async def mirror(
+        self, tx: Transaction, rows: Iterable[M], topic: watch_pb2.Topic.ValueType, where: str, *parameters: object
+    ) -> None:
+        """Makes these the only rows that meet `where`. One that has not changed takes no revision."""
+        known = {row.id: row for row in await self.select(tx, where, *parameters)}
+        for row in rows:
+            if known.pop(row.id, None) != row:
+                await self.save(tx, row)
+        for gone in known.values():
+            await self.delete(tx, gone, topic)
+
     def change(self, revision: int, row: M) -> watch_pb2.Change:
         fields: dict[str, Any] = {self.noun: row}
         return watch_pb2.Change(revision=revision, **fields)

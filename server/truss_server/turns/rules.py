@@ -43,7 +43,7 @@ async def enqueue(tx: Transaction, session_id: str, text: str, attachments: Sequ
     turn.create_time.FromDatetime(tx.now)
     await reword(tx, turn, text)
     async with editing(tx, session_id) as session:
-        session.state, session.archived = session_pb2.SESSION_STATE_WORKING, False
+        session.state, session.archived, session.unread = session_pb2.SESSION_STATE_WORKING, False, False
         session.title = session.title or one_line(text.strip().partition("\n")[0] or attachments[0].name, TITLE_LENGTH)
         session.activity_time.FromDatetime(tx.now)
     return turn
@@ -139,6 +139,7 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time:
             session.last_turn_state = end.state
         if not session.importing:
             session.activity_time.FromDatetime(tx.now)
+            session.unread = end.state not in (TURN_STATE_JOINED, TURN_STATE_CANCELLED)
     await advance(tx, session_id)
 
 

@@ -11,11 +11,13 @@ from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts.rows import HOSTS
 from truss_server.items import rows as items
+from truss_server.layouts.rows import LAYOUTS
 from truss_server.projects.rows import PROJECTS
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.paging import Listing
 from truss_server.store.table import Table, deletion
 from truss_server.store.transaction import Snapshot, Subject
+from truss_server.terminals.rows import TERMINALS
 from truss_server.turns.rows import TURNS
 
 TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
@@ -25,6 +27,8 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
     watch_pb2.TOPIC_HARNESSES: HARNESSES,
     watch_pb2.TOPIC_APPROVALS: APPROVALS,
     watch_pb2.TOPIC_GRANTS: GRANTS,
+    watch_pb2.TOPIC_LAYOUTS: LAYOUTS,
+    watch_pb2.TOPIC_TERMINALS: TERMINALS,
 }
 
 # Changes from one table in revision order, and whether it has more.

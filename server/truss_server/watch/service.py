@@ -11,10 +11,12 @@ from truss_server.harnesses.rows import as_seen_by
 from truss_server.hub import Hub
 from truss_server.rpc.service import Service
 from truss_server.store.transaction import Subject, transcript
+from truss_server.terminals.output import TerminalFeeds
 from truss_server.watch.broker import Mailbox
 from truss_server.watch.catch_up import TABLES, changes_after
 
 MAX_INTERESTS = 200
+_OUTPUT = watch_pb2.TOPIC_TERMINAL_OUTPUT
 
 
 class WatchService(Service):
@@ -24,21 +26,27 @@ class WatchService(Service):
         if len(request.interests) > MAX_INTERESTS:
             raise TrussError(Reason.TOO_LARGE, f"One stream follows at most {MAX_INTERESTS} interests.")
         subjects = [_subject(interest, caller) for interest in request.interests]
+        terminals = {index: each.terminal for index, each in enumerate(request.interests) if each.topic == _OUTPUT}
         with self.hub.broker.subscribe(subjects) as mailbox:
+            mailbox.behind -= terminals.keys()
             stream = _Stream(self.hub, caller, mailbox, subjects, [interest.cursor for interest in request.interests])
-            async for updates in stream.updates():
-                yield WatchResponse(updates=updates, problems=self.hub.problems.current())
+            feeds = TerminalFeeds(self.hub, mailbox.wake.set)
+            with feeds.following(terminals):
+                async for updates in stream.updates():
+                    yield WatchResponse(updates=updates + feeds.take(), problems=self.hub.problems.current())
 
 
 def _subject(interest: Interest, caller: Token) -> Subject:
     if interest.topic == watch_pb2.TOPIC_TRANSCRIPT:
         subject = transcript(interest.session_id)
-    elif interest.topic in TABLES:
+    elif interest.topic in (*TABLES, _OUTPUT):
         subject = Subject(interest.topic)
     else:
         raise TrussError(Reason.INVALID, f"This hub has no topic {interest.topic}.")
     if caller.role == token_pb2.ROLE_AGENT and subject != transcript(caller.session_id):
         raise TrussError(Reason.FORBIDDEN, "An agent may watch only its own session's transcript.")
+    if caller.role != token_pb2.ROLE_OPERATOR and subject.topic in (watch_pb2.TOPIC_TERMINALS, _OUTPUT):
+        raise TrussError(Reason.FORBIDDEN, "Only an operator may watch terminals.")
     return subject
 
 
@@ -67,7 +75,8 @@ class _Stream:
                     await mailbox.wake.wait()
                 idle: Iterable[int] = ()
             except TimeoutError:
-                idle = range(len(self._subjects))  # so that a quiet interest's cursor never grows too old
+                # So that a quiet interest's cursor never grows too old.
+                idle = [index for index, subject in enumerate(self._subjects) if subject.topic != _OUTPUT]
             mailbox.wake.clear()
             news: dict[int, list[Change]] = {index: [] for index in idle}
             news |= mailbox.take()

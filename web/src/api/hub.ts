@@ -2,14 +2,18 @@ import { createClient, type Interceptor } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
 import { ApprovalService } from "@proto/approval_pb";
 import { BodyService } from "@proto/body_pb";
+import { CheckpointService } from "@proto/checkpoint_pb";
 import { DiscoveryService } from "@proto/discovery_pb";
 import { FileService } from "@proto/file_pb";
+import { GitService } from "@proto/git_pb";
 import { GrantService } from "@proto/grant_pb";
 import { HarnessService } from "@proto/harness_pb";
 import { HostService } from "@proto/host_pb";
 import { ItemService } from "@proto/item_pb";
+import { LayoutService } from "@proto/layout_pb";
 import { ProjectService } from "@proto/project_pb";
 import { SessionService } from "@proto/session_pb";
+import { TerminalService } from "@proto/terminal_pb";
 import { TokenService } from "@proto/token_pb";
 import { TurnService } from "@proto/turn_pb";
 import { WatchService } from "@proto/watch_pb";
@@ -42,14 +46,18 @@ const transport = createGrpcWebTransport({ baseUrl: "/", interceptors: [retryMut
 export const hub = {
   approvals: createClient(ApprovalService, transport),
   bodies: createClient(BodyService, transport),
+  checkpoints: createClient(CheckpointService, transport),
   discovery: createClient(DiscoveryService, transport),
   files: createClient(FileService, transport),
+  git: createClient(GitService, transport),
   grants: createClient(GrantService, transport),
   harnesses: createClient(HarnessService, transport),
   hosts: createClient(HostService, transport),
   items: createClient(ItemService, transport),
+  layouts: createClient(LayoutService, transport),
   projects: createClient(ProjectService, transport),
   sessions: createClient(SessionService, transport),
+  terminals: createClient(TerminalService, transport),
   tokens: createClient(TokenService, transport),
   turns: createClient(TurnService, transport),
   watch: createClient(WatchService, transport),

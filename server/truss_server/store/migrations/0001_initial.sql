@@ -245,3 +245,19 @@ CREATE TABLE grants (
     expire_time REAL,
     data BLOB NOT NULL
 );
+
+CREATE TABLE layouts (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    name TEXT NOT NULL UNIQUE,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE terminals (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    host_id TEXT NOT NULL REFERENCES hosts (id),
+    data BLOB NOT NULL
+);

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/common.proto.
  */
 export const file_truss_api_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIu0BCghUb29sQ2FsbBIMCgRuYW1lGAEgASgJEiQKBGtpbmQYAiABKA4yFi50cnVzc19hcGkudjEuVG9vbEtpbmQSDQoFdGl0bGUYAyABKAkSIwoHY29tbWFuZBgEIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5EiEKBWlucHV0GAUgASgLMhIudHJ1c3NfYXBpLnYxLkJvZHkSDQoFcGF0aHMYBiADKAkSIQoFZGlmZnMYByADKAsyEi50cnVzc19hcGkudjEuRGlmZhIWCglleGl0X2NvZGUYCCABKAVIAIgBAUIMCgpfZXhpdF9jb2RlIp0BCgdTZXR0aW5nEgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFdmFsdWUYAyABKAkSLQoHY2hvaWNlcxgEIAMoCzIcLnRydXNzX2FwaS52MS5TZXR0aW5nLkNob2ljZRo6CgZDaG9pY2USDQoFdmFsdWUYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCSI/CgxTbGFzaENvbW1hbmQSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIMCgRoaW50GAMgASgJIpcBCgxDYXBhYmlsaXRpZXMSEQoJc3RyZWFtaW5nGAEgASgIEg0KBXN0ZWVyGAIgASgIEg4KBmltYWdlcxgDIAEoCBIOCgZyZXN1bWUYBCABKAgSDQoFY2FsbHMYBSABKAgSDAoEZm9yaxgGIAEoCBIPCgdoaXN0b3J5GAcgASgIEhcKD25hdGl2ZV90ZXJtaW5hbBgIIAEoCCI7CgpDb250ZXh0VXNlEgwKBHVzZWQYASABKA0SDAoEc2l6ZRgCIAEoDRIRCgllc3RpbWF0ZWQYAyABKAgq4wEKCFRvb2xLaW5kEhkKFVRPT0xfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRPT0xfS0lORF9SRUFEEAESEgoOVE9PTF9LSU5EX0VESVQQAhIUChBUT09MX0tJTkRfREVMRVRFEAMSEgoOVE9PTF9LSU5EX01PVkUQBBIUChBUT09MX0tJTkRfU0VBUkNIEAUSFQoRVE9PTF9LSU5EX0VYRUNVVEUQBhITCg9UT09MX0tJTkRfVEhJTksQBxITCg9UT09MX0tJTkRfRkVUQ0gQCBITCg9UT09MX0tJTkRfT1RIRVIQCWIGcHJvdG8z");
+  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIqQBCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSEAoIb2xkX3BhdGgYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5DaGFuZ2VLaW5kEhIKBWFkZGVkGAQgASgNSACIAQESFAoHcmVtb3ZlZBgFIAEoDUgBiAEBEg4KBmJpbmFyeRgGIAEoCEIICgZfYWRkZWRCCgoIX3JlbW92ZWQiewoJRmlsZVBhdGNoEigKBmNoYW5nZRgBIAEoCzIYLnRydXNzX2FwaS52MS5GaWxlQ2hhbmdlEg0KBWh1bmtzGAIgASgJEhEKCXRydW5jYXRlZBgDIAEoCBIQCghvbGRfbW9kZRgEIAEoCRIQCghuZXdfbW9kZRgFIAEoCSLtAQoIVG9vbENhbGwSDAoEbmFtZRgBIAEoCRIkCgRraW5kGAIgASgOMhYudHJ1c3NfYXBpLnYxLlRvb2xLaW5kEg0KBXRpdGxlGAMgASgJEiMKB2NvbW1hbmQYBCABKAsyEi50cnVzc19hcGkudjEuQm9keRIhCgVpbnB1dBgFIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5Eg0KBXBhdGhzGAYgAygJEiEKBWRpZmZzGAcgAygLMhIudHJ1c3NfYXBpLnYxLkRpZmYSFgoJZXhpdF9jb2RlGAggASgFSACIAQFCDAoKX2V4aXRfY29kZSKdAQoHU2V0dGluZxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXZhbHVlGAMgASgJEi0KB2Nob2ljZXMYBCADKAsyHC50cnVzc19hcGkudjEuU2V0dGluZy5DaG9pY2UaOgoGQ2hvaWNlEg0KBXZhbHVlGAEgASgJEgwKBG5hbWUYAiABKAkSEwoLZGVzY3JpcHRpb24YAyABKAkiPwoMU2xhc2hDb21tYW5kEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDAoEaGludBgDIAEoCSKXAQoMQ2FwYWJpbGl0aWVzEhEKCXN0cmVhbWluZxgBIAEoCBINCgVzdGVlchgCIAEoCBIOCgZpbWFnZXMYAyABKAgSDgoGcmVzdW1lGAQgASgIEg0KBWNhbGxzGAUgASgIEgwKBGZvcmsYBiABKAgSDwoHaGlzdG9yeRgHIAEoCBIXCg9uYXRpdmVfdGVybWluYWwYCCABKAgiOwoKQ29udGV4dFVzZRIMCgR1c2VkGAEgASgNEgwKBHNpemUYAiABKA0SEQoJZXN0aW1hdGVkGAMgASgIKuMBCghUb29sS2luZBIZChVUT09MX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UT09MX0tJTkRfUkVBRBABEhIKDlRPT0xfS0lORF9FRElUEAISFAoQVE9PTF9LSU5EX0RFTEVURRADEhIKDlRPT0xfS0lORF9NT1ZFEAQSFAoQVE9PTF9LSU5EX1NFQVJDSBAFEhUKEVRPT0xfS0lORF9FWEVDVVRFEAYSEwoPVE9PTF9LSU5EX1RISU5LEAcSEwoPVE9PTF9LSU5EX0ZFVENIEAgSEwoPVE9PTF9LSU5EX09USEVSEAkqwwEKCkNoYW5nZUtpbmQSGwoXQ0hBTkdFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFDSEFOR0VfS0lORF9BRERFRBABEhgKFENIQU5HRV9LSU5EX01PRElGSUVEEAISFwoTQ0hBTkdFX0tJTkRfREVMRVRFRBADEhcKE0NIQU5HRV9LSU5EX1JFTkFNRUQQBBIZChVDSEFOR0VfS0lORF9VTlRSQUNLRUQQBRIaChZDSEFOR0VfS0lORF9DT05GTElDVEVEEAZiBnByb3RvMw");
 
 /**
  * A point in the hub's history. A page carries the one at which it was read; watch from it to miss nothing.
@@ -160,6 +160,99 @@ export const DiffSchema: GenMessage<Diff> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_common, 3);
 
 /**
+ * How one file differs between two states of a git checkout.
+ *
+ * @generated from message truss_api.v1.FileChange
+ */
+export type FileChange = Message<"truss_api.v1.FileChange"> & {
+  /**
+   * Relative to the top of the checkout.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * If it was renamed.
+   *
+   * @generated from field: string old_path = 2;
+   */
+  oldPath: string;
+
+  /**
+   * @generated from field: truss_api.v1.ChangeKind kind = 3;
+   */
+  kind: ChangeKind;
+
+  /**
+   * Lines. Absent where they were not counted.
+   *
+   * @generated from field: optional uint32 added = 4;
+   */
+  added?: number | undefined;
+
+  /**
+   * @generated from field: optional uint32 removed = 5;
+   */
+  removed?: number | undefined;
+
+  /**
+   * @generated from field: bool binary = 6;
+   */
+  binary: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.FileChange.
+ * Use `create(FileChangeSchema)` to create a new message.
+ */
+export const FileChangeSchema: GenMessage<FileChange> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_common, 4);
+
+/**
+ * @generated from message truss_api.v1.FilePatch
+ */
+export type FilePatch = Message<"truss_api.v1.FilePatch"> & {
+  /**
+   * @generated from field: truss_api.v1.FileChange change = 1;
+   */
+  change?: FileChange | undefined;
+
+  /**
+   * Unified hunks, each starting with an `@@` line, without file headers. At most 4 MiB, cut at a line.
+   *
+   * @generated from field: string hunks = 2;
+   */
+  hunks: string;
+
+  /**
+   * There was more.
+   *
+   * @generated from field: bool truncated = 3;
+   */
+  truncated: boolean;
+
+  /**
+   * Octal, such as "100755". Both are set only if the mode changed.
+   *
+   * @generated from field: string old_mode = 4;
+   */
+  oldMode: string;
+
+  /**
+   * @generated from field: string new_mode = 5;
+   */
+  newMode: string;
+};
+
+/**
+ * Describes the message truss_api.v1.FilePatch.
+ * Use `create(FilePatchSchema)` to create a new message.
+ */
+export const FilePatchSchema: GenMessage<FilePatch> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_common, 5);
+
+/**
  * One use of a tool. As an item, its output is the item's text.
  *
  * @generated from message truss_api.v1.ToolCall
@@ -223,7 +316,7 @@ export type ToolCall = Message<"truss_api.v1.ToolCall"> & {
  * Use `create(ToolCallSchema)` to create a new message.
  */
 export const ToolCallSchema: GenMessage<ToolCall> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 4);
+  messageDesc(file_truss_api_v1_common, 6);
 
 /**
  * Something that a person can switch in a session: its model, its mode, or another option of the harness.
@@ -265,7 +358,7 @@ export type Setting = Message<"truss_api.v1.Setting"> & {
  * Use `create(SettingSchema)` to create a new message.
  */
 export const SettingSchema: GenMessage<Setting> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 5);
+  messageDesc(file_truss_api_v1_common, 7);
 
 /**
  * @generated from message truss_api.v1.Setting.Choice
@@ -296,7 +389,7 @@ export type Setting_Choice = Message<"truss_api.v1.Setting.Choice"> & {
  * Use `create(Setting_ChoiceSchema)` to create a new message.
  */
 export const Setting_ChoiceSchema: GenMessage<Setting_Choice> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 5, 0);
+  messageDesc(file_truss_api_v1_common, 7, 0);
 
 /**
  * A command that the harness understands at the start of a prompt.
@@ -329,7 +422,7 @@ export type SlashCommand = Message<"truss_api.v1.SlashCommand"> & {
  * Use `create(SlashCommandSchema)` to create a new message.
  */
 export const SlashCommandSchema: GenMessage<SlashCommand> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 6);
+  messageDesc(file_truss_api_v1_common, 8);
 
 /**
  * What a harness can do. Clients and the hub read these, never its name.
@@ -399,7 +492,7 @@ export type Capabilities = Message<"truss_api.v1.Capabilities"> & {
  * Use `create(CapabilitiesSchema)` to create a new message.
  */
 export const CapabilitiesSchema: GenMessage<Capabilities> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 7);
+  messageDesc(file_truss_api_v1_common, 9);
 
 /**
  * How full the model's context window is.
@@ -434,7 +527,7 @@ export type ContextUse = Message<"truss_api.v1.ContextUse"> & {
  * Use `create(ContextUseSchema)` to create a new message.
  */
 export const ContextUseSchema: GenMessage<ContextUse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 8);
+  messageDesc(file_truss_api_v1_common, 10);
 
 /**
  * What a tool call does, whatever the harness names it.
@@ -498,4 +591,50 @@ export enum ToolKind {
  */
 export const ToolKindSchema: GenEnum<ToolKind> = /*@__PURE__*/
   enumDesc(file_truss_api_v1_common, 0);
+
+/**
+ * @generated from enum truss_api.v1.ChangeKind
+ */
+export enum ChangeKind {
+  /**
+   * @generated from enum value: CHANGE_KIND_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: CHANGE_KIND_ADDED = 1;
+   */
+  ADDED = 1,
+
+  /**
+   * @generated from enum value: CHANGE_KIND_MODIFIED = 2;
+   */
+  MODIFIED = 2,
+
+  /**
+   * @generated from enum value: CHANGE_KIND_DELETED = 3;
+   */
+  DELETED = 3,
+
+  /**
+   * @generated from enum value: CHANGE_KIND_RENAMED = 4;
+   */
+  RENAMED = 4,
+
+  /**
+   * @generated from enum value: CHANGE_KIND_UNTRACKED = 5;
+   */
+  UNTRACKED = 5,
+
+  /**
+   * @generated from enum value: CHANGE_KIND_CONFLICTED = 6;
+   */
+  CONFLICTED = 6,
+}
+
+/**
+ * Describes the enum truss_api.v1.ChangeKind.
+ */
+export const ChangeKindSchema: GenEnum<ChangeKind> = /*@__PURE__*/
+  enumDesc(file_truss_api_v1_common, 1);
 

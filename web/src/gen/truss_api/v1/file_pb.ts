@@ -4,13 +4,15 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/file.proto.
  */
 export const file_truss_api_v1_file: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvZmlsZS5wcm90bxIMdHJ1c3NfYXBpLnYxIjgKBkZvbGRlchIMCgRuYW1lGAEgASgJEgwKBHBhdGgYAiABKAkSEgoKcmVwb3NpdG9yeRgDIAEoCCJyChJMaXN0Rm9sZGVyc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRwYXRoGAIgASgJEhYKDmluY2x1ZGVfaGlkZGVuGAMgASgIEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJInMKE0xpc3RGb2xkZXJzUmVzcG9uc2USDAoEcGF0aBgBIAEoCRIOCgZwYXJlbnQYAiABKAkSJQoHZm9sZGVycxgDIAMoCzIULnRydXNzX2FwaS52MS5Gb2xkZXISFwoPbmV4dF9wYWdlX3Rva2VuGAQgASgJIjUKFFJlc29sdmVGb2xkZXJSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSI7ChVSZXNvbHZlRm9sZGVyUmVzcG9uc2USDAoEcGF0aBgBIAEoCRIUCgxwcm9qZWN0X3Jvb3QYAiABKAkyuwEKC0ZpbGVTZXJ2aWNlElIKC0xpc3RGb2xkZXJzEiAudHJ1c3NfYXBpLnYxLkxpc3RGb2xkZXJzUmVxdWVzdBohLnRydXNzX2FwaS52MS5MaXN0Rm9sZGVyc1Jlc3BvbnNlElgKDVJlc29sdmVGb2xkZXISIi50cnVzc19hcGkudjEuUmVzb2x2ZUZvbGRlclJlcXVlc3QaIy50cnVzc19hcGkudjEuUmVzb2x2ZUZvbGRlclJlc3BvbnNlYgZwcm90bzM");
+  fileDesc("Chd0cnVzc19hcGkvdjEvZmlsZS5wcm90bxIMdHJ1c3NfYXBpLnYxIjgKBkZvbGRlchIMCgRuYW1lGAEgASgJEgwKBHBhdGgYAiABKAkSEgoKcmVwb3NpdG9yeRgDIAEoCCJyChJMaXN0Rm9sZGVyc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRwYXRoGAIgASgJEhYKDmluY2x1ZGVfaGlkZGVuGAMgASgIEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJInMKE0xpc3RGb2xkZXJzUmVzcG9uc2USDAoEcGF0aBgBIAEoCRIOCgZwYXJlbnQYAiABKAkSJQoHZm9sZGVycxgDIAMoCzIULnRydXNzX2FwaS52MS5Gb2xkZXISFwoPbmV4dF9wYWdlX3Rva2VuGAQgASgJIjUKFFJlc29sdmVGb2xkZXJSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSI7ChVSZXNvbHZlRm9sZGVyUmVzcG9uc2USDAoEcGF0aBgBIAEoCRIUCgxwcm9qZWN0X3Jvb3QYAiABKAkiawoJRmlsZUVudHJ5EgwKBG5hbWUYASABKAkSDAoEcGF0aBgCIAEoCRIOCgZmb2xkZXIYAyABKAgSEwoLbGlua190YXJnZXQYBCABKAkSDAoEc2l6ZRgFIAEoBBIPCgdpZ25vcmVkGAYgASgIImYKEExpc3RGaWxlc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEgwKBHBhdGgYAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiVgoRTGlzdEZpbGVzUmVzcG9uc2USKAoHZW50cmllcxgBIAMoCzIXLnRydXNzX2FwaS52MS5GaWxlRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImcKEEZpbmRGaWxlc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEg0KBXF1ZXJ5GAMgASgJEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJIjsKEUZpbmRGaWxlc1Jlc3BvbnNlEg0KBXBhdGhzGAEgAygJEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKMAQoSU2VhcmNoRmlsZXNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCRINCgVxdWVyeRgDIAEoCRINCgVyZWdleBgEIAEoCBISCgptYXRjaF9jYXNlGAUgASgIEhEKCXBhZ2Vfc2l6ZRgGIAEoDRISCgpwYWdlX3Rva2VuGAcgASgJIjUKCUZpbGVNYXRjaBIMCgRwYXRoGAEgASgJEgwKBGxpbmUYAiABKA0SDAoEdGV4dBgDIAEoCSJYChNTZWFyY2hGaWxlc1Jlc3BvbnNlEigKB21hdGNoZXMYASADKAsyFy50cnVzc19hcGkudjEuRmlsZU1hdGNoEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKWAQoJRmlsZUZhY3RzEgwKBHNpemUYASABKAQSDgoGZGlnZXN0GAIgASgJEhIKCm1lZGlhX3R5cGUYAyABKAkSDAoEdGV4dBgEIAEoCBIYChByZWFkX29ubHlfcmVhc29uGAUgASgJEi8KC2NoYW5nZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJUCg9SZWFkRmlsZVJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEgwKBHBhdGgYAyABKAkSFAoMa25vd25fZGlnZXN0GAQgASgJIkgKEFJlYWRGaWxlUmVzcG9uc2USJgoFZmFjdHMYASABKAsyFy50cnVzc19hcGkudjEuRmlsZUZhY3RzEgwKBGRhdGEYAiABKAwidgoQV3JpdGVGaWxlUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJEgwKBHRleHQYBSABKAkSEwoLYmFzZV9kaWdlc3QYBiABKAkiOwoRV3JpdGVGaWxlUmVzcG9uc2USJgoFZmFjdHMYASABKAsyFy50cnVzc19hcGkudjEuRmlsZUZhY3RzImQKEUNyZWF0ZUZpbGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEgwKBHBhdGgYBCABKAkSDgoGZm9sZGVyGAUgASgIIhQKEkNyZWF0ZUZpbGVSZXNwb25zZSJkCg9Nb3ZlRmlsZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSDAoEcGF0aBgEIAEoCRIQCghuZXdfcGF0aBgFIAEoCSISChBNb3ZlRmlsZVJlc3BvbnNlIlMKEFRyYXNoRmlsZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSDAoEcGF0aBgEIAEoCSITChFUcmFzaEZpbGVSZXNwb25zZTKwBgoLRmlsZVNlcnZpY2USUgoLTGlzdEZvbGRlcnMSIC50cnVzc19hcGkudjEuTGlzdEZvbGRlcnNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkxpc3RGb2xkZXJzUmVzcG9uc2USWAoNUmVzb2x2ZUZvbGRlchIiLnRydXNzX2FwaS52MS5SZXNvbHZlRm9sZGVyUmVxdWVzdBojLnRydXNzX2FwaS52MS5SZXNvbHZlRm9sZGVyUmVzcG9uc2USTAoJTGlzdEZpbGVzEh4udHJ1c3NfYXBpLnYxLkxpc3RGaWxlc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdEZpbGVzUmVzcG9uc2USTAoJRmluZEZpbGVzEh4udHJ1c3NfYXBpLnYxLkZpbmRGaWxlc1JlcXVlc3QaHy50cnVzc19hcGkudjEuRmluZEZpbGVzUmVzcG9uc2USUgoLU2VhcmNoRmlsZXMSIC50cnVzc19hcGkudjEuU2VhcmNoRmlsZXNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlNlYXJjaEZpbGVzUmVzcG9uc2USSwoIUmVhZEZpbGUSHS50cnVzc19hcGkudjEuUmVhZEZpbGVSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlJlYWRGaWxlUmVzcG9uc2UwARJMCglXcml0ZUZpbGUSHi50cnVzc19hcGkudjEuV3JpdGVGaWxlUmVxdWVzdBofLnRydXNzX2FwaS52MS5Xcml0ZUZpbGVSZXNwb25zZRJPCgpDcmVhdGVGaWxlEh8udHJ1c3NfYXBpLnYxLkNyZWF0ZUZpbGVSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkNyZWF0ZUZpbGVSZXNwb25zZRJJCghNb3ZlRmlsZRIdLnRydXNzX2FwaS52MS5Nb3ZlRmlsZVJlcXVlc3QaHi50cnVzc19hcGkudjEuTW92ZUZpbGVSZXNwb25zZRJMCglUcmFzaEZpbGUSHi50cnVzc19hcGkudjEuVHJhc2hGaWxlUmVxdWVzdBofLnRydXNzX2FwaS52MS5UcmFzaEZpbGVSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp]);
 
 /**
  * @generated from message truss_api.v1.Folder
@@ -171,7 +173,610 @@ export const ResolveFolderResponseSchema: GenMessage<ResolveFolderResponse> = /*
   messageDesc(file_truss_api_v1_file, 4);
 
 /**
+ * @generated from message truss_api.v1.FileEntry
+ */
+export type FileEntry = Message<"truss_api.v1.FileEntry"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Relative to the root.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * It is a folder, or a link to one inside the project.
+   *
+   * @generated from field: bool folder = 3;
+   */
+  folder: boolean;
+
+  /**
+   * What it points at, if it is a link.
+   *
+   * @generated from field: string link_target = 4;
+   */
+  linkTarget: string;
+
+  /**
+   * In bytes.
+   *
+   * @generated from field: uint64 size = 5;
+   */
+  size: bigint;
+
+  /**
+   * Git ignores it.
+   *
+   * @generated from field: bool ignored = 6;
+   */
+  ignored: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.FileEntry.
+ * Use `create(FileEntrySchema)` to create a new message.
+ */
+export const FileEntrySchema: GenMessage<FileEntry> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 5);
+
+/**
+ * @generated from message truss_api.v1.ListFilesRequest
+ */
+export type ListFilesRequest = Message<"truss_api.v1.ListFilesRequest"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 2;
+   */
+  root: string;
+
+  /**
+   * Empty is the root itself.
+   *
+   * @generated from field: string path = 3;
+   */
+  path: string;
+
+  /**
+   * @generated from field: uint32 page_size = 4;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 5;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListFilesRequest.
+ * Use `create(ListFilesRequestSchema)` to create a new message.
+ */
+export const ListFilesRequestSchema: GenMessage<ListFilesRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 6);
+
+/**
+ * @generated from message truss_api.v1.ListFilesResponse
+ */
+export type ListFilesResponse = Message<"truss_api.v1.ListFilesResponse"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.FileEntry entries = 1;
+   */
+  entries: FileEntry[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListFilesResponse.
+ * Use `create(ListFilesResponseSchema)` to create a new message.
+ */
+export const ListFilesResponseSchema: GenMessage<ListFilesResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 7);
+
+/**
+ * @generated from message truss_api.v1.FindFilesRequest
+ */
+export type FindFilesRequest = Message<"truss_api.v1.FindFilesRequest"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * Any folder will do, such as a session's.
+   *
+   * @generated from field: string root = 2;
+   */
+  root: string;
+
+  /**
+   * Its letters must appear in a path in order, in any case. Empty gives the shallowest paths.
+   *
+   * @generated from field: string query = 3;
+   */
+  query: string;
+
+  /**
+   * @generated from field: uint32 page_size = 4;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 5;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.FindFilesRequest.
+ * Use `create(FindFilesRequestSchema)` to create a new message.
+ */
+export const FindFilesRequestSchema: GenMessage<FindFilesRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 8);
+
+/**
+ * @generated from message truss_api.v1.FindFilesResponse
+ */
+export type FindFilesResponse = Message<"truss_api.v1.FindFilesResponse"> & {
+  /**
+   * A folder's ends with `/`.
+   *
+   * @generated from field: repeated string paths = 1;
+   */
+  paths: string[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.FindFilesResponse.
+ * Use `create(FindFilesResponseSchema)` to create a new message.
+ */
+export const FindFilesResponseSchema: GenMessage<FindFilesResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 9);
+
+/**
+ * @generated from message truss_api.v1.SearchFilesRequest
+ */
+export type SearchFilesRequest = Message<"truss_api.v1.SearchFilesRequest"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 2;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string query = 3;
+   */
+  query: string;
+
+  /**
+   * The query is a POSIX extended regular expression, not plain text.
+   *
+   * @generated from field: bool regex = 4;
+   */
+  regex: boolean;
+
+  /**
+   * @generated from field: bool match_case = 5;
+   */
+  matchCase: boolean;
+
+  /**
+   * @generated from field: uint32 page_size = 6;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 7;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.SearchFilesRequest.
+ * Use `create(SearchFilesRequestSchema)` to create a new message.
+ */
+export const SearchFilesRequestSchema: GenMessage<SearchFilesRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 10);
+
+/**
+ * @generated from message truss_api.v1.FileMatch
+ */
+export type FileMatch = Message<"truss_api.v1.FileMatch"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * From 1.
+   *
+   * @generated from field: uint32 line = 2;
+   */
+  line: number;
+
+  /**
+   * The line, or the part of a long one round the match.
+   *
+   * @generated from field: string text = 3;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message truss_api.v1.FileMatch.
+ * Use `create(FileMatchSchema)` to create a new message.
+ */
+export const FileMatchSchema: GenMessage<FileMatch> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 11);
+
+/**
+ * @generated from message truss_api.v1.SearchFilesResponse
+ */
+export type SearchFilesResponse = Message<"truss_api.v1.SearchFilesResponse"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.FileMatch matches = 1;
+   */
+  matches: FileMatch[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.SearchFilesResponse.
+ * Use `create(SearchFilesResponseSchema)` to create a new message.
+ */
+export const SearchFilesResponseSchema: GenMessage<SearchFilesResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 12);
+
+/**
+ * @generated from message truss_api.v1.FileFacts
+ */
+export type FileFacts = Message<"truss_api.v1.FileFacts"> & {
+  /**
+   * In bytes.
+   *
+   * @generated from field: uint64 size = 1;
+   */
+  size: bigint;
+
+  /**
+   * SHA-256 of its content, in hex.
+   *
+   * @generated from field: string digest = 2;
+   */
+  digest: string;
+
+  /**
+   * From its name. Empty if unknown.
+   *
+   * @generated from field: string media_type = 3;
+   */
+  mediaType: string;
+
+  /**
+   * It is UTF-8 without NUL characters.
+   *
+   * @generated from field: bool text = 4;
+   */
+  text: boolean;
+
+  /**
+   * Why WriteFile would refuse it, such as its size. Empty if it can be edited.
+   *
+   * @generated from field: string read_only_reason = 5;
+   */
+  readOnlyReason: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp change_time = 6;
+   */
+  changeTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.FileFacts.
+ * Use `create(FileFactsSchema)` to create a new message.
+ */
+export const FileFactsSchema: GenMessage<FileFacts> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 13);
+
+/**
+ * @generated from message truss_api.v1.ReadFileRequest
+ */
+export type ReadFileRequest = Message<"truss_api.v1.ReadFileRequest"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 2;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string path = 3;
+   */
+  path: string;
+
+  /**
+   * If the content still has this digest, only the facts are sent.
+   *
+   * @generated from field: string known_digest = 4;
+   */
+  knownDigest: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadFileRequest.
+ * Use `create(ReadFileRequestSchema)` to create a new message.
+ */
+export const ReadFileRequestSchema: GenMessage<ReadFileRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 14);
+
+/**
+ * @generated from message truss_api.v1.ReadFileResponse
+ */
+export type ReadFileResponse = Message<"truss_api.v1.ReadFileResponse"> & {
+  /**
+   * On the first piece alone.
+   *
+   * @generated from field: truss_api.v1.FileFacts facts = 1;
+   */
+  facts?: FileFacts | undefined;
+
+  /**
+   * At most 1 MiB, exactly as on disk.
+   *
+   * @generated from field: bytes data = 2;
+   */
+  data: Uint8Array;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadFileResponse.
+ * Use `create(ReadFileResponseSchema)` to create a new message.
+ */
+export const ReadFileResponseSchema: GenMessage<ReadFileResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 15);
+
+/**
+ * @generated from message truss_api.v1.WriteFileRequest
+ */
+export type WriteFileRequest = Message<"truss_api.v1.WriteFileRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string path = 4;
+   */
+  path: string;
+
+  /**
+   * With any line endings. Lines that have not changed keep theirs, and new ones take the file's usual one.
+   *
+   * @generated from field: string text = 5;
+   */
+  text: string;
+
+  /**
+   * Of the content that was edited. Empty means that there must be no such file yet.
+   *
+   * @generated from field: string base_digest = 6;
+   */
+  baseDigest: string;
+};
+
+/**
+ * Describes the message truss_api.v1.WriteFileRequest.
+ * Use `create(WriteFileRequestSchema)` to create a new message.
+ */
+export const WriteFileRequestSchema: GenMessage<WriteFileRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 16);
+
+/**
+ * @generated from message truss_api.v1.WriteFileResponse
+ */
+export type WriteFileResponse = Message<"truss_api.v1.WriteFileResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.FileFacts facts = 1;
+   */
+  facts?: FileFacts | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.WriteFileResponse.
+ * Use `create(WriteFileResponseSchema)` to create a new message.
+ */
+export const WriteFileResponseSchema: GenMessage<WriteFileResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 17);
+
+/**
+ * @generated from message truss_api.v1.CreateFileRequest
+ */
+export type CreateFileRequest = Message<"truss_api.v1.CreateFileRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string path = 4;
+   */
+  path: string;
+
+  /**
+   * @generated from field: bool folder = 5;
+   */
+  folder: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.CreateFileRequest.
+ * Use `create(CreateFileRequestSchema)` to create a new message.
+ */
+export const CreateFileRequestSchema: GenMessage<CreateFileRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 18);
+
+/**
+ * @generated from message truss_api.v1.CreateFileResponse
+ */
+export type CreateFileResponse = Message<"truss_api.v1.CreateFileResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.CreateFileResponse.
+ * Use `create(CreateFileResponseSchema)` to create a new message.
+ */
+export const CreateFileResponseSchema: GenMessage<CreateFileResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 19);
+
+/**
+ * @generated from message truss_api.v1.MoveFileRequest
+ */
+export type MoveFileRequest = Message<"truss_api.v1.MoveFileRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string path = 4;
+   */
+  path: string;
+
+  /**
+   * @generated from field: string new_path = 5;
+   */
+  newPath: string;
+};
+
+/**
+ * Describes the message truss_api.v1.MoveFileRequest.
+ * Use `create(MoveFileRequestSchema)` to create a new message.
+ */
+export const MoveFileRequestSchema: GenMessage<MoveFileRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 20);
+
+/**
+ * @generated from message truss_api.v1.MoveFileResponse
+ */
+export type MoveFileResponse = Message<"truss_api.v1.MoveFileResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.MoveFileResponse.
+ * Use `create(MoveFileResponseSchema)` to create a new message.
+ */
+export const MoveFileResponseSchema: GenMessage<MoveFileResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 21);
+
+/**
+ * @generated from message truss_api.v1.TrashFileRequest
+ */
+export type TrashFileRequest = Message<"truss_api.v1.TrashFileRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string path = 4;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message truss_api.v1.TrashFileRequest.
+ * Use `create(TrashFileRequestSchema)` to create a new message.
+ */
+export const TrashFileRequestSchema: GenMessage<TrashFileRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 22);
+
+/**
+ * @generated from message truss_api.v1.TrashFileResponse
+ */
+export type TrashFileResponse = Message<"truss_api.v1.TrashFileResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.TrashFileResponse.
+ * Use `create(TrashFileResponseSchema)` to create a new message.
+ */
+export const TrashFileResponseSchema: GenMessage<TrashFileResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_file, 23);
+
+/**
  * A host's files. Host-bound: the node answers, and the hub only forwards.
+ *
+ * `root` is a project's absolute top folder, and paths are relative to it. One that leads out of it, by `..` or by a
+ * link, fails with OUTSIDE_PROJECT.
  *
  * @generated from service truss_api.v1.FileService
  */
@@ -195,6 +800,87 @@ export const FileService: GenService<{
     methodKind: "unary";
     input: typeof ResolveFolderRequestSchema;
     output: typeof ResolveFolderResponseSchema;
+  },
+  /**
+   * One folder of a project: folders first, then by name. `.git` is left out.
+   *
+   * @generated from rpc truss_api.v1.FileService.ListFiles
+   */
+  listFiles: {
+    methodKind: "unary";
+    input: typeof ListFilesRequestSchema;
+    output: typeof ListFilesResponseSchema;
+  },
+  /**
+   * By name, loosely, the best first. What git ignores is left out.
+   *
+   * @generated from rpc truss_api.v1.FileService.FindFiles
+   */
+  findFiles: {
+    methodKind: "unary";
+    input: typeof FindFilesRequestSchema;
+    output: typeof FindFilesResponseSchema;
+  },
+  /**
+   * By content. What git ignores is left out, and so are binary files.
+   *
+   * @generated from rpc truss_api.v1.FileService.SearchFiles
+   */
+  searchFiles: {
+    methodKind: "unary";
+    input: typeof SearchFilesRequestSchema;
+    output: typeof SearchFilesResponseSchema;
+  },
+  /**
+   * A file of at most 20 MiB.
+   *
+   * @generated from rpc truss_api.v1.FileService.ReadFile
+   */
+  readFile: {
+    methodKind: "server_streaming";
+    input: typeof ReadFileRequestSchema;
+    output: typeof ReadFileResponseSchema;
+  },
+  /**
+   * Saves a text of at most 5 MiB, whole or not at all. The file keeps its mode, its byte-order mark and its line
+   * endings. If it is no longer what was read, this fails with FILE_CHANGED and the start of a diff.
+   *
+   * @generated from rpc truss_api.v1.FileService.WriteFile
+   */
+  writeFile: {
+    methodKind: "unary";
+    input: typeof WriteFileRequestSchema;
+    output: typeof WriteFileResponseSchema;
+  },
+  /**
+   * Makes an empty file or folder, and any folders above it. Fails with FILE_EXISTS.
+   *
+   * @generated from rpc truss_api.v1.FileService.CreateFile
+   */
+  createFile: {
+    methodKind: "unary";
+    input: typeof CreateFileRequestSchema;
+    output: typeof CreateFileResponseSchema;
+  },
+  /**
+   * Renames a file or folder. Fails with FILE_EXISTS.
+   *
+   * @generated from rpc truss_api.v1.FileService.MoveFile
+   */
+  moveFile: {
+    methodKind: "unary";
+    input: typeof MoveFileRequestSchema;
+    output: typeof MoveFileResponseSchema;
+  },
+  /**
+   * Moves a file, folder or link to the host's trash. Where there is none, nothing is deleted.
+   *
+   * @generated from rpc truss_api.v1.FileService.TrashFile
+   */
+  trashFile: {
+    methodKind: "unary";
+    input: typeof TrashFileRequestSchema;
+    output: typeof TrashFileResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_file, 0);

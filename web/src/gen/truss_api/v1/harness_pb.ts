@@ -172,7 +172,7 @@ export type Harness = Message<"truss_api.v1.Harness"> & {
   inheritedKeys: string[];
 
   /**
-   * Present if an operator added it.
+   * Present if an operator added it, and shown only to operators.
    *
    * @generated from field: truss_api.v1.HarnessDefinition definition = 15;
    */

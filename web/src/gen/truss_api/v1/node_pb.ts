@@ -14,6 +14,8 @@ import type { Harness, HarnessDefinition } from "./harness_pb";
 import { file_truss_api_v1_harness } from "./harness_pb";
 import type { Item } from "./item_pb";
 import { file_truss_api_v1_item } from "./item_pb";
+import type { Terminal } from "./terminal_pb";
+import { file_truss_api_v1_terminal } from "./terminal_pb";
 import type { TurnState } from "./turn_pb";
 import { file_truss_api_v1_turn } from "./turn_pb";
 import type { Message } from "@bufbuild/protobuf";
@@ -22,7 +24,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/node.proto.
  */
 export const file_truss_api_v1_node: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxIp0CCgtMaW5rUmVxdWVzdBIkCgVoZWxsbxgBIAEoCzITLnRydXNzX2FwaS52MS5IZWxsb0gAEikKBWJhdGNoGAIgASgLMhgudHJ1c3NfYXBpLnYxLkV2ZW50QmF0Y2hIABItCgZyZXBvcnQYAyABKAsyGy50cnVzc19hcGkudjEuSGFybmVzc1JlcG9ydEgAEi4KBnJlc3VsdBgEIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdEgAEiwKCWNvbmRpdGlvbhgFIAEoCzIXLnRydXNzX2FwaS52MS5Db25kaXRpb25IABIoCgdnb29kYnllGAYgASgLMhUudHJ1c3NfYXBpLnYxLkdvb2RieWVIAEIGCgRraW5kIq4BCgxMaW5rUmVzcG9uc2USIAoDYWNrGAEgASgLMhEudHJ1c3NfYXBpLnYxLkFja0gAEigKB2NvbW1hbmQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWFuZEgAEiIKBHNjYW4YAyABKAsyEi50cnVzc19hcGkudjEuU2NhbkgAEiYKBGNhbGwYBCABKAsyFi50cnVzc19hcGkudjEuSG9zdENhbGxIAEIGCgRraW5kIm8KBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEg8KB3ZlcnNpb24YAiABKAkSEAoIcGxhdGZvcm0YAyABKAkSEwoLaG9tZV9mb2xkZXIYBCABKAkSCwoDcGlkGAUgASgNEg8KB25vZGVfaWQYBiABKAkiCQoHR29vZGJ5ZSIdCglDb25kaXRpb24SEAoIcHJvYmxlbXMYASADKAkiSAoEU2NhbhIKCgJpZBgBIAEoDRI0CgtkZWZpbml0aW9ucxgCIAMoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbiJKCg1IYXJuZXNzUmVwb3J0Eg8KB3NjYW5faWQYASABKA0SKAoJaGFybmVzc2VzGAIgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MiNwoISG9zdENhbGwSCgoCaWQYASABKAQSDgoGbWV0aG9kGAIgASgJEg8KB3JlcXVlc3QYAyABKAwiWQoOSG9zdENhbGxSZXN1bHQSCgoCaWQYASABKAQSEAoIcmVzcG9uc2UYAiABKAwSEgoKZXJyb3JfbmFtZRgDIAEoCRIVCg1lcnJvcl9tZXNzYWdlGAQgASgJIlUKCkV2ZW50QmF0Y2gSEAoIc3Bvb2xfaWQYASABKAkSEAoIc2VxdWVuY2UYAiABKAQSIwoGZXZlbnRzGAMgAygLMhMudHJ1c3NfYXBpLnYxLkV2ZW50IikKA0FjaxIQCghzcG9vbF9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoBCLVBQoFRXZlbnQSEgoKc2Vzc2lvbl9pZBgBIAEoCRIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIxCgxub2RlX3N0YXJ0ZWQYAyABKAsyGS50cnVzc19hcGkudjEuTm9kZVN0YXJ0ZWRIABI5ChBjb21tYW5kX3JlY2VpdmVkGAQgASgLMh0udHJ1c3NfYXBpLnYxLkNvbW1hbmRSZWNlaXZlZEgAEjcKD2hhcm5lc3Nfc3RhcnRlZBgFIAEoCzIcLnRydXNzX2FwaS52MS5IYXJuZXNzU3RhcnRlZEgAEjcKD2hhcm5lc3Nfc3RvcHBlZBgGIAEoCzIcLnRydXNzX2FwaS52MS5IYXJuZXNzU3RvcHBlZEgAEisKBWZhY3RzGAcgASgLMhoudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0c0gAEjEKDHR1cm5fc3RhcnRlZBgIIAEoCzIZLnRydXNzX2FwaS52MS5UdXJuU3RhcnRlZEgAEi0KCnR1cm5fZW5kZWQYCSABKAsyFy50cnVzc19hcGkudjEuVHVybkVuZGVkSAASIgoEaXRlbRgKIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASJwoEdGV4dBgLIAEoCzIXLnRydXNzX2FwaS52MS5UZXh0V3JpdGVIABItCgpib2R5X3BpZWNlGAwgASgLMhcudHJ1c3NfYXBpLnYxLkJvZHlQaWVjZUgAEjEKD2FwcHJvdmFsX29wZW5lZBgNIAEoCzIWLnRydXNzX2FwaS52MS5BcHByb3ZhbEgAEjUKDmFwcHJvdmFsX2VuZGVkGA4gASgLMhsudHJ1c3NfYXBpLnYxLkFwcHJvdmFsRW5kZWRIABIxCgxpbXBvcnRfZW5kZWQYDyABKAsyGS50cnVzc19hcGkudjEuSW1wb3J0RW5kZWRIAEIGCgRraW5kIg0KC05vZGVTdGFydGVkIiUKD0NvbW1hbmRSZWNlaXZlZBISCgpjb21tYW5kX2lkGAEgASgJIiQKDkhhcm5lc3NTdGFydGVkEhIKCnRva2VuX2hhc2gYASABKAkiEAoOSGFybmVzc1N0b3BwZWQingMKDFNlc3Npb25GYWN0cxIWCgluYXRpdmVfaWQYASABKAlIAIgBARI1CghzZXR0aW5ncxgCIAEoCzIjLnRydXNzX2FwaS52MS5TZXNzaW9uRmFjdHMuU2V0dGluZ3MSNQoIY29tbWFuZHMYAyABKAsyIy50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzLkNvbW1hbmRzEjAKDGNhcGFiaWxpdGllcxgEIAEoCzIaLnRydXNzX2FwaS52MS5DYXBhYmlsaXRpZXMSKQoHY29udGV4dBgFIAEoCzIYLnRydXNzX2FwaS52MS5Db250ZXh0VXNlEhsKDmFkZGVkX2Nvc3RfdXNkGAYgASgBSAGIAQEaMwoIU2V0dGluZ3MSJwoIc2V0dGluZ3MYASADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxo4CghDb21tYW5kcxIsCghjb21tYW5kcxgBIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmRCDAoKX25hdGl2ZV9pZEIRCg9fYWRkZWRfY29zdF91c2QiQgoLVHVyblN0YXJ0ZWQSDwoHdHVybl9pZBgBIAEoCRIiCgZwcm9tcHQYAiABKAsyEi50cnVzc19hcGkudjEuQm9keSJrCglUdXJuRW5kZWQSDwoHdHVybl9pZBgBIAEoCRImCgVzdGF0ZRgCIAEoDjIXLnRydXNzX2FwaS52MS5UdXJuU3RhdGUSDQoFZXJyb3IYAyABKAkSFgoOam9pbmVkX3R1cm5faWQYBCABKAkiOwoJVGV4dFdyaXRlEg8KB2l0ZW1faWQYASABKAkSDwoHcmVwbGFjZRgCIAEoCBIMCgR0ZXh0GAMgASgJIjkKCUJvZHlQaWVjZRIOCgZkaWdlc3QYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBGRhdGEYAyABKAwiUAoNQXBwcm92YWxFbmRlZBITCgthcHByb3ZhbF9pZBgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLnRydXNzX2FwaS52MS5BcHByb3ZhbFN0YXRlIg0KC0ltcG9ydEVuZGVkIsUBCgtTZXNzaW9uU3BlYxIPCgdoYXJuZXNzGAEgASgJEg4KBmZvbGRlchgCIAEoCRI5CghzZXR0aW5ncxgDIAMoCzInLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYy5TZXR0aW5nc0VudHJ5EhEKCW5hdGl2ZV9pZBgEIAEoCRIWCg5mb3JrX25hdGl2ZV9pZBgFIAEoCRovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEi5QIKB0NvbW1hbmQSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRItCgpzdGFydF90dXJuGAMgASgLMhcudHJ1c3NfYXBpLnYxLlN0YXJ0VHVybkgAEisKCXN0b3BfdHVybhgEIAEoCzIWLnRydXNzX2FwaS52MS5TdG9wVHVybkgAEjUKDmRlbGl2ZXJfYW5zd2VyGAUgASgLMhsudHJ1c3NfYXBpLnYxLkRlbGl2ZXJBbnN3ZXJIABI1Cg5hcHBseV9zZXR0aW5ncxgGIAEoCzIbLnRydXNzX2FwaS52MS5BcHBseVNldHRpbmdzSAASMQoMc3RvcF9oYXJuZXNzGAcgASgLMhkudHJ1c3NfYXBpLnYxLlN0b3BIYXJuZXNzSAASNQoOaW1wb3J0X2hpc3RvcnkYCCABKAsyGy50cnVzc19hcGkudjEuSW1wb3J0SGlzdG9yeUgAQgYKBGtpbmQiogEKCVN0YXJ0VHVybhIPCgd0dXJuX2lkGAEgASgJEicKBHNwZWMYAiABKAsyGS50cnVzc19hcGkudjEuU2Vzc2lvblNwZWMSDAoEdGV4dBgDIAEoCRItCgthdHRhY2htZW50cxgEIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBXN0ZWVyGAUgASgIEg8KB2hhbmRvZmYYBiABKAkiGwoIU3RvcFR1cm4SDwoHdHVybl9pZBgBIAEoCSJKCg1EZWxpdmVyQW5zd2VyEhMKC2FwcHJvdmFsX2lkGAEgASgJEiQKBmFuc3dlchgCIAEoCzIULnRydXNzX2FwaS52MS5BbnN3ZXIifQoNQXBwbHlTZXR0aW5ncxI7CghzZXR0aW5ncxgBIAMoCzIpLnRydXNzX2FwaS52MS5BcHBseVNldHRpbmdzLlNldHRpbmdzRW50cnkaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIg0KC1N0b3BIYXJuZXNzIjgKDUltcG9ydEhpc3RvcnkSJwoEc3BlYxgBIAEoCzIZLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYzJQCgtOb2RlU2VydmljZRJBCgRMaW5rEhkudHJ1c3NfYXBpLnYxLkxpbmtSZXF1ZXN0GhoudHJ1c3NfYXBpLnYxLkxpbmtSZXNwb25zZSgBMAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_harness, file_truss_api_v1_item, file_truss_api_v1_turn]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxItACCgtMaW5rUmVxdWVzdBIkCgVoZWxsbxgBIAEoCzITLnRydXNzX2FwaS52MS5IZWxsb0gAEikKBWJhdGNoGAIgASgLMhgudHJ1c3NfYXBpLnYxLkV2ZW50QmF0Y2hIABItCgZyZXBvcnQYAyABKAsyGy50cnVzc19hcGkudjEuSGFybmVzc1JlcG9ydEgAEi4KBnJlc3VsdBgEIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdEgAEiwKCWNvbmRpdGlvbhgFIAEoCzIXLnRydXNzX2FwaS52MS5Db25kaXRpb25IABIoCgdnb29kYnllGAYgASgLMhUudHJ1c3NfYXBpLnYxLkdvb2RieWVIABIxCgl0ZXJtaW5hbHMYByABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxSZXBvcnRIAEIGCgRraW5kIq4BCgxMaW5rUmVzcG9uc2USIAoDYWNrGAEgASgLMhEudHJ1c3NfYXBpLnYxLkFja0gAEigKB2NvbW1hbmQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWFuZEgAEiIKBHNjYW4YAyABKAsyEi50cnVzc19hcGkudjEuU2NhbkgAEiYKBGNhbGwYBCABKAsyFi50cnVzc19hcGkudjEuSG9zdENhbGxIAEIGCgRraW5kIm8KBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEg8KB3ZlcnNpb24YAiABKAkSEAoIcGxhdGZvcm0YAyABKAkSEwoLaG9tZV9mb2xkZXIYBCABKAkSCwoDcGlkGAUgASgNEg8KB25vZGVfaWQYBiABKAkiCQoHR29vZGJ5ZSIdCglDb25kaXRpb24SEAoIcHJvYmxlbXMYASADKAkiSAoEU2NhbhIKCgJpZBgBIAEoDRI0CgtkZWZpbml0aW9ucxgCIAMoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbiJKCg1IYXJuZXNzUmVwb3J0Eg8KB3NjYW5faWQYASABKA0SKAoJaGFybmVzc2VzGAIgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MiOwoOVGVybWluYWxSZXBvcnQSKQoJdGVybWluYWxzGAEgAygLMhYudHJ1c3NfYXBpLnYxLlRlcm1pbmFsIkoKCEhvc3RDYWxsEgoKAmlkGAEgASgEEg4KBm1ldGhvZBgCIAEoCRIPCgdyZXF1ZXN0GAMgASgMEhEKCXN0cmVhbWluZxgEIAEoCCJZCg5Ib3N0Q2FsbFJlc3VsdBIKCgJpZBgBIAEoBBIQCghyZXNwb25zZRgCIAEoDBISCgplcnJvcl9uYW1lGAMgASgJEhUKDWVycm9yX21lc3NhZ2UYBCABKAkiSgoMUmVsYXlSZXF1ZXN0EiwKBnJlc3VsdBgBIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdBIMCgRsYXN0GAIgASgIIg8KDVJlbGF5UmVzcG9uc2UiVQoKRXZlbnRCYXRjaBIQCghzcG9vbF9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoBBIjCgZldmVudHMYAyADKAsyEy50cnVzc19hcGkudjEuRXZlbnQiKQoDQWNrEhAKCHNwb29sX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgEItUFCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjEKDG5vZGVfc3RhcnRlZBgDIAEoCzIZLnRydXNzX2FwaS52MS5Ob2RlU3RhcnRlZEgAEjkKEGNvbW1hbmRfcmVjZWl2ZWQYBCABKAsyHS50cnVzc19hcGkudjEuQ29tbWFuZFJlY2VpdmVkSAASNwoPaGFybmVzc19zdGFydGVkGAUgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdGFydGVkSAASNwoPaGFybmVzc19zdG9wcGVkGAYgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdG9wcGVkSAASKwoFZmFjdHMYByABKAsyGi50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzSAASMQoMdHVybl9zdGFydGVkGAggASgLMhkudHJ1c3NfYXBpLnYxLlR1cm5TdGFydGVkSAASLQoKdHVybl9lbmRlZBgJIAEoCzIXLnRydXNzX2FwaS52MS5UdXJuRW5kZWRIABIiCgRpdGVtGAogASgLMhIudHJ1c3NfYXBpLnYxLkl0ZW1IABInCgR0ZXh0GAsgASgLMhcudHJ1c3NfYXBpLnYxLlRleHRXcml0ZUgAEi0KCmJvZHlfcGllY2UYDCABKAsyFy50cnVzc19hcGkudjEuQm9keVBpZWNlSAASMQoPYXBwcm92YWxfb3BlbmVkGA0gASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASNQoOYXBwcm92YWxfZW5kZWQYDiABKAsyGy50cnVzc19hcGkudjEuQXBwcm92YWxFbmRlZEgAEjEKDGltcG9ydF9lbmRlZBgPIAEoCzIZLnRydXNzX2FwaS52MS5JbXBvcnRFbmRlZEgAQgYKBGtpbmQiDQoLTm9kZVN0YXJ0ZWQiJQoPQ29tbWFuZFJlY2VpdmVkEhIKCmNvbW1hbmRfaWQYASABKAkiJAoOSGFybmVzc1N0YXJ0ZWQSEgoKdG9rZW5faGFzaBgBIAEoCSIQCg5IYXJuZXNzU3RvcHBlZCKeAwoMU2Vzc2lvbkZhY3RzEhYKCW5hdGl2ZV9pZBgBIAEoCUgAiAEBEjUKCHNldHRpbmdzGAIgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5TZXR0aW5ncxI1Cghjb21tYW5kcxgDIAEoCzIjLnRydXNzX2FwaS52MS5TZXNzaW9uRmFjdHMuQ29tbWFuZHMSMAoMY2FwYWJpbGl0aWVzGAQgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIpCgdjb250ZXh0GAUgASgLMhgudHJ1c3NfYXBpLnYxLkNvbnRleHRVc2USGwoOYWRkZWRfY29zdF91c2QYBiABKAFIAYgBARozCghTZXR0aW5ncxInCghzZXR0aW5ncxgBIAMoCzIVLnRydXNzX2FwaS52MS5TZXR0aW5nGjgKCENvbW1hbmRzEiwKCGNvbW1hbmRzGAEgAygLMhoudHJ1c3NfYXBpLnYxLlNsYXNoQ29tbWFuZEIMCgpfbmF0aXZlX2lkQhEKD19hZGRlZF9jb3N0X3VzZCJCCgtUdXJuU3RhcnRlZBIPCgd0dXJuX2lkGAEgASgJEiIKBnByb21wdBgCIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5ImsKCVR1cm5FbmRlZBIPCgd0dXJuX2lkGAEgASgJEiYKBXN0YXRlGAIgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRINCgVlcnJvchgDIAEoCRIWCg5qb2luZWRfdHVybl9pZBgEIAEoCSI7CglUZXh0V3JpdGUSDwoHaXRlbV9pZBgBIAEoCRIPCgdyZXBsYWNlGAIgASgIEgwKBHRleHQYAyABKAkiOQoJQm9keVBpZWNlEg4KBmRpZ2VzdBgBIAEoCRIOCgZvZmZzZXQYAiABKA0SDAoEZGF0YRgDIAEoDCJQCg1BcHByb3ZhbEVuZGVkEhMKC2FwcHJvdmFsX2lkGAEgASgJEioKBXN0YXRlGAIgASgOMhsudHJ1c3NfYXBpLnYxLkFwcHJvdmFsU3RhdGUiDQoLSW1wb3J0RW5kZWQixQEKC1Nlc3Npb25TcGVjEg8KB2hhcm5lc3MYASABKAkSDgoGZm9sZGVyGAIgASgJEjkKCHNldHRpbmdzGAMgAygLMicudHJ1c3NfYXBpLnYxLlNlc3Npb25TcGVjLlNldHRpbmdzRW50cnkSEQoJbmF0aXZlX2lkGAQgASgJEhYKDmZvcmtfbmF0aXZlX2lkGAUgASgJGi8KDVNldHRpbmdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLlAgoHQ29tbWFuZBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEi0KCnN0YXJ0X3R1cm4YAyABKAsyFy50cnVzc19hcGkudjEuU3RhcnRUdXJuSAASKwoJc3RvcF90dXJuGAQgASgLMhYudHJ1c3NfYXBpLnYxLlN0b3BUdXJuSAASNQoOZGVsaXZlcl9hbnN3ZXIYBSABKAsyGy50cnVzc19hcGkudjEuRGVsaXZlckFuc3dlckgAEjUKDmFwcGx5X3NldHRpbmdzGAYgASgLMhsudHJ1c3NfYXBpLnYxLkFwcGx5U2V0dGluZ3NIABIxCgxzdG9wX2hhcm5lc3MYByABKAsyGS50cnVzc19hcGkudjEuU3RvcEhhcm5lc3NIABI1Cg5pbXBvcnRfaGlzdG9yeRgIIAEoCzIbLnRydXNzX2FwaS52MS5JbXBvcnRIaXN0b3J5SABCBgoEa2luZCKiAQoJU3RhcnRUdXJuEg8KB3R1cm5faWQYASABKAkSJwoEc3BlYxgCIAEoCzIZLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYxIMCgR0ZXh0GAMgASgJEi0KC2F0dGFjaG1lbnRzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkF0dGFjaG1lbnQSDQoFc3RlZXIYBSABKAgSDwoHaGFuZG9mZhgGIAEoCSIbCghTdG9wVHVybhIPCgd0dXJuX2lkGAEgASgJIkoKDURlbGl2ZXJBbnN3ZXISEwoLYXBwcm92YWxfaWQYASABKAkSJAoGYW5zd2VyGAIgASgLMhQudHJ1c3NfYXBpLnYxLkFuc3dlciJ9Cg1BcHBseVNldHRpbmdzEjsKCHNldHRpbmdzGAEgAygLMikudHJ1c3NfYXBpLnYxLkFwcGx5U2V0dGluZ3MuU2V0dGluZ3NFbnRyeRovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLU3RvcEhhcm5lc3MiOAoNSW1wb3J0SGlzdG9yeRInCgRzcGVjGAEgASgLMhkudHJ1c3NfYXBpLnYxLlNlc3Npb25TcGVjMpQBCgtOb2RlU2VydmljZRJBCgRMaW5rEhkudHJ1c3NfYXBpLnYxLkxpbmtSZXF1ZXN0GhoudHJ1c3NfYXBpLnYxLkxpbmtSZXNwb25zZSgBMAESQgoFUmVsYXkSGi50cnVzc19hcGkudjEuUmVsYXlSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLlJlbGF5UmVzcG9uc2UoAWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_harness, file_truss_api_v1_item, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.LinkRequest
@@ -67,6 +69,12 @@ export type LinkRequest = Message<"truss_api.v1.LinkRequest"> & {
      */
     value: Goodbye;
     case: "goodbye";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.TerminalReport terminals = 7;
+     */
+    value: TerminalReport;
+    case: "terminals";
   } | { case: undefined; value?: undefined };
 };
 
@@ -259,6 +267,25 @@ export const HarnessReportSchema: GenMessage<HarnessReport> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_node, 6);
 
 /**
+ * All of a node's terminals, sent on each new link and after each change. It replaces the last report.
+ *
+ * @generated from message truss_api.v1.TerminalReport
+ */
+export type TerminalReport = Message<"truss_api.v1.TerminalReport"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.Terminal terminals = 1;
+   */
+  terminals: Terminal[];
+};
+
+/**
+ * Describes the message truss_api.v1.TerminalReport.
+ * Use `create(TerminalReportSchema)` to create a new message.
+ */
+export const TerminalReportSchema: GenMessage<TerminalReport> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 7);
+
+/**
  * A call to a host-bound service.
  *
  * @generated from message truss_api.v1.HostCall
@@ -280,6 +307,13 @@ export type HostCall = Message<"truss_api.v1.HostCall"> & {
    * @generated from field: bytes request = 3;
    */
   request: Uint8Array;
+
+  /**
+   * Its responses stream: answer with Relay, not on the link.
+   *
+   * @generated from field: bool streaming = 4;
+   */
+  streaming: boolean;
 };
 
 /**
@@ -287,7 +321,7 @@ export type HostCall = Message<"truss_api.v1.HostCall"> & {
  * Use `create(HostCallSchema)` to create a new message.
  */
 export const HostCallSchema: GenMessage<HostCall> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 7);
+  messageDesc(file_truss_api_v1_node, 8);
 
 /**
  * @generated from message truss_api.v1.HostCallResult
@@ -321,7 +355,44 @@ export type HostCallResult = Message<"truss_api.v1.HostCallResult"> & {
  * Use `create(HostCallResultSchema)` to create a new message.
  */
 export const HostCallResultSchema: GenMessage<HostCallResult> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 8);
+  messageDesc(file_truss_api_v1_node, 9);
+
+/**
+ * @generated from message truss_api.v1.RelayRequest
+ */
+export type RelayRequest = Message<"truss_api.v1.RelayRequest"> & {
+  /**
+   * One response; or, if `last`, how the call ended.
+   *
+   * @generated from field: truss_api.v1.HostCallResult result = 1;
+   */
+  result?: HostCallResult | undefined;
+
+  /**
+   * @generated from field: bool last = 2;
+   */
+  last: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.RelayRequest.
+ * Use `create(RelayRequestSchema)` to create a new message.
+ */
+export const RelayRequestSchema: GenMessage<RelayRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 10);
+
+/**
+ * @generated from message truss_api.v1.RelayResponse
+ */
+export type RelayResponse = Message<"truss_api.v1.RelayResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.RelayResponse.
+ * Use `create(RelayResponseSchema)` to create a new message.
+ */
+export const RelayResponseSchema: GenMessage<RelayResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 11);
 
 /**
  * Consecutive events from a spool. A node resends all that are not acknowledged, in order, on every link.
@@ -354,7 +425,7 @@ export type EventBatch = Message<"truss_api.v1.EventBatch"> & {
  * Use `create(EventBatchSchema)` to create a new message.
  */
 export const EventBatchSchema: GenMessage<EventBatch> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 9);
+  messageDesc(file_truss_api_v1_node, 12);
 
 /**
  * The hub has committed this spool up to and including `sequence`.
@@ -378,7 +449,7 @@ export type Ack = Message<"truss_api.v1.Ack"> & {
  * Use `create(AckSchema)` to create a new message.
  */
 export const AckSchema: GenMessage<Ack> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 10);
+  messageDesc(file_truss_api_v1_node, 13);
 
 /**
  * At most 1 MiB of text or data, plus its framing.
@@ -496,7 +567,7 @@ export type Event = Message<"truss_api.v1.Event"> & {
  * Use `create(EventSchema)` to create a new message.
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 11);
+  messageDesc(file_truss_api_v1_node, 14);
 
 /**
  * The first event of every spool: no process of an earlier run is left. The hub interrupts that run's turns.
@@ -511,7 +582,7 @@ export type NodeStarted = Message<"truss_api.v1.NodeStarted"> & {
  * Use `create(NodeStartedSchema)` to create a new message.
  */
 export const NodeStartedSchema: GenMessage<NodeStarted> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 12);
+  messageDesc(file_truss_api_v1_node, 15);
 
 /**
  * The node has recorded the command and will never act on it again. The hub takes it out of the outbox, and a
@@ -531,7 +602,7 @@ export type CommandReceived = Message<"truss_api.v1.CommandReceived"> & {
  * Use `create(CommandReceivedSchema)` to create a new message.
  */
 export const CommandReceivedSchema: GenMessage<CommandReceived> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 13);
+  messageDesc(file_truss_api_v1_node, 16);
 
 /**
  * @generated from message truss_api.v1.HarnessStarted
@@ -550,7 +621,7 @@ export type HarnessStarted = Message<"truss_api.v1.HarnessStarted"> & {
  * Use `create(HarnessStartedSchema)` to create a new message.
  */
 export const HarnessStartedSchema: GenMessage<HarnessStarted> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 14);
+  messageDesc(file_truss_api_v1_node, 17);
 
 /**
  * The process and its children are gone. The hub lapses the session's approvals and interrupts its open items.
@@ -565,7 +636,7 @@ export type HarnessStopped = Message<"truss_api.v1.HarnessStopped"> & {
  * Use `create(HarnessStoppedSchema)` to create a new message.
  */
 export const HarnessStoppedSchema: GenMessage<HarnessStopped> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 15);
+  messageDesc(file_truss_api_v1_node, 18);
 
 /**
  * What a harness says of its session. What is absent stays as it is.
@@ -613,7 +684,7 @@ export type SessionFacts = Message<"truss_api.v1.SessionFacts"> & {
  * Use `create(SessionFactsSchema)` to create a new message.
  */
 export const SessionFactsSchema: GenMessage<SessionFacts> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 16);
+  messageDesc(file_truss_api_v1_node, 19);
 
 /**
  * @generated from message truss_api.v1.SessionFacts.Settings
@@ -630,7 +701,7 @@ export type SessionFacts_Settings = Message<"truss_api.v1.SessionFacts.Settings"
  * Use `create(SessionFacts_SettingsSchema)` to create a new message.
  */
 export const SessionFacts_SettingsSchema: GenMessage<SessionFacts_Settings> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 16, 0);
+  messageDesc(file_truss_api_v1_node, 19, 0);
 
 /**
  * @generated from message truss_api.v1.SessionFacts.Commands
@@ -647,7 +718,7 @@ export type SessionFacts_Commands = Message<"truss_api.v1.SessionFacts.Commands"
  * Use `create(SessionFacts_CommandsSchema)` to create a new message.
  */
 export const SessionFacts_CommandsSchema: GenMessage<SessionFacts_Commands> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 16, 1);
+  messageDesc(file_truss_api_v1_node, 19, 1);
 
 /**
  * A turn that the hub did not send: the harness started it, or it is being imported.
@@ -675,7 +746,7 @@ export type TurnStarted = Message<"truss_api.v1.TurnStarted"> & {
  * Use `create(TurnStartedSchema)` to create a new message.
  */
 export const TurnStartedSchema: GenMessage<TurnStarted> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 17);
+  messageDesc(file_truss_api_v1_node, 20);
 
 /**
  * @generated from message truss_api.v1.TurnEnded
@@ -711,7 +782,7 @@ export type TurnEnded = Message<"truss_api.v1.TurnEnded"> & {
  * Use `create(TurnEndedSchema)` to create a new message.
  */
 export const TurnEndedSchema: GenMessage<TurnEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 18);
+  messageDesc(file_truss_api_v1_node, 21);
 
 /**
  * Text for an item that has been reported.
@@ -742,7 +813,7 @@ export type TextWrite = Message<"truss_api.v1.TextWrite"> & {
  * Use `create(TextWriteSchema)` to create a new message.
  */
 export const TextWriteSchema: GenMessage<TextWrite> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 19);
+  messageDesc(file_truss_api_v1_node, 22);
 
 /**
  * @generated from message truss_api.v1.BodyPiece
@@ -773,7 +844,7 @@ export type BodyPiece = Message<"truss_api.v1.BodyPiece"> & {
  * Use `create(BodyPieceSchema)` to create a new message.
  */
 export const BodyPieceSchema: GenMessage<BodyPiece> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 20);
+  messageDesc(file_truss_api_v1_node, 23);
 
 /**
  * @generated from message truss_api.v1.ApprovalEnded
@@ -797,7 +868,7 @@ export type ApprovalEnded = Message<"truss_api.v1.ApprovalEnded"> & {
  * Use `create(ApprovalEndedSchema)` to create a new message.
  */
 export const ApprovalEndedSchema: GenMessage<ApprovalEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 21);
+  messageDesc(file_truss_api_v1_node, 24);
 
 /**
  * @generated from message truss_api.v1.ImportEnded
@@ -810,7 +881,7 @@ export type ImportEnded = Message<"truss_api.v1.ImportEnded"> & {
  * Use `create(ImportEndedSchema)` to create a new message.
  */
 export const ImportEndedSchema: GenMessage<ImportEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 22);
+  messageDesc(file_truss_api_v1_node, 25);
 
 /**
  * All that a node needs to start or resume a session's harness. It keeps none of this across its own restarts.
@@ -855,7 +926,7 @@ export type SessionSpec = Message<"truss_api.v1.SessionSpec"> & {
  * Use `create(SessionSpecSchema)` to create a new message.
  */
 export const SessionSpecSchema: GenMessage<SessionSpec> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 23);
+  messageDesc(file_truss_api_v1_node, 26);
 
 /**
  * Sent on every link until its CommandReceived is committed.
@@ -920,7 +991,7 @@ export type Command = Message<"truss_api.v1.Command"> & {
  * Use `create(CommandSchema)` to create a new message.
  */
 export const CommandSchema: GenMessage<Command> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 24);
+  messageDesc(file_truss_api_v1_node, 27);
 
 /**
  * The hub has put the user's message in the transcript. The node ends every turn that it receives with one TurnEnded.
@@ -971,7 +1042,7 @@ export type StartTurn = Message<"truss_api.v1.StartTurn"> & {
  * Use `create(StartTurnSchema)` to create a new message.
  */
 export const StartTurnSchema: GenMessage<StartTurn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 25);
+  messageDesc(file_truss_api_v1_node, 28);
 
 /**
  * Nothing happens if that turn has ended.
@@ -990,7 +1061,7 @@ export type StopTurn = Message<"truss_api.v1.StopTurn"> & {
  * Use `create(StopTurnSchema)` to create a new message.
  */
 export const StopTurnSchema: GenMessage<StopTurn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 26);
+  messageDesc(file_truss_api_v1_node, 29);
 
 /**
  * Nothing happens if that approval has ended.
@@ -1014,7 +1085,7 @@ export type DeliverAnswer = Message<"truss_api.v1.DeliverAnswer"> & {
  * Use `create(DeliverAnswerSchema)` to create a new message.
  */
 export const DeliverAnswerSchema: GenMessage<DeliverAnswer> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 27);
+  messageDesc(file_truss_api_v1_node, 30);
 
 /**
  * Nothing happens unless the harness is running: the next StartTurn carries them too.
@@ -1033,7 +1104,7 @@ export type ApplySettings = Message<"truss_api.v1.ApplySettings"> & {
  * Use `create(ApplySettingsSchema)` to create a new message.
  */
 export const ApplySettingsSchema: GenMessage<ApplySettings> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 28);
+  messageDesc(file_truss_api_v1_node, 31);
 
 /**
  * Cancel the session's turns and end its processes.
@@ -1048,7 +1119,7 @@ export type StopHarness = Message<"truss_api.v1.StopHarness"> & {
  * Use `create(StopHarnessSchema)` to create a new message.
  */
 export const StopHarnessSchema: GenMessage<StopHarness> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 29);
+  messageDesc(file_truss_api_v1_node, 32);
 
 /**
  * Report the stored conversation `spec.native_id` as turns and items, then ImportEnded, whatever happens.
@@ -1067,7 +1138,7 @@ export type ImportHistory = Message<"truss_api.v1.ImportHistory"> & {
  * Use `create(ImportHistorySchema)` to create a new message.
  */
 export const ImportHistorySchema: GenMessage<ImportHistory> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 30);
+  messageDesc(file_truss_api_v1_node, 33);
 
 /**
  * The link that a node dials. It is not reachable over gRPC-Web.
@@ -1085,6 +1156,17 @@ export const NodeService: GenService<{
     methodKind: "bidi_streaming";
     input: typeof LinkRequestSchema;
     output: typeof LinkResponseSchema;
+  },
+  /**
+   * Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
+   * the call early if its client leaves.
+   *
+   * @generated from rpc truss_api.v1.NodeService.Relay
+   */
+  relay: {
+    methodKind: "client_streaming";
+    input: typeof RelayRequestSchema;
+    output: typeof RelayResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_node, 0);

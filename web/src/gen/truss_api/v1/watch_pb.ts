@@ -16,10 +16,14 @@ import type { Host } from "./host_pb";
 import { file_truss_api_v1_host } from "./host_pb";
 import type { Item } from "./item_pb";
 import { file_truss_api_v1_item } from "./item_pb";
+import type { Layout } from "./layout_pb";
+import { file_truss_api_v1_layout } from "./layout_pb";
 import type { Project } from "./project_pb";
 import { file_truss_api_v1_project } from "./project_pb";
 import type { Session } from "./session_pb";
 import { file_truss_api_v1_session } from "./session_pb";
+import type { ReadTerminalRequest, Terminal, TerminalOutput } from "./terminal_pb";
+import { file_truss_api_v1_terminal } from "./terminal_pb";
 import type { Turn } from "./turn_pb";
 import { file_truss_api_v1_turn } from "./turn_pb";
 import type { Message } from "@bufbuild/protobuf";
@@ -28,7 +32,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/watch.proto.
  */
 export const file_truss_api_v1_watch: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSJoCghJbnRlcmVzdBIiCgV0b3BpYxgBIAEoDjITLnRydXNzX2FwaS52MS5Ub3BpYxISCgpzZXNzaW9uX2lkGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkitgMKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAQgYKBGtpbmQihwEKBlVwZGF0ZRIQCghpbnRlcmVzdBgBIAEoDRINCgVyZXNldBgCIAEoCBIlCgdjaGFuZ2VzGAMgAygLMhQudHJ1c3NfYXBpLnYxLkNoYW5nZRIkCgZjdXJzb3IYBCABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB2N1cnJlbnQYBSABKAgiSAoNV2F0Y2hSZXNwb25zZRIlCgd1cGRhdGVzGAEgAygLMhQudHJ1c3NfYXBpLnYxLlVwZGF0ZRIQCghwcm9ibGVtcxgCIAMoCSqpAQoFVG9waWMSFQoRVE9QSUNfVU5TUEVDSUZJRUQQABISCg5UT1BJQ19TRVNTSU9OUxABEhIKDlRPUElDX1BST0pFQ1RTEAISDwoLVE9QSUNfSE9TVFMQAxITCg9UT1BJQ19IQVJORVNTRVMQBBITCg9UT1BJQ19BUFBST1ZBTFMQBRIUChBUT1BJQ19UUkFOU0NSSVBUEAYSEAoMVE9QSUNfR1JBTlRTEAcyUgoMV2F0Y2hTZXJ2aWNlEkIKBVdhdGNoEhoudHJ1c3NfYXBpLnYxLldhdGNoUmVxdWVzdBobLnRydXNzX2FwaS52MS5XYXRjaFJlc3BvbnNlMAFiBnByb3RvMw", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_turn]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkiigQKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAQgYKBGtpbmQitQEKBlVwZGF0ZRIQCghpbnRlcmVzdBgBIAEoDRINCgVyZXNldBgCIAEoCBIlCgdjaGFuZ2VzGAMgAygLMhQudHJ1c3NfYXBpLnYxLkNoYW5nZRIkCgZjdXJzb3IYBCABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB2N1cnJlbnQYBSABKAgSLAoGb3V0cHV0GAYgASgLMhwudHJ1c3NfYXBpLnYxLlRlcm1pbmFsT3V0cHV0IkgKDVdhdGNoUmVzcG9uc2USJQoHdXBkYXRlcxgBIAMoCzIULnRydXNzX2FwaS52MS5VcGRhdGUSEAoIcHJvYmxlbXMYAiADKAkq7AEKBVRvcGljEhUKEVRPUElDX1VOU1BFQ0lGSUVEEAASEgoOVE9QSUNfU0VTU0lPTlMQARISCg5UT1BJQ19QUk9KRUNUUxACEg8KC1RPUElDX0hPU1RTEAMSEwoPVE9QSUNfSEFSTkVTU0VTEAQSEwoPVE9QSUNfQVBQUk9WQUxTEAUSFAoQVE9QSUNfVFJBTlNDUklQVBAGEhAKDFRPUElDX0dSQU5UUxAHEhEKDVRPUElDX0xBWU9VVFMQCBITCg9UT1BJQ19URVJNSU5BTFMQCRIZChVUT1BJQ19URVJNSU5BTF9PVVRQVVQQCjJSCgxXYXRjaFNlcnZpY2USQgoFV2F0Y2gSGi50cnVzc19hcGkudjEuV2F0Y2hSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLldhdGNoUmVzcG9uc2UwAWIGcHJvdG8z", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_layout, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.Interest
@@ -52,6 +56,13 @@ export type Interest = Message<"truss_api.v1.Interest"> & {
    * @generated from field: truss_api.v1.Cursor cursor = 3;
    */
   cursor?: Cursor | undefined;
+
+  /**
+   * With TOPIC_TERMINAL_OUTPUT: which one, and from where.
+   *
+   * @generated from field: truss_api.v1.ReadTerminalRequest terminal = 4;
+   */
+  terminal?: ReadTerminalRequest | undefined;
 };
 
 /**
@@ -206,6 +217,18 @@ export type Change = Message<"truss_api.v1.Change"> & {
      */
     value: Grant;
     case: "grant";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Layout layout = 12;
+     */
+    value: Layout;
+    case: "layout";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Terminal terminal = 13;
+     */
+    value: Terminal;
+    case: "terminal";
   } | { case: undefined; value?: undefined };
 };
 
@@ -256,6 +279,13 @@ export type Update = Message<"truss_api.v1.Update"> & {
    * @generated from field: bool current = 5;
    */
   current: boolean;
+
+  /**
+   * For TOPIC_TERMINAL_OUTPUT, in place of all the above but `interest`.
+   *
+   * @generated from field: truss_api.v1.TerminalOutput output = 6;
+   */
+  output?: TerminalOutput | undefined;
 };
 
 /**
@@ -338,6 +368,25 @@ export enum Topic {
    * @generated from enum value: TOPIC_GRANTS = 7;
    */
   GRANTS = 7,
+
+  /**
+   * @generated from enum value: TOPIC_LAYOUTS = 8;
+   */
+  LAYOUTS = 8,
+
+  /**
+   * As their hosts last reported them. For operators.
+   *
+   * @generated from enum value: TOPIC_TERMINALS = 9;
+   */
+  TERMINALS = 9,
+
+  /**
+   * One terminal's output, for operators. It has offsets in place of cursors, and waits while its host is away.
+   *
+   * @generated from enum value: TOPIC_TERMINAL_OUTPUT = 10;
+   */
+  TERMINAL_OUTPUT = 10,
 }
 
 /**

@@ -1,0 +1,1 @@
+"""Terminals, as their nodes report them."""
