@@ -13,7 +13,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-CACHE = Path(__file__).resolve().parents[2] / ".cache"
+# Resolved, so that checkouts which share it through a link agree on where things are installed.
+CACHE = (Path(__file__).resolve().parents[2] / ".cache").resolve()
 # No package published later is installed, which pins what the harnesses depend on too.
 CUT_OFF = "2026-12-25T00:00:00Z"
 OLDEST_NODE = (22, 19)
