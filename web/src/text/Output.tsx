@@ -1,0 +1,54 @@
+import { memo, useMemo } from "react";
+import { Virtualizer } from "virtua";
+import { styled } from "./ansi";
+import "./Output.css";
+import { pieces } from "./pieces";
+
+/** Up to this many pieces are all drawn, so that they can be selected and searched. */
+const FEW_PIECES = 4;
+
+interface OutputProps {
+  text: string;
+  /** Draw a terminal's colours, and leave out its other escapes. */
+  ansi?: boolean;
+  className?: string;
+}
+
+/** Plain text of any size, in a window of bounded height. */
+export function Output({ text, ansi = false, className = "" }: OutputProps) {
+  const parts = useMemo(() => pieces(text), [text]);
+  const draw = (part: string, index: number) => <Piece key={index} text={part} ansi={ansi} />;
+  const long = parts.length > FEW_PIECES;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
+    <div className={`${className} output ${long ? "output-long" : ""}`} tabIndex={0}>
+      {long ? (
+        <Virtualizer data={parts} itemSize={1000}>
+          {draw}
+        </Virtualizer>
+      ) : (
+        parts.map(draw)
+      )}
+    </div>
+  );
+}
+
+const Piece = memo(({ text, ansi }: { text: string; ansi: boolean }) => (
+  <pre className="verbatim">{ansi ? <Ansi text={text} /> : text}</pre>
+));
+
+export function Ansi({ text }: { text: string }) {
+  return styled(text).map(({ text, color, bold, italic, underline }, index) => (
+    <span
+      key={index}
+      style={{
+        color: color && `var(--${color})`,
+        fontWeight: bold ? 700 : undefined,
+        fontStyle: italic ? "italic" : undefined,
+        textDecoration: underline ? "underline" : undefined,
+      }}
+    >
+      {text}
+    </span>
+  ));
+}
