@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import react from "@vitejs/plugin-react";
 import { defineConfig, type Plugin } from "vite";
+import { panelManifests } from "./plugins/panels.ts";
 
 const hub = new URL(process.env.TRUSS_WEB_URL ?? "http://127.0.0.1:4040").origin;
 
@@ -21,7 +22,7 @@ function precompress(): Plugin {
 }
 
 export default defineConfig({
-  plugins: [react(), precompress()],
+  plugins: [panelManifests(), react(), precompress()],
   resolve: { tsconfigPaths: true },
   build: {
     outDir: "../server/truss_server/web/static",

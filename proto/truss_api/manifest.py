@@ -1,4 +1,4 @@
-"""`truss-plugin.toml`: what a plugin declares. The built-in harnesses use it too."""
+"""`truss-plugin.toml`: what a plugin declares. The built-in harnesses and panels use it too."""
 
 from __future__ import annotations
 
@@ -46,8 +46,39 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     wants: dict[str, str] = {}
 
 
+class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[[panel]]` table: a kind of tab in the browser."""
+
+    # Its URL is `/NAME?PARAM=VALUE`.
+    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]{0,63}\Z")]
+    title: str
+    # A Lucide icon, such as "git-branch".
+    icon: str
+    # A module in the plugin's folder whose default export draws it. It is loaded when such a panel first opens.
+    component: str
+    # A small module that is loaded with the page, to add commands, search sources and entries outside the panel.
+    setup: str = ""
+    # The params that tell one such panel from another. With none, at most one is open.
+    params: list[str] = []
+    # Where it opens unless told otherwise.
+    place: Literal["main", "side", "bottom"] = "main"
+    # Viewers are not offered it.
+    operator: bool = False
+    # The palette and each window's + offer to open it, with no params.
+    listed: bool = False
+    # As `listed`, and it has a row in this part of the sidebar.
+    sidebar: Literal["top", "panels", "foot"] | None = None
+    # Lower ones are listed first.
+    order: int = 50
+    # Opens it, if it is listed. Such as "Alt+G" or "Mod+Shift+E".
+    shortcut: str = ""
+    # The default layout has it open.
+    startup: bool = False
+
+
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     harness: list[HarnessEntry] = []
+    panel: list[PanelEntry] = []
 
 
 def load_manifest(path: Path) -> Manifest:

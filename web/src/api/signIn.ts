@@ -15,7 +15,7 @@ function deviceName(): string {
 export async function signInFromLink(): Promise<void> {
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
   if (!code) return;
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + location.search);
   try {
     const { secret, token } = await hub.tokens.exchangeLoginCode({ code, deviceName: deviceName() });
     useDevice.setState({ secret, tokenId: token?.id, role: token?.role, notice: "" });

@@ -43,7 +43,10 @@ export function table<K extends Kind, P extends Page>(
       const rows = new Map(useStore.getState().rows);
       for (const { kind: change } of changes) {
         if (change.case === "deletion") rows.delete(change.value.id);
-        else if (change.case === kind) rows.set((change.value as RowOf<K>).id, change.value as RowOf<K>);
+        else if (change.case === kind) {
+          const row = change.value as unknown as RowOf<K>;
+          rows.set(row.id, row);
+        }
       }
       useStore.setState({ rows });
     },

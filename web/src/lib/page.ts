@@ -1,6 +1,10 @@
 import { create } from "zustand";
 
-export const usePage = create(() => ({ visible: !document.hidden }));
+/** Style sheets use the same width. */
+const narrow = matchMedia("(max-width: 720px)");
+
+export const usePage = create(() => ({ visible: !document.hidden, phone: narrow.matches }));
+narrow.addEventListener("change", () => usePage.setState({ phone: narrow.matches }));
 document.addEventListener("visibilitychange", () => usePage.setState({ visible: !document.hidden }));
 
 /** How this platform writes the modifier that shortcuts use. Both Control and Command are accepted everywhere. */

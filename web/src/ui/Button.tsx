@@ -12,7 +12,12 @@ interface ButtonProps extends ComponentProps<"button"> {
 
 export function Button({ variant = "plain", icon: Icon, busy, className = "", children, ...rest }: ButtonProps) {
   return (
-    <button type="button" {...rest} className={`button button-${variant} ${className}`} disabled={busy || rest.disabled}>
+    <button
+      type="button"
+      {...rest}
+      className={`button button-${variant} ${className}`}
+      disabled={busy || rest.disabled}
+    >
       {busy ? <Spinner /> : Icon && <Icon />}
       {children}
     </button>

@@ -29,7 +29,12 @@ export function CopyButton({ text, label = "Copy", className }: { text: string; 
     }
   }
   return (
-    <IconButton className={className} icon={copied ? Check : Copy} label={copied ? "Copied" : label} onClick={onClick} />
+    <IconButton
+      className={className}
+      icon={copied ? Check : Copy}
+      label={copied ? "Copied" : label}
+      onClick={onClick}
+    />
   );
 }
 

@@ -1,0 +1,79 @@
+"""One browser on a hub, as a person uses it."""
+
+from pathlib import Path
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+from truss_api.v1.token_pb2 import ROLE_OPERATOR
+
+WEB = Path(__file__).parents[2] / "web"
+DESKTOP = {"viewport": {"width": 1440, "height": 900}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+PATIENCE_MS = 30_000
+# What Chromium itself logs while the hub is down.
+HUB_AWAY = ("net::ERR_CONNECTION", "net::ERR_INCOMPLETE_CHUNKED_ENCODING", "net::ERR_EMPTY_RESPONSE", "net::ERR_SOCKET")
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+class Workspace:
+    """Has its own storage. Records every console error (a CSP violation is one) and uncaught exception."""
+
+    def __init__(self, browser, stack, role=ROLE_OPERATOR, phone=False, host="127.0.0.1", **options):
+        self.stack = stack
+        self.url = stack.api.GetStatus().web_url.rstrip("/").replace("127.0.0.1", host)
+        options = {"color_scheme": "dark", "reduced_motion": "reduce", **(PHONE if phone else DESKTOP), **options}
+        self.context = browser.new_context(**options)
+        self.context.set_default_timeout(PATIENCE_MS)
+        self._errors = []
+        self._expected = []
+        self.context.on("console", lambda message: message.type == "error" and self._errors.append(message.text))
+        self.context.on("weberror", lambda failure: self._errors.append(failure.error.stack or str(failure.error)))
+        self.page = self.context.new_page()
+        if role:
+            self.page.goto(f"{self.url}/#code={stack.api.CreateLoginCode(role=role).code}")
+            self.page.locator(".workspace").wait_for()
+
+    def open(self, name, **params):
+        """Loads a panel's URL and gives that panel."""
+        self.page.goto(f"{self.url}/{name}?{urlencode(params)}")
+        expect(self.panel(name)).to_be_visible()
+        return self.panel(name)
+
+    def panel(self, name):
+        """The panels of that kind that are on screen."""
+        return self.page.locator(f".panel[data-panel={name}]:not([inert])")
+
+    def tab(self, title):
+        return self.page.locator(".dv-tab", has_text=title)
+
+    @property
+    def dialog(self):
+        return self.page.get_by_role("dialog")
+
+    def command(self, title):
+        """Runs the palette's first entry that has this text."""
+        self.page.get_by_role("button", name="Search or run a command").click()
+        self.dialog.get_by_role("combobox").fill(title)
+        self.dialog.get_by_role("option", name=title).first.click()
+
+    def expect_errors(self, *texts):
+        """Errors that have one of these texts do not fail the test."""
+        self._expected += texts
+
+    def unexpected_errors(self):
+        return [error for error in self._errors if not any(text in error for text in self._expected)]
+
+    def check_accessibility(self):
+        """Fails on any serious or critical violation that axe finds in the page as it is now."""
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate((WEB / "node_modules/axe-core/axe.min.js").read_text())
+        violations = self.page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
+        serious = [
+            f"{violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
+            for violation in violations
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"]
+        ]
+        assert not serious, "\n".join(serious)

@@ -1,0 +1,27 @@
+import "@fontsource-variable/inter/wght.css";
+import "@fontsource-variable/jetbrains-mono/wght.css";
+import "./styles/theme.css";
+import "./styles/base.css";
+import { createRoot } from "react-dom/client";
+import { signInFromLink } from "@/api/signIn";
+import { App } from "@/app/App";
+import { shareConnections } from "@/data/link";
+import { followTheme } from "@/lib/theme";
+import { listenForShortcuts } from "@/shell/commands";
+import { type PanelEntry, registerPanels } from "@/shell/registry";
+import { ErrorBoundary } from "@/ui/ErrorBoundary";
+
+const manifests = import.meta.glob<PanelEntry[]>("./panels/*/truss-plugin.toml", { eager: true, import: "default" });
+registerPanels(Object.values(manifests).flat());
+followTheme();
+shareConnections();
+listenForShortcuts();
+addEventListener("hashchange", signInFromLink);
+
+void signInFromLink().then(() =>
+  createRoot(document.getElementById("root") as HTMLElement).render(
+    <ErrorBoundary>
+      <App />
+    </ErrorBoundary>,
+  ),
+);
