@@ -7,12 +7,13 @@ import signal
 import sys
 
 from truss_agent.catalog.catalog import Catalog
+from truss_agent.files.service import FileService
+from truss_agent.git.service import GitService
 from truss_agent.link import Handlers, Link
 from truss_agent.problems import Problems
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.services.discovery import DiscoveryService
 from truss_agent.services.dispatch import Dispatcher
-from truss_agent.services.files import FileService
 from truss_agent.sessions.commands import Commands
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.probe import ModelProbe
@@ -59,7 +60,7 @@ async def serve(home: Home) -> None:
     prompts = Prompts(home.node / "attachments", link.read_body)
     commands = Commands(spool, launcher, catalog, prompts)
     probe = ModelProbe(launcher)
-    services = Dispatcher(FileService(), DiscoveryService(catalog, probe))
+    services = Dispatcher(FileService(), GitService(), DiscoveryService(catalog, probe))
 
     launcher.install_trussctl()
     prompts.discard_stale()

@@ -31,6 +31,11 @@ def patch_diff(path: str, patch: str) -> Diff:
     return _diff(path, lines[first_hunk:])
 
 
+def matching_blocks(old: list[str], new: list[str]) -> list[difflib.Match]:
+    """The runs of lines that both have, as difflib gives them."""
+    return _Matcher(old, new).get_matching_blocks()
+
+
 def _lines(text: str) -> list[str]:
     """Splits at LF alone, unlike `str.splitlines`."""
     return io.StringIO(text, newline="\n").readlines()

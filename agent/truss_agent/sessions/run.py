@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import psutil
 
 from truss_agent.catalog.located import Located
+from truss_agent.files.folders import enterable_folder
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.processes.child import Child
 from truss_agent.processes.harness_process import HarnessProcess
-from truss_agent.services.files import enterable_folder
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.tasks import any_set

@@ -1,6 +1,5 @@
 """This host's folders."""
 
-import asyncio
 import os
 import stat
 from pathlib import Path
@@ -9,16 +8,6 @@ from truss_agent.services.paging import page
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import file_pb2 as pb
-
-
-class FileService:
-    """Works on threads, since a network mount may be slow to answer."""
-
-    async def ListFolders(self, request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
-        return await asyncio.to_thread(_list_folders, request)
-
-    async def ResolveFolder(self, request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
-        return await asyncio.to_thread(_resolve_folder, request)
 
 
 def enterable_folder(text: str) -> Path:
@@ -40,7 +29,7 @@ def enterable_folder(text: str) -> Path:
     raise TrussError(Reason.FOLDER_NOT_FOUND, f"The folder {text} {fault}.")
 
 
-def _list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
+def list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
     folder = enterable_folder(request.path or "~")
     try:
         entries = list(folder.iterdir())
@@ -58,17 +47,21 @@ def _list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
     return pb.ListFoldersResponse(
         path=str(folder),
         parent="" if folder.parent == folder else str(folder.parent),
-        folders=[pb.Folder(name=path.name, path=str(path), repository=_is_checkout(path)) for path in rows],
+        folders=[pb.Folder(name=path.name, path=str(path), repository=is_checkout(path)) for path in rows],
         next_page_token=token,
     )
 
 
-def _resolve_folder(request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
+def resolve_folder(request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
     folder = enterable_folder(request.path).resolve()
-    root = next(filter(_is_checkout, (folder, *folder.parents)), folder)
-    return pb.ResolveFolderResponse(path=str(folder), project_root=str(root))
+    return pb.ResolveFolderResponse(path=str(folder), project_root=str(checkout_of(folder) or folder))
 
 
-def _is_checkout(folder: Path) -> bool:
+def checkout_of(folder: Path) -> Path | None:
+    """The top of the git checkout that holds a folder, whose links must be resolved."""
+    return next(filter(is_checkout, (folder, *folder.parents)), None)
+
+
+def is_checkout(folder: Path) -> bool:
     """In a worktree or a submodule, `.git` is a file."""
     return os.path.lexists(folder / ".git")

@@ -1,0 +1,1 @@
+"""A host's folders, and the files of its projects."""

@@ -1,0 +1,29 @@
+"""Replacing a file whole or not at all."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from truss_api.credentials import new_id
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives an unused name beside `path`. What is made there takes its place, unless the block raises."""
+    draft = path.with_name(f".truss-{new_id()}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_new(path: Path, data: bytes, mode: int | None) -> None:
+    """With no mode it gets the usual one. It is never more open than its mode, even while it is written."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0o600)) as file:
+        file.write(data)
+        file.flush()
+        if mode is not None:
+            os.fchmod(file.fileno(), mode)
+        os.fsync(file.fileno())

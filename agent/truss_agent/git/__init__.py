@@ -1,0 +1,1 @@
+"""Running git, and what the API shows of a checkout."""
