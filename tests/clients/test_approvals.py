@@ -95,7 +95,7 @@ def test_grants_answer_until_they_are_revoked(cli):
     grant_id = cli.out("grant", "add", "ls *", "--project", cli.folder.name, "--expires", "2h")
     (grant,) = [row for row in cli.out("grant", "list").splitlines() if row.startswith(grant_id)]
     assert grant.split()[1:] == ["execute", "ls", "*", "project", cli.folder.name, "in", "2h", "0"]
-    assert f"grant {grant_id}" in cli("session", "send", turn.session_id, script({"shell": "ls -l"})).stderr
+    assert f"grant {grant_id[:8]} (ls *)" in cli("session", "send", turn.session_id, script({"shell": "ls -l"})).stderr
 
     cli("grant", "revoke", grant_id)
     cli.api.SendPrompt(session_id=turn.session_id, text=script({"shell": "ls -l"}))

@@ -52,7 +52,8 @@ def test_listing_sessions_loads_nothing_heavy(cli):
     done = subprocess.run(command, env=cli.stack.env, capture_output=True, text=True, check=True)
     modules = set(done.stdout.splitlines()[-1].split())
     assert "truss_clients.cli.commands.sessions" in modules
-    assert not modules & {"pydantic", "rich.console", "psutil", "truss_clients.cli.commands.prompts"}
+    heavy = {"acp", "mcp", "openai", "textual", "rich.console", "psutil", "truss_clients.cli.commands.prompts"}
+    assert not modules & heavy
 
 
 def test_a_session_is_renamed_set_forked_exported_archived_and_deleted(cli):

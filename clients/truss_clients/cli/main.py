@@ -8,7 +8,6 @@ import importlib
 import inspect
 import io
 import os
-import signal
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -163,7 +162,6 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 
 def main() -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when the reader has gone, as other tools do
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, TextIO
+from typing import IO, AnyStr, Literal, TextIO
 
 import typer
 
@@ -38,6 +39,10 @@ class Screen:
             self._write(sys.stdout, text)
             self._line_is_open = not text.endswith("\n")
 
+    def pour(self, data: bytes) -> None:
+        """Bytes as they are, for a stdout that is no terminal."""
+        _send(sys.stdout.buffer, data)
+
     def end_line(self) -> None:
         if self._line_is_open:
             self.stream("\n")
@@ -66,8 +71,17 @@ class Screen:
         if self._held is not None and file.isatty():
             self._held.append((file, text))
         else:
-            file.write(text)
-            file.flush()
+            _send(file, text)
+
+
+def _send(file: IO[AnyStr], data: AnyStr) -> None:
+    try:
+        file.write(data)
+        file.flush()
+    except BrokenPipeError:
+        # End as other tools do when their reader has gone. Not sooner: gRPC relies on SIGPIPE being ignored.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGPIPE)
 
 
 def _paint(text: str, tone: Tone, file: TextIO) -> str:

@@ -119,5 +119,4 @@ async def export(
     if sys.stdout.isatty():
         screen.stream(literal(data.decode()))
     else:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        screen.pour(data)
