@@ -7,6 +7,8 @@ import signal
 import sys
 
 from truss_agent.catalog.catalog import Catalog
+from truss_agent.checkpoints.checkouts import Checkouts
+from truss_agent.checkpoints.service import CheckpointService
 from truss_agent.files.service import FileService
 from truss_agent.git.service import GitService
 from truss_agent.link import Handlers, Link
@@ -58,12 +60,16 @@ async def serve(home: Home) -> None:
     link = Link(home, spool, problems)
     catalog = Catalog(home, env, trees, problems, link.report)
     prompts = Prompts(home.node / "attachments", link.read_body)
-    commands = Commands(spool, launcher, catalog, prompts)
+    checkouts = Checkouts(home.node / "checkpoints")
+    commands = Commands(spool, launcher, catalog, prompts, checkouts)
     probe = ModelProbe(launcher)
-    services = Dispatcher(FileService(), GitService(), DiscoveryService(catalog, probe))
+    services = Dispatcher(
+        FileService(), GitService(), CheckpointService(checkouts, spool), DiscoveryService(catalog, probe)
+    )
 
     launcher.install_trussctl()
     prompts.discard_stale()
+    checkouts.discard_stale()
     await trees.end_leftovers()
     spool.put(Event(node_started=NodeStarted()))
     log.info("Truss node %s started on %s.", __version__, home.root)

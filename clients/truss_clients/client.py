@@ -23,6 +23,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.approval_pb2_grpc import ApprovalServiceStub
 from truss_api.v1.body_pb2 import ReadBodyRequest
 from truss_api.v1.body_pb2_grpc import BodyServiceStub
+from truss_api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
 from truss_api.v1.common_pb2 import Body
 from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from truss_api.v1.grant_pb2_grpc import GrantServiceStub
@@ -78,6 +79,7 @@ class Client:
         self._channel = channel = aio.insecure_channel(endpoint.address, CLIENT_OPTIONS)
         self.approvals = ApprovalServiceStub(channel)
         self.bodies = BodyServiceStub(channel)
+        self.checkpoints = CheckpointServiceStub(channel)
         self.discovery = DiscoveryServiceStub(channel)
         self.grants = GrantServiceStub(channel)
         self.harnesses = HarnessServiceStub(channel)

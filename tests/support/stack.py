@@ -25,7 +25,7 @@ SYSTEM_TOOLS = (
     *("awk", "basename", "bash", "bwrap", "cat", "chmod", "cp", "cut", "date", "dirname", "echo", "env", "false"),
     *("find", "git", "grep", "head", "id", "ls", "mkdir", "mktemp", "mv", "printf", "ps", "pwd", "readlink", "rm"),
     *("sed", "seq", "setsid", "sh", "sleep", "sort", "stty", "tail", "tee", "touch", "tr", "true", "uname", "wc"),
-    *("which", "xargs", "yes"),
+    *("ln", "which", "xargs", "yes"),
 )
 PROTOS = sorted(path.stem for path in Path(v1.__file__).parent.glob("*.proto"))
 
@@ -137,9 +137,9 @@ class Stack:
         return self._apis[-1]
 
     def trussctl(self, *args, check=True, env=None, **options):
-        options = {"cwd": self.project, "timeout": 120, "input": "", **options}
+        options = {"cwd": self.project, "timeout": 120, "input": "", "capture_output": True, **options}
         command = [SCRIPTS / "trussctl", *args]
-        done = subprocess.run(command, env=self.env | (env or {}), capture_output=True, text=True, **options)
+        done = subprocess.run(command, env=self.env | (env or {}), text=True, **options)
         assert not check or done.returncode == 0, f"trussctl {args} exited {done.returncode}: {done.stderr}"
         return done
 

@@ -121,8 +121,8 @@ class _Section:
         assert self.change
         patch = FilePatch(change=self.change.message(), hunks="".join(self._lines), truncated=self._size > _HUNK_BYTES)
         old, new = self.change.old_mode, self.change.mode
-        if old != new and int(old) and int(new):
-            patch.old_mode, patch.new_mode = old, new
+        if old != new:
+            patch.old_mode, patch.new_mode = old.lstrip("0"), new.lstrip("0")
         return patch
 
 

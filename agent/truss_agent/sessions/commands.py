@@ -3,6 +3,7 @@
 import asyncio
 
 from truss_agent.catalog.catalog import Catalog
+from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.importing import import_history
 from truss_agent.sessions.launcher import Launcher
@@ -15,11 +16,14 @@ from truss_api.v1.node_pb2 import Command
 
 
 class Commands:
-    def __init__(self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts) -> None:
+    def __init__(
+        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts
+    ) -> None:
         self._spool = spool
         self._launcher = launcher
         self._catalog = catalog
         self._prompts = prompts
+        self._checkouts = checkouts
         # Only those with a turn or a process.
         self._sessions: dict[str, Session] = {}
         self._imports: dict[str, asyncio.Task[None]] = {}
@@ -47,6 +51,8 @@ class Commands:
                 if importing := self._imports.get(session_id):
                     importing.cancel()
                 self._prompts.discard(session_id)
+                if folder := command.stop_harness.deleted_folder:
+                    self._background.start(self._checkouts.forget(session_id, folder))
             case "import_history" if session_id not in self._imports:
                 work = import_history(
                     SessionEvents(session_id, self._spool), self._catalog, command.import_history.spec
@@ -64,7 +70,9 @@ class Commands:
         await self._background.wait()
 
     def _open(self, session_id: str) -> Session:
-        session = Session(SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts)
+        session = Session(
+            SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts, self._checkouts
+        )
         self._sessions[session_id] = session
         self._background.start(self._work(session_id, session))
         return session

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from operator import methodcaller
 
 from truss_agent.catalog.catalog import Catalog
+from truss_agent.checkpoints.checkouts import Checkouts
+from truss_agent.checkpoints.turns import TurnCheckpoints
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Prompt
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.launcher import Launcher
@@ -28,13 +30,16 @@ _WILL_RESUME = "The next prompt starts it again."
 class Session:
     """`work` is the only task that starts turns and retires processes. The other methods tell it what to do."""
 
-    def __init__(self, events: SessionEvents, launcher: Launcher, catalog: Catalog, prompts: Prompts) -> None:
+    def __init__(
+        self, events: SessionEvents, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts
+    ) -> None:
         self._events = events
         self._launcher = launcher
         self._catalog = catalog
         self._prompts = prompts
         self._news = asyncio.Event()
-        self._turns = TurnLedger(events, self._news.set)
+        self._checkpoints = TurnCheckpoints(checkouts, events)
+        self._turns = TurnLedger(events, self._news.set, self._checkpoints)
         self._queue: deque[Turn] = deque()
         self._run: HarnessRun | None = None
         # It may be newer than the one in a turn that has waited here.
@@ -116,6 +121,7 @@ class Session:
             log.exception("A turn failed in the node.")
             state, error = turn_pb2.TURN_STATE_FAILED, f"The node failed: {failure!r}"
         self._turns.end(turn, state, error)
+        await self._checkpoints.settle()
         if error and self._run and self._run.life.done():
             await self._retire(self._run, explained=True)
 
@@ -144,6 +150,7 @@ class Session:
             if self._run and self._run.ending.is_set():
                 await self._retire(self._run)
             run = self._run or await self._resume(turn.request.spec)
+            prompt = await self._checkpoints.ready(turn.id, prompt)
             async with self._configuring:  # a switch that was asked for first comes first
                 if not (unprompted := self._turns.unprompted):
                     return run, prompt

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
+from truss_agent.checkpoints.turns import TurnCheckpoints
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.text import valid_text
@@ -33,13 +35,16 @@ class Turn:
 class TurnLedger:
     """A prompted and an unprompted turn can overlap: a harness may begin one in the breath that ends the other."""
 
-    def __init__(self, events: SessionEvents, on_end: Callable[[], None]) -> None:
+    def __init__(
+        self, events: SessionEvents, on_end: Callable[[], None], checkpoints: TurnCheckpoints | None = None
+    ) -> None:
         # In the order that they began.
         self.at_work: list[Turn] = []
         self.unprompted: Turn | None = None
         # Of the process that is running, if one is.
         self.reporter: ProcessReporter | None = None
         self._events = events
+        self._checkpoints = checkpoints
         self._on_end = on_end
 
     @property
@@ -53,6 +58,8 @@ class TurnLedger:
     def begin(self, turn: Turn) -> None:
         self.at_work.append(turn)
         self._events.turn_id = turn.id
+        if self._checkpoints:
+            self._checkpoints.begin(turn.id, turn.request.spec.folder)
 
     def end(self, turn: Turn, state: TurnState.ValueType, error: str = "", joined: str = "") -> None:
         """Also for a turn that never began. Only the first call counts."""
@@ -68,7 +75,11 @@ class TurnLedger:
         if turn is self.unprompted:
             self.unprompted = None
         ended = TurnEnded(turn_id=turn.id, state=state, error=valid_text(error), joined_turn_id=joined)
-        self._events.emit(Event(turn_ended=ended))
+        announce = partial(self._events.emit, Event(turn_ended=ended))
+        if self._checkpoints:
+            self._checkpoints.end(turn.id, turn.delivered.is_set(), announce)
+        else:
+            announce()
         self._on_end()
 
     def begin_unprompted(self) -> None:

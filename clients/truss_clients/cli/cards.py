@@ -13,7 +13,7 @@ from truss_clients.client import Client
 from truss_clients.literal import exact, literal, one_line
 
 GUTTER = "  | "
-_PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "dim"}
+PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "dim"}
 
 
 def quoted(text: str, tone: Tone = "plain") -> list[Line]:
@@ -38,7 +38,7 @@ async def tool_details(client: Client, session_id: str, tool: ToolCall) -> list[
     for diff in tool.diffs:
         lines.append((f"  {one_line(exact(diff.path))} (+{diff.added} -{diff.removed})", "strong"))
         patch = quoted(exact(await client.text(session_id, diff.patch)))
-        lines += [(text, _PATCH_TONES.get(text.removeprefix(GUTTER)[:1], "plain")) for text, _ in patch]
+        lines += [(text, PATCH_TONES.get(text.removeprefix(GUTTER)[:1], "plain")) for text, _ in patch]
     return lines
 
 

@@ -56,6 +56,9 @@ COMMANDS = Group(
                 "log": "transcripts:log",
                 "calls": "transcripts:calls",
                 "export": "transcripts:export",
+                "checkpoints": "checkpoints:list_checkpoints",
+                "diff": "checkpoints:diff",
+                "restore": "checkpoints:restore",
                 "set": "sessions:set_settings",
                 "queue": Group(
                     "See and change the prompts that wait their turn.",

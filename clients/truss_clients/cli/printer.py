@@ -10,6 +10,7 @@ from truss_api import limits
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.item_pb2 import Item, ItemStatus, NoticeLevel
 from truss_clients.cli.cards import card, outcome, quoted, tool_details, tool_title
+from truss_clients.cli.changes import checkpoint_lines
 from truss_clients.cli.report import print_json, word
 from truss_clients.cli.screen import Line, Tone, screen
 from truss_clients.client import Client
@@ -149,6 +150,8 @@ class Printer:
             case "notice":
                 heading = f"[{word(NoticeLevel, item.notice.level)}] {one_line(item.notice.title)}"
                 return [(heading, _NOTICE_TONES.get(item.notice.level, "dim")), *self._excerpt(entry, 40)]
+            case "checkpoint":
+                return checkpoint_lines(item.checkpoint, None if self._whole else PREVIEW_LINES)
             case "call":
                 return []
             case _:

@@ -222,6 +222,9 @@ class RestoreCheckpointResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CHECKPOINT_FIELD_NUMBER: _builtins.int
+    NOT_RESTORED_FIELD_NUMBER: _builtins.int
+    not_restored: _builtins.str
+    """Paths that had to stay as they are, a line each with its reason. The transcript gets them as a notice."""
     @_builtins.property
     def checkpoint(self) -> Global___Checkpoint:
         """The restore's own. The session's transcript gets it as an item."""
@@ -230,10 +233,11 @@ class RestoreCheckpointResponse(_message.Message):
         self,
         *,
         checkpoint: Global___Checkpoint | None = ...,
+        not_restored: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "not_restored", b"not_restored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -274,7 +274,7 @@ class FilePatch(_message.Message):
     truncated: _builtins.bool
     """There was more."""
     old_mode: _builtins.str
-    """Octal, such as "100755". Both are set only if the mode changed."""
+    """Octal, such as "100755". Both are set only if the mode changed; an added or deleted file has just one."""
     new_mode: _builtins.str
     @_builtins.property
     def change(self) -> Global___FileChange: ...

@@ -1067,12 +1067,17 @@ class StopHarness(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    DELETED_FOLDER_FIELD_NUMBER: _builtins.int
+    deleted_folder: _builtins.str
+    """The session's folder, if the session was deleted: its checkpoints there go too."""
     def __init__(
         self,
+        *,
+        deleted_folder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_folder", b"deleted_folder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -47,7 +47,7 @@ async def close(tx: Transaction, session_id: str) -> Session:
 
 async def delete(tx: Transaction, session: Session) -> None:
     await outbox.discard_all(tx, session.id)
-    await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
+    await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness(deleted_folder=session.folder)))
     await tokens.revoke_agents(tx, session.id)
     await forget_answers(tx, session.id)
     for approval in await APPROVALS.select(tx, "session_id = ?", session.id):

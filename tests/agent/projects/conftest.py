@@ -44,16 +44,16 @@ GIT_CONFIG = """
 [i18n]
     logOutputEncoding = ISO-8859-1
 """
-INHERITED = {"GIT_DIR": "/nowhere", "GIT_INDEX_FILE": "/nowhere/index", "GIT_DIFF_OPTS": "-u0"}
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("stack").resolve())
     (stack.user_home / ".gitconfig").write_text(GIT_CONFIG)
+    inherited = {"GIT_DIR": f"{stack.root}/decoy", "GIT_INDEX_FILE": f"{stack.root}/index", "GIT_DIFF_OPTS": "-u0"}
     with contextlib.closing(stack):
         stack.start_hub()
-        stack.start_node(**INHERITED)
+        stack.start_node(**inherited)
         fake_agent.install(stack.api)
         yield stack
     assert "Traceback" not in stack.output(), stack.output()

@@ -48,7 +48,7 @@ def test_from_an_empty_repository_to_its_first_commit(api, project, refusal):
     assert list(diff(api, project, "STAGED")) == ["*.py"]
     assert "identity unknown" in refusal(api.CreateCommit, root=root, message="Start")
     introduce(project)
-    project.hook("pre-commit", "seq 5000; echo Lint failed in $(git diff --cached --name-only -- '*y'); exit 1")
+    project.hook("pre-commit", "seq 5000; printf 'Lint failed in '; git diff --cached --name-only -- '*y'; exit 1")
     assert refusal(api.CreateCommit, root=root, message="Start").endswith("Lint failed in *.py")
     project.hook("pre-commit", "(while [ ! -e done ]; do sleep 0.1; done) &")
     try:

@@ -233,7 +233,7 @@ export type FilePatch = Message<"truss_api.v1.FilePatch"> & {
   truncated: boolean;
 
   /**
-   * Octal, such as "100755". Both are set only if the mode changed.
+   * Octal, such as "100755". Both are set only if the mode changed; an added or deleted file has just one.
    *
    * @generated from field: string old_mode = 4;
    */

@@ -1,0 +1,1 @@
+"""Snapshots of a checkout round each turn, and going back to one."""

@@ -1,0 +1,115 @@
+"""Which files go into a snapshot."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from truss_agent.files.folders import is_checkout
+from truss_agent.files.names import parents_of
+from truss_api import limits
+
+FILE_BYTES = 20 * limits.MIB
+UNTRACKED_FILES = 10_000
+UNTRACKED_BYTES = 256 * limits.MIB
+
+_NESTED = "a repository of its own"
+
+
+class Stamp(NamedTuple):
+    """What `lstat` says of a file or link."""
+
+    mode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+
+class Survey:
+    """One look at the disk. It blocks."""
+
+    def __init__(self, root: Path) -> None:
+        # With the reason for each.
+        self.skipped: dict[str, str] = {}
+        self._root = f"{root}/"
+        self._real_folders = {"": True}
+
+    def choose(
+        self, tracked: set[str], untracked: set[str], keep: Collection[str], known: Mapping[str, Stamp]
+    ) -> dict[str, Stamp]:
+        """`keep` counts as tracked. What is `known` has not changed, and is not looked at again."""
+        nested = {path for path in untracked if path.endswith("/")}
+        self.skipped.update(dict.fromkeys(nested, _NESTED))
+        untracked = untracked - nested
+        untracked = self._within(untracked, tracked, lambda _: 1, UNTRACKED_FILES, f"{UNTRACKED_FILES:,}")
+        wanted = tracked.union(untracked, keep)
+        chosen = {path: found for path in wanted if (found := known.get(path) or self.stamp(path))}
+        untracked &= chosen.keys()
+        amount = f"{limits.describe_size(UNTRACKED_BYTES)} of"
+        fitting = self._within(untracked, tracked, lambda path: chosen[path].size, UNTRACKED_BYTES, amount)
+        for path in untracked.difference(fitting, keep):
+            del chosen[path]
+        return chosen
+
+    def stamp(self, path: str) -> Stamp | None:
+        """None if there is no such file, or it is skipped."""
+        try:
+            if not self._is_real_folder(path.rpartition("/")[0]):
+                return None
+            status = os.lstat(self._root + path)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            self.skipped[path] = f"unreadable: {error.strerror}"
+            return None
+        if stat.S_ISDIR(status.st_mode):
+            if is_checkout(Path(self._root + path)):
+                self.skipped[f"{path}/"] = _NESTED
+        elif not stat.S_ISLNK(status.st_mode) and not stat.S_ISREG(status.st_mode):
+            self.skipped[path] = "a pipe, socket or device"
+        elif status.st_size > FILE_BYTES:
+            self.skipped[path] = f"larger than {limits.describe_size(FILE_BYTES)}"
+        elif stat.S_ISREG(status.st_mode) and not os.access(self._root + path, os.R_OK):
+            self.skipped[path] = "unreadable"
+        else:
+            return Stamp(status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return None
+
+    def _is_real_folder(self, path: str) -> bool:
+        """It is a folder, and is reached through no link."""
+        if path not in self._real_folders:
+            above = self._is_real_folder(path.rpartition("/")[0])
+            self._real_folders[path] = False
+            try:
+                self._real_folders[path] = above and stat.S_ISDIR(os.lstat(self._root + path).st_mode)
+            except PermissionError:
+                self.skipped[f"{path}/"] = "unreadable"
+        return self._real_folders[path]
+
+    def _within(
+        self, paths: set[str], tracked: set[str], weigh: Callable[[str], int], limit: int, amount: str
+    ) -> set[str]:
+        """Skips the heaviest untracked folders, so that one full of data does not cost the new source its place."""
+        excess = sum(map(weigh, paths)) - limit
+        if excess <= 0:
+            return paths
+        in_use = {parent for path in tracked for parent in parents_of(path)}
+        groups = defaultdict(list)
+        for path in sorted(paths):
+            groups[next((parent for parent in parents_of(path) if parent not in in_use), path)].append(path)
+        left = set(paths)
+        for weight, name in sorted(((sum(map(weigh, group)), name) for name, group in groups.items()), reverse=True):
+            if excess <= 0:
+                break
+            excess -= weight
+            left.difference_update(groups[name])
+            self.skipped[name] = f"past the limit of {amount} untracked files"
+        return left
+
+
+def really_ignored(listed: list[str]) -> list[str]:
+    """Git also lists a folder that only holds ignored files, beside those files. The folder itself is not ignored."""
+    holders = {parent for path in listed for parent in parents_of(path)}
+    return [path for path in listed if path not in holders]

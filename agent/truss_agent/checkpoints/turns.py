@@ -1,0 +1,140 @@
+"""The snapshots round one session's turns. Nothing that goes wrong here stops a turn."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
+
+from truss_agent.checkpoints.checkouts import Checkout, Checkouts, list_reasons
+from truss_agent.checkpoints.snapshot import Snapshot
+from truss_agent.checkpoints.store import Record
+from truss_agent.checkpoints.survey import Stamp
+from truss_agent.harnesses.adapter import Prompt
+from truss_agent.sessions.events import SessionEvents
+from truss_agent.tasks import Background
+from truss_api.errors import TrussError
+from truss_api.v1 import item_pb2
+from truss_api.v1.checkpoint_pb2 import Checkpoint
+from truss_api.v1.node_pb2 import Event
+
+log = logging.getLogger(__name__)
+
+# A snapshot that takes longer goes on unheeded, and leaves the index warm for the next.
+_WAIT_SECONDS = 20
+_TOO_SLOW = f"Its snapshot took over {_WAIT_SECONDS} s. `git config truss.checkpoints false` turns them off."
+
+_Taken = tuple[Snapshot, dict[str, Stamp]]
+
+
+@dataclass
+class _Work:
+    """A turn in a checkout."""
+
+    checkout: Checkout
+    # Until it is waited for. Its result is None if checkpoints are off.
+    taking: asyncio.Task[_Taken | None] | None
+    # Once it is stored.
+    before: tuple[Record, _Taken] | None = None
+    carries_note: bool = False
+
+
+class TurnCheckpoints:
+    def __init__(self, checkouts: Checkouts, events: SessionEvents) -> None:
+        self._checkouts = checkouts
+        self._events = events
+        self._note = checkouts.note_for(events.session_id)
+        self._folder = ""
+        self._work: dict[str, _Work] = {}
+        self._endings = Background()
+
+    def begin(self, turn_id: str, folder: str) -> None:
+        """Starts the snapshot, beside the harness's own start.
+
+        A turn that the harness began has no folder. It is too late for a snapshot, but it holds restores off.
+        """
+        self._folder = folder or self._folder
+        with contextlib.suppress(TrussError):  # the harness will say what is wrong with the folder
+            if checkout := self._checkouts.holding(self._folder):
+                checkout.turns.add(turn_id)
+                self._work[turn_id] = _Work(checkout, asyncio.create_task(_take_before(checkout)) if folder else None)
+
+    async def ready(self, turn_id: str, prompt: Prompt) -> Prompt:
+        """Waits until the snapshot is safe. Gives the prompt with news of any restore."""
+        if not ((work := self._work.get(turn_id)) and (taking := work.taking)):
+            return prompt
+        work.taking = None
+        async with self._excusing("This turn has no checkpoint"):
+            if before := await asyncio.shield(taking):
+                record = Record(self._events.session_id, turn_id)
+                await work.checkout.store.save(record, "before", before[0])
+                work.before = record, before
+        with contextlib.suppress(OSError):
+            if not prompt.text.startswith("/"):  # a command must come first, and never reaches the model
+                prompt = replace(prompt, text=f"{self._note.read_text(encoding='utf-8')}\n{prompt.text}")
+                work.carries_note = True
+        return prompt
+
+    def end(self, turn_id: str, delivered: bool, announce: Callable[[], None]) -> None:
+        """Calls `announce` once the turn's checkpoint is complete, which is at once if it has none."""
+        work = self._work.pop(turn_id, None)
+        if work and work.carries_note and delivered:
+            with contextlib.suppress(OSError):
+                self._note.unlink()
+        if work and work.before:
+            self._endings.start(self._finish(work.checkout, *work.before, announce))
+            return
+        if work:
+            work.checkout.turns.discard(turn_id)
+            if work.taking:  # nobody needs it, or to know that it failed
+                work.taking.add_done_callback(lambda task: task.cancelled() or task.exception())
+        announce()
+
+    async def settle(self) -> None:
+        """Waits until every turn that has ended is announced."""
+        await self._endings.wait()
+
+    async def _finish(self, checkout: Checkout, record: Record, before: _Taken, announce: Callable[[], None]) -> None:
+        async with self._excusing("What this turn changed is not known"):
+            after = await asyncio.shield(_take_after(checkout, record, before[1]))
+            told = checkout.told.setdefault(record.session_id, set())
+            if news := {path: why for path, why in (before[0].skipped | after.skipped).items() if path not in told}:
+                told.update(news)
+                title = "Checkpoints leave some files out, and a restore leaves those alone"
+                self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, list_reasons(news))
+            if (checkpoint := await checkout.summarize(record, before[0], after)).file_count:
+                report(self._events, record.id, checkpoint)
+        checkout.turns.discard(record.id)
+        announce()
+        with contextlib.suppress(TrussError):  # the next turn tries again
+            await checkout.store.prune(checkout.deleted)
+
+    @contextlib.asynccontextmanager
+    async def _excusing(self, title: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(_WAIT_SECONDS):
+                yield
+        except Exception as error:
+            if not isinstance(error, TrussError | OSError):
+                log.exception("A checkpoint failed.")
+            cause = _TOO_SLOW if isinstance(error, TimeoutError) else str(error)
+            self._events.notice(item_pb2.NOTICE_LEVEL_WARNING, title, cause)
+
+
+def report(events: SessionEvents, turn_id: str, checkpoint: Checkpoint) -> None:
+    item = item_pb2.Item(id=f"checkpoint-{checkpoint.id}", turn_id=turn_id, checkpoint=checkpoint)
+    item.status = item_pb2.ITEM_STATUS_COMPLETED
+    events.emit(Event(item=item))
+
+
+async def _take_before(checkout: Checkout) -> _Taken | None:
+    async with checkout.lock:
+        return await checkout.index.take() if await checkout.wants_checkpoints() else None
+
+
+async def _take_after(checkout: Checkout, record: Record, before: dict[str, Stamp]) -> Snapshot:
+    """A file that the turn made git ignore is still compared."""
+    async with checkout.lock:
+        after, _ = await checkout.index.take(keep=before)
+        await checkout.store.save(record, "after", after)
+        return after
