@@ -10,13 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from truss_agent.checkpoints.index import PrivateIndex
-from truss_agent.checkpoints.snapshot import Snapshot, real_changes
+from truss_agent.checkpoints.snapshot import Snapshot, compare
 from truss_agent.checkpoints.store import KEEP_SECONDS, Record, Store
 from truss_agent.files.folders import checkout_of
 from truss_agent.files.names import to_wire
-from truss_agent.git.diffs import Change, Comparison
 from truss_agent.git.runner import Git
-from truss_api.errors import TrussError
+from truss_api.errors import Reason, TrussError
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 
 _LISTED_FILES = 100
@@ -42,13 +41,8 @@ class Checkout:
     async def wants_checkpoints(self) -> bool:
         return await self.git.text("config", "--type=bool", "--default=true", "--get", "truss.checkpoints") == "true"
 
-    def compare(self, old: Snapshot, new: Snapshot, paths: list[str], *, renames: bool = True) -> Comparison:
-        return Comparison(self.git, ("diff-tree", "-M" if renames else "--no-renames", old.tree, new.tree), paths)
-
     async def summarize(self, record: Record, before: Snapshot, after: Snapshot) -> Checkpoint:
-        changes: list[Change] = []
-        if before.tree != after.tree:
-            changes = real_changes(await self.compare(before, after, []).changes(), before, after)
+        _, changes = await compare(self.git, before, after)
         checkpoint = record.message()
         checkpoint.files.extend(change.message() for change in changes[:_LISTED_FILES])
         checkpoint.file_count = len(changes)
@@ -78,6 +72,13 @@ class Checkouts:
             self._by_root[root] = Checkout(root, self._folder / hashlib.sha256(bytes(root)).hexdigest()[:32])
         self._by_root[root].last_use = now
         return self._by_root[root]
+
+    def refuse_if_busy(self, checkout: Checkout) -> None:
+        """A submodule's files are also those of the checkout round it."""
+        for root, other in self._by_root.items():
+            overlaps = root in checkout.index.submodules or checkout.git.folder in other.index.submodules
+            if other.turns and (other is checkout or overlaps):
+                raise TrussError(Reason.BUSY, f"An agent is at work in {root}. Wait for its turn to end, or stop it.")
 
     def note_for(self, session_id: str) -> Path:
         """Holds what its agent has yet to hear of restores. A file, so that it outlasts a restart."""

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.checkpoints.snapshot import Snapshot, like
-from truss_agent.checkpoints.survey import Stamp, Survey, really_ignored
-from truss_agent.git.runner import UNTRACKED, Git, nul_joined
+from truss_agent.checkpoints.survey import Listing, Stamp, Survey
+from truss_agent.git.runner import Git, nul_joined
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 
@@ -34,6 +34,8 @@ class PrivateIndex:
     """
 
     def __init__(self, git: Git, folder: Path) -> None:
+        # Those that the last snapshot covered.
+        self.submodules: set[Path] = set()
         self._git = git
         self._folder = folder
         # None when what follows may not match the index on disk.
@@ -58,17 +60,15 @@ class PrivateIndex:
         if not (private and self._folder.exists()):
             private = await self._open()
         settled = time.time_ns() - _SETTLING_NS
-        tracked, untracked, ignored, touched = await asyncio.gather(
-            self._git.files("--cached"),
-            self._git.files(*UNTRACKED),
-            self._git.files(*UNTRACKED, "--ignored", "--directory"),
-            private.records("diff-files", "-z", "--name-only"),
+        listing, touched = await asyncio.gather(
+            Listing.read(self._git), private.records("diff-files", "-z", "--name-only")
         )
+        self.submodules = listing.submodules
         stale, survey = self._stale.union(touched), Survey(self._git.folder)
         known = self._files.copy()
         for path in stale:
             known.pop(path, None)
-        files = await asyncio.to_thread(survey.choose, set(tracked), set(untracked), keep, known)
+        files = await asyncio.to_thread(survey.choose, listing, keep, known)
         fresh = files.keys() - known.keys()
         limits.check_size("What there is to read", sum(files[path].size for path in fresh), _MOST_NEW_BYTES)
         if gone := stale | (known.keys() - files.keys()):
@@ -79,7 +79,7 @@ class PrivateIndex:
             self._tree = await private.text("write-tree")
         self._private, self._files = private, files
         self._stale = {path for path in fresh if files[path].ctime_ns > settled}
-        return await asyncio.to_thread(self._describe, really_ignored(ignored), survey.skipped, keep), files
+        return await asyncio.to_thread(self._describe, listing.ignored, survey.skipped, keep), files
 
     def _describe(self, ignored: list[str], skipped: dict[str, str], keep: Collection[str]) -> Snapshot:
         counts = Counter(stamp.mode for stamp in self._files.values() if stat.S_ISREG(stamp.mode))
@@ -99,8 +99,13 @@ class PrivateIndex:
             await plain.run("init", "--bare", "--template=", f"--object-format={object_format}", str(self._folder))
             attributes.parent.mkdir(exist_ok=True)
             attributes.write_text(_ATTRIBUTES)
+        # In a repository that several users share, new objects must stay theirs too.
+        sharing = await self._git.text("config", "--default=false", "--get", "core.sharedRepository")
         private = plain.using(
-            GIT_DIR=str(self._folder), GIT_WORK_TREE=str(root), GIT_OBJECT_DIRECTORY=str(root / objects)
+            f"core.sharedRepository={sharing}",
+            GIT_DIR=str(self._folder),
+            GIT_WORK_TREE=str(root),
+            GIT_OBJECT_DIRECTORY=str(root / objects),
         )
         paths, survey = await private.files(), Survey(root)
         settled = self._folder.stat().st_mtime_ns - _SETTLING_NS

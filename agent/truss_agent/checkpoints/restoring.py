@@ -29,14 +29,18 @@ class Restoration:
 
     async def run(self, present: Snapshot, target: Snapshot) -> None:
         have, want = await asyncio.gather(present.entries(self._git), target.entries(self._git))
-        for path in have.keys() - want.keys():
-            if target.lacked(path):
-                await self._attempt(self._delete, path)
+        unwanted = [path for path in have.keys() - want.keys() if target.lacked(path)]
+        for path in unwanted:
+            await self._attempt(self._delete, path)
+        # On a disk that ignores case, a file is gone too if another spelling of its name was deleted.
+        deleted = {path.casefold() for path in unwanted}
         modes = {path: target.mode_of(path, kind == EXECUTABLE) for path, (kind, _) in want.items() if kind != LINK}
         differing = [
             path
             for path in want
-            if have.get(path) != want[path] or (path in modes and modes[path] != stat.S_IMODE(self._saved[path].mode))
+            if have.get(path) != want[path]
+            or path.casefold() in deleted
+            or (path in modes and modes[path] != stat.S_IMODE(self._saved[path].mode))
         ]
         blobs = "".join(f"{want[path][1]}\n" for path in differing).encode()
         async with self._git.patient().reading("cat-file", "--batch", stdin=blobs) as output:

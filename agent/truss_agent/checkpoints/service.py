@@ -8,7 +8,7 @@ from pathlib import Path
 
 from truss_agent.checkpoints.checkouts import Checkout, Checkouts, list_reasons
 from truss_agent.checkpoints.restoring import Restoration
-from truss_agent.checkpoints.snapshot import Snapshot, real_changes
+from truss_agent.checkpoints.snapshot import Snapshot, compare
 from truss_agent.checkpoints.store import Record
 from truss_agent.checkpoints.turns import report
 from truss_agent.git.diffs import CONTEXT_LINES, wanted_paths
@@ -45,23 +45,22 @@ class CheckpointService:
             old, new = await _present(checkout, await _paths_of(checkout, span[0])), before
         else:
             old, new = before, await _after(checkout, span[-1], records)
-        comparison = checkout.compare(old, new, paths, renames=not request.restoring)
+        comparison, changes = await compare(checkout.git, old, new, paths, renames=not request.restoring)
         context = request.context_lines if request.HasField("context_lines") else CONTEXT_LINES
-        async with aclosing(comparison.patches(real_changes(await comparison.changes(), old, new), context)) as patches:
+        async with aclosing(comparison.patches(changes, context)) as patches:
             async for patch in patches:
                 yield pb.ReadCheckpointDiffResponse(patch=patch)
 
     async def RestoreCheckpoint(self, request: pb.RestoreCheckpointRequest) -> pb.RestoreCheckpointResponse:
         checkout = self._checkout(request.folder)
         async with checkout.lock:
-            if checkout.turns:
-                message = f"An agent is at work in {checkout.git.folder}. Wait for its turn to end, or stop it."
-                raise TrussError(Reason.BUSY, message)
+            self._checkouts.refuse_if_busy(checkout)
             records = await checkout.store.records(request.session_id)
             chosen = _find(records, request.checkpoint_id)
             target, keep = await _before(checkout, chosen), await _paths_of(checkout, chosen)
             record = Record(request.session_id, new_id(), chosen.id)
             present, saved = await checkout.index.take(keep)
+            self._checkouts.refuse_if_busy(checkout)  # its submodules are known only now
             await checkout.store.save(record, "before", present)
             restoration = Restoration(checkout.git, saved, Path(os.path.realpath(request.folder)))
             try:

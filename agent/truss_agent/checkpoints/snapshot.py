@@ -1,14 +1,15 @@
 """A checkout's files at one moment."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
 from truss_agent.files.names import parents_of
-from truss_agent.git.diffs import Change
+from truss_agent.git.diffs import Change, Comparison
 from truss_agent.git.runner import Git
-from truss_api.v1.common_pb2 import CHANGE_KIND_ADDED, CHANGE_KIND_DELETED
+from truss_api.v1.common_pb2 import CHANGE_KIND_ADDED, CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED
 
 LINK, EXECUTABLE = "120000", "100755"
 
@@ -30,7 +31,7 @@ class Snapshot:
 
     def encode(self) -> str:
         """One line of ASCII."""
-        return json.dumps(asdict(self))
+        return json.dumps({each.name: getattr(self, each.name) for each in fields(self)})
 
     @classmethod
     def decode(cls, line: str) -> Self:
@@ -62,7 +63,18 @@ def like(mode: int, executable: bool) -> int:
     return mode | (mode & 0o444) >> 2 if executable else mode
 
 
-def real_changes(changes: list[Change], old: Snapshot, new: Snapshot) -> list[Change]:
-    """Without the files that only seem to come or go, because one of the snapshots left them out."""
-    without = {CHANGE_KIND_ADDED: old, CHANGE_KIND_DELETED: new}
-    return [change for change in changes if change.kind not in without or without[change.kind].lacked(change.path)]
+async def compare(
+    git: Git, old: Snapshot, new: Snapshot, paths: Sequence[str] = (), *, renames: bool = True
+) -> tuple[Comparison, list[Change]]:
+    """The changes leave out files that only seem to come or go, because one of the snapshots did not take them."""
+
+    def is_real(change: Change) -> bool:
+        came = change.kind in (CHANGE_KIND_ADDED, CHANGE_KIND_RENAMED)
+        went = change.kind in (CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED)
+        return (not came or old.lacked(change.path)) and (not went or new.lacked(change.old_path))
+
+    comparison = Comparison(git, ("diff-tree", "-M" if renames else "--no-renames", old.tree, new.tree), paths)
+    changes = await comparison.changes() if old.tree != new.tree else []
+    if any(change.kind == CHANGE_KIND_RENAMED and not is_real(change) for change in changes):
+        return await compare(git, old, new, paths, renames=False)  # its other half may be real
+    return comparison, list(filter(is_real, changes))

@@ -1,20 +1,24 @@
 """Which files go into a snapshot."""
 
+import asyncio
 import os
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from truss_agent.files.folders import is_checkout
 from truss_agent.files.names import parents_of
+from truss_agent.git.runner import UNTRACKED, Git
 from truss_api import limits
 
 FILE_BYTES = 20 * limits.MIB
 UNTRACKED_FILES = 10_000
 UNTRACKED_BYTES = 256 * limits.MIB
 
+_SUBMODULE = "160000 "
 _NESTED = "a repository of its own"
 
 
@@ -27,6 +31,42 @@ class Stamp(NamedTuple):
     ctime_ns: int
 
 
+@dataclass
+class Listing:
+    """What git says is in a checkout and in its submodules."""
+
+    tracked: set[str]
+    untracked: set[str]
+    ignored: list[str]
+    submodules: set[Path]
+
+    @classmethod
+    async def read(cls, git: Git) -> Self:
+        tracked, untracked, ignored = await asyncio.gather(
+            git.files("--cached"), git.files(*UNTRACKED), git.files(*UNTRACKED, "--ignored", "--directory")
+        )
+        # A folder that only holds ignored files is listed beside them, though it is not ignored itself.
+        holders = {parent for path in ignored for parent in parents_of(path)}
+        listing = cls(set(tracked), set(untracked), [path for path in ignored if path not in holders], set())
+        if ".gitmodules" in listing.tracked:
+            for record in await git.files("--stage"):
+                if record.startswith(_SUBMODULE):
+                    await listing._enter(git, record.partition("\t")[2])
+        return listing
+
+    async def _enter(self, git: Git, name: str) -> None:
+        folder = git.folder / name
+        if not (is_checkout(folder) and folder.resolve() == folder):
+            self.ignored.append(f"{name}/")  # so that a restore leaves it alone once it is checked out
+            return
+        inner = await self.read(Git.at_top(str(folder)).unobserved())
+        self.tracked.discard(name)
+        self.tracked.update(f"{name}/{path}" for path in inner.tracked)
+        self.untracked.update(f"{name}/{path}" for path in inner.untracked)
+        self.ignored.extend(f"{name}/{path}" for path in inner.ignored)
+        self.submodules |= {folder, *inner.submodules}
+
+
 class Survey:
     """One look at the disk. It blocks."""
 
@@ -36,13 +76,11 @@ class Survey:
         self._root = f"{root}/"
         self._real_folders = {"": True}
 
-    def choose(
-        self, tracked: set[str], untracked: set[str], keep: Collection[str], known: Mapping[str, Stamp]
-    ) -> dict[str, Stamp]:
+    def choose(self, listing: Listing, keep: Collection[str], known: Mapping[str, Stamp]) -> dict[str, Stamp]:
         """`keep` counts as tracked. What is `known` has not changed, and is not looked at again."""
-        nested = {path for path in untracked if path.endswith("/")}
+        nested = {path for path in listing.untracked if path.endswith("/")}
         self.skipped.update(dict.fromkeys(nested, _NESTED))
-        untracked = untracked - nested
+        tracked, untracked = listing.tracked, listing.untracked - nested
         untracked = self._within(untracked, tracked, lambda _: 1, UNTRACKED_FILES, f"{UNTRACKED_FILES:,}")
         wanted = tracked.union(untracked, keep)
         chosen = {path: found for path in wanted if (found := known.get(path) or self.stamp(path))}
@@ -107,9 +145,3 @@ class Survey:
             left.difference_update(groups[name])
             self.skipped[name] = f"past the limit of {amount} untracked files"
         return left
-
-
-def really_ignored(listed: list[str]) -> list[str]:
-    """Git also lists a folder that only holds ignored files, beside those files. The folder itself is not ignored."""
-    holders = {parent for path in listed for parent in parents_of(path)}
-    return [path for path in listed if path not in holders]

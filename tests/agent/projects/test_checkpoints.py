@@ -112,6 +112,28 @@ def test_what_is_too_large_or_another_repository_is_left_alone(stack, api, proje
     assert len(list((project / "data").iterdir())) == 9991
 
 
+def test_a_submodules_files_are_covered(stack, api, project, refusal, tmp_path):
+    library = Checkout(tmp_path / "library").init({"code": "1", ".gitignore": "*.env\n"})
+    project.init()
+    for name in ("lib", "later"):
+        project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, name)
+    project.commit({"lib/code": "uncommitted", "lib/a.env": "key"})
+    project.git("submodule", "deinit", "-q", "later")
+    before, chat = project.contents(), Chat(stack, project.root)
+    turn = chat.run("echo 2 > lib/code; touch lib/new; rm lib/.gitignore; git submodule -q update --init later")
+    assert chat.changed(turn) == {"lib/code", "lib/new", "lib/.gitignore"}
+    later = {name: content for name, content in project.contents().items() if name.startswith("later/")}
+
+    inside = Chat(stack, project / "lib")
+    held = inside.send(script({"run": "touch begun"}, {"wait_for": str(tmp_path / "done")}))
+    wait_for((project / "lib/begun").exists, "the turn to begin")
+    assert refusal(api.RestoreCheckpoint, **chat.place, checkpoint_id=turn).startswith("BUSY")
+    (tmp_path / "done").touch()
+    api.wait_turn(held)
+    chat.restore(turn)
+    assert "later/code" in later and project.contents() == before | later
+
+
 def test_a_restore_never_writes_through_a_link(stack, api, project, tmp_path):
     outside = Checkout(tmp_path / "outside")
     outside.write({"file": "not ours"})
