@@ -22,8 +22,10 @@ _SETTINGS = (
     *("core.fileMode=true", "core.symlinks=true", "core.ignoreCase=false", "core.protectNTFS=false"),
     "core.precomposeUnicode=false",
 )
-# Git may compare times in whole seconds, so a file that changed this shortly before a look is read again.
+# Git may compare times in whole seconds, so it could miss a second change this soon after the first.
 _SETTLING_NS = 2 * 10**9
+# The same for `lstat`, on a disk that keeps fractions of a second.
+_TICK_NS = 30 * 10**6
 _MOST_NEW_BYTES = 2 * limits.GIB
 
 
@@ -41,7 +43,8 @@ class PrivateIndex:
         # None when what follows may not match the index on disk.
         self._private: Git | None = None
         self._files: dict[str, Stamp] = {}
-        self._stale: set[str] = set()
+        # Files to look at again whatever git says, each with the stamp that would prove it unchanged, if any can.
+        self._recent: dict[str, Stamp | None] = {}
         self._tree = ""
 
     async def take(self, keep: Collection[str] = ()) -> tuple[Snapshot, dict[str, Stamp]]:
@@ -59,26 +62,32 @@ class PrivateIndex:
         private, self._private = self._private, None
         if not (private and self._folder.exists()):
             private = await self._open()
-        settled = time.time_ns() - _SETTLING_NS
+        started = time.time_ns()
         listing, touched = await asyncio.gather(
             Listing.read(self._git), private.records("diff-files", "-z", "--name-only")
         )
         self.submodules = listing.submodules
-        stale, survey = self._stale.union(touched), Survey(self._git.folder)
+        doubted, survey = self._recent | dict.fromkeys(touched), Survey(self._git.folder)
         known = self._files.copy()
-        for path in stale:
+        for path in doubted:
             known.pop(path, None)
         files = await asyncio.to_thread(survey.choose, listing, keep, known)
-        fresh = files.keys() - known.keys()
+        looked_at = files.keys() - known.keys()
+        unchanged = {path for path in looked_at if files[path] == doubted.get(path)}
+        fresh = looked_at - unchanged
         limits.check_size("What there is to read", sum(files[path].size for path in fresh), _MOST_NEW_BYTES)
-        if gone := stale | (known.keys() - files.keys()):
+        if gone := (doubted.keys() - unchanged) | (known.keys() - files.keys()):
             await private.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_joined(gone))
         if fresh:
             await private.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=nul_joined(sorted(fresh)))
         if gone or fresh or not await private.resolve(f"{self._tree}^{{tree}}"):
             self._tree = await private.text("write-tree")
         self._private, self._files = private, files
-        self._stale = {path for path in fresh if files[path].ctime_ns > settled}
+        self._recent = {
+            path: _as_proof(files[path], started)
+            for path in looked_at
+            if path in fresh or files[path].ctime_ns > started - _SETTLING_NS  # a fresh one may have gone meanwhile
+        }
         return await asyncio.to_thread(self._describe, listing.ignored, survey.skipped, keep), files
 
     def _describe(self, ignored: list[str], skipped: dict[str, str], keep: Collection[str]) -> Snapshot:
@@ -110,6 +119,11 @@ class PrivateIndex:
         paths, survey = await private.files(), Survey(root)
         settled = self._folder.stat().st_mtime_ns - _SETTLING_NS
         self._files = await asyncio.to_thread(lambda: {path: stamp for path in paths if (stamp := survey.stamp(path))})
-        self._stale = {path for path in paths if path not in self._files or self._files[path].ctime_ns > settled}
+        self._recent = {path: None for path in paths if path not in self._files or self._files[path].ctime_ns > settled}
         self._tree = ""
         return private
+
+
+def _as_proof(stamp: Stamp, taken_ns: int) -> Stamp | None:
+    """None if the file could change again and keep this stamp."""
+    return stamp if stamp.ctime_ns < taken_ns - (_TICK_NS if stamp.ctime_ns % 10**9 else _SETTLING_NS) else None

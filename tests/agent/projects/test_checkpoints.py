@@ -74,6 +74,15 @@ def test_bytes_are_kept_whatever_git_is_told_to_convert(stack, project):
     assert project.contents() == before
 
 
+def test_a_change_that_keeps_size_and_time_is_seen(stack, project):
+    project.init({"a": "0", "model": ""})
+    for name in ("a", "model"):
+        os.utime(project / name, (1, 1))
+    chat = Chat(stack, project.root)
+    for digit in range(1, 6):
+        assert chat.changed(chat.run(f"printf {digit} > a; touch -r model a")) == {"a"}
+
+
 def test_what_git_ignores_at_either_end_is_never_lost(stack, project):
     project.init({".gitignore": ".env\ncache/\n*.log\n"})
     project.write({".env": "key", "cache/a": "old", "notes/a": "mine", "notes/b": "mine", "logs/a.log": ""})
