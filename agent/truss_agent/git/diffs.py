@@ -31,7 +31,6 @@ class Change:
     path: str
     old_mode: str = ""
     mode: str = ""
-    blob: str = ""
     # Lines added and removed, where they were counted.
     lines: tuple[int, int] | None = None
     binary: bool = False
@@ -58,11 +57,11 @@ class Comparison:
         by_path: dict[str, Change] = {}
         for field in fields:
             if field.startswith(":"):
-                old_mode, mode, _, blob, status = field[1:].split()
+                old_mode, mode, _, _, status = field[1:].split()
                 old_path = next(fields)
                 path = next(fields) if status[0] == "R" else old_path
                 kind = KINDS.get(status[0], common_pb2.CHANGE_KIND_MODIFIED)
-                by_path[path] = Change(kind, old_path, path, old_mode, mode, blob)
+                by_path[path] = Change(kind, old_path, path, old_mode, mode)
                 continue
             added, removed, path = field.split("\t", 2)
             if not path:

@@ -22,7 +22,7 @@ from truss_clients.queries import get_session
 _RESTORE_SECONDS = 900
 
 CheckpointId = Annotated[
-    str, typer.Argument(metavar="[CHECKPOINT]", help="One from `trussctl session checkpoints`.", show_default=False)
+    str, typer.Argument(metavar="CHECKPOINT", help="One from `trussctl session checkpoints`.", show_default=False)
 ]
 
 
