@@ -1,0 +1,89 @@
+"""What lasts only a while, on a hub whose clock the test moves."""
+
+import asyncio
+import contextlib
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.server.played_node import PlayedNode
+from tests.support.refusal import refused
+from truss_api.errors import Reason
+from truss_api.v1 import approval_pb2, common_pb2, watch_pb2
+from truss_server.startup import running_hub
+from truss_server.store.upkeep import prune
+
+
+class Timeline:
+    def __init__(self):
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+
+    async def run(self, stack, scenario):
+        """The scenario blocks, so it gets a thread."""
+        self._loop = asyncio.get_running_loop()
+        stack.home.create()
+        async with running_hub(stack.home, 0, 0, clock=lambda: self.now) as self._hub:
+            stack.api = stack.connect(stack.home.operator_token.read())
+            with contextlib.closing(await asyncio.to_thread(PlayedNode(stack).link)) as node:
+                await asyncio.to_thread(scenario, node)
+
+    def advance(self, **span):
+        self.now += timedelta(**span)
+        asyncio.run_coroutine_threadsafe(self._hub.database.write(prune), self._loop).result()
+
+
+@pytest.fixture
+def timeline():
+    return Timeline()
+
+
+async def test_a_sign_in_link_lasts_ten_minutes(bare_stack, timeline):
+    def scenario(node):
+        early, late = node.api.CreateLoginCode().code, node.api.CreateLoginCode().code
+        timeline.advance(minutes=9, seconds=59)
+        assert node.api.ExchangeLoginCode(code=early).secret
+        timeline.advance(seconds=1)
+        with refused(Reason.BAD_LOGIN_CODE, "expired"):
+            node.api.ExchangeLoginCode(code=late)
+
+    await timeline.run(bare_stack, scenario)
+
+
+async def test_an_expired_grant_answers_nothing(bare_stack, timeline):
+    def scenario(node):
+        session_id = node.new_session()
+        grant = {"session_id": session_id, "tool_kind": common_pb2.TOOL_KIND_EXECUTE, "pattern": "ls"}
+        with refused(Reason.INVALID, "in the past"):
+            node.api.CreateGrant(grant=grant | {"expire_time": timeline.now})
+        node.api.CreateGrant(grant=grant | {"expire_time": timeline.now + timedelta(hours=1)})
+
+        def state_of(approval_id):
+            tool = {"kind": common_pb2.TOOL_KIND_EXECUTE, "command": {"text": "ls"}}
+            asked = {"id": approval_id, "kind": approval_pb2.APPROVAL_KIND_PERMISSION, "tool": tool}
+            node.emit(session_id, {"approval_opened": asked})
+            return node.api.GetApproval(approval_id=approval_id).approval.state
+
+        assert state_of("a1") == approval_pb2.APPROVAL_STATE_ANSWERED
+        timeline.advance(hours=1)
+        assert state_of("a2") == approval_pb2.APPROVAL_STATE_OPEN
+        assert not node.api.ListGrants().grants
+
+    await timeline.run(bare_stack, scenario)
+
+
+async def test_a_cursor_from_before_a_forgotten_deletion_is_reset(bare_stack, timeline):
+    def scenario(node):
+        kept, gone = node.new_session(), node.new_session()
+        interest = {"topic": watch_pb2.TOPIC_SESSIONS, "cursor": node.api.ListSessions().cursor}
+        node.api.DeleteSession(session_id=gone)
+
+        def caught_up():
+            (update,) = next(node.api.Watch(interests=[interest])).updates
+            return update.reset, [(change.session.id, change.deletion.id) for change in update.changes]
+
+        timeline.advance(days=29)
+        assert caught_up() == (False, [("", gone)])
+        timeline.advance(days=2)
+        assert caught_up() == (True, [(kept, "")])
+
+    await timeline.run(bare_stack, scenario)

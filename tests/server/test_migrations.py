@@ -1,0 +1,57 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.support.refusal import refused
+from truss_api.errors import Reason
+from truss_server.store.migrate import MIGRATIONS, migrate
+
+CURRENT = len(list(MIGRATIONS.glob("*.sql")))
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return database.execute(sql).fetchall()
+
+
+@pytest.fixture
+def database(tmp_path):
+    path = tmp_path / "truss.db"
+    migrate(path)
+    query(path, "INSERT INTO harness_definitions VALUES ('mine', x'00')")
+    return path
+
+
+def with_next(tmp_path, script):
+    folder = shutil.copytree(MIGRATIONS, tmp_path / "migrations")
+    (folder / "9999_next.sql").write_text(script)
+    return folder
+
+
+def test_a_backup_is_made_before_migrating_and_only_then(tmp_path, database):
+    migrate(database)
+    assert not list(tmp_path.glob("*.backup"))
+
+    migrate(database, with_next(tmp_path, "UPDATE harness_definitions SET name = 'moved';"))
+    (backup,) = tmp_path.glob("*.backup")
+    assert query(backup, "SELECT name FROM harness_definitions") == [("mine",)]
+    assert query(database, "SELECT name FROM harness_definitions") == [("moved",)]
+    assert query(database, "PRAGMA user_version") == [(CURRENT + 1,)]
+
+
+def test_a_migration_that_fails_changes_nothing(tmp_path, database):
+    with refused(Reason.BAD_STATE_FILE, "no such table"):
+        migrate(database, with_next(tmp_path, "DELETE FROM harness_definitions; DROP TABLE absent;"))
+    assert query(database, "SELECT name FROM harness_definitions") == [("mine",)]
+    assert query(database, "PRAGMA user_version") == [(CURRENT,)]
+
+
+def test_a_newer_database_and_a_damaged_one_are_named_and_left_alone(database):
+    query(database, "PRAGMA user_version = 999")
+    for content, reason in ((database.read_bytes(), Reason.VERSION_MISMATCH), (b"junk" * 999, Reason.BAD_STATE_FILE)):
+        database.write_bytes(content)
+        with refused(reason, str(database)):
+            migrate(database)
+        assert database.read_bytes() == content
