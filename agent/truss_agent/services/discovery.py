@@ -14,6 +14,7 @@ from truss_agent.sessions.probe import ModelProbe
 from truss_agent.text import clip, valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import discovery_pb2 as pb
+from truss_api.v1.harness_pb2 import HarnessDefinition
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +54,10 @@ class DiscoveryService:
         harness = await self._catalog.available(request.harness)
         if not (template := harness.declaration.entry.native_command):
             raise TrussError(Reason.UNSUPPORTED, f"{request.harness} has no terminal that can continue a chat.")
-        words = []
-        if profile := harness.declaration.definition:
-            words += [f"-u {shlex.quote(name)}" for name in profile.unset_env]
-            words += [_assignment(name, value) for name, value in sorted(profile.env.items())]
+        profile = harness.declaration.definition or HarnessDefinition()
+        declared = {k: v for k, v in harness.declaration.entry.env.items() if k not in profile.unset_env}
+        words = [f"-u {shlex.quote(name)}" for name in profile.unset_env]
+        words += [_assignment(name, value) for name, value in sorted((declared | dict(profile.env)).items())]
         arguments = [word.replace("{native_id}", request.native_id) for word in template[1:]]
         program = shlex.join([beside(harness.command[0], template[0]), *arguments])
         command = " ".join(["env", *words, program]) if words else program

@@ -8,7 +8,7 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from truss_agent.harnesses.acp.content import prompt_blocks, text_block
+from truss_agent.harnesses.acp.content import PromptFormat, text_block
 from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
 from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
 from truss_agent.harnesses.acp.quirks import read_quirks
@@ -40,7 +40,7 @@ class AcpAdapter(Adapter):
         # The agent's answer to `initialize`, and the optional session methods that it names.
         self._agent: Json = {}
         self._offers: set[str] = set()
-        self._takes_images = False
+        self._format = PromptFormat()
         self._replaying = False
         self._turn: Turn | None = None
         self._pause: asyncio.TimerHandle | None = None
@@ -63,7 +63,10 @@ class AcpAdapter(Adapter):
         capabilities = self._agent.get("agentCapabilities") or {}
         self._offers = {name for name, on in (capabilities.get("sessionCapabilities") or {}).items() if on is not None}
         self._offers |= {"load"} if capabilities.get("loadSession") else set()
-        self._takes_images = bool((capabilities.get("promptCapabilities") or {}).get("image"))
+        takes = capabilities.get("promptCapabilities") or {}
+        self._format = PromptFormat(
+            bool(takes.get("image")), bool(takes.get("embeddedContext")), self._quirks.unescaped_uris
+        )
 
         earlier = self.launch.native_id or self.launch.fork_native_id
         state = await self._take_up(earlier) if earlier else None
@@ -81,7 +84,7 @@ class AcpAdapter(Adapter):
 
     async def prompt(self, prompt: Prompt) -> None:
         self._end_pause()
-        blocks = prompt_blocks(prompt, images=self._takes_images)
+        blocks = self._format.blocks(prompt)
         if not prompt.text.startswith("/"):
             blocks, self._preface = [*map(text_block, self._preface), *blocks], []
         self._replaying = False
@@ -95,11 +98,11 @@ class AcpAdapter(Adapter):
             self._preface += [f"{note}\n\n" for note in turn.notes]
 
     async def steer(self, prompt: Prompt) -> bool:
-        return self._turn is not None and await self._turn.steer(prompt_blocks(prompt, images=self._takes_images))
+        return self._turn is not None and await self._turn.steer(self._format.blocks(prompt))
 
     async def cancel(self) -> None:
         if self._turn:
-            self._turn.cancelled = True
+            self._turn.cancelled = self._transcript.tools.cancelling = True
             await self._connected.notify("session/cancel", {"sessionId": self._session_id})
 
     async def configure(self, setting_id: str, value: str) -> None:
@@ -172,7 +175,7 @@ class AcpAdapter(Adapter):
         return Capabilities(
             streaming="streaming" in entry.capabilities or not entry.capabilities,
             steer=bool(self._quirks.steer),
-            images=self._takes_images,
+            images=self._format.images,
             resume=bool(self._offers & {"load", "resume"}),
             fork="fork" in self._offers,
             history=bool(entry.history),

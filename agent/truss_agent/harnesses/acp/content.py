@@ -3,31 +3,50 @@
 from __future__ import annotations
 
 import base64
+import contextlib
+from dataclasses import dataclass
 
 from truss_agent.harnesses.adapter import HarnessError, Json, Prompt, PromptFile
+from truss_agent.harnesses.native import IMAGE_TYPES
+from truss_api import limits
 
-_IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+# A longer text is only linked, so that the agent chooses how much of it to read.
+_MOST_EMBEDDED = 64 * limits.KIB
 
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-def prompt_blocks(prompt: Prompt, *, images: bool) -> list[Json]:
-    """Attached images go inline where the agent takes them. Every agent must accept a link to any other file."""
-    blocks = [text_block(prompt.text)] if prompt.text else []
-    return blocks + [_file_block(file, images) for file in prompt.files]
+@dataclass(frozen=True)
+class PromptFormat:
+    """What one agent takes. Every agent must accept a link, but may not be allowed to follow it out of its folder."""
 
+    images: bool = False
+    embedded_text: bool = False
+    unescaped_uris: bool = False
 
-def _file_block(file: PromptFile, images: bool) -> Json:
-    if not images or file.mentioned or file.media_type not in _IMAGE_TYPES:
-        link = {"type": "resource_link", "uri": file.path.as_uri(), "name": file.path.name}
-        return link | ({"mimeType": file.media_type} if file.media_type else {})
-    try:
-        data = file.path.read_bytes()
-    except OSError as error:
-        raise HarnessError(f"Cannot read {file.path}: {error.strerror}.") from error
-    return {"type": "image", "mimeType": file.media_type, "data": base64.b64encode(data).decode()}
+    def blocks(self, prompt: Prompt) -> list[Json]:
+        blocks = [text_block(prompt.text)] if prompt.text else []
+        for file in prompt.files:
+            try:
+                blocks.append(self._file_block(file))
+            except OSError as error:
+                raise HarnessError(f"Cannot read {file.path}: {error.strerror}.") from error
+        return blocks
+
+    def _file_block(self, file: PromptFile) -> Json:
+        path = file.path
+        about = {"uri": f"file://{path}" if self.unescaped_uris else path.as_uri()}
+        about |= {"mimeType": file.media_type} if file.media_type else {}
+        if file.media_type in IMAGE_TYPES:
+            if self.images and not file.mentioned:
+                data = base64.b64encode(path.read_bytes()).decode()
+                return {"type": "image", "mimeType": file.media_type, "data": data}
+        elif self.embedded_text and path.is_file() and path.stat().st_size <= _MOST_EMBEDDED:
+            with contextlib.suppress(UnicodeDecodeError):
+                return {"type": "resource", "resource": {**about, "text": path.read_text(encoding="utf-8-sig")}}
+        return {"type": "resource_link", "name": path.name, **about}
 
 
 def block_text(block: Json) -> str:

@@ -34,6 +34,8 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     loads_unknown_ids: bool = False
     # It writes files itself, and would have the client write them too.
     own_files: bool = False
+    # It takes what follows `file://` for a path, without decoding it.
+    unescaped_uris: bool = False
 
     # How a prompt joins the running turn: as a second prompt, as `/steer TEXT`, or by `_session/steering`.
     steer: Literal["", "prompt", "command", "extension"] = ""

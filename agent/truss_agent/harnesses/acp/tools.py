@@ -38,6 +38,8 @@ class Tool:
     exit_code: int | None = None
     # The agent has asked for permission to run it.
     asked: bool = False
+    # It ended because the turn was cancelled.
+    stopped: bool = False
 
     @property
     def ended(self) -> bool:
@@ -54,6 +56,7 @@ class Tools:
         self._known: dict[str, Tool] = {}
         self._count = 0
         self.terminal_owners: dict[str, Tool] = {}
+        self.cancelling = False
 
     @property
     def any_open(self) -> bool:
@@ -70,6 +73,9 @@ class Tools:
             self._count += 1
             tool = self._open[call_id] = self._known[call_id] = Tool(f"tool-{self._count}")
         self._merge(tool, change)
+        if self.cancelling and tool.ended and call_id in self._open:
+            # Agents call a command that they killed "completed". An edit that completes has been made.
+            tool.stopped = tool.fields["status"] == "failed" or self.kind(tool) == "execute"
         self.show(tool)
         self._write_output(tool, change)
         if tool.ended:
@@ -91,6 +97,8 @@ class Tools:
 
     def show(self, tool: Tool) -> None:
         status = STATUSES.get(tool.fields.get("status", ""), item_pb2.ITEM_STATUS_RUNNING)
+        if tool.stopped:
+            status = item_pb2.ITEM_STATUS_CANCELLED
         self._rows.put(Item(id=tool.item_id, status=status, tool_call=self.describe(tool)))
 
     def describe(self, tool: Tool) -> ToolCall:
@@ -131,6 +139,7 @@ class Tools:
     def end_turn(self) -> None:
         """Forgets the calls that have ended."""
         self.close_made_edits()
+        self.cancelling = False
         self._open.clear()
         self._known = {call_id: tool for call_id, tool in self._known.items() if not tool.ended}
         self.terminal_owners = {key: tool for key, tool in self.terminal_owners.items() if not tool.ended}

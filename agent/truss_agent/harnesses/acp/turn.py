@@ -34,6 +34,8 @@ class Turn:
         self.cancelled = False
         # What the agent is to be told once it stops, for want of a way to tell it sooner.
         self.notes: list[str] = []
+        # Notes that joined the work under way. An agent that stops at a denial drops them unread.
+        self._told: list[str] = []
         self._working = False
         # Prompts that were sent while it worked. The turn lasts until they are answered too.
         self._joined: list[asyncio.Future[Json]] = []
@@ -66,8 +68,8 @@ class Turn:
     async def tell(self, note: str) -> None:
         """Gets a note to an agent that is waiting for an answer: with that answer if it can, or else after its turn."""
         at_once = self._quirks.steer in ("command", "extension") and self._transcript.tools.any_open
-        if not (at_once and await self.steer([text_block(note)])):
-            self.notes.append(note)
+        joined = at_once and await self.steer([text_block(note)])
+        (self._told if joined else self.notes).append(note)
 
     def intercepts(self, update: Json) -> bool:
         """Follows the fate of each `/steer`. True for an acknowledgement, which is no part of the transcript."""
@@ -121,7 +123,12 @@ class Turn:
             raise HarnessError(plain_error(disguised_error))
         if reason in UNFINISHED:
             raise HarnessError(UNFINISHED[reason])
-        if reason != "end_turn":
+        told, self._told = self._told, []
+        if reason == "cancelled":
+            self.notes += told
+            if not self.notes:
+                self._reporter.notice(NOTICE_LEVEL_INFO, "The agent stopped, and waits for your next prompt")
+        elif reason != "end_turn":
             self._reporter.notice(NOTICE_LEVEL_WARNING, f'The agent ended its turn with the reason "{reason}"')
         elif self._quirks.fails_without_usage and not response.get("usage") and not is_command:
             log = "\n".join(self._stderr().split("\n")[-_STDERR_LINES:])

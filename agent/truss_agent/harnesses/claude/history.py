@@ -59,6 +59,8 @@ class _Chat:
         self._records = [record for record in self._load(path) if not record.get("isSidechain")]
         self._agent_ids = storage.agent_ids(path, problems)
         self._subagents_read: set[Path] = set()
+        # The last words of each agent so far, by its row's id.
+        self._last_said: dict[str, list[Json]] = {}
         self._recorder = Recorder()
         folder = next((record["cwd"] for record in self._records if "cwd" in record), "/")
         self._transcript = ClaudeTranscript(self._recorder, Path(folder))
@@ -97,6 +99,8 @@ class _Chat:
                 transcript.tell(item_pb2.NOTICE_LEVEL_ERROR, error)
             case {"type": "assistant", "message": message}:
                 transcript.reply(message, parent_id)
+                if said := [block for block in message["content"] if block["type"] == "text"]:
+                    self._last_said[parent_id] = said
                 for block in message["content"]:
                     if agent_id := self._agent_ids.get(block.get("id")):
                         self._read_subagent(block["id"], agent_id)
@@ -106,7 +110,10 @@ class _Chat:
                     if isinstance(structured, dict) and "agentId" in structured:
                         # Older versions note only here which subagent a call started.
                         self._read_subagent(block["tool_use_id"], structured["agentId"])
-                    transcript.tool_ended(block, structured, "toolDenialKind" in record)
+                    # A nested subagent's report is stored only inside a wrapping that is meant for the model.
+                    subagent_id = transcript.subagent_id(block["tool_use_id"])
+                    report = subagent_id and not block.get("is_error") and {"content": self._last_said.get(subagent_id)}
+                    transcript.tool_ended(block, structured or report, "toolDenialKind" in record)
             case {"type": "user"} if not parent_id:
                 self._user_record(record)
             case {"type": "attachment", "attachment": {"type": "queued_command", "prompt": prompt}}:
