@@ -197,7 +197,7 @@ def test_settings_outlive_the_process_and_a_lost_chat_is_owned_up_to(rig, model)
     fork = Chat(rig, chat.api.ForkSession(session_id=chat.id).session)
     chat.close()
     shutil.rmtree(sessions)
-    for orphan in (chat, fork):
+    for orphan in (fork, chat):
         orphan.run("who am I?")
         assert "the first words" not in orphan.last_request
         assert "lost its context" in orphan.items("notice")[-1].notice.title

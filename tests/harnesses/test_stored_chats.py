@@ -19,7 +19,7 @@ class PiFile:
     header = {"type": "session", "version": 3, "id": "chat", "cwd": "/work"}  # noqa: RUF012
     model = "acme/big"
 
-    def record(self, name, parent, kind, **fields):
+    def record(self, name, parent, kind, /, **fields):
         return {"type": kind, "id": name, "parentId": parent, "timestamp": "2026-01-02T03:04:05.000Z", **fields}
 
     def user(self, text, parent):

@@ -1,19 +1,23 @@
 """Rigs for the built-in harnesses that speak ACP."""
 
 import json
+import shlex
 
-from tests.harnesses.rigs.rig import Rig
+from tests.harnesses.rigs.rig import Rig, calling
 from tests.support import pinned
-from tests.support.scripted_model import MODELS, Step, ToolCall
-
-
-def calling(tool, **args):
-    return [Step(tools=[ToolCall(tool, args)])]
+from tests.support.scripted_model import MODELS
 
 
 class HermesRig(Rig):
     name = "hermes"
     other_model = ("custom:scripted-2", "scripted-2")
+    other_mode = "accept_edits"
+    slash_command = ("/version", "0.19.0")
+    prompt_option = "chat --quiet --query"
+
+    def install(self):
+        super().install()
+        self.link(pinned.program(self.name).with_name("hermes"))
 
     def configure(self):
         model = {"provider": "custom", "default": MODELS[0], "base_url": f"{self.model.url}/v1", "api_key": "dummy"}
@@ -32,6 +36,9 @@ class HermesRig(Rig):
 
     def edit(self, path, old, new):
         return calling("patch", path=str(path), old_string=old, new_string=new)
+
+    def plan(self, task):
+        return calling("todo", todos=[{"id": "1", "content": task, "status": "pending"}])
 
 
 class DshRig(Rig):
@@ -53,23 +60,36 @@ class DshRig(Rig):
         path = str(path)
         return calling("read", file_path=path) + calling("edit", file_path=path, old_string=old, new_string=new)
 
+    def plan(self, task):
+        return calling("todo_write", todos=[{"content": task, "status": "pending"}])
+
+    def with_prompt(self, native_command, prompt):
+        return f"echo {shlex.quote(prompt)} | ({native_command})"
+
 
 class OpencodeRig(Rig):
     name = "opencode"
-    stores_usage = False
+    slow = True
+    other_mode = "plan"
+    slash_command = ("/init", "AGENTS.md")
+    prompt_option = "run"
     other_model = ("scripted/scripted-2", "scripted-2")
 
     def configure(self):
+        model = {
+            "modalities": {"input": ["text", "image"], "output": ["text"]},
+            "limit": {"context": 128_000, "output": 8000},
+        }
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy"},
-            "models": {name: {"modalities": {"input": ["text", "image"], "output": ["text"]}} for name in MODELS},
+            "models": dict.fromkeys(MODELS, model),
         }
         config = {
             "model": f"scripted/{MODELS[0]}",
             "provider": {"scripted": provider},
             "enabled_providers": ["scripted"],
-            "permission": {"bash": "ask", "edit": "ask"},
+            "agent": {"build": {"permission": {"bash": "ask", "edit": "ask"}}},
             "autoupdate": False,
             "share": "disabled",
         }
@@ -82,9 +102,15 @@ class OpencodeRig(Rig):
         path = str(path)
         return calling("read", filePath=path) + calling("edit", filePath=path, oldString=old, newString=new)
 
+    def plan(self, task):
+        return calling("todowrite", todos=[{"content": task, "status": "pending", "priority": "high"}])
+
 
 class GeminiRig(Rig):
     name = "gemini"
+    slow = True
+    other_mode = "autoEdit"
+    slash_command = ("/about", "0.72.0")
     other_model = ("gemini-3.5-flash-lite", "gemini-3.5-flash-lite")
 
     def configure(self):
@@ -108,20 +134,37 @@ class GeminiRig(Rig):
 
 class CodexRig(Rig):
     name = "codex"
-    stores_usage = False
+    slow = True
+    other_mode = "read-only"
+    slash_command = ("/status", "Directory")
+    prompt_option = ""
     other_model = ("gpt-6.2-astra", "gpt-6.2-astra")
 
+    def install(self):
+        super().install()
+        self.link(pinned.program(self.name).with_name("codex"))
+
     def configure(self):
-        provider = {"name": "Scripted", "base_url": f"{self.model.url}/v1", "wire_api": "responses"}
-        config = {
-            "model": MODELS[0],
-            "model_provider": "scripted",
-            "model_providers": {"scripted": {**provider, "env_key": "OPENAI_API_KEY"}},
-            "analytics": {"enabled": False},
-        }
+        config = self.stack.user_home / ".codex/config.toml"
+        config.parent.mkdir()
+        config.write_text(f"""
+            model = "{MODELS[0]}"
+            model_provider = "scripted"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            features.plugins = false
+            tools.update_plan.enabled = true
+            projects."{self.stack.project}".trust_level = "trusted"
+
+            [model_providers.scripted]
+            name = "Scripted"
+            base_url = "{self.model.url}/v1"
+            wire_api = "responses"
+            env_key = "OPENAI_API_KEY"
+        """)
         # In its default mode a second model, not the user, answers requests for permission.
         self.stack.env["INITIAL_AGENT_MODE"] = "workspace-write"
-        self.stack.env.update(CODEX_CONFIG=json.dumps(config), OPENAI_API_KEY="dummy")
+        self.stack.env["OPENAI_API_KEY"] = "dummy"
 
     def shell(self, command):
         more = {"sandbox_permissions": "require_escalated", "justification": "The test needs it."}
@@ -130,3 +173,6 @@ class CodexRig(Rig):
     def edit(self, path, old, new):
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
         return calling("exec_command", cmd=f"apply_patch <<'EOF'\n{patch}\nEOF")
+
+    def plan(self, task):
+        return calling("update_plan", plan=[{"step": task, "status": "pending"}])

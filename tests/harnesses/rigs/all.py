@@ -14,8 +14,3 @@ ENTRIES = {
     for path in Path(harnesses.__file__).parent.glob(f"*/{MANIFEST_NAME}")
     for entry in load_manifest(path).harness
 }
-
-
-def declares(name, capability):
-    entry = ENTRIES[name]
-    return bool(entry.history) if capability == "history" else capability in entry.capabilities

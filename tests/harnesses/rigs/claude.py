@@ -1,10 +1,12 @@
-from tests.harnesses.rigs.rig import Rig
+from tests.harnesses.rigs.rig import Rig, calling
 from tests.support.scripted_model import Step, ToolCall
 
 
 class ClaudeRig(Rig):
     name = "claude"
     other_model = ("sonnet", "claude-sonnet-5-6")
+    other_mode = "acceptEdits"
+    slash_command = ("/context", "Context Usage")
     # It tries again, unannounced, with fewer and fewer of the API's optional features.
     attempts_on_400 = 4
 
@@ -25,3 +27,6 @@ class ClaudeRig(Rig):
         read = ToolCall("Read", {"file_path": str(path)})
         edit = ToolCall("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
         return [Step(tools=[read]), Step(tools=[edit])]
+
+    def plan(self, task):
+        return calling("TaskCreate", subject=task, description="-")

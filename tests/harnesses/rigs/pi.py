@@ -9,6 +9,7 @@ CONTEXT_WINDOW = 128_000
 class PiRig(Rig):
     name = "pi"
     other_model = ("scripted/scripted-2", "scripted-2")
+    slash_command = ("/compact", "compacted")
 
     def configure(self):
         model = {"input": ["text", "image"], "reasoning": True, "cost": PRICES, "contextWindow": CONTEXT_WINDOW}

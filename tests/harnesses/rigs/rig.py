@@ -1,10 +1,15 @@
 """What a test must know of one real harness to run it against the scripted model."""
 
 import json
+import shlex
 from abc import ABC, abstractmethod
 
 from tests.support import pinned
-from tests.support.scripted_model import Step
+from tests.support.scripted_model import Step, ToolCall
+
+
+def calling(tool, **args):
+    return [Step(tools=[ToolCall(tool, args)])]
 
 
 class Rig(ABC):
@@ -15,25 +20,33 @@ class Rig(ABC):
     prompt = model.script("touch", *rig.shell("touch a"), Step("Done."))
     """
 
-    # In the manifest, and in `pinned.PINS`.
+    # In the manifest, and in the manual's table.
     name: str
+    # It runs under `make test-all` only.
+    slow = False
     # A second model: the value that chooses it, and the name by which the provider is then asked for it.
     other_model: tuple[str, str]
     # The model to start on for a prompt with an image, if the default will not do.
     image_model = ""
-    # An imported chat has its token counts.
-    stores_usage = True
+    # A mode in which `edit` fares otherwise than in the default one.
+    other_mode = ""
+    # One of its slash commands, and words that this puts in the transcript or sends to the model.
+    slash_command = ("", "")
+    # Added to the command for its own terminal, this gives it a prompt.
+    prompt_option = "-p"
     # How many refusals with HTTP 400 it takes to fail a turn.
     attempts_on_400 = 1
 
     def __init__(self, stack, model):
         self.stack = stack
         self.model = model
-        program = pinned.program(self.name)
-        self.link(program)
+        self.install()
+        self.configure()
+
+    def install(self):
+        self.link(pinned.program(self.name))
         if pinned.PINS[self.name].registry == "npm":
             self.link(pinned.node())
-        self.configure()
 
     @abstractmethod
     def configure(self):
@@ -46,6 +59,13 @@ class Rig(ABC):
     @abstractmethod
     def edit(self, path, old, new) -> list[Step]:
         """Model replies that make it replace text in the file at this absolute path, whether or not it asks first."""
+
+    def plan(self, task) -> list[Step]:
+        """Model replies that put one task on its list, if it keeps one."""
+        raise NotImplementedError
+
+    def with_prompt(self, native_command, prompt):
+        return f"{native_command} {self.prompt_option} {shlex.quote(prompt)}"
 
     def link(self, program):
         """Puts a program on the stack's PATH."""

@@ -1,0 +1,50 @@
+"""What every harness does alike: the real, pinned programs, through a real hub and node, against the scripted model.
+
+Harnesses are slow to start, so each has one stack, and one chat that the cases share unless they need their own.
+"""
+
+import contextlib
+
+import pytest
+
+from tests.harnesses.chat import Chat
+from tests.harnesses.manual import CAPABILITIES
+from tests.harnesses.rigs.all import RIGS
+from tests.support.scripted_model import ScriptedModel
+from tests.support.stack import Stack
+from truss_api.v1 import session_pb2
+
+
+@pytest.fixture(scope="package")
+def rig(request, tmp_path_factory):
+    stack = Stack(tmp_path_factory.mktemp(request.param).resolve())
+    with ScriptedModel() as model, contextlib.closing(stack):
+        rig = RIGS[request.param](stack, model)
+        stack.start()
+        rig.shared_chat = Chat(rig)
+        yield rig
+
+
+def pytest_generate_tests(metafunc):
+    capability, present = getattr(metafunc.function, "needs", (None, True))
+    harnesses = [
+        pytest.param(name, marks=[pytest.mark.xdist_group(name), *[pytest.mark.slow] * rig.slow])
+        for name, rig in RIGS.items()
+        if capability is None or CAPABILITIES[name][capability] == present
+    ]
+    metafunc.parametrize("rig", harnesses, indirect=True, scope="package")
+
+
+@pytest.fixture(autouse=True)
+def tidy_up(rig):
+    """What a test leaves behind must not fail the next."""
+    yield
+    for session in rig.stack.api.ListSessions().sessions:
+        if session.id != rig.shared_chat.id or session.state != session_pb2.SESSION_STATE_IDLE:
+            Chat(rig, session).close()
+    print(rig.stack.output())
+
+
+@pytest.fixture
+def chat(rig):
+    return rig.shared_chat

@@ -1,0 +1,85 @@
+"""What the suite's cases are written with."""
+
+import contextlib
+import json
+import uuid
+
+import psutil
+
+from tests.support.waiting import wait_for
+from truss_api.v1 import item_pb2
+
+
+def needs(capability, *, present=True):
+    """The case exists only for the harnesses that have this row of the manual's table."""
+
+    def mark(test):
+        test.needs = capability, present
+        return test
+
+    return mark
+
+
+def lacks(capability):
+    return needs(capability, present=False)
+
+
+def unique(word):
+    return f"{word}-{uuid.uuid4().hex[:8]}"
+
+
+def script(rig, *steps):
+    return rig.model.script(unique("script"), *steps)
+
+
+def rows(chat, turn, kind):
+    return [item for item in chat.items(kind) if item.turn_id == turn.id]
+
+
+def reply(chat, turn):
+    messages = rows(chat, turn, "message")
+    return "".join(item.text for item in messages if item.message.speaker == item_pb2.SPEAKER_AGENT).strip()
+
+
+def requests(rig, prompt):
+    """What the model was sent for a prompt, each as its path and JSON."""
+    calls = [call for call in rig.model.calls if call.script and f"[[script:{call.script}]]" in prompt]
+    return [call.path + json.dumps(call.body, ensure_ascii=False) for call in calls]
+
+
+def start_long_command(rig, chat, *more_steps):
+    """Returns the prompt, its turn, the command's process, and the file whose creation ends that."""
+    name = unique("hold")
+    (rig.stack.project / f"{name}.sh").write_text(f"until [ -e {name}.go ]; do sleep 0.1; done\n")
+    prompt = script(rig, *rig.shell(f"sh {name}.sh"), *more_steps)
+    turn = chat.send(prompt)
+    chat.allow(chat.approval())
+
+    def running():
+        return next((p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sh", f"{name}.sh"]), None)
+
+    return prompt, turn, wait_for(running, "the command to start"), rig.stack.project / f"{name}.go"
+
+
+def allow_until_done(chat, turn):
+    """Returns the approvals that it asked for."""
+    asked = []
+
+    def ended():
+        for approval in chat.api.ListApprovals(session_id=chat.id).approvals:
+            asked.append(approval)
+            chat.allow(approval)
+        return chat.api.turn(turn).HasField("end_time")
+
+    wait_for(ended, "the turn to end", timeout=120)
+    chat.finish(turn)
+    return asked
+
+
+def wait_until_gone(process):
+    def gone():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    wait_for(gone, "the command's process to end")
