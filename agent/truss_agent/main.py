@@ -22,6 +22,7 @@ from truss_agent.sessions.probe import ModelProbe
 from truss_agent.sessions.prompts import Prompts
 from truss_agent.settings import Deadlines
 from truss_agent.spool.spool import Spool
+from truss_agent.terminals.service import TerminalService
 from truss_api import __version__, inherited_environment
 from truss_api.errors import TrussError
 from truss_api.home import Home
@@ -63,8 +64,11 @@ async def serve(home: Home) -> None:
     checkouts = Checkouts(home.node / "checkpoints")
     commands = Commands(spool, launcher, catalog, prompts, checkouts)
     probe = ModelProbe(launcher)
+    terminals = TerminalService(
+        trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
+    )
     services = Dispatcher(
-        FileService(), GitService(), CheckpointService(checkouts, spool), DiscoveryService(catalog, probe)
+        terminals, FileService(), GitService(), CheckpointService(checkouts, spool), DiscoveryService(catalog, probe)
     )
 
     launcher.install_trussctl()
@@ -80,7 +84,7 @@ async def serve(home: Home) -> None:
         try:
             await stopping.wait()
         finally:
-            await asyncio.gather(commands.close(), probe.close(), catalog.close())
+            await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close())
         await link.leave()
         linking.cancel()
         spool.close()

@@ -16,6 +16,12 @@ INLINE_BODY = 64 * KIB
 PIECE = MIB
 MESSAGE = 16 * MIB
 SPOOL = GIB
+SCROLLBACK = MIB
+TERMINAL_WRITE = 64 * KIB
+# Input that a terminal's program has not read yet.
+TERMINAL_BACKLOG = 8 * MIB
+# A count, for each host.
+TERMINALS = 64
 DEFAULT_PAGE_ROWS = 100
 MAX_PAGE_ROWS = 1000
 

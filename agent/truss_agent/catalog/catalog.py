@@ -1,6 +1,7 @@
 """Scans for harnesses when the hub asks, and answers for them until the next scan."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping
 
 from truss_agent.catalog.declarations import declare
@@ -28,6 +29,7 @@ class Catalog:
         self._home = home
         self._user_env = user_environment(node_env)
         self._configured_path = node_env.get("TRUSS_HARNESS_PATH")
+        self._search = SearchPath(os.pathsep.join(os.get_exec_path(self._user_env)))
         self._trees = trees
         self._problems = problems
         self._publish = publish
@@ -54,13 +56,17 @@ class Catalog:
             raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{name} cannot run on this host: {harness.row.problem}")
         return harness
 
+    def user_environment(self) -> dict[str, str]:
+        """With the PATH that the last scan found."""
+        return self._user_env | {"PATH": self._search.folders}
+
     async def close(self) -> None:
         await self._background.cancel()
 
     async def _scan(self, request: Scan) -> None:
         async with self._scanning:
-            search = await discover_search_path(self._user_env, self._configured_path, self._trees)
-            self._harnesses, faults = await asyncio.to_thread(self._look, request, search)
+            self._search = await discover_search_path(self._user_env, self._configured_path, self._trees)
+            self._harnesses, faults = await asyncio.to_thread(self._look, request, self._search)
             self._problems.set("manifests", faults)
             self._report(request.id)
         # One at a time, so that a start-up does not load the machine.

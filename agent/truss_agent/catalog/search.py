@@ -33,7 +33,7 @@ async def discover_search_path(env: Mapping[str, str], configured: str | None, t
     if configured is not None:
         folders += [os.path.expanduser(folder) for folder in configured.split(os.pathsep)]  # noqa: PTH111
     else:
-        shell = _login_shell(env)
+        shell = login_shell(env)
         try:
             folders += await _shell_folders(shell, env, trees)
         except TimeoutError:
@@ -86,7 +86,7 @@ def _where(path: str) -> str:
     return f"Looked in {', '.join(path.split(os.pathsep))}; TRUSS_HARNESS_PATH adds folders."
 
 
-def _login_shell(env: Mapping[str, str]) -> str:
+def login_shell(env: Mapping[str, str]) -> str:
     try:
         return env.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell
     except KeyError:

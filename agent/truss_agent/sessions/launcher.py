@@ -1,4 +1,4 @@
-"""What it takes to start any harness on this node."""
+"""What it takes to start any harness or terminal on this node."""
 
 import os
 import sys
@@ -33,6 +33,10 @@ class Launcher:
             "TRUSS_HUB": self.home.grpc_address.read() or "",
             "TRUSS_TOKEN": agent_token,
         }
+
+    def operator_environment(self, user_env: dict[str, str]) -> dict[str, str]:
+        """For a person's own shell, where `trussctl` is on the PATH and speaks to this home's hub."""
+        return user_env | {"PATH": f"{user_env['PATH']}{os.pathsep}{self._bin}", "TRUSS_HOME": str(self.home.root)}
 
     @property
     def _bin(self) -> Path:

@@ -23,7 +23,6 @@ RETURN_SECONDS = 10
 class _Relay(NamedTuple):
     first: RelayRequest
     rest: AsyncIterator[RelayRequest]
-    read: asyncio.Event
 
 
 class Link:
@@ -39,6 +38,8 @@ class Link:
         self._calls: dict[int, asyncio.Future[bytes]] = {}
         self._scans: dict[int, asyncio.Future[bytes]] = {}
         self._relays: dict[int, asyncio.Future[_Relay]] = {}
+        # Each is set when its stream is over, however early.
+        self._streams: dict[int, asyncio.Event] = {}
         self._closed = False
 
     def call(self, method: str, request: bytes) -> Awaitable[bytes]:
@@ -50,14 +51,15 @@ class Link:
         """Calls a host-bound RPC whose responses stream. They are read from the node no faster than they are taken."""
         # Random, so that a relay that was asked for on an earlier link cannot be taken for this one.
         call = HostCall(id=secrets.randbits(63), method=method, request=request, streaming=True)
-        relay = await self._ask(self._relays, call.id, LinkResponse(call=call))
+        self._streams[call.id] = asyncio.Event()
         try:
+            relay = await self._ask(self._relays, call.id, LinkResponse(call=call))
             message: RelayRequest | None = relay.first
             while message and not message.last:
                 yield message.result.response
                 message = await anext(relay.rest, None)
         finally:
-            relay.read.set()
+            self._streams.pop(call.id).set()
         if message is None:
             raise offline(self.host)
         if message.result.error_name:
@@ -65,11 +67,10 @@ class Link:
 
     async def relay(self, first: RelayRequest, rest: AsyncIterator[RelayRequest]) -> None:
         """Hands a node's Relay to the `stream` that asked for it, and returns when that is over."""
-        future = self._relays.get(first.result.id)
-        if future and not future.done():
-            read = asyncio.Event()
-            future.set_result(_Relay(first, rest, read))
-            await read.wait()
+        future, over = self._relays.get(first.result.id), self._streams.get(first.result.id)
+        if future and over and not future.done():
+            future.set_result(_Relay(first, rest))
+            await over.wait()
 
     def scan(self, definitions: Iterable[HarnessDefinition]) -> Awaitable[bytes]:
         scan = Scan(id=next(self._ids), definitions=definitions)
@@ -107,7 +108,8 @@ class Link:
 
     async def _answer(self, future: asyncio.Future[T]) -> T:
         try:
-            return await asyncio.wait_for(future, ANSWER_SECONDS)
+            async with asyncio.timeout(ANSWER_SECONDS):
+                return await future
         except TimeoutError:
             raise TrussError(Reason.TIMED_OUT, f"{self.host.name} did not answer in {ANSWER_SECONDS} s.") from None
 

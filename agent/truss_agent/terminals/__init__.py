@@ -1,0 +1,1 @@
+"""Real terminals, which live here so that they outlast the hub."""
