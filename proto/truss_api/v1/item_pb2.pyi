@@ -203,6 +203,7 @@ class Call(_message.Message):
     RETRY_OF_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
     SUBAGENT_ID_FIELD_NUMBER: _builtins.int
+    COST_ESTIMATED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The id of its item."""
     model: _builtins.str
@@ -227,6 +228,8 @@ class Call(_message.Message):
     """The id of the failed call that this one repeats."""
     subagent_id: _builtins.str
     """The subagent's item, if one made the call."""
+    cost_estimated: _builtins.bool
+    """`cost_usd` is the hub's reckoning from list prices, since the harness gave none."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -248,10 +251,11 @@ class Call(_message.Message):
         retry_of: _builtins.str = ...,
         start_time: _timestamp_pb2.Timestamp | None = ...,
         subagent_id: _builtins.str = ...,
+        cost_estimated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "error", b"error", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "id", b"id", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "provider", b"provider", "retry_of", b"retry_of", "start_time", b"start_time", "stop_reason", b"stop_reason", "subagent_id", b"subagent_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "error", b"error", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "id", b"id", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "provider", b"provider", "retry_of", b"retry_of", "start_time", b"start_time", "stop_reason", b"stop_reason", "subagent_id", b"subagent_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_write_tokens: _TypeAlias = _typing.Literal["cache_write_tokens"]  # noqa: Y015
     _WhichOneofArgType__cache_write_tokens: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens"]  # noqa: Y015

@@ -632,6 +632,7 @@ class SessionFacts(_message.Message):
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     ADDED_COST_USD_FIELD_NUMBER: _builtins.int
+    QUOTAS_FIELD_NUMBER: _builtins.int
     native_id: _builtins.str
     added_cost_usd: _builtins.float
     """Spent since the last report, by a harness that reports no cost on its calls."""
@@ -645,6 +646,10 @@ class SessionFacts(_message.Message):
     def capabilities(self) -> _common_pb2.Capabilities: ...
     @_builtins.property
     def context(self) -> _common_pb2.ContextUse: ...
+    @_builtins.property
+    def quotas(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Quota]:
+        """Each replaces the one of its name."""
+
     def __init__(
         self,
         *,
@@ -654,10 +659,11 @@ class SessionFacts(_message.Message):
         capabilities: _common_pb2.Capabilities | None = ...,
         context: _common_pb2.ContextUse | None = ...,
         added_cost_usd: _builtins.float | None = ...,
+        quotas: _abc.Iterable[_common_pb2.Quota] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__added_cost_usd: _TypeAlias = _typing.Literal["added_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__added_cost_usd: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd"]  # noqa: Y015

@@ -33,7 +33,7 @@ class _SessionStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SessionS
     """No turn is queued or at work. Its harness may or may not be running."""
     SESSION_STATE_WORKING: _SessionState.ValueType  # 2
     SESSION_STATE_WAITING: _SessionState.ValueType  # 3
-    """An approval is open."""
+    """An approval is open, or a budget holds its queue."""
     SESSION_STATE_CLOSED: _SessionState.ValueType  # 4
 
 class SessionState(_SessionState, metaclass=_SessionStateEnumTypeWrapper): ...
@@ -43,7 +43,7 @@ SESSION_STATE_IDLE: SessionState.ValueType  # 1
 """No turn is queued or at work. Its harness may or may not be running."""
 SESSION_STATE_WORKING: SessionState.ValueType  # 2
 SESSION_STATE_WAITING: SessionState.ValueType  # 3
-"""An approval is open."""
+"""An approval is open, or a budget holds its queue."""
 SESSION_STATE_CLOSED: SessionState.ValueType  # 4
 Global___SessionState: _TypeAlias = SessionState  # noqa: Y015
 
@@ -123,6 +123,9 @@ class Session(_message.Message):
     ACTIVITY_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     UNREAD_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    COST_ESTIMATED_FIELD_NUMBER: _builtins.int
+    HELD_BY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -157,6 +160,12 @@ class Session(_message.Message):
     """Of its last change."""
     unread: _builtins.bool
     """A turn has ended since a person last looked. UpdateSession clears it, and so does a new prompt."""
+    task_id: _builtins.str
+    """The task that it works on, if any."""
+    cost_estimated: _builtins.bool
+    """Some of `cost_usd` comes from list prices."""
+    held_by: _builtins.str
+    """Why its queue is not moving, as a sentence, if a budget holds it."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -207,10 +216,13 @@ class Session(_message.Message):
         activity_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
         unread: _builtins.bool = ...,
+        task_id: _builtins.str = ...,
+        cost_estimated: _builtins.bool = ...,
+        held_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "task_id", b"task_id", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

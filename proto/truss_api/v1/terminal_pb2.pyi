@@ -108,7 +108,7 @@ class TerminalOutput(_message.Message):
     modes: _builtins.bytes
     """With `reset`: escape sequences that restore what the lost output had switched on, such as the alternate screen."""
     replay: _builtins.bool
-    """It was written before this read began. Do not answer the queries in it."""
+    """It was written before this read began, which is not the terminal's first. Do not answer the queries in it."""
     ended: _builtins.bool
     """Nothing follows: the program has ended, or the terminal is gone."""
     def __init__(
@@ -303,7 +303,9 @@ class WriteTerminalRequest(_message.Message):
     writer_id: _builtins.str
     """Any string that is unique to one keyboard. Empty gives no protection from retries."""
     offset: _builtins.int
-    """The number of bytes that this writer has sent before. What the terminal has had already is dropped."""
+    """The number of bytes that this writer has sent before. What the terminal has had already is dropped,
+    and a gap is refused.
+    """
     data: _builtins.bytes
     """At most 64 KiB."""
     def __init__(

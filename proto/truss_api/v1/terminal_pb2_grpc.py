@@ -72,7 +72,8 @@ class TerminalServiceServicer:
     """
 
     def OpenTerminal(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """A host has at most 64. At that the oldest that has ended makes room, or else the answer is BUSY.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -93,7 +94,8 @@ class TerminalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WriteTerminal(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Answers at once. Up to 8 MiB waits for a program that is not reading; more is BUSY. A lone Ctrl-C discards it.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

@@ -34,6 +34,7 @@ class TerminalServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TerminalServiceAsyncStub: ...
     OpenTerminal: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.OpenTerminalRequest, _terminal_pb2.OpenTerminalResponse]
+    """A host has at most 64. At that the oldest that has ended makes room, or else the answer is BUSY."""
     ListTerminals: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ListTerminalsRequest, _terminal_pb2.ListTerminalsResponse]
     """Oldest first. TOPIC_TERMINALS has those of every host."""
     ReadTerminal: _grpc.UnaryStreamMultiCallable[_terminal_pb2.ReadTerminalRequest, _terminal_pb2.ReadTerminalResponse]
@@ -41,6 +42,7 @@ class TerminalServiceStub:
     A browser gets the same through WatchService.Watch.
     """
     WriteTerminal: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.WriteTerminalRequest, _terminal_pb2.WriteTerminalResponse]
+    """Answers at once. Up to 8 MiB waits for a program that is not reading; more is BUSY. A lone Ctrl-C discards it."""
     ResizeTerminal: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ResizeTerminalRequest, _terminal_pb2.ResizeTerminalResponse]
     """Where clients share a terminal, the last to resize it wins."""
     CloseTerminal: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.CloseTerminalRequest, _terminal_pb2.CloseTerminalResponse]
@@ -52,6 +54,7 @@ class TerminalServiceAsyncStub(TerminalServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     OpenTerminal: _aio.UnaryUnaryMultiCallable[_terminal_pb2.OpenTerminalRequest, _terminal_pb2.OpenTerminalResponse]  # type: ignore[assignment]
+    """A host has at most 64. At that the oldest that has ended makes room, or else the answer is BUSY."""
     ListTerminals: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ListTerminalsRequest, _terminal_pb2.ListTerminalsResponse]  # type: ignore[assignment]
     """Oldest first. TOPIC_TERMINALS has those of every host."""
     ReadTerminal: _aio.UnaryStreamMultiCallable[_terminal_pb2.ReadTerminalRequest, _terminal_pb2.ReadTerminalResponse]  # type: ignore[assignment]
@@ -59,6 +62,7 @@ class TerminalServiceAsyncStub(TerminalServiceStub):
     A browser gets the same through WatchService.Watch.
     """
     WriteTerminal: _aio.UnaryUnaryMultiCallable[_terminal_pb2.WriteTerminalRequest, _terminal_pb2.WriteTerminalResponse]  # type: ignore[assignment]
+    """Answers at once. Up to 8 MiB waits for a program that is not reading; more is BUSY. A lone Ctrl-C discards it."""
     ResizeTerminal: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ResizeTerminalRequest, _terminal_pb2.ResizeTerminalResponse]  # type: ignore[assignment]
     """Where clients share a terminal, the last to resize it wins."""
     CloseTerminal: _aio.UnaryUnaryMultiCallable[_terminal_pb2.CloseTerminalRequest, _terminal_pb2.CloseTerminalResponse]  # type: ignore[assignment]
@@ -72,7 +76,8 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _terminal_pb2.OpenTerminalRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_terminal_pb2.OpenTerminalResponse, _abc.Awaitable[_terminal_pb2.OpenTerminalResponse]]: ...
+    ) -> _typing.Union[_terminal_pb2.OpenTerminalResponse, _abc.Awaitable[_terminal_pb2.OpenTerminalResponse]]:
+        """A host has at most 64. At that the oldest that has ended makes room, or else the answer is BUSY."""
 
     @_abc_1.abstractmethod
     def ListTerminals(
@@ -97,7 +102,8 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _terminal_pb2.WriteTerminalRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_terminal_pb2.WriteTerminalResponse, _abc.Awaitable[_terminal_pb2.WriteTerminalResponse]]: ...
+    ) -> _typing.Union[_terminal_pb2.WriteTerminalResponse, _abc.Awaitable[_terminal_pb2.WriteTerminalResponse]]:
+        """Answers at once. Up to 8 MiB waits for a program that is not reading; more is BUSY. A lone Ctrl-C discards it."""
 
     @_abc_1.abstractmethod
     def ResizeTerminal(

@@ -4,13 +4,15 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/common.proto.
  */
 export const file_truss_api_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIqQBCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSEAoIb2xkX3BhdGgYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5DaGFuZ2VLaW5kEhIKBWFkZGVkGAQgASgNSACIAQESFAoHcmVtb3ZlZBgFIAEoDUgBiAEBEg4KBmJpbmFyeRgGIAEoCEIICgZfYWRkZWRCCgoIX3JlbW92ZWQiewoJRmlsZVBhdGNoEigKBmNoYW5nZRgBIAEoCzIYLnRydXNzX2FwaS52MS5GaWxlQ2hhbmdlEg0KBWh1bmtzGAIgASgJEhEKCXRydW5jYXRlZBgDIAEoCBIQCghvbGRfbW9kZRgEIAEoCRIQCghuZXdfbW9kZRgFIAEoCSLtAQoIVG9vbENhbGwSDAoEbmFtZRgBIAEoCRIkCgRraW5kGAIgASgOMhYudHJ1c3NfYXBpLnYxLlRvb2xLaW5kEg0KBXRpdGxlGAMgASgJEiMKB2NvbW1hbmQYBCABKAsyEi50cnVzc19hcGkudjEuQm9keRIhCgVpbnB1dBgFIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5Eg0KBXBhdGhzGAYgAygJEiEKBWRpZmZzGAcgAygLMhIudHJ1c3NfYXBpLnYxLkRpZmYSFgoJZXhpdF9jb2RlGAggASgFSACIAQFCDAoKX2V4aXRfY29kZSKdAQoHU2V0dGluZxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXZhbHVlGAMgASgJEi0KB2Nob2ljZXMYBCADKAsyHC50cnVzc19hcGkudjEuU2V0dGluZy5DaG9pY2UaOgoGQ2hvaWNlEg0KBXZhbHVlGAEgASgJEgwKBG5hbWUYAiABKAkSEwoLZGVzY3JpcHRpb24YAyABKAkiPwoMU2xhc2hDb21tYW5kEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDAoEaGludBgDIAEoCSKXAQoMQ2FwYWJpbGl0aWVzEhEKCXN0cmVhbWluZxgBIAEoCBINCgVzdGVlchgCIAEoCBIOCgZpbWFnZXMYAyABKAgSDgoGcmVzdW1lGAQgASgIEg0KBWNhbGxzGAUgASgIEgwKBGZvcmsYBiABKAgSDwoHaGlzdG9yeRgHIAEoCBIXCg9uYXRpdmVfdGVybWluYWwYCCABKAgiOwoKQ29udGV4dFVzZRIMCgR1c2VkGAEgASgNEgwKBHNpemUYAiABKA0SEQoJZXN0aW1hdGVkGAMgASgIKuMBCghUb29sS2luZBIZChVUT09MX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UT09MX0tJTkRfUkVBRBABEhIKDlRPT0xfS0lORF9FRElUEAISFAoQVE9PTF9LSU5EX0RFTEVURRADEhIKDlRPT0xfS0lORF9NT1ZFEAQSFAoQVE9PTF9LSU5EX1NFQVJDSBAFEhUKEVRPT0xfS0lORF9FWEVDVVRFEAYSEwoPVE9PTF9LSU5EX1RISU5LEAcSEwoPVE9PTF9LSU5EX0ZFVENIEAgSEwoPVE9PTF9LSU5EX09USEVSEAkqwwEKCkNoYW5nZUtpbmQSGwoXQ0hBTkdFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFDSEFOR0VfS0lORF9BRERFRBABEhgKFENIQU5HRV9LSU5EX01PRElGSUVEEAISFwoTQ0hBTkdFX0tJTkRfREVMRVRFRBADEhcKE0NIQU5HRV9LSU5EX1JFTkFNRUQQBBIZChVDSEFOR0VfS0lORF9VTlRSQUNLRUQQBRIaChZDSEFOR0VfS0lORF9DT05GTElDVEVEEAZiBnByb3RvMw");
+  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIqQBCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSEAoIb2xkX3BhdGgYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5DaGFuZ2VLaW5kEhIKBWFkZGVkGAQgASgNSACIAQESFAoHcmVtb3ZlZBgFIAEoDUgBiAEBEg4KBmJpbmFyeRgGIAEoCEIICgZfYWRkZWRCCgoIX3JlbW92ZWQiewoJRmlsZVBhdGNoEigKBmNoYW5nZRgBIAEoCzIYLnRydXNzX2FwaS52MS5GaWxlQ2hhbmdlEg0KBWh1bmtzGAIgASgJEhEKCXRydW5jYXRlZBgDIAEoCBIQCghvbGRfbW9kZRgEIAEoCRIQCghuZXdfbW9kZRgFIAEoCSLtAQoIVG9vbENhbGwSDAoEbmFtZRgBIAEoCRIkCgRraW5kGAIgASgOMhYudHJ1c3NfYXBpLnYxLlRvb2xLaW5kEg0KBXRpdGxlGAMgASgJEiMKB2NvbW1hbmQYBCABKAsyEi50cnVzc19hcGkudjEuQm9keRIhCgVpbnB1dBgFIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5Eg0KBXBhdGhzGAYgAygJEiEKBWRpZmZzGAcgAygLMhIudHJ1c3NfYXBpLnYxLkRpZmYSFgoJZXhpdF9jb2RlGAggASgFSACIAQFCDAoKX2V4aXRfY29kZSKdAQoHU2V0dGluZxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXZhbHVlGAMgASgJEi0KB2Nob2ljZXMYBCADKAsyHC50cnVzc19hcGkudjEuU2V0dGluZy5DaG9pY2UaOgoGQ2hvaWNlEg0KBXZhbHVlGAEgASgJEgwKBG5hbWUYAiABKAkSEwoLZGVzY3JpcHRpb24YAyABKAkiPwoMU2xhc2hDb21tYW5kEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDAoEaGludBgDIAEoCSKXAQoMQ2FwYWJpbGl0aWVzEhEKCXN0cmVhbWluZxgBIAEoCBINCgVzdGVlchgCIAEoCBIOCgZpbWFnZXMYAyABKAgSDgoGcmVzdW1lGAQgASgIEg0KBWNhbGxzGAUgASgIEgwKBGZvcmsYBiABKAgSDwoHaGlzdG9yeRgHIAEoCBIXCg9uYXRpdmVfdGVybWluYWwYCCABKAgiOwoKQ29udGV4dFVzZRIMCgR1c2VkGAEgASgNEgwKBHNpemUYAiABKA0SEQoJZXN0aW1hdGVkGAMgASgIIsoBCgVRdW90YRIMCgRuYW1lGAEgASgJEhoKDXVzZWRfZnJhY3Rpb24YAiABKAFIAIgBARISCgVsaW1pdBgDIAEoBEgBiAEBEhYKCXJlbWFpbmluZxgEIAEoBEgCiAEBEi4KCnJlc2V0X3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCWV4aGF1c3RlZBgGIAEoCEIQCg5fdXNlZF9mcmFjdGlvbkIICgZfbGltaXRCDAoKX3JlbWFpbmluZyJSCgZGaWx0ZXISEgoKcHJvamVjdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3Rhc2tfaWQYAyABKAkSDwoHaGFybmVzcxgEIAEoCSrjAQoIVG9vbEtpbmQSGQoVVE9PTF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoOVE9PTF9LSU5EX1JFQUQQARISCg5UT09MX0tJTkRfRURJVBACEhQKEFRPT0xfS0lORF9ERUxFVEUQAxISCg5UT09MX0tJTkRfTU9WRRAEEhQKEFRPT0xfS0lORF9TRUFSQ0gQBRIVChFUT09MX0tJTkRfRVhFQ1VURRAGEhMKD1RPT0xfS0lORF9USElOSxAHEhMKD1RPT0xfS0lORF9GRVRDSBAIEhMKD1RPT0xfS0lORF9PVEhFUhAJKsMBCgpDaGFuZ2VLaW5kEhsKF0NIQU5HRV9LSU5EX1VOU1BFQ0lGSUVEEAASFQoRQ0hBTkdFX0tJTkRfQURERUQQARIYChRDSEFOR0VfS0lORF9NT0RJRklFRBACEhcKE0NIQU5HRV9LSU5EX0RFTEVURUQQAxIXChNDSEFOR0VfS0lORF9SRU5BTUVEEAQSGQoVQ0hBTkdFX0tJTkRfVU5UUkFDS0VEEAUSGgoWQ0hBTkdFX0tJTkRfQ09ORkxJQ1RFRBAGYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A point in the hub's history. A page carries the one at which it was read; watch from it to miss nothing.
@@ -528,6 +530,92 @@ export type ContextUse = Message<"truss_api.v1.ContextUse"> & {
  */
 export const ContextUseSchema: GenMessage<ContextUse> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_common, 10);
+
+/**
+ * One of a provider's limits. What is absent was not reported.
+ *
+ * @generated from message truss_api.v1.Quota
+ */
+export type Quota = Message<"truss_api.v1.Quota"> & {
+  /**
+   * Such as "five hour" or "tokens".
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * From 0 to 1.
+   *
+   * @generated from field: optional double used_fraction = 2;
+   */
+  usedFraction?: number | undefined;
+
+  /**
+   * @generated from field: optional uint64 limit = 3;
+   */
+  limit?: bigint | undefined;
+
+  /**
+   * @generated from field: optional uint64 remaining = 4;
+   */
+  remaining?: bigint | undefined;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp reset_time = 5;
+   */
+  resetTime?: Timestamp | undefined;
+
+  /**
+   * The provider is refusing calls until then.
+   *
+   * @generated from field: bool exhausted = 6;
+   */
+  exhausted: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.Quota.
+ * Use `create(QuotaSchema)` to create a new message.
+ */
+export const QuotaSchema: GenMessage<Quota> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_common, 11);
+
+/**
+ * Narrows a report to what meets all that is set.
+ *
+ * @generated from message truss_api.v1.Filter
+ */
+export type Filter = Message<"truss_api.v1.Filter"> & {
+  /**
+   * @generated from field: string project_id = 1;
+   */
+  projectId: string;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * @generated from field: string task_id = 3;
+   */
+  taskId: string;
+
+  /**
+   * A harness's name.
+   *
+   * @generated from field: string harness = 4;
+   */
+  harness: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Filter.
+ * Use `create(FilterSchema)` to create a new message.
+ */
+export const FilterSchema: GenMessage<Filter> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_common, 12);
 
 /**
  * What a tool call does, whatever the harness names it.

@@ -129,7 +129,7 @@ export type TerminalOutput = Message<"truss_api.v1.TerminalOutput"> & {
   modes: Uint8Array;
 
   /**
-   * It was written before this read began. Do not answer the queries in it.
+   * It was written before this read began, which is not the terminal's first. Do not answer the queries in it.
    *
    * @generated from field: bool replay = 5;
    */
@@ -338,7 +338,8 @@ export type WriteTerminalRequest = Message<"truss_api.v1.WriteTerminalRequest"> 
   writerId: string;
 
   /**
-   * The number of bytes that this writer has sent before. What the terminal has had already is dropped.
+   * The number of bytes that this writer has sent before. What the terminal has had already is dropped,
+   * and a gap is refused.
    *
    * @generated from field: uint64 offset = 4;
    */
@@ -459,6 +460,8 @@ export const CloseTerminalResponseSchema: GenMessage<CloseTerminalResponse> = /*
  */
 export const TerminalService: GenService<{
   /**
+   * A host has at most 64. At that the oldest that has ended makes room, or else the answer is BUSY.
+   *
    * @generated from rpc truss_api.v1.TerminalService.OpenTerminal
    */
   openTerminal: {
@@ -488,6 +491,8 @@ export const TerminalService: GenService<{
     output: typeof ReadTerminalResponseSchema;
   },
   /**
+   * Answers at once. Up to 8 MiB waits for a program that is not reading; more is BUSY. A lone Ctrl-C discards it.
+   *
    * @generated from rpc truss_api.v1.TerminalService.WriteTerminal
    */
   writeTerminal: {
