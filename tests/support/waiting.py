@@ -4,10 +4,10 @@ import time
 
 
 def wait_for(condition, what, timeout=60.0):
-    """Polls until `condition()` is truthy and returns that value."""
-    deadline = time.monotonic() + timeout
+    """Polls until `condition()` is truthy and returns that value. The longer it takes, the less often it looks."""
+    start = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > timeout:
             raise AssertionError(f"waited {timeout:g} s for {what}")
-        time.sleep(0.02)
+        time.sleep(min(0.02 + waited / 20, 0.2))
     return result

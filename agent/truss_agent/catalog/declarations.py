@@ -29,7 +29,7 @@ class Declaration:
 def declare(plugins: Path, definitions: Iterable[HarnessDefinition]) -> tuple[dict[str, Declaration], list[str]]:
     """By name, where a user's plugin hides a built-in and a definition hides both; and the manifests' faults."""
     declared: dict[str, Declaration] = {}
-    faults = []
+    faults = _misplaced(plugins)
     for root in (_BUILT_IN, plugins):
         for path in sorted(root.glob(f"*/{MANIFEST_NAME}")):
             try:
@@ -43,6 +43,16 @@ def declare(plugins: Path, definitions: Iterable[HarnessDefinition]) -> tuple[di
                     entry = msgspec.structs.replace(entry, command=command)
                 declared[entry.name] = Declaration(entry.name, entry, path.parent if root == plugins else None)
     return declared | {definition.name: _define(definition, declared) for definition in definitions}, faults
+
+
+def _misplaced(plugins: Path) -> list[str]:
+    """Files that were surely meant as manifests."""
+    return [
+        f"A plugin was skipped. {path} must be saved as {plugins / 'NAME' / MANIFEST_NAME}."
+        for path in sorted([*plugins.glob("*"), *plugins.glob("*/*")])
+        if path.name.lower().replace("_", "-").startswith(MANIFEST_NAME)
+        and (path.parent == plugins or not (path.parent / MANIFEST_NAME).exists())
+    ]
 
 
 def _define(definition: HarnessDefinition, declared: dict[str, Declaration]) -> Declaration:

@@ -74,12 +74,15 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
     )
     if row.problem:
         return Located(declaration, row, [], {})
+    env: dict[str, str] = {}
     try:
         env = with_profile({**user_env, "PATH": search.folders}, additions, profile.unset_env)
         program = find_program(entry.command[0], env.setdefault("PATH", os.defpath))
         row.path = valid_text(str(program))
         env["PATH"] = path_for_interpreter(program, env["PATH"])
     except HarnessError as error:
+        if not env or row.path or profile.command:
+            row.install_command = ""  # installing would not help, and clients show it in place of the problem
         row.problem = valid_text(f"{str(error).strip()} {search.gap}".strip())
         return Located(declaration, row, [], {})
     row.available = True

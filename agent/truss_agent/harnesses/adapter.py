@@ -110,6 +110,8 @@ class Launch:
     spawn: Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
     # It is started only to list its models and gets no prompt, so it should store no conversation.
     probe: bool = False
+    # What the session had cost before this process.
+    cost_usd: float = 0.0
 
 
 @dataclass(frozen=True)

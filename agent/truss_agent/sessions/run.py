@@ -188,7 +188,18 @@ class HarnessRun:
             return HarnessProcess(self._child, self.reporter.events.sink.room, self._complain)
 
         entry, command = self._harness.declaration.entry, self._harness.command
-        return Launch(entry, command, env, folder, settings, spec.native_id, spec.fork_native_id, spawn, self._probe)
+        return Launch(
+            entry,
+            command,
+            env,
+            folder,
+            settings,
+            spec.native_id,
+            spec.fork_native_id,
+            spawn,
+            self._probe,
+            spec.cost_usd,
+        )
 
     def _complain(self, title: str, sample: str) -> None:
         self.reporter.notice(NOTICE_LEVEL_WARNING, title, sample)

@@ -858,12 +858,15 @@ class SessionSpec(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     NATIVE_ID_FIELD_NUMBER: _builtins.int
     FORK_NATIVE_ID_FIELD_NUMBER: _builtins.int
+    COST_USD_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
     """The conversation to resume. Empty starts one."""
     fork_native_id: _builtins.str
     """With no `native_id`: start from a copy of this conversation."""
+    cost_usd: _builtins.float
+    """What the session has cost so far, for a harness that reports only a running total."""
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values by setting id."""
@@ -876,10 +879,11 @@ class SessionSpec(_message.Message):
         settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         native_id: _builtins.str = ...,
         fork_native_id: _builtins.str = ...,
+        cost_usd: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "fork_native_id", b"fork_native_id", "harness", b"harness", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "harness", b"harness", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -135,6 +135,22 @@ def test_sign_in_first_names_the_way(agent, terminal):
     assert ("Set ACME_KEY" in error) != terminal
 
 
+def test_a_declared_way_to_sign_in_is_tried_once(unregistered):
+    agent = unregistered
+    agent.declare('login = "acme login"\nquirks.auth_method = "saved-login"')
+    chat = Chat(agent)
+    turn = chat.send("Go.")
+    agent.connect()
+    agent.refuse("session/new", "Authentication required", -32000)
+    assert agent.serve("authenticate") == {"methodId": "saved-login"}
+    agent.serve("session/new", sessionId=SESSION_ID)
+    agent.take_prompt()
+    agent.fail_turn("The login has expired", -32000)
+
+    error = chat.finish(turn, TURN_STATE_FAILED).error
+    assert "run `acme login`" in error and "has expired" in error
+
+
 def test_another_version_of_the_protocol_is_named(agent):
     chat = Chat(agent)
     turn = chat.send("Go.")

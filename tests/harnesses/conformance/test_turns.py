@@ -88,6 +88,26 @@ def test_deny(rig, chat):
     assert note in requests(rig, prompt)[-1]
 
 
+def test_a_grant_answers_the_same_command_and_no_longer_one(rig, chat):
+    name = unique("granted")
+    command = f"mkdir -p {name}"
+    first = chat.send(script(rig, *rig.shell(command), Step("Once.")))
+    chat.api.AnswerApproval(
+        approval_id=chat.approval().id, decision="DECISION_ALLOW", grant_scope="GRANT_SCOPE_SESSION"
+    )
+    chat.finish(first)
+    (rig.stack.project / name).rmdir()
+
+    again = chat.run(script(rig, *rig.shell(command), Step("Twice.")))
+    (card,) = rows(chat, again, "approval")
+    assert command in card.approval.answer.actor and (rig.stack.project / name).exists()
+
+    longer = chat.send(script(rig, *rig.shell(f"{command}; touch {name}/more"), Step("Understood.")))
+    chat.deny(chat.approval())
+    chat.finish(longer)
+    assert not (rig.stack.project / name / "more").exists()
+
+
 def test_cancel_mid_tool_and_go_on(rig, chat):
     word = unique("before")
     usual = chat.run(script(rig, Step(word)))

@@ -35,12 +35,13 @@ class AcpAdapter(Adapter):
         super().__init__(launch, reporter)
         self._quirks = read_quirks(launch.entry)
         self._transcript = Transcript(reporter, self._quirks, launch.folder)
-        self._facts = Facts(reporter, self._quirks)
+        self._facts = Facts(reporter, self._quirks, launch.cost_usd)
         self._session_id = ""
         # The agent's answer to `initialize`, and the optional session methods that it names.
         self._agent: Json = {}
         self._offers: set[str] = set()
         self._format = PromptFormat()
+        self._authenticated = False
         self._replaying = False
         self._turn: Turn | None = None
         self._pause: asyncio.TimerHandle | None = None
@@ -131,9 +132,16 @@ class AcpAdapter(Adapter):
         try:
             return await self._connected.request(method, params)
         except Refused as error:
-            if error.code == AUTH_REQUIRED:
+            if error.code != AUTH_REQUIRED:
+                raise
+            if self._authenticated or not self._quirks.auth_method:
                 raise sign_in_first(self.launch, self._agent.get("authMethods") or [], str(error)) from error
-            raise
+        self._authenticated = True
+        try:
+            await self._connected.request("authenticate", {"methodId": self._quirks.auth_method})
+        except Refused as error:
+            raise sign_in_first(self.launch, self._agent.get("authMethods") or [], str(error)) from error
+        return await self._request(method, params)
 
     async def _session_request(self, method: str, params: Json) -> Json:
         return await self._request(method, {"sessionId": self._session_id, **params})

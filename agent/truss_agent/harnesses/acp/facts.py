@@ -12,10 +12,12 @@ FACT_KINDS = frozenset({"available_commands_update", "config_option_update", "cu
 
 
 class Facts:
-    def __init__(self, reporter: Reporter, quirks: Quirks) -> None:
+    def __init__(self, reporter: Reporter, quirks: Quirks, counted_usd: float) -> None:
+        """`counted_usd` is what earlier processes reported: nothing, for a chat that was imported or forked."""
         self.settings = Settings()
-        # The agent gives a conversation's total. None after a resume, until it has said how much was spent before.
+        # The agent gives a conversation's total. None after a resume, until it gives the first.
         self.spent_usd: float | None = 0.0
+        self._counted_usd = counted_usd
         self._reporter = reporter
         self._quirks = quirks
         self._settings_reported = False
@@ -49,5 +51,7 @@ class Facts:
             case {"currency": "USD", "amount": int(total) | float(total)}:
                 if self.spent_usd is not None:
                     facts.added_cost_usd = total - self.spent_usd if total >= self.spent_usd else total
+                elif self._counted_usd:
+                    facts.added_cost_usd = max(total - self._counted_usd, 0)
                 self.spent_usd = total
         self._reporter.facts(facts)

@@ -30,6 +30,8 @@ class NamedTool(Struct, frozen=True, forbid_unknown_fields=True):
 class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     # More arguments for a process that starts on one of these models. `{harnesses}` is the built-in ones' folder.
     model_args: dict[str, list[str]] = {}
+    # The method with which to `authenticate` when it asks for a sign-in: one that needs no person.
+    auth_method: str = ""
     # Given an unknown id, its `session/load` answers with nothing and its `session/resume` starts a new chat.
     loads_unknown_ids: bool = False
     # It writes files itself, and would have the client write them too.

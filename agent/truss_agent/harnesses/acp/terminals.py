@@ -21,6 +21,8 @@ from truss_api import limits
 MOST_OUTPUT = limits.MIB
 # After a command exits, how long its last output may take. Something that it left running may hold the pipe open.
 _DRAIN_SECONDS = 1.0
+# A call may be announced after its terminal was released, so the output of the latest few is kept.
+_MOST_RELEASED = 8
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -73,9 +75,11 @@ class Terminals:
         self._reporter = reporter
         self._tools = tools
         self._terminals: dict[str, _Terminal] = {}
+        self._released: dict[str, _Terminal] = {}
         # Those whose output so far is in their tool call's row, so that more can be appended.
         self._shown: set[str] = set()
         self._count = 0
+        tools.on_terminal = self._embedded
 
     async def create(self, params: Json) -> Json:
         request = CreateTerminalRequest.model_validate(params)
@@ -112,12 +116,14 @@ class Terminals:
         return {}
 
     async def release(self, params: Json) -> Json:
-        terminal = self._find(params)
-        del self._terminals[params["terminalId"]]
+        terminal, terminal_id = self._find(params), params["terminalId"]
+        self._released[terminal_id] = self._terminals.pop(terminal_id)
+        if len(self._released) > _MOST_RELEASED:
+            del self._released[next(iter(self._released))]
         terminal.kill()
         await terminal.ended.wait()
-        self._show(params["terminalId"], terminal)
-        self._shown.discard(params["terminalId"])
+        self._show(terminal_id, terminal)
+        self._shown.discard(terminal_id)
         terminal.transport.close()
         return {}
 
@@ -130,6 +136,10 @@ class Terminals:
         if terminal := self._terminals.get(params["terminalId"]):
             return terminal
         raise RequestError.resource_not_found(params["terminalId"])
+
+    def _embedded(self, terminal_id: str) -> None:
+        if terminal := self._terminals.get(terminal_id) or self._released.get(terminal_id):
+            self._show(terminal_id, terminal)
 
     def _stream(self, terminal_id: str, terminal: _Terminal, text: str) -> None:
         if terminal_id in self._shown and (tool := self._tools.terminal_owners.get(terminal_id)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,6 +57,8 @@ class Tools:
         self._known: dict[str, Tool] = {}
         self._count = 0
         self.terminal_owners: dict[str, Tool] = {}
+        # Given the id of each terminal that a call embeds, which may have written by then.
+        self.on_terminal: Callable[[str], None] = lambda _: None
         self.cancelling = False
 
     @property
@@ -78,6 +81,10 @@ class Tools:
             tool.stopped = tool.fields["status"] == "failed" or self.kind(tool) == "execute"
         self.show(tool)
         self._write_output(tool, change)
+        for part in change.get("content") or ():
+            if part["type"] == "terminal":
+                self.terminal_owners[part["terminalId"]] = tool
+                self.on_terminal(part["terminalId"])
         if tool.ended:
             self._open.pop(call_id, None)
             tool.new_texts.clear()
@@ -153,7 +160,6 @@ class Tools:
                 tool.new_texts = {self._folder / edit["path"]: edit["newText"] for edit in edits}
         if self.kind(tool) == "execute":
             tool.command = self._command(tool, change) or tool.command
-        self.terminal_owners |= {part["terminalId"]: tool for part in content if part["type"] == "terminal"}
         match change:
             case {"_meta": {"terminal_exit": {"exit_code": int(code)}}} | {"rawOutput": {"exit_code": int(code)}}:
                 tool.exit_code = code

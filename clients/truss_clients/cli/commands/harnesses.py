@@ -10,6 +10,7 @@ import typer
 from truss_api.v1 import harness_pb2
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.harness_pb2 import Harness, HarnessDefinition
+from truss_api.v1.hub_pb2 import GetStatusRequest
 from truss_clients.cli.options import HostName, parse_pairs
 from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
@@ -49,6 +50,9 @@ async def list_harnesses(client: Client, host: HostName = "", as_json: AsJson = 
     )
     if not (as_json or quiet) and (advice := list(dict.fromkeys(filter(None, map(_advice, harnesses))))):
         screen.print("\n" + "\n".join(advice), "dim")
+    # A manifest that cannot be read has no row, and is among these.
+    for problem in (await client.call(client.hub.GetStatus, GetStatusRequest())).problems:
+        screen.note(one_line(problem), "warning")
 
 
 def _advice(harness: Harness) -> str:
