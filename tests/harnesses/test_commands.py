@@ -75,9 +75,10 @@ def test_a_profile_keeps_its_own_chats_through_hand_back_and_import(ctl, model, 
     assert ctl("session", "import", "-q") == stored.stem
     importing = bare_stack.trussctl("session", "import", stored.stem[:8])
     copy = importing.stdout.strip()
-    assert "half written" in importing.stderr
+    assert "1 of the stored records" in importing.stderr
     assert ctl("session", "import", "--all") == copy == ctl("session", "list", "-q")
-    assert "Medlar." in ctl("session", "log", copy)
+    log = ctl("session", "log", copy)
+    assert "Medlar." in log and "half written" in log
 
     ctl("session", "send", copy, model.script("three", Step("Sloe.")))
     request = sent(model, "three")
