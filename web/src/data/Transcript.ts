@@ -1,6 +1,7 @@
 import type { Client } from "@connectrpc/connect";
 import type { Cursor } from "@proto/common_pb";
 import type { Item, ItemService } from "@proto/item_pb";
+import type { Session, SessionService } from "@proto/session_pb";
 import type { Turn, TurnService } from "@proto/turn_pb";
 import { type Change, type TextAppend, Topic } from "@proto/watch_pb";
 import { messageOf, reasonOf } from "@/api/errors";
@@ -9,9 +10,11 @@ import { backoff, pause } from "@/lib/waiting";
 import type { Feed } from "./Watcher";
 
 const PAGE_ROWS = 150;
+const LEAD_ROWS = 60;
 
 export interface TranscriptApi {
   items: Pick<Client<typeof ItemService>, "listItems" | "getItem" | "readItemText">;
+  sessions: Pick<Client<typeof SessionService>, "getSession">;
   turns: Pick<Client<typeof TurnService>, "listTurns">;
 }
 
@@ -20,8 +23,11 @@ export type HeldItem = Item & { heldSize: number };
 
 /** All but the text, which grows without making a new outline. */
 export interface Outline {
+  /** With its settings and commands. Absent until the first load. */
+  session?: Session;
   /** The pages read so far, in transcript order. Read an item's text with `Transcript.item`. */
   items: readonly Item[];
+  /** In order. Those that had ended before the load follow a moment after it. */
   turns: readonly Turn[];
   hasOlder: boolean;
   /** How many times it was listed afresh. 0 while the first load is under way. */
@@ -38,6 +44,8 @@ const utf8Size = (text: string) => encoder.encode(text).length;
 export class Transcript implements Feed {
   readonly topic = Topic.TRANSCRIPT;
   outline: Outline = { items: [], turns: [], hasOlder: false, loads: 0, deleted: false, error: "" };
+  /** When a change last arrived, by this device's clock. */
+  changedAt = 0;
 
   private items = new Map<string, HeldItem>();
   private turns = new Map<string, Turn>();
@@ -68,16 +76,17 @@ export class Transcript implements Feed {
     const { sessionId } = this;
     this.left = signal;
     try {
-      const [page, turnPages] = await Promise.all([
+      const [page, turnPages, { session, cursor }] = await Promise.all([
         this.api.items.listItems({ sessionId, pageSize: PAGE_ROWS, fromEnd: true }, { signal }),
-        allPages((paging) => this.api.turns.listTurns({ sessionId, ...paging }, { signal })),
+        allPages((paging) => this.api.turns.listTurns({ sessionId, ...paging, unfinished: true }, { signal })),
+        this.api.sessions.getSession({ sessionId }, { signal }),
       ]);
       this.items = new Map();
       this.turns = new Map(turnPages.flatMap(({ turns }) => turns).map((turn) => [turn.id, turn]));
       this.addPage(page);
-      this.publish({ loads: this.outline.loads + 1, error: "" });
-      const [ofItems, ofTurns] = [page.cursor, turnPages[0].cursor];
-      return ofItems && ofTurns && ofTurns.revision < ofItems.revision ? ofTurns : ofItems;
+      this.publish({ session, loads: this.outline.loads + 1, error: "" });
+      void this.loadEndedTurns(this.turns);
+      return [page.cursor, turnPages[0].cursor, cursor].reduce((a, b) => (a && b && b.revision < a.revision ? b : a));
     } catch (error) {
       if (reasonOf(error) !== "NOT_FOUND") throw error;
       this.publish({ deleted: true });
@@ -91,24 +100,28 @@ export class Transcript implements Feed {
 
   apply(changes: Change[]): void {
     let reshaped = false;
+    let { session } = this.outline;
     for (const change of changes) {
       const { kind } = change;
       if (kind.case === "append") this.append(change, kind.value);
       else if (kind.case === "item") this.put(kind.value);
       else if (kind.case === "turn") this.turns.set(kind.value.id, kind.value);
+      else if (kind.case === "session") session = kind.value;
       else if (kind.case === "deletion") this.publish({ deleted: true });
       reshaped ||= kind.case === "item" || kind.case === "turn";
+      if (kind.case !== "session") this.changedAt = Date.now();
     }
+    if (session !== this.outline.session) this.outline = { ...this.outline, session };
     if (reshaped) this.publish();
     else if (changes.length > 0) this.notify();
   }
 
   /** Reads the page before those held. Calls made meanwhile share the one read. */
-  loadOlder(): Promise<void> {
+  loadOlder(pageSize = PAGE_ROWS): Promise<void> {
     const { sessionId, olderToken: pageToken } = this;
     if (!pageToken) return Promise.resolve();
     this.olderPage ??= this.api.items
-      .listItems({ sessionId, pageSize: PAGE_ROWS, fromEnd: true, pageToken })
+      .listItems({ sessionId, pageSize, fromEnd: true, pageToken })
       .then((page) => {
         if (pageToken !== this.olderToken) return;
         this.addPage(page);
@@ -118,6 +131,19 @@ export class Transcript implements Feed {
         this.olderPage = undefined;
       });
     return this.olderPage;
+  }
+
+  /** Reads back until an item that `wanted` accepts is held, or the beginning is. */
+  async loadBackTo(wanted: (item: Item) => boolean): Promise<void> {
+    while (this.outline.hasOlder && !this.outline.items.some(wanted)) await this.loadOlder(1000);
+  }
+
+  /** Reads back until an item is held, with some of those before it. Fails at once if there is no such item. */
+  async reach(itemId: string): Promise<void> {
+    const item = this.item(itemId) ?? (await this.api.items.getItem({ sessionId: this.sessionId, itemId })).item;
+    await this.loadBackTo(({ position }) => position <= (item?.position ?? 0) - LEAD_ROWS);
+    const parentId = item?.parentId;
+    if (parentId && !this.outline.items.some(({ id }) => id === parentId)) await this.loadBackTo(({ id }) => id === parentId);
   }
 
   /** Reads the part of an item's text that did not travel inline. Appends then keep it whole. */
@@ -141,6 +167,28 @@ export class Transcript implements Feed {
       if (heldSize <= now.heldSize) continue;
       this.items.set(itemId, { ...now, text, heldSize, textSize: Math.max(now.textSize, heldSize) });
       this.notify();
+    }
+  }
+
+  /** A long chat has thousands, and its last page need not wait for them. What the stream has brought stands. */
+  private async loadEndedTurns(turns: Map<string, Turn>): Promise<void> {
+    const { sessionId, left: signal } = this;
+    const list = () => allPages((paging) => this.api.turns.listTurns({ sessionId, ...paging }, { signal }));
+    for (const turn of (await this.persist(list))?.flatMap((page) => page.turns) ?? []) {
+      if (!turns.has(turn.id)) turns.set(turn.id, turn);
+    }
+    this.publish();
+  }
+
+  /** Tries a read until it succeeds, its subject is gone, or nobody is looking. */
+  private async persist<T>(read: () => Promise<T>): Promise<T | undefined> {
+    for (let failures = 1; !this.left.aborted; failures++) {
+      try {
+        return await read();
+      } catch (error) {
+        if (reasonOf(error) === "NOT_FOUND") break;
+        await pause(backoff(failures), this.left);
+      }
     }
   }
 
@@ -181,16 +229,8 @@ export class Transcript implements Feed {
   private async refetch(itemId: string): Promise<void> {
     const waiting: Change[] = [];
     this.refetching.set(itemId, waiting);
-    for (let failures = 1; !this.left.aborted; failures++) {
-      try {
-        const { item } = await this.api.items.getItem({ sessionId: this.sessionId, itemId });
-        if (item) this.put(item);
-        break;
-      } catch (error) {
-        if (reasonOf(error) === "NOT_FOUND") break;
-        await pause(backoff(failures), this.left);
-      }
-    }
+    const fetched = await this.persist(() => this.api.items.getItem({ sessionId: this.sessionId, itemId }));
+    if (fetched?.item) this.put(fetched.item);
     this.refetching.delete(itemId);
     this.apply(waiting);
     this.publish();

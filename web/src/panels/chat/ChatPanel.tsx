@@ -1,0 +1,57 @@
+import { MessageSquare } from "lucide-react";
+import { useEffect, useMemo } from "react";
+import { sessions, useRow } from "@/data/tables";
+import { attentionOf, titleOf } from "@/sessions/status";
+import { type PanelProps, usePanel, useTab } from "@/shell/panel";
+import { HarnessBadge } from "@/ui/HarnessBadge";
+import { Empty } from "@/ui/Status";
+import { ChatScope } from "./ChatScope";
+import { Conversation } from "./Conversation";
+import { SubagentTranscript } from "./SubagentTranscript";
+
+/** With `item` it opens at that item and marks it. With `subagent` it shows that subagent's own transcript. */
+export default function ChatPanel({ params }: PanelProps<"session" | "subagent">) {
+  const { session: sessionId, subagent } = params;
+  const { setParams } = usePanel();
+  useSessionTab(sessionId, subagent !== "");
+  // Each request to open the panel makes new params, so asking for the same item again goes there again.
+  const target = useMemo(
+    () => (params.item ? { itemId: params.item, onLeave: () => setParams({ item: undefined }) } : undefined),
+    [params, setParams],
+  );
+
+  if (!sessionId) {
+    return (
+      <Empty icon={MessageSquare} title="No chat is chosen">
+        <p>Pick one in the sidebar, or start a new one.</p>
+      </Empty>
+    );
+  }
+  if (subagent) return <SubagentTranscript sessionId={sessionId} subagentId={subagent} target={target} />;
+  return (
+    <ChatScope key={sessionId} sessionId={sessionId}>
+      {(session, outline) =>
+        session.id === sessionId ? (
+          <Conversation session={session} outline={outline} target={target} />
+        ) : (
+          <UseWholeId sessionId={session.id} />
+        )
+      }
+    </ChatScope>
+  );
+}
+
+/** An address may hold just a prefix of the id, but changes can be watched only by the whole of it. */
+function UseWholeId({ sessionId }: { sessionId: string }) {
+  const { setParams } = usePanel();
+  useEffect(() => setParams({ session: sessionId }), [setParams, sessionId]);
+  return null;
+}
+
+function useSessionTab(sessionId: string, ofSubagent: boolean): void {
+  const session = useRow(sessions, sessionId);
+  const { hostId = "", harness } = session ?? {};
+  const icon = useMemo(() => harness && <HarnessBadge hostId={hostId} harness={harness} />, [hostId, harness]);
+  const title = session && `${ofSubagent ? "Subagent of " : ""}${titleOf(session)}`;
+  useTab({ title, icon, badge: session && !ofSubagent ? attentionOf(session) : undefined });
+}

@@ -1,0 +1,45 @@
+import { Role } from "@proto/token_pb";
+import { MessageSquareOff } from "lucide-react";
+import { type ReactNode, useCallback, useMemo } from "react";
+import { useDevice } from "@/api/device";
+import type { Session } from "@proto/session_pb";
+import type { Outline } from "@/data/Transcript";
+import { hosts, useRow } from "@/data/tables";
+import { useTranscript } from "@/data/useTranscript";
+import { OpenLinkedFile } from "@/text/Markdown";
+import { Empty, Loading } from "@/ui/Status";
+import "./ChatPanel.css";
+import { ChatContext, openFile } from "./context";
+
+interface ChatScopeProps {
+  sessionId: string;
+  children: (session: Session, outline: Outline) => ReactNode;
+}
+
+/** Follows a session's transcript and, once it is there, gives its children the context that a chat's parts need. */
+export function ChatScope({ sessionId, children }: ChatScopeProps) {
+  const [transcript, outline] = useTranscript(sessionId);
+  const { session, deleted, error } = outline;
+  const { folder = "", hostId = "" } = session ?? {};
+  const { name: hostName = "its host", online: hostOnline = true, homeFolder: home = "" } = useRow(hosts, hostId) ?? {};
+  const operator = useDevice((device) => device.role === Role.OPERATOR);
+  const chat = useMemo(
+    () => ({ transcript, sessionId, folder, hostId, hostName, hostOnline, home, operator }),
+    [transcript, sessionId, folder, hostId, hostName, hostOnline, home, operator],
+  );
+  const openLinked = useCallback((path: string) => openFile(chat, path), [chat]);
+
+  if (deleted) {
+    return (
+      <Empty icon={MessageSquareOff} title="This chat is not here">
+        <p>It was deleted, or its address is for another hub.</p>
+      </Empty>
+    );
+  }
+  if (!session) return <Loading what="the chat" error={error} />;
+  return (
+    <ChatContext value={chat}>
+      <OpenLinkedFile value={operator ? openLinked : undefined}>{children(session, outline)}</OpenLinkedFile>
+    </ChatContext>
+  );
+}

@@ -1,0 +1,116 @@
+import type { Session } from "@proto/session_pb";
+import { ArrowDown, Check, Square, TextCursor } from "lucide-react";
+import { type DragEvent, useEffect, useRef, useState } from "react";
+import { hub } from "@/api/hub";
+import type { Outline } from "@/data/Transcript";
+import { useHarnessOf } from "@/data/tables";
+import { shortPath } from "@/lib/format";
+import { usePage } from "@/lib/page";
+import { sessionCommands } from "@/sessions/actions";
+import { type Command, useCommands } from "@/shell/commands";
+import { usePanel } from "@/shell/panel";
+import { HarnessBadge } from "@/ui/HarnessBadge";
+import { Dot } from "@/ui/Status";
+import { reportFailure } from "@/ui/Toasts";
+import { Composer, stopTurn } from "./composer/Composer";
+import { useUploads } from "./composer/useUploads";
+import { useChat } from "./context";
+import { Log, type LogHandle } from "./log/Log";
+import type { Target } from "./log/useJump";
+
+interface ConversationProps {
+  session: Session;
+  outline: Outline;
+  target?: Target;
+}
+
+/** The transcript with the composer under it. */
+export function Conversation({ session, outline, target }: ConversationProps) {
+  const { operator, hostOnline, hostName } = useChat();
+  const { active } = usePanel();
+  const log = useRef<LogHandle>(null);
+  const field = useRef<HTMLTextAreaElement>(null);
+  const uploads = useUploads(session.id);
+  const [dragging, setDragging] = useState(false);
+  useMarkRead(session);
+
+  useEffect(() => {
+    // A keyboard on a screen would cover the chat, and a click inside the chat has chosen where the focus goes.
+    const input = field.current;
+    if (!active || matchMedia("(pointer: coarse)").matches || input?.closest(".panel")?.matches(":focus-within")) return;
+    if (!document.activeElement?.closest("[role=dialog]")) input?.focus({ preventScroll: true });
+  }, [active]);
+
+  function allow() {
+    if (document.activeElement?.closest(".approval")) return;
+    log.current?.allowInView();
+    field.current?.focus();
+  }
+  const group = "This chat";
+  const commands: (Command | false)[] = [
+    session.openApprovals > 0 && { title: "Allow the request", group, icon: Check, shortcut: "Mod+Enter", operator: true, run: allow },
+    session.activeTurnId !== "" && { title: "Stop the turn", group, icon: Square, shortcut: "Mod+.", operator: true, run: () => stopTurn(session) },
+    { title: "Write a message", group, icon: TextCursor, operator: true, run: () => field.current?.focus() },
+    { title: "Jump to the latest", group, icon: ArrowDown, run: () => log.current?.toEnd() },
+  ];
+  useCommands([...commands.filter((command) => command !== false), ...sessionCommands(session)]);
+
+  /** Says whether it is files that are dragged, and not a tab or some text. */
+  function takes(event: DragEvent): boolean {
+    const taken = operator && event.dataTransfer.types.includes("Files");
+    if (taken) event.preventDefault();
+    return taken;
+  }
+  const blank = outline.items.length === 0 && !session.activeTurnId && !session.importing;
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: the composer has a button that does the same
+    <div
+      className="chat"
+      onDragOver={(event) => setDragging(takes(event))}
+      onDragLeave={() => setDragging(false)}
+      onDrop={(event) => {
+        setDragging(false);
+        if (takes(event)) void uploads.add([...event.dataTransfer.files]);
+      }}
+    >
+      {!hostOnline && (
+        <p className="row muted chat-banner" role="status">
+          <Dot tone="orange" /> {hostName} is offline. Messages and answers are kept until it returns.
+        </p>
+      )}
+      {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
+      {operator ? (
+        <Composer session={session} outline={outline} field={field} uploads={uploads} onSent={() => log.current?.toEnd()} onAllow={allow} />
+      ) : (
+        <p className="muted chat-footer">This browser can read the chat, but not write in it.</p>
+      )}
+      {dragging && <div className="chat-drop">Drop to attach</div>}
+    </div>
+  );
+}
+
+function useMarkRead({ id: sessionId, unread }: Session): void {
+  const { operator } = useChat();
+  const pageVisible = usePage((page) => page.visible);
+  const seen = usePanel().visible && pageVisible && operator && unread;
+  useEffect(() => {
+    if (seen) reportFailure(hub.sessions.updateSession({ sessionId, unread: false }));
+  }, [seen, sessionId]);
+}
+
+function Opening({ session }: { session: Session }) {
+  const { hostName, home } = useChat();
+  const harness = useHarnessOf(session);
+  return (
+    <div className="empty">
+      <span className="empty-icon">
+        <HarnessBadge {...session} />
+      </span>
+      <h2>What should {harness?.title || session.harness} work on?</h2>
+      <p>
+        It runs on {hostName}, in <code>{shortPath(session.folder, { home })}</code>
+      </p>
+      {harness?.warning && <p className="orange">{harness.warning}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,60 @@
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { type Approval, ApprovalState } from "@proto/approval_pb";
+import { ToolKind } from "@proto/common_pb";
+import { hub } from "@/api/hub";
+import { FormDialog } from "@/ui/Dialog";
+import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
+import { toast } from "@/ui/Toasts";
+
+const HOUR = 3_600_000;
+const SCOPES = [
+  { value: "session", name: "This chat" },
+  { value: "project", name: "Every chat of this project" },
+];
+const LIFETIMES = [
+  { value: "", name: "Until revoked" },
+  { value: `${HOUR}`, name: "1 hour" },
+  { value: `${8 * HOUR}`, name: "8 hours" },
+  { value: `${7 * 24 * HOUR}`, name: "7 days" },
+  { value: `${30 * 24 * HOUR}`, name: "30 days" },
+];
+
+function hintFor(kind: ToolKind | undefined): string {
+  if (kind === ToolKind.EXECUTE) return "One simple command. A last word * stands for any further arguments.";
+  return "A glob on the path or, for a tool that works on no file, on its name.";
+}
+
+/** Makes grants from an approval's patterns, as the person edits them. The hub then answers whatever they cover. */
+export function GrantDialog({ approval, projectId }: { approval: Approval; projectId: string }) {
+  const { id: approvalId, sessionId, tool, grantPatterns } = approval;
+  async function grant(form: FormData) {
+    const lifetime = Number(textOf(form, "lifetime"));
+    const terms = {
+      ...(textOf(form, "scope") === "project" ? { projectId } : { sessionId }),
+      toolKind: tool?.kind,
+      expireTime: lifetime ? timestampFromMs(Date.now() + lifetime) : undefined,
+    };
+    for (const pattern of form.getAll("pattern")) {
+      await hub.grants.createGrant({ grant: { ...terms, pattern: String(pattern).trim() } });
+    }
+    const now = await hub.approvals.getApproval({ approvalId });
+    if (now.approval?.state === ApprovalState.OPEN) toast("The grant is made, but does not cover this request, which still waits for you.");
+  }
+  return (
+    <FormDialog title="Always allow" description="What matches runs without asking. Settings lists every grant, and can revoke it." action="Grant" onSubmit={grant}>
+      {grantPatterns.map((pattern, index) => (
+        <Field key={pattern} label={grantPatterns.length > 1 ? `Pattern ${index + 1}` : "Pattern"} hint={index === grantPatterns.length - 1 && hintFor(tool?.kind)}>
+          <Input className="mono" name="pattern" defaultValue={pattern} required />
+        </Field>
+      ))}
+      <FieldRow>
+        <Field label="Where">
+          <Select name="scope" choices={SCOPES} />
+        </Field>
+        <Field label="For how long">
+          <Select name="lifetime" choices={LIFETIMES} />
+        </Field>
+      </FieldRow>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,31 @@
+import type { Approval, Question } from "@proto/approval_pb";
+import type { Item } from "@proto/item_pb";
+import { Fold, type Folding } from "../log/Fold";
+import { asMarkdown } from "../log/ItemText";
+import { isPermission } from "../log/rows";
+import { ToolRow } from "../log/ToolRows";
+import { BodyText } from "../ToolDetail";
+import { Verdict } from "./Verdict";
+
+/** An approval that has no tool call's row to be told on. */
+export function SettledApproval({ item, approval, ...folding }: { item: Item; approval: Approval } & Folding) {
+  const { tool, title, description, questions, answer } = approval;
+  if (tool && isPermission(approval)) return <ToolRow item={item} tool={tool} approval={approval} {...folding} />;
+  function replyTo({ id, choices }: Question): string {
+    const values = answer?.replies.find((reply) => reply.questionId === id)?.values ?? [];
+    return values.map((value) => choices.find((choice) => choice.value === value)?.name || value).join(", ");
+  }
+  const heading = <b className="verbatim">{title}</b>;
+  return (
+    <div className="box chat-card">
+      {description?.text ? <Fold label={heading} {...folding} /> : heading}
+      {folding.open && <BodyText body={description} draw={asMarkdown} />}
+      {questions.map((question) => (
+        <p key={question.id} className="verbatim">
+          <span className="muted">{question.text}</span> {replyTo(question) || <i className="faint">no answer</i>}
+        </p>
+      ))}
+      <Verdict approval={approval} />
+    </div>
+  );
+}

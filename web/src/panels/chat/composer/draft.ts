@@ -1,0 +1,86 @@
+/** What has been written for a chat but is not yet safe on the hub. It is kept in this browser until it is. */
+
+import type { Attachment } from "@proto/common_pb";
+import { messageOf } from "@/api/errors";
+import { hub } from "@/api/hub";
+import { newId } from "@/lib/ids";
+import { stored } from "@/lib/stored";
+
+export interface Prompt {
+  text: string;
+  /** Uploaded already. */
+  attachments: Attachment[];
+}
+
+export interface Unsent extends Prompt {
+  /** Every attempt uses it, so the prompt takes effect once. */
+  requestId: string;
+  steer: boolean;
+  /** Empty while it is on its way. */
+  error: string;
+}
+
+const EMPTY: Prompt = { text: "", attachments: [] };
+
+export class Draft {
+  readonly useStore;
+  /** Prompts leave one at a time, so that they arrive in order. */
+  private sending: Promise<void> = Promise.resolve();
+
+  constructor(private readonly sessionId: string) {
+    this.useStore = stored(`draft.${sessionId}`, { ...EMPTY, unsent: [] as Unsent[] });
+    for (const { requestId, error } of this.useStore.getState().unsent) {
+      if (!error) this.mark(requestId, "The page was closed before the hub confirmed it. Trying again cannot send it twice.");
+    }
+  }
+
+  write(change: Partial<Prompt>): void {
+    this.useStore.setState(change);
+  }
+
+  attach(attachment: Attachment): void {
+    this.write({ attachments: [...this.useStore.getState().attachments, attachment] });
+  }
+
+  send(steer: boolean): void {
+    const { text, attachments, unsent } = this.useStore.getState();
+    const prompt = { text, attachments, steer, requestId: newId(), error: "" };
+    this.useStore.setState({ ...EMPTY, unsent: [...unsent, prompt] });
+    this.deliver(prompt);
+  }
+
+  deliver({ text, attachments, steer, requestId }: Unsent): void {
+    this.mark(requestId, "");
+    this.sending = this.sending.then(async () => {
+      try {
+        await hub.turns.sendPrompt({ sessionId: this.sessionId, text, attachments, steer, requestId });
+        this.forget(requestId);
+      } catch (error) {
+        this.mark(requestId, messageOf(error));
+      }
+    });
+  }
+
+  /** Puts a prompt back in the composer, before whatever is there. */
+  takeBack(prompt: Prompt & { requestId?: string }): void {
+    const { text, attachments } = this.useStore.getState();
+    this.write({ text: [prompt.text, text].filter(Boolean).join("\n\n"), attachments: [...prompt.attachments, ...attachments] });
+    if (prompt.requestId) this.forget(prompt.requestId);
+  }
+
+  private mark(requestId: string, error: string): void {
+    this.useStore.setState(({ unsent }) => ({ unsent: unsent.map((one) => (one.requestId === requestId ? { ...one, error } : one)) }));
+  }
+
+  private forget(requestId: string): void {
+    this.useStore.setState(({ unsent }) => ({ unsent: unsent.filter((one) => one.requestId !== requestId) }));
+  }
+}
+
+const drafts = new Map<string, Draft>();
+
+export function draftOf(sessionId: string): Draft {
+  const draft = drafts.get(sessionId) ?? new Draft(sessionId);
+  drafts.set(sessionId, draft);
+  return draft;
+}

@@ -1,0 +1,125 @@
+import { ArrowDown } from "lucide-react";
+import { type Ref, useCallback, useEffect, useImperativeHandle, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { Virtualizer, type VirtualizerHandle } from "virtua";
+import type { Outline } from "@/data/Transcript";
+import { useMutation } from "@/data/useMutation";
+import { Button } from "@/ui/Button";
+import { Spinner } from "@/ui/Status";
+import { useChat } from "../context";
+import { Activity } from "./Activity";
+import "./Log.css";
+import { Rail } from "./Rail";
+import { RowView } from "./RowView";
+import { arrange, type Row, runKey } from "./rows";
+import { settled, type Target, useJump } from "./useJump";
+import { useFollow } from "./useFollow";
+
+/** The page before is read once the reader is within this many pixels of the top. */
+const NEAR_TOP = 500;
+
+export interface LogHandle {
+  toEnd(): void;
+  /** Allows the next permission if its card is in view, and otherwise brings it into view. */
+  allowInView(): void;
+}
+
+interface LogProps {
+  outline: Outline;
+  /** The item of a subagent, to show its transcript alone. */
+  root?: string;
+  target?: Target;
+  ref?: Ref<LogHandle>;
+}
+
+/** The transcript, as a virtual list that starts at its end and pages back. */
+export function Log({ outline, root = "", target, ref }: LogProps) {
+  const { transcript } = useChat();
+  const { items, hasOlder, session } = outline;
+  const scroller = useRef<HTMLDivElement>(null);
+  const list = useRef<VirtualizerHandle>(null);
+  const [following, follow] = useFollow(scroller);
+  useImperativeHandle(ref, () => ({ toEnd: follow.toEnd, allowInView: () => allowInView(scroller.current) }), [follow]);
+
+  const [opened, setOpened] = useState<ReadonlySet<string>>(new Set());
+  const turns = useMemo(() => new Map(outline.turns.map((turn) => [turn.id, turn])), [outline.turns]);
+  const rows = useMemo(() => arrange(items, turns, { opened, root, hasOlder }), [items, turns, opened, root, hasOlder]);
+  const data = useMemo(() => [...rows, undefined], [rows]);
+  // A card that is being filled in keeps its state when it scrolls away.
+  const asking = rows.flatMap((row, index) => (row.type === "asking" ? [index] : []));
+  const toggle = useCallback(
+    (row: Row) => {
+      follow.hold();
+      const keys = row.type === "run" ? row.uses.flatMap(({ item }) => [item.id, runKey(item.id)]) : [row.key];
+      setOpened((open) => new Set(open.has(row.key) ? [...open].filter((key) => !keys.includes(key)) : [...open, row.key]));
+    },
+    [follow],
+  );
+  function prepare(keys: string[]) {
+    follow.hold();
+    setOpened((open) => new Set([...open, ...keys]));
+  }
+  const jump = useJump({ list, rows, target, following, prepare });
+
+  const first = items[0]?.position ?? 0;
+  const firstDrawn = useRef(first);
+  const prepended = first < firstDrawn.current;
+  useLayoutEffect(() => {
+    firstDrawn.current = first;
+  });
+
+  const older = useMutation();
+  const [nearTop, setNearTop] = useState(false);
+  const [turnInView, setTurnInView] = useState("");
+  function onMove() {
+    const view = list.current;
+    if (!view?.viewportSize) return;
+    setNearTop((following ? view.scrollSize - view.viewportSize : view.scrollOffset) < NEAR_TOP);
+    setTurnInView(rows[view.findItemIndex(view.scrollOffset + 40)]?.turnId ?? "");
+  }
+  const cardIsMissing = asking.length < (session?.openApprovals ?? 0);
+  const readOlder = () => void older.run(() => transcript.loadOlder().then(settled));
+  useEffect(() => {
+    if (hasOlder && !root && (nearTop || cardIsMissing) && !older.busy && !older.error && !jump.busy) readOlder();
+  });
+
+  return (
+    <div className="chat-log">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
+      <div ref={scroller} className="chat-scroller" role="log" aria-label="Transcript" aria-live="off" tabIndex={0}>
+        <Virtualizer ref={list} data={data} shift={prepended} keepMounted={asking} itemSize={64} bufferSize={400} onScroll={onMove} onResize={onMove}>
+          {(row, index) =>
+            row ? (
+              <RowView key={row.key} row={row} first={index === 0} marked={!!row.itemId && row.itemId === jump.marked} turn={turns.get(row.turnId)} onToggle={toggle} />
+            ) : (
+              <Activity key="activity" outline={outline} root={root} onPick={jump.toItem} />
+            )
+          }
+        </Virtualizer>
+      </div>
+      {!root && <Rail turns={outline.turns} current={following ? undefined : turnInView} onPick={jump.toTurn} />}
+      {(older.busy || jump.busy) && (
+        <span className="row chat-float chat-float-top loading" role="status">
+          <Spinner /> Loading earlier messages…
+        </span>
+      )}
+      {older.error && (
+        <Button className="chat-float chat-float-top red" title={older.error} onClick={readOlder}>
+          Could not load earlier messages. Try again
+        </Button>
+      )}
+      {!following && (
+        <Button className={`chat-float chat-to-end ${asking.length > 0 ? "orange" : ""}`} icon={ArrowDown} onClick={follow.toEnd}>
+          {asking.length > 0 ? "Waiting for you" : "Jump to the latest"}
+        </Button>
+      )}
+    </div>
+  );
+}
+
+function allowInView(scroller: HTMLElement | null): void {
+  const button = scroller?.querySelector<HTMLElement>("[data-quick-answer]");
+  if (!scroller || !button) return;
+  const [frame, place] = [scroller.getBoundingClientRect(), button.getBoundingClientRect()];
+  if (place.top >= frame.top && place.bottom <= frame.bottom) button.click();
+  else button.closest(".approval")?.scrollIntoView({ block: "end" });
+}

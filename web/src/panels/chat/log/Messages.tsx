@@ -1,0 +1,88 @@
+import { type ChatMessage, type Item } from "@proto/item_pb";
+import { type Turn, TurnState } from "@proto/turn_pb";
+import { GitFork, History } from "lucide-react";
+import { hub } from "@/api/hub";
+import { allPages } from "@/api/reading";
+import { dateTime, duration } from "@/lib/format";
+import { forkSession } from "@/sessions/actions";
+import { Output } from "@/text/Output";
+import { IconButton } from "@/ui/Button";
+import { CopyButton } from "@/ui/Copy";
+import { reportFailure, toast } from "@/ui/Toasts";
+import { AttachmentView } from "../Attachment";
+import { type Chat, useChat, useLive } from "../context";
+import { isUnderWay, timeTaken } from "../tools";
+import { openChanges } from "./CheckpointRow";
+import { Fold, type Folding } from "./Fold";
+import { asMarkdown, ItemText } from "./ItemText";
+
+const ENDED = [TurnState.COMPLETED, TurnState.FAILED, TurnState.CANCELLED, TurnState.INTERRUPTED];
+
+export function UserMessage({ item, message, turn }: { item: Item; message: ChatMessage; turn?: Turn }) {
+  const chat = useChat();
+  const { text, heldSize, textSize } = useLive(item);
+  const { session } = chat.transcript.outline;
+  return (
+    <div className="chat-prompt">
+      <div className="chat-bubble">
+        {message.steered && <p className="small purple">Steered</p>}
+        <ItemText item={item} draw={(text) => <Output text={text} />} />
+        {message.attachments.length > 0 && (
+          <div className="row wrap">
+            {message.attachments.map((attachment, index) => (
+              <AttachmentView key={index} attachment={attachment} />
+            ))}
+          </div>
+        )}
+      </div>
+      <div className="row chat-actions">
+        <span className="faint">{dateTime(item.createTime)}</span>
+        {heldSize === textSize && <CopyButton text={text} label="Copy the prompt" />}
+        {chat.operator && session && turn && ENDED.includes(turn.state) && (
+          <>
+            <IconButton icon={GitFork} label="Fork after this turn" onClick={() => forkSession(session, turn.number)} />
+            <IconButton icon={History} label="Restore to before this turn" onClick={() => reportFailure(offerRestore(chat, turn))} />
+          </>
+        )}
+      </div>
+    </div>
+  );
+}
+
+/** Only the host knows whether it has a snapshot, since a turn that changed nothing leaves no row. */
+async function offerRestore(chat: Chat, turn: Turn): Promise<void> {
+  const { sessionId, folder, hostId } = chat;
+  const pages = await allPages((page) => hub.checkpoints.listCheckpoints({ hostId, folder, sessionId, ...page }));
+  if (pages.some((page) => page.checkpoints.some(({ id }) => id === turn.id))) openChanges(chat, turn.id, { restore: "1" });
+  else toast("There is no snapshot from before this turn. Snapshots are taken in git projects, and old ones are pruned.");
+}
+
+export function AgentMessage({ item }: { item: Item }) {
+  const { text, heldSize, textSize } = useLive(item);
+  return (
+    <div className="chat-block chat-reply">
+      <ItemText item={item} draw={asMarkdown} />
+      {!isUnderWay(item) && heldSize === textSize && <CopyButton className="chat-actions" text={text} label="Copy the reply" />}
+    </div>
+  );
+}
+
+export function ThoughtRow({ item, ...folding }: { item: Item } & Folding) {
+  const { text } = useLive(item);
+  const thinking = isUnderWay(item);
+  const taken = timeTaken(item);
+  const lines = (thinking ? text.slice(-400) : text.slice(0, 400)).replaceAll("**", "").trim().split("\n");
+  return (
+    <div className="chat-line">
+      <Fold label={thinking ? "Thinking" : taken >= 1000 ? `Thought for ${duration(taken)}` : "Thought"} {...folding}>
+        {!folding.open && <span className="truncate faint">{lines.at(thinking ? -1 : 0)}</span>}
+      </Fold>
+      {folding.open && (
+        <div className="chat-detail">
+          <ItemText item={item} draw={asMarkdown} />
+        </div>
+      )}
+    </div>
+  );
+}
+

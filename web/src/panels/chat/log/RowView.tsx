@@ -1,0 +1,104 @@
+import { type Item, Speaker } from "@proto/item_pb";
+import type { Turn } from "@proto/turn_pb";
+import { CircleStop } from "lucide-react";
+import { type CSSProperties, memo } from "react";
+import { ErrorBoundary } from "@/ui/ErrorBoundary";
+import { ApprovalCard } from "../approvals/ApprovalCard";
+import { SettledApproval } from "../approvals/SettledApproval";
+import { PlanCard } from "../Plan";
+import { BodyText } from "../ToolDetail";
+import { CheckpointRow } from "./CheckpointRow";
+import type { Folding } from "./Fold";
+import { asMarkdown, asOutput, ItemText } from "./ItemText";
+import { NoticeRow } from "./NoticeRow";
+import { AgentMessage, ThoughtRow, UserMessage } from "./Messages";
+import type { Row, Use } from "./rows";
+import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
+
+interface RowProps {
+  row: Row;
+  first: boolean;
+  marked: boolean;
+  turn?: Turn;
+  onToggle: (row: Row) => void;
+}
+
+/** Rows are arranged afresh on each change, but most of them are then made of the same things. */
+function same({ row: a, ...before }: RowProps, { row: b, ...after }: RowProps): boolean {
+  const alike = (x: object, y: object) => Object.entries(x).every(([key, value]) => Reflect.get(y, key) === value);
+  return alike(before, after) && alike(a, b);
+}
+
+export const RowView = memo(({ row, first, marked, turn, onToggle }: RowProps) => {
+  const folding = { open: "open" in row && row.open, onToggle: () => onToggle(row) };
+  return (
+    <div className="chat-row" data-first={first || undefined} aria-current={marked || undefined} style={{ "--depth": row.depth } as CSSProperties}>
+      <ErrorBoundary>{drawRow(row, folding, turn)}</ErrorBoundary>
+    </div>
+  );
+}, same);
+
+function drawRow(row: Row, folding: Folding, turn?: Turn) {
+  switch (row.type) {
+    case "item":
+      return drawItem(row, folding, row.depth === 0 ? turn : undefined);
+    case "run":
+      return <RunRow uses={row.uses} {...folding} />;
+    case "subagent":
+      return <SubagentRow item={row.item} steps={row.steps} latest={row.latest} {...folding} />;
+    case "task":
+      return (
+        <div className="chat-block chat-prose">
+          <p className="small faint">Task</p>
+          <BodyText body={row.item.kind.case === "subagent" ? row.item.kind.value.prompt : undefined} />
+        </div>
+      );
+    case "report":
+      return (
+        <div className="chat-block">
+          <p className="small faint">Report</p>
+          <ItemText item={row.item} draw={asMarkdown} />
+        </div>
+      );
+    case "asking":
+      return <ApprovalCard approval={row.approval} asker={row.asker} next={row.next} />;
+    case "stopped":
+      return (
+        <p className="row chat-line faint">
+          <CircleStop /> Stopped
+        </p>
+      );
+  }
+}
+
+function drawItem({ item, approval }: Use, folding: Folding, turn?: Turn) {
+  const { kind } = item;
+  switch (kind.case) {
+    case "message":
+      if (kind.value.speaker !== Speaker.USER) return <AgentMessage item={item} />;
+      return <UserMessage item={item} message={kind.value} turn={turn} />;
+    case "thought":
+      return <ThoughtRow item={item} {...folding} />;
+    case "toolCall":
+      return <ToolRow item={item} tool={kind.value} approval={approval} {...folding} />;
+    case "plan":
+      return <PlanCard plan={kind.value} />;
+    case "approval":
+      return <SettledApproval item={item} approval={kind.value} {...folding} />;
+    case "notice":
+      return <NoticeRow item={item} notice={kind.value} turn={turn} {...folding} />;
+    case "checkpoint":
+      return <CheckpointRow checkpoint={kind.value} {...folding} />;
+    default:
+      return <PlainRow item={item} />;
+  }
+}
+
+function PlainRow({ item }: { item: Item }) {
+  return (
+    <div className="chat-block muted">
+      <p className="small faint">An entry of a kind that this page does not know</p>
+      <ItemText item={item} draw={asOutput} />
+    </div>
+  );
+}
