@@ -143,7 +143,8 @@ export class Transcript implements Feed {
     const item = this.item(itemId) ?? (await this.api.items.getItem({ sessionId: this.sessionId, itemId })).item;
     await this.loadBackTo(({ position }) => position <= (item?.position ?? 0) - LEAD_ROWS);
     const parentId = item?.parentId;
-    if (parentId && !this.outline.items.some(({ id }) => id === parentId)) await this.loadBackTo(({ id }) => id === parentId);
+    if (parentId && !this.outline.items.some(({ id }) => id === parentId))
+      await this.loadBackTo(({ id }) => id === parentId);
   }
 
   /** Reads the part of an item's text that did not travel inline. Appends then keep it whole. */

@@ -16,7 +16,9 @@ const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;
 export function AttachmentView({ attachment }: { attachment: Attachment }) {
   const { sessionId } = useChat();
   const { name, digest, mediaType, size } = attachment;
-  const { value: picture } = useRequest(PICTURE.test(mediaType) ? digest : null, (signal) => readBody(sessionId, digest, signal, mediaType));
+  const { value: picture } = useRequest(PICTURE.test(mediaType) ? digest : null, (signal) =>
+    readBody(sessionId, digest, signal, mediaType),
+  );
   if (picture) {
     const enlarged = (
       <Dialog title={name} wide>
@@ -24,7 +26,12 @@ export function AttachmentView({ attachment }: { attachment: Attachment }) {
       </Dialog>
     );
     return (
-      <button type="button" className="chat-attachment chat-thumbnail" title={name} onClick={() => showDialog(enlarged)}>
+      <button
+        type="button"
+        className="chat-attachment chat-thumbnail"
+        title={name}
+        onClick={() => showDialog(enlarged)}
+      >
         <Picture content={picture} name={name} />
       </button>
     );

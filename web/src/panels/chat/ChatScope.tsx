@@ -1,8 +1,8 @@
+import type { Session } from "@proto/session_pb";
 import { Role } from "@proto/token_pb";
 import { MessageSquareOff } from "lucide-react";
 import { type ReactNode, useCallback, useMemo } from "react";
 import { useDevice } from "@/api/device";
-import type { Session } from "@proto/session_pb";
 import type { Outline } from "@/data/Transcript";
 import { hosts, useRow } from "@/data/tables";
 import { useTranscript } from "@/data/useTranscript";

@@ -37,7 +37,8 @@ export function Conversation({ session, outline, target }: ConversationProps) {
   useEffect(() => {
     // A keyboard on a screen would cover the chat, and a click inside the chat has chosen where the focus goes.
     const input = field.current;
-    if (!active || matchMedia("(pointer: coarse)").matches || input?.closest(".panel")?.matches(":focus-within")) return;
+    if (!active || matchMedia("(pointer: coarse)").matches || input?.closest(".panel")?.matches(":focus-within"))
+      return;
     if (!document.activeElement?.closest("[role=dialog]")) input?.focus({ preventScroll: true });
   }, [active]);
 
@@ -48,8 +49,22 @@ export function Conversation({ session, outline, target }: ConversationProps) {
   }
   const group = "This chat";
   const commands: (Command | false)[] = [
-    session.openApprovals > 0 && { title: "Allow the request", group, icon: Check, shortcut: "Mod+Enter", operator: true, run: allow },
-    session.activeTurnId !== "" && { title: "Stop the turn", group, icon: Square, shortcut: "Mod+.", operator: true, run: () => stopTurn(session) },
+    session.openApprovals > 0 && {
+      title: "Allow the request",
+      group,
+      icon: Check,
+      shortcut: "Mod+Enter",
+      operator: true,
+      run: allow,
+    },
+    session.activeTurnId !== "" && {
+      title: "Stop the turn",
+      group,
+      icon: Square,
+      shortcut: "Mod+.",
+      operator: true,
+      run: () => stopTurn(session),
+    },
     { title: "Write a message", group, icon: TextCursor, operator: true, run: () => field.current?.focus() },
     { title: "Jump to the latest", group, icon: ArrowDown, run: () => log.current?.toEnd() },
   ];
@@ -80,7 +95,14 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       )}
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (
-        <Composer session={session} outline={outline} field={field} uploads={uploads} onSent={() => log.current?.toEnd()} onAllow={allow} />
+        <Composer
+          session={session}
+          outline={outline}
+          field={field}
+          uploads={uploads}
+          onSent={() => log.current?.toEnd()}
+          onAllow={allow}
+        />
       ) : (
         <p className="muted chat-footer">This browser can read the chat, but not write in it.</p>
       )}

@@ -1,7 +1,7 @@
 import type { Item } from "@proto/item_pb";
 import { createContext, use } from "react";
-import { useItem } from "@/data/useTranscript";
 import type { HeldItem, Transcript } from "@/data/Transcript";
+import { useItem } from "@/data/useTranscript";
 import { shortPath } from "@/lib/format";
 import { openPanel } from "@/shell/dock";
 

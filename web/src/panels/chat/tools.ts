@@ -64,6 +64,8 @@ export function timeTaken(item: Item, approval?: Approval): number {
 /** The approvals among these items, by the item that each asks about. */
 export function approvalsByItem(items: readonly Item[]): Map<string, Approval> {
   return new Map(
-    items.flatMap(({ kind }) => (kind.case === "approval" && kind.value.itemId ? [[kind.value.itemId, kind.value]] : [])),
+    items.flatMap(({ kind }) =>
+      kind.case === "approval" && kind.value.itemId ? [[kind.value.itemId, kind.value]] : [],
+    ),
   );
 }

@@ -15,7 +15,8 @@ export function useEnter() {
     },
     submits(event: KeyboardEvent): boolean {
       // A keyboard on a screen has no other way to start a line.
-      const startsLine = event.shiftKey || (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey);
+      const startsLine =
+        event.shiftKey || (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey);
       return event.key === "Enter" && !startsLine && !composing(event);
     },
   };

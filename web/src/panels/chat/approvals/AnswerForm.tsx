@@ -1,20 +1,27 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import { type AnswerApprovalRequestSchema, type Approval, ApprovalKind, Decision, GrantScope, OptionKind } from "@proto/approval_pb";
+import {
+  type AnswerApprovalRequestSchema,
+  type Approval,
+  ApprovalKind,
+  Decision,
+  GrantScope,
+  OptionKind,
+} from "@proto/approval_pb";
 import { ChevronDown } from "lucide-react";
 import { useRef, useState } from "react";
 import { hub } from "@/api/hub";
 import { useMutation } from "@/data/useMutation";
 import { shortcutLabel } from "@/lib/keys";
+import { revealed } from "@/text/invisible";
 import { Button } from "@/ui/Button";
+import { showDialog } from "@/ui/Dialog";
 import { TextArea } from "@/ui/Field";
 import { Menu, MenuItem, MenuLabel, MenuSeparator } from "@/ui/Menu";
-import { showDialog } from "@/ui/Dialog";
-import { revealed } from "@/text/invisible";
-import { useChat } from "../context";
-import { GrantDialog } from "./GrantDialog";
 import { ErrorText } from "@/ui/Status";
-import { useEnter } from "../useEnter";
+import { useChat } from "../context";
 import { isPermission } from "../log/rows";
+import { useEnter } from "../useEnter";
+import { GrantDialog } from "./GrantDialog";
 import { Questions, repliesIn } from "./Questions";
 
 type Answer = Omit<MessageInitShape<typeof AnswerApprovalRequestSchema>, "$typeName">;
@@ -88,7 +95,14 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
         <fieldset className="row wrap approval-buttons" disabled={busy}>
           {allowing.map((option) =>
             option === usual ? (
-              <Button key={option.id} type="submit" variant="primary" busy={busy} disabled={!ready} data-quick-answer={quick || undefined}>
+              <Button
+                key={option.id}
+                type="submit"
+                variant="primary"
+                busy={busy}
+                disabled={!ready}
+                data-quick-answer={quick || undefined}
+              >
                 {option.label}
               </Button>
             ) : (
@@ -105,8 +119,12 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
               {option.label}
             </Button>
           ))}
-          {!denying.some((option) => option.kind === OptionKind.DENY_ONCE) && <Button onClick={() => deny()}>{refuse}</Button>}
-          <Button onClick={() => setNote("")}>{kind === ApprovalKind.PLAN ? "Ask for changes" : `${refuse} with a note`}</Button>
+          {!denying.some((option) => option.kind === OptionKind.DENY_ONCE) && (
+            <Button onClick={() => deny()}>{refuse}</Button>
+          )}
+          <Button onClick={() => setNote("")}>
+            {kind === ApprovalKind.PLAN ? "Ask for changes" : `${refuse} with a note`}
+          </Button>
           {quick && <kbd className="end">{shortcutLabel("Mod+Enter")}</kbd>}
         </fieldset>
       )}
@@ -141,7 +159,9 @@ function GrantMenu({ approval, disabled, onPick }: GrantMenuProps) {
       <MenuItem onSelect={() => onPick(GrantScope.SESSION)}>In this chat</MenuItem>
       <MenuItem onSelect={() => onPick(GrantScope.PROJECT)}>In every chat of this project</MenuItem>
       <MenuSeparator />
-      <MenuItem onSelect={() => showDialog(<GrantDialog approval={approval} projectId={projectId} />)}>Change the pattern or set an expiry…</MenuItem>
+      <MenuItem onSelect={() => showDialog(<GrantDialog approval={approval} projectId={projectId} />)}>
+        Change the pattern or set an expiry…
+      </MenuItem>
     </Menu>
   );
 }

@@ -26,14 +26,17 @@ function bodiesOf({ description, tool }: Approval) {
 
 async function withWholeBodies(approval: Approval, sessionId: string, signal: AbortSignal): Promise<Approval> {
   const whole = clone(ApprovalSchema, approval);
-  for (const body of bodiesOf(whole)) Object.assign(body, { text: await wholeText(sessionId, body, signal), digest: "" });
+  for (const body of bodiesOf(whole))
+    Object.assign(body, { text: await wholeText(sessionId, body, signal), digest: "" });
   return whole;
 }
 
 /** An open approval. Nothing can be allowed until all that it asks for is on the card. The shortcut goes to the `next` one. */
 export function ApprovalCard({ approval: brief, asker, next }: { approval: Approval; asker?: string; next: boolean }) {
   const chat = useChat();
-  const fetched = useRequest(bodiesOf(brief).length > 0 ? brief.id : null, (signal) => withWholeBodies(brief, chat.sessionId, signal));
+  const fetched = useRequest(bodiesOf(brief).length > 0 ? brief.id : null, (signal) =>
+    withWholeBodies(brief, chat.sessionId, signal),
+  );
   const approval = fetched.value ?? brief;
   const { title, description, tool, url, expireTime, kind } = approval;
   const page = destination(url);

@@ -38,12 +38,22 @@ export function GrantDialog({ approval, projectId }: { approval: Approval; proje
       await hub.grants.createGrant({ grant: { ...terms, pattern: String(pattern).trim() } });
     }
     const now = await hub.approvals.getApproval({ approvalId });
-    if (now.approval?.state === ApprovalState.OPEN) toast("The grant is made, but does not cover this request, which still waits for you.");
+    if (now.approval?.state === ApprovalState.OPEN)
+      toast("The grant is made, but does not cover this request, which still waits for you.");
   }
   return (
-    <FormDialog title="Always allow" description="What matches runs without asking. Settings lists every grant, and can revoke it." action="Grant" onSubmit={grant}>
+    <FormDialog
+      title="Always allow"
+      description="What matches runs without asking. Settings lists every grant, and can revoke it."
+      action="Grant"
+      onSubmit={grant}
+    >
       {grantPatterns.map((pattern, index) => (
-        <Field key={pattern} label={grantPatterns.length > 1 ? `Pattern ${index + 1}` : "Pattern"} hint={index === grantPatterns.length - 1 && hintFor(tool?.kind)}>
+        <Field
+          key={pattern}
+          label={grantPatterns.length > 1 ? `Pattern ${index + 1}` : "Pattern"}
+          hint={index === grantPatterns.length - 1 && hintFor(tool?.kind)}
+        >
           <Input className="mono" name="pattern" defaultValue={pattern} required />
         </Field>
       ))}

@@ -21,7 +21,9 @@ export function repliesIn(form: HTMLFormElement, questions: Question[]) {
 }
 
 export function Questions({ questions }: { questions: Question[] }) {
-  return questions.map((question, index) => <QuestionField key={question.id} question={question} name={fieldName(index)} />);
+  return questions.map((question, index) => (
+    <QuestionField key={question.id} question={question} name={fieldName(index)} />
+  ));
 }
 
 function QuestionField({ question, name }: { question: Question; name: string }) {
@@ -38,12 +40,23 @@ function QuestionField({ question, name }: { question: Question; name: string })
   return (
     <fieldset className="question">
       <legend className="verbatim">
-        {text} <span className="small faint">{[multiple && "pick any", optional && "optional"].filter(Boolean).join(", ")}</span>
+        {text}{" "}
+        <span className="small faint">
+          {[multiple && "pick any", optional && "optional"].filter(Boolean).join(", ")}
+        </span>
       </legend>
       {choices.map(({ value, name: label, description }) => (
         <label key={value} className="question-choice">
           {/* A click, unlike a change, also comes from a radio button that is chosen already, which clears it. */}
-          <input type={multiple ? "checkbox" : "radio"} name={name} value={value} checked={picked.includes(value)} required={unanswered} onClick={() => pick(value)} onChange={() => {}} />
+          <input
+            type={multiple ? "checkbox" : "radio"}
+            name={name}
+            value={value}
+            checked={picked.includes(value)}
+            required={unanswered}
+            onClick={() => pick(value)}
+            onChange={() => {}}
+          />
           <span className="verbatim">
             {label || value}
             {description && <small className="muted">{description}</small>}

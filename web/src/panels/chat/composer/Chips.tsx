@@ -7,9 +7,9 @@ import { useRequest } from "@/data/useRequest";
 import { compact, dollars } from "@/lib/format";
 import { openPanel } from "@/shell/dock";
 import { usePanel } from "@/shell/panel";
+import { panelKind } from "@/shell/registry";
 import { Button } from "@/ui/Button";
 import { ChoiceChip, Menu, MenuItem, MenuLabel } from "@/ui/Menu";
-import { panelKind } from "@/shell/registry";
 import { reportFailure } from "@/ui/Toasts";
 import { useChat } from "../context";
 
@@ -29,9 +29,20 @@ export const Chips = memo(({ session }: { session: Session }) => {
       {session.settings
         .filter(({ id, choices }) => id !== "model" && choices.length > 1)
         .map(({ id, name, value, choices }) => (
-          <ChoiceChip key={id} label={name || id} value={value} choices={choices} onChange={(next) => update({ settings: { [id]: next } })} />
+          <ChoiceChip
+            key={id}
+            label={name || id}
+            value={value}
+            choices={choices}
+            onChange={(next) => update({ settings: { [id]: next } })}
+          />
         ))}
-      <ChoiceChip label="Approvals" value={`${session.approvalMode}`} choices={APPROVAL_MODES} onChange={(mode) => update({ approvalMode: Number(mode) })} />
+      <ChoiceChip
+        label="Approvals"
+        value={`${session.approvalMode}`}
+        choices={APPROVAL_MODES}
+        onChange={(mode) => update({ approvalMode: Number(mode) })}
+      />
       <BranchChip session={session} />
       {session.context && <ContextChip context={session.context} cost={session.costUsd} />}
     </>
@@ -61,13 +72,20 @@ function ModelChip({ session, onChange }: { session: Session; onChange: (model: 
 function BranchChip({ session }: { session: Session }) {
   const { hostId, folder, hostOnline } = useChat();
   const { active } = usePanel();
-  const { value, reload } = useRequest(hostOnline ? folder : null, (signal) => hub.git.getGitStatus({ hostId, root: folder, branchOnly: true }, { signal }));
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a turn, or work in another panel, may have switched it
+  const { value, reload } = useRequest(hostOnline ? folder : null, (signal) =>
+    hub.git.getGitStatus({ hostId, root: folder, branchOnly: true }, { signal }),
+  );
   useEffect(reload, [session.activeTurnId, active]);
   if (!value) return null;
   const name = value.branch || value.head.slice(0, 8);
   return (
-    <Button variant="chip" icon={GitBranch} aria-label={`Branch: ${name}`} title="Open Git" onClick={() => openPanel("git", { session: session.id })}>
+    <Button
+      variant="chip"
+      icon={GitBranch}
+      aria-label={`Branch: ${name}`}
+      title="Open Git"
+      onClick={() => openPanel("git", { session: session.id })}
+    >
       <span className="truncate">{name}</span>
     </Button>
   );

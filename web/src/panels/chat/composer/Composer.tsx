@@ -66,7 +66,11 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
           {attachments.map((attachment, index) => (
             <span key={index} className="composer-file">
               <AttachmentView attachment={attachment} />
-              <IconButton icon={X} label={`Remove ${attachment.name}`} onClick={() => draft.write({ attachments: attachments.toSpliced(index, 1) })} />
+              <IconButton
+                icon={X}
+                label={`Remove ${attachment.name}`}
+                onClick={() => draft.write({ attachments: attachments.toSpliced(index, 1) })}
+              />
             </span>
           ))}
           {uploads.pending.map((file, index) => (
@@ -83,7 +87,11 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
       <PromptField
         ref={field}
         text={text}
-        placeholder={working ? `Queue a message${steerable ? ", or steer this turn" : " for after this turn"}` : "Message, @ for files, / for commands"}
+        placeholder={
+          working
+            ? `Queue a message${steerable ? ", or steer this turn" : " for after this turn"}`
+            : "Message, @ for files, / for commands"
+        }
         commands={session.commands}
         history={history}
         onChange={(text) => draft.write({ text })}
@@ -107,12 +115,22 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
         />
         <div className="row end composer-buttons">
           {written && steerable && (
-            <Button title="Tell the agent now, inside this turn (Alt+Enter)" disabled={!sendable} onClick={() => send(true)}>
+            <Button
+              title="Tell the agent now, inside this turn (Alt+Enter)"
+              disabled={!sendable}
+              onClick={() => send(true)}
+            >
               Steer
             </Button>
           )}
           {(written || !working) && (
-            <Button variant="primary" icon={working ? undefined : ArrowUp} title={working ? "Send it once this turn has ended (Enter)" : "Enter"} disabled={!sendable} onClick={() => send(false)}>
+            <Button
+              variant="primary"
+              icon={working ? undefined : ArrowUp}
+              title={working ? "Send it once this turn has ended (Enter)" : "Enter"}
+              disabled={!sendable}
+              onClick={() => send(false)}
+            >
               {working ? "Queue" : "Send"}
             </Button>
           )}

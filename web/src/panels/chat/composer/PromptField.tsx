@@ -16,7 +16,16 @@ interface PromptFieldProps {
   onFiles: (files: File[]) => void;
 }
 
-export function PromptField({ ref, text, placeholder, commands, history, onChange, onSubmit, onFiles }: PromptFieldProps) {
+export function PromptField({
+  ref,
+  text,
+  placeholder,
+  commands,
+  history,
+  onChange,
+  onSubmit,
+  onFiles,
+}: PromptFieldProps) {
   const id = useId();
   const enter = useEnter();
   const [caret, setCaret] = useState(0);
@@ -24,7 +33,6 @@ export function PromptField({ ref, text, placeholder, commands, history, onChang
   const recalling = text === recalled.current.text;
   const completion = useCompletion(text, recalling ? 0 : caret, commands);
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: its height follows its text
   useLayoutEffect(() => {
     const field = ref.current;
     if (!field || CSS.supports("field-sizing", "content")) return;
@@ -71,7 +79,9 @@ export function PromptField({ ref, text, placeholder, commands, history, onChang
   const listed = completion && completion.suggestions.length > 0;
   return (
     <>
-      {completion && <Suggestions id={id} completion={completion} onPick={(picked) => accept(picked, completion.start)} />}
+      {completion && (
+        <Suggestions id={id} completion={completion} onPick={(picked) => accept(picked, completion.start)} />
+      )}
       <textarea
         ref={ref}
         rows={1}
@@ -118,7 +128,15 @@ function Suggestions({ id, completion: { suggestions, index, label, emptyText, l
     );
   }
   return (
-    <div id={id} className="menu composer-suggestions" role="listbox" aria-label={label} aria-busy={loading} tabIndex={0} onMouseDown={(event) => event.preventDefault()}>
+    <div
+      id={id}
+      className="menu composer-suggestions"
+      role="listbox"
+      aria-label={label}
+      aria-busy={loading}
+      tabIndex={0}
+      onMouseDown={(event) => event.preventDefault()}
+    >
       {suggestions.map((suggestion, place) => (
         <button
           key={place}

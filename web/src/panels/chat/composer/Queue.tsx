@@ -35,7 +35,8 @@ export function Queue({ turns, steerable, draft }: { turns: readonly Turn[]; ste
     toast("That message left the queue before your change was saved. Your new wording is in the composer.");
   }, [overtaken, edit, turns, draft]);
 
-  const startEdit = async (turn: Turn) => setEdit({ turnId: turn.id, text: await wholeText(turn.sessionId, turn.prompt) });
+  const startEdit = async (turn: Turn) =>
+    setEdit({ turnId: turn.id, text: await wholeText(turn.sessionId, turn.prompt) });
   return (
     <>
       {queued.length > 0 && (
@@ -47,12 +48,27 @@ export function Queue({ turns, steerable, draft }: { turns: readonly Turn[]; ste
                 <Editor key={turn.id} edit={edit} onChange={setEdit} />
               ) : (
                 <li key={turn.id} className="row composer-queued">
-                  <span className="truncate">{gist({ text: turn.prompt?.text ?? "", attachments: turn.attachments })}</span>
+                  <span className="truncate">
+                    {gist({ text: turn.prompt?.text ?? "", attachments: turn.attachments })}
+                  </span>
                   {steerable && (
-                    <IconButton icon={CornerDownRight} label="Steer with it now" onClick={() => reportFailure(hub.turns.editPrompt({ turnId: turn.id, steer: true }))} />
+                    <IconButton
+                      icon={CornerDownRight}
+                      label="Steer with it now"
+                      onClick={() => reportFailure(hub.turns.editPrompt({ turnId: turn.id, steer: true }))}
+                    />
                   )}
-                  <IconButton icon={Pencil} label="Edit" disabled={!!edit} onClick={() => reportFailure(startEdit(turn))} />
-                  <IconButton icon={X} label="Remove from the queue" onClick={() => reportFailure(hub.turns.cancelTurn({ sessionId: turn.sessionId, turnId: turn.id }))} />
+                  <IconButton
+                    icon={Pencil}
+                    label="Edit"
+                    disabled={!!edit}
+                    onClick={() => reportFailure(startEdit(turn))}
+                  />
+                  <IconButton
+                    icon={X}
+                    label="Remove from the queue"
+                    onClick={() => reportFailure(hub.turns.cancelTurn({ sessionId: turn.sessionId, turnId: turn.id }))}
+                  />
                 </li>
               ),
             )}

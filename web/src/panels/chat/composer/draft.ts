@@ -30,7 +30,8 @@ export class Draft {
   constructor(private readonly sessionId: string) {
     this.useStore = stored(`draft.${sessionId}`, { ...EMPTY, unsent: [] as Unsent[] });
     for (const { requestId, error } of this.useStore.getState().unsent) {
-      if (!error) this.mark(requestId, "The page was closed before the hub confirmed it. Trying again cannot send it twice.");
+      if (!error)
+        this.mark(requestId, "The page was closed before the hub confirmed it. Trying again cannot send it twice.");
     }
   }
 
@@ -64,12 +65,17 @@ export class Draft {
   /** Puts a prompt back in the composer, before whatever is there. */
   takeBack(prompt: Prompt & { requestId?: string }): void {
     const { text, attachments } = this.useStore.getState();
-    this.write({ text: [prompt.text, text].filter(Boolean).join("\n\n"), attachments: [...prompt.attachments, ...attachments] });
+    this.write({
+      text: [prompt.text, text].filter(Boolean).join("\n\n"),
+      attachments: [...prompt.attachments, ...attachments],
+    });
     if (prompt.requestId) this.forget(prompt.requestId);
   }
 
   private mark(requestId: string, error: string): void {
-    this.useStore.setState(({ unsent }) => ({ unsent: unsent.map((one) => (one.requestId === requestId ? { ...one, error } : one)) }));
+    this.useStore.setState(({ unsent }) => ({
+      unsent: unsent.map((one) => (one.requestId === requestId ? { ...one, error } : one)),
+    }));
   }
 
   private forget(requestId: string): void {

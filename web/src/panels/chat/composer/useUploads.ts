@@ -12,7 +12,8 @@ export function useUploads(sessionId: string) {
   const [errors, setErrors] = useState<string[]>([]);
 
   async function upload(file: File) {
-    if (file.size > LARGEST_ATTACHMENT) throw new Error(`It is ${byteSize(file.size)}; the limit is ${byteSize(LARGEST_ATTACHMENT)}.`);
+    if (file.size > LARGEST_ATTACHMENT)
+      throw new Error(`It is ${byteSize(file.size)}; the limit is ${byteSize(LARGEST_ATTACHMENT)}.`);
     const data = new Uint8Array(await file.arrayBuffer());
     const { attachment } = await hub.bodies.putAttachment({ sessionId, name: file.name, mediaType: file.type, data });
     if (attachment) draftOf(sessionId).attach(attachment);
@@ -21,7 +22,9 @@ export function useUploads(sessionId: string) {
     setErrors([]);
     setPending((others) => [...others, ...files]);
     for (const file of files) {
-      await upload(file).catch((error) => setErrors((others) => [...others, `${file.name} was not attached. ${messageOf(error)}`]));
+      await upload(file).catch((error) =>
+        setErrors((others) => [...others, `${file.name} was not attached. ${messageOf(error)}`]),
+      );
       setPending((all) => all.filter((other) => other !== file));
     }
   }

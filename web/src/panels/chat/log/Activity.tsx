@@ -2,11 +2,11 @@ import { type Session, SessionState } from "@proto/session_pb";
 import { type Turn, TurnState } from "@proto/turn_pb";
 import { Bot } from "lucide-react";
 import type { Outline } from "@/data/Transcript";
-import { isUnderWay, type Outcome, outcomeOf } from "../tools";
 import { millis, wholeSeconds } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
 import { Dot } from "@/ui/Status";
 import { useChat } from "../context";
+import { isUnderWay, type Outcome, outcomeOf } from "../tools";
 
 const AT_WORK: Outcome = { text: "Working", tone: "green" };
 const FINISHED: Outcome = { text: "Finished", tone: "faint" };
@@ -47,7 +47,9 @@ export function Activity({ outline: { session, turns, items }, root, onPick }: A
           ),
       )}
       {working && <Working session={session} turn={turns.findLast(({ id }) => id === session.activeTurnId)} />}
-      {session?.state === SessionState.CLOSED && <span className="faint">This chat is closed. A new message reopens it.</span>}
+      {session?.state === SessionState.CLOSED && (
+        <span className="faint">This chat is closed. A new message reopens it.</span>
+      )}
     </div>
   );
 }
@@ -67,7 +69,9 @@ function Working({ session, turn }: { session: Session; turn?: Turn }) {
       <span role="status">{doing}</span>
       {turn?.startTime && <span className="faint">{wholeSeconds(now - millis(turn.startTime))}</span>}
       {quiet >= QUIET_MS && (
-        <span className={`end ${quiet >= LONG_QUIET_MS ? "orange" : "faint"}`}>Last activity {wholeSeconds(quiet)} ago</span>
+        <span className={`end ${quiet >= LONG_QUIET_MS ? "orange" : "faint"}`}>
+          Last activity {wholeSeconds(quiet)} ago
+        </span>
       )}
     </div>
   );

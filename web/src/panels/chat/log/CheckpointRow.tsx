@@ -44,7 +44,13 @@ export function CheckpointRow({ checkpoint, open, onToggle }: { checkpoint: Chec
         )}
       </div>
       {shown.map(({ path, oldPath, added, removed, binary }) => (
-        <button key={path} type="button" className="row" disabled={!chat.operator} onClick={() => openChanges(chat, id, { path })}>
+        <button
+          key={path}
+          type="button"
+          className="row"
+          disabled={!chat.operator}
+          onClick={() => openChanges(chat, id, { path })}
+        >
           <code className="truncate">{oldPath ? `${oldPath} → ${path}` : path}</code>
           {binary ? <span className="end">binary</span> : <LineCounts added={added} removed={removed} />}
         </button>

@@ -1,5 +1,14 @@
 import { ArrowDown } from "lucide-react";
-import { type Ref, useCallback, useEffect, useImperativeHandle, useLayoutEffect, useMemo, useRef, useState } from "react";
+import {
+  type Ref,
+  useCallback,
+  useEffect,
+  useImperativeHandle,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 import { Virtualizer, type VirtualizerHandle } from "virtua";
 import type { Outline } from "@/data/Transcript";
 import { useMutation } from "@/data/useMutation";
@@ -11,8 +20,8 @@ import "./Log.css";
 import { Rail } from "./Rail";
 import { RowView } from "./RowView";
 import { arrange, type Row, runKey } from "./rows";
-import { settled, type Target, useJump } from "./useJump";
 import { useFollow } from "./useFollow";
+import { settled, type Target, useJump } from "./useJump";
 
 /** The page before is read once the reader is within this many pixels of the top. */
 const NEAR_TOP = 500;
@@ -50,7 +59,9 @@ export function Log({ outline, root = "", target, ref }: LogProps) {
     (row: Row) => {
       follow.hold();
       const keys = row.type === "run" ? row.uses.flatMap(({ item }) => [item.id, runKey(item.id)]) : [row.key];
-      setOpened((open) => new Set(open.has(row.key) ? [...open].filter((key) => !keys.includes(key)) : [...open, row.key]));
+      setOpened(
+        (open) => new Set(open.has(row.key) ? [...open].filter((key) => !keys.includes(key)) : [...open, row.key]),
+      );
     },
     [follow],
   );
@@ -86,10 +97,26 @@ export function Log({ outline, root = "", target, ref }: LogProps) {
     <div className="chat-log">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
       <div ref={scroller} className="chat-scroller" role="log" aria-label="Transcript" aria-live="off" tabIndex={0}>
-        <Virtualizer ref={list} data={data} shift={prepended} keepMounted={asking} itemSize={64} bufferSize={400} onScroll={onMove} onResize={onMove}>
+        <Virtualizer
+          ref={list}
+          data={data}
+          shift={prepended}
+          keepMounted={asking}
+          itemSize={64}
+          bufferSize={400}
+          onScroll={onMove}
+          onResize={onMove}
+        >
           {(row, index) =>
             row ? (
-              <RowView key={row.key} row={row} first={index === 0} marked={!!row.itemId && row.itemId === jump.marked} turn={turns.get(row.turnId)} onToggle={toggle} />
+              <RowView
+                key={row.key}
+                row={row}
+                first={index === 0}
+                marked={!!row.itemId && row.itemId === jump.marked}
+                turn={turns.get(row.turnId)}
+                onToggle={toggle}
+              />
             ) : (
               <Activity key="activity" outline={outline} root={root} onPick={jump.toItem} />
             )
@@ -108,7 +135,11 @@ export function Log({ outline, root = "", target, ref }: LogProps) {
         </Button>
       )}
       {!following && (
-        <Button className={`chat-float chat-to-end ${asking.length > 0 ? "orange" : ""}`} icon={ArrowDown} onClick={follow.toEnd}>
+        <Button
+          className={`chat-float chat-to-end ${asking.length > 0 ? "orange" : ""}`}
+          icon={ArrowDown}
+          onClick={follow.toEnd}
+        >
           {asking.length > 0 ? "Waiting for you" : "Jump to the latest"}
         </Button>
       )}

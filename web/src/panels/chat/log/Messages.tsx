@@ -1,10 +1,9 @@
-import { type ChatMessage, type Item } from "@proto/item_pb";
+import type { ChatMessage, Item } from "@proto/item_pb";
 import { type Turn, TurnState } from "@proto/turn_pb";
-import { GitFork, History } from "lucide-react";
+import { History } from "lucide-react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { dateTime, duration } from "@/lib/format";
-import { forkSession } from "@/sessions/actions";
 import { Output } from "@/text/Output";
 import { IconButton } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
@@ -39,10 +38,11 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
         <span className="faint">{dateTime(item.createTime)}</span>
         {heldSize === textSize && <CopyButton text={text} label="Copy the prompt" />}
         {chat.operator && session && turn && ENDED.includes(turn.state) && (
-          <>
-            <IconButton icon={GitFork} label="Fork after this turn" onClick={() => forkSession(session, turn.number)} />
-            <IconButton icon={History} label="Restore to before this turn" onClick={() => reportFailure(offerRestore(chat, turn))} />
-          </>
+          <IconButton
+            icon={History}
+            label="Restore to before this turn"
+            onClick={() => reportFailure(offerRestore(chat, turn))}
+          />
         )}
       </div>
     </div>
@@ -53,8 +53,10 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
 async function offerRestore(chat: Chat, turn: Turn): Promise<void> {
   const { sessionId, folder, hostId } = chat;
   const pages = await allPages((page) => hub.checkpoints.listCheckpoints({ hostId, folder, sessionId, ...page }));
-  if (pages.some((page) => page.checkpoints.some(({ id }) => id === turn.id))) openChanges(chat, turn.id, { restore: "1" });
-  else toast("There is no snapshot from before this turn. Snapshots are taken in git projects, and old ones are pruned.");
+  if (pages.some((page) => page.checkpoints.some(({ id }) => id === turn.id)))
+    openChanges(chat, turn.id, { restore: "1" });
+  else
+    toast("There is no snapshot from before this turn. Snapshots are taken in git projects, and old ones are pruned.");
 }
 
 export function AgentMessage({ item }: { item: Item }) {
@@ -62,7 +64,9 @@ export function AgentMessage({ item }: { item: Item }) {
   return (
     <div className="chat-block chat-reply">
       <ItemText item={item} draw={asMarkdown} />
-      {!isUnderWay(item) && heldSize === textSize && <CopyButton className="chat-actions" text={text} label="Copy the reply" />}
+      {!isUnderWay(item) && heldSize === textSize && (
+        <CopyButton className="chat-actions" text={text} label="Copy the reply" />
+      )}
     </div>
   );
 }
@@ -85,4 +89,3 @@ export function ThoughtRow({ item, ...folding }: { item: Item } & Folding) {
     </div>
   );
 }
-

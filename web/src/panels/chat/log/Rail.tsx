@@ -18,7 +18,9 @@ export const Rail = memo(({ turns, current, onPick }: RailProps) => {
   const found = begun.findIndex((turn) => turn.id === current);
   const at = found < 0 ? begun.length - 1 : found;
   const from = Math.max(Math.min(at - MOST_TICKS / 2, begun.length - MOST_TICKS), 0);
-  const ticks = begun.filter((_, index) => index % (begun.length - 1) === 0 || (index >= from && index < from + MOST_TICKS));
+  const ticks = begun.filter(
+    (_, index) => index % (begun.length - 1) === 0 || (index >= from && index < from + MOST_TICKS),
+  );
   return (
     <div className="chat-rail" role="toolbar" aria-label="Turns" aria-orientation="vertical" onKeyDown={step}>
       {ticks.map((turn) => (

@@ -10,8 +10,8 @@ import { BodyText } from "../ToolDetail";
 import { CheckpointRow } from "./CheckpointRow";
 import type { Folding } from "./Fold";
 import { asMarkdown, asOutput, ItemText } from "./ItemText";
-import { NoticeRow } from "./NoticeRow";
 import { AgentMessage, ThoughtRow, UserMessage } from "./Messages";
+import { NoticeRow } from "./NoticeRow";
 import type { Row, Use } from "./rows";
 import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
 
@@ -32,7 +32,12 @@ function same({ row: a, ...before }: RowProps, { row: b, ...after }: RowProps): 
 export const RowView = memo(({ row, first, marked, turn, onToggle }: RowProps) => {
   const folding = { open: "open" in row && row.open, onToggle: () => onToggle(row) };
   return (
-    <div className="chat-row" data-first={first || undefined} aria-current={marked || undefined} style={{ "--depth": row.depth } as CSSProperties}>
+    <div
+      className="chat-row"
+      data-first={first || undefined}
+      aria-current={marked || undefined}
+      style={{ "--depth": row.depth } as CSSProperties}
+    >
       <ErrorBoundary>{drawRow(row, folding, turn)}</ErrorBoundary>
     </div>
   );

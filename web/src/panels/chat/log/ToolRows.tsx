@@ -3,8 +3,8 @@ import { type ToolCall, ToolKind } from "@proto/common_pb";
 import type { Item } from "@proto/item_pb";
 import { Bot, PanelRight } from "lucide-react";
 import { duration, plural } from "@/lib/format";
-import { Ansi } from "@/text/Output";
 import { openPanel } from "@/shell/dock";
+import { Ansi } from "@/text/Output";
 import { IconButton } from "@/ui/Button";
 import { Spinner } from "@/ui/Status";
 import { Verdict } from "../approvals/Verdict";
@@ -24,9 +24,12 @@ export function ToolRow({ item, tool, approval, ...folding }: Use & { tool: Tool
   const made = tool.diffs.length > 0 && !outcome && !isUnderWay(item) && item.kind.case === "toolCall";
   const [path, otherPath] = FILE_KINDS.includes(tool.kind) ? tool.paths : [];
   const subject = <code className="truncate">{subjectOf(tool)}</code>;
-  const notable = approval && (outcome?.refused || approval.state === ApprovalState.ANSWERED || approval.answer?.grantId);
+  const notable =
+    approval && (outcome?.refused || approval.state === ApprovalState.ANSWERED || approval.answer?.grantId);
   const verdict = approval && (notable || folding.open) && <Verdict approval={approval} />;
-  const diffs = tool.diffs.map((diff, index) => <DiffCard key={index} diff={diff} verb={made ? verbOf(tool) : "Proposed"} />);
+  const diffs = tool.diffs.map((diff, index) => (
+    <DiffCard key={index} diff={diff} verb={made ? verbOf(tool) : "Proposed"} />
+  ));
 
   if (made && !tool.command?.text) {
     return (
@@ -129,9 +132,15 @@ export function SubagentRow({ item, steps, latest, ...folding }: SubagentProps) 
         }
       >
         <span className="truncate faint">
-          {[description && name, background && "in the background", steps > 0 && plural(steps, "tool call")].filter(Boolean).join(" · ")}
+          {[description && name, background && "in the background", steps > 0 && plural(steps, "tool call")]
+            .filter(Boolean)
+            .join(" · ")}
         </span>
-        <IconButton icon={PanelRight} label="Open its transcript" onClick={() => openPanel("chat", { session: item.sessionId, subagent: item.id }, "right")} />
+        <IconButton
+          icon={PanelRight}
+          label="Open its transcript"
+          onClick={() => openPanel("chat", { session: item.sessionId, subagent: item.id }, "right")}
+        />
         <Ending item={item} />
       </Fold>
       {!folding.open && latest && isUnderWay(item) && (

@@ -12,7 +12,11 @@ export function placeOf(items: readonly Item[], wanted: string): { itemId: strin
   const unfold = [runKey(shown.id)];
   if (shown.kind.case !== "approval") unfold.push(shown.id);
   const subject = shown.kind.case === "approval" ? byId.get(shown.kind.value.itemId) : shown;
-  for (let parent = byId.get(subject?.parentId ?? ""); parent && !unfold.includes(parent.id); parent = byId.get(parent.parentId)) {
+  for (
+    let parent = byId.get(subject?.parentId ?? "");
+    parent && !unfold.includes(parent.id);
+    parent = byId.get(parent.parentId)
+  ) {
     unfold.push(parent.id);
   }
   return { itemId: shown.id, unfold };
@@ -23,7 +27,9 @@ function standIn(item: Item, items: readonly Item[], byId: ReadonlyMap<string, I
   const approvals = approvalsByItem(items);
   if (kind.case === "call") {
     // A model call has no row. What it wrote follows it, unless it failed.
-    const near = items.filter((other) => other.kind.case !== "call" && other.parentId === item.parentId && other.turnId === item.turnId);
+    const near = items.filter(
+      (other) => other.kind.case !== "call" && other.parentId === item.parentId && other.turnId === item.turnId,
+    );
     const next = near.find(({ position }) => position > item.position) ?? near.at(-1) ?? byId.get(item.parentId);
     return next && standIn(next, items, byId);
   }

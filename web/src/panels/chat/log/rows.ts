@@ -56,12 +56,14 @@ function sortOut(items: readonly Item[], { root, hasOlder }: View) {
     if (kind.case === "approval" && kind.value.state === ApprovalState.OPEN) {
       const asker = parent?.case === "subagent" ? parent.value.description || parent.value.name : undefined;
       const place = { key: `asking ${item.id}`, itemId: item.id, depth: 0, turnId };
-      if (isInView(parentId)) asking.push({ type: "asking", ...place, approval: kind.value, asker, next: asking.length === 0 });
+      if (isInView(parentId))
+        asking.push({ type: "asking", ...place, approval: kind.value, asker, next: asking.length === 0 });
       continue;
     }
     if (kind.case === "approval" && isToldOnTool(kind.value, byId, approvals)) continue;
     // A card stands for the call while it is open, and a question's or a plan's for good.
-    const onCard = kind.case === "toolCall" && approval && (approval.state === ApprovalState.OPEN || !isPermission(approval));
+    const onCard =
+      kind.case === "toolCall" && approval && (approval.state === ApprovalState.OPEN || !isPermission(approval));
     if (kind.case === "call" || onCard || (parentId && !parent && hasOlder)) continue;
     const owner = parent?.case === "subagent" ? parentId : "";
     if (!children.has(owner)) children.set(owner, []);
@@ -88,7 +90,8 @@ export function arrange(items: readonly Item[], turns: ReadonlyMap<string, Turn>
   }
   function addInside(item: Item, depth: number): void {
     const { id, turnId, kind } = item;
-    if (kind.case === "subagent" && kind.value.prompt?.text) rows.push({ type: "task", key: `task ${id}`, depth, turnId, item });
+    if (kind.case === "subagent" && kind.value.prompt?.text)
+      rows.push({ type: "task", key: `task ${id}`, depth, turnId, item });
     for (const group of runs(children.get(id) ?? [])) addGroup(group, depth);
     if (item.textSize > 0) rows.push({ type: "report", key: `report ${id}`, depth, turnId, item });
   }
@@ -120,7 +123,11 @@ export function arrange(items: readonly Item[], turns: ReadonlyMap<string, Turn>
 }
 
 /** A permission that has been settled has no row of its own where its tool call has one. */
-export function isToldOnTool(approval: Approval, byId: ReadonlyMap<string, Item>, approvals: ReadonlyMap<string, Approval>): boolean {
+export function isToldOnTool(
+  approval: Approval,
+  byId: ReadonlyMap<string, Item>,
+  approvals: ReadonlyMap<string, Approval>,
+): boolean {
   const settled = approval.state !== ApprovalState.OPEN && isPermission(approval);
   return settled && byId.get(approval.itemId)?.kind.case === "toolCall" && approvals.get(approval.itemId) === approval;
 }

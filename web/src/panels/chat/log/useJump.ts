@@ -53,7 +53,9 @@ export function useJump({ list, rows, target, following, prepare }: Jumping) {
     });
   const toTurn = (turn: Turn) =>
     travel(async () => {
-      const earlier = new Set(transcript.outline.turns.filter(({ number }) => number < turn.number).map(({ id }) => id));
+      const earlier = new Set(
+        transcript.outline.turns.filter(({ number }) => number < turn.number).map(({ id }) => id),
+      );
       await transcript.loadBackTo((item) => earlier.has(item.turnId));
       await settled();
       prepare([]);
