@@ -49,7 +49,7 @@ class AcpHistory(History):
         messages: list[Json] = []
 
         async def load(agent: AgentConnection) -> Path:
-            folder = next((chat["cwd"] for chat in await _list(agent) if chat["sessionId"] == native_id), None)
+            folder = next((chat["cwd"] for chat in await _list(agent) if chat.get("sessionId") == native_id), None)
             if folder is None:
                 raise HarnessError(f"{self.command[0]} has no chat {native_id}.")
             await agent.request("session/load", {"sessionId": native_id, "cwd": folder, "mcpServers": []})
