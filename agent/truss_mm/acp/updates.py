@@ -1,0 +1,77 @@
+"""Events as `session/update`s."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from truss_mm import Json, events
+from truss_mm.agent import CLEARED
+from truss_mm.events import Action, Called, Ran, Record
+from truss_mm.history import shown_arguments
+
+# The extension that reports each model call. docs/harnesses.md is its reference; other clients ignore it.
+CALL = "truss/call"
+
+
+def chunk(speaker: str, text: str, message_id: str) -> Json:
+    return {"sessionUpdate": f"{speaker}_chunk", "messageId": message_id, "content": {"type": "text", "text": text}}
+
+
+def call(called: Called) -> Json:
+    fields = {key: value for key, value in msgspec.to_builtins(called).items() if key != "type"}
+    return {"sessionUpdate": "session_info_update", "_meta": {CALL: fields}}
+
+
+def described(action: Action) -> Json:
+    """The fields of a tool call, which a request for permission has too."""
+    return {
+        "toolCallId": action.call.id,
+        "name": action.call.name,
+        "title": action.title,
+        "kind": action.kind,
+        "rawInput": shown_arguments(action.call),
+        "locations": [{"path": action.path}] if action.path else [],
+        "content": _diff(action),
+    }
+
+
+def proposed(action: Action) -> Json:
+    return {"sessionUpdate": "tool_call", "status": "pending", **described(action)}
+
+
+def progress(action: Action, status: str, output: str) -> Json:
+    update: Json = {"sessionUpdate": "tool_call_update", "toolCallId": action.call.id, "status": status}
+    if output:
+        update["content"] = [*_diff(action), {"type": "content", "content": {"type": "text", "text": output}}]
+    return update
+
+
+def finished(ran: Ran) -> Json:
+    # The diff says all that there is to say of a change that was made.
+    output = "" if ran.action.change and not ran.failed else ran.output
+    update = progress(ran.action, "failed" if ran.failed else "completed", output)
+    return update if ran.exit_code is None else update | {"rawOutput": {"exit_code": ran.exit_code}}
+
+
+def replay(records: Iterable[Record]) -> Iterator[Json]:
+    for number, record in enumerate(records):
+        message_id = f"record-{number}"
+        match record:
+            case events.Asked(text):
+                yield chunk("user_message", text, message_id)
+            case events.Replied(text, thought):
+                yield from [chunk("agent_thought", thought, message_id)] if thought else []
+                yield from [chunk("agent_message", text, message_id)] if text else []
+            case Called():
+                yield call(record)
+            case Ran(action):
+                yield from (proposed(action), finished(record))
+            case events.Compacted():
+                yield chunk("agent_message", record.report, message_id)
+            case events.Cleared():
+                yield chunk("agent_message", CLEARED, message_id)
+
+
+def _diff(action: Action) -> list[Json]:
+    change = action.change
+    return [{"type": "diff", "path": action.path, "oldText": change.old, "newText": change.new}] if change else []
