@@ -26,11 +26,13 @@ class Endpoint:
 
     @classmethod
     def from_environment(cls) -> Endpoint:
-        """Follows TRUSS_HOME, TRUSS_HUB and TRUSS_TOKEN.
+        """Follows TRUSS_HOME, TRUSS_HUB and TRUSS_TOKEN. While only the demo runs, it is the demo's hub.
 
         The operator's token is used only if TRUSS_TOKEN is not set at all, and goes only to the hub that made it.
         """
         home = Home.locate()
+        if not os.environ.get("TRUSS_HUB") and home.demo.is_running and not home.is_running:
+            home = home.demo
         token = os.environ.get("TRUSS_TOKEN")
         if address := other_hub(home):
             if not re.fullmatch(r"(\[[0-9A-Fa-f:]+\]|[\w.-]+):\d{1,5}", address):

@@ -51,6 +51,15 @@ class Home:
         return self.root / "plugins"
 
     @property
+    def demo(self) -> Home:
+        """The home of `trussctl up --demo`, which shares nothing with this one."""
+        return Home(self.root / "demo")
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.hub_lock.holder() or self.node_lock.holder())
+
+    @property
     def hub_lock(self) -> ProcessLock:
         return ProcessLock(self.hub / "lock", "hub")
 

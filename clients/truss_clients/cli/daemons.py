@@ -41,8 +41,8 @@ async def read_status() -> GetStatusResponse:
 class Daemons:
     """Start and stop them only inside `exclusively`."""
 
-    def __init__(self) -> None:
-        self.home = Home.locate()
+    def __init__(self, home: Home | None = None) -> None:
+        self.home = home or Home.locate()
         if "TRUSS_TOKEN" in os.environ:
             raise TrussError(
                 Reason.FORBIDDEN,

@@ -1,6 +1,7 @@
 """up, down, restart and status."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -10,9 +11,11 @@ import typer
 
 from truss_api import inherited_environment
 from truss_api.errors import TrussError
+from truss_api.home import Home
 from truss_api.v1.hub_pb2 import GetStatusResponse
 from truss_api.v1.token_pb2 import CreateLoginCodeRequest, Role
 from truss_clients.cli.daemons import Daemons, read_status
+from truss_clients.cli.demo import start_demo
 from truss_clients.cli.report import AsJson, print_fields, print_json, when, word
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -33,6 +36,9 @@ async def up(
     grpc_port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help=f"The gRPC port; {_PORT_HELP} 4041.")
     ] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Try Truss on a scratch project with a scripted model, apart from your data.")
+    ] = False,
 ) -> None:
     """Start the hub and this machine's node, and open the browser.
 
@@ -41,24 +47,30 @@ async def up(
 
     $ trussctl up --detach --port 8080
     """
+    if demo:
+        os.environ["TRUSS_HOME"] = str(Home.locate().demo.root)
+        port, grpc_port = port or 0, grpc_port or 0  # the usual ones stay free for the user's own hub
     daemons = Daemons()
     if detach:
-        await _start(daemons, port, grpc_port, open_browser=not no_open)
+        await _start(daemons, port, grpc_port, open_browser=not no_open, demo=demo)
         return
     task = asyncio.current_task()
     assert task
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signal_number, lambda: task.cancelling() or task.cancel())
     try:
-        last_shutdown = await _start(daemons, port, grpc_port, open_browser=not no_open)
+        last_shutdown = await _start(daemons, port, grpc_port, open_browser=not no_open, demo=demo)
         screen.note(f"Ctrl-C stops it. Logs are in {one_line(str(daemons.home.logs))}.", "dim")
         await _supervise(daemons, last_shutdown)
         screen.note("Truss was stopped by `trussctl down`.")
     except asyncio.CancelledError:
-        await down()
+        await _shut_down(daemons)
+        screen.note("Truss has stopped.")
 
 
-async def _start(daemons: Daemons, port: int | None, grpc_port: int | None, *, open_browser: bool) -> int | None:
+async def _start(
+    daemons: Daemons, port: int | None, grpc_port: int | None, *, open_browser: bool, demo: bool
+) -> int | None:
     """Returns `daemons.last_shutdown` as it was while they were known to run."""
     ports = {"--port": port, "--grpc-port": grpc_port}
     async with daemons.exclusively():
@@ -73,8 +85,10 @@ async def _start(daemons: Daemons, port: int | None, grpc_port: int | None, *, o
                     screen.note(
                         f"It was running already, so port {asked} is not used. `trussctl down` first.", "warning"
                     )
+            page = await start_demo(client, daemons.home) if demo else ""
             try:
                 link = (await client.call(client.tokens.CreateLoginCode, CreateLoginCodeRequest())).url
+                link = link.replace("#", f"{page}#", 1)
             except TrussError as error:
                 screen.note(f"There is no sign-in link: {literal(error.message)}", "warning")
                 return last_shutdown
@@ -113,15 +127,22 @@ async def _supervise(daemons: Daemons, last_shutdown: int | None) -> None:
 
 
 async def down() -> None:
-    """Stop the hub, this machine's node and its agents.
+    """Stop the hub, this machine's node and its agents, and the demo.
 
     $ trussctl down
     """
     daemons = Daemons()
-    async with daemons.exclusively():
-        was_running = len(daemons.missing) < 2
-        await daemons.shut_down()
+    was_running = await _shut_down(daemons)
+    if daemons.home.demo.is_running:
+        was_running |= await _shut_down(Daemons(daemons.home.demo))
     screen.note("Truss has stopped." if was_running else "Truss was not running.")
+
+
+async def _shut_down(daemons: Daemons) -> bool:
+    async with daemons.exclusively():
+        was_running = daemons.home.is_running
+        await daemons.shut_down()
+    return was_running
 
 
 async def restart() -> None:
