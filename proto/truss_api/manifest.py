@@ -17,6 +17,29 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
 Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
 
 
+class SetupProvider(Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    title: str
+    url: str = ""
+    key_name: str = ""
+
+
+class Setup(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.setup]` table. `HarnessSetup` in harness.proto has the same fields, and their meaning."""
+
+    providers: Annotated[list[SetupProvider], Meta(min_length=1)]
+    provider_variable: str
+    url_variable: str
+    model_variable: str
+    key_name_variable: str
+    window_variable: str = ""
+
+    @property
+    def variables(self) -> set[str]:
+        required = {self.provider_variable, self.url_variable, self.model_variable, self.key_name_variable}
+        return required | {self.window_variable} - {""}
+
+
 class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[harness]]` table."""
 
@@ -44,6 +67,11 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     native_command: list[str] = []
     # Helper programs, each with the warning to show where it is missing.
     wants: dict[str, str] = {}
+    # Its program is installed with Truss, so it is taken from there and not from PATH.
+    bundled: bool = False
+    setup: Setup | None = None
+    # Words to add to its title, each when its environment has these values.
+    labels: dict[str, dict[str, str]] = {}
 
 
 class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):

@@ -103,6 +103,8 @@ class Stack:
             "TRUSS_HOME": str(self.home.root),
             # Set, even to nothing, it takes the place of the login shell's PATH and the usual install folders.
             "TRUSS_HARNESS_PATH": "",
+            # mm is on every host. Until a test sets this key, it calls no server, not even on its usual port.
+            "AGENT_API_KEY_ENV": "MM_TEST_KEY",
         }
         self.hub = self.node = None
         self._apis = []

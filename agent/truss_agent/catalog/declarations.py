@@ -62,7 +62,8 @@ def _define(definition: HarnessDefinition, declared: dict[str, Declaration]) -> 
         if command:
             # Through a launcher such as `npx`, the version's arguments would go to the wrong program.
             direct = len(command) == 1 or Path(command[0]).name == Path(entry.command[0]).name
-            entry = msgspec.structs.replace(entry, command=command, version_args=entry.version_args if direct else [])
+            version_args = entry.version_args if direct else []
+            entry = msgspec.structs.replace(entry, command=command, version_args=version_args, bundled=False)
         return Declaration(name, entry, base.plugin, definition)
     problem = ""
     if definition.base:

@@ -1,19 +1,23 @@
 """A declared harness as it is on this host: its program, its environment, or why it cannot run."""
 
+import copy
 import importlib
 import os
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
+
 from truss_agent.catalog.declarations import Declaration
 from truss_agent.catalog.environment import provider_keys, with_profile
-from truss_agent.catalog.search import SearchPath, find_program, path_for_interpreter
+from truss_agent.catalog.search import SearchPath, find_program, own_script, path_for_interpreter
 from truss_agent.harnesses.adapter import Adapter, HarnessError, History
 from truss_agent.text import valid_text
+from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.harness_pb2 import Harness, HarnessDefinition
 
@@ -40,6 +44,18 @@ class Located:
         history: type[History] = self._load(self.declaration.entry.history)
         return history(self.env, self.command)
 
+    def trying(self, values: Mapping[str, str]) -> "Located":
+        """As it would be with these values for the variables of its set-up, and no model chosen."""
+        setup = self.declaration.entry.setup
+        for name, value in values.items():
+            if not setup or name not in setup.variables:
+                raise TrussError(Reason.INVALID, f"The set-up of {self.row.name} has no variable {name[:80]!r}.")
+            if not value.isprintable():
+                raise TrussError(Reason.INVALID, f"{name} must be one line of text.")
+        row = copy.copy(self.row)
+        row.ClearField("default_model")
+        return replace(self, row=row, env=self.env | dict(values))
+
     def _load(self, reference: str) -> type[T]:
         plugin = self.declaration.plugin
         if plugin and str(plugin) not in sys.path:
@@ -56,9 +72,12 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
     entry, profile = declaration.entry, declaration.definition or HarnessDefinition()
     additions = {name: value for name, value in entry.env.items() if name not in profile.unset_env} | dict(profile.env)
     title = entry.title or entry.name
+    given = {name: value for name, value in user_env.items() if name not in profile.unset_env} | additions
+    labels = [declaration.name] if declaration.name != entry.name else []
+    labels += [label for label, values in entry.labels.items() if values.items() <= given.items()]
     row = Harness(
         name=declaration.name,
-        title=title if declaration.name == entry.name else f"{title} ({declaration.name})",
+        title=f"{title} ({', '.join(labels)})" if labels else title,
         badge=entry.badge or title[:1].upper(),
         color=entry.color,
         install_command=entry.install,
@@ -71,13 +90,15 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
         inherited_keys=sorted(provider_keys(user_env) - additions.keys() - set(profile.unset_env)),
         definition=declaration.definition,
         problem=declaration.problem,
+        setup=msgspec.to_builtins(entry.setup),
     )
     if row.problem:
         return Located(declaration, row, [], {})
     env: dict[str, str] = {}
     try:
         env = with_profile({**user_env, "PATH": search.folders}, additions, profile.unset_env)
-        program = find_program(entry.command[0], env.setdefault("PATH", os.defpath))
+        bundled = entry.bundled and own_script(entry.command[0])
+        program = find_program(str(bundled or entry.command[0]), env.setdefault("PATH", os.defpath))
         row.path = valid_text(str(program))
         env["PATH"] = path_for_interpreter(program, env["PATH"])
     except HarnessError as error:

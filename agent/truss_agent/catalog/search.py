@@ -3,6 +3,7 @@
 import os
 import pwd
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +58,12 @@ def find_program(name: str, path: str) -> Path:
     if not shutil.which(name):
         raise HarnessError(f"{name} {'is not executable' if os.path.lexists(name) else 'does not exist'}.")
     return Path(name)
+
+
+def own_script(name: str) -> Path | None:
+    """A program from the same installation as this node."""
+    candidates = (Path(sys.argv[0]).resolve().with_name(name), Path(sys.executable).with_name(name))
+    return next(filter(Path.exists, candidates), None)
 
 
 def path_for_interpreter(program: Path, path: str) -> str:

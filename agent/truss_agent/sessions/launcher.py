@@ -1,11 +1,11 @@
 """What it takes to start any harness or terminal on this node."""
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.catalog.located import Located
+from truss_agent.catalog.search import own_script
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.settings import Deadlines
 from truss_api.home import Home
@@ -20,8 +20,7 @@ class Launcher:
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""
         link = self._bin / "trussctl"
-        candidates = (Path(sys.argv[0]).absolute().with_name(link.name), Path(sys.executable).with_name(link.name))
-        target = next(filter(Path.exists, candidates), None)
+        target = own_script(link.name)
         if target and link.resolve() != target.resolve():
             self._bin.mkdir(exist_ok=True)
             link.unlink(missing_ok=True)

@@ -24,14 +24,15 @@ class ModelProbe:
         """Callers share one process, and it goes on if they give up, so that a slow harness is known next time."""
         asked, answer = self._answers.get(harness.row.name, (None, None))
         if answer is None or asked is not harness or (answer.done() and answer.exception()):
-            answer = self._background.start(self._ask(harness))
+            answer = self._background.start(self.ask(harness))
             self._answers[harness.row.name] = harness, answer
         return await asyncio.shield(answer)
 
     async def close(self) -> None:
         await self._background.cancel()
 
-    async def _ask(self, harness: Located) -> Setting:
+    async def ask(self, harness: Located) -> Setting:
+        """Afresh, in a process of its own."""
         # An empty folder, so that no project's hooks or settings are loaded.
         folder = self._launcher.home.node / "probe"
         folder.mkdir(exist_ok=True)

@@ -26,27 +26,31 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctruss_api/v1/discovery.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\\\n\x11ListModelsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"r\n\x12ListModelsResponse\x12,\n\x06models\x18\x01 \x03(\x0b\x32\x1c.truss_api.v1.Setting.Choice\x12\x15\n\rdefault_model\x18\x02 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"\x94\x01\n\rNativeSession\x12\x0f\n\x07harness\x18\x01 \x01(\t\x12\x11\n\tnative_id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\x31\n\ractivity_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05model\x18\x06 \x01(\t\"w\n\x19ListNativeSessionsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x11\n\tnative_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"v\n\x1aListNativeSessionsResponse\x12-\n\x08sessions\x18\x01 \x03(\x0b\x32\x1b.truss_api.v1.NativeSession\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08problems\x18\x03 \x03(\t\"^\n\x17GetNativeCommandRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x11\n\tnative_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"+\n\x18GetNativeCommandResponse\x12\x0f\n\x07\x63ommand\x18\x01 \x01(\t2\xaf\x02\n\x10\x44iscoveryService\x12O\n\nListModels\x12\x1f.truss_api.v1.ListModelsRequest\x1a .truss_api.v1.ListModelsResponse\x12g\n\x12ListNativeSessions\x12\'.truss_api.v1.ListNativeSessionsRequest\x1a(.truss_api.v1.ListNativeSessionsResponse\x12\x61\n\x10GetNativeCommand\x12%.truss_api.v1.GetNativeCommandRequest\x1a&.truss_api.v1.GetNativeCommandResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctruss_api/v1/discovery.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xbf\x01\n\x11ListModelsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x35\n\x03\x65nv\x18\x05 \x03(\x0b\x32(.truss_api.v1.ListModelsRequest.EnvEntry\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"r\n\x12ListModelsResponse\x12,\n\x06models\x18\x01 \x03(\x0b\x32\x1c.truss_api.v1.Setting.Choice\x12\x15\n\rdefault_model\x18\x02 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"\x94\x01\n\rNativeSession\x12\x0f\n\x07harness\x18\x01 \x01(\t\x12\x11\n\tnative_id\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\x31\n\ractivity_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05model\x18\x06 \x01(\t\"w\n\x19ListNativeSessionsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x11\n\tnative_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"v\n\x1aListNativeSessionsResponse\x12-\n\x08sessions\x18\x01 \x03(\x0b\x32\x1b.truss_api.v1.NativeSession\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08problems\x18\x03 \x03(\t\"^\n\x17GetNativeCommandRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x11\n\tnative_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"+\n\x18GetNativeCommandResponse\x12\x0f\n\x07\x63ommand\x18\x01 \x01(\t2\xaf\x02\n\x10\x44iscoveryService\x12O\n\nListModels\x12\x1f.truss_api.v1.ListModelsRequest\x1a .truss_api.v1.ListModelsResponse\x12g\n\x12ListNativeSessions\x12\'.truss_api.v1.ListNativeSessionsRequest\x1a(.truss_api.v1.ListNativeSessionsResponse\x12\x61\n\x10GetNativeCommand\x12%.truss_api.v1.GetNativeCommandRequest\x1a&.truss_api.v1.GetNativeCommandResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.discovery_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LISTMODELSREQUEST']._serialized_start=106
-  _globals['_LISTMODELSREQUEST']._serialized_end=198
-  _globals['_LISTMODELSRESPONSE']._serialized_start=200
-  _globals['_LISTMODELSRESPONSE']._serialized_end=314
-  _globals['_NATIVESESSION']._serialized_start=317
-  _globals['_NATIVESESSION']._serialized_end=465
-  _globals['_LISTNATIVESESSIONSREQUEST']._serialized_start=467
-  _globals['_LISTNATIVESESSIONSREQUEST']._serialized_end=586
-  _globals['_LISTNATIVESESSIONSRESPONSE']._serialized_start=588
-  _globals['_LISTNATIVESESSIONSRESPONSE']._serialized_end=706
-  _globals['_GETNATIVECOMMANDREQUEST']._serialized_start=708
-  _globals['_GETNATIVECOMMANDREQUEST']._serialized_end=802
-  _globals['_GETNATIVECOMMANDRESPONSE']._serialized_start=804
-  _globals['_GETNATIVECOMMANDRESPONSE']._serialized_end=847
-  _globals['_DISCOVERYSERVICE']._serialized_start=850
-  _globals['_DISCOVERYSERVICE']._serialized_end=1153
+  _globals['_LISTMODELSREQUEST_ENVENTRY']._loaded_options = None
+  _globals['_LISTMODELSREQUEST_ENVENTRY']._serialized_options = b'8\001'
+  _globals['_LISTMODELSREQUEST']._serialized_start=107
+  _globals['_LISTMODELSREQUEST']._serialized_end=298
+  _globals['_LISTMODELSREQUEST_ENVENTRY']._serialized_start=256
+  _globals['_LISTMODELSREQUEST_ENVENTRY']._serialized_end=298
+  _globals['_LISTMODELSRESPONSE']._serialized_start=300
+  _globals['_LISTMODELSRESPONSE']._serialized_end=414
+  _globals['_NATIVESESSION']._serialized_start=417
+  _globals['_NATIVESESSION']._serialized_end=565
+  _globals['_LISTNATIVESESSIONSREQUEST']._serialized_start=567
+  _globals['_LISTNATIVESESSIONSREQUEST']._serialized_end=686
+  _globals['_LISTNATIVESESSIONSRESPONSE']._serialized_start=688
+  _globals['_LISTNATIVESESSIONSRESPONSE']._serialized_end=806
+  _globals['_GETNATIVECOMMANDREQUEST']._serialized_start=808
+  _globals['_GETNATIVECOMMANDREQUEST']._serialized_end=902
+  _globals['_GETNATIVECOMMANDRESPONSE']._serialized_start=904
+  _globals['_GETNATIVECOMMANDRESPONSE']._serialized_end=947
+  _globals['_DISCOVERYSERVICE']._serialized_start=950
+  _globals['_DISCOVERYSERVICE']._serialized_end=1253
 # @@protoc_insertion_point(module_scope)

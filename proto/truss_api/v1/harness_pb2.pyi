@@ -93,6 +93,74 @@ class HarnessDefinition(_message.Message):
 Global___HarnessDefinition: _TypeAlias = HarnessDefinition  # noqa: Y015
 
 @_typing.final
+class HarnessSetup(_message.Message):
+    """How a harness is pointed at a model server: by these variables, in a profile's `env`. An empty value is its default."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Provider(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ID_FIELD_NUMBER: _builtins.int
+        TITLE_FIELD_NUMBER: _builtins.int
+        URL_FIELD_NUMBER: _builtins.int
+        KEY_NAME_FIELD_NUMBER: _builtins.int
+        id: _builtins.str
+        """The value for `provider_variable`."""
+        title: _builtins.str
+        url: _builtins.str
+        """Where it usually answers. Empty if a person must say."""
+        key_name: _builtins.str
+        """The variable that usually holds its key. Empty if it usually needs none."""
+        def __init__(
+            self,
+            *,
+            id: _builtins.str = ...,
+            title: _builtins.str = ...,
+            url: _builtins.str = ...,
+            key_name: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "key_name", b"key_name", "title", b"title", "url", b"url"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PROVIDERS_FIELD_NUMBER: _builtins.int
+    PROVIDER_VARIABLE_FIELD_NUMBER: _builtins.int
+    URL_VARIABLE_FIELD_NUMBER: _builtins.int
+    MODEL_VARIABLE_FIELD_NUMBER: _builtins.int
+    KEY_NAME_VARIABLE_FIELD_NUMBER: _builtins.int
+    WINDOW_VARIABLE_FIELD_NUMBER: _builtins.int
+    provider_variable: _builtins.str
+    url_variable: _builtins.str
+    model_variable: _builtins.str
+    key_name_variable: _builtins.str
+    """Takes the name of the variable that holds the key, never the key."""
+    window_variable: _builtins.str
+    """Takes the size of the context window, in tokens. Empty if it has no such setting."""
+    @_builtins.property
+    def providers(self) -> _containers.RepeatedCompositeFieldContainer[Global___HarnessSetup.Provider]: ...
+    def __init__(
+        self,
+        *,
+        providers: _abc.Iterable[Global___HarnessSetup.Provider] | None = ...,
+        provider_variable: _builtins.str = ...,
+        url_variable: _builtins.str = ...,
+        model_variable: _builtins.str = ...,
+        key_name_variable: _builtins.str = ...,
+        window_variable: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_name_variable", b"key_name_variable", "model_variable", b"model_variable", "provider_variable", b"provider_variable", "providers", b"providers", "url_variable", b"url_variable", "window_variable", b"window_variable"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HarnessSetup: _TypeAlias = HarnessSetup  # noqa: Y015
+
+@_typing.final
 class Harness(_message.Message):
     """One harness on one host."""
 
@@ -114,12 +182,13 @@ class Harness(_message.Message):
     INHERITED_KEYS_FIELD_NUMBER: _builtins.int
     DEFINITION_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
+    SETUP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """HOST_ID/NAME."""
     name: _builtins.str
     host_id: _builtins.str
     title: _builtins.str
-    """Such as "Claude Code"."""
+    """Such as "Claude Code", with any profile's name and any label from its manifest: "mm (scripted)"."""
     badge: _builtins.str
     """One or two characters for its icon."""
     color: _builtins.str
@@ -147,6 +216,10 @@ class Harness(_message.Message):
     def definition(self) -> Global___HarnessDefinition:
         """Present if an operator added it, and shown only to operators."""
 
+    @_builtins.property
+    def setup(self) -> Global___HarnessSetup:
+        """Present if a client can set it up: try values with ListModels, then store them with AddHarness."""
+
     def __init__(
         self,
         *,
@@ -166,10 +239,11 @@ class Harness(_message.Message):
         inherited_keys: _abc.Iterable[_builtins.str] | None = ...,
         definition: Global___HarnessDefinition | None = ...,
         warning: _builtins.str = ...,
+        setup: Global___HarnessSetup | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "definition", b"definition"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "definition", b"definition", "setup", b"setup"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available", b"available", "badge", b"badge", "capabilities", b"capabilities", "color", b"color", "default_model", b"default_model", "definition", b"definition", "host_id", b"host_id", "id", b"id", "inherited_keys", b"inherited_keys", "install_command", b"install_command", "name", b"name", "path", b"path", "problem", b"problem", "title", b"title", "version", b"version", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available", b"available", "badge", b"badge", "capabilities", b"capabilities", "color", b"color", "default_model", b"default_model", "definition", b"definition", "host_id", b"host_id", "id", b"id", "inherited_keys", b"inherited_keys", "install_command", b"install_command", "name", b"name", "path", b"path", "problem", b"problem", "setup", b"setup", "title", b"title", "version", b"version", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,6 +8,7 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from truss_agent.harnesses.acp.calls import CALL
 from truss_agent.harnesses.acp.content import PromptFormat, text_block
 from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
 from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
@@ -64,6 +65,7 @@ class AcpAdapter(Adapter):
         capabilities = self._agent.get("agentCapabilities") or {}
         self._offers = {name for name, on in (capabilities.get("sessionCapabilities") or {}).items() if on is not None}
         self._offers |= {"load"} if capabilities.get("loadSession") else set()
+        self._offers |= {CALL} if (capabilities.get("_meta") or {}).get(CALL) else set()
         takes = capabilities.get("promptCapabilities") or {}
         self._format = PromptFormat(
             bool(takes.get("image")), bool(takes.get("embeddedContext")), self._quirks.unescaped_uris
@@ -185,6 +187,7 @@ class AcpAdapter(Adapter):
             steer=bool(self._quirks.steer),
             images=self._format.images,
             resume=bool(self._offers & {"load", "resume"}),
+            calls=CALL in self._offers,
             fork="fork" in self._offers,
             history=bool(entry.history),
             native_terminal=bool(entry.native_command),

@@ -6,6 +6,7 @@ import json
 import re
 from pathlib import Path
 
+from truss_agent.harnesses.acp.calls import CALL, Calls
 from truss_agent.harnesses.acp.content import block_text
 from truss_agent.harnesses.acp.quirks import Quirks
 from truss_agent.harnesses.acp.tools import STATUSES, Tools
@@ -22,6 +23,7 @@ class Transcript:
         self.tools = Tools(rows, quirks, folder)
         self._rows = rows
         self._writer = RowWriter(rows)
+        self._calls = Calls(self._writer)
         self._quirks = quirks
         # The kind and message id of the chunks that are making a row.
         self._stream: tuple[str, object] | None = None
@@ -45,6 +47,8 @@ class Transcript:
                 self._rows.notice(level, one_line(update["title"]), update.get("description") or "")
             case "session_info_update":
                 self._read_flags(update)
+                if report := (update.get("_meta") or {}).get(CALL):
+                    self._calls.apply(report)
             case "user_message_chunk":
                 self.end_text()  # the hub has the prompt already
             case _:

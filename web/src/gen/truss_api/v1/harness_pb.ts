@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/harness.proto.
  */
 export const file_truss_api_v1_harness: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvaGFybmVzcy5wcm90bxIMdHJ1c3NfYXBpLnYxItsBChFIYXJuZXNzRGVmaW5pdGlvbhIMCgRuYW1lGAEgASgJEg8KB2NvbW1hbmQYAiADKAkSDAoEYmFzZRgDIAEoCRIMCgRhcmdzGAQgAygJEjUKA2VudhgFIAMoCzIoLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbi5FbnZFbnRyeRIRCgl1bnNldF9lbnYYBiADKAkSFQoNZGVmYXVsdF9tb2RlbBgHIAEoCRoqCghFbnZFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIuQCCgdIYXJuZXNzEgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRINCgV0aXRsZRgEIAEoCRINCgViYWRnZRgFIAEoCRINCgVjb2xvchgGIAEoCRIRCglhdmFpbGFibGUYByABKAgSDwoHcHJvYmxlbRgIIAEoCRIXCg9pbnN0YWxsX2NvbW1hbmQYCSABKAkSDAoEcGF0aBgKIAEoCRIPCgd2ZXJzaW9uGAsgASgJEjAKDGNhcGFiaWxpdGllcxgMIAEoCzIaLnRydXNzX2FwaS52MS5DYXBhYmlsaXRpZXMSFQoNZGVmYXVsdF9tb2RlbBgNIAEoCRIWCg5pbmhlcml0ZWRfa2V5cxgOIAMoCRIzCgpkZWZpbml0aW9uGA8gASgLMh8udHJ1c3NfYXBpLnYxLkhhcm5lc3NEZWZpbml0aW9uEg8KB3dhcm5pbmcYECABKAkiTgoUTGlzdEhhcm5lc3Nlc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSDwoHaG9zdF9pZBgDIAEoCSKAAQoVTGlzdEhhcm5lc3Nlc1Jlc3BvbnNlEigKCWhhcm5lc3NlcxgBIAMoCzIVLnRydXNzX2FwaS52MS5IYXJuZXNzEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIlwKEUFkZEhhcm5lc3NSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSMwoKZGVmaW5pdGlvbhgCIAEoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbiI+ChJBZGRIYXJuZXNzUmVzcG9uc2USKAoJaGFybmVzc2VzGAEgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MiOAoUUmVtb3ZlSGFybmVzc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJIhcKFVJlbW92ZUhhcm5lc3NSZXNwb25zZSI9ChZSZXNjYW5IYXJuZXNzZXNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCSIZChdSZXNjYW5IYXJuZXNzZXNSZXNwb25zZTL1AgoOSGFybmVzc1NlcnZpY2USWAoNTGlzdEhhcm5lc3NlcxIiLnRydXNzX2FwaS52MS5MaXN0SGFybmVzc2VzUmVxdWVzdBojLnRydXNzX2FwaS52MS5MaXN0SGFybmVzc2VzUmVzcG9uc2USTwoKQWRkSGFybmVzcxIfLnRydXNzX2FwaS52MS5BZGRIYXJuZXNzUmVxdWVzdBogLnRydXNzX2FwaS52MS5BZGRIYXJuZXNzUmVzcG9uc2USWAoNUmVtb3ZlSGFybmVzcxIiLnRydXNzX2FwaS52MS5SZW1vdmVIYXJuZXNzUmVxdWVzdBojLnRydXNzX2FwaS52MS5SZW1vdmVIYXJuZXNzUmVzcG9uc2USXgoPUmVzY2FuSGFybmVzc2VzEiQudHJ1c3NfYXBpLnYxLlJlc2Nhbkhhcm5lc3Nlc1JlcXVlc3QaJS50cnVzc19hcGkudjEuUmVzY2FuSGFybmVzc2VzUmVzcG9uc2ViBnByb3RvMw", [file_truss_api_v1_common]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvaGFybmVzcy5wcm90bxIMdHJ1c3NfYXBpLnYxItsBChFIYXJuZXNzRGVmaW5pdGlvbhIMCgRuYW1lGAEgASgJEg8KB2NvbW1hbmQYAiADKAkSDAoEYmFzZRgDIAEoCRIMCgRhcmdzGAQgAygJEjUKA2VudhgFIAMoCzIoLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbi5FbnZFbnRyeRIRCgl1bnNldF9lbnYYBiADKAkSFQoNZGVmYXVsdF9tb2RlbBgHIAEoCRoqCghFbnZFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIokCCgxIYXJuZXNzU2V0dXASNgoJcHJvdmlkZXJzGAEgAygLMiMudHJ1c3NfYXBpLnYxLkhhcm5lc3NTZXR1cC5Qcm92aWRlchIZChFwcm92aWRlcl92YXJpYWJsZRgCIAEoCRIUCgx1cmxfdmFyaWFibGUYAyABKAkSFgoObW9kZWxfdmFyaWFibGUYBCABKAkSGQoRa2V5X25hbWVfdmFyaWFibGUYBSABKAkSFwoPd2luZG93X3ZhcmlhYmxlGAYgASgJGkQKCFByb3ZpZGVyEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEgsKA3VybBgDIAEoCRIQCghrZXlfbmFtZRgEIAEoCSKPAwoHSGFybmVzcxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2hvc3RfaWQYAyABKAkSDQoFdGl0bGUYBCABKAkSDQoFYmFkZ2UYBSABKAkSDQoFY29sb3IYBiABKAkSEQoJYXZhaWxhYmxlGAcgASgIEg8KB3Byb2JsZW0YCCABKAkSFwoPaW5zdGFsbF9jb21tYW5kGAkgASgJEgwKBHBhdGgYCiABKAkSDwoHdmVyc2lvbhgLIAEoCRIwCgxjYXBhYmlsaXRpZXMYDCABKAsyGi50cnVzc19hcGkudjEuQ2FwYWJpbGl0aWVzEhUKDWRlZmF1bHRfbW9kZWwYDSABKAkSFgoOaW5oZXJpdGVkX2tleXMYDiADKAkSMwoKZGVmaW5pdGlvbhgPIAEoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbhIPCgd3YXJuaW5nGBAgASgJEikKBXNldHVwGBEgASgLMhoudHJ1c3NfYXBpLnYxLkhhcm5lc3NTZXR1cCJOChRMaXN0SGFybmVzc2VzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIPCgdob3N0X2lkGAMgASgJIoABChVMaXN0SGFybmVzc2VzUmVzcG9uc2USKAoJaGFybmVzc2VzGAEgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiXAoRQWRkSGFybmVzc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIzCgpkZWZpbml0aW9uGAIgASgLMh8udHJ1c3NfYXBpLnYxLkhhcm5lc3NEZWZpbml0aW9uIj4KEkFkZEhhcm5lc3NSZXNwb25zZRIoCgloYXJuZXNzZXMYASADKAsyFS50cnVzc19hcGkudjEuSGFybmVzcyI4ChRSZW1vdmVIYXJuZXNzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEgwKBG5hbWUYAiABKAkiFwoVUmVtb3ZlSGFybmVzc1Jlc3BvbnNlIj0KFlJlc2Nhbkhhcm5lc3Nlc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJIhkKF1Jlc2Nhbkhhcm5lc3Nlc1Jlc3BvbnNlMvUCCg5IYXJuZXNzU2VydmljZRJYCg1MaXN0SGFybmVzc2VzEiIudHJ1c3NfYXBpLnYxLkxpc3RIYXJuZXNzZXNSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkxpc3RIYXJuZXNzZXNSZXNwb25zZRJPCgpBZGRIYXJuZXNzEh8udHJ1c3NfYXBpLnYxLkFkZEhhcm5lc3NSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkFkZEhhcm5lc3NSZXNwb25zZRJYCg1SZW1vdmVIYXJuZXNzEiIudHJ1c3NfYXBpLnYxLlJlbW92ZUhhcm5lc3NSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlJlbW92ZUhhcm5lc3NSZXNwb25zZRJeCg9SZXNjYW5IYXJuZXNzZXMSJC50cnVzc19hcGkudjEuUmVzY2FuSGFybmVzc2VzUmVxdWVzdBolLnRydXNzX2FwaS52MS5SZXNjYW5IYXJuZXNzZXNSZXNwb25zZWIGcHJvdG8z", [file_truss_api_v1_common]);
 
 /**
  * A harness that an operator added: an ACP agent (`command`) or a profile of a declared harness (`base`).
@@ -76,6 +76,92 @@ export const HarnessDefinitionSchema: GenMessage<HarnessDefinition> = /*@__PURE_
   messageDesc(file_truss_api_v1_harness, 0);
 
 /**
+ * How a harness is pointed at a model server: by these variables, in a profile's `env`. An empty value is its default.
+ *
+ * @generated from message truss_api.v1.HarnessSetup
+ */
+export type HarnessSetup = Message<"truss_api.v1.HarnessSetup"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.HarnessSetup.Provider providers = 1;
+   */
+  providers: HarnessSetup_Provider[];
+
+  /**
+   * @generated from field: string provider_variable = 2;
+   */
+  providerVariable: string;
+
+  /**
+   * @generated from field: string url_variable = 3;
+   */
+  urlVariable: string;
+
+  /**
+   * @generated from field: string model_variable = 4;
+   */
+  modelVariable: string;
+
+  /**
+   * Takes the name of the variable that holds the key, never the key.
+   *
+   * @generated from field: string key_name_variable = 5;
+   */
+  keyNameVariable: string;
+
+  /**
+   * Takes the size of the context window, in tokens. Empty if it has no such setting.
+   *
+   * @generated from field: string window_variable = 6;
+   */
+  windowVariable: string;
+};
+
+/**
+ * Describes the message truss_api.v1.HarnessSetup.
+ * Use `create(HarnessSetupSchema)` to create a new message.
+ */
+export const HarnessSetupSchema: GenMessage<HarnessSetup> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_harness, 1);
+
+/**
+ * @generated from message truss_api.v1.HarnessSetup.Provider
+ */
+export type HarnessSetup_Provider = Message<"truss_api.v1.HarnessSetup.Provider"> & {
+  /**
+   * The value for `provider_variable`.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string title = 2;
+   */
+  title: string;
+
+  /**
+   * Where it usually answers. Empty if a person must say.
+   *
+   * @generated from field: string url = 3;
+   */
+  url: string;
+
+  /**
+   * The variable that usually holds its key. Empty if it usually needs none.
+   *
+   * @generated from field: string key_name = 4;
+   */
+  keyName: string;
+};
+
+/**
+ * Describes the message truss_api.v1.HarnessSetup.Provider.
+ * Use `create(HarnessSetup_ProviderSchema)` to create a new message.
+ */
+export const HarnessSetup_ProviderSchema: GenMessage<HarnessSetup_Provider> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_harness, 1, 0);
+
+/**
  * One harness on one host.
  *
  * @generated from message truss_api.v1.Harness
@@ -99,7 +185,7 @@ export type Harness = Message<"truss_api.v1.Harness"> & {
   hostId: string;
 
   /**
-   * Such as "Claude Code".
+   * Such as "Claude Code", with any profile's name and any label from its manifest: "mm (scripted)".
    *
    * @generated from field: string title = 4;
    */
@@ -184,6 +270,13 @@ export type Harness = Message<"truss_api.v1.Harness"> & {
    * @generated from field: string warning = 16;
    */
   warning: string;
+
+  /**
+   * Present if a client can set it up: try values with ListModels, then store them with AddHarness.
+   *
+   * @generated from field: truss_api.v1.HarnessSetup setup = 17;
+   */
+  setup?: HarnessSetup | undefined;
 };
 
 /**
@@ -191,7 +284,7 @@ export type Harness = Message<"truss_api.v1.Harness"> & {
  * Use `create(HarnessSchema)` to create a new message.
  */
 export const HarnessSchema: GenMessage<Harness> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 1);
+  messageDesc(file_truss_api_v1_harness, 2);
 
 /**
  * @generated from message truss_api.v1.ListHarnessesRequest
@@ -220,7 +313,7 @@ export type ListHarnessesRequest = Message<"truss_api.v1.ListHarnessesRequest"> 
  * Use `create(ListHarnessesRequestSchema)` to create a new message.
  */
 export const ListHarnessesRequestSchema: GenMessage<ListHarnessesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 2);
+  messageDesc(file_truss_api_v1_harness, 3);
 
 /**
  * @generated from message truss_api.v1.ListHarnessesResponse
@@ -247,7 +340,7 @@ export type ListHarnessesResponse = Message<"truss_api.v1.ListHarnessesResponse"
  * Use `create(ListHarnessesResponseSchema)` to create a new message.
  */
 export const ListHarnessesResponseSchema: GenMessage<ListHarnessesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 3);
+  messageDesc(file_truss_api_v1_harness, 4);
 
 /**
  * @generated from message truss_api.v1.AddHarnessRequest
@@ -269,7 +362,7 @@ export type AddHarnessRequest = Message<"truss_api.v1.AddHarnessRequest"> & {
  * Use `create(AddHarnessRequestSchema)` to create a new message.
  */
 export const AddHarnessRequestSchema: GenMessage<AddHarnessRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 4);
+  messageDesc(file_truss_api_v1_harness, 5);
 
 /**
  * @generated from message truss_api.v1.AddHarnessResponse
@@ -288,7 +381,7 @@ export type AddHarnessResponse = Message<"truss_api.v1.AddHarnessResponse"> & {
  * Use `create(AddHarnessResponseSchema)` to create a new message.
  */
 export const AddHarnessResponseSchema: GenMessage<AddHarnessResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 5);
+  messageDesc(file_truss_api_v1_harness, 6);
 
 /**
  * @generated from message truss_api.v1.RemoveHarnessRequest
@@ -310,7 +403,7 @@ export type RemoveHarnessRequest = Message<"truss_api.v1.RemoveHarnessRequest"> 
  * Use `create(RemoveHarnessRequestSchema)` to create a new message.
  */
 export const RemoveHarnessRequestSchema: GenMessage<RemoveHarnessRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 6);
+  messageDesc(file_truss_api_v1_harness, 7);
 
 /**
  * @generated from message truss_api.v1.RemoveHarnessResponse
@@ -323,7 +416,7 @@ export type RemoveHarnessResponse = Message<"truss_api.v1.RemoveHarnessResponse"
  * Use `create(RemoveHarnessResponseSchema)` to create a new message.
  */
 export const RemoveHarnessResponseSchema: GenMessage<RemoveHarnessResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 7);
+  messageDesc(file_truss_api_v1_harness, 8);
 
 /**
  * @generated from message truss_api.v1.RescanHarnessesRequest
@@ -347,7 +440,7 @@ export type RescanHarnessesRequest = Message<"truss_api.v1.RescanHarnessesReques
  * Use `create(RescanHarnessesRequestSchema)` to create a new message.
  */
 export const RescanHarnessesRequestSchema: GenMessage<RescanHarnessesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 8);
+  messageDesc(file_truss_api_v1_harness, 9);
 
 /**
  * @generated from message truss_api.v1.RescanHarnessesResponse
@@ -360,7 +453,7 @@ export type RescanHarnessesResponse = Message<"truss_api.v1.RescanHarnessesRespo
  * Use `create(RescanHarnessesResponseSchema)` to create a new message.
  */
 export const RescanHarnessesResponseSchema: GenMessage<RescanHarnessesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_harness, 9);
+  messageDesc(file_truss_api_v1_harness, 10);
 
 /**
  * The agent programs that hosts can run.
