@@ -86,7 +86,7 @@ class Cursor(_message.Message):
     - A `request_id` is any string that is unique to one intent. A retry with the same one takes effect once and
       gets the first answer, across hub restarts, for 7 days. Empty gives no such protection.
       For a host-bound RPC the node keeps the answer, for its last 1000 requests and until it restarts.
-    - Where a request names a session, turn, approval, project, grant or token, a unique prefix of its id serves.
+    - Where a request names a session, turn, approval, project, task, grant or token, a unique prefix of its id serves.
       A host may be named by id or name; an empty `host_id`, or "local", means the hub's own machine.
     - `page_size` 0 means 100, and more than 1000 means 1000. An empty `next_page_token` marks the last page.
 
