@@ -59,10 +59,13 @@ class Database:
     async def open(self) -> AsyncIterator[None]:
         migrate(self._path)
         async with AsyncExitStack() as stack:
-            self._writer = await self._connect(stack, "synchronous = FULL", "foreign_keys = ON", "secure_delete = FAST")
+            self._writer, self._direct = await self._connect(
+                stack, "synchronous = FULL", "foreign_keys = ON", "secure_delete = FAST"
+            )
             await self._writer.execute_fetchall("PRAGMA journal_size_limit = 16777216")
             for _ in range(READERS):
-                self._readers.put_nowait(await self._connect(stack, "query_only = ON"))
+                reader, _ = await self._connect(stack, "query_only = ON")
+                self._readers.put_nowait(reader)
             async with self.read() as snapshot:
                 self.id, self._revision = snapshot.database_id, snapshot.revision
             writing = asyncio.create_task(self._write_groups())
@@ -102,12 +105,13 @@ class Database:
                     raise
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _connect(self, stack: AsyncExitStack, *pragmas: str) -> aiosqlite.Connection:
-        connection = await stack.enter_async_context(aiosqlite.connect(self._path, isolation_level=None))
+    async def _connect(self, stack: AsyncExitStack, *pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
+        direct = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        connection = await stack.enter_async_context(aiosqlite.Connection(lambda: direct, iter_chunk_size=64))
         connection.row_factory = sqlite3.Row
         for pragma in ("temp_store = MEMORY", *pragmas):
             await connection.execute_fetchall(f"PRAGMA {pragma}")
-        return connection
+        return connection, direct
 
     async def _write_groups(self) -> None:
         while True:
@@ -135,8 +139,8 @@ class Database:
         revision = self._revision
         await run("BEGIN IMMEDIATE")
         for work in group:
-            transaction = Transaction(self._writer, self.id, revision, self._clock())
-            await run("SAVEPOINT job")
+            transaction = Transaction(self._writer, self._direct, self.id, revision, self._clock())
+            self._direct.execute("SAVEPOINT job")
             try:
                 work.result = await work.job(transaction)
             except Exception as error:
@@ -148,7 +152,7 @@ class Database:
                 done.append(transaction)
                 revision = transaction.revision
         if revision != self._revision:
-            await run("UPDATE history SET revision = ?", (revision,))
+            self._direct.execute("UPDATE history SET revision = ?", (revision,))
         await run("COMMIT")
 
         self._revision = revision

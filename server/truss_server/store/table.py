@@ -81,7 +81,7 @@ class Table(Generic[M]):
     async def delete(self, tx: Transaction, row: M, topic: watch_pb2.Topic.ValueType) -> None:
         """Leaves a marker, so that a watcher of `topic` that was away learns of it."""
         revision = tx.next_revision()
-        await tx.execute(f"DELETE FROM {self.name} WHERE id = ?", row.id)
+        await tx.execute_long(f"DELETE FROM {self.name} WHERE id = ?", row.id)  # it may cascade
         await tx.execute("INSERT INTO deletions VALUES (?, ?, ?, ?)", revision, topic, row.id, tx.now.timestamp())
         for subject, _ in self.audience(row):
             tx.publish(subject, deletion(revision, row.id))

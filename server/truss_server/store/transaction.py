@@ -1,8 +1,10 @@
 """What a unit of work sees of the database."""
 
+import asyncio
+import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from sqlite3 import Row
+from sqlite3 import Connection, Row
 from typing import Any, NamedTuple
 
 import aiosqlite
@@ -13,6 +15,9 @@ from truss_api.v1.common_pb2 import Cursor
 from truss_server.store.signals import Signal
 
 Parameters = Sequence[object]
+
+# How long a job runs before the rest of the hub gets a turn.
+_SLICE_SECONDS = 0.005
 
 
 class Subject(NamedTuple):
@@ -49,19 +54,35 @@ class Snapshot:
 
 
 class Transaction(Snapshot):
-    """One job's writes. Its changes and signals go out only once they are on disk."""
+    """One job's writes. Its changes and signals go out only once they are on disk.
 
-    def __init__(self, connection: aiosqlite.Connection, database_id: str, revision: int, now: datetime) -> None:
+    Its statements run on the event loop, since a trip to the connection's thread costs several times what a statement
+    on a few rows does, and every stream waits for the writer. One on any number of rows belongs in `execute_long`.
+    """
+
+    def __init__(
+        self, connection: aiosqlite.Connection, direct: Connection, database_id: str, revision: int, now: datetime
+    ) -> None:
+        """`direct` is the connection that `connection` wraps."""
         super().__init__(connection, database_id, revision, now)
+        self._direct = direct
+        self._slice_end = time.monotonic() + _SLICE_SECONDS
         self.changes: list[tuple[Subject, watch_pb2.Change]] = []
         self.signals: list[Signal] = []
 
+    async def rows(self, sql: str, *parameters: object) -> list[Row]:
+        await self._give_way()
+        return self._direct.execute(sql, parameters).fetchall()
+
     async def execute(self, sql: str, *parameters: object) -> None:
+        await self.rows(sql, *parameters)
+
+    async def execute_long(self, sql: str, *parameters: object) -> None:
         await self._connection.execute_fetchall(sql, parameters)
 
     async def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        # A cursor that is dropped on this thread would reset its statement while the connection's thread reuses it.
-        await (await self._connection.executemany(sql, rows)).close()
+        await self._give_way()
+        self._direct.executemany(sql, rows)
 
     def next_revision(self) -> int:
         self.revision += 1
@@ -76,3 +97,8 @@ class Transaction(Snapshot):
             "INSERT INTO events (time, session_id, actor, kind, data) VALUES (?, ?, ?, ?, ?)",
             [(self.now.timestamp(), session_id, actor, m.DESCRIPTOR.name, m.SerializeToString()) for m in messages],
         )
+
+    async def _give_way(self) -> None:
+        if time.monotonic() > self._slice_end:
+            await asyncio.sleep(0)
+            self._slice_end = time.monotonic() + _SLICE_SECONDS
