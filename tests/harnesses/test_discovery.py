@@ -72,16 +72,17 @@ def test_a_manifest_saved_on_windows_is_read_alike(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding", "cause"),
+    ("name", "data", "cause"),
     [
-        (f"acme/{MANIFEST_NAME}", "utf-16", "save it as UTF-8"),
-        (f"acme/{MANIFEST_NAME}.txt", "utf-8", f"NAME/{MANIFEST_NAME}"),
-        ("acme/Truss_Plugin.toml", "utf-8", f"NAME/{MANIFEST_NAME}"),
-        (MANIFEST_NAME, "utf-8", f"NAME/{MANIFEST_NAME}"),
+        (f"acme/{MANIFEST_NAME}", MANIFEST.encode("utf-16"), "save it as UTF-8"),
+        (f"acme/{MANIFEST_NAME}", b"", "declares nothing"),
+        (f"acme/{MANIFEST_NAME}.txt", MANIFEST.encode(), f"NAME/{MANIFEST_NAME}"),
+        ("acme/Truss_Plugin.toml", MANIFEST.encode(), f"NAME/{MANIFEST_NAME}"),
+        (MANIFEST_NAME, MANIFEST.encode(), f"NAME/{MANIFEST_NAME}"),
     ],
 )
-def test_a_manifest_that_cannot_be_used_is_named_and_costs_only_itself(tmp_path, name, encoding, cause):
-    path = write(tmp_path / name, MANIFEST, encoding)
+def test_a_manifest_that_cannot_be_used_is_named_and_costs_only_itself(tmp_path, name, data, cause):
+    (path := write(tmp_path / name, "")).write_bytes(data)
     write(tmp_path / "other" / MANIFEST_NAME, MANIFEST.replace("acme", "other"))
     declared, (fault,) = declare(tmp_path, [])
 

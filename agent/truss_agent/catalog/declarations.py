@@ -8,7 +8,7 @@ import msgspec
 
 from truss_agent import harnesses
 from truss_api.errors import TrussError
-from truss_api.manifest import MANIFEST_NAME, HarnessEntry, load_manifest
+from truss_api.manifest import MANIFEST_NAME, HarnessEntry, Manifest, load_manifest
 from truss_api.v1.harness_pb2 import HarnessDefinition
 
 _BUILT_IN = Path(harnesses.__file__).parent
@@ -33,11 +33,13 @@ def declare(plugins: Path, definitions: Iterable[HarnessDefinition]) -> tuple[di
     for root in (_BUILT_IN, plugins):
         for path in sorted(root.glob(f"*/{MANIFEST_NAME}")):
             try:
-                entries = load_manifest(path).harness
+                manifest = load_manifest(path)
             except TrussError as error:
                 faults.append(f"A plugin was skipped. {error.message}")
                 continue
-            for entry in entries:
+            if manifest == Manifest():
+                faults.append(f"A plugin was skipped. {path} declares nothing.")
+            for entry in manifest.harness:
                 if entry.command[0].startswith("./"):
                     command = [str(path.parent / entry.command[0]), *entry.command[1:]]
                     entry = msgspec.structs.replace(entry, command=command)

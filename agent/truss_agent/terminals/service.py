@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
 
 from truss_agent.catalog.search import find_program, login_shell
+from truss_agent.files.folders import enterable_folder
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.processes.tree import ProcessTrees
-from truss_agent.files.folders import enterable_folder
 from truss_agent.services.paging import page
 from truss_agent.terminals.terminal import Terminal
 from truss_agent.text import valid_text
