@@ -31,6 +31,11 @@ export default defineConfig({
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 900,
     reportCompressedSize: false,
+    rolldownOptions: {
+      input: { index: "index.html", offline: "src/offline.ts" },
+      // A service worker governs only the folder that it is served from.
+      output: { entryFileNames: ({ name }) => (name === "offline" ? "offline.js" : "assets/[name]-[hash].js") },
+    },
   },
   server: {
     // The hub refuses a Host or an Origin other than its own.

@@ -6,6 +6,7 @@ import { createRoot } from "react-dom/client";
 import { signInFromLink } from "@/api/signIn";
 import { App } from "@/app/App";
 import { shareConnections } from "@/data/link";
+import { followVisibleHeight } from "@/lib/page";
 import { followTheme } from "@/lib/theme";
 import { listenForShortcuts } from "@/shell/commands";
 import { type PanelEntry, registerPanels } from "@/shell/registry";
@@ -14,9 +15,12 @@ import { ErrorBoundary } from "@/ui/ErrorBoundary";
 const manifests = import.meta.glob<PanelEntry[]>("./panels/*/truss-plugin.toml", { eager: true, import: "default" });
 registerPanels(Object.values(manifests).flat());
 followTheme();
+followVisibleHeight();
 shareConnections();
 listenForShortcuts();
 addEventListener("hashchange", signInFromLink);
+// A page on plain HTTP has no service workers, and does without.
+if (import.meta.env.PROD) navigator.serviceWorker?.register("/offline.js").catch(console.info);
 
 void signInFromLink().then(() =>
   createRoot(document.getElementById("root") as HTMLElement).render(

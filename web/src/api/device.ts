@@ -13,3 +13,5 @@ export function forgetDevice(notice = ""): void {
 export function useIsOperator(): boolean {
   return useDevice((device) => device.role === Role.OPERATOR);
 }
+
+export const isOperator = () => useDevice.getState().role === Role.OPERATOR;

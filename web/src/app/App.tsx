@@ -1,35 +1,28 @@
 import { useDevice } from "@/api/device";
-import { sessions, useTable } from "@/data/tables";
-import { openChat } from "@/sessions/actions";
-import { titleOf } from "@/sessions/status";
-import { openPanel } from "@/shell/dock";
-import { listedKinds } from "@/shell/registry";
-import { Slot } from "@/shell/slots";
+import { usePage } from "@/lib/page";
+import { Sidebar } from "@/sidebar/Sidebar";
 import { DialogOutlet } from "@/ui/Dialog";
 import { Toasts } from "@/ui/Toasts";
 import "./App.css";
+import { Background } from "./Background";
 import { Dock } from "./Dock";
+import { PhoneBar } from "./PhoneBar";
 import { SignedOut } from "./SignedOut";
+import { Problems, StatusBar } from "./StatusBar";
 
 function Workspace() {
+  const phone = usePage((page) => page.phone);
   return (
     <div className="workspace">
-      <nav className="stack" aria-label="Sidebar">
-        {useTable(sessions).rows.map((session) => (
-          <button key={session.id} type="button" onClick={() => openChat(session.id)}>
-            {titleOf(session)}
-          </button>
-        ))}
-        {listedKinds().map(({ name, title }) => (
-          <button key={name} type="button" onClick={() => openPanel(name)}>
-            {title}
-          </button>
-        ))}
-      </nav>
+      {phone ? <PhoneBar /> : <Sidebar />}
       <main>
-        <Dock />
+        <Problems />
+        <div className="dock-area">
+          <Dock />
+        </div>
       </main>
-      <Slot name="background" />
+      <StatusBar />
+      <Background />
       <DialogOutlet />
       <Toasts />
     </div>

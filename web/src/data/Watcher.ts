@@ -1,12 +1,15 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Cursor } from "@proto/common_pb";
-import type { Change, Topic, WatchRequestSchema, WatchResponse } from "@proto/watch_pb";
+import type { ReadTerminalRequestSchema, TerminalOutput } from "@proto/terminal_pb";
+import { type Change, Topic, type WatchRequestSchema, type WatchResponse } from "@proto/watch_pb";
 import { create } from "zustand";
 import { backoff, pause } from "@/lib/waiting";
 
 /** Three missed heartbeats. */
 const SILENCE_MS = 45_000;
 const POLL_MS = 1000;
+/** Of terminal output. A shorter piece is the last for now. */
+const FULL_PIECE = 64 * 1024;
 
 /** Something that holds a copy of the hub's rows for one interest. */
 export interface Feed {
@@ -17,6 +20,14 @@ export interface Feed {
   apply(changes: Change[]): void;
   /** A load failed, and will be tried again. */
   fail(error: unknown): void;
+}
+
+/** One terminal's output. It has no rows to load, and an offset in place of a cursor. */
+export interface OutputFeed {
+  /** Asked each time that a stream opens. */
+  position(): MessageInitShape<typeof ReadTerminalRequestSchema>;
+  /** It must not wait: a feed that cannot keep up stops following for a while. */
+  take(output: TerminalOutput): void;
 }
 
 /** Holding the stream open, opening it briefly to catch up, or leaving the connection to other tabs. */
@@ -42,6 +53,7 @@ export class Watcher {
     problems: [] as string[],
   }));
   private readonly followers = new Set<Follower>();
+  private readonly outputs = new Set<OutputFeed>();
   private mode: WatchMode = "stream";
   private run = new AbortController();
 
@@ -57,6 +69,15 @@ export class Watcher {
       leave.abort();
       this.followers.delete(follower);
       this.reopen();
+    };
+  }
+
+  /** Passes on a terminal's output until the returned function is called. */
+  followOutput(feed: OutputFeed): () => void {
+    this.outputs.add(feed);
+    this.reopen();
+    return () => {
+      if (this.outputs.delete(feed)) this.reopen();
     };
   }
 
@@ -92,7 +113,7 @@ export class Watcher {
     await pause(5, stopped);
     while (!stopped.aborted && this.mode !== "off") {
       const followers = [...this.followers].filter((follower) => follower.ready);
-      if (followers.length === 0) return;
+      if (followers.length + this.outputs.size === 0) return;
       const caughtUp = await this.read(followers, stopped);
       if (stopped.aborted) return;
       failures = caughtUp ? 0 : failures + 1;
@@ -109,8 +130,12 @@ export class Watcher {
   private async read(followers: Follower[], stopped: AbortSignal): Promise<boolean> {
     const call = new AbortController();
     const signal = AbortSignal.any([stopped, call.signal]);
-    const interests = followers.map(({ feed, cursor }) => ({ topic: feed.topic, sessionId: feed.sessionId, cursor }));
-    const behind = new Set(followers);
+    const outputs = [...this.outputs];
+    const interests = [
+      ...followers.map(({ feed, cursor }) => ({ topic: feed.topic, sessionId: feed.sessionId, cursor })),
+      ...outputs.map((feed) => ({ topic: Topic.TERMINAL_OUTPUT, terminal: feed.position() })),
+    ];
+    const behind = new Set<Follower | OutputFeed>([...followers, ...outputs]);
     let watchdog = setTimeout(() => call.abort(), SILENCE_MS);
     try {
       for await (const { updates, problems } of this.open({ interests }, { signal })) {
@@ -119,6 +144,11 @@ export class Watcher {
         watchdog = setTimeout(() => call.abort(), SILENCE_MS);
         this.connected(problems);
         for (const update of updates) {
+          const output = outputs[update.interest - followers.length];
+          if (output && update.output && this.outputs.has(output)) {
+            output.take(update.output);
+            if (!update.output.replay || update.output.data.length < FULL_PIECE) behind.delete(output);
+          }
           const follower = followers[update.interest];
           if (!follower?.ready) continue;
           if (update.reset) {

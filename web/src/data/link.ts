@@ -4,7 +4,7 @@ import { hub } from "@/api/hub";
 import { newId } from "@/lib/ids";
 import { usePage } from "@/lib/page";
 import { stored } from "@/lib/stored";
-import { type Feed, Watcher } from "./Watcher";
+import { type Feed, type OutputFeed, Watcher } from "./Watcher";
 
 /** Over HTTP/1.1 a browser gives all tabs of one origin six connections, and calls need some of them. */
 const STREAMS = 3;
@@ -14,6 +14,7 @@ const LINGER_MS = 10_000;
 
 const watcher = new Watcher(hub.watch.watch);
 export const useLink = watcher.useLink;
+export const followOutput = (feed: OutputFeed) => watcher.followOutput(feed);
 export const reconnect = () => watcher.reopen();
 
 const held = new Map<Feed, { holders: number; unfollow: () => void; released?: () => void }>();

@@ -15,6 +15,10 @@ export const projects = table(Topic.PROJECTS, "project", hub.projects.listProjec
 export const hosts = table(Topic.HOSTS, "host", hub.hosts.listHosts, (page) => page.hosts);
 export const harnesses = table(Topic.HARNESSES, "harness", hub.harnesses.listHarnesses, (page) => page.harnesses);
 export const grants = table(Topic.GRANTS, "grant", hub.grants.listGrants, (page) => page.grants);
+export const layouts = table(Topic.LAYOUTS, "layout", hub.layouts.listLayouts, (page) => page.layouts);
+
+/** The rows that a table holds just now, for code outside components. */
+export const rowsOf = <Row>(source: Table<Row>): Row[] => [...source.useStore.getState().rows.values()];
 
 /** A table's rows, kept current for as long as the component is mounted. */
 export function useTable<Row>(source: Table<Row>): { rows: Row[]; loaded: boolean; error: string } {

@@ -23,7 +23,6 @@ export function useRequest<T>(key: string | null, read: (signal: AbortSignal) =>
     setRound((last) => last + 1);
   }, []);
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for all that `read` depends on
   useEffect(() => {
     if (key === null) return;
     const controller = new AbortController();

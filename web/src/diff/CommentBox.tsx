@@ -7,16 +7,18 @@ interface Props extends Omit<LineComments, "list"> {
   comment: LineComment;
   /** Escape or ⌘Enter was pressed in it. */
   onLeave?: (box: HTMLElement) => void;
+  /** It is a second box for the comment, which leaves the focus to the one beside the line. */
+  listed?: boolean;
 }
 
 /** A comment is always open for editing. One that is left empty goes away. */
-export function CommentBox({ comment, put, remove, onLeave }: Props) {
+export function CommentBox({ comment, put, remove, onLeave, listed }: Props) {
   return (
     <div className="diff-comment">
       <TextArea
         rows={1}
         spellCheck
-        autoFocus={comment.text === ""}
+        autoFocus={comment.text === "" && !listed}
         aria-label={`Your comment on ${lineName(comment)}`}
         placeholder="Tell the agent what to change here"
         value={comment.text}

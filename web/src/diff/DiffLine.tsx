@@ -1,5 +1,7 @@
-import { memo, useState } from "react";
+import { Fragment, memo, useState } from "react";
 import { compact } from "@/lib/format";
+import type { Span } from "@/text/highlight.worker";
+import { colorPieces } from "./colors";
 import { anchorOf, lineName } from "./comments";
 import type { Line } from "./lines";
 import { changedWords } from "./words";
@@ -11,18 +13,30 @@ const SIGNS = { context: "", added: "+", removed: "−" };
 interface Props {
   line: Line;
   number?: number;
+  /** Its text in syntax colours. */
+  spans?: Span[];
   /** Makes the number a button. */
   onComment?: (line: Line) => void;
   /** The one button of its diff that Tab stops at. The arrow keys reach the others. */
   tabStop?: boolean;
 }
 
-export const DiffLine = memo(function DiffLine({ line, number, onComment, tabStop }: Props) {
+const colored = (spans: Span[]) =>
+  spans.map(([text, className], index) =>
+    className ? (
+      <span key={index} className={className}>
+        {text}
+      </span>
+    ) : (
+      text
+    ),
+  );
+
+export const DiffLine = memo(function DiffLine({ line, number, spans, onComment, tabStop }: Props) {
   const [shown, setShown] = useState(FIRST_CHARACTERS);
   const hidden = line.text.length - shown;
-  const words = changedWords(line)?.map(({ text, changed }, index) =>
-    changed ? <mark key={index}>{text}</mark> : text,
-  );
+  const text = line.text.slice(0, shown);
+  const pieces = colorPieces(changedWords(line) ?? [{ text, changed: false }], spans ?? [[text, ""]]);
   return (
     <div className={`diff-line diff-${line.kind}`}>
       {onComment ? (
@@ -41,7 +55,13 @@ export const DiffLine = memo(function DiffLine({ line, number, onComment, tabSto
       )}
       <span className="diff-sign">{SIGNS[line.kind]}</span>
       <span className="diff-text">
-        {words ?? line.text.slice(0, shown)}
+        {pieces.map((piece, index) =>
+          piece.changed ? (
+            <mark key={index}>{piece.text}</mark>
+          ) : (
+            <Fragment key={index}>{colored(piece.spans)}</Fragment>
+          ),
+        )}
         {hidden > 0 && (
           <button type="button" className="diff-aside link" onClick={() => setShown(shown + MORE_CHARACTERS)}>
             {compact(hidden)} more characters

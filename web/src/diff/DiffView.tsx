@@ -1,6 +1,7 @@
 import { type CSSProperties, Fragment, type KeyboardEvent, useCallback, useMemo, useRef, useState } from "react";
 import { plural } from "@/lib/format";
 import { CommentBox } from "./CommentBox";
+import { useColors } from "./colors";
 import { anchorOf, type LineComments, sameAnchor } from "./comments";
 import { DiffLine } from "./DiffLine";
 import "./DiffView.css";
@@ -13,6 +14,8 @@ interface Props {
   hunks: string;
   /** Side by side. */
   split?: boolean;
+  /** A name or file extension, for syntax colours. */
+  language?: string;
   /** How many rows are drawn before the reader asks for more. */
   firstRows?: number;
   /** With this, a line's number is a button that starts a comment. */
@@ -38,7 +41,7 @@ function backToNumber(box: HTMLElement): void {
 }
 
 /** One file's changes. However large they are, it draws a bounded part and the rest on demand. */
-export function DiffView({ hunks, split = false, firstRows = 300, comments }: Props) {
+export function DiffView({ hunks, split = false, language = "", firstRows = 300, comments }: Props) {
   const rows = useMemo(() => (split ? sideBySide(parseHunks(hunks)) : parseHunks(hunks)), [hunks, split]);
   const [extra, setExtra] = useState(0);
   const latest = useRef(comments);
@@ -48,9 +51,10 @@ export function DiffView({ hunks, split = false, firstRows = 300, comments }: Pr
     if (!latest.current?.list.some((other) => sameAnchor(other, anchor))) latest.current?.put({ ...anchor, text: "" });
   }, []);
 
-  const shown = rows.slice(0, firstRows + extra);
+  const shown = useMemo(() => rows.slice(0, firstRows + extra), [rows, firstRows, extra]);
   const hidden = rows.length - shown.length;
-  const lines = shown.flatMap(linesOf);
+  const lines = useMemo(() => shown.flatMap(linesOf), [shown]);
+  const colors = useColors(lines, language);
   const highest = lines.reduce((most, line) => Math.max(most, line.before ?? 0, line.after ?? 0), 10);
 
   const draw = (line: Line | undefined, number: number | undefined, commentable = true) =>
@@ -58,6 +62,7 @@ export function DiffView({ hunks, split = false, firstRows = 300, comments }: Pr
       <DiffLine
         line={line}
         number={number}
+        spans={colors.get(line)}
         onComment={comments && commentable ? startComment : undefined}
         tabStop={line === lines[0]}
       />

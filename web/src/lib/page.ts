@@ -7,8 +7,14 @@ export const usePage = create(() => ({ visible: !document.hidden, phone: narrow.
 narrow.addEventListener("change", () => usePage.setState({ phone: narrow.matches }));
 document.addEventListener("visibilitychange", () => usePage.setState({ visible: !document.hidden }));
 
-/** How this platform writes the modifier that shortcuts use. Both Control and Command are accepted everywhere. */
-export const MODIFIER = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl ";
+/** Safari lays its keyboard over the page, where other browsers shrink the page. This gives style sheets what is left. */
+export function followVisibleHeight(): void {
+  visualViewport?.addEventListener("resize", () => {
+    if (visualViewport?.scale !== 1) return;
+    document.documentElement.style.setProperty("--visible-height", `${visualViewport.height}px`);
+    scrollTo(0, 0);
+  });
+}
 
 export function download(name: string, content: Blob): void {
   // A blob's URL has this page's origin, so it must never carry a type that a browser would run.

@@ -1,6 +1,7 @@
 import { stored } from "./stored";
 
-export type Theme = "system" | "dark" | "light";
+export const THEMES = { system: "System", dark: "Dark", light: "Light" };
+export type Theme = keyof typeof THEMES;
 
 export const useTheme = stored<{ theme: Theme }>("theme", { theme: "system" });
 
@@ -8,4 +9,15 @@ export function followTheme(): void {
   const apply = () => document.documentElement.setAttribute("data-theme", useTheme.getState().theme);
   useTheme.subscribe(apply);
   apply();
+}
+
+/** For what paints with colours of its own, not with the style sheet's. Gives the way to stop. */
+export function onColorsChanged(changed: () => void): () => void {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const unsubscribe = useTheme.subscribe(changed);
+  system.addEventListener("change", changed);
+  return () => {
+    unsubscribe();
+    system.removeEventListener("change", changed);
+  };
 }

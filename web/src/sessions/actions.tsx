@@ -1,23 +1,111 @@
 /** What a person can do with a session, for any menu and for the palette. */
 
-import type { Session } from "@proto/session_pb";
-import { Archive, ArchiveRestore } from "lucide-react";
+import { ExportFormat, type Session, SessionState } from "@proto/session_pb";
+import {
+  Archive,
+  ArchiveRestore,
+  FileJson,
+  FileText,
+  GitFork,
+  Mail,
+  MailOpen,
+  Pencil,
+  Power,
+  SquareTerminal,
+  Trash2,
+} from "lucide-react";
+import { lazy } from "react";
 import { hub } from "@/api/hub";
+import { joinPieces } from "@/api/reading";
+import { download } from "@/lib/page";
 import { allowed, type Command } from "@/shell/commands";
-import { openPanel, type Placement } from "@/shell/dock";
+import { contentOf, openPanel, type Placement, useDock } from "@/shell/dock";
+import { FormDialog, showDialog } from "@/ui/Dialog";
+import { NameDialog } from "@/ui/NameDialog";
+import { titleOf } from "./status";
+
+const NewChat = lazy(() => import("./NewChat"));
+const ImportChat = lazy(() => import("./ImportChat"));
+const ForkChat = lazy(() => import("./ForkChat"));
+const NativeCommand = lazy(() => import("./NativeCommand"));
 
 export const openChat = (sessionId: string, placement?: Placement) =>
   openPanel("chat", { session: sessionId }, placement);
 
+/** What the new-chat dialog starts with, in place of the last choices. */
+export interface ChatPreset {
+  hostId?: string;
+  folder?: string;
+  harness?: string;
+  placement?: Placement;
+}
+
+export const newChat = (preset: ChatPreset = {}) => showDialog(<NewChat {...preset} />);
+export const importChat = () => showDialog(<ImportChat />);
+/** `atTurn` is the number of the last turn to keep; 0 keeps all. */
+export const forkChat = (session: Session, atTurn = 0) => showDialog(<ForkChat session={session} atTurn={atTurn} />);
+
+async function exportChat(session: Session, format: ExportFormat, extension: string): Promise<void> {
+  const content = await joinPieces(hub.sessions.exportSession({ sessionId: session.id, format }));
+  download(`${titleOf(session).slice(0, 80)}.${extension}`, content);
+}
+
+function deleteChat(session: Session): void {
+  async function remove() {
+    await hub.sessions.deleteSession({ sessionId: session.id });
+    for (const panel of useDock.getState().api?.panels ?? []) {
+      if (contentOf(panel).params.session === session.id) panel.api.close();
+    }
+  }
+  showDialog(
+    <FormDialog
+      title={`Delete “${titleOf(session)}”?`}
+      description="Its agent is stopped and its transcript is removed from the hub for good. Files and the harness's own records stay."
+      action="Delete"
+      danger
+      onSubmit={remove}
+    />,
+  );
+}
+
 export function sessionCommands(session: Session): Command[] {
-  const { id: sessionId, archived } = session;
-  return allowed([
+  const { id: sessionId, archived, unread } = session;
+  const rename = (title: string) => hub.sessions.updateSession({ sessionId, title });
+  const commands: (Omit<Command, "group"> | false)[] = [
+    {
+      title: "Rename…",
+      icon: Pencil,
+      operator: true,
+      run: () => showDialog(<NameDialog title="Rename this chat" name={session.title} onSave={rename} />),
+    },
+    { title: "Fork to a harness…", icon: GitFork, operator: true, run: () => forkChat(session) },
+    Boolean(session.capabilities?.nativeTerminal && session.nativeId) && {
+      title: "Continue in its own terminal…",
+      icon: SquareTerminal,
+      operator: true,
+      run: () => showDialog(<NativeCommand session={session} />),
+    },
+    { title: "Export as Markdown", icon: FileText, run: () => exportChat(session, ExportFormat.MARKDOWN, "md") },
+    { title: "Export as JSON Lines", icon: FileJson, run: () => exportChat(session, ExportFormat.JSONL, "jsonl") },
+    {
+      title: unread ? "Mark as read" : "Mark as unread",
+      icon: unread ? MailOpen : Mail,
+      operator: true,
+      run: () => hub.sessions.updateSession({ sessionId, unread: !unread }),
+    },
+    session.state !== SessionState.CLOSED && {
+      title: "End its processes",
+      icon: Power,
+      operator: true,
+      run: () => hub.sessions.closeSession({ sessionId }),
+    },
     {
       title: archived ? "Restore from the archive" : "Archive",
-      group: "This chat",
       icon: archived ? ArchiveRestore : Archive,
       operator: true,
       run: () => hub.sessions.updateSession({ sessionId, archived: !archived }),
     },
-  ]);
+    { title: "Delete…", icon: Trash2, operator: true, danger: true, run: () => deleteChat(session) },
+  ];
+  return allowed(commands.flatMap((command) => (command ? { ...command, group: "This chat" } : [])));
 }

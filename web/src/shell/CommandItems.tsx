@@ -11,7 +11,7 @@ export function CommandIcon({ icon: Icon }: Pick<Command, "icon">) {
 /** Commands as the items of a `Menu`. */
 export function CommandItems({ commands }: { commands: Command[] }) {
   return commands.map((command) => (
-    <MenuItem key={command.title} onSelect={() => runCommand(command)}>
+    <MenuItem key={command.title} danger={command.danger} onSelect={() => runCommand(command)}>
       <CommandIcon icon={command.icon} />
       {command.title}
       {command.shortcut && <kbd className="end">{shortcutLabel(command.shortcut)}</kbd>}

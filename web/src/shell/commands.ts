@@ -1,9 +1,8 @@
 /** What the palette offers and what shortcuts do. */
 
-import { Role } from "@proto/token_pb";
 import type { LucideIcon } from "lucide-react";
 import { type ReactElement, use, useEffect, useRef } from "react";
-import { useDevice } from "@/api/device";
+import { isOperator } from "@/api/device";
 import { matchesShortcut } from "@/lib/keys";
 import { reportFailure } from "@/ui/Toasts";
 import { PanelContext } from "./panel";
@@ -19,6 +18,8 @@ export interface Command {
   shortcut?: string;
   /** Not for viewers. */
   operator?: boolean;
+  /** It destroys something, and a menu shows it in red. */
+  danger?: boolean;
   /** A failure is shown as a toast. */
   run(): unknown;
 }
@@ -51,7 +52,7 @@ export function useCommands(commands: Command[]): void {
 }
 
 export function allowed(commands: Command[]): Command[] {
-  return useDevice.getState().role === Role.OPERATOR ? commands : commands.filter((command) => !command.operator);
+  return isOperator() ? commands : commands.filter((command) => !command.operator);
 }
 
 export function allCommands(): Command[] {

@@ -10,7 +10,7 @@ import type {
 import { create } from "zustand";
 import { newId } from "@/lib/ids";
 import { usePage } from "@/lib/page";
-import { type PanelKind, type Params, type Place, panelKind } from "./registry";
+import { type Params, type Place, panelKind } from "./registry";
 
 /** A place, or where relative to the active panel: as a tab beside it, or in a new window. */
 export type Placement = Place | "here" | "right" | "below";
@@ -54,9 +54,9 @@ function positionFor(
   return neighbour && !main ? beside(neighbour, "above") : { position: { direction: "right" } };
 }
 
-export function findPanel(kind: PanelKind, params: Params): IDockviewPanel | undefined {
+export function findPanel(name: string, params: Params): IDockviewPanel | undefined {
   const same = (open: Content) =>
-    open.name === kind.name && kind.params.every((key) => (open.params[key] ?? "") === (params[key] ?? ""));
+    open.name === name && panelKind(name)?.params.every((key) => (open.params[key] ?? "") === (params[key] ?? ""));
   return useDock.getState().api?.panels.find((panel) => same(contentOf(panel)));
 }
 
@@ -70,7 +70,7 @@ export function openPanel(name: string, params: Params = {}, placement?: Placeme
   const kind = panelKind(name);
   if (!api || !kind) return;
   useDock.setState({ drawer: false });
-  const open = findPanel(kind, params);
+  const open = findPanel(name, params);
   if (open) {
     setParams(open, params);
     if ((placement === "right" || placement === "below") && api.activeGroup && api.totalPanels > 1) {
@@ -81,4 +81,19 @@ export function openPanel(name: string, params: Params = {}, placement?: Placeme
   }
   const position = positionFor(api, placement ?? kind.place);
   api.addPanel({ id: newId(), component: "panel", title: kind.title, params: { name, params }, ...position });
+}
+
+/** As `openPanel`, in or beside a window; with none, at that edge of the dock. One that is open moves there. */
+export function openPanelAt({ name, params }: Content, window: DockviewGroupPanel | undefined, side: Direction): void {
+  const { api } = useDock.getState();
+  if (!api || !panelKind(name)) return;
+  const edge = side === "within" ? "right" : side;
+  const group =
+    window && side === "within"
+      ? window
+      : api.addGroup(window ? { referenceGroup: window, direction: edge } : { direction: edge });
+  const open = findPanel(name, params);
+  if (open) open.api.moveTo({ group });
+  else group.api.setActive();
+  openPanel(name, params, "here");
 }

@@ -1,9 +1,8 @@
 /** The kinds of panel that manifests declare. `PanelEntry` in truss_api/manifest.py describes each field. */
 
-import { Role } from "@proto/token_pb";
 import type { LucideIcon } from "lucide-react";
 import { type ComponentType, lazy } from "react";
-import { useDevice } from "@/api/device";
+import { isOperator } from "@/api/device";
 
 export type Params = Readonly<Partial<Record<string, string>>>;
 export type Place = "main" | "side" | "bottom";
@@ -37,7 +36,7 @@ export function registerPanels(entries: PanelEntry[]): void {
 
 /** Those that this browser's role may use. */
 export function panelKinds(): PanelKind[] {
-  const operator = useDevice.getState().role === Role.OPERATOR;
+  const operator = isOperator();
   return [...kinds.values()].filter((kind) => operator || !kind.operator).sort((a, b) => a.order - b.order);
 }
 

@@ -9,23 +9,37 @@ import { ErrorBoundary } from "@/ui/ErrorBoundary";
  * - note:PANEL: a count or a note at the end of that panel's row in the sidebar
  * - status, status-end: an entry at the left or the right of the status bar
  * - preferences: a field in the general settings
+ * - welcome: a section of the welcome panel
+ * - host: a note at the end of an online host's row in the sidebar; `id` is the host's
+ * - harness: what to say or offer under a harness, where one is listed or chosen; `id` is the harness's
  */
-export type SlotName = "background" | "sidebar" | `note:${string}` | "status" | "status-end" | "preferences";
+export type SlotName =
+  | "background"
+  | "sidebar"
+  | `note:${string}`
+  | "status"
+  | "status-end"
+  | "preferences"
+  | "welcome"
+  | "host"
+  | "harness";
 
-const filled: [SlotName, ComponentType][] = [];
+type Filler = ComponentType<{ id: string }>;
+
+const filled: [SlotName, Filler][] = [];
 
 /** Call it as the module loads. The component may be lazy. */
-export function addToSlot(name: SlotName, component: ComponentType): void {
+export function addToSlot(name: SlotName, component: Filler): void {
   filled.push([name, component]);
 }
 
-export function Slot({ name }: { name: SlotName }) {
+export function Slot({ name, id = "" }: { name: SlotName; id?: string }) {
   return filled
     .filter(([slot]) => slot === name)
     .map(([, Part], index) => (
       <ErrorBoundary key={index} frame={() => null}>
         <Suspense>
-          <Part />
+          <Part id={id} />
         </Suspense>
       </ErrorBoundary>
     ));

@@ -27,21 +27,24 @@ interface DialogProps {
   title: string;
   description?: ReactNode;
   wide?: boolean;
+  className?: string;
   children?: ReactNode;
 }
 
-export function Dialog({ title, description, wide, children }: DialogProps) {
+export function Dialog({ title, description, wide, className = "", children }: DialogProps) {
   const [opener] = useState(document.activeElement);
   return (
     <Radix.Root open onOpenChange={closeDialog}>
       <Radix.Portal>
         <Radix.Overlay className="dialog-scrim">
           <Radix.Content
-            className={`dialog ${wide ? "dialog-wide" : ""}`}
+            className={`dialog ${wide ? "dialog-wide" : ""} ${className}`}
             {...(description ? {} : { "aria-describedby": undefined })}
             onCloseAutoFocus={(event) => {
               event.preventDefault();
-              if (document.activeElement === document.body && opener instanceof HTMLElement) opener.focus();
+              // Focus in a panel makes it the active one, which would undo a dialog that opened another.
+              const left = opener?.closest("[data-active=false]");
+              if (document.activeElement === document.body && opener instanceof HTMLElement && !left) opener.focus();
             }}
           >
             <header>

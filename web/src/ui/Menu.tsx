@@ -7,15 +7,16 @@ import "./Menu.css";
 interface MenuProps extends Pick<Radix.DropdownMenuProps, "open" | "onOpenChange"> {
   trigger: ReactElement;
   side?: "top" | "bottom";
+  align?: "start" | "end";
   children: ReactNode;
 }
 
-export function Menu({ trigger, side, children, ...root }: MenuProps) {
+export function Menu({ trigger, side, align = "start", children, ...root }: MenuProps) {
   return (
     <Radix.Root modal={false} {...root}>
       <Radix.Trigger asChild>{trigger}</Radix.Trigger>
       <Radix.Portal>
-        <Radix.Content className="menu" side={side} align="start" sideOffset={4} collisionPadding={8}>
+        <Radix.Content className="menu" side={side} align={align} sideOffset={4} collisionPadding={8}>
           {children}
         </Radix.Content>
       </Radix.Portal>
@@ -49,7 +50,7 @@ export function MenuSeparator() {
 
 export interface Choice {
   value: string;
-  name: string;
+  name?: string;
   description?: string;
 }
 

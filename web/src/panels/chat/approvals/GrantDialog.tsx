@@ -2,21 +2,14 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type Approval, ApprovalState } from "@proto/approval_pb";
 import { ToolKind } from "@proto/common_pb";
 import { hub } from "@/api/hub";
+import { GRANT_LIFETIMES } from "@/sessions/grants";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
 import { toast } from "@/ui/Toasts";
 
-const HOUR = 3_600_000;
 const SCOPES = [
   { value: "session", name: "This chat" },
   { value: "project", name: "Every chat of this project" },
-];
-const LIFETIMES = [
-  { value: "", name: "Until revoked" },
-  { value: `${HOUR}`, name: "1 hour" },
-  { value: `${8 * HOUR}`, name: "8 hours" },
-  { value: `${7 * 24 * HOUR}`, name: "7 days" },
-  { value: `${30 * 24 * HOUR}`, name: "30 days" },
 ];
 
 function hintFor(kind: ToolKind | undefined): string {
@@ -62,7 +55,7 @@ export function GrantDialog({ approval, projectId }: { approval: Approval; proje
           <Select name="scope" choices={SCOPES} />
         </Field>
         <Field label="For how long">
-          <Select name="lifetime" choices={LIFETIMES} />
+          <Select name="lifetime" choices={GRANT_LIFETIMES} />
         </Field>
       </FieldRow>
     </FormDialog>

@@ -1,0 +1,85 @@
+import { ChangeKind } from "@proto/common_pb";
+import { ChevronDown, ChevronRight, FoldVertical, UnfoldVertical } from "lucide-react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import { useRequest } from "@/data/useRequest";
+import { extensionOf } from "@/projects/paths";
+import { IconButton } from "@/ui/Button";
+import { ErrorText } from "@/ui/Status";
+import type { LineComments } from "./comments";
+import { DiffView } from "./DiffView";
+import { FileName } from "./FileName";
+import { LineCounts } from "./LineCounts";
+import { useSplit } from "./layout";
+import { type Patch, pathsOf, type ReadPatches } from "./patches";
+
+const EVERY_LINE = 10 ** 8;
+
+interface Props {
+  patch: Patch;
+  /** Until the reader folds or unfolds it. */
+  startsOpen: boolean;
+  /** It is opened and brought into view. */
+  wanted: boolean;
+  read?: ReadPatches;
+  comments?: LineComments;
+  actions?: ReactNode;
+}
+
+function remarkOn({ change, hunks, truncated, oldMode, newMode }: Patch): string {
+  if (truncated) return hunks ? "This diff is over 4 MiB, and the rest is left out." : "Its lines could not be read.";
+  if (oldMode && newMode) return `Its mode changed from ${oldMode} to ${newMode}.`;
+  if (change.binary) return "A binary file.";
+  if (change.kind === ChangeKind.CONFLICTED) return "Settle its conflicts, then stage it.";
+  return hunks ? "" : "No lines changed.";
+}
+
+export function FileDiff({ patch, startsOpen, wanted, read, comments, actions }: Props) {
+  const { change } = patch;
+  const [unfolded, setUnfolded] = useState<boolean>();
+  const [whole, setWhole] = useState(false);
+  const split = useSplit();
+  const section = useRef<HTMLElement>(null);
+  const open = unfolded ?? (startsOpen || wanted);
+  useEffect(() => {
+    if (!wanted) return;
+    setUnfolded(true);
+    section.current?.scrollIntoView({ block: "start" });
+  }, [wanted]);
+
+  const wide = useRequest(whole ? (patch.hunks ?? "") : null, async (signal) =>
+    (await read?.({ paths: pathsOf(change), contextLines: EVERY_LINE }, signal))?.at(0),
+  );
+  const shown = wide.value ?? patch;
+  const twoSided = ![ChangeKind.ADDED, ChangeKind.UNTRACKED, ChangeKind.DELETED].includes(change.kind);
+  const remark = remarkOn(shown);
+  return (
+    <section ref={section} className="file-diff" aria-label={change.path}>
+      <header className="row">
+        <button type="button" className="row file-diff-title" aria-expanded={open} onClick={() => setUnfolded(!open)}>
+          {open ? <ChevronDown className="muted" /> : <ChevronRight className="muted" />}
+          <FileName change={change} />
+          <LineCounts {...change} />
+        </button>
+        {read && open && twoSided && patch.hunks && (
+          <IconButton
+            icon={whole ? FoldVertical : UnfoldVertical}
+            label={whole ? "Show only the changes" : "Show the whole file"}
+            busy={wide.loading}
+            onClick={() => setWhole(!whole)}
+          />
+        )}
+        {actions}
+      </header>
+      {open && shown.hunks && (
+        <DiffView
+          hunks={shown.hunks}
+          split={split && twoSided}
+          language={extensionOf(change.path)}
+          comments={comments}
+        />
+      )}
+      {open && remark && <p className="muted small">{remark}</p>}
+      <ErrorText>{wide.error}</ErrorText>
+    </section>
+  );
+}

@@ -1,0 +1,60 @@
+import type { FileChange } from "@proto/common_pb";
+import { type ReactNode, useState } from "react";
+import { plural } from "@/lib/format";
+import { FileDiff } from "./FileDiff";
+import "./PatchList.css";
+import type { Patch, ReadPatches } from "./patches";
+import { commentsOn, useComments } from "./review";
+
+const FILES_AT_A_TIME = 100;
+/** Files start unfolded until they come to about this many rows. The first always does. */
+const OPEN_ROWS = 600;
+const ROWS_ROUND_A_CHANGE = 10;
+
+interface Props {
+  patches: readonly Patch[];
+  /** Lets the reader see a whole file. */
+  read?: ReadPatches;
+  /** With this, lines take comments. Give a `ReviewBar` the same. */
+  review?: string;
+  /** Which of the review's diffs this is, as the agent is told. */
+  diff?: string;
+  /** The path of a file to bring into view. */
+  wanted?: string;
+  /** Buttons at the end of a file's heading. */
+  actions?: (change: FileChange) => ReactNode;
+}
+
+/** The diffs of many files, each of which folds. It goes in something that scrolls. */
+export function PatchList({ patches, read, review, diff = "", wanted, actions }: Props) {
+  const [count, setCount] = useState(FILES_AT_A_TIME);
+  const comments = useComments(review ?? "");
+  const shown = patches.filter(({ change }, index) => index < count || change.path === wanted);
+  let rows = 0;
+  return (
+    <div>
+      {shown.map((patch, index) => {
+        const { path, added = 0, removed = 0 } = patch.change;
+        const size = added + removed + ROWS_ROUND_A_CHANGE;
+        const startsOpen = index === 0 || rows + size <= OPEN_ROWS;
+        if (startsOpen) rows += Math.min(size, OPEN_ROWS / 2);
+        return (
+          <FileDiff
+            key={path}
+            patch={patch}
+            startsOpen={startsOpen}
+            wanted={path === wanted}
+            read={read}
+            comments={review ? commentsOn(review, comments, { path, diff }) : undefined}
+            actions={actions?.(patch.change)}
+          />
+        );
+      })}
+      {patches.length > shown.length && (
+        <button type="button" className="diff-more" onClick={() => setCount(count + FILES_AT_A_TIME)}>
+          Show more: {plural(patches.length - shown.length, "file")} left
+        </button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,29 @@
+import { Keyboard, Search } from "lucide-react";
+import { lazy } from "react";
+import type { Command } from "@/shell/commands";
+import { showDialog } from "@/ui/Dialog";
+import { Palette } from "./Palette";
+
+const Shortcuts = lazy(() => import("./Shortcuts"));
+
+export const openPalette = () => showDialog(<Palette />);
+export const openShortcuts = () => showDialog(<Shortcuts />);
+
+export const PALETTE = {
+  title: "Search or run a command",
+  group: "Truss",
+  icon: Search,
+  shortcut: "Mod+K",
+  run: openPalette,
+} satisfies Command;
+
+export const SHORTCUTS = {
+  title: "Keyboard shortcuts",
+  group: "Truss",
+  icon: Keyboard,
+  shortcut: "Mod+/",
+  run: openShortcuts,
+} satisfies Command;
+
+/** Ctrl-K belongs to the program in a terminal. */
+export const PALETTE_ANYWHERE = { ...PALETTE, title: "The same, from a terminal", shortcut: "Alt+K" };

@@ -1,0 +1,177 @@
+import type { Session } from "@proto/session_pb";
+import { ChevronLeft, ChevronRight, FileDiff, GitBranch, History, Undo2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { hub } from "@/api/hub";
+import { sessions, useRow, useTable } from "@/data/tables";
+import { LineCounts } from "@/diff/LineCounts";
+import { SplitToggle } from "@/diff/layout";
+import { PatchList } from "@/diff/PatchList";
+import { allPatches, type ReadPatches, totalLines } from "@/diff/patches";
+import { plural } from "@/lib/format";
+import { checkoutOf } from "@/projects/checkout";
+import { OpenFileButton } from "@/projects/OpenFileButton";
+import { confirmRestore } from "@/projects/open";
+import { SendComments } from "@/projects/SendComments";
+import { OnHost, Unread } from "@/projects/states";
+import { useLive } from "@/projects/useLive";
+import { titleOf } from "@/sessions/status";
+import { useCommands } from "@/shell/commands";
+import { useCurrent } from "@/shell/current";
+import { type PanelProps, usePanel, useTab } from "@/shell/panel";
+import { Button, IconButton } from "@/ui/Button";
+import { Select } from "@/ui/Field";
+import { Empty, Loading } from "@/ui/Status";
+import "./Changes.css";
+import { readSteps, type Step } from "./steps";
+
+/** Without a session of its own it follows the current one. */
+export default function Changes({ params }: PanelProps<"session">) {
+  const { loaded, error } = useTable(sessions);
+  const current = useCurrent().sessionId;
+  const session = useRow(sessions, params.session || current);
+  useTab({ title: session && params.session ? `Changes: ${titleOf(session)}` : "Changes" });
+  if (!loaded) return <Loading what="the changes" error={error} />;
+  if (!session) {
+    return (
+      <Empty icon={FileDiff} title={params.session ? "This chat has been deleted" : "No chat is open"}>
+        <p>Open a chat to see what each of its turns did to the files.</p>
+      </Empty>
+    );
+  }
+  return (
+    <div className="tool">
+      <OnHost hostId={session.hostId} what="the changes">
+        <Steps key={session.id} session={session} chosen={params.checkpoint} path={params.path} />
+      </OnHost>
+    </div>
+  );
+}
+
+function Steps({ session, chosen = "", path }: { session: Session; chosen?: string; path?: string }) {
+  const { setParams } = usePanel();
+  const live = useLive<Step[]>(session.hostId, session.id, (signal, last) => readSteps(session, last, signal));
+  const steps = live.value ?? [];
+  const ids = ["", ...steps.map(({ id }) => id)];
+  const index = ids.indexOf(chosen);
+  const step = steps[index - 1];
+  const choose = (checkpoint?: string) => setParams({ checkpoint: checkpoint || undefined, path: undefined });
+
+  const back = step ?? (chosen ? undefined : steps[0]);
+  const undo = !!back?.restoredId;
+  const restore = back && {
+    title: undo ? "Undo this restore" : step ? "Restore to before this turn" : "Restore to before these turns",
+    icon: undo ? Undo2 : History,
+    run: () => confirmRestore(session, back.id, undo),
+  };
+  useCommands(restore ? [{ ...restore, group: "Changes" }] : []);
+
+  if (live.reason === "NOT_A_REPOSITORY") {
+    return (
+      <Empty icon={GitBranch} title="No checkpoints outside git">
+        <p>Truss takes a snapshot before each turn in a git checkout, and this chat's folder is in none.</p>
+      </Empty>
+    );
+  }
+  if (!live.value) return <Unread what="the checkpoints" live={live} />;
+  if (steps.length === 0) {
+    return (
+      <Empty icon={History} title="No checkpoints yet">
+        <p>Truss takes a snapshot before each turn. What the turn changes shows here, and you can take it back.</p>
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <div className="row tool-bar changes-bar">
+        <Select
+          aria-label="Checkpoint"
+          value={chosen}
+          choices={[
+            { value: "", name: "All turns" },
+            ...steps.map(({ id, title }) => ({ value: id, name: title })),
+            ...(index < 0 ? [{ value: chosen, name: "Another checkpoint" }] : []),
+          ]}
+          onChange={choose}
+        />
+        <IconButton icon={ChevronLeft} label="Earlier" disabled={index <= 0} onClick={() => choose(ids[index - 1])} />
+        <IconButton
+          icon={ChevronRight}
+          label="Later"
+          disabled={index === steps.length}
+          onClick={() => choose(ids[index + 1])}
+        />
+        <SplitToggle />
+      </div>
+      <StepDiff
+        key={chosen}
+        session={session}
+        checkpointId={chosen}
+        name={step?.name ?? ""}
+        version={chosen ? "" : `${ids.at(-1)}`}
+        path={path}
+      >
+        {restore && (
+          <Button className="end" icon={restore.icon} onClick={restore.run}>
+            {restore.title}
+          </Button>
+        )}
+      </StepDiff>
+    </>
+  );
+}
+
+interface StepDiffProps {
+  session: Session;
+  checkpointId: string;
+  name: string;
+  /** The diff is read again when this changes. */
+  version: string;
+  path?: string;
+  children: ReactNode;
+}
+
+function StepDiff({ session, checkpointId, name, version, path, children }: StepDiffProps) {
+  const { hostId, folder, id: sessionId, activeTurnId } = session;
+  const read: ReadPatches = (query, signal) =>
+    allPatches(hub.checkpoints.readCheckpointDiff({ hostId, folder, sessionId, checkpointId, ...query }, { signal }));
+  const running = !!activeTurnId && (!checkpointId || checkpointId === activeTurnId);
+  const live = useLive(
+    hostId,
+    `${version} ${running}`,
+    async (signal) => {
+      const [patches, checkout] = await Promise.all([read({}, signal), checkoutOf(session, signal)]);
+      return { patches, checkout };
+    },
+    { once: !running },
+  );
+  if (!live.value) return <Unread what="the changes" live={live} />;
+  const { patches, checkout } = live.value;
+  return (
+    <>
+      <div className="row wrap changes-summary">
+        <span className="row">
+          <b>
+            {plural(patches.length, "file")} changed{running && " so far"}
+          </b>
+          <LineCounts {...totalLines(patches)} />
+        </span>
+        {children}
+      </div>
+      {patches.length === 0 ? (
+        <Empty icon={FileDiff} title={checkpointId ? "This changed no files" : "The files are as they were"} />
+      ) : (
+        <div className="tool-scroll">
+          <PatchList
+            patches={patches}
+            read={read}
+            review={sessionId}
+            diff={name}
+            wanted={path}
+            actions={(change) => <OpenFileButton checkout={checkout} change={change} />}
+          />
+        </div>
+      )}
+      <SendComments review={sessionId} chats={[session]} root={checkout.root} />
+    </>
+  );
+}

@@ -1,0 +1,104 @@
+import type { FileChange } from "@proto/common_pb";
+import { DiffScope } from "@proto/git_pb";
+import { CircleAlert, CircleCheck, Minus, Plus } from "lucide-react";
+import { hub } from "@/api/hub";
+import { useMutation } from "@/data/useMutation";
+import { PatchList } from "@/diff/PatchList";
+import { allPatches, type Patch, pathsOf, type ReadPatches } from "@/diff/patches";
+import { plural } from "@/lib/format";
+import { type Checkout, keyOf } from "@/projects/checkout";
+import { OpenFileButton } from "@/projects/OpenFileButton";
+import { Note, Unread } from "@/projects/states";
+import { changingFiles, useLive } from "@/projects/useLive";
+import { useCommands } from "@/shell/commands";
+import { Button, IconButton } from "@/ui/Button";
+import { Empty } from "@/ui/Status";
+import { CommitBox } from "./CommitBox";
+
+const SIDES = {
+  staged: { title: "Staged", verb: "Unstage", icon: Minus, scope: DiffScope.STAGED, diff: "staged" },
+  unstaged: { title: "Not staged", verb: "Stage", icon: Plus, scope: DiffScope.UNSTAGED, diff: "" },
+};
+type Side = keyof typeof SIDES;
+
+function readerOf(checkout: Checkout, side: Side): ReadPatches {
+  return (query, signal) =>
+    allPatches(hub.git.readGitDiff({ ...checkout, scope: SIDES[side].scope, ...query }, { signal }));
+}
+
+async function readWork(checkout: Checkout, signal: AbortSignal) {
+  const status = await hub.git.getGitStatus(checkout, { signal });
+  async function withLines(side: Side): Promise<Patch[]> {
+    const patches = status[side].length > 0 ? await readerOf(checkout, side)({}, signal) : [];
+    const byPath = new Map(patches.map((patch) => [patch.change.path, patch]));
+    return status[side].map((change) => byPath.get(change.path) ?? { change });
+  }
+  const [staged, unstaged] = await Promise.all([withLines("staged"), withLines("unstaged")]);
+  return { staged, unstaged, omitted: status.omitted };
+}
+
+/** What is not committed yet. A merge can be committed even if it changes nothing. */
+export function Working({ checkout, merging }: { checkout: Checkout; merging: boolean }) {
+  const live = useLive(checkout.hostId, "work", (signal) => readWork(checkout, signal));
+  const { error, run } = useMutation();
+  const move = (side: Side, change?: FileChange) =>
+    run(() =>
+      changingFiles(hub.git.stageFiles({ ...checkout, paths: change && pathsOf(change), unstage: side === "staged" })),
+    );
+  const work = live.value;
+  const sides = (["staged", "unstaged"] as const).filter((side) => work?.[side].length);
+  useCommands(
+    sides.map((side) => {
+      const { verb, icon } = SIDES[side];
+      return { title: `${verb} all changes`, group: "Git", icon, run: () => move(side) };
+    }),
+  );
+
+  if (!work) return <Unread what="the changes" live={live} />;
+  if (sides.length === 0 && !merging) {
+    return (
+      <Empty icon={CircleCheck} title="Nothing to commit">
+        <p>The files match the last commit. Changes show here as you or an agent make them.</p>
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <CommitBox checkout={checkout} staged={work.staged.length} merging={merging} />
+      {(error || live.error) && (
+        <Note icon={CircleAlert} tone="red">
+          {error || live.error}
+        </Note>
+      )}
+      <div className="tool-scroll">
+        {sides.map((side) => {
+          const { title, verb, icon, diff } = SIDES[side];
+          return (
+            <section key={side} aria-label={title}>
+              <header className="row git-heading">
+                <h3>{title}</h3>
+                {work[side].length}
+                <Button className="end" variant="quiet" onClick={() => move(side)}>
+                  {verb} all
+                </Button>
+              </header>
+              <PatchList
+                patches={work[side]}
+                read={readerOf(checkout, side)}
+                review={keyOf(checkout)}
+                diff={diff}
+                actions={(change) => (
+                  <>
+                    <OpenFileButton checkout={checkout} change={change} />
+                    <IconButton icon={icon} label={`${verb} ${change.path}`} onClick={() => move(side, change)} />
+                  </>
+                )}
+              />
+            </section>
+          );
+        })}
+        {work.omitted > 0 && <p className="git-heading">{plural(work.omitted, "more file")} not listed</p>}
+      </div>
+    </>
+  );
+}

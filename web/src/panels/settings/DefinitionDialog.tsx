@@ -1,0 +1,67 @@
+import type { HarnessDefinition } from "@proto/harness_pb";
+import { hub } from "@/api/hub";
+import { harnesses, rowsOf } from "@/data/tables";
+import { FormDialog } from "@/ui/Dialog";
+import { Field, FieldRow, Input, TextArea, textOf } from "@/ui/Field";
+
+const linesOf = (form: FormData, name: string) =>
+  textOf(form, name)
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+
+function variableOf(line: string): [string, string] {
+  const [, name, value] = /^([A-Za-z_]\w*)=(.*)$/.exec(line) ?? [];
+  if (name === undefined || value === undefined) throw new Error(`Write each variable as NAME=VALUE, not “${line}”.`);
+  return [name, value];
+}
+
+/** A profile of `base` or, with none, an ACP agent. What the form does not show of a stored one stays as it is. */
+export function DefinitionDialog({ base, stored }: { base: string; stored?: HarnessDefinition }) {
+  async function save(form: FormData) {
+    const name = textOf(form, "name");
+    if (!stored && rowsOf(harnesses).some((other) => other.definition?.name === name)) {
+      throw new Error(`There is already one named ${name}. Edit that, or choose another name.`);
+    }
+    const fields = {
+      ...{ name, base, defaultModel: textOf(form, "model") },
+      env: Object.fromEntries(linesOf(form, "env").map(variableOf)),
+      [base ? "args" : "command"]: linesOf(form, "words"),
+    };
+    await hub.harnesses.addHarness({ definition: stored ? { ...stored, ...fields } : fields });
+  }
+  const env = Object.entries(stored?.env ?? {}).map(([name, value]) => `${name}=${value}`);
+  const title = stored ? `Edit ${stored.name}` : base ? `New profile of ${base}` : "Add an ACP agent";
+  return (
+    <FormDialog title={title} action="Save" wide onSubmit={save}>
+      <FieldRow>
+        <Field label="Name">
+          <Input
+            name="name"
+            defaultValue={stored?.name}
+            placeholder={base && `${base}-work`}
+            readOnly={!!stored}
+            required
+          />
+        </Field>
+        <Field label="Default model">
+          <Input name="model" defaultValue={stored?.defaultModel} placeholder="The harness's own" />
+        </Field>
+      </FieldRow>
+      <Field label={base ? "More arguments" : "Program and arguments"} hint="One a line. No shell reads them.">
+        <TextArea
+          name="words"
+          className="mono"
+          defaultValue={stored?.[base ? "args" : "command"].join("\n")}
+          required={!base}
+        />
+      </Field>
+      <Field
+        label="Environment"
+        hint={`NAME=VALUE, one a line. For a key write \${VARIABLE}: the node looks it up, so it is never stored.`}
+      >
+        <TextArea name="env" className="mono" defaultValue={env.join("\n")} />
+      </Field>
+    </FormDialog>
+  );
+}

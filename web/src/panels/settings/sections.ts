@@ -1,0 +1,3 @@
+/** All but the first are for operators. */
+export const SECTIONS = { general: "General", harnesses: "Harnesses", grants: "Grants", devices: "Devices" };
+export type SectionName = keyof typeof SECTIONS;

@@ -1,0 +1,32 @@
+/** Ways into the project panels from anywhere. */
+
+import type { Session } from "@proto/session_pb";
+import { lazy } from "react";
+import { openPanel } from "@/shell/dock";
+import { showDialog } from "@/ui/Dialog";
+import { reportFailure } from "@/ui/Toasts";
+import { type Checkout, checkoutOf, type Whereabouts } from "./checkout";
+import { pathIn } from "./paths";
+
+const RestoreDialog = lazy(() => import("./RestoreDialog"));
+
+/** `path` is from the checkout's root. */
+export function openEditor({ hostId, root }: Checkout, path: string, line?: number): void {
+  openPanel("editor", { host: hostId, root, path, line: line?.toString() });
+}
+
+/** `path` is absolute, or from the folder. */
+export function openFile(where: Whereabouts, path: string, line?: number): void {
+  reportFailure(
+    checkoutOf(where).then((checkout) => {
+      const inside = pathIn(checkout.root, where.folder, path);
+      if (inside === undefined) throw new Error(`${path} is outside the project, so Truss does not open it.`);
+      openEditor(checkout, inside, line);
+    }),
+  );
+}
+
+/** Shows what going back to before a checkpoint would change, and asks. `undo`: that checkpoint is itself a restore. */
+export function confirmRestore(session: Session, checkpointId: string, undo = false): void {
+  showDialog(<RestoreDialog session={session} checkpointId={checkpointId} undo={undo} />);
+}

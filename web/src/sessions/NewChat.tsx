@@ -1,0 +1,58 @@
+import { ApprovalMode } from "@proto/session_pb";
+import { useState } from "react";
+import { hub } from "@/api/hub";
+import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
+import { shortPath } from "@/lib/format";
+import { stored } from "@/lib/stored";
+import { currentSession } from "@/shell/current";
+import { FormDialog } from "@/ui/Dialog";
+import { Field, FieldRow, Select, textOf } from "@/ui/Field";
+import { type ChatPreset, openChat } from "./actions";
+import { FolderPicker } from "./FolderPicker";
+
+const useLast = stored("new-chat", { hostId: "", harness: "", folder: "" });
+
+const APPROVAL_MODES = [
+  { value: String(ApprovalMode.ASK), name: "Ask first" },
+  { value: String(ApprovalMode.ALL), name: "Allow all" },
+  { value: String(ApprovalMode.NONE), name: "Deny all" },
+];
+
+export default function NewChat({ placement, ...preset }: ChatPreset) {
+  const [start] = useState(() => {
+    const { hostId, folder } = preset.hostId ? preset : (currentSession() ?? useLast.getState());
+    return { hostId, folder, harness: preset.harness ?? useLast.getState().harness };
+  });
+  const [host, setHostId] = useHost(start.hostId);
+  const hostId = host?.id ?? "";
+  const [harness, setHarness] = useHarnessChoice(hostId, start.harness);
+  const [typed, setTyped] = useState<Record<string, string>>({});
+  const given = hostId === start.hostId && start.folder && shortPath(start.folder, { home: host?.homeFolder });
+  const folder = typed[hostId] ?? `${(given || "~").replace(/\/$/, "")}/`;
+
+  async function create(form: FormData) {
+    const request = { hostId, harness: harness?.name, folder: folder.trim(), model: textOf(form, "model") };
+    const { session } = await hub.sessions.createSession({ ...request, approvalMode: Number(form.get("approval")) });
+    if (!session) return;
+    useLast.setState({ hostId, harness: session.harness, folder: session.folder });
+    openChat(session.id, placement);
+  }
+
+  return (
+    <FormDialog title="New chat" action="Start chat" wide disabled={!harness || !host?.online} onSubmit={create}>
+      <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
+      {harness && host?.online && (
+        <FolderPicker host={host} value={folder} onChange={(text) => setTyped({ ...typed, [hostId]: text })} />
+      )}
+      <FieldRow>
+        <HostField value={host} onChange={setHostId} />
+        {harness && <ModelField key={harness.id} harness={harness} />}
+        {harness && (
+          <Field label="Permissions">
+            <Select name="approval" choices={APPROVAL_MODES} />
+          </Field>
+        )}
+      </FieldRow>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,23 @@
+import type { Session } from "@proto/session_pb";
+import { Columns2 } from "lucide-react";
+import { usePage } from "@/lib/page";
+import { CommandItems } from "@/shell/CommandItems";
+import { MenuItem, MenuSeparator } from "@/ui/Menu";
+import { openChat, sessionCommands } from "./actions";
+
+/** The items of the menu on a chat's row. */
+export function SessionMenuItems({ session }: { session: Session }) {
+  return (
+    <>
+      {!usePage((page) => page.phone) && (
+        <>
+          <MenuItem icon={Columns2} onSelect={() => openChat(session.id, "right")}>
+            Open to the side
+          </MenuItem>
+          <MenuSeparator />
+        </>
+      )}
+      <CommandItems commands={sessionCommands(session)} />
+    </>
+  );
+}

@@ -1,0 +1,154 @@
+import type { Session } from "@proto/session_pb";
+import { ChevronRight, Ellipsis, Import, Plus } from "lucide-react";
+import { memo, type ReactNode, useState } from "react";
+import { useIsOperator } from "@/api/device";
+import { projects, sessions, useTable } from "@/data/tables";
+import { age, millis } from "@/lib/format";
+import { stored } from "@/lib/stored";
+import { useNow } from "@/lib/useNow";
+import { importChat, newChat } from "@/sessions/actions";
+import { abridge, groupByProject, needingAttention, type ProjectChats } from "@/sessions/grouping";
+import { renameProjectCommand } from "@/sessions/projects";
+import { SessionMenuItems } from "@/sessions/SessionMenuItems";
+import { attentionOf, titleOf } from "@/sessions/status";
+import { CommandItems } from "@/shell/CommandItems";
+import { useCurrent } from "@/shell/current";
+import { PanelLink } from "@/shell/PanelLink";
+import { IconButton } from "@/ui/Button";
+import { HarnessBadge } from "@/ui/HarnessBadge";
+import { Menu } from "@/ui/Menu";
+import { Dot, Loading } from "@/ui/Status";
+
+const CHATS_SHOWN = 6;
+const MORE_CHATS = 25;
+
+const useFolded = stored<Record<string, true | undefined>>("folded-projects", {});
+
+interface LineProps {
+  label: string;
+  items: ReactNode;
+  /** Another button, before the menu's. */
+  action?: ReactNode;
+  children: ReactNode;
+}
+
+/** A row with a menu, which a right click opens too. */
+function Line({ label, items, action, children }: LineProps) {
+  const [open, setOpen] = useState(false);
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: the button inside opens the same menu
+    <div
+      className="side-line"
+      onContextMenu={(event) => {
+        event.preventDefault();
+        setOpen(true);
+      }}
+    >
+      {children}
+      <span className="side-actions">
+        {action}
+        <Menu open={open} onOpenChange={setOpen} trigger={<IconButton icon={Ellipsis} label={label} />}>
+          {items}
+        </Menu>
+      </span>
+    </div>
+  );
+}
+
+const ChatRow = memo(function ChatRow({ chat, current, now }: { chat: Session; current: boolean; now: number }) {
+  const attention = attentionOf(chat);
+  const title = titleOf(chat);
+  return (
+    <li>
+      <Line label={`Actions for ${title}`} items={<SessionMenuItems session={chat} />}>
+        <PanelLink
+          name="chat"
+          params={{ session: chat.id }}
+          className={`side-row ${chat.unread ? "side-unread" : ""}`}
+          title={title}
+          aria-current={current ? "page" : undefined}
+        >
+          <HarnessBadge hostId={chat.hostId} harness={chat.harness} />
+          <span className="truncate">{title}</span>
+          <span className="row end faint side-note">
+            {attention ? <Dot {...attention} /> : age(now - millis(chat.activityTime))}
+          </span>
+        </PanelLink>
+      </Line>
+    </li>
+  );
+});
+
+function ProjectSection({ project, chats, now }: ProjectChats & { now: number }) {
+  const folded = useFolded((all) => all[project.id]);
+  const [count, setCount] = useState(CHATS_SHOWN);
+  const { sessionId } = useCurrent();
+  const shown = abridge(chats, count, sessionId);
+  const urgent = folded && [...needingAttention(chats), ...chats].map(attentionOf).find(Boolean);
+  const checkout = project.checkouts.find(({ hostId }) => hostId === chats[0]?.hostId);
+  const start = () => newChat({ hostId: checkout?.hostId, folder: checkout?.path });
+  const heading = (
+    <button
+      type="button"
+      className="side-row side-project"
+      title={checkout?.path}
+      aria-expanded={!folded}
+      onClick={() => useFolded.setState({ [project.id]: folded ? undefined : true })}
+    >
+      <ChevronRight />
+      <b className="truncate">{project.name}</b>
+      <span className="row end faint side-note">
+        {urgent && <Dot {...urgent} />}
+        {chats.length}
+      </span>
+    </button>
+  );
+  return (
+    <li>
+      {useIsOperator() ? (
+        <Line
+          label={`Actions for the project ${project.name}`}
+          action={<IconButton icon={Plus} label={`Start a chat in ${project.name}`} onClick={start} />}
+          items={<CommandItems commands={[renameProjectCommand(project)]} />}
+        >
+          {heading}
+        </Line>
+      ) : (
+        heading
+      )}
+      {!folded && (
+        <ul aria-label={project.name}>
+          {shown.map((chat) => (
+            <ChatRow key={chat.id} chat={chat} current={chat.id === sessionId} now={now} />
+          ))}
+        </ul>
+      )}
+      {!folded && shown.length < chats.length && (
+        <button type="button" className="side-row side-more" onClick={() => setCount(count + MORE_CHATS)}>
+          {chats.length - shown.length} more
+        </button>
+      )}
+    </li>
+  );
+}
+
+export function Projects() {
+  const { rows, loaded, error } = useTable(sessions);
+  const groups = groupByProject(rows, useTable(projects).rows);
+  const now = useNow(30_000);
+  return (
+    <div>
+      <div className="row side-heading">
+        <h2>Projects</h2>
+        {useIsOperator() && <IconButton className="end" icon={Import} label="Import a chat" onClick={importChat} />}
+      </div>
+      {!loaded && <Loading what="chats" error={error} />}
+      {loaded && groups.length === 0 && <p className="side-hint">Your chats will be listed here, by project.</p>}
+      <ul className="side-projects">
+        {groups.map((group) => (
+          <ProjectSection key={group.project.id} {...group} now={now} />
+        ))}
+      </ul>
+    </div>
+  );
+}

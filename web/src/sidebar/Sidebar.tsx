@@ -1,0 +1,90 @@
+import { Search } from "lucide-react";
+import { useId } from "react";
+import { useIsOperator } from "@/api/device";
+import { hosts, useTable } from "@/data/tables";
+import { age, millis } from "@/lib/format";
+import { shortcutLabel } from "@/lib/keys";
+import { useNow } from "@/lib/useNow";
+import { openPalette, PALETTE } from "@/palette/commands";
+import { newChat } from "@/sessions/actions";
+import { useDock } from "@/shell/dock";
+import { PanelLink } from "@/shell/PanelLink";
+import { type PanelKind, panelKinds } from "@/shell/registry";
+import { Slot } from "@/shell/slots";
+import { Button } from "@/ui/Button";
+import { Logo } from "@/ui/Logo";
+import { Dot } from "@/ui/Status";
+import { Projects } from "./Projects";
+import "./Sidebar.css";
+
+function PanelRows({ part, heading }: { part: PanelKind["sidebar"]; heading?: string }) {
+  const active = useDock((dock) => dock.active?.name);
+  const kinds = panelKinds().filter((kind) => kind.sidebar === part);
+  if (kinds.length === 0) return null;
+  return (
+    <div>
+      {heading && <h2>{heading}</h2>}
+      {kinds.map(({ name, title, icon: Icon }) => (
+        <PanelLink key={name} name={name} className="side-row" aria-current={name === active ? "page" : undefined}>
+          <Icon />
+          <span className="truncate">{title}</span>
+          <span className="end faint">
+            <Slot name={`note:${name}`} />
+          </span>
+        </PanelLink>
+      ))}
+    </div>
+  );
+}
+
+function Hosts() {
+  const heading = useId();
+  const now = useNow(60_000);
+  return (
+    <div>
+      <h2 id={heading}>Hosts</h2>
+      <ul aria-labelledby={heading}>
+        {useTable(hosts).rows.map(({ id, name, online, platform, version, seenTime }) => (
+          <li key={id} className="side-row" title={`${platform}, Truss ${version}`}>
+            <span className="side-mark">
+              <Dot tone={online ? "green" : "red"} label={online ? "Online" : undefined} />
+            </span>
+            <span className="truncate">{name}</span>
+            <span className="end faint" title={online ? undefined : `Last seen: ${age(now - millis(seenTime))}`}>
+              {online ? <Slot name="host" id={id} /> : "offline"}
+            </span>
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+export function Sidebar() {
+  return (
+    <nav className="sidebar" aria-label="Sidebar">
+      <header className="row">
+        <Logo />
+        <h1>Truss</h1>
+        {useIsOperator() && (
+          <Button className="end" variant="primary" onClick={() => newChat()}>
+            New chat
+          </Button>
+        )}
+      </header>
+      <button type="button" className="side-row side-search" onClick={openPalette}>
+        <Search />
+        <span className="truncate">{PALETTE.title}</span>
+        <kbd className="end">{shortcutLabel(PALETTE.shortcut)}</kbd>
+      </button>
+      <div className="side-scroll">
+        <PanelRows part="top" />
+        <Projects />
+        <Slot name="sidebar" />
+        <PanelRows part="panels" heading="Panels" />
+      </div>
+      <Hosts />
+      <PanelRows part="foot" />
+    </nav>
+  );
+}
