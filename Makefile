@@ -12,7 +12,7 @@ STUBS := 'proto/*_pb2*' web/src/gen
 # Trust the certificates that the system trusts, as pip and npm do behind a company's proxy.
 export UV_SYSTEM_CERTS ?= 1
 
-.PHONY: run dev test test-all bench lint format gen check-stubs wheel ui
+.PHONY: run dev test test-all bench screenshots lint format gen check-stubs wheel ui
 
 run: $(PACKAGES) $(UI)
 	$(BIN)/trussctl up $(ARGS)
@@ -32,6 +32,10 @@ test-all: test
 
 bench: $(PACKAGES) $(UI)
 	$(BIN)/python -m tests.bench $(ARGS)
+
+screenshots: $(PACKAGES) $(UI)
+	$(BIN)/python -m tests.support.chromium
+	$(BIN)/python -m tests.browser.screenshots docs/images
 
 lint: $(PACKAGES) $(WEB_PACKAGES)
 	$(BIN)/ruff check

@@ -29,7 +29,7 @@ export default defineConfig({
     emptyOutDir: true,
     // The hub's content security policy allows no font in a data: URL.
     assetsInlineLimit: 0,
-    chunkSizeWarningLimit: 900,
+    chunkSizeWarningLimit: 1100,
     reportCompressedSize: false,
     rolldownOptions: {
       input: { index: "index.html", offline: "src/offline.ts" },

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -72,7 +73,8 @@ def _listen(port: int, flag: str) -> socket.socket:
 
 async def _reconcile_hosts(tx: Transaction) -> None:
     if not await HOSTS.select(tx, "local"):
-        await HOSTS.save(tx, Host(id=new_id(), name=socket.gethostname().partition(".")[0] or "local", local=True))
+        name = os.environ.get("TRUSS_HOST_NAME") or socket.gethostname().partition(".")[0] or "local"
+        await HOSTS.save(tx, Host(id=new_id(), name=name, local=True))
     for host in await HOSTS.select(tx, "online"):
         await mark_offline(tx, host)
 

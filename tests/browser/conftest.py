@@ -3,8 +3,11 @@ import contextlib
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.browser.chat import ChatPage
 from tests.browser.workspace import Workspace
+from tests.server.played_node import PlayedNode
 from tests.support import chromium, fake_agent
+from tests.support.checkout import Checkout
 from tests.support.stack import Stack
 
 
@@ -20,6 +23,9 @@ def shared_stack(tmp_path_factory):
     """One hub and node for a file's tests, with the fake agent installed as "fake"."""
     stack = Stack(tmp_path_factory.mktemp("browser").resolve())
     stack.env["TRUSS_ALLOWED_HOSTS"] = chromium.PLAIN_HOST
+    stack.env["SHELL"] = str(stack.bin / "bash")
+    (stack.user_home / ".bash_profile").write_text(f"PS1='ready$ '; PATH={stack.bin}")
+    (stack.user_home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
     with contextlib.closing(stack):
         fake_agent.install(stack.start().api)
         yield stack
@@ -45,3 +51,24 @@ def open_workspace(browser):
 def ui(shared_stack, open_workspace):
     """An operator's browser on the shared stack."""
     return open_workspace(shared_stack)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Checkout(tmp_path / "shop").init({"README.md": "# Shop\n", "src/cart.py": "def total():\n    return 1\n"})
+
+
+@pytest.fixture
+def chat(ui, project):
+    """An open chat on the fake agent, in `project`."""
+    chat = ChatPage.on_fake_agent(ui, project.root)
+    yield chat
+    ui.stack.api.DeleteSession(session_id=chat.id)
+
+
+@pytest.fixture
+def node(bare_stack):
+    """A hub of the test's own, whose node the test plays."""
+    bare_stack.start_hub()
+    with contextlib.closing(PlayedNode(bare_stack)) as played:
+        yield played.link()

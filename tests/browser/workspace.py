@@ -1,5 +1,6 @@
 """One browser on a hub, as a person uses it."""
 
+import os
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -10,7 +11,7 @@ from truss_api.v1.token_pb2 import ROLE_OPERATOR
 WEB = Path(__file__).parents[2] / "web"
 DESKTOP = {"viewport": {"width": 1440, "height": 900}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
-PATIENCE_MS = 30_000
+PATIENCE_MS = int(os.environ.get("TRUSS_TEST_PATIENCE_MS", "30000"))
 # What Chromium itself logs while the hub is down.
 HUB_AWAY = ("net::ERR_CONNECTION", "net::ERR_INCOMPLETE_CHUNKED_ENCODING", "net::ERR_EMPTY_RESPONSE", "net::ERR_SOCKET")
 
@@ -54,9 +55,20 @@ class Workspace:
 
     def command(self, title):
         """Runs the palette's first entry that has this text."""
-        self.page.get_by_role("button", name="Search or run a command").click()
+        self.page.keyboard.press("Alt+K")
         self.dialog.get_by_role("combobox").fill(title)
         self.dialog.get_by_role("option", name=title).first.click()
+        expect(self.page.locator(".palette")).to_be_hidden()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def submit(self, action, **fields):
+        """Fills the open dialog's fields, by label, and waits for it to close."""
+        for label, text in fields.items():
+            self.dialog.get_by_label(label.replace("_", " "), exact=True).fill(text)
+        self.dialog.get_by_role("button", name=action, exact=True).click()
+        expect(self.dialog).to_be_hidden()
 
     def expect_errors(self, *texts):
         """Errors that have one of these texts do not fail the test."""

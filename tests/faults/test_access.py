@@ -12,7 +12,10 @@ from tests.support.waiting import wait_for
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import token_pb2
 
-HOSTILE = "'; DROP TABLE items; -- $(touch pwned) `touch pwned` <script>x</script> [red]%s{0}\x1b]0;t\x07\r\nA: b\0=1+1 \\u0041"
+HOSTILE = (
+    "'; DROP TABLE items; -- $(touch pwned) `touch pwned` <script>x</script> [red]%s{0}"
+    "\x1b]0;t\x07\r\nA: b\0=1+1 \\u0041"
+)
 
 
 def environment(chat):

@@ -1,4 +1,3 @@
-import type { Session } from "@proto/session_pb";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
 import { FileName } from "@/diff/FileName";
@@ -9,18 +8,19 @@ import { findPanel, setParams } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { ErrorText, Loading } from "@/ui/Status";
 import { toast } from "@/ui/Toasts";
+import type { ChatPlace } from "./checkout";
 import "./panels.css";
 import { changingFiles } from "./useLive";
 
 const LISTED = 200;
 
 interface Props {
-  session: Session;
+  chat: ChatPlace;
   checkpointId: string;
   undo: boolean;
 }
 
-export default function RestoreDialog({ session: { hostId, folder, id: sessionId }, checkpointId, undo }: Props) {
+export default function RestoreDialog({ chat: { hostId, folder, sessionId }, checkpointId, undo }: Props) {
   const target = { hostId, folder, sessionId, checkpointId };
   const { value: patches, error } = useRequest(checkpointId, (signal) =>
     allPatches(hub.checkpoints.readCheckpointDiff({ ...target, restoring: true, contextLines: 0 }, { signal })),

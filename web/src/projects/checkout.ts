@@ -13,6 +13,8 @@ export interface Checkout {
 
 export type Whereabouts = Pick<Session, "hostId" | "folder">;
 
+export type ChatPlace = Whereabouts & { sessionId: string };
+
 const known = new Map<string, Checkout>();
 
 export const keyOf = ({ hostId, root }: Checkout) => `${hostId}:${root}`;

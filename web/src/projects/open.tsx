@@ -1,11 +1,10 @@
 /** Ways into the project panels from anywhere. */
 
-import type { Session } from "@proto/session_pb";
 import { lazy } from "react";
 import { openPanel } from "@/shell/dock";
 import { showDialog } from "@/ui/Dialog";
 import { reportFailure } from "@/ui/Toasts";
-import { type Checkout, checkoutOf, type Whereabouts } from "./checkout";
+import { type ChatPlace, type Checkout, checkoutOf, type Whereabouts } from "./checkout";
 import { pathIn } from "./paths";
 
 const RestoreDialog = lazy(() => import("./RestoreDialog"));
@@ -27,6 +26,6 @@ export function openFile(where: Whereabouts, path: string, line?: number): void 
 }
 
 /** Shows what going back to before a checkpoint would change, and asks. `undo`: that checkpoint is itself a restore. */
-export function confirmRestore(session: Session, checkpointId: string, undo = false): void {
-  showDialog(<RestoreDialog session={session} checkpointId={checkpointId} undo={undo} />);
+export function confirmRestore(chat: ChatPlace, checkpointId: string, undo = false): void {
+  showDialog(<RestoreDialog chat={chat} checkpointId={checkpointId} undo={undo} />);
 }

@@ -1,4 +1,3 @@
-import { Search } from "lucide-react";
 import { useId } from "react";
 import { useIsOperator } from "@/api/device";
 import { hosts, useTable } from "@/data/tables";
@@ -73,7 +72,6 @@ export function Sidebar() {
         )}
       </header>
       <button type="button" className="side-row side-search" onClick={openPalette}>
-        <Search />
         <span className="truncate">{PALETTE.title}</span>
         <kbd className="end">{shortcutLabel(PALETTE.shortcut)}</kbd>
       </button>

@@ -61,7 +61,7 @@ function Steps({ session, chosen = "", path }: { session: Session; chosen?: stri
   const restore = back && {
     title: undo ? "Undo this restore" : step ? "Restore to before this turn" : "Restore to before these turns",
     icon: undo ? Undo2 : History,
-    run: () => confirmRestore(session, back.id, undo),
+    run: () => confirmRestore({ ...session, sessionId: session.id }, back.id, undo),
   };
   useCommands(restore ? [{ ...restore, group: "Changes" }] : []);
 

@@ -1,15 +1,15 @@
 import type { Session } from "@proto/session_pb";
-import { Role } from "@proto/token_pb";
 import { MessageSquareOff } from "lucide-react";
 import { type ReactNode, useCallback, useMemo } from "react";
-import { useDevice } from "@/api/device";
+import { useIsOperator } from "@/api/device";
 import type { Outline } from "@/data/Transcript";
 import { hosts, useRow } from "@/data/tables";
 import { useTranscript } from "@/data/useTranscript";
 import { OpenLinkedFile } from "@/text/Markdown";
 import { Empty, Loading } from "@/ui/Status";
 import "./ChatPanel.css";
-import { ChatContext, openFile } from "./context";
+import { openFile } from "@/projects/open";
+import { ChatContext } from "./context";
 
 interface ChatScopeProps {
   sessionId: string;
@@ -22,7 +22,7 @@ export function ChatScope({ sessionId, children }: ChatScopeProps) {
   const { session, deleted, error } = outline;
   const { folder = "", hostId = "" } = session ?? {};
   const { name: hostName = "its host", online: hostOnline = true, homeFolder: home = "" } = useRow(hosts, hostId) ?? {};
-  const operator = useDevice((device) => device.role === Role.OPERATOR);
+  const operator = useIsOperator();
   const chat = useMemo(
     () => ({ transcript, sessionId, folder, hostId, hostName, hostOnline, home, operator }),
     [transcript, sessionId, folder, hostId, hostName, hostOnline, home, operator],

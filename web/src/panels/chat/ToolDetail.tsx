@@ -6,11 +6,13 @@ import { useBody } from "@/data/useBody";
 import { DiffView } from "@/diff/DiffView";
 import { LineCounts } from "@/diff/LineCounts";
 import { byteSize } from "@/lib/format";
+import { openFile } from "@/projects/open";
+import { extensionOf } from "@/projects/paths";
 import { revealed } from "@/text/invisible";
 import { Output } from "@/text/Output";
 import { Button } from "@/ui/Button";
 import { ErrorText } from "@/ui/Status";
-import { openFile, pathIn, useChat } from "./context";
+import { pathIn, useChat } from "./context";
 
 const PREVIEW_ROWS = 30;
 
@@ -61,7 +63,10 @@ export function DiffCard({ diff, verb, rows = PREVIEW_ROWS }: { diff: Diff; verb
         <FileLink path={diff.path} />
         <LineCounts added={diff.added} removed={diff.removed} />
       </div>
-      <BodyText body={diff.patch} draw={(hunks) => <DiffView hunks={hunks} firstRows={rows} />} />
+      <BodyText
+        body={diff.patch}
+        draw={(hunks) => <DiffView language={extensionOf(diff.path)} hunks={hunks} firstRows={rows} />}
+      />
     </div>
   );
 }

@@ -3,7 +3,6 @@ import { createContext, use } from "react";
 import type { HeldItem, Transcript } from "@/data/Transcript";
 import { useItem } from "@/data/useTranscript";
 import { shortPath } from "@/lib/format";
-import { openPanel } from "@/shell/dock";
 
 /** What every part of one chat needs, and that seldom changes. */
 export interface Chat {
@@ -32,7 +31,3 @@ export function useLive(item: Item): HeldItem {
 }
 
 export const pathIn = (chat: Chat, path: string) => shortPath(path, chat);
-
-export function openFile(chat: Chat, path: string): void {
-  openPanel("editor", { session: chat.sessionId, path });
-}

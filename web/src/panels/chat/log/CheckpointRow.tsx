@@ -2,6 +2,7 @@ import type { Checkpoint } from "@proto/checkpoint_pb";
 import { FileDiff, History, Undo2 } from "lucide-react";
 import { LineCounts } from "@/diff/LineCounts";
 import { plural } from "@/lib/format";
+import { confirmRestore } from "@/projects/open";
 import { openPanel } from "@/shell/dock";
 import { Button } from "@/ui/Button";
 import { type Chat, useChat } from "../context";
@@ -9,8 +10,8 @@ import type { Folding } from "./Fold";
 
 const FIRST_FILES = 4;
 
-export function openChanges(chat: Chat, checkpoint: string, more: Record<string, string> = {}): void {
-  openPanel("changes", { session: chat.sessionId, checkpoint, ...more });
+function openChanges(chat: Chat, checkpoint: string, path?: string): void {
+  openPanel("changes", { session: chat.sessionId, checkpoint, path });
 }
 
 /** What a turn, or a restore, did to the files. */
@@ -36,7 +37,7 @@ export function CheckpointRow({ checkpoint, open, onToggle }: { checkpoint: Chec
               variant="quiet"
               icon={Undo2}
               title={restoredId ? "Put the files back as they were before this restore" : "Restore to before this turn"}
-              onClick={() => openChanges(chat, id, { restore: "1" })}
+              onClick={() => confirmRestore(chat, id, !!restoredId)}
             >
               {restoredId ? "Undo" : "Restore"}
             </Button>
@@ -49,7 +50,7 @@ export function CheckpointRow({ checkpoint, open, onToggle }: { checkpoint: Chec
           type="button"
           className="row"
           disabled={!chat.operator}
-          onClick={() => openChanges(chat, id, { path })}
+          onClick={() => openChanges(chat, id, path)}
         >
           <code className="truncate">{oldPath ? `${oldPath} → ${path}` : path}</code>
           {binary ? <span className="end">binary</span> : <LineCounts added={added} removed={removed} />}

@@ -4,6 +4,7 @@ import { History } from "lucide-react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { dateTime, duration } from "@/lib/format";
+import { confirmRestore } from "@/projects/open";
 import { Output } from "@/text/Output";
 import { IconButton } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
@@ -11,7 +12,6 @@ import { reportFailure, toast } from "@/ui/Toasts";
 import { AttachmentView } from "../Attachment";
 import { type Chat, useChat, useLive } from "../context";
 import { isUnderWay, timeTaken } from "../tools";
-import { openChanges } from "./CheckpointRow";
 import { Fold, type Folding } from "./Fold";
 import { asMarkdown, ItemText } from "./ItemText";
 
@@ -53,8 +53,7 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
 async function offerRestore(chat: Chat, turn: Turn): Promise<void> {
   const { sessionId, folder, hostId } = chat;
   const pages = await allPages((page) => hub.checkpoints.listCheckpoints({ hostId, folder, sessionId, ...page }));
-  if (pages.some((page) => page.checkpoints.some(({ id }) => id === turn.id)))
-    openChanges(chat, turn.id, { restore: "1" });
+  if (pages.some((page) => page.checkpoints.some(({ id }) => id === turn.id))) confirmRestore(chat, turn.id);
   else
     toast("There is no snapshot from before this turn. Snapshots are taken in git projects, and old ones are pruned.");
 }

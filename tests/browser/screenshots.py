@@ -1,0 +1,110 @@
+"""`make screenshots`: the manual's pictures, of the pinned harnesses at work on the scripted model."""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.workspace import Workspace
+from tests.harnesses.chat import Chat
+from tests.harnesses.rigs.all import RIGS
+from tests.support import chromium
+from tests.support.checkout import Checkout
+from tests.support.scripted_model import ScriptedModel, Step, ToolCall
+from tests.support.stack import Stack
+
+REFUNDS = """from money import cents
+
+
+def refund_total(lines):
+    return sum(cents(line.share) for line in lines)
+"""
+BEFORE = "    return sum(cents(line.share) for line in lines)"
+AFTER = "    exact = sum(line.share for line in lines)\n    return cents(exact)"
+MONEY = 'def cents(amount):\n    """Rounds to a whole cent."""\n    return round(amount, 2)\n'
+FINDING = (
+    "Each line is rounded **before** the sum, so three lines of `3.333` lose a cent. "
+    "Rounding once, after the sum, keeps the total exact."
+)
+
+
+def start_work(stack, model):
+    """Returns the chat that the pictures show, once it waits for a person."""
+    claude, pi, mm = (RIGS[name](stack, model) for name in ("claude", "pi", "mm"))
+    (stack.user_home / ".bash_profile").write_text(r"PS1='\[\e[36m\]\w\[\e[0m\] $ '")
+    stack.env.update(SHELL=str(stack.bin / "bash"), TRUSS_HOST_NAME="laptop")
+    stack.start()
+    billing = Checkout(stack.user_home / "src/billing-api").init({"refunds.py": REFUNDS, "money.py": MONEY})
+    billing.git("switch", "--create", "fix/refunds")
+    store = Checkout(stack.user_home / "src/storefront").init({"README.md": "# Storefront\n"})
+    for rig, folder, title in (
+        (mm, store, "Release notes"),
+        (pi, store, "Flaky checkout test"),
+        (pi, billing, "Invoice PDF export"),
+    ):
+        Chat(rig, folder=folder.root, title=title).run(title)
+
+    reads = [ToolCall("Read", {"file_path": str(billing / name)}) for name in ("refunds.py", "money.py")]
+    edit = ToolCall("Edit", {"file_path": str(billing / "refunds.py"), "old_string": BEFORE, "new_string": AFTER})
+    prompt = "Partial refunds are a cent short on multi-line orders. Find out why and fix it."
+    marker = model.script(
+        "refunds",
+        Step(tools=reads, input_tokens=18_200, cached_tokens=0, delay=0.05),
+        Step(FINDING, tools=[edit], input_tokens=900, cached_tokens=18_200, output_tokens=212, delay=0.03),
+        Step(status=429),
+        Step(
+            tools=[ToolCall("Bash", {"command": 'pytest -q && git commit -am "Round refunds once"'})],
+            input_tokens=400,
+            cached_tokens=19_100,
+            output_tokens=96,
+            delay=0.1,
+        ),
+    )
+    # Claude Code sends this file along, so the script is chosen with no marker in the prompt.
+    (stack.user_home / ".claude/CLAUDE.md").write_text(marker)
+    chat = Chat(claude, folder=billing.root, title="Fix refund rounding")
+    chat.send(prompt)
+    first = chat.approval()
+    if first.tool.diffs:
+        chat.allow(first)
+        chat.approval()
+    return chat
+
+
+def show_desk(ui, chat):
+    expect(ui.open("chat", session=chat.id).locator(".approval")).to_be_visible()
+    ui.command("Invoice PDF export")
+    ui.tab("Fix refund rounding").click()
+    ui.tab("Welcome").click(button="middle")
+    ui.command("Git")
+    expect(ui.panel("git")).to_contain_text("exact")
+    ui.command("Terminal")
+    expect(ui.panel("terminal")).to_contain_text("billing-api $")
+    ui.page.keyboard.type("git status --short --branch\n")
+    expect(ui.panel("terminal")).to_contain_text("M refunds.py")
+    ui.tab("Fix refund rounding").click()
+    ui.page.mouse.move(120, 700)
+
+
+def main(folder):
+    with contextlib.ExitStack() as scope:
+        root = Path(scope.enter_context(tempfile.TemporaryDirectory())).resolve()
+        model = scope.enter_context(ScriptedModel())
+        stack = scope.enter_context(contextlib.closing(Stack(root)))
+        browser = scope.enter_context(contextlib.closing(chromium.launch(scope.enter_context(sync_playwright()))))
+        chat = start_work(stack, model)
+        for theme in ("dark", "light"):
+            desk = Workspace(browser, stack, color_scheme=theme)
+            show_desk(desk, chat)
+            desk.page.screenshot(path=folder / f"desk-{theme}.png")
+            terminal_id = desk.page.evaluate("document.querySelector('[aria-label=Terminals] a').search").split("=")[-1]
+            stack.api.CloseTerminal(host_id=chat.session.host_id, terminal_id=terminal_id)
+            phone = Workspace(browser, stack, phone=True, color_scheme=theme)
+            expect(phone.open("chat", session=chat.id).locator(".approval")).to_contain_text("pytest")
+            phone.page.screenshot(path=folder / f"phone-{theme}.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

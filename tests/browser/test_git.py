@@ -1,0 +1,72 @@
+"""The git panel, and checkpoints."""
+
+import pytest
+from playwright.sync_api import expect
+
+
+@pytest.fixture
+def git(chat):
+    chat.button("Branch: main").click()
+    return chat.ui.panel("git")
+
+
+def test_changes_are_shown_both_ways_staged_and_committed(ui, git, project):
+    expect(git).to_contain_text("Nothing to commit")
+    project.write({"src/cart.py": "def total():\n    return 2\n", "left.txt": "out\n"})
+    expect(git.get_by_role("region", name="src/cart.py")).to_contain_text("return 2")
+    ui.button("Side by side").click()
+    expect(git.locator(".diff-pair", has_text="return 1")).to_contain_text("return 2")
+    ui.check_accessibility()
+    ui.button("Stage src/cart.py").click()
+    git.get_by_label("Commit message").fill("--amend $(touch x)")
+    ui.button("Commit 1 file").click()
+    expect(ui.page.locator(".toast")).to_contain_text("Committed")
+    assert project.git("log", "--format=%s") == "--amend $(touch x)\nChange"
+    assert project.git("status", "--porcelain") == "?? left.txt"
+
+
+def test_branches_are_made_and_switched_and_drawn_as_a_graph(ui, git, project):
+    git.get_by_role("button", name="Branch: main").click()
+    ui.dialog.get_by_role("combobox").fill("feature")
+    ui.dialog.get_by_role("option", name="Create feature").click()
+    expect(git.get_by_role("button", name="Branch: feature")).to_be_visible()
+    project.commit({"feature.txt": "novel\n"}, "Add the feature")
+    git.get_by_role("button", name="Branch: feature").click()
+    ui.dialog.get_by_role("option", name="main").click()
+    expect(git.get_by_role("button", name="Branch: main")).to_be_visible()
+    project.git("merge", "--no-ff", "--message", "Merge it", "feature")
+    ui.button("History").click()
+    expect(git.get_by_role("option")).to_contain_text(["Merge it", "Add the feature", "Change"])
+    ui.check_accessibility()
+    git.get_by_role("option", name="Add the feature").click()
+    expect(git.locator(".diff")).to_contain_text("novel")
+
+
+def test_comments_on_lines_reach_the_agent(ui, chat, git, project):
+    project.write({"src/cart.py": "def total():\n    return 2\n"})
+    git.get_by_role("button", name="Comment on line 2", exact=True).click()
+    ui.page.keyboard.type("Why two?")
+    ui.button("Send to the agent").click()
+    expect(chat.replies).to_contain_text("Why two?")
+    (prompt,) = chat.prompts()
+    assert "src/cart.py" in prompt
+    assert "return 2" in prompt
+
+
+def test_a_turn_shows_what_it_changed_and_its_restore_is_undone(ui, chat, project):
+    project.write({"mine.txt": "not committed\n"})
+    before = project.contents()
+    chat.play({"run": "echo agent > mine.txt; echo new > new.txt; rm README.md"})
+    expect(chat.log).to_contain_text("Changed 3 files")
+    after = project.contents()
+    chat.button("Review").click()
+    expect(ui.panel("changes").get_by_role("region", name="mine.txt")).to_contain_text("not committed")
+    ui.check_accessibility()
+
+    chat.button("Restore").click()
+    expect(ui.dialog.get_by_role("listitem")).to_have_count(3)
+    ui.submit("Restore")
+    assert project.contents() == before
+    chat.button("Undo").click()
+    ui.submit("Undo the restore")
+    assert project.contents() == after
