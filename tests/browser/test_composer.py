@@ -78,9 +78,8 @@ def test_steering_reaches_the_running_turn_and_queueing_waits(node, bare_stack, 
     chat.send("later")
     chat.field.fill("now")
     chat.button("Steer").click()
-    steered = node.take()
-    assert "steer" in steered.WhichOneof("kind")
-    assert "now" in str(steered)
+    steered = node.take().start_turn
+    assert (steered.text, steered.steer) == ("now", True)
     expect(chat.panel.get_by_role("list", name="Queue")).to_have_text("later")
 
 

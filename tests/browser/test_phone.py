@@ -52,7 +52,8 @@ def test_the_composer_stays_above_the_keyboard(phone, project):
     chat = ChatPage.on_fake_agent(phone, project.root)
     # As Safari has it: the page keeps its size, and only the visual viewport shrinks.
     phone.page.evaluate(
-        "Object.defineProperty(visualViewport, 'height', {value: 500}); visualViewport.dispatchEvent(new Event('resize'))"
+        "Object.defineProperty(visualViewport, 'height', {value: 500});"
+        "visualViewport.dispatchEvent(new Event('resize'))"
     )
     phone.page.wait_for_function("() => document.querySelector('.composer')?.getBoundingClientRect().bottom <= 500")
     expect(chat.field).to_be_in_viewport(ratio=1)

@@ -65,13 +65,13 @@ def test_search_finds_what_has_scrolled_away_and_links_open(ui, terminal):
     expect(terminal.panel.get_by_role("status")).to_have_text("1 of 1")
     terminal.keys.press("Escape")
 
-    terminal.run(f"echo {ui.url}/icon''.svg", f"{ui.url}/icon.svg")
-    link = terminal.rows.get_by_text(f"{ui.url}/icon.svg").bounding_box()
+    terminal.run(f"echo {ui.url}/sett''ings", f"{ui.url}/settings")
+    link = terminal.rows.get_by_text(f"{ui.url}/settings").bounding_box()
     ui.page.mouse.move(link["x"] + 30, link["y"] + 6, steps=3)
     expect(terminal.panel.locator(".xterm-cursor-pointer")).to_be_visible()
     with ui.context.expect_page() as opened:
         ui.page.mouse.click(link["x"] + 30, link["y"] + 6)
-    expect(opened.value).to_have_url(f"{ui.url}/icon.svg")
+    expect(opened.value).to_have_url(f"{ui.url}/settings")
 
 
 def test_it_is_shared_and_outlasts_a_reload_and_a_hub_restart_with_keys_in_order(ui, terminal, open_workspace):

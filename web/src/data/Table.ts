@@ -20,6 +20,9 @@ export interface Table<Row> extends Feed {
   useStore: ReturnType<typeof createStore<Row>>;
 }
 
+/** Counts the changes to any table, for what is worked out from several. */
+export const useTableChanges = create(() => ({ count: 0 }));
+
 const createStore = <Row>() => create<TableState<Row>>(() => ({ rows: new Map(), loaded: false, error: "" }));
 
 /** All of the hub's rows of one topic, by id. Only a deletion or a whole new list removes one. */
@@ -30,6 +33,7 @@ export function table<K extends Kind, P extends Page>(
   rowsOf: (page: P) => RowOf<K>[],
 ): Table<RowOf<K>> {
   const useStore = createStore<RowOf<K>>();
+  useStore.subscribe(() => useTableChanges.setState(({ count }) => ({ count: count + 1 })));
   return {
     topic,
     useStore,

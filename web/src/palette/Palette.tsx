@@ -1,6 +1,7 @@
 import { Command as Cmdk } from "cmdk";
 import { Search } from "lucide-react";
 import { useState } from "react";
+import { useTableChanges } from "@/data/Table";
 import { useRequest } from "@/data/useRequest";
 import { matchesShortcut, shortcutLabel } from "@/lib/keys";
 import { pause } from "@/lib/waiting";
@@ -20,8 +21,15 @@ async function search(query: string, signal: AbortSignal): Promise<Command[]> {
   return allowed((await Promise.all([...searchSources].map((source) => source(query, signal)))).flat());
 }
 
+/** The highlight follows a command's name, so it stays put when a working agent reorders the list. */
+function nameOf(command: Command, among: Command[]): string {
+  const alike = among.filter(({ title, detail }) => title === command.title && detail === command.detail);
+  return JSON.stringify([command.group, command.title, command.detail, alike.indexOf(command)]);
+}
+
 export function Palette() {
-  const [commands] = useState(() => allCommands().filter((command) => command.run !== PALETTE.run));
+  useTableChanges();
+  const commands = allCommands().filter((command) => command.run !== PALETTE.run);
   const [query, setQuery] = useState("");
   const wanted = searchSources.size > 0 && query.trim();
   const found = useRequest(wanted || null, (signal) => search(query.trim(), signal));
@@ -53,7 +61,12 @@ export function Palette() {
           {groups.map(([group, members], at) => (
             <Cmdk.Group key={`${at} ${group}`} heading={group}>
               {members.map((command, index) => (
-                <Cmdk.Item key={index} value={`${at}.${index}`} className="menu-item" onSelect={() => choose(command)}>
+                <Cmdk.Item
+                  key={index}
+                  value={nameOf(command, members)}
+                  className="menu-item"
+                  onSelect={() => choose(command)}
+                >
                   <CommandIcon icon={command.icon} />
                   <span className="truncate">{command.title}</span>
                   <span className="truncate small muted palette-detail">{command.detail}</span>
