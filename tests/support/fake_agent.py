@@ -172,6 +172,12 @@ class Agent:
             time.sleep(max(started + number / spec["rate"] - time.monotonic(), 0))
             self.step_say(f"{time.monotonic_ns()} ")
 
+    def step_trickle(self, spec):
+        """Says a text in chunks: {"text": …, "size": characters a chunk, "rate": chunks a second}."""
+        for start in range(0, len(spec["text"]), spec["size"]):
+            self.step_say(spec["text"][start : start + spec["size"]])
+            time.sleep(1 / spec["rate"])
+
     def step_flood(self, spec):
         """Says one chunk many times, a write each, as fast as they are read: {"chunks": N, "text": …}. Not logged."""
         update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": spec["text"]}}
