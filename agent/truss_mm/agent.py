@@ -183,7 +183,9 @@ class Agent:
         return bool(report)
 
     async def _compact(self) -> str:
-        history, window, before = self.chat.history, self.config.settings.context_window, self.tokens
+        history, window = self.chat.history, self.config.settings.context_window
+        # What is left can only be estimated, so a server that counts less must not make it seem to grow.
+        before = max(self.tokens, self._overhead + estimate(history.summary, *history.messages))
         cut = history.cut(min(window, estimate(*history.messages)) // 4)
         if cut == 0:
             return ""

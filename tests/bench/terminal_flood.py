@@ -33,9 +33,11 @@ def run(stack):
             api.SendPrompt(session_id=session_id, text=STAMPS)
             yield Figure("beside `yes`: a chat's p99 delay", percentile(delays(reader.texts()), 99), "ms", under=50)
         yield Figure("beside `yes`: key to echo, median", echo_delay(typed), "ms", under=30)
-        wait_for(lambda: flooded.screen.offset > FLOOD_BYTES, "the rest of the flood", 300)
-        growth = resident_mb(stack.hub, stack.node) - before
-        yield Figure("growth of hub and node, with one reader stalled", growth, "MB", under=10)
+        wait_for(lambda: flooded.screen.offset > FLOOD_BYTES, "the stalled reader's buffers to fill", 300)
+        filled = resident_mb(stack.hub, stack.node)
+        yield Figure("hub and node grow in the first 30 MiB, one reader stalled", filled - before, "MB")
+        wait_for(lambda: flooded.screen.offset > 10 * FLOOD_BYTES, "the rest of the flood", 300)
+        yield Figure("and in the next 270 MiB", resident_mb(stack.hub, stack.node) - filled, "MB", under=3)
         stalled.cancel()
     finally:
         typed.close_screens()

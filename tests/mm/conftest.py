@@ -16,9 +16,7 @@ def home(bare_stack, model):
 @pytest.fixture
 def start(home, model):
     with contextlib.ExitStack() as clients:
-        yield lambda *arguments, **env: clients.enter_context(
-            contextlib.closing(Client(home, model, *arguments, **env))
-        )
+        yield lambda **options: clients.enter_context(contextlib.closing(Client(home, model, **options)))
 
 
 @pytest.fixture
