@@ -21,6 +21,7 @@ from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.probe import ModelProbe
 from truss_agent.sessions.prompts import Prompts
 from truss_agent.settings import Deadlines
+from truss_agent.skills.service import SkillService
 from truss_agent.spool.spool import Spool
 from truss_agent.terminals.service import TerminalService
 from truss_api import __version__, inherited_environment
@@ -68,7 +69,12 @@ async def serve(home: Home) -> None:
         trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
     )
     services = Dispatcher(
-        terminals, FileService(), GitService(), CheckpointService(checkouts, spool), DiscoveryService(catalog, probe)
+        terminals,
+        FileService(),
+        GitService(),
+        CheckpointService(checkouts, spool),
+        DiscoveryService(catalog, probe),
+        SkillService(catalog),
     )
 
     launcher.install_trussctl()

@@ -109,7 +109,7 @@ class Engine:
         if not re.fullmatch(r"[!-~]+", key):
             fault = "holds something other than a key" if key else "is not set"
             raise Unreachable(f"The key for {self._server} is to be in ${variable}, which {fault}.")
-        url = self._config.base_url
+        url = os.environ.get("MM_SEND_TO") or self._config.base_url
         script = httpx2.MockTransport(scripted.respond) if self._config.provider is SCRIPTED else None
         return openai.AsyncOpenAI(
             base_url=url,

@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--acp", "-acp", action="store_true", help="speak ACP on stdio, for Truss or an editor")
     parser.add_argument("--resume", metavar="ID", help="continue a saved chat in the terminal")
     parser.add_argument("--yes", action="store_true", help="in the terminal, run commands and writes without asking")
+    parser.add_argument("--base-url", action="store_true", help="print the address that it would call, and exit")
     parser.add_argument("--version", action="version", version=f"mm {__version__}")
     options = parser.parse_args()
     if options.acp and (options.resume or options.yes):
@@ -44,6 +45,12 @@ def main() -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
+    if options.base_url:
+        from truss_mm.config import load_config
+
+        print(load_config(options.config, Path.cwd()).base_url)
+        return 0
+
     import asyncio
     import signal
 

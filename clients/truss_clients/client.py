@@ -23,8 +23,10 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.approval_pb2_grpc import ApprovalServiceStub
 from truss_api.v1.body_pb2 import ReadBodyRequest
 from truss_api.v1.body_pb2_grpc import BodyServiceStub
+from truss_api.v1.call_pb2_grpc import CallServiceStub
 from truss_api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
 from truss_api.v1.common_pb2 import Body
+from truss_api.v1.cost_pb2_grpc import CostServiceStub
 from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceStub
 from truss_api.v1.grant_pb2_grpc import GrantServiceStub
 from truss_api.v1.harness_pb2_grpc import HarnessServiceStub
@@ -32,7 +34,10 @@ from truss_api.v1.host_pb2_grpc import HostServiceStub
 from truss_api.v1.hub_pb2_grpc import HubServiceStub
 from truss_api.v1.item_pb2_grpc import ItemServiceStub
 from truss_api.v1.project_pb2_grpc import ProjectServiceStub
+from truss_api.v1.search_pb2_grpc import SearchServiceStub
 from truss_api.v1.session_pb2_grpc import SessionServiceStub
+from truss_api.v1.storage_pb2_grpc import StorageServiceStub
+from truss_api.v1.timeline_pb2_grpc import TimelineServiceStub
 from truss_api.v1.token_pb2_grpc import TokenServiceStub
 from truss_api.v1.turn_pb2_grpc import TurnServiceStub
 from truss_api.v1.watch_pb2_grpc import WatchServiceStub
@@ -80,6 +85,8 @@ class Client:
         self.approvals = ApprovalServiceStub(channel)
         self.bodies = BodyServiceStub(channel)
         self.checkpoints = CheckpointServiceStub(channel)
+        self.calls = CallServiceStub(channel)
+        self.costs = CostServiceStub(channel)
         self.discovery = DiscoveryServiceStub(channel)
         self.grants = GrantServiceStub(channel)
         self.harnesses = HarnessServiceStub(channel)
@@ -87,7 +94,10 @@ class Client:
         self.hub = HubServiceStub(channel)
         self.items = ItemServiceStub(channel)
         self.projects = ProjectServiceStub(channel)
+        self.search = SearchServiceStub(channel)
         self.sessions = SessionServiceStub(channel)
+        self.storage = StorageServiceStub(channel)
+        self.timeline = TimelineServiceStub(channel)
         self.tokens = TokenServiceStub(channel)
         self.turns = TurnServiceStub(channel)
         self.watches = WatchServiceStub(channel)

@@ -1,6 +1,7 @@
 """Look-ups that several commands and views make."""
 
 from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
+from truss_api.v1.common_pb2 import Filter
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
 from truss_api.v1.host_pb2 import Host, ListHostsRequest
 from truss_api.v1.project_pb2 import ListProjectsRequest, Project
@@ -25,6 +26,10 @@ async def project_id(client: Client, name_or_id: str) -> str:
     """The id of the one project with this name. Anything else is left for the hub to take as an id."""
     named = [project.id for project in await all_projects(client) if project.name == name_or_id]
     return named[0] if len(named) == 1 else name_or_id
+
+
+async def filter_for(client: Client, project: str = "", session: str = "", harness: str = "") -> Filter:
+    return Filter(project_id=project and await project_id(client, project), session_id=session, harness=harness)
 
 
 async def all_harnesses(client: Client, host: str = "") -> list[Harness]:

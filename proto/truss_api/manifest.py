@@ -40,6 +40,24 @@ class Setup(Struct, frozen=True, forbid_unknown_fields=True):
         return required | {self.window_variable} - {""}
 
 
+class TapEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.tap]` table: how one process of the harness is made to call the tap in place of its provider."""
+
+    # The variable that holds the provider's base URL, and the URL that it uses without one.
+    variable: str = ""
+    default: str = ""
+    # Or `module:function` of a `Redirector`, for anything else. With neither, its adapter sees to it.
+    function: str = ""
+
+
+class Reads(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.reads]` table: where the harness looks for what it loads. docs/harnesses.md has the patterns."""
+
+    skills: list[str] = []
+    rules: list[str] = []
+    memory: list[str] = []
+
+
 class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[harness]]` table."""
 
@@ -72,6 +90,8 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     setup: Setup | None = None
     # Words to add to its title, each when its environment has these values.
     labels: dict[str, dict[str, str]] = {}
+    tap: TapEntry | None = None
+    reads: Reads = Reads()
 
 
 class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,6 +6,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
@@ -14,13 +15,16 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import ROLE_NODE, ROLE_OPERATOR, Token
 from truss_server.auth import tokens
 from truss_server.auth.service import LOCAL_NODE_ID, LOCAL_OPERATOR_ID
+from truss_server.calls import exchanges
 from truss_server.grants.rows import remove_expired
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
 from truss_server.rpc.server import build_server
+from truss_server.search.indexing import keep_indexed
 from truss_server.store.database import Clock
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
+from truss_server.turns.rules import advance_held
 from truss_server.web.server import serve_web
 
 LOOPBACK = "127.0.0.1"
@@ -34,6 +38,7 @@ async def running_hub(
     home: Home, web_port: int, grpc_port: int, more_hosts: Collection[str] = (), clock: Clock = system_clock
 ) -> AsyncIterator[Hub]:
     """The caller holds the home's lock."""
+    tap_life = _tap_life()
     hub = Hub(home.hub / "truss.db", clock)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(web_port, "--port"))
@@ -50,7 +55,8 @@ async def running_hub(
         await server.start()
         # Stopped before the web server, which ends the streams that it would wait for.
         stack.push_async_callback(server.stop, 0.2)
-        stack.callback(asyncio.create_task(_keep_up(hub)).cancel)
+        stack.callback(asyncio.create_task(_keep_up(hub, tap_life)).cancel)
+        stack.callback(asyncio.create_task(keep_indexed(hub.database)).cancel)
 
         home.web_url.write(hub.web_url)
         home.grpc_address.write(hub.grpc_address)
@@ -96,8 +102,17 @@ async def _hand_out_tokens(hub: Hub, home: Home) -> None:
     )
 
 
-async def _keep_up(hub: Hub) -> None:
+def _tap_life() -> timedelta:
+    days = os.environ.get("TRUSS_TAP_DAYS", "").strip() or "14"
+    if not (days.isdecimal() and len(days) < 6):
+        raise TrussError(Reason.INVALID, f"TRUSS_TAP_DAYS must be a whole number of days, not {days!r}.")
+    return timedelta(days=int(days))
+
+
+async def _keep_up(hub: Hub, tap_life: timedelta) -> None:
     while True:
         await hub.database.write_patiently(prune)
         await hub.database.write_patiently(remove_expired)
+        await hub.database.write_patiently(lambda tx: exchanges.prune(tx, tap_life))
+        await hub.database.write_patiently(advance_held)
         await asyncio.sleep(UPKEEP_SECONDS)

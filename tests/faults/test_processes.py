@@ -34,7 +34,7 @@ def test_closing_a_session_ends_its_whole_tree_and_no_other(shared_stack, chat, 
     assert closing.notices() == []
 
 
-def test_a_restarted_node_ends_only_what_it_had_left(shared_stack, chat, stack, open_chat, stranger):
+def test_a_restarted_node_ends_only_what_it_had_left(shared_stack, stack, chat, open_chat, stranger):
     """`chat` is on another home's node."""
     stubborn, mortal = open_chat(stack, "--stubborn"), open_chat(stack)
     doomed = [stubborn.leave_child(), mortal.leave_child(), *stubborn.pids()]

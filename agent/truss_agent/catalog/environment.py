@@ -43,8 +43,13 @@ def with_profile(env: Mapping[str, str], additions: Mapping[str, str], unset: It
     """Raises HarnessError if a `${NAME}` in the additions is not in `env`."""
     result = {name: env[name] for name in env.keys() - set(unset)}
     for name, value in additions.items():
-        result[name] = REFERENCE.sub(partial(_resolve, env, name), value)
+        result[name] = expand(value, env, name)
     return result
+
+
+def expand(text: str, env: Mapping[str, str], user: str) -> str:
+    """`user` names what needs a variable that is missing."""
+    return REFERENCE.sub(partial(_resolve, env, user), text)
 
 
 def _resolve(env: Mapping[str, str], user: str, reference: re.Match[str]) -> str:

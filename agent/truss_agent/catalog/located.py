@@ -8,14 +8,14 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 
 from truss_agent.catalog.declarations import Declaration
 from truss_agent.catalog.environment import provider_keys, with_profile
 from truss_agent.catalog.search import SearchPath, find_program, own_script, path_for_interpreter
-from truss_agent.harnesses.adapter import Adapter, HarnessError, History
+from truss_agent.harnesses.adapter import Adapter, HarnessError, History, Redirector
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import Capabilities
@@ -43,6 +43,10 @@ class Located:
             raise HarnessError(f"Truss cannot read the chats that {self.row.name} has stored.")
         history: type[History] = self._load(self.declaration.entry.history)
         return history(self.env, self.command)
+
+    def load_redirector(self, reference: str) -> Redirector:
+        """Blocks while it imports."""
+        return cast(Redirector, self._load(reference))
 
     def trying(self, values: Mapping[str, str]) -> "Located":
         """As it would be with these values for the variables of its set-up, and no model chosen."""
@@ -90,6 +94,7 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
         inherited_keys=sorted(provider_keys(user_env) - additions.keys() - set(profile.unset_env)),
         definition=declaration.definition,
         problem=declaration.problem,
+        tappable=entry.tap is not None,
         setup=msgspec.to_builtins(entry.setup),
     )
     if row.problem:

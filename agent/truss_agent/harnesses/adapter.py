@@ -112,6 +112,27 @@ class Launch:
     probe: bool = False
     # What the session had cost before this process.
     cost_usd: float = 0.0
+    # With the model tap on: gives the URL to use in place of a provider's base URL.
+    route: Callable[[str], str] | None = None
+
+
+@dataclass
+class Redirection:
+    """A process that is about to start behind the model tap. A `Redirector` adds to its `args` and `variables`."""
+
+    command: Sequence[str]
+    env: Mapping[str, str]
+    folder: Path
+    # As in Launch.
+    route: Callable[[str], str]
+    # A folder that only the user can read, and that lasts as long as the process.
+    scratch: Path
+    args: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+# Called on a thread. It raises HarnessError, with the reason, if this harness as it is set up cannot be tapped.
+Redirector = Callable[[Redirection], None]
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,9 @@ class RowWriter:
 
     def compacted(self, tokens_before: int | None, tokens_after: int | None, summary: str = "") -> None:
         size = f" from {tokens_before:,} tokens" if tokens_before else ""
-        self.rows.notice(item_pb2.NOTICE_LEVEL_INFO, f"The conversation was compacted{size}", summary)
+        title = f"The conversation was compacted{size}"
+        notice = item_pb2.Notice(level=item_pb2.NOTICE_LEVEL_INFO, title=title, compaction=True)
+        self.add(item_pb2.ITEM_STATUS_COMPLETED, text=summary, notice=notice)
         if tokens_after is not None:
             self.context(tokens_after, estimated=True)
 

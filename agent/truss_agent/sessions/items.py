@@ -64,6 +64,10 @@ class Items:
             self._close(lambda other: key in self._ancestors(other), item_pb2.ITEM_STATUS_INTERRUPTED)
         self._report(key, own)
 
+    def adopt(self, item_id: str, row_id: str, turn_id: str) -> None:
+        """Makes an item that has yet to be put stand for a row that the hub already has."""
+        self._rows.setdefault(item_id, _Row(row_id, turn_id, ""))
+
     def append(self, item_id: str, text: str) -> None:
         if text:
             row = self._rows.get(item_id) or self._plain_row(item_id)

@@ -1,15 +1,18 @@
 """The `Reporter` that adapters are given."""
 
 import asyncio
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from truss_agent.sessions.approvals import Approvals
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.items import Items
 from truss_api.credentials import new_id
 from truss_api.v1.approval_pb2 import Answer, Approval
-from truss_api.v1.item_pb2 import NoticeLevel
+from truss_api.v1.item_pb2 import Item, NoticeLevel
 from truss_api.v1.node_pb2 import Event, SessionFacts
+
+if TYPE_CHECKING:
+    from truss_agent.tap.calls import TappedCalls
 
 
 class Turns(Protocol):
@@ -37,9 +40,13 @@ class ProcessReporter:
         # The latest of each fact.
         self.known = SessionFacts()
         self._turns = turns
-        self.put = self.items.put
+        # It stands before `items`, for calls, while the model tap is on.
+        self.tapped: TappedCalls | None = None
         self.append = self.items.append
         self.replace_text = self.items.replace_text
+
+    def put(self, item: Item) -> None:
+        self.items.put(self.tapped.reconcile(item) if self.tapped else item)
 
     def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None:
         self.events.notice(level, title, detail)

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import psutil
 
@@ -21,6 +22,9 @@ from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.node_pb2 import Event, HarnessStarted, SessionSpec
+
+if TYPE_CHECKING:
+    from truss_agent.tap.tap import Tap
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +54,8 @@ class HarnessRun:
         self._launcher = launcher
         self._harness = harness
         self._spec = spec
+        self.wants_tap = spec.tap
+        self._tap: Tap | None = None
         self._probe = probe
         self._child = Child(launcher.trees.new())
         self._adapter: Adapter | None = None
@@ -152,6 +158,8 @@ class HarnessRun:
         reading.cancel()
         if self._left:
             self.cause = self._with_stderr(f"{self.title} {exit_description}.")
+        if self._tap:
+            await self._tap.close()
         if self._adapter:
             try:
                 await asyncio.wait_for(self._adapter.close(), _SETTLE_SECONDS * 5)
@@ -161,6 +169,10 @@ class HarnessRun:
     async def _read(self) -> None:
         try:
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
+            if self.wants_tap:
+                module = await asyncio.to_thread(importlib.import_module, "truss_agent.tap.tap")
+                self._tap = module.Tap(self._harness, enterable_folder(self._spec.folder), self.reporter)
+                await self._tap.open()
             self._adapter = adapter_type(self._launch(), self.reporter)
             await self._adapter.open()
             self._opened.set()
@@ -181,6 +193,8 @@ class HarnessRun:
 
         async def spawn(command: Sequence[str], variables: Mapping[str, str]) -> Process:
             self.reporter.events.emit(Event(harness_started=HarnessStarted(token_hash=hash_secret(token))))
+            if self._tap:
+                command, variables = [*command, *self._tap.args], {**variables, **self._tap.variables}
             try:
                 await self._child.start(command, {**env, **variables}, folder)
             except (OSError, ValueError) as error:
@@ -199,6 +213,7 @@ class HarnessRun:
             spawn,
             self._probe,
             spec.cost_usd,
+            self._tap.route if self._tap else None,
         )
 
     def _complain(self, title: str, sample: str) -> None:

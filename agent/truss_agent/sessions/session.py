@@ -146,6 +146,8 @@ class Session:
         """All that comes before the harness sees the prompt. It is cancelled if the turn is."""
         await turn.recorded.wait()
         prompt = await self._prompts.prepare(self._events.session_id, turn.request)
+        if self._run and self._run.wants_tap != turn.request.spec.tap:
+            await self._stop_for_tap(self._run)
         while True:
             if self._run and self._run.ending.is_set():
                 await self._retire(self._run)
@@ -155,6 +157,14 @@ class Session:
                 if not (unprompted := self._turns.unprompted):
                     return run, prompt
             await any_set(unprompted.ended, run.ending)
+
+    async def _stop_for_tap(self, run: HarnessRun) -> None:
+        """A process is behind the tap, or not, for as long as it lives."""
+        if await run.is_dispensable() and not self._turns.unprompted:
+            run.stop()
+        else:
+            why = "A restart now would lose its work in the background, or its context. Close the chat to force one."
+            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, f"The tap switches when {run.title} next starts", why)
 
     async def _resume(self, spec: SessionSpec) -> HarnessRun:
         spec.native_id = self._native_id or spec.native_id

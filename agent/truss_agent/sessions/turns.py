@@ -97,6 +97,8 @@ class TurnLedger:
         if not self.reporter:
             return
         self.reporter.approvals.lapse_turn(turn.id)
+        if self.reporter.tapped:
+            self.reporter.tapped.turn_ended(completed=state == turn_pb2.TURN_STATE_COMPLETED)
         if state == turn_pb2.TURN_STATE_CANCELLED:
             self.reporter.items.close_turn(turn.id, item_pb2.ITEM_STATUS_CANCELLED)
         elif state != turn_pb2.TURN_STATE_INTERRUPTED:  # then HarnessStopped follows, and interrupts them all

@@ -55,6 +55,7 @@ COMMANDS = Group(
                 "close": "sessions:close",
                 "log": "transcripts:log",
                 "calls": "transcripts:calls",
+                "call": "transcripts:call_body",
                 "export": "transcripts:export",
                 "checkpoints": "checkpoints:list_checkpoints",
                 "diff": "checkpoints:diff",
@@ -76,6 +77,13 @@ COMMANDS = Group(
                 "import": "moving:import_sessions",
                 "native": "moving:native",
             },
+        ),
+        "search": "finding:search",
+        "timeline": "finding:timeline",
+        "cost": "costs:cost",
+        "budget": Group(
+            "Limit what a day or a session may cost.",
+            {"list": "costs:list_budgets", "set": "costs:set_budget", "remove": "costs:remove_budget"},
         ),
         "approval": Group(
             "Answer permissions and questions.",
@@ -105,6 +113,10 @@ COMMANDS = Group(
         "project": Group(
             "See and name the projects that group sessions.",
             {"list": "places:list_projects", "rename": "places:rename_project"},
+        ),
+        "db": Group(
+            "See, back up and prune the hub's database.",
+            {"stats": "storage:stats", "backup": "storage:backup", "prune": "storage:prune"},
         ),
         "token": Group(
             "Control who may call the hub.",

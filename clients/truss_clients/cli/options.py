@@ -1,11 +1,14 @@
 """Arguments and options that several commands take."""
 
+import re
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Annotated, Literal
 
 import typer
 
 from truss_api.v1.session_pb2 import ApprovalMode
+from truss_clients.cli.report import SECONDS_IN
 
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a unique prefix of it.")]
 HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
@@ -15,6 +18,9 @@ Approve = Annotated[
     Literal["ask", "all", "none"] | None,
     typer.Option("--approve", help="Ask about each permission, allow all, or allow none."),
 ]
+InProject = Annotated[str, typer.Option("--project", metavar="PROJECT", help="Only in this project, by name or id.")]
+InSession = Annotated[str, typer.Option("--session", metavar="SESSION", help="Only in this session.")]
+OnHarness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="Only on this harness.")]
 
 
 def approval_mode(approve: str | None) -> ApprovalMode.ValueType:
@@ -27,3 +33,10 @@ def parse_pairs(pairs: Iterable[str] | None, form: str) -> list[tuple[str, str]]
     if not all(name and equals for name, equals, _ in split):
         raise typer.BadParameter(f"write each as {form}.")
     return [(name, value) for name, _, value in split]
+
+
+def parse_duration(text: str, option: str) -> timedelta:
+    part = r"([0-9]{1,4})([wdhms])"
+    if not re.fullmatch(f"({part}){{1,5}}", text.lower()):
+        raise typer.BadParameter(f"{text!r} is not a time such as 30m, 2h, 1h30m or 7d.", param_hint=option)
+    return timedelta(seconds=sum(int(count) * SECONDS_IN[unit] for count, unit in re.findall(part, text.lower())))

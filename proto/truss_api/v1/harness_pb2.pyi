@@ -52,11 +52,14 @@ class HarnessDefinition(_message.Message):
     ENV_FIELD_NUMBER: _builtins.int
     UNSET_ENV_FIELD_NUMBER: _builtins.int
     DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
+    TAP_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Letters, digits, `.`, `_` and `-`, at most 64. It hides a declared harness of the same name."""
     base: _builtins.str
     """The name of a harness from a manifest."""
     default_model: _builtins.str
+    tap: _builtins.bool
+    """Its sessions start with the model tap on."""
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The program and its arguments. No shell reads them. With `base`, it replaces that harness's command."""
@@ -83,10 +86,11 @@ class HarnessDefinition(_message.Message):
         env: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         unset_env: _abc.Iterable[_builtins.str] | None = ...,
         default_model: _builtins.str = ...,
+        tap: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "base", b"base", "command", b"command", "default_model", b"default_model", "env", b"env", "name", b"name", "unset_env", b"unset_env"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "base", b"base", "command", b"command", "default_model", b"default_model", "env", b"env", "name", b"name", "tap", b"tap", "unset_env", b"unset_env"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -183,6 +187,7 @@ class Harness(_message.Message):
     DEFINITION_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
     SETUP_FIELD_NUMBER: _builtins.int
+    TAPPABLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """HOST_ID/NAME."""
     name: _builtins.str
@@ -206,6 +211,8 @@ class Harness(_message.Message):
     default_model: _builtins.str
     warning: _builtins.str
     """It runs, but with this limit, such as a helper program that is missing."""
+    tappable: _builtins.bool
+    """Its manifest says how to send its model calls through the tap."""
     @_builtins.property
     def capabilities(self) -> _common_pb2.Capabilities: ...
     @_builtins.property
@@ -240,10 +247,11 @@ class Harness(_message.Message):
         definition: Global___HarnessDefinition | None = ...,
         warning: _builtins.str = ...,
         setup: Global___HarnessSetup | None = ...,
+        tappable: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "definition", b"definition", "setup", b"setup"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available", b"available", "badge", b"badge", "capabilities", b"capabilities", "color", b"color", "default_model", b"default_model", "definition", b"definition", "host_id", b"host_id", "id", b"id", "inherited_keys", b"inherited_keys", "install_command", b"install_command", "name", b"name", "path", b"path", "problem", b"problem", "setup", b"setup", "title", b"title", "version", b"version", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available", b"available", "badge", b"badge", "capabilities", b"capabilities", "color", b"color", "default_model", b"default_model", "definition", b"definition", "host_id", b"host_id", "id", b"id", "inherited_keys", b"inherited_keys", "install_command", b"install_command", "name", b"name", "path", b"path", "problem", b"problem", "setup", b"setup", "tappable", b"tappable", "title", b"title", "version", b"version", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -204,6 +204,11 @@ class Call(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     SUBAGENT_ID_FIELD_NUMBER: _builtins.int
     COST_ESTIMATED_FIELD_NUMBER: _builtins.int
+    EXCHANGE_ID_FIELD_NUMBER: _builtins.int
+    SIDE_FIELD_NUMBER: _builtins.int
+    RESPONSE_ID_FIELD_NUMBER: _builtins.int
+    SHARES_FIELD_NUMBER: _builtins.int
+    CONTEXT_WINDOW_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The id of its item."""
     model: _builtins.str
@@ -230,8 +235,20 @@ class Call(_message.Message):
     """The subagent's item, if one made the call."""
     cost_estimated: _builtins.bool
     """`cost_usd` is the hub's reckoning from list prices, since the harness gave none."""
+    exchange_id: _builtins.str
+    """Set if the model tap recorded it. Its figures are then the tap's, and CallService has its request and response."""
+    side: _builtins.bool
+    """It is no step of the conversation, but writes a title or a summary, say."""
+    response_id: _builtins.str
+    """The provider's id for its reply."""
+    context_window: _builtins.int
+    """In tokens, as published for this model."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def shares(self) -> Global___PromptShares:
+        """Only for a tapped call whose prompt tokens were reported."""
+
     def __init__(
         self,
         *,
@@ -252,15 +269,22 @@ class Call(_message.Message):
         start_time: _timestamp_pb2.Timestamp | None = ...,
         subagent_id: _builtins.str = ...,
         cost_estimated: _builtins.bool = ...,
+        exchange_id: _builtins.str = ...,
+        side: _builtins.bool = ...,
+        response_id: _builtins.str = ...,
+        shares: Global___PromptShares | None = ...,
+        context_window: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_context_window", b"_context_window", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "context_window", b"context_window", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens", "shares", b"shares", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "error", b"error", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "id", b"id", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "provider", b"provider", "retry_of", b"retry_of", "start_time", b"start_time", "stop_reason", b"stop_reason", "subagent_id", b"subagent_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_context_window", b"_context_window", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "context_window", b"context_window", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "error", b"error", "exchange_id", b"exchange_id", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "id", b"id", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "provider", b"provider", "response_id", b"response_id", "retry_of", b"retry_of", "shares", b"shares", "side", b"side", "start_time", b"start_time", "stop_reason", b"stop_reason", "subagent_id", b"subagent_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_write_tokens: _TypeAlias = _typing.Literal["cache_write_tokens"]  # noqa: Y015
     _WhichOneofArgType__cache_write_tokens: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens"]  # noqa: Y015
     _WhichOneofReturnType__cached_tokens: _TypeAlias = _typing.Literal["cached_tokens"]  # noqa: Y015
     _WhichOneofArgType__cached_tokens: _TypeAlias = _typing.Literal["_cached_tokens", b"_cached_tokens"]  # noqa: Y015
+    _WhichOneofReturnType__context_window: _TypeAlias = _typing.Literal["context_window"]  # noqa: Y015
+    _WhichOneofArgType__context_window: _TypeAlias = _typing.Literal["_context_window", b"_context_window"]  # noqa: Y015
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
     _WhichOneofReturnType__duration_ms: _TypeAlias = _typing.Literal["duration_ms"]  # noqa: Y015
@@ -278,6 +302,8 @@ class Call(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cached_tokens) -> _WhichOneofReturnType__cached_tokens | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__context_window) -> _WhichOneofReturnType__context_window | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__duration_ms) -> _WhichOneofReturnType__duration_ms | None: ...
@@ -291,6 +317,41 @@ class Call(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__output_tokens) -> _WhichOneofReturnType__output_tokens | None: ...
 
 Global___Call: _TypeAlias = Call  # noqa: Y015
+
+@_typing.final
+class PromptShares(_message.Message):
+    """A call's prompt tokens by part. These are estimates: the reported total, shared out by characters."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SYSTEM_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    MEMORY_FIELD_NUMBER: _builtins.int
+    CONVERSATION_FIELD_NUMBER: _builtins.int
+    system: _builtins.int
+    tools: _builtins.int
+    rules: _builtins.int
+    """Instruction files, such as AGENTS.md."""
+    memory: _builtins.int
+    """What the agent has noted for itself."""
+    conversation: _builtins.int
+    def __init__(
+        self,
+        *,
+        system: _builtins.int = ...,
+        tools: _builtins.int = ...,
+        rules: _builtins.int = ...,
+        memory: _builtins.int = ...,
+        conversation: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation", b"conversation", "memory", b"memory", "rules", b"rules", "system", b"system", "tools", b"tools"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PromptShares: _TypeAlias = PromptShares  # noqa: Y015
 
 @_typing.final
 class Subagent(_message.Message):
@@ -333,18 +394,22 @@ class Notice(_message.Message):
 
     LEVEL_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
+    COMPACTION_FIELD_NUMBER: _builtins.int
     level: Global___NoticeLevel.ValueType
     title: _builtins.str
     """One line."""
+    compaction: _builtins.bool
+    """It says that the history was replaced by a summary."""
     def __init__(
         self,
         *,
         level: Global___NoticeLevel.ValueType = ...,
         title: _builtins.str = ...,
+        compaction: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compaction", b"compaction", "level", b"level", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -462,11 +527,14 @@ class ListItemsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     FROM_END_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     page_size: _builtins.int
     page_token: _builtins.str
     from_end: _builtins.bool
     """Start with the last page and go back."""
+    brief: _builtins.bool
+    """Leave out each item's text, and a tool call's command, input and diffs."""
     def __init__(
         self,
         *,
@@ -474,10 +542,11 @@ class ListItemsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         from_end: _builtins.bool = ...,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_end", b"from_end", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "from_end", b"from_end", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -444,6 +444,7 @@ class Event(_message.Message):
     APPROVAL_ENDED_FIELD_NUMBER: _builtins.int
     IMPORT_ENDED_FIELD_NUMBER: _builtins.int
     JOB_REPORT_FIELD_NUMBER: _builtins.int
+    EXCHANGE_PIECE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """Empty for what concerns the host or a card."""
     @_builtins.property
@@ -486,6 +487,10 @@ class Event(_message.Message):
     def import_ended(self) -> Global___ImportEnded: ...
     @_builtins.property
     def job_report(self) -> _task_job_pb2.JobReport: ...
+    @_builtins.property
+    def exchange_piece(self) -> Global___ExchangePiece:
+        """All pieces of an exchange come before the call that names it."""
+
     def __init__(
         self,
         *,
@@ -505,12 +510,13 @@ class Event(_message.Message):
         approval_ended: Global___ApprovalEnded | None = ...,
         import_ended: Global___ImportEnded | None = ...,
         job_report: _task_job_pb2.JobReport | None = ...,
+        exchange_piece: Global___ExchangePiece | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -799,6 +805,72 @@ class BodyPiece(_message.Message):
 Global___BodyPiece: _TypeAlias = BodyPiece  # noqa: Y015
 
 @_typing.final
+class ExchangePiece(_message.Message):
+    """Part of a serialized PackedExchange."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXCHANGE_ID_FIELD_NUMBER: _builtins.int
+    BASE_ID_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    exchange_id: _builtins.str
+    """Random hex."""
+    base_id: _builtins.str
+    """The exchange that its request is packed against, if any."""
+    offset: _builtins.int
+    """A multiple of 1 MiB; every piece but the last is that long."""
+    data: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        exchange_id: _builtins.str = ...,
+        base_id: _builtins.str = ...,
+        offset: _builtins.int = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_id", b"base_id", "data", b"data", "exchange_id", b"exchange_id", "offset", b"offset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExchangePiece: _TypeAlias = ExchangePiece  # noqa: Y015
+
+@_typing.final
+class PackedExchange(_message.Message):
+    """An Exchange whose request body is given as a change to its base's, so that repeated history is stored once."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREFIX_FIELD_NUMBER: _builtins.int
+    SUFFIX_FIELD_NUMBER: _builtins.int
+    MIDDLE_FIELD_NUMBER: _builtins.int
+    REST_FIELD_NUMBER: _builtins.int
+    prefix: _builtins.int
+    """The bytes that both bodies begin with, and then those that they end with."""
+    suffix: _builtins.int
+    middle: _builtins.bytes
+    """What lies between, in Zstandard, with what lies between in the base as a raw dictionary."""
+    rest: _builtins.bytes
+    """The Exchange without its request body, in Zstandard."""
+    def __init__(
+        self,
+        *,
+        prefix: _builtins.int = ...,
+        suffix: _builtins.int = ...,
+        middle: _builtins.bytes = ...,
+        rest: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["middle", b"middle", "prefix", b"prefix", "rest", b"rest", "suffix", b"suffix"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PackedExchange: _TypeAlias = PackedExchange  # noqa: Y015
+
+@_typing.final
 class ApprovalEnded(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -868,6 +940,7 @@ class SessionSpec(_message.Message):
     NATIVE_ID_FIELD_NUMBER: _builtins.int
     FORK_NATIVE_ID_FIELD_NUMBER: _builtins.int
     COST_USD_FIELD_NUMBER: _builtins.int
+    TAP_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -876,6 +949,8 @@ class SessionSpec(_message.Message):
     """With no `native_id`: start from a copy of this conversation."""
     cost_usd: _builtins.float
     """What the session has cost so far, for a harness that reports only a running total."""
+    tap: _builtins.bool
+    """Start the harness behind the model tap."""
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values by setting id."""
@@ -889,10 +964,11 @@ class SessionSpec(_message.Message):
         native_id: _builtins.str = ...,
         fork_native_id: _builtins.str = ...,
         cost_usd: _builtins.float = ...,
+        tap: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "harness", b"harness", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "harness", b"harness", "native_id", b"native_id", "settings", b"settings", "tap", b"tap"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

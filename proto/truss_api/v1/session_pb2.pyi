@@ -83,6 +83,10 @@ class _ExportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ExportFo
     EXPORT_FORMAT_MARKDOWN: _ExportFormat.ValueType  # 1
     EXPORT_FORMAT_JSONL: _ExportFormat.ValueType  # 2
     """A line an object, in protobuf's JSON, with every text whole: {"session":…}, then {"turn":…}s, then {"item":…}s."""
+    EXPORT_FORMAT_HAR: _ExportFormat.ValueType  # 3
+    """The tapped calls, as HAR 1.2."""
+    EXPORT_FORMAT_OTLP: _ExportFormat.ValueType  # 4
+    """A trace a turn, as one ExportTraceServiceRequest in OTLP's JSON, with the GenAI conventions and no content."""
 
 class ExportFormat(_ExportFormat, metaclass=_ExportFormatEnumTypeWrapper): ...
 
@@ -90,6 +94,10 @@ EXPORT_FORMAT_UNSPECIFIED: ExportFormat.ValueType  # 0
 EXPORT_FORMAT_MARKDOWN: ExportFormat.ValueType  # 1
 EXPORT_FORMAT_JSONL: ExportFormat.ValueType  # 2
 """A line an object, in protobuf's JSON, with every text whole: {"session":…}, then {"turn":…}s, then {"item":…}s."""
+EXPORT_FORMAT_HAR: ExportFormat.ValueType  # 3
+"""The tapped calls, as HAR 1.2."""
+EXPORT_FORMAT_OTLP: ExportFormat.ValueType  # 4
+"""A trace a turn, as one ExportTraceServiceRequest in OTLP's JSON, with the GenAI conventions and no content."""
 Global___ExportFormat: _TypeAlias = ExportFormat  # noqa: Y015
 
 @_typing.final
@@ -126,6 +134,7 @@ class Session(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     COST_ESTIMATED_FIELD_NUMBER: _builtins.int
     HELD_BY_FIELD_NUMBER: _builtins.int
+    TAP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -166,6 +175,8 @@ class Session(_message.Message):
     """Some of `cost_usd` comes from list prices."""
     held_by: _builtins.str
     """Why its queue is not moving, as a sentence, if a budget holds it."""
+    tap: _builtins.bool
+    """Its harness is to send its model calls through the tap."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -219,10 +230,11 @@ class Session(_message.Message):
         task_id: _builtins.str = ...,
         cost_estimated: _builtins.bool = ...,
         held_by: _builtins.str = ...,
+        tap: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "task_id", b"task_id", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -241,6 +253,7 @@ class CreateSessionRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     APPROVAL_MODE_FIELD_NUMBER: _builtins.int
+    TAP_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     harness: _builtins.str
     host_id: _builtins.str
@@ -251,6 +264,8 @@ class CreateSessionRequest(_message.Message):
     title: _builtins.str
     approval_mode: Global___ApprovalMode.ValueType
     """Unspecified means ask."""
+    tap: _builtins.bool
+    """A profile may turn it on too. Fails with UNSUPPORTED unless the harness is `tappable`."""
     def __init__(
         self,
         *,
@@ -261,10 +276,11 @@ class CreateSessionRequest(_message.Message):
         model: _builtins.str = ...,
         title: _builtins.str = ...,
         approval_mode: Global___ApprovalMode.ValueType = ...,
+        tap: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "model", b"model", "request_id", b"request_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "model", b"model", "request_id", b"request_id", "tap", b"tap", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -426,6 +442,7 @@ class UpdateSessionRequest(_message.Message):
     APPROVAL_MODE_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     UNREAD_FIELD_NUMBER: _builtins.int
+    TAP_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     title: _builtins.str
@@ -434,6 +451,8 @@ class UpdateSessionRequest(_message.Message):
     approval_mode: Global___ApprovalMode.ValueType
     """It also answers the permissions that are open now."""
     unread: _builtins.bool
+    tap: _builtins.bool
+    """It takes effect with the next turn, for which the harness is restarted and resumed."""
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """New values by setting id. If the harness refuses one, a notice says so and the value goes back."""
@@ -448,19 +467,24 @@ class UpdateSessionRequest(_message.Message):
         approval_mode: Global___ApprovalMode.ValueType = ...,
         settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         unread: _builtins.bool | None = ...,
+        tap: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_title", b"_title", "_unread", b"_unread", "archived", b"archived", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_tap", b"_tap", "_title", b"_title", "_unread", b"_unread", "archived", b"archived", "tap", b"tap", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_title", b"_title", "_unread", b"_unread", "approval_mode", b"approval_mode", "archived", b"archived", "request_id", b"request_id", "session_id", b"session_id", "settings", b"settings", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_tap", b"_tap", "_title", b"_title", "_unread", b"_unread", "approval_mode", b"approval_mode", "archived", b"archived", "request_id", b"request_id", "session_id", b"session_id", "settings", b"settings", "tap", b"tap", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__archived: _TypeAlias = _typing.Literal["archived"]  # noqa: Y015
     _WhichOneofArgType__archived: _TypeAlias = _typing.Literal["_archived", b"_archived"]  # noqa: Y015
+    _WhichOneofReturnType__tap: _TypeAlias = _typing.Literal["tap"]  # noqa: Y015
+    _WhichOneofArgType__tap: _TypeAlias = _typing.Literal["_tap", b"_tap"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     _WhichOneofReturnType__unread: _TypeAlias = _typing.Literal["unread"]  # noqa: Y015
     _WhichOneofArgType__unread: _TypeAlias = _typing.Literal["_unread", b"_unread"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__archived) -> _WhichOneofReturnType__archived | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tap) -> _WhichOneofReturnType__tap | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
     @_typing.overload

@@ -28,6 +28,7 @@ class GrantService(Service):
                 raise TrussError(Reason.INVALID, "The grant's expiry is in the past.")
             grant.session_id = grant.session_id and (await find_session(tx, grant.session_id, caller)).id
             grant.project_id = grant.project_id and (await PROJECTS.find(tx, grant.project_id)).id
+            tx.project_id = grant.project_id
             grant = await grants.create(tx, grant)
             await apply_standing_answers(tx, grant.session_id)
             return pb.CreateGrantResponse(grant=await GRANTS.find(tx, grant.id))
@@ -42,7 +43,9 @@ class GrantService(Service):
 
     async def RevokeGrant(self, request: pb.RevokeGrantRequest, caller: Token) -> pb.RevokeGrantResponse:
         async def revoke(tx: Transaction) -> pb.RevokeGrantResponse:
-            await GRANTS.delete(tx, await GRANTS.find(tx, request.grant_id), watch_pb2.TOPIC_GRANTS)
+            grant = await GRANTS.find(tx, request.grant_id)
+            tx.project_id = grant.project_id
+            await GRANTS.delete(tx, grant, watch_pb2.TOPIC_GRANTS)
             return pb.RevokeGrantResponse()
 
         return await self.once(request, caller, pb.RevokeGrantResponse, revoke)

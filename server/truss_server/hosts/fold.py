@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from truss_api.credentials import new_id
+from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import token_pb2
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.item_pb2 import Item
@@ -13,6 +14,8 @@ from truss_api.v1.node_pb2 import Event, SessionFacts
 from truss_server.approvals import rules as approvals
 from truss_server.auth import tokens
 from truss_server.bodies import rows as bodies
+from truss_server.calls import exchanges
+from truss_server.cost import ledger
 from truss_server.hosts import outbox
 from truss_server.items import rows as items
 from truss_server.items import text as texts
@@ -22,7 +25,7 @@ from truss_server.store.transaction import Transaction
 from truss_server.turns import rules as turns
 
 ACTIVITY_SECONDS = 5
-_UNLOGGED = ("text", "body_piece")
+_UNLOGGED = ("text", "body_piece", "exchange_piece")
 _OF_THE_HOST = ("node_started", "command_received")
 
 
@@ -71,8 +74,10 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
         case "body_piece":
             piece = event.body_piece
             await bodies.put_piece(tx, session_id, piece.digest, piece.offset, piece.data)
+        case "exchange_piece":
+            await exchanges.put_piece(tx, session_id, event.exchange_piece)
         case "facts":
-            await _record_facts(tx, session_id, event.facts)
+            await _record_facts(tx, session_id, event.facts, time)
         case "command_received":
             command = await outbox.take_received(tx, host.id, event.command_received.command_id)
             if command and command.HasField("start_turn"):
@@ -100,13 +105,12 @@ async def _put_item(tx: Transaction, session_id: str, item: Item, time: datetime
         raise ValueError("an approval's item is the hub's to write")
     if item.HasField("call"):
         item.call.id = item.id
-    before = await items.put(tx, session_id, item, time)
-    if item.call.HasField("cost_usd"):
-        async with editing(tx, session_id) as session:
-            session.cost_usd += item.call.cost_usd - (before.call.cost_usd if before else 0)
+    await items.put(tx, session_id, item, time)
+    if item.HasField("call") and item.status not in OPEN_ITEM_STATUSES:
+        await ledger.record_call(tx, session_id, item.call, time)
 
 
-async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts) -> None:
+async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts, time: datetime) -> None:
     async with editing(tx, session_id) as session:
         if facts.HasField("native_id"):
             session.native_id = facts.native_id
@@ -120,8 +124,10 @@ async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts) -
             session.capabilities.CopyFrom(facts.capabilities)
         if facts.HasField("context"):
             session.context.CopyFrom(facts.context)
-        if facts.HasField("added_cost_usd"):
-            session.cost_usd += facts.added_cost_usd
+    if facts.HasField("added_cost_usd"):
+        await ledger.record_total(tx, session, facts.added_cost_usd, time)
+    for quota in facts.quotas:
+        await ledger.record_quota(tx, session, quota, time)
 
 
 async def _admit_agent(tx: Transaction, host: Host, session_id: str, token_hash: str) -> None:

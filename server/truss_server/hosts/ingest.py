@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from truss_api.v1 import item_pb2
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.node_pb2 import Ack, Event, EventBatch
+from truss_server.cost.prices import add_prices
 from truss_server.hosts.fold import fold
 from truss_server.items.rows import add_notice
 from truss_server.store.database import Database
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 async def ingest(database: Database, host: Host, batches: Sequence[EventBatch]) -> list[Ack]:
     """Returns when all are on disk, however long a full disk takes."""
+    await add_prices([event.item.call for batch in batches for event in batch.events if event.item.HasField("call")])
     try:
         await database.write_patiently(lambda tx: _commit(tx, host, batches))
     except Exception:

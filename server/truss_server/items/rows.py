@@ -19,8 +19,10 @@ from truss_server.store.transaction import Snapshot, Transaction, transcript
 _IN_COLUMNS = ("id", "session_id", "turn_id", "position", "revision", "text_size", "text_epoch")
 
 
-def listing(session_id: str, key: str = "position", *, descending: bool = False, where: str = "1") -> Listing:
-    weight = f"length(data) + min(text_size, {limits.INLINE_BODY})"
+def listing(
+    session_id: str, key: str = "position", *, descending: bool = False, where: str = "1", brief: bool = False
+) -> Listing:
+    weight = "min(length(data), 2000)" if brief else f"length(data) + min(text_size, {limits.INLINE_BODY})"
     return Listing("items", f"session_id = ? AND {where}", (session_id,), key, descending, weight)
 
 
@@ -32,6 +34,16 @@ async def assemble(db: Snapshot, rows: Sequence[Row]) -> list[Item]:
         item.MergeFromString(row["data"])
         items.append(item)
     return items
+
+
+def brief_item(row: Row) -> Item:
+    """As ListItemsRequest.brief says."""
+    item = Item(**{column: row[column] for column in _IN_COLUMNS})
+    item.MergeFromString(row["data"])
+    for tool in (item.tool_call, item.approval.tool):
+        for field in ("command", "input", "diffs") if tool.ByteSize() else ():
+            tool.ClearField(field)
+    return item
 
 
 async def row_of(db: Snapshot, session_id: str, item_id: str) -> Row | None:

@@ -15,8 +15,11 @@ class ItemService(Service):
     async def ListItems(self, request: pb.ListItemsRequest, caller: Token) -> pb.ListItemsResponse:
         async with self.hub.database.read() as db:
             session = await find_session(db, request.session_id, caller)
-            rows, token = await items.listing(session.id, descending=request.from_end).page(db, request)
-            page = await items.assemble(db, rows[::-1] if request.from_end else rows)
+            rows, token = await items.listing(session.id, descending=request.from_end, brief=request.brief).page(
+                db, request
+            )
+            rows = rows[::-1] if request.from_end else rows
+            page = list(map(items.brief_item, rows)) if request.brief else await items.assemble(db, rows)
             return pb.ListItemsResponse(items=page, next_page_token=token, cursor=db.cursor)
 
     async def GetItem(self, request: pb.GetItemRequest, caller: Token) -> pb.GetItemResponse:

@@ -12,6 +12,8 @@ from truss_api.routing import HOST_BOUND_SERVICES
 from truss_server.approvals.service import ApprovalService
 from truss_server.auth.service import TokenService
 from truss_server.bodies.service import BodyService
+from truss_server.calls.service import CallService
+from truss_server.cost.service import CostService
 from truss_server.grants.service import GrantService
 from truss_server.harnesses.service import HarnessService
 from truss_server.hosts.forwarding import forwarder
@@ -22,14 +24,19 @@ from truss_server.items.service import ItemService
 from truss_server.layouts.service import LayoutService
 from truss_server.projects.service import ProjectService
 from truss_server.rpc.handlers import Doorkeeper, Implementation, handler_for
+from truss_server.search.service import SearchService
 from truss_server.sessions.service import SessionService
 from truss_server.status import HubService
+from truss_server.storage.service import StorageService
+from truss_server.timeline.service import TimelineService
 from truss_server.turns.service import TurnService
 from truss_server.watch.service import WatchService
 
 SERVICES = (
     ApprovalService,
     BodyService,
+    CallService,
+    CostService,
     GrantService,
     HarnessService,
     HostService,
@@ -38,7 +45,10 @@ SERVICES = (
     LayoutService,
     NodeService,
     ProjectService,
+    SearchService,
     SessionService,
+    StorageService,
+    TimelineService,
     TokenService,
     TurnService,
     WatchService,

@@ -21,6 +21,7 @@ async def fork(tx: Transaction, source: Session, harness: Harness, at_turn: int,
         project_id=source.project_id,
         approval_mode=source.approval_mode,
         forked_from=source.id,
+        tap=source.tap and harness.tappable,
         last_turn_state=kept[-1].state,
         settings=source.settings if same_harness else [],
     )

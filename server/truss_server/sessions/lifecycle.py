@@ -25,6 +25,7 @@ async def create(tx: Transaction, session: Session, harness: Harness, model: str
     session.id, session.harness, session.host_id = new_id(), harness.name, harness.host_id
     session.state = session_pb2.SESSION_STATE_WORKING if session.importing else session_pb2.SESSION_STATE_IDLE
     session.approval_mode = session.approval_mode or session_pb2.APPROVAL_MODE_ASK
+    session.tap = session.tap or harness.definition.tap
     session.capabilities.CopyFrom(harness.capabilities)
     session.create_time.FromDatetime(tx.now)
     if not session.HasField("activity_time"):
@@ -46,6 +47,8 @@ async def close(tx: Transaction, session_id: str) -> Session:
 
 
 async def delete(tx: Transaction, session: Session) -> None:
+    tx.project_id = session.project_id
+    await tx.execute("DELETE FROM budgets WHERE target_id = ?", session.id)
     await outbox.discard_all(tx, session.id)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness(deleted_folder=session.folder)))
     await tokens.revoke_agents(tx, session.id)

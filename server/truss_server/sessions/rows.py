@@ -25,7 +25,10 @@ SESSIONS = Table[Session](
     lambda session: {
         "host_id": session.host_id,
         "project_id": session.project_id,
+        "harness": session.harness,
+        "task_id": session.task_id,
         "native_id": session.native_id,
+        "held": bool(session.held_by),
         "archived": session.archived,
         "live": session.harness_running or session.importing or bool(session.active_turn_id),
         "activity_time": session.activity_time.ToMilliseconds() / 1000,
@@ -83,10 +86,12 @@ async def _derive(db: Snapshot, session: Session) -> None:
         approval_pb2.APPROVAL_STATE_OPEN,
     )
     session.active_turn_id = active or ""
+    if not session.queued_turns:
+        session.held_by = ""
     session.model = next((setting.value for setting in session.settings if setting.id == MODEL), "")
     if session.state == session_pb2.SESSION_STATE_CLOSED:
         return
-    if session.open_approvals:
+    if session.open_approvals or session.held_by:
         session.state = session_pb2.SESSION_STATE_WAITING
     elif active or session.queued_turns or session.importing:
         session.state = session_pb2.SESSION_STATE_WORKING

@@ -4,9 +4,13 @@ from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import discovery_pb2, file_pb2, node_pb2
 from truss_api.v1 import session_pb2 as pb
+from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
 from truss_server.approvals import rules as approvals
+from truss_server.calls.har import as_har
+from truss_server.calls.otlp import as_otlp
+from truss_server.cost import ledger
 from truss_server.harnesses.rows import find_harness
 from truss_server.harnesses.service import usable_harness
 from truss_server.hosts import outbox
@@ -20,7 +24,12 @@ from truss_server.sessions.fork import fork
 from truss_server.sessions.rows import MODEL, SESSIONS, choose, editing, find_session, summary, visible_to
 from truss_server.store.transaction import Transaction
 
-EXPORTS = {pb.EXPORT_FORMAT_MARKDOWN: export.as_markdown, pb.EXPORT_FORMAT_JSONL: export.as_json_lines}
+EXPORTS = {
+    pb.EXPORT_FORMAT_MARKDOWN: export.as_markdown,
+    pb.EXPORT_FORMAT_JSONL: export.as_json_lines,
+    pb.EXPORT_FORMAT_HAR: as_har,
+    pb.EXPORT_FORMAT_OTLP: as_otlp,
+}
 HOLDS_CHAT = "id IN (SELECT session_id FROM native_ids WHERE native_id = ?) AND host_id = ?"
 
 
@@ -34,6 +43,8 @@ class SessionService(Service):
         limits.check_size("The model's name", len(request.model), limits.KIB)
         host = await self._host(request.host_id)
         harness = await usable_harness(self.hub, host, request.harness)
+        if request.tap:
+            _check_tappable(harness)
         folder = await self._resolve(host, request.folder)
 
         async def create(tx: Transaction) -> pb.CreateSessionResponse:
@@ -42,6 +53,7 @@ class SessionService(Service):
                 folder=folder.path,
                 project_id=await project_at(tx, host.id, folder.project_root),
                 approval_mode=request.approval_mode,
+                tap=request.tap,
             )
             return pb.CreateSessionResponse(session=await lifecycle.create(tx, draft, harness, request.model))
 
@@ -74,6 +86,10 @@ class SessionService(Service):
                     session.archived = request.archived
                 if request.HasField("unread"):
                     session.unread = request.unread
+                if request.tap:
+                    _check_tappable(await find_harness(tx, await find_host(tx, session.host_id), session.harness))
+                if request.HasField("tap"):
+                    session.tap = request.tap
                 session.approval_mode = request.approval_mode or session.approval_mode
                 for setting_id, value in request.settings.items():
                     _check_setting(session, setting_id, value)
@@ -140,6 +156,7 @@ class SessionService(Service):
                 activity_time=chat.activity_time if chat.HasField("activity_time") else None,
             )
             session = await lifecycle.create(tx, draft, await find_harness(tx, host, chat.harness), chat.model)
+            await ledger.forget_earlier_copy(tx, session)
             await lifecycle.request_history(tx, session)
             return pb.ImportSessionResponse(session=session)
 
@@ -149,7 +166,7 @@ class SessionService(Service):
         self, request: pb.ExportSessionRequest, caller: Token
     ) -> AsyncIterator[pb.ExportSessionResponse]:
         if request.format not in EXPORTS:
-            raise TrussError(Reason.INVALID, "Choose a format: Markdown or JSON Lines.")
+            raise TrussError(Reason.INVALID, "Choose a format: Markdown, JSON Lines, HAR or OTLP.")
         async with self.hub.database.read() as db:
             session = await find_session(db, request.session_id, caller)
         pending = bytearray()
@@ -184,6 +201,12 @@ class SessionService(Service):
 def _check_approval_mode(mode: pb.ApprovalMode.ValueType) -> None:
     if mode not in pb.ApprovalMode.values():
         raise TrussError(Reason.INVALID, f"This hub has no approval mode {mode}.")
+
+
+def _check_tappable(harness: Harness) -> None:
+    if not harness.tappable:
+        advice = "Declare it in a manifest that has a [harness.tap] table."
+        raise TrussError(Reason.UNSUPPORTED, f"Truss does not know how to tap {harness.name}. {advice}")
 
 
 def _check_setting(session: pb.Session, setting_id: str, value: str) -> None:

@@ -16,7 +16,8 @@ async def add_spec(db: Snapshot, command: Command) -> None:
         folder=session.folder,
         settings={setting.id: setting.value for setting in session.settings if setting.value},
         native_id=session.native_id,
-        cost_usd=session.cost_usd,
+        cost_usd=await db.value("SELECT total(usd) FROM spending WHERE session_id = ? AND reported", session.id),
+        tap=session.tap,
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
     )
     (command.start_turn if kind == "start_turn" else command.import_history).spec.CopyFrom(spec)

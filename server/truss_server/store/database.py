@@ -47,7 +47,7 @@ class Database:
     def __init__(
         self, path: Path, clock: Clock, broker: Broker, problems: Problems, on_signal: Callable[[Signal], None]
     ) -> None:
-        self._path = path
+        self.path = path
         self._clock = clock
         self._broker = broker
         self._problems = problems
@@ -57,7 +57,7 @@ class Database:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        migrate(self._path)
+        migrate(self.path)
         async with AsyncExitStack() as stack:
             self._writer, self._direct = await self._connect(
                 stack, "synchronous = FULL", "foreign_keys = ON", "secure_delete = FAST"
@@ -106,7 +106,7 @@ class Database:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _connect(self, stack: AsyncExitStack, *pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
-        direct = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        direct = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         connection = await stack.enter_async_context(aiosqlite.Connection(lambda: direct, iter_chunk_size=64))
         connection.row_factory = sqlite3.Row
         for pragma in ("temp_store = MEMORY", *pragmas):
@@ -171,7 +171,7 @@ class Database:
         except sqlite3.Error as second:
             log.debug("Could not tidy up after a failed commit: %s", second)
         if _is_storage_error(error):
-            message = f"The hub cannot write to {self._path}: {error}. Free some space there; nothing accepted is lost."
+            message = f"The hub cannot write to {self.path}: {error}. Free some space there; nothing accepted is lost."
             self._problems.set("database", [message])
             error = TrussError(Reason.DISK_FULL, message)
         for work in group:

@@ -22,6 +22,8 @@ def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
                     f"{path} was written by a newer Truss (schema {found}; Truss {__version__} knows {len(scripts)}). "
                     "Upgrade Truss, or set TRUSS_HOME to another folder.",
                 )
+            if not found:
+                database.execute("PRAGMA auto_vacuum = INCREMENTAL")  # it cannot be turned on later
             database.execute("PRAGMA journal_mode = WAL")
             if found == len(scripts):
                 return

@@ -61,3 +61,10 @@ def _how_many_fit(weights: Sequence[int]) -> int:
         if index and total > PAGE_BYTES:
             return index
     return len(weights)
+
+
+def number_in(token: str) -> int:
+    """For a list whose tokens are numbers. 0 for the first page."""
+    if token and not (token.isdecimal() and len(token) < 18):
+        raise TrussError(Reason.INVALID, "That page token is not one that the hub gave. List again from the start.")
+    return int(token or 0)

@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from truss_api.v1 import watch_pb2
 from truss_api.v1.common_pb2 import Cursor
 from truss_server.store.signals import Signal
+from truss_server.timeline.topics import topic_of
 
 Parameters = Sequence[object]
 
@@ -69,6 +70,8 @@ class Transaction(Snapshot):
         self._slice_end = time.monotonic() + _SLICE_SECONDS
         self.changes: list[tuple[Subject, watch_pb2.Change]] = []
         self.signals: list[Signal] = []
+        # What the job is about, for the audit log, where it is about no session.
+        self.project_id = self.task_id = ""
 
     async def rows(self, sql: str, *parameters: object) -> list[Row]:
         await self._give_way()
@@ -91,11 +94,16 @@ class Transaction(Snapshot):
     def publish(self, subject: Subject, change: watch_pb2.Change) -> None:
         self.changes.append((subject, change))
 
-    async def log(self, actor: str, session_id: str | None, *messages: Message) -> None:
+    async def log(self, actor: str, session_id: str | None, message: Message) -> None:
         """Adds to the audit log."""
-        await self.execute_many(
-            "INSERT INTO events (time, session_id, actor, kind, data) VALUES (?, ?, ?, ?, ?)",
-            [(self.now.timestamp(), session_id, actor, m.DESCRIPTOR.name, m.SerializeToString()) for m in messages],
+        await self.execute(
+            """
+            INSERT INTO events (time, session_id, actor, kind, topic, project_id, task_id, data)
+            VALUES (?1, ?2, ?3, ?4, ?5, ifnull((SELECT project_id FROM sessions WHERE id = ?2), ?6),
+                    ifnull((SELECT task_id FROM sessions WHERE id = ?2), ?7), ?8)
+            """,
+            *(self.now.timestamp(), session_id, actor, message.DESCRIPTOR.name, topic_of(message)),
+            *(self.project_id, self.task_id, message.SerializeToString()),
         )
 
     async def _give_way(self) -> None:

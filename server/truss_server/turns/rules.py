@@ -20,6 +20,7 @@ from truss_api.v1.turn_pb2 import (
     Turn,
 )
 from truss_server.bodies import rows as bodies
+from truss_server.cost import budgets
 from truss_server.hosts import outbox
 from truss_server.items import rows as items
 from truss_server.names import one_line
@@ -58,10 +59,24 @@ async def reword(tx: Transaction, turn: Turn, text: str) -> None:
 
 
 async def advance(tx: Transaction, session_id: str) -> None:
-    """Sends the next prompt if nothing is at work."""
+    """Sends the next prompt if nothing is at work, and no budget is spent."""
     session = await refresh(tx, session_id)
-    if session.queued_turns and not session.active_turn_id and not session.importing:
+    if not session.queued_turns or session.active_turn_id or session.importing:
+        return
+    if (reason := await budgets.objection(tx, session)) and not session.held_by:
+        advice = "Raise or remove the budget in the Cost panel or with `trussctl budget`, and it is sent."
+        await items.add_notice(tx, session_id, item_pb2.NOTICE_LEVEL_WARNING, f"The prompt waits. {reason}\n{advice}")
+    if reason != session.held_by:
+        async with editing(tx, session_id) as session:
+            session.held_by = reason
+    if not reason:
         await _send(tx, session, (await in_states(tx, session_id, TURN_STATE_QUEUED))[0])
+
+
+async def advance_held(tx: Transaction) -> None:
+    """For when a budget has changed, or a new day may have begun."""
+    for (session_id,) in await tx.rows("SELECT id FROM sessions WHERE held"):
+        await advance(tx, session_id)
 
 
 async def steer(tx: Transaction, turn: Turn) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.harnesses.claude.calls import quota_of
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
 from truss_agent.harnesses.claude.settings import Settings
 from truss_agent.harnesses.claude.storage import Storage
@@ -121,6 +122,8 @@ class ClaudeAdapter(NativeAdapter):
                 self.run_aside(self._answer(request_id, message["request"]), request_id)
             case {"type": "control_cancel_request"}:
                 self.withdraw(message["request_id"])
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                self.reporter.facts(SessionFacts(quotas=[quota_of(limit)]))
             case {"type": "conversation_reset"}:
                 transcript.tasks, transcript.calls.context_used = TaskList(), 0
                 transcript.tell(item_pb2.NOTICE_LEVEL_INFO, "The conversation was cleared")

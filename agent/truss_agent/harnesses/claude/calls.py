@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.rows import RowWriter
 from truss_api.v1 import item_pb2
+from truss_api.v1.common_pb2 import Quota
 from truss_api.v1.item_pb2 import Call, Item
 
 _TOKEN_FIELDS = {
@@ -83,7 +84,17 @@ class Calls:
         return self._writer.add_call(call, item_pb2.ITEM_STATUS_FAILED).id
 
 
+def quota_of(limit: Json) -> Quota:
+    """From the `rate_limit_info` that it sends for a subscription."""
+    name = (limit.get("rateLimitType") or "plan").replace("_", " ")
+    quota = Quota(name=name, used_fraction=limit.get("utilization"), exhausted=limit.get("status") == "rejected")
+    if resets := limit.get("resetsAt"):
+        quota.reset_time.FromSeconds(int(resets))
+    return quota
+
+
 def _set_figures(call: Call, message: Json) -> None:
+    call.response_id = message.get("id") or call.response_id
     call.stop_reason = message.get("stop_reason") or ""
     for key, field in _TOKEN_FIELDS.items():
         # Until there is a stop reason, the count of output is only that of the first chunk.

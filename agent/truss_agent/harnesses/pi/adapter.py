@@ -38,7 +38,7 @@ class PiAdapter(NativeAdapter):
         for setting_id, flag in _SETTING_FLAGS.items():
             if value := launch.settings.get(setting_id):
                 command += [flag, value]
-        self.process = await launch.spawn(command, {})
+        self.process = await launch.spawn(command, {"TRUSS_TAP": "1"} if launch.route else {})
 
     async def read(self) -> None:
         await super().read()
@@ -103,6 +103,9 @@ class PiAdapter(NativeAdapter):
                 transcript.reply_grew(message["assistantMessageEvent"])
             case {"type": "response", "id": request_id}:
                 self.replied(request_id, message)
+            case {"type": "extension_ui_request", "title": "truss:route", "placeholder": url} if self.launch.route:
+                reply = {"type": "extension_ui_response", "id": message["id"], "value": self.launch.route(url)}
+                self.process.send(reply)
             case {"type": "agent_start"}:
                 self._running = True
                 self.work_began()

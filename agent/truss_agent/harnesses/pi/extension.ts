@@ -16,6 +16,7 @@ import { Type } from "typebox";
 
 const QUESTION_TOOL = "ask_operator";
 const READING_TOOLS = new Set(["read", "grep", "find", "ls", "tool_search"]);
+const TAPPED_APIS = new Set(["openai-completions", "openai-responses", "anthropic-messages", "google-generative-ai"]);
 
 interface Reply {
   allowed: boolean;
@@ -45,6 +46,20 @@ export default function truss(pi: ExtensionAPI): void {
   pi.on("after_provider_response", (response, ctx) => {
     ctx.ui.setStatus("truss:http", String(response.status));
   });
+
+  if (process.env.TRUSS_TAP) {
+    const routed = new Set<string>();
+    // A provider is redirected as a whole, so only if all its models are at one address that the tap can read.
+    const route = async (_: unknown, ctx: ExtensionContext) => {
+      const { provider = "", baseUrl, api = "" } = ctx.model ?? {};
+      if (routed.has(provider) || !baseUrl || !TAPPED_APIS.has(api)) return;
+      if (ctx.modelRegistry.getAll().some((other) => other.provider === provider && other.baseUrl !== baseUrl)) return;
+      routed.add(provider);
+      pi.registerProvider(provider, { baseUrl: (await ctx.ui.input("truss:route", baseUrl)) || baseUrl });
+    };
+    pi.on("before_agent_start", route);
+    pi.on("model_select", route);
+  }
 
   pi.registerTool({
     name: QUESTION_TOOL,

@@ -71,6 +71,7 @@ class PiTranscript(RowWriter):
                 self._add_tool(block["id"], block["name"], block["arguments"])
         self.end_streams(status)
         if self.call.status == item_pb2.ITEM_STATUS_RUNNING:
+            self.call.call.response_id = message.get("responseId") or ""
             self._end_call(message, status)
         if message.get("stopReason") == "length":
             self.rows.notice(item_pb2.NOTICE_LEVEL_WARNING, "The reply was cut off at the model's output limit")
@@ -78,7 +79,7 @@ class PiTranscript(RowWriter):
     def side_call(self, usage: Json | None, model: str = "", provider: str = "") -> None:
         """A call that is no reply, such as the one that writes a summary."""
         if usage:
-            call = Call(model=model, provider=provider)
+            call = Call(model=model, provider=provider, side=True)
             _set_usage(call, usage)
             self.add(item_pb2.ITEM_STATUS_COMPLETED, call=call)
 

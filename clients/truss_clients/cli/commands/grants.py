@@ -1,14 +1,14 @@
 """Standing answers to permissions."""
 
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import typer
 
 from truss_api.v1.common_pb2 import ToolKind
 from truss_api.v1.grant_pb2 import CreateGrantRequest, Grant, ListGrantsRequest, RevokeGrantRequest
-from truss_clients.cli.report import SECONDS_IN, AsJson, Quiet, print_json, print_list, when, word
+from truss_clients.cli.options import parse_duration
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when, word
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.queries import all_projects, project_id
@@ -73,7 +73,7 @@ async def add(
         raise typer.BadParameter("give either --session or --project.")
     grant = Grant(session_id=session, tool_kind=ToolKind.Value(f"TOOL_KIND_{kind.upper()}"), pattern=pattern)
     if expires:
-        grant.expire_time.FromDatetime(datetime.now(UTC) + _parse_duration(expires))
+        grant.expire_time.FromDatetime(datetime.now(UTC) + parse_duration(expires, "--expires"))
     if project:
         grant.project_id = await project_id(client, project)
     grant = (await client.call(client.grants.CreateGrant, CreateGrantRequest(grant=grant))).grant
@@ -81,14 +81,6 @@ async def add(
         print_json(grant)
     else:
         screen.print(grant.id)
-
-
-def _parse_duration(text: str) -> timedelta:
-    part = r"([0-9]{1,4})([wdhms])"
-    seconds = sum(int(count) * SECONDS_IN[unit] for count, unit in re.findall(part, text.lower()))
-    if not seconds or not re.fullmatch(f"({part}){{1,5}}", text.lower()):
-        raise typer.BadParameter(f"{text!r} is not a time such as 30m, 2h, 1h30m or 7d.", param_hint="--expires")
-    return timedelta(seconds=seconds)
 
 
 async def revoke(client: Client, grant_ids: Annotated[list[str], typer.Argument(metavar="GRANT...")]) -> None:

@@ -79,6 +79,7 @@ async def add(
     ] = None,
     unset: Annotated[list[str] | None, typer.Option(metavar="K", help="A variable that it must not inherit.")] = None,
     model: Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="Its default model.")] = "",
+    tap: Annotated[bool, typer.Option("--tap", help="Start its sessions with the model tap on.")] = False,
 ) -> None:
     """Register an ACP agent, or a profile of a known harness.
 
@@ -88,7 +89,7 @@ async def add(
     if not (command or base):
         raise typer.BadParameter("give the agent's command after `--`, or --base NAME for a profile.")
     variables = dict(parse_pairs(env, "--env NAME=VALUE"))
-    definition = HarnessDefinition(name=name, base=base, env=variables, unset_env=unset, default_model=model)
+    definition = HarnessDefinition(name=name, base=base, env=variables, unset_env=unset, default_model=model, tap=tap)
     if command and base and command[0].startswith("-"):
         definition.args.extend(command)
     elif command:

@@ -35,6 +35,7 @@ async def run(
     model: ModelName = "",
     host: HostName = "",
     approve: Approve = None,
+    tap: Annotated[bool, typer.Option("--tap", help="Record each model request and response.")] = False,
     title: Annotated[str, typer.Option(metavar="TEXT", help="Default: the start of the prompt.")] = "",
     attach: Attach = None,
     detach: Detach = False,
@@ -55,6 +56,7 @@ async def run(
         folder=folder if folder.startswith("~") else os.fspath(Path(folder).absolute()),
         model=model,
         title=title,
+        tap=tap,
         approval_mode=approval_mode(approve),
     )
 

@@ -106,6 +106,7 @@ async def set_settings(
     model: ModelName = "",
     mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="One of the harness's own modes.")] = "",
     approve: Approve = None,
+    tap: Annotated[bool | None, typer.Option("--tap/--no-tap", help="The model tap, from the next turn.")] = None,
 ) -> None:
     """Switch a session's model, mode, approval mode or another setting.
 
@@ -113,9 +114,11 @@ async def set_settings(
     """
     values = dict(parse_pairs(settings, "SETTING=VALUE"))
     values |= {name: value for name, value in (("model", model), ("mode", mode)) if value}
-    if not values and not approve:
-        raise typer.BadParameter("give --model, --mode, --approve or SETTING=VALUE.")
-    request = UpdateSessionRequest(session_id=session_id, settings=values, approval_mode=approval_mode(approve))
+    if not values and not approve and tap is None:
+        raise typer.BadParameter("give --model, --mode, --approve, --tap or SETTING=VALUE.")
+    request = UpdateSessionRequest(
+        session_id=session_id, settings=values, approval_mode=approval_mode(approve), tap=tap
+    )
     await client.call(client.sessions.UpdateSession, request)
 
 

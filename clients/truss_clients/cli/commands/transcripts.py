@@ -10,6 +10,7 @@ import typer
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, turn_pb2
+from truss_api.v1.call_pb2 import ReadCallBodyRequest
 from truss_api.v1.item_pb2 import Call, ListCallsRequest
 from truss_api.v1.session_pb2 import ExportSessionRequest, GetSessionRequest, Session
 from truss_clients import watch
@@ -84,11 +85,13 @@ async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, 
     $ trussctl session calls 3fa2 --json | jq .outputTokens
     """
     rows = await client.rows(client.items.ListCalls, ListCallsRequest(session_id=session_id), lambda page: page.calls)
+    if all(call.HasField("start_time") for call in rows):  # one that its harness did not report gets its row late
+        rows.sort(key=lambda call: call.start_time.ToNanoseconds())
     numbers = {call.id: number for number, call in enumerate(rows, 1)}
 
     def result(call: Call) -> str:
         retry = f"retry of {numbers[call.retry_of]}: " if call.retry_of in numbers else ""
-        return retry + (call.error or call.stop_reason)
+        return retry + "side call: " * call.side + (call.error or call.stop_reason)
 
     columns: dict[str, Callable[[Call], object]] = {
         "#": lambda call: call.id if quiet else numbers[call.id],
@@ -96,27 +99,55 @@ async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, 
         "IN": lambda call: f"{call.input_tokens:,}" if call.HasField("input_tokens") else "-",
         "CACHED": lambda call: f"{call.cached_tokens:,}" if call.HasField("cached_tokens") else "-",
         "OUT": lambda call: f"{call.output_tokens:,}" if call.HasField("output_tokens") else "-",
-        "COST": lambda call: f"${call.cost_usd:.4f}" if call.HasField("cost_usd") else "-",
+        "COST": lambda call: f"{'~' * call.cost_estimated}${call.cost_usd:.4f}" if call.HasField("cost_usd") else "-",
         "TIME": lambda call: f"{call.duration_ms / 1000:.1f}s" if call.HasField("duration_ms") else "-",
         "RESULT": result,
     }
-    print_list(rows, columns, as_json=as_json, quiet=quiet, if_empty="Its harness has reported no model calls.")
+    print_list(
+        rows,
+        columns,
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="Its harness has reported no model calls. With `session set --tap`, Truss records them itself.",
+    )
+
+
+async def call_body(
+    client: Client,
+    session_id: SessionId,
+    call_id: Annotated[str, typer.Argument(metavar="CALL", help="An id from `session calls -q`.")],
+    response: Annotated[bool, typer.Option("--response", help="Its response, in place of its request.")] = False,
+) -> None:
+    """Print the body of a tapped call.
+
+    $ trussctl session call 3fa2 "$(trussctl session calls 3fa2 -q | tail -1)" | jq .messages
+    """
+    request = ReadCallBodyRequest(session_id=session_id, call_id=call_id, response=response)
+    _write_out(b"".join(piece.data for piece in await client.pieces(client.calls.ReadCallBody, request)))
 
 
 async def export(
     client: Client,
     session_id: SessionId,
-    form: Annotated[Literal["markdown", "md", "jsonl"], typer.Option("--format", case_sensitive=False)] = "markdown",
+    form: Annotated[
+        Literal["markdown", "md", "jsonl", "har", "otlp"], typer.Option("--format", case_sensitive=False)
+    ] = "markdown",
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
-    """Write a session to stdout as Markdown or JSON Lines.
+    """Write a session to stdout as Markdown or JSON Lines, or its calls as HAR or OTLP.
 
     $ trussctl session export 3fa2 --format markdown > chat.md
     """
-    chosen = session_pb2.EXPORT_FORMAT_JSONL if as_json or form == "jsonl" else session_pb2.EXPORT_FORMAT_MARKDOWN
-    request = ExportSessionRequest(session_id=session_id, format=chosen)
-    data = b"".join(piece.data for piece in await client.pieces(client.sessions.ExportSession, request))
+    name = {"md": "markdown"}.get(form, form)
+    chosen = "jsonl" if as_json and name == "markdown" else name
+    request = ExportSessionRequest(
+        session_id=session_id, format=session_pb2.ExportFormat.Value(f"EXPORT_FORMAT_{chosen.upper()}")
+    )
+    _write_out(b"".join(piece.data for piece in await client.pieces(client.sessions.ExportSession, request)))
+
+
+def _write_out(data: bytes) -> None:
     if sys.stdout.isatty():
-        screen.stream(literal(data.decode()))
+        screen.stream(literal(data.decode(errors="replace")))
     else:
         screen.pour(data)

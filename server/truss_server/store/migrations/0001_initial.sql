@@ -24,9 +24,15 @@ CREATE TABLE events (
     actor TEXT NOT NULL,
     -- The name of the message in `data`.
     kind TEXT NOT NULL,
+    -- What the timeline calls its kind.
+    topic TEXT NOT NULL,
+    project_id TEXT NOT NULL,
+    task_id TEXT NOT NULL,
     data BLOB NOT NULL
 );
 CREATE INDEX events_by_session ON events (session_id, seq);
+CREATE INDEX events_by_topic ON events (topic, seq);
+CREATE INDEX events_by_actor ON events (actor, seq) WHERE topic != 'trace';
 
 CREATE TABLE requests (
     id TEXT PRIMARY KEY,
@@ -120,7 +126,11 @@ CREATE TABLE sessions (
     revision INTEGER NOT NULL,
     host_id TEXT NOT NULL REFERENCES hosts (id),
     project_id TEXT NOT NULL REFERENCES projects (id),
+    harness TEXT NOT NULL,
+    task_id TEXT NOT NULL,
     native_id TEXT NOT NULL,
+    -- A budget holds its queue.
+    held INTEGER NOT NULL,
     archived INTEGER NOT NULL,
     -- Its node is at work on it, so a restart of that node concerns it.
     live INTEGER NOT NULL,
@@ -261,3 +271,90 @@ CREATE TABLE terminals (
     host_id TEXT NOT NULL REFERENCES hosts (id),
     data BLOB NOT NULL
 );
+
+-- Each is a PackedExchange, in pieces of 1 MiB.
+CREATE TABLE exchanges (
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    base_id TEXT NOT NULL,
+    -- The exchange that its bases lead back to. Those with one root are pruned together.
+    root_id TEXT NOT NULL,
+    time REAL NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (session_id, id, start)
+);
+CREATE INDEX exchanges_by_root ON exchanges (root_id, time, session_id);
+
+-- A row a call. It outlives its session, and holds nothing that was said.
+CREATE TABLE spending (
+    session_id TEXT NOT NULL,
+    -- Empty for a cost that belongs to no call.
+    call_id TEXT NOT NULL,
+    time REAL NOT NULL,
+    project_id TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    harness TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    model TEXT NOT NULL,
+    usd REAL,
+    -- The harness gave `usd`. Otherwise it is from list prices.
+    reported INTEGER NOT NULL,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    cached_tokens INTEGER,
+    cache_write_tokens INTEGER
+);
+CREATE UNIQUE INDEX spending_by_call ON spending (session_id, call_id) WHERE call_id != '';
+CREATE INDEX spending_by_session ON spending (session_id, reported, usd);
+CREATE INDEX spending_by_time ON spending (time);
+CREATE INDEX spending_by_task ON spending (task_id) WHERE task_id != '';
+
+CREATE TABLE quotas (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    host_id TEXT NOT NULL REFERENCES hosts (id) ON DELETE CASCADE,
+    harness TEXT NOT NULL,
+    name TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (host_id, harness, name)
+);
+
+CREATE TABLE budgets (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    scope INTEGER NOT NULL,
+    target_id TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (scope, target_id)
+);
+
+-- So that a session is warned once of each budget, or once a day of a day's.
+CREATE TABLE budget_warnings (
+    budget_id TEXT NOT NULL REFERENCES budgets (id) ON DELETE CASCADE,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    occasion TEXT NOT NULL,
+    PRIMARY KEY (session_id, budget_id, occasion)
+) WITHOUT ROWID;
+
+-- The rowid is the item's `seq`. search/terms.py says what the columns hold.
+CREATE VIRTUAL TABLE search USING fts5 (text, tags, tokenize = 'trigram', detail = none, columnsize = 0);
+
+-- Finished items whose row in `search` is missing or out of date.
+CREATE TABLE unindexed (item INTEGER PRIMARY KEY);
+
+CREATE TRIGGER index_new_item AFTER INSERT ON items WHEN NOT NEW.open AND NEW.kind != 'call'
+BEGIN
+    INSERT INTO unindexed VALUES (NEW.seq);
+END;
+
+CREATE TRIGGER index_changed_item AFTER UPDATE OF revision ON items WHEN NOT NEW.open AND NEW.kind != 'call'
+BEGIN
+    INSERT INTO unindexed SELECT NEW.seq WHERE NOT EXISTS (SELECT 1 FROM unindexed WHERE item = NEW.seq);
+END;
+
+CREATE TRIGGER unindex_item AFTER DELETE ON items
+BEGIN
+    DELETE FROM unindexed WHERE item = OLD.seq;
+    DELETE FROM search WHERE rowid = OLD.seq;
+END;

@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/item.proto.
  */
 export const file_truss_api_v1_item: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvaXRlbS5wcm90bxIMdHJ1c3NfYXBpLnYxInUKC0NoYXRNZXNzYWdlEiYKB3NwZWFrZXIYASABKA4yFS50cnVzc19hcGkudjEuU3BlYWtlchItCgthdHRhY2htZW50cxgCIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg8KB3N0ZWVyZWQYAyABKAgiCQoHVGhvdWdodCJyCgRQbGFuEikKB2VudHJpZXMYASADKAsyGC50cnVzc19hcGkudjEuUGxhbi5FbnRyeRo/CgVFbnRyeRIMCgR0ZXh0GAEgASgJEigKBnN0YXR1cxgCIAEoDjIYLnRydXNzX2FwaS52MS5JdGVtU3RhdHVzIq4ECgRDYWxsEgoKAmlkGAEgASgJEg0KBW1vZGVsGAIgASgJEhAKCHByb3ZpZGVyGAMgASgJEhkKDGlucHV0X3Rva2VucxgEIAEoDUgAiAEBEhoKDW91dHB1dF90b2tlbnMYBSABKA1IAYgBARIaCg1jYWNoZWRfdG9rZW5zGAYgASgNSAKIAQESHwoSY2FjaGVfd3JpdGVfdG9rZW5zGAcgASgNSAOIAQESFQoIY29zdF91c2QYCCABKAFIBIgBARIbCg5maXJzdF90b2tlbl9tcxgJIAEoDUgFiAEBEhgKC2R1cmF0aW9uX21zGAogASgNSAaIAQESGAoLaHR0cF9zdGF0dXMYCyABKA1IB4gBARINCgVlcnJvchgMIAEoCRITCgtzdG9wX3JlYXNvbhgNIAEoCRIQCghyZXRyeV9vZhgOIAEoCRIuCgpzdGFydF90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtzdWJhZ2VudF9pZBgQIAEoCRIWCg5jb3N0X2VzdGltYXRlZBgRIAEoCEIPCg1faW5wdXRfdG9rZW5zQhAKDl9vdXRwdXRfdG9rZW5zQhAKDl9jYWNoZWRfdG9rZW5zQhUKE19jYWNoZV93cml0ZV90b2tlbnNCCwoJX2Nvc3RfdXNkQhEKD19maXJzdF90b2tlbl9tc0IOCgxfZHVyYXRpb25fbXNCDgoMX2h0dHBfc3RhdHVzImUKCFN1YmFnZW50EgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSIgoGcHJvbXB0GAMgASgLMhIudHJ1c3NfYXBpLnYxLkJvZHkSEgoKYmFja2dyb3VuZBgEIAEoCCJBCgZOb3RpY2USKAoFbGV2ZWwYASABKA4yGS50cnVzc19hcGkudjEuTm90aWNlTGV2ZWwSDQoFdGl0bGUYAiABKAkisQUKBEl0ZW0SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEhAKCHBvc2l0aW9uGAQgASgNEhEKCXBhcmVudF9pZBgFIAEoCRIoCgZzdGF0dXMYBiABKA4yGC50cnVzc19hcGkudjEuSXRlbVN0YXR1cxIMCgR0ZXh0GAcgASgJEhEKCXRleHRfc2l6ZRgIIAEoDRISCgp0ZXh0X2Vwb2NoGAkgASgNEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDCABKAQSLAoHbWVzc2FnZRgUIAEoCzIZLnRydXNzX2FwaS52MS5DaGF0TWVzc2FnZUgAEigKB3Rob3VnaHQYFSABKAsyFS50cnVzc19hcGkudjEuVGhvdWdodEgAEisKCXRvb2xfY2FsbBgWIAEoCzIWLnRydXNzX2FwaS52MS5Ub29sQ2FsbEgAEiIKBHBsYW4YFyABKAsyEi50cnVzc19hcGkudjEuUGxhbkgAEioKCGFwcHJvdmFsGBggASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASIgoEY2FsbBgZIAEoCzISLnRydXNzX2FwaS52MS5DYWxsSAASKgoIc3ViYWdlbnQYGiABKAsyFi50cnVzc19hcGkudjEuU3ViYWdlbnRIABImCgZub3RpY2UYGyABKAsyFC50cnVzc19hcGkudjEuTm90aWNlSAASLgoKY2hlY2twb2ludBgcIAEoCzIYLnRydXNzX2FwaS52MS5DaGVja3BvaW50SABCBgoEa2luZCJfChBMaXN0SXRlbXNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkSEAoIZnJvbV9lbmQYBCABKAgidQoRTGlzdEl0ZW1zUmVzcG9uc2USIQoFaXRlbXMYASADKAsyEi50cnVzc19hcGkudjEuSXRlbRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciI1Cg5HZXRJdGVtUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB2l0ZW1faWQYAiABKAkiMwoPR2V0SXRlbVJlc3BvbnNlEiAKBGl0ZW0YASABKAsyEi50cnVzc19hcGkudjEuSXRlbSJKChNSZWFkSXRlbVRleHRSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHaXRlbV9pZBgCIAEoCRIOCgZvZmZzZXQYAyABKA0iOAoUUmVhZEl0ZW1UZXh0UmVzcG9uc2USDAoEZGF0YRgBIAEoDBISCgp0ZXh0X2Vwb2NoGAIgASgNIk0KEExpc3RDYWxsc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJ1ChFMaXN0Q2FsbHNSZXNwb25zZRIhCgVjYWxscxgBIAMoCzISLnRydXNzX2FwaS52MS5DYWxsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yKt4BCgpJdGVtU3RhdHVzEhsKF0lURU1fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTSVRFTV9TVEFUVVNfUEVORElORxABEhcKE0lURU1fU1RBVFVTX1JVTk5JTkcQAhIZChVJVEVNX1NUQVRVU19DT01QTEVURUQQAxIWChJJVEVNX1NUQVRVU19GQUlMRUQQBBIWChJJVEVNX1NUQVRVU19ERU5JRUQQBRIZChVJVEVNX1NUQVRVU19DQU5DRUxMRUQQBhIbChdJVEVNX1NUQVRVU19JTlRFUlJVUFRFRBAHKkcKB1NwZWFrZXISFwoTU1BFQUtFUl9VTlNQRUNJRklFRBAAEhAKDFNQRUFLRVJfVVNFUhABEhEKDVNQRUFLRVJfQUdFTlQQAip0CgtOb3RpY2VMZXZlbBIcChhOT1RJQ0VfTEVWRUxfVU5TUEVDSUZJRUQQABIVChFOT1RJQ0VfTEVWRUxfSU5GTxABEhgKFE5PVElDRV9MRVZFTF9XQVJOSU5HEAISFgoSTk9USUNFX0xFVkVMX0VSUk9SEAMyygIKC0l0ZW1TZXJ2aWNlEkwKCUxpc3RJdGVtcxIeLnRydXNzX2FwaS52MS5MaXN0SXRlbXNSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkxpc3RJdGVtc1Jlc3BvbnNlEkYKB0dldEl0ZW0SHC50cnVzc19hcGkudjEuR2V0SXRlbVJlcXVlc3QaHS50cnVzc19hcGkudjEuR2V0SXRlbVJlc3BvbnNlElcKDFJlYWRJdGVtVGV4dBIhLnRydXNzX2FwaS52MS5SZWFkSXRlbVRleHRSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlJlYWRJdGVtVGV4dFJlc3BvbnNlMAESTAoJTGlzdENhbGxzEh4udHJ1c3NfYXBpLnYxLkxpc3RDYWxsc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdENhbGxzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_checkpoint, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvaXRlbS5wcm90bxIMdHJ1c3NfYXBpLnYxInUKC0NoYXRNZXNzYWdlEiYKB3NwZWFrZXIYASABKA4yFS50cnVzc19hcGkudjEuU3BlYWtlchItCgthdHRhY2htZW50cxgCIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg8KB3N0ZWVyZWQYAyABKAgiCQoHVGhvdWdodCJyCgRQbGFuEikKB2VudHJpZXMYASADKAsyGC50cnVzc19hcGkudjEuUGxhbi5FbnRyeRo/CgVFbnRyeRIMCgR0ZXh0GAEgASgJEigKBnN0YXR1cxgCIAEoDjIYLnRydXNzX2FwaS52MS5JdGVtU3RhdHVzIsIFCgRDYWxsEgoKAmlkGAEgASgJEg0KBW1vZGVsGAIgASgJEhAKCHByb3ZpZGVyGAMgASgJEhkKDGlucHV0X3Rva2VucxgEIAEoDUgAiAEBEhoKDW91dHB1dF90b2tlbnMYBSABKA1IAYgBARIaCg1jYWNoZWRfdG9rZW5zGAYgASgNSAKIAQESHwoSY2FjaGVfd3JpdGVfdG9rZW5zGAcgASgNSAOIAQESFQoIY29zdF91c2QYCCABKAFIBIgBARIbCg5maXJzdF90b2tlbl9tcxgJIAEoDUgFiAEBEhgKC2R1cmF0aW9uX21zGAogASgNSAaIAQESGAoLaHR0cF9zdGF0dXMYCyABKA1IB4gBARINCgVlcnJvchgMIAEoCRITCgtzdG9wX3JlYXNvbhgNIAEoCRIQCghyZXRyeV9vZhgOIAEoCRIuCgpzdGFydF90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtzdWJhZ2VudF9pZBgQIAEoCRIWCg5jb3N0X2VzdGltYXRlZBgRIAEoCBITCgtleGNoYW5nZV9pZBgSIAEoCRIMCgRzaWRlGBMgASgIEhMKC3Jlc3BvbnNlX2lkGBQgASgJEioKBnNoYXJlcxgVIAEoCzIaLnRydXNzX2FwaS52MS5Qcm9tcHRTaGFyZXMSGwoOY29udGV4dF93aW5kb3cYFiABKA1ICIgBAUIPCg1faW5wdXRfdG9rZW5zQhAKDl9vdXRwdXRfdG9rZW5zQhAKDl9jYWNoZWRfdG9rZW5zQhUKE19jYWNoZV93cml0ZV90b2tlbnNCCwoJX2Nvc3RfdXNkQhEKD19maXJzdF90b2tlbl9tc0IOCgxfZHVyYXRpb25fbXNCDgoMX2h0dHBfc3RhdHVzQhEKD19jb250ZXh0X3dpbmRvdyJiCgxQcm9tcHRTaGFyZXMSDgoGc3lzdGVtGAEgASgNEg0KBXRvb2xzGAIgASgNEg0KBXJ1bGVzGAMgASgNEg4KBm1lbW9yeRgEIAEoDRIUCgxjb252ZXJzYXRpb24YBSABKA0iZQoIU3ViYWdlbnQSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIiCgZwcm9tcHQYAyABKAsyEi50cnVzc19hcGkudjEuQm9keRISCgpiYWNrZ3JvdW5kGAQgASgIIlUKBk5vdGljZRIoCgVsZXZlbBgBIAEoDjIZLnRydXNzX2FwaS52MS5Ob3RpY2VMZXZlbBINCgV0aXRsZRgCIAEoCRISCgpjb21wYWN0aW9uGAMgASgIIrEFCgRJdGVtEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIQCghwb3NpdGlvbhgEIAEoDRIRCglwYXJlbnRfaWQYBSABKAkSKAoGc3RhdHVzGAYgASgOMhgudHJ1c3NfYXBpLnYxLkl0ZW1TdGF0dXMSDAoEdGV4dBgHIAEoCRIRCgl0ZXh0X3NpemUYCCABKA0SEgoKdGV4dF9lcG9jaBgJIAEoDRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHJldmlzaW9uGAwgASgEEiwKB21lc3NhZ2UYFCABKAsyGS50cnVzc19hcGkudjEuQ2hhdE1lc3NhZ2VIABIoCgd0aG91Z2h0GBUgASgLMhUudHJ1c3NfYXBpLnYxLlRob3VnaHRIABIrCgl0b29sX2NhbGwYFiABKAsyFi50cnVzc19hcGkudjEuVG9vbENhbGxIABIiCgRwbGFuGBcgASgLMhIudHJ1c3NfYXBpLnYxLlBsYW5IABIqCghhcHByb3ZhbBgYIAEoCzIWLnRydXNzX2FwaS52MS5BcHByb3ZhbEgAEiIKBGNhbGwYGSABKAsyEi50cnVzc19hcGkudjEuQ2FsbEgAEioKCHN1YmFnZW50GBogASgLMhYudHJ1c3NfYXBpLnYxLlN1YmFnZW50SAASJgoGbm90aWNlGBsgASgLMhQudHJ1c3NfYXBpLnYxLk5vdGljZUgAEi4KCmNoZWNrcG9pbnQYHCABKAsyGC50cnVzc19hcGkudjEuQ2hlY2twb2ludEgAQgYKBGtpbmQibgoQTGlzdEl0ZW1zUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJEhAKCGZyb21fZW5kGAQgASgIEg0KBWJyaWVmGAUgASgIInUKEUxpc3RJdGVtc1Jlc3BvbnNlEiEKBWl0ZW1zGAEgAygLMhIudHJ1c3NfYXBpLnYxLkl0ZW0SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiNQoOR2V0SXRlbVJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIPCgdpdGVtX2lkGAIgASgJIjMKD0dldEl0ZW1SZXNwb25zZRIgCgRpdGVtGAEgASgLMhIudHJ1c3NfYXBpLnYxLkl0ZW0iSgoTUmVhZEl0ZW1UZXh0UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB2l0ZW1faWQYAiABKAkSDgoGb2Zmc2V0GAMgASgNIjgKFFJlYWRJdGVtVGV4dFJlc3BvbnNlEgwKBGRhdGEYASABKAwSEgoKdGV4dF9lcG9jaBgCIAEoDSJNChBMaXN0Q2FsbHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkidQoRTGlzdENhbGxzUmVzcG9uc2USIQoFY2FsbHMYASADKAsyEi50cnVzc19hcGkudjEuQ2FsbBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvcireAQoKSXRlbVN0YXR1cxIbChdJVEVNX1NUQVRVU19VTlNQRUNJRklFRBAAEhcKE0lURU1fU1RBVFVTX1BFTkRJTkcQARIXChNJVEVNX1NUQVRVU19SVU5OSU5HEAISGQoVSVRFTV9TVEFUVVNfQ09NUExFVEVEEAMSFgoSSVRFTV9TVEFUVVNfRkFJTEVEEAQSFgoSSVRFTV9TVEFUVVNfREVOSUVEEAUSGQoVSVRFTV9TVEFUVVNfQ0FOQ0VMTEVEEAYSGwoXSVRFTV9TVEFUVVNfSU5URVJSVVBURUQQBypHCgdTcGVha2VyEhcKE1NQRUFLRVJfVU5TUEVDSUZJRUQQABIQCgxTUEVBS0VSX1VTRVIQARIRCg1TUEVBS0VSX0FHRU5UEAIqdAoLTm90aWNlTGV2ZWwSHAoYTk9USUNFX0xFVkVMX1VOU1BFQ0lGSUVEEAASFQoRTk9USUNFX0xFVkVMX0lORk8QARIYChROT1RJQ0VfTEVWRUxfV0FSTklORxACEhYKEk5PVElDRV9MRVZFTF9FUlJPUhADMsoCCgtJdGVtU2VydmljZRJMCglMaXN0SXRlbXMSHi50cnVzc19hcGkudjEuTGlzdEl0ZW1zUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0SXRlbXNSZXNwb25zZRJGCgdHZXRJdGVtEhwudHJ1c3NfYXBpLnYxLkdldEl0ZW1SZXF1ZXN0Gh0udHJ1c3NfYXBpLnYxLkdldEl0ZW1SZXNwb25zZRJXCgxSZWFkSXRlbVRleHQSIS50cnVzc19hcGkudjEuUmVhZEl0ZW1UZXh0UmVxdWVzdBoiLnRydXNzX2FwaS52MS5SZWFkSXRlbVRleHRSZXNwb25zZTABEkwKCUxpc3RDYWxscxIeLnRydXNzX2FwaS52MS5MaXN0Q2FsbHNSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkxpc3RDYWxsc1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_checkpoint, file_truss_api_v1_common]);
 
 /**
  * The item's text is Markdown from the agent, or plain text from the user.
@@ -219,6 +219,41 @@ export type Call = Message<"truss_api.v1.Call"> & {
    * @generated from field: bool cost_estimated = 17;
    */
   costEstimated: boolean;
+
+  /**
+   * Set if the model tap recorded it. Its figures are then the tap's, and CallService has its request and response.
+   *
+   * @generated from field: string exchange_id = 18;
+   */
+  exchangeId: string;
+
+  /**
+   * It is no step of the conversation, but writes a title or a summary, say.
+   *
+   * @generated from field: bool side = 19;
+   */
+  side: boolean;
+
+  /**
+   * The provider's id for its reply.
+   *
+   * @generated from field: string response_id = 20;
+   */
+  responseId: string;
+
+  /**
+   * Only for a tapped call whose prompt tokens were reported.
+   *
+   * @generated from field: truss_api.v1.PromptShares shares = 21;
+   */
+  shares?: PromptShares | undefined;
+
+  /**
+   * In tokens, as published for this model.
+   *
+   * @generated from field: optional uint32 context_window = 22;
+   */
+  contextWindow?: number | undefined;
 };
 
 /**
@@ -227,6 +262,49 @@ export type Call = Message<"truss_api.v1.Call"> & {
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_item, 3);
+
+/**
+ * A call's prompt tokens by part. These are estimates: the reported total, shared out by characters.
+ *
+ * @generated from message truss_api.v1.PromptShares
+ */
+export type PromptShares = Message<"truss_api.v1.PromptShares"> & {
+  /**
+   * @generated from field: uint32 system = 1;
+   */
+  system: number;
+
+  /**
+   * @generated from field: uint32 tools = 2;
+   */
+  tools: number;
+
+  /**
+   * Instruction files, such as AGENTS.md.
+   *
+   * @generated from field: uint32 rules = 3;
+   */
+  rules: number;
+
+  /**
+   * What the agent has noted for itself.
+   *
+   * @generated from field: uint32 memory = 4;
+   */
+  memory: number;
+
+  /**
+   * @generated from field: uint32 conversation = 5;
+   */
+  conversation: number;
+};
+
+/**
+ * Describes the message truss_api.v1.PromptShares.
+ * Use `create(PromptSharesSchema)` to create a new message.
+ */
+export const PromptSharesSchema: GenMessage<PromptShares> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_item, 4);
 
 /**
  * An agent that the harness started. Its rows name it as their parent, and the item's text is its report.
@@ -264,7 +342,7 @@ export type Subagent = Message<"truss_api.v1.Subagent"> & {
  * Use `create(SubagentSchema)` to create a new message.
  */
 export const SubagentSchema: GenMessage<Subagent> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 4);
+  messageDesc(file_truss_api_v1_item, 5);
 
 /**
  * A word from Truss or the harness rather than the model. The item's text is plain detail, and may be empty.
@@ -283,6 +361,13 @@ export type Notice = Message<"truss_api.v1.Notice"> & {
    * @generated from field: string title = 2;
    */
   title: string;
+
+  /**
+   * It says that the history was replaced by a summary.
+   *
+   * @generated from field: bool compaction = 3;
+   */
+  compaction: boolean;
 };
 
 /**
@@ -290,7 +375,7 @@ export type Notice = Message<"truss_api.v1.Notice"> & {
  * Use `create(NoticeSchema)` to create a new message.
  */
 export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 5);
+  messageDesc(file_truss_api_v1_item, 6);
 
 /**
  * @generated from message truss_api.v1.Item
@@ -443,7 +528,7 @@ export type Item = Message<"truss_api.v1.Item"> & {
  * Use `create(ItemSchema)` to create a new message.
  */
 export const ItemSchema: GenMessage<Item> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 6);
+  messageDesc(file_truss_api_v1_item, 7);
 
 /**
  * @generated from message truss_api.v1.ListItemsRequest
@@ -470,6 +555,13 @@ export type ListItemsRequest = Message<"truss_api.v1.ListItemsRequest"> & {
    * @generated from field: bool from_end = 4;
    */
   fromEnd: boolean;
+
+  /**
+   * Leave out each item's text, and a tool call's command, input and diffs.
+   *
+   * @generated from field: bool brief = 5;
+   */
+  brief: boolean;
 };
 
 /**
@@ -477,7 +569,7 @@ export type ListItemsRequest = Message<"truss_api.v1.ListItemsRequest"> & {
  * Use `create(ListItemsRequestSchema)` to create a new message.
  */
 export const ListItemsRequestSchema: GenMessage<ListItemsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 7);
+  messageDesc(file_truss_api_v1_item, 8);
 
 /**
  * @generated from message truss_api.v1.ListItemsResponse
@@ -504,7 +596,7 @@ export type ListItemsResponse = Message<"truss_api.v1.ListItemsResponse"> & {
  * Use `create(ListItemsResponseSchema)` to create a new message.
  */
 export const ListItemsResponseSchema: GenMessage<ListItemsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 8);
+  messageDesc(file_truss_api_v1_item, 9);
 
 /**
  * @generated from message truss_api.v1.GetItemRequest
@@ -526,7 +618,7 @@ export type GetItemRequest = Message<"truss_api.v1.GetItemRequest"> & {
  * Use `create(GetItemRequestSchema)` to create a new message.
  */
 export const GetItemRequestSchema: GenMessage<GetItemRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 9);
+  messageDesc(file_truss_api_v1_item, 10);
 
 /**
  * @generated from message truss_api.v1.GetItemResponse
@@ -543,7 +635,7 @@ export type GetItemResponse = Message<"truss_api.v1.GetItemResponse"> & {
  * Use `create(GetItemResponseSchema)` to create a new message.
  */
 export const GetItemResponseSchema: GenMessage<GetItemResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 10);
+  messageDesc(file_truss_api_v1_item, 11);
 
 /**
  * @generated from message truss_api.v1.ReadItemTextRequest
@@ -572,7 +664,7 @@ export type ReadItemTextRequest = Message<"truss_api.v1.ReadItemTextRequest"> & 
  * Use `create(ReadItemTextRequestSchema)` to create a new message.
  */
 export const ReadItemTextRequestSchema: GenMessage<ReadItemTextRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 11);
+  messageDesc(file_truss_api_v1_item, 12);
 
 /**
  * @generated from message truss_api.v1.ReadItemTextResponse
@@ -598,7 +690,7 @@ export type ReadItemTextResponse = Message<"truss_api.v1.ReadItemTextResponse"> 
  * Use `create(ReadItemTextResponseSchema)` to create a new message.
  */
 export const ReadItemTextResponseSchema: GenMessage<ReadItemTextResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 12);
+  messageDesc(file_truss_api_v1_item, 13);
 
 /**
  * @generated from message truss_api.v1.ListCallsRequest
@@ -625,7 +717,7 @@ export type ListCallsRequest = Message<"truss_api.v1.ListCallsRequest"> & {
  * Use `create(ListCallsRequestSchema)` to create a new message.
  */
 export const ListCallsRequestSchema: GenMessage<ListCallsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 13);
+  messageDesc(file_truss_api_v1_item, 14);
 
 /**
  * @generated from message truss_api.v1.ListCallsResponse
@@ -652,7 +744,7 @@ export type ListCallsResponse = Message<"truss_api.v1.ListCallsResponse"> & {
  * Use `create(ListCallsResponseSchema)` to create a new message.
  */
 export const ListCallsResponseSchema: GenMessage<ListCallsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 14);
+  messageDesc(file_truss_api_v1_item, 15);
 
 /**
  * @generated from enum truss_api.v1.ItemStatus

@@ -26,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/node.proto.
  */
 export const file_truss_api_v1_node: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxIvoCCgtMaW5rUmVxdWVzdBIkCgVoZWxsbxgBIAEoCzITLnRydXNzX2FwaS52MS5IZWxsb0gAEikKBWJhdGNoGAIgASgLMhgudHJ1c3NfYXBpLnYxLkV2ZW50QmF0Y2hIABItCgZyZXBvcnQYAyABKAsyGy50cnVzc19hcGkudjEuSGFybmVzc1JlcG9ydEgAEi4KBnJlc3VsdBgEIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdEgAEiwKCWNvbmRpdGlvbhgFIAEoCzIXLnRydXNzX2FwaS52MS5Db25kaXRpb25IABIoCgdnb29kYnllGAYgASgLMhUudHJ1c3NfYXBpLnYxLkdvb2RieWVIABIxCgl0ZXJtaW5hbHMYByABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxSZXBvcnRIABIoCgdyZW5ld2FsGAggASgLMhUudHJ1c3NfYXBpLnYxLlJlbmV3YWxIAEIGCgRraW5kIq4BCgxMaW5rUmVzcG9uc2USIAoDYWNrGAEgASgLMhEudHJ1c3NfYXBpLnYxLkFja0gAEigKB2NvbW1hbmQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWFuZEgAEiIKBHNjYW4YAyABKAsyEi50cnVzc19hcGkudjEuU2NhbkgAEiYKBGNhbGwYBCABKAsyFi50cnVzc19hcGkudjEuSG9zdENhbGxIAEIGCgRraW5kIm8KBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEg8KB3ZlcnNpb24YAiABKAkSEAoIcGxhdGZvcm0YAyABKAkSEwoLaG9tZV9mb2xkZXIYBCABKAkSCwoDcGlkGAUgASgNEg8KB25vZGVfaWQYBiABKAkiCQoHR29vZGJ5ZSIdCglDb25kaXRpb24SEAoIcHJvYmxlbXMYASADKAkiSAoEU2NhbhIKCgJpZBgBIAEoDRI0CgtkZWZpbml0aW9ucxgCIAMoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbiJKCg1IYXJuZXNzUmVwb3J0Eg8KB3NjYW5faWQYASABKA0SKAoJaGFybmVzc2VzGAIgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MiOwoOVGVybWluYWxSZXBvcnQSKQoJdGVybWluYWxzGAEgAygLMhYudHJ1c3NfYXBpLnYxLlRlcm1pbmFsIkoKCEhvc3RDYWxsEgoKAmlkGAEgASgEEg4KBm1ldGhvZBgCIAEoCRIPCgdyZXF1ZXN0GAMgASgMEhEKCXN0cmVhbWluZxgEIAEoCCJZCg5Ib3N0Q2FsbFJlc3VsdBIKCgJpZBgBIAEoBBIQCghyZXNwb25zZRgCIAEoDBISCgplcnJvcl9uYW1lGAMgASgJEhUKDWVycm9yX21lc3NhZ2UYBCABKAkiSgoMUmVsYXlSZXF1ZXN0EiwKBnJlc3VsdBgBIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdBIMCgRsYXN0GAIgASgIIg8KDVJlbGF5UmVzcG9uc2UiVQoKRXZlbnRCYXRjaBIQCghzcG9vbF9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoBBIjCgZldmVudHMYAyADKAsyEy50cnVzc19hcGkudjEuRXZlbnQiKQoDQWNrEhAKCHNwb29sX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgEIoQGCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjEKDG5vZGVfc3RhcnRlZBgDIAEoCzIZLnRydXNzX2FwaS52MS5Ob2RlU3RhcnRlZEgAEjkKEGNvbW1hbmRfcmVjZWl2ZWQYBCABKAsyHS50cnVzc19hcGkudjEuQ29tbWFuZFJlY2VpdmVkSAASNwoPaGFybmVzc19zdGFydGVkGAUgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdGFydGVkSAASNwoPaGFybmVzc19zdG9wcGVkGAYgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdG9wcGVkSAASKwoFZmFjdHMYByABKAsyGi50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzSAASMQoMdHVybl9zdGFydGVkGAggASgLMhkudHJ1c3NfYXBpLnYxLlR1cm5TdGFydGVkSAASLQoKdHVybl9lbmRlZBgJIAEoCzIXLnRydXNzX2FwaS52MS5UdXJuRW5kZWRIABIiCgRpdGVtGAogASgLMhIudHJ1c3NfYXBpLnYxLkl0ZW1IABInCgR0ZXh0GAsgASgLMhcudHJ1c3NfYXBpLnYxLlRleHRXcml0ZUgAEi0KCmJvZHlfcGllY2UYDCABKAsyFy50cnVzc19hcGkudjEuQm9keVBpZWNlSAASMQoPYXBwcm92YWxfb3BlbmVkGA0gASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASNQoOYXBwcm92YWxfZW5kZWQYDiABKAsyGy50cnVzc19hcGkudjEuQXBwcm92YWxFbmRlZEgAEjEKDGltcG9ydF9lbmRlZBgPIAEoCzIZLnRydXNzX2FwaS52MS5JbXBvcnRFbmRlZEgAEi0KCmpvYl9yZXBvcnQYECABKAsyFy50cnVzc19hcGkudjEuSm9iUmVwb3J0SABCBgoEa2luZCINCgtOb2RlU3RhcnRlZCIlCg9Db21tYW5kUmVjZWl2ZWQSEgoKY29tbWFuZF9pZBgBIAEoCSIkCg5IYXJuZXNzU3RhcnRlZBISCgp0b2tlbl9oYXNoGAEgASgJIhAKDkhhcm5lc3NTdG9wcGVkIsMDCgxTZXNzaW9uRmFjdHMSFgoJbmF0aXZlX2lkGAEgASgJSACIAQESNQoIc2V0dGluZ3MYAiABKAsyIy50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzLlNldHRpbmdzEjUKCGNvbW1hbmRzGAMgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5Db21tYW5kcxIwCgxjYXBhYmlsaXRpZXMYBCABKAsyGi50cnVzc19hcGkudjEuQ2FwYWJpbGl0aWVzEikKB2NvbnRleHQYBSABKAsyGC50cnVzc19hcGkudjEuQ29udGV4dFVzZRIbCg5hZGRlZF9jb3N0X3VzZBgGIAEoAUgBiAEBEiMKBnF1b3RhcxgHIAMoCzITLnRydXNzX2FwaS52MS5RdW90YRozCghTZXR0aW5ncxInCghzZXR0aW5ncxgBIAMoCzIVLnRydXNzX2FwaS52MS5TZXR0aW5nGjgKCENvbW1hbmRzEiwKCGNvbW1hbmRzGAEgAygLMhoudHJ1c3NfYXBpLnYxLlNsYXNoQ29tbWFuZEIMCgpfbmF0aXZlX2lkQhEKD19hZGRlZF9jb3N0X3VzZCJCCgtUdXJuU3RhcnRlZBIPCgd0dXJuX2lkGAEgASgJEiIKBnByb21wdBgCIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5ImsKCVR1cm5FbmRlZBIPCgd0dXJuX2lkGAEgASgJEiYKBXN0YXRlGAIgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRINCgVlcnJvchgDIAEoCRIWCg5qb2luZWRfdHVybl9pZBgEIAEoCSI7CglUZXh0V3JpdGUSDwoHaXRlbV9pZBgBIAEoCRIPCgdyZXBsYWNlGAIgASgIEgwKBHRleHQYAyABKAkiOQoJQm9keVBpZWNlEg4KBmRpZ2VzdBgBIAEoCRIOCgZvZmZzZXQYAiABKA0SDAoEZGF0YRgDIAEoDCJQCg1BcHByb3ZhbEVuZGVkEhMKC2FwcHJvdmFsX2lkGAEgASgJEioKBXN0YXRlGAIgASgOMhsudHJ1c3NfYXBpLnYxLkFwcHJvdmFsU3RhdGUiDQoLSW1wb3J0RW5kZWQi1wEKC1Nlc3Npb25TcGVjEg8KB2hhcm5lc3MYASABKAkSDgoGZm9sZGVyGAIgASgJEjkKCHNldHRpbmdzGAMgAygLMicudHJ1c3NfYXBpLnYxLlNlc3Npb25TcGVjLlNldHRpbmdzRW50cnkSEQoJbmF0aXZlX2lkGAQgASgJEhYKDmZvcmtfbmF0aXZlX2lkGAUgASgJEhAKCGNvc3RfdXNkGAYgASgBGi8KDVNldHRpbmdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKHAwoHQ29tbWFuZBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEi0KCnN0YXJ0X3R1cm4YAyABKAsyFy50cnVzc19hcGkudjEuU3RhcnRUdXJuSAASKwoJc3RvcF90dXJuGAQgASgLMhYudHJ1c3NfYXBpLnYxLlN0b3BUdXJuSAASNQoOZGVsaXZlcl9hbnN3ZXIYBSABKAsyGy50cnVzc19hcGkudjEuRGVsaXZlckFuc3dlckgAEjUKDmFwcGx5X3NldHRpbmdzGAYgASgLMhsudHJ1c3NfYXBpLnYxLkFwcGx5U2V0dGluZ3NIABIxCgxzdG9wX2hhcm5lc3MYByABKAsyGS50cnVzc19hcGkudjEuU3RvcEhhcm5lc3NIABI1Cg5pbXBvcnRfaGlzdG9yeRgIIAEoCzIbLnRydXNzX2FwaS52MS5JbXBvcnRIaXN0b3J5SAASIAoDam9iGAkgASgLMhEudHJ1c3NfYXBpLnYxLkpvYkgAQgYKBGtpbmQiogEKCVN0YXJ0VHVybhIPCgd0dXJuX2lkGAEgASgJEicKBHNwZWMYAiABKAsyGS50cnVzc19hcGkudjEuU2Vzc2lvblNwZWMSDAoEdGV4dBgDIAEoCRItCgthdHRhY2htZW50cxgEIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBXN0ZWVyGAUgASgIEg8KB2hhbmRvZmYYBiABKAkiGwoIU3RvcFR1cm4SDwoHdHVybl9pZBgBIAEoCSJKCg1EZWxpdmVyQW5zd2VyEhMKC2FwcHJvdmFsX2lkGAEgASgJEiQKBmFuc3dlchgCIAEoCzIULnRydXNzX2FwaS52MS5BbnN3ZXIifQoNQXBwbHlTZXR0aW5ncxI7CghzZXR0aW5ncxgBIAMoCzIpLnRydXNzX2FwaS52MS5BcHBseVNldHRpbmdzLlNldHRpbmdzRW50cnkaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIiUKC1N0b3BIYXJuZXNzEhYKDmRlbGV0ZWRfZm9sZGVyGAEgASgJIjgKDUltcG9ydEhpc3RvcnkSJwoEc3BlYxgBIAEoCzIZLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYzKUAQoLTm9kZVNlcnZpY2USQQoETGluaxIZLnRydXNzX2FwaS52MS5MaW5rUmVxdWVzdBoaLnRydXNzX2FwaS52MS5MaW5rUmVzcG9uc2UoATABEkIKBVJlbGF5EhoudHJ1c3NfYXBpLnYxLlJlbGF5UmVxdWVzdBobLnRydXNzX2FwaS52MS5SZWxheVJlc3BvbnNlKAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_harness, file_truss_api_v1_item, file_truss_api_v1_task_job, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxIvoCCgtMaW5rUmVxdWVzdBIkCgVoZWxsbxgBIAEoCzITLnRydXNzX2FwaS52MS5IZWxsb0gAEikKBWJhdGNoGAIgASgLMhgudHJ1c3NfYXBpLnYxLkV2ZW50QmF0Y2hIABItCgZyZXBvcnQYAyABKAsyGy50cnVzc19hcGkudjEuSGFybmVzc1JlcG9ydEgAEi4KBnJlc3VsdBgEIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdEgAEiwKCWNvbmRpdGlvbhgFIAEoCzIXLnRydXNzX2FwaS52MS5Db25kaXRpb25IABIoCgdnb29kYnllGAYgASgLMhUudHJ1c3NfYXBpLnYxLkdvb2RieWVIABIxCgl0ZXJtaW5hbHMYByABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxSZXBvcnRIABIoCgdyZW5ld2FsGAggASgLMhUudHJ1c3NfYXBpLnYxLlJlbmV3YWxIAEIGCgRraW5kIq4BCgxMaW5rUmVzcG9uc2USIAoDYWNrGAEgASgLMhEudHJ1c3NfYXBpLnYxLkFja0gAEigKB2NvbW1hbmQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWFuZEgAEiIKBHNjYW4YAyABKAsyEi50cnVzc19hcGkudjEuU2NhbkgAEiYKBGNhbGwYBCABKAsyFi50cnVzc19hcGkudjEuSG9zdENhbGxIAEIGCgRraW5kIm8KBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEg8KB3ZlcnNpb24YAiABKAkSEAoIcGxhdGZvcm0YAyABKAkSEwoLaG9tZV9mb2xkZXIYBCABKAkSCwoDcGlkGAUgASgNEg8KB25vZGVfaWQYBiABKAkiCQoHR29vZGJ5ZSIdCglDb25kaXRpb24SEAoIcHJvYmxlbXMYASADKAkiSAoEU2NhbhIKCgJpZBgBIAEoDRI0CgtkZWZpbml0aW9ucxgCIAMoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbiJKCg1IYXJuZXNzUmVwb3J0Eg8KB3NjYW5faWQYASABKA0SKAoJaGFybmVzc2VzGAIgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MiOwoOVGVybWluYWxSZXBvcnQSKQoJdGVybWluYWxzGAEgAygLMhYudHJ1c3NfYXBpLnYxLlRlcm1pbmFsIkoKCEhvc3RDYWxsEgoKAmlkGAEgASgEEg4KBm1ldGhvZBgCIAEoCRIPCgdyZXF1ZXN0GAMgASgMEhEKCXN0cmVhbWluZxgEIAEoCCJZCg5Ib3N0Q2FsbFJlc3VsdBIKCgJpZBgBIAEoBBIQCghyZXNwb25zZRgCIAEoDBISCgplcnJvcl9uYW1lGAMgASgJEhUKDWVycm9yX21lc3NhZ2UYBCABKAkiSgoMUmVsYXlSZXF1ZXN0EiwKBnJlc3VsdBgBIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdBIMCgRsYXN0GAIgASgIIg8KDVJlbGF5UmVzcG9uc2UiVQoKRXZlbnRCYXRjaBIQCghzcG9vbF9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoBBIjCgZldmVudHMYAyADKAsyEy50cnVzc19hcGkudjEuRXZlbnQiKQoDQWNrEhAKCHNwb29sX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgEIrsGCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjEKDG5vZGVfc3RhcnRlZBgDIAEoCzIZLnRydXNzX2FwaS52MS5Ob2RlU3RhcnRlZEgAEjkKEGNvbW1hbmRfcmVjZWl2ZWQYBCABKAsyHS50cnVzc19hcGkudjEuQ29tbWFuZFJlY2VpdmVkSAASNwoPaGFybmVzc19zdGFydGVkGAUgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdGFydGVkSAASNwoPaGFybmVzc19zdG9wcGVkGAYgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdG9wcGVkSAASKwoFZmFjdHMYByABKAsyGi50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzSAASMQoMdHVybl9zdGFydGVkGAggASgLMhkudHJ1c3NfYXBpLnYxLlR1cm5TdGFydGVkSAASLQoKdHVybl9lbmRlZBgJIAEoCzIXLnRydXNzX2FwaS52MS5UdXJuRW5kZWRIABIiCgRpdGVtGAogASgLMhIudHJ1c3NfYXBpLnYxLkl0ZW1IABInCgR0ZXh0GAsgASgLMhcudHJ1c3NfYXBpLnYxLlRleHRXcml0ZUgAEi0KCmJvZHlfcGllY2UYDCABKAsyFy50cnVzc19hcGkudjEuQm9keVBpZWNlSAASMQoPYXBwcm92YWxfb3BlbmVkGA0gASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASNQoOYXBwcm92YWxfZW5kZWQYDiABKAsyGy50cnVzc19hcGkudjEuQXBwcm92YWxFbmRlZEgAEjEKDGltcG9ydF9lbmRlZBgPIAEoCzIZLnRydXNzX2FwaS52MS5JbXBvcnRFbmRlZEgAEi0KCmpvYl9yZXBvcnQYECABKAsyFy50cnVzc19hcGkudjEuSm9iUmVwb3J0SAASNQoOZXhjaGFuZ2VfcGllY2UYESABKAsyGy50cnVzc19hcGkudjEuRXhjaGFuZ2VQaWVjZUgAQgYKBGtpbmQiDQoLTm9kZVN0YXJ0ZWQiJQoPQ29tbWFuZFJlY2VpdmVkEhIKCmNvbW1hbmRfaWQYASABKAkiJAoOSGFybmVzc1N0YXJ0ZWQSEgoKdG9rZW5faGFzaBgBIAEoCSIQCg5IYXJuZXNzU3RvcHBlZCLDAwoMU2Vzc2lvbkZhY3RzEhYKCW5hdGl2ZV9pZBgBIAEoCUgAiAEBEjUKCHNldHRpbmdzGAIgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5TZXR0aW5ncxI1Cghjb21tYW5kcxgDIAEoCzIjLnRydXNzX2FwaS52MS5TZXNzaW9uRmFjdHMuQ29tbWFuZHMSMAoMY2FwYWJpbGl0aWVzGAQgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIpCgdjb250ZXh0GAUgASgLMhgudHJ1c3NfYXBpLnYxLkNvbnRleHRVc2USGwoOYWRkZWRfY29zdF91c2QYBiABKAFIAYgBARIjCgZxdW90YXMYByADKAsyEy50cnVzc19hcGkudjEuUXVvdGEaMwoIU2V0dGluZ3MSJwoIc2V0dGluZ3MYASADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxo4CghDb21tYW5kcxIsCghjb21tYW5kcxgBIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmRCDAoKX25hdGl2ZV9pZEIRCg9fYWRkZWRfY29zdF91c2QiQgoLVHVyblN0YXJ0ZWQSDwoHdHVybl9pZBgBIAEoCRIiCgZwcm9tcHQYAiABKAsyEi50cnVzc19hcGkudjEuQm9keSJrCglUdXJuRW5kZWQSDwoHdHVybl9pZBgBIAEoCRImCgVzdGF0ZRgCIAEoDjIXLnRydXNzX2FwaS52MS5UdXJuU3RhdGUSDQoFZXJyb3IYAyABKAkSFgoOam9pbmVkX3R1cm5faWQYBCABKAkiOwoJVGV4dFdyaXRlEg8KB2l0ZW1faWQYASABKAkSDwoHcmVwbGFjZRgCIAEoCBIMCgR0ZXh0GAMgASgJIjkKCUJvZHlQaWVjZRIOCgZkaWdlc3QYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBGRhdGEYAyABKAwiUwoNRXhjaGFuZ2VQaWVjZRITCgtleGNoYW5nZV9pZBgBIAEoCRIPCgdiYXNlX2lkGAIgASgJEg4KBm9mZnNldBgDIAEoDRIMCgRkYXRhGAQgASgMIk4KDlBhY2tlZEV4Y2hhbmdlEg4KBnByZWZpeBgBIAEoDRIOCgZzdWZmaXgYAiABKA0SDgoGbWlkZGxlGAMgASgMEgwKBHJlc3QYBCABKAwiUAoNQXBwcm92YWxFbmRlZBITCgthcHByb3ZhbF9pZBgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLnRydXNzX2FwaS52MS5BcHByb3ZhbFN0YXRlIg0KC0ltcG9ydEVuZGVkIuQBCgtTZXNzaW9uU3BlYxIPCgdoYXJuZXNzGAEgASgJEg4KBmZvbGRlchgCIAEoCRI5CghzZXR0aW5ncxgDIAMoCzInLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYy5TZXR0aW5nc0VudHJ5EhEKCW5hdGl2ZV9pZBgEIAEoCRIWCg5mb3JrX25hdGl2ZV9pZBgFIAEoCRIQCghjb3N0X3VzZBgGIAEoARILCgN0YXAYByABKAgaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIocDCgdDb21tYW5kEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSLQoKc3RhcnRfdHVybhgDIAEoCzIXLnRydXNzX2FwaS52MS5TdGFydFR1cm5IABIrCglzdG9wX3R1cm4YBCABKAsyFi50cnVzc19hcGkudjEuU3RvcFR1cm5IABI1Cg5kZWxpdmVyX2Fuc3dlchgFIAEoCzIbLnRydXNzX2FwaS52MS5EZWxpdmVyQW5zd2VySAASNQoOYXBwbHlfc2V0dGluZ3MYBiABKAsyGy50cnVzc19hcGkudjEuQXBwbHlTZXR0aW5nc0gAEjEKDHN0b3BfaGFybmVzcxgHIAEoCzIZLnRydXNzX2FwaS52MS5TdG9wSGFybmVzc0gAEjUKDmltcG9ydF9oaXN0b3J5GAggASgLMhsudHJ1c3NfYXBpLnYxLkltcG9ydEhpc3RvcnlIABIgCgNqb2IYCSABKAsyES50cnVzc19hcGkudjEuSm9iSABCBgoEa2luZCKiAQoJU3RhcnRUdXJuEg8KB3R1cm5faWQYASABKAkSJwoEc3BlYxgCIAEoCzIZLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYxIMCgR0ZXh0GAMgASgJEi0KC2F0dGFjaG1lbnRzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkF0dGFjaG1lbnQSDQoFc3RlZXIYBSABKAgSDwoHaGFuZG9mZhgGIAEoCSIbCghTdG9wVHVybhIPCgd0dXJuX2lkGAEgASgJIkoKDURlbGl2ZXJBbnN3ZXISEwoLYXBwcm92YWxfaWQYASABKAkSJAoGYW5zd2VyGAIgASgLMhQudHJ1c3NfYXBpLnYxLkFuc3dlciJ9Cg1BcHBseVNldHRpbmdzEjsKCHNldHRpbmdzGAEgAygLMikudHJ1c3NfYXBpLnYxLkFwcGx5U2V0dGluZ3MuU2V0dGluZ3NFbnRyeRovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiJQoLU3RvcEhhcm5lc3MSFgoOZGVsZXRlZF9mb2xkZXIYASABKAkiOAoNSW1wb3J0SGlzdG9yeRInCgRzcGVjGAEgASgLMhkudHJ1c3NfYXBpLnYxLlNlc3Npb25TcGVjMpQBCgtOb2RlU2VydmljZRJBCgRMaW5rEhkudHJ1c3NfYXBpLnYxLkxpbmtSZXF1ZXN0GhoudHJ1c3NfYXBpLnYxLkxpbmtSZXNwb25zZSgBMAESQgoFUmVsYXkSGi50cnVzc19hcGkudjEuUmVsYXlSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLlJlbGF5UmVzcG9uc2UoAWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_harness, file_truss_api_v1_item, file_truss_api_v1_task_job, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.LinkRequest
@@ -573,6 +573,14 @@ export type Event = Message<"truss_api.v1.Event"> & {
      */
     value: JobReport;
     case: "jobReport";
+  } | {
+    /**
+     * All pieces of an exchange come before the call that names it.
+     *
+     * @generated from field: truss_api.v1.ExchangePiece exchange_piece = 17;
+     */
+    value: ExchangePiece;
+    case: "exchangePiece";
   } | { case: undefined; value?: undefined };
 };
 
@@ -868,6 +876,86 @@ export const BodyPieceSchema: GenMessage<BodyPiece> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_node, 23);
 
 /**
+ * Part of a serialized PackedExchange.
+ *
+ * @generated from message truss_api.v1.ExchangePiece
+ */
+export type ExchangePiece = Message<"truss_api.v1.ExchangePiece"> & {
+  /**
+   * Random hex.
+   *
+   * @generated from field: string exchange_id = 1;
+   */
+  exchangeId: string;
+
+  /**
+   * The exchange that its request is packed against, if any.
+   *
+   * @generated from field: string base_id = 2;
+   */
+  baseId: string;
+
+  /**
+   * A multiple of 1 MiB; every piece but the last is that long.
+   *
+   * @generated from field: uint32 offset = 3;
+   */
+  offset: number;
+
+  /**
+   * @generated from field: bytes data = 4;
+   */
+  data: Uint8Array;
+};
+
+/**
+ * Describes the message truss_api.v1.ExchangePiece.
+ * Use `create(ExchangePieceSchema)` to create a new message.
+ */
+export const ExchangePieceSchema: GenMessage<ExchangePiece> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 24);
+
+/**
+ * An Exchange whose request body is given as a change to its base's, so that repeated history is stored once.
+ *
+ * @generated from message truss_api.v1.PackedExchange
+ */
+export type PackedExchange = Message<"truss_api.v1.PackedExchange"> & {
+  /**
+   * The bytes that both bodies begin with, and then those that they end with.
+   *
+   * @generated from field: uint32 prefix = 1;
+   */
+  prefix: number;
+
+  /**
+   * @generated from field: uint32 suffix = 2;
+   */
+  suffix: number;
+
+  /**
+   * What lies between, in Zstandard, with what lies between in the base as a raw dictionary.
+   *
+   * @generated from field: bytes middle = 3;
+   */
+  middle: Uint8Array;
+
+  /**
+   * The Exchange without its request body, in Zstandard.
+   *
+   * @generated from field: bytes rest = 4;
+   */
+  rest: Uint8Array;
+};
+
+/**
+ * Describes the message truss_api.v1.PackedExchange.
+ * Use `create(PackedExchangeSchema)` to create a new message.
+ */
+export const PackedExchangeSchema: GenMessage<PackedExchange> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 25);
+
+/**
  * @generated from message truss_api.v1.ApprovalEnded
  */
 export type ApprovalEnded = Message<"truss_api.v1.ApprovalEnded"> & {
@@ -889,7 +977,7 @@ export type ApprovalEnded = Message<"truss_api.v1.ApprovalEnded"> & {
  * Use `create(ApprovalEndedSchema)` to create a new message.
  */
 export const ApprovalEndedSchema: GenMessage<ApprovalEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 24);
+  messageDesc(file_truss_api_v1_node, 26);
 
 /**
  * @generated from message truss_api.v1.ImportEnded
@@ -902,7 +990,7 @@ export type ImportEnded = Message<"truss_api.v1.ImportEnded"> & {
  * Use `create(ImportEndedSchema)` to create a new message.
  */
 export const ImportEndedSchema: GenMessage<ImportEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 25);
+  messageDesc(file_truss_api_v1_node, 27);
 
 /**
  * All that a node needs to start or resume a session's harness. It keeps none of this across its own restarts.
@@ -947,6 +1035,13 @@ export type SessionSpec = Message<"truss_api.v1.SessionSpec"> & {
    * @generated from field: double cost_usd = 6;
    */
   costUsd: number;
+
+  /**
+   * Start the harness behind the model tap.
+   *
+   * @generated from field: bool tap = 7;
+   */
+  tap: boolean;
 };
 
 /**
@@ -954,7 +1049,7 @@ export type SessionSpec = Message<"truss_api.v1.SessionSpec"> & {
  * Use `create(SessionSpecSchema)` to create a new message.
  */
 export const SessionSpecSchema: GenMessage<SessionSpec> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 26);
+  messageDesc(file_truss_api_v1_node, 28);
 
 /**
  * Sent on every link until its CommandReceived is committed.
@@ -1027,7 +1122,7 @@ export type Command = Message<"truss_api.v1.Command"> & {
  * Use `create(CommandSchema)` to create a new message.
  */
 export const CommandSchema: GenMessage<Command> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 27);
+  messageDesc(file_truss_api_v1_node, 29);
 
 /**
  * The hub has put the user's message in the transcript. The node ends every turn that it receives with one TurnEnded.
@@ -1078,7 +1173,7 @@ export type StartTurn = Message<"truss_api.v1.StartTurn"> & {
  * Use `create(StartTurnSchema)` to create a new message.
  */
 export const StartTurnSchema: GenMessage<StartTurn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 28);
+  messageDesc(file_truss_api_v1_node, 30);
 
 /**
  * Nothing happens if that turn has ended.
@@ -1097,7 +1192,7 @@ export type StopTurn = Message<"truss_api.v1.StopTurn"> & {
  * Use `create(StopTurnSchema)` to create a new message.
  */
 export const StopTurnSchema: GenMessage<StopTurn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 29);
+  messageDesc(file_truss_api_v1_node, 31);
 
 /**
  * Nothing happens if that approval has ended.
@@ -1121,7 +1216,7 @@ export type DeliverAnswer = Message<"truss_api.v1.DeliverAnswer"> & {
  * Use `create(DeliverAnswerSchema)` to create a new message.
  */
 export const DeliverAnswerSchema: GenMessage<DeliverAnswer> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 30);
+  messageDesc(file_truss_api_v1_node, 32);
 
 /**
  * Nothing happens unless the harness is running: the next StartTurn carries them too.
@@ -1140,7 +1235,7 @@ export type ApplySettings = Message<"truss_api.v1.ApplySettings"> & {
  * Use `create(ApplySettingsSchema)` to create a new message.
  */
 export const ApplySettingsSchema: GenMessage<ApplySettings> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 31);
+  messageDesc(file_truss_api_v1_node, 33);
 
 /**
  * Cancel the session's turns and end its processes.
@@ -1161,7 +1256,7 @@ export type StopHarness = Message<"truss_api.v1.StopHarness"> & {
  * Use `create(StopHarnessSchema)` to create a new message.
  */
 export const StopHarnessSchema: GenMessage<StopHarness> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 32);
+  messageDesc(file_truss_api_v1_node, 34);
 
 /**
  * Report the stored conversation `spec.native_id` as turns and items, then ImportEnded, whatever happens.
@@ -1180,7 +1275,7 @@ export type ImportHistory = Message<"truss_api.v1.ImportHistory"> & {
  * Use `create(ImportHistorySchema)` to create a new message.
  */
 export const ImportHistorySchema: GenMessage<ImportHistory> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 33);
+  messageDesc(file_truss_api_v1_node, 35);
 
 /**
  * The link that a node dials. It is not reachable over gRPC-Web.

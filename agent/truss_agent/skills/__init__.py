@@ -1,0 +1,1 @@
+"""What harnesses load besides their chats: skills, instructions and memory."""

@@ -1,0 +1,115 @@
+"""SkillService."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from truss_agent.catalog.catalog import Catalog
+from truss_agent.catalog.located import Located
+from truss_agent.files.folders import enterable_folder
+from truss_agent.files.project import naming_failures
+from truss_agent.services.paging import page
+from truss_agent.skills.places import memory_files, resolve
+from truss_agent.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import skill_pb2 as pb
+
+T = TypeVar("T")
+
+_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
+
+
+class SkillService:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:
+        def list_all(shelves: list[Shelf]) -> pb.ListSkillsResponse:
+            skills = [skill for shelf in shelves for skill in shelf.skills()]
+            skills.sort(key=lambda skill: (skill.harness, skill.project, skill.name.lower()))
+            rows, token = page(skills, request.page_size, request.page_token)
+            names = sorted({shelf.harness for shelf in shelves})
+            return pb.ListSkillsResponse(skills=rows, next_page_token=token, harnesses=names)
+
+        return await self._on_shelves(request.folder, "list", list_all)
+
+    async def CreateSkill(self, request: pb.CreateSkillRequest) -> pb.CreateSkillResponse:
+        description = " ".join(request.description.split())
+        if not _NAME.fullmatch(request.name):
+            raise TrussError(Reason.INVALID, "A skill's name is lower-case letters, digits and hyphens, at most 64.")
+        if not 0 < len(description) <= LONGEST_DESCRIPTION:
+            raise TrussError(
+                Reason.INVALID, f"A skill needs a description of at most {LONGEST_DESCRIPTION} characters."
+            )
+
+        def create(shelves: list[Shelf]) -> pb.Skill:
+            return _shelf_of(shelves, request.harness, request.project).create(request.name, description)
+
+        return pb.CreateSkillResponse(skill=await self._on_shelves(request.folder, "create", create))
+
+    async def CopySkill(self, request: pb.CopySkillRequest) -> pb.CopySkillResponse:
+        def copy(shelves: list[Shelf]) -> pb.Skill:
+            _, skill = _find(shelves, request.path)
+            return _shelf_of(shelves, request.harness, request.project).copy_in(Path(skill.path))
+
+        return pb.CopySkillResponse(skill=await self._on_shelves(request.folder, "copy", copy))
+
+    async def MoveSkill(self, request: pb.MoveSkillRequest) -> pb.MoveSkillResponse:
+        if request.state not in SUFFIXES:
+            raise TrussError(Reason.INVALID, "Say whether the skill is to be enabled, disabled or trashed.")
+
+        def move(shelves: list[Shelf]) -> pb.Skill:
+            shelf, skill = _find(shelves, request.path)
+            return shelf.move(skill, request.state)
+
+        return pb.MoveSkillResponse(skill=await self._on_shelves(request.folder, "move", move))
+
+    async def ListMemoryFiles(self, request: pb.ListMemoryFilesRequest) -> pb.ListMemoryFilesResponse:
+        harnesses = await self._installed()
+
+        def list_all() -> list[pb.MemoryFile]:
+            folder = _folder(request.folder)
+            with naming_failures("list", "the memory files"):
+                return [file for harness in harnesses for file in memory_files(harness, folder)]
+
+        rows, token = page(await asyncio.to_thread(list_all), request.page_size, request.page_token)
+        return pb.ListMemoryFilesResponse(files=rows, next_page_token=token)
+
+    async def _installed(self) -> list[Located]:
+        return [harness for _, harness in sorted((await self._catalog.all()).items()) if harness.row.available]
+
+    async def _on_shelves(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
+        harnesses = await self._installed()
+
+        def run() -> T:
+            where = _folder(folder)
+            shelves: dict[tuple[str, Path], Shelf] = {}  # in the home folder, a project's folder is the user's too
+            for harness in harnesses:
+                for pattern in harness.declaration.entry.reads.skills:
+                    if found := resolve(harness, pattern, where):
+                        shelves.setdefault((harness.row.name, found[0]), Shelf(found[0], harness.row.name, found[1]))
+            with naming_failures(verb, "the skill"):
+                return work(list(shelves.values()))
+
+        return await asyncio.to_thread(run)
+
+
+def _folder(text: str) -> Path | None:
+    return enterable_folder(text).resolve() if text else None
+
+
+def _shelf_of(shelves: list[Shelf], harness: str, project: bool) -> Shelf:
+    if shelf := next((each for each in shelves if (each.harness, each.project) == (harness, project)), None):
+        return shelf
+    whose = "a project's" if project else "the user's"
+    raise TrussError(Reason.UNSUPPORTED, f"{harness[:80]} is not installed here, or has no folder for {whose} skills.")
+
+
+def _find(shelves: list[Shelf], path: str) -> tuple[Shelf, pb.Skill]:
+    """Only what is listed can be moved or copied."""
+    for shelf in shelves:
+        if skill := next((skill for skill in shelf.skills() if skill.path == path), None):
+            return shelf, skill
+    raise TrussError(Reason.NOT_FOUND, f"There is no skill at {path[:500]}.")

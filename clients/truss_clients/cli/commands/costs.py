@@ -1,0 +1,171 @@
+"""Spending and budgets."""
+
+import csv
+import io
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+from tzlocal import get_localzone_name
+
+from truss_api.v1 import cost_pb2 as pb
+from truss_clients.cli.options import InProject, InSession, OnHarness
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when, word
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.literal import one_line
+from truss_clients.queries import all_projects, filter_for
+
+TimeZone = Annotated[str, typer.Option(metavar="ZONE", help="Where days begin. Default: this machine's.")]
+
+_DIMENSIONS = {word(pb.Dimension, dimension): dimension for dimension in pb.Dimension.values() if dimension}
+_FIGURES = [field.name for field in pb.Spend.DESCRIPTOR.fields]
+
+
+async def cost(
+    client: Client,
+    by: Annotated[list[str] | None, typer.Option("--by", metavar="WHAT", help=", ".join(_DIMENSIONS))] = None,
+    days: Annotated[int, typer.Option(min=1, max=3660, metavar="N", help="How many, ending with today.")] = 30,
+    project: InProject = "",
+    session: InSession = "",
+    harness: OnHarness = "",
+    time_zone: TimeZone = "",
+    as_csv: Annotated[bool, typer.Option("--csv", help="By default by day, project, harness and model.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what model calls have cost. A figure with ~ is partly from list prices.
+
+    $ trussctl cost --by project --days 7
+    $ trussctl cost --csv > spending.csv
+    """
+    usual = ["day", "project", "harness", "model"] if as_csv or as_json else ["harness", "model"]
+    names = list(dict.fromkeys(name.strip().lower() for each in by or usual for name in each.split(",")))
+    if not set(names) <= _DIMENSIONS.keys():
+        raise typer.BadParameter(f"choose from {', '.join(_DIMENSIONS)}.", param_hint="--by")
+    zone, narrowed = time_zone or get_localzone_name(), await filter_for(client, project, session, harness)
+    request = pb.ListSpendingRequest(
+        time_zone=zone, filter=narrowed, days=days, group_by=map(_DIMENSIONS.__getitem__, names)
+    )
+    groups = await client.rows(client.costs.ListSpending, request, lambda page: page.spending)
+    projects = {each.id: each.name for each in await all_projects(client)}
+
+    def label(name: str) -> Callable[[pb.Spending], str]:
+        if name == "project":
+            return lambda group: projects.get(group.project_id, group.project_id)
+        return lambda group: getattr(group, name if hasattr(group, name) else f"{name}_id")
+
+    if as_csv:
+        table = io.StringIO()
+        writer = csv.writer(table, lineterminator="\n")
+        writer.writerow([*names, *_FIGURES])
+        writer.writerows([*(_cell(label(name)(group)) for name in names), *_figures(group.spend)] for group in groups)
+        screen.pour(table.getvalue().encode())
+        return
+    if not as_json:
+        summary = await client.call(
+            client.costs.GetCostSummary, pb.GetCostSummaryRequest(time_zone=zone, filter=narrowed)
+        )
+        spans = {"today": summary.today, "7 days": summary.week, "30 days": summary.month}
+        print_fields({name: _amount(spend) for name, spend in spans.items()} | await _quotas(client))
+        screen.print("")
+    columns: dict[str, Callable[[pb.Spending], object]] = {name.upper(): label(name) for name in names}
+    columns |= {
+        "CALLS": lambda group: group.spend.calls,
+        "IN": lambda group: f"{group.spend.input_tokens:,}" if group.spend.HasField("input_tokens") else "-",
+        "CACHED": lambda group: f"{group.spend.cached_tokens:,}" if group.spend.HasField("cached_tokens") else "-",
+        "OUT": lambda group: f"{group.spend.output_tokens:,}" if group.spend.HasField("output_tokens") else "-",
+        "COST": lambda group: _amount(group.spend),
+    }
+    print_list(groups, columns, as_json=as_json, quiet=False, if_empty="No model call was reported in those days.")
+
+
+async def list_budgets(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """List the budgets, with what is spent of each.
+
+    $ trussctl budget list
+    """
+    budgets = await client.rows(client.costs.ListBudgets, pb.ListBudgetsRequest(), lambda page: page.budgets)
+    projects = {each.id: each.name for each in await all_projects(client)}
+    print_list(
+        budgets,
+        {
+            "ID": lambda budget: budget.id,
+            "PER": lambda budget: word(pb.BudgetScope, budget.scope),
+            "FOR": lambda budget: projects.get(budget.target_id, budget.target_id) or "all",
+            "LIMIT": lambda budget: _dollars(budget.limit_usd),
+            "SPENT": lambda budget: _dollars(budget.spent_usd) if budget.HasField("spent_usd") else "",
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no budgets.",
+    )
+
+
+async def set_budget(
+    client: Client,
+    dollars: Annotated[float, typer.Argument(metavar="DOLLARS")],
+    project: Annotated[str, typer.Option("--project", metavar="PROJECT", help="For a day in this project.")] = "",
+    session: Annotated[str, typer.Option("--session", metavar="SESSION", help="For this session, or `each`.")] = "",
+    time_zone: TimeZone = "",
+    as_json: AsJson = False,
+) -> None:
+    """Limit what a day or a session may cost. At 80% it warns, and at 100% new turns wait.
+
+    $ trussctl budget set 20
+    $ trussctl budget set 5 --session each
+    """
+    if project and session:
+        raise typer.BadParameter("give --project or --session, not both.")
+    budget = pb.Budget(limit_usd=dollars, time_zone=time_zone or get_localzone_name())
+    if session:
+        budget.scope, budget.target_id = pb.BUDGET_SCOPE_SESSION, "" if session == "each" else session
+    else:
+        budget.scope, budget.target_id = pb.BUDGET_SCOPE_DAY, (await filter_for(client, project)).project_id
+    budget = (await client.call(client.costs.SetBudget, pb.SetBudgetRequest(budget=budget))).budget
+    if as_json:
+        print_json(budget)
+    else:
+        screen.print(budget.id)
+
+
+async def remove_budget(client: Client, budget_id: Annotated[str, typer.Argument(metavar="BUDGET")]) -> None:
+    """Remove a budget, and send the prompts that it held.
+
+    $ trussctl budget remove 5c0d
+    """
+    await client.call(client.costs.RemoveBudget, pb.RemoveBudgetRequest(budget_id=budget_id))
+
+
+async def _quotas(client: Client) -> dict[str, str]:
+    lines = {}
+    for heard in await client.rows(client.costs.ListQuotas, pb.ListQuotasRequest(), lambda page: page.quotas):
+        quota = heard.quota
+        used = f"{quota.used_fraction:.0%} used" if quota.HasField("used_fraction") else "use not reported"
+        resets = when(quota.reset_time) and f", reset {when(quota.reset_time)}"
+        lines[f"{heard.harness} quota, {quota.name}"] = f"{'used up' if quota.exhausted else used}{resets}"
+    return lines
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
+def _amount(spend: pb.Spend) -> str:
+    if not spend.HasField("usd"):
+        return "unknown" if spend.calls else "no calls"
+    more = f", and {spend.unpriced_calls} unpriced" if spend.unpriced_calls else ""
+    return f"{'~' if spend.estimated_usd else ''}{_dollars(spend.usd)}{more}"
+
+
+def _figures(spend: pb.Spend) -> list[str]:
+    """What was not reported is blank, not 0."""
+    given = {field.name for field, _ in spend.ListFields()}
+    known = [field.name in given or not field.has_presence for field in pb.Spend.DESCRIPTOR.fields]
+    values = [getattr(spend, name) for name in _FIGURES]
+    return [(f"{v:.6f}" if isinstance(v, float) else str(v)) if k else "" for v, k in zip(values, known, strict=True)]
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run what starts like a formula."""
+    text = one_line(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,74 @@
+"""Limits on spending. They warn, and then hold new turns; they never stop one that is running."""
+
+from truss_api.v1 import cost_pb2 as pb
+from truss_api.v1 import item_pb2
+from truss_api.v1.cost_pb2 import Budget
+from truss_api.v1.session_pb2 import Session
+from truss_server.cost.sums import days_ending, zone_named
+from truss_server.items.rows import add_notice
+from truss_server.store.table import Table
+from truss_server.store.transaction import Snapshot, Transaction
+
+WARN_AT = 0.8
+
+BUDGETS = Table[Budget](
+    "budgets",
+    "budget",
+    Budget.FromString,
+    lambda budget: {"scope": budget.scope, "target_id": budget.target_id},
+    lambda _: [],
+)
+
+
+async def spent(db: Snapshot, budget: Budget, target_id: str) -> float:
+    if budget.scope == pb.BUDGET_SCOPE_DAY:
+        ((_, start, end),) = days_ending(db.now, zone_named(budget.time_zone), 1)
+        sql = "SELECT total(usd) FROM spending WHERE time >= ? AND time < ? AND ? IN ('', project_id)"
+        return float(await db.value(sql, start, end, target_id))
+    where = "session_id = ?" if budget.scope == pb.BUDGET_SCOPE_SESSION else "task_id = ? AND task_id != ''"
+    return float(await db.value(f"SELECT total(usd) FROM spending WHERE {where}", target_id))
+
+
+async def objection(db: Snapshot, session: Session) -> str:
+    """Why the session may start no turn. Empty if it may."""
+    return next((_words(each) for each in await _applying(db, session) if each.spent_usd >= each.limit_usd), "")
+
+
+async def warn(tx: Transaction, session: Session) -> None:
+    for budget in await _applying(tx, session):
+        if budget.spent_usd < WARN_AT * budget.limit_usd:
+            continue
+        day = tx.now.astimezone(zone_named(budget.time_zone)).date() if budget.scope == pb.BUDGET_SCOPE_DAY else ""
+        occasion = f"{day} {budget.spent_usd >= budget.limit_usd}"
+        sql = "INSERT OR IGNORE INTO budget_warnings VALUES (?, ?, ?) RETURNING 1"
+        if await tx.value(sql, budget.id, session.id, occasion):
+            message = f"{_words(budget)}\nOnce it is spent, the turn at work goes on and new ones wait."
+            await add_notice(tx, session.id, item_pb2.NOTICE_LEVEL_WARNING, message, session.active_turn_id)
+
+
+async def _applying(db: Snapshot, session: Session) -> list[Budget]:
+    """Each with what has been spent of it."""
+    targets = {
+        pb.BUDGET_SCOPE_DAY: session.project_id,
+        pb.BUDGET_SCOPE_SESSION: session.id,
+        pb.BUDGET_SCOPE_TASK: session.task_id,
+    }
+    found = await BUDGETS.select(db, "target_id IN ('', ?, ?, ?)", *targets.values())
+    own = {budget.scope for budget in found if budget.target_id}
+    applying = []
+    for budget in found:
+        daily = budget.scope == pb.BUDGET_SCOPE_DAY
+        if targets[budget.scope] and (daily or budget.target_id or budget.scope not in own):
+            budget.spent_usd = await spent(db, budget, budget.target_id if daily else targets[budget.scope])
+            applying.append(budget)
+    return applying
+
+
+def _words(budget: Budget) -> str:
+    whose = {
+        pb.BUDGET_SCOPE_DAY: "this project's budget for today" if budget.target_id else "today's budget",
+        pb.BUDGET_SCOPE_SESSION: "this chat's budget",
+        pb.BUDGET_SCOPE_TASK: "this card's budget",
+    }[budget.scope]
+    digits = 2 if budget.limit_usd >= 0.1 else 4
+    return f"${budget.spent_usd:,.{digits}f} is spent of {whose}, ${budget.limit_usd:,.{digits}f}."

@@ -1,0 +1,108 @@
+import json
+import math
+
+from truss_api import limits
+from truss_api.credentials import new_id
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import cost_pb2 as pb
+from truss_api.v1.common_pb2 import Filter
+from truss_api.v1.token_pb2 import Token
+from truss_server.cost.budgets import BUDGETS, spent
+from truss_server.cost.sums import SUMS, days_ending, spend_in, zone_named
+from truss_server.rpc.service import Service
+from truss_server.sessions import filters
+from truss_server.store.paging import Listing, number_in
+from truss_server.store.transaction import Transaction
+from truss_server.turns.rules import advance_held
+
+MOST_DAYS = 3660
+_COLUMNS = {
+    pb.DIMENSION_DAY: "day",
+    pb.DIMENSION_PROJECT: "project_id",
+    pb.DIMENSION_HARNESS: "harness",
+    pb.DIMENSION_MODEL: "model",
+    pb.DIMENSION_SESSION: "session_id",
+    pb.DIMENSION_TASK: "task_id",
+}
+_TARGETS = {pb.BUDGET_SCOPE_DAY: "project_id", pb.BUDGET_SCOPE_SESSION: "session_id", pb.BUDGET_SCOPE_TASK: "task_id"}
+
+
+class CostService(Service):
+    descriptor = pb.DESCRIPTOR.services_by_name["CostService"]
+
+    async def GetCostSummary(self, request: pb.GetCostSummaryRequest, caller: Token) -> pb.GetCostSummaryResponse:
+        async with self.hub.database.read() as db:
+            wanted = await filters.resolve(db, request.filter)
+            days = days_ending(db.now, zone_named(request.time_zone), 30)
+            sql = f"SELECT {SUMS} FROM spending WHERE time >= ? AND time < ? AND {filters.condition(wanted)}"
+            today, week, month = [
+                spend_in((await db.rows(sql, days[-count][1], days[-1][2], *wanted.values()))[0])
+                for count in (1, 7, 30)
+            ]
+            return pb.GetCostSummaryResponse(today=today, week=week, month=month)
+
+    async def ListSpending(self, request: pb.ListSpendingRequest, caller: Token) -> pb.ListSpendingResponse:
+        if request.days > MOST_DAYS or not set(request.group_by) <= _COLUMNS.keys():
+            raise TrussError(Reason.INVALID, f"Ask for at most {MOST_DAYS} days, by dimensions that this hub has.")
+        columns = [column for dimension, column in _COLUMNS.items() if dimension in request.group_by]
+        start, count = number_in(request.page_token), limits.page_rows(request.page_size)
+        async with self.hub.database.read() as db:
+            wanted = await filters.resolve(db, request.filter)
+            days = days_ending(db.now, zone_named(request.time_zone), request.days or 30)
+            rows = await db.rows(
+                f"""
+                WITH days AS MATERIALIZED (
+                    SELECT json_extract(value, '$[0]') AS day, json_extract(value, '$[1]') AS start,
+                           json_extract(value, '$[2]') AS stop
+                    FROM json_each(?)
+                )
+                SELECT {", ".join([*columns, SUMS])}
+                FROM days CROSS JOIN spending ON time >= start AND time < stop WHERE {filters.condition(wanted)}
+                GROUP BY {", ".join(columns) or "NULL"}
+                ORDER BY {", ".join([*({"day"} & set(columns)), "total(usd) DESC", "calls DESC", *columns])}
+                LIMIT ? OFFSET ?
+                """,
+                *(json.dumps(days, default=str), *wanted.values(), count + 1, start),
+            )
+        groups = [pb.Spending(spend=spend_in(row), **{name: row[name] for name in columns}) for row in rows[:count]]
+        return pb.ListSpendingResponse(spending=groups, next_page_token=str(start + count) if rows[count:] else "")
+
+    async def ListQuotas(self, request: pb.ListQuotasRequest, caller: Token) -> pb.ListQuotasResponse:
+        async with self.hub.database.read() as db:
+            rows, token = await Listing("quotas", "1", ()).page(db, request)
+        return pb.ListQuotasResponse(quotas=[pb.HeardQuota.FromString(r["data"]) for r in rows], next_page_token=token)
+
+    async def SetBudget(self, request: pb.SetBudgetRequest, caller: Token) -> pb.SetBudgetResponse:
+        given = request.budget
+        if given.scope not in _TARGETS:
+            raise TrussError(Reason.INVALID, "A budget is for a day, a session or a task.")
+        if not 0 < given.limit_usd < math.inf:
+            raise TrussError(Reason.INVALID, "A budget is an amount of dollars above 0.")
+        zone_named(given.time_zone)
+
+        async def put(tx: Transaction) -> pb.SetBudgetResponse:
+            budget = pb.Budget(id=new_id(), scope=given.scope, limit_usd=given.limit_usd, time_zone=given.time_zone)
+            target = await filters.resolve(tx, Filter(**{_TARGETS[given.scope]: given.target_id}))
+            budget.target_id = "".join(target.values())
+            await tx.execute("DELETE FROM budgets WHERE scope = ? AND target_id = ?", budget.scope, budget.target_id)
+            await BUDGETS.save(tx, budget)
+            await advance_held(tx)
+            return pb.SetBudgetResponse(budget=budget)
+
+        return await self.once(request, caller, pb.SetBudgetResponse, put)
+
+    async def ListBudgets(self, request: pb.ListBudgetsRequest, caller: Token) -> pb.ListBudgetsResponse:
+        async with self.hub.database.read() as db:
+            budgets, token = await BUDGETS.page(db, request)
+            for budget in budgets:
+                if budget.target_id or budget.scope == pb.BUDGET_SCOPE_DAY:
+                    budget.spent_usd = await spent(db, budget, budget.target_id)
+            return pb.ListBudgetsResponse(budgets=budgets, next_page_token=token)
+
+    async def RemoveBudget(self, request: pb.RemoveBudgetRequest, caller: Token) -> pb.RemoveBudgetResponse:
+        async def remove(tx: Transaction) -> pb.RemoveBudgetResponse:
+            await tx.execute("DELETE FROM budgets WHERE id = ?", (await BUDGETS.find(tx, request.budget_id)).id)
+            await advance_held(tx)
+            return pb.RemoveBudgetResponse()
+
+        return await self.once(request, caller, pb.RemoveBudgetResponse, remove)
