@@ -23,6 +23,8 @@ from starlette.types import Receive, Scope, Send
 from truss_api import limits
 
 log = logging.getLogger(__name__)
+# It would log each URL, and some have a key in them.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -91,6 +93,7 @@ class Proxy:
             lifespan="off",
             ws="none",
             log_config=None,
+            log_level="warning",
             access_log=False,
             server_header=False,
             date_header=False,

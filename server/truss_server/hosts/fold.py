@@ -44,11 +44,11 @@ async def fold(tx: Transaction, host: Host, events: Sequence[Event]) -> None:
             await texts.append(tx, [texts.Append(e.session_id, e.text.item_id, e.text.text) for e in run])
             continue
         for event in run:
-            await _apply(tx, host, event)
             session_id = event.session_id if event.session_id in activity else None
             if event.WhichOneof("kind") not in _UNLOGGED:
                 await tx.log(host.name, session_id, event)
                 changed.add(session_id)
+            await _apply(tx, host, event)
 
     for session_id in filter(None, changed):
         await texts.settle(tx, session_id)

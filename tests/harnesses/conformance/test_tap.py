@@ -27,7 +27,7 @@ def test_tapped_calls_match_the_server_call_by_call_and_no_key_is_kept(rig):
     chat.run(script(rig, *steps))
     chat.close()
 
-    served = [call for call in rig.model.calls[already:] if call.step]
+    served = [call for call in rig.model.calls[already:] if call.step and (call.script or rig.taps_side_calls)]
     wait_for(lambda: sum(bool(call.exchange_id) for call in chat.calls) >= len(served), "a row for each request")
     calls = sorted(chat.calls, key=lambda call: call.start_time.ToNanoseconds())
     read = chat.api.ReadCallBody

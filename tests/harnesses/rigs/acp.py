@@ -134,6 +134,7 @@ class GeminiRig(Rig):
 
 class CodexRig(Rig):
     name = "codex"
+    taps_side_calls = False
     slow = True
     other_mode = "read-only"
     slash_command = ("/status", "Directory")

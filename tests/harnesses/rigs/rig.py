@@ -36,6 +36,8 @@ class Rig(ABC):
     prompt_option = "-p"
     # How many refusals with HTTP 400 it takes to fail a turn.
     attempts_on_400 = 1
+    # Its side calls, such as for a title, follow the redirect to the tap too.
+    taps_side_calls = True
 
     def __init__(self, stack, model):
         self.stack = stack

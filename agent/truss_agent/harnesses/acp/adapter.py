@@ -199,9 +199,14 @@ class AcpAdapter(Adapter):
         return [arg.replace("{harnesses}", harnesses) for arg in args]
 
     async def _restore_settings(self) -> None:
-        """The model goes first, as other choices depend on it. Only a refused model is worth failing a turn for."""
+        """The model goes first, as other choices depend on it. Only a new chat's refused model fails the turn.
+
+        A chat that is resumed has a model of its own to go on with, which its harness's terminal may have changed.
+        """
         wanted = {setting_id: value for setting_id, value in self.launch.settings.items() if value}
-        if model := wanted.pop("model", None):
+        if (model := wanted.pop("model", None)) and self.launch.native_id:
+            wanted = {"model": model} | wanted
+        elif model:
             await self._set("model", model)
         for setting_id, value in wanted.items():
             try:
