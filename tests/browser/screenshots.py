@@ -28,6 +28,21 @@ FINDING = (
     "Each line is rounded **before** the sum, so three lines of `3.333` lose a cent. "
     "Rounding once, after the sum, keeps the total exact."
 )
+# What each shows once it is drawn.
+PANELS = {
+    "trajectory": "from the tap",
+    "context": "In the last request",
+    "subagents": "Finished",
+    "cost": "billing-api",
+    "skills": "front matter",
+    "memory": "of instructions",
+    "search": "Tool call",
+    "timeline": "Asked",
+}
+SKILLS = {
+    "release/SKILL.md": "---\nname: release\ndescription: Tag a release and write its notes\n---\n",
+    "migrations/SKILL.md": "# Migrations\n",
+}
 
 
 def start_work(stack, model):
@@ -36,7 +51,11 @@ def start_work(stack, model):
     (stack.user_home / ".bash_profile").write_text(r"PS1='\[\e[36m\]\w\[\e[0m\] $ '")
     stack.env.update(SHELL=str(stack.bin / "bash"), TRUSS_HOST_NAME="laptop")
     stack.start()
-    billing = Checkout(stack.user_home / "src/billing-api").init({"refunds.py": REFUNDS, "money.py": MONEY})
+    billing = Checkout(stack.user_home / "src/billing-api").init(
+        {"refunds.py": REFUNDS, "money.py": MONEY, "CLAUDE.md": "Amounts are exact until they are shown.\n"}
+    )
+    Checkout(stack.user_home / ".claude/skills").write(SKILLS)
+    stack.api.SetBudget(budget={"scope": "BUDGET_SCOPE_DAY", "limit_usd": 2})
     billing.git("switch", "--create", "fix/refunds")
     store = Checkout(stack.user_home / "src/storefront").init({"README.md": "# Storefront\n"})
     for rig, folder, title in (
@@ -48,10 +67,12 @@ def start_work(stack, model):
 
     reads = [ToolCall("Read", {"file_path": str(billing / name)}) for name in ("refunds.py", "money.py")]
     edit = ToolCall("Edit", {"file_path": str(billing / "refunds.py"), "old_string": BEFORE, "new_string": AFTER})
+    found = model.script("callers", Step("Only the refund endpoint calls it.", input_tokens=6100, delay=0.05))
+    task = {"description": "Find its callers", "subagent_type": "Explore", "prompt": found, "run_in_background": False}
     prompt = "Partial refunds are a cent short on multi-line orders. Find out why and fix it."
     marker = model.script(
         "refunds",
-        Step(tools=reads, input_tokens=18_200, cached_tokens=0, delay=0.05),
+        Step(tools=[*reads, ToolCall("Agent", task)], input_tokens=18_200, cached_tokens=0, delay=0.05),
         Step(FINDING, tools=[edit], input_tokens=900, cached_tokens=18_200, output_tokens=212, delay=0.03),
         Step(status=429),
         Step(
@@ -64,7 +85,7 @@ def start_work(stack, model):
     )
     # Claude Code sends this file along, so the script is chosen with no marker in the prompt.
     (stack.user_home / ".claude/CLAUDE.md").write_text(marker)
-    chat = Chat(claude, folder=billing.root, title="Fix refund rounding")
+    chat = Chat(claude, folder=billing.root, title="Fix refund rounding", model="claude-sonnet-4-5", tap=True)
     chat.send(prompt)
     first = chat.approval()
     if first.tool.diffs:
@@ -78,14 +99,30 @@ def show_desk(ui, chat):
     ui.command("Invoice PDF export")
     ui.tab("Fix refund rounding").click()
     ui.tab("Welcome").click(button="middle")
-    ui.command("Git")
-    expect(ui.panel("git")).to_contain_text("exact")
+    for name in ("Trajectory", "Context", "Git"):
+        ui.command(name)
+    ui.tab("Trajectory").click()
     ui.command("Terminal")
     expect(ui.panel("terminal")).to_contain_text("billing-api $")
     ui.page.keyboard.type("git status --short --branch\n")
     expect(ui.panel("terminal")).to_contain_text("M refunds.py")
+    ui.panel("trajectory").get_by_role("option", name="retry of").click()
     ui.tab("Fix refund rounding").click()
     ui.page.mouse.move(120, 700)
+
+
+def take_panels(ui, chat, folder):
+    ui.page.set_viewport_size({"width": 1100, "height": 720})
+    for name, shows in PANELS.items():
+        panel = ui.open(name, **({"text": "round"} if name == "search" else {"session": chat.id}))
+        ui.tab("Welcome").click(button="middle")
+        if name == "trajectory":
+            panel.get_by_role("option").filter(has_text="claude").nth(2).click()
+        expect(panel).to_contain_text(shows)
+        panel.screenshot(path=folder / f"{name}.png")
+        ui.command("Reset the layout")
+        expect(ui.panel("welcome")).to_be_visible()
+        ui.page.wait_for_function(f"() => !localStorage['truss.layout'].includes('{name}')")
 
 
 def main(folder):
@@ -104,6 +141,7 @@ def main(folder):
             phone = Workspace(browser, stack, phone=True, color_scheme=theme)
             expect(phone.open("chat", session=chat.id).locator(".approval")).to_contain_text("pytest")
             phone.page.screenshot(path=folder / f"phone-{theme}.png")
+        take_panels(Workspace(browser, stack), chat, folder)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ _EVENTS = {
     **dict.fromkeys(("turn_started", "turn_ended"), "turn"),
     "approval_opened": "approval",
 }
-_ITEMS = {"tool_call": "tool", "call": "call", "subagent": "subagent", "notice": "notice", "checkpoint": "checkpoint"}
+# Calls are left to the trajectory.
+_ITEMS = {"tool_call": "tool", "subagent": "subagent", "notice": "notice", "checkpoint": "checkpoint"}
 
 
 def topic_of(message: Message) -> str:

@@ -1,3 +1,4 @@
+import type { DescService } from "@bufbuild/protobuf";
 import { createClient, type Interceptor } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
 import { ApprovalService } from "@proto/approval_pb";
@@ -42,6 +43,9 @@ const authorize: Interceptor = (next) => async (request) => {
 };
 
 const transport = createGrpcWebTransport({ baseUrl: "/", interceptors: [retryMutations, authorize] });
+
+/** For a service that only lazily loaded panels call, which keeps it out of the first load. */
+export const clientOf = <S extends DescService>(service: S) => createClient(service, transport);
 
 export const hub = {
   approvals: createClient(ApprovalService, transport),

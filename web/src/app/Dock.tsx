@@ -49,6 +49,8 @@ function onReady({ api }: DockviewReadyEvent): void {
   followActivePanel(api);
   takeDroppedLinks(api);
   resumeArrangement(api);
+  const shown = api.panels.find((panel) => panel.api.isVisible && contentOf(panel).params.session);
+  if (shown && !useCurrent.getState().sessionId) useCurrent.setState({ sessionId: contentOf(shown).params.session });
   if (panelKind(name)) openPanel(name, params);
   else if (name) toast(`There is no panel named “${name}” here.`);
 }

@@ -59,3 +59,5 @@ export function shortPath(path: string, { folder = "", home = "" }): string {
   if (folder && path.startsWith(`${folder}/`)) return path.slice(folder.length + 1);
   return home && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
 }
+
+export const percent = (share: number) => `${Math.round(share * 100)}%`;

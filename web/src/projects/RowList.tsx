@@ -18,6 +18,7 @@ export interface RowListHandle {
   /** Acts on a key as if it had the focus. For a search field above it. */
   press(event: KeyboardEvent): void;
   select(key: string): void;
+  toEnd(): void;
   focus(): void;
 }
 
@@ -35,6 +36,8 @@ interface Props<Row> {
   /** Any key that the list itself does not use. */
   onKey?: (event: KeyboardEvent, row: Row) => void;
   onNearEnd?: () => void;
+  /** The first and last rows in view, whenever those may have changed. */
+  onRange?: (first: number, last: number) => void;
 }
 
 /** A list of any length that is one stop for Tab and is walked with the arrow keys. Only rows in view are drawn. */
@@ -63,12 +66,20 @@ export function RowList<Row>({ ref, label, tree, rows, keyOf, draw, attributes, 
     else return on.onKey?.(event, row);
     event.preventDefault();
   }
+  function moved() {
+    const view = list.current;
+    if (!view?.viewportSize) return;
+    const bottom = view.scrollOffset + view.viewportSize;
+    if (view.scrollSize - bottom < NEAR_END_PX) on.onNearEnd?.();
+    on.onRange?.(view.findItemIndex(view.scrollOffset), view.findItemIndex(bottom));
+  }
   useImperativeHandle(ref, () => ({
     press,
     select(key) {
       setSelected(key);
       moveTo(rows.findIndex((row) => keyOf(row) === key));
     },
+    toEnd: () => list.current?.scrollToIndex(rows.length - 1, { align: "end" }),
     focus: () => box.current?.focus(),
   }));
 
@@ -80,10 +91,8 @@ export function RowList<Row>({ ref, label, tree, rows, keyOf, draw, attributes, 
         ref={list}
         data={rows}
         keepMounted={rows.length > 0 ? [index] : []}
-        onScroll={(offset) => {
-          const { scrollSize = 0, viewportSize = 0 } = list.current ?? {};
-          if (scrollSize - offset - viewportSize < NEAR_END_PX) on.onNearEnd?.();
-        }}
+        onScroll={moved}
+        onResize={moved}
       >
         {(row, at) => (
           // biome-ignore lint/a11y: the list has the focus and the keys, and the row has one of two roles

@@ -32,7 +32,11 @@ export default function NewChat({ placement, ...preset }: ChatPreset) {
 
   async function create(form: FormData) {
     const request = { hostId, harness: harness?.name, folder: folder.trim(), model: textOf(form, "model") };
-    const { session } = await hub.sessions.createSession({ ...request, approvalMode: Number(form.get("approval")) });
+    const { session } = await hub.sessions.createSession({
+      ...request,
+      approvalMode: Number(form.get("approval")),
+      tap: form.has("tap"),
+    });
     if (!session) return;
     useLast.setState({ hostId, harness: session.harness, folder: session.folder });
     openChat(session.id, placement);
@@ -53,6 +57,18 @@ export default function NewChat({ placement, ...preset }: ChatPreset) {
           </Field>
         )}
       </FieldRow>
+      {harness?.tappable && (
+        <label className="row small muted">
+          <input
+            key={harness.id}
+            type="checkbox"
+            name="tap"
+            defaultChecked={harness.definition?.tap}
+            disabled={harness.definition?.tap}
+          />
+          Record each model request and response, with the tap
+        </label>
+      )}
     </FormDialog>
   );
 }

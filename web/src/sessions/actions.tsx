@@ -45,7 +45,7 @@ export const importChat = () => showDialog(<ImportChat />);
 /** `atTurn` is the number of the last turn to keep; 0 keeps all. */
 export const forkChat = (session: Session, atTurn = 0) => showDialog(<ForkChat session={session} atTurn={atTurn} />);
 
-async function exportChat(session: Session, format: ExportFormat, extension: string): Promise<void> {
+export async function exportChat(session: Session, format: ExportFormat, extension: string): Promise<void> {
   const content = await joinPieces(hub.sessions.exportSession({ sessionId: session.id, format }));
   download(`${titleOf(session).slice(0, 80)}.${extension}`, content);
 }

@@ -1,5 +1,6 @@
 import { type Session, SessionState } from "@proto/session_pb";
 import { TurnState } from "@proto/turn_pb";
+import { dollars } from "@/lib/format";
 import type { Tone } from "@/ui/Status";
 
 export const titleOf = (session: Session) => session.title || "New chat";
@@ -13,4 +14,9 @@ export function attentionOf(session: Session): { tone: Tone; label: string } | u
     if (session.lastTurnState === TurnState.INTERRUPTED) return { tone: "red", label: "Interrupted" };
   }
   return session.unread ? { tone: "purple", label: "Unread" } : undefined;
+}
+
+/** Empty if it is not known. One that is partly from list prices starts with ~. */
+export function costOf({ costUsd, costEstimated }: { costUsd?: number; costEstimated: boolean }): string {
+  return costUsd === undefined ? "" : `${costEstimated ? "~" : ""}${dollars(costUsd)}`;
 }

@@ -24,7 +24,7 @@ export function DefinitionDialog({ base, stored }: { base: string; stored?: Harn
       throw new Error(`There is already one named ${name}. Edit that, or choose another name.`);
     }
     const fields = {
-      ...{ name, base, defaultModel: textOf(form, "model") },
+      ...{ name, base, tap: form.has("tap"), defaultModel: textOf(form, "model") },
       env: Object.fromEntries(linesOf(form, "env").map(variableOf)),
       [base ? "args" : "command"]: linesOf(form, "words"),
     };
@@ -62,6 +62,12 @@ export function DefinitionDialog({ base, stored }: { base: string; stored?: Harn
       >
         <TextArea name="env" className="mono" defaultValue={env.join("\n")} />
       </Field>
+      {base && (
+        <label className="row small muted">
+          <input type="checkbox" name="tap" defaultChecked={stored?.tap} />
+          Start its chats with the model tap on
+        </label>
+      )}
     </FormDialog>
   );
 }

@@ -6,13 +6,13 @@ import { wholeText } from "@/data/useBody";
 import { useRequest } from "@/data/useRequest";
 import { millis, shortPath, wholeSeconds } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
+import { subjectOf, verbOf } from "@/sessions/tools";
 import { revealed } from "@/text/invisible";
 import { destination } from "@/text/links";
 import { Markdown } from "@/text/Markdown";
 import { Dot, ErrorText, Spinner } from "@/ui/Status";
 import { useChat } from "../context";
 import { DiffCard, FileLink, ToolArguments } from "../ToolDetail";
-import { subjectOf, verbOf } from "../tools";
 import { AnswerForm } from "./AnswerForm";
 import "./ApprovalCard.css";
 

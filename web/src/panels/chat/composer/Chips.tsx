@@ -4,7 +4,8 @@ import { GitBranch } from "lucide-react";
 import { memo, useEffect, useState } from "react";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
-import { compact, dollars } from "@/lib/format";
+import { compact } from "@/lib/format";
+import { costOf } from "@/sessions/status";
 import { openPanel } from "@/shell/dock";
 import { usePanel } from "@/shell/panel";
 import { panelKind } from "@/shell/registry";
@@ -44,7 +45,7 @@ export const Chips = memo(({ session }: { session: Session }) => {
         onChange={(mode) => update({ approvalMode: Number(mode) })}
       />
       <BranchChip session={session} />
-      {session.context && <ContextChip context={session.context} cost={session.costUsd} />}
+      {session.context && <ContextChip context={session.context} cost={costOf(session)} />}
     </>
   );
 });
@@ -91,7 +92,7 @@ function BranchChip({ session }: { session: Session }) {
   );
 }
 
-function ContextChip({ context: { used, size, estimated }, cost }: { context: ContextUse; cost?: number }) {
+function ContextChip({ context: { used, size, estimated }, cost }: { context: ContextUse; cost: string }) {
   const share = size && Math.round((100 * used) / size);
   const tokens = `${estimated ? "About " : ""}${compact(used)}${size ? ` of ${compact(size)}` : ""} tokens`;
   const chip = (
@@ -105,7 +106,7 @@ function ContextChip({ context: { used, size, estimated }, cost }: { context: Co
     <Menu side="top" trigger={chip}>
       <MenuLabel>
         {tokens}
-        {cost !== undefined && `, ${dollars(cost)} so far`}
+        {cost && `, ${cost} so far`}
       </MenuLabel>
       {panels.map(({ name, title, icon }) => (
         <MenuItem key={name} icon={icon} onSelect={() => openPanel(name)}>

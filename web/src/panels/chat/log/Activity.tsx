@@ -4,9 +4,9 @@ import { Bot } from "lucide-react";
 import type { Outline } from "@/data/Transcript";
 import { millis, wholeSeconds } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
+import { isUnderWay, type Outcome, outcomeOf } from "@/sessions/tools";
 import { Dot } from "@/ui/Status";
 import { useChat } from "../context";
-import { isUnderWay, type Outcome, outcomeOf } from "../tools";
 
 const AT_WORK: Outcome = { text: "Working", tone: "green" };
 const FINISHED: Outcome = { text: "Finished", tone: "faint" };

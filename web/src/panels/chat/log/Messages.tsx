@@ -1,17 +1,18 @@
 import type { ChatMessage, Item } from "@proto/item_pb";
 import { type Turn, TurnState } from "@proto/turn_pb";
-import { History } from "lucide-react";
+import { ChartNoAxesGantt, History } from "lucide-react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { dateTime, duration } from "@/lib/format";
 import { confirmRestore } from "@/projects/open";
+import { isUnderWay, timeTaken } from "@/sessions/tools";
+import { openPanel } from "@/shell/dock";
 import { Output } from "@/text/Output";
 import { IconButton } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
 import { reportFailure, toast } from "@/ui/Toasts";
 import { AttachmentView } from "../Attachment";
 import { type Chat, useChat, useLive } from "../context";
-import { isUnderWay, timeTaken } from "../tools";
 import { Fold, type Folding } from "./Fold";
 import { asMarkdown, ItemText } from "./ItemText";
 
@@ -37,6 +38,7 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
       <div className="row chat-actions">
         <span className="faint">{dateTime(item.createTime)}</span>
         {heldSize === textSize && <CopyButton text={text} label="Copy the prompt" />}
+        <ShowCall item={item} />
         {chat.operator && session && turn && ENDED.includes(turn.state) && (
           <IconButton
             icon={History}
@@ -47,6 +49,11 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
       </div>
     </div>
   );
+}
+
+function ShowCall({ item }: { item: Item }) {
+  const show = () => openPanel("trajectory", { session: item.sessionId, item: item.id });
+  return <IconButton icon={ChartNoAxesGantt} label="Show its model call" onClick={show} />;
 }
 
 /** Only the host knows whether it has a snapshot, since a turn that changed nothing leaves no row. */
@@ -64,7 +71,10 @@ export function AgentMessage({ item }: { item: Item }) {
     <div className="chat-block chat-reply">
       <ItemText item={item} draw={asMarkdown} />
       {!isUnderWay(item) && heldSize === textSize && (
-        <CopyButton className="chat-actions" text={text} label="Copy the reply" />
+        <div className="chat-actions">
+          <ShowCall item={item} />
+          <CopyButton text={text} label="Copy the reply" />
+        </div>
       )}
     </div>
   );

@@ -1,6 +1,6 @@
 import { ApprovalState } from "@proto/approval_pb";
 import type { Item } from "@proto/item_pb";
-import { approvalsByItem } from "../tools";
+import { approvalsByItem } from "@/sessions/tools";
 import { isPermission, isToldOnTool, runKey } from "./rows";
 
 /** The item whose row stands for this one, and the keys of what must be unfolded to show that row. */

@@ -5,7 +5,7 @@ import { type ToolCall, ToolKind } from "@proto/common_pb";
 import type { Item } from "@proto/item_pb";
 import { type Turn, TurnState } from "@proto/turn_pb";
 import { plural } from "@/lib/format";
-import { approvalsByItem, isUnderWay, outcomeOf } from "../tools";
+import { approvalsByItem, isUnderWay, outcomeOf } from "@/sessions/tools";
 
 export interface Use {
   item: Item;

@@ -1,5 +1,6 @@
 import { ItemStatus, type Plan } from "@proto/item_pb";
 import { Circle, CircleCheck, CircleDot, ListChecks } from "lucide-react";
+import "./Plan.css";
 
 const MARKS = {
   done: <CircleCheck className="green" role="img" aria-label="Done" />,

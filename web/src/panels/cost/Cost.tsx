@@ -1,0 +1,124 @@
+import { Dimension, type Spend, type Spending } from "@proto/cost_pb";
+import { allPages } from "@/api/reading";
+import { projects, sessions, useTable } from "@/data/tables";
+import { ProjectChooser } from "@/insight/Choosers";
+import { Figures, Unreported } from "@/insight/figures";
+import { compact, plural } from "@/lib/format";
+import { titleOf } from "@/sessions/status";
+import { type PanelProps, usePanel } from "@/shell/panel";
+import { Page, Section } from "@/ui/Page";
+import { Segments } from "@/ui/Segments";
+import { ErrorText, Loading } from "@/ui/Status";
+import "./Cost.css";
+import { HeatGrid } from "./HeatGrid";
+import { Budgets, Quotas } from "./Limits";
+import { amountOf, costs, timeZone, useCostRequest } from "./spending";
+
+const SPANS = { "1": "Today", "7": "7 days", "30": "30 days" };
+const GROUPS = { project: "Project", harness: "Harness", model: "Model", session: "Chat" };
+const DIMENSIONS = {
+  project: Dimension.PROJECT,
+  harness: Dimension.HARNESS,
+  model: Dimension.MODEL,
+  session: Dimension.SESSION,
+};
+const MOST_GROUPS = 50;
+
+const among = <T extends object>(choices: T, given: string | undefined, usual: keyof T) =>
+  given && Object.hasOwn(choices, given) ? (given as keyof T) : usual;
+
+export default function Cost({ params }: PanelProps) {
+  const { setParams } = usePanel();
+  const filter = { projectId: params.project };
+  const days = among(SPANS, params.days, "30");
+  const by = among(GROUPS, params.by, "project");
+  const summary = useCostRequest(`${params.project}`, (signal) =>
+    costs.getCostSummary({ timeZone, filter }, { signal }),
+  );
+  const groups = useCostRequest(`${params.project} ${days} ${by}`, (signal) =>
+    allPages((page) =>
+      costs.listSpending({ timeZone, filter, days: Number(days), groupBy: [DIMENSIONS[by]], ...page }, { signal }),
+    ),
+  );
+  const { today, week, month } = summary.value ?? {};
+  return (
+    <Page>
+      <header className="row wrap">
+        <h2 className="page-title">Cost</h2>
+        <div className="end">
+          <ProjectChooser value={params.project} onChange={(project) => setParams({ project })} />
+        </div>
+      </header>
+      <ErrorText>{summary.error ?? groups.error}</ErrorText>
+      {summary.loading && <Loading what="the costs" />}
+      {month && (
+        <div className="stack">
+          <Figures values={{ today: amountOf(today), "7 days": amountOf(week), "30 days": amountOf(month) }} />
+          <p className="small muted">
+            Days are those of {timeZone}.
+            {month.estimatedUsd > 0 &&
+              " A figure with ~ is partly from list prices, which a subscription does not charge."}
+            {month.unpricedCalls > 0 &&
+              ` No price is known for ${plural(month.unpricedCalls, "call")}, which a figure with + leaves out.`}
+          </p>
+          <HeatGrid projectId={params.project} />
+        </div>
+      )}
+      <div className="stack">
+        <div className="row wrap">
+          <Segments label="By" value={by} choices={GROUPS} onChange={(by) => setParams({ by })} />
+          <span className="end">
+            <Segments label="Span" value={days} choices={SPANS} onChange={(days) => setParams({ days })} />
+          </span>
+        </div>
+        {groups.value && <Groups title={GROUPS[by]} groups={groups.value.flatMap((page) => page.spending)} />}
+      </div>
+      <Budgets />
+      <Section title="Quotas" description="As each harness last heard from its provider.">
+        <Quotas />
+      </Section>
+    </Page>
+  );
+}
+
+function Groups({ title, groups }: { title: string; groups: Spending[] }) {
+  const [known, chats] = [useTable(projects).rows, useTable(sessions).rows];
+  function nameOf({ projectId, sessionId, harness, model }: Spending): string {
+    const chat = chats.find(({ id }) => id === sessionId);
+    if (sessionId) return chat ? titleOf(chat) : "A deleted chat";
+    return known.find(({ id }) => id === projectId)?.name ?? (harness || model || "Not reported");
+  }
+  const count = (value: bigint | undefined) => (value === undefined ? <Unreported /> : compact(Number(value)));
+  const prompt = ({ inputTokens, cachedTokens = 0n, cacheWriteTokens = 0n }: Spend) =>
+    inputTokens === undefined ? undefined : inputTokens + cachedTokens + cacheWriteTokens;
+  if (groups.length === 0) return <p className="muted">No model call was reported in that time.</p>;
+  return (
+    <table className="data-table" aria-label="Spending">
+      <thead>
+        <tr>
+          {[title, "Calls", "In", "Out", "Cost"].map((name) => (
+            <th key={name}>{name}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {groups.slice(0, MOST_GROUPS).map((group, index) => (
+          <tr key={index}>
+            <th scope="row">{nameOf(group)}</th>
+            <td>{group.spend?.calls.toLocaleString("en")}</td>
+            <td>{count(group.spend && prompt(group.spend))}</td>
+            <td>{count(group.spend?.outputTokens)}</td>
+            <td>{amountOf(group.spend)}</td>
+          </tr>
+        ))}
+        {groups.length > MOST_GROUPS && (
+          <tr>
+            <td className="muted" colSpan={5}>
+              and {groups.length - MOST_GROUPS} cheaper ones, which trussctl cost lists
+            </td>
+          </tr>
+        )}
+      </tbody>
+    </table>
+  );
+}

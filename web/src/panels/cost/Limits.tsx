@@ -1,0 +1,142 @@
+/** Your own limits on spending, and the providers'. */
+
+import { type Budget, BudgetScope, type HeardQuota } from "@proto/cost_pb";
+import { Gauge, Plus, Trash2, Wallet } from "lucide-react";
+import { useIsOperator } from "@/api/device";
+import { allPages } from "@/api/reading";
+import { hosts, projects, sessions, useRow, useTable } from "@/data/tables";
+
+import { Meter } from "@/insight/figures";
+import { dateTime, dollars, millis, percent } from "@/lib/format";
+import { recentFirst } from "@/projects/checkout";
+import { titleOf } from "@/sessions/status";
+import { Button, IconButton } from "@/ui/Button";
+import { FormDialog, showDialog } from "@/ui/Dialog";
+import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
+import { List, ListRow } from "@/ui/List";
+import { Section } from "@/ui/Page";
+import { ErrorText } from "@/ui/Status";
+import { reportFailure } from "@/ui/Toasts";
+import { costs, timeZone, useCostRequest } from "./spending";
+
+const WARN_AT = 0.8;
+const toneFor = (share: number) => (share >= 1 ? "red" : share >= WARN_AT ? "orange" : "purple");
+
+/** What a budget can be for, by `SCOPE:TARGET`. */
+function useTargets(): Map<string, string> {
+  const chats = useTable(sessions).rows;
+  return new Map([
+    [`${BudgetScope.DAY}:`, "A day, in all"],
+    [`${BudgetScope.SESSION}:`, "Each chat"],
+    ...useTable(projects).rows.map(({ id, name }) => [`${BudgetScope.DAY}:${id}`, `A day in ${name}`] as const),
+    ...recentFirst(chats).map((chat) => [`${BudgetScope.SESSION}:${chat.id}`, `The chat “${titleOf(chat)}”`] as const),
+  ]);
+}
+
+function BudgetDialog({ onSaved }: { onSaved: () => void }) {
+  const choices = [...useTargets()].map(([value, name]) => ({ value, name }));
+  async function save(form: FormData) {
+    const [scope, targetId] = textOf(form, "target").split(":");
+    await costs.setBudget({
+      budget: { scope: Number(scope), targetId, limitUsd: Number(form.get("limit")), timeZone },
+    });
+    onSaved();
+  }
+  return (
+    <FormDialog
+      title="Set a budget"
+      description="It replaces any budget for the same thing."
+      action="Save"
+      onSubmit={save}
+    >
+      <FieldRow>
+        <Field label="For">
+          <Select name="target" choices={choices} />
+        </Field>
+        <Field label="US dollars">
+          <Input name="limit" type="number" min={0.01} step="any" required />
+        </Field>
+      </FieldRow>
+    </FormDialog>
+  );
+}
+
+export function Budgets() {
+  const operator = useIsOperator();
+  const targets = useTargets();
+  const { value, error, reload } = useCostRequest("budgets", (signal) =>
+    allPages((page) => costs.listBudgets(page, { signal })),
+  );
+  const budgets = value?.flatMap((page) => page.budgets) ?? [];
+  const remove = ({ id: budgetId }: Budget) => reportFailure(costs.removeBudget({ budgetId }).then(reload));
+  return (
+    <Section
+      title="Budgets"
+      description="At 80% the chat is warned. At 100% the turn at work goes on, and new ones wait."
+      actions={
+        operator && (
+          <Button icon={Plus} onClick={() => showDialog(<BudgetDialog onSaved={reload} />)}>
+            Set a budget
+          </Button>
+        )
+      }
+    >
+      <ErrorText>{error}</ErrorText>
+      {budgets.length > 0 && (
+        <List label="Budgets">
+          {budgets.map((budget) => {
+            const { spentUsd, limitUsd } = budget;
+            const title = targets.get(`${budget.scope}:${budget.targetId}`) ?? budget.targetId;
+            return (
+              <ListRow
+                key={budget.id}
+                icon={<Wallet />}
+                title={title}
+                detail={spentUsd === undefined ? dollars(limitUsd) : `${dollars(spentUsd)} of ${dollars(limitUsd)}`}
+                actions={
+                  operator && (
+                    <IconButton icon={Trash2} label={`Remove the budget: ${title}`} onClick={() => remove(budget)} />
+                  )
+                }
+              >
+                {spentUsd !== undefined && <Meter share={spentUsd / limitUsd} tone={toneFor(spentUsd / limitUsd)} />}
+              </ListRow>
+            );
+          })}
+        </List>
+      )}
+    </Section>
+  );
+}
+
+function QuotaRow({ heard: { hostId, harness, quota, reportTime } }: { heard: HeardQuota }) {
+  const host = useRow(hosts, hostId);
+  if (!quota) return null;
+  const over = quota.resetTime && millis(quota.resetTime) < Date.now();
+  const share = quota.exhausted ? 1 : quota.usedFraction;
+  const used = quota.exhausted ? "Used up" : share === undefined ? "Use not reported" : `${percent(share)} used`;
+  const reset = quota.resetTime && `${over ? "has been reset since," : "resets"} ${dateTime(quota.resetTime)}`;
+  return (
+    <ListRow
+      icon={<Gauge />}
+      title={`${harness} on ${host?.name}: ${quota.name}`}
+      detail={[`${used} on ${dateTime(reportTime)}`, reset].filter(Boolean).join(" · ")}
+    >
+      {share !== undefined && !over && <Meter share={share} tone={toneFor(share)} />}
+    </ListRow>
+  );
+}
+
+export function Quotas() {
+  const { value, error } = useCostRequest("quotas", (signal) => allPages((page) => costs.listQuotas(page, { signal })));
+  const quotas = value?.flatMap((page) => page.quotas);
+  if (!quotas) return <ErrorText>{error}</ErrorText>;
+  if (quotas.length === 0) return <p className="muted">None was reported. The model tap reads them from responses.</p>;
+  return (
+    <List label="Quotas">
+      {quotas.map((heard) => (
+        <QuotaRow key={`${heard.hostId} ${heard.harness} ${heard.quota?.name}`} heard={heard} />
+      ))}
+    </List>
+  );
+}

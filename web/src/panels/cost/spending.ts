@@ -1,0 +1,32 @@
+import { CostService, type Spend } from "@proto/cost_pb";
+import { useEffect } from "react";
+import { clientOf } from "@/api/hub";
+import { sessions, useTable } from "@/data/tables";
+import { type Request, useRequest } from "@/data/useRequest";
+import { useNow } from "@/lib/useNow";
+import { costOf } from "@/sessions/status";
+
+export const costs = clientOf(CostService);
+export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+const SETTLE_MS = 1000;
+const REFRESH_MS = 60_000;
+
+/** A read that is made again soon after any chat's cost or turn moves, and as the day goes on. */
+export function useCostRequest<T>(key: string, read: (signal: AbortSignal) => Promise<T>): Request<T> {
+  const request = useRequest(key, read);
+  const { rows, loaded } = useTable(sessions);
+  const state = loaded && rows.map((session) => `${session.costUsd}${session.activeTurnId}`).join();
+  const now = useNow(REFRESH_MS);
+  useEffect(() => {
+    const timer = state && now ? setTimeout(request.reload, SETTLE_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [state, now, request.reload]);
+  return request;
+}
+
+/** One with ~ is partly from list prices, and one with + leaves out calls whose price nobody knows. */
+export function amountOf(spend: Spend | undefined): string {
+  if (spend?.usd === undefined) return spend?.calls ? "unknown" : "$0.00";
+  return costOf({ costUsd: spend.usd, costEstimated: spend.estimatedUsd > 0 }) + (spend.unpricedCalls ? "+" : "");
+}

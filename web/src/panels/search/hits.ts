@@ -1,0 +1,25 @@
+import { type Hit, SearchService } from "@proto/search_pb";
+import { MessageSquareText, TextSearch } from "lucide-react";
+import { clientOf } from "@/api/hub";
+import type { Command } from "@/shell/commands";
+import { openPanel } from "@/shell/dock";
+
+export const searchService = clientOf(SearchService);
+
+const IN_PALETTE = 6;
+
+export const openHit = ({ sessionId, itemId }: Hit) => openPanel("chat", { session: sessionId, item: itemId });
+
+export async function hitsAsCommands(text: string, signal: AbortSignal): Promise<Command[]> {
+  const { hits, nextPageToken } = await searchService.searchItems({ text, pageSize: IN_PALETTE }, { signal });
+  const group = "In transcripts";
+  const all = { title: "Show all matches", group, icon: TextSearch, run: () => openPanel("search", { text }) };
+  return [
+    ...hits.map((hit) => ({
+      ...{ title: hit.sessionTitle, group, icon: MessageSquareText },
+      detail: hit.snippet.map((span, at) => (at === 0 && !span.matched ? span.text.slice(-16) : span.text)).join(""),
+      run: () => openHit(hit),
+    })),
+    ...(hits.length > 0 || nextPageToken ? [all] : []),
+  ];
+}

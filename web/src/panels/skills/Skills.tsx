@@ -1,0 +1,137 @@
+import { type Skill, SkillState } from "@proto/skill_pb";
+import { Copy, Ellipsis, Plus, Sparkles, Trash2, TriangleAlert } from "lucide-react";
+import { useState } from "react";
+import { allPages } from "@/api/reading";
+import { OnFolder, openAt, type Place, skillService } from "@/insight/OnFolder";
+import { shortPath } from "@/lib/format";
+import { hasWords } from "@/lib/matching";
+import { Unread } from "@/projects/states";
+import { changingFiles, useLive } from "@/projects/useLive";
+import type { PanelProps } from "@/shell/panel";
+import { Button, IconButton } from "@/ui/Button";
+import { showDialog } from "@/ui/Dialog";
+import { Input } from "@/ui/Field";
+import { List, ListRow } from "@/ui/List";
+import { Menu, MenuItem } from "@/ui/Menu";
+import { Page, Section } from "@/ui/Page";
+import { Empty } from "@/ui/Status";
+import { reportFailure } from "@/ui/Toasts";
+import { SkillDialog } from "./SkillDialog";
+
+export default function Skills({ params }: PanelProps) {
+  return (
+    <OnFolder params={params} what="the skills">
+      {(place) => <Shelves place={place} />}
+    </OnFolder>
+  );
+}
+
+function Shelves({ place }: { place: Place }) {
+  const { hostId, folder } = place;
+  const [query, setQuery] = useState("");
+  const live = useLive(hostId, `${hostId}:${folder}`, (signal) =>
+    allPages((page) => skillService.listSkills({ hostId, folder, ...page }, { signal })),
+  );
+  if (!live.value) return <Unread what="the skills" live={live} />;
+  const { harnesses } = live.value[0];
+  const skills = live.value
+    .flatMap((page) => page.skills)
+    .filter((skill) => hasWords(`${skill.name} ${skill.description}`, query));
+  const trashed = skills.filter((skill) => skill.state === SkillState.TRASHED);
+  const rows = (shown: Skill[]) =>
+    shown.map((skill) => (
+      <SkillRow key={skill.harness + skill.path} skill={skill} place={place} harnesses={harnesses} />
+    ));
+  if (harnesses.length === 0) return <Empty icon={Sparkles} title="No harness here takes skills" />;
+  return (
+    <Page>
+      <Input
+        type="search"
+        aria-label="Filter the skills"
+        placeholder="Filter"
+        value={query}
+        onChange={(event) => setQuery(event.target.value)}
+      />
+      {harnesses.map((harness) => {
+        const own = skills.filter((skill) => skill.harness === harness && skill.state !== SkillState.TRASHED);
+        const create = () => showDialog(<SkillDialog place={place} harnesses={harnesses} harness={harness} />);
+        return (
+          <Section
+            key={harness}
+            title={harness}
+            description={own.length === 0 && (query ? "None matches." : "It has no skills yet.")}
+            actions={<IconButton icon={Plus} label={`New skill for ${harness}`} onClick={create} />}
+          >
+            {own.length > 0 && <List label={`Skills of ${harness}`}>{rows(own)}</List>}
+          </Section>
+        );
+      })}
+      {trashed.length > 0 && (
+        <Section title="Trash" description="Each stays in a .trash folder beside the skills until you delete that.">
+          <List label="Trash">{rows(trashed)}</List>
+        </Section>
+      )}
+    </Page>
+  );
+}
+
+function SkillRow({ skill, place, harnesses }: { skill: Skill; place: Place; harnesses: string[] }) {
+  const { name, path, state, fault } = skill;
+  const move = (state: SkillState) => () =>
+    reportFailure(changingFiles(skillService.moveSkill({ hostId: place.hostId, folder: place.folder, path, state })));
+  const copy = () =>
+    showDialog(
+      <SkillDialog
+        place={place}
+        harnesses={harnesses}
+        harness={harnesses.find((other) => other !== skill.harness) ?? skill.harness}
+        source={skill}
+      />,
+    );
+  const enabled = state === SkillState.ENABLED;
+  return (
+    <ListRow
+      icon={fault ? <TriangleAlert className="orange" /> : <Sparkles className={enabled ? "purple" : "faint"} />}
+      title={
+        <>
+          <button
+            type="button"
+            title={`Open ${shortPath(path, { home: place.home })}`}
+            onClick={() => openAt(place, skill.file)}
+          >
+            {name}
+          </button>{" "}
+          <span className="small faint">
+            {[
+              state === SkillState.TRASHED && skill.harness,
+              skill.project ? "project" : "user",
+              state === SkillState.DISABLED && "disabled",
+            ]
+              .filter(Boolean)
+              .join(" · ")}
+          </span>
+        </>
+      }
+      detail={fault ? <span className="orange">{fault}</span> : skill.description}
+      actions={
+        state === SkillState.TRASHED ? (
+          <Button onClick={move(SkillState.ENABLED)}>Restore</Button>
+        ) : (
+          <>
+            <Button onClick={move(enabled ? SkillState.DISABLED : SkillState.ENABLED)}>
+              {enabled ? "Disable" : "Enable"}
+            </Button>
+            <Menu align="end" trigger={<IconButton icon={Ellipsis} label={`Actions for ${name}`} />}>
+              <MenuItem icon={Copy} onSelect={copy}>
+                Copy to a harness…
+              </MenuItem>
+              <MenuItem icon={Trash2} danger onSelect={move(SkillState.TRASHED)}>
+                Move to trash
+              </MenuItem>
+            </Menu>
+          </>
+        )
+      }
+    />
+  );
+}

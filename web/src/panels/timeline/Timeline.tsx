@@ -1,0 +1,126 @@
+import { type TimelineEntry, TimelineService } from "@proto/timeline_pb";
+import { RefreshCw, ScrollText } from "lucide-react";
+import { useEffect } from "react";
+import { clientOf } from "@/api/hub";
+import { sessions, useRow, useTable } from "@/data/tables";
+import { usePages } from "@/data/usePages";
+import { useRequest } from "@/data/useRequest";
+import { ChatChooser, Chooser, ProjectChooser } from "@/insight/Choosers";
+import { millis } from "@/lib/format";
+import "@/projects/panels.css";
+import { RowList } from "@/projects/RowList";
+import { titleOf } from "@/sessions/status";
+import { openPanel } from "@/shell/dock";
+import { type PanelProps, usePanel } from "@/shell/panel";
+import { Output } from "@/text/Output";
+import { Button, IconButton } from "@/ui/Button";
+import { closeDialog, Dialog, showDialog } from "@/ui/Dialog";
+import { Empty, ErrorText, Loading } from "@/ui/Status";
+import "./Timeline.css";
+
+const timeline = clientOf(TimelineService);
+const SETTLE_MS = 500;
+const TIME = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  hourCycle: "h23",
+});
+
+export default function Timeline({ params }: PanelProps) {
+  const { setParams, visible } = usePanel();
+  const request = {
+    filter: { projectId: params.project, sessionId: params.chat },
+    kinds: params.kind ? [params.kind] : [],
+    actor: params.actor,
+  };
+  const { pages, error, loading, more, reload } = usePages(JSON.stringify(request), (pageToken, signal) =>
+    timeline.listTimeline({ ...request, pageToken }, { signal }),
+  );
+  const facets = useRequest(visible ? "facets" : null, (signal) => timeline.getTimelineFacets({}, { signal })).value;
+  const entries = pages.flatMap((page) => page.entries);
+
+  // It follows what the chats do, until the reader has gone down to older entries.
+  const { rows } = useTable(sessions);
+  const following = visible && pages.length === 1;
+  useEffect(() => {
+    const timer = following && rows ? setTimeout(reload, SETTLE_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [following, rows, reload]);
+
+  const choices = (values: string[] = []) => values.map((value) => ({ value }));
+  return (
+    <div className="tool">
+      <div className="row tool-bar filters">
+        <ProjectChooser value={params.project} onChange={(project) => setParams({ project, chat: undefined })} />
+        <ChatChooser projectId={params.project} value={params.chat} onChange={(chat) => setParams({ chat })} />
+        <Chooser
+          label="Kinds"
+          choices={choices(facets?.kinds)}
+          value={params.kind}
+          onChange={(kind) => setParams({ kind })}
+        />
+        <Chooser
+          label="Actors"
+          choices={choices(facets?.actors)}
+          value={params.actor}
+          onChange={(actor) => setParams({ actor })}
+        />
+        <IconButton icon={RefreshCw} label="Show the newest" onClick={reload} />
+      </div>
+      {loading && <Loading what="the timeline" />}
+      {!loading && entries.length === 0 && (
+        <Empty icon={ScrollText} title={error ? "Could not read the timeline" : "Nothing has happened here"}>
+          <p>{error}</p>
+        </Empty>
+      )}
+      {entries.length > 0 && (
+        <RowList
+          label="Entries"
+          rows={entries}
+          keyOf={(entry) => String(entry.id)}
+          draw={(entry) => <Entry entry={entry} />}
+          onOpen={(entry) => showDialog(<EntryDialog entry={entry} />)}
+          onNearEnd={more}
+        />
+      )}
+    </div>
+  );
+}
+
+function Entry({ entry }: { entry: TimelineEntry }) {
+  const session = useRow(sessions, entry.sessionId);
+  return (
+    <div className="timeline-entry">
+      <time className="small faint">{TIME.format(millis(entry.time))}</time>
+      <span className={`truncate small ${entry.kind === "approval" ? "orange" : "cyan"}`}>{entry.kind}</span>
+      <span className="truncate timeline-summary">{entry.summary}</span>
+      <span className="truncate small muted">
+        {[entry.actor, session && titleOf(session)].filter(Boolean).join(" · ")}
+      </span>
+    </div>
+  );
+}
+
+function EntryDialog({ entry }: { entry: TimelineEntry }) {
+  const { value, error } = useRequest("entry", (signal) =>
+    timeline.listTimeline({ entryId: entry.id, withDetail: true }, { signal }),
+  );
+  function show() {
+    closeDialog();
+    openPanel("chat", { session: entry.sessionId, item: entry.itemId || undefined });
+  }
+  return (
+    <Dialog title={entry.summary} description={`${entry.actor}, ${TIME.format(millis(entry.time))}`} wide>
+      <ErrorText>{error}</ErrorText>
+      {value && <Output className="box" text={value.entries[0]?.detail ?? ""} />}
+      {entry.sessionId && (
+        <div>
+          <Button onClick={show}>Show in the chat</Button>
+        </div>
+      )}
+    </Dialog>
+  );
+}
