@@ -33,7 +33,7 @@ class Chat:
 
     @property
     def calls(self):
-        return list(self.api.ListCalls(session_id=self.id).calls)
+        return list(self.api.ListCalls(session_id=self.id, page_size=1000).calls)
 
     @property
     def last_request(self):

@@ -16,6 +16,8 @@ from truss_api.v1.node_pb2 import Event
 
 # How long a tapped call waits for the harness's own report of it, before it becomes a row of its own.
 _GRACE_SECONDS = 1.0
+# Storing its row would compete with forwarding the request.
+_HEAD_START_SECONDS = 0.02
 _REMEMBERED = 200
 _COUNTS = ("input_tokens", "cached_tokens", "output_tokens")
 
@@ -26,6 +28,7 @@ class Tapped:
     turn_id: str
     id: str = field(default_factory=lambda: f"tap-{new_id()}")
     start: float = field(default_factory=time.monotonic)
+    over: bool = False
 
 
 @dataclass
@@ -57,11 +60,11 @@ class TappedCalls:
         self._seen = True
         tapped = Tapped(call, self._events.turn_id)
         if not self._self_reporting:
-            self._emit(tapped, item_pb2.ITEM_STATUS_RUNNING)
+            asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, self._show_running, tapped)
         return tapped
 
     def ended(self, tapped: Tapped, call: Call) -> None:
-        tapped.call = call
+        tapped.call, tapped.over = call, True
         fitting = [each for each in self._reported.values() if _same(each, tapped)]
         if fitting:
             item = min(fitting, key=lambda each: _apart(each.item.call, call)).item
@@ -123,6 +126,10 @@ class TappedCalls:
                 self._late[item.id] = tapped
         elif len(self._reported) > _REMEMBERED:
             del self._reported[next(iter(self._reported))]
+
+    def _show_running(self, tapped: Tapped) -> None:
+        if not tapped.over:
+            self._emit(tapped, item_pb2.ITEM_STATUS_RUNNING)
 
     def _give_up_on(self, tapped: Tapped) -> None:
         if tapped not in self._waiting:
