@@ -32,18 +32,21 @@ class Grant(_message.Message):
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     USE_COUNT_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
-    """Exactly one of `session_id` and `project_id` is set."""
+    """Exactly one of `session_id`, `task_id` and `project_id` is set."""
     project_id: _builtins.str
     tool_kind: _common_pb2.ToolKind.ValueType
     pattern: _builtins.str
     """For TOOL_KIND_EXECUTE, one simple command; a last word `*` stands for any further arguments.
-    For tools that work on files, a glob; a relative one starts at the top of the project.
+    For tools that work on files, a glob; a relative one starts at the top of the project, or of a card's worktree.
     For the other kinds, a glob on the tool's name.
     """
     use_count: _builtins.int
     """How many permissions it has answered."""
+    task_id: _builtins.str
+    """It covers every session of this card, and ends when the card is merged or deleted."""
     @_builtins.property
     def expire_time(self) -> _timestamp_pb2.Timestamp:
         """Absent never expires."""
@@ -61,10 +64,11 @@ class Grant(_message.Message):
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         use_count: _builtins.int = ...,
+        task_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "pattern", b"pattern", "project_id", b"project_id", "session_id", b"session_id", "tool_kind", b"tool_kind", "use_count", b"use_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "pattern", b"pattern", "project_id", b"project_id", "session_id", b"session_id", "task_id", b"task_id", "tool_kind", b"tool_kind", "use_count", b"use_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -125,7 +129,7 @@ class ListGrantsRequest(_message.Message):
     page_size: _builtins.int
     page_token: _builtins.str
     session_id: _builtins.str
-    """Only those that apply to this session: its own and its project's."""
+    """Only those that apply to this session: its own, its card's and its project's."""
     def __init__(
         self,
         *,

@@ -12,6 +12,7 @@ from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
+from truss_api.v1 import task_job_pb2 as _task_job_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
@@ -36,6 +37,7 @@ class LinkRequest(_message.Message):
     CONDITION_FIELD_NUMBER: _builtins.int
     GOODBYE_FIELD_NUMBER: _builtins.int
     TERMINALS_FIELD_NUMBER: _builtins.int
+    RENEWAL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -50,6 +52,8 @@ class LinkRequest(_message.Message):
     def goodbye(self) -> Global___Goodbye: ...
     @_builtins.property
     def terminals(self) -> Global___TerminalReport: ...
+    @_builtins.property
+    def renewal(self) -> _task_job_pb2.Renewal: ...
     def __init__(
         self,
         *,
@@ -60,12 +64,13 @@ class LinkRequest(_message.Message):
         condition: Global___Condition | None = ...,
         goodbye: Global___Goodbye | None = ...,
         terminals: Global___TerminalReport | None = ...,
+        renewal: _task_job_pb2.Renewal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals", "renewal"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -438,9 +443,10 @@ class Event(_message.Message):
     APPROVAL_OPENED_FIELD_NUMBER: _builtins.int
     APPROVAL_ENDED_FIELD_NUMBER: _builtins.int
     IMPORT_ENDED_FIELD_NUMBER: _builtins.int
+    JOB_REPORT_FIELD_NUMBER: _builtins.int
     EXCHANGE_PIECE_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
-    """Empty for what concerns the host."""
+    """Empty for what concerns the host or a card."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """Absent on text."""
@@ -480,6 +486,8 @@ class Event(_message.Message):
     @_builtins.property
     def import_ended(self) -> Global___ImportEnded: ...
     @_builtins.property
+    def job_report(self) -> _task_job_pb2.JobReport: ...
+    @_builtins.property
     def exchange_piece(self) -> Global___ExchangePiece:
         """All pieces of an exchange come before the call that names it."""
 
@@ -501,13 +509,14 @@ class Event(_message.Message):
         approval_opened: _approval_pb2.Approval | None = ...,
         approval_ended: Global___ApprovalEnded | None = ...,
         import_ended: Global___ImportEnded | None = ...,
+        job_report: _task_job_pb2.JobReport | None = ...,
         exchange_piece: Global___ExchangePiece | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "kind", b"kind", "node_started", b"node_started", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "kind", b"kind", "node_started", b"node_started", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "exchange_piece"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -979,8 +988,10 @@ class Command(_message.Message):
     APPLY_SETTINGS_FIELD_NUMBER: _builtins.int
     STOP_HARNESS_FIELD_NUMBER: _builtins.int
     IMPORT_HISTORY_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
+    """Empty for a job."""
     @_builtins.property
     def start_turn(self) -> Global___StartTurn: ...
     @_builtins.property
@@ -993,6 +1004,8 @@ class Command(_message.Message):
     def stop_harness(self) -> Global___StopHarness: ...
     @_builtins.property
     def import_history(self) -> Global___ImportHistory: ...
+    @_builtins.property
+    def job(self) -> _task_job_pb2.Job: ...
     def __init__(
         self,
         *,
@@ -1004,12 +1017,13 @@ class Command(_message.Message):
         apply_settings: Global___ApplySettings | None = ...,
         stop_harness: Global___StopHarness | None = ...,
         import_history: Global___ImportHistory | None = ...,
+        job: _task_job_pb2.Job | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "import_history", b"import_history", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "id", b"id", "import_history", b"import_history", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

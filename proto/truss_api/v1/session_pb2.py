@@ -27,7 +27,7 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import turn_pb2 as truss__api_dot_v1_dot_turn__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/session.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/turn.proto\"\xda\x06\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x12\n\nproject_id\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12)\n\x05state\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.SessionState\x12\x31\n\rapproval_mode\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\r\n\x05model\x18\t \x01(\t\x12\'\n\x08settings\x18\n \x03(\x0b\x32\x15.truss_api.v1.Setting\x12,\n\x08\x63ommands\x18\x0b \x03(\x0b\x32\x1a.truss_api.v1.SlashCommand\x12\x30\n\x0c\x63\x61pabilities\x18\x0c \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12\x16\n\x0e\x61\x63tive_turn_id\x18\r \x01(\t\x12\x30\n\x0flast_turn_state\x18\x0e \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\x14\n\x0cqueued_turns\x18\x0f \x01(\r\x12\x16\n\x0eopen_approvals\x18\x10 \x01(\r\x12)\n\x07\x63ontext\x18\x11 \x01(\x0b\x32\x18.truss_api.v1.ContextUse\x12\x15\n\x08\x63ost_usd\x18\x12 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tnative_id\x18\x13 \x01(\t\x12\x17\n\x0fharness_running\x18\x14 \x01(\x08\x12\x10\n\x08\x61rchived\x18\x15 \x01(\x08\x12\x11\n\timporting\x18\x16 \x01(\x08\x12\x13\n\x0b\x66orked_from\x18\x17 \x01(\t\x12/\n\x0b\x63reate_time\x18\x18 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\ractivity_time\x18\x19 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x1a \x01(\x04\x12\x0e\n\x06unread\x18\x1b \x01(\x08\x12\x0f\n\x07task_id\x18\x1c \x01(\t\x12\x16\n\x0e\x63ost_estimated\x18\x1d \x01(\x08\x12\x0f\n\x07held_by\x18\x1e \x01(\t\x12\x0b\n\x03tap\x18\x1f \x01(\x08\x42\x0b\n\t_cost_usd\"\xba\x01\n\x14\x43reateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\r\n\x05title\x18\x06 \x01(\t\x12\x31\n\rapproval_mode\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x0b\n\x03tap\x18\x08 \x01(\x08\"?\n\x15\x43reateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"\'\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"b\n\x12GetSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"j\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x18\n\x10include_archived\x18\x04 \x01(\x08\"~\n\x14ListSessionsResponse\x12\'\n\x08sessions\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\xe2\x02\n\x14UpdateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\x05title\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08\x61rchived\x18\x04 \x01(\x08H\x01\x88\x01\x01\x12\x31\n\rapproval_mode\x18\x05 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x42\n\x08settings\x18\x06 \x03(\x0b\x32\x30.truss_api.v1.UpdateSessionRequest.SettingsEntry\x12\x13\n\x06unread\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12\x10\n\x03tap\x18\x08 \x01(\x08H\x03\x88\x01\x01\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_titleB\x0b\n\t_archivedB\t\n\x07_unreadB\x06\n\x04_tap\"?\n\x15UpdateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"=\n\x13\x43loseSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\">\n\x14\x43loseSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse\"m\n\x12\x46orkSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07\x61t_turn\x18\x04 \x01(\r\x12\r\n\x05model\x18\x05 \x01(\t\"M\n\x13\x46orkSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0e\n\x06native\x18\x02 \x01(\x08\"_\n\x14ImportSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x11\n\tnative_id\x18\x04 \x01(\t\"P\n\x15ImportSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0f\n\x07\x65xisted\x18\x02 \x01(\x08\"V\n\x14\x45xportSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12*\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x1a.truss_api.v1.ExportFormat\"%\n\x15\x45xportSessionResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\x95\x01\n\x0cSessionState\x12\x1d\n\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SESSION_STATE_IDLE\x10\x01\x12\x19\n\x15SESSION_STATE_WORKING\x10\x02\x12\x19\n\x15SESSION_STATE_WAITING\x10\x03\x12\x18\n\x14SESSION_STATE_CLOSED\x10\x04*s\n\x0c\x41pprovalMode\x12\x1d\n\x19\x41PPROVAL_MODE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41PPROVAL_MODE_ASK\x10\x01\x12\x15\n\x11\x41PPROVAL_MODE_ALL\x10\x02\x12\x16\n\x12\x41PPROVAL_MODE_NONE\x10\x03*\x91\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x45XPORT_FORMAT_MARKDOWN\x10\x01\x12\x17\n\x13\x45XPORT_FORMAT_JSONL\x10\x02\x12\x15\n\x11\x45XPORT_FORMAT_HAR\x10\x03\x12\x16\n\x12\x45XPORT_FORMAT_OTLP\x10\x04\x32\xa7\x06\n\x0eSessionService\x12X\n\rCreateSession\x12\".truss_api.v1.CreateSessionRequest\x1a#.truss_api.v1.CreateSessionResponse\x12O\n\nGetSession\x12\x1f.truss_api.v1.GetSessionRequest\x1a .truss_api.v1.GetSessionResponse\x12U\n\x0cListSessions\x12!.truss_api.v1.ListSessionsRequest\x1a\".truss_api.v1.ListSessionsResponse\x12X\n\rUpdateSession\x12\".truss_api.v1.UpdateSessionRequest\x1a#.truss_api.v1.UpdateSessionResponse\x12U\n\x0c\x43loseSession\x12!.truss_api.v1.CloseSessionRequest\x1a\".truss_api.v1.CloseSessionResponse\x12X\n\rDeleteSession\x12\".truss_api.v1.DeleteSessionRequest\x1a#.truss_api.v1.DeleteSessionResponse\x12R\n\x0b\x46orkSession\x12 .truss_api.v1.ForkSessionRequest\x1a!.truss_api.v1.ForkSessionResponse\x12X\n\rImportSession\x12\".truss_api.v1.ImportSessionRequest\x1a#.truss_api.v1.ImportSessionResponse\x12Z\n\rExportSession\x12\".truss_api.v1.ExportSessionRequest\x1a#.truss_api.v1.ExportSessionResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/session.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/turn.proto\"\xda\x06\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x12\n\nproject_id\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12)\n\x05state\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.SessionState\x12\x31\n\rapproval_mode\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\r\n\x05model\x18\t \x01(\t\x12\'\n\x08settings\x18\n \x03(\x0b\x32\x15.truss_api.v1.Setting\x12,\n\x08\x63ommands\x18\x0b \x03(\x0b\x32\x1a.truss_api.v1.SlashCommand\x12\x30\n\x0c\x63\x61pabilities\x18\x0c \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12\x16\n\x0e\x61\x63tive_turn_id\x18\r \x01(\t\x12\x30\n\x0flast_turn_state\x18\x0e \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\x14\n\x0cqueued_turns\x18\x0f \x01(\r\x12\x16\n\x0eopen_approvals\x18\x10 \x01(\r\x12)\n\x07\x63ontext\x18\x11 \x01(\x0b\x32\x18.truss_api.v1.ContextUse\x12\x15\n\x08\x63ost_usd\x18\x12 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tnative_id\x18\x13 \x01(\t\x12\x17\n\x0fharness_running\x18\x14 \x01(\x08\x12\x10\n\x08\x61rchived\x18\x15 \x01(\x08\x12\x11\n\timporting\x18\x16 \x01(\x08\x12\x13\n\x0b\x66orked_from\x18\x17 \x01(\t\x12/\n\x0b\x63reate_time\x18\x18 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\ractivity_time\x18\x19 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x1a \x01(\x04\x12\x0e\n\x06unread\x18\x1b \x01(\x08\x12\x0f\n\x07task_id\x18\x1c \x01(\t\x12\x16\n\x0e\x63ost_estimated\x18\x1d \x01(\x08\x12\x0f\n\x07held_by\x18\x1e \x01(\t\x12\x0b\n\x03tap\x18\x1f \x01(\x08\x42\x0b\n\t_cost_usd\"\xba\x01\n\x14\x43reateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\r\n\x05title\x18\x06 \x01(\t\x12\x31\n\rapproval_mode\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x0b\n\x03tap\x18\x08 \x01(\x08\"?\n\x15\x43reateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"\'\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"b\n\x12GetSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"{\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x18\n\x10include_archived\x18\x04 \x01(\x08\x12\x0f\n\x07task_id\x18\x05 \x01(\t\"~\n\x14ListSessionsResponse\x12\'\n\x08sessions\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\xe2\x02\n\x14UpdateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\x05title\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08\x61rchived\x18\x04 \x01(\x08H\x01\x88\x01\x01\x12\x31\n\rapproval_mode\x18\x05 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x42\n\x08settings\x18\x06 \x03(\x0b\x32\x30.truss_api.v1.UpdateSessionRequest.SettingsEntry\x12\x13\n\x06unread\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12\x10\n\x03tap\x18\x08 \x01(\x08H\x03\x88\x01\x01\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_titleB\x0b\n\t_archivedB\t\n\x07_unreadB\x06\n\x04_tap\"?\n\x15UpdateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"=\n\x13\x43loseSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\">\n\x14\x43loseSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse\"m\n\x12\x46orkSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07\x61t_turn\x18\x04 \x01(\r\x12\r\n\x05model\x18\x05 \x01(\t\"M\n\x13\x46orkSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0e\n\x06native\x18\x02 \x01(\x08\"_\n\x14ImportSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x11\n\tnative_id\x18\x04 \x01(\t\"P\n\x15ImportSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0f\n\x07\x65xisted\x18\x02 \x01(\x08\"V\n\x14\x45xportSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12*\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x1a.truss_api.v1.ExportFormat\"%\n\x15\x45xportSessionResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\x95\x01\n\x0cSessionState\x12\x1d\n\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SESSION_STATE_IDLE\x10\x01\x12\x19\n\x15SESSION_STATE_WORKING\x10\x02\x12\x19\n\x15SESSION_STATE_WAITING\x10\x03\x12\x18\n\x14SESSION_STATE_CLOSED\x10\x04*s\n\x0c\x41pprovalMode\x12\x1d\n\x19\x41PPROVAL_MODE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41PPROVAL_MODE_ASK\x10\x01\x12\x15\n\x11\x41PPROVAL_MODE_ALL\x10\x02\x12\x16\n\x12\x41PPROVAL_MODE_NONE\x10\x03*\x91\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x45XPORT_FORMAT_MARKDOWN\x10\x01\x12\x17\n\x13\x45XPORT_FORMAT_JSONL\x10\x02\x12\x15\n\x11\x45XPORT_FORMAT_HAR\x10\x03\x12\x16\n\x12\x45XPORT_FORMAT_OTLP\x10\x04\x32\xa7\x06\n\x0eSessionService\x12X\n\rCreateSession\x12\".truss_api.v1.CreateSessionRequest\x1a#.truss_api.v1.CreateSessionResponse\x12O\n\nGetSession\x12\x1f.truss_api.v1.GetSessionRequest\x1a .truss_api.v1.GetSessionResponse\x12U\n\x0cListSessions\x12!.truss_api.v1.ListSessionsRequest\x1a\".truss_api.v1.ListSessionsResponse\x12X\n\rUpdateSession\x12\".truss_api.v1.UpdateSessionRequest\x1a#.truss_api.v1.UpdateSessionResponse\x12U\n\x0c\x43loseSession\x12!.truss_api.v1.CloseSessionRequest\x1a\".truss_api.v1.CloseSessionResponse\x12X\n\rDeleteSession\x12\".truss_api.v1.DeleteSessionRequest\x1a#.truss_api.v1.DeleteSessionResponse\x12R\n\x0b\x46orkSession\x12 .truss_api.v1.ForkSessionRequest\x1a!.truss_api.v1.ForkSessionResponse\x12X\n\rImportSession\x12\".truss_api.v1.ImportSessionRequest\x1a#.truss_api.v1.ImportSessionResponse\x12Z\n\rExportSession\x12\".truss_api.v1.ExportSessionRequest\x1a#.truss_api.v1.ExportSessionResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,12 +36,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._loaded_options = None
   _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_options = b'8\001'
-  _globals['_SESSIONSTATE']._serialized_start=2756
-  _globals['_SESSIONSTATE']._serialized_end=2905
-  _globals['_APPROVALMODE']._serialized_start=2907
-  _globals['_APPROVALMODE']._serialized_end=3022
-  _globals['_EXPORTFORMAT']._serialized_start=3025
-  _globals['_EXPORTFORMAT']._serialized_end=3170
+  _globals['_SESSIONSTATE']._serialized_start=2773
+  _globals['_SESSIONSTATE']._serialized_end=2922
+  _globals['_APPROVALMODE']._serialized_start=2924
+  _globals['_APPROVALMODE']._serialized_end=3039
+  _globals['_EXPORTFORMAT']._serialized_start=3042
+  _globals['_EXPORTFORMAT']._serialized_end=3187
   _globals['_SESSION']._serialized_start=130
   _globals['_SESSION']._serialized_end=988
   _globals['_CREATESESSIONREQUEST']._serialized_start=991
@@ -53,35 +53,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSESSIONRESPONSE']._serialized_start=1285
   _globals['_GETSESSIONRESPONSE']._serialized_end=1383
   _globals['_LISTSESSIONSREQUEST']._serialized_start=1385
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=1491
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1493
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1619
-  _globals['_UPDATESESSIONREQUEST']._serialized_start=1622
-  _globals['_UPDATESESSIONREQUEST']._serialized_end=1976
-  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_start=1887
-  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_end=1934
-  _globals['_UPDATESESSIONRESPONSE']._serialized_start=1978
-  _globals['_UPDATESESSIONRESPONSE']._serialized_end=2041
-  _globals['_CLOSESESSIONREQUEST']._serialized_start=2043
-  _globals['_CLOSESESSIONREQUEST']._serialized_end=2104
-  _globals['_CLOSESESSIONRESPONSE']._serialized_start=2106
-  _globals['_CLOSESESSIONRESPONSE']._serialized_end=2168
-  _globals['_DELETESESSIONREQUEST']._serialized_start=2170
-  _globals['_DELETESESSIONREQUEST']._serialized_end=2232
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=2234
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=2257
-  _globals['_FORKSESSIONREQUEST']._serialized_start=2259
-  _globals['_FORKSESSIONREQUEST']._serialized_end=2368
-  _globals['_FORKSESSIONRESPONSE']._serialized_start=2370
-  _globals['_FORKSESSIONRESPONSE']._serialized_end=2447
-  _globals['_IMPORTSESSIONREQUEST']._serialized_start=2449
-  _globals['_IMPORTSESSIONREQUEST']._serialized_end=2544
-  _globals['_IMPORTSESSIONRESPONSE']._serialized_start=2546
-  _globals['_IMPORTSESSIONRESPONSE']._serialized_end=2626
-  _globals['_EXPORTSESSIONREQUEST']._serialized_start=2628
-  _globals['_EXPORTSESSIONREQUEST']._serialized_end=2714
-  _globals['_EXPORTSESSIONRESPONSE']._serialized_start=2716
-  _globals['_EXPORTSESSIONRESPONSE']._serialized_end=2753
-  _globals['_SESSIONSERVICE']._serialized_start=3173
-  _globals['_SESSIONSERVICE']._serialized_end=3980
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=1508
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1510
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1636
+  _globals['_UPDATESESSIONREQUEST']._serialized_start=1639
+  _globals['_UPDATESESSIONREQUEST']._serialized_end=1993
+  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_start=1904
+  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_end=1951
+  _globals['_UPDATESESSIONRESPONSE']._serialized_start=1995
+  _globals['_UPDATESESSIONRESPONSE']._serialized_end=2058
+  _globals['_CLOSESESSIONREQUEST']._serialized_start=2060
+  _globals['_CLOSESESSIONREQUEST']._serialized_end=2121
+  _globals['_CLOSESESSIONRESPONSE']._serialized_start=2123
+  _globals['_CLOSESESSIONRESPONSE']._serialized_end=2185
+  _globals['_DELETESESSIONREQUEST']._serialized_start=2187
+  _globals['_DELETESESSIONREQUEST']._serialized_end=2249
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=2251
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=2274
+  _globals['_FORKSESSIONREQUEST']._serialized_start=2276
+  _globals['_FORKSESSIONREQUEST']._serialized_end=2385
+  _globals['_FORKSESSIONRESPONSE']._serialized_start=2387
+  _globals['_FORKSESSIONRESPONSE']._serialized_end=2464
+  _globals['_IMPORTSESSIONREQUEST']._serialized_start=2466
+  _globals['_IMPORTSESSIONREQUEST']._serialized_end=2561
+  _globals['_IMPORTSESSIONRESPONSE']._serialized_start=2563
+  _globals['_IMPORTSESSIONRESPONSE']._serialized_end=2643
+  _globals['_EXPORTSESSIONREQUEST']._serialized_start=2645
+  _globals['_EXPORTSESSIONREQUEST']._serialized_end=2731
+  _globals['_EXPORTSESSIONRESPONSE']._serialized_start=2733
+  _globals['_EXPORTSESSIONRESPONSE']._serialized_end=2770
+  _globals['_SESSIONSERVICE']._serialized_start=3190
+  _globals['_SESSIONSERVICE']._serialized_end=3997
 # @@protoc_insertion_point(module_scope)

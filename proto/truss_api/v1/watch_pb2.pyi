@@ -17,6 +17,7 @@ from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import layout_pb2 as _layout_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
+from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
@@ -51,6 +52,10 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     """As their hosts last reported them. For operators."""
     TOPIC_TERMINAL_OUTPUT: _Topic.ValueType  # 10
     """One terminal's output, for operators. It has offsets in place of cursors, and waits while its host is away."""
+    TOPIC_TASKS: _Topic.ValueType  # 11
+    """Every card, as lists show it. Watch from the cursor of GetBoard: from the beginning it sends them all."""
+    TOPIC_BOARD: _Topic.ValueType  # 12
+    """The board's limits and counts."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -69,6 +74,10 @@ TOPIC_TERMINALS: Topic.ValueType  # 9
 """As their hosts last reported them. For operators."""
 TOPIC_TERMINAL_OUTPUT: Topic.ValueType  # 10
 """One terminal's output, for operators. It has offsets in place of cursors, and waits while its host is away."""
+TOPIC_TASKS: Topic.ValueType  # 11
+"""Every card, as lists show it. Watch from the cursor of GetBoard: from the beginning it sends them all."""
+TOPIC_BOARD: Topic.ValueType  # 12
+"""The board's limits and counts."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -195,6 +204,8 @@ class Change(_message.Message):
     GRANT_FIELD_NUMBER: _builtins.int
     LAYOUT_FIELD_NUMBER: _builtins.int
     TERMINAL_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    BOARD_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -220,6 +231,10 @@ class Change(_message.Message):
     def layout(self) -> _layout_pb2.Layout: ...
     @_builtins.property
     def terminal(self) -> _terminal_pb2.Terminal: ...
+    @_builtins.property
+    def task(self) -> _task_pb2.Task: ...
+    @_builtins.property
+    def board(self) -> _task_pb2.Board: ...
     def __init__(
         self,
         *,
@@ -236,12 +251,14 @@ class Change(_message.Message):
         grant: _grant_pb2.Grant | None = ...,
         layout: _layout_pb2.Layout | None = ...,
         terminal: _terminal_pb2.Terminal | None = ...,
+        task: _task_pb2.Task | None = ...,
+        board: _task_pb2.Board | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "session", b"session", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "session", b"session", "task", b"task", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "revision", b"revision", "session", b"session", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "revision", b"revision", "session", b"session", "task", b"task", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

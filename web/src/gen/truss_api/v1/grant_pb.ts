@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/grant.proto.
  */
 export const file_truss_api_v1_grant: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvZ3JhbnQucHJvdG8SDHRydXNzX2FwaS52MSLsAQoFR3JhbnQSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEikKCXRvb2xfa2luZBgEIAEoDjIWLnRydXNzX2FwaS52MS5Ub29sS2luZBIPCgdwYXR0ZXJuGAUgASgJEi8KC2V4cGlyZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtjcmVhdGVfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJdXNlX2NvdW50GAggASgNIkwKEkNyZWF0ZUdyYW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiIKBWdyYW50GAIgASgLMhMudHJ1c3NfYXBpLnYxLkdyYW50IjkKE0NyZWF0ZUdyYW50UmVzcG9uc2USIgoFZ3JhbnQYASABKAsyEy50cnVzc19hcGkudjEuR3JhbnQiTgoRTGlzdEdyYW50c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSEgoKc2Vzc2lvbl9pZBgDIAEoCSJ4ChJMaXN0R3JhbnRzUmVzcG9uc2USIwoGZ3JhbnRzGAEgAygLMhMudHJ1c3NfYXBpLnYxLkdyYW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIjoKElJldm9rZUdyYW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCGdyYW50X2lkGAIgASgJIhUKE1Jldm9rZUdyYW50UmVzcG9uc2UyhwIKDEdyYW50U2VydmljZRJSCgtDcmVhdGVHcmFudBIgLnRydXNzX2FwaS52MS5DcmVhdGVHcmFudFJlcXVlc3QaIS50cnVzc19hcGkudjEuQ3JlYXRlR3JhbnRSZXNwb25zZRJPCgpMaXN0R3JhbnRzEh8udHJ1c3NfYXBpLnYxLkxpc3RHcmFudHNSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkxpc3RHcmFudHNSZXNwb25zZRJSCgtSZXZva2VHcmFudBIgLnRydXNzX2FwaS52MS5SZXZva2VHcmFudFJlcXVlc3QaIS50cnVzc19hcGkudjEuUmV2b2tlR3JhbnRSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvZ3JhbnQucHJvdG8SDHRydXNzX2FwaS52MSL9AQoFR3JhbnQSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEikKCXRvb2xfa2luZBgEIAEoDjIWLnRydXNzX2FwaS52MS5Ub29sS2luZBIPCgdwYXR0ZXJuGAUgASgJEi8KC2V4cGlyZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtjcmVhdGVfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJdXNlX2NvdW50GAggASgNEg8KB3Rhc2tfaWQYCSABKAkiTAoSQ3JlYXRlR3JhbnRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoFZ3JhbnQYAiABKAsyEy50cnVzc19hcGkudjEuR3JhbnQiOQoTQ3JlYXRlR3JhbnRSZXNwb25zZRIiCgVncmFudBgBIAEoCzITLnRydXNzX2FwaS52MS5HcmFudCJOChFMaXN0R3JhbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJIngKEkxpc3RHcmFudHNSZXNwb25zZRIjCgZncmFudHMYASADKAsyEy50cnVzc19hcGkudjEuR3JhbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiOgoSUmV2b2tlR3JhbnRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEAoIZ3JhbnRfaWQYAiABKAkiFQoTUmV2b2tlR3JhbnRSZXNwb25zZTKHAgoMR3JhbnRTZXJ2aWNlElIKC0NyZWF0ZUdyYW50EiAudHJ1c3NfYXBpLnYxLkNyZWF0ZUdyYW50UmVxdWVzdBohLnRydXNzX2FwaS52MS5DcmVhdGVHcmFudFJlc3BvbnNlEk8KCkxpc3RHcmFudHMSHy50cnVzc19hcGkudjEuTGlzdEdyYW50c1JlcXVlc3QaIC50cnVzc19hcGkudjEuTGlzdEdyYW50c1Jlc3BvbnNlElIKC1Jldm9rZUdyYW50EiAudHJ1c3NfYXBpLnYxLlJldm9rZUdyYW50UmVxdWVzdBohLnRydXNzX2FwaS52MS5SZXZva2VHcmFudFJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Grant
@@ -26,7 +26,7 @@ export type Grant = Message<"truss_api.v1.Grant"> & {
   id: string;
 
   /**
-   * Exactly one of `session_id` and `project_id` is set.
+   * Exactly one of `session_id`, `task_id` and `project_id` is set.
    *
    * @generated from field: string session_id = 2;
    */
@@ -44,7 +44,7 @@ export type Grant = Message<"truss_api.v1.Grant"> & {
 
   /**
    * For TOOL_KIND_EXECUTE, one simple command; a last word `*` stands for any further arguments.
-   * For tools that work on files, a glob; a relative one starts at the top of the project.
+   * For tools that work on files, a glob; a relative one starts at the top of the project, or of a card's worktree.
    * For the other kinds, a glob on the tool's name.
    *
    * @generated from field: string pattern = 5;
@@ -69,6 +69,13 @@ export type Grant = Message<"truss_api.v1.Grant"> & {
    * @generated from field: uint32 use_count = 8;
    */
   useCount: number;
+
+  /**
+   * It covers every session of this card, and ends when the card is merged or deleted.
+   *
+   * @generated from field: string task_id = 9;
+   */
+  taskId: string;
 };
 
 /**
@@ -134,7 +141,7 @@ export type ListGrantsRequest = Message<"truss_api.v1.ListGrantsRequest"> & {
   pageToken: string;
 
   /**
-   * Only those that apply to this session: its own and its project's.
+   * Only those that apply to this session: its own, its card's and its project's.
    *
    * @generated from field: string session_id = 3;
    */

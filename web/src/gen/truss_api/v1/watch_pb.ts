@@ -22,6 +22,8 @@ import type { Project } from "./project_pb";
 import { file_truss_api_v1_project } from "./project_pb";
 import type { Session } from "./session_pb";
 import { file_truss_api_v1_session } from "./session_pb";
+import type { Board, Task } from "./task_pb";
+import { file_truss_api_v1_task } from "./task_pb";
 import type { ReadTerminalRequest, Terminal, TerminalOutput } from "./terminal_pb";
 import { file_truss_api_v1_terminal } from "./terminal_pb";
 import type { Turn } from "./turn_pb";
@@ -32,7 +34,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/watch.proto.
  */
 export const file_truss_api_v1_watch: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkiigQKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAQgYKBGtpbmQitQEKBlVwZGF0ZRIQCghpbnRlcmVzdBgBIAEoDRINCgVyZXNldBgCIAEoCBIlCgdjaGFuZ2VzGAMgAygLMhQudHJ1c3NfYXBpLnYxLkNoYW5nZRIkCgZjdXJzb3IYBCABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB2N1cnJlbnQYBSABKAgSLAoGb3V0cHV0GAYgASgLMhwudHJ1c3NfYXBpLnYxLlRlcm1pbmFsT3V0cHV0IkgKDVdhdGNoUmVzcG9uc2USJQoHdXBkYXRlcxgBIAMoCzIULnRydXNzX2FwaS52MS5VcGRhdGUSEAoIcHJvYmxlbXMYAiADKAkq7AEKBVRvcGljEhUKEVRPUElDX1VOU1BFQ0lGSUVEEAASEgoOVE9QSUNfU0VTU0lPTlMQARISCg5UT1BJQ19QUk9KRUNUUxACEg8KC1RPUElDX0hPU1RTEAMSEwoPVE9QSUNfSEFSTkVTU0VTEAQSEwoPVE9QSUNfQVBQUk9WQUxTEAUSFAoQVE9QSUNfVFJBTlNDUklQVBAGEhAKDFRPUElDX0dSQU5UUxAHEhEKDVRPUElDX0xBWU9VVFMQCBITCg9UT1BJQ19URVJNSU5BTFMQCRIZChVUT1BJQ19URVJNSU5BTF9PVVRQVVQQCjJSCgxXYXRjaFNlcnZpY2USQgoFV2F0Y2gSGi50cnVzc19hcGkudjEuV2F0Y2hSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLldhdGNoUmVzcG9uc2UwAWIGcHJvdG8z", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_layout, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAki1AQKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSABCBgoEa2luZCK1AQoGVXBkYXRlEhAKCGludGVyZXN0GAEgASgNEg0KBXJlc2V0GAIgASgIEiUKB2NoYW5nZXMYAyADKAsyFC50cnVzc19hcGkudjEuQ2hhbmdlEiQKBmN1cnNvchgEIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3ISDwoHY3VycmVudBgFIAEoCBIsCgZvdXRwdXQYBiABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxPdXRwdXQiSAoNV2F0Y2hSZXNwb25zZRIlCgd1cGRhdGVzGAEgAygLMhQudHJ1c3NfYXBpLnYxLlVwZGF0ZRIQCghwcm9ibGVtcxgCIAMoCSqOAgoFVG9waWMSFQoRVE9QSUNfVU5TUEVDSUZJRUQQABISCg5UT1BJQ19TRVNTSU9OUxABEhIKDlRPUElDX1BST0pFQ1RTEAISDwoLVE9QSUNfSE9TVFMQAxITCg9UT1BJQ19IQVJORVNTRVMQBBITCg9UT1BJQ19BUFBST1ZBTFMQBRIUChBUT1BJQ19UUkFOU0NSSVBUEAYSEAoMVE9QSUNfR1JBTlRTEAcSEQoNVE9QSUNfTEFZT1VUUxAIEhMKD1RPUElDX1RFUk1JTkFMUxAJEhkKFVRPUElDX1RFUk1JTkFMX09VVFBVVBAKEg8KC1RPUElDX1RBU0tTEAsSDwoLVE9QSUNfQk9BUkQQDDJSCgxXYXRjaFNlcnZpY2USQgoFV2F0Y2gSGi50cnVzc19hcGkudjEuV2F0Y2hSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLldhdGNoUmVzcG9uc2UwAWIGcHJvdG8z", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_layout, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.Interest
@@ -229,6 +231,18 @@ export type Change = Message<"truss_api.v1.Change"> & {
      */
     value: Terminal;
     case: "terminal";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Task task = 14;
+     */
+    value: Task;
+    case: "task";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Board board = 15;
+     */
+    value: Board;
+    case: "board";
   } | { case: undefined; value?: undefined };
 };
 
@@ -387,6 +401,20 @@ export enum Topic {
    * @generated from enum value: TOPIC_TERMINAL_OUTPUT = 10;
    */
   TERMINAL_OUTPUT = 10,
+
+  /**
+   * Every card, as lists show it. Watch from the cursor of GetBoard: from the beginning it sends them all.
+   *
+   * @generated from enum value: TOPIC_TASKS = 11;
+   */
+  TASKS = 11,
+
+  /**
+   * The board's limits and counts.
+   *
+   * @generated from enum value: TOPIC_BOARD = 12;
+   */
+  BOARD = 12,
 }
 
 /**
