@@ -1,5 +1,7 @@
 """A chat panel, as a person uses it."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support import fake_agent
@@ -38,7 +40,7 @@ class ChatPage:
         return self.log.locator(".chat-row", has_text=text, has_not=self.page.locator(".chat-prompt"))
 
     def choose(self, chip, choice):
-        self.button(chip, exact=False).click()
+        self.button(re.compile(f"^{chip}")).click()
         self.page.get_by_role("menuitemradio", name=choice).click()
 
     def prompts(self):

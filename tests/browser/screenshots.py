@@ -36,7 +36,7 @@ PANELS = {
     "cost": "billing-api",
     "skills": "front matter",
     "memory": "of instructions",
-    "search": "Tool call",
+    "search": "Round refunds once",
     "timeline": "Asked",
 }
 SKILLS = {
@@ -114,7 +114,8 @@ def show_desk(ui, chat):
 def take_panels(ui, chat, folder):
     ui.page.set_viewport_size({"width": 1100, "height": 720})
     for name, shows in PANELS.items():
-        panel = ui.open(name, **({"text": "round"} if name == "search" else {"session": chat.id}))
+        params = {"search": {"text": "round"}, "timeline": {"chat": chat.id}}.get(name, {"session": chat.id})
+        panel = ui.open(name, **params)
         ui.tab("Welcome").click(button="middle")
         if name == "trajectory":
             panel.get_by_role("option").filter(has_text="claude").nth(2).click()

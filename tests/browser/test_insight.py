@@ -39,13 +39,13 @@ def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm
     expect(ui.page.locator(".toast")).to_be_visible()
     steps = (
         Step(status=429),
-        *calling("bash", command="echo <b>ran</b> || true"),
+        *calling("bash", command="echo '<b>ran</b>'"),
         Step("All <i>done</i>.", input_tokens=900),
     )
     mm.send(model.script("work", *steps))
     trajectory = ui.panel("trajectory")
     rows = trajectory.get_by_role("option")
-    expect(rows).to_contain_text(["429", "2 retry of 1", "Run echo <b>ran</b>", "940"])
+    expect(rows).to_contain_text(["429", "2 retry of 1", "Run echo '<b>ran</b>'", "940"])
     expect(rows.first.get_by_role("img", name="Not reported").first).to_be_visible()
 
     mm.replies.hover()

@@ -162,20 +162,21 @@ def test_another_version_of_the_protocol_is_named(agent):
 def test_chats_are_listed_page_by_page_and_imported_from_a_replay(unregistered):
     agent, api, folder = unregistered, unregistered.stack.api, str(unregistered.stack.project)
     agent.declare('history = "truss_agent.harnesses.acp.history:AcpHistory"')
+    stored = f"stored-by-{agent.name}"  # another test's chat on this hub may hold SESSION_ID
 
     def list_chats():
         agent.connect({"loadSession": True, "sessionCapabilities": {"list": {}}})
         agent.serve("session/list", sessions=[{"sessionId": "first", "cwd": folder}], nextCursor="more")
-        wanted = {"sessionId": SESSION_ID, "cwd": folder, "title": "Old", "updatedAt": "2026-01-02T03:04:05Z"}
+        wanted = {"sessionId": stored, "cwd": folder, "title": "Old", "updatedAt": "2026-01-02T03:04:05Z"}
         assert agent.serve("session/list", sessions=[{"title": "No id"}, wanted]) == {"cursor": "more"}
 
     with ThreadPoolExecutor() as pool:
         listing = pool.submit(api.ListNativeSessions, harness=agent.name)
         list_chats()
         agent.exit()
-        assert [chat.native_id for chat in listing.result().sessions] == [SESSION_ID, "first"]
+        assert [chat.native_id for chat in listing.result().sessions] == [stored, "first"]
         assert ["unknown shape" in problem for problem in listing.result().problems] == [True]
-        importing = pool.submit(api.ImportSession, harness=agent.name, native_id=SESSION_ID)
+        importing = pool.submit(api.ImportSession, harness=agent.name, native_id=stored)
         list_chats()
         agent.exit()
         chat = Chat(agent, importing.result().session)

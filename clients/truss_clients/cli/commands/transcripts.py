@@ -120,7 +120,7 @@ async def call_body(
 ) -> None:
     """Print the body of a tapped call.
 
-    $ trussctl session call 3fa2 "$(trussctl session calls 3fa2 -q | tail -1)" | jq .messages
+    $ trussctl session call 3fa2 call-7 | jq .messages
     """
     request = ReadCallBodyRequest(session_id=session_id, call_id=call_id, response=response)
     _write_out(b"".join(piece.data for piece in await client.pieces(client.calls.ReadCallBody, request)))
