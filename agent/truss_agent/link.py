@@ -28,6 +28,7 @@ from truss_api.v1 import node_pb2 as pb
 from truss_api.v1.body_pb2 import ReadBodyRequest
 from truss_api.v1.body_pb2_grpc import BodyServiceStub
 from truss_api.v1.node_pb2_grpc import NodeServiceStub
+from truss_api.v1.task_job_pb2 import Renewal
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ _Call: TypeAlias = "grpc.aio.StreamStreamCall[pb.LinkRequest, pb.LinkResponse]"
 _FIRST_RETRY_SECONDS = 0.05
 _LAST_RETRY_SECONDS = 2.0
 _FAREWELL_SECONDS = 2.0
+_RENEWAL_SECONDS = 1.0
 # What may be unacknowledged. Beyond it batches wait in the spool, and are joined when their turn comes.
 _WINDOW_BATCHES = 32
 _WINDOW_BYTES = 8 * limits.MIB
@@ -94,6 +96,13 @@ class Link:
         self._terminals = report
         if self._stream:
             self._stream.send(pb.LinkRequest(terminals=report))
+
+    async def keep_renewing(self, renewal: Callable[[], Renewal]) -> None:
+        """The node vouches for its cards' leases, so a slow model is never taken for a dead one."""
+        while True:
+            await asyncio.sleep(_RENEWAL_SECONDS)
+            if self._stream:
+                self._stream.send(pb.LinkRequest(renewal=renewal()))
 
     async def leave(self) -> None:
         """Gives the hub a moment to take the last events, and says goodbye."""

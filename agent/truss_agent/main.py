@@ -6,6 +6,9 @@ import logging
 import signal
 import sys
 
+from truss_agent.cards.jobs import Jobs
+from truss_agent.cards.service import WorktreeService
+from truss_agent.cards.worktrees import Worktrees
 from truss_agent.catalog.catalog import Catalog
 from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.checkpoints.service import CheckpointService
@@ -63,7 +66,9 @@ async def serve(home: Home) -> None:
     catalog = Catalog(home, env, trees, problems, link.report)
     prompts = Prompts(home.node / "attachments", link.read_body)
     checkouts = Checkouts(home.node / "checkpoints")
-    commands = Commands(spool, launcher, catalog, prompts, checkouts)
+    worktrees = Worktrees(home.node / "worktrees")
+    jobs = Jobs(spool, trees, worktrees, catalog.user_environment)
+    commands = Commands(spool, launcher, catalog, prompts, checkouts, jobs)
     probe = ModelProbe(launcher)
     terminals = TerminalService(
         trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
@@ -75,6 +80,7 @@ async def serve(home: Home) -> None:
         CheckpointService(checkouts, spool),
         DiscoveryService(catalog, probe),
         SkillService(catalog),
+        WorktreeService(worktrees, jobs, commands),
     )
 
     launcher.install_trussctl()
@@ -87,12 +93,14 @@ async def serve(home: Home) -> None:
     async with asyncio.TaskGroup() as group:
         group.create_task(spool.run())
         linking = group.create_task(link.run(Handlers(commands.handle, catalog.scan, services.answer, services.stream)))
+        renewing = group.create_task(link.keep_renewing(commands.renewal))
         try:
             await stopping.wait()
         finally:
             await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close())
         await link.leave()
         linking.cancel()
+        renewing.cancel()
         spool.close()
     log.info("The node has stopped.")
 

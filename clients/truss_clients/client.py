@@ -37,6 +37,8 @@ from truss_api.v1.project_pb2_grpc import ProjectServiceStub
 from truss_api.v1.search_pb2_grpc import SearchServiceStub
 from truss_api.v1.session_pb2_grpc import SessionServiceStub
 from truss_api.v1.storage_pb2_grpc import StorageServiceStub
+from truss_api.v1.task_service_pb2_grpc import TaskServiceStub
+from truss_api.v1.task_worktree_pb2_grpc import WorktreeServiceStub
 from truss_api.v1.timeline_pb2_grpc import TimelineServiceStub
 from truss_api.v1.token_pb2_grpc import TokenServiceStub
 from truss_api.v1.turn_pb2_grpc import TurnServiceStub
@@ -97,10 +99,12 @@ class Client:
         self.search = SearchServiceStub(channel)
         self.sessions = SessionServiceStub(channel)
         self.storage = StorageServiceStub(channel)
+        self.tasks = TaskServiceStub(channel)
         self.timeline = TimelineServiceStub(channel)
         self.tokens = TokenServiceStub(channel)
         self.turns = TurnServiceStub(channel)
         self.watches = WatchServiceStub(channel)
+        self.worktrees = WorktreeServiceStub(channel)
 
     async def __aenter__(self) -> Self:
         return self

@@ -28,8 +28,10 @@ async def project_id(client: Client, name_or_id: str) -> str:
     return named[0] if len(named) == 1 else name_or_id
 
 
-async def filter_for(client: Client, project: str = "", session: str = "", harness: str = "") -> Filter:
-    return Filter(project_id=project and await project_id(client, project), session_id=session, harness=harness)
+async def filter_for(client: Client, project: str = "", session: str = "", harness: str = "", task: str = "") -> Filter:
+    return Filter(
+        project_id=project and await project_id(client, project), session_id=session, harness=harness, task_id=task
+    )
 
 
 async def all_harnesses(client: Client, host: str = "") -> list[Harness]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from truss_server.auth.keyring import Keyring
 from truss_server.hosts.links import Links
 from truss_server.problems import Problems
-from truss_server.store.database import Clock, Database
+from truss_server.store.database import Clock, Database, Job
 from truss_server.store.signals import CommandPosted, Signal, TokenIssued, TokenRevoked
 from truss_server.watch.broker import Broker
 
@@ -16,12 +16,12 @@ def system_clock() -> datetime:
 
 
 class Hub:
-    def __init__(self, database_path: Path, clock: Clock = system_clock) -> None:
+    def __init__(self, database_path: Path, follow_up: Job[None], clock: Clock = system_clock) -> None:
         self.broker = Broker()
         self.problems = Problems(self.broker.wake_all)
         self.keyring = Keyring()
         self.links = Links()
-        self.database = Database(database_path, clock, self.broker, self.problems, self._signal)
+        self.database = Database(database_path, clock, self.broker, self.problems, self._signal, follow_up)
         self.start_time = clock()
         # Set once the ports are bound.
         self.web_url = ""

@@ -24,6 +24,7 @@ from truss_server.search.indexing import keep_indexed
 from truss_server.store.database import Clock
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
+from truss_server.tasks.happenings import follow_sessions, keep_reconciled
 from truss_server.turns.rules import advance_held
 from truss_server.web.server import serve_web
 
@@ -39,7 +40,7 @@ async def running_hub(
 ) -> AsyncIterator[Hub]:
     """The caller holds the home's lock."""
     tap_life = _tap_life()
-    hub = Hub(home.hub / "truss.db", clock)
+    hub = Hub(home.hub / "truss.db", follow_sessions, clock)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(web_port, "--port"))
         hub.web_url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
@@ -56,6 +57,7 @@ async def running_hub(
         # Stopped before the web server, which ends the streams that it would wait for.
         stack.push_async_callback(server.stop, 0.2)
         stack.callback(asyncio.create_task(_keep_up(hub, tap_life)).cancel)
+        stack.callback(asyncio.create_task(keep_reconciled(hub.database)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(hub.database)).cancel)
 
         home.web_url.write(hub.web_url)

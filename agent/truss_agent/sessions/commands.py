@@ -1,7 +1,10 @@
 """Takes each of the hub's commands once, and hands it to its session."""
 
 import asyncio
+from collections.abc import Iterable
+from pathlib import Path
 
+from truss_agent.cards.jobs import Jobs
 from truss_agent.catalog.catalog import Catalog
 from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.sessions.events import SessionEvents
@@ -13,19 +16,23 @@ from truss_agent.sessions.turns import Turn
 from truss_agent.spool.spool import Spool
 from truss_agent.tasks import Background
 from truss_api.v1.node_pb2 import Command
+from truss_api.v1.task_job_pb2 import Renewal
 
 
 class Commands:
     def __init__(
-        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts
+        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts, jobs: Jobs
     ) -> None:
         self._spool = spool
         self._launcher = launcher
         self._catalog = catalog
         self._prompts = prompts
         self._checkouts = checkouts
+        self._jobs = jobs
         # Only those with a turn or a process.
         self._sessions: dict[str, Session] = {}
+        self._lives: dict[str, asyncio.Task[None]] = {}
+        self._folders: dict[str, Path] = {}
         self._imports: dict[str, asyncio.Task[None]] = {}
         self._background = Background()
         self._closing = False
@@ -39,6 +46,9 @@ class Commands:
         match command.WhichOneof("kind"):
             case "start_turn":
                 (session or self._open(session_id)).submit(Turn(command.start_turn, recorded))
+                self._folders[session_id] = Path(command.start_turn.spec.folder)
+            case "job":
+                self._jobs.submit(command.job, self._end_sessions)
             case "stop_turn" if session:
                 session.cancel(command.stop_turn.turn_id)
             case "deliver_answer" if session:
@@ -60,6 +70,12 @@ class Commands:
                 self._imports[session_id] = self._background.start(work)
                 self._imports[session_id].add_done_callback(lambda _: self._imports.pop(session_id))
 
+    def renewal(self) -> Renewal:
+        return Renewal(session_ids=self._sessions, job_ids=self._jobs.job_ids)
+
+    def works_in(self, folder: Path) -> bool:
+        return any(each.is_relative_to(folder) for each in self._folders.values())
+
     async def close(self) -> None:
         """Ends every session's processes. Commands that come now stay with the hub, for the node's next run."""
         self._closing = True
@@ -67,18 +83,24 @@ class Commands:
             session.stop("The node was stopped.")
         for importing in self._imports.values():
             importing.cancel()
-        await self._background.wait()
+        await asyncio.gather(self._background.wait(), self._jobs.close())
+
+    async def _end_sessions(self, session_ids: Iterable[str]) -> None:
+        for session_id in session_ids:
+            if session := self._sessions.get(session_id):
+                session.stop()
+                await asyncio.wait([self._lives[session_id]])
 
     def _open(self, session_id: str) -> Session:
         session = Session(
             SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts, self._checkouts
         )
         self._sessions[session_id] = session
-        self._background.start(self._work(session_id, session))
+        self._lives[session_id] = self._background.start(self._work(session_id, session))
         return session
 
     async def _work(self, session_id: str, session: Session) -> None:
         try:
             await session.work()
         finally:
-            del self._sessions[session_id]
+            del self._sessions[session_id], self._lives[session_id], self._folders[session_id]

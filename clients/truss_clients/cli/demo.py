@@ -12,6 +12,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.home import Home
 from truss_api.v1.harness_pb2 import AddHarnessRequest, HarnessDefinition
 from truss_api.v1.session_pb2 import CreateSessionRequest
+from truss_api.v1.task_service_pb2 import CreateTaskRequest, TaskDraft
 from truss_api.v1.turn_pb2 import SendPromptRequest
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -51,6 +52,7 @@ class SplitTest(unittest.TestCase):
             split(100, 0)
 """,
     # Truss's own Python, since the machine may have no other.
+    "truss.toml": 'checks = ["./run-tests"]\n',
     "run-tests": f"#!/bin/sh\nNO_COLOR=1 exec {shlex.quote(sys.executable)} -B -E -m unittest\n",
 }
 
@@ -68,7 +70,10 @@ async def start_demo(client: Client, home: Home) -> str:
     request = CreateSessionRequest(harness=HARNESS, folder=str(project), title="Fix the failing test")
     session = (await client.call(client.sessions.CreateSession, request)).session
     await client.call(client.turns.SendPrompt, SendPromptRequest(session_id=session.id, text=PROMPT))
+    card = TaskDraft(folder=str(_make_project(home.root / "projects")), title="Stop losing cents when a bill is split")
+    await client.call(client.tasks.CreateTask, CreateTaskRequest(draft=card, planned=True))
     screen.note("This is the demo: the model is scripted, and the tools, approvals and diffs are real.")
+    screen.note("The Board has the same job as a card, in a second copy of the project, to run and merge.")
     screen.note(f"All of it is in {one_line(str(home.root))}, apart from your own data.", "dim")
     return f"chat?session={session.id}"
 

@@ -698,7 +698,7 @@ class Task(_message.Message):
     reason: _builtins.str
     """A sentence for a person: why it is blocked or waits, or what last went wrong. May be empty."""
     position: _builtins.float
-    """Orders a column, lowest first. A whole number that no other card has."""
+    """Orders a column, lowest first. No other card has the same."""
     job_count: _builtins.int
     """How many jobs it has had."""
     folder: _builtins.str

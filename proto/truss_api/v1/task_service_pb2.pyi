@@ -784,7 +784,7 @@ class DispatchTaskRequest(_message.Message):
     harness: _builtins.str
     model: _builtins.str
     host_id: _builtins.str
-    """Empty means the card's own host."""
+    """Empty means the card's own host, which is the only one that has its branch."""
     approval_mode: _session_pb2.ApprovalMode.ValueType
     """Unspecified means ask."""
     workspace: _task_pb2.Workspace.ValueType

@@ -44,7 +44,7 @@ class TaskServiceStub:
     GetBoard: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.GetBoardRequest, _task_service_pb2.GetBoardResponse]
     """Every column's count and first page, at one revision."""
     ListTasks: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.ListTasksRequest, _task_service_pb2.ListTasksResponse]
-    """By position."""
+    """By position; in Complete, the other way round."""
     UpdateTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.UpdateTaskRequest, _task_service_pb2.UpdateTaskResponse]
     MoveTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.MoveTaskRequest, _task_service_pb2.MoveTaskResponse]
     """Reorders a card, or takes it to Backlog, Planned or Blocked. Each other column has an RPC that guards it."""
@@ -89,7 +89,7 @@ class TaskServiceAsyncStub(TaskServiceStub):
     GetBoard: _aio.UnaryUnaryMultiCallable[_task_service_pb2.GetBoardRequest, _task_service_pb2.GetBoardResponse]  # type: ignore[assignment]
     """Every column's count and first page, at one revision."""
     ListTasks: _aio.UnaryUnaryMultiCallable[_task_service_pb2.ListTasksRequest, _task_service_pb2.ListTasksResponse]  # type: ignore[assignment]
-    """By position."""
+    """By position; in Complete, the other way round."""
     UpdateTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.UpdateTaskRequest, _task_service_pb2.UpdateTaskResponse]  # type: ignore[assignment]
     MoveTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.MoveTaskRequest, _task_service_pb2.MoveTaskResponse]  # type: ignore[assignment]
     """Reorders a card, or takes it to Backlog, Planned or Blocked. Each other column has an RPC that guards it."""
@@ -167,7 +167,7 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _task_service_pb2.ListTasksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_task_service_pb2.ListTasksResponse, _abc.Awaitable[_task_service_pb2.ListTasksResponse]]:
-        """By position."""
+        """By position; in Complete, the other way round."""
 
     @_abc_1.abstractmethod
     def UpdateTask(

@@ -13,7 +13,7 @@ from truss_server.grants.rows import GRANTS, applying_to
 from truss_server.hosts import outbox
 from truss_server.projects.rows import root_of
 from truss_server.sessions.rows import SESSIONS
-from truss_server.store.transaction import Transaction
+from truss_server.store.transaction import Snapshot, Transaction
 
 _UNSETTLED = (pb.APPROVAL_STATE_OPEN, pb.APPROVAL_STATE_ANSWERED)
 
@@ -27,7 +27,7 @@ async def opened(tx: Transaction, session_id: str, approval: Approval, time: dat
     approval.ClearField("answer")
     approval.ClearField("grant_patterns")
     if _is_plain_permission(approval):
-        root = await root_of(tx, session.project_id, session.host_id)
+        root = await _root_for(tx, session)
         approval.grant_patterns.extend(matching.suggest(approval.tool, root))
     if standing := await _standing_answer(tx, session, approval):
         await answer(tx, session, approval, standing)
@@ -82,7 +82,7 @@ async def _standing_answer(tx: Transaction, session: Session, approval: Approval
         given = yes if session.approval_mode == session_pb2.APPROVAL_MODE_ALL else answers.denial(approval)
         given.actor = "approval mode"
         return given
-    root = await root_of(tx, session.project_id, session.host_id)
+    root = await _root_for(tx, session)
     grants = matching.covering(await applying_to(tx, session), approval.tool, root)
     if not grants:
         return None
@@ -92,3 +92,8 @@ async def _standing_answer(tx: Transaction, session: Session, approval: Approval
     yes.grant_id = grants[0].id
     yes.actor = ", ".join(f"grant {grant.id[:8]} ({grant.pattern})" for grant in grants)
     return yes
+
+
+async def _root_for(db: Snapshot, session: Session) -> str:
+    """Where a grant's relative paths start."""
+    return session.folder if session.task_id else await root_of(db, session.project_id, session.host_id)

@@ -1,6 +1,6 @@
 """Who may call what. An RPC that is missing here is refused to everyone.
 
-An agent is further held to its own session, and a node to its own host, where rows are looked up.
+An agent is further held to its own session and card, and a node to its own host, where rows are looked up.
 """
 
 from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_NODE, ROLE_OPERATOR, ROLE_VIEWER, Role
@@ -10,6 +10,7 @@ Roles = frozenset[Role.ValueType]
 OPERATOR: Roles = frozenset({ROLE_OPERATOR})
 PEOPLE: Roles = OPERATOR | {ROLE_VIEWER}
 READERS: Roles = PEOPLE | {ROLE_AGENT}
+WORKERS: Roles = OPERATOR | {ROLE_AGENT}
 NODE: Roles = frozenset({ROLE_NODE})
 ANY_TOKEN: Roles = READERS | NODE
 
@@ -97,6 +98,26 @@ _TRUSS: dict[str, Roles] = {
     "StorageService/ExportDatabase": OPERATOR,
     "StorageService/GetStorageStats": OPERATOR,
     "StorageService/PruneStorage": OPERATOR,
+    "TaskService/ApproveTask": OPERATOR,
+    "TaskService/CompleteTask": OPERATOR,
+    "TaskService/CreateChain": OPERATOR,
+    "TaskService/CreateTask": OPERATOR,
+    "TaskService/DeleteTask": OPERATOR,
+    "TaskService/DispatchTask": OPERATOR,
+    "TaskService/GetBoard": PEOPLE,
+    "TaskService/GetReview": OPERATOR,
+    "TaskService/GetTask": READERS,
+    "TaskService/ListChainTemplates": PEOPLE,
+    "TaskService/ListEvidence": READERS,
+    "TaskService/ListTasks": PEOPLE,
+    "TaskService/MoveTask": OPERATOR,
+    "TaskService/ReportTask": WORKERS,
+    "TaskService/SendTaskBack": OPERATOR,
+    "TaskService/SetBoardLimits": OPERATOR,
+    "TaskService/StartExternalTask": OPERATOR,
+    "TaskService/StopTask": OPERATOR,
+    "TaskService/UpdateTask": OPERATOR,
+    "TaskService/VerifyTask": OPERATOR,
     "TerminalService/CloseTerminal": OPERATOR,
     "TerminalService/ListTerminals": OPERATOR,
     "TerminalService/OpenTerminal": OPERATOR,
@@ -114,6 +135,11 @@ _TRUSS: dict[str, Roles] = {
     "TurnService/ListTurns": READERS,
     "TurnService/SendPrompt": OPERATOR,
     "WatchService/Watch": READERS,
+    "WorktreeService/CompareBranch": OPERATOR,
+    "WorktreeService/GetRepository": OPERATOR,
+    "WorktreeService/ListWorktrees": OPERATOR,
+    "WorktreeService/ReadBranchDiff": OPERATOR,
+    "WorktreeService/RemoveWorktree": OPERATOR,
 }
 
 ROLES: dict[str, Roles] = {

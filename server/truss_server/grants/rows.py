@@ -12,6 +12,7 @@ GRANTS = Table[Grant](
     lambda grant: {
         "session_id": grant.session_id,
         "project_id": grant.project_id,
+        "task_id": grant.task_id,
         "expire_time": grant.expire_time.ToMilliseconds() / 1000 if grant.HasField("expire_time") else None,
     },
     followed_as(watch_pb2.TOPIC_GRANTS),
@@ -23,7 +24,8 @@ def in_force(db: Snapshot, session: Session | None = None) -> tuple[str, *tuple[
     unexpired = "ifnull(expire_time > ?, 1)"
     if session is None:
         return unexpired, db.now.timestamp()
-    return f"{unexpired} AND (session_id = ? OR project_id = ?)", db.now.timestamp(), session.id, session.project_id
+    applying = "session_id = ? OR project_id = ? OR task_id = nullif(?, '')"
+    return f"{unexpired} AND ({applying})", db.now.timestamp(), session.id, session.project_id, session.task_id
 
 
 async def applying_to(db: Snapshot, session: Session) -> list[Grant]:
@@ -32,7 +34,8 @@ async def applying_to(db: Snapshot, session: Session) -> list[Grant]:
 
 async def create(tx: Transaction, grant: Grant) -> Grant:
     """Returns the same grant if it is already there."""
-    for known in await GRANTS.select(tx, "session_id = ? AND project_id = ?", grant.session_id, grant.project_id):
+    scope = grant.session_id, grant.project_id, grant.task_id
+    for known in await GRANTS.select(tx, "session_id = ? AND project_id = ? AND task_id = ?", *scope):
         if (known.tool_kind, known.pattern, known.expire_time) == (grant.tool_kind, grant.pattern, grant.expire_time):
             return known
     grant.id, grant.use_count = new_id(), 0

@@ -12,6 +12,7 @@ from truss_server.projects.rows import PROJECTS
 from truss_server.rpc.service import Service
 from truss_server.sessions.rows import find_session
 from truss_server.store.transaction import Transaction
+from truss_server.tasks.rows import TASKS
 
 
 class GrantService(Service):
@@ -22,13 +23,14 @@ class GrantService(Service):
             grant = pb.Grant()
             grant.CopyFrom(request.grant)
             check_pattern(grant.tool_kind, grant.pattern)
-            if bool(grant.session_id) == bool(grant.project_id):
-                raise TrussError(Reason.INVALID, "A grant is for one session or for one project.")
+            if sum(map(bool, (grant.session_id, grant.project_id, grant.task_id))) != 1:
+                raise TrussError(Reason.INVALID, "A grant is for one session, one card or one project.")
             if grant.HasField("expire_time") and grant.expire_time.ToDatetime(UTC) <= tx.now:
                 raise TrussError(Reason.INVALID, "The grant's expiry is in the past.")
             grant.session_id = grant.session_id and (await find_session(tx, grant.session_id, caller)).id
             grant.project_id = grant.project_id and (await PROJECTS.find(tx, grant.project_id)).id
-            tx.project_id = grant.project_id
+            grant.task_id = grant.task_id and (await TASKS.find(tx, grant.task_id)).id
+            tx.project_id, tx.task_id = grant.project_id, grant.task_id
             grant = await grants.create(tx, grant)
             await apply_standing_answers(tx, grant.session_id)
             return pb.CreateGrantResponse(grant=await GRANTS.find(tx, grant.id))

@@ -22,11 +22,12 @@ from truss_server.items import text as texts
 from truss_server.sessions import lifecycle
 from truss_server.sessions.rows import editing
 from truss_server.store.transaction import Transaction
+from truss_server.tasks import happenings
 from truss_server.turns import rules as turns
 
 ACTIVITY_SECONDS = 5
-_UNLOGGED = ("text", "body_piece", "exchange_piece")
-_OF_THE_HOST = ("node_started", "command_received")
+_UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report")
+_OF_THE_HOST = ("node_started", "command_received", "job_report")
 
 
 async def fold(tx: Transaction, host: Host, events: Sequence[Event]) -> None:
@@ -98,6 +99,9 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
             await lifecycle.import_ended(tx, session_id)
         case "node_started":
             await lifecycle.node_restarted(tx, host, time)
+            await happenings.node_restarted(tx, host.id)
+        case "job_report":
+            await happenings.job_reported(tx, host.id, event.job_report)
 
 
 async def _put_item(tx: Transaction, session_id: str, item: Item, time: datetime) -> None:

@@ -19,6 +19,7 @@ from truss_server.hub import Hub
 from truss_server.rpc.service import Service
 from truss_server.sessions.spec import add_spec
 from truss_server.store.transaction import Transaction
+from truss_server.tasks import happenings
 from truss_server.terminals.rows import record_terminals
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
@@ -112,6 +113,8 @@ class _Conversation:
                 case "terminals":
                     self._terminals = request.terminals
                     self._terminals_changed.set()
+                case "renewal":
+                    await happenings.renew(self._hub.database, host.id, request.renewal)
                 case "condition":
                     self._hub.problems.set(host.id, [f"{host.name}: {text}" for text in request.condition.problems])
                 case "goodbye":

@@ -8,15 +8,20 @@ from truss_server.store.transaction import Snapshot, Transaction
 
 
 async def post(tx: Transaction, session: Session, command: Command) -> None:
-    command.id, command.session_id = command.id or new_id(), session.id
+    command.session_id = session.id
+    await post_to(tx, session.host_id, command)
+
+
+async def post_to(tx: Transaction, host_id: str, command: Command) -> None:
+    command.id = command.id or new_id()
     await tx.execute(
         """
         INSERT INTO outbox (id, host_id, session_id, kind, offered, data)
         VALUES (?1, ?2, ?3, ?4, (SELECT online FROM hosts WHERE id = ?2), ?5)
         """,
-        *(command.id, session.host_id, session.id, command.WhichOneof("kind"), command.SerializeToString()),
+        *(command.id, host_id, command.session_id, command.WhichOneof("kind"), command.SerializeToString()),
     )
-    tx.signals.append(CommandPosted(session.host_id))
+    tx.signals.append(CommandPosted(host_id))
 
 
 async def offer_all(tx: Transaction, host_id: str) -> None:

@@ -28,6 +28,7 @@ from truss_server.search.service import SearchService
 from truss_server.sessions.service import SessionService
 from truss_server.status import HubService
 from truss_server.storage.service import StorageService
+from truss_server.tasks.service import TaskService
 from truss_server.timeline.service import TimelineService
 from truss_server.turns.service import TurnService
 from truss_server.watch.service import WatchService
@@ -48,6 +49,7 @@ SERVICES = (
     SearchService,
     SessionService,
     StorageService,
+    TaskService,
     TimelineService,
     TokenService,
     TurnService,

@@ -4,6 +4,7 @@ from truss_api.v1.common_pb2 import Filter
 from truss_server.projects.rows import PROJECTS
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.transaction import Snapshot
+from truss_server.tasks.rows import TASKS
 
 
 async def resolve(db: Snapshot, given: Filter) -> dict[str, str]:
@@ -13,6 +14,8 @@ async def resolve(db: Snapshot, given: Filter) -> dict[str, str]:
         wanted["project_id"] = (await PROJECTS.find(db, given.project_id)).id
     if given.session_id:
         wanted["session_id"] = (await SESSIONS.find(db, given.session_id)).id
+    if given.task_id:
+        wanted["task_id"] = (await TASKS.find(db, given.task_id)).id
     return wanted
 
 

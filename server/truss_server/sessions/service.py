@@ -23,6 +23,7 @@ from truss_server.sessions import export, lifecycle
 from truss_server.sessions.fork import fork
 from truss_server.sessions.rows import MODEL, SESSIONS, choose, editing, find_session, summary, visible_to
 from truss_server.store.transaction import Transaction
+from truss_server.tasks.rows import TASKS
 
 EXPORTS = {
     pb.EXPORT_FORMAT_MARKDOWN: export.as_markdown,
@@ -69,6 +70,9 @@ class SessionService(Service):
             if request.project_id:
                 where += " AND project_id = ?"
                 parameters.append((await PROJECTS.find(db, request.project_id)).id)
+            if request.task_id:
+                where += " AND task_id = ?"
+                parameters.append((await TASKS.find(db, request.task_id)).id)
             if not request.include_archived:
                 where += " AND NOT archived"
             rows, token = await SESSIONS.page(db, request, where, *parameters, descending=True)

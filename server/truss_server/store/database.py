@@ -45,8 +45,16 @@ class Database:
     """Jobs that wait while a commit is under way run in order and share the next one."""
 
     def __init__(
-        self, path: Path, clock: Clock, broker: Broker, problems: Problems, on_signal: Callable[[Signal], None]
+        self,
+        path: Path,
+        clock: Clock,
+        broker: Broker,
+        problems: Problems,
+        on_signal: Callable[[Signal], None],
+        follow_up: Job[None],
     ) -> None:
+        """`follow_up` ends every job, as part of it."""
+        self._follow_up = follow_up
         self.path = path
         self._clock = clock
         self._broker = broker
@@ -143,6 +151,7 @@ class Database:
             self._direct.execute("SAVEPOINT job")
             try:
                 work.result = await work.job(transaction)
+                await self._follow_up(transaction)
             except Exception as error:
                 if _is_storage_error(error):
                     raise

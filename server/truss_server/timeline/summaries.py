@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.node_pb2 import DeliverAnswer, Event
+from truss_api.v1.task_pb2 import TaskState, TaskTransition
 from truss_api.v1.turn_pb2 import TurnState
 from truss_server.sessions.handoff import status_word
 
@@ -19,6 +20,8 @@ def summary_of(message: Message, answered: Approval | None) -> str:
         case DeliverAnswer(answer=answer):
             subject = _asked(answered) if answered else message.approval_id
             return f"{'Allowed' if answer.allowed else 'Denied'}: {subject}{answer.note and f' ({answer.note})'}"
+        case TaskTransition():
+            return f"Now {TaskState.Name(message.after).removeprefix('TASK_STATE_').lower().replace('_', ' ')}. {message.reason}"
         case Event() if message.HasField("item"):
             return _item(message.item)
         case Event() if message.HasField("approval_opened"):

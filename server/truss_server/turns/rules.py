@@ -34,6 +34,11 @@ TITLE_LENGTH = 60
 
 async def enqueue(tx: Transaction, session_id: str, text: str, attachments: Sequence[Attachment]) -> Turn:
     """Call `advance` or `steer` next."""
+    fenced = (
+        "SELECT 1 FROM sessions JOIN tasks ON tasks.id = task_id WHERE sessions.id = ?1 AND leased AND session_id != ?1"
+    )
+    if await tx.value(fenced, session_id):
+        raise TrussError(Reason.LEASE_LOST, "Another agent now holds this chat's card, and works in its folder.")
     turn = Turn(
         id=new_id(),
         session_id=session_id,

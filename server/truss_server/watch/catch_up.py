@@ -17,6 +17,7 @@ from truss_server.sessions.rows import SESSIONS
 from truss_server.store.paging import Listing
 from truss_server.store.table import Table, deletion
 from truss_server.store.transaction import Snapshot, Subject
+from truss_server.tasks.rows import BOARD, TASKS
 from truss_server.terminals.rows import TERMINALS
 from truss_server.turns.rows import TURNS
 
@@ -29,6 +30,8 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
     watch_pb2.TOPIC_GRANTS: GRANTS,
     watch_pb2.TOPIC_LAYOUTS: LAYOUTS,
     watch_pb2.TOPIC_TERMINALS: TERMINALS,
+    watch_pb2.TOPIC_TASKS: TASKS,
+    watch_pb2.TOPIC_BOARD: BOARD,
 }
 
 # Changes from one table in revision order, and whether it has more.

@@ -9,7 +9,7 @@ import typer
 from tzlocal import get_localzone_name
 
 from truss_api.v1 import cost_pb2 as pb
-from truss_clients.cli.options import InProject, InSession, OnHarness
+from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when, word
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -29,6 +29,7 @@ async def cost(
     project: InProject = "",
     session: InSession = "",
     harness: OnHarness = "",
+    task: ForTask = "",
     time_zone: TimeZone = "",
     as_csv: Annotated[bool, typer.Option("--csv", help="By default by day, project, harness and model.")] = False,
     as_json: AsJson = False,
@@ -42,7 +43,7 @@ async def cost(
     names = list(dict.fromkeys(name.strip().lower() for each in by or usual for name in each.split(",")))
     if not set(names) <= _DIMENSIONS.keys():
         raise typer.BadParameter(f"choose from {', '.join(_DIMENSIONS)}.", param_hint="--by")
-    zone, narrowed = time_zone or get_localzone_name(), await filter_for(client, project, session, harness)
+    zone, narrowed = time_zone or get_localzone_name(), await filter_for(client, project, session, harness, task)
     request = pb.ListSpendingRequest(
         time_zone=zone, filter=narrowed, days=days, group_by=map(_DIMENSIONS.__getitem__, names)
     )
@@ -106,19 +107,22 @@ async def set_budget(
     dollars: Annotated[float, typer.Argument(metavar="DOLLARS")],
     project: Annotated[str, typer.Option("--project", metavar="PROJECT", help="For a day in this project.")] = "",
     session: Annotated[str, typer.Option("--session", metavar="SESSION", help="For this session, or `each`.")] = "",
+    task: Annotated[str, typer.Option("--task", metavar="TASK", help="For this card, or `each`.")] = "",
     time_zone: TimeZone = "",
     as_json: AsJson = False,
 ) -> None:
-    """Limit what a day or a session may cost. At 80% it warns, and at 100% new turns wait.
+    """Limit what a day, a session or a card may cost. At 80% it warns, and at 100% new turns wait.
 
     $ trussctl budget set 20
     $ trussctl budget set 5 --session each
     """
-    if project and session:
-        raise typer.BadParameter("give --project or --session, not both.")
+    if sum(map(bool, (project, session, task))) > 1:
+        raise typer.BadParameter("give at most one of --project, --session and --task.")
     budget = pb.Budget(limit_usd=dollars, time_zone=time_zone or get_localzone_name())
     if session:
         budget.scope, budget.target_id = pb.BUDGET_SCOPE_SESSION, "" if session == "each" else session
+    elif task:
+        budget.scope, budget.target_id = pb.BUDGET_SCOPE_TASK, "" if task == "each" else task
     else:
         budget.scope, budget.target_id = pb.BUDGET_SCOPE_DAY, (await filter_for(client, project)).project_id
     budget = (await client.call(client.costs.SetBudget, pb.SetBudgetRequest(budget=budget))).budget

@@ -8,7 +8,7 @@ import typer
 from truss_api import limits
 from truss_api.v1.search_pb2 import Hit, HitKind, SearchItemsRequest
 from truss_api.v1.timeline_pb2 import ListTimelineRequest, TimelineEntry
-from truss_clients.cli.options import InProject, InSession, OnHarness
+from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
 from truss_clients.cli.report import AsJson, Quiet, print_list, when, word
 from truss_clients.client import Client
 from truss_clients.queries import filter_for
@@ -26,6 +26,7 @@ async def search(
     project: InProject = "",
     session: InSession = "",
     harness: OnHarness = "",
+    task: ForTask = "",
     limit: Limit = 50,
     as_json: AsJson = False,
     quiet: Quiet = False,
@@ -40,7 +41,7 @@ async def search(
         text=" ".join(text),
         phrase=phrase,
         kinds=[_KINDS[each.lower()] for each in kind or ()],
-        filter=await filter_for(client, project, session, harness),
+        filter=await filter_for(client, project, session, harness, task),
         page_size=min(limit, limits.MAX_PAGE_ROWS),
     )
     hits: list[Hit] = []
@@ -69,6 +70,7 @@ async def timeline(
     actor: Annotated[str, typer.Option(metavar="NAME", help="Only what this token or host did.")] = "",
     project: InProject = "",
     session: InSession = "",
+    task: ForTask = "",
     limit: Limit = 50,
     as_json: AsJson = False,
     quiet: Quiet = False,
@@ -78,7 +80,7 @@ async def timeline(
     $ trussctl timeline --kind approval --project billing
     """
     request = ListTimelineRequest(
-        filter=await filter_for(client, project, session),
+        filter=await filter_for(client, project, session, task=task),
         kinds=[each.lower() for each in kind or ()],
         actor=actor,
         with_detail=as_json,

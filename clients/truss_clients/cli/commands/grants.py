@@ -37,7 +37,9 @@ async def list_grants(
             "KIND": lambda grant: word(ToolKind, grant.tool_kind),
             "PATTERN": lambda grant: grant.pattern,
             "SCOPE": lambda grant: (
-                f"session {grant.session_id}" if grant.session_id else f"project {names.get(grant.project_id, '')}"
+                (grant.session_id and f"session {grant.session_id}")
+                or (grant.task_id and f"task {grant.task_id}")
+                or f"project {names.get(grant.project_id, '')}"
             ),
             "EXPIRES": lambda grant: when(grant.expire_time) or "never",
             "USES": lambda grant: grant.use_count,
@@ -60,6 +62,7 @@ async def add(
     ],
     session: Annotated[str, typer.Option("--session", metavar="SESSION", help="Allow it in this session.")] = "",
     project: Annotated[str, typer.Option("--project", metavar="PROJECT", help="Allow it in this project.")] = "",
+    task: Annotated[str, typer.Option("--task", metavar="TASK", help="Allow it on this card.")] = "",
     kind: Annotated[Kind, typer.Option(metavar="KIND", help="execute, read, edit, delete, move, search …")] = "execute",
     expires: Annotated[str, typer.Option(metavar="TIME", help="Such as 30m, 2h or 7d. Default: never.")] = "",
     as_json: AsJson = False,
@@ -69,9 +72,11 @@ async def add(
     $ trussctl grant add "git status *" --project webshop --expires 2h
     $ trussctl grant add "docs/**" --kind edit --session 3fa2
     """
-    if bool(session) == bool(project):
-        raise typer.BadParameter("give either --session or --project.")
-    grant = Grant(session_id=session, tool_kind=ToolKind.Value(f"TOOL_KIND_{kind.upper()}"), pattern=pattern)
+    if sum(map(bool, (session, project, task))) != 1:
+        raise typer.BadParameter("give one of --session, --project and --task.")
+    grant = Grant(
+        session_id=session, task_id=task, tool_kind=ToolKind.Value(f"TOOL_KIND_{kind.upper()}"), pattern=pattern
+    )
     if expires:
         grant.expire_time.FromDatetime(datetime.now(UTC) + parse_duration(expires, "--expires"))
     if project:

@@ -252,6 +252,7 @@ CREATE TABLE grants (
     revision INTEGER NOT NULL,
     session_id TEXT NOT NULL,
     project_id TEXT NOT NULL,
+    task_id TEXT NOT NULL,
     expire_time REAL,
     data BLOB NOT NULL
 );
@@ -358,3 +359,65 @@ BEGIN
     DELETE FROM unindexed WHERE item = OLD.seq;
     DELETE FROM search WHERE rowid = OLD.seq;
 END;
+
+CREATE TABLE tasks (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    project_id TEXT NOT NULL REFERENCES projects (id),
+    state INTEGER NOT NULL,
+    lane INTEGER NOT NULL,
+    position REAL NOT NULL UNIQUE,
+    risk INTEGER NOT NULL,
+    -- Its lease counts against the caps.
+    leased INTEGER NOT NULL,
+    -- Its host has a job of it.
+    pending INTEGER NOT NULL,
+    session_id TEXT NOT NULL,
+    chain_id TEXT NOT NULL,
+    folded_title TEXT NOT NULL,
+    -- JSON lists.
+    labels TEXT NOT NULL,
+    dependencies TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX tasks_by_lane ON tasks (lane, position);
+CREATE INDEX tasks_by_state ON tasks (state, position);
+CREATE INDEX tasks_by_revision ON tasks (revision);
+CREATE INDEX tasks_by_session ON tasks (session_id);
+CREATE INDEX leased_tasks ON tasks (risk) WHERE leased;
+CREATE INDEX labelled_tasks ON tasks (labels) WHERE labels != '[]';
+CREATE INDEX dependent_tasks ON tasks (dependencies) WHERE dependencies != '[]';
+
+-- The files that each card's last checked commit changes.
+CREATE TABLE task_paths (
+    task_id TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    PRIMARY KEY (task_id, path)
+) WITHOUT ROWID;
+CREATE INDEX task_paths_by_path ON task_paths (path);
+
+CREATE TABLE evidence (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    task_id TEXT NOT NULL,
+    job_id TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX evidence_by_task ON evidence (task_id, seq);
+
+CREATE TRIGGER evidence_is_never_changed BEFORE UPDATE ON evidence
+BEGIN
+    SELECT raise(ABORT, 'evidence is append-only');
+END;
+
+CREATE TRIGGER evidence_is_never_removed BEFORE DELETE ON evidence
+BEGIN
+    SELECT raise(ABORT, 'evidence is append-only');
+END;
+
+CREATE TABLE board (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    data BLOB NOT NULL
+);

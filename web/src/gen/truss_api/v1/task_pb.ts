@@ -591,7 +591,7 @@ export type Task = Message<"truss_api.v1.Task"> & {
   reason: string;
 
   /**
-   * Orders a column, lowest first. A whole number that no other card has.
+   * Orders a column, lowest first. No other card has the same.
    *
    * @generated from field: double position = 16;
    */

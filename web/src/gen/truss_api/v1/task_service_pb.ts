@@ -797,7 +797,7 @@ export type DispatchTaskRequest = Message<"truss_api.v1.DispatchTaskRequest"> & 
   model: string;
 
   /**
-   * Empty means the card's own host.
+   * Empty means the card's own host, which is the only one that has its branch.
    *
    * @generated from field: string host_id = 5;
    */
@@ -1455,7 +1455,7 @@ export const TaskService: GenService<{
     output: typeof GetBoardResponseSchema;
   },
   /**
-   * By position.
+   * By position; in Complete, the other way round.
    *
    * @generated from rpc truss_api.v1.TaskService.ListTasks
    */

@@ -1,0 +1,136 @@
+"""Reviewing and merging cards, and what they leave behind."""
+
+from typing import Annotated
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.limits import describe_size
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1 import task_worktree_pb2 as trees
+from truss_clients.cli.board import describe, follow, get_task
+from truss_clients.cli.changes import patch_header
+from truss_clients.cli.options import HostName, TaskId
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, word
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.literal import literal, one_line
+
+_MERGING = (pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING, pb.TASK_STATE_LANDING)
+
+
+async def diff(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Show what a card's last checked commit changes.
+
+    $ trussctl task diff 3fa2
+    """
+    task = await get_task(client, task_id)
+    checked = task.verification
+    if not checked.commit:
+        raise TrussError(Reason.NOT_FOUND, "The card has not been checked yet, so it has no commit to show.")
+    request = trees.ReadBranchDiffRequest(
+        host_id=task.host_id, root=task.root, base=checked.base, commit=checked.commit
+    )
+    for piece in await client.pieces(client.worktrees.ReadBranchDiff, request):
+        if as_json:
+            print_json(piece.patch)
+        else:
+            screen.print(literal("\n".join([*patch_header(piece.patch), piece.patch.hunks]).rstrip("\n")))
+
+
+async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Print every command that was run for a card, oldest first, with its output.
+
+    $ trussctl task evidence 3fa2
+    """
+    request = rpc.ListEvidenceRequest(task_id=task_id)
+    for each in reversed(await client.rows(client.tasks.ListEvidence, request, lambda page: page.evidence)):
+        if as_json:
+            print_json(each)
+            continue
+        outcome = "timed out" if each.timed_out else f"exit {each.exit_status}"
+        screen.print(one_line(f"{word(pb.EvidenceKind, each.kind)} on {each.commit[:12]}, {outcome}: {each.command}"))
+        if each.output.strip():
+            screen.print(literal(each.output.rstrip()), "dim")
+
+
+async def send_back(
+    client: Client,
+    task_id: TaskId,
+    note: Annotated[str, typer.Argument(metavar="NOTE", help="What is to change.")] = "",
+    merge_target: Annotated[bool, typer.Option("--merge-target", help="Have it resolve the conflicts.")] = False,
+) -> None:
+    """Give a card back to its agent.
+
+    $ trussctl task send-back 3fa2 "Keep the old function's name"
+    """
+    request = rpc.SendTaskBackRequest(task_id=task_id, note=note, merge_target=merge_target)
+    screen.note(describe((await client.call(client.tasks.SendTaskBack, request)).task))
+
+
+async def complete(
+    client: Client,
+    task_id: TaskId,
+    yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it, and it is to be merged.")] = False,
+    commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. Default: the one ready.")] = "",
+    no_checks: Annotated[bool, typer.Option("--no-checks", help="Accept that it has none. It skips none.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Merge a card that is in review, and exit 0 once it has landed.
+
+    $ trussctl task complete 3fa2 --yes --commit 9c41e07
+    """
+    if not yes:
+        raise typer.BadParameter("review it with `trussctl task diff`, and then give --yes.")
+    task = await get_task(client, task_id)
+    request = rpc.CompleteTaskRequest(task_id=task.id, commit=commit or task.verification.commit, no_checks=no_checks)
+    task = (await client.call(client.tasks.CompleteTask, request)).task
+    task = await follow(client, task, lambda now: now.state not in _MERGING)
+    if task.state != pb.TASK_STATE_COMPLETE:
+        raise TrussError(
+            Reason.MOVE_REFUSED, f"Not merged. {' '.join((task.merge.failure or describe(task)).split())[:600]}"
+        )
+    if as_json:
+        print_json(task)
+    screen.note(one_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))
+
+
+async def worktrees(client: Client, host: HostName = "", as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """List the worktrees that a host still has, with their sizes and what each holds.
+
+    $ trussctl task worktrees
+    """
+    request = trees.ListWorktreesRequest(host_id=host)
+    print_list(
+        await client.rows(client.worktrees.ListWorktrees, request, lambda page: page.worktrees),
+        {
+            "TASK": lambda tree: tree.task_id,
+            "SIZE": lambda tree: describe_size(tree.size),
+            "HOLDS": lambda tree: tree.keeps or "nothing",
+            "PATH": lambda tree: tree.path,
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no worktrees.",
+    )
+
+
+async def remove_worktree(
+    client: Client,
+    task_id: TaskId,
+    trash: Annotated[bool, typer.Option("--trash", help="If it holds work, move it to the trash.")] = False,
+    host: HostName = "",
+) -> None:
+    """Remove a card's worktree if it is clean and merged. Its branch stays.
+
+    $ trussctl task remove-worktree 3fa2
+    """
+    listed = await client.rows(
+        client.worktrees.ListWorktrees, trees.ListWorktreesRequest(host_id=host), lambda page: page.worktrees
+    )
+    fitting = [tree.task_id for tree in listed if task_id and tree.task_id.startswith(task_id)]
+    request = trees.RemoveWorktreeRequest(
+        host_id=host, task_id=fitting[0] if len(fitting) == 1 else task_id, trash=trash
+    )
+    await client.call(client.worktrees.RemoveWorktree, request)

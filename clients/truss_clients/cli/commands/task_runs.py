@@ -1,0 +1,127 @@
+"""Running cards."""
+
+from typing import Annotated
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_clients.cli.board import await_review, describe, follow, get_task
+from truss_clients.cli.options import Approve, HostName, ModelName, TaskId, approval_mode
+from truss_clients.cli.report import AsJson, print_fields, print_json
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.literal import literal
+
+_MOST = 1_000_000
+
+
+async def run(
+    client: Client,
+    task_id: TaskId,
+    harness: Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")],
+    model: ModelName = "",
+    approve: Approve = None,
+    host: HostName = "",
+    in_checkout: Annotated[bool, typer.Option("--in-checkout", help="Use the project's own, not a worktree.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Dispatch a card to an agent, and return.
+
+    $ trussctl task run 3fa2 -H pi --approve all && trussctl task wait 3fa2
+    """
+    request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model, host_id=host)
+    request.approval_mode = approval_mode(approve)
+    request.workspace = pb.WORKSPACE_CHECKOUT if in_checkout else pb.WORKSPACE_WORKTREE
+    task = (await client.call(client.tasks.DispatchTask, request)).task
+    if as_json:
+        print_json(task)
+    asks = f" Give it with `trussctl task approve {task.id}`." if task.state == pb.TASK_STATE_AWAITING_APPROVAL else ""
+    screen.note(describe(task) + asks)
+
+
+async def approve(client: Client, task_id: TaskId) -> None:
+    """Let one dispatch of a critical card go ahead.
+
+    $ trussctl task approve 3fa2
+    """
+    await client.call(client.tasks.ApproveTask, rpc.ApproveTaskRequest(task_id=task_id))
+
+
+async def wait(
+    client: Client,
+    task_id: TaskId,
+    timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Exit 0 once a card is ready for review, and 1 once it is blocked or stopped.
+
+    $ trussctl task wait 3fa2
+    """
+    task = await await_review(client, await get_task(client, task_id), timeout)
+    if as_json:
+        print_json(task)
+
+
+async def stop(client: Client, task_id: TaskId) -> None:
+    """Revoke a card's lease and plan it again, or call off its merge.
+
+    $ trussctl task stop 3fa2
+    """
+    await client.call(client.tasks.StopTask, rpc.StopTaskRequest(task_id=task_id))
+
+
+async def start_external(
+    client: Client,
+    task_id: TaskId,
+    worktree: Annotated[bool, typer.Option("--worktree", help="Check the branch out in a worktree too.")] = False,
+) -> None:
+    """Make a card's branch, and print a prompt for another tool or for yourself.
+
+    $ trussctl task start-external 3fa2 | pbcopy
+    """
+    started = await client.call(
+        client.tasks.StartExternalTask, rpc.StartExternalTaskRequest(task_id=task_id, worktree=worktree)
+    )
+    task = await follow(client, started.task, lambda now: now.state != pb.TASK_STATE_PREPARING)
+    if task.state != pb.TASK_STATE_EXTERNAL:
+        raise TrussError(Reason.MOVE_REFUSED, describe(task))
+    screen.print(literal((await client.call(client.tasks.GetTask, rpc.GetTaskRequest(task_id=task.id))).handoff))
+
+
+async def ready(client: Client, task_id: TaskId) -> None:
+    """Run a card's checks on its branch as it is, and exit 0 if it is then ready for review.
+
+    $ trussctl task ready 3fa2
+    """
+    await await_review(
+        client, (await client.call(client.tasks.VerifyTask, rpc.VerifyTaskRequest(task_id=task_id))).task
+    )
+
+
+async def limits(
+    client: Client,
+    running: Annotated[int | None, typer.Option(min=0, max=_MOST, metavar="N", help="Cards at once.")] = None,
+    critical: Annotated[int | None, typer.Option(min=0, max=_MOST, metavar="N", help="Critical ones at once.")] = None,
+    lease: Annotated[int | None, typer.Option(min=0, max=_MOST, metavar="SECONDS", help="Until one expires.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set how many cards run at once, and how long a lease lasts unrenewed.
+
+    $ trussctl task limits --running 5
+    """
+    wanted = pb.BoardLimits(max_running=running, max_critical=critical, lease_seconds=lease)
+    if wanted.ListFields():
+        await client.call(client.tasks.SetBoardLimits, rpc.SetBoardLimitsRequest(limits=wanted))
+    board = (await client.call(client.tasks.GetBoard, rpc.GetBoardRequest(counts_only=True))).board
+    if as_json:
+        print_json(board)
+        return
+    print_fields(
+        {
+            "running": f"{board.running} of {board.limits.max_running}, and {board.queued} queued",
+            "critical": f"{board.running_critical} of {board.limits.max_critical}",
+            "lease": f"{board.limits.lease_seconds} s",
+        }
+    )

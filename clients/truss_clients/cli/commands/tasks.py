@@ -1,0 +1,218 @@
+"""Writing and reading cards."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_clients.cli.board import describe, get_task
+from truss_clients.cli.options import HostName, InProject, TaskId
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, word
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.literal import literal
+from truss_clients.queries import filter_for
+
+Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="A folder of its project, on its host.")]
+Prompt = Annotated[str | None, typer.Option(metavar="TEXT", help="The goal. Default: the title.")]
+Verify = Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check. Default: those of truss.toml.")]
+Labels = Annotated[list[str] | None, typer.Option("--label", metavar="LABEL")]
+After = Annotated[list[str] | None, typer.Option(metavar="TASK", help="A card that must be merged first.")]
+Target = Annotated[str | None, typer.Option(metavar="BRANCH", help="Default: the branch that is checked out.")]
+Risk = Annotated[Literal["low", "medium", "high", "critical"] | None, typer.Option(case_sensitive=False)]
+
+
+def _risk(name: str | None) -> pb.Risk.ValueType:
+    return pb.Risk.Value(f"RISK_{(name or 'unspecified').upper()}")
+
+
+def _draft(
+    title: str, folder: str, host: str, prompt: str | None, risk: str | None, target: str | None
+) -> rpc.TaskDraft:
+    where = folder if folder.startswith("~") else os.fspath(Path(folder).absolute())
+    brief = pb.Brief(prompt=prompt or "")
+    return rpc.TaskDraft(title=title, host_id=host, folder=where, brief=brief, risk=_risk(risk), target=target or "")
+
+
+async def add(
+    client: Client,
+    title: Annotated[str, typer.Argument(metavar="TITLE")],
+    folder: Folder = ".",
+    prompt: Prompt = None,
+    verify: Verify = None,
+    labels: Labels = None,
+    risk: Risk = None,
+    after: After = None,
+    target: Target = None,
+    host: HostName = "",
+    as_json: AsJson = False,
+) -> None:
+    """Put a card on the board.
+
+    $ trussctl task add "Round refunds once" --verify "pytest -q"
+    """
+    draft = _draft(title, folder, host, prompt, risk, target)
+    draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after))
+    task = (await client.call(client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft))).task
+    if as_json:
+        print_json(task)
+    else:
+        screen.print(task.id)
+    if not task.checks and not task.project_checks:
+        screen.note("It has no checks. Give it --verify, or commit a truss.toml.", "dim")
+
+
+async def chain(
+    client: Client,
+    goal: Annotated[str, typer.Argument(metavar="GOAL")],
+    folder: Folder = ".",
+    template: Annotated[str, typer.Option(metavar="NAME")] = "product",
+    roles: Annotated[list[str] | None, typer.Option("--role", metavar="ROLE", help="Only these, or your own.")] = None,
+    prompt: Prompt = None,
+    verify: Verify = None,
+    risk: Risk = None,
+    target: Target = None,
+    host: HostName = "",
+) -> None:
+    """Add a card for each role of a template, each waiting until the one before is merged.
+
+    $ trussctl task chain "A habit tracker" --role "core flow" --role qa --role release
+    """
+    templates = (await client.call(client.tasks.ListChainTemplates, rpc.ListChainTemplatesRequest())).templates
+    if not (chosen := next((each for each in templates if each.name == template.lower()), None)):
+        raise TrussError(Reason.NOT_FOUND, f"The templates are: {', '.join(each.name for each in templates)}.")
+    if roles:
+        known = {role.name.lower(): role for role in chosen.roles}
+        chosen = rpc.ChainTemplate(roles=[known.get(name.lower(), rpc.ChainTemplate.Role(name=name)) for name in roles])
+    draft = _draft(goal, folder, host, prompt, risk, target)
+    draft.checks.extend(verify or ())
+    made = await client.call(client.tasks.CreateChain, rpc.CreateChainRequest(draft=draft, template=chosen))
+    screen.print("\n".join(task.id for task in made.tasks))
+
+
+async def list_tasks(
+    client: Client,
+    project: InProject = "",
+    label: Annotated[str, typer.Option(metavar="LABEL")] = "",
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """List the cards, by column.
+
+    $ trussctl task list
+    """
+    wanted = rpc.TaskFilter(project_id=(await filter_for(client, project)).project_id, label=label)
+    tasks = await client.rows(client.tasks.ListTasks, rpc.ListTasksRequest(filter=wanted), lambda page: page.tasks)
+    print_list(
+        sorted(tasks, key=lambda task: task.column),
+        {
+            "ID": lambda task: task.id,
+            "COLUMN": lambda task: word(pb.Column, task.column),
+            "RISK": lambda task: word(pb.Risk, task.risk),
+            "TITLE": lambda task: task.title,
+            "NOTE": lambda task: task.reason,
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no cards. Add one with `trussctl task add`.",
+    )
+
+
+async def show(
+    client: Client,
+    task_id: TaskId,
+    handoff: Annotated[bool, typer.Option("--handoff", help="Print the prompt that its agent gets.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a card: its state, checks, commit, conflicts and overlap.
+
+    $ trussctl task show 3fa2
+    """
+    found = await client.call(client.tasks.GetTask, rpc.GetTaskRequest(task_id=task_id))
+    task, checked = found.task, found.task.verification
+    if as_json:
+        print_json(task)
+        return
+    if handoff:
+        screen.print(literal(found.handoff))
+        return
+    fields: dict[str, object] = {
+        "id": task.id,
+        "title": task.title,
+        "state": describe(task),
+        "risk": word(pb.Risk, task.risk),
+        "labels": ", ".join(task.labels),
+        "branch": f"{task.branch}, into {task.target} in {task.root}",
+        "folder": task.folder,
+        "checks": "; ".join(task.checks or task.project_checks) or "none, so nothing is proved",
+        "session": task.lease.session_id and f"{task.lease.session_id} on {task.dispatch.harness}",
+        "lease": task.lease.fence and f"number {task.lease.fence}, {word(pb.LeaseState, task.lease.state)}",
+        "note": task.note,
+        "cost": task.HasField("cost_usd") and f"${task.cost_usd:.4f}",
+        "commit": checked.commit
+        and f"{checked.commit}: {checked.file_count} files, +{checked.added} -{checked.removed}",
+        "merged as": task.state == pb.TASK_STATE_COMPLETE and f"{task.merge.commit}, by {task.merge.operator}",
+    }
+    if task.state == pb.TASK_STATE_REVIEW:
+        review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=task.id))
+        fields |= {
+            "passed": "; ".join(each.command for each in review.evidence if each.passed),
+            "warning": review.host_problem or (review.comparison.tip != checked.commit and "Its branch has moved."),
+            "conflicts": ", ".join(review.comparison.conflicts),
+            "overlaps": "; ".join(f"{each.task.title} ({', '.join(each.paths[:3])})" for each in review.overlaps),
+        }
+    print_fields(fields)
+
+
+async def edit(
+    client: Client,
+    task_id: TaskId,
+    title: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    prompt: Prompt = None,
+    verify: Verify = None,
+    labels: Labels = None,
+    risk: Risk = None,
+    after: After = None,
+    target: Target = None,
+) -> None:
+    """Change a card. A list that is given replaces the one that it has; give '' for none.
+
+    $ trussctl task edit 3fa2 --risk high --verify "make test"
+    """
+    request = rpc.UpdateTaskRequest(task_id=task_id, title=title, risk=_risk(risk), target=target)
+    for field, values in ((request.checks, verify), (request.labels, labels), (request.dependencies, after)):
+        if values:
+            field.values.extend(values)
+    if prompt is not None:
+        request.brief.CopyFrom((await get_task(client, task_id)).brief)
+        request.brief.prompt = prompt
+    await client.call(client.tasks.UpdateTask, request)
+
+
+async def move(
+    client: Client,
+    task_id: TaskId,
+    column: Annotated[Literal["backlog", "planned", "blocked"], typer.Argument(case_sensitive=False)],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it is blocked.")] = "",
+    before: Annotated[str, typer.Option(metavar="TASK", help="Put it above this card.")] = "",
+) -> None:
+    """Take a card to Backlog, Planned or Blocked, which stops whatever is under way.
+
+    $ trussctl task move 3fa2 blocked --reason "Waiting for the API key"
+    """
+    to = pb.Column.Value(f"COLUMN_{column.upper()}")
+    await client.call(
+        client.tasks.MoveTask, rpc.MoveTaskRequest(task_id=task_id, column=to, reason=reason, before_task_id=before)
+    )
+
+
+async def delete(client: Client, task_id: TaskId) -> None:
+    """Take a card off the board. Its branch stays, and so does a worktree that holds any work.
+
+    $ trussctl task delete 3fa2
+    """
+    await client.call(client.tasks.DeleteTask, rpc.DeleteTaskRequest(task_id=task_id))

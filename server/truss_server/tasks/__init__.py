@@ -1,0 +1,1 @@
+"""The board: cards, leases, evidence and merges."""

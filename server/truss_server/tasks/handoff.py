@@ -1,0 +1,65 @@
+"""What a card's agent is told."""
+
+from collections.abc import Iterable
+
+from truss_api.v1.task_pb2 import Task
+from truss_api.v1.task_service_pb2 import LineComment
+
+GO_ON = "Your last turn did not finish. Go on with the card from where you were."
+
+_MANAGED = """\
+You are on the branch `{branch}`, in a folder of its own. Stay on it, and do not merge or push. When you stop, Truss commits
+your work and runs the checks, and then a person reviews it."""
+_EXTERNAL = """\
+Work in `{folder}` on the branch `{branch}`, and commit there. Do not merge it. When it is finished, run
+`trussctl task ready {id}`: Truss runs the checks, and then a person reviews it."""
+_REPORTING = """\
+`trussctl agent verify` runs the checks now. `trussctl agent blocked "WHY"` hands the card to a person, and
+`trussctl agent done "SUMMARY"` leaves a summary for the reviewer."""
+
+
+def brief(task: Task) -> str:
+    given, checks = task.brief, task.checks or task.project_checks
+    passing = "These commands pass:\n" + "\n".join(
+        f"    {line}" for each in checks for line in ["", *each.splitlines()]
+    )
+    how = _MANAGED if task.dispatch.harness else _EXTERNAL
+    sections = {
+        "Goal": given.prompt or task.title,
+        "Scope": given.scope or "Only what the goal needs.",
+        "Planned changes": given.planned_changes or "None are laid down. Read the code, and choose the smallest.",
+        "Risks": given.risks or "Say what could break.",
+        "Deliverables": given.deliverables or "The change, with tests where the project has them.",
+        "Completion criteria": "\n\n".join(filter(None, (given.completion_criteria, passing if checks else "")))
+        or "The goal is met. This card has no checks, so say how you made sure.",
+        "Follow-up notes": given.follow_up_notes or "End by listing what you left for later.",
+        "From the review": task.feedback,
+        "How to work": how.format(branch=task.branch, folder=task.folder or task.root, id=task.id)
+        + f"\n\n{_REPORTING}",
+    }
+    return "\n\n".join([f"# {task.title}", *(f"## {name}\n\n{text}" for name, text in sections.items() if text)]) + "\n"
+
+
+def rework(task: Task) -> str:
+    return f"The card was sent back.\n\n{task.feedback}"
+
+
+def rejected(failure: str) -> str:
+    sentence, _, output = failure.partition("\n")
+    quoted = "\n".join(f"    {line}" for line in output.splitlines())
+    return "\n\n".join(filter(None, (f"The card is not done. {sentence}", quoted, "Mend that, and stop again.")))
+
+
+def merging_in(task: Task) -> str:
+    done = "has been" if task.dispatch.harness else "must be"
+    return f"`{task.target}` {done} merged into this branch. Resolve any conflicts, and mend whatever that breaks."
+
+
+def review(note: str, comments: Iterable[LineComment]) -> str:
+    def entry(comment: LineComment) -> str:
+        where = f", {'removed ' * comment.old_side}line {comment.line}" if comment.line else ""
+        return "\n\n".join(
+            filter(None, (f"{comment.path}{where}:", comment.quote and f"    {comment.quote}", comment.text))
+        )
+
+    return "\n\n".join(filter(None, (note.strip(), *map(entry, comments))))

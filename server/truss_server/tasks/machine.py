@@ -1,0 +1,413 @@
+"""The rules of one card, as a state machine. It reads no clock and touches nothing: it changes the card, and lists
+what is to be done about that.
+
+    backlog, planned, blocked ─► (awaiting approval) ─► queued ─► preparing ─► running ⇄ rate-limited
+                             └─► preparing ─► external ⇄ verifying ⇄ running
+    verifying ─► review ─► merge queued ─► merging ─► landing ─► complete
+"""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_job_pb2 as jobs
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import turn_pb2
+from truss_api.v1.task_job_pb2 import Job, JobOutcome
+from truss_api.v1.task_pb2 import Task
+from truss_server.names import one_line
+from truss_server.tasks import handoff
+from truss_server.tasks.moves import AT_WORK, MERGING, refusal
+
+MOST_RESUMES = 5
+MOST_REBUILDS = 3
+FIRST_BACKOFF = timedelta(minutes=1)
+
+_RATE_LIMITED = re.compile(r"\b(429|529)\b|rate.?limit|usage limit|quota|overloaded", re.IGNORECASE)
+_MOST_CONFLICTS = 100
+_REASON_CHARACTERS = 300
+
+
+class Prompt(NamedTuple):
+    """For the lease's session, which is made if it has none."""
+
+    text: str
+
+
+class EndSession(NamedTuple):
+    session_id: str
+
+
+Effect = Job | Prompt | EndSession | pb.TaskTransition
+
+
+class Machine:
+    def __init__(self, task: Task, now: datetime) -> None:
+        self.task = task
+        self.now = now
+        self.effects: list[Effect] = []
+
+    @property
+    def leased(self) -> bool:
+        return self.task.lease.state in AT_WORK
+
+    # What an operator does.
+
+    def require(self, action: pb.TaskAction.ValueType) -> None:
+        if why := refusal(self.task, action):
+            raise TrussError(Reason.MOVE_REFUSED, why)
+
+    def set_aside(self, action: pb.TaskAction.ValueType, reason: str = "") -> None:
+        self.require(action)
+        self._halt(pb.LEASE_STATE_REVOKED)
+        if action == pb.TASK_ACTION_BLOCK:
+            self._enter(pb.TASK_STATE_BLOCKED, reason or "Blocked by hand.")
+        else:
+            self._enter(pb.TASK_STATE_BACKLOG if action == pb.TASK_ACTION_SHELVE else pb.TASK_STATE_PLANNED)
+
+    def dispatch(self, dispatch: pb.Dispatch) -> None:
+        self.require(pb.TASK_ACTION_DISPATCH)
+        kept = self.task.dispatch.workspace
+        dispatch.workspace = dispatch.workspace or kept or pb.WORKSPACE_WORKTREE
+        self._queue(dispatch)
+
+    def approve(self, approver: str) -> None:
+        self.require(pb.TASK_ACTION_APPROVE)
+        self.task.dispatch.approver = approver
+        self._enter(pb.TASK_STATE_QUEUED)
+
+    def stop(self) -> None:
+        self.require(pb.TASK_ACTION_STOP)
+        if self.task.state in MERGING:
+            self._cancel_job()
+            self._not_merged("The merge was called off.")
+        else:
+            self.set_aside(pb.TASK_ACTION_PLAN)
+
+    def start_external(self, *, worktree: bool) -> None:
+        self.require(pb.TASK_ACTION_START_EXTERNAL)
+        workspace = pb.WORKSPACE_WORKTREE if worktree else pb.WORKSPACE_UNSPECIFIED
+        self._set_dispatch(pb.Dispatch(host_id=self.task.host_id, workspace=workspace))
+        self._enter(pb.TASK_STATE_PREPARING)
+        self.give_job()
+
+    def verify(self) -> None:
+        self.require(pb.TASK_ACTION_VERIFY)
+        self._verify()
+
+    def send_back(self, feedback: str, *, merge_target: bool) -> None:
+        self.require(pb.TASK_ACTION_SEND_BACK)
+        task = self.task
+        task.feedback = "\n\n".join(filter(None, (feedback, handoff.merging_in(task) if merge_target else "")))
+        if task.dispatch.harness:
+            again = pb.Dispatch()
+            again.CopyFrom(task.dispatch)
+            again.rework, again.merge_target = True, merge_target
+            self._queue(again)
+        else:
+            self._enter(pb.TASK_STATE_EXTERNAL, "It was sent back. Its prompt now has the comments.")
+
+    def complete(self, operator: str, commit: str, *, no_checks: bool) -> None:
+        self.require(pb.TASK_ACTION_COMPLETE)
+        checked = self.task.verification
+        if len(commit) < 7:
+            raise TrussError(Reason.INVALID, "Name the commit that you reviewed, by its first 7 digits or more.")
+        if not checked.commit.startswith(commit.lower()):
+            why = f"The commit that is ready is {checked.commit[:12]}, not {commit[:12]}. Review it again."
+            raise TrussError(Reason.BRANCH_MOVED, why)
+        if not checked.checks and not no_checks:
+            why = "This card has no checks, so nothing is proved. Add one, or merge it with --no-checks."
+            raise TrussError(Reason.NO_CHECKS, why)
+        self.task.merge.CopyFrom(pb.Merge(operator=operator, reviewed_commit=checked.commit, no_checks=no_checks))
+        self.task.merge.time.FromDatetime(self.now)
+        self._enter(pb.TASK_STATE_MERGE_QUEUED)
+
+    def redefined(self) -> None:
+        """Its checks or its target are new, so what was proved no longer counts."""
+        if self.task.state == pb.TASK_STATE_REVIEW:
+            self._verify()
+        else:
+            self._cancel_job()
+
+    def delete(self) -> None:
+        self.require(pb.TASK_ACTION_DELETE)
+        self._halt(pb.LEASE_STATE_REVOKED)
+        if self.task.job_count:
+            self._give(Job(tidy=Job.Tidy()))
+
+    # What an agent does. It can reach Review, and no further.
+
+    def check_now(self) -> None:
+        self._require_working()
+        self.give_job()
+
+    def blocked(self, why: str) -> None:
+        self._require_working()
+        self._block(f"Its agent says: {why}")
+
+    def done(self) -> None:
+        self._require_working()
+        if self.task.state == pb.TASK_STATE_EXTERNAL:
+            self._verify()
+
+    # What the board does when there is room.
+
+    def lease(self) -> None:
+        task = self.task
+        last = task.lease
+        lease = pb.Lease(fence=last.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=task.host_id)
+        if task.dispatch.rework:
+            lease.session_id = last.session_id
+        lease.create_time.FromDatetime(self.now)
+        lease.renew_time.FromDatetime(self.now)
+        task.lease.CopyFrom(lease)
+        self._enter(pb.TASK_STATE_PREPARING)
+        self.give_job()
+
+    def begin_merge(self) -> None:
+        self._enter(pb.TASK_STATE_MERGING)
+        self.give_job()
+
+    def give_job(self) -> None:
+        """The one that its state calls for, afresh."""
+        task = self.task
+        match task.state:
+            case pb.TASK_STATE_PREPARING:
+                self._give(Job(prepare=Job.Prepare(merge_target=task.dispatch.merge_target)))
+            case pb.TASK_STATE_MERGING:
+                self._give(Job(build_merge=Job.BuildMerge(reviewed=task.verification)))
+            case pb.TASK_STATE_LANDING:
+                self._give(Job(land=Job.Land(onto=task.merge.onto, commit=task.merge.commit)))
+            case _:
+                # The user's own checkout is theirs again once the lease is over.
+                own = task.dispatch.workspace == pb.WORKSPACE_WORKTREE or self.leased
+                self._give(Job(verify=Job.Verify(commit=bool(task.dispatch.harness) and own)))
+
+    # What happens to it.
+
+    def proved(self, evidence: pb.Evidence) -> None:
+        job = self.task.job
+        self.task.evidence_count += 1
+        if evidence.commit != job.commit:
+            job.commit = evidence.commit
+            del job.passed[:]
+        if evidence.passed and evidence.kind != pb.EVIDENCE_KIND_SETUP:
+            job.passed.append(evidence.command)
+
+    def job_ended(self, outcome: JobOutcome) -> None:
+        task, job = self.task, pb.PendingJob()
+        job.CopyFrom(task.job)
+        task.ClearField("job")
+        if task.state != pb.TASK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
+            task.project_checks[:] = outcome.project_checks
+        match task.state:
+            case pb.TASK_STATE_PREPARING:
+                self._prepared(outcome)
+            case pb.TASK_STATE_MERGING:
+                self._built(job, outcome)
+            case pb.TASK_STATE_LANDING:
+                self._landed(outcome)
+            case _:
+                self._verified(job, outcome)
+
+    def agent_is(self, *, busy: bool, last_turn: turn_pb2.Turn | None, refused: bool) -> None:
+        """`refused` says that its last model call met a rate limit."""
+        task = self.task
+        task.agent_busy = busy
+        if not self.leased or task.state == pb.TASK_STATE_PREPARING:
+            return
+        if busy and task.state != pb.TASK_STATE_RUNNING:  # a person has prompted it
+            self._cancel_job()
+            self._run()
+        if busy or not last_turn or last_turn.number <= task.lease.seen_turn:
+            return
+        task.lease.seen_turn = last_turn.number
+        cause = last_turn.error.partition("\n")[0]
+        if last_turn.state == turn_pb2.TURN_STATE_CANCELLED:
+            task.reason = "Its turn was stopped. Prompt it again, or run the checks."
+        elif refused or _RATE_LIMITED.search(last_turn.error):
+            self._resume_after(FIRST_BACKOFF * 2**task.lease.resumes, "It met a rate limit.")
+        elif last_turn.state == turn_pb2.TURN_STATE_INTERRUPTED:
+            self._resume_after(timedelta(), f"Its turn was interrupted: {cause}")
+        elif last_turn.state == turn_pb2.TURN_STATE_FAILED:
+            self._block(f"Its turn failed: {cause}")
+        else:
+            self._verify()
+
+    def session_ended(self) -> None:
+        if self.leased and self.task.state != pb.TASK_STATE_PREPARING:
+            self._block("Its chat was closed or deleted.")
+
+    def renew(self) -> None:
+        if self.leased:
+            self.task.lease.renew_time.FromDatetime(self.now)
+            self.task.lease.stale = False
+
+    def tick(self, life: timedelta) -> None:
+        lease = self.task.lease
+        if not self.leased:
+            return
+        silence = self.now - lease.renew_time.ToDatetime(UTC)
+        lease.stale = silence > life / 5
+        if silence > life:
+            self._halt(pb.LEASE_STATE_REVOKED)
+            self._enter(pb.TASK_STATE_BLOCKED, f"Its lease expired: nothing renewed it for {life.total_seconds():g} s.")
+        elif self.task.state == pb.TASK_STATE_RATE_LIMITED and lease.resume_time.ToDatetime(UTC) <= self.now:
+            self._run(handoff.GO_ON)
+
+    def _queue(self, dispatch: pb.Dispatch) -> None:
+        self._halt(pb.LEASE_STATE_REVOKED)
+        self._set_dispatch(dispatch)
+        if self.task.risk == pb.RISK_CRITICAL:
+            self._enter(pb.TASK_STATE_AWAITING_APPROVAL, "A critical card needs your approval at each dispatch.")
+        else:
+            self._enter(pb.TASK_STATE_QUEUED)
+
+    def _set_dispatch(self, dispatch: pb.Dispatch) -> None:
+        dispatch.approver = ""
+        dispatch.time.FromDatetime(self.now)
+        self.task.dispatch.CopyFrom(dispatch)
+        self.task.ClearField("merge")
+
+    def _prepared(self, outcome: JobOutcome) -> None:
+        task = self.task
+        if outcome.failure:
+            self._block(outcome.failure)
+            return
+        task.folder = outcome.folder
+        if not self.leased:
+            self._enter(pb.TASK_STATE_EXTERNAL)
+        else:
+            self._run(handoff.rework(task) if task.lease.session_id else handoff.brief(task))
+
+    def _run(self, prompt: str = "", reason: str = "") -> None:
+        self.task.lease.state = pb.LEASE_STATE_RUNNING
+        self.task.lease.ClearField("resume_time")
+        self.task.agent_busy = True
+        self._enter(pb.TASK_STATE_RUNNING, reason)
+        if prompt:
+            self.effects.append(Prompt(prompt))
+
+    def _resume_after(self, wait: timedelta, why: str) -> None:
+        lease = self.task.lease
+        if lease.resumes >= MOST_RESUMES:
+            self._block(f"{why} It has been resumed {MOST_RESUMES} times.")
+            return
+        lease.resumes += 1
+        self._cancel_job()
+        if wait:
+            lease.resume_time.FromDatetime(self.now + wait)
+            self._enter(pb.TASK_STATE_RATE_LIMITED, f"{why} Attempt {lease.resumes} of {MOST_RESUMES} follows.")
+        else:
+            self._run(handoff.GO_ON, why)
+
+    def _verify(self) -> None:
+        if self.leased:
+            self.task.lease.state = pb.LEASE_STATE_VERIFYING
+        self._enter(pb.TASK_STATE_VERIFYING)
+        self.give_job()
+
+    def _verified(self, job: pb.PendingJob, outcome: JobOutcome) -> None:
+        task = self.task
+        failure = outcome.failure or self._unproved(job, outcome)
+        facts = {
+            name: getattr(outcome, name) for name in ("commit", "base", "checks", "file_count", "added", "removed")
+        }
+        task.verification.CopyFrom(pb.Verification(failure=failure, pristine=outcome.pristine, job_id=job.id, **facts))
+        task.verification.time.FromDatetime(self.now)
+        if task.state != pb.TASK_STATE_VERIFYING:  # its agent asked, and goes on
+            return
+        if not failure:
+            if self.leased:
+                self._halt(pb.LEASE_STATE_READY_FOR_REVIEW)
+            task.feedback = ""
+            self._enter(pb.TASK_STATE_REVIEW, "" if outcome.checks else "It has no checks, so nothing is proved.")
+        elif not task.dispatch.harness:
+            self._enter(pb.TASK_STATE_EXTERNAL, failure)
+        elif self.leased and outcome.setback == jobs.SETBACK_REJECTED and task.lease.retries < outcome.retries:
+            task.lease.retries += 1
+            self._run(handoff.rejected(failure), f"Retry {task.lease.retries} of {outcome.retries}. {failure}")
+        else:
+            self._block(failure)
+
+    def _unproved(self, job: pb.PendingJob, outcome: JobOutcome) -> str:
+        """The gate rests on the evidence, not on the node's word that all went well."""
+        passed = job.passed if job.commit == outcome.commit else []
+        missing = [command for command in self.task.checks or outcome.checks if command not in passed]
+        return f"There is no evidence that `{missing[0]}` passed on this commit." if missing else ""
+
+    def _built(self, job: pb.PendingJob, outcome: JobOutcome) -> None:
+        task, reviewed = self.task, self.task.verification
+        if not job.commit and reviewed.pristine:
+            job.commit, job.passed[:] = reviewed.commit, reviewed.checks
+        failure = outcome.failure or self._unproved(job, outcome)
+        if not (failure or task.checks or outcome.checks or task.merge.no_checks):
+            failure = f"{task.target} no longer has any checks. Run them again to review it as it is."
+        if outcome.setback == jobs.SETBACK_BRANCH_MOVED:
+            task.merge.failure = failure
+            self._verify()
+        elif failure:
+            task.merge.conflicts[:] = outcome.paths[:_MOST_CONFLICTS]
+            self._not_merged(failure)
+        else:
+            task.merge.onto, task.merge.commit = outcome.base, outcome.commit
+            self._enter(pb.TASK_STATE_LANDING)
+            self.give_job()
+
+    def _landed(self, outcome: JobOutcome) -> None:
+        task = self.task
+        if outcome.setback == jobs.SETBACK_TARGET_MOVED and task.merge.rebuilds < MOST_REBUILDS:
+            task.merge.rebuilds += 1
+            self.begin_merge()
+        elif outcome.failure:
+            self._not_merged(outcome.failure)
+        else:
+            if task.lease.state == pb.LEASE_STATE_READY_FOR_REVIEW:
+                task.lease.state = pb.LEASE_STATE_MERGED
+            task.folder = outcome.folder
+            self._enter(pb.TASK_STATE_COMPLETE, outcome.kept and f"Its folder was left as it is, with {outcome.kept}.")
+
+    def _not_merged(self, why: str) -> None:
+        merge = self.task.merge
+        merge.failure, merge.onto, merge.commit = why, "", ""
+        self._enter(pb.TASK_STATE_REVIEW, f"Not merged. {why}")
+
+    def _block(self, why: str) -> None:
+        self._halt(pb.LEASE_STATE_BLOCKED)
+        self._enter(pb.TASK_STATE_BLOCKED, why)
+
+    def _halt(self, ending: pb.LeaseState.ValueType) -> None:
+        task = self.task
+        self._cancel_job()
+        if self.leased and task.lease.session_id:
+            self.effects.append(EndSession(task.lease.session_id))
+        if self.leased or task.lease.state == pb.LEASE_STATE_READY_FOR_REVIEW:
+            task.lease.state, task.lease.stale = ending, False
+        task.agent_busy, task.open_approvals = False, 0
+
+    def _require_working(self) -> None:
+        if self.task.state not in (pb.TASK_STATE_RUNNING, pb.TASK_STATE_EXTERNAL):
+            raise TrussError(Reason.MOVE_REFUSED, "The card is not being worked on just now.")
+
+    def _cancel_job(self) -> None:
+        if self.task.HasField("job"):
+            self._give(Job(cancel=Job.Cancel()))
+            self.task.ClearField("job")
+
+    def _give(self, job: Job) -> None:
+        task = self.task
+        task.job_count += 1
+        job.id, job.task_id, job.fence = f"{task.id}-{task.job_count}", task.id, task.lease.fence
+        job.title, job.root, job.branch, job.target = task.title, task.root, task.branch, task.target
+        job.workspace, job.checks[:] = task.dispatch.workspace, task.checks
+        task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=task.host_id))
+        self.effects.append(job)
+
+    def _enter(self, state: pb.TaskState.ValueType, reason: str = "") -> None:
+        task = self.task
+        task.reason = one_line(reason, _REASON_CHARACTERS)
+        if state != task.state:
+            self.effects.append(pb.TaskTransition(before=task.state, after=state, reason=task.reason, lease=task.lease))
+            task.state = state
+            task.state_time.FromDatetime(self.now)

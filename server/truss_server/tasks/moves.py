@@ -1,0 +1,90 @@
+"""What an operator may do to a card in each state, and where it is drawn."""
+
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1.task_pb2 import Task
+
+IDLE = {pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED, pb.TASK_STATE_BLOCKED}
+MERGING = {pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING}
+SETTLED = {pb.TASK_STATE_LANDING, pb.TASK_STATE_COMPLETE}
+AT_WORK = {pb.LEASE_STATE_LEASED, pb.LEASE_STATE_RUNNING, pb.LEASE_STATE_VERIFYING}
+COLUMNS = [column for column in pb.Column.values() if column]
+
+_ALL = set(pb.TaskState.values())
+_REVIEW = {pb.TASK_STATE_REVIEW}
+_UNDER_WAY = "It is under way. Stop it first."
+# For each action: the states that allow it, what to say in any other, and the column that a drop on means it.
+_ACTIONS = {
+    pb.TASK_ACTION_SHELVE: (_ALL - SETTLED, "", pb.COLUMN_BACKLOG),
+    pb.TASK_ACTION_PLAN: (_ALL - SETTLED, "", pb.COLUMN_PLANNED),
+    pb.TASK_ACTION_BLOCK: (_ALL - SETTLED, "", pb.COLUMN_BLOCKED),
+    pb.TASK_ACTION_DISPATCH: (IDLE, "Only a card in Backlog, Planned or Blocked can be run.", pb.COLUMN_IN_PROGRESS),
+    pb.TASK_ACTION_APPROVE: ({pb.TASK_STATE_AWAITING_APPROVAL}, "No dispatch of it waits for approval.", None),
+    pb.TASK_ACTION_START_EXTERNAL: (IDLE, "Only a card in Backlog, Planned or Blocked can be started.", None),
+    pb.TASK_ACTION_VERIFY: (
+        IDLE | _REVIEW | {pb.TASK_STATE_RUNNING, pb.TASK_STATE_EXTERNAL},
+        "It cannot be checked just now.",
+        pb.COLUMN_VERIFYING,
+    ),
+    pb.TASK_ACTION_SEND_BACK: (
+        _REVIEW | {pb.TASK_STATE_BLOCKED},
+        "Only a card in Review or Blocked can go back.",
+        None,
+    ),
+    pb.TASK_ACTION_COMPLETE: (_REVIEW, "Only a card in Review can be merged.", pb.COLUMN_COMPLETE),
+    pb.TASK_ACTION_STOP: (_ALL - IDLE - SETTLED - _REVIEW, "Nothing of it is under way.", None),
+    pb.TASK_ACTION_EDIT: (IDLE | _REVIEW | {pb.TASK_STATE_EXTERNAL}, _UNDER_WAY, None),
+    pb.TASK_ACTION_DELETE: (_ALL - {pb.TASK_STATE_LANDING}, "", None),
+}
+_NEED_DEPENDENCIES = {
+    *(pb.TASK_ACTION_DISPATCH, pb.TASK_ACTION_START_EXTERNAL, pb.TASK_ACTION_VERIFY),
+    *(pb.TASK_ACTION_SEND_BACK, pb.TASK_ACTION_COMPLETE),
+}
+_NO_DROP = {
+    pb.COLUMN_NEEDS_APPROVAL: "A card goes there by itself when it needs you.",
+    pb.COLUMN_REVIEW: "A card reaches Review only through its checks.",
+}
+_COLUMN_OF = {
+    pb.TASK_STATE_BACKLOG: pb.COLUMN_BACKLOG,
+    **dict.fromkeys((pb.TASK_STATE_PLANNED, pb.TASK_STATE_QUEUED), pb.COLUMN_PLANNED),
+    pb.TASK_STATE_AWAITING_APPROVAL: pb.COLUMN_NEEDS_APPROVAL,
+    pb.TASK_STATE_VERIFYING: pb.COLUMN_VERIFYING,
+    **dict.fromkeys((*_REVIEW, *MERGING, pb.TASK_STATE_LANDING), pb.COLUMN_REVIEW),
+    pb.TASK_STATE_BLOCKED: pb.COLUMN_BLOCKED,
+    pb.TASK_STATE_COMPLETE: pb.COLUMN_COMPLETE,
+}
+
+
+def waiting_words(task: Task) -> str:
+    first, *others = task.waiting_for
+    return f"It waits until “{first.title}”{f' and {len(others)} more are' if others else ' is'} merged."
+
+
+def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
+    """Empty if the action is open."""
+    states, otherwise, _ = _ACTIONS[action]
+    if task.state not in states:
+        return {pb.TASK_STATE_LANDING: "It is landing.", pb.TASK_STATE_COMPLETE: "It is merged."}.get(
+            task.state, otherwise
+        )
+    if task.waiting_for and action in _NEED_DEPENDENCIES:
+        return waiting_words(task)
+    if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:
+        return "It has not been worked on yet."
+    if action == pb.TASK_ACTION_VERIFY and task.state == pb.TASK_STATE_RUNNING and task.agent_busy:
+        return "Its agent is still at work. The checks run when it stops."
+    return ""
+
+
+def derive(task: Task) -> None:
+    """Sets what follows from the rest of it."""
+    task.column = _COLUMN_OF.get(task.state, pb.COLUMN_IN_PROGRESS)
+    if task.state == pb.TASK_STATE_PLANNED and task.waiting_for:
+        task.column = pb.COLUMN_BLOCKED
+    elif task.state == pb.TASK_STATE_RUNNING and task.open_approvals:
+        task.column = pb.COLUMN_NEEDS_APPROVAL
+    if task.state == pb.TASK_STATE_PLANNED:
+        task.reason = waiting_words(task) if task.waiting_for else ""
+    del task.moves[:]
+    for action, (_, _, column) in _ACTIONS.items():
+        task.moves.add(action=action, column=column, refusal=refusal(task, action))
+    task.moves.extend(pb.Move(column=column, refusal=why) for column, why in _NO_DROP.items())
