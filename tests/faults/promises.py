@@ -12,6 +12,7 @@ from truss_api.channel import CLIENT_OPTIONS, bearer
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import turn_pb2
 from truss_api.v1.item_pb2 import SPEAKER_AGENT, SPEAKER_USER
+from truss_api.v1.task_pb2 import TASK_STATE_COMPLETE
 from truss_server.rpc.server import DESCRIPTORS
 
 PUBLIC_METHODS = {"ExchangeLoginCode"}
@@ -89,6 +90,29 @@ def tidy(doomed, bystanders=(), timeout=60):
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 process.kill()
+
+
+def gated(card):
+    """The card is merged by an operator's word, and its checks passed on the very commit that its target got."""
+    task = card.task
+    assert task.state == TASK_STATE_COMPLETE, f"gated: not merged. {task.reason}"
+    assert task.merge.operator, "gated: nobody gave the word"
+    assert task.merge.commit in card.project.git("rev-list", task.target), "gated: the target lacks the commit"
+    assert task.merge.reviewed_commit in card.project.git("rev-list", task.merge.commit), "gated: not what was reviewed"
+    passed = {each.command for each in card.evidence if each.passed and each.commit == task.merge.commit}
+    checks = set(task.checks or task.project_checks)
+    assert passed >= checks and (checks or task.merge.no_checks), "gated: the merged commit was not checked"
+
+
+@contextlib.contextmanager
+def harmless(checkout, *names):
+    """These files, or else all that it has, are the same after the block, byte for byte."""
+    before = {name: content for name, content in checkout.contents().items() if not names or name in names}
+    assert before and set(before) >= set(names), "harmless: there is nothing to lose"
+    yield
+    after = checkout.contents()
+    changed = [name for name, content in before.items() if after.get(name) != content]
+    assert not changed, f"harmless: {changed} changed or went"
 
 
 def closed(address, token=None):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from send2trash import send2trash
+from send2trash import send2trash  # type: ignore[import-untyped]
 
 from truss_agent.cards.repository import contains, some_of, tip_of, tree_on, uncommitted
 from truss_agent.files.atomic import replacing

@@ -8,8 +8,8 @@ from truss_api.v1.task_service_pb2 import LineComment
 GO_ON = "Your last turn did not finish. Go on with the card from where you were."
 
 _MANAGED = """\
-You are on the branch `{branch}`, in a folder of its own. Stay on it, and do not merge or push. When you stop, Truss commits
-your work and runs the checks, and then a person reviews it."""
+You are on the branch `{branch}`, in a folder of its own. Stay on it, and do not merge or push. When you stop, Truss
+commits your work and runs the checks, and then a person reviews it."""
 _EXTERNAL = """\
 Work in `{folder}` on the branch `{branch}`, and commit there. Do not merge it. When it is finished, run
 `trussctl task ready {id}`: Truss runs the checks, and then a person reviews it."""

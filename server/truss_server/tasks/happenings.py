@@ -158,14 +158,16 @@ async def reconcile(tx: Transaction, *, after_absence: bool) -> None:
 
 async def keep_reconciled(database: Database) -> None:
     last = 0.0
+
+    async def tick(tx: Transaction) -> None:
+        await reconcile(tx, after_absence=time.time() - last > _ABSENCE_SECONDS)
+
     while True:
         try:
             async with database.read() as db:
                 wanted = not last or await db.value("SELECT 1 FROM tasks WHERE leased")
             if wanted:
-                await database.write_patiently(
-                    lambda tx, since=last: reconcile(tx, after_absence=time.time() - since > _ABSENCE_SECONDS)
-                )  # type: ignore[misc]
+                await database.write_patiently(tick)
         except Exception:
             log.exception("Could not reconcile the board.")
         last = time.time()

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import Message
 
@@ -210,7 +210,8 @@ class TaskService(TaskReading):
             async with working_on(tx, task, caller.name) as machine:
                 action(machine)
             await settle(tx)
-            return response_type(task=await TASKS.find(tx, task.id))
+            fields: dict[str, Any] = {"task": await TASKS.find(tx, task.id)}
+            return response_type(**fields)
 
         return await self.once(request, caller, response_type, act)
 

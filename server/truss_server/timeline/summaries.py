@@ -21,7 +21,8 @@ def summary_of(message: Message, answered: Approval | None) -> str:
             subject = _asked(answered) if answered else message.approval_id
             return f"{'Allowed' if answer.allowed else 'Denied'}: {subject}{answer.note and f' ({answer.note})'}"
         case TaskTransition():
-            return f"Now {TaskState.Name(message.after).removeprefix('TASK_STATE_').lower().replace('_', ' ')}. {message.reason}"
+            state = TaskState.Name(message.after).removeprefix("TASK_STATE_").lower().replace("_", " ")
+            return f"Now {state}. {message.reason}".strip()
         case Event() if message.HasField("item"):
             return _item(message.item)
         case Event() if message.HasField("approval_opened"):

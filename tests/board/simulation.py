@@ -1,0 +1,89 @@
+"""The hub's real board and database with a clock that the test moves, and a host that is only a model."""
+
+import asyncio
+import contextlib
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from unittest import mock
+
+from google.protobuf.message_factory import GetMessageClass
+
+from truss_api.errors import TrussError
+from truss_api.v1.harness_pb2 import Harness
+from truss_api.v1.host_pb2 import Host
+from truss_api.v1.node_pb2 import Command, Event
+from truss_api.v1.task_job_pb2 import Renewal
+from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryResponse
+from truss_server.auth.roles import ROLES
+from truss_server.hosts.fold import fold
+from truss_server.hosts.rows import HOSTS
+from truss_server.hub import Hub
+from truss_server.tasks import happenings, service
+
+HOST = Host(id="host", name="host", local=True, online=True)
+
+
+class _Service(service.TaskService):
+    async def _repository(self, host_id, folder, target):
+        return GetRepositoryResponse(root="/project", target="main")
+
+    async def compare(self, task, commit="", base=""):
+        return CompareBranchResponse(tip="tip", file_count=1)
+
+
+class Simulation(contextlib.ExitStack):
+    def __init__(self):
+        super().__init__()
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+        self._path = Path(self.enter_context(tempfile.TemporaryDirectory())) / "truss.db"
+        self.run = self.enter_context(asyncio.Runner()).run
+        harness = mock.AsyncMock(return_value=Harness(name="agent", host_id=HOST.id))
+        self.enter_context(mock.patch.object(service, "usable_harness", harness))
+        self._open()
+        self.callback(self._close)
+        self.write(lambda tx: HOSTS.save(tx, HOST))
+
+    def restart_hub(self):
+        self._close()
+        self._open()
+        self.write(lambda tx: happenings.reconcile(tx, after_absence=True))
+
+    def call(self, caller, name, **fields):
+        """The response, or None if the gate or the board refused."""
+        method = _Service.descriptor.methods_by_name[name]
+        if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
+            with contextlib.suppress(TrussError):
+                return self.run(
+                    getattr(_Service(self._hub), name)(GetMessageClass(method.input_type)(**fields), caller)
+                )
+        return None
+
+    def write(self, job):
+        return self.run(self._hub.database.write(job))
+
+    def select(self, table):
+        return self.write(table.select)
+
+    def emit(self, *events):
+        self.write(lambda tx: fold(tx, HOST, [Event(**event) for event in events]))
+
+    def take_commands(self):
+        rows = self.write(lambda tx: tx.rows("SELECT data FROM outbox ORDER BY seq"))
+        commands = [Command.FromString(row[0]) for row in rows]
+        self.emit(*({"session_id": each.session_id, "command_received": {"command_id": each.id}} for each in commands))
+        return commands
+
+    def advance(self, seconds, renewal: Renewal | None = None):
+        self.now += timedelta(seconds=seconds)
+        if renewal is not None:
+            self.run(happenings.renew(self._hub.database, HOST.id, renewal))
+        self.write(lambda tx: happenings.reconcile(tx, after_absence=False))
+
+    def _open(self):
+        self._hub = Hub(self._path, happenings.follow_sessions, lambda: self.now)
+        self._opened = self._hub.database.open()
+        self.run(self._opened.__aenter__())
+
+    def _close(self):
+        self.run(self._opened.__aexit__(None, None, None))

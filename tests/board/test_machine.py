@@ -1,0 +1,214 @@
+"""No order of actions, actors and crashes breaks a cap or a gate."""
+
+from collections import Counter
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from tests.board.simulation import Simulation
+from truss_api.v1 import task_job_pb2 as jobs
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1 import turn_pb2 as turns
+from truss_api.v1.session_pb2 import SESSION_STATE_CLOSED
+from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_OPERATOR, ROLE_VIEWER, Token
+from truss_server.sessions.rows import SESSIONS
+from truss_server.tasks.rows import TASKS
+
+OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
+MOST_RUNNING, MOST_CRITICAL = 2, 1
+AT_WORK = (pb.LEASE_STATE_LEASED, pb.LEASE_STATE_RUNNING, pb.LEASE_STATE_VERIFYING)
+STARTS = [
+    ("DispatchTask", {"harness": "agent"}),
+    ("DispatchTask", {"harness": "agent", "workspace": pb.WORKSPACE_CHECKOUT}),
+    ("StartExternalTask", {}),
+]
+REQUESTS = [
+    *STARTS,
+    *((name, {}) for name in ("ApproveTask", "StopTask", "VerifyTask", "CompleteTask")),
+    ("CompleteTask", {"no_checks": True}),
+    ("SendTaskBack", {"note": "Again."}),
+    *(("MoveTask", {"column": column}) for column in pb.Column.values()),
+    *(("ReportTask", {"kind": kind, "text": "So."}) for kind in rpc.ReportKind.values()),
+    *(("UpdateTask", {"risk": risk}) for risk in (pb.RISK_LOW, pb.RISK_CRITICAL)),
+    *(("UpdateTask", {"checks": {"values": checks}}) for checks in ([], ["test", "lint"])),
+]
+ENDINGS = [
+    {"state": turns.TURN_STATE_FAILED, "error": "HTTP 429"},
+    *({"state": each} for each in (turns.TURN_STATE_FAILED, turns.TURN_STATE_INTERRUPTED, turns.TURN_STATE_CANCELLED)),
+]
+# A node that goes wrong may also claim success with no evidence, or with evidence of another commit.
+MISHAPS = ["check fails", "no evidence", "other commit", "branch moved", "target moved", "conflict"]
+A_CARD = st.integers(0, 3)
+
+
+class Board(RuleBasedStateMachine):
+    def __init__(self, seen):
+        super().__init__()
+        self.hub, self.seen = Simulation(), seen
+        self.hub.call(OPERATOR, "SetBoardLimits", limits={"max_running": MOST_RUNNING, "max_critical": MOST_CRITICAL})
+        # What the node was given and has not answered, however stale it has become.
+        self.jobs, self.turns = [], []
+        # By card: what an operator has said, and its last lease. By commit: the checks that passed.
+        self.approved, self.completed, self.fences, self.passed = set(), {}, Counter(), {}
+        self.landed = set()
+
+    def teardown(self):
+        self.hub.close()
+
+    @initialize(risks=st.lists(st.sampled_from([pb.RISK_LOW, pb.RISK_CRITICAL]), min_size=4, max_size=4))
+    def add_cards(self, risks):
+        ids = []
+        for number, risk in enumerate(risks):
+            draft = {"title": "Card", "folder": "/project", "risk": risk, "checks": ["test"] * (number != 1)}
+            ids.append(
+                self.hub.call(OPERATOR, "CreateTask", draft=draft | {"dependencies": ids[: number // 3]}).task.id
+            )
+
+    @rule(
+        card=A_CARD, request=st.sampled_from(REQUESTS), role=st.sampled_from([ROLE_OPERATOR, ROLE_AGENT, ROLE_VIEWER])
+    )
+    def ask(self, card, request, role):
+        task, (name, fields) = self.hub.select(TASKS)[card], request
+        sessions = [each.id for each in self.hub.select(SESSIONS) if each.task_id == task.id]
+        caller = Token(name="somebody", role=role, session_id=sessions[0] if sessions else "")
+        commit = {"commit": task.verification.commit} if name == "CompleteTask" else {}
+        if not self.hub.call(caller, name, task_id=task.id, **fields, **commit):
+            return
+        if role != ROLE_OPERATOR:
+            assert (name, role, caller.session_id) == ("ReportTask", ROLE_AGENT, task.lease.session_id)
+            assert task.lease.state in AT_WORK
+        elif name in ("DispatchTask", "SendTaskBack"):
+            self.approved.discard(task.id)
+        elif name == "ApproveTask":
+            self.approved.add(task.id)
+        elif name == "CompleteTask":
+            self.completed[task.id] = task.verification.commit, bool(fields)
+
+    @rule(card=A_CARD, steps=st.integers(1, 8), start=st.sampled_from(STARTS))
+    def go_on(self, card, steps, start):
+        """What comes next when all goes well, so that the far states are reached often."""
+        for _ in range(steps):
+            task = self.hub.select(TASKS)[card]
+            job = next((job for job in self.jobs if job.id == task.job.id), None)
+            turn = next((turn for turn in self.turns if turn.session_id == task.lease.session_id), None)
+            if job or turn:
+                self.end_job(job, None) if job else self.end_turn(turn, {"state": turns.TURN_STATE_COMPLETED})
+            else:
+                following = {
+                    pb.TASK_STATE_AWAITING_APPROVAL: ("ApproveTask", {}),
+                    pb.TASK_STATE_EXTERNAL: ("VerifyTask", {}),
+                    pb.TASK_STATE_REVIEW: ("CompleteTask", {"no_checks": True}),
+                }
+                self.ask(card, following.get(task.state, start), ROLE_OPERATOR)
+            self.keeps_its_caps_and_gates()
+
+    @rule(pick=st.integers(0, 9), mishap=st.sampled_from([None, *MISHAPS]))
+    def any_job_ends(self, pick, mishap):
+        if self.jobs:
+            self.end_job(self.jobs[-1 - pick % len(self.jobs)], mishap)
+
+    @rule(pick=st.integers(0, 9), ending=st.sampled_from(ENDINGS))
+    def any_turn_ends(self, pick, ending):
+        if self.turns:
+            self.end_turn(self.turns[pick % len(self.turns)], ending)
+
+    @rule(what=st.sampled_from(["hub crashes", "node crashes", "time passes", "node is silent"]))
+    def meanwhile(self, what):
+        if what == "hub crashes":
+            self.hub.restart_hub()
+        elif what == "node crashes":
+            self.hub.emit({"node_started": {}})
+        else:
+            renewal = jobs.Renewal(session_ids=[t.session_id for t in self.turns], job_ids=[j.id for j in self.jobs])
+            self.hub.advance(301, renewal if what == "time passes" else None)
+
+    def end_turn(self, command, ending):
+        self.turns.remove(command)
+        ended = {"turn_id": command.start_turn.turn_id, **ending}
+        self.hub.emit({"session_id": command.session_id, "turn_ended": ended})
+
+    def end_job(self, job, mishap):
+        def report(**kind):
+            self.hub.emit({"job_report": {"task_id": job.task_id, "job_id": job.id, "fence": job.fence, **kind}})
+
+        self.jobs.remove(job)
+        outcome = jobs.JobOutcome(commit=f"commit-{job.id}", checks=job.checks, retries=1, folder="/worktree")
+        checking = job.HasField("verify") or job.HasField("build_merge")
+        for command in job.checks if checking and mishap != "no evidence" else ():
+            commit, passed = "other" if mishap == "other commit" else outcome.commit, mishap != "check fails"
+            report(evidence={"kind": pb.EVIDENCE_KIND_CHECK, "commit": commit, "command": command, "passed": passed})
+            self.passed.setdefault(commit, set()).update([command] * passed)
+        setbacks = {
+            "check fails": jobs.SETBACK_REJECTED,
+            "conflict": jobs.SETBACK_CONFLICT,
+            "branch moved": jobs.SETBACK_BRANCH_MOVED,
+            "target moved": jobs.SETBACK_TARGET_MOVED,
+        }
+        if mishap in setbacks:
+            outcome.failure, outcome.setback = mishap, setbacks[mishap]
+        elif job.HasField("land"):
+            self.landed.add(job.land.commit)
+        report(outcome=outcome)
+
+    @invariant()
+    def keeps_its_caps_and_gates(self):
+        tasks = {task.id: task for task in self.hub.select(TASKS)}
+        for command in self.hub.take_commands():
+            if command.HasField("start_turn"):
+                self.turns.append(command)
+            elif command.HasField("job") and not command.job.HasField("cancel"):
+                self.jobs.append(command.job)
+                if command.job.HasField("land"):
+                    self.may_land(tasks[command.job.task_id], command.job.land.commit)
+
+        leased = [task for task in tasks.values() if task.lease.state in AT_WORK]
+        assert len(leased) <= MOST_RUNNING
+        assert sum(task.risk == pb.RISK_CRITICAL for task in leased) <= MOST_CRITICAL
+        assert sum(task.dispatch.workspace == pb.WORKSPACE_CHECKOUT for task in leased) <= 1
+        assert sum(task.state in (pb.TASK_STATE_MERGING, pb.TASK_STATE_LANDING) for task in tasks.values()) <= 1
+        open_sessions = {each.id for each in self.hub.select(SESSIONS) if each.state != SESSION_STATE_CLOSED}
+        assert open_sessions <= {task.lease.session_id for task in leased}
+        for task in tasks.values():
+            self.seen.add(task.state)
+            if task.lease.fence > self.fences[task.id]:
+                assert task.risk != pb.RISK_CRITICAL or task.id in self.approved
+                assert all(tasks[each].state == pb.TASK_STATE_COMPLETE for each in task.dependencies)
+                self.approved.discard(task.id)
+                self.fences[task.id] = task.lease.fence
+            assert task.state != pb.TASK_STATE_COMPLETE or task.merge.commit in self.landed
+
+    def may_land(self, task, commit):
+        reviewed, accepts_no_checks = self.completed[task.id]
+        assert reviewed == task.verification.commit
+        assert self.passed.get(commit, set()) >= set(task.checks)
+        assert task.checks or accepts_no_checks
+
+
+def test_no_order_of_actions_actors_and_crashes_breaks_a_cap_or_a_gate():
+    seen = set()
+    run_state_machine_as_test(lambda: Board(seen), settings=settings(max_examples=40, stateful_step_count=40))
+    assert seen == set(pb.TaskState.values()) - {pb.TASK_STATE_UNSPECIFIED}
+
+
+def test_a_quota_wall_backs_off_visibly_and_then_blocks():
+    with Simulation() as hub:
+        task_id = hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
+        hub.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
+        (command,) = hub.take_commands()
+        hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        for minutes in (1, 2, 4, 8, 16, None):
+            (command,) = hub.take_commands()
+            turn_id = command.start_turn.turn_id
+            # It meets a 429, and ends its turn as if all were well.
+            call = {"id": turn_id, "turn_id": turn_id, "status": "ITEM_STATUS_FAILED", "call": {"http_status": 429}}
+            ended = {"turn_id": turn_id, "state": turns.TURN_STATE_COMPLETED}
+            hub.emit(*({"session_id": command.session_id, **each} for each in ({"item": call}, {"turn_ended": ended})))
+            if minutes:
+                hub.advance(minutes * 60 - 1, jobs.Renewal())
+                assert (hub.select(TASKS)[0].state, hub.take_commands()) == (pb.TASK_STATE_RATE_LIMITED, [])
+                hub.advance(1, jobs.Renewal())
+
+        (task,) = hub.select(TASKS)
+        assert (task.state, task.reason) == (pb.TASK_STATE_BLOCKED, "It met a rate limit. It has been resumed 5 times.")
