@@ -11,9 +11,11 @@ from tests.browser.workspace import Workspace
 from tests.harnesses.chat import Chat
 from tests.harnesses.rigs.all import RIGS
 from tests.support import chromium
+from tests.support.cards import Card, new_project
 from tests.support.checkout import Checkout
 from tests.support.scripted_model import ScriptedModel, Step, ToolCall
 from tests.support.stack import Stack
+from truss_api.v1.task_pb2 import TASK_STATE_RUNNING
 
 REFUNDS = """from money import cents
 
@@ -36,7 +38,7 @@ PANELS = {
     "cost": "billing-api",
     "skills": "front matter",
     "memory": "of instructions",
-    "search": "Round refunds once",
+    "search": "to a whole cent",
     "timeline": "Asked",
 }
 SKILLS = {
@@ -126,6 +128,36 @@ def take_panels(ui, chat, folder):
         ui.page.wait_for_function(f"() => !localStorage['truss.layout'].includes('{name}')")
 
 
+def take_board(stack, model, folder, browser):
+    pi = RIGS["pi"](stack, model)
+    check = f"{sys.executable} -m compileall -q ."
+    (stack.bin / "check").write_text(f"#!/bin/sh\n{check}\n")
+    (stack.bin / "check").chmod(0o755)
+    files = {"truss.toml": 'checks = ["check"]\n', ".gitignore": "__pycache__\n", "refunds.py": REFUNDS}
+    project = new_project(stack.user_home / "src/payments", files)
+
+    def card(title, *steps, **draft):
+        marker = model.script(title.split()[0], *steps, Step("Done."))
+        return Card.add(stack, project, title=title, brief={"prompt": f"{title}. {marker}"}, **draft)
+
+    allowing = {"harness": "pi", "approval_mode": "APPROVAL_MODE_ALL"}
+    card("Add a changelog", *pi.shell("echo '# Changes' > CHANGES.md"), labels=["docs"]).ready(**allowing).merge()
+    rewrite = pi.shell(f"cat > refunds.py <<'END'\n{REFUNDS.replace(BEFORE, AFTER)}END")
+    ready = card("Round refunds once, after the sum", *rewrite, labels=["bug"]).ready(**allowing)
+    card("Document the refund rules", *pi.shell("echo '# Exact until shown.' >> refunds.py")).ready(**allowing)
+    card("Retry failed webhooks", *pi.shell("sleep 600"), labels=["api"]).dispatch(**allowing).reaches(
+        TASK_STATE_RUNNING
+    )
+    card("Rotate the signing keys", risk="RISK_CRITICAL").dispatch(**allowing)
+    card("Refund to the original card", dependencies=[ready.id], risk="RISK_HIGH")
+    for title in ("Export invoices as CSV", "Drop the old tax table"):
+        card(title, labels=["billing"])
+    for name, shows in {"board": "Running", "review": "also changes"}.items():
+        ui = Workspace(browser, stack)
+        expect(ui.open(name)).to_contain_text(shows)
+        ui.page.screenshot(path=folder / f"{name}.png")
+
+
 def main(folder):
     with contextlib.ExitStack() as scope:
         root = Path(scope.enter_context(tempfile.TemporaryDirectory())).resolve()
@@ -143,6 +175,7 @@ def main(folder):
             expect(phone.open("chat", session=chat.id).locator(".approval")).to_contain_text("pytest")
             phone.page.screenshot(path=folder / f"phone-{theme}.png")
         take_panels(Workspace(browser, stack), chat, folder)
+        take_board(stack, model, folder, browser)
 
 
 if __name__ == "__main__":

@@ -64,6 +64,15 @@ def test_the_script_mends_the_project_with_real_tools_once_it_is_allowed_to(demo
     listed = [json.loads(line) for line in stack.trussctl("harness", "list", "--json").stdout.splitlines()]
     assert "mm (scripted)" in [harness["title"] for harness in listed]
 
+    (card,) = stack.api.ListTasks().tasks
+    for arguments in (
+        ("run", card.id, "-H", "mm", "--approve", "all"),
+        ("wait", card.id),
+        ("complete", card.id, "--yes"),
+    ):
+        stack.trussctl("task", *arguments)
+    assert "divmod" in Path(card.root, "bill.py").read_text()
+
     assert Path(demo.session.folder).is_relative_to(stack.home.demo.root)
     assert list(stack.home.root.iterdir()) == [stack.home.demo.root]
     assert [path.name for path in stack.user_home.rglob("*") if path.is_file()] == ["agent.yaml"]

@@ -13,12 +13,12 @@ from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import outbox
 from truss_server.sessions import lifecycle
-from truss_server.sessions.rows import SESSIONS
+from truss_server.sessions.rows import SESSIONS, editing
 from truss_server.store.transaction import Transaction
 from truss_server.tasks import handoff
 from truss_server.tasks.machine import EndSession, Machine, Prompt
 from truss_server.tasks.moves import AT_WORK, COLUMNS, IDLE, derive
-from truss_server.tasks.rows import BOARD, TASKS, dependents_of, the_board
+from truss_server.tasks.rows import BOARD, TASKS, dependents_of, last_position, the_board
 from truss_server.turns import rules as turns
 
 ACTOR = "the board"
@@ -33,6 +33,8 @@ async def working_on(tx: Transaction, task: Task, actor: str = ACTOR) -> AsyncIt
     if not machine.effects and task.SerializeToString() == before and task.revision:
         return
     derive(task)
+    if task.state == pb.TASK_STATE_COMPLETE and machine.effects:
+        task.position = await last_position(tx) + 1  # so that Complete has the latest merge first
     await TASKS.save(tx, task)
     for effect in machine.effects:
         match effect:
@@ -46,6 +48,9 @@ async def working_on(tx: Transaction, task: Task, actor: str = ACTOR) -> AsyncIt
                 await lifecycle.close(tx, session_id)
     if any(isinstance(each, pb.TaskTransition) and each.after == pb.TASK_STATE_COMPLETE for each in machine.effects):
         await drop_grants(tx, task.id)
+        for chat in await SESSIONS.select(tx, "task_id = ?", task.id):
+            async with editing(tx, chat.id) as session:
+                session.archived = True
         await refresh_dependents(tx, task.id)
 
 

@@ -13,7 +13,7 @@ from truss_server.names import required_name
 from truss_server.projects.rows import PROJECTS
 from truss_server.store.transaction import Snapshot, Transaction
 from truss_server.tasks.board import refresh_dependents, set_waiting, working_on
-from truss_server.tasks.rows import TASKS
+from truss_server.tasks.rows import TASKS, last_position
 
 DRAFT_BYTES = 256 * limits.KIB
 _MOST_LISTED = 50
@@ -23,7 +23,7 @@ async def create(tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str
     """`home` brings its project, host, root and target, and any place in a chain."""
     task = Task(id=new_id(), title=required_name("A card", draft.title), brief=draft.brief, creator=creator)
     task.MergeFrom(home)
-    task.branch, task.position = f"truss/card-{task.id}", await _last_position(tx) + 1
+    task.branch, task.position = f"truss/card-{task.id}", await last_position(tx) + 1
     task.risk = _known_risk(draft.risk) or pb.RISK_MEDIUM
     task.labels[:], task.checks[:] = _labels(draft.labels), _checks(draft.checks)
     task.state = pb.TASK_STATE_PLANNED if planned or draft.dependencies else pb.TASK_STATE_BACKLOG
@@ -61,7 +61,7 @@ async def update(tx: Transaction, task: Task, request: rpc.UpdateTaskRequest, ac
 
 async def place(tx: Transaction, task: Task, before_id: str) -> None:
     """Above that card, or else last."""
-    position = await _last_position(tx) + 1
+    position = await last_position(tx) + 1
     if before_id:
         below = await TASKS.find(tx, before_id)
         above = await tx.value("SELECT ifnull(max(position), ?1 - 2) FROM tasks WHERE position < ?1", below.position)
@@ -97,10 +97,6 @@ def branch_name(text: str) -> str:
     if not name or name.startswith(("-", "truss/card-")) or not name.isprintable() or len(name) > 250:
         raise TrussError(Reason.INVALID, f"{name[:80]!r} is not a branch that a card can be merged into.")
     return name
-
-
-async def _last_position(db: Snapshot) -> float:
-    return float(await db.value("SELECT ifnull(max(position), 0) FROM tasks"))
 
 
 async def _depend(tx: Transaction, task: Task, prefixes: Iterable[str]) -> None:

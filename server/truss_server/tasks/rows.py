@@ -49,3 +49,7 @@ async def the_board(db: Snapshot) -> pb.Board:
 
 async def dependents_of(db: Snapshot, task_id: str) -> list[Task]:
     return await TASKS.select(db, "dependencies != '[]' AND instr(dependencies, ?)", json.dumps(task_id))
+
+
+async def last_position(db: Snapshot) -> float:
+    return float(await db.value("SELECT ifnull(max(position), 0) FROM tasks"))

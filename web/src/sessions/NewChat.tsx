@@ -1,4 +1,3 @@
-import { ApprovalMode } from "@proto/session_pb";
 import { useState } from "react";
 import { hub } from "@/api/hub";
 import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
@@ -9,14 +8,9 @@ import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, textOf } from "@/ui/Field";
 import { type ChatPreset, openChat } from "./actions";
 import { FolderPicker } from "./FolderPicker";
+import { APPROVAL_MODES } from "./grants";
 
 const useLast = stored("new-chat", { hostId: "", harness: "", folder: "" });
-
-const APPROVAL_MODES = [
-  { value: String(ApprovalMode.ASK), name: "Ask first" },
-  { value: String(ApprovalMode.ALL), name: "Allow all" },
-  { value: String(ApprovalMode.NONE), name: "Deny all" },
-];
 
 export default function NewChat({ placement, ...preset }: ChatPreset) {
   const [start] = useState(() => {

@@ -51,7 +51,7 @@ export function useCommands(commands: Command[]): void {
   useEffect(() => (offered ? addCommands(() => latest.current) : undefined), [offered]);
 }
 
-export function allowed(commands: Command[]): Command[] {
+export function allowed<C extends Command>(commands: C[]): C[] {
   return isOperator() ? commands : commands.filter((command) => !command.operator);
 }
 

@@ -1,5 +1,6 @@
 import { Dimension, type Spend, type Spending } from "@proto/cost_pb";
 import { allPages } from "@/api/reading";
+import { CardFilter, CardTitle } from "@/board/CardFace";
 import { projects, sessions, useTable } from "@/data/tables";
 import { ProjectChooser } from "@/insight/Choosers";
 import { Figures, Unreported } from "@/insight/figures";
@@ -15,12 +16,13 @@ import { Budgets, Quotas } from "./Limits";
 import { amountOf, costs, timeZone, useCostRequest } from "./spending";
 
 const SPANS = { "1": "Today", "7": "7 days", "30": "30 days" };
-const GROUPS = { project: "Project", harness: "Harness", model: "Model", session: "Chat" };
+const GROUPS = { project: "Project", harness: "Harness", model: "Model", session: "Chat", task: "Card" };
 const DIMENSIONS = {
   project: Dimension.PROJECT,
   harness: Dimension.HARNESS,
   model: Dimension.MODEL,
   session: Dimension.SESSION,
+  task: Dimension.TASK,
 };
 const MOST_GROUPS = 50;
 
@@ -29,13 +31,13 @@ const among = <T extends object>(choices: T, given: string | undefined, usual: k
 
 export default function Cost({ params }: PanelProps) {
   const { setParams } = usePanel();
-  const filter = { projectId: params.project };
+  const filter = { projectId: params.project, taskId: params.task };
   const days = among(SPANS, params.days, "30");
   const by = among(GROUPS, params.by, "project");
-  const summary = useCostRequest(`${params.project}`, (signal) =>
+  const summary = useCostRequest(JSON.stringify(filter), (signal) =>
     costs.getCostSummary({ timeZone, filter }, { signal }),
   );
-  const groups = useCostRequest(`${params.project} ${days} ${by}`, (signal) =>
+  const groups = useCostRequest(JSON.stringify([filter, days, by]), (signal) =>
     allPages((page) =>
       costs.listSpending({ timeZone, filter, days: Number(days), groupBy: [DIMENSIONS[by]], ...page }, { signal }),
     ),
@@ -45,7 +47,8 @@ export default function Cost({ params }: PanelProps) {
     <Page>
       <header className="row wrap">
         <h2 className="page-title">Cost</h2>
-        <div className="end">
+        <div className="row end">
+          <CardFilter taskId={params.task} onClear={() => setParams({ task: undefined })} />
           <ProjectChooser value={params.project} onChange={(project) => setParams({ project })} />
         </div>
       </header>
@@ -61,7 +64,7 @@ export default function Cost({ params }: PanelProps) {
             {month.unpricedCalls > 0 &&
               ` No price is known for ${plural(month.unpricedCalls, "call")}, which a figure with + leaves out.`}
           </p>
-          <HeatGrid projectId={params.project} />
+          {!params.task && <HeatGrid projectId={params.project} />}
         </div>
       )}
       <div className="stack">
@@ -83,7 +86,8 @@ export default function Cost({ params }: PanelProps) {
 
 function Groups({ title, groups }: { title: string; groups: Spending[] }) {
   const [known, chats] = [useTable(projects).rows, useTable(sessions).rows];
-  function nameOf({ projectId, sessionId, harness, model }: Spending): string {
+  function nameOf({ projectId, sessionId, taskId, harness, model }: Spending) {
+    if (title === GROUPS.task) return taskId ? <CardTitle taskId={taskId} /> : "No card";
     const chat = chats.find(({ id }) => id === sessionId);
     if (sessionId) return chat ? titleOf(chat) : "A deleted chat";
     return known.find(({ id }) => id === projectId)?.name ?? (harness || model || "Not reported");

@@ -4,66 +4,25 @@ import { type Budget, BudgetScope, type HeardQuota } from "@proto/cost_pb";
 import { Gauge, Plus, Trash2, Wallet } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { allPages } from "@/api/reading";
-import { hosts, projects, sessions, useRow, useTable } from "@/data/tables";
-
+import { CardTitle } from "@/board/CardFace";
+import { hosts, useRow } from "@/data/tables";
+import { BudgetDialog, useBudgetTargets } from "@/insight/BudgetDialog";
 import { Meter } from "@/insight/figures";
 import { dateTime, dollars, millis, percent } from "@/lib/format";
-import { recentFirst } from "@/projects/checkout";
-import { titleOf } from "@/sessions/status";
 import { Button, IconButton } from "@/ui/Button";
-import { FormDialog, showDialog } from "@/ui/Dialog";
-import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
+import { showDialog } from "@/ui/Dialog";
 import { List, ListRow } from "@/ui/List";
 import { Section } from "@/ui/Page";
 import { ErrorText } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
-import { costs, timeZone, useCostRequest } from "./spending";
+import { costs, useCostRequest } from "./spending";
 
 const WARN_AT = 0.8;
 const toneFor = (share: number) => (share >= 1 ? "red" : share >= WARN_AT ? "orange" : "purple");
 
-/** What a budget can be for, by `SCOPE:TARGET`. */
-function useTargets(): Map<string, string> {
-  const chats = useTable(sessions).rows;
-  return new Map([
-    [`${BudgetScope.DAY}:`, "A day, in all"],
-    [`${BudgetScope.SESSION}:`, "Each chat"],
-    ...useTable(projects).rows.map(({ id, name }) => [`${BudgetScope.DAY}:${id}`, `A day in ${name}`] as const),
-    ...recentFirst(chats).map((chat) => [`${BudgetScope.SESSION}:${chat.id}`, `The chat “${titleOf(chat)}”`] as const),
-  ]);
-}
-
-function BudgetDialog({ onSaved }: { onSaved: () => void }) {
-  const choices = [...useTargets()].map(([value, name]) => ({ value, name }));
-  async function save(form: FormData) {
-    const [scope, targetId] = textOf(form, "target").split(":");
-    await costs.setBudget({
-      budget: { scope: Number(scope), targetId, limitUsd: Number(form.get("limit")), timeZone },
-    });
-    onSaved();
-  }
-  return (
-    <FormDialog
-      title="Set a budget"
-      description="It replaces any budget for the same thing."
-      action="Save"
-      onSubmit={save}
-    >
-      <FieldRow>
-        <Field label="For">
-          <Select name="target" choices={choices} />
-        </Field>
-        <Field label="US dollars">
-          <Input name="limit" type="number" min={0.01} step="any" required />
-        </Field>
-      </FieldRow>
-    </FormDialog>
-  );
-}
-
 export function Budgets() {
   const operator = useIsOperator();
-  const targets = useTargets();
+  const targets = useBudgetTargets();
   const { value, error, reload } = useCostRequest("budgets", (signal) =>
     allPages((page) => costs.listBudgets(page, { signal })),
   );
@@ -91,7 +50,9 @@ export function Budgets() {
               <ListRow
                 key={budget.id}
                 icon={<Wallet />}
-                title={title}
+                title={
+                  budget.scope === BudgetScope.TASK && budget.targetId ? <CardTitle taskId={budget.targetId} /> : title
+                }
                 detail={spentUsd === undefined ? dollars(limitUsd) : `${dollars(spentUsd)} of ${dollars(limitUsd)}`}
                 actions={
                   operator && (

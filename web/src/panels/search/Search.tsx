@@ -1,6 +1,7 @@
 import { type Hit, HitKind } from "@proto/search_pb";
 import { Quote, SearchX, TextSearch } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
+import { CardFilter } from "@/board/CardFace";
 import { sessions, useTable } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { ChatChooser, Chooser, ProjectChooser } from "@/insight/Choosers";
@@ -32,7 +33,7 @@ export default function Search({ params }: PanelProps) {
   const list = useRef<RowListHandle>(null);
   useEffect(() => setText(params.text ?? ""), [params.text]);
   const harnesses = [...new Set(useTable(sessions).rows.map((session) => session.harness))].sort();
-  const filter = { projectId: params.project, sessionId: params.chat, harness: params.harness };
+  const filter = { projectId: params.project, sessionId: params.chat, taskId: params.task, harness: params.harness };
   const request = { text, phrase, filter, kinds: params.kind ? [Number(params.kind)] : [], pageSize: 50 };
   const { pages, error, loading, more } = usePages(
     text.trim() ? JSON.stringify(request) : null,
@@ -59,6 +60,7 @@ export default function Search({ params }: PanelProps) {
         <IconButton icon={Quote} label="The words together" aria-pressed={phrase} onClick={() => setPhrase(!phrase)} />
       </search>
       <div className="row tool-bar filters">
+        <CardFilter taskId={params.task} onClear={() => setParams({ task: undefined })} />
         <ProjectChooser value={params.project} onChange={(project) => setParams({ project, chat: undefined })} />
         <ChatChooser projectId={params.project} value={params.chat} onChange={(chat) => setParams({ chat })} />
         <Chooser

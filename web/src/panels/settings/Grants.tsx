@@ -3,6 +3,7 @@ import { ToolKind } from "@proto/common_pb";
 import type { Grant } from "@proto/grant_pb";
 import { Plus, ShieldCheck } from "lucide-react";
 import { hub } from "@/api/hub";
+import { CardTitle } from "@/board/CardFace";
 import { grants, projects, sessions, useRow, useTable } from "@/data/tables";
 import { dateTime, millis, plural } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
@@ -30,7 +31,14 @@ const KINDS = new Map([
 function GrantRow({ grant }: { grant: Grant }) {
   const session = useRow(sessions, grant.sessionId);
   const project = useRow(projects, grant.projectId);
-  const where = session ? `In the chat “${titleOf(session)}”` : project && `In ${project.name}`;
+  const place = session ? `In the chat “${titleOf(session)}”` : `In ${project?.name}`;
+  const where = grant.taskId ? (
+    <>
+      For the card “<CardTitle taskId={grant.taskId} />”
+    </>
+  ) : (
+    place
+  );
   const until = grant.expireTime ? `until ${dateTime(grant.expireTime)}` : "until revoked";
   const revoke = () => reportFailure(hub.grants.revokeGrant({ grantId: grant.id }));
   return (
@@ -41,7 +49,11 @@ function GrantRow({ grant }: { grant: Grant }) {
           <span className="cyan">{KINDS.get(grant.toolKind) ?? "Use"}</span> <code>{grant.pattern}</code>
         </span>
       }
-      detail={[where, until, `used ${plural(grant.useCount, "time")}`].filter(Boolean).join(" · ")}
+      detail={
+        <>
+          {where} · {until} · used {plural(grant.useCount, "time")}
+        </>
+      }
       actions={<Button onClick={revoke}>Revoke</Button>}
     />
   );

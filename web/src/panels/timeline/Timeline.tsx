@@ -2,6 +2,7 @@ import { type TimelineEntry, TimelineService } from "@proto/timeline_pb";
 import { RefreshCw, ScrollText } from "lucide-react";
 import { useEffect } from "react";
 import { clientOf } from "@/api/hub";
+import { CardFilter } from "@/board/CardFace";
 import { sessions, useRow, useTable } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { useRequest } from "@/data/useRequest";
@@ -32,7 +33,7 @@ const TIME = new Intl.DateTimeFormat(undefined, {
 export default function Timeline({ params }: PanelProps) {
   const { setParams, visible } = usePanel();
   const request = {
-    filter: { projectId: params.project, sessionId: params.chat },
+    filter: { projectId: params.project, sessionId: params.chat, taskId: params.task },
     kinds: params.kind ? [params.kind] : [],
     actor: params.actor,
   };
@@ -54,6 +55,7 @@ export default function Timeline({ params }: PanelProps) {
   return (
     <div className="tool">
       <div className="row tool-bar filters">
+        <CardFilter taskId={params.task} onClear={() => setParams({ task: undefined })} />
         <ProjectChooser value={params.project} onChange={(project) => setParams({ project, chat: undefined })} />
         <ChatChooser projectId={params.project} value={params.chat} onChange={(chat) => setParams({ chat })} />
         <Chooser

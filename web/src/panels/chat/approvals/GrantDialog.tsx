@@ -2,15 +2,11 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type Approval, ApprovalState } from "@proto/approval_pb";
 import { ToolKind } from "@proto/common_pb";
 import { hub } from "@/api/hub";
+import { sessions, useRow } from "@/data/tables";
 import { GRANT_LIFETIMES } from "@/sessions/grants";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
 import { toast } from "@/ui/Toasts";
-
-const SCOPES = [
-  { value: "session", name: "This chat" },
-  { value: "project", name: "Every chat of this project" },
-];
 
 function hintFor(kind: ToolKind | undefined): string {
   if (kind === ToolKind.EXECUTE) return "One simple command. A last word * stands for any further arguments.";
@@ -20,10 +16,16 @@ function hintFor(kind: ToolKind | undefined): string {
 /** Makes grants from an approval's patterns, as the person edits them. The hub then answers whatever they cover. */
 export function GrantDialog({ approval, projectId }: { approval: Approval; projectId: string }) {
   const { id: approvalId, sessionId, tool, grantPatterns } = approval;
+  const taskId = useRow(sessions, sessionId)?.taskId;
+  const scopes = [
+    { value: "session", name: "This chat", ids: { sessionId } },
+    ...(taskId ? [{ value: "task", name: "Every run of this card", ids: { taskId } }] : []),
+    { value: "project", name: "Every chat of this project", ids: { projectId } },
+  ];
   async function grant(form: FormData) {
     const lifetime = Number(textOf(form, "lifetime"));
     const terms = {
-      ...(textOf(form, "scope") === "project" ? { projectId } : { sessionId }),
+      ...scopes.find(({ value }) => value === form.get("scope"))?.ids,
       toolKind: tool?.kind,
       expireTime: lifetime ? timestampFromMs(Date.now() + lifetime) : undefined,
     };
@@ -52,7 +54,7 @@ export function GrantDialog({ approval, projectId }: { approval: Approval; proje
       ))}
       <FieldRow>
         <Field label="Where">
-          <Select name="scope" choices={SCOPES} />
+          <Select name="scope" choices={scopes} />
         </Field>
         <Field label="For how long">
           <Select name="lifetime" choices={GRANT_LIFETIMES} />

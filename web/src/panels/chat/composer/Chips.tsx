@@ -1,10 +1,11 @@
 import type { ContextUse } from "@proto/common_pb";
-import { ApprovalMode, type Session } from "@proto/session_pb";
-import { GitBranch } from "lucide-react";
+import type { ApprovalMode, Session } from "@proto/session_pb";
+import { GitBranch, SquareKanban } from "lucide-react";
 import { memo, useEffect, useState } from "react";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
 import { compact } from "@/lib/format";
+import { APPROVAL_MODES } from "@/sessions/grants";
 import { costOf } from "@/sessions/status";
 import { openPanel } from "@/shell/dock";
 import { usePanel } from "@/shell/panel";
@@ -14,11 +15,6 @@ import { ChoiceChip, Menu, MenuItem, MenuLabel } from "@/ui/Menu";
 import { reportFailure } from "@/ui/Toasts";
 import { useChat } from "../context";
 
-const APPROVAL_MODES = [
-  { value: `${ApprovalMode.ASK}`, name: "Ask first", description: "You, or a grant, answer each permission" },
-  { value: `${ApprovalMode.ALL}`, name: "Allow all", description: "Questions and plans still wait for you" },
-  { value: `${ApprovalMode.NONE}`, name: "Deny all", description: "Nothing that needs permission runs" },
-];
 const NEARLY_FULL = 85;
 
 export const Chips = memo(({ session }: { session: Session }) => {
@@ -44,7 +40,13 @@ export const Chips = memo(({ session }: { session: Session }) => {
         choices={APPROVAL_MODES}
         onChange={(mode) => update({ approvalMode: Number(mode) })}
       />
-      <BranchChip session={session} />
+      {session.taskId ? (
+        <Button variant="chip" icon={SquareKanban} onClick={() => openPanel("card", { task: session.taskId })}>
+          Its card
+        </Button>
+      ) : (
+        <BranchChip session={session} />
+      )}
       {session.context && <ContextChip context={session.context} cost={costOf(session)} />}
     </>
   );

@@ -1,0 +1,75 @@
+/** The small parts that every view draws a card with. */
+
+import { Risk, type Task } from "@proto/task_pb";
+import { X } from "lucide-react";
+import { projects, useRow } from "@/data/tables";
+import { useRequest } from "@/data/useRequest";
+import { LineCounts } from "@/diff/LineCounts";
+import { dollars } from "@/lib/format";
+import { Button } from "@/ui/Button";
+import { HarnessBadge } from "@/ui/HarnessBadge";
+import { Dot } from "@/ui/Status";
+import { tasks } from "./api";
+import "./board.css";
+import { RISKS, standingOf } from "./words";
+
+export function Standing({ task }: { task: Task }) {
+  const { text, tone, pulse } = standingOf(task);
+  return (
+    <span className={`row small card-standing ${tone}`}>
+      <Dot tone={tone} pulse={pulse} />
+      {text}
+    </span>
+  );
+}
+
+export function Tags({ task: { risk, chain, labels } }: { task: Task }) {
+  return (
+    <span className="row wrap tags">
+      {risk >= Risk.HIGH && (
+        <span className={`tag ${risk === Risk.CRITICAL ? "red" : "orange"}`}>{RISKS.get(risk)} risk</span>
+      )}
+      {chain && (
+        <span className="tag cyan">
+          Step {chain.step} of {chain.steps}
+        </span>
+      )}
+      {labels.map((label) => (
+        <span key={label} className="tag truncate">
+          {label}
+        </span>
+      ))}
+    </span>
+  );
+}
+
+/** Its agent, project, cost and size. */
+export function Facts({ task }: { task: Task }) {
+  const { dispatch, verification, costUsd } = task;
+  return (
+    <span className="row small faint card-facts">
+      {dispatch?.harness && <HarnessBadge {...dispatch} />}
+      <span className="truncate">{useRow(projects, task.projectId)?.name}</span>
+      {costUsd !== undefined && <span>{dollars(costUsd)}</span>}
+      <LineCounts added={verification?.added} removed={verification?.removed} />
+    </span>
+  );
+}
+
+export function CardTitle({ taskId }: { taskId: string }) {
+  const { value, error } = useRequest(taskId, (signal) => tasks.getTask({ taskId }, { signal }));
+  return error ? "A deleted card" : (value?.task?.title ?? "…");
+}
+
+/** Says that a list is held to one card, and lets it go. */
+export function CardFilter({ taskId, onClear }: { taskId?: string; onClear: () => void }) {
+  if (!taskId) return null;
+  return (
+    <Button variant="chip" title="Show all cards" onClick={onClear}>
+      <span className="truncate">
+        Card: <CardTitle taskId={taskId} />
+      </span>
+      <X />
+    </Button>
+  );
+}

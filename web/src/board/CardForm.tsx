@@ -1,0 +1,188 @@
+/** Writing a card, or a chain of them. */
+
+import { Risk, type Task, TaskState } from "@proto/task_pb";
+import { useState } from "react";
+import { projects, rowsOf } from "@/data/tables";
+import { useRequest } from "@/data/useRequest";
+import { HostField, useHost } from "@/harnesses/choosing";
+import { shortPath } from "@/lib/format";
+import { FolderPicker } from "@/sessions/FolderPicker";
+import { currentSession } from "@/shell/current";
+import { FormDialog } from "@/ui/Dialog";
+import { Field, FieldRow, Input, Select, TextArea, textOf } from "@/ui/Field";
+import { tasks, worktrees } from "./api";
+import { BRIEF_SECTIONS, type BriefSection, IN_REVIEW, RISK_CHOICES, UNDER_WAY } from "./words";
+
+const UNMERGED = [TaskState.BACKLOG, TaskState.PLANNED, TaskState.BLOCKED, ...UNDER_WAY, ...IN_REVIEW];
+const SECTIONS = Object.keys(BRIEF_SECTIONS) as BriefSection[];
+
+function draftOf(form: FormData) {
+  const list = (name: string, separator: string) => textOf(form, name).split(separator).filter(Boolean);
+  return {
+    title: textOf(form, "title"),
+    brief: Object.fromEntries(SECTIONS.map((name) => [name, textOf(form, name)])),
+    risk: Number(form.get("risk")),
+    target: textOf(form, "target"),
+    labels: list("labels", ","),
+    checks: list("checks", "\n"),
+    dependencies: form.getAll("after").map(String),
+  };
+}
+
+export function NewCard({ projectId, chain }: { projectId?: string; chain?: boolean }) {
+  const [start] = useState(() => {
+    const wanted = projectId ?? currentSession()?.projectId;
+    const known = rowsOf(projects);
+    return (known.find(({ id }) => id === wanted) ?? known.at(-1))?.checkouts[0];
+  });
+  const [host, setHostId] = useHost(start?.hostId);
+  const [typed, setTyped] = useState<string>();
+  const folder = typed ?? `${start ? shortPath(start.path, { home: host?.homeFolder }) : "~"}/`;
+  const place = { hostId: host?.id, folder: folder.trim() };
+  const found = useRequest(host?.online ? JSON.stringify(place) : null, (signal) =>
+    worktrees.getRepository(place, { signal }),
+  );
+  const templates = useRequest(chain ? "templates" : null, (signal) => tasks.listChainTemplates({}, { signal }));
+  const roles = templates.value?.templates[0]?.roles ?? [];
+
+  function create(form: FormData) {
+    const draft = { ...draftOf(form), ...place };
+    if (!chain) return tasks.createTask({ draft });
+    const chosen = form.getAll("role");
+    return tasks.createChain({ draft, template: { roles: roles.filter(({ name }) => chosen.includes(name)) } });
+  }
+  return (
+    <FormDialog
+      title={chain ? "New chain" : "New card"}
+      description={chain && "A card for each role. Each waits until the one before is merged."}
+      action={chain ? "Add the cards" : "Add the card"}
+      wide
+      onSubmit={create}
+    >
+      <Goal />
+      {chain && (
+        <fieldset>
+          <legend className="field-label">Roles, in order</legend>
+          <div className="row wrap">
+            {roles.map(({ name, brief }) => (
+              <label key={name} className="row small" title={brief?.prompt}>
+                <input type="checkbox" name="role" value={name} defaultChecked />
+                {name}
+              </label>
+            ))}
+          </div>
+        </fieldset>
+      )}
+      {host?.online && <FolderPicker host={host} value={folder} onChange={setTyped} />}
+      {(found.error || found.value?.problem) && <p className="small orange">{found.error ?? found.value?.problem}</p>}
+      <Terms usualChecks={found.value?.checks} usualTarget={found.value?.target}>
+        <HostField value={host} onChange={setHostId} />
+      </Terms>
+    </FormDialog>
+  );
+}
+
+/** `task` must have its brief. */
+export function EditCard({ task }: { task: Task }) {
+  function save(form: FormData) {
+    const { labels, checks, dependencies, ...rest } = draftOf(form);
+    // A field of lines cannot hold a check of several, so checks that were not touched are not sent.
+    const touched = textOf(form, "checks") !== task.checks.join("\n");
+    const lists = { labels: { values: labels }, dependencies: { values: dependencies } };
+    return tasks.updateTask({ taskId: task.id, ...rest, ...lists, checks: touched ? { values: checks } : undefined });
+  }
+  return (
+    <FormDialog title="Edit the card" action="Save" wide onSubmit={save}>
+      <Goal task={task} />
+      <Terms task={task} usualChecks={task.projectChecks} />
+    </FormDialog>
+  );
+}
+
+function Goal({ task }: { task?: Task }) {
+  return (
+    <>
+      <Field label="Title">
+        <Input name="title" defaultValue={task?.title} maxLength={200} required />
+      </Field>
+      <Field label="Goal">
+        <TextArea name="prompt" defaultValue={task?.brief?.prompt} placeholder="What the agent is to do" />
+      </Field>
+    </>
+  );
+}
+
+interface TermsProps {
+  task?: Task;
+  usualChecks?: string[];
+  usualTarget?: string;
+  children?: React.ReactNode;
+}
+
+function Terms({ task, usualChecks = [], usualTarget, children }: TermsProps) {
+  const hint = usualChecks.length > 0 ? "Empty takes those of truss.toml." : "With none, nothing is proved.";
+  return (
+    <>
+      <Field label="Checks" hint={`A shell command a line. ${hint}`}>
+        <TextArea
+          name="checks"
+          className="mono"
+          rows={2}
+          defaultValue={task?.checks.join("\n")}
+          placeholder={usualChecks.join("\n")}
+        />
+      </Field>
+      <FieldRow>
+        <Field label="Risk">
+          <Select name="risk" choices={RISK_CHOICES} defaultValue={task?.risk ?? Risk.MEDIUM} />
+        </Field>
+        <Field label="Labels">
+          <Input name="labels" defaultValue={task?.labels.join(", ")} placeholder="api, docs" />
+        </Field>
+        <Field label="Merge into">
+          <Input name="target" defaultValue={task?.target} placeholder={usualTarget} />
+        </Field>
+        {children}
+      </FieldRow>
+      <details>
+        <summary className="small muted">Dependencies, and the rest of the handoff</summary>
+        <div className="stack">
+          <Dependencies task={task} />
+          {SECTIONS.slice(1).map((name) => (
+            <Field key={name} label={BRIEF_SECTIONS[name]}>
+              <TextArea name={name} rows={2} defaultValue={task?.brief?.[name]} />
+            </Field>
+          ))}
+        </div>
+      </details>
+    </>
+  );
+}
+
+function Dependencies({ task }: { task?: Task }) {
+  const [text, setText] = useState("");
+  const [chosen, setChosen] = useState<{ id: string; title: string }[]>(task?.waitingFor ?? []);
+  const filter = { text, states: UNMERGED };
+  const found = useRequest(text.trim() || null, (signal) => tasks.listTasks({ filter, pageSize: 8 }, { signal }));
+  const has = (id: string) => chosen.some((each) => each.id === id);
+  const offered = found.value?.tasks.filter(({ id }) => id !== task?.id && !has(id)) ?? [];
+  return (
+    <>
+      <Field label="After these cards are merged">
+        <Input type="search" placeholder="Find a card" value={text} onChange={(event) => setText(event.target.value)} />
+      </Field>
+      {[...chosen, ...offered].map((card) => (
+        <label key={card.id} className="row small">
+          <input
+            type="checkbox"
+            name="after"
+            value={card.id}
+            checked={has(card.id)}
+            onChange={() => setChosen(has(card.id) ? chosen.filter(({ id }) => id !== card.id) : [...chosen, card])}
+          />
+          <span className="truncate">{card.title}</span>
+        </label>
+      ))}
+    </>
+  );
+}

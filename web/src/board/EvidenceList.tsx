@@ -1,0 +1,42 @@
+import { type Evidence, EvidenceKind } from "@proto/task_pb";
+import { CircleCheck, CircleX } from "lucide-react";
+import { useState } from "react";
+import { byteSize, dateTime, duration } from "@/lib/format";
+import { revealed } from "@/text/invisible";
+import { Output } from "@/text/Output";
+import "./board.css";
+import { shortCommit } from "./words";
+
+const KINDS = new Map([
+  [EvidenceKind.SETUP, "set-up"],
+  [EvidenceKind.MERGE_CHECK, "as merged"],
+]);
+
+export function EvidenceList({ evidence }: { evidence: Evidence[] }) {
+  return (
+    <div className="box evidence">
+      {evidence.map((each, index) => (
+        <Row key={each.id} evidence={each} startsOpen={index === 0 && !each.passed} />
+      ))}
+    </div>
+  );
+}
+
+function Row({ evidence, startsOpen }: { evidence: Evidence; startsOpen: boolean }) {
+  const [open, setOpen] = useState(startsOpen);
+  const { passed, command, timedOut, exitStatus, kind, commit, seconds, output, omitted, time } = evidence;
+  const cut = omitted > 0 ? `[${byteSize(Number(omitted))} came before this]\n` : "";
+  return (
+    <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary className="row" title={dateTime(time)}>
+        {passed ? <CircleCheck className="green" /> : <CircleX className="red" />}
+        <code className={open ? "verbatim" : "truncate"}>{revealed(command)}</code>
+        <span className="row end small faint">
+          <span className={passed ? "" : "red"}>{timedOut ? "timed out" : `exit ${exitStatus}`}</span>
+          {[KINDS.get(kind), shortCommit(commit), duration(seconds * 1000)].filter(Boolean).join(" · ")}
+        </span>
+      </summary>
+      {open && <Output ansi text={cut + (output || "It printed nothing.")} />}
+    </details>
+  );
+}

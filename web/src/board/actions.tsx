@@ -1,0 +1,129 @@
+/** What an operator can do to a card. The hub says which are open. */
+
+import { Column, type Task, TaskAction, TaskState } from "@proto/task_pb";
+import {
+  Archive,
+  Ban,
+  CalendarCheck,
+  Ellipsis,
+  ExternalLink,
+  GitMerge,
+  ListChecks,
+  Pencil,
+  Play,
+  ShieldCheck,
+  Square,
+  Trash2,
+  Undo2,
+} from "lucide-react";
+import { CommandItems } from "@/shell/CommandItems";
+import { allowed, type Command, runCommand } from "@/shell/commands";
+import { openPanel } from "@/shell/dock";
+import { IconButton } from "@/ui/Button";
+import { FormDialog, showDialog } from "@/ui/Dialog";
+import { Menu } from "@/ui/Menu";
+import { toast } from "@/ui/Toasts";
+import { tasks } from "./api";
+import { EditCard } from "./CardForm";
+import { ExternalDialog, NoteDialog, RunDialog } from "./dialogs";
+import { UNDER_WAY } from "./words";
+
+type Offer = Omit<Command, "group"> & { action: TaskAction };
+
+function offersFor(task: Task, beforeTaskId = ""): Offer[] {
+  const { id: taskId, title: description } = task;
+  const move = (column: Column, reason = "") => tasks.moveTask({ taskId, column, beforeTaskId, reason });
+  const confirm = (title: string, action: string, description: string, work: () => Promise<unknown>) =>
+    showDialog(<FormDialog {...{ title, action, description }} danger onSubmit={work} />);
+  const stopping = (work: () => Promise<unknown>) => () =>
+    UNDER_WAY.includes(task.state) && task.agentBusy
+      ? confirm("Stop its agent?", "Stop", "Its branch and its files stay as they are.", work)
+      : work();
+  const ask = (title: string, label: string, action: string, onSubmit: (note: string) => Promise<unknown>) => () =>
+    showDialog(<NoteDialog {...{ title, description, label, action, onSubmit }} />);
+  const offer = (action: TaskAction, title: string, icon: Offer["icon"], run: Offer["run"]) => ({
+    ...{ action, title, icon, run },
+    danger: action === TaskAction.DELETE,
+  });
+  return [
+    offer(TaskAction.APPROVE, "Approve this run", ShieldCheck, () => tasks.approveTask({ taskId })),
+    offer(TaskAction.COMPLETE, "Review", GitMerge, () => openPanel("review", { task: taskId, project: undefined })),
+    offer(TaskAction.DISPATCH, "Run…", Play, () => showDialog(<RunDialog task={task} />)),
+    offer(TaskAction.VERIFY, "Run the checks", ListChecks, () => tasks.verifyTask({ taskId })),
+    offer(
+      TaskAction.STOP,
+      "Stop",
+      Square,
+      stopping(() => tasks.stopTask({ taskId })),
+    ),
+    offer(
+      TaskAction.SEND_BACK,
+      "Send back…",
+      Undo2,
+      ask("Send the card back", "What is to change", "Send back", (note) => tasks.sendTaskBack({ taskId, note })),
+    ),
+    offer(TaskAction.START_EXTERNAL, "Work on it outside…", ExternalLink, () =>
+      showDialog(<ExternalDialog task={task} />),
+    ),
+    offer(TaskAction.EDIT, "Edit…", Pencil, async () => {
+      const whole = (await tasks.getTask({ taskId })).task;
+      if (whole) showDialog(<EditCard task={whole} />);
+    }),
+    offer(
+      TaskAction.PLAN,
+      "Move to Planned",
+      CalendarCheck,
+      stopping(() => move(Column.PLANNED)),
+    ),
+    offer(
+      TaskAction.SHELVE,
+      "Move to Backlog",
+      Archive,
+      stopping(() => move(Column.BACKLOG)),
+    ),
+    offer(
+      TaskAction.BLOCK,
+      "Block…",
+      Ban,
+      ask("Block the card", "Why", "Block", (reason) => move(Column.BLOCKED, reason)),
+    ),
+    offer(TaskAction.DELETE, "Delete…", Trash2, () =>
+      confirm("Delete the card?", "Delete", "Its branch stays, and so does a worktree that holds any work.", () =>
+        tasks.deleteTask({ taskId }),
+      ),
+    ),
+  ];
+}
+
+/** The likeliest first. Empty for a viewer. */
+export function cardCommands(task: Task): (Command & { action: TaskAction })[] {
+  const planned = task.state === TaskState.PLANNED ? Column.PLANNED : undefined;
+  const open = task.moves.filter(({ refusal, column }) => !refusal && column !== task.column && column !== planned);
+  const offers = offersFor(task).filter(({ action }) => open.some((move) => move.action === action));
+  return allowed(offers.map((offer) => ({ ...offer, group: "This card", operator: true })));
+}
+
+/** Why the card cannot be dropped there. Empty if it can. */
+export function dropRefusal(task: Task, column: Column): string {
+  return column === task.column ? "" : (task.moves.find((move) => move.column === column)?.refusal ?? "");
+}
+
+/** A drop on a guarded column opens what guards it. */
+export function drop(task: Task, column: Column, beforeTaskId: string): void {
+  const refusal = dropRefusal(task, column);
+  const action = task.moves.find((move) => move.column === column)?.action;
+  const reorder = { title: "Reorder", run: () => tasks.moveTask({ taskId: task.id, beforeTaskId }) };
+  const chosen = column === task.column ? reorder : offersFor(task, beforeTaskId).find((it) => it.action === action);
+  if (refusal) toast(refusal);
+  else if (chosen) runCommand({ ...chosen, group: "" });
+}
+
+export function CardMenu({ task, tabIndex }: { task: Task; tabIndex?: number }) {
+  const commands = cardCommands(task);
+  if (commands.length === 0) return null;
+  return (
+    <Menu align="end" trigger={<IconButton icon={Ellipsis} label={`Actions: ${task.title}`} tabIndex={tabIndex} />}>
+      <CommandItems commands={commands} />
+    </Menu>
+  );
+}

@@ -1,0 +1,107 @@
+/** What a person is asked before a card moves. */
+
+import { ApprovalMode } from "@proto/session_pb";
+import { type Task, Workspace } from "@proto/task_pb";
+import { HarnessChoice, ModelField, useHarnessChoice } from "@/harnesses/choosing";
+import { plural } from "@/lib/format";
+import { stored } from "@/lib/stored";
+import { APPROVAL_MODES } from "@/sessions/grants";
+import { openPanel } from "@/shell/dock";
+import { FormDialog } from "@/ui/Dialog";
+import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
+import { tasks } from "./api";
+import { shortCommit } from "./words";
+
+const useLastRun = stored("card-run", { harness: "" });
+const WORKSPACES = [
+  { value: String(Workspace.WORKTREE), name: "Its own worktree" },
+  { value: String(Workspace.CHECKOUT), name: "The project's checkout" },
+];
+
+export function RunDialog({ task }: { task: Task }) {
+  const { id: taskId, hostId, dispatch } = task;
+  const [harness, setHarness] = useHarnessChoice(hostId, dispatch?.harness || useLastRun.getState().harness);
+  async function run(form: FormData) {
+    const how = { approvalMode: Number(form.get("approval")), workspace: Number(form.get("workspace")) };
+    await tasks.dispatchTask({ taskId, harness: harness?.name, model: textOf(form, "model"), ...how });
+    useLastRun.setState({ harness: harness?.name });
+  }
+  return (
+    <FormDialog title="Run the card" description={task.title} action="Run" wide disabled={!harness} onSubmit={run}>
+      <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
+      <FieldRow>
+        {harness && <ModelField key={harness.id} harness={harness} />}
+        <Field label="Permissions">
+          <Select name="approval" choices={APPROVAL_MODES} defaultValue={dispatch?.approvalMode || ApprovalMode.ASK} />
+        </Field>
+        <Field label="In">
+          <Select name="workspace" choices={WORKSPACES} defaultValue={dispatch?.workspace || Workspace.WORKTREE} />
+        </Field>
+      </FieldRow>
+    </FormDialog>
+  );
+}
+
+export function ExternalDialog({ task }: { task: Task }) {
+  async function start(form: FormData) {
+    await tasks.startExternalTask({ taskId: task.id, worktree: form.has("worktree") });
+    openPanel("card", { task: task.id });
+  }
+  return (
+    <FormDialog
+      title="Work on it outside Truss"
+      description="Truss makes the branch and a prompt to paste. The same checks and review follow."
+      action="Make the branch"
+      onSubmit={start}
+    >
+      <label className="row">
+        <input type="checkbox" name="worktree" />
+        Check it out in a worktree too
+      </label>
+    </FormDialog>
+  );
+}
+
+interface NoteProps {
+  title: string;
+  description: string;
+  label: string;
+  action: string;
+  onSubmit: (note: string) => Promise<unknown>;
+}
+
+export function NoteDialog({ label, onSubmit, ...dialog }: NoteProps) {
+  return (
+    <FormDialog {...dialog} onSubmit={(form) => onSubmit(textOf(form, "note"))}>
+      <Field label={label}>
+        <TextArea name="note" required />
+      </Field>
+    </FormDialog>
+  );
+}
+
+/** It names the commit that was on screen, so one that comes after is never merged unseen. */
+export function MergeDialog({ task }: { task: Task }) {
+  const { commit, checks = [] } = task.verification ?? {};
+  const merge = (form: FormData) => tasks.completeTask({ taskId: task.id, commit, noChecks: form.has("unproved") });
+  return (
+    <FormDialog
+      title={`Merge ${shortCommit(commit)} into ${task.target}?`}
+      description={task.title}
+      action="Merge"
+      onSubmit={merge}
+    >
+      {checks.length > 0 ? (
+        <p className="muted">
+          It has passed {plural(checks.length, "check")}. If {task.target} has moved, the merged result is checked
+          first.
+        </p>
+      ) : (
+        <label className="row orange">
+          <input type="checkbox" name="unproved" required />
+          It has no checks. Merge it with nothing proved.
+        </label>
+      )}
+    </FormDialog>
+  );
+}

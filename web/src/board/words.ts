@@ -1,0 +1,72 @@
+import { Column, Risk, type Task, TaskState } from "@proto/task_pb";
+import type { Tone } from "@/ui/Status";
+
+export const COLUMNS = new Map([
+  [Column.BACKLOG, "Backlog"],
+  [Column.PLANNED, "Planned"],
+  [Column.IN_PROGRESS, "In Progress"],
+  [Column.NEEDS_APPROVAL, "Needs Approval"],
+  [Column.VERIFYING, "Verifying"],
+  [Column.REVIEW, "Review"],
+  [Column.BLOCKED, "Blocked"],
+  [Column.COMPLETE, "Complete"],
+]);
+
+export const RISKS = new Map([
+  [Risk.LOW, "Low"],
+  [Risk.MEDIUM, "Medium"],
+  [Risk.HIGH, "High"],
+  [Risk.CRITICAL, "Critical"],
+]);
+export const RISK_CHOICES = [...RISKS].map(([risk, name]) => ({ value: String(risk), name }));
+
+export const BRIEF_SECTIONS = {
+  prompt: "Goal",
+  scope: "Scope",
+  plannedChanges: "Planned changes",
+  risks: "Risks",
+  deliverables: "Deliverables",
+  completionCriteria: "Completion criteria",
+  followUpNotes: "Follow-up notes",
+} as const;
+export type BriefSection = keyof typeof BRIEF_SECTIONS;
+
+export const UNDER_WAY = [
+  ...[TaskState.AWAITING_APPROVAL, TaskState.RUNNING, TaskState.VERIFYING, TaskState.PREPARING],
+  ...[TaskState.RATE_LIMITED, TaskState.EXTERNAL, TaskState.QUEUED],
+];
+export const IN_REVIEW = [TaskState.REVIEW, TaskState.MERGE_QUEUED, TaskState.MERGING, TaskState.LANDING];
+
+interface Standing {
+  text: string;
+  tone: Tone;
+  pulse?: boolean;
+}
+
+const STANDINGS: Partial<Record<TaskState, Standing>> = {
+  [TaskState.BACKLOG]: { text: "Backlog", tone: "faint" },
+  [TaskState.PLANNED]: { text: "Planned", tone: "faint" },
+  [TaskState.AWAITING_APPROVAL]: { text: "Needs approval", tone: "orange" },
+  [TaskState.QUEUED]: { text: "Queued", tone: "cyan" },
+  [TaskState.PREPARING]: { text: "Setting up", tone: "green", pulse: true },
+  [TaskState.RUNNING]: { text: "Running", tone: "green", pulse: true },
+  [TaskState.RATE_LIMITED]: { text: "Rate-limited", tone: "orange" },
+  [TaskState.EXTERNAL]: { text: "External", tone: "cyan" },
+  [TaskState.VERIFYING]: { text: "Checking", tone: "cyan", pulse: true },
+  [TaskState.REVIEW]: { text: "Ready for review", tone: "purple" },
+  [TaskState.MERGE_QUEUED]: { text: "Waiting to merge", tone: "cyan" },
+  [TaskState.MERGING]: { text: "Checking the merge", tone: "cyan", pulse: true },
+  [TaskState.LANDING]: { text: "Landing", tone: "cyan", pulse: true },
+  [TaskState.BLOCKED]: { text: "Blocked", tone: "red" },
+  [TaskState.COMPLETE]: { text: "Merged", tone: "green" },
+};
+
+export function standingOf({ state, column, lease, agentBusy }: Task): Standing {
+  if (lease?.stale) return { text: "Its host is silent", tone: "orange" };
+  if (state === TaskState.PLANNED && column === Column.BLOCKED) return { text: "Waiting", tone: "faint" };
+  if (column === Column.NEEDS_APPROVAL) return { text: "Needs approval", tone: "orange" };
+  if (state === TaskState.RUNNING && !agentBusy) return { text: "Idle", tone: "orange" };
+  return STANDINGS[state] ?? { text: "Unknown", tone: "faint" };
+}
+
+export const shortCommit = (commit = "") => commit.slice(0, 8);

@@ -1,0 +1,173 @@
+import { BudgetScope } from "@proto/cost_pb";
+import { Column, LeaseState, type Task, TaskAction, TaskState } from "@proto/task_pb";
+import { MessageSquare, StickyNote } from "lucide-react";
+import { Fragment, type ReactNode } from "react";
+import { useIsOperator } from "@/api/device";
+import { CardMenu, cardCommands } from "@/board/actions";
+import { tasks, useCard } from "@/board/api";
+import { Standing, Tags } from "@/board/CardFace";
+import { EvidenceList } from "@/board/EvidenceList";
+import { RISKS, shortCommit } from "@/board/words";
+import { hosts, useRow } from "@/data/tables";
+import { usePages } from "@/data/usePages";
+import { BudgetDialog } from "@/insight/BudgetDialog";
+import { dateTime, dollars, plural, shortPath } from "@/lib/format";
+import { openChat } from "@/sessions/actions";
+import { CommandIcon } from "@/shell/CommandItems";
+import { runCommand, useCommands } from "@/shell/commands";
+import { PanelLink } from "@/shell/PanelLink";
+import { type PanelProps, useTab } from "@/shell/panel";
+import { revealed } from "@/text/invisible";
+import { Markdown } from "@/text/Markdown";
+import { Button } from "@/ui/Button";
+import { CopyButton } from "@/ui/Copy";
+import { showDialog } from "@/ui/Dialog";
+import { Page, Section } from "@/ui/Page";
+import { Empty, ErrorText, Loading } from "@/ui/Status";
+import "./Card.css";
+
+const IN_THE_MENU = [TaskAction.PLAN, TaskAction.SHELVE, TaskAction.BLOCK, TaskAction.DELETE];
+
+export default function Card({ params }: PanelProps) {
+  const { value, error, loading } = useCard(params.task);
+  const { task, handoff = "" } = value ?? {};
+  const commands = task ? cardCommands(task) : [];
+  useTab({ title: task?.title });
+  useCommands(commands);
+  if (loading) return <Loading what="the card" />;
+  if (!task) {
+    return (
+      <Empty icon={StickyNote} title={error ? "Could not show the card" : "No card is chosen"}>
+        <p>{error ?? "Pick one on the board."}</p>
+      </Empty>
+    );
+  }
+  const chat = task.lease?.sessionId;
+  const asks = task.column === Column.NEEDS_APPROVAL && task.openApprovals > 0;
+  return (
+    <Page>
+      <header className="stack">
+        <div className="row">
+          <h2 className="card-title">{task.title}</h2>
+          <CardMenu task={task} />
+        </div>
+        <div className="row wrap">
+          <Standing task={task} />
+          <Tags task={task} />
+        </div>
+        {task.reason && (
+          <p className={`verbatim ${task.state === TaskState.BLOCKED ? "red" : "muted"}`}>{task.reason}</p>
+        )}
+        <div className="row wrap">
+          {chat && (
+            <Button variant={asks ? "primary" : "plain"} icon={MessageSquare} onClick={() => openChat(chat)}>
+              {asks ? "Answer in its chat" : "Open its chat"}
+            </Button>
+          )}
+          {commands
+            .filter(({ action }) => !IN_THE_MENU.includes(action))
+            .map((command, index) => (
+              <Button
+                key={command.title}
+                variant={index === 0 && command.action !== TaskAction.STOP ? "primary" : "plain"}
+                onClick={() => runCommand(command)}
+              >
+                <CommandIcon icon={command.icon} />
+                {command.title}
+              </Button>
+            ))}
+        </div>
+      </header>
+      <Terms task={task} />
+      {task.evidenceCount > 0 && <Evidence task={task} />}
+      <Section
+        title="Handoff"
+        description={
+          task.state === TaskState.EXTERNAL ? "Paste this into the tool that you use." : "What its agent is told."
+        }
+        actions={<CopyButton text={handoff} label="Copy the prompt" />}
+      >
+        <div className="box card-handoff">
+          <Markdown key={handoff} text={handoff.slice(handoff.indexOf("\n"))} />
+        </div>
+      </Section>
+    </Page>
+  );
+}
+
+function Terms({ task }: { task: Task }) {
+  const operator = useIsOperator();
+  const host = useRow(hosts, task.hostId);
+  const { id, lease, dispatch, merge, verification } = task;
+  const path = (folder: string) => shortPath(folder, { home: host?.homeFolder });
+  const checks = task.checks.length > 0 ? task.checks : task.projectChecks;
+  const link = (name: string, text: string, params = { task: id }) => (
+    <PanelLink key={params.task + name} className="link" name={name} params={params}>
+      {text}
+    </PanelLink>
+  );
+  const setBudget = () => showDialog(<BudgetDialog only={{ value: `${BudgetScope.TASK}:${id}`, name: task.title }} />);
+  const terms: Record<string, ReactNode> = {
+    Project: `${path(task.root)} on ${host?.name}${host?.online ? "" : ", which is offline"}`,
+    Branch: <code>{`${task.branch} → ${task.target}`}</code>,
+    Folder: task.folder && <code>{path(task.folder)}</code>,
+    Risk: RISKS.get(task.risk),
+    Checks:
+      checks.length > 0 ? (
+        checks.map((check) => <code key={check}>{revealed(check)}</code>)
+      ) : (
+        <span className="orange">None, so nothing is proved</span>
+      ),
+    "Waits for":
+      task.waitingFor.length > 0 && task.waitingFor.map((each) => link("card", each.title, { task: each.id })),
+    Agent: dispatch?.harness && [dispatch.harness, dispatch.model].filter(Boolean).join(", "),
+    Lease: lease && `Number ${lease.fence}, ${LeaseState[lease.state]?.toLowerCase().replaceAll("_", " ")}`,
+    "Its note": task.note,
+    Commit: verification?.commit && `${shortCommit(verification.commit)}, ${plural(verification.fileCount, "file")}`,
+    Merged:
+      task.state === TaskState.COMPLETE &&
+      `As ${shortCommit(merge?.commit)}, by ${merge?.operator}, ${dateTime(task.stateTime)}`,
+    Cost: task.costUsd !== undefined && dollars(task.costUsd),
+    More: (
+      <div>
+        {link("cost", "Spending")} · {link("search", "Search")}
+        {operator && (
+          <>
+            {" · "}
+            {link("timeline", "Timeline")}
+            {" · "}
+            <button type="button" className="link" onClick={setBudget}>
+              Set a budget
+            </button>
+          </>
+        )}
+      </div>
+    ),
+  };
+  return (
+    <dl className="card-terms">
+      {Object.entries(terms).map(
+        ([name, value]) =>
+          value && (
+            <Fragment key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </Fragment>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function Evidence({ task: { id: taskId, evidenceCount } }: { task: Task }) {
+  const { pages, error, more } = usePages(`${taskId} ${evidenceCount}`, (pageToken, signal) =>
+    tasks.listEvidence({ taskId, pageToken, pageSize: 20 }, { signal }),
+  );
+  return (
+    <Section title="Evidence" description="Every command that its host ran, newest first.">
+      <ErrorText>{error}</ErrorText>
+      {pages.length > 0 && <EvidenceList evidence={pages.flatMap((page) => page.evidence)} />}
+      {more && <Button onClick={more}>Show older</Button>}
+    </Section>
+  );
+}

@@ -1,0 +1,55 @@
+import { TaskState } from "@proto/task_pb";
+import { GitPullRequestArrow } from "lucide-react";
+import { useEffect } from "react";
+import { useCardsIn } from "@/board/api";
+import { BoardBar } from "@/board/BoardBar";
+import { Facts, Standing } from "@/board/CardFace";
+import { IN_REVIEW } from "@/board/words";
+import { PanelLink } from "@/shell/PanelLink";
+import { type PanelProps, usePanel } from "@/shell/panel";
+import { Empty, Loading } from "@/ui/Status";
+import { Review } from "./Review";
+import "./Review.css";
+
+export default function Queue({ params }: PanelProps) {
+  const { setParams } = usePanel();
+  const { value: queue, error } = useCardsIn(IN_REVIEW, params.project);
+  // The choice is kept, so that a card which leaves the queue is not swapped for another under the reader's eyes.
+  const first = queue?.[0]?.id;
+  useEffect(() => void (!params.task && first && setParams({ task: first })), [params.task, first]);
+  return (
+    <div className="tool">
+      <BoardBar view="review" project={params.project} />
+      {!queue && <Loading what="the queue" error={error} />}
+      {queue && (
+        <div className="queue">
+          {queue.length > 0 && (
+            <ul className="queue-list" aria-label="Ready for review">
+              {queue.map((task) => (
+                <li key={task.id}>
+                  <PanelLink
+                    className="stack"
+                    name="review"
+                    params={{ task: task.id }}
+                    aria-current={task.id === params.task || undefined}
+                  >
+                    <b>{task.title}</b>
+                    {task.state !== TaskState.REVIEW && <Standing task={task} />}
+                    <Facts task={task} />
+                  </PanelLink>
+                </li>
+              ))}
+            </ul>
+          )}
+          {params.task ? (
+            <Review key={params.task} taskId={params.task} />
+          ) : (
+            <Empty icon={GitPullRequestArrow} title="Nothing to review">
+              <p>A card comes here once its checks have passed. Nothing is merged until you say so.</p>
+            </Empty>
+          )}
+        </div>
+      )}
+    </div>
+  );
+}
