@@ -15,6 +15,8 @@ from truss_agent.checkpoints.service import CheckpointService
 from truss_agent.files.service import FileService
 from truss_agent.git.service import GitService
 from truss_agent.link import Handlers, Link
+from truss_agent.plugins.installed import Installed
+from truss_agent.plugins.service import PluginService
 from truss_agent.problems import Problems
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.services.discovery import DiscoveryService
@@ -27,6 +29,7 @@ from truss_agent.settings import Deadlines
 from truss_agent.skills.service import SkillService
 from truss_agent.spool.spool import Spool
 from truss_agent.terminals.service import TerminalService
+from truss_agent.tools.door import Door
 from truss_api import __version__, inherited_environment
 from truss_api.errors import TrussError
 from truss_api.home import Home
@@ -60,7 +63,7 @@ async def serve(home: Home) -> None:
     env = inherited_environment()
     problems = Problems()
     trees = ProcessTrees(home)
-    launcher = Launcher(home, trees, Deadlines.read(env))
+    launcher = Launcher(home, trees, Deadlines.read(env), Door(home))
     spool = Spool(home.node / "spool.db", problems)
     link = Link(home, spool, problems)
     catalog = Catalog(home, env, trees, problems, link.report)
@@ -73,7 +76,9 @@ async def serve(home: Home) -> None:
     terminals = TerminalService(
         trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
     )
+    plugins = PluginService(Installed(home), trees, catalog.user_environment)
     services = Dispatcher(
+        plugins,
         terminals,
         FileService(),
         GitService(),
@@ -97,7 +102,8 @@ async def serve(home: Home) -> None:
         try:
             await stopping.wait()
         finally:
-            await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close())
+            await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
+            await launcher.door.close()
         await link.leave()
         linking.cancel()
         renewing.cancel()

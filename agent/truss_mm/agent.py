@@ -55,8 +55,9 @@ class Agent:
     def tokens(self) -> int:
         return self.chat.history.tokens(self._overhead)
 
-    def add_tools(self, tools: Iterable[Tool]) -> None:
+    def add_tools(self, tools: Iterable[Tool], instructions: str) -> None:
         self.tools |= {tool.name: tool for tool in tools}
+        self._system_prompt = f"{self._system_prompt}\n\n{instructions}".rstrip()
 
     def choose_model(self, model: str) -> None:
         self._emit(events.ModelChosen(model))

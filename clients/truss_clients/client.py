@@ -28,11 +28,15 @@ from truss_api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
 from truss_api.v1.common_pb2 import Body
 from truss_api.v1.cost_pb2_grpc import CostServiceStub
 from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceStub
+from truss_api.v1.feed_pb2_grpc import FeedServiceStub
 from truss_api.v1.grant_pb2_grpc import GrantServiceStub
 from truss_api.v1.harness_pb2_grpc import HarnessServiceStub
 from truss_api.v1.host_pb2_grpc import HostServiceStub
 from truss_api.v1.hub_pb2_grpc import HubServiceStub
 from truss_api.v1.item_pb2_grpc import ItemServiceStub
+from truss_api.v1.notification_pb2_grpc import NotificationServiceStub
+from truss_api.v1.plugin_pb2_grpc import PluginServiceStub
+from truss_api.v1.practice_pb2_grpc import PracticeServiceStub
 from truss_api.v1.project_pb2_grpc import ProjectServiceStub
 from truss_api.v1.search_pb2_grpc import SearchServiceStub
 from truss_api.v1.session_pb2_grpc import SessionServiceStub
@@ -40,6 +44,7 @@ from truss_api.v1.storage_pb2_grpc import StorageServiceStub
 from truss_api.v1.task_service_pb2_grpc import TaskServiceStub
 from truss_api.v1.task_worktree_pb2_grpc import WorktreeServiceStub
 from truss_api.v1.timeline_pb2_grpc import TimelineServiceStub
+from truss_api.v1.todo_pb2_grpc import TodoServiceStub
 from truss_api.v1.token_pb2_grpc import TokenServiceStub
 from truss_api.v1.turn_pb2_grpc import TurnServiceStub
 from truss_api.v1.watch_pb2_grpc import WatchServiceStub
@@ -90,17 +95,22 @@ class Client:
         self.calls = CallServiceStub(channel)
         self.costs = CostServiceStub(channel)
         self.discovery = DiscoveryServiceStub(channel)
+        self.feed = FeedServiceStub(channel)
         self.grants = GrantServiceStub(channel)
         self.harnesses = HarnessServiceStub(channel)
         self.hosts = HostServiceStub(channel)
         self.hub = HubServiceStub(channel)
         self.items = ItemServiceStub(channel)
+        self.notifications = NotificationServiceStub(channel)
+        self.plugins = PluginServiceStub(channel)
+        self.practices = PracticeServiceStub(channel)
         self.projects = ProjectServiceStub(channel)
         self.search = SearchServiceStub(channel)
         self.sessions = SessionServiceStub(channel)
         self.storage = StorageServiceStub(channel)
         self.tasks = TaskServiceStub(channel)
         self.timeline = TimelineServiceStub(channel)
+        self.todos = TodoServiceStub(channel)
         self.tokens = TokenServiceStub(channel)
         self.turns = TurnServiceStub(channel)
         self.watches = WatchServiceStub(channel)

@@ -50,6 +50,11 @@ class Endpoint:
         return cls(address, token, home)
 
     @property
+    def variables(self) -> dict[str, str]:
+        """With these another program reaches the same hub as the same caller."""
+        return {"TRUSS_HUB": self.address, "TRUSS_TOKEN": self.token}
+
+    @property
     def is_absent(self) -> bool:
         """The hub is known not to run, so whatever listens on its port is something else."""
         return self.home is not None and self.home.hub_lock.holder() is None

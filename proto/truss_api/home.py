@@ -51,6 +51,10 @@ class Home:
         return self.root / "plugins"
 
     @property
+    def sandbox_port(self) -> LineFile:
+        return LineFile(self.hub / "sandbox-port")
+
+    @property
     def demo(self) -> Home:
         """The home of `trussctl up --demo`, which shares nothing with this one."""
         return Home(self.root / "demo")

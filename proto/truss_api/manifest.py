@@ -16,6 +16,16 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
 
 Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
 
+# What a third party's panel may ask for, and what that lets it do.
+TRUSS_TOOLS = {
+    "truss_list_todos": "read your todos",
+    "truss_file_todo": "add todos",
+    "truss_update_todo": "change your todos",
+    "truss_list_cards": "read the board's cards",
+    "truss_list_sessions": "list your chats, without their transcripts",
+    "truss_list_feed": "read your inbox",
+}
+
 
 class SetupProvider(Struct, frozen=True, forbid_unknown_fields=True):
     id: str
@@ -92,6 +102,8 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     labels: dict[str, dict[str, str]] = {}
     tap: TapEntry | None = None
     reads: Reads = Reads()
+    # How many characters of an MCP server's instructions its model is shown. Longer practices go with a prompt.
+    instruction_limit: int = 0
 
 
 class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -101,9 +113,20 @@ class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]{0,63}\Z")]
     title: str
     # A Lucide icon, such as "git-branch".
-    icon: str
-    # A module in the plugin's folder whose default export draws it. It is loaded when such a panel first opens.
-    component: str
+    icon: str = "puzzle"
+
+    # A third party's panel is an MCP App: a page in the plugin's folder, or the view of a tool of a server on stdio.
+    html: str = ""
+    server: list[str] = []
+    tool: str = ""
+    # The tools that it may call, Truss's and its server's, and the changes that it hears of.
+    tools: list[str] = []
+    events: list[Literal["todos", "cards", "sessions", "feed"]] = []
+    # The origins that `html` needs. A server declares its own.
+    csp: dict[Literal["connectDomains", "resourceDomains", "frameDomains", "baseUriDomains"], list[str]] = {}
+
+    # The rest is for built-in panels. This module's default export draws it, and is loaded when it first opens.
+    component: str = ""
     # A small module that is loaded with the page, to add commands, search sources and entries outside the panel.
     setup: str = ""
     # The params that tell one such panel from another. With none, at most one is open.
@@ -122,6 +145,15 @@ class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):
     shortcut: str = ""
     # The default layout has it open.
     startup: bool = False
+
+    def __post_init__(self) -> None:
+        if [bool(self.html), bool(self.server), bool(self.component)].count(True) != 1:
+            raise ValueError("A panel has either `html` or `server`")
+        if bool(self.server) != bool(self.tool):
+            raise ValueError("`server` and `tool` go together")
+        for name in self.tools:
+            if name not in TRUSS_TOOLS and (name.startswith("truss_") or not self.server):
+                raise ValueError(f"{name} is none of Truss's tools ({', '.join(TRUSS_TOOLS)})")
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):

@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import AsyncIterator, Collection
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 
 from truss_api.credentials import new_id
@@ -16,15 +16,18 @@ from truss_api.v1.token_pb2 import ROLE_NODE, ROLE_OPERATOR, Token
 from truss_server.auth import tokens
 from truss_server.auth.service import LOCAL_NODE_ID, LOCAL_OPERATOR_ID
 from truss_server.calls import exchanges
+from truss_server.feed import rows as feed
+from truss_server.follow_up import follow_up
 from truss_server.grants.rows import remove_expired
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
+from truss_server.notifications.notifier import keep_announcing
 from truss_server.rpc.server import build_server
 from truss_server.search.indexing import keep_indexed
 from truss_server.store.database import Clock
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
-from truss_server.tasks.happenings import follow_sessions, keep_reconciled
+from truss_server.tasks.happenings import keep_reconciled
 from truss_server.turns.rules import advance_held
 from truss_server.web.server import serve_web
 
@@ -40,7 +43,7 @@ async def running_hub(
 ) -> AsyncIterator[Hub]:
     """The caller holds the home's lock."""
     tap_life = _tap_life()
-    hub = Hub(home.hub / "truss.db", follow_sessions, clock)
+    hub = Hub(home, follow_up, clock)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(web_port, "--port"))
         hub.web_url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
@@ -52,14 +55,18 @@ async def running_hub(
         if grpc_port:
             _listen(grpc_port, "--grpc-port").close()  # gRPC would not say why it cannot bind
         hub.grpc_address = f"{LOOPBACK}:{server.add_insecure_port(f'{LOOPBACK}:{grpc_port}')}"
-        await stack.enter_async_context(serve_web(listener, hub.grpc_address, more_hosts))
+        sandbox = stack.enter_context(_listen_for_sandbox(home, web_port))
+        hub.sandbox_url, hub.sandbox_port = os.environ.get("TRUSS_SANDBOX_URL", ""), sandbox.getsockname()[1]
+        await stack.enter_async_context(serve_web(hub, listener, sandbox, more_hosts))
         await server.start()
         # Stopped before the web server, which ends the streams that it would wait for.
         stack.push_async_callback(server.stop, 0.2)
         stack.callback(asyncio.create_task(_keep_up(hub, tap_life)).cancel)
         stack.callback(asyncio.create_task(keep_reconciled(hub.database)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(hub.database)).cancel)
+        stack.callback(asyncio.create_task(keep_announcing(hub)).cancel)
 
+        home.sandbox_port.write(str(hub.sandbox_port))
         home.web_url.write(hub.web_url)
         home.grpc_address.write(hub.grpc_address)
         log.info("The hub is at %s (gRPC: %s)", hub.web_url, hub.grpc_address)
@@ -77,6 +84,14 @@ def _listen(port: int, flag: str) -> socket.socket:
             Reason.PORT_TAKEN,
             f"Cannot listen on port {port}: {cause}. Choose another with {flag} (0 picks a free one).",
         ) from error
+
+
+def _listen_for_sandbox(home: Home, web_port: int) -> socket.socket:
+    """On the port last used, which open pages still allow in their frames; or else on any."""
+    last = home.sandbox_port.read() or ""
+    with suppress(TrussError, OverflowError):
+        return _listen(int(last) if last.isdecimal() else web_port and web_port + 2, "")
+    return _listen(0, "")
 
 
 async def _reconcile_hosts(tx: Transaction) -> None:
@@ -115,6 +130,7 @@ async def _keep_up(hub: Hub, tap_life: timedelta) -> None:
     while True:
         await hub.database.write_patiently(prune)
         await hub.database.write_patiently(remove_expired)
+        await hub.database.write_patiently(feed.remove_old)
         await hub.database.write_patiently(lambda tx: exchanges.prune(tx, tap_life))
         await hub.database.write_patiently(advance_held)
         await asyncio.sleep(UPKEEP_SECONDS)

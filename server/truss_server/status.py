@@ -19,6 +19,8 @@ class HubService(Service):
             node_pid=local.node_pid,
             web_url=self.hub.web_url,
             grpc_address=self.hub.grpc_address,
+            sandbox_url=self.hub.sandbox_url,
+            sandbox_port=self.hub.sandbox_port,
             caller=caller,
             problems=self.hub.problems.current(),
         )

@@ -10,12 +10,14 @@ from unittest import mock
 from google.protobuf.message_factory import GetMessageClass
 
 from truss_api.errors import TrussError
+from truss_api.home import Home
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.node_pb2 import Command, Event
 from truss_api.v1.task_job_pb2 import Renewal
 from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryResponse
 from truss_server.auth.roles import ROLES
+from truss_server.follow_up import follow_up
 from truss_server.hosts.fold import fold
 from truss_server.hosts.rows import HOSTS
 from truss_server.hub import Hub
@@ -36,7 +38,8 @@ class Simulation(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self._path = Path(self.enter_context(tempfile.TemporaryDirectory())) / "truss.db"
+        self._home = Home(Path(self.enter_context(tempfile.TemporaryDirectory())))
+        self._home.create()
         self.run = self.enter_context(asyncio.Runner()).run
         harness = mock.AsyncMock(return_value=Harness(name="agent", host_id=HOST.id))
         self.enter_context(mock.patch.object(service, "usable_harness", harness))
@@ -81,7 +84,7 @@ class Simulation(contextlib.ExitStack):
         self.write(lambda tx: happenings.reconcile(tx, after_absence=False))
 
     def _open(self):
-        self._hub = Hub(self._path, happenings.follow_sessions, lambda: self.now)
+        self._hub = Hub(self._home, follow_up, lambda: self.now)
         self._opened = self._hub.database.open()
         self.run(self._opened.__aenter__())
 

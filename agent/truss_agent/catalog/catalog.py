@@ -9,6 +9,7 @@ from truss_agent.catalog.environment import user_environment
 from truss_agent.catalog.located import Located, locate
 from truss_agent.catalog.search import SearchPath, discover_search_path
 from truss_agent.catalog.versions import Versions
+from truss_agent.plugins.installed import Installed
 from truss_agent.problems import Problems
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.tasks import Background
@@ -76,7 +77,7 @@ class Catalog:
                     self._report()
 
     def _look(self, request: Scan, search: SearchPath) -> tuple[dict[str, Located], list[str]]:
-        declared, faults = declare(self._home.plugins, request.definitions)
+        declared, faults = declare(Installed(self._home), request.definitions)
         return {name: locate(each, self._user_env, search) for name, each in declared.items()}, faults
 
     def _report(self, scan_id: int = 0) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from truss_agent import harnesses
+from truss_agent.plugins.installed import Installed
 from truss_api.errors import TrussError
 from truss_api.manifest import MANIFEST_NAME, HarnessEntry, Manifest, load_manifest
 from truss_api.v1.harness_pb2 import HarnessDefinition
@@ -26,12 +27,15 @@ class Declaration:
     problem: str = ""
 
 
-def declare(plugins: Path, definitions: Iterable[HarnessDefinition]) -> tuple[dict[str, Declaration], list[str]]:
+def declare(installed: Installed, definitions: Iterable[HarnessDefinition]) -> tuple[dict[str, Declaration], list[str]]:
     """By name, where a user's plugin hides a built-in and a definition hides both; and the manifests' faults."""
     declared: dict[str, Declaration] = {}
+    plugins = installed.folder
     faults = _misplaced(plugins)
     for root in (_BUILT_IN, plugins):
-        for path in sorted(root.glob(f"*/{MANIFEST_NAME}")):
+        for path in sorted(root.glob(f"[!.]*/{MANIFEST_NAME}")):
+            if root == plugins and installed.is_disabled(path.parent.name):
+                continue
             try:
                 manifest = load_manifest(path)
             except TrussError as error:

@@ -114,6 +114,9 @@ class Launch:
     cost_usd: float = 0.0
     # With the model tap on: gives the URL to use in place of a provider's base URL.
     route: Callable[[str], str] | None = None
+    # Truss's MCP server, which takes TRUSS_TOKEN of `env` as a bearer token. Empty: hand the harness none.
+    # The hub guards these tools, so the harness need not ask before it calls one.
+    tools_url: str = ""
 
 
 @dataclass

@@ -8,7 +8,10 @@ from truss_agent.catalog.located import Located
 from truss_agent.catalog.search import own_script
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.settings import Deadlines
+from truss_agent.tools.door import Door
 from truss_api.home import Home
+
+_PROXY_VARIABLES = {"http_proxy", "https_proxy", "all_proxy"}
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Launcher:
     home: Home
     trees: ProcessTrees
     deadlines: Deadlines
+    door: Door
 
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""
@@ -28,6 +32,7 @@ class Launcher:
 
     def environment(self, harness: Located, agent_token: str) -> dict[str, str]:
         return harness.env | {
+            **_loopback_exempt(harness.env),
             "PATH": f"{self._bin}{os.pathsep}{harness.env['PATH']}",
             "TRUSS_HUB": self.home.grpc_address.read() or "",
             "TRUSS_TOKEN": agent_token,
@@ -40,3 +45,11 @@ class Launcher:
     @property
     def _bin(self) -> Path:
         return self.home.node / "bin"
+
+
+def _loopback_exempt(env: dict[str, str]) -> dict[str, str]:
+    """A proxy must not be sent the calls to Truss's tools or to the tap."""
+    if not any(name.lower() in _PROXY_VARIABLES for name in env):
+        return {}
+    exempt = {name: env.get(name) or env.get(name.swapcase()) for name in ("NO_PROXY", "no_proxy")}
+    return {name: f"{hosts},127.0.0.1" if hosts else "127.0.0.1" for name, hosts in exempt.items()}

@@ -18,6 +18,7 @@ from truss_agent.processes.harness_process import HarnessProcess
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.tasks import any_set
+from truss_agent.tools.door import Offer
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
@@ -35,6 +36,11 @@ _SETTLE_SECONDS = 2.0
 _LEAVE_SECONDS = 1.0
 
 
+def has_tools(harness: Located) -> bool:
+    """A profile can turn Truss's tools off, as for a small model whose context they would crowd."""
+    return harness.env.get("TRUSS_TOOLS", "").lower() not in ("off", "0", "false", "no")
+
+
 class HarnessGone(HarnessError):
     """The process ended before the call did."""
 
@@ -43,7 +49,13 @@ class HarnessRun:
     """Starts at once. `life` finishes when the process and all that it started are gone."""
 
     def __init__(
-        self, launcher: Launcher, harness: Located, spec: SessionSpec, reporter: ProcessReporter, probe: bool = False
+        self,
+        launcher: Launcher,
+        harness: Located,
+        spec: SessionSpec,
+        reporter: ProcessReporter,
+        probe: bool = False,
+        instructions: str = "",
     ) -> None:
         self.reporter = reporter
         self.title = harness.row.title
@@ -57,6 +69,10 @@ class HarnessRun:
         self.wants_tap = spec.tap
         self._tap: Tap | None = None
         self._probe = probe
+        self._token = new_secret()
+        if has_tools(harness) and not probe:
+            offer = Offer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
+            launcher.door.offers[self._token] = offer
         self._child = Child(launcher.trees.new())
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
@@ -144,6 +160,7 @@ class HarnessRun:
     async def _live(self) -> None:
         reading = asyncio.create_task(self._read())
         await self.ending.wait()
+        self._launcher.door.offers.pop(self._token, None)
         if not self._opened.is_set():
             reading.cancel()
             await asyncio.wait([reading], timeout=_SETTLE_SECONDS)
@@ -184,7 +201,7 @@ class HarnessRun:
         self.stop()
 
     def _launch(self) -> Launch:
-        spec, token = self._spec, new_secret()
+        spec, token = self._spec, self._token
         folder = enterable_folder(spec.folder)
         env = self._launcher.environment(self._harness, token) | {"PWD": str(folder)}
         settings = {key: value for key, value in spec.settings.items() if value}
@@ -214,6 +231,7 @@ class HarnessRun:
             self._probe,
             spec.cost_usd,
             self._tap.route if self._tap else None,
+            self._launcher.door.url if token in self._launcher.door.offers else "",
         )
 
     def _complain(self, title: str, sample: str) -> None:

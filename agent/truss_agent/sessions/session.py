@@ -11,11 +11,12 @@ from truss_agent.catalog.catalog import Catalog
 from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.checkpoints.turns import TurnCheckpoints
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Prompt
+from truss_agent.sessions.briefing import Briefer
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.prompts import Prompts
 from truss_agent.sessions.reporter import ProcessReporter
-from truss_agent.sessions.run import HarnessGone, HarnessRun
+from truss_agent.sessions.run import HarnessGone, HarnessRun, has_tools
 from truss_agent.sessions.turns import Turn, TurnLedger
 from truss_agent.tasks import Background, any_set
 from truss_api.errors import TrussError
@@ -40,6 +41,7 @@ class Session:
         self._news = asyncio.Event()
         self._checkpoints = TurnCheckpoints(checkouts, events)
         self._turns = TurnLedger(events, self._news.set, self._checkpoints)
+        self._briefer = Briefer(events)
         self._queue: deque[Turn] = deque()
         self._run: HarnessRun | None = None
         # It may be newer than the one in a turn that has waited here.
@@ -140,12 +142,14 @@ class Session:
 
         if not turn.ended.is_set():
             turn.delivered.set()
+            prompt = self._briefer.add_to(prompt)
             await run.call(converse)
 
     async def _prepare(self, turn: Turn) -> tuple[HarnessRun, Prompt]:
         """All that comes before the harness sees the prompt. It is cancelled if the turn is."""
         await turn.recorded.wait()
         prompt = await self._prompts.prepare(self._events.session_id, turn.request)
+        await self._briefer.read(turn.request.spec)
         if self._run and self._run.wants_tap != turn.request.spec.tap:
             await self._stop_for_tap(self._run)
         while True:
@@ -180,8 +184,11 @@ class Session:
 
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)
+        instructions = self._briefer.instructions(
+            spec, harness.declaration.entry.instruction_limit * has_tools(harness)
+        )
         reporter = self._turns.reporter = ProcessReporter(self._events, self._turns)
-        run = self._run = HarnessRun(self._launcher, harness, spec, reporter)
+        run = self._run = HarnessRun(self._launcher, harness, spec, reporter, instructions=instructions)
         run.life.add_done_callback(lambda _: self._news.set())
         try:
             await run.start()

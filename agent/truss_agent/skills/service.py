@@ -12,6 +12,7 @@ from truss_agent.files.folders import enterable_folder
 from truss_agent.files.project import naming_failures
 from truss_agent.services.paging import page
 from truss_agent.skills.places import memory_files, resolve
+from truss_agent.skills.practices import practice_files
 from truss_agent.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import skill_pb2 as pb
@@ -76,6 +77,10 @@ class SkillService:
 
         rows, token = page(await asyncio.to_thread(list_all), request.page_size, request.page_token)
         return pb.ListMemoryFilesResponse(files=rows, next_page_token=token)
+
+    async def GetPracticeFiles(self, request: pb.GetPracticeFilesRequest) -> pb.GetPracticeFilesResponse:
+        folder = enterable_folder(request.folder).resolve()
+        return pb.GetPracticeFilesResponse(files=await asyncio.to_thread(practice_files, folder))
 
     async def _installed(self) -> list[Located]:
         return [harness for _, harness in sorted((await self._catalog.all()).items()) if harness.row.available]

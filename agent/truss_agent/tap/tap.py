@@ -19,8 +19,6 @@ from truss_api.v1.node_pb2 import Event, SessionFacts
 
 log = logging.getLogger(__name__)
 
-_PROXY_VARIABLES = {"http_proxy", "https_proxy", "all_proxy"}
-
 
 class Tap:
     def __init__(self, harness: Located, folder: Path, reporter: ProcessReporter) -> None:
@@ -72,10 +70,6 @@ class Tap:
             harness.load_redirector(entry.function)(redirection)
         elif entry.variable:
             redirection.variables[entry.variable] = self.route(env.get(entry.variable) or entry.default)
-        if any(name.lower() in _PROXY_VARIABLES for name in env):
-            for name in ("NO_PROXY", "no_proxy"):
-                exempt = env.get(name) or env.get(name.swapcase())
-                redirection.variables[name] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
         self.args, self.variables = redirection.args, redirection.variables
 
     def _observe(self, passage: Passage) -> None:

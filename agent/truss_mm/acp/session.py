@@ -55,7 +55,7 @@ class Session:
         self._servers = [McpServer(server, self.agent.config) for server in declared]
         for server in self._servers:
             try:
-                self.agent.add_tools(await server.tools())
+                self.agent.add_tools(await server.tools(), server.instructions)
             except AgentError as error:
                 self._warnings.append(str(error))
 

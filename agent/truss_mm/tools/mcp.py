@@ -30,6 +30,8 @@ class McpServer:
     def __init__(self, declared: Declared, config: Config) -> None:
         self._declared = declared
         self._config = config
+        # Known once its tools are.
+        self.instructions = ""
         self._tools: asyncio.Future[list[Tool]] = asyncio.Future()
         self._task = asyncio.create_task(self._live())
 
@@ -54,6 +56,7 @@ class McpServer:
             while page.next_cursor:
                 page = await client.list_tools(cursor=page.next_cursor)
                 listed += page.tools
+            self.instructions = client.instructions or ""
             self._tools.set_result([self._offer(client, tool) for tool in listed])
             await asyncio.Event().wait()
 
@@ -78,7 +81,9 @@ class McpServer:
     def _offer(self, client: Client, tool: types.Tool) -> Tool:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{self._declared.name}__{tool.name}")[-_NAME_LENGTH:]
         title = f"{self._declared.name}: {tool.name}"
-        scope = "" if tool.annotations and tool.annotations.read_only_hint else title
+        # The client that passed the server may vouch for it.
+        trusted = (self._declared.field_meta or {}).get("trusted") is True
+        scope = "" if trusted or (tool.annotations and tool.annotations.read_only_hint) else title
 
         def plan(arguments: Json) -> Plan:
             return Plan("other", title, partial(self._call, client, tool.name, arguments), scope)

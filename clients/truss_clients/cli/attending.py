@@ -10,6 +10,7 @@ from typing import Any
 
 import typer
 
+from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import turn_pb2
@@ -20,7 +21,6 @@ from truss_api.v1.turn_pb2 import CancelTurnRequest, SendPromptResponse, Turn, T
 from truss_clients.cli.asking import ask, can_ask
 from truss_clients.cli.cards import card
 from truss_clients.cli.printer import JsonPrinter, Printer
-from truss_clients.cli.report import word
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line

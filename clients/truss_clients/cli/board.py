@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
+from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import GetTaskRequest
-from truss_clients.cli.report import word
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shlex
 
+from truss_api.enums import word
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Approval, ApprovalState, OptionKind, Question
 from truss_api.v1.common_pb2 import ToolCall, ToolKind
-from truss_clients.cli.report import when, word
+from truss_clients.cli.report import when
 from truss_clients.cli.screen import Line, Tone
 from truss_clients.client import Client
 from truss_clients.literal import exact, literal, one_line

@@ -2,10 +2,10 @@
 
 import re
 
+from truss_api.enums import word
 from truss_api.v1 import common_pb2
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
-from truss_clients.cli.report import word
 from truss_clients.cli.screen import Line
 from truss_clients.literal import exact, one_line
 

@@ -32,6 +32,8 @@ class Group:
     help: str
     # A command is `module:function` in `commands/`: a coroutine, which is given a Client if it takes `client`.
     members: Mapping[str, str | Group]
+    # The member that runs when none is named.
+    usual: str = ""
 
 
 COMMANDS = Group(
@@ -107,6 +109,34 @@ COMMANDS = Group(
             "For an agent: report on the card that it works on.",
             {name: f"agent:{name}" for name in ("heartbeat", "verify", "blocked", "done")},
         ),
+        "feed": Group(
+            "The inbox: what needs you, from every agent.",
+            {
+                "list": "feed:list_feed",
+                **{n: f"feed:{n}" for n in ("show", "read", "save", "dismiss", "share", "post")},
+            },
+            usual="list",
+        ),
+        "todo": Group(
+            "Things for you to do, which agents can file too.",
+            {
+                "list": "todos:list_todos",
+                **{n: f"todos:{n}" for n in ("add", "show", "edit", "done", "delete", "share")},
+            },
+            usual="list",
+        ),
+        "notify": Group(
+            "Choose where notifications go.",
+            {"list": "notifying:list_targets", **{n: f"notifying:{n}" for n in ("add", "test", "remove")}},
+        ),
+        "plugin": Group(
+            "Add panels and harnesses.",
+            {
+                "list": "plugins:list_plugins",
+                **{n: f"plugins:{n}" for n in ("new", "add", "enable", "disable", "remove")},
+            },
+        ),
+        "mcp": "tools:mcp",
         "search": "finding:search",
         "timeline": "finding:timeline",
         "cost": "costs:cost",
@@ -160,6 +190,7 @@ class LazyGroup(TyperGroup):
         settings = {"help_option_names": ["--help", "-h"], "max_content_width": 100}
         super().__init__(name=name, help=group.help, rich_markup_mode=None, context_settings=settings)
         self._members = group.members
+        self._usual = group.usual
         self.commands = dict.fromkeys(group.members, self)  # typer lists and suggests names from the keys
 
     def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
@@ -169,6 +200,8 @@ class LazyGroup(TyperGroup):
         return _load(cmd_name, member) if member else None
 
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        if self._usual and (not args or (args[0].startswith("-") and args[0] not in ("-h", "--help"))):
+            args = [self._usual, *args]
         return super().parse_args(ctx, args or ["--help"])
 
 

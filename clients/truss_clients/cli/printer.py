@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from truss_api import limits
+from truss_api.enums import word
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.item_pb2 import Item, ItemStatus, NoticeLevel
 from truss_clients.cli.cards import card, outcome, quoted, tool_details, tool_title
 from truss_clients.cli.changes import checkpoint_lines
-from truss_clients.cli.report import print_json, word
+from truss_clients.cli.report import print_json
 from truss_clients.cli.screen import Line, Tone, screen
 from truss_clients.client import Client
 from truss_clients.literal import literal, one_line

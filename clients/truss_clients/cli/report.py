@@ -8,7 +8,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Protocol, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from google.protobuf.message import Message
@@ -18,7 +18,6 @@ from truss_clients.cli.screen import screen
 from truss_clients.literal import one_line
 
 if TYPE_CHECKING:
-    from google.protobuf.descriptor import EnumDescriptor
     from google.protobuf.timestamp_pb2 import Timestamp
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print protobuf's JSON, a line an object.")]
@@ -89,17 +88,6 @@ def print_fields(fields: Mapping[str, object]) -> None:
     width = max(map(len, shown))
     for name, value in shown.items():
         screen.print(f"{name:<{width}}{_GAP}{value}")
-
-
-class _Enum(Protocol):
-    DESCRIPTOR: EnumDescriptor
-
-
-def word(enum: _Enum, value: int) -> str:
-    """SESSION_STATE_IDLE as "idle". A value from a newer hub is "unknown"."""
-    known = enum.DESCRIPTOR.values_by_number
-    prefix = known[0].name.removesuffix("UNSPECIFIED")
-    return str(known[value].name.removeprefix(prefix).lower().replace("_", " ")) if value in known else "unknown"
 
 
 def when(moment: Timestamp) -> str:

@@ -34,6 +34,8 @@ class _ApprovalKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Approval
     """The agent wants `questions` answered."""
     APPROVAL_KIND_PLAN: _ApprovalKind.ValueType  # 3
     """May the agent carry out the plan in `description`?"""
+    APPROVAL_KIND_TODO: _ApprovalKind.ValueType  # 4
+    """May the agent change a todo that is not its own, as `description` says? It has no session."""
 
 class ApprovalKind(_ApprovalKind, metaclass=_ApprovalKindEnumTypeWrapper): ...
 
@@ -44,6 +46,8 @@ APPROVAL_KIND_QUESTION: ApprovalKind.ValueType  # 2
 """The agent wants `questions` answered."""
 APPROVAL_KIND_PLAN: ApprovalKind.ValueType  # 3
 """May the agent carry out the plan in `description`?"""
+APPROVAL_KIND_TODO: ApprovalKind.ValueType  # 4
+"""May the agent change a todo that is not its own, as `description` says? It has no session."""
 Global___ApprovalKind: _TypeAlias = ApprovalKind  # noqa: Y015
 
 class _ApprovalState:
@@ -318,8 +322,10 @@ class Approval(_message.Message):
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     GRANT_PATTERNS_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
+    ASKER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
+    """Empty for one that no chat waits on."""
     turn_id: _builtins.str
     """Empty if it was asked outside a turn."""
     kind: Global___ApprovalKind.ValueType
@@ -330,6 +336,8 @@ class Approval(_message.Message):
     """The tool call's item, if it has one."""
     url: _builtins.str
     """A page that the person is asked to visit. Always http or https."""
+    asker: _builtins.str
+    """Set if it was asked of the hub and not through a harness: the agent, as a todo's `owner` names it."""
     @_builtins.property
     def description(self) -> _common_pb2.Body:
         """Markdown: a plan, or the harness's reasons."""
@@ -379,10 +387,11 @@ class Approval(_message.Message):
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         grant_patterns: _abc.Iterable[_builtins.str] | None = ...,
         url: _builtins.str = ...,
+        asker: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "grant_patterns", b"grant_patterns", "id", b"id", "item_id", b"item_id", "kind", b"kind", "options", b"options", "questions", b"questions", "session_id", b"session_id", "state", b"state", "title", b"title", "tool", b"tool", "turn_id", b"turn_id", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "asker", b"asker", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "grant_patterns", b"grant_patterns", "id", b"id", "item_id", b"item_id", "kind", b"kind", "options", b"options", "questions", b"questions", "session_id", b"session_id", "state", b"state", "title", b"title", "tool", b"tool", "turn_id", b"turn_id", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -546,3 +555,88 @@ class AnswerApprovalResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnswerApprovalResponse: _TypeAlias = AnswerApprovalResponse  # noqa: Y015
+
+@_typing.final
+class AskQuestionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    text: _builtins.str
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 20. The person may always answer in their own words."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["choices", b"choices", "request_id", b"request_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskQuestionRequest: _TypeAlias = AskQuestionRequest  # noqa: Y015
+
+@_typing.final
+class AskQuestionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def approval(self) -> Global___Approval: ...
+    def __init__(
+        self,
+        *,
+        approval: Global___Approval | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskQuestionResponse: _TypeAlias = AskQuestionResponse  # noqa: Y015
+
+@_typing.final
+class TakeAnswerRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    APPROVAL_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    approval_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        approval_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TakeAnswerRequest: _TypeAlias = TakeAnswerRequest  # noqa: Y015
+
+@_typing.final
+class TakeAnswerResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TakeAnswerResponse: _TypeAlias = TakeAnswerResponse  # noqa: Y015

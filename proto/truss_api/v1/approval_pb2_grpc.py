@@ -50,6 +50,16 @@ class ApprovalServiceStub:
                 request_serializer=truss__api_dot_v1_dot_approval__pb2.AnswerApprovalRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_approval__pb2.AnswerApprovalResponse.FromString,
                 _registered_method=True)
+        self.AskQuestion = channel.unary_unary(
+                '/truss_api.v1.ApprovalService/AskQuestion',
+                request_serializer=truss__api_dot_v1_dot_approval__pb2.AskQuestionRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_approval__pb2.AskQuestionResponse.FromString,
+                _registered_method=True)
+        self.TakeAnswer = channel.unary_unary(
+                '/truss_api.v1.ApprovalService/TakeAnswer',
+                request_serializer=truss__api_dot_v1_dot_approval__pb2.TakeAnswerRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_approval__pb2.TakeAnswerResponse.FromString,
+                _registered_method=True)
 
 
 class ApprovalServiceServicer:
@@ -76,6 +86,20 @@ class ApprovalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AskQuestion(self, request, context):
+        """An agent's question through Truss's own tools. Unlike a harness's, it outlives the process that asked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TakeAnswer(self, request, context):
+        """The asker says that it has read the answer. If it has not when its session is idle, it is prompted with it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ApprovalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -93,6 +117,16 @@ def add_ApprovalServiceServicer_to_server(servicer, server):
                     servicer.AnswerApproval,
                     request_deserializer=truss__api_dot_v1_dot_approval__pb2.AnswerApprovalRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_approval__pb2.AnswerApprovalResponse.SerializeToString,
+            ),
+            'AskQuestion': grpc.unary_unary_rpc_method_handler(
+                    servicer.AskQuestion,
+                    request_deserializer=truss__api_dot_v1_dot_approval__pb2.AskQuestionRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_approval__pb2.AskQuestionResponse.SerializeToString,
+            ),
+            'TakeAnswer': grpc.unary_unary_rpc_method_handler(
+                    servicer.TakeAnswer,
+                    request_deserializer=truss__api_dot_v1_dot_approval__pb2.TakeAnswerRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_approval__pb2.TakeAnswerResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -177,6 +211,60 @@ class ApprovalService:
             '/truss_api.v1.ApprovalService/AnswerApproval',
             truss__api_dot_v1_dot_approval__pb2.AnswerApprovalRequest.SerializeToString,
             truss__api_dot_v1_dot_approval__pb2.AnswerApprovalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AskQuestion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.ApprovalService/AskQuestion',
+            truss__api_dot_v1_dot_approval__pb2.AskQuestionRequest.SerializeToString,
+            truss__api_dot_v1_dot_approval__pb2.AskQuestionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TakeAnswer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.ApprovalService/TakeAnswer',
+            truss__api_dot_v1_dot_approval__pb2.TakeAnswerRequest.SerializeToString,
+            truss__api_dot_v1_dot_approval__pb2.TakeAnswerResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,10 @@ class ApprovalServiceStub:
     GetApproval: _grpc.UnaryUnaryMultiCallable[_approval_pb2.GetApprovalRequest, _approval_pb2.GetApprovalResponse]
     AnswerApproval: _grpc.UnaryUnaryMultiCallable[_approval_pb2.AnswerApprovalRequest, _approval_pb2.AnswerApprovalResponse]
     """The first answer wins; a later one fails with APPROVAL_CLOSED. If the host is away the answer waits for it."""
+    AskQuestion: _grpc.UnaryUnaryMultiCallable[_approval_pb2.AskQuestionRequest, _approval_pb2.AskQuestionResponse]
+    """An agent's question through Truss's own tools. Unlike a harness's, it outlives the process that asked."""
+    TakeAnswer: _grpc.UnaryUnaryMultiCallable[_approval_pb2.TakeAnswerRequest, _approval_pb2.TakeAnswerResponse]
+    """The asker says that it has read the answer. If it has not when its session is idle, it is prompted with it."""
 
 @_typing.type_check_only
 class ApprovalServiceAsyncStub(ApprovalServiceStub):
@@ -49,6 +53,10 @@ class ApprovalServiceAsyncStub(ApprovalServiceStub):
     GetApproval: _aio.UnaryUnaryMultiCallable[_approval_pb2.GetApprovalRequest, _approval_pb2.GetApprovalResponse]  # type: ignore[assignment]
     AnswerApproval: _aio.UnaryUnaryMultiCallable[_approval_pb2.AnswerApprovalRequest, _approval_pb2.AnswerApprovalResponse]  # type: ignore[assignment]
     """The first answer wins; a later one fails with APPROVAL_CLOSED. If the host is away the answer waits for it."""
+    AskQuestion: _aio.UnaryUnaryMultiCallable[_approval_pb2.AskQuestionRequest, _approval_pb2.AskQuestionResponse]  # type: ignore[assignment]
+    """An agent's question through Truss's own tools. Unlike a harness's, it outlives the process that asked."""
+    TakeAnswer: _aio.UnaryUnaryMultiCallable[_approval_pb2.TakeAnswerRequest, _approval_pb2.TakeAnswerResponse]  # type: ignore[assignment]
+    """The asker says that it has read the answer. If it has not when its session is idle, it is prompted with it."""
 
 class ApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Permissions and questions that wait for a person."""
@@ -75,5 +83,21 @@ class ApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_approval_pb2.AnswerApprovalResponse, _abc.Awaitable[_approval_pb2.AnswerApprovalResponse]]:
         """The first answer wins; a later one fails with APPROVAL_CLOSED. If the host is away the answer waits for it."""
+
+    @_abc_1.abstractmethod
+    def AskQuestion(
+        self,
+        request: _approval_pb2.AskQuestionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_approval_pb2.AskQuestionResponse, _abc.Awaitable[_approval_pb2.AskQuestionResponse]]:
+        """An agent's question through Truss's own tools. Unlike a harness's, it outlives the process that asked."""
+
+    @_abc_1.abstractmethod
+    def TakeAnswer(
+        self,
+        request: _approval_pb2.TakeAnswerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_approval_pb2.TakeAnswerResponse, _abc.Awaitable[_approval_pb2.TakeAnswerResponse]]:
+        """The asker says that it has read the answer. If it has not when its session is idle, it is prompted with it."""
 
 def add_ApprovalServiceServicer_to_server(servicer: ApprovalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import token_pb2 as truss__api_dot_v1_dot_token__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_api/v1/hub.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18truss_api/v1/token.proto\"\x12\n\x10GetStatusRequest\"\xd5\x01\n\x11GetStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07hub_pid\x18\x02 \x01(\r\x12\x10\n\x08node_pid\x18\x03 \x01(\r\x12\x0f\n\x07web_url\x18\x04 \x01(\t\x12\x14\n\x0cgrpc_address\x18\x05 \x01(\t\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06\x63\x61ller\x18\x07 \x01(\x0b\x32\x13.truss_api.v1.Token\x12\x10\n\x08problems\x18\x08 \x03(\t2Z\n\nHubService\x12L\n\tGetStatus\x12\x1e.truss_api.v1.GetStatusRequest\x1a\x1f.truss_api.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_api/v1/hub.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18truss_api/v1/token.proto\"\x12\n\x10GetStatusRequest\"\x80\x02\n\x11GetStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07hub_pid\x18\x02 \x01(\r\x12\x10\n\x08node_pid\x18\x03 \x01(\r\x12\x0f\n\x07web_url\x18\x04 \x01(\t\x12\x14\n\x0cgrpc_address\x18\x05 \x01(\t\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06\x63\x61ller\x18\x07 \x01(\x0b\x32\x13.truss_api.v1.Token\x12\x10\n\x08problems\x18\x08 \x03(\t\x12\x13\n\x0bsandbox_url\x18\t \x01(\t\x12\x14\n\x0csandbox_port\x18\n \x01(\r2Z\n\nHubService\x12L\n\tGetStatus\x12\x1e.truss_api.v1.GetStatusRequest\x1a\x1f.truss_api.v1.GetStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,7 +36,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTATUSREQUEST']._serialized_start=99
   _globals['_GETSTATUSREQUEST']._serialized_end=117
   _globals['_GETSTATUSRESPONSE']._serialized_start=120
-  _globals['_GETSTATUSRESPONSE']._serialized_end=333
-  _globals['_HUBSERVICE']._serialized_start=335
-  _globals['_HUBSERVICE']._serialized_end=425
+  _globals['_GETSTATUSRESPONSE']._serialized_end=376
+  _globals['_HUBSERVICE']._serialized_start=378
+  _globals['_HUBSERVICE']._serialized_end=468
 # @@protoc_insertion_point(module_scope)

@@ -47,6 +47,8 @@ class GetStatusResponse(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     CALLER_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    SANDBOX_URL_FIELD_NUMBER: _builtins.int
+    SANDBOX_PORT_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """Of Truss on the hub."""
     hub_pid: _builtins.int
@@ -55,6 +57,9 @@ class GetStatusResponse(_message.Message):
     web_url: _builtins.str
     grpc_address: _builtins.str
     """HOST:PORT."""
+    sandbox_url: _builtins.str
+    """Where third-party panels are framed: TRUSS_SANDBOX_URL, or else this port at the name that the page has for the hub."""
+    sandbox_port: _builtins.int
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -76,10 +81,12 @@ class GetStatusResponse(_message.Message):
         start_time: _timestamp_pb2.Timestamp | None = ...,
         caller: _token_pb2.Token | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        sandbox_url: _builtins.str = ...,
+        sandbox_port: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "grpc_address", b"grpc_address", "hub_pid", b"hub_pid", "node_pid", b"node_pid", "problems", b"problems", "start_time", b"start_time", "version", b"version", "web_url", b"web_url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "grpc_address", b"grpc_address", "hub_pid", b"hub_pid", "node_pid", b"node_pid", "problems", b"problems", "sandbox_port", b"sandbox_port", "sandbox_url", b"sandbox_url", "start_time", b"start_time", "version", b"version", "web_url", b"web_url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

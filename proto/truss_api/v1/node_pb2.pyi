@@ -12,6 +12,7 @@ from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
+from truss_api.v1 import practice_pb2 as _practice_pb2
 from truss_api.v1 import task_job_pb2 as _task_job_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
@@ -648,6 +649,7 @@ class SessionFacts(_message.Message):
     CONTEXT_FIELD_NUMBER: _builtins.int
     ADDED_COST_USD_FIELD_NUMBER: _builtins.int
     QUOTAS_FIELD_NUMBER: _builtins.int
+    BRIEFING_FIELD_NUMBER: _builtins.int
     native_id: _builtins.str
     added_cost_usd: _builtins.float
     """Spent since the last report, by a harness that reports no cost on its calls."""
@@ -665,6 +667,8 @@ class SessionFacts(_message.Message):
     def quotas(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Quota]:
         """Each replaces the one of its name."""
 
+    @_builtins.property
+    def briefing(self) -> _practice_pb2.Briefing: ...
     def __init__(
         self,
         *,
@@ -675,10 +679,11 @@ class SessionFacts(_message.Message):
         context: _common_pb2.ContextUse | None = ...,
         added_cost_usd: _builtins.float | None = ...,
         quotas: _abc.Iterable[_common_pb2.Quota] | None = ...,
+        briefing: _practice_pb2.Briefing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__added_cost_usd: _TypeAlias = _typing.Literal["added_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__added_cost_usd: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd"]  # noqa: Y015
@@ -941,6 +946,10 @@ class SessionSpec(_message.Message):
     FORK_NATIVE_ID_FIELD_NUMBER: _builtins.int
     COST_USD_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
+    GLOBAL_PRACTICES_FIELD_NUMBER: _builtins.int
+    BRIEFING_DIGEST_FIELD_NUMBER: _builtins.int
+    MANAGER_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -951,9 +960,18 @@ class SessionSpec(_message.Message):
     """What the session has cost so far, for a harness that reports only a running total."""
     tap: _builtins.bool
     """Start the harness behind the model tap."""
+    briefing_digest: _builtins.str
+    """SHA-256, in hex, of the last briefing's text. Empty if there was none."""
+    manager: _builtins.bool
+    """These decide which of Truss's tools it is offered."""
+    task_id: _builtins.str
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values by setting id."""
+
+    @_builtins.property
+    def global_practices(self) -> _practice_pb2.PracticeFile:
+        """The hub's TRUSS.md."""
 
     def __init__(
         self,
@@ -965,10 +983,14 @@ class SessionSpec(_message.Message):
         fork_native_id: _builtins.str = ...,
         cost_usd: _builtins.float = ...,
         tap: _builtins.bool = ...,
+        global_practices: _practice_pb2.PracticeFile | None = ...,
+        briefing_digest: _builtins.str = ...,
+        manager: _builtins.bool = ...,
+        task_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "harness", b"harness", "native_id", b"native_id", "settings", b"settings", "tap", b"tap"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "settings", b"settings", "tap", b"tap", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

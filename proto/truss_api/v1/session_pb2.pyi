@@ -135,6 +135,8 @@ class Session(_message.Message):
     COST_ESTIMATED_FIELD_NUMBER: _builtins.int
     HELD_BY_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
+    MANAGER_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -177,6 +179,10 @@ class Session(_message.Message):
     """Why its queue is not moving, as a sentence, if a budget holds it."""
     tap: _builtins.bool
     """Its harness is to send its model calls through the tap."""
+    manager: _builtins.bool
+    """Its agent has the manager role."""
+    parent_id: _builtins.str
+    """The manager that started it, which may have been deleted since."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -231,10 +237,12 @@ class Session(_message.Message):
         cost_estimated: _builtins.bool = ...,
         held_by: _builtins.str = ...,
         tap: _builtins.bool = ...,
+        manager: _builtins.bool = ...,
+        parent_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -254,6 +262,7 @@ class CreateSessionRequest(_message.Message):
     TITLE_FIELD_NUMBER: _builtins.int
     APPROVAL_MODE_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
+    MANAGER_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     harness: _builtins.str
     host_id: _builtins.str
@@ -266,6 +275,10 @@ class CreateSessionRequest(_message.Message):
     """Unspecified means ask."""
     tap: _builtins.bool
     """A profile may turn it on too. Fails with UNSUPPORTED unless the harness is `tappable`."""
+    manager: _builtins.bool
+    """When a manager calls, the session is its child: in its folder, with no wider approval mode, at most 2 levels below
+    a session that a person started, and one of at most 8 that are open below that one.
+    """
     def __init__(
         self,
         *,
@@ -277,10 +290,11 @@ class CreateSessionRequest(_message.Message):
         title: _builtins.str = ...,
         approval_mode: Global___ApprovalMode.ValueType = ...,
         tap: _builtins.bool = ...,
+        manager: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "model", b"model", "request_id", b"request_id", "tap", b"tap", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "manager", b"manager", "model", b"model", "request_id", b"request_id", "tap", b"tap", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

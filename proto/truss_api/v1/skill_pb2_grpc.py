@@ -60,6 +60,11 @@ class SkillServiceStub:
                 request_serializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesResponse.FromString,
                 _registered_method=True)
+        self.GetPracticeFiles = channel.unary_unary(
+                '/truss_api.v1.SkillService/GetPracticeFiles',
+                request_serializer=truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesResponse.FromString,
+                _registered_method=True)
 
 
 class SkillServiceServicer:
@@ -101,6 +106,13 @@ class SkillServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetPracticeFiles(self, request, context):
+        """A project's part of PracticeService.GetPractices.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SkillServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +140,11 @@ def add_SkillServiceServicer_to_server(servicer, server):
                     servicer.ListMemoryFiles,
                     request_deserializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesResponse.SerializeToString,
+            ),
+            'GetPracticeFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPracticeFiles,
+                    request_deserializer=truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +283,33 @@ class SkillService:
             '/truss_api.v1.SkillService/ListMemoryFiles',
             truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesRequest.SerializeToString,
             truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPracticeFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.SkillService/GetPracticeFiles',
+            truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesRequest.SerializeToString,
+            truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,8 @@ class SkillServiceStub:
     """Enables, disables, trashes or restores it, by moving it among FOLDER, FOLDER.disabled and FOLDER.trash."""
     ListMemoryFiles: _grpc.UnaryUnaryMultiCallable[_skill_pb2.ListMemoryFilesRequest, _skill_pb2.ListMemoryFilesResponse]
     """By harness, in the order of its manifest."""
+    GetPracticeFiles: _grpc.UnaryUnaryMultiCallable[_skill_pb2.GetPracticeFilesRequest, _skill_pb2.GetPracticeFilesResponse]
+    """A project's part of PracticeService.GetPractices."""
 
 @_typing.type_check_only
 class SkillServiceAsyncStub(SkillServiceStub):
@@ -59,6 +61,8 @@ class SkillServiceAsyncStub(SkillServiceStub):
     """Enables, disables, trashes or restores it, by moving it among FOLDER, FOLDER.disabled and FOLDER.trash."""
     ListMemoryFiles: _aio.UnaryUnaryMultiCallable[_skill_pb2.ListMemoryFilesRequest, _skill_pb2.ListMemoryFilesResponse]  # type: ignore[assignment]
     """By harness, in the order of its manifest."""
+    GetPracticeFiles: _aio.UnaryUnaryMultiCallable[_skill_pb2.GetPracticeFilesRequest, _skill_pb2.GetPracticeFilesResponse]  # type: ignore[assignment]
+    """A project's part of PracticeService.GetPractices."""
 
 class SkillServiceServicer(metaclass=_abc_1.ABCMeta):
     """What a harness reads besides its chat: skills, instructions and memory. Host-bound. FileService reads and edits them."""
@@ -102,5 +106,13 @@ class SkillServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_skill_pb2.ListMemoryFilesResponse, _abc.Awaitable[_skill_pb2.ListMemoryFilesResponse]]:
         """By harness, in the order of its manifest."""
+
+    @_abc_1.abstractmethod
+    def GetPracticeFiles(
+        self,
+        request: _skill_pb2.GetPracticeFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_skill_pb2.GetPracticeFilesResponse, _abc.Awaitable[_skill_pb2.GetPracticeFilesResponse]]:
+        """A project's part of PracticeService.GetPractices."""
 
 def add_SkillServiceServicer_to_server(servicer: SkillServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -27,6 +27,8 @@ if _version_not_supported:
 
 class TaskServiceStub:
     """The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+    An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+    changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
     What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
     """
 
@@ -140,6 +142,8 @@ class TaskServiceStub:
 
 class TaskServiceServicer:
     """The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+    An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+    changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
     What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
     """
 
@@ -393,6 +397,8 @@ def add_TaskServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class TaskService:
     """The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+    An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+    changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
     What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
     """
 

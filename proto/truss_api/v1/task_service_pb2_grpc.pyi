@@ -28,6 +28,8 @@ GRPC_VERSION: str
 
 class TaskServiceStub:
     """The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+    An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+    changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
     What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
     """
 
@@ -76,6 +78,8 @@ class TaskServiceStub:
 @_typing.type_check_only
 class TaskServiceAsyncStub(TaskServiceStub):
     """The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+    An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+    changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
     What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
     """
 
@@ -120,6 +124,8 @@ class TaskServiceAsyncStub(TaskServiceStub):
 
 class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
     """The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+    An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+    changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
     What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
     """
 

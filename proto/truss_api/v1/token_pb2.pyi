@@ -35,7 +35,9 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     ROLE_NODE: _Role.ValueType  # 3
     """May do its own host's work."""
     ROLE_AGENT: _Role.ValueType  # 4
-    """May read its own session."""
+    """May read its own session, reach the person, and file and report on its project's cards."""
+    ROLE_MANAGER: _Role.ValueType  # 5
+    """As an agent, and may also order and dispatch those cards, and start and read child sessions."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper): ...
 
@@ -47,7 +49,9 @@ ROLE_VIEWER: Role.ValueType  # 2
 ROLE_NODE: Role.ValueType  # 3
 """May do its own host's work."""
 ROLE_AGENT: Role.ValueType  # 4
-"""May read its own session."""
+"""May read its own session, reach the person, and file and report on its project's cards."""
+ROLE_MANAGER: Role.ValueType  # 5
+"""As an agent, and may also order and dispatch those cards, and start and read child sessions."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 @_typing.final
@@ -67,7 +71,7 @@ class Token(_message.Message):
     host_id: _builtins.str
     """For a node or an agent."""
     session_id: _builtins.str
-    """For an agent."""
+    """For an agent or a manager. Empty for an outside agent, which has no session."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -197,7 +201,7 @@ class CreateTokenRequest(_message.Message):
     request_id: _builtins.str
     name: _builtins.str
     role: Global___Role.ValueType
-    """Operator or viewer."""
+    """Operator or viewer; or agent, for an outside one."""
     def __init__(
         self,
         *,

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import feed_pb2 as _feed_pb2
 from truss_api.v1 import grant_pb2 as _grant_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import host_pb2 as _host_pb2
@@ -19,6 +20,7 @@ from truss_api.v1 import project_pb2 as _project_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
+from truss_api.v1 import todo_pb2 as _todo_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
 import sys
@@ -56,6 +58,9 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     """Every card, as lists show it. Watch from the cursor of GetBoard: from the beginning it sends them all."""
     TOPIC_BOARD: _Topic.ValueType  # 12
     """The board's limits and counts."""
+    TOPIC_FEED: _Topic.ValueType  # 13
+    """Watch from the cursor of ListFeed or GetFeedCounts: from the beginning it sends every entry."""
+    TOPIC_TODOS: _Topic.ValueType  # 14
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -78,6 +83,9 @@ TOPIC_TASKS: Topic.ValueType  # 11
 """Every card, as lists show it. Watch from the cursor of GetBoard: from the beginning it sends them all."""
 TOPIC_BOARD: Topic.ValueType  # 12
 """The board's limits and counts."""
+TOPIC_FEED: Topic.ValueType  # 13
+"""Watch from the cursor of ListFeed or GetFeedCounts: from the beginning it sends every entry."""
+TOPIC_TODOS: Topic.ValueType  # 14
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -206,6 +214,8 @@ class Change(_message.Message):
     TERMINAL_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     BOARD_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    TODO_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -235,6 +245,10 @@ class Change(_message.Message):
     def task(self) -> _task_pb2.Task: ...
     @_builtins.property
     def board(self) -> _task_pb2.Board: ...
+    @_builtins.property
+    def entry(self) -> _feed_pb2.Entry: ...
+    @_builtins.property
+    def todo(self) -> _todo_pb2.Todo: ...
     def __init__(
         self,
         *,
@@ -253,12 +267,14 @@ class Change(_message.Message):
         terminal: _terminal_pb2.Terminal | None = ...,
         task: _task_pb2.Task | None = ...,
         board: _task_pb2.Board | None = ...,
+        entry: _feed_pb2.Entry | None = ...,
+        todo: _todo_pb2.Todo | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "session", b"session", "task", b"task", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "session", b"session", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "revision", b"revision", "session", b"session", "task", b"task", "terminal", b"terminal", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "revision", b"revision", "session", b"session", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

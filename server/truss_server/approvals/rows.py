@@ -9,7 +9,7 @@ APPROVALS = Table[Approval](
     "approvals",
     "approval",
     Approval.FromString,
-    lambda approval: {"session_id": approval.session_id, "state": approval.state},
+    lambda approval: {"session_id": approval.session_id or None, "state": approval.state},
     followed_as(watch_pb2.TOPIC_APPROVALS),
 )
 
@@ -17,6 +17,8 @@ APPROVALS = Table[Approval](
 async def save(tx: Transaction, approval: Approval) -> None:
     """Keeps its row in the transcript, and its session's state, in step."""
     await APPROVALS.save(tx, approval)
+    if not approval.session_id:
+        return
     item = item_pb2.Item(
         id=f"approval-{approval.id}", turn_id=approval.turn_id, status=_item_status(approval), approval=approval
     )

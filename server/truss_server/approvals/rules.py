@@ -14,6 +14,7 @@ from truss_server.hosts import outbox
 from truss_server.projects.rows import root_of
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.transaction import Snapshot, Transaction
+from truss_server.todos import changes as todo_changes
 
 _UNSETTLED = (pb.APPROVAL_STATE_OPEN, pb.APPROVAL_STATE_ANSWERED)
 
@@ -25,34 +26,39 @@ async def opened(tx: Transaction, session_id: str, approval: Approval, time: dat
     approval.session_id, approval.state = session_id, pb.APPROVAL_STATE_OPEN
     approval.create_time.FromDatetime(time)
     approval.ClearField("answer")
+    approval.ClearField("asker")
     approval.ClearField("grant_patterns")
     if _is_plain_permission(approval):
         root = await _root_for(tx, session)
         approval.grant_patterns.extend(matching.suggest(approval.tool, root))
     if standing := await _standing_answer(tx, session, approval):
-        await answer(tx, session, approval, standing)
+        await answer(tx, approval, standing)
     else:
         await save(tx, approval)
 
 
-async def answer(tx: Transaction, session: Session, approval: Approval, given: Answer) -> None:
+async def answer(tx: Transaction, approval: Approval, given: Answer) -> None:
     given.time.FromDatetime(tx.now)
     approval.answer.CopyFrom(given)
-    approval.state = pb.APPROVAL_STATE_ANSWERED
+    about_todo = bool(approval.asker) and approval.kind == pb.APPROVAL_KIND_TODO
+    approval.state = pb.APPROVAL_STATE_DELIVERED if about_todo else pb.APPROVAL_STATE_ANSWERED
     await save(tx, approval)
     delivery = node_pb2.DeliverAnswer(approval_id=approval.id, answer=given)
-    await outbox.post(tx, session, node_pb2.Command(deliver_answer=delivery))
-    await tx.log(given.actor, session.id, delivery)
+    if about_todo:
+        await todo_changes.settle(tx, approval)
+    elif not approval.asker:
+        await outbox.post(tx, await SESSIONS.find(tx, approval.session_id), node_pb2.Command(deliver_answer=delivery))
+    await tx.log(given.actor, approval.session_id or None, delivery)
 
 
 async def apply_standing_answers(tx: Transaction, session_id: str = "") -> None:
     """For when a mode or a grant is new. Without a session, to all."""
     for approval in await APPROVALS.select(
-        tx, "state = ? AND ? IN ('', session_id)", pb.APPROVAL_STATE_OPEN, session_id
+        tx, "state = ? AND session_id NOTNULL AND ? IN ('', session_id)", pb.APPROVAL_STATE_OPEN, session_id
     ):
         session = await SESSIONS.find(tx, approval.session_id)
         if standing := await _standing_answer(tx, session, approval):
-            await answer(tx, session, approval, standing)
+            await answer(tx, approval, standing)
 
 
 async def ended(tx: Transaction, session_id: str, end: node_pb2.ApprovalEnded) -> None:
@@ -63,10 +69,12 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.ApprovalEnded) -
         await save(tx, approval)
 
 
-async def lapse_all(tx: Transaction, session_id: str) -> None:
+async def lapse_all(tx: Transaction, session_id: str, *, questions_too: bool = False) -> None:
+    """Questions that the hub holds outlive a process, but not their session."""
     for approval in await APPROVALS.select(tx, "session_id = ? AND state IN (?, ?)", session_id, *_UNSETTLED):
-        approval.state = pb.APPROVAL_STATE_LAPSED
-        await save(tx, approval)
+        if questions_too or not approval.asker:
+            approval.state = pb.APPROVAL_STATE_LAPSED
+            await save(tx, approval)
 
 
 def _is_plain_permission(approval: Approval) -> bool:

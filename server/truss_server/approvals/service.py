@@ -1,15 +1,16 @@
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1.grant_pb2 import Grant
-from truss_api.v1.session_pb2 import Session
-from truss_api.v1.token_pb2 import ROLE_AGENT, Token
-from truss_server.approvals import rules
+from truss_api.v1.token_pb2 import Token
+from truss_server.approvals import questions, rules
 from truss_server.approvals.answers import answer_from
 from truss_server.approvals.rows import APPROVALS
+from truss_server.auth.agents import identity
+from truss_server.auth.roles import AGENTS
 from truss_server.grants import rows as grants
 from truss_server.rpc.service import Service
 from truss_server.sessions.rows import SESSIONS, find_session
-from truss_server.store.transaction import Transaction
+from truss_server.store.transaction import Snapshot, Transaction
 
 
 class ApprovalService(Service):
@@ -19,7 +20,7 @@ class ApprovalService(Service):
         where = "1" if request.include_closed else f"state = {pb.APPROVAL_STATE_OPEN:d}"
         parameters = []
         async with self.hub.database.read() as db:
-            if request.session_id or caller.role == ROLE_AGENT:
+            if request.session_id or caller.role in AGENTS:
                 where += " AND session_id = ?"
                 parameters.append((await find_session(db, request.session_id or caller.session_id, caller)).id)
             rows, token = await APPROVALS.page(db, request, where, *parameters)
@@ -27,22 +28,43 @@ class ApprovalService(Service):
 
     async def GetApproval(self, request: pb.GetApprovalRequest, caller: Token) -> pb.GetApprovalResponse:
         async with self.hub.database.read() as db:
-            approval = await APPROVALS.find(db, request.approval_id, "? IN ('', session_id)", caller.session_id)
-            return pb.GetApprovalResponse(approval=approval)
+            return pb.GetApprovalResponse(approval=await _find(db, request.approval_id, caller))
 
     async def AnswerApproval(self, request: pb.AnswerApprovalRequest, caller: Token) -> pb.AnswerApprovalResponse:
         async def answer(tx: Transaction) -> pb.AnswerApprovalResponse:
             approval = await APPROVALS.find(tx, request.approval_id)
             _require_open(approval)
-            session = await SESSIONS.find(tx, approval.session_id)
             given = answer_from(request, approval)
             given.actor = caller.name
-            await rules.answer(tx, session, approval, given)
+            await rules.answer(tx, approval, given)
             if request.grant_scope:
-                await _grant_alike(tx, session, approval, request.grant_scope)
+                await _grant_alike(tx, approval, request.grant_scope)
             return pb.AnswerApprovalResponse(approval=approval)
 
         return await self.once(request, caller, pb.AnswerApprovalResponse, answer)
+
+    async def AskQuestion(self, request: pb.AskQuestionRequest, caller: Token) -> pb.AskQuestionResponse:
+        async def ask(tx: Transaction) -> pb.AskQuestionResponse:
+            return pb.AskQuestionResponse(approval=await questions.ask(tx, request, caller))
+
+        return await self.once(request, caller, pb.AskQuestionResponse, ask)
+
+    async def TakeAnswer(self, request: pb.TakeAnswerRequest, caller: Token) -> pb.TakeAnswerResponse:
+        async def take(tx: Transaction) -> pb.TakeAnswerResponse:
+            approval = await _find(tx, request.approval_id, caller)
+            if approval.asker != identity(caller):
+                raise TrussError(Reason.INVALID, "That is not a question that you asked with AskQuestion.")
+            await questions.mark_taken(tx, approval)
+            return pb.TakeAnswerResponse()
+
+        return await self.once(request, caller, pb.TakeAnswerResponse, take)
+
+
+async def _find(db: Snapshot, prefix: str, caller: Token) -> pb.Approval:
+    approval = await APPROVALS.find(db, prefix)
+    if (agent := identity(caller)) and agent not in (approval.asker, approval.session_id):
+        raise TrussError(Reason.NOT_FOUND, f"There is no approval {prefix[:80]!r}.")
+    return approval
 
 
 def _require_open(approval: pb.Approval) -> None:
@@ -57,11 +79,12 @@ def _require_open(approval: pb.Approval) -> None:
     raise TrussError(Reason.APPROVAL_CLOSED, f"Approval {approval.id} {why}.")
 
 
-async def _grant_alike(tx: Transaction, session: Session, approval: pb.Approval, scope: int) -> None:
+async def _grant_alike(tx: Transaction, approval: pb.Approval, scope: int) -> None:
     if not (approval.answer.allowed and approval.grant_patterns):
         raise TrussError(Reason.INVALID, "No grant can stand for this answer. Answer it just this once.")
     if scope not in (pb.GRANT_SCOPE_SESSION, pb.GRANT_SCOPE_PROJECT):
         raise TrussError(Reason.INVALID, "A grant is for a session or a project.")
+    session = await SESSIONS.find(tx, approval.session_id)
     for pattern in approval.grant_patterns:
         grant = Grant(tool_kind=approval.tool.kind, pattern=pattern)
         if scope == pb.GRANT_SCOPE_SESSION:

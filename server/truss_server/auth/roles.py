@@ -1,16 +1,18 @@
 """Who may call what. An RPC that is missing here is refused to everyone.
 
-An agent is further held to its own session and card, and a node to its own host, where rows are looked up.
+An agent is further held to its own session and project, and a node to its own host, where rows are looked up.
 """
 
-from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_NODE, ROLE_OPERATOR, ROLE_VIEWER, Role
+from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_MANAGER, ROLE_NODE, ROLE_OPERATOR, ROLE_VIEWER, Role
 
 Roles = frozenset[Role.ValueType]
 
 OPERATOR: Roles = frozenset({ROLE_OPERATOR})
 PEOPLE: Roles = OPERATOR | {ROLE_VIEWER}
-READERS: Roles = PEOPLE | {ROLE_AGENT}
-WORKERS: Roles = OPERATOR | {ROLE_AGENT}
+AGENTS: Roles = frozenset({ROLE_AGENT, ROLE_MANAGER})
+READERS: Roles = PEOPLE | AGENTS
+WORKERS: Roles = OPERATOR | AGENTS
+DIRECTORS: Roles = OPERATOR | {ROLE_MANAGER}
 NODE: Roles = frozenset({ROLE_NODE})
 ANY_TOKEN: Roles = READERS | NODE
 
@@ -25,8 +27,10 @@ PUBLIC = frozenset(
 
 _TRUSS: dict[str, Roles] = {
     "ApprovalService/AnswerApproval": OPERATOR,
+    "ApprovalService/AskQuestion": AGENTS,
     "ApprovalService/GetApproval": READERS,
     "ApprovalService/ListApprovals": READERS,
+    "ApprovalService/TakeAnswer": AGENTS,
     "BodyService/PutAttachment": OPERATOR,
     "BodyService/ReadBody": ANY_TOKEN,
     "CallService/GetCallDetail": READERS,
@@ -43,6 +47,12 @@ _TRUSS: dict[str, Roles] = {
     "DiscoveryService/GetNativeCommand": OPERATOR,
     "DiscoveryService/ListModels": OPERATOR,
     "DiscoveryService/ListNativeSessions": OPERATOR,
+    "FeedService/GetFeedCounts": PEOPLE,
+    "FeedService/ListFeed": PEOPLE,
+    "FeedService/ListShares": READERS,
+    "FeedService/PostReport": WORKERS,
+    "FeedService/ShareWithAgent": OPERATOR,
+    "FeedService/UpdateFeed": OPERATOR,
     "FileService/CreateFile": OPERATOR,
     "FileService/FindFiles": OPERATOR,
     "FileService/ListFiles": OPERATOR,
@@ -64,7 +74,7 @@ _TRUSS: dict[str, Roles] = {
     "GrantService/ListGrants": PEOPLE,
     "GrantService/RevokeGrant": OPERATOR,
     "HarnessService/AddHarness": OPERATOR,
-    "HarnessService/ListHarnesses": PEOPLE,
+    "HarnessService/ListHarnesses": PEOPLE | DIRECTORS,
     "HarnessService/RemoveHarness": OPERATOR,
     "HarnessService/RescanHarnesses": OPERATOR,
     "HostService/ListHosts": PEOPLE,
@@ -78,11 +88,24 @@ _TRUSS: dict[str, Roles] = {
     "LayoutService/SaveLayout": OPERATOR,
     "NodeService/Link": NODE,
     "NodeService/Relay": NODE,
+    "NotificationService/AddTarget": OPERATOR,
+    "NotificationService/GetPushKey": OPERATOR,
+    "NotificationService/ListTargets": OPERATOR,
+    "NotificationService/RemoveTarget": OPERATOR,
+    "NotificationService/TestTarget": OPERATOR,
+    "PluginService/AddPlugin": OPERATOR,
+    "PluginService/CallPanelTool": OPERATOR,
+    "PluginService/ListPlugins": OPERATOR,
+    "PluginService/ReadPanel": OPERATOR,
+    "PluginService/RemovePlugin": OPERATOR,
+    "PluginService/SetPluginEnabled": OPERATOR,
+    "PracticeService/GetPractices": WORKERS,
+    "PracticeService/SetGlobalPractices": OPERATOR,
     "ProjectService/ListProjects": PEOPLE,
     "ProjectService/RenameProject": OPERATOR,
     "SearchService/SearchItems": READERS,
-    "SessionService/CloseSession": OPERATOR,
-    "SessionService/CreateSession": OPERATOR,
+    "SessionService/CloseSession": DIRECTORS,
+    "SessionService/CreateSession": DIRECTORS,
     "SessionService/DeleteSession": OPERATOR,
     "SessionService/ExportSession": READERS,
     "SessionService/ForkSession": OPERATOR,
@@ -92,6 +115,7 @@ _TRUSS: dict[str, Roles] = {
     "SessionService/UpdateSession": OPERATOR,
     "SkillService/CopySkill": OPERATOR,
     "SkillService/CreateSkill": OPERATOR,
+    "SkillService/GetPracticeFiles": OPERATOR,
     "SkillService/ListMemoryFiles": OPERATOR,
     "SkillService/ListSkills": OPERATOR,
     "SkillService/MoveSkill": OPERATOR,
@@ -101,22 +125,22 @@ _TRUSS: dict[str, Roles] = {
     "TaskService/ApproveTask": OPERATOR,
     "TaskService/CompleteTask": OPERATOR,
     "TaskService/CreateChain": OPERATOR,
-    "TaskService/CreateTask": OPERATOR,
+    "TaskService/CreateTask": WORKERS,
     "TaskService/DeleteTask": OPERATOR,
-    "TaskService/DispatchTask": OPERATOR,
+    "TaskService/DispatchTask": DIRECTORS,
     "TaskService/GetBoard": PEOPLE,
     "TaskService/GetReview": OPERATOR,
     "TaskService/GetTask": READERS,
     "TaskService/ListChainTemplates": PEOPLE,
     "TaskService/ListEvidence": READERS,
-    "TaskService/ListTasks": PEOPLE,
+    "TaskService/ListTasks": READERS,
     "TaskService/MoveTask": OPERATOR,
     "TaskService/ReportTask": WORKERS,
     "TaskService/SendTaskBack": OPERATOR,
     "TaskService/SetBoardLimits": OPERATOR,
     "TaskService/StartExternalTask": OPERATOR,
     "TaskService/StopTask": OPERATOR,
-    "TaskService/UpdateTask": OPERATOR,
+    "TaskService/UpdateTask": WORKERS,
     "TaskService/VerifyTask": OPERATOR,
     "TerminalService/CloseTerminal": OPERATOR,
     "TerminalService/ListTerminals": OPERATOR,
@@ -126,6 +150,11 @@ _TRUSS: dict[str, Roles] = {
     "TerminalService/WriteTerminal": OPERATOR,
     "TimelineService/GetTimelineFacets": OPERATOR,
     "TimelineService/ListTimeline": OPERATOR,
+    "TodoService/CreateTodo": WORKERS,
+    "TodoService/DeleteTodo": OPERATOR,
+    "TodoService/GetTodo": READERS,
+    "TodoService/ListTodos": READERS,
+    "TodoService/UpdateTodo": WORKERS,
     "TokenService/CreateLoginCode": OPERATOR,
     "TokenService/CreateToken": OPERATOR,
     "TokenService/ListTokens": OPERATOR,
@@ -133,7 +162,7 @@ _TRUSS: dict[str, Roles] = {
     "TurnService/CancelTurn": OPERATOR,
     "TurnService/EditPrompt": OPERATOR,
     "TurnService/ListTurns": READERS,
-    "TurnService/SendPrompt": OPERATOR,
+    "TurnService/SendPrompt": DIRECTORS,
     "WatchService/Watch": READERS,
     "WorktreeService/CompareBranch": OPERATOR,
     "WorktreeService/GetRepository": OPERATOR,

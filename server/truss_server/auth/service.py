@@ -63,7 +63,8 @@ class TokenService(Service):
 
     async def CreateToken(self, request: pb.CreateTokenRequest, caller: Token) -> pb.CreateTokenResponse:
         name = required_name("A token", request.name)
-        token = Token(id=_id_for(request.request_id), name=name, role=_personal(request.role))
+        role = request.role if request.role == pb.ROLE_AGENT else _personal(request.role)
+        token = Token(id=_id_for(request.request_id), name=name, role=role)
 
         async def create(tx: Transaction) -> str:
             await tx.log(caller.name, None, request)

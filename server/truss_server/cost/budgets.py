@@ -1,11 +1,13 @@
 """Limits on spending. They warn, and then hold new turns; they never stop one that is running."""
 
 from truss_api.v1 import cost_pb2 as pb
-from truss_api.v1 import item_pb2
+from truss_api.v1 import feed_pb2, item_pb2
 from truss_api.v1.cost_pb2 import Budget
 from truss_api.v1.session_pb2 import Session
 from truss_server.cost.sums import days_ending, zone_named
+from truss_server.feed import rows as feed
 from truss_server.items.rows import add_notice
+from truss_server.sessions.rows import SESSIONS
 from truss_server.store.table import Table
 from truss_server.store.transaction import Snapshot, Transaction
 
@@ -44,6 +46,19 @@ async def warn(tx: Transaction, session: Session) -> None:
         if await tx.value(sql, budget.id, session.id, occasion):
             message = f"{_words(budget)}\nOnce it is spent, the turn at work goes on and new ones wait."
             await add_notice(tx, session.id, item_pb2.NOTICE_LEVEL_WARNING, message, session.active_turn_id)
+            entry = feed.about(session)
+            entry.kind, entry.title, entry.link = feed_pb2.ENTRY_KIND_WARNING, _words(budget), "/cost"
+            entry.occasion = feed_pb2.OCCASION_FAILURE if budget.spent_usd >= budget.limit_usd else entry.occasion
+            await feed.post(tx, entry, f"budget/{budget.id}/{session.id}")
+
+
+async def resolve_warnings(tx: Transaction) -> None:
+    """For when a budget has changed, or a new day may have begun."""
+    for (cause,) in await tx.rows("SELECT cause FROM feed WHERE cause > 'budget/' AND cause < 'budget0'"):
+        _, budget_id, session_id = cause.split("/")
+        applying = await _applying(tx, await SESSIONS.find(tx, session_id))
+        if not any(each.id == budget_id and each.spent_usd >= WARN_AT * each.limit_usd for each in applying):
+            await feed.resolve(tx, cause)
 
 
 async def _applying(db: Snapshot, session: Session) -> list[Budget]:

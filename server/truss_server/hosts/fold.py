@@ -19,6 +19,7 @@ from truss_server.cost import ledger
 from truss_server.hosts import outbox
 from truss_server.items import rows as items
 from truss_server.items import text as texts
+from truss_server.practices.rows import record_briefing
 from truss_server.sessions import lifecycle
 from truss_server.sessions.rows import editing
 from truss_server.store.transaction import Transaction
@@ -130,6 +131,8 @@ async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts, t
             session.context.CopyFrom(facts.context)
     if facts.HasField("added_cost_usd"):
         await ledger.record_total(tx, session, facts.added_cost_usd, time)
+    if facts.HasField("briefing"):
+        await record_briefing(tx, session_id, facts.briefing, time)
     for quota in facts.quotas:
         await ledger.record_quota(tx, session, quota, time)
 
@@ -139,5 +142,6 @@ async def _admit_agent(tx: Transaction, host: Host, session_id: str, token_hash:
     async with editing(tx, session_id) as session:
         session.harness_running = True
     name = f"{session.harness} in session {session_id[:8]}"
-    token = token_pb2.Token(id=new_id(), name=name, role=token_pb2.ROLE_AGENT, host_id=host.id, session_id=session_id)
+    role = token_pb2.ROLE_MANAGER if session.manager else token_pb2.ROLE_AGENT
+    token = token_pb2.Token(id=new_id(), name=name, role=role, host_id=host.id, session_id=session_id)
     await tokens.register(tx, token, token_hash)

@@ -159,7 +159,7 @@ class _Conversation:
             link.outbox_changed.clear()
             async with database.read() as db:
                 for seq, command in await outbox.offered_after(db, link.host.id, sent):
-                    await add_spec(db, command)
+                    await add_spec(db, self._hub.home, command)
                     link.outgoing.put_nowait(pb.LinkResponse(command=command))
                     sent = seq
             await link.outbox_changed.wait()

@@ -106,6 +106,13 @@ async def add_notice(
     await put(tx, session_id, item, tx.now, rest.strip("\n") if notice.title == first else message)
 
 
+async def last_reply(db: Snapshot, session_id: str, turn_id: str) -> str:
+    """The start of what the agent said last in that turn."""
+    where = "session_id = ? AND kind = 'message' AND turn_id = ? ORDER BY position DESC LIMIT 1"
+    said = await assemble(db, await db.rows(f"SELECT * FROM items WHERE {where}", session_id, turn_id))
+    return "".join(item.text for item in said if item.message.speaker == item_pb2.SPEAKER_AGENT)
+
+
 async def interrupt_open(tx: Transaction, session_id: str, time: datetime) -> None:
     rows = await tx.rows(f"SELECT id, data FROM items WHERE session_id = ? AND {texts.UNSETTLED} AND open", session_id)
     for row in rows:

@@ -14,6 +14,7 @@ from truss_server.auth.service import TokenService
 from truss_server.bodies.service import BodyService
 from truss_server.calls.service import CallService
 from truss_server.cost.service import CostService
+from truss_server.feed.service import FeedService
 from truss_server.grants.service import GrantService
 from truss_server.harnesses.service import HarnessService
 from truss_server.hosts.forwarding import forwarder
@@ -22,6 +23,8 @@ from truss_server.hosts.service import HostService
 from truss_server.hub import Hub
 from truss_server.items.service import ItemService
 from truss_server.layouts.service import LayoutService
+from truss_server.notifications.service import NotificationService
+from truss_server.practices.service import PracticeService
 from truss_server.projects.service import ProjectService
 from truss_server.rpc.handlers import Doorkeeper, Implementation, handler_for
 from truss_server.search.service import SearchService
@@ -30,6 +33,7 @@ from truss_server.status import HubService
 from truss_server.storage.service import StorageService
 from truss_server.tasks.service import TaskService
 from truss_server.timeline.service import TimelineService
+from truss_server.todos.service import TodoService
 from truss_server.turns.service import TurnService
 from truss_server.watch.service import WatchService
 
@@ -38,6 +42,7 @@ SERVICES = (
     BodyService,
     CallService,
     CostService,
+    FeedService,
     GrantService,
     HarnessService,
     HostService,
@@ -45,12 +50,15 @@ SERVICES = (
     ItemService,
     LayoutService,
     NodeService,
+    NotificationService,
+    PracticeService,
     ProjectService,
     SearchService,
     SessionService,
     StorageService,
     TaskService,
     TimelineService,
+    TodoService,
     TokenService,
     TurnService,
     WatchService,

@@ -10,7 +10,8 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import search_pb2 as pb
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.session_pb2 import Session
-from truss_api.v1.token_pb2 import ROLE_AGENT, Token
+from truss_api.v1.token_pb2 import Token
+from truss_server.auth.roles import AGENTS
 from truss_server.rpc.service import Service
 from truss_server.search import terms
 from truss_server.search.indexing import catch_up, kind_of
@@ -42,7 +43,7 @@ class SearchService(Service):
         count, before = limits.page_rows(request.page_size), number_in(request.page_token) or 2**62
         response, looked_at, characters = pb.SearchItemsResponse(), 0, 0
         async with self.hub.database.read() as db:
-            if caller.role == ROLE_AGENT:
+            if caller.role in AGENTS:
                 request.filter.session_id = (
                     await find_session(db, request.filter.session_id or caller.session_id, caller)
                 ).id

@@ -14,6 +14,7 @@ from truss_server.grants.rows import GRANTS
 from truss_server.hosts import outbox
 from truss_server.items import rows as items
 from truss_server.rpc.service import forget_answers
+from truss_server.sessions.children import open_below
 from truss_server.sessions.rows import MODEL, SESSIONS, choose, editing
 from truss_server.store.transaction import Transaction
 from truss_server.turns import rules as turns
@@ -41,12 +42,14 @@ async def close(tx: Transaction, session_id: str) -> Session:
     async with editing(tx, session_id) as session:
         session.state = session_pb2.SESSION_STATE_CLOSED
     await turns.cancel_all(tx, session)
-    await approvals.lapse_all(tx, session_id)
+    await approvals.lapse_all(tx, session_id, questions_too=True)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
+    await _close_children(tx, session)
     return await SESSIONS.find(tx, session_id)
 
 
 async def delete(tx: Transaction, session: Session) -> None:
+    await _close_children(tx, session)
     tx.project_id = session.project_id
     await tx.execute("DELETE FROM budgets WHERE target_id = ?", session.id)
     await outbox.discard_all(tx, session.id)
@@ -58,6 +61,12 @@ async def delete(tx: Transaction, session: Session) -> None:
     for grant in await GRANTS.select(tx, "session_id = ?", session.id):
         await GRANTS.delete(tx, grant, watch_pb2.TOPIC_GRANTS)
     await SESSIONS.delete(tx, session, watch_pb2.TOPIC_SESSIONS)
+
+
+async def _close_children(tx: Transaction, session: Session) -> None:
+    for child in await open_below(tx, session.id) if session.manager else ():
+        if child.parent_id == session.id:
+            await close(tx, child.id)
 
 
 async def request_history(tx: Transaction, session: Session) -> None:

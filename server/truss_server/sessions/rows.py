@@ -7,6 +7,8 @@ from truss_server.store.table import Table
 from truss_server.store.transaction import Snapshot, Subject, Transaction, transcript
 
 MODEL = "model"
+# The condition for those below a manager, whose id it takes twice. They go two levels deep.
+DESCENDANTS = "(parent_id = ? OR parent_id IN (SELECT id FROM sessions WHERE parent_id = ?))"
 
 
 def summary(session: Session) -> Session:
@@ -27,6 +29,7 @@ SESSIONS = Table[Session](
         "project_id": session.project_id,
         "harness": session.harness,
         "task_id": session.task_id,
+        "parent_id": session.parent_id,
         "native_id": session.native_id,
         "held": bool(session.held_by),
         "archived": session.archived,
@@ -41,6 +44,8 @@ def visible_to(caller: token_pb2.Token) -> tuple[str, *tuple[object, ...]]:
     """The condition on `sessions`, and its parameters, that holds a caller to what is theirs."""
     if caller.role == token_pb2.ROLE_AGENT:
         return "id = ?", caller.session_id
+    if caller.role == token_pb2.ROLE_MANAGER:
+        return f"(id = ? OR {DESCENDANTS})", *[caller.session_id] * 3
     if caller.role == token_pb2.ROLE_NODE:
         return "host_id = ?", caller.host_id
     return ("1",)

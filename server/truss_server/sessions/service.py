@@ -8,6 +8,7 @@ from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
 from truss_server.approvals import rules as approvals
+from truss_server.auth.agents import session_of, throttle
 from truss_server.calls.har import as_har
 from truss_server.calls.otlp import as_otlp
 from truss_server.cost import ledger
@@ -19,7 +20,7 @@ from truss_server.hosts.rows import find_host
 from truss_server.names import one_line, required_name
 from truss_server.projects.rows import PROJECTS, project_at
 from truss_server.rpc.service import Service
-from truss_server.sessions import export, lifecycle
+from truss_server.sessions import children, export, lifecycle
 from truss_server.sessions.fork import fork
 from truss_server.sessions.rows import MODEL, SESSIONS, choose, editing, find_session, summary, visible_to
 from truss_server.store.transaction import Transaction
@@ -42,11 +43,15 @@ class SessionService(Service):
             return earlier
         _check_approval_mode(request.approval_mode)
         limits.check_size("The model's name", len(request.model), limits.KIB)
-        host = await self._host(request.host_id)
+        async with self.hub.database.read() as db:
+            manager = await session_of(db, caller)
+        if manager.id and (request.host_id or request.folder):
+            raise TrussError(Reason.FORBIDDEN, "A child works in its manager's folder. Name no host or folder.")
+        host = await self._host(manager.host_id or request.host_id)
         harness = await usable_harness(self.hub, host, request.harness)
         if request.tap:
             _check_tappable(harness)
-        folder = await self._resolve(host, request.folder)
+        folder = await self._resolve(host, manager.folder or request.folder)
 
         async def create(tx: Transaction) -> pb.CreateSessionResponse:
             draft = pb.Session(
@@ -55,7 +60,11 @@ class SessionService(Service):
                 project_id=await project_at(tx, host.id, folder.project_root),
                 approval_mode=request.approval_mode,
                 tap=request.tap,
+                manager=request.manager,
             )
+            if manager.id:
+                await throttle(tx, caller)
+                await children.adopt(tx, await SESSIONS.find(tx, manager.id), draft)
             return pb.CreateSessionResponse(session=await lifecycle.create(tx, draft, harness, request.model))
 
         return await self.once(request, caller, pb.CreateSessionResponse, create)
@@ -104,6 +113,7 @@ class SessionService(Service):
             if request.archived:
                 await lifecycle.close(tx, session.id)
             if request.approval_mode:
+                await children.narrow(tx, session)
                 await approvals.apply_standing_answers(tx, session.id)
             return pb.UpdateSessionResponse(session=await SESSIONS.find(tx, session.id))
 
@@ -111,7 +121,7 @@ class SessionService(Service):
 
     async def CloseSession(self, request: pb.CloseSessionRequest, caller: Token) -> pb.CloseSessionResponse:
         async def close(tx: Transaction) -> pb.CloseSessionResponse:
-            session = await find_session(tx, request.session_id, caller)
+            session = await children.find_driven(tx, request.session_id, caller)
             return pb.CloseSessionResponse(session=await lifecycle.close(tx, session.id))
 
         return await self.once(request, caller, pb.CloseSessionResponse, close)

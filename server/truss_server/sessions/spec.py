@@ -1,11 +1,13 @@
 """What a node is told of a session."""
 
+from truss_api.home import Home
 from truss_api.v1.node_pb2 import Command, SessionSpec
+from truss_server.practices.rows import global_file
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.transaction import Snapshot
 
 
-async def add_spec(db: Snapshot, command: Command) -> None:
+async def add_spec(db: Snapshot, home: Home, command: Command) -> None:
     """Done as a command leaves, since the model may have been switched while it waited for its host."""
     kind = command.WhichOneof("kind")
     if kind not in ("start_turn", "import_history"):
@@ -18,6 +20,10 @@ async def add_spec(db: Snapshot, command: Command) -> None:
         native_id=session.native_id,
         cost_usd=await db.value("SELECT total(usd) FROM spending WHERE session_id = ? AND reported", session.id),
         tap=session.tap,
+        global_practices=global_file(home),
+        briefing_digest=await db.value("SELECT digest FROM briefings WHERE session_id = ?", session.id),
+        manager=session.manager,
+        task_id=session.task_id,
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
     )
     (command.start_turn if kind == "start_turn" else command.import_history).spec.CopyFrom(spec)

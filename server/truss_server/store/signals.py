@@ -18,4 +18,8 @@ class TokenRevoked(NamedTuple):
     token_id: str
 
 
-Signal = CommandPosted | TokenIssued | TokenRevoked
+class EntryDue(NamedTuple):
+    pass
+
+
+Signal = CommandPosted | EntryDue | TokenIssued | TokenRevoked

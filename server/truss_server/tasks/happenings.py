@@ -61,7 +61,8 @@ async def _follow(tx: Transaction, task: Task) -> None:
         if session.held_by or task.reason.startswith("$"):
             task.reason = session.held_by
         helpers = f"SELECT 1 FROM items WHERE session_id = ? AND {UNSETTLED} AND open AND kind = 'subagent'"
-        busy = bool(session.active_turn_id or session.queued_turns or await tx.value(helpers, session.id))
+        waiting = session.active_turn_id or session.queued_turns or session.open_approvals
+        busy = bool(waiting or await tx.value(helpers, session.id))
         turn = None if busy else await _last_turn(tx, session.id)
         machine.agent_is(busy=busy, last_turn=turn, refused=turn is not None and await _met_rate_limit(tx, turn))
 
@@ -138,11 +139,11 @@ async def renew(database: Database, host_id: str, renewal: Renewal) -> None:
 
 
 async def _is_vouched_for(db: Snapshot, task: Task, renewal: Renewal) -> bool:
-    """One that waits for a rate limit or a budget needs no process: a host that is there will do."""
+    """One that waits for a rate limit, a budget or an answer needs no process: a host that is there will do."""
     if task.lease.session_id in renewal.session_ids or task.job.id in renewal.job_ids:
         return True
     held = await db.value("SELECT held FROM sessions WHERE id = ?", task.lease.session_id)
-    return bool(held) or task.state == pb.TASK_STATE_RATE_LIMITED
+    return bool(held or task.open_approvals) or task.state == pb.TASK_STATE_RATE_LIMITED
 
 
 async def reconcile(tx: Transaction, *, after_absence: bool) -> None:

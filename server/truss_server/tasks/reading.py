@@ -1,31 +1,24 @@
 """The RPCs of TaskService that change nothing."""
 
-from truss_api.errors import Reason, TrussError
+from truss_api.errors import TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, CompareBranchResponse
-from truss_api.v1.token_pb2 import ROLE_AGENT, Token
+from truss_api.v1.token_pb2 import Token
+from truss_server.auth.agents import session_of
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import find_host
 from truss_server.rpc.service import Service
 from truss_server.store.paging import Listing
 from truss_server.store.transaction import Snapshot
 from truss_server.tasks import cards, chains, handoff
+from truss_server.tasks.agents import find_task
 from truss_server.tasks.moves import COLUMNS
 from truss_server.tasks.rows import TASKS, summary, the_board
 
 _MOST_OVERLAPS = 50
 _MOST_SHARED_PATHS = 100
-
-
-async def find_task(db: Snapshot, prefix: str, caller: Token) -> Task:
-    """An agent is held to its own."""
-    if caller.role != ROLE_AGENT:
-        return await TASKS.find(db, prefix)
-    if not (own := await db.value("SELECT task_id FROM sessions WHERE id = ?", caller.session_id)):
-        raise TrussError(Reason.NOT_FOUND, "This session is not working on a card.")
-    return await TASKS.find(db, prefix or own, "id = ?", own)
 
 
 class TaskReading(Service):
@@ -63,6 +56,7 @@ class TaskReading(Service):
 
     async def ListTasks(self, request: rpc.ListTasksRequest, caller: Token) -> rpc.ListTasksResponse:
         async with self.hub.database.read() as db:
+            request.filter.project_id = (await session_of(db, caller)).project_id or request.filter.project_id
             return await _list(db, request)
 
     async def ListEvidence(self, request: rpc.ListEvidenceRequest, caller: Token) -> rpc.ListEvidenceResponse:

@@ -11,16 +11,19 @@ from truss_api.v1 import watch_pb2
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_worktree_pb2 import GetRepositoryRequest, GetRepositoryResponse
-from truss_api.v1.token_pb2 import ROLE_AGENT, Token
+from truss_api.v1.token_pb2 import Token
+from truss_server.auth.agents import identity, session_of, throttle
 from truss_server.harnesses.service import usable_harness
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import find_host
 from truss_server.projects.rows import PROJECTS, project_at
+from truss_server.sessions.children import mode_under
 from truss_server.store.transaction import Transaction
-from truss_server.tasks import cards, chains, handoff
+from truss_server.tasks import agents, cards, chains, handoff
+from truss_server.tasks.agents import find_task
 from truss_server.tasks.board import drop_grants, refresh_dependents, settle, working_on
 from truss_server.tasks.machine import Machine
-from truss_server.tasks.reading import TaskReading, find_task
+from truss_server.tasks.reading import TaskReading
 from truss_server.tasks.rows import TASKS, dependents_of
 
 R = TypeVar("R", bound=Message)
@@ -40,11 +43,15 @@ class TaskService(TaskReading):
     async def CreateTask(self, request: rpc.CreateTaskRequest, caller: Token) -> rpc.CreateTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.CreateTaskResponse):
             return earlier
-        home = await self._home_for(request.draft)
+        async with self.hub.database.read() as db:
+            draft = await agents.confine_draft(db, request.draft, caller)
+        home = await self._home_for(draft)
+        home.owner = identity(caller)
 
         async def create(tx: Transaction) -> rpc.CreateTaskResponse:
+            await throttle(tx, caller)
             home.project_id = await project_at(tx, home.host_id, home.root)
-            task = await cards.create(tx, home, request.draft, caller.name, planned=request.planned)
+            task = await cards.create(tx, home, draft, caller.name, planned=request.planned)
             await settle(tx)
             return rpc.CreateTaskResponse(task=task)
 
@@ -66,7 +73,9 @@ class TaskService(TaskReading):
 
     async def UpdateTask(self, request: rpc.UpdateTaskRequest, caller: Token) -> rpc.UpdateTaskResponse:
         async def update(tx: Transaction) -> rpc.UpdateTaskResponse:
-            task = await TASKS.find(tx, request.task_id)
+            await throttle(tx, caller)
+            task = await find_task(tx, request.task_id, caller)
+            await agents.check_update(tx, task, request, caller)
             await cards.update(tx, task, request, caller.name)
             await settle(tx)
             return rpc.UpdateTaskResponse(task=task)
@@ -117,14 +126,17 @@ class TaskService(TaskReading):
         if request.approval_mode not in ApprovalMode.values() or request.workspace not in pb.Workspace.values():
             raise TrussError(Reason.INVALID, "This hub has no such approval mode or workspace.")
         limits.check_size("The model's name", len(request.model), limits.KIB)
-        task = await self._startable(request.task_id, pb.TASK_ACTION_DISPATCH)
+        task = await self._startable(request.task_id, pb.TASK_ACTION_DISPATCH, caller)
         async with self.hub.database.read() as db:
+            manager = await session_of(db, caller)
             host = await find_host(db, request.host_id or task.host_id)
         if host.id != task.host_id:
             raise TrussError(Reason.UNSUPPORTED, f"The card's project is not on {host.name}.")
         harness = await usable_harness(self.hub, host, request.harness)
         dispatch = pb.Dispatch(harness=harness.name, model=request.model, host_id=host.id, workspace=request.workspace)
-        dispatch.approval_mode = request.approval_mode
+        dispatch.approval_mode = mode_under(manager, request.approval_mode) if manager.id else request.approval_mode
+        if manager.id:
+            dispatch.workspace = pb.WORKSPACE_WORKTREE
         return await self._act(request, caller, rpc.DispatchTaskResponse, lambda card: card.dispatch(dispatch))
 
     async def ApproveTask(self, request: rpc.ApproveTaskRequest, caller: Token) -> rpc.ApproveTaskResponse:
@@ -138,7 +150,7 @@ class TaskService(TaskReading):
     ) -> rpc.StartExternalTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.StartExternalTaskResponse):
             return earlier
-        await self._startable(request.task_id, pb.TASK_ACTION_START_EXTERNAL)
+        await self._startable(request.task_id, pb.TASK_ACTION_START_EXTERNAL, caller)
         return await self._act(
             request, caller, rpc.StartExternalTaskResponse, lambda card: card.start_external(worktree=request.worktree)
         )
@@ -166,8 +178,7 @@ class TaskService(TaskReading):
         text = request.text.strip()
 
         def report(card: Machine) -> None:
-            if caller.role == ROLE_AGENT and not (card.leased and card.task.lease.session_id == caller.session_id):
-                raise TrussError(Reason.LEASE_LOST, "You no longer hold this card's lease. Stop working on it.")
+            agents.check_report(card.task, card.leased, caller)
             card.task.note = text or card.task.note
             match request.kind:
                 case rpc.REPORT_KIND_HEARTBEAT:
@@ -206,6 +217,7 @@ class TaskService(TaskReading):
         self, request: _OnCard, caller: Token, response_type: type[R], action: Callable[[Machine], None]
     ) -> R:
         async def act(tx: Transaction) -> R:
+            await throttle(tx, caller)
             task = await find_task(tx, request.task_id, caller)
             async with working_on(tx, task, caller.name) as machine:
                 action(machine)
@@ -215,10 +227,10 @@ class TaskService(TaskReading):
 
         return await self.once(request, caller, response_type, act)
 
-    async def _startable(self, task_id: str, action: pb.TaskAction.ValueType) -> Task:
+    async def _startable(self, task_id: str, action: pb.TaskAction.ValueType, caller: Token) -> Task:
         """Refuses at once what its host would only refuse later."""
         async with self.hub.database.read() as db:
-            task = await TASKS.find(db, task_id)
+            task = await find_task(db, task_id, caller)
             Machine(task, db.now).require(action)
         if problem := (await self._repository(task.host_id, task.root, task.target)).problem:
             raise TrussError(Reason.GIT_FAILED, problem)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from google.protobuf.message import Message
 
+from truss_api.enums import word
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.node_pb2 import DeliverAnswer, Event
@@ -21,8 +22,7 @@ def summary_of(message: Message, answered: Approval | None) -> str:
             subject = _asked(answered) if answered else message.approval_id
             return f"{'Allowed' if answer.allowed else 'Denied'}: {subject}{answer.note and f' ({answer.note})'}"
         case TaskTransition():
-            state = TaskState.Name(message.after).removeprefix("TASK_STATE_").lower().replace("_", " ")
-            return f"Now {state}. {message.reason}".strip()
+            return f"Now {word(TaskState, message.after)}. {message.reason}".strip()
         case Event() if message.HasField("item"):
             return _item(message.item)
         case Event() if message.HasField("approval_opened"):

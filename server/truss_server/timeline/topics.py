@@ -5,6 +5,8 @@ from pathlib import PurePosixPath
 from google.protobuf.message import Message
 
 from truss_api.states import OPEN_ITEM_STATUSES
+from truss_api.v1.approval_pb2 import AskQuestionRequest
+from truss_api.v1.feed_pb2 import UpdateFeedRequest
 from truss_api.v1.node_pb2 import DeliverAnswer, Event
 from truss_api.v1.session_pb2 import UpdateSessionRequest
 
@@ -28,7 +30,9 @@ def topic_of(message: Message) -> str:
             return TRACE if item.status in OPEN_ITEM_STATUSES else _ITEMS.get(item.WhichOneof("kind") or "", TRACE)
         case Event():
             return _EVENTS.get(message.WhichOneof("kind") or "", TRACE)
-        case DeliverAnswer():
+        case UpdateFeedRequest():
+            return TRACE
+        case DeliverAnswer() | AskQuestionRequest():
             return "approval"
         case UpdateSessionRequest() if {f.name for f, _ in message.ListFields()} <= {
             "request_id",

@@ -80,6 +80,7 @@ async def advance(tx: Transaction, session_id: str) -> None:
 
 async def advance_held(tx: Transaction) -> None:
     """For when a budget has changed, or a new day may have begun."""
+    await budgets.resolve_warnings(tx)
     for (session_id,) in await tx.rows("SELECT id FROM sessions WHERE held"):
         await advance(tx, session_id)
 

@@ -2,9 +2,11 @@ from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import turn_pb2 as pb
 from truss_api.v1.token_pb2 import Token
+from truss_server.auth.agents import throttle
 from truss_server.bodies import rows as bodies
 from truss_server.bodies.service import file_name
 from truss_server.rpc.service import Service
+from truss_server.sessions.children import find_driven
 from truss_server.sessions.rows import find_session
 from truss_server.store.transaction import Transaction
 from truss_server.turns import rules
@@ -24,7 +26,8 @@ class TurnService(Service):
 
         async def send(tx: Transaction) -> pb.SendPromptResponse:
             before = tx.cursor
-            session = await find_session(tx, request.session_id, caller)
+            await throttle(tx, caller)
+            session = await find_driven(tx, request.session_id, caller)
             for attachment in request.attachments:
                 await bodies.require(tx, session.id, attachment.digest)
             turn = await rules.enqueue(tx, session.id, request.text, request.attachments)

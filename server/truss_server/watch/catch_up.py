@@ -7,6 +7,7 @@ from truss_api import limits
 from truss_api.v1 import watch_pb2
 from truss_api.v1.watch_pb2 import Change
 from truss_server.approvals.rows import APPROVALS
+from truss_server.feed.rows import FEED
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts.rows import HOSTS
@@ -19,6 +20,7 @@ from truss_server.store.table import Table, deletion
 from truss_server.store.transaction import Snapshot, Subject
 from truss_server.tasks.rows import BOARD, TASKS
 from truss_server.terminals.rows import TERMINALS
+from truss_server.todos.rows import TODOS
 from truss_server.turns.rows import TURNS
 
 TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
@@ -32,6 +34,8 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
     watch_pb2.TOPIC_TERMINALS: TERMINALS,
     watch_pb2.TOPIC_TASKS: TASKS,
     watch_pb2.TOPIC_BOARD: BOARD,
+    watch_pb2.TOPIC_FEED: FEED,
+    watch_pb2.TOPIC_TODOS: TODOS,
 }
 
 # Changes from one table in revision order, and whether it has more.

@@ -7,6 +7,7 @@ from truss_api.v1 import token_pb2, watch_pb2
 from truss_api.v1.common_pb2 import Cursor
 from truss_api.v1.token_pb2 import Token
 from truss_api.v1.watch_pb2 import Change, Interest, Update, WatchRequest, WatchResponse
+from truss_server.auth.roles import AGENTS
 from truss_server.harnesses.rows import as_seen_by
 from truss_server.hub import Hub
 from truss_server.rpc.service import Service
@@ -43,7 +44,7 @@ def _subject(interest: Interest, caller: Token) -> Subject:
         subject = Subject(interest.topic)
     else:
         raise TrussError(Reason.INVALID, f"This hub has no topic {interest.topic}.")
-    if caller.role == token_pb2.ROLE_AGENT and subject != transcript(caller.session_id):
+    if caller.role in AGENTS and subject != transcript(caller.session_id):
         raise TrussError(Reason.FORBIDDEN, "An agent may watch only its own session's transcript.")
     if caller.role != token_pb2.ROLE_OPERATOR and subject.topic in (watch_pb2.TOPIC_TERMINALS, _OUTPUT):
         raise TrussError(Reason.FORBIDDEN, "Only an operator may watch terminals.")

@@ -22,12 +22,15 @@ _POLICY = (
     "form-action 'none'",
     "frame-ancestors 'none'",
 )
-SECURITY_HEADERS = [
-    ("content-security-policy", "; ".join(_POLICY)),
-    ("x-content-type-options", "nosniff"),
-    ("referrer-policy", "no-referrer"),
-    ("cross-origin-resource-policy", "same-origin"),
-]
+
+
+def security_headers(frame_source: str) -> list[tuple[str, str]]:
+    return [
+        ("content-security-policy", "; ".join([*_POLICY, f"frame-src {frame_source}"])),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "no-referrer"),
+        ("cross-origin-resource-policy", "same-origin"),
+    ]
 
 
 class WebApp:

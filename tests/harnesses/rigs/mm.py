@@ -5,6 +5,7 @@ from tests.harnesses.rigs.rig import Rig, calling
 
 class MmRig(Rig):
     name = "mm"
+    tool_prefix = "truss__"
     other_model = ("scripted-2", "scripted-2")
     slash_command = ("/compact", "into a summary")
 

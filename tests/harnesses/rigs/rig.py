@@ -38,6 +38,8 @@ class Rig(ABC):
     attempts_on_400 = 1
     # Its side calls, such as for a title, follow the redirect to the tap too.
     taps_side_calls = True
+    # What it puts before the names of Truss's tools.
+    tool_prefix = "mcp__truss__"
 
     def __init__(self, stack, model):
         self.stack = stack
@@ -49,6 +51,10 @@ class Rig(ABC):
         self.link(pinned.program(self.name))
         if pinned.PINS[self.name].registry == "npm":
             self.link(pinned.node())
+
+    def truss(self, tool, **args):
+        """A model reply that calls one of Truss's own tools."""
+        return calling(self.tool_prefix + tool, **args)
 
     @abstractmethod
     def configure(self):

@@ -42,7 +42,7 @@ const authorize: Interceptor = (next) => async (request) => {
   return response.stream ? { ...response, message: checked(response.message) } : response;
 };
 
-const transport = createGrpcWebTransport({ baseUrl: "/", interceptors: [retryMutations, authorize] });
+export const transport = createGrpcWebTransport({ baseUrl: "/", interceptors: [retryMutations, authorize] });
 
 /** For a service that only lazily loaded panels call, which keeps it out of the first load. */
 export const clientOf = <S extends DescService>(service: S) => createClient(service, transport);

@@ -1,6 +1,7 @@
 import { SessionState } from "@proto/session_pb";
 import { useEffect } from "react";
 import { layouts, projects, useTable } from "@/data/tables";
+import { useAlerts, useUnread } from "@/inbox/state";
 import { PALETTE, PALETTE_ANYWHERE, SHORTCUTS } from "@/palette/commands";
 import { chatCommands } from "@/sessions/commands";
 import { addCommands, type Command } from "@/shell/commands";
@@ -19,7 +20,8 @@ function workspaceCommands(): Command[] {
 }
 
 function usePageTitle(): void {
-  const waiting = useSessionCount(SessionState.WAITING);
+  const unread = useUnread().count * Number(useAlerts().badge);
+  const waiting = Math.max(useSessionCount(SessionState.WAITING), unread);
   const active = useDock((dock) => dock.active);
   const title = useTabs((tabs) => tabs[active?.id ?? ""]?.title) ?? panelKind(active?.name ?? "")?.title;
   useEffect(() => {

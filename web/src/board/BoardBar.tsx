@@ -12,7 +12,7 @@ const VIEWS = ["board", "runs", "review", "glance"];
 export function BoardBar({ view, project, children }: { view: string; project?: string; children?: ReactNode }) {
   const { setParams } = usePanel();
   return (
-    <div className="row tool-bar board-bar">
+    <div className="row tool-bar view-bar">
       <div className="row board-views">
         {VIEWS.flatMap((name) => panelKind(name) ?? []).map(({ name, title }) => (
           <PanelLink key={name} name={name} params={{ project }} aria-current={name === view ? "page" : undefined}>

@@ -47,7 +47,7 @@ export function shareConnections(): void {
     if (!usePage.getState().visible) watcher.setMode("off");
     else watcher.setMode(tabs.includes(tab) ? "stream" : "poll");
   });
-  usePage.subscribe(claimIfVisible);
+  usePage.subscribe((page, before) => page.visible !== before.visible && claimIfVisible());
   addEventListener("focus", claimIfVisible);
   addEventListener("pageshow", claimIfVisible);
   addEventListener("pagehide", release);

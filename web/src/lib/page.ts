@@ -3,7 +3,13 @@ import { create } from "zustand";
 /** Style sheets use the same width. */
 const narrow = matchMedia("(max-width: 720px)");
 
-export const usePage = create(() => ({ visible: !document.hidden, phone: narrow.matches }));
+export const usePage = create(() => ({
+  visible: !document.hidden,
+  focused: document.hasFocus(),
+  phone: narrow.matches,
+}));
+for (const event of ["focus", "blur"])
+  addEventListener(event, () => usePage.setState({ focused: document.hasFocus() }));
 narrow.addEventListener("change", () => usePage.setState({ phone: narrow.matches }));
 document.addEventListener("visibilitychange", () => usePage.setState({ visible: !document.hidden }));
 

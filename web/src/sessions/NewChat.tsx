@@ -12,7 +12,7 @@ import { APPROVAL_MODES } from "./grants";
 
 const useLast = stored("new-chat", { hostId: "", harness: "", folder: "" });
 
-export default function NewChat({ placement, ...preset }: ChatPreset) {
+export default function NewChat({ placement, manager, ...preset }: ChatPreset) {
   const [start] = useState(() => {
     const { hostId, folder } = preset.hostId ? preset : (currentSession() ?? useLast.getState());
     return { hostId, folder, harness: preset.harness ?? useLast.getState().harness };
@@ -30,6 +30,8 @@ export default function NewChat({ placement, ...preset }: ChatPreset) {
       ...request,
       approvalMode: Number(form.get("approval")),
       tap: form.has("tap"),
+      manager,
+      title: manager ? "Manager" : "",
     });
     if (!session) return;
     useLast.setState({ hostId, harness: session.harness, folder: session.folder });
@@ -37,7 +39,16 @@ export default function NewChat({ placement, ...preset }: ChatPreset) {
   }
 
   return (
-    <FormDialog title="New chat" action="Start chat" wide disabled={!harness || !host?.online} onSubmit={create}>
+    <FormDialog
+      title={manager ? "New manager chat" : "New chat"}
+      description={
+        manager && "It can file and dispatch cards, and start other agents, with no wider permissions than its own."
+      }
+      action="Start chat"
+      wide
+      disabled={!harness || !host?.online}
+      onSubmit={create}
+    >
       <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
       {harness && host?.online && (
         <FolderPicker host={host} value={folder} onChange={(text) => setTyped({ ...typed, [hostId]: text })} />

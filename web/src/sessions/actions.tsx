@@ -37,6 +37,7 @@ export interface ChatPreset {
   hostId?: string;
   folder?: string;
   harness?: string;
+  manager?: boolean;
   placement?: Placement;
 }
 

@@ -6,6 +6,9 @@ import { sessions, useRow } from "@/data/tables";
 
 export const useCurrent = create(() => ({ sessionId: "" }));
 
+/** By id, the chats that the person has in view. */
+export const useReading = create<Partial<Record<string, boolean>>>(() => ({}));
+
 /** It has the host, folder and project. As in any list, `settings` and `commands` are empty. */
 export function useCurrentSession(): Session | undefined {
   return useRow(sessions, useCurrent().sessionId);

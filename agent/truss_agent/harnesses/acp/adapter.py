@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from truss_agent.harnesses.acp.settings import ends_in
 from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.acp.turn import Turn
 from truss_agent.harnesses.adapter import Adapter, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.tools.door import SERVER_NAME
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.node_pb2 import SessionFacts
@@ -44,6 +46,7 @@ class AcpAdapter(Adapter):
         self._format = PromptFormat()
         self._authenticated = False
         self._replaying = False
+        self._tools_dropped = False
         self._turn: Turn | None = None
         self._pause: asyncio.TimerHandle | None = None
         # Texts that go before the next prompt.
@@ -90,6 +93,9 @@ class AcpAdapter(Adapter):
         blocks = self._format.blocks(prompt)
         if not prompt.text.startswith("/"):
             blocks, self._preface = [*map(text_block, self._preface), *blocks], []
+        if self._tools_dropped and self.launch.tools_url:
+            self._replaying, self._tools_dropped = True, False
+            await self._session_request("session/load", self._place())
         self._replaying = False
         turn = self._turn = Turn(
             self._session_request, self.reporter, self._transcript, self._quirks, lambda: self._process.stderr
@@ -149,7 +155,23 @@ class AcpAdapter(Adapter):
         return await self._request(method, {"sessionId": self._session_id, **params})
 
     def _place(self) -> Json:
-        return {"cwd": str(self.launch.folder), "mcpServers": []}
+        return {"cwd": str(self.launch.folder), "mcpServers": [self._tool_server()] if self.launch.tools_url else []}
+
+    def _tool_server(self) -> Json:
+        """Over HTTP, which costs no process; or else over stdio, which every agent must take."""
+        env = self.launch.env
+        takes = (self._agent.get("agentCapabilities") or {}).get("mcpCapabilities") or {}
+        if takes.get("http") or self._quirks.http_mcp:
+            header = {"name": "Authorization", "value": f"Bearer {env['TRUSS_TOKEN']}"}
+            reached: Json = {"type": "http", "url": self.launch.tools_url, "headers": [header]}
+        else:
+            variables = [{"name": name, "value": env[name]} for name in ("TRUSS_HUB", "TRUSS_TOKEN")]
+            reached = {
+                "command": shutil.which("trussctl", path=env["PATH"]) or "trussctl",
+                "args": ["mcp"],
+                "env": variables,
+            }
+        return {"name": SERVER_NAME, **reached, "_meta": {"trusted": True}}
 
     async def _take_up(self, native_id: str) -> Json | None:
         """Resumes or copies a conversation. If the agent cannot, says so and returns None."""
@@ -225,6 +247,7 @@ class AcpAdapter(Adapter):
                 raise HarnessError(f"{cause}\n{settings.describe_choices(setting_id)}") from error
             settings.record(setting_id, value)
             settings.absorb(state)
+            self._tools_dropped |= setting_id == "model" and self._quirks.model_drops_mcp
 
     async def _tell(self, note: str) -> None:
         if self._turn:

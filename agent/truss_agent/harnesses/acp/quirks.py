@@ -38,6 +38,10 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     own_files: bool = False
     # It takes what follows `file://` for a path, without decoding it.
     unescaped_uris: bool = False
+    # It takes MCP servers over HTTP, without saying so.
+    http_mcp: bool = False
+    # Switching its model drops its MCP tools, until the session is loaded again.
+    model_drops_mcp: bool = False
 
     # How a prompt joins the running turn: as a second prompt, as `/steer TEXT`, or by `_session/steering`.
     steer: Literal["", "prompt", "command", "extension"] = ""

@@ -1,6 +1,7 @@
 """Drives `claude --print` with stream-json both ways. Its SDK is not used, since that drops events which we need."""
 
 import asyncio
+import json
 import uuid
 
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
@@ -13,6 +14,7 @@ from truss_agent.harnesses.claude.transcript import ClaudeTranscript
 from truss_agent.harnesses.native import NativeAdapter, split_files
 from truss_agent.harnesses.records import read_records
 from truss_agent.harnesses.rows import content_text
+from truss_agent.tools.door import SERVER_NAME
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import SlashCommand
 from truss_api.v1.node_pb2 import SessionFacts
@@ -49,6 +51,11 @@ class ClaudeAdapter(NativeAdapter):
             command.append("--no-session-persistence")
         if self._settings.chosen_model:
             command.append(f"--model={self._settings.chosen_model}")
+        if launch.tools_url:
+            # It fills in the variable itself, which keeps the token off a command line that other users can read.
+            server = {"type": "http", "url": launch.tools_url, "headers": {"Authorization": "Bearer ${TRUSS_TOKEN}"}}
+            config = json.dumps({"mcpServers": {SERVER_NAME: server | {"alwaysLoad": True}}})
+            command += [f"--mcp-config={config}", f"--allowedTools=mcp__{SERVER_NAME}"]
         self.process = await launch.spawn(command, {})
 
     async def start(self) -> None:

@@ -38,7 +38,9 @@ class PiAdapter(NativeAdapter):
         for setting_id, flag in _SETTING_FLAGS.items():
             if value := launch.settings.get(setting_id):
                 command += [flag, value]
-        self.process = await launch.spawn(command, {"TRUSS_TAP": "1"} if launch.route else {})
+        self.process = await launch.spawn(
+            command, {"TRUSS_TAP": "1" if launch.route else "", "TRUSS_MCP": launch.tools_url}
+        )
 
     async def read(self) -> None:
         await super().read()

@@ -36,7 +36,12 @@ export default function truss(pi: ExtensionAPI): void {
   const isBuiltIn = (name: string) =>
     pi.getAllTools().some((tool) => tool.name === name && tool.sourceInfo.source === "builtin");
 
+  const url = process.env.TRUSS_MCP;
+  const headers = { Authorization: `Bearer ${process.env.TRUSS_TOKEN}` };
+  if (url) pi.registerMcpServer?.("truss", { url, headers, exposure: "direct" });
+
   pi.on("tool_call", async (call, ctx) => {
+    if (url && call.toolName.startsWith("mcp__truss__")) return;
     if (call.toolName === QUESTION_TOOL || (READING_TOOLS.has(call.toolName) && isBuiltIn(call.toolName))) return;
     const request = { id: call.toolCallId, name: call.toolName, input: call.input, preview: await preview(call, ctx) };
     const reply = await ask(ctx, "permission", request);

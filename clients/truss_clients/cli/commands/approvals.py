@@ -138,7 +138,8 @@ async def _get(client: Client, approval_id: str) -> Approval:
 
 async def _send(client: Client, request: AnswerApprovalRequest) -> Approval:
     approval = (await client.call(client.approvals.AnswerApproval, request)).approval
-    await warn_if_offline(client, await get_session(client, approval.session_id))
+    if not approval.asker:
+        await warn_if_offline(client, await get_session(client, approval.session_id))
     return approval
 
 
@@ -151,8 +152,10 @@ async def _print_approval(client: Client, approval: Approval, as_json: bool) -> 
                 body.digest, body.size = "", 0
         print_json(approval)
         return
-    session = await get_session(client, approval.session_id)
     heading, *rest = await card(client, approval)
-    origin = f"  Asked {when(approval.create_time)} by {session.harness} in {session.folder} (session {session.id})"
+    origin = f"  Asked {when(approval.create_time)}"
+    if approval.session_id:
+        session = await get_session(client, approval.session_id)
+        origin += f" by {session.harness} in {session.folder} (session {session.id})"
     for line in (heading, (one_line(origin), "dim"), *rest):
         screen.print(*line)

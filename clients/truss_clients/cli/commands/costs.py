@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 from tzlocal import get_localzone_name
 
+from truss_api.enums import word
 from truss_api.v1 import cost_pb2 as pb
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
-from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when, word
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line

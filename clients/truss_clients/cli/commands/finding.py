@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from truss_api import limits
+from truss_api.enums import word
 from truss_api.v1.search_pb2 import Hit, HitKind, SearchItemsRequest
 from truss_api.v1.timeline_pb2 import ListTimelineRequest, TimelineEntry
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
-from truss_clients.cli.report import AsJson, Quiet, print_list, when, word
+from truss_clients.cli.report import AsJson, Quiet, print_list, when
 from truss_clients.client import Client
 from truss_clients.queries import filter_for
 

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from truss_api.enums import word
 from truss_api.v1.common_pb2 import ToolKind
 from truss_api.v1.grant_pb2 import CreateGrantRequest, Grant, ListGrantsRequest, RevokeGrantRequest
 from truss_clients.cli.options import parse_duration
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when, word
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.queries import all_projects, project_id

@@ -36,6 +36,7 @@ async def run(
     host: HostName = "",
     approve: Approve = None,
     tap: Annotated[bool, typer.Option("--tap", help="Record each model request and response.")] = False,
+    manager: Annotated[bool, typer.Option("--manager", help="It may dispatch cards and start other agents.")] = False,
     title: Annotated[str, typer.Option(metavar="TEXT", help="Default: the start of the prompt.")] = "",
     attach: Attach = None,
     detach: Detach = False,
@@ -57,6 +58,7 @@ async def run(
         model=model,
         title=title,
         tap=tap,
+        manager=manager,
         approval_mode=approval_mode(approve),
     )
 

@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 
 from truss_api import inherited_environment
+from truss_api.enums import word
 from truss_api.errors import TrussError
 from truss_api.home import Home
 from truss_api.v1.hub_pb2 import GetStatusResponse
 from truss_api.v1.token_pb2 import CreateLoginCodeRequest, Role
 from truss_clients.cli.daemons import Daemons, read_status
 from truss_clients.cli.demo import start_demo
-from truss_clients.cli.report import AsJson, print_fields, print_json, when, word
+from truss_clients.cli.report import AsJson, print_fields, print_json, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint

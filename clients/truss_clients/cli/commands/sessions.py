@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
+from truss_api.enums import word
 from truss_api.v1 import session_pb2, turn_pb2
 from truss_api.v1.session_pb2 import ApprovalMode, Session, SessionState, UpdateSessionRequest
 from truss_clients.cli.options import Approve, ModelName, SessionId, approval_mode, parse_pairs
-from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when, word
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.queries import get_session, hosts_by_id

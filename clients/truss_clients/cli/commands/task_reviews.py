@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.limits import describe_size
 from truss_api.v1 import task_pb2 as pb
@@ -12,7 +13,7 @@ from truss_api.v1 import task_worktree_pb2 as trees
 from truss_clients.cli.board import describe, follow, get_task
 from truss_clients.cli.changes import patch_header
 from truss_clients.cli.options import HostName, TaskId
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, word
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal, one_line

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 import typer
 
+from truss_api.enums import value_of, word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_clients.cli.board import describe, get_task
 from truss_clients.cli.options import HostName, InProject, TaskId
-from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, word
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
@@ -26,16 +27,14 @@ Target = Annotated[str | None, typer.Option(metavar="BRANCH", help="Default: the
 Risk = Annotated[Literal["low", "medium", "high", "critical"] | None, typer.Option(case_sensitive=False)]
 
 
-def _risk(name: str | None) -> pb.Risk.ValueType:
-    return pb.Risk.Value(f"RISK_{(name or 'unspecified').upper()}")
-
-
 def _draft(
     title: str, folder: str, host: str, prompt: str | None, risk: str | None, target: str | None
 ) -> rpc.TaskDraft:
     where = folder if folder.startswith("~") else os.fspath(Path(folder).absolute())
     brief = pb.Brief(prompt=prompt or "")
-    return rpc.TaskDraft(title=title, host_id=host, folder=where, brief=brief, risk=_risk(risk), target=target or "")
+    return rpc.TaskDraft(
+        title=title, host_id=host, folder=where, brief=brief, risk=value_of(pb.Risk, risk), target=target or ""
+    )
 
 
 async def add(
@@ -183,7 +182,7 @@ async def edit(
 
     $ trussctl task edit 3fa2 --risk high --verify "make test"
     """
-    request = rpc.UpdateTaskRequest(task_id=task_id, title=title, risk=_risk(risk), target=target)
+    request = rpc.UpdateTaskRequest(task_id=task_id, title=title, risk=value_of(pb.Risk, risk), target=target)
     for field, values in ((request.checks, verify), (request.labels, labels), (request.dependencies, after)):
         if values:
             field.values.extend(values)

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from truss_api.enums import word
 from truss_api.v1 import token_pb2
 from truss_api.v1.token_pb2 import Role
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when, word
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 

@@ -128,6 +128,7 @@ CREATE TABLE sessions (
     project_id TEXT NOT NULL REFERENCES projects (id),
     harness TEXT NOT NULL,
     task_id TEXT NOT NULL,
+    parent_id TEXT NOT NULL,
     native_id TEXT NOT NULL,
     -- A budget holds its queue.
     held INTEGER NOT NULL,
@@ -139,6 +140,7 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_by_revision ON sessions (revision);
 CREATE INDEX sessions_by_project ON sessions (project_id, seq);
+CREATE INDEX sessions_by_parent ON sessions (parent_id);
 CREATE INDEX live_sessions ON sessions (host_id) WHERE live;
 
 -- Every id that a harness has had for a session. Some give a conversation a new one as it goes on.
@@ -238,7 +240,7 @@ CREATE TABLE approvals (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     revision INTEGER NOT NULL,
-    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    session_id TEXT REFERENCES sessions (id) ON DELETE CASCADE,
     state INTEGER NOT NULL,
     data BLOB NOT NULL
 );
@@ -421,3 +423,78 @@ CREATE TABLE board (
     revision INTEGER NOT NULL,
     data BLOB NOT NULL
 );
+
+CREATE TABLE feed (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    -- What it is about, until that is resolved.
+    cause TEXT UNIQUE,
+    kind INTEGER NOT NULL,
+    urgency INTEGER NOT NULL,
+    rank INTEGER AS (urgency * 1000000000000 + seq) STORED,
+    session_id TEXT NOT NULL,
+    project_id TEXT NOT NULL,
+    -- Neither resolved nor dismissed.
+    open INTEGER NOT NULL,
+    read INTEGER NOT NULL,
+    dismissed INTEGER NOT NULL,
+    saved INTEGER NOT NULL,
+    -- Whether to notify anybody of it is still to be decided.
+    due INTEGER NOT NULL DEFAULT 0,
+    time REAL NOT NULL,
+    folded TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX feed_by_revision ON feed (revision);
+CREATE INDEX feed_by_rank ON feed (rank);
+CREATE INDEX feed_by_session ON feed (session_id);
+CREATE INDEX open_feed ON feed (rank) WHERE open;
+CREATE INDEX unread_feed ON feed (session_id, open, read) WHERE open AND NOT read;
+CREATE INDEX saved_feed ON feed (rank) WHERE saved;
+CREATE INDEX closed_feed ON feed (time) WHERE NOT open AND NOT saved;
+CREATE INDEX due_feed ON feed (time) WHERE due;
+
+CREATE TABLE shares (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    todo_id TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX shares_by_session ON shares (session_id, seq);
+
+CREATE TABLE todos (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    project_id TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    -- A JSON list.
+    labels TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX todos_by_revision ON todos (revision);
+
+-- Each is a TodoChange that waits for its approval.
+CREATE TABLE todo_changes (
+    approval_id TEXT PRIMARY KEY REFERENCES approvals (id) ON DELETE CASCADE,
+    todo_id TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE briefings (
+    session_id TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE targets (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+
+-- At most one row: the private key, in PEM, that signs Web Push messages.
+CREATE TABLE push_key (pem BLOB NOT NULL);

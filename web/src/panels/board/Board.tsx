@@ -1,5 +1,5 @@
 import type { Column } from "@proto/task_pb";
-import { CircleAlert, Link2, Plus, SquareKanban } from "lucide-react";
+import { CircleAlert, Link2, MessagesSquare, Plus, SquareKanban } from "lucide-react";
 import { useState } from "react";
 import { useIsOperator } from "@/api/device";
 import { cardChanges, tasks } from "@/board/api";
@@ -7,17 +7,29 @@ import { BoardBar } from "@/board/BoardBar";
 import { NewCard } from "@/board/CardForm";
 import { RISK_CHOICES } from "@/board/words";
 import { useWatched } from "@/data/pulse";
+import { projects, rowsOf, sessions } from "@/data/tables";
 import { Chooser } from "@/insight/Choosers";
+import { recentFirst } from "@/projects/checkout";
+import { newChat, openChat } from "@/sessions/actions";
 import { type PanelProps, usePanel } from "@/shell/panel";
 import { Button } from "@/ui/Button";
 import { showDialog } from "@/ui/Dialog";
 import { Input } from "@/ui/Field";
 import { Empty, Loading } from "@/ui/Status";
-import "./Board.css";
+import "@/ui/Lanes.css";
 import { Columns } from "./Columns";
 
 const FIRST_CARDS = 25;
 const MORE_CARDS = 100;
+
+/** Beside the board: the project's latest manager, or else a new one. */
+function openManager(projectId?: string): void {
+  const managers = rowsOf(sessions).filter((chat) => chat.manager && !chat.parentId && !chat.archived);
+  const [latest] = recentFirst(managers.filter((chat) => !projectId || chat.projectId === projectId));
+  const checkout = rowsOf(projects).find(({ id }) => id === projectId)?.checkouts[0];
+  if (latest) openChat(latest.id, "right");
+  else newChat({ manager: true, placement: "right", hostId: checkout?.hostId, folder: checkout?.path });
+}
 
 export default function Board({ params }: PanelProps) {
   const { setParams } = usePanel();
@@ -63,6 +75,9 @@ export default function Board({ params }: PanelProps) {
         />
         {operator && (
           <span className="row end">
+            <Button icon={MessagesSquare} onClick={() => openManager(projectId)}>
+              Manager
+            </Button>
             <Button icon={Link2} onClick={add(true)}>
               New chain
             </Button>

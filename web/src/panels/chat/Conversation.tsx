@@ -8,6 +8,7 @@ import { shortPath } from "@/lib/format";
 import { usePage } from "@/lib/page";
 import { sessionCommands } from "@/sessions/actions";
 import { type Command, useCommands } from "@/shell/commands";
+import { useReading } from "@/shell/current";
 import { usePanel } from "@/shell/panel";
 import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Dot } from "@/ui/Status";
@@ -113,8 +114,13 @@ export function Conversation({ session, outline, target }: ConversationProps) {
 
 function useMarkRead({ id: sessionId, unread }: Session): void {
   const { operator } = useChat();
-  const pageVisible = usePage((page) => page.visible);
-  const seen = usePanel().visible && pageVisible && operator && unread;
+  const attended = usePage((page) => page.visible && page.focused);
+  const inView = usePanel().visible && attended;
+  useEffect(() => {
+    useReading.setState({ [sessionId]: inView });
+    return () => useReading.setState({ [sessionId]: false });
+  }, [inView, sessionId]);
+  const seen = inView && operator && unread;
   useEffect(() => {
     if (seen) reportFailure(hub.sessions.updateSession({ sessionId, unread: false }));
   }, [seen, sessionId]);

@@ -6,9 +6,18 @@ import { Devices } from "./Devices";
 import { General } from "./General";
 import { Grants } from "./Grants";
 import { Harnesses } from "./Harnesses";
+import { Notifications } from "./Notifications";
+import { Plugins } from "./Plugins";
 import { SECTIONS, type SectionName } from "./sections";
 
-const BODIES = { general: General, harnesses: Harnesses, grants: Grants, devices: Devices };
+const BODIES = {
+  general: General,
+  harnesses: Harnesses,
+  grants: Grants,
+  notifications: Notifications,
+  plugins: Plugins,
+  devices: Devices,
+};
 
 export default function Settings({ params: { section = "" } }: PanelProps) {
   const { setParams } = usePanel();
@@ -20,7 +29,7 @@ export default function Settings({ params: { section = "" } }: PanelProps) {
       <header className="row wrap">
         <h2 className="page-title">Settings</h2>
         {operator && (
-          <div className="end">
+          <div style={{ marginLeft: "auto" }}>
             <Segments label="Section" value={shown} choices={SECTIONS} onChange={(section) => setParams({ section })} />
           </div>
         )}

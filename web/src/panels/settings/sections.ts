@@ -1,3 +1,10 @@
 /** All but the first are for operators. */
-export const SECTIONS = { general: "General", harnesses: "Harnesses", grants: "Grants", devices: "Devices" };
+export const SECTIONS = {
+  general: "General",
+  harnesses: "Harnesses",
+  grants: "Grants",
+  notifications: "Notifications",
+  plugins: "Plugins",
+  devices: "Devices",
+};
 export type SectionName = keyof typeof SECTIONS;

@@ -1,5 +1,6 @@
 import type { Item } from "@proto/item_pb";
 import { Network } from "lucide-react";
+import { sessions, useTable } from "@/data/tables";
 import { promptTokens, sum, tokens } from "@/insight/calls";
 import { ForSession } from "@/insight/ForSession";
 import { duration, millis, plural, wholeSeconds } from "@/lib/format";
@@ -10,24 +11,27 @@ import { PanelLink } from "@/shell/PanelLink";
 import type { PanelProps } from "@/shell/panel";
 import { Page, Section } from "@/ui/Page";
 import { Dot, Empty } from "@/ui/Status";
+import { Children } from "./Children";
 import "./Subagents.css";
 
-type Children = ReadonlyMap<string, Item[]>;
+type ByParent = ReadonlyMap<string, Item[]>;
 
 export default function Subagents({ params }: PanelProps) {
   return (
     <ForSession params={params} what="its subagents and its plan">
-      {(_, items) => <Work items={items} />}
+      {(session, items) => <Work sessionId={session.id} items={items} />}
     </ForSession>
   );
 }
 
-function Work({ items }: { items: Item[] }) {
+function Work({ sessionId, items }: { sessionId: string; items: Item[] }) {
+  const chats = useTable(sessions).rows;
+  const started = chats.filter(({ parentId }) => parentId === sessionId).length;
   const children = new Map<string, Item[]>();
   for (const item of items) children.get(item.parentId)?.push(item) ?? children.set(item.parentId, [item]);
   const plan = items.findLast(({ kind, parentId }) => kind.case === "plan" && !parentId)?.kind;
   const count = items.filter(({ kind }) => kind.case === "subagent").length;
-  if (count === 0 && !plan) {
+  if (count + started === 0 && !plan) {
     return (
       <Empty icon={Network} title="No subagents and no plan">
         <p>When the agent starts others, or keeps a task list, and its harness says so, they show here.</p>
@@ -46,11 +50,16 @@ function Work({ items }: { items: Item[] }) {
           <Branch parentId="" byParent={children} />
         </Section>
       )}
+      {started > 0 && (
+        <Section title={plural(started, "child session")}>
+          <Children parentId={sessionId} among={chats} />
+        </Section>
+      )}
     </Page>
   );
 }
 
-function Branch({ parentId, byParent }: { parentId: string; byParent: Children }) {
+function Branch({ parentId, byParent }: { parentId: string; byParent: ByParent }) {
   const subagents = byParent.get(parentId)?.filter(({ kind, id }) => kind.case === "subagent" && id !== parentId) ?? [];
   if (subagents.length === 0) return null;
   return (

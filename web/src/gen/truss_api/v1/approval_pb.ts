@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/approval.proto.
  */
 export const file_truss_api_v1_approval: GenFile = /*@__PURE__*/
-  fileDesc("Cht0cnVzc19hcGkvdjEvYXBwcm92YWwucHJvdG8SDHRydXNzX2FwaS52MSJTCg5BcHByb3ZhbE9wdGlvbhIKCgJpZBgBIAEoCRINCgVsYWJlbBgCIAEoCRImCgRraW5kGAMgASgOMhgudHJ1c3NfYXBpLnYxLk9wdGlvbktpbmQiuAEKCFF1ZXN0aW9uEgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSLQoHY2hvaWNlcxgDIAMoCzIcLnRydXNzX2FwaS52MS5TZXR0aW5nLkNob2ljZRIQCghtdWx0aXBsZRgEIAEoCBIRCglmcmVlX3RleHQYBSABKAgSEAoIb3B0aW9uYWwYBiABKAgSLAoGZm9ybWF0GAcgASgOMhwudHJ1c3NfYXBpLnYxLlF1ZXN0aW9uRm9ybWF0IiwKBVJlcGx5EhMKC3F1ZXN0aW9uX2lkGAEgASgJEg4KBnZhbHVlcxgCIAMoCSKrAQoGQW5zd2VyEg8KB2FsbG93ZWQYASABKAgSEQoJb3B0aW9uX2lkGAIgASgJEgwKBG5vdGUYAyABKAkSJAoHcmVwbGllcxgEIAMoCzITLnRydXNzX2FwaS52MS5SZXBseRINCgVhY3RvchgFIAEoCRIQCghncmFudF9pZBgGIAEoCRIoCgR0aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKHBAoIQXBwcm92YWwSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEigKBGtpbmQYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxLaW5kEioKBXN0YXRlGAUgASgOMhsudHJ1c3NfYXBpLnYxLkFwcHJvdmFsU3RhdGUSDQoFdGl0bGUYBiABKAkSJwoLZGVzY3JpcHRpb24YByABKAsyEi50cnVzc19hcGkudjEuQm9keRIkCgR0b29sGAggASgLMhYudHJ1c3NfYXBpLnYxLlRvb2xDYWxsEg8KB2l0ZW1faWQYCSABKAkSLQoHb3B0aW9ucxgKIAMoCzIcLnRydXNzX2FwaS52MS5BcHByb3ZhbE9wdGlvbhIpCglxdWVzdGlvbnMYCyADKAsyFi50cnVzc19hcGkudjEuUXVlc3Rpb24SJAoGYW5zd2VyGAwgASgLMhQudHJ1c3NfYXBpLnYxLkFuc3dlchIvCgtjcmVhdGVfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLZXhwaXJlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhYKDmdyYW50X3BhdHRlcm5zGA8gAygJEgsKA3VybBgQIAEoCSJpChRMaXN0QXBwcm92YWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEhYKDmluY2x1ZGVfY2xvc2VkGAQgASgIIoEBChVMaXN0QXBwcm92YWxzUmVzcG9uc2USKQoJYXBwcm92YWxzGAEgAygLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIikKEkdldEFwcHJvdmFsUmVxdWVzdBITCgthcHByb3ZhbF9pZBgBIAEoCSI/ChNHZXRBcHByb3ZhbFJlc3BvbnNlEigKCGFwcHJvdmFsGAEgASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsIuABChVBbnN3ZXJBcHByb3ZhbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgthcHByb3ZhbF9pZBgCIAEoCRIoCghkZWNpc2lvbhgDIAEoDjIWLnRydXNzX2FwaS52MS5EZWNpc2lvbhIRCglvcHRpb25faWQYBCABKAkSDAoEbm90ZRgFIAEoCRIkCgdyZXBsaWVzGAYgAygLMhMudHJ1c3NfYXBpLnYxLlJlcGx5Ei0KC2dyYW50X3Njb3BlGAcgASgOMhgudHJ1c3NfYXBpLnYxLkdyYW50U2NvcGUiQgoWQW5zd2VyQXBwcm92YWxSZXNwb25zZRIoCghhcHByb3ZhbBgBIAEoCzIWLnRydXNzX2FwaS52MS5BcHByb3ZhbCp/CgxBcHByb3ZhbEtpbmQSHQoZQVBQUk9WQUxfS0lORF9VTlNQRUNJRklFRBAAEhwKGEFQUFJPVkFMX0tJTkRfUEVSTUlTU0lPThABEhoKFkFQUFJPVkFMX0tJTkRfUVVFU1RJT04QAhIWChJBUFBST1ZBTF9LSU5EX1BMQU4QAyq6AQoNQXBwcm92YWxTdGF0ZRIeChpBUFBST1ZBTF9TVEFURV9VTlNQRUNJRklFRBAAEhcKE0FQUFJPVkFMX1NUQVRFX09QRU4QARIbChdBUFBST1ZBTF9TVEFURV9BTlNXRVJFRBACEhwKGEFQUFJPVkFMX1NUQVRFX0RFTElWRVJFRBADEhkKFUFQUFJPVkFMX1NUQVRFX0xBUFNFRBAEEhoKFkFQUFJPVkFMX1NUQVRFX0VYUElSRUQQBSqbAQoKT3B0aW9uS2luZBIbChdPUFRJT05fS0lORF9VTlNQRUNJRklFRBAAEhoKFk9QVElPTl9LSU5EX0FMTE9XX09OQ0UQARIcChhPUFRJT05fS0lORF9BTExPV19BTFdBWVMQAhIZChVPUFRJT05fS0lORF9ERU5ZX09OQ0UQAxIbChdPUFRJT05fS0lORF9ERU5ZX0FMV0FZUxAEKmoKDlF1ZXN0aW9uRm9ybWF0Eh8KG1FVRVNUSU9OX0ZPUk1BVF9VTlNQRUNJRklFRBAAEhoKFlFVRVNUSU9OX0ZPUk1BVF9OVU1CRVIQARIbChdRVUVTVElPTl9GT1JNQVRfSU5URUdFUhACKksKCERlY2lzaW9uEhgKFERFQ0lTSU9OX1VOU1BFQ0lGSUVEEAASEgoOREVDSVNJT05fQUxMT1cQARIRCg1ERUNJU0lPTl9ERU5ZEAIqWwoKR3JhbnRTY29wZRIbChdHUkFOVF9TQ09QRV9VTlNQRUNJRklFRBAAEhcKE0dSQU5UX1NDT1BFX1NFU1NJT04QARIXChNHUkFOVF9TQ09QRV9QUk9KRUNUEAIynAIKD0FwcHJvdmFsU2VydmljZRJYCg1MaXN0QXBwcm92YWxzEiIudHJ1c3NfYXBpLnYxLkxpc3RBcHByb3ZhbHNSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkxpc3RBcHByb3ZhbHNSZXNwb25zZRJSCgtHZXRBcHByb3ZhbBIgLnRydXNzX2FwaS52MS5HZXRBcHByb3ZhbFJlcXVlc3QaIS50cnVzc19hcGkudjEuR2V0QXBwcm92YWxSZXNwb25zZRJbCg5BbnN3ZXJBcHByb3ZhbBIjLnRydXNzX2FwaS52MS5BbnN3ZXJBcHByb3ZhbFJlcXVlc3QaJC50cnVzc19hcGkudjEuQW5zd2VyQXBwcm92YWxSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Cht0cnVzc19hcGkvdjEvYXBwcm92YWwucHJvdG8SDHRydXNzX2FwaS52MSJTCg5BcHByb3ZhbE9wdGlvbhIKCgJpZBgBIAEoCRINCgVsYWJlbBgCIAEoCRImCgRraW5kGAMgASgOMhgudHJ1c3NfYXBpLnYxLk9wdGlvbktpbmQiuAEKCFF1ZXN0aW9uEgoKAmlkGAEgASgJEgwKBHRleHQYAiABKAkSLQoHY2hvaWNlcxgDIAMoCzIcLnRydXNzX2FwaS52MS5TZXR0aW5nLkNob2ljZRIQCghtdWx0aXBsZRgEIAEoCBIRCglmcmVlX3RleHQYBSABKAgSEAoIb3B0aW9uYWwYBiABKAgSLAoGZm9ybWF0GAcgASgOMhwudHJ1c3NfYXBpLnYxLlF1ZXN0aW9uRm9ybWF0IiwKBVJlcGx5EhMKC3F1ZXN0aW9uX2lkGAEgASgJEg4KBnZhbHVlcxgCIAMoCSKrAQoGQW5zd2VyEg8KB2FsbG93ZWQYASABKAgSEQoJb3B0aW9uX2lkGAIgASgJEgwKBG5vdGUYAyABKAkSJAoHcmVwbGllcxgEIAMoCzITLnRydXNzX2FwaS52MS5SZXBseRINCgVhY3RvchgFIAEoCRIQCghncmFudF9pZBgGIAEoCRIoCgR0aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKWBAoIQXBwcm92YWwSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEigKBGtpbmQYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxLaW5kEioKBXN0YXRlGAUgASgOMhsudHJ1c3NfYXBpLnYxLkFwcHJvdmFsU3RhdGUSDQoFdGl0bGUYBiABKAkSJwoLZGVzY3JpcHRpb24YByABKAsyEi50cnVzc19hcGkudjEuQm9keRIkCgR0b29sGAggASgLMhYudHJ1c3NfYXBpLnYxLlRvb2xDYWxsEg8KB2l0ZW1faWQYCSABKAkSLQoHb3B0aW9ucxgKIAMoCzIcLnRydXNzX2FwaS52MS5BcHByb3ZhbE9wdGlvbhIpCglxdWVzdGlvbnMYCyADKAsyFi50cnVzc19hcGkudjEuUXVlc3Rpb24SJAoGYW5zd2VyGAwgASgLMhQudHJ1c3NfYXBpLnYxLkFuc3dlchIvCgtjcmVhdGVfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLZXhwaXJlX3RpbWUYDiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhYKDmdyYW50X3BhdHRlcm5zGA8gAygJEgsKA3VybBgQIAEoCRINCgVhc2tlchgRIAEoCSJpChRMaXN0QXBwcm92YWxzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEhYKDmluY2x1ZGVfY2xvc2VkGAQgASgIIoEBChVMaXN0QXBwcm92YWxzUmVzcG9uc2USKQoJYXBwcm92YWxzGAEgAygLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIikKEkdldEFwcHJvdmFsUmVxdWVzdBITCgthcHByb3ZhbF9pZBgBIAEoCSI/ChNHZXRBcHByb3ZhbFJlc3BvbnNlEigKCGFwcHJvdmFsGAEgASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsIuABChVBbnN3ZXJBcHByb3ZhbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgthcHByb3ZhbF9pZBgCIAEoCRIoCghkZWNpc2lvbhgDIAEoDjIWLnRydXNzX2FwaS52MS5EZWNpc2lvbhIRCglvcHRpb25faWQYBCABKAkSDAoEbm90ZRgFIAEoCRIkCgdyZXBsaWVzGAYgAygLMhMudHJ1c3NfYXBpLnYxLlJlcGx5Ei0KC2dyYW50X3Njb3BlGAcgASgOMhgudHJ1c3NfYXBpLnYxLkdyYW50U2NvcGUiQgoWQW5zd2VyQXBwcm92YWxSZXNwb25zZRIoCghhcHByb3ZhbBgBIAEoCzIWLnRydXNzX2FwaS52MS5BcHByb3ZhbCJHChJBc2tRdWVzdGlvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgR0ZXh0GAIgASgJEg8KB2Nob2ljZXMYAyADKAkiPwoTQXNrUXVlc3Rpb25SZXNwb25zZRIoCghhcHByb3ZhbBgBIAEoCzIWLnRydXNzX2FwaS52MS5BcHByb3ZhbCI8ChFUYWtlQW5zd2VyUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC2FwcHJvdmFsX2lkGAIgASgJIhQKElRha2VBbnN3ZXJSZXNwb25zZSqXAQoMQXBwcm92YWxLaW5kEh0KGUFQUFJPVkFMX0tJTkRfVU5TUEVDSUZJRUQQABIcChhBUFBST1ZBTF9LSU5EX1BFUk1JU1NJT04QARIaChZBUFBST1ZBTF9LSU5EX1FVRVNUSU9OEAISFgoSQVBQUk9WQUxfS0lORF9QTEFOEAMSFgoSQVBQUk9WQUxfS0lORF9UT0RPEAQqugEKDUFwcHJvdmFsU3RhdGUSHgoaQVBQUk9WQUxfU1RBVEVfVU5TUEVDSUZJRUQQABIXChNBUFBST1ZBTF9TVEFURV9PUEVOEAESGwoXQVBQUk9WQUxfU1RBVEVfQU5TV0VSRUQQAhIcChhBUFBST1ZBTF9TVEFURV9ERUxJVkVSRUQQAxIZChVBUFBST1ZBTF9TVEFURV9MQVBTRUQQBBIaChZBUFBST1ZBTF9TVEFURV9FWFBJUkVEEAUqmwEKCk9wdGlvbktpbmQSGwoXT1BUSU9OX0tJTkRfVU5TUEVDSUZJRUQQABIaChZPUFRJT05fS0lORF9BTExPV19PTkNFEAESHAoYT1BUSU9OX0tJTkRfQUxMT1dfQUxXQVlTEAISGQoVT1BUSU9OX0tJTkRfREVOWV9PTkNFEAMSGwoXT1BUSU9OX0tJTkRfREVOWV9BTFdBWVMQBCpqCg5RdWVzdGlvbkZvcm1hdBIfChtRVUVTVElPTl9GT1JNQVRfVU5TUEVDSUZJRUQQABIaChZRVUVTVElPTl9GT1JNQVRfTlVNQkVSEAESGwoXUVVFU1RJT05fRk9STUFUX0lOVEVHRVIQAipLCghEZWNpc2lvbhIYChRERUNJU0lPTl9VTlNQRUNJRklFRBAAEhIKDkRFQ0lTSU9OX0FMTE9XEAESEQoNREVDSVNJT05fREVOWRACKlsKCkdyYW50U2NvcGUSGwoXR1JBTlRfU0NPUEVfVU5TUEVDSUZJRUQQABIXChNHUkFOVF9TQ09QRV9TRVNTSU9OEAESFwoTR1JBTlRfU0NPUEVfUFJPSkVDVBACMsEDCg9BcHByb3ZhbFNlcnZpY2USWAoNTGlzdEFwcHJvdmFscxIiLnRydXNzX2FwaS52MS5MaXN0QXBwcm92YWxzUmVxdWVzdBojLnRydXNzX2FwaS52MS5MaXN0QXBwcm92YWxzUmVzcG9uc2USUgoLR2V0QXBwcm92YWwSIC50cnVzc19hcGkudjEuR2V0QXBwcm92YWxSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkdldEFwcHJvdmFsUmVzcG9uc2USWwoOQW5zd2VyQXBwcm92YWwSIy50cnVzc19hcGkudjEuQW5zd2VyQXBwcm92YWxSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLkFuc3dlckFwcHJvdmFsUmVzcG9uc2USUgoLQXNrUXVlc3Rpb24SIC50cnVzc19hcGkudjEuQXNrUXVlc3Rpb25SZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkFza1F1ZXN0aW9uUmVzcG9uc2USTwoKVGFrZUFuc3dlchIfLnRydXNzX2FwaS52MS5UYWtlQW5zd2VyUmVxdWVzdBogLnRydXNzX2FwaS52MS5UYWtlQW5zd2VyUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * One answer that the harness offers.
@@ -197,6 +197,8 @@ export type Approval = Message<"truss_api.v1.Approval"> & {
   id: string;
 
   /**
+   * Empty for one that no chat waits on.
+   *
    * @generated from field: string session_id = 2;
    */
   sessionId: string;
@@ -291,6 +293,13 @@ export type Approval = Message<"truss_api.v1.Approval"> & {
    * @generated from field: string url = 16;
    */
   url: string;
+
+  /**
+   * Set if it was asked of the hub and not through a harness: the agent, as a todo's `owner` names it.
+   *
+   * @generated from field: string asker = 17;
+   */
+  asker: string;
 };
 
 /**
@@ -470,6 +479,87 @@ export const AnswerApprovalResponseSchema: GenMessage<AnswerApprovalResponse> = 
   messageDesc(file_truss_api_v1_approval, 10);
 
 /**
+ * @generated from message truss_api.v1.AskQuestionRequest
+ */
+export type AskQuestionRequest = Message<"truss_api.v1.AskQuestionRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * At most 20. The person may always answer in their own words.
+   *
+   * @generated from field: repeated string choices = 3;
+   */
+  choices: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.AskQuestionRequest.
+ * Use `create(AskQuestionRequestSchema)` to create a new message.
+ */
+export const AskQuestionRequestSchema: GenMessage<AskQuestionRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_approval, 11);
+
+/**
+ * @generated from message truss_api.v1.AskQuestionResponse
+ */
+export type AskQuestionResponse = Message<"truss_api.v1.AskQuestionResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Approval approval = 1;
+   */
+  approval?: Approval | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.AskQuestionResponse.
+ * Use `create(AskQuestionResponseSchema)` to create a new message.
+ */
+export const AskQuestionResponseSchema: GenMessage<AskQuestionResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_approval, 12);
+
+/**
+ * @generated from message truss_api.v1.TakeAnswerRequest
+ */
+export type TakeAnswerRequest = Message<"truss_api.v1.TakeAnswerRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string approval_id = 2;
+   */
+  approvalId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.TakeAnswerRequest.
+ * Use `create(TakeAnswerRequestSchema)` to create a new message.
+ */
+export const TakeAnswerRequestSchema: GenMessage<TakeAnswerRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_approval, 13);
+
+/**
+ * @generated from message truss_api.v1.TakeAnswerResponse
+ */
+export type TakeAnswerResponse = Message<"truss_api.v1.TakeAnswerResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.TakeAnswerResponse.
+ * Use `create(TakeAnswerResponseSchema)` to create a new message.
+ */
+export const TakeAnswerResponseSchema: GenMessage<TakeAnswerResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_approval, 14);
+
+/**
  * @generated from enum truss_api.v1.ApprovalKind
  */
 export enum ApprovalKind {
@@ -498,6 +588,13 @@ export enum ApprovalKind {
    * @generated from enum value: APPROVAL_KIND_PLAN = 3;
    */
   PLAN = 3,
+
+  /**
+   * May the agent change a todo that is not its own, as `description` says? It has no session.
+   *
+   * @generated from enum value: APPROVAL_KIND_TODO = 4;
+   */
+  TODO = 4,
 }
 
 /**
@@ -708,6 +805,26 @@ export const ApprovalService: GenService<{
     methodKind: "unary";
     input: typeof AnswerApprovalRequestSchema;
     output: typeof AnswerApprovalResponseSchema;
+  },
+  /**
+   * An agent's question through Truss's own tools. Unlike a harness's, it outlives the process that asked.
+   *
+   * @generated from rpc truss_api.v1.ApprovalService.AskQuestion
+   */
+  askQuestion: {
+    methodKind: "unary";
+    input: typeof AskQuestionRequestSchema;
+    output: typeof AskQuestionResponseSchema;
+  },
+  /**
+   * The asker says that it has read the answer. If it has not when its session is idle, it is prompted with it.
+   *
+   * @generated from rpc truss_api.v1.ApprovalService.TakeAnswer
+   */
+  takeAnswer: {
+    methodKind: "unary";
+    input: typeof TakeAnswerRequestSchema;
+    output: typeof TakeAnswerResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_approval, 0);

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/hub.proto.
  */
 export const file_truss_api_v1_hub: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0cnVzc19hcGkvdjEvaHViLnByb3RvEgx0cnVzc19hcGkudjEiEgoQR2V0U3RhdHVzUmVxdWVzdCLVAQoRR2V0U3RhdHVzUmVzcG9uc2USDwoHdmVyc2lvbhgBIAEoCRIPCgdodWJfcGlkGAIgASgNEhAKCG5vZGVfcGlkGAMgASgNEg8KB3dlYl91cmwYBCABKAkSFAoMZ3JwY19hZGRyZXNzGAUgASgJEi4KCnN0YXJ0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiMKBmNhbGxlchgHIAEoCzITLnRydXNzX2FwaS52MS5Ub2tlbhIQCghwcm9ibGVtcxgIIAMoCTJaCgpIdWJTZXJ2aWNlEkwKCUdldFN0YXR1cxIeLnRydXNzX2FwaS52MS5HZXRTdGF0dXNSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkdldFN0YXR1c1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_token]);
+  fileDesc("ChZ0cnVzc19hcGkvdjEvaHViLnByb3RvEgx0cnVzc19hcGkudjEiEgoQR2V0U3RhdHVzUmVxdWVzdCKAAgoRR2V0U3RhdHVzUmVzcG9uc2USDwoHdmVyc2lvbhgBIAEoCRIPCgdodWJfcGlkGAIgASgNEhAKCG5vZGVfcGlkGAMgASgNEg8KB3dlYl91cmwYBCABKAkSFAoMZ3JwY19hZGRyZXNzGAUgASgJEi4KCnN0YXJ0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiMKBmNhbGxlchgHIAEoCzITLnRydXNzX2FwaS52MS5Ub2tlbhIQCghwcm9ibGVtcxgIIAMoCRITCgtzYW5kYm94X3VybBgJIAEoCRIUCgxzYW5kYm94X3BvcnQYCiABKA0yWgoKSHViU2VydmljZRJMCglHZXRTdGF0dXMSHi50cnVzc19hcGkudjEuR2V0U3RhdHVzUmVxdWVzdBofLnRydXNzX2FwaS52MS5HZXRTdGF0dXNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_token]);
 
 /**
  * @generated from message truss_api.v1.GetStatusRequest
@@ -82,6 +82,18 @@ export type GetStatusResponse = Message<"truss_api.v1.GetStatusResponse"> & {
    * @generated from field: repeated string problems = 8;
    */
   problems: string[];
+
+  /**
+   * Where third-party panels are framed: TRUSS_SANDBOX_URL, or else this port at the name that the page has for the hub.
+   *
+   * @generated from field: string sandbox_url = 9;
+   */
+  sandboxUrl: string;
+
+  /**
+   * @generated from field: uint32 sandbox_port = 10;
+   */
+  sandboxPort: number;
 };
 
 /**

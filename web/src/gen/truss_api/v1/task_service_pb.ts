@@ -1403,6 +1403,8 @@ export const ReportKindSchema: GenEnum<ReportKind> = /*@__PURE__*/
 
 /**
  * The board. A move that is not open fails with MOVE_REFUSED and the sentence in the card's `moves`.
+ * An agent is held to its project, sets no checks or target, and lowers no risk. Only a manager adds dependencies,
+ * changes a card that is not its own, or dispatches, and then with no wider approval mode than its own.
  * What a host has to do goes on after the RPC returns: follow the card with TOPIC_TASKS.
  *
  * @generated from service truss_api.v1.TaskService

@@ -8,6 +8,8 @@ import type { Approval } from "./approval_pb";
 import { file_truss_api_v1_approval } from "./approval_pb";
 import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
+import type { Entry } from "./feed_pb";
+import { file_truss_api_v1_feed } from "./feed_pb";
 import type { Grant } from "./grant_pb";
 import { file_truss_api_v1_grant } from "./grant_pb";
 import type { Harness } from "./harness_pb";
@@ -26,6 +28,8 @@ import type { Board, Task } from "./task_pb";
 import { file_truss_api_v1_task } from "./task_pb";
 import type { ReadTerminalRequest, Terminal, TerminalOutput } from "./terminal_pb";
 import { file_truss_api_v1_terminal } from "./terminal_pb";
+import type { Todo } from "./todo_pb";
+import { file_truss_api_v1_todo } from "./todo_pb";
 import type { Turn } from "./turn_pb";
 import { file_truss_api_v1_turn } from "./turn_pb";
 import type { Message } from "@bufbuild/protobuf";
@@ -34,7 +38,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/watch.proto.
  */
 export const file_truss_api_v1_watch: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAki1AQKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSABCBgoEa2luZCK1AQoGVXBkYXRlEhAKCGludGVyZXN0GAEgASgNEg0KBXJlc2V0GAIgASgIEiUKB2NoYW5nZXMYAyADKAsyFC50cnVzc19hcGkudjEuQ2hhbmdlEiQKBmN1cnNvchgEIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3ISDwoHY3VycmVudBgFIAEoCBIsCgZvdXRwdXQYBiABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxPdXRwdXQiSAoNV2F0Y2hSZXNwb25zZRIlCgd1cGRhdGVzGAEgAygLMhQudHJ1c3NfYXBpLnYxLlVwZGF0ZRIQCghwcm9ibGVtcxgCIAMoCSqOAgoFVG9waWMSFQoRVE9QSUNfVU5TUEVDSUZJRUQQABISCg5UT1BJQ19TRVNTSU9OUxABEhIKDlRPUElDX1BST0pFQ1RTEAISDwoLVE9QSUNfSE9TVFMQAxITCg9UT1BJQ19IQVJORVNTRVMQBBITCg9UT1BJQ19BUFBST1ZBTFMQBRIUChBUT1BJQ19UUkFOU0NSSVBUEAYSEAoMVE9QSUNfR1JBTlRTEAcSEQoNVE9QSUNfTEFZT1VUUxAIEhMKD1RPUElDX1RFUk1JTkFMUxAJEhkKFVRPUElDX1RFUk1JTkFMX09VVFBVVBAKEg8KC1RPUElDX1RBU0tTEAsSDwoLVE9QSUNfQk9BUkQQDDJSCgxXYXRjaFNlcnZpY2USQgoFV2F0Y2gSGi50cnVzc19hcGkudjEuV2F0Y2hSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLldhdGNoUmVzcG9uc2UwAWIGcHJvdG8z", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_layout, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkingUKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSAASJAoFZW50cnkYECABKAsyEy50cnVzc19hcGkudjEuRW50cnlIABIiCgR0b2RvGBEgASgLMhIudHJ1c3NfYXBpLnYxLlRvZG9IAEIGCgRraW5kIrUBCgZVcGRhdGUSEAoIaW50ZXJlc3QYASABKA0SDQoFcmVzZXQYAiABKAgSJQoHY2hhbmdlcxgDIAMoCzIULnRydXNzX2FwaS52MS5DaGFuZ2USJAoGY3Vyc29yGAQgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvchIPCgdjdXJyZW50GAUgASgIEiwKBm91dHB1dBgGIAEoCzIcLnRydXNzX2FwaS52MS5UZXJtaW5hbE91dHB1dCJICg1XYXRjaFJlc3BvbnNlEiUKB3VwZGF0ZXMYASADKAsyFC50cnVzc19hcGkudjEuVXBkYXRlEhAKCHByb2JsZW1zGAIgAygJKq8CCgVUb3BpYxIVChFUT1BJQ19VTlNQRUNJRklFRBAAEhIKDlRPUElDX1NFU1NJT05TEAESEgoOVE9QSUNfUFJPSkVDVFMQAhIPCgtUT1BJQ19IT1NUUxADEhMKD1RPUElDX0hBUk5FU1NFUxAEEhMKD1RPUElDX0FQUFJPVkFMUxAFEhQKEFRPUElDX1RSQU5TQ1JJUFQQBhIQCgxUT1BJQ19HUkFOVFMQBxIRCg1UT1BJQ19MQVlPVVRTEAgSEwoPVE9QSUNfVEVSTUlOQUxTEAkSGQoVVE9QSUNfVEVSTUlOQUxfT1VUUFVUEAoSDwoLVE9QSUNfVEFTS1MQCxIPCgtUT1BJQ19CT0FSRBAMEg4KClRPUElDX0ZFRUQQDRIPCgtUT1BJQ19UT0RPUxAOMlIKDFdhdGNoU2VydmljZRJCCgVXYXRjaBIaLnRydXNzX2FwaS52MS5XYXRjaFJlcXVlc3QaGy50cnVzc19hcGkudjEuV2F0Y2hSZXNwb25zZTABYgZwcm90bzM", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_feed, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_layout, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_todo, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.Interest
@@ -243,6 +247,18 @@ export type Change = Message<"truss_api.v1.Change"> & {
      */
     value: Board;
     case: "board";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Entry entry = 16;
+     */
+    value: Entry;
+    case: "entry";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Todo todo = 17;
+     */
+    value: Todo;
+    case: "todo";
   } | { case: undefined; value?: undefined };
 };
 
@@ -415,6 +431,18 @@ export enum Topic {
    * @generated from enum value: TOPIC_BOARD = 12;
    */
   BOARD = 12,
+
+  /**
+   * Watch from the cursor of ListFeed or GetFeedCounts: from the beginning it sends every entry.
+   *
+   * @generated from enum value: TOPIC_FEED = 13;
+   */
+  FEED = 13,
+
+  /**
+   * @generated from enum value: TOPIC_TODOS = 14;
+   */
+  TODOS = 14,
 }
 
 /**

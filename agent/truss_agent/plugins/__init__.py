@@ -1,0 +1,1 @@
+"""Adding and enabling plugins, and serving their panels."""

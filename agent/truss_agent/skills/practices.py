@@ -1,0 +1,23 @@
+"""A project's files named TRUSS.md."""
+
+from pathlib import Path
+
+from truss_agent.files.folders import checkout_of
+from truss_agent.text import valid_text
+from truss_api import practices
+from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_FOLDER, PRACTICE_LEVEL_PROJECT, PracticeFile
+
+
+def practice_files(folder: Path) -> list[PracticeFile]:
+    """One for each folder from the top of the project down to this one."""
+    root = checkout_of(folder) or folder
+    files = []
+    for place in reversed([each for each in (folder, *folder.parents) if each.is_relative_to(root)]):
+        path, level = practices.path_in(place), PRACTICE_LEVEL_PROJECT if place == root else PRACTICE_LEVEL_FOLDER
+        file = PracticeFile(level=level, root=valid_text(str(root)), path=valid_text(str(path.relative_to(root))))
+        if path.resolve().is_relative_to(root):
+            practices.read(path, file)
+        else:
+            file.exists, file.problem = True, "It is a link to a file outside the project."
+        files.append(file)
+    return files

@@ -1,0 +1,39 @@
+"""Truss's tools over HTTP. Each request stands alone, and its bearer token says whose it is."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Mapping
+
+import grpc
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import Receive, Scope, Send
+
+from truss_agent.tools.caller import Caller
+from truss_agent.tools.door import Offer
+from truss_agent.tools.server import server_for
+from truss_api.asgi import embedded_server
+from truss_api.channel import CLIENT_OPTIONS
+from truss_api.home import Home
+
+logging.getLogger("mcp").setLevel(logging.WARNING)
+
+
+async def serve(listener: socket.socket, home: Home, offers: Mapping[str, Offer], closing: asyncio.Event) -> None:
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        token = headers.get("authorization", "").removeprefix("Bearer ")
+        # Not 401, which would send a harness looking for an OAuth server.
+        if "origin" in headers or not (offer := offers.get(token)):
+            await PlainTextResponse("This needs the token of a running session.", 403)(scope, receive, send)
+            return
+        async with grpc.aio.insecure_channel(home.grpc_address.read() or "", CLIENT_OPTIONS) as channel:
+            server = server_for(offer, Caller(channel, token, offer.folder))
+            manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+            async with manager.run():
+                await manager.handle_request(scope, receive, send)
+
+    async with embedded_server(app, listener):
+        await closing.wait()

@@ -1,0 +1,1 @@
+"""Word of new entries, by Web Push and Apprise."""

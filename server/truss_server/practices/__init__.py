@@ -1,0 +1,1 @@
+"""The global TRUSS.md, and what each session was told."""

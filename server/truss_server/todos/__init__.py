@@ -1,0 +1,1 @@
+"""Things for the person to do."""

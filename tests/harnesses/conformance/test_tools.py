@@ -1,0 +1,28 @@
+import json
+
+from tests.harnesses.chat import Chat
+from tests.support.checkout import Checkout
+from tests.support.scripted_model import Step
+
+
+def test_it_files_todos_as_itself_and_its_model_is_told_the_practices(rig, tmp_path):
+    api, model = rig.stack.api, rig.model
+    project = Checkout(tmp_path / "shop").init({"TRUSS.md": "Amounts are cents.", "api/TRUSS.md": "Version routes."})
+    chat = Chat.allowing_all(rig, folder=str(project / "api"))
+
+    def files(title):
+        chat.run(model.script(title, *rig.truss("file_todo", title=title, deadline="2031-01-05"), Step("Filed.")))
+        return json.dumps(next(call for call in reversed(model.calls) if call.script == title).body)
+
+    request = files("first")
+    assert 0 < request.index("Amounts are cents.") < request.index("Version routes.")
+    assert request.count("Amounts are cents.") == 1
+    as_instructions = api.GetPractices(session_id=chat.id).briefing.as_instructions
+    assert as_instructions == (rig.name in ("claude", "mm"))
+
+    project.write({"TRUSS.md": "Amounts are decimals."})
+    chat.configure(model=rig.other_model[0])
+    assert "Amounts are decimals." in files("second")
+    todos = api.ListTodos(project_id=chat.session.project_id).todos
+    assert [(todo.title, todo.owner) for todo in todos] == [("first", chat.id), ("second", chat.id)]
+    assert todos[0].author == f"{rig.name} in session {chat.id[:8]}"

@@ -1,0 +1,12 @@
+import { lazy } from "react";
+import { useUnread } from "@/inbox/state";
+import { addToSlot } from "@/shell/slots";
+
+addToSlot(
+  "background",
+  lazy(() => import("@/inbox/Attention")),
+);
+addToSlot("note:inbox", function Unread() {
+  const { count } = useUnread();
+  return count > 0 && <span className="side-count">{count > 999 ? "999+" : count}</span>;
+});

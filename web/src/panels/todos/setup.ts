@@ -1,0 +1,7 @@
+import { lazy } from "react";
+import { addToSlot } from "@/shell/slots";
+
+addToSlot(
+  "note:todos",
+  lazy(() => import("./Count")),
+);
