@@ -15,6 +15,7 @@ from tests.support.cards import Card, new_project
 from tests.support.checkout import Checkout
 from tests.support.scripted_model import ScriptedModel, Step, ToolCall
 from tests.support.stack import Stack
+from tests.support.tool_user import ToolUser
 from truss_api.v1.task_pb2 import TASK_STATE_RUNNING
 
 REFUNDS = """from money import cents
@@ -158,6 +159,18 @@ def take_board(stack, model, folder, browser):
         ui.page.screenshot(path=folder / f"{name}.png")
 
 
+def take_inbox(stack, folder, browser):
+    ToolUser.install(stack.api)
+    agent = ToolUser(stack, stack.user_home / "src/storefront", title="Audit the checkout")
+    stack.api.UpdateSession(session_id=agent.id, unread=False)
+    agent("post_report", title="The cart query scans every order", text="It takes **9 s** for a large shop.")
+    agent("file_todo", title="Add the payment provider's test key", priority="high", deadline="tomorrow")
+    ui = Workspace(browser, stack)
+    ui.open("inbox").locator(".inbox-row", has_text="pytest").click()
+    expect(ui.panel("inbox").locator(".approval")).to_be_visible()
+    ui.page.screenshot(path=folder / "inbox.png")
+
+
 def main(folder):
     with contextlib.ExitStack() as scope:
         root = Path(scope.enter_context(tempfile.TemporaryDirectory())).resolve()
@@ -176,6 +189,7 @@ def main(folder):
             phone.page.screenshot(path=folder / f"phone-{theme}.png")
         take_panels(Workspace(browser, stack), chat, folder)
         take_board(stack, model, folder, browser)
+        take_inbox(stack, folder, browser)
 
 
 if __name__ == "__main__":

@@ -28,9 +28,13 @@ READING = ("Get", "List", "Read", "Find", "Search", "Resolve", "Compare", "Expor
 def agent(api, new_session):
     """A session whose harness is running, and that harness's token."""
     session = new_session()
+    return session, token_of(api, session)
+
+
+def token_of(api, session):
     api.wait_turn(api.SendPrompt(session_id=session.id, text=script({"say_environment": True})).turn)
     (said,) = (item.text for item in api.items(session.id) if item.text.startswith("{"))
-    return session, json.loads(said)["TRUSS_TOKEN"]
+    return json.loads(said)["TRUSS_TOKEN"]
 
 
 def reason_given(api, path, secret):
@@ -61,13 +65,23 @@ def test_a_viewer_may_call_nothing_that_changes_anything():
     assert allowed and all(name.startswith(READING) for name in allowed)
 
 
-def test_each_role_is_admitted_to_its_own_rpcs_alone(shared_stack, api, agent):
+def test_no_agent_may_approve_grant_merge_or_set_what_a_node_runs():
+    gates = ("AnswerApproval", "ApproveTask", "CreateGrant", "CompleteTask", "UpdateSession", "AddHarness")
+    gates += ("SetBoardLimits", "SetBudget", "CreateToken", "SetPluginEnabled", "SetGlobalPractices", "WriteFile")
+    assert [ROLES[path] for path in METHODS if METHODS[path].name in gates] == [{token_pb2.ROLE_OPERATOR}] * len(gates)
+
+
+def test_each_role_is_admitted_to_its_own_rpcs_alone(shared_stack, api, agent, new_session):
     secrets = {
         token_pb2.ROLE_OPERATOR: shared_stack.home.operator_token.read(),
         token_pb2.ROLE_VIEWER: api.CreateToken(name="viewer", role=token_pb2.ROLE_VIEWER).secret,
         token_pb2.ROLE_NODE: shared_stack.home.node_token.read(),
         token_pb2.ROLE_AGENT: agent[1],
+        token_pb2.ROLE_MANAGER: token_of(api, new_session(manager=True)),
     }
+    assert secrets.keys() == set(token_pb2.Role.values()) - {token_pb2.ROLE_UNSPECIFIED}
+    answering = {path for path in METHODS if reason_given(api, path, "") != Reason.BAD_TOKEN}
+    assert answering == PUBLIC & METHODS.keys()
     for role, secret in secrets.items():
         forbidden = {path for path in METHODS if reason_given(api, path, secret) == Reason.FORBIDDEN}
         assert forbidden == {path for path in METHODS.keys() - PUBLIC if role not in ROLES[path]}

@@ -100,10 +100,11 @@ class Agent:
 
     def on_initialize(self, params):
         capabilities = {"loadSession": self.flags.resume != "no", "promptCapabilities": {"image": True}}
+        capabilities["mcpCapabilities"] = {"http": self.flags.http}
         return {"protocolVersion": 1, "agentCapabilities": capabilities}
 
     def on_session_new(self, params):
-        self.session_id = uuid.uuid4().hex
+        self.session_id, self.servers = uuid.uuid4().hex, params["mcpServers"]
         return {"sessionId": self.session_id, **self.config()}
 
     def on_session_load(self, params):
@@ -194,6 +195,9 @@ class Agent:
     def step_say_environment(self, _):
         self.step_say(json.dumps(dict(os.environ)))
 
+    def step_say_servers(self, _):
+        self.step_say(json.dumps(self.servers))
+
     def step_shell(self, command):
         """Asks to run a command, and runs it if allowed."""
         call = {"toolCallId": uuid.uuid4().hex, "title": command, "kind": "execute", "rawInput": {"command": command}}
@@ -259,6 +263,7 @@ if __name__ == "__main__":
     parser.add_argument("--exit", type=int, help="exit at once with this status")
     parser.add_argument("--stubborn", action="store_true", help="ignore SIGTERM and the end of stdin")
     parser.add_argument("--helper", action="store_true", help="keep a child from the start, as for an MCP server")
+    parser.add_argument("--http", action="store_true", help="take MCP servers over HTTP")
     parser.add_argument("--ignored", help="any text")
     arguments = parser.parse_args()
     agent = Agent(arguments)

@@ -56,6 +56,13 @@ PINS = {
     "dsh": Pin("pypi", "deepseek-harness-sdk==0.2.1rc2", "0.2.1-rc.2", "bin/dsh"),
     # Not a harness: an ACP client of other makers, which drives mm.
     "acpx": Pin("npm", "acpx@0.19.1", "0.19.1", "node_modules/.bin/acpx"),
+    # Nor is this: one of the MCP Apps project's own examples.
+    "mcp-app": Pin(
+        "npm",
+        "@modelcontextprotocol/server-basic-vanillajs@2.0.3",
+        "2.0.3",
+        "node_modules/.bin/mcp-server-basic-vanillajs",
+    ),
     "opencode": Pin("npm", "opencode-ai@1.19.5", "1.19.5", "node_modules/opencode-*-*/bin/opencode", slow=True),
     "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "0.72.0", "node_modules/.bin/gemini", slow=True),
     "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "2.13.0", "node_modules/.bin/codex-acp", slow=True),

@@ -1,9 +1,9 @@
 /** The kinds of panel that manifests declare. `PanelEntry` in truss_api/manifest.py describes each field. */
 
 import type { LucideIcon } from "lucide-react";
-import { type ComponentType, createElement, useEffect, useState } from "react";
+import type { ComponentType } from "react";
 import { isOperator } from "@/api/device";
-import { Loading } from "@/ui/Status";
+import { onDemand } from "./onDemand";
 
 export type Params = Readonly<Partial<Record<string, string>>>;
 export type Place = "main" | "side" | "bottom";
@@ -28,29 +28,16 @@ export type PanelKind = PanelEntry & { params: string[]; place: Place; order: nu
 
 const kinds = new Map<string, PanelKind>();
 
-/** As `lazy`, without Suspense, which would keep even a quick load off the screen for 300 ms. */
-function onDemand({ load, title }: PanelEntry): Body {
-  let Loaded: Body | undefined;
-  return function OnDemand(props) {
-    const [outcome, setOutcome] = useState<{ error?: unknown }>();
-    useEffect(() => {
-      load().then(
-        (module) => {
-          Loaded = module.default;
-          setOutcome({});
-        },
-        (error) => setOutcome({ error }),
-      );
-    }, []);
-    if (outcome?.error) throw outcome.error;
-    return Loaded ? createElement(Loaded, props) : createElement(Loading, { what: title });
-  };
-}
-
 export function registerPanels(entries: PanelEntry[]): void {
   for (const entry of entries) {
     if (kinds.has(entry.name)) throw new Error(`Two manifests declare a panel named "${entry.name}".`);
-    kinds.set(entry.name, { params: [], place: "main", order: 50, ...entry, Body: onDemand(entry) });
+    kinds.set(entry.name, {
+      params: [],
+      place: "main",
+      order: 50,
+      ...entry,
+      Body: onDemand(entry.title, async () => (await entry.load()).default),
+    });
   }
 }
 

@@ -8,11 +8,13 @@ import { age, millis } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
 import { RowList, type RowListHandle } from "@/projects/RowList";
 import { runCommand } from "@/shell/commands";
+import { onDemand } from "@/shell/onDemand";
 import { Dot } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
-import { Detail } from "./Detail";
 import { KINDS, toneOf } from "./kinds";
 import { mark, triageFor } from "./triage";
+
+const Detail = onDemand("the entry", async () => (await import("./Detail")).Detail);
 
 interface Props {
   entries: Entry[];
@@ -67,7 +69,15 @@ export function Entries({ entries, onNearEnd, children }: Props) {
         onKey={onKey}
         onNearEnd={onNearEnd}
       />
-      <Detail entry={current} />
+      {current ? (
+        <Detail entry={current} />
+      ) : (
+        <p className="empty inbox-detail inbox-hint">
+          <span>
+            Choose an entry, or go through them with <kbd>j</kbd> and <kbd>k</kbd>.
+          </span>
+        </p>
+      )}
     </div>
   );
 }

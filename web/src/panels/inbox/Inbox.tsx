@@ -16,7 +16,7 @@ import { Entries } from "./Entries";
 import "./Inbox.css";
 import { KINDS } from "./kinds";
 
-const PAGE_ENTRIES = 60;
+const PAGE_ENTRIES = 40;
 const VIEWS = { open: "Open", unread: "Unread", saved: "Saved", all: "All" };
 const VIEW_OF = { open: FeedView.UNSPECIFIED, unread: FeedView.UNREAD, saved: FeedView.SAVED, all: FeedView.ALL };
 const ORDERS = ["Most urgent", "Newest", "Oldest"].map((name, order) => ({ value: String(order), name }));

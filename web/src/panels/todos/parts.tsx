@@ -9,7 +9,6 @@ import { changeTodo, dueClock, dueDay, isClosed, isOverdue, PRIORITIES } from ".
 import { TodoDialog } from "./TodoDialog";
 
 const DRAGGED = "application/x-truss-todo";
-const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
 export function Tick({ todo }: { todo: Todo }) {
   const status = isClosed(todo) ? TodoStatus.OPEN : TodoStatus.DONE;
@@ -38,9 +37,11 @@ export function Title({ todo, className = "" }: { todo: Todo; className?: string
 
 export function Due({ todo }: { todo: Todo }) {
   if (!todo.deadline) return null;
+  const day = new Date(`${dueDay(todo)}T00:00`);
+  const year = day.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
   return (
     <time className={`small todo-due ${isOverdue(todo) ? "red" : "muted"}`} dateTime={dueDay(todo)}>
-      {DAY.format(new Date(`${dueDay(todo)}T00:00`))} {dueClock(todo)}
+      {day.toLocaleDateString(undefined, { year, month: "short", day: "numeric" })} {dueClock(todo)}
     </time>
   );
 }

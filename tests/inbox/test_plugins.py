@@ -1,0 +1,49 @@
+import json
+
+from tests.support import fake_agent
+from tests.support.refusal import refused
+from truss_api.errors import Reason
+
+
+def test_a_harness_plugin_is_made_added_accepted_disabled_and_removed(cli, api):
+    def usable():
+        return "mine" in [harness.name for harness in api.ListHarnesses().harnesses if harness.available]
+
+    cli("plugin", "new", "mine", "--harness")
+    manifest = cli.folder / "mine/truss-plugin.toml"
+    manifest.write_text(manifest.read_text().replace('["mine", "--acp"]', json.dumps(fake_agent.COMMAND)))
+    assert "runs as you" in cli("plugin", "add", "mine").stderr
+    assert not usable()
+    cli("plugin", "enable", "mine", "--yes")
+    assert cli.out("run", "-H", "mine", "Hello") == "echo: Hello"
+    cli("plugin", "disable", "mine")
+    assert not usable()
+    cli("plugin", "remove", "mine")
+    assert "mine" not in cli.out("plugin", "list", "-q")
+    assert list(cli.stack.user_home.rglob("Trash/files/mine/truss-plugin.toml"))
+
+
+def test_a_panel_that_asks_for_more_waits_again_and_a_broken_plugin_stops_nothing(cli, api):
+    cli("plugin", "new", "todos")
+    cli("plugin", "add", "todos", "--yes")
+    assert "Open todos" in api.ReadPanel(plugin="todos", panel="open-todos").html
+    manifest = cli.stack.home.plugins / "todos/truss-plugin.toml"
+    (accepted,) = api.ListPlugins().plugins
+
+    manifest.write_text(manifest.read_text().replace('"truss_list_todos"', '"truss_list_todos", "truss_list_feed"'))
+    with refused(Reason.FORBIDDEN, "asks for more"):
+        api.ReadPanel(plugin="todos", panel="open-todos")
+    with refused(Reason.FILE_CHANGED):
+        api.SetPluginEnabled(name="todos", enabled=True, digest=accepted.digest)
+
+    manifest.write_text('[[panel]]\nname = "a"\ntitle = "A"\nserver = ["sh", "-c", "echo No key >&2"]\ntool = "show"\n')
+    cli("plugin", "enable", "todos", "--yes")
+    with refused(Reason.PLUGIN_FAILED, "No key"):
+        api.ReadPanel(plugin="todos", panel="a")
+    with refused(Reason.FORBIDDEN, "does not ask for 'other'"):
+        api.CallPanelTool(plugin="todos", panel="a", tool="other")
+
+    manifest.write_text('[[panel]]\nname = "a"\ntitle = "A"\nhtml = "a.html"\ntools = ["truss_merge"]\n')
+    assert "truss_merge is none of Truss's tools" in cli.json("plugin", "list")[0]["problem"]
+    assert cli.out("run", "-H", "fake", "Hello") == "echo: Hello"
+    cli("plugin", "remove", "todos")
