@@ -24,7 +24,7 @@ test: $(PACKAGES) $(UI)
 	$(BIN)/python -m tests.support.pinned
 	$(BIN)/python -m tests.support.chromium
 	npm --prefix web test
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup -m "not slow" $(ARGS)
 
 test-all: test
 	$(BIN)/python -m tests.support.pinned --all

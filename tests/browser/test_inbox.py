@@ -12,7 +12,12 @@ from tests.support.waiting import wait_for
 from truss_api.v1 import todo_pb2
 
 SHOWN = "navigator.serviceWorker.ready.then(w => w.getNotifications()).then(all => all.map(n => [n.body, n.data]))"
+# Chromium can drop a notification that is listed while it is being shown, so this also tells when one is up.
 HIDE = """() => {
+    const {showNotification} = ServiceWorkerRegistration.prototype;
+    ServiceWorkerRegistration.prototype.showNotification = function (...what) {
+        return showNotification.apply(this, what).then(() => { window.notified = true; });
+    };
     Object.defineProperty(document, 'hidden', {value: true});
     document.dispatchEvent(new Event('visibilitychange'));
 }"""
@@ -125,7 +130,8 @@ def test_notifications_are_off_until_chosen_quiet_for_the_chat_in_view_and_reach
     ui.page.evaluate(HIDE)
     agent("post_report", title="Not an occasion")
     agent.send({"shell": "echo unseen"})
-    ((body, link),) = wait_for(lambda: ui.page.evaluate(SHOWN), "a notification")
+    wait_for(lambda: ui.page.evaluate("window.notified"), "a notification")
+    ((body, link),) = ui.page.evaluate(SHOWN)
     assert (body.endswith("echo unseen"), link) == (True, f"/chat?session={agent.id}")
     assert ui.page.title().startswith("(2)")
 
@@ -136,5 +142,11 @@ def test_notifications_are_off_until_chosen_quiet_for_the_chat_in_view_and_reach
     wait_for(lambda: ui.page.evaluate("1") and registrations, "the service worker")
     data = json.dumps({"title": "Truss", "body": "Pushed", "tag": "t", "link": "/inbox"})
     pushed = {"origin": ui.url, "registrationId": registrations[0]["registrationId"], "data": data}
-    devtools.send("ServiceWorker.deliverPushMessage", pushed)
-    wait_for(lambda: ["Pushed", "/inbox"] in ui.page.evaluate(SHOWN), "the pushed notification")
+
+    def arrived():
+        if ["Pushed", "/inbox"] in ui.page.evaluate(SHOWN):
+            return True
+        devtools.send("ServiceWorker.deliverPushMessage", pushed)
+        return False
+
+    wait_for(arrived, "the pushed notification")

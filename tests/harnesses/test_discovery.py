@@ -12,6 +12,7 @@ from tests.support.waiting import wait_for
 from truss_agent.catalog import search
 from truss_agent.catalog.declarations import Declaration, declare
 from truss_agent.catalog.located import locate
+from truss_agent.plugins.installed import Installed
 from truss_agent.processes.tree import ProcessTrees
 from truss_api.home import Home
 from truss_api.manifest import MANIFEST_NAME, HarnessEntry
@@ -63,12 +64,17 @@ def test_the_manual_lists_every_field():
     assert sorted(row[0] for row in manual.table("Manifest fields")[1:]) == sorted(HarnessEntry.__struct_fields__)
 
 
-def test_a_manifest_saved_on_windows_is_read_alike(tmp_path):
-    write(tmp_path / "acme" / MANIFEST_NAME, MANIFEST)
-    clean = declare(tmp_path, [])
-    write(tmp_path / "acme" / MANIFEST_NAME, MANIFEST.replace("\n", "\r\n"), "utf-8-sig")
+@pytest.fixture
+def installed(tmp_path):
+    return Installed(Home(tmp_path))
 
-    assert "acme" in clean[0] and declare(tmp_path, []) == clean
+
+def test_a_manifest_saved_on_windows_is_read_alike(installed):
+    write(installed.folder / "acme" / MANIFEST_NAME, MANIFEST)
+    clean = declare(installed, [])
+    write(installed.folder / "acme" / MANIFEST_NAME, MANIFEST.replace("\n", "\r\n"), "utf-8-sig")
+
+    assert "acme" in clean[0] and declare(installed, []) == clean
 
 
 @pytest.mark.parametrize(
@@ -81,10 +87,10 @@ def test_a_manifest_saved_on_windows_is_read_alike(tmp_path):
         (MANIFEST_NAME, MANIFEST.encode(), f"NAME/{MANIFEST_NAME}"),
     ],
 )
-def test_a_manifest_that_cannot_be_used_is_named_and_costs_only_itself(tmp_path, name, data, cause):
-    (path := write(tmp_path / name, "")).write_bytes(data)
-    write(tmp_path / "other" / MANIFEST_NAME, MANIFEST.replace("acme", "other"))
-    declared, (fault,) = declare(tmp_path, [])
+def test_a_manifest_that_cannot_be_used_is_named_and_costs_only_itself(installed, name, data, cause):
+    (path := write(installed.folder / name, "")).write_bytes(data)
+    write(installed.folder / "other" / MANIFEST_NAME, MANIFEST.replace("acme", "other"))
+    declared, (fault,) = declare(installed, [])
 
     assert str(path) in fault and cause in fault
     assert declared.keys() & {"acme", "other", "pi"} == {"other", "pi"}

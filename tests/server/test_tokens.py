@@ -42,8 +42,8 @@ def test_no_secret_is_stored_and_only_the_owner_can_read_the_home(shared_stack, 
     assert not [path for path in (shared_stack.home.root, *files) if path.stat().st_mode & 0o077]
 
 
-def test_only_personal_tokens_can_be_made_and_the_machines_own_cannot_be_revoked(api):
-    for role in (token_pb2.ROLE_NODE, token_pb2.ROLE_AGENT, 99):
+def test_no_nodes_token_can_be_made_and_the_machines_own_cannot_be_revoked(api):
+    for role in (token_pb2.ROLE_NODE, token_pb2.ROLE_MANAGER, 99):
         with refused(Reason.INVALID):
             api.CreateToken(name="x", role=role)
     with refused(Reason.UNSUPPORTED, "lock this machine out"):

@@ -14,6 +14,9 @@ ARGUMENTS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
+    # Emulating a GPU costs a quarter of a test's time.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
     f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 )
 

@@ -24,10 +24,19 @@ def test_tapped_calls_match_the_server_call_by_call_and_no_key_is_kept(rig):
     ]
     already = len(rig.model.calls)
     chat = Chat.allowing_all(rig, tap=True, folder=str(folder))
-    chat.run(script(rig, *steps))
+    prompt = script(rig, *steps)
+    chat.run(prompt)
+    if rig.asks_for_a_title:
+        wait_for(lambda: any(call.side and call.output_tokens for call in chat.calls), "the call for a title")
     chat.close()
 
-    served = [call for call in rig.model.calls[already:] if call.step and (call.script or rig.taps_side_calls)]
+    def is_this_chats(call):
+        """An earlier chat may ask for its title only now."""
+        text = json.dumps(call.body)
+        return prompt in text or (rig.taps_side_calls and not rig.asks_for_a_title and "[[script:" not in text)
+
+    served = [call for call in rig.model.calls[already:] if call.step and is_this_chats(call)]
+    served = [call for call in served if call.script or rig.taps_side_calls]
     wait_for(lambda: sum(bool(call.exchange_id) for call in chat.calls) >= len(served), "a row for each request")
     calls = sorted(chat.calls, key=lambda call: call.start_time.ToNanoseconds())
     read = chat.api.ReadCallBody

@@ -10,6 +10,7 @@ from tests.support.scripted_model import MODELS
 
 class HermesRig(Rig):
     name = "hermes"
+    asks_for_a_title = True
     other_model = ("custom:scripted-2", "scripted-2")
     other_mode = "accept_edits"
     slash_command = ("/version", "0.19.0")

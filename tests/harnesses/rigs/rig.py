@@ -38,6 +38,8 @@ class Rig(ABC):
     attempts_on_400 = 1
     # Its side calls, such as for a title, follow the redirect to the tap too.
     taps_side_calls = True
+    # In the background, once its first turn has ended.
+    asks_for_a_title = False
     # What it puts before the names of Truss's tools.
     tool_prefix = "mcp__truss__"
 

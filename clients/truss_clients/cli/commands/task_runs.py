@@ -29,7 +29,7 @@ async def run(
 ) -> None:
     """Dispatch a card to an agent, and return.
 
-    $ trussctl task run 3fa2 -H pi --approve all && trussctl task wait 3fa2
+    $ trussctl task run 3fa2 -H pi --approve all
     """
     request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model, host_id=host)
     request.approval_mode = approval_mode(approve)
