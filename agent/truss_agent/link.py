@@ -5,7 +5,9 @@ import contextlib
 import logging
 import os
 import platform
+import random
 import sys
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
@@ -13,7 +15,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 import grpc
+import psutil
 
+from truss_agent.host.credentials import Credentials, Metadata
 from truss_agent.problems import Problems
 from truss_agent.relay import Relays
 from truss_agent.spool.spool import Spool
@@ -21,14 +25,15 @@ from truss_agent.spool.store import Batch
 from truss_agent.tasks import Background, any_set
 from truss_agent.text import valid_text
 from truss_api import __version__, limits
-from truss_api.channel import CLIENT_OPTIONS, LINK_PROTOCOL, bearer
+from truss_api.channel import LINK_PROTOCOL, bearer
+from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
-from truss_api.home import Home
 from truss_api.v1 import node_pb2 as pb
 from truss_api.v1.body_pb2 import ReadBodyRequest
 from truss_api.v1.body_pb2_grpc import BodyServiceStub
 from truss_api.v1.node_pb2_grpc import NodeServiceStub
 from truss_api.v1.task_job_pb2 import Renewal
+from truss_api.v1.vitals_pb2 import Sample
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +43,13 @@ _FIRST_RETRY_SECONDS = 0.05
 _LAST_RETRY_SECONDS = 2.0
 _FAREWELL_SECONDS = 2.0
 _RENEWAL_SECONDS = 1.0
+_IDLE_RENEWAL_SECONDS = 3.0
 # What may be unacknowledged. Beyond it batches wait in the spool, and are joined when their turn comes.
 _WINDOW_BATCHES = 32
 _WINDOW_BYTES = 8 * limits.MIB
 
+_REFUSED = "The hub refused this node's token. If its host was revoked, `trussctl host rotate NAME` gives a new code."
 _ADVICE = {
-    Reason.BAD_TOKEN: "The hub refused this node's token",
     Reason.FORBIDDEN: "The hub refused this node's token",
     Reason.VERSION_MISMATCH: f"The hub does not speak to this node (Truss {__version__}, protocol {LINK_PROTOCOL})",
     Reason.HUB_UNREACHABLE: "No link to the hub",
@@ -59,8 +65,10 @@ class Handlers:
 
 
 class Link:
-    def __init__(self, home: Home, spool: Spool, problems: Problems) -> None:
-        self._home = home
+    def __init__(self, credentials: Credentials, spool: Spool, problems: Problems) -> None:
+        self._credentials = credentials
+        self._node_id = new_id()
+        self._sample: Sample | None = None
         self._spool = spool
         self._problems = problems
         self._stream: _Stream | None = None
@@ -76,7 +84,14 @@ class Link:
                 await self._converse(stream)
                 failure = "The hub ended the link."
             except TrussError as error:
-                failure = f"{_ADVICE.get(error.reason, 'The link failed')}: {error.message}"
+                if error.reason is Reason.BAD_TOKEN and self._credentials.take_next():
+                    log.info("The token was rotated.")
+                    continue
+                failure = (
+                    _REFUSED
+                    if error.reason is Reason.BAD_TOKEN
+                    else f"{_ADVICE.get(error.reason, 'The link failed')}: {error.message}"
+                )
             if stream.accepted:
                 delay, last_failure = _FIRST_RETRY_SECONDS, ""
             if stream.leaving:
@@ -84,7 +99,7 @@ class Link:
             if failure != last_failure:
                 log.warning("%s", failure)
             last_failure = failure
-            await asyncio.sleep(delay)
+            await asyncio.sleep(delay * random.uniform(0.8, 1.2))  # so that a rack of nodes does not dial in step
             delay = min(delay * 1.5, _LAST_RETRY_SECONDS)
 
     def report(self, report: pb.HarnessReport) -> None:
@@ -97,12 +112,20 @@ class Link:
         if self._stream:
             self._stream.send(pb.LinkRequest(terminals=report))
 
+    def report_sample(self, sample: Sample) -> None:
+        self._sample = sample
+        if self._stream:
+            self._stream.send(pb.LinkRequest(sample=sample))
+
     async def keep_renewing(self, renewal: Callable[[], Renewal]) -> None:
         """The node vouches for its cards' leases, so a slow model is never taken for a dead one."""
+        idle_due = 0.0
         while True:
             await asyncio.sleep(_RENEWAL_SECONDS)
-            if self._stream:
-                self._stream.send(pb.LinkRequest(renewal=renewal()))
+            at_work = renewal()
+            if self._stream and (at_work.ByteSize() or time.monotonic() >= idle_due):
+                idle_due = time.monotonic() + _IDLE_RENEWAL_SECONDS
+                self._stream.send(pb.LinkRequest(renewal=at_work))
 
     async def leave(self) -> None:
         """Gives the hub a moment to take the last events, and says goodbye."""
@@ -112,41 +135,29 @@ class Link:
     async def read_body(self, session_id: str, digest: str) -> bytes:
         """Waits for as long as the hub is away."""
         request = ReadBodyRequest(session_id=session_id, digest=digest)
-        while True:
-            try:
-                address, token = self._credentials()
-                async with grpc.aio.insecure_channel(address, CLIENT_OPTIONS) as channel:
-                    pieces = BodyServiceStub(channel).ReadBody(request, metadata=bearer(token))
-                    return b"".join([piece.data async for piece in pieces])
-            except grpc.RpcError as error:
-                if (refusal := TrussError.from_rpc(error)).reason != Reason.HUB_UNREACHABLE:
-                    raise refusal from error
-            await asyncio.sleep(_LAST_RETRY_SECONDS)
+
+        async def read(channel: grpc.aio.Channel, metadata: Metadata) -> bytes:
+            return b"".join(
+                [piece.data async for piece in BodyServiceStub(channel).ReadBody(request, metadata=metadata)]
+            )
+
+        return await self._credentials.call(read)
 
     async def _converse(self, stream: "_Stream") -> None:
-        address, token = self._credentials()
-        async with (
-            grpc.aio.insecure_channel(address, CLIENT_OPTIONS) as channel,
-            grpc.aio.insecure_channel(address, CLIENT_OPTIONS) as bulk_channel,
-        ):
+        target, token = self._credentials.read()
+        async with target.open() as channel, target.open() as bulk_channel:
             self._stream = stream
             stream.send(pb.LinkRequest(hello=self._hello()))
             self._send_condition()
             stream.send(pb.LinkRequest(terminals=self._terminals))
+            if self._sample:
+                self.report_sample(self._sample)
             try:
                 await stream.run(NodeServiceStub(channel).Link(metadata=bearer(token)), Relays(bulk_channel, token))
             except grpc.RpcError as error:
-                raise TrussError.from_rpc(error) from error
+                raise target.explain(TrussError.from_rpc(error)) from error
             finally:
                 self._stream = None
-
-    def _credentials(self) -> tuple[str, str]:
-        address, token = self._home.grpc_address.read(), self._home.node_token.read()
-        if not (address and token):
-            raise TrussError(Reason.HUB_UNREACHABLE, f"none has started on {self._home.root} yet.")
-        if not (token.isascii() and token.isprintable()):
-            raise TrussError(Reason.BAD_TOKEN, f"{self._home.node_token.path} does not hold a token.")
-        return address, token
 
     def _hello(self) -> pb.Hello:
         return pb.Hello(
@@ -155,7 +166,9 @@ class Link:
             platform=f"{sys.platform}-{platform.machine()}",
             home_folder=valid_text(str(Path.home())),
             pid=os.getpid(),
-            node_id=self._spool.node_id,
+            node_id=self._node_id,
+            cpu_count=os.cpu_count() or 0,
+            memory_size=psutil.virtual_memory().total,
         )
 
     def _send_condition(self) -> None:

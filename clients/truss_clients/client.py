@@ -17,7 +17,7 @@ from typing import Protocol, Self, TypeVar
 from grpc import aio
 
 from truss_api import limits
-from truss_api.channel import CLIENT_OPTIONS, bearer
+from truss_api.channel import bearer
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.approval_pb2_grpc import ApprovalServiceStub
@@ -34,6 +34,7 @@ from truss_api.v1.harness_pb2_grpc import HarnessServiceStub
 from truss_api.v1.host_pb2_grpc import HostServiceStub
 from truss_api.v1.hub_pb2_grpc import HubServiceStub
 from truss_api.v1.item_pb2_grpc import ItemServiceStub
+from truss_api.v1.network_pb2_grpc import NetworkServiceStub
 from truss_api.v1.notification_pb2_grpc import NotificationServiceStub
 from truss_api.v1.plugin_pb2_grpc import PluginServiceStub
 from truss_api.v1.practice_pb2_grpc import PracticeServiceStub
@@ -47,6 +48,7 @@ from truss_api.v1.timeline_pb2_grpc import TimelineServiceStub
 from truss_api.v1.todo_pb2_grpc import TodoServiceStub
 from truss_api.v1.token_pb2_grpc import TokenServiceStub
 from truss_api.v1.turn_pb2_grpc import TurnServiceStub
+from truss_api.v1.vitals_pb2_grpc import VitalsServiceStub
 from truss_api.v1.watch_pb2_grpc import WatchServiceStub
 from truss_clients.endpoint import NOT_RUNNING, Endpoint
 
@@ -88,7 +90,7 @@ class Client:
         self._patient = patient
         self._has_answered = False
         self._waiting = False
-        self._channel = channel = aio.insecure_channel(endpoint.address, CLIENT_OPTIONS)
+        self._channel = channel = endpoint.target.open()
         self.approvals = ApprovalServiceStub(channel)
         self.bodies = BodyServiceStub(channel)
         self.checkpoints = CheckpointServiceStub(channel)
@@ -101,6 +103,8 @@ class Client:
         self.hosts = HostServiceStub(channel)
         self.hub = HubServiceStub(channel)
         self.items = ItemServiceStub(channel)
+        self.network = NetworkServiceStub(channel)
+        self.vitals = VitalsServiceStub(channel)
         self.notifications = NotificationServiceStub(channel)
         self.plugins = PluginServiceStub(channel)
         self.practices = PracticeServiceStub(channel)
@@ -178,7 +182,7 @@ class Client:
                     self._set_waiting(False)
                     return response
             except aio.AioRpcError as failure:
-                error = TrussError.from_rpc(failure)
+                error = self.endpoint.target.explain(TrussError.from_rpc(failure))
                 if error.reason != Reason.HUB_UNREACHABLE:
                     raise error from None
             if time.monotonic() - start >= self._patience():
@@ -199,7 +203,9 @@ class Client:
         if self.endpoint.is_absent:
             return "The hub is not running. Start it with `trussctl up`."
         advice = "Try `trussctl restart`." if self.endpoint.home else "Check TRUSS_HUB, and that the hub is running."
-        return f"The hub at {self.endpoint.address} does not answer. {advice}"
+        if self.endpoint.context:
+            advice = f"It is the context {self.endpoint.context}; `trussctl context use local` returns to this machine."
+        return f"The hub at {self.endpoint.target} does not answer. {advice}"
 
     def _set_waiting(self, waiting: bool) -> None:
         if waiting != self._waiting:

@@ -14,7 +14,8 @@ async def get_session(client: Client, session_id: str) -> Session:
 
 
 async def hosts_by_id(client: Client) -> dict[str, Host]:
-    hosts = await client.rows(client.hosts.ListHosts, ListHostsRequest(), lambda page: page.hosts)
+    """Removed ones too, since sessions still name them."""
+    hosts = await client.rows(client.hosts.ListHosts, ListHostsRequest(include_removed=True), lambda page: page.hosts)
     return {host.id: host for host in hosts}
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_api.channel import Target
 from truss_api.errors import Reason, TrussError
 
 DEFAULT_WEB_PORT = 4040
@@ -87,8 +88,47 @@ class Home:
 
     @property
     def node_token(self) -> LineFile:
-        """What the local node signs in with. The hub writes it."""
+        """What the node signs in with. This home's hub writes it, or else `truss-node join`."""
         return LineFile(self.node / "token")
+
+    @property
+    def joined_hub(self) -> SavedHub:
+        """The hub of a node that has none in its own home."""
+        return SavedHub(self.node)
+
+    @property
+    def contexts(self) -> Path:
+        """A SavedHub in a folder for each hub that `trussctl login` has signed in to."""
+        return self.root / "contexts"
+
+    def hub_of_node(self) -> Target | None:
+        address = self.grpc_address.read()
+        return self.joined_hub.target() or (Target.parse(address) if address else None)
+
+
+@dataclass(frozen=True)
+class SavedHub:
+    """How to reach another machine's hub, and as whom."""
+
+    folder: Path
+
+    @property
+    def token(self) -> LineFile:
+        return LineFile(self.folder / "token")
+
+    def target(self) -> Target | None:
+        address, certificate = LineFile(self.folder / "hub").read(), self.folder / "hub.pem"
+        return Target.parse(address, certificate if certificate.exists() else None) if address else None
+
+    def save(self, target: Target, token: str) -> None:
+        """Takes a copy of the target's certificate."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if target.certificate:
+            LineFile(self.folder / "hub.pem").write(target.certificate.read_text().strip())
+        else:
+            (self.folder / "hub.pem").unlink(missing_ok=True)
+        self.token.write(token)
+        LineFile(self.folder / "hub").write(str(target))
 
 
 @dataclass(frozen=True)

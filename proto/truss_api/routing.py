@@ -5,24 +5,29 @@ from truss_api.v1 import (
     discovery_pb2,
     file_pb2,
     git_pb2,
+    host_work_pb2,
+    network_pb2,
     plugin_pb2,
     skill_pb2,
     task_worktree_pb2,
     terminal_pb2,
+    vitals_pb2,
 )
 
 # Every request of these has a `host_id`. The hub forwards its bytes to that host's node.
 HOST_BOUND_SERVICES = tuple(
-    service
-    for module in (
-        checkpoint_pb2,
-        discovery_pb2,
-        file_pb2,
-        git_pb2,
-        plugin_pb2,
-        skill_pb2,
-        task_worktree_pb2,
-        terminal_pb2,
+    module.DESCRIPTOR.services_by_name[name]
+    for module, name in (
+        (checkpoint_pb2, "CheckpointService"),
+        (discovery_pb2, "DiscoveryService"),
+        (file_pb2, "FileService"),
+        (git_pb2, "GitService"),
+        (host_work_pb2, "HostWorkService"),
+        (network_pb2, "TailscaleService"),
+        (plugin_pb2, "PluginService"),
+        (skill_pb2, "SkillService"),
+        (task_worktree_pb2, "WorktreeService"),
+        (terminal_pb2, "TerminalService"),
+        (vitals_pb2, "VitalsService"),
     )
-    for service in module.DESCRIPTOR.services_by_name.values()
 )

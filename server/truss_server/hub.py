@@ -1,11 +1,13 @@
 """The parts that every service shares."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 from truss_api.home import Home
 from truss_server.auth.keyring import Keyring
 from truss_server.hosts.links import Links
+from truss_server.network.routes import Reach
 from truss_server.problems import Problems
 from truss_server.store.database import Clock, Database, Job
 from truss_server.store.signals import CommandPosted, EntryDue, Signal, TokenIssued, TokenRevoked
@@ -26,7 +28,9 @@ class Hub:
         self.links = Links()
         self.database = Database(home.hub / "truss.db", clock, self.broker, self.problems, self._signal, follow_up)
         self.start_time = clock()
+        self.reach = Reach()
         # Set once the ports are bound.
+        self.refresh_listeners: Callable[[], Awaitable[None]]
         self.web_url = ""
         self.grpc_address = ""
         self.sandbox_url = ""

@@ -8,10 +8,12 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
 
+from truss_api.channel import LOOPBACK, Target
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.home import Home, LineFile
-from truss_api.v1.host_pb2 import Host
+from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
+from truss_api.v1.network_pb2 import UpdateNetworkRequest
 from truss_api.v1.token_pb2 import ROLE_NODE, ROLE_OPERATOR, Token
 from truss_server.auth import tokens
 from truss_server.auth.service import LOCAL_NODE_ID, LOCAL_OPERATOR_ID
@@ -21,17 +23,18 @@ from truss_server.follow_up import follow_up
 from truss_server.grants.rows import remove_expired
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
+from truss_server.network import settings
+from truss_server.network.listeners import STOP_SECONDS, Listeners, cause_of, listen
 from truss_server.notifications.notifier import keep_announcing
-from truss_server.rpc.server import build_server
+from truss_server.rpc.server import server_factory
 from truss_server.search.indexing import keep_indexed
 from truss_server.store.database import Clock
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
 from truss_server.tasks.happenings import keep_reconciled
 from truss_server.turns.rules import advance_held
-from truss_server.web.server import serve_web
+from truss_server.web.server import Web
 
-LOOPBACK = "127.0.0.1"
 UPKEEP_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -39,28 +42,44 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def running_hub(
-    home: Home, web_port: int, grpc_port: int, more_hosts: Collection[str] = (), clock: Clock = system_clock
+    home: Home,
+    web_port: int,
+    grpc_port: int,
+    more_hosts: Collection[str] = (),
+    clock: Clock = system_clock,
+    network: UpdateNetworkRequest | None = None,
 ) -> AsyncIterator[Hub]:
     """The caller holds the home's lock."""
     tap_life = _tap_life()
     hub = Hub(home, follow_up, clock)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(web_port, "--port"))
-        hub.web_url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        hub.reach.web_port = listener.getsockname()[1]
+        hub.web_url = f"http://{LOOPBACK}:{hub.reach.web_port}"
         await stack.enter_async_context(hub.database.open())
         await hub.database.write(_reconcile_hosts)
         await _hand_out_tokens(hub, home)
+        if network and network.ListFields():
+            await hub.database.write(lambda tx: settings.change(tx, network))
 
-        server = build_server(hub)
+        new_server = server_factory(hub)
+        server = new_server()
         if grpc_port:
             _listen(grpc_port, "--grpc-port").close()  # gRPC would not say why it cannot bind
-        hub.grpc_address = f"{LOOPBACK}:{server.add_insecure_port(f'{LOOPBACK}:{grpc_port}')}"
+        hub.reach.grpc_port = server.add_insecure_port(f"{LOOPBACK}:{grpc_port}")
+        hub.grpc_address = f"{LOOPBACK}:{hub.reach.grpc_port}"
         sandbox = stack.enter_context(_listen_for_sandbox(home, web_port))
         hub.sandbox_url, hub.sandbox_port = os.environ.get("TRUSS_SANDBOX_URL", ""), sandbox.getsockname()[1]
-        await stack.enter_async_context(serve_web(hub, listener, sandbox, more_hosts))
+        web = Web(hub, await stack.enter_async_context(Target.parse(hub.grpc_address).open()), more_hosts)
+        await stack.enter_async_context(web.serving(listener, sandbox))
+        listeners = Listeners(hub, web, new_server)
+        hub.refresh_listeners = listeners.refresh
+        stack.push_async_callback(listeners.close)
+        await listeners.refresh()
         await server.start()
-        # Stopped before the web server, which ends the streams that it would wait for.
-        stack.push_async_callback(server.stop, 0.2)
+        # Stopped before the web servers, which ends the streams that they would wait for.
+        stack.push_async_callback(server.stop, STOP_SECONDS)
+        stack.callback(asyncio.create_task(listeners.keep_up()).cancel)
         stack.callback(asyncio.create_task(_keep_up(hub, tap_life)).cancel)
         stack.callback(asyncio.create_task(keep_reconciled(hub.database)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(hub.database)).cancel)
@@ -75,14 +94,11 @@ async def running_hub(
 
 def _listen(port: int, flag: str) -> socket.socket:
     try:
-        # Accepted sockets inherit the protocol, and asyncio turns off Nagle's delay only where that says TCP.
-        bound = socket.create_server((LOOPBACK, port))
-        return socket.socket(bound.family, bound.type, socket.IPPROTO_TCP, bound.detach())
+        return listen(LOOPBACK, port)
     except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (")[0].lower()
         raise TrussError(
             Reason.PORT_TAKEN,
-            f"Cannot listen on port {port}: {cause}. Choose another with {flag} (0 picks a free one).",
+            f"Cannot listen on port {port}: {cause_of(error)}. Choose another with {flag} (0 picks a free one).",
         ) from error
 
 
@@ -97,7 +113,7 @@ def _listen_for_sandbox(home: Home, web_port: int) -> socket.socket:
 async def _reconcile_hosts(tx: Transaction) -> None:
     if not await HOSTS.select(tx, "local"):
         name = os.environ.get("TRUSS_HOST_NAME") or socket.gethostname().partition(".")[0] or "local"
-        await HOSTS.save(tx, Host(id=new_id(), name=name, local=True))
+        await HOSTS.save(tx, Host(id=new_id(), name=name, local=True, state=HOST_STATE_JOINED))
     for host in await HOSTS.select(tx, "online"):
         await mark_offline(tx, host)
 

@@ -10,12 +10,14 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.workspace import Workspace
 from tests.harnesses.chat import Chat
 from tests.harnesses.rigs.all import RIGS
+from tests.hosts.remote import Remote
 from tests.support import chromium
 from tests.support.cards import Card, new_project
 from tests.support.checkout import Checkout
 from tests.support.scripted_model import ScriptedModel, Step, ToolCall
 from tests.support.stack import Stack
 from tests.support.tool_user import ToolUser
+from tests.support.waiting import wait_for
 from truss_api.v1.task_pb2 import TASK_STATE_RUNNING
 
 REFUNDS = """from money import cents
@@ -129,6 +131,18 @@ def take_panels(ui, chat, folder):
         ui.page.wait_for_function(f"() => !localStorage['truss.layout'].includes('{name}')")
 
 
+def take_monitor(stack, chat, folder, browser):
+    with contextlib.closing(Remote(stack.root / "rack", stack, "rack1")) as rack:
+        rack.join()
+        ui = Workspace(browser, stack, viewport={"width": 1280, "height": 900})
+        monitor = ui.open("monitor")
+        expect(monitor).to_contain_text(chat.session.title)
+        wait_for(lambda: len(stack.api.GetVitals().history) > 20, "some history", 120)
+        monitor.screenshot(path=folder / "monitor.png")
+        ui.context.close()
+    stack.api.RemoveHost(host_id=rack.name)
+
+
 def take_board(stack, model, folder, browser):
     pi = RIGS["pi"](stack, model)
     check = f"{sys.executable} -m compileall -q ."
@@ -188,6 +202,7 @@ def main(folder):
             expect(phone.open("chat", session=chat.id).locator(".approval")).to_contain_text("pytest")
             phone.page.screenshot(path=folder / f"phone-{theme}.png")
         take_panels(Workspace(browser, stack), chat, folder)
+        take_monitor(stack, chat, folder, browser)
         take_board(stack, model, folder, browser)
         take_inbox(stack, folder, browser)
 

@@ -19,7 +19,7 @@ from truss_clients.watch import follow
 @pytest.fixture
 async def client(cli):
     home = cli.stack.home
-    async with Client(Endpoint(home.grpc_address.read(), home.operator_token.read())) as client:
+    async with Client(Endpoint(home.hub_of_node(), home.operator_token.read())) as client:
         yield client
 
 

@@ -6,11 +6,11 @@ import threading
 
 
 class Relay:
-    def __init__(self, target):
+    def __init__(self, target, listen=("127.0.0.1", 0)):
         host, _, port = target.rpartition(":")
         self._target = (host, int(port))
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._listener = socket.create_server(listen)
+        self.address = f"{listen[0]}:{self._listener.getsockname()[1]}"
         self._sockets = []
         self._lock = threading.Lock()
         self._down = False

@@ -20,7 +20,7 @@ from truss_server.rpc.server import DESCRIPTORS
 
 METHODS = {path_of(method): method for service in DESCRIPTORS for method in service.methods}
 # Their retries are harmless by other means.
-WITHOUT_REQUEST_ID = {"WriteTerminal", "ResizeTerminal", "Link", "Relay"}
+WITHOUT_REQUEST_ID = {"WriteTerminal", "ResizeTerminal", "Link", "Relay", "FetchPack"}
 READING = ("Get", "List", "Read", "Find", "Search", "Resolve", "Compare", "Export", "Watch")
 
 

@@ -10,14 +10,28 @@ from playwright.sync_api import sync_playwright
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # Reaches the hub without being a secure context, as a name on a private network would.
 PLAIN_HOST = "truss.test"
+# The address bar's pages cost a second of processor time a window. This replaces Playwright's list, hence the rest.
+UNWANTED = (
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI", "InitialWebUI"),
+    *(
+        "HttpsUpgrades",
+        "HttpsFirstBalancedModeAutoEnable",
+        "PaintHolding",
+        "DestroyProfileOnBrowserClose",
+        "AimEnabled",
+    ),
+    *("OptimizationHints", "NetworkTimeServiceQuerying", "MediaRouter", "PreconnectToSearch", "LensOverlay"),
+)
 ARGUMENTS = (
+    f"--disable-features={','.join(UNWANTED)}",
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
-    # Emulating a GPU costs a quarter of a test's time.
+    # Emulating a GPU is slow.
     "--disable-gpu",
     "--disable-software-rasterizer",
-    f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, "
+    "EXCLUDE 127.0.0.*, EXCLUDE ::1, EXCLUDE localhost",
 )
 
 

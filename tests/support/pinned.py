@@ -63,6 +63,10 @@ PINS = {
         "2.0.3",
         "node_modules/.bin/mcp-server-basic-vanillajs",
     ),
+    # Nor are these.
+    "grpcurl": Pin("conda", "grpcurl ==1.9.3", "1.9.3", "bin/grpcurl"),
+    "nginx": Pin("conda", "nginx ==1.31.1", "1.31.1", "*bin/nginx", slow=True),
+    "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
     "opencode": Pin("npm", "opencode-ai@1.19.5", "1.19.5", "node_modules/opencode-*-*/bin/opencode", slow=True),
     "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "0.72.0", "node_modules/.bin/gemini", slow=True),
     "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "2.13.0", "node_modules/.bin/codex-acp", slow=True),
@@ -72,7 +76,7 @@ PINS = {
 def program(name):
     """The path of a pinned harness's program. One from npm needs `node()` on its PATH."""
     pin = PINS[name]
-    install = {"npm": _install_from_npm, "pypi": _install_from_pypi}[pin.registry]
+    install = {"npm": _install_from_npm, "pypi": _install_from_pypi, "conda": _install_from_conda}[pin.registry]
     # The shortest name is the plain build, where a package has variants for older processors or other C libraries.
     return min(_installed(name, pin.requirement, install).glob(pin.program), key=lambda path: len(str(path)))
 
@@ -129,8 +133,12 @@ def _install_from_conda(requirement, folder):
     _uv(*python, "-c", CONDA_INSTALL, requirement, folder, CACHE / "conda")
 
 
+def uv_program():
+    return Path(shutil.which("uv") or CACHE / "uv/bin/uv")
+
+
 def _uv(*args):
-    _run(shutil.which("uv") or CACHE / "uv/bin/uv", *args, UV_SYSTEM_CERTS="1")
+    _run(uv_program(), *args, UV_SYSTEM_CERTS="1")
 
 
 def _run(*command, **env):

@@ -1,5 +1,6 @@
 """Waiting on conditions."""
 
+import socket
 import time
 
 
@@ -11,3 +12,9 @@ def wait_for(condition, what, timeout=60.0):
             raise AssertionError(f"waited {timeout:g} s for {what}")
         time.sleep(min(0.02 + waited / 20, 0.2))
     return result
+
+
+def free_port():
+    """For a program that cannot be told to pick one."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

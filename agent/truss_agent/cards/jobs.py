@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 
 from truss_agent.cards.commands import run_command
+from truss_agent.cards.travel import Travel
 from truss_agent.cards.work import Setback, Work
 from truss_agent.cards.worktrees import Worktrees
 from truss_agent.processes.tree import ProcessTrees
@@ -25,11 +26,17 @@ EndSessions = Callable[[Iterable[str]], Awaitable[None]]
 
 class Jobs:
     def __init__(
-        self, spool: Spool, trees: ProcessTrees, worktrees: Worktrees, environment: Callable[[], Mapping[str, str]]
+        self,
+        spool: Spool,
+        trees: ProcessTrees,
+        worktrees: Worktrees,
+        travel: Travel,
+        environment: Callable[[], Mapping[str, str]],
     ) -> None:
         self._spool = spool
         self._trees = trees
         self._worktrees = worktrees
+        self._travel = travel
         self._environment = environment
         # By card.
         self._latest: dict[str, tuple[Job, asyncio.Task[None]]] = {}
@@ -67,9 +74,10 @@ class Jobs:
                 await asyncio.wait([last])
         if (kind := job.WhichOneof("kind")) in ("cancel", None):
             return
-        work = Work(job, self._worktrees, self._command, lambda evidence: report(evidence=evidence))
+        work = Work(job, self._worktrees, self._travel, self._command, lambda evidence: report(evidence=evidence))
         outcome = work.outcome
         try:
+            await work.find_repository()
             if kind == "land":
                 await work.land()
             await end_sessions(job.ended_session_ids)

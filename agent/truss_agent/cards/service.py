@@ -12,6 +12,7 @@ from truss_agent.cards.worktrees import Worktrees, size_of
 from truss_agent.files.folders import checkout_of, enterable_folder
 from truss_agent.files.project import naming_failures
 from truss_agent.git.diffs import wanted_paths
+from truss_agent.git.origin import origin_of
 from truss_agent.git.runner import Git
 from truss_agent.services.paging import page
 from truss_agent.sessions.commands import Commands
@@ -41,7 +42,7 @@ class WorktreeService:
         target = request.target or (record.target if record else await repo.current_branch(git))
         if not target or target.startswith(("truss/card-", "-")):
             raise TrussError(Reason.INVALID, f"{top} is on no branch that cards can be merged into. Name a target.")
-        found = pb.GetRepositoryResponse(root=str(git.folder), target=target)
+        found = pb.GetRepositoryResponse(root=str(git.folder), target=target, origin=await origin_of(str(git.folder)))
         try:
             found.checks.extend((await repo.settings_at(git, await repo.require_tip(git, target), target)).checks)
             await repo.require_identity(git)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from truss_agent.cards import repository as repo
 from truss_agent.cards.repository import ProjectSettings, ref, some_of
+from truss_agent.cards.travel import Travel, forget
 from truss_agent.cards.worktrees import Worktrees, copy_included, ignored_files
 from truss_agent.git.runner import Git
 from truss_agent.text import valid_text
@@ -29,17 +30,25 @@ class Setback(Exception):
 class Work:
     """One job. Its methods fill in `outcome`, and raise Setback or TrussError."""
 
-    def __init__(self, job: pb.Job, worktrees: Worktrees, run: RunCommand, report: Callable[[Evidence], None]) -> None:
+    def __init__(
+        self, job: pb.Job, worktrees: Worktrees, travel: Travel, run: RunCommand, report: Callable[[Evidence], None]
+    ) -> None:
         self.outcome = pb.JobOutcome()
         self._job = job
         self._worktrees = worktrees
+        self._travel = travel
+        self._root = job.root
         self._run = run
         self._report = report
         self._settings = ProjectSettings()
 
     @property
     def _git(self) -> Git:
-        return Git.at_top(self._job.root)
+        return Git.at_top(self._root)
+
+    async def find_repository(self) -> None:
+        if self._job.away:
+            self._root = str((await self._travel.repository(self._job.root, self._job.project_id)).folder)
 
     async def prepare(self) -> None:
         job, git = self._job, self._git
@@ -65,6 +74,8 @@ class Work:
             await self._commit(workspace)
         commit = await repo.require_tip(git, job.branch)
         await self._describe(onto, commit)
+        if job.away:
+            await self._travel.deliver(git, job, commit)
         if not self.outcome.file_count:
             raise Setback(pb.SETBACK_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.")
         if not self.outcome.checks:
@@ -125,6 +136,8 @@ class Work:
         try:
             if job.workspace != task_pb2.WORKSPACE_CHECKOUT:
                 self.outcome.kept = await self._worktrees.remove(job.task_id)
+                if job.away and not self.outcome.kept:
+                    await forget(self._git, job.task_id)
             elif await repo.current_branch(self._git) == job.branch:
                 if changed := await repo.uncommitted(self._git):
                     self.outcome.kept = f"uncommitted changes: {some_of(changed)}"
@@ -138,7 +151,8 @@ class Work:
             self.outcome.folder = str(self._worktrees.path(job.task_id)) if own else job.root
 
     async def _read_target(self) -> str:
-        onto = await repo.require_tip(self._git, self._job.target)
+        job = self._job
+        onto = await (self._travel.catch_up(self._git, job) if job.away else repo.require_tip(self._git, job.target))
         settings = self._settings = await repo.settings_at(self._git, onto, self._job.target)
         self.outcome.project_checks.extend(settings.checks)
         self.outcome.checks.extend(self._job.checks or settings.checks)
@@ -164,7 +178,7 @@ class Work:
 
     async def _take_worktree(self) -> Git:
         job = self._job
-        record = await self._worktrees.open(self._git, job.task_id, job.branch, job.target)
+        record = await self._worktrees.open(self._git, job.task_id, job.branch, job.target, away=job.away)
         workspace = Git.at_top(str(self._worktrees.path(job.task_id)))
         if not record.ready:
             async with self._worktrees.claiming(job.task_id):

@@ -12,6 +12,7 @@ from msgspec import Struct
 from send2trash import send2trash  # type: ignore[import-untyped]
 
 from truss_agent.cards.repository import contains, some_of, tip_of, tree_on, uncommitted
+from truss_agent.cards.travel import card_ref
 from truss_agent.files.atomic import replacing
 from truss_agent.git.runner import UNTRACKED, Git
 from truss_api.errors import Reason, TrussError
@@ -32,6 +33,8 @@ class Record(Struct):
     ready: bool = False
     # The ignored files that Truss copied in, or that its commands made. Any other is somebody's work.
     ours: Stamps = {}
+    # Another host merges it, so its commits are safe once that has them.
+    away: bool = False
 
 
 class Worktrees:
@@ -58,13 +61,13 @@ class Worktrees:
     def task_ids(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.json") if path.with_suffix("").is_dir())
 
-    async def open(self, git: Git, task_id: str, branch: str, target: str) -> Record:
+    async def open(self, git: Git, task_id: str, branch: str, target: str, *, away: bool) -> Record:
         """Makes it if it is missing, as it is after somebody has deleted it by hand."""
         path = self.path(task_id)
         if (record := self.record(task_id)) is None:
             if elsewhere := await tree_on(git, branch):
                 raise TrussError(Reason.BUSY, f"{branch} is checked out in {elsewhere}. Switch that to another branch.")
-            self.save(task_id, record := Record(str(git.folder), branch, target))
+            self.save(task_id, record := Record(str(git.folder), branch, target, away=away))
             # Forced only past the entry of a worktree whose folder is gone.
             await git.patient().run("worktree", "add", "--force", str(path), branch)
         record.target = target
@@ -106,8 +109,9 @@ class Worktrees:
             git = Git.at_top(str(self.path(task_id)))
             if changed := await uncommitted(git):
                 return f"uncommitted changes: {some_of(changed)}"
-            if not await contains(git, await tip_of(git, record.target), await git.resolve("HEAD")):
-                return f"commits that are not in {record.target}"
+            safe = await (git.resolve(card_ref(task_id, "shared")) if record.away else tip_of(git, record.target))
+            if not await contains(git, safe, await git.resolve("HEAD")):
+                return f"commits that are not {'on the host that merges it' if record.away else f'in {record.target}'}"
             ignored = await ignored_files(git)
         except TrussError as error:
             return f"whatever it holds, since git cannot read it: {error.message}"

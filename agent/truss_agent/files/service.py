@@ -11,6 +11,7 @@ from truss_agent.files.finding import Finder
 from truss_agent.files.names import from_wire
 from truss_agent.files.project import Project
 from truss_agent.files.searching import search
+from truss_agent.git.origin import origin_of
 from truss_agent.git.runner import Git, nul_joined
 from truss_agent.services.paging import page
 from truss_api import limits
@@ -31,7 +32,9 @@ class FileService:
         return await asyncio.to_thread(folders.list_folders, request)
 
     async def ResolveFolder(self, request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
-        return await asyncio.to_thread(folders.resolve_folder, request)
+        found = await asyncio.to_thread(folders.resolve_folder, request)
+        found.origin = await origin_of(found.project_root)
+        return found
 
     async def ListFiles(self, request: pb.ListFilesRequest) -> pb.ListFilesResponse:
         folder, response = await asyncio.to_thread(entries.list_files, request)

@@ -11,11 +11,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, 
 from dataclasses import dataclass, field, replace
 from errno import ENOENT
 from pathlib import Path
+from typing import IO
 
 from truss_agent.catalog.environment import user_environment
 from truss_agent.files.folders import enterable_folder, is_checkout
 from truss_api import inherited_environment, limits
 from truss_api.errors import Reason, TrussError
+
+Input = bytes | IO[bytes]
 
 UNTRACKED = ("--others", "--exclude-standard")
 
@@ -68,14 +71,14 @@ class Git:
         """For commands that run the user's hooks or filters."""
         return replace(self, seconds=600)
 
-    async def run(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> bytes:
+    async def run(self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)) -> bytes:
         async with self.reading(*args, stdin=stdin, ok=ok) as output:
             return await output.read()
 
-    async def text(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> str:
+    async def text(self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)) -> str:
         return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
 
-    async def records(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> list[str]:
+    async def records(self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)) -> list[str]:
         """For output in which a NUL ends each field."""
         return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).split("\0")[:-1]
 
@@ -103,7 +106,7 @@ class Git:
 
     @contextlib.asynccontextmanager
     async def reading(
-        self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)
+        self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)
     ) -> AsyncIterator[asyncio.StreamReader]:
         """Its stdout, which must be read to the end."""
         async with self._process(args, stdin, ok) as (output, deadline), asyncio.timeout_at(deadline):
@@ -111,21 +114,23 @@ class Git:
 
     @contextlib.asynccontextmanager
     async def _process(
-        self, args: tuple[str, ...], stdin: bytes, ok: Container[int]
+        self, args: tuple[str, ...], stdin: Input, ok: Container[int]
     ) -> AsyncIterator[tuple[asyncio.StreamReader, float]]:
         deadline = asyncio.get_running_loop().time() + self.seconds
         with contextlib.ExitStack() as files:
             try:
                 # Files, since a pipe would stay open for as long as anything that a hook left running.
                 given, said = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
-                given.write(stdin)
-                given.seek(0)
+                if isinstance(stdin, bytes):
+                    given.write(stdin)
+                source = given if isinstance(stdin, bytes) else stdin
+                source.seek(0)
                 process = await asyncio.create_subprocess_exec(
                     *("git", "-C", self.folder),
                     *(word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)),
                     *args,
                     env={**_environment(), **self.variables},
-                    stdin=given,
+                    stdin=source,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=said,
                     start_new_session=True,

@@ -15,6 +15,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import psutil
 
@@ -37,13 +38,20 @@ class ProcessTrees:
     def __init__(self, home: Home) -> None:
         self._records = home.node / "processes"
         self._records.mkdir(exist_ok=True)
+        self._of_sessions: WeakValueDictionary[str, ProcessTree] = WeakValueDictionary()
         # The same for every run on this home, and different for any other home, even a copy.
         identity = os.fsencode(f"{home.node.resolve()}:{home.node.stat().st_ino}")
         self._prefix = hashlib.sha256(identity).hexdigest()[:16] + "-"
 
-    def new(self) -> "ProcessTree":
+    def new(self, session_id: str = "") -> "ProcessTree":
         marker = self._prefix + new_id()
-        return ProcessTree(marker, self._records / marker)
+        tree = ProcessTree(marker, self._records / marker, session_id)
+        if session_id:
+            self._of_sessions[session_id] = tree
+        return tree
+
+    def of_sessions(self) -> list["ProcessTree"]:
+        return list(self._of_sessions.values())
 
     async def end_leftovers(self) -> None:
         """Ends what an earlier run left behind. Call it before starting anything."""
@@ -56,7 +64,8 @@ class ProcessTrees:
 
 
 class ProcessTree:
-    def __init__(self, marker: str, record: Path) -> None:
+    def __init__(self, marker: str, record: Path, session_id: str) -> None:
+        self.session_id = session_id
         # The leader must be started with these variables, in a new process session.
         self.variables = {MARKER: marker}
         self._record = record
@@ -70,6 +79,9 @@ class ProcessTree:
             leader = psutil.Process(pid)
             self._search.known.add(leader)
             self._record.write_text(f"{pid} {leader.create_time()}")
+
+    def claims(self, marker: str, process_session: int) -> bool:
+        return marker == self.variables[MARKER] or process_session in self._search.sessions
 
     async def pids(self) -> set[int]:
         return {process.pid for process in await asyncio.to_thread(self._search.run)}

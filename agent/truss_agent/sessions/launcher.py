@@ -31,10 +31,11 @@ class Launcher:
             link.symlink_to(target)
 
     def environment(self, harness: Located, agent_token: str) -> dict[str, str]:
+        hub = self.home.hub_of_node()
         return harness.env | {
             **_loopback_exempt(harness.env),
             "PATH": f"{self._bin}{os.pathsep}{harness.env['PATH']}",
-            "TRUSS_HUB": self.home.grpc_address.read() or "",
+            **{name: value for name, value in (hub.variables if hub else {}).items() if value},
             "TRUSS_TOKEN": agent_token,
         }
 

@@ -73,7 +73,7 @@ class HarnessRun:
         if has_tools(harness) and not probe:
             offer = Offer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
             launcher.door.offers[self._token] = offer
-        self._child = Child(launcher.trees.new())
+        self._child = Child(launcher.trees.new("" if probe else reporter.events.session_id))
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
         self._left = False

@@ -37,7 +37,6 @@ class Spool:
         self._thread = ThreadPoolExecutor(1, "spool")
         self._problems = problems
         self._capacity = capacity
-        self.node_id = self._store.node_id
         self.room = asyncio.Event()
         self.on_written: Callable[[], None] = lambda: None
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truss_api import limits
-from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 
 # The hub repeats a command only until it has committed the receipt, so the latest are enough.
@@ -20,7 +19,6 @@ PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 8388608;
 PRAGMA secure_delete = OFF;  -- or freeing a page would need room to write it
-CREATE TABLE IF NOT EXISTS node (id TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS commands (number INTEGER PRIMARY KEY, id TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS batches (
     number INTEGER PRIMARY KEY,
@@ -61,9 +59,6 @@ class SpoolStore:
         try:
             self._db = sqlite3.connect(path, check_same_thread=False)
             self._db.executescript(_SCHEMA)
-            with self._db:
-                self._db.execute("INSERT INTO node SELECT ? WHERE NOT EXISTS (SELECT * FROM node)", (new_id(),))
-            self.node_id: str = self._db.execute("SELECT id FROM node").fetchone()[0]
         except sqlite3.Error as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
                 raise TrussError(Reason.DISK_FULL, f"The disk that holds {path} is full. Free some space.") from error

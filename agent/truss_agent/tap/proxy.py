@@ -21,6 +21,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from truss_api import limits
+from truss_api.channel import LOOPBACK_NAMES
 
 log = logging.getLogger(__name__)
 # It would log each URL, and some have a key in them.
@@ -28,7 +29,6 @@ logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 Headers = list[tuple[bytes, bytes]]
 
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 # They are about one connection, not about the message.
 _HOP_BY_HOP = {b"host", b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect"}
 _CONNECT_SECONDS = 30

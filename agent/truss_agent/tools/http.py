@@ -5,17 +5,16 @@ import logging
 import socket
 from collections.abc import Mapping
 
-import grpc
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
+from truss_agent.host.credentials import Credentials
 from truss_agent.tools.caller import Caller
 from truss_agent.tools.door import Offer
 from truss_agent.tools.server import server_for
 from truss_api.asgi import embedded_server
-from truss_api.channel import CLIENT_OPTIONS
 from truss_api.home import Home
 
 logging.getLogger("mcp").setLevel(logging.WARNING)
@@ -29,7 +28,7 @@ async def serve(listener: socket.socket, home: Home, offers: Mapping[str, Offer]
         if "origin" in headers or not (offer := offers.get(token)):
             await PlainTextResponse("This needs the token of a running session.", 403)(scope, receive, send)
             return
-        async with grpc.aio.insecure_channel(home.grpc_address.read() or "", CLIENT_OPTIONS) as channel:
+        async with Credentials(home).read()[0].open() as channel:
             server = server_for(offer, Caller(channel, token, offer.folder))
             manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
             async with manager.run():

@@ -5,19 +5,18 @@ import os
 import sys
 from pathlib import Path
 
-import grpc
 from mcp import stdio_server
 
 from truss_agent.tools.caller import Caller
 from truss_agent.tools.door import Offer
 from truss_agent.tools.server import server_for
-from truss_api.channel import CLIENT_OPTIONS
+from truss_api.channel import Target, given_certificate
 from truss_api.errors import TrussError
 from truss_api.v1 import hub_pb2, practice_pb2, token_pb2
 
 
 async def serve() -> None:
-    async with grpc.aio.insecure_channel(os.environ["TRUSS_HUB"], CLIENT_OPTIONS) as channel:
+    async with Target.parse(os.environ["TRUSS_HUB"], given_certificate()).open() as channel:
         hub = Caller(channel, os.environ["TRUSS_TOKEN"], str(Path.cwd()))
         me = (await hub(hub_pb2.GetStatusRequest(), hub_pb2.GetStatusResponse)).caller
         # A session's practices come from its node.

@@ -44,7 +44,21 @@ COMMANDS = Group(
         "restart": "service:restart",
         "status": "service:status",
         "doctor": "doctor:doctor",
+        "service": Group(
+            "Have Truss start by itself.", {"install": "service:install", "uninstall": "service:uninstall"}
+        ),
         "login-url": "tokens:login_url",
+        "login": "contexts:login",
+        "context": Group(
+            "Choose which hub commands go to.",
+            {"list": "contexts:list_contexts", "use": "contexts:use", "remove": "contexts:remove"},
+            usual="list",
+        ),
+        "network": Group(
+            "See and set how other machines reach the hub.",
+            {"show": "network:show", "set": "network:set_network"},
+            usual="show",
+        ),
         "run": "prompts:run",
         "session": Group(
             "List, continue, read and manage chats.",
@@ -168,10 +182,18 @@ COMMANDS = Group(
                 "models": "harnesses:models",
             },
         ),
-        "host": Group("See the machines that run harnesses.", {"list": "places:list_hosts"}),
+        "host": Group(
+            "Add and manage the machines that run harnesses.",
+            {
+                "list": "hosts:list_hosts",
+                "set": "hosts:set_host",
+                **{n: f"hosts:{n}" for n in ("add", "rotate", "revoke", "remove")},
+            },
+        ),
+        "top": "top:top",
         "project": Group(
             "See and name the projects that group sessions.",
-            {"list": "places:list_projects", "rename": "places:rename_project"},
+            {"list": "projects:list_projects", "rename": "projects:rename", "add-checkout": "projects:add_checkout"},
         ),
         "db": Group(
             "See, back up and prune the hub's database.",

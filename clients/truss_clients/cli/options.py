@@ -12,6 +12,9 @@ from truss_clients.cli.report import SECONDS_IN
 
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a unique prefix of it.")]
 HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
+HubAddress = Annotated[
+    str, typer.Option("--address", metavar="NAME", help="The hub's name or IP address as seen from there.")
+]
 ModelName = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="One from `trussctl harness models`.")]
 PromptText = Annotated[str, typer.Argument(metavar="PROMPT", help="What to say; `-` reads it from stdin.")]
 Approve = Annotated[

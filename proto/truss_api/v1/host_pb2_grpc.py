@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class HostServiceStub:
-    """The machines that run harnesses.
+    """The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id.
     """
 
     def __init__(self, channel):
@@ -40,14 +40,97 @@ class HostServiceStub:
                 request_serializer=truss__api_dot_v1_dot_host__pb2.ListHostsRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_host__pb2.ListHostsResponse.FromString,
                 _registered_method=True)
+        self.AddHost = channel.unary_unary(
+                '/truss_api.v1.HostService/AddHost',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.AddHostRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.AddHostResponse.FromString,
+                _registered_method=True)
+        self.JoinHost = channel.unary_unary(
+                '/truss_api.v1.HostService/JoinHost',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.JoinHostRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.JoinHostResponse.FromString,
+                _registered_method=True)
+        self.UpdateHost = channel.unary_unary(
+                '/truss_api.v1.HostService/UpdateHost',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.UpdateHostRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.UpdateHostResponse.FromString,
+                _registered_method=True)
+        self.RotateHost = channel.unary_unary(
+                '/truss_api.v1.HostService/RotateHost',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.RotateHostRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.RotateHostResponse.FromString,
+                _registered_method=True)
+        self.RevokeHost = channel.unary_unary(
+                '/truss_api.v1.HostService/RevokeHost',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.RevokeHostRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.RevokeHostResponse.FromString,
+                _registered_method=True)
+        self.RemoveHost = channel.unary_unary(
+                '/truss_api.v1.HostService/RemoveHost',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.RemoveHostRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.RemoveHostResponse.FromString,
+                _registered_method=True)
+        self.ListHostLoads = channel.unary_unary(
+                '/truss_api.v1.HostService/ListHostLoads',
+                request_serializer=truss__api_dot_v1_dot_host__pb2.ListHostLoadsRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__pb2.ListHostLoadsResponse.FromString,
+                _registered_method=True)
 
 
 class HostServiceServicer:
-    """The machines that run harnesses.
+    """The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id.
     """
 
     def ListHosts(self, request, context):
         """Oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddHost(self, request, context):
+        """Registers a host and gives its join code. For a host that has no token, it gives a new code in place of the last.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def JoinHost(self, request, context):
+        """Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateHost(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RotateHost(self, request, context):
+        """Replaces its token. Its sessions go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeHost(self, request, context):
+        """Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveHost(self, request, context):
+        """Revokes it and frees its name. Its transcripts stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListHostLoads(self, request, context):
+        """The latest samples of each linked host. It asks no node.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -61,6 +144,41 @@ def add_HostServiceServicer_to_server(servicer, server):
                     request_deserializer=truss__api_dot_v1_dot_host__pb2.ListHostsRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_host__pb2.ListHostsResponse.SerializeToString,
             ),
+            'AddHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddHost,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.AddHostRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.AddHostResponse.SerializeToString,
+            ),
+            'JoinHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.JoinHost,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.JoinHostRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.JoinHostResponse.SerializeToString,
+            ),
+            'UpdateHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateHost,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.UpdateHostRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.UpdateHostResponse.SerializeToString,
+            ),
+            'RotateHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.RotateHost,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.RotateHostRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.RotateHostResponse.SerializeToString,
+            ),
+            'RevokeHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeHost,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.RevokeHostRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.RevokeHostResponse.SerializeToString,
+            ),
+            'RemoveHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveHost,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.RemoveHostRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.RemoveHostResponse.SerializeToString,
+            ),
+            'ListHostLoads': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHostLoads,
+                    request_deserializer=truss__api_dot_v1_dot_host__pb2.ListHostLoadsRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__pb2.ListHostLoadsResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'truss_api.v1.HostService', rpc_method_handlers)
@@ -70,7 +188,7 @@ def add_HostServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class HostService:
-    """The machines that run harnesses.
+    """The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id.
     """
 
     @staticmethod
@@ -90,6 +208,195 @@ class HostService:
             '/truss_api.v1.HostService/ListHosts',
             truss__api_dot_v1_dot_host__pb2.ListHostsRequest.SerializeToString,
             truss__api_dot_v1_dot_host__pb2.ListHostsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/AddHost',
+            truss__api_dot_v1_dot_host__pb2.AddHostRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.AddHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def JoinHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/JoinHost',
+            truss__api_dot_v1_dot_host__pb2.JoinHostRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.JoinHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/UpdateHost',
+            truss__api_dot_v1_dot_host__pb2.UpdateHostRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.UpdateHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RotateHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/RotateHost',
+            truss__api_dot_v1_dot_host__pb2.RotateHostRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.RotateHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/RevokeHost',
+            truss__api_dot_v1_dot_host__pb2.RevokeHostRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.RevokeHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/RemoveHost',
+            truss__api_dot_v1_dot_host__pb2.RemoveHostRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.RemoveHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHostLoads(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostService/ListHostLoads',
+            truss__api_dot_v1_dot_host__pb2.ListHostLoadsRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__pb2.ListHostLoadsResponse.FromString,
             options,
             channel_credentials,
             insecure,

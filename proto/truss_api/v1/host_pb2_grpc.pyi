@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class HostServiceStub:
-    """The machines that run harnesses."""
+    """The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -35,17 +35,43 @@ class HostServiceStub:
     def __new__(cls, channel: _aio.Channel) -> HostServiceAsyncStub: ...
     ListHosts: _grpc.UnaryUnaryMultiCallable[_host_pb2.ListHostsRequest, _host_pb2.ListHostsResponse]
     """Oldest first."""
+    AddHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.AddHostRequest, _host_pb2.AddHostResponse]
+    """Registers a host and gives its join code. For a host that has no token, it gives a new code in place of the last."""
+    JoinHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.JoinHostRequest, _host_pb2.JoinHostResponse]
+    """Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last."""
+    UpdateHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.UpdateHostRequest, _host_pb2.UpdateHostResponse]
+    RotateHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.RotateHostRequest, _host_pb2.RotateHostResponse]
+    """Replaces its token. Its sessions go on."""
+    RevokeHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.RevokeHostRequest, _host_pb2.RevokeHostResponse]
+    """Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards."""
+    RemoveHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.RemoveHostRequest, _host_pb2.RemoveHostResponse]
+    """Revokes it and frees its name. Its transcripts stay."""
+    ListHostLoads: _grpc.UnaryUnaryMultiCallable[_host_pb2.ListHostLoadsRequest, _host_pb2.ListHostLoadsResponse]
+    """The latest samples of each linked host. It asks no node."""
 
 @_typing.type_check_only
 class HostServiceAsyncStub(HostServiceStub):
-    """The machines that run harnesses."""
+    """The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListHosts: _aio.UnaryUnaryMultiCallable[_host_pb2.ListHostsRequest, _host_pb2.ListHostsResponse]  # type: ignore[assignment]
     """Oldest first."""
+    AddHost: _aio.UnaryUnaryMultiCallable[_host_pb2.AddHostRequest, _host_pb2.AddHostResponse]  # type: ignore[assignment]
+    """Registers a host and gives its join code. For a host that has no token, it gives a new code in place of the last."""
+    JoinHost: _aio.UnaryUnaryMultiCallable[_host_pb2.JoinHostRequest, _host_pb2.JoinHostResponse]  # type: ignore[assignment]
+    """Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last."""
+    UpdateHost: _aio.UnaryUnaryMultiCallable[_host_pb2.UpdateHostRequest, _host_pb2.UpdateHostResponse]  # type: ignore[assignment]
+    RotateHost: _aio.UnaryUnaryMultiCallable[_host_pb2.RotateHostRequest, _host_pb2.RotateHostResponse]  # type: ignore[assignment]
+    """Replaces its token. Its sessions go on."""
+    RevokeHost: _aio.UnaryUnaryMultiCallable[_host_pb2.RevokeHostRequest, _host_pb2.RevokeHostResponse]  # type: ignore[assignment]
+    """Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards."""
+    RemoveHost: _aio.UnaryUnaryMultiCallable[_host_pb2.RemoveHostRequest, _host_pb2.RemoveHostResponse]  # type: ignore[assignment]
+    """Revokes it and frees its name. Its transcripts stay."""
+    ListHostLoads: _aio.UnaryUnaryMultiCallable[_host_pb2.ListHostLoadsRequest, _host_pb2.ListHostLoadsResponse]  # type: ignore[assignment]
+    """The latest samples of each linked host. It asks no node."""
 
 class HostServiceServicer(metaclass=_abc_1.ABCMeta):
-    """The machines that run harnesses."""
+    """The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id."""
 
     @_abc_1.abstractmethod
     def ListHosts(
@@ -54,5 +80,60 @@ class HostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_host_pb2.ListHostsResponse, _abc.Awaitable[_host_pb2.ListHostsResponse]]:
         """Oldest first."""
+
+    @_abc_1.abstractmethod
+    def AddHost(
+        self,
+        request: _host_pb2.AddHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.AddHostResponse, _abc.Awaitable[_host_pb2.AddHostResponse]]:
+        """Registers a host and gives its join code. For a host that has no token, it gives a new code in place of the last."""
+
+    @_abc_1.abstractmethod
+    def JoinHost(
+        self,
+        request: _host_pb2.JoinHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.JoinHostResponse, _abc.Awaitable[_host_pb2.JoinHostResponse]]:
+        """Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last."""
+
+    @_abc_1.abstractmethod
+    def UpdateHost(
+        self,
+        request: _host_pb2.UpdateHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.UpdateHostResponse, _abc.Awaitable[_host_pb2.UpdateHostResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def RotateHost(
+        self,
+        request: _host_pb2.RotateHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.RotateHostResponse, _abc.Awaitable[_host_pb2.RotateHostResponse]]:
+        """Replaces its token. Its sessions go on."""
+
+    @_abc_1.abstractmethod
+    def RevokeHost(
+        self,
+        request: _host_pb2.RevokeHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.RevokeHostResponse, _abc.Awaitable[_host_pb2.RevokeHostResponse]]:
+        """Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards."""
+
+    @_abc_1.abstractmethod
+    def RemoveHost(
+        self,
+        request: _host_pb2.RemoveHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.RemoveHostResponse, _abc.Awaitable[_host_pb2.RemoveHostResponse]]:
+        """Revokes it and frees its name. Its transcripts stay."""
+
+    @_abc_1.abstractmethod
+    def ListHostLoads(
+        self,
+        request: _host_pb2.ListHostLoadsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_pb2.ListHostLoadsResponse, _abc.Awaitable[_host_pb2.ListHostLoadsResponse]]:
+        """The latest samples of each linked host. It asks no node."""
 
 def add_HostServiceServicer_to_server(servicer: HostServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

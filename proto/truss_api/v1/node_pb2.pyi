@@ -11,11 +11,13 @@ from google.protobuf.internal import containers as _containers
 from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
+from truss_api.v1 import host_work_pb2 as _host_work_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import practice_pb2 as _practice_pb2
 from truss_api.v1 import task_job_pb2 as _task_job_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
+from truss_api.v1 import vitals_pb2 as _vitals_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -26,6 +28,98 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class FetchPackRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    HAVES_FIELD_NUMBER: _builtins.int
+    task_id: _builtins.str
+    job_id: _builtins.str
+    @_builtins.property
+    def haves(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Commits that the caller has, with all their history."""
+
+    def __init__(
+        self,
+        *,
+        task_id: _builtins.str = ...,
+        job_id: _builtins.str = ...,
+        haves: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["haves", b"haves", "job_id", b"job_id", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchPackRequest: _TypeAlias = FetchPackRequest  # noqa: Y015
+
+@_typing.final
+class FetchPackResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PIECE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def piece(self) -> _host_work_pb2.ReadPackResponse: ...
+    def __init__(
+        self,
+        *,
+        piece: _host_work_pb2.ReadPackResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchPackResponse: _TypeAlias = FetchPackResponse  # noqa: Y015
+
+@_typing.final
+class DeliverBranchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    SHARED_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    task_id: _builtins.str
+    job_id: _builtins.str
+    shared: _builtins.str
+    """The tip that the caller last had from that host, or gave it. Its commits may have been rewritten since."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        job_id: _builtins.str = ...,
+        shared: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "request_id", b"request_id", "shared", b"shared", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeliverBranchRequest: _TypeAlias = DeliverBranchRequest  # noqa: Y015
+
+@_typing.final
+class DeliverBranchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeliverBranchResponse: _TypeAlias = DeliverBranchResponse  # noqa: Y015
 
 @_typing.final
 class LinkRequest(_message.Message):
@@ -39,6 +133,7 @@ class LinkRequest(_message.Message):
     GOODBYE_FIELD_NUMBER: _builtins.int
     TERMINALS_FIELD_NUMBER: _builtins.int
     RENEWAL_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -55,6 +150,8 @@ class LinkRequest(_message.Message):
     def terminals(self) -> Global___TerminalReport: ...
     @_builtins.property
     def renewal(self) -> _task_job_pb2.Renewal: ...
+    @_builtins.property
+    def sample(self) -> _vitals_pb2.Sample: ...
     def __init__(
         self,
         *,
@@ -66,12 +163,13 @@ class LinkRequest(_message.Message):
         goodbye: Global___Goodbye | None = ...,
         terminals: Global___TerminalReport | None = ...,
         renewal: _task_job_pb2.Renewal | None = ...,
+        sample: _vitals_pb2.Sample | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "terminals", b"terminals"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals", "renewal"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals", "renewal", "sample"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -123,6 +221,8 @@ class Hello(_message.Message):
     HOME_FOLDER_FIELD_NUMBER: _builtins.int
     PID_FIELD_NUMBER: _builtins.int
     NODE_ID_FIELD_NUMBER: _builtins.int
+    CPU_COUNT_FIELD_NUMBER: _builtins.int
+    MEMORY_SIZE_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     """The hub refuses a number that it does not speak with VERSION_MISMATCH."""
     version: _builtins.str
@@ -131,7 +231,9 @@ class Hello(_message.Message):
     home_folder: _builtins.str
     pid: _builtins.int
     node_id: _builtins.str
-    """Stays the same for as long as the node's spool file exists. Tells a restart from a second node with one token."""
+    """Random for each process. Tells a node that dials again from a second one with the same token."""
+    cpu_count: _builtins.int
+    memory_size: _builtins.int
     def __init__(
         self,
         *,
@@ -141,10 +243,12 @@ class Hello(_message.Message):
         home_folder: _builtins.str = ...,
         pid: _builtins.int = ...,
         node_id: _builtins.str = ...,
+        cpu_count: _builtins.int = ...,
+        memory_size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["home_folder", b"home_folder", "node_id", b"node_id", "pid", b"pid", "platform", b"platform", "protocol", b"protocol", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "home_folder", b"home_folder", "memory_size", b"memory_size", "node_id", b"node_id", "pid", b"pid", "platform", b"platform", "protocol", b"protocol", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -45,6 +45,16 @@ class NodeServiceStub:
                 request_serializer=truss__api_dot_v1_dot_node__pb2.RelayRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_node__pb2.RelayResponse.FromString,
                 _registered_method=True)
+        self.FetchPack = channel.unary_stream(
+                '/truss_api.v1.NodeService/FetchPack',
+                request_serializer=truss__api_dot_v1_dot_node__pb2.FetchPackRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_node__pb2.FetchPackResponse.FromString,
+                _registered_method=True)
+        self.DeliverBranch = channel.unary_unary(
+                '/truss_api.v1.NodeService/DeliverBranch',
+                request_serializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchResponse.FromString,
+                _registered_method=True)
 
 
 class NodeServiceServicer:
@@ -53,7 +63,7 @@ class NodeServiceServicer:
 
     def Link(self, request_iterator, context):
         """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
-        The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+        The host is online from the report that answers that scan. A new link from the same node replaces an old one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -62,6 +72,21 @@ class NodeServiceServicer:
     def Relay(self, request_iterator, context):
         """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
         the call early if its client leaves.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FetchPack(self, request, context):
+        """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+        This and the next fail with LEASE_LOST unless the card is waiting for that job.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeliverBranch(self, request, context):
+        """Returns once the host that merges the card has the branch as the caller has it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -79,6 +104,16 @@ def add_NodeServiceServicer_to_server(servicer, server):
                     servicer.Relay,
                     request_deserializer=truss__api_dot_v1_dot_node__pb2.RelayRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_node__pb2.RelayResponse.SerializeToString,
+            ),
+            'FetchPack': grpc.unary_stream_rpc_method_handler(
+                    servicer.FetchPack,
+                    request_deserializer=truss__api_dot_v1_dot_node__pb2.FetchPackRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_node__pb2.FetchPackResponse.SerializeToString,
+            ),
+            'DeliverBranch': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeliverBranch,
+                    request_deserializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -136,6 +171,60 @@ class NodeService:
             '/truss_api.v1.NodeService/Relay',
             truss__api_dot_v1_dot_node__pb2.RelayRequest.SerializeToString,
             truss__api_dot_v1_dot_node__pb2.RelayResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchPack(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/truss_api.v1.NodeService/FetchPack',
+            truss__api_dot_v1_dot_node__pb2.FetchPackRequest.SerializeToString,
+            truss__api_dot_v1_dot_node__pb2.FetchPackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeliverBranch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.NodeService/DeliverBranch',
+            truss__api_dot_v1_dot_node__pb2.DeliverBranchRequest.SerializeToString,
+            truss__api_dot_v1_dot_node__pb2.DeliverBranchResponse.FromString,
             options,
             channel_credentials,
             insecure,

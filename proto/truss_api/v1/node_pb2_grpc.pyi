@@ -35,12 +35,18 @@ class NodeServiceStub:
     def __new__(cls, channel: _aio.Channel) -> NodeServiceAsyncStub: ...
     Link: _grpc.StreamStreamMultiCallable[_node_pb2.LinkRequest, _node_pb2.LinkResponse]
     """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
-    The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+    The host is online from the report that answers that scan. A new link from the same node replaces an old one.
     """
     Relay: _grpc.StreamUnaryMultiCallable[_node_pb2.RelayRequest, _node_pb2.RelayResponse]
     """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
     the call early if its client leaves.
     """
+    FetchPack: _grpc.UnaryStreamMultiCallable[_node_pb2.FetchPackRequest, _node_pb2.FetchPackResponse]
+    """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+    This and the next fail with LEASE_LOST unless the card is waiting for that job.
+    """
+    DeliverBranch: _grpc.UnaryUnaryMultiCallable[_node_pb2.DeliverBranchRequest, _node_pb2.DeliverBranchResponse]
+    """Returns once the host that merges the card has the branch as the caller has it."""
 
 @_typing.type_check_only
 class NodeServiceAsyncStub(NodeServiceStub):
@@ -49,12 +55,18 @@ class NodeServiceAsyncStub(NodeServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Link: _aio.StreamStreamMultiCallable[_node_pb2.LinkRequest, _node_pb2.LinkResponse]  # type: ignore[assignment]
     """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
-    The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+    The host is online from the report that answers that scan. A new link from the same node replaces an old one.
     """
     Relay: _aio.StreamUnaryMultiCallable[_node_pb2.RelayRequest, _node_pb2.RelayResponse]  # type: ignore[assignment]
     """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
     the call early if its client leaves.
     """
+    FetchPack: _aio.UnaryStreamMultiCallable[_node_pb2.FetchPackRequest, _node_pb2.FetchPackResponse]  # type: ignore[assignment]
+    """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+    This and the next fail with LEASE_LOST unless the card is waiting for that job.
+    """
+    DeliverBranch: _aio.UnaryUnaryMultiCallable[_node_pb2.DeliverBranchRequest, _node_pb2.DeliverBranchResponse]  # type: ignore[assignment]
+    """Returns once the host that merges the card has the branch as the caller has it."""
 
 class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
     """The link that a node dials. It is not reachable over gRPC-Web."""
@@ -66,7 +78,7 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_node_pb2.LinkResponse], _abc.AsyncIterator[_node_pb2.LinkResponse]]:
         """The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
-        The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+        The host is online from the report that answers that scan. A new link from the same node replaces an old one.
         """
 
     @_abc_1.abstractmethod
@@ -78,5 +90,23 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
         """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
         the call early if its client leaves.
         """
+
+    @_abc_1.abstractmethod
+    def FetchPack(
+        self,
+        request: _node_pb2.FetchPackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_node_pb2.FetchPackResponse], _abc.AsyncIterator[_node_pb2.FetchPackResponse]]:
+        """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+        This and the next fail with LEASE_LOST unless the card is waiting for that job.
+        """
+
+    @_abc_1.abstractmethod
+    def DeliverBranch(
+        self,
+        request: _node_pb2.DeliverBranchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.DeliverBranchResponse, _abc.Awaitable[_node_pb2.DeliverBranchResponse]]:
+        """Returns once the host that merges the card has the branch as the caller has it."""
 
 def add_NodeServiceServicer_to_server(servicer: NodeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

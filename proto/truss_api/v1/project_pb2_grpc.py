@@ -45,6 +45,11 @@ class ProjectServiceStub:
                 request_serializer=truss__api_dot_v1_dot_project__pb2.RenameProjectRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_project__pb2.RenameProjectResponse.FromString,
                 _registered_method=True)
+        self.AddCheckout = channel.unary_unary(
+                '/truss_api.v1.ProjectService/AddCheckout',
+                request_serializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutResponse.FromString,
+                _registered_method=True)
 
 
 class ProjectServiceServicer:
@@ -64,6 +69,13 @@ class ProjectServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddCheckout(self, request, context):
+        """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ProjectServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -76,6 +88,11 @@ def add_ProjectServiceServicer_to_server(servicer, server):
                     servicer.RenameProject,
                     request_deserializer=truss__api_dot_v1_dot_project__pb2.RenameProjectRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_project__pb2.RenameProjectResponse.SerializeToString,
+            ),
+            'AddCheckout': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddCheckout,
+                    request_deserializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -133,6 +150,33 @@ class ProjectService:
             '/truss_api.v1.ProjectService/RenameProject',
             truss__api_dot_v1_dot_project__pb2.RenameProjectRequest.SerializeToString,
             truss__api_dot_v1_dot_project__pb2.RenameProjectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddCheckout(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.ProjectService/AddCheckout',
+            truss__api_dot_v1_dot_project__pb2.AddCheckoutRequest.SerializeToString,
+            truss__api_dot_v1_dot_project__pb2.AddCheckoutResponse.FromString,
             options,
             channel_credentials,
             insecure,

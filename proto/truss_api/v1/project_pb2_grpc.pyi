@@ -36,6 +36,8 @@ class ProjectServiceStub:
     ListProjects: _grpc.UnaryUnaryMultiCallable[_project_pb2.ListProjectsRequest, _project_pb2.ListProjectsResponse]
     """Oldest first."""
     RenameProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.RenameProjectRequest, _project_pb2.RenameProjectResponse]
+    AddCheckout: _grpc.UnaryUnaryMultiCallable[_project_pb2.AddCheckoutRequest, _project_pb2.AddCheckoutResponse]
+    """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used."""
 
 @_typing.type_check_only
 class ProjectServiceAsyncStub(ProjectServiceStub):
@@ -45,6 +47,8 @@ class ProjectServiceAsyncStub(ProjectServiceStub):
     ListProjects: _aio.UnaryUnaryMultiCallable[_project_pb2.ListProjectsRequest, _project_pb2.ListProjectsResponse]  # type: ignore[assignment]
     """Oldest first."""
     RenameProject: _aio.UnaryUnaryMultiCallable[_project_pb2.RenameProjectRequest, _project_pb2.RenameProjectResponse]  # type: ignore[assignment]
+    AddCheckout: _aio.UnaryUnaryMultiCallable[_project_pb2.AddCheckoutRequest, _project_pb2.AddCheckoutResponse]  # type: ignore[assignment]
+    """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used."""
 
 class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
     """Projects group sessions. One appears with the first session in a git repository, or in a folder outside any."""
@@ -63,5 +67,13 @@ class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _project_pb2.RenameProjectRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_project_pb2.RenameProjectResponse, _abc.Awaitable[_project_pb2.RenameProjectResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def AddCheckout(
+        self,
+        request: _project_pb2.AddCheckoutRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_project_pb2.AddCheckoutResponse, _abc.Awaitable[_project_pb2.AddCheckoutResponse]]:
+        """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used."""
 
 def add_ProjectServiceServicer_to_server(servicer: ProjectServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

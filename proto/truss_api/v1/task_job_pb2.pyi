@@ -178,6 +178,9 @@ class Job(_message.Message):
     LAND_FIELD_NUMBER: _builtins.int
     TIDY_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    AWAY_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     task_id: _builtins.str
     fence: _builtins.int
@@ -187,6 +190,12 @@ class Job(_message.Message):
     branch: _builtins.str
     target: _builtins.str
     workspace: _task_pb2.Workspace.ValueType
+    host_id: _builtins.str
+    away: _builtins.bool
+    """For a host that does not merge the card, which fetches its branches and delivers its commits. `root` is then that
+    host's checkout, or empty for a clone of the node's own.
+    """
+    project_id: _builtins.str
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The card's own. Empty takes those of `truss.toml` on the target."""
@@ -226,10 +235,13 @@ class Job(_message.Message):
         land: Global___Job.Land | None = ...,
         tidy: Global___Job.Tidy | None = ...,
         cancel: Global___Job.Cancel | None = ...,
+        host_id: _builtins.str = ...,
+        away: _builtins.bool = ...,
+        project_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "kind", b"kind", "land", b"land", "prepare", b"prepare", "tidy", b"tidy", "verify", b"verify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "id", b"id", "kind", b"kind", "land", b"land", "prepare", b"prepare", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "verify", b"verify", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "host_id", b"host_id", "id", b"id", "kind", b"kind", "land", b"land", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "verify", b"verify", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -348,6 +348,7 @@ class Dispatch(_message.Message):
     """Empty for an external run."""
     model: _builtins.str
     host_id: _builtins.str
+    """Where it is worked on. If that is not the card's own host, its branch travels between the two."""
     approval_mode: _session_pb2.ApprovalMode.ValueType
     workspace: Global___Workspace.ValueType
     approver: _builtins.str
@@ -683,6 +684,7 @@ class Task(_message.Message):
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
+    AWAY_HOST_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -703,7 +705,9 @@ class Task(_message.Message):
     job_count: _builtins.int
     """How many jobs it has had."""
     folder: _builtins.str
-    """Its worktree, or the project's checkout, while it has one. After a merge, set only if the worktree was kept."""
+    """Its worktree, or the project's checkout, on its dispatch's host, while it has one.
+    After a merge, set only if the worktree was kept.
+    """
     feedback: _builtins.str
     """What its agent is to be told at the next dispatch, such as review comments."""
     note: _builtins.str
@@ -721,6 +725,8 @@ class Task(_message.Message):
     """Of its last change."""
     owner: _builtins.str
     """The agent that filed it, as a todo's `owner` names it. Empty for a person's."""
+    away_host_id: _builtins.str
+    """Another host that has its latest work, from its lease there until it reaches Review. Otherwise empty."""
     @_builtins.property
     def brief(self) -> Global___Brief:
         """Left out of lists and TOPIC_TASKS, as is `feedback`."""
@@ -806,10 +812,11 @@ class Task(_message.Message):
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
         owner: _builtins.str = ...,
+        away_host_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "lease", b"lease", "merge", b"merge", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "host_id", b"host_id", "id", b"id", "job", b"job", "job_count", b"job_count", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "host_id", b"host_id", "id", b"id", "job", b"job", "job_count", b"job_count", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -67,7 +67,9 @@ class TaskDraft(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     project_id: _builtins.str
-    """The project, or else a folder in it: absolute or starting with `~`, on that host."""
+    """The project, or else a folder in it: absolute or starting with `~`, on that host.
+    That host merges the card. For a project it is the first with a checkout, unless another of those is named.
+    """
     host_id: _builtins.str
     folder: _builtins.str
     title: _builtins.str
@@ -784,7 +786,7 @@ class DispatchTaskRequest(_message.Message):
     harness: _builtins.str
     model: _builtins.str
     host_id: _builtins.str
-    """Empty means the card's own host, which is the only one that has its branch."""
+    """Empty means the card's own host. Another works in its checkout of the project, or else in a clone of its own."""
     approval_mode: _session_pb2.ApprovalMode.ValueType
     """Unspecified means ask."""
     workspace: _task_pb2.Workspace.ValueType

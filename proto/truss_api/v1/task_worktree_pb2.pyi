@@ -54,11 +54,14 @@ class GetRepositoryResponse(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     root: _builtins.str
     """The top of the checkout. For a card's worktree, that of its project."""
     target: _builtins.str
     problem: _builtins.str
     """Why no card can run here yet, such as having no commits. Empty if one can."""
+    origin: _builtins.str
+    """As in Project."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those of `truss.toml` on the target."""
@@ -70,10 +73,11 @@ class GetRepositoryResponse(_message.Message):
         target: _builtins.str = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
         problem: _builtins.str = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "problem", b"problem", "root", b"root", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "origin", b"origin", "problem", b"problem", "root", b"root", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -98,18 +98,25 @@ class CreateLoginCodeRequest(_message.Message):
 
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
+    REMOTE_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     role: Global___Role.ValueType
     """Operator or viewer. Unspecified means operator."""
+    remote: _builtins.bool
+    """The link is for another device, which reaches the hub at `address`; or if that is empty, by the best route."""
+    address: _builtins.str
     def __init__(
         self,
         *,
         request_id: _builtins.str = ...,
         role: Global___Role.ValueType = ...,
+        remote: _builtins.bool = ...,
+        address: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "remote", b"remote", "request_id", b"request_id", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -122,21 +129,35 @@ class CreateLoginCodeResponse(_message.Message):
     CODE_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    QR_ROWS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     url: _builtins.str
-    """WEB_URL/#code=CODE. The code is in the fragment so that it reaches no log."""
+    """WEB_URL/#code=CODE. The code is in the fragment so that it reaches no log. A remote one goes on with
+    `&grpc=URL` and any `&sha256=FINGERPRINT`, for `trussctl login`.
+    """
     @_builtins.property
     def expire_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def qr_rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a remote one: `url` as a QR code, a row each, with "1" for dark and no margin."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a remote one: a sentence each, as in an Invitation."""
+
     def __init__(
         self,
         *,
         code: _builtins.str = ...,
         url: _builtins.str = ...,
         expire_time: _timestamp_pb2.Timestamp | None = ...,
+        qr_rows: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "expire_time", b"expire_time", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "expire_time", b"expire_time", "qr_rows", b"qr_rows", "url", b"url", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

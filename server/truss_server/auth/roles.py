@@ -15,12 +15,15 @@ WORKERS: Roles = OPERATOR | AGENTS
 DIRECTORS: Roles = OPERATOR | {ROLE_MANAGER}
 NODE: Roles = frozenset({ROLE_NODE})
 ANY_TOKEN: Roles = READERS | NODE
+# For what only the hub itself asks of a node.
+HUB_ALONE: Roles = frozenset()
 
 # These answer without a token.
 PUBLIC = frozenset(
     {
         "/grpc.health.v1.Health/Check",
         "/grpc.health.v1.Health/Watch",
+        "/truss_api.v1.HostService/JoinHost",
         "/truss_api.v1.TokenService/ExchangeLoginCode",
     }
 )
@@ -77,7 +80,16 @@ _TRUSS: dict[str, Roles] = {
     "HarnessService/ListHarnesses": PEOPLE | DIRECTORS,
     "HarnessService/RemoveHarness": OPERATOR,
     "HarnessService/RescanHarnesses": OPERATOR,
+    "HostService/AddHost": OPERATOR,
+    "HostService/ListHostLoads": PEOPLE,
     "HostService/ListHosts": PEOPLE,
+    "HostService/RemoveHost": OPERATOR,
+    "HostService/RevokeHost": OPERATOR,
+    "HostService/RotateHost": OPERATOR,
+    "HostService/UpdateHost": OPERATOR,
+    "HostWorkService/CollectBranch": HUB_ALONE,
+    "HostWorkService/PrepareToken": HUB_ALONE,
+    "HostWorkService/ReadPack": HUB_ALONE,
     "HubService/GetStatus": ANY_TOKEN,
     "ItemService/GetItem": READERS,
     "ItemService/ListCalls": READERS,
@@ -86,6 +98,10 @@ _TRUSS: dict[str, Roles] = {
     "LayoutService/DeleteLayout": OPERATOR,
     "LayoutService/ListLayouts": PEOPLE,
     "LayoutService/SaveLayout": OPERATOR,
+    "NetworkService/GetNetwork": OPERATOR,
+    "NetworkService/UpdateNetwork": OPERATOR,
+    "NodeService/DeliverBranch": NODE,
+    "NodeService/FetchPack": NODE,
     "NodeService/Link": NODE,
     "NodeService/Relay": NODE,
     "NotificationService/AddTarget": OPERATOR,
@@ -101,6 +117,7 @@ _TRUSS: dict[str, Roles] = {
     "PluginService/SetPluginEnabled": OPERATOR,
     "PracticeService/GetPractices": WORKERS,
     "PracticeService/SetGlobalPractices": OPERATOR,
+    "ProjectService/AddCheckout": OPERATOR,
     "ProjectService/ListProjects": PEOPLE,
     "ProjectService/RenameProject": OPERATOR,
     "SearchService/SearchItems": READERS,
@@ -122,6 +139,8 @@ _TRUSS: dict[str, Roles] = {
     "StorageService/ExportDatabase": OPERATOR,
     "StorageService/GetStorageStats": OPERATOR,
     "StorageService/PruneStorage": OPERATOR,
+    "TailscaleService/GetTailscale": OPERATOR,
+    "TailscaleService/ServeOnTailscale": HUB_ALONE,
     "TaskService/ApproveTask": OPERATOR,
     "TaskService/CompleteTask": OPERATOR,
     "TaskService/CreateChain": OPERATOR,
@@ -163,6 +182,7 @@ _TRUSS: dict[str, Roles] = {
     "TurnService/EditPrompt": OPERATOR,
     "TurnService/ListTurns": READERS,
     "TurnService/SendPrompt": DIRECTORS,
+    "VitalsService/GetVitals": OPERATOR,
     "WatchService/Watch": READERS,
     "WorktreeService/CompareBranch": OPERATOR,
     "WorktreeService/GetRepository": OPERATOR,

@@ -6,6 +6,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import token_pb2 as pb
 from truss_api.v1.token_pb2 import Token
 from truss_server.auth import tokens
+from truss_server.auth.pairing import remote_link
 from truss_server.auth.roles import PEOPLE
 from truss_server.auth.tokens import TOKENS
 from truss_server.names import one_line, required_name
@@ -26,6 +27,13 @@ class TokenService(Service):
     async def CreateLoginCode(self, request: pb.CreateLoginCodeRequest, caller: Token) -> pb.CreateLoginCodeResponse:
         role = _personal(request.role or pb.ROLE_OPERATOR)
         code = new_secret()
+        remote = request.remote or request.address
+        response = (
+            remote_link(self.hub.reach, request.address, code)
+            if remote
+            else pb.CreateLoginCodeResponse(url=f"{self.hub.web_url}/#code={code}")
+        )
+        response.code = code
 
         async def create(tx: Transaction) -> pb.CreateLoginCodeResponse:
             expiry = tx.now + LOGIN_CODE_LIFE
@@ -34,7 +42,6 @@ class TokenService(Service):
                 *(_id_for(request.request_id), hash_secret(code), role, expiry.timestamp()),
             )
             await tx.log(caller.name, None, request)
-            response = pb.CreateLoginCodeResponse(code=code, url=f"{self.hub.web_url}/#code={code}")
             response.expire_time.FromDatetime(expiry)
             return response
 
@@ -86,6 +93,8 @@ class TokenService(Service):
                     f"Revoking {token.id} would lock this machine out. "
                     "To replace it, delete its file in TRUSS_HOME and restart the hub.",
                 )
+            if token.role == pb.ROLE_NODE:
+                raise TrussError(Reason.UNSUPPORTED, "That is a host's token. Use `trussctl host revoke` or `rotate`.")
             await tokens.revoke(tx, token)
             return pb.RevokeTokenResponse()
 

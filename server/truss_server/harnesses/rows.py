@@ -4,6 +4,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import token_pb2, watch_pb2
 from truss_api.v1.harness_pb2 import Harness, HarnessDefinition
 from truss_api.v1.host_pb2 import Host
+from truss_server.hosts.rows import HOSTS
 from truss_server.store.table import Table, followed_as
 from truss_server.store.transaction import Snapshot, Transaction
 
@@ -25,6 +26,10 @@ async def record_report(tx: Transaction, host_id: str, reported: Sequence[Harnes
     for harness in reported:
         harness.id, harness.host_id = f"{host_id}/{harness.name}", host_id
     await HARNESSES.mirror(tx, reported, watch_pb2.TOPIC_HARNESSES, "host_id = ?", host_id)
+    host, usable = await HOSTS.find(tx, host_id), sorted(harness.name for harness in reported if harness.available)
+    if host.harnesses != usable:
+        host.harnesses[:] = usable
+        await HOSTS.save(tx, host)
 
 
 async def find_harness(db: Snapshot, host: Host, name: str) -> Harness:

@@ -4,20 +4,23 @@ import asyncio
 import itertools
 import secrets
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.harness_pb2 import HarnessDefinition
-from truss_api.v1.host_pb2 import Host
+from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
 from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
+from truss_api.v1.vitals_pb2 import Sample
 
 T = TypeVar("T")
 
 ANSWER_SECONDS = 120
 # How long after its own start the hub waits for a node rather than call it offline.
 RETURN_SECONDS = 10
+KEPT_SAMPLES = 40
 
 
 class _Relay(NamedTuple):
@@ -34,6 +37,7 @@ class Link:
         self.replaced = asyncio.Event()
         # Held from reading the definitions to sending them, so that the last scan has the latest.
         self.scan_order = asyncio.Lock()
+        self.samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[bytes]] = {}
         self._scans: dict[int, asyncio.Future[bytes]] = {}
@@ -126,7 +130,8 @@ class Links:
             if earlier.hello.node_id != link.hello.node_id:
                 raise TrussError(
                     Reason.ALREADY_RUNNING,
-                    f"Another node (pid {earlier.hello.pid}) is linked as {link.host.name}. Each needs its own token.",
+                    f"Another node (pid {earlier.hello.pid}) is linked as {link.host.name}. "
+                    "If this one's home is a copy, it needs a join code of its own: `trussctl host add NAME`.",
                 )
             earlier.replaced.set()
         self._by_host[link.host.id] = link
@@ -153,6 +158,8 @@ class Links:
             link.outbox_changed.set()
 
     async def require(self, host: Host) -> Link:
+        if host.state != HOST_STATE_JOINED:
+            raise offline(host)
         with suppress(TimeoutError):
             async with asyncio.timeout(max(self._patient_until - time.monotonic(), 0)):
                 return await self.once_online(host)
@@ -165,5 +172,10 @@ class Links:
 
 
 def offline(host: Host) -> TrussError:
+    if host.state == HOST_STATE_REMOVED:
+        return TrussError(Reason.HOST_REMOVED, f"The host {host.name} was removed.")
+    if host.state != HOST_STATE_JOINED:
+        how = "has not joined yet" if host.state == HOST_STATE_INVITED else "was revoked"
+        return TrussError(Reason.HOST_OFFLINE, f"{host.name} {how}. `trussctl host rotate {host.name}` gives a code.")
     advice = "Start its node with `trussctl up`." if host.local else "Start its node, or wait for it to return."
     return TrussError(Reason.HOST_OFFLINE, f"{host.name} is offline. {advice}")

@@ -4,22 +4,20 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
-from truss_api import __version__
-from truss_api.channel import LINK_PROTOCOL
-from truss_api.errors import Reason, TrussError
 from truss_api.v1 import node_pb2 as pb
 from truss_api.v1.token_pb2 import Token
 from truss_server.harnesses.rows import record_report
 from truss_server.harnesses.service import scan
 from truss_server.hosts import outbox
 from truss_server.hosts.ingest import ingest
+from truss_server.hosts.joining import check_protocol
 from truss_server.hosts.links import Link
 from truss_server.hosts.rows import HOSTS, mark_offline, mark_online
 from truss_server.hub import Hub
 from truss_server.rpc.service import Service
 from truss_server.sessions.spec import add_spec
 from truss_server.store.transaction import Transaction
-from truss_server.tasks import happenings
+from truss_server.tasks import happenings, travel
 from truss_server.terminals.rows import record_terminals
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
@@ -38,12 +36,7 @@ class NodeService(Service):
     async def Link(self, requests: AsyncIterator[pb.LinkRequest], caller: Token) -> AsyncIterator[pb.LinkResponse]:
         requests = aiter(requests)
         hello = (await anext(requests, pb.LinkRequest())).hello
-        if hello.protocol != LINK_PROTOCOL:
-            raise TrussError(
-                Reason.VERSION_MISMATCH,
-                f"The node (Truss {hello.version or 'unknown'}, link protocol {hello.protocol}) cannot work with the "
-                f"hub (Truss {__version__}, link protocol {LINK_PROTOCOL}). Upgrade the older one.",
-            )
+        check_protocol(hello.protocol, hello.version)
         async with self.hub.database.read() as db:
             link = Link(await HOSTS.find(db, caller.host_id), hello)
         self.hub.links.add(link)
@@ -67,12 +60,19 @@ class NodeService(Service):
             await link.relay(first, requests)
         return pb.RelayResponse()
 
+    def FetchPack(self, request: pb.FetchPackRequest, caller: Token) -> AsyncIterator[pb.FetchPackResponse]:
+        return travel.fetch_pack(self.hub, request, caller)
+
+    async def DeliverBranch(self, request: pb.DeliverBranchRequest, caller: Token) -> pb.DeliverBranchResponse:
+        await travel.deliver_branch(self.hub, request, caller)
+        return pb.DeliverBranchResponse()
+
     async def _record_departure(self, host_id: str) -> None:
         async def record(tx: Transaction) -> None:
             host = await HOSTS.find(tx, host_id)
             if host.online and not self.hub.links.get(host_id):
                 await mark_offline(tx, host)
-                log.info("%s is offline", host.name)
+                log.info("%s is offline", host.name, extra={"host": host.id})
 
         if not self.hub.links.get(host_id):
             self.hub.problems.set(host_id, [])
@@ -115,6 +115,8 @@ class _Conversation:
                     self._terminals_changed.set()
                 case "renewal":
                     await happenings.renew(self._hub.database, host.id, request.renewal)
+                case "sample":
+                    self._link.samples.append(request.sample)
                 case "condition":
                     self._hub.problems.set(host.id, [f"{host.name}: {text}" for text in request.condition.problems])
                 case "goodbye":
@@ -153,7 +155,7 @@ class _Conversation:
         await scan(self._hub, link)
         await database.write_patiently(arrive)
         self._hub.links.set_online(link)
-        log.info("%s is online", link.host.name)
+        log.info("%s is online", link.host.name, extra={"host": link.host.id})
         sent = 0
         while True:
             link.outbox_changed.clear()

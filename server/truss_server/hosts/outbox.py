@@ -17,7 +17,7 @@ async def post_to(tx: Transaction, host_id: str, command: Command) -> None:
     await tx.execute(
         """
         INSERT INTO outbox (id, host_id, session_id, kind, offered, data)
-        VALUES (?1, ?2, ?3, ?4, (SELECT online FROM hosts WHERE id = ?2), ?5)
+        SELECT ?1, ?2, ?3, ?4, online, ?5 FROM hosts WHERE id = ?2 AND NOT removed
         """,
         *(command.id, host_id, command.session_id, command.WhichOneof("kind"), command.SerializeToString()),
     )

@@ -1,7 +1,11 @@
+from truss_api.errors import Reason, TrussError
 from truss_api.v1 import project_pb2 as pb
+from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
 from truss_api.v1.token_pb2 import Token
+from truss_server.hosts.forwarding import ask_host
+from truss_server.hosts.rows import find_host
 from truss_server.names import required_name
-from truss_server.projects.rows import PROJECTS
+from truss_server.projects.rows import PROJECTS, add_checkout, owner_of, root_of
 from truss_server.rpc.service import Service
 from truss_server.store.transaction import Transaction
 
@@ -22,3 +26,22 @@ class ProjectService(Service):
             return pb.RenameProjectResponse(project=project)
 
         return await self.once(request, caller, pb.RenameProjectResponse, rename)
+
+    async def AddCheckout(self, request: pb.AddCheckoutRequest, caller: Token) -> pb.AddCheckoutResponse:
+        async with self.hub.database.read() as db:
+            host = await find_host(db, request.host_id)
+        asked = ResolveFolderRequest(path=request.folder)
+        root = (await ask_host(self.hub, host, asked, ResolveFolderResponse)).project_root
+
+        async def add(tx: Transaction) -> pb.AddCheckoutResponse:
+            project = await PROJECTS.find(tx, request.project_id)
+            present = await root_of(tx, project.id, host.id)
+            if present not in ("", root):
+                raise TrussError(Reason.FILE_EXISTS, f"{project.name} is on {host.name} already, in {present}.")
+            if not present:
+                if other := await PROJECTS.get(tx, await owner_of(tx, host.id, root)):
+                    raise TrussError(Reason.FILE_EXISTS, f"{root} on {host.name} is the project {other.name} already.")
+                await add_checkout(tx, project, host.id, root)
+            return pb.AddCheckoutResponse(project=project)
+
+        return await self.once(request, caller, pb.AddCheckoutResponse, add)

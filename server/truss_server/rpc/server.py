@@ -1,6 +1,6 @@
 """The gRPC server, with every service on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
@@ -23,6 +23,7 @@ from truss_server.hosts.service import HostService
 from truss_server.hub import Hub
 from truss_server.items.service import ItemService
 from truss_server.layouts.service import LayoutService
+from truss_server.network.service import NetworkService
 from truss_server.notifications.service import NotificationService
 from truss_server.practices.service import PracticeService
 from truss_server.projects.service import ProjectService
@@ -49,6 +50,7 @@ SERVICES = (
     HubService,
     ItemService,
     LayoutService,
+    NetworkService,
     NodeService,
     NotificationService,
     PracticeService,
@@ -66,20 +68,23 @@ SERVICES = (
 DESCRIPTORS = (*(service.descriptor for service in SERVICES), *HOST_BOUND_SERVICES)
 
 
-def build_server(hub: Hub) -> grpc.aio.Server:
-    server = grpc.aio.server(interceptors=[Doorkeeper(hub.keyring)], options=SERVER_OPTIONS)
-    server.add_generic_rpc_handlers(
-        [
-            grpc.method_handlers_generic_handler(
-                method.containing_service.full_name, {method.name: handler_for(method, implementation, hub.keyring)}
-            )
-            for method, implementation in _implementations(hub)
-        ]
-    )
-    health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
-    names = [descriptor.full_name for descriptor in DESCRIPTORS]
-    reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    return server
+def server_factory(hub: Hub) -> Callable[[], grpc.aio.Server]:
+    """A running server can be given no more ports, so each address gets one. They share the services."""
+    handlers = [
+        grpc.method_handlers_generic_handler(
+            method.containing_service.full_name, {method.name: handler_for(method, implementation, hub.keyring)}
+        )
+        for method, implementation in _implementations(hub)
+    ]
+
+    def new_server() -> grpc.aio.Server:
+        server = grpc.aio.server(handlers=handlers, interceptors=[Doorkeeper(hub.keyring)], options=SERVER_OPTIONS)
+        health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
+        names = [descriptor.full_name for descriptor in DESCRIPTORS]
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        return server
+
+    return new_server
 
 
 def _implementations(hub: Hub) -> Iterator[tuple[MethodDescriptor, Implementation]]:

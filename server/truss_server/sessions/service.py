@@ -57,7 +57,7 @@ class SessionService(Service):
             draft = pb.Session(
                 title=one_line(request.title),
                 folder=folder.path,
-                project_id=await project_at(tx, host.id, folder.project_root),
+                project_id=await project_at(tx, host.id, folder.project_root, folder.origin),
                 approval_mode=request.approval_mode,
                 tap=request.tap,
                 manager=request.manager,
@@ -151,11 +151,12 @@ class SessionService(Service):
         host = await self._host(request.host_id)
         chat = await self._native_session(host, request.harness, request.native_id)
         try:
-            root = (await self._resolve(host, chat.folder)).project_root
+            found = await self._resolve(host, chat.folder)
+            root, origin = found.project_root, found.origin
         except TrussError as error:
             if error.reason not in (Reason.FOLDER_NOT_FOUND, Reason.INVALID):
                 raise
-            root = chat.folder or host.home_folder  # the transcript is worth having even so
+            root, origin = chat.folder or host.home_folder, ""  # the transcript is worth having even so
 
         async def adopt(tx: Transaction) -> pb.ImportSessionResponse:
             # Not by harness too: two profiles may read the same store.
@@ -164,7 +165,7 @@ class SessionService(Service):
             draft = pb.Session(
                 title=one_line(chat.title),
                 folder=chat.folder or root,
-                project_id=await project_at(tx, host.id, root),
+                project_id=await project_at(tx, host.id, root, origin),
                 native_id=chat.native_id,
                 importing=True,
                 activity_time=chat.activity_time if chat.HasField("activity_time") else None,

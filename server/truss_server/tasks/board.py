@@ -6,12 +6,15 @@ from contextlib import asynccontextmanager
 from truss_api.v1 import session_pb2, watch_pb2
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
+from truss_api.v1.host_pb2 import Host
 from truss_api.v1.node_pb2 import Command
 from truss_api.v1.task_job_pb2 import Job
 from truss_api.v1.task_pb2 import Task
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import outbox
+from truss_server.hosts.rows import HOSTS
+from truss_server.projects.rows import root_of
 from truss_server.sessions import lifecycle
 from truss_server.sessions.rows import SESSIONS, editing
 from truss_server.store.transaction import Transaction
@@ -112,11 +115,21 @@ async def _lease_queued(tx: Transaction, limits: pb.BoardLimits) -> None:
                 task.reason = f"Queued: at most {limits.max_running} cards run at once."
             elif is_critical and critical >= limits.max_critical:
                 task.reason = f"Queued: at most {limits.max_critical} critical cards run at once."
+            elif full := await _full_host(tx, task):
+                task.reason = f"Queued: at most {full.max_cards} cards run at once on {full.name}."
             elif holder := await _holder_of_checkout(tx, task):
                 task.reason = f"Queued: “{holder.title}” has the project's checkout."
             else:
                 machine.lease()
                 running, critical = running + 1, critical + is_critical
+
+
+async def _full_host(tx: Transaction, task: Task) -> Host | None:
+    host = await HOSTS.get(tx, task.dispatch.host_id)
+    if not host or not host.max_cards:
+        return None
+    at_work = sum(each.lease.host_id == host.id for each in await TASKS.select(tx, "leased"))
+    return host if at_work >= host.max_cards else None
 
 
 async def _holder_of_checkout(tx: Transaction, task: Task) -> Task | None:
@@ -143,13 +156,15 @@ async def _post(tx: Transaction, task: Task, job: Job) -> None:
     holder = task.lease.session_id if job.HasField("verify") and task.lease.state in AT_WORK else ""
     rows = await tx.rows("SELECT id FROM sessions WHERE task_id = ? AND id != ?", task.id, holder)
     job.ended_session_ids.extend(row[0] for row in rows)
-    await outbox.post_to(tx, task.host_id, Command(id=job.id, job=job))
+    if job.away:
+        job.root = await root_of(tx, task.project_id, job.host_id)
+    await outbox.post_to(tx, job.host_id, Command(id=job.id, job=job))
 
 
 async def _prompt(tx: Transaction, task: Task, text: str) -> None:
     dispatch = task.dispatch
     if not await SESSIONS.get(tx, task.lease.session_id):
-        harness = await HARNESSES.get(tx, f"{task.host_id}/{dispatch.harness}")
+        harness = await HARNESSES.get(tx, f"{dispatch.host_id}/{dispatch.harness}")
         draft = session_pb2.Session(
             title=task.title,
             folder=task.folder,
@@ -159,7 +174,7 @@ async def _prompt(tx: Transaction, task: Task, text: str) -> None:
         )
         # If the harness has gone since the dispatch, the turn fails and says so.
         session = await lifecycle.create(
-            tx, draft, harness or Harness(name=dispatch.harness, host_id=task.host_id), dispatch.model
+            tx, draft, harness or Harness(name=dispatch.harness, host_id=dispatch.host_id), dispatch.model
         )
         task.lease.session_id, text = session.id, handoff.brief(task)
         await TASKS.save(tx, task)

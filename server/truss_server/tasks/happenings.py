@@ -115,6 +115,14 @@ async def node_restarted(tx: Transaction, host_id: str) -> None:
                 machine.give_job()
 
 
+async def host_lost(tx: Transaction, host_id: str, why: str) -> None:
+    for task in await TASKS.select(tx, "state != ?", pb.TASK_STATE_COMPLETE):
+        async with working_on(tx, task) as machine:
+            machine.host_lost(host_id, why)
+    tx.project_id = tx.task_id = ""
+    await settle(tx)
+
+
 async def renew(database: Database, host_id: str, renewal: Renewal) -> None:
     """Writes only when a lease has used a twentieth of its life. On a full disk no lease can expire either."""
 
@@ -122,7 +130,11 @@ async def renew(database: Database, host_id: str, renewal: Renewal) -> None:
         found = []
         for task in await TASKS.select(db, "leased"):
             age = db.now - task.lease.renew_time.ToDatetime(UTC)
-            if task.host_id == host_id and age > await _life(db) / 20 and await _is_vouched_for(db, task, renewal):
+            if (
+                task.lease.host_id == host_id
+                and age > await _life(db) / 20
+                and await _is_vouched_for(db, task, renewal)
+            ):
                 found.append(task)
         return found
 

@@ -18,7 +18,7 @@ from truss_api.v1.task_job_pb2 import Job, JobOutcome
 from truss_api.v1.task_pb2 import Task
 from truss_server.names import one_line
 from truss_server.tasks import handoff
-from truss_server.tasks.moves import AT_WORK, MERGING, refusal
+from truss_server.tasks.moves import AT_WORK, IDLE, MERGING, SETTLED, refusal
 
 MOST_RESUMES = 5
 MOST_REBUILDS = 3
@@ -89,6 +89,7 @@ class Machine:
         self.require(pb.TASK_ACTION_START_EXTERNAL)
         workspace = pb.WORKSPACE_WORKTREE if worktree else pb.WORKSPACE_UNSPECIFIED
         self._set_dispatch(pb.Dispatch(host_id=self.task.host_id, workspace=workspace))
+        self.task.away_host_id = ""
         self._enter(pb.TASK_STATE_PREPARING)
         self.give_job()
 
@@ -134,7 +135,8 @@ class Machine:
         self.require(pb.TASK_ACTION_DELETE)
         self._halt(pb.LEASE_STATE_REVOKED)
         if self.task.job_count:
-            self._give(Job(tidy=Job.Tidy()))
+            self._tidy_away()
+            self._give(Job(tidy=Job.Tidy()), self.task.host_id)
 
     # What an agent does. It can reach Review, and no further.
 
@@ -156,8 +158,9 @@ class Machine:
     def lease(self) -> None:
         task = self.task
         last = task.lease
-        lease = pb.Lease(fence=last.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=task.host_id)
-        if task.dispatch.rework:
+        lease = pb.Lease(fence=last.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=task.dispatch.host_id)
+        task.away_host_id = "" if lease.host_id == task.host_id else lease.host_id
+        if task.dispatch.rework and last.host_id == lease.host_id:
             lease.session_id = last.session_id
         lease.create_time.FromDatetime(self.now)
         lease.renew_time.FromDatetime(self.now)
@@ -238,6 +241,20 @@ class Machine:
     def session_ended(self) -> None:
         if self.leased and self.task.state != pb.TASK_STATE_PREPARING:
             self._block("Its chat was closed or deleted.")
+
+    def host_lost(self, host_id: str, why: str) -> None:
+        """What it had delivered can still be checked and merged, unless it is the host that merges."""
+        task = self.task
+        waiting = task.state in (pb.TASK_STATE_QUEUED, pb.TASK_STATE_AWAITING_APPROVAL)
+        if task.state not in IDLE | SETTLED and host_id in (
+            task.job.host_id,
+            task.lease.host_id if self.leased else "",
+            task.dispatch.host_id if waiting else "",
+        ):
+            self._halt(pb.LEASE_STATE_REVOKED)
+            self._enter(pb.TASK_STATE_BLOCKED, why)
+        if task.away_host_id == host_id:
+            task.away_host_id = ""
 
     def renew(self) -> None:
         if self.leased:
@@ -321,7 +338,7 @@ class Machine:
         if not failure:
             if self.leased:
                 self._halt(pb.LEASE_STATE_READY_FOR_REVIEW)
-            task.feedback = ""
+            task.feedback = task.away_host_id = ""
             self._enter(pb.TASK_STATE_REVIEW, "" if outcome.checks else "It has no checks, so nothing is proved.")
         elif not task.dispatch.harness:
             self._enter(pb.TASK_STATE_EXTERNAL, failure)
@@ -366,6 +383,7 @@ class Machine:
             if task.lease.state == pb.LEASE_STATE_READY_FOR_REVIEW:
                 task.lease.state = pb.LEASE_STATE_MERGED
             task.folder = outcome.folder
+            self._tidy_away()
             self._enter(pb.TASK_STATE_COMPLETE, outcome.kept and f"Its folder was left as it is, with {outcome.kept}.")
 
     def _not_merged(self, why: str) -> None:
@@ -392,16 +410,26 @@ class Machine:
 
     def _cancel_job(self) -> None:
         if self.task.HasField("job"):
-            self._give(Job(cancel=Job.Cancel()))
+            self._give(Job(cancel=Job.Cancel()), self.task.job.host_id)
             self.task.ClearField("job")
 
-    def _give(self, job: Job) -> None:
+    def _tidy_away(self) -> None:
+        """Nothing waits for it."""
+        if self.task.lease.host_id not in ("", self.task.host_id):
+            self._give(Job(tidy=Job.Tidy()), self.task.lease.host_id)
+            self.task.ClearField("job")
+
+    def _give(self, job: Job, host_id: str = "") -> None:
         task = self.task
+        job.host_id = host_id or task.away_host_id or task.host_id
+        if task.job.host_id not in ("", job.host_id):
+            self._cancel_job()
+        job.away, job.project_id = job.host_id != task.host_id, task.project_id
         task.job_count += 1
         job.id, job.task_id, job.fence = f"{task.id}-{task.job_count}", task.id, task.lease.fence
         job.title, job.root, job.branch, job.target = task.title, task.root, task.branch, task.target
         job.workspace, job.checks[:] = task.dispatch.workspace, task.checks
-        task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=task.host_id))
+        task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=job.host_id))
         self.effects.append(job)
 
     def _enter(self, state: pb.TaskState.ValueType, reason: str = "") -> None:

@@ -8,6 +8,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
+from truss_api.v1.host_pb2 import HOST_STATE_REMOVED
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_worktree_pb2 import GetRepositoryRequest, GetRepositoryResponse
@@ -45,12 +46,12 @@ class TaskService(TaskReading):
             return earlier
         async with self.hub.database.read() as db:
             draft = await agents.confine_draft(db, request.draft, caller)
-        home = await self._home_for(draft)
+        home, origin = await self._home_for(draft)
         home.owner = identity(caller)
 
         async def create(tx: Transaction) -> rpc.CreateTaskResponse:
             await throttle(tx, caller)
-            home.project_id = await project_at(tx, home.host_id, home.root)
+            home.project_id = await project_at(tx, home.host_id, home.root, origin)
             task = await cards.create(tx, home, draft, caller.name, planned=request.planned)
             await settle(tx)
             return rpc.CreateTaskResponse(task=task)
@@ -61,10 +62,10 @@ class TaskService(TaskReading):
         if earlier := await self.earlier_answer(request, rpc.CreateChainResponse):
             return earlier
         limits.check_size("The chain", request.ByteSize(), cards.DRAFT_BYTES)
-        home = await self._home_for(request.draft)
+        home, origin = await self._home_for(request.draft)
 
         async def create(tx: Transaction) -> rpc.CreateChainResponse:
-            home.project_id = await project_at(tx, home.host_id, home.root)
+            home.project_id = await project_at(tx, home.host_id, home.root, origin)
             made = await chains.create(tx, home, request.draft, request.template, caller.name)
             await settle(tx)
             return rpc.CreateChainResponse(tasks=made)
@@ -130,12 +131,12 @@ class TaskService(TaskReading):
         async with self.hub.database.read() as db:
             manager = await session_of(db, caller)
             host = await find_host(db, request.host_id or task.host_id)
-        if host.id != task.host_id:
-            raise TrussError(Reason.UNSUPPORTED, f"The card's project is not on {host.name}.")
+        if host.id != task.host_id and request.workspace == pb.WORKSPACE_CHECKOUT:
+            raise TrussError(Reason.UNSUPPORTED, f"On {host.name}, which does not merge it, a card runs in a worktree.")
         harness = await usable_harness(self.hub, host, request.harness)
         dispatch = pb.Dispatch(harness=harness.name, model=request.model, host_id=host.id, workspace=request.workspace)
         dispatch.approval_mode = mode_under(manager, request.approval_mode) if manager.id else request.approval_mode
-        if manager.id:
+        if manager.id or host.id != task.host_id:
             dispatch.workspace = pb.WORKSPACE_WORKTREE
         return await self._act(request, caller, rpc.DispatchTaskResponse, lambda card: card.dispatch(dispatch))
 
@@ -236,19 +237,26 @@ class TaskService(TaskReading):
             raise TrussError(Reason.GIT_FAILED, problem)
         return task
 
-    async def _home_for(self, draft: rpc.TaskDraft) -> Task:
+    async def _home_for(self, draft: rpc.TaskDraft) -> tuple[Task, str]:
+        """With its repository's origin."""
         limits.check_size("The card", draft.ByteSize(), cards.DRAFT_BYTES)
         target = draft.target and cards.branch_name(draft.target)
         async with self.hub.database.read() as db:
             if draft.project_id:
-                checkout = (await PROJECTS.find(db, draft.project_id)).checkouts[0]
+                project = await PROJECTS.find(db, draft.project_id)
+                hosts = {each.host_id: await find_host(db, each.host_id) for each in project.checkouts}
+                named = draft.host_id and (await find_host(db, draft.host_id)).id
+                checkout = min(
+                    project.checkouts,
+                    key=lambda each: (each.host_id != named, hosts[each.host_id].state == HOST_STATE_REMOVED),
+                )
                 host_id, folder = checkout.host_id, checkout.path
             else:
                 host_id, folder = (await find_host(db, draft.host_id)).id, draft.folder
         if draft.project_id and target:
-            return Task(host_id=host_id, root=folder, target=target)
+            return Task(host_id=host_id, root=folder, target=target), ""
         found = await self._repository(host_id, folder, target)
-        return Task(host_id=host_id, root=found.root, target=found.target, project_checks=found.checks)
+        return Task(host_id=host_id, root=found.root, target=found.target, project_checks=found.checks), found.origin
 
     async def _repository(self, host_id: str, folder: str, target: str) -> GetRepositoryResponse:
         async with self.hub.database.read() as db:

@@ -39,6 +39,9 @@ async def enqueue(tx: Transaction, session_id: str, text: str, attachments: Sequ
     )
     if await tx.value(fenced, session_id):
         raise TrussError(Reason.LEASE_LOST, "Another agent now holds this chat's card, and works in its folder.")
+    gone = "SELECT name FROM hosts WHERE removed AND id = (SELECT host_id FROM sessions WHERE id = ?)"
+    if host := await tx.value(gone, session_id):
+        raise TrussError(Reason.HOST_REMOVED, f"This chat's host, {host}, was removed. It can be read and exported.")
     turn = Turn(
         id=new_id(),
         session_id=session_id,

@@ -37,6 +37,7 @@ class Bridge:
         except ClientDisconnect:
             return
         headers = [(b"content-type", CONTENT_TYPES[0].encode()), (b"cache-control", b"no-store")]
+        headers.append((b"x-accel-buffering", b"no"))  # or nginx would hold a stream back
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         if isinstance(outcome, TrussError):
             last = _trailer(outcome.reason.code, outcome.message, [(ERROR_TRAILER, outcome.reason.value)])

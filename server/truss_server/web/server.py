@@ -1,34 +1,47 @@
 """Serves the web application and the panels' sandbox, in the hub's own loop."""
 
+from __future__ import annotations
+
 import socket
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import grpc
 
 from truss_api.asgi import embedded_server
-from truss_api.channel import CLIENT_OPTIONS
 from truss_server.hub import Hub
+from truss_server.installer.files import InstallerFiles
+from truss_server.metrics import Metrics
 from truss_server.rpc.handlers import path_of
 from truss_server.rpc.server import DESCRIPTORS
-from truss_server.web.app import WebApp, security_headers
+from truss_server.web.app import Pages, WebApp, security_headers
 from truss_server.web.bridge import Bridge
 from truss_server.web.files import UiFiles
 from truss_server.web.sandbox import sandbox_app
+
+if TYPE_CHECKING:
+    from truss_server.network.certificate import Certificate
 
 BROWSER_METHODS = [
     path_of(method) for service in DESCRIPTORS for method in service.methods if not method.client_streaming
 ]
 
 
-@asynccontextmanager
-async def serve_web(
-    hub: Hub, listener: socket.socket, sandbox: socket.socket, more_hosts: Collection[str]
-) -> AsyncIterator[None]:
-    headers = security_headers(hub.sandbox_url or f"*:{hub.sandbox_port}")
-    async with (
-        grpc.aio.insecure_channel(hub.grpc_address, CLIENT_OPTIONS) as channel,
-        embedded_server(WebApp(Bridge(channel, BROWSER_METHODS), UiFiles(), more_hosts), listener, headers=headers),
-        embedded_server(sandbox_app, sandbox),
-    ):
-        yield
+class Web:
+    def __init__(self, hub: Hub, channel: grpc.aio.Channel, more_hosts: Collection[str]) -> None:
+        """`channel` leads to the hub's own gRPC port."""
+        pages = Pages(Bridge(channel, BROWSER_METHODS), UiFiles(), InstallerFiles(hub.reach), Metrics(hub))
+        self._app = WebApp(pages, hub.reach, more_hosts)
+        self._headers = security_headers(hub.sandbox_url or f"*:{hub.sandbox_port}")
+
+    @asynccontextmanager
+    async def serving(
+        self, listener: socket.socket, sandbox: socket.socket, certificate: Certificate | None = None
+    ) -> AsyncIterator[None]:
+        tls = {"ssl_certfile": certificate.chain_file, "ssl_keyfile": certificate.key_file} if certificate else {}
+        async with (
+            embedded_server(self._app, listener, headers=self._headers, **tls),
+            embedded_server(sandbox_app, sandbox, **tls),
+        ):
+            yield

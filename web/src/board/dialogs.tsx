@@ -2,7 +2,8 @@
 
 import { ApprovalMode } from "@proto/session_pb";
 import { type Task, Workspace } from "@proto/task_pb";
-import { HarnessChoice, ModelField, useHarnessChoice } from "@/harnesses/choosing";
+import { hosts, useTable } from "@/data/tables";
+import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
 import { plural } from "@/lib/format";
 import { stored } from "@/lib/stored";
 import { APPROVAL_MODES } from "@/sessions/grants";
@@ -19,11 +20,14 @@ const WORKSPACES = [
 ];
 
 export function RunDialog({ task }: { task: Task }) {
-  const { id: taskId, hostId, dispatch } = task;
+  const { id: taskId, dispatch } = task;
+  const [host, setHostId] = useHost(dispatch?.hostId || task.hostId);
+  const hostId = host?.id ?? "";
+  const several = useTable(hosts).rows.length > 1;
   const [harness, setHarness] = useHarnessChoice(hostId, dispatch?.harness || useLastRun.getState().harness);
   async function run(form: FormData) {
     const how = { approvalMode: Number(form.get("approval")), workspace: Number(form.get("workspace")) };
-    await tasks.dispatchTask({ taskId, harness: harness?.name, model: textOf(form, "model"), ...how });
+    await tasks.dispatchTask({ taskId, hostId, harness: harness?.name, model: textOf(form, "model"), ...how });
     useLastRun.setState({ harness: harness?.name });
   }
   return (
@@ -34,8 +38,15 @@ export function RunDialog({ task }: { task: Task }) {
         <Field label="Permissions">
           <Select name="approval" choices={APPROVAL_MODES} defaultValue={dispatch?.approvalMode || ApprovalMode.ASK} />
         </Field>
+      </FieldRow>
+      <FieldRow>
+        {several && <HostField value={host} onChange={setHostId} />}
         <Field label="In">
-          <Select name="workspace" choices={WORKSPACES} defaultValue={dispatch?.workspace || Workspace.WORKTREE} />
+          <Select
+            name="workspace"
+            choices={hostId === task.hostId ? WORKSPACES : WORKSPACES.slice(0, 1)}
+            defaultValue={dispatch?.workspace || Workspace.WORKTREE}
+          />
         </Field>
       </FieldRow>
     </FormDialog>

@@ -25,12 +25,13 @@ export const useTableChanges = create(() => ({ count: 0 }));
 
 const createStore = <Row>() => create<TableState<Row>>(() => ({ rows: new Map(), loaded: false, error: "" }));
 
-/** All of the hub's rows of one topic, by id. Only a deletion or a whole new list removes one. */
+/** All of the hub's rows of one topic, by id. One goes with a deletion, a whole new list, or once it `isGone`. */
 export function table<K extends Kind, P extends Page>(
   topic: Topic,
   kind: K,
   list: (page: { pageSize: number; pageToken: string }, options: { signal: AbortSignal }) => Promise<P>,
   rowsOf: (page: P) => RowOf<K>[],
+  isGone?: (row: RowOf<K>) => boolean,
 ): Table<RowOf<K>> {
   const useStore = createStore<RowOf<K>>();
   useStore.subscribe(() => useTableChanges.setState(({ count }) => ({ count: count + 1 })));
@@ -49,7 +50,8 @@ export function table<K extends Kind, P extends Page>(
         if (change.case === "deletion") rows.delete(change.value.id);
         else if (change.case === kind) {
           const row = change.value as unknown as RowOf<K>;
-          rows.set(row.id, row);
+          if (isGone?.(row)) rows.delete(row.id);
+          else rows.set(row.id, row);
         }
       }
       useStore.setState({ rows });

@@ -1,3 +1,4 @@
+import { HostState } from "@proto/host_pb";
 import type { Session } from "@proto/session_pb";
 import { Topic } from "@proto/watch_pb";
 import { useEffect, useMemo } from "react";
@@ -12,7 +13,13 @@ export const sessions = table(
   (page) => page.sessions,
 );
 export const projects = table(Topic.PROJECTS, "project", hub.projects.listProjects, (page) => page.projects);
-export const hosts = table(Topic.HOSTS, "host", hub.hosts.listHosts, (page) => page.hosts);
+export const hosts = table(
+  Topic.HOSTS,
+  "host",
+  hub.hosts.listHosts,
+  (page) => page.hosts,
+  (host) => host.state === HostState.REMOVED,
+);
 export const harnesses = table(Topic.HARNESSES, "harness", hub.harnesses.listHarnesses, (page) => page.harnesses);
 export const grants = table(Topic.GRANTS, "grant", hub.grants.listGrants, (page) => page.grants);
 export const layouts = table(Topic.LAYOUTS, "layout", hub.layouts.listLayouts, (page) => page.layouts);

@@ -33,7 +33,9 @@ export function HostField({ value, onChange }: { value?: Host; onChange: (id: st
     value: id,
     name: online ? name : `${name} (offline)`,
   }));
-  const away = !value?.online && <span className="orange">Its node is not connected. Run trussctl up there.</span>;
+  const away = !value?.online && (
+    <span className="orange">Its node is not connected.{value?.local && " Run trussctl up."}</span>
+  );
   return (
     <Field label="Host" hint={away}>
       <Select value={value?.id ?? ""} choices={choices} onChange={onChange} />

@@ -21,8 +21,8 @@ export function compact(count: number): string {
 
 export function byteSize(bytes: number): string {
   if (bytes < 1024) return plural(bytes, "byte");
-  const [amount, unit] = bytes < 1024 ** 2 ? [bytes / 1024, "KiB"] : [bytes / 1024 ** 2, "MiB"];
-  return `${Number(amount.toFixed(1))} ${unit}`;
+  const power = Math.min(Math.floor(Math.log2(bytes) / 10), 4);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${"KMGT"[power - 1]}iB`;
 }
 
 export function dollars(amount: number): string {

@@ -5,23 +5,22 @@ import { ErrorBoundary } from "@/ui/ErrorBoundary";
 
 /**
  * - background: always mounted and draws nothing; for hooks such as `useTable` and `useCommands`
- * - sidebar: a section under the projects
+ * - sidebar, sidebar-foot: a section under the projects, or one that stays in view at the bottom
  * - note:PANEL: a count or a note at the end of that panel's row in the sidebar
  * - status, status-end: an entry at the left or the right of the status bar
  * - preferences: a field in the general settings
  * - welcome: a section of the welcome panel
- * - host: a note at the end of an online host's row in the sidebar; `id` is the host's
  * - harness: what to say or offer under a harness, where one is listed or chosen; `id` is the harness's
  */
 export type SlotName =
   | "background"
   | "sidebar"
+  | "sidebar-foot"
   | `note:${string}`
   | "status"
   | "status-end"
   | "preferences"
   | "welcome"
-  | "host"
   | "harness";
 
 type Filler = ComponentType<{ id: string }>;

@@ -1,9 +1,5 @@
-import { useId } from "react";
 import { useIsOperator } from "@/api/device";
-import { hosts, useTable } from "@/data/tables";
-import { age, millis } from "@/lib/format";
 import { shortcutLabel } from "@/lib/keys";
-import { useNow } from "@/lib/useNow";
 import { openPalette, PALETTE } from "@/palette/commands";
 import { newChat } from "@/sessions/actions";
 import { useDock } from "@/shell/dock";
@@ -12,7 +8,6 @@ import { type PanelKind, panelKinds } from "@/shell/registry";
 import { Slot } from "@/shell/slots";
 import { Button } from "@/ui/Button";
 import { Logo } from "@/ui/Logo";
-import { Dot } from "@/ui/Status";
 import { Projects } from "./Projects";
 import "./Sidebar.css";
 
@@ -32,29 +27,6 @@ function PanelRows({ part, heading }: { part: PanelKind["sidebar"]; heading?: st
           </span>
         </PanelLink>
       ))}
-    </div>
-  );
-}
-
-function Hosts() {
-  const heading = useId();
-  const now = useNow(60_000);
-  return (
-    <div>
-      <h2 id={heading}>Hosts</h2>
-      <ul aria-labelledby={heading}>
-        {useTable(hosts).rows.map(({ id, name, online, platform, version, seenTime }) => (
-          <li key={id} className="side-row" title={`${platform}, Truss ${version}`}>
-            <span className="side-mark">
-              <Dot tone={online ? "green" : "red"} label={online ? "Online" : undefined} />
-            </span>
-            <span className="truncate">{name}</span>
-            <span className="end faint" title={online ? undefined : `Last seen: ${age(now - millis(seenTime))}`}>
-              {online ? <Slot name="host" id={id} /> : "offline"}
-            </span>
-          </li>
-        ))}
-      </ul>
     </div>
   );
 }
@@ -81,7 +53,7 @@ export function Sidebar() {
         <Slot name="sidebar" />
         <PanelRows part="panels" heading="Panels" />
       </div>
-      <Hosts />
+      <Slot name="sidebar-foot" />
       <PanelRows part="foot" />
     </nav>
   );

@@ -6,7 +6,7 @@ import yaml
 
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.stored import user_path
-from truss_agent.tap.proxy import LOOPBACK_NAMES
+from truss_api.channel import LOOPBACK_NAMES
 
 
 def redirect(process: Redirection) -> None:

@@ -13,7 +13,7 @@ from truss_api import __version__, limits
 from truss_api.errors import TrussError
 from truss_api.home import Home
 from truss_api.v1.harness_pb2 import Harness
-from truss_api.v1.host_pb2 import Host
+from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
 from truss_clients.cli.daemons import STATUS_SECONDS, read_status
 from truss_clients.cli.report import AsJson
 from truss_clients.cli.screen import Tone, screen
@@ -77,7 +77,8 @@ def _check_home(home: Home) -> Iterator[Finding]:
 
 
 async def _check_hub() -> AsyncIterator[Finding]:
-    status = await read_status()
+    endpoint = Endpoint.from_environment()
+    status = await read_status(endpoint)
     yield Finding("hub", "ok", f"pid {status.hub_pid} at {status.grpc_address}")
     for problem in status.problems:
         yield Finding("hub", "fail", problem)
@@ -85,7 +86,6 @@ async def _check_hub() -> AsyncIterator[Finding]:
         yield Finding("node", "ok", f"pid {status.node_pid}")
     else:
         yield Finding("node", "fail", "It is not linked to the hub. Run `trussctl up`; it logs to logs/node.log.")
-    endpoint = Endpoint.from_environment()
     if endpoint.home:
         yield _check_ui(status.web_url)
     async with Client(endpoint, patient=False) as client:
@@ -95,11 +95,14 @@ async def _check_hub() -> AsyncIterator[Finding]:
         f"host {host.name}": host.version for host in hosts.values() if host.online
     }
     if others := [f"{name} is {version}" for name, version in versions.items() if version != __version__]:
-        advice = "After an upgrade, run `trussctl down` and `trussctl up`."
+        advice = "After an upgrade, run `trussctl down` and `trussctl up`; on another host, the installer again."
         yield Finding("versions", "warn", f"trussctl is {__version__}, but {' and '.join(others)}. {advice}")
     else:
         yield Finding("versions", "ok", f"{__version__} throughout")
-    for harness in harnesses:
+    for host in hosts.values():
+        if not host.online and not host.local and host.state == HOST_STATE_JOINED:
+            yield Finding(f"host {host.name}", "warn", "It is offline. Its node logs to logs/node.log in its home.")
+    for harness in (each for each in harnesses if each.available or hosts[each.host_id].local):
         yield _check_harness(harness, hosts[harness.host_id])
     if not any(harness.available for harness in harnesses):
         yield Finding("harnesses", "warn", "None can run. Install one, then run `trussctl harness rescan`.")

@@ -1,4 +1,4 @@
-"""up, down, restart and status."""
+"""up, down, restart, status and service."""
 
 import asyncio
 import os
@@ -13,13 +13,25 @@ from truss_api import inherited_environment
 from truss_api.enums import word
 from truss_api.errors import TrussError
 from truss_api.home import Home
-from truss_api.v1.hub_pb2 import GetStatusResponse
+from truss_api.user_service import user_service
+from truss_api.v1.hub_pb2 import GetStatusRequest, GetStatusResponse
+from truss_api.v1.network_pb2 import GetNetworkRequest, UpdateNetworkRequest
 from truss_api.v1.token_pb2 import CreateLoginCodeRequest, Role
-from truss_clients.cli.daemons import Daemons, read_status
+from truss_clients.cli.commands.network import (
+    CertificateFile,
+    Insecure,
+    KeyFile,
+    Listen,
+    PublicUrl,
+    network_change,
+    report_routes,
+)
+from truss_clients.cli.daemons import Daemons, find_script, read_status
 from truss_clients.cli.demo import start_demo
 from truss_clients.cli.report import AsJson, print_fields, print_json, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.contexts import LOCAL, Contexts
 from truss_clients.endpoint import Endpoint
 from truss_clients.literal import literal, one_line
 
@@ -40,6 +52,11 @@ async def up(
     demo: Annotated[
         bool, typer.Option("--demo", help="Try Truss on a scratch project with a scripted model, apart from your data.")
     ] = False,
+    listen: Listen = None,
+    insecure: Insecure = None,
+    tls_cert: CertificateFile = None,
+    tls_key: KeyFile = None,
+    public_url: PublicUrl = None,
 ) -> None:
     """Start the hub and this machine's node, and open the browser.
 
@@ -51,16 +68,16 @@ async def up(
     if demo:
         os.environ["TRUSS_HOME"] = str(Home.locate().demo.root)
         port, grpc_port = port or 0, grpc_port or 0  # the usual ones stay free for the user's own hub
-    daemons = Daemons()
+    daemons, network = Daemons(), network_change(listen, insecure, tls_cert, tls_key, public_url)
     if detach:
-        await _start(daemons, port, grpc_port, open_browser=not no_open, demo=demo)
+        await _start(daemons, port, grpc_port, network, open_browser=not no_open, demo=demo)
         return
     task = asyncio.current_task()
     assert task
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signal_number, lambda: task.cancelling() or task.cancel())
     try:
-        last_shutdown = await _start(daemons, port, grpc_port, open_browser=not no_open, demo=demo)
+        last_shutdown = await _start(daemons, port, grpc_port, network, open_browser=not no_open, demo=demo)
         screen.note(f"Ctrl-C stops it. Logs are in {one_line(str(daemons.home.logs))}.", "dim")
         await _supervise(daemons, last_shutdown)
         screen.note("Truss was stopped by `trussctl down`.")
@@ -70,7 +87,13 @@ async def up(
 
 
 async def _start(
-    daemons: Daemons, port: int | None, grpc_port: int | None, *, open_browser: bool, demo: bool
+    daemons: Daemons,
+    port: int | None,
+    grpc_port: int | None,
+    network: UpdateNetworkRequest,
+    *,
+    open_browser: bool,
+    demo: bool,
 ) -> int | None:
     """Returns `daemons.last_shutdown` as it was while they were known to run."""
     ports = {"--port": port, "--grpc-port": grpc_port}
@@ -78,9 +101,17 @@ async def _start(
         await daemons.start_hub([f"{option}={value}" for option, value in ports.items() if value is not None])
         running = await daemons.start_node()
         last_shutdown = daemons.last_shutdown
-        async with Client(Endpoint.from_environment()) as client:
+        async with Client(Endpoint.local()) as client:
             screen.note(f"Truss is running at {running.web_url}", "good")
+            if network.ListFields():
+                await client.call(client.network.UpdateNetwork, network)
+                running = await client.call(client.hub.GetStatus, GetStatusRequest())
+            report_routes((await client.call(client.network.GetNetwork, GetNetworkRequest())).network)
             _report_problems(running)
+            if (context := Contexts(daemons.home).current) != LOCAL:
+                screen.note(
+                    f"Other commands go to the context {context}, until `trussctl context use local`.", "warning"
+                )
             for asked, address in ((port, running.web_url), (grpc_port, running.grpc_address)):
                 if asked and not address.rstrip("/").endswith(f":{asked}"):
                     screen.note(
@@ -169,12 +200,13 @@ async def status(as_json: AsJson = False) -> None:
 
     $ trussctl status --json
     """
-    running = await read_status()
+    running = await read_status(endpoint := Endpoint.from_environment())
     if as_json:
         print_json(running)
         return
     print_fields(
         {
+            "context": endpoint.context and f"{endpoint.context} ({endpoint.target})",
             "hub": f"pid {running.hub_pid}, version {running.version}, started {when(running.start_time)}",
             "node": f"pid {running.node_pid}" if running.node_pid else "offline; `trussctl up` starts it",
             "web": running.web_url,
@@ -183,6 +215,37 @@ async def status(as_json: AsJson = False) -> None:
         }
     )
     _report_problems(running)
+
+
+async def install() -> None:
+    """Run the hub and this machine's node as systemd user units or launchd agents.
+
+    Both are restarted, which interrupts running turns. `up`, `down` and `restart` go on working.
+
+    $ trussctl service install
+    """
+    daemons = Daemons()
+    services = {program: user_service(daemons.home, program) for program in ("hub", "node")}
+    services["hub"].require_manager()
+    async with daemons.exclusively():
+        await daemons.shut_down()
+        advice = {service.install(find_script(f"truss-{program}")) for program, service in services.items()}
+        await daemons.start_hub()
+        running = await daemons.start_node()
+    screen.note(f"Truss is running at {running.web_url} as {' and '.join(s.name for s in services.values())}.", "good")
+    for sentence in filter(None, advice):
+        screen.note(sentence, "warning")
+
+
+async def uninstall() -> None:
+    """Stop the hub and the node, and remove their services. Your data stays.
+
+    $ trussctl service uninstall
+    """
+    daemons = Daemons()
+    async with daemons.exclusively():
+        removed = [user_service(daemons.home, program).remove() for program in ("node", "hub")]
+    screen.note("Truss has stopped, and its services are removed." if any(removed) else "No service was installed.")
 
 
 def _report_problems(running: GetStatusResponse) -> None:

@@ -1,5 +1,6 @@
 """Sign-in links and tokens."""
 
+import sys
 from typing import Annotated, Literal
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from truss_api.enums import word
 from truss_api.v1 import token_pb2
 from truss_api.v1.token_pb2 import Role
+from truss_clients.cli.options import HubAddress
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -16,17 +18,33 @@ RoleName = Annotated[
 ]
 
 
-async def login_url(client: Client, role: RoleName = "operator", as_json: AsJson = False) -> None:
+async def login_url(
+    client: Client,
+    role: RoleName = "operator",
+    remote: Annotated[
+        bool, typer.Option("--remote", help="For another machine's browser or `trussctl login`.")
+    ] = False,
+    qr: Annotated[bool, typer.Option("--qr", help="For a phone: draw a remote link as a QR code too.")] = False,
+    address: HubAddress = "",
+    as_json: AsJson = False,
+) -> None:
     """Print a fresh one-time sign-in link, good for 10 minutes.
 
-    $ trussctl login-url
+    $ trussctl login-url --qr
     """
-    request = token_pb2.CreateLoginCodeRequest(role=Role.Value(f"ROLE_{role.upper()}"))
+    request = token_pb2.CreateLoginCodeRequest(role=Role.Value(f"ROLE_{role.upper()}"), address=address)
+    request.remote = remote or qr or bool(client.endpoint.context)
     response = await client.call(client.tokens.CreateLoginCode, request)
     if as_json:
         print_json(response)
-    else:
-        screen.print(response.url)
+        return
+    if qr:
+        import segno
+
+        segno.make_qr(response.url, error="L").terminal(sys.stderr, compact=True)
+    screen.print(response.url)
+    for warning in response.warnings:
+        screen.note(warning, "warning")
 
 
 async def list_tokens(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:

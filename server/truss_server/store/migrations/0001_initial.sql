@@ -67,11 +67,29 @@ CREATE TABLE hosts (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     revision INTEGER NOT NULL,
-    name TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL COLLATE NOCASE,
     local INTEGER NOT NULL,
     online INTEGER NOT NULL,
+    removed INTEGER NOT NULL,
+    -- A JSON list.
+    labels TEXT NOT NULL,
     data BLOB NOT NULL
 );
+CREATE UNIQUE INDEX hosts_by_name ON hosts (name) WHERE NOT removed;
+
+-- Kept for a while past their expiry, so that a refusal can say what became of one.
+CREATE TABLE join_codes (
+    code_hash TEXT PRIMARY KEY,
+    host_id TEXT NOT NULL REFERENCES hosts (id),
+    expire_time REAL NOT NULL,
+    revoked INTEGER NOT NULL DEFAULT 0,
+    -- Of the exchange that used it.
+    request_id TEXT
+);
+
+-- One NetworkSettings.
+CREATE TABLE network (data BLOB NOT NULL);
+INSERT INTO network VALUES (x'');
 
 CREATE TABLE spools (
     host_id TEXT NOT NULL REFERENCES hosts (id) ON DELETE CASCADE,
@@ -110,6 +128,7 @@ CREATE TABLE projects (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     revision INTEGER NOT NULL,
+    origin TEXT NOT NULL,
     data BLOB NOT NULL
 );
 

@@ -1,4 +1,5 @@
 import { BudgetScope } from "@proto/cost_pb";
+import type { Host } from "@proto/host_pb";
 import { Column, LeaseState, type Task, TaskAction, TaskState } from "@proto/task_pb";
 import { MessageSquare, StickyNote } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
@@ -95,10 +96,13 @@ export default function Card({ params }: PanelProps) {
   );
 }
 
+const nameOf = (host?: Host) => (host ? `${host.name}${host.online ? "" : ", which is offline"}` : "a removed host");
+
 function Terms({ task }: { task: Task }) {
   const operator = useIsOperator();
   const host = useRow(hosts, task.hostId);
   const { id, lease, dispatch, merge, verification } = task;
+  const worker = useRow(hosts, dispatch?.hostId);
   const path = (folder: string) => shortPath(folder, { home: host?.homeFolder });
   const checks = task.checks.length > 0 ? task.checks : task.projectChecks;
   const link = (name: string, text: string, params = { task: id }) => (
@@ -108,9 +112,10 @@ function Terms({ task }: { task: Task }) {
   );
   const setBudget = () => showDialog(<BudgetDialog only={{ value: `${BudgetScope.TASK}:${id}`, name: task.title }} />);
   const terms: Record<string, ReactNode> = {
-    Project: `${path(task.root)} on ${host?.name}${host?.online ? "" : ", which is offline"}`,
+    Project: `${path(task.root)} on ${nameOf(host)}`,
     Branch: <code>{`${task.branch} → ${task.target}`}</code>,
-    Folder: task.folder && <code>{path(task.folder)}</code>,
+    "Worked on": dispatch?.hostId && dispatch.hostId !== task.hostId && nameOf(worker),
+    Folder: task.folder && <code>{shortPath(task.folder, { home: worker?.homeFolder })}</code>,
     Risk: RISKS.get(task.risk),
     Checks:
       checks.length > 0 ? (

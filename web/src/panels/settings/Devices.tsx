@@ -5,9 +5,9 @@ import { forgetDevice, useDevice } from "@/api/device";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { useRequest } from "@/data/useRequest";
+import { Pairing } from "@/hosts/Pairing";
 import { dateTime } from "@/lib/format";
 import { Button } from "@/ui/Button";
-import { CopyButton } from "@/ui/Copy";
 import { Dialog, FormDialog, showDialog } from "@/ui/Dialog";
 import { RadioCards } from "@/ui/Field";
 import { List, ListRow } from "@/ui/List";
@@ -21,10 +21,13 @@ const ROLES = new Map([
 
 function SignInLink() {
   const [role, setRole] = useState(Role.OPERATOR);
-  const { value, error } = useRequest(String(role), () => hub.tokens.createLoginCode({ role }));
-  const url = value && `${location.origin}/#code=${value.code}`;
+  const { value, error, reload } = useRequest(String(role), () => hub.tokens.createLoginCode({ role, remote: true }));
   return (
-    <Dialog title="Sign in another device" description="Open this link there. It works once, for ten minutes." wide>
+    <Dialog
+      title="Sign in another device"
+      description="Scan the code, or open the link there. It works once, for ten minutes."
+      wide
+    >
       <RadioCards
         legend="What it may do"
         value={String(role)}
@@ -32,12 +35,7 @@ function SignInLink() {
         onChange={(role) => setRole(Number(role))}
       />
       <ErrorText>{error}</ErrorText>
-      {url && (
-        <div className="box shell-command">
-          <code className="verbatim">{url}</code>
-          <CopyButton className="end" text={url} label="Copy the link" />
-        </div>
-      )}
+      {value && <Pairing link={value} onOpened={reload} />}
     </Dialog>
   );
 }

@@ -6,6 +6,7 @@ import { Devices } from "./Devices";
 import { General } from "./General";
 import { Grants } from "./Grants";
 import { Harnesses } from "./Harnesses";
+import { Hosts } from "./Hosts";
 import { Notifications } from "./Notifications";
 import { Plugins } from "./Plugins";
 import { SECTIONS, type SectionName } from "./sections";
@@ -13,6 +14,7 @@ import { SECTIONS, type SectionName } from "./sections";
 const BODIES = {
   general: General,
   harnesses: Harnesses,
+  hosts: Hosts,
   grants: Grants,
   notifications: Notifications,
   plugins: Plugins,

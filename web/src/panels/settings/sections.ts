@@ -2,6 +2,7 @@
 export const SECTIONS = {
   general: "General",
   harnesses: "Harnesses",
+  hosts: "Hosts",
   grants: "Grants",
   notifications: "Notifications",
   plugins: "Plugins",

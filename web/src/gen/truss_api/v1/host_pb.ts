@@ -2,19 +2,21 @@
 // @generated from file truss_api/v1/host.proto (package truss_api.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
+import type { Sample } from "./vitals_pb";
+import { file_truss_api_v1_vitals } from "./vitals_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/host.proto.
  */
 export const file_truss_api_v1_host: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvaG9zdC5wcm90bxIMdHJ1c3NfYXBpLnYxIrgBCgRIb3N0EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbG9jYWwYAyABKAgSDgoGb25saW5lGAQgASgIEi0KCXNlZW5fdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHdmVyc2lvbhgGIAEoCRIQCghwbGF0Zm9ybRgHIAEoCRITCgtob21lX2ZvbGRlchgIIAEoCRIQCghub2RlX3BpZBgJIAEoDSI5ChBMaXN0SG9zdHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJInUKEUxpc3RIb3N0c1Jlc3BvbnNlEiEKBWhvc3RzGAEgAygLMhIudHJ1c3NfYXBpLnYxLkhvc3QSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IyWwoLSG9zdFNlcnZpY2USTAoJTGlzdEhvc3RzEh4udHJ1c3NfYXBpLnYxLkxpc3RIb3N0c1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdEhvc3RzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvaG9zdC5wcm90bxIMdHJ1c3NfYXBpLnYxIr4CCgRIb3N0EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbG9jYWwYAyABKAgSDgoGb25saW5lGAQgASgIEi0KCXNlZW5fdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHdmVyc2lvbhgGIAEoCRIQCghwbGF0Zm9ybRgHIAEoCRITCgtob21lX2ZvbGRlchgIIAEoCRIQCghub2RlX3BpZBgJIAEoDRImCgVzdGF0ZRgKIAEoDjIXLnRydXNzX2FwaS52MS5Ib3N0U3RhdGUSDgoGbGFiZWxzGAsgAygJEhEKCW1heF9jYXJkcxgMIAEoDRIRCgljcHVfY291bnQYDSABKA0SEwoLbWVtb3J5X3NpemUYDiABKAQSEQoJaGFybmVzc2VzGA8gAygJImEKEExpc3RIb3N0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSDQoFbGFiZWwYAyABKAkSFwoPaW5jbHVkZV9yZW1vdmVkGAQgASgIInUKEUxpc3RIb3N0c1Jlc3BvbnNlEiEKBWhvc3RzGAEgAygLMhIudHJ1c3NfYXBpLnYxLkhvc3QSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiPgoKSm9pblRpY2tldBILCgNodWIYASABKAkSEwoLZmluZ2VycHJpbnQYAiABKAwSDgoGc2VjcmV0GAMgASgJInMKCkludml0YXRpb24SDAoEY29kZRgBIAEoCRIvCgtleHBpcmVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFAoMaW5zdGFsbF9saW5lGAMgASgJEhAKCHdhcm5pbmdzGAQgAygJInwKDkFkZEhvc3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIOCgZsYWJlbHMYAyADKAkSEQoJbWF4X2NhcmRzGAQgASgNEg8KB2FkZHJlc3MYBSABKAkSFAoMbGlmZV9zZWNvbmRzGAYgASgNImEKD0FkZEhvc3RSZXNwb25zZRIgCgRob3N0GAEgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3QSLAoKaW52aXRhdGlvbhgCIAEoCzIYLnRydXNzX2FwaS52MS5JbnZpdGF0aW9uIlgKD0pvaW5Ib3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg4KBnNlY3JldBgCIAEoCRIQCghwcm90b2NvbBgDIAEoDRIPCgd2ZXJzaW9uGAQgASgJIkMKEEpvaW5Ib3N0UmVzcG9uc2USIAoEaG9zdBgBIAEoCzISLnRydXNzX2FwaS52MS5Ib3N0Eg0KBXRva2VuGAIgASgJIswBChFVcGRhdGVIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSEQoEbmFtZRgDIAEoCUgAiAEBEjYKBmxhYmVscxgEIAEoCzImLnRydXNzX2FwaS52MS5VcGRhdGVIb3N0UmVxdWVzdC5MYWJlbHMSFgoJbWF4X2NhcmRzGAUgASgNSAGIAQEaGAoGTGFiZWxzEg4KBnZhbHVlcxgBIAMoCUIHCgVfbmFtZUIMCgpfbWF4X2NhcmRzIjYKElVwZGF0ZUhvc3RSZXNwb25zZRIgCgRob3N0GAEgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3QiWgoRUm90YXRlSG9zdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB2J5X2NvZGUYAyABKAgSDwoHYWRkcmVzcxgEIAEoCSJkChJSb3RhdGVIb3N0UmVzcG9uc2USIAoEaG9zdBgBIAEoCzISLnRydXNzX2FwaS52MS5Ib3N0EiwKCmludml0YXRpb24YAiABKAsyGC50cnVzc19hcGkudjEuSW52aXRhdGlvbiI4ChFSZXZva2VIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiNgoSUmV2b2tlSG9zdFJlc3BvbnNlEiAKBGhvc3QYASABKAsyEi50cnVzc19hcGkudjEuSG9zdCI4ChFSZW1vdmVIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiFAoSUmVtb3ZlSG9zdFJlc3BvbnNlIj0KFExpc3RIb3N0TG9hZHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIqkBChVMaXN0SG9zdExvYWRzUmVzcG9uc2USNwoFbG9hZHMYASADKAsyKC50cnVzc19hcGkudjEuTGlzdEhvc3RMb2Fkc1Jlc3BvbnNlLkxvYWQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJGj4KBExvYWQSDwoHaG9zdF9pZBgBIAEoCRIlCgdzYW1wbGVzGAIgAygLMhQudHJ1c3NfYXBpLnYxLlNhbXBsZSqGAQoJSG9zdFN0YXRlEhoKFkhPU1RfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJIT1NUX1NUQVRFX0lOVklURUQQARIVChFIT1NUX1NUQVRFX0pPSU5FRBACEhYKEkhPU1RfU1RBVEVfUkVWT0tFRBADEhYKEkhPU1RfU1RBVEVfUkVNT1ZFRBAEMowFCgtIb3N0U2VydmljZRJMCglMaXN0SG9zdHMSHi50cnVzc19hcGkudjEuTGlzdEhvc3RzUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0SG9zdHNSZXNwb25zZRJGCgdBZGRIb3N0EhwudHJ1c3NfYXBpLnYxLkFkZEhvc3RSZXF1ZXN0Gh0udHJ1c3NfYXBpLnYxLkFkZEhvc3RSZXNwb25zZRJJCghKb2luSG9zdBIdLnRydXNzX2FwaS52MS5Kb2luSG9zdFJlcXVlc3QaHi50cnVzc19hcGkudjEuSm9pbkhvc3RSZXNwb25zZRJPCgpVcGRhdGVIb3N0Eh8udHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXNwb25zZRJPCgpSb3RhdGVIb3N0Eh8udHJ1c3NfYXBpLnYxLlJvdGF0ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJvdGF0ZUhvc3RSZXNwb25zZRJPCgpSZXZva2VIb3N0Eh8udHJ1c3NfYXBpLnYxLlJldm9rZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJldm9rZUhvc3RSZXNwb25zZRJPCgpSZW1vdmVIb3N0Eh8udHJ1c3NfYXBpLnYxLlJlbW92ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJlbW92ZUhvc3RSZXNwb25zZRJYCg1MaXN0SG9zdExvYWRzEiIudHJ1c3NfYXBpLnYxLkxpc3RIb3N0TG9hZHNSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkxpc3RIb3N0TG9hZHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_vitals]);
 
 /**
  * @generated from message truss_api.v1.Host
@@ -26,7 +28,7 @@ export type Host = Message<"truss_api.v1.Host"> & {
   id: string;
 
   /**
-   * Unique.
+   * Unique among those that are not removed. Letters, digits, '.', '_' and '-'.
    *
    * @generated from field: string name = 2;
    */
@@ -80,6 +82,44 @@ export type Host = Message<"truss_api.v1.Host"> & {
    * @generated from field: uint32 node_pid = 9;
    */
   nodePid: number;
+
+  /**
+   * @generated from field: truss_api.v1.HostState state = 10;
+   */
+  state: HostState;
+
+  /**
+   * Lower case.
+   *
+   * @generated from field: repeated string labels = 11;
+   */
+  labels: string[];
+
+  /**
+   * How many cards may be at work on it at once. 0 leaves it to the board's cap.
+   *
+   * @generated from field: uint32 max_cards = 12;
+   */
+  maxCards: number;
+
+  /**
+   * Logical processors, and bytes.
+   *
+   * @generated from field: uint32 cpu_count = 13;
+   */
+  cpuCount: number;
+
+  /**
+   * @generated from field: uint64 memory_size = 14;
+   */
+  memorySize: bigint;
+
+  /**
+   * The names of those that it could run at its last report.
+   *
+   * @generated from field: repeated string harnesses = 15;
+   */
+  harnesses: string[];
 };
 
 /**
@@ -102,6 +142,18 @@ export type ListHostsRequest = Message<"truss_api.v1.ListHostsRequest"> & {
    * @generated from field: string page_token = 2;
    */
   pageToken: string;
+
+  /**
+   * Only those with this label.
+   *
+   * @generated from field: string label = 3;
+   */
+  label: string;
+
+  /**
+   * @generated from field: bool include_removed = 4;
+   */
+  includeRemoved: boolean;
 };
 
 /**
@@ -139,7 +191,523 @@ export const ListHostsResponseSchema: GenMessage<ListHostsResponse> = /*@__PURE_
   messageDesc(file_truss_api_v1_host, 2);
 
 /**
- * The machines that run harnesses.
+ * What a join code spells: "truss1_", then this in unpadded base64url.
+ *
+ * @generated from message truss_api.v1.JoinTicket
+ */
+export type JoinTicket = Message<"truss_api.v1.JoinTicket"> & {
+  /**
+   * The hub's gRPC API, as TRUSS_HUB takes it.
+   *
+   * @generated from field: string hub = 1;
+   */
+  hub: string;
+
+  /**
+   * SHA-256 of the hub's certificate. Empty where there is no TLS, or where a proxy has a certificate of its own.
+   *
+   * @generated from field: bytes fingerprint = 2;
+   */
+  fingerprint: Uint8Array;
+
+  /**
+   * @generated from field: string secret = 3;
+   */
+  secret: string;
+};
+
+/**
+ * Describes the message truss_api.v1.JoinTicket.
+ * Use `create(JoinTicketSchema)` to create a new message.
+ */
+export const JoinTicketSchema: GenMessage<JoinTicket> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 3);
+
+/**
+ * What a person needs to bring a host in. It is shown once.
+ *
+ * @generated from message truss_api.v1.Invitation
+ */
+export type Invitation = Message<"truss_api.v1.Invitation"> & {
+  /**
+   * Good for one use.
+   *
+   * @generated from field: string code = 1;
+   */
+  code: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expire_time = 2;
+   */
+  expireTime?: Timestamp | undefined;
+
+  /**
+   * A shell line that installs the node, joins and starts it.
+   *
+   * @generated from field: string install_line = 3;
+   */
+  installLine: string;
+
+  /**
+   * A sentence each: that the address is this machine's alone, or that nothing is encrypted.
+   *
+   * @generated from field: repeated string warnings = 4;
+   */
+  warnings: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.Invitation.
+ * Use `create(InvitationSchema)` to create a new message.
+ */
+export const InvitationSchema: GenMessage<Invitation> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 4);
+
+/**
+ * @generated from message truss_api.v1.AddHostRequest
+ */
+export type AddHostRequest = Message<"truss_api.v1.AddHostRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * @generated from field: repeated string labels = 3;
+   */
+  labels: string[];
+
+  /**
+   * @generated from field: uint32 max_cards = 4;
+   */
+  maxCards: number;
+
+  /**
+   * The name or IP address at which the host reaches the hub. Empty takes the first of `Network.routes`.
+   *
+   * @generated from field: string address = 5;
+   */
+  address: string;
+
+  /**
+   * How long the code is good: at most 7 days. 0 is an hour.
+   *
+   * @generated from field: uint32 life_seconds = 6;
+   */
+  lifeSeconds: number;
+};
+
+/**
+ * Describes the message truss_api.v1.AddHostRequest.
+ * Use `create(AddHostRequestSchema)` to create a new message.
+ */
+export const AddHostRequestSchema: GenMessage<AddHostRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 5);
+
+/**
+ * @generated from message truss_api.v1.AddHostResponse
+ */
+export type AddHostResponse = Message<"truss_api.v1.AddHostResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Host host = 1;
+   */
+  host?: Host | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.Invitation invitation = 2;
+   */
+  invitation?: Invitation | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.AddHostResponse.
+ * Use `create(AddHostResponseSchema)` to create a new message.
+ */
+export const AddHostResponseSchema: GenMessage<AddHostResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 6);
+
+/**
+ * @generated from message truss_api.v1.JoinHostRequest
+ */
+export type JoinHostRequest = Message<"truss_api.v1.JoinHostRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * The ticket's.
+   *
+   * @generated from field: string secret = 2;
+   */
+  secret: string;
+
+  /**
+   * As in Hello. A node that could not link is refused before the code is spent.
+   *
+   * @generated from field: uint32 protocol = 3;
+   */
+  protocol: number;
+
+  /**
+   * @generated from field: string version = 4;
+   */
+  version: string;
+};
+
+/**
+ * Describes the message truss_api.v1.JoinHostRequest.
+ * Use `create(JoinHostRequestSchema)` to create a new message.
+ */
+export const JoinHostRequestSchema: GenMessage<JoinHostRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 7);
+
+/**
+ * @generated from message truss_api.v1.JoinHostResponse
+ */
+export type JoinHostResponse = Message<"truss_api.v1.JoinHostResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Host host = 1;
+   */
+  host?: Host | undefined;
+
+  /**
+   * @generated from field: string token = 2;
+   */
+  token: string;
+};
+
+/**
+ * Describes the message truss_api.v1.JoinHostResponse.
+ * Use `create(JoinHostResponseSchema)` to create a new message.
+ */
+export const JoinHostResponseSchema: GenMessage<JoinHostResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 8);
+
+/**
+ * What is absent stays as it is.
+ *
+ * @generated from message truss_api.v1.UpdateHostRequest
+ */
+export type UpdateHostRequest = Message<"truss_api.v1.UpdateHostRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: optional string name = 3;
+   */
+  name?: string | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.UpdateHostRequest.Labels labels = 4;
+   */
+  labels?: UpdateHostRequest_Labels | undefined;
+
+  /**
+   * @generated from field: optional uint32 max_cards = 5;
+   */
+  maxCards?: number | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.UpdateHostRequest.
+ * Use `create(UpdateHostRequestSchema)` to create a new message.
+ */
+export const UpdateHostRequestSchema: GenMessage<UpdateHostRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 9);
+
+/**
+ * @generated from message truss_api.v1.UpdateHostRequest.Labels
+ */
+export type UpdateHostRequest_Labels = Message<"truss_api.v1.UpdateHostRequest.Labels"> & {
+  /**
+   * @generated from field: repeated string values = 1;
+   */
+  values: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.UpdateHostRequest.Labels.
+ * Use `create(UpdateHostRequest_LabelsSchema)` to create a new message.
+ */
+export const UpdateHostRequest_LabelsSchema: GenMessage<UpdateHostRequest_Labels> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 9, 0);
+
+/**
+ * @generated from message truss_api.v1.UpdateHostResponse
+ */
+export type UpdateHostResponse = Message<"truss_api.v1.UpdateHostResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Host host = 1;
+   */
+  host?: Host | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.UpdateHostResponse.
+ * Use `create(UpdateHostResponseSchema)` to create a new message.
+ */
+export const UpdateHostResponseSchema: GenMessage<UpdateHostResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 10);
+
+/**
+ * @generated from message truss_api.v1.RotateHostRequest
+ */
+export type RotateHostRequest = Message<"truss_api.v1.RotateHostRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * Void its token and give a join code, even if it is online. Otherwise an online node makes its own new token.
+   *
+   * @generated from field: bool by_code = 3;
+   */
+  byCode: boolean;
+
+  /**
+   * As in AddHostRequest.
+   *
+   * @generated from field: string address = 4;
+   */
+  address: string;
+};
+
+/**
+ * Describes the message truss_api.v1.RotateHostRequest.
+ * Use `create(RotateHostRequestSchema)` to create a new message.
+ */
+export const RotateHostRequestSchema: GenMessage<RotateHostRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 11);
+
+/**
+ * @generated from message truss_api.v1.RotateHostResponse
+ */
+export type RotateHostResponse = Message<"truss_api.v1.RotateHostResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Host host = 1;
+   */
+  host?: Host | undefined;
+
+  /**
+   * Absent if the node has its new token already.
+   *
+   * @generated from field: truss_api.v1.Invitation invitation = 2;
+   */
+  invitation?: Invitation | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.RotateHostResponse.
+ * Use `create(RotateHostResponseSchema)` to create a new message.
+ */
+export const RotateHostResponseSchema: GenMessage<RotateHostResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 12);
+
+/**
+ * @generated from message truss_api.v1.RevokeHostRequest
+ */
+export type RevokeHostRequest = Message<"truss_api.v1.RevokeHostRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.RevokeHostRequest.
+ * Use `create(RevokeHostRequestSchema)` to create a new message.
+ */
+export const RevokeHostRequestSchema: GenMessage<RevokeHostRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 13);
+
+/**
+ * @generated from message truss_api.v1.RevokeHostResponse
+ */
+export type RevokeHostResponse = Message<"truss_api.v1.RevokeHostResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Host host = 1;
+   */
+  host?: Host | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.RevokeHostResponse.
+ * Use `create(RevokeHostResponseSchema)` to create a new message.
+ */
+export const RevokeHostResponseSchema: GenMessage<RevokeHostResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 14);
+
+/**
+ * @generated from message truss_api.v1.RemoveHostRequest
+ */
+export type RemoveHostRequest = Message<"truss_api.v1.RemoveHostRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.RemoveHostRequest.
+ * Use `create(RemoveHostRequestSchema)` to create a new message.
+ */
+export const RemoveHostRequestSchema: GenMessage<RemoveHostRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 15);
+
+/**
+ * @generated from message truss_api.v1.RemoveHostResponse
+ */
+export type RemoveHostResponse = Message<"truss_api.v1.RemoveHostResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.RemoveHostResponse.
+ * Use `create(RemoveHostResponseSchema)` to create a new message.
+ */
+export const RemoveHostResponseSchema: GenMessage<RemoveHostResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 16);
+
+/**
+ * @generated from message truss_api.v1.ListHostLoadsRequest
+ */
+export type ListHostLoadsRequest = Message<"truss_api.v1.ListHostLoadsRequest"> & {
+  /**
+   * @generated from field: uint32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListHostLoadsRequest.
+ * Use `create(ListHostLoadsRequestSchema)` to create a new message.
+ */
+export const ListHostLoadsRequestSchema: GenMessage<ListHostLoadsRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 17);
+
+/**
+ * @generated from message truss_api.v1.ListHostLoadsResponse
+ */
+export type ListHostLoadsResponse = Message<"truss_api.v1.ListHostLoadsResponse"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.ListHostLoadsResponse.Load loads = 1;
+   */
+  loads: ListHostLoadsResponse_Load[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListHostLoadsResponse.
+ * Use `create(ListHostLoadsResponseSchema)` to create a new message.
+ */
+export const ListHostLoadsResponseSchema: GenMessage<ListHostLoadsResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 18);
+
+/**
+ * @generated from message truss_api.v1.ListHostLoadsResponse.Load
+ */
+export type ListHostLoadsResponse_Load = Message<"truss_api.v1.ListHostLoadsResponse.Load"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * At most 40, oldest first.
+   *
+   * @generated from field: repeated truss_api.v1.Sample samples = 2;
+   */
+  samples: Sample[];
+};
+
+/**
+ * Describes the message truss_api.v1.ListHostLoadsResponse.Load.
+ * Use `create(ListHostLoadsResponse_LoadSchema)` to create a new message.
+ */
+export const ListHostLoadsResponse_LoadSchema: GenMessage<ListHostLoadsResponse_Load> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 18, 0);
+
+/**
+ * @generated from enum truss_api.v1.HostState
+ */
+export enum HostState {
+  /**
+   * @generated from enum value: HOST_STATE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It has been given a join code.
+   *
+   * @generated from enum value: HOST_STATE_INVITED = 1;
+   */
+  INVITED = 1,
+
+  /**
+   * It has a token.
+   *
+   * @generated from enum value: HOST_STATE_JOINED = 2;
+   */
+  JOINED = 2,
+
+  /**
+   * @generated from enum value: HOST_STATE_REVOKED = 3;
+   */
+  REVOKED = 3,
+
+  /**
+   * Kept for the sessions that ran on it.
+   *
+   * @generated from enum value: HOST_STATE_REMOVED = 4;
+   */
+  REMOVED = 4,
+}
+
+/**
+ * Describes the enum truss_api.v1.HostState.
+ */
+export const HostStateSchema: GenEnum<HostState> = /*@__PURE__*/
+  enumDesc(file_truss_api_v1_host, 0);
+
+/**
+ * The machines that run harnesses. A `host_id` is a name, an id or a unique prefix of an id.
  *
  * @generated from service truss_api.v1.HostService
  */
@@ -153,6 +721,74 @@ export const HostService: GenService<{
     methodKind: "unary";
     input: typeof ListHostsRequestSchema;
     output: typeof ListHostsResponseSchema;
+  },
+  /**
+   * Registers a host and gives its join code. For a host that has no token, it gives a new code in place of the last.
+   *
+   * @generated from rpc truss_api.v1.HostService.AddHost
+   */
+  addHost: {
+    methodKind: "unary";
+    input: typeof AddHostRequestSchema;
+    output: typeof AddHostResponseSchema;
+  },
+  /**
+   * Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last.
+   *
+   * @generated from rpc truss_api.v1.HostService.JoinHost
+   */
+  joinHost: {
+    methodKind: "unary";
+    input: typeof JoinHostRequestSchema;
+    output: typeof JoinHostResponseSchema;
+  },
+  /**
+   * @generated from rpc truss_api.v1.HostService.UpdateHost
+   */
+  updateHost: {
+    methodKind: "unary";
+    input: typeof UpdateHostRequestSchema;
+    output: typeof UpdateHostResponseSchema;
+  },
+  /**
+   * Replaces its token. Its sessions go on.
+   *
+   * @generated from rpc truss_api.v1.HostService.RotateHost
+   */
+  rotateHost: {
+    methodKind: "unary";
+    input: typeof RotateHostRequestSchema;
+    output: typeof RotateHostResponseSchema;
+  },
+  /**
+   * Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards.
+   *
+   * @generated from rpc truss_api.v1.HostService.RevokeHost
+   */
+  revokeHost: {
+    methodKind: "unary";
+    input: typeof RevokeHostRequestSchema;
+    output: typeof RevokeHostResponseSchema;
+  },
+  /**
+   * Revokes it and frees its name. Its transcripts stay.
+   *
+   * @generated from rpc truss_api.v1.HostService.RemoveHost
+   */
+  removeHost: {
+    methodKind: "unary";
+    input: typeof RemoveHostRequestSchema;
+    output: typeof RemoveHostResponseSchema;
+  },
+  /**
+   * The latest samples of each linked host. It asks no node.
+   *
+   * @generated from rpc truss_api.v1.HostService.ListHostLoads
+   */
+  listHostLoads: {
+    methodKind: "unary";
+    input: typeof ListHostLoadsRequestSchema;
+    output: typeof ListHostLoadsResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_host, 0);

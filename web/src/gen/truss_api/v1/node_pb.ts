@@ -12,6 +12,8 @@ import type { Attachment, Body, Capabilities, ContextUse, Quota, Setting, SlashC
 import { file_truss_api_v1_common } from "./common_pb";
 import type { Harness, HarnessDefinition } from "./harness_pb";
 import { file_truss_api_v1_harness } from "./harness_pb";
+import type { ReadPackResponse } from "./host_work_pb";
+import { file_truss_api_v1_host_work } from "./host_work_pb";
 import type { Item } from "./item_pb";
 import { file_truss_api_v1_item } from "./item_pb";
 import type { Briefing, PracticeFile } from "./practice_pb";
@@ -22,13 +24,108 @@ import type { Terminal } from "./terminal_pb";
 import { file_truss_api_v1_terminal } from "./terminal_pb";
 import type { TurnState } from "./turn_pb";
 import { file_truss_api_v1_turn } from "./turn_pb";
+import type { Sample } from "./vitals_pb";
+import { file_truss_api_v1_vitals } from "./vitals_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/node.proto.
  */
 export const file_truss_api_v1_node: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxIvoCCgtMaW5rUmVxdWVzdBIkCgVoZWxsbxgBIAEoCzITLnRydXNzX2FwaS52MS5IZWxsb0gAEikKBWJhdGNoGAIgASgLMhgudHJ1c3NfYXBpLnYxLkV2ZW50QmF0Y2hIABItCgZyZXBvcnQYAyABKAsyGy50cnVzc19hcGkudjEuSGFybmVzc1JlcG9ydEgAEi4KBnJlc3VsdBgEIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdEgAEiwKCWNvbmRpdGlvbhgFIAEoCzIXLnRydXNzX2FwaS52MS5Db25kaXRpb25IABIoCgdnb29kYnllGAYgASgLMhUudHJ1c3NfYXBpLnYxLkdvb2RieWVIABIxCgl0ZXJtaW5hbHMYByABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxSZXBvcnRIABIoCgdyZW5ld2FsGAggASgLMhUudHJ1c3NfYXBpLnYxLlJlbmV3YWxIAEIGCgRraW5kIq4BCgxMaW5rUmVzcG9uc2USIAoDYWNrGAEgASgLMhEudHJ1c3NfYXBpLnYxLkFja0gAEigKB2NvbW1hbmQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWFuZEgAEiIKBHNjYW4YAyABKAsyEi50cnVzc19hcGkudjEuU2NhbkgAEiYKBGNhbGwYBCABKAsyFi50cnVzc19hcGkudjEuSG9zdENhbGxIAEIGCgRraW5kIm8KBUhlbGxvEhAKCHByb3RvY29sGAEgASgNEg8KB3ZlcnNpb24YAiABKAkSEAoIcGxhdGZvcm0YAyABKAkSEwoLaG9tZV9mb2xkZXIYBCABKAkSCwoDcGlkGAUgASgNEg8KB25vZGVfaWQYBiABKAkiCQoHR29vZGJ5ZSIdCglDb25kaXRpb24SEAoIcHJvYmxlbXMYASADKAkiSAoEU2NhbhIKCgJpZBgBIAEoDRI0CgtkZWZpbml0aW9ucxgCIAMoCzIfLnRydXNzX2FwaS52MS5IYXJuZXNzRGVmaW5pdGlvbiJKCg1IYXJuZXNzUmVwb3J0Eg8KB3NjYW5faWQYASABKA0SKAoJaGFybmVzc2VzGAIgAygLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3MiOwoOVGVybWluYWxSZXBvcnQSKQoJdGVybWluYWxzGAEgAygLMhYudHJ1c3NfYXBpLnYxLlRlcm1pbmFsIkoKCEhvc3RDYWxsEgoKAmlkGAEgASgEEg4KBm1ldGhvZBgCIAEoCRIPCgdyZXF1ZXN0GAMgASgMEhEKCXN0cmVhbWluZxgEIAEoCCJZCg5Ib3N0Q2FsbFJlc3VsdBIKCgJpZBgBIAEoBBIQCghyZXNwb25zZRgCIAEoDBISCgplcnJvcl9uYW1lGAMgASgJEhUKDWVycm9yX21lc3NhZ2UYBCABKAkiSgoMUmVsYXlSZXF1ZXN0EiwKBnJlc3VsdBgBIAEoCzIcLnRydXNzX2FwaS52MS5Ib3N0Q2FsbFJlc3VsdBIMCgRsYXN0GAIgASgIIg8KDVJlbGF5UmVzcG9uc2UiVQoKRXZlbnRCYXRjaBIQCghzcG9vbF9pZBgBIAEoCRIQCghzZXF1ZW5jZRgCIAEoBBIjCgZldmVudHMYAyADKAsyEy50cnVzc19hcGkudjEuRXZlbnQiKQoDQWNrEhAKCHNwb29sX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgEIrsGCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEigKBHRpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjEKDG5vZGVfc3RhcnRlZBgDIAEoCzIZLnRydXNzX2FwaS52MS5Ob2RlU3RhcnRlZEgAEjkKEGNvbW1hbmRfcmVjZWl2ZWQYBCABKAsyHS50cnVzc19hcGkudjEuQ29tbWFuZFJlY2VpdmVkSAASNwoPaGFybmVzc19zdGFydGVkGAUgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdGFydGVkSAASNwoPaGFybmVzc19zdG9wcGVkGAYgASgLMhwudHJ1c3NfYXBpLnYxLkhhcm5lc3NTdG9wcGVkSAASKwoFZmFjdHMYByABKAsyGi50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzSAASMQoMdHVybl9zdGFydGVkGAggASgLMhkudHJ1c3NfYXBpLnYxLlR1cm5TdGFydGVkSAASLQoKdHVybl9lbmRlZBgJIAEoCzIXLnRydXNzX2FwaS52MS5UdXJuRW5kZWRIABIiCgRpdGVtGAogASgLMhIudHJ1c3NfYXBpLnYxLkl0ZW1IABInCgR0ZXh0GAsgASgLMhcudHJ1c3NfYXBpLnYxLlRleHRXcml0ZUgAEi0KCmJvZHlfcGllY2UYDCABKAsyFy50cnVzc19hcGkudjEuQm9keVBpZWNlSAASMQoPYXBwcm92YWxfb3BlbmVkGA0gASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASNQoOYXBwcm92YWxfZW5kZWQYDiABKAsyGy50cnVzc19hcGkudjEuQXBwcm92YWxFbmRlZEgAEjEKDGltcG9ydF9lbmRlZBgPIAEoCzIZLnRydXNzX2FwaS52MS5JbXBvcnRFbmRlZEgAEi0KCmpvYl9yZXBvcnQYECABKAsyFy50cnVzc19hcGkudjEuSm9iUmVwb3J0SAASNQoOZXhjaGFuZ2VfcGllY2UYESABKAsyGy50cnVzc19hcGkudjEuRXhjaGFuZ2VQaWVjZUgAQgYKBGtpbmQiDQoLTm9kZVN0YXJ0ZWQiJQoPQ29tbWFuZFJlY2VpdmVkEhIKCmNvbW1hbmRfaWQYASABKAkiJAoOSGFybmVzc1N0YXJ0ZWQSEgoKdG9rZW5faGFzaBgBIAEoCSIQCg5IYXJuZXNzU3RvcHBlZCLtAwoMU2Vzc2lvbkZhY3RzEhYKCW5hdGl2ZV9pZBgBIAEoCUgAiAEBEjUKCHNldHRpbmdzGAIgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5TZXR0aW5ncxI1Cghjb21tYW5kcxgDIAEoCzIjLnRydXNzX2FwaS52MS5TZXNzaW9uRmFjdHMuQ29tbWFuZHMSMAoMY2FwYWJpbGl0aWVzGAQgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIpCgdjb250ZXh0GAUgASgLMhgudHJ1c3NfYXBpLnYxLkNvbnRleHRVc2USGwoOYWRkZWRfY29zdF91c2QYBiABKAFIAYgBARIjCgZxdW90YXMYByADKAsyEy50cnVzc19hcGkudjEuUXVvdGESKAoIYnJpZWZpbmcYCCABKAsyFi50cnVzc19hcGkudjEuQnJpZWZpbmcaMwoIU2V0dGluZ3MSJwoIc2V0dGluZ3MYASADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxo4CghDb21tYW5kcxIsCghjb21tYW5kcxgBIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmRCDAoKX25hdGl2ZV9pZEIRCg9fYWRkZWRfY29zdF91c2QiQgoLVHVyblN0YXJ0ZWQSDwoHdHVybl9pZBgBIAEoCRIiCgZwcm9tcHQYAiABKAsyEi50cnVzc19hcGkudjEuQm9keSJrCglUdXJuRW5kZWQSDwoHdHVybl9pZBgBIAEoCRImCgVzdGF0ZRgCIAEoDjIXLnRydXNzX2FwaS52MS5UdXJuU3RhdGUSDQoFZXJyb3IYAyABKAkSFgoOam9pbmVkX3R1cm5faWQYBCABKAkiOwoJVGV4dFdyaXRlEg8KB2l0ZW1faWQYASABKAkSDwoHcmVwbGFjZRgCIAEoCBIMCgR0ZXh0GAMgASgJIjkKCUJvZHlQaWVjZRIOCgZkaWdlc3QYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBGRhdGEYAyABKAwiUwoNRXhjaGFuZ2VQaWVjZRITCgtleGNoYW5nZV9pZBgBIAEoCRIPCgdiYXNlX2lkGAIgASgJEg4KBm9mZnNldBgDIAEoDRIMCgRkYXRhGAQgASgMIk4KDlBhY2tlZEV4Y2hhbmdlEg4KBnByZWZpeBgBIAEoDRIOCgZzdWZmaXgYAiABKA0SDgoGbWlkZGxlGAMgASgMEgwKBHJlc3QYBCABKAwiUAoNQXBwcm92YWxFbmRlZBITCgthcHByb3ZhbF9pZBgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLnRydXNzX2FwaS52MS5BcHByb3ZhbFN0YXRlIg0KC0ltcG9ydEVuZGVkItUCCgtTZXNzaW9uU3BlYxIPCgdoYXJuZXNzGAEgASgJEg4KBmZvbGRlchgCIAEoCRI5CghzZXR0aW5ncxgDIAMoCzInLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYy5TZXR0aW5nc0VudHJ5EhEKCW5hdGl2ZV9pZBgEIAEoCRIWCg5mb3JrX25hdGl2ZV9pZBgFIAEoCRIQCghjb3N0X3VzZBgGIAEoARILCgN0YXAYByABKAgSNAoQZ2xvYmFsX3ByYWN0aWNlcxgIIAEoCzIaLnRydXNzX2FwaS52MS5QcmFjdGljZUZpbGUSFwoPYnJpZWZpbmdfZGlnZXN0GAkgASgJEg8KB21hbmFnZXIYCiABKAgSDwoHdGFza19pZBgLIAEoCRovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEihwMKB0NvbW1hbmQSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRItCgpzdGFydF90dXJuGAMgASgLMhcudHJ1c3NfYXBpLnYxLlN0YXJ0VHVybkgAEisKCXN0b3BfdHVybhgEIAEoCzIWLnRydXNzX2FwaS52MS5TdG9wVHVybkgAEjUKDmRlbGl2ZXJfYW5zd2VyGAUgASgLMhsudHJ1c3NfYXBpLnYxLkRlbGl2ZXJBbnN3ZXJIABI1Cg5hcHBseV9zZXR0aW5ncxgGIAEoCzIbLnRydXNzX2FwaS52MS5BcHBseVNldHRpbmdzSAASMQoMc3RvcF9oYXJuZXNzGAcgASgLMhkudHJ1c3NfYXBpLnYxLlN0b3BIYXJuZXNzSAASNQoOaW1wb3J0X2hpc3RvcnkYCCABKAsyGy50cnVzc19hcGkudjEuSW1wb3J0SGlzdG9yeUgAEiAKA2pvYhgJIAEoCzIRLnRydXNzX2FwaS52MS5Kb2JIAEIGCgRraW5kIqIBCglTdGFydFR1cm4SDwoHdHVybl9pZBgBIAEoCRInCgRzcGVjGAIgASgLMhkudHJ1c3NfYXBpLnYxLlNlc3Npb25TcGVjEgwKBHRleHQYAyABKAkSLQoLYXR0YWNobWVudHMYBCADKAsyGC50cnVzc19hcGkudjEuQXR0YWNobWVudBINCgVzdGVlchgFIAEoCBIPCgdoYW5kb2ZmGAYgASgJIhsKCFN0b3BUdXJuEg8KB3R1cm5faWQYASABKAkiSgoNRGVsaXZlckFuc3dlchITCgthcHByb3ZhbF9pZBgBIAEoCRIkCgZhbnN3ZXIYAiABKAsyFC50cnVzc19hcGkudjEuQW5zd2VyIn0KDUFwcGx5U2V0dGluZ3MSOwoIc2V0dGluZ3MYASADKAsyKS50cnVzc19hcGkudjEuQXBwbHlTZXR0aW5ncy5TZXR0aW5nc0VudHJ5Gi8KDVNldHRpbmdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIlCgtTdG9wSGFybmVzcxIWCg5kZWxldGVkX2ZvbGRlchgBIAEoCSI4Cg1JbXBvcnRIaXN0b3J5EicKBHNwZWMYASABKAsyGS50cnVzc19hcGkudjEuU2Vzc2lvblNwZWMylAEKC05vZGVTZXJ2aWNlEkEKBExpbmsSGS50cnVzc19hcGkudjEuTGlua1JlcXVlc3QaGi50cnVzc19hcGkudjEuTGlua1Jlc3BvbnNlKAEwARJCCgVSZWxheRIaLnRydXNzX2FwaS52MS5SZWxheVJlcXVlc3QaGy50cnVzc19hcGkudjEuUmVsYXlSZXNwb25zZSgBYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_harness, file_truss_api_v1_item, file_truss_api_v1_practice, file_truss_api_v1_task_job, file_truss_api_v1_terminal, file_truss_api_v1_turn]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxIkIKEEZldGNoUGFja1JlcXVlc3QSDwoHdGFza19pZBgBIAEoCRIOCgZqb2JfaWQYAiABKAkSDQoFaGF2ZXMYAyADKAkiQgoRRmV0Y2hQYWNrUmVzcG9uc2USLQoFcGllY2UYASABKAsyHi50cnVzc19hcGkudjEuUmVhZFBhY2tSZXNwb25zZSJbChREZWxpdmVyQnJhbmNoUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDgoGam9iX2lkGAMgASgJEg4KBnNoYXJlZBgEIAEoCSIXChVEZWxpdmVyQnJhbmNoUmVzcG9uc2UiogMKC0xpbmtSZXF1ZXN0EiQKBWhlbGxvGAEgASgLMhMudHJ1c3NfYXBpLnYxLkhlbGxvSAASKQoFYmF0Y2gYAiABKAsyGC50cnVzc19hcGkudjEuRXZlbnRCYXRjaEgAEi0KBnJlcG9ydBgDIAEoCzIbLnRydXNzX2FwaS52MS5IYXJuZXNzUmVwb3J0SAASLgoGcmVzdWx0GAQgASgLMhwudHJ1c3NfYXBpLnYxLkhvc3RDYWxsUmVzdWx0SAASLAoJY29uZGl0aW9uGAUgASgLMhcudHJ1c3NfYXBpLnYxLkNvbmRpdGlvbkgAEigKB2dvb2RieWUYBiABKAsyFS50cnVzc19hcGkudjEuR29vZGJ5ZUgAEjEKCXRlcm1pbmFscxgHIAEoCzIcLnRydXNzX2FwaS52MS5UZXJtaW5hbFJlcG9ydEgAEigKB3JlbmV3YWwYCCABKAsyFS50cnVzc19hcGkudjEuUmVuZXdhbEgAEiYKBnNhbXBsZRgJIAEoCzIULnRydXNzX2FwaS52MS5TYW1wbGVIAEIGCgRraW5kIq4BCgxMaW5rUmVzcG9uc2USIAoDYWNrGAEgASgLMhEudHJ1c3NfYXBpLnYxLkFja0gAEigKB2NvbW1hbmQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWFuZEgAEiIKBHNjYW4YAyABKAsyEi50cnVzc19hcGkudjEuU2NhbkgAEiYKBGNhbGwYBCABKAsyFi50cnVzc19hcGkudjEuSG9zdENhbGxIAEIGCgRraW5kIpcBCgVIZWxsbxIQCghwcm90b2NvbBgBIAEoDRIPCgd2ZXJzaW9uGAIgASgJEhAKCHBsYXRmb3JtGAMgASgJEhMKC2hvbWVfZm9sZGVyGAQgASgJEgsKA3BpZBgFIAEoDRIPCgdub2RlX2lkGAYgASgJEhEKCWNwdV9jb3VudBgHIAEoDRITCgttZW1vcnlfc2l6ZRgIIAEoBCIJCgdHb29kYnllIh0KCUNvbmRpdGlvbhIQCghwcm9ibGVtcxgBIAMoCSJICgRTY2FuEgoKAmlkGAEgASgNEjQKC2RlZmluaXRpb25zGAIgAygLMh8udHJ1c3NfYXBpLnYxLkhhcm5lc3NEZWZpbml0aW9uIkoKDUhhcm5lc3NSZXBvcnQSDwoHc2Nhbl9pZBgBIAEoDRIoCgloYXJuZXNzZXMYAiADKAsyFS50cnVzc19hcGkudjEuSGFybmVzcyI7Cg5UZXJtaW5hbFJlcG9ydBIpCgl0ZXJtaW5hbHMYASADKAsyFi50cnVzc19hcGkudjEuVGVybWluYWwiSgoISG9zdENhbGwSCgoCaWQYASABKAQSDgoGbWV0aG9kGAIgASgJEg8KB3JlcXVlc3QYAyABKAwSEQoJc3RyZWFtaW5nGAQgASgIIlkKDkhvc3RDYWxsUmVzdWx0EgoKAmlkGAEgASgEEhAKCHJlc3BvbnNlGAIgASgMEhIKCmVycm9yX25hbWUYAyABKAkSFQoNZXJyb3JfbWVzc2FnZRgEIAEoCSJKCgxSZWxheVJlcXVlc3QSLAoGcmVzdWx0GAEgASgLMhwudHJ1c3NfYXBpLnYxLkhvc3RDYWxsUmVzdWx0EgwKBGxhc3QYAiABKAgiDwoNUmVsYXlSZXNwb25zZSJVCgpFdmVudEJhdGNoEhAKCHNwb29sX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgEEiMKBmV2ZW50cxgDIAMoCzITLnRydXNzX2FwaS52MS5FdmVudCIpCgNBY2sSEAoIc3Bvb2xfaWQYASABKAkSEAoIc2VxdWVuY2UYAiABKAQiuwYKBUV2ZW50EhIKCnNlc3Npb25faWQYASABKAkSKAoEdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASMQoMbm9kZV9zdGFydGVkGAMgASgLMhkudHJ1c3NfYXBpLnYxLk5vZGVTdGFydGVkSAASOQoQY29tbWFuZF9yZWNlaXZlZBgEIAEoCzIdLnRydXNzX2FwaS52MS5Db21tYW5kUmVjZWl2ZWRIABI3Cg9oYXJuZXNzX3N0YXJ0ZWQYBSABKAsyHC50cnVzc19hcGkudjEuSGFybmVzc1N0YXJ0ZWRIABI3Cg9oYXJuZXNzX3N0b3BwZWQYBiABKAsyHC50cnVzc19hcGkudjEuSGFybmVzc1N0b3BwZWRIABIrCgVmYWN0cxgHIAEoCzIaLnRydXNzX2FwaS52MS5TZXNzaW9uRmFjdHNIABIxCgx0dXJuX3N0YXJ0ZWQYCCABKAsyGS50cnVzc19hcGkudjEuVHVyblN0YXJ0ZWRIABItCgp0dXJuX2VuZGVkGAkgASgLMhcudHJ1c3NfYXBpLnYxLlR1cm5FbmRlZEgAEiIKBGl0ZW0YCiABKAsyEi50cnVzc19hcGkudjEuSXRlbUgAEicKBHRleHQYCyABKAsyFy50cnVzc19hcGkudjEuVGV4dFdyaXRlSAASLQoKYm9keV9waWVjZRgMIAEoCzIXLnRydXNzX2FwaS52MS5Cb2R5UGllY2VIABIxCg9hcHByb3ZhbF9vcGVuZWQYDSABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABI1Cg5hcHByb3ZhbF9lbmRlZBgOIAEoCzIbLnRydXNzX2FwaS52MS5BcHByb3ZhbEVuZGVkSAASMQoMaW1wb3J0X2VuZGVkGA8gASgLMhkudHJ1c3NfYXBpLnYxLkltcG9ydEVuZGVkSAASLQoKam9iX3JlcG9ydBgQIAEoCzIXLnRydXNzX2FwaS52MS5Kb2JSZXBvcnRIABI1Cg5leGNoYW5nZV9waWVjZRgRIAEoCzIbLnRydXNzX2FwaS52MS5FeGNoYW5nZVBpZWNlSABCBgoEa2luZCINCgtOb2RlU3RhcnRlZCIlCg9Db21tYW5kUmVjZWl2ZWQSEgoKY29tbWFuZF9pZBgBIAEoCSIkCg5IYXJuZXNzU3RhcnRlZBISCgp0b2tlbl9oYXNoGAEgASgJIhAKDkhhcm5lc3NTdG9wcGVkIu0DCgxTZXNzaW9uRmFjdHMSFgoJbmF0aXZlX2lkGAEgASgJSACIAQESNQoIc2V0dGluZ3MYAiABKAsyIy50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzLlNldHRpbmdzEjUKCGNvbW1hbmRzGAMgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5Db21tYW5kcxIwCgxjYXBhYmlsaXRpZXMYBCABKAsyGi50cnVzc19hcGkudjEuQ2FwYWJpbGl0aWVzEikKB2NvbnRleHQYBSABKAsyGC50cnVzc19hcGkudjEuQ29udGV4dFVzZRIbCg5hZGRlZF9jb3N0X3VzZBgGIAEoAUgBiAEBEiMKBnF1b3RhcxgHIAMoCzITLnRydXNzX2FwaS52MS5RdW90YRIoCghicmllZmluZxgIIAEoCzIWLnRydXNzX2FwaS52MS5CcmllZmluZxozCghTZXR0aW5ncxInCghzZXR0aW5ncxgBIAMoCzIVLnRydXNzX2FwaS52MS5TZXR0aW5nGjgKCENvbW1hbmRzEiwKCGNvbW1hbmRzGAEgAygLMhoudHJ1c3NfYXBpLnYxLlNsYXNoQ29tbWFuZEIMCgpfbmF0aXZlX2lkQhEKD19hZGRlZF9jb3N0X3VzZCJCCgtUdXJuU3RhcnRlZBIPCgd0dXJuX2lkGAEgASgJEiIKBnByb21wdBgCIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5ImsKCVR1cm5FbmRlZBIPCgd0dXJuX2lkGAEgASgJEiYKBXN0YXRlGAIgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRINCgVlcnJvchgDIAEoCRIWCg5qb2luZWRfdHVybl9pZBgEIAEoCSI7CglUZXh0V3JpdGUSDwoHaXRlbV9pZBgBIAEoCRIPCgdyZXBsYWNlGAIgASgIEgwKBHRleHQYAyABKAkiOQoJQm9keVBpZWNlEg4KBmRpZ2VzdBgBIAEoCRIOCgZvZmZzZXQYAiABKA0SDAoEZGF0YRgDIAEoDCJTCg1FeGNoYW5nZVBpZWNlEhMKC2V4Y2hhbmdlX2lkGAEgASgJEg8KB2Jhc2VfaWQYAiABKAkSDgoGb2Zmc2V0GAMgASgNEgwKBGRhdGEYBCABKAwiTgoOUGFja2VkRXhjaGFuZ2USDgoGcHJlZml4GAEgASgNEg4KBnN1ZmZpeBgCIAEoDRIOCgZtaWRkbGUYAyABKAwSDAoEcmVzdBgEIAEoDCJQCg1BcHByb3ZhbEVuZGVkEhMKC2FwcHJvdmFsX2lkGAEgASgJEioKBXN0YXRlGAIgASgOMhsudHJ1c3NfYXBpLnYxLkFwcHJvdmFsU3RhdGUiDQoLSW1wb3J0RW5kZWQi1QIKC1Nlc3Npb25TcGVjEg8KB2hhcm5lc3MYASABKAkSDgoGZm9sZGVyGAIgASgJEjkKCHNldHRpbmdzGAMgAygLMicudHJ1c3NfYXBpLnYxLlNlc3Npb25TcGVjLlNldHRpbmdzRW50cnkSEQoJbmF0aXZlX2lkGAQgASgJEhYKDmZvcmtfbmF0aXZlX2lkGAUgASgJEhAKCGNvc3RfdXNkGAYgASgBEgsKA3RhcBgHIAEoCBI0ChBnbG9iYWxfcHJhY3RpY2VzGAggASgLMhoudHJ1c3NfYXBpLnYxLlByYWN0aWNlRmlsZRIXCg9icmllZmluZ19kaWdlc3QYCSABKAkSDwoHbWFuYWdlchgKIAEoCBIPCgd0YXNrX2lkGAsgASgJGi8KDVNldHRpbmdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKHAwoHQ29tbWFuZBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEi0KCnN0YXJ0X3R1cm4YAyABKAsyFy50cnVzc19hcGkudjEuU3RhcnRUdXJuSAASKwoJc3RvcF90dXJuGAQgASgLMhYudHJ1c3NfYXBpLnYxLlN0b3BUdXJuSAASNQoOZGVsaXZlcl9hbnN3ZXIYBSABKAsyGy50cnVzc19hcGkudjEuRGVsaXZlckFuc3dlckgAEjUKDmFwcGx5X3NldHRpbmdzGAYgASgLMhsudHJ1c3NfYXBpLnYxLkFwcGx5U2V0dGluZ3NIABIxCgxzdG9wX2hhcm5lc3MYByABKAsyGS50cnVzc19hcGkudjEuU3RvcEhhcm5lc3NIABI1Cg5pbXBvcnRfaGlzdG9yeRgIIAEoCzIbLnRydXNzX2FwaS52MS5JbXBvcnRIaXN0b3J5SAASIAoDam9iGAkgASgLMhEudHJ1c3NfYXBpLnYxLkpvYkgAQgYKBGtpbmQiogEKCVN0YXJ0VHVybhIPCgd0dXJuX2lkGAEgASgJEicKBHNwZWMYAiABKAsyGS50cnVzc19hcGkudjEuU2Vzc2lvblNwZWMSDAoEdGV4dBgDIAEoCRItCgthdHRhY2htZW50cxgEIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBXN0ZWVyGAUgASgIEg8KB2hhbmRvZmYYBiABKAkiGwoIU3RvcFR1cm4SDwoHdHVybl9pZBgBIAEoCSJKCg1EZWxpdmVyQW5zd2VyEhMKC2FwcHJvdmFsX2lkGAEgASgJEiQKBmFuc3dlchgCIAEoCzIULnRydXNzX2FwaS52MS5BbnN3ZXIifQoNQXBwbHlTZXR0aW5ncxI7CghzZXR0aW5ncxgBIAMoCzIpLnRydXNzX2FwaS52MS5BcHBseVNldHRpbmdzLlNldHRpbmdzRW50cnkaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIiUKC1N0b3BIYXJuZXNzEhYKDmRlbGV0ZWRfZm9sZGVyGAEgASgJIjgKDUltcG9ydEhpc3RvcnkSJwoEc3BlYxgBIAEoCzIZLnRydXNzX2FwaS52MS5TZXNzaW9uU3BlYzK+AgoLTm9kZVNlcnZpY2USQQoETGluaxIZLnRydXNzX2FwaS52MS5MaW5rUmVxdWVzdBoaLnRydXNzX2FwaS52MS5MaW5rUmVzcG9uc2UoATABEkIKBVJlbGF5EhoudHJ1c3NfYXBpLnYxLlJlbGF5UmVxdWVzdBobLnRydXNzX2FwaS52MS5SZWxheVJlc3BvbnNlKAESTgoJRmV0Y2hQYWNrEh4udHJ1c3NfYXBpLnYxLkZldGNoUGFja1JlcXVlc3QaHy50cnVzc19hcGkudjEuRmV0Y2hQYWNrUmVzcG9uc2UwARJYCg1EZWxpdmVyQnJhbmNoEiIudHJ1c3NfYXBpLnYxLkRlbGl2ZXJCcmFuY2hSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkRlbGl2ZXJCcmFuY2hSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_harness, file_truss_api_v1_host_work, file_truss_api_v1_item, file_truss_api_v1_practice, file_truss_api_v1_task_job, file_truss_api_v1_terminal, file_truss_api_v1_turn, file_truss_api_v1_vitals]);
+
+/**
+ * @generated from message truss_api.v1.FetchPackRequest
+ */
+export type FetchPackRequest = Message<"truss_api.v1.FetchPackRequest"> & {
+  /**
+   * @generated from field: string task_id = 1;
+   */
+  taskId: string;
+
+  /**
+   * @generated from field: string job_id = 2;
+   */
+  jobId: string;
+
+  /**
+   * Commits that the caller has, with all their history.
+   *
+   * @generated from field: repeated string haves = 3;
+   */
+  haves: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.FetchPackRequest.
+ * Use `create(FetchPackRequestSchema)` to create a new message.
+ */
+export const FetchPackRequestSchema: GenMessage<FetchPackRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 0);
+
+/**
+ * @generated from message truss_api.v1.FetchPackResponse
+ */
+export type FetchPackResponse = Message<"truss_api.v1.FetchPackResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.ReadPackResponse piece = 1;
+   */
+  piece?: ReadPackResponse | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.FetchPackResponse.
+ * Use `create(FetchPackResponseSchema)` to create a new message.
+ */
+export const FetchPackResponseSchema: GenMessage<FetchPackResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 1);
+
+/**
+ * @generated from message truss_api.v1.DeliverBranchRequest
+ */
+export type DeliverBranchRequest = Message<"truss_api.v1.DeliverBranchRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string task_id = 2;
+   */
+  taskId: string;
+
+  /**
+   * @generated from field: string job_id = 3;
+   */
+  jobId: string;
+
+  /**
+   * The tip that the caller last had from that host, or gave it. Its commits may have been rewritten since.
+   *
+   * @generated from field: string shared = 4;
+   */
+  shared: string;
+};
+
+/**
+ * Describes the message truss_api.v1.DeliverBranchRequest.
+ * Use `create(DeliverBranchRequestSchema)` to create a new message.
+ */
+export const DeliverBranchRequestSchema: GenMessage<DeliverBranchRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 2);
+
+/**
+ * @generated from message truss_api.v1.DeliverBranchResponse
+ */
+export type DeliverBranchResponse = Message<"truss_api.v1.DeliverBranchResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.DeliverBranchResponse.
+ * Use `create(DeliverBranchResponseSchema)` to create a new message.
+ */
+export const DeliverBranchResponseSchema: GenMessage<DeliverBranchResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_node, 3);
 
 /**
  * @generated from message truss_api.v1.LinkRequest
@@ -85,6 +182,12 @@ export type LinkRequest = Message<"truss_api.v1.LinkRequest"> & {
      */
     value: Renewal;
     case: "renewal";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Sample sample = 9;
+     */
+    value: Sample;
+    case: "sample";
   } | { case: undefined; value?: undefined };
 };
 
@@ -93,7 +196,7 @@ export type LinkRequest = Message<"truss_api.v1.LinkRequest"> & {
  * Use `create(LinkRequestSchema)` to create a new message.
  */
 export const LinkRequestSchema: GenMessage<LinkRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 0);
+  messageDesc(file_truss_api_v1_node, 4);
 
 /**
  * A node skips a kind that it does not know.
@@ -136,7 +239,7 @@ export type LinkResponse = Message<"truss_api.v1.LinkResponse"> & {
  * Use `create(LinkResponseSchema)` to create a new message.
  */
 export const LinkResponseSchema: GenMessage<LinkResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 1);
+  messageDesc(file_truss_api_v1_node, 5);
 
 /**
  * @generated from message truss_api.v1.Hello
@@ -172,11 +275,21 @@ export type Hello = Message<"truss_api.v1.Hello"> & {
   pid: number;
 
   /**
-   * Stays the same for as long as the node's spool file exists. Tells a restart from a second node with one token.
+   * Random for each process. Tells a node that dials again from a second one with the same token.
    *
    * @generated from field: string node_id = 6;
    */
   nodeId: string;
+
+  /**
+   * @generated from field: uint32 cpu_count = 7;
+   */
+  cpuCount: number;
+
+  /**
+   * @generated from field: uint64 memory_size = 8;
+   */
+  memorySize: bigint;
 };
 
 /**
@@ -184,7 +297,7 @@ export type Hello = Message<"truss_api.v1.Hello"> & {
  * Use `create(HelloSchema)` to create a new message.
  */
 export const HelloSchema: GenMessage<Hello> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 2);
+  messageDesc(file_truss_api_v1_node, 6);
 
 /**
  * The node is stopping on purpose.
@@ -199,7 +312,7 @@ export type Goodbye = Message<"truss_api.v1.Goodbye"> & {
  * Use `create(GoodbyeSchema)` to create a new message.
  */
 export const GoodbyeSchema: GenMessage<Goodbye> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 3);
+  messageDesc(file_truss_api_v1_node, 7);
 
 /**
  * What is wrong on the node now. It is not spooled, since the spool may be what is wrong.
@@ -220,7 +333,7 @@ export type Condition = Message<"truss_api.v1.Condition"> & {
  * Use `create(ConditionSchema)` to create a new message.
  */
 export const ConditionSchema: GenMessage<Condition> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 4);
+  messageDesc(file_truss_api_v1_node, 8);
 
 /**
  * Look for harnesses, and answer with a report.
@@ -246,7 +359,7 @@ export type Scan = Message<"truss_api.v1.Scan"> & {
  * Use `create(ScanSchema)` to create a new message.
  */
 export const ScanSchema: GenMessage<Scan> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 5);
+  messageDesc(file_truss_api_v1_node, 9);
 
 /**
  * Every harness that the node knows. It replaces the last report.
@@ -274,7 +387,7 @@ export type HarnessReport = Message<"truss_api.v1.HarnessReport"> & {
  * Use `create(HarnessReportSchema)` to create a new message.
  */
 export const HarnessReportSchema: GenMessage<HarnessReport> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 6);
+  messageDesc(file_truss_api_v1_node, 10);
 
 /**
  * All of a node's terminals, sent on each new link and after each change. It replaces the last report.
@@ -293,7 +406,7 @@ export type TerminalReport = Message<"truss_api.v1.TerminalReport"> & {
  * Use `create(TerminalReportSchema)` to create a new message.
  */
 export const TerminalReportSchema: GenMessage<TerminalReport> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 7);
+  messageDesc(file_truss_api_v1_node, 11);
 
 /**
  * A call to a host-bound service.
@@ -331,7 +444,7 @@ export type HostCall = Message<"truss_api.v1.HostCall"> & {
  * Use `create(HostCallSchema)` to create a new message.
  */
 export const HostCallSchema: GenMessage<HostCall> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 8);
+  messageDesc(file_truss_api_v1_node, 12);
 
 /**
  * @generated from message truss_api.v1.HostCallResult
@@ -365,7 +478,7 @@ export type HostCallResult = Message<"truss_api.v1.HostCallResult"> & {
  * Use `create(HostCallResultSchema)` to create a new message.
  */
 export const HostCallResultSchema: GenMessage<HostCallResult> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 9);
+  messageDesc(file_truss_api_v1_node, 13);
 
 /**
  * @generated from message truss_api.v1.RelayRequest
@@ -389,7 +502,7 @@ export type RelayRequest = Message<"truss_api.v1.RelayRequest"> & {
  * Use `create(RelayRequestSchema)` to create a new message.
  */
 export const RelayRequestSchema: GenMessage<RelayRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 10);
+  messageDesc(file_truss_api_v1_node, 14);
 
 /**
  * @generated from message truss_api.v1.RelayResponse
@@ -402,7 +515,7 @@ export type RelayResponse = Message<"truss_api.v1.RelayResponse"> & {
  * Use `create(RelayResponseSchema)` to create a new message.
  */
 export const RelayResponseSchema: GenMessage<RelayResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 11);
+  messageDesc(file_truss_api_v1_node, 15);
 
 /**
  * Consecutive events from a spool. A node resends all that are not acknowledged, in order, on every link.
@@ -435,7 +548,7 @@ export type EventBatch = Message<"truss_api.v1.EventBatch"> & {
  * Use `create(EventBatchSchema)` to create a new message.
  */
 export const EventBatchSchema: GenMessage<EventBatch> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 12);
+  messageDesc(file_truss_api_v1_node, 16);
 
 /**
  * The hub has committed this spool up to and including `sequence`.
@@ -459,7 +572,7 @@ export type Ack = Message<"truss_api.v1.Ack"> & {
  * Use `create(AckSchema)` to create a new message.
  */
 export const AckSchema: GenMessage<Ack> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 13);
+  messageDesc(file_truss_api_v1_node, 17);
 
 /**
  * At most 1 MiB of text or data, plus its framing.
@@ -591,7 +704,7 @@ export type Event = Message<"truss_api.v1.Event"> & {
  * Use `create(EventSchema)` to create a new message.
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 14);
+  messageDesc(file_truss_api_v1_node, 18);
 
 /**
  * The first event of every spool: no process of an earlier run is left. The hub interrupts that run's turns.
@@ -606,7 +719,7 @@ export type NodeStarted = Message<"truss_api.v1.NodeStarted"> & {
  * Use `create(NodeStartedSchema)` to create a new message.
  */
 export const NodeStartedSchema: GenMessage<NodeStarted> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 15);
+  messageDesc(file_truss_api_v1_node, 19);
 
 /**
  * The node has recorded the command and will never act on it again. The hub takes it out of the outbox, and a
@@ -626,7 +739,7 @@ export type CommandReceived = Message<"truss_api.v1.CommandReceived"> & {
  * Use `create(CommandReceivedSchema)` to create a new message.
  */
 export const CommandReceivedSchema: GenMessage<CommandReceived> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 16);
+  messageDesc(file_truss_api_v1_node, 20);
 
 /**
  * @generated from message truss_api.v1.HarnessStarted
@@ -645,7 +758,7 @@ export type HarnessStarted = Message<"truss_api.v1.HarnessStarted"> & {
  * Use `create(HarnessStartedSchema)` to create a new message.
  */
 export const HarnessStartedSchema: GenMessage<HarnessStarted> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 17);
+  messageDesc(file_truss_api_v1_node, 21);
 
 /**
  * The process and its children are gone. The hub lapses the session's approvals and interrupts its open items.
@@ -660,7 +773,7 @@ export type HarnessStopped = Message<"truss_api.v1.HarnessStopped"> & {
  * Use `create(HarnessStoppedSchema)` to create a new message.
  */
 export const HarnessStoppedSchema: GenMessage<HarnessStopped> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 18);
+  messageDesc(file_truss_api_v1_node, 22);
 
 /**
  * What a harness says of its session. What is absent stays as it is.
@@ -720,7 +833,7 @@ export type SessionFacts = Message<"truss_api.v1.SessionFacts"> & {
  * Use `create(SessionFactsSchema)` to create a new message.
  */
 export const SessionFactsSchema: GenMessage<SessionFacts> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 19);
+  messageDesc(file_truss_api_v1_node, 23);
 
 /**
  * @generated from message truss_api.v1.SessionFacts.Settings
@@ -737,7 +850,7 @@ export type SessionFacts_Settings = Message<"truss_api.v1.SessionFacts.Settings"
  * Use `create(SessionFacts_SettingsSchema)` to create a new message.
  */
 export const SessionFacts_SettingsSchema: GenMessage<SessionFacts_Settings> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 19, 0);
+  messageDesc(file_truss_api_v1_node, 23, 0);
 
 /**
  * @generated from message truss_api.v1.SessionFacts.Commands
@@ -754,7 +867,7 @@ export type SessionFacts_Commands = Message<"truss_api.v1.SessionFacts.Commands"
  * Use `create(SessionFacts_CommandsSchema)` to create a new message.
  */
 export const SessionFacts_CommandsSchema: GenMessage<SessionFacts_Commands> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 19, 1);
+  messageDesc(file_truss_api_v1_node, 23, 1);
 
 /**
  * A turn that the hub did not send: the harness started it, or it is being imported.
@@ -782,7 +895,7 @@ export type TurnStarted = Message<"truss_api.v1.TurnStarted"> & {
  * Use `create(TurnStartedSchema)` to create a new message.
  */
 export const TurnStartedSchema: GenMessage<TurnStarted> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 20);
+  messageDesc(file_truss_api_v1_node, 24);
 
 /**
  * @generated from message truss_api.v1.TurnEnded
@@ -818,7 +931,7 @@ export type TurnEnded = Message<"truss_api.v1.TurnEnded"> & {
  * Use `create(TurnEndedSchema)` to create a new message.
  */
 export const TurnEndedSchema: GenMessage<TurnEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 21);
+  messageDesc(file_truss_api_v1_node, 25);
 
 /**
  * Text for an item that has been reported.
@@ -849,7 +962,7 @@ export type TextWrite = Message<"truss_api.v1.TextWrite"> & {
  * Use `create(TextWriteSchema)` to create a new message.
  */
 export const TextWriteSchema: GenMessage<TextWrite> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 22);
+  messageDesc(file_truss_api_v1_node, 26);
 
 /**
  * @generated from message truss_api.v1.BodyPiece
@@ -880,7 +993,7 @@ export type BodyPiece = Message<"truss_api.v1.BodyPiece"> & {
  * Use `create(BodyPieceSchema)` to create a new message.
  */
 export const BodyPieceSchema: GenMessage<BodyPiece> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 23);
+  messageDesc(file_truss_api_v1_node, 27);
 
 /**
  * Part of a serialized PackedExchange.
@@ -920,7 +1033,7 @@ export type ExchangePiece = Message<"truss_api.v1.ExchangePiece"> & {
  * Use `create(ExchangePieceSchema)` to create a new message.
  */
 export const ExchangePieceSchema: GenMessage<ExchangePiece> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 24);
+  messageDesc(file_truss_api_v1_node, 28);
 
 /**
  * An Exchange whose request body is given as a change to its base's, so that repeated history is stored once.
@@ -960,7 +1073,7 @@ export type PackedExchange = Message<"truss_api.v1.PackedExchange"> & {
  * Use `create(PackedExchangeSchema)` to create a new message.
  */
 export const PackedExchangeSchema: GenMessage<PackedExchange> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 25);
+  messageDesc(file_truss_api_v1_node, 29);
 
 /**
  * @generated from message truss_api.v1.ApprovalEnded
@@ -984,7 +1097,7 @@ export type ApprovalEnded = Message<"truss_api.v1.ApprovalEnded"> & {
  * Use `create(ApprovalEndedSchema)` to create a new message.
  */
 export const ApprovalEndedSchema: GenMessage<ApprovalEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 26);
+  messageDesc(file_truss_api_v1_node, 30);
 
 /**
  * @generated from message truss_api.v1.ImportEnded
@@ -997,7 +1110,7 @@ export type ImportEnded = Message<"truss_api.v1.ImportEnded"> & {
  * Use `create(ImportEndedSchema)` to create a new message.
  */
 export const ImportEndedSchema: GenMessage<ImportEnded> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 27);
+  messageDesc(file_truss_api_v1_node, 31);
 
 /**
  * All that a node needs to start or resume a session's harness. It keeps none of this across its own restarts.
@@ -1082,7 +1195,7 @@ export type SessionSpec = Message<"truss_api.v1.SessionSpec"> & {
  * Use `create(SessionSpecSchema)` to create a new message.
  */
 export const SessionSpecSchema: GenMessage<SessionSpec> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 28);
+  messageDesc(file_truss_api_v1_node, 32);
 
 /**
  * Sent on every link until its CommandReceived is committed.
@@ -1155,7 +1268,7 @@ export type Command = Message<"truss_api.v1.Command"> & {
  * Use `create(CommandSchema)` to create a new message.
  */
 export const CommandSchema: GenMessage<Command> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 29);
+  messageDesc(file_truss_api_v1_node, 33);
 
 /**
  * The hub has put the user's message in the transcript. The node ends every turn that it receives with one TurnEnded.
@@ -1206,7 +1319,7 @@ export type StartTurn = Message<"truss_api.v1.StartTurn"> & {
  * Use `create(StartTurnSchema)` to create a new message.
  */
 export const StartTurnSchema: GenMessage<StartTurn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 30);
+  messageDesc(file_truss_api_v1_node, 34);
 
 /**
  * Nothing happens if that turn has ended.
@@ -1225,7 +1338,7 @@ export type StopTurn = Message<"truss_api.v1.StopTurn"> & {
  * Use `create(StopTurnSchema)` to create a new message.
  */
 export const StopTurnSchema: GenMessage<StopTurn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 31);
+  messageDesc(file_truss_api_v1_node, 35);
 
 /**
  * Nothing happens if that approval has ended.
@@ -1249,7 +1362,7 @@ export type DeliverAnswer = Message<"truss_api.v1.DeliverAnswer"> & {
  * Use `create(DeliverAnswerSchema)` to create a new message.
  */
 export const DeliverAnswerSchema: GenMessage<DeliverAnswer> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 32);
+  messageDesc(file_truss_api_v1_node, 36);
 
 /**
  * Nothing happens unless the harness is running: the next StartTurn carries them too.
@@ -1268,7 +1381,7 @@ export type ApplySettings = Message<"truss_api.v1.ApplySettings"> & {
  * Use `create(ApplySettingsSchema)` to create a new message.
  */
 export const ApplySettingsSchema: GenMessage<ApplySettings> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 33);
+  messageDesc(file_truss_api_v1_node, 37);
 
 /**
  * Cancel the session's turns and end its processes.
@@ -1289,7 +1402,7 @@ export type StopHarness = Message<"truss_api.v1.StopHarness"> & {
  * Use `create(StopHarnessSchema)` to create a new message.
  */
 export const StopHarnessSchema: GenMessage<StopHarness> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 34);
+  messageDesc(file_truss_api_v1_node, 38);
 
 /**
  * Report the stored conversation `spec.native_id` as turns and items, then ImportEnded, whatever happens.
@@ -1308,7 +1421,7 @@ export type ImportHistory = Message<"truss_api.v1.ImportHistory"> & {
  * Use `create(ImportHistorySchema)` to create a new message.
  */
 export const ImportHistorySchema: GenMessage<ImportHistory> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_node, 35);
+  messageDesc(file_truss_api_v1_node, 39);
 
 /**
  * The link that a node dials. It is not reachable over gRPC-Web.
@@ -1318,7 +1431,7 @@ export const ImportHistorySchema: GenMessage<ImportHistory> = /*@__PURE__*/
 export const NodeService: GenService<{
   /**
    * The node sends Hello; the hub sends a Scan, then every command in the host's outbox, then what comes.
-   * The host is online from the report that answers that scan. A new link from the same spool replaces an old one.
+   * The host is online from the report that answers that scan. A new link from the same node replaces an old one.
    *
    * @generated from rpc truss_api.v1.NodeService.Link
    */
@@ -1337,6 +1450,27 @@ export const NodeService: GenService<{
     methodKind: "client_streaming";
     input: typeof RelayRequestSchema;
     output: typeof RelayResponseSchema;
+  },
+  /**
+   * A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+   * This and the next fail with LEASE_LOST unless the card is waiting for that job.
+   *
+   * @generated from rpc truss_api.v1.NodeService.FetchPack
+   */
+  fetchPack: {
+    methodKind: "server_streaming";
+    input: typeof FetchPackRequestSchema;
+    output: typeof FetchPackResponseSchema;
+  },
+  /**
+   * Returns once the host that merges the card has the branch as the caller has it.
+   *
+   * @generated from rpc truss_api.v1.NodeService.DeliverBranch
+   */
+  deliverBranch: {
+    methodKind: "unary";
+    input: typeof DeliverBranchRequestSchema;
+    output: typeof DeliverBranchResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_node, 0);

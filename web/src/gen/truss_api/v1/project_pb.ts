@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/project.proto.
  */
 export const file_truss_api_v1_project: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSJ/CgdQcm9qZWN0EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSKQoJY2hlY2tvdXRzGAMgAygLMhYudHJ1c3NfYXBpLnYxLkNoZWNrb3V0Ei8KC2NyZWF0ZV90aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI8ChNMaXN0UHJvamVjdHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIn4KFExpc3RQcm9qZWN0c1Jlc3BvbnNlEicKCHByb2plY3RzGAEgAygLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiTAoUUmVuYW1lUHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEgwKBG5hbWUYAyABKAkiPwoVUmVuYW1lUHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdDLBAQoOUHJvamVjdFNlcnZpY2USVQoMTGlzdFByb2plY3RzEiEudHJ1c3NfYXBpLnYxLkxpc3RQcm9qZWN0c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdFByb2plY3RzUmVzcG9uc2USWAoNUmVuYW1lUHJvamVjdBIiLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVxdWVzdBojLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSKPAQoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJIjwKE0xpc3RQcm9qZWN0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkifgoUTGlzdFByb2plY3RzUmVzcG9uc2USJwoIcHJvamVjdHMYASADKAsyFS50cnVzc19hcGkudjEuUHJvamVjdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJMChRSZW5hbWVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDAoEbmFtZRgDIAEoCSI/ChVSZW5hbWVQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEkFkZENoZWNrb3V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTQWRkQ2hlY2tvdXRSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QylQIKDlByb2plY3RTZXJ2aWNlElUKDExpc3RQcm9qZWN0cxIhLnRydXNzX2FwaS52MS5MaXN0UHJvamVjdHNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RQcm9qZWN0c1Jlc3BvbnNlElgKDVJlbmFtZVByb2plY3QSIi50cnVzc19hcGkudjEuUmVuYW1lUHJvamVjdFJlcXVlc3QaIy50cnVzc19hcGkudjEuUmVuYW1lUHJvamVjdFJlc3BvbnNlElIKC0FkZENoZWNrb3V0EiAudHJ1c3NfYXBpLnYxLkFkZENoZWNrb3V0UmVxdWVzdBohLnRydXNzX2FwaS52MS5BZGRDaGVja291dFJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * Where a project's files are on one host.
@@ -59,6 +59,8 @@ export type Project = Message<"truss_api.v1.Project"> & {
   name: string;
 
   /**
+   * At most one a host.
+   *
    * @generated from field: repeated truss_api.v1.Checkout checkouts = 3;
    */
   checkouts: Checkout[];
@@ -67,6 +69,13 @@ export type Project = Message<"truss_api.v1.Project"> & {
    * @generated from field: google.protobuf.Timestamp create_time = 4;
    */
   createTime?: Timestamp | undefined;
+
+  /**
+   * HOST/PATH of its git remote `origin`, if it had one.
+   *
+   * @generated from field: string origin = 5;
+   */
+  origin: string;
 };
 
 /**
@@ -170,6 +179,57 @@ export const RenameProjectResponseSchema: GenMessage<RenameProjectResponse> = /*
   messageDesc(file_truss_api_v1_project, 5);
 
 /**
+ * @generated from message truss_api.v1.AddCheckoutRequest
+ */
+export type AddCheckoutRequest = Message<"truss_api.v1.AddCheckoutRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string project_id = 2;
+   */
+  projectId: string;
+
+  /**
+   * @generated from field: string host_id = 3;
+   */
+  hostId: string;
+
+  /**
+   * Absolute or starting with `~`.
+   *
+   * @generated from field: string folder = 4;
+   */
+  folder: string;
+};
+
+/**
+ * Describes the message truss_api.v1.AddCheckoutRequest.
+ * Use `create(AddCheckoutRequestSchema)` to create a new message.
+ */
+export const AddCheckoutRequestSchema: GenMessage<AddCheckoutRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 6);
+
+/**
+ * @generated from message truss_api.v1.AddCheckoutResponse
+ */
+export type AddCheckoutResponse = Message<"truss_api.v1.AddCheckoutResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Project project = 1;
+   */
+  project?: Project | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.AddCheckoutResponse.
+ * Use `create(AddCheckoutResponseSchema)` to create a new message.
+ */
+export const AddCheckoutResponseSchema: GenMessage<AddCheckoutResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 7);
+
+/**
  * Projects group sessions. One appears with the first session in a git repository, or in a folder outside any.
  *
  * @generated from service truss_api.v1.ProjectService
@@ -192,6 +252,16 @@ export const ProjectService: GenService<{
     methodKind: "unary";
     input: typeof RenameProjectRequestSchema;
     output: typeof RenameProjectResponseSchema;
+  },
+  /**
+   * Says where the project is on one more host. A clone of the same `origin` is added by itself when first used.
+   *
+   * @generated from rpc truss_api.v1.ProjectService.AddCheckout
+   */
+  addCheckout: {
+    methodKind: "unary";
+    input: typeof AddCheckoutRequestSchema;
+    output: typeof AddCheckoutResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_project, 0);

@@ -28,6 +28,7 @@ export const file_truss_api_v1_task_service: GenFile = /*@__PURE__*/
 export type TaskDraft = Message<"truss_api.v1.TaskDraft"> & {
   /**
    * The project, or else a folder in it: absolute or starting with `~`, on that host.
+   * That host merges the card. For a project it is the first with a checkout, unless another of those is named.
    *
    * @generated from field: string project_id = 1;
    */
@@ -797,7 +798,7 @@ export type DispatchTaskRequest = Message<"truss_api.v1.DispatchTaskRequest"> & 
   model: string;
 
   /**
-   * Empty means the card's own host, which is the only one that has its branch.
+   * Empty means the card's own host. Another works in its checkout of the project, or else in a clone of its own.
    *
    * @generated from field: string host_id = 5;
    */

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/token.proto.
  */
 export const file_truss_api_v1_token: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvdG9rZW4ucHJvdG8SDHRydXNzX2FwaS52MSKZAQoFVG9rZW4SCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgRyb2xlGAMgASgOMhIudHJ1c3NfYXBpLnYxLlJvbGUSDwoHaG9zdF9pZBgEIAEoCRISCgpzZXNzaW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJOChZDcmVhdGVMb2dpbkNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIAoEcm9sZRgCIAEoDjISLnRydXNzX2FwaS52MS5Sb2xlImUKF0NyZWF0ZUxvZ2luQ29kZVJlc3BvbnNlEgwKBGNvZGUYASABKAkSCwoDdXJsGAIgASgJEi8KC2V4cGlyZV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJRChhFeGNoYW5nZUxvZ2luQ29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRjb2RlGAIgASgJEhMKC2RldmljZV9uYW1lGAMgASgJIk8KGUV4Y2hhbmdlTG9naW5Db2RlUmVzcG9uc2USIgoFdG9rZW4YASABKAsyEy50cnVzc19hcGkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJIlgKEkNyZWF0ZVRva2VuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEgwKBG5hbWUYAiABKAkSIAoEcm9sZRgDIAEoDjISLnRydXNzX2FwaS52MS5Sb2xlIkkKE0NyZWF0ZVRva2VuUmVzcG9uc2USIgoFdG9rZW4YASABKAsyEy50cnVzc19hcGkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIngKEkxpc3RUb2tlbnNSZXNwb25zZRIjCgZ0b2tlbnMYASADKAsyEy50cnVzc19hcGkudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiOgoSUmV2b2tlVG9rZW5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEAoIdG9rZW5faWQYAiABKAkiFQoTUmV2b2tlVG9rZW5SZXNwb25zZSpxCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABIRCg1ST0xFX09QRVJBVE9SEAESDwoLUk9MRV9WSUVXRVIQAhINCglST0xFX05PREUQAxIOCgpST0xFX0FHRU5UEAQSEAoMUk9MRV9NQU5BR0VSEAUyzQMKDFRva2VuU2VydmljZRJeCg9DcmVhdGVMb2dpbkNvZGUSJC50cnVzc19hcGkudjEuQ3JlYXRlTG9naW5Db2RlUmVxdWVzdBolLnRydXNzX2FwaS52MS5DcmVhdGVMb2dpbkNvZGVSZXNwb25zZRJkChFFeGNoYW5nZUxvZ2luQ29kZRImLnRydXNzX2FwaS52MS5FeGNoYW5nZUxvZ2luQ29kZVJlcXVlc3QaJy50cnVzc19hcGkudjEuRXhjaGFuZ2VMb2dpbkNvZGVSZXNwb25zZRJSCgtDcmVhdGVUb2tlbhIgLnRydXNzX2FwaS52MS5DcmVhdGVUb2tlblJlcXVlc3QaIS50cnVzc19hcGkudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJPCgpMaXN0VG9rZW5zEh8udHJ1c3NfYXBpLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkxpc3RUb2tlbnNSZXNwb25zZRJSCgtSZXZva2VUb2tlbhIgLnRydXNzX2FwaS52MS5SZXZva2VUb2tlblJlcXVlc3QaIS50cnVzc19hcGkudjEuUmV2b2tlVG9rZW5SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvdG9rZW4ucHJvdG8SDHRydXNzX2FwaS52MSKZAQoFVG9rZW4SCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgRyb2xlGAMgASgOMhIudHJ1c3NfYXBpLnYxLlJvbGUSDwoHaG9zdF9pZBgEIAEoCRISCgpzZXNzaW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJvChZDcmVhdGVMb2dpbkNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIAoEcm9sZRgCIAEoDjISLnRydXNzX2FwaS52MS5Sb2xlEg4KBnJlbW90ZRgDIAEoCBIPCgdhZGRyZXNzGAQgASgJIogBChdDcmVhdGVMb2dpbkNvZGVSZXNwb25zZRIMCgRjb2RlGAEgASgJEgsKA3VybBgCIAEoCRIvCgtleHBpcmVfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcXJfcm93cxgEIAMoCRIQCgh3YXJuaW5ncxgFIAMoCSJRChhFeGNoYW5nZUxvZ2luQ29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRjb2RlGAIgASgJEhMKC2RldmljZV9uYW1lGAMgASgJIk8KGUV4Y2hhbmdlTG9naW5Db2RlUmVzcG9uc2USIgoFdG9rZW4YASABKAsyEy50cnVzc19hcGkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJIlgKEkNyZWF0ZVRva2VuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEgwKBG5hbWUYAiABKAkSIAoEcm9sZRgDIAEoDjISLnRydXNzX2FwaS52MS5Sb2xlIkkKE0NyZWF0ZVRva2VuUmVzcG9uc2USIgoFdG9rZW4YASABKAsyEy50cnVzc19hcGkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIngKEkxpc3RUb2tlbnNSZXNwb25zZRIjCgZ0b2tlbnMYASADKAsyEy50cnVzc19hcGkudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiOgoSUmV2b2tlVG9rZW5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEAoIdG9rZW5faWQYAiABKAkiFQoTUmV2b2tlVG9rZW5SZXNwb25zZSpxCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABIRCg1ST0xFX09QRVJBVE9SEAESDwoLUk9MRV9WSUVXRVIQAhINCglST0xFX05PREUQAxIOCgpST0xFX0FHRU5UEAQSEAoMUk9MRV9NQU5BR0VSEAUyzQMKDFRva2VuU2VydmljZRJeCg9DcmVhdGVMb2dpbkNvZGUSJC50cnVzc19hcGkudjEuQ3JlYXRlTG9naW5Db2RlUmVxdWVzdBolLnRydXNzX2FwaS52MS5DcmVhdGVMb2dpbkNvZGVSZXNwb25zZRJkChFFeGNoYW5nZUxvZ2luQ29kZRImLnRydXNzX2FwaS52MS5FeGNoYW5nZUxvZ2luQ29kZVJlcXVlc3QaJy50cnVzc19hcGkudjEuRXhjaGFuZ2VMb2dpbkNvZGVSZXNwb25zZRJSCgtDcmVhdGVUb2tlbhIgLnRydXNzX2FwaS52MS5DcmVhdGVUb2tlblJlcXVlc3QaIS50cnVzc19hcGkudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJPCgpMaXN0VG9rZW5zEh8udHJ1c3NfYXBpLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkxpc3RUb2tlbnNSZXNwb25zZRJSCgtSZXZva2VUb2tlbhIgLnRydXNzX2FwaS52MS5SZXZva2VUb2tlblJlcXVlc3QaIS50cnVzc19hcGkudjEuUmV2b2tlVG9rZW5SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Token
@@ -79,6 +79,18 @@ export type CreateLoginCodeRequest = Message<"truss_api.v1.CreateLoginCodeReques
    * @generated from field: truss_api.v1.Role role = 2;
    */
   role: Role;
+
+  /**
+   * The link is for another device, which reaches the hub at `address`; or if that is empty, by the best route.
+   *
+   * @generated from field: bool remote = 3;
+   */
+  remote: boolean;
+
+  /**
+   * @generated from field: string address = 4;
+   */
+  address: string;
 };
 
 /**
@@ -98,7 +110,8 @@ export type CreateLoginCodeResponse = Message<"truss_api.v1.CreateLoginCodeRespo
   code: string;
 
   /**
-   * WEB_URL/#code=CODE. The code is in the fragment so that it reaches no log.
+   * WEB_URL/#code=CODE. The code is in the fragment so that it reaches no log. A remote one goes on with
+   * `&grpc=URL` and any `&sha256=FINGERPRINT`, for `trussctl login`.
    *
    * @generated from field: string url = 2;
    */
@@ -108,6 +121,20 @@ export type CreateLoginCodeResponse = Message<"truss_api.v1.CreateLoginCodeRespo
    * @generated from field: google.protobuf.Timestamp expire_time = 3;
    */
   expireTime?: Timestamp | undefined;
+
+  /**
+   * For a remote one: `url` as a QR code, a row each, with "1" for dark and no margin.
+   *
+   * @generated from field: repeated string qr_rows = 4;
+   */
+  qrRows: string[];
+
+  /**
+   * For a remote one: a sentence each, as in an Invitation.
+   *
+   * @generated from field: repeated string warnings = 5;
+   */
+  warnings: string[];
 };
 
 /**

@@ -1,0 +1,104 @@
+"""The parts of a running node, and the order in which they start and stop."""
+
+import asyncio
+import logging
+import signal
+
+from truss_agent.cards.jobs import Jobs
+from truss_agent.cards.service import WorktreeService
+from truss_agent.cards.travel import Travel
+from truss_agent.cards.worktrees import Worktrees
+from truss_agent.catalog.catalog import Catalog
+from truss_agent.checkpoints.checkouts import Checkouts
+from truss_agent.checkpoints.service import CheckpointService
+from truss_agent.files.service import FileService
+from truss_agent.git.service import GitService
+from truss_agent.host.credentials import Credentials
+from truss_agent.host.service import HostWorkService
+from truss_agent.host.tailscale import TailscaleService
+from truss_agent.link import Handlers, Link
+from truss_agent.plugins.installed import Installed
+from truss_agent.plugins.service import PluginService
+from truss_agent.problems import Problems
+from truss_agent.processes.tree import ProcessTrees
+from truss_agent.services.discovery import DiscoveryService
+from truss_agent.services.dispatch import Dispatcher
+from truss_agent.sessions.commands import Commands
+from truss_agent.sessions.launcher import Launcher
+from truss_agent.sessions.probe import ModelProbe
+from truss_agent.sessions.prompts import Prompts
+from truss_agent.settings import Deadlines
+from truss_agent.skills.service import SkillService
+from truss_agent.spool.spool import Spool
+from truss_agent.terminals.service import TerminalService
+from truss_agent.tools.door import Door
+from truss_agent.vitals.service import VitalsService
+from truss_api import __version__, inherited_environment
+from truss_api.home import Home
+from truss_api.v1.node_pb2 import Event, NodeStarted
+
+log = logging.getLogger(__name__)
+
+
+async def serve(home: Home) -> None:
+    stopping = asyncio.Event()
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+
+    env = inherited_environment()
+    problems = Problems()
+    trees = ProcessTrees(home)
+    launcher = Launcher(home, trees, Deadlines.read(env), Door(home))
+    spool = Spool(home.node / "spool.db", problems)
+    credentials = Credentials(home)
+    link = Link(credentials, spool, problems)
+    vitals = VitalsService(trees, link.report_sample)
+    catalog = Catalog(home, env, trees, problems, link.report)
+    prompts = Prompts(home.node / "attachments", link.read_body)
+    checkouts = Checkouts(home.node / "checkpoints")
+    worktrees = Worktrees(home.node / "worktrees")
+    travel = Travel(home.node / "clones", credentials)
+    jobs = Jobs(spool, trees, worktrees, travel, catalog.user_environment)
+    commands = Commands(spool, launcher, catalog, prompts, checkouts, jobs)
+    probe = ModelProbe(launcher)
+    terminals = TerminalService(
+        trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
+    )
+    plugins = PluginService(Installed(home), trees, catalog.user_environment)
+    services = Dispatcher(
+        plugins,
+        terminals,
+        vitals,
+        HostWorkService(credentials, travel),
+        TailscaleService(catalog.user_environment),
+        FileService(),
+        GitService(),
+        CheckpointService(checkouts, spool),
+        DiscoveryService(catalog, probe),
+        SkillService(catalog),
+        WorktreeService(worktrees, jobs, commands),
+    )
+
+    launcher.install_trussctl()
+    prompts.discard_stale()
+    checkouts.discard_stale()
+    await trees.end_leftovers()
+    spool.put(Event(node_started=NodeStarted()))
+    log.info("Truss node %s started on %s.", __version__, home.root)
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(spool.run())
+        linking = group.create_task(link.run(Handlers(commands.handle, catalog.scan, services.answer, services.stream)))
+        renewing = group.create_task(link.keep_renewing(commands.renewal))
+        sampling = group.create_task(vitals.run())
+        try:
+            await stopping.wait()
+        finally:
+            await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
+            await launcher.door.close()
+        await link.leave()
+        linking.cancel()
+        renewing.cancel()
+        sampling.cancel()
+        spool.close()
+    log.info("The node has stopped.")

@@ -1,0 +1,1 @@
+"""What the hub serves to a machine that is to become a host."""

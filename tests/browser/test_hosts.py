@@ -1,0 +1,66 @@
+"""Adding a host, the monitor, and pairing a phone."""
+
+import contextlib
+import re
+
+from playwright.sync_api import expect
+
+from tests.hosts.remote import Remote, second_loopback
+from tests.support.fake_agent import script
+
+
+def test_the_wizard_turns_green_and_the_monitor_shows_a_sessions_processes(ui, tmp_path):
+    api = ui.stack.api
+    api.UpdateNetwork(listen={"values": [second_loopback()]})
+    ui.button("Add a host").click()
+    ui.dialog.get_by_role("radio", name="ZeroTier").check()
+    expect(ui.dialog).to_contain_text("zerotier-cli join")
+    expect(ui.button("Make the line")).to_be_disabled()
+    ui.dialog.get_by_role("radio", name="Direct IP").check()
+    ui.dialog.get_by_label("The hub's address").select_option(second_loopback())
+    ui.dialog.get_by_label("Name", exact=True).fill("rack1")
+    ui.check_accessibility()
+    ui.button("Make the line").click()
+    line = ui.dialog.locator("code", has_text="--pinnedpubkey").inner_text()
+    expect(ui.dialog.get_by_role("status")).to_contain_text("Waiting for rack1")
+
+    with contextlib.closing(Remote(tmp_path / "box", ui.stack, "rack1")) as box:
+        box.join(line.split()[-1])
+        expect(ui.dialog.get_by_role("status")).to_contain_text("rack1 is online")
+        ui.button("Done").click()
+        session = api.CreateSession(harness="fake", host_id="rack1", folder=str(box.project), title="<b>Wait</b>")
+        api.SendPrompt(session_id=session.session.id, text=script({"run": "sleep 602"}))
+        ui.page.get_by_role("navigation").get_by_role("link", name="rack1").click()
+        monitor = ui.panel("monitor")
+        trees = monitor.get_by_role("table", name="Sessions' processes")
+        expect(trees).to_contain_text(re.compile("<b>Wait.*sleep 602"))
+        expect(monitor.get_by_role("img", name=re.compile(r"Memory: \d+%"))).to_be_visible()
+        ui.check_accessibility()
+
+        ui.button("Actions: rack1").click()
+        ui.page.get_by_role("menuitem", name="Revoke").click()
+        ui.submit("Revoke")
+        expect(monitor).to_contain_text("rack1 is revoked")
+    api.RemoveHost(host_id="rack1")
+    expect(ui.page.get_by_role("navigation")).not_to_contain_text("rack1")
+
+
+def test_a_phone_pairs_over_tls_until_the_address_is_switched_off(ui, open_workspace):
+    address = second_loopback()
+    ui.stack.api.UpdateNetwork(listen={"values": [address]})
+    ui.open("settings", section="devices")
+    ui.button("Sign in another device").click()
+    expect(ui.dialog.get_by_role("img", name="QR code")).to_be_visible()
+    expect(ui.dialog).to_contain_text(f"starts with {ui.stack.api.GetNetwork().network.fingerprint[:16]}")
+    phone = open_workspace(ui.stack, role=None, phone=True, ignore_https_errors=True, service_workers="block")
+    phone.expect_errors("net::ERR_")
+    phone.page.goto(ui.dialog.locator(".sign-in-link code").inner_text())
+    expect(phone.panel("welcome")).to_be_visible()
+    assert phone.page.url.startswith("https://")
+
+    settings = ui.open("settings", section="hosts")
+    expect(settings.get_by_role("switch", name="tailscale serve")).to_be_disabled()
+    ui.check_accessibility()
+    settings.get_by_role("switch", name=f"Listen at {address}").click()
+    expect(settings).not_to_contain_text(address)
+    assert not ui.stack.api.GetNetwork().network.settings.listen

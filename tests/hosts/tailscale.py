@@ -1,0 +1,33 @@
+"""Stands in for `tailscale`, which needs an account. Its first argument is the file that holds what is served."""
+
+import json
+import sys
+from pathlib import Path
+
+NAME = "desk.tail.ts.net"
+
+
+def main(file, *arguments):
+    config = json.loads(Path(file).read_text())
+    match arguments:
+        case ("status", "--peers=false", "--json"):
+            own = {"Self": {"DNSName": f"{NAME}."}, "TailscaleIPs": ["100.64.0.1"], "CertDomains": [NAME]}
+            print(json.dumps({"BackendState": "Running", **own}))
+        case ("serve", "status", "--json"):
+            print(json.dumps(config))
+        case ("serve", "--bg", https, target):
+            port = https.removeprefix("--https=")
+            config["TCP"][port], config["Web"][f"{NAME}:{port}"] = (
+                {"HTTPS": True},
+                {"Handlers": {"/": {"Proxy": target}}},
+            )
+        case ("serve", https, "off"):
+            port = https.removeprefix("--https=")
+            del config["TCP"][port], config["Web"][f"{NAME}:{port}"]
+        case _:
+            sys.exit(f"unknown command: {arguments}")
+    Path(file).write_text(json.dumps(config))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

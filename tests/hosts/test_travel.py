@@ -1,0 +1,111 @@
+"""Cards that one host works on and another merges."""
+
+import pytest
+
+from tests.support.cards import GOOD_WORK, Card, doing, new_project
+from tests.support.checkout import Checkout
+from tests.support.refusal import refused
+from tests.support.waiting import wait_for
+from truss_agent.git.origin import origin_of
+from truss_api.errors import Reason
+from truss_api.v1 import task_pb2 as pb
+
+
+@pytest.fixture
+def project(tmp_path):
+    return new_project(tmp_path / "project")
+
+
+def test_a_host_with_no_checkout_works_in_its_own_clone_and_the_branch_comes_home(hub, remote, project):
+    card = Card.add(hub, project, GOOD_WORK, "head -c 3000000 /dev/urandom > large.bin")
+    hub.trussctl("task", "run", card.id, "-H", "fake", "--host", remote.name)
+    first = card.rests(pb.TASK_STATE_REVIEW)
+    assert card.worktree.path.is_relative_to(remote.home.root)
+    assert {each.host_id for each in card.evidence} == {remote.host.id}
+    assert project.git("rev-parse", first.branch) == first.verification.commit
+    assert "+good" in hub.trussctl("task", "diff", card.id).stdout
+
+    project.commit({"later.txt": "on main\n"})
+    steps = doing("git commit -q --no-edit; echo also good > work.txt", "git commit -qa --amend --no-edit")
+    hub.api.SendTaskBack(task_id=card.id, note=steps, merge_target=True)
+    assert card.rests(pb.TASK_STATE_REVIEW).lease.session_id == first.lease.session_id
+    folder = card.worktree.path
+    assert (folder / "later.txt").exists()
+
+    card.merge()
+    assert ((project / "work.txt").read_text(), (project / "large.bin").stat().st_size) == ("also good\n", 3_000_000)
+    wait_for(lambda: not folder.exists(), "the other host to tidy")
+    assert not project.git("for-each-ref", "refs/truss/cards")
+
+
+def test_a_clone_of_the_same_origin_is_the_same_project_and_lends_its_ignored_files(hub, remote, project):
+    project.commit({".worktreeinclude": "key.local\n"})
+    clone = Checkout(remote.root / "clone")
+    clone.git("clone", "--quiet", project.root, ".")
+    clone.write({"key.local": "good\n"})
+    for name, value in (("user.name", "There"), ("user.email", "there@example.invalid")):
+        clone.git("config", name, value)
+    project.git("remote", "add", "origin", "git@code.example:team/Shop.git")
+    clone.git("remote", "set-url", "origin", "https://me:secret@code.example/team/shop")
+    unpushed, before = project.commit({"unpushed.txt": "only here\n"}), clone.git("rev-parse", "main")
+
+    card = Card.add(hub, project, "test -e unpushed.txt && cp key.local work.txt")
+    session = hub.api.CreateSession(harness="fake", host_id=remote.name, folder=clone.root).session
+    assert session.project_id == card.task.project_id
+    with refused(Reason.FILE_EXISTS, "already"):
+        hub.api.AddCheckout(project_id=session.project_id, host_id=remote.name, folder=str(remote.project))
+    with refused(Reason.UNSUPPORTED, "worktree"):
+        card.dispatch(host_id=remote.name, workspace=pb.WORKSPACE_CHECKOUT)
+
+    card.ready(host_id=remote.name).merge()
+    assert project.git("log", "-1", "--format=%an %P") == f"There {unpushed}"
+    assert (clone.git("rev-parse", "main"), clone.git("status", "--porcelain")) == (before, "")
+
+
+def test_delivery_waits_for_the_merging_host_and_never_drops_its_commits(hub, remote, project, tmp_path):
+    go = tmp_path / "go"
+    card = Card.add(hub, project, {"wait_for": str(go)}, GOOD_WORK).dispatch(host_id=remote.name)
+    card.reaches(pb.TASK_STATE_RUNNING)
+    hub.kill_node()
+    go.touch()
+    card.reaches(pb.TASK_STATE_VERIFYING)
+    with refused(Reason.LEASE_LOST):
+        hub.connect(hub.home.node_token.read()).DeliverBranch(task_id=card.id, job_id=card.task.job.id)
+    hub.start_node()
+    branch = card.rests(pb.TASK_STATE_REVIEW).branch
+
+    go.unlink()
+    hub.api.SendTaskBack(task_id=card.id, note=doing({"wait_for": str(go)}, "echo more >> work.txt"))
+    card.reaches(pb.TASK_STATE_RUNNING)
+    project.git("switch", "--quiet", branch)
+    mine = project.commit({"mine.txt": "by hand\n"})
+    go.touch()
+    assert "different commits on two hosts" in card.rests(pb.TASK_STATE_BLOCKED).reason
+    assert project.git("rev-parse", branch) == mine
+    assert "more" in project.git("show", f"refs/truss/cards/{card.id}/incoming:work.txt")
+
+
+def test_a_host_has_its_own_cap_and_revoking_it_blocks_its_cards(hub, remote, project, tmp_path):
+    hub.trussctl("host", "set", remote.name, "--max-cards", "1")
+    first, second = (Card.add(hub, project, {"wait_for": str(tmp_path / "never")}) for _ in range(2))
+    first.dispatch(host_id=remote.name).reaches(pb.TASK_STATE_RUNNING)
+    assert f"at once on {remote.name}" in second.dispatch(host_id=remote.name).task.reason
+
+    hub.api.RevokeHost(host_id=remote.name)
+    assert [card.rests(pb.TASK_STATE_BLOCKED).reason for card in (first, second)] == [
+        f"The host {remote.name} was revoked."
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("url", "origin"),
+    [
+        ("ssh://git@code.example:2222/team/shop.git/", "code.example/team/shop"),
+        ("code.example:team/shop", "code.example/team/shop"),
+        ("/srv/git/shop.git", ""),
+        ("file:///srv/git/shop.git", ""),
+    ],
+)
+async def test_an_origin_is_the_same_however_it_is_written(project, url, origin):
+    project.git("remote", "add", "origin", url)
+    assert await origin_of(project.root) == origin
