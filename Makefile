@@ -7,7 +7,7 @@ PACKAGES := .venv/.synced
 WEB_PACKAGES := web/node_modules/.package-lock.json
 UI := server/truss_server/web/static/index.html
 UI_SOURCES := $(shell find web -name node_modules -prune -o -type f -print)
-STUBS := 'proto/*_pb2*' web/src/gen
+STUBS := 'proto/*_pb2*' web/src/gen docs/cli.md docs/api.md
 
 # Trust the certificates that the system trusts, as pip and npm do behind a company's proxy.
 export UV_SYSTEM_CERTS ?= 1
@@ -57,10 +57,11 @@ gen: $(PACKAGES) $(WEB_PACKAGES)
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto --grpc_python_out=proto \
 		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/truss_api/v1/*.proto
 	$(BIN)/buf generate
+	$(BIN)/python scripts/reference.py
 
 check-stubs: gen
 	@test -z "$$(git status --porcelain -- $(STUBS))" || \
-		{ git status --short -- $(STUBS); echo "The stubs are stale: run 'make gen' and commit them."; exit 1; }
+		{ git status --short -- $(STUBS); echo "The stubs or references are stale: run 'make gen' and commit them."; exit 1; }
 
 wheel: $(UV)
 	$(UV) build

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import asyncio
 import copy
+import importlib
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 from grpc import aio
 
@@ -20,37 +21,44 @@ from truss_api import limits
 from truss_api.channel import bearer
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.approval_pb2_grpc import ApprovalServiceStub
 from truss_api.v1.body_pb2 import ReadBodyRequest
-from truss_api.v1.body_pb2_grpc import BodyServiceStub
-from truss_api.v1.call_pb2_grpc import CallServiceStub
-from truss_api.v1.checkpoint_pb2_grpc import CheckpointServiceStub
 from truss_api.v1.common_pb2 import Body
-from truss_api.v1.cost_pb2_grpc import CostServiceStub
-from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceStub
-from truss_api.v1.feed_pb2_grpc import FeedServiceStub
-from truss_api.v1.grant_pb2_grpc import GrantServiceStub
-from truss_api.v1.harness_pb2_grpc import HarnessServiceStub
-from truss_api.v1.host_pb2_grpc import HostServiceStub
-from truss_api.v1.hub_pb2_grpc import HubServiceStub
-from truss_api.v1.item_pb2_grpc import ItemServiceStub
-from truss_api.v1.network_pb2_grpc import NetworkServiceStub
-from truss_api.v1.notification_pb2_grpc import NotificationServiceStub
-from truss_api.v1.plugin_pb2_grpc import PluginServiceStub
-from truss_api.v1.practice_pb2_grpc import PracticeServiceStub
-from truss_api.v1.project_pb2_grpc import ProjectServiceStub
-from truss_api.v1.search_pb2_grpc import SearchServiceStub
-from truss_api.v1.session_pb2_grpc import SessionServiceStub
-from truss_api.v1.storage_pb2_grpc import StorageServiceStub
-from truss_api.v1.task_service_pb2_grpc import TaskServiceStub
-from truss_api.v1.task_worktree_pb2_grpc import WorktreeServiceStub
-from truss_api.v1.timeline_pb2_grpc import TimelineServiceStub
-from truss_api.v1.todo_pb2_grpc import TodoServiceStub
-from truss_api.v1.token_pb2_grpc import TokenServiceStub
-from truss_api.v1.turn_pb2_grpc import TurnServiceStub
-from truss_api.v1.vitals_pb2_grpc import VitalsServiceStub
-from truss_api.v1.watch_pb2_grpc import WatchServiceStub
 from truss_clients.endpoint import NOT_RUNNING, Endpoint
+
+if TYPE_CHECKING:
+    from truss_api.v1.approval_pb2_grpc import ApprovalServiceAsyncStub
+    from truss_api.v1.body_pb2_grpc import BodyServiceAsyncStub
+    from truss_api.v1.call_pb2_grpc import CallServiceAsyncStub
+    from truss_api.v1.checkpoint_pb2_grpc import CheckpointServiceAsyncStub
+    from truss_api.v1.cost_pb2_grpc import CostServiceAsyncStub
+    from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceAsyncStub
+    from truss_api.v1.feed_pb2_grpc import FeedServiceAsyncStub
+    from truss_api.v1.file_pb2_grpc import FileServiceAsyncStub
+    from truss_api.v1.git_pb2_grpc import GitServiceAsyncStub
+    from truss_api.v1.grant_pb2_grpc import GrantServiceAsyncStub
+    from truss_api.v1.harness_pb2_grpc import HarnessServiceAsyncStub
+    from truss_api.v1.host_pb2_grpc import HostServiceAsyncStub
+    from truss_api.v1.hub_pb2_grpc import HubServiceAsyncStub
+    from truss_api.v1.item_pb2_grpc import ItemServiceAsyncStub
+    from truss_api.v1.layout_pb2_grpc import LayoutServiceAsyncStub
+    from truss_api.v1.network_pb2_grpc import NetworkServiceAsyncStub
+    from truss_api.v1.notification_pb2_grpc import NotificationServiceAsyncStub
+    from truss_api.v1.plugin_pb2_grpc import PluginServiceAsyncStub
+    from truss_api.v1.practice_pb2_grpc import PracticeServiceAsyncStub
+    from truss_api.v1.project_pb2_grpc import ProjectServiceAsyncStub
+    from truss_api.v1.search_pb2_grpc import SearchServiceAsyncStub
+    from truss_api.v1.session_pb2_grpc import SessionServiceAsyncStub
+    from truss_api.v1.skill_pb2_grpc import SkillServiceAsyncStub
+    from truss_api.v1.storage_pb2_grpc import StorageServiceAsyncStub
+    from truss_api.v1.task_service_pb2_grpc import TaskServiceAsyncStub
+    from truss_api.v1.task_worktree_pb2_grpc import WorktreeServiceAsyncStub
+    from truss_api.v1.terminal_pb2_grpc import TerminalServiceAsyncStub
+    from truss_api.v1.timeline_pb2_grpc import TimelineServiceAsyncStub
+    from truss_api.v1.todo_pb2_grpc import TodoServiceAsyncStub
+    from truss_api.v1.token_pb2_grpc import TokenServiceAsyncStub
+    from truss_api.v1.turn_pb2_grpc import TurnServiceAsyncStub
+    from truss_api.v1.vitals_pb2_grpc import VitalsServiceAsyncStub
+    from truss_api.v1.watch_pb2_grpc import WatchServiceAsyncStub
 
 CALL_SECONDS = 120
 RETRY_SECONDS = 0.2
@@ -72,6 +80,22 @@ Response = TypeVar("Response")
 PageRequest = TypeVar("PageRequest", bound=_PageRequest)
 Page = TypeVar("Page", bound=_Page)
 Row = TypeVar("Row")
+Stub = TypeVar("Stub")
+
+
+class _Service(Generic[Stub]):
+    """A stub that is made when it is first used, since loading them all would take longer than most commands do."""
+
+    def __init__(self, proto: str, service: str) -> None:
+        self._module, self._class = f"truss_api.v1.{proto}_pb2_grpc", f"{service}Stub"
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, client: Client, _: type) -> Stub:
+        stub: Stub = getattr(importlib.import_module(self._module), self._class)(client.channel)
+        setattr(client, self._name, stub)
+        return stub
 
 
 class Client:
@@ -80,6 +104,40 @@ class Client:
     A hub that has never answered gets a few seconds. One that has is waited for as long as it takes, unless it was
     shut down. `on_link` hears False when such a wait begins and True when it ends. With `patient` off nothing waits.
     """
+
+    approvals: _Service[ApprovalServiceAsyncStub] = _Service("approval", "ApprovalService")
+    bodies: _Service[BodyServiceAsyncStub] = _Service("body", "BodyService")
+    calls: _Service[CallServiceAsyncStub] = _Service("call", "CallService")
+    checkpoints: _Service[CheckpointServiceAsyncStub] = _Service("checkpoint", "CheckpointService")
+    costs: _Service[CostServiceAsyncStub] = _Service("cost", "CostService")
+    discovery: _Service[DiscoveryServiceAsyncStub] = _Service("discovery", "DiscoveryService")
+    feed: _Service[FeedServiceAsyncStub] = _Service("feed", "FeedService")
+    files: _Service[FileServiceAsyncStub] = _Service("file", "FileService")
+    git: _Service[GitServiceAsyncStub] = _Service("git", "GitService")
+    grants: _Service[GrantServiceAsyncStub] = _Service("grant", "GrantService")
+    harnesses: _Service[HarnessServiceAsyncStub] = _Service("harness", "HarnessService")
+    hosts: _Service[HostServiceAsyncStub] = _Service("host", "HostService")
+    hub: _Service[HubServiceAsyncStub] = _Service("hub", "HubService")
+    items: _Service[ItemServiceAsyncStub] = _Service("item", "ItemService")
+    layouts: _Service[LayoutServiceAsyncStub] = _Service("layout", "LayoutService")
+    network: _Service[NetworkServiceAsyncStub] = _Service("network", "NetworkService")
+    notifications: _Service[NotificationServiceAsyncStub] = _Service("notification", "NotificationService")
+    plugins: _Service[PluginServiceAsyncStub] = _Service("plugin", "PluginService")
+    practices: _Service[PracticeServiceAsyncStub] = _Service("practice", "PracticeService")
+    projects: _Service[ProjectServiceAsyncStub] = _Service("project", "ProjectService")
+    search: _Service[SearchServiceAsyncStub] = _Service("search", "SearchService")
+    sessions: _Service[SessionServiceAsyncStub] = _Service("session", "SessionService")
+    skills: _Service[SkillServiceAsyncStub] = _Service("skill", "SkillService")
+    storage: _Service[StorageServiceAsyncStub] = _Service("storage", "StorageService")
+    tasks: _Service[TaskServiceAsyncStub] = _Service("task_service", "TaskService")
+    terminals: _Service[TerminalServiceAsyncStub] = _Service("terminal", "TerminalService")
+    timeline: _Service[TimelineServiceAsyncStub] = _Service("timeline", "TimelineService")
+    todos: _Service[TodoServiceAsyncStub] = _Service("todo", "TodoService")
+    tokens: _Service[TokenServiceAsyncStub] = _Service("token", "TokenService")
+    turns: _Service[TurnServiceAsyncStub] = _Service("turn", "TurnService")
+    vitals: _Service[VitalsServiceAsyncStub] = _Service("vitals", "VitalsService")
+    watches: _Service[WatchServiceAsyncStub] = _Service("watch", "WatchService")
+    worktrees: _Service[WorktreeServiceAsyncStub] = _Service("task_worktree", "WorktreeService")
 
     def __init__(
         self, endpoint: Endpoint, *, on_link: Callable[[bool], None] = lambda _: None, patient: bool = True
@@ -90,41 +148,13 @@ class Client:
         self._patient = patient
         self._has_answered = False
         self._waiting = False
-        self._channel = channel = endpoint.target.open()
-        self.approvals = ApprovalServiceStub(channel)
-        self.bodies = BodyServiceStub(channel)
-        self.checkpoints = CheckpointServiceStub(channel)
-        self.calls = CallServiceStub(channel)
-        self.costs = CostServiceStub(channel)
-        self.discovery = DiscoveryServiceStub(channel)
-        self.feed = FeedServiceStub(channel)
-        self.grants = GrantServiceStub(channel)
-        self.harnesses = HarnessServiceStub(channel)
-        self.hosts = HostServiceStub(channel)
-        self.hub = HubServiceStub(channel)
-        self.items = ItemServiceStub(channel)
-        self.network = NetworkServiceStub(channel)
-        self.vitals = VitalsServiceStub(channel)
-        self.notifications = NotificationServiceStub(channel)
-        self.plugins = PluginServiceStub(channel)
-        self.practices = PracticeServiceStub(channel)
-        self.projects = ProjectServiceStub(channel)
-        self.search = SearchServiceStub(channel)
-        self.sessions = SessionServiceStub(channel)
-        self.storage = StorageServiceStub(channel)
-        self.tasks = TaskServiceStub(channel)
-        self.timeline = TimelineServiceStub(channel)
-        self.todos = TodoServiceStub(channel)
-        self.tokens = TokenServiceStub(channel)
-        self.turns = TurnServiceStub(channel)
-        self.watches = WatchServiceStub(channel)
-        self.worktrees = WorktreeServiceStub(channel)
+        self.channel = endpoint.target.open()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._channel.close(None)
+        await self.channel.close(None)
 
     async def call(
         self, method: aio.UnaryUnaryMultiCallable[Request, Response], request: Request, timeout: float = CALL_SECONDS

@@ -1,5 +1,8 @@
 """Look-ups that several commands and views make."""
 
+import os
+from pathlib import Path
+
 from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
 from truss_api.v1.common_pb2 import Filter
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
@@ -7,6 +10,11 @@ from truss_api.v1.host_pb2 import Host, ListHostsRequest
 from truss_api.v1.project_pb2 import ListProjectsRequest, Project
 from truss_api.v1.session_pb2 import GetSessionRequest, Session
 from truss_clients.client import Client
+
+
+def folder_on_host(folder: str | os.PathLike[str]) -> str:
+    """The host expands `~`. A relative path is taken from the current folder."""
+    return text if (text := os.fspath(folder)).startswith("~") else os.fspath(Path(text).absolute())
 
 
 async def get_session(client: Client, session_id: str) -> Session:
@@ -17,6 +25,10 @@ async def hosts_by_id(client: Client) -> dict[str, Host]:
     """Removed ones too, since sessions still name them."""
     hosts = await client.rows(client.hosts.ListHosts, ListHostsRequest(include_removed=True), lambda page: page.hosts)
     return {host.id: host for host in hosts}
+
+
+async def present_hosts(client: Client) -> list[Host]:
+    return await client.rows(client.hosts.ListHosts, ListHostsRequest(), lambda page: page.hosts)
 
 
 async def all_projects(client: Client) -> list[Project]:

@@ -30,6 +30,12 @@ class Entry:
     def is_open(self) -> bool:
         return self.item.status in OPEN_ITEM_STATUSES
 
+    def whole_item(self) -> Item:
+        """With as much of its text as is held."""
+        item = Item(text=self.text)
+        item.MergeFrom(self.item)
+        return item
+
     def extend(self, offset: int, data: bytes) -> None:
         """Takes what is new in a piece of this epoch's text. A piece after a gap only tells the size."""
         if offset <= len(self.data):

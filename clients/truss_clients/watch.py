@@ -13,9 +13,11 @@ from truss_api.channel import HEARTBEAT_SECONDS
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import Cursor
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.item_pb2 import GetItemRequest, Item, ReadItemTextRequest
-from truss_api.v1.watch_pb2 import TOPIC_HOSTS, TOPIC_TRANSCRIPT, Interest, WatchRequest, WatchResponse
+from truss_api.v1.item_pb2 import GetItemRequest, Item, ListItemsRequest, ListItemsResponse, ReadItemTextRequest
+from truss_api.v1.turn_pb2 import ListTurnsRequest
+from truss_api.v1.watch_pb2 import TOPIC_HOSTS, TOPIC_TRANSCRIPT, Change, Interest, Topic, WatchRequest, WatchResponse
 from truss_clients.client import RETRY_SECONDS, Client
+from truss_clients.queries import get_session
 from truss_clients.transcript import Entry, Transcript
 
 SILENCE_SECONDS = 3 * HEARTBEAT_SECONDS
@@ -43,6 +45,30 @@ async def watch(client: Client, interests: Sequence[Interest]) -> AsyncGenerator
         finally:
             stream.cancel()
         await asyncio.sleep(RETRY_SECONDS)
+
+
+async def current_rows(client: Client, topic: Topic.ValueType) -> list[Change]:
+    """All of a topic's rows as they are now."""
+    changes: list[Change] = []
+    async with aclosing(watch(client, [Interest(topic=topic)])) as responses:
+        async for response in responses:
+            changes += [each for update in response.updates for each in update.changes if not each.HasField("deletion")]
+            if any(update.current for update in response.updates):
+                break
+    return changes
+
+
+async def open_at_end(client: Client, session_id: str, items: int) -> tuple[Transcript, ListItemsResponse]:
+    """With a session's last items and its unfinished turns. Follow it from the page's cursor."""
+    page = await client.call(
+        client.items.ListItems, ListItemsRequest(session_id=session_id, page_size=items, from_end=True)
+    )
+    transcript = Transcript(await get_session(client, session_id))
+    turns = ListTurnsRequest(session_id=session_id, unfinished=True)
+    transcript.turns = {turn.id: turn for turn in await client.rows(client.turns.ListTurns, turns, lambda p: p.turns)}
+    for item in page.items:
+        transcript.put(item)
+    return transcript, page
 
 
 @dataclass(frozen=True)
@@ -84,10 +110,10 @@ async def follow(
             if transcript.deleted:
                 raise TrussError(Reason.NOT_FOUND, f"Session {transcript.session.id} was deleted.")
             if current:
-                yield News(await _complete(client, transcript, needs_whole_text), host, response.problems)
+                yield News(await complete(client, transcript, needs_whole_text), host, response.problems)
 
 
-async def _complete(client: Client, transcript: Transcript, needs_whole_text: Callable[[Item], bool]) -> list[Entry]:
+async def complete(client: Client, transcript: Transcript, needs_whole_text: Callable[[Item], bool]) -> list[Entry]:
     """The changed entries, once what the stream did not carry has been fetched."""
     session_id = transcript.session.id
     changed: dict[str, Entry] = {}

@@ -1,11 +1,14 @@
 """How soon Truss is ready, and what it holds before any session."""
 
+import subprocess
+import sys
 import time
 from statistics import median
 
 from tests.bench._figures import Figure, cpu_seconds, milliseconds, resident_mb
 
 IDLE_SECONDS = 10
+RUNS = 15
 
 
 def run(stack):
@@ -14,7 +17,11 @@ def run(stack):
 
     up = ("up", "--detach", "--no-open", "--port", "0", "--grpc-port", "0")
     yield Figure("`trussctl up` on a new home", timed(*up), "ms")
-    yield Figure("`trussctl session list`, median", median(timed("session", "list") for _ in range(5)), "ms")
+    floor = [sys.executable, "-c", "import grpc, typer"]
+    pairs = [(timed("session", "list"), milliseconds(lambda: subprocess.run(floor, check=True))) for _ in range(RUNS)]
+    listing, importing = map(median, zip(*pairs, strict=True))
+    yield Figure("`trussctl session list`, median", listing, "ms")
+    yield Figure("the same, against importing grpc and typer", listing / importing, "x", under=1.5)
     yield Figure("`trussctl restart`", timed("restart"), "ms")
     yield Figure("`trussctl down`", timed("down"), "ms")
 

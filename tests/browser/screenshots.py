@@ -1,13 +1,17 @@
 """`make screenshots`: the manual's pictures, of the pinned harnesses at work on the scripted model."""
 
+import asyncio
 import contextlib
+import re
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.workspace import Workspace
+from tests.clients.tui import open_tui
 from tests.harnesses.chat import Chat
 from tests.harnesses.rigs.all import RIGS
 from tests.hosts.remote import Remote
@@ -131,6 +135,14 @@ def take_panels(ui, chat, folder):
         ui.page.wait_for_function(f"() => !localStorage['truss.layout'].includes('{name}')")
 
 
+async def take_terminal(stack, chat, folder):
+    async with open_tui(stack, chat.id, size=(124, 36)) as ui:
+        await ui.until(lambda: ui.pane.card and ui.pane.card.has_class("armed"), "the approval")
+        await ui.shows("billing-api", "pytest")
+        # It names fonts to fetch, which a page in the manual must not.
+        (folder / "tui.svg").write_text(re.sub(r"@font-face \{.*?\}", "", ui.app.export_screenshot(), flags=re.DOTALL))
+
+
 def take_monitor(stack, chat, folder, browser):
     with contextlib.closing(Remote(stack.root / "rack", stack, "rack1")) as rack:
         rack.join()
@@ -202,6 +214,8 @@ def main(folder):
             expect(phone.open("chat", session=chat.id).locator(".approval")).to_contain_text("pytest")
             phone.page.screenshot(path=folder / f"phone-{theme}.png")
         take_panels(Workspace(browser, stack), chat, folder)
+        with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
+            pool.submit(asyncio.run, take_terminal(stack, chat, folder)).result()
         take_monitor(stack, chat, folder, browser)
         take_board(stack, model, folder, browser)
         take_inbox(stack, folder, browser)

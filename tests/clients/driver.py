@@ -76,11 +76,11 @@ class Driver(contextlib.ExitStack):
         self.callback(process.kill)
         return Job(process, folder)
 
-    def terminal(self, *args, columns=100):
+    def terminal(self, *args, columns=100, env=None):
         child = pexpect.spawn(
             str(SCRIPTS / "trussctl"),
             list(args),
-            env=self.stack.env | {"TERM": "xterm", "NO_COLOR": "1"},
+            env=self.stack.env | {"TERM": "xterm", "NO_COLOR": "1"} | (env or {}),
             cwd=self.folder,
             encoding="utf-8",
             timeout=120,

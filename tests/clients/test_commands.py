@@ -13,7 +13,8 @@ from tests.clients.driver import exit_status
 from tests.support import fake_agent
 from tests.support.fake_agent import script
 from truss_api.v1 import session_pb2, turn_pb2
-from truss_clients.cli.main import COMMANDS, Group, LazyGroup
+from truss_clients.cli.main import LazyGroup
+from truss_clients.cli.tree import COMMANDS, Group
 
 
 def paths(group=COMMANDS, prefix=()):

@@ -92,5 +92,5 @@ def _row(reading: _Reading, depth: int = 0) -> pb.Process:
     row = pb.Process(pid=reading.process.pid, cpu_percent=reading.cpu_percent, memory=reading.memory, depth=depth)
     with contextlib.suppress(psutil.Error, OSError):
         row.name = valid_text(reading.process.name())
-        row.command = valid_text(" ".join(reading.process.cmdline())[:_COMMAND_CHARACTERS])
+        row.command = valid_text(" ".join(reading.process.cmdline()).strip()[:_COMMAND_CHARACTERS])
     return row

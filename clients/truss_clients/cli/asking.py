@@ -14,10 +14,11 @@ from truss_api.errors import Reason, TrussError
 from truss_api.states import ALLOWING_OPTION_KINDS
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval, Question, Reply
-from truss_clients.cli.cards import question_lines, request_lines
-from truss_clients.cli.screen import Line, screen
+from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import Line
 from truss_clients.literal import exact, one_line
+from truss_clients.tool_lines import choice_value, question_lines, request_lines
 
 _WORTH_ANOTHER_TRY = {Reason.INVALID, Reason.OPTION_NEEDED, Reason.OPTION_NOT_OFFERED}
 _ERASE_LINE = "\r\x1b[K"
@@ -56,15 +57,6 @@ async def ask(client: Client, approval: Approval) -> None:
                 screen.say(f"  {one_line(error.message)}", "bad")
 
 
-def choice_value(question: Question, answer: str) -> str:
-    """The choice that `answer` names by value, name or number; failing that, the answer as free text."""
-    by_number = {str(number): choice.value for number, choice in enumerate(question.choices, 1)}
-    by_name = {choice.name.casefold(): choice.value for choice in question.choices}
-    if answer in by_number.values():
-        return answer
-    return by_name.get(answer.casefold(), by_number.get(answer, answer))
-
-
 async def _ask_permission(approval: Approval) -> AnswerApprovalRequest:
     menu = {
         str(number): AnswerApprovalRequest(option_id=option.id) for number, option in enumerate(approval.options, 1)
@@ -82,7 +74,7 @@ async def _ask_permission(approval: Approval) -> AnswerApprovalRequest:
                 menu[key] = AnswerApprovalRequest(decision=approval_pb2.DECISION_ALLOW, grant_scope=scope)
             hints += ["s", "p"]
     while True:
-        typed = await _read_line(f"Allow? [{', '.join(hints)}, n, n REASON] ")
+        typed = await read_line(f"Allow? [{', '.join(hints)}, n, n REASON] ")
         key, _, note = typed.partition(" ")
         if key.lower() in ("n", "no"):
             return AnswerApprovalRequest(decision=approval_pb2.DECISION_DENY, note=note.strip())
@@ -95,7 +87,7 @@ async def _ask_questions(approval: Approval) -> AnswerApprovalRequest:
     for number, question in enumerate(approval.questions, 1):
         _say(question_lines(number, question))
         prompt = f"Answer ({_DECLINE} declines): "
-        while not (typed := await _read_line(prompt)) and not question.optional:
+        while not (typed := await read_line(prompt)) and not question.optional:
             pass
         if typed == _DECLINE:
             return AnswerApprovalRequest(decision=approval_pb2.DECISION_DENY)
@@ -119,7 +111,7 @@ def _say(lines: Iterable[Line]) -> None:
         screen.say(text, tone)
 
 
-async def _read_line(prompt: str) -> str:
+async def read_line(prompt: str) -> str:
     """If it is cancelled, the prompt and whatever was typed at it disappear."""
     loop = asyncio.get_running_loop()
     entered = asyncio.Event()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
@@ -19,12 +19,12 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.turn_pb2 import CancelTurnRequest, SendPromptResponse, Turn, TurnState
 from truss_clients.cli.asking import ask, can_ask
-from truss_clients.cli.cards import card
 from truss_clients.cli.printer import JsonPrinter, Printer
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line
 from truss_clients.queries import approvals_of, hosts_by_id
+from truss_clients.tool_lines import card
 from truss_clients.transcript import Transcript
 from truss_clients.watch import News, follow
 
@@ -46,7 +46,11 @@ async def warn_if_offline(client: Client, session: Session) -> None:
 class Attendant:
     """Says on stderr whatever keeps a session waiting. If `interactive`, it asks for approvals, one at a time."""
 
-    def __init__(self, client: Client, *, interactive: bool) -> None:
+    def __init__(
+        self, client: Client, *, interactive: bool, on_ask: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        """`on_ask` is to give up the keyboard."""
+        self._on_ask = on_ask
         self._client = client
         self._interactive = interactive
         self._approvals: dict[str, Approval] = {}
@@ -54,6 +58,10 @@ class Attendant:
         self._dialog: tuple[str, asyncio.Task[None]] | None = None
         self._problems: Sequence[str] = ()
         self._offline_warning: asyncio.TimerHandle | None = None
+
+    @property
+    def is_asking(self) -> bool:
+        return self._dialog is not None
 
     async def load(self, session_id: str) -> None:
         """Learns of the approvals that were opened before the news begins."""
@@ -72,6 +80,8 @@ class Attendant:
             if not self._dialog and approval.id not in self._presented:
                 self._presented.add(approval.id)
                 if self._interactive and can_ask():
+                    if self._on_ask:
+                        await self._on_ask()
                     self._dialog = approval.id, asyncio.create_task(self._ask(approval))
                 else:
                     await self._describe(approval)

@@ -8,10 +8,12 @@ from typing import Annotated, Literal
 import typer
 
 from truss_api.v1.session_pb2 import ApprovalMode
-from truss_clients.cli.report import SECONDS_IN
+from truss_clients.lines import SECONDS_IN
 
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a unique prefix of it.")]
 HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
+Harness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")]
+Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="A folder on that host.")]
 HubAddress = Annotated[
     str, typer.Option("--address", metavar="NAME", help="The hub's name or IP address as seen from there.")
 ]

@@ -10,12 +10,13 @@ from truss_api import limits
 from truss_api.enums import word
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.item_pb2 import Item, ItemStatus, NoticeLevel
-from truss_clients.cli.cards import card, outcome, quoted, tool_details, tool_title
-from truss_clients.cli.changes import checkpoint_lines
+from truss_clients.change_lines import checkpoint_lines
 from truss_clients.cli.report import print_json
-from truss_clients.cli.screen import Line, Tone, screen
+from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import Line, Tone
 from truss_clients.literal import literal, one_line
+from truss_clients.tool_lines import card, outcome, quoted, tool_details, tool_title
 from truss_clients.transcript import Entry
 
 PREVIEW_LINES = 6
@@ -214,9 +215,7 @@ class JsonPrinter:
             at_work = entry.is_open and not (entry.item.HasField("approval") or entry.item.HasField("plan"))
             if not (self._live and at_work) and self._printed.get(entry.item.id) != version:
                 self._printed[entry.item.id] = version
-                item = Item(text=entry.text)
-                item.MergeFrom(entry.item)
-                print_json(item)
+                print_json(entry.whole_item())
 
     def finish(self) -> None:
         return

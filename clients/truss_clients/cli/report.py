@@ -6,9 +6,8 @@ import json
 import os
 import shutil
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 from google.protobuf.message import Message
@@ -17,13 +16,9 @@ from rich.cells import cell_len, set_cell_size
 from truss_clients.cli.screen import screen
 from truss_clients.literal import one_line
 
-if TYPE_CHECKING:
-    from google.protobuf.timestamp_pb2 import Timestamp
-
 AsJson = Annotated[bool, typer.Option("--json", help="Print protobuf's JSON, a line an object.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print ids only.")]
 
-SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _GAP = "  "
 _NARROWEST_COLUMN = 6
 
@@ -88,13 +83,3 @@ def print_fields(fields: Mapping[str, object]) -> None:
     width = max(map(len, shown))
     for name, value in shown.items():
         screen.print(f"{name:<{width}}{_GAP}{value}")
-
-
-def when(moment: Timestamp) -> str:
-    """Such as "5m ago" or "in 2h". Empty for a time that is not set."""
-    if not moment.seconds:
-        return ""
-    age = time.time() - moment.seconds
-    unit = next((unit for unit, seconds in SECONDS_IN.items() if abs(age) >= seconds), "s")
-    span = f"{abs(age) / SECONDS_IN[unit]:.0f}{unit}"
-    return f"{span} ago" if age >= 0 else f"in {span}"

@@ -21,6 +21,7 @@ export function isUnreachable(error: unknown): boolean {
 export function messageOf(error: unknown): string {
   if (!(error instanceof ConnectError)) return error instanceof Error ? error.message : String(error);
   if (isUnreachable(error)) return "The hub is not answering. Check it with trussctl status.";
-  if (error.code === Code.Unimplemented) return "This page and the hub are different versions of Truss. Reload it.";
+  if (error.code === Code.Unimplemented && !error.metadata.has("truss-error"))
+    return "This page and the hub are different versions of Truss. Reload it.";
   return error.rawMessage;
 }

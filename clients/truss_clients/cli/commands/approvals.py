@@ -8,15 +8,16 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval, GetApprovalRequest, GrantScope, Reply
-from truss_clients.cli.asking import ask, can_ask, choice_value
+from truss_clients.cli.asking import ask, can_ask
 from truss_clients.cli.attending import warn_if_offline
-from truss_clients.cli.cards import card, outcome
 from truss_clients.cli.options import parse_pairs
-from truss_clients.cli.report import AsJson, Quiet, print_json, when
+from truss_clients.cli.report import AsJson, Quiet, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.literal import one_line
 from truss_clients.queries import approvals_of, get_session
+from truss_clients.tool_lines import card, choice_value, outcome
 
 ApprovalId = Annotated[str, typer.Argument(metavar="APPROVAL", help="Its id, or a unique prefix of it.")]
 OptionId = Annotated[str, typer.Option("--option", metavar="OPTION_ID", help="One of those that the harness offers.")]

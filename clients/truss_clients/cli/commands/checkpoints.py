@@ -10,14 +10,15 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import checkpoint_pb2 as pb
 from truss_api.v1.common_pb2 import FilePatch
 from truss_api.v1.session_pb2 import Session
-from truss_clients.cli.cards import PATCH_TONES
-from truss_clients.cli.changes import change_line, checkpoint_lines, patch_header
+from truss_clients.change_lines import change_line, checkpoint_lines, patch_header
 from truss_clients.cli.options import SessionId
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.literal import exact, literal, one_line
 from truss_clients.queries import get_session
+from truss_clients.tool_lines import PATCH_TONES
 
 _RESTORE_SECONDS = 900
 

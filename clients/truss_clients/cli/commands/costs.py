@@ -11,9 +11,10 @@ from tzlocal import get_localzone_name
 from truss_api.enums import word
 from truss_api.v1 import cost_pb2 as pb
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
-from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.literal import one_line
 from truss_clients.queries import all_projects, filter_for
 

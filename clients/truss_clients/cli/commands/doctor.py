@@ -16,9 +16,10 @@ from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
 from truss_clients.cli.daemons import STATUS_SECONDS, read_status
 from truss_clients.cli.report import AsJson
-from truss_clients.cli.screen import Tone, screen
+from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint, other_hub
+from truss_clients.lines import Tone
 from truss_clients.literal import one_line
 from truss_clients.queries import all_harnesses, hosts_by_id
 

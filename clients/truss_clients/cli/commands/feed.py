@@ -8,9 +8,10 @@ from truss_api.enums import value_of, word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import feed_pb2 as pb
 from truss_clients.cli.options import InProject, SessionId
-from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.literal import literal
 from truss_clients.queries import filter_for
 

@@ -10,8 +10,9 @@ from truss_api.enums import word
 from truss_api.v1.search_pb2 import Hit, HitKind, SearchItemsRequest
 from truss_api.v1.timeline_pb2 import ListTimelineRequest, TimelineEntry
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
-from truss_clients.cli.report import AsJson, Quiet, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.queries import filter_for
 
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="At most so many, the newest first.")]

@@ -9,9 +9,10 @@ from truss_api.enums import word
 from truss_api.v1.common_pb2 import ToolKind
 from truss_api.v1.grant_pb2 import CreateGrantRequest, Grant, ListGrantsRequest, RevokeGrantRequest
 from truss_clients.cli.options import parse_duration
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.queries import all_projects, project_id
 
 Kind = Literal["execute", "read", "edit", "delete", "move", "search", "fetch", "think", "other"]

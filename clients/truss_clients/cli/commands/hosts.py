@@ -8,10 +8,11 @@ from truss_api.limits import describe_size
 from truss_api.v1 import host_pb2 as pb
 from truss_api.v1.host_pb2 import Host
 from truss_clients.cli.options import HubAddress, parse_duration
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.gauges import host_state
+from truss_clients.lines import when
 
 Name = Annotated[str, typer.Argument(metavar="HOST", help="Its name, its id, or a unique prefix of that.")]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="WORD", help="Repeat it for more.")]

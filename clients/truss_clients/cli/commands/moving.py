@@ -12,9 +12,10 @@ from truss_api.v1.discovery_pb2 import GetNativeCommandRequest, ListNativeSessio
 from truss_api.v1.session_pb2 import ForkSessionRequest, ImportSessionRequest, Session
 from truss_clients.cli.options import HostName, ModelName, SessionId
 from truss_clients.cli.printer import Printer
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.literal import exact, one_line
 from truss_clients.queries import get_session
 from truss_clients.transcript import Transcript

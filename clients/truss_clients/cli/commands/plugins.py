@@ -1,6 +1,5 @@
 """Making, adding and enabling plugins."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -17,8 +16,9 @@ from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line
+from truss_clients.queries import folder_on_host
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+Name = Annotated[str, typer.Argument(metavar="PLUGIN")]
 Yes = Annotated[bool, typer.Option("--yes", help="Accept what it asks for without being asked.")]
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
@@ -47,9 +47,7 @@ async def add(
 
     $ trussctl plugin add my-todos
     """
-    request = pb.AddPluginRequest(
-        host_id=host, folder=folder if folder.startswith("~") else os.fspath(Path(folder).absolute())
-    )
+    request = pb.AddPluginRequest(host_id=host, folder=folder_on_host(folder))
     plugin = (await client.call(client.plugins.AddPlugin, request)).plugin
     screen.print(plugin.name)
     accepted = _accepts(plugin, yes)

@@ -1,6 +1,5 @@
 """run and session send."""
 
-import os
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -12,13 +11,22 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.session_pb2 import CreateSessionRequest, DeleteSessionRequest, Session
 from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, SendPromptResponse
 from truss_clients.cli.attending import attend_turn, warn_if_offline
-from truss_clients.cli.draft import Draft
-from truss_clients.cli.options import Approve, HostName, ModelName, PromptText, SessionId, approval_mode
+from truss_clients.cli.options import (
+    Approve,
+    Folder,
+    Harness,
+    HostName,
+    ModelName,
+    PromptText,
+    SessionId,
+    approval_mode,
+)
 from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.draft import Draft
 from truss_clients.literal import one_line
-from truss_clients.queries import get_session
+from truss_clients.queries import folder_on_host, get_session
 
 Attach = Annotated[
     list[Path] | None, typer.Option("--attach", "-a", metavar="FILE", help="Send a file or image along.")
@@ -30,8 +38,8 @@ Steer = Annotated[bool, typer.Option("--steer", help="Join the running turn, if 
 async def run(
     client: Client,
     prompt: PromptText,
-    harness: Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")],
-    folder: Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="Where it works, on its host.")] = ".",
+    harness: Harness,
+    folder: Folder = ".",
     model: ModelName = "",
     host: HostName = "",
     approve: Approve = None,
@@ -54,7 +62,7 @@ async def run(
     request = CreateSessionRequest(
         harness=harness,
         host_id=host,
-        folder=folder if folder.startswith("~") else os.fspath(Path(folder).absolute()),
+        folder=folder_on_host(folder),
         model=model,
         title=title,
         tap=tap,

@@ -6,10 +6,11 @@ import typer
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, CancelTurnRequest, EditPromptRequest, ListTurnsRequest, Turn
-from truss_clients.cli.draft import Draft
 from truss_clients.cli.options import PromptText, SessionId
-from truss_clients.cli.report import AsJson, Quiet, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.client import Client
+from truss_clients.draft import Draft
+from truss_clients.lines import when
 
 TurnId = Annotated[str, typer.Argument(metavar="TURN", help="An id from `session queue list`, or a unique prefix.")]
 

@@ -28,11 +28,12 @@ from truss_clients.cli.commands.network import (
 )
 from truss_clients.cli.daemons import Daemons, find_script, read_status
 from truss_clients.cli.demo import start_demo
-from truss_clients.cli.report import AsJson, print_fields, print_json, when
+from truss_clients.cli.report import AsJson, print_fields, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.contexts import LOCAL, Contexts
 from truss_clients.endpoint import Endpoint
+from truss_clients.lines import when
 from truss_clients.literal import literal, one_line
 
 SUPERVISE_SECONDS = 0.5

@@ -9,9 +9,10 @@ from truss_api.enums import word
 from truss_api.v1 import session_pb2, turn_pb2
 from truss_api.v1.session_pb2 import ApprovalMode, Session, SessionState, UpdateSessionRequest
 from truss_clients.cli.options import Approve, ModelName, SessionId, approval_mode, parse_pairs
-from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 from truss_clients.queries import get_session, hosts_by_id
 
 SessionIds = Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or unique prefixes of them.")]

@@ -53,6 +53,7 @@ async def backup(client: Client, file: Annotated[Path, typer.Argument(metavar="F
             with draft.open("wb") as copy:
                 async for piece in client.storage.ExportDatabase(pb.ExportDatabaseRequest(), metadata=client.metadata):
                     copy.write(piece.data)
+                    screen.doing = f"Copied {describe_size(copy.tell())}"
                 copy.flush()
                 os.fsync(copy.fileno())
 

@@ -10,9 +10,9 @@ from truss_api.limits import describe_size
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import task_worktree_pb2 as trees
+from truss_clients.change_lines import patch_header
 from truss_clients.cli.board import describe, follow, get_task
-from truss_clients.cli.changes import patch_header
-from truss_clients.cli.options import HostName, TaskId
+from truss_clients.cli.options import HostName, TaskId, parse_pairs
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -61,12 +61,19 @@ async def send_back(
     task_id: TaskId,
     note: Annotated[str, typer.Argument(metavar="NOTE", help="What is to change.")] = "",
     merge_target: Annotated[bool, typer.Option("--merge-target", help="Have it resolve the conflicts.")] = False,
+    comments: Annotated[
+        list[str] | None, typer.Option("--comment", metavar="PATH:LINE=TEXT", help="On a line of the new file.")
+    ] = None,
 ) -> None:
     """Give a card back to its agent.
 
     $ trussctl task send-back 3fa2 "Keep the old function's name"
     """
     request = rpc.SendTaskBackRequest(task_id=task_id, note=note, merge_target=merge_target)
+    for place, text in parse_pairs(comments, "PATH:LINE=TEXT"):
+        path, _, line = place.rpartition(":")
+        numbered = path and line.isdecimal() and len(line) < 10
+        request.comments.add(path=path if numbered else place, line=int(line) if numbered else 0, text=text)
     screen.note(describe((await client.call(client.tasks.SendTaskBack, request)).task))
 
 

@@ -8,7 +8,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_clients.cli.board import await_review, describe, follow, get_task
-from truss_clients.cli.options import Approve, HostName, ModelName, TaskId, approval_mode
+from truss_clients.cli.options import Approve, Harness, HostName, ModelName, TaskId, approval_mode
 from truss_clients.cli.report import AsJson, print_fields, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -20,7 +20,7 @@ _MOST = 1_000_000
 async def run(
     client: Client,
     task_id: TaskId,
-    harness: Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")],
+    harness: Harness,
     model: ModelName = "",
     approve: Approve = None,
     host: HostName = "",

@@ -1,7 +1,5 @@
 """Writing and reading cards."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -11,14 +9,13 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_clients.cli.board import describe, get_task
-from truss_clients.cli.options import HostName, InProject, TaskId
+from truss_clients.cli.options import Folder, HostName, InProject, TaskId
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
-from truss_clients.queries import filter_for
+from truss_clients.queries import filter_for, folder_on_host
 
-Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="A folder of its project, on its host.")]
 Prompt = Annotated[str | None, typer.Option(metavar="TEXT", help="The goal. Default: the title.")]
 Verify = Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check. Default: those of truss.toml.")]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="LABEL")]
@@ -30,7 +27,7 @@ Risk = Annotated[Literal["low", "medium", "high", "critical"] | None, typer.Opti
 def _draft(
     title: str, folder: str, host: str, prompt: str | None, risk: str | None, target: str | None
 ) -> rpc.TaskDraft:
-    where = folder if folder.startswith("~") else os.fspath(Path(folder).absolute())
+    where = folder_on_host(folder)
     brief = pb.Brief(prompt=prompt or "")
     return rpc.TaskDraft(
         title=title, host_id=host, folder=where, brief=brief, risk=value_of(pb.Risk, risk), target=target or ""

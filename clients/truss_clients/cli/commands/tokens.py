@@ -9,9 +9,10 @@ from truss_api.enums import word
 from truss_api.v1 import token_pb2
 from truss_api.v1.token_pb2 import Role
 from truss_clients.cli.options import HubAddress
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list, when
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.lines import when
 
 RoleName = Annotated[
     Literal["operator", "viewer"], typer.Option("--role", help="An operator may do everything; a viewer only reads.")

@@ -13,6 +13,7 @@ from truss_api import inherited_environment
 from truss_api.errors import TrussError
 from truss_api.v1 import token_pb2
 from truss_api.v1.hub_pb2 import GetStatusRequest
+from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 
 # -P keeps a project's own modules off the path.
@@ -29,6 +30,7 @@ async def mcp(
 
     $ trussctl mcp --name Cursor
     """
+    screen.stop_progress()
     env = inherited_environment() | client.endpoint.variables
     if (await client.call(client.hub.GetStatus, GetStatusRequest())).caller.role != token_pb2.ROLE_OPERATOR:
         os.execve(_SERVER[0], _SERVER, env)

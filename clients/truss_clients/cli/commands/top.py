@@ -15,6 +15,7 @@ from truss_api.errors import TrussError
 from truss_api.v1.host_pb2 import ListHostLoadsRequest
 from truss_api.v1.vitals_pb2 import GetVitalsRequest
 from truss_clients.cli.report import AsJson, print_json
+from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.gauges import host_detail, host_table
 from truss_clients.queries import get_session, hosts_by_id
@@ -46,6 +47,7 @@ async def top(
         return [vitals], Group(*host_detail(vitals, titles))
 
     messages, picture = await look()
+    screen.stop_progress()
     if as_json:
         for message in messages:
             print_json(message)

@@ -10,10 +10,11 @@ import typer
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, turn_pb2
-from truss_api.v1.call_pb2 import ReadCallBodyRequest
+from truss_api.v1.call_pb2 import GetCallDetailRequest, ReadCallBodyRequest
 from truss_api.v1.item_pb2 import Call, ListCallsRequest
 from truss_api.v1.session_pb2 import ExportSessionRequest, GetSessionRequest, Session
 from truss_clients import watch
+from truss_clients.call_lines import CALL_COLUMNS, in_order, prefix_lines
 from truss_clients.cli.attending import Attendant, describe_ending
 from truss_clients.cli.options import SessionId
 from truss_clients.cli.printer import JsonPrinter, Printer
@@ -60,6 +61,7 @@ async def wait(
     found = await client.call(client.sessions.GetSession, GetSessionRequest(session_id=session_id))
     transcript = Transcript(found.session)
     if _is_busy(transcript.session):
+        screen.doing = "Waiting for the session"
         attendant = Attendant(client, interactive=False)
         await attendant.load(found.session.id)
         stream = watch.follow(client, transcript, found.cursor, needs_whole_text=lambda _: False, with_host=True)
@@ -85,8 +87,7 @@ async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, 
     $ trussctl session calls 3fa2 --json | jq .outputTokens
     """
     rows = await client.rows(client.items.ListCalls, ListCallsRequest(session_id=session_id), lambda page: page.calls)
-    if all(call.HasField("start_time") for call in rows):  # one that its harness did not report gets its row late
-        rows.sort(key=lambda call: call.start_time.ToNanoseconds())
+    rows = in_order(rows)
     numbers = {call.id: number for number, call in enumerate(rows, 1)}
 
     def result(call: Call) -> str:
@@ -95,12 +96,7 @@ async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, 
 
     columns: dict[str, Callable[[Call], object]] = {
         "#": lambda call: call.id if quiet else numbers[call.id],
-        "MODEL": lambda call: call.model,
-        "IN": lambda call: f"{call.input_tokens:,}" if call.HasField("input_tokens") else "-",
-        "CACHED": lambda call: f"{call.cached_tokens:,}" if call.HasField("cached_tokens") else "-",
-        "OUT": lambda call: f"{call.output_tokens:,}" if call.HasField("output_tokens") else "-",
-        "COST": lambda call: f"{'~' * call.cost_estimated}${call.cost_usd:.4f}" if call.HasField("cost_usd") else "-",
-        "TIME": lambda call: f"{call.duration_ms / 1000:.1f}s" if call.HasField("duration_ms") else "-",
+        **CALL_COLUMNS,
         "RESULT": result,
     }
     print_list(
@@ -124,6 +120,24 @@ async def call_body(
     """
     request = ReadCallBodyRequest(session_id=session_id, call_id=call_id, response=response)
     _write_out(b"".join(piece.data for piece in await client.pieces(client.calls.ReadCallBody, request)))
+
+
+async def changes(
+    client: Client,
+    session_id: SessionId,
+    call_id: Annotated[str, typer.Argument(metavar="CALL", help="An id from `session calls -q`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Say what a tapped call's request changed since the last, and where its cached prefix broke.
+
+    $ trussctl session call-changes 3fa2 call-7
+    """
+    detail = await client.call(client.calls.GetCallDetail, GetCallDetailRequest(session_id=session_id, call_id=call_id))
+    if as_json:
+        print_json(detail.change)
+        return
+    for line in prefix_lines(detail):
+        screen.print(*line)
 
 
 async def export(

@@ -1,4 +1,4 @@
-"""A prompt as given on the command line, checked before anything is made for it."""
+"""A prompt and its files, checked before anything is made for it."""
 
 from __future__ import annotations
 
@@ -29,6 +29,10 @@ class Draft:
                 prompt = _read_at_most(sys.stdin.buffer, limits.PROMPT, "The prompt").decode("utf-8-sig")
             except UnicodeDecodeError:
                 raise TrussError(Reason.INVALID, "The prompt is not UTF-8. Convert it, or use --attach.") from None
+        return cls.of(prompt, paths)
+
+    @classmethod
+    def of(cls, prompt: str, paths: Iterable[Path] = ()) -> Draft:
         limits.check_size("The prompt", len(prompt.encode()), limits.PROMPT)
         files = []
         for path in paths:

@@ -6,7 +6,7 @@ from truss_api.enums import word
 from truss_api.v1 import common_pb2
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
-from truss_clients.cli.screen import Line
+from truss_clients.lines import Line
 from truss_clients.literal import exact, one_line
 
 _NEEDS_ESCAPE = re.compile(r'[\x00-\x1f\x7f"\\]')

@@ -8,9 +8,8 @@ from truss_api.enums import word
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Approval, ApprovalState, OptionKind, Question
 from truss_api.v1.common_pb2 import ToolCall, ToolKind
-from truss_clients.cli.report import when
-from truss_clients.cli.screen import Line, Tone
 from truss_clients.client import Client
+from truss_clients.lines import Line, Tone, when
 from truss_clients.literal import exact, literal, one_line
 
 GUTTER = "  | "
@@ -108,3 +107,12 @@ def outcome(approval: Approval) -> str:
     details += [", ".join(reply.values) for reply in answer.replies] + [answer.note]
     detail = "; ".join(filter(None, details))
     return one_line(f"{verb} by {answer.actor}{detail and f': {detail}'}")
+
+
+def choice_value(question: Question, answer: str) -> str:
+    """The choice that `answer` names by value, name or number; failing that, the answer as free text."""
+    by_number = {str(number): choice.value for number, choice in enumerate(question.choices, 1)}
+    by_name = {choice.name.casefold(): choice.value for choice in question.choices}
+    if answer in by_number.values():
+        return answer
+    return by_name.get(answer.casefold(), by_number.get(answer, answer))

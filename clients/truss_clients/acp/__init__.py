@@ -1,0 +1,1 @@
+"""Truss as an ACP agent, for editors."""

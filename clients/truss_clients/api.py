@@ -1,0 +1,129 @@
+"""The small Python API: connect, run, watch, approve. It is a Client too, so every RPC is within reach."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from truss_api.channel import Target
+from truss_api.enums import value_of
+from truss_api.states import UNFINISHED_TURN_STATES
+from truss_api.v1 import approval_pb2, item_pb2
+from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval
+from truss_api.v1.item_pb2 import Item
+from truss_api.v1.session_pb2 import ApprovalMode, CreateSessionRequest, Session
+from truss_api.v1.turn_pb2 import CancelTurnRequest, SendPromptResponse, Turn
+from truss_clients.client import Client
+from truss_clients.draft import Draft
+from truss_clients.endpoint import Endpoint
+from truss_clients.queries import folder_on_host, get_session
+from truss_clients.transcript import Entry, Transcript
+from truss_clients.watch import follow
+
+
+def connect(hub: str = "", token: str = "", certificate: Path | None = None) -> Truss:
+    """For `async with`. With no arguments it finds the hub and the token as `trussctl` does."""
+    return Truss(Endpoint(Target.parse(hub, certificate), token) if hub or token else Endpoint.from_environment())
+
+
+@dataclass(frozen=True)
+class Text:
+    """More of what the agent says."""
+
+    item_id: str
+    text: str
+
+
+class Truss(Client):
+    async def run(
+        self,
+        harness: str,
+        prompt: str,
+        *,
+        folder: str | os.PathLike[str] = ".",
+        host: str = "",
+        model: str = "",
+        approve: Literal["ask", "all", "none"] = "ask",
+    ) -> Run:
+        """Starts a session, and returns once its first prompt is stored."""
+        draft = Draft.of(prompt)
+        request = CreateSessionRequest(harness=harness, host_id=host, folder=folder_on_host(folder), model=model)
+        request.approval_mode = value_of(ApprovalMode, approve)
+        session = (await self.call(self.sessions.CreateSession, request)).session
+        return Run(self, session, await draft.send(self, session.id))
+
+    async def send(self, session_id: str, prompt: str, *, attach: Iterable[Path] = (), steer: bool = False) -> Run:
+        session = await get_session(self, session_id)
+        return Run(self, session, await Draft.of(prompt, attach).send(self, session.id, steer=steer))
+
+    async def approve(
+        self, approval: Approval, *, option: str = "", replies: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """`replies` answer its questions, by their ids."""
+        request = AnswerApprovalRequest(approval_id=approval.id, decision=approval_pb2.DECISION_ALLOW, option_id=option)
+        for question_id, values in (replies or {}).items():
+            request.replies.add(question_id=question_id, values=values)
+        await self.call(self.approvals.AnswerApproval, request)
+
+    async def deny(self, approval: Approval, note: str = "") -> None:
+        request = AnswerApprovalRequest(approval_id=approval.id, decision=approval_pb2.DECISION_DENY, note=note)
+        await self.call(self.approvals.AnswerApproval, request)
+
+
+class Run:
+    """One prompt's work. It goes on whether or not it is watched."""
+
+    def __init__(self, client: Client, session: Session, sent: SendPromptResponse) -> None:
+        self.session = session
+        self._client = client
+        self._sent = sent
+        self._transcript = Transcript(session)
+        self._transcript.turns[sent.turn.id] = sent.turn
+
+    @property
+    def turn(self) -> Turn:
+        """As last watched. For a prompt that steered, the turn that it joined."""
+        return self._transcript.turns.get(self._transcript.working_turn_id(self._sent.turn.id), self._sent.turn)
+
+    @property
+    def text(self) -> str:
+        """What the agent has said, as last watched."""
+        said = sorted(filter(self._is_answer, self._transcript.entries.values()), key=lambda each: each.item.position)
+        return "\n\n".join(entry.text for entry in said)
+
+    async def watch(self) -> AsyncIterator[Text | Approval | Item]:
+        """From the turn's start to its end, across hub restarts: text as it comes, each approval that waits for an
+        answer, and each other item once it has ended."""
+        transcript = self._transcript = Transcript(self.session)
+        told: dict[tuple[str, int], int] = {}
+        async with aclosing(follow(self._client, transcript, self._sent.cursor)) as stream:
+            async for news in stream:
+                for entry in (each for each in news.changed if each.item.turn_id == self.turn.id):
+                    item, key = entry.item, (entry.item.id, entry.item.text_epoch)
+                    if self._is_answer(entry):
+                        if new := entry.data[told.get(key, 0) :]:
+                            told[key] = len(entry.data)
+                            yield Text(item.id, new.decode())
+                    elif key not in told and entry.is_open == item.HasField("approval"):
+                        told[key] = 0
+                        yield item.approval if entry.is_open else entry.whole_item()
+                if self.turn.state not in UNFINISHED_TURN_STATES:
+                    return
+
+    async def wait(self) -> Turn:
+        """The turn, once it has ended. Its approvals wait for a person meanwhile."""
+        async for _ in self.watch():
+            pass
+        return self.turn
+
+    async def cancel(self) -> None:
+        request = CancelTurnRequest(session_id=self.session.id, turn_id=self.turn.id)
+        await self._client.call(self._client.turns.CancelTurn, request)
+
+    def _is_answer(self, entry: Entry) -> bool:
+        item = entry.item
+        return item.turn_id == self.turn.id and item.message.speaker == item_pb2.SPEAKER_AGENT and not item.parent_id

@@ -1,0 +1,40 @@
+"""Model calls in words."""
+
+from collections.abc import Callable
+
+from truss_api.v1.call_pb2 import GetCallDetailResponse
+from truss_api.v1.item_pb2 import Call
+from truss_clients.lines import Line
+from truss_clients.literal import exact, one_line
+
+# A dash is a figure that was not reported, and a tilde marks an estimate.
+CALL_COLUMNS: dict[str, Callable[[Call], str]] = {
+    "MODEL": lambda call: call.model,
+    "IN": lambda call: f"{call.input_tokens:,}" if call.HasField("input_tokens") else "-",
+    "CACHED": lambda call: f"{call.cached_tokens:,}" if call.HasField("cached_tokens") else "-",
+    "OUT": lambda call: f"{call.output_tokens:,}" if call.HasField("output_tokens") else "-",
+    "COST": lambda call: f"{'~' * call.cost_estimated}${call.cost_usd:.4f}" if call.HasField("cost_usd") else "-",
+    "TIME": lambda call: f"{call.duration_ms / 1000:.1f}s" if call.HasField("duration_ms") else "-",
+}
+
+
+def in_order(calls: list[Call]) -> list[Call]:
+    """One that its harness did not report gets its row late."""
+    timed = all(call.HasField("start_time") for call in calls)
+    return sorted(calls, key=lambda call: call.start_time.ToNanoseconds()) if timed else calls
+
+
+def prefix_lines(detail: GetCallDetailResponse) -> list[Line]:
+    change = detail.change
+    if not detail.HasField("change"):
+        return [("It is this agent's first tapped call.", "dim")]
+    settings: list[Line] = [(one_line(f"These differ too: {', '.join(change.settings)}."), "warning")]
+    if not change.broke:
+        added = len(detail.request) - change.kept_parts
+        return [(f"It keeps all of the last call, and adds {added} parts.", "good"), *settings * bool(change.settings)]
+    return [
+        (f"The last call's prefix breaks at part {change.kept_parts + 1}, so nothing after it is cached.", "warning"),
+        (f"- {one_line(exact(change.before))}", "bad"),
+        (f"+ {one_line(exact(change.after))}", "good"),
+        *settings * bool(change.settings),
+    ]

@@ -1,0 +1,113 @@
+"""terminal."""
+
+from typing import Annotated
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import terminal_pb2 as pb
+from truss_api.v1.terminal_pb2 import Terminal
+from truss_api.v1.watch_pb2 import TOPIC_TERMINALS
+from truss_clients.cli import raw
+from truss_clients.cli.options import HostName
+from truss_clients.cli.report import AsJson, Quiet, print_list
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.lines import when
+from truss_clients.queries import folder_on_host, hosts_by_id
+from truss_clients.watch import current_rows
+
+Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="On that host. Default: its home folder.")]
+
+
+async def list_terminals(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """List the terminals on every host.
+
+    $ trussctl terminal list
+    """
+    hosts = await hosts_by_id(client)
+    print_list(
+        await _all(client),
+        {
+            "ID": lambda each: each.id,
+            "HOST": lambda each: hosts[each.host_id].name,
+            "STATE": lambda each: f"exit {each.exit_code}" if each.HasField("exit_code") else "running",
+            "STARTED": lambda each: when(each.create_time),
+            "PROGRAM": lambda each: each.title,
+            "FOLDER": lambda each: each.folder,
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no terminals. `trussctl terminal attach` opens one.",
+    )
+
+
+async def open_terminal(
+    client: Client,
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Default: a shell.")] = None,
+    host: HostName = "",
+    folder: Folder = "",
+) -> None:
+    """Open a terminal and print its id.
+
+    $ trussctl terminal open --host rack1 -- make watch
+    """
+    screen.print((await _open(client, host, folder, command)).id)
+
+
+async def attach(
+    client: Client,
+    terminal_id: Annotated[str, typer.Argument(metavar="[TERMINAL]", help="Without it, a new shell opens.")] = "",
+    host: HostName = "",
+    folder: Folder = "",
+) -> None:
+    """Use a terminal on any host. Ctrl-] detaches and leaves it running; else it exits as its program does.
+
+    $ trussctl terminal attach --host rack1
+    """
+    raw.require_terminal()
+    terminal = await (_find(client, terminal_id) if terminal_id else _open(client, host, folder, None))
+    screen.note(f"Terminal {terminal.id}. Ctrl-] detaches.", "dim")
+    if not await raw.attach(client, terminal):
+        screen.note(f"\nDetached. `trussctl terminal attach {terminal.id}` returns to it.")
+        return
+    request = pb.ListTerminalsRequest(host_id=terminal.host_id)
+    listed = await client.rows(client.terminals.ListTerminals, request, lambda page: page.terminals)
+    status = next((each.exit_code for each in listed if each.id == terminal.id), 0)
+    if not terminal_id:
+        await _close(client, terminal)
+    raise typer.Exit(status if status >= 0 else 128 - status)
+
+
+async def close(client: Client, terminal_ids: Annotated[list[str], typer.Argument(metavar="TERMINAL...")]) -> None:
+    """End a terminal's programs.
+
+    $ trussctl terminal close 5be1
+    """
+    for terminal_id in terminal_ids:
+        await _close(client, await _find(client, terminal_id))
+
+
+async def _all(client: Client) -> list[Terminal]:
+    terminals = (change.terminal for change in await current_rows(client, TOPIC_TERMINALS))
+    return sorted(terminals, key=lambda each: each.create_time.ToNanoseconds())
+
+
+async def _find(client: Client, prefix: str) -> Terminal:
+    match [each for each in await _all(client) if prefix and each.id.startswith(prefix)]:
+        case [terminal]:
+            return terminal
+        case []:
+            raise TrussError(Reason.NOT_FOUND, f"There is no terminal {prefix[:80]!r}. See `trussctl terminal list`.")
+    raise TrussError(Reason.AMBIGUOUS_ID, f"{prefix!r} fits several terminals. Give more of it.")
+
+
+async def _open(client: Client, host: str, folder: str, command: list[str] | None) -> Terminal:
+    request = pb.OpenTerminalRequest(host_id=host, folder=folder and folder_on_host(folder), command=command)
+    request.size.CopyFrom(raw.own_size())
+    return (await client.call(client.terminals.OpenTerminal, request)).terminal
+
+
+async def _close(client: Client, terminal: Terminal) -> None:
+    request = pb.CloseTerminalRequest(host_id=terminal.host_id, terminal_id=terminal.id)
+    await client.call(client.terminals.CloseTerminal, request)

@@ -1,0 +1,216 @@
+"""Every command, by where it stands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Group:
+    help: str
+    # A command is `module:function` in `commands/`: a coroutine, which is given a Client if it takes `client`.
+    members: Mapping[str, str | Group]
+    # The member that runs when none is named.
+    usual: str = ""
+
+
+COMMANDS = Group(
+    "Run, watch and govern AI coding agents. Start with `trussctl up`.",
+    {
+        "up": "service:up",
+        "down": "service:down",
+        "restart": "service:restart",
+        "status": "service:status",
+        "doctor": "doctor:doctor",
+        "service": Group(
+            "Have Truss start by itself.", {"install": "service:install", "uninstall": "service:uninstall"}
+        ),
+        "login-url": "tokens:login_url",
+        "login": "contexts:login",
+        "context": Group(
+            "Choose which hub commands go to.",
+            {"list": "contexts:list_contexts", "use": "contexts:use", "remove": "contexts:remove"},
+            usual="list",
+        ),
+        "network": Group(
+            "See and set how other machines reach the hub.",
+            {"show": "network:show", "set": "network:set_network"},
+            usual="show",
+        ),
+        "tui": "clients:tui",
+        "run": "prompts:run",
+        "session": Group(
+            "List, continue, read and manage chats.",
+            {
+                "list": "sessions:list_sessions",
+                "show": "sessions:show",
+                "send": "prompts:send",
+                "attach": "attaching:attach",
+                "wait": "transcripts:wait",
+                "cancel": "sessions:cancel",
+                "close": "sessions:close",
+                "log": "transcripts:log",
+                "calls": "transcripts:calls",
+                "call": "transcripts:call_body",
+                "call-changes": "transcripts:changes",
+                "export": "transcripts:export",
+                "checkpoints": "checkpoints:list_checkpoints",
+                "diff": "checkpoints:diff",
+                "restore": "checkpoints:restore",
+                "set": "sessions:set_settings",
+                "queue": Group(
+                    "See and change the prompts that wait their turn.",
+                    {
+                        "list": "queue:list_queue",
+                        "edit": "queue:edit",
+                        "remove": "queue:remove",
+                        "steer": "queue:steer",
+                    },
+                ),
+                "rename": "sessions:rename",
+                "archive": "sessions:archive",
+                "delete": "sessions:delete",
+                "fork": "moving:fork",
+                "import": "moving:import_sessions",
+                "native": "moving:native",
+            },
+        ),
+        "task": Group(
+            "The board: agents do the work, checks prove it, and you merge.",
+            {
+                "add": "tasks:add",
+                "chain": "tasks:chain",
+                "list": "tasks:list_tasks",
+                "show": "tasks:show",
+                "edit": "tasks:edit",
+                "move": "tasks:move",
+                "delete": "tasks:delete",
+                "run": "task_runs:run",
+                "approve": "task_runs:approve",
+                "wait": "task_runs:wait",
+                "stop": "task_runs:stop",
+                "start-external": "task_runs:start_external",
+                "ready": "task_runs:ready",
+                "limits": "task_runs:limits",
+                "diff": "task_reviews:diff",
+                "evidence": "task_reviews:evidence",
+                "send-back": "task_reviews:send_back",
+                "complete": "task_reviews:complete",
+                "worktrees": "task_reviews:worktrees",
+                "remove-worktree": "task_reviews:remove_worktree",
+            },
+        ),
+        "agent": Group(
+            "For an agent: report on the card that it works on.",
+            {name: f"agent:{name}" for name in ("heartbeat", "verify", "blocked", "done")},
+        ),
+        "feed": Group(
+            "The inbox: what needs you, from every agent.",
+            {
+                "list": "feed:list_feed",
+                **{n: f"feed:{n}" for n in ("show", "read", "save", "dismiss", "share", "post")},
+            },
+            usual="list",
+        ),
+        "todo": Group(
+            "Things for you to do, which agents can file too.",
+            {
+                "list": "todos:list_todos",
+                **{n: f"todos:{n}" for n in ("add", "show", "edit", "done", "delete", "share")},
+            },
+            usual="list",
+        ),
+        "notify": Group(
+            "Choose where notifications go.",
+            {"list": "notifying:list_targets", **{n: f"notifying:{n}" for n in ("add", "test", "remove")}},
+        ),
+        "plugin": Group(
+            "Add panels and harnesses.",
+            {
+                "list": "plugins:list_plugins",
+                **{n: f"plugins:{n}" for n in ("new", "add", "enable", "disable", "remove")},
+            },
+        ),
+        "terminal": Group(
+            "Use terminals on any host.",
+            {
+                "list": "terminals:list_terminals",
+                "open": "terminals:open_terminal",
+                "attach": "terminals:attach",
+                "close": "terminals:close",
+            },
+        ),
+        "practices": Group(
+            "See and set how you want agents to work.",
+            {"show": "instructions:show_practices", "set": "instructions:set_practices"},
+            usual="show",
+        ),
+        "skill": Group(
+            "See and manage harnesses' skills.",
+            {
+                "list": "instructions:list_skills",
+                "new": "instructions:new_skill",
+                "copy": "instructions:copy_skill",
+                "set": "instructions:move_skill",
+            },
+        ),
+        "memory": "instructions:memory",
+        "events": "events:events",
+        "acp": "clients:acp",
+        "mcp": "tools:mcp",
+        "completion": "clients:completion",
+        "search": "finding:search",
+        "timeline": "finding:timeline",
+        "cost": "costs:cost",
+        "budget": Group(
+            "Limit what a day or a session may cost.",
+            {"list": "costs:list_budgets", "set": "costs:set_budget", "remove": "costs:remove_budget"},
+        ),
+        "approval": Group(
+            "Answer permissions and questions.",
+            {
+                "list": "approvals:list_approvals",
+                "show": "approvals:show",
+                "allow": "approvals:allow",
+                "deny": "approvals:deny",
+                "answer": "approvals:answer",
+            },
+        ),
+        "grant": Group(
+            "Allow some tool calls without being asked.",
+            {"list": "grants:list_grants", "add": "grants:add", "revoke": "grants:revoke"},
+        ),
+        "harness": Group(
+            "See and add the agent programs that hosts can run.",
+            {
+                "list": "harnesses:list_harnesses",
+                "add": "harnesses:add",
+                "remove": "harnesses:remove",
+                "rescan": "harnesses:rescan",
+                "models": "harnesses:models",
+            },
+        ),
+        "host": Group(
+            "Add and manage the machines that run harnesses.",
+            {
+                "list": "hosts:list_hosts",
+                "set": "hosts:set_host",
+                **{n: f"hosts:{n}" for n in ("add", "rotate", "revoke", "remove")},
+            },
+        ),
+        "top": "top:top",
+        "project": Group(
+            "See and name the projects that group sessions.",
+            {"list": "projects:list_projects", "rename": "projects:rename", "add-checkout": "projects:add_checkout"},
+        ),
+        "db": Group(
+            "See, back up and prune the hub's database.",
+            {"stats": "storage:stats", "backup": "storage:backup", "prune": "storage:prune"},
+        ),
+        "token": Group(
+            "Control who may call the hub.",
+            {"list": "tokens:list_tokens", "create": "tokens:create", "revoke": "tokens:revoke"},
+        ),
+    },
+)

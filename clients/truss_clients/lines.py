@@ -1,0 +1,25 @@
+"""Lines of harmless text with a tone, which the command line and the terminal UI each draw their own way."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from google.protobuf.timestamp_pb2 import Timestamp
+
+Tone = Literal["plain", "dim", "strong", "good", "warning", "bad"]
+# A line, or several, with how to draw it.
+Line = tuple[str, Tone]
+
+SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+
+
+def when(moment: Timestamp) -> str:
+    """Such as "5m ago" or "in 2h". Empty for a time that is not set."""
+    if not moment.seconds:
+        return ""
+    age = time.time() - moment.seconds
+    unit = next((unit for unit, seconds in SECONDS_IN.items() if abs(age) >= seconds), "s")
+    span = f"{abs(age) / SECONDS_IN[unit]:.0f}{unit}"
+    return f"{span} ago" if age >= 0 else f"in {span}"

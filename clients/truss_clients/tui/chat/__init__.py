@@ -1,0 +1,1 @@
+"""One chat in the terminal UI."""

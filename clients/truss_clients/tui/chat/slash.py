@@ -1,0 +1,198 @@
+"""The operator's slash commands. Any other goes to the harness, and so does one that starts with two slashes."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from truss_api.enums import word
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import item_pb2, session_pb2, turn_pb2
+from truss_api.v1.checkpoint_pb2 import RestoreCheckpointRequest
+from truss_api.v1.discovery_pb2 import ListModelsRequest
+from truss_api.v1.session_pb2 import ApprovalMode
+from truss_clients.tui.choosing import choose_harness, choose_session
+from truss_clients.tui.dialogs import Confirm, Pick, ask_text
+
+if TYPE_CHECKING:
+    from truss_clients.tui.chat.pane import ChatPane
+
+
+class Slash(NamedTuple):
+    meaning: str
+    # Takes the chat and the rest of the line.
+    run: Callable[[ChatPane, str], Awaitable[object]]
+
+
+COMMANDS: dict[str, Slash] = {}
+
+
+def _command(function: Callable[[ChatPane, str], Awaitable[object]]) -> Slash:
+    COMMANDS[function.__name__.strip("_")] = slash = Slash(function.__doc__ or "", function)
+    return slash
+
+
+async def _update(chat: ChatPane, **fields: Any) -> None:
+    request = session_pb2.UpdateSessionRequest(session_id=chat.session_id, **fields)
+    await chat.client.call(chat.client.sessions.UpdateSession, request)
+
+
+async def _choose_setting(chat: ChatPane, name: str, value: str) -> None:
+    session = chat.session
+    choices = next((each.choices for each in session.settings if each.id == name), None)
+    if name == "model" and not (value or choices):
+        request = ListModelsRequest(host_id=session.host_id, harness=session.harness, page_size=1000)
+        choices = (await chat.client.call(chat.client.discovery.ListModels, request)).models
+    if not (value or choices):
+        raise TrussError(Reason.UNSUPPORTED, f"{session.harness} lists no {name}s. Name one: /{name} NAME")
+    offered = [(each.name or each.value, each.value) for each in choices or ()]
+    if chosen := value or await chat.ask(Pick(name.capitalize(), offered)):
+        await _update(chat, settings={name: chosen})
+
+
+@_command
+async def _new(chat: ChatPane, _: str) -> None:
+    """Start a new chat"""
+    chat.truss.action_new_chat()
+
+
+@_command
+async def _split(chat: ChatPane, _: str) -> None:
+    """Open another chat beside this one"""
+    if other := await choose_session(chat, "Open beside"):
+        await chat.truss.open_chat(other.id, beside=True)
+
+
+@_command
+async def _close(chat: ChatPane, _: str) -> None:
+    """Close this pane; the chat goes on"""
+    chat.truss.call_later(chat.truss.chats.close, chat)
+
+
+@_command
+async def _stop(chat: ChatPane, _: str) -> None:
+    """Stop the running turn"""
+    await chat.client.call(chat.client.turns.CancelTurn, turn_pb2.CancelTurnRequest(session_id=chat.session_id))
+
+
+@_command
+async def _model(chat: ChatPane, value: str) -> None:
+    """Switch the model"""
+    await _choose_setting(chat, "model", value)
+
+
+@_command
+async def _mode(chat: ChatPane, value: str) -> None:
+    """Switch the harness's mode"""
+    await _choose_setting(chat, "mode", value)
+
+
+@_command
+async def _approve(chat: ChatPane, value: str) -> None:
+    """Ask about permissions, allow all, or allow none"""
+    modes = {word(ApprovalMode, mode): mode for mode in ApprovalMode.values() if mode}
+    if mode := modes.get(value.lower()) or await chat.ask(Pick("Permissions", modes.items())):
+        await _update(chat, approval_mode=mode)
+
+
+@_command
+async def _queue(chat: ChatPane, _: str) -> None:
+    """Edit, steer with or remove a queued prompt"""
+    if not chat.queued:
+        raise TrussError(Reason.NOT_FOUND, "No prompt is queued.")
+    client, ask = chat.client, chat.ask
+    if not (turn := await ask(Pick("Queued prompts", [(each.prompt.text[:200], each) for each in chat.queued]))):
+        return
+    deed = await ask(
+        Pick("What to do with it", [(each, each) for each in ("Take it back to edit", "Steer now", "Remove")])
+    )
+    if deed == "Steer now":
+        await client.call(client.turns.EditPrompt, turn_pb2.EditPromptRequest(turn_id=turn.id, steer=True))
+    elif deed:
+        await client.call(client.turns.EditPrompt, turn_pb2.EditPromptRequest(turn_id=turn.id))  # unless it has begun
+        await client.call(
+            client.turns.CancelTurn, turn_pb2.CancelTurnRequest(session_id=turn.session_id, turn_id=turn.id)
+        )
+        if deed != "Remove":
+            chat.composer.fill(await client.text(turn.session_id, turn.prompt))
+
+
+@_command
+async def _attach(chat: ChatPane, path: str) -> None:
+    """Send a file of this machine with the next prompt"""
+    if not (file := Path(path).expanduser()).is_file():
+        raise TrussError(Reason.NOT_FOUND, f"There is no file {path!r}. Write /attach PATH.")
+    chat.attachments.append(file)
+    chat.draw_status()
+
+
+@_command
+async def _trajectory(chat: ChatPane, _: str) -> None:
+    """Show the model calls, context and cost"""
+    chat.action_trajectory()
+
+
+@_command
+async def _tap(chat: ChatPane, _: str) -> None:
+    """Record model requests, or stop"""
+    await _update(chat, tap=(tap := not chat.session.tap))
+    chat.say(f"The tap is {'on' if tap else 'off'} from the next turn.")
+
+
+@_command
+async def _copy(chat: ChatPane, _: str) -> None:
+    """Copy the last reply"""
+    if replies := chat.said_by(item_pb2.SPEAKER_AGENT):
+        chat.app.copy_to_clipboard(replies[-1])
+        chat.say("It was handed to the terminal's clipboard.")
+
+
+@_command
+async def _restore(chat: ChatPane, _: str) -> None:
+    """Put the files back as they were before a turn"""
+    items = sorted((each.item for each in chat.transcript.entries.values()), key=lambda item: -item.position)
+    found = [
+        (", ".join(f.path for f in item.checkpoint.files), item.checkpoint) for item in items if item.checkpoint.id
+    ]
+    if checkpoint := await chat.ask(Pick("Restore to before the change of", found)):
+        session = chat.session
+        request = RestoreCheckpointRequest(host_id=session.host_id, session_id=session.id, folder=session.folder)
+        request.checkpoint_id = checkpoint.id
+        if await chat.ask(Confirm("Restore the files?", "The restore can be undone in the same way.")):
+            await chat.client.call(chat.client.checkpoints.RestoreCheckpoint, request)
+
+
+@_command
+async def _rename(chat: ChatPane, title: str) -> None:
+    """Rename the chat"""
+    if chosen := title or await chat.ask(ask_text("Rename the chat", "Title", chat.session.title)):
+        await _update(chat, title=chosen)
+
+
+@_command
+async def _fork(chat: ChatPane, _: str) -> None:
+    """Go on in a copy, on any harness"""
+    if harness := await choose_harness(chat, "Fork onto", chat.session.host_id):
+        request = session_pb2.ForkSessionRequest(session_id=chat.session_id, harness=harness.name)
+        copy = (await chat.client.call(chat.client.sessions.ForkSession, request)).session
+        await chat.truss.open_chat(copy.id, beside=True)
+
+
+@_command
+async def _archive(chat: ChatPane, rest: str) -> None:
+    """Stop the chat and put it away"""
+    await _update(chat, archived=True)
+    await _close.run(chat, rest)
+
+
+@_command
+async def _help(chat: ChatPane, _: str) -> None:
+    """Show the keys"""
+    chat.truss.action_help()
+
+
+@_command
+async def _quit(chat: ChatPane, _: str) -> None:
+    """Leave; agents go on working"""
+    chat.app.exit()

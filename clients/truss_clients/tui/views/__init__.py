@@ -1,0 +1,1 @@
+"""The terminal UI's views other than chats."""

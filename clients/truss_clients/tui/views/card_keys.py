@@ -1,0 +1,79 @@
+"""What can be done to a card, from the board and from its review."""
+
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from truss_api.enums import value_of, word
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL, APPROVAL_MODE_ASK
+from truss_api.v1.task_pb2 import Task
+from truss_clients.tui.choosing import choose_harness
+from truss_clients.tui.dialogs import Confirm, Pick, ask_text
+from truss_clients.tui.views.view import View
+
+_PERMISSIONS = [("Ask me about each", APPROVAL_MODE_ASK), ("Allow all", APPROVAL_MODE_ALL)]
+_OFFERED = ("dispatch", "approve", "verify", "stop", "send back", "plan", "shelve", "block", "delete")
+
+
+class CardKeys(View):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "card('dispatch')", "Run"),
+        Binding("b", "card('send back')", "Send back"),
+        Binding("c", "chat", "Chat"),
+        Binding("o", "card('')", "Other…"),
+    ]
+
+    @property
+    def card(self) -> Task | None:
+        raise NotImplementedError
+
+    def action_chat(self) -> None:
+        if (card := self.card) and card.lease.session_id:
+            self.truss.chats.attempt(lambda: self.truss.open_chat(card.lease.session_id))
+        else:
+            self.say("The card has no chat yet.")
+
+    def action_card(self, name: str) -> None:
+        async def act() -> None:
+            if not (card := self.card):
+                return
+            open_now = [word(pb.TaskAction, move.action) for move in card.moves if not move.refusal]
+            choices = [(each.replace("dispatch", "run").capitalize(), each) for each in _OFFERED if each in open_now]
+            if chosen := name or await self.ask(Pick(card.title, choices)):
+                require(card, value_of(pb.TaskAction, chosen))
+                await self._do(card, chosen)
+
+        self.attempt(act)
+
+    async def _do(self, card: Task, name: str) -> None:
+        call, tasks, ask = self.client.call, self.client.tasks, self.ask
+        match name:
+            case "dispatch" if harness := await choose_harness(self, "Run the card on"):
+                if mode := await ask(Pick("Permissions", _PERMISSIONS)):
+                    request = rpc.DispatchTaskRequest(task_id=card.id, harness=harness.name, host_id=harness.host_id)
+                    request.approval_mode = mode
+                    await call(tasks.DispatchTask, request)
+            case "approve":
+                await call(tasks.ApproveTask, rpc.ApproveTaskRequest(task_id=card.id))
+            case "verify":
+                await call(tasks.VerifyTask, rpc.VerifyTaskRequest(task_id=card.id))
+            case "stop":
+                await call(tasks.StopTask, rpc.StopTaskRequest(task_id=card.id))
+            case "send back" if note := await ask(ask_text("Send the card back", "What is to change")):
+                conflicted = bool(card.merge.conflicts)
+                await call(
+                    tasks.SendTaskBack, rpc.SendTaskBackRequest(task_id=card.id, note=note, merge_target=conflicted)
+                )
+            case "plan" | "shelve" | "block":
+                column = next(move.column for move in card.moves if move.action == value_of(pb.TaskAction, name))
+                await call(tasks.MoveTask, rpc.MoveTaskRequest(task_id=card.id, column=column))
+            case "delete" if await ask(Confirm("Delete the card?", "Its branch stays.")):
+                await call(tasks.DeleteTask, rpc.DeleteTaskRequest(task_id=card.id))
+
+
+def require(card: Task, action: int) -> None:
+    if refusal := next((move.refusal for move in card.moves if move.action == action), ""):
+        raise TrussError(Reason.MOVE_REFUSED, refusal)

@@ -1,0 +1,56 @@
+"""The hosts' loads, and one of them in detail."""
+
+from rich.console import Group
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from truss_api.errors import TrussError
+from truss_api.v1 import watch_pb2
+from truss_api.v1.host_pb2 import Host, ListHostLoadsRequest
+from truss_api.v1.vitals_pb2 import GetVitalsRequest
+from truss_clients.gauges import gauge, host_detail, host_state, sparkline
+from truss_clients.tui.drawing import FAINT, label, row
+from truss_clients.tui.parts import RowList
+from truss_clients.tui.views.view import View
+
+_REFRESH_SECONDS = 2
+
+
+class Hosts(View):
+    TOPICS = (watch_pb2.TOPIC_HOSTS,)
+
+    def __init__(self) -> None:
+        super().__init__(id="hosts")
+        self.hosts, self._detail = RowList[Host](), Static()
+
+    def compose(self) -> ComposeResult:
+        yield self.hosts
+        yield VerticalScroll(self._detail, classes="detail")
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH_SECONDS, lambda: self.hear({watch_pb2.TOPIC_HOSTS}))
+
+    def on_option_list_option_highlighted(self) -> None:
+        self.hear({watch_pb2.TOPIC_HOSTS})
+
+    async def load(self) -> None:
+        client, hosts = self.client, self.store.present_hosts
+        loads = await client.rows(client.hosts.ListHostLoads, ListHostLoadsRequest(), lambda page: page.loads)
+        samples, widest = {load.host_id: load.samples for load in loads}, max((len(h.name) for h in hosts), default=0)
+        rows = []
+        for host in hosts:
+            line = row(host.name.ljust(widest), (host_state(host).ljust(7), "green" if host.online else "red"))
+            if history := samples.get(host.id):
+                now, cpu = history[-1], sparkline([each.cpu_percent for each in history])
+                memory = gauge(now.memory_used, now.memory_size, 8)
+                line = row(line, ("cpu", FAINT), cpu, f"{now.cpu_percent:3.0f}%", ("memory", FAINT), memory)
+            rows.append((host.id, row(line, (" ".join(host.labels), FAINT)), host))
+        self.hosts.show(rows)
+        if chosen := self.hosts.current:
+            try:
+                vitals = await client.call(client.vitals.GetVitals, GetVitalsRequest(host_id=chosen.id))
+            except TrussError as error:
+                self._detail.update(label(error.message, FAINT))
+                return
+            self._detail.update(Group(*host_detail(vitals, {s.id: s.title for s in self.store.sessions.values()})))

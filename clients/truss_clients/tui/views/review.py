@@ -1,0 +1,113 @@
+"""One card: its evidence and its diff, and the merge."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from truss_api.enums import word
+from truss_api.errors import TrussError
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1 import watch_pb2
+from truss_api.v1.task_pb2 import Task
+from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
+from truss_clients.change_lines import change_line
+from truss_clients.lines import Line
+from truss_clients.literal import exact, literal, one_line
+from truss_clients.tui.dialogs import Confirm
+from truss_clients.tui.drawing import patch_lines
+from truss_clients.tui.parts import Pager
+from truss_clients.tui.views.card_keys import CardKeys, require
+
+_OUTPUT_LINES = {True: 3, False: 40}
+
+
+class Review(CardKeys):
+    TOPICS = (watch_pb2.TOPIC_TASKS,)
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("m", "merge", "Merge"), Binding("n", "next_file", "Next file")]
+
+    def __init__(self, task_id: str) -> None:
+        super().__init__()
+        self.pager = Pager()
+        self._task_id = task_id
+        # The one on screen, so that only a commit that was shown is ever merged.
+        self._card: Task | None = None
+        self._diff: tuple[str, list[Line]] = "", []
+
+    @property
+    def card(self) -> Task | None:
+        return self._card
+
+    def compose(self) -> ComposeResult:
+        yield self.pager
+
+    async def load(self) -> None:
+        client = self.client
+        found = await client.call(client.tasks.GetTask, rpc.GetTaskRequest(task_id=self._task_id))
+        if self._card and found.task.revision == self._card.revision:
+            return
+        review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=self._task_id))
+        commit = review.task.verification.commit
+        if commit != self._diff[0]:
+            try:
+                self._diff = commit, await self._read_diff(review.task)
+            except TrussError as error:
+                self._diff = "", [(one_line(f"The diff cannot be shown: {error.message}"), "bad")]
+        brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
+        self.pager.show([*_facts(review), ("", "plain"), *(self._diff[1] if commit else brief)])
+        self._card = review.task
+
+    def action_next_file(self) -> None:
+        later = range(self.pager.scroll_offset.y + 1, len(self.pager.lines))
+        self.pager.scroll_to(y=next((i for i in later if self.pager.lines[i][1] == "strong"), 0), animate=False)
+
+    def action_merge(self) -> None:
+        async def merge() -> None:
+            if not (card := self.card):
+                return
+            require(card, pb.TASK_ACTION_COMPLETE)
+            checked = card.verification
+            proof = (
+                f"It has passed: {'; '.join(checked.checks)}"
+                if checked.checks
+                else "It has NO CHECKS: nothing is proved."
+            )
+            if await self.ask(Confirm(f"Merge {checked.commit[:8]} into {card.target}?", proof)):
+                request = rpc.CompleteTaskRequest(task_id=card.id, commit=checked.commit, no_checks=not checked.checks)
+                await self.client.call(self.client.tasks.CompleteTask, request)
+
+        self.attempt(merge)
+
+    async def _read_diff(self, card: Task) -> list[Line]:
+        checked, shown = card.verification, list[Line]()
+        request = ReadBranchDiffRequest(host_id=card.host_id, root=card.root, base=checked.base, commit=checked.commit)
+        for piece in await self.client.pieces(self.client.worktrees.ReadBranchDiff, request) if checked.commit else ():
+            shown += [(change_line(piece.patch.change), "strong"), *patch_lines(exact(piece.patch.hunks))]
+            shown.append(("… the rest is too large to show" * piece.patch.truncated, "warning"))
+        return shown
+
+
+def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
+    task, checked, compared = review.task, review.task.verification, review.comparison
+    yield one_line(task.title), "strong"
+    yield (
+        one_line(f"{word(pb.TaskState, task.state).capitalize()}. {task.reason}"),
+        "warning" if task.reason else "plain",
+    )
+    size = f" at {checked.commit[:8]}: {checked.file_count} files, +{checked.added} -{checked.removed}"
+    yield one_line(f"{task.branch} → {task.target}{size * bool(checked.commit)}"), "dim"
+    if task.note:
+        yield one_line(f"Its agent says: {task.note}"), "plain"
+    if compared.conflicts:
+        yield one_line(f"It conflicts with {task.target} in {', '.join(compared.conflicts)}."), "bad"
+    if compared.tip and compared.tip != checked.commit:
+        yield "The branch has moved since it was checked.", "warning"
+    for overlap in review.overlaps:
+        yield one_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
+    for each in review.evidence:
+        ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_status}"
+        heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
+        yield one_line(heading), "good" if each.passed else "bad"
+        yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])
