@@ -75,7 +75,7 @@ class Link:
         self._terminals = pb.TerminalReport()
         problems.on_change = self._send_condition
 
-    async def run(self, handlers: Handlers) -> None:
+    async def run(self, handlers: Handlers, on_refusal: Callable[[], None] = lambda: None) -> None:
         """Never gives up: a hub that refuses may yet be upgraded or issue a new token, and harnesses are at work."""
         delay, last_failure = _FIRST_RETRY_SECONDS, ""
         while True:
@@ -87,6 +87,8 @@ class Link:
                 if error.reason is Reason.BAD_TOKEN and self._credentials.take_next():
                     log.info("The token was rotated.")
                     continue
+                if error.reason in (Reason.BAD_TOKEN, Reason.VERSION_MISMATCH):
+                    on_refusal()
                 failure = (
                     _REFUSED
                     if error.reason is Reason.BAD_TOKEN

@@ -15,6 +15,13 @@ def main() -> None:
     try:
         home.create()
         match arguments.command:
+            case "join" if arguments.once:
+                from truss_agent.host.joining import join
+                from truss_agent.host.once import passing_home
+
+                with passing_home(home) as passing:
+                    _say(join(passing, sys.stdin.read() if arguments.code == "-" else arguments.code))
+                    _run(passing, quiet=arguments.quiet, once=True)
             case "join":
                 from truss_agent.host.joining import join
 
@@ -54,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     join = commands.add_parser("join", help="enrol with a hub, and run in the foreground")
     join.add_argument("code", metavar="CODE", help="from `trussctl host add NAME`; `-` reads it from stdin")
     join.add_argument("--no-run", action="store_true", help="only enrol")
+    join.add_argument("--once", action="store_true", help="for a pool: work one lease in a new home, and exit")
     start = commands.add_parser("start", help="run in the background, as a systemd user unit or a launchd agent")
     start.add_argument("--no-service", action="store_true", help="install no service")
     start.add_argument("--restart", action="store_true", help="even if it runs; its turns are interrupted")
@@ -61,12 +69,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(home: Home, *, quiet: bool) -> None:
+def _run(home: Home, *, quiet: bool, once: bool = False) -> None:
     from truss_agent.node import serve
 
     with home.node_lock.hold():
         start_logging(home, "node", quiet=quiet)
-        asyncio.run(serve(home))
+        asyncio.run(serve(home, once=once))
 
 
 def _say(*lines: str) -> None:

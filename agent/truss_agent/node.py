@@ -40,7 +40,8 @@ from truss_api.v1.node_pb2 import Event, NodeStarted
 log = logging.getLogger(__name__)
 
 
-async def serve(home: Home) -> None:
+async def serve(home: Home, *, once: bool = False) -> None:
+    """With `once` it stops when the hub lets it go, and leaves only worktrees that hold undelivered work."""
     stopping = asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
@@ -69,7 +70,7 @@ async def serve(home: Home) -> None:
         plugins,
         terminals,
         vitals,
-        HostWorkService(credentials, travel),
+        HostWorkService(credentials, travel, catalog),
         TailscaleService(catalog.user_environment),
         FileService(),
         GitService(),
@@ -88,7 +89,8 @@ async def serve(home: Home) -> None:
 
     async with asyncio.TaskGroup() as group:
         group.create_task(spool.run())
-        linking = group.create_task(link.run(Handlers(commands.handle, catalog.scan, services.answer, services.stream)))
+        handlers = Handlers(commands.handle, catalog.scan, services.answer, services.stream)
+        linking = group.create_task(link.run(handlers, stopping.set) if once else link.run(handlers))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         sampling = group.create_task(vitals.run())
         try:
@@ -101,4 +103,7 @@ async def serve(home: Home) -> None:
         renewing.cancel()
         sampling.cancel()
         spool.close()
+    for task_id in worktrees.task_ids() if once else ():
+        if keeps := await worktrees.remove(task_id):
+            log.warning("%s is kept, since it has %s.", worktrees.path(task_id), keeps)
     log.info("The node has stopped.")

@@ -40,12 +40,15 @@ if TYPE_CHECKING:
     from truss_api.v1.host_pb2_grpc import HostServiceAsyncStub
     from truss_api.v1.hub_pb2_grpc import HubServiceAsyncStub
     from truss_api.v1.item_pb2_grpc import ItemServiceAsyncStub
+    from truss_api.v1.kanban_pb2_grpc import KanbanServiceAsyncStub
     from truss_api.v1.layout_pb2_grpc import LayoutServiceAsyncStub
     from truss_api.v1.network_pb2_grpc import NetworkServiceAsyncStub
     from truss_api.v1.notification_pb2_grpc import NotificationServiceAsyncStub
     from truss_api.v1.plugin_pb2_grpc import PluginServiceAsyncStub
+    from truss_api.v1.pool_pb2_grpc import PoolServiceAsyncStub
     from truss_api.v1.practice_pb2_grpc import PracticeServiceAsyncStub
     from truss_api.v1.project_pb2_grpc import ProjectServiceAsyncStub
+    from truss_api.v1.schedule_pb2_grpc import ScheduleServiceAsyncStub
     from truss_api.v1.search_pb2_grpc import SearchServiceAsyncStub
     from truss_api.v1.session_pb2_grpc import SessionServiceAsyncStub
     from truss_api.v1.skill_pb2_grpc import SkillServiceAsyncStub
@@ -119,12 +122,15 @@ class Client:
     hosts: _Service[HostServiceAsyncStub] = _Service("host", "HostService")
     hub: _Service[HubServiceAsyncStub] = _Service("hub", "HubService")
     items: _Service[ItemServiceAsyncStub] = _Service("item", "ItemService")
+    kanban: _Service[KanbanServiceAsyncStub] = _Service("kanban", "KanbanService")
     layouts: _Service[LayoutServiceAsyncStub] = _Service("layout", "LayoutService")
     network: _Service[NetworkServiceAsyncStub] = _Service("network", "NetworkService")
     notifications: _Service[NotificationServiceAsyncStub] = _Service("notification", "NotificationService")
     plugins: _Service[PluginServiceAsyncStub] = _Service("plugin", "PluginService")
+    pools: _Service[PoolServiceAsyncStub] = _Service("pool", "PoolService")
     practices: _Service[PracticeServiceAsyncStub] = _Service("practice", "PracticeService")
     projects: _Service[ProjectServiceAsyncStub] = _Service("project", "ProjectService")
+    schedules: _Service[ScheduleServiceAsyncStub] = _Service("schedule", "ScheduleService")
     search: _Service[SearchServiceAsyncStub] = _Service("search", "SearchService")
     sessions: _Service[SessionServiceAsyncStub] = _Service("session", "SessionService")
     skills: _Service[SkillServiceAsyncStub] = _Service("skill", "SkillService")

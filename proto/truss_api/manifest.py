@@ -81,6 +81,8 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     adapter: str = "truss_agent.harnesses.acp.adapter:AcpAdapter"
     # `module:Class` of a History, if Truss can import its stored chats.
     history: str = ""
+    # The module that reads and edits its own board. The `python` beside its program runs it as a script.
+    kanban: str = ""
     env: dict[str, str] = {}
     # What it is known to do. A running harness may report otherwise.
     capabilities: list[Capability] = []

@@ -22,6 +22,7 @@ class Hub:
     def __init__(self, home: Home, follow_up: Job[None], clock: Clock = system_clock) -> None:
         self.home = home
         self.entry_due = asyncio.Event()
+        self.kanban_round = asyncio.Lock()
         self.broker = Broker()
         self.problems = Problems(self.broker.wake_all)
         self.keyring = Keyring()

@@ -23,19 +23,24 @@ from truss_server.follow_up import follow_up
 from truss_server.grants.rows import remove_expired
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
+from truss_server.kanban.rounds import keep_synced
 from truss_server.network import settings
 from truss_server.network.listeners import STOP_SECONDS, Listeners, cause_of, listen
 from truss_server.notifications.notifier import keep_announcing
+from truss_server.pools.keeper import keep_runners
 from truss_server.rpc.server import server_factory
+from truss_server.schedules import rules as schedules
 from truss_server.search.indexing import keep_indexed
 from truss_server.store.database import Clock
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
+from truss_server.tasks.board import settle
 from truss_server.tasks.happenings import keep_reconciled
 from truss_server.turns.rules import advance_held
 from truss_server.web.server import Web
 
 UPKEEP_SECONDS = 60
+SCHEDULE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +88,8 @@ async def running_hub(
         stack.callback(asyncio.create_task(_keep_up(hub, tap_life)).cancel)
         stack.callback(asyncio.create_task(keep_reconciled(hub.database)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(hub.database)).cancel)
-        stack.callback(asyncio.create_task(keep_announcing(hub)).cancel)
+        for keeper in (keep_announcing, keep_runners, keep_synced, _keep_scheduled):
+            stack.callback(asyncio.create_task(keeper(hub)).cancel)
 
         home.sandbox_port.write(str(hub.sandbox_port))
         home.web_url.write(hub.web_url)
@@ -142,6 +148,15 @@ def _tap_life() -> timedelta:
     return timedelta(days=int(days))
 
 
+async def _keep_scheduled(hub: Hub) -> None:
+    while True:
+        async with hub.database.read() as db:
+            any_due = await schedules.due(db)
+        if any_due:
+            await hub.database.write_patiently(schedules.run_due)
+        await asyncio.sleep(SCHEDULE_SECONDS)
+
+
 async def _keep_up(hub: Hub, tap_life: timedelta) -> None:
     while True:
         await hub.database.write_patiently(prune)
@@ -149,4 +164,5 @@ async def _keep_up(hub: Hub, tap_life: timedelta) -> None:
         await hub.database.write_patiently(feed.remove_old)
         await hub.database.write_patiently(lambda tx: exchanges.prune(tx, tap_life))
         await hub.database.write_patiently(advance_held)
+        await hub.database.write_patiently(settle)
         await asyncio.sleep(UPKEEP_SECONDS)

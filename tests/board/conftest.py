@@ -6,6 +6,7 @@ import pytest
 from tests.support import fake_agent
 from tests.support.cards import Card, new_project
 from tests.support.stack import Stack
+from truss_api.v1.task_pb2 import TASK_STATE_COMPLETE
 
 
 @pytest.fixture(scope="package")
@@ -22,7 +23,8 @@ def api(shared_stack):
     limits = api.GetBoard().board.limits
     yield api
     for task in sorted(api.ListTasks().tasks, key=lambda task: -task.create_time.ToNanoseconds()):
-        api.DeleteTask(task_id=task.id)
+        if not task.race_id or task.state == TASK_STATE_COMPLETE:
+            api.DeleteTask(task_id=task.id)
     api.SetBoardLimits(limits=limits)
     print(shared_stack.output()[-4000:])
 

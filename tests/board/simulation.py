@@ -16,20 +16,22 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.node_pb2 import Command, Event
 from truss_api.v1.task_job_pb2 import Renewal
 from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryResponse
+from truss_api.v1.token_pb2 import ROLE_OPERATOR, Token
 from truss_server.auth.roles import ROLES
 from truss_server.follow_up import follow_up
 from truss_server.hosts.fold import fold
 from truss_server.hosts.rows import HOSTS
 from truss_server.hub import Hub
-from truss_server.tasks import happenings, service
+from truss_server.schedules import rules as schedules
+from truss_server.schedules.service import ScheduleService
+from truss_server.tasks import happenings, placing, service
+from truss_server.tasks.rows import TASKS
 
-HOST = Host(id="host", name="host", local=True, online=True)
+OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
+HOST = Host(id="host", name="host", local=True, online=True, state="HOST_STATE_JOINED")
 
 
 class _Service(service.TaskService):
-    async def _repository(self, host_id, folder, target):
-        return GetRepositoryResponse(root="/project", target="main")
-
     async def compare(self, task, commit="", base=""):
         return CompareBranchResponse(tip="tip", file_count=1)
 
@@ -42,7 +44,8 @@ class Simulation(contextlib.ExitStack):
         self._home.create()
         self.run = self.enter_context(asyncio.Runner()).run
         harness = mock.AsyncMock(return_value=Harness(name="agent", host_id=HOST.id))
-        self.enter_context(mock.patch.object(service, "usable_harness", harness))
+        repository = mock.AsyncMock(return_value=GetRepositoryResponse(root="/project", target="main"))
+        self.enter_context(mock.patch.multiple(placing, usable_harness=harness, repository=repository))
         self._open()
         self.callback(self._close)
         self.write(lambda tx: HOSTS.save(tx, HOST))
@@ -54,12 +57,11 @@ class Simulation(contextlib.ExitStack):
 
     def call(self, caller, name, **fields):
         """The response, or None if the gate or the board refused."""
-        method = _Service.descriptor.methods_by_name[name]
+        kind = ScheduleService if "Schedule" in name else _Service
+        method = kind.descriptor.methods_by_name[name]
         if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
             with contextlib.suppress(TrussError):
-                return self.run(
-                    getattr(_Service(self._hub), name)(GetMessageClass(method.input_type)(**fields), caller)
-                )
+                return self.run(getattr(kind(self._hub), name)(GetMessageClass(method.input_type)(**fields), caller))
         return None
 
     def write(self, job):
@@ -67,6 +69,10 @@ class Simulation(contextlib.ExitStack):
 
     def select(self, table):
         return self.write(table.select)
+
+    @property
+    def cards(self):
+        return self.select(TASKS)
 
     def emit(self, *events):
         self.write(lambda tx: fold(tx, HOST, [Event(**event) for event in events]))
@@ -82,6 +88,7 @@ class Simulation(contextlib.ExitStack):
         if renewal is not None:
             self.run(happenings.renew(self._hub.database, HOST.id, renewal))
         self.write(lambda tx: happenings.reconcile(tx, after_absence=False))
+        self.write(schedules.run_due)
 
     def _open(self):
         self._hub = Hub(self._home, follow_up, lambda: self.now)

@@ -6,7 +6,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from tests.board.simulation import Simulation
+from tests.board.simulation import OPERATOR, Simulation
 from truss_api.v1 import task_job_pb2 as jobs
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
@@ -16,13 +16,14 @@ from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_OPERATOR, ROLE_VIEWER, Token
 from truss_server.sessions.rows import SESSIONS
 from truss_server.tasks.rows import TASKS
 
-OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
 MOST_RUNNING, MOST_CRITICAL = 2, 1
 AT_WORK = (pb.LEASE_STATE_LEASED, pb.LEASE_STATE_RUNNING, pb.LEASE_STATE_VERIFYING)
 STARTS = [
     ("DispatchTask", {"harness": "agent"}),
     ("DispatchTask", {"harness": "agent", "workspace": pb.WORKSPACE_CHECKOUT}),
     ("StartExternalTask", {}),
+    ("DispatchTask", {"harness": "agent", "fallback_harness": "other", "when_ready": True}),
+    ("RaceTask", {"attempts": [{"harness": "agent"}] * 2}),
 ]
 REQUESTS = [
     *STARTS,
@@ -40,7 +41,8 @@ ENDINGS = [
 ]
 # A node that goes wrong may also claim success with no evidence, or with evidence of another commit.
 MISHAPS = ["check fails", "no evidence", "other commit", "branch moved", "target moved", "conflict"]
-A_CARD = st.integers(0, 3)
+# The first four, or the latest attempts.
+A_CARD = st.integers(-2, 3)
 
 
 class Board(RuleBasedStateMachine):
@@ -104,6 +106,18 @@ class Board(RuleBasedStateMachine):
                 self.ask(card, following.get(task.state, start), ROLE_OPERATOR)
             self.keeps_its_caps_and_gates()
 
+    @rule()
+    def all_that_are_ready_are_merged(self):
+        for card, task in enumerate(self.hub.cards):
+            if task.state == pb.TASK_STATE_REVIEW:
+                self.ask(card, ("CompleteTask", {"no_checks": True}), ROLE_OPERATOR)
+                self.keeps_its_caps_and_gates()
+
+    @rule(card=st.integers(0, 2), start=st.sampled_from(STARTS))
+    def two_reach_review(self, card, start):
+        for each in (card, card + 1):
+            self.go_on(each, 4, start)
+
     @rule(pick=st.integers(0, 9), mishap=st.sampled_from([None, *MISHAPS]))
     def any_job_ends(self, pick, mishap):
         if self.jobs:
@@ -111,6 +125,8 @@ class Board(RuleBasedStateMachine):
 
     @rule(pick=st.integers(0, 9), ending=st.sampled_from(ENDINGS))
     def any_turn_ends(self, pick, ending):
+        if not self.turns:
+            self.go_on(pick % 3, 2, STARTS[0])
         if self.turns:
             self.end_turn(self.turns[pick % len(self.turns)], ending)
 
@@ -178,6 +194,7 @@ class Board(RuleBasedStateMachine):
                 self.approved.discard(task.id)
                 self.fences[task.id] = task.lease.fence
             assert task.state != pb.TASK_STATE_COMPLETE or task.merge.commit in self.landed
+            assert sum(tasks[each].state == pb.TASK_STATE_COMPLETE for each in task.race.attempt_ids) <= 1
 
     def may_land(self, task, commit):
         reviewed, accepts_no_checks = self.completed[task.id]

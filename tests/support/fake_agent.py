@@ -251,6 +251,11 @@ class Agent:
     def step_fail(self, message):
         raise Failed(message)
 
+    def step_fail_if(self, spec):
+        """{"variable": one that is set in its environment, "message": …}"""
+        if spec["variable"] in os.environ:
+            raise Failed(spec["message"])
+
     def step_exit(self, spec):
         """{"status": N, "stderr": text}"""
         print(spec.get("stderr", ""), file=sys.stderr, flush=True)

@@ -76,6 +76,8 @@ class Work:
         await self._describe(onto, commit)
         if job.away:
             await self._travel.deliver(git, job, commit)
+        if job.verify.hand_in:
+            return
         if not self.outcome.file_count:
             raise Setback(pb.SETBACK_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.")
         if not self.outcome.checks:
@@ -135,7 +137,7 @@ class Work:
         job = self._job
         try:
             if job.workspace != task_pb2.WORKSPACE_CHECKOUT:
-                self.outcome.kept = await self._worktrees.remove(job.task_id)
+                self.outcome.kept = await self._worktrees.remove(job.task_id, dropped=job.tidy.dropped)
                 if job.away and not self.outcome.kept:
                     await forget(self._git, job.task_id)
             elif await repo.current_branch(self._git) == job.branch:

@@ -103,13 +103,17 @@ class Worktrees:
         finally:
             await clear()
 
-    async def keeps(self, task_id: str, record: Record) -> str:
+    async def keeps(self, task_id: str, record: Record, *, dropped: bool = False) -> str:
         """What would be lost with it. Empty if nothing would."""
         try:
             git = Git.at_top(str(self.path(task_id)))
             if changed := await uncommitted(git):
                 return f"uncommitted changes: {some_of(changed)}"
-            safe = await (git.resolve(card_ref(task_id, "shared")) if record.away else tip_of(git, record.target))
+            safe = await (
+                git.resolve(card_ref(task_id, "shared"))
+                if record.away
+                else tip_of(git, record.branch if dropped else record.target)
+            )
             if not await contains(git, safe, await git.resolve("HEAD")):
                 return f"commits that are not {'on the host that merges it' if record.away else f'in {record.target}'}"
             ignored = await ignored_files(git)
@@ -118,12 +122,12 @@ class Worktrees:
         theirs = sorted(name for name, stamp in ignored.items() if record.ours.get(name) != stamp)
         return f"ignored files: {some_of(theirs)}" if theirs else ""
 
-    async def remove(self, task_id: str, *, trash: bool = False) -> str:
+    async def remove(self, task_id: str, *, trash: bool = False, dropped: bool = False) -> str:
         """Returns what it keeps, if it was left. With `trash`, one that holds work goes to the host's trash."""
         if (record := self.record(task_id)) is None:
             return ""
         path = self.path(task_id)
-        if keeps := await self.keeps(task_id, record):
+        if keeps := await self.keeps(task_id, record, dropped=dropped):
             if not trash:
                 return keeps
             await asyncio.to_thread(send2trash, path)

@@ -88,6 +88,7 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
         capabilities=Capabilities(
             **dict.fromkeys(entry.capabilities, True),
             history=bool(entry.history),
+            kanban=bool(entry.kanban),
             native_terminal=bool(entry.native_command),
         ),
         default_model=profile.default_model,

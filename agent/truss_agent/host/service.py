@@ -2,14 +2,17 @@
 
 from collections.abc import AsyncGenerator
 
+from truss_agent.cards.kanban import edit_kanban
 from truss_agent.cards.travel import Travel
+from truss_agent.catalog.catalog import Catalog
 from truss_agent.git.runner import Git
 from truss_agent.host.credentials import Credentials
 from truss_api.v1 import host_work_pb2 as pb
 
 
 class HostWorkService:
-    def __init__(self, credentials: Credentials, travel: Travel) -> None:
+    def __init__(self, credentials: Credentials, travel: Travel, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._credentials = credentials
         self._travel = travel
 
@@ -22,3 +25,6 @@ class HostWorkService:
     async def CollectBranch(self, request: pb.CollectBranchRequest) -> pb.CollectBranchResponse:
         await self._travel.collect(Git.at_top(request.root), request)
         return pb.CollectBranchResponse()
+
+    async def EditKanban(self, request: pb.EditKanbanRequest) -> pb.EditKanbanResponse:
+        return await edit_kanban(await self._catalog.available(request.harness), request)

@@ -46,7 +46,11 @@ class Dispatcher:
         try:
             method, request = self._read(call)
             if hasattr(request, "request_id"):
-                return _result(call, await self._once((call.method, request.request_id or new_id()), method, request))
+                key = call.method, request.request_id or new_id()
+                response = await self._once(key, method, request)
+                if not request.request_id:  # no retry can ask for it
+                    self._mutations.pop(key, None)
+                return _result(call, response)
             return _result(call, await method(request))
         except Exception as error:
             return _failure(call, error)

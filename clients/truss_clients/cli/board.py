@@ -42,11 +42,18 @@ async def follow(client: Client, task: Task, until: Callable[[Task], bool], time
 async def await_review(client: Client, task: Task, timeout: float | None = None) -> Task:
     """Fails once nothing more can happen to it without a person, unless it is then ready or merged."""
     ready = {pb.TASK_STATE_REVIEW, pb.TASK_STATE_COMPLETE}
-    resting = {pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED, pb.TASK_STATE_BLOCKED, *ready}
+    resting = {pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED, pb.TASK_STATE_BLOCKED, pb.TASK_STATE_DROPPED, *ready}
     checking = task.state == pb.TASK_STATE_VERIFYING
-    task = await follow(
-        client, task, lambda now: now.state in resting or (checking and now.state == pb.TASK_STATE_EXTERNAL), timeout
-    )
+
+    def rests(now: Task) -> bool:
+        if now.state == pb.TASK_STATE_RACING:
+            return not now.race.at_work
+        return now.state in resting or (checking and now.state == pb.TASK_STATE_EXTERNAL)
+
+    task = await follow(client, task, rests, timeout)
+    if task.state == pb.TASK_STATE_RACING and task.race.ready:
+        screen.note(f"{describe(task)} Compare them with `trussctl task attempts {task.id}`.")
+        return task
     if task.state not in ready:
         raise TrussError(Reason.MOVE_REFUSED, describe(task))
     screen.note(f"{describe(task)} Its commit is {task.verification.commit[:12]}.")

@@ -80,6 +80,14 @@ async def _terminals(client: Client) -> Offers:
     return [(each.terminal.id, each.terminal.folder) for each in await current_rows(client, watch_pb2.TOPIC_TERMINALS)]
 
 
+async def _pools(client: Client) -> Offers:
+    return [(each.pool.name, "") for each in await current_rows(client, watch_pb2.TOPIC_POOLS)]
+
+
+async def _schedules(client: Client) -> Offers:
+    return [(c.schedule.id, c.schedule.draft.title) for c in await current_rows(client, watch_pb2.TOPIC_SCHEDULES)]
+
+
 _SOURCES: dict[str, Source] = {
     "APPROVAL": _approvals,
     "ENTRY": _entries,
@@ -87,7 +95,9 @@ _SOURCES: dict[str, Source] = {
     "HARNESS": _harnesses,
     "HOST": _hosts,
     "PLUGIN": _plugins,
+    "POOL": _pools,
     "PROJECT": _projects,
+    "SCHEDULE": _schedules,
     "SESSION": _sessions,
     "TASK": _tasks,
     "TERMINAL": _terminals,

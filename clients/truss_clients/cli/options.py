@@ -14,6 +14,8 @@ SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a 
 HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
 Harness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")]
 Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="A folder on that host.")]
+InPool = Annotated[str, typer.Option("--pool", metavar="POOL", help="On a runner of this pool, in place of a host.")]
+Fallback = Annotated[str, typer.Option(metavar="NAME[:MODEL]", help="The harness that goes on after a rate limit.")]
 HubAddress = Annotated[
     str, typer.Option("--address", metavar="NAME", help="The hub's name or IP address as seen from there.")
 ]

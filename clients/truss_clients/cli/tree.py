@@ -87,6 +87,9 @@ COMMANDS = Group(
                 "move": "tasks:move",
                 "delete": "tasks:delete",
                 "run": "task_runs:run",
+                "race": "races:race",
+                "attempts": "races:attempts",
+                "scores": "races:scores",
                 "approve": "task_runs:approve",
                 "wait": "task_runs:wait",
                 "stop": "task_runs:stop",
@@ -100,6 +103,24 @@ COMMANDS = Group(
                 "worktrees": "task_reviews:worktrees",
                 "remove-worktree": "task_reviews:remove_worktree",
             },
+        ),
+        "schedule": Group(
+            "Have cards made and run by the clock.",
+            {
+                "list": "schedules:list_schedules",
+                **{n: f"schedules:{n}" for n in ("add", "edit", "pause", "resume", "run", "remove")},
+            },
+            usual="list",
+        ),
+        "pool": Group(
+            "Run cards on nodes that Nomad starts.",
+            {"list": "pools:list_pools", "add": "pools:add", "remove": "pools:remove"},
+            usual="list",
+        ),
+        "kanban": Group(
+            "Keep a project's cards in step with Hermes's board.",
+            {"list": "kanban:list_syncs", **{n: f"kanban:{n}" for n in ("on", "sync", "off")}},
+            usual="list",
         ),
         "agent": Group(
             "For an agent: report on the card that it works on.",

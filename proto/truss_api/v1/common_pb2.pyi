@@ -457,6 +457,7 @@ class Capabilities(_message.Message):
     FORK_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     NATIVE_TERMINAL_FIELD_NUMBER: _builtins.int
+    KANBAN_FIELD_NUMBER: _builtins.int
     streaming: _builtins.bool
     """Text arrives as the model writes it."""
     steer: _builtins.bool
@@ -473,6 +474,8 @@ class Capabilities(_message.Message):
     """Truss can import the chats that it has stored."""
     native_terminal: _builtins.bool
     """A chat can go on in the harness's own terminal."""
+    kanban: _builtins.bool
+    """It has a board of its own that Truss can keep in step."""
     def __init__(
         self,
         *,
@@ -484,10 +487,11 @@ class Capabilities(_message.Message):
         fork: _builtins.bool = ...,
         history: _builtins.bool = ...,
         native_terminal: _builtins.bool = ...,
+        kanban: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "fork", b"fork", "history", b"history", "images", b"images", "native_terminal", b"native_terminal", "resume", b"resume", "steer", b"steer", "streaming", b"streaming"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "fork", b"fork", "history", b"history", "images", b"images", "kanban", b"kanban", "native_terminal", b"native_terminal", "resume", b"resume", "steer", b"steer", "streaming", b"streaming"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -68,6 +68,7 @@ class Host(_message.Message):
     CPU_COUNT_FIELD_NUMBER: _builtins.int
     MEMORY_SIZE_FIELD_NUMBER: _builtins.int
     HARNESSES_FIELD_NUMBER: _builtins.int
+    POOL_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """Unique among those that are not removed. Letters, digits, '.', '_' and '-'."""
@@ -89,6 +90,8 @@ class Host(_message.Message):
     cpu_count: _builtins.int
     """Logical processors, and bytes."""
     memory_size: _builtins.int
+    pool_id: _builtins.str
+    """For a runner, which works one lease and is then removed."""
     @_builtins.property
     def seen_time(self) -> _timestamp_pb2.Timestamp:
         """When its node last linked or left."""
@@ -119,10 +122,11 @@ class Host(_message.Message):
         cpu_count: _builtins.int = ...,
         memory_size: _builtins.int = ...,
         harnesses: _abc.Iterable[_builtins.str] | None = ...,
+        pool_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["seen_time", b"seen_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "harnesses", b"harnesses", "home_folder", b"home_folder", "id", b"id", "labels", b"labels", "local", b"local", "max_cards", b"max_cards", "memory_size", b"memory_size", "name", b"name", "node_pid", b"node_pid", "online", b"online", "platform", b"platform", "seen_time", b"seen_time", "state", b"state", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "harnesses", b"harnesses", "home_folder", b"home_folder", "id", b"id", "labels", b"labels", "local", b"local", "max_cards", b"max_cards", "memory_size", b"memory_size", "name", b"name", "node_pid", b"node_pid", "online", b"online", "platform", b"platform", "pool_id", b"pool_id", "seen_time", b"seen_time", "state", b"state", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from truss_api.v1 import kanban_pb2 as truss__api_dot_v1_dot_kanban__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctruss_api/v1/host_work.proto\x12\x0ctruss_api.v1\":\n\x13PrepareTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"*\n\x14PrepareTokenResponse\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\".\n\nRepository\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\"q\n\x0fReadPackRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12,\n\nrepository\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.Repository\x12\x10\n\x08\x62ranches\x18\x03 \x03(\t\x12\r\n\x05haves\x18\x04 \x03(\t\"\xac\x01\n\x10ReadPackResponse\x12\x36\n\x04tips\x18\x01 \x03(\x0b\x32(.truss_api.v1.ReadPackResponse.TipsEntry\x12\x11\n\tuser_name\x18\x02 \x01(\t\x12\x12\n\nuser_email\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x1a+\n\tTipsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8a\x01\n\x14\x43ollectBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x0e\n\x06job_id\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06shared\x18\x07 \x01(\t\"\x17\n\x15\x43ollectBranchResponse2\x8f\x02\n\x0fHostWorkService\x12U\n\x0cPrepareToken\x12!.truss_api.v1.PrepareTokenRequest\x1a\".truss_api.v1.PrepareTokenResponse\x12K\n\x08ReadPack\x12\x1d.truss_api.v1.ReadPackRequest\x1a\x1e.truss_api.v1.ReadPackResponse0\x01\x12X\n\rCollectBranch\x12\".truss_api.v1.CollectBranchRequest\x1a#.truss_api.v1.CollectBranchResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctruss_api/v1/host_work.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/kanban.proto\":\n\x13PrepareTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"*\n\x14PrepareTokenResponse\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\".\n\nRepository\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\"q\n\x0fReadPackRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12,\n\nrepository\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.Repository\x12\x10\n\x08\x62ranches\x18\x03 \x03(\t\x12\r\n\x05haves\x18\x04 \x03(\t\"\xac\x01\n\x10ReadPackResponse\x12\x36\n\x04tips\x18\x01 \x03(\x0b\x32(.truss_api.v1.ReadPackResponse.TipsEntry\x12\x11\n\tuser_name\x18\x02 \x01(\t\x12\x12\n\nuser_email\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x1a+\n\tTipsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8a\x01\n\x14\x43ollectBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x0e\n\x06job_id\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06shared\x18\x07 \x01(\t\"\x17\n\x15\x43ollectBranchResponse\"\x81\x01\n\x11\x45\x64itKanbanRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05\x62oard\x18\x04 \x01(\t\x12\'\n\x05\x65\x64its\x18\x05 \x03(\x0b\x32\x18.truss_api.v1.KanbanEdit\"\xaa\x01\n\x12\x45\x64itKanbanResponse\x12\'\n\x05tasks\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.KanbanTask\x12<\n\x06\x65\x64ited\x18\x02 \x03(\x0b\x32,.truss_api.v1.EditKanbanResponse.EditedEntry\x1a-\n\x0b\x45\x64itedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xe0\x02\n\x0fHostWorkService\x12U\n\x0cPrepareToken\x12!.truss_api.v1.PrepareTokenRequest\x1a\".truss_api.v1.PrepareTokenResponse\x12K\n\x08ReadPack\x12\x1d.truss_api.v1.ReadPackRequest\x1a\x1e.truss_api.v1.ReadPackResponse0\x01\x12X\n\rCollectBranch\x12\".truss_api.v1.CollectBranchRequest\x1a#.truss_api.v1.CollectBranchResponse\x12O\n\nEditKanban\x12\x1f.truss_api.v1.EditKanbanRequest\x1a .truss_api.v1.EditKanbanResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,22 +34,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_READPACKRESPONSE_TIPSENTRY']._loaded_options = None
   _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_options = b'8\001'
-  _globals['_PREPARETOKENREQUEST']._serialized_start=46
-  _globals['_PREPARETOKENREQUEST']._serialized_end=104
-  _globals['_PREPARETOKENRESPONSE']._serialized_start=106
-  _globals['_PREPARETOKENRESPONSE']._serialized_end=148
-  _globals['_REPOSITORY']._serialized_start=150
-  _globals['_REPOSITORY']._serialized_end=196
-  _globals['_READPACKREQUEST']._serialized_start=198
-  _globals['_READPACKREQUEST']._serialized_end=311
-  _globals['_READPACKRESPONSE']._serialized_start=314
-  _globals['_READPACKRESPONSE']._serialized_end=486
-  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_start=443
-  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_end=486
-  _globals['_COLLECTBRANCHREQUEST']._serialized_start=489
-  _globals['_COLLECTBRANCHREQUEST']._serialized_end=627
-  _globals['_COLLECTBRANCHRESPONSE']._serialized_start=629
-  _globals['_COLLECTBRANCHRESPONSE']._serialized_end=652
-  _globals['_HOSTWORKSERVICE']._serialized_start=655
-  _globals['_HOSTWORKSERVICE']._serialized_end=926
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._loaded_options = None
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_options = b'8\001'
+  _globals['_PREPARETOKENREQUEST']._serialized_start=73
+  _globals['_PREPARETOKENREQUEST']._serialized_end=131
+  _globals['_PREPARETOKENRESPONSE']._serialized_start=133
+  _globals['_PREPARETOKENRESPONSE']._serialized_end=175
+  _globals['_REPOSITORY']._serialized_start=177
+  _globals['_REPOSITORY']._serialized_end=223
+  _globals['_READPACKREQUEST']._serialized_start=225
+  _globals['_READPACKREQUEST']._serialized_end=338
+  _globals['_READPACKRESPONSE']._serialized_start=341
+  _globals['_READPACKRESPONSE']._serialized_end=513
+  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_start=470
+  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_end=513
+  _globals['_COLLECTBRANCHREQUEST']._serialized_start=516
+  _globals['_COLLECTBRANCHREQUEST']._serialized_end=654
+  _globals['_COLLECTBRANCHRESPONSE']._serialized_start=656
+  _globals['_COLLECTBRANCHRESPONSE']._serialized_end=679
+  _globals['_EDITKANBANREQUEST']._serialized_start=682
+  _globals['_EDITKANBANREQUEST']._serialized_end=811
+  _globals['_EDITKANBANRESPONSE']._serialized_start=814
+  _globals['_EDITKANBANRESPONSE']._serialized_end=984
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_start=939
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_end=984
+  _globals['_HOSTWORKSERVICE']._serialized_start=987
+  _globals['_HOSTWORKSERVICE']._serialized_end=1339
 # @@protoc_insertion_point(module_scope)

@@ -50,6 +50,11 @@ class HostWorkServiceStub:
                 request_serializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchResponse.FromString,
                 _registered_method=True)
+        self.EditKanban = channel.unary_unary(
+                '/truss_api.v1.HostWorkService/EditKanban',
+                request_serializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanResponse.FromString,
+                _registered_method=True)
 
 
 class HostWorkServiceServicer:
@@ -77,6 +82,13 @@ class HostWorkServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EditKanban(self, request, context):
+        """Makes the edits on a harness's own board, and reads it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_HostWorkServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +106,11 @@ def add_HostWorkServiceServicer_to_server(servicer, server):
                     servicer.CollectBranch,
                     request_deserializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchResponse.SerializeToString,
+            ),
+            'EditKanban': grpc.unary_unary_rpc_method_handler(
+                    servicer.EditKanban,
+                    request_deserializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +195,33 @@ class HostWorkService:
             '/truss_api.v1.HostWorkService/CollectBranch',
             truss__api_dot_v1_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
             truss__api_dot_v1_dot_host__work__pb2.CollectBranchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EditKanban(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.HostWorkService/EditKanban',
+            truss__api_dot_v1_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
+            truss__api_dot_v1_dot_host__work__pb2.EditKanbanResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class HostWorkServiceStub:
     """A card's commits, for another host."""
     CollectBranch: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.CollectBranchRequest, _host_work_pb2.CollectBranchResponse]
     """Brings a card's branch to the commit that another host has it at, fetching it with NodeService.FetchPack."""
+    EditKanban: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]
+    """Makes the edits on a harness's own board, and reads it."""
 
 @_typing.type_check_only
 class HostWorkServiceAsyncStub(HostWorkServiceStub):
@@ -51,6 +53,8 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     """A card's commits, for another host."""
     CollectBranch: _aio.UnaryUnaryMultiCallable[_host_work_pb2.CollectBranchRequest, _host_work_pb2.CollectBranchResponse]  # type: ignore[assignment]
     """Brings a card's branch to the commit that another host has it at, fetching it with NodeService.FetchPack."""
+    EditKanban: _aio.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]  # type: ignore[assignment]
+    """Makes the edits on a harness's own board, and reads it."""
 
 class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
     """What the hub alone asks of a node. Host-bound, and open to no token."""
@@ -78,5 +82,13 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_host_work_pb2.CollectBranchResponse, _abc.Awaitable[_host_work_pb2.CollectBranchResponse]]:
         """Brings a card's branch to the commit that another host has it at, fetching it with NodeService.FetchPack."""
+
+    @_abc_1.abstractmethod
+    def EditKanban(
+        self,
+        request: _host_work_pb2.EditKanbanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.EditKanbanResponse, _abc.Awaitable[_host_work_pb2.EditKanbanResponse]]:
+        """Makes the edits on a harness's own board, and reads it."""
 
 def add_HostWorkServiceServicer_to_server(servicer: HostWorkServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -79,16 +79,20 @@ class Job(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         COMMIT_FIELD_NUMBER: _builtins.int
+        HAND_IN_FIELD_NUMBER: _builtins.int
         commit: _builtins.bool
         """Commit what is in the workspace first, and run them there. Otherwise they run in a scratch worktree."""
+        hand_in: _builtins.bool
+        """Only commit and deliver."""
         def __init__(
             self,
             *,
             commit: _builtins.bool = ...,
+            hand_in: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "hand_in", b"hand_in"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,12 +144,17 @@ class Job(_message.Message):
 
         DESCRIPTOR: _descriptor.Descriptor
 
+        DROPPED_FIELD_NUMBER: _builtins.int
+        dropped: _builtins.bool
+        """It need not be merged, since its branch stays."""
         def __init__(
             self,
+            *,
+            dropped: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -38,7 +38,7 @@ class _ColumnEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Column.ValueTy
     COLUMN_REVIEW: _Column.ValueType  # 6
     """Cards that are being merged too."""
     COLUMN_BLOCKED: _Column.ValueType  # 7
-    """Planned cards that wait for another too."""
+    """Planned and queued cards that wait for another too."""
     COLUMN_COMPLETE: _Column.ValueType  # 8
 
 class Column(_Column, metaclass=_ColumnEnumTypeWrapper):
@@ -55,7 +55,7 @@ COLUMN_VERIFYING: Column.ValueType  # 5
 COLUMN_REVIEW: Column.ValueType  # 6
 """Cards that are being merged too."""
 COLUMN_BLOCKED: Column.ValueType  # 7
-"""Planned cards that wait for another too."""
+"""Planned and queued cards that wait for another too."""
 COLUMN_COMPLETE: Column.ValueType  # 8
 Global___Column: _TypeAlias = Column  # noqa: Y015
 
@@ -89,6 +89,10 @@ class _TaskStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TaskState.V
     """The intent to land is recorded, and cannot be taken back."""
     TASK_STATE_BLOCKED: _TaskState.ValueType  # 14
     TASK_STATE_COMPLETE: _TaskState.ValueType  # 15
+    TASK_STATE_RACING: _TaskState.ValueType  # 16
+    """Its attempts do the work. It is drawn in Review once all rest and one is ready, and completes when one is merged."""
+    TASK_STATE_DROPPED: _TaskState.ValueType  # 17
+    """An attempt whose race is over. It is in no column, and its branch is kept."""
 
 class TaskState(_TaskState, metaclass=_TaskStateEnumTypeWrapper): ...
 
@@ -116,6 +120,10 @@ TASK_STATE_LANDING: TaskState.ValueType  # 13
 """The intent to land is recorded, and cannot be taken back."""
 TASK_STATE_BLOCKED: TaskState.ValueType  # 14
 TASK_STATE_COMPLETE: TaskState.ValueType  # 15
+TASK_STATE_RACING: TaskState.ValueType  # 16
+"""Its attempts do the work. It is drawn in Review once all rest and one is ready, and completes when one is merged."""
+TASK_STATE_DROPPED: TaskState.ValueType  # 17
+"""An attempt whose race is over. It is in no column, and its branch is kept."""
 Global___TaskState: _TypeAlias = TaskState  # noqa: Y015
 
 class _Risk:
@@ -162,6 +170,9 @@ class _TaskActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TaskAction
     TASK_ACTION_EDIT: _TaskAction.ValueType  # 11
     """UpdateTask of more than the title and labels."""
     TASK_ACTION_DELETE: _TaskAction.ValueType  # 12
+    TASK_ACTION_RACE: _TaskAction.ValueType  # 13
+    TASK_ACTION_DISPATCH_WHEN_READY: _TaskAction.ValueType  # 14
+    """DispatchTask with `when_ready`, for a card that waits for others."""
 
 class TaskAction(_TaskAction, metaclass=_TaskActionEnumTypeWrapper):
     """What an operator can do to a card."""
@@ -181,6 +192,9 @@ TASK_ACTION_STOP: TaskAction.ValueType  # 10
 TASK_ACTION_EDIT: TaskAction.ValueType  # 11
 """UpdateTask of more than the title and labels."""
 TASK_ACTION_DELETE: TaskAction.ValueType  # 12
+TASK_ACTION_RACE: TaskAction.ValueType  # 13
+TASK_ACTION_DISPATCH_WHEN_READY: TaskAction.ValueType  # 14
+"""DispatchTask with `when_ready`, for a card that waits for others."""
 Global___TaskAction: _TypeAlias = TaskAction  # noqa: Y015
 
 class _Workspace:
@@ -235,6 +249,29 @@ LEASE_STATE_BLOCKED: LeaseState.ValueType  # 6
 LEASE_STATE_REVOKED: LeaseState.ValueType  # 7
 """By an operator, by expiry or by a newer lease."""
 Global___LeaseState: _TypeAlias = LeaseState  # noqa: Y015
+
+class _Claim:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ClaimEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Claim.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CLAIM_UNSPECIFIED: _Claim.ValueType  # 0
+    CLAIM_WANTED: _Claim.ValueType  # 1
+    """The card gets no lease until its task there is claimed for Truss."""
+    CLAIM_HELD: _Claim.ValueType  # 2
+    CLAIM_THEIRS: _Claim.ValueType  # 3
+    """The harness works on it there."""
+
+class Claim(_Claim, metaclass=_ClaimEnumTypeWrapper): ...
+
+CLAIM_UNSPECIFIED: Claim.ValueType  # 0
+CLAIM_WANTED: Claim.ValueType  # 1
+"""The card gets no lease until its task there is claimed for Truss."""
+CLAIM_HELD: Claim.ValueType  # 2
+CLAIM_THEIRS: Claim.ValueType  # 3
+"""The harness works on it there."""
+Global___Claim: _TypeAlias = Claim  # noqa: Y015
 
 class _EvidenceKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -344,6 +381,9 @@ class Dispatch(_message.Message):
     APPROVER_FIELD_NUMBER: _builtins.int
     REWORK_FIELD_NUMBER: _builtins.int
     MERGE_TARGET_FIELD_NUMBER: _builtins.int
+    POOL_ID_FIELD_NUMBER: _builtins.int
+    FALLBACK_HARNESS_FIELD_NUMBER: _builtins.int
+    FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     """Empty for an external run."""
     model: _builtins.str
@@ -357,6 +397,11 @@ class Dispatch(_message.Message):
     """It came from SendTaskBack, and goes on in the last session if there still is one."""
     merge_target: _builtins.bool
     """The target is merged into the branch first, with any conflicts left for the agent."""
+    pool_id: _builtins.str
+    """Each lease then gets a new host from this pool. In a request, its name will do."""
+    fallback_harness: _builtins.str
+    """On a rate limit, go on with this harness in the same folder rather than wait."""
+    fallback_model: _builtins.str
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -371,10 +416,13 @@ class Dispatch(_message.Message):
         approver: _builtins.str = ...,
         rework: _builtins.bool = ...,
         merge_target: _builtins.bool = ...,
+        pool_id: _builtins.str = ...,
+        fallback_harness: _builtins.str = ...,
+        fallback_model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "harness", b"harness", "host_id", b"host_id", "merge_target", b"merge_target", "model", b"model", "rework", b"rework", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -452,9 +500,12 @@ class PendingJob(_message.Message):
     HOST_ID_FIELD_NUMBER: _builtins.int
     PASSED_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
+    HANDING_IN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     host_id: _builtins.str
     commit: _builtins.str
+    handing_in: _builtins.bool
+    """A runner whose lease has ended is delivering what it has."""
     @_builtins.property
     def passed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that have passed in it so far, and the commit that they ran on."""
@@ -466,10 +517,11 @@ class PendingJob(_message.Message):
         host_id: _builtins.str = ...,
         passed: _abc.Iterable[_builtins.str] | None = ...,
         commit: _builtins.str = ...,
+        handing_in: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "host_id", b"host_id", "id", b"id", "passed", b"passed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "handing_in", b"handing_in", "host_id", b"host_id", "id", b"id", "passed", b"passed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -641,6 +693,63 @@ class ChainLink(_message.Message):
 Global___ChainLink: _TypeAlias = ChainLink  # noqa: Y015
 
 @_typing.final
+class Race(_message.Message):
+    """A card's latest race."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTEMPT_IDS_FIELD_NUMBER: _builtins.int
+    AT_WORK_FIELD_NUMBER: _builtins.int
+    READY_FIELD_NUMBER: _builtins.int
+    WINNER_ID_FIELD_NUMBER: _builtins.int
+    at_work: _builtins.int
+    """How many of them are under way, and how many are in Review."""
+    ready: _builtins.int
+    winner_id: _builtins.str
+    """The one that was merged."""
+    @_builtins.property
+    def attempt_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        attempt_ids: _abc.Iterable[_builtins.str] | None = ...,
+        at_work: _builtins.int = ...,
+        ready: _builtins.int = ...,
+        winner_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_work", b"at_work", "attempt_ids", b"attempt_ids", "ready", b"ready", "winner_id", b"winner_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Race: _TypeAlias = Race  # noqa: Y015
+
+@_typing.final
+class KanbanLink(_message.Message):
+    """A card's twin on a harness's own board."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    CLAIM_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    claim: Global___Claim.ValueType
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        claim: Global___Claim.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KanbanLink: _TypeAlias = KanbanLink  # noqa: Y015
+
+@_typing.final
 class Task(_message.Message):
     """A card on the board."""
 
@@ -685,6 +794,11 @@ class Task(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     AWAY_HOST_ID_FIELD_NUMBER: _builtins.int
+    RACE_FIELD_NUMBER: _builtins.int
+    RACE_ID_FIELD_NUMBER: _builtins.int
+    SCHEDULE_ID_FIELD_NUMBER: _builtins.int
+    KANBAN_FIELD_NUMBER: _builtins.int
+    WORK_SECONDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -727,6 +841,12 @@ class Task(_message.Message):
     """The agent that filed it, as a todo's `owner` names it. Empty for a person's."""
     away_host_id: _builtins.str
     """Another host that has its latest work, from its lease there until it reaches Review. Otherwise empty."""
+    race_id: _builtins.str
+    """For an attempt: the card that is raced."""
+    schedule_id: _builtins.str
+    """The schedule that made it, which may have been deleted since."""
+    work_seconds: _builtins.float
+    """How long its leases were at work, over those that have ended."""
     @_builtins.property
     def brief(self) -> Global___Brief:
         """Left out of lists and TOPIC_TASKS, as is `feedback`."""
@@ -771,6 +891,10 @@ class Task(_message.Message):
     def state_time(self) -> _timestamp_pb2.Timestamp:
         """When it entered its state."""
 
+    @_builtins.property
+    def race(self) -> Global___Race: ...
+    @_builtins.property
+    def kanban(self) -> Global___KanbanLink: ...
     def __init__(
         self,
         *,
@@ -813,10 +937,15 @@ class Task(_message.Message):
         revision: _builtins.int = ...,
         owner: _builtins.str = ...,
         away_host_id: _builtins.str = ...,
+        race: Global___Race | None = ...,
+        race_id: _builtins.str = ...,
+        schedule_id: _builtins.str = ...,
+        kanban: Global___KanbanLink | None = ...,
+        work_seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "lease", b"lease", "merge", b"merge", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "host_id", b"host_id", "id", b"id", "job", b"job", "job_count", b"job_count", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "host_id", b"host_id", "id", b"id", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -362,12 +362,15 @@ class TaskFilter(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     CHAIN_ID_FIELD_NUMBER: _builtins.int
     STATES_FIELD_NUMBER: _builtins.int
+    RACE_ID_FIELD_NUMBER: _builtins.int
     project_id: _builtins.str
     label: _builtins.str
     risk: _task_pb2.Risk.ValueType
     text: _builtins.str
     """Part of its title, ignoring case; or the start of its id."""
     chain_id: _builtins.str
+    race_id: _builtins.str
+    """The attempts at this card. Without it, dropped ones are left out."""
     @_builtins.property
     def states(self) -> _containers.RepeatedScalarFieldContainer[_task_pb2.TaskState.ValueType]:
         """Any of these."""
@@ -381,10 +384,11 @@ class TaskFilter(_message.Message):
         text: _builtins.str = ...,
         chain_id: _builtins.str = ...,
         states: _abc.Iterable[_task_pb2.TaskState.ValueType] | None = ...,
+        race_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chain_id", b"chain_id", "label", b"label", "project_id", b"project_id", "risk", b"risk", "states", b"states", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chain_id", b"chain_id", "label", b"label", "project_id", b"project_id", "race_id", b"race_id", "risk", b"risk", "states", b"states", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -781,6 +785,10 @@ class DispatchTaskRequest(_message.Message):
     HOST_ID_FIELD_NUMBER: _builtins.int
     APPROVAL_MODE_FIELD_NUMBER: _builtins.int
     WORKSPACE_FIELD_NUMBER: _builtins.int
+    POOL_ID_FIELD_NUMBER: _builtins.int
+    FALLBACK_HARNESS_FIELD_NUMBER: _builtins.int
+    FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
+    WHEN_READY_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     harness: _builtins.str
@@ -791,6 +799,12 @@ class DispatchTaskRequest(_message.Message):
     """Unspecified means ask."""
     workspace: _task_pb2.Workspace.ValueType
     """Unspecified keeps the one that it had, or else means a worktree."""
+    pool_id: _builtins.str
+    """These three are as in Dispatch."""
+    fallback_harness: _builtins.str
+    fallback_model: _builtins.str
+    when_ready: _builtins.bool
+    """A card that waits for others is queued rather than refused, and starts once they are merged."""
     def __init__(
         self,
         *,
@@ -801,10 +815,14 @@ class DispatchTaskRequest(_message.Message):
         host_id: _builtins.str = ...,
         approval_mode: _session_pb2.ApprovalMode.ValueType = ...,
         workspace: _task_pb2.Workspace.ValueType = ...,
+        pool_id: _builtins.str = ...,
+        fallback_harness: _builtins.str = ...,
+        fallback_model: _builtins.str = ...,
+        when_ready: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "harness", b"harness", "host_id", b"host_id", "model", b"model", "request_id", b"request_id", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -829,6 +847,148 @@ class DispatchTaskResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DispatchTaskResponse: _TypeAlias = DispatchTaskResponse  # noqa: Y015
+
+@_typing.final
+class RaceTaskRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    task_id: _builtins.str
+    @_builtins.property
+    def attempts(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.Dispatch]:
+        """From 2 to 8. Each one's harness, model, host or pool, approval mode and fallback are read."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        attempts: _abc.Iterable[_task_pb2.Dispatch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "request_id", b"request_id", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RaceTaskRequest: _TypeAlias = RaceTaskRequest  # noqa: Y015
+
+@_typing.final
+class RaceTaskResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def task(self) -> _task_pb2.Task: ...
+    def __init__(
+        self,
+        *,
+        task: _task_pb2.Task | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RaceTaskResponse: _TypeAlias = RaceTaskResponse  # noqa: Y015
+
+@_typing.final
+class Score(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    HARNESS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    RACES_FIELD_NUMBER: _builtins.int
+    WINS_FIELD_NUMBER: _builtins.int
+    PASSES_FIELD_NUMBER: _builtins.int
+    MEAN_COST_USD_FIELD_NUMBER: _builtins.int
+    MEAN_SECONDS_FIELD_NUMBER: _builtins.int
+    project_id: _builtins.str
+    harness: _builtins.str
+    model: _builtins.str
+    """As its session named it. Empty for a default that the harness did not name."""
+    races: _builtins.int
+    """Its attempts; those that were merged; those that passed their checks."""
+    wins: _builtins.int
+    passes: _builtins.int
+    mean_cost_usd: _builtins.float
+    """Over the attempts whose cost was reported."""
+    mean_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        project_id: _builtins.str = ...,
+        harness: _builtins.str = ...,
+        model: _builtins.str = ...,
+        races: _builtins.int = ...,
+        wins: _builtins.int = ...,
+        passes: _builtins.int = ...,
+        mean_cost_usd: _builtins.float | None = ...,
+        mean_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "mean_cost_usd", b"mean_cost_usd"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "harness", b"harness", "mean_cost_usd", b"mean_cost_usd", "mean_seconds", b"mean_seconds", "model", b"model", "passes", b"passes", "project_id", b"project_id", "races", b"races", "wins", b"wins"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__mean_cost_usd: _TypeAlias = _typing.Literal["mean_cost_usd"]  # noqa: Y015
+    _WhichOneofArgType__mean_cost_usd: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_cost_usd) -> _WhichOneofReturnType__mean_cost_usd | None: ...
+
+Global___Score: _TypeAlias = Score  # noqa: Y015
+
+@_typing.final
+class ListScoresRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    page_token: _builtins.str
+    project_id: _builtins.str
+    """Empty means every project."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+        project_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "project_id", b"project_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListScoresRequest: _TypeAlias = ListScoresRequest  # noqa: Y015
+
+@_typing.final
+class ListScoresResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedCompositeFieldContainer[Global___Score]: ...
+    def __init__(
+        self,
+        *,
+        scores: _abc.Iterable[Global___Score] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "scores", b"scores"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListScoresResponse: _TypeAlias = ListScoresResponse  # noqa: Y015
 
 @_typing.final
 class ApproveTaskRequest(_message.Message):

@@ -93,6 +93,16 @@ class TaskServiceStub:
                 request_serializer=truss__api_dot_v1_dot_task__service__pb2.DispatchTaskRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_task__service__pb2.DispatchTaskResponse.FromString,
                 _registered_method=True)
+        self.RaceTask = channel.unary_unary(
+                '/truss_api.v1.TaskService/RaceTask',
+                request_serializer=truss__api_dot_v1_dot_task__service__pb2.RaceTaskRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_task__service__pb2.RaceTaskResponse.FromString,
+                _registered_method=True)
+        self.ListScores = channel.unary_unary(
+                '/truss_api.v1.TaskService/ListScores',
+                request_serializer=truss__api_dot_v1_dot_task__service__pb2.ListScoresRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_task__service__pb2.ListScoresResponse.FromString,
+                _registered_method=True)
         self.ApproveTask = channel.unary_unary(
                 '/truss_api.v1.TaskService/ApproveTask',
                 request_serializer=truss__api_dot_v1_dot_task__service__pb2.ApproveTaskRequest.SerializeToString,
@@ -221,6 +231,20 @@ class TaskServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RaceTask(self, request, context):
+        """Makes and dispatches a card for each attempt. When one is merged, the card is complete and the others are dropped.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListScores(self, request, context):
+        """How each harness and model has done in races that have a winner.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ApproveTask(self, request, context):
         """Lets one dispatch of a critical card go ahead.
         """
@@ -341,6 +365,16 @@ def add_TaskServiceServicer_to_server(servicer, server):
                     servicer.DispatchTask,
                     request_deserializer=truss__api_dot_v1_dot_task__service__pb2.DispatchTaskRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_task__service__pb2.DispatchTaskResponse.SerializeToString,
+            ),
+            'RaceTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.RaceTask,
+                    request_deserializer=truss__api_dot_v1_dot_task__service__pb2.RaceTaskRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_task__service__pb2.RaceTaskResponse.SerializeToString,
+            ),
+            'ListScores': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListScores,
+                    request_deserializer=truss__api_dot_v1_dot_task__service__pb2.ListScoresRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_task__service__pb2.ListScoresResponse.SerializeToString,
             ),
             'ApproveTask': grpc.unary_unary_rpc_method_handler(
                     servicer.ApproveTask,
@@ -689,6 +723,60 @@ class TaskService:
             '/truss_api.v1.TaskService/DispatchTask',
             truss__api_dot_v1_dot_task__service__pb2.DispatchTaskRequest.SerializeToString,
             truss__api_dot_v1_dot_task__service__pb2.DispatchTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RaceTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.TaskService/RaceTask',
+            truss__api_dot_v1_dot_task__service__pb2.RaceTaskRequest.SerializeToString,
+            truss__api_dot_v1_dot_task__service__pb2.RaceTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListScores(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.TaskService/ListScores',
+            truss__api_dot_v1_dot_task__service__pb2.ListScoresRequest.SerializeToString,
+            truss__api_dot_v1_dot_task__service__pb2.ListScoresResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -56,6 +56,10 @@ class TaskServiceStub:
     """Lowering a cap stops nothing that runs."""
     DispatchTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.DispatchTaskRequest, _task_service_pb2.DispatchTaskResponse]
     """Checks the harness and the repository with the host, then queues the card for a lease and a new session."""
+    RaceTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.RaceTaskRequest, _task_service_pb2.RaceTaskResponse]
+    """Makes and dispatches a card for each attempt. When one is merged, the card is complete and the others are dropped."""
+    ListScores: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.ListScoresRequest, _task_service_pb2.ListScoresResponse]
+    """How each harness and model has done in races that have a winner."""
     ApproveTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.ApproveTaskRequest, _task_service_pb2.ApproveTaskResponse]
     """Lets one dispatch of a critical card go ahead."""
     StopTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.StopTaskRequest, _task_service_pb2.StopTaskResponse]
@@ -103,6 +107,10 @@ class TaskServiceAsyncStub(TaskServiceStub):
     """Lowering a cap stops nothing that runs."""
     DispatchTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.DispatchTaskRequest, _task_service_pb2.DispatchTaskResponse]  # type: ignore[assignment]
     """Checks the harness and the repository with the host, then queues the card for a lease and a new session."""
+    RaceTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.RaceTaskRequest, _task_service_pb2.RaceTaskResponse]  # type: ignore[assignment]
+    """Makes and dispatches a card for each attempt. When one is merged, the card is complete and the others are dropped."""
+    ListScores: _aio.UnaryUnaryMultiCallable[_task_service_pb2.ListScoresRequest, _task_service_pb2.ListScoresResponse]  # type: ignore[assignment]
+    """How each harness and model has done in races that have a winner."""
     ApproveTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.ApproveTaskRequest, _task_service_pb2.ApproveTaskResponse]  # type: ignore[assignment]
     """Lets one dispatch of a critical card go ahead."""
     StopTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.StopTaskRequest, _task_service_pb2.StopTaskResponse]  # type: ignore[assignment]
@@ -213,6 +221,22 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_task_service_pb2.DispatchTaskResponse, _abc.Awaitable[_task_service_pb2.DispatchTaskResponse]]:
         """Checks the harness and the repository with the host, then queues the card for a lease and a new session."""
+
+    @_abc_1.abstractmethod
+    def RaceTask(
+        self,
+        request: _task_service_pb2.RaceTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_service_pb2.RaceTaskResponse, _abc.Awaitable[_task_service_pb2.RaceTaskResponse]]:
+        """Makes and dispatches a card for each attempt. When one is merged, the card is complete and the others are dropped."""
+
+    @_abc_1.abstractmethod
+    def ListScores(
+        self,
+        request: _task_service_pb2.ListScoresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_service_pb2.ListScoresResponse, _abc.Awaitable[_task_service_pb2.ListScoresResponse]]:
+        """How each harness and model has done in races that have a winner."""
 
     @_abc_1.abstractmethod
     def ApproveTask(

@@ -15,8 +15,11 @@ from truss_api.v1 import grant_pb2 as _grant_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import host_pb2 as _host_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
+from truss_api.v1 import kanban_pb2 as _kanban_pb2
 from truss_api.v1 import layout_pb2 as _layout_pb2
+from truss_api.v1 import pool_pb2 as _pool_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
+from truss_api.v1 import schedule_pb2 as _schedule_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
@@ -61,6 +64,9 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     TOPIC_FEED: _Topic.ValueType  # 13
     """Watch from the cursor of ListFeed or GetFeedCounts: from the beginning it sends every entry."""
     TOPIC_TODOS: _Topic.ValueType  # 14
+    TOPIC_SCHEDULES: _Topic.ValueType  # 15
+    TOPIC_POOLS: _Topic.ValueType  # 16
+    TOPIC_KANBAN: _Topic.ValueType  # 17
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -86,6 +92,9 @@ TOPIC_BOARD: Topic.ValueType  # 12
 TOPIC_FEED: Topic.ValueType  # 13
 """Watch from the cursor of ListFeed or GetFeedCounts: from the beginning it sends every entry."""
 TOPIC_TODOS: Topic.ValueType  # 14
+TOPIC_SCHEDULES: Topic.ValueType  # 15
+TOPIC_POOLS: Topic.ValueType  # 16
+TOPIC_KANBAN: Topic.ValueType  # 17
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -216,6 +225,9 @@ class Change(_message.Message):
     BOARD_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
     TODO_FIELD_NUMBER: _builtins.int
+    SCHEDULE_FIELD_NUMBER: _builtins.int
+    POOL_FIELD_NUMBER: _builtins.int
+    SYNC_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -249,6 +261,12 @@ class Change(_message.Message):
     def entry(self) -> _feed_pb2.Entry: ...
     @_builtins.property
     def todo(self) -> _todo_pb2.Todo: ...
+    @_builtins.property
+    def schedule(self) -> _schedule_pb2.Schedule: ...
+    @_builtins.property
+    def pool(self) -> _pool_pb2.Pool: ...
+    @_builtins.property
+    def sync(self) -> _kanban_pb2.KanbanSync: ...
     def __init__(
         self,
         *,
@@ -269,12 +287,15 @@ class Change(_message.Message):
         board: _task_pb2.Board | None = ...,
         entry: _feed_pb2.Entry | None = ...,
         todo: _todo_pb2.Todo | None = ...,
+        schedule: _schedule_pb2.Schedule | None = ...,
+        pool: _pool_pb2.Pool | None = ...,
+        sync: _kanban_pb2.KanbanSync | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "session", b"session", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "project", b"project", "revision", b"revision", "session", b"session", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "revision", b"revision", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -13,6 +13,7 @@ from truss_server.rpc.service import Service
 from truss_server.sessions import filters
 from truss_server.store.paging import Listing, number_in
 from truss_server.store.transaction import Transaction
+from truss_server.tasks.board import settle
 from truss_server.turns.rules import advance_held
 
 MOST_DAYS = 3660
@@ -87,6 +88,7 @@ class CostService(Service):
             await tx.execute("DELETE FROM budgets WHERE scope = ? AND target_id = ?", budget.scope, budget.target_id)
             await BUDGETS.save(tx, budget)
             await advance_held(tx)
+            await settle(tx)
             return pb.SetBudgetResponse(budget=budget)
 
         return await self.once(request, caller, pb.SetBudgetResponse, put)
@@ -103,6 +105,7 @@ class CostService(Service):
         async def remove(tx: Transaction) -> pb.RemoveBudgetResponse:
             await tx.execute("DELETE FROM budgets WHERE id = ?", (await BUDGETS.find(tx, request.budget_id)).id)
             await advance_held(tx)
+            await settle(tx)
             return pb.RemoveBudgetResponse()
 
         return await self.once(request, caller, pb.RemoveBudgetResponse, remove)

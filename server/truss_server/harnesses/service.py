@@ -79,6 +79,8 @@ async def scan(hub: Hub, link: Link) -> None:
 
 async def usable_harness(hub: Hub, host: Host, name: str) -> pb.Harness:
     """One that was missing at the last scan is looked for again, since it may just have been installed."""
+    if host.pool_id:
+        raise TrussError(Reason.UNSUPPORTED, f"{host.name} is a pool's runner, and works on one card only.")
     link = await hub.links.require(host)
     async with hub.database.read() as db:
         harness = await HARNESSES.get(db, f"{host.id}/{name}")

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 
 from truss_api.v1 import node_pb2 as pb
+from truss_api.v1.task_pb2 import TASK_STATE_QUEUED
 from truss_api.v1.token_pb2 import Token
 from truss_server.harnesses.rows import record_report
 from truss_server.harnesses.service import scan
@@ -18,6 +19,7 @@ from truss_server.rpc.service import Service
 from truss_server.sessions.spec import add_spec
 from truss_server.store.transaction import Transaction
 from truss_server.tasks import happenings, travel
+from truss_server.tasks.board import settle
 from truss_server.terminals.rows import record_terminals
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
@@ -151,6 +153,8 @@ class _Conversation:
             if self._hub.links.get(link.host.id) is link:
                 await mark_online(tx, link.host.id, link.hello)
                 await outbox.offer_all(tx, link.host.id)
+                if await tx.value("SELECT 1 FROM tasks WHERE state = ?", TASK_STATE_QUEUED):
+                    await settle(tx)
 
         await scan(self._hub, link)
         await database.write_patiently(arrive)

@@ -22,12 +22,15 @@ from truss_server.hosts.node_service import NodeService
 from truss_server.hosts.service import HostService
 from truss_server.hub import Hub
 from truss_server.items.service import ItemService
+from truss_server.kanban.service import KanbanService
 from truss_server.layouts.service import LayoutService
 from truss_server.network.service import NetworkService
 from truss_server.notifications.service import NotificationService
+from truss_server.pools.service import PoolService
 from truss_server.practices.service import PracticeService
 from truss_server.projects.service import ProjectService
 from truss_server.rpc.handlers import Doorkeeper, Implementation, handler_for
+from truss_server.schedules.service import ScheduleService
 from truss_server.search.service import SearchService
 from truss_server.sessions.service import SessionService
 from truss_server.status import HubService
@@ -49,12 +52,15 @@ SERVICES = (
     HostService,
     HubService,
     ItemService,
+    KanbanService,
     LayoutService,
     NetworkService,
     NodeService,
     NotificationService,
+    PoolService,
     PracticeService,
     ProjectService,
+    ScheduleService,
     SearchService,
     SessionService,
     StorageService,

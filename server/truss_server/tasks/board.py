@@ -6,21 +6,23 @@ from contextlib import asynccontextmanager
 from truss_api.v1 import session_pb2, watch_pb2
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
-from truss_api.v1.host_pb2 import Host
 from truss_api.v1.node_pb2 import Command
 from truss_api.v1.task_job_pb2 import Job
 from truss_api.v1.task_pb2 import Task
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import outbox
-from truss_server.hosts.rows import HOSTS
+from truss_server.kanban.rows import SYNCS
+from truss_server.names import one_line
+from truss_server.pools.rows import order_runner
 from truss_server.projects.rows import root_of
 from truss_server.sessions import lifecycle
 from truss_server.sessions.rows import SESSIONS, editing
 from truss_server.store.transaction import Transaction
 from truss_server.tasks import handoff
 from truss_server.tasks.machine import EndSession, Machine, Prompt
-from truss_server.tasks.moves import AT_WORK, COLUMNS, IDLE, derive
+from truss_server.tasks.moves import AT_WORK, COLUMNS, derive
+from truss_server.tasks.queue import Room
 from truss_server.tasks.rows import BOARD, TASKS, dependents_of, last_position, the_board
 from truss_server.turns import rules as turns
 
@@ -49,12 +51,47 @@ async def working_on(tx: Transaction, task: Task, actor: str = ACTOR) -> AsyncIt
                 await _prompt(tx, task, text)
             case EndSession(session_id) if await SESSIONS.get(tx, session_id):
                 await lifecycle.close(tx, session_id)
-    if any(isinstance(each, pb.TaskTransition) and each.after == pb.TASK_STATE_COMPLETE for each in machine.effects):
+    over = (pb.TASK_STATE_COMPLETE, pb.TASK_STATE_DROPPED)
+    if any(isinstance(each, pb.TaskTransition) and each.after in over for each in machine.effects):
         await drop_grants(tx, task.id)
         for chat in await SESSIONS.select(tx, "task_id = ?", task.id):
             async with editing(tx, chat.id) as session:
                 session.archived = True
         await refresh_dependents(tx, task.id)
+    moves = [each for each in machine.effects if isinstance(each, pb.TaskTransition)]
+    if moves and task.race_id and task.state != pb.TASK_STATE_DROPPED:
+        await _follow_attempts(tx, task.race_id)
+    if any(each.before == pb.TASK_STATE_RACING for each in moves):
+        await end_race(tx, task)
+    tx.project_id, tx.task_id = task.project_id, task.id
+
+
+async def _attempts(tx: Transaction, task: Task) -> list[Task]:
+    return [each for attempt_id in task.race.attempt_ids if (each := await TASKS.get(tx, attempt_id))]
+
+
+async def _follow_attempts(tx: Transaction, task_id: str) -> None:
+    if (task := await TASKS.get(tx, task_id)) and task.state == pb.TASK_STATE_RACING:
+        async with working_on(tx, task) as machine:
+            machine.attempts_are(await _attempts(tx, task))
+
+
+async def end_race(tx: Transaction, task: Task) -> None:
+    """Drops every attempt but the winner. With a winner, each goes on the scoreboard."""
+    winner_id = task.race.winner_id
+    for attempt in await _attempts(tx, task):
+        passed = attempt.column in (pb.COLUMN_REVIEW, pb.COLUMN_COMPLETE)
+        if attempt.id != winner_id:
+            async with working_on(tx, attempt) as machine:
+                machine.drop("Another attempt was merged." if winner_id else "Its race was called off.")
+        if winner_id and attempt.lease.fence:
+            session = await SESSIONS.get(tx, attempt.lease.session_id)
+            await tx.execute(
+                "INSERT INTO race_results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                *(task.project_id, attempt.dispatch.harness, session.model if session else attempt.dispatch.model),
+                *(attempt.id == winner_id, passed, attempt.cost_usd if attempt.HasField("cost_usd") else None),
+                attempt.work_seconds,
+            )
 
 
 async def set_waiting(tx: Transaction, task: Task) -> None:
@@ -85,13 +122,14 @@ async def settle(tx: Transaction, limits: pb.BoardLimits | None = None) -> pb.Bo
     about, board = (tx.project_id, tx.task_id), await the_board(tx)
     before = board.SerializeToString()
     board.limits.MergeFrom(limits or pb.BoardLimits())
-    await _lease_queued(tx, board.limits)
+    room = Room(board.limits, await TASKS.select(tx, "leased"))
+    await _lease_queued(tx, room)
     await _begin_merges(tx)
 
     counts = dict(map(tuple, await tx.rows("SELECT lane, count(*) FROM tasks GROUP BY lane")))
     del board.counts[:]
     board.counts.extend(pb.ColumnCount(column=column, count=counts.get(column, 0)) for column in COLUMNS)
-    board.running, board.running_critical = await _leases(tx)
+    board.running, board.running_critical = len(room.at_work), room.critical
     board.queued = await tx.value("SELECT count(*) FROM tasks WHERE state = ?", pb.TASK_STATE_QUEUED)
     if board.SerializeToString() != before:
         await BOARD.save(tx, board)
@@ -99,45 +137,31 @@ async def settle(tx: Transaction, limits: pb.BoardLimits | None = None) -> pb.Bo
     return board
 
 
-async def _leases(tx: Transaction) -> tuple[int, int]:
-    ((every, critical),) = await tx.rows("SELECT count(*), total(risk = ?) FROM tasks WHERE leased", pb.RISK_CRITICAL)
-    return every, int(critical)
-
-
-async def _lease_queued(tx: Transaction, limits: pb.BoardLimits) -> None:
+async def _lease_queued(tx: Transaction, room: Room) -> None:
     """In the order of the column. A card that cannot start does not hold up those behind it."""
     queued = await TASKS.select(tx, "state = ?", pb.TASK_STATE_QUEUED)
-    running, critical = await _leases(tx)
     for task in sorted(queued, key=lambda each: each.position):
-        is_critical = task.risk == pb.RISK_CRITICAL
+        if (obstacle := await room.obstacle(tx, task)) and obstacle == task.reason:
+            continue
         async with working_on(tx, task) as machine:
-            if running >= limits.max_running:
-                task.reason = f"Queued: at most {limits.max_running} cards run at once."
-            elif is_critical and critical >= limits.max_critical:
-                task.reason = f"Queued: at most {limits.max_critical} critical cards run at once."
-            elif full := await _full_host(tx, task):
-                task.reason = f"Queued: at most {full.max_cards} cards run at once on {full.name}."
-            elif holder := await _holder_of_checkout(tx, task):
-                task.reason = f"Queued: “{holder.title}” has the project's checkout."
+            if reason := obstacle or await _unclaimed(tx, task):
+                task.reason = reason
             else:
-                machine.lease()
-                running, critical = running + 1, critical + is_critical
+                pool_id = task.dispatch.pool_id
+                machine.lease(await order_runner(tx, pool_id, task.id) if pool_id else task.dispatch.host_id)
+                room.at_work.append(task)
 
 
-async def _full_host(tx: Transaction, task: Task) -> Host | None:
-    host = await HOSTS.get(tx, task.dispatch.host_id)
-    if not host or not host.max_cards:
-        return None
-    at_work = sum(each.lease.host_id == host.id for each in await TASKS.select(tx, "leased"))
-    return host if at_work >= host.max_cards else None
-
-
-async def _holder_of_checkout(tx: Transaction, task: Task) -> Task | None:
-    if task.dispatch.workspace != pb.WORKSPACE_CHECKOUT:
-        return None
-    free = (*IDLE, pb.TASK_STATE_AWAITING_APPROVAL, pb.TASK_STATE_QUEUED, pb.TASK_STATE_COMPLETE)
-    others = await TASKS.select(tx, f"project_id = ? AND state NOT IN {free}", task.project_id)
-    return next((each for each in others if each.dispatch.workspace == pb.WORKSPACE_CHECKOUT), None)
+async def _unclaimed(tx: Transaction, task: Task) -> str:
+    """A card that is on a harness's own board too must be claimed there, so that the two never both run it."""
+    card = await TASKS.get(tx, task.race_id) or task
+    if not card.kanban.id or card.kanban.claim == pb.CLAIM_HELD:
+        return ""
+    if card.kanban.claim != pb.CLAIM_WANTED:
+        card.kanban.claim = pb.CLAIM_WANTED
+        await TASKS.save(tx, card)
+    sync = await SYNCS.find(tx, card.project_id)
+    return one_line(f"Queued: it must be claimed on {sync.harness}'s board first. {sync.problem}", 300)
 
 
 async def _begin_merges(tx: Transaction) -> None:
@@ -176,7 +200,8 @@ async def _prompt(tx: Transaction, task: Task, text: str) -> None:
         session = await lifecycle.create(
             tx, draft, harness or Harness(name=dispatch.harness, host_id=dispatch.host_id), dispatch.model
         )
-        task.lease.session_id, text = session.id, handoff.brief(task)
+        preface = f"{text}\n\n" if text == handoff.TAKING_OVER else ""
+        task.lease.session_id, text = session.id, preface + handoff.brief(task)
         await TASKS.save(tx, task)
     turn = await turns.enqueue(tx, task.lease.session_id, text, ())
     task.lease.seen_turn = turn.number - 1

@@ -19,13 +19,19 @@ DRAFT_BYTES = 256 * limits.KIB
 _MOST_LISTED = 50
 
 
+def from_draft(draft: rpc.TaskDraft) -> Task:
+    """Raises if it is not fit to be a card."""
+    task = Task(title=required_name("A card", draft.title), brief=draft.brief, labels=_labels(draft.labels))
+    task.risk, task.checks[:] = _known_risk(draft.risk) or pb.RISK_MEDIUM, _checks(draft.checks)
+    return task
+
+
 async def create(tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str, *, planned: bool) -> Task:
     """`home` brings its project, host, root and target, and any place in a chain."""
-    task = Task(id=new_id(), title=required_name("A card", draft.title), brief=draft.brief, creator=creator)
+    task = from_draft(draft)
+    task.id, task.creator = new_id(), creator
     task.MergeFrom(home)
     task.branch, task.position = f"truss/card-{task.id}", await last_position(tx) + 1
-    task.risk = _known_risk(draft.risk) or pb.RISK_MEDIUM
-    task.labels[:], task.checks[:] = _labels(draft.labels), _checks(draft.checks)
     task.state = pb.TASK_STATE_PLANNED if planned or draft.dependencies else pb.TASK_STATE_BACKLOG
     task.create_time.FromDatetime(tx.now)
     task.state_time.FromDatetime(tx.now)
@@ -86,6 +92,8 @@ async def matching(db: Snapshot, given: rpc.TaskFilter) -> tuple[str, *tuple[obj
         "risk = ?": given.risk,
         "instr(id || ' ' || folded_title, ?)": given.text.strip().casefold(),
         "chain_id = ?": given.chain_id,
+        "race_id = ?": given.race_id and (await TASKS.find(db, given.race_id)).id,
+        "state != ?": not (given.race_id or given.states) and pb.TASK_STATE_DROPPED,
         "state IN (SELECT value FROM json_each(?))": given.states and json.dumps(list(given.states)),
     }
     wanted = {clause: value for clause, value in clauses.items() if value}
@@ -101,6 +109,8 @@ def branch_name(text: str) -> str:
 
 async def _depend(tx: Transaction, task: Task, prefixes: Iterable[str]) -> None:
     needed = {found.id: found for found in [await TASKS.find(tx, each) for each in _bounded("dependencies", prefixes)]}
+    if any(each.race_id for each in needed.values()):
+        raise TrussError(Reason.INVALID, "An attempt may be dropped. Depend on the card that is raced instead.")
     unvisited, seen = list(needed.values()), set(needed)
     while unvisited and task.revision:  # nothing depends on a card that is not stored yet
         other = unvisited.pop()

@@ -6,6 +6,7 @@ from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import LineComment
 
 GO_ON = "Your last turn did not finish. Go on with the card from where you were."
+TAKING_OVER = "Another agent began this card in this folder, and met a rate limit. Go on from what it left."
 
 _MANAGED = """\
 You are on the branch `{branch}`, in a folder of its own. Stay on it, and do not merge or push. When you stop, Truss

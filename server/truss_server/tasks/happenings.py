@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 import time
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 from truss_api.credentials import new_id
 from truss_api.errors import TrussError
 from truss_api.v1 import session_pb2, turn_pb2, watch_pb2
 from truss_api.v1 import task_pb2 as pb
+from truss_api.v1.cost_pb2 import HeardQuota
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.task_job_pb2 import JobReport, Renewal
 from truss_api.v1.task_pb2 import Task
@@ -64,7 +65,16 @@ async def _follow(tx: Transaction, task: Task) -> None:
         waiting = session.active_turn_id or session.queued_turns or session.open_approvals
         busy = bool(waiting or await tx.value(helpers, session.id))
         turn = None if busy else await _last_turn(tx, session.id)
-        machine.agent_is(busy=busy, last_turn=turn, refused=turn is not None and await _met_rate_limit(tx, turn))
+        refused = turn is not None and await _met_rate_limit(tx, turn)
+        machine.agent_is(busy=busy, last_turn=turn, refused=refused, reset=turn and await _reset_time(tx, session))
+
+
+async def _reset_time(db: Snapshot, session: session_pb2.Session) -> datetime | None:
+    """When the last of its provider's limits that are used up is lifted, as its harness or the tap heard."""
+    rows = await db.rows("SELECT data FROM quotas WHERE host_id = ? AND harness = ?", session.host_id, session.harness)
+    quotas = (HeardQuota.FromString(row[0]).quota for row in rows)
+    spent = (each for each in quotas if each.exhausted or (each.HasField("remaining") and not each.remaining))
+    return max((each.reset_time.ToDatetime(UTC) for each in spent), default=None)
 
 
 async def _last_turn(db: Snapshot, session_id: str) -> turn_pb2.Turn | None:
@@ -116,8 +126,8 @@ async def node_restarted(tx: Transaction, host_id: str) -> None:
 
 
 async def host_lost(tx: Transaction, host_id: str, why: str) -> None:
-    for task in await TASKS.select(tx, "state != ?", pb.TASK_STATE_COMPLETE):
-        async with working_on(tx, task) as machine:
+    for seen in await TASKS.select(tx, "state != ? AND instr(data, ?)", pb.TASK_STATE_COMPLETE, host_id.encode()):
+        async with working_on(tx, await TASKS.find(tx, seen.id)) as machine:
             machine.host_lost(host_id, why)
     tx.project_id = tx.task_id = ""
     await settle(tx)

@@ -4,6 +4,7 @@ what is to be done about that.
     backlog, planned, blocked ─► (awaiting approval) ─► queued ─► preparing ─► running ⇄ rate-limited
                              └─► preparing ─► external ⇄ verifying ⇄ running
     verifying ─► review ─► merge queued ─► merging ─► landing ─► complete
+    backlog, planned, blocked ─► racing ─► complete, when an attempt is; the other attempts ─► dropped
 """
 
 import re
@@ -18,7 +19,7 @@ from truss_api.v1.task_job_pb2 import Job, JobOutcome
 from truss_api.v1.task_pb2 import Task
 from truss_server.names import one_line
 from truss_server.tasks import handoff
-from truss_server.tasks.moves import AT_WORK, IDLE, MERGING, SETTLED, refusal
+from truss_server.tasks.moves import AT_WORK, IDLE, MERGING, NOT_BEGUN, SETTLED, UNDER_WAY, refusal
 
 MOST_RESUMES = 5
 MOST_REBUILDS = 3
@@ -66,11 +67,19 @@ class Machine:
         else:
             self._enter(pb.TASK_STATE_BACKLOG if action == pb.TASK_ACTION_SHELVE else pb.TASK_STATE_PLANNED)
 
-    def dispatch(self, dispatch: pb.Dispatch) -> None:
-        self.require(pb.TASK_ACTION_DISPATCH)
+    def dispatch(self, dispatch: pb.Dispatch, *, when_ready: bool = False) -> None:
+        self.require(
+            pb.TASK_ACTION_DISPATCH_WHEN_READY if when_ready and self.task.waiting_for else pb.TASK_ACTION_DISPATCH
+        )
         kept = self.task.dispatch.workspace
         dispatch.workspace = dispatch.workspace or kept or pb.WORKSPACE_WORKTREE
         self._queue(dispatch)
+
+    def race(self, attempt_ids: list[str]) -> None:
+        self.require(pb.TASK_ACTION_RACE)
+        self._halt(pb.LEASE_STATE_REVOKED)
+        self.task.race.CopyFrom(pb.Race(attempt_ids=attempt_ids, at_work=len(attempt_ids)))
+        self._enter(pb.TASK_STATE_RACING)
 
     def approve(self, approver: str) -> None:
         self.require(pb.TASK_ACTION_APPROVE)
@@ -87,11 +96,7 @@ class Machine:
 
     def start_external(self, *, worktree: bool) -> None:
         self.require(pb.TASK_ACTION_START_EXTERNAL)
-        workspace = pb.WORKSPACE_WORKTREE if worktree else pb.WORKSPACE_UNSPECIFIED
-        self._set_dispatch(pb.Dispatch(host_id=self.task.host_id, workspace=workspace))
-        self.task.away_host_id = ""
-        self._enter(pb.TASK_STATE_PREPARING)
-        self.give_job()
+        self._begin_external(pb.WORKSPACE_WORKTREE if worktree else pb.WORKSPACE_UNSPECIFIED)
 
     def verify(self) -> None:
         self.require(pb.TASK_ACTION_VERIFY)
@@ -136,7 +141,7 @@ class Machine:
         self._halt(pb.LEASE_STATE_REVOKED)
         if self.task.job_count:
             self._tidy_away()
-            self._give(Job(tidy=Job.Tidy()), self.task.host_id)
+            self._tidy(self.task.host_id)
 
     # What an agent does. It can reach Review, and no further.
 
@@ -155,8 +160,9 @@ class Machine:
 
     # What the board does when there is room.
 
-    def lease(self) -> None:
+    def lease(self, host_id: str) -> None:
         task = self.task
+        task.dispatch.host_id = host_id
         last = task.lease
         lease = pb.Lease(fence=last.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=task.dispatch.host_id)
         task.away_host_id = "" if lease.host_id == task.host_id else lease.host_id
@@ -176,6 +182,8 @@ class Machine:
         """The one that its state calls for, afresh."""
         task = self.task
         match task.state:
+            case _ if task.job.handing_in and task.state in NOT_BEGUN | SETTLED:
+                self._hand_in()
             case pb.TASK_STATE_PREPARING:
                 self._give(Job(prepare=Job.Prepare(merge_target=task.dispatch.merge_target)))
             case pb.TASK_STATE_MERGING:
@@ -202,6 +210,8 @@ class Machine:
         task, job = self.task, pb.PendingJob()
         job.CopyFrom(task.job)
         task.ClearField("job")
+        if job.handing_in:
+            return
         if task.state != pb.TASK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
             task.project_checks[:] = outcome.project_checks
         match task.state:
@@ -214,8 +224,10 @@ class Machine:
             case _:
                 self._verified(job, outcome)
 
-    def agent_is(self, *, busy: bool, last_turn: turn_pb2.Turn | None, refused: bool) -> None:
-        """`refused` says that its last model call met a rate limit."""
+    def agent_is(
+        self, *, busy: bool, last_turn: turn_pb2.Turn | None, refused: bool, reset: datetime | None = None
+    ) -> None:
+        """`refused` says that its last model call met a rate limit, and `reset` when its provider lifts that."""
         task = self.task
         task.agent_busy = busy
         if not self.leased or task.state == pb.TASK_STATE_PREPARING:
@@ -230,13 +242,50 @@ class Machine:
         if last_turn.state == turn_pb2.TURN_STATE_CANCELLED:
             task.reason = "Its turn was stopped. Prompt it again, or run the checks."
         elif refused or _RATE_LIMITED.search(last_turn.error):
-            self._resume_after(FIRST_BACKOFF * 2**task.lease.resumes, "It met a rate limit.")
+            self._rate_limited(reset)
         elif last_turn.state == turn_pb2.TURN_STATE_INTERRUPTED:
             self._resume_after(timedelta(), f"Its turn was interrupted: {cause}")
         elif last_turn.state == turn_pb2.TURN_STATE_FAILED:
             self._block(f"Its turn failed: {cause}")
         else:
             self._verify()
+
+    def attempts_are(self, attempts: list[Task]) -> None:
+        task, race = self.task, self.task.race
+        race.at_work = sum(each.state in UNDER_WAY for each in attempts)
+        race.ready = sum(each.column == pb.COLUMN_REVIEW for each in attempts)
+        if costs := [each.cost_usd for each in attempts if each.HasField("cost_usd")]:
+            task.cost_usd = sum(costs)
+        task.reason = f"{race.ready} of {len(attempts)} attempts are ready for review."
+        if winner := next((each for each in attempts if each.state == pb.TASK_STATE_COMPLETE), None):
+            race.winner_id = winner.id
+            task.verification.CopyFrom(winner.verification)
+            task.merge.CopyFrom(winner.merge)
+            self._enter(pb.TASK_STATE_COMPLETE, f"{winner.dispatch.harness} won its race.")
+
+    def drop(self, why: str) -> None:
+        if self.task.state == pb.TASK_STATE_LANDING:
+            raise TrussError(Reason.MOVE_REFUSED, "One of its attempts is landing.")
+        self._halt(pb.LEASE_STATE_REVOKED)
+        self._enter(pb.TASK_STATE_DROPPED, f"{why} Its branch is kept.")
+        self._tidy_away()
+        if self.task.job_count:
+            self._tidy(self.task.host_id, dropped=True)
+
+    def begun_elsewhere(self) -> None:
+        """On a harness's own board."""
+        self._halt(pb.LEASE_STATE_REVOKED)
+        self._begin_external(pb.WORKSPACE_UNSPECIFIED)
+        self.task.kanban.claim = pb.CLAIM_THEIRS
+
+    def said_to_be_done(self, by: str) -> None:
+        """That is no more than an agent's word: it leads to the checks, if there is anything to check."""
+        if self.task.state == pb.TASK_STATE_PREPARING or not refusal(self.task, pb.TASK_ACTION_VERIFY):
+            self._verify()
+        else:
+            self._block(
+                f"{by} says that it is done, but it has no work to check. Only checks and a person complete it."
+            )
 
     def session_ended(self) -> None:
         if self.leased and self.task.state != pb.TASK_STATE_PREPARING:
@@ -245,16 +294,20 @@ class Machine:
     def host_lost(self, host_id: str, why: str) -> None:
         """What it had delivered can still be checked and merged, unless it is the host that merges."""
         task = self.task
-        waiting = task.state in (pb.TASK_STATE_QUEUED, pb.TASK_STATE_AWAITING_APPROVAL)
-        if task.state not in IDLE | SETTLED and host_id in (
-            task.job.host_id,
-            task.lease.host_id if self.leased else "",
-            task.dispatch.host_id if waiting else "",
-        ):
-            self._halt(pb.LEASE_STATE_REVOKED)
-            self._enter(pb.TASK_STATE_BLOCKED, why)
+        waiting = task.state in NOT_BEGUN - IDLE and not task.dispatch.pool_id
+        needed = (
+            task.job.host_id * (not task.job.handing_in),
+            task.lease.host_id * self.leased,
+            task.dispatch.host_id * waiting,
+        )
         if task.away_host_id == host_id:
             task.away_host_id = ""
+        if task.job.host_id == host_id and task.state != pb.TASK_STATE_LANDING:
+            task.job.handing_in = False
+            self._cancel_job()
+        if host_id in needed and task.state not in IDLE | SETTLED:
+            self._halt(pb.LEASE_STATE_REVOKED)
+            self._enter(pb.TASK_STATE_BLOCKED, why)
 
     def renew(self) -> None:
         if self.leased:
@@ -281,6 +334,12 @@ class Machine:
         else:
             self._enter(pb.TASK_STATE_QUEUED)
 
+    def _begin_external(self, workspace: pb.Workspace.ValueType) -> None:
+        self._set_dispatch(pb.Dispatch(host_id=self.task.host_id, workspace=workspace))
+        self.task.away_host_id = ""
+        self._enter(pb.TASK_STATE_PREPARING)
+        self.give_job()
+
     def _set_dispatch(self, dispatch: pb.Dispatch) -> None:
         dispatch.approver = ""
         dispatch.time.FromDatetime(self.now)
@@ -305,6 +364,19 @@ class Machine:
         self._enter(pb.TASK_STATE_RUNNING, reason)
         if prompt:
             self.effects.append(Prompt(prompt))
+
+    def _rate_limited(self, reset: datetime | None) -> None:
+        task, dispatch = self.task, self.task.dispatch
+        if not dispatch.fallback_harness:
+            backoff = FIRST_BACKOFF * 2**task.lease.resumes
+            self._resume_after(reset - self.now if reset and reset > self.now else backoff, "It met a rate limit.")
+            return
+        why = f"{dispatch.harness} met a rate limit, so {dispatch.fallback_harness} goes on."
+        dispatch.harness, dispatch.model = dispatch.fallback_harness, dispatch.fallback_model
+        dispatch.fallback_harness = dispatch.fallback_model = ""
+        self.effects.append(EndSession(task.lease.session_id))
+        task.lease.session_id = ""
+        self._run(handoff.TAKING_OVER, why)
 
     def _resume_after(self, wait: timedelta, why: str) -> None:
         lease = self.task.lease
@@ -340,7 +412,7 @@ class Machine:
                 self._halt(pb.LEASE_STATE_READY_FOR_REVIEW)
             task.feedback = task.away_host_id = ""
             self._enter(pb.TASK_STATE_REVIEW, "" if outcome.checks else "It has no checks, so nothing is proved.")
-        elif not task.dispatch.harness:
+        elif not task.dispatch.harness and task.kanban.claim != pb.CLAIM_THEIRS:
             self._enter(pb.TASK_STATE_EXTERNAL, failure)
         elif self.leased and outcome.setback == jobs.SETBACK_REJECTED and task.lease.retries < outcome.retries:
             task.lease.retries += 1
@@ -396,41 +468,59 @@ class Machine:
         self._enter(pb.TASK_STATE_BLOCKED, why)
 
     def _halt(self, ending: pb.LeaseState.ValueType) -> None:
-        task = self.task
+        task, was_leased = self.task, self.leased
         self._cancel_job()
-        if self.leased and task.lease.session_id:
+        if was_leased:
+            task.work_seconds += (self.now - task.lease.create_time.ToDatetime(UTC)).total_seconds()
+        if was_leased and task.lease.session_id:
             self.effects.append(EndSession(task.lease.session_id))
+        if task.kanban.claim:
+            task.kanban.claim = pb.CLAIM_UNSPECIFIED
         if self.leased or task.lease.state == pb.LEASE_STATE_READY_FOR_REVIEW:
             task.lease.state, task.lease.stale = ending, False
         task.agent_busy, task.open_approvals = False, 0
+        # A runner's disk goes with it.
+        worked = was_leased and task.state != pb.TASK_STATE_PREPARING and ending != pb.LEASE_STATE_READY_FOR_REVIEW
+        if worked and task.dispatch.pool_id and task.away_host_id:
+            self._hand_in()
+
+    def _hand_in(self) -> None:
+        self._give(Job(verify=Job.Verify(commit=True, hand_in=True)))
+        self.task.job.handing_in = True
 
     def _require_working(self) -> None:
         if self.task.state not in (pb.TASK_STATE_RUNNING, pb.TASK_STATE_EXTERNAL):
             raise TrussError(Reason.MOVE_REFUSED, "The card is not being worked on just now.")
 
     def _cancel_job(self) -> None:
-        if self.task.HasField("job"):
+        if self.task.HasField("job") and not self.task.job.handing_in:
             self._give(Job(cancel=Job.Cancel()), self.task.job.host_id)
             self.task.ClearField("job")
 
     def _tidy_away(self) -> None:
+        if self.task.lease.host_id not in ("", self.task.host_id) and not self.task.dispatch.pool_id:
+            self._tidy(self.task.lease.host_id)
+
+    def _tidy(self, host_id: str, *, dropped: bool = False) -> None:
         """Nothing waits for it."""
-        if self.task.lease.host_id not in ("", self.task.host_id):
-            self._give(Job(tidy=Job.Tidy()), self.task.lease.host_id)
-            self.task.ClearField("job")
+        self.effects.append(self._numbered(Job(tidy=Job.Tidy(dropped=dropped)), host_id))
 
     def _give(self, job: Job, host_id: str = "") -> None:
         task = self.task
-        job.host_id = host_id or task.away_host_id or task.host_id
-        if task.job.host_id not in ("", job.host_id):
+        host_id = host_id or task.away_host_id or task.host_id
+        if task.job.host_id not in ("", host_id):
             self._cancel_job()
-        job.away, job.project_id = job.host_id != task.host_id, task.project_id
+        self.effects.append(self._numbered(job, host_id))
+        task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=host_id))
+
+    def _numbered(self, job: Job, host_id: str) -> Job:
+        task = self.task
         task.job_count += 1
         job.id, job.task_id, job.fence = f"{task.id}-{task.job_count}", task.id, task.lease.fence
         job.title, job.root, job.branch, job.target = task.title, task.root, task.branch, task.target
         job.workspace, job.checks[:] = task.dispatch.workspace, task.checks
-        task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=job.host_id))
-        self.effects.append(job)
+        job.host_id, job.away, job.project_id = host_id, host_id != task.host_id, task.project_id
+        return job
 
     def _enter(self, state: pb.TaskState.ValueType, reason: str = "") -> None:
         task = self.task

@@ -5,13 +5,16 @@ from truss_api.v1.task_pb2 import Task
 
 IDLE = {pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED, pb.TASK_STATE_BLOCKED}
 MERGING = {pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING}
-SETTLED = {pb.TASK_STATE_LANDING, pb.TASK_STATE_COMPLETE}
+SETTLED = {pb.TASK_STATE_LANDING, pb.TASK_STATE_COMPLETE, pb.TASK_STATE_DROPPED}
+NOT_BEGUN = IDLE | {pb.TASK_STATE_AWAITING_APPROVAL, pb.TASK_STATE_QUEUED}
+# Dispatched, and short of Review.
+UNDER_WAY = set(pb.TaskState.values()) - IDLE - MERGING - SETTLED - {pb.TASK_STATE_REVIEW, pb.TASK_STATE_UNSPECIFIED}
 AT_WORK = {pb.LEASE_STATE_LEASED, pb.LEASE_STATE_RUNNING, pb.LEASE_STATE_VERIFYING}
 COLUMNS = [column for column in pb.Column.values() if column]
 
 _ALL = set(pb.TaskState.values())
 _REVIEW = {pb.TASK_STATE_REVIEW}
-_UNDER_WAY = "It is under way. Stop it first."
+_STOP_FIRST = "It is under way. Stop it first."
 # For each action: the states that allow it, what to say in any other, and the column that a drop on means it.
 _ACTIONS = {
     pb.TASK_ACTION_SHELVE: (_ALL - SETTLED, "", pb.COLUMN_BACKLOG),
@@ -32,12 +35,14 @@ _ACTIONS = {
     ),
     pb.TASK_ACTION_COMPLETE: (_REVIEW, "Only a card in Review can be merged.", pb.COLUMN_COMPLETE),
     pb.TASK_ACTION_STOP: (_ALL - IDLE - SETTLED - _REVIEW, "Nothing of it is under way.", None),
-    pb.TASK_ACTION_EDIT: (IDLE | _REVIEW | {pb.TASK_STATE_EXTERNAL}, _UNDER_WAY, None),
+    pb.TASK_ACTION_EDIT: (IDLE | _REVIEW | {pb.TASK_STATE_EXTERNAL}, _STOP_FIRST, None),
     pb.TASK_ACTION_DELETE: (_ALL - {pb.TASK_STATE_LANDING}, "", None),
+    pb.TASK_ACTION_RACE: (IDLE, "Only a card in Backlog, Planned or Blocked can be raced.", None),
+    pb.TASK_ACTION_DISPATCH_WHEN_READY: (IDLE, "Only a card in Backlog, Planned or Blocked can be run.", None),
 }
 _NEED_DEPENDENCIES = {
     *(pb.TASK_ACTION_DISPATCH, pb.TASK_ACTION_START_EXTERNAL, pb.TASK_ACTION_VERIFY),
-    *(pb.TASK_ACTION_SEND_BACK, pb.TASK_ACTION_COMPLETE),
+    *(pb.TASK_ACTION_SEND_BACK, pb.TASK_ACTION_COMPLETE, pb.TASK_ACTION_RACE),
 }
 _NO_DROP = {
     pb.COLUMN_NEEDS_APPROVAL: "A card goes there by itself when it needs you.",
@@ -51,7 +56,14 @@ _COLUMN_OF = {
     **dict.fromkeys((*_REVIEW, *MERGING, pb.TASK_STATE_LANDING), pb.COLUMN_REVIEW),
     pb.TASK_STATE_BLOCKED: pb.COLUMN_BLOCKED,
     pb.TASK_STATE_COMPLETE: pb.COLUMN_COMPLETE,
+    pb.TASK_STATE_DROPPED: pb.COLUMN_UNSPECIFIED,
 }
+_OVER = {
+    pb.TASK_STATE_LANDING: "It is landing.",
+    pb.TASK_STATE_COMPLETE: "It is merged.",
+    pb.TASK_STATE_DROPPED: "Its race is over.",
+}
+_NOT_FOR_ATTEMPTS = {pb.TASK_ACTION_EDIT, pb.TASK_ACTION_RACE, pb.TASK_ACTION_DELETE}
 
 
 def waiting_words(task: Task) -> str:
@@ -63,9 +75,11 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
     """Empty if the action is open."""
     states, otherwise, _ = _ACTIONS[action]
     if task.state not in states:
-        return {pb.TASK_STATE_LANDING: "It is landing.", pb.TASK_STATE_COMPLETE: "It is merged."}.get(
-            task.state, otherwise
-        )
+        return _OVER.get(task.state, otherwise)
+    if task.race_id and action in _NOT_FOR_ATTEMPTS and task.state not in SETTLED:
+        return "It is an attempt in a race. Do that to the card that is raced."
+    if action == pb.TASK_ACTION_DISPATCH_WHEN_READY and not task.waiting_for:
+        return "It waits for no other card."
     if task.waiting_for and action in _NEED_DEPENDENCIES:
         return waiting_words(task)
     if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:
@@ -78,8 +92,10 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
 def derive(task: Task) -> None:
     """Sets what follows from the rest of it."""
     task.column = _COLUMN_OF.get(task.state, pb.COLUMN_IN_PROGRESS)
-    if task.state == pb.TASK_STATE_PLANNED and task.waiting_for:
+    if task.column == pb.COLUMN_PLANNED and task.waiting_for:
         task.column = pb.COLUMN_BLOCKED
+    elif task.state == pb.TASK_STATE_RACING and not task.race.at_work:
+        task.column = pb.COLUMN_REVIEW if task.race.ready else pb.COLUMN_BLOCKED
     elif task.state == pb.TASK_STATE_RUNNING and task.open_approvals:
         task.column = pb.COLUMN_NEEDS_APPROVAL
     if task.state == pb.TASK_STATE_PLANNED:

@@ -9,10 +9,11 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.auth.agents import session_of
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import find_host
+from truss_server.projects.rows import PROJECTS
 from truss_server.rpc.service import Service
 from truss_server.store.paging import Listing
 from truss_server.store.transaction import Snapshot
-from truss_server.tasks import cards, chains, handoff
+from truss_server.tasks import cards, chains, handoff, races
 from truss_server.tasks.agents import find_task
 from truss_server.tasks.moves import COLUMNS
 from truss_server.tasks.rows import TASKS, summary, the_board
@@ -70,6 +71,12 @@ class TaskReading(Service):
             evidence=[pb.Evidence.FromString(r["data"]) for r in rows], next_page_token=token
         )
 
+    async def ListScores(self, request: rpc.ListScoresRequest, caller: Token) -> rpc.ListScoresResponse:
+        async with self.hub.database.read() as db:
+            return await races.scores(
+                db, request, request.project_id and (await PROJECTS.find(db, request.project_id)).id
+            )
+
     async def GetReview(self, request: rpc.GetReviewRequest, caller: Token) -> rpc.GetReviewResponse:
         async with self.hub.database.read() as db:
             task = await TASKS.find(db, request.task_id)
@@ -108,9 +115,11 @@ async def _overlaps(db: Snapshot, task: Task) -> list[rpc.GetReviewResponse.Over
         """
         SELECT theirs.task_id, path FROM task_paths AS ours JOIN task_paths AS theirs USING (path)
         JOIN tasks ON tasks.id = theirs.task_id
-        WHERE ours.task_id = ?1 AND theirs.task_id != ?1 AND project_id = ?2 AND state != ?3 ORDER BY position, path
+        WHERE ours.task_id = ?1 AND theirs.task_id != ?1 AND project_id = ?2 AND state NOT IN (?3, ?4)
+            AND (race_id = '' OR race_id != ?5)
+        ORDER BY position, path
         """,
-        *(task.id, task.project_id, pb.TASK_STATE_COMPLETE),
+        *(task.id, task.project_id, pb.TASK_STATE_COMPLETE, pb.TASK_STATE_DROPPED, task.race_id),
     )
     shared: dict[str, list[str]] = {}
     for task_id, path in rows:

@@ -34,6 +34,7 @@ TASKS = Table[Task](
         "pending": task.HasField("job"),
         "session_id": task.lease.session_id,
         "chain_id": task.chain.chain_id,
+        "race_id": task.race_id,
         "folded_title": task.title.casefold(),
         "labels": json.dumps(list(task.labels)),
         "dependencies": json.dumps(list(task.dependencies)),

@@ -8,21 +8,14 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
-from truss_api.v1.host_pb2 import HOST_STATE_REMOVED
-from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
-from truss_api.v1.task_worktree_pb2 import GetRepositoryRequest, GetRepositoryResponse
 from truss_api.v1.token_pb2 import Token
-from truss_server.auth.agents import identity, session_of, throttle
-from truss_server.harnesses.service import usable_harness
-from truss_server.hosts.forwarding import ask_host
-from truss_server.hosts.rows import find_host
-from truss_server.projects.rows import PROJECTS, project_at
-from truss_server.sessions.children import mode_under
+from truss_server.auth.agents import identity, throttle
+from truss_server.projects.rows import project_at
 from truss_server.store.transaction import Transaction
-from truss_server.tasks import agents, cards, chains, handoff
+from truss_server.tasks import agents, cards, chains, handoff, placing, races
 from truss_server.tasks.agents import find_task
-from truss_server.tasks.board import drop_grants, refresh_dependents, settle, working_on
+from truss_server.tasks.board import drop_grants, end_race, refresh_dependents, settle, working_on
 from truss_server.tasks.machine import Machine
 from truss_server.tasks.reading import TaskReading
 from truss_server.tasks.rows import TASKS, dependents_of
@@ -46,7 +39,7 @@ class TaskService(TaskReading):
             return earlier
         async with self.hub.database.read() as db:
             draft = await agents.confine_draft(db, request.draft, caller)
-        home, origin = await self._home_for(draft)
+        home, origin = await placing.home_for(self.hub, draft)
         home.owner = identity(caller)
 
         async def create(tx: Transaction) -> rpc.CreateTaskResponse:
@@ -62,7 +55,7 @@ class TaskService(TaskReading):
         if earlier := await self.earlier_answer(request, rpc.CreateChainResponse):
             return earlier
         limits.check_size("The chain", request.ByteSize(), cards.DRAFT_BYTES)
-        home, origin = await self._home_for(request.draft)
+        home, origin = await placing.home_for(self.hub, request.draft)
 
         async def create(tx: Transaction) -> rpc.CreateChainResponse:
             home.project_id = await project_at(tx, home.host_id, home.root, origin)
@@ -103,6 +96,8 @@ class TaskService(TaskReading):
                 raise TrussError(Reason.MOVE_REFUSED, why)
             async with working_on(tx, task, caller.name) as machine:
                 machine.delete()
+            if task.state == pb.TASK_STATE_RACING:
+                await end_race(tx, task)
             await TASKS.delete(tx, task, watch_pb2.TOPIC_TASKS)
             await tx.execute("DELETE FROM budgets WHERE target_id = ?", task.id)
             await drop_grants(tx, task.id)
@@ -124,21 +119,30 @@ class TaskService(TaskReading):
     async def DispatchTask(self, request: rpc.DispatchTaskRequest, caller: Token) -> rpc.DispatchTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.DispatchTaskResponse):
             return earlier
-        if request.approval_mode not in ApprovalMode.values() or request.workspace not in pb.Workspace.values():
-            raise TrussError(Reason.INVALID, "This hub has no such approval mode or workspace.")
-        limits.check_size("The model's name", len(request.model), limits.KIB)
-        task = await self._startable(request.task_id, pb.TASK_ACTION_DISPATCH, caller)
-        async with self.hub.database.read() as db:
-            manager = await session_of(db, caller)
-            host = await find_host(db, request.host_id or task.host_id)
-        if host.id != task.host_id and request.workspace == pb.WORKSPACE_CHECKOUT:
-            raise TrussError(Reason.UNSUPPORTED, f"On {host.name}, which does not merge it, a card runs in a worktree.")
-        harness = await usable_harness(self.hub, host, request.harness)
-        dispatch = pb.Dispatch(harness=harness.name, model=request.model, host_id=host.id, workspace=request.workspace)
-        dispatch.approval_mode = mode_under(manager, request.approval_mode) if manager.id else request.approval_mode
-        if manager.id or host.id != task.host_id:
-            dispatch.workspace = pb.WORKSPACE_WORKTREE
-        return await self._act(request, caller, rpc.DispatchTaskResponse, lambda card: card.dispatch(dispatch))
+        task = await self._startable(request.task_id, pb.TASK_ACTION_DISPATCH, caller, when_ready=request.when_ready)
+        shared = set(pb.Dispatch.DESCRIPTOR.fields_by_name) & set(request.DESCRIPTOR.fields_by_name)
+        asked = pb.Dispatch(**{name: getattr(request, name) for name in shared})
+        dispatch = await placing.resolve(self.hub, task, asked, caller)
+        return await self._act(
+            request,
+            caller,
+            rpc.DispatchTaskResponse,
+            lambda card: card.dispatch(dispatch, when_ready=request.when_ready),
+        )
+
+    async def RaceTask(self, request: rpc.RaceTaskRequest, caller: Token) -> rpc.RaceTaskResponse:
+        if earlier := await self.earlier_answer(request, rpc.RaceTaskResponse):
+            return earlier
+        races.check_size(request.attempts)
+        task = await self._startable(request.task_id, pb.TASK_ACTION_RACE, caller)
+        dispatches = [await placing.resolve(self.hub, task, each, caller) for each in request.attempts]
+
+        async def start(tx: Transaction) -> rpc.RaceTaskResponse:
+            await races.start(tx, await TASKS.find(tx, task.id), dispatches, caller.name)
+            await settle(tx)
+            return rpc.RaceTaskResponse(task=await TASKS.find(tx, task.id))
+
+        return await self.once(request, caller, rpc.RaceTaskResponse, start)
 
     async def ApproveTask(self, request: rpc.ApproveTaskRequest, caller: Token) -> rpc.ApproveTaskResponse:
         return await self._act(request, caller, rpc.ApproveTaskResponse, lambda card: card.approve(caller.name))
@@ -228,41 +232,18 @@ class TaskService(TaskReading):
 
         return await self.once(request, caller, response_type, act)
 
-    async def _startable(self, task_id: str, action: pb.TaskAction.ValueType, caller: Token) -> Task:
+    async def _startable(
+        self, task_id: str, action: pb.TaskAction.ValueType, caller: Token, *, when_ready: bool = False
+    ) -> Task:
         """Refuses at once what its host would only refuse later."""
         async with self.hub.database.read() as db:
             task = await find_task(db, task_id, caller)
-            Machine(task, db.now).require(action)
-        if problem := (await self._repository(task.host_id, task.root, task.target)).problem:
+            Machine(task, db.now).require(
+                pb.TASK_ACTION_DISPATCH_WHEN_READY if when_ready and task.waiting_for else action
+            )
+        if problem := (await placing.repository(self.hub, task.host_id, task.root, task.target)).problem:
             raise TrussError(Reason.GIT_FAILED, problem)
         return task
-
-    async def _home_for(self, draft: rpc.TaskDraft) -> tuple[Task, str]:
-        """With its repository's origin."""
-        limits.check_size("The card", draft.ByteSize(), cards.DRAFT_BYTES)
-        target = draft.target and cards.branch_name(draft.target)
-        async with self.hub.database.read() as db:
-            if draft.project_id:
-                project = await PROJECTS.find(db, draft.project_id)
-                hosts = {each.host_id: await find_host(db, each.host_id) for each in project.checkouts}
-                named = draft.host_id and (await find_host(db, draft.host_id)).id
-                checkout = min(
-                    project.checkouts,
-                    key=lambda each: (each.host_id != named, hosts[each.host_id].state == HOST_STATE_REMOVED),
-                )
-                host_id, folder = checkout.host_id, checkout.path
-            else:
-                host_id, folder = (await find_host(db, draft.host_id)).id, draft.folder
-        if draft.project_id and target:
-            return Task(host_id=host_id, root=folder, target=target), ""
-        found = await self._repository(host_id, folder, target)
-        return Task(host_id=host_id, root=found.root, target=found.target, project_checks=found.checks), found.origin
-
-    async def _repository(self, host_id: str, folder: str, target: str) -> GetRepositoryResponse:
-        async with self.hub.database.read() as db:
-            host = await find_host(db, host_id)
-        request = GetRepositoryRequest(host_id=host.id, folder=folder, target=target)
-        return await ask_host(self.hub, host, request, GetRepositoryResponse)
 
 
 def _action_for(task: Task, column: pb.Column.ValueType) -> pb.TaskAction.ValueType:

@@ -12,8 +12,11 @@ from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts.rows import HOSTS
 from truss_server.items import rows as items
+from truss_server.kanban.rows import SYNCS
 from truss_server.layouts.rows import LAYOUTS
+from truss_server.pools.rows import POOLS
 from truss_server.projects.rows import PROJECTS
+from truss_server.schedules.rules import SCHEDULES
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.paging import Listing
 from truss_server.store.table import Table, deletion
@@ -36,6 +39,9 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
     watch_pb2.TOPIC_BOARD: BOARD,
     watch_pb2.TOPIC_FEED: FEED,
     watch_pb2.TOPIC_TODOS: TODOS,
+    watch_pb2.TOPIC_SCHEDULES: SCHEDULES,
+    watch_pb2.TOPIC_POOLS: POOLS,
+    watch_pb2.TOPIC_KANBAN: SYNCS,
 }
 
 # Changes from one table in revision order, and whether it has more.

@@ -6,9 +6,9 @@ import { usePanel } from "@/shell/panel";
 import { panelKind } from "@/shell/registry";
 import "./board.css";
 
-const VIEWS = ["board", "runs", "review", "glance"];
+const VIEWS = ["board", "runs", "review", "unattended", "glance"];
 
-/** The bar that the board's four views share. */
+/** The bar that the board's views share. */
 export function BoardBar({ view, project, children }: { view: string; project?: string; children?: ReactNode }) {
   const { setParams } = usePanel();
   return (

@@ -23,7 +23,7 @@ export function Standing({ task }: { task: Task }) {
   );
 }
 
-export function Tags({ task: { risk, chain, labels } }: { task: Task }) {
+export function Tags({ task: { risk, chain, labels, raceId, scheduleId, kanban, dispatch } }: { task: Task }) {
   return (
     <span className="row wrap tags">
       {risk >= Risk.HIGH && (
@@ -34,6 +34,9 @@ export function Tags({ task: { risk, chain, labels } }: { task: Task }) {
           Step {chain.step} of {chain.steps}
         </span>
       )}
+      {raceId && <span className="tag pink truncate">Attempt: {dispatch?.model || dispatch?.harness}</span>}
+      {scheduleId && <span className="tag cyan">Scheduled</span>}
+      {kanban?.id && <span className="tag cyan">Synced</span>}
       {labels.map((label) => (
         <span key={label} className="tag truncate">
           {label}

@@ -16,7 +16,7 @@ import { BRIEF_SECTIONS, type BriefSection, IN_REVIEW, RISK_CHOICES, UNDER_WAY }
 const UNMERGED = [TaskState.BACKLOG, TaskState.PLANNED, TaskState.BLOCKED, ...UNDER_WAY, ...IN_REVIEW];
 const SECTIONS = Object.keys(BRIEF_SECTIONS) as BriefSection[];
 
-function draftOf(form: FormData) {
+export function draftOf(form: FormData) {
   const list = (name: string, separator: string) => textOf(form, name).split(separator).filter(Boolean);
   return {
     title: textOf(form, "title"),
@@ -29,7 +29,8 @@ function draftOf(form: FormData) {
   };
 }
 
-export function NewCard({ projectId, chain }: { projectId?: string; chain?: boolean }) {
+/** A repository on a host, and the field that picks it. */
+export function usePlace(projectId?: string) {
   const [start] = useState(() => {
     const wanted = projectId ?? currentSession()?.projectId;
     const known = rowsOf(projects);
@@ -42,6 +43,18 @@ export function NewCard({ projectId, chain }: { projectId?: string; chain?: bool
   const found = useRequest(host?.online ? JSON.stringify(place) : null, (signal) =>
     worktrees.getRepository(place, { signal }),
   );
+  const problem = found.error ?? found.value?.problem;
+  const picker = (
+    <>
+      {host?.online && <FolderPicker host={host} value={folder} onChange={setTyped} />}
+      {problem && <p className="small orange">{problem}</p>}
+    </>
+  );
+  return { host, setHostId, place, repository: found.value, picker };
+}
+
+export function NewCard({ projectId, chain }: { projectId?: string; chain?: boolean }) {
+  const { host, setHostId, place, repository, picker } = usePlace(projectId);
   const templates = useRequest(chain ? "templates" : null, (signal) => tasks.listChainTemplates({}, { signal }));
   const roles = templates.value?.templates[0]?.roles ?? [];
 
@@ -73,9 +86,8 @@ export function NewCard({ projectId, chain }: { projectId?: string; chain?: bool
           </div>
         </fieldset>
       )}
-      {host?.online && <FolderPicker host={host} value={folder} onChange={setTyped} />}
-      {(found.error || found.value?.problem) && <p className="small orange">{found.error ?? found.value?.problem}</p>}
-      <Terms usualChecks={found.value?.checks} usualTarget={found.value?.target}>
+      {picker}
+      <Terms usualChecks={repository?.checks} usualTarget={repository?.target}>
         <HostField value={host} onChange={setHostId} />
       </Terms>
     </FormDialog>
@@ -99,7 +111,7 @@ export function EditCard({ task }: { task: Task }) {
   );
 }
 
-function Goal({ task }: { task?: Task }) {
+export function Goal({ task }: { task?: Pick<Task, "title" | "brief"> }) {
   return (
     <>
       <Field label="Title">
@@ -116,10 +128,12 @@ interface TermsProps {
   task?: Task;
   usualChecks?: string[];
   usualTarget?: string;
+  /** It can have no dependencies. */
+  independent?: boolean;
   children?: React.ReactNode;
 }
 
-function Terms({ task, usualChecks = [], usualTarget, children }: TermsProps) {
+export function Terms({ task, usualChecks = [], usualTarget, independent, children }: TermsProps) {
   const hint = usualChecks.length > 0 ? "Empty takes those of truss.toml." : "With none, nothing is proved.";
   return (
     <>
@@ -145,9 +159,9 @@ function Terms({ task, usualChecks = [], usualTarget, children }: TermsProps) {
         {children}
       </FieldRow>
       <details>
-        <summary className="small muted">Dependencies, and the rest of the handoff</summary>
+        <summary className="small muted">{independent ? "The" : "Dependencies, and the"} rest of the handoff</summary>
         <div className="stack">
-          <Dependencies task={task} />
+          {!independent && <Dependencies task={task} />}
           {SECTIONS.slice(1).map((name) => (
             <Field key={name} label={BRIEF_SECTIONS[name]}>
               <TextArea name={name} rows={2} defaultValue={task?.brief?.[name]} />

@@ -7,6 +7,7 @@ import {
   CalendarCheck,
   Ellipsis,
   ExternalLink,
+  Flag,
   GitMerge,
   ListChecks,
   Pencil,
@@ -26,6 +27,7 @@ import { toast } from "@/ui/Toasts";
 import { tasks } from "./api";
 import { EditCard } from "./CardForm";
 import { ExternalDialog, NoteDialog, RunDialog } from "./dialogs";
+import { RaceDialog } from "./RaceDialog";
 import { UNDER_WAY } from "./words";
 
 type Offer = Omit<Command, "group"> & { action: TaskAction };
@@ -36,7 +38,7 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
   const confirm = (title: string, action: string, description: string, work: () => Promise<unknown>) =>
     showDialog(<FormDialog {...{ title, action, description }} danger onSubmit={work} />);
   const stopping = (work: () => Promise<unknown>) => () =>
-    UNDER_WAY.includes(task.state) && task.agentBusy
+    UNDER_WAY.includes(task.state) && (task.agentBusy || task.state === TaskState.RACING)
       ? confirm("Stop its agent?", "Stop", "Its branch and its files stay as they are.", work)
       : work();
   const ask = (title: string, label: string, action: string, onSubmit: (note: string) => Promise<unknown>) => () =>
@@ -49,6 +51,8 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
     offer(TaskAction.APPROVE, "Approve this run", ShieldCheck, () => tasks.approveTask({ taskId })),
     offer(TaskAction.COMPLETE, "Review", GitMerge, () => openPanel("review", { task: taskId, project: undefined })),
     offer(TaskAction.DISPATCH, "Run…", Play, () => showDialog(<RunDialog task={task} />)),
+    offer(TaskAction.DISPATCH_WHEN_READY, "Run when ready…", Play, () => showDialog(<RunDialog task={task} />)),
+    offer(TaskAction.RACE, "Race…", Flag, () => showDialog(<RaceDialog task={task} />)),
     offer(TaskAction.VERIFY, "Run the checks", ListChecks, () => tasks.verifyTask({ taskId })),
     offer(
       TaskAction.STOP,
@@ -100,6 +104,10 @@ export function cardCommands(task: Task): (Command & { action: TaskAction })[] {
   const planned = task.state === TaskState.PLANNED ? Column.PLANNED : undefined;
   const open = task.moves.filter(({ refusal, column }) => !refusal && column !== task.column && column !== planned);
   const offers = offersFor(task).filter(({ action }) => open.some((move) => move.action === action));
+  if (task.state === TaskState.RACING || task.race?.winnerId) {
+    const run = () => openPanel("review", { task: task.id, project: undefined });
+    offers.unshift({ action: TaskAction.COMPLETE, title: "Compare the attempts", icon: Flag, run });
+  }
   return allowed(offers.map((offer) => ({ ...offer, group: "This card", operator: true })));
 }
 

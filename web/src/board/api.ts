@@ -1,3 +1,4 @@
+import { PoolService } from "@proto/pool_pb";
 import type { Board, Task, TaskState } from "@proto/task_pb";
 import { TaskService } from "@proto/task_service_pb";
 import { WorktreeService } from "@proto/task_worktree_pb";
@@ -10,6 +11,8 @@ import { useRow } from "@/data/tables";
 
 export const tasks = clientOf(TaskService);
 export const worktrees = clientOf(WorktreeService);
+export const pools = clientOf(PoolService);
+export const poolRows = table(Topic.POOLS, "pool", pools.listPools, (page) => page.pools);
 
 const counts = (options: { signal: AbortSignal }) => tasks.getBoard({ countsOnly: true }, options);
 export const cardChanges = pulse(Topic.TASKS, counts);

@@ -1,16 +1,15 @@
 /** What a person is asked before a card moves. */
 
-import { ApprovalMode } from "@proto/session_pb";
 import { type Task, Workspace } from "@proto/task_pb";
 import { hosts, useTable } from "@/data/tables";
-import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
+import { HarnessChoice, HostField, useHarnessChoice, useHost } from "@/harnesses/choosing";
 import { plural } from "@/lib/format";
 import { stored } from "@/lib/stored";
-import { APPROVAL_MODES } from "@/sessions/grants";
 import { openPanel } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
 import { tasks } from "./api";
+import { dispatchOf, HowFields } from "./HowFields";
 import { shortCommit } from "./words";
 
 const useLastRun = stored("card-run", { harness: "" });
@@ -25,20 +24,23 @@ export function RunDialog({ task }: { task: Task }) {
   const hostId = host?.id ?? "";
   const several = useTable(hosts).rows.length > 1;
   const [harness, setHarness] = useHarnessChoice(hostId, dispatch?.harness || useLastRun.getState().harness);
+  const whenReady = task.waitingFor.length > 0;
   async function run(form: FormData) {
-    const how = { approvalMode: Number(form.get("approval")), workspace: Number(form.get("workspace")) };
-    await tasks.dispatchTask({ taskId, hostId, harness: harness?.name, model: textOf(form, "model"), ...how });
+    const how = { ...dispatchOf(form, hostId), workspace: Number(form.get("workspace")) };
+    await tasks.dispatchTask({ taskId, harness: harness?.name, whenReady, ...how });
     useLastRun.setState({ harness: harness?.name });
   }
   return (
-    <FormDialog title="Run the card" description={task.title} action="Run" wide disabled={!harness} onSubmit={run}>
+    <FormDialog
+      title={whenReady ? "Run the card once those before it are merged" : "Run the card"}
+      description={task.title}
+      action={whenReady ? "Queue it" : "Run"}
+      wide
+      disabled={!harness}
+      onSubmit={run}
+    >
       <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
-      <FieldRow>
-        {harness && <ModelField key={harness.id} harness={harness} />}
-        <Field label="Permissions">
-          <Select name="approval" choices={APPROVAL_MODES} defaultValue={dispatch?.approvalMode || ApprovalMode.ASK} />
-        </Field>
-      </FieldRow>
+      <HowFields hostId={hostId} harness={harness} last={dispatch} />
       <FieldRow>
         {several && <HostField value={host} onChange={setHostId} />}
         <Field label="In">

@@ -33,7 +33,7 @@ export type BriefSection = keyof typeof BRIEF_SECTIONS;
 
 export const UNDER_WAY = [
   ...[TaskState.AWAITING_APPROVAL, TaskState.RUNNING, TaskState.VERIFYING, TaskState.PREPARING],
-  ...[TaskState.RATE_LIMITED, TaskState.EXTERNAL, TaskState.QUEUED],
+  ...[TaskState.RATE_LIMITED, TaskState.EXTERNAL, TaskState.RACING, TaskState.QUEUED],
 ];
 export const IN_REVIEW = [TaskState.REVIEW, TaskState.MERGE_QUEUED, TaskState.MERGING, TaskState.LANDING];
 
@@ -59,11 +59,15 @@ const STANDINGS: Partial<Record<TaskState, Standing>> = {
   [TaskState.LANDING]: { text: "Landing", tone: "cyan", pulse: true },
   [TaskState.BLOCKED]: { text: "Blocked", tone: "red" },
   [TaskState.COMPLETE]: { text: "Merged", tone: "green" },
+  [TaskState.RACING]: { text: "Racing", tone: "pink" },
+  [TaskState.DROPPED]: { text: "Dropped", tone: "faint" },
 };
 
 export function standingOf({ state, column, lease, agentBusy }: Task): Standing {
   if (lease?.stale) return { text: "Its host is silent", tone: "orange" };
-  if (state === TaskState.PLANNED && column === Column.BLOCKED) return { text: "Waiting", tone: "faint" };
+  if (state === TaskState.RACING && column === Column.REVIEW) return { text: "Ready to compare", tone: "purple" };
+  if (state === TaskState.RACING && column === Column.BLOCKED) return { text: "No attempt passed", tone: "red" };
+  if (state !== TaskState.BLOCKED && column === Column.BLOCKED) return { text: "Waiting", tone: "faint" };
   if (column === Column.NEEDS_APPROVAL) return { text: "Needs approval", tone: "orange" };
   if (state === TaskState.RUNNING && !agentBusy) return { text: "Idle", tone: "orange" };
   return STANDINGS[state] ?? { text: "Unknown", tone: "faint" };

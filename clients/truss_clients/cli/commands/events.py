@@ -18,7 +18,7 @@ from truss_clients.literal import one_line
 from truss_clients.watch import watch
 
 USUAL_TOPICS = ("feed", "sessions", "approvals", "tasks", "todos", "hosts")
-_TOPICS = (*USUAL_TOPICS, "projects", "harnesses", "grants", "board", "terminals")
+_TOPICS = (*USUAL_TOPICS, "projects", "harnesses", "grants", "board", "terminals", "schedules", "pools", "kanban")
 
 
 async def events(

@@ -8,7 +8,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_clients.cli.board import await_review, describe, follow, get_task
-from truss_clients.cli.options import Approve, Harness, HostName, ModelName, TaskId, approval_mode
+from truss_clients.cli.options import Approve, Fallback, Harness, HostName, InPool, ModelName, TaskId, approval_mode
 from truss_clients.cli.report import AsJson, print_fields, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -25,6 +25,9 @@ async def run(
     approve: Approve = None,
     host: HostName = "",
     in_checkout: Annotated[bool, typer.Option("--in-checkout", help="Use the project's own, not a worktree.")] = False,
+    pool: InPool = "",
+    fallback: Fallback = "",
+    when_ready: Annotated[bool, typer.Option("--when-ready", help="Start once its dependencies are merged.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Dispatch a card to an agent, and return.
@@ -32,7 +35,8 @@ async def run(
     $ trussctl task run 3fa2 -H pi --approve all
     """
     request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model, host_id=host)
-    request.approval_mode = approval_mode(approve)
+    request.approval_mode, request.pool_id, request.when_ready = approval_mode(approve), pool, when_ready
+    request.fallback_harness, _, request.fallback_model = fallback.partition(":")
     request.workspace = pb.WORKSPACE_CHECKOUT if in_checkout else pb.WORKSPACE_WORKTREE
     task = (await client.call(client.tasks.DispatchTask, request)).task
     if as_json:

@@ -24,7 +24,7 @@ Target = Annotated[str | None, typer.Option(metavar="BRANCH", help="Default: the
 Risk = Annotated[Literal["low", "medium", "high", "critical"] | None, typer.Option(case_sensitive=False)]
 
 
-def _draft(
+def draft_of(
     title: str, folder: str, host: str, prompt: str | None, risk: str | None, target: str | None
 ) -> rpc.TaskDraft:
     where = folder_on_host(folder)
@@ -51,7 +51,7 @@ async def add(
 
     $ trussctl task add "Round refunds once" --verify "pytest -q"
     """
-    draft = _draft(title, folder, host, prompt, risk, target)
+    draft = draft_of(title, folder, host, prompt, risk, target)
     draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after))
     task = (await client.call(client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft))).task
     if as_json:
@@ -84,7 +84,7 @@ async def chain(
     if roles:
         known = {role.name.lower(): role for role in chosen.roles}
         chosen = rpc.ChainTemplate(roles=[known.get(name.lower(), rpc.ChainTemplate.Role(name=name)) for name in roles])
-    draft = _draft(goal, folder, host, prompt, risk, target)
+    draft = draft_of(goal, folder, host, prompt, risk, target)
     draft.checks.extend(verify or ())
     made = await client.call(client.tasks.CreateChain, rpc.CreateChainRequest(draft=draft, template=chosen))
     screen.print("\n".join(task.id for task in made.tasks))

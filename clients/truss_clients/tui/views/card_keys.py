@@ -15,7 +15,10 @@ from truss_clients.tui.dialogs import Confirm, Pick, ask_text
 from truss_clients.tui.views.view import View
 
 _PERMISSIONS = [("Ask me about each", APPROVAL_MODE_ASK), ("Allow all", APPROVAL_MODE_ALL)]
-_OFFERED = ("dispatch", "approve", "verify", "stop", "send back", "plan", "shelve", "block", "delete")
+_OFFERED = (
+    *("dispatch", "dispatch when ready", "race", "approve", "verify", "stop"),
+    *("send back", "plan", "shelve", "block", "delete"),
+)
 
 
 class CardKeys(View):
@@ -51,11 +54,17 @@ class CardKeys(View):
     async def _do(self, card: Task, name: str) -> None:
         call, tasks, ask = self.client.call, self.client.tasks, self.ask
         match name:
-            case "dispatch" if harness := await choose_harness(self, "Run the card on"):
+            case "dispatch" | "dispatch when ready" if harness := await choose_harness(self, "Run the card on"):
                 if mode := await ask(Pick("Permissions", _PERMISSIONS)):
                     request = rpc.DispatchTaskRequest(task_id=card.id, harness=harness.name, host_id=harness.host_id)
-                    request.approval_mode = mode
+                    request.approval_mode, request.when_ready = mode, name != "dispatch"
                     await call(tasks.DispatchTask, request)
+            case "race" if (one := await choose_harness(self, "Race the card on")) and (
+                other := await choose_harness(self, f"Race {one.name} against")
+            ):
+                if mode := await ask(Pick("Permissions", _PERMISSIONS)):
+                    both = [pb.Dispatch(harness=it.name, host_id=it.host_id, approval_mode=mode) for it in (one, other)]
+                    await call(tasks.RaceTask, rpc.RaceTaskRequest(task_id=card.id, attempts=both))
             case "approve":
                 await call(tasks.ApproveTask, rpc.ApproveTaskRequest(task_id=card.id))
             case "verify":

@@ -56,7 +56,11 @@ class Review(CardKeys):
             except TrussError as error:
                 self._diff = "", [(one_line(f"The diff cannot be shown: {error.message}"), "bad")]
         brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
-        self.pager.show([*_facts(review), ("", "plain"), *(self._diff[1] if commit else brief)])
+        raced = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=review.task.race_id or review.task.id))
+        attempts = await client.rows(client.tasks.ListTasks, raced, lambda page: page.tasks)
+        self.pager.show(
+            [*_facts(review), *map(_attempt, attempts), ("", "plain"), *(self._diff[1] if commit else brief)]
+        )
         self._card = review.task
 
     def action_next_file(self) -> None:
@@ -87,6 +91,13 @@ class Review(CardKeys):
             shown += [(change_line(piece.patch.change), "strong"), *patch_lines(exact(piece.patch.hunks))]
             shown.append(("… the rest is too large to show" * piece.patch.truncated, "warning"))
         return shown
+
+
+def _attempt(task: Task) -> Line:
+    checked, cost = task.verification, f", ${task.cost_usd:.4f}" * task.HasField("cost_usd")
+    size = f", +{checked.added} -{checked.removed} in {task.work_seconds:.0f} s{cost}" * bool(checked.commit)
+    agent = f"{task.dispatch.harness} {task.dispatch.model}".strip()
+    return one_line(f"Attempt by {agent}: {word(pb.TaskState, task.state)}{size}"), "plain"
 
 
 def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:

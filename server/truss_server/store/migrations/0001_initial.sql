@@ -396,6 +396,7 @@ CREATE TABLE tasks (
     pending INTEGER NOT NULL,
     session_id TEXT NOT NULL,
     chain_id TEXT NOT NULL,
+    race_id TEXT NOT NULL,
     folded_title TEXT NOT NULL,
     -- JSON lists.
     labels TEXT NOT NULL,
@@ -517,3 +518,60 @@ CREATE TABLE targets (
 
 -- At most one row: the private key, in PEM, that signs Web Push messages.
 CREATE TABLE push_key (pem BLOB NOT NULL);
+
+-- A row for each attempt in a race that has a winner. It outlives the cards.
+CREATE TABLE race_results (
+    seq INTEGER PRIMARY KEY,
+    project_id TEXT NOT NULL,
+    harness TEXT NOT NULL,
+    model TEXT NOT NULL,
+    won INTEGER NOT NULL,
+    passed INTEGER NOT NULL,
+    usd REAL,
+    seconds REAL NOT NULL
+);
+
+CREATE TABLE schedules (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    -- NULL while it is paused.
+    due_time INTEGER,
+    pool_id TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE pools (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL,
+    name TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    data BLOB NOT NULL
+);
+
+-- A pool's hosts whose jobs may still run.
+CREATE TABLE runners (
+    host_id TEXT PRIMARY KEY REFERENCES hosts (id),
+    pool_id TEXT NOT NULL REFERENCES pools (id) ON DELETE CASCADE,
+    task_id TEXT NOT NULL,
+    -- The scheduler's. Empty until it has taken the job.
+    job_id TEXT NOT NULL,
+    order_time REAL NOT NULL
+);
+
+CREATE TABLE kanban_syncs (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE REFERENCES projects (id),
+    revision INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE TABLE kanban_links (
+    task_id TEXT NOT NULL,
+    project_id TEXT NOT NULL,
+    board TEXT NOT NULL,
+    -- Each is a KanbanTask.
+    local BLOB NOT NULL,
+    remote BLOB NOT NULL,
+    PRIMARY KEY (project_id, board, task_id)
+);

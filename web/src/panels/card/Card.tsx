@@ -125,6 +125,7 @@ function Terms({ task }: { task: Task }) {
       ),
     "Waits for":
       task.waitingFor.length > 0 && task.waitingFor.map((each) => link("card", each.title, { task: each.id })),
+    "An attempt at": task.raceId && link("review", "A race", { task: task.raceId }),
     Agent: dispatch?.harness && [dispatch.harness, dispatch.model].filter(Boolean).join(", "),
     Lease: lease && `Number ${lease.fence}, ${LeaseState[lease.state]?.toLowerCase().replaceAll("_", " ")}`,
     "Its note": task.note,

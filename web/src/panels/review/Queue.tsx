@@ -13,7 +13,9 @@ import "./Review.css";
 
 export default function Queue({ params }: PanelProps) {
   const { setParams } = usePanel();
-  const { value: queue, error } = useCardsIn(IN_REVIEW, params.project);
+  const { value, error } = useCardsIn([...IN_REVIEW, TaskState.RACING], params.project);
+  // A race stands for its attempts.
+  const queue = value?.filter(({ state, race, raceId }) => (state === TaskState.RACING ? race?.ready : !raceId));
   // The choice is kept, so that a card which leaves the queue is not swapped for another under the reader's eyes.
   const first = queue?.[0]?.id;
   useEffect(() => void (!params.task && first && setParams({ task: first })), [params.task, first]);

@@ -3,15 +3,13 @@ import type { GetReviewResponse } from "@proto/task_service_pb";
 import { CircleAlert, GitMerge, GitPullRequestArrow, Layers, TriangleAlert } from "lucide-react";
 import { useEffect } from "react";
 import { CardMenu } from "@/board/actions";
-import { tasks, useBoard, useCard, worktrees } from "@/board/api";
+import { tasks, useBoard, useCard } from "@/board/api";
 import { Standing, Tags } from "@/board/CardFace";
 import { MergeDialog } from "@/board/dialogs";
 import { EvidenceList } from "@/board/EvidenceList";
 import { IN_REVIEW, shortCommit, standingOf } from "@/board/words";
 import { useRequest } from "@/data/useRequest";
 import { SplitToggle } from "@/diff/layout";
-import { PatchList } from "@/diff/PatchList";
-import { allPatches, type ReadPatches } from "@/diff/patches";
 import { ReviewBar } from "@/diff/ReviewBar";
 import { dollars, plural } from "@/lib/format";
 import { Note, OnHost } from "@/projects/states";
@@ -22,6 +20,8 @@ import { Button } from "@/ui/Button";
 import { showDialog } from "@/ui/Dialog";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
+import { Diff } from "./Diff";
+import { Race } from "./Race";
 
 const NAMED_PATHS = 5;
 const some = (paths: string[]) =>
@@ -32,6 +32,7 @@ export function Review({ taskId }: { taskId: string }) {
   const { value, error, loading } = useCard(taskId);
   const task = value?.task;
   if (loading) return <Loading what="the card" />;
+  if (task?.state === TaskState.RACING || task?.race?.winnerId) return <Race task={task} />;
   if (task && IN_REVIEW.includes(task.state)) return <Ready task={task} />;
   const merged = task?.state === TaskState.COMPLETE;
   const title = merged
@@ -85,6 +86,11 @@ function Ready({ task }: { task: Task }) {
           <div className="row wrap small muted">
             {facts.filter(Boolean).join(" · ")}
             <Tags task={task} />
+            {task.raceId && (
+              <PanelLink className="link" name="review" params={{ task: task.raceId }}>
+                Compare the attempts
+              </PanelLink>
+            )}
           </div>
           {task.note && <p className="verbatim">{task.note}</p>}
           <ErrorText>{error}</ErrorText>
@@ -92,7 +98,7 @@ function Ready({ task }: { task: Task }) {
         </header>
         {review && <Warnings task={task} review={review} />}
         <OnHost hostId={task.hostId} what="the diff">
-          <Diff task={task} />
+          <Diff task={task} comments />
         </OnHost>
       </div>
       <ReviewBar
@@ -141,13 +147,4 @@ function Warnings({ task, review: { comparison, overlaps } }: { task: Task; revi
       ))}
     </>
   );
-}
-
-function Diff({ task: { id, hostId, root, verification } }: { task: Task }) {
-  const { base, commit = "" } = verification ?? {};
-  const read: ReadPatches = (query, signal) =>
-    allPatches(worktrees.readBranchDiff({ hostId, root, base, commit, ...query }, { signal }));
-  const { value, error } = useRequest(commit, (signal) => read({}, signal));
-  if (error) return <ErrorText>{error}</ErrorText>;
-  return value ? <PatchList patches={value} read={read} review={id} /> : <Loading what="the diff" />;
 }

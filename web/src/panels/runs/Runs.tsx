@@ -1,4 +1,4 @@
-import { type Board, type Task, TaskAction } from "@proto/task_pb";
+import { type Board, type Task, TaskAction, TaskState } from "@proto/task_pb";
 import { ExternalLink, MessageSquare, SlidersHorizontal } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { CardMenu, cardCommands } from "@/board/actions";
@@ -27,7 +27,9 @@ export default function Runs({ params }: PanelProps) {
   const operator = useIsOperator();
   const board = useBoard();
   const { value, error } = useCardsIn(UNDER_WAY, params.project);
-  const runs = value?.toSorted((a, b) => UNDER_WAY.indexOf(a.state) - UNDER_WAY.indexOf(b.state));
+  const runs = value
+    ?.filter(({ state }) => state !== TaskState.RACING)
+    .toSorted((a, b) => UNDER_WAY.indexOf(a.state) - UNDER_WAY.indexOf(b.state));
   const known = useTable(hosts).rows;
   return (
     <div className="tool">
@@ -72,7 +74,7 @@ function Run({ task }: { task: Task }) {
   const host = useRow(hosts, dispatch?.hostId);
   const approve = cardCommands(task).find(({ action }) => action === TaskAction.APPROVE);
   const facts = [
-    dispatch?.harness ? `${dispatch.harness} on ${host?.name}` : "Outside Truss",
+    dispatch?.harness ? `${dispatch.harness} on ${host?.name ?? "a pool"}` : "Outside Truss",
     wholeSeconds(now - millis(dispatch?.time)),
     dispatch?.harness && lease && `lease ${lease.fence}`,
     lease?.retries && plural(lease.retries, "retry", "retries"),

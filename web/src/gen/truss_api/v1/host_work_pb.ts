@@ -4,13 +4,15 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { KanbanEdit, KanbanTask } from "./kanban_pb";
+import { file_truss_api_v1_kanban } from "./kanban_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/host_work.proto.
  */
 export const file_truss_api_v1_host_work: GenFile = /*@__PURE__*/
-  fileDesc("Chx0cnVzc19hcGkvdjEvaG9zdF93b3JrLnByb3RvEgx0cnVzc19hcGkudjEiOgoTUHJlcGFyZVRva2VuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiKgoUUHJlcGFyZVRva2VuUmVzcG9uc2USEgoKdG9rZW5faGFzaBgBIAEoCSIuCgpSZXBvc2l0b3J5EgwKBHJvb3QYASABKAkSEgoKcHJvamVjdF9pZBgCIAEoCSJxCg9SZWFkUGFja1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIsCgpyZXBvc2l0b3J5GAIgASgLMhgudHJ1c3NfYXBpLnYxLlJlcG9zaXRvcnkSEAoIYnJhbmNoZXMYAyADKAkSDQoFaGF2ZXMYBCADKAkirAEKEFJlYWRQYWNrUmVzcG9uc2USNgoEdGlwcxgBIAMoCzIoLnRydXNzX2FwaS52MS5SZWFkUGFja1Jlc3BvbnNlLlRpcHNFbnRyeRIRCgl1c2VyX25hbWUYAiABKAkSEgoKdXNlcl9lbWFpbBgDIAEoCRIMCgRkYXRhGAQgASgMGisKCVRpcHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIooBChRDb2xsZWN0QnJhbmNoUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIPCgd0YXNrX2lkGAQgASgJEg4KBmpvYl9pZBgFIAEoCRIOCgZicmFuY2gYBiABKAkSDgoGc2hhcmVkGAcgASgJIhcKFUNvbGxlY3RCcmFuY2hSZXNwb25zZTKPAgoPSG9zdFdvcmtTZXJ2aWNlElUKDFByZXBhcmVUb2tlbhIhLnRydXNzX2FwaS52MS5QcmVwYXJlVG9rZW5SZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlByZXBhcmVUb2tlblJlc3BvbnNlEksKCFJlYWRQYWNrEh0udHJ1c3NfYXBpLnYxLlJlYWRQYWNrUmVxdWVzdBoeLnRydXNzX2FwaS52MS5SZWFkUGFja1Jlc3BvbnNlMAESWAoNQ29sbGVjdEJyYW5jaBIiLnRydXNzX2FwaS52MS5Db2xsZWN0QnJhbmNoUmVxdWVzdBojLnRydXNzX2FwaS52MS5Db2xsZWN0QnJhbmNoUmVzcG9uc2ViBnByb3RvMw");
+  fileDesc("Chx0cnVzc19hcGkvdjEvaG9zdF93b3JrLnByb3RvEgx0cnVzc19hcGkudjEiOgoTUHJlcGFyZVRva2VuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiKgoUUHJlcGFyZVRva2VuUmVzcG9uc2USEgoKdG9rZW5faGFzaBgBIAEoCSIuCgpSZXBvc2l0b3J5EgwKBHJvb3QYASABKAkSEgoKcHJvamVjdF9pZBgCIAEoCSJxCg9SZWFkUGFja1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIsCgpyZXBvc2l0b3J5GAIgASgLMhgudHJ1c3NfYXBpLnYxLlJlcG9zaXRvcnkSEAoIYnJhbmNoZXMYAyADKAkSDQoFaGF2ZXMYBCADKAkirAEKEFJlYWRQYWNrUmVzcG9uc2USNgoEdGlwcxgBIAMoCzIoLnRydXNzX2FwaS52MS5SZWFkUGFja1Jlc3BvbnNlLlRpcHNFbnRyeRIRCgl1c2VyX25hbWUYAiABKAkSEgoKdXNlcl9lbWFpbBgDIAEoCRIMCgRkYXRhGAQgASgMGisKCVRpcHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIooBChRDb2xsZWN0QnJhbmNoUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIPCgd0YXNrX2lkGAQgASgJEg4KBmpvYl9pZBgFIAEoCRIOCgZicmFuY2gYBiABKAkSDgoGc2hhcmVkGAcgASgJIhcKFUNvbGxlY3RCcmFuY2hSZXNwb25zZSKBAQoRRWRpdEthbmJhblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDQoFYm9hcmQYBCABKAkSJwoFZWRpdHMYBSADKAsyGC50cnVzc19hcGkudjEuS2FuYmFuRWRpdCKqAQoSRWRpdEthbmJhblJlc3BvbnNlEicKBXRhc2tzGAEgAygLMhgudHJ1c3NfYXBpLnYxLkthbmJhblRhc2sSPAoGZWRpdGVkGAIgAygLMiwudHJ1c3NfYXBpLnYxLkVkaXRLYW5iYW5SZXNwb25zZS5FZGl0ZWRFbnRyeRotCgtFZGl0ZWRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBMuACCg9Ib3N0V29ya1NlcnZpY2USVQoMUHJlcGFyZVRva2VuEiEudHJ1c3NfYXBpLnYxLlByZXBhcmVUb2tlblJlcXVlc3QaIi50cnVzc19hcGkudjEuUHJlcGFyZVRva2VuUmVzcG9uc2USSwoIUmVhZFBhY2sSHS50cnVzc19hcGkudjEuUmVhZFBhY2tSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlJlYWRQYWNrUmVzcG9uc2UwARJYCg1Db2xsZWN0QnJhbmNoEiIudHJ1c3NfYXBpLnYxLkNvbGxlY3RCcmFuY2hSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkNvbGxlY3RCcmFuY2hSZXNwb25zZRJPCgpFZGl0S2FuYmFuEh8udHJ1c3NfYXBpLnYxLkVkaXRLYW5iYW5SZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkVkaXRLYW5iYW5SZXNwb25zZWIGcHJvdG8z", [file_truss_api_v1_kanban]);
 
 /**
  * @generated from message truss_api.v1.PrepareTokenRequest
@@ -218,6 +220,69 @@ export const CollectBranchResponseSchema: GenMessage<CollectBranchResponse> = /*
   messageDesc(file_truss_api_v1_host_work, 6);
 
 /**
+ * @generated from message truss_api.v1.EditKanbanRequest
+ */
+export type EditKanbanRequest = Message<"truss_api.v1.EditKanbanRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string harness = 3;
+   */
+  harness: string;
+
+  /**
+   * @generated from field: string board = 4;
+   */
+  board: string;
+
+  /**
+   * @generated from field: repeated truss_api.v1.KanbanEdit edits = 5;
+   */
+  edits: KanbanEdit[];
+};
+
+/**
+ * Describes the message truss_api.v1.EditKanbanRequest.
+ * Use `create(EditKanbanRequestSchema)` to create a new message.
+ */
+export const EditKanbanRequestSchema: GenMessage<EditKanbanRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host_work, 7);
+
+/**
+ * @generated from message truss_api.v1.EditKanbanResponse
+ */
+export type EditKanbanResponse = Message<"truss_api.v1.EditKanbanResponse"> & {
+  /**
+   * All that are not archived, and those that were edited.
+   *
+   * @generated from field: repeated truss_api.v1.KanbanTask tasks = 1;
+   */
+  tasks: KanbanTask[];
+
+  /**
+   * The task's id by the card's, for each edit that was made.
+   *
+   * @generated from field: map<string, string> edited = 2;
+   */
+  edited: { [key: string]: string };
+};
+
+/**
+ * Describes the message truss_api.v1.EditKanbanResponse.
+ * Use `create(EditKanbanResponseSchema)` to create a new message.
+ */
+export const EditKanbanResponseSchema: GenMessage<EditKanbanResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host_work, 8);
+
+/**
  * What the hub alone asks of a node. Host-bound, and open to no token.
  *
  * @generated from service truss_api.v1.HostWorkService
@@ -252,6 +317,16 @@ export const HostWorkService: GenService<{
     methodKind: "unary";
     input: typeof CollectBranchRequestSchema;
     output: typeof CollectBranchResponseSchema;
+  },
+  /**
+   * Makes the edits on a harness's own board, and reads it.
+   *
+   * @generated from rpc truss_api.v1.HostWorkService.EditKanban
+   */
+  editKanban: {
+    methodKind: "unary";
+    input: typeof EditKanbanRequestSchema;
+    output: typeof EditKanbanResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_host_work, 0);

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task.proto.
  */
 export const file_truss_api_v1_task: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvdGFzay5wcm90bxIMdHJ1c3NfYXBpLnYxImcKBE1vdmUSKAoGYWN0aW9uGAEgASgOMhgudHJ1c3NfYXBpLnYxLlRhc2tBY3Rpb24SJAoGY29sdW1uGAIgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIPCgdyZWZ1c2FsGAMgASgJIpoBCgVCcmllZhIOCgZwcm9tcHQYASABKAkSDQoFc2NvcGUYAiABKAkSFwoPcGxhbm5lZF9jaGFuZ2VzGAMgASgJEg0KBXJpc2tzGAQgASgJEhQKDGRlbGl2ZXJhYmxlcxgFIAEoCRIbChNjb21wbGV0aW9uX2NyaXRlcmlhGAYgASgJEhcKD2ZvbGxvd191cF9ub3RlcxgHIAEoCSL8AQoIRGlzcGF0Y2gSDwoHaGFybmVzcxgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEjEKDWFwcHJvdmFsX21vZGUYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgFIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXBwcm92ZXIYByABKAkSDgoGcmV3b3JrGAggASgIEhQKDG1lcmdlX3RhcmdldBgJIAEoCCK6AgoFTGVhc2USDQoFZmVuY2UYASABKA0SJwoFc3RhdGUYAiABKA4yGC50cnVzc19hcGkudjEuTGVhc2VTdGF0ZRIPCgdob3N0X2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSLwoLY3JlYXRlX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJlbmV3X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBXN0YWxlGAcgASgIEg8KB3JldHJpZXMYCCABKA0SDwoHcmVzdW1lcxgJIAEoDRIvCgtyZXN1bWVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJc2Vlbl90dXJuGAsgASgNIkkKClBlbmRpbmdKb2ISCgoCaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZwYXNzZWQYAyADKAkSDgoGY29tbWl0GAQgASgJIs0BCgxWZXJpZmljYXRpb24SDgoGY29tbWl0GAEgASgJEgwKBGJhc2UYAiABKAkSDgoGY2hlY2tzGAMgAygJEg8KB2ZhaWx1cmUYBCABKAkSEAoIcHJpc3RpbmUYBSABKAgSEgoKZmlsZV9jb3VudBgGIAEoDRINCgVhZGRlZBgHIAEoDRIPCgdyZW1vdmVkGAggASgNEigKBHRpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmpvYl9pZBgKIAEoCSLDAQoFTWVyZ2USEAoIb3BlcmF0b3IYASABKAkSFwoPcmV2aWV3ZWRfY29tbWl0GAIgASgJEhEKCW5vX2NoZWNrcxgDIAEoCBIoCgR0aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRvbnRvGAUgASgJEg4KBmNvbW1pdBgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhEKCWNvbmZsaWN0cxgIIAMoCRIQCghyZWJ1aWxkcxgJIAEoDSIkCgdUYXNrUmVmEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJIkgKCUNoYWluTGluaxIQCghjaGFpbl9pZBgBIAEoCRIMCgRyb2xlGAIgASgJEgwKBHN0ZXAYAyABKA0SDQoFc3RlcHMYBCABKA0ijggKBFRhc2sSCgoCaWQYASABKAkSDQoFdGl0bGUYAiABKAkSEgoKcHJvamVjdF9pZBgDIAEoCRIPCgdob3N0X2lkGAQgASgJEgwKBHJvb3QYBSABKAkSIgoFYnJpZWYYBiABKAsyEy50cnVzc19hcGkudjEuQnJpZWYSDgoGbGFiZWxzGAcgAygJEiAKBHJpc2sYCCABKA4yEi50cnVzc19hcGkudjEuUmlzaxIUCgxkZXBlbmRlbmNpZXMYCSADKAkSDgoGY2hlY2tzGAogAygJEg4KBnRhcmdldBgLIAEoCRIOCgZicmFuY2gYDCABKAkSJgoFc3RhdGUYDSABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEiQKBmNvbHVtbhgOIAEoDjIULnRydXNzX2FwaS52MS5Db2x1bW4SDgoGcmVhc29uGA8gASgJEhAKCHBvc2l0aW9uGBAgASgBEiEKBW1vdmVzGBEgAygLMhIudHJ1c3NfYXBpLnYxLk1vdmUSKgoLd2FpdGluZ19mb3IYEiADKAsyFS50cnVzc19hcGkudjEuVGFza1JlZhImCgVjaGFpbhgTIAEoCzIXLnRydXNzX2FwaS52MS5DaGFpbkxpbmsSKAoIZGlzcGF0Y2gYFCABKAsyFi50cnVzc19hcGkudjEuRGlzcGF0Y2gSIgoFbGVhc2UYFSABKAsyEy50cnVzc19hcGkudjEuTGVhc2USMAoMdmVyaWZpY2F0aW9uGBYgASgLMhoudHJ1c3NfYXBpLnYxLlZlcmlmaWNhdGlvbhIiCgVtZXJnZRgXIAEoCzITLnRydXNzX2FwaS52MS5NZXJnZRIlCgNqb2IYGCABKAsyGC50cnVzc19hcGkudjEuUGVuZGluZ0pvYhIRCglqb2JfY291bnQYGSABKA0SDgoGZm9sZGVyGBogASgJEhYKDnByb2plY3RfY2hlY2tzGBsgAygJEhAKCGZlZWRiYWNrGBwgASgJEgwKBG5vdGUYHSABKAkSEgoKYWdlbnRfYnVzeRgeIAEoCBIWCg5vcGVuX2FwcHJvdmFscxgfIAEoDRIVCghjb3N0X3VzZBggIAEoAUgAiAEBEhYKDmV2aWRlbmNlX2NvdW50GCEgASgNEg8KB2NyZWF0b3IYIiABKAkSLwoLY3JlYXRlX3RpbWUYIyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXRlX3RpbWUYJCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhAKCHJldmlzaW9uGCUgASgEEg0KBW93bmVyGCYgASgJEhQKDGF3YXlfaG9zdF9pZBgnIAEoCUILCglfY29zdF91c2QitgIKCEV2aWRlbmNlEgoKAmlkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDgoGam9iX2lkGAMgASgJEg0KBWZlbmNlGAQgASgNEigKBGtpbmQYBSABKA4yGi50cnVzc19hcGkudjEuRXZpZGVuY2VLaW5kEg4KBmNvbW1pdBgGIAEoCRIPCgdjb21tYW5kGAcgASgJEhMKC2V4aXRfc3RhdHVzGAggASgFEhEKCXRpbWVkX291dBgJIAEoCBIOCgZwYXNzZWQYCiABKAgSDgoGb3V0cHV0GAsgASgJEg8KB29taXR0ZWQYDCABKAQSDwoHc2Vjb25kcxgNIAEoARIPCgdob3N0X2lkGA4gASgJEigKBHRpbWUYDyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpUBCg5UYXNrVHJhbnNpdGlvbhInCgZiZWZvcmUYASABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEiYKBWFmdGVyGAIgASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIOCgZyZWFzb24YAyABKAkSIgoFbGVhc2UYBCABKAsyEy50cnVzc19hcGkudjEuTGVhc2UikQEKC0JvYXJkTGltaXRzEhgKC21heF9ydW5uaW5nGAEgASgNSACIAQESGQoMbWF4X2NyaXRpY2FsGAIgASgNSAGIAQESGgoNbGVhc2Vfc2Vjb25kcxgDIAEoDUgCiAEBQg4KDF9tYXhfcnVubmluZ0IPCg1fbWF4X2NyaXRpY2FsQhAKDl9sZWFzZV9zZWNvbmRzIkIKC0NvbHVtbkNvdW50EiQKBmNvbHVtbhgBIAEoDjIULnRydXNzX2FwaS52MS5Db2x1bW4SDQoFY291bnQYAiABKA0ipAEKBUJvYXJkEgoKAmlkGAEgASgJEikKBmxpbWl0cxgCIAEoCzIZLnRydXNzX2FwaS52MS5Cb2FyZExpbWl0cxIpCgZjb3VudHMYAyADKAsyGS50cnVzc19hcGkudjEuQ29sdW1uQ291bnQSDwoHcnVubmluZxgEIAEoDRIYChBydW5uaW5nX2NyaXRpY2FsGAUgASgNEg4KBnF1ZXVlZBgGIAEoDSrNAQoGQ29sdW1uEhYKEkNPTFVNTl9VTlNQRUNJRklFRBAAEhIKDkNPTFVNTl9CQUNLTE9HEAESEgoOQ09MVU1OX1BMQU5ORUQQAhIWChJDT0xVTU5fSU5fUFJPR1JFU1MQAxIZChVDT0xVTU5fTkVFRFNfQVBQUk9WQUwQBBIUChBDT0xVTU5fVkVSSUZZSU5HEAUSEQoNQ09MVU1OX1JFVklFVxAGEhIKDkNPTFVNTl9CTE9DS0VEEAcSEwoPQ09MVU1OX0NPTVBMRVRFEAgqpwMKCVRhc2tTdGF0ZRIaChZUQVNLX1NUQVRFX1VOU1BFQ0lGSUVEEAASFgoSVEFTS19TVEFURV9CQUNLTE9HEAESFgoSVEFTS19TVEFURV9QTEFOTkVEEAISIAocVEFTS19TVEFURV9BV0FJVElOR19BUFBST1ZBTBADEhUKEVRBU0tfU1RBVEVfUVVFVUVEEAQSGAoUVEFTS19TVEFURV9QUkVQQVJJTkcQBRIWChJUQVNLX1NUQVRFX1JVTk5JTkcQBhIbChdUQVNLX1NUQVRFX1JBVEVfTElNSVRFRBAHEhcKE1RBU0tfU1RBVEVfRVhURVJOQUwQCBIYChRUQVNLX1NUQVRFX1ZFUklGWUlORxAJEhUKEVRBU0tfU1RBVEVfUkVWSUVXEAoSGwoXVEFTS19TVEFURV9NRVJHRV9RVUVVRUQQCxIWChJUQVNLX1NUQVRFX01FUkdJTkcQDBIWChJUQVNLX1NUQVRFX0xBTkRJTkcQDRIWChJUQVNLX1NUQVRFX0JMT0NLRUQQDhIXChNUQVNLX1NUQVRFX0NPTVBMRVRFEA8qXQoEUmlzaxIUChBSSVNLX1VOU1BFQ0lGSUVEEAASDAoIUklTS19MT1cQARIPCgtSSVNLX01FRElVTRACEg0KCVJJU0tfSElHSBADEhEKDVJJU0tfQ1JJVElDQUwQBCrSAgoKVGFza0FjdGlvbhIbChdUQVNLX0FDVElPTl9VTlNQRUNJRklFRBAAEhYKElRBU0tfQUNUSU9OX1NIRUxWRRABEhQKEFRBU0tfQUNUSU9OX1BMQU4QAhIVChFUQVNLX0FDVElPTl9CTE9DSxADEhgKFFRBU0tfQUNUSU9OX0RJU1BBVENIEAQSFwoTVEFTS19BQ1RJT05fQVBQUk9WRRAFEh4KGlRBU0tfQUNUSU9OX1NUQVJUX0VYVEVSTkFMEAYSFgoSVEFTS19BQ1RJT05fVkVSSUZZEAcSGQoVVEFTS19BQ1RJT05fU0VORF9CQUNLEAgSGAoUVEFTS19BQ1RJT05fQ09NUExFVEUQCRIUChBUQVNLX0FDVElPTl9TVE9QEAoSFAoQVEFTS19BQ1RJT05fRURJVBALEhYKElRBU0tfQUNUSU9OX0RFTEVURRAMKlYKCVdvcmtzcGFjZRIZChVXT1JLU1BBQ0VfVU5TUEVDSUZJRUQQABIWChJXT1JLU1BBQ0VfV09SS1RSRUUQARIWChJXT1JLU1BBQ0VfQ0hFQ0tPVVQQAirhAQoKTGVhc2VTdGF0ZRIbChdMRUFTRV9TVEFURV9VTlNQRUNJRklFRBAAEhYKEkxFQVNFX1NUQVRFX0xFQVNFRBABEhcKE0xFQVNFX1NUQVRFX1JVTk5JTkcQAhIZChVMRUFTRV9TVEFURV9WRVJJRllJTkcQAxIgChxMRUFTRV9TVEFURV9SRUFEWV9GT1JfUkVWSUVXEAQSFgoSTEVBU0VfU1RBVEVfTUVSR0VEEAUSFwoTTEVBU0VfU1RBVEVfQkxPQ0tFRBAGEhcKE0xFQVNFX1NUQVRFX1JFVk9LRUQQByp+CgxFdmlkZW5jZUtpbmQSHQoZRVZJREVOQ0VfS0lORF9VTlNQRUNJRklFRBAAEhcKE0VWSURFTkNFX0tJTkRfU0VUVVAQARIXChNFVklERU5DRV9LSU5EX0NIRUNLEAISHQoZRVZJREVOQ0VfS0lORF9NRVJHRV9DSEVDSxADYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_session]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvdGFzay5wcm90bxIMdHJ1c3NfYXBpLnYxImcKBE1vdmUSKAoGYWN0aW9uGAEgASgOMhgudHJ1c3NfYXBpLnYxLlRhc2tBY3Rpb24SJAoGY29sdW1uGAIgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIPCgdyZWZ1c2FsGAMgASgJIpoBCgVCcmllZhIOCgZwcm9tcHQYASABKAkSDQoFc2NvcGUYAiABKAkSFwoPcGxhbm5lZF9jaGFuZ2VzGAMgASgJEg0KBXJpc2tzGAQgASgJEhQKDGRlbGl2ZXJhYmxlcxgFIAEoCRIbChNjb21wbGV0aW9uX2NyaXRlcmlhGAYgASgJEhcKD2ZvbGxvd191cF9ub3RlcxgHIAEoCSK/AgoIRGlzcGF0Y2gSDwoHaGFybmVzcxgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEjEKDWFwcHJvdmFsX21vZGUYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgFIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXBwcm92ZXIYByABKAkSDgoGcmV3b3JrGAggASgIEhQKDG1lcmdlX3RhcmdldBgJIAEoCBIPCgdwb29sX2lkGAogASgJEhgKEGZhbGxiYWNrX2hhcm5lc3MYCyABKAkSFgoOZmFsbGJhY2tfbW9kZWwYDCABKAkiugIKBUxlYXNlEg0KBWZlbmNlGAEgASgNEicKBXN0YXRlGAIgASgOMhgudHJ1c3NfYXBpLnYxLkxlYXNlU3RhdGUSDwoHaG9zdF9pZBgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEi8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZW5ld190aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVzdGFsZRgHIAEoCBIPCgdyZXRyaWVzGAggASgNEg8KB3Jlc3VtZXMYCSABKA0SLwoLcmVzdW1lX3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXNlZW5fdHVybhgLIAEoDSJdCgpQZW5kaW5nSm9iEgoKAmlkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGcGFzc2VkGAMgAygJEg4KBmNvbW1pdBgEIAEoCRISCgpoYW5kaW5nX2luGAUgASgIIs0BCgxWZXJpZmljYXRpb24SDgoGY29tbWl0GAEgASgJEgwKBGJhc2UYAiABKAkSDgoGY2hlY2tzGAMgAygJEg8KB2ZhaWx1cmUYBCABKAkSEAoIcHJpc3RpbmUYBSABKAgSEgoKZmlsZV9jb3VudBgGIAEoDRINCgVhZGRlZBgHIAEoDRIPCgdyZW1vdmVkGAggASgNEigKBHRpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmpvYl9pZBgKIAEoCSLDAQoFTWVyZ2USEAoIb3BlcmF0b3IYASABKAkSFwoPcmV2aWV3ZWRfY29tbWl0GAIgASgJEhEKCW5vX2NoZWNrcxgDIAEoCBIoCgR0aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRvbnRvGAUgASgJEg4KBmNvbW1pdBgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhEKCWNvbmZsaWN0cxgIIAMoCRIQCghyZWJ1aWxkcxgJIAEoDSIkCgdUYXNrUmVmEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJIkgKCUNoYWluTGluaxIQCghjaGFpbl9pZBgBIAEoCRIMCgRyb2xlGAIgASgJEgwKBHN0ZXAYAyABKA0SDQoFc3RlcHMYBCABKA0iTgoEUmFjZRITCgthdHRlbXB0X2lkcxgBIAMoCRIPCgdhdF93b3JrGAIgASgNEg0KBXJlYWR5GAMgASgNEhEKCXdpbm5lcl9pZBgEIAEoCSI8CgpLYW5iYW5MaW5rEgoKAmlkGAEgASgJEiIKBWNsYWltGAIgASgOMhMudHJ1c3NfYXBpLnYxLkNsYWltIpYJCgRUYXNrEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEhIKCnByb2plY3RfaWQYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRIMCgRyb290GAUgASgJEiIKBWJyaWVmGAYgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEg4KBmxhYmVscxgHIAMoCRIgCgRyaXNrGAggASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSFAoMZGVwZW5kZW5jaWVzGAkgAygJEg4KBmNoZWNrcxgKIAMoCRIOCgZ0YXJnZXQYCyABKAkSDgoGYnJhbmNoGAwgASgJEiYKBXN0YXRlGA0gASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIkCgZjb2x1bW4YDiABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uEg4KBnJlYXNvbhgPIAEoCRIQCghwb3NpdGlvbhgQIAEoARIhCgVtb3ZlcxgRIAMoCzISLnRydXNzX2FwaS52MS5Nb3ZlEioKC3dhaXRpbmdfZm9yGBIgAygLMhUudHJ1c3NfYXBpLnYxLlRhc2tSZWYSJgoFY2hhaW4YEyABKAsyFy50cnVzc19hcGkudjEuQ2hhaW5MaW5rEigKCGRpc3BhdGNoGBQgASgLMhYudHJ1c3NfYXBpLnYxLkRpc3BhdGNoEiIKBWxlYXNlGBUgASgLMhMudHJ1c3NfYXBpLnYxLkxlYXNlEjAKDHZlcmlmaWNhdGlvbhgWIAEoCzIaLnRydXNzX2FwaS52MS5WZXJpZmljYXRpb24SIgoFbWVyZ2UYFyABKAsyEy50cnVzc19hcGkudjEuTWVyZ2USJQoDam9iGBggASgLMhgudHJ1c3NfYXBpLnYxLlBlbmRpbmdKb2ISEQoJam9iX2NvdW50GBkgASgNEg4KBmZvbGRlchgaIAEoCRIWCg5wcm9qZWN0X2NoZWNrcxgbIAMoCRIQCghmZWVkYmFjaxgcIAEoCRIMCgRub3RlGB0gASgJEhIKCmFnZW50X2J1c3kYHiABKAgSFgoOb3Blbl9hcHByb3ZhbHMYHyABKA0SFQoIY29zdF91c2QYICABKAFIAIgBARIWCg5ldmlkZW5jZV9jb3VudBghIAEoDRIPCgdjcmVhdG9yGCIgASgJEi8KC2NyZWF0ZV90aW1lGCMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGF0ZV90aW1lGCQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghyZXZpc2lvbhglIAEoBBINCgVvd25lchgmIAEoCRIUCgxhd2F5X2hvc3RfaWQYJyABKAkSIAoEcmFjZRgoIAEoCzISLnRydXNzX2FwaS52MS5SYWNlEg8KB3JhY2VfaWQYKSABKAkSEwoLc2NoZWR1bGVfaWQYKiABKAkSKAoGa2FuYmFuGCsgASgLMhgudHJ1c3NfYXBpLnYxLkthbmJhbkxpbmsSFAoMd29ya19zZWNvbmRzGCwgASgBQgsKCV9jb3N0X3VzZCK2AgoIRXZpZGVuY2USCgoCaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIOCgZqb2JfaWQYAyABKAkSDQoFZmVuY2UYBCABKA0SKAoEa2luZBgFIAEoDjIaLnRydXNzX2FwaS52MS5FdmlkZW5jZUtpbmQSDgoGY29tbWl0GAYgASgJEg8KB2NvbW1hbmQYByABKAkSEwoLZXhpdF9zdGF0dXMYCCABKAUSEQoJdGltZWRfb3V0GAkgASgIEg4KBnBhc3NlZBgKIAEoCBIOCgZvdXRwdXQYCyABKAkSDwoHb21pdHRlZBgMIAEoBBIPCgdzZWNvbmRzGA0gASgBEg8KB2hvc3RfaWQYDiABKAkSKAoEdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAilQEKDlRhc2tUcmFuc2l0aW9uEicKBmJlZm9yZRgBIAEoDjIXLnRydXNzX2FwaS52MS5UYXNrU3RhdGUSJgoFYWZ0ZXIYAiABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEg4KBnJlYXNvbhgDIAEoCRIiCgVsZWFzZRgEIAEoCzITLnRydXNzX2FwaS52MS5MZWFzZSKRAQoLQm9hcmRMaW1pdHMSGAoLbWF4X3J1bm5pbmcYASABKA1IAIgBARIZCgxtYXhfY3JpdGljYWwYAiABKA1IAYgBARIaCg1sZWFzZV9zZWNvbmRzGAMgASgNSAKIAQFCDgoMX21heF9ydW5uaW5nQg8KDV9tYXhfY3JpdGljYWxCEAoOX2xlYXNlX3NlY29uZHMiQgoLQ29sdW1uQ291bnQSJAoGY29sdW1uGAEgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhINCgVjb3VudBgCIAEoDSKkAQoFQm9hcmQSCgoCaWQYASABKAkSKQoGbGltaXRzGAIgASgLMhkudHJ1c3NfYXBpLnYxLkJvYXJkTGltaXRzEikKBmNvdW50cxgDIAMoCzIZLnRydXNzX2FwaS52MS5Db2x1bW5Db3VudBIPCgdydW5uaW5nGAQgASgNEhgKEHJ1bm5pbmdfY3JpdGljYWwYBSABKA0SDgoGcXVldWVkGAYgASgNKs0BCgZDb2x1bW4SFgoSQ09MVU1OX1VOU1BFQ0lGSUVEEAASEgoOQ09MVU1OX0JBQ0tMT0cQARISCg5DT0xVTU5fUExBTk5FRBACEhYKEkNPTFVNTl9JTl9QUk9HUkVTUxADEhkKFUNPTFVNTl9ORUVEU19BUFBST1ZBTBAEEhQKEENPTFVNTl9WRVJJRllJTkcQBRIRCg1DT0xVTU5fUkVWSUVXEAYSEgoOQ09MVU1OX0JMT0NLRUQQBxITCg9DT0xVTU5fQ09NUExFVEUQCCrWAwoJVGFza1N0YXRlEhoKFlRBU0tfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJUQVNLX1NUQVRFX0JBQ0tMT0cQARIWChJUQVNLX1NUQVRFX1BMQU5ORUQQAhIgChxUQVNLX1NUQVRFX0FXQUlUSU5HX0FQUFJPVkFMEAMSFQoRVEFTS19TVEFURV9RVUVVRUQQBBIYChRUQVNLX1NUQVRFX1BSRVBBUklORxAFEhYKElRBU0tfU1RBVEVfUlVOTklORxAGEhsKF1RBU0tfU1RBVEVfUkFURV9MSU1JVEVEEAcSFwoTVEFTS19TVEFURV9FWFRFUk5BTBAIEhgKFFRBU0tfU1RBVEVfVkVSSUZZSU5HEAkSFQoRVEFTS19TVEFURV9SRVZJRVcQChIbChdUQVNLX1NUQVRFX01FUkdFX1FVRVVFRBALEhYKElRBU0tfU1RBVEVfTUVSR0lORxAMEhYKElRBU0tfU1RBVEVfTEFORElORxANEhYKElRBU0tfU1RBVEVfQkxPQ0tFRBAOEhcKE1RBU0tfU1RBVEVfQ09NUExFVEUQDxIVChFUQVNLX1NUQVRFX1JBQ0lORxAQEhYKElRBU0tfU1RBVEVfRFJPUFBFRBARKl0KBFJpc2sSFAoQUklTS19VTlNQRUNJRklFRBAAEgwKCFJJU0tfTE9XEAESDwoLUklTS19NRURJVU0QAhINCglSSVNLX0hJR0gQAxIRCg1SSVNLX0NSSVRJQ0FMEAQqjQMKClRhc2tBY3Rpb24SGwoXVEFTS19BQ1RJT05fVU5TUEVDSUZJRUQQABIWChJUQVNLX0FDVElPTl9TSEVMVkUQARIUChBUQVNLX0FDVElPTl9QTEFOEAISFQoRVEFTS19BQ1RJT05fQkxPQ0sQAxIYChRUQVNLX0FDVElPTl9ESVNQQVRDSBAEEhcKE1RBU0tfQUNUSU9OX0FQUFJPVkUQBRIeChpUQVNLX0FDVElPTl9TVEFSVF9FWFRFUk5BTBAGEhYKElRBU0tfQUNUSU9OX1ZFUklGWRAHEhkKFVRBU0tfQUNUSU9OX1NFTkRfQkFDSxAIEhgKFFRBU0tfQUNUSU9OX0NPTVBMRVRFEAkSFAoQVEFTS19BQ1RJT05fU1RPUBAKEhQKEFRBU0tfQUNUSU9OX0VESVQQCxIWChJUQVNLX0FDVElPTl9ERUxFVEUQDBIUChBUQVNLX0FDVElPTl9SQUNFEA0SIwofVEFTS19BQ1RJT05fRElTUEFUQ0hfV0hFTl9SRUFEWRAOKlYKCVdvcmtzcGFjZRIZChVXT1JLU1BBQ0VfVU5TUEVDSUZJRUQQABIWChJXT1JLU1BBQ0VfV09SS1RSRUUQARIWChJXT1JLU1BBQ0VfQ0hFQ0tPVVQQAirhAQoKTGVhc2VTdGF0ZRIbChdMRUFTRV9TVEFURV9VTlNQRUNJRklFRBAAEhYKEkxFQVNFX1NUQVRFX0xFQVNFRBABEhcKE0xFQVNFX1NUQVRFX1JVTk5JTkcQAhIZChVMRUFTRV9TVEFURV9WRVJJRllJTkcQAxIgChxMRUFTRV9TVEFURV9SRUFEWV9GT1JfUkVWSUVXEAQSFgoSTEVBU0VfU1RBVEVfTUVSR0VEEAUSFwoTTEVBU0VfU1RBVEVfQkxPQ0tFRBAGEhcKE0xFQVNFX1NUQVRFX1JFVk9LRUQQBypSCgVDbGFpbRIVChFDTEFJTV9VTlNQRUNJRklFRBAAEhAKDENMQUlNX1dBTlRFRBABEg4KCkNMQUlNX0hFTEQQAhIQCgxDTEFJTV9USEVJUlMQAyp+CgxFdmlkZW5jZUtpbmQSHQoZRVZJREVOQ0VfS0lORF9VTlNQRUNJRklFRBAAEhcKE0VWSURFTkNFX0tJTkRfU0VUVVAQARIXChNFVklERU5DRV9LSU5EX0NIRUNLEAISHQoZRVZJREVOQ0VfS0lORF9NRVJHRV9DSEVDSxADYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_session]);
 
 /**
  * A card has one for each action and one for each column; some are both.
@@ -162,6 +162,25 @@ export type Dispatch = Message<"truss_api.v1.Dispatch"> & {
    * @generated from field: bool merge_target = 9;
    */
   mergeTarget: boolean;
+
+  /**
+   * Each lease then gets a new host from this pool. In a request, its name will do.
+   *
+   * @generated from field: string pool_id = 10;
+   */
+  poolId: string;
+
+  /**
+   * On a rate limit, go on with this harness in the same folder rather than wait.
+   *
+   * @generated from field: string fallback_harness = 11;
+   */
+  fallbackHarness: string;
+
+  /**
+   * @generated from field: string fallback_model = 12;
+   */
+  fallbackModel: string;
 };
 
 /**
@@ -281,6 +300,13 @@ export type PendingJob = Message<"truss_api.v1.PendingJob"> & {
    * @generated from field: string commit = 4;
    */
   commit: string;
+
+  /**
+   * A runner whose lease has ended is delivering what it has.
+   *
+   * @generated from field: bool handing_in = 5;
+   */
+  handingIn: boolean;
 };
 
 /**
@@ -496,6 +522,68 @@ export type ChainLink = Message<"truss_api.v1.ChainLink"> & {
  */
 export const ChainLinkSchema: GenMessage<ChainLink> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task, 8);
+
+/**
+ * A card's latest race.
+ *
+ * @generated from message truss_api.v1.Race
+ */
+export type Race = Message<"truss_api.v1.Race"> & {
+  /**
+   * @generated from field: repeated string attempt_ids = 1;
+   */
+  attemptIds: string[];
+
+  /**
+   * How many of them are under way, and how many are in Review.
+   *
+   * @generated from field: uint32 at_work = 2;
+   */
+  atWork: number;
+
+  /**
+   * @generated from field: uint32 ready = 3;
+   */
+  ready: number;
+
+  /**
+   * The one that was merged.
+   *
+   * @generated from field: string winner_id = 4;
+   */
+  winnerId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Race.
+ * Use `create(RaceSchema)` to create a new message.
+ */
+export const RaceSchema: GenMessage<Race> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task, 9);
+
+/**
+ * A card's twin on a harness's own board.
+ *
+ * @generated from message truss_api.v1.KanbanLink
+ */
+export type KanbanLink = Message<"truss_api.v1.KanbanLink"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: truss_api.v1.Claim claim = 2;
+   */
+  claim: Claim;
+};
+
+/**
+ * Describes the message truss_api.v1.KanbanLink.
+ * Use `create(KanbanLinkSchema)` to create a new message.
+ */
+export const KanbanLinkSchema: GenMessage<KanbanLink> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task, 10);
 
 /**
  * A card on the board.
@@ -744,6 +832,37 @@ export type Task = Message<"truss_api.v1.Task"> & {
    * @generated from field: string away_host_id = 39;
    */
   awayHostId: string;
+
+  /**
+   * @generated from field: truss_api.v1.Race race = 40;
+   */
+  race?: Race | undefined;
+
+  /**
+   * For an attempt: the card that is raced.
+   *
+   * @generated from field: string race_id = 41;
+   */
+  raceId: string;
+
+  /**
+   * The schedule that made it, which may have been deleted since.
+   *
+   * @generated from field: string schedule_id = 42;
+   */
+  scheduleId: string;
+
+  /**
+   * @generated from field: truss_api.v1.KanbanLink kanban = 43;
+   */
+  kanban?: KanbanLink | undefined;
+
+  /**
+   * How long its leases were at work, over those that have ended.
+   *
+   * @generated from field: double work_seconds = 44;
+   */
+  workSeconds: number;
 };
 
 /**
@@ -751,7 +870,7 @@ export type Task = Message<"truss_api.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 9);
+  messageDesc(file_truss_api_v1_task, 11);
 
 /**
  * One command that a node ran on one commit. It is never changed or removed.
@@ -852,7 +971,7 @@ export type Evidence = Message<"truss_api.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 10);
+  messageDesc(file_truss_api_v1_task, 12);
 
 /**
  * The audit log's record of a change of state.
@@ -886,7 +1005,7 @@ export type TaskTransition = Message<"truss_api.v1.TaskTransition"> & {
  * Use `create(TaskTransitionSchema)` to create a new message.
  */
 export const TaskTransitionSchema: GenMessage<TaskTransition> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 11);
+  messageDesc(file_truss_api_v1_task, 13);
 
 /**
  * @generated from message truss_api.v1.BoardLimits
@@ -917,7 +1036,7 @@ export type BoardLimits = Message<"truss_api.v1.BoardLimits"> & {
  * Use `create(BoardLimitsSchema)` to create a new message.
  */
 export const BoardLimitsSchema: GenMessage<BoardLimits> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 12);
+  messageDesc(file_truss_api_v1_task, 14);
 
 /**
  * @generated from message truss_api.v1.ColumnCount
@@ -939,7 +1058,7 @@ export type ColumnCount = Message<"truss_api.v1.ColumnCount"> & {
  * Use `create(ColumnCountSchema)` to create a new message.
  */
 export const ColumnCountSchema: GenMessage<ColumnCount> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 13);
+  messageDesc(file_truss_api_v1_task, 15);
 
 /**
  * The one row of TOPIC_BOARD. It counts every project.
@@ -989,7 +1108,7 @@ export type Board = Message<"truss_api.v1.Board"> & {
  * Use `create(BoardSchema)` to create a new message.
  */
 export const BoardSchema: GenMessage<Board> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 14);
+  messageDesc(file_truss_api_v1_task, 16);
 
 /**
  * Where a card is drawn, left to right. It follows from the card's state.
@@ -1039,7 +1158,7 @@ export enum Column {
   REVIEW = 6,
 
   /**
-   * Planned cards that wait for another too.
+   * Planned and queued cards that wait for another too.
    *
    * @generated from enum value: COLUMN_BLOCKED = 7;
    */
@@ -1156,6 +1275,20 @@ export enum TaskState {
    * @generated from enum value: TASK_STATE_COMPLETE = 15;
    */
   COMPLETE = 15,
+
+  /**
+   * Its attempts do the work. It is drawn in Review once all rest and one is ready, and completes when one is merged.
+   *
+   * @generated from enum value: TASK_STATE_RACING = 16;
+   */
+  RACING = 16,
+
+  /**
+   * An attempt whose race is over. It is in no column, and its branch is kept.
+   *
+   * @generated from enum value: TASK_STATE_DROPPED = 17;
+   */
+  DROPPED = 17,
 }
 
 /**
@@ -1276,6 +1409,18 @@ export enum TaskAction {
    * @generated from enum value: TASK_ACTION_DELETE = 12;
    */
   DELETE = 12,
+
+  /**
+   * @generated from enum value: TASK_ACTION_RACE = 13;
+   */
+  RACE = 13,
+
+  /**
+   * DispatchTask with `when_ready`, for a card that waits for others.
+   *
+   * @generated from enum value: TASK_ACTION_DISPATCH_WHEN_READY = 14;
+   */
+  DISPATCH_WHEN_READY = 14,
 }
 
 /**
@@ -1372,6 +1517,41 @@ export const LeaseStateSchema: GenEnum<LeaseState> = /*@__PURE__*/
   enumDesc(file_truss_api_v1_task, 5);
 
 /**
+ * @generated from enum truss_api.v1.Claim
+ */
+export enum Claim {
+  /**
+   * @generated from enum value: CLAIM_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The card gets no lease until its task there is claimed for Truss.
+   *
+   * @generated from enum value: CLAIM_WANTED = 1;
+   */
+  WANTED = 1,
+
+  /**
+   * @generated from enum value: CLAIM_HELD = 2;
+   */
+  HELD = 2,
+
+  /**
+   * The harness works on it there.
+   *
+   * @generated from enum value: CLAIM_THEIRS = 3;
+   */
+  THEIRS = 3,
+}
+
+/**
+ * Describes the enum truss_api.v1.Claim.
+ */
+export const ClaimSchema: GenEnum<Claim> = /*@__PURE__*/
+  enumDesc(file_truss_api_v1_task, 6);
+
+/**
  * @generated from enum truss_api.v1.EvidenceKind
  */
 export enum EvidenceKind {
@@ -1404,5 +1584,5 @@ export enum EvidenceKind {
  * Describes the enum truss_api.v1.EvidenceKind.
  */
 export const EvidenceKindSchema: GenEnum<EvidenceKind> = /*@__PURE__*/
-  enumDesc(file_truss_api_v1_task, 6);
+  enumDesc(file_truss_api_v1_task, 7);
 

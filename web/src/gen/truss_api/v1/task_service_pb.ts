@@ -8,7 +8,7 @@ import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
 import type { ApprovalMode } from "./session_pb";
 import { file_truss_api_v1_session } from "./session_pb";
-import type { Board, BoardLimits, Brief, Column, Evidence, Risk, Task, TaskRef, TaskState, Workspace } from "./task_pb";
+import type { Board, BoardLimits, Brief, Column, Dispatch, Evidence, Risk, Task, TaskRef, TaskState, Workspace } from "./task_pb";
 import { file_truss_api_v1_task } from "./task_pb";
 import type { CompareBranchResponse } from "./task_worktree_pb";
 import { file_truss_api_v1_task_worktree } from "./task_worktree_pb";
@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task_service.proto.
  */
 export const file_truss_api_v1_task_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch90cnVzc19hcGkvdjEvdGFza19zZXJ2aWNlLnByb3RvEgx0cnVzc19hcGkudjEi2wEKCVRhc2tEcmFmdBISCgpwcm9qZWN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJEg0KBXRpdGxlGAQgASgJEiIKBWJyaWVmGAUgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEg4KBmxhYmVscxgGIAMoCRIgCgRyaXNrGAcgASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSFAoMZGVwZW5kZW5jaWVzGAggAygJEg4KBmNoZWNrcxgJIAMoCRIOCgZ0YXJnZXQYCiABKAkiYAoRQ3JlYXRlVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRImCgVkcmFmdBgCIAEoCzIXLnRydXNzX2FwaS52MS5UYXNrRHJhZnQSDwoHcGxhbm5lZBgDIAEoCCI2ChJDcmVhdGVUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIp0BCg1DaGFpblRlbXBsYXRlEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSLwoFcm9sZXMYAyADKAsyIC50cnVzc19hcGkudjEuQ2hhaW5UZW1wbGF0ZS5Sb2xlGjgKBFJvbGUSDAoEbmFtZRgBIAEoCRIiCgVicmllZhgCIAEoCzITLnRydXNzX2FwaS52MS5CcmllZiJ/ChJDcmVhdGVDaGFpblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRImCgVkcmFmdBgCIAEoCzIXLnRydXNzX2FwaS52MS5UYXNrRHJhZnQSLQoIdGVtcGxhdGUYAyABKAsyGy50cnVzc19hcGkudjEuQ2hhaW5UZW1wbGF0ZSI4ChNDcmVhdGVDaGFpblJlc3BvbnNlEiEKBXRhc2tzGAEgAygLMhIudHJ1c3NfYXBpLnYxLlRhc2siQgoZTGlzdENoYWluVGVtcGxhdGVzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJlChpMaXN0Q2hhaW5UZW1wbGF0ZXNSZXNwb25zZRIuCgl0ZW1wbGF0ZXMYASADKAsyGy50cnVzc19hcGkudjEuQ2hhaW5UZW1wbGF0ZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiIQoOR2V0VGFza1JlcXVlc3QSDwoHdGFza19pZBgBIAEoCSJqCg9HZXRUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrEiQKBmN1cnNvchgCIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3ISDwoHaGFuZG9mZhgDIAEoCSKaAQoKVGFza0ZpbHRlchISCgpwcm9qZWN0X2lkGAEgASgJEg0KBWxhYmVsGAIgASgJEiAKBHJpc2sYAyABKA4yEi50cnVzc19hcGkudjEuUmlzaxIMCgR0ZXh0GAQgASgJEhAKCGNoYWluX2lkGAUgASgJEicKBnN0YXRlcxgGIAMoDjIXLnRydXNzX2FwaS52MS5UYXNrU3RhdGUiYwoPR2V0Qm9hcmRSZXF1ZXN0EigKBmZpbHRlchgBIAEoCzIYLnRydXNzX2FwaS52MS5UYXNrRmlsdGVyEhEKCXBhZ2Vfc2l6ZRgCIAEoDRITCgtjb3VudHNfb25seRgDIAEoCCKbAgoQR2V0Qm9hcmRSZXNwb25zZRI0Cgdjb2x1bW5zGAEgAygLMiMudHJ1c3NfYXBpLnYxLkdldEJvYXJkUmVzcG9uc2UuUGFnZRIiCgVib2FyZBgCIAEoCzITLnRydXNzX2FwaS52MS5Cb2FyZBIOCgZsYWJlbHMYAyADKAkSJAoGY3Vyc29yGAQgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvchp3CgRQYWdlEiQKBmNvbHVtbhgBIAEoDjIULnRydXNzX2FwaS52MS5Db2x1bW4SDQoFY291bnQYAiABKA0SIQoFdGFza3MYAyADKAsyEi50cnVzc19hcGkudjEuVGFzaxIXCg9uZXh0X3BhZ2VfdG9rZW4YBCABKAkiiQEKEExpc3RUYXNrc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSKAoGZmlsdGVyGAMgASgLMhgudHJ1c3NfYXBpLnYxLlRhc2tGaWx0ZXISJAoGY29sdW1uGAQgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbiJ1ChFMaXN0VGFza3NSZXNwb25zZRIhCgV0YXNrcxgBIAMoCzISLnRydXNzX2FwaS52MS5UYXNrEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIoADChFVcGRhdGVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSEgoFdGl0bGUYAyABKAlIAIgBARIiCgVicmllZhgEIAEoCzITLnRydXNzX2FwaS52MS5CcmllZhI1CgZsYWJlbHMYBSABKAsyJS50cnVzc19hcGkudjEuVXBkYXRlVGFza1JlcXVlc3QuVGV4dHMSIAoEcmlzaxgGIAEoDjISLnRydXNzX2FwaS52MS5SaXNrEjsKDGRlcGVuZGVuY2llcxgHIAEoCzIlLnRydXNzX2FwaS52MS5VcGRhdGVUYXNrUmVxdWVzdC5UZXh0cxI1CgZjaGVja3MYCCABKAsyJS50cnVzc19hcGkudjEuVXBkYXRlVGFza1JlcXVlc3QuVGV4dHMSEwoGdGFyZ2V0GAkgASgJSAGIAQEaFwoFVGV4dHMSDgoGdmFsdWVzGAEgAygJQggKBl90aXRsZUIJCgdfdGFyZ2V0IjYKElVwZGF0ZVRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2sihAEKD01vdmVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSJAoGY29sdW1uGAMgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIWCg5iZWZvcmVfdGFza19pZBgEIAEoCRIOCgZyZWFzb24YBSABKAkiNAoQTW92ZVRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2siOAoRRGVsZXRlVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJIhQKEkRlbGV0ZVRhc2tSZXNwb25zZSJWChVTZXRCb2FyZExpbWl0c1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIpCgZsaW1pdHMYAiABKAsyGS50cnVzc19hcGkudjEuQm9hcmRMaW1pdHMiPAoWU2V0Qm9hcmRMaW1pdHNSZXNwb25zZRIiCgVib2FyZBgBIAEoCzITLnRydXNzX2FwaS52MS5Cb2FyZCLKAQoTRGlzcGF0Y2hUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDwoHaGFybmVzcxgDIAEoCRINCgVtb2RlbBgEIAEoCRIPCgdob3N0X2lkGAUgASgJEjEKDWFwcHJvdmFsX21vZGUYBiABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgHIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2UiOAoURGlzcGF0Y2hUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIjkKEkFwcHJvdmVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkiNwoTQXBwcm92ZVRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2siNgoPU3RvcFRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCSI0ChBTdG9wVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayJRChhTdGFydEV4dGVybmFsVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEhAKCHdvcmt0cmVlGAMgASgIIj0KGVN0YXJ0RXh0ZXJuYWxUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIjgKEVZlcmlmeVRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCSI2ChJWZXJpZnlUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIm4KEVJlcG9ydFRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRImCgRraW5kGAMgASgOMhgudHJ1c3NfYXBpLnYxLlJlcG9ydEtpbmQSDAoEdGV4dBgEIAEoCSI2ChJSZXBvcnRUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIl0KE0xpc3RFdmlkZW5jZVJlcXVlc3QSDwoHdGFza19pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRIOCgZqb2JfaWQYBCABKAkiWQoUTGlzdEV2aWRlbmNlUmVzcG9uc2USKAoIZXZpZGVuY2UYASADKAsyFi50cnVzc19hcGkudjEuRXZpZGVuY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiMKEEdldFJldmlld1JlcXVlc3QSDwoHdGFza19pZBgBIAEoCSLOAgoRR2V0UmV2aWV3UmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrEigKCGV2aWRlbmNlGAIgAygLMhYudHJ1c3NfYXBpLnYxLkV2aWRlbmNlEjcKCmNvbXBhcmlzb24YAyABKAsyIy50cnVzc19hcGkudjEuQ29tcGFyZUJyYW5jaFJlc3BvbnNlEhQKDGhvc3RfcHJvYmxlbRgEIAEoCRI5CghvdmVybGFwcxgFIAMoCzInLnRydXNzX2FwaS52MS5HZXRSZXZpZXdSZXNwb25zZS5PdmVybGFwGmMKB092ZXJsYXASIwoEdGFzaxgBIAEoCzIVLnRydXNzX2FwaS52MS5UYXNrUmVmEiQKBmNvbHVtbhgCIAEoDjIULnRydXNzX2FwaS52MS5Db2x1bW4SDQoFcGF0aHMYAyADKAkiWAoLTGluZUNvbW1lbnQSDAoEcGF0aBgBIAEoCRIMCgRsaW5lGAIgASgNEhAKCG9sZF9zaWRlGAMgASgIEg0KBXF1b3RlGAQgASgJEgwKBHRleHQYBSABKAkiiwEKE1NlbmRUYXNrQmFja1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEgwKBG5vdGUYAyABKAkSKwoIY29tbWVudHMYBCADKAsyGS50cnVzc19hcGkudjEuTGluZUNvbW1lbnQSFAoMbWVyZ2VfdGFyZ2V0GAUgASgIIjgKFFNlbmRUYXNrQmFja1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayJdChNDb21wbGV0ZVRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIOCgZjb21taXQYAyABKAkSEQoJbm9fY2hlY2tzGAQgASgIIjgKFENvbXBsZXRlVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayqLAQoKUmVwb3J0S2luZBIbChdSRVBPUlRfS0lORF9VTlNQRUNJRklFRBAAEhkKFVJFUE9SVF9LSU5EX0hFQVJUQkVBVBABEhYKElJFUE9SVF9LSU5EX1ZFUklGWRACEhcKE1JFUE9SVF9LSU5EX0JMT0NLRUQQAxIUChBSRVBPUlRfS0lORF9ET05FEAQylw0KC1Rhc2tTZXJ2aWNlEk8KCkNyZWF0ZVRhc2sSHy50cnVzc19hcGkudjEuQ3JlYXRlVGFza1JlcXVlc3QaIC50cnVzc19hcGkudjEuQ3JlYXRlVGFza1Jlc3BvbnNlElIKC0NyZWF0ZUNoYWluEiAudHJ1c3NfYXBpLnYxLkNyZWF0ZUNoYWluUmVxdWVzdBohLnRydXNzX2FwaS52MS5DcmVhdGVDaGFpblJlc3BvbnNlEmcKEkxpc3RDaGFpblRlbXBsYXRlcxInLnRydXNzX2FwaS52MS5MaXN0Q2hhaW5UZW1wbGF0ZXNSZXF1ZXN0GigudHJ1c3NfYXBpLnYxLkxpc3RDaGFpblRlbXBsYXRlc1Jlc3BvbnNlEkYKB0dldFRhc2sSHC50cnVzc19hcGkudjEuR2V0VGFza1JlcXVlc3QaHS50cnVzc19hcGkudjEuR2V0VGFza1Jlc3BvbnNlEkkKCEdldEJvYXJkEh0udHJ1c3NfYXBpLnYxLkdldEJvYXJkUmVxdWVzdBoeLnRydXNzX2FwaS52MS5HZXRCb2FyZFJlc3BvbnNlEkwKCUxpc3RUYXNrcxIeLnRydXNzX2FwaS52MS5MaXN0VGFza3NSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkxpc3RUYXNrc1Jlc3BvbnNlEk8KClVwZGF0ZVRhc2sSHy50cnVzc19hcGkudjEuVXBkYXRlVGFza1JlcXVlc3QaIC50cnVzc19hcGkudjEuVXBkYXRlVGFza1Jlc3BvbnNlEkkKCE1vdmVUYXNrEh0udHJ1c3NfYXBpLnYxLk1vdmVUYXNrUmVxdWVzdBoeLnRydXNzX2FwaS52MS5Nb3ZlVGFza1Jlc3BvbnNlEk8KCkRlbGV0ZVRhc2sSHy50cnVzc19hcGkudjEuRGVsZXRlVGFza1JlcXVlc3QaIC50cnVzc19hcGkudjEuRGVsZXRlVGFza1Jlc3BvbnNlElsKDlNldEJvYXJkTGltaXRzEiMudHJ1c3NfYXBpLnYxLlNldEJvYXJkTGltaXRzUmVxdWVzdBokLnRydXNzX2FwaS52MS5TZXRCb2FyZExpbWl0c1Jlc3BvbnNlElUKDERpc3BhdGNoVGFzaxIhLnRydXNzX2FwaS52MS5EaXNwYXRjaFRhc2tSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkRpc3BhdGNoVGFza1Jlc3BvbnNlElIKC0FwcHJvdmVUYXNrEiAudHJ1c3NfYXBpLnYxLkFwcHJvdmVUYXNrUmVxdWVzdBohLnRydXNzX2FwaS52MS5BcHByb3ZlVGFza1Jlc3BvbnNlEkkKCFN0b3BUYXNrEh0udHJ1c3NfYXBpLnYxLlN0b3BUYXNrUmVxdWVzdBoeLnRydXNzX2FwaS52MS5TdG9wVGFza1Jlc3BvbnNlEmQKEVN0YXJ0RXh0ZXJuYWxUYXNrEiYudHJ1c3NfYXBpLnYxLlN0YXJ0RXh0ZXJuYWxUYXNrUmVxdWVzdBonLnRydXNzX2FwaS52MS5TdGFydEV4dGVybmFsVGFza1Jlc3BvbnNlEk8KClZlcmlmeVRhc2sSHy50cnVzc19hcGkudjEuVmVyaWZ5VGFza1JlcXVlc3QaIC50cnVzc19hcGkudjEuVmVyaWZ5VGFza1Jlc3BvbnNlEk8KClJlcG9ydFRhc2sSHy50cnVzc19hcGkudjEuUmVwb3J0VGFza1JlcXVlc3QaIC50cnVzc19hcGkudjEuUmVwb3J0VGFza1Jlc3BvbnNlElUKDExpc3RFdmlkZW5jZRIhLnRydXNzX2FwaS52MS5MaXN0RXZpZGVuY2VSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RFdmlkZW5jZVJlc3BvbnNlEkwKCUdldFJldmlldxIeLnRydXNzX2FwaS52MS5HZXRSZXZpZXdSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkdldFJldmlld1Jlc3BvbnNlElUKDFNlbmRUYXNrQmFjaxIhLnRydXNzX2FwaS52MS5TZW5kVGFza0JhY2tSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlNlbmRUYXNrQmFja1Jlc3BvbnNlElUKDENvbXBsZXRlVGFzaxIhLnRydXNzX2FwaS52MS5Db21wbGV0ZVRhc2tSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkNvbXBsZXRlVGFza1Jlc3BvbnNlYgZwcm90bzM", [file_truss_api_v1_common, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_task_worktree]);
+  fileDesc("Ch90cnVzc19hcGkvdjEvdGFza19zZXJ2aWNlLnByb3RvEgx0cnVzc19hcGkudjEi2wEKCVRhc2tEcmFmdBISCgpwcm9qZWN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJEg0KBXRpdGxlGAQgASgJEiIKBWJyaWVmGAUgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEg4KBmxhYmVscxgGIAMoCRIgCgRyaXNrGAcgASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSFAoMZGVwZW5kZW5jaWVzGAggAygJEg4KBmNoZWNrcxgJIAMoCRIOCgZ0YXJnZXQYCiABKAkiYAoRQ3JlYXRlVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRImCgVkcmFmdBgCIAEoCzIXLnRydXNzX2FwaS52MS5UYXNrRHJhZnQSDwoHcGxhbm5lZBgDIAEoCCI2ChJDcmVhdGVUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIp0BCg1DaGFpblRlbXBsYXRlEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSLwoFcm9sZXMYAyADKAsyIC50cnVzc19hcGkudjEuQ2hhaW5UZW1wbGF0ZS5Sb2xlGjgKBFJvbGUSDAoEbmFtZRgBIAEoCRIiCgVicmllZhgCIAEoCzITLnRydXNzX2FwaS52MS5CcmllZiJ/ChJDcmVhdGVDaGFpblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRImCgVkcmFmdBgCIAEoCzIXLnRydXNzX2FwaS52MS5UYXNrRHJhZnQSLQoIdGVtcGxhdGUYAyABKAsyGy50cnVzc19hcGkudjEuQ2hhaW5UZW1wbGF0ZSI4ChNDcmVhdGVDaGFpblJlc3BvbnNlEiEKBXRhc2tzGAEgAygLMhIudHJ1c3NfYXBpLnYxLlRhc2siQgoZTGlzdENoYWluVGVtcGxhdGVzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJlChpMaXN0Q2hhaW5UZW1wbGF0ZXNSZXNwb25zZRIuCgl0ZW1wbGF0ZXMYASADKAsyGy50cnVzc19hcGkudjEuQ2hhaW5UZW1wbGF0ZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiIQoOR2V0VGFza1JlcXVlc3QSDwoHdGFza19pZBgBIAEoCSJqCg9HZXRUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrEiQKBmN1cnNvchgCIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3ISDwoHaGFuZG9mZhgDIAEoCSKrAQoKVGFza0ZpbHRlchISCgpwcm9qZWN0X2lkGAEgASgJEg0KBWxhYmVsGAIgASgJEiAKBHJpc2sYAyABKA4yEi50cnVzc19hcGkudjEuUmlzaxIMCgR0ZXh0GAQgASgJEhAKCGNoYWluX2lkGAUgASgJEicKBnN0YXRlcxgGIAMoDjIXLnRydXNzX2FwaS52MS5UYXNrU3RhdGUSDwoHcmFjZV9pZBgHIAEoCSJjCg9HZXRCb2FyZFJlcXVlc3QSKAoGZmlsdGVyGAEgASgLMhgudHJ1c3NfYXBpLnYxLlRhc2tGaWx0ZXISEQoJcGFnZV9zaXplGAIgASgNEhMKC2NvdW50c19vbmx5GAMgASgIIpsCChBHZXRCb2FyZFJlc3BvbnNlEjQKB2NvbHVtbnMYASADKAsyIy50cnVzc19hcGkudjEuR2V0Qm9hcmRSZXNwb25zZS5QYWdlEiIKBWJvYXJkGAIgASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkEg4KBmxhYmVscxgDIAMoCRIkCgZjdXJzb3IYBCABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yGncKBFBhZ2USJAoGY29sdW1uGAEgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhINCgVjb3VudBgCIAEoDRIhCgV0YXNrcxgDIAMoCzISLnRydXNzX2FwaS52MS5UYXNrEhcKD25leHRfcGFnZV90b2tlbhgEIAEoCSKJAQoQTGlzdFRhc2tzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIoCgZmaWx0ZXIYAyABKAsyGC50cnVzc19hcGkudjEuVGFza0ZpbHRlchIkCgZjb2x1bW4YBCABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uInUKEUxpc3RUYXNrc1Jlc3BvbnNlEiEKBXRhc2tzGAEgAygLMhIudHJ1c3NfYXBpLnYxLlRhc2sSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IigAMKEVVwZGF0ZVRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRISCgV0aXRsZRgDIAEoCUgAiAEBEiIKBWJyaWVmGAQgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEjUKBmxhYmVscxgFIAEoCzIlLnRydXNzX2FwaS52MS5VcGRhdGVUYXNrUmVxdWVzdC5UZXh0cxIgCgRyaXNrGAYgASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSOwoMZGVwZW5kZW5jaWVzGAcgASgLMiUudHJ1c3NfYXBpLnYxLlVwZGF0ZVRhc2tSZXF1ZXN0LlRleHRzEjUKBmNoZWNrcxgIIAEoCzIlLnRydXNzX2FwaS52MS5VcGRhdGVUYXNrUmVxdWVzdC5UZXh0cxITCgZ0YXJnZXQYCSABKAlIAYgBARoXCgVUZXh0cxIOCgZ2YWx1ZXMYASADKAlCCAoGX3RpdGxlQgkKB190YXJnZXQiNgoSVXBkYXRlVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayKEAQoPTW92ZVRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIkCgZjb2x1bW4YAyABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uEhYKDmJlZm9yZV90YXNrX2lkGAQgASgJEg4KBnJlYXNvbhgFIAEoCSI0ChBNb3ZlVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayI4ChFEZWxldGVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkiFAoSRGVsZXRlVGFza1Jlc3BvbnNlIlYKFVNldEJvYXJkTGltaXRzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEikKBmxpbWl0cxgCIAEoCzIZLnRydXNzX2FwaS52MS5Cb2FyZExpbWl0cyI8ChZTZXRCb2FyZExpbWl0c1Jlc3BvbnNlEiIKBWJvYXJkGAEgASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkIqECChNEaXNwYXRjaFRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIPCgdoYXJuZXNzGAMgASgJEg0KBW1vZGVsGAQgASgJEg8KB2hvc3RfaWQYBSABKAkSMQoNYXBwcm92YWxfbW9kZRgGIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSKgoJd29ya3NwYWNlGAcgASgOMhcudHJ1c3NfYXBpLnYxLldvcmtzcGFjZRIPCgdwb29sX2lkGAggASgJEhgKEGZhbGxiYWNrX2hhcm5lc3MYCSABKAkSFgoOZmFsbGJhY2tfbW9kZWwYCiABKAkSEgoKd2hlbl9yZWFkeRgLIAEoCCI4ChREaXNwYXRjaFRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2siYAoPUmFjZVRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIoCghhdHRlbXB0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5EaXNwYXRjaCI0ChBSYWNlVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayKsAQoFU2NvcmUSEgoKcHJvamVjdF9pZBgBIAEoCRIPCgdoYXJuZXNzGAIgASgJEg0KBW1vZGVsGAMgASgJEg0KBXJhY2VzGAQgASgNEgwKBHdpbnMYBSABKA0SDgoGcGFzc2VzGAYgASgNEhoKDW1lYW5fY29zdF91c2QYByABKAFIAIgBARIUCgxtZWFuX3NlY29uZHMYCCABKAFCEAoOX21lYW5fY29zdF91c2QiTgoRTGlzdFNjb3Jlc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSEgoKcHJvamVjdF9pZBgDIAEoCSJSChJMaXN0U2NvcmVzUmVzcG9uc2USIwoGc2NvcmVzGAEgAygLMhMudHJ1c3NfYXBpLnYxLlNjb3JlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI5ChJBcHByb3ZlVGFza1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJIjcKE0FwcHJvdmVUYXNrUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrIjYKD1N0b3BUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkiNAoQU3RvcFRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2siUQoYU3RhcnRFeHRlcm5hbFRhc2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIQCgh3b3JrdHJlZRgDIAEoCCI9ChlTdGFydEV4dGVybmFsVGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayI4ChFWZXJpZnlUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkiNgoSVmVyaWZ5VGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayJuChFSZXBvcnRUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5SZXBvcnRLaW5kEgwKBHRleHQYBCABKAkiNgoSUmVwb3J0VGFza1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzayJdChNMaXN0RXZpZGVuY2VSZXF1ZXN0Eg8KB3Rhc2tfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkSDgoGam9iX2lkGAQgASgJIlkKFExpc3RFdmlkZW5jZVJlc3BvbnNlEigKCGV2aWRlbmNlGAEgAygLMhYudHJ1c3NfYXBpLnYxLkV2aWRlbmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIjChBHZXRSZXZpZXdSZXF1ZXN0Eg8KB3Rhc2tfaWQYASABKAkizgIKEUdldFJldmlld1Jlc3BvbnNlEiAKBHRhc2sYASABKAsyEi50cnVzc19hcGkudjEuVGFzaxIoCghldmlkZW5jZRgCIAMoCzIWLnRydXNzX2FwaS52MS5FdmlkZW5jZRI3Cgpjb21wYXJpc29uGAMgASgLMiMudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXNwb25zZRIUCgxob3N0X3Byb2JsZW0YBCABKAkSOQoIb3ZlcmxhcHMYBSADKAsyJy50cnVzc19hcGkudjEuR2V0UmV2aWV3UmVzcG9uc2UuT3ZlcmxhcBpjCgdPdmVybGFwEiMKBHRhc2sYASABKAsyFS50cnVzc19hcGkudjEuVGFza1JlZhIkCgZjb2x1bW4YAiABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uEg0KBXBhdGhzGAMgAygJIlgKC0xpbmVDb21tZW50EgwKBHBhdGgYASABKAkSDAoEbGluZRgCIAEoDRIQCghvbGRfc2lkZRgDIAEoCBINCgVxdW90ZRgEIAEoCRIMCgR0ZXh0GAUgASgJIosBChNTZW5kVGFza0JhY2tSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIMCgRub3RlGAMgASgJEisKCGNvbW1lbnRzGAQgAygLMhkudHJ1c3NfYXBpLnYxLkxpbmVDb21tZW50EhQKDG1lcmdlX3RhcmdldBgFIAEoCCI4ChRTZW5kVGFza0JhY2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2siXQoTQ29tcGxldGVUYXNrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDgoGY29tbWl0GAMgASgJEhEKCW5vX2NoZWNrcxgEIAEoCCI4ChRDb21wbGV0ZVRhc2tSZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2sqiwEKClJlcG9ydEtpbmQSGwoXUkVQT1JUX0tJTkRfVU5TUEVDSUZJRUQQABIZChVSRVBPUlRfS0lORF9IRUFSVEJFQVQQARIWChJSRVBPUlRfS0lORF9WRVJJRlkQAhIXChNSRVBPUlRfS0lORF9CTE9DS0VEEAMSFAoQUkVQT1JUX0tJTkRfRE9ORRAEMrMOCgtUYXNrU2VydmljZRJPCgpDcmVhdGVUYXNrEh8udHJ1c3NfYXBpLnYxLkNyZWF0ZVRhc2tSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkNyZWF0ZVRhc2tSZXNwb25zZRJSCgtDcmVhdGVDaGFpbhIgLnRydXNzX2FwaS52MS5DcmVhdGVDaGFpblJlcXVlc3QaIS50cnVzc19hcGkudjEuQ3JlYXRlQ2hhaW5SZXNwb25zZRJnChJMaXN0Q2hhaW5UZW1wbGF0ZXMSJy50cnVzc19hcGkudjEuTGlzdENoYWluVGVtcGxhdGVzUmVxdWVzdBooLnRydXNzX2FwaS52MS5MaXN0Q2hhaW5UZW1wbGF0ZXNSZXNwb25zZRJGCgdHZXRUYXNrEhwudHJ1c3NfYXBpLnYxLkdldFRhc2tSZXF1ZXN0Gh0udHJ1c3NfYXBpLnYxLkdldFRhc2tSZXNwb25zZRJJCghHZXRCb2FyZBIdLnRydXNzX2FwaS52MS5HZXRCb2FyZFJlcXVlc3QaHi50cnVzc19hcGkudjEuR2V0Qm9hcmRSZXNwb25zZRJMCglMaXN0VGFza3MSHi50cnVzc19hcGkudjEuTGlzdFRhc2tzUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0VGFza3NSZXNwb25zZRJPCgpVcGRhdGVUYXNrEh8udHJ1c3NfYXBpLnYxLlVwZGF0ZVRhc2tSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlVwZGF0ZVRhc2tSZXNwb25zZRJJCghNb3ZlVGFzaxIdLnRydXNzX2FwaS52MS5Nb3ZlVGFza1JlcXVlc3QaHi50cnVzc19hcGkudjEuTW92ZVRhc2tSZXNwb25zZRJPCgpEZWxldGVUYXNrEh8udHJ1c3NfYXBpLnYxLkRlbGV0ZVRhc2tSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkRlbGV0ZVRhc2tSZXNwb25zZRJbCg5TZXRCb2FyZExpbWl0cxIjLnRydXNzX2FwaS52MS5TZXRCb2FyZExpbWl0c1JlcXVlc3QaJC50cnVzc19hcGkudjEuU2V0Qm9hcmRMaW1pdHNSZXNwb25zZRJVCgxEaXNwYXRjaFRhc2sSIS50cnVzc19hcGkudjEuRGlzcGF0Y2hUYXNrUmVxdWVzdBoiLnRydXNzX2FwaS52MS5EaXNwYXRjaFRhc2tSZXNwb25zZRJJCghSYWNlVGFzaxIdLnRydXNzX2FwaS52MS5SYWNlVGFza1JlcXVlc3QaHi50cnVzc19hcGkudjEuUmFjZVRhc2tSZXNwb25zZRJPCgpMaXN0U2NvcmVzEh8udHJ1c3NfYXBpLnYxLkxpc3RTY29yZXNSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkxpc3RTY29yZXNSZXNwb25zZRJSCgtBcHByb3ZlVGFzaxIgLnRydXNzX2FwaS52MS5BcHByb3ZlVGFza1JlcXVlc3QaIS50cnVzc19hcGkudjEuQXBwcm92ZVRhc2tSZXNwb25zZRJJCghTdG9wVGFzaxIdLnRydXNzX2FwaS52MS5TdG9wVGFza1JlcXVlc3QaHi50cnVzc19hcGkudjEuU3RvcFRhc2tSZXNwb25zZRJkChFTdGFydEV4dGVybmFsVGFzaxImLnRydXNzX2FwaS52MS5TdGFydEV4dGVybmFsVGFza1JlcXVlc3QaJy50cnVzc19hcGkudjEuU3RhcnRFeHRlcm5hbFRhc2tSZXNwb25zZRJPCgpWZXJpZnlUYXNrEh8udHJ1c3NfYXBpLnYxLlZlcmlmeVRhc2tSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlZlcmlmeVRhc2tSZXNwb25zZRJPCgpSZXBvcnRUYXNrEh8udHJ1c3NfYXBpLnYxLlJlcG9ydFRhc2tSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJlcG9ydFRhc2tSZXNwb25zZRJVCgxMaXN0RXZpZGVuY2USIS50cnVzc19hcGkudjEuTGlzdEV2aWRlbmNlUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0RXZpZGVuY2VSZXNwb25zZRJMCglHZXRSZXZpZXcSHi50cnVzc19hcGkudjEuR2V0UmV2aWV3UmVxdWVzdBofLnRydXNzX2FwaS52MS5HZXRSZXZpZXdSZXNwb25zZRJVCgxTZW5kVGFza0JhY2sSIS50cnVzc19hcGkudjEuU2VuZFRhc2tCYWNrUmVxdWVzdBoiLnRydXNzX2FwaS52MS5TZW5kVGFza0JhY2tSZXNwb25zZRJVCgxDb21wbGV0ZVRhc2sSIS50cnVzc19hcGkudjEuQ29tcGxldGVUYXNrUmVxdWVzdBoiLnRydXNzX2FwaS52MS5Db21wbGV0ZVRhc2tSZXNwb25zZWIGcHJvdG8z", [file_truss_api_v1_common, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_task_worktree]);
 
 /**
  * What a person writes on a new card.
@@ -371,6 +371,13 @@ export type TaskFilter = Message<"truss_api.v1.TaskFilter"> & {
    * @generated from field: repeated truss_api.v1.TaskState states = 6;
    */
   states: TaskState[];
+
+  /**
+   * The attempts at this card. Without it, dropped ones are left out.
+   *
+   * @generated from field: string race_id = 7;
+   */
+  raceId: string;
 };
 
 /**
@@ -817,6 +824,30 @@ export type DispatchTaskRequest = Message<"truss_api.v1.DispatchTaskRequest"> & 
    * @generated from field: truss_api.v1.Workspace workspace = 7;
    */
   workspace: Workspace;
+
+  /**
+   * These three are as in Dispatch.
+   *
+   * @generated from field: string pool_id = 8;
+   */
+  poolId: string;
+
+  /**
+   * @generated from field: string fallback_harness = 9;
+   */
+  fallbackHarness: string;
+
+  /**
+   * @generated from field: string fallback_model = 10;
+   */
+  fallbackModel: string;
+
+  /**
+   * A card that waits for others is queued rather than refused, and starts once they are merged.
+   *
+   * @generated from field: bool when_ready = 11;
+   */
+  whenReady: boolean;
 };
 
 /**
@@ -844,6 +875,161 @@ export const DispatchTaskResponseSchema: GenMessage<DispatchTaskResponse> = /*@_
   messageDesc(file_truss_api_v1_task_service, 24);
 
 /**
+ * @generated from message truss_api.v1.RaceTaskRequest
+ */
+export type RaceTaskRequest = Message<"truss_api.v1.RaceTaskRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string task_id = 2;
+   */
+  taskId: string;
+
+  /**
+   * From 2 to 8. Each one's harness, model, host or pool, approval mode and fallback are read.
+   *
+   * @generated from field: repeated truss_api.v1.Dispatch attempts = 3;
+   */
+  attempts: Dispatch[];
+};
+
+/**
+ * Describes the message truss_api.v1.RaceTaskRequest.
+ * Use `create(RaceTaskRequestSchema)` to create a new message.
+ */
+export const RaceTaskRequestSchema: GenMessage<RaceTaskRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_service, 25);
+
+/**
+ * @generated from message truss_api.v1.RaceTaskResponse
+ */
+export type RaceTaskResponse = Message<"truss_api.v1.RaceTaskResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Task task = 1;
+   */
+  task?: Task | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.RaceTaskResponse.
+ * Use `create(RaceTaskResponseSchema)` to create a new message.
+ */
+export const RaceTaskResponseSchema: GenMessage<RaceTaskResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_service, 26);
+
+/**
+ * @generated from message truss_api.v1.Score
+ */
+export type Score = Message<"truss_api.v1.Score"> & {
+  /**
+   * @generated from field: string project_id = 1;
+   */
+  projectId: string;
+
+  /**
+   * @generated from field: string harness = 2;
+   */
+  harness: string;
+
+  /**
+   * As its session named it. Empty for a default that the harness did not name.
+   *
+   * @generated from field: string model = 3;
+   */
+  model: string;
+
+  /**
+   * Its attempts; those that were merged; those that passed their checks.
+   *
+   * @generated from field: uint32 races = 4;
+   */
+  races: number;
+
+  /**
+   * @generated from field: uint32 wins = 5;
+   */
+  wins: number;
+
+  /**
+   * @generated from field: uint32 passes = 6;
+   */
+  passes: number;
+
+  /**
+   * Over the attempts whose cost was reported.
+   *
+   * @generated from field: optional double mean_cost_usd = 7;
+   */
+  meanCostUsd?: number | undefined;
+
+  /**
+   * @generated from field: double mean_seconds = 8;
+   */
+  meanSeconds: number;
+};
+
+/**
+ * Describes the message truss_api.v1.Score.
+ * Use `create(ScoreSchema)` to create a new message.
+ */
+export const ScoreSchema: GenMessage<Score> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_service, 27);
+
+/**
+ * @generated from message truss_api.v1.ListScoresRequest
+ */
+export type ListScoresRequest = Message<"truss_api.v1.ListScoresRequest"> & {
+  /**
+   * @generated from field: uint32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+
+  /**
+   * Empty means every project.
+   *
+   * @generated from field: string project_id = 3;
+   */
+  projectId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListScoresRequest.
+ * Use `create(ListScoresRequestSchema)` to create a new message.
+ */
+export const ListScoresRequestSchema: GenMessage<ListScoresRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_service, 28);
+
+/**
+ * @generated from message truss_api.v1.ListScoresResponse
+ */
+export type ListScoresResponse = Message<"truss_api.v1.ListScoresResponse"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.Score scores = 1;
+   */
+  scores: Score[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListScoresResponse.
+ * Use `create(ListScoresResponseSchema)` to create a new message.
+ */
+export const ListScoresResponseSchema: GenMessage<ListScoresResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_service, 29);
+
+/**
  * @generated from message truss_api.v1.ApproveTaskRequest
  */
 export type ApproveTaskRequest = Message<"truss_api.v1.ApproveTaskRequest"> & {
@@ -863,7 +1049,7 @@ export type ApproveTaskRequest = Message<"truss_api.v1.ApproveTaskRequest"> & {
  * Use `create(ApproveTaskRequestSchema)` to create a new message.
  */
 export const ApproveTaskRequestSchema: GenMessage<ApproveTaskRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 25);
+  messageDesc(file_truss_api_v1_task_service, 30);
 
 /**
  * @generated from message truss_api.v1.ApproveTaskResponse
@@ -880,7 +1066,7 @@ export type ApproveTaskResponse = Message<"truss_api.v1.ApproveTaskResponse"> & 
  * Use `create(ApproveTaskResponseSchema)` to create a new message.
  */
 export const ApproveTaskResponseSchema: GenMessage<ApproveTaskResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 26);
+  messageDesc(file_truss_api_v1_task_service, 31);
 
 /**
  * @generated from message truss_api.v1.StopTaskRequest
@@ -902,7 +1088,7 @@ export type StopTaskRequest = Message<"truss_api.v1.StopTaskRequest"> & {
  * Use `create(StopTaskRequestSchema)` to create a new message.
  */
 export const StopTaskRequestSchema: GenMessage<StopTaskRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 27);
+  messageDesc(file_truss_api_v1_task_service, 32);
 
 /**
  * @generated from message truss_api.v1.StopTaskResponse
@@ -919,7 +1105,7 @@ export type StopTaskResponse = Message<"truss_api.v1.StopTaskResponse"> & {
  * Use `create(StopTaskResponseSchema)` to create a new message.
  */
 export const StopTaskResponseSchema: GenMessage<StopTaskResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 28);
+  messageDesc(file_truss_api_v1_task_service, 33);
 
 /**
  * @generated from message truss_api.v1.StartExternalTaskRequest
@@ -948,7 +1134,7 @@ export type StartExternalTaskRequest = Message<"truss_api.v1.StartExternalTaskRe
  * Use `create(StartExternalTaskRequestSchema)` to create a new message.
  */
 export const StartExternalTaskRequestSchema: GenMessage<StartExternalTaskRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 29);
+  messageDesc(file_truss_api_v1_task_service, 34);
 
 /**
  * @generated from message truss_api.v1.StartExternalTaskResponse
@@ -965,7 +1151,7 @@ export type StartExternalTaskResponse = Message<"truss_api.v1.StartExternalTaskR
  * Use `create(StartExternalTaskResponseSchema)` to create a new message.
  */
 export const StartExternalTaskResponseSchema: GenMessage<StartExternalTaskResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 30);
+  messageDesc(file_truss_api_v1_task_service, 35);
 
 /**
  * @generated from message truss_api.v1.VerifyTaskRequest
@@ -987,7 +1173,7 @@ export type VerifyTaskRequest = Message<"truss_api.v1.VerifyTaskRequest"> & {
  * Use `create(VerifyTaskRequestSchema)` to create a new message.
  */
 export const VerifyTaskRequestSchema: GenMessage<VerifyTaskRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 31);
+  messageDesc(file_truss_api_v1_task_service, 36);
 
 /**
  * @generated from message truss_api.v1.VerifyTaskResponse
@@ -1004,7 +1190,7 @@ export type VerifyTaskResponse = Message<"truss_api.v1.VerifyTaskResponse"> & {
  * Use `create(VerifyTaskResponseSchema)` to create a new message.
  */
 export const VerifyTaskResponseSchema: GenMessage<VerifyTaskResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 32);
+  messageDesc(file_truss_api_v1_task_service, 37);
 
 /**
  * @generated from message truss_api.v1.ReportTaskRequest
@@ -1040,7 +1226,7 @@ export type ReportTaskRequest = Message<"truss_api.v1.ReportTaskRequest"> & {
  * Use `create(ReportTaskRequestSchema)` to create a new message.
  */
 export const ReportTaskRequestSchema: GenMessage<ReportTaskRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 33);
+  messageDesc(file_truss_api_v1_task_service, 38);
 
 /**
  * @generated from message truss_api.v1.ReportTaskResponse
@@ -1057,7 +1243,7 @@ export type ReportTaskResponse = Message<"truss_api.v1.ReportTaskResponse"> & {
  * Use `create(ReportTaskResponseSchema)` to create a new message.
  */
 export const ReportTaskResponseSchema: GenMessage<ReportTaskResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 34);
+  messageDesc(file_truss_api_v1_task_service, 39);
 
 /**
  * @generated from message truss_api.v1.ListEvidenceRequest
@@ -1091,7 +1277,7 @@ export type ListEvidenceRequest = Message<"truss_api.v1.ListEvidenceRequest"> & 
  * Use `create(ListEvidenceRequestSchema)` to create a new message.
  */
 export const ListEvidenceRequestSchema: GenMessage<ListEvidenceRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 35);
+  messageDesc(file_truss_api_v1_task_service, 40);
 
 /**
  * @generated from message truss_api.v1.ListEvidenceResponse
@@ -1113,7 +1299,7 @@ export type ListEvidenceResponse = Message<"truss_api.v1.ListEvidenceResponse"> 
  * Use `create(ListEvidenceResponseSchema)` to create a new message.
  */
 export const ListEvidenceResponseSchema: GenMessage<ListEvidenceResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 36);
+  messageDesc(file_truss_api_v1_task_service, 41);
 
 /**
  * @generated from message truss_api.v1.GetReviewRequest
@@ -1130,7 +1316,7 @@ export type GetReviewRequest = Message<"truss_api.v1.GetReviewRequest"> & {
  * Use `create(GetReviewRequestSchema)` to create a new message.
  */
 export const GetReviewRequestSchema: GenMessage<GetReviewRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 37);
+  messageDesc(file_truss_api_v1_task_service, 42);
 
 /**
  * @generated from message truss_api.v1.GetReviewResponse
@@ -1173,7 +1359,7 @@ export type GetReviewResponse = Message<"truss_api.v1.GetReviewResponse"> & {
  * Use `create(GetReviewResponseSchema)` to create a new message.
  */
 export const GetReviewResponseSchema: GenMessage<GetReviewResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 38);
+  messageDesc(file_truss_api_v1_task_service, 43);
 
 /**
  * Another unmerged card of the project whose last checked commit changes some of the same files.
@@ -1204,7 +1390,7 @@ export type GetReviewResponse_Overlap = Message<"truss_api.v1.GetReviewResponse.
  * Use `create(GetReviewResponse_OverlapSchema)` to create a new message.
  */
 export const GetReviewResponse_OverlapSchema: GenMessage<GetReviewResponse_Overlap> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 38, 0);
+  messageDesc(file_truss_api_v1_task_service, 43, 0);
 
 /**
  * @generated from message truss_api.v1.LineComment
@@ -1247,7 +1433,7 @@ export type LineComment = Message<"truss_api.v1.LineComment"> & {
  * Use `create(LineCommentSchema)` to create a new message.
  */
 export const LineCommentSchema: GenMessage<LineComment> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 39);
+  messageDesc(file_truss_api_v1_task_service, 44);
 
 /**
  * It needs a note, a comment or `merge_target`.
@@ -1288,7 +1474,7 @@ export type SendTaskBackRequest = Message<"truss_api.v1.SendTaskBackRequest"> & 
  * Use `create(SendTaskBackRequestSchema)` to create a new message.
  */
 export const SendTaskBackRequestSchema: GenMessage<SendTaskBackRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 40);
+  messageDesc(file_truss_api_v1_task_service, 45);
 
 /**
  * @generated from message truss_api.v1.SendTaskBackResponse
@@ -1305,7 +1491,7 @@ export type SendTaskBackResponse = Message<"truss_api.v1.SendTaskBackResponse"> 
  * Use `create(SendTaskBackResponseSchema)` to create a new message.
  */
 export const SendTaskBackResponseSchema: GenMessage<SendTaskBackResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 41);
+  messageDesc(file_truss_api_v1_task_service, 46);
 
 /**
  * @generated from message truss_api.v1.CompleteTaskRequest
@@ -1341,7 +1527,7 @@ export type CompleteTaskRequest = Message<"truss_api.v1.CompleteTaskRequest"> & 
  * Use `create(CompleteTaskRequestSchema)` to create a new message.
  */
 export const CompleteTaskRequestSchema: GenMessage<CompleteTaskRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 42);
+  messageDesc(file_truss_api_v1_task_service, 47);
 
 /**
  * @generated from message truss_api.v1.CompleteTaskResponse
@@ -1358,7 +1544,7 @@ export type CompleteTaskResponse = Message<"truss_api.v1.CompleteTaskResponse"> 
  * Use `create(CompleteTaskResponseSchema)` to create a new message.
  */
 export const CompleteTaskResponseSchema: GenMessage<CompleteTaskResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_service, 43);
+  messageDesc(file_truss_api_v1_task_service, 48);
 
 /**
  * @generated from enum truss_api.v1.ReportKind
@@ -1514,6 +1700,26 @@ export const TaskService: GenService<{
     methodKind: "unary";
     input: typeof DispatchTaskRequestSchema;
     output: typeof DispatchTaskResponseSchema;
+  },
+  /**
+   * Makes and dispatches a card for each attempt. When one is merged, the card is complete and the others are dropped.
+   *
+   * @generated from rpc truss_api.v1.TaskService.RaceTask
+   */
+  raceTask: {
+    methodKind: "unary";
+    input: typeof RaceTaskRequestSchema;
+    output: typeof RaceTaskResponseSchema;
+  },
+  /**
+   * How each harness and model has done in races that have a winner.
+   *
+   * @generated from rpc truss_api.v1.TaskService.ListScores
+   */
+  listScores: {
+    methodKind: "unary";
+    input: typeof ListScoresRequestSchema;
+    output: typeof ListScoresResponseSchema;
   },
   /**
    * Lets one dispatch of a critical card go ahead.

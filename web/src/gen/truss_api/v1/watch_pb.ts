@@ -18,10 +18,16 @@ import type { Host } from "./host_pb";
 import { file_truss_api_v1_host } from "./host_pb";
 import type { Item } from "./item_pb";
 import { file_truss_api_v1_item } from "./item_pb";
+import type { KanbanSync } from "./kanban_pb";
+import { file_truss_api_v1_kanban } from "./kanban_pb";
 import type { Layout } from "./layout_pb";
 import { file_truss_api_v1_layout } from "./layout_pb";
+import type { Pool } from "./pool_pb";
+import { file_truss_api_v1_pool } from "./pool_pb";
 import type { Project } from "./project_pb";
 import { file_truss_api_v1_project } from "./project_pb";
+import type { Schedule } from "./schedule_pb";
+import { file_truss_api_v1_schedule } from "./schedule_pb";
 import type { Session } from "./session_pb";
 import { file_truss_api_v1_session } from "./session_pb";
 import type { Board, Task } from "./task_pb";
@@ -38,7 +44,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/watch.proto.
  */
 export const file_truss_api_v1_watch: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkingUKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSAASJAoFZW50cnkYECABKAsyEy50cnVzc19hcGkudjEuRW50cnlIABIiCgR0b2RvGBEgASgLMhIudHJ1c3NfYXBpLnYxLlRvZG9IAEIGCgRraW5kIrUBCgZVcGRhdGUSEAoIaW50ZXJlc3QYASABKA0SDQoFcmVzZXQYAiABKAgSJQoHY2hhbmdlcxgDIAMoCzIULnRydXNzX2FwaS52MS5DaGFuZ2USJAoGY3Vyc29yGAQgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvchIPCgdjdXJyZW50GAUgASgIEiwKBm91dHB1dBgGIAEoCzIcLnRydXNzX2FwaS52MS5UZXJtaW5hbE91dHB1dCJICg1XYXRjaFJlc3BvbnNlEiUKB3VwZGF0ZXMYASADKAsyFC50cnVzc19hcGkudjEuVXBkYXRlEhAKCHByb2JsZW1zGAIgAygJKq8CCgVUb3BpYxIVChFUT1BJQ19VTlNQRUNJRklFRBAAEhIKDlRPUElDX1NFU1NJT05TEAESEgoOVE9QSUNfUFJPSkVDVFMQAhIPCgtUT1BJQ19IT1NUUxADEhMKD1RPUElDX0hBUk5FU1NFUxAEEhMKD1RPUElDX0FQUFJPVkFMUxAFEhQKEFRPUElDX1RSQU5TQ1JJUFQQBhIQCgxUT1BJQ19HUkFOVFMQBxIRCg1UT1BJQ19MQVlPVVRTEAgSEwoPVE9QSUNfVEVSTUlOQUxTEAkSGQoVVE9QSUNfVEVSTUlOQUxfT1VUUFVUEAoSDwoLVE9QSUNfVEFTS1MQCxIPCgtUT1BJQ19CT0FSRBAMEg4KClRPUElDX0ZFRUQQDRIPCgtUT1BJQ19UT0RPUxAOMlIKDFdhdGNoU2VydmljZRJCCgVXYXRjaBIaLnRydXNzX2FwaS52MS5XYXRjaFJlcXVlc3QaGy50cnVzc19hcGkudjEuV2F0Y2hSZXNwb25zZTABYgZwcm90bzM", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_feed, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_layout, file_truss_api_v1_project, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_todo, file_truss_api_v1_turn]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkimAYKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSAASJAoFZW50cnkYECABKAsyEy50cnVzc19hcGkudjEuRW50cnlIABIiCgR0b2RvGBEgASgLMhIudHJ1c3NfYXBpLnYxLlRvZG9IABIqCghzY2hlZHVsZRgSIAEoCzIWLnRydXNzX2FwaS52MS5TY2hlZHVsZUgAEiIKBHBvb2wYEyABKAsyEi50cnVzc19hcGkudjEuUG9vbEgAEigKBHN5bmMYFCABKAsyGC50cnVzc19hcGkudjEuS2FuYmFuU3luY0gAQgYKBGtpbmQitQEKBlVwZGF0ZRIQCghpbnRlcmVzdBgBIAEoDRINCgVyZXNldBgCIAEoCBIlCgdjaGFuZ2VzGAMgAygLMhQudHJ1c3NfYXBpLnYxLkNoYW5nZRIkCgZjdXJzb3IYBCABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB2N1cnJlbnQYBSABKAgSLAoGb3V0cHV0GAYgASgLMhwudHJ1c3NfYXBpLnYxLlRlcm1pbmFsT3V0cHV0IkgKDVdhdGNoUmVzcG9uc2USJQoHdXBkYXRlcxgBIAMoCzIULnRydXNzX2FwaS52MS5VcGRhdGUSEAoIcHJvYmxlbXMYAiADKAkq5wIKBVRvcGljEhUKEVRPUElDX1VOU1BFQ0lGSUVEEAASEgoOVE9QSUNfU0VTU0lPTlMQARISCg5UT1BJQ19QUk9KRUNUUxACEg8KC1RPUElDX0hPU1RTEAMSEwoPVE9QSUNfSEFSTkVTU0VTEAQSEwoPVE9QSUNfQVBQUk9WQUxTEAUSFAoQVE9QSUNfVFJBTlNDUklQVBAGEhAKDFRPUElDX0dSQU5UUxAHEhEKDVRPUElDX0xBWU9VVFMQCBITCg9UT1BJQ19URVJNSU5BTFMQCRIZChVUT1BJQ19URVJNSU5BTF9PVVRQVVQQChIPCgtUT1BJQ19UQVNLUxALEg8KC1RPUElDX0JPQVJEEAwSDgoKVE9QSUNfRkVFRBANEg8KC1RPUElDX1RPRE9TEA4SEwoPVE9QSUNfU0NIRURVTEVTEA8SDwoLVE9QSUNfUE9PTFMQEBIQCgxUT1BJQ19LQU5CQU4QETJSCgxXYXRjaFNlcnZpY2USQgoFV2F0Y2gSGi50cnVzc19hcGkudjEuV2F0Y2hSZXF1ZXN0GhsudHJ1c3NfYXBpLnYxLldhdGNoUmVzcG9uc2UwAWIGcHJvdG8z", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_feed, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_kanban, file_truss_api_v1_layout, file_truss_api_v1_pool, file_truss_api_v1_project, file_truss_api_v1_schedule, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_todo, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.Interest
@@ -259,6 +265,24 @@ export type Change = Message<"truss_api.v1.Change"> & {
      */
     value: Todo;
     case: "todo";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Schedule schedule = 18;
+     */
+    value: Schedule;
+    case: "schedule";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Pool pool = 19;
+     */
+    value: Pool;
+    case: "pool";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.KanbanSync sync = 20;
+     */
+    value: KanbanSync;
+    case: "sync";
   } | { case: undefined; value?: undefined };
 };
 
@@ -443,6 +467,21 @@ export enum Topic {
    * @generated from enum value: TOPIC_TODOS = 14;
    */
   TODOS = 14,
+
+  /**
+   * @generated from enum value: TOPIC_SCHEDULES = 15;
+   */
+  SCHEDULES = 15,
+
+  /**
+   * @generated from enum value: TOPIC_POOLS = 16;
+   */
+  POOLS = 16,
+
+  /**
+   * @generated from enum value: TOPIC_KANBAN = 17;
+   */
+  KANBAN = 17,
 }
 
 /**

@@ -1,0 +1,92 @@
+"""Racing a card, and who wins."""
+
+from typing import Annotated
+
+import typer
+
+from truss_api.enums import word
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_clients.cli.options import Approve, HostName, InPool, InProject, TaskId, approval_mode
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+from truss_clients.queries import all_projects, project_id
+
+
+async def race(
+    client: Client,
+    task_id: TaskId,
+    harnesses: Annotated[
+        list[str], typer.Option("--harness", "-H", metavar="NAME[:MODEL]", help="One for each attempt.")
+    ],
+    approve: Approve = None,
+    host: HostName = "",
+    pool: InPool = "",
+    as_json: AsJson = False,
+) -> None:
+    """Run a card on several harnesses or models at once, and print the attempts' ids.
+
+    Merge one with `task complete`; the others are then dropped, and their branches kept.
+
+    $ trussctl task race 3fa2 -H pi -H claude:opus --approve all
+    """
+    request = rpc.RaceTaskRequest(task_id=task_id)
+    for name, _, model in (each.partition(":") for each in harnesses):
+        request.attempts.add(
+            harness=name, model=model, host_id=host, pool_id=pool, approval_mode=approval_mode(approve)
+        )
+    task = (await client.call(client.tasks.RaceTask, request)).task
+    print_json(task) if as_json else screen.print("\n".join(task.race.attempt_ids))
+
+
+async def attempts(client: Client, task_id: TaskId, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """Compare a raced card's attempts.
+
+    $ trussctl task attempts 3fa2
+    """
+
+    def checks(task: pb.Task) -> str:
+        checked = task.verification
+        return "failed" if checked.failure else f"{len(checked.checks)} passed" if checked.commit else "-"
+
+    request = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=task_id))
+    print_list(
+        await client.rows(client.tasks.ListTasks, request, lambda page: page.tasks),
+        {
+            "ID": lambda task: task.id,
+            "AGENT": lambda task: f"{task.dispatch.harness} {task.dispatch.model}",
+            "STATE": lambda task: word(pb.TaskState, task.state),
+            "CHECKS": checks,
+            "DIFF": lambda task: f"+{task.verification.added} -{task.verification.removed}",
+            "TIME": lambda task: f"{task.work_seconds:.0f}s" if task.work_seconds else "-",
+            "COST": lambda task: f"${task.cost_usd:.4f}" if task.HasField("cost_usd") else "-",
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="That card has not been raced.",
+    )
+
+
+async def scores(client: Client, project: InProject = "", as_json: AsJson = False) -> None:
+    """Show which harness and model win each project's races, and at what mean cost.
+
+    $ trussctl task scores --project webshop
+    """
+    names = {each.id: each.name for each in await all_projects(client)}
+    request = rpc.ListScoresRequest(project_id=project and await project_id(client, project))
+    found = await client.rows(client.tasks.ListScores, request, lambda page: page.scores)
+    print_list(
+        sorted(found, key=lambda score: (names[score.project_id], -score.wins / score.races)),
+        {
+            "PROJECT": lambda score: names[score.project_id],
+            "AGENT": lambda score: f"{score.harness} {score.model}",
+            "WON": lambda score: f"{score.wins} of {score.races}",
+            "PASSED": lambda score: score.passes,
+            "TIME": lambda score: f"{score.mean_seconds:.0f}s",
+            "COST": lambda score: f"${score.mean_cost_usd:.4f}" if score.HasField("mean_cost_usd") else "-",
+        },
+        as_json=as_json,
+        quiet=False,
+        if_empty="No race has had a winner yet.",
+    )

@@ -1,0 +1,141 @@
+"""schedule."""
+
+from datetime import UTC
+from typing import Annotated
+
+import typer
+from dateutil import tz
+from tzlocal import get_localzone_name
+
+from truss_api.v1 import schedule_pb2 as pb
+from truss_api.v1.schedule_pb2 import Schedule
+from truss_api.v1.task_pb2 import Dispatch
+from truss_api.v1.task_service_pb2 import TaskDraft
+from truss_clients.cli.commands.tasks import Labels, Prompt, Risk, Target, Verify, draft_of
+from truss_clients.cli.options import Approve, Fallback, Folder, Harness, HostName, InPool, ModelName, approval_mode
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
+from truss_clients.cli.screen import screen
+from truss_clients.client import Client
+
+ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique prefix of it.")]
+Zone = Annotated[
+    str | None, typer.Option("--tz", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
+]
+_CRON_HELP = "Five fields, as in crontab, or @daily and the like."
+
+
+async def add(
+    client: Client,
+    title: Annotated[str, typer.Argument(metavar="TITLE")],
+    cron: Annotated[str, typer.Option(metavar="EXPRESSION", help=_CRON_HELP)],
+    harness: Harness,
+    zone: Zone = None,
+    folder: Folder = ".",
+    prompt: Prompt = None,
+    verify: Verify = None,
+    labels: Labels = None,
+    risk: Risk = None,
+    target: Target = None,
+    model: ModelName = "",
+    approve: Approve = None,
+    host: HostName = "",
+    pool: InPool = "",
+    fallback: Fallback = "",
+    as_json: AsJson = False,
+) -> None:
+    """Make and run a card at set times. Its next three go to stderr.
+
+    $ trussctl schedule add "Update the dependencies" --cron "0 3 * * 1" -H claude --approve all
+    """
+    draft = draft_of(title, folder, host, prompt, risk, target)
+    draft.MergeFrom(TaskDraft(checks=verify, labels=labels))
+    dispatch = Dispatch(harness=harness, model=model, pool_id=pool, approval_mode=approval_mode(approve))
+    dispatch.fallback_harness, _, dispatch.fallback_model = fallback.partition(":")
+    when = pb.Cron(expression=cron, time_zone=zone or get_localzone_name())
+    request = pb.CreateScheduleRequest(cron=when, draft=draft, dispatch=dispatch)
+    schedule = (await client.call(client.schedules.CreateSchedule, request)).schedule
+    print_json(schedule) if as_json else screen.print(schedule.id)
+    _say_when(schedule)
+
+
+async def list_schedules(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """List the schedules, and when each runs next.
+
+    $ trussctl schedule list
+    """
+    print_list(
+        await client.rows(client.schedules.ListSchedules, pb.ListSchedulesRequest(), lambda page: page.schedules),
+        {
+            "ID": lambda each: each.id,
+            "CRON": lambda each: each.cron.expression,
+            "NEXT": lambda each: next(iter(_times(each)), "paused"),
+            "HARNESS": lambda each: each.dispatch.harness,
+            "TITLE": lambda each: each.draft.title,
+            "LAST": lambda each: f"Skipped. {each.skipped}" if each.skipped else each.last_task_id,
+        },
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="There are no schedules. `trussctl schedule add` makes one.",
+    )
+
+
+async def edit(
+    client: Client,
+    schedule_id: ScheduleId,
+    cron: Annotated[str | None, typer.Option(metavar="EXPRESSION", help=_CRON_HELP)] = None,
+    zone: Zone = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
+    prompt: Prompt = None,
+) -> None:
+    """Change a schedule's times, or its cards' words.
+
+    $ trussctl schedule edit 7b20 --cron @weekly
+    """
+    request = pb.UpdateScheduleRequest(
+        schedule_id=schedule_id, expression=cron, time_zone=zone, title=title, prompt=prompt
+    )
+    _say_when((await client.call(client.schedules.UpdateSchedule, request)).schedule)
+
+
+async def pause(client: Client, schedule_id: ScheduleId) -> None:
+    """Make no more cards for now.
+
+    $ trussctl schedule pause 7b20
+    """
+    await client.call(client.schedules.UpdateSchedule, pb.UpdateScheduleRequest(schedule_id=schedule_id, paused=True))
+
+
+async def resume(client: Client, schedule_id: ScheduleId) -> None:
+    """Go on from now, with no catching up.
+
+    $ trussctl schedule resume 7b20
+    """
+    request = pb.UpdateScheduleRequest(schedule_id=schedule_id, paused=False)
+    _say_when((await client.call(client.schedules.UpdateSchedule, request)).schedule)
+
+
+async def run(client: Client, schedule_id: ScheduleId) -> None:
+    """Make and run its card now, and print the card's id.
+
+    $ trussctl schedule run 7b20
+    """
+    screen.print(
+        (await client.call(client.schedules.RunSchedule, pb.RunScheduleRequest(schedule_id=schedule_id))).task.id
+    )
+
+
+async def remove(client: Client, schedule_id: ScheduleId) -> None:
+    """Delete a schedule. Its cards stay.
+
+    $ trussctl schedule remove 7b20
+    """
+    await client.call(client.schedules.DeleteSchedule, pb.DeleteScheduleRequest(schedule_id=schedule_id))
+
+
+def _times(schedule: Schedule) -> list[str]:
+    zone = tz.gettz(schedule.cron.time_zone or "UTC")
+    return [f"{each.ToDatetime(UTC).astimezone(zone):%a %Y-%m-%d %H:%M %Z}" for each in schedule.next_times]
+
+
+def _say_when(schedule: Schedule) -> None:
+    screen.note(f"{schedule.meaning}. Next: {'; '.join(_times(schedule)) or 'none while it is paused'}.")

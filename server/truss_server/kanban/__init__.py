@@ -1,0 +1,1 @@
+"""Keeping cards in step with a harness's own board."""

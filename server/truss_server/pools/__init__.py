@@ -1,0 +1,1 @@
+"""Nodes that a scheduler starts, one for each lease."""

@@ -1,0 +1,1 @@
+"""Cards by the clock."""

@@ -1,0 +1,65 @@
+"""When a schedule makes a card."""
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import watch_pb2
+from truss_api.v1.host_pb2 import HOST_STATE_JOINED
+from truss_api.v1.schedule_pb2 import Schedule
+from truss_api.v1.task_pb2 import Dispatch, Task
+from truss_server.hosts.links import offline
+from truss_server.hosts.rows import HOSTS
+from truss_server.schedules import cron
+from truss_server.store.table import Table, followed_as
+from truss_server.store.transaction import Snapshot, Transaction
+from truss_server.tasks import cards
+from truss_server.tasks.board import settle, working_on
+from truss_server.tasks.moves import UNDER_WAY
+from truss_server.tasks.rows import TASKS
+
+SCHEDULES = Table[Schedule](
+    "schedules",
+    "schedule",
+    Schedule.FromString,
+    lambda row: {"due_time": row.next_times[0].seconds if row.next_times else None, "pool_id": row.dispatch.pool_id},
+    followed_as(watch_pb2.TOPIC_SCHEDULES),
+)
+
+
+async def save_from_now(tx: Transaction, schedule: Schedule) -> None:
+    schedule.meaning, times = cron.read(schedule.cron, tx.now)
+    del schedule.next_times[:]
+    for time in () if schedule.paused else times:
+        schedule.next_times.add().FromDatetime(time)
+    await SCHEDULES.save(tx, schedule)
+
+
+async def due(db: Snapshot) -> list[Schedule]:
+    return await SCHEDULES.select(db, "due_time <= ?", db.now.timestamp())
+
+
+async def run_due(tx: Transaction) -> None:
+    """Each then counts from now, so however many times were missed there is one card."""
+    for schedule in await due(tx):
+        try:
+            await make_card(tx, schedule)
+        except TrussError as error:
+            schedule.skipped = error.message
+        await save_from_now(tx, schedule)
+
+
+async def make_card(tx: Transaction, schedule: Schedule) -> Task:
+    """It raises before it has changed anything. The caller saves the schedule."""
+    draft, dispatch = schedule.draft, Dispatch()
+    if (last := await TASKS.get(tx, schedule.last_task_id)) and last.state in UNDER_WAY:
+        raise TrussError(Reason.BUSY, f"Its last card, {last.id[:8]}, was still under way.")
+    for host in await HOSTS.select(tx, "id IN (?, ?)", draft.host_id, schedule.dispatch.host_id):
+        if host.state != HOST_STATE_JOINED:
+            raise offline(host)
+    home = Task(project_id=draft.project_id, host_id=draft.host_id, root=draft.folder, target=draft.target)
+    home.schedule_id = schedule.id
+    task = await cards.create(tx, home, draft, "a schedule", planned=True)
+    dispatch.CopyFrom(schedule.dispatch)
+    async with working_on(tx, task, "a schedule") as machine:
+        machine.dispatch(dispatch)
+    await settle(tx)
+    schedule.last_task_id, schedule.skipped = task.id, ""
+    return await TASKS.find(tx, task.id)

@@ -1,0 +1,85 @@
+from truss_api import limits
+from truss_api.credentials import new_id
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import schedule_pb2 as pb
+from truss_api.v1 import watch_pb2
+from truss_api.v1.token_pb2 import Token
+from truss_server.names import required_name
+from truss_server.projects.rows import project_at
+from truss_server.rpc.service import Service
+from truss_server.schedules import cron
+from truss_server.schedules.rules import SCHEDULES, make_card, save_from_now
+from truss_server.store.transaction import Transaction
+from truss_server.tasks import cards, placing
+
+
+class ScheduleService(Service):
+    descriptor = pb.DESCRIPTOR.services_by_name["ScheduleService"]
+
+    async def GetCronTimes(self, request: pb.GetCronTimesRequest, _: Token) -> pb.GetCronTimesResponse:
+        async with self.hub.database.read() as db:
+            meaning, times = cron.read(request.cron, db.now)
+        response = pb.GetCronTimesResponse(meaning=meaning)
+        for time in times:
+            response.times.add().FromDatetime(time)
+        return response
+
+    async def CreateSchedule(self, request: pb.CreateScheduleRequest, caller: Token) -> pb.CreateScheduleResponse:
+        if earlier := await self.earlier_answer(request, pb.CreateScheduleResponse):
+            return earlier
+        if request.draft.dependencies:
+            raise TrussError(Reason.INVALID, "A schedule's cards can have no dependencies.")
+        cards.from_draft(request.draft)
+        home, origin = await placing.home_for(self.hub, request.draft)
+        dispatch = await placing.resolve(self.hub, home, request.dispatch, caller)
+
+        async def create(tx: Transaction) -> pb.CreateScheduleResponse:
+            schedule = pb.Schedule(id=new_id(), cron=request.cron, draft=request.draft, dispatch=dispatch)
+            draft = schedule.draft
+            draft.host_id, draft.folder, draft.target = home.host_id, home.root, home.target
+            draft.project_id = await project_at(tx, home.host_id, home.root, origin)
+            await save_from_now(tx, schedule)
+            return pb.CreateScheduleResponse(schedule=schedule)
+
+        return await self.once(request, caller, pb.CreateScheduleResponse, create)
+
+    async def ListSchedules(self, request: pb.ListSchedulesRequest, _: Token) -> pb.ListSchedulesResponse:
+        async with self.hub.database.read() as db:
+            rows, token = await SCHEDULES.page(db, request)
+            return pb.ListSchedulesResponse(schedules=rows, next_page_token=token, cursor=db.cursor)
+
+    async def UpdateSchedule(self, request: pb.UpdateScheduleRequest, caller: Token) -> pb.UpdateScheduleResponse:
+        limits.check_size("The card", request.ByteSize(), cards.DRAFT_BYTES)
+
+        async def update(tx: Transaction) -> pb.UpdateScheduleResponse:
+            schedule = await SCHEDULES.find(tx, request.schedule_id)
+            if request.HasField("expression"):
+                schedule.cron.expression = request.expression
+            if request.HasField("time_zone"):
+                schedule.cron.time_zone = request.time_zone
+            if request.HasField("paused"):
+                schedule.paused = request.paused
+            if request.HasField("title"):
+                schedule.draft.title = required_name("A card", request.title)
+            if request.HasField("prompt"):
+                schedule.draft.brief.prompt = request.prompt
+            await save_from_now(tx, schedule)
+            return pb.UpdateScheduleResponse(schedule=schedule)
+
+        return await self.once(request, caller, pb.UpdateScheduleResponse, update)
+
+    async def RunSchedule(self, request: pb.RunScheduleRequest, caller: Token) -> pb.RunScheduleResponse:
+        async def run(tx: Transaction) -> pb.RunScheduleResponse:
+            schedule = await SCHEDULES.find(tx, request.schedule_id)
+            task = await make_card(tx, schedule)
+            await SCHEDULES.save(tx, schedule)
+            return pb.RunScheduleResponse(task=task)
+
+        return await self.once(request, caller, pb.RunScheduleResponse, run)
+
+    async def DeleteSchedule(self, request: pb.DeleteScheduleRequest, caller: Token) -> pb.DeleteScheduleResponse:
+        async def delete(tx: Transaction) -> pb.DeleteScheduleResponse:
+            await SCHEDULES.delete(tx, await SCHEDULES.find(tx, request.schedule_id), watch_pb2.TOPIC_SCHEDULES)
+            return pb.DeleteScheduleResponse()
+
+        return await self.once(request, caller, pb.DeleteScheduleResponse, delete)

@@ -1,0 +1,91 @@
+"""Cards and the board of the real Hermes."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.harnesses.rigs.acp import HermesRig
+from tests.support import fake_agent
+from tests.support.cards import GOOD_WORK, Card
+from truss_api.v1 import task_pb2 as pb
+
+
+class Boards:
+    def __init__(self, stack, project):
+        self.stack, self.project, self.api = stack, project, stack.api
+
+    def hermes(self, *args):
+        command = [self.stack.bin / "hermes", "kanban", *args]
+        done = subprocess.run(command, env=self.stack.env, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def theirs(self):
+        return {task["title"]: task for task in json.loads(self.hermes("list", "--json"))}
+
+    def sync(self):
+        return self.api.RunKanbanSync(project_id=self.api.ListKanbanSyncs().syncs[0].id).sync.problem
+
+    def card(self, title):
+        return Card(self.stack, self.project, self.api.ListTasks(filter={"text": title}).tasks[0].id)
+
+
+@pytest.fixture
+def boards(bare_stack, model, project):
+    HermesRig(bare_stack, model)
+    fake_agent.install(bare_stack.start().api)
+    return Boards(bare_stack, project)
+
+
+def test_cards_go_both_ways_local_edits_win_and_done_passes_no_gate(boards, project):
+    stack = boards.stack
+    ours = Card.add(stack, project, GOOD_WORK, title="Ours")
+    boards.hermes("create", "Theirs é", "--body", "From <there>")
+    stack.trussctl("kanban", "on", "-H", "hermes", cwd=project.root)
+    theirs = boards.card("Theirs")
+    assert (theirs.task.brief.prompt, theirs.task.state) == ("From <there>", pb.TASK_STATE_PLANNED)
+    assert boards.theirs()["Ours"]["status"] == "todo"
+
+    # With Hermes gone, both boards are changed.
+    program = (stack.bin / "hermes-acp").readlink()
+    (stack.bin / "hermes-acp").unlink()
+    stack.trussctl("harness", "rescan")
+    assert "was not found" in boards.sync() and "hermes-acp" in stack.trussctl("kanban", "list").stdout
+    boards.api.MoveTask(task_id=ours.id, column=pb.COLUMN_PLANNED)
+    boards.hermes("complete", theirs.task.kanban.id)
+    boards.hermes("schedule", ours.task.kanban.id)
+    boards.api.UpdateTask(task_id=ours.id, title="Ours, renamed")
+    boards.api.MoveTask(task_id=ours.id, column=pb.COLUMN_BLOCKED)
+    assert ours.dispatch().task.state == pb.TASK_STATE_QUEUED, "it ran with no claim"
+    (stack.bin / "hermes-acp").symlink_to(program)
+    stack.trussctl("harness", "rescan")
+
+    assert not boards.sync()
+    ours.rests(pb.TASK_STATE_REVIEW)
+    assert "Only checks and a person" in theirs.rests(pb.TASK_STATE_BLOCKED).reason
+    boards.sync()
+    there = boards.theirs()
+    assert (there["Ours, renamed"]["status"], there["Ours, renamed"]["assignee"]) == ("review", "truss")
+    assert there["Theirs é"]["status"] == "blocked"
+    ours.merge()
+    boards.sync()
+    assert boards.theirs()["Ours, renamed"]["status"] == "done"
+
+
+def test_a_task_that_hermes_has_claimed_is_not_run_here_too(boards, project):
+    task_id = json.loads(boards.hermes("create", "Theirs", "--json"))["id"]
+    boards.api.SetKanbanSync(folder=project.root, harness="hermes")
+    card = boards.card("Theirs")
+    boards.hermes("claim", task_id)
+    card.dispatch().reaches(pb.TASK_STATE_EXTERNAL)
+    assert (card.task.lease.fence, card.task.kanban.claim) == (0, pb.CLAIM_THEIRS)
+
+    project.git("switch", "--quiet", card.task.branch)
+    project.commit({"work.txt": "good\n"})
+    project.git("switch", "--quiet", "main")
+    boards.hermes("complete", task_id)
+    boards.sync()
+    card.rests(pb.TASK_STATE_REVIEW)
+    boards.sync()
+    assert boards.theirs()["Theirs"]["status"] == "review"

@@ -1,0 +1,91 @@
+"""Races, cards that start by themselves, and rate limits."""
+
+from datetime import timedelta
+
+from tests.board.simulation import OPERATOR, Simulation
+from tests.faults import promises
+from tests.support import fake_agent
+from tests.support.cards import GOOD_WORK, Card
+from tests.support.refusal import refused
+from tests.support.waiting import wait_for
+from truss_api.errors import Reason
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import turn_pb2
+from truss_api.v1.task_job_pb2 import Renewal
+
+
+def test_one_attempt_is_merged_and_the_others_are_dropped_with_their_branches(add, api, shared_stack, project):
+    for name in ("good", "bad", "slow"):
+        fake_agent.install(api, name, WHO=name)
+    card = add('echo "$WHO" > work.txt; while [ "$WHO" = slow ]; do sleep 0.1; done')
+    later = add(GOOD_WORK + "; echo more > more.txt", dependencies=[card.id])
+    with refused(Reason.INVALID, "from 2"):
+        api.RaceTask(task_id=card.id, attempts=[{"harness": "good"}])
+    ids = shared_stack.trussctl("task", "race", card.id, "-H", "good", "-H", "bad", "-H", "slow").stdout.split()
+    good, bad, slow = (Card(shared_stack, project, each) for each in ids)
+    good.rests(pb.TASK_STATE_REVIEW)
+    bad.rests(pb.TASK_STATE_BLOCKED)
+    unsaved = slow.reaches(pb.TASK_STATE_RUNNING) and slow.worktree
+    wait_for(lambda: (unsaved / "work.txt").exists(), "the slow attempt to write")
+    assert len({each.task.folder for each in (good, bad, slow)}) == 3
+    compared = shared_stack.trussctl("task", "attempts", card.id).stdout
+    assert "1 passed" in compared and "failed" in compared
+    with refused(Reason.MOVE_REFUSED):
+        card.complete(commit=good.task.verification.commit)
+
+    with promises.harmless(unsaved, "work.txt"):
+        good.merge()
+        assert [each.task.state for each in (bad, slow)] == [pb.TASK_STATE_DROPPED] * 2
+        later.ready()
+    promises.gated(good)
+    assert (card.task.state, card.task.race.winner_id) == (pb.TASK_STATE_COMPLETE, good.id)
+    assert slow.task.lease.state == pb.LEASE_STATE_REVOKED
+    assert project.git("show", f"{bad.task.branch}:work.txt") == "bad"
+    assert not {bad.id, slow.id} & {task.id for task in api.ListTasks().tasks}
+    scores = api.ListScores(project_id=card.task.project_id).scores
+    assert {(each.harness, each.wins, each.passes) for each in scores} == {
+        ("good", 1, 1),
+        ("bad", 0, 0),
+        ("slow", 0, 0),
+    }
+    assert "1 of 1" in shared_stack.trussctl("task", "scores").stdout
+
+
+def test_a_card_starts_by_itself_once_all_before_it_are_merged(add, shared_stack):
+    first, second = add(GOOD_WORK), add(GOOD_WORK + "; echo 2 > second.txt")
+    last = add("cp second.txt last.txt", dependencies=[first.id, second.id])
+    with refused(Reason.MOVE_REFUSED, "waits until"):
+        last.dispatch()
+    shared_stack.trussctl("task", "run", last.id, "-H", "fake", "--when-ready")
+
+    first.ready().merge()
+    second.ready()
+    assert (last.task.state, last.task.column, last.task.lease.fence) == (pb.TASK_STATE_QUEUED, pb.COLUMN_BLOCKED, 0)
+    second.merge()
+    last.rests(pb.TASK_STATE_REVIEW)
+
+
+def test_a_rate_limited_run_goes_on_with_its_fallback_in_the_same_folder(add, api):
+    fake_agent.install(api, "limited", LIMITED="1")
+    work = 'if [ "$LIMITED" ]; then echo go > half.txt; else echo "$(cat half.txt)od" > work.txt; fi'
+    card = add(work, {"fail_if": {"variable": "LIMITED", "message": "HTTP 429"}})
+    task = card.ready(harness="limited", fallback_harness="fake").task
+    assert (task.dispatch.harness, task.lease.fence) == ("fake", 1)
+
+
+def test_a_rate_limited_run_waits_until_the_reset_that_its_provider_names():
+    with Simulation() as hub:
+        task_id = hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
+        hub.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
+        (command,) = hub.take_commands()
+        hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        (command,) = hub.take_commands()
+        quota = {"name": "five_hour", "exhausted": True, "reset_time": hub.now + timedelta(hours=3)}
+        ended = {"turn_id": command.start_turn.turn_id, "state": turn_pb2.TURN_STATE_FAILED, "error": "usage limit"}
+        events = {"facts": {"quotas": [quota]}}, {"turn_ended": ended}
+        hub.emit(*({"session_id": command.session_id, **each} for each in events))
+
+        hub.advance(3 * 3600 - 1, Renewal())
+        assert (hub.cards[0].state, hub.take_commands()) == (pb.TASK_STATE_RATE_LIMITED, [])
+        hub.advance(1, Renewal())
+        assert hub.cards[0].state == pb.TASK_STATE_RUNNING

@@ -1,0 +1,144 @@
+"""Cards on nodes that a real Nomad starts."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import httpx2
+import psutil
+import pytest
+
+from tests.support import pinned
+from tests.support.cards import GOOD_WORK, Card, new_project
+from tests.support.refusal import refused
+from tests.support.stack import SCRIPTS, Stack
+from tests.support.waiting import free_port, wait_for
+from truss_api.errors import Reason
+from truss_api.v1 import task_pb2 as pb
+
+JOB_FILE = Path(__file__).parents[2] / "docs" / "truss-runner.nomad.hcl"
+CLOUDS = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+
+
+class Nomad:
+    def __init__(self, machine):
+        ports = {name: free_port() for name in ("http", "rpc", "serf")}
+        self.address, self._env = f"http://127.0.0.1:{ports['http']}", machine.env
+        settings = {
+            "bind_addr": "127.0.0.1",
+            "ports": ports,
+            "disable_update_check": True,
+            "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},
+            "client": {
+                "cpu_total_compute": 8000,
+                "memory_total_mb": 8192,
+                "options": {"fingerprint.denylist": CLOUDS, "driver.allowlist": "raw_exec"},
+            },
+        }
+        (config := machine.root / "nomad.json").write_text(json.dumps(settings))
+        command = [pinned.program("nomad"), "agent", "-dev", "-config", config, "-data-dir", machine.root / "nomad"]
+        with (machine.root / "nomad.out").open("wb") as log:
+            self.process = subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
+        wait_for(lambda: self.process.poll() or "ready" in self.run("node", "status", check=False), "Nomad to start")
+        assert self.process.poll() is None, machine.output()[-2000:]
+
+    def run(self, *args, check=True):
+        env = self._env | {"NOMAD_ADDR": self.address}
+        done = subprocess.run([pinned.program("nomad"), *args], env=env, capture_output=True, text=True)
+        assert not check or done.returncode == 0, done.stderr
+        return done.stdout
+
+    def register(self, program=SCRIPTS / "truss-node"):
+        self.run("job", "run", f"-var=truss_node={program}", f"-var=env={json.dumps(self._env)}", JOB_FILE)
+
+    def live_jobs(self):
+        jobs = httpx2.get(f"{self.address}/v1/jobs", trust_env=False).json()
+        return [job["ID"] for job in jobs if job["ParentID"] and job["Status"] != "dead"]
+
+
+@pytest.fixture
+def nomad(tmp_path):
+    machine = Stack(tmp_path.resolve() / "rack")
+    nomad = Nomad(machine)
+    yield nomad
+    for job in nomad.live_jobs():
+        nomad.run("job", "stop", job)
+    nomad.process.terminate()
+    nomad.process.wait()
+    print(machine.output()[-3000:])
+
+
+@pytest.fixture
+def project(tmp_path):
+    return new_project(tmp_path / "project")
+
+
+def runner_of(hub, card):
+    return next(host for host in hub.api.ListHosts().hosts if host.id == card.task.lease.host_id)
+
+
+@pytest.mark.slow
+def test_nomad_takes_three_cards_to_review_though_one_is_killed_on_the_way(hub, nomad, project, tmp_path):
+    with refused(Reason.NOT_FOUND, "truss-runner"):
+        hub.api.AddPool(pool={"name": "rack", "nomad": {"address": nomad.address, "job": "truss-runner"}})
+    nomad.register()
+    hub.trussctl("pool", "add", "rack", "--nomad", nomad.address)
+    go = tmp_path / "go"
+    cards = [Card.add(hub, project, GOOD_WORK, {"wait_for": str(go)}) for _ in range(3)]
+    for card in cards:
+        hub.trussctl("task", "run", card.id, "-H", "fake", "--pool", "rack")
+    for card in cards:
+        card.reaches(pb.TASK_STATE_RUNNING)
+    assert len(nomad.live_jobs()) == 3
+
+    psutil.Process(runner_of(hub, cards[0]).node_pid).kill()
+    reason = cards[0].rests(pb.TASK_STATE_BLOCKED).reason
+    assert "was lost" in reason and "Nomad says: failed" in reason
+    go.touch()
+    cards[0].dispatch(pool_id="rack")
+    for card in cards:
+        task = card.rests(pb.TASK_STATE_REVIEW)
+        assert project.git("show", f"{task.branch}:work.txt") == "good"
+    wait_for(lambda: not nomad.live_jobs(), "the runners to exit")
+    wait_for(lambda: not any(host.pool_id for host in hub.api.ListHosts().hosts), "their hosts to go")
+    cards[0].merge()
+    hub.trussctl("pool", "remove", "rack")
+
+
+@pytest.mark.slow
+def test_a_job_that_is_revoked_starts_twice_or_never_starts(hub, nomad, project, tmp_path):
+    nomad.register()
+    hub.api.AddPool(pool={"name": "few", "nomad": {"address": nomad.address, "job": "truss-runner"}})
+    card = Card.add(hub, project, "echo half > work.txt", {"say": "written"}, {"wait_for": str(tmp_path / "never")})
+
+    def at_work():
+        session_id = card.dispatch(pool_id="few").reaches(pb.TASK_STATE_RUNNING).lease.session_id
+        wait_for(lambda: any(item.text == "written" for item in hub.api.items(session_id)), "its agent to write")
+
+    at_work()
+    hub.api.StopTask(task_id=card.id)
+    wait_for(lambda: not nomad.live_jobs(), "its job to stop")
+    assert project.git("show", f"{card.task.branch}:work.txt") == "half"
+
+    at_work()
+    (allocation,) = json.loads(nomad.run("job", "allocs", "-json", *nomad.live_jobs()))
+    nomad.run("alloc", "restart", allocation["ID"])
+    assert "second node was refused" in card.rests(pb.TASK_STATE_BLOCKED).reason
+
+    nomad.register("/absent/truss-node")
+    reason = card.dispatch(pool_id="few").rests(pb.TASK_STATE_BLOCKED).reason
+    assert "did not start" in reason and "Exit Code: 127" in reason
+
+    nomad.run("node", "eligibility", "-disable", "-self")
+    hub.trussctl("pool", "add", "few", "--nomad", nomad.address, "--start-within", "5s")
+    assert "no node is available" in card.dispatch(pool_id="few").rests(pb.TASK_STATE_BLOCKED).reason
+    wait_for(lambda: not nomad.live_jobs(), "its job to stop")
+    wait_for(lambda: not any(host.pool_id for host in hub.api.ListHosts().hosts), "its host to go")
+    hub.api.RemovePool(pool_id="few")
+
+
+def test_a_nomad_that_is_not_there_is_named(hub):
+    address = f"http://127.0.0.1:{free_port()}"
+    done = hub.trussctl("pool", "add", "rack", "--nomad", address, check=False)
+    assert done.returncode and f"{address} cannot be reached" in done.stderr
+    assert not hub.api.ListPools().pools
