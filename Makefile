@@ -12,7 +12,7 @@ STUBS := 'proto/*_pb2*' web/src/gen docs/cli.md docs/api.md
 # Trust the certificates that the system trusts, as pip and npm do behind a company's proxy.
 export UV_SYSTEM_CERTS ?= 1
 
-.PHONY: run dev test test-all bench screenshots lint format gen check-stubs wheel ui
+.PHONY: run dev test test-all chaos soak bench screenshots lint format gen check-stubs wheel ui
 
 run: $(PACKAGES) $(UI)
 	$(BIN)/trussctl up $(ARGS)
@@ -30,6 +30,12 @@ test-all: test
 	$(BIN)/python -m tests.support.pinned --all
 	$(BIN)/pytest -m slow $(ARGS)
 
+chaos: $(PACKAGES) $(UI)
+	$(BIN)/python -m tests.chaos --faults 500 $(ARGS)
+
+soak: $(PACKAGES) $(UI)
+	$(BIN)/python -m tests.chaos --soak-minutes 30 $(ARGS)
+
 bench: $(PACKAGES) $(UI)
 	$(BIN)/python -m tests.bench $(ARGS)
 
@@ -43,6 +49,7 @@ lint: $(PACKAGES) $(WEB_PACKAGES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	for image in tests/releases/*/api.binpb.gz; do $(BIN)/buf breaking --against $$image || exit; done
 	$(BIN)/buf format --diff --exit-code
 	npm --prefix web run lint
 

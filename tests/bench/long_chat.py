@@ -22,6 +22,8 @@ OPEN = """async (link, last) => {
     await frame();
     return performance.now() - start;
 }"""
+LOADED = """last => [...document.querySelectorAll(".chat-reply")]
+    .some(reply => reply.textContent.includes(last)) && performance.now()"""
 SCRIPT_BYTES = """performance.getEntriesByType("resource").filter(({name}) => name.endsWith(".js"))
     .reduce((sum, {encodedBodySize}) => sum + encodedBodySize, 0)"""
 
@@ -46,6 +48,12 @@ def run(stack):
                 times[size].append(link.evaluate(OPEN, f"Reply {size // ITEMS_A_TURN}."))
                 ui.page.keyboard.press("Alt+w")
                 expect(ui.tab(f"{size} items")).to_have_count(0)
+        loads = []
+        for _ in range(RUNS):
+            ui.open("chat", session=sessions[SIZES[-1]])
+            ui.page.reload(wait_until="commit")
+            loads.append(ui.page.wait_for_function(LOADED, arg=f"Reply {SIZES[-1] // ITEMS_A_TURN}.").json_value())
+        yield Figure("page load to the last line of 10,000, median", median(loads), "ms", under=800)
     short, long = (median(times[size]) for size in SIZES)
     yield Figure("100 items, median", short, "ms")
     yield Figure("10,000 items, median", long, "ms", under=300)

@@ -53,7 +53,8 @@ def test_listing_sessions_loads_nothing_heavy(cli):
     done = subprocess.run(command, env=cli.stack.env, capture_output=True, text=True, check=True)
     modules = set(done.stdout.splitlines()[-1].split())
     assert "truss_clients.cli.commands.sessions" in modules
-    heavy = {"acp", "mcp", "openai", "textual", "rich.console", "psutil", "truss_clients.cli.commands.prompts"}
+    heavy = {"acp", "mcp", "openai", "textual", "rich.console", "psutil", "pydantic"}
+    heavy.add("truss_clients.cli.commands.prompts")
     assert not modules & heavy
 
 

@@ -15,7 +15,8 @@ from truss_api.v1.item_pb2 import SPEAKER_AGENT, SPEAKER_USER
 from truss_api.v1.task_pb2 import TASK_STATE_COMPLETE
 from truss_server.rpc.server import DESCRIPTORS
 
-PUBLIC_METHODS = {"ExchangeLoginCode"}
+# Each exchanges a one-time code.
+PUBLIC_METHODS = {"ExchangeLoginCode", "JoinHost"}
 
 
 def whole(chat, timeout=60):

@@ -16,6 +16,9 @@ class Relay:
         self._down = False
         # "up" is from the node. What goes in these directions is thrown away.
         self._losing = set()
+        # While it is clear, all is held back and nothing lost.
+        self.flowing = threading.Event()
+        self.flowing.set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def lose(self, direction):
@@ -41,10 +44,11 @@ class Relay:
             while True:
                 near, _ = self._listener.accept()
                 with self._lock:
-                    if self._down:
+                    far = socket.socket(socket.AF_INET6 if ":" in self._target[0] else socket.AF_INET)
+                    if self._down or far.connect_ex(self._target):
                         _close(near)
+                        _close(far)
                         continue
-                    far = socket.create_connection(self._target)
                     self._sockets += [near, far]
                 for ends in ((near, far, "up"), (far, near, "down")):
                     threading.Thread(target=self._pump, args=(*ends, self._losing), daemon=True).start()
@@ -52,6 +56,7 @@ class Relay:
     def _pump(self, source, sink, direction, losing):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
+                self.flowing.wait()
                 if direction not in losing:
                     sink.sendall(data)
         _close(sink)

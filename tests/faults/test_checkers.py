@@ -3,6 +3,8 @@
 import pytest
 
 from tests.faults import promises
+from tests.support import fake_agent
+from tests.support.cards import GOOD_WORK, Card, new_project
 from truss_api.v1.token_pb2 import ROLE_VIEWER
 
 
@@ -44,6 +46,21 @@ def test_alive_tidy_and_resumable_notice_the_wrong_fate(chat):
         with broken("tidy"), promises.tidy([pid], timeout=0):
             pass  # and it kills the survivor
         chat.api.wait_turn(turn)
+
+
+def test_gated_and_harmless_notice_a_rewritten_target_and_a_lost_file(shared_stack, tmp_path):
+    fake_agent.install(shared_stack.api)
+    project = new_project(tmp_path / "project")
+    card = Card.add(shared_stack, project, GOOD_WORK).ready()
+    with broken("gated"):
+        promises.gated(card)
+    card.merge()
+    project.write({"mine.local": "ignored"})
+    with broken("harmless"), promises.harmless(project, "mine.local"):
+        project.git("clean", "-fdx")
+    project.git("commit", "--amend", "-m", "Not what was checked")
+    with broken("gated"):
+        promises.gated(card)
 
 
 def test_closed_notices_a_token_that_works(shared_stack):

@@ -161,10 +161,13 @@ class Stack:
                 process.kill()
                 process.wait()
 
+    def command_of(self, program):
+        return [SCRIPTS / program]
+
     def _spawn(self, program, *args, env=None):
         with (self.root / f"{program}.out").open("ab") as output:
             return subprocess.Popen(
-                [SCRIPTS / program, *args],
+                [*self.command_of(program), *args],
                 env=self.env | (env or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,

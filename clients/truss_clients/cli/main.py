@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import gc
 import importlib
 import inspect
 import io
@@ -12,7 +13,7 @@ import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from truss_api import __version__
 from truss_api.errors import TrussError
@@ -29,6 +30,18 @@ if TYPE_CHECKING:
 _COMPLETING = "_TRUSSCTL_COMPLETE" in os.environ
 
 
+def _off_by_default(flag: TyperOption | None) -> TyperOption | None:
+    """Typer loads pydantic to check any value but a plain bool, which is a quarter of a short command's time."""
+    if flag:
+        flag.default = False
+    return flag
+
+
+class _Command(TyperCommand):
+    def get_help_option(self, ctx: Context) -> TyperOption | None:
+        return _off_by_default(super().get_help_option(ctx))
+
+
 class LazyGroup(TyperGroup):
     def __init__(self, name: str, group: Group) -> None:
         settings = {"help_option_names": ["--help", "-h"], "max_content_width": 100}
@@ -36,6 +49,9 @@ class LazyGroup(TyperGroup):
         self._members = group.members
         self._usual = group.usual
         self.commands = dict.fromkeys(group.members, self)  # typer lists and suggests names from the keys
+
+    def get_help_option(self, ctx: Context) -> TyperOption | None:
+        return _off_by_default(super().get_help_option(ctx))
 
     def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
         member = self._members.get(cmd_name)
@@ -81,7 +97,7 @@ def _load(name: str, reference: str) -> Command:
     command.__signature__ = signature.replace(parameters=options)  # type: ignore[attr-defined]
     summary, _, examples = (inspect.getdoc(function) or "").partition("\n\n$ ")
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(name, help=summary, epilog=f"\b\nExample:\n$ {examples}")(command)
+    app.command(name, cls=_Command, help=summary, epilog=f"\b\nExample:\n$ {examples}")(command)
     return typer.main.get_command(app)
 
 
@@ -95,6 +111,7 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 
 def main() -> None:
+    gc.freeze()  # so that no collection, at exit least of all, walks what has been imported
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:]

@@ -62,7 +62,7 @@ class _Chat:
         # The last words of each agent so far, by its row's id.
         self._last_said: dict[str, list[Json]] = {}
         self._recorder = Recorder()
-        folder = next((record["cwd"] for record in self._records if "cwd" in record), "/")
+        folder = next((record["cwd"] for record in self._records if isinstance(record.get("cwd"), str)), "/")
         self._transcript = ClaudeTranscript(self._recorder, Path(folder))
 
     def read(self) -> list[StoredTurn]:
