@@ -144,6 +144,10 @@ async def take_terminal(stack, chat, folder):
 
 
 def take_monitor(stack, chat, folder, browser):
+    # mm's command line would show where this checkout is.
+    for session in stack.api.ListSessions().sessions:
+        if session.harness == "mm":
+            stack.api.CloseSession(session_id=session.id)
     with contextlib.closing(Remote(stack.root / "rack", stack, "rack1")) as rack:
         rack.join()
         ui = Workspace(browser, stack, viewport={"width": 1280, "height": 900})
@@ -185,6 +189,33 @@ def take_board(stack, model, folder, browser):
         ui.page.screenshot(path=folder / f"{name}.png")
 
 
+def take_race(stack, model, folder, browser):
+    """After `take_board`, whose project it uses."""
+    api, root, begun = stack.api, str(stack.user_home / "src/payments"), stack.root / "begun"
+    both = f"echo >> {begun}; until [ $(wc -l < {begun}) = 2 ]; do sleep 0.1; done"
+    ways = "    return cents(sum(line.share for line in lines))", AFTER
+    steps = [
+        Step(
+            tools=[
+                ToolCall("bash", {"command": f"{both}; cat > refunds.py <<'END'\n{REFUNDS.replace(BEFORE, way)}END"})
+            ]
+        )
+        for way in ways
+    ]
+    draft = {"folder": root, "title": "Stop losing cents in refunds", "brief": {"prompt": model.script("race", *steps)}}
+    how = [{"harness": name, "approval_mode": "APPROVAL_MODE_ALL"} for name in ("pi", "mm")]
+    task = api.RaceTask(task_id=api.CreateTask(draft=draft).task.id, attempts=how).task
+    ui = Workspace(browser, stack)
+    expect(ui.open("review", task=task.id).get_by_text("return cents(")).to_have_count(2, timeout=120_000)
+    ui.page.screenshot(path=folder / "race.png")
+    Card(stack, None, task.race.attempt_ids[0]).merge()
+    for title, expression in (("Update the dependencies", "0 3 * * 1"), ("Look for flaky tests", "30 2 * * *")):
+        cron = {"expression": expression, "time_zone": "Europe/Paris"}
+        api.CreateSchedule(cron=cron, draft={"folder": root, "title": title}, dispatch=how[0])
+    expect(ui.open("unattended")).to_contain_text("1 of 1")
+    ui.page.screenshot(path=folder / "unattended.png")
+
+
 def take_inbox(stack, folder, browser):
     ToolUser.install(stack.api)
     agent = ToolUser(stack, stack.user_home / "src/storefront", title="Audit the checkout")
@@ -219,6 +250,7 @@ def main(folder):
         take_monitor(stack, chat, folder, browser)
         take_board(stack, model, folder, browser)
         take_inbox(stack, folder, browser)
+        take_race(stack, model, folder, browser)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ def test_real_pi_races_mm_and_one_is_merged(bare_stack, model, open_workspace, t
     review = ui.panel("review")
     winner, loser = (Card(bare_stack, project, each) for each in reversed(card.task.race.attempt_ids))
     expect(review.get_by_role("region", name="Attempt: pi")).to_contain_text(loser.task.branch)
+    expect(ui.page.get_by_role("link", name="Review 1 ready")).to_be_visible()
     ui.check_accessibility()
     review.get_by_role("region", name="Attempt: mm").get_by_role("button", name="Merge…").click()
     ui.submit("Merge")

@@ -1126,12 +1126,15 @@ class Board(_message.Message):
     RUNNING_FIELD_NUMBER: _builtins.int
     RUNNING_CRITICAL_FIELD_NUMBER: _builtins.int
     QUEUED_FIELD_NUMBER: _builtins.int
+    READY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Always "board"."""
     running: _builtins.int
     """Leases at work, and those of them on critical cards."""
     running_critical: _builtins.int
     queued: _builtins.int
+    ready: _builtins.int
+    """The cards in Review, where a race stands for its attempts."""
     @_builtins.property
     def limits(self) -> Global___BoardLimits: ...
     @_builtins.property
@@ -1147,10 +1150,11 @@ class Board(_message.Message):
         running: _builtins.int = ...,
         running_critical: _builtins.int = ...,
         queued: _builtins.int = ...,
+        ready: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "id", b"id", "limits", b"limits", "queued", b"queued", "running", b"running", "running_critical", b"running_critical"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "id", b"id", "limits", b"limits", "queued", b"queued", "ready", b"ready", "running", b"running", "running_critical", b"running_critical"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

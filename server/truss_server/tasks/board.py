@@ -131,6 +131,7 @@ async def settle(tx: Transaction, limits: pb.BoardLimits | None = None) -> pb.Bo
     board.counts.extend(pb.ColumnCount(column=column, count=counts.get(column, 0)) for column in COLUMNS)
     board.running, board.running_critical = len(room.at_work), room.critical
     board.queued = await tx.value("SELECT count(*) FROM tasks WHERE state = ?", pb.TASK_STATE_QUEUED)
+    board.ready = await tx.value("SELECT count(*) FROM tasks WHERE lane = ? AND race_id = ''", pb.COLUMN_REVIEW)
     if board.SerializeToString() != before:
         await BOARD.save(tx, board)
     tx.project_id, tx.task_id = about

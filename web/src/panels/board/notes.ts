@@ -1,6 +1,5 @@
 /** The sidebar's counts. */
 
-import { Column } from "@proto/task_pb";
 import { useBoard } from "@/board/api";
 
 export function Running() {
@@ -9,6 +8,6 @@ export function Running() {
 }
 
 export function Ready() {
-  const ready = useBoard()?.counts.find(({ column }) => column === Column.REVIEW)?.count;
+  const ready = useBoard()?.ready;
   return ready ? `${ready} ready` : null;
 }
