@@ -42,6 +42,7 @@ def test_a_chat_goes_from_pi_to_claude_code_and_back(ctl, model):
     assert all(f"## Agent\n\n{fruit}" in exported for fruit in ("Quince.", "Sloe.", "Damson."))
 
 
+@pytest.mark.slow
 def test_a_profile_keeps_its_own_chats_through_hand_back_and_import(ctl, model, bare_stack):
     variable = "CLAUDE_CONFIG_DIR=${HOME}/work account"
     ctl(

@@ -48,7 +48,8 @@ def paste(box, line, status=0):
     return done.stderr
 
 
-@pytest.mark.parametrize("kind", ["best", pytest.param("relays", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["best", "relays"])
 def test_real_pi_on_an_installed_node_loses_nothing_across_a_minutes_cut(bare_stack, new_remote, kind):
     hub, box = bare_stack, new_remote(bare_stack)
     equip(box, uv=True)

@@ -80,6 +80,9 @@ class RowList(OptionList, Generic[T]):
         option = self.highlighted_option
         return self._values.get(option.id or "") if option else None
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.scroll_to_highlight)
+
     def show(self, rows: Iterable[Text | tuple[str, Text, T]], if_empty: str = "") -> None:
         """A row is its key, its text and its value. Text alone is a heading."""
         given = list(rows) or [label(if_empty, FAINT)]

@@ -212,6 +212,7 @@ class AcpAdapter(Adapter):
             calls=CALL in self._offers,
             fork="fork" in self._offers,
             history=bool(entry.history),
+            kanban=bool(entry.kanban),
             native_terminal=bool(entry.native_command),
         )
 
