@@ -20,10 +20,11 @@ from truss_server.sessions import lifecycle
 from truss_server.sessions.rows import SESSIONS, editing
 from truss_server.store.transaction import Transaction
 from truss_server.tasks import handoff
-from truss_server.tasks.machine import EndSession, Machine, Prompt
+from truss_server.tasks.machine import Machine
 from truss_server.tasks.moves import AT_WORK, COLUMNS, derive
 from truss_server.tasks.queue import Room
 from truss_server.tasks.rows import BOARD, TASKS, dependents_of, last_position, the_board
+from truss_server.tasks.steps import EndSession, Prompt
 from truss_server.turns import rules as turns
 
 ACTOR = "the board"

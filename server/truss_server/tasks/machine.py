@@ -9,7 +9,6 @@ what is to be done about that.
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_job_pb2 as jobs
@@ -17,9 +16,9 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import turn_pb2
 from truss_api.v1.task_job_pb2 import Job, JobOutcome
 from truss_api.v1.task_pb2 import Task
-from truss_server.names import one_line
 from truss_server.tasks import handoff
-from truss_server.tasks.moves import AT_WORK, IDLE, MERGING, NOT_BEGUN, SETTLED, UNDER_WAY, refusal
+from truss_server.tasks.moves import IDLE, MERGING, NOT_BEGUN, SETTLED, UNDER_WAY, refusal
+from truss_server.tasks.steps import EndSession, Prompt, Stepper
 
 MOST_RESUMES = 5
 MOST_REBUILDS = 3
@@ -27,32 +26,9 @@ FIRST_BACKOFF = timedelta(minutes=1)
 
 _RATE_LIMITED = re.compile(r"\b(429|529)\b|rate.?limit|usage limit|quota|overloaded", re.IGNORECASE)
 _MOST_CONFLICTS = 100
-_REASON_CHARACTERS = 300
 
 
-class Prompt(NamedTuple):
-    """For the lease's session, which is made if it has none."""
-
-    text: str
-
-
-class EndSession(NamedTuple):
-    session_id: str
-
-
-Effect = Job | Prompt | EndSession | pb.TaskTransition
-
-
-class Machine:
-    def __init__(self, task: Task, now: datetime) -> None:
-        self.task = task
-        self.now = now
-        self.effects: list[Effect] = []
-
-    @property
-    def leased(self) -> bool:
-        return self.task.lease.state in AT_WORK
-
+class Machine(Stepper):
     # What an operator does.
 
     def require(self, action: pb.TaskAction.ValueType) -> None:
@@ -463,69 +439,6 @@ class Machine:
         merge.failure, merge.onto, merge.commit = why, "", ""
         self._enter(pb.TASK_STATE_REVIEW, f"Not merged. {why}")
 
-    def _block(self, why: str) -> None:
-        self._halt(pb.LEASE_STATE_BLOCKED)
-        self._enter(pb.TASK_STATE_BLOCKED, why)
-
-    def _halt(self, ending: pb.LeaseState.ValueType) -> None:
-        task, was_leased = self.task, self.leased
-        self._cancel_job()
-        if was_leased:
-            task.work_seconds += (self.now - task.lease.create_time.ToDatetime(UTC)).total_seconds()
-        if was_leased and task.lease.session_id:
-            self.effects.append(EndSession(task.lease.session_id))
-        if task.kanban.claim:
-            task.kanban.claim = pb.CLAIM_UNSPECIFIED
-        if self.leased or task.lease.state == pb.LEASE_STATE_READY_FOR_REVIEW:
-            task.lease.state, task.lease.stale = ending, False
-        task.agent_busy, task.open_approvals = False, 0
-        # A runner's disk goes with it.
-        worked = was_leased and task.state != pb.TASK_STATE_PREPARING and ending != pb.LEASE_STATE_READY_FOR_REVIEW
-        if worked and task.dispatch.pool_id and task.away_host_id:
-            self._hand_in()
-
-    def _hand_in(self) -> None:
-        self._give(Job(verify=Job.Verify(commit=True, hand_in=True)))
-        self.task.job.handing_in = True
-
     def _require_working(self) -> None:
         if self.task.state not in (pb.TASK_STATE_RUNNING, pb.TASK_STATE_EXTERNAL):
             raise TrussError(Reason.MOVE_REFUSED, "The card is not being worked on just now.")
-
-    def _cancel_job(self) -> None:
-        if self.task.HasField("job") and not self.task.job.handing_in:
-            self._give(Job(cancel=Job.Cancel()), self.task.job.host_id)
-            self.task.ClearField("job")
-
-    def _tidy_away(self) -> None:
-        if self.task.lease.host_id not in ("", self.task.host_id) and not self.task.dispatch.pool_id:
-            self._tidy(self.task.lease.host_id)
-
-    def _tidy(self, host_id: str, *, dropped: bool = False) -> None:
-        """Nothing waits for it."""
-        self.effects.append(self._numbered(Job(tidy=Job.Tidy(dropped=dropped)), host_id))
-
-    def _give(self, job: Job, host_id: str = "") -> None:
-        task = self.task
-        host_id = host_id or task.away_host_id or task.host_id
-        if task.job.host_id not in ("", host_id):
-            self._cancel_job()
-        self.effects.append(self._numbered(job, host_id))
-        task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=host_id))
-
-    def _numbered(self, job: Job, host_id: str) -> Job:
-        task = self.task
-        task.job_count += 1
-        job.id, job.task_id, job.fence = f"{task.id}-{task.job_count}", task.id, task.lease.fence
-        job.title, job.root, job.branch, job.target = task.title, task.root, task.branch, task.target
-        job.workspace, job.checks[:] = task.dispatch.workspace, task.checks
-        job.host_id, job.away, job.project_id = host_id, host_id != task.host_id, task.project_id
-        return job
-
-    def _enter(self, state: pb.TaskState.ValueType, reason: str = "") -> None:
-        task = self.task
-        task.reason = one_line(reason, _REASON_CHARACTERS)
-        if state != task.state:
-            self.effects.append(pb.TaskTransition(before=task.state, after=state, reason=task.reason, lease=task.lease))
-            task.state = state
-            task.state_time.FromDatetime(self.now)
