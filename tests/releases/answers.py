@@ -4,7 +4,7 @@ from google.protobuf.json_format import MessageToDict
 
 LISTS = ("Sessions", "Projects", "Tasks", "Todos", "Grants", "Layouts", "Schedules")
 # What the hub works out afresh, rather than keeps.
-DERIVED = {"cursor", "revision", "moves"}
+DERIVED = {"cursor", "revision", "moves", "harnessRunning"}
 
 
 def answers(api):

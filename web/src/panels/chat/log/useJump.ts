@@ -28,12 +28,21 @@ export function useJump({ list, rows, target, following, prepare }: Jumping) {
   const { transcript } = useChat();
   const { busy, run } = useMutation();
   const [marked, setMarked] = useState<string>();
-  const [goal, setGoal] = useState<{ matches: (row: Row) => boolean; offset: number }>();
+  const [goal, setGoal] = useState<{ matches: (row: Row) => boolean; offset: number; tries?: number }>();
   useEffect(() => {
     if (!goal) return;
     const index = rows.findIndex(goal.matches);
     if (index >= 0) list.current?.scrollToIndex(index, { align: "start", offset: goal.offset });
     setGoal(undefined);
+    // Rows that are measured while the list is still at its end can make it follow the end again.
+    const { tries = 1 } = goal;
+    void settled().then(() => {
+      const view = list.current;
+      const missed = view && (index < 0 || view.getItemOffset(index) < view.scrollOffset - view.viewportSize);
+      if (!missed || tries === MOST_TRIES) return;
+      if (index >= 0) prepare([]);
+      setGoal((next) => next ?? { ...goal, tries: tries + 1 });
+    });
   }, [goal, rows, list]);
 
   function travel(work: () => Promise<void>) {
@@ -74,6 +83,7 @@ export function useJump({ list, rows, target, following, prepare }: Jumping) {
 
 /** In pixels: room to see what led up to the marked row. */
 const ABOVE_MARK = 90;
+const MOST_TRIES = 4;
 
 /** Resolves once the list has measured new rows and moved to keep the reader's place. */
 export function settled(): Promise<void> {
