@@ -63,7 +63,7 @@ class BareFakeAgent(BareHarness):
         super().__init__(stack, fake_agent.COMMAND, folder)
         self._ids = itertools.count(1)
         for method in ("initialize", "session/new"):
-            self._request(method, {})
+            self._request(method, {"mcpServers": []})
             self.read_until('"result"')
 
     def prompt(self, text):

@@ -24,7 +24,7 @@ def run(stack):
     for name, unit in zip(usual, ("ms", "ms", "ms", "ms", "MB"), strict=True):
         yield Figure(f"{name}: usual", usual[name], unit)
         yield Figure(f"{name}: ten times", large[name], unit)
-        yield Figure("  ratio", large[name] / usual[name], "x", under=1.5)
+        yield Figure(f"{name}: ratio", large[name] / usual[name], "x", under=1.5)
 
 
 def measure(stack, more):
