@@ -42,7 +42,9 @@ def commands(group: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
             value = "|".join(choices) if choices else parameter.metavar or parameter.name.upper()
             switch = "|".join([flag, *parameter.secondary_opts])
             spelt = switch if getattr(parameter, "is_flag", False) else f"{flag} {value}".strip()
-            usage.append(USUAL_OPTIONS.get(flag) or (spelt if parameter.required or "[" in spelt else f"[{spelt}]"))
+            usage.append(
+                USUAL_OPTIONS.get(flag) or (spelt if parameter.required or spelt.startswith("[") else f"[{spelt}]")
+            )
             if parameter.help and flag not in USUAL_OPTIONS:
                 notes.append(f"  - `{', '.join(parameter.opts) if flag else value}`: {parameter.help}")
         yield f"- **`{' '.join(usage)}`**  \n  {' '.join(member.help.split())}"

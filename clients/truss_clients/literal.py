@@ -23,6 +23,8 @@ def exact(text: str) -> str:
 
 def one_line(text: str) -> str:
     """For titles and cells, which must not start a line of their own."""
+    if text.isprintable():
+        return text
     return literal(text).replace("\r", r"\r").replace("\n", r"\n").replace("\t", " ")
 
 

@@ -1,8 +1,11 @@
 """Look-ups that several commands and views make."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Protocol, TypeVar
 
+from truss_api.errors import Reason, TrussError
 from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
 from truss_api.v1.common_pb2 import Filter
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
@@ -12,9 +15,27 @@ from truss_api.v1.session_pb2 import GetSessionRequest, Session
 from truss_clients.client import Client
 
 
+class _Identified(Protocol):
+    id: str
+
+
+Row = TypeVar("Row", bound=_Identified)
+
+
 def folder_on_host(folder: str | os.PathLike[str]) -> str:
     """The host expands `~`. A relative path is taken from the current folder."""
     return text if (text := os.fspath(folder)).startswith("~") else os.fspath(Path(text).absolute())
+
+
+def by_prefix(rows: Iterable[Row], prefix: str, noun: str, listed_by: str) -> Row:
+    """For ids that the hub takes only whole."""
+    fitting = [row for row in rows if prefix and row.id.startswith(prefix)]
+    match [row for row in fitting if row.id == prefix] or fitting:
+        case [row]:
+            return row
+        case []:
+            raise TrussError(Reason.NOT_FOUND, f"There is no {noun} {prefix[:80]!r}. See `trussctl {listed_by}`.")
+    raise TrussError(Reason.AMBIGUOUS_ID, f"{prefix!r} fits several {noun}s. Give more of it.")
 
 
 async def get_session(client: Client, session_id: str) -> Session:

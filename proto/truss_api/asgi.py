@@ -2,8 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
@@ -16,26 +16,26 @@ class _Server(uvicorn.Server):
         yield  # the program handles them, so that it can stop in order
 
 
-@asynccontextmanager
-async def embedded_server(app: ASGIApp, listener: socket.socket, **options: Any) -> AsyncIterator[None]:
-    config = uvicorn.Config(
-        app,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=120,
-        timeout_graceful_shutdown=1,
-        **options,
-    )
-    server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await serving
+class EmbeddedServer:
+    """Serves from when it is made until `aclose`. `options` are uvicorn's."""
+
+    def __init__(self, app: ASGIApp, listener: socket.socket, **options: Any) -> None:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=1,
+            **{"timeout_keep_alive": 120, **options},
+        )
+        self._server = _Server(config)
+        self._serving = asyncio.create_task(self._server.serve([listener]))
+
+    async def aclose(self) -> None:
+        self._server.should_exit = True
+        await self._serving

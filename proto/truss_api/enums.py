@@ -1,5 +1,6 @@
 """Enum values as the words that people and models use."""
 
+import functools
 from typing import Any, Protocol
 
 from google.protobuf.descriptor import EnumDescriptor
@@ -9,6 +10,7 @@ class _Enum(Protocol):
     DESCRIPTOR: EnumDescriptor
 
 
+@functools.cache
 def word(enum: _Enum, value: int) -> str:
     """SESSION_STATE_IDLE as "idle". A value from a newer hub is "unknown"."""
     known = enum.DESCRIPTOR.values_by_number

@@ -89,3 +89,7 @@ def test_a_task_that_hermes_has_claimed_is_not_run_here_too(boards, project):
     card.rests(pb.TASK_STATE_REVIEW)
     boards.sync()
     assert boards.theirs()["Theirs"]["status"] == "review"
+
+    card.merge()
+    boards.hermes("archive", task_id)
+    assert (boards.sync(), card.task.state) == ("", pb.TASK_STATE_COMPLETE)

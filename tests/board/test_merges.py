@@ -100,6 +100,7 @@ def test_a_conflict_changes_nothing_and_can_be_handed_to_the_agent(add, api, pro
     (overlap,) = api.GetReview(task_id=second.id).overlaps
     assert (overlap.task.title, overlap.paths) == ("First", ["work.txt"])
     first.merge()
+    project.commit({"NEWS.rst": "Changes\n=======\n"})  # git takes this underline for a conflict marker
     review = api.GetReview(task_id=second.id)
     assert (review.comparison.conflicts, list(review.overlaps)) == (["work.txt"], [])
 

@@ -22,7 +22,7 @@ def test_a_run_gets_a_furnished_worktree_and_a_handoff_and_is_checked_by_the_nod
     task = card.task
     assert card.worktree.git("branch", "--show-current") == f"truss/card-{card.id}"
     assert not {"other.local", "draft.txt"} & set(card.worktree.contents())
-    assert [(each.kind, each.exit_status, each.output) for each in card.evidence] == [
+    assert [(each.kind, each.exit_code, each.output) for each in card.evidence] == [
         (pb.EVIDENCE_KIND_SETUP, 0, ""),
         (pb.EVIDENCE_KIND_CHECK, 0, ""),
         (pb.EVIDENCE_KIND_CHECK, 0, "secret\nbuilt\n"),
@@ -41,7 +41,7 @@ def test_a_failing_check_goes_back_to_the_agent_with_its_output(add, project, tm
     (tmp_path / "hint").write_text(doing(GOOD_WORK))
     card = add("echo bad > work.txt", checks=[f"grep -q good work.txt || {{ cat {tmp_path}/hint; exit 3; }}"]).ready()
 
-    assert [each.exit_status for each in card.evidence] == [3, 0]
+    assert [each.exit_code for each in card.evidence] == [3, 0]
     assert "exited with 3" in card.prompts[1]
     assert card.evidence[0].commit != card.evidence[1].commit
 
@@ -127,6 +127,14 @@ def test_the_projects_own_checkout_must_be_clean_and_serves_one_card_at_a_time(a
     promises.gated(second)
     assert project.git("branch", "--show-current") == "main"
     assert {"work.txt", "more.txt"} <= set(project.contents())
+
+
+def test_a_card_that_is_taken_over_by_hand_names_the_worktree_that_has_its_branch(add, api):
+    card = add(GOOD_WORK).ready()
+    folder = card.task.folder
+    api.MoveTask(task_id=card.id, column=pb.COLUMN_PLANNED)
+    api.StartExternalTask(task_id=card.id)
+    assert card.rests(pb.TASK_STATE_EXTERNAL).folder == folder
 
 
 def test_a_drag_never_skips_a_gate(add, api):

@@ -49,6 +49,23 @@ def test_one_attempt_is_merged_and_the_others_are_dropped_with_their_branches(ad
         ("slow", 0, 0),
     }
     assert "1 of 1" in shared_stack.trussctl("task", "scores").stdout
+    for each in (later, card):
+        api.DeleteTask(task_id=each.id)
+    for each in (good, bad):
+        with refused(Reason.NOT_FOUND):
+            api.GetTask(task_id=each.id)
+
+
+def test_a_race_shares_its_cards_grants_and_budget(add, api, shared_stack, project):
+    usage = {"sessionUpdate": "usage_update", "used": 1, "size": 100, "cost": {"amount": 0.6, "currency": "USD"}}
+    card = add({"shell": "true"}, GOOD_WORK, {"update": usage})
+    api.CreateGrant(grant={"task_id": card.id, "tool_kind": "TOOL_KIND_EXECUTE", "pattern": "true"})
+    api.SetBudget(budget={"scope": "BUDGET_SCOPE_TASK", "target_id": card.id, "limit_usd": 1})
+    race = api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2).task.race
+    first, second = (Card(shared_stack, project, each) for each in race.attempt_ids)
+    for attempt in (first, second):
+        attempt.rests(pb.TASK_STATE_REVIEW)
+    assert "$1.20 is spent of this card's budget" in api.SendTaskBack(task_id=first.id, note="More.").task.reason
 
 
 def test_a_card_starts_by_itself_once_all_before_it_are_merged(add, shared_stack):

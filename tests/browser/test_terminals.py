@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.workspace import HUB_AWAY
+from tests.support import pinned
 
 
 class TerminalPage:
@@ -45,7 +46,7 @@ def test_it_opens_in_the_chats_folder_with_colour_resize_and_ctrl_c(ui, terminal
 
 def test_vim_edits_a_file_with_pasted_text(ui, terminal, project):
     ui.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    terminal.run("vim -u NONE -N poem.txt", "[New")
+    terminal.run(f"{pinned.tool('vim')} -u NONE -N poem.txt", "[New")
     ui.page.evaluate("navigator.clipboard.writeText('pasted 日本語')")
     terminal.keys.type("ityped, ")
     terminal.keys.press("Control+Shift+V")

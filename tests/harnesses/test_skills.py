@@ -56,7 +56,7 @@ def test_a_malformed_skill_is_listed_with_its_fault(bare_stack, claude):
             "dangling": Path("../nowhere"),
         }
     )
-    faults = {Path(skill.path).name: skill.fault for skill in bare_stack.api.ListSkills().skills}
+    faults = {Path(skill.path).name: skill.problem for skill in bare_stack.api.ListSkills().skills}
     assert (faults.pop("windows"), faults.pop("nested")) == ("", "")
     causes = {
         "bare": "front matter",

@@ -39,6 +39,7 @@ def test_it_is_switched_on_in_a_chat_and_shows_where_the_cached_prefix_broke(mm)
     with refused(Reason.NOT_FOUND, "did not go through"):
         chat.api.GetCallDetail(session_id=chat.id, call_id=plain.id)
     assert "walrus" in stack.trussctl("session", "call", chat.id, second.id).stdout
+    assert "walrus" in stack.trussctl("session", "call", chat.id, "2").stdout
     detail = chat.api.GetCallDetail(session_id=chat.id, call_id=third.id)
     change = detail.change
     assert (change.earlier_call_id, change.broke, change.before[change.offset :]) == (second.id, True, "")

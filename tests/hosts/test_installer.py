@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import plistlib
-import shutil
 import subprocess
 import sys
 import time
@@ -31,7 +30,7 @@ pytestmark = pytest.mark.timeout(900)
 
 def equip(box, *, uv):
     box.env |= INDEX_SETTINGS
-    (box.bin / "curl").symlink_to(shutil.which("curl"))
+    (box.bin / "curl").symlink_to(pinned.tool("curl"))
     (box.bin / "python3").symlink_to(Path(sys.executable).resolve())
     if uv:
         # It may have no way to the index, so what it needs is put in a cache from here.

@@ -25,7 +25,7 @@ MANUAL = Path(__file__).parents[2] / "docs/hosts.md"
 
 
 def openssl(folder, command):
-    subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    subprocess.run([pinned.tool("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
 
 
 def issue(folder, address):

@@ -109,15 +109,21 @@ def test_nomad_takes_three_cards_to_review_though_one_is_killed_on_the_way(hub, 
 def test_a_job_that_is_revoked_starts_twice_or_never_starts(hub, nomad, project, tmp_path):
     nomad.register()
     hub.api.AddPool(pool={"name": "few", "nomad": {"address": nomad.address, "job": "truss-runner"}})
-    card = Card.add(hub, project, "echo half > work.txt", {"say": "written"}, {"wait_for": str(tmp_path / "never")})
+    hook = "$(git rev-parse --git-path hooks)/pre-commit"
+    astray = f"git switch -qc astray; echo false > {hook}; chmod +x {hook}; echo half > work.txt"
+    card = Card.add(hub, project, astray, {"say": "written"}, {"wait_for": str(tmp_path / "never")})
 
     def at_work():
         session_id = card.dispatch(pool_id="few").reaches(pb.TASK_STATE_RUNNING).lease.session_id
         wait_for(lambda: any(item.text == "written" for item in hub.api.items(session_id)), "its agent to write")
 
     at_work()
+    with refused(Reason.MOVE_REFUSED, "Stop it first"):
+        hub.api.DeleteTask(task_id=card.id)
+    project.commit({"truss.toml": "checks = ["})
     hub.api.StopTask(task_id=card.id)
     wait_for(lambda: not nomad.live_jobs(), "its job to stop")
+    project.git("revert", "--no-edit", "HEAD")
     assert project.git("show", f"{card.task.branch}:work.txt") == "half"
 
     at_work()

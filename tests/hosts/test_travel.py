@@ -85,6 +85,43 @@ def test_delivery_waits_for_the_merging_host_and_never_drops_its_commits(hub, re
     assert "more" in project.git("show", f"refs/truss/cards/{card.id}/incoming:work.txt")
 
 
+def test_a_blocked_card_is_checked_again_with_a_fix_made_on_the_merging_host(hub, remote, project):
+    card = Card.add(hub, project, "echo bad > work.txt").dispatch(host_id=remote.name)
+    project.git("switch", "--quiet", card.rests(pb.TASK_STATE_BLOCKED).branch)
+    fix = project.commit({"work.txt": "good\n"})
+    hub.api.VerifyTask(task_id=card.id)
+    assert card.rests(pb.TASK_STATE_REVIEW).verification.commit == fix
+
+
+def test_a_delivery_is_kept_when_uncommitted_work_is_in_its_way(hub, remote, project):
+    card = Card.add(hub, project, GOOD_WORK)
+    hub.api.StartExternalTask(task_id=card.id, worktree=True)
+    card.rests(pb.TASK_STATE_EXTERNAL)
+    (mine := card.worktree / "work.txt").write_text("by hand\n")
+    hub.api.StopTask(task_id=card.id)
+    incoming = f"refs/truss/cards/{card.id}/incoming"
+    assert incoming in card.dispatch(host_id=remote.name).rests(pb.TASK_STATE_BLOCKED).reason
+    assert (project.git("show", f"{incoming}:work.txt"), mine.read_text()) == ("good", "by hand\n")
+
+
+def test_removing_a_host_frees_the_card_that_it_was_landing_and_refuses_new_merges(hub, remote, tmp_path):
+    project, landing = new_project(tmp_path / "there"), tmp_path / "landing"
+    first, second = (Card.add(hub, project, GOOD_WORK, host_id=remote.name).ready() for _ in range(2))
+    (hook := project / ".git/hooks/post-merge").write_text(
+        f"#!/bin/sh\ntouch {landing}; while [ -e {landing} ]; do sleep 0.1; done\n"
+    )
+    hook.chmod(0o755)
+    first.complete()
+    wait_for(landing.exists, "it to land")
+    hub.api.RemoveHost(host_id=remote.name)
+    landing.unlink()
+    assert "may have landed" in first.rests(pb.TASK_STATE_BLOCKED).reason
+    with refused(Reason.HOST_REMOVED):
+        second.complete()
+    with refused(Reason.HOST_REMOVED):
+        hub.api.VerifyTask(task_id=second.id)
+
+
 def test_a_host_has_its_own_cap_and_revoking_it_blocks_its_cards(hub, remote, project, tmp_path):
     hub.trussctl("host", "set", remote.name, "--max-cards", "1")
     first, second = (Card.add(hub, project, {"wait_for": str(tmp_path / "never")}) for _ in range(2))

@@ -71,6 +71,10 @@ PINS = {
     "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "0.72.0", "node_modules/.bin/gemini", slow=True),
     "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "2.13.0", "node_modules/.bin/codex-acp", slow=True),
 }
+# Programs that not every machine has, with their packages. On Linux, dsh runs its shell in bubblewrap.
+TOOLS = {"curl": "curl", "openssl": "openssl", "vim": "vim"} | (
+    {"bwrap": "bubblewrap"} if sys.platform == "linux" else {}
+)
 
 
 def program(name):
@@ -91,11 +95,9 @@ def node():
     return _installed("node", "nodejs >=22.19,<23", _install_from_conda) / "bin/node"
 
 
-def bubblewrap():
-    """The sandbox that dsh runs its shell in on Linux. None elsewhere."""
-    if sys.platform != "linux":
-        return None
-    return Path(shutil.which("bwrap") or _installed("bubblewrap", "bubblewrap", _install_from_conda) / "bin/bwrap")
+def tool(name):
+    """One of `TOOLS`: the system's, or else conda-forge's."""
+    return Path(shutil.which(name) or _installed(name, TOOLS[name], _install_from_conda) / "bin" / name)
 
 
 def _installed(name, requirement, install):
@@ -152,7 +154,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Installs the pinned harnesses that the tests run.")
     parser.add_argument("--all", action="store_true", help="also those that only `make test-all` runs")
     everything = parser.parse_args().all
-    bubblewrap()
+    for needed in TOOLS:
+        tool(needed)
     for harness, harness_pin in PINS.items():
         if everything or not harness_pin.slow:
             program(harness)

@@ -25,7 +25,7 @@ SYSTEM_TOOLS = (
     *("awk", "basename", "bash", "bwrap", "cat", "chmod", "cp", "cut", "date", "dirname", "echo", "env", "false"),
     *("find", "git", "grep", "head", "id", "ls", "mkdir", "mktemp", "mv", "printf", "ps", "pwd", "readlink", "rm"),
     *("sed", "seq", "setsid", "sh", "sleep", "sort", "stty", "tail", "tee", "touch", "tr", "true", "uname", "wc"),
-    *("df", "ln", "vim", "which", "xargs", "yes"),
+    *("df", "ln", "which", "xargs", "yes"),
 )
 PROTOS = sorted(path.stem for path in Path(v1.__file__).parent.glob("*.proto"))
 

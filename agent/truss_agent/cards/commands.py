@@ -41,7 +41,7 @@ async def run_command(
         if reading:
             await asyncio.wait([reading], timeout=1)
             reading.cancel()
-    evidence.exit_status = -9 if child.status is None else child.status
-    evidence.passed = evidence.exit_status == 0 and not evidence.timed_out
+    evidence.exit_code = -9 if child.status is None else child.status
+    evidence.passed = evidence.exit_code == 0 and not evidence.timed_out
     evidence.output = output.decode(errors="replace")
     return evidence

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 
 from truss_agent.cards.commands import run_command
+from truss_agent.cards.setback import Setback
 from truss_agent.cards.travel import Travel
-from truss_agent.cards.work import Setback, Work
+from truss_agent.cards.work import Work
 from truss_agent.cards.worktrees import Worktrees
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.spool.spool import Spool

@@ -63,7 +63,7 @@ class Travel:
             for key, value in (("user.name", sent.user_name), ("user.email", sent.user_email)):
                 if value and not await git.text("config", key, ok=(0, 1)):
                     await git.run("config", "--", key, value)
-        if (tip := sent.tips.get(job.branch)) and job.HasField("prepare"):
+        if (tip := sent.tips.get(job.branch)) and (job.HasField("prepare") or job.verify.catch_up):
             shared = card_ref(job.task_id, "shared")
             await _follow(git, job.task_id, job.branch, tip, await git.resolve(shared))
             await git.unobserved().run("update-ref", shared, tip)
@@ -139,16 +139,20 @@ async def _has_all(git: Git, sent: pb.ReadPackResponse) -> bool:
 async def _follow(git: Git, task_id: str, branch: str, theirs: str, shared: str) -> None:
     """Takes the other host's tip, unless that would drop commits which only this host has."""
     mine = await repo.tip_of(git, branch)
-    if mine != theirs != shared or not mine:
-        if not mine or mine == shared or await repo.contains(git, theirs, mine):
-            if folder := await repo.tree_on(git, branch):
-                await Git.at_top(str(folder)).patient().run("switch", "--no-overwrite-ignore", "-C", branch, theirs)
-            else:
-                await git.run("update-ref", "-m", "truss: from another host", repo.ref(branch), theirs, mine)
-        elif not await repo.contains(git, mine, theirs):
-            await git.unobserved().run("update-ref", incoming := card_ref(task_id, "incoming"), theirs)
-            advice = f"The other's are at {incoming} in {git.folder}: merge them into the branch there."
-            raise TrussError(Reason.BRANCH_MOVED, f"{branch} has different commits on two hosts. {advice}")
+    if mine and (theirs in (mine, shared) or (mine != shared and await repo.contains(git, mine, theirs))):
+        return
+    try:
+        if mine and mine != shared and not await repo.contains(git, theirs, mine):
+            raise TrussError(Reason.BRANCH_MOVED, f"{branch} has different commits on two hosts.")
+        if folder := await repo.tree_on(git, branch):
+            await Git.at_top(str(folder)).patient().run("switch", "--no-overwrite-ignore", "-C", branch, theirs)
+        else:
+            await git.run("update-ref", "-m", "truss: from another host", repo.ref(branch), theirs, mine)
+    except TrussError as error:
+        await git.unobserved().run("update-ref", incoming := card_ref(task_id, "incoming"), theirs)
+        kept = f"The other host's commits are at {incoming} in {git.folder}: merge them into the branch there."
+        said = f"{error.message} {kept}" if error.reason is Reason.BRANCH_MOVED else f"{kept} {error.message}"
+        raise TrussError(Reason.BRANCH_MOVED, said) from error
 
 
 async def forget(git: Git, task_id: str) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from truss_agent.cards import repository as repo
+from truss_agent.cards.committing import commit_as_it_stands, commit_for_review
 from truss_agent.cards.repository import ProjectSettings, ref, some_of
+from truss_agent.cards.setback import Setback
 from truss_agent.cards.travel import Travel, forget
 from truss_agent.cards.worktrees import Worktrees, copy_included, ignored_files
 from truss_agent.git.runner import Git
@@ -19,12 +21,6 @@ MOST_PATHS = 2000
 _QUOTED_OUTPUT = 4000
 
 RunCommand = Callable[[str, Path, float], Awaitable[Evidence]]
-
-
-class Setback(Exception):
-    def __init__(self, kind: pb.Setback.ValueType, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
 
 
 class Work:
@@ -56,6 +52,7 @@ class Work:
         if not await repo.tip_of(git, job.branch):
             await git.run("branch", "--no-track", job.branch, onto)
         if job.workspace == task_pb2.WORKSPACE_UNSPECIFIED:
+            self.outcome.folder = str(await repo.tree_on(git, job.branch) or "")
             return
         await repo.require_identity(git)
         workspace = await (
@@ -71,13 +68,11 @@ class Work:
         workspace = self._workspace() if job.verify.commit else None
         if workspace:
             self.outcome.folder = str(workspace.folder)
-            await self._commit(workspace)
+            await commit_for_review(workspace, job.branch, job.title)
         commit = await repo.require_tip(git, job.branch)
         await self._describe(onto, commit)
         if job.away:
             await self._travel.deliver(git, job, commit)
-        if job.verify.hand_in:
-            return
         if not self.outcome.file_count:
             raise Setback(pb.SETBACK_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.")
         if not self.outcome.checks:
@@ -95,6 +90,12 @@ class Work:
         self.outcome.pristine = (
             bare and not await repo.uncommitted(workspace) and await workspace.resolve("HEAD") == commit
         )
+
+    async def hand_in(self) -> None:
+        job, git = self._job, self._git
+        if workspace := self._workspace():
+            await commit_as_it_stands(workspace, job.branch, f"Unfinished: {job.title}")
+        await self._travel.deliver(git, job, await repo.require_tip(git, job.branch))
 
     async def build_merge(self) -> None:
         job, git, reviewed = self._job, self._git, self._job.build_merge.reviewed
@@ -207,37 +208,12 @@ class Work:
                 how = (
                     f"took over {self._settings.timeout:g} s"
                     if evidence.timed_out
-                    else f"exited with {evidence.exit_status}"
+                    else f"exited with {evidence.exit_code}"
                 )
                 setting_up = kind == task_pb2.EVIDENCE_KIND_SETUP
                 what = "The set-up command" if setting_up else "The check"
                 said = f"{what} `{' '.join(command.split())}` {how}.\n{evidence.output[-_QUOTED_OUTPUT:]}".rstrip()
                 raise Setback(pb.SETBACK_UNSPECIFIED if setting_up else pb.SETBACK_REJECTED, said)
-
-    async def _commit(self, workspace: Git) -> None:
-        branch = self._job.branch
-        if await repo.current_branch(workspace) != branch:
-            raise Setback(
-                pb.SETBACK_REJECTED, f"{workspace.folder} is no longer on {branch}. Bring the work back to it."
-            )
-        merging = await workspace.resolve("MERGE_HEAD")
-        if merging:
-            complaints = await workspace.text("diff", "--check", "HEAD", ok=(0, 2))
-            if marked := [
-                line.rpartition(":")[0] for line in complaints.splitlines() if line.endswith("conflict marker")
-            ]:
-                raise Setback(pb.SETBACK_REJECTED, f"Conflict markers are left at {some_of(marked)}.")
-        if merging or await repo.uncommitted(workspace):
-            await repo.require_identity(workspace)
-            try:
-                await workspace.patient().run("add", "--all")
-                message = () if merging else ("--message", self._job.title)
-                await workspace.patient().run("commit", "--no-edit", *message)
-            except TrussError as error:
-                raise Setback(
-                    pb.SETBACK_REJECTED,
-                    f"The work could not be committed; a hook may have refused it.\n{error.message}",
-                ) from error
 
     async def _merge(self, workspace: Git, commit: str, message: str) -> list[str]:
         """Returns the paths that conflict, which are left so."""

@@ -83,12 +83,12 @@ class Shelf:
         file = (_skill_file(path) or path / FILE_NAME) if path.is_dir() else path
         skill = pb.Skill(harness=self.harness, project=self.project, state=state, file=address_of(file))
         skill.path = valid_text(str(path))
-        fields, fault = _front_matter(file)
+        fields, problem = _front_matter(file)
         skill.name = valid_text(fields.get("name") or _TRASH_STAMP.sub("", path.name).removesuffix(".md"))[:200]
         skill.description = valid_text(fields.get("description", ""))[:LONGEST_DESCRIPTION]
-        if not fault and path.is_dir() and file.name != FILE_NAME:
-            fault = f"Its file is named {file.name}, and most harnesses look only for {FILE_NAME}."
-        skill.fault = valid_text(fault)
+        if not problem and path.is_dir() and file.name != FILE_NAME:
+            problem = f"Its file is named {file.name}, and most harnesses look only for {FILE_NAME}."
+        skill.problem = valid_text(problem)
         return skill
 
 
@@ -112,7 +112,7 @@ def _skills_in(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _front_matter(file: Path) -> tuple[dict[str, str], str]:
-    """Its fields, and its fault if it has one."""
+    """Its fields, and its problem if it has one."""
     if not file.is_file():
         return {}, "It is a link that leads nowhere." if file.is_symlink() else f"It has no {FILE_NAME}."
     try:

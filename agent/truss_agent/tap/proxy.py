@@ -8,19 +8,19 @@ import secrets
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import urlsplit, urlunsplit
 
 import httpx2
-import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from truss_api import limits
+from truss_api.asgi import EmbeddedServer
 from truss_api.channel import LOOPBACK_NAMES
 
 log = logging.getLogger(__name__)
@@ -59,12 +59,6 @@ class Passage:
 Observer = Callable[[Passage], None]
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # they are the node's
-
-
 @functools.cache
 def trusted_certificates() -> ssl.SSLContext:
     """Blocks while it reads them."""
@@ -87,22 +81,7 @@ class Proxy:
         client = functools.partial(httpx2.AsyncClient, verify=trusted_certificates(), timeout=timeout)
         # A company's proxy cannot reach this machine's own ports.
         self._outward, self._inward = client(), client(trust_env=False)
-        config = uvicorn.Config(
-            self._serve,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            server_header=False,
-            date_header=False,
-            proxy_headers=False,
-            timeout_keep_alive=600,
-            timeout_graceful_shutdown=1,
-        )
-        self._server = _Server(config)
-        self._serving = asyncio.create_task(self._server.serve([self._listener]))
+        self._server = EmbeddedServer(self._serve, self._listener, date_header=False, timeout_keep_alive=600)
 
     def route(self, base_url: str) -> str:
         """Its host and path stay in the new URL, since harnesses tell providers apart by looking for them there."""
@@ -114,8 +93,7 @@ class Proxy:
         return f"{self._address}/{name}{urlunsplit(('', '', parts.path, parts.query, ''))}"
 
     async def close(self) -> None:
-        self._server.should_exit = True
-        await self._serving
+        await self._server.aclose()
         await asyncio.gather(self._outward.aclose(), self._inward.aclose())
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Mapping
+from contextlib import aclosing
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
@@ -14,7 +15,7 @@ from truss_agent.host.credentials import Credentials
 from truss_agent.tools.caller import Caller
 from truss_agent.tools.door import Offer
 from truss_agent.tools.server import server_for
-from truss_api.asgi import embedded_server
+from truss_api.asgi import EmbeddedServer
 from truss_api.home import Home
 
 logging.getLogger("mcp").setLevel(logging.WARNING)
@@ -34,5 +35,5 @@ async def serve(listener: socket.socket, home: Home, offers: Mapping[str, Offer]
             async with manager.run():
                 await manager.handle_request(scope, receive, send)
 
-    async with embedded_server(app, listener):
+    async with aclosing(EmbeddedServer(app, listener)):
         await closing.wait()

@@ -54,10 +54,11 @@ def print_list(
 
 
 def _print_table(table: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    columns = list(zip(*table, strict=True))
+    widths = [max(map(_measure_for(column), column)) for column in columns]
     if sys.stdout.isatty() or "COLUMNS" in os.environ:
         widths = _fit(widths, shutil.get_terminal_size().columns)
-    lines = [_GAP.join(map(_cut, row, widths)).rstrip() for row in table]
+    lines = [_GAP.join(row).rstrip() for row in zip(*map(_to_width, columns, widths), strict=True)]
     screen.print(lines[0], "dim")
     screen.print("\n".join(lines[1:]))
 
@@ -73,8 +74,17 @@ def _fit(widths: Sequence[int], room: int) -> list[int]:
     return [widths[0], *others]
 
 
-def _cut(text: str, width: int) -> str:
-    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+def _measure_for(column: Sequence[str]) -> Callable[[str], int]:
+    """Counting cells takes most of the time of a long list, and ASCII needs none of it."""
+    return len if all(map(str.isascii, column)) else cell_len
+
+
+def _to_width(column: Sequence[str], width: int) -> list[str]:
+    spares = [width - size for size in map(_measure_for(column), column)]
+    return [
+        text + " " * spare if spare >= 0 else set_cell_size(text, width - 1) + "…"
+        for text, spare in zip(column, spares, strict=True)
+    ]
 
 
 def print_fields(fields: Mapping[str, object]) -> None:

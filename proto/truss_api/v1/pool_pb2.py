@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/pool.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\"e\n\tNomadPool\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x0b\n\x03job\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x16\n\x0etoken_variable\x18\x04 \x01(\t\x12\x0f\n\x07\x63\x61_file\x18\x05 \x01(\t\"\x96\x01\n\x04Pool\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0bhub_address\x18\x03 \x01(\t\x12\x11\n\tmax_cards\x18\x04 \x01(\r\x12\x15\n\rstart_seconds\x18\x05 \x01(\r\x12(\n\x05nomad\x18\x06 \x01(\x0b\x32\x17.truss_api.v1.NomadPoolH\x00\x42\x0b\n\tscheduler\"F\n\x0e\x41\x64\x64PoolRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12 \n\x04pool\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Pool\"E\n\x0f\x41\x64\x64PoolResponse\x12 \n\x04pool\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Pool\x12\x10\n\x08warnings\x18\x02 \x03(\t\"9\n\x10ListPoolsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"u\n\x11ListPoolsResponse\x12!\n\x05pools\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Pool\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"8\n\x11RemovePoolRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07pool_id\x18\x02 \x01(\t\"\x14\n\x12RemovePoolResponse2\xf4\x01\n\x0bPoolService\x12\x46\n\x07\x41\x64\x64Pool\x12\x1c.truss_api.v1.AddPoolRequest\x1a\x1d.truss_api.v1.AddPoolResponse\x12L\n\tListPools\x12\x1e.truss_api.v1.ListPoolsRequest\x1a\x1f.truss_api.v1.ListPoolsResponse\x12O\n\nRemovePool\x12\x1f.truss_api.v1.RemovePoolRequest\x1a .truss_api.v1.RemovePoolResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/pool.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\"`\n\tNomadPool\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x0b\n\x03job\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x11\n\ttoken_env\x18\x04 \x01(\t\x12\x0f\n\x07\x63\x61_file\x18\x05 \x01(\t\"\x96\x01\n\x04Pool\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0bhub_address\x18\x03 \x01(\t\x12\x11\n\tmax_cards\x18\x04 \x01(\r\x12\x15\n\rstart_seconds\x18\x05 \x01(\r\x12(\n\x05nomad\x18\x06 \x01(\x0b\x32\x17.truss_api.v1.NomadPoolH\x00\x42\x0b\n\tscheduler\"F\n\x0e\x41\x64\x64PoolRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12 \n\x04pool\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Pool\"E\n\x0f\x41\x64\x64PoolResponse\x12 \n\x04pool\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Pool\x12\x10\n\x08warnings\x18\x02 \x03(\t\"9\n\x10ListPoolsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"u\n\x11ListPoolsResponse\x12!\n\x05pools\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Pool\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"8\n\x11RemovePoolRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07pool_id\x18\x02 \x01(\t\"\x14\n\x12RemovePoolResponse2\xf4\x01\n\x0bPoolService\x12\x46\n\x07\x41\x64\x64Pool\x12\x1c.truss_api.v1.AddPoolRequest\x1a\x1d.truss_api.v1.AddPoolResponse\x12L\n\tListPools\x12\x1e.truss_api.v1.ListPoolsRequest\x1a\x1f.truss_api.v1.ListPoolsResponse\x12O\n\nRemovePool\x12\x1f.truss_api.v1.RemovePoolRequest\x1a .truss_api.v1.RemovePoolResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,21 +33,21 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.pool_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_NOMADPOOL']._serialized_start=68
-  _globals['_NOMADPOOL']._serialized_end=169
-  _globals['_POOL']._serialized_start=172
-  _globals['_POOL']._serialized_end=322
-  _globals['_ADDPOOLREQUEST']._serialized_start=324
-  _globals['_ADDPOOLREQUEST']._serialized_end=394
-  _globals['_ADDPOOLRESPONSE']._serialized_start=396
-  _globals['_ADDPOOLRESPONSE']._serialized_end=465
-  _globals['_LISTPOOLSREQUEST']._serialized_start=467
-  _globals['_LISTPOOLSREQUEST']._serialized_end=524
-  _globals['_LISTPOOLSRESPONSE']._serialized_start=526
-  _globals['_LISTPOOLSRESPONSE']._serialized_end=643
-  _globals['_REMOVEPOOLREQUEST']._serialized_start=645
-  _globals['_REMOVEPOOLREQUEST']._serialized_end=701
-  _globals['_REMOVEPOOLRESPONSE']._serialized_start=703
-  _globals['_REMOVEPOOLRESPONSE']._serialized_end=723
-  _globals['_POOLSERVICE']._serialized_start=726
-  _globals['_POOLSERVICE']._serialized_end=970
+  _globals['_NOMADPOOL']._serialized_end=164
+  _globals['_POOL']._serialized_start=167
+  _globals['_POOL']._serialized_end=317
+  _globals['_ADDPOOLREQUEST']._serialized_start=319
+  _globals['_ADDPOOLREQUEST']._serialized_end=389
+  _globals['_ADDPOOLRESPONSE']._serialized_start=391
+  _globals['_ADDPOOLRESPONSE']._serialized_end=460
+  _globals['_LISTPOOLSREQUEST']._serialized_start=462
+  _globals['_LISTPOOLSREQUEST']._serialized_end=519
+  _globals['_LISTPOOLSRESPONSE']._serialized_start=521
+  _globals['_LISTPOOLSRESPONSE']._serialized_end=638
+  _globals['_REMOVEPOOLREQUEST']._serialized_start=640
+  _globals['_REMOVEPOOLREQUEST']._serialized_end=696
+  _globals['_REMOVEPOOLRESPONSE']._serialized_start=698
+  _globals['_REMOVEPOOLRESPONSE']._serialized_end=718
+  _globals['_POOLSERVICE']._serialized_start=721
+  _globals['_POOLSERVICE']._serialized_end=965
 # @@protoc_insertion_point(module_scope)

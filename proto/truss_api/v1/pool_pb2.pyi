@@ -26,14 +26,14 @@ class NomadPool(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     NAMESPACE_FIELD_NUMBER: _builtins.int
-    TOKEN_VARIABLE_FIELD_NUMBER: _builtins.int
+    TOKEN_ENV_FIELD_NUMBER: _builtins.int
     CA_FILE_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """The URL of Nomad's HTTP API, as the hub reaches it."""
     job: _builtins.str
     """A parameterized batch job whose payload is the join code."""
     namespace: _builtins.str
-    token_variable: _builtins.str
+    token_env: _builtins.str
     """The variable of the hub's environment that holds an ACL token, if one is needed."""
     ca_file: _builtins.str
     """A PEM file on the hub's machine to trust, in place of the system's authorities."""
@@ -43,12 +43,12 @@ class NomadPool(_message.Message):
         address: _builtins.str = ...,
         job: _builtins.str = ...,
         namespace: _builtins.str = ...,
-        token_variable: _builtins.str = ...,
+        token_env: _builtins.str = ...,
         ca_file: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "ca_file", b"ca_file", "job", b"job", "namespace", b"namespace", "token_variable", b"token_variable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "ca_file", b"ca_file", "job", b"job", "namespace", b"namespace", "token_env", b"token_env"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

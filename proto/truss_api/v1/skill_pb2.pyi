@@ -73,7 +73,7 @@ class Skill(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
-    FAULT_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Its folder, or its one file. Absolute. It changes with `state`."""
@@ -84,7 +84,7 @@ class Skill(_message.Message):
     name: _builtins.str
     """From its front matter, or else its folder's."""
     description: _builtins.str
-    fault: _builtins.str
+    problem: _builtins.str
     """What is wrong with it. Empty if nothing is."""
     @_builtins.property
     def file(self) -> Global___FileAddress:
@@ -99,12 +99,12 @@ class Skill(_message.Message):
         state: Global___SkillState.ValueType = ...,
         name: _builtins.str = ...,
         description: _builtins.str = ...,
-        fault: _builtins.str = ...,
+        problem: _builtins.str = ...,
         file: Global___FileAddress | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "fault", b"fault", "file", b"file", "harness", b"harness", "name", b"name", "path", b"path", "project", b"project", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "file", b"file", "harness", b"harness", "name", b"name", "path", b"path", "problem", b"problem", "project", b"project", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

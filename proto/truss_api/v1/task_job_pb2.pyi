@@ -79,20 +79,35 @@ class Job(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         COMMIT_FIELD_NUMBER: _builtins.int
-        HAND_IN_FIELD_NUMBER: _builtins.int
+        CATCH_UP_FIELD_NUMBER: _builtins.int
         commit: _builtins.bool
         """Commit what is in the workspace first, and run them there. Otherwise they run in a scratch worktree."""
-        hand_in: _builtins.bool
-        """Only commit and deliver."""
+        catch_up: _builtins.bool
+        """No agent is at work, so first take what the branch has gained on the host that merges."""
         def __init__(
             self,
             *,
             commit: _builtins.bool = ...,
-            hand_in: _builtins.bool = ...,
+            catch_up: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "hand_in", b"hand_in"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["catch_up", b"catch_up", "commit", b"commit"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class HandIn(_message.Message):
+        """Commits the workspace as it stands and delivers that, since its host is about to go."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -187,6 +202,7 @@ class Job(_message.Message):
     LAND_FIELD_NUMBER: _builtins.int
     TIDY_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
+    HAND_IN_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     AWAY_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
@@ -225,6 +241,8 @@ class Job(_message.Message):
     def tidy(self) -> Global___Job.Tidy: ...
     @_builtins.property
     def cancel(self) -> Global___Job.Cancel: ...
+    @_builtins.property
+    def hand_in(self) -> Global___Job.HandIn: ...
     def __init__(
         self,
         *,
@@ -244,15 +262,16 @@ class Job(_message.Message):
         land: Global___Job.Land | None = ...,
         tidy: Global___Job.Tidy | None = ...,
         cancel: Global___Job.Cancel | None = ...,
+        hand_in: Global___Job.HandIn | None = ...,
         host_id: _builtins.str = ...,
         away: _builtins.bool = ...,
         project_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "kind", b"kind", "land", b"land", "prepare", b"prepare", "tidy", b"tidy", "verify", b"verify"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "tidy", b"tidy", "verify", b"verify"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "host_id", b"host_id", "id", b"id", "kind", b"kind", "land", b"land", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "verify", b"verify", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "kind", b"kind", "land", b"land", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "verify", b"verify", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -966,7 +966,7 @@ class Evidence(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     COMMAND_FIELD_NUMBER: _builtins.int
-    EXIT_STATUS_FIELD_NUMBER: _builtins.int
+    EXIT_CODE_FIELD_NUMBER: _builtins.int
     TIMED_OUT_FIELD_NUMBER: _builtins.int
     PASSED_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
@@ -983,7 +983,7 @@ class Evidence(_message.Message):
     kind: Global___EvidenceKind.ValueType
     commit: _builtins.str
     command: _builtins.str
-    exit_status: _builtins.int
+    exit_code: _builtins.int
     """Minus the signal's number, if one ended it."""
     timed_out: _builtins.bool
     passed: _builtins.bool
@@ -1006,7 +1006,7 @@ class Evidence(_message.Message):
         kind: Global___EvidenceKind.ValueType = ...,
         commit: _builtins.str = ...,
         command: _builtins.str = ...,
-        exit_status: _builtins.int = ...,
+        exit_code: _builtins.int = ...,
         timed_out: _builtins.bool = ...,
         passed: _builtins.bool = ...,
         output: _builtins.str = ...,
@@ -1017,7 +1017,7 @@ class Evidence(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "commit", b"commit", "exit_status", b"exit_status", "fence", b"fence", "host_id", b"host_id", "id", b"id", "job_id", b"job_id", "kind", b"kind", "omitted", b"omitted", "output", b"output", "passed", b"passed", "seconds", b"seconds", "task_id", b"task_id", "time", b"time", "timed_out", b"timed_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "commit", b"commit", "exit_code", b"exit_code", "fence", b"fence", "host_id", b"host_id", "id", b"id", "job_id", b"job_id", "kind", b"kind", "omitted", b"omitted", "output", b"output", "passed", b"passed", "seconds", b"seconds", "task_id", b"task_id", "time", b"time", "timed_out", b"timed_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

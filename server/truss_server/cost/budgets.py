@@ -13,6 +13,9 @@ from truss_server.store.transaction import Snapshot, Transaction
 
 WARN_AT = 0.8
 
+# A raced card spends what its attempts do.
+_OF_CARD = "task_id != '' AND task_id IN (SELECT ?1 UNION SELECT id FROM tasks WHERE race_id = ?1 AND ?1 != '')"
+
 BUDGETS = Table[Budget](
     "budgets",
     "budget",
@@ -27,7 +30,7 @@ async def spent(db: Snapshot, budget: Budget, target_id: str) -> float:
         ((_, start, end),) = days_ending(db.now, zone_named(budget.time_zone), 1)
         sql = "SELECT total(usd) FROM spending WHERE time >= ? AND time < ? AND ? IN ('', project_id)"
         return float(await db.value(sql, start, end, target_id))
-    where = "session_id = ?" if budget.scope == pb.BUDGET_SCOPE_SESSION else "task_id = ? AND task_id != ''"
+    where = "session_id = ?" if budget.scope == pb.BUDGET_SCOPE_SESSION else _OF_CARD
     return float(await db.value(f"SELECT total(usd) FROM spending WHERE {where}", target_id))
 
 
@@ -66,15 +69,16 @@ async def _applying(db: Snapshot, session: Session) -> list[Budget]:
     targets = {
         pb.BUDGET_SCOPE_DAY: session.project_id,
         pb.BUDGET_SCOPE_SESSION: session.id,
-        pb.BUDGET_SCOPE_TASK: session.task_id,
+        pb.BUDGET_SCOPE_TASK: await db.value("SELECT race_id FROM tasks WHERE id = ?", session.task_id)
+        or session.task_id,
     }
-    found = await BUDGETS.select(db, "target_id IN ('', ?, ?, ?)", *targets.values())
+    found = await BUDGETS.select(db, "target_id IN ('', ?, ?, ?, ?)", *targets.values(), session.task_id)
     own = {budget.scope for budget in found if budget.target_id}
     applying = []
     for budget in found:
         daily = budget.scope == pb.BUDGET_SCOPE_DAY
         if targets[budget.scope] and (daily or budget.target_id or budget.scope not in own):
-            budget.spent_usd = await spent(db, budget, budget.target_id if daily else targets[budget.scope])
+            budget.spent_usd = await spent(db, budget, budget.target_id or ("" if daily else targets[budget.scope]))
             applying.append(budget)
     return applying
 

@@ -24,8 +24,11 @@ def in_force(db: Snapshot, session: Session | None = None) -> tuple[str, *tuple[
     unexpired = "ifnull(expire_time > ?, 1)"
     if session is None:
         return unexpired, db.now.timestamp()
-    applying = "session_id = ? OR project_id = ? OR task_id = nullif(?, '')"
-    return f"{unexpired} AND ({applying})", db.now.timestamp(), session.id, session.project_id, session.task_id
+    applying = (
+        "session_id = ? OR project_id = ? OR nullif(task_id, '') IN (?, (SELECT race_id FROM tasks WHERE id = ?))"
+    )
+    targets = session.id, session.project_id, session.task_id, session.task_id
+    return f"{unexpired} AND ({applying})", db.now.timestamp(), *targets
 
 
 async def applying_to(db: Snapshot, session: Session) -> list[Grant]:

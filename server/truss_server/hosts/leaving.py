@@ -34,5 +34,6 @@ async def remove(tx: Transaction, host: Host, why: str) -> None:
     await revoke(tx, host, why)
     host.state = host_pb2.HOST_STATE_REMOVED
     await HOSTS.save(tx, host)
+    await happenings.host_removed(tx, host.id, why)
     await HARNESSES.mirror(tx, [], watch_pb2.TOPIC_HARNESSES, "host_id = ?", host.id)
     await tx.execute("DELETE FROM outbox WHERE host_id = ?", host.id)

@@ -14,6 +14,8 @@ from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
 from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
 from truss_api.v1.vitals_pb2 import Sample
+from truss_server.hosts.rows import HOSTS
+from truss_server.store.transaction import Snapshot
 
 T = TypeVar("T")
 
@@ -169,6 +171,13 @@ class Links:
         while (link := self.get(host.id)) is None or link not in self._online:
             await self._arrival.wait()
         return link
+
+
+async def require_joined(db: Snapshot, *host_ids: str) -> None:
+    """Work may wait for a host that is offline, but not for one that cannot come back by itself."""
+    for host_id in host_ids:
+        if (host := await HOSTS.get(db, host_id)) and host.state != HOST_STATE_JOINED:
+            raise offline(host)
 
 
 def offline(host: Host) -> TrussError:

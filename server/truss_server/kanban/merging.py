@@ -125,6 +125,8 @@ def _merge(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, t
 
 def _merge_status(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
     card, ours = machine.task, view_of(machine.task).status
+    if card.job.handing_in:  # a move could cut that short, so it waits for a later round
+        return
     moved_here, moved_there = ours != link.local.status, remote.status != link.remote.status
     free = card.state in IDLE or card.kanban.claim == pb.CLAIM_THEIRS
     if moved_there and remote.status == "running" and not remote.ours and card.state in NOT_BEGUN:

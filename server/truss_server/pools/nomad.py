@@ -68,7 +68,7 @@ class Nomad:
 
     async def _call(self, method: str, job_id: str, path: str = "", body: object = None, **query: str) -> Any:
         """None for what Nomad does not know."""
-        pool, variable = self._pool, self._pool.token_variable
+        pool, variable = self._pool, self._pool.token_env
         if variable and not os.environ.get(variable):
             raise TrussError(Reason.INVALID, f"{variable} is not set in the hub's environment. Set it, and restart.")
         headers = {"x-nomad-token": os.environ[variable].strip()} if variable else {}

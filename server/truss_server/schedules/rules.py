@@ -2,11 +2,9 @@
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
-from truss_api.v1.host_pb2 import HOST_STATE_JOINED
 from truss_api.v1.schedule_pb2 import Schedule
 from truss_api.v1.task_pb2 import Dispatch, Task
-from truss_server.hosts.links import offline
-from truss_server.hosts.rows import HOSTS
+from truss_server.hosts.links import require_joined
 from truss_server.schedules import cron
 from truss_server.store.table import Table, followed_as
 from truss_server.store.transaction import Snapshot, Transaction
@@ -51,9 +49,7 @@ async def make_card(tx: Transaction, schedule: Schedule) -> Task:
     draft, dispatch = schedule.draft, Dispatch()
     if (last := await TASKS.get(tx, schedule.last_task_id)) and last.state in UNDER_WAY:
         raise TrussError(Reason.BUSY, f"Its last card, {last.id[:8]}, was still under way.")
-    for host in await HOSTS.select(tx, "id IN (?, ?)", draft.host_id, schedule.dispatch.host_id):
-        if host.state != HOST_STATE_JOINED:
-            raise offline(host)
+    await require_joined(tx, draft.host_id, schedule.dispatch.host_id)
     home = Task(project_id=draft.project_id, host_id=draft.host_id, root=draft.folder, target=draft.target)
     home.schedule_id = schedule.id
     task = await cards.create(tx, home, draft, "a schedule", planned=True)

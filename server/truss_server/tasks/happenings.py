@@ -133,6 +133,14 @@ async def host_lost(tx: Transaction, host_id: str, why: str) -> None:
     await settle(tx)
 
 
+async def host_removed(tx: Transaction, host_id: str, why: str) -> None:
+    for task in await TASKS.select(tx, "state = ?", pb.TASK_STATE_LANDING):
+        async with working_on(tx, task) as machine:
+            machine.host_removed(host_id, why)
+    tx.project_id = tx.task_id = ""
+    await settle(tx)
+
+
 async def renew(database: Database, host_id: str, renewal: Renewal) -> None:
     """Writes only when a lease has used a twentieth of its life. On a full disk no lease can expire either."""
 

@@ -169,7 +169,7 @@ class Machine(Stepper):
             case _:
                 # The user's own checkout is theirs again once the lease is over.
                 own = task.dispatch.workspace == pb.WORKSPACE_WORKTREE or self.leased
-                self._give(Job(verify=Job.Verify(commit=bool(task.dispatch.harness) and own)))
+                self._give(Job(verify=Job.Verify(commit=bool(task.dispatch.harness) and own, catch_up=not self.leased)))
 
     # What happens to it.
 
@@ -187,6 +187,8 @@ class Machine(Stepper):
         job.CopyFrom(task.job)
         task.ClearField("job")
         if job.handing_in:
+            if outcome.failure and task.state in NOT_BEGUN:
+                self._block(f"Its runner could not hand in its work. {outcome.failure}")
             return
         if task.state != pb.TASK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
             task.project_checks[:] = outcome.project_checks
@@ -284,6 +286,11 @@ class Machine(Stepper):
         if host_id in needed and task.state not in IDLE | SETTLED:
             self._halt(pb.LEASE_STATE_REVOKED)
             self._enter(pb.TASK_STATE_BLOCKED, why)
+
+    def host_removed(self, host_id: str, why: str) -> None:
+        """One that was only revoked may return, and finish a landing."""
+        if self.task.state == pb.TASK_STATE_LANDING and self.task.job.host_id == host_id:
+            self._block(f"{why} The merge may have landed there: look at {self.task.target}.")
 
     def renew(self) -> None:
         if self.leased:
@@ -387,6 +394,7 @@ class Machine(Stepper):
             if self.leased:
                 self._halt(pb.LEASE_STATE_READY_FOR_REVIEW)
             task.feedback = task.away_host_id = ""
+            self._release_claim()
             self._enter(pb.TASK_STATE_REVIEW, "" if outcome.checks else "It has no checks, so nothing is proved.")
         elif not task.dispatch.harness and task.kanban.claim != pb.CLAIM_THEIRS:
             self._enter(pb.TASK_STATE_EXTERNAL, failure)

@@ -80,6 +80,10 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
         return "It is an attempt in a race. Do that to the card that is raced."
     if action == pb.TASK_ACTION_DISPATCH_WHEN_READY and not task.waiting_for:
         return "It waits for no other card."
+    if action in (pb.TASK_ACTION_START_EXTERNAL, pb.TASK_ACTION_DELETE) and task.job.handing_in:
+        return "Its runner is still handing in its work."
+    if action == pb.TASK_ACTION_DELETE and task.dispatch.pool_id and task.lease.state in AT_WORK:
+        return "Its work would go with its runner. Stop it first."
     if task.waiting_for and action in _NEED_DEPENDENCIES:
         return waiting_words(task)
     if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:

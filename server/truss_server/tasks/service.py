@@ -11,6 +11,7 @@ from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
 from truss_server.auth.agents import identity, throttle
+from truss_server.hosts.links import require_joined
 from truss_server.projects.rows import project_at
 from truss_server.store.transaction import Transaction
 from truss_server.tasks import agents, cards, chains, handoff, placing, races
@@ -98,9 +99,10 @@ class TaskService(TaskReading):
                 machine.delete()
             if task.state == pb.TASK_STATE_RACING:
                 await end_race(tx, task)
-            await TASKS.delete(tx, task, watch_pb2.TOPIC_TASKS)
-            await tx.execute("DELETE FROM budgets WHERE target_id = ?", task.id)
-            await drop_grants(tx, task.id)
+            for gone in await TASKS.select(tx, "id = ?1 OR (race_id = ?1 AND NOT pending)", task.id):
+                await TASKS.delete(tx, gone, watch_pb2.TOPIC_TASKS)
+                await tx.execute("DELETE FROM budgets WHERE target_id = ?", gone.id)
+                await drop_grants(tx, gone.id)
             await refresh_dependents(tx, task.id)
             await settle(tx)
             return rpc.DeleteTaskResponse()
@@ -226,6 +228,8 @@ class TaskService(TaskReading):
             task = await find_task(tx, request.task_id, caller)
             async with working_on(tx, task, caller.name) as machine:
                 action(machine)
+                if task.state in (pb.TASK_STATE_VERIFYING, pb.TASK_STATE_MERGE_QUEUED):
+                    await require_joined(tx, task.host_id)
             await settle(tx)
             fields: dict[str, Any] = {"task": await TASKS.find(tx, task.id)}
             return response_type(**fields)

@@ -46,8 +46,7 @@ class Stepper:
             task.work_seconds += (self.now - task.lease.create_time.ToDatetime(UTC)).total_seconds()
         if was_leased and task.lease.session_id:
             self.effects.append(EndSession(task.lease.session_id))
-        if task.kanban.claim:
-            task.kanban.claim = pb.CLAIM_UNSPECIFIED
+        self._release_claim()
         if self.leased or task.lease.state == pb.LEASE_STATE_READY_FOR_REVIEW:
             task.lease.state, task.lease.stale = ending, False
         task.agent_busy, task.open_approvals = False, 0
@@ -56,8 +55,12 @@ class Stepper:
         if worked and task.dispatch.pool_id and task.away_host_id:
             self._hand_in()
 
+    def _release_claim(self) -> None:
+        if self.task.kanban.claim:  # or else the card would gain an empty `kanban`
+            self.task.kanban.claim = pb.CLAIM_UNSPECIFIED
+
     def _hand_in(self) -> None:
-        self._give(Job(verify=Job.Verify(commit=True, hand_in=True)))
+        self._give(Job(hand_in=Job.HandIn()))
         self.task.job.handing_in = True
 
     def _cancel_job(self) -> None:

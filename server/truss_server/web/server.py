@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import socket
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
 
 import grpc
 
-from truss_api.asgi import embedded_server
+from truss_api.asgi import EmbeddedServer
 from truss_server.hub import Hub
 from truss_server.installer.files import InstallerFiles
 from truss_server.metrics import Metrics
@@ -41,7 +41,7 @@ class Web:
     ) -> AsyncIterator[None]:
         tls = {"ssl_certfile": certificate.chain_file, "ssl_keyfile": certificate.key_file} if certificate else {}
         async with (
-            embedded_server(self._app, listener, headers=self._headers, **tls),
-            embedded_server(sandbox_app, sandbox, **tls),
+            aclosing(EmbeddedServer(self._app, listener, headers=self._headers, **tls)),
+            aclosing(EmbeddedServer(sandbox_app, sandbox, **tls)),
         ):
             yield

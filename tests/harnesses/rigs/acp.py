@@ -48,8 +48,8 @@ class DshRig(Rig):
     image_model = "deepseek-flash"
 
     def configure(self):
-        if bubblewrap := pinned.bubblewrap():
-            self.link(bubblewrap)
+        if "bwrap" in pinned.TOOLS:
+            self.link(pinned.tool("bwrap"))
         self.stack.env.update(DEEPSEEK_BASE_URL=self.model.url, DEEPSEEK_API_KEY="dummy", DSH_TELEMETRY_MODE="DISABLED")
 
     def shell(self, command):

@@ -1,11 +1,11 @@
 import type { IDockviewPanelProps } from "dockview-react";
 import { PackageX } from "lucide-react";
-import { Suspense, useCallback, useEffect, useMemo, useSyncExternalStore } from "react";
+import { useCallback, useEffect, useMemo, useSyncExternalStore } from "react";
 import { type Content, setParams, useDock } from "@/shell/dock";
 import { type Panel, PanelContext, useTabs } from "@/shell/panel";
 import { panelKind } from "@/shell/registry";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
-import { Empty, Loading } from "@/ui/Status";
+import { Empty } from "@/ui/Status";
 
 /** Stands between the dock and every panel: gives it its context, and keeps its faults inside it. */
 export function PanelFrame({ api, containerApi, params: content }: IDockviewPanelProps<Content>) {
@@ -43,9 +43,7 @@ export function PanelFrame({ api, containerApi, params: content }: IDockviewPane
   return (
     <div className="panel" data-panel={content.name} data-active={active} inert={!visible} tabIndex={-1}>
       <PanelContext value={panel}>
-        <ErrorBoundary>
-          <Suspense fallback={<Loading what={kind?.title ?? ""} />}>{body}</Suspense>
-        </ErrorBoundary>
+        <ErrorBoundary>{body}</ErrorBoundary>
       </PanelContext>
     </div>
   );

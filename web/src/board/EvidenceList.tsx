@@ -24,7 +24,7 @@ export function EvidenceList({ evidence }: { evidence: Evidence[] }) {
 
 function Row({ evidence, startsOpen }: { evidence: Evidence; startsOpen: boolean }) {
   const [open, setOpen] = useState(startsOpen);
-  const { passed, command, timedOut, exitStatus, kind, commit, seconds, output, omitted, time } = evidence;
+  const { passed, command, timedOut, exitCode, kind, commit, seconds, output, omitted, time } = evidence;
   const cut = omitted > 0 ? `[${byteSize(Number(omitted))} came before this]\n` : "";
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -32,7 +32,7 @@ function Row({ evidence, startsOpen }: { evidence: Evidence; startsOpen: boolean
         {passed ? <CircleCheck className="green" /> : <CircleX className="red" />}
         <code className={open ? "verbatim" : "truncate"}>{revealed(command)}</code>
         <span className="row end small faint">
-          <span className={passed ? "" : "red"}>{timedOut ? "timed out" : `exit ${exitStatus}`}</span>
+          <span className={passed ? "" : "red"}>{timedOut ? "timed out" : `exit ${exitCode}`}</span>
           {[KINDS.get(kind), shortCommit(commit), duration(seconds * 1000)].filter(Boolean).join(" · ")}
         </span>
       </summary>

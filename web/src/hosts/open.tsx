@@ -1,6 +1,6 @@
-import { lazy } from "react";
+import { onDemand } from "@/shell/onDemand";
 import { showDialog } from "@/ui/Dialog";
 
-const AddHost = lazy(() => import("./AddHost"));
+const AddHost = onDemand(() => import("./AddHost"));
 
 export const addHost = () => showDialog(<AddHost />);

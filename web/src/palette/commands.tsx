@@ -1,10 +1,10 @@
 import { Keyboard, Search } from "lucide-react";
-import { lazy } from "react";
 import type { Command } from "@/shell/commands";
+import { onDemand } from "@/shell/onDemand";
 import { showDialog } from "@/ui/Dialog";
 import { Palette } from "./Palette";
 
-const Shortcuts = lazy(() => import("./Shortcuts"));
+const Shortcuts = onDemand(() => import("./Shortcuts"));
 
 export const openPalette = () => showDialog(<Palette />);
 export const openShortcuts = () => showDialog(<Shortcuts />);

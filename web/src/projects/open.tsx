@@ -1,13 +1,13 @@
 /** Ways into the project panels from anywhere. */
 
-import { lazy } from "react";
 import { openPanel } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { showDialog } from "@/ui/Dialog";
 import { reportFailure } from "@/ui/Toasts";
 import { type ChatPlace, type Checkout, checkoutOf, type Whereabouts } from "./checkout";
 import { pathIn } from "./paths";
 
-const RestoreDialog = lazy(() => import("./RestoreDialog"));
+const RestoreDialog = onDemand(() => import("./RestoreDialog"));
 
 /** `path` is from the checkout's root. */
 export function openEditor({ hostId, root }: Checkout, path: string, line?: number): void {

@@ -14,20 +14,20 @@ import {
   SquareTerminal,
   Trash2,
 } from "lucide-react";
-import { lazy } from "react";
 import { hub } from "@/api/hub";
 import { joinPieces } from "@/api/reading";
 import { download } from "@/lib/page";
 import { allowed, type Command } from "@/shell/commands";
 import { contentOf, openPanel, type Placement, useDock } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
 import { titleOf } from "./status";
 
-const NewChat = lazy(() => import("./NewChat"));
-const ImportChat = lazy(() => import("./ImportChat"));
-const ForkChat = lazy(() => import("./ForkChat"));
-const NativeCommand = lazy(() => import("./NativeCommand"));
+const NewChat = onDemand(() => import("./NewChat"));
+const ImportChat = onDemand(() => import("./ImportChat"));
+const ForkChat = onDemand(() => import("./ForkChat"));
+const NativeCommand = onDemand(() => import("./NativeCommand"));
 
 export const openChat = (sessionId: string, placement?: Placement) =>
   openPanel("chat", { session: sessionId }, placement);

@@ -1,13 +1,13 @@
 import { Settings2 } from "lucide-react";
-import { lazy } from "react";
 import { useIsOperator } from "@/api/device";
 import { harnesses, useRow } from "@/data/tables";
 import { newChat } from "@/sessions/actions";
+import { onDemand } from "@/shell/onDemand";
 import { Button } from "@/ui/Button";
 import { closeDialog, showDialog } from "@/ui/Dialog";
 import { storedServer } from "./server";
 
-const SetupDialog = lazy(() => import("./SetupDialog"));
+const SetupDialog = onDemand(() => import("./SetupDialog"));
 
 /** For a harness that declares how it is pointed at a model server. */
 export default function SetupButton({ id }: { id: string }) {

@@ -1,21 +1,25 @@
 import { type ComponentType, useEffect, useState } from "react";
 import { Loading } from "@/ui/Status";
 
-/** As `lazy`, without Suspense, which would keep even a quick load off the screen for 300 ms. */
-export function onDemand<Props extends object>(what: string, load: () => Promise<ComponentType<Props>>) {
+/**
+ * As React's `lazy`, without Suspense, which would keep even a quick load off the screen for 300 ms.
+ * Meanwhile it says that `what` is loading, or draws nothing.
+ */
+export function onDemand<Props extends object>(load: () => Promise<{ default: ComponentType<Props> }>, what?: string) {
   let Loaded: ComponentType<Props> | undefined;
   return function OnDemand(props: Props) {
     const [outcome, setOutcome] = useState<{ error?: unknown }>();
     useEffect(() => {
       load().then(
-        (component) => {
-          Loaded = component;
+        (module) => {
+          Loaded = module.default;
           setOutcome({});
         },
         (error) => setOutcome({ error }),
       );
     }, []);
     if (outcome?.error) throw outcome.error;
-    return Loaded ? <Loaded {...props} /> : <Loading what={what} />;
+    if (Loaded) return <Loaded {...props} />;
+    return what ? <Loading what={what} /> : null;
   };
 }

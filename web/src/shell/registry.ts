@@ -36,7 +36,7 @@ export function registerPanels(entries: PanelEntry[]): void {
       place: "main",
       order: 50,
       ...entry,
-      Body: onDemand(entry.title, async () => (await entry.load()).default),
+      Body: onDemand(entry.load, entry.title),
     });
   }
 }

@@ -1,6 +1,6 @@
 /** Places outside any panel where a `setup` module may put a component. */
 
-import { type ComponentType, Suspense } from "react";
+import type { ComponentType } from "react";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
 
 /**
@@ -27,7 +27,7 @@ type Filler = ComponentType<{ id: string }>;
 
 const filled: [SlotName, Filler][] = [];
 
-/** Call it as the module loads. The component may be lazy. */
+/** Call it as the module loads. The component may be loaded `onDemand`. */
 export function addToSlot(name: SlotName, component: Filler): void {
   filled.push([name, component]);
 }
@@ -37,9 +37,7 @@ export function Slot({ name, id = "" }: { name: SlotName; id?: string }) {
     .filter(([slot]) => slot === name)
     .map(([, Part], index) => (
       <ErrorBoundary key={index} frame={() => null}>
-        <Suspense>
-          <Part id={id} />
-        </Suspense>
+        <Part id={id} />
       </ErrorBoundary>
     ));
 }

@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import { Dialog as Radix } from "radix-ui";
-import { type ReactNode, Suspense, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { create } from "zustand";
 import { useMutation } from "@/data/useMutation";
 import { Button, IconButton } from "./Button";
@@ -10,7 +10,7 @@ import { ErrorText } from "./Status";
 
 const useShown = create<{ dialog: ReactNode; serial: number }>(() => ({ dialog: null, serial: 0 }));
 
-/** Shows a dialog in place of any other. It may be a lazy component. */
+/** Shows a dialog in place of any other. It may be loaded `onDemand`. */
 export const showDialog = (dialog: ReactNode) => useShown.setState(({ serial }) => ({ dialog, serial: serial + 1 }));
 export const closeDialog = () => showDialog(null);
 
@@ -18,7 +18,7 @@ export function DialogOutlet() {
   const { dialog, serial } = useShown();
   return (
     <ErrorBoundary key={serial} frame={(fault) => <Dialog title="Something went wrong">{fault}</Dialog>}>
-      <Suspense>{dialog}</Suspense>
+      {dialog}
     </ErrorBoundary>
   );
 }

@@ -18,7 +18,9 @@ from truss_clients.lines import when
 from truss_clients.literal import one_line
 from truss_clients.queries import all_projects, filter_for
 
-TimeZone = Annotated[str, typer.Option(metavar="ZONE", help="Where days begin. Default: this machine's.")]
+TimeZone = Annotated[
+    str, typer.Option("--time-zone", "--tz", metavar="ZONE", help="Where days begin. Default: this machine's.")
+]
 
 _DIMENSIONS = {word(pb.Dimension, dimension): dimension for dimension in pb.Dimension.values() if dimension}
 _FIGURES = [field.name for field in pb.Spend.DESCRIPTOR.fields]

@@ -11,7 +11,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.limits import describe_size
 from truss_api.v1 import practice_pb2, skill_pb2
 from truss_api.v1.skill_pb2 import SkillState
-from truss_clients.cli.options import Folder, Harness, HostName, InSession
+from truss_clients.cli.options import Folder, Harness, HostName
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -23,7 +23,11 @@ ForProject = Annotated[bool, typer.Option("--project", help="In the folder, rath
 
 
 async def show_practices(
-    client: Client, session: InSession = "", folder: Folder = ".", host: HostName = "", as_json: AsJson = False
+    client: Client,
+    session: Annotated[str, typer.Option("--session", metavar="SESSION", help="In place of a folder.")] = "",
+    folder: Folder = ".",
+    host: HostName = "",
+    as_json: AsJson = False,
 ) -> None:
     """Print the TRUSS.md files that apply to a folder or a session, joined.
 
@@ -69,7 +73,7 @@ async def list_skills(
             "PATH": lambda skill: skill.path,
             "HARNESS": lambda skill: skill.harness,
             "STATE": lambda skill: word(SkillState, skill.state),
-            "ABOUT": lambda skill: skill.fault or skill.description,
+            "ABOUT": lambda skill: skill.problem or skill.description,
         },
         as_json=as_json,
         quiet=quiet,

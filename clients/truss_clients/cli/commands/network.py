@@ -9,7 +9,7 @@ import typer
 from truss_api.enums import word
 from truss_api.v1 import network_pb2 as pb
 from truss_api.v1.hub_pb2 import GetStatusRequest
-from truss_clients.cli.report import AsJson, print_json, print_list
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line
@@ -24,13 +24,13 @@ KeyFile = Annotated[str | None, typer.Option(metavar="FILE", help="That certific
 PublicUrl = Annotated[str | None, typer.Option(metavar="URL", help="Where a reverse proxy offers the hub, or ''.")]
 
 
-async def show(client: Client, as_json: AsJson = False) -> None:
+async def show(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
     """List the hub's addresses, and which of them it answers at.
 
     $ trussctl network show
     """
     network = (await client.call(client.network.GetNetwork, pb.GetNetworkRequest())).network
-    if as_json:
+    if as_json and not quiet:
         print_json(network)
         return
     columns: dict[str, Callable[[pb.Route], object]] = {
@@ -40,7 +40,9 @@ async def show(client: Client, as_json: AsJson = False) -> None:
         "WEB": lambda route: route.web_url if route.open else "not listening",
         "GRPC": lambda route: route.grpc_url if route.open else "",
     }
-    print_list(network.routes, columns, as_json=False, quiet=False, if_empty="")
+    print_list(network.routes, columns, as_json=False, quiet=quiet, if_empty="")
+    if quiet:
+        return
     if network.settings.tailscale_url:
         screen.print(f"tailscale serve: {network.settings.tailscale_url}")
     if network.fingerprint:

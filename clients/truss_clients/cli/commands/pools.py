@@ -31,7 +31,7 @@ async def add(
 
     $ trussctl pool add rack --nomad http://127.0.0.1:4646 --max-cards 10
     """
-    scheduler = pb.NomadPool(address=nomad, job=job, namespace=namespace, token_variable=token_env)
+    scheduler = pb.NomadPool(address=nomad, job=job, namespace=namespace, token_env=token_env)
     scheduler.ca_file = str(ca_file.absolute()) if ca_file else ""
     pool = pb.Pool(name=name, nomad=scheduler, hub_address=address, max_cards=max_cards or 0)
     pool.start_seconds = min(int(parse_duration(start_within, "--start-within").total_seconds()), 2**31)

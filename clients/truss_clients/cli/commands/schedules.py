@@ -19,7 +19,8 @@ from truss_clients.client import Client
 
 ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique prefix of it.")]
 Zone = Annotated[
-    str | None, typer.Option("--tz", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's.")
+    str | None,
+    typer.Option("--time-zone", "--tz", metavar="ZONE", help="Such as Europe/Paris. Default: this machine's."),
 ]
 _CRON_HELP = "Five fields, as in crontab, or @daily and the like."
 

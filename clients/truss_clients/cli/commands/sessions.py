@@ -1,6 +1,6 @@
 """Listing sessions and changing them."""
 
-from pathlib import PurePosixPath
+import posixpath
 from typing import Annotated
 
 import typer
@@ -39,7 +39,7 @@ async def list_sessions(
             "STATE": _state,
             "HARNESS": lambda session: session.harness,
             "ACTIVE": lambda session: when(session.activity_time),
-            "FOLDER": lambda session: PurePosixPath(session.folder).name,
+            "FOLDER": lambda session: posixpath.basename(session.folder),
             "TITLE": lambda session: session.title,
         },
         as_json=as_json,

@@ -40,17 +40,20 @@ async def diff(client: Client, task_id: TaskId, as_json: AsJson = False) -> None
             screen.print(literal("\n".join([*patch_header(piece.patch), piece.patch.hunks]).rstrip("\n")))
 
 
-async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False, quiet: Quiet = False) -> None:
     """Print every command that was run for a card, oldest first, with its output.
 
     $ trussctl task evidence 3fa2
     """
     request = rpc.ListEvidenceRequest(task_id=task_id)
     for each in reversed(await client.rows(client.tasks.ListEvidence, request, lambda page: page.evidence)):
+        if quiet:
+            screen.print(each.id)
+            continue
         if as_json:
             print_json(each)
             continue
-        outcome = "timed out" if each.timed_out else f"exit {each.exit_status}"
+        outcome = "timed out" if each.timed_out else f"exit {each.exit_code}"
         screen.print(one_line(f"{word(pb.EvidenceKind, each.kind)} on {each.commit[:12]}, {outcome}: {each.command}"))
         if each.output.strip():
             screen.print(literal(each.output.rstrip()), "dim")

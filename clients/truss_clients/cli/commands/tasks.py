@@ -158,7 +158,9 @@ async def show(
         fields |= {
             "passed": "; ".join(each.command for each in review.evidence if each.passed),
             "warning": review.host_problem or (review.comparison.tip != checked.commit and "Its branch has moved."),
-            "conflicts": ", ".join(review.comparison.conflicts),
+            "conflicts": "not known: its host's git is older than 2.38"
+            if review.comparison.conflicts_unknown
+            else ", ".join(review.comparison.conflicts),
             "overlaps": "; ".join(f"{each.task.title} ({', '.join(each.paths[:3])})" for each in review.overlaps),
         }
     print_fields(fields)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from truss_api.errors import Reason, TrussError
 from truss_api.v1 import terminal_pb2 as pb
 from truss_api.v1.terminal_pb2 import Terminal
 from truss_api.v1.watch_pb2 import TOPIC_TERMINALS
@@ -14,7 +13,7 @@ from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.queries import folder_on_host, hosts_by_id
+from truss_clients.queries import by_prefix, folder_on_host, hosts_by_id
 from truss_clients.watch import current_rows
 
 Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="On that host. Default: its home folder.")]
@@ -94,12 +93,7 @@ async def _all(client: Client) -> list[Terminal]:
 
 
 async def _find(client: Client, prefix: str) -> Terminal:
-    match [each for each in await _all(client) if prefix and each.id.startswith(prefix)]:
-        case [terminal]:
-            return terminal
-        case []:
-            raise TrussError(Reason.NOT_FOUND, f"There is no terminal {prefix[:80]!r}. See `trussctl terminal list`.")
-    raise TrussError(Reason.AMBIGUOUS_ID, f"{prefix!r} fits several terminals. Give more of it.")
+    return by_prefix(await _all(client), prefix, "terminal", "terminal list")
 
 
 async def _open(client: Client, host: str, folder: str, command: list[str] | None) -> Terminal:

@@ -51,7 +51,7 @@ async def add(
     labels: Labels = None,
     subtasks: Subtasks = None,
     fields: Fields = None,
-    project: InProject = "",
+    project: Annotated[str, typer.Option("--project", metavar="PROJECT", help="File it there, by name or id.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """File a todo.

@@ -22,8 +22,10 @@ from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
-from truss_clients.queries import get_session
+from truss_clients.queries import by_prefix, get_session
 from truss_clients.transcript import Transcript
+
+CallId = Annotated[str, typer.Argument(metavar="CALL", help="Its number in `session calls`, or its id.")]
 
 
 async def log(
@@ -86,8 +88,7 @@ async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, 
 
     $ trussctl session calls 3fa2 --json | jq .outputTokens
     """
-    rows = await client.rows(client.items.ListCalls, ListCallsRequest(session_id=session_id), lambda page: page.calls)
-    rows = in_order(rows)
+    rows = await _calls_of(client, session_id)
     numbers = {call.id: number for number, call in enumerate(rows, 1)}
 
     def result(call: Call) -> str:
@@ -108,16 +109,28 @@ async def calls(client: Client, session_id: SessionId, as_json: AsJson = False, 
     )
 
 
+async def _calls_of(client: Client, session_id: str) -> list[Call]:
+    request = ListCallsRequest(session_id=session_id)
+    return in_order(await client.rows(client.items.ListCalls, request, lambda page: page.calls))
+
+
+async def _id_of_call(client: Client, session_id: str, given: str) -> str:
+    rows = await _calls_of(client, session_id)
+    numbered = {str(number): call for number, call in enumerate(rows, 1)}
+    return (numbered.get(given) or by_prefix(rows, given, "call", "session calls")).id
+
+
 async def call_body(
     client: Client,
     session_id: SessionId,
-    call_id: Annotated[str, typer.Argument(metavar="CALL", help="An id from `session calls -q`.")],
+    call_id: CallId,
     response: Annotated[bool, typer.Option("--response", help="Its response, in place of its request.")] = False,
 ) -> None:
     """Print the body of a tapped call.
 
-    $ trussctl session call 3fa2 call-7 | jq .messages
+    $ trussctl session call 3fa2 7 | jq .messages
     """
+    call_id = await _id_of_call(client, session_id, call_id)
     request = ReadCallBodyRequest(session_id=session_id, call_id=call_id, response=response)
     _write_out(b"".join(piece.data for piece in await client.pieces(client.calls.ReadCallBody, request)))
 
@@ -125,13 +138,14 @@ async def call_body(
 async def changes(
     client: Client,
     session_id: SessionId,
-    call_id: Annotated[str, typer.Argument(metavar="CALL", help="An id from `session calls -q`.")],
+    call_id: CallId,
     as_json: AsJson = False,
 ) -> None:
     """Say what a tapped call's request changed since the last, and where its cached prefix broke.
 
-    $ trussctl session call-changes 3fa2 call-7
+    $ trussctl session call-changes 3fa2 7
     """
+    call_id = await _id_of_call(client, session_id, call_id)
     detail = await client.call(client.calls.GetCallDetail, GetCallDetailRequest(session_id=session_id, call_id=call_id))
     if as_json:
         print_json(detail.change)

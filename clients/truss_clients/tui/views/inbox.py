@@ -37,7 +37,7 @@ class Inbox(View):
         Binding("d", "dismiss", "Dismiss"),
         Binding("u", "flip('read')", "Read"),
         Binding("b", "flip('saved')", "Save"),
-        Binding("g", "share", "Give to agent"),
+        Binding("g", "share", "Share to agent"),
         Binding("v", "next_view", "View"),
         Binding("escape", "list", "Back to the list", show=False),
     ]
@@ -96,7 +96,7 @@ class Inbox(View):
 
     def action_share(self) -> None:
         async def share() -> None:
-            if (entry := self.entries.current) and (session := await choose_session(self, "Give it to")):
+            if (entry := self.entries.current) and (session := await choose_session(self, "Share it with")):
                 request = pb.ShareWithAgentRequest(session_id=session.id, entry_id=entry.id)
                 await self.client.call(self.client.feed.ShareWithAgent, request)
                 await self.truss.open_chat(session.id)

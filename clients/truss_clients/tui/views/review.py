@@ -113,12 +113,14 @@ def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
         yield one_line(f"Its agent says: {task.note}"), "plain"
     if compared.conflicts:
         yield one_line(f"It conflicts with {task.target} in {', '.join(compared.conflicts)}."), "bad"
+    if compared.conflicts_unknown:
+        yield "Its host's git is older than 2.38, so a conflict will show only on merging.", "warning"
     if compared.tip and compared.tip != checked.commit:
         yield "The branch has moved since it was checked.", "warning"
     for overlap in review.overlaps:
         yield one_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
     for each in review.evidence:
-        ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_status}"
+        ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_code}"
         heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
         yield one_line(heading), "good" if each.passed else "bad"
         yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])

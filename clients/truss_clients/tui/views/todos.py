@@ -30,7 +30,7 @@ class Todos(View):
         Binding("e", "write(True)", "Edit"),
         Binding("space,x", "done", "Done", key_display="x"),
         Binding("p", "priority", "Priority"),
-        Binding("g", "share", "Give to agent"),
+        Binding("g", "share", "Share to agent"),
         Binding("v", "closed", "Closed too"),
     ]
 
@@ -87,7 +87,7 @@ class Todos(View):
 
     def action_share(self) -> None:
         async def share() -> None:
-            if (todo := self.todos.current) and (session := await choose_session(self, "Give it to")):
+            if (todo := self.todos.current) and (session := await choose_session(self, "Share it with")):
                 request = ShareWithAgentRequest(session_id=session.id, todo_id=todo.id)
                 await self.client.call(self.client.feed.ShareWithAgent, request)
                 await self.truss.open_chat(session.id)

@@ -407,6 +407,7 @@ CREATE INDEX tasks_by_lane ON tasks (lane, position);
 CREATE INDEX tasks_by_state ON tasks (state, position);
 CREATE INDEX tasks_by_revision ON tasks (revision);
 CREATE INDEX tasks_by_session ON tasks (session_id);
+CREATE INDEX tasks_by_race ON tasks (race_id);
 CREATE INDEX leased_tasks ON tasks (risk) WHERE leased;
 CREATE INDEX labelled_tasks ON tasks (labels) WHERE labels != '[]';
 CREATE INDEX dependent_tasks ON tasks (dependencies) WHERE dependencies != '[]';

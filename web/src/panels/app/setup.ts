@@ -1,7 +1,7 @@
-import { lazy } from "react";
+import { onDemand } from "@/shell/onDemand";
 import { addToSlot } from "@/shell/slots";
 
 addToSlot(
   "sidebar",
-  lazy(() => import("./Links")),
+  onDemand(() => import("./Links")),
 );

@@ -1,10 +1,10 @@
 import { Plus } from "lucide-react";
-import { lazy } from "react";
 import { addCommands } from "@/shell/commands";
+import { onDemand } from "@/shell/onDemand";
 import { addToSlot } from "@/shell/slots";
 import { showDialog } from "@/ui/Dialog";
 
-const NewCard = lazy(async () => ({ default: (await import("@/board/CardForm")).NewCard }));
+const NewCard = onDemand(async () => ({ default: (await import("@/board/CardForm")).NewCard }));
 const notes = () => import("./notes");
 
 addCommands([
@@ -13,9 +13,9 @@ addCommands([
 ]);
 addToSlot(
   "note:board",
-  lazy(async () => ({ default: (await notes()).Running })),
+  onDemand(async () => ({ default: (await notes()).Running })),
 );
 addToSlot(
   "note:review",
-  lazy(async () => ({ default: (await notes()).Ready })),
+  onDemand(async () => ({ default: (await notes()).Ready })),
 );

@@ -1,7 +1,7 @@
-import { lazy } from "react";
+import { onDemand } from "@/shell/onDemand";
 import { addToSlot } from "@/shell/slots";
 
 addToSlot(
   "status-end",
-  lazy(() => import("./Today")),
+  onDemand(() => import("./Today")),
 );

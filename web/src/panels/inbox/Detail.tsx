@@ -10,7 +10,7 @@ import { reportFailure } from "@/ui/Toasts";
 import { Asked } from "./Asked";
 import { triageFor } from "./triage";
 
-export function Detail({ entry }: { entry: Entry }) {
+export default function Detail({ entry }: { entry: Entry }) {
   const commands = triageFor(entry);
   const project = useRow(projects, entry.projectId);
   const operator = useIsOperator();

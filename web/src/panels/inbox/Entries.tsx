@@ -14,7 +14,7 @@ import { reportFailure } from "@/ui/Toasts";
 import { KINDS, toneOf } from "./kinds";
 import { mark, triageFor } from "./triage";
 
-const Detail = onDemand("the entry", async () => (await import("./Detail")).Detail);
+const Detail = onDemand(() => import("./Detail"), "the entry");
 
 interface Props {
   entries: Entry[];

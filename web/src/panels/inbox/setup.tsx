@@ -1,10 +1,10 @@
-import { lazy } from "react";
 import { useUnread } from "@/inbox/state";
+import { onDemand } from "@/shell/onDemand";
 import { addToSlot } from "@/shell/slots";
 
 addToSlot(
   "background",
-  lazy(() => import("@/inbox/Attention")),
+  onDemand(() => import("@/inbox/Attention")),
 );
 addToSlot("note:inbox", function Unread() {
   const { count } = useUnread();

@@ -123,6 +123,9 @@ function Warnings({ task, review: { comparison, overlaps } }: { task: Task; revi
           It conflicts with {target} in {some(conflicts)}.
         </Note>
       )}
+      {comparison?.conflictsUnknown && (
+        <Note icon={TriangleAlert}>Its host's git is older than 2.38, so a conflict will show only on merging.</Note>
+      )}
       {merge?.failure && conflicts.length === 0 && (
         <Note icon={CircleAlert} tone="red" actions={!!comparison?.behind && handOver}>
           Not merged. {merge.failure}

@@ -1,8 +1,8 @@
 import { Settings, SunMoon } from "lucide-react";
-import { lazy } from "react";
 import { THEMES, type Theme, useTheme } from "@/lib/theme";
 import { addCommands } from "@/shell/commands";
 import { openPanel } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { addToSlot } from "@/shell/slots";
 import { SECTIONS } from "./sections";
 
@@ -23,5 +23,5 @@ addCommands([
 
 addToSlot(
   "harness",
-  lazy(() => import("@/setup/SetupButton")),
+  onDemand(() => import("@/setup/SetupButton")),
 );

@@ -76,7 +76,7 @@ function Shelves({ place }: { place: Place }) {
 }
 
 function SkillRow({ skill, place, harnesses }: { skill: Skill; place: Place; harnesses: string[] }) {
-  const { name, path, state, fault } = skill;
+  const { name, path, state, problem } = skill;
   const move = (state: SkillState) => () =>
     reportFailure(changingFiles(skillService.moveSkill({ hostId: place.hostId, folder: place.folder, path, state })));
   const copy = () =>
@@ -91,7 +91,7 @@ function SkillRow({ skill, place, harnesses }: { skill: Skill; place: Place; har
   const enabled = state === SkillState.ENABLED;
   return (
     <ListRow
-      icon={fault ? <TriangleAlert className="orange" /> : <Sparkles className={enabled ? "purple" : "faint"} />}
+      icon={problem ? <TriangleAlert className="orange" /> : <Sparkles className={enabled ? "purple" : "faint"} />}
       title={
         <>
           <button
@@ -112,7 +112,7 @@ function SkillRow({ skill, place, harnesses }: { skill: Skill; place: Place; har
           </span>
         </>
       }
-      detail={fault ? <span className="orange">{fault}</span> : skill.description}
+      detail={problem ? <span className="orange">{problem}</span> : skill.description}
       actions={
         state === SkillState.TRASHED ? (
           <Button onClick={move(SkillState.ENABLED)}>Restore</Button>

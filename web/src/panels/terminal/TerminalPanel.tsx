@@ -1,5 +1,5 @@
 import { CircleAlert } from "lucide-react";
-import { use, useEffect, useState } from "react";
+import { useEffect, useState } from "react";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
 import { useHost } from "@/harnesses/choosing";
@@ -13,10 +13,9 @@ import { FONT } from "./Screen";
 import { TerminalView } from "./TerminalView";
 
 // xterm.js measures a character once, so the font must be there first.
-const fontLoaded = document.fonts.load(`${FONT.fontSize}px ${FONT.fontFamily}`).catch(console.info);
+await document.fonts.load(`${FONT.fontSize}px ${FONT.fontFamily}`).catch(console.info);
 
 export default function TerminalPanel({ params: { terminal, host = "", folder } }: PanelProps<"terminal">) {
-  use(fontLoaded);
   if (terminal) return <TerminalView key={terminal} hostId={host} terminalId={terminal} />;
   return <NewTerminal hostId={host} folder={folder} />;
 }

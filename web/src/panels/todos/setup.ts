@@ -1,7 +1,7 @@
-import { lazy } from "react";
+import { onDemand } from "@/shell/onDemand";
 import { addToSlot } from "@/shell/slots";
 
 addToSlot(
   "note:todos",
-  lazy(() => import("./Count")),
+  onDemand(() => import("./Count")),
 );

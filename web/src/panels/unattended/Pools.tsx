@@ -49,10 +49,10 @@ export function Pools() {
 
 function NewPool() {
   async function add(form: FormData) {
-    const [name, address, job, namespace, tokenVariable, hubAddress] = [
+    const [name, address, job, namespace, tokenEnv, hubAddress] = [
       ...["name", "address", "job", "namespace", "variable", "hub"],
     ].map((field) => textOf(form, field));
-    const scheduler = { case: "nomad", value: { address, job, namespace, tokenVariable } } as const;
+    const scheduler = { case: "nomad", value: { address, job, namespace, tokenEnv } } as const;
     const added = await pools.addPool({ pool: { name, hubAddress, scheduler, maxCards: Number(form.get("cap")) } });
     for (const warning of added.warnings) toast(warning);
   }

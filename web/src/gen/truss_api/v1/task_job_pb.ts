@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task_job.proto.
  */
 export const file_truss_api_v1_task_job: GenFile = /*@__PURE__*/
-  fileDesc("Cht0cnVzc19hcGkvdjEvdGFza19qb2IucHJvdG8SDHRydXNzX2FwaS52MSLcBQoDSm9iEgoKAmlkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDQoFZmVuY2UYAyABKA0SDQoFdGl0bGUYBCABKAkSDAoEcm9vdBgFIAEoCRIOCgZicmFuY2gYBiABKAkSDgoGdGFyZ2V0GAcgASgJEioKCXdvcmtzcGFjZRgIIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USDgoGY2hlY2tzGAkgAygJEhkKEWVuZGVkX3Nlc3Npb25faWRzGAogAygJEiwKB3ByZXBhcmUYCyABKAsyGS50cnVzc19hcGkudjEuSm9iLlByZXBhcmVIABIqCgZ2ZXJpZnkYDCABKAsyGC50cnVzc19hcGkudjEuSm9iLlZlcmlmeUgAEjMKC2J1aWxkX21lcmdlGA0gASgLMhwudHJ1c3NfYXBpLnYxLkpvYi5CdWlsZE1lcmdlSAASJgoEbGFuZBgOIAEoCzIWLnRydXNzX2FwaS52MS5Kb2IuTGFuZEgAEiYKBHRpZHkYDyABKAsyFi50cnVzc19hcGkudjEuSm9iLlRpZHlIABIqCgZjYW5jZWwYECABKAsyGC50cnVzc19hcGkudjEuSm9iLkNhbmNlbEgAEg8KB2hvc3RfaWQYESABKAkSDAoEYXdheRgSIAEoCBISCgpwcm9qZWN0X2lkGBMgASgJGh8KB1ByZXBhcmUSFAoMbWVyZ2VfdGFyZ2V0GAEgASgIGikKBlZlcmlmeRIOCgZjb21taXQYASABKAgSDwoHaGFuZF9pbhgCIAEoCBo6CgpCdWlsZE1lcmdlEiwKCHJldmlld2VkGAEgASgLMhoudHJ1c3NfYXBpLnYxLlZlcmlmaWNhdGlvbhokCgRMYW5kEgwKBG9udG8YASABKAkSDgoGY29tbWl0GAIgASgJGhcKBFRpZHkSDwoHZHJvcHBlZBgBIAEoCBoICgZDYW5jZWxCBgoEa2luZCKPAgoKSm9iT3V0Y29tZRIPCgdmYWlsdXJlGAEgASgJEiYKB3NldGJhY2sYAiABKA4yFS50cnVzc19hcGkudjEuU2V0YmFjaxIOCgZjaGVja3MYAyADKAkSFgoOcHJvamVjdF9jaGVja3MYBCADKAkSDwoHcmV0cmllcxgFIAEoDRIOCgZmb2xkZXIYBiABKAkSDgoGY29tbWl0GAcgASgJEgwKBGJhc2UYCCABKAkSEAoIcHJpc3RpbmUYCSABKAgSDQoFcGF0aHMYCiADKAkSEgoKZmlsZV9jb3VudBgLIAEoDRINCgVhZGRlZBgMIAEoDRIPCgdyZW1vdmVkGA0gASgNEgwKBGtlcHQYDiABKAkinAEKCUpvYlJlcG9ydBIPCgd0YXNrX2lkGAEgASgJEg4KBmpvYl9pZBgCIAEoCRINCgVmZW5jZRgDIAEoDRIqCghldmlkZW5jZRgEIAEoCzIWLnRydXNzX2FwaS52MS5FdmlkZW5jZUgAEisKB291dGNvbWUYBSABKAsyGC50cnVzc19hcGkudjEuSm9iT3V0Y29tZUgAQgYKBGtpbmQiLwoHUmVuZXdhbBITCgtzZXNzaW9uX2lkcxgBIAMoCRIPCgdqb2JfaWRzGAIgAygJKoIBCgdTZXRiYWNrEhcKE1NFVEJBQ0tfVU5TUEVDSUZJRUQQABIUChBTRVRCQUNLX1JFSkVDVEVEEAESFAoQU0VUQkFDS19DT05GTElDVBACEhgKFFNFVEJBQ0tfQlJBTkNIX01PVkVEEAMSGAoUU0VUQkFDS19UQVJHRVRfTU9WRUQQBGIGcHJvdG8z", [file_truss_api_v1_task]);
+  fileDesc("Cht0cnVzc19hcGkvdjEvdGFza19qb2IucHJvdG8SDHRydXNzX2FwaS52MSKUBgoDSm9iEgoKAmlkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDQoFZmVuY2UYAyABKA0SDQoFdGl0bGUYBCABKAkSDAoEcm9vdBgFIAEoCRIOCgZicmFuY2gYBiABKAkSDgoGdGFyZ2V0GAcgASgJEioKCXdvcmtzcGFjZRgIIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USDgoGY2hlY2tzGAkgAygJEhkKEWVuZGVkX3Nlc3Npb25faWRzGAogAygJEiwKB3ByZXBhcmUYCyABKAsyGS50cnVzc19hcGkudjEuSm9iLlByZXBhcmVIABIqCgZ2ZXJpZnkYDCABKAsyGC50cnVzc19hcGkudjEuSm9iLlZlcmlmeUgAEjMKC2J1aWxkX21lcmdlGA0gASgLMhwudHJ1c3NfYXBpLnYxLkpvYi5CdWlsZE1lcmdlSAASJgoEbGFuZBgOIAEoCzIWLnRydXNzX2FwaS52MS5Kb2IuTGFuZEgAEiYKBHRpZHkYDyABKAsyFi50cnVzc19hcGkudjEuSm9iLlRpZHlIABIqCgZjYW5jZWwYECABKAsyGC50cnVzc19hcGkudjEuSm9iLkNhbmNlbEgAEisKB2hhbmRfaW4YFCABKAsyGC50cnVzc19hcGkudjEuSm9iLkhhbmRJbkgAEg8KB2hvc3RfaWQYESABKAkSDAoEYXdheRgSIAEoCBISCgpwcm9qZWN0X2lkGBMgASgJGh8KB1ByZXBhcmUSFAoMbWVyZ2VfdGFyZ2V0GAEgASgIGioKBlZlcmlmeRIOCgZjb21taXQYASABKAgSEAoIY2F0Y2hfdXAYAiABKAgaCAoGSGFuZEluGjoKCkJ1aWxkTWVyZ2USLAoIcmV2aWV3ZWQYASABKAsyGi50cnVzc19hcGkudjEuVmVyaWZpY2F0aW9uGiQKBExhbmQSDAoEb250bxgBIAEoCRIOCgZjb21taXQYAiABKAkaFwoEVGlkeRIPCgdkcm9wcGVkGAEgASgIGggKBkNhbmNlbEIGCgRraW5kIo8CCgpKb2JPdXRjb21lEg8KB2ZhaWx1cmUYASABKAkSJgoHc2V0YmFjaxgCIAEoDjIVLnRydXNzX2FwaS52MS5TZXRiYWNrEg4KBmNoZWNrcxgDIAMoCRIWCg5wcm9qZWN0X2NoZWNrcxgEIAMoCRIPCgdyZXRyaWVzGAUgASgNEg4KBmZvbGRlchgGIAEoCRIOCgZjb21taXQYByABKAkSDAoEYmFzZRgIIAEoCRIQCghwcmlzdGluZRgJIAEoCBINCgVwYXRocxgKIAMoCRISCgpmaWxlX2NvdW50GAsgASgNEg0KBWFkZGVkGAwgASgNEg8KB3JlbW92ZWQYDSABKA0SDAoEa2VwdBgOIAEoCSKcAQoJSm9iUmVwb3J0Eg8KB3Rhc2tfaWQYASABKAkSDgoGam9iX2lkGAIgASgJEg0KBWZlbmNlGAMgASgNEioKCGV2aWRlbmNlGAQgASgLMhYudHJ1c3NfYXBpLnYxLkV2aWRlbmNlSAASKwoHb3V0Y29tZRgFIAEoCzIYLnRydXNzX2FwaS52MS5Kb2JPdXRjb21lSABCBgoEa2luZCIvCgdSZW5ld2FsEhMKC3Nlc3Npb25faWRzGAEgAygJEg8KB2pvYl9pZHMYAiADKAkqggEKB1NldGJhY2sSFwoTU0VUQkFDS19VTlNQRUNJRklFRBAAEhQKEFNFVEJBQ0tfUkVKRUNURUQQARIUChBTRVRCQUNLX0NPTkZMSUNUEAISGAoUU0VUQkFDS19CUkFOQ0hfTU9WRUQQAxIYChRTRVRCQUNLX1RBUkdFVF9NT1ZFRBAEYgZwcm90bzM", [file_truss_api_v1_task]);
 
 /**
  * Work on a card's repository. A node does one for each card at a time, and a new one cancels the last, unless that is
@@ -116,6 +116,12 @@ export type Job = Message<"truss_api.v1.Job"> & {
      */
     value: Job_Cancel;
     case: "cancel";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Job.HandIn hand_in = 20;
+     */
+    value: Job_HandIn;
+    case: "handIn";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -177,11 +183,11 @@ export type Job_Verify = Message<"truss_api.v1.Job.Verify"> & {
   commit: boolean;
 
   /**
-   * Only commit and deliver.
+   * No agent is at work, so first take what the branch has gained on the host that merges.
    *
-   * @generated from field: bool hand_in = 2;
+   * @generated from field: bool catch_up = 2;
    */
-  handIn: boolean;
+  catchUp: boolean;
 };
 
 /**
@@ -190,6 +196,21 @@ export type Job_Verify = Message<"truss_api.v1.Job.Verify"> & {
  */
 export const Job_VerifySchema: GenMessage<Job_Verify> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task_job, 0, 1);
+
+/**
+ * Commits the workspace as it stands and delivers that, since its host is about to go.
+ *
+ * @generated from message truss_api.v1.Job.HandIn
+ */
+export type Job_HandIn = Message<"truss_api.v1.Job.HandIn"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.Job.HandIn.
+ * Use `create(Job_HandInSchema)` to create a new message.
+ */
+export const Job_HandInSchema: GenMessage<Job_HandIn> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_job, 0, 2);
 
 /**
  * Makes the commit that the target would move to, and checks it. It changes no branch.
@@ -208,7 +229,7 @@ export type Job_BuildMerge = Message<"truss_api.v1.Job.BuildMerge"> & {
  * Use `create(Job_BuildMergeSchema)` to create a new message.
  */
 export const Job_BuildMergeSchema: GenMessage<Job_BuildMerge> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 2);
+  messageDesc(file_truss_api_v1_task_job, 0, 3);
 
 /**
  * Moves the target from `onto` to `commit`, or finds that it has that commit already. Then it tidies.
@@ -232,7 +253,7 @@ export type Job_Land = Message<"truss_api.v1.Job.Land"> & {
  * Use `create(Job_LandSchema)` to create a new message.
  */
 export const Job_LandSchema: GenMessage<Job_Land> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 3);
+  messageDesc(file_truss_api_v1_task_job, 0, 4);
 
 /**
  * Removes the worktree if it is clean and merged.
@@ -253,7 +274,7 @@ export type Job_Tidy = Message<"truss_api.v1.Job.Tidy"> & {
  * Use `create(Job_TidySchema)` to create a new message.
  */
 export const Job_TidySchema: GenMessage<Job_Tidy> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 4);
+  messageDesc(file_truss_api_v1_task_job, 0, 5);
 
 /**
  * @generated from message truss_api.v1.Job.Cancel
@@ -266,7 +287,7 @@ export type Job_Cancel = Message<"truss_api.v1.Job.Cancel"> & {
  * Use `create(Job_CancelSchema)` to create a new message.
  */
 export const Job_CancelSchema: GenMessage<Job_Cancel> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 5);
+  messageDesc(file_truss_api_v1_task_job, 0, 6);
 
 /**
  * How a job ended.
