@@ -3,6 +3,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.cache/uv/bin/uv)
 BIN := $(CURDIR)/.venv/bin
+PYTEST := $(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 PACKAGES := .venv/.synced
 WEB_PACKAGES := web/node_modules/.package-lock.json
 UI := server/truss_server/web/static/index.html
@@ -12,7 +13,7 @@ STUBS := 'proto/*_pb2*' web/src/gen docs/cli.md docs/api.md
 # Trust the certificates that the system trusts, as pip and npm do behind a company's proxy.
 export UV_SYSTEM_CERTS ?= 1
 
-.PHONY: run dev test test-all chaos soak bench screenshots lint format gen check-stubs wheel ui
+.PHONY: run dev pinned test test-all chaos soak bench screenshots lint format gen check-stubs wheel ui
 
 run: $(PACKAGES) $(UI)
 	$(BIN)/trussctl up $(ARGS)
@@ -20,15 +21,17 @@ run: $(PACKAGES) $(UI)
 dev: $(PACKAGES) $(UI)
 	$(BIN)/python scripts/dev.py
 
-test: $(PACKAGES) $(UI)
+pinned: $(PACKAGES)
 	$(BIN)/python -m tests.support.pinned
+
+test: pinned $(UI)
 	$(BIN)/python -m tests.support.chromium
 	npm --prefix web test
-	$(BIN)/pytest -n 3 --dist loadgroup -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-all: test
 	$(BIN)/python -m tests.support.pinned --all
-	$(BIN)/pytest -m slow $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 chaos: $(PACKAGES) $(UI)
 	$(BIN)/python -m tests.chaos --faults 500 $(ARGS)

@@ -19,6 +19,7 @@ def cli(api, shared_stack, project):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_a_chain_of_three_is_run_by_three_real_harnesses_and_merged_in_order(bare_stack, model):
     rigs = [RIGS[name](bare_stack, model) for name in ("pi", "claude", "mm")]
     cli, project = Driver(bare_stack.start(), bare_stack.project), new_project(bare_stack.project)

@@ -34,7 +34,9 @@ def test_a_silent_agent_keeps_its_lease_and_a_stalled_node_loses_it_to_the_next_
     wait_for(lambda: card.task.lease.stale, "the lease to go stale")
     assert "expired" in card.reaches(pb.TASK_STATE_BLOCKED).reason
     stack.api.UpdateTask(task_id=card.id, brief={"prompt": doing(f"! kill -0 {old_pid}", GOOD_WORK)})
+    wait_for(lambda: not stack.api.GetStatus().node_pid, "the hub to drop the silent link")
     stack.node.send_signal(signal.SIGCONT)
+    wait_for(lambda: stack.api.GetStatus().node_pid, "the node to link again")
     task = card.ready().task
     (tmp_path / "go").touch()
 

@@ -73,6 +73,7 @@ def test_cards_go_both_ways_local_edits_win_and_done_passes_no_gate(boards, proj
     assert boards.theirs()["Ours, renamed"]["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_task_that_hermes_has_claimed_is_not_run_here_too(boards, project):
     task_id = json.loads(boards.hermes("create", "Theirs", "--json"))["id"]
     boards.api.SetKanbanSync(folder=project.root, harness="hermes")

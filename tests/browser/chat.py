@@ -12,9 +12,9 @@ GAP_BELOW = "log => log.scrollHeight - log.clientHeight - log.scrollTop"
 class ChatPage:
     def __init__(self, ui, session_id, **params):
         self.ui = ui
-        self.page = ui.page
         self.id = session_id
         self.panel = ui.open("chat", session=session_id, **params)
+        self.page = ui.page
         self.log = self.panel.get_by_role("log")
         self.field = self.panel.get_by_role("textbox", name="Message", exact=True)
         self.card = self.panel.locator(".approval")

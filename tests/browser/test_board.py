@@ -106,6 +106,7 @@ def test_cards_are_carried_by_pointer_and_keys_and_never_past_a_gate(ui, add):
     assert (first.task.state, last.task.state) == (pb.TASK_STATE_REVIEW, pb.TASK_STATE_PLANNED)
 
 
+@pytest.mark.slow
 def test_an_external_run_and_a_chain_in_the_browser(ui, add, project):
     add(title="Makes the project known")
     ui.open("board")
@@ -128,6 +129,7 @@ def test_an_external_run_and_a_chain_in_the_browser(ui, add, project):
     expect(cards(ui, "Planned")).to_have_text(["QA: A shop"])
 
 
+@pytest.mark.slow
 def test_the_queue_shows_overlap_then_the_conflict_and_hands_it_over(ui, add):
     first, second = add(GOOD_WORK, title="First").ready(), add("echo also good > work.txt", title="Second").ready()
     review = ui.open("review")
@@ -141,6 +143,7 @@ def test_the_queue_shows_overlap_then_the_conflict_and_hands_it_over(ui, add):
     assert "`main` has been merged into this branch" in second.prompts[1]
 
 
+@pytest.mark.slow
 def test_runs_are_approved_capped_and_stopped_while_a_viewer_glances(ui, add, open_workspace):
     card = add("touch draft.txt", {"wait_for": "never"}, title="Risky", risk=pb.RISK_CRITICAL).dispatch()
     viewer = open_workspace(ui.stack, role=ROLE_VIEWER, phone=True)

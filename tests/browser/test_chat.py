@@ -35,6 +35,7 @@ def test_code_is_highlighted_and_copied_and_thoughts_are_folded(chat):
     chat.ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_a_run_of_tool_calls_is_one_line_until_it_is_opened(node, played):
     red = "\x1b[31mFAILED\x1b[0m test_a"
     node.emit(played.id, *read("a", "a.py"), *read("b", "b.py"), *ran("c", "pytest", red, 1), *said("d", "Found it."))
@@ -48,6 +49,7 @@ def test_a_run_of_tool_calls_is_one_line_until_it_is_opened(node, played):
     played.ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_a_plan_shows_its_progress(chat):
     entries = [
         {"content": text, "status": status, "priority": "medium"}
@@ -68,6 +70,7 @@ def test_a_denied_command_never_looks_like_one_that_ran(chat, project):
     assert not (project / "made").exists()
 
 
+@pytest.mark.slow
 def test_always_allow_answers_the_next_time_and_is_named(chat):
     chat.play({"shell": "git status"}, {"say": "Between."}, {"shell": "git status"}, {"shell": "git status; touch x"})
     chat.ui.check_accessibility()
@@ -77,6 +80,7 @@ def test_always_allow_answers_the_next_time_and_is_named(chat):
     expect(chat.log.locator(".chat-verdict").last).to_contain_text("grant")
 
 
+@pytest.mark.slow
 def test_a_question_card_gives_the_agent_its_answer(chat):
     schema = {"type": "object", "properties": {"db": {"type": "string", "title": "Which?", "enum": ["pg", "sqlite"]}}}
     (session,) = [one for one in chat.ui.stack.api.ListSessions().sessions if one.id == chat.id]
@@ -88,6 +92,7 @@ def test_a_question_card_gives_the_agent_its_answer(chat):
     expect(chat.replies).to_contain_text('"db": "sqlite"')
 
 
+@pytest.mark.slow
 def test_a_dead_harness_is_explained_and_stop_ends_a_turn(chat, project):
     chat.play({"exit": {"status": 7, "stderr": "out of cheese"}})
     expect(chat.row("out of cheese")).to_contain_text("7")
@@ -96,6 +101,7 @@ def test_a_dead_harness_is_explained_and_stop_ends_a_turn(chat, project):
     chat.expect_idle()
 
 
+@pytest.mark.slow
 def test_time_since_the_last_activity_shows_once_it_is_quiet(chat, project):
     chat.page.clock.install()
     chat.page.reload()
@@ -136,6 +142,7 @@ def test_the_scroll_position_holds_while_text_streams(chat, project):
     expect(chat.replies.get_by_text("The end.")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_huge_output_is_drawn_in_part_and_again_after_a_reload(chat):
     new = "".join(f"line {number}\n" for number in range(50_000))
     diff = {"type": "diff", "path": "/project/big.txt", "oldText": "", "newText": new}
@@ -151,6 +158,7 @@ def test_huge_output_is_drawn_in_part_and_again_after_a_reload(chat):
         chat.page.reload()
 
 
+@pytest.mark.slow
 def test_the_rail_and_an_address_lead_to_old_turns_of_a_long_chat(node, bare_stack, open_workspace):
     ui = open_workspace(bare_stack)
     chat = ChatPage(ui, long_chat(node, 1000))
@@ -162,11 +170,13 @@ def test_the_rail_and_an_address_lead_to_old_turns_of_a_long_chat(node, bare_sta
     expect(chat.log.get_by_text("pytest -k case_40").first).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_an_item_of_an_unknown_kind_is_a_plain_row(node, played):
     node.emit(played.id, *item("novel", "From a later version."))
     expect(played.log).to_contain_text("From a later version.")
 
 
+@pytest.mark.slow
 def test_a_chat_is_forked_and_exported(chat):
     chat.send("remember the walrus")
     expect(chat.replies).to_have_text("echo: remember the walrus")

@@ -1,5 +1,6 @@
 """Writing to an agent."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat import ChatPage
@@ -17,6 +18,7 @@ ENTER_AFTER_COMPOSITION = """field => {
 }"""
 
 
+@pytest.mark.slow
 def test_files_and_commands_are_completed(chat):
     commands = [{"name": "review", "description": "Review the changes"}]
     turn = chat.play({"update": {"sessionUpdate": "available_commands_update", "availableCommands": commands}})
@@ -44,6 +46,7 @@ def test_a_draft_and_its_pasted_image_outlast_a_reload(chat):
     assert [attachment.media_type for attachment in turn.attachments] == ["image/png"]
 
 
+@pytest.mark.slow
 def test_the_arrows_recall_earlier_prompts(chat):
     for text in ("first", "second"):
         chat.send(text)
@@ -69,6 +72,7 @@ def test_the_queue_is_edited_and_then_runs_in_order(chat, project):
     expect(chat.replies).to_have_text(["echo: uno", "echo: three"])
 
 
+@pytest.mark.slow
 def test_steering_reaches_the_running_turn_and_queueing_waits(node, bare_stack, open_workspace):
     chat = ChatPage(open_workspace(bare_stack), node.new_session())
     chat.send("start")
@@ -83,6 +87,7 @@ def test_steering_reaches_the_running_turn_and_queueing_waits(node, bare_stack, 
     expect(chat.panel.get_by_role("list", name="Queue")).to_have_text("later")
 
 
+@pytest.mark.slow
 def test_the_chips_show_the_branch_and_change_the_model(chat):
     chat.send("hello")
     expect(chat.button("Branch: main")).to_be_visible()
@@ -93,6 +98,7 @@ def test_the_chips_show_the_branch_and_change_the_model(chat):
     expect(chat.button("31% context")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_input_methods_enter_does_not_send(chat):
     chat.field.focus()
     devtools = chat.ui.context.new_cdp_session(chat.page)

@@ -33,6 +33,7 @@ def tabs_by_window(ui):
     )
 
 
+@pytest.mark.slow
 def test_every_panel_has_a_url_and_a_reload_keeps_the_tabs(ui):
     expect(ui.panel("welcome")).to_contain_text("Welcome to Truss")
     ui.check_accessibility()
@@ -64,6 +65,7 @@ def test_windows_split_to_quarters_and_tabs_are_dragged_between_them(ui, project
     ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_tabs_shrink_to_fit_and_show_a_close_button_on_hover(ui, project):
     ui.page.set_viewport_size({"width": 1000, "height": 700})
     title = "A chat with a title that is long"
@@ -84,6 +86,7 @@ def test_tabs_shrink_to_fit_and_show_a_close_button_on_hover(ui, project):
     expect(third).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_named_layout_is_on_the_hub_for_every_browser(ui, open_workspace):
     ui.command("Settings")
     ui.page.keyboard.press("Alt+\\")
@@ -109,6 +112,7 @@ def test_a_named_layout_is_on_the_hub_for_every_browser(ui, open_workspace):
         json.dumps({"grid": {}, "panels": {"a": {"contentComponent": "panel", "params": {"name": 7}}}}),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_layout_falls_back_to_the_default(ui, damaged):
     ui.expect_errors("dockview")
     ui.stack.api.SaveLayout(name="Damaged", arrangement=damaged)
@@ -122,6 +126,7 @@ def test_a_damaged_layout_falls_back_to_the_default(ui, damaged):
     expect(ui.panel("welcome")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_palette_and_the_list_of_shortcuts_work_from_the_keyboard(ui):
     keys = ui.page.keyboard
     keys.press("Control+k")
@@ -137,6 +142,7 @@ def test_the_palette_and_the_list_of_shortcuts_work_from_the_keyboard(ui):
     expect(ui.page.get_by_text("Nothing is open")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_sidebar_says_who_is_working_waiting_failed_or_unread(ui, project):
     steps = {
         "Working": {"wait_for": str(project / "never")},
@@ -159,6 +165,7 @@ def test_the_sidebar_says_who_is_working_waiting_failed_or_unread(ui, project):
         ui.stack.api.DeleteSession(session_id=session_id)
 
 
+@pytest.mark.slow
 def test_a_panel_that_cannot_be_drawn_leaves_the_others_working(ui, chat):
     ui.expect_errors("the panel broke")
     broken = "export default function Broken() { throw new Error('the panel broke') }"

@@ -30,6 +30,7 @@ def append(ui, text):
     ui.page.keyboard.insert_text(text)
 
 
+@pytest.mark.slow
 def test_the_tree_opens_folders_and_files_from_the_keyboard(ui, files):
     expect(files.get_by_role("treeitem")).to_have_text(["src", "README.md"])
     files.get_by_role("tree").press("ArrowRight")
@@ -40,6 +41,7 @@ def test_the_tree_opens_folders_and_files_from_the_keyboard(ui, files):
     ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_files_are_found_by_name_and_by_content(ui, files):
     files.get_by_role("searchbox").fill("crt")
     expect(files.get_by_role("option")).to_contain_text(["cart.py"])
@@ -53,6 +55,7 @@ def test_files_are_found_by_name_and_by_content(ui, files):
     expect(ui.panel("editor").get_by_role("heading", name="Shop")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_file_is_made_renamed_and_trashed(ui, files, project):
     ui.button("New file").click()
     ui.submit("Save", Name="docs/plan.txt")
@@ -97,6 +100,7 @@ def test_saving_over_a_file_that_changed_is_refused_with_a_diff(ui, edit, projec
     assert (project / "src/cart.py").read_text() == "followed = True\nmine = 1\n"
 
 
+@pytest.mark.slow
 def test_unsaved_changes_outlast_a_closed_tab_and_a_reload(ui, edit, project):
     edit("src/cart.py")
     append(ui, "unsaved = 1\n")
@@ -128,6 +132,7 @@ def test_previews_run_and_load_nothing(ui, edit, project, model):
     assert [url for url in requests if not url.startswith((ui.url, "data:"))] == []
 
 
+@pytest.mark.slow
 def test_a_link_out_of_the_project_is_refused(edit, project, tmp_path):
     (tmp_path / "secret").write_text("the secret")
     project.write({"link": Path("../secret")})
@@ -137,6 +142,7 @@ def test_a_link_out_of_the_project_is_refused(edit, project, tmp_path):
         expect(editor).not_to_contain_text("the secret")
 
 
+@pytest.mark.slow
 def test_it_links_to_the_users_own_editor(ui, edit, project):
     project.write({"a #1.txt": "text"})
     edit("a #1.txt")

@@ -25,6 +25,7 @@ def test_changes_are_shown_both_ways_staged_and_committed(ui, git, project):
     assert project.git("status", "--porcelain") == "?? left.txt"
 
 
+@pytest.mark.slow
 def test_branches_are_made_and_switched_and_drawn_as_a_graph(ui, git, project):
     git.get_by_role("button", name="Branch: main").click()
     ui.dialog.get_by_role("combobox").fill("feature")
@@ -42,6 +43,7 @@ def test_branches_are_made_and_switched_and_drawn_as_a_graph(ui, git, project):
     expect(git.locator(".diff")).to_contain_text("novel")
 
 
+@pytest.mark.slow
 def test_comments_on_lines_reach_the_agent(ui, chat, git, project):
     project.write({"src/cart.py": "def total():\n    return 2\n"})
     git.get_by_role("button", name="Comment on line 2", exact=True).click()
@@ -53,6 +55,7 @@ def test_comments_on_lines_reach_the_agent(ui, chat, git, project):
     assert "return 2" in prompt
 
 
+@pytest.mark.slow
 def test_a_turn_shows_what_it_changed_and_its_restore_is_undone(ui, chat, project):
     project.write({"mine.txt": "not committed\n"})
     before = project.contents()

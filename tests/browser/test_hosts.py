@@ -3,6 +3,7 @@
 import contextlib
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.hosts.remote import Remote, second_loopback
@@ -45,6 +46,7 @@ def test_the_wizard_turns_green_and_the_monitor_shows_a_sessions_processes(ui, t
     expect(ui.page.get_by_role("navigation")).not_to_contain_text("rack1")
 
 
+@pytest.mark.slow
 def test_a_phone_pairs_over_tls_until_the_address_is_switched_off(ui, open_workspace):
     address = second_loopback()
     ui.stack.api.UpdateNetwork(listen={"values": [address]})

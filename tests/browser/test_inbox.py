@@ -64,6 +64,7 @@ def test_triage_by_keys_answers_in_place_and_keeps_every_device_in_step(agent, u
     agent.api.CancelTurn(session_id=turn.session_id)
 
 
+@pytest.mark.slow
 def test_todos_in_four_views_and_an_agents_change_waits_in_the_inbox(agent, ui):
     agent("file_todo", title="Add a key", priority="high", deadline="2031-01-05", fields={"env": "prod"})
     todos = ui.open("todos", month="2031-01")
@@ -96,6 +97,7 @@ def test_todos_in_four_views_and_an_agents_change_waits_in_the_inbox(agent, ui):
     wait_for(lambda: agent.api.GetTodo(todo_id=mine.id).todo.status == todo_pb2.TODO_STATUS_DONE, "the change")
 
 
+@pytest.mark.slow
 def test_practices_are_edited_and_a_manager_is_told_them_and_shows_its_children(agent, ui):
     ui.open("board", project=agent.session.project_id)
     ui.button("Manager").click()
@@ -115,6 +117,7 @@ def test_practices_are_edited_and_a_manager_is_told_them_and_shows_its_children(
     (ui.stack.home.root / "TRUSS.md").unlink()
 
 
+@pytest.mark.slow
 def test_notifications_are_off_until_chosen_quiet_for_the_chat_in_view_and_reach_a_hidden_tab(agent, ui, project):
     ui.context.grant_permissions(["notifications"])
     ui.open("settings", section="notifications")

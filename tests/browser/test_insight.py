@@ -77,6 +77,7 @@ def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm
     assert len(json.loads(download.value.path().read_text())["log"]["entries"]) == 4
 
 
+@pytest.mark.slow
 def test_a_long_trajectory_is_filtered_zoomed_and_leads_to_the_chat(node, bare_stack, open_workspace):
     ui = open_workspace(bare_stack)
     trajectory = ui.open("trajectory", session=long_chat(node, 2000))
@@ -94,6 +95,7 @@ def test_a_long_trajectory_is_filtered_zoomed_and_leads_to_the_chat(node, bare_s
     expect(ui.panel("chat").get_by_text("pytest -k case_117").first).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_the_context_panel_marks_estimates_and_never_guesses_the_window(node, played):
     ui = played.ui
     ui.command("Context")
@@ -117,6 +119,7 @@ def test_the_context_panel_marks_estimates_and_never_guesses_the_window(node, pl
     ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_subagents_are_a_live_tree_beside_the_plan(node, played):
     ui = played.ui
     ui.command("Subagents")
@@ -168,6 +171,7 @@ def test_costs_quotas_and_a_budget_that_holds_a_prompt(node, played):
     assert node.take().start_turn.text == "one more"
 
 
+@pytest.mark.slow
 def test_a_skill_is_made_edited_disabled_trashed_and_restored(mm):
     ui, skills = mm.ui, mm.ui.stack.project / "skills"
     Checkout(skills).write({"broken/SKILL.md": "no front matter"})
@@ -194,6 +198,7 @@ def test_a_skill_is_made_edited_disabled_trashed_and_restored(mm):
     assert "Friday" in (skills / "deploy/SKILL.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_memory_file_is_listed_with_its_size_and_opened(mm):
     mm.ui.command("Memory")
     expect(mm.ui.panel("memory").get_by_role("listitem")).to_contain_text("AGENTS.md32 bytes")
@@ -202,6 +207,7 @@ def test_a_memory_file_is_listed_with_its_size_and_opened(mm):
     expect(mm.ui.panel("editor")).to_contain_text("whole cents")
 
 
+@pytest.mark.slow
 def test_a_hit_opens_at_its_place_from_the_palette_and_the_panel(node, bare_stack, open_workspace):
     long_chat(node, 600)
     ui = open_workspace(bare_stack)
@@ -216,6 +222,7 @@ def test_a_hit_opens_at_its_place_from_the_palette_and_the_panel(node, bare_stac
     expect(search).to_contain_text("Nothing matches")
 
 
+@pytest.mark.slow
 def test_the_timeline_is_filtered_and_shows_an_entry_whole(ui, chat):
     chat.play({"shell": "echo audited"})
     chat.button("Allow").click()

@@ -33,6 +33,7 @@ def test_a_chat_is_started_and_approved_by_thumb_over_plain_http(phone, project)
     assert phone.page.evaluate("document.documentElement.scrollWidth") == 390
 
 
+@pytest.mark.slow
 def test_the_drawer_opens_panels_one_at_a_time(phone):
     phone.button("Chats and panels").tap()
     phone.check_accessibility()
@@ -48,6 +49,7 @@ def test_the_drawer_opens_panels_one_at_a_time(phone):
     expect(phone.panel("welcome")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_composer_stays_above_the_keyboard(phone, project):
     chat = ChatPage.on_fake_agent(phone, project.root)
     # As Safari has it: the page keeps its size, and only the visual viewport shrinks.
@@ -59,6 +61,7 @@ def test_the_composer_stays_above_the_keyboard(phone, project):
     expect(chat.field).to_be_in_viewport(ratio=1)
 
 
+@pytest.mark.slow
 def test_a_narrow_window_shows_one_pane_and_gives_the_others_back(ui, chat):
     ui.command("Files")
     shown = ui.page.locator(".panel:not([inert])")
@@ -73,6 +76,7 @@ def test_a_narrow_window_shows_one_pane_and_gives_the_others_back(ui, chat):
     expect(shown).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_it_can_be_installed_and_says_when_the_hub_is_away(stack, open_workspace):
     ui = open_workspace(stack)
     devtools = ui.context.new_cdp_session(ui.page)

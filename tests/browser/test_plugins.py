@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from tests.faults import promises
@@ -57,6 +58,7 @@ def view_of(ui, title):
     return ui.panel("app").frame_locator("iframe").frame_locator("iframe")
 
 
+@pytest.mark.slow
 def test_the_manuals_panel_is_accepted_follows_the_todos_and_takes_the_theme(ui, tmp_path):
     manifest, page = (re.search(rf"```{kind}\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1] for kind in ("toml", "html"))
     assert page == TEMPLATE.read_text()
@@ -76,6 +78,7 @@ def test_the_manuals_panel_is_accepted_follows_the_todos_and_takes_the_theme(ui,
     expect(view.locator("body")).to_have_css("color", "rgb(28, 30, 46)")
 
 
+@pytest.mark.slow
 def test_a_published_example_server_works_as_it_is_and_ends_with_its_plugin(ui, tmp_path):
     command = json.dumps([str(pinned.node()), str(pinned.program("mcp-app")), "--stdio"])
     manifest = f'[[panel]]\nname = "clock"\ntitle = "Clock"\nserver = {command}\ntool = "get-time"\n'

@@ -2,11 +2,13 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import fake_agent
 
 
+@pytest.mark.slow
 def test_the_theme_is_kept_and_both_can_be_read(ui):
     settings = ui.open("settings")
     ui.check_accessibility()
@@ -40,6 +42,7 @@ def test_an_agent_is_added_with_its_environment_edited_and_removed(ui, project):
     expect(ui.button("Edit work")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_profile_has_its_own_name_and_model(ui):
     settings = ui.open("settings", section="harnesses")
     ui.button("Add a profile of pi").click()
@@ -49,6 +52,7 @@ def test_a_profile_has_its_own_name_and_model(ui):
     assert profile.default_model == "big"
 
 
+@pytest.mark.slow
 def test_a_grant_is_added_counted_and_revoked(ui, chat):
     ui.command("Grants")
     ui.button("Add a grant").click()
@@ -64,6 +68,7 @@ def test_a_grant_is_added_counted_and_revoked(ui, chat):
     assert ui.stack.api.wait_approval(chat.id)
 
 
+@pytest.mark.slow
 def test_another_device_signs_in_by_link_and_is_revoked(ui, open_workspace):
     settings = ui.open("settings", section="devices")
     ui.button("Sign in another device").click()
@@ -79,6 +84,7 @@ def test_another_device_signs_in_by_link_and_is_revoked(ui, open_workspace):
     expect(ui.page.get_by_role("heading", name="Sign in to Truss")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_mm_is_set_up_by_testing_a_server_and_choosing_a_model(ui, model, project):
     ui.button("New chat").click()
     ui.dialog.get_by_role("radio", name="mm").check()

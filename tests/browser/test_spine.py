@@ -1,5 +1,6 @@
 """The main job, and staying in step through cuts."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat import ChatPage
@@ -66,6 +67,7 @@ def test_two_browsers_stay_in_step_through_a_hub_restart(stack, open_workspace):
     expect(theirs.panel).to_contain_text("This chat is not here")
 
 
+@pytest.mark.slow
 def test_seven_tabs_of_one_browser_all_follow_and_can_all_send(chat):
     pages = [chat.page, *(chat.ui.context.new_page() for _ in range(6))]
     for page in pages[1:]:
@@ -78,6 +80,7 @@ def test_seven_tabs_of_one_browser_all_follow_and_can_all_send(chat):
         expect(page.locator(".chat-reply").last).to_have_text("echo: from 6")
 
 
+@pytest.mark.slow
 def test_a_stream_that_falls_silent_is_opened_again(shared_stack, open_workspace):
     ui = open_workspace(shared_stack)
     ui.page.clock.install()
@@ -90,6 +93,7 @@ def test_a_stream_that_falls_silent_is_opened_again(shared_stack, open_workspace
     expect(ui.page.get_by_role("navigation").get_by_role("link", name=session.title)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_it_says_how_to_get_a_harness_and_finds_one_with_no_restart(stack, model, open_workspace):
     ui = open_workspace(stack)
     missing = ui.page.get_by_role("list", name="Not installed")
@@ -100,6 +104,7 @@ def test_it_says_how_to_get_a_harness_and_finds_one_with_no_restart(stack, model
     expect(missing).not_to_contain_text("pi-coding-agent")
 
 
+@pytest.mark.slow
 def test_a_missing_folder_is_named_and_the_dialog_keeps_what_was_typed(ui):
     ui.button("New chat").click()
     ui.dialog.get_by_label("Folder", exact=True).fill("/no/such/folder")

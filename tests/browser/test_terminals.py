@@ -44,6 +44,7 @@ def test_it_opens_in_the_chats_folder_with_colour_resize_and_ctrl_c(ui, terminal
     ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_vim_edits_a_file_with_pasted_text(ui, terminal, project):
     ui.context.grant_permissions(["clipboard-read", "clipboard-write"])
     terminal.run(f"{pinned.tool('vim')} -u NONE -N poem.txt", "[New")
@@ -57,6 +58,7 @@ def test_vim_edits_a_file_with_pasted_text(ui, terminal, project):
     assert (project / "poem.txt").read_text() == "typed, pasted 日本語\n"
 
 
+@pytest.mark.slow
 def test_search_finds_what_has_scrolled_away_and_links_open(ui, terminal):
     terminal.run("echo nee''dle; seq 300", "300")
     expect(terminal.rows).not_to_contain_text("needle")
@@ -75,6 +77,7 @@ def test_search_finds_what_has_scrolled_away_and_links_open(ui, terminal):
     expect(opened.value).to_have_url(f"{ui.url}/settings")
 
 
+@pytest.mark.slow
 def test_it_is_shared_and_outlasts_a_reload_and_a_hub_restart_with_keys_in_order(ui, terminal, open_workspace):
     terminal.run("echo be''fore", "before")
     other = open_workspace(ui.stack)
@@ -96,6 +99,7 @@ def test_it_is_shared_and_outlasts_a_reload_and_a_hub_restart_with_keys_in_order
     expect(terminal.rows).to_contain_text("before")
 
 
+@pytest.mark.slow
 def test_a_flood_stalls_no_chat_and_stops_at_ctrl_c(chat, terminal):
     terminal.run("yes flood", "floodflood")
     chat.send("through the flood")
@@ -105,6 +109,7 @@ def test_a_flood_stalls_no_chat_and_stops_at_ctrl_c(chat, terminal):
     expect(terminal.rows).to_contain_text("ready$")
 
 
+@pytest.mark.slow
 def test_a_closed_tab_leaves_it_running_and_an_exit_is_said(ui, terminal):
     terminal.run("KEPT=yes; echo se''t", "set")
     terminal.keys.press("Alt+w")

@@ -1,5 +1,6 @@
 """Races and schedules."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.faults import promises
@@ -23,6 +24,7 @@ def race_pi_against_mm(ui, stack, project, goal):
     return Card(stack, project, task_id)
 
 
+@pytest.mark.slow
 def test_real_pi_races_mm_and_one_is_merged(bare_stack, model, open_workspace, tmp_path):
     pi, _ = PiRig(bare_stack, model), MmRig(bare_stack, model)
     project = new_project(tmp_path / "shop")

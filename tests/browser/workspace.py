@@ -31,14 +31,24 @@ class Workspace:
         self._expected = []
         self.context.on("console", lambda message: message.type == "error" and self._errors.append(message.text))
         self.context.on("weberror", lambda failure: self._errors.append(failure.error.stack or str(failure.error)))
-        self.page = self.context.new_page()
-        if role:
-            self.page.goto(f"{self.url}/#code={stack.api.CreateLoginCode(role=role).code}")
-            self.page.locator(".workspace").wait_for()
+        self._page = self.context.new_page()
+        # The first address that is loaded carries it, which saves loading the page twice.
+        self._sign_in = f"#code={stack.api.CreateLoginCode(role=role).code}" if role else ""
+
+    @property
+    def page(self):
+        if self._sign_in:
+            self._load("")
+            self._page.locator(".workspace").wait_for()
+        return self._page
+
+    def _load(self, path):
+        self._page.goto(f"{self.url}/{path}{self._sign_in}")
+        self._sign_in = ""
 
     def open(self, name, **params):
         """Loads a panel's URL and gives that panel."""
-        self.page.goto(f"{self.url}/{name}?{urlencode(params)}")
+        self._load(f"{name}?{urlencode(params)}")
         expect(self.panel(name)).to_be_visible()
         return self.panel(name)
 

@@ -45,6 +45,7 @@ def test_two_ups_at_once_start_one_of_each_and_down_stops_both(own_cli):
     assert "not running" in cli("down").stderr
 
 
+@pytest.mark.slow
 def test_a_foreground_up_outlives_a_restart_and_a_crash_and_ends_with_down(own_cli):
     up = own_cli.start(*UP)
     up.wait_to_say("Ctrl-C")

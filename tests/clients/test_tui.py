@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -114,6 +115,7 @@ async def test_a_card_is_run_reviewed_and_merged_and_the_other_views_work(cli):
         await ui.shows("Anywhere")
 
 
+@pytest.mark.slow
 async def test_a_question_is_answered_in_the_inbox_and_two_chats_stand_side_by_side(cli):
     fields = {"db": {"type": "string", "title": "Which?", "enum": ["Postgres", "SQLite"]}, "why": {"type": "string"}}
     form = {"mode": "form", "message": "Choose", "requestedSchema": {"type": "object", "properties": fields}}
@@ -138,6 +140,7 @@ async def test_a_question_is_answered_in_the_inbox_and_two_chats_stand_side_by_s
         await ui.until(lambda: len(ui.app.chats.panes) == 1 and "SQLite" not in ui.screen, "one pane")
 
 
+@pytest.mark.slow
 async def test_a_long_chat_opens_at_its_end_scrolls_back_and_shows_its_calls(bare_stack):
     bare_stack.start_hub()
     with contextlib.closing(PlayedNode(bare_stack)) as node:

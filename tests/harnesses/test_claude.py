@@ -88,6 +88,7 @@ def test_calls_match_what_the_model_sent_and_an_import_shows_the_same(rig, model
     ]
 
 
+@pytest.mark.slow
 def test_a_background_subagent_asks_after_its_turn_and_then_starts_another(rig, model):
     inner = model.script("inner", Step("Inner report.", output_tokens=33))
     nested = ToolCall("Agent", {"description": "inner", "prompt": inner, "run_in_background": False})
@@ -198,6 +199,7 @@ def test_cards_show_whole_changes_and_no_option_touches_the_users_settings(rig, 
     assert (rig.stack.user_home / ".claude/settings.json").read_text() == "{}"
 
 
+@pytest.mark.slow
 def test_a_late_steer_extends_the_turn_and_cancel_drops_an_unread_one(rig, model):
     chat = Chat(rig)
     turn = chat.send(model.script("talk", Step("word " * 20, delay=0.1)))
@@ -220,6 +222,7 @@ def test_a_late_steer_extends_the_turn_and_cancel_drops_an_unread_one(rig, model
     assert "never read" not in chat.last_request
 
 
+@pytest.mark.slow
 def test_settings_and_cost_carry_across_processes_and_a_lost_chat_is_owned_up_to(rig, model):
     projects = rig.stack.user_home / ".claude/projects"
     listed = rig.stack.api.ListModels(harness="claude")

@@ -23,6 +23,7 @@ def sent(model, script):
     return next(call.body for call in model.calls if call.script == script)
 
 
+@pytest.mark.slow
 def test_a_chat_goes_from_pi_to_claude_code_and_back(ctl, model):
     on_pi = ctl("run", "-H", "pi", "--detach", f"Pick a fruit. {model.script('one', Step('Quince.'))}")
     ctl("session", "send", on_pi, model.script("two", Step("Medlar.")))

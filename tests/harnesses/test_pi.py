@@ -151,6 +151,7 @@ def test_cancel_leaves_nothing_open_or_queued(rig, model):
     assert len(chat.calls) == len(model.calls) == 3
 
 
+@pytest.mark.slow
 def test_another_extension_can_ask_tell_and_start_a_turn(rig, model):
     extensions = rig.stack.user_home / ".pi/agent/extensions"
     extensions.mkdir()
@@ -175,6 +176,7 @@ def test_another_extension_can_ask_tell_and_start_a_turn(rig, model):
     assert chat.items("message")[-1].text == "By myself."
 
 
+@pytest.mark.slow
 def test_settings_outlive_the_process_and_a_lost_chat_is_owned_up_to(rig, model):
     sessions = rig.stack.user_home / ".pi/agent/sessions"
     listed = rig.stack.api.ListModels(harness="pi")

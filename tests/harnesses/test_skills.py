@@ -15,7 +15,9 @@ from truss_api.v1.skill_pb2 import SKILL_STATE_DISABLED, SKILL_STATE_ENABLED, SK
 SKILL = "---\nname: deploy\ndescription: How we ship\n---\n"
 
 
-@pytest.mark.parametrize("name", ["mm", "pi", "claude", "hermes", "dsh"])
+@pytest.mark.parametrize(
+    "name", ["mm", "pi", *(pytest.param(name, marks=pytest.mark.slow) for name in ("claude", "hermes", "dsh"))]
+)
 def test_what_is_listed_is_what_the_harness_loads(bare_stack, model, name):
     rig = RIGS[name](bare_stack, model)
     api, folder = bare_stack.start().api, Checkout(bare_stack.project).init({"a": ""}).root

@@ -65,6 +65,7 @@ def test_bodies_are_pruned_or_deleted_and_the_figures_stay(mm):
     assert [part.rows for part in stack.api.GetStorageStats().parts if part.name == "tapped calls"] == [0]
 
 
+@pytest.mark.slow
 def test_otlp_has_a_trace_a_turn_with_the_genai_attributes(mm):
     prompt = mm.model.script("s", Step(status=429), *mm.shell("true"), Step("Done."))
     session_id = mm.stack.trussctl("run", "-H", "mm", "--tap", "--approve", "all", "--detach", prompt).stdout.strip()
@@ -93,6 +94,7 @@ def test_a_harness_that_goes_round_it_or_cannot_be_tapped_is_named(stack):
     assert "deaf bypassed the model tap" in stack.trussctl("run", "-H", "deaf", "--tap", "hello").stderr
 
 
+@pytest.mark.slow
 def test_claude_codes_own_settings_name_the_upstream_and_a_subagents_calls_are_one_row_each(bare_stack, model):
     with ScriptedModel() as gateway:
         rig = ClaudeRig(bare_stack, model)

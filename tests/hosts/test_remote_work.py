@@ -3,6 +3,7 @@
 import json
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harnesses.chat import Chat
@@ -14,6 +15,7 @@ from tests.support.waiting import wait_for
 from truss_api.v1 import session_pb2, token_pb2
 
 
+@pytest.mark.slow
 def test_real_pi_with_the_tap_and_tools_and_files_git_and_a_terminal(hub, new_remote, model):
     box = new_remote()
     rig, project = PiRig(box, model), new_project(box.project)

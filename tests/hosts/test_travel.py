@@ -38,6 +38,7 @@ def test_a_host_with_no_checkout_works_in_its_own_clone_and_the_branch_comes_hom
     assert not project.git("for-each-ref", "refs/truss/cards")
 
 
+@pytest.mark.slow
 def test_a_clone_of_the_same_origin_is_the_same_project_and_lends_its_ignored_files(hub, remote, project):
     project.commit({".worktreeinclude": "key.local\n"})
     clone = Checkout(remote.root / "clone")
@@ -85,6 +86,7 @@ def test_delivery_waits_for_the_merging_host_and_never_drops_its_commits(hub, re
     assert "more" in project.git("show", f"refs/truss/cards/{card.id}/incoming:work.txt")
 
 
+@pytest.mark.slow
 def test_a_blocked_card_is_checked_again_with_a_fix_made_on_the_merging_host(hub, remote, project):
     card = Card.add(hub, project, "echo bad > work.txt").dispatch(host_id=remote.name)
     project.git("switch", "--quiet", card.rests(pb.TASK_STATE_BLOCKED).branch)
@@ -104,6 +106,7 @@ def test_a_delivery_is_kept_when_uncommitted_work_is_in_its_way(hub, remote, pro
     assert (project.git("show", f"{incoming}:work.txt"), mine.read_text()) == ("good", "by hand\n")
 
 
+@pytest.mark.slow
 def test_removing_a_host_frees_the_card_that_it_was_landing_and_refuses_new_merges(hub, remote, tmp_path):
     project, landing = new_project(tmp_path / "there"), tmp_path / "landing"
     first, second = (Card.add(hub, project, GOOD_WORK, host_id=remote.name).ready() for _ in range(2))

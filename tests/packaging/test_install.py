@@ -66,6 +66,7 @@ def check_installation(venv, source, stack):
     trussctl("down")
 
 
+@pytest.mark.slow
 def test_a_wheel_from_uv_build(source, tmp_path, bare_stack):
     venv, uv_environment = tmp_path / "venv", {"UV_SYSTEM_CERTS": "1", **os.environ}
     run(UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", cwd=source, env=uv_environment)

@@ -4,7 +4,6 @@ import shutil
 import time
 from pathlib import Path
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -14,8 +13,6 @@ from tests.support.fake_agent import script
 from tests.support.waiting import wait_for
 from truss_api import limits
 from truss_api.v1 import turn_pb2
-
-pytestmark = pytest.mark.xdist_group("checkpoints")
 
 
 def gits_own_files(project):

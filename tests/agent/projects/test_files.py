@@ -6,8 +6,6 @@ import pytest
 from tests.support.waiting import wait_for
 from truss_api import limits
 
-pytestmark = pytest.mark.xdist_group("files")
-
 BOM = b"\xef\xbb\xbf"
 
 

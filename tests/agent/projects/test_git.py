@@ -11,8 +11,6 @@ from truss_api import limits
 from truss_api.errors import TrussError
 from truss_api.v1.common_pb2 import ChangeKind
 
-pytestmark = pytest.mark.xdist_group("git")
-
 LINES = "".join(f"{number}\n" for number in range(20))
 
 

@@ -27,9 +27,11 @@ def rig(request, tmp_path_factory):
 
 def pytest_generate_tests(metafunc):
     capability, present = getattr(metafunc.function, "needs", (None, True))
+    costly = getattr(metafunc.function, "costly", False)
+    slow = {name for name, rig in RIGS.items() if rig.slow or (costly and name != "pi")}
     harnesses = [
-        pytest.param(name, marks=[pytest.mark.xdist_group(name), *[pytest.mark.slow] * rig.slow])
-        for name, rig in RIGS.items()
+        pytest.param(name, marks=[pytest.mark.xdist_group(name), *[pytest.mark.slow] * (name in slow)])
+        for name in RIGS
         if capability is None or CAPABILITIES[name][capability] == present
     ]
     metafunc.parametrize("rig", harnesses, indirect=True, scope="package")

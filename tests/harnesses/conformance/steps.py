@@ -10,6 +10,12 @@ from tests.support.waiting import wait_for
 from truss_api.v1 import item_pb2
 
 
+def costly(test):
+    """For a case that starts harnesses of its own. `make test` runs it on pi, and `make test-all` on the rest."""
+    test.costly = True
+    return test
+
+
 def needs(capability, *, present=True):
     """The case exists only for the harnesses that have this row of the manual's table."""
 

@@ -7,6 +7,7 @@ from tests.harnesses import manual
 from tests.harnesses.chat import Chat
 from tests.harnesses.conformance.steps import (
     allow_until_done,
+    costly,
     needs,
     requests,
     rows,
@@ -31,6 +32,7 @@ def test_it_is_found_with_its_version(rig):
     assert wait_for(lambda: harness().version, "its version") == manual.VERSIONS[rig.name]
 
 
+@costly
 def test_the_manual_and_the_manifest_say_what_it_reports(rig):
     chat = Chat(rig, model=rig.image_model)
     declared = chat.session.capabilities
@@ -104,6 +106,7 @@ def test_each_model_call_is_reported(rig, chat):
 
 
 @needs("Images")
+@costly
 def test_image(rig):
     chat = Chat(rig, model=rig.image_model)
     image = chat.api.PutAttachment(session_id=chat.id, name="red.png", data=PNG).attachment
@@ -114,6 +117,7 @@ def test_image(rig):
     assert chat.session.capabilities.images
 
 
+@costly
 def test_a_model_switch_holds_across_a_restart(rig):
     value, name = rig.other_model
     chat = Chat(rig)
@@ -133,6 +137,7 @@ def test_a_model_switch_holds_across_a_restart(rig):
 
 
 @needs("Modes")
+@costly
 def test_a_mode_switch_holds_across_a_restart(rig):
     chat = Chat(rig)
 

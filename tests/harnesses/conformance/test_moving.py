@@ -4,7 +4,16 @@ import pexpect
 
 from tests.harnesses import manual
 from tests.harnesses.chat import Chat
-from tests.harnesses.conformance.steps import needs, requests, rows, script, start_long_command, unique, wait_until_gone
+from tests.harnesses.conformance.steps import (
+    costly,
+    needs,
+    requests,
+    rows,
+    script,
+    start_long_command,
+    unique,
+    wait_until_gone,
+)
 from tests.support.scripted_model import Step
 from truss_api.v1 import item_pb2, turn_pb2
 
@@ -29,6 +38,7 @@ def test_kill_and_resume(rig, chat):
 
 
 @needs("Native fork")
+@costly
 def test_native_fork(rig, chat):
     chat.run(script(rig, Step(shared := unique("shared"))))
     fork = chat.api.ForkSession(session_id=chat.id)
@@ -73,6 +83,7 @@ def test_import(rig):
 
 
 @needs("Own terminal")
+@costly
 def test_the_native_command_continues_the_chat(rig, chat):
     chat.run(script(rig, Step(said := unique("said"))))
     chat.close()

@@ -3,7 +3,7 @@
 import json
 
 from tests.harnesses.chat import Chat
-from tests.harnesses.conformance.steps import script, unique
+from tests.harnesses.conformance.steps import costly, script, unique
 from tests.support.scripted_model import Step
 from tests.support.waiting import wait_for
 from truss_api.v1.call_pb2 import PART_KIND_ASSISTANT, PART_KIND_TOOL, PART_KIND_TOOL_RESULT
@@ -11,6 +11,7 @@ from truss_api.v1.call_pb2 import PART_KIND_ASSISTANT, PART_KIND_TOOL, PART_KIND
 RULE = "Amounts are whole cents, and are rounded once, after the sum."
 
 
+@costly
 def test_tapped_calls_match_the_server_call_by_call_and_no_key_is_kept(rig):
     folder = rig.stack.project / unique("tapped")
     folder.mkdir()

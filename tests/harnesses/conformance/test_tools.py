@@ -1,10 +1,12 @@
 import json
 
 from tests.harnesses.chat import Chat
+from tests.harnesses.conformance.steps import costly
 from tests.support.checkout import Checkout
 from tests.support.scripted_model import Step
 
 
+@costly
 def test_it_files_todos_as_itself_and_its_model_is_told_the_practices(rig, tmp_path):
     api, model = rig.stack.api, rig.model
     project = Checkout(tmp_path / "shop").init({"TRUSS.md": "Amounts are cents.", "api/TRUSS.md": "Version routes."})
