@@ -1,6 +1,7 @@
 """The `mm` command. It loads nothing heavy until it knows which front end is wanted."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -53,6 +54,9 @@ def _run(options: argparse.Namespace) -> int:
 
     import asyncio
     import signal
+
+    # Its libraries build thousands of models as they load, and collecting among those slows the start by a sixth.
+    gc.set_threshold(50_000)
 
     async def front_end() -> int:
         if options.acp:

@@ -38,6 +38,7 @@ def boards(bare_stack, model, project):
     return Boards(bare_stack, project)
 
 
+@pytest.mark.slow
 def test_cards_go_both_ways_local_edits_win_and_done_passes_no_gate(boards, project):
     stack = boards.stack
     ours = Card.add(stack, project, GOOD_WORK, title="Ours")

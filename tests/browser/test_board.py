@@ -76,6 +76,7 @@ def test_a_card_is_written_run_by_a_real_harness_commented_on_and_merged(bare_st
     promises.gated(card)
 
 
+@pytest.mark.slow
 def test_cards_are_carried_by_pointer_and_keys_and_never_past_a_gate(ui, add):
     first, _, last = (add(GOOD_WORK, title=title, labels=[title]) for title in ("One", "Two", "Three"))
     ui.open("board")

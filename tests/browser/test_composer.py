@@ -34,6 +34,7 @@ def test_files_and_commands_are_completed(chat):
     expect(chat.field).to_have_value("/review @src/cart.py ")
 
 
+@pytest.mark.slow
 def test_a_draft_and_its_pasted_image_outlast_a_reload(chat):
     chat.field.fill("half a thought")
     chat.field.evaluate(PASTE, list((WEB / "public/icon-192.png").read_bytes()))

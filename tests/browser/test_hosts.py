@@ -10,6 +10,7 @@ from tests.hosts.remote import Remote, second_loopback
 from tests.support.fake_agent import script
 
 
+@pytest.mark.slow
 def test_the_wizard_turns_green_and_the_monitor_shows_a_sessions_processes(ui, tmp_path):
     api = ui.stack.api
     api.UpdateNetwork(listen={"values": [second_loopback()]})

@@ -38,6 +38,7 @@ def agent(shared_stack, project):
 
 def test_triage_by_keys_answers_in_place_and_keeps_every_device_in_step(agent, ui, open_workspace):
     other = open_workspace(ui.stack)
+    expect(other.page.get_by_role("link", name="Inbox")).to_have_text("Inbox")
     agent("post_report", title="<b>Slow</b> query", text="It takes **9 s**. <img src=x>")
     agent("post_report", title="Old news")
     turn = agent.send({"shell": "echo hi"}, {"wait_for": "never"})

@@ -143,6 +143,7 @@ def test_subagents_are_a_live_tree_beside_the_plan(node, played):
     expect(ui.panel("chat")).to_contain_text("Only the subagent said this.")
 
 
+@pytest.mark.slow
 def test_costs_quotas_and_a_budget_that_holds_a_prompt(node, played):
     ui = played.ui
     quota = {"name": "five hour", "used_fraction": 0.4, "reset_time": {"seconds": 2**32}}

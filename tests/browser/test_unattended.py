@@ -50,6 +50,7 @@ def test_real_pi_races_mm_and_one_is_merged(bare_stack, model, open_workspace, t
     expect(ui.panel("unattended").get_by_role("row").nth(1)).to_contain_text("1 of 1")
 
 
+@pytest.mark.slow
 def test_a_schedule_shows_its_times_refuses_a_bad_one_and_runs(ui, shared_stack, tmp_path):
     project, panel = new_project(tmp_path / "shop"), ui.open("unattended")
     ui.button("New schedule").click()

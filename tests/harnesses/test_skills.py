@@ -16,7 +16,7 @@ SKILL = "---\nname: deploy\ndescription: How we ship\n---\n"
 
 
 @pytest.mark.parametrize(
-    "name", ["mm", "pi", *(pytest.param(name, marks=pytest.mark.slow) for name in ("claude", "hermes", "dsh"))]
+    "name", ["pi", *(pytest.param(name, marks=pytest.mark.slow) for name in ("mm", "claude", "hermes", "dsh"))]
 )
 def test_what_is_listed_is_what_the_harness_loads(bare_stack, model, name):
     rig = RIGS[name](bare_stack, model)

@@ -47,6 +47,7 @@ def test_it_is_switched_on_in_a_chat_and_shows_where_the_cached_prefix_broke(mm)
     assert "Always use tabs." in detail.request[change.kept_parts].text
 
 
+@pytest.mark.slow
 def test_bodies_are_pruned_or_deleted_and_the_figures_stay(mm):
     stack = mm.stack
     stack.trussctl("harness", "add", "watched", "--base", "mm", "--tap")

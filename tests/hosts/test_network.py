@@ -42,6 +42,7 @@ def route(stack):
     return stack.api.GetNetwork().network.routes[0]
 
 
+@pytest.mark.slow
 def test_a_context_signs_in_by_a_pinned_link_and_signs_out(hub, bare_stack):
     laptop = bare_stack
     paired = hub.trussctl("login-url", "--qr")

@@ -1,5 +1,7 @@
 """What enters the feed and what resolves it, and the commands for it and for todos."""
 
+import pytest
+
 from tests.support.cards import GOOD_WORK, Card
 from tests.support.waiting import wait_for
 from truss_api.v1 import feed_pb2 as pb
@@ -46,6 +48,7 @@ def test_a_budget_warns_until_it_is_raised_and_a_deleted_chat_takes_its_entries_
     assert agent.id not in [entry.session_id for entry in api.ListFeed(filter={"view": pb.FEED_VIEW_ALL}).entries]
 
 
+@pytest.mark.slow
 def test_triage_from_the_command_line(agent, api, cli):
     cli("feed", "dismiss", "--all")
     agent("post_report", title="\x1b[2JSlow query", text="It takes **9 s**.")

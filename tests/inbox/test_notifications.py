@@ -43,6 +43,7 @@ def url_safe(data):
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
+@pytest.mark.slow
 def test_apprise_hears_what_was_chosen_and_unseen_while_another_target_hangs(new_agent, api, cli, receiver):
     with contextlib.closing(socket.create_server(("127.0.0.1", 0))) as silent:
         hanging = f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=600"

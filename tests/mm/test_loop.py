@@ -59,12 +59,14 @@ def test_a_repeated_action_is_pointed_out_and_then_stopped(mm, model):
 
 
 @pytest.mark.parametrize(("command", "remembered"), [("/new", False), ("/compact", True)])
+@pytest.mark.slow
 def test_new_forgets_the_repeats_and_compact_does_not(mm, command, remembered):
     mm.prompt("Twice.", SAME, SAME)
     mm.prompt(command)
     assert ("same result" in mm.use("read_file", path="nothing")) == remembered
 
 
+@pytest.mark.slow
 def test_new_clears_the_history_and_the_count_and_keeps_the_grants(mm):
     mm.answer = "allow_always"
     mm.prompt("First.", calls("bash", command="true"), Step("Done.", input_tokens=5000))
@@ -76,6 +78,7 @@ def test_new_clears_the_history_and_the_count_and_keeps_the_grants(mm):
     assert len(mm.asked) == 1
 
 
+@pytest.mark.slow
 def test_a_command_is_never_run_during_a_turn(mm):
     turn = mm.start_prompt("Slow.", calls("bash", command="sleep 600"))
     mm.read_until(lambda line: mm.asked)
@@ -111,6 +114,7 @@ def test_a_cut_never_parts_a_tool_call_from_its_result(turns, budget):
     assert [message["tool_call_id"] for message in kept if message["role"] == "tool"] == asked
 
 
+@pytest.mark.slow
 def test_a_killed_chat_is_loaded_with_its_transcript_or_resumed_without(start, mm):
     mm.prompt("Remember the walrus.", Step("I will."))
     mm.process.kill()
@@ -121,6 +125,7 @@ def test_a_killed_chat_is_loaded_with_its_transcript_or_resumed_without(start, m
     assert "walrus" in resumed.history[1]["content"]
 
 
+@pytest.mark.slow
 def test_a_mention_and_a_link_attach_alike_and_inline_nothing(mm):
     (mm.folder / "a b.txt").write_text("its content")
     (mm.folder / "src").mkdir()
@@ -130,6 +135,7 @@ def test_a_mention_and_a_link_attach_alike_and_inline_nothing(mm):
     assert mm.history[-1]["content"].splitlines() == ["See @src and @gone", *attached]
 
 
+@pytest.mark.slow
 def test_a_client_of_other_makers_drives_it(home, model):
     (home.bin / "node").symlink_to(pinned.node())
     prompt = model.script("acpx", calls("write_file", path="made.txt", content="by mm"), Step("I wrote the file."))

@@ -56,6 +56,7 @@ def test_the_turn_is_stopped_and_mm_stays(repl, model, keys):
     repl.expect_exact("scripted-1")
 
 
+@pytest.mark.slow
 def test_both_front_ends_print_the_same_compaction_report(home, mm):
     mm.prompt("Hello.")
     report = mm.prompt("/compact")
@@ -71,6 +72,7 @@ def test_on_a_pipe_nothing_is_allowed_unasked_and_escapes_stay_text(home, model)
         assert r"\x1b]0;title\x07[red]done" in output
 
 
+@pytest.mark.slow
 def test_a_chat_is_resumed_and_a_failure_is_the_exit_status(home, model):
     chat_id = re.search(r"chat +(\S+)", piped(home, "Remember the walrus.").stdout)[1]
     failed = piped(home, model.script("fail", Step(status=400)), "--resume", chat_id)

@@ -3,6 +3,7 @@
 import sys
 
 import psutil
+import pytest
 
 from tests.mm.client import calls
 from tests.support.scripted_model import Step, ToolCall
@@ -85,6 +86,7 @@ def test_a_skill_is_listed_and_read_on_demand(home, start):
     assert "Friday" not in mm.history[0]["content"]
 
 
+@pytest.mark.slow
 def test_the_tools_of_the_clients_mcp_servers_are_offered_and_a_broken_server_is_named(start):
     servers = [
         {"name": "sums", "command": sys.executable, "args": ["-c", MCP_SERVER], "env": []},

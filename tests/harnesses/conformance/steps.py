@@ -11,7 +11,7 @@ from truss_api.v1 import item_pb2
 
 
 def costly(test):
-    """For a case that starts harnesses of its own. `make test` runs it on pi, and `make test-all` on the rest."""
+    """`make test` runs it on pi, and `make test-all` on the rest."""
     test.costly = True
     return test
 

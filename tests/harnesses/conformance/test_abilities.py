@@ -61,6 +61,7 @@ def test_the_manual_and_the_manifest_say_what_it_reports(rig):
 
 
 @needs("Task list")
+@costly
 def test_task_list(rig, chat):
     turn = chat.send(script(rig, *rig.plan(task := unique("task")), Step("Planned.")))
     allow_until_done(chat, turn)
@@ -70,6 +71,7 @@ def test_task_list(rig, chat):
 
 
 @needs("Slash commands")
+@costly
 def test_slash_command(rig, chat):
     command, words = rig.slash_command
     chat.run(script(rig, Step("Started.")))
@@ -82,6 +84,7 @@ def test_slash_command(rig, chat):
     assert words in "".join(shown + sent)
 
 
+@costly
 def test_an_attached_file_and_a_mention_reach_the_model(rig, chat):
     """As their content, or as a path at which its tools can read that."""
     attached, mentioned = unique("attached"), unique("mentioned")
