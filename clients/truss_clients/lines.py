@@ -15,6 +15,13 @@ Line = tuple[str, Tone]
 SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 
 
+def short_path(path: str, folder: str = "", home: str = "") -> str:
+    """A path on any host: from `folder` if it is inside that, or else with `~` for `home`."""
+    if folder and path.startswith(f"{folder}/"):
+        return path[len(folder) + 1 :]
+    return f"~{path[len(home) :]}" if home and f"{path}/".startswith(f"{home}/") else path
+
+
 def when(moment: Timestamp) -> str:
     """Such as "5m ago" or "in 2h". Empty for a time that is not set."""
     if not moment.seconds:

@@ -119,7 +119,7 @@ def _front_matter(file: Path) -> tuple[dict[str, str], str]:
         if file.stat().st_size > limits.EDITABLE_FILE:
             return {}, f"{file.name} is over {limits.describe_size(limits.EDITABLE_FILE)}."
         if not (match := _FRONT_MATTER.match(file.read_text(encoding="utf-8-sig"))):
-            return {}, "It has no front matter: a `name:` and a `description:` between `---` lines."
+            return {}, "It has no front matter: a name and a description between two lines of three dashes."
         loaded = yaml.load(match[1], yaml.BaseLoader)
     except UnicodeDecodeError:
         return {}, f"{file.name} is not UTF-8; save it as UTF-8."

@@ -56,6 +56,7 @@ export interface Choice {
 
 interface ChoiceChipProps {
   label: string;
+  icon?: LucideIcon;
   value: string;
   choices: readonly Choice[];
   /** Stands in the menu while there are no choices. */
@@ -65,14 +66,14 @@ interface ChoiceChipProps {
 }
 
 /** A chip that shows a setting's value and opens its choices. */
-export function ChoiceChip({ label, value, choices, placeholder, onChange, onOpen }: ChoiceChipProps) {
+export function ChoiceChip({ label, icon, value, choices, placeholder, onChange, onOpen }: ChoiceChipProps) {
   const shown = choices.find((choice) => choice.value === value)?.name || value || "Default";
   return (
     <Menu
       side="top"
       onOpenChange={(open) => open && onOpen?.()}
       trigger={
-        <Button variant="chip" aria-label={`${label}: ${shown}`} title={label}>
+        <Button variant="chip" icon={icon} aria-label={`${label}: ${shown}`} title={label}>
           <span className="truncate">{value ? shown : `${label}: ${shown.toLowerCase()}`}</span>
           <ChevronDown />
         </Button>

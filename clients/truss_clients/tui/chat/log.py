@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from rich.segment import Segment
@@ -33,8 +33,9 @@ class ChatLog(LineView):
     class NearTop(Message):
         pass
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Callable[[], str]) -> None:
         super().__init__()
+        self._folder = folder
         self._rows: dict[str, _Row] = {}
         self._order: list[_Row] = []
         # The line on which each of those starts, and then the number of lines.
@@ -127,7 +128,7 @@ class ChatLog(LineView):
         item, known = row.entry.item, row.blocks
         indent = "│ " if item.parent_id else ""
         strips, row.blocks = [_BLANK] * (item.message.speaker == item_pb2.SPEAKER_USER), {}
-        for part in parts_of(row.entry, unfolded=row.unfolded):
+        for part in parts_of(row.entry, self._folder(), unfolded=row.unfolded):
             if isinstance(part, str):
                 drawn = known.get(part) or self._trimmed(self.strips_of(Prose(part), width - len(indent)))
                 row.blocks[part] = drawn

@@ -19,6 +19,7 @@ from truss_api.v1.file_pb2 import FindFilesRequest
 from truss_api.v1.item_pb2 import Item, ListItemsRequest
 from truss_api.v1.session_pb2 import Session, UpdateSessionRequest
 from truss_clients.draft import Draft
+from truss_clients.lines import short_path
 from truss_clients.queries import approvals_of
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.tui.chat import slash
@@ -55,7 +56,7 @@ class ChatPane(Part):
         self.session_id = session_id
         self.transcript = Transcript(Session(id=session_id))
         self.attachments: list[Path] = []
-        self.chat_log = ChatLog()
+        self.chat_log = ChatLog(lambda: self.session.folder)
         self.chat_log.can_focus = False
         self.composer = Composer(self._offers, lambda: self.said_by(item_pb2.SPEAKER_USER))
         self.card: ApprovalCard | None = None
@@ -142,9 +143,8 @@ class ChatPane(Part):
     def draw_status(self) -> None:
         session, host = self.session, self.store.hosts.get(self.session.host_id)
         away = f"{host.name} is offline" if host and not host.online else ""
-        heading = row(
-            session_mark(session), (session.title or "New chat", "bold"), (away, "red"), (session.folder, FAINT)
-        )
+        folder = short_path(session.folder, home=host.home_folder if host else "")
+        heading = row(session_mark(session), (session.title or "New chat", "bold"), (away, "red"), (folder, FAINT))
         waits = "Escape reaches the approval" if self.card else session.held_by
         busy = session.state == session_pb2.SESSION_STATE_WORKING
         doing = f"working; Enter queues{', Ctrl-S steers' * session.capabilities.steer}" * busy

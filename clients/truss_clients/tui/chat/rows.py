@@ -10,7 +10,7 @@ from truss_api.enums import word
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import ItemStatus
 from truss_clients.change_lines import checkpoint_lines
-from truss_clients.lines import Line, Tone
+from truss_clients.lines import Line, Tone, short_path
 from truss_clients.literal import exact, literal, one_line
 from truss_clients.tool_lines import outcome, tool_title
 from truss_clients.transcript import Entry
@@ -28,7 +28,7 @@ _MARKS: dict[int, tuple[str, str]] = {
 _NOTICE_TONES: dict[int, Tone] = {item_pb2.NOTICE_LEVEL_WARNING: "warning", item_pb2.NOTICE_LEVEL_ERROR: "bad"}
 
 
-def parts_of(entry: Entry, *, unfolded: bool) -> Iterator[RenderableType]:
+def parts_of(entry: Entry, folder: str, *, unfolded: bool) -> Iterator[RenderableType]:
     """A string is a block of Markdown."""
     item = entry.item
     match item.WhichOneof("kind"):
@@ -48,7 +48,7 @@ def parts_of(entry: Entry, *, unfolded: bool) -> Iterator[RenderableType]:
                 else row(("▸ Thinking:", FAINT), (entry.text[-200:].strip().rpartition("\n")[2], FAINT))
             )
         case "tool_call":
-            yield from _tool(entry, unfolded)
+            yield from _tool(entry, folder, unfolded)
         case "subagent":
             yield _heading(entry, f"Subagent {item.subagent.name} {item.subagent.description}")
             yield from _output(entry, None if unfolded else _FOLDED_OUTPUT)
@@ -65,13 +65,13 @@ def parts_of(entry: Entry, *, unfolded: bool) -> Iterator[RenderableType]:
             yield Text(literal(entry.text))
 
 
-def _tool(entry: Entry, unfolded: bool) -> Iterator[RenderableType]:
+def _tool(entry: Entry, folder: str, unfolded: bool) -> Iterator[RenderableType]:
     tool = entry.item.tool_call
     yield _heading(entry, tool_title(tool), f"exit {tool.exit_code}" if tool.exit_code else "")
     if unfolded and (asked := tool.command.text or tool.input.text):
         yield lines((f"  {line}", "plain") for line in exact(asked).split("\n"))
     for diff in tool.diffs:
-        yield row(" ", diff.path, (f"+{diff.added}", "green"), (f"-{diff.removed}", "red"))
+        yield row(" ", short_path(diff.path, folder), (f"+{diff.added}", "green"), (f"-{diff.removed}", "red"))
         hunks: list[Line] = [(f"  {text}", tone) for text, tone in patch_lines(diff.patch.text)]
         yield lines(_folded(hunks, None if unfolded else _FOLDED_DIFF))
     if unfolded or not tool.diffs:

@@ -1,7 +1,7 @@
 import { Column, type Task, TaskState } from "@proto/task_pb";
 import { cardChanges, tasks } from "@/board/api";
 import { BoardBar } from "@/board/BoardBar";
-import { Facts, Standing } from "@/board/CardFace";
+import { Facts, Standing, Tags } from "@/board/CardFace";
 import { COLUMNS } from "@/board/words";
 import { useWatched } from "@/data/pulse";
 import { Figures } from "@/insight/figures";
@@ -71,6 +71,7 @@ function Tile({ task }: { task: Task }) {
         <span className="end small faint">{age(useNow(30_000) - millis(task.stateTime))}</span>
       </span>
       {(task.reason || task.note) && <p className="small muted">{task.reason || task.note}</p>}
+      <Tags task={task} />
       <Facts task={task} />
     </li>
   );

@@ -26,11 +26,16 @@ function Table({ label, children }: { label: string; children: ReactNode }) {
   );
 }
 
+function withoutProgram(command: string, name: string): string {
+  const [program = ""] = command.split(" ", 1);
+  return `/${program}`.endsWith(`/${name}`) ? command.slice(program.length + 1) : command;
+}
+
 function Rows({ processes, indent = 0 }: { processes: Process[]; indent?: number }) {
   return processes.map(({ pid, name, command, cpuPercent, memory, depth }) => (
     <tr key={pid}>
       <th scope="row" title={command} style={{ paddingLeft: 14 * Math.min(depth + indent, 8) }}>
-        {revealed(name)} <code className="faint">{revealed(command)}</code>
+        {revealed(name)} <code className="faint">{revealed(withoutProgram(command, name))}</code>
       </th>
       <td className="faint">{pid}</td>
       <td>{cpuPercent.toFixed(0)}%</td>

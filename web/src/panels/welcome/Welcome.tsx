@@ -1,3 +1,4 @@
+import { type Session, SessionState } from "@proto/session_pb";
 import { Import, Plus } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { sessions, useTable } from "@/data/tables";
@@ -18,9 +19,12 @@ import { Page, Section } from "@/ui/Page";
 import { Dot } from "@/ui/Status";
 
 const RECENT = 4;
+const waits = (chat: Session) => Number(chat.state === SessionState.WAITING);
 
 function Recent() {
-  const chats = recentFirst(useTable(sessions).rows).slice(0, RECENT);
+  const chats = recentFirst(useTable(sessions).rows)
+    .sort((a, b) => waits(b) - waits(a))
+    .slice(0, RECENT);
   const now = useNow(30_000);
   if (chats.length === 0) return null;
   return (

@@ -1,6 +1,6 @@
 import type { ContextUse } from "@proto/common_pb";
 import type { ApprovalMode, Session } from "@proto/session_pb";
-import { GitBranch, SquareKanban } from "lucide-react";
+import { GitBranch, ShieldCheck, SquareKanban } from "lucide-react";
 import { memo, useEffect, useState } from "react";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
@@ -36,6 +36,7 @@ export const Chips = memo(({ session }: { session: Session }) => {
         ))}
       <ChoiceChip
         label="Approvals"
+        icon={ShieldCheck}
         value={`${session.approvalMode}`}
         choices={APPROVAL_MODES}
         onChange={(mode) => update({ approvalMode: Number(mode) })}
