@@ -77,7 +77,9 @@ class Chat:
     def kill(self):
         """For a stack that runs this session alone."""
         for child in psutil.Process(self.rig.stack.node.pid).children():
-            child.kill()
+            # Gemini CLI starts itself again, and it is the copy that does the work.
+            for process in (child, *(each for each in child.children() if each.name() == child.name())):
+                process.kill()
         wait_for(lambda: not self.session.harness_running, "the harness's death to be noticed")
 
     def imported_copy(self):

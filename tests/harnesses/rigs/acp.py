@@ -5,7 +5,7 @@ import shlex
 
 from tests.harnesses.rigs.rig import Rig, calling
 from tests.support import pinned
-from tests.support.scripted_model import MODELS
+from tests.support.scripted_model import MODELS, Step, ToolCall
 
 
 class HermesRig(Rig):
@@ -70,6 +70,7 @@ class DshRig(Rig):
 
 class OpencodeRig(Rig):
     name = "opencode"
+    tool_prefix = "truss_"
     slow = True
     other_mode = "plan"
     slash_command = ("/init", "AGENTS.md")
@@ -109,6 +110,7 @@ class OpencodeRig(Rig):
 
 class GeminiRig(Rig):
     name = "gemini"
+    tool_prefix = "mcp_truss_"
     slow = True
     other_mode = "autoEdit"
     slash_command = ("/about", "0.72.0")
@@ -167,6 +169,9 @@ class CodexRig(Rig):
         # In its default mode a second model, not the user, answers requests for permission.
         self.stack.env["INITIAL_AGENT_MODE"] = "workspace-write"
         self.stack.env["OPENAI_API_KEY"] = "dummy"
+
+    def truss(self, tool, **args):
+        return [Step(tools=[ToolCall(tool, args, namespace="mcp__truss")])]
 
     def shell(self, command):
         more = {"sandbox_permissions": "require_escalated", "justification": "The test needs it."}

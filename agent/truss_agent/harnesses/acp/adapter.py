@@ -155,7 +155,9 @@ class AcpAdapter(Adapter):
         return await self._request(method, {"sessionId": self._session_id, **params})
 
     def _place(self) -> Json:
-        return {"cwd": str(self.launch.folder), "mcpServers": [self._tool_server()] if self.launch.tools_url else []}
+        meta = {"_meta": self._quirks.session_meta} if self._quirks.session_meta else {}
+        servers = [self._tool_server()] if self.launch.tools_url else []
+        return {"cwd": str(self.launch.folder), "mcpServers": servers, **meta}
 
     def _tool_server(self) -> Json:
         """Over HTTP, which costs no process; or else over stdio, which every agent must take."""

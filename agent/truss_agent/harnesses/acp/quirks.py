@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -40,6 +40,8 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     unescaped_uris: bool = False
     # It takes MCP servers over HTTP, without saying so.
     http_mcp: bool = False
+    # The `_meta` of each request that opens a session.
+    session_meta: dict[str, Any] = {}
     # Switching its model drops its MCP tools, until the session is loaded again.
     model_drops_mcp: bool = False
 
