@@ -69,6 +69,7 @@ def test_an_external_run_goes_through_the_same_checks_and_gate(cli, project):
 
 def test_waiting_fails_on_a_blocked_card_which_can_be_edited_and_sent_back(cli, project):
     card = Card(cli.stack, project, cli.out("task", "add", "\x1b[2JWork", "--prompt", doing({"fail": "No such model"})))
+    assert f"not running: start it with `trussctl task run {card.id[:8]}" in cli.refusal("task", "wait", card.id)
     cli("task", "run", card.id, "-H", "fake")
     waited = cli("task", "wait", card.id, check=False)
     assert (waited.returncode, "Its turn failed: No such model" in waited.stderr) == (1, True)

@@ -58,6 +58,15 @@ def test_listing_sessions_loads_nothing_heavy(cli):
     assert not modules & heavy
 
 
+def test_the_table_of_sessions_stops_at_the_newest_hundred_and_says_so_but_scripts_get_all(cli):
+    made = [cli.api.CreateSession(harness="fake", folder=str(cli.stack.project)).session.id for _ in range(101)]
+    table = cli("session", "list")
+    assert [line.split()[0] for line in table.stdout.splitlines()[1:]] == made[:0:-1]
+    assert "--all" in table.stderr
+    assert made[0] in cli.out("session", "list", "--all")
+    assert set(made) <= set(cli.out("session", "list", "-q").split())
+
+
 def test_a_session_is_renamed_set_forked_exported_archived_and_deleted(cli):
     session_id = cli.api.wait_turn(cli.begin("hello")).session_id
     cli("session", "rename", session_id, "[red]界" + "界" * 60)

@@ -54,6 +54,9 @@ async def await_review(client: Client, task: Task, timeout: float | None = None)
     if task.state == pb.TASK_STATE_RACING and task.race.ready:
         screen.note(f"{describe(task)} Compare them with `trussctl task attempts {task.id}`.")
         return task
+    if task.state in (pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED):
+        hint = f"It is not running: start it with `trussctl task run {task.id[:8]} -H NAME`."
+        raise TrussError(Reason.MOVE_REFUSED, f"{describe(task)} {hint}")
     if task.state not in ready:
         raise TrussError(Reason.MOVE_REFUSED, describe(task))
     screen.note(f"{describe(task)} Its commit is {task.verification.commit[:12]}.")

@@ -18,22 +18,29 @@ from truss_clients.queries import get_session, hosts_by_id
 SessionIds = Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or unique prefixes of them.")]
 _BAD_ENDINGS = (turn_pb2.TURN_STATE_FAILED, turn_pb2.TURN_STATE_INTERRUPTED)
 _CHOICES_SHOWN = 8
+_ROWS_SHOWN = 100
 
 
 # It takes flags only: any other kind of option makes typer import pydantic, which is half again the start-up time.
 async def list_sessions(
     client: Client,
-    archived: Annotated[bool, typer.Option("--all", "-a", help="Include archived sessions.")] = False,
+    everything: Annotated[bool, typer.Option("--all", "-a", help="Include older and archived sessions.")] = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
-    """List sessions, newest first.
+    """List sessions, newest first. The table stops at 100; `--json` and `-q` do not.
 
     $ trussctl session list -q
     """
-    request = session_pb2.ListSessionsRequest(include_archived=archived)
+    whole = everything or as_json or quiet
+    request = session_pb2.ListSessionsRequest(include_archived=everything, page_size=0 if whole else _ROWS_SHOWN)
+    sessions: list[Session] = []
+    async for page in client.pages(client.sessions.ListSessions, request):
+        sessions += page.sessions
+        if not whole:
+            break
     print_list(
-        await client.rows(client.sessions.ListSessions, request, lambda page: page.sessions),
+        sessions,
         {
             "ID": lambda session: session.id,
             "STATE": _state,
@@ -46,6 +53,8 @@ async def list_sessions(
         quiet=quiet,
         if_empty="There are no sessions. Start one with `trussctl run -H NAME PROMPT`.",
     )
+    if page.next_page_token:
+        screen.note(f"These are the newest {len(sessions)}: add --all to see the rest.", "dim")
 
 
 def _state(session: Session) -> str:
