@@ -33,8 +33,12 @@ export default defineConfig({
     reportCompressedSize: false,
     rolldownOptions: {
       input: { index: "index.html", offline: "src/offline.ts" },
-      // A service worker governs only the folder that it is served from.
-      output: { entryFileNames: ({ name }) => (name === "offline" ? "offline.js" : "assets/[name]-[hash].js") },
+      output: {
+        // A service worker governs only the folder that it is served from.
+        entryFileNames: ({ name }) => (name === "offline" ? "offline.js" : "assets/[name]-[hash].js"),
+        // Left alone, what the shell shares with panels is cut into dozens of files, which a browser fetches six at a time.
+        codeSplitting: { groups: [{ name: "shell", tags: ["$initial"], test: (id) => !id.endsWith("/offline.ts") }] },
+      },
     },
   },
   server: {
