@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast
 
 from rich.console import RenderableType
+from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -111,14 +112,19 @@ class LineView(ScrollView):
     """Draws only the lines in view, however many there are."""
 
     can_focus = True
+    _ground = Style.null()
 
     def strip_at(self, index: int) -> Strip | None:
         raise NotImplementedError
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._ground = self.rich_style  # once a frame, since Textual works it out afresh from every ancestor
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         x, top = self.scroll_offset
         strip = self.strip_at(top + y) or Strip.blank(0)
-        return strip.crop_extend(x, x + self.size.width, None).apply_style(self.rich_style)
+        return strip.crop_extend(x, x + self.size.width, None).apply_style(self._ground)
 
     def strips_of(self, renderable: RenderableType, width: int) -> list[Strip]:
         console = self.app.console

@@ -1,5 +1,6 @@
 """tui, acp and completion. What each runs is slow to load, so `--help` does not."""
 
+import gc
 import sys
 from typing import Annotated, Literal
 
@@ -28,6 +29,7 @@ async def tui(
     screen.stop_progress()
     from truss_clients.tui.app import TrussApp
 
+    gc.freeze()  # a full collection that walked all of Textual would hold up a key
     app = TrussApp(client.endpoint, opened)
     await app.run_async()
     raise typer.Exit(app.return_code or 0)
