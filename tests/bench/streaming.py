@@ -37,7 +37,7 @@ def run(stack):
     for name, transport in (("gRPC", over_grpc), ("gRPC-Web", over_grpc_web)):
         with cpu_seconds(hub=stack.hub, node=stack.node) as used:
             measured = delays(through_truss(SESSIONS, STAMPS, transport))
-        yield from delay_figures(f"{SESSIONS} sessions, {name}", SESSIONS, measured, under=50)
+        yield from delay_figures(f"{SESSIONS} sessions, {name}", SESSIONS, measured, median_under=15, p99_under=50)
         for program, seconds in used.items():
             yield Figure(f"  processor time a chunk, {program}", seconds / len(measured) * 1e6, "µs")
 
@@ -64,10 +64,10 @@ def bare_delays(stack, count):
         return [delay for each in readers.map(read, agents) for delay in each]
 
 
-def delay_figures(name, sessions, measured, under=None):
+def delay_figures(name, sessions, measured, median_under=None, p99_under=None):
     assert len(measured) == sessions * RATE * SECONDS, f"{len(measured)} chunks arrived"
-    yield Figure(f"{name}: median delay", percentile(measured, 50), "ms")
-    yield Figure(f"{name}: p99 delay", percentile(measured, 99), "ms", under=under)
+    yield Figure(f"{name}: median delay", percentile(measured, 50), "ms", under=median_under)
+    yield Figure(f"{name}: p99 delay", percentile(measured, 99), "ms", under=p99_under)
 
 
 def flood_rate(texts):
