@@ -51,7 +51,8 @@ async def list_sessions(
         },
         as_json=as_json,
         quiet=quiet,
-        if_empty="There are no sessions. Start one with `trussctl run -H NAME PROMPT`.",
+        if_empty=f"There are no sessions{'' if everything else ' outside the archive'}. "
+        "Start one with `trussctl run -H NAME PROMPT`.",
     )
     if page.next_page_token:
         screen.note(f"These are the newest {len(sessions)}: add --all to see the rest.", "dim")
