@@ -1,7 +1,9 @@
 """Cards and the board of the real Hermes."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -24,8 +26,26 @@ class Boards:
     def theirs(self):
         return {task["title"]: task for task in json.loads(self.hermes("list", "--json"))}
 
+    def rewrite(self, task_id, title, body):
+        """As Hermes's dashboard does. Its command line cannot."""
+        with closing(sqlite3.connect(next(self.stack.user_home.rglob("kanban.db")))) as db, db:
+            db.execute("UPDATE tasks SET title = ?, body = ? WHERE id = ?", (title, body, task_id))
+
     def sync(self):
         return self.api.RunKanbanSync(project_id=self.api.ListKanbanSyncs().syncs[0].id).sync.problem
+
+    @contextmanager
+    def apart(self):
+        """Truss cannot reach Hermes, so no round comes between the changes made meanwhile."""
+        link = self.stack.bin / "hermes-acp"
+        program = link.readlink()
+        link.unlink()
+        self.stack.trussctl("harness", "rescan")
+        assert "was not found" in self.sync()
+        yield
+        link.symlink_to(program)
+        self.stack.trussctl("harness", "rescan")
+        assert not self.sync()
 
     def card(self, title):
         return Card(self.stack, self.project, self.api.ListTasks(filter={"text": title}).tasks[0].id)
@@ -48,21 +68,15 @@ def test_cards_go_both_ways_local_edits_win_and_done_passes_no_gate(boards, proj
     assert (theirs.task.brief.prompt, theirs.task.state) == ("From <there>", pb.TASK_STATE_PLANNED)
     assert boards.theirs()["Ours"]["status"] == "todo"
 
-    # With Hermes gone, both boards are changed.
-    program = (stack.bin / "hermes-acp").readlink()
-    (stack.bin / "hermes-acp").unlink()
-    stack.trussctl("harness", "rescan")
-    assert "was not found" in boards.sync() and "hermes-acp" in stack.trussctl("kanban", "list").stdout
-    boards.api.MoveTask(task_id=ours.id, column=pb.COLUMN_PLANNED)
-    boards.hermes("complete", theirs.task.kanban.id)
-    boards.hermes("schedule", ours.task.kanban.id)
-    boards.api.UpdateTask(task_id=ours.id, title="Ours, renamed")
-    boards.api.MoveTask(task_id=ours.id, column=pb.COLUMN_BLOCKED)
-    assert ours.dispatch().task.state == pb.TASK_STATE_QUEUED, "it ran with no claim"
-    (stack.bin / "hermes-acp").symlink_to(program)
-    stack.trussctl("harness", "rescan")
+    with boards.apart():
+        assert "hermes-acp" in stack.trussctl("kanban", "list").stdout
+        boards.api.MoveTask(task_id=ours.id, column=pb.COLUMN_PLANNED)
+        boards.hermes("complete", theirs.task.kanban.id)
+        boards.hermes("schedule", ours.task.kanban.id)
+        boards.api.UpdateTask(task_id=ours.id, title="Ours, renamed")
+        boards.api.MoveTask(task_id=ours.id, column=pb.COLUMN_BLOCKED)
+        assert ours.dispatch().task.state == pb.TASK_STATE_QUEUED, "it ran with no claim"
 
-    assert not boards.sync()
     ours.rests(pb.TASK_STATE_REVIEW)
     assert "Only checks and a person" in theirs.rests(pb.TASK_STATE_BLOCKED).reason
     boards.sync()
@@ -79,8 +93,10 @@ def test_a_task_that_hermes_has_claimed_is_not_run_here_too(boards, project):
     task_id = json.loads(boards.hermes("create", "Theirs", "--json"))["id"]
     boards.api.SetKanbanSync(folder=project.root, harness="hermes")
     card = boards.card("Theirs")
-    boards.hermes("claim", task_id)
-    card.dispatch().reaches(pb.TASK_STATE_EXTERNAL)
+    with boards.apart():
+        boards.hermes("claim", task_id)
+        card.dispatch()
+    card.reaches(pb.TASK_STATE_EXTERNAL)
     assert (card.task.lease.fence, card.task.kanban.claim) == (0, pb.CLAIM_THEIRS)
 
     project.git("switch", "--quiet", card.task.branch)
@@ -95,3 +111,17 @@ def test_a_task_that_hermes_has_claimed_is_not_run_here_too(boards, project):
     card.merge()
     boards.hermes("archive", task_id)
     assert (boards.sync(), card.task.state) == ("", pb.TASK_STATE_COMPLETE)
+
+
+@pytest.mark.slow
+def test_text_changed_on_both_boards_keeps_the_cards_and_saves_the_other_in_a_comment(boards, project):
+    task_id = json.loads(boards.hermes("create", "First", "--body", "Old goal", "--json"))["id"]
+    boards.api.SetKanbanSync(folder=project.root, harness="hermes")
+    card = boards.card("First")
+    with boards.apart():
+        boards.rewrite(task_id, "Their title", "Their goal")
+        boards.api.UpdateTask(task_id=card.id, title="Our title")
+    assert (card.task.title, card.task.brief.prompt) == ("Our title", "Their goal")
+    assert boards.theirs()["Our title"]["body"] == "Their goal"
+    assert not boards.sync()
+    assert boards.hermes("show", task_id).count("Here it was:\n\nTheir title") == 1

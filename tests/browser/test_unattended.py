@@ -1,12 +1,16 @@
-"""Races and schedules."""
+"""Races, schedules, pools and the kanban sync."""
+
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.faults import promises
+from tests.harnesses.rigs.acp import HermesRig
 from tests.harnesses.rigs.mm import MmRig
 from tests.harnesses.rigs.pi import PiRig
 from tests.support.cards import GOOD_WORK, Card, doing, new_project
+from tests.support.nomad import running_nomad
 
 
 def race_pi_against_mm(ui, stack, project, goal):
@@ -74,3 +78,55 @@ def test_a_schedule_shows_its_times_refuses_a_bad_one_and_runs(ui, shared_stack,
     (schedule,) = shared_stack.api.ListSchedules().schedules
     shared_stack.api.DeleteSchedule(schedule_id=schedule.id)
     shared_stack.api.DeleteTask(task_id=schedule.last_task_id)
+
+
+@pytest.mark.slow
+def test_a_pool_is_added_runs_a_card_and_is_removed(ui, shared_stack, tmp_path):
+    card, panel = Card.add(shared_stack, new_project(tmp_path / "shop"), GOOD_WORK), ui.open("unattended")
+    with running_nomad(tmp_path / "rack") as nomad:
+        ui.button("Add a pool").click()
+        ui.dialog.get_by_label("Name", exact=True).fill("rack")
+        ui.dialog.get_by_label("Nomad's address").fill(nomad.address)
+        ui.dialog.get_by_role("button", name="Add the pool").click()
+        expect(ui.dialog.get_by_role("alert")).to_contain_text("truss-runner")
+        ui.check_accessibility()
+        nomad.register()
+        ui.submit("Add the pool", Cards_at_once="2")
+        expect(panel).to_contain_text(f"truss-runner at {nomad.address} · 0 runners · at most 2")
+
+        ui.open("card", task=card.id)
+        ui.button("Run…").click()
+        ui.dialog.locator(".radio-card", has_text="fake").first.click()
+        ui.dialog.get_by_label("Pool").select_option(label="rack")
+        ui.submit("Run")
+        expect(ui.panel("card")).to_contain_text("Ready for review", timeout=120_000)
+        assert card.task.dispatch.pool_id == shared_stack.api.ListPools().pools[0].id
+
+    ui.open("unattended")
+    ui.button("Remove rack").click()
+    ui.submit("Remove")
+    expect(ui.button("Remove rack")).to_be_hidden()
+    shared_stack.api.DeleteTask(task_id=card.id)
+
+
+@pytest.mark.slow
+def test_a_board_of_real_hermes_is_linked_synced_and_unlinked(bare_stack, model, open_workspace, tmp_path):
+    HermesRig(bare_stack, model)
+    project = new_project(tmp_path / "shop")
+    ui = open_workspace(bare_stack.start())
+    card = Card.add(bare_stack, project)
+    linked = ui.open("unattended").get_by_role("list", name="Linked boards")
+    ui.button("Link a board").click()
+    ui.dialog.get_by_label("Harness").select_option("hermes")
+    ui.check_accessibility()
+    ui.submit("Link", Folder=project.root, Board="absent")
+    expect(linked).to_contain_text("Hermes has no board absent")
+
+    create = [bare_stack.bin / "hermes", "kanban", "boards", "create", "absent"]
+    subprocess.run(create, env=bare_stack.env, check=True, capture_output=True)
+    ui.button("Sync now").click()
+    expect(linked).to_contain_text("board absent · in step")
+    assert card.task.kanban.id
+    ui.button("Stop syncing").click()
+    expect(linked).to_be_hidden()
+    assert not card.task.kanban.id

@@ -116,6 +116,32 @@ async def test_a_card_is_run_reviewed_and_merged_and_the_other_views_work(cli):
 
 
 @pytest.mark.slow
+async def test_a_card_is_raced_and_one_attempt_merged(cli):
+    project = new_project(cli.folder / "race")
+    card = Card.add(cli.stack, project, GOOD_WORK, title="Race me")
+    async with open_tui(cli.stack, size=(120, 30)) as ui:
+        await ui.click("Board")
+        await ui.shows("Race me")
+        ui.app.views["board"].cards.choose(card.id)
+        await ui.press("o")
+        for question, answer in (("Shelve", "Race"), ("Race the card on", "fake"), ("Race fake against", "fake")):
+            await ui.shows(question)
+            await ui.press(*answer, "enter")
+        await ui.shows("Permissions")
+        await ui.press("enter")
+        await ui.shows("REVIEW 3", "2 of 2 attempts are ready")
+        winner, loser = (Card(cli.stack, project, each) for each in card.task.race.attempt_ids)
+        ui.app.views["board"].cards.choose(winner.id)
+        await ui.press("enter")
+        await ui.until(lambda: ui.screen.count("Attempt by fake: review, +1 -0") == 2, "both attempts")
+        await ui.press("m")
+        await ui.shows("into main?")
+        await ui.press("y")
+        await ui.shows("Attempt by fake: complete", "Attempt by fake: dropped")
+    assert (card.task.race.winner_id, loser.task.state) == (winner.id, task_pb2.TASK_STATE_DROPPED)
+
+
+@pytest.mark.slow
 async def test_a_question_is_answered_in_the_inbox_and_two_chats_stand_side_by_side(cli):
     fields = {"db": {"type": "string", "title": "Which?", "enum": ["Postgres", "SQLite"]}, "why": {"type": "string"}}
     form = {"mode": "form", "message": "Choose", "requestedSchema": {"type": "object", "properties": fields}}
