@@ -3,7 +3,7 @@ import { RefreshCw, ScrollText } from "lucide-react";
 import { useEffect } from "react";
 import { clientOf } from "@/api/hub";
 import { CardFilter } from "@/board/CardFace";
-import { sessions, useRow, useTable } from "@/data/tables";
+import { hosts, sessions, useRow, useTable } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { useRequest } from "@/data/useRequest";
 import { ChatChooser, Chooser, ProjectChooser } from "@/insight/Choosers";
@@ -94,11 +94,14 @@ export default function Timeline({ params }: PanelProps) {
 
 function Entry({ entry }: { entry: TimelineEntry }) {
   const session = useRow(sessions, entry.sessionId);
+  // The entry's dialog has the text as it was recorded.
+  const home = useRow(hosts, session?.hostId ?? "")?.homeFolder;
+  const summary = home ? entry.summary.replaceAll(` ${home}/`, " ~/") : entry.summary;
   return (
     <div className="timeline-entry">
       <time className="small faint">{TIME.format(millis(entry.time))}</time>
       <span className={`truncate small ${entry.kind === "approval" ? "orange" : "cyan"}`}>{entry.kind}</span>
-      <span className="truncate timeline-summary">{entry.summary}</span>
+      <span className="truncate timeline-summary">{summary}</span>
       <span className="truncate small muted">
         {[entry.actor, session && titleOf(session)].filter(Boolean).join(" · ")}
       </span>
