@@ -12,6 +12,7 @@ from truss_api.v1 import item_pb2
 LIVE, STORED, ITEMS_EACH = 20, 1000, 500
 # It prints ten times as much, so it has no target.
 WHOLE_LIST = "`trussctl session list --all`"
+MEMORY = "the hub's memory"
 FILL = """
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?2)
     INSERT INTO items
@@ -23,7 +24,8 @@ FILL = """
 def run(stack):
     stack.start_hub()
     usual, large = measure(stack, 1), measure(stack, 9)
-    for name, unit in zip(usual, ("ms", "ms", "ms", "ms", "ms", "MB"), strict=True):
+    for name in usual:
+        unit = "MB" if name == MEMORY else "ms"
         yield Figure(f"{name}: usual", usual[name], unit)
         yield Figure(f"{name}: ten times", large[name], unit)
         yield Figure(f"{name}: ratio", large[name] / usual[name], "x", under=None if name == WHOLE_LIST else 1.5)
@@ -52,7 +54,7 @@ def measure(stack, more):
         "a page of 100 sessions": timed(lambda: stack.api.ListSessions(page_size=100), 200),
         "`trussctl session list`": timed(lambda: stack.trussctl("session", "list"), 5),
         WHOLE_LIST: timed(lambda: stack.trussctl("session", "list", "--all"), 5),
-        "the hub's memory": resident_mb(stack.hub),
+        MEMORY: resident_mb(stack.hub),
     }
 
 

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import subprocess
 from contextlib import closing, contextmanager
 
 import pytest
@@ -14,14 +13,8 @@ from truss_api.v1 import task_pb2 as pb
 
 
 class Boards:
-    def __init__(self, stack, project):
-        self.stack, self.project, self.api = stack, project, stack.api
-
-    def hermes(self, *args):
-        command = [self.stack.bin / "hermes", "kanban", *args]
-        done = subprocess.run(command, env=self.stack.env, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+    def __init__(self, rig, project):
+        self.stack, self.project, self.api, self.hermes = rig.stack, project, rig.stack.api, rig.kanban
 
     def theirs(self):
         return {task["title"]: task for task in json.loads(self.hermes("list", "--json"))}
@@ -53,9 +46,9 @@ class Boards:
 
 @pytest.fixture
 def boards(bare_stack, model, project):
-    HermesRig(bare_stack, model)
+    rig = HermesRig(bare_stack, model)
     fake_agent.install(bare_stack.start().api)
-    return Boards(bare_stack, project)
+    return Boards(rig, project)
 
 
 @pytest.mark.slow

@@ -1,7 +1,5 @@
 """Races, schedules, pools and the kanban sync."""
 
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
@@ -111,7 +109,7 @@ def test_a_pool_is_added_runs_a_card_and_is_removed(ui, shared_stack, tmp_path):
 
 @pytest.mark.slow
 def test_a_board_of_real_hermes_is_linked_synced_and_unlinked(bare_stack, model, open_workspace, tmp_path):
-    HermesRig(bare_stack, model)
+    hermes = HermesRig(bare_stack, model)
     project = new_project(tmp_path / "shop")
     ui = open_workspace(bare_stack.start())
     card = Card.add(bare_stack, project)
@@ -122,8 +120,7 @@ def test_a_board_of_real_hermes_is_linked_synced_and_unlinked(bare_stack, model,
     ui.submit("Link", Folder=project.root, Board="absent")
     expect(linked).to_contain_text("Hermes has no board absent")
 
-    create = [bare_stack.bin / "hermes", "kanban", "boards", "create", "absent"]
-    subprocess.run(create, env=bare_stack.env, check=True, capture_output=True)
+    hermes.kanban("boards", "create", "absent")
     ui.button("Sync now").click()
     expect(linked).to_contain_text("board absent · in step")
     assert card.task.kanban.id

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 from tests.harnesses.rigs.rig import Rig, calling
 from tests.support import pinned
@@ -40,6 +41,12 @@ class HermesRig(Rig):
 
     def plan(self, task):
         return calling("todo", todos=[{"id": "1", "content": task, "status": "pending"}])
+
+    def kanban(self, *args):
+        command = [self.stack.bin / "hermes", "kanban", *args]
+        done = subprocess.run(command, env=self.stack.env, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
 
 class DshRig(Rig):

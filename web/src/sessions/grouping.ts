@@ -11,6 +11,7 @@ export interface ProjectChats {
 }
 
 export const byActivity = (a: Session, b: Session) => millis(b.activityTime) - millis(a.activityTime);
+export const waits = (session: Session) => session.state === SessionState.WAITING;
 
 /** Projects by name and their chats newest first: an order that holds still while agents work. */
 export function groupByProject(sessions: Session[], projects: Project[]): ProjectChats[] {
@@ -31,6 +32,5 @@ export function abridge(chats: Session[], count: number, currentId: string): Ses
 /** The chats that want a person: first those that wait, then those with news, each the longest neglected first. */
 export function needingAttention(sessions: Session[]): Session[] {
   const open = sessions.filter((session) => !session.archived).sort((a, b) => byActivity(b, a));
-  const waits = (session: Session) => session.state === SessionState.WAITING;
   return [...open.filter(waits), ...open.filter((session) => session.unread && !waits(session))];
 }

@@ -32,13 +32,13 @@ async def list_sessions(
 
     $ trussctl session list -q
     """
-    whole = everything or as_json or quiet
-    request = session_pb2.ListSessionsRequest(include_archived=everything, page_size=0 if whole else _ROWS_SHOWN)
-    sessions: list[Session] = []
-    async for page in client.pages(client.sessions.ListSessions, request):
-        sessions += page.sessions
-        if not whole:
-            break
+    request = session_pb2.ListSessionsRequest(include_archived=everything)
+    if everything or as_json or quiet:
+        sessions, more = await client.rows(client.sessions.ListSessions, request, lambda page: page.sessions), False
+    else:
+        request.page_size = _ROWS_SHOWN
+        newest = await client.call(client.sessions.ListSessions, request)
+        sessions, more = list(newest.sessions), bool(newest.next_page_token)
     print_list(
         sessions,
         {
@@ -54,7 +54,7 @@ async def list_sessions(
         if_empty=f"There are no sessions{'' if everything else ' outside the archive'}. "
         "Start one with `trussctl run -H NAME PROMPT`.",
     )
-    if page.next_page_token:
+    if more:
         screen.note(f"These are the newest {len(sessions)}: add --all to see the rest.", "dim")
 
 

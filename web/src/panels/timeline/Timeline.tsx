@@ -95,7 +95,7 @@ export default function Timeline({ params }: PanelProps) {
 function Entry({ entry }: { entry: TimelineEntry }) {
   const session = useRow(sessions, entry.sessionId);
   // The entry's dialog has the text as it was recorded.
-  const home = useRow(hosts, session?.hostId ?? "")?.homeFolder;
+  const home = useRow(hosts, session?.hostId)?.homeFolder;
   const summary = home ? entry.summary.replaceAll(` ${home}/`, " ~/") : entry.summary;
   return (
     <div className="timeline-entry">

@@ -1,4 +1,3 @@
-import { type Session, SessionState } from "@proto/session_pb";
 import { Import, Plus } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { sessions, useTable } from "@/data/tables";
@@ -8,6 +7,7 @@ import { age, millis } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
 import { recentFirst } from "@/projects/checkout";
 import { importChat, newChat } from "@/sessions/actions";
+import { waits } from "@/sessions/grouping";
 import { attentionOf, titleOf } from "@/sessions/status";
 import { PanelLink } from "@/shell/PanelLink";
 import { Slot } from "@/shell/slots";
@@ -19,11 +19,10 @@ import { Page, Section } from "@/ui/Page";
 import { Dot } from "@/ui/Status";
 
 const RECENT = 4;
-const waits = (chat: Session) => Number(chat.state === SessionState.WAITING);
 
 function Recent() {
   const chats = recentFirst(useTable(sessions).rows)
-    .sort((a, b) => waits(b) - waits(a))
+    .sort((a, b) => Number(waits(b)) - Number(waits(a)))
     .slice(0, RECENT);
   const now = useNow(30_000);
   if (chats.length === 0) return null;
