@@ -17,12 +17,17 @@ from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.discovery_pb2 import NativeSession
 from truss_api.v1.item_pb2 import Item, NoticeLevel
 from truss_api.v1.node_pb2 import SessionFacts
+from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
 
 Json = dict[str, Any]
 
 
 class HarnessError(Exception):
     """The harness refused or failed. The message is for a person: one line of cause, then any detail."""
+
+    def __init__(self, message: str, failure: Failure.ValueType = FAILURE_UNSPECIFIED) -> None:
+        super().__init__(message)
+        self.failure = failure
 
 
 class HarnessUnusable(HarnessError):
@@ -86,8 +91,11 @@ class Reporter(Protocol):
     def begin_turn(self) -> None:
         """The harness has started work that nobody prompted. Prompts wait until `end_turn`."""
 
-    def end_turn(self, error: str = "") -> None:
+    def end_turn(self, error: str = "", failure: Failure.ValueType = FAILURE_UNSPECIFIED) -> None:
         """Ends the turn that `begin_turn` began."""
+
+    def background(self, commands: Sequence[str]) -> None:
+        """Names all the commands that the harness now runs in the background. A card's checks wait for them."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The `Reporter` that adapters are given."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from truss_agent.sessions.approvals import Approvals
@@ -10,6 +11,7 @@ from truss_api.credentials import new_id
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.item_pb2 import Item, NoticeLevel
 from truss_api.v1.node_pb2 import Event, SessionFacts
+from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
 
 if TYPE_CHECKING:
     from truss_agent.tap.calls import TappedCalls
@@ -20,7 +22,7 @@ class Turns(Protocol):
 
     def begin_unprompted(self) -> None: ...
 
-    def end_unprompted(self, error: str) -> None: ...
+    def end_unprompted(self, error: str, failure: Failure.ValueType) -> None: ...
 
     @property
     def active_id(self) -> str:
@@ -39,6 +41,7 @@ class ProcessReporter:
         self.approvals = Approvals(events, self.items)
         # The latest of each fact.
         self.known = SessionFacts()
+        self.background_commands: list[str] = []
         self._turns = turns
         # It stands before `items`, for calls, while the model tap is on.
         self.tapped: TappedCalls | None = None
@@ -66,5 +69,8 @@ class ProcessReporter:
     def begin_turn(self) -> None:
         self._turns.begin_unprompted()
 
-    def end_turn(self, error: str = "") -> None:
-        self._turns.end_unprompted(error)
+    def end_turn(self, error: str = "", failure: Failure.ValueType = FAILURE_UNSPECIFIED) -> None:
+        self._turns.end_unprompted(error, failure)
+
+    def background(self, commands: Sequence[str]) -> None:
+        self.background_commands = list(commands)

@@ -146,6 +146,9 @@ class HarnessRun:
     def silent_seconds(self) -> float:
         return time.monotonic() - self._child.last_output
 
+    async def background_commands(self) -> list[str]:
+        return self.reporter.background_commands
+
     async def is_dispensable(self) -> bool:
         """Nothing would be lost if it were stopped now. Helpers that it had before its first prompt do not count."""
         known = self.reporter.known

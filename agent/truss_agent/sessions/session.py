@@ -91,6 +91,10 @@ class Session:
         if self._run:
             self._background.start(self._configure(self._run, settings))
 
+    async def background_commands(self) -> list[str]:
+        """Those that its agent started, and that still run."""
+        return await self._run.background_commands() if self._run else []
+
     def stop(self, cause: str = "") -> None:
         """Ends its turns and its process. With a cause the turns are interrupted, and without one cancelled."""
         for turn in (*self._turns.at_work, *self._queue):
@@ -114,15 +118,18 @@ class Session:
     async def _take(self, turn: Turn) -> None:
         self._turns.begin(turn)
         state, error = turn_pb2.TURN_STATE_COMPLETED, ""
+        kind = turn_pb2.FAILURE_UNSPECIFIED
         try:
             await self._deliver(turn)
         except (HarnessError, TrussError) as failure:
             died = isinstance(failure, HarnessGone) and turn.delivered.is_set()
             state, error = turn_pb2.TURN_STATE_INTERRUPTED if died else turn_pb2.TURN_STATE_FAILED, str(failure)
+            if isinstance(failure, HarnessError):
+                kind = failure.failure
         except Exception as failure:
             log.exception("A turn failed in the node.")
             state, error = turn_pb2.TURN_STATE_FAILED, f"The node failed: {failure!r}"
-        self._turns.end(turn, state, error)
+        self._turns.end(turn, state, error, failure=kind)
         await self._checkpoints.settle()
         if error and self._run and self._run.life.done():
             await self._retire(self._run, explained=True)

@@ -12,7 +12,7 @@ from truss_agent.text import valid_text
 from truss_api.credentials import new_id
 from truss_api.v1 import item_pb2, turn_pb2
 from truss_api.v1.node_pb2 import Event, StartTurn, TurnEnded, TurnStarted
-from truss_api.v1.turn_pb2 import TurnState
+from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure, TurnState
 
 
 @dataclass(eq=False)
@@ -61,20 +61,27 @@ class TurnLedger:
         if self._checkpoints:
             self._checkpoints.begin(turn.id, turn.request.spec.folder)
 
-    def end(self, turn: Turn, state: TurnState.ValueType, error: str = "", joined: str = "") -> None:
+    def end(
+        self,
+        turn: Turn,
+        state: TurnState.ValueType,
+        error: str = "",
+        joined: str = "",
+        failure: Failure.ValueType = FAILURE_UNSPECIFIED,
+    ) -> None:
         """Also for a turn that never began. Only the first call counts."""
         if turn.ended.is_set():
             return
         turn.ended.set()
         if turn.cancelled.is_set() and not joined:
-            state, error = turn_pb2.TURN_STATE_CANCELLED, ""
+            state, error, failure = turn_pb2.TURN_STATE_CANCELLED, "", FAILURE_UNSPECIFIED
         if turn in self.at_work:
             self.at_work.remove(turn)
             self._events.turn_id = self.active_id or self._events.turn_id
             self._close_work(turn, state)
         if turn is self.unprompted:
             self.unprompted = None
-        ended = TurnEnded(turn_id=turn.id, state=state, error=valid_text(error), joined_turn_id=joined)
+        ended = TurnEnded(turn_id=turn.id, state=state, error=valid_text(error), joined_turn_id=joined, failure=failure)
         announce = partial(self._events.emit, Event(turn_ended=ended))
         if self._checkpoints:
             self._checkpoints.end(turn.id, turn.delivered.is_set(), announce)
@@ -89,9 +96,10 @@ class TurnLedger:
             self._events.emit(Event(turn_started=TurnStarted(turn_id=turn.id)))
             self.begin(turn)
 
-    def end_unprompted(self, error: str) -> None:
+    def end_unprompted(self, error: str, failure: Failure.ValueType) -> None:
         if self.unprompted:
-            self.end(self.unprompted, turn_pb2.TURN_STATE_FAILED if error else turn_pb2.TURN_STATE_COMPLETED, error)
+            state = turn_pb2.TURN_STATE_FAILED if error else turn_pb2.TURN_STATE_COMPLETED
+            self.end(self.unprompted, state, error, failure=failure)
 
     def _close_work(self, turn: Turn, state: TurnState.ValueType) -> None:
         if not self.reporter:

@@ -836,12 +836,14 @@ class TurnEnded(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     JOINED_TURN_ID_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     turn_id: _builtins.str
     state: _turn_pb2.TurnState.ValueType
     """Completed, failed, cancelled, interrupted or joined."""
     error: _builtins.str
     """The cause, if failed or interrupted. The hub makes a notice of it, titled with its first line."""
     joined_turn_id: _builtins.str
+    failure: _turn_pb2.Failure.ValueType
     def __init__(
         self,
         *,
@@ -849,10 +851,11 @@ class TurnEnded(_message.Message):
         state: _turn_pb2.TurnState.ValueType = ...,
         error: _builtins.str = ...,
         joined_turn_id: _builtins.str = ...,
+        failure: _turn_pb2.Failure.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "joined_turn_id", b"joined_turn_id", "state", b"state", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "failure", b"failure", "joined_turn_id", b"joined_turn_id", "state", b"state", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

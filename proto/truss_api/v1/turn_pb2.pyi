@@ -58,6 +58,26 @@ TURN_STATE_JOINED: TurnState.ValueType  # 8
 """Its prompt went into the turn named by `joined_turn_id`."""
 Global___TurnState: _TypeAlias = TurnState  # noqa: Y015
 
+class _Failure:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FailureEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Failure.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FAILURE_UNSPECIFIED: _Failure.ValueType  # 0
+    """It did not fail, or failed in any other way."""
+    FAILURE_RATE_LIMITED: _Failure.ValueType  # 1
+    """The model's provider refused it for a rate limit, a usage limit or an overload. It may work later."""
+
+class Failure(_Failure, metaclass=_FailureEnumTypeWrapper):
+    """What kind of failure ended a turn, as its adapter reports it. The wording of an error decides nothing."""
+
+FAILURE_UNSPECIFIED: Failure.ValueType  # 0
+"""It did not fail, or failed in any other way."""
+FAILURE_RATE_LIMITED: Failure.ValueType  # 1
+"""The model's provider refused it for a rate limit, a usage limit or an overload. It may work later."""
+Global___Failure: _TypeAlias = Failure  # noqa: Y015
+
 @_typing.final
 class Turn(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -75,6 +95,7 @@ class Turn(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     number: _builtins.int
@@ -87,6 +108,7 @@ class Turn(_message.Message):
     steer: _builtins.bool
     """It was sent to join the running turn."""
     joined_turn_id: _builtins.str
+    failure: Global___Failure.ValueType
     @_builtins.property
     def prompt(self) -> _common_pb2.Body:
         """Empty for a turn that the harness started itself."""
@@ -115,10 +137,11 @@ class Turn(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         start_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        failure: Global___Failure.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "prompt", b"prompt", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "failure", b"failure", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -156,6 +156,7 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time:
         level = item_pb2.NOTICE_LEVEL_ERROR if end.state == TURN_STATE_FAILED else item_pb2.NOTICE_LEVEL_WARNING
         await items.add_notice(tx, session_id, level, end.error, turn.id)
     turn.state, turn.error, turn.joined_turn_id, turn.cancelling = end.state, end.error, end.joined_turn_id, False
+    turn.failure = end.failure
     turn.end_time.FromDatetime(time)
     await TURNS.save(tx, turn)
     async with editing(tx, session_id) as session:
