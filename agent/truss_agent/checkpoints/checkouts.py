@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 from truss_agent.checkpoints.index import PrivateIndex
@@ -55,6 +55,24 @@ class Checkouts:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._by_root: dict[Path, Checkout] = {}
+        # Each one's checkout and deed.
+        self._hands: list[tuple[Path, str]] = []
+
+    @contextlib.asynccontextmanager
+    async def another_hand(self, folder: Path, deed: str) -> AsyncIterator[None]:
+        """Wraps work in a checkout that is no turn's. It waits for a restore to end, and holds the next one off.
+
+        `deed` is a clause such as "a card is being checked". Outside git, or with no such folder, it does nothing.
+        """
+        if not (folder.is_dir() and (checkout := self.holding(str(folder)))):
+            yield
+            return
+        async with checkout.lock:
+            self._hands.append(hand := (checkout.git.folder, deed))
+        try:
+            yield
+        finally:
+            self._hands.remove(hand)
 
     def holding(self, folder: str) -> Checkout | None:
         """None outside git. The folder itself may be gone: a turn can delete it."""
@@ -75,6 +93,9 @@ class Checkouts:
 
     def refuse_if_busy(self, checkout: Checkout) -> None:
         """A submodule's files are also those of the checkout round it."""
+        for root, deed in self._hands:
+            if root == checkout.git.folder:
+                raise TrussError(Reason.BUSY, f"Nothing can be restored in {root} while {deed}. Wait for that to end.")
         for root, other in self._by_root.items():
             overlaps = root in checkout.index.submodules or checkout.git.folder in other.index.submodules
             if other.turns and (other is checkout or overlaps):
