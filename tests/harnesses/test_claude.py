@@ -265,6 +265,15 @@ def test_settings_and_cost_carry_across_processes_and_a_lost_chat_is_owned_up_to
     assert "after the clearing" in chat.last_request and "a new start" not in chat.last_request
 
 
+@pytest.mark.parametrize(("status", "limited"), [(429, True), (529, True), (400, False)])
+def test_only_the_providers_status_makes_a_failure_a_rate_limit(rig, model, status, limited):
+    rig.write_json(".claude/settings.json", {"env": {"CLAUDE_CODE_MAX_RETRIES": "0"}})
+    refusal = Step("No." if limited else "Disk quota exceeded at line 429: rate limit", status=status)
+    turn = Chat(rig).run(model.script("refused", *[refusal] * 50), turn_pb2.TURN_STATE_FAILED)
+
+    assert (turn.failure == turn_pb2.FAILURE_RATE_LIMITED) == limited
+
+
 def test_without_a_login_it_says_how_to_sign_in(rig):
     rig.stack.api.AddHarness(definition={"name": "keyless", "base": "claude", "unset_env": ["ANTHROPIC_API_KEY"]})
     chat = Chat(rig, harness="keyless")

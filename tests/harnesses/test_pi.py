@@ -205,6 +205,16 @@ def test_settings_outlive_the_process_and_a_lost_chat_is_owned_up_to(rig, model)
         assert "lost its context" in orphan.items("notice")[-1].notice.title
 
 
+def test_only_the_providers_status_makes_a_failure_a_rate_limit(rig, model):
+    rig.write_json(".pi/agent/settings.json", {"defaultProvider": "scripted", "retry": {"enabled": False}})
+    chat = Chat(rig)
+    refusals = [Step("No.", status=429), Step("Disk quota exceeded at line 429", status=400), Step("No.", status=529)]
+    turns = [chat.run(model.script(f"s{n}", step), turn_pb2.TURN_STATE_FAILED) for n, step in enumerate(refusals)]
+
+    assert [turn.failure == turn_pb2.FAILURE_RATE_LIMITED for turn in turns] == [True, False, True]
+    assert not chat.run("Better now?").failure
+
+
 def test_without_a_provider_it_says_how_to_sign_in(rig):
     shutil.rmtree(rig.stack.user_home / ".pi")
     chat = Chat(rig)

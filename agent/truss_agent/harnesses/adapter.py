@@ -184,7 +184,7 @@ class Adapter(ABC):
     async def start(self) -> None:
         """Makes it ready for a prompt, and reports its native id and settings.
 
-        If the conversation cannot be resumed, it starts a new one and says so in a notice. Replayed history is dropped.
+        Raises ConversationLost if the conversation cannot be resumed. Replayed history is dropped.
         """
 
     @abstractmethod

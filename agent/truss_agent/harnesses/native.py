@@ -13,6 +13,7 @@ from truss_api import limits
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval, ApprovalOption, Question
 from truss_api.v1.common_pb2 import Setting, ToolCall
+from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED, Failure
 
 # Those that every provider takes. Any other image is sent as a file.
 IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
@@ -32,7 +33,7 @@ class NativeAdapter(Adapter):
         self._woke_a_caller = False
         self._unprompted_turn = False
         # The error, or none, with which the prompted turn ends.
-        self._outcome: asyncio.Future[str] | None = None
+        self._outcome: asyncio.Future[HarnessError | None] | None = None
         self._between_prompts = asyncio.Event()
         self._between_prompts.set()
 
@@ -63,7 +64,7 @@ class NativeAdapter(Adapter):
             if await self.submit(prompt):
                 self._outcome = asyncio.get_running_loop().create_future()
                 if error := await self._outcome:
-                    raise HarnessError(error)
+                    raise error
         finally:
             self._outcome = None
             self._between_prompts.set()
@@ -77,12 +78,13 @@ class NativeAdapter(Adapter):
             self._unprompted_turn = True
             self.reporter.begin_turn()
 
-    def work_ended(self, error: str) -> None:
+    def work_ended(self, error: str, failure: Failure.ValueType) -> None:
+        failure = failure if error else FAILURE_UNSPECIFIED
         if self._unprompted_turn:
             self._unprompted_turn = False
-            self.reporter.end_turn(error)
+            self.reporter.end_turn(error, failure)
         if self._outcome and not self._outcome.done():
-            self._outcome.set_result(error)
+            self._outcome.set_result(HarnessError(error, failure) if error else None)
 
     async def exchange(self, message_with_id: Callable[[str], Json]) -> Json:
         """Sends a request, and returns what `replied` is given for its id."""
@@ -129,6 +131,12 @@ class NativeAdapter(Adapter):
     def _report(self, problems: list[str]) -> None:
         for problem in problems:
             self.reporter.notice(item_pb2.NOTICE_LEVEL_WARNING, "The harness said what Truss cannot read", problem)
+
+
+def failure_of(http_status: int | None, error_type: object) -> Failure.ValueType:
+    """From a provider's refusal. One that breaks off a stream has no status of its own, but has the error's type."""
+    limited = http_status in (429, 529) or error_type in ("rate_limit_error", "overloaded_error")
+    return FAILURE_RATE_LIMITED if limited else FAILURE_UNSPECIFIED
 
 
 def split_files(prompt: Prompt) -> tuple[list[tuple[str, str]], list[PromptFile]]:

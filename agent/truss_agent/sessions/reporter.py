@@ -1,6 +1,7 @@
 """The `Reporter` that adapters are given."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,6 +16,8 @@ from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
 
 if TYPE_CHECKING:
     from truss_agent.tap.calls import TappedCalls
+
+_COMMANDS_KEPT = 200
 
 
 class Turns(Protocol):
@@ -41,7 +44,9 @@ class ProcessReporter:
         self.approvals = Approvals(events, self.items)
         # The latest of each fact.
         self.known = SessionFacts()
+        # As its adapter names them, and the latest commands of its tool calls.
         self.background_commands: list[str] = []
+        self.commands_run: deque[str] = deque(maxlen=_COMMANDS_KEPT)
         self._turns = turns
         # It stands before `items`, for calls, while the model tap is on.
         self.tapped: TappedCalls | None = None
@@ -49,6 +54,8 @@ class ProcessReporter:
         self.replace_text = self.items.replace_text
 
     def put(self, item: Item) -> None:
+        if (command := item.tool_call.command.text.strip()) and command not in self.commands_run:
+            self.commands_run.appendleft(command)
         self.items.put(self.tapped.reconcile(item) if self.tapped else item)
 
     def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None:

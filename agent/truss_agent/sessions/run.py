@@ -15,6 +15,7 @@ from truss_agent.files.folders import enterable_folder
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.processes.child import Child
 from truss_agent.processes.harness_process import HarnessProcess
+from truss_agent.sessions.background import left_running, short_names
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.tasks import any_set
@@ -147,7 +148,12 @@ class HarnessRun:
         return time.monotonic() - self._child.last_output
 
     async def background_commands(self) -> list[str]:
-        return self.reporter.background_commands
+        """Those that its adapter names, and those that only the process tree shows."""
+        if not self._ready.is_set() or self.ending.is_set():
+            return []
+        members, commands = await self._child.tree.pids(), list(self.reporter.commands_run)
+        found = await asyncio.to_thread(left_running, members, self._pids_when_ready, commands)
+        return short_names([*self.reporter.background_commands, *found])
 
     async def is_dispensable(self) -> bool:
         """Nothing would be lost if it were stopped now. Helpers that it had before its first prompt do not count."""

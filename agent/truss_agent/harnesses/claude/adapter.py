@@ -11,13 +11,14 @@ from truss_agent.harnesses.claude.settings import Settings
 from truss_agent.harnesses.claude.storage import Storage
 from truss_agent.harnesses.claude.tasks import TaskList
 from truss_agent.harnesses.claude.transcript import ClaudeTranscript
-from truss_agent.harnesses.native import NativeAdapter, split_files
+from truss_agent.harnesses.native import NativeAdapter, failure_of, split_files
 from truss_agent.harnesses.records import read_records
 from truss_agent.harnesses.rows import content_text
 from truss_agent.tools.door import SERVER_NAME
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import SlashCommand
 from truss_api.v1.node_pb2 import SessionFacts
+from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED
 
 FLAGS = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
@@ -40,7 +41,10 @@ class ClaudeAdapter(NativeAdapter):
         self._busy = False
         # The text of the prompts that it has yet to read, by id.
         self._unread: dict[str, str] = {}
-        self._error = ""
+        self._error, self._failure = "", FAILURE_UNSPECIFIED
+        # The descriptions of its shell tasks that run in the background, and the commands of those that have started.
+        self._background: dict[str, str] = {}
+        self._commands: dict[str, str] = {}
 
     async def open(self) -> None:
         launch = self.launch
@@ -76,7 +80,7 @@ class ClaudeAdapter(NativeAdapter):
         self.reporter.facts(self._settings.facts())
 
     async def submit(self, prompt: Prompt) -> bool:
-        self._error = ""
+        self._error, self._failure = "", FAILURE_UNSPECIFIED
         self._send_prompt(prompt)
         return True
 
@@ -157,9 +161,17 @@ class ClaudeAdapter(NativeAdapter):
                 transcript.retrying(transcript.calls.failed(cause, status), cause, attempt, attempts, delay)
             case {"subtype": "task_started", "task_type": "local_agent"} if not message.get("skip_transcript"):
                 transcript.subagent_started(message)
+            case {"subtype": "task_started", "task_type": "local_bash", "tool_use_id": tool_id}:
+                self._commands[message["task_id"]] = transcript.command_of(tool_id)
+                self._report_background()
+            case {"subtype": "background_tasks_changed", "tasks": tasks}:
+                shells = [task for task in tasks if task["task_type"] == "local_bash" and not task.get("ambient")]
+                self._background = {task["task_id"]: task["description"] for task in shells}
+                self._report_background()
             case {"subtype": "task_updated", "patch": {"is_backgrounded": background}}:
                 transcript.subagent_running(message["task_id"], background=background)
             case {"subtype": "task_notification", "task_id": task_id} if not message.get("skip_transcript"):
+                self._commands.pop(task_id, None)
                 if transcript.subagent_ended(task_id, message["status"], message["summary"]):
                     self.run_aside(self._complete_calls(task_id))
             case {"subtype": "commands_changed"}:
@@ -167,18 +179,28 @@ class ClaudeAdapter(NativeAdapter):
             case {"subtype": "notification", "text": text} | {"subtype": "informational", "content": text}:
                 warns = "warning" in (message.get("color"), message.get("level"))
                 transcript.tell(item_pb2.NOTICE_LEVEL_WARNING if warns else item_pb2.NOTICE_LEVEL_INFO, text)
+            case {"subtype": "model_fallback", "content": text}:
+                transcript.tell(item_pb2.NOTICE_LEVEL_WARNING, text)
             case {"subtype": "model_refusal_fallback", "original_model": refusing, "fallback_model": other}:
                 transcript.tell(item_pb2.NOTICE_LEVEL_WARNING, f"{refusing} refused, so {other} answers")
 
+    def _report_background(self) -> None:
+        self.reporter.background([self._commands.get(key) or text for key, text in self._background.items()])
+
     def _set_busy(self) -> None:
         if not self._busy:
-            self._busy = True
+            self._busy, self._failure = True, FAILURE_UNSPECIFIED
             self.work_began()
 
     def _api_failed(self, kind: str, text: str, message: Json, parent_id: str) -> None:
         if message.get("api_error") != "no_credential":  # or no call was made
             self._transcript.calls.failed(text, message.get("api_error_status"), parent_id)
-        if kind == "authentication_failed" and not parent_id:
+        if parent_id:
+            return
+        # It refuses by itself, with no call, once it knows that a plan's limit is used up.
+        refusal = failure_of(message.get("api_error_status"), message.get("api_error_type"))
+        self._failure = FAILURE_RATE_LIMITED if kind == "rate_limit" else refusal
+        if kind == "authentication_failed":
             self._error = self.sign_in_first(text)
 
     def _result(self, result: Json) -> None:
@@ -202,7 +224,7 @@ class ClaudeAdapter(NativeAdapter):
     def _end_if_idle(self) -> None:
         if not self._busy and not self._unfinished:
             self._transcript.cancelling = False
-            self.work_ended(self._error)
+            self.work_ended(self._error, self._failure)
 
     def _report_totals(self, result: Json) -> None:
         transcript, facts = self._transcript, SessionFacts()

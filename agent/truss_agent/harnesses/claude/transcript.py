@@ -51,6 +51,10 @@ class ClaudeTranscript(RowWriter):
     def subagent_id(self, key: str | None) -> str:
         return item.id if (item := self._subagents.get(key or "")) else ""
 
+    def command_of(self, tool_id: str) -> str:
+        """Of a call that has yet to end."""
+        return text_argument(use.arguments, "command") if (use := self._tools.get(tool_id)) else ""
+
     def stream_event(self, event: Json, first_token_ms: int | None) -> None:
         """Only the main agent streams, and a block at a time."""
         match event:

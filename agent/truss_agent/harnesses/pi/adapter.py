@@ -1,16 +1,19 @@
 """Drives `pi --mode rpc`, with extension.ts loaded for approvals and questions."""
 
 import asyncio
+import contextlib
+import json
 import uuid
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
-from truss_agent.harnesses.native import NativeAdapter, setting, split_files
+from truss_agent.harnesses.native import NativeAdapter, failure_of, setting, split_files
 from truss_agent.harnesses.pi.dialogs import DIALOG_METHODS, DISMISSED, answer_dialog
 from truss_agent.harnesses.pi.transcript import PiTranscript
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import Setting, SlashCommand
 from truss_api.v1.node_pb2 import SessionFacts
+from truss_api.v1.turn_pb2 import Failure
 
 EXTENSION = Path(__file__).with_name("extension.ts")
 # pi's own terminal handles this one. Sent as a prompt, it would go to the model as text.
@@ -50,8 +53,7 @@ class PiAdapter(NativeAdapter):
     async def start(self) -> None:
         state = await self._report_state()
         if self.launch.native_id and not state["messageCount"]:
-            detail = f"pi no longer has the chat {self.launch.native_id}, so it starts a new one."
-            self.reporter.notice(item_pb2.NOTICE_LEVEL_WARNING, "The harness lost its context", detail)
+            raise ConversationLost(f"pi no longer has the chat {self.launch.native_id}.")
 
     async def submit(self, prompt: Prompt) -> bool:
         self._transcript.cancelling, self._error = False, ""
@@ -116,7 +118,7 @@ class PiAdapter(NativeAdapter):
             case {"type": "agent_settled"}:
                 self._running = transcript.cancelling = False
                 transcript.retried_call = ""
-                self.work_ended("" if message.get("aborted") else self._error)
+                self.work_ended("" if message.get("aborted") else self._error, _failure_of(transcript.call.call))
             case {"type": "turn_start"}:
                 transcript.http_status = None
             case {"type": "message_start", "message": {"role": "assistant"} as reply}:
@@ -199,6 +201,17 @@ class PiAdapter(NativeAdapter):
             facts.commands.commands.add(name=command["name"], description=command.get("description"))
         self.reporter.facts(facts)
         return state
+
+
+def _failure_of(call: item_pb2.Call) -> Failure.ValueType:
+    """pi gives the provider's own error, after its status if it has one."""
+    status, _, _ = call.error.replace(":", " ").partition(" ")
+    if len(status) == 3 and status.isdecimal():
+        return failure_of(int(status), None)
+    error_type = None
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        error_type = json.loads(call.error)["error"]["type"]
+    return failure_of(call.http_status, error_type)
 
 
 def _model_value(model: Json) -> str:
