@@ -40,9 +40,12 @@ class _BrokenOff(AgentError):
     """The reply stalled, or ended before it was whole."""
 
 
-class _Busy(AgentError):
-    def __init__(self, message: str, retry_after: str) -> None:
+class Busy(AgentError):
+    """The server's status says that the same request may work later."""
+
+    def __init__(self, message: str, status: int, retry_after: str = "") -> None:
         super().__init__(message)
+        self.status = status
         self.seconds = min(int(retry_after), _LONGEST_WAIT_SECONDS) if retry_after.isdecimal() else None
 
 
@@ -90,7 +93,7 @@ class Engine:
                     raise
                 streamed = False
                 self._emit(Notice(f"{error} Asking once more, without streaming.", warning=True))
-            except _Busy as error:
+            except Busy as error:
                 if (retry := next(retries)) > _RETRIES:
                     raise
                 seconds = 2**retry if error.seconds is None else error.seconds
@@ -184,7 +187,10 @@ class Engine:
             advice = f"{self._config.provider.start}, or choose another provider or address."
             raise Unreachable(f"Cannot reach {self._server}{detail}. {advice}") from error
         except openai.APIError as error:
-            raise _said(error, f"The model failed on {self._server}") from error
+            said = _said(error, f"The model failed on {self._server}")
+            # A gateway that has begun its stream puts the status in the error's code.
+            status = next((status for status in _BUSY if str(status) == str(error.code)), None)
+            raise Busy(str(said), status) if status else said from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise _BrokenOff(f"The answer of {self._server} is not a chat completion. Check the address.") from error
 
@@ -195,7 +201,7 @@ class Engine:
             return Unreachable(f"A valid key is needed for {self._server} (HTTP 401). {advice}")
         said = _said(error, f"HTTP {status} from {self._server}")
         if status in _BUSY:
-            return _Busy(str(said), error.response.headers.get("retry-after", ""))
+            return Busy(str(said), status, error.response.headers.get("retry-after", ""))
         if status == 404 and error.request.method == "POST" and "model" in str(error.body).lower():
             return AgentError(f"{said} {self._config.provider.fetch.format(model=self.model)}, or set `model`.")
         if status == 404:

@@ -80,8 +80,8 @@ class Puppet:
     def end_turn(self, reason="end_turn", **more):
         self.send(id=self._prompt_id, result={"stopReason": reason, **more})
 
-    def fail_turn(self, message, code=-32603):
-        self.send(id=self._prompt_id, error={"code": code, "message": message})
+    def fail_turn(self, message, code=-32603, **more):
+        self.send(id=self._prompt_id, error={"code": code, "message": message, **more})
 
     def expect(self, method):
         message = self.receive()

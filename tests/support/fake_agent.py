@@ -41,7 +41,9 @@ class Cancelled(Exception):
 
 
 class Failed(Exception):
-    pass
+    def __init__(self, message, code=-32603):
+        super().__init__(message)
+        self.code = code
 
 
 class Agent:
@@ -77,7 +79,7 @@ class Agent:
         try:
             self.send({"id": request_id, "result": handler(params)})
         except Failed as error:
-            self.send({"id": request_id, "error": {"code": -32603, "message": str(error)}})
+            self.send({"id": request_id, "error": {"code": error.code, "message": str(error)}})
 
     def record(self, direction, message):
         if self.log:
@@ -251,10 +253,14 @@ class Agent:
     def step_fail(self, message):
         raise Failed(message)
 
+    def step_rate_limit(self, message):
+        """Fails the turn as its provider's HTTP 429 would."""
+        raise Failed(message, 429)
+
     def step_fail_if(self, spec):
-        """{"variable": one that is set in its environment, "message": …}"""
+        """{"variable": one that is set in its environment, "message": …, "rate_limit": whether it is one}"""
         if spec["variable"] in os.environ:
-            raise Failed(spec["message"])
+            (self.step_rate_limit if spec.get("rate_limit") else self.step_fail)(spec["message"])
 
     def step_exit(self, spec):
         """{"status": N, "stderr": text}"""

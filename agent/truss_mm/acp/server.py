@@ -20,7 +20,7 @@ from truss_mm.acp.session import Session
 from truss_mm.acp.wire import LONGEST_LINE, Followed, Wire
 from truss_mm.chats import Chat, list_chats
 from truss_mm.config import Config, load_config
-from truss_mm.engine import Unreachable
+from truss_mm.engine import Busy, Unreachable
 
 if TYPE_CHECKING:
     from truss_mm.tools.mcp import Declared
@@ -83,6 +83,8 @@ class Server:
         model, answer = self._methods[method]
         try:
             return await answer(model.model_validate(params or {}))
+        except Busy as error:
+            raise RequestError(error.status, str(error)) from error
         except AgentError as error:
             raise RequestError(RequestError.internal_error().code, str(error)) from error
 

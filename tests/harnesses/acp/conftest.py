@@ -3,7 +3,18 @@ import contextlib
 import pytest
 
 from tests.harnesses.puppet import Puppet
+from tests.harnesses.rigs.all import RIGS
 from tests.support.stack import Stack
+
+SLOW_AGENTS = ("hermes", "dsh", "opencode", "gemini", "codex")
+
+
+@pytest.fixture(params=["mm", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW_AGENTS)])
+def real(request, bare_stack, model):
+    """The rig of each real agent, on a stack of its own."""
+    rig = RIGS[request.param](bare_stack, model)
+    bare_stack.start()
+    return rig
 
 
 @pytest.fixture(scope="session")

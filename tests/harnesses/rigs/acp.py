@@ -128,7 +128,7 @@ class GeminiRig(Rig):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "model": {"name": "gemini-2.5-pro"},
             "privacy": {"usageStatisticsEnabled": False},
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 2},
         }
         self.write_json(".gemini/settings.json", settings)
         self.stack.env.update(

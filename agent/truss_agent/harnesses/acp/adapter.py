@@ -13,6 +13,7 @@ from truss_agent.harnesses.acp.calls import CALL
 from truss_agent.harnesses.acp.content import PromptFormat, text_block
 from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
 from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
+from truss_agent.harnesses.acp.failures import failure_of
 from truss_agent.harnesses.acp.quirks import read_quirks
 from truss_agent.harnesses.acp.recap import stored_recap
 from truss_agent.harnesses.acp.settings import ends_in
@@ -102,6 +103,9 @@ class AcpAdapter(Adapter):
         )
         try:
             await turn.run(blocks)
+        except HarnessError as error:
+            error.failure = await failure_of(error, self._quirks, self.launch.env, self._session_id)
+            raise
         finally:
             self._turn = None
             self._preface += [f"{note}\n\n" for note in turn.notes]

@@ -41,7 +41,7 @@ class AgentConnection:
         try:
             result = await self._rpc.send_request(method, params)
         except RequestError as error:
-            raise Refused(error.code, _explain(error)) from error
+            raise Refused(error.code, _explain(error), error.data) from error
         except ConnectionError:
             result = await asyncio.Future()
         return result if isinstance(result, dict) else {}

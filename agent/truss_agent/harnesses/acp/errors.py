@@ -19,9 +19,10 @@ UNFINISHED = {
 class Refused(HarnessError):
     """The agent answered a request with an error."""
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, data: object = None) -> None:
         super().__init__(plain_error(message))
         self.code = code
+        self.data = data
 
 
 def plain_error(text: str) -> str:

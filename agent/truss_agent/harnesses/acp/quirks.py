@@ -56,6 +56,12 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     error_text: str = ""
     # Values by dotted path. After an update that has them all, the text that follows is an error.
     error_flag: dict[str, str] = {}
+    # Three ways to know a rate limit, where the error's code is not the HTTP status. The first is values by dotted path
+    # in the error's data. The second matches the start of an error, which the agent itself words from the status. The
+    # third is a `module:function` that is given the environment and the native id, and finds the last call's status.
+    rate_limit_data: dict[str, str] = {}
+    rate_limit_text: str = ""
+    stored_status: str = ""
     # A turn whose answer has no `usage` has failed, unless it was a slash command.
     fails_without_usage: bool = False
     # Matches the start of a chunk that is a warning, such as of a retry.
@@ -76,7 +82,7 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     tools: dict[str, NamedTool] = {}
 
     def __post_init__(self) -> None:
-        for pattern in (self.steer_reply, self.error_text, self.warning_text):
+        for pattern in (self.steer_reply, self.error_text, self.rate_limit_text, self.warning_text):
             try:
                 re.compile(pattern)
             except re.error as error:
@@ -90,3 +96,14 @@ def read_quirks(entry: HarnessEntry) -> Quirks:
         return msgspec.convert(entry.quirks, Quirks)
     except msgspec.ValidationError as error:
         raise HarnessError(f"The manifest's quirks for {entry.name} are wrong: {error}") from error
+
+
+def value_at(value: object, dotted_path: str) -> object:
+    for key in dotted_path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def has_values(message: object, by_dotted_path: dict[str, str]) -> bool:
+    """False if none are asked for."""
+    return bool(by_dotted_path) and all(value_at(message, path) == value for path, value in by_dotted_path.items())

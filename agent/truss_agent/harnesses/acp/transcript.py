@@ -8,7 +8,7 @@ from pathlib import Path
 
 from truss_agent.harnesses.acp.calls import CALL, Calls
 from truss_agent.harnesses.acp.content import block_text
-from truss_agent.harnesses.acp.quirks import Quirks
+from truss_agent.harnesses.acp.quirks import Quirks, has_values, value_at
 from truss_agent.harnesses.acp.tools import STATUSES, Tools
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.rows import Rows, RowWriter, one_line
@@ -124,14 +124,7 @@ class Transcript:
             self._writer.update(self._plan_row, item_pb2.ITEM_STATUS_COMPLETED)
 
     def _read_flags(self, update: Json) -> None:
-        flag = self._quirks.error_flag
-        if flag and all(_at(update, path) == value for path, value in flag.items()):
+        if has_values(update, self._quirks.error_flag):
             self._error_flagged = True
-        if isinstance(warning := _at(update, self._quirks.warning_path), str):
+        if isinstance(warning := value_at(update, self._quirks.warning_path), str):
             self._writer.tell(item_pb2.NOTICE_LEVEL_WARNING, warning)
-
-
-def _at(value: object, dotted_path: str) -> object:
-    for key in dotted_path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
