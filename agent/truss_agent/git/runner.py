@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, Mapping
@@ -34,15 +35,16 @@ _UNOBSERVED = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.logAllR
 _COMPLAINT_BYTES = 1200
 _LINE_BYTES = 8 * limits.MIB
 _GRACE_SECONDS = 2
+_LOCK_FILE = re.compile(r"'(/[^']+\.lock)'")
 
 
 @dataclass(frozen=True)
 class Git:
     """Git in a folder, with no shell, terminal or prompt.
 
-    A status outside `ok` raises GIT_FAILED with what git said, and so does a git that is missing. Past `seconds` it is
-    ended with its hooks, and TIMED_OUT is raised. Give paths through `literal`, and prefer plumbing commands, which
-    the user's settings do not reshape.
+    A status outside `ok` raises GIT_FAILED with what git said, and so does a git that is missing. A lock file in the
+    way raises BUSY. Past `seconds` it is ended with its hooks, and TIMED_OUT is raised. Give paths through `literal`,
+    and prefer plumbing commands, which the user's settings do not reshape.
     """
 
     folder: Path
@@ -150,8 +152,15 @@ class Git:
             if status not in ok:
                 said.seek(max(said.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
                 complaint = said.read().decode(errors="replace").strip() or f"It exited with status {status}."
-                reason = Reason.NOT_A_REPOSITORY if "fatal: not a git repository" in complaint else Reason.GIT_FAILED
-                raise TrussError(reason, f"git {args[0]} failed: {complaint}")
+                raise _failure(args[0], complaint)
+
+
+def _failure(command: str, complaint: str) -> TrussError:
+    if (lock := _LOCK_FILE.search(complaint)) and Path(lock[1]).exists():
+        advice = "If no git is running there, one that crashed left it: delete that file, and try again."
+        return TrussError(Reason.BUSY, f"Git's lock file {lock[1]} is in the way. {advice}")
+    reason = Reason.NOT_A_REPOSITORY if "fatal: not a git repository" in complaint else Reason.GIT_FAILED
+    return TrussError(reason, f"git {command} failed: {complaint}")
 
 
 def literal(paths: Iterable[str]) -> list[str]:

@@ -25,35 +25,39 @@ _sym_db = _symbol_database.Default()
 from truss_api.v1 import task_pb2 as truss__api_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/task_job.proto\x12\x0ctruss_api.v1\x1a\x17truss_api/v1/task.proto\"\x94\x06\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\r\n\x05\x66\x65nce\x18\x03 \x01(\r\x12\r\n\x05title\x18\x04 \x01(\t\x12\x0c\n\x04root\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06target\x18\x07 \x01(\t\x12*\n\tworkspace\x18\x08 \x01(\x0e\x32\x17.truss_api.v1.Workspace\x12\x0e\n\x06\x63hecks\x18\t \x03(\t\x12\x19\n\x11\x65nded_session_ids\x18\n \x03(\t\x12,\n\x07prepare\x18\x0b \x01(\x0b\x32\x19.truss_api.v1.Job.PrepareH\x00\x12*\n\x06verify\x18\x0c \x01(\x0b\x32\x18.truss_api.v1.Job.VerifyH\x00\x12\x33\n\x0b\x62uild_merge\x18\r \x01(\x0b\x32\x1c.truss_api.v1.Job.BuildMergeH\x00\x12&\n\x04land\x18\x0e \x01(\x0b\x32\x16.truss_api.v1.Job.LandH\x00\x12&\n\x04tidy\x18\x0f \x01(\x0b\x32\x16.truss_api.v1.Job.TidyH\x00\x12*\n\x06\x63\x61ncel\x18\x10 \x01(\x0b\x32\x18.truss_api.v1.Job.CancelH\x00\x12+\n\x07hand_in\x18\x14 \x01(\x0b\x32\x18.truss_api.v1.Job.HandInH\x00\x12\x0f\n\x07host_id\x18\x11 \x01(\t\x12\x0c\n\x04\x61way\x18\x12 \x01(\x08\x12\x12\n\nproject_id\x18\x13 \x01(\t\x1a\x1f\n\x07Prepare\x12\x14\n\x0cmerge_target\x18\x01 \x01(\x08\x1a*\n\x06Verify\x12\x0e\n\x06\x63ommit\x18\x01 \x01(\x08\x12\x10\n\x08\x63\x61tch_up\x18\x02 \x01(\x08\x1a\x08\n\x06HandIn\x1a:\n\nBuildMerge\x12,\n\x08reviewed\x18\x01 \x01(\x0b\x32\x1a.truss_api.v1.Verification\x1a$\n\x04Land\x12\x0c\n\x04onto\x18\x01 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x1a\x17\n\x04Tidy\x12\x0f\n\x07\x64ropped\x18\x01 \x01(\x08\x1a\x08\n\x06\x43\x61ncelB\x06\n\x04kind\"\x8f\x02\n\nJobOutcome\x12\x0f\n\x07\x66\x61ilure\x18\x01 \x01(\t\x12&\n\x07setback\x18\x02 \x01(\x0e\x32\x15.truss_api.v1.Setback\x12\x0e\n\x06\x63hecks\x18\x03 \x03(\t\x12\x16\n\x0eproject_checks\x18\x04 \x03(\t\x12\x0f\n\x07retries\x18\x05 \x01(\r\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x07 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x08 \x01(\t\x12\x10\n\x08pristine\x18\t \x01(\x08\x12\r\n\x05paths\x18\n \x03(\t\x12\x12\n\nfile_count\x18\x0b \x01(\r\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x0c \x01(\r\x12\x0f\n\x07removed\x18\r \x01(\r\x12\x0c\n\x04kept\x18\x0e \x01(\t\"\x9c\x01\n\tJobReport\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\r\n\x05\x66\x65nce\x18\x03 \x01(\r\x12*\n\x08\x65vidence\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.EvidenceH\x00\x12+\n\x07outcome\x18\x05 \x01(\x0b\x32\x18.truss_api.v1.JobOutcomeH\x00\x42\x06\n\x04kind\"/\n\x07Renewal\x12\x13\n\x0bsession_ids\x18\x01 \x03(\t\x12\x0f\n\x07job_ids\x18\x02 \x03(\t*\x82\x01\n\x07Setback\x12\x17\n\x13SETBACK_UNSPECIFIED\x10\x00\x12\x14\n\x10SETBACK_REJECTED\x10\x01\x12\x14\n\x10SETBACK_CONFLICT\x10\x02\x12\x18\n\x14SETBACK_BRANCH_MOVED\x10\x03\x12\x18\n\x14SETBACK_TARGET_MOVED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/task_job.proto\x12\x0ctruss_api.v1\x1a\x17truss_api/v1/task.proto\"\xec\x07\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\r\n\x05\x66\x65nce\x18\x03 \x01(\r\x12\r\n\x05title\x18\x04 \x01(\t\x12\x0c\n\x04root\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06target\x18\x07 \x01(\t\x12*\n\tworkspace\x18\x08 \x01(\x0e\x32\x17.truss_api.v1.Workspace\x12\x0e\n\x06\x63hecks\x18\t \x03(\t\x12\x19\n\x11\x65nded_session_ids\x18\n \x03(\t\x12,\n\x07prepare\x18\x0b \x01(\x0b\x32\x19.truss_api.v1.Job.PrepareH\x00\x12*\n\x06verify\x18\x0c \x01(\x0b\x32\x18.truss_api.v1.Job.VerifyH\x00\x12\x33\n\x0b\x62uild_merge\x18\r \x01(\x0b\x32\x1c.truss_api.v1.Job.BuildMergeH\x00\x12&\n\x04land\x18\x0e \x01(\x0b\x32\x16.truss_api.v1.Job.LandH\x00\x12&\n\x04tidy\x18\x0f \x01(\x0b\x32\x16.truss_api.v1.Job.TidyH\x00\x12*\n\x06\x63\x61ncel\x18\x10 \x01(\x0b\x32\x18.truss_api.v1.Job.CancelH\x00\x12+\n\x07hand_in\x18\x14 \x01(\x0b\x32\x18.truss_api.v1.Job.HandInH\x00\x12(\n\x05watch\x18\x15 \x01(\x0b\x32\x17.truss_api.v1.Job.WatchH\x00\x12\x0f\n\x07host_id\x18\x11 \x01(\t\x12\x0c\n\x04\x61way\x18\x12 \x01(\x08\x12\x12\n\nproject_id\x18\x13 \x01(\t\x12\x12\n\nfork_point\x18\x16 \x01(\t\x12\x10\n\x08included\x18\x17 \x03(\t\x12\x0f\n\x07used_by\x18\x18 \x01(\t\x1a\x1f\n\x07Prepare\x12\x14\n\x0cmerge_target\x18\x01 \x01(\x08\x1aj\n\x06Verify\x12\x0e\n\x06\x63ommit\x18\x01 \x01(\x08\x12\x10\n\x08\x63\x61tch_up\x18\x02 \x01(\x08\x12\x1a\n\x12\x61waited_session_id\x18\x03 \x01(\t\x12\x12\n\nafter_edit\x18\x04 \x01(\x08\x12\x0e\n\x06replay\x18\x05 \x01(\x08\x1a\x35\n\x05Watch\x12,\n\x08reviewed\x18\x01 \x01(\x0b\x32\x1a.truss_api.v1.Verification\x1a\x08\n\x06HandIn\x1a:\n\nBuildMerge\x12,\n\x08reviewed\x18\x01 \x01(\x0b\x32\x1a.truss_api.v1.Verification\x1a$\n\x04Land\x12\x0c\n\x04onto\x18\x01 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x1a\x17\n\x04Tidy\x12\x0f\n\x07\x64ropped\x18\x01 \x01(\x08\x1a\x08\n\x06\x43\x61ncelB\x06\n\x04kind\"\xf6\x02\n\nJobOutcome\x12\x0f\n\x07\x66\x61ilure\x18\x01 \x01(\t\x12&\n\x07setback\x18\x02 \x01(\x0e\x32\x15.truss_api.v1.Setback\x12\x0e\n\x06\x63hecks\x18\x03 \x03(\t\x12\x16\n\x0eproject_checks\x18\x04 \x03(\t\x12\x0f\n\x07retries\x18\x05 \x01(\r\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x07 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x08 \x01(\t\x12\x10\n\x08pristine\x18\t \x01(\x08\x12\r\n\x05paths\x18\n \x03(\t\x12\x12\n\nfile_count\x18\x0b \x01(\r\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x0c \x01(\r\x12\x0f\n\x07removed\x18\r \x01(\r\x12\x0c\n\x04kept\x18\x0e \x01(\t\x12\x12\n\nfork_point\x18\x0f \x01(\t\x12\'\n\x08left_out\x18\x10 \x03(\x0b\x32\x15.truss_api.v1.LeftOut\x12\x16\n\x0eleft_out_count\x18\x11 \x01(\r\x12\x10\n\x08warnings\x18\x12 \x03(\t\"[\n\x08Outdated\x12\x17\n\x0fverification_id\x18\x01 \x01(\t\x12&\n\x07setback\x18\x02 \x01(\x0e\x32\x15.truss_api.v1.Setback\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\xdb\x01\n\tJobReport\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\r\n\x05\x66\x65nce\x18\x03 \x01(\r\x12*\n\x08\x65vidence\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.EvidenceH\x00\x12+\n\x07outcome\x18\x05 \x01(\x0b\x32\x18.truss_api.v1.JobOutcomeH\x00\x12\x11\n\x07waiting\x18\x06 \x01(\tH\x00\x12*\n\x08outdated\x18\x07 \x01(\x0b\x32\x16.truss_api.v1.OutdatedH\x00\x42\x06\n\x04kind\"/\n\x07Renewal\x12\x13\n\x0bsession_ids\x18\x01 \x03(\t\x12\x0f\n\x07job_ids\x18\x02 \x03(\t*\x96\x01\n\x07Setback\x12\x17\n\x13SETBACK_UNSPECIFIED\x10\x00\x12\x14\n\x10SETBACK_REJECTED\x10\x01\x12\x14\n\x10SETBACK_CONFLICT\x10\x02\x12\x18\n\x14SETBACK_BRANCH_MOVED\x10\x03\x12\x18\n\x14SETBACK_TARGET_MOVED\x10\x04\x12\x12\n\x0eSETBACK_EDITED\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.task_job_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SETBACK']._serialized_start=1344
-  _globals['_SETBACK']._serialized_end=1474
+  _globals['_SETBACK']._serialized_start=1819
+  _globals['_SETBACK']._serialized_end=1969
   _globals['_JOB']._serialized_start=71
-  _globals['_JOB']._serialized_end=859
-  _globals['_JOB_PREPARE']._serialized_start=633
-  _globals['_JOB_PREPARE']._serialized_end=664
-  _globals['_JOB_VERIFY']._serialized_start=666
-  _globals['_JOB_VERIFY']._serialized_end=708
-  _globals['_JOB_HANDIN']._serialized_start=710
-  _globals['_JOB_HANDIN']._serialized_end=718
-  _globals['_JOB_BUILDMERGE']._serialized_start=720
-  _globals['_JOB_BUILDMERGE']._serialized_end=778
-  _globals['_JOB_LAND']._serialized_start=780
-  _globals['_JOB_LAND']._serialized_end=816
-  _globals['_JOB_TIDY']._serialized_start=818
-  _globals['_JOB_TIDY']._serialized_end=841
-  _globals['_JOB_CANCEL']._serialized_start=843
-  _globals['_JOB_CANCEL']._serialized_end=851
-  _globals['_JOBOUTCOME']._serialized_start=862
-  _globals['_JOBOUTCOME']._serialized_end=1133
-  _globals['_JOBREPORT']._serialized_start=1136
-  _globals['_JOBREPORT']._serialized_end=1292
-  _globals['_RENEWAL']._serialized_start=1294
-  _globals['_RENEWAL']._serialized_end=1341
+  _globals['_JOB']._serialized_end=1075
+  _globals['_JOB_PREPARE']._serialized_start=730
+  _globals['_JOB_PREPARE']._serialized_end=761
+  _globals['_JOB_VERIFY']._serialized_start=763
+  _globals['_JOB_VERIFY']._serialized_end=869
+  _globals['_JOB_WATCH']._serialized_start=871
+  _globals['_JOB_WATCH']._serialized_end=924
+  _globals['_JOB_HANDIN']._serialized_start=926
+  _globals['_JOB_HANDIN']._serialized_end=934
+  _globals['_JOB_BUILDMERGE']._serialized_start=936
+  _globals['_JOB_BUILDMERGE']._serialized_end=994
+  _globals['_JOB_LAND']._serialized_start=996
+  _globals['_JOB_LAND']._serialized_end=1032
+  _globals['_JOB_TIDY']._serialized_start=1034
+  _globals['_JOB_TIDY']._serialized_end=1057
+  _globals['_JOB_CANCEL']._serialized_start=1059
+  _globals['_JOB_CANCEL']._serialized_end=1067
+  _globals['_JOBOUTCOME']._serialized_start=1078
+  _globals['_JOBOUTCOME']._serialized_end=1452
+  _globals['_OUTDATED']._serialized_start=1454
+  _globals['_OUTDATED']._serialized_end=1545
+  _globals['_JOBREPORT']._serialized_start=1548
+  _globals['_JOBREPORT']._serialized_end=1767
+  _globals['_RENEWAL']._serialized_start=1769
+  _globals['_RENEWAL']._serialized_end=1816
 # @@protoc_insertion_point(module_scope)

@@ -32,7 +32,10 @@ class _SetbackEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Setback.Value
     """A check or a hook failed, or nothing changed: the agent may mend it."""
     SETBACK_CONFLICT: _Setback.ValueType  # 2
     SETBACK_BRANCH_MOVED: _Setback.ValueType  # 3
+    """The branch is not what was reviewed, or no longer leaves the target where it did."""
     SETBACK_TARGET_MOVED: _Setback.ValueType  # 4
+    SETBACK_EDITED: _Setback.ValueType  # 5
+    """The branch's folder has changes that were not there when it was checked."""
 
 class Setback(_Setback, metaclass=_SetbackEnumTypeWrapper): ...
 
@@ -42,7 +45,10 @@ SETBACK_REJECTED: Setback.ValueType  # 1
 """A check or a hook failed, or nothing changed: the agent may mend it."""
 SETBACK_CONFLICT: Setback.ValueType  # 2
 SETBACK_BRANCH_MOVED: Setback.ValueType  # 3
+"""The branch is not what was reviewed, or no longer leaves the target where it did."""
 SETBACK_TARGET_MOVED: Setback.ValueType  # 4
+SETBACK_EDITED: Setback.ValueType  # 5
+"""The branch's folder has changes that were not there when it was checked."""
 Global___Setback: _TypeAlias = Setback  # noqa: Y015
 
 @_typing.final
@@ -80,19 +86,53 @@ class Job(_message.Message):
 
         COMMIT_FIELD_NUMBER: _builtins.int
         CATCH_UP_FIELD_NUMBER: _builtins.int
+        AWAITED_SESSION_ID_FIELD_NUMBER: _builtins.int
+        AFTER_EDIT_FIELD_NUMBER: _builtins.int
+        REPLAY_FIELD_NUMBER: _builtins.int
         commit: _builtins.bool
         """Commit what is in the workspace first, and run them there. Otherwise they run in a scratch worktree."""
         catch_up: _builtins.bool
         """No agent is at work, so first take what the branch has gained on the host that merges."""
+        awaited_session_id: _builtins.str
+        """First wait for the commands that this session's agent left running."""
+        after_edit: _builtins.bool
+        """First wait until the workspace has stopped changing."""
+        replay: _builtins.bool
+        """If the target was rewritten, the card's commits may be made again on it."""
         def __init__(
             self,
             *,
             commit: _builtins.bool = ...,
             catch_up: _builtins.bool = ...,
+            awaited_session_id: _builtins.str = ...,
+            after_edit: _builtins.bool = ...,
+            replay: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["catch_up", b"catch_up", "commit", b"commit"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["after_edit", b"after_edit", "awaited_session_id", b"awaited_session_id", "catch_up", b"catch_up", "commit", b"commit", "replay", b"replay"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Watch(_message.Message):
+        """For a card in Review: runs until the branch, its folder or the target's past is no longer what was checked.
+        The card does not wait for it, and it has no id.
+        """
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        REVIEWED_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def reviewed(self) -> _task_pb2.Verification: ...
+        def __init__(
+            self,
+            *,
+            reviewed: _task_pb2.Verification | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["reviewed", b"reviewed"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["reviewed", b"reviewed"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,9 +243,13 @@ class Job(_message.Message):
     TIDY_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     HAND_IN_FIELD_NUMBER: _builtins.int
+    WATCH_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     AWAY_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
+    FORK_POINT_FIELD_NUMBER: _builtins.int
+    INCLUDED_FIELD_NUMBER: _builtins.int
+    USED_BY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     task_id: _builtins.str
     fence: _builtins.int
@@ -221,13 +265,17 @@ class Job(_message.Message):
     host's checkout, or empty for a clone of the node's own.
     """
     project_id: _builtins.str
+    fork_point: _builtins.str
+    """These two are as in Task."""
+    used_by: _builtins.str
+    """The title of a chat that still uses the worktree, which therefore stays."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The card's own. Empty takes those of `truss.toml` on the target."""
 
     @_builtins.property
     def ended_session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Earlier holders, whose processes must be gone before it starts; for Land, before it tidies."""
+        """Earlier holders, whose processes must be gone before it starts."""
 
     @_builtins.property
     def prepare(self) -> Global___Job.Prepare: ...
@@ -243,6 +291,10 @@ class Job(_message.Message):
     def cancel(self) -> Global___Job.Cancel: ...
     @_builtins.property
     def hand_in(self) -> Global___Job.HandIn: ...
+    @_builtins.property
+    def watch(self) -> Global___Job.Watch: ...
+    @_builtins.property
+    def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -263,15 +315,19 @@ class Job(_message.Message):
         tidy: Global___Job.Tidy | None = ...,
         cancel: Global___Job.Cancel | None = ...,
         hand_in: Global___Job.HandIn | None = ...,
+        watch: Global___Job.Watch | None = ...,
         host_id: _builtins.str = ...,
         away: _builtins.bool = ...,
         project_id: _builtins.str = ...,
+        fork_point: _builtins.str = ...,
+        included: _abc.Iterable[_builtins.str] | None = ...,
+        used_by: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "tidy", b"tidy", "verify", b"verify"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "kind", b"kind", "land", b"land", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "verify", b"verify", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -297,6 +353,10 @@ class JobOutcome(_message.Message):
     ADDED_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
+    FORK_POINT_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     setback: Global___Setback.ValueType
@@ -313,6 +373,9 @@ class JobOutcome(_message.Message):
     removed: _builtins.int
     kept: _builtins.str
     """After landing: why the workspace was left as it is."""
+    fork_point: _builtins.str
+    """These are as in Task and Verification."""
+    left_out_count: _builtins.int
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that apply to the card, and those of `truss.toml`."""
@@ -323,6 +386,10 @@ class JobOutcome(_message.Message):
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The first 2000 that the branch changes, or those that conflict."""
 
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.LeftOut]: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -340,14 +407,46 @@ class JobOutcome(_message.Message):
         added: _builtins.int = ...,
         removed: _builtins.int = ...,
         kept: _builtins.str = ...,
+        fork_point: _builtins.str = ...,
+        left_out: _abc.Iterable[_task_pb2.LeftOut] | None = ...,
+        left_out_count: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "kept", b"kept", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "setback", b"setback"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "setback", b"setback", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JobOutcome: _TypeAlias = JobOutcome  # noqa: Y015
+
+@_typing.final
+class Outdated(_message.Message):
+    """How a Watch ends."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERIFICATION_ID_FIELD_NUMBER: _builtins.int
+    SETBACK_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    verification_id: _builtins.str
+    """The `job_id` of the verification that no longer holds."""
+    setback: Global___Setback.ValueType
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        verification_id: _builtins.str = ...,
+        setback: Global___Setback.ValueType = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "setback", b"setback", "verification_id", b"verification_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Outdated: _TypeAlias = Outdated  # noqa: Y015
 
 @_typing.final
 class JobReport(_message.Message):
@@ -360,15 +459,21 @@ class JobReport(_message.Message):
     FENCE_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    OUTDATED_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     job_id: _builtins.str
     fence: _builtins.int
+    waiting: _builtins.str
+    """A sentence that says what the job waits for. Empty once it goes on."""
     @_builtins.property
     def evidence(self) -> _task_pb2.Evidence:
         """The node sets the kind, the commit and the command, and how that went."""
 
     @_builtins.property
     def outcome(self) -> Global___JobOutcome: ...
+    @_builtins.property
+    def outdated(self) -> Global___Outdated: ...
     def __init__(
         self,
         *,
@@ -377,12 +482,14 @@ class JobReport(_message.Message):
         fence: _builtins.int = ...,
         evidence: _task_pb2.Evidence | None = ...,
         outcome: Global___JobOutcome | None = ...,
+        waiting: _builtins.str = ...,
+        outdated: Global___Outdated | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "kind", b"kind", "outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "kind", b"kind", "outcome", b"outcome", "outdated", b"outdated", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "fence", b"fence", "job_id", b"job_id", "kind", b"kind", "outcome", b"outcome", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "fence", b"fence", "job_id", b"job_id", "kind", b"kind", "outcome", b"outcome", "outdated", b"outdated", "task_id", b"task_id", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evidence", "outcome"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evidence", "outcome", "waiting", "outdated"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

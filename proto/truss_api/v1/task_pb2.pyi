@@ -384,6 +384,7 @@ class Dispatch(_message.Message):
     POOL_ID_FIELD_NUMBER: _builtins.int
     FALLBACK_HARNESS_FIELD_NUMBER: _builtins.int
     FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
+    MANAGER_ID_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     """Empty for an external run."""
     model: _builtins.str
@@ -402,6 +403,8 @@ class Dispatch(_message.Message):
     fallback_harness: _builtins.str
     """On a rate limit, go on with this harness in the same folder rather than wait."""
     fallback_model: _builtins.str
+    manager_id: _builtins.str
+    """The manager's session, if one dispatched it. When its approval mode narrows, so does this one."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -419,10 +422,11 @@ class Dispatch(_message.Message):
         pool_id: _builtins.str = ...,
         fallback_harness: _builtins.str = ...,
         fallback_model: _builtins.str = ...,
+        manager_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "manager_id", b"manager_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -445,6 +449,8 @@ class Lease(_message.Message):
     RESUMES_FIELD_NUMBER: _builtins.int
     RESUME_TIME_FIELD_NUMBER: _builtins.int
     SEEN_TURN_FIELD_NUMBER: _builtins.int
+    AGENT_SECONDS_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
     fence: _builtins.int
     """The fencing number: 1 for a card's first lease, and one more for each that follows."""
     state: Global___LeaseState.ValueType
@@ -459,6 +465,10 @@ class Lease(_message.Message):
     """How often it was prompted again after a rate limit or a crash."""
     seen_turn: _builtins.int
     """The number of the last turn of its session that the board has accounted for."""
+    agent_seconds: _builtins.float
+    """How long its agent had worked at the last renewal. Waiting for a person, a budget or a rate limit does not count."""
+    held: _builtins.bool
+    """A budget holds its session."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -481,10 +491,12 @@ class Lease(_message.Message):
         resumes: _builtins.int = ...,
         resume_time: _timestamp_pb2.Timestamp | None = ...,
         seen_turn: _builtins.int = ...,
+        agent_seconds: _builtins.float = ...,
+        held: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "renew_time", b"renew_time", "resume_time", b"resume_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "fence", b"fence", "host_id", b"host_id", "renew_time", b"renew_time", "resume_time", b"resume_time", "resumes", b"resumes", "retries", b"retries", "seen_turn", b"seen_turn", "session_id", b"session_id", "stale", b"stale", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_seconds", b"agent_seconds", "create_time", b"create_time", "fence", b"fence", "held", b"held", "host_id", b"host_id", "renew_time", b"renew_time", "resume_time", b"resume_time", "resumes", b"resumes", "retries", b"retries", "seen_turn", b"seen_turn", "session_id", b"session_id", "stale", b"stale", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -528,6 +540,40 @@ class PendingJob(_message.Message):
 Global___PendingJob: _TypeAlias = PendingJob  # noqa: Y015
 
 @_typing.final
+class LeftOut(_message.Message):
+    """Something in a card's folder that is no part of its commit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    INCLUDABLE_FIELD_NUMBER: _builtins.int
+    IGNORED_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """From the top of the folder. One that ends in a slash stands for all that is in it."""
+    reason: _builtins.str
+    """A few words, such as "looks like a key"."""
+    includable: _builtins.bool
+    """VerifyTask can take it in."""
+    ignored: _builtins.bool
+    """Git ignores it."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        includable: _builtins.bool = ...,
+        ignored: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ignored", b"ignored", "includable", b"includable", "path", b"path", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
+
+@_typing.final
 class Verification(_message.Message):
     """The last time that the branch was checked."""
 
@@ -543,6 +589,9 @@ class Verification(_message.Message):
     REMOVED_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     """The branch's tip. In Review, this is the commit to name in CompleteTask."""
     base: _builtins.str
@@ -550,19 +599,28 @@ class Verification(_message.Message):
     failure: _builtins.str
     """Why it did not pass. Empty if it did."""
     pristine: _builtins.bool
-    """The checks saw no file but the commit's and those that Truss put there. Otherwise they run again before a merge."""
+    """The checks saw nothing but the commit, and what a new worktree gets. Otherwise they run again before a merge."""
     file_count: _builtins.int
     added: _builtins.int
     """Lines."""
     removed: _builtins.int
     job_id: _builtins.str
     """Its evidence has this `job_id`."""
+    left_out_count: _builtins.int
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that it had to pass. Empty: nothing was proved."""
 
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___LeftOut]:
+        """The first 100, and how many there are."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Sentences for the reviewer, such as that the target was rewritten."""
+
     def __init__(
         self,
         *,
@@ -576,10 +634,13 @@ class Verification(_message.Message):
         removed: _builtins.int = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         job_id: _builtins.str = ...,
+        left_out: _abc.Iterable[Global___LeftOut] | None = ...,
+        left_out_count: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "pristine", b"pristine", "removed", b"removed", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "pristine", b"pristine", "removed", b"removed", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -701,10 +762,13 @@ class Race(_message.Message):
     ATTEMPT_IDS_FIELD_NUMBER: _builtins.int
     AT_WORK_FIELD_NUMBER: _builtins.int
     READY_FIELD_NUMBER: _builtins.int
+    ASKING_FIELD_NUMBER: _builtins.int
     WINNER_ID_FIELD_NUMBER: _builtins.int
     at_work: _builtins.int
     """How many of them are under way, and how many are in Review."""
     ready: _builtins.int
+    asking: _builtins.int
+    """How many of them wait for an approval."""
     winner_id: _builtins.str
     """The one that was merged."""
     @_builtins.property
@@ -715,11 +779,12 @@ class Race(_message.Message):
         attempt_ids: _abc.Iterable[_builtins.str] | None = ...,
         at_work: _builtins.int = ...,
         ready: _builtins.int = ...,
+        asking: _builtins.int = ...,
         winner_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_work", b"at_work", "attempt_ids", b"attempt_ids", "ready", b"ready", "winner_id", b"winner_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "at_work", b"at_work", "attempt_ids", b"attempt_ids", "ready", b"ready", "winner_id", b"winner_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -799,6 +864,8 @@ class Task(_message.Message):
     SCHEDULE_ID_FIELD_NUMBER: _builtins.int
     KANBAN_FIELD_NUMBER: _builtins.int
     WORK_SECONDS_FIELD_NUMBER: _builtins.int
+    FORK_POINT_FIELD_NUMBER: _builtins.int
+    INCLUDED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -827,8 +894,9 @@ class Task(_message.Message):
     note: _builtins.str
     """What its agent last reported: its progress, or its summary of the work."""
     agent_busy: _builtins.bool
-    """Of its lease's session."""
+    """One of its sessions is at work."""
     open_approvals: _builtins.int
+    """Of its lease's session."""
     cost_usd: _builtins.float
     """Of all its sessions. Absent until reported."""
     evidence_count: _builtins.int
@@ -847,6 +915,8 @@ class Task(_message.Message):
     """The schedule that made it, which may have been deleted since."""
     work_seconds: _builtins.float
     """How long its leases were at work, over those that have ended."""
+    fork_point: _builtins.str
+    """The last of the target's commits that its branch took in. If the target drops that, it was rewritten."""
     @_builtins.property
     def brief(self) -> Global___Brief:
         """Left out of lists and TOPIC_TASKS, as is `feedback`."""
@@ -895,6 +965,10 @@ class Task(_message.Message):
     def race(self) -> Global___Race: ...
     @_builtins.property
     def kanban(self) -> Global___KanbanLink: ...
+    @_builtins.property
+    def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths that an operator has taken in after Truss left them out."""
+
     def __init__(
         self,
         *,
@@ -942,10 +1016,12 @@ class Task(_message.Message):
         schedule_id: _builtins.str = ...,
         kanban: Global___KanbanLink | None = ...,
         work_seconds: _builtins.float = ...,
+        fork_point: _builtins.str = ...,
+        included: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "host_id", b"host_id", "id", b"id", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -955,7 +1031,7 @@ Global___Task: _TypeAlias = Task  # noqa: Y015
 
 @_typing.final
 class Evidence(_message.Message):
-    """One command that a node ran on one commit. It is never changed or removed."""
+    """One command that a node ran on one commit. It is never changed, and goes only with its card."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1061,21 +1137,25 @@ class BoardLimits(_message.Message):
     MAX_RUNNING_FIELD_NUMBER: _builtins.int
     MAX_CRITICAL_FIELD_NUMBER: _builtins.int
     LEASE_SECONDS_FIELD_NUMBER: _builtins.int
+    RUN_SECONDS_FIELD_NUMBER: _builtins.int
     max_running: _builtins.int
     """How many leases may be at work at once, and how many of those on critical cards. 0 holds the queue."""
     max_critical: _builtins.int
     lease_seconds: _builtins.int
     """A lease expires after this long without renewal, and is stale after a fifth of it."""
+    run_seconds: _builtins.int
+    """A card is blocked once its agent has worked this long under one lease. 0 is no limit."""
     def __init__(
         self,
         *,
         max_running: _builtins.int | None = ...,
         max_critical: _builtins.int | None = ...,
         lease_seconds: _builtins.int | None = ...,
+        run_seconds: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_lease_seconds", b"_lease_seconds", "_max_critical", b"_max_critical", "_max_running", b"_max_running", "lease_seconds", b"lease_seconds", "max_critical", b"max_critical", "max_running", b"max_running"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lease_seconds", b"_lease_seconds", "_max_critical", b"_max_critical", "_max_running", b"_max_running", "_run_seconds", b"_run_seconds", "lease_seconds", b"lease_seconds", "max_critical", b"max_critical", "max_running", b"max_running", "run_seconds", b"run_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lease_seconds", b"_lease_seconds", "_max_critical", b"_max_critical", "_max_running", b"_max_running", "lease_seconds", b"lease_seconds", "max_critical", b"max_critical", "max_running", b"max_running"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lease_seconds", b"_lease_seconds", "_max_critical", b"_max_critical", "_max_running", b"_max_running", "_run_seconds", b"_run_seconds", "lease_seconds", b"lease_seconds", "max_critical", b"max_critical", "max_running", b"max_running", "run_seconds", b"run_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lease_seconds: _TypeAlias = _typing.Literal["lease_seconds"]  # noqa: Y015
     _WhichOneofArgType__lease_seconds: _TypeAlias = _typing.Literal["_lease_seconds", b"_lease_seconds"]  # noqa: Y015
@@ -1083,12 +1163,16 @@ class BoardLimits(_message.Message):
     _WhichOneofArgType__max_critical: _TypeAlias = _typing.Literal["_max_critical", b"_max_critical"]  # noqa: Y015
     _WhichOneofReturnType__max_running: _TypeAlias = _typing.Literal["max_running"]  # noqa: Y015
     _WhichOneofArgType__max_running: _TypeAlias = _typing.Literal["_max_running", b"_max_running"]  # noqa: Y015
+    _WhichOneofReturnType__run_seconds: _TypeAlias = _typing.Literal["run_seconds"]  # noqa: Y015
+    _WhichOneofArgType__run_seconds: _TypeAlias = _typing.Literal["_run_seconds", b"_run_seconds"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lease_seconds) -> _WhichOneofReturnType__lease_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_critical) -> _WhichOneofReturnType__max_critical | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_running) -> _WhichOneofReturnType__max_running | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__run_seconds) -> _WhichOneofReturnType__run_seconds | None: ...
 
 Global___BoardLimits: _TypeAlias = BoardLimits  # noqa: Y015
 
@@ -1139,7 +1223,7 @@ class Board(_message.Message):
     def limits(self) -> Global___BoardLimits: ...
     @_builtins.property
     def counts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColumnCount]:
-        """Every column, in order."""
+        """Every column, in order. A race counts once, and its attempts do not."""
 
     def __init__(
         self,

@@ -498,7 +498,7 @@ class ListTasksRequest(_message.Message):
     page_size: _builtins.int
     page_token: _builtins.str
     column: _task_pb2.Column.ValueType
-    """Unspecified means all."""
+    """Unspecified means all. A column has no attempts, unless the filter has a `race_id` or `states`."""
     @_builtins.property
     def filter(self) -> Global___TaskFilter: ...
     def __init__(
@@ -908,17 +908,20 @@ class Score(_message.Message):
     PASSES_FIELD_NUMBER: _builtins.int
     MEAN_COST_USD_FIELD_NUMBER: _builtins.int
     MEAN_SECONDS_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
     project_id: _builtins.str
     harness: _builtins.str
     model: _builtins.str
     """As its session named it. Empty for a default that the harness did not name."""
     races: _builtins.int
-    """Its attempts; those that were merged; those that passed their checks."""
+    """The races that it was in; those that it won; those in which an attempt of it passed its checks."""
     wins: _builtins.int
     passes: _builtins.int
     mean_cost_usd: _builtins.float
     """Over the attempts whose cost was reported."""
     mean_seconds: _builtins.float
+    attempts: _builtins.int
+    """It may make several in one race."""
     def __init__(
         self,
         *,
@@ -930,10 +933,11 @@ class Score(_message.Message):
         passes: _builtins.int = ...,
         mean_cost_usd: _builtins.float | None = ...,
         mean_seconds: _builtins.float = ...,
+        attempts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "mean_cost_usd", b"mean_cost_usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "harness", b"harness", "mean_cost_usd", b"mean_cost_usd", "mean_seconds", b"mean_seconds", "model", b"model", "passes", b"passes", "project_id", b"project_id", "races", b"races", "wins", b"wins"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd", "attempts", b"attempts", "harness", b"harness", "mean_cost_usd", b"mean_cost_usd", "mean_seconds", b"mean_seconds", "model", b"model", "passes", b"passes", "project_id", b"project_id", "races", b"races", "wins", b"wins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean_cost_usd: _TypeAlias = _typing.Literal["mean_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__mean_cost_usd: _TypeAlias = _typing.Literal["_mean_cost_usd", b"_mean_cost_usd"]  # noqa: Y015
@@ -1126,17 +1130,23 @@ class VerifyTaskRequest(_message.Message):
 
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
+    INCLUDE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
+    @_builtins.property
+    def include(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Paths of `verification.left_out` to commit, now and from now on."""
+
     def __init__(
         self,
         *,
         request_id: _builtins.str = ...,
         task_id: _builtins.str = ...,
+        include: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include", b"include", "request_id", b"request_id", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -184,7 +184,7 @@ class TaskServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetBoard(self, request, context):
-        """Every column's count and first page, at one revision.
+        """Every column's count and first page, at one revision. A race stands for its attempts.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -211,7 +211,7 @@ class TaskServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteTask(self, request, context):
-        """Its branch, sessions and evidence stay. Its worktree goes only if it is clean and merged.
+        """Its evidence goes with it, and its branch and sessions stay. Its worktree goes only if it is clean and merged.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

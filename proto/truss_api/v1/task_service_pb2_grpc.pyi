@@ -44,14 +44,14 @@ class TaskServiceStub:
     ListChainTemplates: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.ListChainTemplatesRequest, _task_service_pb2.ListChainTemplatesResponse]
     GetTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.GetTaskRequest, _task_service_pb2.GetTaskResponse]
     GetBoard: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.GetBoardRequest, _task_service_pb2.GetBoardResponse]
-    """Every column's count and first page, at one revision."""
+    """Every column's count and first page, at one revision. A race stands for its attempts."""
     ListTasks: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.ListTasksRequest, _task_service_pb2.ListTasksResponse]
     """By position; in Complete, the other way round."""
     UpdateTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.UpdateTaskRequest, _task_service_pb2.UpdateTaskResponse]
     MoveTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.MoveTaskRequest, _task_service_pb2.MoveTaskResponse]
     """Reorders a card, or takes it to Backlog, Planned or Blocked. Each other column has an RPC that guards it."""
     DeleteTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.DeleteTaskRequest, _task_service_pb2.DeleteTaskResponse]
-    """Its branch, sessions and evidence stay. Its worktree goes only if it is clean and merged."""
+    """Its evidence goes with it, and its branch and sessions stay. Its worktree goes only if it is clean and merged."""
     SetBoardLimits: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.SetBoardLimitsRequest, _task_service_pb2.SetBoardLimitsResponse]
     """Lowering a cap stops nothing that runs."""
     DispatchTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.DispatchTaskRequest, _task_service_pb2.DispatchTaskResponse]
@@ -95,14 +95,14 @@ class TaskServiceAsyncStub(TaskServiceStub):
     ListChainTemplates: _aio.UnaryUnaryMultiCallable[_task_service_pb2.ListChainTemplatesRequest, _task_service_pb2.ListChainTemplatesResponse]  # type: ignore[assignment]
     GetTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.GetTaskRequest, _task_service_pb2.GetTaskResponse]  # type: ignore[assignment]
     GetBoard: _aio.UnaryUnaryMultiCallable[_task_service_pb2.GetBoardRequest, _task_service_pb2.GetBoardResponse]  # type: ignore[assignment]
-    """Every column's count and first page, at one revision."""
+    """Every column's count and first page, at one revision. A race stands for its attempts."""
     ListTasks: _aio.UnaryUnaryMultiCallable[_task_service_pb2.ListTasksRequest, _task_service_pb2.ListTasksResponse]  # type: ignore[assignment]
     """By position; in Complete, the other way round."""
     UpdateTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.UpdateTaskRequest, _task_service_pb2.UpdateTaskResponse]  # type: ignore[assignment]
     MoveTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.MoveTaskRequest, _task_service_pb2.MoveTaskResponse]  # type: ignore[assignment]
     """Reorders a card, or takes it to Backlog, Planned or Blocked. Each other column has an RPC that guards it."""
     DeleteTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.DeleteTaskRequest, _task_service_pb2.DeleteTaskResponse]  # type: ignore[assignment]
-    """Its branch, sessions and evidence stay. Its worktree goes only if it is clean and merged."""
+    """Its evidence goes with it, and its branch and sessions stay. Its worktree goes only if it is clean and merged."""
     SetBoardLimits: _aio.UnaryUnaryMultiCallable[_task_service_pb2.SetBoardLimitsRequest, _task_service_pb2.SetBoardLimitsResponse]  # type: ignore[assignment]
     """Lowering a cap stops nothing that runs."""
     DispatchTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.DispatchTaskRequest, _task_service_pb2.DispatchTaskResponse]  # type: ignore[assignment]
@@ -173,7 +173,7 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _task_service_pb2.GetBoardRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_task_service_pb2.GetBoardResponse, _abc.Awaitable[_task_service_pb2.GetBoardResponse]]:
-        """Every column's count and first page, at one revision."""
+        """Every column's count and first page, at one revision. A race stands for its attempts."""
 
     @_abc_1.abstractmethod
     def ListTasks(
@@ -204,7 +204,7 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _task_service_pb2.DeleteTaskRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_task_service_pb2.DeleteTaskResponse, _abc.Awaitable[_task_service_pb2.DeleteTaskResponse]]:
-        """Its branch, sessions and evidence stay. Its worktree goes only if it is clean and merged."""
+        """Its evidence goes with it, and its branch and sessions stay. Its worktree goes only if it is clean and merged."""
 
     @_abc_1.abstractmethod
     def SetBoardLimits(

@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Evidence, Verification, Workspace } from "./task_pb";
+import type { Evidence, LeftOut, Verification, Workspace } from "./task_pb";
 import { file_truss_api_v1_task } from "./task_pb";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task_job.proto.
  */
 export const file_truss_api_v1_task_job: GenFile = /*@__PURE__*/
-  fileDesc("Cht0cnVzc19hcGkvdjEvdGFza19qb2IucHJvdG8SDHRydXNzX2FwaS52MSKUBgoDSm9iEgoKAmlkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDQoFZmVuY2UYAyABKA0SDQoFdGl0bGUYBCABKAkSDAoEcm9vdBgFIAEoCRIOCgZicmFuY2gYBiABKAkSDgoGdGFyZ2V0GAcgASgJEioKCXdvcmtzcGFjZRgIIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USDgoGY2hlY2tzGAkgAygJEhkKEWVuZGVkX3Nlc3Npb25faWRzGAogAygJEiwKB3ByZXBhcmUYCyABKAsyGS50cnVzc19hcGkudjEuSm9iLlByZXBhcmVIABIqCgZ2ZXJpZnkYDCABKAsyGC50cnVzc19hcGkudjEuSm9iLlZlcmlmeUgAEjMKC2J1aWxkX21lcmdlGA0gASgLMhwudHJ1c3NfYXBpLnYxLkpvYi5CdWlsZE1lcmdlSAASJgoEbGFuZBgOIAEoCzIWLnRydXNzX2FwaS52MS5Kb2IuTGFuZEgAEiYKBHRpZHkYDyABKAsyFi50cnVzc19hcGkudjEuSm9iLlRpZHlIABIqCgZjYW5jZWwYECABKAsyGC50cnVzc19hcGkudjEuSm9iLkNhbmNlbEgAEisKB2hhbmRfaW4YFCABKAsyGC50cnVzc19hcGkudjEuSm9iLkhhbmRJbkgAEg8KB2hvc3RfaWQYESABKAkSDAoEYXdheRgSIAEoCBISCgpwcm9qZWN0X2lkGBMgASgJGh8KB1ByZXBhcmUSFAoMbWVyZ2VfdGFyZ2V0GAEgASgIGioKBlZlcmlmeRIOCgZjb21taXQYASABKAgSEAoIY2F0Y2hfdXAYAiABKAgaCAoGSGFuZEluGjoKCkJ1aWxkTWVyZ2USLAoIcmV2aWV3ZWQYASABKAsyGi50cnVzc19hcGkudjEuVmVyaWZpY2F0aW9uGiQKBExhbmQSDAoEb250bxgBIAEoCRIOCgZjb21taXQYAiABKAkaFwoEVGlkeRIPCgdkcm9wcGVkGAEgASgIGggKBkNhbmNlbEIGCgRraW5kIo8CCgpKb2JPdXRjb21lEg8KB2ZhaWx1cmUYASABKAkSJgoHc2V0YmFjaxgCIAEoDjIVLnRydXNzX2FwaS52MS5TZXRiYWNrEg4KBmNoZWNrcxgDIAMoCRIWCg5wcm9qZWN0X2NoZWNrcxgEIAMoCRIPCgdyZXRyaWVzGAUgASgNEg4KBmZvbGRlchgGIAEoCRIOCgZjb21taXQYByABKAkSDAoEYmFzZRgIIAEoCRIQCghwcmlzdGluZRgJIAEoCBINCgVwYXRocxgKIAMoCRISCgpmaWxlX2NvdW50GAsgASgNEg0KBWFkZGVkGAwgASgNEg8KB3JlbW92ZWQYDSABKA0SDAoEa2VwdBgOIAEoCSKcAQoJSm9iUmVwb3J0Eg8KB3Rhc2tfaWQYASABKAkSDgoGam9iX2lkGAIgASgJEg0KBWZlbmNlGAMgASgNEioKCGV2aWRlbmNlGAQgASgLMhYudHJ1c3NfYXBpLnYxLkV2aWRlbmNlSAASKwoHb3V0Y29tZRgFIAEoCzIYLnRydXNzX2FwaS52MS5Kb2JPdXRjb21lSABCBgoEa2luZCIvCgdSZW5ld2FsEhMKC3Nlc3Npb25faWRzGAEgAygJEg8KB2pvYl9pZHMYAiADKAkqggEKB1NldGJhY2sSFwoTU0VUQkFDS19VTlNQRUNJRklFRBAAEhQKEFNFVEJBQ0tfUkVKRUNURUQQARIUChBTRVRCQUNLX0NPTkZMSUNUEAISGAoUU0VUQkFDS19CUkFOQ0hfTU9WRUQQAxIYChRTRVRCQUNLX1RBUkdFVF9NT1ZFRBAEYgZwcm90bzM", [file_truss_api_v1_task]);
+  fileDesc("Cht0cnVzc19hcGkvdjEvdGFza19qb2IucHJvdG8SDHRydXNzX2FwaS52MSLsBwoDSm9iEgoKAmlkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDQoFZmVuY2UYAyABKA0SDQoFdGl0bGUYBCABKAkSDAoEcm9vdBgFIAEoCRIOCgZicmFuY2gYBiABKAkSDgoGdGFyZ2V0GAcgASgJEioKCXdvcmtzcGFjZRgIIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USDgoGY2hlY2tzGAkgAygJEhkKEWVuZGVkX3Nlc3Npb25faWRzGAogAygJEiwKB3ByZXBhcmUYCyABKAsyGS50cnVzc19hcGkudjEuSm9iLlByZXBhcmVIABIqCgZ2ZXJpZnkYDCABKAsyGC50cnVzc19hcGkudjEuSm9iLlZlcmlmeUgAEjMKC2J1aWxkX21lcmdlGA0gASgLMhwudHJ1c3NfYXBpLnYxLkpvYi5CdWlsZE1lcmdlSAASJgoEbGFuZBgOIAEoCzIWLnRydXNzX2FwaS52MS5Kb2IuTGFuZEgAEiYKBHRpZHkYDyABKAsyFi50cnVzc19hcGkudjEuSm9iLlRpZHlIABIqCgZjYW5jZWwYECABKAsyGC50cnVzc19hcGkudjEuSm9iLkNhbmNlbEgAEisKB2hhbmRfaW4YFCABKAsyGC50cnVzc19hcGkudjEuSm9iLkhhbmRJbkgAEigKBXdhdGNoGBUgASgLMhcudHJ1c3NfYXBpLnYxLkpvYi5XYXRjaEgAEg8KB2hvc3RfaWQYESABKAkSDAoEYXdheRgSIAEoCBISCgpwcm9qZWN0X2lkGBMgASgJEhIKCmZvcmtfcG9pbnQYFiABKAkSEAoIaW5jbHVkZWQYFyADKAkSDwoHdXNlZF9ieRgYIAEoCRofCgdQcmVwYXJlEhQKDG1lcmdlX3RhcmdldBgBIAEoCBpqCgZWZXJpZnkSDgoGY29tbWl0GAEgASgIEhAKCGNhdGNoX3VwGAIgASgIEhoKEmF3YWl0ZWRfc2Vzc2lvbl9pZBgDIAEoCRISCgphZnRlcl9lZGl0GAQgASgIEg4KBnJlcGxheRgFIAEoCBo1CgVXYXRjaBIsCghyZXZpZXdlZBgBIAEoCzIaLnRydXNzX2FwaS52MS5WZXJpZmljYXRpb24aCAoGSGFuZEluGjoKCkJ1aWxkTWVyZ2USLAoIcmV2aWV3ZWQYASABKAsyGi50cnVzc19hcGkudjEuVmVyaWZpY2F0aW9uGiQKBExhbmQSDAoEb250bxgBIAEoCRIOCgZjb21taXQYAiABKAkaFwoEVGlkeRIPCgdkcm9wcGVkGAEgASgIGggKBkNhbmNlbEIGCgRraW5kIvYCCgpKb2JPdXRjb21lEg8KB2ZhaWx1cmUYASABKAkSJgoHc2V0YmFjaxgCIAEoDjIVLnRydXNzX2FwaS52MS5TZXRiYWNrEg4KBmNoZWNrcxgDIAMoCRIWCg5wcm9qZWN0X2NoZWNrcxgEIAMoCRIPCgdyZXRyaWVzGAUgASgNEg4KBmZvbGRlchgGIAEoCRIOCgZjb21taXQYByABKAkSDAoEYmFzZRgIIAEoCRIQCghwcmlzdGluZRgJIAEoCBINCgVwYXRocxgKIAMoCRISCgpmaWxlX2NvdW50GAsgASgNEg0KBWFkZGVkGAwgASgNEg8KB3JlbW92ZWQYDSABKA0SDAoEa2VwdBgOIAEoCRISCgpmb3JrX3BvaW50GA8gASgJEicKCGxlZnRfb3V0GBAgAygLMhUudHJ1c3NfYXBpLnYxLkxlZnRPdXQSFgoObGVmdF9vdXRfY291bnQYESABKA0SEAoId2FybmluZ3MYEiADKAkiWwoIT3V0ZGF0ZWQSFwoPdmVyaWZpY2F0aW9uX2lkGAEgASgJEiYKB3NldGJhY2sYAiABKA4yFS50cnVzc19hcGkudjEuU2V0YmFjaxIOCgZyZWFzb24YAyABKAki2wEKCUpvYlJlcG9ydBIPCgd0YXNrX2lkGAEgASgJEg4KBmpvYl9pZBgCIAEoCRINCgVmZW5jZRgDIAEoDRIqCghldmlkZW5jZRgEIAEoCzIWLnRydXNzX2FwaS52MS5FdmlkZW5jZUgAEisKB291dGNvbWUYBSABKAsyGC50cnVzc19hcGkudjEuSm9iT3V0Y29tZUgAEhEKB3dhaXRpbmcYBiABKAlIABIqCghvdXRkYXRlZBgHIAEoCzIWLnRydXNzX2FwaS52MS5PdXRkYXRlZEgAQgYKBGtpbmQiLwoHUmVuZXdhbBITCgtzZXNzaW9uX2lkcxgBIAMoCRIPCgdqb2JfaWRzGAIgAygJKpYBCgdTZXRiYWNrEhcKE1NFVEJBQ0tfVU5TUEVDSUZJRUQQABIUChBTRVRCQUNLX1JFSkVDVEVEEAESFAoQU0VUQkFDS19DT05GTElDVBACEhgKFFNFVEJBQ0tfQlJBTkNIX01PVkVEEAMSGAoUU0VUQkFDS19UQVJHRVRfTU9WRUQQBBISCg5TRVRCQUNLX0VESVRFRBAFYgZwcm90bzM", [file_truss_api_v1_task]);
 
 /**
  * Work on a card's repository. A node does one for each card at a time, and a new one cancels the last, unless that is
@@ -71,7 +71,7 @@ export type Job = Message<"truss_api.v1.Job"> & {
   checks: string[];
 
   /**
-   * Earlier holders, whose processes must be gone before it starts; for Land, before it tidies.
+   * Earlier holders, whose processes must be gone before it starts.
    *
    * @generated from field: repeated string ended_session_ids = 10;
    */
@@ -122,6 +122,12 @@ export type Job = Message<"truss_api.v1.Job"> & {
      */
     value: Job_HandIn;
     case: "handIn";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Job.Watch watch = 21;
+     */
+    value: Job_Watch;
+    case: "watch";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -141,6 +147,25 @@ export type Job = Message<"truss_api.v1.Job"> & {
    * @generated from field: string project_id = 19;
    */
   projectId: string;
+
+  /**
+   * These two are as in Task.
+   *
+   * @generated from field: string fork_point = 22;
+   */
+  forkPoint: string;
+
+  /**
+   * @generated from field: repeated string included = 23;
+   */
+  included: string[];
+
+  /**
+   * The title of a chat that still uses the worktree, which therefore stays.
+   *
+   * @generated from field: string used_by = 24;
+   */
+  usedBy: string;
 };
 
 /**
@@ -188,6 +213,27 @@ export type Job_Verify = Message<"truss_api.v1.Job.Verify"> & {
    * @generated from field: bool catch_up = 2;
    */
   catchUp: boolean;
+
+  /**
+   * First wait for the commands that this session's agent left running.
+   *
+   * @generated from field: string awaited_session_id = 3;
+   */
+  awaitedSessionId: string;
+
+  /**
+   * First wait until the workspace has stopped changing.
+   *
+   * @generated from field: bool after_edit = 4;
+   */
+  afterEdit: boolean;
+
+  /**
+   * If the target was rewritten, the card's commits may be made again on it.
+   *
+   * @generated from field: bool replay = 5;
+   */
+  replay: boolean;
 };
 
 /**
@@ -196,6 +242,26 @@ export type Job_Verify = Message<"truss_api.v1.Job.Verify"> & {
  */
 export const Job_VerifySchema: GenMessage<Job_Verify> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task_job, 0, 1);
+
+/**
+ * For a card in Review: runs until the branch, its folder or the target's past is no longer what was checked.
+ * The card does not wait for it, and it has no id.
+ *
+ * @generated from message truss_api.v1.Job.Watch
+ */
+export type Job_Watch = Message<"truss_api.v1.Job.Watch"> & {
+  /**
+   * @generated from field: truss_api.v1.Verification reviewed = 1;
+   */
+  reviewed?: Verification | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.Job.Watch.
+ * Use `create(Job_WatchSchema)` to create a new message.
+ */
+export const Job_WatchSchema: GenMessage<Job_Watch> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_job, 0, 2);
 
 /**
  * Commits the workspace as it stands and delivers that, since its host is about to go.
@@ -210,7 +276,7 @@ export type Job_HandIn = Message<"truss_api.v1.Job.HandIn"> & {
  * Use `create(Job_HandInSchema)` to create a new message.
  */
 export const Job_HandInSchema: GenMessage<Job_HandIn> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 2);
+  messageDesc(file_truss_api_v1_task_job, 0, 3);
 
 /**
  * Makes the commit that the target would move to, and checks it. It changes no branch.
@@ -229,7 +295,7 @@ export type Job_BuildMerge = Message<"truss_api.v1.Job.BuildMerge"> & {
  * Use `create(Job_BuildMergeSchema)` to create a new message.
  */
 export const Job_BuildMergeSchema: GenMessage<Job_BuildMerge> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 3);
+  messageDesc(file_truss_api_v1_task_job, 0, 4);
 
 /**
  * Moves the target from `onto` to `commit`, or finds that it has that commit already. Then it tidies.
@@ -253,7 +319,7 @@ export type Job_Land = Message<"truss_api.v1.Job.Land"> & {
  * Use `create(Job_LandSchema)` to create a new message.
  */
 export const Job_LandSchema: GenMessage<Job_Land> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 4);
+  messageDesc(file_truss_api_v1_task_job, 0, 5);
 
 /**
  * Removes the worktree if it is clean and merged.
@@ -274,7 +340,7 @@ export type Job_Tidy = Message<"truss_api.v1.Job.Tidy"> & {
  * Use `create(Job_TidySchema)` to create a new message.
  */
 export const Job_TidySchema: GenMessage<Job_Tidy> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 5);
+  messageDesc(file_truss_api_v1_task_job, 0, 6);
 
 /**
  * @generated from message truss_api.v1.Job.Cancel
@@ -287,7 +353,7 @@ export type Job_Cancel = Message<"truss_api.v1.Job.Cancel"> & {
  * Use `create(Job_CancelSchema)` to create a new message.
  */
 export const Job_CancelSchema: GenMessage<Job_Cancel> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 0, 6);
+  messageDesc(file_truss_api_v1_task_job, 0, 7);
 
 /**
  * How a job ended.
@@ -378,6 +444,28 @@ export type JobOutcome = Message<"truss_api.v1.JobOutcome"> & {
    * @generated from field: string kept = 14;
    */
   kept: string;
+
+  /**
+   * These are as in Task and Verification.
+   *
+   * @generated from field: string fork_point = 15;
+   */
+  forkPoint: string;
+
+  /**
+   * @generated from field: repeated truss_api.v1.LeftOut left_out = 16;
+   */
+  leftOut: LeftOut[];
+
+  /**
+   * @generated from field: uint32 left_out_count = 17;
+   */
+  leftOutCount: number;
+
+  /**
+   * @generated from field: repeated string warnings = 18;
+   */
+  warnings: string[];
 };
 
 /**
@@ -386,6 +474,37 @@ export type JobOutcome = Message<"truss_api.v1.JobOutcome"> & {
  */
 export const JobOutcomeSchema: GenMessage<JobOutcome> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task_job, 1);
+
+/**
+ * How a Watch ends.
+ *
+ * @generated from message truss_api.v1.Outdated
+ */
+export type Outdated = Message<"truss_api.v1.Outdated"> & {
+  /**
+   * The `job_id` of the verification that no longer holds.
+   *
+   * @generated from field: string verification_id = 1;
+   */
+  verificationId: string;
+
+  /**
+   * @generated from field: truss_api.v1.Setback setback = 2;
+   */
+  setback: Setback;
+
+  /**
+   * @generated from field: string reason = 3;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Outdated.
+ * Use `create(OutdatedSchema)` to create a new message.
+ */
+export const OutdatedSchema: GenMessage<Outdated> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_job, 2);
 
 /**
  * The hub heeds it only from the job that the card is waiting for, under the card's present lease.
@@ -425,6 +544,20 @@ export type JobReport = Message<"truss_api.v1.JobReport"> & {
      */
     value: JobOutcome;
     case: "outcome";
+  } | {
+    /**
+     * A sentence that says what the job waits for. Empty once it goes on.
+     *
+     * @generated from field: string waiting = 6;
+     */
+    value: string;
+    case: "waiting";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Outdated outdated = 7;
+     */
+    value: Outdated;
+    case: "outdated";
   } | { case: undefined; value?: undefined };
 };
 
@@ -433,7 +566,7 @@ export type JobReport = Message<"truss_api.v1.JobReport"> & {
  * Use `create(JobReportSchema)` to create a new message.
  */
 export const JobReportSchema: GenMessage<JobReport> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 2);
+  messageDesc(file_truss_api_v1_task_job, 3);
 
 /**
  * What a node has at work. It renews the leases of those sessions and jobs, and is never spooled: it would be late.
@@ -457,7 +590,7 @@ export type Renewal = Message<"truss_api.v1.Renewal"> & {
  * Use `create(RenewalSchema)` to create a new message.
  */
 export const RenewalSchema: GenMessage<Renewal> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_job, 3);
+  messageDesc(file_truss_api_v1_task_job, 4);
 
 /**
  * @generated from enum truss_api.v1.Setback
@@ -483,6 +616,8 @@ export enum Setback {
   CONFLICT = 2,
 
   /**
+   * The branch is not what was reviewed, or no longer leaves the target where it did.
+   *
    * @generated from enum value: SETBACK_BRANCH_MOVED = 3;
    */
   BRANCH_MOVED = 3,
@@ -491,6 +626,13 @@ export enum Setback {
    * @generated from enum value: SETBACK_TARGET_MOVED = 4;
    */
   TARGET_MOVED = 4,
+
+  /**
+   * The branch's folder has changes that were not there when it was checked.
+   *
+   * @generated from enum value: SETBACK_EDITED = 5;
+   */
+  EDITED = 5,
 }
 
 /**

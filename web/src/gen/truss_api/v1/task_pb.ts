@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task.proto.
  */
 export const file_truss_api_v1_task: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvdGFzay5wcm90bxIMdHJ1c3NfYXBpLnYxImcKBE1vdmUSKAoGYWN0aW9uGAEgASgOMhgudHJ1c3NfYXBpLnYxLlRhc2tBY3Rpb24SJAoGY29sdW1uGAIgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIPCgdyZWZ1c2FsGAMgASgJIpoBCgVCcmllZhIOCgZwcm9tcHQYASABKAkSDQoFc2NvcGUYAiABKAkSFwoPcGxhbm5lZF9jaGFuZ2VzGAMgASgJEg0KBXJpc2tzGAQgASgJEhQKDGRlbGl2ZXJhYmxlcxgFIAEoCRIbChNjb21wbGV0aW9uX2NyaXRlcmlhGAYgASgJEhcKD2ZvbGxvd191cF9ub3RlcxgHIAEoCSK/AgoIRGlzcGF0Y2gSDwoHaGFybmVzcxgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEjEKDWFwcHJvdmFsX21vZGUYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgFIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXBwcm92ZXIYByABKAkSDgoGcmV3b3JrGAggASgIEhQKDG1lcmdlX3RhcmdldBgJIAEoCBIPCgdwb29sX2lkGAogASgJEhgKEGZhbGxiYWNrX2hhcm5lc3MYCyABKAkSFgoOZmFsbGJhY2tfbW9kZWwYDCABKAkiugIKBUxlYXNlEg0KBWZlbmNlGAEgASgNEicKBXN0YXRlGAIgASgOMhgudHJ1c3NfYXBpLnYxLkxlYXNlU3RhdGUSDwoHaG9zdF9pZBgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEi8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZW5ld190aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVzdGFsZRgHIAEoCBIPCgdyZXRyaWVzGAggASgNEg8KB3Jlc3VtZXMYCSABKA0SLwoLcmVzdW1lX3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCXNlZW5fdHVybhgLIAEoDSJdCgpQZW5kaW5nSm9iEgoKAmlkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGcGFzc2VkGAMgAygJEg4KBmNvbW1pdBgEIAEoCRISCgpoYW5kaW5nX2luGAUgASgIIs0BCgxWZXJpZmljYXRpb24SDgoGY29tbWl0GAEgASgJEgwKBGJhc2UYAiABKAkSDgoGY2hlY2tzGAMgAygJEg8KB2ZhaWx1cmUYBCABKAkSEAoIcHJpc3RpbmUYBSABKAgSEgoKZmlsZV9jb3VudBgGIAEoDRINCgVhZGRlZBgHIAEoDRIPCgdyZW1vdmVkGAggASgNEigKBHRpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmpvYl9pZBgKIAEoCSLDAQoFTWVyZ2USEAoIb3BlcmF0b3IYASABKAkSFwoPcmV2aWV3ZWRfY29tbWl0GAIgASgJEhEKCW5vX2NoZWNrcxgDIAEoCBIoCgR0aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRvbnRvGAUgASgJEg4KBmNvbW1pdBgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhEKCWNvbmZsaWN0cxgIIAMoCRIQCghyZWJ1aWxkcxgJIAEoDSIkCgdUYXNrUmVmEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJIkgKCUNoYWluTGluaxIQCghjaGFpbl9pZBgBIAEoCRIMCgRyb2xlGAIgASgJEgwKBHN0ZXAYAyABKA0SDQoFc3RlcHMYBCABKA0iTgoEUmFjZRITCgthdHRlbXB0X2lkcxgBIAMoCRIPCgdhdF93b3JrGAIgASgNEg0KBXJlYWR5GAMgASgNEhEKCXdpbm5lcl9pZBgEIAEoCSI8CgpLYW5iYW5MaW5rEgoKAmlkGAEgASgJEiIKBWNsYWltGAIgASgOMhMudHJ1c3NfYXBpLnYxLkNsYWltIpYJCgRUYXNrEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEhIKCnByb2plY3RfaWQYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRIMCgRyb290GAUgASgJEiIKBWJyaWVmGAYgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEg4KBmxhYmVscxgHIAMoCRIgCgRyaXNrGAggASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSFAoMZGVwZW5kZW5jaWVzGAkgAygJEg4KBmNoZWNrcxgKIAMoCRIOCgZ0YXJnZXQYCyABKAkSDgoGYnJhbmNoGAwgASgJEiYKBXN0YXRlGA0gASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIkCgZjb2x1bW4YDiABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uEg4KBnJlYXNvbhgPIAEoCRIQCghwb3NpdGlvbhgQIAEoARIhCgVtb3ZlcxgRIAMoCzISLnRydXNzX2FwaS52MS5Nb3ZlEioKC3dhaXRpbmdfZm9yGBIgAygLMhUudHJ1c3NfYXBpLnYxLlRhc2tSZWYSJgoFY2hhaW4YEyABKAsyFy50cnVzc19hcGkudjEuQ2hhaW5MaW5rEigKCGRpc3BhdGNoGBQgASgLMhYudHJ1c3NfYXBpLnYxLkRpc3BhdGNoEiIKBWxlYXNlGBUgASgLMhMudHJ1c3NfYXBpLnYxLkxlYXNlEjAKDHZlcmlmaWNhdGlvbhgWIAEoCzIaLnRydXNzX2FwaS52MS5WZXJpZmljYXRpb24SIgoFbWVyZ2UYFyABKAsyEy50cnVzc19hcGkudjEuTWVyZ2USJQoDam9iGBggASgLMhgudHJ1c3NfYXBpLnYxLlBlbmRpbmdKb2ISEQoJam9iX2NvdW50GBkgASgNEg4KBmZvbGRlchgaIAEoCRIWCg5wcm9qZWN0X2NoZWNrcxgbIAMoCRIQCghmZWVkYmFjaxgcIAEoCRIMCgRub3RlGB0gASgJEhIKCmFnZW50X2J1c3kYHiABKAgSFgoOb3Blbl9hcHByb3ZhbHMYHyABKA0SFQoIY29zdF91c2QYICABKAFIAIgBARIWCg5ldmlkZW5jZV9jb3VudBghIAEoDRIPCgdjcmVhdG9yGCIgASgJEi8KC2NyZWF0ZV90aW1lGCMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGF0ZV90aW1lGCQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghyZXZpc2lvbhglIAEoBBINCgVvd25lchgmIAEoCRIUCgxhd2F5X2hvc3RfaWQYJyABKAkSIAoEcmFjZRgoIAEoCzISLnRydXNzX2FwaS52MS5SYWNlEg8KB3JhY2VfaWQYKSABKAkSEwoLc2NoZWR1bGVfaWQYKiABKAkSKAoGa2FuYmFuGCsgASgLMhgudHJ1c3NfYXBpLnYxLkthbmJhbkxpbmsSFAoMd29ya19zZWNvbmRzGCwgASgBQgsKCV9jb3N0X3VzZCK0AgoIRXZpZGVuY2USCgoCaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIOCgZqb2JfaWQYAyABKAkSDQoFZmVuY2UYBCABKA0SKAoEa2luZBgFIAEoDjIaLnRydXNzX2FwaS52MS5FdmlkZW5jZUtpbmQSDgoGY29tbWl0GAYgASgJEg8KB2NvbW1hbmQYByABKAkSEQoJZXhpdF9jb2RlGAggASgFEhEKCXRpbWVkX291dBgJIAEoCBIOCgZwYXNzZWQYCiABKAgSDgoGb3V0cHV0GAsgASgJEg8KB29taXR0ZWQYDCABKAQSDwoHc2Vjb25kcxgNIAEoARIPCgdob3N0X2lkGA4gASgJEigKBHRpbWUYDyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpUBCg5UYXNrVHJhbnNpdGlvbhInCgZiZWZvcmUYASABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEiYKBWFmdGVyGAIgASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIOCgZyZWFzb24YAyABKAkSIgoFbGVhc2UYBCABKAsyEy50cnVzc19hcGkudjEuTGVhc2UikQEKC0JvYXJkTGltaXRzEhgKC21heF9ydW5uaW5nGAEgASgNSACIAQESGQoMbWF4X2NyaXRpY2FsGAIgASgNSAGIAQESGgoNbGVhc2Vfc2Vjb25kcxgDIAEoDUgCiAEBQg4KDF9tYXhfcnVubmluZ0IPCg1fbWF4X2NyaXRpY2FsQhAKDl9sZWFzZV9zZWNvbmRzIkIKC0NvbHVtbkNvdW50EiQKBmNvbHVtbhgBIAEoDjIULnRydXNzX2FwaS52MS5Db2x1bW4SDQoFY291bnQYAiABKA0iswEKBUJvYXJkEgoKAmlkGAEgASgJEikKBmxpbWl0cxgCIAEoCzIZLnRydXNzX2FwaS52MS5Cb2FyZExpbWl0cxIpCgZjb3VudHMYAyADKAsyGS50cnVzc19hcGkudjEuQ29sdW1uQ291bnQSDwoHcnVubmluZxgEIAEoDRIYChBydW5uaW5nX2NyaXRpY2FsGAUgASgNEg4KBnF1ZXVlZBgGIAEoDRINCgVyZWFkeRgHIAEoDSrNAQoGQ29sdW1uEhYKEkNPTFVNTl9VTlNQRUNJRklFRBAAEhIKDkNPTFVNTl9CQUNLTE9HEAESEgoOQ09MVU1OX1BMQU5ORUQQAhIWChJDT0xVTU5fSU5fUFJPR1JFU1MQAxIZChVDT0xVTU5fTkVFRFNfQVBQUk9WQUwQBBIUChBDT0xVTU5fVkVSSUZZSU5HEAUSEQoNQ09MVU1OX1JFVklFVxAGEhIKDkNPTFVNTl9CTE9DS0VEEAcSEwoPQ09MVU1OX0NPTVBMRVRFEAgq1gMKCVRhc2tTdGF0ZRIaChZUQVNLX1NUQVRFX1VOU1BFQ0lGSUVEEAASFgoSVEFTS19TVEFURV9CQUNLTE9HEAESFgoSVEFTS19TVEFURV9QTEFOTkVEEAISIAocVEFTS19TVEFURV9BV0FJVElOR19BUFBST1ZBTBADEhUKEVRBU0tfU1RBVEVfUVVFVUVEEAQSGAoUVEFTS19TVEFURV9QUkVQQVJJTkcQBRIWChJUQVNLX1NUQVRFX1JVTk5JTkcQBhIbChdUQVNLX1NUQVRFX1JBVEVfTElNSVRFRBAHEhcKE1RBU0tfU1RBVEVfRVhURVJOQUwQCBIYChRUQVNLX1NUQVRFX1ZFUklGWUlORxAJEhUKEVRBU0tfU1RBVEVfUkVWSUVXEAoSGwoXVEFTS19TVEFURV9NRVJHRV9RVUVVRUQQCxIWChJUQVNLX1NUQVRFX01FUkdJTkcQDBIWChJUQVNLX1NUQVRFX0xBTkRJTkcQDRIWChJUQVNLX1NUQVRFX0JMT0NLRUQQDhIXChNUQVNLX1NUQVRFX0NPTVBMRVRFEA8SFQoRVEFTS19TVEFURV9SQUNJTkcQEBIWChJUQVNLX1NUQVRFX0RST1BQRUQQESpdCgRSaXNrEhQKEFJJU0tfVU5TUEVDSUZJRUQQABIMCghSSVNLX0xPVxABEg8KC1JJU0tfTUVESVVNEAISDQoJUklTS19ISUdIEAMSEQoNUklTS19DUklUSUNBTBAEKo0DCgpUYXNrQWN0aW9uEhsKF1RBU0tfQUNUSU9OX1VOU1BFQ0lGSUVEEAASFgoSVEFTS19BQ1RJT05fU0hFTFZFEAESFAoQVEFTS19BQ1RJT05fUExBThACEhUKEVRBU0tfQUNUSU9OX0JMT0NLEAMSGAoUVEFTS19BQ1RJT05fRElTUEFUQ0gQBBIXChNUQVNLX0FDVElPTl9BUFBST1ZFEAUSHgoaVEFTS19BQ1RJT05fU1RBUlRfRVhURVJOQUwQBhIWChJUQVNLX0FDVElPTl9WRVJJRlkQBxIZChVUQVNLX0FDVElPTl9TRU5EX0JBQ0sQCBIYChRUQVNLX0FDVElPTl9DT01QTEVURRAJEhQKEFRBU0tfQUNUSU9OX1NUT1AQChIUChBUQVNLX0FDVElPTl9FRElUEAsSFgoSVEFTS19BQ1RJT05fREVMRVRFEAwSFAoQVEFTS19BQ1RJT05fUkFDRRANEiMKH1RBU0tfQUNUSU9OX0RJU1BBVENIX1dIRU5fUkVBRFkQDipWCglXb3Jrc3BhY2USGQoVV09SS1NQQUNFX1VOU1BFQ0lGSUVEEAASFgoSV09SS1NQQUNFX1dPUktUUkVFEAESFgoSV09SS1NQQUNFX0NIRUNLT1VUEAIq4QEKCkxlYXNlU3RhdGUSGwoXTEVBU0VfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJMRUFTRV9TVEFURV9MRUFTRUQQARIXChNMRUFTRV9TVEFURV9SVU5OSU5HEAISGQoVTEVBU0VfU1RBVEVfVkVSSUZZSU5HEAMSIAocTEVBU0VfU1RBVEVfUkVBRFlfRk9SX1JFVklFVxAEEhYKEkxFQVNFX1NUQVRFX01FUkdFRBAFEhcKE0xFQVNFX1NUQVRFX0JMT0NLRUQQBhIXChNMRUFTRV9TVEFURV9SRVZPS0VEEAcqUgoFQ2xhaW0SFQoRQ0xBSU1fVU5TUEVDSUZJRUQQABIQCgxDTEFJTV9XQU5URUQQARIOCgpDTEFJTV9IRUxEEAISEAoMQ0xBSU1fVEhFSVJTEAMqfgoMRXZpZGVuY2VLaW5kEh0KGUVWSURFTkNFX0tJTkRfVU5TUEVDSUZJRUQQABIXChNFVklERU5DRV9LSU5EX1NFVFVQEAESFwoTRVZJREVOQ0VfS0lORF9DSEVDSxACEh0KGUVWSURFTkNFX0tJTkRfTUVSR0VfQ0hFQ0sQA2IGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_session]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvdGFzay5wcm90bxIMdHJ1c3NfYXBpLnYxImcKBE1vdmUSKAoGYWN0aW9uGAEgASgOMhgudHJ1c3NfYXBpLnYxLlRhc2tBY3Rpb24SJAoGY29sdW1uGAIgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIPCgdyZWZ1c2FsGAMgASgJIpoBCgVCcmllZhIOCgZwcm9tcHQYASABKAkSDQoFc2NvcGUYAiABKAkSFwoPcGxhbm5lZF9jaGFuZ2VzGAMgASgJEg0KBXJpc2tzGAQgASgJEhQKDGRlbGl2ZXJhYmxlcxgFIAEoCRIbChNjb21wbGV0aW9uX2NyaXRlcmlhGAYgASgJEhcKD2ZvbGxvd191cF9ub3RlcxgHIAEoCSLTAgoIRGlzcGF0Y2gSDwoHaGFybmVzcxgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEjEKDWFwcHJvdmFsX21vZGUYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgFIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXBwcm92ZXIYByABKAkSDgoGcmV3b3JrGAggASgIEhQKDG1lcmdlX3RhcmdldBgJIAEoCBIPCgdwb29sX2lkGAogASgJEhgKEGZhbGxiYWNrX2hhcm5lc3MYCyABKAkSFgoOZmFsbGJhY2tfbW9kZWwYDCABKAkSEgoKbWFuYWdlcl9pZBgNIAEoCSLfAgoFTGVhc2USDQoFZmVuY2UYASABKA0SJwoFc3RhdGUYAiABKA4yGC50cnVzc19hcGkudjEuTGVhc2VTdGF0ZRIPCgdob3N0X2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSLwoLY3JlYXRlX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJlbmV3X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBXN0YWxlGAcgASgIEg8KB3JldHJpZXMYCCABKA0SDwoHcmVzdW1lcxgJIAEoDRIvCgtyZXN1bWVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJc2Vlbl90dXJuGAsgASgNEhUKDWFnZW50X3NlY29uZHMYDCABKAESDAoEaGVsZBgNIAEoCCJdCgpQZW5kaW5nSm9iEgoKAmlkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGcGFzc2VkGAMgAygJEg4KBmNvbW1pdBgEIAEoCRISCgpoYW5kaW5nX2luGAUgASgIIkwKB0xlZnRPdXQSDAoEcGF0aBgBIAEoCRIOCgZyZWFzb24YAiABKAkSEgoKaW5jbHVkYWJsZRgDIAEoCBIPCgdpZ25vcmVkGAQgASgIIqACCgxWZXJpZmljYXRpb24SDgoGY29tbWl0GAEgASgJEgwKBGJhc2UYAiABKAkSDgoGY2hlY2tzGAMgAygJEg8KB2ZhaWx1cmUYBCABKAkSEAoIcHJpc3RpbmUYBSABKAgSEgoKZmlsZV9jb3VudBgGIAEoDRINCgVhZGRlZBgHIAEoDRIPCgdyZW1vdmVkGAggASgNEigKBHRpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmpvYl9pZBgKIAEoCRInCghsZWZ0X291dBgLIAMoCzIVLnRydXNzX2FwaS52MS5MZWZ0T3V0EhYKDmxlZnRfb3V0X2NvdW50GAwgASgNEhAKCHdhcm5pbmdzGA0gAygJIsMBCgVNZXJnZRIQCghvcGVyYXRvchgBIAEoCRIXCg9yZXZpZXdlZF9jb21taXQYAiABKAkSEQoJbm9fY2hlY2tzGAMgASgIEigKBHRpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBG9udG8YBSABKAkSDgoGY29tbWl0GAYgASgJEg8KB2ZhaWx1cmUYByABKAkSEQoJY29uZmxpY3RzGAggAygJEhAKCHJlYnVpbGRzGAkgASgNIiQKB1Rhc2tSZWYSCgoCaWQYASABKAkSDQoFdGl0bGUYAiABKAkiSAoJQ2hhaW5MaW5rEhAKCGNoYWluX2lkGAEgASgJEgwKBHJvbGUYAiABKAkSDAoEc3RlcBgDIAEoDRINCgVzdGVwcxgEIAEoDSJeCgRSYWNlEhMKC2F0dGVtcHRfaWRzGAEgAygJEg8KB2F0X3dvcmsYAiABKA0SDQoFcmVhZHkYAyABKA0SDgoGYXNraW5nGAUgASgNEhEKCXdpbm5lcl9pZBgEIAEoCSI8CgpLYW5iYW5MaW5rEgoKAmlkGAEgASgJEiIKBWNsYWltGAIgASgOMhMudHJ1c3NfYXBpLnYxLkNsYWltIrwJCgRUYXNrEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEhIKCnByb2plY3RfaWQYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRIMCgRyb290GAUgASgJEiIKBWJyaWVmGAYgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEg4KBmxhYmVscxgHIAMoCRIgCgRyaXNrGAggASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSFAoMZGVwZW5kZW5jaWVzGAkgAygJEg4KBmNoZWNrcxgKIAMoCRIOCgZ0YXJnZXQYCyABKAkSDgoGYnJhbmNoGAwgASgJEiYKBXN0YXRlGA0gASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIkCgZjb2x1bW4YDiABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uEg4KBnJlYXNvbhgPIAEoCRIQCghwb3NpdGlvbhgQIAEoARIhCgVtb3ZlcxgRIAMoCzISLnRydXNzX2FwaS52MS5Nb3ZlEioKC3dhaXRpbmdfZm9yGBIgAygLMhUudHJ1c3NfYXBpLnYxLlRhc2tSZWYSJgoFY2hhaW4YEyABKAsyFy50cnVzc19hcGkudjEuQ2hhaW5MaW5rEigKCGRpc3BhdGNoGBQgASgLMhYudHJ1c3NfYXBpLnYxLkRpc3BhdGNoEiIKBWxlYXNlGBUgASgLMhMudHJ1c3NfYXBpLnYxLkxlYXNlEjAKDHZlcmlmaWNhdGlvbhgWIAEoCzIaLnRydXNzX2FwaS52MS5WZXJpZmljYXRpb24SIgoFbWVyZ2UYFyABKAsyEy50cnVzc19hcGkudjEuTWVyZ2USJQoDam9iGBggASgLMhgudHJ1c3NfYXBpLnYxLlBlbmRpbmdKb2ISEQoJam9iX2NvdW50GBkgASgNEg4KBmZvbGRlchgaIAEoCRIWCg5wcm9qZWN0X2NoZWNrcxgbIAMoCRIQCghmZWVkYmFjaxgcIAEoCRIMCgRub3RlGB0gASgJEhIKCmFnZW50X2J1c3kYHiABKAgSFgoOb3Blbl9hcHByb3ZhbHMYHyABKA0SFQoIY29zdF91c2QYICABKAFIAIgBARIWCg5ldmlkZW5jZV9jb3VudBghIAEoDRIPCgdjcmVhdG9yGCIgASgJEi8KC2NyZWF0ZV90aW1lGCMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGF0ZV90aW1lGCQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghyZXZpc2lvbhglIAEoBBINCgVvd25lchgmIAEoCRIUCgxhd2F5X2hvc3RfaWQYJyABKAkSIAoEcmFjZRgoIAEoCzISLnRydXNzX2FwaS52MS5SYWNlEg8KB3JhY2VfaWQYKSABKAkSEwoLc2NoZWR1bGVfaWQYKiABKAkSKAoGa2FuYmFuGCsgASgLMhgudHJ1c3NfYXBpLnYxLkthbmJhbkxpbmsSFAoMd29ya19zZWNvbmRzGCwgASgBEhIKCmZvcmtfcG9pbnQYLSABKAkSEAoIaW5jbHVkZWQYLiADKAlCCwoJX2Nvc3RfdXNkIrQCCghFdmlkZW5jZRIKCgJpZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEg4KBmpvYl9pZBgDIAEoCRINCgVmZW5jZRgEIAEoDRIoCgRraW5kGAUgASgOMhoudHJ1c3NfYXBpLnYxLkV2aWRlbmNlS2luZBIOCgZjb21taXQYBiABKAkSDwoHY29tbWFuZBgHIAEoCRIRCglleGl0X2NvZGUYCCABKAUSEQoJdGltZWRfb3V0GAkgASgIEg4KBnBhc3NlZBgKIAEoCBIOCgZvdXRwdXQYCyABKAkSDwoHb21pdHRlZBgMIAEoBBIPCgdzZWNvbmRzGA0gASgBEg8KB2hvc3RfaWQYDiABKAkSKAoEdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAilQEKDlRhc2tUcmFuc2l0aW9uEicKBmJlZm9yZRgBIAEoDjIXLnRydXNzX2FwaS52MS5UYXNrU3RhdGUSJgoFYWZ0ZXIYAiABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEg4KBnJlYXNvbhgDIAEoCRIiCgVsZWFzZRgEIAEoCzITLnRydXNzX2FwaS52MS5MZWFzZSK7AQoLQm9hcmRMaW1pdHMSGAoLbWF4X3J1bm5pbmcYASABKA1IAIgBARIZCgxtYXhfY3JpdGljYWwYAiABKA1IAYgBARIaCg1sZWFzZV9zZWNvbmRzGAMgASgNSAKIAQESGAoLcnVuX3NlY29uZHMYBCABKA1IA4gBAUIOCgxfbWF4X3J1bm5pbmdCDwoNX21heF9jcml0aWNhbEIQCg5fbGVhc2Vfc2Vjb25kc0IOCgxfcnVuX3NlY29uZHMiQgoLQ29sdW1uQ291bnQSJAoGY29sdW1uGAEgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhINCgVjb3VudBgCIAEoDSKzAQoFQm9hcmQSCgoCaWQYASABKAkSKQoGbGltaXRzGAIgASgLMhkudHJ1c3NfYXBpLnYxLkJvYXJkTGltaXRzEikKBmNvdW50cxgDIAMoCzIZLnRydXNzX2FwaS52MS5Db2x1bW5Db3VudBIPCgdydW5uaW5nGAQgASgNEhgKEHJ1bm5pbmdfY3JpdGljYWwYBSABKA0SDgoGcXVldWVkGAYgASgNEg0KBXJlYWR5GAcgASgNKs0BCgZDb2x1bW4SFgoSQ09MVU1OX1VOU1BFQ0lGSUVEEAASEgoOQ09MVU1OX0JBQ0tMT0cQARISCg5DT0xVTU5fUExBTk5FRBACEhYKEkNPTFVNTl9JTl9QUk9HUkVTUxADEhkKFUNPTFVNTl9ORUVEU19BUFBST1ZBTBAEEhQKEENPTFVNTl9WRVJJRllJTkcQBRIRCg1DT0xVTU5fUkVWSUVXEAYSEgoOQ09MVU1OX0JMT0NLRUQQBxITCg9DT0xVTU5fQ09NUExFVEUQCCrWAwoJVGFza1N0YXRlEhoKFlRBU0tfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJUQVNLX1NUQVRFX0JBQ0tMT0cQARIWChJUQVNLX1NUQVRFX1BMQU5ORUQQAhIgChxUQVNLX1NUQVRFX0FXQUlUSU5HX0FQUFJPVkFMEAMSFQoRVEFTS19TVEFURV9RVUVVRUQQBBIYChRUQVNLX1NUQVRFX1BSRVBBUklORxAFEhYKElRBU0tfU1RBVEVfUlVOTklORxAGEhsKF1RBU0tfU1RBVEVfUkFURV9MSU1JVEVEEAcSFwoTVEFTS19TVEFURV9FWFRFUk5BTBAIEhgKFFRBU0tfU1RBVEVfVkVSSUZZSU5HEAkSFQoRVEFTS19TVEFURV9SRVZJRVcQChIbChdUQVNLX1NUQVRFX01FUkdFX1FVRVVFRBALEhYKElRBU0tfU1RBVEVfTUVSR0lORxAMEhYKElRBU0tfU1RBVEVfTEFORElORxANEhYKElRBU0tfU1RBVEVfQkxPQ0tFRBAOEhcKE1RBU0tfU1RBVEVfQ09NUExFVEUQDxIVChFUQVNLX1NUQVRFX1JBQ0lORxAQEhYKElRBU0tfU1RBVEVfRFJPUFBFRBARKl0KBFJpc2sSFAoQUklTS19VTlNQRUNJRklFRBAAEgwKCFJJU0tfTE9XEAESDwoLUklTS19NRURJVU0QAhINCglSSVNLX0hJR0gQAxIRCg1SSVNLX0NSSVRJQ0FMEAQqjQMKClRhc2tBY3Rpb24SGwoXVEFTS19BQ1RJT05fVU5TUEVDSUZJRUQQABIWChJUQVNLX0FDVElPTl9TSEVMVkUQARIUChBUQVNLX0FDVElPTl9QTEFOEAISFQoRVEFTS19BQ1RJT05fQkxPQ0sQAxIYChRUQVNLX0FDVElPTl9ESVNQQVRDSBAEEhcKE1RBU0tfQUNUSU9OX0FQUFJPVkUQBRIeChpUQVNLX0FDVElPTl9TVEFSVF9FWFRFUk5BTBAGEhYKElRBU0tfQUNUSU9OX1ZFUklGWRAHEhkKFVRBU0tfQUNUSU9OX1NFTkRfQkFDSxAIEhgKFFRBU0tfQUNUSU9OX0NPTVBMRVRFEAkSFAoQVEFTS19BQ1RJT05fU1RPUBAKEhQKEFRBU0tfQUNUSU9OX0VESVQQCxIWChJUQVNLX0FDVElPTl9ERUxFVEUQDBIUChBUQVNLX0FDVElPTl9SQUNFEA0SIwofVEFTS19BQ1RJT05fRElTUEFUQ0hfV0hFTl9SRUFEWRAOKlYKCVdvcmtzcGFjZRIZChVXT1JLU1BBQ0VfVU5TUEVDSUZJRUQQABIWChJXT1JLU1BBQ0VfV09SS1RSRUUQARIWChJXT1JLU1BBQ0VfQ0hFQ0tPVVQQAirhAQoKTGVhc2VTdGF0ZRIbChdMRUFTRV9TVEFURV9VTlNQRUNJRklFRBAAEhYKEkxFQVNFX1NUQVRFX0xFQVNFRBABEhcKE0xFQVNFX1NUQVRFX1JVTk5JTkcQAhIZChVMRUFTRV9TVEFURV9WRVJJRllJTkcQAxIgChxMRUFTRV9TVEFURV9SRUFEWV9GT1JfUkVWSUVXEAQSFgoSTEVBU0VfU1RBVEVfTUVSR0VEEAUSFwoTTEVBU0VfU1RBVEVfQkxPQ0tFRBAGEhcKE0xFQVNFX1NUQVRFX1JFVk9LRUQQBypSCgVDbGFpbRIVChFDTEFJTV9VTlNQRUNJRklFRBAAEhAKDENMQUlNX1dBTlRFRBABEg4KCkNMQUlNX0hFTEQQAhIQCgxDTEFJTV9USEVJUlMQAyp+CgxFdmlkZW5jZUtpbmQSHQoZRVZJREVOQ0VfS0lORF9VTlNQRUNJRklFRBAAEhcKE0VWSURFTkNFX0tJTkRfU0VUVVAQARIXChNFVklERU5DRV9LSU5EX0NIRUNLEAISHQoZRVZJREVOQ0VfS0lORF9NRVJHRV9DSEVDSxADYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_session]);
 
 /**
  * A card has one for each action and one for each column; some are both.
@@ -181,6 +181,13 @@ export type Dispatch = Message<"truss_api.v1.Dispatch"> & {
    * @generated from field: string fallback_model = 12;
    */
   fallbackModel: string;
+
+  /**
+   * The manager's session, if one dispatched it. When its approval mode narrows, so does this one.
+   *
+   * @generated from field: string manager_id = 13;
+   */
+  managerId: string;
 };
 
 /**
@@ -264,6 +271,20 @@ export type Lease = Message<"truss_api.v1.Lease"> & {
    * @generated from field: uint32 seen_turn = 11;
    */
   seenTurn: number;
+
+  /**
+   * How long its agent had worked at the last renewal. Waiting for a person, a budget or a rate limit does not count.
+   *
+   * @generated from field: double agent_seconds = 12;
+   */
+  agentSeconds: number;
+
+  /**
+   * A budget holds its session.
+   *
+   * @generated from field: bool held = 13;
+   */
+  held: boolean;
 };
 
 /**
@@ -317,6 +338,48 @@ export const PendingJobSchema: GenMessage<PendingJob> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task, 4);
 
 /**
+ * Something in a card's folder that is no part of its commit.
+ *
+ * @generated from message truss_api.v1.LeftOut
+ */
+export type LeftOut = Message<"truss_api.v1.LeftOut"> & {
+  /**
+   * From the top of the folder. One that ends in a slash stands for all that is in it.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * A few words, such as "looks like a key".
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+
+  /**
+   * VerifyTask can take it in.
+   *
+   * @generated from field: bool includable = 3;
+   */
+  includable: boolean;
+
+  /**
+   * Git ignores it.
+   *
+   * @generated from field: bool ignored = 4;
+   */
+  ignored: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.LeftOut.
+ * Use `create(LeftOutSchema)` to create a new message.
+ */
+export const LeftOutSchema: GenMessage<LeftOut> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task, 5);
+
+/**
  * The last time that the branch was checked.
  *
  * @generated from message truss_api.v1.Verification
@@ -351,7 +414,7 @@ export type Verification = Message<"truss_api.v1.Verification"> & {
   failure: string;
 
   /**
-   * The checks saw no file but the commit's and those that Truss put there. Otherwise they run again before a merge.
+   * The checks saw nothing but the commit, and what a new worktree gets. Otherwise they run again before a merge.
    *
    * @generated from field: bool pristine = 5;
    */
@@ -385,6 +448,25 @@ export type Verification = Message<"truss_api.v1.Verification"> & {
    * @generated from field: string job_id = 10;
    */
   jobId: string;
+
+  /**
+   * The first 100, and how many there are.
+   *
+   * @generated from field: repeated truss_api.v1.LeftOut left_out = 11;
+   */
+  leftOut: LeftOut[];
+
+  /**
+   * @generated from field: uint32 left_out_count = 12;
+   */
+  leftOutCount: number;
+
+  /**
+   * Sentences for the reviewer, such as that the target was rewritten.
+   *
+   * @generated from field: repeated string warnings = 13;
+   */
+  warnings: string[];
 };
 
 /**
@@ -392,7 +474,7 @@ export type Verification = Message<"truss_api.v1.Verification"> & {
  * Use `create(VerificationSchema)` to create a new message.
  */
 export const VerificationSchema: GenMessage<Verification> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 5);
+  messageDesc(file_truss_api_v1_task, 6);
 
 /**
  * An operator's word to merge, and what came of it.
@@ -463,7 +545,7 @@ export type Merge = Message<"truss_api.v1.Merge"> & {
  * Use `create(MergeSchema)` to create a new message.
  */
 export const MergeSchema: GenMessage<Merge> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 6);
+  messageDesc(file_truss_api_v1_task, 7);
 
 /**
  * @generated from message truss_api.v1.TaskRef
@@ -485,7 +567,7 @@ export type TaskRef = Message<"truss_api.v1.TaskRef"> & {
  * Use `create(TaskRefSchema)` to create a new message.
  */
 export const TaskRefSchema: GenMessage<TaskRef> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 7);
+  messageDesc(file_truss_api_v1_task, 8);
 
 /**
  * A card's place in a chain.
@@ -521,7 +603,7 @@ export type ChainLink = Message<"truss_api.v1.ChainLink"> & {
  * Use `create(ChainLinkSchema)` to create a new message.
  */
 export const ChainLinkSchema: GenMessage<ChainLink> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 8);
+  messageDesc(file_truss_api_v1_task, 9);
 
 /**
  * A card's latest race.
@@ -547,6 +629,13 @@ export type Race = Message<"truss_api.v1.Race"> & {
   ready: number;
 
   /**
+   * How many of them wait for an approval.
+   *
+   * @generated from field: uint32 asking = 5;
+   */
+  asking: number;
+
+  /**
    * The one that was merged.
    *
    * @generated from field: string winner_id = 4;
@@ -559,7 +648,7 @@ export type Race = Message<"truss_api.v1.Race"> & {
  * Use `create(RaceSchema)` to create a new message.
  */
 export const RaceSchema: GenMessage<Race> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 9);
+  messageDesc(file_truss_api_v1_task, 10);
 
 /**
  * A card's twin on a harness's own board.
@@ -583,7 +672,7 @@ export type KanbanLink = Message<"truss_api.v1.KanbanLink"> & {
  * Use `create(KanbanLinkSchema)` to create a new message.
  */
 export const KanbanLinkSchema: GenMessage<KanbanLink> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 10);
+  messageDesc(file_truss_api_v1_task, 11);
 
 /**
  * A card on the board.
@@ -768,13 +857,15 @@ export type Task = Message<"truss_api.v1.Task"> & {
   note: string;
 
   /**
-   * Of its lease's session.
+   * One of its sessions is at work.
    *
    * @generated from field: bool agent_busy = 30;
    */
   agentBusy: boolean;
 
   /**
+   * Of its lease's session.
+   *
    * @generated from field: uint32 open_approvals = 31;
    */
   openApprovals: number;
@@ -863,6 +954,20 @@ export type Task = Message<"truss_api.v1.Task"> & {
    * @generated from field: double work_seconds = 44;
    */
   workSeconds: number;
+
+  /**
+   * The last of the target's commits that its branch took in. If the target drops that, it was rewritten.
+   *
+   * @generated from field: string fork_point = 45;
+   */
+  forkPoint: string;
+
+  /**
+   * The paths that an operator has taken in after Truss left them out.
+   *
+   * @generated from field: repeated string included = 46;
+   */
+  included: string[];
 };
 
 /**
@@ -870,10 +975,10 @@ export type Task = Message<"truss_api.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 11);
+  messageDesc(file_truss_api_v1_task, 12);
 
 /**
- * One command that a node ran on one commit. It is never changed or removed.
+ * One command that a node ran on one commit. It is never changed, and goes only with its card.
  *
  * @generated from message truss_api.v1.Evidence
  */
@@ -971,7 +1076,7 @@ export type Evidence = Message<"truss_api.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 12);
+  messageDesc(file_truss_api_v1_task, 13);
 
 /**
  * The audit log's record of a change of state.
@@ -1005,7 +1110,7 @@ export type TaskTransition = Message<"truss_api.v1.TaskTransition"> & {
  * Use `create(TaskTransitionSchema)` to create a new message.
  */
 export const TaskTransitionSchema: GenMessage<TaskTransition> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 13);
+  messageDesc(file_truss_api_v1_task, 14);
 
 /**
  * @generated from message truss_api.v1.BoardLimits
@@ -1029,6 +1134,13 @@ export type BoardLimits = Message<"truss_api.v1.BoardLimits"> & {
    * @generated from field: optional uint32 lease_seconds = 3;
    */
   leaseSeconds?: number | undefined;
+
+  /**
+   * A card is blocked once its agent has worked this long under one lease. 0 is no limit.
+   *
+   * @generated from field: optional uint32 run_seconds = 4;
+   */
+  runSeconds?: number | undefined;
 };
 
 /**
@@ -1036,7 +1148,7 @@ export type BoardLimits = Message<"truss_api.v1.BoardLimits"> & {
  * Use `create(BoardLimitsSchema)` to create a new message.
  */
 export const BoardLimitsSchema: GenMessage<BoardLimits> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 14);
+  messageDesc(file_truss_api_v1_task, 15);
 
 /**
  * @generated from message truss_api.v1.ColumnCount
@@ -1058,7 +1170,7 @@ export type ColumnCount = Message<"truss_api.v1.ColumnCount"> & {
  * Use `create(ColumnCountSchema)` to create a new message.
  */
 export const ColumnCountSchema: GenMessage<ColumnCount> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 15);
+  messageDesc(file_truss_api_v1_task, 16);
 
 /**
  * The one row of TOPIC_BOARD. It counts every project.
@@ -1079,7 +1191,7 @@ export type Board = Message<"truss_api.v1.Board"> & {
   limits?: BoardLimits | undefined;
 
   /**
-   * Every column, in order.
+   * Every column, in order. A race counts once, and its attempts do not.
    *
    * @generated from field: repeated truss_api.v1.ColumnCount counts = 3;
    */
@@ -1115,7 +1227,7 @@ export type Board = Message<"truss_api.v1.Board"> & {
  * Use `create(BoardSchema)` to create a new message.
  */
 export const BoardSchema: GenMessage<Board> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 16);
+  messageDesc(file_truss_api_v1_task, 17);
 
 /**
  * Where a card is drawn, left to right. It follows from the card's state.
