@@ -55,3 +55,10 @@ def test_a_newer_database_and_a_damaged_one_are_named_and_left_alone(database):
         with refused(reason, str(database)):
             migrate(database)
         assert database.read_bytes() == content
+
+
+def test_an_sqlite_that_is_too_old_is_named_with_its_cure(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with refused(Reason.UNSUPPORTED, "needs 3.34 or later. Install Truss on a Python that"):
+        migrate(tmp_path / "truss.db")
+    assert not list(tmp_path.iterdir())

@@ -31,7 +31,7 @@ async def offer_all(tx: Transaction, host_id: str) -> None:
 
 async def withdraw(tx: Transaction, command_id: str) -> bool:
     """Takes back a command if no node can have seen it."""
-    return bool(await tx.rows("DELETE FROM outbox WHERE id = ? AND NOT offered RETURNING 1", command_id))
+    return bool(await tx.execute("DELETE FROM outbox WHERE id = ? AND NOT offered", command_id))
 
 
 async def discard_all(tx: Transaction, session_id: str) -> None:
@@ -43,7 +43,8 @@ async def holds(db: Snapshot, session_id: str, kind: str) -> bool:
 
 
 async def take_received(tx: Transaction, host_id: str, command_id: str) -> Command | None:
-    data = await tx.value("DELETE FROM outbox WHERE id = ? AND host_id = ? RETURNING data", command_id, host_id)
+    data = await tx.value("SELECT data FROM outbox WHERE id = ? AND host_id = ?", command_id, host_id)
+    await tx.execute("DELETE FROM outbox WHERE id = ? AND host_id = ?", command_id, host_id)
     return None if data is None else Command.FromString(data)
 
 

@@ -73,26 +73,24 @@ async def put(tx: Transaction, session_id: str, item: Item, time: datetime, text
     if not is_open:
         stored.end_time.FromDatetime(before.end_time.ToDatetime() if before and before.HasField("end_time") else time)
 
-    (row,) = await tx.rows(
+    await tx.execute(
         """
         INSERT INTO items (session_id, id, position, turn_id, revision, kind, open, data)
         VALUES (?1, ?2, (SELECT ifnull(max(position), 0) + 1 FROM items WHERE session_id = ?1), ?3, ?4, ?5, ?6, ?7)
         ON CONFLICT (session_id, id) DO UPDATE SET revision = ?4, kind = ?5, open = ?6, data = ?7
-        RETURNING *
         """,
         *(session_id, item.id, item.turn_id, tx.next_revision(), item.WhichOneof("kind") or ""),
         *(is_open, stored.SerializeToString()),
     )
+    row = await require_row(tx, session_id, item.id)
     await _publish(tx, row if text is None else await texts.replace(tx, row, text))
     return before
 
 
 async def replace_text(tx: Transaction, session_id: str, item_id: str, text: str) -> None:
-    rows = await tx.rows(
-        "UPDATE items SET revision = ? WHERE session_id = ? AND id = ? RETURNING *",
-        *(tx.next_revision(), session_id, item_id),
-    )
-    for row in rows:
+    sql = "UPDATE items SET revision = ? WHERE session_id = ? AND id = ?"
+    await tx.execute(sql, tx.next_revision(), session_id, item_id)
+    if row := await row_of(tx, session_id, item_id):
         await _publish(tx, await texts.replace(tx, row, text))
 
 

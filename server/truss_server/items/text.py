@@ -77,11 +77,12 @@ async def _deltas(db: Snapshot, row: Row, before: int) -> bytes:
 async def _store(tx: Transaction, row: Row, data: bytes, epoch: int) -> Row:
     digest = await bodies.put(tx, row["session_id"], data) if len(data) > limits.INLINE_BODY else ""
     await tx.execute("DELETE FROM deltas WHERE item = ?", row["seq"])
-    (row,) = await tx.rows(
+    await tx.execute(
         """
         UPDATE items SET text_size = ?1, settled_size = ?1, text_epoch = ?2, text_digest = ?3, text_head = ?4
-        WHERE seq = ?5 RETURNING *
+        WHERE seq = ?5
         """,
         *(len(data), epoch, digest, data[: limits.INLINE_BODY], row["seq"]),
     )
+    (row,) = await tx.rows("SELECT * FROM items WHERE seq = ?", row["seq"])
     return row

@@ -101,7 +101,7 @@ async def _give_back(tx: Transaction) -> bool:
     """Returns whether there is more. Python runs this pragma one step, and so one page, at a time."""
     before = await tx.value("PRAGMA freelist_count")
     for _ in range(min(before, _PAGES_AT_ONCE)):
-        await tx.execute("PRAGMA incremental_vacuum(1)")
+        await tx.rows("PRAGMA incremental_vacuum(1)")
     return bool(0 < await tx.value("PRAGMA freelist_count") < before)
 
 

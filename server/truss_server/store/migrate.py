@@ -6,12 +6,15 @@ from pathlib import Path
 
 from truss_api import __version__
 from truss_api.errors import Reason, TrussError
+from truss_api.sqlite import sqlite_problem
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
     """Applies all that are due or none, after copying the database to PATH.vN.backup."""
+    if problem := sqlite_problem():
+        raise TrussError(Reason.UNSUPPORTED, problem)
     scripts = sorted(migrations.glob("*.sql"))
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as database:

@@ -77,8 +77,10 @@ class Transaction(Snapshot):
         await self._give_way()
         return self._direct.execute(sql, parameters).fetchall()
 
-    async def execute(self, sql: str, *parameters: object) -> None:
-        await self.rows(sql, *parameters)
+    async def execute(self, sql: str, *parameters: object) -> int:
+        """Returns how many rows it changed."""
+        await self._give_way()
+        return self._direct.execute(sql, parameters).rowcount
 
     async def execute_long(self, sql: str, *parameters: object) -> None:
         await self._connection.execute_fetchall(sql, parameters)

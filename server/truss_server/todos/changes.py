@@ -80,18 +80,18 @@ async def propose(tx: Transaction, todo: Todo, change: TodoChange, caller: Token
 
 async def settle(tx: Transaction, approval: Approval) -> None:
     """Makes the change that it was asked for, if that was allowed."""
-    for todo_id, data in await tx.rows(
-        "DELETE FROM todo_changes WHERE approval_id = ? RETURNING todo_id, data", approval.id
-    ):
+    for todo_id, data in await tx.rows("SELECT todo_id, data FROM todo_changes WHERE approval_id = ?", approval.id):
+        await tx.execute("DELETE FROM todo_changes WHERE approval_id = ?", approval.id)
         if approval.answer.allowed:
             await TODOS.save(tx, await changed(tx, await TODOS.find(tx, todo_id), TodoChange.FromString(data)))
 
 
 async def withdraw_all(tx: Transaction, todo_id: str) -> None:
-    for (approval_id,) in await tx.rows("DELETE FROM todo_changes WHERE todo_id = ? RETURNING approval_id", todo_id):
+    for (approval_id,) in await tx.rows("SELECT approval_id FROM todo_changes WHERE todo_id = ?", todo_id):
         approval = await approvals.APPROVALS.find(tx, approval_id)
         approval.state = approval_pb2.APPROVAL_STATE_LAPSED
         await approvals.save(tx, approval)
+    await tx.execute("DELETE FROM todo_changes WHERE todo_id = ?", todo_id)
 
 
 def _zone(name: str) -> ZoneInfo:
