@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,9 +97,12 @@ class Target:
     def explain(self, error: TrussError) -> TrussError:
         """gRPC takes a certificate that it does not trust for one more hub that is away."""
         if error.reason is Reason.HUB_UNREACHABLE and re.search("CERTIFICATE_VERIFY|Hostname Verif", error.message):
-            why = "is not the one that was stored" if self.certificate else "is not trusted here"
-            advice = "If it was replaced, join or log in again."
-            return TrussError(Reason.BAD_CERTIFICATE, f"The certificate at {self.address} {why}. {advice}")
+            why = (
+                "is not the one that was stored. If it was replaced, join or log in again."
+                if self.certificate
+                else "is not trusted here. Set TRUSS_CA to a PEM file of its authority, or join or log in again."
+            )
+            return TrussError(Reason.BAD_CERTIFICATE, f"The certificate at {self.address} {why}")
         return error
 
 
@@ -111,7 +115,7 @@ def _roots(certificate: Path | None) -> tuple[bytes | None, bool]:
     import ssl
 
     if certificate is None:
-        return None, False
+        return _system_roots() or None, False  # None means the list that comes with gRPC
     try:
         pem = certificate.read_text(encoding="utf-8-sig")
         given = [ssl.PEM_cert_to_DER_cert(each) for each in _PEM.findall(pem) or [""]]
@@ -121,5 +125,18 @@ def _roots(certificate: Path | None) -> tuple[bytes | None, bool]:
     if any(PINNED_NAME.encode() in each for each in given):
         return pem.encode(), True
     # One that an authority signed will be renewed, and must then still be trusted.
-    system = ssl.get_default_verify_paths().cafile
-    return pem.encode() + b"\n" + (Path(system).read_bytes() if system else b""), False
+    return pem.encode() + b"\n" + _system_roots(), False
+
+
+def _system_roots() -> bytes:
+    """The authorities that OpenSSL trusts here, in its file and in its folder. gRPC would look at neither."""
+    import ssl
+
+    paths = ssl.get_default_verify_paths()
+    files = [Path(paths.cafile)] if paths.cafile else []
+    files += Path(paths.capath).glob("????????.[0-9]") if paths.capath else ()
+    found: list[str] = []
+    for file in files:
+        with suppress(OSError):  # such as a link to one that was removed
+            found += _PEM.findall(file.read_text(encoding="ascii", errors="ignore"))
+    return "\n".join(dict.fromkeys(found)).encode()

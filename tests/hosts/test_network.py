@@ -114,6 +114,22 @@ def test_given_files_are_served_and_read_again_when_renewed(stack, new_remote, t
     assert not stack.api.GetStatus().problems
 
 
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_a_certificate_is_checked_against_the_systems_authorities(stack, tmp_path, variable):
+    address = second_loopback()
+    issue(tmp_path, address)
+    files = {"certificate_file": str(tmp_path / "cert.pem"), "key_file": str(tmp_path / "key.pem")}
+    stack.api.UpdateNetwork(listen={"values": [address]}, **files)
+    env = {"TRUSS_HUB": route(stack).grpc_url, "TRUSS_TOKEN": stack.home.operator_token.read()}
+    assert "not trusted here. Set TRUSS_CA" in stack.trussctl("host", "list", env=env, check=False).stderr
+
+    (folder := tmp_path / "authorities").mkdir()
+    (tmp_path / "ca.pem").rename(folder / "ca.pem")
+    openssl(folder, "rehash .")
+    env[variable] = str(folder if variable == "SSL_CERT_DIR" else folder / "ca.pem")
+    assert "online" in stack.trussctl("host", "list", env=env).stdout
+
+
 def test_tailscale_serve_is_switched_and_leaves_other_sites_alone(stack):
     with refused(Reason.UNSUPPORTED, "not installed"):
         stack.api.UpdateNetwork(tailscale_serve=True)
