@@ -163,9 +163,14 @@ class Client:
         await self.channel.close(None)
 
     async def call(
-        self, method: aio.UnaryUnaryMultiCallable[Request, Response], request: Request, timeout: float = CALL_SECONDS
+        self, method: aio.UnaryUnaryMultiCallable[Request, Response], request: Request, timeout: float | None = None
     ) -> Response:
-        """Fills in an empty `request_id`, so that the request takes effect once however often it is tried."""
+        """Fills in an empty `request_id`, so that the request takes effect once however often it is tried.
+
+        A change has no time limit unless it is given one, since it goes on even if its caller gives up.
+        """
+        if timeout is None and not hasattr(request, "request_id"):
+            timeout = CALL_SECONDS
         if getattr(request, "request_id", None) == "":
             request = copy.copy(request)
             request.request_id = new_id()  # type: ignore[attr-defined]

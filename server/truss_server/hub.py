@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from truss_api.home import Home
 from truss_server.auth.keyring import Keyring
 from truss_server.hosts.links import Links
+from truss_server.loops import Loops
 from truss_server.network.routes import Reach
 from truss_server.problems import Problems
 from truss_server.store.database import Clock, Database, Job
@@ -25,6 +26,7 @@ class Hub:
         self.kanban_round = asyncio.Lock()
         self.broker = Broker()
         self.problems = Problems(self.broker.wake_all)
+        self.loops = Loops(self.problems)
         self.keyring = Keyring()
         self.links = Links()
         self.database = Database(home.hub / "truss.db", clock, self.broker, self.problems, self._signal, follow_up)

@@ -9,6 +9,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
+from google.protobuf.message import Message
+
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
@@ -23,6 +25,10 @@ ANSWER_SECONDS = 120
 # How long after its own start the hub waits for a node rather than call it offline.
 RETURN_SECONDS = 10
 KEPT_SAMPLES = 40
+
+
+def is_change(request: Message) -> bool:
+    return "request_id" in request.DESCRIPTOR.fields_by_name
 
 
 class _Relay(NamedTuple):
@@ -46,12 +52,12 @@ class Link:
         self._relays: dict[int, asyncio.Future[_Relay]] = {}
         # Each is set when its stream is over, however early.
         self._streams: dict[int, asyncio.Event] = {}
-        self._closed = False
+        self.closed = False
 
-    def call(self, method: str, request: bytes) -> Awaitable[bytes]:
-        """Calls a host-bound RPC."""
-        call = HostCall(id=next(self._ids), method=method, request=request)
-        return self._ask(self._calls, call.id, LinkResponse(call=call))
+    def call(self, method: str, request: Message) -> Awaitable[bytes]:
+        """Calls a host-bound RPC. A node runs a change to its end, so one is awaited while the link lasts."""
+        call = HostCall(id=next(self._ids), method=method, request=request.SerializeToString())
+        return self._ask(self._calls, call.id, LinkResponse(call=call), patient=is_change(request))
 
     async def stream(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]:
         """Calls a host-bound RPC whose responses stream. They are read from the node no faster than they are taken."""
@@ -97,20 +103,22 @@ class Link:
                 future.set_result(b"")
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         waiting: list[asyncio.Future[Any]] = [*self._calls.values(), *self._scans.values(), *self._relays.values()]
         for future in waiting:
             if not future.done():
                 future.set_exception(offline(self.host))
 
-    def _ask(self, waiting: dict[int, asyncio.Future[T]], key: int, message: LinkResponse) -> Awaitable[T]:
+    def _ask(
+        self, waiting: dict[int, asyncio.Future[T]], key: int, message: LinkResponse, *, patient: bool = False
+    ) -> Awaitable[T]:
         """Sends at once; only the answer is awaited."""
-        if self._closed:
+        if self.closed:
             raise offline(self.host)
         future = waiting[key] = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: waiting.pop(key))
         self.outgoing.put_nowait(message)
-        return self._answer(future)
+        return future if patient else self._answer(future)
 
     async def _answer(self, future: asyncio.Future[T]) -> T:
         try:
