@@ -1,0 +1,10 @@
+"""Applying an edit of a list to a list that may have changed since the editor read it."""
+
+from collections.abc import Collection
+
+
+def merged(seen: Collection[str], wanted: Collection[str], present: Collection[str]) -> list[str]:
+    """Adds to `present` what the editor added to `seen`, and takes from it what they took."""
+    kept = [each for each in wanted if each in present or each not in seen]
+    added_meanwhile = [each for each in present if each not in seen and each not in wanted]
+    return kept + added_meanwhile
