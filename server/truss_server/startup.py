@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 from truss_api.channel import LOOPBACK, Target
 from truss_api.credentials import new_id
@@ -24,6 +25,7 @@ from truss_server.grants.rows import remove_expired
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
 from truss_server.kanban.rounds import keep_synced
+from truss_server.loops import Rounds, every
 from truss_server.network import settings
 from truss_server.network.listeners import STOP_SECONDS, Listeners, cause_of, listen
 from truss_server.notifications.notifier import keep_announcing
@@ -31,7 +33,7 @@ from truss_server.pools.keeper import keep_runners
 from truss_server.rpc.server import server_factory
 from truss_server.schedules import rules as schedules
 from truss_server.search.indexing import keep_indexed
-from truss_server.store.database import Clock
+from truss_server.store.database import Clock, Job
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
 from truss_server.tasks.board import settle
@@ -84,12 +86,10 @@ async def running_hub(
         await server.start()
         # Stopped before the web servers, which ends the streams that they would wait for.
         stack.push_async_callback(server.stop, STOP_SECONDS)
-        stack.callback(asyncio.create_task(listeners.keep_up()).cancel)
-        stack.callback(asyncio.create_task(_keep_up(hub, tap_life)).cancel)
+        stack.callback(hub.loops.cancel)
+        for job, loop in _loops(hub, listeners, tap_life).items():
+            hub.loops.keep(job, loop)
         stack.callback(asyncio.create_task(keep_reconciled(hub.database)).cancel)
-        stack.callback(asyncio.create_task(keep_indexed(hub.database)).cancel)
-        for keeper in (keep_announcing, keep_runners, keep_synced, _keep_scheduled):
-            stack.callback(asyncio.create_task(keeper(hub)).cancel)
 
         home.sandbox_port.write(str(hub.sandbox_port))
         home.web_url.write(hub.web_url)
@@ -148,21 +148,24 @@ def _tap_life() -> timedelta:
     return timedelta(days=int(days))
 
 
-async def _keep_scheduled(hub: Hub) -> None:
-    while True:
-        async with hub.database.read() as db:
-            any_due = await schedules.due(db)
-        if any_due:
-            await hub.database.write_patiently(schedules.run_due)
-        await asyncio.sleep(SCHEDULE_SECONDS)
+def _loops(hub: Hub, listeners: Listeners, tap_life: timedelta) -> dict[str, Callable[[], Rounds]]:
+    """By their jobs. Each piece of upkeep is a loop of its own, so one that fails holds up no other."""
+    database = hub.database
 
+    def upkeep(job: Job[object]) -> Callable[[], Rounds]:
+        return partial(every, UPKEEP_SECONDS, partial(database.write_patiently, job))
 
-async def _keep_up(hub: Hub, tap_life: timedelta) -> None:
-    while True:
-        await hub.database.write_patiently(prune)
-        await hub.database.write_patiently(remove_expired)
-        await hub.database.write_patiently(feed.remove_old)
-        await hub.database.write_patiently(lambda tx: exchanges.prune(tx, tap_life))
-        await hub.database.write_patiently(advance_held)
-        await hub.database.write_patiently(settle)
-        await asyncio.sleep(UPKEEP_SECONDS)
+    return {
+        "follow this machine's addresses": listeners.keep_up,
+        "index chats for search": partial(keep_indexed, database),
+        "send notifications": partial(keep_announcing, hub),
+        "tend the pools": partial(keep_runners, hub),
+        "sync with kanban boards": partial(keep_synced, hub),
+        "run schedules": partial(every, SCHEDULE_SECONDS, partial(schedules.run_each_due, database)),
+        "forget old requests and codes": upkeep(prune),
+        "remove expired grants": upkeep(remove_expired),
+        "remove old inbox entries": upkeep(feed.remove_old),
+        "remove old tapped calls": upkeep(lambda tx: exchanges.prune(tx, tap_life)),
+        "send prompts that a budget held": upkeep(advance_held),
+        "start queued cards": upkeep(settle),
+    }

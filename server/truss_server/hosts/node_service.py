@@ -31,10 +31,6 @@ log = logging.getLogger(__name__)
 class NodeService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["NodeService"]
 
-    def __init__(self, hub: Hub) -> None:
-        super().__init__(hub)
-        self._departures: set[asyncio.Task[None]] = set()
-
     async def Link(self, requests: AsyncIterator[pb.LinkRequest], caller: Token) -> AsyncIterator[pb.LinkResponse]:
         requests = aiter(requests)
         hello = (await anext(requests, pb.LinkRequest())).hello
@@ -51,9 +47,7 @@ class NodeService(Service):
         finally:
             serving.cancel()
             self.hub.links.remove(link)
-            departure = asyncio.create_task(self._record_departure(link.host.id))
-            self._departures.add(departure)
-            departure.add_done_callback(self._departures.discard)
+            self.hub.loops.start(self._record_departure(link.host.id))
 
     async def Relay(self, requests: AsyncIterator[pb.RelayRequest], caller: Token) -> pb.RelayResponse:
         requests = aiter(requests)

@@ -13,6 +13,7 @@ from truss_server.hosts.rows import HOSTS
 from truss_server.hub import Hub
 from truss_server.kanban import merging
 from truss_server.kanban.rows import SYNCS, board_key
+from truss_server.loops import Rounds
 from truss_server.store.transaction import Subject, Transaction
 from truss_server.tasks.board import settle
 from truss_server.tasks.rows import TASKS
@@ -25,7 +26,7 @@ _MOST_PASSES = 4
 log = logging.getLogger(__name__)
 
 
-async def keep_synced(hub: Hub) -> None:
+async def keep_synced(hub: Hub) -> Rounds:
     seen: dict[str, object] = {}
     loop = asyncio.get_running_loop()
     due = 0.0
@@ -43,6 +44,7 @@ async def keep_synced(hub: Hub) -> None:
                 if polling or views != seen.get(project_id):
                     seen[project_id] = views
                     await run_round(hub, project_id)
+            yield
             with suppress(TimeoutError):
                 await asyncio.wait_for(mailbox.wake.wait(), due - loop.time())
             await asyncio.sleep(_GATHER_SECONDS)

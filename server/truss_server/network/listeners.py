@@ -17,6 +17,7 @@ import grpc
 from truss_api.channel import Target
 from truss_api.errors import TrussError
 from truss_server.hub import Hub
+from truss_server.loops import Rounds
 from truss_server.network import settings as stored
 from truss_server.network.routes import machine_addresses
 from truss_server.web.server import Web
@@ -50,11 +51,12 @@ class Listeners:
         self._open: dict[str, AsyncExitStack] = {}
         self._lock = asyncio.Lock()
 
-    async def keep_up(self) -> None:
+    async def keep_up(self) -> Rounds:
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             if self._hub.reach.settings.listen:
                 await self.refresh()
+            yield
 
     async def refresh(self) -> None:
         """It runs to its end, though it may close the very connection that asked for it."""

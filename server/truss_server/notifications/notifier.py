@@ -1,7 +1,6 @@
 """Announces new entries. Each target has its own thread, so one that fails delays nothing."""
 
 import asyncio
-import logging
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -14,12 +13,11 @@ from truss_api.v1.notification_pb2 import Target
 from truss_server.auth.tokens import TOKENS
 from truss_server.feed.rows import FEED
 from truss_server.hub import Hub
+from truss_server.loops import Rounds
 from truss_server.notifications import senders
 from truss_server.notifications.senders import Notification
 from truss_server.store.table import Table
 from truss_server.store.transaction import Transaction
-
-log = logging.getLogger(__name__)
 
 # Time for a client that has the chat in view to mark its entry read.
 GRACE = timedelta(seconds=2)
@@ -39,21 +37,18 @@ async def push_key(tx: Transaction) -> bytes:
     return bytes(pem)
 
 
-async def keep_announcing(hub: Hub) -> None:
+async def keep_announcing(hub: Hub) -> Rounds:
     waiting: dict[str, set[asyncio.Task[str]]] = {}
     while True:
         hub.entry_due.clear()
-        try:
-            entries, targets, more = await hub.database.write_patiently(_take_due)
-        except Exception:
-            log.exception("Could not announce the feed's entries.")
-            entries, targets, more = [], [], False
+        entries, targets, more = await hub.database.write_patiently(_take_due)
         for target in targets:
             under_way = waiting.setdefault(target.id, set())
             for notification in _words([entry for entry in entries if entry.occasion in target.occasions]):
                 if len(under_way) < _MOST_WAITING:
-                    under_way.add(sending := asyncio.create_task(deliver(hub, target, notification)))
+                    under_way.add(sending := hub.loops.start(deliver(hub, target, notification)))
                     sending.add_done_callback(under_way.discard)
+        yield
         await (asyncio.sleep(GRACE.total_seconds() / 4) if more else hub.entry_due.wait())
 
 

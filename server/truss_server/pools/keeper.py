@@ -1,7 +1,6 @@
 """Keeps each runner's job in step with its lease: started while that is wanted, and stopped once it is not."""
 
 import asyncio
-import logging
 from datetime import UTC, datetime, timedelta
 from sqlite3 import Row
 
@@ -13,6 +12,7 @@ from truss_api.v1.task_pb2 import Task
 from truss_server.hosts import joining, leaving
 from truss_server.hosts.rows import HOSTS
 from truss_server.hub import Hub
+from truss_server.loops import Rounds
 from truss_server.names import one_line
 from truss_server.pools.rows import POOLS
 from truss_server.pools.scheduler import Scheduler, scheduler_of
@@ -28,22 +28,16 @@ HAND_IN_TIME = timedelta(minutes=2)
 _EXIT_SECONDS = 3
 _RENEWAL = timedelta(seconds=30)
 
-log = logging.getLogger(__name__)
 
-
-async def keep_runners(hub: Hub) -> None:
-    tending: dict[str, asyncio.Task[None]] = {}
-    try:
-        while True:
-            async with hub.database.read() as db:
-                rows = await db.rows("SELECT * FROM runners")
-            tending = {host_id: task for host_id, task in tending.items() if not task.done()}
-            for row in (each for each in rows if each["host_id"] not in tending):
-                tending[row["host_id"]] = asyncio.create_task(_Runner(hub, row).tend())
-            await asyncio.sleep(LOOK_SECONDS / 2 if rows else LOOK_SECONDS)
-    finally:
-        for task in tending.values():
-            task.cancel()
+async def keep_runners(hub: Hub) -> Rounds:
+    """Each runner is tended by a loop of its own, which ends once its job is stopped."""
+    while True:
+        async with hub.database.read() as db:
+            rows = await db.rows("SELECT * FROM runners")
+        for row in rows:
+            hub.loops.keep(f"tend the pool's runner {row['host_id'][:8]}", _Runner(hub, row).tend)
+        yield
+        await asyncio.sleep(LOOK_SECONDS / 2 if rows else LOOK_SECONDS)
 
 
 class _Runner:
@@ -54,20 +48,16 @@ class _Runner:
         # Held only here. After a restart a new one voids it, and with it any job that it started.
         self._code = ""
 
-    async def tend(self) -> None:
-        try:
-            async with self._hub.database.read() as db:
-                pool = await POOLS.find(db, self._pool_id)
-            scheduler = scheduler_of(pool)
-            while (ending := await self._look(pool, scheduler)) is None:
-                await asyncio.sleep(LOOK_SECONDS)
-            await self._let_go(scheduler, ending)
-        except TrussError as error:
-            log.warning("Could not stop the job %s: %s", self._job_id, error.message)
-            await asyncio.sleep(30 * LOOK_SECONDS)
-        except Exception:
-            log.exception("Could not tend a runner.")
-            await asyncio.sleep(30 * LOOK_SECONDS)
+    async def tend(self) -> Rounds:
+        async with self._hub.database.read() as db:
+            pool = await POOLS.get(db, self._pool_id)
+        if pool is None:  # its runners went with it
+            return
+        scheduler = scheduler_of(pool)
+        while (ending := await self._look(pool, scheduler)) is None:
+            yield
+            await asyncio.sleep(LOOK_SECONDS)
+        await self._let_go(scheduler, ending)
 
     async def _look(self, pool: Pool, scheduler: Scheduler) -> str | None:
         """None while it is wanted. Else what to say on its card, if that still needs it."""

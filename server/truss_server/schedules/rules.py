@@ -1,13 +1,17 @@
 """When a schedule makes a card."""
 
+import asyncio
+from functools import partial
+
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
 from truss_api.v1.schedule_pb2 import Schedule
 from truss_api.v1.task_pb2 import Dispatch, Task
 from truss_server.hosts.links import require_joined
 from truss_server.schedules import cron
+from truss_server.store.database import Database
 from truss_server.store.table import Table, followed_as
-from truss_server.store.transaction import Snapshot, Transaction
+from truss_server.store.transaction import Transaction
 from truss_server.tasks import cards
 from truss_server.tasks.board import settle, working_on
 from truss_server.tasks.moves import UNDER_WAY
@@ -30,13 +34,18 @@ async def save_from_now(tx: Transaction, schedule: Schedule) -> None:
     await SCHEDULES.save(tx, schedule)
 
 
-async def due(db: Snapshot) -> list[Schedule]:
-    return await SCHEDULES.select(db, "due_time <= ?", db.now.timestamp())
+async def run_each_due(database: Database) -> None:
+    """Each in a write of its own, so one that fails holds up no other."""
+    async with database.read() as db:
+        due = await db.rows("SELECT id FROM schedules WHERE due_time <= ? ORDER BY seq", db.now.timestamp())
+    writes = (database.write_patiently(partial(run_due, only=schedule_id)) for (schedule_id,) in due)
+    for failure in filter(None, await asyncio.gather(*writes, return_exceptions=True)):
+        raise failure
 
 
-async def run_due(tx: Transaction) -> None:
+async def run_due(tx: Transaction, only: str | None = None) -> None:
     """Each then counts from now, so however many times were missed there is one card."""
-    for schedule in await due(tx):
+    for schedule in await SCHEDULES.select(tx, "id = ifnull(?, id) AND due_time <= ?", only, tx.now.timestamp()):
         try:
             await make_card(tx, schedule)
         except TrussError as error:

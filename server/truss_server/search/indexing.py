@@ -1,19 +1,16 @@
 """Keeps the index in step with the items, behind the streams rather than in their way."""
 
-import asyncio
 import json
-import logging
 
 from truss_api import limits
 from truss_api.v1 import item_pb2, search_pb2
 from truss_api.v1.item_pb2 import Item
 from truss_server.bodies import rows as bodies
 from truss_server.items import text as texts
+from truss_server.loops import Rounds, every
 from truss_server.search import terms
 from truss_server.store.database import Database
 from truss_server.store.transaction import Snapshot, Transaction
-
-log = logging.getLogger(__name__)
 
 FILTERS = ("session_id", "project_id", "task_id", "harness")
 
@@ -36,13 +33,8 @@ def kind_of(item: Item) -> search_pb2.HitKind.ValueType:
     return _KINDS.get(item.WhichOneof("kind") or "", search_pb2.HIT_KIND_NOTICE)
 
 
-async def keep_indexed(database: Database) -> None:
-    while True:
-        await asyncio.sleep(_REST_SECONDS)
-        try:
-            await catch_up(database)
-        except Exception:
-            log.exception("Could not index for search.")
+def keep_indexed(database: Database) -> Rounds:
+    return every(_REST_SECONDS, lambda: catch_up(database))
 
 
 async def catch_up(database: Database) -> None:
