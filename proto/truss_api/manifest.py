@@ -68,6 +68,25 @@ class Reads(Struct, frozen=True, forbid_unknown_fields=True):
     memory: list[str] = []
 
 
+class Additions(Struct, frozen=True, forbid_unknown_fields=True):
+    """To the command and environment of one process."""
+
+    args: list[str] = []
+    env: dict[str, str] = {}
+
+
+class TrustEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.trust]` table: what in a project can make the harness run code, and how to allow or stop that."""
+
+    # Files and folders in the session's folder. With a leading `^`, in each folder above too.
+    files: list[str]
+    # `module:function` of an `OwnTrust`, if the harness keeps answers of its own.
+    function: str = ""
+    trusted: Additions = Additions()
+    # With none, it cannot be made to ignore them, and does not start beside them unless they are trusted.
+    untrusted: Additions | None = None
+
+
 class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[harness]]` table."""
 
@@ -104,6 +123,7 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     labels: dict[str, dict[str, str]] = {}
     tap: TapEntry | None = None
     reads: Reads = Reads()
+    trust: TrustEntry | None = None
     # How many characters of an MCP server's instructions its model is shown. Longer practices go with a prompt.
     instruction_limit: int = 0
 

@@ -15,9 +15,10 @@ import msgspec
 from truss_agent.catalog.declarations import Declaration
 from truss_agent.catalog.environment import provider_keys, with_profile
 from truss_agent.catalog.search import SearchPath, find_program, own_script, path_for_interpreter
-from truss_agent.harnesses.adapter import Adapter, HarnessError, History, Redirector
+from truss_agent.harnesses.adapter import Adapter, HarnessError, History, OwnTrust, Redirector
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
+from truss_api.manifest import Additions
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.harness_pb2 import Harness, HarnessDefinition
 
@@ -47,6 +48,13 @@ class Located:
     def load_redirector(self, reference: str) -> Redirector:
         """Blocks while it imports."""
         return cast(Redirector, self._load(reference))
+
+    def load_own_trust(self, reference: str) -> OwnTrust:
+        """Blocks while it imports."""
+        return cast(OwnTrust, self._load(reference))
+
+    def adding(self, more: Additions) -> "Located":
+        return replace(self, command=[*self.command, *more.args], env=self.env | more.env)
 
     def trying(self, values: Mapping[str, str]) -> "Located":
         """As it would be with these values for the variables of its set-up, and no model chosen."""

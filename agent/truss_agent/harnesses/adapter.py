@@ -146,6 +146,11 @@ class Redirection:
 Redirector = Callable[[Redirection], None]
 
 
+# Given its command and environment: whether the person has told the harness itself to trust a folder, or None if they
+# have not said. Called on a thread.
+OwnTrust = Callable[[Sequence[str], Mapping[str, str], Path], bool | None]
+
+
 @dataclass(frozen=True)
 class PromptFile:
     """An attachment, saved on this host, or a file or folder that the text mentions with `@`."""

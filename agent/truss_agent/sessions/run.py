@@ -18,6 +18,7 @@ from truss_agent.processes.harness_process import HarnessProcess
 from truss_agent.sessions.background import left_running, short_names
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.reporter import ProcessReporter
+from truss_agent.sessions.trust import ProjectTrust
 from truss_agent.tasks import any_set
 from truss_agent.tools.door import Offer
 from truss_api.credentials import hash_secret, new_secret
@@ -70,6 +71,7 @@ class HarnessRun:
         self.wants_tap = spec.tap
         self._tap: Tap | None = None
         self._probe = probe
+        self.trust = ProjectTrust(harness, reporter)
         self._token = new_secret()
         if has_tools(harness) and not probe:
             offer = Offer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
@@ -79,6 +81,7 @@ class HarnessRun:
         # It ended its output of its own accord.
         self._left = False
         self._read_error: Exception | None = None
+        self._trust_settled = asyncio.Event()
         self._opened = asyncio.Event()
         self._ready = asyncio.Event()
         self._pids_when_ready: set[int] = set()
@@ -86,6 +89,7 @@ class HarnessRun:
 
     async def start(self) -> None:
         """Returns once it is ready for a prompt. Raises HarnessError after the process has ended."""
+        await any_set(self._trust_settled, self.ending)  # a person may take as long as they like
         seconds = self._launcher.deadlines.start
         timer = asyncio.get_running_loop().call_later(
             seconds, lambda: self.stop(self._with_stderr(f"{self.title} was not ready within {seconds:g} s."))
@@ -194,6 +198,9 @@ class HarnessRun:
 
     async def _read(self) -> None:
         try:
+            if not self._probe:
+                self._harness = await self.trust.settle(self._spec)
+            self._trust_settled.set()
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
             if self.wants_tap:
                 module = await asyncio.to_thread(importlib.import_module, "truss_agent.tap.tap")

@@ -20,12 +20,13 @@ from truss_agent.sessions.run import HarnessGone, HarnessRun, has_tools
 from truss_agent.sessions.turns import Turn, TurnLedger
 from truss_agent.tasks import Background, any_set
 from truss_api.errors import TrussError
-from truss_api.v1 import item_pb2, turn_pb2
+from truss_api.v1 import item_pb2, project_pb2, turn_pb2
 from truss_api.v1.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec
 
 log = logging.getLogger(__name__)
 
 _WILL_RESUME = "The next prompt starts it again."
+_WHY_NOT_NOW = "A restart now would lose its work in the background, or its context. Close the chat to force one."
 
 
 class Session:
@@ -159,6 +160,8 @@ class Session:
         await self._briefer.read(turn.request.spec)
         if self._run and self._run.wants_tap != turn.request.spec.tap:
             await self._stop_for_tap(self._run)
+        if (running := self._run) and await running.trust.is_outdated(turn.request.spec):
+            await self._stop_for_trust(running, turn.request.spec)
         while True:
             if self._run and self._run.ending.is_set():
                 await self._retire(self._run)
@@ -174,8 +177,16 @@ class Session:
         if await run.is_dispensable() and not self._turns.unprompted:
             run.stop()
         else:
-            why = "A restart now would lose its work in the background, or its context. Close the chat to force one."
-            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, f"The tap switches when {run.title} next starts", why)
+            title = f"The tap switches when {run.title} next starts"
+            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, _WHY_NOT_NOW)
+
+    async def _stop_for_trust(self, run: HarnessRun, spec: SessionSpec) -> None:
+        """A harness is told what to load as it starts. Trust that was withdrawn cannot wait for a good moment."""
+        if spec.trust == project_pb2.TRUST_UNTRUSTED or (await run.is_dispensable() and not self._turns.unprompted):
+            run.stop()
+        else:
+            title = f"The project's trust applies when {run.title} next starts"
+            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, _WHY_NOT_NOW)
 
     async def _resume(self, spec: SessionSpec) -> HarnessRun:
         spec.native_id = self._native_id or spec.native_id

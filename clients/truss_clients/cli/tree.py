@@ -222,8 +222,13 @@ COMMANDS = Group(
         ),
         "top": "top:top",
         "project": Group(
-            "See and name the projects that group sessions.",
-            {"list": "projects:list_projects", "rename": "projects:rename", "add-checkout": "projects:add_checkout"},
+            "See, name and trust the projects that group sessions.",
+            {
+                "list": "projects:list_projects",
+                "rename": "projects:rename",
+                "trust": "projects:trust",
+                "add-checkout": "projects:add_checkout",
+            },
         ),
         "db": Group(
             "See, back up and prune the hub's database.",

@@ -29,25 +29,33 @@ class _ApprovalKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Approval
     DESCRIPTOR: _descriptor.EnumDescriptor
     APPROVAL_KIND_UNSPECIFIED: _ApprovalKind.ValueType  # 0
     APPROVAL_KIND_PERMISSION: _ApprovalKind.ValueType  # 1
-    """May this tool call run? The only kind that a grant or the approval mode answers."""
+    """May this tool call run? The only kind that a grant or the approval mode allows."""
     APPROVAL_KIND_QUESTION: _ApprovalKind.ValueType  # 2
     """The agent wants `questions` answered."""
     APPROVAL_KIND_PLAN: _ApprovalKind.ValueType  # 3
     """May the agent carry out the plan in `description`?"""
     APPROVAL_KIND_TODO: _ApprovalKind.ValueType  # 4
     """May the agent change a todo that is not its own, as `description` says? It has no session."""
+    APPROVAL_KIND_TRUST: _ApprovalKind.ValueType  # 5
+    """May harnesses load the project's own settings, which `description` names? A person's answer is kept as the
+    project's `trust`. APPROVAL_MODE_ALL does not answer it; APPROVAL_MODE_NONE denies it for that process alone.
+    """
 
 class ApprovalKind(_ApprovalKind, metaclass=_ApprovalKindEnumTypeWrapper): ...
 
 APPROVAL_KIND_UNSPECIFIED: ApprovalKind.ValueType  # 0
 APPROVAL_KIND_PERMISSION: ApprovalKind.ValueType  # 1
-"""May this tool call run? The only kind that a grant or the approval mode answers."""
+"""May this tool call run? The only kind that a grant or the approval mode allows."""
 APPROVAL_KIND_QUESTION: ApprovalKind.ValueType  # 2
 """The agent wants `questions` answered."""
 APPROVAL_KIND_PLAN: ApprovalKind.ValueType  # 3
 """May the agent carry out the plan in `description`?"""
 APPROVAL_KIND_TODO: ApprovalKind.ValueType  # 4
 """May the agent change a todo that is not its own, as `description` says? It has no session."""
+APPROVAL_KIND_TRUST: ApprovalKind.ValueType  # 5
+"""May harnesses load the project's own settings, which `description` names? A person's answer is kept as the
+project's `trust`. APPROVAL_MODE_ALL does not answer it; APPROVAL_MODE_NONE denies it for that process alone.
+"""
 Global___ApprovalKind: _TypeAlias = ApprovalKind  # noqa: Y015
 
 class _ApprovalState:

@@ -14,6 +14,7 @@ from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import host_work_pb2 as _host_work_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import practice_pb2 as _practice_pb2
+from truss_api.v1 import project_pb2 as _project_pb2
 from truss_api.v1 import task_job_pb2 as _task_job_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
@@ -1057,6 +1058,8 @@ class SessionSpec(_message.Message):
     BRIEFING_DIGEST_FIELD_NUMBER: _builtins.int
     MANAGER_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
+    PROJECT_ROOT_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -1072,6 +1075,10 @@ class SessionSpec(_message.Message):
     manager: _builtins.bool
     """These decide which of Truss's tools it is offered."""
     task_id: _builtins.str
+    trust: _project_pb2.Trust.ValueType
+    """Of its project."""
+    project_root: _builtins.str
+    """Where its project is checked out on this host. Empty if it is not."""
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values by setting id."""
@@ -1094,10 +1101,12 @@ class SessionSpec(_message.Message):
         briefing_digest: _builtins.str = ...,
         manager: _builtins.bool = ...,
         task_id: _builtins.str = ...,
+        trust: _project_pb2.Trust.ValueType = ...,
+        project_root: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "settings", b"settings", "tap", b"tap", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -19,6 +20,26 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Trust:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TrustEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Trust.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TRUST_UNSPECIFIED: _Trust.ValueType  # 0
+    """Nobody has said. A harness that finds such settings, and has no answer of its own, asks before it starts."""
+    TRUST_TRUSTED: _Trust.ValueType  # 1
+    TRUST_UNTRUSTED: _Trust.ValueType  # 2
+
+class Trust(_Trust, metaclass=_TrustEnumTypeWrapper):
+    """Whether harnesses may load a project's own settings: its hooks, extensions, MCP servers and the like."""
+
+TRUST_UNSPECIFIED: Trust.ValueType  # 0
+"""Nobody has said. A harness that finds such settings, and has no answer of its own, asks before it starts."""
+TRUST_TRUSTED: Trust.ValueType  # 1
+TRUST_UNTRUSTED: Trust.ValueType  # 2
+Global___Trust: _TypeAlias = Trust  # noqa: Y015
 
 @_typing.final
 class Checkout(_message.Message):
@@ -54,11 +75,13 @@ class Project(_message.Message):
     CHECKOUTS_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """At first, its folder's name."""
     origin: _builtins.str
     """HOST/PATH of its git remote `origin`, if it had one."""
+    trust: Global___Trust.ValueType
     @_builtins.property
     def checkouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Checkout]:
         """At most one a host."""
@@ -73,10 +96,11 @@ class Project(_message.Message):
         checkouts: _abc.Iterable[Global___Checkout] | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         origin: _builtins.str = ...,
+        trust: Global___Trust.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -224,3 +248,57 @@ class AddCheckoutResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AddCheckoutResponse: _TypeAlias = AddCheckoutResponse  # noqa: Y015
+
+@_typing.final
+class TrustProjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    project_id: _builtins.str
+    """Give this or `folder`."""
+    folder: _builtins.str
+    """A folder of the project on `host_id`, absolute or starting with `~`. The project is made if it is new."""
+    host_id: _builtins.str
+    trust: Global___Trust.ValueType
+    """Trusted or untrusted."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        project_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        trust: Global___Trust.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "host_id", b"host_id", "project_id", b"project_id", "request_id", b"request_id", "trust", b"trust"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrustProjectRequest: _TypeAlias = TrustProjectRequest  # noqa: Y015
+
+@_typing.final
+class TrustProjectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def project(self) -> Global___Project: ...
+    def __init__(
+        self,
+        *,
+        project: Global___Project | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrustProjectResponse: _TypeAlias = TrustProjectResponse  # noqa: Y015

@@ -50,6 +50,11 @@ class ProjectServiceStub:
                 request_serializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutResponse.FromString,
                 _registered_method=True)
+        self.TrustProject = channel.unary_unary(
+                '/truss_api.v1.ProjectService/TrustProject',
+                request_serializer=truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.FromString,
+                _registered_method=True)
 
 
 class ProjectServiceServicer:
@@ -76,6 +81,14 @@ class ProjectServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TrustProject(self, request, context):
+        """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
+        approvals that ask this, and holds for a running chat from its next prompt.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ProjectServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -93,6 +106,11 @@ def add_ProjectServiceServicer_to_server(servicer, server):
                     servicer.AddCheckout,
                     request_deserializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_project__pb2.AddCheckoutResponse.SerializeToString,
+            ),
+            'TrustProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrustProject,
+                    request_deserializer=truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -177,6 +195,33 @@ class ProjectService:
             '/truss_api.v1.ProjectService/AddCheckout',
             truss__api_dot_v1_dot_project__pb2.AddCheckoutRequest.SerializeToString,
             truss__api_dot_v1_dot_project__pb2.AddCheckoutResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrustProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.ProjectService/TrustProject',
+            truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.SerializeToString,
+            truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.FromString,
             options,
             channel_credentials,
             insecure,

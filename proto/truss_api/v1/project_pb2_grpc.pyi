@@ -38,6 +38,10 @@ class ProjectServiceStub:
     RenameProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.RenameProjectRequest, _project_pb2.RenameProjectResponse]
     AddCheckout: _grpc.UnaryUnaryMultiCallable[_project_pb2.AddCheckoutRequest, _project_pb2.AddCheckoutResponse]
     """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used."""
+    TrustProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.TrustProjectRequest, _project_pb2.TrustProjectResponse]
+    """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
+    approvals that ask this, and holds for a running chat from its next prompt.
+    """
 
 @_typing.type_check_only
 class ProjectServiceAsyncStub(ProjectServiceStub):
@@ -49,6 +53,10 @@ class ProjectServiceAsyncStub(ProjectServiceStub):
     RenameProject: _aio.UnaryUnaryMultiCallable[_project_pb2.RenameProjectRequest, _project_pb2.RenameProjectResponse]  # type: ignore[assignment]
     AddCheckout: _aio.UnaryUnaryMultiCallable[_project_pb2.AddCheckoutRequest, _project_pb2.AddCheckoutResponse]  # type: ignore[assignment]
     """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used."""
+    TrustProject: _aio.UnaryUnaryMultiCallable[_project_pb2.TrustProjectRequest, _project_pb2.TrustProjectResponse]  # type: ignore[assignment]
+    """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
+    approvals that ask this, and holds for a running chat from its next prompt.
+    """
 
 class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
     """Projects group sessions. One appears with the first session in a git repository, or in a folder outside any."""
@@ -75,5 +83,15 @@ class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_project_pb2.AddCheckoutResponse, _abc.Awaitable[_project_pb2.AddCheckoutResponse]]:
         """Says where the project is on one more host. A clone of the same `origin` is added by itself when first used."""
+
+    @_abc_1.abstractmethod
+    def TrustProject(
+        self,
+        request: _project_pb2.TrustProjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_project_pb2.TrustProjectResponse, _abc.Awaitable[_project_pb2.TrustProjectResponse]]:
+        """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
+        approvals that ask this, and holds for a running chat from its next prompt.
+        """
 
 def add_ProjectServiceServicer_to_server(servicer: ProjectServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

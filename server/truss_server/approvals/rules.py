@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from truss_api.v1 import approval_pb2 as pb
-from truss_api.v1 import node_pb2, session_pb2
+from truss_api.v1 import node_pb2, project_pb2, session_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.session_pb2 import Session
 from truss_server.approvals import answers
@@ -11,7 +11,7 @@ from truss_server.approvals.rows import APPROVALS, save
 from truss_server.grants import matching
 from truss_server.grants.rows import GRANTS, applying_to
 from truss_server.hosts import outbox
-from truss_server.projects.rows import root_of
+from truss_server.projects.rows import PROJECTS, root_of, trust_of
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.transaction import Snapshot, Transaction
 from truss_server.todos import changes as todo_changes
@@ -61,6 +61,18 @@ async def apply_standing_answers(tx: Transaction, session_id: str = "") -> None:
             await answer(tx, approval, standing)
 
 
+async def set_trust(
+    tx: Transaction, project: project_pb2.Project, trust: project_pb2.Trust.ValueType, actor: str
+) -> None:
+    """Answers each of its chats that waits to hear."""
+    project.trust, tx.project_id = trust, project.id
+    await PROJECTS.save(tx, project)
+    in_project = "state = ? AND session_id IN (SELECT id FROM sessions WHERE project_id = ?)"
+    for approval in await APPROVALS.select(tx, in_project, pb.APPROVAL_STATE_OPEN, project.id):
+        if approval.kind == pb.APPROVAL_KIND_TRUST:
+            await answer(tx, approval, _trust_answer(approval, trust, actor))
+
+
 async def ended(tx: Transaction, session_id: str, end: node_pb2.ApprovalEnded) -> None:
     approval = await APPROVALS.find(tx, end.approval_id, "session_id = ?", session_id)
     # An answer may have been delivered just as the hub lapsed it; the node knows best.
@@ -83,6 +95,11 @@ def _is_plain_permission(approval: Approval) -> bool:
 
 
 async def _standing_answer(tx: Transaction, session: Session, approval: Approval) -> Answer | None:
+    if approval.kind == pb.APPROVAL_KIND_TRUST:
+        if trust := await trust_of(tx, session.project_id):
+            return _trust_answer(approval, trust, "the project's setting")
+        denies_all = session.approval_mode == session_pb2.APPROVAL_MODE_NONE
+        return _trust_answer(approval, project_pb2.TRUST_UNTRUSTED, "approval mode") if denies_all else None
     yes = answers.permission(approval)
     if yes is None or not _is_plain_permission(approval):
         return None
@@ -100,6 +117,12 @@ async def _standing_answer(tx: Transaction, session: Session, approval: Approval
     yes.grant_id = grants[0].id
     yes.actor = ", ".join(f"grant {grant.id[:8]} ({grant.pattern})" for grant in grants)
     return yes
+
+
+def _trust_answer(approval: Approval, trust: project_pb2.Trust.ValueType, actor: str) -> Answer:
+    given = (trust == project_pb2.TRUST_TRUSTED and answers.permission(approval)) or answers.denial(approval)
+    given.actor = actor
+    return given
 
 
 async def _root_for(db: Snapshot, session: Session) -> str:

@@ -1,6 +1,7 @@
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1.grant_pb2 import Grant
+from truss_api.v1.project_pb2 import TRUST_TRUSTED, TRUST_UNTRUSTED
 from truss_api.v1.token_pb2 import Token
 from truss_server.approvals import questions, rules
 from truss_server.approvals.answers import answer_from
@@ -8,6 +9,7 @@ from truss_server.approvals.rows import APPROVALS
 from truss_server.auth.agents import identity
 from truss_server.auth.roles import AGENTS
 from truss_server.grants import rows as grants
+from truss_server.projects.rows import PROJECTS
 from truss_server.rpc.service import Service
 from truss_server.sessions.rows import SESSIONS, find_session
 from truss_server.store.transaction import Snapshot, Transaction
@@ -37,6 +39,9 @@ class ApprovalService(Service):
             given = answer_from(request, approval)
             given.actor = caller.name
             await rules.answer(tx, approval, given)
+            if approval.kind == pb.APPROVAL_KIND_TRUST:
+                project = await PROJECTS.find(tx, (await SESSIONS.find(tx, approval.session_id)).project_id)
+                await rules.set_trust(tx, project, TRUST_TRUSTED if given.allowed else TRUST_UNTRUSTED, caller.name)
             if request.grant_scope:
                 await _grant_alike(tx, approval, request.grant_scope)
             return pb.AnswerApprovalResponse(approval=approval)

@@ -128,6 +128,7 @@ _TRUSS: dict[str, Roles] = {
     "ProjectService/AddCheckout": OPERATOR,
     "ProjectService/ListProjects": PEOPLE,
     "ProjectService/RenameProject": OPERATOR,
+    "ProjectService/TrustProject": OPERATOR,
     "ScheduleService/CreateSchedule": OPERATOR,
     "ScheduleService/DeleteSchedule": OPERATOR,
     "ScheduleService/GetCronTimes": PEOPLE,

@@ -2,7 +2,7 @@ from pathlib import PurePosixPath
 
 from truss_api.credentials import new_id
 from truss_api.v1 import watch_pb2
-from truss_api.v1.project_pb2 import Checkout, Project
+from truss_api.v1.project_pb2 import TRUST_UNSPECIFIED, Checkout, Project, Trust
 from truss_server.names import one_line
 from truss_server.store.table import Table, followed_as
 from truss_server.store.transaction import Snapshot, Transaction
@@ -38,3 +38,8 @@ async def root_of(db: Snapshot, project_id: str, host_id: str) -> str:
     """Empty if it has no checkout there."""
     sql = "SELECT path FROM checkouts WHERE project_id = ? AND host_id = ?"
     return str(await db.value(sql, project_id, host_id) or "")
+
+
+async def trust_of(db: Snapshot, project_id: str) -> Trust.ValueType:
+    project = await PROJECTS.get(db, project_id)
+    return project.trust if project else TRUST_UNSPECIFIED

@@ -2,10 +2,11 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import project_pb2 as pb
 from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
 from truss_api.v1.token_pb2 import Token
+from truss_server.approvals.rules import set_trust
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import find_host
 from truss_server.names import required_name
-from truss_server.projects.rows import PROJECTS, add_checkout, owner_of, root_of
+from truss_server.projects.rows import PROJECTS, add_checkout, owner_of, project_at, root_of
 from truss_server.rpc.service import Service
 from truss_server.store.transaction import Transaction
 
@@ -45,3 +46,21 @@ class ProjectService(Service):
             return pb.AddCheckoutResponse(project=project)
 
         return await self.once(request, caller, pb.AddCheckoutResponse, add)
+
+    async def TrustProject(self, request: pb.TrustProjectRequest, caller: Token) -> pb.TrustProjectResponse:
+        if request.trust not in (pb.TRUST_TRUSTED, pb.TRUST_UNTRUSTED):
+            raise TrussError(Reason.INVALID, "Say whether the project is trusted or untrusted.")
+        if bool(request.project_id) == bool(request.folder):
+            raise TrussError(Reason.INVALID, "Name either the project or one of its folders.")
+        if request.folder:
+            async with self.hub.database.read() as db:
+                host = await find_host(db, request.host_id)
+            found = await ask_host(self.hub, host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
+
+        async def trust(tx: Transaction) -> pb.TrustProjectResponse:
+            project_id = request.project_id or await project_at(tx, host.id, found.project_root, found.origin)
+            project = await PROJECTS.find(tx, project_id)
+            await set_trust(tx, project, request.trust, caller.name)
+            return pb.TrustProjectResponse(project=project)
+
+        return await self.once(request, caller, pb.TrustProjectResponse, trust)

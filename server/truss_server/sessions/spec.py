@@ -3,6 +3,7 @@
 from truss_api.home import Home
 from truss_api.v1.node_pb2 import Command, SessionSpec
 from truss_server.practices.rows import global_file
+from truss_server.projects.rows import root_of, trust_of
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.transaction import Snapshot
 
@@ -24,6 +25,8 @@ async def add_spec(db: Snapshot, home: Home, command: Command) -> None:
         briefing_digest=await db.value("SELECT digest FROM briefings WHERE session_id = ?", session.id),
         manager=session.manager,
         task_id=session.task_id,
+        trust=await trust_of(db, session.project_id),
+        project_root=await root_of(db, session.project_id, session.host_id),
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
     )
     (command.start_turn if kind == "start_turn" else command.import_history).spec.CopyFrom(spec)

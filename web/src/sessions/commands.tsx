@@ -8,7 +8,7 @@ import { HarnessBadge } from "@/ui/HarnessBadge";
 import { toast } from "@/ui/Toasts";
 import { importChat, newChat, openChat, sessionCommands } from "./actions";
 import { byActivity, needingAttention } from "./grouping";
-import { renameProjectCommand } from "./projects";
+import { projectCommands } from "./projects";
 import { titleOf } from "./status";
 
 export function openNextInNeed(): void {
@@ -37,6 +37,6 @@ export function chatCommands(): Command[] {
         run: () => openChat(session.id),
       })),
     ...(current ? sessionCommands(current).map((command) => ({ ...command, detail: titleOf(current) })) : []),
-    ...(project ? [renameProjectCommand(project)] : []),
+    ...(project ? projectCommands(project) : []),
   ];
 }

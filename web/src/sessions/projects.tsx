@@ -1,11 +1,42 @@
-import type { Project } from "@proto/project_pb";
-import { FolderPen } from "lucide-react";
+import { type Project, Trust } from "@proto/project_pb";
+import { FolderPen, ShieldCheck, ShieldOff } from "lucide-react";
 import { hub } from "@/api/hub";
 import type { Command } from "@/shell/commands";
-import { showDialog } from "@/ui/Dialog";
+import { FormDialog, showDialog } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
 
-export function renameProjectCommand({ id: projectId, name }: Project): Command {
+export function projectCommands(project: Project): Command[] {
+  return [renameCommand(project), trustCommand(project)];
+}
+
+function trustCommand({ id: projectId, name, trust }: Project): Command {
+  const trusted = trust === Trust.TRUSTED;
+  const save = () => hub.projects.trustProject({ projectId, trust: trusted ? Trust.UNTRUSTED : Trust.TRUSTED });
+  const dialog = (
+    <FormDialog
+      title={trusted ? `Stop trusting ${name}?` : `Trust ${name}?`}
+      action={trusted ? "Stop trusting" : "Trust"}
+      onSubmit={save}
+    >
+      <p>
+        {trusted
+          ? "Agents will ignore its own settings, hooks, skills and MCP servers."
+          : "Agents will load its own settings, hooks, skills and MCP servers. These can run commands as you without asking, and send your key elsewhere."}
+      </p>
+      <p className="muted">That holds for all its chats and cards, from their next prompt.</p>
+    </FormDialog>
+  );
+  return {
+    title: trusted ? "Stop trusting the project…" : "Trust the project…",
+    group: "This chat",
+    detail: name,
+    icon: trusted ? ShieldOff : ShieldCheck,
+    operator: true,
+    run: () => showDialog(dialog),
+  };
+}
+
+function renameCommand({ id: projectId, name }: Project): Command {
   const save = (name: string) => hub.projects.renameProject({ projectId, name });
   return {
     title: "Rename the project…",

@@ -8,7 +8,7 @@ import { stored } from "@/lib/stored";
 import { useNow } from "@/lib/useNow";
 import { importChat, newChat } from "@/sessions/actions";
 import { abridge, groupByProject, needingAttention, type ProjectChats } from "@/sessions/grouping";
-import { renameProjectCommand } from "@/sessions/projects";
+import { projectCommands } from "@/sessions/projects";
 import { SessionMenuItems } from "@/sessions/SessionMenuItems";
 import { attentionOf, titleOf } from "@/sessions/status";
 import { CommandItems } from "@/shell/CommandItems";
@@ -109,7 +109,7 @@ function ProjectSection({ project, chats, now }: ProjectChats & { now: number })
         <Line
           label={`Actions for the project ${project.name}`}
           action={<IconButton icon={Plus} label={`Start a chat in ${project.name}`} onClick={start} />}
-          items={<CommandItems commands={[renameProjectCommand(project)]} />}
+          items={<CommandItems commands={projectCommands(project)} />}
         >
           {heading}
         </Line>

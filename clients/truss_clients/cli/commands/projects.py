@@ -1,16 +1,26 @@
 """project."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from truss_api.v1.project_pb2 import AddCheckoutRequest, RenameProjectRequest
+from truss_api.v1.project_pb2 import (
+    TRUST_TRUSTED,
+    TRUST_UNTRUSTED,
+    AddCheckoutRequest,
+    RenameProjectRequest,
+    TrustProjectRequest,
+)
 from truss_clients.cli.options import HostName
 from truss_clients.cli.report import AsJson, Quiet, print_list
+from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.literal import one_line
 from truss_clients.queries import all_projects, hosts_by_id, project_id
 
 ProjectName = Annotated[str, typer.Argument(metavar="PROJECT", help="Its name, its id, or a unique prefix of that.")]
+_TRUSTED = {TRUST_TRUSTED: "yes", TRUST_UNTRUSTED: "no"}
 
 
 async def list_projects(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
@@ -25,6 +35,7 @@ async def list_projects(client: Client, as_json: AsJson = False, quiet: Quiet = 
             "ID": lambda project: project.id,
             "NAME": lambda project: project.name,
             "FOLDERS": lambda project: ", ".join(prefixes[each.host_id] + each.path for each in project.checkouts),
+            "TRUSTED": lambda project: _TRUSTED.get(project.trust, ""),
         },
         as_json=as_json,
         quiet=quiet,
@@ -43,6 +54,29 @@ async def rename(
     """
     request = RenameProjectRequest(project_id=await project_id(client, project), name=name)
     await client.call(client.projects.RenameProject, request)
+
+
+async def trust(
+    client: Client,
+    project: Annotated[
+        str, typer.Argument(metavar="PROJECT", help="Its name or id; or its folder, such as `.`, even before any chat.")
+    ],
+    revoke: Annotated[bool, typer.Option("--revoke", help="Have harnesses ignore them instead.")] = False,
+    host: HostName = "",
+) -> None:
+    """Let harnesses load a project's own settings, hooks and MCP servers.
+
+    It holds in every checkout and worktree, and for a running chat from its next prompt.
+
+    $ trussctl project trust webshop
+    """
+    request = TrustProjectRequest(host_id=host, trust=TRUST_UNTRUSTED if revoke else TRUST_TRUSTED)
+    if "/" in project or project in (".", "..", "~"):
+        request.folder = project if host or project.startswith("~") else str(Path(project).absolute())
+    else:
+        request.project_id = await project_id(client, project)
+    name = (await client.call(client.projects.TrustProject, request)).project.name
+    screen.note(one_line(f"Harnesses {'ignore' if revoke else 'load'} the settings of {name} from their next prompt."))
 
 
 async def add_checkout(

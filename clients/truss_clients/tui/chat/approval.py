@@ -82,7 +82,11 @@ class ApprovalCard(Part):
             "Decline" if self.approval.questions else "Deny",
             partial(self._answer, decision=pb.DECISION_DENY),
         )
-        self._keys["r"] = "Deny with a reason", self._deny_with_reason
+        if self.approval.kind == pb.APPROVAL_KIND_TRUST:  # no agent is there yet to be told a reason
+            for key, option in zip("yn", self.approval.options, strict=False):
+                self._keys[key] = one_line(option.label), partial(self._answer, option_id=option.id)
+        else:
+            self._keys["r"] = "Deny with a reason", self._deny_with_reason
         hints = (
             Content.assemble((key, "bold $accent"), "\xa0", meaning.replace(" ", "\xa0")).stylize(
                 f"@click=focused.press('{key}')"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import item_pb2, session_pb2, turn_pb2
+from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
 from truss_api.v1.checkpoint_pb2 import RestoreCheckpointRequest
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
@@ -94,6 +94,19 @@ async def _approve(chat: ChatPane, value: str) -> None:
     modes = {word(ApprovalMode, mode): mode for mode in ApprovalMode.values() if mode}
     if mode := modes.get(value.lower()) or await chat.ask(Pick("Permissions", modes.items())):
         await _update(chat, approval_mode=mode)
+
+
+@_command
+async def _trust(chat: ChatPane, _: str) -> None:
+    """Load this project's own settings and hooks, or ignore them"""
+    choices = [
+        ("Trust: load them", project_pb2.TRUST_TRUSTED),
+        ("Do not trust: ignore them", project_pb2.TRUST_UNTRUSTED),
+    ]
+    if trust := await chat.ask(Pick("This project's settings can run commands as you", choices)):
+        request = project_pb2.TrustProjectRequest(project_id=chat.session.project_id, trust=trust)
+        await chat.client.call(chat.client.projects.TrustProject, request)
+        chat.say("That holds for all its chats, from their next prompt.")
 
 
 @_command

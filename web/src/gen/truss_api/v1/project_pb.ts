@@ -2,8 +2,8 @@
 // @generated from file truss_api/v1/project.proto (package truss_api.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Cursor } from "./common_pb";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/project.proto.
  */
 export const file_truss_api_v1_project: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSKPAQoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJIjwKE0xpc3RQcm9qZWN0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkifgoUTGlzdFByb2plY3RzUmVzcG9uc2USJwoIcHJvamVjdHMYASADKAsyFS50cnVzc19hcGkudjEuUHJvamVjdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJMChRSZW5hbWVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDAoEbmFtZRgDIAEoCSI/ChVSZW5hbWVQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEkFkZENoZWNrb3V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTQWRkQ2hlY2tvdXRSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QylQIKDlByb2plY3RTZXJ2aWNlElUKDExpc3RQcm9qZWN0cxIhLnRydXNzX2FwaS52MS5MaXN0UHJvamVjdHNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RQcm9qZWN0c1Jlc3BvbnNlElgKDVJlbmFtZVByb2plY3QSIi50cnVzc19hcGkudjEuUmVuYW1lUHJvamVjdFJlcXVlc3QaIy50cnVzc19hcGkudjEuUmVuYW1lUHJvamVjdFJlc3BvbnNlElIKC0FkZENoZWNrb3V0EiAudHJ1c3NfYXBpLnYxLkFkZENoZWNrb3V0UmVxdWVzdBohLnRydXNzX2FwaS52MS5BZGRDaGVja291dFJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSKzAQoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJEiIKBXRydXN0GAYgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0IjwKE0xpc3RQcm9qZWN0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkifgoUTGlzdFByb2plY3RzUmVzcG9uc2USJwoIcHJvamVjdHMYASADKAsyFS50cnVzc19hcGkudjEuUHJvamVjdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJMChRSZW5hbWVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDAoEbmFtZRgDIAEoCSI/ChVSZW5hbWVQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEkFkZENoZWNrb3V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTQWRkQ2hlY2tvdXRSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QiggEKE1RydXN0UHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIPCgdob3N0X2lkGAQgASgJEiIKBXRydXN0GAUgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0Ij4KFFRydXN0UHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCpGCgVUcnVzdBIVChFUUlVTVF9VTlNQRUNJRklFRBAAEhEKDVRSVVNUX1RSVVNURUQQARITCg9UUlVTVF9VTlRSVVNURUQQAjLsAgoOUHJvamVjdFNlcnZpY2USVQoMTGlzdFByb2plY3RzEiEudHJ1c3NfYXBpLnYxLkxpc3RQcm9qZWN0c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdFByb2plY3RzUmVzcG9uc2USWAoNUmVuYW1lUHJvamVjdBIiLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVxdWVzdBojLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVzcG9uc2USUgoLQWRkQ2hlY2tvdXQSIC50cnVzc19hcGkudjEuQWRkQ2hlY2tvdXRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkFkZENoZWNrb3V0UmVzcG9uc2USVQoMVHJ1c3RQcm9qZWN0EiEudHJ1c3NfYXBpLnYxLlRydXN0UHJvamVjdFJlcXVlc3QaIi50cnVzc19hcGkudjEuVHJ1c3RQcm9qZWN0UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * Where a project's files are on one host.
@@ -76,6 +76,11 @@ export type Project = Message<"truss_api.v1.Project"> & {
    * @generated from field: string origin = 5;
    */
   origin: string;
+
+  /**
+   * @generated from field: truss_api.v1.Trust trust = 6;
+   */
+  trust: Trust;
 };
 
 /**
@@ -230,6 +235,96 @@ export const AddCheckoutResponseSchema: GenMessage<AddCheckoutResponse> = /*@__P
   messageDesc(file_truss_api_v1_project, 7);
 
 /**
+ * @generated from message truss_api.v1.TrustProjectRequest
+ */
+export type TrustProjectRequest = Message<"truss_api.v1.TrustProjectRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * Give this or `folder`.
+   *
+   * @generated from field: string project_id = 2;
+   */
+  projectId: string;
+
+  /**
+   * A folder of the project on `host_id`, absolute or starting with `~`. The project is made if it is new.
+   *
+   * @generated from field: string folder = 3;
+   */
+  folder: string;
+
+  /**
+   * @generated from field: string host_id = 4;
+   */
+  hostId: string;
+
+  /**
+   * Trusted or untrusted.
+   *
+   * @generated from field: truss_api.v1.Trust trust = 5;
+   */
+  trust: Trust;
+};
+
+/**
+ * Describes the message truss_api.v1.TrustProjectRequest.
+ * Use `create(TrustProjectRequestSchema)` to create a new message.
+ */
+export const TrustProjectRequestSchema: GenMessage<TrustProjectRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 8);
+
+/**
+ * @generated from message truss_api.v1.TrustProjectResponse
+ */
+export type TrustProjectResponse = Message<"truss_api.v1.TrustProjectResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Project project = 1;
+   */
+  project?: Project | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.TrustProjectResponse.
+ * Use `create(TrustProjectResponseSchema)` to create a new message.
+ */
+export const TrustProjectResponseSchema: GenMessage<TrustProjectResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 9);
+
+/**
+ * Whether harnesses may load a project's own settings: its hooks, extensions, MCP servers and the like.
+ *
+ * @generated from enum truss_api.v1.Trust
+ */
+export enum Trust {
+  /**
+   * Nobody has said. A harness that finds such settings, and has no answer of its own, asks before it starts.
+   *
+   * @generated from enum value: TRUST_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: TRUST_TRUSTED = 1;
+   */
+  TRUSTED = 1,
+
+  /**
+   * @generated from enum value: TRUST_UNTRUSTED = 2;
+   */
+  UNTRUSTED = 2,
+}
+
+/**
+ * Describes the enum truss_api.v1.Trust.
+ */
+export const TrustSchema: GenEnum<Trust> = /*@__PURE__*/
+  enumDesc(file_truss_api_v1_project, 0);
+
+/**
  * Projects group sessions. One appears with the first session in a git repository, or in a folder outside any.
  *
  * @generated from service truss_api.v1.ProjectService
@@ -262,6 +357,17 @@ export const ProjectService: GenService<{
     methodKind: "unary";
     input: typeof AddCheckoutRequestSchema;
     output: typeof AddCheckoutResponseSchema;
+  },
+  /**
+   * Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
+   * approvals that ask this, and holds for a running chat from its next prompt.
+   *
+   * @generated from rpc truss_api.v1.ProjectService.TrustProject
+   */
+  trustProject: {
+    methodKind: "unary";
+    input: typeof TrustProjectRequestSchema;
+    output: typeof TrustProjectResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_project, 0);

@@ -122,9 +122,11 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
           {!denying.some((option) => option.kind === OptionKind.DENY_ONCE) && (
             <Button onClick={() => deny()}>{refuse}</Button>
           )}
-          <Button onClick={() => setNote("")}>
-            {kind === ApprovalKind.PLAN ? "Ask for changes" : `${refuse} with a note`}
-          </Button>
+          {kind !== ApprovalKind.TRUST && (
+            <Button onClick={() => setNote("")}>
+              {kind === ApprovalKind.PLAN ? "Ask for changes" : `${refuse} with a note`}
+            </Button>
+          )}
           {quick && <kbd className="end">{shortcutLabel("Mod+Enter")}</kbd>}
         </fieldset>
       )}

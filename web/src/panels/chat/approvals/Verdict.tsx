@@ -4,6 +4,7 @@ import { useChat } from "../context";
 const DECISIONS: Partial<Record<ApprovalKind, [yes: string, no: string]>> = {
   [ApprovalKind.QUESTION]: ["Answered", "Declined"],
   [ApprovalKind.PLAN]: ["Approved", "Turned down"],
+  [ApprovalKind.TRUST]: ["Trusted", "Not trusted"],
 };
 
 /** What became of an approval that is no longer open, in a sentence or two. */
