@@ -132,6 +132,7 @@ class Redirection:
     """A process that is about to start behind the model tap. A `Redirector` adds to its `args` and `variables`."""
 
     command: Sequence[str]
+    # The tap takes its proxy and certificates from this. A redirector replaces it if the harness's settings add to it.
     env: Mapping[str, str]
     folder: Path
     # As in Launch.

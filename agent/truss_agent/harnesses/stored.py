@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from dotenv import dotenv_values
+
 from truss_agent.harnesses.adapter import Json, StoredItem, StoredTurn
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2
@@ -77,3 +79,8 @@ def user_path(env: Mapping[str, str], path: str) -> Path:
     if path == "~" or path.startswith("~/"):
         return Path(env.get("HOME") or Path.home(), path[2:])
     return Path(path)
+
+
+def variables_in(path: Path) -> dict[str, str]:
+    """Those of a harness's own `.env`, if it has one."""
+    return {name: value for name, value in dotenv_values(path, encoding="utf-8-sig").items() if value is not None}

@@ -1,12 +1,10 @@
 """Forwards a harness's requests unchanged, and shows them to an observer that cannot get in their way."""
 
 import asyncio
-import functools
 import hmac
 import logging
 import secrets
 import socket
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -15,13 +13,14 @@ from datetime import UTC, datetime
 from urllib.parse import urlsplit, urlunsplit
 
 import httpx2
+from socksio import SOCKSError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from truss_agent.tap.outward import Outward
 from truss_api import limits
 from truss_api.asgi import EmbeddedServer
-from truss_api.channel import LOOPBACK_NAMES
 
 log = logging.getLogger(__name__)
 # It would log each URL, and some have a key in them.
@@ -31,7 +30,6 @@ Headers = list[tuple[bytes, bytes]]
 
 # They are about one connection, not about the message.
 _HOP_BY_HOP = {b"host", b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect"}
-_CONNECT_SECONDS = 30
 
 
 @dataclass(eq=False)
@@ -59,16 +57,11 @@ class Passage:
 Observer = Callable[[Passage], None]
 
 
-@functools.cache
-def trusted_certificates() -> ssl.SSLContext:
-    """Blocks while it reads them."""
-    return httpx2.create_ssl_context()
-
-
 class Proxy:
     """For one process, on a loopback port of its own. It reaches only the origins that `route` was given."""
 
     def __init__(self, observer: Observer) -> None:
+        self.outward = Outward()
         self._observer = observer
         self._secret = secrets.token_urlsafe(24)
         self._origins: dict[str, str] = {}
@@ -77,10 +70,6 @@ class Proxy:
         self._listener.bind(("127.0.0.1", 0))
         self._listener.listen()
         self._address = f"http://127.0.0.1:{self._listener.getsockname()[1]}/{self._secret}"
-        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
-        client = functools.partial(httpx2.AsyncClient, verify=trusted_certificates(), timeout=timeout)
-        # A company's proxy cannot reach this machine's own ports.
-        self._outward, self._inward = client(), client(trust_env=False)
         self._server = EmbeddedServer(self._serve, self._listener, date_header=False, timeout_keep_alive=600)
 
     def route(self, base_url: str) -> str:
@@ -94,7 +83,7 @@ class Proxy:
 
     async def close(self) -> None:
         await self._server.aclose()
-        await asyncio.gather(self._outward.aclose(), self._inward.aclose())
+        await self.outward.close()
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         secret, _, rest = str(scope["raw_path"], "latin-1").removeprefix("/").partition("/")
@@ -124,8 +113,7 @@ class Proxy:
             request = httpx2.Request(
                 passage.method, passage.url, headers=passage.request_headers, content=passage.request_body
             )
-            client = self._inward if request.url.host in LOOPBACK_NAMES else self._outward
-            async with aclosing(await client.send(request, stream=True)) as response:
+            async with aclosing(await self.outward.send(request)) as response:
                 passage.status, passage.response_headers = response.status_code, _end_to_end(response.headers.raw)
                 await send(
                     {"type": "http.response.start", "status": passage.status, "headers": passage.response_headers}
@@ -135,9 +123,9 @@ class Proxy:
                     if (room := room - len(chunk)) >= 0:
                         passage.chunks.append((time.monotonic(), chunk))
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError) as error:
             cause = f"{type(error).__name__}: {error}".rstrip(": ")
-            passage.failure = f"The connection to {urlsplit(passage.url).hostname} failed ({cause})."
+            passage.failure = f"The connection to {self.outward.describe(passage.url)} failed ({cause})."
             if not passage.status:  # or else the response is left unfinished, as the provider left it
                 await _refusal(502, f"Truss's model tap: {passage.failure}")(scope, receive, send)
             return

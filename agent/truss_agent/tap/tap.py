@@ -10,7 +10,7 @@ from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.skills.places import memory_files
 from truss_agent.tap.calls import Tapped, TappedCalls
-from truss_agent.tap.proxy import Passage, Proxy, trusted_certificates
+from truss_agent.tap.proxy import Passage, Proxy
 from truss_agent.tap.recording import Recorder, begun, is_model_call
 from truss_agent.tap.shares import loaded_lines
 from truss_agent.tasks import Background
@@ -38,10 +38,10 @@ class Tap:
     async def open(self) -> None:
         """Where the harness cannot be tapped a notice says why, and it runs without."""
         try:
-            await asyncio.to_thread(trusted_certificates)
             self._proxy = Proxy(self._observe)
-            await asyncio.to_thread(self._prepare)
+            await asyncio.to_thread(self._prepare, self._proxy)
         except Exception as error:
+            await self._close_proxy()
             if not isinstance(error, HarnessError):
                 log.exception("The tap could not start.")
             title = f"{self._harness.row.title} runs without the model tap"
@@ -53,13 +53,17 @@ class Tap:
         return self._proxy.route(base_url) if self._proxy else base_url
 
     async def close(self) -> None:
-        if self._proxy:
-            await self._proxy.close()
+        await self._close_proxy()
         await self._background.wait()
         self._calls.settle()
         self._scratch.cleanup()
 
-    def _prepare(self) -> None:
+    async def _close_proxy(self) -> None:
+        proxy, self._proxy = self._proxy, None
+        if proxy:
+            await proxy.close()
+
+    def _prepare(self, proxy: Proxy) -> None:
         harness, entry = self._harness, self._harness.declaration.entry.tap
         if entry is None:
             raise HarnessError("Its manifest does not say how to redirect it.")
@@ -70,6 +74,7 @@ class Tap:
             harness.load_redirector(entry.function)(redirection)
         elif entry.variable:
             redirection.variables[entry.variable] = self.route(env.get(entry.variable) or entry.default)
+        proxy.outward.follow(redirection.env, self._folder)
         self.args, self.variables = redirection.args, redirection.variables
 
     def _observe(self, passage: Passage) -> None:

@@ -7,7 +7,7 @@ import tomllib
 from urllib.parse import urlsplit
 
 from truss_agent.harnesses.adapter import HarnessError, Redirection
-from truss_agent.harnesses.stored import user_path
+from truss_agent.harnesses.stored import user_path, variables_in
 
 _ASKING_SECONDS = 90
 
@@ -41,6 +41,7 @@ def redirect_codex(process: Redirection) -> None:
         raise HarnessError(f"Only a provider with a `base_url` under `model_providers` in {path} can be redirected.")
     given.setdefault("model_providers", {})[name] = provider | {"base_url": process.route(provider["base_url"])}
     process.variables["CODEX_CONFIG"] = json.dumps(given)
+    process.env = {**process.env, **variables_in(path.with_name(".env"))}
 
 
 def _ask(process: Redirection, *command: str) -> str:

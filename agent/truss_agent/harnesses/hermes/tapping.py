@@ -5,13 +5,14 @@ from urllib.parse import urlsplit
 import yaml
 
 from truss_agent.harnesses.adapter import HarnessError, Redirection
-from truss_agent.harnesses.stored import user_path
+from truss_agent.harnesses.stored import user_path, variables_in
 from truss_api.channel import LOOPBACK_NAMES
 
 
 def redirect(process: Redirection) -> None:
     """A variable beats its `config.yaml` for these two providers. One in its `.env` wins, and bypasses the tap."""
-    path = user_path(process.env, process.env.get("HERMES_HOME") or "~/.hermes") / "config.yaml"
+    home = user_path(process.env, process.env.get("HERMES_HOME") or "~/.hermes")
+    path = home / "config.yaml"
     try:
         model = yaml.safe_load(path.read_bytes())["model"]
         provider, url = str(model.get("provider", "auto")).lower(), model.get("base_url")
@@ -26,3 +27,4 @@ def redirect(process: Redirection) -> None:
         process.variables["CUSTOM_BASE_URL"] = process.route(upstream)
     else:
         raise HarnessError(f"Only its providers `custom` and `deepseek` can be redirected, and it uses `{provider}`.")
+    process.env = {**process.env, **variables_in(home / ".env")}
