@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+from functools import partial
 
 from truss_agent.cards.jobs import Jobs
 from truss_agent.cards.service import WorktreeService
@@ -24,6 +25,7 @@ from truss_agent.processes.tree import ProcessTrees
 from truss_agent.services.discovery import DiscoveryService
 from truss_agent.services.dispatch import Dispatcher
 from truss_agent.sessions.commands import Commands
+from truss_agent.sessions.handoff import read_handoff
 from truss_agent.sessions.launcher import Launcher
 from truss_agent.sessions.probe import ModelProbe
 from truss_agent.sessions.prompts import Prompts
@@ -55,7 +57,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     link = Link(credentials, spool, problems)
     vitals = VitalsService(trees, link.report_sample)
     catalog = Catalog(home, env, trees, problems, link.report)
-    prompts = Prompts(home.node / "attachments", link.read_body)
+    prompts = Prompts(home.node / "attachments", link.read_body, partial(read_handoff, credentials))
     checkouts = Checkouts(home.node / "checkpoints")
     worktrees = Worktrees(home.node / "worktrees")
     travel = Travel(home.node / "clones", credentials)

@@ -47,6 +47,37 @@ def test_a_restarted_node_ends_only_what_it_had_left(shared_stack, stack, chat, 
         stack.start_node()
 
 
+def start_terminals(chat):
+    """The pids of a command that runs, one that cleared its environment, and what two that have ended left behind."""
+    commands = {
+        "running": "echo $$ > running; exec sleep 600",
+        "unmarked": "echo $$ > unmarked; exec env -i sleep 600",
+        "orphan": "setsid sleep 600 & echo $! > orphan",
+        "unmarked-orphan": "env -i sleep 600 & echo $! > unmarked-orphan",
+    }
+    chat.run(*({"terminal": command} for command in commands.values()))
+    files = [chat.folder / name for name in commands]
+    wait_for(lambda: all(file.exists() and file.read_text() for file in files), "the commands to start")
+    return [int(file.read_text()) for file in files]
+
+
+def test_an_agents_terminals_end_with_its_chat(shared_stack, chat, open_chat, stranger):
+    closing = open_chat(shared_stack)
+
+    with promises.tidy(start_terminals(closing), [*start_terminals(chat), stranger]):
+        closing.api.CloseSession(session_id=closing.id)
+
+
+def test_an_agents_terminals_do_not_outlive_a_killed_node(stack, open_chat, stranger):
+    doomed = start_terminals(open_chat(stack))
+    records = stack.home.node / "processes"
+    wait_for(lambda: any(f"{doomed[-1]} " in path.read_text() for path in records.iterdir()), "the orphan's record")
+
+    with promises.tidy(doomed, [stranger], timeout=0):
+        stack.kill_node()
+        stack.start_node()
+
+
 def test_a_node_that_an_agent_started_on_another_home_is_left_alone(shared_stack, chat, tmp_path):
     inner = Home(tmp_path / "inner")
     log = tmp_path / "inner.log"

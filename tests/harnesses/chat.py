@@ -77,9 +77,7 @@ class Chat:
     def kill(self):
         """For a stack that runs this session alone."""
         for child in psutil.Process(self.rig.stack.node.pid).children():
-            # Gemini CLI starts itself again, and it is the copy that does the work.
-            for process in (child, *(each for each in child.children() if each.name() == child.name())):
-                process.kill()
+            child.kill()
         wait_for(lambda: not self.session.harness_running, "the harness's death to be noticed")
 
     def imported_copy(self):

@@ -255,7 +255,7 @@ def test_settings_and_cost_carry_across_processes_and_a_lost_chat_is_owned_up_to
     chat.close()
     shutil.rmtree(projects)
     chat.run("a new start")
-    assert "the first words" not in chat.last_request
+    assert "the first words" in chat.last_request
     assert "lost its context" in chat.items("notice")[-1].notice.title
 
     chat.run("/clear")

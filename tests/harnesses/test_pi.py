@@ -201,7 +201,7 @@ def test_settings_outlive_the_process_and_a_lost_chat_is_owned_up_to(rig, model)
     shutil.rmtree(sessions)
     for orphan in (fork, chat):
         orphan.run("who am I?")
-        assert "the first words" not in orphan.last_request
+        assert "the first words" in orphan.last_request
         assert "lost its context" in orphan.items("notice")[-1].notice.title
 
 

@@ -219,6 +219,10 @@ class Agent:
         """Any request to the client, {"method": …, "params": …}; says its result as JSON."""
         self.step_say(json.dumps(self.request(spec["method"], spec["params"])))
 
+    def step_terminal(self, command):
+        """Has the client start a command, and leaves it running."""
+        self.request("terminal/create", {"command": command})
+
     def step_wait_for(self, path):
         """Holds the turn until a file exists."""
         while not Path(path).exists():

@@ -21,6 +21,9 @@ from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
 
 Json = dict[str, Any]
 
+# A provider's HTTP statuses for too many requests, and for an overload.
+RATE_LIMIT_STATUSES = (429, 503, 529)
+
 
 class HarnessError(Exception):
     """The harness refused or failed. The message is for a person: one line of cause, then any detail."""
@@ -35,7 +38,7 @@ class HarnessUnusable(HarnessError):
 
 
 class ConversationLost(HarnessError):
-    """From `start` or `read`: it exits for want of the chat to resume or copy. The node says so and starts afresh."""
+    """From `start` or `read`: it lacks the chat to resume or copy. The node hands a new one the transcript."""
 
 
 class Process(Protocol):
@@ -54,6 +57,18 @@ class Process(Protocol):
     @property
     def stderr(self) -> str:
         """The last few KiB that it wrote there."""
+
+
+class Tree(Protocol):
+    """All that a harness has started. An adapter adds the commands that it runs for it, so that they end with it."""
+
+    # Such a command must have these variables, and a new process session.
+    variables: dict[str, str]
+
+    def adopt(self, pid: int) -> None: ...
+
+    async def disown(self, pid: int) -> None:
+        """For when it has exited. What it left running stays in the tree."""
 
 
 class Reporter(Protocol):
@@ -116,6 +131,7 @@ class Launch:
     fork_native_id: str
     # Starts a command in `folder`, with `env` and these variables more. Call it once.
     spawn: Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
+    tree: Tree
     # It is started only to list its models and gets no prompt, so it should store no conversation.
     probe: bool = False
     # What the session had cost before this process.

@@ -7,7 +7,17 @@ from abc import abstractmethod
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any
 
-from truss_agent.harnesses.adapter import Adapter, HarnessError, Json, Launch, Process, Prompt, PromptFile, Reporter
+from truss_agent.harnesses.adapter import (
+    RATE_LIMIT_STATUSES,
+    Adapter,
+    HarnessError,
+    Json,
+    Launch,
+    Process,
+    Prompt,
+    PromptFile,
+    Reporter,
+)
 from truss_agent.harnesses.records import skipping
 from truss_api import limits
 from truss_api.v1 import approval_pb2, item_pb2
@@ -118,12 +128,6 @@ class NativeAdapter(Adapter):
         if task := self._tasks.get(key):
             task.cancel()
 
-    def report_unseen(self, steered: Sequence[str]) -> None:
-        """For prompts that were to join a turn which was cancelled before it took them."""
-        if steered:
-            title = "The turn was stopped before the agent read what you added"
-            self.reporter.notice(item_pb2.NOTICE_LEVEL_WARNING, title, "\n\n".join(steered))
-
     def sign_in_first(self, cause: str) -> str:
         entry = self.launch.entry
         return f"{entry.title or entry.name} is not signed in. Run `{entry.login}` on its host.\n{cause}"
@@ -135,7 +139,7 @@ class NativeAdapter(Adapter):
 
 def failure_of(http_status: int | None, error_type: object) -> Failure.ValueType:
     """From a provider's refusal. One that breaks off a stream has no status of its own, but has the error's type."""
-    limited = http_status in (429, 529) or error_type in ("rate_limit_error", "overloaded_error")
+    limited = http_status in RATE_LIMIT_STATUSES or error_type in ("rate_limit_error", "overloaded_error")
     return FAILURE_RATE_LIMITED if limited else FAILURE_UNSPECIFIED
 
 

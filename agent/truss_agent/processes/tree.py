@@ -1,6 +1,6 @@
 """Finds and ends all that a program started, and nothing else.
 
-A process belongs to a tree if it inherited the tree's marker variable, is in the process session of the tree's leader,
+A process belongs to a tree if it inherited the tree's marker variable, is in the process session of one of its leaders,
 or descends from one that belongs. The marker finds those that were orphaned in a session of their own; the other two
 find those that cleared their environment. A bare pid is never trusted.
 """
@@ -13,7 +13,7 @@ import os
 import signal
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -56,7 +56,7 @@ class ProcessTrees:
     async def end_leftovers(self) -> None:
         """Ends what an earlier run left behind. Call it before starting anything."""
         records = list(self._records.iterdir())
-        leaders = [leader for path in records if path.name.startswith(self._prefix) and (leader := _recorded(path))]
+        leaders = [leader for path in records if path.name.startswith(self._prefix) for leader in _recorded(path)]
         if count := await _end(_Search(self._prefix, leaders)):
             log.info("Ended %d processes that an earlier run left behind.", count)
         for path in records:
@@ -66,19 +66,24 @@ class ProcessTrees:
 class ProcessTree:
     def __init__(self, marker: str, record: Path, session_id: str) -> None:
         self.session_id = session_id
-        # The leader must be started with these variables, in a new process session.
+        # A leader must be started with these variables, in a new process session.
         self.variables = {MARKER: marker}
         self._record = record
         self._search = _Search(marker, [])
 
     def adopt(self, pid: int) -> None:
-        """Notes the leader, for this run and for the next one's clean-up."""
+        """Notes a leader, for this run and for the next one's clean-up."""
         self._search.sessions.add(pid)
-        # Without the record, as on a full disk, the marker still finds it.
-        with contextlib.suppress(psutil.Error, OSError):
-            leader = psutil.Process(pid)
-            self._search.known.add(leader)
-            self._record.write_text(f"{pid} {leader.create_time()}")
+        with contextlib.suppress(psutil.Error):
+            self._search.known.add(psutil.Process(pid))
+        self._write_record()
+
+    async def disown(self, pid: int) -> None:
+        """For a leader that has exited, and whose id may be given to a stranger. What it left stays in the tree."""
+        await asyncio.to_thread(self._search.run)
+        self._search.sessions.discard(pid)
+        if self._record.exists():
+            self._write_record()
 
     def claims(self, marker: str, process_session: int) -> bool:
         return marker == self.variables[MARKER] or process_session in self._search.sessions
@@ -91,6 +96,15 @@ class ProcessTree:
         await _end(self._search, after_survey)
         self._record.unlink(missing_ok=True)
 
+    def _write_record(self) -> None:
+        lines = []
+        for process in self._search.known.copy():
+            with contextlib.suppress(psutil.Error):
+                lines.append(f"{process.pid} {process.create_time()}\n")
+        # Without the record, as on a full disk, the marker still finds them.
+        with contextlib.suppress(OSError):
+            self._record.write_text("".join(lines))
+
 
 class _Search:
     def __init__(self, marker_prefix: str, leaders: Iterable[psutil.Process]) -> None:
@@ -101,7 +115,8 @@ class _Search:
         self.sessions = {leader.pid for leader in self.known}
 
     def run(self) -> set[psutil.Process]:
-        """The living members."""
+        """The living members. It runs on a thread, and keeps the leaders that are added meanwhile."""
+        known, sessions = self.known.copy(), self.sessions.copy()
         children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
         sessions_in_use = set()
         found = []
@@ -111,17 +126,19 @@ class _Search:
                 children[process.ppid()].append(process)
                 sessions_in_use.add(session)
                 if (
-                    process in self.known
-                    or session in self.sessions
+                    process in known
+                    or session in sessions
                     or process.environ().get(MARKER, "").startswith(self._marker_prefix)
                 ):
                     found.append(process)
-        self.sessions &= sessions_in_use
+        self.sessions -= sessions - sessions_in_use
 
         members = _with_descendants(found, children)
         daemons = [process for process in members if process.pid == os.getpid() or _is_truss_daemon(process)]
-        self.known = set(filter(_is_alive, members - _with_descendants(daemons, children)))
-        return self.known
+        living = set(filter(_is_alive, members - _with_descendants(daemons, children)))
+        self.known -= known - living
+        self.known |= living
+        return living
 
 
 async def _end(search: _Search, after_survey: Callable[[], None] = lambda: None) -> int:
@@ -172,10 +189,10 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _recorded(path: Path) -> psutil.Process | None:
-    with contextlib.suppress(psutil.Error, ValueError):
-        pid, start_time = path.read_text().split()
-        process = psutil.Process(int(pid))
-        if abs(process.create_time() - float(start_time)) < _START_TIME_SLACK:
-            return process
-    return None
+def _recorded(path: Path) -> Iterator[psutil.Process]:
+    for line in path.read_bytes().splitlines():
+        with contextlib.suppress(psutil.Error, ValueError):
+            pid, start_time = line.split()
+            process = psutil.Process(int(pid))
+            if abs(process.create_time() - float(start_time)) < _START_TIME_SLACK:
+                yield process

@@ -13,6 +13,7 @@ from truss_agent.harnesses.adapter import HarnessError, Prompt, PromptFile
 from truss_api.errors import TrussError
 from truss_api.v1.common_pb2 import Attachment
 from truss_api.v1.node_pb2 import StartTurn
+from truss_api.v1.turn_pb2 import ReadHandoffResponse
 
 _KEEP_SECONDS = 30 * 24 * 3600
 _NAME_BYTES = 200
@@ -24,7 +25,13 @@ _PUNCTUATION = ".,;:!?)]}'\""
 class Prompts:
     """Attachments stay until their session is closed, since an agent may come back to one in a later turn."""
 
-    def __init__(self, folder: Path, read_body: Callable[[str, str], Awaitable[bytes]]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        read_body: Callable[[str, str], Awaitable[bytes]],
+        read_handoff: Callable[[str], Awaitable[ReadHandoffResponse]],
+    ) -> None:
+        self.read_handoff = read_handoff
         self._folder = folder
         self._read_body = read_body
 
@@ -32,7 +39,7 @@ class Prompts:
         files = [await self._save(session_id, attachment) for attachment in request.attachments]
         if "@" in request.text:
             files += await asyncio.to_thread(find_mentions, request.text, Path(request.spec.folder))
-        return Prompt(f"{request.handoff}\n\n{request.text}" if request.handoff else request.text, files)
+        return Prompt(request.text, files)
 
     def discard(self, session_id: str) -> None:
         shutil.rmtree(self._folder / _file_name(session_id), ignore_errors=True)

@@ -244,6 +244,7 @@ class HarnessRun:
             spec.native_id,
             spec.fork_native_id,
             spawn,
+            self._child.tree,
             self._probe,
             spec.cost_usd,
             self._tap.route if self._tap else None,

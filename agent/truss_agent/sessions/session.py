@@ -5,12 +5,14 @@ import contextlib
 import logging
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from operator import methodcaller
 
 from truss_agent.catalog.catalog import Catalog
 from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.checkpoints.turns import TurnCheckpoints
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Prompt
+from truss_agent.harnesses.rows import one_line
 from truss_agent.sessions.briefing import Briefer
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.launcher import Launcher
@@ -21,7 +23,7 @@ from truss_agent.sessions.turns import Turn, TurnLedger
 from truss_agent.tasks import Background, any_set
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2, project_pb2, turn_pb2
-from truss_api.v1.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec
+from truss_api.v1.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec, StartTurn
 
 log = logging.getLogger(__name__)
 
@@ -150,6 +152,8 @@ class Session:
 
         if not turn.ended.is_set():
             turn.delivered.set()
+            if handoff := turn.request.handoff:
+                prompt = replace(prompt, text=f"{handoff}\n\n{prompt.text}")
             prompt = self._briefer.add_to(prompt)
             await run.call(converse)
 
@@ -165,7 +169,7 @@ class Session:
         while True:
             if self._run and self._run.ending.is_set():
                 await self._retire(self._run)
-            run = self._run or await self._resume(turn.request.spec)
+            run = self._run or await self._resume(turn.request)
             prompt = await self._checkpoints.ready(turn.id, prompt)
             async with self._configuring:  # a switch that was asked for first comes first
                 if not (unprompted := self._turns.unprompted):
@@ -188,17 +192,24 @@ class Session:
             title = f"The project's trust applies when {run.title} next starts"
             self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, _WHY_NOT_NOW)
 
-    async def _resume(self, spec: SessionSpec) -> HarnessRun:
+    async def _resume(self, request: StartTurn) -> HarnessRun:
+        spec = request.spec
         spec.native_id = self._native_id or spec.native_id
         try:
             return await self._start(spec)
         except ConversationLost as loss:
             assert self._run
-            title = f"{self._run.title} lost its context, and goes on without the earlier turns"
-            self._events.notice(item_pb2.NOTICE_LEVEL_WARNING, title, str(loss))
+            title = f"{self._run.title} lost its context, so it is given this chat's transcript. {one_line(str(loss))}"
             await self._retire(self._run, explained=True)
+        handoff = await self._prompts.read_handoff(self._events.session_id)
+        request.handoff = handoff.text
         self._native_id = spec.native_id = spec.fork_native_id = ""
-        return await self._start(spec)
+        try:
+            return await self._start(spec)
+        finally:
+            # Once a new conversation stands in for the old, the hub must know, even if this turn goes no further.
+            if self._run and self._run.reporter.known.native_id:
+                self._events.notice(item_pb2.NOTICE_LEVEL_WARNING, title, handoff.text, handoff.item_id)
 
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)

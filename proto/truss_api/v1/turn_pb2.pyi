@@ -39,7 +39,9 @@ class _TurnStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TurnState.V
     TURN_STATE_INTERRUPTED: _TurnState.ValueType  # 7
     """The harness or its node died. The prompt is never sent again; the next one resumes the conversation."""
     TURN_STATE_JOINED: _TurnState.ValueType  # 8
-    """Its prompt went into the turn named by `joined_turn_id`."""
+    """Its prompt went into the turn named by `joined_turn_id`. If that is stopped or fails before the agent has read it,
+    this one becomes cancelled.
+    """
 
 class TurnState(_TurnState, metaclass=_TurnStateEnumTypeWrapper): ...
 
@@ -55,7 +57,9 @@ TURN_STATE_CANCELLED: TurnState.ValueType  # 6
 TURN_STATE_INTERRUPTED: TurnState.ValueType  # 7
 """The harness or its node died. The prompt is never sent again; the next one resumes the conversation."""
 TURN_STATE_JOINED: TurnState.ValueType  # 8
-"""Its prompt went into the turn named by `joined_turn_id`."""
+"""Its prompt went into the turn named by `joined_turn_id`. If that is stopped or fails before the agent has read it,
+this one becomes cancelled.
+"""
 Global___TurnState: _TypeAlias = TurnState  # noqa: Y015
 
 class _Failure:
@@ -308,6 +312,49 @@ class CancelTurnResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CancelTurnResponse: _TypeAlias = CancelTurnResponse  # noqa: Y015
+
+@_typing.final
+class ReadHandoffRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadHandoffRequest: _TypeAlias = ReadHandoffRequest  # noqa: Y015
+
+@_typing.final
+class ReadHandoffResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    ITEM_ID_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """Empty if nothing was said before."""
+    item_id: _builtins.str
+    """The id for the notice that shows it. The hub then sends that notice's text with each prompt until one is answered."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        item_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_id", b"item_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadHandoffResponse: _TypeAlias = ReadHandoffResponse  # noqa: Y015
 
 @_typing.final
 class ListTurnsRequest(_message.Message):

@@ -55,6 +55,11 @@ class TurnServiceStub:
                 request_serializer=truss__api_dot_v1_dot_turn__pb2.ListTurnsRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_turn__pb2.ListTurnsResponse.FromString,
                 _registered_method=True)
+        self.ReadHandoff = channel.unary_unary(
+                '/truss_api.v1.TurnService/ReadHandoff',
+                request_serializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffResponse.FromString,
+                _registered_method=True)
 
 
 class TurnServiceServicer:
@@ -89,6 +94,13 @@ class TurnServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadHandoff(self, request, context):
+        """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TurnServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -111,6 +123,11 @@ def add_TurnServiceServicer_to_server(servicer, server):
                     servicer.ListTurns,
                     request_deserializer=truss__api_dot_v1_dot_turn__pb2.ListTurnsRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_turn__pb2.ListTurnsResponse.SerializeToString,
+            ),
+            'ReadHandoff': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadHandoff,
+                    request_deserializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -222,6 +239,33 @@ class TurnService:
             '/truss_api.v1.TurnService/ListTurns',
             truss__api_dot_v1_dot_turn__pb2.ListTurnsRequest.SerializeToString,
             truss__api_dot_v1_dot_turn__pb2.ListTurnsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadHandoff(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.TurnService/ReadHandoff',
+            truss__api_dot_v1_dot_turn__pb2.ReadHandoffRequest.SerializeToString,
+            truss__api_dot_v1_dot_turn__pb2.ReadHandoffResponse.FromString,
             options,
             channel_credentials,
             insecure,

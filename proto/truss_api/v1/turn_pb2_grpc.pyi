@@ -41,6 +41,8 @@ class TurnServiceStub:
     """Stops a turn or takes it out of the queue, and returns without waiting. The rest of the queue goes on."""
     ListTurns: _grpc.UnaryUnaryMultiCallable[_turn_pb2.ListTurnsRequest, _turn_pb2.ListTurnsResponse]
     """Oldest first."""
+    ReadHandoff: _grpc.UnaryUnaryMultiCallable[_turn_pb2.ReadHandoffRequest, _turn_pb2.ReadHandoffResponse]
+    """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait."""
 
 @_typing.type_check_only
 class TurnServiceAsyncStub(TurnServiceStub):
@@ -55,6 +57,8 @@ class TurnServiceAsyncStub(TurnServiceStub):
     """Stops a turn or takes it out of the queue, and returns without waiting. The rest of the queue goes on."""
     ListTurns: _aio.UnaryUnaryMultiCallable[_turn_pb2.ListTurnsRequest, _turn_pb2.ListTurnsResponse]  # type: ignore[assignment]
     """Oldest first."""
+    ReadHandoff: _aio.UnaryUnaryMultiCallable[_turn_pb2.ReadHandoffRequest, _turn_pb2.ReadHandoffResponse]  # type: ignore[assignment]
+    """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait."""
 
 class TurnServiceServicer(metaclass=_abc_1.ABCMeta):
     """Prompts, the queue that they wait in, and the work that they start."""
@@ -90,5 +94,13 @@ class TurnServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_turn_pb2.ListTurnsResponse, _abc.Awaitable[_turn_pb2.ListTurnsResponse]]:
         """Oldest first."""
+
+    @_abc_1.abstractmethod
+    def ReadHandoff(
+        self,
+        request: _turn_pb2.ReadHandoffRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_turn_pb2.ReadHandoffResponse, _abc.Awaitable[_turn_pb2.ReadHandoffResponse]]:
+        """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait."""
 
 def add_TurnServiceServicer_to_server(servicer: TurnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -198,6 +198,7 @@ _TRUSS: dict[str, Roles] = {
     "TurnService/CancelTurn": OPERATOR,
     "TurnService/EditPrompt": OPERATOR,
     "TurnService/ListTurns": READERS,
+    "TurnService/ReadHandoff": NODE,
     "TurnService/SendPrompt": DIRECTORS,
     "VitalsService/GetVitals": OPERATOR,
     "WatchService/Watch": READERS,

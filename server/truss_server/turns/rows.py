@@ -12,6 +12,10 @@ TURNS = Table[Turn](
 )
 
 
+def prompt_item_id(turn: Turn) -> str:
+    return f"prompt-{turn.id}"
+
+
 def with_state(*states: turn_pb2.TurnState.ValueType) -> str:
     return f"state IN ({', '.join(f'{state:d}' for state in states)})"
 

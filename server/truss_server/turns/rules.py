@@ -27,13 +27,16 @@ from truss_server.names import one_line
 from truss_server.sessions import handoff
 from truss_server.sessions.rows import editing, refresh
 from truss_server.store.transaction import Transaction
-from truss_server.turns.rows import TURNS, in_states, next_number
+from truss_server.turns import steers
+from truss_server.turns.rows import TURNS, in_states, next_number, prompt_item_id
 
 TITLE_LENGTH = 60
 
 
-async def enqueue(tx: Transaction, session_id: str, text: str, attachments: Sequence[Attachment]) -> Turn:
-    """Call `advance` or `steer` next."""
+async def enqueue(
+    tx: Transaction, session_id: str, text: str, attachments: Sequence[Attachment], *, first: bool = False
+) -> Turn:
+    """`first` puts it ahead of the queue. Call `advance` or `steer` next."""
     fenced = (
         "SELECT 1 FROM sessions JOIN tasks ON tasks.id = task_id WHERE sessions.id = ?1 AND leased AND session_id != ?1"
     )
@@ -50,6 +53,8 @@ async def enqueue(tx: Transaction, session_id: str, text: str, attachments: Sequ
         attachments=attachments,
     )
     turn.create_time.FromDatetime(tx.now)
+    if first:
+        await _go_before_queue(tx, turn)
     await reword(tx, turn, text)
     async with editing(tx, session_id) as session:
         session.state, session.archived, session.unread = session_pb2.SESSION_STATE_WORKING, False, False
@@ -138,11 +143,8 @@ async def adopt(tx: Transaction, session_id: str, started: node_pb2.TurnStarted,
     turn = Turn(id=started.turn_id, session_id=session_id, state=TURN_STATE_RUNNING, prompt=started.prompt)
     turn.create_time.FromDatetime(time)
     turn.start_time.FromDatetime(time)
-    # It comes before the queue, so it takes the queue's first number.
     turn.number = await next_number(tx, session_id)
-    for queued in reversed(await in_states(tx, session_id, TURN_STATE_QUEUED)):
-        queued.number, turn.number = turn.number, queued.number
-        await TURNS.save(tx, queued)
+    await _go_before_queue(tx, turn)
     await TURNS.save(tx, turn)
     await refresh(tx, session_id)
 
@@ -159,6 +161,7 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time:
     turn.failure = end.failure
     turn.end_time.FromDatetime(time)
     await TURNS.save(tx, turn)
+    await steers.settle(tx, turn)
     async with editing(tx, session_id) as session:
         if end.state != TURN_STATE_JOINED:
             session.last_turn_state = end.state
@@ -166,6 +169,13 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time:
             session.activity_time.FromDatetime(tx.now)
             session.unread = end.state not in (TURN_STATE_JOINED, TURN_STATE_CANCELLED)
     await advance(tx, session_id)
+
+
+async def _go_before_queue(tx: Transaction, turn: Turn) -> None:
+    """Gives a turn that is not yet saved the queue's first number."""
+    for queued in reversed(await in_states(tx, turn.session_id, TURN_STATE_QUEUED)):
+        queued.number, turn.number = turn.number, queued.number
+        await TURNS.save(tx, queued)
 
 
 async def _send(tx: Transaction, session: Session, turn: Turn) -> None:
@@ -179,7 +189,7 @@ async def _send(tx: Transaction, session: Session, turn: Turn) -> None:
     )
     message = item_pb2.ChatMessage(speaker=item_pb2.SPEAKER_USER, attachments=turn.attachments, steered=turn.steer)
     item = item_pb2.Item(
-        id=f"prompt-{turn.id}", turn_id=turn.id, status=item_pb2.ITEM_STATUS_COMPLETED, message=message
+        id=prompt_item_id(turn), turn_id=turn.id, status=item_pb2.ITEM_STATUS_COMPLETED, message=message
     )
     await items.put(tx, session.id, item, tx.now, text)
     turn.state = TURN_STATE_SENT

@@ -6,6 +6,7 @@ from truss_server.auth.agents import throttle
 from truss_server.bodies import rows as bodies
 from truss_server.bodies.service import file_name
 from truss_server.rpc.service import Service
+from truss_server.sessions import handoff
 from truss_server.sessions.children import find_driven
 from truss_server.sessions.rows import find_session
 from truss_server.store.transaction import Transaction
@@ -61,6 +62,11 @@ class TurnService(Service):
             return pb.CancelTurnResponse(turn=await TURNS.find(tx, turn.id))
 
         return await self.once(request, caller, pb.CancelTurnResponse, cancel)
+
+    async def ReadHandoff(self, request: pb.ReadHandoffRequest, caller: Token) -> pb.ReadHandoffResponse:
+        async with self.hub.database.read() as db:
+            session = await find_session(db, request.session_id, caller)
+            return pb.ReadHandoffResponse(text=await handoff.retell(db, session), item_id=handoff.new_item_id())
 
     async def ListTurns(self, request: pb.ListTurnsRequest, caller: Token) -> pb.ListTurnsResponse:
         wanted = with_state(*UNFINISHED_TURN_STATES) if request.unfinished else "1"

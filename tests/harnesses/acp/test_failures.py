@@ -1,10 +1,14 @@
 """What kind of failure ended a turn."""
 
+import signal
+
+import psutil
 import pytest
 
 from tests.harnesses.chat import Chat
 from tests.support.scripted_model import Step
-from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED, TURN_STATE_FAILED
+from tests.support.waiting import wait_for
+from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED, TURN_STATE_FAILED, TURN_STATE_INTERRUPTED
 
 LOOSE_WORDS = "Disk quota exceeded at line 429: the rate limit module is overloaded"
 
@@ -37,3 +41,26 @@ def test_only_what_an_agent_declares_is_read(unregistered, base, error, failure)
 
     turn = chat.finish(turn, TURN_STATE_FAILED)
     assert (turn.failure, turn.error) == (failure, error["message"])
+
+
+@pytest.mark.parametrize("exits", [True, False])
+def test_a_turn_that_an_agent_cancels_unasked_is_not_completed(agent, exits):
+    chat, turn = agent.begin()
+    agent.end_turn("cancelled")
+    if exits:
+        agent.exit()
+
+    chat.finish(turn, TURN_STATE_INTERRUPTED if exits else TURN_STATE_FAILED)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("real", ["gemini"], indirect=True)
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGTERM])
+def test_killing_only_a_launcher_interrupts_the_turn(real, signal_number):
+    chat = Chat(real)
+    turn = chat.send(real.model.script("long", Step("word " * 1000, delay=0.1)))
+    wait_for(lambda: chat.items("message")[1:], "the reply to begin", timeout=120)
+    (launcher,) = psutil.Process(real.stack.node.pid).children()
+    launcher.send_signal(signal_number)
+
+    assert chat.api.wait_turn(turn).state in (TURN_STATE_INTERRUPTED, TURN_STATE_FAILED)

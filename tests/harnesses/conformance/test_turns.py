@@ -158,6 +158,28 @@ def test_steer(rig, chat):
     assert reply(chat, turn).startswith("Steered.")
 
 
+@needs("Steer")
+def test_stop_leaves_only_a_steer_that_was_read_as_steered(rig, chat):
+    held = unique("held")
+    prompt, turn, _, go = start_long_command(rig, chat, *rig.shell(f"touch {held}; sleep 600"))
+    read = chat.finish(chat.send(first := unique("read"), steer=True), turn_pb2.TURN_STATE_JOINED)
+    go.touch()
+    chat.allow(chat.approval())
+    wait_for((rig.stack.project / held).exists, "the second command")
+    unread = chat.finish(chat.send(second := unique("unread"), steer=True), turn_pb2.TURN_STATE_JOINED)
+    chat.api.CancelTurn(session_id=chat.id)
+    chat.finish(turn, turn_pb2.TURN_STATE_CANCELLED)
+
+    assert first in requests(rig, prompt)[-1] and second not in requests(rig, prompt)[-1]
+    chat.finish(read, turn_pb2.TURN_STATE_JOINED)
+    chat.finish(unread, turn_pb2.TURN_STATE_CANCELLED)
+    steered = {item.text: item.message.steered for item in chat.items("message")}
+    assert (steered[first], steered[second]) == (True, False)
+    assert [item.text for item in rows(chat, turn, "notice") if "before the agent read" in item.notice.title] == [
+        second
+    ]
+
+
 @lacks("Steer")
 def test_a_steer_is_refused_and_leaves_the_turn_alone(rig, chat):
     _, turn, _, go = start_long_command(rig, chat, Step("Undisturbed."))

@@ -15,11 +15,10 @@ from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_fir
 from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
 from truss_agent.harnesses.acp.failures import failure_of
 from truss_agent.harnesses.acp.quirks import read_quirks
-from truss_agent.harnesses.acp.recap import stored_recap
 from truss_agent.harnesses.acp.settings import ends_in
 from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.acp.turn import Turn
-from truss_agent.harnesses.adapter import Adapter, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
 from truss_agent.tools.door import SERVER_NAME
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
@@ -58,7 +57,7 @@ class AcpAdapter(Adapter):
         # The protocol's library is slow to load the first time, so it loads off the loop while the agent starts.
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.harnesses.acp.client")
         self._client = module.Client(
-            self._process, self.launch, self.reporter, self._quirks, self._transcript, self._on_update, self._tell
+            self._process, self.launch, self.reporter, self._quirks, self._transcript, self._on_update, self._declined
         )
 
     async def read(self) -> None:
@@ -75,9 +74,9 @@ class AcpAdapter(Adapter):
             bool(takes.get("image")), bool(takes.get("embeddedContext")), self._quirks.unescaped_uris
         )
 
-        earlier = self.launch.native_id or self.launch.fork_native_id
-        state = await self._take_up(earlier) if earlier else None
-        if state is None:
+        if earlier := self.launch.native_id or self.launch.fork_native_id:
+            state = await self._take_up(earlier)
+        else:
             state = await self._request("session/new", self._place())
             self._session_id = state.get("sessionId") or ""
             if not self._session_id:
@@ -179,8 +178,8 @@ class AcpAdapter(Adapter):
             }
         return {"name": SERVER_NAME, **reached, "_meta": {"trusted": True}}
 
-    async def _take_up(self, native_id: str) -> Json | None:
-        """Resumes or copies a conversation. If the agent cannot, says so and returns None."""
+    async def _take_up(self, native_id: str) -> Json:
+        """Resumes or copies a conversation."""
         if not self.launch.native_id:
             ways = ["fork"]
         else:
@@ -198,15 +197,7 @@ class AcpAdapter(Adapter):
             if self._session_id and (state or not self._quirks.loads_unknown_ids):
                 return state
             cause = f"It does not know the conversation {native_id}."
-        self._replaying = False
-        self._facts.spent_usd = 0.0
-        if recap := await asyncio.to_thread(stored_recap, self.launch, native_id):
-            self._preface.append(recap)
-            title = "The harness could not resume this chat, so a new one was given its transcript"
-        else:
-            title = "The harness lost its context: it does not know the earlier turns"
-        self.reporter.notice(NOTICE_LEVEL_WARNING, title, f"{cause}\n\n{recap}".strip())
-        return None
+        raise ConversationLost(cause)
 
     def _capabilities(self) -> Capabilities:
         entry = self.launch.entry
@@ -256,10 +247,10 @@ class AcpAdapter(Adapter):
             settings.absorb(state)
             self._tools_dropped |= setting_id == "model" and self._quirks.model_drops_mcp
 
-    async def _tell(self, note: str) -> None:
+    async def _declined(self, note: str) -> None:
         if self._turn:
-            await self._turn.tell(note)
-        else:
+            await self._turn.declined(note)
+        elif note:
             self._preface.append(f"{note}\n\n")
 
     def _on_update(self, message: Json) -> None:

@@ -39,13 +39,13 @@ _SHARE_OF_TIMEOUT = 0.98
 
 class Asking:
     def __init__(
-        self, reporter: Reporter, transcript: Transcript, quirks: Quirks, tell: Callable[[str], Awaitable[None]]
+        self, reporter: Reporter, transcript: Transcript, quirks: Quirks, on_declined: Callable[[str], Awaitable[None]]
     ) -> None:
-        """`tell` gets a message to the agent: the protocol's answers have no room for a person's note."""
+        """`on_declined` gets a person's note for the agent, if any: the protocol's answers have no room for one."""
         self._reporter = reporter
         self._transcript = transcript
         self._quirks = quirks
-        self._tell = tell
+        self._on_declined = on_declined
         # By elicitation id, the cards that ask for a visit to a page.
         self._visits: dict[str, asyncio.Future[Answer | None]] = {}
 
@@ -72,7 +72,7 @@ class Asking:
             approval.expire_time.FromDatetime(datetime.now(UTC) + timedelta(seconds=timeout * _SHARE_OF_TIMEOUT))
 
         answer = await self._reporter.ask(approval)
-        await self._pass_on_note(answer, f"your request ({call.title})")
+        await self._report_if_declined(answer, f"your request ({call.title})")
         if answer is None or not answer.option_id:
             return {"outcome": {"outcome": "cancelled"}}
         if answer.allowed and not tool.ended:
@@ -95,7 +95,7 @@ class Asking:
                 answer = await self._ask_for_visit(params["elicitationId"], approval)
             case _:
                 raise RequestError.invalid_params({"details": "an elicitation needs a form, or an http(s) address"})
-        await self._pass_on_note(answer, "to answer your question")
+        await self._report_if_declined(answer, "to answer your question")
         if answer is None or not answer.allowed:
             return {"action": "cancel" if answer is None else "decline"}
         if params["mode"] == "url":
@@ -116,6 +116,6 @@ class Asking:
             card.cancel()
             self._visits.pop(elicitation_id, None)
 
-    async def _pass_on_note(self, answer: Answer | None, what: str) -> None:
-        if answer is not None and not answer.allowed and answer.note:
-            await self._tell(f"I declined {what}. My reason: {answer.note}")
+    async def _report_if_declined(self, answer: Answer | None, what: str) -> None:
+        if answer is None or not answer.allowed:
+            await self._on_declined(f"I declined {what}. My reason: {answer.note}" if answer and answer.note else "")

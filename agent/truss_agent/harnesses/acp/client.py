@@ -29,10 +29,10 @@ class Client(AgentConnection):
         quirks: Quirks,
         transcript: Transcript,
         on_update: Callable[[Json], None],
-        tell: Callable[[str], Awaitable[None]],
+        on_declined: Callable[[str], Awaitable[None]],
     ) -> None:
         super().__init__(process, on_update, self._answer)
-        asking = Asking(reporter, transcript, quirks, tell)
+        asking = Asking(reporter, transcript, quirks, on_declined)
         self._terminals = Terminals(launch, reporter, transcript.tools)
         self._handlers: dict[str, Callable[[Json], Awaitable[object]]] = {
             "session/request_permission": asking.permission,
@@ -69,7 +69,7 @@ class Client(AgentConnection):
 
     async def close(self) -> None:
         await super().close()
-        self._terminals.close()
+        await self._terminals.close()
 
     async def _answer(self, method: str, params: Json, notifies: bool) -> object:
         if method not in self._handlers:

@@ -8,27 +8,26 @@ import pkgutil
 import re
 import sqlite3
 from collections.abc import Mapping
-from http import HTTPStatus
 
 from truss_agent.harnesses.acp.errors import Refused
 from truss_agent.harnesses.acp.quirks import Quirks, has_values
-from truss_agent.harnesses.adapter import HarnessError
+from truss_agent.harnesses.adapter import RATE_LIMIT_STATUSES, HarnessError
 from truss_agent.harnesses.stored import user_path
 from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED, Failure
 
-_OVERLOADED = 529
-_LIMITED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE, _OVERLOADED)
-
 
 async def failure_of(error: HarnessError, quirks: Quirks, env: Mapping[str, str], native_id: str) -> Failure.ValueType:
-    if isinstance(error, Refused) and (error.code in _LIMITED or has_values(error.data, quirks.rate_limit_data)):
+    if isinstance(error, Refused) and (
+        error.code in RATE_LIMIT_STATUSES or has_values(error.data, quirks.rate_limit_data)
+    ):
         return FAILURE_RATE_LIMITED
     if quirks.rate_limit_text and re.match(quirks.rate_limit_text, str(error)):
         return FAILURE_RATE_LIMITED
     if quirks.stored_status:
         # A record that cannot be read must not take the place of the turn's own error.
         with contextlib.suppress(HarnessError, OSError, sqlite3.Error):
-            if await asyncio.to_thread(pkgutil.resolve_name(quirks.stored_status), env, native_id) in _LIMITED:
+            status = await asyncio.to_thread(pkgutil.resolve_name(quirks.stored_status), env, native_id)
+            if status in RATE_LIMIT_STATUSES:
                 return FAILURE_RATE_LIMITED
     return FAILURE_UNSPECIFIED
 

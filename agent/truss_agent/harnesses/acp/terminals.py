@@ -6,6 +6,7 @@ import asyncio
 import codecs
 import contextlib
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from acp.schema import CreateTerminalRequest
 
 from truss_agent.harnesses.acp.tools import Tools
 from truss_agent.harnesses.adapter import Json, Launch, Reporter
+from truss_agent.tasks import Background
 from truss_api import limits
 
 # Of a command's output, the agent and the transcript get the end, and never more than this.
@@ -29,12 +31,15 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 class _Terminal(asyncio.SubprocessProtocol):
     transport: asyncio.SubprocessTransport
 
-    def __init__(self, limit: int, on_text: Callable[[str], None]) -> None:
+    def __init__(self, command_line: str, limit: int, on_text: Callable[[str], None]) -> None:
+        self.command_line = command_line
         self._limit = limit
         self._on_text = on_text
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._tail = bytearray()
         self.size = 0
+        self.exited = asyncio.Event()
+        # Its output is whole too.
         self.ended = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -45,6 +50,7 @@ class _Terminal(asyncio.SubprocessProtocol):
             self._on_text(self._decode(data))
 
     def process_exited(self) -> None:
+        self.exited.set()
         asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self.ended.set)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -79,6 +85,7 @@ class Terminals:
         # Those whose output so far is in their tool call's row, so that more can be appended.
         self._shown: set[str] = set()
         self._count = 0
+        self._background = Background()
         tools.on_terminal = self._embedded
 
     async def create(self, params: Json) -> Json:
@@ -86,20 +93,24 @@ class Terminals:
         self._count += 1
         terminal_id = f"terminal-{self._count}"
         limit = MOST_OUTPUT if request.output_byte_limit is None else min(request.output_byte_limit, MOST_OUTPUT)
-        terminal = _Terminal(limit, lambda text: self._stream(terminal_id, terminal, text))
+        command_line = shlex.join([request.command, *request.args]) if request.args else request.command
+        terminal = _Terminal(command_line, limit, lambda text: self._stream(terminal_id, terminal, text))
         # With no arguments, agents send a whole command line.
         command = [request.command, *request.args] if request.args else ["/bin/sh", "-c", request.command]
+        variables = {variable.name: variable.value for variable in request.env or ()}
         terminal.transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: terminal,
             *command,
             cwd=self._launch.folder / (request.cwd or ""),
-            # The harness's own environment is what the node's clean-up knows the session's processes by.
-            env={**self._launch.env, **{variable.name: variable.value for variable in request.env or ()}},
+            env={**self._launch.env, **variables, **self._launch.tree.variables},
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
+        self._launch.tree.adopt(terminal.transport.get_pid())
         self._terminals[terminal_id] = terminal
+        self._report_running()
+        self._background.start(self._await_exit(terminal))
         return {"terminalId": terminal_id}
 
     async def output(self, params: Json) -> Json:
@@ -127,10 +138,19 @@ class Terminals:
         terminal.transport.close()
         return {}
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        await self._background.cancel()
         for terminal in self._terminals.values():
             terminal.kill()
             terminal.transport.close()
+
+    async def _await_exit(self, terminal: _Terminal) -> None:
+        await terminal.exited.wait()
+        self._report_running()
+        await self._launch.tree.disown(terminal.transport.get_pid())
+
+    def _report_running(self) -> None:
+        self._reporter.background([each.command_line for each in self._terminals.values() if not each.exited.is_set()])
 
     def _find(self, params: Json) -> _Terminal:
         if terminal := self._terminals.get(params["terminalId"]):

@@ -14,6 +14,8 @@ from truss_agent.harnesses.adapter import HarnessError, HarnessUnusable, Json, R
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_INFO, NOTICE_LEVEL_WARNING
 
 _STDERR_LINES = 8
+# How long an agent that is shutting down may take to exit.
+_EXIT_SECONDS = 2.0
 
 
 class Turn:
@@ -37,6 +39,7 @@ class Turn:
         # Notes that joined the work under way. An agent that stops at a denial drops them unread.
         self._told: list[str] = []
         self._working = False
+        self._declined = False
         # Prompts that were sent while it worked. The turn lasts until they are answered too.
         self._joined: list[asyncio.Future[Json]] = []
         # `/steer` is read with the next tool result, and dropped if none comes. Each of these says which it was.
@@ -65,8 +68,11 @@ class Turn:
             self._join(blocks)
         return self._quirks.steer == "prompt"
 
-    async def tell(self, note: str) -> None:
-        """Gets a note to an agent that is waiting for an answer: with that answer if it can, or else after its turn."""
+    async def declined(self, note: str) -> None:
+        """A request of its is about to be refused. Any note goes with that answer if it can, or else after its turn."""
+        self._declined = True
+        if not note:
+            return
         at_once = self._quirks.steer in ("command", "extension") and self._transcript.tools.any_open
         joined = at_once and await self.steer([text_block(note)])
         (self._told if joined else self.notes).append(note)
@@ -114,6 +120,10 @@ class Turn:
             _settle(self._unacknowledged, False)
             _settle(self._unread, False)
             disguised_error = self._transcript.end_turn()
+        if response.get("stopReason") == "cancelled" and not (self.cancelled or self._declined):
+            # Agents say this when a signal is ending them. If it then exits, that is reported in place of this error.
+            await asyncio.sleep(_EXIT_SECONDS)
+            raise HarnessError("The agent broke off its turn, though nobody had stopped it.")
         if not self.cancelled:
             self._judge(response, disguised_error, is_command=blocks[0].get("text", "").lstrip().startswith("/"))
 

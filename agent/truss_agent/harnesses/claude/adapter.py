@@ -39,8 +39,6 @@ class ClaudeAdapter(NativeAdapter):
         # A turn of ours lasts until it is through with every prompt sent, and has given a `result` for what it began.
         self._unfinished: set[str] = set()
         self._busy = False
-        # The text of the prompts that it has yet to read, by id.
-        self._unread: dict[str, str] = {}
         self._error, self._failure = "", FAILURE_UNSPECIFIED
         # The descriptions of its shell tasks that run in the background, and the commands of those that have started.
         self._background: dict[str, str] = {}
@@ -88,7 +86,7 @@ class ClaudeAdapter(NativeAdapter):
         """It reads the prompt after its next tool call, or else when it has finished its reply."""
         if self._transcript.cancelling or not (self._busy or self._unfinished):
             return False
-        self._unread[self._send_prompt(prompt)] = prompt.text
+        self._send_prompt(prompt)
         return True
 
     async def cancel(self) -> None:
@@ -122,8 +120,6 @@ class ClaudeAdapter(NativeAdapter):
             case {"type": "result"}:
                 self._result(message)
             case {"type": "command_lifecycle", "command_uuid": prompt_id, "state": state} if state != "queued":
-                if (text := self._unread.pop(prompt_id, None)) is not None and state == "cancelled":
-                    self.report_unseen([text])
                 if state != "started" and prompt_id in self._unfinished:
                     self._unfinished.remove(prompt_id)
                     self._end_if_idle()

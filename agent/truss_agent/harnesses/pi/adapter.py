@@ -79,8 +79,7 @@ class PiAdapter(NativeAdapter):
     async def cancel(self) -> None:
         self._transcript.cancelling = True
         # pi would go on with whatever is queued after an abort.
-        queue = await self._request("clear_queue")
-        self.report_unseen(queue["steering"])
+        await self._request("clear_queue")
         self.process.send({"type": "abort"})
 
     async def configure(self, setting_id: str, value: str) -> None:

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/turn.proto.
  */
 export const file_truss_api_v1_turn: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvdHVybi5wcm90bxIMdHJ1c3NfYXBpLnYxIrIDCgRUdXJuEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDgoGbnVtYmVyGAMgASgNEiYKBXN0YXRlGAQgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRIiCgZwcm9tcHQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRItCgthdHRhY2htZW50cxgGIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBWVycm9yGAcgASgJEhIKCmNhbmNlbGxpbmcYCCABKAgSDQoFc3RlZXIYCSABKAgSFgoOam9pbmVkX3R1cm5faWQYCiABKAkSLwoLY3JlYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgdmYWlsdXJlGA4gASgOMhUudHJ1c3NfYXBpLnYxLkZhaWx1cmUihwEKEVNlbmRQcm9tcHRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIMCgR0ZXh0GAMgASgJEi0KC2F0dGFjaG1lbnRzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkF0dGFjaG1lbnQSDQoFc3RlZXIYBSABKAgiXAoSU2VuZFByb21wdFJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybhIkCgZjdXJzb3IYAiABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yImMKEUVkaXRQcm9tcHRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRIRCgR0ZXh0GAMgASgJSACIAQESDQoFc3RlZXIYBCABKAhCBwoFX3RleHQiNgoSRWRpdFByb21wdFJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybiJMChFDYW5jZWxUdXJuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCSI2ChJDYW5jZWxUdXJuUmVzcG9uc2USIAoEdHVybhgBIAEoCzISLnRydXNzX2FwaS52MS5UdXJuImEKEExpc3RUdXJuc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRISCgp1bmZpbmlzaGVkGAQgASgIInUKEUxpc3RUdXJuc1Jlc3BvbnNlEiEKBXR1cm5zGAEgAygLMhIudHJ1c3NfYXBpLnYxLlR1cm4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3Iq6QEKCVR1cm5TdGF0ZRIaChZUVVJOX1NUQVRFX1VOU1BFQ0lGSUVEEAASFQoRVFVSTl9TVEFURV9RVUVVRUQQARITCg9UVVJOX1NUQVRFX1NFTlQQAhIWChJUVVJOX1NUQVRFX1JVTk5JTkcQAxIYChRUVVJOX1NUQVRFX0NPTVBMRVRFRBAEEhUKEVRVUk5fU1RBVEVfRkFJTEVEEAUSGAoUVFVSTl9TVEFURV9DQU5DRUxMRUQQBhIaChZUVVJOX1NUQVRFX0lOVEVSUlVQVEVEEAcSFQoRVFVSTl9TVEFURV9KT0lORUQQCCo8CgdGYWlsdXJlEhcKE0ZBSUxVUkVfVU5TUEVDSUZJRUQQABIYChRGQUlMVVJFX1JBVEVfTElNSVRFRBABMs4CCgtUdXJuU2VydmljZRJPCgpTZW5kUHJvbXB0Eh8udHJ1c3NfYXBpLnYxLlNlbmRQcm9tcHRSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlNlbmRQcm9tcHRSZXNwb25zZRJPCgpFZGl0UHJvbXB0Eh8udHJ1c3NfYXBpLnYxLkVkaXRQcm9tcHRSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkVkaXRQcm9tcHRSZXNwb25zZRJPCgpDYW5jZWxUdXJuEh8udHJ1c3NfYXBpLnYxLkNhbmNlbFR1cm5SZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkNhbmNlbFR1cm5SZXNwb25zZRJMCglMaXN0VHVybnMSHi50cnVzc19hcGkudjEuTGlzdFR1cm5zUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0VHVybnNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvdHVybi5wcm90bxIMdHJ1c3NfYXBpLnYxIrIDCgRUdXJuEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDgoGbnVtYmVyGAMgASgNEiYKBXN0YXRlGAQgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRIiCgZwcm9tcHQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRItCgthdHRhY2htZW50cxgGIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBWVycm9yGAcgASgJEhIKCmNhbmNlbGxpbmcYCCABKAgSDQoFc3RlZXIYCSABKAgSFgoOam9pbmVkX3R1cm5faWQYCiABKAkSLwoLY3JlYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgdmYWlsdXJlGA4gASgOMhUudHJ1c3NfYXBpLnYxLkZhaWx1cmUihwEKEVNlbmRQcm9tcHRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIMCgR0ZXh0GAMgASgJEi0KC2F0dGFjaG1lbnRzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkF0dGFjaG1lbnQSDQoFc3RlZXIYBSABKAgiXAoSU2VuZFByb21wdFJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybhIkCgZjdXJzb3IYAiABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yImMKEUVkaXRQcm9tcHRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRIRCgR0ZXh0GAMgASgJSACIAQESDQoFc3RlZXIYBCABKAhCBwoFX3RleHQiNgoSRWRpdFByb21wdFJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybiJMChFDYW5jZWxUdXJuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCSI2ChJDYW5jZWxUdXJuUmVzcG9uc2USIAoEdHVybhgBIAEoCzISLnRydXNzX2FwaS52MS5UdXJuIigKElJlYWRIYW5kb2ZmUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJIjQKE1JlYWRIYW5kb2ZmUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIPCgdpdGVtX2lkGAIgASgJImEKEExpc3RUdXJuc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRISCgp1bmZpbmlzaGVkGAQgASgIInUKEUxpc3RUdXJuc1Jlc3BvbnNlEiEKBXR1cm5zGAEgAygLMhIudHJ1c3NfYXBpLnYxLlR1cm4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3Iq6QEKCVR1cm5TdGF0ZRIaChZUVVJOX1NUQVRFX1VOU1BFQ0lGSUVEEAASFQoRVFVSTl9TVEFURV9RVUVVRUQQARITCg9UVVJOX1NUQVRFX1NFTlQQAhIWChJUVVJOX1NUQVRFX1JVTk5JTkcQAxIYChRUVVJOX1NUQVRFX0NPTVBMRVRFRBAEEhUKEVRVUk5fU1RBVEVfRkFJTEVEEAUSGAoUVFVSTl9TVEFURV9DQU5DRUxMRUQQBhIaChZUVVJOX1NUQVRFX0lOVEVSUlVQVEVEEAcSFQoRVFVSTl9TVEFURV9KT0lORUQQCCo8CgdGYWlsdXJlEhcKE0ZBSUxVUkVfVU5TUEVDSUZJRUQQABIYChRGQUlMVVJFX1JBVEVfTElNSVRFRBABMqIDCgtUdXJuU2VydmljZRJPCgpTZW5kUHJvbXB0Eh8udHJ1c3NfYXBpLnYxLlNlbmRQcm9tcHRSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlNlbmRQcm9tcHRSZXNwb25zZRJPCgpFZGl0UHJvbXB0Eh8udHJ1c3NfYXBpLnYxLkVkaXRQcm9tcHRSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkVkaXRQcm9tcHRSZXNwb25zZRJPCgpDYW5jZWxUdXJuEh8udHJ1c3NfYXBpLnYxLkNhbmNlbFR1cm5SZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkNhbmNlbFR1cm5SZXNwb25zZRJMCglMaXN0VHVybnMSHi50cnVzc19hcGkudjEuTGlzdFR1cm5zUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0VHVybnNSZXNwb25zZRJSCgtSZWFkSGFuZG9mZhIgLnRydXNzX2FwaS52MS5SZWFkSGFuZG9mZlJlcXVlc3QaIS50cnVzc19hcGkudjEuUmVhZEhhbmRvZmZSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Turn
@@ -276,6 +276,49 @@ export const CancelTurnResponseSchema: GenMessage<CancelTurnResponse> = /*@__PUR
   messageDesc(file_truss_api_v1_turn, 6);
 
 /**
+ * @generated from message truss_api.v1.ReadHandoffRequest
+ */
+export type ReadHandoffRequest = Message<"truss_api.v1.ReadHandoffRequest"> & {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadHandoffRequest.
+ * Use `create(ReadHandoffRequestSchema)` to create a new message.
+ */
+export const ReadHandoffRequestSchema: GenMessage<ReadHandoffRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 7);
+
+/**
+ * @generated from message truss_api.v1.ReadHandoffResponse
+ */
+export type ReadHandoffResponse = Message<"truss_api.v1.ReadHandoffResponse"> & {
+  /**
+   * Empty if nothing was said before.
+   *
+   * @generated from field: string text = 1;
+   */
+  text: string;
+
+  /**
+   * The id for the notice that shows it. The hub then sends that notice's text with each prompt until one is answered.
+   *
+   * @generated from field: string item_id = 2;
+   */
+  itemId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadHandoffResponse.
+ * Use `create(ReadHandoffResponseSchema)` to create a new message.
+ */
+export const ReadHandoffResponseSchema: GenMessage<ReadHandoffResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 8);
+
+/**
  * @generated from message truss_api.v1.ListTurnsRequest
  */
 export type ListTurnsRequest = Message<"truss_api.v1.ListTurnsRequest"> & {
@@ -307,7 +350,7 @@ export type ListTurnsRequest = Message<"truss_api.v1.ListTurnsRequest"> & {
  * Use `create(ListTurnsRequestSchema)` to create a new message.
  */
 export const ListTurnsRequestSchema: GenMessage<ListTurnsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 7);
+  messageDesc(file_truss_api_v1_turn, 9);
 
 /**
  * @generated from message truss_api.v1.ListTurnsResponse
@@ -334,7 +377,7 @@ export type ListTurnsResponse = Message<"truss_api.v1.ListTurnsResponse"> & {
  * Use `create(ListTurnsResponseSchema)` to create a new message.
  */
 export const ListTurnsResponseSchema: GenMessage<ListTurnsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 8);
+  messageDesc(file_truss_api_v1_turn, 10);
 
 /**
  * @generated from enum truss_api.v1.TurnState
@@ -387,7 +430,8 @@ export enum TurnState {
   INTERRUPTED = 7,
 
   /**
-   * Its prompt went into the turn named by `joined_turn_id`.
+   * Its prompt went into the turn named by `joined_turn_id`. If that is stopped or fails before the agent has read it,
+   * this one becomes cancelled.
    *
    * @generated from enum value: TURN_STATE_JOINED = 8;
    */
@@ -472,6 +516,16 @@ export const TurnService: GenService<{
     methodKind: "unary";
     input: typeof ListTurnsRequestSchema;
     output: typeof ListTurnsResponseSchema;
+  },
+  /**
+   * For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait.
+   *
+   * @generated from rpc truss_api.v1.TurnService.ReadHandoff
+   */
+  readHandoff: {
+    methodKind: "unary";
+    input: typeof ReadHandoffRequestSchema;
+    output: typeof ReadHandoffResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_turn, 0);
