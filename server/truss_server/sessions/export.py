@@ -1,7 +1,7 @@
 """A whole session as a document. It is read a page at a time, so a session at work may have moved on by the end."""
 
+import asyncio
 import json
-import re
 from collections.abc import AsyncIterator, Iterator
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from truss_server.bodies import rows as bodies
 from truss_server.items import rows as items
 from truss_server.items import text as texts
 from truss_server.sessions.handoff import status_word
+from truss_server.sessions.markdown import fenced, plain, prose, quoted
 from truss_server.store.database import Database
 from truss_server.store.transaction import Snapshot
 from truss_server.turns.rows import all_turns
@@ -35,12 +36,13 @@ async def as_json_lines(database: Database, session: Session) -> AsyncIterator[s
 
 
 async def as_markdown(database: Database, session: Session) -> AsyncIterator[str]:
+    """All that anybody said is quoted, so only Truss starts a turn."""
     facts = (session.harness, session.model, session.folder, session.create_time.ToJsonString())
-    yield f"# {_plain(session.title or 'Untitled')}\n\n{_plain(' · '.join(filter(None, facts)))}\n"
+    yield f"# {plain(session.title or 'Untitled')}\n\n{plain(' · '.join(filter(None, facts)))}\n"
     async for item in _whole_items(database, session.id):
-        text = "\n\n".join(filter(None, _blocks(item)))
+        text = await asyncio.to_thread("\n\n".join, filter(None, _blocks(item)))
         if text:
-            yield f"\n{_quoted(text) if item.parent_id else text}\n"
+            yield f"\n{quoted(text) if item.parent_id else text}\n"
 
 
 async def _whole_items(database: Database, session_id: str) -> AsyncIterator[Item]:
@@ -75,59 +77,45 @@ def _blocks(item: Item) -> Iterator[str]:
     status = status_word(item.status)
     match item.WhichOneof("kind"):
         case "message" if item.message.speaker == item_pb2.SPEAKER_USER:
-            yield from ("## User", item.text)
-            yield "\n".join(f"- Attached: {_plain(attachment.name)}" for attachment in item.message.attachments)
+            yield from ("## User", prose(item.text))
+            yield "\n".join(f"- Attached: {plain(attachment.name)}" for attachment in item.message.attachments)
         case "message":
-            yield from ("## Agent", item.text)
+            yield from ("## Agent", prose(item.text))
         case "thought":
-            yield _quoted(f"*Thinking*\n\n{item.text}")
+            yield from ("*Thinking*", prose(item.text))
         case "tool_call":
-            yield f"**{_plain(item.tool_call.name or 'Tool')}** ({status}) {_plain(item.tool_call.title)}"
+            yield f"**{plain(item.tool_call.name or 'Tool')}** ({status}) {plain(item.tool_call.title)}"
             yield from _tool_blocks(item.tool_call)
-            yield _fenced(item.text)
+            yield fenced(item.text)
         case "approval":
             yield from _approval_blocks(item.approval)
         case "plan":
             marks = {item_pb2.ITEM_STATUS_COMPLETED: "x"}
-            yield "\n".join(f"- [{marks.get(step.status, ' ')}] {_plain(step.text)}" for step in item.plan.entries)
+            yield "\n".join(f"- [{marks.get(step.status, ' ')}] {plain(step.text)}" for step in item.plan.entries)
         case "subagent":
-            yield from (f"**Subagent** ({status}) {_plain(item.subagent.description)}", item.text)
+            yield from (f"**Subagent** ({status}) {plain(item.subagent.description)}", prose(item.text))
         case "checkpoint":
             yield "*Files restored*" if item.checkpoint.restored_id else "*Files changed*"
-            yield "\n".join(f"- {_plain(file.path)} (+{file.added} -{file.removed})" for file in item.checkpoint.files)
+            yield "\n".join(f"- {plain(file.path)} (+{file.added} -{file.removed})" for file in item.checkpoint.files)
         case "notice":
-            yield from (f"*{_plain(item.notice.title)}*", _fenced(item.text))
+            yield from (f"*{plain(item.notice.title)}*", fenced(item.text))
         case _:
-            yield _fenced(item.text)
+            yield fenced(item.text)
 
 
 def _tool_blocks(tool: ToolCall) -> Iterator[str]:
-    yield _fenced(tool.command.text, "sh")
-    yield _fenced(tool.input.text, "json")
+    yield fenced(tool.command.text, "sh")
+    yield fenced(tool.input.text, "json")
     for diff in tool.diffs:
-        yield _fenced(f"--- {diff.path}\n+++ {diff.path}\n{diff.patch.text}", "diff")
+        yield fenced(f"--- {diff.path}\n+++ {diff.path}\n{diff.patch.text}", "diff")
 
 
 def _approval_blocks(approval: approval_pb2.Approval) -> Iterator[str]:
     answer = approval.answer
     verdict = f"{'allowed' if answer.allowed else 'denied'} by {answer.actor}" if answer.actor else "not answered"
-    yield f"**{_plain(approval.title)}** {_plain(verdict)}{_plain(answer.note and f': {answer.note}')}"
-    yield approval.description.text
+    yield f"**{plain(approval.title)}** {plain(verdict)}{plain(answer.note and f': {answer.note}')}"
+    yield prose(approval.description.text)
     if not approval.item_id:
         yield from _tool_blocks(approval.tool)
     replies = {reply.question_id: ", ".join(reply.values) for reply in answer.replies}
-    yield "\n".join(f"- {_plain(q.text)} {_plain(replies.get(q.id, ''))}" for q in approval.questions)
-
-
-def _fenced(text: str, language: str = "") -> str:
-    """The fence is longer than any in the text, so the text cannot end it."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return text and f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", text.replace("\n", " "))
+    yield "\n".join(f"- {plain(q.text)} {plain(replies.get(q.id, ''))}" for q in approval.questions)
