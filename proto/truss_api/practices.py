@@ -1,7 +1,7 @@
 """Reading and joining the files named TRUSS.md. The hub has the global one, and nodes have projects'."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from truss_api import limits
@@ -10,17 +10,32 @@ from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_GLOBAL, PRACTICE_LEVEL_PROJ
 NAME = "TRUSS.md"
 MOST_BYTES = 64 * limits.KIB
 
-_SPELLINGS = (NAME, "Truss.md", "truss.md", "TRUSS.MD")
+# How an editor or a slip of the hand may save it, in lower case.
+_NEAR_MISSES = ("truss.md.txt", "truss.md.md", "truss.txt", "truss.markdown", ".truss.md")
 
 
 def path_in(folder: Path) -> Path:
     """In whichever case it was saved, as on a disk that ignores case."""
-    return next((folder / name for name in _SPELLINGS if (folder / name).is_file()), folder / NAME)
+    return next(iter(spellings_in(folder)), folder / NAME)
+
+
+def spellings_in(folder: Path) -> list[Path]:
+    """Only the first is read."""
+    return sorted(_files_named(folder, [NAME.lower()]), key=lambda path: path.name != NAME)
+
+
+def _files_named(folder: Path, names: Container[str]) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if path.name.lower() in names and path.is_file())
+    except OSError:
+        return []
 
 
 def read(path: Path, file: PracticeFile) -> PracticeFile:
     """Fills in whether it exists, and its text or its problem."""
     file.exists = path.is_file()
+    if not file.exists and (missed := _files_named(path.parent, _NEAR_MISSES)):
+        file.problem = f"It is saved as {missed[0].name}; rename that to {NAME}."
     try:
         if file.exists and path.stat().st_size > MOST_BYTES:
             file.problem = f"It is over {limits.describe_size(MOST_BYTES)}."

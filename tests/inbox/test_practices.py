@@ -50,3 +50,18 @@ def test_a_file_that_cannot_be_used_is_named_and_left_out(api, project, tmp_path
         "a/TRUSS.md is left out. It is a link to a file outside the project.",
         "a/b/TRUSS.md is left out. It is over 64 KiB.",
     ]
+
+
+def test_a_file_is_read_in_any_case_and_a_near_miss_is_named(api, project):
+    project.write({"TRUSS.md.txt": "Missed", "a/tRuss.Md": "Read.", "a/b/TRUSS.md": "First.", "a/b/truss.md": "Twin"})
+    session_id = api.CreateSession(harness="fake", folder=str(project / "a/b")).session.id
+
+    told = echo(api, session_id, "Go.")
+    assert "Read." in told and "Missed" not in told
+    notices = {item.notice.title for item in api.items(session_id) if item.HasField("notice")}
+    twin = "a/b/truss.md is left out. TRUSS.md is read in its place; move its text there."
+    tells_case = not (project / "a/TRUSS.md").exists()
+    assert notices == {
+        "TRUSS.md is left out. It is saved as TRUSS.md.txt; rename that to TRUSS.md.",
+        *[twin] * tells_case,
+    }

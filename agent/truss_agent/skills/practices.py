@@ -9,7 +9,7 @@ from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_FOLDER, PRACTICE_LEVEL_PROJ
 
 
 def practice_files(folder: Path) -> list[PracticeFile]:
-    """One for each folder from the top of the project down to this one."""
+    """One for each folder from the top of the project down to this one, and for any second spelling there."""
     root = checkout_of(folder) or folder
     files = []
     for place in reversed([each for each in (folder, *folder.parents) if each.is_relative_to(root)]):
@@ -20,4 +20,8 @@ def practice_files(folder: Path) -> list[PracticeFile]:
         else:
             file.exists, file.problem = True, "It is a link to a file outside the project."
         files.append(file)
+        for twin in practices.spellings_in(place)[1:]:
+            problem = f"{path.name} is read in its place; move its text there."
+            shown = valid_text(str(twin.relative_to(root)))
+            files.append(PracticeFile(level=level, root=file.root, path=shown, exists=True, problem=problem))
     return files

@@ -46,8 +46,9 @@ class PracticeService(Service):
 
 def _replace(home: Home, request: pb.SetGlobalPracticesRequest) -> None:
     path, present = practices.path_in(home.root).resolve(), global_file(home)
-    if present.problem or present.text != request.previous_text:
-        why = present.problem or "It has changed since you opened it. Copy your text, and open it again."
+    unreadable = present.problem if present.exists else ""
+    if unreadable or present.text != request.previous_text:
+        why = unreadable or "It has changed since you opened it. Copy your text, and open it again."
         raise TrussError(Reason.FILE_CHANGED, f"{path} was left as it is. {why}")
     draft = path.with_name(f".{path.name}.new")
     try:
