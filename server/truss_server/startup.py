@@ -33,6 +33,7 @@ from truss_server.pools.keeper import keep_runners
 from truss_server.rpc.server import server_factory
 from truss_server.schedules import rules as schedules
 from truss_server.search.indexing import keep_indexed
+from truss_server.storage.erasing import erase_deleted
 from truss_server.store.database import Clock, Job
 from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
@@ -43,6 +44,7 @@ from truss_server.web.server import Web
 
 UPKEEP_SECONDS = 60
 SCHEDULE_SECONDS = 5
+ERASE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -162,6 +164,7 @@ def _loops(hub: Hub, listeners: Listeners, tap_life: timedelta) -> dict[str, Cal
         "tend the pools": partial(keep_runners, hub),
         "sync with kanban boards": partial(keep_synced, hub),
         "run schedules": partial(every, SCHEDULE_SECONDS, partial(schedules.run_each_due, database)),
+        "erase deleted chats": partial(every, ERASE_SECONDS, partial(erase_deleted, database)),
         "forget old requests and codes": upkeep(prune),
         "remove expired grants": upkeep(remove_expired),
         "remove old inbox entries": upkeep(feed.remove_old),

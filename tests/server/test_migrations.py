@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.refusal import refused
 from truss_api.errors import Reason
+from truss_api.v1.watch_pb2 import TOPIC_SESSIONS, TOPIC_TODOS
 from truss_server.store.migrate import MIGRATIONS, migrate
 
 CURRENT = len(list(MIGRATIONS.glob("*.sql")))
@@ -62,3 +63,12 @@ def test_an_sqlite_that_is_too_old_is_named_with_its_cure(tmp_path, monkeypatch)
     with refused(Reason.UNSUPPORTED, "needs 3.34 or later. Install Truss on a Python that"):
         migrate(tmp_path / "truss.db")
     assert not list(tmp_path.iterdir())
+
+
+def test_chats_that_were_deleted_before_there_were_erasures_get_one(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    shutil.copy(min(MIGRATIONS.glob("*.sql")), first)
+    migrate(path := tmp_path / "truss.db", first)
+    query(path, f"INSERT INTO deletions VALUES (1, {TOPIC_SESSIONS}, 'chat', 0), (2, {TOPIC_TODOS}, 'todo', 0)")
+    migrate(path)
+    assert query(path, "SELECT session_id FROM erasures") == [("chat",)]

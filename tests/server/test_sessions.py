@@ -55,10 +55,26 @@ def test_exports_are_whole_and_an_agents_output_cannot_end_its_fence(api, new_se
 
     markdown = export(session_pb2.EXPORT_FORMAT_MARKDOWN)
     assert markdown.startswith("# \\*a\\* \\<b\\>\n")
-    assert "````\n```\n# out\n````" in markdown and "x" * 3 * limits.MIB in markdown
+    assert "> ````\n> ```\n> # out\n> ````" in markdown and "x" * 3 * limits.MIB in markdown
     rows = [json.loads(line) for line in export(session_pb2.EXPORT_FORMAT_JSONL).splitlines()]
     assert rows[0]["session"]["id"] == session.id
     assert [row["item"].get("text", "") for row in rows[2:]] == [item.text for item in api.items(session.id)]
+
+
+def test_archiving_a_working_chat_leaves_its_queued_prompts_in_the_transcript(node, bare_stack):
+    api, session_id = node.api, node.new_session()
+    api.SendPrompt(session_id=session_id, text="At work")
+    node.take()
+    attachment = api.PutAttachment(session_id=session_id, name="plan.txt", data=b"1").attachment
+    long = "Then this.\n" + "x" * limits.INLINE_BODY
+    api.SendPrompt(session_id=session_id, text=long)
+    api.SendPrompt(session_id=session_id, text="And that", attachments=[attachment])
+
+    assert "queue was not sent" in bare_stack.trussctl("session", "archive", session_id).stderr
+    api.UpdateSession(session_id=session_id, archived=True)
+    notices = [item for item in api.items(session_id) if "was not sent" in item.notice.title]
+    assert [notice.text for notice in notices] == [long, "And that\nAttached: plan.txt"]
+    assert "And that" in bare_stack.trussctl("session", "log", session_id).stdout
 
 
 def test_pages_give_each_session_once_and_archived_ones_only_when_asked(api, new_session):

@@ -1,7 +1,6 @@
 """Numbers events, writes them to disk in groups, and hands them to the link until the hub acknowledges them."""
 
 import asyncio
-import contextlib
 import sqlite3
 from collections import deque
 from collections.abc import Callable
@@ -22,6 +21,10 @@ T = TypeVar("T")
 _FLUSH_SECONDS = 0.008
 _RETRY_SECONDS = 0.5
 _SWEEP_SECONDS = 1.0
+# What the hub has is wiped from the files this soon, so that nothing stays here of a chat that is deleted there.
+_SCRUB_SECONDS = 15.0
+# A scrub copies all that still waits, so it is put off during a backlog.
+_SCRUB_BYTES = 16 * limits.MIB
 # Harnesses pause while more than this waits to be written.
 _PENDING_BYTES = 8 * limits.MIB
 # The newest batches stay in memory as well, so that a link that keeps up never reads the disk.
@@ -55,6 +58,8 @@ class Spool:
         self._closing = False
         self._due = asyncio.Event()
         self._sweep: asyncio.TimerHandle | None = None
+        self._scrub: asyncio.TimerHandle | None = None
+        self._scrub_due = True  # for what an earlier run left
         self._review_room()
 
     def put(self, event: Event) -> None:
@@ -97,6 +102,7 @@ class Spool:
             self._recent.popleft()
         # The next write deletes it. This is in case none comes.
         self._sweep = self._sweep or asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep_now)
+        self._plan_scrub()
         self._review_room()
 
     @property
@@ -126,6 +132,7 @@ class Spool:
     async def _flush(self) -> None:
         self._number_pending()
         batches, command_ids = self._unwritten, list(self._unwritten_commands)
+        scrub, self._scrub_due = self._scrub_due or self._closing, False
         try:
             await self._on_thread(self._store.write, batches, command_ids, self._acknowledged)
         except sqlite3.Error as error:
@@ -138,9 +145,24 @@ class Spool:
                 self._unwritten_commands.pop(command_id).set()
             self.on_written()
         self._review_room()
-        if not batches and not self._stored_bytes:
-            with contextlib.suppress(sqlite3.Error):  # it only saves room, and is tried again
-                await self._on_thread(self._store.shrink)
+        if scrub and not await self._try_scrub():
+            self._plan_scrub()
+
+    async def _try_scrub(self) -> bool:
+        if self._fault or self._stored_bytes > _SCRUB_BYTES:
+            return False
+        try:
+            await self._on_thread(self._store.scrub)
+        except sqlite3.Error:
+            return False
+        return True
+
+    def _plan_scrub(self) -> None:
+        self._scrub = self._scrub or asyncio.get_running_loop().call_later(_SCRUB_SECONDS, self._scrub_now)
+
+    def _scrub_now(self) -> None:
+        self._scrub, self._scrub_due = None, True
+        self._due.set()
 
     def _number_pending(self) -> None:
         pending, self._pending = self._pending, Pending()

@@ -11,7 +11,6 @@ from truss_api.errors import Reason, TrussError
 
 # The hub repeats a command only until it has committed the receipt, so the latest are enough.
 REMEMBERED_COMMANDS = 10_000
-_SPARE_PAGES = 2048
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;  -- so there is no shared-memory file, which a full disk would refuse
@@ -19,6 +18,7 @@ PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 8388608;
 PRAGMA secure_delete = OFF;  -- or freeing a page would need room to write it
+PRAGMA temp_store = MEMORY;
 CREATE TABLE IF NOT EXISTS commands (number INTEGER PRIMARY KEY, id TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS batches (
     number INTEGER PRIMARY KEY,
@@ -95,10 +95,9 @@ class SpoolStore:
                     (REMEMBERED_COMMANDS,),
                 )
 
-    def shrink(self) -> None:
-        """Gives back the room that a backlog took."""
-        if self._db.execute("PRAGMA freelist_count").fetchone()[0] > _SPARE_PAGES:
-            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+    def scrub(self) -> None:
+        """Leaves no byte of a dropped batch in the files, and gives back the room that a backlog took."""
+        self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
 
     def close(self) -> None:
         self._db.close()

@@ -9,7 +9,11 @@ from google.protobuf.message import Message
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.feed_pb2 import Entry
+from truss_api.v1.grant_pb2 import Grant
+from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
+from truss_api.v1.turn_pb2 import Turn
 from truss_server.hub import Hub
 from truss_server.store.transaction import Snapshot, Transaction
 
@@ -45,7 +49,7 @@ class Service:
             if (earlier := await _earlier_answer(tx, request, response_type)) is not None:
                 return earlier
             response = await job(tx)
-            session_id = _session_changed(tx)
+            session_id = _session_changed(tx) or _session_shown(response)
             await tx.log(caller.name, session_id, logged or cast(Message, request))
             if request.request_id:
                 await tx.execute(
@@ -89,3 +93,13 @@ def _session_changed(tx: Transaction) -> str | None:
     changed = (subject.session_id for subject, change in tx.changes if not change.HasField("deletion"))
     deleted = {change.deletion.id for _, change in tx.changes}
     return next((session_id for session_id in changed if session_id and session_id not in deleted), None)
+
+
+def _session_shown(response: Message) -> str | None:
+    """A request that leaves a transcript as it is may still hold that session's words, which must go with it."""
+    for _, value in response.ListFields():
+        if isinstance(value, Session):
+            return value.id
+        if isinstance(value, Turn | Entry | Grant):
+            return value.session_id or None
+    return None

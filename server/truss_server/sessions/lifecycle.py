@@ -3,13 +3,15 @@
 from datetime import datetime
 
 from truss_api.credentials import new_id
-from truss_api.v1 import node_pb2, session_pb2, turn_pb2, watch_pb2
+from truss_api.v1 import feed_pb2, item_pb2, node_pb2, session_pb2, turn_pb2, watch_pb2
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.session_pb2 import Session
 from truss_server.approvals import rules as approvals
 from truss_server.approvals.rows import APPROVALS
 from truss_server.auth import tokens
+from truss_server.bodies import rows as bodies
+from truss_server.feed.rows import FEED
 from truss_server.grants.rows import GRANTS
 from truss_server.hosts import outbox
 from truss_server.items import rows as items
@@ -41,11 +43,20 @@ async def create(tx: Transaction, session: Session, harness: Harness, model: str
 async def close(tx: Transaction, session_id: str) -> Session:
     async with editing(tx, session_id) as session:
         session.state = session_pb2.SESSION_STATE_CLOSED
+    for turn in await in_states(tx, session_id, turn_pb2.TURN_STATE_QUEUED):
+        await _note_unsent(tx, turn)
     await turns.cancel_all(tx, session)
     await approvals.lapse_all(tx, session_id, questions_too=True)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
     await _close_children(tx, session)
     return await SESSIONS.find(tx, session_id)
+
+
+async def _note_unsent(tx: Transaction, turn: turn_pb2.Turn) -> None:
+    """A queued prompt has no item yet, so it would show nowhere."""
+    attached = [f"Attached: {attachment.name}" for attachment in turn.attachments]
+    lines = ["This prompt was not sent, since the chat was closed", await bodies.read_text(tx, turn.prompt), *attached]
+    await items.add_notice(tx, turn.session_id, item_pb2.NOTICE_LEVEL_WARNING, "\n".join(filter(None, lines)))
 
 
 async def delete(tx: Transaction, session: Session) -> None:
@@ -60,6 +71,9 @@ async def delete(tx: Transaction, session: Session) -> None:
         await APPROVALS.delete(tx, approval, watch_pb2.TOPIC_APPROVALS)
     for grant in await GRANTS.select(tx, "session_id = ?", session.id):
         await GRANTS.delete(tx, grant, watch_pb2.TOPIC_GRANTS)
+    for entry in await FEED.select(tx, "session_id = ? AND kind = ?", session.id, feed_pb2.ENTRY_KIND_TODO):
+        entry.source = "A deleted chat"  # the entry stays with its todo, but the chat's title is from its first prompt
+        await FEED.save(tx, entry)
     await SESSIONS.delete(tx, session, watch_pb2.TOPIC_SESSIONS)
 
 

@@ -6,7 +6,7 @@ from truss_api.v1 import discovery_pb2, file_pb2, node_pb2
 from truss_api.v1 import session_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.token_pb2 import Token
+from truss_api.v1.token_pb2 import ROLE_VIEWER, Token
 from truss_server.approvals import rules as approvals
 from truss_server.auth.agents import session_of, throttle
 from truss_server.calls.har import as_har
@@ -182,6 +182,8 @@ class SessionService(Service):
     ) -> AsyncIterator[pb.ExportSessionResponse]:
         if request.format not in EXPORTS:
             raise TrussError(Reason.INVALID, "Choose a format: Markdown, JSON Lines, HAR or OTLP.")
+        if request.format == pb.EXPORT_FORMAT_HAR and caller.role == ROLE_VIEWER:
+            raise TrussError(Reason.FORBIDDEN, "A viewer may not read tapped requests. Choose another format.")
         async with self.hub.database.read() as db:
             session = await find_session(db, request.session_id, caller)
         pending = bytearray()

@@ -14,6 +14,7 @@ from truss_server.calls import exchanges
 from truss_server.rpc.service import Service
 from truss_server.sessions import lifecycle
 from truss_server.sessions.rows import SESSIONS
+from truss_server.storage.compacting import compact
 from truss_server.store.transaction import Transaction
 
 # The rows and the bytes of each.
@@ -30,8 +31,6 @@ _PARTS = {
     """,
 }
 _LONGEST_AGE_SECONDS = 100 * 365 * 86_400
-# For one transaction, so that streams get their turn in between.
-_PAGES_AT_ONCE = 500
 
 
 class StorageService(Service):
@@ -54,7 +53,7 @@ class StorageService(Service):
         path = self.hub.database.path
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix="export-") as copy:
             try:
-                await asyncio.to_thread(_run_beside, path, "VACUUM INTO ?", copy.name)
+                await asyncio.to_thread(_copy, path, copy.name)
             except sqlite3.Error as error:
                 raise TrussError(Reason.DISK_FULL, f"The hub cannot make a copy in {path.parent}: {error}.") from error
             while piece := await asyncio.to_thread(copy.read, limits.PIECE):
@@ -68,11 +67,8 @@ class StorageService(Service):
         if request.dry_run:
             return await database.write(partial(_remove, request))
         response = await self.once(request, caller, pb.PruneStorageResponse, partial(_remove, request))
-        while await database.write(_merge_index):
-            pass
-        while await database.write(_give_back):
-            pass
-        await asyncio.to_thread(_run_beside, database.path, "PRAGMA wal_checkpoint(TRUNCATE)")
+        await compact(database)
+        await database.empty_log()
         response.freed_bytes = max(before - _size_on_disk(database.path), 0)
         return response
 
@@ -90,25 +86,9 @@ async def _remove(request: pb.PruneStorageRequest, tx: Transaction) -> pb.PruneS
     return response
 
 
-async def _merge_index(tx: Transaction) -> bool:
-    """That drops what it still holds of deleted items. Returns whether there may be more to do."""
-    before = await tx.value("SELECT total_changes()")
-    await tx.execute_long("INSERT INTO search (search, rank) VALUES ('merge', ?)", -_PAGES_AT_ONCE)
-    return bool(await tx.value("SELECT total_changes()") - before >= 2)
-
-
-async def _give_back(tx: Transaction) -> bool:
-    """Returns whether there is more. Python runs this pragma one step, and so one page, at a time."""
-    before = await tx.value("PRAGMA freelist_count")
-    for _ in range(min(before, _PAGES_AT_ONCE)):
-        await tx.rows("PRAGMA incremental_vacuum(1)")
-    return bool(0 < await tx.value("PRAGMA freelist_count") < before)
-
-
-def _run_beside(path: Path, sql: str, *parameters: object) -> None:
-    """For a statement that cannot be inside a transaction."""
+def _copy(path: Path, to: str) -> None:
     with closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
-        connection.execute(sql, parameters)
+        connection.execute("VACUUM INTO ?", (to,))
 
 
 def _size_on_disk(path: Path) -> int:

@@ -61,6 +61,7 @@ class Database:
         self._problems = problems
         self._on_signal = on_signal
         self._waiting: asyncio.Queue[_Work | None] = asyncio.Queue()
+        self._writing = asyncio.Lock()
         self._readers: asyncio.Queue[aiosqlite.Connection] = asyncio.Queue()
 
     @asynccontextmanager
@@ -113,6 +114,32 @@ class Database:
                     raise
             await asyncio.sleep(RETRY_SECONDS)
 
+    async def empty_log(self) -> bool:
+        """Moves the write-ahead log into the database and truncates it. False if a reader still needs it."""
+        async with self._between_commits("busy_timeout", 1000):
+            ((busy, *_),) = await self._writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not busy
+
+    async def rewrite(self) -> None:
+        """Builds every page anew from the rows that there are. Writes wait meanwhile; reads do not."""
+        async with self._between_commits("temp_store", "FILE"):  # or the whole database would be in memory
+            try:
+                await self._writer.execute_fetchall("VACUUM")
+            except asyncio.CancelledError:
+                self._direct.interrupt()
+                raise
+
+    @asynccontextmanager
+    async def _between_commits(self, pragma: str, value: object) -> AsyncIterator[None]:
+        """Lends the writer's connection, with one setting changed."""
+        async with self._writing:
+            ((usual,),) = await self._writer.execute_fetchall(f"PRAGMA {pragma}")
+            await self._writer.execute_fetchall(f"PRAGMA {pragma} = {value}")
+            try:
+                yield
+            finally:
+                await self._writer.execute_fetchall(f"PRAGMA {pragma} = {usual}")
+
     async def _connect(self, stack: AsyncExitStack, *pragmas: str) -> tuple[aiosqlite.Connection, sqlite3.Connection]:
         direct = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         connection = await stack.enter_async_context(aiosqlite.Connection(lambda: direct, iter_chunk_size=64))
@@ -126,10 +153,11 @@ class Database:
             taken = [await self._waiting.get()]
             taken += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
             group = [work for work in taken if work]
-            try:
-                await self._commit(group)
-            except Exception as error:
-                await self._abandon(group, error)
+            async with self._writing:
+                try:
+                    await self._commit(group)
+                except Exception as error:
+                    await self._abandon(group, error)
             for work in group:
                 if work.future.cancelled():
                     continue

@@ -11,6 +11,10 @@ from truss_api.sqlite import sqlite_problem
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
+def backups_of(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.name}.v*.backup"))
+
+
 def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
     """Applies all that are due or none, after copying the database to PATH.vN.backup."""
     if problem := sqlite_problem():

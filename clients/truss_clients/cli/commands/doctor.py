@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sqlite3
 import urllib.request
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal, NamedTuple
@@ -12,6 +13,7 @@ import typer
 from truss_api import __version__, limits
 from truss_api.errors import TrussError
 from truss_api.home import Home
+from truss_api.sqlite import sqlite_problem
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
 from truss_clients.cli.daemons import STATUS_SECONDS, read_status
@@ -69,6 +71,8 @@ def _check_home(home: Home) -> Iterator[Finding]:
         yield Finding("home", "warn", f"Other users may be able to read {token}. Run `chmod 600` on it.")
     else:
         yield Finding("home", "ok", f"{home.root}{'' if existing == home.root else ' (not made yet)'}")
+    problem = sqlite_problem()
+    yield Finding("sqlite", "fail" if problem else "ok", problem or sqlite3.sqlite_version)
     free = shutil.disk_usage(existing).free
     if free < limits.SPOOL:
         result: Result = "fail" if free < TOO_LITTLE_SPACE else "warn"
