@@ -48,7 +48,10 @@ _IDLE_RENEWAL_SECONDS = 3.0
 _WINDOW_BATCHES = 32
 _WINDOW_BYTES = 8 * limits.MIB
 
-_REFUSED = "The hub refused this node's token. If its host was revoked, `trussctl host rotate NAME` gives a new code."
+_REFUSED = (
+    "The hub refused this node's token, so its agents, checks and terminals are stopped. "
+    "If its host was revoked, `trussctl host rotate NAME` gives a new code."
+)
 _ADVICE = {
     Reason.FORBIDDEN: "The hub refused this node's token",
     Reason.VERSION_MISMATCH: f"The hub does not speak to this node (Truss {__version__}, protocol {LINK_PROTOCOL})",
@@ -75,8 +78,8 @@ class Link:
         self._terminals = pb.TerminalReport()
         problems.on_change = self._send_condition
 
-    async def run(self, handlers: Handlers, on_refusal: Callable[[], None] = lambda: None) -> None:
-        """Never gives up: a hub that refuses may yet be upgraded or issue a new token, and harnesses are at work."""
+    async def run(self, handlers: Handlers, on_refusal: Callable[[Reason], Awaitable[None]]) -> None:
+        """Never gives up: a hub that refuses may yet be upgraded or issue a new token."""
         delay, last_failure = _FIRST_RETRY_SECONDS, ""
         while True:
             stream = _Stream(self._spool, handlers)
@@ -88,7 +91,7 @@ class Link:
                     log.info("The token was rotated.")
                     continue
                 if error.reason in (Reason.BAD_TOKEN, Reason.VERSION_MISMATCH):
-                    on_refusal()
+                    await on_refusal(error.reason)
                 failure = (
                     _REFUSED
                     if error.reason is Reason.BAD_TOKEN

@@ -36,6 +36,7 @@ from truss_agent.terminals.service import TerminalService
 from truss_agent.tools.door import Door
 from truss_agent.vitals.service import VitalsService
 from truss_api import __version__, inherited_environment
+from truss_api.errors import Reason
 from truss_api.home import Home
 from truss_api.v1.node_pb2 import Event, NodeStarted
 
@@ -82,6 +83,12 @@ async def serve(home: Home, *, once: bool = False) -> None:
         WorktreeService(worktrees, jobs, commands),
     )
 
+    async def on_refusal(reason: Reason) -> None:
+        if once:
+            stopping.set()
+        elif reason is Reason.BAD_TOKEN:  # nobody could see its work, or stop it
+            await asyncio.gather(commands.stop_all("This host's token was revoked."), terminals.close_all())
+
     launcher.install_trussctl()
     prompts.discard_stale()
     checkouts.discard_stale()
@@ -92,7 +99,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     async with asyncio.TaskGroup() as group:
         group.create_task(spool.run())
         handlers = Handlers(commands.handle, catalog.scan, services.answer, services.stream)
-        linking = group.create_task(link.run(handlers, stopping.set) if once else link.run(handlers))
+        linking = group.create_task(link.run(handlers, on_refusal))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         sampling = group.create_task(vitals.run())
         try:

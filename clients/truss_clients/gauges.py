@@ -6,21 +6,15 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from truss_api.enums import word
 from truss_api.limits import describe_size
 from truss_api.v1 import host_pb2
 from truss_api.v1.host_pb2 import Host, ListHostLoadsResponse
 from truss_api.v1.vitals_pb2 import GetVitalsResponse, Process
+from truss_clients.host_words import host_state
 from truss_clients.literal import one_line
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _WIDTH = 20
-
-
-def host_state(host: Host) -> str:
-    if host.state == host_pb2.HOST_STATE_JOINED:
-        return "online" if host.online else "offline"
-    return word(host_pb2.HostState, host.state)
 
 
 def sparkline(values: Sequence[float], top: float = 100, width: int = _WIDTH) -> Text:

@@ -79,8 +79,12 @@ class Commands:
     async def close(self) -> None:
         """Ends every session's processes. Commands that come now stay with the hub, for the node's next run."""
         self._closing = True
+        await self.stop_all("The node was stopped.")
+
+    async def stop_all(self, cause: str) -> None:
+        """Interrupts every turn, import and job, and returns once their processes are gone."""
         for session in self._sessions.values():
-            session.stop("The node was stopped.")
+            session.stop(cause)
         for importing in self._imports.values():
             importing.cancel()
         await asyncio.gather(self._background.wait(), self._jobs.close())

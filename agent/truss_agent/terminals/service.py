@@ -96,6 +96,9 @@ class TerminalService:
 
     async def close(self) -> None:
         await self._opening.acquire()  # for good, so that none opens after this
+        await self.close_all()
+
+    async def close_all(self) -> None:
         terminals, self._terminals = self._terminals, {}
         self._report()
         await asyncio.gather(*(terminal.close() for terminal in terminals.values()))

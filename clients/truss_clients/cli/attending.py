@@ -15,13 +15,14 @@ from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import turn_pb2
 from truss_api.v1.approval_pb2 import APPROVAL_STATE_OPEN, Approval
-from truss_api.v1.host_pb2 import Host
+from truss_api.v1.host_pb2 import HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.turn_pb2 import CancelTurnRequest, SendPromptResponse, Turn, TurnState
 from truss_clients.cli.asking import ask, can_ask
 from truss_clients.cli.printer import JsonPrinter, Printer
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.host_words import absence
 from truss_clients.literal import one_line
 from truss_clients.queries import approvals_of, hosts_by_id
 from truss_clients.tool_lines import card
@@ -34,7 +35,12 @@ INTERRUPTED_STATUS = 130
 
 
 def _warn_offline(host: Host) -> None:
-    screen.note(f"Host {one_line(host.name)} is offline. The session goes on when it returns.", "warning")
+    name = one_line(host.name)
+    advice = {
+        HOST_STATE_JOINED: "The session goes on when it returns.",
+        HOST_STATE_REMOVED: "The session can be read and exported.",
+    }.get(host.state, f"The session goes on once it joins with a code from `trussctl host rotate {name}`.")
+    screen.note(f"Host {name} {absence(host)}. {advice}", "warning")
 
 
 async def warn_if_offline(client: Client, session: Session) -> None:

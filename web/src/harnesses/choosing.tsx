@@ -7,6 +7,7 @@ import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { harnesses, hosts, useTable } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
+import { standingOf } from "@/hosts/state";
 import { plural } from "@/lib/format";
 import { Slot } from "@/shell/slots";
 import { Field, Input, RadioCards, Select } from "@/ui/Field";
@@ -29,9 +30,9 @@ export function useHarnessChoice(hostId: string, initial = ""): [Harness | undef
 }
 
 export function HostField({ value, onChange }: { value?: Host; onChange: (id: string) => void }) {
-  const choices = useTable(hosts).rows.map(({ id, name, online }) => ({
-    value: id,
-    name: online ? name : `${name} (offline)`,
+  const choices = useTable(hosts).rows.map((host) => ({
+    value: host.id,
+    name: host.online ? host.name : `${host.name} (${standingOf(host).text})`,
   }));
   const away = !value?.online && (
     <span className="orange">Its node is not connected.{value?.local && " Run trussctl up."}</span>

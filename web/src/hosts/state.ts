@@ -15,6 +15,13 @@ export function standingOf({ state, online }: Host): { text: string; tone: Tone 
   return online ? { text: "online", tone: "green" } : { text: "offline", tone: "red" };
 }
 
+/** Why a host is not online, to follow its name. */
+export function absenceOf({ state }: Host): string {
+  if (state === HostState.INVITED) return "has to join again";
+  if (state === HostState.REVOKED) return "was revoked";
+  return state === HostState.REMOVED ? "was removed" : "is offline";
+}
+
 /** Each online host's latest samples, by its id. */
 export function useLoads(known: Host[], wanted = true): Map<string, Sample[]> {
   const [empty, setEmpty] = useState(false);

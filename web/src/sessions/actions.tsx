@@ -16,6 +16,7 @@ import {
 } from "lucide-react";
 import { hub } from "@/api/hub";
 import { joinPieces } from "@/api/reading";
+import { plural } from "@/lib/format";
 import { download } from "@/lib/page";
 import { allowed, type Command } from "@/shell/commands";
 import { contentOf, openPanel, type Placement, useDock } from "@/shell/dock";
@@ -69,6 +70,19 @@ function deleteChat(session: Session): void {
   );
 }
 
+function archiveChat(session: Session) {
+  const archive = () => hub.sessions.updateSession({ sessionId: session.id, archived: true });
+  if (session.queuedTurns === 0) return archive();
+  showDialog(
+    <FormDialog
+      title={`Archive “${titleOf(session)}”?`}
+      description={`That stops it, with ${plural(session.queuedTurns, "prompt")} still queued. What is not sent stays in its transcript.`}
+      action="Archive"
+      onSubmit={archive}
+    />,
+  );
+}
+
 export function sessionCommands(session: Session): Command[] {
   const { id: sessionId, archived, unread } = session;
   const rename = (title: string) => hub.sessions.updateSession({ sessionId, title });
@@ -104,7 +118,7 @@ export function sessionCommands(session: Session): Command[] {
       title: archived ? "Restore from the archive" : "Archive",
       icon: archived ? ArchiveRestore : Archive,
       operator: true,
-      run: () => hub.sessions.updateSession({ sessionId, archived: !archived }),
+      run: () => (archived ? hub.sessions.updateSession({ sessionId, archived: false }) : archiveChat(session)),
     },
     { title: "Delete…", icon: Trash2, operator: true, danger: true, run: () => deleteChat(session) },
   ];

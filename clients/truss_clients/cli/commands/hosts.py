@@ -11,7 +11,7 @@ from truss_clients.cli.options import HubAddress, parse_duration
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.gauges import host_state
+from truss_clients.host_words import host_state
 from truss_clients.lines import when
 
 Name = Annotated[str, typer.Argument(metavar="HOST", help="Its name, its id, or a unique prefix of that.")]
@@ -94,7 +94,7 @@ async def rotate(
     """Replace a host's token.
 
     A node that is online does so by itself. For any other, and with --code, which is for a token that has leaked, the
-    old one stops working and a join code is printed.
+    old one stops working, which stops its agents, and a join code is printed.
 
     $ trussctl host rotate rack1
     """

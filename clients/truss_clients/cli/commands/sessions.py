@@ -12,6 +12,7 @@ from truss_clients.cli.options import Approve, ModelName, SessionId, approval_mo
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.host_words import host_state
 from truss_clients.lines import when
 from truss_clients.queries import get_session, hosts_by_id
 
@@ -85,7 +86,7 @@ async def show(client: Client, session_id: SessionId, as_json: AsJson = False) -
         "title": session.title,
         "state": _state(session),
         "harness": session.harness,
-        "host": host and f"{host.name}{'' if host.online else ' (offline)'}",
+        "host": host and (host.name if host.online else f"{host.name} ({host_state(host)})"),
         "folder": session.folder,
         "approve": word(ApprovalMode, session.approval_mode),
         "model": session.model,
@@ -168,12 +169,15 @@ async def archive(
     session_ids: SessionIds,
     undo: Annotated[bool, typer.Option("--undo", help="Bring it back to the list.")] = False,
 ) -> None:
-    """Close a session and hide it from the list.
+    """Close a session and hide it from the list. Queued prompts are not sent, and stay in its transcript.
 
     $ trussctl session archive 3fa2
     """
     for session_id in session_ids:
-        await client.call(client.sessions.UpdateSession, UpdateSessionRequest(session_id=session_id, archived=not undo))
+        session = await get_session(client, session_id)
+        await client.call(client.sessions.UpdateSession, UpdateSessionRequest(session_id=session.id, archived=not undo))
+        if session.queued_turns and not undo:
+            screen.note(f"Its queue was not sent; `trussctl session log {session.id[:8]}` has it.", "warning")
 
 
 async def delete(client: Client, session_ids: SessionIds) -> None:

@@ -19,6 +19,7 @@ from truss_api.v1.file_pb2 import FindFilesRequest
 from truss_api.v1.item_pb2 import Item, ListItemsRequest
 from truss_api.v1.session_pb2 import Session, UpdateSessionRequest
 from truss_clients.draft import Draft
+from truss_clients.host_words import absence
 from truss_clients.lines import short_path
 from truss_clients.queries import approvals_of
 from truss_clients.transcript import Entry, Transcript
@@ -142,7 +143,7 @@ class ChatPane(Part):
 
     def draw_status(self) -> None:
         session, host = self.session, self.store.hosts.get(self.session.host_id)
-        away = f"{host.name} is offline" if host and not host.online else ""
+        away = f"{host.name} {absence(host)}" if host and not host.online else ""
         folder = short_path(session.folder, home=host.home_folder if host else "")
         heading = row(session_mark(session), (session.title or "New chat", "bold"), (away, "red"), (folder, FAINT))
         waits = "Escape reaches the approval" if self.card else session.held_by

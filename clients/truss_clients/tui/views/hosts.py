@@ -9,7 +9,8 @@ from truss_api.errors import TrussError
 from truss_api.v1 import watch_pb2
 from truss_api.v1.host_pb2 import Host, ListHostLoadsRequest
 from truss_api.v1.vitals_pb2 import GetVitalsRequest
-from truss_clients.gauges import gauge, host_detail, host_state, sparkline
+from truss_clients.gauges import gauge, host_detail, sparkline
+from truss_clients.host_words import host_state
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
 from truss_clients.tui.views.view import View

@@ -1,9 +1,11 @@
+import { HostState } from "@proto/host_pb";
 import type { Session } from "@proto/session_pb";
 import { ArrowDown, Check, Square, TextCursor } from "lucide-react";
 import { type DragEvent, useEffect, useRef, useState } from "react";
 import { hub } from "@/api/hub";
 import type { Outline } from "@/data/Transcript";
-import { useHarnessOf } from "@/data/tables";
+import { hosts, useHarnessOf, useRow } from "@/data/tables";
+import { absenceOf } from "@/hosts/state";
 import { shortPath } from "@/lib/format";
 import { usePage } from "@/lib/page";
 import { sessionCommands } from "@/sessions/actions";
@@ -27,7 +29,7 @@ interface ConversationProps {
 
 /** The transcript with the composer under it. */
 export function Conversation({ session, outline, target }: ConversationProps) {
-  const { operator, hostOnline, hostName } = useChat();
+  const { operator } = useChat();
   const { active } = usePanel();
   const log = useRef<LogHandle>(null);
   const field = useRef<HTMLTextAreaElement>(null);
@@ -89,11 +91,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
         if (takes(event)) void uploads.add([...event.dataTransfer.files]);
       }}
     >
-      {!hostOnline && (
-        <p className="row muted chat-banner" role="status">
-          <Dot tone="orange" /> {hostName} is offline. Messages and answers are kept until it returns.
-        </p>
-      )}
+      <HostBanner hostId={session.hostId} />
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (
         <Composer
@@ -140,5 +138,18 @@ function Opening({ session }: { session: Session }) {
       </p>
       {harness?.warning && <p className="orange">{harness.warning}</p>}
     </div>
+  );
+}
+
+function HostBanner({ hostId }: { hostId: string }) {
+  const host = useRow(hosts, hostId);
+  if (!host || host.online) return null;
+  let outlook = "Messages are kept until it joins with a new code, from Settings → Hosts.";
+  if (host.state === HostState.JOINED) outlook = "Messages and answers are kept until it returns.";
+  if (host.state === HostState.REMOVED) outlook = "This chat can be read and exported.";
+  return (
+    <p className="row muted chat-banner" role="status">
+      <Dot tone="orange" /> {host.name} {absenceOf(host)}. {outlook}
+    </p>
   );
 }

@@ -4,6 +4,7 @@ import { reasonOf } from "@/api/errors";
 import { hub } from "@/api/hub";
 import { hosts, useRow } from "@/data/tables";
 import { useMutation } from "@/data/useMutation";
+import { absenceOf } from "@/hosts/state";
 import { byteSize } from "@/lib/format";
 import { nameOf, parentOf } from "@/projects/paths";
 import { Note, OnHost, Unread } from "@/projects/states";
@@ -122,7 +123,11 @@ function OpenFile({ file, line }: { file: FileAddress; line?: number }) {
           )}
         </span>
       </div>
-      {host && !host.online && <Note icon={CloudOff}>{host.name} is offline. This browser keeps your changes.</Note>}
+      {host && !host.online && (
+        <Note icon={CloudOff}>
+          {host.name} {absenceOf(host)}. This browser keeps your changes.
+        </Note>
+      )}
       {problem && <Note icon={TriangleAlert}>{problem}</Note>}
       {stale && (
         <Note icon={TriangleAlert} actions={<Button onClick={() => compare(draft.text)}>Compare</Button>}>
