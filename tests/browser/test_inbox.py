@@ -154,3 +154,23 @@ def test_notifications_are_off_until_chosen_quiet_for_the_chat_in_view_and_reach
         return False
 
     wait_for(arrived, "the pushed notification")
+
+
+def test_saving_a_todo_keeps_what_another_device_changed_meanwhile(ui):
+    api = ui.stack.api
+    first = {"title": "Move house", "subtasks": {"values": [{"text": "Pack"}]}, "fields": {"van": "small", "day": "1"}}
+    todo_id = api.CreateTodo(change=first).todo.id
+    ui.open("todos").get_by_text("Move house").click()
+    ui.dialog.get_by_label("Done: Pack").check()
+    lists = {"subtasks": {"values": [{"text": "Pack"}, {"text": "Clean"}]}, "labels": {"values": ["home"]}}
+    api.UpdateTodo(todo_id=todo_id, change={**lists, "fields": {"van": "large"}, "notes": "Theirs"})
+
+    ui.dialog.get_by_label("Notes").fill("Mine")
+    ui.button("Save").click()
+    expect(ui.dialog.get_by_role("alert")).to_contain_text("notes were changed meanwhile")
+    ui.submit("Save", Notes="", Labels="urgent", Add_subtasks="Drive", Fields="van: small\nday: 2")
+
+    todo = api.GetTodo(todo_id=todo_id).todo
+    assert [(each.text, each.done) for each in todo.subtasks] == [("Pack", True), ("Drive", False), ("Clean", False)]
+    assert (todo.labels, dict(todo.fields), todo.notes) == (["urgent", "home"], {"van": "large", "day": "2"}, "Theirs")
+    api.DeleteTodo(todo_id=todo_id)

@@ -3,10 +3,12 @@
 import json
 import shutil
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.faults import promises
 from tests.support.fake_agent import script
 from tests.support.refusal import refused
 from tests.support.waiting import wait_for
@@ -90,12 +92,8 @@ def test_rotating_keeps_a_turn_going_and_revoking_cuts_it_at_once(hub, remote):
     hub.trussctl("host", "rotate", remote.name)
     wait_for(lambda: remote.home.node_token.read() not in tokens, "the node to take up its new token")
     tokens.append(remote.linked().home.node_token.read())
-    code = hub.trussctl("host", "rotate", remote.name, "--code").stdout.strip()
-    remote.logs("refused this node's token")
-    assert "takes that up by itself" in remote.truss_node("join", code).stderr
     hub.trussctl("approval", "allow", approval.id)
     wait_for(lambda: api.wait_approval(session.id).id != approval.id, "the turn to go on")
-    tokens.append(remote.home.node_token.read())
 
     api.RevokeHost(host_id=remote.name)
     assert (api.turn(turn).state, remote.host.online) == (turn_pb2.TURN_STATE_INTERRUPTED, False)
@@ -112,6 +110,41 @@ def test_rotating_keeps_a_turn_going_and_revoking_cuts_it_at_once(hub, remote):
     with refused(Reason.HOST_REMOVED):
         api.SendPrompt(session_id=session.id, text="more")
     assert api.AddHost(name=remote.name).host.id != session.host_id
+
+
+@pytest.mark.parametrize("how", [["revoke"], ["rotate", "--code"]], ids=" ".join)
+def test_a_node_whose_token_is_refused_stops_its_work_and_can_join_again(hub, remote, how):
+    api, place = hub.api, {"host_id": remote.name, "folder": str(remote.project)}
+    session, child = api.CreateSession(harness="fake", **place).session, remote.root / "child"
+    turn = api.SendPrompt(
+        session_id=session.id, text=script({"deaf": True}, {"child": str(child)}, {"wait_for": "-"})
+    ).turn
+    api.OpenTerminal(command=["sleep", "600"], **place)
+    wait_for(child.exists, "the agent's command")
+    at_work = [process.pid for process in psutil.Process(remote.node.pid).children()]
+    assert len(at_work) >= 2
+
+    with promises.tidy([*at_work, int(child.read_text())], [remote.node.pid]):
+        hub.trussctl("host", *how, remote.name)
+    ended = api.turn(turn)
+    assert ended.state == turn_pb2.TURN_STATE_INTERRUPTED and "was revoked" in ended.error
+    told = hub.trussctl("session", "send", session.id, "Later", "--detach").stderr
+    assert ("was revoked" if how == ["revoke"] else "has to join again") in told and "offline" not in told
+    assert "offline" not in hub.trussctl("session", "show", session.id).stdout
+
+    remote.logs("refused this node's token")
+    assert (
+        "takes that up by itself"
+        in remote.truss_node("join", api.RotateHost(host_id=remote.name).invitation.code).stderr
+    )
+    wait_for(lambda: "echo: Later" in api.items(session.id)[-1].text, "the chat to go on")
+    assert api.OpenTerminal(command=["true"], **place).terminal.id
+
+
+def test_a_hosts_labels_are_merged_with_those_that_it_got_meanwhile(hub):
+    hub.api.AddHost(name="labelled", labels=["old", "gpu", "meanwhile"])
+    edit = {"labels": {"values": ["gpu", "EU"]}, "seen_labels": {"values": ["old", "gpu"]}}
+    assert hub.api.UpdateHost(host_id="labelled", **edit).host.labels == ["gpu", "eu", "meanwhile"]
 
 
 def test_a_copy_of_a_node_is_told_so_and_a_node_cannot_act_for_another_host(hub, remote, new_remote):

@@ -56,11 +56,16 @@ class UpdateTodo(_TodoFields, kw_only=True):
     id: Id
     title: str | UnsetType = UNSET
     status: Literal["open", "doing", "done", "dropped"] | UnsetType = UNSET
+    subtasks: Annotated[list[str], Meta(description="Replaces them all; prefer added_subtasks")] | UnsetType = UNSET
+    added_subtasks: list[str] | UnsetType = UNSET
     finished_subtasks: list[str] | UnsetType = UNSET
 
     async def run(self, hub: Caller) -> str:
         status = value_of(todos.TodoStatus, given(self.status))
         change = self.change(title=given(self.title), status=status, finished_subtasks=given(self.finished_subtasks))
+        change.subtasks.values.extend(todos.Subtask(text=text) for text in given(self.added_subtasks) or ())
+        if self.subtasks is UNSET:
+            change.seen.subtasks.SetInParent()
         done = await hub(todos.UpdateTodoRequest(todo_id=self.id, change=change), todos.UpdateTodoResponse)
         if done.approval_id:
             return "That todo is not yours, so the user has been asked. It changes if they allow it; do not ask again."

@@ -396,12 +396,17 @@ class UpdateHostRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     MAX_CARDS_FIELD_NUMBER: _builtins.int
+    SEEN_LABELS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     name: _builtins.str
     max_cards: _builtins.int
     @_builtins.property
     def labels(self) -> Global___UpdateHostRequest.Labels: ...
+    @_builtins.property
+    def seen_labels(self) -> Global___UpdateHostRequest.Labels:
+        """The labels that `labels` was edited from. With these, only the difference is applied."""
+
     def __init__(
         self,
         *,
@@ -410,10 +415,11 @@ class UpdateHostRequest(_message.Message):
         name: _builtins.str | None = ...,
         labels: Global___UpdateHostRequest.Labels | None = ...,
         max_cards: _builtins.int | None = ...,
+        seen_labels: Global___UpdateHostRequest.Labels | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "labels", b"labels", "max_cards", b"max_cards", "name", b"name"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "seen_labels", b"seen_labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "host_id", b"host_id", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "host_id", b"host_id", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "request_id", b"request_id", "seen_labels", b"seen_labels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_cards: _TypeAlias = _typing.Literal["max_cards"]  # noqa: Y015
     _WhichOneofArgType__max_cards: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards"]  # noqa: Y015

@@ -109,7 +109,7 @@ class HostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RotateHost(self, request, context):
-        """Replaces its token. Its sessions go on.
+        """Replaces its token. Its sessions go on, unless that takes a code: a node whose token is refused stops its work.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

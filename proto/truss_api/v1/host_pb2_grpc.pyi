@@ -41,7 +41,7 @@ class HostServiceStub:
     """Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last."""
     UpdateHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.UpdateHostRequest, _host_pb2.UpdateHostResponse]
     RotateHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.RotateHostRequest, _host_pb2.RotateHostResponse]
-    """Replaces its token. Its sessions go on."""
+    """Replaces its token. Its sessions go on, unless that takes a code: a node whose token is refused stops its work."""
     RevokeHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.RevokeHostRequest, _host_pb2.RevokeHostResponse]
     """Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards."""
     RemoveHost: _grpc.UnaryUnaryMultiCallable[_host_pb2.RemoveHostRequest, _host_pb2.RemoveHostResponse]
@@ -62,7 +62,7 @@ class HostServiceAsyncStub(HostServiceStub):
     """Trades a join code for the host's token. It needs no token. A retry gets a new secret in place of the last."""
     UpdateHost: _aio.UnaryUnaryMultiCallable[_host_pb2.UpdateHostRequest, _host_pb2.UpdateHostResponse]  # type: ignore[assignment]
     RotateHost: _aio.UnaryUnaryMultiCallable[_host_pb2.RotateHostRequest, _host_pb2.RotateHostResponse]  # type: ignore[assignment]
-    """Replaces its token. Its sessions go on."""
+    """Replaces its token. Its sessions go on, unless that takes a code: a node whose token is refused stops its work."""
     RevokeHost: _aio.UnaryUnaryMultiCallable[_host_pb2.RevokeHostRequest, _host_pb2.RevokeHostResponse]  # type: ignore[assignment]
     """Cuts its link at once, voids its tokens and code, interrupts its turns and blocks its cards."""
     RemoveHost: _aio.UnaryUnaryMultiCallable[_host_pb2.RemoveHostRequest, _host_pb2.RemoveHostResponse]  # type: ignore[assignment]
@@ -110,7 +110,7 @@ class HostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _host_pb2.RotateHostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_host_pb2.RotateHostResponse, _abc.Awaitable[_host_pb2.RotateHostResponse]]:
-        """Replaces its token. Its sessions go on."""
+        """Replaces its token. Its sessions go on, unless that takes a code: a node whose token is refused stops its work."""
 
     @_abc_1.abstractmethod
     def RevokeHost(

@@ -84,7 +84,7 @@ class _ExportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ExportFo
     EXPORT_FORMAT_JSONL: _ExportFormat.ValueType  # 2
     """A line an object, in protobuf's JSON, with every text whole: {"session":…}, then {"turn":…}s, then {"item":…}s."""
     EXPORT_FORMAT_HAR: _ExportFormat.ValueType  # 3
-    """The tapped calls, as HAR 1.2."""
+    """The tapped calls, as HAR 1.2. Not for a viewer."""
     EXPORT_FORMAT_OTLP: _ExportFormat.ValueType  # 4
     """A trace a turn, as one ExportTraceServiceRequest in OTLP's JSON, with the GenAI conventions and no content."""
 
@@ -95,7 +95,7 @@ EXPORT_FORMAT_MARKDOWN: ExportFormat.ValueType  # 1
 EXPORT_FORMAT_JSONL: ExportFormat.ValueType  # 2
 """A line an object, in protobuf's JSON, with every text whole: {"session":…}, then {"turn":…}s, then {"item":…}s."""
 EXPORT_FORMAT_HAR: ExportFormat.ValueType  # 3
-"""The tapped calls, as HAR 1.2."""
+"""The tapped calls, as HAR 1.2. Not for a viewer."""
 EXPORT_FORMAT_OTLP: ExportFormat.ValueType  # 4
 """A trace a turn, as one ExportTraceServiceRequest in OTLP's JSON, with the GenAI conventions and no content."""
 Global___ExportFormat: _TypeAlias = ExportFormat  # noqa: Y015

@@ -113,7 +113,8 @@ class SessionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CloseSession(self, request, context):
-        """Cancels its turns and ends its processes. The transcript stays, and a new prompt reopens it.
+        """Cancels its turns and ends its processes. The transcript stays, with a notice that holds each prompt that was
+        queued, and a new prompt reopens it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -40,7 +40,9 @@ class SessionServiceStub:
     """Newest first."""
     UpdateSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.UpdateSessionRequest, _session_pb2.UpdateSessionResponse]
     CloseSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.CloseSessionRequest, _session_pb2.CloseSessionResponse]
-    """Cancels its turns and ends its processes. The transcript stays, and a new prompt reopens it."""
+    """Cancels its turns and ends its processes. The transcript stays, with a notice that holds each prompt that was
+    queued, and a new prompt reopens it.
+    """
     DeleteSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]
     """Closes it and removes all that the hub stored of it. Files and the harness's own records stay."""
     ForkSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.ForkSessionRequest, _session_pb2.ForkSessionResponse]
@@ -61,7 +63,9 @@ class SessionServiceAsyncStub(SessionServiceStub):
     """Newest first."""
     UpdateSession: _aio.UnaryUnaryMultiCallable[_session_pb2.UpdateSessionRequest, _session_pb2.UpdateSessionResponse]  # type: ignore[assignment]
     CloseSession: _aio.UnaryUnaryMultiCallable[_session_pb2.CloseSessionRequest, _session_pb2.CloseSessionResponse]  # type: ignore[assignment]
-    """Cancels its turns and ends its processes. The transcript stays, and a new prompt reopens it."""
+    """Cancels its turns and ends its processes. The transcript stays, with a notice that holds each prompt that was
+    queued, and a new prompt reopens it.
+    """
     DeleteSession: _aio.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]  # type: ignore[assignment]
     """Closes it and removes all that the hub stored of it. Files and the harness's own records stay."""
     ForkSession: _aio.UnaryUnaryMultiCallable[_session_pb2.ForkSessionRequest, _session_pb2.ForkSessionResponse]  # type: ignore[assignment]
@@ -109,7 +113,9 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.CloseSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.CloseSessionResponse, _abc.Awaitable[_session_pb2.CloseSessionResponse]]:
-        """Cancels its turns and ends its processes. The transcript stays, and a new prompt reopens it."""
+        """Cancels its turns and ends its processes. The transcript stays, with a notice that holds each prompt that was
+        queued, and a new prompt reopens it.
+        """
 
     @_abc_1.abstractmethod
     def DeleteSession(

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/todo.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"B\n\x08\x44\x65\x61\x64line\x12\x0c\n\x04\x64\x61te\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"%\n\x07Subtask\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\"\xed\x03\n\x04Todo\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\r\n\x05notes\x18\x03 \x01(\t\x12(\n\x06status\x18\x04 \x01(\x0e\x32\x18.truss_api.v1.TodoStatus\x12(\n\x08priority\x18\x05 \x01(\x0e\x32\x16.truss_api.v1.Priority\x12(\n\x08\x64\x65\x61\x64line\x18\x06 \x01(\x0b\x32\x16.truss_api.v1.Deadline\x12\x0e\n\x06labels\x18\x07 \x03(\t\x12\'\n\x08subtasks\x18\x08 \x03(\x0b\x32\x15.truss_api.v1.Subtask\x12.\n\x06\x66ields\x18\t \x03(\x0b\x32\x1e.truss_api.v1.Todo.FieldsEntry\x12\x12\n\nproject_id\x18\n \x01(\t\x12\r\n\x05owner\x18\x0b \x01(\t\x12\x0e\n\x06\x61uthor\x18\x0c \x01(\t\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0f \x01(\x04\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xae\x04\n\nTodoChange\x12\x12\n\x05title\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05notes\x18\x02 \x01(\tH\x01\x88\x01\x01\x12(\n\x06status\x18\x03 \x01(\x0e\x32\x18.truss_api.v1.TodoStatus\x12(\n\x08priority\x18\x04 \x01(\x0e\x32\x16.truss_api.v1.Priority\x12\x15\n\x08\x64\x65\x61\x64line\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x11\n\ttime_zone\x18\x06 \x01(\t\x12/\n\x06labels\x18\x07 \x01(\x0b\x32\x1f.truss_api.v1.TodoChange.Labels\x12\x33\n\x08subtasks\x18\x08 \x01(\x0b\x32!.truss_api.v1.TodoChange.Subtasks\x12\x19\n\x11\x66inished_subtasks\x18\t \x03(\t\x12\x34\n\x06\x66ields\x18\n \x03(\x0b\x32$.truss_api.v1.TodoChange.FieldsEntry\x12\x17\n\nproject_id\x18\x0b \x01(\tH\x03\x88\x01\x01\x1a\x18\n\x06Labels\x12\x0e\n\x06values\x18\x01 \x03(\t\x1a\x31\n\x08Subtasks\x12%\n\x06values\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Subtask\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_titleB\x08\n\x06_notesB\x0b\n\t_deadlineB\r\n\x0b_project_id\"Q\n\x11\x43reateTodoRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12(\n\x06\x63hange\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.TodoChange\"6\n\x12\x43reateTodoResponse\x12 \n\x04todo\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Todo\"!\n\x0eGetTodoRequest\x12\x0f\n\x07todo_id\x18\x01 \x01(\t\"3\n\x0fGetTodoResponse\x12 \n\x04todo\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Todo\"t\n\x10ListTodosRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x16\n\x0einclude_closed\x18\x03 \x01(\x08\x12\x12\n\nproject_id\x18\x04 \x01(\t\x12\r\n\x05label\x18\x05 \x01(\t\"u\n\x11ListTodosResponse\x12!\n\x05todos\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Todo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"b\n\x11UpdateTodoRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07todo_id\x18\x02 \x01(\t\x12(\n\x06\x63hange\x18\x03 \x01(\x0b\x32\x18.truss_api.v1.TodoChange\"K\n\x12UpdateTodoResponse\x12 \n\x04todo\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Todo\x12\x13\n\x0b\x61pproval_id\x18\x02 \x01(\t\"8\n\x11\x44\x65leteTodoRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07todo_id\x18\x02 \x01(\t\"\x14\n\x12\x44\x65leteTodoResponse*\x85\x01\n\nTodoStatus\x12\x1b\n\x17TODO_STATUS_UNSPECIFIED\x10\x00\x12\x14\n\x10TODO_STATUS_OPEN\x10\x01\x12\x15\n\x11TODO_STATUS_DOING\x10\x02\x12\x14\n\x10TODO_STATUS_DONE\x10\x03\x12\x17\n\x13TODO_STATUS_DROPPED\x10\x04*s\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIORITY_LOW\x10\x01\x12\x13\n\x0fPRIORITY_NORMAL\x10\x02\x12\x11\n\rPRIORITY_HIGH\x10\x03\x12\x13\n\x0fPRIORITY_URGENT\x10\x04\x32\x96\x03\n\x0bTodoService\x12O\n\nCreateTodo\x12\x1f.truss_api.v1.CreateTodoRequest\x1a .truss_api.v1.CreateTodoResponse\x12\x46\n\x07GetTodo\x12\x1c.truss_api.v1.GetTodoRequest\x1a\x1d.truss_api.v1.GetTodoResponse\x12L\n\tListTodos\x12\x1e.truss_api.v1.ListTodosRequest\x1a\x1f.truss_api.v1.ListTodosResponse\x12O\n\nUpdateTodo\x12\x1f.truss_api.v1.UpdateTodoRequest\x1a .truss_api.v1.UpdateTodoResponse\x12O\n\nDeleteTodo\x12\x1f.truss_api.v1.DeleteTodoRequest\x1a .truss_api.v1.DeleteTodoResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/todo.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"B\n\x08\x44\x65\x61\x64line\x12\x0c\n\x04\x64\x61te\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"%\n\x07Subtask\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\"\xed\x03\n\x04Todo\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\r\n\x05notes\x18\x03 \x01(\t\x12(\n\x06status\x18\x04 \x01(\x0e\x32\x18.truss_api.v1.TodoStatus\x12(\n\x08priority\x18\x05 \x01(\x0e\x32\x16.truss_api.v1.Priority\x12(\n\x08\x64\x65\x61\x64line\x18\x06 \x01(\x0b\x32\x16.truss_api.v1.Deadline\x12\x0e\n\x06labels\x18\x07 \x03(\t\x12\'\n\x08subtasks\x18\x08 \x03(\x0b\x32\x15.truss_api.v1.Subtask\x12.\n\x06\x66ields\x18\t \x03(\x0b\x32\x1e.truss_api.v1.Todo.FieldsEntry\x12\x12\n\nproject_id\x18\n \x01(\t\x12\r\n\x05owner\x18\x0b \x01(\t\x12\x0e\n\x06\x61uthor\x18\x0c \x01(\t\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0f \x01(\x04\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe8\x05\n\nTodoChange\x12\x12\n\x05title\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05notes\x18\x02 \x01(\tH\x01\x88\x01\x01\x12(\n\x06status\x18\x03 \x01(\x0e\x32\x18.truss_api.v1.TodoStatus\x12(\n\x08priority\x18\x04 \x01(\x0e\x32\x16.truss_api.v1.Priority\x12\x15\n\x08\x64\x65\x61\x64line\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x11\n\ttime_zone\x18\x06 \x01(\t\x12/\n\x06labels\x18\x07 \x01(\x0b\x32\x1f.truss_api.v1.TodoChange.Labels\x12\x33\n\x08subtasks\x18\x08 \x01(\x0b\x32!.truss_api.v1.TodoChange.Subtasks\x12\x19\n\x11\x66inished_subtasks\x18\t \x03(\t\x12\x34\n\x06\x66ields\x18\n \x03(\x0b\x32$.truss_api.v1.TodoChange.FieldsEntry\x12\x17\n\nproject_id\x18\x0b \x01(\tH\x03\x88\x01\x01\x12+\n\x04seen\x18\x0c \x01(\x0b\x32\x1d.truss_api.v1.TodoChange.Seen\x1a\x18\n\x06Labels\x12\x0e\n\x06values\x18\x01 \x03(\t\x1a\x31\n\x08Subtasks\x12%\n\x06values\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Subtask\x1a\x8a\x01\n\x04Seen\x12/\n\x06labels\x18\x01 \x01(\x0b\x32\x1f.truss_api.v1.TodoChange.Labels\x12\x33\n\x08subtasks\x18\x02 \x01(\x0b\x32!.truss_api.v1.TodoChange.Subtasks\x12\x12\n\x05notes\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_notes\x1a-\n\x0b\x46ieldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_titleB\x08\n\x06_notesB\x0b\n\t_deadlineB\r\n\x0b_project_id\"Q\n\x11\x43reateTodoRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12(\n\x06\x63hange\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.TodoChange\"6\n\x12\x43reateTodoResponse\x12 \n\x04todo\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Todo\"!\n\x0eGetTodoRequest\x12\x0f\n\x07todo_id\x18\x01 \x01(\t\"3\n\x0fGetTodoResponse\x12 \n\x04todo\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Todo\"t\n\x10ListTodosRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x16\n\x0einclude_closed\x18\x03 \x01(\x08\x12\x12\n\nproject_id\x18\x04 \x01(\t\x12\r\n\x05label\x18\x05 \x01(\t\"u\n\x11ListTodosResponse\x12!\n\x05todos\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Todo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"b\n\x11UpdateTodoRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07todo_id\x18\x02 \x01(\t\x12(\n\x06\x63hange\x18\x03 \x01(\x0b\x32\x18.truss_api.v1.TodoChange\"K\n\x12UpdateTodoResponse\x12 \n\x04todo\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Todo\x12\x13\n\x0b\x61pproval_id\x18\x02 \x01(\t\"8\n\x11\x44\x65leteTodoRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07todo_id\x18\x02 \x01(\t\"\x14\n\x12\x44\x65leteTodoResponse*\x85\x01\n\nTodoStatus\x12\x1b\n\x17TODO_STATUS_UNSPECIFIED\x10\x00\x12\x14\n\x10TODO_STATUS_OPEN\x10\x01\x12\x15\n\x11TODO_STATUS_DOING\x10\x02\x12\x14\n\x10TODO_STATUS_DONE\x10\x03\x12\x17\n\x13TODO_STATUS_DROPPED\x10\x04*s\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIORITY_LOW\x10\x01\x12\x13\n\x0fPRIORITY_NORMAL\x10\x02\x12\x11\n\rPRIORITY_HIGH\x10\x03\x12\x13\n\x0fPRIORITY_URGENT\x10\x04\x32\x96\x03\n\x0bTodoService\x12O\n\nCreateTodo\x12\x1f.truss_api.v1.CreateTodoRequest\x1a .truss_api.v1.CreateTodoResponse\x12\x46\n\x07GetTodo\x12\x1c.truss_api.v1.GetTodoRequest\x1a\x1d.truss_api.v1.GetTodoResponse\x12L\n\tListTodos\x12\x1e.truss_api.v1.ListTodosRequest\x1a\x1f.truss_api.v1.ListTodosResponse\x12O\n\nUpdateTodo\x12\x1f.truss_api.v1.UpdateTodoRequest\x1a .truss_api.v1.UpdateTodoResponse\x12O\n\nDeleteTodo\x12\x1f.truss_api.v1.DeleteTodoRequest\x1a .truss_api.v1.DeleteTodoResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,10 +37,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TODO_FIELDSENTRY']._serialized_options = b'8\001'
   _globals['_TODOCHANGE_FIELDSENTRY']._loaded_options = None
   _globals['_TODOCHANGE_FIELDSENTRY']._serialized_options = b'8\001'
-  _globals['_TODOSTATUS']._serialized_start=1987
-  _globals['_TODOSTATUS']._serialized_end=2120
-  _globals['_PRIORITY']._serialized_start=2122
-  _globals['_PRIORITY']._serialized_end=2237
+  _globals['_TODOSTATUS']._serialized_start=2173
+  _globals['_TODOSTATUS']._serialized_end=2306
+  _globals['_PRIORITY']._serialized_start=2308
+  _globals['_PRIORITY']._serialized_end=2423
   _globals['_DEADLINE']._serialized_start=101
   _globals['_DEADLINE']._serialized_end=167
   _globals['_SUBTASK']._serialized_start=169
@@ -50,33 +50,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TODO_FIELDSENTRY']._serialized_start=657
   _globals['_TODO_FIELDSENTRY']._serialized_end=702
   _globals['_TODOCHANGE']._serialized_start=705
-  _globals['_TODOCHANGE']._serialized_end=1263
-  _globals['_TODOCHANGE_LABELS']._serialized_start=1093
-  _globals['_TODOCHANGE_LABELS']._serialized_end=1117
-  _globals['_TODOCHANGE_SUBTASKS']._serialized_start=1119
-  _globals['_TODOCHANGE_SUBTASKS']._serialized_end=1168
+  _globals['_TODOCHANGE']._serialized_end=1449
+  _globals['_TODOCHANGE_LABELS']._serialized_start=1138
+  _globals['_TODOCHANGE_LABELS']._serialized_end=1162
+  _globals['_TODOCHANGE_SUBTASKS']._serialized_start=1164
+  _globals['_TODOCHANGE_SUBTASKS']._serialized_end=1213
+  _globals['_TODOCHANGE_SEEN']._serialized_start=1216
+  _globals['_TODOCHANGE_SEEN']._serialized_end=1354
   _globals['_TODOCHANGE_FIELDSENTRY']._serialized_start=657
   _globals['_TODOCHANGE_FIELDSENTRY']._serialized_end=702
-  _globals['_CREATETODOREQUEST']._serialized_start=1265
-  _globals['_CREATETODOREQUEST']._serialized_end=1346
-  _globals['_CREATETODORESPONSE']._serialized_start=1348
-  _globals['_CREATETODORESPONSE']._serialized_end=1402
-  _globals['_GETTODOREQUEST']._serialized_start=1404
-  _globals['_GETTODOREQUEST']._serialized_end=1437
-  _globals['_GETTODORESPONSE']._serialized_start=1439
-  _globals['_GETTODORESPONSE']._serialized_end=1490
-  _globals['_LISTTODOSREQUEST']._serialized_start=1492
-  _globals['_LISTTODOSREQUEST']._serialized_end=1608
-  _globals['_LISTTODOSRESPONSE']._serialized_start=1610
-  _globals['_LISTTODOSRESPONSE']._serialized_end=1727
-  _globals['_UPDATETODOREQUEST']._serialized_start=1729
-  _globals['_UPDATETODOREQUEST']._serialized_end=1827
-  _globals['_UPDATETODORESPONSE']._serialized_start=1829
-  _globals['_UPDATETODORESPONSE']._serialized_end=1904
-  _globals['_DELETETODOREQUEST']._serialized_start=1906
-  _globals['_DELETETODOREQUEST']._serialized_end=1962
-  _globals['_DELETETODORESPONSE']._serialized_start=1964
-  _globals['_DELETETODORESPONSE']._serialized_end=1984
-  _globals['_TODOSERVICE']._serialized_start=2240
-  _globals['_TODOSERVICE']._serialized_end=2646
+  _globals['_CREATETODOREQUEST']._serialized_start=1451
+  _globals['_CREATETODOREQUEST']._serialized_end=1532
+  _globals['_CREATETODORESPONSE']._serialized_start=1534
+  _globals['_CREATETODORESPONSE']._serialized_end=1588
+  _globals['_GETTODOREQUEST']._serialized_start=1590
+  _globals['_GETTODOREQUEST']._serialized_end=1623
+  _globals['_GETTODORESPONSE']._serialized_start=1625
+  _globals['_GETTODORESPONSE']._serialized_end=1676
+  _globals['_LISTTODOSREQUEST']._serialized_start=1678
+  _globals['_LISTTODOSREQUEST']._serialized_end=1794
+  _globals['_LISTTODOSRESPONSE']._serialized_start=1796
+  _globals['_LISTTODOSRESPONSE']._serialized_end=1913
+  _globals['_UPDATETODOREQUEST']._serialized_start=1915
+  _globals['_UPDATETODOREQUEST']._serialized_end=2013
+  _globals['_UPDATETODORESPONSE']._serialized_start=2015
+  _globals['_UPDATETODORESPONSE']._serialized_end=2090
+  _globals['_DELETETODOREQUEST']._serialized_start=2092
+  _globals['_DELETETODOREQUEST']._serialized_end=2148
+  _globals['_DELETETODORESPONSE']._serialized_start=2150
+  _globals['_DELETETODORESPONSE']._serialized_end=2170
+  _globals['_TODOSERVICE']._serialized_start=2426
+  _globals['_TODOSERVICE']._serialized_end=2832
 # @@protoc_insertion_point(module_scope)

@@ -249,6 +249,38 @@ class TodoChange(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class Seen(_message.Message):
+        """What the editor saw of the fields that it gives, so that a change made since is kept."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        LABELS_FIELD_NUMBER: _builtins.int
+        SUBTASKS_FIELD_NUMBER: _builtins.int
+        NOTES_FIELD_NUMBER: _builtins.int
+        notes: _builtins.str
+        """If the notes have changed since, the change fails with CHANGED_MEANWHILE."""
+        @_builtins.property
+        def labels(self) -> Global___TodoChange.Labels:
+            """With a list here, only the difference between it and the new one is applied. So with an empty one, that is added."""
+
+        @_builtins.property
+        def subtasks(self) -> Global___TodoChange.Subtasks: ...
+        def __init__(
+            self,
+            *,
+            labels: Global___TodoChange.Labels | None = ...,
+            subtasks: Global___TodoChange.Subtasks | None = ...,
+            notes: _builtins.str | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_notes", b"_notes", "labels", b"labels", "notes", b"notes", "subtasks", b"subtasks"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_notes", b"_notes", "labels", b"labels", "notes", b"notes", "subtasks", b"subtasks"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__notes: _TypeAlias = _typing.Literal["notes"]  # noqa: Y015
+        _WhichOneofArgType__notes: _TypeAlias = _typing.Literal["_notes", b"_notes"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__notes) -> _WhichOneofReturnType__notes | None: ...
+
+    @_typing.final
     class FieldsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -279,6 +311,7 @@ class TodoChange(_message.Message):
     FINISHED_SUBTASKS_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
+    SEEN_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     notes: _builtins.str
     status: Global___TodoStatus.ValueType
@@ -303,6 +336,8 @@ class TodoChange(_message.Message):
     def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """An empty value removes the field."""
 
+    @_builtins.property
+    def seen(self) -> Global___TodoChange.Seen: ...
     def __init__(
         self,
         *,
@@ -317,10 +352,11 @@ class TodoChange(_message.Message):
         finished_subtasks: _abc.Iterable[_builtins.str] | None = ...,
         fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         project_id: _builtins.str | None = ...,
+        seen: Global___TodoChange.Seen | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline", b"_deadline", "_notes", b"_notes", "_project_id", b"_project_id", "_title", b"_title", "deadline", b"deadline", "labels", b"labels", "notes", b"notes", "project_id", b"project_id", "subtasks", b"subtasks", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_deadline", b"_deadline", "_notes", b"_notes", "_project_id", b"_project_id", "_title", b"_title", "deadline", b"deadline", "labels", b"labels", "notes", b"notes", "project_id", b"project_id", "seen", b"seen", "subtasks", b"subtasks", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline", b"_deadline", "_notes", b"_notes", "_project_id", b"_project_id", "_title", b"_title", "deadline", b"deadline", "fields", b"fields", "finished_subtasks", b"finished_subtasks", "labels", b"labels", "notes", b"notes", "priority", b"priority", "project_id", b"project_id", "status", b"status", "subtasks", b"subtasks", "time_zone", b"time_zone", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_deadline", b"_deadline", "_notes", b"_notes", "_project_id", b"_project_id", "_title", b"_title", "deadline", b"deadline", "fields", b"fields", "finished_subtasks", b"finished_subtasks", "labels", b"labels", "notes", b"notes", "priority", b"priority", "project_id", b"project_id", "seen", b"seen", "status", b"status", "subtasks", b"subtasks", "time_zone", b"time_zone", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__deadline: _TypeAlias = _typing.Literal["deadline"]  # noqa: Y015
     _WhichOneofArgType__deadline: _TypeAlias = _typing.Literal["_deadline", b"_deadline"]  # noqa: Y015

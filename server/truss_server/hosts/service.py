@@ -10,6 +10,7 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.host_work_pb2 import PrepareTokenRequest, PrepareTokenResponse
 from truss_api.v1.token_pb2 import Token
 from truss_server.auth import tokens
+from truss_server.edits import merged
 from truss_server.hosts import joining, leaving
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import HOSTS, find_host
@@ -69,7 +70,8 @@ class HostService(Service):
                 if (await _named(tx, host.name) or host).id != host.id:
                     raise TrussError(Reason.NAME_TAKEN, f"There is a host {host.name} already.")
             if request.HasField("labels"):
-                host.labels[:] = _labels(request.labels.values)
+                seen = request.seen_labels.values if request.HasField("seen_labels") else host.labels
+                host.labels[:] = _labels(merged(seen, _labels(request.labels.values), host.labels))
             if request.HasField("max_cards"):
                 host.max_cards = request.max_cards
             await HOSTS.save(tx, host)
@@ -101,6 +103,8 @@ class HostService(Service):
 
         async def invite(tx: Transaction) -> pb.RotateHostResponse:
             fresh = await _remote(tx, host.id)
+            if fresh.online:  # its node is about to be refused, and so to stop its work
+                await leaving.revoke(tx, fresh, f"The token of the host {fresh.name} was revoked.")
             invitation = await joining.invite(tx, fresh, self.hub.reach, route)
             await tx.log(caller.name, None, request)
             return pb.RotateHostResponse(host=fresh, invitation=invitation)

@@ -1,6 +1,8 @@
 """Changing a todo: at once, or for an agent that does not own it, once a person allows that."""
 
 import difflib
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone
@@ -17,6 +19,7 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.approvals import rows as approvals
 from truss_server.auth.agents import identity
 from truss_server.cost.sums import zone_named
+from truss_server.edits import merged
 from truss_server.names import required_name
 from truss_server.projects.rows import PROJECTS
 from truss_server.store.transaction import Snapshot, Transaction
@@ -28,9 +31,14 @@ _MOST_LISTED = 100
 
 async def changed(db: Snapshot, before: Todo, change: TodoChange) -> Todo:
     """A copy, which is not saved."""
-    limits.check_size("The todo", change.ByteSize(), limits.INLINE_BODY)
+    for size in (change.ByteSize() - change.seen.ByteSize(), change.seen.ByteSize()):
+        limits.check_size("The todo", size, limits.INLINE_BODY)
     if change.status not in pb.TodoStatus.values() or change.priority not in pb.Priority.values():
         raise TrussError(Reason.INVALID, "This hub has no such status or priority.")
+    seen = _seen(before, change)
+    if change.HasField("notes") and before.notes not in (seen.notes, change.notes):
+        advice = "Nothing was saved. Copy your text, and make the change again on the notes as they are now."
+        raise TrussError(Reason.CHANGED_MEANWHILE, f"The todo's notes were changed meanwhile. {advice}")
     todo = Todo()
     todo.CopyFrom(before)
     todo.title = required_name("A todo", change.title if change.HasField("title") else todo.title)
@@ -44,11 +52,10 @@ async def changed(db: Snapshot, before: Todo, change: TodoChange) -> Todo:
         todo.project_id = change.project_id and (await PROJECTS.find(db, change.project_id)).id
     if change.HasField("labels"):
         labels = (required_name("A label", each).casefold() for each in change.labels.values if each.strip())
-        todo.labels[:] = dict.fromkeys(labels)
+        todo.labels[:] = merged(seen.labels.values, dict.fromkeys(labels), before.labels)
     if change.HasField("subtasks"):
         del todo.subtasks[:]
-        for subtask in (each for each in change.subtasks.values if each.text.strip()):
-            todo.subtasks.add(text=required_name("A subtask", subtask.text), done=subtask.done)
+        todo.subtasks.extend(_merged_subtasks(seen.subtasks.values, change.subtasks.values, before.subtasks))
     for text in change.finished_subtasks:
         _subtask(todo, text).done = True
     for name, value in change.fields.items():
@@ -64,6 +71,7 @@ async def changed(db: Snapshot, before: Todo, change: TodoChange) -> Todo:
 
 async def propose(tx: Transaction, todo: Todo, change: TodoChange, caller: Token) -> Approval:
     after = await changed(tx, todo, change)
+    change.seen.CopyFrom(_seen(todo, change))  # the person allows this difference, whatever the todo is by then
     if change.deadline.strip():  # "tomorrow" must not move while it waits
         change.deadline = describe_deadline(after.deadline)
     lines = difflib.ndiff(describe_todo(todo).splitlines(), describe_todo(after).splitlines())
@@ -92,6 +100,35 @@ async def withdraw_all(tx: Transaction, todo_id: str) -> None:
         approval.state = approval_pb2.APPROVAL_STATE_LAPSED
         await approvals.save(tx, approval)
     await tx.execute("DELETE FROM todo_changes WHERE todo_id = ?", todo_id)
+
+
+def _seen(todo: Todo, change: TodoChange) -> TodoChange.Seen:
+    """What a change does not say that it saw is taken to be as it is now."""
+    seen = change.seen
+    return TodoChange.Seen(
+        labels=seen.labels if seen.HasField("labels") else TodoChange.Labels(values=todo.labels),
+        subtasks=seen.subtasks if seen.HasField("subtasks") else TodoChange.Subtasks(values=todo.subtasks),
+        notes=seen.notes if seen.HasField("notes") else todo.notes,
+    )
+
+
+def _merged_subtasks(
+    seen: Iterable[pb.Subtask], wanted: Iterable[pb.Subtask], present: Iterable[pb.Subtask]
+) -> Iterator[pb.Subtask]:
+    was, new, now = map(_ticks, (seen, wanted, present))
+    ticks = now | {key: done for key, done in new.items() if done != was.get(key, False)}
+    for key in merged(was, new, now):
+        yield pb.Subtask(text=key[0], done=ticks.get(key, False))
+
+
+def _ticks(subtasks: Iterable[pb.Subtask]) -> dict[tuple[str, int], bool]:
+    """Whether each is done. A subtask is known by its text, and by how many before it have the same."""
+    ticks, alike = {}, Counter[str]()
+    for subtask in (each for each in subtasks if each.text.strip()):
+        text = required_name("A subtask", subtask.text)
+        ticks[text, alike[text]] = subtask.done
+        alike[text] += 1
+    return ticks
 
 
 def _zone(name: str) -> ZoneInfo:

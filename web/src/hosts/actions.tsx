@@ -3,6 +3,7 @@
 import { type Host, HostState } from "@proto/host_pb";
 import { Ban, Ellipsis, KeyRound, Pencil, Ticket, Trash2 } from "lucide-react";
 import { hub } from "@/api/hub";
+import { touched } from "@/lib/edits";
 import { CommandItems } from "@/shell/CommandItems";
 import type { Command } from "@/shell/commands";
 import { IconButton } from "@/ui/Button";
@@ -17,9 +18,9 @@ function EditHost({ host }: { host: Host }) {
   const save = (form: FormData) =>
     hub.hosts.updateHost({
       hostId: host.id,
-      name: textOf(form, "name"),
+      ...touched(host, { name: textOf(form, "name"), maxCards: Number(form.get("cards")) }),
       labels: { values: labelsOf(form) },
-      maxCards: Number(form.get("cards")),
+      seenLabels: { values: host.labels },
     });
   return (
     <FormDialog title={`Edit ${host.name}`} action="Save" onSubmit={save}>
@@ -52,7 +53,7 @@ function hostCommands(host: Host): Command[] {
       title: "New join code…",
       icon: Ticket,
       run: joined
-        ? confirm("Invite", "Its token stops working, until the new line is pasted there. Its agents go on.", () =>
+        ? confirm("Invite", "Its token is void and its agents stop, until the new line is pasted there.", () =>
             rotate(true),
           )
         : () => rotate(true),
@@ -61,8 +62,10 @@ function hostCommands(host: Host): Command[] {
       title: "Revoke…",
       icon: Ban,
       danger: true,
-      run: confirm("Revoke", "It is cut off at once. Its turns are interrupted and its cards blocked.", () =>
-        hub.hosts.revokeHost({ hostId }),
+      run: confirm(
+        "Revoke",
+        "It is cut off at once. Its agents and terminals are stopped, and its cards blocked.",
+        () => hub.hosts.revokeHost({ hostId }),
       ),
     },
     {

@@ -3,6 +3,7 @@
 import type { Harness, HarnessSetup, HarnessSetup_Provider } from "@proto/harness_pb";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
+import { harnesses, rowsOf } from "@/data/tables";
 
 export interface Server {
   /** Its place in `setup.providers`, where several may share an id. */
@@ -48,7 +49,8 @@ export async function listModels({ hostId, name }: Harness, setup: HarnessSetup,
 
 /** The rest of its profile stays as it is. */
 export function save(harness: Harness, setup: HarnessSetup, server: Server, model: string, window: string) {
-  const profile = harness.definition ?? { name: harness.name, base: harness.name, env: {} };
+  const present = rowsOf(harnesses).find(({ id }) => id === harness.id) ?? harness;
+  const profile = present.definition ?? { name: harness.name, base: harness.name, env: {} };
   const env = { ...profile.env, ...variables(setup, server, model, window) };
   return hub.harnesses.addHarness({ definition: { ...profile, env, defaultModel: model } });
 }

@@ -115,6 +115,7 @@ async def edit(
     due: Due = None,
     labels: Labels = None,
     subtasks: Subtasks = None,
+    added: Annotated[list[str] | None, typer.Option("--add-subtask", metavar="TEXT", help="Keeps the others.")] = None,
     finished: Annotated[list[str] | None, typer.Option("--finish", metavar="SUBTASK")] = None,
     fields: Fields = None,
 ) -> None:
@@ -124,8 +125,10 @@ async def edit(
     """
     change = _change(title, notes, priority, due, labels, fields)
     change.MergeFrom(pb.TodoChange(status=value_of(pb.TodoStatus, status), finished_subtasks=finished))
-    if subtasks:
-        change.subtasks.values.extend(pb.Subtask(text=text) for text in subtasks)
+    if subtasks or added:
+        change.subtasks.values.extend(pb.Subtask(text=text) for text in (subtasks or []) + (added or []))
+    if added and not subtasks:
+        change.seen.subtasks.SetInParent()
     await _update(client, todo_id, change)
 
 

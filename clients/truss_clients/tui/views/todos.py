@@ -71,10 +71,13 @@ class Todos(View):
     def action_write(self, existing: bool) -> None:
         todo = (existing and self.todos.current) or pb.Todo()
 
-        async def save(texts: list[str]) -> None:
-            await self._save(todo, pb.TodoChange(title=texts[0], deadline=texts[1], time_zone=get_localzone_name()))
-
         fields = {"Title": todo.title, "Deadline, such as friday 5pm": describe_deadline(todo.deadline)}
+
+        async def save(texts: list[str]) -> None:
+            """Only what was touched, so that a change made elsewhere meanwhile is kept."""
+            title, deadline = (None if new == old else new for new, old in zip(texts, fields.values(), strict=True))
+            await self._save(todo, pb.TodoChange(title=title, deadline=deadline, time_zone=get_localzone_name()))
+
         self.app.push_screen(Form("Edit the todo" if todo.id else "New todo", fields, save))
 
     def action_priority(self) -> None:

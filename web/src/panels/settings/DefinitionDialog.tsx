@@ -1,6 +1,7 @@
 import type { HarnessDefinition } from "@proto/harness_pb";
 import { hub } from "@/api/hub";
 import { harnesses, rowsOf } from "@/data/tables";
+import { touched } from "@/lib/edits";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, TextArea, textOf } from "@/ui/Field";
 
@@ -16,11 +17,19 @@ function variableOf(line: string): [string, string] {
   return [name, value];
 }
 
+/** `present` with the edits that made `wanted` of `shown`. */
+function edited(shown: HarnessDefinition, wanted: Pick<HarnessDefinition, "env">, present: HarnessDefinition) {
+  const variables = Object.entries({ ...present.env, ...touched(shown.env, wanted.env) });
+  const kept = variables.filter(([name]) => Object.hasOwn(wanted.env, name) || !Object.hasOwn(shown.env, name));
+  return { ...present, ...touched(shown, wanted), env: Object.fromEntries(kept) };
+}
+
 /** A profile of `base` or, with none, an ACP agent. What the form does not show of a stored one stays as it is. */
 export function DefinitionDialog({ base, stored }: { base: string; stored?: HarnessDefinition }) {
   async function save(form: FormData) {
     const name = textOf(form, "name");
-    if (!stored && rowsOf(harnesses).some((other) => other.definition?.name === name)) {
+    const present = rowsOf(harnesses).find((other) => other.definition?.name === name)?.definition;
+    if (!stored && present) {
       throw new Error(`There is already one named ${name}. Edit that, or choose another name.`);
     }
     const fields = {
@@ -28,7 +37,8 @@ export function DefinitionDialog({ base, stored }: { base: string; stored?: Harn
       env: Object.fromEntries(linesOf(form, "env").map(variableOf)),
       [base ? "args" : "command"]: linesOf(form, "words"),
     };
-    await hub.harnesses.addHarness({ definition: stored ? { ...stored, ...fields } : fields });
+    const definition = stored && present ? edited(stored, fields, present) : { ...stored, ...fields };
+    await hub.harnesses.addHarness({ definition });
   }
   const env = Object.entries(stored?.env ?? {}).map(([name, value]) => `${name}=${value}`);
   const title = stored ? `Edit ${stored.name}` : base ? `New profile of ${base}` : "Add an ACP agent";

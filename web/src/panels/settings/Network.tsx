@@ -3,6 +3,7 @@ import { Globe, Lock, Network as NetworkIcon, Waypoints } from "lucide-react";
 import { useMutation } from "@/data/useMutation";
 import { Warnings } from "@/hosts/Invited";
 import { network, ROUTE_NAMES, useNetwork, useTailscale } from "@/hosts/network";
+import { touched } from "@/lib/edits";
 import { Button } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { Field, Input, textOf } from "@/ui/Field";
@@ -25,8 +26,9 @@ export function Network() {
   const own = routes.filter(
     ({ kind, address, interface: name }) => kind !== RouteKind.LOOPBACK && (name || settings.listen.includes(address)),
   );
-  const listenAt = (address: string, on: boolean) => {
-    const others = (settings.listen.includes("all") ? own.map((route) => route.address) : settings.listen).filter(
+  const listenAt = async (address: string, on: boolean) => {
+    const { listen = [] } = (await network.getNetwork({})).network?.settings ?? {}; // what is shown may be behind
+    const others = (listen.includes("all") ? own.map((route) => route.address) : listen).filter(
       (each) => each !== address,
     );
     return save({ listen: { values: on ? [...others, address] : others } });
@@ -58,7 +60,9 @@ export function Network() {
         title="Reverse proxy"
         description="Join codes and sign-in links then lead through it."
         action="Save"
-        onSubmit={(form) => save({ publicUrl: textOf(form, "web"), publicGrpcUrl: textOf(form, "grpc") })}
+        onSubmit={(form) =>
+          save(touched(settings, { publicUrl: textOf(form, "web"), publicGrpcUrl: textOf(form, "grpc") }))
+        }
       >
         <Field label="Its URL" hint="Empty for none.">
           <Input name="web" defaultValue={settings.publicUrl} placeholder="https://truss.example.com" />

@@ -4,6 +4,7 @@ import { useIsOperator } from "@/api/device";
 import { projects, useTable } from "@/data/tables";
 import { todoService } from "@/inbox/api";
 import { ShareDialog } from "@/inbox/ShareDialog";
+import { touchedEntries } from "@/lib/edits";
 import { dateTime } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
@@ -28,7 +29,7 @@ function shownOf(todo: Todo | undefined, projectId = "") {
   };
 }
 
-/** Only what was touched, so that an agent's change to another field meanwhile is kept. */
+/** Only what was touched, and what it was before, so that a change made elsewhere meanwhile is kept. */
 function changeIn(form: FormData, todo: Todo | undefined): Change {
   const before = todo && shownOf(todo);
   const touched = <T,>(name: keyof ReturnType<typeof shownOf>, read: (text: string) => T) =>
@@ -40,14 +41,13 @@ function changeIn(form: FormData, todo: Todo | undefined): Change {
     done: ticked.includes(index),
   }));
   const subtasks = [...kept, ...lines(textOf(form, "subtasks")).map((text) => ({ text, done: false }))];
-  const same = JSON.stringify(subtasks) === JSON.stringify(todo?.subtasks.map(({ text, done }) => ({ text, done })));
   function fieldsIn(text: string) {
     const pairs = lines(text).map((line) => {
       const [, name = "", value = ""] = /^([^:]+):(.*)$/.exec(line) ?? [];
       if (!name) throw new Error(`Write the field “${line}” as name: value.`);
       return [name.trim(), value.trim()];
     });
-    return Object.fromEntries([...Object.keys(todo?.fields ?? {}).map((name) => [name, ""]), ...pairs]);
+    return touchedEntries(todo?.fields ?? {}, Object.fromEntries(pairs));
   }
   return {
     title: touched("title", String),
@@ -58,7 +58,8 @@ function changeIn(form: FormData, todo: Todo | undefined): Change {
     projectId: touched("project", String),
     labels: touched("labels", (text) => ({ values: text.split(",") })),
     fields: touched("fields", fieldsIn),
-    subtasks: same ? undefined : { values: subtasks },
+    subtasks: { values: subtasks },
+    seen: todo && { labels: { values: todo.labels }, subtasks: { values: todo.subtasks }, notes: todo.notes },
   };
 }
 

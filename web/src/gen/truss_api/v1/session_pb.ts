@@ -851,7 +851,7 @@ export enum ExportFormat {
   JSONL = 2,
 
   /**
-   * The tapped calls, as HAR 1.2.
+   * The tapped calls, as HAR 1.2. Not for a viewer.
    *
    * @generated from enum value: EXPORT_FORMAT_HAR = 3;
    */
@@ -914,7 +914,8 @@ export const SessionService: GenService<{
     output: typeof UpdateSessionResponseSchema;
   },
   /**
-   * Cancels its turns and ends its processes. The transcript stays, and a new prompt reopens it.
+   * Cancels its turns and ends its processes. The transcript stays, with a notice that holds each prompt that was
+   * queued, and a new prompt reopens it.
    *
    * @generated from rpc truss_api.v1.SessionService.CloseSession
    */
