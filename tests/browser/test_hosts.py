@@ -67,3 +67,23 @@ def test_a_phone_pairs_over_tls_until_the_address_is_switched_off(ui, open_works
     settings.get_by_role("switch", name=f"Listen at {address}").click()
     expect(settings).not_to_contain_text(address)
     assert not ui.stack.api.GetNetwork().network.settings.listen
+
+
+@pytest.mark.slow
+def test_a_chat_says_that_its_host_was_revoked_and_keeps_what_was_queued(ui, tmp_path):
+    api = ui.stack.api
+    api.UpdateNetwork(listen={"values": [second_loopback()]})
+    with contextlib.closing(Remote(tmp_path / "box", ui.stack, "rack2")) as box:
+        session_id = api.CreateSession(harness="fake", host_id=box.join().name, folder=str(box.project)).session.id
+        api.SendPrompt(session_id=session_id, text=script({"say": "At work"}, {"wait_for": "-"}))
+        api.SendPrompt(session_id=session_id, text="Then the tests")
+        chat = ui.open("chat", session=session_id)
+        expect(chat).to_contain_text("Then the tests")
+        ui.command("Archive")
+        expect(ui.dialog).to_contain_text("1 prompt still queued")
+        ui.button("Cancel").click()
+
+        api.RevokeHost(host_id="rack2")
+        expect(chat.locator(".chat-banner")).to_contain_text("rack2 was revoked")
+        expect(chat.locator(".chat-notice", has_text="was not sent")).to_contain_text("Then the tests")
+        expect(chat).not_to_contain_text("offline")

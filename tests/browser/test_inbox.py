@@ -172,5 +172,5 @@ def test_saving_a_todo_keeps_what_another_device_changed_meanwhile(ui):
 
     todo = api.GetTodo(todo_id=todo_id).todo
     assert [(each.text, each.done) for each in todo.subtasks] == [("Pack", True), ("Drive", False), ("Clean", False)]
-    assert (todo.labels, dict(todo.fields), todo.notes) == (["urgent", "home"], {"van": "large", "day": "2"}, "Theirs")
+    assert (todo.labels, dict(todo.fields), todo.notes) == (["home", "urgent"], {"van": "large", "day": "2"}, "Theirs")
     api.DeleteTodo(todo_id=todo_id)

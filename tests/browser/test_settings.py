@@ -103,3 +103,26 @@ def test_mm_is_set_up_by_testing_a_server_and_choosing_a_model(ui, model, projec
     ui.page.keyboard.press("Enter")
     expect(ui.page.locator(".chat-reply")).to_have_text("ok")
     assert model.calls[-1].body["model"] == "scripted-2"
+
+
+@pytest.mark.slow
+def test_the_forms_for_an_agent_and_a_host_keep_what_changed_while_they_were_open(ui):
+    api = ui.stack.api
+    fake_agent.install(api, "shared", KEPT="1", DROPPED="1")
+    settings = ui.open("settings", section="harnesses")
+    ui.button("Edit shared").click()
+    env = {"KEPT": "2", "DROPPED": "1", "THEIRS": "1"}
+    api.AddHarness(definition={"name": "shared", "command": fake_agent.COMMAND, "env": env, "default_model": "big"})
+    fake_agent.install(api, "afterwards")
+    expect(settings).to_contain_text("afterwards")
+    ui.submit("Save", Environment="KEPT=1\nMINE=1")
+    (saved,) = [one.definition for one in api.ListHarnesses().harnesses if one.name == "shared"]
+    assert (saved.default_model, dict(saved.env)) == ("big", {"KEPT": "2", "THEIRS": "1", "MINE": "1"})
+
+    (host,) = api.ListHosts().hosts
+    ui.open("settings", section="hosts").get_by_role("button", name=f"Actions: {host.name}").click()
+    ui.page.get_by_role("menuitem", name="Edit…").click()
+    api.UpdateHost(host_id=host.id, max_cards=7, labels={"values": ["theirs"]})
+    ui.submit("Save", Labels="mine")
+    (host,) = api.ListHosts().hosts
+    assert (host.max_cards, host.labels) == (7, ["theirs", "mine"])

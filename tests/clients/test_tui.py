@@ -208,3 +208,18 @@ def test_blocks_lose_nothing_and_a_finished_one_never_changes(lines):
     assert "\n".join(whole) == "\n".join(lines)
     earlier = blocks("\n".join(lines[:-1]))[:-1]
     assert whole[: len(earlier)] == earlier
+
+
+async def test_renaming_a_todo_keeps_a_deadline_that_was_set_meanwhile(cli):
+    api = cli.stack.api
+    todo_id = api.CreateTodo(change={"title": "Move"}).todo.id
+    async with open_tui(cli.stack) as ui:
+        await ui.press("f4")
+        await ui.shows("Move")
+        await ui.press("e")
+        await ui.shows("Edit the todo")
+        api.UpdateTodo(todo_id=todo_id, change={"deadline": "2040-01-05"})
+        await ui.press("end", *" house", "enter")
+        await ui.until(lambda: api.GetTodo(todo_id=todo_id).todo.title == "Move house", "the new title")
+    assert api.GetTodo(todo_id=todo_id).todo.deadline.date == "2040-01-05"
+    api.DeleteTodo(todo_id=todo_id)

@@ -51,4 +51,4 @@ def test_a_change_that_waited_for_approval_keeps_what_was_added_while_it_waited(
     for approval in api.ListApprovals().approvals:
         cli("approval", "allow", approval.id)
     assert sorted(shown(api, todo_id)) == ["c", "d", "e"]
-    assert api.GetTodo(todo_id=todo_id).todo.labels == ["agent", "mine"]
+    assert api.GetTodo(todo_id=todo_id).todo.labels == ["mine", "agent"]

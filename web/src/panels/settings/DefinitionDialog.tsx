@@ -1,7 +1,7 @@
 import type { HarnessDefinition } from "@proto/harness_pb";
 import { hub } from "@/api/hub";
 import { harnesses, rowsOf } from "@/data/tables";
-import { touched } from "@/lib/edits";
+import { touched, touchedEntries } from "@/lib/edits";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, TextArea, textOf } from "@/ui/Field";
 
@@ -19,7 +19,7 @@ function variableOf(line: string): [string, string] {
 
 /** `present` with the edits that made `wanted` of `shown`. */
 function edited(shown: HarnessDefinition, wanted: Pick<HarnessDefinition, "env">, present: HarnessDefinition) {
-  const variables = Object.entries({ ...present.env, ...touched(shown.env, wanted.env) });
+  const variables = Object.entries({ ...present.env, ...touchedEntries(shown.env, wanted.env) });
   const kept = variables.filter(([name]) => Object.hasOwn(wanted.env, name) || !Object.hasOwn(shown.env, name));
   return { ...present, ...touched(shown, wanted), env: Object.fromEntries(kept) };
 }
@@ -37,7 +37,7 @@ export function DefinitionDialog({ base, stored }: { base: string; stored?: Harn
       env: Object.fromEntries(linesOf(form, "env").map(variableOf)),
       [base ? "args" : "command"]: linesOf(form, "words"),
     };
-    const definition = stored && present ? edited(stored, fields, present) : { ...stored, ...fields };
+    const definition = stored ? edited(stored, fields, present ?? stored) : fields;
     await hub.harnesses.addHarness({ definition });
   }
   const env = Object.entries(stored?.env ?? {}).map(([name, value]) => `${name}=${value}`);
