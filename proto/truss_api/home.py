@@ -92,6 +92,11 @@ class Home:
         return LineFile(self.node / "token")
 
     @property
+    def kept_keys(self) -> LineFile:
+        """JSON: the keys that 0.1.0 had stored in the hub's profiles, by the variable that now stands for each."""
+        return LineFile(self.node / "keys.json")
+
+    @property
     def joined_hub(self) -> SavedHub:
         """The hub of a node that has none in its own home."""
         return SavedHub(self.node)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +14,10 @@ from truss_api.errors import Reason, TrussError
 
 MANIFEST_NAME = "truss-plugin.toml"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
+# `${NAME}` or `${NAME:-DEFAULT}`, as in a shell.
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
+Version = Annotated[str, Meta(pattern=r"^\d+(\.\d+)*\Z")]
 Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
 
 # What a third party's panel may ask for, and what that lets it do.
@@ -93,6 +97,8 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=NAME_PATTERN)]
     # The program and its arguments. A program starting with `./` is in the plugin's folder.
     command: Annotated[list[str], Meta(min_length=1)]
+    # It is meant to take the place of the built-in harness, or another plugin's, that has its name.
+    replaces: bool = False
     title: str = ""
     badge: Annotated[str, Meta(max_length=2)] = ""
     color: Literal["orange", "cyan", "purple", "green", "pink"] = "purple"
@@ -112,6 +118,12 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     login: str = ""
     # Given to the program alone to make it print its version. Empty: do not ask.
     version_args: list[str] = []
+    # The oldest version that Truss can drive.
+    min_version: Version | None = None
+    # The same, by name, for an interpreter that its program's `#!` line may name.
+    min_interpreter: dict[str, Version] = {}
+    # Files with which a company decides its MCP servers. Where one exists, it would refuse to start with Truss's.
+    mcp_policies: list[str] = []
     # Continues the chat `{native_id}` in the harness's own terminal. Its program is looked for beside `command`'s.
     native_command: list[str] = []
     # Helper programs, each with the warning to show where it is missing.

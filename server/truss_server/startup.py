@@ -22,6 +22,7 @@ from truss_server.calls import exchanges
 from truss_server.feed import rows as feed
 from truss_server.follow_up import follow_up
 from truss_server.grants.rows import remove_expired
+from truss_server.harnesses.keys import move_keys_out
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
 from truss_server.kanban.rounds import keep_synced
@@ -65,6 +66,7 @@ async def running_hub(
         listener = stack.enter_context(_listen(web_port, "--port"))
         hub.reach.web_port = listener.getsockname()[1]
         hub.web_url = f"http://{LOOPBACK}:{hub.reach.web_port}"
+        move_keys_out(hub.database.path, home)
         await stack.enter_async_context(hub.database.open())
         await hub.database.write(_reconcile_hosts)
         await _hand_out_tokens(hub, home)

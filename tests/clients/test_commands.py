@@ -112,9 +112,9 @@ def test_harnesses_and_profiles_are_added_and_removed(cli):
     program.write_text(f"#!/bin/sh\nexec {shlex.join(fake_agent.COMMAND)}\n")
     program.chmod(0o755)
     key = "sk-" + "0" * 24
-    added = cli("harness", "add", "mine", "--env", f"A_KEY={key}", "--env", "B_KEY=${HOME}", "--", "./agent")
-    assert added.stdout == "mine\n"
-    assert ("A_KEY" in added.stderr, "B_KEY" in added.stderr, key in added.stderr) == (True, False, False)
+    refused = cli.stack.trussctl("harness", "add", "mine", "--env", f"A_KEY={key}", "--", "./agent", check=False)
+    assert (refused.returncode, "A_KEY=${" in refused.stderr, key in refused.stderr) == (1, True, False)
+    assert cli("harness", "add", "mine", "--env", "B_KEY=${HOME}", "--", "./agent").stdout == "mine\n"
     assert cli.out("run", "-H", "mine", "-C", cli.stack.project, "hi") == "echo: hi"
     assert cli.out("harness", "models", "mine", "-q").split() == ["small", "large"]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 from truss_agent.catalog.declarations import declare
 from truss_agent.catalog.environment import user_environment
+from truss_agent.catalog.keys import read_kept_keys, with_kept_keys
 from truss_agent.catalog.located import Located, locate
 from truss_agent.catalog.search import SearchPath, discover_search_path
 from truss_agent.catalog.versions import Versions
@@ -13,9 +14,13 @@ from truss_agent.plugins.installed import Installed
 from truss_agent.problems import Problems
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.tasks import Background
+from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.home import Home
 from truss_api.v1.node_pb2 import HarnessReport, Scan
+
+# How long a report waits to say whether a harness is too old. A slower answer follows in another.
+_VETTING_SECONDS = 3
 
 
 class Catalog:
@@ -53,6 +58,7 @@ class Catalog:
         harnesses = await self.all()
         if not (harness := harnesses.get(name)):
             raise TrussError(Reason.UNKNOWN_HARNESS, f"No harness is called `{name}`. Known: {', '.join(harnesses)}.")
+        await self._vet(harness)
         if not harness.row.available:
             raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{name} cannot run on this host: {harness.row.problem}")
         return harness
@@ -69,18 +75,31 @@ class Catalog:
             self._search = await discover_search_path(self._user_env, self._configured_path, self._trees)
             self._harnesses, faults = await asyncio.to_thread(self._look, request, self._search)
             self._problems.set("manifests", faults)
+            if vetting := [self._background.start(self._vet(each)) for each in self._harnesses.values()]:
+                await asyncio.wait(vetting, timeout=_VETTING_SECONDS)
             self._report(request.id)
         # One at a time, so that a start-up does not load the machine.
         async with self._probing:
             for harness in self._harnesses.values():
-                if self._versions.known(harness) is None and await self._versions.probe(harness):
+                if harness.row.available and harness.row.version != await self._versions.learn(harness):
                     self._report()
 
+    async def _vet(self, harness: Located) -> None:
+        """Also before each start, since it may have been updated in place."""
+        row = harness.row
+        if harness.command and (problem := valid_text(await self._versions.objection(harness))) != row.problem:
+            row.available, row.problem, row.install_command = not problem, problem, ""
+            self._report()
+
     def _look(self, request: Scan, search: SearchPath) -> tuple[dict[str, Located], list[str]]:
-        declared, faults = declare(Installed(self._home), request.definitions)
-        return {name: locate(each, self._user_env, search) for name, each in declared.items()}, faults
+        kept, unreadable = read_kept_keys(self._home)
+        declared, faults = declare(Installed(self._home), [with_kept_keys(each, kept) for each in request.definitions])
+        found = {name: locate(each, self._user_env, search) for name, each in declared.items()}
+        for definition in request.definitions:  # the hub is told its own, without the keys
+            found[definition.name].row.definition.CopyFrom(definition)
+        return found, faults + unreadable
 
     def _report(self, scan_id: int = 0) -> None:
         for harness in self._harnesses.values():
-            harness.row.version = self._versions.known(harness) or ""
+            harness.row.version = self._versions.known(harness)
         self._publish(HarnessReport(scan_id=scan_id, harnesses=[harness.row for harness in self._harnesses.values()]))

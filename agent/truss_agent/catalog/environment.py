@@ -8,9 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import HarnessError
-
-# `${NAME}` or `${NAME:-DEFAULT}`, as in a shell.
-REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+from truss_api.manifest import REFERENCE
 
 # What agents set for their own children. A harness that inherits one takes itself for part of that agent's session,
 # and may refuse to start or to sign in. Their users' settings, such as CLAUDE_CONFIG_DIR, are not among them.
@@ -21,6 +19,8 @@ _PARENT_MARKERS = re.compile(
     | CODEX_(THREAD_ID|SANDBOX|SANDBOX_NETWORK_DISABLED) | HERMES_SESSION_\w+ | DSH_SESSION_\w+""",
     re.VERBOSE,
 )
+_WHOLE_REFERENCE = re.compile(rf"(-[\w-]+=)?{REFERENCE.pattern}")
+_LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _PROVIDER_KEY = re.compile(r"\w+_(API_KEY|AUTH_TOKEN|OAUTH_TOKEN)|AWS_(ACCESS_KEY_ID|BEARER_TOKEN_BEDROCK)|HF_TOKEN")
 
 
@@ -50,6 +50,24 @@ def with_profile(env: Mapping[str, str], additions: Mapping[str, str], unset: It
 def expand(text: str, env: Mapping[str, str], user: str) -> str:
     """`user` names what needs a variable that is missing."""
     return REFERENCE.sub(partial(_resolve, env, user), text)
+
+
+def expand_argument(word: str, env: Mapping[str, str]) -> str:
+    """Only `${NAME}` and `--flag=${NAME}`: any other may be a script for a shell."""
+    return expand(word, env, "An argument") if _WHOLE_REFERENCE.fullmatch(word) else word
+
+
+def loopback_exempt(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep a proxy from the calls to Truss's tools and to the tap, which carry tokens.
+
+    They are needed even where `env` names no proxy, since a harness's own settings may.
+    """
+    exempt = {}
+    for name in ("NO_PROXY", "no_proxy"):
+        hosts = (env.get(name) or env.get(name.swapcase(), "")).replace(",", " ").split()
+        # A star counts only where it stands alone.
+        exempt[name] = "*" if hosts == ["*"] else ",".join(dict.fromkeys((*hosts, *_LOOPBACK_HOSTS)))
+    return exempt
 
 
 def _resolve(env: Mapping[str, str], user: str, reference: re.Match[str]) -> str:

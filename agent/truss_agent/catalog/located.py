@@ -1,5 +1,6 @@
 """A declared harness as it is on this host: its program, its environment, or why it cannot run."""
 
+import contextlib
 import copy
 import importlib
 import os
@@ -13,12 +14,12 @@ from typing import TypeVar, cast
 import msgspec
 
 from truss_agent.catalog.declarations import Declaration
-from truss_agent.catalog.environment import provider_keys, with_profile
-from truss_agent.catalog.search import SearchPath, find_program, own_script, path_for_interpreter
+from truss_agent.catalog.environment import expand_argument, provider_keys, with_profile
+from truss_agent.catalog.search import SearchPath, find_program, interpreter_of, own_script, path_for_interpreter
 from truss_agent.harnesses.adapter import Adapter, HarnessError, History, OwnTrust, Redirector
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
-from truss_api.manifest import Additions
+from truss_api.manifest import Additions, HarnessEntry
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.harness_pb2 import Harness, HarnessDefinition
 
@@ -30,9 +31,11 @@ class Located:
     declaration: Declaration
     # What the hub is told.
     row: Harness
-    # Both are empty unless it is available.
+    # Both are empty unless it was found.
     command: list[str]
     env: dict[str, str]
+    # The path of what runs its program, if that is a script.
+    interpreter: str = ""
 
     def load_adapter(self) -> type[Adapter]:
         """Blocks while it imports."""
@@ -111,18 +114,42 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
     env: dict[str, str] = {}
     try:
         env = with_profile({**user_env, "PATH": search.folders}, additions, profile.unset_env)
+        words = [*entry.command[1:], *profile.args]
+        if declaration.definition:
+            words = [expand_argument(word, user_env) for word in words]
         bundled = entry.bundled and own_script(entry.command[0])
         program = find_program(str(bundled or entry.command[0]), env.setdefault("PATH", os.defpath))
         row.path = valid_text(str(program))
-        env["PATH"] = path_for_interpreter(program, env["PATH"])
+        if interpreter := interpreter_of(program):
+            env["PATH"] = path_for_interpreter(program, interpreter, env["PATH"])
+            interpreter = shutil.which(interpreter, path=env["PATH"]) or ""
     except HarnessError as error:
         if not env or row.path or profile.command:
             row.install_command = ""  # installing would not help, and clients show it in place of the problem
         row.problem = valid_text(f"{str(error).strip()} {search.gap}".strip())
         return Located(declaration, row, [], {})
     row.available = True
-    row.warning = " ".join(text for helper, text in entry.wants.items() if not shutil.which(helper, path=env["PATH"]))
-    return Located(declaration, row, [str(program), *entry.command[1:], *profile.args], env)
+    lacks = [text for helper, text in entry.wants.items() if not shutil.which(helper, path=env["PATH"])]
+    row.warning = valid_text(" ".join(filter(None, (declaration.warning, *lacks, policy_warning(entry)))))
+    return Located(declaration, row, [str(program), *words], env, interpreter)
+
+
+def mcp_policy(entry: HarnessEntry) -> Path | None:
+    """The file that decides its MCP servers on this host, if there is one."""
+    return next(map(Path, filter(os.path.exists, entry.mcp_policies)), None)
+
+
+def policy_warning(entry: HarnessEntry) -> str:
+    """Empty unless a policy leaves Truss's tools out."""
+    if not (policy := mcp_policy(entry)):
+        return ""
+    with contextlib.suppress(OSError):
+        if b"trussctl" in policy.read_bytes():
+            return ""
+    return (
+        f"{policy} allows only its own MCP servers, so agents cannot use Truss's tools, such as to file a todo. "
+        'An administrator can add them there, as "truss": {"command": "trussctl", "args": ["mcp"]}.'
+    )
 
 
 def beside(program: str, name: str) -> str:

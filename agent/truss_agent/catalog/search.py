@@ -66,20 +66,25 @@ def own_script(name: str) -> Path | None:
     return next(filter(Path.exists, candidates), None)
 
 
-def path_for_interpreter(program: Path, path: str) -> str:
-    """The PATH on which a script finds its interpreter. Raises HarnessError if there is none."""
+def interpreter_of(program: Path) -> str:
+    """The name or path that a script's `#!` line gives. Empty for any other program."""
     try:
         with program.open("rb") as file:
             first_line = file.readline(512)
     except OSError:
-        return path  # a program can be executable without being readable
+        return ""  # a program can be executable without being readable
     if not first_line.startswith(b"#!") or not (words := os.fsdecode(first_line[2:]).split()):
-        return path
+        return ""
     if first_line.endswith(b"\r\n"):
         raise HarnessError(f"{program} has Windows line endings (CRLF), so it cannot be run. Save it with LF.")
     name = words[0]
     if Path(name).name == "env":
         name = next((word for word in words[1:] if not word.startswith("-") and "=" not in word), name)
+    return name
+
+
+def path_for_interpreter(program: Path, name: str, path: str) -> str:
+    """The PATH on which a script finds its interpreter. Raises HarnessError if there is none."""
     found = shutil.which(name, path=path)
     # Version managers install a script beside the interpreter that it was installed for.
     if (beside := shutil.which(name, path=program.parent)) and beside != found:

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from send2trash import send2trash  # type: ignore[import-untyped]
 
+from truss_agent import harnesses
 from truss_agent.files.atomic import replacing
 from truss_agent.text import valid_text
 from truss_api.credentials import new_id
@@ -18,6 +19,8 @@ from truss_api.home import Home
 from truss_api.manifest import MANIFEST_NAME, NAME_PATTERN, TRUSS_TOOLS, Manifest, PanelEntry, load_manifest
 from truss_api.v1.plugin_pb2 import AppPanel, Plugin
 
+# Laid out as the folder of plugins is.
+BUILT_IN = Path(harnesses.__file__).parent
 _DISABLED = "disabled"
 
 
@@ -67,7 +70,7 @@ class Installed:
             raise TrussError(Reason.INVALID, "A plugin is named after its folder: letters, digits, '.', '_' and '-'.")
         if self.folder.resolve().is_relative_to(source):
             raise TrussError(Reason.INVALID, f"{source} holds Truss's own plugins. Name one plugin's folder.")
-        _read(source)
+        self._require_free_names(name, _read(source))
         target, draft = self.folder / name, self.folder / f".{new_id()}"
         if source != target.resolve():
             try:
@@ -93,6 +96,17 @@ class Installed:
         path = self._path(name)
         path.unlink() if path.is_symlink() else send2trash(path)
         self._choose(name, None)
+
+    def _require_free_names(self, plugin: str, manifest: Manifest) -> None:
+        """Chats know their harness by its name, and another program would not find their context."""
+        built_in = (entry for path in BUILT_IN.glob(f"*/{MANIFEST_NAME}") for entry in load_manifest(path).harness)
+        owners = dict.fromkeys((entry.name for entry in built_in), "Truss")
+        for other in set(self.names()) - {plugin}:
+            owners |= dict.fromkeys(self.describe(other).harnesses, f"The plugin {other}")
+        for entry in manifest.harness:
+            if entry.name in owners and not entry.replaces:
+                advice = f"Give it another name in {MANIFEST_NAME}, or say `replaces = true` there."
+                raise TrussError(Reason.NAME_TAKEN, f"{owners[entry.name]} has a harness called {entry.name}. {advice}")
 
     def _path(self, name: str) -> Path:
         if name not in self.names():
@@ -123,6 +137,7 @@ def _read(folder: Path) -> Manifest:
 
 def _asks(manifest: Manifest) -> list[str]:
     asks = [f"The harness {entry.name} runs as you: {shlex.join(entry.command)}" for entry in manifest.harness]
+    asks += [f"It replaces the {entry.name} that you have" for entry in manifest.harness if entry.replaces]
     for entry in manifest.panel:
         wants = [f"runs a server as you: {shlex.join(entry.server)}"] if entry.server else ["shows a page"]
         wants += [f"may {TRUSS_TOOLS.get(tool, f'call its server with {tool}')}" for tool in entry.tools]

@@ -7,12 +7,12 @@ import re
 import shlex
 
 from truss_agent.catalog.catalog import Catalog
-from truss_agent.catalog.environment import REFERENCE
 from truss_agent.catalog.located import Located, beside
 from truss_agent.services.paging import page
 from truss_agent.sessions.probe import ModelProbe
 from truss_agent.text import clip, valid_text
 from truss_api.errors import Reason, TrussError
+from truss_api.manifest import REFERENCE
 from truss_api.v1 import discovery_pb2 as pb
 from truss_api.v1.harness_pb2 import HarnessDefinition
 

@@ -4,14 +4,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.catalog.environment import loopback_exempt
 from truss_agent.catalog.located import Located
 from truss_agent.catalog.search import own_script
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.settings import Deadlines
 from truss_agent.tools.door import Door
 from truss_api.home import Home
-
-_PROXY_VARIABLES = {"http_proxy", "https_proxy", "all_proxy"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Launcher:
     def environment(self, harness: Located, agent_token: str) -> dict[str, str]:
         hub = self.home.hub_of_node()
         return harness.env | {
-            **_loopback_exempt(harness.env),
+            **loopback_exempt(harness.env),
             "PATH": f"{self._bin}{os.pathsep}{harness.env['PATH']}",
             **{name: value for name, value in (hub.variables if hub else {}).items() if value},
             "TRUSS_TOKEN": agent_token,
@@ -46,11 +45,3 @@ class Launcher:
     @property
     def _bin(self) -> Path:
         return self.home.node / "bin"
-
-
-def _loopback_exempt(env: dict[str, str]) -> dict[str, str]:
-    """A proxy must not be sent the calls to Truss's tools or to the tap."""
-    if not any(name.lower() in _PROXY_VARIABLES for name in env):
-        return {}
-    exempt = {name: env.get(name) or env.get(name.swapcase()) for name in ("NO_PROXY", "no_proxy")}
-    return {name: f"{hosts},127.0.0.1" if hosts else "127.0.0.1" for name, hosts in exempt.items()}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import psutil
 
-from truss_agent.catalog.located import Located
+from truss_agent.catalog.located import Located, mcp_policy, policy_warning
 from truss_agent.files.folders import enterable_folder
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.processes.child import Child
@@ -39,8 +39,9 @@ _LEAVE_SECONDS = 1.0
 
 
 def has_tools(harness: Located) -> bool:
-    """A profile can turn Truss's tools off, as for a small model whose context they would crowd."""
-    return harness.env.get("TRUSS_TOOLS", "").lower() not in ("off", "0", "false", "no")
+    """A profile can turn Truss's tools off, as for a small model whose context they would crowd. So can a company."""
+    turned_off = harness.env.get("TRUSS_TOOLS", "").lower() in ("off", "0", "false", "no")
+    return not turned_off and not mcp_policy(harness.declaration.entry)
 
 
 class HarnessGone(HarnessError):
@@ -201,6 +202,8 @@ class HarnessRun:
             if not self._probe:
                 self._harness = await self.trust.settle(self._spec)
             self._trust_settled.set()
+            if not self._spec.native_id and (why := policy_warning(self._harness.declaration.entry)):
+                self._complain(f"{self.title} runs without Truss's tools", why)
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
             if self.wants_tap:
                 module = await asyncio.to_thread(importlib.import_module, "truss_agent.tap.tap")

@@ -54,7 +54,7 @@ class HarnessDefinition(_message.Message):
     DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Letters, digits, `.`, `_` and `-`, at most 64. It hides a declared harness of the same name."""
+    """Letters, digits, `.`, `_` and `-`, at most 64. Only to set up a harness with a `setup` is it that of `base`."""
     base: _builtins.str
     """The name of a harness from a manifest."""
     default_model: _builtins.str
@@ -66,11 +66,11 @@ class HarnessDefinition(_message.Message):
 
     @_builtins.property
     def args(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Added to the command."""
+        """Added to the command. Here and in `command`, a word that is `${NAME}` or `--flag=${NAME}` is resolved on the node."""
 
     @_builtins.property
     def env(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """`${NAME}` in a value is resolved on the node, so that keys need not be stored."""
+        """`${NAME}` in a value is resolved on the node, since keys are never stored."""
 
     @_builtins.property
     def unset_env(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -69,7 +69,8 @@ class HarnessServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AddHarness(self, request, context):
-        """Registers an ACP agent or a profile, in place of any added under that name. Returns once online hosts have looked.
+        """Registers an ACP agent or a profile, or changes the one of that name and `base`. Any other name in use fails with
+        NAME_TAKEN, and a value that looks like a key with INVALID. Returns once online hosts have looked.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

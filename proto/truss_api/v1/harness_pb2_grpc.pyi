@@ -36,7 +36,9 @@ class HarnessServiceStub:
     ListHarnesses: _grpc.UnaryUnaryMultiCallable[_harness_pb2.ListHarnessesRequest, _harness_pb2.ListHarnessesResponse]
     """What each host last reported, whether installed there or not, by host and name."""
     AddHarness: _grpc.UnaryUnaryMultiCallable[_harness_pb2.AddHarnessRequest, _harness_pb2.AddHarnessResponse]
-    """Registers an ACP agent or a profile, in place of any added under that name. Returns once online hosts have looked."""
+    """Registers an ACP agent or a profile, or changes the one of that name and `base`. Any other name in use fails with
+    NAME_TAKEN, and a value that looks like a key with INVALID. Returns once online hosts have looked.
+    """
     RemoveHarness: _grpc.UnaryUnaryMultiCallable[_harness_pb2.RemoveHarnessRequest, _harness_pb2.RemoveHarnessResponse]
     """Removes what AddHarness added. Its sessions stay."""
     RescanHarnesses: _grpc.UnaryUnaryMultiCallable[_harness_pb2.RescanHarnessesRequest, _harness_pb2.RescanHarnessesResponse]
@@ -50,7 +52,9 @@ class HarnessServiceAsyncStub(HarnessServiceStub):
     ListHarnesses: _aio.UnaryUnaryMultiCallable[_harness_pb2.ListHarnessesRequest, _harness_pb2.ListHarnessesResponse]  # type: ignore[assignment]
     """What each host last reported, whether installed there or not, by host and name."""
     AddHarness: _aio.UnaryUnaryMultiCallable[_harness_pb2.AddHarnessRequest, _harness_pb2.AddHarnessResponse]  # type: ignore[assignment]
-    """Registers an ACP agent or a profile, in place of any added under that name. Returns once online hosts have looked."""
+    """Registers an ACP agent or a profile, or changes the one of that name and `base`. Any other name in use fails with
+    NAME_TAKEN, and a value that looks like a key with INVALID. Returns once online hosts have looked.
+    """
     RemoveHarness: _aio.UnaryUnaryMultiCallable[_harness_pb2.RemoveHarnessRequest, _harness_pb2.RemoveHarnessResponse]  # type: ignore[assignment]
     """Removes what AddHarness added. Its sessions stay."""
     RescanHarnesses: _aio.UnaryUnaryMultiCallable[_harness_pb2.RescanHarnessesRequest, _harness_pb2.RescanHarnessesResponse]  # type: ignore[assignment]
@@ -73,7 +77,9 @@ class HarnessServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _harness_pb2.AddHarnessRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_harness_pb2.AddHarnessResponse, _abc.Awaitable[_harness_pb2.AddHarnessResponse]]:
-        """Registers an ACP agent or a profile, in place of any added under that name. Returns once online hosts have looked."""
+        """Registers an ACP agent or a profile, or changes the one of that name and `base`. Any other name in use fails with
+        NAME_TAKEN, and a value that looks like a key with INVALID. Returns once online hosts have looked.
+        """
 
     @_abc_1.abstractmethod
     def RemoveHarness(

@@ -52,7 +52,7 @@ def require_available(host: Host, harness: Harness) -> None:
 
 
 def as_seen_by(caller: token_pb2.Token, harness: Harness) -> Harness:
-    """A definition may hold a key that was typed in literally, so only an operator sees one."""
+    """A definition may hold a secret that does not look like one, so only an operator sees one."""
     if caller.role == token_pb2.ROLE_OPERATOR:
         return harness
     seen = Harness()

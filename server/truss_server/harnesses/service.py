@@ -7,6 +7,7 @@ from truss_api.manifest import NAME_PATTERN
 from truss_api.v1 import harness_pb2 as pb
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
+from truss_server.harnesses.keys import refuse_keys
 from truss_server.harnesses.rows import HARNESSES, as_seen_by, definitions, find_harness, require_available
 from truss_server.hosts.links import Link
 from truss_server.hosts.rows import find_host
@@ -30,6 +31,7 @@ class HarnessService(Service):
 
         async def add(tx: Transaction) -> pb.AddHarnessResponse:
             await _check(tx, definition)
+            await _require_free_name(tx, definition)
             await tx.execute(
                 "REPLACE INTO harness_definitions VALUES (?, ?)", definition.name, definition.SerializeToString()
             )
@@ -45,7 +47,7 @@ class HarnessService(Service):
 
     async def RemoveHarness(self, request: pb.RemoveHarnessRequest, caller: Token) -> pb.RemoveHarnessResponse:
         async def remove(tx: Transaction) -> pb.RemoveHarnessResponse:
-            if not await tx.rows("DELETE FROM harness_definitions WHERE name = ? RETURNING 1", request.name):
+            if not await tx.execute("DELETE FROM harness_definitions WHERE name = ?", request.name):
                 raise TrussError(
                     Reason.UNKNOWN_HARNESS,
                     f"No harness {request.name[:80]!r} was added. One from a manifest goes with its plugin.",
@@ -103,6 +105,7 @@ async def _check(db: Snapshot, definition: pb.HarnessDefinition) -> None:
             raise TrussError(Reason.INVALID, f"{variable[:80]!r} is not the name of an environment variable.")
     if any("\0" in text for text in (*definition.command, *definition.args, *definition.env.values())):
         raise TrussError(Reason.INVALID, "A command or variable cannot hold a NUL character.")
+    refuse_keys(definition)
     if definition.base:
         # An added harness that is a profile of its own name still stands for a declared one.
         bases = {h.name for h in await HARNESSES.select(db) if h.definition.name in ("", h.definition.base)}
@@ -110,4 +113,20 @@ async def _check(db: Snapshot, definition: pb.HarnessDefinition) -> None:
             raise TrussError(
                 Reason.UNKNOWN_HARNESS,
                 f"A profile cannot be based on {definition.base[:80]!r}. Choose from: {', '.join(sorted(bases))}.",
+            )
+
+
+async def _require_free_name(db: Snapshot, definition: pb.HarnessDefinition) -> None:
+    """Chats know their harness by its name, and another program would not find their context."""
+    name = definition.name
+    if stored := next((each for each in await definitions(db) if each.name == name), None):
+        if stored.base != definition.base:
+            kind = f"a profile of {stored.base}" if stored.base else "an ACP agent"
+            raise TrussError(Reason.NAME_TAKEN, f"{name} is {kind} already. Choose another name, or remove it first.")
+        return
+    for declared in await HARNESSES.select(db, "name = ?", name):
+        sets_it_up = declared.HasField("setup") and definition.base == name and not definition.command
+        if not (declared.HasField("definition") or sets_it_up):
+            raise TrussError(
+                Reason.NAME_TAKEN, f"There is a harness called {name}. Choose another name, such as {name}-2."
             )

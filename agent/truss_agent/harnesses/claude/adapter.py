@@ -1,13 +1,18 @@
 """Drives `claude --print` with stream-json both ways. Its SDK is not used, since that drops events which we need."""
 
 import asyncio
+import contextlib
 import json
+import tempfile
 import uuid
+from pathlib import Path
 
+from truss_agent.catalog.environment import loopback_exempt
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
 from truss_agent.harnesses.claude.calls import quota_of
+from truss_agent.harnesses.claude.environment import overriding, settled_environment
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
-from truss_agent.harnesses.claude.settings import Settings
+from truss_agent.harnesses.claude.settings import ASKING_MODE, Settings
 from truss_agent.harnesses.claude.storage import Storage
 from truss_agent.harnesses.claude.tasks import TaskList
 from truss_agent.harnesses.claude.transcript import ClaudeTranscript
@@ -24,6 +29,7 @@ FLAGS = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
     *("--include-partial-messages", "--forward-subagent-text", "--permission-prompt-tool=stdio"),
 )
+_MODE_FLAGS = ("--permission-mode", "--dangerously-skip-permissions")
 # Seconds between looks at a finished subagent's file, which it writes a little later.
 _FLUSH_DELAYS = (0.2, 0.5, 2, 8)
 
@@ -36,6 +42,7 @@ class ClaudeAdapter(NativeAdapter):
         self._settings = Settings(chosen_model=launch.settings.get("model", ""))
         self._session_id = launch.native_id or str(uuid.uuid4())
         self._started = False
+        self._scratch = contextlib.ExitStack()
         # A turn of ours lasts until it is through with every prompt sent, and has given a `result` for what it began.
         self._unfinished: set[str] = set()
         self._busy = False
@@ -58,7 +65,11 @@ class ClaudeAdapter(NativeAdapter):
             server = {"type": "http", "url": launch.tools_url, "headers": {"Authorization": "Bearer ${TRUSS_TOKEN}"}}
             config = json.dumps({"mcpServers": {SERVER_NAME: server | {"alwaysLoad": True}}})
             command += [f"--mcp-config={config}", f"--allowedTools=mcp__{SERVER_NAME}"]
-        self.process = await launch.spawn(command, {})
+        self.process = await launch.spawn([*command, *await asyncio.to_thread(self._keep_loopback_exempt)], {})
+
+    async def close(self) -> None:
+        await super().close()
+        self._scratch.close()
 
     async def start(self) -> None:
         about = await self._request("initialize")
@@ -68,7 +79,11 @@ class ClaudeAdapter(NativeAdapter):
         self._transcript.tasks = TaskList(self._storage.tasks(self._session_id))
         self._report_commands(about["commands"])
         self.reporter.facts(SessionFacts(native_id=self._session_id))
-        await self._read_settings()
+        in_files = (await self._read_settings()).get("permissions", {}).get("defaultMode")
+        on_command_line = any(word.startswith(_MODE_FLAGS) for word in self.launch.command)
+        # For some accounts its own default is the mode in which a second model answers for the person.
+        if self._settings.mode != ASKING_MODE and not (in_files or on_command_line):
+            await self._switch("mode", ASKING_MODE)
         for setting_id, present in (("mode", self._settings.mode), ("effort", self._settings.effort)):
             if (wanted := self.launch.settings.get(setting_id)) and wanted != present:
                 try:
@@ -135,6 +150,18 @@ class ClaudeAdapter(NativeAdapter):
                 transcript.tasks, transcript.calls.context_used = TaskList(), 0
                 transcript.tell(item_pb2.NOTICE_LEVEL_INFO, "The conversation was cleared")
                 transcript.context(0, estimated=True)
+
+    def _keep_loopback_exempt(self) -> list[str]:
+        """Arguments for when a `no_proxy` in its settings would replace the one that it is started with."""
+        launch = self.launch
+        try:
+            settled = settled_environment(launch.command, launch.env, launch.folder)
+        except HarnessError:  # it does without a file that cannot be read
+            return []
+        if (exempt := loopback_exempt(settled)).items() <= settled.items():
+            return []
+        file = Path(self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="truss-")), "settings.json")
+        return [overriding(exempt, launch.command, launch.folder, file)]
 
     def _system_message(self, message: Json) -> None:
         transcript = self._transcript
@@ -299,9 +326,14 @@ class ClaudeAdapter(NativeAdapter):
         if setting_id == "effort" and self._settings.effort != value:
             raise HarnessError(f"Claude Code did not take the effort {value} for {self._settings.model}.")
 
-    async def _read_settings(self) -> None:
-        applied = (await self._request("get_settings"))["applied"]
-        self._settings.model, self._settings.effort = applied["model"], applied.get("effort") or ""
+    async def _read_settings(self) -> Json:
+        """Returns what its settings files say together."""
+        settings = await self._request("get_settings")
+        self._settings.model, self._settings.effort = (
+            settings["applied"]["model"],
+            settings["applied"].get("effort") or "",
+        )
+        return dict(settings.get("effective", {}))
 
     async def _refresh_settings(self) -> None:
         await self._read_settings()

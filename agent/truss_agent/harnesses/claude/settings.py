@@ -7,11 +7,12 @@ from truss_agent.harnesses.native import setting
 from truss_api.v1.common_pb2 import Setting
 from truss_api.v1.node_pb2 import SessionFacts
 
+ASKING_MODE = "default"
 # Its mode that skips every check is left out: Truss's own approval mode does that, and keeps a record.
 MODES = {
     value: Setting.Choice(value=value, name=name, description=description)
     for value, name, description in (
-        ("default", "Ask", "Asks before it changes anything"),
+        (ASKING_MODE, "Ask", "Asks before it changes anything"),
         ("acceptEdits", "Accept edits", "Changes the project's files without asking"),
         ("plan", "Plan", "Only reads, and proposes a plan"),
         ("dontAsk", "Don't ask", "Refuses whatever it would have asked about"),

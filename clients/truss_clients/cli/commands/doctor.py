@@ -107,7 +107,7 @@ async def _check_hub() -> AsyncIterator[Finding]:
     for host in hosts.values():
         if not host.online and not host.local and host.state == HOST_STATE_JOINED:
             yield Finding(f"host {host.name}", "warn", "It is offline. Its node logs to logs/node.log in its home.")
-    for harness in (each for each in harnesses if each.available or hosts[each.host_id].local):
+    for harness in (each for each in harnesses if hosts[each.host_id].local or _is_meant_to_run(each)):
         yield _check_harness(harness, hosts[harness.host_id])
     if not any(harness.available for harness in harnesses):
         yield Finding("harnesses", "warn", "None can run. Install one, then run `trussctl harness rescan`.")
@@ -121,11 +121,16 @@ def _check_ui(url: str) -> Finding:
         return Finding("ui", "fail", f"{url} gave {error}. In a checkout, build it with `make ui`.")
 
 
+def _is_meant_to_run(harness: Harness) -> bool:
+    """It is installed; or it is a profile that lacks something else, such as a variable."""
+    return bool(harness.path or (harness.definition.base and not harness.install_command))
+
+
 def _check_harness(harness: Harness, host: Host) -> Finding:
     name = harness.name if host.local else f"{harness.name} on {host.name}"
     if not harness.available:
         detail = f"Install it with: {harness.install_command}" if harness.install_command else harness.problem
-        return Finding(name, "warn" if harness.HasField("definition") else "absent", detail)
+        return Finding(name, "warn" if harness.path or harness.HasField("definition") else "absent", detail)
     found = f"{harness.version} at {harness.path}" if harness.version else harness.path
     keys = f"inherits {', '.join(harness.inherited_keys) or 'no keys'}"
     return Finding(name, "warn" if harness.warning else "ok", "; ".join(filter(None, (found, keys, harness.warning))))

@@ -1,7 +1,6 @@
 """The agent programs that hosts can run."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +18,6 @@ from truss_clients.literal import one_line
 from truss_clients.queries import all_harnesses, hosts_by_id
 
 HarnessName = Annotated[str, typer.Argument(metavar="NAME")]
-_KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
-_KEY_VALUE = re.compile(r"\b(sk-|AIza|gh[pousr]_|github_pat_|xai-|hf_|AKIA|truss_)[\w-]{16,}")
 
 
 async def list_harnesses(client: Client, host: HostName = "", as_json: AsJson = False, quiet: Quiet = False) -> None:
@@ -32,7 +29,9 @@ async def list_harnesses(client: Client, host: HostName = "", as_json: AsJson = 
     hosts = await hosts_by_id(client)
 
     def state(harness: Harness) -> str:
-        return "missing" if not harness.available else "ready" if hosts[harness.host_id].online else "offline"
+        if not harness.available:
+            return "unusable" if harness.path else "missing"
+        return "ready" if hosts[harness.host_id].online else "offline"
 
     print_list(
         harnesses,
@@ -75,7 +74,8 @@ async def add(
     ] = None,
     base: Annotated[str, typer.Option(metavar="NAME", help="Make it a profile of this harness.")] = "",
     env: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="A variable. The node fills in ${NAME} in its value.")
+        list[str] | None,
+        typer.Option(metavar="K=V", help="A variable. Give a key as ${NAME}, which the node fills in."),
     ] = None,
     unset: Annotated[list[str] | None, typer.Option(metavar="K", help="A variable that it must not inherit.")] = None,
     model: Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="Its default model.")] = "",
@@ -98,19 +98,12 @@ async def add(
         definition.command.extend([str(Path(program).absolute()) if is_relative else program, *command[1:]])
     response = await client.call(client.harnesses.AddHarness, harness_pb2.AddHarnessRequest(definition=definition))
     screen.print(one_line(name))
-    for warning in _warnings(variables, [*definition.command[1:], *definition.args], response.harnesses):
+    for warning in _warnings([*definition.command[1:], *definition.args], response.harnesses):
         screen.note(one_line(warning), "warning")
 
 
-def _warnings(variables: Mapping[str, str], arguments: Sequence[str], found: Sequence[Harness]) -> list[str]:
-    warnings = [
-        f"{name} looks like a key, and is now stored as given. To keep it out of Truss, add the harness again "
-        f"with --env '{name}=${{VARIABLE}}' and set that variable where the node starts."
-        for name, value in variables.items()
-        if _KEY_VALUE.search(value) or (_KEY_NAME.search(name) and value and "${" not in value)
-    ]
-    if any(map(_KEY_VALUE.search, arguments)):
-        warnings.append("An argument looks like a key, and is now stored as given. Prefer --env 'NAME=${VARIABLE}'.")
+def _warnings(arguments: Sequence[str], found: Sequence[Harness]) -> list[str]:
+    warnings = []
     files_here = {str(path) for path in Path().glob("*") if path.is_file()}
     for argument in arguments:
         if argument in files_here or argument.startswith(("./", "../")):

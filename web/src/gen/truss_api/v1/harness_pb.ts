@@ -21,7 +21,7 @@ export const file_truss_api_v1_harness: GenFile = /*@__PURE__*/
  */
 export type HarnessDefinition = Message<"truss_api.v1.HarnessDefinition"> & {
   /**
-   * Letters, digits, `.`, `_` and `-`, at most 64. It hides a declared harness of the same name.
+   * Letters, digits, `.`, `_` and `-`, at most 64. Only to set up a harness with a `setup` is it that of `base`.
    *
    * @generated from field: string name = 1;
    */
@@ -42,14 +42,14 @@ export type HarnessDefinition = Message<"truss_api.v1.HarnessDefinition"> & {
   base: string;
 
   /**
-   * Added to the command.
+   * Added to the command. Here and in `command`, a word that is `${NAME}` or `--flag=${NAME}` is resolved on the node.
    *
    * @generated from field: repeated string args = 4;
    */
   args: string[];
 
   /**
-   * `${NAME}` in a value is resolved on the node, so that keys need not be stored.
+   * `${NAME}` in a value is resolved on the node, since keys are never stored.
    *
    * @generated from field: map<string, string> env = 5;
    */
@@ -486,7 +486,8 @@ export const HarnessService: GenService<{
     output: typeof ListHarnessesResponseSchema;
   },
   /**
-   * Registers an ACP agent or a profile, in place of any added under that name. Returns once online hosts have looked.
+   * Registers an ACP agent or a profile, or changes the one of that name and `base`. Any other name in use fails with
+   * NAME_TAKEN, and a value that looks like a key with INVALID. Returns once online hosts have looked.
    *
    * @generated from rpc truss_api.v1.HarnessService.AddHarness
    */
