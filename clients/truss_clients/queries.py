@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from truss_api.errors import Reason, TrussError
+from truss_api.folders import require_utf8_folder
 from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
 from truss_api.v1.common_pb2 import Filter
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
@@ -24,7 +25,8 @@ Row = TypeVar("Row", bound=_Identified)
 
 def folder_on_host(folder: str | os.PathLike[str]) -> str:
     """The host expands `~`. A relative path is taken from the current folder."""
-    return text if (text := os.fspath(folder)).startswith("~") else os.fspath(Path(text).absolute())
+    text = os.fspath(folder)
+    return require_utf8_folder(text if text.startswith("~") else os.fspath(Path(text).absolute()))
 
 
 def by_prefix(rows: Iterable[Row], prefix: str, noun: str, listed_by: str) -> Row:

@@ -12,6 +12,7 @@ from pathlib import Path
 from truss_agent.files.folders import checkout_of
 from truss_agent.files.names import to_wire
 from truss_agent.git.runner import UNTRACKED, Git
+from truss_agent.git.tracked import tracked_files
 from truss_api import limits
 from truss_api.errors import TrussError
 
@@ -64,9 +65,11 @@ async def _ask_git(folder: Path) -> set[str]:
     """Empty where git cannot say, or ignores the whole folder."""
     if checkout_of(folder):
         with contextlib.suppress(TrussError):
-            kinds = (("--cached", "--recurse-submodules"), UNTRACKED, ("--deleted",))
-            tracked, untracked, deleted = await asyncio.gather(*(Git(folder).files(*kind) for kind in kinds))
-            return {*tracked, *untracked}.difference(deleted)
+            git = Git(folder)
+            (tracked, left_out), untracked, deleted = await asyncio.gather(
+                tracked_files(git, "--recurse-submodules"), git.files(*UNTRACKED), git.files("--deleted")
+            )
+            return tracked.union(untracked).difference(deleted, left_out)
     return set()
 
 

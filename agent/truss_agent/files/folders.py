@@ -7,6 +7,7 @@ from pathlib import Path
 from truss_agent.services.paging import page
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
+from truss_api.folders import require_utf8_folder
 from truss_api.v1 import file_pb2 as pb
 
 
@@ -31,6 +32,7 @@ def enterable_folder(text: str) -> Path:
 
 def list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
     folder = enterable_folder(request.path or "~")
+    require_utf8_folder(str(folder))
     try:
         entries = list(folder.iterdir())
     except OSError as error:
@@ -54,6 +56,7 @@ def list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
 
 def resolve_folder(request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
     folder = enterable_folder(request.path).resolve()
+    require_utf8_folder(str(folder))
     return pb.ResolveFolderResponse(path=str(folder), project_root=str(checkout_of(folder) or folder))
 
 

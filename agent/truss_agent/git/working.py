@@ -98,7 +98,11 @@ async def stage(git: Git, paths: Sequence[str]) -> None:
     changes = await (await staged(git, paths, "--no-renames")).changes(count_lines=False) if paths else []
     removed = {change.path for change in changes if change.kind == CHANGE_KIND_DELETED}
     if left := [path for path in paths or ["."] if path not in removed or os.path.lexists(git.folder / path)]:
-        await git.patient().run("add", "--all", *_PATHS_ON_STDIN, stdin=nul_joined(literal(left)))
+        # Or git would list a file outside a sparse checkout as changed, and refuse to stage it.
+        sparse = await git.text("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+        await git.patient().run(
+            "add", "--all", *["--sparse"] * sparse, *_PATHS_ON_STDIN, stdin=nul_joined(literal(left))
+        )
 
 
 async def unstage(git: Git, paths: Sequence[str]) -> None:
