@@ -75,8 +75,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
         vitals,
         HostWorkService(credentials, travel, catalog),
         TailscaleService(catalog.user_environment),
-        FileService(),
-        GitService(),
+        FileService(checkouts),
+        GitService(checkouts),
         CheckpointService(checkouts, spool),
         DiscoveryService(catalog, probe),
         SkillService(catalog),
@@ -91,8 +91,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
 
     launcher.install_trussctl()
     prompts.discard_stale()
-    checkouts.discard_stale()
     await trees.end_leftovers()
+    checkouts.start(home.node / "clones")
     spool.put(Event(node_started=NodeStarted()))
     log.info("Truss node %s started on %s.", __version__, home.root)
 

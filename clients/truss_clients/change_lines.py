@@ -18,9 +18,13 @@ def change_line(change: FileChange) -> str:
     return f"{word(ChangeKind, change.kind):<8} {one_line(exact(name))} ({size})"
 
 
+def restore_deed(checkpoint: Checkpoint) -> str:
+    return f"{'took back changes of' if checkpoint.partial else 'restored to before'} {checkpoint.restored_id}"
+
+
 def checkpoint_lines(checkpoint: Checkpoint, most_files: int | None = None) -> list[Line]:
     count, files = checkpoint.file_count, checkpoint.files[:most_files]
-    deed = f"restored to before {checkpoint.restored_id}: " if checkpoint.restored_id else ""
+    deed = f"{restore_deed(checkpoint)}: " if checkpoint.restored_id else ""
     total = f"{count:,} file{'s' * (count != 1)} changed (+{checkpoint.added} -{checkpoint.removed})"
     lines: list[Line] = [(f"[checkpoint {checkpoint.id}] {deed}{total}", "strong")]
     lines += [(f"  {change_line(change)}", "dim") for change in files]

@@ -1,7 +1,6 @@
 """Takes snapshots through an index of Truss's own, which stays warm from turn to turn."""
 
 import asyncio
-import os
 import shutil
 import stat
 import time
@@ -11,17 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.checkpoints.snapshot import Snapshot, like
+from truss_agent.checkpoints.store import Store
 from truss_agent.checkpoints.survey import Listing, Stamp, Survey
+from truss_agent.files.atomic import replacing
 from truss_agent.git.runner import Git, nul_joined
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 
-# It outranks every .gitattributes, so that files are stored byte for byte.
-_ATTRIBUTES = "* -text !eol !filter -ident !working-tree-encoding\n"
-_SETTINGS = (
-    *("core.fileMode=true", "core.symlinks=true", "core.ignoreCase=false", "core.protectNTFS=false"),
-    "core.precomposeUnicode=false",
-)
 # Git may compare times in whole seconds, so it could miss a second change this soon after the first.
 _SETTLING_NS = 2 * 10**9
 # The same for `lstat`, on a disk that keeps fractions of a second.
@@ -30,16 +25,14 @@ _MOST_NEW_BYTES = 2 * limits.GIB
 
 
 class PrivateIndex:
-    """It lives in a git folder of its own, which shares the checkout's objects and none of its settings.
+    """It lives in the store. One `take` at a time."""
 
-    One `take` at a time.
-    """
-
-    def __init__(self, git: Git, folder: Path) -> None:
+    def __init__(self, git: Git, store: Store) -> None:
         # Those that the last snapshot covered.
         self.submodules: set[Path] = set()
         self._git = git
-        self._folder = folder
+        self._store = store
+        self._folder = store.index_folder(git.folder)
         # None when what follows may not match the index on disk.
         self._private: Git | None = None
         self._files: dict[str, Stamp] = {}
@@ -52,9 +45,9 @@ class PrivateIndex:
         try:
             return await self._take(keep)
         except TrussError as error:
-            if error.reason != Reason.GIT_FAILED:
+            if error.reason not in (Reason.GIT_FAILED, Reason.BUSY):
                 raise
-        # The index may be damaged, or name objects that git has since collected.
+        # The index may be damaged, or still locked by a git that was killed.
         await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
         return await self._take(keep)
 
@@ -80,42 +73,34 @@ class PrivateIndex:
             await private.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_joined(gone))
         if fresh:
             await private.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=nul_joined(sorted(fresh)))
-        if gone or fresh or not await private.resolve(f"{self._tree}^{{tree}}"):
+        if gone or fresh or not self._tree:
             self._tree = await private.text("write-tree")
+            with replacing(self._folder / "tree") as draft:
+                draft.write_text(self._tree)
+            self._store.tend()
         self._private, self._files = private, files
         self._recent = {
             path: _as_proof(files[path], started)
             for path in looked_at
             if path in fresh or files[path].ctime_ns > started - _SETTLING_NS  # a fresh one may have gone meanwhile
         }
-        return await asyncio.to_thread(self._describe, listing.ignored, survey.skipped, keep), files
+        return await asyncio.to_thread(self._describe, listing, survey.skipped, keep), files
 
-    def _describe(self, ignored: list[str], skipped: dict[str, str], keep: Collection[str]) -> Snapshot:
+    def _describe(self, listing: Listing, skipped: dict[str, str], keep: Collection[str]) -> Snapshot:
         counts = Counter(stamp.mode for stamp in self._files.values() if stat.S_ISREG(stamp.mode))
         usual = max(counts, key=counts.__getitem__, default=0) & 0o666
         odd = {mode for mode in counts if stat.S_IMODE(mode) != like(usual, bool(mode & stat.S_IXUSR))}
         modes = {path: stat.S_IMODE(stamp.mode) for path, stamp in self._files.items() if stamp.mode in odd}
-        snapshot = Snapshot(self._tree, ignored, skipped, [], usual, modes)
+        snapshot = Snapshot(self._tree, listing.ignored, skipped, [], usual, modes, listing.sparse)
         absent = (path for path in keep if path not in self._files and path not in skipped)
         return replace(snapshot, missing=[path for path in absent if not snapshot.lacked(path)])
 
     async def _open(self) -> Git:
-        found = await self._git.text("rev-parse", "--show-object-format", "--git-path", "objects")
-        object_format, objects = found.split("\n", 1)
-        root, attributes = self._git.folder, self._folder / "info/attributes"
-        plain = Git(root, {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}, _SETTINGS).patient()
-        if not attributes.exists():
-            await plain.run("init", "--bare", "--template=", f"--object-format={object_format}", str(self._folder))
-            attributes.parent.mkdir(exist_ok=True)
-            attributes.write_text(_ATTRIBUTES)
-        # In a repository that several users share, new objects must stay theirs too.
-        sharing = await self._git.text("config", "--default=false", "--get", "core.sharedRepository")
-        private = plain.using(
-            f"core.sharedRepository={sharing}",
-            GIT_DIR=str(self._folder),
-            GIT_WORK_TREE=str(root),
-            GIT_OBJECT_DIRECTORY=str(root / objects),
-        )
+        root = self._git.folder
+        if not (link := self._folder / "root").is_symlink():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(root)
+        private = self._store.objects.git(root).using(GIT_INDEX_FILE=str(self._folder / "index"))
         paths, survey = await private.files(), Survey(root)
         settled = self._folder.stat().st_mtime_ns - _SETTLING_NS
         self._files = await asyncio.to_thread(lambda: {path: stamp for path in paths if (stamp := survey.stamp(path))})

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from truss_agent.checkpoints.snapshot import EXECUTABLE, LINK, Snapshot
+from truss_agent.checkpoints.snapshot import Snapshot
 from truss_agent.checkpoints.survey import Stamp
 from truss_agent.files.atomic import replacing, write_new
 from truss_agent.files.names import parents_of
@@ -34,22 +34,15 @@ class Restoration:
             await self._attempt(self._delete, path)
         # On a disk that ignores case, a file is gone too if another spelling of its name was deleted.
         deleted = {path.casefold() for path in unwanted}
-        modes = {path: target.mode_of(path, kind == EXECUTABLE) for path, (kind, _) in want.items() if kind != LINK}
-        differing = [
-            path
-            for path in want
-            if have.get(path) != want[path]
-            or path.casefold() in deleted
-            or (path in modes and modes[path] != stat.S_IMODE(self._saved[path].mode))
-        ]
-        blobs = "".join(f"{want[path][1]}\n" for path in differing).encode()
-        async with self._git.patient().reading("cat-file", "--batch", stdin=blobs) as output:
+        differing = [path for path in want if have.get(path) != want[path] or path.casefold() in deleted]
+        blobs = "".join(f"{want[path].blob}\n" for path in differing).encode()
+        async with self._git.reading("cat-file", "--batch", stdin=blobs) as output:
             for path in differing:
                 header = (await output.readline()).split()
                 if len(header) != 3:
-                    raise TrussError(Reason.GIT_FAILED, f"The repository has lost the saved content of {path}.")
+                    raise TrussError(Reason.GIT_FAILED, f"The saved content of {path} has been lost.")
                 data = (await output.readexactly(int(header[2]) + 1))[:-1]
-                await self._attempt(self._write, path, data, modes.get(path))
+                await self._attempt(self._write, path, data, want[path].mode)
 
     async def _attempt(self, step: Callable[..., None], path: str, *details: object) -> None:
         try:

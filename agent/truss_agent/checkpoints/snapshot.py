@@ -2,16 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
-from truss_agent.files.names import parents_of
+from truss_agent.files.names import is_among
 from truss_agent.git.diffs import Change, Comparison
 from truss_agent.git.runner import Git
 from truss_api.v1.common_pb2 import CHANGE_KIND_ADDED, CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED
 
-LINK, EXECUTABLE = "120000", "100755"
+LINK, EXECUTABLE, PLAIN = "120000", "100755", "100644"
+
+
+class Entry(NamedTuple):
+    blob: str
+    # None for a link.
+    mode: int | None
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Snapshot:
     # Git keeps only whether a file is executable. Most files have the usual mode, and the others are listed.
     usual_mode: int
     modes: dict[str, int]
+    # What a sparse checkout left off the disk.
+    sparse: list[str] = field(default_factory=list)
 
     def encode(self) -> str:
         """One line of ASCII."""
@@ -39,15 +47,19 @@ class Snapshot:
 
     def lacked(self, path: str) -> bool:
         """For a path that is not in the tree: there really was no such file."""
-        return path in self._missing or self._left_out.isdisjoint((path, *parents_of(path)))
+        return path in self._missing or not is_among(path, self._left_out)
 
-    def mode_of(self, path: str, executable: bool) -> int:
-        return self.modes.get(path, like(self.usual_mode, executable))
+    def hid(self, path: str, other: "Snapshot") -> bool:
+        """For a path that only the other's tree has: a sparse checkout has since taken it in, or left it out."""
+        return is_among(path, self._sparse) and not is_among(path, other._sparse)
 
-    async def entries(self, git: Git) -> dict[str, tuple[str, str]]:
-        """Git's mode and the blob of each file."""
+    def entry(self, path: str, kind: str, blob: str) -> Entry:
+        """`kind` is git's mode."""
+        return Entry(blob, None if kind == LINK else self.modes.get(path, like(self.usual_mode, kind == EXECUTABLE)))
+
+    async def entries(self, git: Git) -> dict[str, Entry]:
         records = (record.split("\t", 1) for record in await git.records("ls-tree", "-r", "-z", self.tree))
-        return {path: (facts[:6], facts.rpartition(" ")[2]) for facts, path in records}
+        return {path: self.entry(path, facts[:6], facts.rpartition(" ")[2]) for facts, path in records}
 
     @cached_property
     def _left_out(self) -> frozenset[str]:
@@ -56,6 +68,10 @@ class Snapshot:
     @cached_property
     def _missing(self) -> frozenset[str]:
         return frozenset(self.missing)
+
+    @cached_property
+    def _sparse(self) -> frozenset[str]:
+        return frozenset(self.sparse)
 
 
 def like(mode: int, executable: bool) -> int:
@@ -71,7 +87,9 @@ async def compare(
     def is_real(change: Change) -> bool:
         came = change.kind in (CHANGE_KIND_ADDED, CHANGE_KIND_RENAMED)
         went = change.kind in (CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED)
-        return (not came or old.lacked(change.path)) and (not went or new.lacked(change.old_path))
+        if came and (not old.lacked(change.path) or old.hid(change.path, new)):
+            return False
+        return not went or (new.lacked(change.old_path) and not new.hid(change.old_path, old))
 
     comparison = Comparison(git, ("diff-tree", "-M" if renames else "--no-renames", old.tree, new.tree), paths)
     changes = await comparison.changes() if old.tree != new.tree else []

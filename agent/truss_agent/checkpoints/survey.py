@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from truss_agent.files.folders import is_checkout
 from truss_agent.files.names import parents_of
 from truss_agent.git.runner import UNTRACKED, Git
+from truss_agent.git.tracked import tracked_files
 from truss_api import limits
 
 FILE_BYTES = 20 * limits.MIB
@@ -39,15 +40,19 @@ class Listing:
     untracked: set[str]
     ignored: list[str]
     submodules: set[Path]
+    # What a sparse checkout leaves off the disk. A folder stands for all that is tracked in it.
+    sparse: list[str]
 
     @classmethod
     async def read(cls, git: Git) -> Self:
-        tracked, untracked, ignored = await asyncio.gather(
-            git.files("--cached"), git.files(*UNTRACKED), git.files(*UNTRACKED, "--ignored", "--directory")
+        (tracked, left_out), untracked, ignored = await asyncio.gather(
+            tracked_files(git), git.files(*UNTRACKED), git.files(*UNTRACKED, "--ignored", "--directory")
         )
         # A folder that only holds ignored files is listed beside them, though it is not ignored itself.
         holders = {parent for path in ignored for parent in parents_of(path)}
-        listing = cls(set(tracked), set(untracked), [path for path in ignored if path not in holders], set())
+        listing = cls(tracked, set(untracked), [path for path in ignored if path not in holders], set(), [])
+        if left_out:
+            listing.sparse = await asyncio.to_thread(_outermost, left_out, tracked - left_out)
         if ".gitmodules" in listing.tracked:
             for record in await git.files("--stage"):
                 if record.startswith(_SUBMODULE):
@@ -64,7 +69,16 @@ class Listing:
         self.tracked.update(f"{name}/{path}" for path in inner.tracked)
         self.untracked.update(f"{name}/{path}" for path in inner.untracked)
         self.ignored.extend(f"{name}/{path}" for path in inner.ignored)
+        self.sparse.extend(f"{name}/{path}" for path in inner.sparse)
         self.submodules |= {folder, *inner.submodules}
+
+
+def _outermost(paths: set[str], others: set[str]) -> list[str]:
+    """Each path, or the outermost folder above it that holds none of the others."""
+    in_use = {
+        parent for folder in {path[: path.rfind("/") + 1] for path in others} for parent in parents_of(f"{folder}.")
+    }
+    return sorted({next((parent for parent in parents_of(path) if parent not in in_use), path) for path in paths})
 
 
 class Survey:

@@ -6,10 +6,11 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 
-from truss_agent.checkpoints.checkouts import Checkout, Checkouts, list_reasons
+from truss_agent.checkpoints.changes import summarize
+from truss_agent.checkpoints.checkout import Checkout, Turn
+from truss_agent.checkpoints.checkouts import Checkouts, list_reasons
+from truss_agent.checkpoints.records import Record
 from truss_agent.checkpoints.snapshot import Snapshot
-from truss_agent.checkpoints.store import Record
-from truss_agent.checkpoints.survey import Stamp
 from truss_agent.harnesses.adapter import Prompt
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.tasks import Background
@@ -24,18 +25,16 @@ log = logging.getLogger(__name__)
 _WAIT_SECONDS = 20
 _TOO_SLOW = f"Its snapshot took over {_WAIT_SECONDS} s. `git config truss.checkpoints false` turns them off."
 
-_Taken = tuple[Snapshot, dict[str, Stamp]]
-
 
 @dataclass
 class _Work:
     """A turn in a checkout."""
 
     checkout: Checkout
-    # Until it is waited for. Its result is None if checkpoints are off.
-    taking: asyncio.Task[_Taken | None] | None
-    # Once it is stored.
-    before: tuple[Record, _Taken] | None = None
+    turn: Turn
+    # Its result is None if checkpoints are off.
+    taking: asyncio.Task[Snapshot | None]
+    waited_for: bool = False
     carries_note: bool = False
 
 
@@ -51,24 +50,27 @@ class TurnCheckpoints:
     def begin(self, turn_id: str, folder: str) -> None:
         """Starts the snapshot, beside the harness's own start.
 
-        A turn that the harness began has no folder. It is too late for a snapshot, but it holds restores off.
+        A turn that the harness began has no folder, and does not wait: what it changes at once may be missed.
         """
         self._folder = folder or self._folder
         with contextlib.suppress(TrussError):  # the harness will say what is wrong with the folder
             if checkout := self._checkouts.holding(self._folder):
-                checkout.turns.add(turn_id)
-                self._work[turn_id] = _Work(checkout, asyncio.create_task(_take_before(checkout)) if folder else None)
+                turn = checkout.begin_turn(self._events.session_id, turn_id)
+                taking = asyncio.create_task(checkout.take_before(turn))
+                taking.add_done_callback(lambda task: task.cancelled() or task.exception())  # nobody may need it
+                self._work[turn_id] = _Work(checkout, turn, taking, waited_for=not folder)
+                if not folder:
+                    checkout.join(turn.hand)
 
     async def ready(self, turn_id: str, prompt: Prompt) -> Prompt:
         """Waits until the snapshot is safe. Gives the prompt with news of any restore."""
-        if not ((work := self._work.get(turn_id)) and (taking := work.taking)):
+        if not (work := self._work.get(turn_id)) or work.waited_for:
             return prompt
-        work.taking = None
+        work.waited_for = True
         async with self._excusing("This turn has no checkpoint"):
-            if before := await asyncio.shield(taking):
-                record = Record(self._events.session_id, turn_id)
-                await work.checkout.store.save(record, "before", before[0])
-                work.before = record, before
+            await asyncio.shield(work.taking)
+        work.turn.too_late = True
+        work.checkout.join(work.turn.hand)
         with contextlib.suppress(OSError):
             if not prompt.text.startswith("/"):  # a command must come first, and never reaches the model
                 prompt = replace(prompt, text=f"{self._note.read_text(encoding='utf-8')}\n{prompt.text}")
@@ -81,33 +83,34 @@ class TurnCheckpoints:
         if work and work.carries_note and delivered:
             with contextlib.suppress(OSError):
                 self._note.unlink()
-        if work and work.before:
-            self._endings.start(self._finish(work.checkout, *work.before, announce))
+        if work and work.turn.record:
+            self._endings.start(self._finish(work, work.turn.record, announce))
             return
         if work:
-            work.checkout.turns.discard(turn_id)
-            if work.taking:  # nobody needs it, or to know that it failed
-                work.taking.add_done_callback(lambda task: task.cancelled() or task.exception())
+            work.checkout.end_turn(work.turn)
         announce()
 
     async def settle(self) -> None:
         """Waits until every turn that has ended is announced."""
         await self._endings.wait()
 
-    async def _finish(self, checkout: Checkout, record: Record, before: _Taken, announce: Callable[[], None]) -> None:
+    async def _finish(self, work: _Work, record: Record, announce: Callable[[], None]) -> None:
+        checkout, before = work.checkout, work.taking.result()
+        assert before
         async with self._excusing("What this turn changed is not known"):
-            after = await asyncio.shield(_take_after(checkout, record, before[1]))
+            after = await asyncio.shield(checkout.take_after(work.turn))
             told = checkout.told.setdefault(record.session_id, set())
-            if news := {path: why for path, why in (before[0].skipped | after.skipped).items() if path not in told}:
+            if news := {path: why for path, why in (before.skipped | after.skipped).items() if path not in told}:
                 told.update(news)
                 title = "Checkpoints leave some files out, and a restore leaves those alone"
                 self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, list_reasons(news))
-            if (checkpoint := await checkout.summarize(record, before[0], after)).file_count:
-                report(self._events, record.id, checkpoint)
-        checkout.turns.discard(record.id)
+            store = await checkout.store()
+            async with store.using():
+                if store.holds(record) and (checkpoint := await summarize(store, checkout.root, record)).file_count:
+                    report(self._events, record.id, checkpoint)
         announce()
-        with contextlib.suppress(TrussError):  # the next turn tries again
-            await checkout.store.prune(checkout.deleted)
+        with contextlib.suppress(TrussError, OSError):  # the next turn tries again
+            await (await checkout.store()).prune()
 
     @contextlib.asynccontextmanager
     async def _excusing(self, title: str) -> AsyncIterator[None]:
@@ -125,16 +128,3 @@ def report(events: SessionEvents, turn_id: str, checkpoint: Checkpoint) -> None:
     item = item_pb2.Item(id=f"checkpoint-{checkpoint.id}", turn_id=turn_id, checkpoint=checkpoint)
     item.status = item_pb2.ITEM_STATUS_COMPLETED
     events.emit(Event(item=item))
-
-
-async def _take_before(checkout: Checkout) -> _Taken | None:
-    async with checkout.lock:
-        return await checkout.index.take() if await checkout.wants_checkpoints() else None
-
-
-async def _take_after(checkout: Checkout, record: Record, before: dict[str, Stamp]) -> Snapshot:
-    """A file that the turn made git ignore is still compared."""
-    async with checkout.lock:
-        after, _ = await checkout.index.take(keep=before)
-        await checkout.store.save(record, "after", after)
-        return after

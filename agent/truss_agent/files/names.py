@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container
 
 from truss_api.errors import Reason, TrussError
 
@@ -28,3 +29,9 @@ def from_wire(path: str) -> str:
 def parents_of(path: str) -> list[str]:
     """The folders above a relative path, outermost first, each with its `/`."""
     return [path[: index + 1] for index, letter in enumerate(path[:-1]) if letter == "/"]
+
+
+def is_among(path: str, names: Container[str]) -> bool:
+    """It is named, or a folder above it is, with or without its `/`. The root is "."."""
+    above = parents_of(path)
+    return any(name in names for name in (path, ".", *above, *(folder[:-1] for folder in above)))

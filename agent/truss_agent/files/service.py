@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 from typing import TypeVar
 
+from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.files import content, entries, folders
 from truss_agent.files.finding import Finder
 from truss_agent.files.names import from_wire
@@ -18,14 +20,15 @@ from truss_api import limits
 from truss_api.errors import TrussError
 from truss_api.v1 import file_pb2 as pb
 
-Request = TypeVar("Request")
+Request = TypeVar("Request", pb.WriteFileRequest, pb.CreateFileRequest, pb.MoveFileRequest, pb.TrashFileRequest)
 Result = TypeVar("Result")
 
 
 class FileService:
     """Works on threads, since a network mount may be slow to answer."""
 
-    def __init__(self) -> None:
+    def __init__(self, checkouts: Checkouts) -> None:
+        self._checkouts = checkouts
         self._finder = Finder()
 
     async def ListFolders(self, request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
@@ -80,9 +83,21 @@ class FileService:
         return pb.TrashFileResponse()
 
     async def _change(self, work: Callable[[Request], Result], request: Request) -> Result:
-        result = await asyncio.to_thread(work, request)
+        paths = await asyncio.to_thread(_changed_by, request)
+        folder = next(parent for parent in paths[0].parents if os.path.isdir(parent))  # noqa: PTH112 (Path may raise)
+        async with self._checkouts.another_hand(folder, "a file is being saved", paths):
+            result = await asyncio.to_thread(work, request)
         self._finder.forget()
         return result
+
+
+def _changed_by(request: Request) -> list[Path]:
+    """A save goes through a link, and the others work on the link itself."""
+    project = Project(request.root)
+    entry = project.entry(request.path)
+    if isinstance(request, pb.MoveFileRequest):
+        return [entry, project.entry(request.new_path)]
+    return [project.target(request.path) if isinstance(request, pb.WriteFileRequest) else entry]
 
 
 async def _root(text: str) -> Path:

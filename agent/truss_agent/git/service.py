@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
+from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.git import history, working
 from truss_agent.git.diffs import CONTEXT_LINES, Comparison, wanted_paths
 from truss_agent.git.runner import Git
@@ -16,7 +17,8 @@ from truss_api.v1 import git_pb2 as pb
 
 
 class GitService:
-    def __init__(self) -> None:
+    def __init__(self, checkouts: Checkouts) -> None:
+        self._checkouts = checkouts
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def GetGitStatus(self, request: pb.GetGitStatusRequest) -> pb.GetGitStatusResponse:
@@ -48,7 +50,8 @@ class GitService:
             if not changes and not await git.resolve("MERGE_HEAD"):
                 raise TrussError(Reason.GIT_FAILED, "Nothing is staged. Stage the changes to commit first.")
             committing = git.patient().using("i18n.commitEncoding=UTF-8")
-            await committing.run("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=message)
+            async with self._checkouts.another_hand(git.folder, "a commit is being made"):  # a hook may change files
+                await committing.run("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=message)
             return pb.CreateCommitResponse(commit=(await history.read_commits(git))[0])
 
     async def ListBranches(self, request: pb.ListBranchesRequest) -> pb.ListBranchesResponse:
@@ -57,7 +60,10 @@ class GitService:
         return pb.ListBranchesResponse(branches=rows, next_page_token=token)
 
     async def SwitchBranch(self, request: pb.SwitchBranchRequest) -> pb.SwitchBranchResponse:
-        async with self._changing(request.root) as git:
+        async with (
+            self._changing(request.root) as git,
+            self._checkouts.another_hand(git.folder, "the branch is being switched"),
+        ):
             await history.switch_branch(git, request.name, request.create)
         return pb.SwitchBranchResponse()
 

@@ -33,6 +33,7 @@ class Checkpoint(_message.Message):
     ADDED_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The turn's id, or a restore's own."""
     restored_id: _builtins.str
@@ -42,6 +43,8 @@ class Checkpoint(_message.Message):
     added: _builtins.int
     """Lines, in all of them."""
     removed: _builtins.int
+    partial: _builtins.bool
+    """For a restore: it took back that checkpoint alone, or only some files."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
         """At most the first 100. Empty in lists."""
@@ -58,14 +61,102 @@ class Checkpoint(_message.Message):
         added: _builtins.int = ...,
         removed: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        partial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "create_time", b"create_time", "file_count", b"file_count", "files", b"files", "id", b"id", "removed", b"removed", "restored_id", b"restored_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "create_time", b"create_time", "file_count", b"file_count", "files", b"files", "id", b"id", "partial", b"partial", "removed", b"removed", "restored_id", b"restored_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Checkpoint: _TypeAlias = Checkpoint  # noqa: Y015
+
+@_typing.final
+class RestoreScope(_message.Message):
+    """What a restore takes back. Paths are relative to the top of the checkout, and a folder stands for all below it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Answer(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        OWN_PATHS_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def own_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The files in doubt whose changes are the session's. In the others, only what is surely its own is taken back."""
+
+        def __init__(
+            self,
+            *,
+            own_paths: _abc.Iterable[_builtins.str] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["own_paths", b"own_paths"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ALL_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
+    PATHS_FIELD_NUMBER: _builtins.int
+    KEPT_PATHS_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    all: _builtins.bool
+    """Everybody's changes, so that the files are just as they were before the checkpoint."""
+    only: _builtins.bool
+    """This checkpoint alone, and not the session's later ones. Not with `all`."""
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Empty means every file."""
+
+    @_builtins.property
+    def kept_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These stay as they are."""
+
+    @_builtins.property
+    def answer(self) -> Global___RestoreScope.Answer:
+        """Needed if the plan is unsure of any file."""
+
+    def __init__(
+        self,
+        *,
+        all: _builtins.bool = ...,
+        only: _builtins.bool = ...,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+        kept_paths: _abc.Iterable[_builtins.str] | None = ...,
+        answer: Global___RestoreScope.Answer | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all", b"all", "answer", b"answer", "kept_paths", b"kept_paths", "only", b"only", "paths", b"paths"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RestoreScope: _TypeAlias = RestoreScope  # noqa: Y015
+
+@_typing.final
+class Obstacle(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    reason: _builtins.str
+    """A clause, for a person."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Obstacle: _TypeAlias = Obstacle  # noqa: Y015
 
 @_typing.final
 class ListCheckpointsRequest(_message.Message):
@@ -132,6 +223,7 @@ class ReadCheckpointDiffRequest(_message.Message):
     RESTORING_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     CONTEXT_LINES_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     folder: _builtins.str
     session_id: _builtins.str
@@ -145,6 +237,10 @@ class ReadCheckpointDiffRequest(_message.Message):
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Relative to the top of the checkout. Empty means every file."""
 
+    @_builtins.property
+    def scope(self) -> Global___RestoreScope:
+        """With `restoring`. Files that clash are left out."""
+
     def __init__(
         self,
         *,
@@ -155,10 +251,11 @@ class ReadCheckpointDiffRequest(_message.Message):
         restoring: _builtins.bool = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
         context_lines: _builtins.int | None = ...,
+        scope: Global___RestoreScope | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "checkpoint_id", b"checkpoint_id", "context_lines", b"context_lines", "folder", b"folder", "host_id", b"host_id", "paths", b"paths", "restoring", b"restoring", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "checkpoint_id", b"checkpoint_id", "context_lines", b"context_lines", "folder", b"folder", "host_id", b"host_id", "paths", b"paths", "restoring", b"restoring", "scope", b"scope", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context_lines: _TypeAlias = _typing.Literal["context_lines"]  # noqa: Y015
     _WhichOneofArgType__context_lines: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines"]  # noqa: Y015
@@ -187,6 +284,77 @@ class ReadCheckpointDiffResponse(_message.Message):
 Global___ReadCheckpointDiffResponse: _TypeAlias = ReadCheckpointDiffResponse  # noqa: Y015
 
 @_typing.final
+class GetRestorePlanRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_ID_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    folder: _builtins.str
+    session_id: _builtins.str
+    checkpoint_id: _builtins.str
+    @_builtins.property
+    def scope(self) -> Global___RestoreScope: ...
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+        checkpoint_id: _builtins.str = ...,
+        scope: Global___RestoreScope | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_id", b"checkpoint_id", "folder", b"folder", "host_id", b"host_id", "scope", b"scope", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRestorePlanRequest: _TypeAlias = GetRestorePlanRequest  # noqa: Y015
+
+@_typing.final
+class GetRestorePlanResponse(_message.Message):
+    """Each list holds at most the first 2000."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_FIELD_NUMBER: _builtins.int
+    FILE_COUNT_FIELD_NUMBER: _builtins.int
+    CLASHES_FIELD_NUMBER: _builtins.int
+    UNSURE_FIELD_NUMBER: _builtins.int
+    file_count: _builtins.int
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
+        """What would change, without the files that clash."""
+
+    @_builtins.property
+    def clashes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
+        """Files in which later work cannot be kept while the session's is taken back."""
+
+    @_builtins.property
+    def unsure(self) -> _containers.RepeatedCompositeFieldContainer[Global___Obstacle]:
+        """Files whose changes may be another hand's, whether or not the scope answers for them."""
+
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[_common_pb2.FileChange] | None = ...,
+        file_count: _builtins.int = ...,
+        clashes: _abc.Iterable[Global___Obstacle] | None = ...,
+        unsure: _abc.Iterable[Global___Obstacle] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clashes", b"clashes", "file_count", b"file_count", "files", b"files", "unsure", b"unsure"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRestorePlanResponse: _TypeAlias = GetRestorePlanResponse  # noqa: Y015
+
+@_typing.final
 class RestoreCheckpointRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -195,11 +363,14 @@ class RestoreCheckpointRequest(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     CHECKPOINT_ID_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     folder: _builtins.str
     session_id: _builtins.str
     checkpoint_id: _builtins.str
+    @_builtins.property
+    def scope(self) -> Global___RestoreScope: ...
     def __init__(
         self,
         *,
@@ -208,10 +379,11 @@ class RestoreCheckpointRequest(_message.Message):
         folder: _builtins.str = ...,
         session_id: _builtins.str = ...,
         checkpoint_id: _builtins.str = ...,
+        scope: Global___RestoreScope | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_id", b"checkpoint_id", "folder", b"folder", "host_id", b"host_id", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_id", b"checkpoint_id", "folder", b"folder", "host_id", b"host_id", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -242,3 +414,46 @@ class RestoreCheckpointResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RestoreCheckpointResponse: _TypeAlias = RestoreCheckpointResponse  # noqa: Y015
+
+@_typing.final
+class GatherCheckpointsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    ROOTS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    @_builtins.property
+    def roots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tops of checkouts. One that cannot be read is passed over."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        roots: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "request_id", b"request_id", "roots", b"roots"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GatherCheckpointsRequest: _TypeAlias = GatherCheckpointsRequest  # noqa: Y015
+
+@_typing.final
+class GatherCheckpointsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GatherCheckpointsResponse: _TypeAlias = GatherCheckpointsResponse  # noqa: Y015

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class CheckpointServiceStub:
-    """Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+    """Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
     Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
     """
 
@@ -46,15 +46,25 @@ class CheckpointServiceStub:
                 request_serializer=truss__api_dot_v1_dot_checkpoint__pb2.ReadCheckpointDiffRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.ReadCheckpointDiffResponse.FromString,
                 _registered_method=True)
+        self.GetRestorePlan = channel.unary_unary(
+                '/truss_api.v1.CheckpointService/GetRestorePlan',
+                request_serializer=truss__api_dot_v1_dot_checkpoint__pb2.GetRestorePlanRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.GetRestorePlanResponse.FromString,
+                _registered_method=True)
         self.RestoreCheckpoint = channel.unary_unary(
                 '/truss_api.v1.CheckpointService/RestoreCheckpoint',
                 request_serializer=truss__api_dot_v1_dot_checkpoint__pb2.RestoreCheckpointRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.RestoreCheckpointResponse.FromString,
                 _registered_method=True)
+        self.GatherCheckpoints = channel.unary_unary(
+                '/truss_api.v1.CheckpointService/GatherCheckpoints',
+                request_serializer=truss__api_dot_v1_dot_checkpoint__pb2.GatherCheckpointsRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.GatherCheckpointsResponse.FromString,
+                _registered_method=True)
 
 
 class CheckpointServiceServicer:
-    """Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+    """Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
     Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
     """
 
@@ -66,15 +76,32 @@ class CheckpointServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ReadCheckpointDiff(self, request, context):
-        """A file a message.
+        """A file a message. What another hand is known to have done is left out. It works after the folder is gone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRestorePlan(self, request, context):
+        """What a restore would change now, and what stands in its way.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RestoreCheckpoint(self, request, context):
-        """Puts the files back as they were before a checkpoint, and leaves the index, HEAD and stash alone. The restore is a
-        checkpoint too: restore that one to undo it. Fails with BUSY while a turn is at work in the checkout.
+        """Takes back the session's own changes from a checkpoint on, by a three-way merge, and leaves the index, HEAD and
+        stash alone. The restore is a checkpoint too: restore that one to undo it. It changes nothing, and names the paths,
+        if there is a clash (FILE_CHANGED) or an unanswered doubt (WORK_AT_RISK). Fails with BUSY while a turn or a card's
+        check or merge is at work in the checkout.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GatherCheckpoints(self, request, context):
+        """Moves the checkpoints that Truss 0.1.0 left in these repositories to the node's store. The hub calls it with a
+        host's projects whenever its node links.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,10 +120,20 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
                     request_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.ReadCheckpointDiffRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_checkpoint__pb2.ReadCheckpointDiffResponse.SerializeToString,
             ),
+            'GetRestorePlan': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRestorePlan,
+                    request_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.GetRestorePlanRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_checkpoint__pb2.GetRestorePlanResponse.SerializeToString,
+            ),
             'RestoreCheckpoint': grpc.unary_unary_rpc_method_handler(
                     servicer.RestoreCheckpoint,
                     request_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.RestoreCheckpointRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_checkpoint__pb2.RestoreCheckpointResponse.SerializeToString,
+            ),
+            'GatherCheckpoints': grpc.unary_unary_rpc_method_handler(
+                    servicer.GatherCheckpoints,
+                    request_deserializer=truss__api_dot_v1_dot_checkpoint__pb2.GatherCheckpointsRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_checkpoint__pb2.GatherCheckpointsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -107,7 +144,7 @@ def add_CheckpointServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CheckpointService:
-    """Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+    """Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
     Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
     """
 
@@ -166,6 +203,33 @@ class CheckpointService:
             _registered_method=True)
 
     @staticmethod
+    def GetRestorePlan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CheckpointService/GetRestorePlan',
+            truss__api_dot_v1_dot_checkpoint__pb2.GetRestorePlanRequest.SerializeToString,
+            truss__api_dot_v1_dot_checkpoint__pb2.GetRestorePlanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def RestoreCheckpoint(request,
             target,
             options=(),
@@ -182,6 +246,33 @@ class CheckpointService:
             '/truss_api.v1.CheckpointService/RestoreCheckpoint',
             truss__api_dot_v1_dot_checkpoint__pb2.RestoreCheckpointRequest.SerializeToString,
             truss__api_dot_v1_dot_checkpoint__pb2.RestoreCheckpointResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GatherCheckpoints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CheckpointService/GatherCheckpoints',
+            truss__api_dot_v1_dot_checkpoint__pb2.GatherCheckpointsRequest.SerializeToString,
+            truss__api_dot_v1_dot_checkpoint__pb2.GatherCheckpointsResponse.FromString,
             options,
             channel_credentials,
             insecure,

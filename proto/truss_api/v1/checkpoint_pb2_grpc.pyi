@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CheckpointServiceStub:
-    """Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+    """Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
     Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
     """
 
@@ -38,15 +38,23 @@ class CheckpointServiceStub:
     ListCheckpoints: _grpc.UnaryUnaryMultiCallable[_checkpoint_pb2.ListCheckpointsRequest, _checkpoint_pb2.ListCheckpointsResponse]
     """Those that have not been pruned, oldest first."""
     ReadCheckpointDiff: _grpc.UnaryStreamMultiCallable[_checkpoint_pb2.ReadCheckpointDiffRequest, _checkpoint_pb2.ReadCheckpointDiffResponse]
-    """A file a message."""
+    """A file a message. What another hand is known to have done is left out. It works after the folder is gone."""
+    GetRestorePlan: _grpc.UnaryUnaryMultiCallable[_checkpoint_pb2.GetRestorePlanRequest, _checkpoint_pb2.GetRestorePlanResponse]
+    """What a restore would change now, and what stands in its way."""
     RestoreCheckpoint: _grpc.UnaryUnaryMultiCallable[_checkpoint_pb2.RestoreCheckpointRequest, _checkpoint_pb2.RestoreCheckpointResponse]
-    """Puts the files back as they were before a checkpoint, and leaves the index, HEAD and stash alone. The restore is a
-    checkpoint too: restore that one to undo it. Fails with BUSY while a turn is at work in the checkout.
+    """Takes back the session's own changes from a checkpoint on, by a three-way merge, and leaves the index, HEAD and
+    stash alone. The restore is a checkpoint too: restore that one to undo it. It changes nothing, and names the paths,
+    if there is a clash (FILE_CHANGED) or an unanswered doubt (WORK_AT_RISK). Fails with BUSY while a turn or a card's
+    check or merge is at work in the checkout.
+    """
+    GatherCheckpoints: _grpc.UnaryUnaryMultiCallable[_checkpoint_pb2.GatherCheckpointsRequest, _checkpoint_pb2.GatherCheckpointsResponse]
+    """Moves the checkpoints that Truss 0.1.0 left in these repositories to the node's store. The hub calls it with a
+    host's projects whenever its node links.
     """
 
 @_typing.type_check_only
 class CheckpointServiceAsyncStub(CheckpointServiceStub):
-    """Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+    """Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
     Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
     """
 
@@ -54,14 +62,22 @@ class CheckpointServiceAsyncStub(CheckpointServiceStub):
     ListCheckpoints: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.ListCheckpointsRequest, _checkpoint_pb2.ListCheckpointsResponse]  # type: ignore[assignment]
     """Those that have not been pruned, oldest first."""
     ReadCheckpointDiff: _aio.UnaryStreamMultiCallable[_checkpoint_pb2.ReadCheckpointDiffRequest, _checkpoint_pb2.ReadCheckpointDiffResponse]  # type: ignore[assignment]
-    """A file a message."""
+    """A file a message. What another hand is known to have done is left out. It works after the folder is gone."""
+    GetRestorePlan: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.GetRestorePlanRequest, _checkpoint_pb2.GetRestorePlanResponse]  # type: ignore[assignment]
+    """What a restore would change now, and what stands in its way."""
     RestoreCheckpoint: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.RestoreCheckpointRequest, _checkpoint_pb2.RestoreCheckpointResponse]  # type: ignore[assignment]
-    """Puts the files back as they were before a checkpoint, and leaves the index, HEAD and stash alone. The restore is a
-    checkpoint too: restore that one to undo it. Fails with BUSY while a turn is at work in the checkout.
+    """Takes back the session's own changes from a checkpoint on, by a three-way merge, and leaves the index, HEAD and
+    stash alone. The restore is a checkpoint too: restore that one to undo it. It changes nothing, and names the paths,
+    if there is a clash (FILE_CHANGED) or an unanswered doubt (WORK_AT_RISK). Fails with BUSY while a turn or a card's
+    check or merge is at work in the checkout.
+    """
+    GatherCheckpoints: _aio.UnaryUnaryMultiCallable[_checkpoint_pb2.GatherCheckpointsRequest, _checkpoint_pb2.GatherCheckpointsResponse]  # type: ignore[assignment]
+    """Moves the checkpoints that Truss 0.1.0 left in these repositories to the node's store. The hub calls it with a
+    host's projects whenever its node links.
     """
 
 class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+    """Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
     Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
     """
 
@@ -79,7 +95,15 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _checkpoint_pb2.ReadCheckpointDiffRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_checkpoint_pb2.ReadCheckpointDiffResponse], _abc.AsyncIterator[_checkpoint_pb2.ReadCheckpointDiffResponse]]:
-        """A file a message."""
+        """A file a message. What another hand is known to have done is left out. It works after the folder is gone."""
+
+    @_abc_1.abstractmethod
+    def GetRestorePlan(
+        self,
+        request: _checkpoint_pb2.GetRestorePlanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_checkpoint_pb2.GetRestorePlanResponse, _abc.Awaitable[_checkpoint_pb2.GetRestorePlanResponse]]:
+        """What a restore would change now, and what stands in its way."""
 
     @_abc_1.abstractmethod
     def RestoreCheckpoint(
@@ -87,8 +111,20 @@ class CheckpointServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _checkpoint_pb2.RestoreCheckpointRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_checkpoint_pb2.RestoreCheckpointResponse, _abc.Awaitable[_checkpoint_pb2.RestoreCheckpointResponse]]:
-        """Puts the files back as they were before a checkpoint, and leaves the index, HEAD and stash alone. The restore is a
-        checkpoint too: restore that one to undo it. Fails with BUSY while a turn is at work in the checkout.
+        """Takes back the session's own changes from a checkpoint on, by a three-way merge, and leaves the index, HEAD and
+        stash alone. The restore is a checkpoint too: restore that one to undo it. It changes nothing, and names the paths,
+        if there is a clash (FILE_CHANGED) or an unanswered doubt (WORK_AT_RISK). Fails with BUSY while a turn or a card's
+        check or merge is at work in the checkout.
+        """
+
+    @_abc_1.abstractmethod
+    def GatherCheckpoints(
+        self,
+        request: _checkpoint_pb2.GatherCheckpointsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_checkpoint_pb2.GatherCheckpointsResponse, _abc.Awaitable[_checkpoint_pb2.GatherCheckpointsResponse]]:
+        """Moves the checkpoints that Truss 0.1.0 left in these repositories to the node's store. The hub calls it with a
+        host's projects whenever its node links.
         """
 
 def add_CheckpointServiceServicer_to_server(servicer: CheckpointServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -10,6 +10,7 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.harnesses.rows import record_report
 from truss_server.harnesses.service import scan
 from truss_server.hosts import outbox
+from truss_server.hosts.checkpoints import gather_checkpoints
 from truss_server.hosts.ingest import ingest
 from truss_server.hosts.joining import check_protocol
 from truss_server.hosts.links import Link
@@ -153,6 +154,7 @@ class _Conversation:
         await scan(self._hub, link)
         await database.write_patiently(arrive)
         self._hub.links.set_online(link)
+        self._hub.loops.start(gather_checkpoints(self._hub, link.host))
         log.info("%s is online", link.host.name, extra={"host": link.host.id})
         sent = 0
         while True:

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import time
 from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
@@ -16,9 +15,7 @@ from truss_api.v1 import turn_pb2
 
 
 def gits_own_files(project):
-    """All but its objects and Truss's refs."""
-    files = (path for path in (project / ".git").rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in files if not {"objects", "truss"} & set(path.parts[-4:])}
+    return {path: path.read_bytes() for path in (project / ".git").rglob("*") if path.is_file()}
 
 
 def test_a_turn_is_shown_restored_and_undone_without_git_noticing(stack, project):
@@ -42,8 +39,8 @@ def test_a_turn_is_shown_restored_and_undone_without_git_noticing(stack, project
     assert not chat.items()[-1].HasField("checkpoint") and not chat.changed(idle)
 
     project.write({"later": "by hand\n"})
-    assert chat.changed(turn, restoring=True) == chat.changed(turn) | {"moved", "later"}
-    undo = chat.restore(turn)
+    assert chat.changed(turn, restoring=True, scope={"all": True}) == chat.changed(turn) | {"moved", "later"}
+    undo = chat.restore(turn, all=True)
     assert project.contents() == before and not (project / "a").exists()
     wait_for(lambda: chat.items()[-1].checkpoint.restored_id == turn, "the restore's item")
     redo = chat.restore(undo)
@@ -52,7 +49,7 @@ def test_a_turn_is_shown_restored_and_undone_without_git_noticing(stack, project
     assert gits_own_files(project) == git_before and project.git("log", "--all", "--oneline") == log
     project.git("fsck", "--strict")
     project.git("gc", "--prune=now")
-    chat.restore(turn)
+    chat.restore(turn, all=True)
     assert project.contents() == before and not chat.notices()
 
 
@@ -136,7 +133,7 @@ def test_a_submodules_files_are_covered(stack, api, project, refusal, tmp_path):
     assert refusal(api.RestoreCheckpoint, **chat.place, checkpoint_id=turn).startswith("BUSY")
     (tmp_path / "done").touch()
     api.wait_turn(held)
-    chat.restore(turn)
+    chat.restore(turn, all=True)
     assert "later/code" in later and project.contents() == before | later
 
 
@@ -168,7 +165,7 @@ def test_every_ending_has_its_checkpoint_and_work_holds_a_restore_off(stack, api
         assert [file.path for item in chat.items() if item.turn_id == turn.id for file in item.checkpoint.files] == [
             name
         ]
-    chat.restore(first)
+    chat.restore(first, all=True)
     assert project.contents().keys() == {"sub/a"}
 
 
@@ -178,7 +175,9 @@ def test_after_a_crash_the_turn_can_be_restored_and_the_agent_is_told_once(stack
     turn = chat.send(script({"run": "echo 2 > a; touch b"}, {"wait_for": "/never"}))
     wait_for((project / "b").exists, "the turn to begin")
     stack.kill_node()
-    for index in (stack.home.node / "checkpoints").glob("*/index"):
+    indexes = list((stack.home.node / "checkpoints").rglob("index"))
+    assert indexes
+    for index in indexes:
         index.with_suffix(".lock").touch()
     stack.start_node()
     assert chat.changed(turn.id) == {"a", "b"}
@@ -210,27 +209,6 @@ def test_a_turn_runs_when_checkpoints_fail_or_are_off(stack, api, project, refus
     project.write({".git/index": "damaged"})
     chat.run("touch regardless")
     assert "This turn has no checkpoint\ngit ls-files failed" in chat.notices()
-
-
-def test_pruning(stack, api, project):
-    project.init({"a": ""})
-    chat, doomed = Chat(stack, project.root), Chat(stack, project.root)
-    first = chat.run("touch b")
-    tag, now = project.git("for-each-ref", "--count=1", "--format=%(objectname)", "refs/truss"), time.time_ns()
-    names = [f"{chat.id}/{now - 10**12 + number}-old{number}--before" for number in range(200)]
-    names += [f"stale/{now - 31 * 86400 * 10**9}-a--before", f"recent/{now - 29 * 86400 * 10**9}-a--before"]
-    project.write({f".git/refs/truss/checkpoints/{name}": f"{tag}\n" for name in names})
-    doomed.run("touch c")
-    wait_for(lambda: chat.checkpoints() == [*(f"old{number}" for number in range(1, 200)), first], "pruning")
-    doomed.send(script({"run": "touch d"}, {"wait_for": "/never"}))
-    wait_for((project / "d").exists, "the turn to begin")
-    api.DeleteSession(session_id=doomed.id)
-    chat.run("true")
-
-    def sessions():
-        return {name.split("/")[3] for name in project.git("for-each-ref", "--format=%(refname)", "refs/truss").split()}
-
-    wait_for(lambda: sessions() == {chat.id, "recent"}, "the deleted session's checkpoints to go")
 
 
 def test_the_command_line(stack, project):

@@ -6,6 +6,7 @@ import { showDialog } from "@/ui/Dialog";
 import { reportFailure } from "@/ui/Toasts";
 import { type ChatPlace, type Checkout, checkoutOf, type Whereabouts } from "./checkout";
 import { pathIn } from "./paths";
+import type { OneFile } from "./RestoreDialog";
 
 const RestoreDialog = onDemand(() => import("./RestoreDialog"));
 
@@ -25,7 +26,10 @@ export function openFile(where: Whereabouts, path: string, line?: number): void 
   );
 }
 
-/** Shows what going back to before a checkpoint would change, and asks. `undo`: that checkpoint is itself a restore. */
-export function confirmRestore(chat: ChatPlace, checkpointId: string, undo = false): void {
-  showDialog(<RestoreDialog chat={chat} checkpointId={checkpointId} undo={undo} />);
+/**
+ * Shows what taking back a checkpoint would change, and asks. `undo`: that checkpoint is itself a restore. `file`: the
+ * paths of the one file to take back, and whether in that checkpoint alone.
+ */
+export function confirmRestore(chat: ChatPlace, checkpointId: string, undo = false, file?: OneFile): void {
+  showDialog(<RestoreDialog chat={chat} checkpointId={checkpointId} undo={undo} file={file} />);
 }

@@ -1,7 +1,7 @@
 """Seeing what a session's turns did to the files, and going back."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
@@ -10,7 +10,8 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import checkpoint_pb2 as pb
 from truss_api.v1.common_pb2 import FilePatch
 from truss_api.v1.session_pb2 import Session
-from truss_clients.change_lines import change_line, checkpoint_lines, patch_header
+from truss_clients.change_lines import change_line, checkpoint_lines, patch_header, restore_deed
+from truss_clients.cli.asking import can_ask, read_line
 from truss_clients.cli.options import SessionId
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
@@ -18,12 +19,14 @@ from truss_clients.client import Client
 from truss_clients.lines import when
 from truss_clients.literal import exact, literal, one_line
 from truss_clients.queries import get_session
+from truss_clients.restores import Restore, obstacle_line, place_of
 from truss_clients.tool_lines import PATCH_TONES
-
-_RESTORE_SECONDS = 900
 
 CheckpointId = Annotated[
     str, typer.Argument(metavar="CHECKPOINT", help="One from `trussctl session checkpoints`.", show_default=False)
+]
+Paths = Annotated[
+    list[str] | None, typer.Option("--path", metavar="PATH", help="Only this, from the top of the checkout.")
 ]
 
 
@@ -39,7 +42,7 @@ async def list_checkpoints(
         {
             "ID": lambda each: each.id,
             "TAKEN": lambda each: when(each.create_time),
-            "OF": lambda each: f"a restore to before {each.restored_id}" if each.restored_id else "a turn",
+            "OF": lambda each: f"a restore: {restore_deed(each)}" if each.restored_id else "a turn",
         },
         as_json=as_json,
         quiet=quiet,
@@ -51,9 +54,7 @@ async def diff(
     client: Client,
     session_id: SessionId,
     checkpoint_id: CheckpointId = "",
-    paths: Annotated[
-        list[str] | None, typer.Option("--path", metavar="PATH", help="Only this, from the top of the checkout.")
-    ] = None,
+    paths: Paths = None,
     stat: Annotated[bool, typer.Option("--stat", help="A line for each file.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -72,27 +73,45 @@ async def restore(
     client: Client,
     session_id: SessionId,
     checkpoint_id: CheckpointId = "",
+    everybodys: Annotated[bool, typer.Option("--all", help="Take back everybody's changes since, yours too.")] = False,
+    only: Annotated[bool, typer.Option("--only", help="Take back that turn alone, and not the later ones.")] = False,
+    paths: Paths = None,
+    kept: Annotated[list[str] | None, typer.Option("--keep", metavar="PATH", help="Leave this as it is.")] = None,
+    own: Annotated[
+        list[str] | None,
+        typer.Option("--own", metavar="PATH", help="Of the changes in doubt, those here are this chat's; `.` for all."),
+    ] = None,
+    sure_only: Annotated[bool, typer.Option("--sure-only", help="Leave the changes that are in doubt.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what it would change, and change nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put the files back as they were before a turn: by default, the last that changed any.
+    """Take back what a session did to the files, from a turn on: by default, the last that changed any.
 
-    It prints the id of a new checkpoint. Restore that one to undo it.
+    Other hands' work stays, and a clash with it changes nothing. It prints the id of a new checkpoint. Restore that one
+    to undo it.
 
     $ trussctl session restore 3fa2
     """
+    if own and sure_only:
+        raise typer.BadParameter("Give --own or --sure-only, not both.")
     session = await get_session(client, session_id)
-    checkpoint_id = checkpoint_id or await _last_with_changes(client, session)
+    scope = pb.RestoreScope(all=everybodys, only=only, paths=paths, kept_paths=kept)
+    restoring = Restore(client, session, checkpoint_id or await _last_with_changes(client, session, paths or ()), scope)
+    if own or sure_only:
+        restoring.answer(own or ())
     if dry_run:
-        patches = await _patches(client, session, checkpoint_id, restoring=True)
+        patches = await _patches(client, session, restoring.checkpoint_id, restoring=scope)
+        _show(patches, stat=False, as_json=as_json)
+        _refuse_unless_clear(await restoring.plan(), scope)
         if not (patches or as_json):
             screen.note("No file would change.")
-        _show(patches, stat=False, as_json=as_json)
         return
-    request = pb.RestoreCheckpointRequest(
-        host_id=session.host_id, folder=session.folder, session_id=session.id, checkpoint_id=checkpoint_id
-    )
-    response = await client.call(client.checkpoints.RestoreCheckpoint, request, _RESTORE_SECONDS)
+    plan = await restoring.plan()
+    if plan.unsure and not (plan.clashes or scope.HasField("answer")) and can_ask():
+        restoring.answer(await _ask_whose(plan.unsure))
+        plan = await restoring.plan()
+    _refuse_unless_clear(plan, scope)
+    response = await restoring.run()
     if as_json:
         print_json(response.checkpoint)
     else:
@@ -105,31 +124,67 @@ async def restore(
         raise TrussError(Reason.FILE_FAILED, "Those paths were not restored. Move them away, and restore again.")
 
 
+async def _ask_whose(unsure: Sequence[pb.Obstacle]) -> list[str]:
+    """The paths that are the session's."""
+    own: list[str] = []
+    with screen.dialog():
+        screen.say("Truss cannot tell whose these changes are:", "strong")
+        for file in unsure:
+            screen.say(f"  {obstacle_line(file)}")
+        for number, file in enumerate(unsure):
+            answer = ""
+            while answer not in ("y", "yes", "n", "no", "all", "none"):
+                try:
+                    answer = await read_line(f"Is {one_line(exact(file.path))} this chat's? [y, n, all, none] ")
+                except EOFError:
+                    raise TrussError(Reason.WORK_AT_RISK, "Nothing was restored, since there was no answer.") from None
+                answer = answer.lower()
+            if answer in ("all", "none"):
+                return own + [each.path for each in unsure[number:] if answer == "all"]
+            if answer.startswith("y"):
+                own.append(file.path)
+    return own
+
+
+def _refuse_unless_clear(plan: pb.GetRestorePlanResponse, scope: pb.RestoreScope) -> None:
+    """The node would refuse too, but cannot name this command's options."""
+    unanswered = [] if scope.HasField("answer") else plan.unsure
+    for obstacle in (*plan.clashes, *unanswered):
+        screen.note(obstacle_line(obstacle), "warning")
+    if plan.clashes:
+        advice = "`--keep PATH` leaves a file as it is, and `--all --path PATH` takes back everybody's changes to it."
+        raise TrussError(Reason.FILE_CHANGED, f"Nothing was restored, since that clashes with later work. {advice}")
+    if unanswered:
+        advice = "Name this chat's with `--own PATH`, or leave them all with `--sure-only`."
+        raise TrussError(Reason.WORK_AT_RISK, f"Nothing was restored: those changes may be another hand's. {advice}")
+
+
 async def _checkpoints(client: Client, session: Session) -> list[pb.Checkpoint]:
-    request = pb.ListCheckpointsRequest(host_id=session.host_id, folder=session.folder, session_id=session.id)
+    request = pb.ListCheckpointsRequest(**place_of(session))
     return await client.rows(client.checkpoints.ListCheckpoints, request, lambda page: page.checkpoints)
 
 
 async def _patches(
-    client: Client, session: Session, checkpoint_id: str, *, paths: Iterable[str] = (), restoring: bool = False
+    client: Client,
+    session: Session,
+    checkpoint_id: str,
+    *,
+    paths: Iterable[str] = (),
+    restoring: pb.RestoreScope | None = None,
 ) -> list[FilePatch]:
     request = pb.ReadCheckpointDiffRequest(
-        host_id=session.host_id,
-        folder=session.folder,
-        session_id=session.id,
-        checkpoint_id=checkpoint_id,
-        paths=paths,
-        restoring=restoring,
+        checkpoint_id=checkpoint_id, paths=paths, restoring=restoring is not None, scope=restoring, **place_of(session)
     )
     return [piece.patch for piece in await client.pieces(client.checkpoints.ReadCheckpointDiff, request)]
 
 
-async def _last_with_changes(client: Client, session: Session) -> str:
+async def _last_with_changes(client: Client, session: Session, paths: Sequence[str]) -> str:
     """Never a restore, so that running the command twice does not undo it."""
     for checkpoint in reversed(await _checkpoints(client, session)):
-        if not checkpoint.restored_id and await _patches(client, session, checkpoint.id):
+        if not checkpoint.restored_id and await _patches(client, session, checkpoint.id, paths=paths):
             return checkpoint.id
-    raise TrussError(Reason.NOT_FOUND, "No turn of this session has a checkpoint with changes to take back.")
+    where = " in that path, which is taken from the top of the checkout" if paths else ""
+    raise TrussError(Reason.NOT_FOUND, f"No turn of this session has a checkpoint with changes to take back{where}.")
 
 
 def _show(patches: list[FilePatch], *, stat: bool, as_json: bool) -> None:

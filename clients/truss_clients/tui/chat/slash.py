@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
-from truss_api.v1.checkpoint_pb2 import RestoreCheckpointRequest
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
+from truss_clients.tui.chat.restoring import offer_restore
 from truss_clients.tui.choosing import choose_harness, choose_session
-from truss_clients.tui.dialogs import Confirm, Pick, ask_text
+from truss_clients.tui.dialogs import Pick, ask_text
 
 if TYPE_CHECKING:
     from truss_clients.tui.chat.pane import ChatPane
@@ -163,17 +163,8 @@ async def _copy(chat: ChatPane, _: str) -> None:
 
 @_command
 async def _restore(chat: ChatPane, _: str) -> None:
-    """Put the files back as they were before a turn"""
-    items = sorted((each.item for each in chat.transcript.entries.values()), key=lambda item: -item.position)
-    found = [
-        (", ".join(f.path for f in item.checkpoint.files), item.checkpoint) for item in items if item.checkpoint.id
-    ]
-    if checkpoint := await chat.ask(Pick("Restore to before the change of", found)):
-        session = chat.session
-        request = RestoreCheckpointRequest(host_id=session.host_id, session_id=session.id, folder=session.folder)
-        request.checkpoint_id = checkpoint.id
-        if await chat.ask(Confirm("Restore the files?", "The restore can be undone in the same way.")):
-            await chat.client.call(chat.client.checkpoints.RestoreCheckpoint, request)
+    """Take back changes to the files"""
+    await offer_restore(chat)
 
 
 @_command

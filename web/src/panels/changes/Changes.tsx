@@ -1,12 +1,14 @@
+import type { FileChange } from "@proto/common_pb";
 import type { Session } from "@proto/session_pb";
 import { ChevronLeft, ChevronRight, FileDiff, GitBranch, History, Undo2 } from "lucide-react";
 import type { ReactNode } from "react";
+import { reasonOf } from "@/api/errors";
 import { hub } from "@/api/hub";
 import { sessions, useRow, useTable } from "@/data/tables";
 import { LineCounts } from "@/diff/LineCounts";
 import { SplitToggle } from "@/diff/layout";
 import { PatchList } from "@/diff/PatchList";
-import { allPatches, type ReadPatches, totalLines } from "@/diff/patches";
+import { allPatches, pathsOf, type ReadPatches, totalLines } from "@/diff/patches";
 import { plural } from "@/lib/format";
 import { checkoutOf } from "@/projects/checkout";
 import { OpenFileButton } from "@/projects/OpenFileButton";
@@ -58,10 +60,11 @@ function Steps({ session, chosen = "", path }: { session: Session; chosen?: stri
 
   const back = step ?? (chosen ? undefined : steps[0]);
   const undo = !!back?.restoredId;
+  const place = { ...session, sessionId: session.id };
   const restore = back && {
     title: undo ? "Undo this restore" : step ? "Restore to before this turn" : "Restore to before these turns",
     icon: undo ? Undo2 : History,
-    run: () => confirmRestore({ ...session, sessionId: session.id }, back.id, undo),
+    run: () => confirmRestore(place, back.id, undo),
   };
   useCommands(restore ? [{ ...restore, group: "Changes" }] : []);
 
@@ -109,6 +112,9 @@ function Steps({ session, chosen = "", path }: { session: Session; chosen?: stri
         name={step?.name ?? ""}
         version={chosen ? "" : `${ids.at(-1)}`}
         path={path}
+        onTakeBack={
+          back && ((change) => confirmRestore(place, back.id, undo, { paths: pathsOf(change), only: !!step }))
+        }
       >
         {restore && (
           <Button className="end" icon={restore.icon} onClick={restore.run}>
@@ -127,10 +133,20 @@ interface StepDiffProps {
   /** The diff is read again when this changes. */
   version: string;
   path?: string;
+  onTakeBack?: (change: FileChange) => void;
+  /** What can be done with the whole diff, while the chat's folder exists. */
   children: ReactNode;
 }
 
-function StepDiff({ session, checkpointId, name, version, path, children }: StepDiffProps) {
+/** A merged card's chat has none. */
+function checkoutIfAny(session: Session, signal: AbortSignal) {
+  return checkoutOf(session, signal).catch((error) => {
+    if (reasonOf(error) !== "FOLDER_NOT_FOUND") throw error;
+    return undefined;
+  });
+}
+
+function StepDiff({ session, checkpointId, name, version, path, onTakeBack, children }: StepDiffProps) {
   const { hostId, folder, id: sessionId, activeTurnId } = session;
   const read: ReadPatches = (query, signal) =>
     allPatches(hub.checkpoints.readCheckpointDiff({ hostId, folder, sessionId, checkpointId, ...query }, { signal }));
@@ -139,7 +155,7 @@ function StepDiff({ session, checkpointId, name, version, path, children }: Step
     hostId,
     `${version} ${running}`,
     async (signal) => {
-      const [patches, checkout] = await Promise.all([read({}, signal), checkoutOf(session, signal)]);
+      const [patches, checkout] = await Promise.all([read({}, signal), checkoutIfAny(session, signal)]);
       return { patches, checkout };
     },
     { once: !running },
@@ -155,7 +171,7 @@ function StepDiff({ session, checkpointId, name, version, path, children }: Step
           </b>
           <LineCounts {...totalLines(patches)} />
         </span>
-        {children}
+        {checkout ? children : <span className="end muted">Its folder is gone, so nothing can be restored.</span>}
       </div>
       {patches.length === 0 ? (
         <Empty icon={FileDiff} title={checkpointId ? "This changed no files" : "The files are as they were"} />
@@ -167,11 +183,20 @@ function StepDiff({ session, checkpointId, name, version, path, children }: Step
             review={sessionId}
             diff={name}
             wanted={path}
-            actions={(change) => <OpenFileButton checkout={checkout} change={change} />}
+            actions={(change) =>
+              checkout && (
+                <>
+                  {onTakeBack && (
+                    <IconButton icon={Undo2} label="Take back this file" onClick={() => onTakeBack(change)} />
+                  )}
+                  <OpenFileButton checkout={checkout} change={change} />
+                </>
+              )
+            }
           />
         </div>
       )}
-      <SendComments review={sessionId} chats={[session]} root={checkout.root} />
+      {checkout && <SendComments review={sessionId} chats={[session]} root={checkout.root} />}
     </>
   );
 }

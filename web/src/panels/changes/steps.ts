@@ -24,14 +24,15 @@ export async function readSteps(session: Session, last: Step[] | undefined, sign
   const turnPages = await allPages((page) => hub.turns.listTurns({ sessionId, ...page }, { signal }));
   const turns = new Map(turnPages.flatMap((page) => page.turns).map((turn) => [turn.id, turn]));
   const restores = new Set(checkpoints.flatMap(({ id, restoredId }) => (restoredId ? id : [])));
-  return checkpoints.map(({ id, restoredId }) => {
+  return checkpoints.map(({ id, restoredId, partial }) => {
     const turn = turns.get(restoredId || id);
     const name = turn ? `turn ${turn.number}` : "an earlier turn";
     if (!restoredId) {
       const prompt = turn?.prompt?.text.slice(0, PROMPT_CHARACTERS).replace(/\s+/g, " ");
       return { id, restoredId, name, title: turn ? `Turn ${turn.number}: ${prompt}` : "An earlier turn" };
     }
-    const title = restores.has(restoredId) ? "Undid a restore" : `Restored to before ${name}`;
+    const deed = partial ? "Took back changes of" : "Restored to before";
+    const title = restores.has(restoredId) ? "Undid a restore" : `${deed} ${name}`;
     return { id, restoredId, name: "a restore", title };
   });
 }

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/checkpoint.proto.
  */
 export const file_truss_api_v1_checkpoint: GenFile = /*@__PURE__*/
-  fileDesc("Ch10cnVzc19hcGkvdjEvY2hlY2twb2ludC5wcm90bxIMdHJ1c3NfYXBpLnYxIrsBCgpDaGVja3BvaW50EgoKAmlkGAEgASgJEhMKC3Jlc3RvcmVkX2lkGAIgASgJEicKBWZpbGVzGAMgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USEgoKZmlsZV9jb3VudBgEIAEoDRINCgVhZGRlZBgFIAEoDRIPCgdyZW1vdmVkGAYgASgNEi8KC2NyZWF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ0ChZMaXN0Q2hlY2twb2ludHNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDgoGZm9sZGVyGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiYQoXTGlzdENoZWNrcG9pbnRzUmVzcG9uc2USLQoLY2hlY2twb2ludHMYASADKAsyGC50cnVzc19hcGkudjEuQ2hlY2twb2ludBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkitwEKGVJlYWRDaGVja3BvaW50RGlmZlJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEgoKc2Vzc2lvbl9pZBgDIAEoCRIVCg1jaGVja3BvaW50X2lkGAQgASgJEhEKCXJlc3RvcmluZxgFIAEoCBINCgVwYXRocxgGIAMoCRIaCg1jb250ZXh0X2xpbmVzGAcgASgNSACIAQFCEAoOX2NvbnRleHRfbGluZXMiRAoaUmVhZENoZWNrcG9pbnREaWZmUmVzcG9uc2USJgoFcGF0Y2gYASABKAsyFy50cnVzc19hcGkudjEuRmlsZVBhdGNoInoKGFJlc3RvcmVDaGVja3BvaW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSFQoNY2hlY2twb2ludF9pZBgFIAEoCSJfChlSZXN0b3JlQ2hlY2twb2ludFJlc3BvbnNlEiwKCmNoZWNrcG9pbnQYASABKAsyGC50cnVzc19hcGkudjEuQ2hlY2twb2ludBIUCgxub3RfcmVzdG9yZWQYAiABKAkyxAIKEUNoZWNrcG9pbnRTZXJ2aWNlEl4KD0xpc3RDaGVja3BvaW50cxIkLnRydXNzX2FwaS52MS5MaXN0Q2hlY2twb2ludHNSZXF1ZXN0GiUudHJ1c3NfYXBpLnYxLkxpc3RDaGVja3BvaW50c1Jlc3BvbnNlEmkKElJlYWRDaGVja3BvaW50RGlmZhInLnRydXNzX2FwaS52MS5SZWFkQ2hlY2twb2ludERpZmZSZXF1ZXN0GigudHJ1c3NfYXBpLnYxLlJlYWRDaGVja3BvaW50RGlmZlJlc3BvbnNlMAESZAoRUmVzdG9yZUNoZWNrcG9pbnQSJi50cnVzc19hcGkudjEuUmVzdG9yZUNoZWNrcG9pbnRSZXF1ZXN0GicudHJ1c3NfYXBpLnYxLlJlc3RvcmVDaGVja3BvaW50UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Ch10cnVzc19hcGkvdjEvY2hlY2twb2ludC5wcm90bxIMdHJ1c3NfYXBpLnYxIswBCgpDaGVja3BvaW50EgoKAmlkGAEgASgJEhMKC3Jlc3RvcmVkX2lkGAIgASgJEicKBWZpbGVzGAMgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USEgoKZmlsZV9jb3VudBgEIAEoDRINCgVhZGRlZBgFIAEoDRIPCgdyZW1vdmVkGAYgASgNEi8KC2NyZWF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdwYXJ0aWFsGAggASgIIpwBCgxSZXN0b3JlU2NvcGUSCwoDYWxsGAEgASgIEgwKBG9ubHkYAiABKAgSDQoFcGF0aHMYAyADKAkSEgoKa2VwdF9wYXRocxgEIAMoCRIxCgZhbnN3ZXIYBSABKAsyIS50cnVzc19hcGkudjEuUmVzdG9yZVNjb3BlLkFuc3dlchobCgZBbnN3ZXISEQoJb3duX3BhdGhzGAEgAygJIigKCE9ic3RhY2xlEgwKBHBhdGgYASABKAkSDgoGcmVhc29uGAIgASgJInQKFkxpc3RDaGVja3BvaW50c1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEgoKc2Vzc2lvbl9pZBgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCSJhChdMaXN0Q2hlY2twb2ludHNSZXNwb25zZRItCgtjaGVja3BvaW50cxgBIAMoCzIYLnRydXNzX2FwaS52MS5DaGVja3BvaW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSLiAQoZUmVhZENoZWNrcG9pbnREaWZmUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEg4KBmZvbGRlchgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEhUKDWNoZWNrcG9pbnRfaWQYBCABKAkSEQoJcmVzdG9yaW5nGAUgASgIEg0KBXBhdGhzGAYgAygJEhoKDWNvbnRleHRfbGluZXMYByABKA1IAIgBARIpCgVzY29wZRgIIAEoCzIaLnRydXNzX2FwaS52MS5SZXN0b3JlU2NvcGVCEAoOX2NvbnRleHRfbGluZXMiRAoaUmVhZENoZWNrcG9pbnREaWZmUmVzcG9uc2USJgoFcGF0Y2gYASABKAsyFy50cnVzc19hcGkudjEuRmlsZVBhdGNoIo4BChVHZXRSZXN0b3JlUGxhblJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEgoKc2Vzc2lvbl9pZBgDIAEoCRIVCg1jaGVja3BvaW50X2lkGAQgASgJEikKBXNjb3BlGAUgASgLMhoudHJ1c3NfYXBpLnYxLlJlc3RvcmVTY29wZSKmAQoWR2V0UmVzdG9yZVBsYW5SZXNwb25zZRInCgVmaWxlcxgBIAMoCzIYLnRydXNzX2FwaS52MS5GaWxlQ2hhbmdlEhIKCmZpbGVfY291bnQYAiABKA0SJwoHY2xhc2hlcxgDIAMoCzIWLnRydXNzX2FwaS52MS5PYnN0YWNsZRImCgZ1bnN1cmUYBCADKAsyFi50cnVzc19hcGkudjEuT2JzdGFjbGUipQEKGFJlc3RvcmVDaGVja3BvaW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSFQoNY2hlY2twb2ludF9pZBgFIAEoCRIpCgVzY29wZRgGIAEoCzIaLnRydXNzX2FwaS52MS5SZXN0b3JlU2NvcGUiXwoZUmVzdG9yZUNoZWNrcG9pbnRSZXNwb25zZRIsCgpjaGVja3BvaW50GAEgASgLMhgudHJ1c3NfYXBpLnYxLkNoZWNrcG9pbnQSFAoMbm90X3Jlc3RvcmVkGAIgASgJIk4KGEdhdGhlckNoZWNrcG9pbnRzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDQoFcm9vdHMYAyADKAkiGwoZR2F0aGVyQ2hlY2twb2ludHNSZXNwb25zZTKHBAoRQ2hlY2twb2ludFNlcnZpY2USXgoPTGlzdENoZWNrcG9pbnRzEiQudHJ1c3NfYXBpLnYxLkxpc3RDaGVja3BvaW50c1JlcXVlc3QaJS50cnVzc19hcGkudjEuTGlzdENoZWNrcG9pbnRzUmVzcG9uc2USaQoSUmVhZENoZWNrcG9pbnREaWZmEicudHJ1c3NfYXBpLnYxLlJlYWRDaGVja3BvaW50RGlmZlJlcXVlc3QaKC50cnVzc19hcGkudjEuUmVhZENoZWNrcG9pbnREaWZmUmVzcG9uc2UwARJbCg5HZXRSZXN0b3JlUGxhbhIjLnRydXNzX2FwaS52MS5HZXRSZXN0b3JlUGxhblJlcXVlc3QaJC50cnVzc19hcGkudjEuR2V0UmVzdG9yZVBsYW5SZXNwb25zZRJkChFSZXN0b3JlQ2hlY2twb2ludBImLnRydXNzX2FwaS52MS5SZXN0b3JlQ2hlY2twb2ludFJlcXVlc3QaJy50cnVzc19hcGkudjEuUmVzdG9yZUNoZWNrcG9pbnRSZXNwb25zZRJkChFHYXRoZXJDaGVja3BvaW50cxImLnRydXNzX2FwaS52MS5HYXRoZXJDaGVja3BvaW50c1JlcXVlc3QaJy50cnVzc19hcGkudjEuR2F0aGVyQ2hlY2twb2ludHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * What one turn, or one restore, did to the files.
@@ -66,6 +66,13 @@ export type Checkpoint = Message<"truss_api.v1.Checkpoint"> & {
    * @generated from field: google.protobuf.Timestamp create_time = 7;
    */
   createTime?: Timestamp | undefined;
+
+  /**
+   * For a restore: it took back that checkpoint alone, or only some files.
+   *
+   * @generated from field: bool partial = 8;
+   */
+  partial: boolean;
 };
 
 /**
@@ -74,6 +81,98 @@ export type Checkpoint = Message<"truss_api.v1.Checkpoint"> & {
  */
 export const CheckpointSchema: GenMessage<Checkpoint> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_checkpoint, 0);
+
+/**
+ * What a restore takes back. Paths are relative to the top of the checkout, and a folder stands for all below it.
+ *
+ * @generated from message truss_api.v1.RestoreScope
+ */
+export type RestoreScope = Message<"truss_api.v1.RestoreScope"> & {
+  /**
+   * Everybody's changes, so that the files are just as they were before the checkpoint.
+   *
+   * @generated from field: bool all = 1;
+   */
+  all: boolean;
+
+  /**
+   * This checkpoint alone, and not the session's later ones. Not with `all`.
+   *
+   * @generated from field: bool only = 2;
+   */
+  only: boolean;
+
+  /**
+   * Empty means every file.
+   *
+   * @generated from field: repeated string paths = 3;
+   */
+  paths: string[];
+
+  /**
+   * These stay as they are.
+   *
+   * @generated from field: repeated string kept_paths = 4;
+   */
+  keptPaths: string[];
+
+  /**
+   * Needed if the plan is unsure of any file.
+   *
+   * @generated from field: truss_api.v1.RestoreScope.Answer answer = 5;
+   */
+  answer?: RestoreScope_Answer | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.RestoreScope.
+ * Use `create(RestoreScopeSchema)` to create a new message.
+ */
+export const RestoreScopeSchema: GenMessage<RestoreScope> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 1);
+
+/**
+ * @generated from message truss_api.v1.RestoreScope.Answer
+ */
+export type RestoreScope_Answer = Message<"truss_api.v1.RestoreScope.Answer"> & {
+  /**
+   * The files in doubt whose changes are the session's. In the others, only what is surely its own is taken back.
+   *
+   * @generated from field: repeated string own_paths = 1;
+   */
+  ownPaths: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.RestoreScope.Answer.
+ * Use `create(RestoreScope_AnswerSchema)` to create a new message.
+ */
+export const RestoreScope_AnswerSchema: GenMessage<RestoreScope_Answer> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 1, 0);
+
+/**
+ * @generated from message truss_api.v1.Obstacle
+ */
+export type Obstacle = Message<"truss_api.v1.Obstacle"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * A clause, for a person.
+   *
+   * @generated from field: string reason = 2;
+   */
+  reason: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Obstacle.
+ * Use `create(ObstacleSchema)` to create a new message.
+ */
+export const ObstacleSchema: GenMessage<Obstacle> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 2);
 
 /**
  * @generated from message truss_api.v1.ListCheckpointsRequest
@@ -110,7 +209,7 @@ export type ListCheckpointsRequest = Message<"truss_api.v1.ListCheckpointsReques
  * Use `create(ListCheckpointsRequestSchema)` to create a new message.
  */
 export const ListCheckpointsRequestSchema: GenMessage<ListCheckpointsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_checkpoint, 1);
+  messageDesc(file_truss_api_v1_checkpoint, 3);
 
 /**
  * @generated from message truss_api.v1.ListCheckpointsResponse
@@ -132,7 +231,7 @@ export type ListCheckpointsResponse = Message<"truss_api.v1.ListCheckpointsRespo
  * Use `create(ListCheckpointsResponseSchema)` to create a new message.
  */
 export const ListCheckpointsResponseSchema: GenMessage<ListCheckpointsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_checkpoint, 2);
+  messageDesc(file_truss_api_v1_checkpoint, 4);
 
 /**
  * @generated from message truss_api.v1.ReadCheckpointDiffRequest
@@ -180,6 +279,13 @@ export type ReadCheckpointDiffRequest = Message<"truss_api.v1.ReadCheckpointDiff
    * @generated from field: optional uint32 context_lines = 7;
    */
   contextLines?: number | undefined;
+
+  /**
+   * With `restoring`. Files that clash are left out.
+   *
+   * @generated from field: truss_api.v1.RestoreScope scope = 8;
+   */
+  scope?: RestoreScope | undefined;
 };
 
 /**
@@ -187,7 +293,7 @@ export type ReadCheckpointDiffRequest = Message<"truss_api.v1.ReadCheckpointDiff
  * Use `create(ReadCheckpointDiffRequestSchema)` to create a new message.
  */
 export const ReadCheckpointDiffRequestSchema: GenMessage<ReadCheckpointDiffRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_checkpoint, 3);
+  messageDesc(file_truss_api_v1_checkpoint, 5);
 
 /**
  * @generated from message truss_api.v1.ReadCheckpointDiffResponse
@@ -204,7 +310,84 @@ export type ReadCheckpointDiffResponse = Message<"truss_api.v1.ReadCheckpointDif
  * Use `create(ReadCheckpointDiffResponseSchema)` to create a new message.
  */
 export const ReadCheckpointDiffResponseSchema: GenMessage<ReadCheckpointDiffResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_checkpoint, 4);
+  messageDesc(file_truss_api_v1_checkpoint, 6);
+
+/**
+ * @generated from message truss_api.v1.GetRestorePlanRequest
+ */
+export type GetRestorePlanRequest = Message<"truss_api.v1.GetRestorePlanRequest"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string folder = 2;
+   */
+  folder: string;
+
+  /**
+   * @generated from field: string session_id = 3;
+   */
+  sessionId: string;
+
+  /**
+   * @generated from field: string checkpoint_id = 4;
+   */
+  checkpointId: string;
+
+  /**
+   * @generated from field: truss_api.v1.RestoreScope scope = 5;
+   */
+  scope?: RestoreScope | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.GetRestorePlanRequest.
+ * Use `create(GetRestorePlanRequestSchema)` to create a new message.
+ */
+export const GetRestorePlanRequestSchema: GenMessage<GetRestorePlanRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 7);
+
+/**
+ * Each list holds at most the first 2000.
+ *
+ * @generated from message truss_api.v1.GetRestorePlanResponse
+ */
+export type GetRestorePlanResponse = Message<"truss_api.v1.GetRestorePlanResponse"> & {
+  /**
+   * What would change, without the files that clash.
+   *
+   * @generated from field: repeated truss_api.v1.FileChange files = 1;
+   */
+  files: FileChange[];
+
+  /**
+   * @generated from field: uint32 file_count = 2;
+   */
+  fileCount: number;
+
+  /**
+   * Files in which later work cannot be kept while the session's is taken back.
+   *
+   * @generated from field: repeated truss_api.v1.Obstacle clashes = 3;
+   */
+  clashes: Obstacle[];
+
+  /**
+   * Files whose changes may be another hand's, whether or not the scope answers for them.
+   *
+   * @generated from field: repeated truss_api.v1.Obstacle unsure = 4;
+   */
+  unsure: Obstacle[];
+};
+
+/**
+ * Describes the message truss_api.v1.GetRestorePlanResponse.
+ * Use `create(GetRestorePlanResponseSchema)` to create a new message.
+ */
+export const GetRestorePlanResponseSchema: GenMessage<GetRestorePlanResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 8);
 
 /**
  * @generated from message truss_api.v1.RestoreCheckpointRequest
@@ -234,6 +417,11 @@ export type RestoreCheckpointRequest = Message<"truss_api.v1.RestoreCheckpointRe
    * @generated from field: string checkpoint_id = 5;
    */
   checkpointId: string;
+
+  /**
+   * @generated from field: truss_api.v1.RestoreScope scope = 6;
+   */
+  scope?: RestoreScope | undefined;
 };
 
 /**
@@ -241,7 +429,7 @@ export type RestoreCheckpointRequest = Message<"truss_api.v1.RestoreCheckpointRe
  * Use `create(RestoreCheckpointRequestSchema)` to create a new message.
  */
 export const RestoreCheckpointRequestSchema: GenMessage<RestoreCheckpointRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_checkpoint, 5);
+  messageDesc(file_truss_api_v1_checkpoint, 9);
 
 /**
  * @generated from message truss_api.v1.RestoreCheckpointResponse
@@ -267,10 +455,52 @@ export type RestoreCheckpointResponse = Message<"truss_api.v1.RestoreCheckpointR
  * Use `create(RestoreCheckpointResponseSchema)` to create a new message.
  */
 export const RestoreCheckpointResponseSchema: GenMessage<RestoreCheckpointResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_checkpoint, 6);
+  messageDesc(file_truss_api_v1_checkpoint, 10);
 
 /**
- * Snapshots of a git project's files from before and after each turn, kept under private refs in its repository.
+ * @generated from message truss_api.v1.GatherCheckpointsRequest
+ */
+export type GatherCheckpointsRequest = Message<"truss_api.v1.GatherCheckpointsRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * The tops of checkouts. One that cannot be read is passed over.
+   *
+   * @generated from field: repeated string roots = 3;
+   */
+  roots: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.GatherCheckpointsRequest.
+ * Use `create(GatherCheckpointsRequestSchema)` to create a new message.
+ */
+export const GatherCheckpointsRequestSchema: GenMessage<GatherCheckpointsRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 11);
+
+/**
+ * @generated from message truss_api.v1.GatherCheckpointsResponse
+ */
+export type GatherCheckpointsResponse = Message<"truss_api.v1.GatherCheckpointsResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.GatherCheckpointsResponse.
+ * Use `create(GatherCheckpointsResponseSchema)` to create a new message.
+ */
+export const GatherCheckpointsResponseSchema: GenMessage<GatherCheckpointsResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_checkpoint, 12);
+
+/**
+ * Snapshots of a git project's files from before and after each turn, kept in a store of the node's own.
  * Host-bound: the node answers, and the hub only forwards. `folder` and `session_id` are the session's, whole.
  *
  * @generated from service truss_api.v1.CheckpointService
@@ -287,7 +517,7 @@ export const CheckpointService: GenService<{
     output: typeof ListCheckpointsResponseSchema;
   },
   /**
-   * A file a message.
+   * A file a message. What another hand is known to have done is left out. It works after the folder is gone.
    *
    * @generated from rpc truss_api.v1.CheckpointService.ReadCheckpointDiff
    */
@@ -297,8 +527,20 @@ export const CheckpointService: GenService<{
     output: typeof ReadCheckpointDiffResponseSchema;
   },
   /**
-   * Puts the files back as they were before a checkpoint, and leaves the index, HEAD and stash alone. The restore is a
-   * checkpoint too: restore that one to undo it. Fails with BUSY while a turn is at work in the checkout.
+   * What a restore would change now, and what stands in its way.
+   *
+   * @generated from rpc truss_api.v1.CheckpointService.GetRestorePlan
+   */
+  getRestorePlan: {
+    methodKind: "unary";
+    input: typeof GetRestorePlanRequestSchema;
+    output: typeof GetRestorePlanResponseSchema;
+  },
+  /**
+   * Takes back the session's own changes from a checkpoint on, by a three-way merge, and leaves the index, HEAD and
+   * stash alone. The restore is a checkpoint too: restore that one to undo it. It changes nothing, and names the paths,
+   * if there is a clash (FILE_CHANGED) or an unanswered doubt (WORK_AT_RISK). Fails with BUSY while a turn or a card's
+   * check or merge is at work in the checkout.
    *
    * @generated from rpc truss_api.v1.CheckpointService.RestoreCheckpoint
    */
@@ -306,6 +548,17 @@ export const CheckpointService: GenService<{
     methodKind: "unary";
     input: typeof RestoreCheckpointRequestSchema;
     output: typeof RestoreCheckpointResponseSchema;
+  },
+  /**
+   * Moves the checkpoints that Truss 0.1.0 left in these repositories to the node's store. The hub calls it with a
+   * host's projects whenever its node links.
+   *
+   * @generated from rpc truss_api.v1.CheckpointService.GatherCheckpoints
+   */
+  gatherCheckpoints: {
+    methodKind: "unary";
+    input: typeof GatherCheckpointsRequestSchema;
+    output: typeof GatherCheckpointsResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_checkpoint, 0);
