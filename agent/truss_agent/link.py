@@ -78,7 +78,7 @@ class Link:
         self._terminals = pb.TerminalReport()
         problems.on_change = self._send_condition
 
-    async def run(self, handlers: Handlers, on_refusal: Callable[[Reason], Awaitable[None]]) -> None:
+    async def run(self, handlers: Handlers, on_refusal: Callable[[Reason], None]) -> None:
         """Never gives up: a hub that refuses may yet be upgraded or issue a new token."""
         delay, last_failure = _FIRST_RETRY_SECONDS, ""
         while True:
@@ -91,7 +91,7 @@ class Link:
                     log.info("The token was rotated.")
                     continue
                 if error.reason in (Reason.BAD_TOKEN, Reason.VERSION_MISMATCH):
-                    await on_refusal(error.reason)
+                    on_refusal(error.reason)
                 failure = (
                     _REFUSED
                     if error.reason is Reason.BAD_TOKEN

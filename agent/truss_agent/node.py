@@ -83,11 +83,12 @@ async def serve(home: Home, *, once: bool = False) -> None:
         WorktreeService(worktrees, jobs, commands),
     )
 
-    async def on_refusal(reason: Reason) -> None:
+    def on_refusal(reason: Reason) -> None:
         if once:
             stopping.set()
         elif reason is Reason.BAD_TOKEN:  # nobody could see its work, or stop it
-            await asyncio.gather(commands.stop_all("This host's token was revoked."), terminals.close_all())
+            group.create_task(commands.stop_all("This host's token was revoked."))
+            group.create_task(terminals.close_all())
 
     launcher.install_trussctl()
     prompts.discard_stale()
