@@ -3,6 +3,7 @@
 import { CircleAlert, CloudOff, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { hosts, useRow, useTable } from "@/data/tables";
+import { absenceOf } from "@/hosts/state";
 import { Button } from "@/ui/Button";
 import { Empty, Loading, type Tone } from "@/ui/Status";
 import "./panels.css";
@@ -16,7 +17,7 @@ export function OnHost({ hostId, what, children }: { hostId: string; what: strin
   if (host?.online) return children;
   if (!host) return <Empty icon={CloudOff} title="This hub has no such host" />;
   return (
-    <Empty icon={CloudOff} title={`${host.name} is offline`}>
+    <Empty icon={CloudOff} title={`${host.name} ${absenceOf(host)}`}>
       <p>Truss will show {what} as soon as it is back.</p>
     </Empty>
   );
