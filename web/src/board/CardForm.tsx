@@ -5,6 +5,7 @@ import { useState } from "react";
 import { projects, rowsOf } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
 import { HostField, useHost } from "@/harnesses/choosing";
+import { mergedList, touched, touchedEntries } from "@/lib/edits";
 import { shortPath } from "@/lib/format";
 import { FolderPicker } from "@/sessions/FolderPicker";
 import { currentSession } from "@/shell/current";
@@ -16,6 +17,9 @@ import { BRIEF_SECTIONS, type BriefSection, IN_REVIEW, RISK_CHOICES, UNDER_WAY }
 const UNMERGED = [TaskState.BACKLOG, TaskState.PLANNED, TaskState.BLOCKED, ...UNDER_WAY, ...IN_REVIEW];
 const SECTIONS = Object.keys(BRIEF_SECTIONS) as BriefSection[];
 
+/** A check of several lines comes back from its field as several checks, which must not count as an edit. */
+const lines = (texts: string[]) => texts.join("\n").replace(/\n+/g, "\n").trim();
+
 export function draftOf(form: FormData) {
   const list = (name: string, separator: string) => textOf(form, name).split(separator).filter(Boolean);
   return {
@@ -23,7 +27,7 @@ export function draftOf(form: FormData) {
     brief: Object.fromEntries(SECTIONS.map((name) => [name, textOf(form, name)])),
     risk: Number(form.get("risk")),
     target: textOf(form, "target"),
-    labels: list("labels", ","),
+    labels: list("labels", ",").map((label) => label.trim()),
     checks: list("checks", "\n"),
     dependencies: form.getAll("after").map(String),
   };
@@ -94,14 +98,25 @@ export function NewCard({ projectId, chain }: { projectId?: string; chain?: bool
   );
 }
 
-/** `task` must have its brief. */
+/** `task` must have its brief. Only what was touched is saved, onto the card as it is by then. */
 export function EditCard({ task }: { task: Task }) {
-  function save(form: FormData) {
-    const { labels, checks, dependencies, ...rest } = draftOf(form);
-    // A field of lines cannot hold a check of several, so checks that were not touched are not sent.
-    const touched = textOf(form, "checks") !== task.checks.join("\n");
-    const lists = { labels: { values: labels }, dependencies: { values: dependencies } };
-    return tasks.updateTask({ taskId: task.id, ...rest, ...lists, checks: touched ? { values: checks } : undefined });
+  async function save(form: FormData) {
+    const { title, risk, target, brief, labels, checks, dependencies } = draftOf(form);
+    const present = (await tasks.getTask({ taskId: task.id })).task ?? task;
+    const list = (shown: string[], wanted: string[], now: string[]) =>
+      lines(shown) === lines(wanted) ? undefined : { values: mergedList(shown, wanted, now) };
+    const shownBrief = Object.fromEntries(SECTIONS.map((name) => [name, task.brief?.[name].trim() ?? ""]));
+    const presentBrief = Object.fromEntries(SECTIONS.map((name) => [name, present.brief?.[name] ?? ""]));
+    const rewritten = touchedEntries(shownBrief, brief);
+    const waitedFor = task.waitingFor.map(({ id }) => id);
+    return tasks.updateTask({
+      taskId: task.id,
+      ...touched(task, { title, risk, target }),
+      brief: Object.keys(rewritten).length > 0 ? { ...presentBrief, ...rewritten } : undefined,
+      labels: list(task.labels, labels, present.labels),
+      dependencies: list(waitedFor, dependencies, present.dependencies),
+      checks: list(task.checks, checks, present.checks),
+    });
   }
   return (
     <FormDialog title="Edit the card" action="Save" wide onSubmit={save}>

@@ -13,3 +13,9 @@ export function touchedEntries(shown: Record<string, string>, wanted: Record<str
   const changed = Object.entries(wanted).filter(([name, value]) => shown[name] !== value);
   return Object.fromEntries([...removed.map((name) => [name, ""]), ...changed]);
 }
+
+/** Adds to `present` what the form added to `shown`, and takes from it what the form took. */
+export function mergedList(shown: string[], wanted: string[], present: string[]): string[] {
+  const kept = wanted.filter((each) => present.includes(each) || !shown.includes(each));
+  return [...new Set([...kept, ...present.filter((each) => !shown.includes(each))])];
+}

@@ -8,6 +8,7 @@ import { Standing } from "@/board/CardFace";
 import { UNDER_WAY } from "@/board/words";
 import { hosts, useRow, useTable } from "@/data/tables";
 import { Figures } from "@/insight/figures";
+import { touched } from "@/lib/edits";
 import { dollars, millis, plural, wholeSeconds } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
 import { openChat } from "@/sessions/actions";
@@ -111,18 +112,37 @@ function Run({ task }: { task: Task }) {
   );
 }
 
-const CAPS = { maxRunning: "Cards at once", maxCritical: "Critical at once", leaseSeconds: "Lease, in seconds" };
+const CAPS = {
+  maxRunning: "Cards at once",
+  maxCritical: "Critical at once",
+  leaseSeconds: "Lease, in seconds",
+  runSeconds: "Longest run, in seconds",
+};
 
 function Caps({ board }: { board: Board }) {
   const names = Object.keys(CAPS) as (keyof typeof CAPS)[];
+  const by = (value: (name: keyof typeof CAPS) => number) =>
+    Object.fromEntries(names.map((name) => [name, value(name)]));
+  const shown = by((name) => board.limits?.[name] ?? 0);
   const save = (form: FormData) =>
-    tasks.setBoardLimits({ limits: Object.fromEntries(names.map((name) => [name, Number(form.get(name))])) });
+    tasks.setBoardLimits({
+      limits: touched(
+        shown,
+        by((name) => Number(form.get(name))),
+      ),
+    });
   return (
-    <FormDialog title="Caps" description="Lowering one stops nothing that runs." action="Save" wide onSubmit={save}>
+    <FormDialog
+      title="Caps"
+      description="Lowering a count stops nothing that runs. A longest run of 0 is no limit."
+      action="Save"
+      wide
+      onSubmit={save}
+    >
       <FieldRow>
         {names.map((name) => (
           <Field key={name} label={CAPS[name]}>
-            <Input name={name} type="number" min={0} max={1e6} defaultValue={board.limits?.[name]} required />
+            <Input name={name} type="number" min={0} max={1e6} defaultValue={shown[name]} required />
           </Field>
         ))}
       </FieldRow>

@@ -5,6 +5,7 @@ import { draftOf, Goal, Terms, usePlace } from "@/board/CardForm";
 import { dispatchOf, HowFields } from "@/board/HowFields";
 import { useRequest } from "@/data/useRequest";
 import { HarnessChoice, HostField, useHarnessChoice } from "@/harnesses/choosing";
+import { touched } from "@/lib/edits";
 import { millis } from "@/lib/format";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
@@ -43,12 +44,16 @@ export function NewSchedule({ projectId }: { projectId?: string }) {
 }
 
 export function EditSchedule({ schedule: { id: scheduleId, cron, draft } }: { schedule: Schedule }) {
+  const shown = {
+    expression: cron?.expression,
+    timeZone: cron?.timeZone || "UTC",
+    title: draft?.title,
+    prompt: draft?.brief?.prompt.trim() ?? "",
+  };
   const save = (form: FormData) =>
     schedules.updateSchedule({
       scheduleId,
-      ...cronOf(form),
-      title: textOf(form, "title"),
-      prompt: textOf(form, "prompt"),
+      ...touched(shown, { ...cronOf(form), title: textOf(form, "title"), prompt: textOf(form, "prompt") }),
     });
   return (
     <FormDialog title="Edit the schedule" action="Save" wide onSubmit={save}>
