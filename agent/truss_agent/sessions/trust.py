@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import re
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
@@ -25,14 +24,6 @@ _SHOWN_KEYS = 8
 _CURE = "To load them, trust the project: in its menu, or with `trussctl project trust`."
 
 
-@dataclass(frozen=True)
-class Finding:
-    # The project's settings for this harness, relative to the session's folder.
-    files: list[str]
-    # None if nobody has said.
-    trusted: bool | None
-
-
 class ProjectTrust:
     """For one process of a harness."""
 
@@ -40,20 +31,21 @@ class ProjectTrust:
         self._harness = harness
         self._reporter = reporter
         self._entry = harness.declaration.entry.trust
-        # What was known before any question, and what the process runs with.
-        self._found = Finding([], None)
+        # The answer that the process runs with. None if there was no need for one.
         self._in_force: bool | None = None
 
     async def settle(self, spec: SessionSpec) -> Located:
         """The harness as it is to be started. It waits for a person if nobody has said, and raises HarnessError."""
         if not (entry := self._entry):
             return self._harness
-        found = self._found = await asyncio.to_thread(_find, self._harness, entry, spec)
-        self._in_force = await self._ask(entry, spec) if found.files and found.trusted is None else found.trusted
+        files = await asyncio.to_thread(_files, self._harness, entry, spec)
+        self._in_force = await asyncio.to_thread(_known_answer, self._harness, entry, spec)
+        if files and self._in_force is None:
+            self._in_force = await self._ask(entry, Path(spec.folder), files)
         if self._in_force:
             return self._harness.adding(entry.trusted)
-        if found.files:
-            title, names = self._harness.row.title, ", ".join(found.files)
+        if files:
+            title, names = self._harness.row.title, ", ".join(files)
             if not entry.untrusted:
                 raise HarnessError(f"{title} cannot ignore {names}, and this project is not trusted.\n{_CURE}")
             why = f"The project is not trusted, so it ignores {names}. {_CURE}"
@@ -64,13 +56,12 @@ class ProjectTrust:
         """The answer has changed since the process started, or settings have appeared that nobody was asked about."""
         if not self._entry:
             return False
-        now = await asyncio.to_thread(_find, self._harness, self._entry, spec)
-        if now.trusted is None:
-            return bool(now.files) and self._in_force is None
-        return now.trusted != self._in_force
+        if spec.trust:
+            return self._in_force != (spec.trust == TRUST_TRUSTED)
+        return self._in_force is None and bool(await asyncio.to_thread(_files, self._harness, self._entry, spec))
 
-    async def _ask(self, entry: TrustEntry, spec: SessionSpec) -> bool:
-        listing = await asyncio.to_thread(_listing, Path(spec.folder), self._found.files)
+    async def _ask(self, entry: TrustEntry, folder: Path, files: list[str]) -> bool:
+        listing = await asyncio.to_thread(_listing, folder, files)
         approval = Approval(kind=approval_pb2.APPROVAL_KIND_TRUST, title="Trust this project's own settings?")
         approval.description.text = (
             f"{self._harness.row.title} would load:\n\n{listing}\n\n"
@@ -85,23 +76,24 @@ class ProjectTrust:
         return answer.allowed
 
 
-def _find(harness: Located, entry: TrustEntry, spec: SessionSpec) -> Finding:
-    folder = Path(spec.folder).resolve()
-    files = _files(harness, entry, folder)
+def _known_answer(harness: Located, entry: TrustEntry, spec: SessionSpec) -> bool | None:
+    """The project's, or else the one that the harness keeps."""
     if spec.trust:
-        return Finding(files, spec.trust == TRUST_TRUSTED)
+        return spec.trust == TRUST_TRUSTED
     if not entry.function:
-        return Finding(files, None)
+        return None
+    folder = Path(spec.folder).resolve()
     # The harness has never heard of a worktree, which counts as its project's checkout.
     known_as = folder if folder.is_relative_to(spec.project_root or folder) else Path(spec.project_root)
     try:
-        return Finding(files, harness.load_own_trust(entry.function)(harness.command, harness.env, known_as))
+        return harness.load_own_trust(entry.function)(harness.command, harness.env, known_as)
     except (OSError, ValueError, TypeError, AttributeError):  # a file that cannot be read gives no answer
-        return Finding(files, None)
+        return None
 
 
-def _files(harness: Located, entry: TrustEntry, folder: Path) -> list[str]:
-    """What is in the home folder is the person's own."""
+def _files(harness: Located, entry: TrustEntry, spec: SessionSpec) -> list[str]:
+    """The project's settings, relative to the session's folder. What is in the home folder is the person's own."""
+    folder = Path(spec.folder).resolve()
     homes = {Path.home().resolve(), user_path(harness.env, "~").resolve()}
     places = takewhile(lambda place: place not in homes, (folder, *folder.parents))
     return [
