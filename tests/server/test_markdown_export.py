@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from tests.browser.played_chat import item, ran, said
 from truss_api.v1.item_pb2 import SPEAKER_USER
 from truss_api.v1.session_pb2 import EXPORT_FORMAT_MARKDOWN
-from truss_server.sessions.markdown import plain, prose, quoted
+from truss_server.sessions.markdown import fenced, plain, prose, quoted
 
 READER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
 READER.validateLink = lambda _: True
@@ -63,6 +63,11 @@ def test_no_part_of_a_chat_forges_a_turn_or_carries_html(node):
 def test_any_text_stays_text(text):
     for form in (prose(text), quoted(prose(text)), f"- {plain(text)}"):
         assert turns_in(f"## User\n\n{form}\n\n## Agent\n\n[docs]") == ["User", "Agent"]
+
+
+@pytest.mark.parametrize("text", ["- \t<script>", "1. | a | b |\n|-|-|\n| `x | <script>` |"])
+def test_what_is_code_to_one_reader_and_html_to_another_is_fenced(text):
+    assert prose(text) == fenced(text)
 
 
 @pytest.mark.parametrize(

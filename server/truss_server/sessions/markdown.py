@@ -21,8 +21,7 @@ class _Parser(MarkdownIt):
         return True
 
 
-# Readers with and without tables differ on where a code span ends.
-_PARSERS = (_Parser("commonmark"), _Parser("commonmark").enable("table"))
+_PARSER = _Parser("commonmark")
 
 
 def prose(text: str) -> str:
@@ -51,7 +50,7 @@ def plain(text: str) -> str:
 
 def _demoted(text: str) -> str:
     lines = _LINE_END.split(text.rstrip())
-    for token in _PARSERS[0].parse(text):
+    for token in _PARSER.parse(text):
         if token.type == "heading_open" and token.markup.startswith("#") and token.map:
             lower = f"{token.markup}##"[:6]
             lines[token.map[0]] = lines[token.map[0]].replace(token.markup, lower, 1)
@@ -61,12 +60,18 @@ def _demoted(text: str) -> str:
 def _is_inert(text: str) -> bool:
     # A link's definition counts for the whole document, so it could change what another speaker said.
     found: dict[str, object] = {}
-    tokens = [token for parser in _PARSERS for token in _walk(parser.parse(text, found))]
+    tokens = list(_walk(_PARSER.parse(text, found)))
     return not found.get("references") and not any(map(_is_active, tokens))
 
 
 def _is_active(token: Token) -> bool:
     """An image is, since a reader fetches it unasked."""
+    # Readers differ on what is indented far enough to be code, and on whether a table's bar ends a code span.
+    if token.type == "code_block":
+        return bool(re.search(r"[<\]#]", token.content))
+    if token.type == "inline" and "|" in token.content:
+        spans = (child.content for child in token.children or () if child.type == "code_inline")
+        return any(re.search(r"<|\]\(", span) for span in spans)
     if token.type == "link_open":
         return _scheme(str(token.attrs["href"])) not in _SCHEMES
     return (
