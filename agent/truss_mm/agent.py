@@ -44,7 +44,10 @@ class Agent:
         self.catalogue = find_skills(config.skills_dir)
         self.tools = {tool.name: tool for tool in builtin_tools(config, self.catalogue)}
         self._front_end = front_end
-        self._system_prompt = prompts.system_prompt(config, self.catalogue)
+        # Those of its tools' servers.
+        self._instructions: list[str] = []
+        self._system_prompt = self._write_system_prompt()
+        self._cramped_window = 0
         self._repeats = Repeats()
         # What the model has yet to be told. None between turns.
         self._inbox: list[Asked] | None = None
@@ -55,9 +58,15 @@ class Agent:
     def tokens(self) -> int:
         return self.chat.history.tokens(self._overhead)
 
+    @property
+    def problems(self) -> list[str]:
+        """What was left out of its settings and skills."""
+        return [*self.config.problems, *self.catalogue.problems]
+
     def add_tools(self, tools: Iterable[Tool], instructions: str) -> None:
         self.tools |= {tool.name: tool for tool in tools}
-        self._system_prompt = f"{self._system_prompt}\n\n{instructions}".rstrip()
+        self._instructions.append(instructions)
+        self._system_prompt = self._write_system_prompt()
 
     def choose_model(self, model: str) -> None:
         self._emit(events.ModelChosen(model))
@@ -81,6 +90,7 @@ class Agent:
         """Runs one of COMMANDS, and returns its report."""
         with self.chat.turn():
             if name == "compact":
+                await self._measure_window()
                 return await self._compact() or "There is nothing to compact yet."
             self._emit(events.Cleared())
             self._repeats = Repeats()
@@ -90,6 +100,9 @@ class Agent:
         for step in itertools.count():
             if step == self.config.settings.max_steps:
                 return self._give_up(f"Stopped after {step} requests in one turn (maxSteps).")
+            # A server that loads a model on demand may know its window only after the first request.
+            if step == 0 or (step == 1 and not self.config.window.served):
+                await self._measure_window()
             while inbox:
                 self._emit(inbox.pop(0))
             reply = await self._next_reply()
@@ -101,12 +114,26 @@ class Agent:
                 break
         return "max_tokens" if reply.truncated else "end_turn"
 
+    async def _measure_window(self) -> None:
+        before = self.config.window.tokens
+        await self.engine.measure_window()
+        if (window := self.config.window.tokens) != before:
+            self._system_prompt = self._write_system_prompt()
+        if self._overhead > window / 2 and window != self._cramped_window:
+            self._cramped_window = window
+            cramped = f"The window is {window:,} tokens, and mm's instructions and tools take about {self._overhead:,}."
+            self._emit(Notice(f"{cramped} {self.config.provider.widen}.", warning=True))
+
+    def _write_system_prompt(self) -> str:
+        """How much of the project's notes it holds depends on the window."""
+        return "\n\n".join(filter(None, [prompts.system_prompt(self.config, self.catalogue), *self._instructions]))
+
     def _give_up(self, why: str) -> StopReason:
         self._emit(Notice(why, warning=True))
         return "max_turn_requests"
 
     async def _next_reply(self) -> Replied:
-        if self.tokens >= COMPACT_AT * self.config.settings.context_window:
+        if self.tokens >= COMPACT_AT * self.config.window.tokens:
             await self._make_room()
         try:
             reply = await self._request()
@@ -121,7 +148,7 @@ class Agent:
         return reply
 
     async def _request(self) -> Replied:
-        messages = self.chat.history.request(self._system_prompt)
+        messages = self.chat.history.request(self._system_prompt, self.config.provider_name)
         try:
             return await self.engine.reply(messages, [tool.definition for tool in self.tools.values()])
         except (AgentError, asyncio.CancelledError):
@@ -184,7 +211,7 @@ class Agent:
         return bool(report)
 
     async def _compact(self) -> str:
-        history, window = self.chat.history, self.config.settings.context_window
+        history, window = self.chat.history, self.config.window.tokens
         # What is left can only be estimated, so a server that counts less must not make it seem to grow.
         before = max(self.tokens, self._overhead + estimate(history.summary, *history.messages))
         cut = history.cut(min(window, estimate(*history.messages)) // 4)

@@ -1,9 +1,10 @@
 """Settings: the defaults, then agent.yaml, then AGENT_* variables."""
 
 import difflib
+import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -14,10 +15,13 @@ import yaml
 from msgspec import Meta, Struct
 from platformdirs import user_config_path
 
-from truss_mm import AgentError
+from truss_mm import AgentError, near_misses
+from truss_mm.network import is_loopback
 from truss_mm.providers import COMPATIBLE, PROVIDERS, SCRIPTED, Provider
+from truss_mm.window import Window
 
 FILE_NAME = "agent.yaml"
+NOTES_NAME = "AGENTS.md"
 
 _Count = Annotated[int, Meta(ge=1)]
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -30,7 +34,7 @@ class Settings(Struct, frozen=True, rename="camel"):
     base_url: str = ""
     model: str = ""
     api_key_env: str = ""
-    context_window: Annotated[int, Meta(ge=1024)] = 16_384
+    context_window: Annotated[int, Meta(ge=1024)] | None = None
     skills_dir: str = "skills"
     system_prompt: str = ""
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
@@ -42,6 +46,7 @@ class Settings(Struct, frozen=True, rename="camel"):
 
 
 _FIELDS = {field.encode_name: field for field in msgspec.structs.fields(Settings)}
+_VARIABLES = {key: f"AGENT_{field.name.upper()}" for key, field in _FIELDS.items()}
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class Config:
     file: Path | None
     folder: Path
     skills_dir: Path
+    # It changes as the server shows what it gives.
+    window: Window
+    # A sentence for each file or variable that was passed over, and may have been meant.
+    problems: tuple[str, ...]
 
     @property
     def base_url(self) -> str:
@@ -66,13 +75,18 @@ class Config:
         return row if row.local or self.base_url == row.base_url else COMPATIBLE
 
     @property
+    def provider_name(self) -> str:
+        """In a call's record, where it decides the price. An address that speaks as OpenAI does is not OpenAI."""
+        return str(urlsplit(self.base_url).hostname) if self.provider is COMPATIBLE else self.settings.provider
+
+    @property
     def key_variable(self) -> str:
         return "" if self.provider is SCRIPTED else self.settings.api_key_env or self.provider.key_variable
 
     @property
     def output_limit(self) -> int:
         """The characters of one tool result: about a quarter of the window."""
-        return min(self.settings.context_window, 32_000)
+        return min(self.window.tokens, 32_000)
 
 
 def load_config(argument: Path | None, folder: Path, *, acp: bool = False) -> Config:
@@ -83,7 +97,10 @@ def load_config(argument: Path | None, folder: Path, *, acp: bool = False) -> Co
     in_variables = dict(_read_variables())
     settings = msgspec.convert(in_file | in_variables, Settings)
     # An editor starts its agents wherever it likes, so there a path keeps to the file that gives it.
-    config = Config(settings, file, folder, expand(settings.skills_dir, file.parent if acp and file else folder))
+    skills_dir = expand(settings.skills_dir, file.parent if acp and file else folder)
+    passed_over = () if named else itertools.takewhile(lambda path: path != file, usual)
+    problems = tuple(_near_misses(folder, passed_over))
+    config = Config(settings, file, folder, skills_dir, Window(settings.context_window), problems)
     chosen_by_project = not named and file == usual[0] and "baseUrl" in in_file.keys() - in_variables.keys()
     if chosen_by_project and config.key_variable and not is_loopback(config.base_url):
         raise AgentError(
@@ -103,8 +120,11 @@ def expand(path: str | Path, folder: Path) -> Path:
     return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (Path raises on ~nobody)
 
 
-def is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+def _near_misses(folder: Path, passed_over: Iterable[Path]) -> Iterator[str]:
+    for file in passed_over:
+        yield from near_misses.settings_files(file)
+    yield from near_misses.notes_files(folder / NOTES_NAME)
+    yield from near_misses.variables([*_VARIABLES.values(), "AGENT_CONFIG"])
 
 
 def _read_file(file: Path) -> Iterator[tuple[str, object]]:
@@ -136,8 +156,8 @@ def _read_file(file: Path) -> Iterator[tuple[str, object]]:
 
 
 def _read_variables() -> Iterator[tuple[str, object]]:
-    for key, field in _FIELDS.items():
-        if (variable := f"AGENT_{field.name.upper()}") in os.environ:
+    for key, variable in _VARIABLES.items():
+        if variable in os.environ:
             yield key, _parse(key, os.environ[variable], variable)
 
 

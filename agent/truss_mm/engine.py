@@ -15,10 +15,13 @@ import openai
 from msgspec.structs import replace
 
 from truss_mm import AgentError, Json, scripted
-from truss_mm.config import Config, is_loopback
+from truss_mm.config import Config
 from truss_mm.events import Called, Delta, Event, Notice, Replied
+from truss_mm.history import estimate_text
+from truss_mm.network import transport_to
 from truss_mm.providers import SCRIPTED
 from truss_mm.reply import Draft
+from truss_mm.served import served_window
 
 _RETRIES = 3
 _BUSY = (408, 429, 502, 503, 504, 529)
@@ -55,6 +58,9 @@ class Engine:
         self._config = config
         self._emit = emit
         self._server = config.server
+        # The rows of `/models`, by id; and the model that the window is known for.
+        self._listed: dict[str, Json] = {}
+        self._measured = ""
 
     async def models(self) -> list[str]:
         """Asks what the server has, and takes the first if none was set."""
@@ -66,8 +72,8 @@ class Engine:
             raise Unreachable(f"No list of models came from {self._server}. {self._config.provider.start}.") from error
         if not isinstance(page, dict):
             raise AgentError(f"What answers at {self._config.base_url} is not a model server. Check the address.")
-        names = [str(row["id"]) for row in page.get("data") or () if isinstance(row, dict) and "id" in row]
-        names = [name for name in names if "embed" not in name.lower()]
+        self._listed = {str(row["id"]): row for row in page.get("data") or () if isinstance(row, dict) and "id" in row}
+        names = [name for name in self._listed if "embed" not in name.lower()]
         if not self.model and not names:
             advice = self._config.provider.fetch.format(model="MODEL")
             raise AgentError(f"There is no model on {self._server}. {advice}.")
@@ -75,17 +81,26 @@ class Engine:
             self.model = names[0]
         return names
 
-    async def reply(self, messages: list[Json], tools: list[Json], *, quiet: bool = False) -> Replied:
-        """`quiet` is for mm's own questions, whose answers are not for the person to watch."""
+    async def measure_window(self) -> None:
+        """Comes before `reply`. It is asked each time, since the server may have been set anew."""
         if not self.model:
             names = await self.models()
             if not self.model:
                 raise AgentError(f"Choose a model: set `model` or AGENT_MODEL, such as to {names[0]}.")
+        window = self._config.window
+        if self._measured != self.model:
+            self._measured, window.served, window.inferred = self.model, None, None
+        served = await served_window(self._config, self._key, self.model, self._listed.get(self.model, {}))
+        if served:
+            window.served, window.inferred = served, None
+
+    async def reply(self, messages: list[Json], tools: list[Json], *, quiet: bool = False) -> Replied:
+        """`quiet` is for mm's own questions, whose answers are not for the person to watch."""
         body = self._body(messages, tools)
         streamed, retry_of, retries = True, "", itertools.count(1)
         while True:
             now = datetime.now(UTC).isoformat()
-            call = Called(uuid.uuid4().hex, self.model, self._config.settings.provider, now, retry_of)
+            call = Called(uuid.uuid4().hex, self.model, self._config.provider_name, now, retry_of)
             try:
                 return await self._attempt(call, body, Draft(self._ignore if quiet else self._emit), streamed=streamed)
             except _BrokenOff as error:
@@ -105,22 +120,25 @@ class Engine:
         if "_client" in vars(self):
             await self._client.close()
 
-    @functools.cached_property
-    def _client(self) -> openai.AsyncOpenAI:
+    @property
+    def _key(self) -> str:
         variable = self._config.key_variable
         key = os.environ.get(variable, "").strip() if variable else "none"
         if not re.fullmatch(r"[!-~]+", key):
             fault = "holds something other than a key" if key else "is not set"
             raise Unreachable(f"The key for {self._server} is to be in ${variable}, which {fault}.")
+        return key
+
+    @functools.cached_property
+    def _client(self) -> openai.AsyncOpenAI:
         url = os.environ.get("MM_SEND_TO") or self._config.base_url
-        script = httpx2.MockTransport(scripted.respond) if self._config.provider is SCRIPTED else None
+        transport = httpx2.MockTransport(scripted.respond) if self._config.provider is SCRIPTED else transport_to(url)
         return openai.AsyncOpenAI(
             base_url=url,
-            api_key=key,
+            api_key=self._key,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            # A company's proxy cannot reach this machine's own ports.
-            http_client=openai.DefaultAsyncHttpxClient(trust_env=not (script or is_loopback(url)), transport=script),
+            http_client=openai.DefaultAsyncHttpxClient(transport=transport),
         )
 
     def _body(self, messages: list[Json], tools: list[Json]) -> Json:
@@ -138,7 +156,7 @@ class Engine:
             with self._explained():
                 await (self._stream if streamed else self._fetch)(body, draft)
             call = replace(call, http_status=200)
-            return draft.whole()
+            return self._checked(draft.whole(call.provider), body, draft.prompt_tokens)
         except AgentError as error:
             call = replace(call, error=str(error), http_status=getattr(error.__cause__, "status_code", None))
             raise
@@ -147,6 +165,16 @@ class Engine:
             raise
         finally:
             self._emit(draft.measured(call))
+
+    def _checked(self, reply: Replied, body: Json, counted: int) -> Replied:
+        """If the server read only part of the request, says so, and keeps its count from hiding the true size."""
+        sent, window = estimate_text(*body["messages"], *body.get("tools", ())), self._config.window
+        if not self._config.provider.local or not window.notes_loss(sent, counted):
+            return reply
+        loss = f"The model read only {counted:,} of about {sent:,} tokens, so this reply was made without the rest."
+        advice = f"mm keeps within {window.tokens:,} from now on. {self._config.provider.widen}."
+        self._emit(Notice(f"{loss} {advice}", warning=True))
+        return replace(reply, tokens=reply.tokens - counted + sent)
 
     async def _stream(self, body: Json, draft: Draft) -> None:
         seconds = self._config.settings.stall_timeout
@@ -183,11 +211,11 @@ class Engine:
             cause = error.__cause__ if isinstance(error, openai.APIError) else error
             if isinstance(cause, httpx2.ReadError | httpx2.RemoteProtocolError):
                 raise _BrokenOff(f"The connection to {self._server} broke. See its log.") from error
-            detail = f" ({cause})" if "SSL" in str(cause) else ""
+            detail = f" ({cause})" if "SSL" in str(cause) or isinstance(cause, httpx2.ProxyError) else ""
             advice = f"{self._config.provider.start}, or choose another provider or address."
             raise Unreachable(f"Cannot reach {self._server}{detail}. {advice}") from error
         except openai.APIError as error:
-            said = _said(error, f"The model failed on {self._server}")
+            said = self._said(error, f"The model failed on {self._server}")
             # A gateway that has begun its stream puts the status in the error's code.
             status = next((status for status in _BUSY if str(status) == str(error.code)), None)
             raise Busy(str(said), status) if status else said from error
@@ -199,7 +227,7 @@ class Engine:
         if status == 401:  # its text may quote the key
             advice = f"Check ${variable}." if variable else "Put one in a variable, and name that in `apiKeyEnv`."
             return Unreachable(f"A valid key is needed for {self._server} (HTTP 401). {advice}")
-        said = _said(error, f"HTTP {status} from {self._server}")
+        said = self._said(error, f"HTTP {status} from {self._server}")
         if status in _BUSY:
             return Busy(str(said), status, error.response.headers.get("retry-after", ""))
         if status == 404 and error.request.method == "POST" and "model" in str(error.body).lower():
@@ -208,14 +236,17 @@ class Engine:
             return AgentError(f"{said} Check the address, which usually ends in /v1.")
         return said
 
+    def _said(self, error: openai.APIError, lead: str) -> AgentError:
+        body = error.body if isinstance(error.body, dict) else {}
+        text = str(body.get("message") or error.body or error)
+        message = f"{lead}: {' '.join(text.split())[:_ERROR_LENGTH].rstrip('.')}."
+        if not _OVERFLOW.search(text):
+            return AgentError(message)
+        # llama.cpp names its window here, and so Docker Model Runner does.
+        if isinstance(served := body.get("n_ctx"), int) and served > 0:
+            self._config.window.served = served
+        return WindowFull(f"{message} {self._config.provider.widen}, or set `contextWindow` to the one that it has.")
+
     @staticmethod
     def _ignore(delta: Delta) -> None:
         pass
-
-
-def _said(error: openai.APIError, lead: str) -> AgentError:
-    text = str(error.body.get("message") or error.body if isinstance(error.body, dict) else error.body or error)
-    message = f"{lead}: {' '.join(text.split())[:_ERROR_LENGTH].rstrip('.')}."
-    if _OVERFLOW.search(text):
-        return WindowFull(f"{message} Give the server a larger window, and set `contextWindow` to match it.")
-    return AgentError(message)

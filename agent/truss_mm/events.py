@@ -4,16 +4,20 @@ from typing import Literal
 
 from msgspec import Struct
 
+from truss_mm import Json
+
 
 class _Event(Struct, frozen=True, tag=True, omit_defaults=True):
     pass
 
 
-class ToolCall(Struct, frozen=True):
+class ToolCall(Struct, frozen=True, omit_defaults=True):
     id: str
     name: str
     # As the model wrote them, so not always JSON.
     arguments: str
+    # As for a reply.
+    echo: Json = {}
 
 
 class Change(Struct, frozen=True):
@@ -52,9 +56,10 @@ class Called(_Event, frozen=True, rename="camel"):
     retry_of: str = ""
     first_token_ms: int | None = None
     duration_ms: int | None = None
-    # Not counting the cached ones.
+    # Not counting those read from the cache or written to it.
     input_tokens: int | None = None
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
     output_tokens: int | None = None
     http_status: int | None = None
     stop_reason: str = ""
@@ -68,6 +73,9 @@ class Replied(_Event, frozen=True):
     # The size of the whole conversation with this reply, if the server counted it.
     tokens: int = 0
     truncated: bool = False
+    # Fields that the server gave with it and wants back, such as its reasoning or a signature; and which server.
+    echo: Json = {}
+    provider: str = ""
 
 
 class Ran(_Event, frozen=True):

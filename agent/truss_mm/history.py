@@ -64,13 +64,15 @@ class History:
                 return index
         return len(self.messages)
 
-    def request(self, system_prompt: str) -> list[Json]:
+    def request(self, system_prompt: str, provider: str) -> list[Json]:
         """Adjacent user messages are joined, since many chat templates insist that the roles alternate."""
         messages: list[Json] = [{"role": "system", "content": system_prompt}]
         if self.summary:
             messages.append({"role": "user", "content": f"A summary of our conversation so far:\n\n{self.summary}"})
         for message in self.messages:
-            if message["role"] == messages[-1]["role"] == "user":
+            if message["role"] == "assistant":
+                message = _as_sent(message, provider)
+            elif message["role"] == messages[-1]["role"] == "user":
                 message = {"role": "user", "content": _join(messages.pop()["content"], message["content"])}
             messages.append(message)
         return messages
@@ -100,9 +102,18 @@ def estimate(*values: object) -> int:
         match value:
             case {"content": [*parts]}:
                 total += sum(estimate(part) if part["type"] == "text" else _TOKENS_AN_IMAGE for part in parts)
+            case {"role": "assistant", "content": content, **rest}:
+                # Its reasoning is left out, as a model's template drops most of it.
+                total += estimate(content, *(call["function"] for call in rest.get("tool_calls", ())))
             case _:
                 total += len(msgspec.json.encode(value)) // _CHARACTERS_A_TOKEN
     return total
+
+
+def estimate_text(*values: Json) -> int:
+    """Without the images, for which each server has a count of its own."""
+    contents = [value["content"] for value in values if isinstance(value.get("content"), list)]
+    return estimate(*values) - _TOKENS_AN_IMAGE * sum(part["type"] != "text" for parts in contents for part in parts)
 
 
 def as_text(message: Json) -> str:
@@ -129,16 +140,27 @@ def _question(asked: Asked) -> Json:
 
 
 def _reply(replied: Replied) -> Json:
+    """With the key `provider`, which `_as_sent` takes out."""
     # Servers parse the arguments again, and would refuse every later request over one that is not JSON.
     calls = [
         {
             "id": call.id,
             "type": "function",
             "function": {"name": call.name, "arguments": json.dumps(shown_arguments(call), ensure_ascii=False)},
+            **call.echo,
         }
         for call in replied.calls
     ]
-    return {"role": "assistant", "content": replied.text} | ({"tool_calls": calls} if calls else {})
+    message = {"role": "assistant", "content": replied.text, "provider": replied.provider, **replied.echo}
+    return message | ({"tool_calls": calls} if calls else {})
+
+
+def _as_sent(reply: Json, provider: str) -> Json:
+    """Only the server that gave a field of its own gets it back. Another may refuse what it does not know."""
+    if reply["provider"] == provider:
+        return {key: value for key, value in reply.items() if key != "provider"}
+    calls = [{key: call[key] for key in ("id", "type", "function")} for call in reply.get("tool_calls", ())]
+    return {"role": "assistant", "content": reply["content"]} | ({"tool_calls": calls} if calls else {})
 
 
 def _parts(content: str | list[Json]) -> list[Json]:

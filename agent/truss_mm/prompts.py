@@ -4,7 +4,7 @@ import platform
 from contextlib import suppress
 
 from truss_mm import Json
-from truss_mm.config import Config
+from truss_mm.config import NOTES_NAME, Config
 from truss_mm.history import as_text
 from truss_mm.skills import Catalogue
 from truss_mm.tools.tool import clip
@@ -26,7 +26,7 @@ outcome, and what is left to do. Write only the summary."""
 def system_prompt(config: Config, catalogue: Catalogue) -> str:
     parts = [config.settings.system_prompt or _ROLE, f"The project is in {config.folder}, on {platform.system()}."]
     with suppress(OSError):
-        notes = (config.folder / "AGENTS.md").read_text(encoding="utf-8-sig", errors="replace")
+        notes = (config.folder / NOTES_NAME).read_text(encoding="utf-8-sig", errors="replace")
         parts.append(f"The project's AGENTS.md:\n{clip(notes, config.output_limit // 2)}")
     if catalogue.skills:
         rows = "\n".join(f"- {name}: {skill.description}" for name, skill in catalogue.skills.items())

@@ -105,3 +105,29 @@ def test_only_a_path_that_exists_is_a_mention(tmp_path, text, paths):
     for name in ("a.py", "src/b.py", "two words.md", "home/notes"):
         write(tmp_path / name, "")
     assert mentioned(text.replace("ROOT", str(tmp_path)), tmp_path) == [tmp_path / Path(path) for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        *(
+            (name, "agent.yaml")
+            for name in ("agent.yml", ".agent.yaml", "agent.yaml.txt", "AGENT.YML", "own/agent.yml")
+        ),
+        *((name, "AGENTS.md") for name in ("AGENT.md", "agents.md.txt")),
+    ],
+)
+def test_a_file_that_is_almost_one_of_its_own_is_named(tmp_path, name, meant):
+    file = write(tmp_path / name, "model: missed")
+    config = load_config(None, tmp_path)
+    assert config.problems == (f"{file} is not read. If it is meant for mm, name it {meant}.",)
+    assert config.settings.model == ""
+
+    write(file.with_name(meant), "")
+    assert load_config(None, tmp_path).problems == ()
+
+
+def test_only_a_variable_that_is_almost_one_of_its_own_is_named(tmp_path, monkeypatch):
+    for name in ("AGENT_BASEURL", "AGENT_TOOLSDIRECTORY", "AGENT_NAME", "AGENT_MODEL"):
+        monkeypatch.setenv(name, "x")
+    assert load_config(None, tmp_path).problems == ("$AGENT_BASEURL is not read. Did you mean $AGENT_BASE_URL?",)

@@ -34,11 +34,18 @@ def test_a_stalled_stream_is_asked_for_once_more_without_streaming(start, model)
     assert [call.body.get("stream") for call in model.calls if call.method == "POST"] == [True, None]
 
 
-def test_a_server_that_is_down_says_what_to_start(start):
+def test_a_near_miss_is_told_as_a_chat_opens(start, home):
+    (home.project / "agent.yml").write_text("model: missed")
+    mm = start().open()
+    mm.read_until(lambda line: "agent.yml is not read" in mm.said())
+
+
+def test_a_server_that_is_down_says_what_to_start_and_which_settings_were_missed(start, home):
+    (home.project / "agent.yml").write_text("provider: lmstudio")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         mm = start(AGENT_PROVIDER="ollama", AGENT_BASE_URL=f"http://127.0.0.1:{closed.getsockname()[1]}")
-        with pytest.raises(Refused, match="ollama serve"):
+        with pytest.raises(Refused, match=r"ollama serve.*\n.*agent\.yml is not read"):
             mm.open()
 
 

@@ -110,7 +110,7 @@ class Server:
             if isinstance(error, Unreachable) or not config.settings.model:
                 await self._end(session.agent.chat.id)
                 session.agent.chat.delete()
-                raise
+                raise AgentError("\n".join([str(error), *config.problems])) from error
         return await self._ready(session, request.mcp_servers, sessionId=session.agent.chat.id)
 
     async def _load(self, request: schema.LoadSessionRequest) -> Json:

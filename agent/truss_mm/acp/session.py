@@ -35,7 +35,7 @@ class Session:
         self._wire = wire
         self._request = request
         self._takes_notices = notices
-        self._warnings = list(self.agent.catalogue.problems)
+        self._warnings = self.agent.problems
         self._servers: list[McpServer] = []
         self._turn: asyncio.Task[str] | None = None
         self._call_id = ""
@@ -167,7 +167,7 @@ class Session:
         self.send(updates.chunk("agent_message", text, uuid.uuid4().hex))
 
     def _send_usage(self) -> None:
-        window = self.agent.config.settings.context_window
+        window = self.agent.config.window.tokens
         self.send({"sessionUpdate": "usage_update", "used": self.agent.tokens, "size": window})
 
 

@@ -42,9 +42,10 @@ class Screen:
     def banner(self, agent: Agent) -> None:
         config, skills = agent.config, agent.catalogue.skills
         self.print(f"mm {__version__}", "bold")
+        assumed = "" if config.window.served or config.window.setting else ", unless the server names another window"
         rows = {
             "model": f"{agent.engine.model or 'none chosen'}, on {config.server}",
-            "context": f"{agent.tokens:,} of {config.settings.context_window:,} tokens",
+            "context": f"{agent.tokens:,} of {config.window.tokens:,} tokens{assumed}",
             "folder": config.folder,
             "config": config.file or "no agent.yaml",
             "chat": agent.chat.id,
@@ -54,7 +55,7 @@ class Screen:
         for name, value in rows.items():
             if value:
                 self.print(f"  {name:<8} {value}", "dim")
-        for warning in agent.catalogue.problems + ([] if skills else [f"No skills were found in {config.skills_dir}"]):
+        for warning in agent.problems + ([] if skills else [f"No skills were found in {config.skills_dir}"]):
             self.print(warning, "yellow")
 
     def show(self, event: Event) -> None:

@@ -15,7 +15,8 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from truss_mm import AgentError, Json
-from truss_mm.config import Config, is_loopback
+from truss_mm.config import Config
+from truss_mm.network import transport_to
 from truss_mm.tools.tool import Outcome, Plan, Progress, Tool, ToolError, clip
 
 _CONNECT_SECONDS = 60
@@ -68,12 +69,14 @@ class McpServer:
                     StdioServerParameters(command=server.command, args=server.args, env=env, cwd=self._config.folder)
                 )
             case schema.SseMcpServer():
-                return Client(sse_client(server.url, {header.name: header.value for header in server.headers}))
+                headers = {header.name: header.value for header in server.headers}
+                connect = partial(httpx2.AsyncClient, transport=transport_to(server.url))
+                return Client(sse_client(server.url, headers, httpx_client_factory=connect))
             case schema.HttpMcpServer():
                 http = httpx2.AsyncClient(
                     headers={header.name: header.value for header in server.headers},
                     timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                    trust_env=not is_loopback(server.url),
+                    transport=transport_to(server.url),
                 )
                 return Client(streamable_http_client(server.url, http_client=await stack.enter_async_context(http)))
         raise AgentError("mm reaches MCP servers by stdio, HTTP and SSE only.")
