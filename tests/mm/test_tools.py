@@ -21,7 +21,8 @@ server.run()
 """
 
 
-def test_a_command_is_bounded_in_time_and_output_and_never_sees_the_key(mm):
+def test_a_command_is_bounded_in_time_and_output_and_never_sees_the_key(start):
+    mm = start(AGENT_CONTEXT_WINDOW="16384").open()
     assert mm.use("bash", command="echo out; echo err >&2; exit 3") == "out\nerr\n[exit code 3]"
     assert "stopped: it took over 0.2 s" in mm.use("bash", command="sleep 600", timeout=0.2)
     flood = mm.use("bash", command="seq 1000000")

@@ -28,7 +28,6 @@ class HermesRig(Rig):
             {
                 "model": {**model, "context_length": 128_000, "supports_vision": True},
                 "security": {"tirith_enabled": False, "allow_lazy_installs": False},
-                "approvals": {"mode": "manual"},
             },
         )
 
@@ -98,7 +97,6 @@ class OpencodeRig(Rig):
             "model": f"scripted/{MODELS[0]}",
             "provider": {"scripted": provider},
             "enabled_providers": ["scripted"],
-            "agent": {"build": {"permission": {"bash": "ask", "edit": "ask"}}},
             "autoupdate": False,
             "share": "disabled",
         }
@@ -173,8 +171,6 @@ class CodexRig(Rig):
             wire_api = "responses"
             env_key = "OPENAI_API_KEY"
         """)
-        # In its default mode a second model, not the user, answers requests for permission.
-        self.stack.env["INITIAL_AGENT_MODE"] = "workspace-write"
         self.stack.env["OPENAI_API_KEY"] = "dummy"
 
     def truss(self, tool, **args):

@@ -16,6 +16,7 @@ from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
 from truss_agent.harnesses.acp.failures import failure_of
 from truss_agent.harnesses.acp.quirks import read_quirks
 from truss_agent.harnesses.acp.settings import ends_in
+from truss_agent.harnesses.acp.starting import Start, plan_start
 from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.acp.turn import Turn
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
@@ -45,7 +46,9 @@ class AcpAdapter(Adapter):
         self._offers: set[str] = set()
         self._format = PromptFormat()
         self._authenticated = False
+        self._start = Start()
         self._replaying = False
+        self._replayed_a_prompt = False
         self._tools_dropped = False
         self._turn: Turn | None = None
         self._pause: asyncio.TimerHandle | None = None
@@ -53,7 +56,10 @@ class AcpAdapter(Adapter):
         self._preface: list[str] = []
 
     async def open(self) -> None:
-        self._process = await self.launch.spawn([*self.launch.command, *self._model_args()], {})
+        self._start = await asyncio.to_thread(plan_start, self._quirks.start, self.launch)
+        if self._start.warning and not self.launch.native_id:
+            self.reporter.notice(NOTICE_LEVEL_WARNING, self._start.warning)
+        self._process = await self.launch.spawn([*self.launch.command, *self._model_args()], self._start.variables)
         # The protocol's library is slow to load the first time, so it loads off the loop while the agent starts.
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.harnesses.acp.client")
         self._client = module.Client(
@@ -84,6 +90,7 @@ class AcpAdapter(Adapter):
         self._facts.settings.absorb(state)
         self.reporter.facts(SessionFacts(native_id=self._session_id, capabilities=self._capabilities()))
         try:
+            await self._leave_unasking_mode()
             await self._restore_settings()
         finally:
             self._facts.report_settings()
@@ -183,7 +190,7 @@ class AcpAdapter(Adapter):
         if not self.launch.native_id:
             ways = ["fork"]
         else:
-            ways = ["load"] if self._quirks.loads_unknown_ids else ["resume", "load"]
+            ways = ["load"] if self._quirks.loads_unknown_ids or self._quirks.loads_lost_chats else ["resume", "load"]
         cause = "It cannot resume a conversation."
         self._replaying = True
         self._facts.spent_usd = None
@@ -194,7 +201,9 @@ class AcpAdapter(Adapter):
                 cause = str(error)
                 continue
             self._session_id = state.get("sessionId", "") if way == "fork" else native_id
-            if self._session_id and (state or not self._quirks.loads_unknown_ids):
+            unknown = self._quirks.loads_unknown_ids and not state
+            lost = self._quirks.loads_lost_chats and way == "load" and not self._replayed_a_prompt
+            if self._session_id and not (unknown or lost):
                 return state
             cause = f"It does not know the conversation {native_id}."
         raise ConversationLost(cause)
@@ -217,6 +226,12 @@ class AcpAdapter(Adapter):
         model, harnesses = self.launch.settings.get("model", ""), str(Path(__file__).parents[1])
         args = [arg for name, more in self._quirks.model_args.items() if ends_in(model, name) for arg in more]
         return [arg.replace("{harnesses}", harnesses) for arg in args]
+
+    async def _leave_unasking_mode(self) -> None:
+        """Unless it is the one that was chosen. Then a choice that cannot be restored also leaves it asking."""
+        mode = self._facts.settings.value("mode")
+        if mode in self._start.modes and mode != self.launch.settings.get("mode"):
+            await self._set("mode", self._start.modes[mode])
 
     async def _restore_settings(self) -> None:
         """The model goes first, as other choices depend on it. Only a new chat's refused model fails the turn.
@@ -258,7 +273,9 @@ class AcpAdapter(Adapter):
             update = message["params"]["update"]
             if update["sessionUpdate"] in FACT_KINDS:
                 self._facts.apply(update)
-            elif not self._replaying and not (self._turn and self._turn.intercepts(update)):
+            elif self._replaying:
+                self._replayed_a_prompt |= update["sessionUpdate"] == "user_message_chunk"
+            elif not (self._turn and self._turn.intercepts(update)):
                 self._transcript.apply(update)
         except (LookupError, TypeError, ValueError, AttributeError):
             self._transcript.plain_row(message.get("params"))

@@ -30,10 +30,14 @@ class NamedTool(Struct, frozen=True, forbid_unknown_fields=True):
 class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     # More arguments for a process that starts on one of these models. `{harnesses}` is the built-in ones' folder.
     model_args: dict[str, list[str]] = {}
+    # Left to itself it would not ask the person. A `module:function` that is given the Launch, and gives a Start.
+    start: str = ""
     # The method with which to `authenticate` when it asks for a sign-in: one that needs no person.
     auth_method: str = ""
     # Given an unknown id, its `session/load` answers with nothing and its `session/resume` starts a new chat.
     loads_unknown_ids: bool = False
+    # It takes up a chat whose record has gone, and only the empty replay of a `session/load` shows that.
+    loads_lost_chats: bool = False
     # It writes files itself, and would have the client write them too.
     own_files: bool = False
     # It takes what follows `file://` for a path, without decoding it.

@@ -46,6 +46,11 @@ class Settings:
         if mode := state.get("currentModeId"):
             self.record("mode", mode)
 
+    def value(self, setting_id: str) -> str:
+        """Empty if it has no such setting."""
+        control = self._controls().get(setting_id)
+        return control.setting.value if control else ""
+
     def record(self, setting_id: str, value: str) -> None:
         if control := self._controls().get(setting_id):
             control.setting.value = value

@@ -1,0 +1,50 @@
+"""What the person has set in a harness's own configuration. Each of these blocks."""
+
+import itertools
+import json
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from truss_agent.harnesses.adapter import HarnessError, Json
+from truss_agent.harnesses.stored import user_path
+
+_ASKING_SECONDS = 90
+
+
+def codex_file(env: Mapping[str, str]) -> Path:
+    return user_path(env, env.get("CODEX_HOME") or "~/.codex") / "config.toml"
+
+
+def of_codex(env: Mapping[str, str]) -> tuple[Json, Json]:
+    """Those in its file, and those in CODEX_CONFIG, which win."""
+    path = codex_file(env)
+    stored = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    return stored, json.loads(env.get("CODEX_CONFIG") or "{}")
+
+
+def of_opencode(command: Sequence[str], env: Mapping[str, str], folder: Path) -> Json:
+    """From all of its files and variables together."""
+    program = itertools.takewhile(lambda word: word != "acp", command)
+    resolved: Json = json.loads(ask([*program, "debug", "config"], env, folder))
+    return resolved
+
+
+def ask(command: Sequence[str], env: Mapping[str, str], folder: Path) -> str:
+    """The harness knows its own settings best. It answers into a file, since one that exits may cut a pipe short."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as answer:
+        done = subprocess.run(
+            command,
+            env=env,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=answer,
+            stderr=subprocess.PIPE,
+            timeout=_ASKING_SECONDS,
+        )
+        if done.returncode:
+            raise HarnessError(f"It did not say how it is set up: {done.stderr.decode(errors='replace')[-500:]}")
+        answer.seek(0)
+        return answer.read()
