@@ -96,15 +96,16 @@ class History:
 
 
 def estimate(*values: object) -> int:
-    """Roughly how many tokens they make."""
+    """Roughly how many tokens they make. A reply's reasoning is left out, as a model's template drops most of it."""
     total = 0
     for value in values:
         match value:
             case {"content": [*parts]}:
                 total += sum(estimate(part) if part["type"] == "text" else _TOKENS_AN_IMAGE for part in parts)
-            case {"role": "assistant", "content": content, **rest}:
-                # Its reasoning is left out, as a model's template drops most of it.
-                total += estimate(content, *(call["function"] for call in rest.get("tool_calls", ())))
+            case {"role": "assistant", "content": content, "tool_calls": [*calls]}:
+                total += estimate(content, *(call["function"] for call in calls))
+            case {"role": "assistant", "content": content}:
+                total += estimate(content)
             case _:
                 total += len(msgspec.json.encode(value)) // _CHARACTERS_A_TOKEN
     return total
