@@ -66,5 +66,5 @@ def checkout_of(folder: Path) -> Path | None:
 
 
 def is_checkout(folder: Path) -> bool:
-    """In a worktree or a submodule, `.git` is a file."""
-    return os.path.lexists(folder / ".git")
+    """In a worktree or a submodule, `.git` is a file. An empty one, which a sandbox may leave, makes no checkout."""
+    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")  # noqa: PTH113 (Path may raise)

@@ -56,6 +56,15 @@ def test_a_folder_whose_path_is_not_utf8_is_refused_with_the_cure(stack, api, re
         assert "caf\\xe9, since its path is not UTF-8. Rename it" in refused
 
 
+def test_an_empty_git_folder_makes_no_checkout(stack, api, project):
+    (project / ".git").mkdir()
+    inner = Checkout(project / "inner")
+    assert api.ResolveFolder(path=inner.root).project_root == inner.root
+    chat = Chat(stack, inner.root)
+    chat.run("touch made")
+    assert not chat.notices()
+
+
 @pytest.mark.parametrize("change", ["stage", "unstage", "commit", "switch"])
 def test_a_stale_lock_is_named_and_holds_no_checkpoint_up(stack, api, project, refusal, change):
     with_identity(project.init({"a": "1"})).git("branch", "other")
