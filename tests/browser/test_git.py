@@ -3,6 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.agent.projects.chat import Chat
+from tests.support.cards import GOOD_WORK, Card, new_project
+from tests.support.waiting import wait_for
+
 
 @pytest.fixture
 def git(chat):
@@ -73,3 +77,38 @@ def test_a_turn_shows_what_it_changed_and_its_restore_is_undone(ui, chat, projec
     chat.button("Undo").click()
     ui.submit("Undo the restore")
     assert project.contents() == after
+
+
+def test_a_restore_asks_about_another_chat_names_a_clash_and_takes_one_file(ui, chat, project):
+    mine, other = Chat(ui.stack, project.root, chat.id), Chat(ui.stack, project.root)
+    with mine.working("touch alone unticked; echo agent > README.md"):
+        other.run("touch src/mine.py src/theirs.py")
+    project.write({"README.md": "by hand\n"})
+    chat.button("Restore").click()
+    expect(ui.dialog.get_by_role("list", name="These clash")).to_contain_text("README.md")
+    ui.dialog.get_by_role("list", name="Whose are these?").get_by_label("src/mine.py").check()
+    changing = ui.dialog.get_by_role("list", name="What would change")
+    expect(changing.get_by_role("listitem")).to_contain_text(["alone", "mine.py", "unticked"])
+    changing.get_by_role("checkbox", name="unticked").uncheck()
+    ui.check_accessibility()
+    ui.submit("Restore the rest")
+    assert project.contents().keys() == {"README.md", "src/cart.py", "src/theirs.py", "unticked"}
+
+    chat.button("Review").first.click()
+    ui.panel("changes").get_by_role("region", name="README.md").get_by_label("Take back this file").click()
+    expect(ui.dialog.get_by_role("button", name="Restore the rest")).to_be_disabled()
+    ui.dialog.get_by_label("Everybody, since then").check()
+    expect(ui.dialog.get_by_role("list", name="What would change")).to_contain_text("README.md")
+    ui.submit("Restore")
+    assert (project / "README.md").read_text() == "# Shop\n" and (project / "src/theirs.py").exists()
+
+
+@pytest.mark.slow
+def test_a_merged_cards_chat_shows_its_changes(ui, tmp_path):
+    card = Card.add(ui.stack, new_project(tmp_path / "project"), GOOD_WORK).ready()
+    session_id, folder = card.task.lease.session_id, card.worktree.path
+    card.merge()
+    wait_for(lambda: not folder.exists(), "the worktree to go")
+    changes = ui.open("changes", session=session_id)
+    expect(changes.get_by_role("region", name="work.txt")).to_contain_text("good")
+    expect(changes).to_contain_text("Its folder is gone")

@@ -84,14 +84,24 @@ class Checkout:
         store, index = await self._open()
         async with store.using():
             snapshot, files = await index.take(set(keep).union(*(turn.files for turn in self.turns)))
+            self._end_steps(store, snapshot, leaving)
             present = {hand for checkout in self._neighbours(self) for hand in checkout.hands if hand is not leaving}
             for turn in self.turns:
-                if turn.record:
-                    turn.record.extend(self._step(turn, store.add(snapshot)))
-                    turn.record.ended = turn.hand is leaving
-                    store.save(turn.record)
                 turn.met = set(present)
         return snapshot, files
+
+    async def look_for(self, hand: Hand, *, leaving: bool) -> None:
+        """As another hand comes or goes. For a save it looks at that file alone. Hold `lock`."""
+        if not any(turn.record for turn in self.turns):
+            return
+        store, index = await self._open()
+        async with store.using():
+            if hand.doubt or not (snapshot := await index.retake(self._inside(hand.paths))):
+                await self.look(leaving=hand if leaving else None)
+                return
+            self._end_steps(store, snapshot, None)
+            for turn in self.turns if leaving else ():
+                turn.met.discard(hand)
 
     def begin_turn(self, session_id: str, turn_id: str) -> Turn:
         """From now until `end_turn` it holds restores off."""
@@ -127,8 +137,11 @@ class Checkout:
         if turn in self.turns:
             self.turns.remove(turn)
 
-    async def catch_up(self, session_id: str = "*") -> None:
-        """Brings unfinished checkpoints up to the present, and ends those whose turns are over. Hold `lock`."""
+    async def catch_up(self, session_id: str = "*", *, first_look: bool = False) -> None:
+        """Brings unfinished checkpoints up to the present, and ends those whose turns are over. Hold `lock`.
+
+        `first_look` says that the node has just started, so no hand that it knows of has come since those turns.
+        """
         store = await self.store()
         records = [each for each in store.records(session_id) if each.root in ("", str(self.root))]
         if not (unfinished := [record for record in records if not record.ended]):
@@ -139,19 +152,25 @@ class Checkout:
             kept = [await store.load(record.before).entries(store.objects.git()) for record in orphans]
             present = store.add((await self.look(path for paths in kept for path in paths))[0])
             for record in orphans:
-                later = [each for each in records if each.session_id == record.session_id]
-                following = next((each for each in later if each.time_ns > record.time_ns), None)
-                end, end_ns = (following.before, following.time_ns) if following else (present, time.time_ns())
-                doubt = _UNSEEN_END if end_ns - record.last_step_ns > _SOON_NS else ""
-                record.extend(Step(end, doubt=ANOTHER_CHAT if orphans[1:] else doubt))
+                later = [each for each in records if each.time_ns > record.time_ns]
+                end = next((each.before for each in later if each.session_id == record.session_id), present)
+                others = any(each.last_step_ns > record.last_step_ns for each in records) or orphans[1:]
+                sure = first_look and not others and time.time_ns() - record.last_step_ns < _SOON_NS
+                record.extend(Step(end, doubt="" if sure else _UNSEEN_END))
                 record.ended = True
                 store.save(record)
 
-    def _step(self, turn: Turn, snapshot: str) -> Step:
-        others = [hand for hand in turn.met if hand.session_id != turn.hand.session_id]
-        paths = {path for hand in others for path in hand.paths if path.is_relative_to(self.root)}
-        theirs = sorted(str(path.relative_to(self.root)) for path in paths)
-        return Step(snapshot, theirs, max((hand.doubt for hand in others), default=""))
+    def _end_steps(self, store: Store, snapshot: Snapshot, leaving: Hand | None) -> None:
+        for turn in self.turns:
+            if turn.record:
+                others = [hand for hand in turn.met if hand.session_id != turn.hand.session_id]
+                theirs = self._inside(path for hand in others for path in hand.paths)
+                turn.record.extend(Step(store.add(snapshot), theirs, max((hand.doubt for hand in others), default="")))
+                turn.record.ended = turn.hand is leaving
+                store.save(turn.record)
+
+    def _inside(self, paths: Iterable[Path]) -> list[str]:
+        return sorted({str(path.relative_to(self.root)) for path in paths if path.is_relative_to(self.root)})
 
     async def _open(self) -> tuple[Store, PrivateIndex]:
         if not (self._opened and self._opened[0].folder.exists()):

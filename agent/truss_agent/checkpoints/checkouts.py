@@ -62,7 +62,7 @@ class Checkouts:
         hand = Hand(deed, "" if paths else f"it changed while {deed}", paths)
         head = "" if paths else await _head_of(checkout.git)
         async with checkout.restoring:
-            if not await self._look_round(checkout):
+            if not await self._look_round(checkout, hand, leaving=False):
                 hand.doubt, hand.paths = f"it changed while {deed}", ()
             checkout.join(hand)
         try:
@@ -74,7 +74,7 @@ class Checkouts:
             try:
                 if head and any(each.turns for each in self._neighbours(checkout)):
                     hand.paths = await _brought_since(checkout.git, head)
-                await self._look_round(checkout, leaving=hand)
+                await self._look_round(checkout, hand, leaving=True)
             finally:
                 checkout.hands.remove(hand)
 
@@ -128,7 +128,7 @@ class Checkouts:
         with contextlib.suppress(TrussError, OSError):  # it is tried again when they are asked for
             if checkout := self.holding(root):
                 async with checkout.lock:
-                    await checkout.catch_up()
+                    await checkout.catch_up(first_look=True)
 
     def _neighbours(self, checkout: Checkout) -> list[Checkout]:
         """A submodule's files are also those of the checkout round it."""
@@ -138,14 +138,13 @@ class Checkouts:
             if other is checkout or other.root in checkout.submodules or checkout.root in other.submodules
         ]
 
-    async def _look_round(self, checkout: Checkout, leaving: Hand | None = None) -> bool:
+    async def _look_round(self, checkout: Checkout, hand: Hand, *, leaving: bool) -> bool:
         """Ends a step of each turn that shares its files. False if that failed, or is still going on."""
 
         async def look(other: Checkout) -> bool:
             with contextlib.suppress(TrussError, OSError):
                 async with other.lock:
-                    if any(turn.record for turn in other.turns):
-                        await other.look(leaving=leaving)
+                    await other.look_for(hand, leaving=leaving)
                 return True
             return False
 

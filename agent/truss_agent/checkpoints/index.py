@@ -39,6 +39,7 @@ class PrivateIndex:
         # Files to look at again whatever git says, each with the stamp that would prove it unchanged, if any can.
         self._recent: dict[str, Stamp | None] = {}
         self._tree = ""
+        self._last: Snapshot | None = None
 
     async def take(self, keep: Collection[str] = ()) -> tuple[Snapshot, dict[str, Stamp]]:
         """Of all that git does not ignore, and of `keep` even if it does. Also gives the files that went in."""
@@ -50,6 +51,28 @@ class PrivateIndex:
         # The index may be damaged, or still locked by a git that was killed.
         await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
         return await self._take(keep)
+
+    async def retake(self, paths: Collection[str]) -> Snapshot | None:
+        """The last snapshot with only these files read again, which is much quicker than a new one.
+
+        None unless it has them all, and they are still files with the same modes.
+        """
+        if not (self._private and self._last and self._folder.exists()):
+            return None
+        survey, fresh = Survey(self._git.folder), {}
+        for path in paths:
+            stamp, known = await asyncio.to_thread(survey.stamp, path), self._files.get(path)
+            if not (stamp and known and stamp.mode == known.mode):
+                return None
+            if stamp != self._recent.get(path, known):
+                fresh[path] = stamp
+        if fresh:
+            private, self._private = self._private, None
+            await self._update(private, fresh, fresh)
+            self._private, self._files = private, self._files | fresh
+            self._recent |= dict.fromkeys(fresh)
+            self._last = replace(self._last, tree=self._tree)
+        return self._last
 
     async def _take(self, keep: Collection[str]) -> tuple[Snapshot, dict[str, Stamp]]:
         private, self._private = self._private, None
@@ -69,22 +92,28 @@ class PrivateIndex:
         unchanged = {path for path in looked_at if files[path] == doubted.get(path)}
         fresh = looked_at - unchanged
         limits.check_size("What there is to read", sum(files[path].size for path in fresh), _MOST_NEW_BYTES)
-        if gone := (doubted.keys() - unchanged) | (known.keys() - files.keys()):
-            await private.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_joined(gone))
-        if fresh:
-            await private.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=nul_joined(sorted(fresh)))
+        gone = (doubted.keys() - unchanged) | (known.keys() - files.keys())
         if gone or fresh or not self._tree:
-            self._tree = await private.text("write-tree")
-            with replacing(self._folder / "tree") as draft:
-                draft.write_text(self._tree)
-            self._store.tend()
+            await self._update(private, gone, fresh)
         self._private, self._files = private, files
         self._recent = {
             path: _as_proof(files[path], started)
             for path in looked_at
             if path in fresh or files[path].ctime_ns > started - _SETTLING_NS  # a fresh one may have gone meanwhile
         }
-        return await asyncio.to_thread(self._describe, listing, survey.skipped, keep), files
+        self._last = await asyncio.to_thread(self._describe, listing, survey.skipped, keep)
+        return self._last, files
+
+    async def _update(self, private: Git, gone: Collection[str], fresh: Collection[str]) -> None:
+        """A path that is in both is read again, whatever git thinks of its times."""
+        if gone:
+            await private.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_joined(gone))
+        if fresh:
+            await private.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=nul_joined(sorted(fresh)))
+        self._tree = await private.text("write-tree")
+        with replacing(self._folder / "tree") as draft:
+            draft.write_text(self._tree)
+        self._store.tend()
 
     def _describe(self, listing: Listing, skipped: dict[str, str], keep: Collection[str]) -> Snapshot:
         counts = Counter(stamp.mode for stamp in self._files.values() if stat.S_ISREG(stamp.mode))

@@ -1,6 +1,6 @@
 """What a restore would do to a checkout as it is now."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from truss_agent.checkpoints.checkout import Checkout
@@ -10,7 +10,7 @@ from truss_agent.checkpoints.records import Record, Step
 from truss_agent.checkpoints.snapshot import Snapshot
 from truss_agent.checkpoints.store import Store
 from truss_agent.checkpoints.survey import Stamp
-from truss_agent.files.names import is_among
+from truss_agent.files.names import is_among, parents_of, to_wire
 from truss_agent.git.diffs import wanted_paths
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.checkpoint_pb2 import RestoreScope
@@ -45,8 +45,17 @@ async def plan_restore(checkout: Checkout, store: Store, records: Sequence[Recor
 
     wanted, kept = set(wanted_paths(scope.paths)), set(wanted_paths(scope.kept_paths))
     own = set(wanted_paths(scope.answer.own_paths))
+    _refuse_strays(wanted, kept | own, edits)
     edits = {path: edits[path] for path in edits if is_among(path, wanted or {"."}) and not is_among(path, kept)}
     claimed = {path for path in edits if is_among(path, own)}
     plan = await plan_without(git, present, edits, claimed)
     claimed &= plan.unsure.keys()
     return Restore(present, saved, covered, plan, claimed, await apply(git, present, plan.entries))
+
+
+def _refuse_strays(wanted: set[str], others: set[str], changed: Collection[str]) -> None:
+    """A mistyped path must not cost the file that it was meant to keep. Of a renamed file's two, one will do."""
+    known = {".", *changed, *(parent[:-1] for path in changed for parent in parents_of(path))}
+    if strays := (others - known) | (wanted if wanted.isdisjoint(known) else set()):
+        advice = "Paths are taken from the top of the checkout."
+        raise TrussError(Reason.NOT_FOUND, f"There is no change to take back in {to_wire(min(strays))}. {advice}")

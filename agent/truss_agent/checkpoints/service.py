@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +51,7 @@ class _Place:
     def require_checkout(self) -> Checkout:
         if self.checkout:
             return self.checkout
-        cause = f"The checkout that {self.folder} was in is gone, as a card's is once it is merged"
+        cause = f"The checkout that {self.folder} was in is gone or damaged (a card's goes once it is merged)"
         raise TrussError(Reason.FOLDER_NOT_FOUND, f"{cause}. Its changes can be shown, but not restored.")
 
     async def plan(self, checkpoint_id: str, scope: pb.RestoreScope) -> Restore:
@@ -155,10 +155,12 @@ class CheckpointService:
                     Reason.NOT_A_REPOSITORY, f"{folder} is not in a git checkout, so it has no checkpoints."
                 )
             return _Place(session_id, folder, await checkout.store(), checkout)
-        # With its own checkout gone, the folder's path may still lie in some other.
+        # With its own checkout gone, the folder's path may still lie in some other, or in a damaged one.
         roots = {record.root for record in stores[0].records(session_id)[-1:]}
-        same = checkout and roots <= {"", str(checkout.root)} and await checkout.store() is stores[0]
-        return _Place(session_id, folder, stores[0], checkout if same else None)
+        with suppress(TrussError):
+            if checkout and roots <= {"", str(checkout.root)} and await checkout.store() is stores[0]:
+                return _Place(session_id, folder, stores[0], checkout)
+        return _Place(session_id, folder, stores[0], None)
 
     def _tell(self, earlier: list[Record], checkpoint: pb.Checkpoint, refused: dict[str, str], undoing: bool) -> None:
         """The transcript hears now, and the agent with its next prompt."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from truss_agent.files.names import is_among
+from truss_agent.files.names import is_among, parents_of
 from truss_agent.git.diffs import Change, Comparison
 from truss_agent.git.runner import Git
 from truss_api.v1.common_pb2 import CHANGE_KIND_ADDED, CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED
@@ -47,7 +47,7 @@ class Snapshot:
 
     def lacked(self, path: str) -> bool:
         """For a path that is not in the tree: there really was no such file."""
-        return path in self._missing or not is_among(path, self._left_out)
+        return path in self._missing or self._left_out.isdisjoint((path, *parents_of(path)))
 
     def hid(self, path: str, other: "Snapshot") -> bool:
         """For a path that only the other's tree has: a sparse checkout has since taken it in, or left it out."""

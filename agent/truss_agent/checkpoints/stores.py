@@ -56,7 +56,8 @@ class Stores:
     def discard_stale(self) -> None:
         """Those of repositories that are no longer worked in."""
         for folder in self._folder.glob("*/"):
-            if max(each.stat().st_mtime for each in (folder, *folder.glob("snapshots"))) < time.time() - KEEP_SECONDS:
+            last_use = next(folder.glob("snapshots"), folder).stat().st_mtime
+            if last_use < time.time() - KEEP_SECONDS:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _named(self, name: str) -> Store:

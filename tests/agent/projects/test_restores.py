@@ -92,6 +92,8 @@ def test_one_turn_or_one_file_is_taken_back_alone(stack, api, project, refusal):
     project.write({"a": "by hand\n", "notes": ""})
     chat.restore(second, all=True, paths=["a"])
     assert texts(project) == {"a": lines_with(n2="first"), "three": "", "notes": ""}
+    for scope in ({"paths": ["typo"]}, {"kept_paths": ["three", "typo"]}):
+        assert "in typo" in refusal(api.RestoreCheckpoint, **chat.place, checkpoint_id=second, scope=scope)
     both = {"all": True, "only": True}
     assert refusal(api.RestoreCheckpoint, **chat.place, checkpoint_id=first, scope=both).startswith("INVALID")
 
@@ -120,6 +122,16 @@ def test_what_truss_did_for_the_person_during_a_turn_is_not_the_turns(stack, api
         "moved/file": "stays the same\n",
         "brought": "by the branch\n",
     }
+
+
+def test_saves_in_a_row_keep_the_turns_earlier_work_its_own(stack, api, project):
+    project.init({"saved": LINES, "other": "1\n"})
+    chat = Chat(stack, project.root)
+    with chat.working("echo 2 > other; echo 21 >> saved") as turn:
+        for word in ("aa", "bb"):
+            save(api, project, "saved", lines_with(n2=word) + "21\n")
+    chat.restore(turn)
+    assert texts(project) == {"saved": lines_with(n2="bb"), "other": "1\n"}
 
 
 def test_what_changes_while_the_panel_commits_is_asked_about(stack, api, project):

@@ -46,6 +46,12 @@ export default function RestoreDialog({ chat: { hostId, folder, sessionId }, che
   const plan = last.current;
   const changing = plan ? plan.fileCount - plan.files.filter(({ path }) => kept.includes(path)).length : 0;
 
+  function choose(chosen: string) {
+    setReach(chosen);
+    setOwnPaths([]);
+    setKept([]);
+  }
+
   async function restore() {
     const keptPaths = [...kept, ...(plan?.clashes ?? []).map(({ path }) => path)];
     const restoring = hub.checkpoints.restoreCheckpoint({ ...target, scope: { ...scope, keptPaths } });
@@ -58,7 +64,7 @@ export default function RestoreDialog({ chat: { hostId, folder, sessionId }, che
 
   const subject = undo ? "restore" : "turn";
   const whole = undo ? "Undo this restore?" : "Restore to before this turn?";
-  const others = reach === "all" ? "Later changes go too, yours included." : "Other chats' work and your own stays.";
+  const others = reach === "all" ? "Later changes go too, yours included." : "Other chats' work and your own stay.";
   return (
     <FormDialog
       wide
@@ -70,14 +76,14 @@ export default function RestoreDialog({ chat: { hostId, folder, sessionId }, che
       onSubmit={restore}
     >
       <RadioCards
-        legend="Take back"
+        legend="Take back the changes of"
         value={reach}
         cards={[
-          { value: "own", content: "This chat's since then" },
+          { value: "own", content: "This chat, since then" },
           { value: "only", content: `This ${subject} alone` },
-          { value: "all", content: "Everybody's since then" },
+          { value: "all", content: "Everybody, since then" },
         ]}
-        onChange={setReach}
+        onChange={choose}
       />
       <ErrorText>{error}</ErrorText>
       {!plan && !error && <Loading what="what would change" />}
@@ -98,7 +104,7 @@ export default function RestoreDialog({ chat: { hostId, folder, sessionId }, che
         </Files>
       )}
       {!!plan?.clashes.length && (
-        <Files title="These clash with later work" hint="They stay as they are.">
+        <Files title="These clash with later work" hint="and stay as they are.">
           {plan.clashes.map((clash) => (
             <li key={clash.path}>
               <Explained obstacle={clash} />
