@@ -119,6 +119,14 @@ def test_a_proxy_in_the_harnesss_own_settings_gets_no_call_to_truss(bare_stack, 
         assert [todo.title for todo in api.ListTodos().todos] == ["Filed"] and not proxy.calls
 
 
+def test_settings_that_claude_code_does_without_do_not_keep_it_from_starting(bare_stack, model):
+    rig = ClaudeRig(bare_stack, model)
+    bare_stack.start()
+    for text in ('{"env": null}', '{"env": {},}', "\ufeff{}\r\n"):
+        (bare_stack.user_home / ".claude/settings.json").write_text(text)
+        assert Chat(rig).run("Hello.").state == turn_pb2.TURN_STATE_COMPLETED
+
+
 @pytest.mark.parametrize(
     ("env", "exempt"),
     [

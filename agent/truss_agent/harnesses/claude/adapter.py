@@ -156,7 +156,7 @@ class ClaudeAdapter(NativeAdapter):
         launch = self.launch
         try:
             settled = settled_environment(launch.command, launch.env, launch.folder)
-        except HarnessError:  # it does without a file that cannot be read
+        except (HarnessError, AttributeError, ValueError):  # what to do about broken settings is its own affair
             return []
         if (exempt := loopback_exempt(settled)).items() <= settled.items():
             return []
