@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from truss_api.exchanges.usage import prompt_tokens
+from truss_api.v1 import call_pb2
 from truss_api.v1.call_pb2 import GetCallDetailResponse
 from truss_api.v1.item_pb2 import Call
 from truss_clients.lines import Line
@@ -10,7 +12,7 @@ from truss_clients.literal import exact, one_line
 # A dash is a figure that was not reported, and a tilde marks an estimate.
 CALL_COLUMNS: dict[str, Callable[[Call], str]] = {
     "MODEL": lambda call: call.model,
-    "IN": lambda call: f"{call.input_tokens:,}" if call.HasField("input_tokens") else "-",
+    "IN": lambda call: f"{prompt_tokens(call):,}" if call.HasField("input_tokens") else "-",
     "CACHED": lambda call: f"{call.cached_tokens:,}" if call.HasField("cached_tokens") else "-",
     "OUT": lambda call: f"{call.output_tokens:,}" if call.HasField("output_tokens") else "-",
     "COST": lambda call: f"{'~' * call.cost_estimated}${call.cost_usd:.4f}" if call.HasField("cost_usd") else "-",
@@ -28,13 +30,29 @@ def prefix_lines(detail: GetCallDetailResponse) -> list[Line]:
     change = detail.change
     if not detail.HasField("change"):
         return [("It is this agent's first tapped call.", "dim")]
-    settings: list[Line] = [(one_line(f"These differ too: {', '.join(change.settings)}."), "warning")]
+    others = [name for name in change.settings if name != "model"]
+    settings: list[Line] = [(one_line(f"These differ too: {', '.join(others)}."), "warning")] if others else []
+    return [*_cause_lines(detail), *settings]
+
+
+def _cause_lines(detail: GetCallDetailResponse) -> list[Line]:
+    change = detail.change
+    part = change.kept_parts + 1
+    match change.miss:
+        case call_pb2.CACHE_MISS_MODEL:
+            why = f"The model was switched from {change.earlier_model}, so nothing is cached from the last call."
+            return [(one_line(why), "warning")]
+        case call_pb2.CACHE_MISS_COMPACTION:
+            return [
+                (f"The history was compacted since the last call, so nothing from part {part} on is cached.", "warning")
+            ]
+        case call_pb2.CACHE_MISS_PROVIDER:
+            why = f"It keeps all of the last call, {change.seconds_since:,} s before, yet the provider read nothing"
+            return [(f"{why} from its cache, which may have expired.", "warning")]
     if not change.broke:
-        added = len(detail.request) - change.kept_parts
-        return [(f"It keeps all of the last call, and adds {added} parts.", "good"), *settings * bool(change.settings)]
+        return [(f"It keeps all of the last call, and adds {len(detail.request) - change.kept_parts} parts.", "good")]
     return [
-        (f"The last call's prefix breaks at part {change.kept_parts + 1}, so nothing after it is cached.", "warning"),
+        (f"The last call's prefix breaks at part {part}, so nothing after it is cached.", "warning"),
         (f"- {one_line(exact(change.before))}", "bad"),
         (f"+ {one_line(exact(change.after))}", "good"),
-        *settings * bool(change.settings),
     ]

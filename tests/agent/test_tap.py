@@ -5,6 +5,7 @@ import gzip
 import json
 import socket
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import brotli
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.scripted_model import DIALECTS, Step, ToolCall
+from truss_agent.harnesses.claude.calls import quota_of
 from truss_agent.tap.proxy import Passage, Proxy
 from truss_agent.tap.quotas import quotas_in
 from truss_agent.tap.recording import Recorder
@@ -209,3 +211,24 @@ def test_quotas_are_read_from_both_providers_headers():
         (q.name, q.used_fraction, q.exhausted, q.reset_time.seconds - now.timestamp()) for q in quotas_in(headers, now)
     ]
     assert found == [("tokens", 0.75, False, 90), ("five hour", 1, True, 7)]
+
+
+def exhausted(answered, **facts):
+    headers = {f"anthropic-ratelimit-unified-{name.replace('_', '-')}": value for name, value in facts.items()}
+    return {quota.name: quota.exhausted for quota in quotas_in(headers, datetime.now(UTC), answered=answered)}
+
+
+def test_a_quota_is_used_up_only_while_it_makes_the_provider_refuse():
+    plain = {"overage_status": "rejected", "overage_reset": "4000000000", "representative_claim": "five_hour"}
+    assert exhausted(True, status="allowed", **plain) == {"five hour": False}
+    assert exhausted(False, status="rejected", **plain) == {"five hour": True}
+    assert exhausted(True, status="rejected", overage_status="allowed") == {"plan": False}
+    assert not quota_of({"status": "rejected", "rateLimitType": "five_hour", "isUsingOverage": True}).exhausted
+    assert quota_of({"status": "rejected", "rateLimitType": "five_hour"}).exhausted
+
+
+@pytest.mark.parametrize("path", ["/chat/completions", "/messages", "/responses"])
+def test_what_is_written_to_the_cache_is_a_part_of_the_prompt_of_its_own(path):
+    call, _ = recorded(as_stream(DIALECTS[path][1](replace(STEP, cache_write_tokens=500), "a-model")))
+    assert (call.input_tokens, call.cached_tokens, call.cache_write_tokens) == (70, 30, 500)
+    assert "500" in call.provider_usage

@@ -164,6 +164,18 @@ def test_costs_quotas_and_a_budget_that_holds_a_prompt(node, played):
     expect(cost.get_by_role("list", name="Budgets")).to_contain_text("$4.12 of $4.00")
     ui.check_accessibility()
 
+    prices = cost.get_by_role("list", name="Prices")
+    expect(prices).to_contain_text("No price is known for 1 call")
+    ui.button("Price odd").click()
+    ui.submit("Save", Input="200000", Output="0")
+    expect(prices).to_have_text("odd$200000 input · $0 output")
+    expect(cost.get_by_role("row")).to_contain_text(["Model", "$4.12", "~$1.00"])
+    ui.button("Remove the price of odd").click()
+    expect(cost.get_by_role("row")).to_contain_text(["Model", "$4.12", "unknown"])
+    ui.button("Change the budget: Each card").click()
+    ui.submit("Save", US_dollars="35")
+    expect(cost.get_by_role("list", name="Budgets")).to_contain_text("Each card$35.00")
+
     ui.tab("Played").click()
     played.send("one more")
     expect(played.log).to_contain_text("The prompt waits. $4.12 is spent of today's budget")

@@ -1,4 +1,4 @@
-"""Prices, the ledger, days and budgets."""
+"""The ledger and its days."""
 
 import csv
 import io
@@ -9,7 +9,6 @@ import pytest
 
 from tests.support.refusal import refused
 from truss_api.errors import Reason
-from truss_api.v1 import cost_pb2, session_pb2
 from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED
 from truss_server.cost.sums import days_ending
 
@@ -76,35 +75,51 @@ def test_a_day_on_which_the_clocks_change_is_as_long_as_it_was():
     assert [(end - start) / 3600 for _, start, end in days] == [24, 23, 24]
 
 
-@pytest.mark.parametrize("scope", [[], ["--session", "each"]])
-def test_a_budget_warns_once_then_holds_new_turns_until_it_is_raised(node, bare_stack, scope):
+def started(token):
+    return {"harness_started": {"token_hash": token}}
+
+
+def test_a_total_leaves_alone_the_calls_of_a_process_that_died_before_it_gave_one(node):
     session_id = node.new_session()
-    bare_stack.trussctl("budget", "set", "1", *scope)
-    node.api.SendPrompt(session_id=session_id, text="first")
-    first = node.take()
-    held = node.api.SendPrompt(session_id=session_id, text="second").turn
-    node.emit(session_id, call("a", cost_usd=0.7), call("b", cost_usd=0.15), call("c", cost_usd=0.05))
-    assert [item.notice.title[:5] for item in node.api.items(session_id) if item.HasField("notice")] == ["$0.85"]
-
-    node.finish(first, call("d", cost_usd=0.2))
+    node.emit(session_id, started("1"), call("a", **SONNET), {"harness_stopped": {}})
+    node.emit(session_id, started("2"), call("b", **SONNET), {"facts": {"added_cost_usd": 0.01}})
     session = session_of(node, session_id)
-    assert (session.state, session.queued_turns) == (session_pb2.SESSION_STATE_WAITING, 1)
-    assert "$1.10 is spent" in session.held_by
-    bare_stack.trussctl("budget", "set", "5", *scope)
-    assert node.take().start_turn.turn_id == held.id
-    assert session_of(node, session_id).held_by == ""
-    assert len(bare_stack.trussctl("budget", "list", "-q").stdout.split()) == 1
+    assert (session.cost_usd, session.cost_estimated) == (pytest.approx(SONNET_USD + 0.01), True)
 
 
-def test_a_sessions_own_budget_stands_for_the_general_one(node):
-    general, special = node.new_session(), node.new_session()
-    scope = cost_pb2.BUDGET_SCOPE_SESSION
-    node.api.SetBudget(budget={"scope": scope, "limit_usd": 1})
-    node.api.SetBudget(budget={"scope": scope, "limit_usd": 9, "target_id": special[:8]})
-    for session_id in (general, special):
-        node.emit(session_id, call("a", cost_usd=2))
-        node.api.SendPrompt(session_id=session_id, text="more")
-    assert [bool(session_of(node, each).held_by) for each in (general, special)] == [True, False]
-    for amount in (0, -1, float("nan"), float("inf")):
-        with refused(Reason.INVALID, "above 0"):
-            node.api.SetBudget(budget={"scope": scope, "limit_usd": amount})
+def test_a_total_of_the_whole_conversation_has_those_calls_too(node):
+    session_id = node.new_session()
+    node.emit(session_id, started("1"), {"facts": {"added_cost_usd": 1, "total_cost_usd": 1}}, call("a", **SONNET))
+    node.emit(session_id, {"harness_stopped": {}}, started("2"), call("b", **SONNET))
+    node.emit(session_id, {"facts": {"added_cost_usd": 2, "total_cost_usd": 3}})
+    assert session_of(node, session_id).cost_usd == pytest.approx(3)
+
+
+def test_a_first_total_with_an_unknown_past_keeps_the_estimates_and_is_what_the_next_process_counts_from(node):
+    session_id = node.new_session()
+    node.emit(session_id, call("a", **SONNET), {"facts": {"total_cost_usd": 40}})
+    node.emit(session_id, call("b", **SONNET), {"facts": {"added_cost_usd": 1, "total_cost_usd": 41}})
+    assert session_of(node, session_id).cost_usd == pytest.approx(SONNET_USD + 1)
+    assert node.converse(session_id, "More.", "Yes.").spec.cost_usd == 41
+
+
+def test_a_total_of_nothing_is_no_price(node):
+    session_id = node.new_session()
+    node.emit(session_id, call("a", **SONNET), {"facts": {"added_cost_usd": 0, "total_cost_usd": 0}})
+    node.emit(session_id, call("b", **SONNET), {"facts": {"added_cost_usd": 1, "total_cost_usd": 1}})
+    assert session_of(node, session_id).cost_usd == pytest.approx(SONNET_USD + 1)
+
+
+def test_a_call_that_comes_after_the_total_that_has_it_counts_once(node):
+    session_id, now = node.new_session(), datetime.now(UTC)
+    first, late = (call(name, **SONNET, start_time=now - timedelta(seconds=5)) for name in "ab")
+    node.emit(session_id, first, {"facts": {"added_cost_usd": 1}, "time": now}, late, first)
+    assert session_of(node, session_id).cost_usd == pytest.approx(1)
+
+
+def test_in_is_the_whole_prompt_in_every_table(node, bare_stack):
+    session_id = node.new_session()
+    node.emit(session_id, call("a", model="m", input_tokens=1, cached_tokens=20, cache_write_tokens=300))
+    for command in (("session", "calls", session_id), ("cost", "--by", "model")):
+        *_, names, row = (line.split() for line in bare_stack.trussctl(*command).stdout.splitlines())
+        assert (row[names.index("IN")], row[names.index("CACHED")]) == ("321", "20")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from truss_agent.sessions.events import SessionEvents
 from truss_agent.sessions.items import Items
 from truss_api.credentials import new_id
+from truss_api.exchanges.usage import prompt_tokens
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Call, Item
@@ -19,7 +20,6 @@ _GRACE_SECONDS = 1.0
 # Storing its row would compete with forwarding the request.
 _HEAD_START_SECONDS = 0.02
 _REMEMBERED = 200
-_COUNTS = ("input_tokens", "cached_tokens", "output_tokens")
 
 
 @dataclass(eq=False)
@@ -89,6 +89,9 @@ class TappedCalls:
             self._match(item)
         if tapped := self._matched.get(item.id):
             own = copy.copy(item.call)
+            if tapped.HasField("input_tokens"):  # the tap's split of the prompt replaces the whole of the harness's
+                item.call.ClearField("cached_tokens")
+                item.call.ClearField("cache_write_tokens")
             item.call.MergeFrom(tapped)
             for name in ("provider", "error", "stop_reason"):
                 setattr(item.call, name, getattr(own, name) or getattr(tapped, name))
@@ -159,9 +162,13 @@ def _same(report: _Reported, tapped: Tapped, *, by_id: bool = False) -> bool:
         return told.response_id == seen.response_id
     if report.closed is None or tapped.start > report.closed or bool(told.error) != bool(seen.error):
         return False
-    both = [name for name in (*_COUNTS, "http_status") if told.HasField(name) and seen.HasField(name)]  # type: ignore[arg-type]
-    cut_short = report.item.status != item_pb2.ITEM_STATUS_COMPLETED
-    return all(getattr(told, name) == getattr(seen, name) for name in both if not (cut_short and name in _COUNTS))
+    if told.http_status and seen.http_status and told.http_status != seen.http_status:
+        return False
+    if report.item.status != item_pb2.ITEM_STATUS_COMPLETED:  # it was cut short, and its counts with it
+        return True
+    # By the whole prompt, since the two may split it differently.
+    counts = ((prompt_tokens(told), prompt_tokens(seen)), (told.output_tokens, seen.output_tokens))
+    return all(ours == theirs for ours, theirs in counts if ours and theirs)
 
 
 def _apart(told: Call, seen: Call) -> float:

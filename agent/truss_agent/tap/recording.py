@@ -15,8 +15,9 @@ from truss_agent.tap.shares import Loaded, prompt_shares
 from truss_api import limits
 from truss_api.credentials import new_id
 from truss_api.exchanges.packing import pack, shared_ends
-from truss_api.exchanges.parts import read_request
+from truss_api.exchanges.parts import model_asked_for, read_request
 from truss_api.exchanges.replies import Reply
+from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1.call_pb2 import PART_KIND_TOOL, Exchange
 from truss_api.v1.common_pb2 import Quota
 from truss_api.v1.item_pb2 import Call
@@ -25,7 +26,6 @@ from truss_api.v1.node_pb2 import ExchangePiece
 REDACTED = "[redacted]"
 
 _MODEL_CALL = re.compile(r"/chat/completions$|/messages$|/responses$|:(streamG|g)enerateContent$")
-_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
 _SECRET_NAME = re.compile(r"auth|key|token(?!s)|secret|cookie|sig|passw|credential|jwt|session", re.IGNORECASE)
 _CREDENTIAL_NAME = re.compile(r"auth|key|token(?!s)|secret|passw", re.IGNORECASE)
 # A shorter value is a placeholder, such as "none", and taking that out of a body would spoil it.
@@ -87,9 +87,8 @@ class Recorder:
         )
 
         request = read_request(sent)
-        in_path = _MODEL_IN_PATH.search(passage.url)
         call.MergeFrom(reply.call)
-        call.model = call.model or str(request.settings.get("model") or (in_path[1] if in_path else ""))
+        call.model = call.model or model_asked_for(request, passage.url)
         call.side = bool(request.parts) and not any(part.kind == PART_KIND_TOOL for part in request.parts)
         call.duration_ms = round((passage.end - passage.start) * 1000)
         if passage.status:
@@ -98,10 +97,11 @@ class Recorder:
         call.error = _scrubbed(error.encode(), keys).decode()
         if passage.abandoned and not (call.stop_reason or call.error):
             call.stop_reason = "cancelled"
-        if total := call.input_tokens + call.cached_tokens + call.cache_write_tokens:
+        if total := prompt_tokens(call):
             call.shares.CopyFrom(prompt_shares(request.parts, total, self._loaded))
         call.exchange_id = new_id()
-        quotas = quotas_in({h.name: h.value for h in exchange.response_headers}, passage.wall_time)
+        headers = {header.name: header.value for header in exchange.response_headers}
+        quotas = quotas_in(headers, passage.wall_time, answered=passage.status < 400)
         return Recorded(call, self._pieces(call.exchange_id, exchange), quotas)
 
     def _pieces(self, exchange_id: str, exchange: Exchange) -> list[ExchangePiece]:

@@ -185,8 +185,12 @@ COMMANDS = Group(
         "timeline": "finding:timeline",
         "cost": "costs:cost",
         "budget": Group(
-            "Limit what a day or a session may cost.",
+            "Limit what a day, a session or a card may cost.",
             {"list": "costs:list_budgets", "set": "costs:set_budget", "remove": "costs:remove_budget"},
+        ),
+        "price": Group(
+            "Give models prices of your own.",
+            {"list": "prices:list_prices", "set": "prices:set_price", "remove": "prices:remove_price"},
         ),
         "approval": Group(
             "Answer permissions and questions.",

@@ -5,6 +5,7 @@ The four differ in names more than in shape, so a block is read by its own field
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -21,6 +22,7 @@ _ROLES = {
 }
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 _CONVERSATION = ("messages", "input", "contents")
+_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
 _MEDIA = {"image", "image_url", "input_image", "document", "file", "input_file", "input_audio"}
 
 
@@ -49,6 +51,12 @@ def read_request(body: bytes) -> Request:
     except (ValueError, TypeError, AttributeError, RecursionError):
         return Request()
     return Request(parts, fields)
+
+
+def model_asked_for(request: Request, url: str) -> str:
+    """Gemini has it in the URL."""
+    in_path = _MODEL_IN_PATH.search(url)
+    return str(request.settings.get("model") or (in_path[1] if in_path else ""))
 
 
 def read_content(content: Any, kind: Kind) -> Iterator[Part]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from truss_api.exchanges.parts import Json, Part, read_content
+from truss_api.exchanges.usage import add_usage
 from truss_api.v1 import call_pb2 as pb
 from truss_api.v1.item_pb2 import Call
 
@@ -121,27 +122,7 @@ class Reply:
         call.response_id = call.response_id or event.get("id") or event.get("responseId") or ""
         if error := event.get("error") or (event.get("type") == "error" and event):
             call.error = str((isinstance(error, dict) and error.get("message")) or error)[:_ERROR_CHARACTERS]
-        for name, count in _counts(event.get("usage") or event.get("usageMetadata") or {}).items():
+        if usage := event.get("usage") or event.get("usageMetadata"):
             # Until it stops, Anthropic's count of output is only that of the first chunk.
-            if count is not None and (name != "output_tokens" or call.stop_reason or event.get("type") != "message"):
-                setattr(call, name, max(count, 0))
-
-
-def _counts(usage: Json) -> dict[str, int | None]:
-    """As Call has them. All but Anthropic count what was cached among the prompt's tokens."""
-    if "promptTokenCount" in usage:
-        prompt, cached = usage["promptTokenCount"], usage.get("cachedContentTokenCount")
-        output = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
-    elif "prompt_tokens" in usage:
-        prompt, output = usage["prompt_tokens"], usage.get("completion_tokens")
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens", usage.get("prompt_cache_hit_tokens"))
-    elif details := usage.get("input_tokens_details"):
-        prompt, cached, output = usage["input_tokens"], details.get("cached_tokens"), usage.get("output_tokens")
-    else:
-        return {
-            "input_tokens": usage.get("input_tokens"),
-            "cached_tokens": usage.get("cache_read_input_tokens"),
-            "cache_write_tokens": usage.get("cache_creation_input_tokens"),
-            "output_tokens": usage.get("output_tokens"),
-        }
-    return {"input_tokens": prompt - (cached or 0), "cached_tokens": cached, "output_tokens": output}
+            final = bool(call.stop_reason) or event.get("type") != "message"
+            add_usage(call, {"service_tier": event.get("service_tier")} | usage, with_output=final)

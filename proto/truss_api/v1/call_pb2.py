@@ -24,15 +24,17 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/call.proto\x12\x0ctruss_api.v1\"\xfc\x01\n\x08\x45xchange\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x36\n\x0frequest_headers\x18\x03 \x03(\x0b\x32\x1d.truss_api.v1.Exchange.Header\x12\x0e\n\x06status\x18\x04 \x01(\r\x12\x37\n\x10response_headers\x18\x05 \x03(\x0b\x32\x1d.truss_api.v1.Exchange.Header\x12\x14\n\x0crequest_body\x18\x06 \x01(\x0c\x12\x15\n\rresponse_body\x18\x07 \x01(\x0c\x1a%\n\x06Header\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"\\\n\x04Part\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.truss_api.v1.PartKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\ncharacters\x18\x04 \x01(\r\"\x8c\x01\n\rRequestChange\x12\x17\n\x0f\x65\x61rlier_call_id\x18\x01 \x01(\t\x12\x12\n\nkept_parts\x18\x02 \x01(\r\x12\r\n\x05\x62roke\x18\x03 \x01(\x08\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\t\x12\x0e\n\x06offset\x18\x06 \x01(\r\x12\x10\n\x08settings\x18\x07 \x03(\t\";\n\x14GetCallDetailRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\"\xe3\x01\n\x15GetCallDetailResponse\x12(\n\x08\x65xchange\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Exchange\x12#\n\x07request\x18\x02 \x03(\x0b\x32\x12.truss_api.v1.Part\x12!\n\x05reply\x18\x03 \x03(\x0b\x32\x12.truss_api.v1.Part\x12+\n\x06\x63hange\x18\x04 \x01(\x0b\x32\x1b.truss_api.v1.RequestChange\x12\x14\n\x0crequest_size\x18\x05 \x01(\r\x12\x15\n\rresponse_size\x18\x06 \x01(\r\"L\n\x13ReadCallBodyRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\x12\x10\n\x08response\x18\x03 \x01(\x08\"$\n\x14ReadCallBodyResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\xdc\x01\n\x08PartKind\x12\x19\n\x15PART_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0ePART_KIND_TOOL\x10\x01\x12\x14\n\x10PART_KIND_SYSTEM\x10\x02\x12\x12\n\x0ePART_KIND_USER\x10\x03\x12\x17\n\x13PART_KIND_ASSISTANT\x10\x04\x12\x15\n\x11PART_KIND_THOUGHT\x10\x05\x12\x17\n\x13PART_KIND_TOOL_CALL\x10\x06\x12\x19\n\x15PART_KIND_TOOL_RESULT\x10\x07\x12\x13\n\x0fPART_KIND_MEDIA\x10\x08\x32\xc0\x01\n\x0b\x43\x61llService\x12X\n\rGetCallDetail\x12\".truss_api.v1.GetCallDetailRequest\x1a#.truss_api.v1.GetCallDetailResponse\x12W\n\x0cReadCallBody\x12!.truss_api.v1.ReadCallBodyRequest\x1a\".truss_api.v1.ReadCallBodyResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/call.proto\x12\x0ctruss_api.v1\"\xfc\x01\n\x08\x45xchange\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x36\n\x0frequest_headers\x18\x03 \x03(\x0b\x32\x1d.truss_api.v1.Exchange.Header\x12\x0e\n\x06status\x18\x04 \x01(\r\x12\x37\n\x10response_headers\x18\x05 \x03(\x0b\x32\x1d.truss_api.v1.Exchange.Header\x12\x14\n\x0crequest_body\x18\x06 \x01(\x0c\x12\x15\n\rresponse_body\x18\x07 \x01(\x0c\x1a%\n\x06Header\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"\\\n\x04Part\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.truss_api.v1.PartKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\ncharacters\x18\x04 \x01(\r\"\xe1\x01\n\rRequestChange\x12\x17\n\x0f\x65\x61rlier_call_id\x18\x01 \x01(\t\x12\x12\n\nkept_parts\x18\x02 \x01(\r\x12\r\n\x05\x62roke\x18\x03 \x01(\x08\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\t\x12\x0e\n\x06offset\x18\x06 \x01(\r\x12\x10\n\x08settings\x18\x07 \x03(\t\x12%\n\x04miss\x18\x08 \x01(\x0e\x32\x17.truss_api.v1.CacheMiss\x12\x15\n\rearlier_model\x18\t \x01(\t\x12\x15\n\rseconds_since\x18\n \x01(\r\";\n\x14GetCallDetailRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\"\xe3\x01\n\x15GetCallDetailResponse\x12(\n\x08\x65xchange\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Exchange\x12#\n\x07request\x18\x02 \x03(\x0b\x32\x12.truss_api.v1.Part\x12!\n\x05reply\x18\x03 \x03(\x0b\x32\x12.truss_api.v1.Part\x12+\n\x06\x63hange\x18\x04 \x01(\x0b\x32\x1b.truss_api.v1.RequestChange\x12\x14\n\x0crequest_size\x18\x05 \x01(\r\x12\x15\n\rresponse_size\x18\x06 \x01(\r\"L\n\x13ReadCallBodyRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\x12\x10\n\x08response\x18\x03 \x01(\x08\"$\n\x14ReadCallBodyResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\xdc\x01\n\x08PartKind\x12\x19\n\x15PART_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0ePART_KIND_TOOL\x10\x01\x12\x14\n\x10PART_KIND_SYSTEM\x10\x02\x12\x12\n\x0ePART_KIND_USER\x10\x03\x12\x17\n\x13PART_KIND_ASSISTANT\x10\x04\x12\x15\n\x11PART_KIND_THOUGHT\x10\x05\x12\x17\n\x13PART_KIND_TOOL_CALL\x10\x06\x12\x19\n\x15PART_KIND_TOOL_RESULT\x10\x07\x12\x13\n\x0fPART_KIND_MEDIA\x10\x08*\x89\x01\n\tCacheMiss\x12\x1a\n\x16\x43\x41\x43HE_MISS_UNSPECIFIED\x10\x00\x12\x14\n\x10\x43\x41\x43HE_MISS_MODEL\x10\x01\x12\x19\n\x15\x43\x41\x43HE_MISS_COMPACTION\x10\x02\x12\x16\n\x12\x43\x41\x43HE_MISS_CONTENT\x10\x03\x12\x17\n\x13\x43\x41\x43HE_MISS_PROVIDER\x10\x04\x32\xc0\x01\n\x0b\x43\x61llService\x12X\n\rGetCallDetail\x12\".truss_api.v1.GetCallDetailRequest\x1a#.truss_api.v1.GetCallDetailResponse\x12W\n\x0cReadCallBody\x12!.truss_api.v1.ReadCallBodyRequest\x1a\".truss_api.v1.ReadCallBodyResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.call_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PARTKIND']._serialized_start=941
-  _globals['_PARTKIND']._serialized_end=1161
+  _globals['_PARTKIND']._serialized_start=1026
+  _globals['_PARTKIND']._serialized_end=1246
+  _globals['_CACHEMISS']._serialized_start=1249
+  _globals['_CACHEMISS']._serialized_end=1386
   _globals['_EXCHANGE']._serialized_start=42
   _globals['_EXCHANGE']._serialized_end=294
   _globals['_EXCHANGE_HEADER']._serialized_start=257
@@ -40,15 +42,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PART']._serialized_start=296
   _globals['_PART']._serialized_end=388
   _globals['_REQUESTCHANGE']._serialized_start=391
-  _globals['_REQUESTCHANGE']._serialized_end=531
-  _globals['_GETCALLDETAILREQUEST']._serialized_start=533
-  _globals['_GETCALLDETAILREQUEST']._serialized_end=592
-  _globals['_GETCALLDETAILRESPONSE']._serialized_start=595
-  _globals['_GETCALLDETAILRESPONSE']._serialized_end=822
-  _globals['_READCALLBODYREQUEST']._serialized_start=824
-  _globals['_READCALLBODYREQUEST']._serialized_end=900
-  _globals['_READCALLBODYRESPONSE']._serialized_start=902
-  _globals['_READCALLBODYRESPONSE']._serialized_end=938
-  _globals['_CALLSERVICE']._serialized_start=1164
-  _globals['_CALLSERVICE']._serialized_end=1356
+  _globals['_REQUESTCHANGE']._serialized_end=616
+  _globals['_GETCALLDETAILREQUEST']._serialized_start=618
+  _globals['_GETCALLDETAILREQUEST']._serialized_end=677
+  _globals['_GETCALLDETAILRESPONSE']._serialized_start=680
+  _globals['_GETCALLDETAILRESPONSE']._serialized_end=907
+  _globals['_READCALLBODYREQUEST']._serialized_start=909
+  _globals['_READCALLBODYREQUEST']._serialized_end=985
+  _globals['_READCALLBODYRESPONSE']._serialized_start=987
+  _globals['_READCALLBODYRESPONSE']._serialized_end=1023
+  _globals['_CALLSERVICE']._serialized_start=1389
+  _globals['_CALLSERVICE']._serialized_end=1581
 # @@protoc_insertion_point(module_scope)

@@ -52,6 +52,38 @@ PART_KIND_MEDIA: PartKind.ValueType  # 8
 """An image or a document."""
 Global___PartKind: _TypeAlias = PartKind  # noqa: Y015
 
+class _CacheMiss:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CacheMissEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CacheMiss.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CACHE_MISS_UNSPECIFIED: _CacheMiss.ValueType  # 0
+    """It can."""
+    CACHE_MISS_MODEL: _CacheMiss.ValueType  # 1
+    """It went to another model, and each has a cache of its own."""
+    CACHE_MISS_COMPACTION: _CacheMiss.ValueType  # 2
+    """The history was replaced by a summary."""
+    CACHE_MISS_CONTENT: _CacheMiss.ValueType  # 3
+    """Something else in the request is no longer as it was: see `before` and `after`."""
+    CACHE_MISS_PROVIDER: _CacheMiss.ValueType  # 4
+    """The request keeps all of the last one, which used the cache, yet the provider says that it read nothing from there."""
+
+class CacheMiss(_CacheMiss, metaclass=_CacheMissEnumTypeWrapper):
+    """Why a call cannot read all that the call before it had cached."""
+
+CACHE_MISS_UNSPECIFIED: CacheMiss.ValueType  # 0
+"""It can."""
+CACHE_MISS_MODEL: CacheMiss.ValueType  # 1
+"""It went to another model, and each has a cache of its own."""
+CACHE_MISS_COMPACTION: CacheMiss.ValueType  # 2
+"""The history was replaced by a summary."""
+CACHE_MISS_CONTENT: CacheMiss.ValueType  # 3
+"""Something else in the request is no longer as it was: see `before` and `after`."""
+CACHE_MISS_PROVIDER: CacheMiss.ValueType  # 4
+"""The request keeps all of the last one, which used the cache, yet the provider says that it read nothing from there."""
+Global___CacheMiss: _TypeAlias = CacheMiss  # noqa: Y015
+
 @_typing.final
 class Exchange(_message.Message):
     """One HTTP request and its response. The value of any header or query parameter that may be a key is "[redacted]"."""
@@ -161,6 +193,9 @@ class RequestChange(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    MISS_FIELD_NUMBER: _builtins.int
+    EARLIER_MODEL_FIELD_NUMBER: _builtins.int
+    SECONDS_SINCE_FIELD_NUMBER: _builtins.int
     earlier_call_id: _builtins.str
     kept_parts: _builtins.int
     """So many parts begin both requests."""
@@ -170,6 +205,12 @@ class RequestChange(_message.Message):
     """With `broke`: the text round the first difference, as it was and as it is, and the offset of that difference in both."""
     after: _builtins.str
     offset: _builtins.int
+    miss: Global___CacheMiss.ValueType
+    """The first of these that applies."""
+    earlier_model: _builtins.str
+    """With CACHE_MISS_MODEL: the model that the earlier call asked for."""
+    seconds_since: _builtins.int
+    """From the start of the earlier call to the start of this one."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of the other settings that differ, such as "model"."""
@@ -184,10 +225,13 @@ class RequestChange(_message.Message):
         after: _builtins.str = ...,
         offset: _builtins.int = ...,
         settings: _abc.Iterable[_builtins.str] | None = ...,
+        miss: Global___CacheMiss.ValueType = ...,
+        earlier_model: _builtins.str = ...,
+        seconds_since: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "broke", b"broke", "earlier_call_id", b"earlier_call_id", "kept_parts", b"kept_parts", "offset", b"offset", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "broke", b"broke", "earlier_call_id", b"earlier_call_id", "earlier_model", b"earlier_model", "kept_parts", b"kept_parts", "miss", b"miss", "offset", b"offset", "seconds_since", b"seconds_since", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

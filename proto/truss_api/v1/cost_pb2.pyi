@@ -58,7 +58,9 @@ class _BudgetScopeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BudgetSco
     BUDGET_SCOPE_SESSION: _BudgetScope.ValueType  # 2
     """The session `target_id`; or, without one, each session that has no budget of its own."""
     BUDGET_SCOPE_TASK: _BudgetScope.ValueType  # 3
-    """All runs of the task `target_id`; or, without one, of each task that has no budget of its own."""
+    """All sessions of the task `target_id`; or, without one, of each task that has no budget of its own. A hub starts
+    with one of the second kind.
+    """
 
 class BudgetScope(_BudgetScope, metaclass=_BudgetScopeEnumTypeWrapper): ...
 
@@ -68,7 +70,9 @@ BUDGET_SCOPE_DAY: BudgetScope.ValueType  # 1
 BUDGET_SCOPE_SESSION: BudgetScope.ValueType  # 2
 """The session `target_id`; or, without one, each session that has no budget of its own."""
 BUDGET_SCOPE_TASK: BudgetScope.ValueType  # 3
-"""All runs of the task `target_id`; or, without one, of each task that has no budget of its own."""
+"""All sessions of the task `target_id`; or, without one, of each task that has no budget of its own. A hub starts
+with one of the second kind.
+"""
 Global___BudgetScope: _TypeAlias = BudgetScope  # noqa: Y015
 
 @_typing.final
@@ -86,7 +90,7 @@ class Spend(_message.Message):
     usd: _builtins.float
     """Absent if nothing in it has a price."""
     estimated_usd: _builtins.float
-    """The part of `usd` that comes from list prices, not from a harness."""
+    """The part of `usd` that comes from given or list prices, not from a harness."""
     calls: _builtins.int
     unpriced_calls: _builtins.int
     """Calls that used tokens at a price that nobody knows. `usd` leaves them out."""
@@ -371,7 +375,9 @@ Global___ListQuotasResponse: _TypeAlias = ListQuotasResponse  # noqa: Y015
 
 @_typing.final
 class Budget(_message.Message):
-    """At 80% a notice warns. At 100% the running turn goes on, and new ones wait in their queues: see Session.held_by."""
+    """At 80% a notice warns. At 100% prompts wait in their queues: see Session.held_by. A running turn is cancelled, and
+    a prompt to go on with it is put first in its queue.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -461,17 +467,21 @@ class ListBudgetsRequest(_message.Message):
 
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
+    task_id: _builtins.str
+    """Only those that hold this task, in one page. One that is for each task then has what this one has spent."""
     def __init__(
         self,
         *,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        task_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -536,3 +546,174 @@ class RemoveBudgetResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RemoveBudgetResponse: _TypeAlias = RemoveBudgetResponse  # noqa: Y015
+
+@_typing.final
+class Price(_message.Message):
+    """What a model costs, in US dollars for a million tokens. No amount is below 0."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    INPUT_USD_FIELD_NUMBER: _builtins.int
+    OUTPUT_USD_FIELD_NUMBER: _builtins.int
+    CACHED_USD_FIELD_NUMBER: _builtins.int
+    CACHE_WRITE_USD_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """As in Call, in any case."""
+    input_usd: _builtins.float
+    output_usd: _builtins.float
+    cached_usd: _builtins.float
+    """For tokens read from the cache, and written to it. Absent means `input_usd`."""
+    cache_write_usd: _builtins.float
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        input_usd: _builtins.float = ...,
+        output_usd: _builtins.float = ...,
+        cached_usd: _builtins.float | None = ...,
+        cache_write_usd: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_write_usd", b"_cache_write_usd", "_cached_usd", b"_cached_usd", "cache_write_usd", b"cache_write_usd", "cached_usd", b"cached_usd"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_usd", b"_cache_write_usd", "_cached_usd", b"_cached_usd", "cache_write_usd", b"cache_write_usd", "cached_usd", b"cached_usd", "input_usd", b"input_usd", "model", b"model", "output_usd", b"output_usd"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cache_write_usd: _TypeAlias = _typing.Literal["cache_write_usd"]  # noqa: Y015
+    _WhichOneofArgType__cache_write_usd: _TypeAlias = _typing.Literal["_cache_write_usd", b"_cache_write_usd"]  # noqa: Y015
+    _WhichOneofReturnType__cached_usd: _TypeAlias = _typing.Literal["cached_usd"]  # noqa: Y015
+    _WhichOneofArgType__cached_usd: _TypeAlias = _typing.Literal["_cached_usd", b"_cached_usd"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cache_write_usd) -> _WhichOneofReturnType__cache_write_usd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cached_usd) -> _WhichOneofReturnType__cached_usd | None: ...
+
+Global___Price: _TypeAlias = Price  # noqa: Y015
+
+@_typing.final
+class SetPriceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    @_builtins.property
+    def price(self) -> Global___Price: ...
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        price: Global___Price | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["price", b"price"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["price", b"price", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetPriceRequest: _TypeAlias = SetPriceRequest  # noqa: Y015
+
+@_typing.final
+class SetPriceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PRICE_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
+    calls: _builtins.int
+    """How many calls on record now have this price."""
+    @_builtins.property
+    def price(self) -> Global___Price: ...
+    def __init__(
+        self,
+        *,
+        price: Global___Price | None = ...,
+        calls: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["price", b"price"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "price", b"price"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetPriceResponse: _TypeAlias = SetPriceResponse  # noqa: Y015
+
+@_typing.final
+class ListPricesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPricesRequest: _TypeAlias = ListPricesRequest  # noqa: Y015
+
+@_typing.final
+class ListPricesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PRICES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def prices(self) -> _containers.RepeatedCompositeFieldContainer[Global___Price]: ...
+    def __init__(
+        self,
+        *,
+        prices: _abc.Iterable[Global___Price] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "prices", b"prices"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPricesResponse: _TypeAlias = ListPricesResponse  # noqa: Y015
+
+@_typing.final
+class RemovePriceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    model: _builtins.str
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemovePriceRequest: _TypeAlias = RemovePriceRequest  # noqa: Y015
+
+@_typing.final
+class RemovePriceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemovePriceResponse: _TypeAlias = RemovePriceResponse  # noqa: Y015

@@ -65,6 +65,21 @@ class CostServiceStub:
                 request_serializer=truss__api_dot_v1_dot_cost__pb2.RemoveBudgetRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_cost__pb2.RemoveBudgetResponse.FromString,
                 _registered_method=True)
+        self.SetPrice = channel.unary_unary(
+                '/truss_api.v1.CostService/SetPrice',
+                request_serializer=truss__api_dot_v1_dot_cost__pb2.SetPriceRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_cost__pb2.SetPriceResponse.FromString,
+                _registered_method=True)
+        self.ListPrices = channel.unary_unary(
+                '/truss_api.v1.CostService/ListPrices',
+                request_serializer=truss__api_dot_v1_dot_cost__pb2.ListPricesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_cost__pb2.ListPricesResponse.FromString,
+                _registered_method=True)
+        self.RemovePrice = channel.unary_unary(
+                '/truss_api.v1.CostService/RemovePrice',
+                request_serializer=truss__api_dot_v1_dot_cost__pb2.RemovePriceRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_cost__pb2.RemovePriceResponse.FromString,
+                _registered_method=True)
 
 
 class CostServiceServicer:
@@ -92,7 +107,8 @@ class CostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetBudget(self, request, context):
-        """Takes the place of any budget with the same scope and target, and sends the prompts that no budget holds now.
+        """Takes the place of any budget with the same scope and target. It stops the turns that are now over a limit, and
+        sends the prompts that no budget holds now.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -107,6 +123,27 @@ class CostServiceServicer:
 
     def RemoveBudget(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetPrice(self, request, context):
+        """Takes the place of the model's list price, or of none, for its past calls too. A harness's own figure stands.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPrices(self, request, context):
+        """Those that were given, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemovePrice(self, request, context):
+        """The model's calls go back to its list price, or to none. Those of deleted sessions stay as they are.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -143,6 +180,21 @@ def add_CostServiceServicer_to_server(servicer, server):
                     servicer.RemoveBudget,
                     request_deserializer=truss__api_dot_v1_dot_cost__pb2.RemoveBudgetRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_cost__pb2.RemoveBudgetResponse.SerializeToString,
+            ),
+            'SetPrice': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetPrice,
+                    request_deserializer=truss__api_dot_v1_dot_cost__pb2.SetPriceRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_cost__pb2.SetPriceResponse.SerializeToString,
+            ),
+            'ListPrices': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPrices,
+                    request_deserializer=truss__api_dot_v1_dot_cost__pb2.ListPricesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_cost__pb2.ListPricesResponse.SerializeToString,
+            ),
+            'RemovePrice': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemovePrice,
+                    request_deserializer=truss__api_dot_v1_dot_cost__pb2.RemovePriceRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_cost__pb2.RemovePriceResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -308,6 +360,87 @@ class CostService:
             '/truss_api.v1.CostService/RemoveBudget',
             truss__api_dot_v1_dot_cost__pb2.RemoveBudgetRequest.SerializeToString,
             truss__api_dot_v1_dot_cost__pb2.RemoveBudgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetPrice(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CostService/SetPrice',
+            truss__api_dot_v1_dot_cost__pb2.SetPriceRequest.SerializeToString,
+            truss__api_dot_v1_dot_cost__pb2.SetPriceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPrices(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CostService/ListPrices',
+            truss__api_dot_v1_dot_cost__pb2.ListPricesRequest.SerializeToString,
+            truss__api_dot_v1_dot_cost__pb2.ListPricesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemovePrice(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CostService/RemovePrice',
+            truss__api_dot_v1_dot_cost__pb2.RemovePriceRequest.SerializeToString,
+            truss__api_dot_v1_dot_cost__pb2.RemovePriceResponse.FromString,
             options,
             channel_credentials,
             insecure,

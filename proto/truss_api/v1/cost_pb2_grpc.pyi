@@ -39,10 +39,18 @@ class CostServiceStub:
     ListQuotas: _grpc.UnaryUnaryMultiCallable[_cost_pb2.ListQuotasRequest, _cost_pb2.ListQuotasResponse]
     """The providers' limits as each harness on each host last heard of them."""
     SetBudget: _grpc.UnaryUnaryMultiCallable[_cost_pb2.SetBudgetRequest, _cost_pb2.SetBudgetResponse]
-    """Takes the place of any budget with the same scope and target, and sends the prompts that no budget holds now."""
+    """Takes the place of any budget with the same scope and target. It stops the turns that are now over a limit, and
+    sends the prompts that no budget holds now.
+    """
     ListBudgets: _grpc.UnaryUnaryMultiCallable[_cost_pb2.ListBudgetsRequest, _cost_pb2.ListBudgetsResponse]
     """Oldest first."""
     RemoveBudget: _grpc.UnaryUnaryMultiCallable[_cost_pb2.RemoveBudgetRequest, _cost_pb2.RemoveBudgetResponse]
+    SetPrice: _grpc.UnaryUnaryMultiCallable[_cost_pb2.SetPriceRequest, _cost_pb2.SetPriceResponse]
+    """Takes the place of the model's list price, or of none, for its past calls too. A harness's own figure stands."""
+    ListPrices: _grpc.UnaryUnaryMultiCallable[_cost_pb2.ListPricesRequest, _cost_pb2.ListPricesResponse]
+    """Those that were given, oldest first."""
+    RemovePrice: _grpc.UnaryUnaryMultiCallable[_cost_pb2.RemovePriceRequest, _cost_pb2.RemovePriceResponse]
+    """The model's calls go back to its list price, or to none. Those of deleted sessions stay as they are."""
 
 @_typing.type_check_only
 class CostServiceAsyncStub(CostServiceStub):
@@ -55,10 +63,18 @@ class CostServiceAsyncStub(CostServiceStub):
     ListQuotas: _aio.UnaryUnaryMultiCallable[_cost_pb2.ListQuotasRequest, _cost_pb2.ListQuotasResponse]  # type: ignore[assignment]
     """The providers' limits as each harness on each host last heard of them."""
     SetBudget: _aio.UnaryUnaryMultiCallable[_cost_pb2.SetBudgetRequest, _cost_pb2.SetBudgetResponse]  # type: ignore[assignment]
-    """Takes the place of any budget with the same scope and target, and sends the prompts that no budget holds now."""
+    """Takes the place of any budget with the same scope and target. It stops the turns that are now over a limit, and
+    sends the prompts that no budget holds now.
+    """
     ListBudgets: _aio.UnaryUnaryMultiCallable[_cost_pb2.ListBudgetsRequest, _cost_pb2.ListBudgetsResponse]  # type: ignore[assignment]
     """Oldest first."""
     RemoveBudget: _aio.UnaryUnaryMultiCallable[_cost_pb2.RemoveBudgetRequest, _cost_pb2.RemoveBudgetResponse]  # type: ignore[assignment]
+    SetPrice: _aio.UnaryUnaryMultiCallable[_cost_pb2.SetPriceRequest, _cost_pb2.SetPriceResponse]  # type: ignore[assignment]
+    """Takes the place of the model's list price, or of none, for its past calls too. A harness's own figure stands."""
+    ListPrices: _aio.UnaryUnaryMultiCallable[_cost_pb2.ListPricesRequest, _cost_pb2.ListPricesResponse]  # type: ignore[assignment]
+    """Those that were given, oldest first."""
+    RemovePrice: _aio.UnaryUnaryMultiCallable[_cost_pb2.RemovePriceRequest, _cost_pb2.RemovePriceResponse]  # type: ignore[assignment]
+    """The model's calls go back to its list price, or to none. Those of deleted sessions stay as they are."""
 
 class CostServiceServicer(metaclass=_abc_1.ABCMeta):
     """What model calls have cost, and limits on it. Spending stays on record when its session is deleted."""
@@ -92,7 +108,9 @@ class CostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _cost_pb2.SetBudgetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_cost_pb2.SetBudgetResponse, _abc.Awaitable[_cost_pb2.SetBudgetResponse]]:
-        """Takes the place of any budget with the same scope and target, and sends the prompts that no budget holds now."""
+        """Takes the place of any budget with the same scope and target. It stops the turns that are now over a limit, and
+        sends the prompts that no budget holds now.
+        """
 
     @_abc_1.abstractmethod
     def ListBudgets(
@@ -108,5 +126,29 @@ class CostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _cost_pb2.RemoveBudgetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_cost_pb2.RemoveBudgetResponse, _abc.Awaitable[_cost_pb2.RemoveBudgetResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def SetPrice(
+        self,
+        request: _cost_pb2.SetPriceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cost_pb2.SetPriceResponse, _abc.Awaitable[_cost_pb2.SetPriceResponse]]:
+        """Takes the place of the model's list price, or of none, for its past calls too. A harness's own figure stands."""
+
+    @_abc_1.abstractmethod
+    def ListPrices(
+        self,
+        request: _cost_pb2.ListPricesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cost_pb2.ListPricesResponse, _abc.Awaitable[_cost_pb2.ListPricesResponse]]:
+        """Those that were given, oldest first."""
+
+    @_abc_1.abstractmethod
+    def RemovePrice(
+        self,
+        request: _cost_pb2.RemovePriceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cost_pb2.RemovePriceResponse, _abc.Awaitable[_cost_pb2.RemovePriceResponse]]:
+        """The model's calls go back to its list price, or to none. Those of deleted sessions stay as they are."""
 
 def add_CostServiceServicer_to_server(servicer: CostServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -209,12 +209,17 @@ class Call(_message.Message):
     RESPONSE_ID_FIELD_NUMBER: _builtins.int
     SHARES_FIELD_NUMBER: _builtins.int
     CONTEXT_WINDOW_FIELD_NUMBER: _builtins.int
+    PROVIDER_USAGE_FIELD_NUMBER: _builtins.int
+    CUMULATIVE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The id of its item."""
     model: _builtins.str
     provider: _builtins.str
+    """The harness's name for it, or else the host name of its server."""
     input_tokens: _builtins.int
-    """Prompt tokens that were neither read from the cache nor written to it."""
+    """Prompt tokens that were neither read from the cache nor written to it. What clients show as "In" is the whole
+    prompt: this, `cached_tokens` and `cache_write_tokens` together.
+    """
     output_tokens: _builtins.int
     cached_tokens: _builtins.int
     """Prompt tokens read from the cache."""
@@ -234,7 +239,7 @@ class Call(_message.Message):
     subagent_id: _builtins.str
     """The subagent's item, if one made the call."""
     cost_estimated: _builtins.bool
-    """`cost_usd` is the hub's reckoning from list prices, since the harness gave none."""
+    """`cost_usd` is the hub's reckoning from a given or a list price, since the harness gave none."""
     exchange_id: _builtins.str
     """Set if the model tap recorded it. Its figures are then the tap's, and CallService has its request and response."""
     side: _builtins.bool
@@ -243,6 +248,12 @@ class Call(_message.Message):
     """The provider's id for its reply."""
     context_window: _builtins.int
     """In tokens, as published for this model."""
+    provider_usage: _builtins.str
+    """The provider's own `usage` object, as JSON, where it is known. It has what else bears on the price, such as how
+    long cache writes last, web searches and the service tier.
+    """
+    cumulative: _builtins.bool
+    """Its figures are those of all the conversation's calls so far, since its harness stores no others."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -274,10 +285,12 @@ class Call(_message.Message):
         response_id: _builtins.str = ...,
         shares: Global___PromptShares | None = ...,
         context_window: _builtins.int | None = ...,
+        provider_usage: _builtins.str = ...,
+        cumulative: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_context_window", b"_context_window", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "context_window", b"context_window", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens", "shares", b"shares", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_context_window", b"_context_window", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "context_window", b"context_window", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "duration_ms", b"duration_ms", "error", b"error", "exchange_id", b"exchange_id", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "id", b"id", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "provider", b"provider", "response_id", b"response_id", "retry_of", b"retry_of", "shares", b"shares", "side", b"side", "start_time", b"start_time", "stop_reason", b"stop_reason", "subagent_id", b"subagent_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens", "_cached_tokens", b"_cached_tokens", "_context_window", b"_context_window", "_cost_usd", b"_cost_usd", "_duration_ms", b"_duration_ms", "_first_token_ms", b"_first_token_ms", "_http_status", b"_http_status", "_input_tokens", b"_input_tokens", "_output_tokens", b"_output_tokens", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "context_window", b"context_window", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "cumulative", b"cumulative", "duration_ms", b"duration_ms", "error", b"error", "exchange_id", b"exchange_id", "first_token_ms", b"first_token_ms", "http_status", b"http_status", "id", b"id", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "provider", b"provider", "provider_usage", b"provider_usage", "response_id", b"response_id", "retry_of", b"retry_of", "shares", b"shares", "side", b"side", "start_time", b"start_time", "stop_reason", b"stop_reason", "subagent_id", b"subagent_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cache_write_tokens: _TypeAlias = _typing.Literal["cache_write_tokens"]  # noqa: Y015
     _WhichOneofArgType__cache_write_tokens: _TypeAlias = _typing.Literal["_cache_write_tokens", b"_cache_write_tokens"]  # noqa: Y015

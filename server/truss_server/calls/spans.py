@@ -17,6 +17,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import SpanKind, StatusCode
 
 from truss_api import __version__
+from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1 import item_pb2, turn_pb2
 from truss_api.v1.item_pb2 import Call, Item
 from truss_api.v1.session_pb2 import Session
@@ -81,14 +82,13 @@ def _agent(name: str) -> Attributes:
 def _call(call: Call) -> Attributes:
     """The conventions count cached tokens among the input."""
     known = {field.name: value for field, value in call.ListFields()}
-    prompt = call.input_tokens + call.cached_tokens + call.cache_write_tokens
     return {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": call.provider,
         "gen_ai.request.model": call.model,
         "gen_ai.response.id": call.response_id,
         "gen_ai.response.finish_reasons": [call.stop_reason] if call.stop_reason else None,
-        "gen_ai.usage.input_tokens": prompt if "input_tokens" in known else None,
+        "gen_ai.usage.input_tokens": prompt_tokens(call) if "input_tokens" in known else None,
         "gen_ai.usage.output_tokens": known.get("output_tokens"),
         "gen_ai.usage.cache_read.input_tokens": known.get("cached_tokens"),
         "gen_ai.usage.cache_creation.input_tokens": known.get("cache_write_tokens"),

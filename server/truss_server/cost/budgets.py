@@ -1,4 +1,4 @@
-"""Limits on spending. They warn, and then hold new turns; they never stop one that is running."""
+"""Limits on spending, and what is spent of each. `limiting` stops the work that is over one."""
 
 from truss_api.v1 import cost_pb2 as pb
 from truss_api.v1 import feed_pb2, item_pb2
@@ -36,36 +36,39 @@ async def spent(db: Snapshot, budget: Budget, target_id: str) -> float:
 
 async def objection(db: Snapshot, session: Session) -> str:
     """Why the session may start no turn. Empty if it may."""
-    return next((_words(each) for each in await _applying(db, session) if each.spent_usd >= each.limit_usd), "")
+    return next((_words(each) for each in await holding(db, session) if each.spent_usd >= each.limit_usd), "")
 
 
-async def warn(tx: Transaction, session: Session) -> None:
-    for budget in await _applying(tx, session):
+async def warn(tx: Transaction, session: Session) -> bool:
+    """Once at 80% of a budget, and once at its end. Returns whether any is spent."""
+    applying = await holding(tx, session)
+    for budget in applying:
         if budget.spent_usd < WARN_AT * budget.limit_usd:
             continue
         day = tx.now.astimezone(zone_named(budget.time_zone)).date() if budget.scope == pb.BUDGET_SCOPE_DAY else ""
         occasion = f"{day} {budget.spent_usd >= budget.limit_usd}"
-        sql = "INSERT OR IGNORE INTO budget_warnings VALUES (?, ?, ?) RETURNING 1"
-        if await tx.value(sql, budget.id, session.id, occasion):
-            message = f"{_words(budget)}\nOnce it is spent, the turn at work goes on and new ones wait."
+        sql = "INSERT OR IGNORE INTO budget_warnings VALUES (?, ?, ?)"
+        if await tx.execute(sql, budget.id, session.id, occasion):
+            message = f"{_words(budget)}\nOnce it is spent the work stops, and goes on when you raise it."
             await add_notice(tx, session.id, item_pb2.NOTICE_LEVEL_WARNING, message, session.active_turn_id)
             entry = feed.about(session)
             entry.kind, entry.title, entry.link = feed_pb2.ENTRY_KIND_WARNING, _words(budget), "/cost"
             entry.occasion = feed_pb2.OCCASION_FAILURE if budget.spent_usd >= budget.limit_usd else entry.occasion
             await feed.post(tx, entry, f"budget/{budget.id}/{session.id}")
+    return any(budget.spent_usd >= budget.limit_usd for budget in applying)
 
 
 async def resolve_warnings(tx: Transaction) -> None:
     """For when a budget has changed, or a new day may have begun."""
     for (cause,) in await tx.rows("SELECT cause FROM feed WHERE cause > 'budget/' AND cause < 'budget0'"):
         _, budget_id, session_id = cause.split("/")
-        applying = await _applying(tx, await SESSIONS.find(tx, session_id))
+        applying = await holding(tx, await SESSIONS.find(tx, session_id))
         if not any(each.id == budget_id and each.spent_usd >= WARN_AT * each.limit_usd for each in applying):
             await feed.resolve(tx, cause)
 
 
-async def _applying(db: Snapshot, session: Session) -> list[Budget]:
-    """Each with what has been spent of it."""
+async def holding(db: Snapshot, session: Session) -> list[Budget]:
+    """The budgets that hold a session, each with what has been spent of it."""
     targets = {
         pb.BUDGET_SCOPE_DAY: session.project_id,
         pb.BUDGET_SCOPE_SESSION: session.id,

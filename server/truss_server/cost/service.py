@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 
@@ -6,17 +7,24 @@ from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import cost_pb2 as pb
 from truss_api.v1.common_pb2 import Filter
+from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
-from truss_server.cost.budgets import BUDGETS, spent
+from truss_server.cost import given_prices, prices
+from truss_server.cost.budgets import BUDGETS, holding, spent
+from truss_server.cost.limiting import stop_overspent
 from truss_server.cost.sums import SUMS, days_ending, spend_in, zone_named
+from truss_server.names import required_name
 from truss_server.rpc.service import Service
 from truss_server.sessions import filters
 from truss_server.store.paging import Listing, number_in
 from truss_server.store.transaction import Transaction
 from truss_server.tasks.board import settle
+from truss_server.tasks.rows import TASKS
 from truss_server.turns.rules import advance_held
 
 MOST_DAYS = 3660
+# For a million tokens, which is a dollar a token.
+HIGHEST_PRICE = 1_000_000
 _COLUMNS = {
     pb.DIMENSION_DAY: "day",
     pb.DIMENSION_PROJECT: "project_id",
@@ -52,10 +60,10 @@ class CostService(Service):
             days = days_ending(db.now, zone_named(request.time_zone), request.days or 30)
             rows = await db.rows(
                 f"""
-                WITH days AS MATERIALIZED (
+                WITH days AS (
                     SELECT json_extract(value, '$[0]') AS day, json_extract(value, '$[1]') AS start,
                            json_extract(value, '$[2]') AS stop
-                    FROM json_each(?)
+                    FROM json_each(?) LIMIT -1 -- which keeps it from being worked out again for each row
                 )
                 SELECT {", ".join([*columns, SUMS])}
                 FROM days CROSS JOIN spending ON time >= start AND time < stop WHERE {filters.condition(wanted)}
@@ -87,14 +95,18 @@ class CostService(Service):
             budget.target_id = "".join(target.values())
             await tx.execute("DELETE FROM budgets WHERE scope = ? AND target_id = ?", budget.scope, budget.target_id)
             await BUDGETS.save(tx, budget)
-            await advance_held(tx)
-            await settle(tx)
+            await _apply_budgets(tx)
             return pb.SetBudgetResponse(budget=budget)
 
         return await self.once(request, caller, pb.SetBudgetResponse, put)
 
     async def ListBudgets(self, request: pb.ListBudgetsRequest, caller: Token) -> pb.ListBudgetsResponse:
         async with self.hub.database.read() as db:
+            if request.task_id:
+                task = await TASKS.find(db, request.task_id)
+                return pb.ListBudgetsResponse(
+                    budgets=await holding(db, Session(project_id=task.project_id, task_id=task.id))
+                )
             budgets, token = await BUDGETS.page(db, request)
             for budget in budgets:
                 if budget.target_id or budget.scope == pb.BUDGET_SCOPE_DAY:
@@ -104,8 +116,48 @@ class CostService(Service):
     async def RemoveBudget(self, request: pb.RemoveBudgetRequest, caller: Token) -> pb.RemoveBudgetResponse:
         async def remove(tx: Transaction) -> pb.RemoveBudgetResponse:
             await tx.execute("DELETE FROM budgets WHERE id = ?", (await BUDGETS.find(tx, request.budget_id)).id)
-            await advance_held(tx)
-            await settle(tx)
+            await _apply_budgets(tx)
             return pb.RemoveBudgetResponse()
 
         return await self.once(request, caller, pb.RemoveBudgetResponse, remove)
+
+    async def SetPrice(self, request: pb.SetPriceRequest, caller: Token) -> pb.SetPriceResponse:
+        price = copy.copy(request.price)
+        price.model = required_name("A price's model", price.model)
+        amounts = (price.input_usd, price.output_usd, price.cached_usd, price.cache_write_usd)
+        if not all(0 <= amount <= HIGHEST_PRICE for amount in amounts):
+            raise TrussError(Reason.INVALID, f"A price is from 0 to {HIGHEST_PRICE:,} dollars for a million tokens.")
+
+        async def put(tx: Transaction) -> pb.SetPriceResponse:
+            await tx.execute(
+                "INSERT INTO prices VALUES (NULL, ?1, ?2) ON CONFLICT (model) DO UPDATE SET data = ?2",
+                *(price.model, price.SerializeToString()),
+            )
+            calls = await given_prices.reprice(tx, price.model)
+            await _apply_budgets(tx)
+            return pb.SetPriceResponse(price=price, calls=calls)
+
+        return await self.once(request, caller, pb.SetPriceResponse, put)
+
+    async def ListPrices(self, request: pb.ListPricesRequest, caller: Token) -> pb.ListPricesResponse:
+        async with self.hub.database.read() as db:
+            rows, token = await Listing("prices", "1", ()).page(db, request)
+        return pb.ListPricesResponse(prices=[pb.Price.FromString(row["data"]) for row in rows], next_page_token=token)
+
+    async def RemovePrice(self, request: pb.RemovePriceRequest, caller: Token) -> pb.RemovePriceResponse:
+        async def remove(tx: Transaction) -> pb.RemovePriceResponse:
+            if not await tx.execute("DELETE FROM prices WHERE model = ?", request.model):
+                raise TrussError(Reason.NOT_FOUND, f"No price was given for the model {request.model[:80]!r}.")
+            await given_prices.reprice(tx, request.model)
+            await _apply_budgets(tx)
+            return pb.RemovePriceResponse()
+
+        await prices.load()  # now, so that the writer does not wait for it
+        return await self.once(request, caller, pb.RemovePriceResponse, remove)
+
+
+async def _apply_budgets(tx: Transaction) -> None:
+    """For when a limit, or what is spent of it, has been changed by hand."""
+    await stop_overspent(tx)
+    await advance_held(tx)
+    await settle(tx)

@@ -15,7 +15,7 @@ from truss_server.approvals import rules as approvals
 from truss_server.auth import tokens
 from truss_server.bodies import rows as bodies
 from truss_server.calls import exchanges
-from truss_server.cost import ledger
+from truss_server.cost import given_prices, ledger, limiting, totals
 from truss_server.hosts import outbox
 from truss_server.items import rows as items
 from truss_server.items import text as texts
@@ -87,12 +87,14 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
         case "turn_started":
             await turns.adopt(tx, session_id, event.turn_started, time)
         case "turn_ended":
+            await limiting.turn_ending(tx, session_id, event.turn_ended)
             await turns.ended(tx, session_id, event.turn_ended, time)
         case "approval_opened":
             await approvals.opened(tx, session_id, event.approval_opened, time)
         case "approval_ended":
             await approvals.ended(tx, session_id, event.approval_ended)
         case "harness_started":
+            await totals.process_started(tx, session_id)
             await _admit_agent(tx, host, session_id, event.harness_started.token_hash)
         case "harness_stopped":
             await lifecycle.harness_stopped(tx, session_id, time)
@@ -110,6 +112,7 @@ async def _put_item(tx: Transaction, session_id: str, item: Item, time: datetime
         raise ValueError("an approval's item is the hub's to write")
     if item.HasField("call"):
         item.call.id = item.id
+        await given_prices.apply(tx, item.call)
     await items.put(tx, session_id, item, time)
     if item.HasField("call") and item.status not in OPEN_ITEM_STATUSES:
         await ledger.record_call(tx, session_id, item.call, time)
@@ -129,8 +132,8 @@ async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts, t
             session.capabilities.CopyFrom(facts.capabilities)
         if facts.HasField("context"):
             session.context.CopyFrom(facts.context)
-    if facts.HasField("added_cost_usd"):
-        await ledger.record_total(tx, session, facts.added_cost_usd, time)
+    if facts.HasField("added_cost_usd") or facts.HasField("total_cost_usd"):
+        await ledger.record_total(tx, session, facts, time)
     if facts.HasField("briefing"):
         await record_briefing(tx, session_id, facts.briefing, time)
     for quota in facts.quotas:

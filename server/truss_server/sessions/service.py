@@ -171,7 +171,7 @@ class SessionService(Service):
                 activity_time=chat.activity_time if chat.HasField("activity_time") else None,
             )
             session = await lifecycle.create(tx, draft, await find_harness(tx, host, chat.harness), chat.model)
-            await ledger.forget_earlier_copy(tx, session)
+            await ledger.take_over_earlier_copy(tx, session)
             await lifecycle.request_history(tx, session)
             return pb.ImportSessionResponse(session=session)
 

@@ -2,6 +2,7 @@
 
 from truss_api.home import Home
 from truss_api.v1.node_pb2 import Command, SessionSpec
+from truss_server.cost import totals
 from truss_server.practices.rows import global_file
 from truss_server.projects.rows import root_of, trust_of
 from truss_server.sessions.rows import SESSIONS
@@ -19,7 +20,7 @@ async def add_spec(db: Snapshot, home: Home, command: Command) -> None:
         folder=session.folder,
         settings={setting.id: setting.value for setting in session.settings if setting.value},
         native_id=session.native_id,
-        cost_usd=await db.value("SELECT total(usd) FROM spending WHERE session_id = ? AND reported", session.id),
+        cost_usd=await totals.last_total(db, session.id),
         tap=session.tap,
         global_practices=global_file(home),
         briefing_digest=await db.value("SELECT digest FROM briefings WHERE session_id = ?", session.id),

@@ -19,7 +19,14 @@ export function useBudgetTargets(): Map<string, string> {
   ]);
 }
 
-export function BudgetDialog({ only, onSaved }: { only?: Choice; onSaved?: () => void }) {
+interface Props {
+  only?: Choice;
+  /** Of the budget that is being changed. */
+  limitUsd?: number;
+  onSaved?: () => void;
+}
+
+export function BudgetDialog({ only, limitUsd, onSaved }: Props) {
   const choices = [...useBudgetTargets()].map(([value, name]) => ({ value, name }));
   async function save(form: FormData) {
     const [scope, targetId] = textOf(form, "target").split(":");
@@ -31,7 +38,7 @@ export function BudgetDialog({ only, onSaved }: { only?: Choice; onSaved?: () =>
   return (
     <FormDialog
       title="Set a budget"
-      description="It replaces any budget for the same thing."
+      description="It replaces any budget for the same thing. Work that it had stopped goes on if there is room."
       action="Save"
       onSubmit={save}
     >
@@ -40,7 +47,7 @@ export function BudgetDialog({ only, onSaved }: { only?: Choice; onSaved?: () =>
           <Select name="target" choices={only ? [only] : choices} />
         </Field>
         <Field label="US dollars">
-          <Input name="limit" type="number" min={0.01} step="any" required />
+          <Input name="limit" type="number" min={0.01} step="any" defaultValue={limitUsd} required />
         </Field>
       </FieldRow>
     </FormDialog>

@@ -2,6 +2,7 @@
 
 import { CallService } from "@proto/call_pb";
 import type { Call, Item } from "@proto/item_pb";
+import { useIsOperator } from "@/api/device";
 import { clientOf } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
 import { compact, millis, percent } from "@/lib/format";
@@ -44,8 +45,10 @@ export function cacheHitRate(calls: readonly Call[]): string | undefined {
 
 export const tokens = (count: number | undefined) => (count === undefined ? undefined : compact(count));
 
+/** Only an operator is given it. */
 export function useCallDetail(sessionId: string, call: Call | undefined) {
-  return useRequest(call?.exchangeId || null, (signal) =>
+  const operator = useIsOperator();
+  return useRequest((operator && call?.exchangeId) || null, (signal) =>
     callService.getCallDetail({ sessionId, callId: call?.id }, { signal }),
   );
 }

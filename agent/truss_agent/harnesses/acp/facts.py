@@ -13,7 +13,7 @@ FACT_KINDS = frozenset({"available_commands_update", "config_option_update", "cu
 
 class Facts:
     def __init__(self, reporter: Reporter, quirks: Quirks, counted_usd: float) -> None:
-        """`counted_usd` is what earlier processes reported: nothing, for a chat that was imported or forked."""
+        """`counted_usd` is the last total that it gave: none, at first, for a chat that was imported or forked."""
         self.settings = Settings()
         # The agent gives a conversation's total. None after a resume, until it gives the first.
         self.spent_usd: float | None = 0.0
@@ -53,5 +53,5 @@ class Facts:
                     facts.added_cost_usd = total - self.spent_usd if total >= self.spent_usd else total
                 elif self._counted_usd:
                     facts.added_cost_usd = max(total - self._counted_usd, 0)
-                self.spent_usd = total
+                self.spent_usd = facts.total_cost_usd = total
         self._reporter.facts(facts)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from truss_agent.catalog.environment import loopback_exempt
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
-from truss_agent.harnesses.claude.calls import quota_of
+from truss_agent.harnesses.claude.calls import cost_of, quota_of
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
 from truss_agent.harnesses.claude.settings import ASKING_MODE, Settings
@@ -255,7 +255,7 @@ class ClaudeAdapter(NativeAdapter):
             facts.native_id = self._session_id = result["session_id"]
         # `total_cost_usd` will not do: a resumed chat starts from 0, or from its old total if it had ended cleanly.
         if spent := result.get("model_usage_since_last_result"):
-            facts.added_cost_usd = sum(usage.get("costUSD", 0) for usage in spent.values())
+            facts.added_cost_usd = cost_of(spent)
         self.reporter.facts(facts)
         if usage := result.get("modelUsage", {}).get(transcript.calls.model):
             transcript.window = usage.get("contextWindow", 0)

@@ -5,16 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.rows import RowWriter
+from truss_api.exchanges.usage import add_usage, prompt_tokens
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import Quota
 from truss_api.v1.item_pb2 import Call, Item
-
-_TOKEN_FIELDS = {
-    "input_tokens": "input_tokens",
-    "cache_read_input_tokens": "cached_tokens",
-    "cache_creation_input_tokens": "cache_write_tokens",
-    "output_tokens": "output_tokens",
-}
 
 
 class Calls:
@@ -45,7 +39,7 @@ class Calls:
             _set_figures(call, event["delta"] | {"usage": event.get("usage")})
             call.duration_ms = round((time.monotonic() - self._started) * 1000)
             self._writer.update(item, item_pb2.ITEM_STATUS_COMPLETED)
-            self.context_used = sum(getattr(call, field) for field in _TOKEN_FIELDS.values())
+            self.context_used = prompt_tokens(call) + call.output_tokens
             self._writer.context(self.context_used)
 
     def stream_broke(self, status: item_pb2.ItemStatus.ValueType) -> None:
@@ -84,10 +78,19 @@ class Calls:
         return self._writer.add_call(call, item_pb2.ITEM_STATUS_FAILED).id
 
 
+def cost_of(spent: Json) -> float:
+    """From its usage by model. 0 if it does not know one, such as a local one, and so took its default's price."""
+    guessed = any(usage.get("costBasis") == "unknown" for usage in spent.values())
+    return 0 if guessed else sum(usage.get("costUSD", 0) for usage in spent.values())
+
+
 def quota_of(limit: Json) -> Quota:
     """From the `rate_limit_info` that it sends for a subscription."""
     name = (limit.get("rateLimitType") or "plan").replace("_", " ")
-    quota = Quota(name=name, used_fraction=limit.get("utilization"), exhausted=limit.get("status") == "rejected")
+    quota = Quota(name=name, used_fraction=limit.get("utilization"))
+    if limit.get("status") == "rejected":
+        # Calls are still answered while extra usage pays for them.
+        quota.used_fraction, quota.exhausted = 1, not limit.get("isUsingOverage")
     if resets := limit.get("resetsAt"):
         quota.reset_time.FromSeconds(int(resets))
     return quota
@@ -96,9 +99,5 @@ def quota_of(limit: Json) -> Quota:
 def _set_figures(call: Call, message: Json) -> None:
     call.response_id = message.get("id") or call.response_id
     call.stop_reason = message.get("stop_reason") or ""
-    for key, field in _TOKEN_FIELDS.items():
-        # Until there is a stop reason, the count of output is only that of the first chunk.
-        if (count := (message.get("usage") or {}).get(key)) is not None and (
-            call.stop_reason or key != "output_tokens"
-        ):
-            setattr(call, field, count)
+    # Until there is a stop reason, the count of output is only that of the first chunk.
+    add_usage(call, message.get("usage") or {}, with_output=bool(call.stop_reason))

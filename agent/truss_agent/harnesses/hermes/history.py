@@ -126,6 +126,7 @@ class _Reader:
                 cache_write_tokens=chat.get("cache_write_tokens"),
                 cost_usd=chat.get("actual_cost_usd") or chat.get("estimated_cost_usd") or None,
                 stop_reason=f"total of {chat.get('api_call_count') or 'all'} calls",
+                cumulative=True,
             )
             self._writer.add_call(call, item_pb2.ITEM_STATUS_COMPLETED)
 

@@ -9,6 +9,8 @@ import typer
 from tzlocal import get_localzone_name
 
 from truss_api.enums import word
+from truss_api.errors import Reason, TrussError
+from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1 import cost_pb2 as pb
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
@@ -38,7 +40,7 @@ async def cost(
     as_csv: Annotated[bool, typer.Option("--csv", help="By default by day, project, harness and model.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what model calls have cost. A figure with ~ is partly from list prices.
+    """Show what model calls have cost. A figure with ~ is partly from list prices, or from yours.
 
     $ trussctl cost --by project --days 7
     $ trussctl cost --csv > spending.csv
@@ -76,12 +78,14 @@ async def cost(
     columns: dict[str, Callable[[pb.Spending], object]] = {name.upper(): label(name) for name in names}
     columns |= {
         "CALLS": lambda group: group.spend.calls,
-        "IN": lambda group: f"{group.spend.input_tokens:,}" if group.spend.HasField("input_tokens") else "-",
+        "IN": lambda group: f"{prompt_tokens(group.spend):,}" if group.spend.HasField("input_tokens") else "-",
         "CACHED": lambda group: f"{group.spend.cached_tokens:,}" if group.spend.HasField("cached_tokens") else "-",
         "OUT": lambda group: f"{group.spend.output_tokens:,}" if group.spend.HasField("output_tokens") else "-",
         "COST": lambda group: _amount(group.spend),
     }
     print_list(groups, columns, as_json=as_json, quiet=False, if_empty="No model call was reported in those days.")
+    if not as_json and any(group.spend.unpriced_calls for group in groups):
+        screen.note("Calls with no price count towards no budget. `trussctl price set` gives a model one.", "dim")
 
 
 async def list_budgets(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
@@ -96,7 +100,7 @@ async def list_budgets(client: Client, as_json: AsJson = False, quiet: Quiet = F
         {
             "ID": lambda budget: budget.id,
             "PER": lambda budget: word(pb.BudgetScope, budget.scope),
-            "FOR": lambda budget: projects.get(budget.target_id, budget.target_id) or "all",
+            "FOR": lambda budget: projects.get(budget.target_id, budget.target_id) or _everyone(budget),
             "LIMIT": lambda budget: _dollars(budget.limit_usd),
             "SPENT": lambda budget: _dollars(budget.spent_usd) if budget.HasField("spent_usd") else "",
         },
@@ -115,10 +119,11 @@ async def set_budget(
     time_zone: TimeZone = "",
     as_json: AsJson = False,
 ) -> None:
-    """Limit what a day, a session or a card may cost. At 80% it warns, and at 100% new turns wait.
+    """Limit what a day, a session or a card may cost. At 80% it warns, and at 100% work stops until you raise it.
 
     $ trussctl budget set 20
     $ trussctl budget set 5 --session each
+    $ trussctl budget set 50 --task 3fa2
     """
     if sum(map(bool, (project, session, task))) > 1:
         raise typer.BadParameter("give at most one of --project, --session and --task.")
@@ -142,6 +147,22 @@ async def remove_budget(client: Client, budget_id: Annotated[str, typer.Argument
     $ trussctl budget remove 5c0d
     """
     await client.call(client.costs.RemoveBudget, pb.RemoveBudgetRequest(budget_id=budget_id))
+
+
+async def ceiling_of(client: Client, task_id: str) -> str:
+    """Where a card stops, in words. Empty for a token that may not read budgets."""
+    try:
+        held_by = await client.call(client.costs.ListBudgets, pb.ListBudgetsRequest(task_id=task_id))
+    except TrussError as error:
+        if error.reason is Reason.FORBIDDEN:
+            return ""
+        raise
+    limits = [budget.limit_usd for budget in held_by.budgets if budget.scope == pb.BUDGET_SCOPE_TASK]
+    return f"it stops at {_dollars(min(limits))}" if limits else "none"
+
+
+def _everyone(budget: pb.Budget) -> str:
+    return "all" if budget.scope == pb.BUDGET_SCOPE_DAY else "each"
 
 
 async def _quotas(client: Client) -> dict[str, str]:

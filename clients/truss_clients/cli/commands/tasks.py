@@ -9,6 +9,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_clients.cli.board import describe, get_task
+from truss_clients.cli.commands.costs import ceiling_of
 from truss_clients.cli.options import Folder, HostName, InProject, TaskId
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
@@ -149,6 +150,7 @@ async def show(
         "lease": task.lease.fence and f"number {task.lease.fence}, {word(pb.LeaseState, task.lease.state)}",
         "note": task.note,
         "cost": task.HasField("cost_usd") and f"${task.cost_usd:.4f}",
+        "budget": await ceiling_of(client, task.id),
         "commit": checked.commit
         and f"{checked.commit}: {checked.file_count} files, +{checked.added} -{checked.removed}",
         "merged as": task.state == pb.TASK_STATE_COMPLETE and f"{task.merge.commit}, by {task.merge.operator}",

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from truss_api.enums import word
+from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1 import watch_pb2
 from truss_api.v1.call_pb2 import GetCallDetailRequest, PartKind
 from truss_api.v1.common_pb2 import ContextUse
@@ -104,7 +105,7 @@ def _context(session: Session, calls: list[Call]) -> ContextUse:
     own = (call for call in reversed(calls) if call.HasField("input_tokens") and not (call.side or call.subagent_id))
     if session.context.size or not (last := next(own, None)):
         return session.context
-    return ContextUse(used=last.input_tokens + last.cached_tokens + last.cache_write_tokens, size=last.context_window)
+    return ContextUse(used=prompt_tokens(last), size=last.context_window)
 
 
 def _summary(session: Session, calls: list[Call]) -> list[Text]:

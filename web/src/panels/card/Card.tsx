@@ -1,4 +1,3 @@
-import { BudgetScope } from "@proto/cost_pb";
 import type { Host } from "@proto/host_pb";
 import { Column, LeaseState, type Task, TaskAction, TaskState } from "@proto/task_pb";
 import { MessageSquare, StickyNote } from "lucide-react";
@@ -11,7 +10,7 @@ import { EvidenceList } from "@/board/EvidenceList";
 import { RISKS, shortCommit } from "@/board/words";
 import { hosts, useRow } from "@/data/tables";
 import { usePages } from "@/data/usePages";
-import { BudgetDialog } from "@/insight/BudgetDialog";
+import { CardBudget } from "@/insight/CardBudget";
 import { dateTime, dollars, plural, shortPath } from "@/lib/format";
 import { openChat } from "@/sessions/actions";
 import { CommandIcon } from "@/shell/CommandItems";
@@ -22,7 +21,6 @@ import { revealed } from "@/text/invisible";
 import { Markdown } from "@/text/Markdown";
 import { Button } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
-import { showDialog } from "@/ui/Dialog";
 import { Page, Section } from "@/ui/Page";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
 import "./Card.css";
@@ -110,7 +108,6 @@ function Terms({ task }: { task: Task }) {
       {text}
     </PanelLink>
   );
-  const setBudget = () => showDialog(<BudgetDialog only={{ value: `${BudgetScope.TASK}:${id}`, name: task.title }} />);
   const terms: Record<string, ReactNode> = {
     Project: `${path(task.root)} on ${nameOf(host)}`,
     Branch: <code>{`${task.branch} → ${task.target}`}</code>,
@@ -134,6 +131,7 @@ function Terms({ task }: { task: Task }) {
       task.state === TaskState.COMPLETE &&
       `As ${shortCommit(merge?.commit)}, by ${merge?.operator}, ${dateTime(task.stateTime)}`,
     Cost: task.costUsd !== undefined && dollars(task.costUsd),
+    Budget: <CardBudget task={task} />,
     More: (
       <div>
         {link("cost", "Spending")} · {link("search", "Search")}
@@ -141,10 +139,6 @@ function Terms({ task }: { task: Task }) {
           <>
             {" · "}
             {link("timeline", "Timeline")}
-            {" · "}
-            <button type="button" className="link" onClick={setBudget}>
-              Set a budget
-            </button>
           </>
         )}
       </div>

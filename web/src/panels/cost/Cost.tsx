@@ -13,6 +13,7 @@ import { ErrorText, Loading } from "@/ui/Status";
 import "./Cost.css";
 import { HeatGrid } from "./HeatGrid";
 import { Budgets, Quotas } from "./Limits";
+import { Prices } from "./Prices";
 import { amountOf, costs, timeZone, useCostRequest } from "./spending";
 
 const SPANS = { "1": "Today", "7": "7 days", "30": "30 days" };
@@ -60,7 +61,7 @@ export default function Cost({ params }: PanelProps) {
           <p className="small muted">
             Days are those of {timeZone}.
             {month.estimatedUsd > 0 &&
-              " A figure with ~ is partly from list prices, which a subscription does not charge."}
+              " A figure with ~ is partly from your prices or list prices, which a subscription does not charge."}
             {month.unpricedCalls > 0 &&
               ` No price is known for ${plural(month.unpricedCalls, "call")}, which a figure with + leaves out.`}
           </p>
@@ -77,6 +78,7 @@ export default function Cost({ params }: PanelProps) {
         {groups.value && <Groups title={GROUPS[by]} groups={groups.value.flatMap((page) => page.spending)} />}
       </div>
       <Budgets />
+      <Prices />
       <Section title="Quotas" description="As each harness last heard from its provider.">
         <Quotas />
       </Section>

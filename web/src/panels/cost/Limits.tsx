@@ -1,7 +1,7 @@
 /** Your own limits on spending, and the providers'. */
 
 import { type Budget, BudgetScope, type HeardQuota } from "@proto/cost_pb";
-import { Gauge, Plus, Trash2, Wallet } from "lucide-react";
+import { Gauge, Pencil, Plus, Trash2, Wallet } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { allPages } from "@/api/reading";
 import { CardTitle } from "@/board/CardFace";
@@ -31,7 +31,7 @@ export function Budgets() {
   return (
     <Section
       title="Budgets"
-      description="At 80% the chat is warned. At 100% the turn at work goes on, and new ones wait."
+      description="At 80% the chat is warned. At 100% its work stops, and goes on when you raise the budget."
       actions={
         operator && (
           <Button icon={Plus} onClick={() => showDialog(<BudgetDialog onSaved={reload} />)}>
@@ -45,7 +45,10 @@ export function Budgets() {
         <List label="Budgets">
           {budgets.map((budget) => {
             const { spentUsd, limitUsd } = budget;
-            const title = targets.get(`${budget.scope}:${budget.targetId}`) ?? budget.targetId;
+            const value = `${budget.scope}:${budget.targetId}`;
+            const title = targets.get(value) ?? (budget.scope === BudgetScope.TASK ? "This card" : budget.targetId);
+            const change = () =>
+              showDialog(<BudgetDialog only={{ value, name: title }} limitUsd={limitUsd} onSaved={reload} />);
             return (
               <ListRow
                 key={budget.id}
@@ -56,7 +59,10 @@ export function Budgets() {
                 detail={spentUsd === undefined ? dollars(limitUsd) : `${dollars(spentUsd)} of ${dollars(limitUsd)}`}
                 actions={
                   operator && (
-                    <IconButton icon={Trash2} label={`Remove the budget: ${title}`} onClick={() => remove(budget)} />
+                    <>
+                      <IconButton icon={Pencil} label={`Change the budget: ${title}`} onClick={change} />
+                      <IconButton icon={Trash2} label={`Remove the budget: ${title}`} onClick={() => remove(budget)} />
+                    </>
                   )
                 }
               >

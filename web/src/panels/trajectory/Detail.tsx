@@ -2,6 +2,7 @@ import type { GetCallDetailResponse } from "@proto/call_pb";
 import type { Session } from "@proto/session_pb";
 import { MessageSquare, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { useIsOperator } from "@/api/device";
 import { promptTokens, useCallDetail } from "@/insight/calls";
 import { SharesBar, TapSwitch } from "@/insight/figures";
 import { compact, duration } from "@/lib/format";
@@ -107,7 +108,7 @@ function Summary({ session, row: { call, start, retryOf, subagent }, onPick }: C
           Started: new Date(start).toLocaleTimeString(),
           "First token": time(call.firstTokenMs),
           Took: time(call.durationMs),
-          [call.costEstimated ? "Cost, at list prices" : "Cost"]: costOf(call),
+          [call.costEstimated ? "Cost, estimated" : "Cost"]: costOf(call),
           "Stopped for": call.stopReason,
           Figures: call.exchangeId ? "from the tap" : "from the harness",
           Subagent: subagent ?? false,
@@ -124,6 +125,7 @@ function Summary({ session, row: { call, start, retryOf, subagent }, onPick }: C
 
 function Tapped({ session, row, view, numberOf }: CallProps & { view: "request" | "response" | "changes" }) {
   const { value, error } = useCallDetail(session.id, row.call);
+  if (!useIsOperator()) return <p className="muted">Only an operator can read tapped requests.</p>;
   if (!row.call.exchangeId) {
     return (
       <>

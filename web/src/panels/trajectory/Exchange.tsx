@@ -1,13 +1,13 @@
 /** A tapped call's request and response: readably, raw, and against the call before. */
 
-import { type GetCallDetailResponse, type Part, PartKind } from "@proto/call_pb";
+import { CacheMiss, type GetCallDetailResponse, type Part, PartKind, type RequestChange } from "@proto/call_pb";
 import { CircleCheck, Download, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import { joinPieces } from "@/api/reading";
 import { useRequest } from "@/data/useRequest";
 import { callService } from "@/insight/calls";
 import { PART_NAMES } from "@/insight/figures";
-import { byteSize, compact, plural } from "@/lib/format";
+import { byteSize, compact, duration, plural } from "@/lib/format";
 import { download } from "@/lib/page";
 import { Output } from "@/text/Output";
 import { Button, IconButton } from "@/ui/Button";
@@ -137,17 +137,35 @@ function Excerpt({ label, text, offset, tone }: { label: string; text: string; o
   );
 }
 
+/** Why the earlier call's cache is of no use, or less use, to this one. `first` is the first part that is new. */
+function missed(change: RequestChange, earlier: number | undefined, first: Part | undefined): string | undefined {
+  const where = first ? `${PART_NAMES[first.kind]} ${first.name}`.trim().toLowerCase() : "its end";
+  const part = `part ${change.keptParts + 1} (${where})`;
+  switch (change.miss) {
+    case CacheMiss.MODEL:
+      return `The model was switched from ${change.earlierModel}, so nothing can come from the cache of call ${earlier}.`;
+    case CacheMiss.COMPACTION:
+      return `The history was compacted since call ${earlier}, so nothing from ${part} on can come from that call's cache.`;
+    case CacheMiss.PROVIDER:
+      return `It keeps all of call ${earlier}, ${duration(change.secondsSince * 1000)} before, yet the provider read nothing from its cache, which may have expired.`;
+    default:
+      return change.broke
+        ? `The prefix of call ${earlier} breaks at ${part}, so nothing after it can come from that call's cache.`
+        : undefined;
+  }
+}
+
 export function Changes({ detail: { change, request }, earlier }: { detail: GetCallDetailResponse; earlier?: number }) {
   if (!change) return <p className="muted">There is no earlier tapped call of this agent to compare it with.</p>;
   const fresh = request.slice(change.keptParts);
-  const where = fresh[0] ? `${PART_NAMES[fresh[0].kind]} ${fresh[0].name}`.trim().toLowerCase() : "its end";
+  const miss = missed(change, earlier, fresh[0]);
+  const settings = change.settings.filter((name) => name !== "model");
   return (
     <>
-      {change.broke ? (
+      {miss ? (
         <p className="row orange">
           <TriangleAlert />
-          The prefix of call {earlier} breaks at part {change.keptParts + 1} ({where}), so nothing after it can come
-          from that call's cache.
+          {miss}
         </p>
       ) : (
         <p className="row green">
@@ -157,9 +175,13 @@ export function Changes({ detail: { change, request }, earlier }: { detail: GetC
             : `It has just the content of call ${earlier}.`}
         </p>
       )}
-      {change.settings.length > 0 && <p className="muted">Also changed: {change.settings.join(", ")}.</p>}
-      {change.broke && <Excerpt label={`In call ${earlier}`} tone="red" text={change.before} offset={change.offset} />}
-      {change.broke && <Excerpt label="In this call" tone="green" text={change.after} offset={change.offset} />}
+      {settings.length > 0 && <p className="muted">Also changed: {settings.join(", ")}.</p>}
+      {change.miss === CacheMiss.CONTENT && (
+        <>
+          <Excerpt label={`In call ${earlier}`} tone="red" text={change.before} offset={change.offset} />
+          <Excerpt label="In this call" tone="green" text={change.after} offset={change.offset} />
+        </>
+      )}
       <Parts parts={fresh} open={change.broke ? 0 : 3} />
     </>
   );

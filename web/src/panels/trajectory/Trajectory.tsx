@@ -2,6 +2,7 @@ import type { Item } from "@proto/item_pb";
 import { ExportFormat, type Session, SessionState } from "@proto/session_pb";
 import { ChartNoAxesGantt, CircleAlert, Download, Scan, SearchX, ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
+import { useIsOperator } from "@/api/device";
 import { cacheHitRate, promptTokens, sum, tokens } from "@/insight/calls";
 import { ForSession } from "@/insight/ForSession";
 import { Figures, TapSwitch } from "@/insight/figures";
@@ -92,13 +93,14 @@ function Calls({ session, items, wanted }: { session: Session; items: Item[]; wa
 
   const zoomBy = (factor: number) => setZoom((last) => Math.min(Math.max(last * factor, 1 / 4096), 4096));
   const group = "Trajectory";
+  const har = {
+    title: "Export the tapped calls as HAR",
+    group,
+    icon: Download,
+    run: () => exportChat(session, ExportFormat.HAR, "har"),
+  };
   const exports = [
-    {
-      title: "Export the tapped calls as HAR",
-      group,
-      icon: Download,
-      run: () => exportChat(session, ExportFormat.HAR, "har"),
-    },
+    ...(useIsOperator() ? [har] : []),
     {
       title: "Export as OTLP traces",
       group,

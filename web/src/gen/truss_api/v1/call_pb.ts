@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/call.proto.
  */
 export const file_truss_api_v1_call: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvY2FsbC5wcm90bxIMdHJ1c3NfYXBpLnYxIvwBCghFeGNoYW5nZRIOCgZtZXRob2QYASABKAkSCwoDdXJsGAIgASgJEjYKD3JlcXVlc3RfaGVhZGVycxgDIAMoCzIdLnRydXNzX2FwaS52MS5FeGNoYW5nZS5IZWFkZXISDgoGc3RhdHVzGAQgASgNEjcKEHJlc3BvbnNlX2hlYWRlcnMYBSADKAsyHS50cnVzc19hcGkudjEuRXhjaGFuZ2UuSGVhZGVyEhQKDHJlcXVlc3RfYm9keRgGIAEoDBIVCg1yZXNwb25zZV9ib2R5GAcgASgMGiUKBkhlYWRlchIMCgRuYW1lGAEgASgJEg0KBXZhbHVlGAIgASgJIlwKBFBhcnQSJAoEa2luZBgBIAEoDjIWLnRydXNzX2FwaS52MS5QYXJ0S2luZBIMCgRuYW1lGAIgASgJEgwKBHRleHQYAyABKAkSEgoKY2hhcmFjdGVycxgEIAEoDSKMAQoNUmVxdWVzdENoYW5nZRIXCg9lYXJsaWVyX2NhbGxfaWQYASABKAkSEgoKa2VwdF9wYXJ0cxgCIAEoDRINCgVicm9rZRgDIAEoCBIOCgZiZWZvcmUYBCABKAkSDQoFYWZ0ZXIYBSABKAkSDgoGb2Zmc2V0GAYgASgNEhAKCHNldHRpbmdzGAcgAygJIjsKFEdldENhbGxEZXRhaWxSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHY2FsbF9pZBgCIAEoCSLjAQoVR2V0Q2FsbERldGFpbFJlc3BvbnNlEigKCGV4Y2hhbmdlGAEgASgLMhYudHJ1c3NfYXBpLnYxLkV4Y2hhbmdlEiMKB3JlcXVlc3QYAiADKAsyEi50cnVzc19hcGkudjEuUGFydBIhCgVyZXBseRgDIAMoCzISLnRydXNzX2FwaS52MS5QYXJ0EisKBmNoYW5nZRgEIAEoCzIbLnRydXNzX2FwaS52MS5SZXF1ZXN0Q2hhbmdlEhQKDHJlcXVlc3Rfc2l6ZRgFIAEoDRIVCg1yZXNwb25zZV9zaXplGAYgASgNIkwKE1JlYWRDYWxsQm9keVJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIPCgdjYWxsX2lkGAIgASgJEhAKCHJlc3BvbnNlGAMgASgIIiQKFFJlYWRDYWxsQm9keVJlc3BvbnNlEgwKBGRhdGEYASABKAwq3AEKCFBhcnRLaW5kEhkKFVBBUlRfS0lORF9VTlNQRUNJRklFRBAAEhIKDlBBUlRfS0lORF9UT09MEAESFAoQUEFSVF9LSU5EX1NZU1RFTRACEhIKDlBBUlRfS0lORF9VU0VSEAMSFwoTUEFSVF9LSU5EX0FTU0lTVEFOVBAEEhUKEVBBUlRfS0lORF9USE9VR0hUEAUSFwoTUEFSVF9LSU5EX1RPT0xfQ0FMTBAGEhkKFVBBUlRfS0lORF9UT09MX1JFU1VMVBAHEhMKD1BBUlRfS0lORF9NRURJQRAIMsABCgtDYWxsU2VydmljZRJYCg1HZXRDYWxsRGV0YWlsEiIudHJ1c3NfYXBpLnYxLkdldENhbGxEZXRhaWxSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkdldENhbGxEZXRhaWxSZXNwb25zZRJXCgxSZWFkQ2FsbEJvZHkSIS50cnVzc19hcGkudjEuUmVhZENhbGxCb2R5UmVxdWVzdBoiLnRydXNzX2FwaS52MS5SZWFkQ2FsbEJvZHlSZXNwb25zZTABYgZwcm90bzM");
+  fileDesc("Chd0cnVzc19hcGkvdjEvY2FsbC5wcm90bxIMdHJ1c3NfYXBpLnYxIvwBCghFeGNoYW5nZRIOCgZtZXRob2QYASABKAkSCwoDdXJsGAIgASgJEjYKD3JlcXVlc3RfaGVhZGVycxgDIAMoCzIdLnRydXNzX2FwaS52MS5FeGNoYW5nZS5IZWFkZXISDgoGc3RhdHVzGAQgASgNEjcKEHJlc3BvbnNlX2hlYWRlcnMYBSADKAsyHS50cnVzc19hcGkudjEuRXhjaGFuZ2UuSGVhZGVyEhQKDHJlcXVlc3RfYm9keRgGIAEoDBIVCg1yZXNwb25zZV9ib2R5GAcgASgMGiUKBkhlYWRlchIMCgRuYW1lGAEgASgJEg0KBXZhbHVlGAIgASgJIlwKBFBhcnQSJAoEa2luZBgBIAEoDjIWLnRydXNzX2FwaS52MS5QYXJ0S2luZBIMCgRuYW1lGAIgASgJEgwKBHRleHQYAyABKAkSEgoKY2hhcmFjdGVycxgEIAEoDSLhAQoNUmVxdWVzdENoYW5nZRIXCg9lYXJsaWVyX2NhbGxfaWQYASABKAkSEgoKa2VwdF9wYXJ0cxgCIAEoDRINCgVicm9rZRgDIAEoCBIOCgZiZWZvcmUYBCABKAkSDQoFYWZ0ZXIYBSABKAkSDgoGb2Zmc2V0GAYgASgNEhAKCHNldHRpbmdzGAcgAygJEiUKBG1pc3MYCCABKA4yFy50cnVzc19hcGkudjEuQ2FjaGVNaXNzEhUKDWVhcmxpZXJfbW9kZWwYCSABKAkSFQoNc2Vjb25kc19zaW5jZRgKIAEoDSI7ChRHZXRDYWxsRGV0YWlsUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB2NhbGxfaWQYAiABKAki4wEKFUdldENhbGxEZXRhaWxSZXNwb25zZRIoCghleGNoYW5nZRgBIAEoCzIWLnRydXNzX2FwaS52MS5FeGNoYW5nZRIjCgdyZXF1ZXN0GAIgAygLMhIudHJ1c3NfYXBpLnYxLlBhcnQSIQoFcmVwbHkYAyADKAsyEi50cnVzc19hcGkudjEuUGFydBIrCgZjaGFuZ2UYBCABKAsyGy50cnVzc19hcGkudjEuUmVxdWVzdENoYW5nZRIUCgxyZXF1ZXN0X3NpemUYBSABKA0SFQoNcmVzcG9uc2Vfc2l6ZRgGIAEoDSJMChNSZWFkQ2FsbEJvZHlSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHY2FsbF9pZBgCIAEoCRIQCghyZXNwb25zZRgDIAEoCCIkChRSZWFkQ2FsbEJvZHlSZXNwb25zZRIMCgRkYXRhGAEgASgMKtwBCghQYXJ0S2luZBIZChVQQVJUX0tJTkRfVU5TUEVDSUZJRUQQABISCg5QQVJUX0tJTkRfVE9PTBABEhQKEFBBUlRfS0lORF9TWVNURU0QAhISCg5QQVJUX0tJTkRfVVNFUhADEhcKE1BBUlRfS0lORF9BU1NJU1RBTlQQBBIVChFQQVJUX0tJTkRfVEhPVUdIVBAFEhcKE1BBUlRfS0lORF9UT09MX0NBTEwQBhIZChVQQVJUX0tJTkRfVE9PTF9SRVNVTFQQBxITCg9QQVJUX0tJTkRfTUVESUEQCCqJAQoJQ2FjaGVNaXNzEhoKFkNBQ0hFX01JU1NfVU5TUEVDSUZJRUQQABIUChBDQUNIRV9NSVNTX01PREVMEAESGQoVQ0FDSEVfTUlTU19DT01QQUNUSU9OEAISFgoSQ0FDSEVfTUlTU19DT05URU5UEAMSFwoTQ0FDSEVfTUlTU19QUk9WSURFUhAEMsABCgtDYWxsU2VydmljZRJYCg1HZXRDYWxsRGV0YWlsEiIudHJ1c3NfYXBpLnYxLkdldENhbGxEZXRhaWxSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkdldENhbGxEZXRhaWxSZXNwb25zZRJXCgxSZWFkQ2FsbEJvZHkSIS50cnVzc19hcGkudjEuUmVhZENhbGxCb2R5UmVxdWVzdBoiLnRydXNzX2FwaS52MS5SZWFkQ2FsbEJvZHlSZXNwb25zZTABYgZwcm90bzM");
 
 /**
  * One HTTP request and its response. The value of any header or query parameter that may be a key is "[redacted]".
@@ -175,6 +175,27 @@ export type RequestChange = Message<"truss_api.v1.RequestChange"> & {
    * @generated from field: repeated string settings = 7;
    */
   settings: string[];
+
+  /**
+   * The first of these that applies.
+   *
+   * @generated from field: truss_api.v1.CacheMiss miss = 8;
+   */
+  miss: CacheMiss;
+
+  /**
+   * With CACHE_MISS_MODEL: the model that the earlier call asked for.
+   *
+   * @generated from field: string earlier_model = 9;
+   */
+  earlierModel: string;
+
+  /**
+   * From the start of the earlier call to the start of this one.
+   *
+   * @generated from field: uint32 seconds_since = 10;
+   */
+  secondsSince: number;
 };
 
 /**
@@ -361,6 +382,54 @@ export enum PartKind {
  */
 export const PartKindSchema: GenEnum<PartKind> = /*@__PURE__*/
   enumDesc(file_truss_api_v1_call, 0);
+
+/**
+ * Why a call cannot read all that the call before it had cached.
+ *
+ * @generated from enum truss_api.v1.CacheMiss
+ */
+export enum CacheMiss {
+  /**
+   * It can.
+   *
+   * @generated from enum value: CACHE_MISS_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It went to another model, and each has a cache of its own.
+   *
+   * @generated from enum value: CACHE_MISS_MODEL = 1;
+   */
+  MODEL = 1,
+
+  /**
+   * The history was replaced by a summary.
+   *
+   * @generated from enum value: CACHE_MISS_COMPACTION = 2;
+   */
+  COMPACTION = 2,
+
+  /**
+   * Something else in the request is no longer as it was: see `before` and `after`.
+   *
+   * @generated from enum value: CACHE_MISS_CONTENT = 3;
+   */
+  CONTENT = 3,
+
+  /**
+   * The request keeps all of the last one, which used the cache, yet the provider says that it read nothing from there.
+   *
+   * @generated from enum value: CACHE_MISS_PROVIDER = 4;
+   */
+  PROVIDER = 4,
+}
+
+/**
+ * Describes the enum truss_api.v1.CacheMiss.
+ */
+export const CacheMissSchema: GenEnum<CacheMiss> = /*@__PURE__*/
+  enumDesc(file_truss_api_v1_call, 1);
 
 /**
  * What the model tap recorded of a call. Each RPC fails with NOT_FOUND if the call was not tapped, or was pruned.

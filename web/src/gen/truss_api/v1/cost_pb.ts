@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/cost.proto.
  */
 export const file_truss_api_v1_cost: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvY29zdC5wcm90bxIMdHJ1c3NfYXBpLnYxIp8CCgVTcGVuZBIQCgN1c2QYASABKAFIAIgBARIVCg1lc3RpbWF0ZWRfdXNkGAIgASgBEg0KBWNhbGxzGAMgASgNEhYKDnVucHJpY2VkX2NhbGxzGAQgASgNEhkKDGlucHV0X3Rva2VucxgFIAEoBEgBiAEBEhoKDW91dHB1dF90b2tlbnMYBiABKARIAogBARIaCg1jYWNoZWRfdG9rZW5zGAcgASgESAOIAQESHwoSY2FjaGVfd3JpdGVfdG9rZW5zGAggASgESASIAQFCBgoEX3VzZEIPCg1faW5wdXRfdG9rZW5zQhAKDl9vdXRwdXRfdG9rZW5zQhAKDl9jYWNoZWRfdG9rZW5zQhUKE19jYWNoZV93cml0ZV90b2tlbnMiUAoVR2V0Q29zdFN1bW1hcnlSZXF1ZXN0EhEKCXRpbWVfem9uZRgBIAEoCRIkCgZmaWx0ZXIYAiABKAsyFC50cnVzc19hcGkudjEuRmlsdGVyIoMBChZHZXRDb3N0U3VtbWFyeVJlc3BvbnNlEiIKBXRvZGF5GAEgASgLMhMudHJ1c3NfYXBpLnYxLlNwZW5kEiEKBHdlZWsYAiABKAsyEy50cnVzc19hcGkudjEuU3BlbmQSIgoFbW9udGgYAyABKAsyEy50cnVzc19hcGkudjEuU3BlbmQilAEKCFNwZW5kaW5nEgsKA2RheRgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDQoFbW9kZWwYBCABKAkSEgoKc2Vzc2lvbl9pZBgFIAEoCRIPCgd0YXNrX2lkGAYgASgJEiIKBXNwZW5kGAcgASgLMhMudHJ1c3NfYXBpLnYxLlNwZW5kIq4BChNMaXN0U3BlbmRpbmdSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhEKCXRpbWVfem9uZRgDIAEoCRIkCgZmaWx0ZXIYBCABKAsyFC50cnVzc19hcGkudjEuRmlsdGVyEgwKBGRheXMYBSABKA0SKQoIZ3JvdXBfYnkYBiADKA4yFy50cnVzc19hcGkudjEuRGltZW5zaW9uIlkKFExpc3RTcGVuZGluZ1Jlc3BvbnNlEigKCHNwZW5kaW5nGAEgAygLMhYudHJ1c3NfYXBpLnYxLlNwZW5kaW5nEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKDAQoKSGVhcmRRdW90YRIPCgdob3N0X2lkGAEgASgJEg8KB2hhcm5lc3MYAiABKAkSIgoFcXVvdGEYAyABKAsyEy50cnVzc19hcGkudjEuUXVvdGESLwoLcmVwb3J0X3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjoKEUxpc3RRdW90YXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlcKEkxpc3RRdW90YXNSZXNwb25zZRIoCgZxdW90YXMYASADKAsyGC50cnVzc19hcGkudjEuSGVhcmRRdW90YRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkinQEKBkJ1ZGdldBIKCgJpZBgBIAEoCRIoCgVzY29wZRgCIAEoDjIZLnRydXNzX2FwaS52MS5CdWRnZXRTY29wZRIRCgl0YXJnZXRfaWQYAyABKAkSEQoJbGltaXRfdXNkGAQgASgBEhEKCXRpbWVfem9uZRgFIAEoCRIWCglzcGVudF91c2QYBiABKAFIAIgBAUIMCgpfc3BlbnRfdXNkIkwKEFNldEJ1ZGdldFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIkCgZidWRnZXQYAiABKAsyFC50cnVzc19hcGkudjEuQnVkZ2V0IjkKEVNldEJ1ZGdldFJlc3BvbnNlEiQKBmJ1ZGdldBgBIAEoCzIULnRydXNzX2FwaS52MS5CdWRnZXQiOwoSTGlzdEJ1ZGdldHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlUKE0xpc3RCdWRnZXRzUmVzcG9uc2USJQoHYnVkZ2V0cxgBIAMoCzIULnRydXNzX2FwaS52MS5CdWRnZXQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIjwKE1JlbW92ZUJ1ZGdldFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIRCglidWRnZXRfaWQYAiABKAkiFgoUUmVtb3ZlQnVkZ2V0UmVzcG9uc2UqpwEKCURpbWVuc2lvbhIZChVESU1FTlNJT05fVU5TUEVDSUZJRUQQABIRCg1ESU1FTlNJT05fREFZEAESFQoRRElNRU5TSU9OX1BST0pFQ1QQAhIVChFESU1FTlNJT05fSEFSTkVTUxADEhMKD0RJTUVOU0lPTl9NT0RFTBAEEhUKEURJTUVOU0lPTl9TRVNTSU9OEAUSEgoORElNRU5TSU9OX1RBU0sQBipyCgtCdWRnZXRTY29wZRIcChhCVURHRVRfU0NPUEVfVU5TUEVDSUZJRUQQABIUChBCVURHRVRfU0NPUEVfREFZEAESGAoUQlVER0VUX1NDT1BFX1NFU1NJT04QAhIVChFCVURHRVRfU0NPUEVfVEFTSxADMosECgtDb3N0U2VydmljZRJbCg5HZXRDb3N0U3VtbWFyeRIjLnRydXNzX2FwaS52MS5HZXRDb3N0U3VtbWFyeVJlcXVlc3QaJC50cnVzc19hcGkudjEuR2V0Q29zdFN1bW1hcnlSZXNwb25zZRJVCgxMaXN0U3BlbmRpbmcSIS50cnVzc19hcGkudjEuTGlzdFNwZW5kaW5nUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0U3BlbmRpbmdSZXNwb25zZRJPCgpMaXN0UXVvdGFzEh8udHJ1c3NfYXBpLnYxLkxpc3RRdW90YXNSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkxpc3RRdW90YXNSZXNwb25zZRJMCglTZXRCdWRnZXQSHi50cnVzc19hcGkudjEuU2V0QnVkZ2V0UmVxdWVzdBofLnRydXNzX2FwaS52MS5TZXRCdWRnZXRSZXNwb25zZRJSCgtMaXN0QnVkZ2V0cxIgLnRydXNzX2FwaS52MS5MaXN0QnVkZ2V0c1JlcXVlc3QaIS50cnVzc19hcGkudjEuTGlzdEJ1ZGdldHNSZXNwb25zZRJVCgxSZW1vdmVCdWRnZXQSIS50cnVzc19hcGkudjEuUmVtb3ZlQnVkZ2V0UmVxdWVzdBoiLnRydXNzX2FwaS52MS5SZW1vdmVCdWRnZXRSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvY29zdC5wcm90bxIMdHJ1c3NfYXBpLnYxIp8CCgVTcGVuZBIQCgN1c2QYASABKAFIAIgBARIVCg1lc3RpbWF0ZWRfdXNkGAIgASgBEg0KBWNhbGxzGAMgASgNEhYKDnVucHJpY2VkX2NhbGxzGAQgASgNEhkKDGlucHV0X3Rva2VucxgFIAEoBEgBiAEBEhoKDW91dHB1dF90b2tlbnMYBiABKARIAogBARIaCg1jYWNoZWRfdG9rZW5zGAcgASgESAOIAQESHwoSY2FjaGVfd3JpdGVfdG9rZW5zGAggASgESASIAQFCBgoEX3VzZEIPCg1faW5wdXRfdG9rZW5zQhAKDl9vdXRwdXRfdG9rZW5zQhAKDl9jYWNoZWRfdG9rZW5zQhUKE19jYWNoZV93cml0ZV90b2tlbnMiUAoVR2V0Q29zdFN1bW1hcnlSZXF1ZXN0EhEKCXRpbWVfem9uZRgBIAEoCRIkCgZmaWx0ZXIYAiABKAsyFC50cnVzc19hcGkudjEuRmlsdGVyIoMBChZHZXRDb3N0U3VtbWFyeVJlc3BvbnNlEiIKBXRvZGF5GAEgASgLMhMudHJ1c3NfYXBpLnYxLlNwZW5kEiEKBHdlZWsYAiABKAsyEy50cnVzc19hcGkudjEuU3BlbmQSIgoFbW9udGgYAyABKAsyEy50cnVzc19hcGkudjEuU3BlbmQilAEKCFNwZW5kaW5nEgsKA2RheRgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDQoFbW9kZWwYBCABKAkSEgoKc2Vzc2lvbl9pZBgFIAEoCRIPCgd0YXNrX2lkGAYgASgJEiIKBXNwZW5kGAcgASgLMhMudHJ1c3NfYXBpLnYxLlNwZW5kIq4BChNMaXN0U3BlbmRpbmdSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhEKCXRpbWVfem9uZRgDIAEoCRIkCgZmaWx0ZXIYBCABKAsyFC50cnVzc19hcGkudjEuRmlsdGVyEgwKBGRheXMYBSABKA0SKQoIZ3JvdXBfYnkYBiADKA4yFy50cnVzc19hcGkudjEuRGltZW5zaW9uIlkKFExpc3RTcGVuZGluZ1Jlc3BvbnNlEigKCHNwZW5kaW5nGAEgAygLMhYudHJ1c3NfYXBpLnYxLlNwZW5kaW5nEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKDAQoKSGVhcmRRdW90YRIPCgdob3N0X2lkGAEgASgJEg8KB2hhcm5lc3MYAiABKAkSIgoFcXVvdGEYAyABKAsyEy50cnVzc19hcGkudjEuUXVvdGESLwoLcmVwb3J0X3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjoKEUxpc3RRdW90YXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIlcKEkxpc3RRdW90YXNSZXNwb25zZRIoCgZxdW90YXMYASADKAsyGC50cnVzc19hcGkudjEuSGVhcmRRdW90YRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkinQEKBkJ1ZGdldBIKCgJpZBgBIAEoCRIoCgVzY29wZRgCIAEoDjIZLnRydXNzX2FwaS52MS5CdWRnZXRTY29wZRIRCgl0YXJnZXRfaWQYAyABKAkSEQoJbGltaXRfdXNkGAQgASgBEhEKCXRpbWVfem9uZRgFIAEoCRIWCglzcGVudF91c2QYBiABKAFIAIgBAUIMCgpfc3BlbnRfdXNkIkwKEFNldEJ1ZGdldFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIkCgZidWRnZXQYAiABKAsyFC50cnVzc19hcGkudjEuQnVkZ2V0IjkKEVNldEJ1ZGdldFJlc3BvbnNlEiQKBmJ1ZGdldBgBIAEoCzIULnRydXNzX2FwaS52MS5CdWRnZXQiTAoSTGlzdEJ1ZGdldHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEg8KB3Rhc2tfaWQYAyABKAkiVQoTTGlzdEJ1ZGdldHNSZXNwb25zZRIlCgdidWRnZXRzGAEgAygLMhQudHJ1c3NfYXBpLnYxLkJ1ZGdldBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiPAoTUmVtb3ZlQnVkZ2V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhEKCWJ1ZGdldF9pZBgCIAEoCSIWChRSZW1vdmVCdWRnZXRSZXNwb25zZSKXAQoFUHJpY2USDQoFbW9kZWwYASABKAkSEQoJaW5wdXRfdXNkGAIgASgBEhIKCm91dHB1dF91c2QYAyABKAESFwoKY2FjaGVkX3VzZBgEIAEoAUgAiAEBEhwKD2NhY2hlX3dyaXRlX3VzZBgFIAEoAUgBiAEBQg0KC19jYWNoZWRfdXNkQhIKEF9jYWNoZV93cml0ZV91c2QiSQoPU2V0UHJpY2VSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoFcHJpY2UYAiABKAsyEy50cnVzc19hcGkudjEuUHJpY2UiRQoQU2V0UHJpY2VSZXNwb25zZRIiCgVwcmljZRgBIAEoCzITLnRydXNzX2FwaS52MS5QcmljZRINCgVjYWxscxgCIAEoDSI6ChFMaXN0UHJpY2VzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJSChJMaXN0UHJpY2VzUmVzcG9uc2USIwoGcHJpY2VzGAEgAygLMhMudHJ1c3NfYXBpLnYxLlByaWNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI3ChJSZW1vdmVQcmljZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRINCgVtb2RlbBgCIAEoCSIVChNSZW1vdmVQcmljZVJlc3BvbnNlKqcBCglEaW1lbnNpb24SGQoVRElNRU5TSU9OX1VOU1BFQ0lGSUVEEAASEQoNRElNRU5TSU9OX0RBWRABEhUKEURJTUVOU0lPTl9QUk9KRUNUEAISFQoRRElNRU5TSU9OX0hBUk5FU1MQAxITCg9ESU1FTlNJT05fTU9ERUwQBBIVChFESU1FTlNJT05fU0VTU0lPThAFEhIKDkRJTUVOU0lPTl9UQVNLEAYqcgoLQnVkZ2V0U2NvcGUSHAoYQlVER0VUX1NDT1BFX1VOU1BFQ0lGSUVEEAASFAoQQlVER0VUX1NDT1BFX0RBWRABEhgKFEJVREdFVF9TQ09QRV9TRVNTSU9OEAISFQoRQlVER0VUX1NDT1BFX1RBU0sQAzL7BQoLQ29zdFNlcnZpY2USWwoOR2V0Q29zdFN1bW1hcnkSIy50cnVzc19hcGkudjEuR2V0Q29zdFN1bW1hcnlSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLkdldENvc3RTdW1tYXJ5UmVzcG9uc2USVQoMTGlzdFNwZW5kaW5nEiEudHJ1c3NfYXBpLnYxLkxpc3RTcGVuZGluZ1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdFNwZW5kaW5nUmVzcG9uc2USTwoKTGlzdFF1b3RhcxIfLnRydXNzX2FwaS52MS5MaXN0UXVvdGFzUmVxdWVzdBogLnRydXNzX2FwaS52MS5MaXN0UXVvdGFzUmVzcG9uc2USTAoJU2V0QnVkZ2V0Eh4udHJ1c3NfYXBpLnYxLlNldEJ1ZGdldFJlcXVlc3QaHy50cnVzc19hcGkudjEuU2V0QnVkZ2V0UmVzcG9uc2USUgoLTGlzdEJ1ZGdldHMSIC50cnVzc19hcGkudjEuTGlzdEJ1ZGdldHNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkxpc3RCdWRnZXRzUmVzcG9uc2USVQoMUmVtb3ZlQnVkZ2V0EiEudHJ1c3NfYXBpLnYxLlJlbW92ZUJ1ZGdldFJlcXVlc3QaIi50cnVzc19hcGkudjEuUmVtb3ZlQnVkZ2V0UmVzcG9uc2USSQoIU2V0UHJpY2USHS50cnVzc19hcGkudjEuU2V0UHJpY2VSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlNldFByaWNlUmVzcG9uc2USTwoKTGlzdFByaWNlcxIfLnRydXNzX2FwaS52MS5MaXN0UHJpY2VzUmVxdWVzdBogLnRydXNzX2FwaS52MS5MaXN0UHJpY2VzUmVzcG9uc2USUgoLUmVtb3ZlUHJpY2USIC50cnVzc19hcGkudjEuUmVtb3ZlUHJpY2VSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlJlbW92ZVByaWNlUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Spend
@@ -28,7 +28,7 @@ export type Spend = Message<"truss_api.v1.Spend"> & {
   usd?: number | undefined;
 
   /**
-   * The part of `usd` that comes from list prices, not from a harness.
+   * The part of `usd` that comes from given or list prices, not from a harness.
    *
    * @generated from field: double estimated_usd = 2;
    */
@@ -329,7 +329,8 @@ export const ListQuotasResponseSchema: GenMessage<ListQuotasResponse> = /*@__PUR
   messageDesc(file_truss_api_v1_cost, 8);
 
 /**
- * At 80% a notice warns. At 100% the running turn goes on, and new ones wait in their queues: see Session.held_by.
+ * At 80% a notice warns. At 100% prompts wait in their queues: see Session.held_by. A running turn is cancelled, and
+ * a prompt to go on with it is put first in its queue.
  *
  * @generated from message truss_api.v1.Budget
  */
@@ -432,6 +433,13 @@ export type ListBudgetsRequest = Message<"truss_api.v1.ListBudgetsRequest"> & {
    * @generated from field: string page_token = 2;
    */
   pageToken: string;
+
+  /**
+   * Only those that hold this task, in one page. One that is for each task then has what this one has spent.
+   *
+   * @generated from field: string task_id = 3;
+   */
+  taskId: string;
 };
 
 /**
@@ -497,6 +505,174 @@ export type RemoveBudgetResponse = Message<"truss_api.v1.RemoveBudgetResponse"> 
  */
 export const RemoveBudgetResponseSchema: GenMessage<RemoveBudgetResponse> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_cost, 15);
+
+/**
+ * What a model costs, in US dollars for a million tokens. No amount is below 0.
+ *
+ * @generated from message truss_api.v1.Price
+ */
+export type Price = Message<"truss_api.v1.Price"> & {
+  /**
+   * As in Call, in any case.
+   *
+   * @generated from field: string model = 1;
+   */
+  model: string;
+
+  /**
+   * @generated from field: double input_usd = 2;
+   */
+  inputUsd: number;
+
+  /**
+   * @generated from field: double output_usd = 3;
+   */
+  outputUsd: number;
+
+  /**
+   * For tokens read from the cache, and written to it. Absent means `input_usd`.
+   *
+   * @generated from field: optional double cached_usd = 4;
+   */
+  cachedUsd?: number | undefined;
+
+  /**
+   * @generated from field: optional double cache_write_usd = 5;
+   */
+  cacheWriteUsd?: number | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.Price.
+ * Use `create(PriceSchema)` to create a new message.
+ */
+export const PriceSchema: GenMessage<Price> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 16);
+
+/**
+ * @generated from message truss_api.v1.SetPriceRequest
+ */
+export type SetPriceRequest = Message<"truss_api.v1.SetPriceRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: truss_api.v1.Price price = 2;
+   */
+  price?: Price | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.SetPriceRequest.
+ * Use `create(SetPriceRequestSchema)` to create a new message.
+ */
+export const SetPriceRequestSchema: GenMessage<SetPriceRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 17);
+
+/**
+ * @generated from message truss_api.v1.SetPriceResponse
+ */
+export type SetPriceResponse = Message<"truss_api.v1.SetPriceResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Price price = 1;
+   */
+  price?: Price | undefined;
+
+  /**
+   * How many calls on record now have this price.
+   *
+   * @generated from field: uint32 calls = 2;
+   */
+  calls: number;
+};
+
+/**
+ * Describes the message truss_api.v1.SetPriceResponse.
+ * Use `create(SetPriceResponseSchema)` to create a new message.
+ */
+export const SetPriceResponseSchema: GenMessage<SetPriceResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 18);
+
+/**
+ * @generated from message truss_api.v1.ListPricesRequest
+ */
+export type ListPricesRequest = Message<"truss_api.v1.ListPricesRequest"> & {
+  /**
+   * @generated from field: uint32 page_size = 1;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListPricesRequest.
+ * Use `create(ListPricesRequestSchema)` to create a new message.
+ */
+export const ListPricesRequestSchema: GenMessage<ListPricesRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 19);
+
+/**
+ * @generated from message truss_api.v1.ListPricesResponse
+ */
+export type ListPricesResponse = Message<"truss_api.v1.ListPricesResponse"> & {
+  /**
+   * @generated from field: repeated truss_api.v1.Price prices = 1;
+   */
+  prices: Price[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ListPricesResponse.
+ * Use `create(ListPricesResponseSchema)` to create a new message.
+ */
+export const ListPricesResponseSchema: GenMessage<ListPricesResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 20);
+
+/**
+ * @generated from message truss_api.v1.RemovePriceRequest
+ */
+export type RemovePriceRequest = Message<"truss_api.v1.RemovePriceRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string model = 2;
+   */
+  model: string;
+};
+
+/**
+ * Describes the message truss_api.v1.RemovePriceRequest.
+ * Use `create(RemovePriceRequestSchema)` to create a new message.
+ */
+export const RemovePriceRequestSchema: GenMessage<RemovePriceRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 21);
+
+/**
+ * @generated from message truss_api.v1.RemovePriceResponse
+ */
+export type RemovePriceResponse = Message<"truss_api.v1.RemovePriceResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.RemovePriceResponse.
+ * Use `create(RemovePriceResponseSchema)` to create a new message.
+ */
+export const RemovePriceResponseSchema: GenMessage<RemovePriceResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_cost, 22);
 
 /**
  * @generated from enum truss_api.v1.Dimension
@@ -568,7 +744,8 @@ export enum BudgetScope {
   SESSION = 2,
 
   /**
-   * All runs of the task `target_id`; or, without one, of each task that has no budget of its own.
+   * All sessions of the task `target_id`; or, without one, of each task that has no budget of its own. A hub starts
+   * with one of the second kind.
    *
    * @generated from enum value: BUDGET_SCOPE_TASK = 3;
    */
@@ -616,7 +793,8 @@ export const CostService: GenService<{
     output: typeof ListQuotasResponseSchema;
   },
   /**
-   * Takes the place of any budget with the same scope and target, and sends the prompts that no budget holds now.
+   * Takes the place of any budget with the same scope and target. It stops the turns that are now over a limit, and
+   * sends the prompts that no budget holds now.
    *
    * @generated from rpc truss_api.v1.CostService.SetBudget
    */
@@ -642,6 +820,36 @@ export const CostService: GenService<{
     methodKind: "unary";
     input: typeof RemoveBudgetRequestSchema;
     output: typeof RemoveBudgetResponseSchema;
+  },
+  /**
+   * Takes the place of the model's list price, or of none, for its past calls too. A harness's own figure stands.
+   *
+   * @generated from rpc truss_api.v1.CostService.SetPrice
+   */
+  setPrice: {
+    methodKind: "unary";
+    input: typeof SetPriceRequestSchema;
+    output: typeof SetPriceResponseSchema;
+  },
+  /**
+   * Those that were given, oldest first.
+   *
+   * @generated from rpc truss_api.v1.CostService.ListPrices
+   */
+  listPrices: {
+    methodKind: "unary";
+    input: typeof ListPricesRequestSchema;
+    output: typeof ListPricesResponseSchema;
+  },
+  /**
+   * The model's calls go back to its list price, or to none. Those of deleted sessions stay as they are.
+   *
+   * @generated from rpc truss_api.v1.CostService.RemovePrice
+   */
+  removePrice: {
+    methodKind: "unary";
+    input: typeof RemovePriceRequestSchema;
+    output: typeof RemovePriceResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_cost, 0);
