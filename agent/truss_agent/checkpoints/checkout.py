@@ -124,6 +124,12 @@ class Checkout:
             self.join(turn.hand)
             return snapshot
 
+    def wait_no_longer(self, turn: Turn) -> None:
+        """It goes to work now, with its snapshot or without."""
+        turn.too_late = True
+        if turn in self.turns:
+            self.join(turn.hand)
+
     async def take_after(self, turn: Turn) -> Snapshot:
         async with self.lock:
             try:

@@ -69,8 +69,7 @@ class TurnCheckpoints:
         work.waited_for = True
         async with self._excusing("This turn has no checkpoint"):
             await asyncio.shield(work.taking)
-        work.turn.too_late = True
-        work.checkout.join(work.turn.hand)
+        work.checkout.wait_no_longer(work.turn)
         with contextlib.suppress(OSError):
             if not prompt.text.startswith("/"):  # a command must come first, and never reaches the model
                 prompt = replace(prompt, text=f"{self._note.read_text(encoding='utf-8')}\n{prompt.text}")
