@@ -13,7 +13,7 @@ from tests.support.fake_agent import script
 from tests.support.refusal import refused
 from truss_api.channel import bearer
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import token_pb2, watch_pb2
+from truss_api.v1 import session_pb2, token_pb2, watch_pb2
 from truss_server.auth.roles import PUBLIC, ROLES
 from truss_server.rpc.handlers import path_of
 from truss_server.rpc.server import DESCRIPTORS
@@ -120,6 +120,18 @@ def test_a_viewer_sees_no_harness_definition_and_no_terminal(shared_stack, api):
     for topic in (watch_pb2.TOPIC_TERMINALS, watch_pb2.TOPIC_TERMINAL_OUTPUT):
         with refused(Reason.FORBIDDEN):
             next(viewer.Watch(interests=[{"topic": topic}]))
+
+
+def test_a_viewer_cannot_read_tapped_requests(shared_stack, api, new_session):
+    viewer = shared_stack.connect(api.CreateToken(name="prometheus", role=token_pb2.ROLE_VIEWER).secret)
+    session_id = new_session().id
+    assert next(viewer.ExportSession(session_id=session_id, format=session_pb2.EXPORT_FORMAT_JSONL)).data
+    with refused(Reason.FORBIDDEN):
+        next(viewer.ExportSession(session_id=session_id, format=session_pb2.EXPORT_FORMAT_HAR))
+    with refused(Reason.FORBIDDEN):
+        viewer.GetCallDetail(session_id=session_id, call_id="any")
+    with refused(Reason.FORBIDDEN):
+        next(viewer.ReadCallBody(session_id=session_id, call_id="any"))
 
 
 def test_health_is_open_and_reflection_needs_a_token(shared_stack, api):
