@@ -62,6 +62,15 @@ def test_claude_codes_guess_at_a_local_models_price_is_not_taken(start):
     assert (chat.session.HasField("cost_usd"), on_record(chat).unpriced_calls) == (False, 1)
 
 
+def test_mms_other_server_has_no_sellers_price(bare_stack, model):
+    rig = MmRig(bare_stack, model)
+    bare_stack.env.update(AGENT_PROVIDER="openai", AGENT_MODEL="gpt-4o")
+    bare_stack.start()
+    chat = Chat(rig)
+    chat.run("Hello.")
+    assert [(call.model, call.HasField("cost_usd")) for call in chat.calls] == [("gpt-4o", False)]
+
+
 @slow
 def test_a_fork_that_is_imported_does_not_count_its_sources_calls_again(start):
     rig = start(ClaudeRig)
@@ -153,7 +162,7 @@ def test_the_tap_goes_by_the_proxy_in_a_harnesss_own_settings(bare_stack, model,
     assert set(company.tunnels) == {("http", HOST)}
 
 
-@pytest.mark.parametrize("kind", [PiRig])
+@pytest.mark.parametrize("kind", [PiRig, ClaudeRig])
 def test_a_budget_stops_a_turn_midway_and_raising_it_finishes_the_work(start, model, kind):
     rig = start(kind)
     chat = Chat.allowing_all(rig)

@@ -117,6 +117,17 @@ def test_a_call_that_comes_after_the_total_that_has_it_counts_once(node):
     assert session_of(node, session_id).cost_usd == pytest.approx(1)
 
 
+def test_a_running_total_prices_the_calls_with_no_estimate_until_the_real_one_comes(node):
+    session_id, new = node.new_session(), SONNET | {"model": "too-new-to-be-listed"}
+    node.emit(session_id, call("a", **SONNET), call("b", **new), {"facts": {"running_cost_usd": 1}}, call("b", **new))
+    node.emit(session_id, call("c", **new), {"facts": {"running_cost_usd": 3}})
+    session = session_of(node, session_id)
+    assert (session.cost_usd, session.cost_estimated) == (pytest.approx(3), True)
+    node.emit(session_id, {"facts": {"added_cost_usd": 2.996}})
+    session = session_of(node, session_id)
+    assert (session.cost_usd, session.cost_estimated) == (pytest.approx(2.996), False)
+
+
 def test_in_is_the_whole_prompt_in_every_table(node, bare_stack):
     session_id = node.new_session()
     node.emit(session_id, call("a", model="m", input_tokens=1, cached_tokens=20, cache_write_tokens=300))

@@ -756,11 +756,14 @@ class SessionFacts(_message.Message):
     QUOTAS_FIELD_NUMBER: _builtins.int
     BRIEFING_FIELD_NUMBER: _builtins.int
     TOTAL_COST_USD_FIELD_NUMBER: _builtins.int
+    RUNNING_COST_USD_FIELD_NUMBER: _builtins.int
     native_id: _builtins.str
     added_cost_usd: _builtins.float
     """Spent since the last report, by a harness that reports no cost on its calls."""
     total_cost_usd: _builtins.float
     """What the whole conversation has cost, from a harness that counts so across its processes."""
+    running_cost_usd: _builtins.float
+    """Roughly what it has spent since its last `added_cost_usd`, which the next will have too."""
     @_builtins.property
     def settings(self) -> Global___SessionFacts.Settings:
         """All of them."""
@@ -789,21 +792,26 @@ class SessionFacts(_message.Message):
         quotas: _abc.Iterable[_common_pb2.Quota] | None = ...,
         briefing: _practice_pb2.Briefing | None = ...,
         total_cost_usd: _builtins.float | None = ...,
+        running_cost_usd: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "running_cost_usd", b"running_cost_usd", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "running_cost_usd", b"running_cost_usd", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__added_cost_usd: _TypeAlias = _typing.Literal["added_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__added_cost_usd: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd"]  # noqa: Y015
     _WhichOneofReturnType__native_id: _TypeAlias = _typing.Literal["native_id"]  # noqa: Y015
     _WhichOneofArgType__native_id: _TypeAlias = _typing.Literal["_native_id", b"_native_id"]  # noqa: Y015
+    _WhichOneofReturnType__running_cost_usd: _TypeAlias = _typing.Literal["running_cost_usd"]  # noqa: Y015
+    _WhichOneofArgType__running_cost_usd: _TypeAlias = _typing.Literal["_running_cost_usd", b"_running_cost_usd"]  # noqa: Y015
     _WhichOneofReturnType__total_cost_usd: _TypeAlias = _typing.Literal["total_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__total_cost_usd: _TypeAlias = _typing.Literal["_total_cost_usd", b"_total_cost_usd"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__added_cost_usd) -> _WhichOneofReturnType__added_cost_usd | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__native_id) -> _WhichOneofReturnType__native_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__running_cost_usd) -> _WhichOneofReturnType__running_cost_usd | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__total_cost_usd) -> _WhichOneofReturnType__total_cost_usd | None: ...
 

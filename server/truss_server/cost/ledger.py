@@ -41,8 +41,13 @@ async def record_call(tx: Transaction, session_id: str, call: Call, time: dateti
     await add_up(tx, session.id)
 
 
-async def record_total(tx: Transaction, session: Session, facts: SessionFacts, time: datetime) -> None:
-    if unshared := await totals.share_out(tx, session, facts, time):
+async def record_totals(tx: Transaction, session: Session, facts: SessionFacts, time: datetime) -> None:
+    """Those that are among the facts, if any are."""
+    if facts.HasField("running_cost_usd"):
+        await totals.share_out_running(tx, session.id, facts.running_cost_usd)
+    elif not (facts.HasField("added_cost_usd") or facts.HasField("total_cost_usd")):
+        return
+    elif unshared := await totals.share_out(tx, session, facts, time):
         await _insert(tx, session, time, {"call_id": "", "model": session.model, "usd": unshared, "reported": True})
     await add_up(tx, session.id)
 
@@ -80,7 +85,8 @@ async def _insert(tx: Transaction, session: Session, time: datetime, figures: Ma
         f"""
         INSERT INTO spending ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
         ON CONFLICT (session_id, call_id) WHERE call_id != '' DO UPDATE
-        SET usd = iif(reported AND NOT excluded.reported, usd, excluded.usd), reported = reported OR excluded.reported,
+        SET usd = iif(reported AND NOT excluded.reported, usd, ifnull(excluded.usd, usd)),
+            reported = reported OR excluded.reported,
             {", ".join(f"{name} = excluded.{name}" for name in ("model", "response_id", *TOKENS))}
         """,
         *row.values(),

@@ -1,6 +1,7 @@
 """Some harnesses price no call, and say now and then what they have spent. That replaces the estimates it covers."""
 
 from datetime import datetime
+from sqlite3 import Row
 
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.session_pb2 import Session
@@ -21,13 +22,7 @@ async def share_out(tx: Transaction, session: Session, facts: SessionFacts, time
         if not unchanged:
             await tx.execute(_STOP_WAITING, session.id)
         return 0
-    rows = await tx.rows(
-        f"""
-        SELECT rowid, usd, {" + ".join(f"ifnull({name}, 0)" for name in TOKENS)} AS tokens
-        FROM spending WHERE session_id = ? AND awaits_total AND NOT reported AND tokens > 0
-        """,
-        session.id,
-    )
+    rows = await _awaiting(tx, session.id)
     weights = [row["usd"] for row in rows] if all(row["usd"] for row in rows) else [row["tokens"] for row in rows]
     whole = sum(weights)
     shares = [(usd * weight / whole, row["rowid"]) for row, weight in zip(rows, weights, strict=True)]
@@ -35,6 +30,26 @@ async def share_out(tx: Transaction, session: Session, facts: SessionFacts, time
     await tx.execute(_STOP_WAITING, session.id)
     await tx.execute("UPDATE totals SET time = ? WHERE session_id = ?", time.timestamp(), session.id)
     return 0 if rows else usd
+
+
+async def share_out_running(tx: Transaction, session_id: str, usd: float) -> None:
+    """Until the total comes, the calls with no estimate share what the others leave of a running one."""
+    rows = await _awaiting(tx, session_id)
+    left = max(usd - sum(row["usd"] or 0 for row in rows), 0)
+    unpriced = [row for row in rows if row["usd"] is None]
+    whole = sum(row["tokens"] for row in unpriced)
+    shares = [(left * row["tokens"] / whole, row["rowid"]) for row in unpriced if left]
+    await tx.execute_many("UPDATE spending SET usd = ? WHERE rowid = ?", shares)
+
+
+async def _awaiting(db: Snapshot, session_id: str) -> list[Row]:
+    return await db.rows(
+        f"""
+        SELECT rowid, usd, {" + ".join(f"ifnull({name}, 0)" for name in TOKENS)} AS tokens
+        FROM spending WHERE session_id = ? AND awaits_total AND NOT reported AND tokens > 0
+        """,
+        session_id,
+    )
 
 
 async def process_started(tx: Transaction, session_id: str) -> None:

@@ -132,8 +132,7 @@ async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts, t
             session.capabilities.CopyFrom(facts.capabilities)
         if facts.HasField("context"):
             session.context.CopyFrom(facts.context)
-    if facts.HasField("added_cost_usd") or facts.HasField("total_cost_usd"):
-        await ledger.record_total(tx, session, facts, time)
+    await ledger.record_totals(tx, session, facts, time)
     if facts.HasField("briefing"):
         await record_briefing(tx, session_id, facts.briefing, time)
     for quota in facts.quotas:

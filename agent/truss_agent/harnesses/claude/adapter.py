@@ -11,6 +11,7 @@ from truss_agent.catalog.environment import loopback_exempt
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
 from truss_agent.harnesses.claude.calls import cost_of, quota_of
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
+from truss_agent.harnesses.claude.meter import Meter
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
 from truss_agent.harnesses.claude.settings import ASKING_MODE, Settings
 from truss_agent.harnesses.claude.storage import Storage
@@ -40,6 +41,7 @@ class ClaudeAdapter(NativeAdapter):
         self._transcript = ClaudeTranscript(reporter, launch.folder)
         self._storage = Storage(launch.env)
         self._settings = Settings(chosen_model=launch.settings.get("model", ""))
+        self._meter = Meter(self._request, reporter)
         self._session_id = launch.native_id or str(uuid.uuid4())
         self._started = False
         self._scratch = contextlib.ExitStack()
@@ -79,6 +81,7 @@ class ClaudeAdapter(NativeAdapter):
         self._transcript.tasks = TaskList(self._storage.tasks(self._session_id))
         self._report_commands(about["commands"])
         self.reporter.facts(SessionFacts(native_id=self._session_id))
+        await self._meter.start()
         in_files = (await self._read_settings()).get("permissions", {}).get("defaultMode")
         on_command_line = any(word.startswith(_MODE_FLAGS) for word in self.launch.command)
         # For some accounts its own default is the mode in which a second model answers for the person.
@@ -121,10 +124,14 @@ class ClaudeAdapter(NativeAdapter):
             case {"type": "stream_event"} if not message.get("parent_tool_use_id"):
                 self._set_busy()
                 transcript.stream_event(message["event"], message.get("ttft_ms"))
+                if message["event"]["type"] == "message_stop":
+                    self.run_aside(self._meter.report())
             case {"type": "assistant", "error": kind}:
                 self._api_failed(kind, content_text(message["message"]["content"]), message, parent_id)
             case {"type": "assistant"}:
                 transcript.reply(message["message"], parent_id)
+                if parent_id:
+                    self.run_aside(self._meter.report())
             case {"type": "user", "message": {"content": list(blocks)}}:
                 refused = {meta["id"] for meta in message.get("tool_result_meta", ()) if "non_execution_kind" in meta}
                 for block in blocks:
@@ -256,6 +263,7 @@ class ClaudeAdapter(NativeAdapter):
         # `total_cost_usd` will not do: a resumed chat starts from 0, or from its old total if it had ended cleanly.
         if spent := result.get("model_usage_since_last_result"):
             facts.added_cost_usd = cost_of(spent)
+        self._meter.settled_usd = result.get("total_cost_usd")
         self.reporter.facts(facts)
         if usage := result.get("modelUsage", {}).get(transcript.calls.model):
             transcript.window = usage.get("contextWindow", 0)
