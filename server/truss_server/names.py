@@ -1,10 +1,14 @@
 """Names and titles, which are shown on one line."""
 
+import re
 import textwrap
 
 from truss_api.errors import Reason, TrussError
 
 NAME_LENGTH = 200
+
+# A terminal's colour or cursor sequence, or else any control character.
+_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x1f\x7f-\x9f]")
 
 
 def one_line(text: str, length: int = NAME_LENGTH) -> str:
@@ -14,6 +18,11 @@ def one_line(text: str, length: int = NAME_LENGTH) -> str:
         return line
     shortened = textwrap.shorten(line, length, placeholder="…")
     return shortened if len(shortened) > length // 2 else line[: length - 1] + "…"
+
+
+def printable(name: str) -> str:
+    """The name without what a terminal would act on, for where others print it raw, as git does a commit message."""
+    return " ".join(_CONTROL.sub(" ", name).split()) or "Untitled"
 
 
 def required_name(owner: str, text: str) -> str:

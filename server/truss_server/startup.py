@@ -1,6 +1,5 @@
 """Starting and stopping the hub, in order."""
 
-import asyncio
 import logging
 import os
 import socket
@@ -93,7 +92,6 @@ async def running_hub(
         stack.callback(hub.loops.cancel)
         for job, loop in _loops(hub, listeners, tap_life).items():
             hub.loops.keep(job, loop)
-        stack.callback(asyncio.create_task(keep_reconciled(hub.database)).cancel)
 
         home.sandbox_port.write(str(hub.sandbox_port))
         home.web_url.write(hub.web_url)
@@ -161,6 +159,7 @@ def _loops(hub: Hub, listeners: Listeners, tap_life: timedelta) -> dict[str, Cal
 
     return {
         "follow this machine's addresses": listeners.keep_up,
+        "watch cards' leases": partial(keep_reconciled, database),
         "index chats for search": partial(keep_indexed, database),
         "send notifications": partial(keep_announcing, hub),
         "tend the pools": partial(keep_runners, hub),

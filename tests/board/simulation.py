@@ -26,6 +26,7 @@ from truss_server.schedules import rules as schedules
 from truss_server.schedules.service import ScheduleService
 from truss_server.tasks import happenings, placing, service
 from truss_server.tasks.rows import TASKS
+from truss_server.turns.service import TurnService
 
 OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
 HOST = Host(id="host", name="host", local=True, online=True, state="HOST_STATE_JOINED")
@@ -57,7 +58,9 @@ class Simulation(contextlib.ExitStack):
 
     def call(self, caller, name, **fields):
         """The response, or None if the gate or the board refused."""
-        kind = ScheduleService if "Schedule" in name else _Service
+        kind = next(
+            each for each in (_Service, ScheduleService, TurnService) if name in each.descriptor.methods_by_name
+        )
         method = kind.descriptor.methods_by_name[name]
         if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
             with contextlib.suppress(TrussError):

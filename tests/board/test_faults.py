@@ -1,7 +1,10 @@
 """Leases and merges when processes stall and die."""
 
+import contextlib
+import os
 import shutil
 import signal
+import sqlite3
 
 import pytest
 
@@ -101,3 +104,45 @@ def test_a_hub_with_an_empty_database_sweeps_nothing(stack, project):
         stack.start()
         (tree,) = stack.api.ListWorktrees().worktrees
     assert (tree.task_id, tree.keeps) == (card.id, "commits that are not in main")
+
+
+@pytest.mark.parametrize("git_too", [True, False], ids=["git dies too", "git goes on"])
+def test_a_worktree_that_was_half_made_is_made_again(stack, project, tmp_path, git_too):
+    project.commit({".gitattributes": "m.txt filter=slow\n", **{f"{name}.txt": name for name in "amz"}})
+    waiting = f"echo $$ > {tmp_path}/pid; while test -e {tmp_path}/pid; do sleep 0.02; done"
+    project.git("config", "filter.slow.smudge", f"if mkdir {tmp_path}/once 2>/dev/null; then {waiting}; fi; cat")
+    card = Card.add(stack, project, GOOD_WORK).dispatch()
+    filtering = pid_in(tmp_path / "pid")
+    stack.kill_node()
+    if git_too:
+        os.killpg(os.getpgid(filtering), signal.SIGKILL)
+    stack.start_node()
+    (tmp_path / "pid").unlink()
+
+    task = card.rests(pb.TASK_STATE_REVIEW)
+    assert project.git("diff", "--name-status", "main", task.branch) == "A\twork.txt"
+
+
+def test_what_a_set_up_made_before_its_node_was_killed_is_not_committed(stack, project, tmp_path):
+    setup = f"touch made-$$; test -e {tmp_path}/pid || {{ echo $$ > {tmp_path}/pid; sleep 600; }}"
+    project.commit({"truss.toml": f'setup = "{setup}"\n'})
+    card = Card.add(stack, project, GOOD_WORK).dispatch()
+    pid_in(tmp_path / "pid")
+    stack.kill_node()
+    stack.start_node()
+
+    before = card.rests(pb.TASK_STATE_REVIEW).verification
+    assert before.file_count == 1
+    stack.kill_node()
+    card.worktree.write({"fix.txt": "while the node was down"})
+    stack.start_node()
+    assert card.checked_again(before).file_count == 2
+
+
+def test_evidence_goes_with_its_card_and_in_no_other_way(stack, project):
+    gone, kept = (Card.add(stack, project, GOOD_WORK).ready() for _ in range(2))
+    stack.api.DeleteTask(task_id=gone.id)
+    with contextlib.closing(sqlite3.connect(stack.home.hub / "truss.db")) as database:
+        assert database.execute("SELECT task_id FROM evidence").fetchall() == [(kept.id,)]
+        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+            database.execute("DELETE FROM evidence")

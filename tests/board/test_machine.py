@@ -1,6 +1,6 @@
-"""No order of actions, actors and crashes breaks a cap or a gate."""
+"""No order of actions, actors, late changes and crashes breaks a cap or a gate, or lands anything unseen."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -36,11 +36,14 @@ REQUESTS = [
     *(("UpdateTask", {"checks": {"values": checks}}) for checks in ([], ["test", "lint"])),
 ]
 ENDINGS = [
-    {"state": turns.TURN_STATE_FAILED, "error": "HTTP 429"},
+    {"state": turns.TURN_STATE_FAILED, "failure": turns.FAILURE_RATE_LIMITED},
     *({"state": each} for each in (turns.TURN_STATE_FAILED, turns.TURN_STATE_INTERRUPTED, turns.TURN_STATE_CANCELLED)),
 ]
 # A node that goes wrong may also claim success with no evidence, or with evidence of another commit.
 MISHAPS = ["check fails", "no evidence", "other commit", "branch moved", "target moved", "conflict"]
+NOTICED_AS = {"edit": jobs.SETBACK_EDITED, "rewritten target": jobs.SETBACK_BRANCH_MOVED}
+LATE_CHANGES = ["prompt", *NOTICED_AS]
+AWAITING_THE_MERGE = (pb.TASK_STATE_REVIEW, pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING)
 # The first four, or the latest attempts.
 A_CARD = st.integers(-2, 3)
 
@@ -55,6 +58,10 @@ class Board(RuleBasedStateMachine):
         # By card: what an operator has said, and its last lease. By commit: the checks that passed.
         self.approved, self.completed, self.fences, self.passed = set(), {}, Counter(), {}
         self.landed = set()
+        # By card: the changes that have come since its last check, and the Watch that its host runs.
+        self.late, self.watches = defaultdict(set), {}
+        # The leases that a person began by prompting a chat, as (card, fence).
+        self.by_hand = set()
 
     def teardown(self):
         self.hub.close()
@@ -118,6 +125,12 @@ class Board(RuleBasedStateMachine):
         for each in (card, card + 1):
             self.go_on(each, 4, start)
 
+    @rule(card=st.integers(0, 2), steps=st.integers(3, 8))
+    def a_race_is_run(self, card, steps):
+        self.ask(card, STARTS[-1], ROLE_OPERATOR)
+        self.keeps_its_caps_and_gates()
+        self.go_on(-1, steps, STARTS[0])
+
     @rule(pick=st.integers(0, 9), mishap=st.sampled_from([None, *MISHAPS]))
     def any_job_ends(self, pick, mishap):
         if self.jobs:
@@ -129,6 +142,28 @@ class Board(RuleBasedStateMachine):
             self.go_on(pick % 3, 2, STARTS[0])
         if self.turns:
             self.end_turn(self.turns[pick % len(self.turns)], ending)
+
+    @rule(card=st.integers(0, 2), steps=st.integers(4, 6), change=st.sampled_from(LATE_CHANGES), noticed=st.booleans())
+    def it_changes_after_its_checks(self, card, steps, change, noticed):
+        self.go_on(card, steps, STARTS[0])
+        task = self.hub.select(TASKS)[card]
+        if task.state in (pb.TASK_STATE_LANDING, pb.TASK_STATE_COMPLETE):
+            return
+        self.seen.add((task.state, change))
+        if change == "prompt":
+            self.prompt(task)
+            return
+        self.late[task.id].add(change)
+        if noticed and (watch := self.watches.pop(task.id, None)):
+            outdated = {"verification_id": watch.reviewed.job_id, "setback": NOTICED_AS[change], "reason": change}
+            self.hub.emit({"job_report": {"task_id": task.id, "outdated": outdated}})
+            assert self.hub.select(TASKS)[card].state != pb.TASK_STATE_REVIEW
+
+    def prompt(self, task):
+        if task.state in AWAITING_THE_MERGE and task.lease.session_id:
+            self.hub.call(OPERATOR, "SendPrompt", session_id=task.lease.session_id, text="One more fix.")
+            self.late[task.id].add("prompt")
+            self.by_hand.add((task.id, task.lease.fence + 1))
 
     @rule(what=st.sampled_from(["hub crashes", "node crashes", "time passes", "node is silent"]))
     def meanwhile(self, what):
@@ -151,6 +186,13 @@ class Board(RuleBasedStateMachine):
 
         self.jobs.remove(job)
         outcome = jobs.JobOutcome(commit=f"commit-{job.id}", checks=job.checks, retries=1, folder="/worktree")
+        awaited = any(task.job.id == job.id for task in self.hub.cards)
+        # A node finds edits and rewrites as it builds a merge. Only the hub knows of a prompt.
+        if job.HasField("build_merge") and (found := sorted(self.late[job.task_id] & set(NOTICED_AS))):
+            report(outcome={"failure": found[0], "setback": NOTICED_AS[found[0]]})
+            return
+        if job.HasField("verify") and awaited:
+            self.late[job.task_id].clear()
         checking = job.HasField("verify") or job.HasField("build_merge")
         for command in job.checks if checking and mishap != "no evidence" else ():
             commit, passed = "other" if mishap == "other commit" else outcome.commit, mishap != "check fails"
@@ -174,14 +216,13 @@ class Board(RuleBasedStateMachine):
         for command in self.hub.take_commands():
             if command.HasField("start_turn"):
                 self.turns.append(command)
-            elif command.HasField("job") and not command.job.HasField("cancel"):
-                self.jobs.append(command.job)
-                if command.job.HasField("land"):
-                    self.may_land(tasks[command.job.task_id], command.job.land.commit)
+            elif command.HasField("job"):
+                self.take_job(command.job, tasks[command.job.task_id])
 
         leased = [task for task in tasks.values() if task.lease.state in AT_WORK]
-        assert len(leased) <= MOST_RUNNING
-        assert sum(task.risk == pb.RISK_CRITICAL for task in leased) <= MOST_CRITICAL
+        dispatched = [task for task in leased if (task.id, task.lease.fence) not in self.by_hand]
+        assert len(dispatched) <= MOST_RUNNING
+        assert sum(task.risk == pb.RISK_CRITICAL for task in dispatched) <= MOST_CRITICAL
         assert sum(task.dispatch.workspace == pb.WORKSPACE_CHECKOUT for task in leased) <= 1
         assert sum(task.state in (pb.TASK_STATE_MERGING, pb.TASK_STATE_LANDING) for task in tasks.values()) <= 1
         open_sessions = {each.id for each in self.hub.select(SESSIONS) if each.state != SESSION_STATE_CLOSED}
@@ -189,16 +230,29 @@ class Board(RuleBasedStateMachine):
         for task in tasks.values():
             self.seen.add(task.state)
             if task.lease.fence > self.fences[task.id]:
-                assert task.risk != pb.RISK_CRITICAL or task.id in self.approved
+                allowed = task.id in self.approved or (task.id, task.lease.fence) in self.by_hand
+                assert task.risk != pb.RISK_CRITICAL or allowed
                 assert all(tasks[each].state == pb.TASK_STATE_COMPLETE for each in task.dependencies)
                 self.approved.discard(task.id)
                 self.fences[task.id] = task.lease.fence
+            assert task.state not in AWAITING_THE_MERGE or "prompt" not in self.late[task.id]
+            assert (task.id in self.watches) == (task.state == pb.TASK_STATE_REVIEW)
             assert task.state != pb.TASK_STATE_COMPLETE or task.merge.commit in self.landed
             assert sum(tasks[each].state == pb.TASK_STATE_COMPLETE for each in task.race.attempt_ids) <= 1
+
+    def take_job(self, job, task):
+        self.watches.pop(task.id, None)
+        if job.HasField("watch"):
+            self.watches[task.id] = job.watch
+        elif not job.HasField("cancel"):
+            self.jobs.append(job)
+        if job.HasField("land"):
+            self.may_land(task, job.land.commit)
 
     def may_land(self, task, commit):
         reviewed, accepts_no_checks = self.completed[task.id]
         assert reviewed == task.verification.commit
+        assert not self.late[task.id]
         assert self.passed.get(commit, set()) >= set(task.checks)
         assert task.checks or accepts_no_checks
 
@@ -206,7 +260,8 @@ class Board(RuleBasedStateMachine):
 def test_no_order_of_actions_actors_and_crashes_breaks_a_cap_or_a_gate():
     seen = set()
     run_state_machine_as_test(lambda: Board(seen), settings=settings(max_examples=40, stateful_step_count=40))
-    assert seen == set(pb.TaskState.values()) - {pb.TASK_STATE_UNSPECIFIED}
+    assert seen >= set(pb.TaskState.values()) - {pb.TASK_STATE_UNSPECIFIED}
+    assert seen >= {(state, each) for state in (pb.TASK_STATE_REVIEW, pb.TASK_STATE_MERGING) for each in LATE_CHANGES}
 
 
 def test_a_quota_wall_backs_off_visibly_and_then_blocks():

@@ -80,14 +80,14 @@ def test_a_target_that_moves_during_the_check_is_merged_and_checked_again(add, p
 
 def test_a_moved_branch_must_be_reviewed_again(add, api, project):
     card = add(GOOD_WORK).ready()
-    reviewed, tip = card.task.verification.commit, project.git("rev-parse", "main")
+    reviewed, tip = card.task.verification, project.git("rev-parse", "main")
     sneaked = card.worktree.commit({"sneaked.txt": ""})
     assert api.GetReview(task_id=card.id).comparison.tip == sneaked
 
-    assert "has moved" in card.not_merged()
-    assert (project.git("rev-parse", "main"), card.task.verification.commit) == (tip, sneaked)
+    assert card.checked_again(reviewed).commit == sneaked
     with refused(Reason.BRANCH_MOVED):
-        card.complete(commit=reviewed)
+        card.complete(commit=reviewed.commit)
+    assert project.git("rev-parse", "main") == tip
 
 
 def test_checks_that_passed_thanks_to_an_ignored_file_run_again_without_it(add):

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from tests.board.simulation import OPERATOR, Simulation
 from tests.faults import promises
 from tests.support import fake_agent
@@ -68,6 +70,36 @@ def test_a_race_shares_its_cards_grants_and_budget(add, api, shared_stack, proje
     assert "$1.20 is spent of this card's budget" in api.SendTaskBack(task_id=first.id, note="More.").task.reason
 
 
+def test_a_race_counts_once_on_the_board_in_the_inbox_and_on_the_scoreboard(add, api, shared_stack, project):
+    card = add(GOOD_WORK)
+    race = api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2).task.race
+    attempts = [Card(shared_stack, project, each) for each in race.attempt_ids]
+    for attempt in attempts:
+        attempt.rests(pb.TASK_STATE_REVIEW)
+
+    def counted(column):
+        board = api.GetBoard()
+        page, overall = (
+            next(each for each in rows if each.column == column) for rows in (board.columns, board.board.counts)
+        )
+        return [task.id for task in page.tasks], page.count, overall.count
+
+    assert counted(pb.COLUMN_REVIEW) == ([card.id], 1, 1)
+    ours = {card.id, *race.attempt_ids}
+    assert [each.task_id for each in api.ListFeed().entries if each.task_id in ours] == [card.id]
+    attempts[0].merge()
+    assert counted(pb.COLUMN_COMPLETE) == ([card.id], 1, 1)
+    (score,) = api.ListScores(project_id=card.task.project_id).scores
+    assert (score.races, score.wins, score.passes, score.attempts) == (1, 1, 1, 2)
+
+
+def test_a_race_needs_approval_while_an_attempt_does(add, api):
+    card = add({"shell": "true"}, GOOD_WORK)
+    api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2)
+    wait_for(lambda: card.task.race.asking == 2, "both attempts to ask")
+    assert card.task.column == pb.COLUMN_NEEDS_APPROVAL
+
+
 def test_a_card_starts_by_itself_once_all_before_it_are_merged(add, shared_stack):
     first, second = add(GOOD_WORK), add(GOOD_WORK + "; echo 2 > second.txt")
     last = add("cp second.txt last.txt", dependencies=[first.id, second.id])
@@ -85,9 +117,42 @@ def test_a_card_starts_by_itself_once_all_before_it_are_merged(add, shared_stack
 def test_a_rate_limited_run_goes_on_with_its_fallback_in_the_same_folder(add, api):
     fake_agent.install(api, "limited", LIMITED="1")
     work = 'if [ "$LIMITED" ]; then echo go > half.txt; else echo "$(cat half.txt)od" > work.txt; fi'
-    card = add(work, {"fail_if": {"variable": "LIMITED", "message": "HTTP 429"}})
+    card = add(work, {"fail_if": {"variable": "LIMITED", "message": "Slow down", "rate_limit": True}})
     task = card.ready(harness="limited", fallback_harness="fake").task
     assert (task.dispatch.harness, task.lease.fence) == ("fake", 1)
+
+
+@pytest.mark.parametrize("words", ["Disk quota exceeded", "SyntaxError on line 429"])
+def test_a_failure_that_only_sounds_like_a_rate_limit_blocks(add, words):
+    assert words in add({"fail": words}).dispatch().rests(pb.TASK_STATE_BLOCKED).reason
+
+
+def test_a_run_is_blocked_at_its_time_limit_and_waiting_does_not_count():
+    with Simulation() as hub:
+        task_id = hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
+        hub.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
+        (command,) = hub.take_commands()
+        hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        (command,) = hub.take_commands()
+
+        def minutes_pass(minutes):
+            for _ in range(minutes // 4):
+                hub.advance(240, Renewal(session_ids=[command.session_id]))
+            return hub.cards[0]
+
+        minutes_pass(60)
+        hub.now += timedelta(hours=8)
+        hub.restart_hub()
+        approval = {"id": "asked", "turn_id": command.start_turn.turn_id, "title": "Run?"}
+        hub.emit({"session_id": command.session_id, "approval_opened": approval})
+        assert minutes_pass(120).column == pb.COLUMN_NEEDS_APPROVAL
+        hub.emit({"session_id": command.session_id, "approval_ended": {"approval_id": "asked"}})
+        assert minutes_pass(56).state == pb.TASK_STATE_RUNNING
+
+        task = minutes_pass(4)
+        assert (task.state, "the limit for one run" in task.reason) == (pb.TASK_STATE_BLOCKED, True)
+        assert any(each.HasField("stop_harness") for each in hub.take_commands())
+        assert hub.call(OPERATOR, "SendTaskBack", task_id=task_id, note="Go on.").task.lease.agent_seconds == 0
 
 
 def test_a_rate_limited_run_waits_until_the_reset_that_its_provider_names():
@@ -98,7 +163,8 @@ def test_a_rate_limited_run_waits_until_the_reset_that_its_provider_names():
         hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
         (command,) = hub.take_commands()
         quota = {"name": "five_hour", "exhausted": True, "reset_time": hub.now + timedelta(hours=3)}
-        ended = {"turn_id": command.start_turn.turn_id, "state": turn_pb2.TURN_STATE_FAILED, "error": "usage limit"}
+        ended = {"turn_id": command.start_turn.turn_id, "state": turn_pb2.TURN_STATE_FAILED}
+        ended["failure"] = turn_pb2.FAILURE_RATE_LIMITED
         events = {"facts": {"quotas": [quota]}}, {"turn_ended": ended}
         hub.emit(*({"session_id": command.session_id, **each} for each in events))
 

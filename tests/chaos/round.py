@@ -1,4 +1,4 @@
-"""One round: a chat, an approval, a terminal and a card meet some faults, and all ten promises are checked."""
+"""One round: a chat, an approval, a terminal and a card meet some faults, and every promise is checked."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
 
 CHUNKS = 150
 AWKWARD = "<b>é</b> [red]'; DROP TABLE items; -- $(true) \x1b[2J \u2028 %s {0} "
-MOST_DISPATCHES = 4
+MOST_DISPATCHES = 6
 
 
 def play(stack, project, passing, lethal):
@@ -29,9 +29,9 @@ def play(stack, project, passing, lethal):
         asked = asker.send({"shell": "echo ran >> proof"})
         approval = stack.api.wait_approval(asker.id)
         card = Card.add(stack, project, f"echo good {mark} > work.txt").dispatch()
-        if dice.random() < 0.5:
+        if dice.random() < 0.6:
             card.rests(pb.TASK_STATE_REVIEW)
-            card.complete(request_id=f"merge-{mark}")
+            card.complete(request_id=f"merge-{mark}") if dice.random() < 0.6 else _change_late(card, dice, mark)
         steps = {"count": {"to": CHUNKS, "delay": 0.005}}, talker.hold
         turn = talker.send(*steps, request_id=mark)
         talker.wait_seen("1 ")
@@ -59,6 +59,7 @@ def play(stack, project, passing, lethal):
             promises.once(chat)
         _merge(card)
         promises.gated(card)
+        promises.seen(card)
         assert project.git("log", "--oneline", f"-S{mark}", "main").count("\n") == 0, "once: it was merged twice"
         assert mark in (project / "work.txt").read_text()
         promises.closed(stack.home.grpc_address.read())
@@ -88,6 +89,14 @@ def _is_well(stack):
     return False
 
 
+def _change_late(card, dice, mark):
+    """The card's folder is edited, or its target rewritten, after its checks."""
+    if dice.random() < 0.5:
+        card.worktree.write({"late.txt": mark[::-1]})
+    else:
+        card.project.git("commit", "--amend", "--allow-empty", "--message", f"Reworded {dice.random()}")
+
+
 def _merge(card):
     """As a person would. A fault may block a card, but running it again must bring it home."""
     resting = pb.TASK_STATE_BLOCKED, pb.TASK_STATE_REVIEW, pb.TASK_STATE_COMPLETE
@@ -95,4 +104,5 @@ def _merge(card):
         wait_for(lambda: card.task.state in resting, "the card to come to rest")
         if card.task.state == pb.TASK_STATE_COMPLETE:
             return
-        card.complete() if card.task.state == pb.TASK_STATE_REVIEW else card.dispatch()
+        with contextlib.suppress(TrussError):  # it may have gone back through its checks just now
+            card.complete() if card.task.state == pb.TASK_STATE_REVIEW else card.dispatch()

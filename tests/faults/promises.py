@@ -105,6 +105,25 @@ def gated(card):
     assert passed >= checks and (checks or task.merge.no_checks), "gated: the merged commit was not checked"
 
 
+def seen(card):
+    """The target got what the person was shown and no more, and all else in the card's folder was named to them."""
+    merge, shown, git = card.task.merge, card.shown, card.project.git
+
+    def changes(old, new):
+        listed = git("diff-tree", "-r", "-z", "--no-abbrev", old, new).split("\0")[:-1]
+        return {name: facts.split()[1::2] for facts, name in zip(listed[::2], listed[1::2], strict=True)}
+
+    assert merge.reviewed_commit == shown.commit, "seen: another commit was merged"
+    commits = set(git("rev-list", f"{merge.onto}..{merge.commit}").split()) - {merge.commit}
+    assert commits <= set(git("rev-list", f"{shown.base}..{shown.commit}").split()), "seen: unseen commits landed"
+    reviewed, theirs = changes(shown.base, shown.commit), changes(shown.base, merge.onto)
+    for name, content in changes(merge.onto, merge.commit).items():
+        assert name in reviewed and (name in theirs or content == reviewed[name]), f"seen: {name} landed unseen"
+    named = [each.path for each in shown.left_out]
+    unsaid = [name for name in card.beyond if name not in named and not name.startswith(_folders(named))]
+    assert not unsaid, f"seen: {unsaid} were left out unsaid"
+
+
 @contextlib.contextmanager
 def harmless(checkout, *names):
     """These files, or else all that it has, are the same after the block, byte for byte."""
@@ -146,6 +165,10 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def _folders(paths):
+    return tuple(path for path in paths if path.endswith("/"))
 
 
 def _said(chat):

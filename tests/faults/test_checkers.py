@@ -63,6 +63,20 @@ def test_gated_and_harmless_notice_a_rewritten_target_and_a_lost_file(shared_sta
         promises.gated(card)
 
 
+def test_seen_notices_what_was_not_shown_and_what_was_not_named(shared_stack, tmp_path):
+    fake_agent.install(shared_stack.api)
+    project = new_project(tmp_path / "project")
+    card = Card.add(shared_stack, project, "touch first; git add .; git commit -m First", GOOD_WORK, "touch id_rsa")
+    card.ready().merge()
+    promises.seen(card)
+    del card.shown.left_out[:]
+    with pytest.raises(AssertionError, match=r"seen: .* left out unsaid"):
+        promises.seen(card)
+    card.shown.base = project.git("rev-parse", "main~1")
+    with pytest.raises(AssertionError, match="seen: unseen commits"):
+        promises.seen(card)
+
+
 def test_closed_notices_a_token_that_works(shared_stack):
     secret = shared_stack.api.CreateToken(name="reader", role=ROLE_VIEWER).secret
     with broken("closed"):

@@ -138,6 +138,25 @@ def test_a_manager_orders_and_dispatches_cards_within_its_own_permissions(new_ag
     assert "# Your part" in manager.api.GetPractices(session_id=manager.id).briefing.text
 
 
+def test_narrowing_a_manager_narrows_the_cards_that_it_dispatched(new_agent, api, shared_stack, project, tmp_path):
+    manager = new_agent(manager=True, approval_mode=session_pb2.APPROVAL_MODE_ALL)
+    goal = doing({"wait_for": str(tmp_path / "go")}, {"shell": GOOD_WORK})
+    running, waiting = (
+        Card(shared_stack, project, id_in(manager("file_card", title="Work", goal=goal, risk=risk)))
+        for risk in ("low", "critical")
+    )
+    for card in (running, waiting):
+        manager("dispatch_card", id=card.id, harness="fake")
+    chat = running.reaches(task_pb2.TASK_STATE_RUNNING).lease.session_id
+
+    api.UpdateSession(session_id=manager.id, approval_mode=session_pb2.APPROVAL_MODE_ASK)
+    (tmp_path / "go").touch()
+    assert GOOD_WORK in api.wait_approval(chat).tool.command.text
+    assert waiting.task.dispatch.approval_mode == session_pb2.APPROVAL_MODE_ASK
+    for card in (running, waiting):
+        api.StopTask(task_id=card.id)
+
+
 def test_a_managers_children_are_bounded_in_depth_number_and_permission(new_agent, api, shared_stack):
     manager, bystander = new_agent(manager=True, approval_mode=session_pb2.APPROVAL_MODE_ALL), new_agent()
     assert "fake" in manager("list_agents")

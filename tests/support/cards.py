@@ -31,6 +31,8 @@ def doing(*steps):
 class Card:
     def __init__(self, stack, project, task_id):
         self.stack, self.project, self.id = stack, project, task_id
+        # What was shown when the word to merge was last given, and what its folder then had beyond that commit.
+        self.shown, self.beyond = None, []
 
     @classmethod
     def add(cls, stack, project, *steps, title="Do the work", **draft):
@@ -80,8 +82,19 @@ class Card:
         return self
 
     def complete(self, **fields):
-        self.api.CompleteTask(**{"task_id": self.id, "commit": self.task.verification.commit, **fields})
+        task = self.task
+        in_review = task.state == pb.TASK_STATE_REVIEW
+        has_folder = in_review and task.folder and Path(task.folder).is_dir()
+        beyond = self.worktree.files_beyond(task.verification.commit) if has_folder else []
+        self.api.CompleteTask(**{"task_id": self.id, "commit": task.verification.commit, **fields})
+        if in_review:
+            self.shown, self.beyond = task.verification, beyond
         return self
+
+    def checked_again(self, before):
+        """Waits until it is in Review with a later verification than this one."""
+        wait_for(lambda: self.task.verification.job_id != before.job_id, "the card to be checked again", 120)
+        return self.rests(pb.TASK_STATE_REVIEW).verification
 
     def merge(self, **fields):
         return self.complete(**fields).rests(pb.TASK_STATE_COMPLETE)

@@ -1,5 +1,6 @@
 """A scratch folder that a test fills and runs real git in."""
 
+import hashlib
 import os
 import stat
 import subprocess
@@ -52,6 +53,23 @@ class Checkout:
     def hook(self, name, script):
         self.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
         (self.path / ".git/hooks" / name).chmod(0o755)
+
+    def files_beyond(self, commit):
+        """The files that git does not ignore, and that are not as this commit has them."""
+        listed = [
+            entry.split("\t", 1) for entry in self.git("ls-tree", "-rz", commit, check=False).split("\0") if entry
+        ]
+        blobs = {name: facts.split()[2] for facts, name in listed}
+        differing = []
+        for name, content in self.contents().items():
+            data = os.fsencode(content) if isinstance(content, Path) else content[1]
+            if (
+                ".git" not in name.split("/")
+                and blobs.get(name) != hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest()
+            ):
+                differing.append(name)
+        asking = ("-c", "core.quotePath=false", "check-ignore", "--no-index", "--", *differing)
+        return sorted(set(differing) - set(self.git(*asking, check=False).splitlines()))
 
     def contents(self):
         """Each link's target and each file's mode and bytes, outside the top `.git`."""

@@ -1,5 +1,6 @@
 """What the board needs to know of a git repository."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from truss_agent.files.folders import is_checkout
 from truss_agent.git.diffs import Comparison
 from truss_agent.git.runner import Git
 from truss_api.errors import Reason, TrussError
@@ -15,6 +17,8 @@ from truss_api.errors import Reason, TrussError
 SETTINGS_FILE = "truss.toml"
 
 _Command = Annotated[str, Meta(pattern=r"\S")]
+# An entry of `git worktree list --porcelain`. Its path may have line feeds, and `-z` needs git 2.36.
+_TREE = re.compile(r"^worktree (.+?)\n(?:bare|HEAD \w+\n(?:branch ([^\n]+)|(detached)))$", re.MULTILINE | re.DOTALL)
 
 
 class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,6 +29,8 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     # Seconds, for each command.
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 600
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
+    # Seconds that the checks wait for commands which the agent left running.
+    background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
 
 
 @dataclass(frozen=True)
@@ -75,16 +81,22 @@ async def uncommitted(git: Git) -> list[str]:
 
 async def trees(git: Git) -> list[Tree]:
     """The main one first. Those whose folders are gone are left out."""
-    found = []
-    for block in (await git.text("worktree", "list", "--porcelain")).split("\n\n"):
-        fields = dict(line.partition(" ")[::2] for line in block.splitlines())
-        if "bare" not in fields and "prunable" not in fields and Path(fields.get("worktree", "\0")).is_absolute():
-            found.append(Tree(Path(fields["worktree"]), fields.get("branch", "").removeprefix(ref(""))))
-    return [tree for tree in found if tree.path.is_dir()]
+    listed = _TREE.findall(await git.text("worktree", "list", "--porcelain"))
+    found = [Tree(Path(path), branch.removeprefix(ref(""))) for path, branch, detached in listed if branch or detached]
+    return [tree for tree in found if is_checkout(tree.path)]
 
 
 async def tree_on(git: Git, branch: str) -> Path | None:
     return next((tree.path for tree in await trees(git) if tree.branch == branch), None)
+
+
+async def move_branch(git: Git, branch: str, old: str, new: str, why: str) -> None:
+    """Moves its files too, where it is checked out. Git refuses if that would overwrite anything uncommitted."""
+    folder = await tree_on(git, branch)
+    if folder and await tip_of(git, branch) == old:
+        await Git.at_top(str(folder)).patient().run("switch", "--no-overwrite-ignore", "-C", branch, new)
+    else:
+        await git.run("update-ref", "-m", why, ref(branch), new, old)
 
 
 def between(git: Git, base: str, commit: str, paths: list[str] | None = None) -> Comparison:

@@ -6,9 +6,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from truss_agent.cards import repository as repo
+from truss_agent.cards.checking import MOST_PATHS
+from truss_agent.cards.folder import size_of
 from truss_agent.cards.jobs import Jobs
-from truss_agent.cards.work import MOST_PATHS
-from truss_agent.cards.worktrees import Worktrees, size_of
+from truss_agent.cards.worktrees import Worktrees
 from truss_agent.files.folders import checkout_of, enterable_folder
 from truss_agent.files.project import naming_failures
 from truss_agent.git.diffs import wanted_paths

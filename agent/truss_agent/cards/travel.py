@@ -144,10 +144,7 @@ async def _follow(git: Git, task_id: str, branch: str, theirs: str, shared: str)
     try:
         if mine and mine != shared and not await repo.contains(git, theirs, mine):
             raise TrussError(Reason.BRANCH_MOVED, f"{branch} has different commits on two hosts.")
-        if folder := await repo.tree_on(git, branch):
-            await Git.at_top(str(folder)).patient().run("switch", "--no-overwrite-ignore", "-C", branch, theirs)
-        else:
-            await git.run("update-ref", "-m", "truss: from another host", repo.ref(branch), theirs, mine)
+        await repo.move_branch(git, branch, mine, theirs, "truss: from another host")
     except TrussError as error:
         await git.unobserved().run("update-ref", incoming := card_ref(task_id, "incoming"), theirs)
         kept = f"The other host's commits are at {incoming} in {git.folder}: merge them into the branch there."

@@ -48,7 +48,7 @@ class Commands:
                 (session or self._open(session_id)).submit(Turn(command.start_turn, recorded))
                 self._folders[session_id] = Path(command.start_turn.spec.folder)
             case "job":
-                self._jobs.submit(command.job, self._end_sessions)
+                self._jobs.submit(command.job, self)
             case "stop_turn" if session:
                 session.cancel(command.stop_turn.turn_id)
             case "deliver_answer" if session:
@@ -89,7 +89,11 @@ class Commands:
             importing.cancel()
         await asyncio.gather(self._background.wait(), self._jobs.close())
 
-    async def _end_sessions(self, session_ids: Iterable[str]) -> None:
+    async def background_commands(self, session_id: str) -> list[str]:
+        session = self._sessions.get(session_id)
+        return await session.background_commands() if session else []
+
+    async def end(self, session_ids: Iterable[str]) -> None:
         for session_id in session_ids:
             if session := self._sessions.get(session_id):
                 session.stop()

@@ -8,6 +8,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import GetTaskRequest
+from truss_clients.card_lines import caveat_lines
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line
@@ -22,6 +23,16 @@ async def get_task(client: Client, task_id: str) -> Task:
 def describe(task: Task) -> str:
     waits = f"{task.open_approvals} approval waits: see `trussctl approval list`." if task.open_approvals else ""
     return one_line(f"{word(pb.TaskState, task.state).capitalize()}. {task.reason} {waits}".strip())
+
+
+def tell_caveats(task: Task) -> None:
+    """Says on stderr what the card's diff does not show."""
+    for line in caveat_lines(task.verification):
+        screen.note(line)
+    if task.state in (pb.TASK_STATE_REVIEW, pb.TASK_STATE_BLOCKED) and any(
+        each.includable for each in task.verification.left_out
+    ):
+        screen.note(f"Take one in with `trussctl task include {task.id[:8]} PATH`.", "dim")
 
 
 async def follow(client: Client, task: Task, until: Callable[[Task], bool], timeout: float | None = None) -> Task:

@@ -97,6 +97,7 @@ COMMANDS = Group(
                 "ready": "task_runs:ready",
                 "limits": "task_runs:limits",
                 "diff": "task_reviews:diff",
+                "include": "task_reviews:include",
                 "evidence": "task_reviews:evidence",
                 "send-back": "task_reviews:send_back",
                 "complete": "task_reviews:complete",

@@ -357,6 +357,7 @@ class JobOutcome(_message.Message):
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    REVIVES_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     setback: Global___Setback.ValueType
@@ -376,6 +377,7 @@ class JobOutcome(_message.Message):
     fork_point: _builtins.str
     """These are as in Task and Verification."""
     left_out_count: _builtins.int
+    revives: _builtins.bool
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that apply to the card, and those of `truss.toml`."""
@@ -411,10 +413,11 @@ class JobOutcome(_message.Message):
         left_out: _abc.Iterable[_task_pb2.LeftOut] | None = ...,
         left_out_count: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        revives: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "setback", b"setback", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "setback", b"setback", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -592,6 +592,7 @@ class Verification(_message.Message):
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    REVIVES_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     """The branch's tip. In Review, this is the commit to name in CompleteTask."""
     base: _builtins.str
@@ -607,6 +608,8 @@ class Verification(_message.Message):
     job_id: _builtins.str
     """Its evidence has this `job_id`."""
     left_out_count: _builtins.int
+    revives: _builtins.bool
+    """It has commits that the target dropped when it was rewritten, so merging it needs `revive`."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that it had to pass. Empty: nothing was proved."""
@@ -637,10 +640,11 @@ class Verification(_message.Message):
         left_out: _abc.Iterable[Global___LeftOut] | None = ...,
         left_out_count: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        revives: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "pristine", b"pristine", "removed", b"removed", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "pristine", b"pristine", "removed", b"removed", "revives", b"revives", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1460,12 +1460,15 @@ class CompleteTaskRequest(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     NO_CHECKS_FIELD_NUMBER: _builtins.int
+    REVIVE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     commit: _builtins.str
     """The commit that was reviewed, or its first 7 digits or more. Fails with BRANCH_MOVED unless it is the one checked."""
     no_checks: _builtins.bool
     """Needed for a card that has no checks, or it fails with NO_CHECKS. It never skips a check."""
+    revive: _builtins.bool
+    """Needed for a card whose verification `revives`, or it fails with BRANCH_MOVED."""
     def __init__(
         self,
         *,
@@ -1473,10 +1476,11 @@ class CompleteTaskRequest(_message.Message):
         task_id: _builtins.str = ...,
         commit: _builtins.str = ...,
         no_checks: _builtins.bool = ...,
+        revive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "no_checks", b"no_checks", "request_id", b"request_id", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

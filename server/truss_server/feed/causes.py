@@ -74,7 +74,8 @@ async def _turn(tx: Transaction, session: Session) -> None:
         return
     turns = (change.turn for _, change in reversed(tx.changes) if change.turn.session_id == session.id)
     turn = next((turn for turn in turns if turn.state == session.last_turn_state), None)
-    if not turn or not session.unread or session.task_id or (session.parent_id and not failed):
+    of_a_card = session.task_id and not session.forked_from
+    if not turn or not session.unread or of_a_card or (session.parent_id and not failed):
         return
     entry = about(session)
     if failed:
@@ -103,13 +104,32 @@ async def _context(tx: Transaction, session: Session) -> None:
 
 async def _task(tx: Transaction, task: Task) -> None:
     cause = f"task/{task.id}"
-    if task.state not in _CARD_NEWS:
+    if task.state == task_pb2.TASK_STATE_RACING:
+        await _race(tx, task, cause)
+    elif task.state not in _CARD_NEWS or (task.race_id and _speaks_through_race(task)):
         await resolve(tx, cause)
     elif task.state_time.ToDatetime(UTC) == tx.now:  # it came to that state just now
         news, occasion, panel = _CARD_NEWS[task.state]
         if task.state == task_pb2.TASK_STATE_REVIEW and task.merge.failure:
             news, occasion = "Not merged", pb.OCCASION_FAILURE
-        entry = Entry(kind=pb.ENTRY_KIND_TASK, title=f"{news}: {task.title}", source="Board", occasion=occasion)
-        entry.text = "\n\n".join(filter(None, (task.reason, task.note)))
-        entry.task_id, entry.project_id, entry.link = task.id, task.project_id, f"/{panel}?task={task.id}"
-        await post(tx, entry, cause)
+        await post(tx, _card_entry(task, news, occasion, panel), cause)
+
+
+def _speaks_through_race(attempt: Task) -> bool:
+    return attempt.state != task_pb2.TASK_STATE_AWAITING_APPROVAL and not attempt.merge.failure
+
+
+async def _race(tx: Transaction, task: Task, cause: str) -> None:
+    """One entry, once all of its attempts rest."""
+    if task.race.at_work:
+        await resolve(tx, cause)
+    elif not await standing(tx, cause):
+        outcome = task_pb2.TASK_STATE_REVIEW if task.race.ready else task_pb2.TASK_STATE_BLOCKED
+        await post(tx, _card_entry(task, *_CARD_NEWS[outcome]), cause)
+
+
+def _card_entry(task: Task, news: str, occasion: pb.Occasion.ValueType, panel: str) -> Entry:
+    entry = Entry(kind=pb.ENTRY_KIND_TASK, title=f"{news}: {task.title}", source="Board", occasion=occasion)
+    entry.text = "\n\n".join(filter(None, (task.reason, task.note)))
+    entry.task_id, entry.project_id, entry.link = task.id, task.project_id, f"/{panel}?task={task.id}"
+    return entry

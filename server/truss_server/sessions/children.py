@@ -15,7 +15,7 @@ _NARROWEST_FIRST = [pb.APPROVAL_MODE_NONE, pb.APPROVAL_MODE_ASK, pb.APPROVAL_MOD
 
 def mode_under(manager: Session, wanted: ApprovalMode.ValueType) -> ApprovalMode.ValueType:
     """Unspecified takes the manager's own."""
-    if wanted and _is_wider(wanted, manager.approval_mode):
+    if wanted and is_wider(wanted, manager.approval_mode):
         own = word(ApprovalMode, manager.approval_mode)
         raise TrussError(Reason.FORBIDDEN, f"That approval mode is wider than your own, which is {own}.")
     return wanted or manager.approval_mode
@@ -48,10 +48,14 @@ async def find_driven(db: Snapshot, prefix: str, caller: Token) -> Session:
 async def narrow(tx: Transaction, manager: Session) -> None:
     """For when a manager's approval mode has changed."""
     for child in await SESSIONS.select(tx, DESCENDANTS, manager.id, manager.id):
-        if _is_wider(child.approval_mode, manager.approval_mode):
-            async with editing(tx, child.id) as session:
-                session.approval_mode = manager.approval_mode
+        await hold_to(tx, child, manager.approval_mode)
 
 
-def _is_wider(mode: ApprovalMode.ValueType, other: ApprovalMode.ValueType) -> bool:
+async def hold_to(tx: Transaction, chat: Session, mode: ApprovalMode.ValueType) -> None:
+    if is_wider(chat.approval_mode, mode):
+        async with editing(tx, chat.id) as session:
+            session.approval_mode = mode
+
+
+def is_wider(mode: ApprovalMode.ValueType, other: ApprovalMode.ValueType) -> bool:
     return _NARROWEST_FIRST.index(mode) > _NARROWEST_FIRST.index(other)

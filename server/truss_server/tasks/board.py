@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import PurePosixPath
 
 from truss_api.v1 import session_pb2, watch_pb2
 from truss_api.v1 import task_pb2 as pb
@@ -34,6 +35,7 @@ ACTOR = "the board"
 async def working_on(tx: Transaction, task: Task, actor: str = ACTOR) -> AsyncIterator[Machine]:
     """Saves the card if the block changes it. Call `settle` once the transaction's cards are done with."""
     before, machine = task.SerializeToString(), Machine(task, tx.now)
+    column = task.column
     tx.project_id, tx.task_id = task.project_id, task.id
     yield machine
     if not machine.effects and task.SerializeToString() == before and task.revision:
@@ -56,15 +58,20 @@ async def working_on(tx: Transaction, task: Task, actor: str = ACTOR) -> AsyncIt
     if any(isinstance(each, pb.TaskTransition) and each.after in over for each in machine.effects):
         await drop_grants(tx, task.id)
         for chat in await SESSIONS.select(tx, "task_id = ?", task.id):
-            async with editing(tx, chat.id) as session:
-                session.archived = True
+            if not chat.forked_from and not is_at_work(chat):
+                async with editing(tx, chat.id) as session:
+                    session.archived = True
         await refresh_dependents(tx, task.id)
     moves = [each for each in machine.effects if isinstance(each, pb.TaskTransition)]
-    if moves and task.race_id and task.state != pb.TASK_STATE_DROPPED:
+    if (moves or task.column != column) and task.race_id and task.state != pb.TASK_STATE_DROPPED:
         await _follow_attempts(tx, task.race_id)
     if any(each.before == pb.TASK_STATE_RACING for each in moves):
         await end_race(tx, task)
     tx.project_id, tx.task_id = task.project_id, task.id
+
+
+def is_at_work(chat: session_pb2.Session) -> bool:
+    return chat.state != session_pb2.SESSION_STATE_CLOSED and bool(chat.active_turn_id or chat.queued_turns)
 
 
 async def _attempts(tx: Transaction, task: Task) -> list[Task]:
@@ -88,10 +95,10 @@ async def end_race(tx: Transaction, task: Task) -> None:
         if winner_id and attempt.lease.fence:
             session = await SESSIONS.get(tx, attempt.lease.session_id)
             await tx.execute(
-                "INSERT INTO race_results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO race_results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(task.project_id, attempt.dispatch.harness, session.model if session else attempt.dispatch.model),
                 *(attempt.id == winner_id, passed, attempt.cost_usd if attempt.HasField("cost_usd") else None),
-                attempt.work_seconds,
+                *(attempt.work_seconds, task.id),
             )
 
 
@@ -127,12 +134,12 @@ async def settle(tx: Transaction, limits: pb.BoardLimits | None = None) -> pb.Bo
     await _lease_queued(tx, room)
     await _begin_merges(tx)
 
-    counts = dict(map(tuple, await tx.rows("SELECT lane, count(*) FROM tasks GROUP BY lane")))
+    counts = dict(map(tuple, await tx.rows("SELECT lane, count(*) FROM tasks WHERE race_id = '' GROUP BY lane")))
     del board.counts[:]
     board.counts.extend(pb.ColumnCount(column=column, count=counts.get(column, 0)) for column in COLUMNS)
     board.running, board.running_critical = len(room.at_work), room.critical
     board.queued = await tx.value("SELECT count(*) FROM tasks WHERE state = ?", pb.TASK_STATE_QUEUED)
-    board.ready = await tx.value("SELECT count(*) FROM tasks WHERE lane = ? AND race_id = ''", pb.COLUMN_REVIEW)
+    board.ready = counts.get(pb.COLUMN_REVIEW, 0)
     if board.SerializeToString() != before:
         await BOARD.save(tx, board)
     tx.project_id, tx.task_id = about
@@ -179,12 +186,25 @@ async def _begin_merges(tx: Transaction) -> None:
 
 
 async def _post(tx: Transaction, task: Task, job: Job) -> None:
-    holder = task.lease.session_id if job.HasField("verify") and task.lease.state in AT_WORK else ""
-    rows = await tx.rows("SELECT id FROM sessions WHERE task_id = ? AND id != ?", task.id, holder)
-    job.ended_session_ids.extend(row[0] for row in rows)
+    kind = job.WhichOneof("kind")
+    if kind in ("land", "tidy"):
+        job.used_by = await _user_of_worktree(tx, task, job.host_id)
+    if kind not in ("land", "watch", "cancel") and not job.used_by:
+        holder = task.lease.session_id if kind == "verify" and task.lease.state in AT_WORK else ""
+        rows = await tx.rows("SELECT id FROM sessions WHERE task_id = ? AND id != ?", task.id, holder)
+        job.ended_session_ids.extend(row[0] for row in rows)
     if job.away:
         job.root = await root_of(tx, task.project_id, job.host_id)
     await outbox.post_to(tx, job.host_id, Command(id=job.id, job=job))
+
+
+async def _user_of_worktree(tx: Transaction, task: Task, host_id: str) -> str:
+    """The title of a chat that the person has opened or forked there, and not put away."""
+    for chat in await SESSIONS.select(tx, "host_id = ? AND NOT archived AND instr(data, ?)", host_id, task.id.encode()):
+        theirs = chat.task_id != task.id or chat.forked_from
+        if theirs and task.id in PurePosixPath(chat.folder).parts:
+            return chat.title or chat.id
+    return ""
 
 
 async def _prompt(tx: Transaction, task: Task, text: str) -> None:

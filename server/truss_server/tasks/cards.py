@@ -58,7 +58,9 @@ async def update(tx: Transaction, task: Task, request: rpc.UpdateTaskRequest, ac
         if "checks" in given:
             task.checks[:] = _checks(request.checks.values)
         if "target" in given:
-            task.target = branch_name(request.target)
+            target = branch_name(request.target)
+            if target != task.target:
+                task.target, task.fork_point = target, ""
         task.risk = _known_risk(request.risk) or task.risk
         if proof != (list(task.checks), task.target):
             machine.redefined()
@@ -84,8 +86,9 @@ async def place(tx: Transaction, task: Task, before_id: str) -> None:
     await TASKS.save(tx, task)
 
 
-async def matching(db: Snapshot, given: rpc.TaskFilter) -> tuple[str, *tuple[object, ...]]:
-    """The condition on `tasks`, and its parameters."""
+async def matching(db: Snapshot, given: rpc.TaskFilter, *, by_column: bool) -> tuple[str, *tuple[object, ...]]:
+    """The condition on `tasks`, and its parameters. In a column, a race stands for its attempts."""
+    unnarrowed = not (given.race_id or given.states)
     clauses = {
         "project_id = ?": given.project_id and (await PROJECTS.find(db, given.project_id)).id,
         "? IN (SELECT value FROM json_each(labels))": given.label.casefold(),
@@ -93,7 +96,8 @@ async def matching(db: Snapshot, given: rpc.TaskFilter) -> tuple[str, *tuple[obj
         "instr(id || ' ' || folded_title, ?)": given.text.strip().casefold(),
         "chain_id = ?": given.chain_id,
         "race_id = ?": given.race_id and (await TASKS.find(db, given.race_id)).id,
-        "state != ?": not (given.race_id or given.states) and pb.TASK_STATE_DROPPED,
+        "state != ?": unnarrowed and pb.TASK_STATE_DROPPED,
+        "(race_id = '') = ?": unnarrowed and by_column,
         "state IN (SELECT value FROM json_each(?))": given.states and json.dumps(list(given.states)),
     }
     wanted = {clause: value for clause, value in clauses.items() if value}

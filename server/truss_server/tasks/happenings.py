@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -15,13 +14,14 @@ from truss_api.v1.item_pb2 import Item
 from truss_api.v1.task_job_pb2 import JobReport, Renewal
 from truss_api.v1.task_pb2 import Task
 from truss_server.items.text import UNSETTLED
+from truss_server.loops import Rounds
+from truss_server.sessions.children import hold_to, is_wider
 from truss_server.sessions.rows import SESSIONS
 from truss_server.store.database import Database
 from truss_server.store.transaction import Snapshot, Transaction
-from truss_server.tasks.board import settle, working_on
+from truss_server.tasks.board import is_at_work, settle, working_on
+from truss_server.tasks.machine import Machine
 from truss_server.tasks.rows import TASKS, the_board
-
-log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1
 # A tick this late means that the hub itself was away, as on a laptop that slept.
@@ -35,6 +35,8 @@ async def follow_sessions(tx: Transaction) -> None:
     while news := tx.changes[seen:]:
         seen += len(news)
         changes = [change for subject, change in news if subject.topic == watch_pb2.TOPIC_SESSIONS]
+        for manager in (change.session for change in changes if change.session.manager):
+            await _narrow_cards(tx, manager)
         task_ids = {change.session.task_id for change in changes} - {""}
         for gone in (change.deletion.id for change in changes if change.HasField("deletion")):
             task_ids |= {task.id for task in await TASKS.select(tx, "session_id = ?", gone)}
@@ -46,27 +48,48 @@ async def follow_sessions(tx: Transaction) -> None:
         await settle(tx)
 
 
+async def _narrow_cards(tx: Transaction, manager: session_pb2.Session) -> None:
+    """No card that a manager dispatched, whether it runs or waits to, keeps a wider approval mode than its own."""
+    about = tx.project_id, tx.task_id
+    for task in await TASKS.select(tx, "manager_id = ?", manager.id):
+        if is_wider(task.dispatch.approval_mode, manager.approval_mode):
+            async with working_on(tx, task):
+                task.dispatch.approval_mode = manager.approval_mode
+            for chat in await SESSIONS.select(tx, "task_id = ?", task.id):
+                await hold_to(tx, chat, manager.approval_mode)
+    tx.project_id, tx.task_id = about
+
+
 async def _follow(tx: Transaction, task: Task) -> None:
-    session = await SESSIONS.get(tx, task.lease.session_id)
     async with working_on(tx, task) as machine:
         if (
             cost := await tx.value("SELECT sum(usd) FROM spending WHERE task_id = ? AND task_id != ''", task.id)
         ) is not None:
             task.cost_usd = cost
+        if not machine.leased:
+            await _notice_prompts(tx, machine)
         if not machine.leased or not task.lease.session_id:
             return
+        session = await SESSIONS.get(tx, task.lease.session_id)
         if session is None or session.state == session_pb2.SESSION_STATE_CLOSED:
             machine.session_ended()
             return
         task.open_approvals = session.open_approvals
-        if session.held_by or task.reason.startswith("$"):
-            task.reason = session.held_by
+        machine.held(session.held_by)
         helpers = f"SELECT 1 FROM items WHERE session_id = ? AND {UNSETTLED} AND open AND kind = 'subagent'"
         waiting = session.active_turn_id or session.queued_turns or session.open_approvals
         busy = bool(waiting or await tx.value(helpers, session.id))
         turn = None if busy else await _last_turn(tx, session.id)
         refused = turn is not None and await _met_rate_limit(tx, turn)
         machine.agent_is(busy=busy, last_turn=turn, refused=refused, reset=turn and await _reset_time(tx, session))
+
+
+async def _notice_prompts(db: Snapshot, machine: Machine) -> None:
+    """For a card with no lease, any of whose chats a person may still prompt."""
+    chat = next(filter(is_at_work, await SESSIONS.select(db, "task_id = ?", machine.task.id)), None)
+    machine.task.agent_busy = bool(chat)
+    if chat:
+        machine.prompted(chat)
 
 
 async def _reset_time(db: Snapshot, session: session_pb2.Session) -> datetime | None:
@@ -94,6 +117,9 @@ async def _met_rate_limit(db: Snapshot, turn: turn_pb2.Turn) -> bool:
 async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None:
     """A report from any job but the one that the card waits for is fenced off."""
     task = await TASKS.get(tx, report.task_id)
+    if task and report.HasField("outdated"):
+        await _outdated(tx, task, host_id, report)
+        return
     if not task or (task.job.id, task.job.host_id, task.lease.fence) != (report.job_id, host_id, report.fence):
         return
     async with working_on(tx, task) as machine:
@@ -107,6 +133,8 @@ async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None
                 "INSERT INTO evidence VALUES (NULL, ?, ?, ?)", task.id, report.job_id, evidence.SerializeToString()
             )
             machine.proved(evidence)
+        elif report.HasField("waiting"):
+            machine.job_waits(report.waiting)
         else:
             machine.job_ended(report.outcome)
     if task.verification.job_id == report.job_id:
@@ -117,12 +145,24 @@ async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None
     await settle(tx)
 
 
+async def _outdated(tx: Transaction, task: Task, host_id: str, report: JobReport) -> None:
+    async with working_on(tx, task) as machine:
+        current = task.state == pb.TASK_STATE_REVIEW and task.verification.job_id == report.outdated.verification_id
+        if current and host_id in machine.branch_hosts:
+            machine.outdated(host_id, report.outdated.setback, report.outdated.reason)
+    await settle(tx)
+
+
 async def node_restarted(tx: Transaction, host_id: str) -> None:
     """Gives it again what it had taken and not finished."""
     for task in await TASKS.select(tx, "pending"):
         if task.job.host_id == host_id and not await tx.value("SELECT 1 FROM outbox WHERE id = ?", task.job.id):
             async with working_on(tx, task) as machine:
                 machine.give_job()
+    for task in await TASKS.select(tx, "state = ?", pb.TASK_STATE_REVIEW):
+        async with working_on(tx, task) as machine:
+            if host_id in machine.branch_hosts:
+                machine.watch(host_id)
 
 
 async def host_lost(tx: Transaction, host_id: str, why: str) -> None:
@@ -178,30 +218,28 @@ async def _is_vouched_for(db: Snapshot, task: Task, renewal: Renewal) -> bool:
 
 async def reconcile(tx: Transaction, *, after_absence: bool) -> None:
     """No node could renew while the hub was away, so every lease then starts afresh."""
-    life = await _life(tx)
+    limits = (await the_board(tx)).limits
     for task in await TASKS.select(tx, "leased"):
         async with working_on(tx, task) as machine:
             if after_absence:
-                machine.renew()
-            machine.tick(life)
+                machine.renew(after_absence=True)
+            machine.tick(limits)
     await settle(tx)
 
 
-async def keep_reconciled(database: Database) -> None:
+async def keep_reconciled(database: Database) -> Rounds:
     last = 0.0
 
     async def tick(tx: Transaction) -> None:
         await reconcile(tx, after_absence=time.time() - last > _ABSENCE_SECONDS)
 
     while True:
-        try:
-            async with database.read() as db:
-                wanted = not last or await db.value("SELECT 1 FROM tasks WHERE leased")
-            if wanted:
-                await database.write_patiently(tick)
-        except Exception:
-            log.exception("Could not reconcile the board.")
+        async with database.read() as db:
+            wanted = not last or await db.value("SELECT 1 FROM tasks WHERE leased")
+        if wanted:
+            await database.write_patiently(tick)
         last = time.time()
+        yield
         await asyncio.sleep(TICK_SECONDS)
 
 

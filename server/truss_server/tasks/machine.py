@@ -4,16 +4,18 @@ what is to be done about that.
     backlog, planned, blocked ─► (awaiting approval) ─► queued ─► preparing ─► running ⇄ rate-limited
                              └─► preparing ─► external ⇄ verifying ⇄ running
     verifying ─► review ─► merge queued ─► merging ─► landing ─► complete
+    until it lands, a prompt leads back to running, and an edit or a rewritten target to verifying
     backlog, planned, blocked ─► racing ─► complete, when an attempt is; the other attempts ─► dropped
 """
 
-import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_job_pb2 as jobs
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import turn_pb2
+from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_job_pb2 import Job, JobOutcome
 from truss_api.v1.task_pb2 import Task
 from truss_server.tasks import handoff
@@ -24,8 +26,12 @@ MOST_RESUMES = 5
 MOST_REBUILDS = 3
 FIRST_BACKOFF = timedelta(minutes=1)
 
-_RATE_LIMITED = re.compile(r"\b(429|529)\b|rate.?limit|usage limit|quota|overloaded", re.IGNORECASE)
+_MOST_INCLUDED = 1000
 _MOST_CONFLICTS = 100
+_VERIFIED_FACTS = (
+    *("commit", "base", "checks", "pristine", "file_count", "added", "removed"),
+    *("left_out", "left_out_count", "warnings", "revives"),
+)
 
 
 class Machine(Stepper):
@@ -74,8 +80,10 @@ class Machine(Stepper):
         self.require(pb.TASK_ACTION_START_EXTERNAL)
         self._begin_external(pb.WORKSPACE_WORKTREE if worktree else pb.WORKSPACE_UNSPECIFIED)
 
-    def verify(self) -> None:
+    def verify(self, include: Sequence[str] = ()) -> None:
         self.require(pb.TASK_ACTION_VERIFY)
+        if include:
+            self._include(include)
         self._verify()
 
     def send_back(self, feedback: str, *, merge_target: bool) -> None:
@@ -90,7 +98,7 @@ class Machine(Stepper):
         else:
             self._enter(pb.TASK_STATE_EXTERNAL, "It was sent back. Its prompt now has the comments.")
 
-    def complete(self, operator: str, commit: str, *, no_checks: bool) -> None:
+    def complete(self, operator: str, commit: str, *, no_checks: bool, revive: bool) -> None:
         self.require(pb.TASK_ACTION_COMPLETE)
         checked = self.task.verification
         if len(commit) < 7:
@@ -98,6 +106,9 @@ class Machine(Stepper):
         if not checked.commit.startswith(commit.lower()):
             why = f"The commit that is ready is {checked.commit[:12]}, not {commit[:12]}. Review it again."
             raise TrussError(Reason.BRANCH_MOVED, why)
+        if checked.revives and not revive:
+            advice = "Take that out of its branch, or review it again and merge it with --revive."
+            raise TrussError(Reason.BRANCH_MOVED, f"It would bring back what {self.task.target} has dropped. {advice}")
         if not checked.checks and not no_checks:
             why = "This card has no checks, so nothing is proved. Add one, or merge it with --no-checks."
             raise TrussError(Reason.NO_CHECKS, why)
@@ -137,16 +148,9 @@ class Machine(Stepper):
     # What the board does when there is room.
 
     def lease(self, host_id: str) -> None:
-        task = self.task
-        task.dispatch.host_id = host_id
-        last = task.lease
-        lease = pb.Lease(fence=last.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=task.dispatch.host_id)
-        task.away_host_id = "" if lease.host_id == task.host_id else lease.host_id
-        if task.dispatch.rework and last.host_id == lease.host_id:
-            lease.session_id = last.session_id
-        lease.create_time.FromDatetime(self.now)
-        lease.renew_time.FromDatetime(self.now)
-        task.lease.CopyFrom(lease)
+        last = self.task.lease
+        goes_on = self.task.dispatch.rework and last.host_id == host_id
+        self._take_lease(host_id, last.session_id if goes_on else "")
         self._enter(pb.TASK_STATE_PREPARING)
         self.give_job()
 
@@ -167,9 +171,7 @@ class Machine(Stepper):
             case pb.TASK_STATE_LANDING:
                 self._give(Job(land=Job.Land(onto=task.merge.onto, commit=task.merge.commit)))
             case _:
-                # The user's own checkout is theirs again once the lease is over.
-                own = task.dispatch.workspace == pb.WORKSPACE_WORKTREE or self.leased
-                self._give(Job(verify=Job.Verify(commit=bool(task.dispatch.harness) and own, catch_up=not self.leased)))
+                self._give(Job(verify=self._verify_job()))
 
     # What happens to it.
 
@@ -182,6 +184,41 @@ class Machine(Stepper):
         if evidence.passed and evidence.kind != pb.EVIDENCE_KIND_SETUP:
             job.passed.append(evidence.command)
 
+    def job_waits(self, words: str) -> None:
+        self._enter(self.task.state, words)
+
+    def outdated(self, host_id: str, setback: jobs.Setback.ValueType, why: str) -> None:
+        """What was checked is no longer all that there is, on this host."""
+        task = self.task
+        if setback == jobs.SETBACK_EDITED and not self._commits_for_it:
+            self._hand_back(f"{why} Commit or remove that, and run the checks.")
+            return
+        task.away_host_id = "" if host_id == task.host_id else host_id
+        self._enter(pb.TASK_STATE_VERIFYING, why)
+        verify = self._verify_job()
+        verify.after_edit = setback == jobs.SETBACK_EDITED
+        self._give(Job(verify=verify))
+
+    def prompted(self, session: Session) -> None:
+        """A person has set one of its chats to work while it has no lease. That is theirs to do, whatever the caps."""
+        task = self.task
+        if task.state not in MERGING | {pb.TASK_STATE_REVIEW, pb.TASK_STATE_VERIFYING}:
+            return
+        self._cancel_job()
+        self._enter(pb.TASK_STATE_RUNNING)
+        task.ClearField("merge")
+        if session.harness != task.dispatch.harness:
+            task.dispatch.harness, task.dispatch.model = session.harness, session.model
+        task.dispatch.workspace = task.dispatch.workspace or pb.WORKSPACE_WORKTREE
+        self._take_lease(session.host_id, session.id)
+        self._run(reason="Its chat was prompted, so it will be checked again.")
+
+    def held(self, why: str) -> None:
+        """`why` a budget holds its session, or nothing."""
+        if why or self.task.lease.held:
+            self.task.reason = why
+        self.task.lease.held = bool(why)
+
     def job_ended(self, outcome: JobOutcome) -> None:
         task, job = self.task, pb.PendingJob()
         job.CopyFrom(task.job)
@@ -192,6 +229,7 @@ class Machine(Stepper):
             return
         if task.state != pb.TASK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
             task.project_checks[:] = outcome.project_checks
+        task.fork_point = outcome.fork_point or task.fork_point
         match task.state:
             case pb.TASK_STATE_PREPARING:
                 self._prepared(outcome)
@@ -219,7 +257,7 @@ class Machine(Stepper):
         cause = last_turn.error.partition("\n")[0]
         if last_turn.state == turn_pb2.TURN_STATE_CANCELLED:
             task.reason = "Its turn was stopped. Prompt it again, or run the checks."
-        elif refused or _RATE_LIMITED.search(last_turn.error):
+        elif refused or last_turn.failure == turn_pb2.FAILURE_RATE_LIMITED:
             self._rate_limited(reset)
         elif last_turn.state == turn_pb2.TURN_STATE_INTERRUPTED:
             self._resume_after(timedelta(), f"Its turn was interrupted: {cause}")
@@ -232,6 +270,7 @@ class Machine(Stepper):
         task, race = self.task, self.task.race
         race.at_work = sum(each.state in UNDER_WAY for each in attempts)
         race.ready = sum(each.column == pb.COLUMN_REVIEW for each in attempts)
+        race.asking = sum(each.column == pb.COLUMN_NEEDS_APPROVAL for each in attempts)
         if costs := [each.cost_usd for each in attempts if each.HasField("cost_usd")]:
             task.cost_usd = sum(costs)
         task.reason = f"{race.ready} of {len(attempts)} attempts are ready for review."
@@ -292,12 +331,17 @@ class Machine(Stepper):
         if self.task.state == pb.TASK_STATE_LANDING and self.task.job.host_id == host_id:
             self._block(f"{why} The merge may have landed there: look at {self.task.target}.")
 
-    def renew(self) -> None:
-        if self.leased:
-            self.task.lease.renew_time.FromDatetime(self.now)
-            self.task.lease.stale = False
+    def renew(self, *, after_absence: bool = False) -> None:
+        lease = self.task.lease
+        if not self.leased:
+            return
+        if not after_absence:
+            lease.agent_seconds = self._agent_seconds
+        lease.renew_time.FromDatetime(self.now)
+        lease.stale = False
 
-    def tick(self, life: timedelta) -> None:
+    def tick(self, limits: pb.BoardLimits) -> None:
+        life = timedelta(seconds=limits.lease_seconds)
         lease = self.task.lease
         if not self.leased:
             return
@@ -306,8 +350,69 @@ class Machine(Stepper):
         if silence > life:
             self._halt(pb.LEASE_STATE_REVOKED)
             self._enter(pb.TASK_STATE_BLOCKED, f"Its lease expired: nothing renewed it for {life.total_seconds():g} s.")
+        elif self._agent_works and 0 < limits.run_seconds <= self._agent_seconds:
+            advice = "Send it back to go on, or raise the limit with `trussctl task limits --run`."
+            self._block(f"Its agent has worked for {limits.run_seconds} s, the limit for one run. {advice}")
         elif self.task.state == pb.TASK_STATE_RATE_LIMITED and lease.resume_time.ToDatetime(UTC) <= self.now:
             self._run(handoff.GO_ON)
+
+    @property
+    def _agent_works(self) -> bool:
+        task = self.task
+        waits = task.open_approvals or task.lease.held
+        return task.state == pb.TASK_STATE_RUNNING and task.agent_busy and not waits
+
+    @property
+    def _agent_seconds(self) -> float:
+        lease = self.task.lease
+        since = (self.now - lease.renew_time.ToDatetime(UTC)).total_seconds()
+        return lease.agent_seconds + (max(since, 0) if self._agent_works else 0)
+
+    @property
+    def _commits_for_it(self) -> bool:
+        """The user's own checkout is theirs again once the lease is over, and work done outside Truss always is."""
+        dispatch = self.task.dispatch
+        return bool(dispatch.harness) and (dispatch.workspace == pb.WORKSPACE_WORKTREE or self.leased)
+
+    def _verify_job(self) -> Job.Verify:
+        task = self.task
+        job = Job.Verify(commit=self._commits_for_it, catch_up=not self.leased)
+        if task.state == pb.TASK_STATE_VERIFYING:  # or else its agent asked, and is still at work
+            job.replay = bool(task.dispatch.harness)
+            job.awaited_session_id = task.lease.session_id if self.leased else ""
+        return job
+
+    def _include(self, paths: Sequence[str]) -> None:
+        task = self.task
+        offered = {each.path.rstrip("/"): each.path for each in task.verification.left_out if each.includable}
+        if unknown := [path for path in paths if path.rstrip("/") not in offered]:
+            raise TrussError(Reason.NOT_FOUND, f"{unknown[0][:200]} is not among the paths that this card left out.")
+        if not self._commits_for_it:
+            raise TrussError(Reason.MOVE_REFUSED, f"It is in your own checkout. Commit it on {task.branch} yourself.")
+        task.included[:] = dict.fromkeys([*task.included, *(offered[path.rstrip("/")] for path in paths)])
+        if len(task.included) > _MOST_INCLUDED:
+            raise TrussError(
+                Reason.TOO_LARGE, f"A card includes at most {_MOST_INCLUDED} paths. Commit these yourself."
+            )
+        task.away_host_id = task.away_host_id or self.other_host_id
+
+    def _take_lease(self, host_id: str, session_id: str) -> None:
+        task = self.task
+        lease = pb.Lease(
+            fence=task.lease.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=host_id, session_id=session_id
+        )
+        lease.create_time.FromDatetime(self.now)
+        lease.renew_time.FromDatetime(self.now)
+        task.lease.CopyFrom(lease)
+        task.dispatch.host_id = host_id
+        task.away_host_id = "" if host_id == task.host_id else host_id
+
+    def _hand_back(self, why: str) -> None:
+        """Gives it back to the person, for whom no agent will mend it."""
+        if self.task.dispatch.harness or self.task.kanban.claim == pb.CLAIM_THEIRS:
+            self._block(why)
+        else:
+            self._enter(pb.TASK_STATE_EXTERNAL, why)
 
     def _queue(self, dispatch: pb.Dispatch) -> None:
         self._halt(pb.LEASE_STATE_REVOKED)
@@ -383,10 +488,8 @@ class Machine(Stepper):
     def _verified(self, job: pb.PendingJob, outcome: JobOutcome) -> None:
         task = self.task
         failure = outcome.failure or self._unproved(job, outcome)
-        facts = {
-            name: getattr(outcome, name) for name in ("commit", "base", "checks", "file_count", "added", "removed")
-        }
-        task.verification.CopyFrom(pb.Verification(failure=failure, pristine=outcome.pristine, job_id=job.id, **facts))
+        facts = {name: getattr(outcome, name) for name in _VERIFIED_FACTS}
+        task.verification.CopyFrom(pb.Verification(failure=failure, job_id=job.id, **facts))
         task.verification.time.FromDatetime(self.now)
         if task.state != pb.TASK_STATE_VERIFYING:  # its agent asked, and goes on
             return
@@ -395,14 +498,12 @@ class Machine(Stepper):
                 self._halt(pb.LEASE_STATE_READY_FOR_REVIEW)
             task.feedback = task.away_host_id = ""
             self._release_claim()
-            self._enter(pb.TASK_STATE_REVIEW, "" if outcome.checks else "It has no checks, so nothing is proved.")
-        elif not task.dispatch.harness and task.kanban.claim != pb.CLAIM_THEIRS:
-            self._enter(pb.TASK_STATE_EXTERNAL, failure)
+            self._enter(pb.TASK_STATE_REVIEW, _caveats(task.verification))
         elif self.leased and outcome.setback == jobs.SETBACK_REJECTED and task.lease.retries < outcome.retries:
             task.lease.retries += 1
             self._run(handoff.rejected(failure), f"Retry {task.lease.retries} of {outcome.retries}. {failure}")
         else:
-            self._block(failure)
+            self._hand_back(failure)
 
     def _unproved(self, job: pb.PendingJob, outcome: JobOutcome) -> str:
         """The gate rests on the evidence, not on the node's word that all went well."""
@@ -417,9 +518,9 @@ class Machine(Stepper):
         failure = outcome.failure or self._unproved(job, outcome)
         if not (failure or task.checks or outcome.checks or task.merge.no_checks):
             failure = f"{task.target} no longer has any checks. Run them again to review it as it is."
-        if outcome.setback == jobs.SETBACK_BRANCH_MOVED:
+        if outcome.setback in (jobs.SETBACK_BRANCH_MOVED, jobs.SETBACK_EDITED):
             task.merge.failure = failure
-            self._verify()
+            self.outdated(task.host_id, outcome.setback, failure)
         elif failure:
             task.merge.conflicts[:] = outcome.paths[:_MOST_CONFLICTS]
             self._not_merged(failure)
@@ -450,3 +551,15 @@ class Machine(Stepper):
     def _require_working(self) -> None:
         if self.task.state not in (pb.TASK_STATE_RUNNING, pb.TASK_STATE_EXTERNAL):
             raise TrussError(Reason.MOVE_REFUSED, "The card is not being worked on just now.")
+
+
+def _caveats(checked: pb.Verification) -> str:
+    """What a person should know before they merge it."""
+    left_out = [each.path for each in checked.left_out if not each.ignored]
+    more = " and more" if left_out[3:] else ""
+    sentences = [
+        "" if checked.checks else "It has no checks, so nothing is proved.",
+        f"Left out: {', '.join(left_out[:3])}{more}." if left_out else "",
+        *checked.warnings,
+    ]
+    return " ".join(filter(None, sentences))

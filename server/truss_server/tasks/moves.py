@@ -88,8 +88,9 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
         return waiting_words(task)
     if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:
         return "It has not been worked on yet."
-    if action == pb.TASK_ACTION_VERIFY and task.state == pb.TASK_STATE_RUNNING and task.agent_busy:
-        return "Its agent is still at work. The checks run when it stops."
+    if action == pb.TASK_ACTION_VERIFY and task.agent_busy:
+        then = "The checks run when it stops." if task.state == pb.TASK_STATE_RUNNING else "Wait, or stop its turn."
+        return f"Its agent is still at work. {then}"
     return ""
 
 
@@ -100,7 +101,7 @@ def derive(task: Task) -> None:
         task.column = pb.COLUMN_BLOCKED
     elif task.state == pb.TASK_STATE_RACING and not task.race.at_work:
         task.column = pb.COLUMN_REVIEW if task.race.ready else pb.COLUMN_BLOCKED
-    elif task.state == pb.TASK_STATE_RUNNING and task.open_approvals:
+    elif _asks(task):
         task.column = pb.COLUMN_NEEDS_APPROVAL
     if task.state == pb.TASK_STATE_PLANNED:
         task.reason = waiting_words(task) if task.waiting_for else ""
@@ -108,3 +109,9 @@ def derive(task: Task) -> None:
     for action, (_, _, column) in _ACTIONS.items():
         task.moves.add(action=action, column=column, refusal=refusal(task, action))
     task.moves.extend(pb.Move(column=column, refusal=why) for column, why in _NO_DROP.items())
+
+
+def _asks(task: Task) -> bool:
+    if task.state == pb.TASK_STATE_RACING:
+        return bool(task.race.asking)
+    return task.state == pb.TASK_STATE_RUNNING and bool(task.open_approvals)

@@ -69,6 +69,7 @@ async def resolve(hub: Hub, task: Task, asked: Dispatch, caller: Token) -> Dispa
     for name in filter(None, (asked.harness, asked.fallback_harness) if dispatch.host_id else ()):
         await usable_harness(hub, host, name)
     if manager.id:
+        dispatch.manager_id = manager.id
         dispatch.approval_mode = mode_under(manager, asked.approval_mode)
     if manager.id or away:
         dispatch.workspace = pb.WORKSPACE_WORKTREE

@@ -13,7 +13,8 @@ from truss_server.tasks.board import working_on
 
 MOST_ATTEMPTS = 8
 _SCORES = """(
-    SELECT min(seq) AS seq, project_id, harness, model, count(*) AS races, total(won) AS wins, total(passed) AS passes,
+    SELECT min(seq) AS seq, project_id, harness, model, count(*) AS attempts, count(DISTINCT race_id) AS races,
+        count(nullif(won, 0)) AS wins, count(DISTINCT iif(passed, race_id, NULL)) AS passes,
         avg(usd) AS usd, avg(seconds) AS seconds
     FROM race_results GROUP BY project_id, harness, model
 )"""
@@ -41,9 +42,7 @@ async def scores(db: Snapshot, request: rpc.ListScoresRequest, project_id: str) 
     rows, token = await Listing(_SCORES, "? IN ('', project_id)", (project_id,), weight="100").page(db, request)
     found = [
         rpc.Score(
-            **{name: row[name] for name in ("project_id", "harness", "model", "races")},
-            wins=int(row["wins"]),
-            passes=int(row["passes"]),
+            **{name: row[name] for name in ("project_id", "harness", "model", "attempts", "races", "wins", "passes")},
             mean_cost_usd=row["usd"],
             mean_seconds=row["seconds"],
         )

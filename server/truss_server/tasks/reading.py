@@ -35,7 +35,7 @@ class TaskReading(Service):
 
     async def GetBoard(self, request: rpc.GetBoardRequest, caller: Token) -> rpc.GetBoardResponse:
         async with self.hub.database.read() as db:
-            where, *parameters = await cards.matching(db, request.filter)
+            where, *parameters = await cards.matching(db, request.filter, by_column=True)
             counts = dict(
                 map(tuple, await db.rows(f"SELECT lane, count(*) FROM tasks WHERE {where} GROUP BY lane", *parameters))
             )
@@ -103,7 +103,7 @@ class TaskReading(Service):
 
 
 async def _list(db: Snapshot, request: rpc.ListTasksRequest) -> rpc.ListTasksResponse:
-    where, *parameters = await cards.matching(db, request.filter)
+    where, *parameters = await cards.matching(db, request.filter, by_column=bool(request.column))
     where += f" AND lane = {request.column:d}" if request.column else ""
     newest_first = request.column == pb.COLUMN_COMPLETE
     tasks, token = await TASKS.page(db, request, where, *parameters, key="position", descending=newest_first)

@@ -8,7 +8,7 @@ from truss_server.store.transaction import Snapshot, Subject
 from truss_server.tasks.moves import AT_WORK
 
 _BOARD_ID = "board"
-_USUAL_LIMITS = pb.BoardLimits(max_running=3, max_critical=1, lease_seconds=300)
+_USUAL_LIMITS = pb.BoardLimits(max_running=3, max_critical=1, lease_seconds=300, run_seconds=7200)
 
 
 def summary(task: Task) -> Task:
@@ -35,6 +35,7 @@ TASKS = Table[Task](
         "session_id": task.lease.session_id,
         "chain_id": task.chain.chain_id,
         "race_id": task.race_id,
+        "manager_id": task.dispatch.manager_id,
         "folded_title": task.title.casefold(),
         "labels": json.dumps(list(task.labels)),
         "dependencies": json.dumps(list(task.dependencies)),
@@ -45,7 +46,9 @@ BOARD = Table[pb.Board]("board", "board", pb.Board.FromString, lambda _: {}, fol
 
 
 async def the_board(db: Snapshot) -> pb.Board:
-    return await BOARD.get(db, _BOARD_ID) or pb.Board(id=_BOARD_ID, limits=_USUAL_LIMITS)
+    board = pb.Board(id=_BOARD_ID, limits=_USUAL_LIMITS)
+    board.MergeFrom(await BOARD.get(db, _BOARD_ID) or pb.Board())
+    return board
 
 
 async def dependents_of(db: Snapshot, task_id: str) -> list[Task]:

@@ -178,7 +178,7 @@ class TaskService(TaskReading):
                     else "Commit the work there."
                 )
                 raise TrussError(Reason.MOVE_REFUSED, f"{task.branch} has no diff from {task.target}. {advice}")
-        return await self._act(request, caller, rpc.VerifyTaskResponse, Machine.verify)
+        return await self._act(request, caller, rpc.VerifyTaskResponse, lambda card: card.verify(request.include))
 
     async def ReportTask(self, request: rpc.ReportTaskRequest, caller: Token) -> rpc.ReportTaskResponse:
         limits.check_size("The report", len(request.text.encode()), _REPORT_BYTES)
@@ -217,7 +217,9 @@ class TaskService(TaskReading):
             request,
             caller,
             rpc.CompleteTaskResponse,
-            lambda card: card.complete(caller.name, request.commit.strip(), no_checks=request.no_checks),
+            lambda card: card.complete(
+                caller.name, request.commit.strip(), no_checks=request.no_checks, revive=request.revive
+            ),
         )
 
     async def _act(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_job_pb2 import Job
 from truss_api.v1.task_pb2 import Task
-from truss_server.names import one_line
+from truss_server.names import one_line, printable
 from truss_server.tasks.moves import AT_WORK
 
 _REASON_CHARACTERS = 300
@@ -34,6 +34,16 @@ class Stepper:
     @property
     def leased(self) -> bool:
         return self.task.lease.state in AT_WORK
+
+    @property
+    def other_host_id(self) -> str:
+        """A host that does not merge it, and keeps its worktree. A pool's runner keeps nothing."""
+        task = self.task
+        return "" if task.lease.host_id == task.host_id or task.dispatch.pool_id else task.lease.host_id
+
+    @property
+    def branch_hosts(self) -> list[str]:
+        return list(filter(None, (self.task.host_id, self.other_host_id)))
 
     def _block(self, why: str) -> None:
         self._halt(pb.LEASE_STATE_BLOCKED)
@@ -69,12 +79,16 @@ class Stepper:
             self.task.ClearField("job")
 
     def _tidy_away(self) -> None:
-        if self.task.lease.host_id not in ("", self.task.host_id) and not self.task.dispatch.pool_id:
-            self._tidy(self.task.lease.host_id)
+        if self.other_host_id:
+            self._tidy(self.other_host_id)
 
     def _tidy(self, host_id: str, *, dropped: bool = False) -> None:
         """Nothing waits for it."""
         self.effects.append(self._numbered(Job(tidy=Job.Tidy(dropped=dropped)), host_id))
+
+    def watch(self, host_id: str) -> None:
+        """Has a host that holds its branch say when that, or its folder, changes. Nothing waits for it."""
+        self.effects.append(self._addressed(Job(watch=Job.Watch(reviewed=self.task.verification)), host_id))
 
     def _give(self, job: Job, host_id: str = "") -> None:
         task = self.task
@@ -85,10 +99,16 @@ class Stepper:
         task.job.CopyFrom(pb.PendingJob(id=job.id, host_id=host_id))
 
     def _numbered(self, job: Job, host_id: str) -> Job:
+        self.task.job_count += 1
+        job.id = f"{self.task.id}-{self.task.job_count}"
+        return self._addressed(job, host_id)
+
+    def _addressed(self, job: Job, host_id: str) -> Job:
         task = self.task
-        task.job_count += 1
-        job.id, job.task_id, job.fence = f"{task.id}-{task.job_count}", task.id, task.lease.fence
-        job.title, job.root, job.branch, job.target = task.title, task.root, task.branch, task.target
+        job.task_id, job.fence = task.id, task.lease.fence
+        job.title = printable(task.title)
+        job.root, job.branch, job.target = task.root, task.branch, task.target
+        job.fork_point, job.included[:] = task.fork_point, task.included
         job.workspace, job.checks[:] = task.dispatch.workspace, task.checks
         job.host_id, job.away, job.project_id = host_id, host_id != task.host_id, task.project_id
         return job
@@ -96,7 +116,13 @@ class Stepper:
     def _enter(self, state: pb.TaskState.ValueType, reason: str = "") -> None:
         task = self.task
         task.reason = one_line(reason, _REASON_CHARACTERS)
-        if state != task.state:
-            self.effects.append(pb.TaskTransition(before=task.state, after=state, reason=task.reason, lease=task.lease))
-            task.state = state
-            task.state_time.FromDatetime(self.now)
+        if state == task.state:
+            return
+        self.effects.append(pb.TaskTransition(before=task.state, after=state, reason=task.reason, lease=task.lease))
+        for host_id in self.branch_hosts:
+            if state == pb.TASK_STATE_REVIEW:
+                self.watch(host_id)
+            elif task.state == pb.TASK_STATE_REVIEW:
+                self.effects.append(self._addressed(Job(cancel=Job.Cancel()), host_id))
+        task.state = state
+        task.state_time.FromDatetime(self.now)

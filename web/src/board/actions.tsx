@@ -92,8 +92,11 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
       ask("Block the card", "Why", "Block", (reason) => move(Column.BLOCKED, reason)),
     ),
     offer(TaskAction.DELETE, "Delete…", Trash2, () =>
-      confirm("Delete the card?", "Delete", "Its branch stays, and so does a worktree that holds any work.", () =>
-        tasks.deleteTask({ taskId }),
+      confirm(
+        "Delete the card?",
+        "Delete",
+        "Its evidence goes too. Its branch stays, and so does a worktree that holds any work.",
+        () => tasks.deleteTask({ taskId }),
       ),
     ),
   ];

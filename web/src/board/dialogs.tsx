@@ -9,6 +9,7 @@ import { openPanel } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
 import { tasks } from "./api";
+import { Caveats } from "./Caveats";
 import { dispatchOf, HowFields } from "./HowFields";
 import { shortCommit } from "./words";
 
@@ -95,8 +96,9 @@ export function NoteDialog({ label, onSubmit, ...dialog }: NoteProps) {
 
 /** It names the commit that was on screen, so one that comes after is never merged unseen. */
 export function MergeDialog({ task }: { task: Task }) {
-  const { commit, checks = [] } = task.verification ?? {};
-  const merge = (form: FormData) => tasks.completeTask({ taskId: task.id, commit, noChecks: form.has("unproved") });
+  const { commit, checks = [], revives } = task.verification ?? {};
+  const merge = (form: FormData) =>
+    tasks.completeTask({ taskId: task.id, commit, noChecks: form.has("unproved"), revive: form.has("revive") });
   return (
     <FormDialog
       title={`Merge ${shortCommit(commit)} into ${task.target}?`}
@@ -104,6 +106,13 @@ export function MergeDialog({ task }: { task: Task }) {
       action="Merge"
       onSubmit={merge}
     >
+      <Caveats task={task} readOnly />
+      {revives && (
+        <label className="row orange">
+          <input type="checkbox" name="revive" required />
+          Bring back what {task.target} has dropped.
+        </label>
+      )}
       {checks.length > 0 ? (
         <p className="muted">
           It has passed {plural(checks.length, "check")}. If {task.target} has moved, the merged result is checked

@@ -11,7 +11,7 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import task_worktree_pb2 as trees
 from truss_clients.change_lines import patch_header
-from truss_clients.cli.board import describe, follow, get_task
+from truss_clients.cli.board import await_review, describe, follow, get_task, tell_caveats
 from truss_clients.cli.options import HostName, TaskId, parse_pairs
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
@@ -22,7 +22,7 @@ _MERGING = (pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING, pb.TASK_STATE_LAN
 
 
 async def diff(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
-    """Show what a card's last checked commit changes.
+    """Show what a card's last checked commit changes, and name what it leaves out.
 
     $ trussctl task diff 3fa2
     """
@@ -38,6 +38,20 @@ async def diff(client: Client, task_id: TaskId, as_json: AsJson = False) -> None
             print_json(piece.patch)
         else:
             screen.print(literal("\n".join([*patch_header(piece.patch), piece.patch.hunks]).rstrip("\n")))
+    tell_caveats(task)
+
+
+async def include(
+    client: Client,
+    task_id: TaskId,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="As `task diff` names them.")],
+) -> None:
+    """Commit what Truss left out of a card, check it again, and exit 0 if it is then ready for review.
+
+    $ trussctl task include 3fa2 tests/fixtures/test.pem
+    """
+    request = rpc.VerifyTaskRequest(task_id=task_id, include=paths)
+    await await_review(client, (await client.call(client.tasks.VerifyTask, request)).task)
 
 
 async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False, quiet: Quiet = False) -> None:
@@ -86,6 +100,7 @@ async def complete(
     yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it, and it is to be merged.")] = False,
     commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. Default: the one ready.")] = "",
     no_checks: Annotated[bool, typer.Option("--no-checks", help="Accept that it has none. It skips none.")] = False,
+    revive: Annotated[bool, typer.Option("--revive", help="Accept that it brings back dropped commits.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Merge a card that is in review, and exit 0 once it has landed.
@@ -96,12 +111,14 @@ async def complete(
         raise typer.BadParameter("review it with `trussctl task diff`, and then give --yes.")
     task = await get_task(client, task_id)
     request = rpc.CompleteTaskRequest(task_id=task.id, commit=commit or task.verification.commit, no_checks=no_checks)
+    request.revive = revive
     task = (await client.call(client.tasks.CompleteTask, request)).task
+    tell_caveats(task)
     task = await follow(client, task, lambda now: now.state not in _MERGING)
     if task.state != pb.TASK_STATE_COMPLETE:
-        raise TrussError(
-            Reason.MOVE_REFUSED, f"Not merged. {' '.join((task.merge.failure or describe(task)).split())[:600]}"
-        )
+        why = " ".join((task.merge.failure or describe(task)).split())[:600]
+        again = f" It is being checked again: see `trussctl task wait {task.id[:8]}`." if task.HasField("job") else ""
+        raise TrussError(Reason.MOVE_REFUSED, f"Not merged. {why}{again}")
     if as_json:
         print_json(task)
     screen.note(one_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))

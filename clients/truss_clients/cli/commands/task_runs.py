@@ -109,13 +109,16 @@ async def limits(
     running: Annotated[int | None, typer.Option(min=0, max=_MOST, metavar="N", help="Cards at once.")] = None,
     critical: Annotated[int | None, typer.Option(min=0, max=_MOST, metavar="N", help="Critical ones at once.")] = None,
     lease: Annotated[int | None, typer.Option(min=0, max=_MOST, metavar="SECONDS", help="Until one expires.")] = None,
+    longest_run: Annotated[
+        int | None, typer.Option("--run", min=0, max=_MOST, metavar="SECONDS", help="Of an agent's work. 0: no limit.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show or set how many cards run at once, and how long a lease lasts unrenewed.
+    """Show or set how many cards run at once, how long one may run, and how long a lease lasts unrenewed.
 
     $ trussctl task limits --running 5
     """
-    wanted = pb.BoardLimits(max_running=running, max_critical=critical, lease_seconds=lease)
+    wanted = pb.BoardLimits(max_running=running, max_critical=critical, lease_seconds=lease, run_seconds=longest_run)
     if wanted.ListFields():
         await client.call(client.tasks.SetBoardLimits, rpc.SetBoardLimitsRequest(limits=wanted))
     board = (await client.call(client.tasks.GetBoard, rpc.GetBoardRequest(counts_only=True))).board
@@ -126,6 +129,7 @@ async def limits(
         {
             "running": f"{board.running} of {board.limits.max_running}, and {board.queued} queued",
             "critical": f"{board.running_critical} of {board.limits.max_critical}",
+            "longest run": f"{board.limits.run_seconds} s" if board.limits.run_seconds else "no limit",
             "lease": f"{board.limits.lease_seconds} s",
         }
     )

@@ -8,6 +8,7 @@ from truss_api.enums import value_of, word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
+from truss_clients.card_lines import left_out_line
 from truss_clients.cli.board import describe, get_task
 from truss_clients.cli.commands.costs import ceiling_of
 from truss_clients.cli.options import Folder, HostName, InProject, TaskId
@@ -159,6 +160,7 @@ async def show(
         review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=task.id))
         fields |= {
             "passed": "; ".join(each.command for each in review.evidence if each.passed),
+            "left out": "; ".join(map(left_out_line, checked.left_out)),
             "warning": review.host_problem or (review.comparison.tip != checked.commit and "Its branch has moved."),
             "conflicts": "not known: its host's git is older than 2.38"
             if review.comparison.conflicts_unknown
@@ -211,7 +213,7 @@ async def move(
 
 
 async def delete(client: Client, task_id: TaskId) -> None:
-    """Take a card off the board. Its branch stays, and so does a worktree that holds any work.
+    """Delete a card and its evidence. Its branch stays, and so does a worktree that holds any work.
 
     $ trussctl task delete 3fa2
     """

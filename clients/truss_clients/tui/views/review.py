@@ -13,20 +13,26 @@ from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
+from truss_clients.card_lines import caveat_lines, left_out_line
 from truss_clients.change_lines import change_line
 from truss_clients.lines import Line
 from truss_clients.literal import exact, literal, one_line
-from truss_clients.tui.dialogs import Confirm
+from truss_clients.tui.dialogs import Confirm, Pick
 from truss_clients.tui.drawing import patch_lines
 from truss_clients.tui.parts import Pager
 from truss_clients.tui.views.card_keys import CardKeys, require
 
 _OUTPUT_LINES = {True: 3, False: 40}
+_MOST_CAVEATS = 6
 
 
 class Review(CardKeys):
     TOPICS = (watch_pb2.TOPIC_TASKS,)
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("m", "merge", "Merge"), Binding("n", "next_file", "Next file")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("m", "merge", "Merge"),
+        Binding("n", "next_file", "Next file"),
+        Binding("i", "include", "Include…"),
+    ]
 
     def __init__(self, task_id: str) -> None:
         super().__init__()
@@ -50,9 +56,11 @@ class Review(CardKeys):
             return
         review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=self._task_id))
         commit = review.task.verification.commit
-        if commit != self._diff[0]:
+        # A rewritten target gives the same commit another diff.
+        shown = f"{review.task.verification.base}..{commit}"
+        if shown != self._diff[0]:
             try:
-                self._diff = commit, await self._read_diff(review.task)
+                self._diff = shown, await self._read_diff(review.task)
             except TrussError as error:
                 self._diff = "", [(one_line(f"The diff cannot be shown: {error.message}"), "bad")]
         brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
@@ -78,11 +86,33 @@ class Review(CardKeys):
                 if checked.checks
                 else "It has NO CHECKS: nothing is proved."
             )
-            if await self.ask(Confirm(f"Merge {checked.commit[:8]} into {card.target}?", proof)):
+            caveats = caveat_lines(checked)
+            more = (
+                [f"… and {len(caveats) - _MOST_CAVEATS} more, as listed in the review"]
+                if caveats[_MOST_CAVEATS:]
+                else []
+            )
+            detail = "\n".join([proof, *caveats[:_MOST_CAVEATS], *more])
+            if await self.ask(Confirm(f"Merge {checked.commit[:8]} into {card.target}?", detail)):
                 request = rpc.CompleteTaskRequest(task_id=card.id, commit=checked.commit, no_checks=not checked.checks)
+                request.revive = checked.revives
                 await self.client.call(self.client.tasks.CompleteTask, request)
 
         self.attempt(merge)
+
+    def action_include(self) -> None:
+        async def include() -> None:
+            if not (card := self.card):
+                return
+            choices = [(left_out_line(each), each.path) for each in card.verification.left_out if each.includable]
+            if not choices:
+                self.say("Nothing that was left out of this card can be included.")
+            elif path := await self.ask(Pick("Commit this too, and check again", choices)):
+                await self.client.call(
+                    self.client.tasks.VerifyTask, rpc.VerifyTaskRequest(task_id=card.id, include=[path])
+                )
+
+        self.attempt(include)
 
     async def _read_diff(self, card: Task) -> list[Line]:
         checked, shown = card.verification, list[Line]()
@@ -117,6 +147,7 @@ def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
         yield "Its host's git is older than 2.38, so a conflict will show only on merging.", "warning"
     if compared.tip and compared.tip != checked.commit:
         yield "The branch has moved since it was checked.", "warning"
+    yield from ((line, "warning") for line in caveat_lines(checked))
     for overlap in review.overlaps:
         yield one_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
     for each in review.evidence:

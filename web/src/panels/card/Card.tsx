@@ -6,6 +6,7 @@ import { useIsOperator } from "@/api/device";
 import { CardMenu, cardCommands } from "@/board/actions";
 import { tasks, useCard } from "@/board/api";
 import { Standing, Tags } from "@/board/CardFace";
+import { Caveats } from "@/board/Caveats";
 import { EvidenceList } from "@/board/EvidenceList";
 import { RISKS, shortCommit } from "@/board/words";
 import { hosts, useRow } from "@/data/tables";
@@ -78,6 +79,11 @@ export default function Card({ params }: PanelProps) {
         </div>
       </header>
       <Terms task={task} />
+      {[TaskState.REVIEW, TaskState.BLOCKED, TaskState.EXTERNAL].includes(task.state) && (
+        <div className="stack card-caveats">
+          <Caveats task={task} />
+        </div>
+      )}
       {task.evidenceCount > 0 && <Evidence task={task} />}
       <Section
         title="Handoff"

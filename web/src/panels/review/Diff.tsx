@@ -10,7 +10,7 @@ export function Diff({ task: { id, hostId, root, verification }, comments }: { t
   const { base, commit = "" } = verification ?? {};
   const read: ReadPatches = (query, signal) =>
     allPatches(worktrees.readBranchDiff({ hostId, root, base, commit, ...query }, { signal }));
-  const { value, error } = useRequest(commit, (signal) => read({}, signal));
+  const { value, error } = useRequest(`${base}..${commit}`, (signal) => read({}, signal));
   if (error) return <ErrorText>{error}</ErrorText>;
   if (!value) return <Loading what="the diff" />;
   return <PatchList patches={value} read={read} review={comments ? id : undefined} />;

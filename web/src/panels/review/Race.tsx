@@ -5,6 +5,7 @@ import { GitMerge, MessageSquare } from "lucide-react";
 import { CardMenu } from "@/board/actions";
 import { cardChanges, tasks } from "@/board/api";
 import { Standing } from "@/board/CardFace";
+import { Caveats } from "@/board/Caveats";
 import { MergeDialog } from "@/board/dialogs";
 import { EvidenceList } from "@/board/EvidenceList";
 import { useWatched } from "@/data/pulse";
@@ -103,6 +104,7 @@ function Attempt({ task }: { task: Task }) {
         )}
         {(task.reason || task.note) && <p className="small muted verbatim">{task.reason || task.note}</p>}
         {!!review.value?.evidence.length && <EvidenceList evidence={review.value.evidence} />}
+        <Caveats task={task} />
       </div>
       {verification?.commit && (
         <OnHost hostId={task.hostId} what="the diff">

@@ -5,6 +5,7 @@ import { useEffect } from "react";
 import { CardMenu } from "@/board/actions";
 import { tasks, useBoard, useCard } from "@/board/api";
 import { Standing, Tags } from "@/board/CardFace";
+import { Caveats } from "@/board/Caveats";
 import { MergeDialog } from "@/board/dialogs";
 import { EvidenceList } from "@/board/EvidenceList";
 import { IN_REVIEW, shortCommit, standingOf } from "@/board/words";
@@ -49,7 +50,7 @@ export function Review({ taskId }: { taskId: string }) {
 function Ready({ task }: { task: Task }) {
   const { id: taskId, verification, costUsd, state } = task;
   const { value: review, error, reload } = useRequest(taskId, (signal) => tasks.getReview({ taskId }, { signal }));
-  // The branch and the target can move with no word to the hub, so look again whenever the reader comes back.
+  // The target can move with no word to the hub, so look again whenever the reader comes back.
   const { active } = usePanel();
   useEffect(reload, [task.revision, useBoard(), active]);
 
@@ -95,6 +96,7 @@ function Ready({ task }: { task: Task }) {
           {task.note && <p className="verbatim">{task.note}</p>}
           <ErrorText>{error}</ErrorText>
           {!!review?.evidence.length && <EvidenceList evidence={review.evidence} />}
+          <Caveats task={task} />
         </header>
         {review && <Warnings task={task} review={review} />}
         <OnHost hostId={task.hostId} what="the diff">
@@ -137,9 +139,6 @@ function Warnings({ task, review: { comparison, overlaps } }: { task: Task; revi
         </Note>
       )}
       {verification?.checks.length === 0 && <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>}
-      {comparison?.uncommittedIn && (
-        <Note icon={TriangleAlert}>{comparison.uncommittedIn} has uncommitted changes, which are no part of this.</Note>
-      )}
       {overlaps.map(({ task: other, paths }) => (
         <Note key={other?.id} icon={Layers} tone="cyan">
           <PanelLink className="link" name="card" params={{ task: other?.id }}>

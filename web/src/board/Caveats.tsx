@@ -1,0 +1,51 @@
+/** What a card's diff does not show: what its commit leaves out, and what its host warns of. */
+
+import { type LeftOut, type Task, TaskAction } from "@proto/task_pb";
+import { FileMinus, TriangleAlert } from "lucide-react";
+import { useIsOperator } from "@/api/device";
+import { plural } from "@/lib/format";
+import { revealed } from "@/text/invisible";
+import { Button } from "@/ui/Button";
+import { reportFailure } from "@/ui/Toasts";
+import { tasks } from "./api";
+import "./board.css";
+
+/** With `readOnly` nothing can be included, as in a dialog that names one commit. */
+export function Caveats({ task, readOnly }: { task: Task; readOnly?: boolean }) {
+  const { warnings = [], leftOut = [], leftOutCount = 0 } = task.verification ?? {};
+  const canCheck = task.moves.some(({ action, refusal }) => action === TaskAction.VERIFY && !refusal);
+  const canInclude = useIsOperator() && canCheck && !readOnly;
+  const include = ({ path }: LeftOut) => reportFailure(tasks.verifyTask({ taskId: task.id, include: [path] }));
+  return (
+    <>
+      {warnings.map((warning) => (
+        <p key={warning} className="row caveat">
+          <TriangleAlert className="orange" />
+          <span className="verbatim">{warning}</span>
+        </p>
+      ))}
+      {leftOutCount > 0 && (
+        <details className="box left-out" open={leftOut.some(({ ignored }) => !ignored)}>
+          <summary className="row">
+            <FileMinus className="orange" />
+            {plural(leftOutCount, "path")} left out of its commit
+          </summary>
+          <ul aria-label="Left out">
+            {leftOut.map((each) => (
+              <li key={each.path} className="row wrap">
+                <code className="verbatim">{revealed(each.path)}</code>
+                <span className="small muted">{each.reason}</span>
+                {canInclude && each.includable && (
+                  <Button className="end" aria-label={`Include ${each.path}`} onClick={() => include(each)}>
+                    Include
+                  </Button>
+                )}
+              </li>
+            ))}
+            {leftOutCount > leftOut.length && <li className="muted">and {leftOutCount - leftOut.length} more</li>}
+          </ul>
+        </details>
+      )}
+    </>
+  );
+}
