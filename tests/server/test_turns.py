@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.refusal import refused
 from truss_api import limits
 from truss_api.errors import Reason
@@ -79,3 +81,37 @@ def test_a_prompt_or_attachment_past_its_limit_is_refused_and_leaves_nothing(api
         api.SendPrompt(session_id=session.id, text="see", attachments=[{"name": "a", "digest": "0" * 64}])
     assert not api.ListTurns(session_id=session.id).turns
     assert api.PutAttachment(session_id=session.id, name="..\\../x.png", data=b"1").attachment.name == "x.png"
+
+
+def steering(node):
+    """A session, with the commands of its running turn and of a steer."""
+    session_id = node.new_session()
+    node.api.SendPrompt(session_id=session_id, text="work")
+    work = node.take()
+    node.api.SendPrompt(session_id=session_id, text="this way", steer=True)
+    return session_id, work, node.take()
+
+
+@pytest.mark.parametrize("state", [turn_pb2.TURN_STATE_FAILED, turn_pb2.TURN_STATE_INTERRUPTED])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_steer_is_unread_however_its_turn_breaks_off(node, state, order):
+    session_id, work, steer = steering(node)
+    joined = {"turn_id": steer.id, "state": turn_pb2.TURN_STATE_JOINED, "joined_turn_id": work.id}
+    ends = [{"turn_ended": joined}, {"turn_ended": {"turn_id": work.id, "state": state}}]
+    node.emit(session_id, *ends[::order])
+
+    turns = node.api.ListTurns(session_id=session_id).turns
+    assert [turn.state for turn in turns] == [state, turn_pb2.TURN_STATE_CANCELLED]
+    _, prompt, notice = node.api.items(session_id)
+    assert (prompt.text, prompt.message.steered, notice.text) == ("this way", False, "this way")
+    assert node.api.GetSession(session_id=session_id).session.last_turn_state == state
+    fork = node.api.ForkSession(session_id=session_id, harness="plain").session
+    assert "this way" not in node.api.GetItem(session_id=fork.id, item_id="handoff").item.text
+
+
+def test_a_steer_that_ran_as_a_turn_of_its_own_did_not_steer(node):
+    session_id, work, steer = steering(node)
+    node.finish(work)
+    node.finish(steer)
+
+    assert [item.message.steered for item in node.api.items(session_id)] == [False, False]

@@ -39,8 +39,8 @@ class _TurnStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TurnState.V
     TURN_STATE_INTERRUPTED: _TurnState.ValueType  # 7
     """The harness or its node died. The prompt is never sent again; the next one resumes the conversation."""
     TURN_STATE_JOINED: _TurnState.ValueType  # 8
-    """Its prompt went into the turn named by `joined_turn_id`. If that is stopped or fails before the agent has read it,
-    this one becomes cancelled.
+    """Its prompt went into the turn named by `joined_turn_id`. If that ends before the agent has read it, this one
+    becomes cancelled.
     """
 
 class TurnState(_TurnState, metaclass=_TurnStateEnumTypeWrapper): ...
@@ -57,8 +57,8 @@ TURN_STATE_CANCELLED: TurnState.ValueType  # 6
 TURN_STATE_INTERRUPTED: TurnState.ValueType  # 7
 """The harness or its node died. The prompt is never sent again; the next one resumes the conversation."""
 TURN_STATE_JOINED: TurnState.ValueType  # 8
-"""Its prompt went into the turn named by `joined_turn_id`. If that is stopped or fails before the agent has read it,
-this one becomes cancelled.
+"""Its prompt went into the turn named by `joined_turn_id`. If that ends before the agent has read it, this one
+becomes cancelled.
 """
 Global___TurnState: _TypeAlias = TurnState  # noqa: Y015
 

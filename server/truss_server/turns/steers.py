@@ -23,27 +23,32 @@ async def settle(tx: Transaction, ended: Turn) -> None:
     if ended.steer and ended.state != TURN_STATE_JOINED:
         await _unmark(tx, ended, item_pb2.ITEM_STATUS_COMPLETED)
     work = await TURNS.get(tx, ended.joined_turn_id) if ended.joined_turn_id else ended
-    if not work or work.state in (TURN_STATE_COMPLETED, *UNFINISHED_TURN_STATES):
+    if not work or work.state in UNFINISHED_TURN_STATES:
         return
     for steer in await all_turns(tx, work.session_id, with_state(TURN_STATE_JOINED)):
-        if steer.joined_turn_id == work.id and not await _was_read(tx, steer):
+        if steer.joined_turn_id == work.id and not await _was_read(tx, steer, work):
             await _withdraw(tx, steer)
 
 
-async def _was_read(tx: Transaction, steer: Turn) -> bool:
+async def _was_read(tx: Transaction, steer: Turn, work: Turn) -> bool:
     """Whether the model answered a call that began after it joined. Every time here is by the node's clock.
 
     Where a harness does not report its calls, a tool's result shows that the next is about to begin.
     """
     sql = "SELECT data FROM items WHERE session_id = ? AND turn_id = ?"
-    rows = (Item.FromString(row["data"]) for row in await tx.rows(sql, steer.session_id, steer.joined_turn_id))
+    rows = (Item.FromString(row["data"]) for row in await tx.rows(sql, work.session_id, work.id))
     own = [item for item in rows if not item.parent_id]
+    joined = steer.end_time.ToNanoseconds()
+    denials = [item.end_time.ToNanoseconds() for item in own if item.status == item_pb2.ITEM_STATUS_DENIED]
+    # An agent that finishes has read all that it took, unless it is one that stops at a denial.
+    if work.state == TURN_STATE_COMPLETED and max(denials, default=0) < joined:
+        return True
     if (await SESSIONS.find(tx, steer.session_id)).capabilities.calls:
         starts = [item.call.start_time for item in own if item.HasField("call")]
     else:
         starts = [item.end_time for item in own if item.HasField("tool_call") and item.status in _GAVE_A_RESULT]
     last_answer = max((item.create_time.ToNanoseconds() for item in own if _is_the_models(item)), default=0)
-    return any(steer.end_time.ToNanoseconds() <= start.ToNanoseconds() <= last_answer for start in starts)
+    return any(joined <= start.ToNanoseconds() <= last_answer for start in starts)
 
 
 def _is_the_models(item: Item) -> bool:

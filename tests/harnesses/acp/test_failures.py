@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tests.harnesses.chat import Chat
+from tests.support import fake_agent
 from tests.support.scripted_model import Step
 from tests.support.waiting import wait_for
 from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED, TURN_STATE_FAILED, TURN_STATE_INTERRUPTED
@@ -51,6 +52,22 @@ def test_a_turn_that_an_agent_cancels_unasked_is_not_completed(agent, exits):
         agent.exit()
 
     chat.finish(turn, TURN_STATE_INTERRUPTED if exits else TURN_STATE_FAILED)
+
+
+def test_an_agent_that_outlives_its_killed_launcher_completes_no_turn(puppet_stack, tmp_path):
+    api, pid_file, go = puppet_stack.api, tmp_path / "pid", tmp_path / "go"
+    command = ["sh", "-c", f'echo $$ > {pid_file}; "$@"; exit', "sh", *fake_agent.COMMAND, "--stubborn"]
+    api.AddHarness(definition={"name": "launched", "command": command})
+    session = api.CreateSession(harness="launched", folder=str(tmp_path)).session
+    turn = api.SendPrompt(session_id=session.id, text=fake_agent.script({"say": "a"}, {"wait_for": str(go)})).turn
+    wait_for(lambda: any(item.text == "a" for item in api.items(session.id)), "the turn to begin")
+    launcher = psutil.Process(int(pid_file.read_text()))
+    launcher.kill()
+    launcher.wait(60)
+    go.touch()
+
+    turn = api.wait_turn(turn)
+    assert turn.state == TURN_STATE_INTERRUPTED and "SIGKILL" in turn.error
 
 
 @pytest.mark.slow

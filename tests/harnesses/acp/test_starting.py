@@ -75,6 +75,10 @@ def test_no_rule_of_the_persons_for_opencode_is_overruled():
     }
 
 
+def codex_modes(current):
+    return {"currentModeId": current, "availableModes": [{"id": name, "name": name} for name in CODEX_MODES]}
+
+
 def codex_chat(agent, folder, settings, **env):
     (folder / "config.toml").write_text(settings)
     definition = {"name": agent.name, "command": agent.command, "base": "codex"}
@@ -103,13 +107,23 @@ def test_the_mode_of_codexs_first_prompt(unregistered, tmp_path, settings, env, 
         chat.configure(mode=chosen)
     chat.send("Go.")
     agent.connect()
-    offered = [{"id": name, "name": name} for name in CODEX_MODES]
-    agent.serve("session/new", sessionId=SESSION_ID, modes={"currentModeId": mode, "availableModes": offered})
+    agent.serve("session/new", sessionId=SESSION_ID, modes=codex_modes(mode))
     while (request := agent.receive())["method"] == "session/set_mode":
         mode = request["params"]["modeId"]
         agent.send(id=request["id"], result={})
 
     assert (request["method"], mode) == ("session/prompt", ends_in)
+
+
+def test_a_mode_that_was_never_left_is_not_kept_as_a_choice(unregistered, tmp_path):
+    agent, chat = unregistered, codex_chat(unregistered, tmp_path, "")
+    turn = chat.send("Go.")
+    agent.connect()
+    agent.serve("session/new", sessionId=SESSION_ID, modes=codex_modes("agent"))
+    agent.refuse("session/set_mode", "Not now")
+
+    assert "Not now" in chat.finish(turn, TURN_STATE_FAILED).error
+    assert "mode" not in chat.settings
 
 
 def test_settings_that_cannot_be_read_start_nothing(unregistered, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harnesses.conformance.steps import (
     allow_until_done,
+    costly,
     lacks,
     needs,
     reply,
@@ -178,6 +179,19 @@ def test_stop_leaves_only_a_steer_that_was_read_as_steered(rig, chat):
     assert [item.text for item in rows(chat, turn, "notice") if "before the agent read" in item.notice.title] == [
         second
     ]
+
+
+@needs("Steer")
+@costly
+def test_a_steer_beside_a_denial_shows_as_steered_only_if_it_was_read(rig, chat):
+    turn = chat.send(prompt := script(rig, *rig.shell("touch never")))
+    approval = chat.approval()
+    steer = chat.finish(chat.send(word := unique("turn-left"), steer=True), turn_pb2.TURN_STATE_JOINED)
+    chat.deny(approval)
+    chat.finish(turn)
+
+    was_read = word in requests(rig, prompt)[-1]
+    chat.finish(steer, turn_pb2.TURN_STATE_JOINED if was_read else turn_pb2.TURN_STATE_CANCELLED)
 
 
 @lacks("Steer")

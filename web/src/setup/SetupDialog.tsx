@@ -80,7 +80,7 @@ export default function SetupDialog({ harness, setup, onSaved }: Props) {
                 <Select name="model" defaultValue={harness.defaultModel} choices={models.map((value) => ({ value }))} />
               </Field>
               {setup.windowVariable && (
-                <Field label="Context window" hint="In tokens, as the server is set.">
+                <Field label="Context window" hint="In tokens. If empty, the server is asked.">
                   <Input
                     name="window"
                     type="number"

@@ -89,8 +89,8 @@ class AcpAdapter(Adapter):
                 raise HarnessError("The agent answered session/new without a session id.")
         self._facts.settings.absorb(state)
         self.reporter.facts(SessionFacts(native_id=self._session_id, capabilities=self._capabilities()))
+        await self._leave_unasking_mode()
         try:
-            await self._leave_unasking_mode()
             await self._restore_settings()
         finally:
             self._facts.report_settings()
@@ -228,7 +228,7 @@ class AcpAdapter(Adapter):
         return [arg.replace("{harnesses}", harnesses) for arg in args]
 
     async def _leave_unasking_mode(self) -> None:
-        """Unless it is the one that was chosen. Then a choice that cannot be restored also leaves it asking."""
+        """Unless that mode was chosen. It comes before any report of settings, which the hub would keep as a choice."""
         mode = self._facts.settings.value("mode")
         if mode in self._start.modes and mode != self.launch.settings.get("mode"):
             await self._set("mode", self._start.modes[mode])

@@ -430,8 +430,8 @@ export enum TurnState {
   INTERRUPTED = 7,
 
   /**
-   * Its prompt went into the turn named by `joined_turn_id`. If that is stopped or fails before the agent has read it,
-   * this one becomes cancelled.
+   * Its prompt went into the turn named by `joined_turn_id`. If that ends before the agent has read it, this one
+   * becomes cancelled.
    *
    * @generated from enum value: TURN_STATE_JOINED = 8;
    */
