@@ -145,8 +145,8 @@ class HarnessRun:
 
     @property
     def stopped(self) -> bool:
-        """The node is ending it, so a call that returns now was cut short."""
-        return self.ending.is_set() and not self._left
+        """The node is ending it, or what a dead launcher left of it, so a call that returns now was cut short."""
+        return (self.ending.is_set() and not self._left) or self._child.status not in (None, 0)
 
     @property
     def silent_seconds(self) -> float:
