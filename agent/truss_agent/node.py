@@ -79,7 +79,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         GitService(checkouts),
         CheckpointService(checkouts, spool),
         DiscoveryService(catalog, probe),
-        SkillService(catalog),
+        SkillService(catalog, checkouts),
         WorktreeService(worktrees, jobs, commands),
     )
 

@@ -1,6 +1,7 @@
 """SkillService."""
 
 import asyncio
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from truss_agent.catalog.catalog import Catalog
 from truss_agent.catalog.located import Located
+from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.files.folders import enterable_folder
 from truss_agent.files.project import naming_failures
 from truss_agent.services.paging import page
@@ -23,8 +25,9 @@ _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
 
 
 class SkillService:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, checkouts: Checkouts) -> None:
         self._catalog = catalog
+        self._checkouts = checkouts
 
     async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:
         def list_all(shelves: list[Shelf]) -> pb.ListSkillsResponse:
@@ -48,14 +51,14 @@ class SkillService:
         def create(shelves: list[Shelf]) -> pb.Skill:
             return _shelf_of(shelves, request.harness, request.project).create(request.name, description)
 
-        return pb.CreateSkillResponse(skill=await self._on_shelves(request.folder, "create", create))
+        return pb.CreateSkillResponse(skill=await self._change(request.folder, "create", create))
 
     async def CopySkill(self, request: pb.CopySkillRequest) -> pb.CopySkillResponse:
         def copy(shelves: list[Shelf]) -> pb.Skill:
             _, skill = _find(shelves, request.path)
             return _shelf_of(shelves, request.harness, request.project).copy_in(Path(skill.path))
 
-        return pb.CopySkillResponse(skill=await self._on_shelves(request.folder, "copy", copy))
+        return pb.CopySkillResponse(skill=await self._change(request.folder, "copy", copy))
 
     async def MoveSkill(self, request: pb.MoveSkillRequest) -> pb.MoveSkillResponse:
         if request.state not in SUFFIXES:
@@ -65,7 +68,7 @@ class SkillService:
             shelf, skill = _find(shelves, request.path)
             return shelf.move(skill, request.state)
 
-        return pb.MoveSkillResponse(skill=await self._on_shelves(request.folder, "move", move))
+        return pb.MoveSkillResponse(skill=await self._change(request.folder, "move", move))
 
     async def ListMemoryFiles(self, request: pb.ListMemoryFilesRequest) -> pb.ListMemoryFilesResponse:
         harnesses = await self._installed()
@@ -84,6 +87,18 @@ class SkillService:
 
     async def _installed(self) -> list[Located]:
         return [harness for _, harness in sorted((await self._catalog.all()).items()) if harness.row.available]
+
+    async def _change(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
+        """A project's skills are among its files."""
+
+        def places(shelves: list[Shelf]) -> list[Path]:
+            return [Path(os.path.realpath(shelf.folder_for(state))) for shelf in shelves for state in SUFFIXES]
+
+        if not folder:
+            return await self._on_shelves(folder, verb, work)
+        paths = await self._on_shelves(folder, verb, places)
+        async with self._checkouts.another_hand(enterable_folder(folder), "a skill is being changed", paths):
+            return await self._on_shelves(folder, verb, work)
 
     async def _on_shelves(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
         harnesses = await self._installed()

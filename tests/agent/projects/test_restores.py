@@ -111,10 +111,12 @@ def test_what_truss_did_for_the_person_during_a_turn_is_not_the_turns(stack, api
         api.MoveFile(root=project.root, path="old", new_path="moved")
         api.TrashFile(root=project.root, path="trashed")
         api.SwitchBranch(root=project.root, name="feature")
+        api.CreateSkill(folder=project.root, harness="mm", project=True, name="ship", description="How")
         assert chat.changed(turn) == {"shared"}
     row = chat.items()[-1].checkpoint
     assert ([file.path for file in row.files], row.added, row.removed) == (["mine", "shared"], 2, 1)
     chat.restore(turn)
+    (project / "skills/ship/SKILL.md").unlink()  # which fails unless it stayed
     assert texts(project) == {
         "shared": lines_with(n10="person"),
         "edited": "2\n",

@@ -7,6 +7,7 @@ from tests.agent.projects.test_checkpoint_store import content_of, store_of
 from tests.support.cards import GOOD_WORK, Card, new_project
 from tests.support.checkout import Checkout
 from tests.support.waiting import wait_for
+from truss_api.v1 import task_pb2
 
 
 def chat_of(card):
@@ -36,3 +37,30 @@ def test_a_merged_cards_chat_keeps_its_diff_until_it_is_deleted(stack, api, refu
     api.DeleteSession(session_id=chat.id)
     wait_for(lambda: b"card words" not in content_of(store), "the sweep")
     assert not list(store.rglob(f"*{chat.id}*"))
+
+
+def test_a_card_that_is_merged_during_a_turn_is_not_the_turns(stack, tmp_path):
+    project = new_project(tmp_path / "project")
+    card, chat = Card.add(stack, project, GOOD_WORK).ready(), Chat(stack, project.root)
+    with chat.working("touch early", "touch late") as turn:
+        card.merge()
+    assert chat.changed(turn) == {"early", "late"}
+    chat.restore(turn)
+    assert (project / "work.txt").read_text() == "good\n" and not project.git("status", "--porcelain")
+
+
+def test_a_restore_is_refused_while_the_card_is_checked(stack, api, refusal, tmp_path):
+    check = f"touch {tmp_path}/begun; until test -e {tmp_path}/done; do sleep 0.05; done"
+    project = new_project(tmp_path / "project", {"truss.toml": f'checks = ["{check}"]\n'})
+    card = Card.add(stack, project, GOOD_WORK).dispatch()
+    wait_for((tmp_path / "begun").exists, "the check to begin")
+    chat = chat_of(card)
+    (turn,) = chat.checkpoints()
+    try:
+        refused = refusal(api.RestoreCheckpoint, **chat.place, checkpoint_id=turn)
+    finally:
+        (tmp_path / "done").touch()
+    assert refused.startswith("BUSY") and "card" in refused and (card.worktree / "work.txt").exists()
+    card.rests(task_pb2.TASK_STATE_REVIEW)
+    chat.restore(turn)
+    assert not (card.worktree / "work.txt").exists()
