@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -143,9 +144,12 @@ class Board(RuleBasedStateMachine):
         if self.turns:
             self.end_turn(self.turns[pick % len(self.turns)], ending)
 
-    @rule(card=st.integers(0, 2), steps=st.integers(4, 6), change=st.sampled_from(LATE_CHANGES), noticed=st.booleans())
-    def it_changes_after_its_checks(self, card, steps, change, noticed):
-        self.go_on(card, steps, STARTS[0])
+    @rule(card=st.integers(0, 2), merging=st.booleans(), change=st.sampled_from(LATE_CHANGES), noticed=st.booleans())
+    def it_changes_after_its_checks(self, card, merging, change, noticed):
+        for _ in range(6):
+            if self.hub.cards[card].state != pb.TASK_STATE_REVIEW:
+                self.go_on(card, 1, STARTS[0])
+        self.go_on(card, int(merging), STARTS[0])
         task = self.hub.select(TASKS)[card]
         if task.state in (pb.TASK_STATE_LANDING, pb.TASK_STATE_COMPLETE):
             return
@@ -261,7 +265,23 @@ def test_no_order_of_actions_actors_and_crashes_breaks_a_cap_or_a_gate():
     seen = set()
     run_state_machine_as_test(lambda: Board(seen), settings=settings(max_examples=40, stateful_step_count=40))
     assert seen >= set(pb.TaskState.values()) - {pb.TASK_STATE_UNSPECIFIED}
-    assert seen >= {(state, each) for state in (pb.TASK_STATE_REVIEW, pb.TASK_STATE_MERGING) for each in LATE_CHANGES}
+    assert all(any((state, change) in seen for state in AWAITING_THE_MERGE) for change in LATE_CHANGES)
+
+
+@pytest.mark.parametrize("change", LATE_CHANGES)
+@pytest.mark.parametrize("state", [pb.TASK_STATE_REVIEW, pb.TASK_STATE_MERGING], ids=["review", "merging"])
+@pytest.mark.parametrize("noticed", [True, False])
+def test_a_late_change_is_checked_before_the_card_lands(state, change, noticed):
+    board = Board(set())
+    with board.hub:
+        board.add_cards([pb.RISK_LOW] * 4)
+        board.it_changes_after_its_checks(0, state == pb.TASK_STATE_MERGING, change, noticed)
+        before = board.hub.cards[0].verification.commit
+        board.keeps_its_caps_and_gates()
+        board.go_on(0, 8, STARTS[0])
+        task = board.hub.cards[0]
+    assert (state, change) in board.seen
+    assert (task.state, task.merge.reviewed_commit != before) == (pb.TASK_STATE_COMPLETE, True)
 
 
 def test_a_quota_wall_backs_off_visibly_and_then_blocks():

@@ -200,7 +200,7 @@ async def _post(tx: Transaction, task: Task, job: Job) -> None:
 
 async def _user_of_worktree(tx: Transaction, task: Task, host_id: str) -> str:
     """The title of a chat that the person has opened or forked there, and not put away."""
-    for chat in await SESSIONS.select(tx, "host_id = ? AND NOT archived AND instr(data, ?)", host_id, task.id.encode()):
+    for chat in await SESSIONS.select(tx, "host_id = ? AND NOT archived", host_id):
         theirs = chat.task_id != task.id or chat.forked_from
         if theirs and task.id in PurePosixPath(chat.folder).parts:
             return chat.title or chat.id

@@ -1,4 +1,4 @@
-"""The steps that a card's rules are made of: entering a state, ending a lease, and giving a host a job."""
+"""The steps that a card's rules are made of: entering a state, taking and ending a lease, and giving a host a job."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -44,6 +44,43 @@ class Stepper:
     @property
     def branch_hosts(self) -> list[str]:
         return list(filter(None, (self.task.host_id, self.other_host_id)))
+
+    @property
+    def _agent_works(self) -> bool:
+        task = self.task
+        waits = task.open_approvals or task.lease.held
+        return task.state == pb.TASK_STATE_RUNNING and task.agent_busy and not waits
+
+    @property
+    def _agent_seconds(self) -> float:
+        lease = self.task.lease
+        since = (self.now - lease.renew_time.ToDatetime(UTC)).total_seconds()
+        return lease.agent_seconds + (max(since, 0) if self._agent_works else 0)
+
+    @property
+    def _commits_for_it(self) -> bool:
+        """The user's own checkout is theirs again once the lease is over, and work done outside Truss always is."""
+        dispatch = self.task.dispatch
+        return bool(dispatch.harness) and (dispatch.workspace == pb.WORKSPACE_WORKTREE or self.leased)
+
+    def _verify_job(self) -> Job.Verify:
+        task = self.task
+        job = Job.Verify(commit=self._commits_for_it, catch_up=not self.leased)
+        if task.state == pb.TASK_STATE_VERIFYING:  # or else its agent asked, and is still at work
+            job.replay = bool(task.dispatch.harness)
+            job.awaited_session_id = task.lease.session_id if self.leased else ""
+        return job
+
+    def _take_lease(self, host_id: str, session_id: str) -> None:
+        task = self.task
+        lease = pb.Lease(
+            fence=task.lease.fence + 1, state=pb.LEASE_STATE_LEASED, host_id=host_id, session_id=session_id
+        )
+        lease.create_time.FromDatetime(self.now)
+        lease.renew_time.FromDatetime(self.now)
+        task.lease.CopyFrom(lease)
+        task.dispatch.host_id = host_id
+        task.away_host_id = "" if host_id == task.host_id else host_id
 
     def _block(self, why: str) -> None:
         self._halt(pb.LEASE_STATE_BLOCKED)
