@@ -10,9 +10,10 @@ import pytest
 
 from tests.harnesses.chat import Chat
 from tests.harnesses.rigs.claude import ClaudeRig
+from tests.support.cards import Card, new_project
 from tests.support.scripted_model import Step, ToolCall
 from tests.support.waiting import wait_for
-from truss_api.v1 import approval_pb2, item_pb2, turn_pb2
+from truss_api.v1 import approval_pb2, item_pb2, session_pb2, task_pb2, turn_pb2
 from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED, ITEM_STATUS_PENDING, ITEM_STATUS_RUNNING
 
 # What the pinned version reckons for a Step's default tokens on its default model, in US dollars.
@@ -279,3 +280,21 @@ def test_without_a_login_it_says_how_to_sign_in(rig):
     chat = Chat(rig, harness="keyless")
     assert "claude auth login" in chat.run("hello", turn_pb2.TURN_STATE_FAILED).error
     assert not chat.calls
+
+
+def test_a_card_is_judged_only_once_its_background_commands_have_ended(rig, model):
+    hold = rig.stack.root / "hold.sh"
+    hold.write_text('until [ -e "$0.$1" ]; do sleep 0.1; done; echo late > "$1"')
+    project = new_project(rig.stack.root / "shop", {"truss.toml": 'checks = ["test -f task && test -f orphan"]'})
+    task = ToolCall("Bash", {"command": f"sh {hold} task", "description": "Wait", "run_in_background": True})
+    prompt = model.script("late", Step(tools=[task]), *rig.shell(f"sh {hold} orphan >/dev/null 2>&1 &"))
+    card = Card.add(rig.stack, project, brief={"prompt": prompt})
+    card.dispatch(rig.name, approval_mode=session_pb2.APPROVAL_MODE_ALL)
+
+    wait_for(lambda: "hold.sh task" in card.task.reason, "the card to wait for Claude Code's task")
+    Path(f"{hold}.task").touch()
+    wait_for(lambda: len(card.prompts) == 2 and "hold.sh orphan" in card.task.reason, "it to wait for the other")
+    Path(f"{hold}.orphan").touch()
+
+    card.rests(task_pb2.TASK_STATE_REVIEW)
+    assert [each.passed for each in card.evidence] == [True]
