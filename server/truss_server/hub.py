@@ -11,7 +11,7 @@ from truss_server.loops import Loops
 from truss_server.network.routes import Reach
 from truss_server.problems import Problems
 from truss_server.store.database import Clock, Database, Job
-from truss_server.store.signals import CommandPosted, EntryDue, Signal, TokenIssued, TokenRevoked
+from truss_server.store.signals import CommandPosted, EntryDue, Signal, TokenIssued, TokenRenamed, TokenRevoked
 from truss_server.watch.broker import Broker
 
 
@@ -22,12 +22,13 @@ def system_clock() -> datetime:
 class Hub:
     def __init__(self, home: Home, follow_up: Job[None], clock: Clock = system_clock) -> None:
         self.home = home
+        self.clock = clock
         self.entry_due = asyncio.Event()
         self.kanban_round = asyncio.Lock()
         self.broker = Broker()
         self.problems = Problems(self.broker.wake_all)
         self.loops = Loops(self.problems)
-        self.keyring = Keyring()
+        self.keyring = Keyring(clock)
         self.links = Links()
         self.database = Database(home.hub / "truss.db", clock, self.broker, self.problems, self._signal, follow_up)
         self.start_time = clock()
@@ -48,5 +49,7 @@ class Hub:
                 self.entry_due.set()
             case TokenIssued(secret_hash, token):
                 self.keyring.add(secret_hash, token)
+            case TokenRenamed(token_id, name):
+                self.keyring.rename(token_id, name)
             case TokenRevoked(token_id):
                 self.keyring.remove(token_id)

@@ -22,6 +22,7 @@ from truss_server.feed import rows as feed
 from truss_server.follow_up import follow_up
 from truss_server.grants.rows import remove_expired
 from truss_server.harnesses.keys import move_keys_out
+from truss_server.hosts.links import record_heard
 from truss_server.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.hub import Hub, system_clock
 from truss_server.kanban.rounds import keep_synced
@@ -89,6 +90,7 @@ async def running_hub(
         await server.start()
         # Stopped before the web servers, which ends the streams that they would wait for.
         stack.push_async_callback(server.stop, STOP_SECONDS)
+        stack.push_async_callback(_record_last_sightings, hub)
         stack.callback(hub.loops.cancel)
         for job, loop in _loops(hub, listeners, tap_life).items():
             hub.loops.keep(job, loop)
@@ -143,6 +145,16 @@ async def _hand_out_tokens(hub: Hub, home: Home) -> None:
     )
 
 
+async def _record_sightings(hub: Hub, tx: Transaction) -> None:
+    await tokens.record_uses(tx, hub.keyring)
+    await record_heard(tx, hub.links)
+
+
+async def _record_last_sightings(hub: Hub) -> None:
+    with suppress(TrussError):  # a full disk must not keep the hub from stopping
+        await hub.database.write(partial(_record_sightings, hub))
+
+
 def _tap_life() -> timedelta:
     days = os.environ.get("TRUSS_TAP_DAYS", "").strip() or "14"
     if not (days.isdecimal() and len(days) < 6):
@@ -166,6 +178,7 @@ def _loops(hub: Hub, listeners: Listeners, tap_life: timedelta) -> dict[str, Cal
         "sync with kanban boards": partial(keep_synced, hub),
         "run schedules": partial(every, SCHEDULE_SECONDS, partial(schedules.run_each_due, database)),
         "erase deleted chats": partial(every, ERASE_SECONDS, partial(erase_deleted, database)),
+        "note when hosts and devices were last heard": upkeep(partial(_record_sightings, hub)),
         "forget old requests and codes": upkeep(prune),
         "remove expired grants": upkeep(remove_expired),
         "remove old inbox entries": upkeep(feed.remove_old),

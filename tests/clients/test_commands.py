@@ -151,6 +151,8 @@ def test_a_token_acts_in_its_own_role_and_never_as_the_operator(cli):
     assert cli.api.GetStatus().hub_pid == cli.stack.hub.pid
 
     assert created["token"]["id"] in cli.out("token", "list", "-q").split()
+    cli("token", "rename", created["token"]["id"], "wall screen")
+    assert "wall screen" in cli.out("token", "list")
     cli("token", "revoke", created["token"]["id"])
     for secret in (created["secret"], "", "é"):
         assert "token" in cli.refusal("session", "list", env={"TRUSS_TOKEN": secret})

@@ -9,7 +9,7 @@ import pytest
 from tests.server.played_node import PlayedNode
 from tests.support.refusal import refused
 from truss_api.errors import Reason
-from truss_api.v1 import approval_pb2, common_pb2, watch_pb2
+from truss_api.v1 import approval_pb2, common_pb2, token_pb2, watch_pb2
 from truss_server.startup import running_hub
 from truss_server.store.upkeep import prune
 
@@ -47,6 +47,51 @@ async def test_a_sign_in_link_lasts_ten_minutes(bare_stack, timeline):
             node.api.ExchangeLoginCode(code=late)
 
     await timeline.run(bare_stack, scenario)
+
+
+async def test_a_tokens_last_use_is_listed_at_once_and_outlasts_the_hub(bare_stack, timeline):
+    used_at = timeline.now + timedelta(hours=1)
+
+    def uses(api):
+        tokens = api.ListTokens().tokens
+        return {token.name: token.use_time.ToDatetime(UTC) for token in tokens if token.HasField("use_time")}
+
+    def scenario(node):
+        used, _ = (node.api.CreateToken(name=name, role=token_pb2.ROLE_VIEWER) for name in ("used", "idle"))
+        timeline.advance(hours=1)
+        bare_stack.connect(used.secret).GetStatus()
+        timeline.advance(hours=1)
+        later(node)
+
+    def later(node):
+        assert uses(node.api) == {"used": used_at, "trussctl": timeline.now}
+
+    await timeline.run(bare_stack, scenario)
+    await timeline.run(bare_stack, later)
+
+
+async def test_a_host_was_last_seen_when_it_was_last_heard(bare_stack, timeline):
+    heard_at = timeline.now + timedelta(hours=1)
+
+    def scenario(node):
+        session_id = node.new_session()
+        timeline.advance(hours=1)
+        node.emit(session_id, {"command_received": {"command_id": "any"}})
+        timeline.advance(hours=1)
+        node.leave()
+        assert node.api.ListHosts().hosts[0].seen_time.ToDatetime(UTC) == heard_at
+
+    await timeline.run(bare_stack, scenario)
+
+
+def test_a_hubs_restart_is_no_sighting_of_its_hosts(bare_stack):
+    bare_stack.start_hub()
+    with contextlib.closing(PlayedNode(bare_stack).link()):
+        bare_stack.kill_hub()
+    killed_at = datetime.now(UTC)
+    bare_stack.start_hub()
+    (host,) = bare_stack.api.ListHosts().hosts
+    assert not host.online and host.HasField("seen_time") and host.seen_time.ToDatetime(UTC) < killed_at
 
 
 async def test_an_expired_grant_answers_nothing(bare_stack, timeline):

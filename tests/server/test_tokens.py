@@ -33,6 +33,29 @@ def test_revoking_ends_open_streams_at_once(shared_stack, api):
         list(stream)
 
 
+def test_operators_watch_tokens_come_change_name_and_go(shared_stack, api):
+    interests = [{"topic": watch_pb2.TOPIC_TOKENS, "cursor": api.ListTokens().cursor}]
+    stream = api.Watch(interests=interests)
+    changes = (change for response in stream for update in response.updates for change in update.changes)
+    made = api.CreateToken(name="tablet", role=token_pb2.ROLE_VIEWER)
+    assert any(change.token.name == "tablet" for change in changes)
+    viewer = shared_stack.connect(made.secret)
+    with refused(Reason.FORBIDDEN):
+        next(viewer.Watch(interests=interests))
+
+    api.RenameToken(token_id=made.token.id[:8], name="Kitchen")
+    assert any(change.token.name == "Kitchen" for change in changes)
+    assert viewer.GetStatus().caller.name == "Kitchen"
+    with refused(Reason.INVALID):
+        api.RenameToken(token_id=made.token.id, name=" ")
+    with refused(Reason.UNSUPPORTED, "keeps its name"):
+        api.RenameToken(token_id="local-node", name="mine")
+
+    api.RevokeToken(token_id=made.token.id)
+    assert any(change.deletion.id == made.token.id for change in changes)
+    stream.cancel()
+
+
 def test_no_secret_is_stored_and_only_the_owner_can_read_the_home(shared_stack, api):
     secrets = [api.CreateToken(name="ci", role=token_pb2.ROLE_VIEWER).secret, api.CreateLoginCode().code]
     secrets += [shared_stack.home.operator_token.read(), shared_stack.home.node_token.read()]

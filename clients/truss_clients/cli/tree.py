@@ -241,7 +241,12 @@ COMMANDS = Group(
         ),
         "token": Group(
             "Control who may call the hub.",
-            {"list": "tokens:list_tokens", "create": "tokens:create", "revoke": "tokens:revoke"},
+            {
+                "list": "tokens:list_tokens",
+                "create": "tokens:create",
+                "rename": "tokens:rename",
+                "revoke": "tokens:revoke",
+            },
         ),
     },
 )

@@ -94,7 +94,7 @@ class Host(_message.Message):
     """For a runner, which works one lease and is then removed."""
     @_builtins.property
     def seen_time(self) -> _timestamp_pb2.Timestamp:
-        """When its node last linked or left."""
+        """When its node was last heard. While it is online, that is noted each minute."""
 
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

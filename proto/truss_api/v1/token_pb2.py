@@ -26,37 +26,41 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/token.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\x99\x01\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12 \n\x04role\x18\x03 \x01(\x0e\x32\x12.truss_api.v1.Role\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"o\n\x16\x43reateLoginCodeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.truss_api.v1.Role\x12\x0e\n\x06remote\x18\x03 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x04 \x01(\t\"\x88\x01\n\x17\x43reateLoginCodeResponse\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07qr_rows\x18\x04 \x03(\t\x12\x10\n\x08warnings\x18\x05 \x03(\t\"Q\n\x18\x45xchangeLoginCodeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x03 \x01(\t\"O\n\x19\x45xchangeLoginCodeResponse\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\"X\n\x12\x43reateTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12 \n\x04role\x18\x03 \x01(\x0e\x32\x12.truss_api.v1.Role\"I\n\x13\x43reateTokenResponse\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"x\n\x12ListTokensResponse\x12#\n\x06tokens\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\":\n\x12RevokeTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08token_id\x18\x02 \x01(\t\"\x15\n\x13RevokeTokenResponse*q\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x11\n\rROLE_OPERATOR\x10\x01\x12\x0f\n\x0bROLE_VIEWER\x10\x02\x12\r\n\tROLE_NODE\x10\x03\x12\x0e\n\nROLE_AGENT\x10\x04\x12\x10\n\x0cROLE_MANAGER\x10\x05\x32\xcd\x03\n\x0cTokenService\x12^\n\x0f\x43reateLoginCode\x12$.truss_api.v1.CreateLoginCodeRequest\x1a%.truss_api.v1.CreateLoginCodeResponse\x12\x64\n\x11\x45xchangeLoginCode\x12&.truss_api.v1.ExchangeLoginCodeRequest\x1a\'.truss_api.v1.ExchangeLoginCodeResponse\x12R\n\x0b\x43reateToken\x12 .truss_api.v1.CreateTokenRequest\x1a!.truss_api.v1.CreateTokenResponse\x12O\n\nListTokens\x12\x1f.truss_api.v1.ListTokensRequest\x1a .truss_api.v1.ListTokensResponse\x12R\n\x0bRevokeToken\x12 .truss_api.v1.RevokeTokenRequest\x1a!.truss_api.v1.RevokeTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/token.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xc7\x01\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12 \n\x04role\x18\x03 \x01(\x0e\x32\x12.truss_api.v1.Role\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08use_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"o\n\x16\x43reateLoginCodeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.truss_api.v1.Role\x12\x0e\n\x06remote\x18\x03 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x04 \x01(\t\"\x88\x01\n\x17\x43reateLoginCodeResponse\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07qr_rows\x18\x04 \x03(\t\x12\x10\n\x08warnings\x18\x05 \x03(\t\"Q\n\x18\x45xchangeLoginCodeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x03 \x01(\t\"O\n\x19\x45xchangeLoginCodeResponse\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\"X\n\x12\x43reateTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12 \n\x04role\x18\x03 \x01(\x0e\x32\x12.truss_api.v1.Role\"I\n\x13\x43reateTokenResponse\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"x\n\x12ListTokensResponse\x12#\n\x06tokens\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"H\n\x12RenameTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08token_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\"9\n\x13RenameTokenResponse\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Token\":\n\x12RevokeTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08token_id\x18\x02 \x01(\t\"\x15\n\x13RevokeTokenResponse*q\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x11\n\rROLE_OPERATOR\x10\x01\x12\x0f\n\x0bROLE_VIEWER\x10\x02\x12\r\n\tROLE_NODE\x10\x03\x12\x0e\n\nROLE_AGENT\x10\x04\x12\x10\n\x0cROLE_MANAGER\x10\x05\x32\xa1\x04\n\x0cTokenService\x12^\n\x0f\x43reateLoginCode\x12$.truss_api.v1.CreateLoginCodeRequest\x1a%.truss_api.v1.CreateLoginCodeResponse\x12\x64\n\x11\x45xchangeLoginCode\x12&.truss_api.v1.ExchangeLoginCodeRequest\x1a\'.truss_api.v1.ExchangeLoginCodeResponse\x12R\n\x0b\x43reateToken\x12 .truss_api.v1.CreateTokenRequest\x1a!.truss_api.v1.CreateTokenResponse\x12O\n\nListTokens\x12\x1f.truss_api.v1.ListTokensRequest\x1a .truss_api.v1.ListTokensResponse\x12R\n\x0bRenameToken\x12 .truss_api.v1.RenameTokenRequest\x1a!.truss_api.v1.RenameTokenResponse\x12R\n\x0bRevokeToken\x12 .truss_api.v1.RevokeTokenRequest\x1a!.truss_api.v1.RevokeTokenResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.token_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=1104
-  _globals['_ROLE']._serialized_end=1217
+  _globals['_ROLE']._serialized_start=1283
+  _globals['_ROLE']._serialized_end=1396
   _globals['_TOKEN']._serialized_start=103
-  _globals['_TOKEN']._serialized_end=256
-  _globals['_CREATELOGINCODEREQUEST']._serialized_start=258
-  _globals['_CREATELOGINCODEREQUEST']._serialized_end=369
-  _globals['_CREATELOGINCODERESPONSE']._serialized_start=372
-  _globals['_CREATELOGINCODERESPONSE']._serialized_end=508
-  _globals['_EXCHANGELOGINCODEREQUEST']._serialized_start=510
-  _globals['_EXCHANGELOGINCODEREQUEST']._serialized_end=591
-  _globals['_EXCHANGELOGINCODERESPONSE']._serialized_start=593
-  _globals['_EXCHANGELOGINCODERESPONSE']._serialized_end=672
-  _globals['_CREATETOKENREQUEST']._serialized_start=674
-  _globals['_CREATETOKENREQUEST']._serialized_end=762
-  _globals['_CREATETOKENRESPONSE']._serialized_start=764
-  _globals['_CREATETOKENRESPONSE']._serialized_end=837
-  _globals['_LISTTOKENSREQUEST']._serialized_start=839
-  _globals['_LISTTOKENSREQUEST']._serialized_end=897
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=899
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=1019
-  _globals['_REVOKETOKENREQUEST']._serialized_start=1021
-  _globals['_REVOKETOKENREQUEST']._serialized_end=1079
-  _globals['_REVOKETOKENRESPONSE']._serialized_start=1081
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=1102
-  _globals['_TOKENSERVICE']._serialized_start=1220
-  _globals['_TOKENSERVICE']._serialized_end=1681
+  _globals['_TOKEN']._serialized_end=302
+  _globals['_CREATELOGINCODEREQUEST']._serialized_start=304
+  _globals['_CREATELOGINCODEREQUEST']._serialized_end=415
+  _globals['_CREATELOGINCODERESPONSE']._serialized_start=418
+  _globals['_CREATELOGINCODERESPONSE']._serialized_end=554
+  _globals['_EXCHANGELOGINCODEREQUEST']._serialized_start=556
+  _globals['_EXCHANGELOGINCODEREQUEST']._serialized_end=637
+  _globals['_EXCHANGELOGINCODERESPONSE']._serialized_start=639
+  _globals['_EXCHANGELOGINCODERESPONSE']._serialized_end=718
+  _globals['_CREATETOKENREQUEST']._serialized_start=720
+  _globals['_CREATETOKENREQUEST']._serialized_end=808
+  _globals['_CREATETOKENRESPONSE']._serialized_start=810
+  _globals['_CREATETOKENRESPONSE']._serialized_end=883
+  _globals['_LISTTOKENSREQUEST']._serialized_start=885
+  _globals['_LISTTOKENSREQUEST']._serialized_end=943
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=945
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=1065
+  _globals['_RENAMETOKENREQUEST']._serialized_start=1067
+  _globals['_RENAMETOKENREQUEST']._serialized_end=1139
+  _globals['_RENAMETOKENRESPONSE']._serialized_start=1141
+  _globals['_RENAMETOKENRESPONSE']._serialized_end=1198
+  _globals['_REVOKETOKENREQUEST']._serialized_start=1200
+  _globals['_REVOKETOKENREQUEST']._serialized_end=1258
+  _globals['_REVOKETOKENRESPONSE']._serialized_start=1260
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=1281
+  _globals['_TOKENSERVICE']._serialized_start=1399
+  _globals['_TOKENSERVICE']._serialized_end=1944
 # @@protoc_insertion_point(module_scope)

@@ -56,6 +56,11 @@ class TokenServiceStub:
                 request_serializer=truss__api_dot_v1_dot_token__pb2.ListTokensRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_token__pb2.ListTokensResponse.FromString,
                 _registered_method=True)
+        self.RenameToken = channel.unary_unary(
+                '/truss_api.v1.TokenService/RenameToken',
+                request_serializer=truss__api_dot_v1_dot_token__pb2.RenameTokenRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_token__pb2.RenameTokenResponse.FromString,
+                _registered_method=True)
         self.RevokeToken = channel.unary_unary(
                 '/truss_api.v1.TokenService/RevokeToken',
                 request_serializer=truss__api_dot_v1_dot_token__pb2.RevokeTokenRequest.SerializeToString,
@@ -89,7 +94,14 @@ class TokenServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListTokens(self, request, context):
-        """Oldest first.
+        """Oldest first. TOPIC_TOKENS follows them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenameToken(self, request, context):
+        """Not a host's or a session's, which is named after that. What it did before keeps the old name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,6 +136,11 @@ def add_TokenServiceServicer_to_server(servicer, server):
                     servicer.ListTokens,
                     request_deserializer=truss__api_dot_v1_dot_token__pb2.ListTokensRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_token__pb2.ListTokensResponse.SerializeToString,
+            ),
+            'RenameToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenameToken,
+                    request_deserializer=truss__api_dot_v1_dot_token__pb2.RenameTokenRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_token__pb2.RenameTokenResponse.SerializeToString,
             ),
             'RevokeToken': grpc.unary_unary_rpc_method_handler(
                     servicer.RevokeToken,
@@ -241,6 +258,33 @@ class TokenService:
             '/truss_api.v1.TokenService/ListTokens',
             truss__api_dot_v1_dot_token__pb2.ListTokensRequest.SerializeToString,
             truss__api_dot_v1_dot_token__pb2.ListTokensResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenameToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.TokenService/RenameToken',
+            truss__api_dot_v1_dot_token__pb2.RenameTokenRequest.SerializeToString,
+            truss__api_dot_v1_dot_token__pb2.RenameTokenResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,7 +41,9 @@ class TokenServiceStub:
     """Trades a link's code for a device's token. It needs no token."""
     CreateToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.CreateTokenRequest, _token_pb2.CreateTokenResponse]
     ListTokens: _grpc.UnaryUnaryMultiCallable[_token_pb2.ListTokensRequest, _token_pb2.ListTokensResponse]
-    """Oldest first."""
+    """Oldest first. TOPIC_TOKENS follows them."""
+    RenameToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.RenameTokenRequest, _token_pb2.RenameTokenResponse]
+    """Not a host's or a session's, which is named after that. What it did before keeps the old name."""
     RevokeToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.RevokeTokenRequest, _token_pb2.RevokeTokenResponse]
     """Takes effect at once, on open streams too."""
 
@@ -58,7 +60,9 @@ class TokenServiceAsyncStub(TokenServiceStub):
     """Trades a link's code for a device's token. It needs no token."""
     CreateToken: _aio.UnaryUnaryMultiCallable[_token_pb2.CreateTokenRequest, _token_pb2.CreateTokenResponse]  # type: ignore[assignment]
     ListTokens: _aio.UnaryUnaryMultiCallable[_token_pb2.ListTokensRequest, _token_pb2.ListTokensResponse]  # type: ignore[assignment]
-    """Oldest first."""
+    """Oldest first. TOPIC_TOKENS follows them."""
+    RenameToken: _aio.UnaryUnaryMultiCallable[_token_pb2.RenameTokenRequest, _token_pb2.RenameTokenResponse]  # type: ignore[assignment]
+    """Not a host's or a session's, which is named after that. What it did before keeps the old name."""
     RevokeToken: _aio.UnaryUnaryMultiCallable[_token_pb2.RevokeTokenRequest, _token_pb2.RevokeTokenResponse]  # type: ignore[assignment]
     """Takes effect at once, on open streams too."""
 
@@ -96,7 +100,15 @@ class TokenServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _token_pb2.ListTokensRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_token_pb2.ListTokensResponse, _abc.Awaitable[_token_pb2.ListTokensResponse]]:
-        """Oldest first."""
+        """Oldest first. TOPIC_TOKENS follows them."""
+
+    @_abc_1.abstractmethod
+    def RenameToken(
+        self,
+        request: _token_pb2.RenameTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_token_pb2.RenameTokenResponse, _abc.Awaitable[_token_pb2.RenameTokenResponse]]:
+        """Not a host's or a session's, which is named after that. What it did before keeps the old name."""
 
     @_abc_1.abstractmethod
     def RevokeToken(

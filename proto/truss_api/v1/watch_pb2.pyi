@@ -24,6 +24,7 @@ from truss_api.v1 import session_pb2 as _session_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import todo_pb2 as _todo_pb2
+from truss_api.v1 import token_pb2 as _token_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
 import sys
@@ -67,6 +68,8 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     TOPIC_SCHEDULES: _Topic.ValueType  # 15
     TOPIC_POOLS: _Topic.ValueType  # 16
     TOPIC_KANBAN: _Topic.ValueType  # 17
+    TOPIC_TOKENS: _Topic.ValueType  # 18
+    """For operators."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -95,6 +98,8 @@ TOPIC_TODOS: Topic.ValueType  # 14
 TOPIC_SCHEDULES: Topic.ValueType  # 15
 TOPIC_POOLS: Topic.ValueType  # 16
 TOPIC_KANBAN: Topic.ValueType  # 17
+TOPIC_TOKENS: Topic.ValueType  # 18
+"""For operators."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -228,6 +233,7 @@ class Change(_message.Message):
     SCHEDULE_FIELD_NUMBER: _builtins.int
     POOL_FIELD_NUMBER: _builtins.int
     SYNC_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -267,6 +273,8 @@ class Change(_message.Message):
     def pool(self) -> _pool_pb2.Pool: ...
     @_builtins.property
     def sync(self) -> _kanban_pb2.KanbanSync: ...
+    @_builtins.property
+    def token(self) -> _token_pb2.Token: ...
     def __init__(
         self,
         *,
@@ -290,12 +298,13 @@ class Change(_message.Message):
         schedule: _schedule_pb2.Schedule | None = ...,
         pool: _pool_pb2.Pool | None = ...,
         sync: _kanban_pb2.KanbanSync | None = ...,
+        token: _token_pb2.Token | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "revision", b"revision", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "revision", b"revision", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync", "token"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -29,4 +29,5 @@ def admit(keyring: Keyring, method: str, metadata: Metadata | None) -> Key:
     if key.token.role not in ROLES[method]:
         role = Role.Name(key.token.role).removeprefix("ROLE_").lower()
         raise TrussError(Reason.FORBIDDEN, f"A token with the {role} role may not call {name}.")
+    keyring.note_use(key.token)
     return key

@@ -1,7 +1,9 @@
 """The valid tokens, in memory, so that admitting a call reads nothing from disk."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from truss_api.credentials import hash_secret
 from truss_api.v1.token_pb2 import Token
@@ -14,7 +16,10 @@ class Key:
 
 
 class Keyring:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], datetime]) -> None:
+        self._clock = clock
+        # By token: its last use since the hub started.
+        self.use_times: dict[str, datetime] = {}
         self._by_hash: dict[str, Key] = {}
         self._hashes: dict[str, str] = {}
 
@@ -24,7 +29,15 @@ class Keyring:
         self._by_hash[secret_hash] = Key(token)
         self._hashes[token.id] = secret_hash
 
+    def rename(self, token_id: str, name: str) -> None:
+        self._by_hash[self._hashes[token_id]].token.name = name
+
+    def note_use(self, token: Token) -> None:
+        if token.id in self._hashes and not token.host_id:
+            self.use_times[token.id] = self._clock()
+
     def remove(self, token_id: str) -> None:
+        self.use_times.pop(token_id, None)
         if secret_hash := self._hashes.pop(token_id, None):
             self._by_hash.pop(secret_hash).revoked.set()
 

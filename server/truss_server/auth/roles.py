@@ -199,6 +199,7 @@ _TRUSS: dict[str, Roles] = {
     "TokenService/CreateLoginCode": OPERATOR,
     "TokenService/CreateToken": OPERATOR,
     "TokenService/ListTokens": OPERATOR,
+    "TokenService/RenameToken": OPERATOR,
     "TokenService/RevokeToken": OPERATOR,
     "TurnService/CancelTurn": OPERATOR,
     "TurnService/EditPrompt": OPERATOR,

@@ -58,6 +58,7 @@ class TokenService(Service):
                 raise _bad_code("has been used already")
             name = one_line(request.device_name) or "browser"
             token = Token(id=code["token_id"] or new_id(), name=name, role=code["role"])
+            token.use_time.FromDatetime(tx.now)
             secret = await tokens.issue(tx, token)
             await tx.execute(
                 "UPDATE login_codes SET request_id = ?, token_id = ? WHERE id = ?",
@@ -82,7 +83,22 @@ class TokenService(Service):
     async def ListTokens(self, request: pb.ListTokensRequest, _: Token) -> pb.ListTokensResponse:
         async with self.hub.database.read() as db:
             rows, token = await TOKENS.page(db, request)
+            for row in rows:
+                tokens.update_use(self.hub.keyring, row)
             return pb.ListTokensResponse(tokens=rows, next_page_token=token, cursor=db.cursor)
+
+    async def RenameToken(self, request: pb.RenameTokenRequest, caller: Token) -> pb.RenameTokenResponse:
+        name = required_name("A token", request.name)
+
+        async def rename(tx: Transaction) -> pb.RenameTokenResponse:
+            token = await TOKENS.find(tx, request.token_id)
+            if token.host_id:
+                raise TrussError(Reason.UNSUPPORTED, "That is a host's or a chat's token, and keeps its name.")
+            tokens.update_use(self.hub.keyring, token)
+            await tokens.rename(tx, token, name)
+            return pb.RenameTokenResponse(token=token)
+
+        return await self.once(request, caller, pb.RenameTokenResponse, rename)
 
     async def RevokeToken(self, request: pb.RevokeTokenRequest, caller: Token) -> pb.RevokeTokenResponse:
         async def revoke(tx: Transaction) -> pb.RevokeTokenResponse:

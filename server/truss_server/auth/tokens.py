@@ -1,13 +1,18 @@
-"""Issuing and revoking tokens. Only a secret's hash is stored."""
+"""Issuing, renaming and revoking tokens. Only a secret's hash is stored."""
+
+from datetime import UTC
 
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.v1.token_pb2 import Token
+from truss_api.v1.watch_pb2 import TOPIC_TOKENS
 from truss_server.auth.keyring import Keyring
-from truss_server.store.signals import TokenIssued, TokenRevoked
-from truss_server.store.table import Table
+from truss_server.store.signals import TokenIssued, TokenRenamed, TokenRevoked
+from truss_server.store.table import Table, followed_as
 from truss_server.store.transaction import Snapshot, Transaction
 
-TOKENS = Table[Token]("tokens", "token", Token.FromString, lambda token: {"session_id": token.session_id}, lambda _: [])
+TOKENS = Table[Token](
+    "tokens", "token", Token.FromString, lambda token: {"session_id": token.session_id}, followed_as(TOPIC_TOKENS)
+)
 
 
 async def register(tx: Transaction, token: Token, secret_hash: str) -> None:
@@ -25,8 +30,29 @@ async def issue(tx: Transaction, token: Token) -> str:
     return secret
 
 
+async def rename(tx: Transaction, token: Token, name: str) -> None:
+    token.name = name
+    await TOKENS.save(tx, token)
+    tx.signals.append(TokenRenamed(token.id, name))
+
+
+def update_use(keyring: Keyring, token: Token) -> bool:
+    """Gives a stored token its latest use, and says whether that was news."""
+    used = keyring.use_times.get(token.id)
+    if used is None or used == token.use_time.ToDatetime(UTC):
+        return False
+    token.use_time.FromDatetime(used)
+    return True
+
+
+async def record_uses(tx: Transaction, keyring: Keyring) -> None:
+    for token_id in list(keyring.use_times):
+        if (token := await TOKENS.get(tx, token_id)) and update_use(keyring, token):
+            await TOKENS.save(tx, token)
+
+
 async def revoke(tx: Transaction, token: Token) -> None:
-    await tx.execute("DELETE FROM tokens WHERE id = ?", token.id)
+    await TOKENS.delete(tx, token, TOPIC_TOKENS)
     tx.signals.append(TokenRevoked(token.id))
 
 

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf.message import Message
@@ -17,7 +18,7 @@ from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_ST
 from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
 from truss_api.v1.vitals_pb2 import Sample
 from truss_server.hosts.rows import HOSTS
-from truss_server.store.transaction import Snapshot
+from truss_server.store.transaction import Snapshot, Transaction
 
 T = TypeVar("T")
 
@@ -37,9 +38,10 @@ class _Relay(NamedTuple):
 
 
 class Link:
-    def __init__(self, host: Host, hello: Hello) -> None:
+    def __init__(self, host: Host, hello: Hello, now: datetime) -> None:
         self.host = host
         self.hello = hello
+        self.heard_time = now
         self.outgoing: asyncio.Queue[LinkResponse] = asyncio.Queue()
         self.outbox_changed = asyncio.Event()
         self.replaced = asyncio.Event()
@@ -179,6 +181,15 @@ class Links:
         while (link := self.get(host.id)) is None or link not in self._online:
             await self._arrival.wait()
         return link
+
+
+async def record_heard(tx: Transaction, links: Links) -> None:
+    """Keeps "last seen" true of a hub that dies with its links open."""
+    for link in links.all():
+        host = await HOSTS.find(tx, link.host.id)
+        if host.online and link.heard_time > host.seen_time.ToDatetime(UTC):
+            host.seen_time.FromDatetime(link.heard_time)
+            await HOSTS.save(tx, host)
 
 
 async def require_joined(db: Snapshot, *host_ids: str) -> None:

@@ -37,7 +37,7 @@ class NodeService(Service):
         hello = (await anext(requests, pb.LinkRequest())).hello
         check_protocol(hello.protocol, hello.version)
         async with self.hub.database.read() as db:
-            link = Link(await HOSTS.find(db, caller.host_id), hello)
+            link = Link(await HOSTS.find(db, caller.host_id), hello, db.now)
         self.hub.links.add(link)
         serving = asyncio.create_task(_Conversation(self.hub, link).run(requests))
         serving.add_done_callback(lambda _: link.outgoing.put_nowait(pb.LinkResponse()))
@@ -48,7 +48,7 @@ class NodeService(Service):
         finally:
             serving.cancel()
             self.hub.links.remove(link)
-            self.hub.loops.start(self._record_departure(link.host.id))
+            self.hub.loops.start(self._record_departure(link))
 
     async def Relay(self, requests: AsyncIterator[pb.RelayRequest], caller: Token) -> pb.RelayResponse:
         requests = aiter(requests)
@@ -64,10 +64,13 @@ class NodeService(Service):
         await travel.deliver_branch(self.hub, request, caller)
         return pb.DeliverBranchResponse()
 
-    async def _record_departure(self, host_id: str) -> None:
+    async def _record_departure(self, link: Link) -> None:
+        host_id = link.host.id
+
         async def record(tx: Transaction) -> None:
             host = await HOSTS.find(tx, host_id)
             if host.online and not self.hub.links.get(host_id):
+                host.seen_time.FromDatetime(link.heard_time)
                 await mark_offline(tx, host)
                 log.info("%s is offline", host.name, extra={"host": host.id})
 
@@ -100,6 +103,7 @@ class _Conversation:
         host = self._link.host
         self._hub.problems.set(host.id, [])
         async for request in requests:
+            self._link.heard_time = self._hub.clock()
             match request.WhichOneof("kind"):
                 case "batch":
                     await self._batches.put(request.batch)

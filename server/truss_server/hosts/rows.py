@@ -46,5 +46,4 @@ async def mark_online(tx: Transaction, host_id: str, hello: Hello) -> None:
 
 async def mark_offline(tx: Transaction, host: Host) -> None:
     host.online, host.node_pid = False, 0
-    host.seen_time.FromDatetime(tx.now)
     await HOSTS.save(tx, host)

@@ -40,7 +40,7 @@ def handler_for(
         try:
             key = admit(keyring, path, context.invocation_metadata())
             outcome = implementation(request if method.client_streaming else parse(request), key.token)
-            return await (_send_until_revoked(outcome, context, key) if method.server_streaming else outcome)
+            return await (_send_until_revoked(outcome, context, keyring, key) if method.server_streaming else outcome)
         except TrussError as error:
             await refuse(context, error)
         except DecodeError:
@@ -68,11 +68,14 @@ def _serialize(response: Any) -> bytes:
     return response if isinstance(response, bytes) else bytes(response.SerializeToString())
 
 
-async def _send_until_revoked(responses: AsyncGenerator[Any, None], context: Context, key: Key) -> None:
+async def _send_until_revoked(
+    responses: AsyncGenerator[Any, None], context: Context, keyring: Keyring, key: Key
+) -> None:
     async def send() -> None:
         async with aclosing(responses):
             async for response in responses:
                 await context.write(response)
+                keyring.note_use(key.token)
 
     sending, revoked = asyncio.create_task(send()), asyncio.create_task(key.revoked.wait())
     try:

@@ -14,6 +14,11 @@ class TokenIssued(NamedTuple):
     token: Token
 
 
+class TokenRenamed(NamedTuple):
+    token_id: str
+    name: str
+
+
 class TokenRevoked(NamedTuple):
     token_id: str
 
@@ -22,4 +27,4 @@ class EntryDue(NamedTuple):
     pass
 
 
-Signal = CommandPosted | EntryDue | TokenIssued | TokenRevoked
+Signal = CommandPosted | EntryDue | TokenIssued | TokenRenamed | TokenRevoked

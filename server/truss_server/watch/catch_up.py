@@ -7,6 +7,7 @@ from truss_api import limits
 from truss_api.v1 import watch_pb2
 from truss_api.v1.watch_pb2 import Change
 from truss_server.approvals.rows import APPROVALS
+from truss_server.auth.tokens import TOKENS
 from truss_server.feed.rows import FEED
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
@@ -42,6 +43,7 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
     watch_pb2.TOPIC_SCHEDULES: SCHEDULES,
     watch_pb2.TOPIC_POOLS: POOLS,
     watch_pb2.TOPIC_KANBAN: SYNCS,
+    watch_pb2.TOPIC_TOKENS: TOKENS,
 }
 
 # Changes from one table in revision order, and whether it has more.

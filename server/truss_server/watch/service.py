@@ -18,6 +18,7 @@ from truss_server.watch.catch_up import TABLES, changes_after
 
 MAX_INTERESTS = 200
 _OUTPUT = watch_pb2.TOPIC_TERMINAL_OUTPUT
+_FOR_OPERATORS = (watch_pb2.TOPIC_TERMINALS, _OUTPUT, watch_pb2.TOPIC_TOKENS)
 
 
 class WatchService(Service):
@@ -46,8 +47,8 @@ def _subject(interest: Interest, caller: Token) -> Subject:
         raise TrussError(Reason.INVALID, f"This hub has no topic {interest.topic}.")
     if caller.role in AGENTS and subject != transcript(caller.session_id):
         raise TrussError(Reason.FORBIDDEN, "An agent may watch only its own session's transcript.")
-    if caller.role != token_pb2.ROLE_OPERATOR and subject.topic in (watch_pb2.TOPIC_TERMINALS, _OUTPUT):
-        raise TrussError(Reason.FORBIDDEN, "Only an operator may watch terminals.")
+    if caller.role != token_pb2.ROLE_OPERATOR and subject.topic in _FOR_OPERATORS:
+        raise TrussError(Reason.FORBIDDEN, "Only an operator may watch terminals and tokens.")
     return subject
 
 

@@ -23,6 +23,7 @@ export const hosts = table(
 export const harnesses = table(Topic.HARNESSES, "harness", hub.harnesses.listHarnesses, (page) => page.harnesses);
 export const grants = table(Topic.GRANTS, "grant", hub.grants.listGrants, (page) => page.grants);
 export const layouts = table(Topic.LAYOUTS, "layout", hub.layouts.listLayouts, (page) => page.layouts);
+export const tokens = table(Topic.TOKENS, "token", hub.tokens.listTokens, (page) => page.tokens);
 
 /** The rows that a table holds just now, for code outside components. */
 export const rowsOf = <Row>(source: Table<Row>): Row[] => [...source.useStore.getState().rows.values()];

@@ -59,6 +59,7 @@ async def list_tokens(client: Client, as_json: AsJson = False, quiet: Quiet = Fa
             "ID": lambda token: token.id,
             "ROLE": lambda token: word(Role, token.role),
             "CREATED": lambda token: when(token.create_time),
+            "USED": lambda token: when(token.use_time),
             "NAME": lambda token: token.name,
         },
         as_json=as_json,
@@ -86,6 +87,18 @@ async def create(
     else:
         screen.print(response.token.id)
         screen.note(f"Its secret is shown only now: TRUSS_TOKEN={response.secret}")
+
+
+async def rename(
+    client: Client,
+    token_id: Annotated[str, typer.Argument(metavar="TOKEN")],
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+) -> None:
+    """Rename a token, or a signed-in browser.
+
+    $ trussctl token rename e07a "Work phone"
+    """
+    await client.call(client.tokens.RenameToken, token_pb2.RenameTokenRequest(token_id=token_id, name=name))
 
 
 async def revoke(client: Client, token_ids: Annotated[list[str], typer.Argument(metavar="TOKEN...")]) -> None:

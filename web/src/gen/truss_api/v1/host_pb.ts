@@ -49,7 +49,7 @@ export type Host = Message<"truss_api.v1.Host"> & {
   online: boolean;
 
   /**
-   * When its node last linked or left.
+   * When its node was last heard. While it is online, that is noted each minute.
    *
    * @generated from field: google.protobuf.Timestamp seen_time = 5;
    */

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/token.proto.
  */
 export const file_truss_api_v1_token: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvdG9rZW4ucHJvdG8SDHRydXNzX2FwaS52MSKZAQoFVG9rZW4SCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgRyb2xlGAMgASgOMhIudHJ1c3NfYXBpLnYxLlJvbGUSDwoHaG9zdF9pZBgEIAEoCRISCgpzZXNzaW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJvChZDcmVhdGVMb2dpbkNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIAoEcm9sZRgCIAEoDjISLnRydXNzX2FwaS52MS5Sb2xlEg4KBnJlbW90ZRgDIAEoCBIPCgdhZGRyZXNzGAQgASgJIogBChdDcmVhdGVMb2dpbkNvZGVSZXNwb25zZRIMCgRjb2RlGAEgASgJEgsKA3VybBgCIAEoCRIvCgtleHBpcmVfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcXJfcm93cxgEIAMoCRIQCgh3YXJuaW5ncxgFIAMoCSJRChhFeGNoYW5nZUxvZ2luQ29kZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRjb2RlGAIgASgJEhMKC2RldmljZV9uYW1lGAMgASgJIk8KGUV4Y2hhbmdlTG9naW5Db2RlUmVzcG9uc2USIgoFdG9rZW4YASABKAsyEy50cnVzc19hcGkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJIlgKEkNyZWF0ZVRva2VuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEgwKBG5hbWUYAiABKAkSIAoEcm9sZRgDIAEoDjISLnRydXNzX2FwaS52MS5Sb2xlIkkKE0NyZWF0ZVRva2VuUmVzcG9uc2USIgoFdG9rZW4YASABKAsyEy50cnVzc19hcGkudjEuVG9rZW4SDgoGc2VjcmV0GAIgASgJIjoKEUxpc3RUb2tlbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIngKEkxpc3RUb2tlbnNSZXNwb25zZRIjCgZ0b2tlbnMYASADKAsyEy50cnVzc19hcGkudjEuVG9rZW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiOgoSUmV2b2tlVG9rZW5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEAoIdG9rZW5faWQYAiABKAkiFQoTUmV2b2tlVG9rZW5SZXNwb25zZSpxCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABIRCg1ST0xFX09QRVJBVE9SEAESDwoLUk9MRV9WSUVXRVIQAhINCglST0xFX05PREUQAxIOCgpST0xFX0FHRU5UEAQSEAoMUk9MRV9NQU5BR0VSEAUyzQMKDFRva2VuU2VydmljZRJeCg9DcmVhdGVMb2dpbkNvZGUSJC50cnVzc19hcGkudjEuQ3JlYXRlTG9naW5Db2RlUmVxdWVzdBolLnRydXNzX2FwaS52MS5DcmVhdGVMb2dpbkNvZGVSZXNwb25zZRJkChFFeGNoYW5nZUxvZ2luQ29kZRImLnRydXNzX2FwaS52MS5FeGNoYW5nZUxvZ2luQ29kZVJlcXVlc3QaJy50cnVzc19hcGkudjEuRXhjaGFuZ2VMb2dpbkNvZGVSZXNwb25zZRJSCgtDcmVhdGVUb2tlbhIgLnRydXNzX2FwaS52MS5DcmVhdGVUb2tlblJlcXVlc3QaIS50cnVzc19hcGkudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJPCgpMaXN0VG9rZW5zEh8udHJ1c3NfYXBpLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkxpc3RUb2tlbnNSZXNwb25zZRJSCgtSZXZva2VUb2tlbhIgLnRydXNzX2FwaS52MS5SZXZva2VUb2tlblJlcXVlc3QaIS50cnVzc19hcGkudjEuUmV2b2tlVG9rZW5SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvdG9rZW4ucHJvdG8SDHRydXNzX2FwaS52MSLHAQoFVG9rZW4SCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgRyb2xlGAMgASgOMhIudHJ1c3NfYXBpLnYxLlJvbGUSDwoHaG9zdF9pZBgEIAEoCRISCgpzZXNzaW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCgh1c2VfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAibwoWQ3JlYXRlTG9naW5Db2RlUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiAKBHJvbGUYAiABKA4yEi50cnVzc19hcGkudjEuUm9sZRIOCgZyZW1vdGUYAyABKAgSDwoHYWRkcmVzcxgEIAEoCSKIAQoXQ3JlYXRlTG9naW5Db2RlUmVzcG9uc2USDAoEY29kZRgBIAEoCRILCgN1cmwYAiABKAkSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB3FyX3Jvd3MYBCADKAkSEAoId2FybmluZ3MYBSADKAkiUQoYRXhjaGFuZ2VMb2dpbkNvZGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDAoEY29kZRgCIAEoCRITCgtkZXZpY2VfbmFtZRgDIAEoCSJPChlFeGNoYW5nZUxvZ2luQ29kZVJlc3BvbnNlEiIKBXRva2VuGAEgASgLMhMudHJ1c3NfYXBpLnYxLlRva2VuEg4KBnNlY3JldBgCIAEoCSJYChJDcmVhdGVUb2tlblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEiAKBHJvbGUYAyABKA4yEi50cnVzc19hcGkudjEuUm9sZSJJChNDcmVhdGVUb2tlblJlc3BvbnNlEiIKBXRva2VuGAEgASgLMhMudHJ1c3NfYXBpLnYxLlRva2VuEg4KBnNlY3JldBgCIAEoCSI6ChFMaXN0VG9rZW5zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJ4ChJMaXN0VG9rZW5zUmVzcG9uc2USIwoGdG9rZW5zGAEgAygLMhMudHJ1c3NfYXBpLnYxLlRva2VuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIkgKElJlbmFtZVRva2VuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHRva2VuX2lkGAIgASgJEgwKBG5hbWUYAyABKAkiOQoTUmVuYW1lVG9rZW5SZXNwb25zZRIiCgV0b2tlbhgBIAEoCzITLnRydXNzX2FwaS52MS5Ub2tlbiI6ChJSZXZva2VUb2tlblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIQCgh0b2tlbl9pZBgCIAEoCSIVChNSZXZva2VUb2tlblJlc3BvbnNlKnEKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEhEKDVJPTEVfT1BFUkFUT1IQARIPCgtST0xFX1ZJRVdFUhACEg0KCVJPTEVfTk9ERRADEg4KClJPTEVfQUdFTlQQBBIQCgxST0xFX01BTkFHRVIQBTKhBAoMVG9rZW5TZXJ2aWNlEl4KD0NyZWF0ZUxvZ2luQ29kZRIkLnRydXNzX2FwaS52MS5DcmVhdGVMb2dpbkNvZGVSZXF1ZXN0GiUudHJ1c3NfYXBpLnYxLkNyZWF0ZUxvZ2luQ29kZVJlc3BvbnNlEmQKEUV4Y2hhbmdlTG9naW5Db2RlEiYudHJ1c3NfYXBpLnYxLkV4Y2hhbmdlTG9naW5Db2RlUmVxdWVzdBonLnRydXNzX2FwaS52MS5FeGNoYW5nZUxvZ2luQ29kZVJlc3BvbnNlElIKC0NyZWF0ZVRva2VuEiAudHJ1c3NfYXBpLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBohLnRydXNzX2FwaS52MS5DcmVhdGVUb2tlblJlc3BvbnNlEk8KCkxpc3RUb2tlbnMSHy50cnVzc19hcGkudjEuTGlzdFRva2Vuc1JlcXVlc3QaIC50cnVzc19hcGkudjEuTGlzdFRva2Vuc1Jlc3BvbnNlElIKC1JlbmFtZVRva2VuEiAudHJ1c3NfYXBpLnYxLlJlbmFtZVRva2VuUmVxdWVzdBohLnRydXNzX2FwaS52MS5SZW5hbWVUb2tlblJlc3BvbnNlElIKC1Jldm9rZVRva2VuEiAudHJ1c3NfYXBpLnYxLlJldm9rZVRva2VuUmVxdWVzdBohLnRydXNzX2FwaS52MS5SZXZva2VUb2tlblJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Token
@@ -55,6 +55,14 @@ export type Token = Message<"truss_api.v1.Token"> & {
    * @generated from field: google.protobuf.Timestamp create_time = 6;
    */
   createTime?: Timestamp | undefined;
+
+  /**
+   * When it last made a call or read a stream; watchers learn of it each minute. Absent if no use is on record, and
+   * for a host's or a session's.
+   *
+   * @generated from field: google.protobuf.Timestamp use_time = 7;
+   */
+  useTime?: Timestamp | undefined;
 };
 
 /**
@@ -296,6 +304,50 @@ export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PUR
   messageDesc(file_truss_api_v1_token, 8);
 
 /**
+ * @generated from message truss_api.v1.RenameTokenRequest
+ */
+export type RenameTokenRequest = Message<"truss_api.v1.RenameTokenRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string token_id = 2;
+   */
+  tokenId: string;
+
+  /**
+   * @generated from field: string name = 3;
+   */
+  name: string;
+};
+
+/**
+ * Describes the message truss_api.v1.RenameTokenRequest.
+ * Use `create(RenameTokenRequestSchema)` to create a new message.
+ */
+export const RenameTokenRequestSchema: GenMessage<RenameTokenRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_token, 9);
+
+/**
+ * @generated from message truss_api.v1.RenameTokenResponse
+ */
+export type RenameTokenResponse = Message<"truss_api.v1.RenameTokenResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Token token = 1;
+   */
+  token?: Token | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.RenameTokenResponse.
+ * Use `create(RenameTokenResponseSchema)` to create a new message.
+ */
+export const RenameTokenResponseSchema: GenMessage<RenameTokenResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_token, 10);
+
+/**
  * @generated from message truss_api.v1.RevokeTokenRequest
  */
 export type RevokeTokenRequest = Message<"truss_api.v1.RevokeTokenRequest"> & {
@@ -315,7 +367,7 @@ export type RevokeTokenRequest = Message<"truss_api.v1.RevokeTokenRequest"> & {
  * Use `create(RevokeTokenRequestSchema)` to create a new message.
  */
 export const RevokeTokenRequestSchema: GenMessage<RevokeTokenRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_token, 9);
+  messageDesc(file_truss_api_v1_token, 11);
 
 /**
  * @generated from message truss_api.v1.RevokeTokenResponse
@@ -328,7 +380,7 @@ export type RevokeTokenResponse = Message<"truss_api.v1.RevokeTokenResponse"> & 
  * Use `create(RevokeTokenResponseSchema)` to create a new message.
  */
 export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_token, 10);
+  messageDesc(file_truss_api_v1_token, 12);
 
 /**
  * @generated from enum truss_api.v1.Role
@@ -417,7 +469,7 @@ export const TokenService: GenService<{
     output: typeof CreateTokenResponseSchema;
   },
   /**
-   * Oldest first.
+   * Oldest first. TOPIC_TOKENS follows them.
    *
    * @generated from rpc truss_api.v1.TokenService.ListTokens
    */
@@ -425,6 +477,16 @@ export const TokenService: GenService<{
     methodKind: "unary";
     input: typeof ListTokensRequestSchema;
     output: typeof ListTokensResponseSchema;
+  },
+  /**
+   * Not a host's or a session's, which is named after that. What it did before keeps the old name.
+   *
+   * @generated from rpc truss_api.v1.TokenService.RenameToken
+   */
+  renameToken: {
+    methodKind: "unary";
+    input: typeof RenameTokenRequestSchema;
+    output: typeof RenameTokenResponseSchema;
   },
   /**
    * Takes effect at once, on open streams too.
