@@ -1,5 +1,7 @@
 """Cards that one host works on and another merges."""
 
+import signal
+
 import pytest
 
 from tests.support.cards import GOOD_WORK, Card, doing, new_project
@@ -36,6 +38,32 @@ def test_a_host_with_no_checkout_works_in_its_own_clone_and_the_branch_comes_hom
     assert ((project / "work.txt").read_text(), (project / "large.bin").stat().st_size) == ("also good\n", 3_000_000)
     wait_for(lambda: not folder.exists(), "the other host to tidy")
     assert not project.git("for-each-ref", "refs/truss/cards")
+
+
+def test_late_changes_on_either_host_take_the_card_back_through_its_checks(hub, remote, project):
+    project.commit({"key": "secret"})
+    card = Card.add(hub, project, GOOD_WORK, "touch id_rsa").ready(host_id=remote.name)
+
+    def edit_and_merge_at_once():
+        remote.node.send_signal(signal.SIGSTOP)
+        card.worktree.write({"hasty.txt": ""})
+        card.complete()
+        remote.node.send_signal(signal.SIGCONT)
+
+    for change in (
+        lambda: card.worktree.write({"edited.txt": ""}),
+        lambda: hub.api.SendPrompt(session_id=card.task.lease.session_id, text=doing("touch asked.txt")),
+        lambda: hub.api.VerifyTask(task_id=card.id, include=["id_rsa"]),
+        edit_and_merge_at_once,
+        lambda: project.git("reset", "--hard", "HEAD~1"),
+    ):
+        before = card.task.verification
+        change()
+        card.checked_again(before)
+
+    card.merge()
+    landed = project.git("diff", "--name-only", card.task.merge.onto, "main").split()
+    assert landed == ["asked.txt", "edited.txt", "hasty.txt", "id_rsa", "work.txt"]
 
 
 @pytest.mark.slow

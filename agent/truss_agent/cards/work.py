@@ -135,6 +135,9 @@ class Work:
 
     async def build_merge(self) -> None:
         job, git, reviewed = self._job, self._git, self._job.build_merge.reviewed
+        if job.away:
+            await require_as_reviewed(git, job, self._worktrees, reviewed, "")
+            return
         onto = self.outcome.base = await self._read_target()
         await require_as_reviewed(git, job, self._worktrees, reviewed, onto)
         forward = await repo.contains(git, reviewed.commit, onto)

@@ -153,7 +153,9 @@ class Job(_message.Message):
 
     @_typing.final
     class BuildMerge(_message.Message):
-        """Makes the commit that the target would move to, and checks it. It changes no branch."""
+        """Makes the commit that the target would move to, and checks it. It changes no branch.
+        A host that does not merge the card only makes sure that its worktree is as it was reviewed.
+        """
 
         DESCRIPTOR: _descriptor.Descriptor
 

@@ -28,6 +28,7 @@ FIRST_BACKOFF = timedelta(minutes=1)
 
 _MOST_INCLUDED = 1000
 _MOST_CONFLICTS = 100
+_OUTDATING = (jobs.SETBACK_BRANCH_MOVED, jobs.SETBACK_EDITED)
 _VERIFIED_FACTS = (
     *("commit", "base", "checks", "pristine", "file_count", "added", "removed"),
     *("left_out", "left_out_count", "warnings", "revives"),
@@ -154,9 +155,10 @@ class Machine(Stepper):
         self._enter(pb.TASK_STATE_PREPARING)
         self.give_job()
 
-    def begin_merge(self) -> None:
+    def begin_merge(self, first_ask: str = "") -> None:
+        """`first_ask` is another host that has its worktree, and is there to say whether that was edited."""
         self._enter(pb.TASK_STATE_MERGING)
-        self.give_job()
+        self._give(Job(build_merge=Job.BuildMerge(reviewed=self.task.verification)), first_ask)
 
     def give_job(self) -> None:
         """The one that its state calls for, afresh."""
@@ -226,6 +228,13 @@ class Machine(Stepper):
         if job.handing_in:
             if outcome.failure and task.state in NOT_BEGUN:
                 self._block(f"Its runner could not hand in its work. {outcome.failure}")
+            return
+        if task.state == pb.TASK_STATE_MERGING and outcome.setback in _OUTDATING:
+            task.merge.failure = outcome.failure
+            self.outdated(job.host_id, outcome.setback, outcome.failure)
+            return
+        if task.state == pb.TASK_STATE_MERGING and job.host_id != task.host_id:
+            self.give_job()
             return
         if task.state != pb.TASK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
             task.project_checks[:] = outcome.project_checks
@@ -481,10 +490,7 @@ class Machine(Stepper):
         failure = outcome.failure or self._unproved(job, outcome)
         if not (failure or task.checks or outcome.checks or task.merge.no_checks):
             failure = f"{task.target} no longer has any checks. Run them again to review it as it is."
-        if outcome.setback in (jobs.SETBACK_BRANCH_MOVED, jobs.SETBACK_EDITED):
-            task.merge.failure = failure
-            self.outdated(task.host_id, outcome.setback, failure)
-        elif failure:
+        if failure:
             task.merge.conflicts[:] = outcome.paths[:_MOST_CONFLICTS]
             self._not_merged(failure)
         else:

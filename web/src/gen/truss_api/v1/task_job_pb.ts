@@ -280,6 +280,7 @@ export const Job_HandInSchema: GenMessage<Job_HandIn> = /*@__PURE__*/
 
 /**
  * Makes the commit that the target would move to, and checks it. It changes no branch.
+ * A host that does not merge the card only makes sure that its worktree is as it was reviewed.
  *
  * @generated from message truss_api.v1.Job.BuildMerge
  */
