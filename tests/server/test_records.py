@@ -9,6 +9,7 @@ from tests.browser.played_chat import said
 from tests.support import fake_agent
 from truss_api.v1.approval_pb2 import DECISION_DENY
 from truss_api.v1.common_pb2 import TOOL_KIND_EXECUTE
+from truss_api.v1.token_pb2 import ROLE_VIEWER
 
 
 def test_the_timeline_says_who_did_what_and_is_filtered(api, new_session, shared_stack):
@@ -35,7 +36,50 @@ def test_the_timeline_says_who_did_what_and_is_filtered(api, new_session, shared
     assert "Denied: rm x" in shared_stack.trussctl("timeline", "--session", session.id).stdout
 
     api.DeleteSession(session_id=session.id)
-    assert [entry.summary for entry in entries()] == ["Create grant: execute, echo *", "Delete session"]
+    deleted = f"Delete chat: {session.id[:8]}, on fake in {session.folder}"
+    assert [entry.summary for entry in entries()] == ["Create grant: execute, echo *", deleted]
+
+
+def test_an_entry_names_its_subject_even_once_that_is_gone(api, new_session):
+    def newest():
+        return api.ListTimeline(actor="trussctl", page_size=1).entries[0].summary
+
+    todo = api.CreateTodo(change={"title": "Renew the lease"}).todo
+    api.DeleteTodo(todo_id=todo.id[:8])
+    assert newest() == "Delete todo: Renew the lease"
+    api.RevokeToken(token_id=api.CreateToken(name="the old phone", role=ROLE_VIEWER).token.id)
+    assert newest() == "Revoke token: the old phone"
+    api.AddHost(name="attic", address="127.0.0.1")
+    api.RevokeHost(host_id="attic")
+    api.UpdateHost(host_id="attic", name="cellar")
+    api.RemoveHost(host_id="cellar")
+    said = [entry.summary for entry in api.ListTimeline(actor="trussctl", page_size=3).entries]
+    assert said == ["Remove host: cellar", "Update host: attic, cellar", "Revoke host: attic"]
+
+    session = new_session(title="Refunds")
+    grant = api.CreateGrant(grant={"session_id": session.id, "tool_kind": TOOL_KIND_EXECUTE, "pattern": "zebra"}).grant
+    api.RevokeGrant(grant_id=grant.id)
+    assert newest() == "Revoke grant: zebra"
+    api.CloseSession(session_id=session.id)
+    assert newest() == "Close chat: Refunds"
+    api.DeleteSession(session_id=session.id)
+    assert not any(word in each.summary for each in api.ListTimeline().entries for word in ("zebra", "Refunds"))
+
+
+def test_an_entry_leads_to_its_item_and_an_item_to_its_entry(api, new_session):
+    session = new_session()
+    for text in ("first", "second"):
+        api.wait_turn(api.SendPrompt(session_id=session.id, text=text).turn)
+    items = {item.text: item.id for item in api.items(session.id)}
+
+    def entries(**fields):
+        found = api.ListTimeline(filter={"session_id": session.id}, **fields).entries
+        return [(entry.summary, entry.item_id) for entry in found]
+
+    assert ("Send prompt: first", items["first"]) in entries()
+    assert ("Turn completed: first", items["echo: first"]) in entries()
+    assert entries(from_item_id=items["echo: first"])[0] == ("Reply: echo: first", items["echo: first"])
+    assert entries(from_item_id=items["second"])[0] == ("Send prompt: second", items["second"])
 
 
 def test_a_backup_is_whole_private_and_replaces_nothing(node, bare_stack, tmp_path):

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -261,6 +262,9 @@ class UpdateScheduleRequest(_message.Message):
     PAUSED_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
+    DISPATCH_FIELD_NUMBER: _builtins.int
+    MASK_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     schedule_id: _builtins.str
     expression: _builtins.str
@@ -268,6 +272,17 @@ class UpdateScheduleRequest(_message.Message):
     paused: _builtins.bool
     title: _builtins.str
     prompt: _builtins.str
+    @_builtins.property
+    def draft(self) -> _task_service_pb2.TaskDraft:
+        """Of these two, only the fields that `mask` names are taken, such as "draft.checks", "draft.brief.scope" or
+        "dispatch.model". A new harness goes back to its default model, and a new folder to its own branch, unless the
+        mask names those too.
+        """
+
+    @_builtins.property
+    def dispatch(self) -> _task_pb2.Dispatch: ...
+    @_builtins.property
+    def mask(self) -> _field_mask_pb2.FieldMask: ...
     def __init__(
         self,
         *,
@@ -278,10 +293,13 @@ class UpdateScheduleRequest(_message.Message):
         paused: _builtins.bool | None = ...,
         title: _builtins.str | None = ...,
         prompt: _builtins.str | None = ...,
+        draft: _task_service_pb2.TaskDraft | None = ...,
+        dispatch: _task_pb2.Dispatch | None = ...,
+        mask: _field_mask_pb2.FieldMask | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_expression", b"_expression", "_paused", b"_paused", "_prompt", b"_prompt", "_time_zone", b"_time_zone", "_title", b"_title", "expression", b"expression", "paused", b"paused", "prompt", b"prompt", "time_zone", b"time_zone", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expression", b"_expression", "_paused", b"_paused", "_prompt", b"_prompt", "_time_zone", b"_time_zone", "_title", b"_title", "dispatch", b"dispatch", "draft", b"draft", "expression", b"expression", "mask", b"mask", "paused", b"paused", "prompt", b"prompt", "time_zone", b"time_zone", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expression", b"_expression", "_paused", b"_paused", "_prompt", b"_prompt", "_time_zone", b"_time_zone", "_title", b"_title", "expression", b"expression", "paused", b"paused", "prompt", b"prompt", "request_id", b"request_id", "schedule_id", b"schedule_id", "time_zone", b"time_zone", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expression", b"_expression", "_paused", b"_paused", "_prompt", b"_prompt", "_time_zone", b"_time_zone", "_title", b"_title", "dispatch", b"dispatch", "draft", b"draft", "expression", b"expression", "mask", b"mask", "paused", b"paused", "prompt", b"prompt", "request_id", b"request_id", "schedule_id", b"schedule_id", "time_zone", b"time_zone", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expression: _TypeAlias = _typing.Literal["expression"]  # noqa: Y015
     _WhichOneofArgType__expression: _TypeAlias = _typing.Literal["_expression", b"_expression"]  # noqa: Y015

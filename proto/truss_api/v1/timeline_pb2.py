@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/timeline.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xcd\x01\n\rTimelineEntry\x12\n\n\x02id\x18\x01 \x01(\x04\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x12\n\nproject_id\x18\x06 \x01(\t\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x0f\n\x07task_id\x18\x08 \x01(\t\x12\x0f\n\x07item_id\x18\t \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\n \x01(\t\"\xa7\x01\n\x13ListTimelineRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12$\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Filter\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x13\n\x0bwith_detail\x18\x06 \x01(\x08\x12\x10\n\x08\x65ntry_id\x18\x07 \x01(\x04\"]\n\x14ListTimelineResponse\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.truss_api.v1.TimelineEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1a\n\x18GetTimelineFacetsRequest\":\n\x19GetTimelineFacetsResponse\x12\r\n\x05kinds\x18\x01 \x03(\t\x12\x0e\n\x06\x61\x63tors\x18\x02 \x03(\t2\xce\x01\n\x0fTimelineService\x12U\n\x0cListTimeline\x12!.truss_api.v1.ListTimelineRequest\x1a\".truss_api.v1.ListTimelineResponse\x12\x64\n\x11GetTimelineFacets\x12&.truss_api.v1.GetTimelineFacetsRequest\x1a\'.truss_api.v1.GetTimelineFacetsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/timeline.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xcd\x01\n\rTimelineEntry\x12\n\n\x02id\x18\x01 \x01(\x04\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0f\n\x07summary\x18\x05 \x01(\t\x12\x12\n\nproject_id\x18\x06 \x01(\t\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x0f\n\x07task_id\x18\x08 \x01(\t\x12\x0f\n\x07item_id\x18\t \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\n \x01(\t\"\xbd\x01\n\x13ListTimelineRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12$\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Filter\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x13\n\x0bwith_detail\x18\x06 \x01(\x08\x12\x10\n\x08\x65ntry_id\x18\x07 \x01(\x04\x12\x14\n\x0c\x66rom_item_id\x18\x08 \x01(\t\"]\n\x14ListTimelineResponse\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.truss_api.v1.TimelineEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1a\n\x18GetTimelineFacetsRequest\":\n\x19GetTimelineFacetsResponse\x12\r\n\x05kinds\x18\x01 \x03(\t\x12\x0e\n\x06\x61\x63tors\x18\x02 \x03(\t2\xce\x01\n\x0fTimelineService\x12U\n\x0cListTimeline\x12!.truss_api.v1.ListTimelineRequest\x1a\".truss_api.v1.ListTimelineResponse\x12\x64\n\x11GetTimelineFacets\x12&.truss_api.v1.GetTimelineFacetsRequest\x1a\'.truss_api.v1.GetTimelineFacetsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,13 +36,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TIMELINEENTRY']._serialized_start=106
   _globals['_TIMELINEENTRY']._serialized_end=311
   _globals['_LISTTIMELINEREQUEST']._serialized_start=314
-  _globals['_LISTTIMELINEREQUEST']._serialized_end=481
-  _globals['_LISTTIMELINERESPONSE']._serialized_start=483
-  _globals['_LISTTIMELINERESPONSE']._serialized_end=576
-  _globals['_GETTIMELINEFACETSREQUEST']._serialized_start=578
-  _globals['_GETTIMELINEFACETSREQUEST']._serialized_end=604
-  _globals['_GETTIMELINEFACETSRESPONSE']._serialized_start=606
-  _globals['_GETTIMELINEFACETSRESPONSE']._serialized_end=664
-  _globals['_TIMELINESERVICE']._serialized_start=667
-  _globals['_TIMELINESERVICE']._serialized_end=873
+  _globals['_LISTTIMELINEREQUEST']._serialized_end=503
+  _globals['_LISTTIMELINERESPONSE']._serialized_start=505
+  _globals['_LISTTIMELINERESPONSE']._serialized_end=598
+  _globals['_GETTIMELINEFACETSREQUEST']._serialized_start=600
+  _globals['_GETTIMELINEFACETSREQUEST']._serialized_end=626
+  _globals['_GETTIMELINEFACETSRESPONSE']._serialized_start=628
+  _globals['_GETTIMELINEFACETSRESPONSE']._serialized_end=686
+  _globals['_TIMELINESERVICE']._serialized_start=689
+  _globals['_TIMELINESERVICE']._serialized_end=895
 # @@protoc_insertion_point(module_scope)

@@ -41,12 +41,13 @@ class TimelineEntry(_message.Message):
     kind: _builtins.str
     """What it is about, such as "approval", "grant", "session", "tool" or "turn"."""
     summary: _builtins.str
-    """One line."""
+    """One line, which names its subject."""
     project_id: _builtins.str
     """Each is empty where it does not apply."""
     session_id: _builtins.str
     task_id: _builtins.str
     item_id: _builtins.str
+    """Where it is in its session's transcript."""
     detail: _builtins.str
     """The request or event as it was logged, in protobuf's JSON. Only if `with_detail` was set."""
     @_builtins.property
@@ -84,6 +85,7 @@ class ListTimelineRequest(_message.Message):
     ACTOR_FIELD_NUMBER: _builtins.int
     WITH_DETAIL_FIELD_NUMBER: _builtins.int
     ENTRY_ID_FIELD_NUMBER: _builtins.int
+    FROM_ITEM_ID_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
     actor: _builtins.str
@@ -91,6 +93,8 @@ class ListTimelineRequest(_message.Message):
     with_detail: _builtins.bool
     entry_id: _builtins.int
     """Only this entry."""
+    from_item_id: _builtins.str
+    """With the filter's session: begin at the entry of this item, even if that is a trace, and go back from there."""
     @_builtins.property
     def filter(self) -> _common_pb2.Filter: ...
     @_builtins.property
@@ -107,10 +111,11 @@ class ListTimelineRequest(_message.Message):
         actor: _builtins.str = ...,
         with_detail: _builtins.bool = ...,
         entry_id: _builtins.int = ...,
+        from_item_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "entry_id", b"entry_id", "filter", b"filter", "kinds", b"kinds", "page_size", b"page_size", "page_token", b"page_token", "with_detail", b"with_detail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "entry_id", b"entry_id", "filter", b"filter", "from_item_id", b"from_item_id", "kinds", b"kinds", "page_size", b"page_size", "page_token", b"page_token", "with_detail", b"with_detail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

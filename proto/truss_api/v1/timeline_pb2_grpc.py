@@ -52,7 +52,8 @@ class TimelineServiceServicer:
     """
 
     def ListTimeline(self, request, context):
-        """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it.
+        """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it,
+        without its title.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,7 +34,9 @@ class TimelineServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TimelineServiceAsyncStub: ...
     ListTimeline: _grpc.UnaryUnaryMultiCallable[_timeline_pb2.ListTimelineRequest, _timeline_pb2.ListTimelineResponse]
-    """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it."""
+    """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it,
+    without its title.
+    """
     GetTimelineFacets: _grpc.UnaryUnaryMultiCallable[_timeline_pb2.GetTimelineFacetsRequest, _timeline_pb2.GetTimelineFacetsResponse]
     """The kinds and actors that there are to filter by."""
 
@@ -44,7 +46,9 @@ class TimelineServiceAsyncStub(TimelineServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListTimeline: _aio.UnaryUnaryMultiCallable[_timeline_pb2.ListTimelineRequest, _timeline_pb2.ListTimelineResponse]  # type: ignore[assignment]
-    """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it."""
+    """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it,
+    without its title.
+    """
     GetTimelineFacets: _aio.UnaryUnaryMultiCallable[_timeline_pb2.GetTimelineFacetsRequest, _timeline_pb2.GetTimelineFacetsResponse]  # type: ignore[assignment]
     """The kinds and actors that there are to filter by."""
 
@@ -57,7 +61,9 @@ class TimelineServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _timeline_pb2.ListTimelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_timeline_pb2.ListTimelineResponse, _abc.Awaitable[_timeline_pb2.ListTimelineResponse]]:
-        """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it."""
+        """Newest first. Deleting a session removes its entries, and leaves one that says who deleted it,
+        without its title.
+        """
 
     @_abc_1.abstractmethod
     def GetTimelineFacets(

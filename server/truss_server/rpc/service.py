@@ -16,6 +16,7 @@ from truss_api.v1.token_pb2 import Token
 from truss_api.v1.turn_pb2 import Turn
 from truss_server.hub import Hub
 from truss_server.store.transaction import Snapshot, Transaction
+from truss_server.timeline.subjects import subject_of
 
 R = TypeVar("R", bound=Message)
 
@@ -48,9 +49,11 @@ class Service:
         async def run(tx: Transaction) -> R:
             if (earlier := await _earlier_answer(tx, request, response_type)) is not None:
                 return earlier
+            message = logged or cast(Message, request)
+            subject = await subject_of(tx, message)
             response = await job(tx)
-            session_id = _session_changed(tx) or _session_shown(response)
-            await tx.log(caller.name, session_id, logged or cast(Message, request))
+            session_id = subject.session_id or _session_changed(tx) or _session_shown(response)
+            await tx.log(caller.name, session_id, message, subject=subject.name, turn_id=_turn_shown(response))
             if request.request_id:
                 await tx.execute(
                     "INSERT INTO requests VALUES (?, ?, ?, ?, ?)",
@@ -93,6 +96,10 @@ def _session_changed(tx: Transaction) -> str | None:
     changed = (subject.session_id for subject, change in tx.changes if not change.HasField("deletion"))
     deleted = {change.deletion.id for _, change in tx.changes}
     return next((session_id for session_id in changed if session_id and session_id not in deleted), None)
+
+
+def _turn_shown(response: Message) -> str:
+    return next((value.id for _, value in response.ListFields() if isinstance(value, Turn)), "")
 
 
 def _session_shown(response: Message) -> str | None:

@@ -4,10 +4,9 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import schedule_pb2 as pb
 from truss_api.v1 import watch_pb2
 from truss_api.v1.token_pb2 import Token
-from truss_server.names import required_name
-from truss_server.projects.rows import project_at
 from truss_server.rpc.service import Service
 from truss_server.schedules import cron
+from truss_server.schedules.editing import Edit, move_to
 from truss_server.schedules.rules import SCHEDULES, make_card, save_from_now
 from truss_server.store.transaction import Transaction
 from truss_server.tasks import cards, placing
@@ -35,9 +34,7 @@ class ScheduleService(Service):
 
         async def create(tx: Transaction) -> pb.CreateScheduleResponse:
             schedule = pb.Schedule(id=new_id(), cron=request.cron, draft=request.draft, dispatch=dispatch)
-            draft = schedule.draft
-            draft.host_id, draft.folder, draft.target = home.host_id, home.root, home.target
-            draft.project_id = await project_at(tx, home.host_id, home.root, origin)
+            await move_to(tx, schedule, home, origin)
             await save_from_now(tx, schedule)
             return pb.CreateScheduleResponse(schedule=schedule)
 
@@ -50,6 +47,10 @@ class ScheduleService(Service):
 
     async def UpdateSchedule(self, request: pb.UpdateScheduleRequest, caller: Token) -> pb.UpdateScheduleResponse:
         limits.check_size("The card", request.ByteSize(), cards.DRAFT_BYTES)
+        if earlier := await self.earlier_answer(request, pb.UpdateScheduleResponse):
+            return earlier
+        edit = Edit(request)
+        await edit.consult_hosts(self.hub, caller)
 
         async def update(tx: Transaction) -> pb.UpdateScheduleResponse:
             schedule = await SCHEDULES.find(tx, request.schedule_id)
@@ -59,10 +60,7 @@ class ScheduleService(Service):
                 schedule.cron.time_zone = request.time_zone
             if request.HasField("paused"):
                 schedule.paused = request.paused
-            if request.HasField("title"):
-                schedule.draft.title = required_name("A card", request.title)
-            if request.HasField("prompt"):
-                schedule.draft.brief.prompt = request.prompt
+            await edit.apply(tx, schedule)
             await save_from_now(tx, schedule)
             return pb.UpdateScheduleResponse(schedule=schedule)
 

@@ -1,22 +1,13 @@
 import json
-from datetime import UTC, datetime
-from sqlite3 import Row
-
-from google.protobuf import descriptor_pool
-from google.protobuf.json_format import MessageToJson
-from google.protobuf.message_factory import GetMessageClass
 
 from truss_api import limits
 from truss_api.v1 import timeline_pb2 as pb
-from truss_api.v1.node_pb2 import DeliverAnswer, Event
 from truss_api.v1.token_pb2 import Token
-from truss_server.approvals.rows import APPROVALS
-from truss_server.names import one_line
 from truss_server.rpc.service import Service
 from truss_server.sessions import filters
 from truss_server.store.paging import Listing
 from truss_server.store.transaction import Snapshot
-from truss_server.timeline.summaries import summary_of
+from truss_server.timeline.entries import entry_for_item, entry_of
 
 # Spelt as the index `events_by_actor` is, so that SQLite uses it.
 _TELLING = "topic != 'trace'"
@@ -28,17 +19,22 @@ class TimelineService(Service):
     async def ListTimeline(self, request: pb.ListTimelineRequest, caller: Token) -> pb.ListTimelineResponse:
         async with self.hub.database.read() as db:
             wanted = await filters.resolve(db, request.filter)
+            first = request.from_item_id and await entry_for_item(
+                db, wanted.get("session_id", ""), request.from_item_id
+            )
             clauses: list[tuple[str, object]] = [
                 ("session_id IN (SELECT id FROM sessions WHERE harness = ?)", wanted.pop("harness", "")),
                 *((f"{column} = ?", value) for column, value in wanted.items()),
                 ("topic IN (SELECT value FROM json_each(?))", request.kinds and json.dumps(list(request.kinds))),
                 ("actor = ?", request.actor),
                 ("seq = ?", min(request.entry_id, 2**62)),
+                ("seq <= ?", first),
             ]
             given = {clause: value for clause, value in clauses if value}
-            where = " AND ".join([*given, "1" if request.kinds or request.entry_id else _TELLING])
+            telling = f"({_TELLING} OR seq = {first})" if first else _TELLING
+            where = " AND ".join([*given, "1" if request.kinds or request.entry_id else telling])
             rows, token = await Listing("events", where, list(given.values()), descending=True).page(db, request)
-            entries = [await _entry(db, row, request.with_detail) for row in rows]
+            entries = [await entry_of(db, row, request.with_detail) for row in rows]
             return pb.ListTimelineResponse(entries=entries, next_page_token=token)
 
     async def GetTimelineFacets(
@@ -62,22 +58,3 @@ async def _distinct(db: Snapshot, column: str, where: str) -> list[str]:
         """
     )
     return [row[0] for row in rows]
-
-
-async def _entry(db: Snapshot, row: Row, with_detail: bool) -> pb.TimelineEntry:
-    descriptor = descriptor_pool.Default().FindMessageTypeByName(f"truss_api.v1.{row['kind']}")
-    message = GetMessageClass(descriptor).FromString(row["data"])
-    answered = await APPROVALS.get(db, message.approval_id) if isinstance(message, DeliverAnswer) else None
-    entry = pb.TimelineEntry(
-        id=row["seq"],
-        kind=row["topic"],
-        summary=one_line(summary_of(message, answered)),
-        detail=MessageToJson(message, ensure_ascii=False) if with_detail else "",
-        **{column: row[column] for column in ("actor", "project_id", "session_id", "task_id")},
-    )
-    entry.time.FromDatetime(datetime.fromtimestamp(row["time"], UTC))
-    if isinstance(message, Event):
-        entry.item_id = message.item.id or message.approval_opened.item_id
-    elif answered:
-        entry.item_id = answered.item_id
-    return entry

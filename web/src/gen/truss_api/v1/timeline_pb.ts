@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/timeline.proto.
  */
 export const file_truss_api_v1_timeline: GenFile = /*@__PURE__*/
-  fileDesc("Cht0cnVzc19hcGkvdjEvdGltZWxpbmUucHJvdG8SDHRydXNzX2FwaS52MSLNAQoNVGltZWxpbmVFbnRyeRIKCgJpZBgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVhY3RvchgDIAEoCRIMCgRraW5kGAQgASgJEg8KB3N1bW1hcnkYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRISCgpzZXNzaW9uX2lkGAcgASgJEg8KB3Rhc2tfaWQYCCABKAkSDwoHaXRlbV9pZBgJIAEoCRIOCgZkZXRhaWwYCiABKAkipwEKE0xpc3RUaW1lbGluZVJlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSJAoGZmlsdGVyGAMgASgLMhQudHJ1c3NfYXBpLnYxLkZpbHRlchINCgVraW5kcxgEIAMoCRINCgVhY3RvchgFIAEoCRITCgt3aXRoX2RldGFpbBgGIAEoCBIQCghlbnRyeV9pZBgHIAEoBCJdChRMaXN0VGltZWxpbmVSZXNwb25zZRIsCgdlbnRyaWVzGAEgAygLMhsudHJ1c3NfYXBpLnYxLlRpbWVsaW5lRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIhoKGEdldFRpbWVsaW5lRmFjZXRzUmVxdWVzdCI6ChlHZXRUaW1lbGluZUZhY2V0c1Jlc3BvbnNlEg0KBWtpbmRzGAEgAygJEg4KBmFjdG9ycxgCIAMoCTLOAQoPVGltZWxpbmVTZXJ2aWNlElUKDExpc3RUaW1lbGluZRIhLnRydXNzX2FwaS52MS5MaXN0VGltZWxpbmVSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RUaW1lbGluZVJlc3BvbnNlEmQKEUdldFRpbWVsaW5lRmFjZXRzEiYudHJ1c3NfYXBpLnYxLkdldFRpbWVsaW5lRmFjZXRzUmVxdWVzdBonLnRydXNzX2FwaS52MS5HZXRUaW1lbGluZUZhY2V0c1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Cht0cnVzc19hcGkvdjEvdGltZWxpbmUucHJvdG8SDHRydXNzX2FwaS52MSLNAQoNVGltZWxpbmVFbnRyeRIKCgJpZBgBIAEoBBIoCgR0aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVhY3RvchgDIAEoCRIMCgRraW5kGAQgASgJEg8KB3N1bW1hcnkYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRISCgpzZXNzaW9uX2lkGAcgASgJEg8KB3Rhc2tfaWQYCCABKAkSDwoHaXRlbV9pZBgJIAEoCRIOCgZkZXRhaWwYCiABKAkivQEKE0xpc3RUaW1lbGluZVJlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSJAoGZmlsdGVyGAMgASgLMhQudHJ1c3NfYXBpLnYxLkZpbHRlchINCgVraW5kcxgEIAMoCRINCgVhY3RvchgFIAEoCRITCgt3aXRoX2RldGFpbBgGIAEoCBIQCghlbnRyeV9pZBgHIAEoBBIUCgxmcm9tX2l0ZW1faWQYCCABKAkiXQoUTGlzdFRpbWVsaW5lUmVzcG9uc2USLAoHZW50cmllcxgBIAMoCzIbLnRydXNzX2FwaS52MS5UaW1lbGluZUVudHJ5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIaChhHZXRUaW1lbGluZUZhY2V0c1JlcXVlc3QiOgoZR2V0VGltZWxpbmVGYWNldHNSZXNwb25zZRINCgVraW5kcxgBIAMoCRIOCgZhY3RvcnMYAiADKAkyzgEKD1RpbWVsaW5lU2VydmljZRJVCgxMaXN0VGltZWxpbmUSIS50cnVzc19hcGkudjEuTGlzdFRpbWVsaW5lUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0VGltZWxpbmVSZXNwb25zZRJkChFHZXRUaW1lbGluZUZhY2V0cxImLnRydXNzX2FwaS52MS5HZXRUaW1lbGluZUZhY2V0c1JlcXVlc3QaJy50cnVzc19hcGkudjEuR2V0VGltZWxpbmVGYWNldHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.TimelineEntry
@@ -47,7 +47,7 @@ export type TimelineEntry = Message<"truss_api.v1.TimelineEntry"> & {
   kind: string;
 
   /**
-   * One line.
+   * One line, which names its subject.
    *
    * @generated from field: string summary = 5;
    */
@@ -71,6 +71,8 @@ export type TimelineEntry = Message<"truss_api.v1.TimelineEntry"> & {
   taskId: string;
 
   /**
+   * Where it is in its session's transcript.
+   *
    * @generated from field: string item_id = 9;
    */
   itemId: string;
@@ -134,6 +136,13 @@ export type ListTimelineRequest = Message<"truss_api.v1.ListTimelineRequest"> & 
    * @generated from field: uint64 entry_id = 7;
    */
   entryId: bigint;
+
+  /**
+   * With the filter's session: begin at the entry of this item, even if that is a trace, and go back from there.
+   *
+   * @generated from field: string from_item_id = 8;
+   */
+  fromItemId: string;
 };
 
 /**
@@ -209,7 +218,8 @@ export const GetTimelineFacetsResponseSchema: GenMessage<GetTimelineFacetsRespon
  */
 export const TimelineService: GenService<{
   /**
-   * Newest first. Deleting a session removes its entries, and leaves one that says who deleted it.
+   * Newest first. Deleting a session removes its entries, and leaves one that says who deleted it,
+   * without its title.
    *
    * @generated from rpc truss_api.v1.TimelineService.ListTimeline
    */
