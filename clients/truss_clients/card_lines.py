@@ -1,7 +1,30 @@
-"""What a card's diff does not show, as lines of text."""
+"""A card in words, and what its diff does not show."""
 
-from truss_api.v1.task_pb2 import LeftOut, Verification
+from truss_api.v1.task_pb2 import TASK_STATE_RACING, TASK_STATE_RUNNING, LeftOut, Task, Verification
+from truss_api.wording import plural, state_word
+from truss_clients.lines import without_traceback
 from truss_clients.literal import exact, one_line
+
+
+def state_of(task: Task) -> str:
+    held = task.state == TASK_STATE_RUNNING and task.lease.held
+    return "waiting for its budget" if held else state_word(task.state)
+
+
+def standing(task: Task) -> str:
+    return f"{state_of(task).capitalize()}. {without_traceback(task.reason)}".strip()
+
+
+def size_line(checked: Verification) -> str:
+    return f"{plural(checked.file_count, 'file')}, +{checked.added} -{checked.removed}"
+
+
+def race_at_stake(task: Task) -> str:
+    """What it costs to stop or move it. Empty unless it is racing."""
+    if task.state != TASK_STATE_RACING:
+        return ""
+    ready = f", {task.race.ready} of them ready for review" if task.race.ready else ""
+    return f"All {len(task.race.attempt_ids)} attempts are dropped{ready}. Their branches stay."
 
 
 def left_out_line(left_out: LeftOut) -> str:

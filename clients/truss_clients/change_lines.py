@@ -6,6 +6,7 @@ from truss_api.enums import word
 from truss_api.v1 import common_pb2
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
+from truss_api.wording import plural
 from truss_clients.lines import Line
 from truss_clients.literal import exact, one_line
 
@@ -25,7 +26,7 @@ def restore_deed(checkpoint: Checkpoint) -> str:
 def checkpoint_lines(checkpoint: Checkpoint, most_files: int | None = None) -> list[Line]:
     count, files = checkpoint.file_count, checkpoint.files[:most_files]
     deed = f"{restore_deed(checkpoint)}: " if checkpoint.restored_id else ""
-    total = f"{count:,} file{'s' * (count != 1)} changed (+{checkpoint.added} -{checkpoint.removed})"
+    total = f"{plural(count, 'file')} changed (+{checkpoint.added} -{checkpoint.removed})"
     lines: list[Line] = [(f"[checkpoint {checkpoint.id}] {deed}{total}", "strong")]
     lines += [(f"  {change_line(change)}", "dim") for change in files]
     if count > len(files):

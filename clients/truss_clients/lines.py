@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from typing import TYPE_CHECKING, Literal
 
@@ -13,6 +14,14 @@ Tone = Literal["plain", "dim", "strong", "good", "warning", "bad"]
 Line = tuple[str, Tone]
 
 SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+
+# Python's heading with the frames under it, or one frame of Node's or Java's.
+_FRAMES = re.compile(r"Traceback \(most recent call last\):(\r?\n[ \t].*)+\s*|\r?\n[ \t]+at .*")
+
+
+def without_traceback(text: str) -> str:
+    """For where there is one line: the error is kept, and the frames that would hide it are not."""
+    return _FRAMES.sub("", text) if "\n" in text else text
 
 
 def short_path(path: str, folder: str = "", home: str = "") -> str:

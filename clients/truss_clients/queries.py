@@ -13,6 +13,8 @@ from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
 from truss_api.v1.host_pb2 import Host, ListHostsRequest
 from truss_api.v1.project_pb2 import ListProjectsRequest, Project
 from truss_api.v1.session_pb2 import GetSessionRequest, Session
+from truss_api.v1.task_pb2 import TASK_STATE_REVIEW, Task
+from truss_api.v1.task_service_pb2 import GetReviewRequest
 from truss_clients.client import Client
 
 
@@ -79,3 +81,10 @@ async def approvals_of(client: Client, session_id: str, *, include_closed: bool 
     """An empty `session_id` means every session."""
     request = ListApprovalsRequest(session_id=session_id, include_closed=include_closed)
     return await client.rows(client.approvals.ListApprovals, request, lambda page: page.approvals)
+
+
+async def conflicts_of(client: Client, tasks: list[Task]) -> dict[str, list[str]]:
+    """The paths in which each that is in Review conflicts with its target, by its id."""
+    requests = [GetReviewRequest(task_id=task.id) for task in tasks if task.state == TASK_STATE_REVIEW]
+    reviews = [await client.call(client.tasks.GetReview, request) for request in requests]
+    return {review.task.id: list(review.comparison.conflicts) for review in reviews}

@@ -120,7 +120,7 @@ def test_the_projects_own_checkout_must_be_clean_and_serves_one_card_at_a_time(a
     (project / "draft.txt").unlink()
 
     assert first.ready(**own).task.folder == project.root
-    assert second.dispatch(**own).task.reason == "Queued: “First” has the project's checkout."
+    assert second.dispatch(**own).task.reason == "“First” has the project's checkout."
     first.merge()
     second.rests(TASK_STATE_REVIEW)
     second.merge()

@@ -7,7 +7,7 @@ import pytest
 from tests.board.simulation import OPERATOR, Simulation
 from tests.faults import promises
 from tests.support import fake_agent
-from tests.support.cards import GOOD_WORK, Card
+from tests.support.cards import GOOD_WORK, Card, new_project
 from tests.support.refusal import refused
 from tests.support.waiting import wait_for
 from truss_api.errors import Reason
@@ -93,6 +93,65 @@ def test_a_race_counts_once_on_the_board_in_the_inbox_and_on_the_scoreboard(add,
     assert (score.races, score.wins, score.passes, score.attempts) == (1, 1, 1, 2)
 
 
+def test_a_finished_race_cannot_be_stopped_and_its_attempts_name_their_agents(add, api, shared_stack, project):
+    card = add(GOOD_WORK, title="Mend it")
+    race = api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2).task.race
+    first, _ = attempts = [Card(shared_stack, project, each) for each in race.attempt_ids]
+    for attempt in attempts:
+        attempt.rests(pb.TASK_STATE_REVIEW)
+    with refused(Reason.MOVE_REFUSED, "have all finished"):
+        api.StopTask(task_id=card.id)
+
+    assert api.GetSession(session_id=first.task.lease.session_id).session.title == "fake: Mend it"
+    assert "fake: Mend it" in shared_stack.trussctl("task", "list").stdout
+    assert "1 file, +1 -0" in shared_stack.trussctl("task", "show", first.id).stdout
+    project.commit({"work.txt": "theirs\n"})
+    assert shared_stack.trussctl("task", "attempts", card.id).stdout.count("work.txt") == 2
+    moved = shared_stack.trussctl("task", "move", card.id, "planned")
+    assert "All 2 attempts are dropped, 2 of them ready for review." in moved.stderr
+
+
+def test_a_card_that_is_run_again_keeps_its_model(add, api, shared_stack):
+    fake_agent.install(api, "other")
+    api.SetBoardLimits(limits={"max_running": 0})
+    card = add(GOOD_WORK)
+
+    def model_after(*options):
+        shared_stack.trussctl("task", "run", card.id, *options)
+        return api.StopTask(task_id=card.id).task.dispatch.model
+
+    assert model_after("-H", "fake", "-m", "cheap") == model_after("-H", "fake") == "cheap"
+    assert model_after("-H", "fake", "-m", "") == ""
+    assert (model_after("-H", "fake", "-m", "cheap"), model_after("-H", "other")) == ("cheap", "")
+
+
+def test_every_field_of_a_schedule_is_edited_and_the_rest_is_kept(api, shared_stack, project, tmp_path):
+    fake_agent.install(api, "other")
+    options = ("--cron", "@yearly", "-H", "fake", "-m", "cheap", "-C", project.root, "--label", "old", "--prompt", "Go")
+    added = shared_stack.trussctl("schedule", "add", "Nightly", *options)
+    assert "will wait for you" in added.stderr
+
+    def edited(*options):
+        shared_stack.trussctl("schedule", "edit", added.stdout.strip(), *options)
+        return api.ListSchedules().schedules[-1]
+
+    now = edited("--verify", "true", "--risk", "high", "--approve", "all", "--fallback", "other:small")
+    assert (now.draft.checks, now.draft.risk, now.draft.labels) == (["true"], pb.RISK_HIGH, ["old"])
+    assert (now.dispatch.model, now.dispatch.fallback_model, now.draft.brief.prompt) == ("cheap", "small", "Go")
+    elsewhere = new_project(tmp_path / "elsewhere")
+    elsewhere.git("switch", "-c", "trunk")
+    now = edited("-H", "other", "-C", elsewhere.root, "--fallback", "")
+    assert (now.dispatch.harness, now.dispatch.model, now.dispatch.fallback_harness) == ("other", "", "")
+    assert (now.draft.folder, now.draft.target, now.draft.checks) == (elsewhere.root, "trunk", ["true"])
+
+    with refused(Reason.INVALID, "cannot be changed"):
+        api.UpdateSchedule(schedule_id=now.id, mask={"paths": ["dispatch.approver"]})
+    for bad in (("-H", "absent"), ("-C", str(tmp_path)), ("--title", " ")):
+        assert shared_stack.trussctl("schedule", "edit", now.id, *bad, check=False).returncode == 1
+    assert api.ListSchedules().schedules[-1] == now
+    api.DeleteSchedule(schedule_id=now.id)
+
+
 def test_a_race_needs_approval_while_an_attempt_does(add, api):
     card = add({"shell": "true"}, GOOD_WORK)
     api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2)
@@ -109,7 +168,11 @@ def test_a_card_starts_by_itself_once_all_before_it_are_merged(add, shared_stack
 
     first.ready().merge()
     second.ready()
-    assert (last.task.state, last.task.column, last.task.lease.fence) == (pb.TASK_STATE_QUEUED, pb.COLUMN_BLOCKED, 0)
+    assert (last.task.state, last.task.column, last.task.lease.fence) == (pb.TASK_STATE_QUEUED, pb.COLUMN_PLANNED, 0)
+    assert (
+        "Waiting. It starts by itself once “Do the work” is merged."
+        in shared_stack.trussctl("card", "show", last.id).stdout
+    )
     second.merge()
     last.rests(pb.TASK_STATE_REVIEW)
 

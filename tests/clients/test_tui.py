@@ -13,7 +13,7 @@ from tests.clients.driver import exit_status
 from tests.clients.tui import open_tui
 from tests.server.played_node import PlayedNode
 from tests.support import fake_agent
-from tests.support.cards import GOOD_WORK, Card, new_project
+from tests.support.cards import GOOD_WORK, Card, doing, new_project
 from tests.support.fake_agent import script
 from truss_api.v1 import task_pb2
 from truss_clients.tui.drawing import blocks
@@ -129,7 +129,11 @@ async def test_a_card_is_raced_and_one_attempt_merged(cli):
             await ui.press(*answer, "enter")
         await ui.shows("Permissions")
         await ui.press("enter")
-        await ui.shows("REVIEW 3", "2 of 2 attempts are ready")
+        await ui.shows("REVIEW 1", "2 of 2 attempts are ready")
+        ui.app.views["board"].cards.choose(card.id)
+        await ui.press("o", *"Shelve", "enter")
+        await ui.shows("Call off the race?", "All 2 attempts are dropped, 2 of them ready")
+        await ui.press("n")
         winner, loser = (Card(cli.stack, project, each) for each in card.task.race.attempt_ids)
         ui.app.views["board"].cards.choose(winner.id)
         await ui.press("enter")
@@ -139,6 +143,51 @@ async def test_a_card_is_raced_and_one_attempt_merged(cli):
         await ui.press("y")
         await ui.shows("Attempt by fake: complete", "Attempt by fake: dropped")
     assert (card.task.race.winner_id, loser.task.state) == (winner.id, task_pb2.TASK_STATE_DROPPED)
+
+
+@pytest.mark.slow
+async def test_a_new_card_is_run_on_a_harness_and_what_it_left_out_is_included(cli):
+    project = new_project(cli.folder / "keys")
+    async with open_tui(cli.stack) as ui:
+        await ui.click("Board")
+        await ui.press("a")
+        await ui.shows("New card")
+        texts = ("Add a key", doing(f"{GOOD_WORK}; touch id_rsa"), "", project.root)
+        for field, text in zip(ui.app.screen.query("Input"), texts, strict=True):
+            field.value = text
+        await ui.press("enter")
+        await ui.shows("Run it now?")
+        await ui.press(*"fake", "enter")
+        await ui.shows("Permissions for fake")
+        await ui.press("enter")
+        await ui.shows("Add a key", "Left out: id_rsa")
+        card = Card(cli.stack, project, cli.api.ListTasks(filter={"text": "Add a key"}).tasks[0].id)
+        ui.app.views["board"].cards.choose(card.id)
+        await ui.press("enter")
+        await ui.shows("Left out: id_rsa (looks like a key)", "1 file, +1")
+        await ui.press("i")
+        await ui.shows("Commit this too")
+        await ui.press("enter")
+        await ui.shows("2 files, +1", "Review.")
+        assert "Left out" not in ui.screen
+    assert "id_rsa" in project.git("ls-tree", "--name-only", card.task.branch)
+    cli.api.DeleteTask(task_id=card.id)
+
+
+@pytest.mark.slow
+async def test_an_approval_shows_every_key_at_80_columns(cli):
+    command = "pytest tests/billing/test_refunds.py::test_a_partial_refund_rounds_once --maxfail=1 && npm run lint"
+    session_id = cli.begin(script({"shell": command})).session_id
+    cli.api.wait_approval(session_id)
+    async with open_tui(cli.stack, session_id) as ui:
+        keys = "y Allow  s Always in chat  p Always in project  n Deny  r Deny, saying why"
+        await ui.until(lambda: keys in ui.screen.replace("\xa0", " "), "the keys, on one line")
+        await ui.shows("Always means: pytest", "npm run lint")
+        await ui.press("f3")
+        await ui.shows("Run this command? pytest")
+        ui.app.views["inbox"].entries.choose(cli.api.ListFeed(filter={"session_id": session_id}).entries[0].id)
+        await ui.until(lambda: keys in ui.screen.replace("\xa0", " "), "the keys in the inbox")
+    cli.api.DeleteSession(session_id=session_id)
 
 
 @pytest.mark.slow

@@ -12,12 +12,13 @@ from truss_agent.tools.tool import Id, Tool, given
 from truss_api.enums import value_of, word
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.wording import card_title
 
 _UNMERGED = [state for state in pb.TaskState.values() if state not in (0, pb.TASK_STATE_COMPLETE)]
 
 
 def describe_card(task: pb.Task) -> str:
-    return f"{task.id} [{word(pb.TaskState, task.state)}] {task.title}. {task.reason or task.note}".strip()
+    return f"{task.id} [{word(pb.TaskState, task.state)}] {card_title(task)}. {task.reason or task.note}".strip()
 
 
 class ListCards(Tool):

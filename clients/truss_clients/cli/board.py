@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import GetTaskRequest
-from truss_clients.card_lines import caveat_lines
+from truss_api.wording import plural
+from truss_clients.card_lines import caveat_lines, standing
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import one_line
@@ -21,8 +21,8 @@ async def get_task(client: Client, task_id: str) -> Task:
 
 
 def describe(task: Task) -> str:
-    waits = f"{task.open_approvals} approval waits: see `trussctl approval list`." if task.open_approvals else ""
-    return one_line(f"{word(pb.TaskState, task.state).capitalize()}. {task.reason} {waits}".strip())
+    waits = f"{plural(task.open_approvals, 'approval waits', 'approvals wait')}: see `trussctl approval list`."
+    return one_line(f"{standing(task)} {waits if task.open_approvals else ''}".strip())
 
 
 def tell_caveats(task: Task) -> None:

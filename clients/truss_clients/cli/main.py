@@ -18,6 +18,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 from truss_api import __version__
 from truss_api.errors import TrussError
 from truss_clients.cli.screen import screen
+from truss_clients.cli.synonyms import command_word
 from truss_clients.cli.tree import COMMANDS, Group
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint
@@ -54,7 +55,7 @@ class LazyGroup(TyperGroup):
         return _off_by_default(super().get_help_option(ctx))
 
     def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
-        member = self._members.get(cmd_name)
+        member = self._members.get(cmd_name) or self._members.get(command_word(cmd_name))
         if isinstance(member, Group):
             return LazyGroup(cmd_name, member)
         return _load(cmd_name, member) if member else None

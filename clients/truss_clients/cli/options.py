@@ -26,8 +26,8 @@ Approve = Annotated[
     typer.Option("--approve", help="Ask about each permission, allow all, or allow none."),
 ]
 InProject = Annotated[str, typer.Option("--project", metavar="PROJECT", help="Only in this project, by name or id.")]
-InSession = Annotated[str, typer.Option("--session", metavar="SESSION", help="Only in this session.")]
-ForTask = Annotated[str, typer.Option("--task", metavar="TASK", help="Only for this card.")]
+InSession = Annotated[str, typer.Option("--session", "--chat", metavar="SESSION", help="Only in this chat.")]
+ForTask = Annotated[str, typer.Option("--task", "--card", metavar="TASK", help="Only for this card.")]
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="A card's id, or a unique prefix of it.")]
 OnHarness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="Only on this harness.")]
 

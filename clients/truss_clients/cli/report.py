@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 from rich.cells import cell_len, set_cell_size
 
 from truss_clients.cli.screen import screen
+from truss_clients.lines import without_traceback
 from truss_clients.literal import one_line
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print protobuf's JSON, a line an object.")]
@@ -48,7 +49,8 @@ def print_list(
         for row in rows:
             print_json(row)
     elif rows:
-        _print_table([list(columns), *([one_line(str(cell(row))) for cell in columns.values()] for row in rows)])
+        cells = ([one_line(without_traceback(str(cell(row)))) for cell in columns.values()] for row in rows)
+        _print_table([list(columns), *cells])
     else:
         screen.note(if_empty)
 

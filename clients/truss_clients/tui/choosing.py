@@ -8,8 +8,8 @@ from truss_clients.tui.dialogs import Form, Pick
 from truss_clients.tui.parts import Part
 
 
-async def choose_harness(part: Part, title: str, host_id: str = "") -> Harness | None:
-    """On that host, or else on any that is online."""
+async def choose_harness(part: Part, title: str, host_id: str = "", first: str = "") -> Harness | None:
+    """On that host, or else on any that is online. `first` names one to put at the top."""
     hosts = [host for host in part.store.present_hosts if host.online and host_id in ("", host.id)]
     choices = [
         (f"{each.title or each.name}{f' on {host.name}' * (len(hosts) > 1)}", each)
@@ -18,7 +18,7 @@ async def choose_harness(part: Part, title: str, host_id: str = "") -> Harness |
     ]
     if not choices:
         raise TrussError(Reason.HOST_OFFLINE, "No host that is online has a harness. See `trussctl doctor`.")
-    return await part.ask(Pick(title, choices))
+    return await part.ask(Pick(title, sorted(choices, key=lambda choice: choice[1].name != first)))
 
 
 async def choose_session(part: Part, title: str) -> Session | None:

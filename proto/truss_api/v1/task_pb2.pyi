@@ -30,7 +30,7 @@ class _ColumnEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Column.ValueTy
     COLUMN_UNSPECIFIED: _Column.ValueType  # 0
     COLUMN_BACKLOG: _Column.ValueType  # 1
     COLUMN_PLANNED: _Column.ValueType  # 2
-    """Queued cards too."""
+    """Queued cards too, which start by themselves."""
     COLUMN_IN_PROGRESS: _Column.ValueType  # 3
     COLUMN_NEEDS_APPROVAL: _Column.ValueType  # 4
     """A critical card's dispatch, or an approval in its session, waits for a person."""
@@ -38,7 +38,7 @@ class _ColumnEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Column.ValueTy
     COLUMN_REVIEW: _Column.ValueType  # 6
     """Cards that are being merged too."""
     COLUMN_BLOCKED: _Column.ValueType  # 7
-    """Planned and queued cards that wait for another too."""
+    """Planned cards that wait for another too."""
     COLUMN_COMPLETE: _Column.ValueType  # 8
 
 class Column(_Column, metaclass=_ColumnEnumTypeWrapper):
@@ -47,7 +47,7 @@ class Column(_Column, metaclass=_ColumnEnumTypeWrapper):
 COLUMN_UNSPECIFIED: Column.ValueType  # 0
 COLUMN_BACKLOG: Column.ValueType  # 1
 COLUMN_PLANNED: Column.ValueType  # 2
-"""Queued cards too."""
+"""Queued cards too, which start by themselves."""
 COLUMN_IN_PROGRESS: Column.ValueType  # 3
 COLUMN_NEEDS_APPROVAL: Column.ValueType  # 4
 """A critical card's dispatch, or an approval in its session, waits for a person."""
@@ -55,7 +55,7 @@ COLUMN_VERIFYING: Column.ValueType  # 5
 COLUMN_REVIEW: Column.ValueType  # 6
 """Cards that are being merged too."""
 COLUMN_BLOCKED: Column.ValueType  # 7
-"""Planned and queued cards that wait for another too."""
+"""Planned cards that wait for another too."""
 COLUMN_COMPLETE: Column.ValueType  # 8
 Global___Column: _TypeAlias = Column  # noqa: Y015
 

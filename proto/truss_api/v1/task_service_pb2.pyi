@@ -789,10 +789,12 @@ class DispatchTaskRequest(_message.Message):
     FALLBACK_HARNESS_FIELD_NUMBER: _builtins.int
     FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
     WHEN_READY_FIELD_NUMBER: _builtins.int
+    DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     harness: _builtins.str
     model: _builtins.str
+    """Empty keeps that of its last run, if that was on the same harness."""
     host_id: _builtins.str
     """Empty means the card's own host. Another works in its checkout of the project, or else in a clone of its own."""
     approval_mode: _session_pb2.ApprovalMode.ValueType
@@ -805,6 +807,8 @@ class DispatchTaskRequest(_message.Message):
     fallback_model: _builtins.str
     when_ready: _builtins.bool
     """A card that waits for others is queued rather than refused, and starts once they are merged."""
+    default_model: _builtins.bool
+    """An empty `model` means the harness's default, whatever its last run had."""
     def __init__(
         self,
         *,
@@ -819,10 +823,11 @@ class DispatchTaskRequest(_message.Message):
         fallback_harness: _builtins.str = ...,
         fallback_model: _builtins.str = ...,
         when_ready: _builtins.bool = ...,
+        default_model: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "default_model", b"default_model", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

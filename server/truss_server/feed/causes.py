@@ -9,6 +9,7 @@ from truss_api.v1.feed_pb2 import Entry
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.todo_pb2 import Todo
+from truss_api.wording import card_title
 from truss_server.feed.rows import FEED, about, post, resolve, standing
 from truss_server.items.rows import last_reply
 from truss_server.sessions.rows import SESSIONS
@@ -129,7 +130,7 @@ async def _race(tx: Transaction, task: Task, cause: str) -> None:
 
 
 def _card_entry(task: Task, news: str, occasion: pb.Occasion.ValueType, panel: str) -> Entry:
-    entry = Entry(kind=pb.ENTRY_KIND_TASK, title=f"{news}: {task.title}", source="Board", occasion=occasion)
+    entry = Entry(kind=pb.ENTRY_KIND_TASK, title=f"{news}: {card_title(task)}", source="Board", occasion=occasion)
     entry.text = "\n\n".join(filter(None, (task.reason, task.note)))
     entry.task_id, entry.project_id, entry.link = task.id, task.project_id, f"/{panel}?task={task.id}"
     return entry

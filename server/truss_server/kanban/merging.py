@@ -32,7 +32,9 @@ MOST_EDITS = 50
 
 
 def view_of(task: Task) -> KanbanTask:
-    status = "running" if task.kanban.claim == pb.CLAIM_WANTED else _STATUSES[task.column]
+    # The harness would take up one that is ready, whatever that waits for here.
+    column = pb.COLUMN_BLOCKED if task.column == pb.COLUMN_PLANNED and task.waiting_for else task.column
+    status = "running" if task.kanban.claim == pb.CLAIM_WANTED else _STATUSES[column]
     return KanbanTask(title=task.title, body=task.brief.prompt, status=status)
 
 

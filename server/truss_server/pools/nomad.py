@@ -14,6 +14,7 @@ import httpx2
 from truss_api.credentials import hash_secret
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.pool_pb2 import NomadPool
+from truss_api.wording import plural
 from truss_server.pools.scheduler import Standing
 
 logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -107,6 +108,6 @@ def _unplaced(metric: dict[str, Any]) -> Iterator[str]:
     if not metric.get("NodesEvaluated"):
         yield "no node is available"
     for name, count in (metric.get("ConstraintFiltered") or {}).items():
-        yield f"{name} rules out {count} nodes"
+        yield f"{name} rules out {plural(count, 'node')}"
     for name, count in (metric.get("DimensionExhausted") or {}).items():
-        yield f"{name} is exhausted on {count} nodes"
+        yield f"{name} is exhausted on {plural(count, 'node')}"

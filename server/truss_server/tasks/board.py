@@ -10,6 +10,7 @@ from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.node_pb2 import Command
 from truss_api.v1.task_job_pb2 import Job
 from truss_api.v1.task_pb2 import Task
+from truss_api.wording import card_title
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import outbox
@@ -47,7 +48,7 @@ async def working_on(tx: Transaction, task: Task, actor: str = ACTOR) -> AsyncIt
     for effect in machine.effects:
         match effect:
             case pb.TaskTransition():
-                await tx.log(actor, None, effect)
+                await tx.log(actor, None, effect, subject=card_title(task))
             case Job():
                 await _post(tx, task, effect)
             case Prompt(text):
@@ -170,7 +171,7 @@ async def _unclaimed(tx: Transaction, task: Task) -> str:
         card.kanban.claim = pb.CLAIM_WANTED
         await TASKS.save(tx, card)
     sync = await SYNCS.find(tx, card.project_id)
-    return one_line(f"Queued: it must be claimed on {sync.harness}'s board first. {sync.problem}", 300)
+    return one_line(f"It must be claimed on {sync.harness}'s board first. {sync.problem}", 300)
 
 
 async def _begin_merges(tx: Transaction) -> None:
@@ -212,7 +213,7 @@ async def _prompt(tx: Transaction, task: Task, text: str) -> None:
     if not await SESSIONS.get(tx, task.lease.session_id):
         harness = await HARNESSES.get(tx, f"{dispatch.host_id}/{dispatch.harness}")
         draft = session_pb2.Session(
-            title=task.title,
+            title=one_line(card_title(task)),
             folder=task.folder,
             project_id=task.project_id,
             task_id=task.id,

@@ -67,8 +67,12 @@ _NOT_FOR_ATTEMPTS = {pb.TASK_ACTION_EDIT, pb.TASK_ACTION_RACE, pb.TASK_ACTION_DE
 
 
 def waiting_words(task: Task) -> str:
+    return f"It waits until {awaited(task)} merged."
+
+
+def awaited(task: Task) -> str:
     first, *others = task.waiting_for
-    return f"It waits until “{first.title}”{f' and {len(others)} more are' if others else ' is'} merged."
+    return f"“{first.title}”{f' and {len(others)} more are' if others else ' is'}"
 
 
 def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
@@ -76,6 +80,8 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
     states, otherwise, _ = _ACTIONS[action]
     if task.state not in states:
         return _OVER.get(task.state, otherwise)
+    if action == pb.TASK_ACTION_STOP and task.state == pb.TASK_STATE_RACING and not task.race.at_work:
+        return "Its attempts have all finished. Merge one, or move the card to Planned, which drops them all."
     if task.race_id and action in _NOT_FOR_ATTEMPTS and task.state not in SETTLED:
         return "It is an attempt in a race. Do that to the card that is raced."
     if action == pb.TASK_ACTION_DISPATCH_WHEN_READY and not task.waiting_for:
@@ -97,7 +103,7 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
 def derive(task: Task) -> None:
     """Sets what follows from the rest of it."""
     task.column = _COLUMN_OF.get(task.state, pb.COLUMN_IN_PROGRESS)
-    if task.column == pb.COLUMN_PLANNED and task.waiting_for:
+    if task.state == pb.TASK_STATE_PLANNED and task.waiting_for:
         task.column = pb.COLUMN_BLOCKED
     elif task.state == pb.TASK_STATE_RACING and not task.race.at_work:
         task.column = pb.COLUMN_REVIEW if task.race.ready else pb.COLUMN_BLOCKED

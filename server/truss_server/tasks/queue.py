@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import Task
+from truss_api.wording import plural
 from truss_server.cost import budgets
 from truss_server.hosts.rows import HOSTS
 from truss_server.pools.rows import POOLS
 from truss_server.store.transaction import Snapshot
-from truss_server.tasks.moves import IDLE, waiting_words
+from truss_server.tasks.moves import IDLE, awaited
 from truss_server.tasks.rows import TASKS
 
 
@@ -25,31 +26,35 @@ class Room:
     async def obstacle(self, db: Snapshot, task: Task) -> str:
         """A sentence, or nothing. The cheapest and commonest come first."""
         if task.waiting_for:
-            return f"{waiting_words(task)} Then it starts by itself."
+            return f"It starts by itself once {awaited(task)} merged."
         if len(self.at_work) >= self.limits.max_running:
-            return f"Queued: at most {self.limits.max_running} cards run at once."
+            return _at_most(self.limits.max_running)
         if task.risk == pb.RISK_CRITICAL and self.critical >= self.limits.max_critical:
-            return f"Queued: at most {self.limits.max_critical} critical cards run at once."
+            return _at_most(self.limits.max_critical, "critical card")
         if task.job.handing_in:
-            return "Queued: its last runner is handing in its work."
+            return "Its last runner is handing in its work."
         if spent := await budgets.objection(db, Session(project_id=task.project_id, task_id=task.id)):
-            return f"Queued: {spent}"
+            return spent
         if holder := await _holder_of_checkout(db, task):
-            return f"Queued: “{holder.title}” has the project's checkout."
+            return f"“{holder.title}” has the project's checkout."
         return await self._at_its_place(db, task)
 
     async def _at_its_place(self, db: Snapshot, task: Task) -> str:
         dispatch = task.dispatch
         if dispatch.pool_id:
             if not (pool := await POOLS.get(db, dispatch.pool_id)):
-                return "Queued: its pool was removed. Stop it, and run it elsewhere."
+                return "Its pool was removed. Stop it, and run it elsewhere."
             full = 0 < pool.max_cards <= sum(each.dispatch.pool_id == pool.id for each in self.at_work)
-            return f"Queued: at most {pool.max_cards} cards run at once in {pool.name}." if full else ""
+            return _at_most(pool.max_cards, where=f" in {pool.name}") if full else ""
         host = await HOSTS.find(db, dispatch.host_id)
         if not host.online:
-            return f"Queued: {host.name} is offline."
+            return f"Its host, {host.name}, is offline."
         full = 0 < host.max_cards <= sum(each.lease.host_id == host.id for each in self.at_work)
-        return f"Queued: at most {host.max_cards} cards run at once on {host.name}." if full else ""
+        return _at_most(host.max_cards, where=f" on {host.name}") if full else ""
+
+
+def _at_most(count: int, noun: str = "card", where: str = "") -> str:
+    return f"At most {plural(count, noun)} can run at once{where}."
 
 
 async def _holder_of_checkout(db: Snapshot, task: Task) -> Task | None:

@@ -6,6 +6,7 @@ from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, CompareBranchResponse
 from truss_api.v1.token_pb2 import Token
+from truss_api.wording import card_title
 from truss_server.auth.agents import session_of
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import find_host
@@ -127,7 +128,7 @@ async def _overlaps(db: Snapshot, task: Task) -> list[rpc.GetReviewResponse.Over
     others = [await TASKS.find(db, task_id) for task_id in list(shared)[:_MOST_OVERLAPS]]
     return [
         rpc.GetReviewResponse.Overlap(
-            task=pb.TaskRef(id=other.id, title=other.title),
+            task=pb.TaskRef(id=other.id, title=card_title(other)),
             column=other.column,
             paths=shared[other.id][:_MOST_SHARED_PATHS],
         )

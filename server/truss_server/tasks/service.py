@@ -124,6 +124,8 @@ class TaskService(TaskReading):
         task = await self._startable(request.task_id, pb.TASK_ACTION_DISPATCH, caller, when_ready=request.when_ready)
         shared = set(pb.Dispatch.DESCRIPTOR.fields_by_name) & set(request.DESCRIPTOR.fields_by_name)
         asked = pb.Dispatch(**{name: getattr(request, name) for name in shared})
+        if asked.harness == task.dispatch.harness and not (asked.model or request.default_model):
+            asked.model = task.dispatch.model
         dispatch = await placing.resolve(self.hub, task, asked, caller)
         return await self._act(
             request,

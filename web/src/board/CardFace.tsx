@@ -11,7 +11,7 @@ import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Dot } from "@/ui/Status";
 import { tasks } from "./api";
 import "./board.css";
-import { RISKS, standingOf } from "./words";
+import { cardTitle, RISKS, standingOf } from "./words";
 
 export function Standing({ task }: { task: Task }) {
   const { text, tone, pulse } = standingOf(task);
@@ -23,7 +23,7 @@ export function Standing({ task }: { task: Task }) {
   );
 }
 
-export function Tags({ task: { risk, chain, labels, raceId, scheduleId, kanban, dispatch } }: { task: Task }) {
+export function Tags({ task: { risk, chain, labels, raceId, scheduleId, kanban } }: { task: Task }) {
   return (
     <span className="row wrap tags">
       {risk >= Risk.HIGH && (
@@ -34,7 +34,7 @@ export function Tags({ task: { risk, chain, labels, raceId, scheduleId, kanban, 
           Step {chain.step} of {chain.steps}
         </span>
       )}
-      {raceId && <span className="tag pink truncate">Attempt: {dispatch?.model || dispatch?.harness}</span>}
+      {raceId && <span className="tag pink">Attempt</span>}
       {scheduleId && <span className="tag cyan">Scheduled</span>}
       {kanban?.id && <span className="tag cyan">Synced</span>}
       {labels.map((label) => (
@@ -61,7 +61,7 @@ export function Facts({ task }: { task: Task }) {
 
 export function CardTitle({ taskId }: { taskId: string }) {
   const { value, error } = useRequest(taskId, (signal) => tasks.getTask({ taskId }, { signal }));
-  return error ? "A deleted card" : (value?.task?.title ?? "…");
+  return error ? "A deleted card" : value?.task ? cardTitle(value.task) : "…";
 }
 
 /** Says that a list is held to one card, and lets it go. */

@@ -1,6 +1,7 @@
 /** Writing a card, or a chain of them. */
 
 import { Risk, type Task, TaskState } from "@proto/task_pb";
+import type { TaskDraft } from "@proto/task_service_pb";
 import { useState } from "react";
 import { projects, rowsOf } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
@@ -33,9 +34,10 @@ export function draftOf(form: FormData) {
   };
 }
 
-/** A repository on a host, and the field that picks it. */
-export function usePlace(projectId?: string) {
+/** A repository on a host, and the field that picks it. It starts at `present`, or else in the project. */
+export function usePlace(projectId?: string, present?: TaskDraft) {
   const [start] = useState(() => {
+    if (present) return { hostId: present.hostId, path: present.folder };
     const wanted = projectId ?? currentSession()?.projectId;
     const known = rowsOf(projects);
     return (known.find(({ id }) => id === wanted) ?? known.at(-1))?.checkouts[0];
@@ -43,7 +45,7 @@ export function usePlace(projectId?: string) {
   const [host, setHostId] = useHost(start?.hostId);
   const [typed, setTyped] = useState<string>();
   const folder = typed ?? `${start ? shortPath(start.path, { home: host?.homeFolder }) : "~"}/`;
-  const place = { hostId: host?.id, folder: folder.trim() };
+  const place = { hostId: host?.id, folder: typed === undefined && start ? start.path : folder.trim() };
   const found = useRequest(host?.online ? JSON.stringify(place) : null, (signal) =>
     worktrees.getRepository(place, { signal }),
   );
@@ -140,7 +142,7 @@ export function Goal({ task }: { task?: Pick<Task, "title" | "brief"> }) {
 }
 
 interface TermsProps {
-  task?: Task;
+  task?: Task | TaskDraft;
   usualChecks?: string[];
   usualTarget?: string;
   /** It can have no dependencies. */
@@ -163,7 +165,7 @@ export function Terms({ task, usualChecks = [], usualTarget, independent, childr
       </Field>
       <FieldRow>
         <Field label="Risk">
-          <Select name="risk" choices={RISK_CHOICES} defaultValue={task?.risk ?? Risk.MEDIUM} />
+          <Select name="risk" choices={RISK_CHOICES} defaultValue={task?.risk || Risk.MEDIUM} />
         </Field>
         <Field label="Labels">
           <Input name="labels" defaultValue={task?.labels.join(", ")} placeholder="api, docs" />
@@ -176,7 +178,7 @@ export function Terms({ task, usualChecks = [], usualTarget, independent, childr
       <details>
         <summary className="small muted">{independent ? "The" : "Dependencies, and the"} rest of the handoff</summary>
         <div className="stack">
-          {!independent && <Dependencies task={task} />}
+          {!independent && <Dependencies task={task && "id" in task ? task : undefined} />}
           {SECTIONS.slice(1).map((name) => (
             <Field key={name} label={BRIEF_SECTIONS[name]}>
               <TextArea name={name} rows={2} defaultValue={task?.brief?.[name]} />

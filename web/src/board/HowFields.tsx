@@ -3,6 +3,7 @@
 import type { Harness } from "@proto/harness_pb";
 import { ApprovalMode } from "@proto/session_pb";
 import type { Dispatch } from "@proto/task_pb";
+import { useState } from "react";
 import { useTable } from "@/data/tables";
 import { ModelField } from "@/harnesses/choosing";
 import { harnessTitle, useHarnessesOn } from "@/harnesses/HarnessList";
@@ -10,11 +11,13 @@ import { APPROVAL_MODES } from "@/sessions/grants";
 import { Field, FieldRow, Select, textOf } from "@/ui/Field";
 import { poolRows } from "./api";
 
-export function dispatchOf(form: FormData, hostId: string) {
-  const poolId = textOf(form, "pool");
+/** The form has no field for the fallback's model, so that of `last` is kept with its harness. */
+export function dispatchOf(form: FormData, hostId: string, last?: Dispatch) {
+  const [poolId, fallbackHarness] = [textOf(form, "pool"), textOf(form, "fallback")];
+  const fallbackModel = last?.fallbackHarness === fallbackHarness ? last.fallbackModel : "";
   return {
     ...{ poolId, hostId: poolId ? "" : hostId, model: textOf(form, "model") },
-    ...{ approvalMode: Number(form.get("approval")), fallbackHarness: textOf(form, "fallback") },
+    ...{ approvalMode: Number(form.get("approval")), fallbackHarness, fallbackModel },
   };
 }
 
@@ -23,14 +26,24 @@ export function useHarnessChoices(hostId: string) {
   return usable.map((each) => ({ value: each.name, name: harnessTitle(each) }));
 }
 
-export function HowFields({ hostId, harness, last }: { hostId: string; harness?: Harness; last?: Dispatch }) {
+interface HowProps {
+  hostId: string;
+  harness?: Harness;
+  last?: Dispatch;
+  /** It runs when nobody may be there. */
+  unattended?: boolean;
+}
+
+export function HowFields({ hostId, harness, last, unattended }: HowProps) {
+  const model = last?.harness === harness?.name ? last?.model : undefined;
   const others = useHarnessChoices(hostId).filter(({ value }) => value !== harness?.name);
   return (
     <FieldRow>
-      {harness && <ModelField key={harness.id} harness={harness} />}
-      <PermissionsField last={last} />
+      {harness && <ModelField key={harness.id} harness={harness} initial={model} />}
+      <PermissionsField last={last} unattended={unattended} />
       <Field label="On a rate limit">
         <Select
+          key={others.length}
           name="fallback"
           choices={[
             { value: "", name: "Wait" },
@@ -44,10 +57,14 @@ export function HowFields({ hostId, harness, last }: { hostId: string; harness?:
   );
 }
 
-export function PermissionsField({ last }: { last?: Dispatch }) {
+export function PermissionsField({ last, unattended }: Pick<HowProps, "last" | "unattended">) {
+  const [mode, setMode] = useState(String(last?.approvalMode || ApprovalMode.ASK));
+  const waits = unattended && Number(mode) === ApprovalMode.ASK && (
+    <span className="orange">It will wait for you at each permission that no grant covers.</span>
+  );
   return (
-    <Field label="Permissions">
-      <Select name="approval" choices={APPROVAL_MODES} defaultValue={last?.approvalMode || ApprovalMode.ASK} />
+    <Field label="Permissions" hint={waits}>
+      <Select name="approval" choices={APPROVAL_MODES} value={mode} onChange={setMode} />
     </Field>
   );
 }

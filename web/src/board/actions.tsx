@@ -27,20 +27,22 @@ import { toast } from "@/ui/Toasts";
 import { tasks } from "./api";
 import { EditCard } from "./CardForm";
 import { ExternalDialog, NoteDialog, RunDialog } from "./dialogs";
-import { RaceDialog } from "./RaceDialog";
-import { UNDER_WAY } from "./words";
+import { askToRace } from "./RaceDialog";
+import { cardTitle, raceAtStake, UNDER_WAY } from "./words";
 
 type Offer = Omit<Command, "group"> & { action: TaskAction };
 
 function offersFor(task: Task, beforeTaskId = ""): Offer[] {
-  const { id: taskId, title: description } = task;
+  const [taskId, racing] = [task.id, task.state === TaskState.RACING];
   const move = (column: Column, reason = "") => tasks.moveTask({ taskId, column, beforeTaskId, reason });
   const confirm = (title: string, action: string, description: string, work: () => Promise<unknown>) =>
     showDialog(<FormDialog {...{ title, action, description }} danger onSubmit={work} />);
-  const stopping = (work: () => Promise<unknown>) => () =>
-    UNDER_WAY.includes(task.state) && (task.agentBusy || task.state === TaskState.RACING)
-      ? confirm("Stop its agent?", "Stop", "Its branch and its files stay as they are.", work)
-      : work();
+  const stopping = (work: () => Promise<unknown>) => () => {
+    if (racing) return confirm("Call off the race?", "Drop the attempts", raceAtStake(task), work);
+    if (!UNDER_WAY.includes(task.state) || !task.agentBusy) return work();
+    return confirm("Stop its agent?", "Stop", "Its branch and its files stay as they are.", work);
+  };
+  const description = racing ? raceAtStake(task) : cardTitle(task);
   const ask = (title: string, label: string, action: string, onSubmit: (note: string) => Promise<unknown>) => () =>
     showDialog(<NoteDialog {...{ title, description, label, action, onSubmit }} />);
   const offer = (action: TaskAction, title: string, icon: Offer["icon"], run: Offer["run"]) => ({
@@ -52,11 +54,11 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
     offer(TaskAction.COMPLETE, "Review", GitMerge, () => openPanel("review", { task: taskId, project: undefined })),
     offer(TaskAction.DISPATCH, "Run…", Play, () => showDialog(<RunDialog task={task} />)),
     offer(TaskAction.DISPATCH_WHEN_READY, "Run when ready…", Play, () => showDialog(<RunDialog task={task} />)),
-    offer(TaskAction.RACE, "Race…", Flag, () => showDialog(<RaceDialog task={task} />)),
+    offer(TaskAction.RACE, "Race…", Flag, () => askToRace(task)),
     offer(TaskAction.VERIFY, "Run the checks", ListChecks, () => tasks.verifyTask({ taskId })),
     offer(
       TaskAction.STOP,
-      "Stop",
+      racing ? "Call off the race…" : "Stop",
       Square,
       stopping(() => tasks.stopTask({ taskId })),
     ),
@@ -95,7 +97,9 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
       confirm(
         "Delete the card?",
         "Delete",
-        "Its evidence goes too. Its branch stays, and so does a worktree that holds any work.",
+        racing
+          ? raceAtStake(task)
+          : "Its evidence goes too. Its branch stays, and so does a worktree that holds any work.",
         () => tasks.deleteTask({ taskId }),
       ),
     ),
@@ -133,7 +137,10 @@ export function CardMenu({ task, tabIndex }: { task: Task; tabIndex?: number }) 
   const commands = cardCommands(task);
   if (commands.length === 0) return null;
   return (
-    <Menu align="end" trigger={<IconButton icon={Ellipsis} label={`Actions: ${task.title}`} tabIndex={tabIndex} />}>
+    <Menu
+      align="end"
+      trigger={<IconButton icon={Ellipsis} label={`Actions: ${cardTitle(task)}`} tabIndex={tabIndex} />}
+    >
       <CommandItems commands={commands} />
     </Menu>
   );

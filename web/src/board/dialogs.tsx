@@ -11,7 +11,7 @@ import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
 import { tasks } from "./api";
 import { Caveats } from "./Caveats";
 import { dispatchOf, HowFields } from "./HowFields";
-import { shortCommit } from "./words";
+import { cardTitle, shortCommit } from "./words";
 
 const useLastRun = stored("card-run", { harness: "" });
 const WORKSPACES = [
@@ -27,14 +27,14 @@ export function RunDialog({ task }: { task: Task }) {
   const [harness, setHarness] = useHarnessChoice(hostId, dispatch?.harness || useLastRun.getState().harness);
   const whenReady = task.waitingFor.length > 0;
   async function run(form: FormData) {
-    const how = { ...dispatchOf(form, hostId), workspace: Number(form.get("workspace")) };
-    await tasks.dispatchTask({ taskId, harness: harness?.name, whenReady, ...how });
+    const how = { ...dispatchOf(form, hostId, dispatch), workspace: Number(form.get("workspace")) };
+    await tasks.dispatchTask({ taskId, harness: harness?.name, whenReady, defaultModel: !how.model, ...how });
     useLastRun.setState({ harness: harness?.name });
   }
   return (
     <FormDialog
       title={whenReady ? "Run the card once those before it are merged" : "Run the card"}
-      description={task.title}
+      description={cardTitle(task)}
       action={whenReady ? "Queue it" : "Run"}
       wide
       disabled={!harness}
@@ -102,7 +102,7 @@ export function MergeDialog({ task }: { task: Task }) {
   return (
     <FormDialog
       title={`Merge ${shortCommit(commit)} into ${task.target}?`}
-      description={task.title}
+      description={cardTitle(task)}
       action="Merge"
       onSubmit={merge}
     >

@@ -47,7 +47,7 @@ const STANDINGS: Partial<Record<TaskState, Standing>> = {
   [TaskState.BACKLOG]: { text: "Backlog", tone: "faint" },
   [TaskState.PLANNED]: { text: "Planned", tone: "faint" },
   [TaskState.AWAITING_APPROVAL]: { text: "Needs approval", tone: "orange" },
-  [TaskState.QUEUED]: { text: "Queued", tone: "cyan" },
+  [TaskState.QUEUED]: { text: "Waiting", tone: "cyan" },
   [TaskState.PREPARING]: { text: "Setting up", tone: "green", pulse: true },
   [TaskState.RUNNING]: { text: "Running", tone: "green", pulse: true },
   [TaskState.RATE_LIMITED]: { text: "Rate-limited", tone: "orange" },
@@ -69,8 +69,21 @@ export function standingOf({ state, column, lease, agentBusy }: Task): Standing 
   if (state === TaskState.RACING && column === Column.BLOCKED) return { text: "No attempt passed", tone: "red" };
   if (state !== TaskState.BLOCKED && column === Column.BLOCKED) return { text: "Waiting", tone: "faint" };
   if (column === Column.NEEDS_APPROVAL) return { text: "Needs approval", tone: "orange" };
+  if (state === TaskState.RUNNING && lease?.held) return { text: "Waiting for its budget", tone: "orange" };
   if (state === TaskState.RUNNING && !agentBusy) return { text: "Idle", tone: "orange" };
   return STANDINGS[state] ?? { text: "Unknown", tone: "faint" };
+}
+
+export const agentOf = ({ dispatch }: Task) => [dispatch?.harness, dispatch?.model].filter(Boolean).join(" ");
+
+/** A race's attempts share one title, so each names its agent too. */
+export const cardTitle = (task: Task) =>
+  task.raceId && task.dispatch?.harness ? `${agentOf(task)}: ${task.title}` : task.title;
+
+/** What it costs to stop or move a card that is racing. */
+export function raceAtStake({ race }: Task): string {
+  const ready = race?.ready ? `, ${race.ready} of them ready for review` : "";
+  return `All ${race?.attemptIds.length} attempts are dropped${ready}. Their branches stay.`;
 }
 
 export const shortCommit = (commit = "") => commit.slice(0, 8);

@@ -99,7 +99,8 @@ export function HarnessChoice({ hostId, value, onChange }: HarnessChoiceProps) {
 }
 
 /** The form's field "model". Where the harness lists none, a name can be typed. */
-export function ModelField({ harness, unset }: { harness: Harness; unset?: string }) {
+export function ModelField({ harness, unset, initial = "" }: { harness: Harness; unset?: string; initial?: string }) {
+  const [model, setModel] = useState(initial);
   const { value, error, loading } = useRequest(harness.id, (signal) =>
     allPages((page) =>
       hub.discovery.listModels({ hostId: harness.hostId, harness: harness.name, ...page }, { signal }),
@@ -109,12 +110,14 @@ export function ModelField({ harness, unset }: { harness: Harness; unset?: strin
   const usual = harness.defaultModel || value?.[0].defaultModel;
   const name =
     unset ?? (usual ? `Default (${models.find((model) => model.value === usual)?.name || usual})` : "Default");
+  const unlisted = initial && !models.some(({ value }) => value === initial) ? [{ value: initial }] : [];
+  const choices = [{ value: "", name }, ...unlisted, ...models];
   return (
     <Field label="Model" hint={error}>
       {loading || models.length > 0 ? (
-        <Select name="model" aria-busy={loading} choices={[{ value: "", name }, ...models]} />
+        <Select name="model" aria-busy={loading} choices={choices} value={model} onChange={setModel} />
       ) : (
-        <Input name="model" placeholder={name} />
+        <Input name="model" placeholder={name} value={model} onChange={(event) => setModel(event.target.value)} />
       )}
     </Field>
   );

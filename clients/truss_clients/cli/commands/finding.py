@@ -11,6 +11,7 @@ from truss_api.v1.search_pb2 import Hit, HitKind, SearchItemsRequest
 from truss_api.v1.timeline_pb2 import ListTimelineRequest, TimelineEntry
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
 from truss_clients.cli.report import AsJson, Quiet, print_list
+from truss_clients.cli.synonyms import command_word
 from truss_clients.client import Client
 from truss_clients.lines import when
 from truss_clients.queries import filter_for
@@ -83,7 +84,7 @@ async def timeline(
     """
     request = ListTimelineRequest(
         filter=await filter_for(client, project, session, task=task),
-        kinds=[each.lower() for each in kind or ()],
+        kinds=map(command_word, kind or ()),
         actor=actor,
         with_detail=as_json,
         page_size=min(limit, limits.MAX_PAGE_ROWS),

@@ -7,6 +7,7 @@ import typer
 from truss_api.limits import describe_size
 from truss_api.v1 import host_pb2 as pb
 from truss_api.v1.host_pb2 import Host
+from truss_api.wording import plural
 from truss_clients.cli.options import HubAddress, parse_duration
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
@@ -35,7 +36,7 @@ async def list_hosts(
             "ID": lambda host: host.id,
             "NAME": lambda host: host.name,
             "STATE": host_state,
-            "SINCE": lambda host: when(host.seen_time),
+            "SEEN": lambda host: when(host.seen_time),
             "PLATFORM": lambda host: host.platform,
             "VERSION": lambda host: host.version,
             "CAPACITY": _capacity,
@@ -127,7 +128,7 @@ async def remove(client: Client, host: Name) -> None:
 
 def _capacity(host: Host) -> str:
     size = [f"{host.cpu_count} cpu", describe_size(host.memory_size)] if host.cpu_count else []
-    return ", ".join([*size, *[f"{host.max_cards} cards"] * bool(host.max_cards)])
+    return ", ".join([*size, *[plural(host.max_cards, "card")] * bool(host.max_cards)])
 
 
 def _print_invitation(host: Host, invitation: pb.Invitation) -> None:

@@ -4,14 +4,15 @@ from typing import Annotated
 
 import typer
 
-from truss_api.enums import word
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.wording import agent_of
+from truss_clients.card_lines import state_of
 from truss_clients.cli.options import Approve, HostName, InPool, InProject, TaskId, approval_mode
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.queries import all_projects, project_id
+from truss_clients.queries import all_projects, conflicts_of, project_id
 
 
 async def race(
@@ -51,16 +52,19 @@ async def attempts(client: Client, task_id: TaskId, as_json: AsJson = False, qui
         return "failed" if checked.failure else f"{len(checked.checks)} passed" if checked.commit else "-"
 
     request = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=task_id))
+    found = await client.rows(client.tasks.ListTasks, request, lambda page: page.tasks)
+    conflicts = await conflicts_of(client, found)
     print_list(
-        await client.rows(client.tasks.ListTasks, request, lambda page: page.tasks),
+        found,
         {
             "ID": lambda task: task.id,
-            "AGENT": lambda task: f"{task.dispatch.harness} {task.dispatch.model}",
-            "STATE": lambda task: word(pb.TaskState, task.state),
+            "AGENT": agent_of,
+            "STATE": lambda task: state_of(task),
             "CHECKS": checks,
             "DIFF": lambda task: f"+{task.verification.added} -{task.verification.removed}",
             "TIME": lambda task: f"{task.work_seconds:.0f}s" if task.work_seconds else "-",
             "COST": lambda task: f"${task.cost_usd:.4f}" if task.HasField("cost_usd") else "-",
+            "CONFLICTS": lambda task: ", ".join(conflicts.get(task.id, ())) or "-",
         },
         as_json=as_json,
         quiet=quiet,

@@ -1,21 +1,25 @@
 """schedule."""
 
 from datetime import UTC
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from dateutil import tz
 from tzlocal import get_localzone_name
 
+from truss_api.enums import value_of
 from truss_api.v1 import schedule_pb2 as pb
 from truss_api.v1.schedule_pb2 import Schedule
+from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL, APPROVAL_MODE_NONE
 from truss_api.v1.task_pb2 import Dispatch
+from truss_api.v1.task_pb2 import Risk as RiskLevel
 from truss_api.v1.task_service_pb2 import TaskDraft
 from truss_clients.cli.commands.tasks import Labels, Prompt, Risk, Target, Verify, draft_of
 from truss_clients.cli.options import Approve, Fallback, Folder, Harness, HostName, InPool, ModelName, approval_mode
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.queries import folder_on_host
 
 ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique prefix of it.")]
 Zone = Annotated[
@@ -87,14 +91,34 @@ async def edit(
     zone: Zone = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT")] = None,
     prompt: Prompt = None,
+    verify: Verify = None,
+    labels: Labels = None,
+    risk: Risk = None,
+    folder: Annotated[str | None, typer.Option("--folder", "-C", metavar="DIR")] = None,
+    target: Target = None,
+    harness: Annotated[str | None, typer.Option("--harness", "-H", metavar="NAME")] = None,
+    model: Annotated[str | None, typer.Option("--model", "-m", metavar="MODEL")] = None,
+    approve: Approve = None,
+    host: Annotated[str | None, typer.Option("--host", metavar="HOST")] = None,
+    pool: Annotated[str | None, typer.Option("--pool", metavar="POOL")] = None,
+    fallback: Annotated[str | None, typer.Option(metavar="NAME[:MODEL]")] = None,
 ) -> None:
-    """Change a schedule's times, or its cards' words.
+    """Change anything that `schedule add` takes. A list that is given replaces the one that it has; give '' for none.
 
-    $ trussctl schedule edit 7b20 --cron @weekly
+    $ trussctl schedule edit 7b20 --cron @weekly -m haiku --approve all
     """
+    draft: dict[str, Any] = {"checks": verify, "labels": labels, "risk": risk and value_of(RiskLevel, risk)}
+    draft |= {"host_id": host, "folder": folder and folder_on_host(folder), "target": target}
+    dispatch: dict[str, Any] = {"harness": harness, "model": model, "pool_id": pool}
+    dispatch["approval_mode"] = approve and approval_mode(approve)
+    if fallback is not None:
+        dispatch["fallback_harness"], _, dispatch["fallback_model"] = fallback.partition(":")
     request = pb.UpdateScheduleRequest(
         schedule_id=schedule_id, expression=cron, time_zone=zone, title=title, prompt=prompt
     )
+    request.MergeFrom(pb.UpdateScheduleRequest(draft=TaskDraft(**draft), dispatch=Dispatch(**dispatch)))
+    for part, fields in (("draft", draft), ("dispatch", dispatch)):
+        request.mask.paths.extend(f"{part}.{name}" for name, value in fields.items() if value is not None)
     _say_when((await client.call(client.schedules.UpdateSchedule, request)).schedule)
 
 
@@ -140,3 +164,5 @@ def _times(schedule: Schedule) -> list[str]:
 
 def _say_when(schedule: Schedule) -> None:
     screen.note(f"{schedule.meaning}. Next: {'; '.join(_times(schedule)) or 'none while it is paused'}.")
+    if schedule.dispatch.approval_mode not in (APPROVAL_MODE_ALL, APPROVAL_MODE_NONE):
+        screen.note("Its cards will wait for you at each permission that no grant covers. See --approve.", "dim")

@@ -7,8 +7,9 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
+from truss_clients.card_lines import race_at_stake
 from truss_clients.cli.board import await_review, describe, follow, get_task
-from truss_clients.cli.options import Approve, Fallback, Harness, HostName, InPool, ModelName, TaskId, approval_mode
+from truss_clients.cli.options import Approve, Fallback, Harness, HostName, InPool, TaskId, approval_mode
 from truss_clients.cli.report import AsJson, print_fields, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -21,7 +22,10 @@ async def run(
     client: Client,
     task_id: TaskId,
     harness: Harness,
-    model: ModelName = "",
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="MODEL", help="Default: its last run's. Give '' for the harness's own."),
+    ] = None,
     approve: Approve = None,
     host: HostName = "",
     in_checkout: Annotated[bool, typer.Option("--in-checkout", help="Use the project's own, not a worktree.")] = False,
@@ -34,7 +38,8 @@ async def run(
 
     $ trussctl task run 3fa2 -H pi --approve all
     """
-    request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model, host_id=host)
+    request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model or "", host_id=host)
+    request.default_model = model == ""
     request.approval_mode, request.pool_id, request.when_ready = approval_mode(approve), pool, when_ready
     request.fallback_harness, _, request.fallback_model = fallback.partition(":")
     request.workspace = pb.WORKSPACE_CHECKOUT if in_checkout else pb.WORKSPACE_WORKTREE
@@ -69,11 +74,14 @@ async def wait(
 
 
 async def stop(client: Client, task_id: TaskId) -> None:
-    """Revoke a card's lease and plan it again, or call off its merge.
+    """Stop a card's agent and plan it again, or call off its race or its merge.
 
     $ trussctl task stop 3fa2
     """
-    await client.call(client.tasks.StopTask, rpc.StopTaskRequest(task_id=task_id))
+    task = await get_task(client, task_id)
+    await client.call(client.tasks.StopTask, rpc.StopTaskRequest(task_id=task.id))
+    if dropped := race_at_stake(task):
+        screen.note(dropped)
 
 
 async def start_external(
@@ -127,7 +135,7 @@ async def limits(
         return
     print_fields(
         {
-            "running": f"{board.running} of {board.limits.max_running}, and {board.queued} queued",
+            "running": f"{board.running} of {board.limits.max_running}, and {board.queued} waiting",
             "critical": f"{board.running_critical} of {board.limits.max_critical}",
             "longest run": f"{board.limits.run_seconds} s" if board.limits.run_seconds else "no limit",
             "lease": f"{board.limits.lease_seconds} s",

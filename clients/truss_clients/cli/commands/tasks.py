@@ -8,7 +8,8 @@ from truss_api.enums import value_of, word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
-from truss_clients.card_lines import left_out_line
+from truss_api.wording import agent_of, card_title
+from truss_clients.card_lines import left_out_line, race_at_stake, size_line
 from truss_clients.cli.board import describe, get_task
 from truss_clients.cli.commands.costs import ceiling_of
 from truss_clients.cli.options import Folder, HostName, InProject, TaskId
@@ -111,7 +112,7 @@ async def list_tasks(
             "ID": lambda task: task.id,
             "COLUMN": lambda task: word(pb.Column, task.column),
             "RISK": lambda task: word(pb.Risk, task.risk),
-            "TITLE": lambda task: task.title,
+            "TITLE": card_title,
             "NOTE": lambda task: task.reason,
         },
         as_json=as_json,
@@ -140,20 +141,18 @@ async def show(
         return
     fields: dict[str, object] = {
         "id": task.id,
-        "title": task.title,
+        "title": card_title(task),
         "state": describe(task),
         "risk": word(pb.Risk, task.risk),
         "labels": ", ".join(task.labels),
         "branch": f"{task.branch}, into {task.target} in {task.root}",
         "folder": task.folder,
         "checks": "; ".join(task.checks or task.project_checks) or "none, so nothing is proved",
-        "session": task.lease.session_id and f"{task.lease.session_id} on {task.dispatch.harness}",
-        "lease": task.lease.fence and f"number {task.lease.fence}, {word(pb.LeaseState, task.lease.state)}",
+        "session": task.lease.session_id and f"{task.lease.session_id} on {agent_of(task)}",
         "note": task.note,
         "cost": task.HasField("cost_usd") and f"${task.cost_usd:.4f}",
         "budget": await ceiling_of(client, task.id),
-        "commit": checked.commit
-        and f"{checked.commit}: {checked.file_count} files, +{checked.added} -{checked.removed}",
+        "commit": checked.commit and f"{checked.commit}: {size_line(checked)}",
         "merged as": task.state == pb.TASK_STATE_COMPLETE and f"{task.merge.commit}, by {task.merge.operator}",
     }
     if task.state == pb.TASK_STATE_REVIEW:
@@ -206,10 +205,12 @@ async def move(
 
     $ trussctl task move 3fa2 blocked --reason "Waiting for the API key"
     """
-    to = pb.Column.Value(f"COLUMN_{column.upper()}")
+    to, was = pb.Column.Value(f"COLUMN_{column.upper()}"), await get_task(client, task_id)
     await client.call(
         client.tasks.MoveTask, rpc.MoveTaskRequest(task_id=task_id, column=to, reason=reason, before_task_id=before)
     )
+    if to != was.column and (dropped := race_at_stake(was)):
+        screen.note(dropped)
 
 
 async def delete(client: Client, task_id: TaskId) -> None:

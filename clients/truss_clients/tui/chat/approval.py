@@ -86,7 +86,7 @@ class ApprovalCard(Part):
             for key, option in zip("yn", self.approval.options, strict=False):
                 self._keys[key] = one_line(option.label), partial(self._answer, option_id=option.id)
         else:
-            self._keys["r"] = "Deny with a reason", self._deny_with_reason
+            self._keys["r"] = "Deny, saying why", self._deny_with_reason
         hints = (
             Content.assemble((key, "bold $accent"), "\xa0", meaning.replace(" ", "\xa0")).stylize(
                 f"@click=focused.press('{key}')"
@@ -94,7 +94,9 @@ class ApprovalCard(Part):
             for key, (meaning, _) in self._keys.items()
             if meaning
         )
-        self._hints.update(Content("  ").join(hints))
+        patterns = one_line(exact(", ".join(self.approval.grant_patterns)))
+        always = Content(f"Always means: {patterns}\n" if "s" in self._keys else "")
+        self._hints.update(always + Content("  ").join(hints))
         self.call_after_refresh(self._mention_more)
 
     def _permission_keys(self) -> Keys:
@@ -103,9 +105,8 @@ class ApprovalCard(Part):
         if sum(option.kind == pb.OPTION_KIND_ALLOW_ONCE for option in approval.options) <= 1:
             keys["y"] = "Allow", allow
             if approval.grant_patterns:
-                patterns = one_line(exact(", ".join(approval.grant_patterns)))
-                keys["s"] = f"Always allow {patterns} in this chat", partial(allow, grant_scope=pb.GRANT_SCOPE_SESSION)
-                keys["p"] = "…in this project", partial(allow, grant_scope=pb.GRANT_SCOPE_PROJECT)
+                keys["s"] = "Always in chat", partial(allow, grant_scope=pb.GRANT_SCOPE_SESSION)
+                keys["p"] = "Always in project", partial(allow, grant_scope=pb.GRANT_SCOPE_PROJECT)
         covered = (pb.OPTION_KIND_DENY_ONCE, pb.OPTION_KIND_ALLOW_ONCE) if keys else ()
         others = (option for option in approval.options if option.kind not in covered)
         for key, option in zip("123456789", others, strict=False):

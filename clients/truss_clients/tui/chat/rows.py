@@ -9,6 +9,7 @@ from truss_api import limits
 from truss_api.enums import word
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import ItemStatus
+from truss_api.wording import plural
 from truss_clients.change_lines import checkpoint_lines
 from truss_clients.lines import Line, Tone, short_path
 from truss_clients.literal import exact, literal, one_line
@@ -96,4 +97,4 @@ def _folded(whole: list[Line], most: int | None) -> list[Line]:
     if most is None:
         return whole
     shown = [(text[:_FOLDED_COLUMNS] + "…" * (len(text) > _FOLDED_COLUMNS), tone) for text, tone in whole[:most]]
-    return [*shown, (f"  … {len(whole) - most:,} more lines", "dim")] if len(whole) > most else shown
+    return [*shown, (f"  … {plural(len(whole) - most, 'more line')}", "dim")] if len(whole) > most else shown

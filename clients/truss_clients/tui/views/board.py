@@ -11,6 +11,9 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
+from truss_api.wording import agent_of
+from truss_clients.card_lines import standing, state_of
+from truss_clients.lines import without_traceback
 from truss_clients.queries import folder_on_host
 from truss_clients.tui.choosing import usual_folder
 from truss_clients.tui.dialogs import Form
@@ -55,7 +58,8 @@ class Board(CardKeys):
             rows.append(
                 row((word(pb.Column, page.column).upper(), f"bold {_TONES.get(page.column, '')}"), (count, FAINT))
             )
-            rows += [(task.id, self._line(task), task) for task in tasks]
+            for task in tasks:
+                rows += [(each.id, self._line(each), each) for each in (task, *await self._attempts(task))]
         self.cards.show(rows, "No cards yet. `a` adds one.")
 
     def on_option_list_option_selected(self) -> None:
@@ -66,23 +70,36 @@ class Board(CardKeys):
         near = self.truss.chats.session
         host_id = near.host_id if near else next((host.id for host in self.store.present_hosts if host.local), "")
 
-        async def create(texts: list[str]) -> None:
+        async def create(texts: list[str]) -> Task:
             title, prompt, check, folder = texts
             draft = rpc.TaskDraft(title=title, brief=pb.Brief(prompt=prompt), checks=[check], host_id=host_id)
             draft.folder = folder_on_host(folder)
-            await self.client.call(self.client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft))
+            return (await self.client.call(self.client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft))).task
 
-        fields = {"Title": "", "Goal (empty takes the title)": "", "Check (empty takes truss.toml's)": ""}
+        async def add() -> None:
+            fields = {"Title": "", "Goal (empty takes the title)": "", "Check (empty takes truss.toml's)": ""}
+            if card := await self.ask(Form("New card", fields | {"Folder": usual_folder(self, host_id, near)}, create)):
+                await self.run_card(card, "Run it now? Escape leaves it in Backlog")
+
         if host_id:
-            self.app.push_screen(Form("New card", fields | {"Folder": usual_folder(self, host_id, near)}, create))
+            self.attempt(add)
+
+    async def _attempts(self, task: Task) -> list[Task]:
+        if task.state != pb.TASK_STATE_RACING:
+            return []
+        request = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=task.id))
+        found = await self.client.rows(self.client.tasks.ListTasks, request, lambda page: page.tasks)
+        return [each for each in found if each.id in task.race.attempt_ids]
 
     def _line(self, task: Task) -> Text:
         project, risky = self.store.projects.get(task.project_id), task.risk >= pb.RISK_HIGH
-        state = word(pb.TaskState, task.state)
+        state = state_of(task)
+        if task.race_id:
+            return row((f"    {task.id[:4]}", FAINT), agent_of(task), (standing(task), FAINT))
         facts = (project and project.name, task.dispatch.harness, state * (state != word(pb.Column, task.column)))
         return row(
             (f"  {task.id[:4]}", FAINT),
             task.title,
             (word(pb.Risk, task.risk) * risky, "red"),
-            (" · ".join(filter(None, (*facts, task.reason))), FAINT),
+            (" · ".join(filter(None, (*facts, without_traceback(task.reason)))), FAINT),
         )

@@ -10,6 +10,8 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL, APPROVAL_MODE_ASK
 from truss_api.v1.task_pb2 import Task
+from truss_api.wording import card_title
+from truss_clients.card_lines import race_at_stake
 from truss_clients.tui.choosing import choose_harness
 from truss_clients.tui.dialogs import Confirm, Pick, ask_text
 from truss_clients.tui.views.view import View
@@ -19,6 +21,7 @@ _OFFERED = (
     *("dispatch", "dispatch when ready", "race", "approve", "verify", "stop"),
     *("send back", "plan", "shelve", "block", "delete"),
 )
+_ENDS_A_RACE = ("stop", "plan", "shelve", "block")
 
 
 class CardKeys(View):
@@ -45,20 +48,34 @@ class CardKeys(View):
                 return
             open_now = [word(pb.TaskAction, move.action) for move in card.moves if not move.refusal]
             choices = [(each.replace("dispatch", "run").capitalize(), each) for each in _OFFERED if each in open_now]
-            if chosen := name or await self.ask(Pick(card.title, choices)):
+            if chosen := name or await self.ask(Pick(card_title(card), choices)):
                 require(card, value_of(pb.TaskAction, chosen))
                 await self._do(card, chosen)
 
         self.attempt(act)
 
+    async def run_card(self, card: Task, question: str, *, when_ready: bool = False) -> None:
+        """The harness of its last run is offered first, and keeps its model."""
+        last = card.dispatch
+        if not (harness := await choose_harness(self, question, first=last.harness)):
+            return
+        kept = f", with {last.model}" if last.model and harness.name == last.harness else ""
+        if mode := await self.ask(Pick(f"Permissions for {harness.name}{kept}", _PERMISSIONS)):
+            request = rpc.DispatchTaskRequest(task_id=card.id, harness=harness.name, host_id=harness.host_id)
+            request.approval_mode, request.when_ready = mode, when_ready
+            await self.client.call(self.client.tasks.DispatchTask, request)
+
     async def _do(self, card: Task, name: str) -> None:
         call, tasks, ask = self.client.call, self.client.tasks, self.ask
+        if (
+            name in _ENDS_A_RACE
+            and (cost := race_at_stake(card))
+            and not await ask(Confirm("Call off the race?", cost))
+        ):
+            return
         match name:
-            case "dispatch" | "dispatch when ready" if harness := await choose_harness(self, "Run the card on"):
-                if mode := await ask(Pick("Permissions", _PERMISSIONS)):
-                    request = rpc.DispatchTaskRequest(task_id=card.id, harness=harness.name, host_id=harness.host_id)
-                    request.approval_mode, request.when_ready = mode, name != "dispatch"
-                    await call(tasks.DispatchTask, request)
+            case "dispatch" | "dispatch when ready":
+                await self.run_card(card, "Run the card on", when_ready=name != "dispatch")
             case "race" if (one := await choose_harness(self, "Race the card on")) and (
                 other := await choose_harness(self, f"Race {one.name} against")
             ):
@@ -79,7 +96,7 @@ class CardKeys(View):
             case "plan" | "shelve" | "block":
                 column = next(move.column for move in card.moves if move.action == value_of(pb.TaskAction, name))
                 await call(tasks.MoveTask, rpc.MoveTaskRequest(task_id=card.id, column=column))
-            case "delete" if await ask(Confirm("Delete the card?", "Its branch stays.")):
+            case "delete" if await ask(Confirm("Delete the card?", race_at_stake(card) or "Its branch stays.")):
                 await call(tasks.DeleteTask, rpc.DeleteTaskRequest(task_id=card.id))
 
 

@@ -6,17 +6,18 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from truss_api.enums import word
 from truss_api.errors import TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
-from truss_clients.card_lines import caveat_lines, left_out_line
+from truss_api.wording import agent_of, card_title
+from truss_clients.card_lines import caveat_lines, left_out_line, size_line, standing, state_of
 from truss_clients.change_lines import change_line
 from truss_clients.lines import Line
 from truss_clients.literal import exact, literal, one_line
+from truss_clients.queries import conflicts_of
 from truss_clients.tui.dialogs import Confirm, Pick
 from truss_clients.tui.drawing import patch_lines
 from truss_clients.tui.parts import Pager
@@ -66,9 +67,9 @@ class Review(CardKeys):
         brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
         raced = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=review.task.race_id or review.task.id))
         attempts = await client.rows(client.tasks.ListTasks, raced, lambda page: page.tasks)
-        self.pager.show(
-            [*_facts(review), *map(_attempt, attempts), ("", "plain"), *(self._diff[1] if commit else brief)]
-        )
+        conflicts = await conflicts_of(client, attempts)
+        compared = [_attempt(each, conflicts.get(each.id, [])) for each in attempts]
+        self.pager.show([*_facts(review), *compared, ("", "plain"), *(self._diff[1] if commit else brief)])
         self._card = review.task
 
     def action_next_file(self) -> None:
@@ -123,21 +124,23 @@ class Review(CardKeys):
         return shown
 
 
-def _attempt(task: Task) -> Line:
+def _attempt(task: Task, conflicts: list[str]) -> Line:
     checked, cost = task.verification, f", ${task.cost_usd:.4f}" * task.HasField("cost_usd")
     size = f", +{checked.added} -{checked.removed} in {task.work_seconds:.0f} s{cost}" * bool(checked.commit)
-    agent = f"{task.dispatch.harness} {task.dispatch.model}".strip()
-    return one_line(f"Attempt by {agent}: {word(pb.TaskState, task.state)}{size}"), "plain"
+    line = f"Attempt by {agent_of(task)}: {state_of(task)}{size}"
+    if conflicts:
+        return one_line(f"{line}. It conflicts with {task.target} in {', '.join(conflicts)}."), "bad"
+    return one_line(line), "plain"
 
 
 def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
     task, checked, compared = review.task, review.task.verification, review.comparison
-    yield one_line(task.title), "strong"
+    yield one_line(card_title(task)), "strong"
     yield (
-        one_line(f"{word(pb.TaskState, task.state).capitalize()}. {task.reason}"),
+        one_line(standing(task)),
         "warning" if task.reason else "plain",
     )
-    size = f" at {checked.commit[:8]}: {checked.file_count} files, +{checked.added} -{checked.removed}"
+    size = f" at {checked.commit[:8]}: {size_line(checked)}"
     yield one_line(f"{task.branch} → {task.target}{size * bool(checked.commit)}"), "dim"
     if task.note:
         yield one_line(f"Its agent says: {task.note}"), "plain"

@@ -29,7 +29,7 @@ export function Columns({ pages, onMore }: { pages: Page[]; onMore: (column: Col
   const refusal = carried && dropRefusal(carried.task, carried.column);
   return (
     <>
-      <div ref={box} className="board">
+      <div ref={box} className="board card-columns">
         {pages.map((page) => {
           const { column, tasks, count, nextPageToken } = page;
           const target = carried?.column === column;

@@ -1,5 +1,5 @@
 import type { Host } from "@proto/host_pb";
-import { Column, LeaseState, type Task, TaskAction, TaskState } from "@proto/task_pb";
+import { Column, type Task, TaskAction, TaskState } from "@proto/task_pb";
 import { MessageSquare, StickyNote } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
 import { useIsOperator } from "@/api/device";
@@ -8,7 +8,7 @@ import { tasks, useCard } from "@/board/api";
 import { Standing, Tags } from "@/board/CardFace";
 import { Caveats } from "@/board/Caveats";
 import { EvidenceList } from "@/board/EvidenceList";
-import { RISKS, shortCommit } from "@/board/words";
+import { cardTitle, RISKS, shortCommit } from "@/board/words";
 import { hosts, useRow } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { CardBudget } from "@/insight/CardBudget";
@@ -32,7 +32,7 @@ export default function Card({ params }: PanelProps) {
   const { value, error, loading } = useCard(params.task);
   const { task, handoff = "" } = value ?? {};
   const commands = task ? cardCommands(task) : [];
-  useTab({ title: task?.title });
+  useTab({ title: task && cardTitle(task) });
   useCommands(commands);
   if (loading) return <Loading what="the card" />;
   if (!task) {
@@ -48,7 +48,7 @@ export default function Card({ params }: PanelProps) {
     <Page>
       <header className="stack">
         <div className="row">
-          <h2 className="card-title">{task.title}</h2>
+          <h2 className="card-title">{cardTitle(task)}</h2>
           <CardMenu task={task} />
         </div>
         <div className="row wrap">
@@ -105,7 +105,7 @@ const nameOf = (host?: Host) => (host ? `${host.name}${host.online ? "" : ", whi
 function Terms({ task }: { task: Task }) {
   const operator = useIsOperator();
   const host = useRow(hosts, task.hostId);
-  const { id, lease, dispatch, merge, verification } = task;
+  const { id, dispatch, merge, verification } = task;
   const worker = useRow(hosts, dispatch?.hostId);
   const path = (folder: string) => shortPath(folder, { home: host?.homeFolder });
   const checks = task.checks.length > 0 ? task.checks : task.projectChecks;
@@ -130,7 +130,6 @@ function Terms({ task }: { task: Task }) {
       task.waitingFor.length > 0 && task.waitingFor.map((each) => link("card", each.title, { task: each.id })),
     "An attempt at": task.raceId && link("review", "A race", { task: task.raceId }),
     Agent: dispatch?.harness && [dispatch.harness, dispatch.model].filter(Boolean).join(", "),
-    Lease: lease && `Number ${lease.fence}, ${LeaseState[lease.state]?.toLowerCase().replaceAll("_", " ")}`,
     "Its note": task.note,
     Commit: verification?.commit && `${shortCommit(verification.commit)}, ${plural(verification.fileCount, "file")}`,
     Merged:

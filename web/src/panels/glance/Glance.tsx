@@ -2,7 +2,7 @@ import { Column, type Task, TaskState } from "@proto/task_pb";
 import { cardChanges, tasks } from "@/board/api";
 import { BoardBar } from "@/board/BoardBar";
 import { Facts, Standing, Tags } from "@/board/CardFace";
-import { COLUMNS } from "@/board/words";
+import { COLUMNS, cardTitle } from "@/board/words";
 import { useWatched } from "@/data/pulse";
 import { Figures } from "@/insight/figures";
 import { age, millis } from "@/lib/format";
@@ -15,13 +15,14 @@ const CARDS_A_COLUMN = 8;
 const GROUPS = {
   "Needs you": [Column.NEEDS_APPROVAL, Column.BLOCKED],
   "At work": [Column.IN_PROGRESS, Column.VERIFYING],
+  Waiting: [Column.PLANNED],
   "To review": [Column.REVIEW],
   "Just merged": [Column.COMPLETE],
 };
 
 export default function Glance({ params: { project: projectId } }: PanelProps) {
   const { value, error } = useWatched(cardChanges, `${projectId}`, async (signal) => {
-    // A card that only waits for another needs nobody.
+    // A card that was never run needs nobody.
     const states = Object.values(TaskState).filter((it) => typeof it === "number" && it > TaskState.PLANNED);
     const shown = { filter: { projectId, states: states.map(Number) }, pageSize: CARDS_A_COLUMN };
     const read = [{ filter: { projectId }, countsOnly: true }, shown].map((it) => tasks.getBoard(it, { signal }));
@@ -65,7 +66,7 @@ export default function Glance({ params: { project: projectId } }: PanelProps) {
 function Tile({ task }: { task: Task }) {
   return (
     <li className="stack box">
-      <b>{task.title}</b>
+      <b>{cardTitle(task)}</b>
       <span className="row">
         <Standing task={task} />
         <span className="end small faint">{age(useNow(30_000) - millis(task.stateTime))}</span>

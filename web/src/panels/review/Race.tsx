@@ -8,8 +8,8 @@ import { Standing } from "@/board/CardFace";
 import { Caveats } from "@/board/Caveats";
 import { MergeDialog } from "@/board/dialogs";
 import { EvidenceList } from "@/board/EvidenceList";
+import { agentOf, IN_REVIEW } from "@/board/words";
 import { useWatched } from "@/data/pulse";
-import { useRequest } from "@/data/useRequest";
 import { LineCounts } from "@/diff/LineCounts";
 import { Figures } from "@/insight/figures";
 import { dollars, duration, plural } from "@/lib/format";
@@ -21,6 +21,7 @@ import { showDialog } from "@/ui/Dialog";
 import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Loading } from "@/ui/Status";
 import { Diff } from "./Diff";
+import { useReview, Warnings } from "./Warnings";
 
 export function Race({ task }: { task: Task }) {
   const { value, error } = useWatched(cardChanges, task.id, (signal) =>
@@ -57,11 +58,11 @@ export function Race({ task }: { task: Task }) {
 }
 
 function Attempt({ task }: { task: Task }) {
-  const { id: taskId, dispatch, verification, workSeconds, costUsd, lease, evidenceCount } = task;
-  const agent = [dispatch?.harness, dispatch?.model].filter(Boolean).join(" ");
-  const review = useRequest(evidenceCount ? `${verification?.jobId}` : null, (signal) =>
-    tasks.getReview({ taskId }, { signal }),
-  );
+  const { id: taskId, dispatch, verification, workSeconds, costUsd, lease } = task;
+  const agent = agentOf(task);
+  const review = useReview(task);
+  // In Review its reason only sums up the warnings below.
+  const said = task.state === TaskState.REVIEW ? task.note : task.reason || task.note;
   const checks = verification?.failure ? (
     <span className="red">Failed</span>
   ) : verification?.checks.length ? (
@@ -102,10 +103,11 @@ function Attempt({ task }: { task: Task }) {
             }}
           />
         )}
-        {(task.reason || task.note) && <p className="small muted verbatim">{task.reason || task.note}</p>}
+        {said && <p className="small muted verbatim">{said}</p>}
         {!!review.value?.evidence.length && <EvidenceList evidence={review.value.evidence} />}
         <Caveats task={task} />
       </div>
+      {review.value && IN_REVIEW.includes(task.state) && <Warnings task={task} review={review.value} />}
       {verification?.commit && (
         <OnHost hostId={task.hostId} what="the diff">
           <Diff task={task} />

@@ -1,33 +1,24 @@
 import { type Task, TaskState } from "@proto/task_pb";
-import type { GetReviewResponse } from "@proto/task_service_pb";
-import { CircleAlert, GitMerge, GitPullRequestArrow, Layers, TriangleAlert } from "lucide-react";
-import { useEffect } from "react";
+import { GitMerge, GitPullRequestArrow } from "lucide-react";
 import { CardMenu } from "@/board/actions";
-import { tasks, useBoard, useCard } from "@/board/api";
+import { tasks, useCard } from "@/board/api";
 import { Standing, Tags } from "@/board/CardFace";
 import { Caveats } from "@/board/Caveats";
 import { MergeDialog } from "@/board/dialogs";
 import { EvidenceList } from "@/board/EvidenceList";
-import { IN_REVIEW, shortCommit, standingOf } from "@/board/words";
-import { useRequest } from "@/data/useRequest";
+import { agentOf, cardTitle, IN_REVIEW, shortCommit, standingOf } from "@/board/words";
 import { SplitToggle } from "@/diff/layout";
 import { ReviewBar } from "@/diff/ReviewBar";
 import { dollars, plural } from "@/lib/format";
-import { Note, OnHost } from "@/projects/states";
+import { OnHost } from "@/projects/states";
 import { useCommands } from "@/shell/commands";
 import { PanelLink } from "@/shell/PanelLink";
-import { usePanel } from "@/shell/panel";
 import { Button } from "@/ui/Button";
 import { showDialog } from "@/ui/Dialog";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
-import { reportFailure } from "@/ui/Toasts";
 import { Diff } from "./Diff";
 import { Race } from "./Race";
-
-const NAMED_PATHS = 5;
-const some = (paths: string[]) =>
-  paths.slice(0, NAMED_PATHS).join(", ") +
-  (paths.length > NAMED_PATHS ? ` and ${paths.length - NAMED_PATHS} more` : "");
+import { useReview, Warnings } from "./Warnings";
 
 export function Review({ taskId }: { taskId: string }) {
   const { value, error, loading } = useCard(taskId);
@@ -41,7 +32,7 @@ export function Review({ taskId }: { taskId: string }) {
     : task && standingOf(task).text;
   return (
     <Empty icon={merged ? GitMerge : GitPullRequestArrow} title={title ?? "Could not show the card"}>
-      <p>{error ?? task?.title}</p>
+      <p>{error ?? (task && cardTitle(task))}</p>
       <p>{task?.reason}</p>
     </Empty>
   );
@@ -49,11 +40,7 @@ export function Review({ taskId }: { taskId: string }) {
 
 function Ready({ task }: { task: Task }) {
   const { id: taskId, verification, costUsd, state } = task;
-  const { value: review, error, reload } = useRequest(taskId, (signal) => tasks.getReview({ taskId }, { signal }));
-  // The target can move with no word to the hub, so look again whenever the reader comes back.
-  const { active } = usePanel();
-  useEffect(reload, [task.revision, useBoard(), active]);
-
+  const { value: review, error } = useReview(task);
   const open = state === TaskState.REVIEW;
   const merge = () => showDialog(<MergeDialog task={task} />);
   useCommands(open ? [{ title: "Merge this card…", group: "Review", icon: GitMerge, run: merge }] : []);
@@ -61,7 +48,7 @@ function Ready({ task }: { task: Task }) {
     `${shortCommit(verification?.commit)} into ${task.target}`,
     plural(verification?.fileCount ?? 0, "file"),
     review?.comparison?.behind && `${plural(review.comparison.behind, "commit")} behind`,
-    task.dispatch?.harness || "external",
+    agentOf(task) || "external",
     costUsd !== undefined && dollars(costUsd),
   ];
   return (
@@ -71,7 +58,7 @@ function Ready({ task }: { task: Task }) {
           <div className="row wrap">
             <h2>
               <PanelLink name="card" params={{ task: taskId }}>
-                {task.title}
+                {cardTitle(task)}
               </PanelLink>
             </h2>
             <SplitToggle />
@@ -109,44 +96,5 @@ function Ready({ task }: { task: Task }) {
         send={(note) => tasks.sendTaskBack({ taskId, note })}
       />
     </div>
-  );
-}
-
-function Warnings({ task, review: { comparison, overlaps } }: { task: Task; review: GetReviewResponse }) {
-  const { id: taskId, target, verification, merge } = task;
-  const button = (title: string, work: () => Promise<unknown>) =>
-    task.state === TaskState.REVIEW && <Button onClick={() => reportFailure(work())}>{title}</Button>;
-  const handOver = button("Hand it to the agent", () => tasks.sendTaskBack({ taskId, mergeTarget: true }));
-  const conflicts = comparison?.conflicts ?? [];
-  return (
-    <>
-      {conflicts.length > 0 && (
-        <Note icon={CircleAlert} tone="red" actions={handOver}>
-          It conflicts with {target} in {some(conflicts)}.
-        </Note>
-      )}
-      {comparison?.conflictsUnknown && (
-        <Note icon={TriangleAlert}>Its host's git is older than 2.38, so a conflict will show only on merging.</Note>
-      )}
-      {merge?.failure && conflicts.length === 0 && (
-        <Note icon={CircleAlert} tone="red" actions={!!comparison?.behind && handOver}>
-          Not merged. {merge.failure}
-        </Note>
-      )}
-      {comparison && comparison.tip !== verification?.commit && (
-        <Note icon={TriangleAlert} actions={button("Check it again", () => tasks.verifyTask({ taskId }))}>
-          Its branch has moved since this commit was checked.
-        </Note>
-      )}
-      {verification?.checks.length === 0 && <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>}
-      {overlaps.map(({ task: other, paths }) => (
-        <Note key={other?.id} icon={Layers} tone="cyan">
-          <PanelLink className="link" name="card" params={{ task: other?.id }}>
-            {other?.title}
-          </PanelLink>{" "}
-          also changes {some(paths)}.
-        </Note>
-      ))}
-    </>
   );
 }

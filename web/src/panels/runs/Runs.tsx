@@ -5,7 +5,7 @@ import { CardMenu, cardCommands } from "@/board/actions";
 import { tasks, useBoard, useCardsIn } from "@/board/api";
 import { BoardBar } from "@/board/BoardBar";
 import { Standing } from "@/board/CardFace";
-import { UNDER_WAY } from "@/board/words";
+import { cardTitle, UNDER_WAY } from "@/board/words";
 import { hosts, useRow, useTable } from "@/data/tables";
 import { Figures } from "@/insight/figures";
 import { touched } from "@/lib/edits";
@@ -42,7 +42,7 @@ export default function Runs({ params }: PanelProps) {
               values={{
                 running: `${board.running} of ${board.limits?.maxRunning}`,
                 critical: `${board.runningCritical} of ${board.limits?.maxCritical}`,
-                queued: board.queued,
+                waiting: board.queued,
               }}
             />
             {operator && (
@@ -77,7 +77,6 @@ function Run({ task }: { task: Task }) {
   const facts = [
     dispatch?.harness ? `${dispatch.harness} on ${host?.name ?? "a pool"}` : "Outside Truss",
     wholeSeconds(now - millis(dispatch?.time)),
-    dispatch?.harness && lease && `lease ${lease.fence}`,
     lease?.retries && plural(lease.retries, "retry", "retries"),
     lease?.resumeTime && `goes on in ${wholeSeconds(millis(lease.resumeTime) - now)}`,
     costUsd !== undefined && dollars(costUsd),
@@ -87,7 +86,7 @@ function Run({ task }: { task: Task }) {
       icon={dispatch?.harness ? <HarnessBadge {...dispatch} /> : <ExternalLink />}
       title={
         <PanelLink name="card" params={{ task: task.id }}>
-          {task.title}
+          {cardTitle(task)}
         </PanelLink>
       }
       detail={facts.filter(Boolean).join(" · ")}

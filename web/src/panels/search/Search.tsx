@@ -1,6 +1,7 @@
 import { type Hit, HitKind } from "@proto/search_pb";
-import { Quote, SearchX, TextSearch } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
+import { Quote, ScrollText, SearchX, TextSearch } from "lucide-react";
+import { type MouseEvent, useEffect, useRef, useState } from "react";
+import { useIsOperator } from "@/api/device";
 import { CardFilter } from "@/board/CardFace";
 import { sessions, useTable } from "@/data/tables";
 import { usePages } from "@/data/usePages";
@@ -13,7 +14,7 @@ import { type PanelProps, usePanel } from "@/shell/panel";
 import { Button, IconButton } from "@/ui/Button";
 import { Input } from "@/ui/Field";
 import { Empty, Loading } from "@/ui/Status";
-import { openHit, searchService } from "./hits";
+import { openHit, openInTimeline, searchService } from "./hits";
 import "./Search.css";
 
 const TYPING_MS = 150;
@@ -30,6 +31,7 @@ export default function Search({ params }: PanelProps) {
   const { setParams } = usePanel();
   const [text, setText] = useState(params.text ?? "");
   const [phrase, setPhrase] = useState(false);
+  const operator = useIsOperator();
   const list = useRef<RowListHandle>(null);
   useEffect(() => setText(params.text ?? ""), [params.text]);
   const harnesses = [...new Set(useTable(sessions).rows.map((session) => session.harness))].sort();
@@ -94,7 +96,8 @@ export default function Search({ params }: PanelProps) {
           rows={hits}
           keyOf={(hit) => hit.sessionId + hit.itemId}
           draw={(hit) => <HitView hit={hit} />}
-          onOpen={openHit}
+          onOpen={(hit) => openHit(hit, text)}
+          onKey={(event, hit) => operator && event.key === "ArrowRight" && openInTimeline(hit)}
           onNearEnd={more}
         />
       )}
@@ -104,6 +107,10 @@ export default function Search({ params }: PanelProps) {
 }
 
 function HitView({ hit }: { hit: Hit }) {
+  function toTimeline(event: MouseEvent) {
+    event.stopPropagation();
+    openInTimeline(hit);
+  }
   return (
     <div className="hit">
       <div className="row small">
@@ -111,6 +118,13 @@ function HitView({ hit }: { hit: Hit }) {
         <span className="end faint">
           {KINDS.get(hit.kind)} · {dateTime(hit.time)}
         </span>
+        {useIsOperator() && (
+          // The row is one option of a list, and so can hold no control. The right arrow does the same.
+          <span className="row link hit-timeline" title="Show in the timeline (→)" aria-hidden onClick={toTimeline}>
+            <ScrollText />
+            Timeline
+          </span>
+        )}
       </div>
       <p className="muted">
         {hit.snippet.map(({ text, matched }, index) => (matched ? <mark key={index}>{text}</mark> : text))}

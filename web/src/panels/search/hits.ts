@@ -8,7 +8,14 @@ export const searchService = clientOf(SearchService);
 
 const IN_PALETTE = 6;
 
-export const openHit = ({ sessionId, itemId }: Hit) => openPanel("chat", { session: sessionId, item: itemId });
+/** `words` are those that were looked for, which the chat marks. */
+export const openHit = ({ sessionId, itemId }: Hit, words: string) =>
+  openPanel("chat", { session: sessionId, item: itemId, words });
+
+export function openInTimeline({ sessionId, itemId }: Hit): void {
+  const unfiltered = { project: undefined, task: undefined, kind: undefined, actor: undefined };
+  openPanel("timeline", { ...unfiltered, chat: sessionId, item: itemId });
+}
 
 export async function hitsAsCommands(text: string, signal: AbortSignal): Promise<Command[]> {
   const { hits, nextPageToken } = await searchService.searchItems({ text, pageSize: IN_PALETTE }, { signal });
@@ -18,7 +25,7 @@ export async function hitsAsCommands(text: string, signal: AbortSignal): Promise
     ...hits.map((hit) => ({
       ...{ title: hit.sessionTitle, group, icon: MessageSquareText },
       detail: hit.snippet.map((span, at) => (at === 0 && !span.matched ? span.text.slice(-16) : span.text)).join(""),
-      run: () => openHit(hit),
+      run: () => openHit(hit, text),
     })),
     ...(hits.length > 0 || nextPageToken ? [all] : []),
   ];

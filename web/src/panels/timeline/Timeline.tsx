@@ -1,5 +1,5 @@
 import { type TimelineEntry, TimelineService } from "@proto/timeline_pb";
-import { RefreshCw, ScrollText } from "lucide-react";
+import { RefreshCw, ScrollText, X } from "lucide-react";
 import { useEffect } from "react";
 import { clientOf } from "@/api/hub";
 import { CardFilter } from "@/board/CardFace";
@@ -13,6 +13,7 @@ import { RowList } from "@/projects/RowList";
 import { titleOf } from "@/sessions/status";
 import { openPanel } from "@/shell/dock";
 import { type PanelProps, usePanel } from "@/shell/panel";
+import type { Params } from "@/shell/registry";
 import { Output } from "@/text/Output";
 import { Button, IconButton } from "@/ui/Button";
 import { closeDialog, Dialog, showDialog } from "@/ui/Dialog";
@@ -30,12 +31,17 @@ const TIME = new Intl.DateTimeFormat(undefined, {
   hourCycle: "h23",
 });
 
+// The API's words, as the screens have them.
+const KIND_NAMES: Partial<Record<string, string>> = { session: "chat", task: "card", feed: "inbox" };
+const kindName = (kind: string) => KIND_NAMES[kind] ?? kind;
+
 export default function Timeline({ params }: PanelProps) {
   const { setParams, visible } = usePanel();
   const request = {
     filter: { projectId: params.project, sessionId: params.chat, taskId: params.task },
     kinds: params.kind ? [params.kind] : [],
     actor: params.actor,
+    fromItemId: params.chat && params.item,
   };
   const { pages, error, loading, more, reload } = usePages(JSON.stringify(request), (pageToken, signal) =>
     timeline.listTimeline({ ...request, pageToken }, { signal }),
@@ -51,25 +57,37 @@ export default function Timeline({ params }: PanelProps) {
     return () => clearTimeout(timer);
   }, [following, rows, reload]);
 
-  const choices = (values: string[] = []) => values.map((value) => ({ value }));
   return (
     <div className="tool">
       <div className="row tool-bar filters">
         <CardFilter taskId={params.task} onClear={() => setParams({ task: undefined })} />
-        <ProjectChooser value={params.project} onChange={(project) => setParams({ project, chat: undefined })} />
-        <ChatChooser projectId={params.project} value={params.chat} onChange={(chat) => setParams({ chat })} />
+        <ProjectChooser
+          value={params.project}
+          onChange={(project) => setParams({ project, chat: undefined, item: undefined })}
+        />
+        <ChatChooser
+          projectId={params.project}
+          value={params.chat}
+          onChange={(chat) => setParams({ chat, item: undefined })}
+        />
         <Chooser
           label="Kinds"
-          choices={choices(facets?.kinds)}
+          choices={(facets?.kinds ?? []).map((value) => ({ value, name: kindName(value) }))}
           value={params.kind}
           onChange={(kind) => setParams({ kind })}
         />
         <Chooser
           label="Actors"
-          choices={choices(facets?.actors)}
+          choices={(facets?.actors ?? []).map((value) => ({ value }))}
           value={params.actor}
           onChange={(actor) => setParams({ actor })}
         />
+        {request.fromItemId && (
+          <Button variant="chip" title="Show what came later too" onClick={() => setParams({ item: undefined })}>
+            Up to the match
+            <X />
+          </Button>
+        )}
         <IconButton icon={RefreshCw} label="Show the newest" onClick={reload} />
       </div>
       {loading && <Loading what="the timeline" />}
@@ -100,7 +118,7 @@ function Entry({ entry }: { entry: TimelineEntry }) {
   return (
     <div className="timeline-entry">
       <time className="small faint">{TIME.format(millis(entry.time))}</time>
-      <span className={`truncate small ${entry.kind === "approval" ? "orange" : "cyan"}`}>{entry.kind}</span>
+      <span className={`truncate small ${entry.kind === "approval" ? "orange" : "cyan"}`}>{kindName(entry.kind)}</span>
       <span className="truncate timeline-summary">{summary}</span>
       <span className="truncate small muted">
         {[entry.actor, session && titleOf(session)].filter(Boolean).join(" · ")}
@@ -113,19 +131,21 @@ function EntryDialog({ entry }: { entry: TimelineEntry }) {
   const { value, error } = useRequest("entry", (signal) =>
     timeline.listTimeline({ entryId: entry.id, withDetail: true }, { signal }),
   );
-  function show() {
+  const place = { item: entry.itemId || undefined, words: undefined };
+  const show = (name: string, params: Params) => () => {
     closeDialog();
-    openPanel("chat", { session: entry.sessionId, item: entry.itemId || undefined });
-  }
+    openPanel(name, params);
+  };
   return (
     <Dialog title={entry.summary} description={`${entry.actor}, ${TIME.format(millis(entry.time))}`} wide>
       <ErrorText>{error}</ErrorText>
       {value && <Output className="box" text={value.entries[0]?.detail ?? ""} />}
-      {entry.sessionId && (
-        <div>
-          <Button onClick={show}>Show in the chat</Button>
-        </div>
-      )}
+      <div className="row">
+        {entry.sessionId && (
+          <Button onClick={show("chat", { session: entry.sessionId, ...place })}>Show in the chat</Button>
+        )}
+        {entry.taskId && <Button onClick={show("card", { task: entry.taskId })}>Show the card</Button>}
+      </div>
     </Dialog>
   );
 }

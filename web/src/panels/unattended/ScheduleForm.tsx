@@ -1,5 +1,7 @@
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import type { Cron, Schedule } from "@proto/schedule_pb";
+import { ApprovalMode } from "@proto/session_pb";
+import { Risk } from "@proto/task_pb";
 import { useState } from "react";
 import { draftOf, Goal, Terms, usePlace } from "@/board/CardForm";
 import { dispatchOf, HowFields } from "@/board/HowFields";
@@ -19,46 +21,66 @@ export function timesIn(zone: string | undefined, times: Timestamp[]): string {
 
 const cronOf = (form: FormData) => ({ expression: textOf(form, "cron"), timeZone: textOf(form, "zone") });
 
-export function NewSchedule({ projectId }: { projectId?: string }) {
-  const { host, setHostId, place, repository, picker } = usePlace(projectId);
-  const hostId = host?.id ?? "";
-  const [harness, setHarness] = useHarnessChoice(hostId);
-  const create = (form: FormData) =>
-    schedules.createSchedule({
-      cron: cronOf(form),
-      draft: { ...draftOf(form), ...place },
-      dispatch: { ...dispatchOf(form, hostId), harness: harness?.name },
-    });
-  return (
-    <FormDialog title="New schedule" action="Add the schedule" wide disabled={!harness} onSubmit={create}>
-      <Goal />
-      <When />
-      {picker}
-      <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
-      <HowFields hostId={hostId} harness={harness} />
-      <Terms usualChecks={repository?.checks} usualTarget={repository?.target} independent>
-        <HostField value={host} onChange={setHostId} />
-      </Terms>
-    </FormDialog>
-  );
+/** The hub would reset these, though the form still shows them. */
+const SAVED_WITH: Partial<Record<string, string>> = {
+  "dispatch.harness": "dispatch.model",
+  "draft.folder": "draft.target",
+};
+
+/** Its values by their paths in a mask, such as "draft.brief.planned_changes". */
+function byPath(values: object, prefix = ""): [string, unknown][] {
+  return Object.entries(values).flatMap(([name, value]) => {
+    const path = prefix + name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+    return value?.constructor === Object ? byPath(value, `${path}.`) : [[path, value]];
+  });
 }
 
-export function EditSchedule({ schedule: { id: scheduleId, cron, draft } }: { schedule: Schedule }) {
-  const shown = {
-    expression: cron?.expression,
-    timeZone: cron?.timeZone || "UTC",
-    title: draft?.title,
-    prompt: draft?.brief?.prompt.trim() ?? "",
-  };
-  const save = (form: FormData) =>
-    schedules.updateSchedule({
-      scheduleId,
-      ...touched(shown, { ...cronOf(form), title: textOf(form, "title"), prompt: textOf(form, "prompt") }),
-    });
+/** The paths that differ, as a field would show them: trimmed, and a line for each of a list. */
+function touchedPaths(shown: object, wanted: object): string[] {
+  const asText = (value: unknown) => [value].flat().join("\n").trim();
+  const before = new Map(byPath(shown));
+  const differing = byPath(wanted).filter(([path, value]) => asText(value) !== asText(before.get(path)));
+  return differing.map(([path]) => path);
+}
+
+/** With a `schedule`, only what was touched is saved. */
+export function ScheduleForm({ projectId, schedule }: { projectId?: string; schedule?: Schedule }) {
+  const { draft, dispatch, cron } = schedule ?? {};
+  const { host, setHostId, place, repository, picker } = usePlace(projectId, draft);
+  const hostId = host?.id ?? "";
+  const [harness, setHarness] = useHarnessChoice(hostId, dispatch?.harness);
+  function save(form: FormData) {
+    const wanted = {
+      draft: { ...draftOf(form), ...place },
+      dispatch: { ...dispatchOf(form, hostId, dispatch), harness: harness?.name },
+    };
+    if (!schedule) return schedules.createSchedule({ cron: cronOf(form), ...wanted });
+    const shown = {
+      draft: { ...draft, risk: draft?.risk || Risk.MEDIUM },
+      // The hub moves a run's host with the card's.
+      dispatch: {
+        ...dispatch,
+        approvalMode: dispatch?.approvalMode || ApprovalMode.ASK,
+        hostId: wanted.dispatch.hostId,
+      },
+    };
+    const when = touched({ expression: cron?.expression, timeZone: cron?.timeZone || "UTC" }, cronOf(form));
+    const mask = { paths: touchedPaths(shown, wanted).flatMap((path) => [path, SAVED_WITH[path] ?? []].flat()) };
+    return schedules.updateSchedule({ scheduleId: schedule.id, ...when, ...wanted, mask });
+  }
+  const words = schedule
+    ? { title: "Edit the schedule", action: "Save" }
+    : { title: "New schedule", action: "Add the schedule" };
   return (
-    <FormDialog title="Edit the schedule" action="Save" wide onSubmit={save}>
+    <FormDialog {...words} wide disabled={!harness} onSubmit={save}>
       <Goal task={draft} />
       <When cron={cron} />
+      {picker}
+      <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
+      <HowFields hostId={hostId} harness={harness} last={dispatch} unattended />
+      <Terms task={draft} usualChecks={repository?.checks} usualTarget={repository?.target} independent>
+        <HostField value={host} onChange={setHostId} />
+      </Terms>
     </FormDialog>
   );
 }

@@ -11,13 +11,13 @@ import { Menu } from "@/ui/Menu";
 import { Section } from "@/ui/Page";
 import { Loading } from "@/ui/Status";
 import { scheduleRows, schedules } from "./api";
-import { EditSchedule, NewSchedule, timesIn } from "./ScheduleForm";
+import { ScheduleForm, timesIn } from "./ScheduleForm";
 
 export function Schedules({ projectId }: { projectId?: string }) {
   const { rows, loaded, error } = useTable(scheduleRows);
   const shown = rows.filter(({ draft }) => !projectId || draft?.projectId === projectId);
   const add = useIsOperator() && (
-    <Button icon={Plus} onClick={() => showDialog(<NewSchedule projectId={projectId} />)}>
+    <Button icon={Plus} onClick={() => showDialog(<ScheduleForm projectId={projectId} />)}>
       New schedule
     </Button>
   );
@@ -55,7 +55,7 @@ function Row({ schedule }: { schedule: Schedule }) {
       icon: paused ? CalendarClock : Pause,
       run: () => schedules.updateSchedule({ scheduleId, paused: !paused }),
     },
-    { title: "Edit…", icon: Pencil, run: () => showDialog(<EditSchedule schedule={schedule} />) },
+    { title: "Edit…", icon: Pencil, run: () => showDialog(<ScheduleForm schedule={schedule} />) },
     { title: "Delete…", icon: Trash2, danger: true, run: remove },
   ];
   const menu = useIsOperator() && (
@@ -67,7 +67,7 @@ function Row({ schedule }: { schedule: Schedule }) {
     <ListRow
       icon={paused ? <Pause /> : <CalendarClock className="purple" />}
       title={draft?.title}
-      detail={`${meaning}, ${cron?.timeZone || "UTC"} · ${dispatch?.harness}`}
+      detail={`${meaning}, ${cron?.timeZone || "UTC"} · ${[dispatch?.harness, dispatch?.model].join(" ")}`}
       actions={
         <>
           {lastTaskId && (

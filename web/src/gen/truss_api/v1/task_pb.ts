@@ -1253,7 +1253,7 @@ export enum Column {
   BACKLOG = 1,
 
   /**
-   * Queued cards too.
+   * Queued cards too, which start by themselves.
    *
    * @generated from enum value: COLUMN_PLANNED = 2;
    */
@@ -1284,7 +1284,7 @@ export enum Column {
   REVIEW = 6,
 
   /**
-   * Planned and queued cards that wait for another too.
+   * Planned cards that wait for another too.
    *
    * @generated from enum value: COLUMN_BLOCKED = 7;
    */
