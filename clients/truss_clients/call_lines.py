@@ -6,6 +6,7 @@ from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1 import call_pb2
 from truss_api.v1.call_pb2 import GetCallDetailResponse
 from truss_api.v1.item_pb2 import Call
+from truss_api.wording import plural
 from truss_clients.lines import Line
 from truss_clients.literal import exact, one_line
 
@@ -50,7 +51,12 @@ def _cause_lines(detail: GetCallDetailResponse) -> list[Line]:
             why = f"It keeps all of the last call, {change.seconds_since:,} s before, yet the provider read nothing"
             return [(f"{why} from its cache, which may have expired.", "warning")]
     if not change.broke:
-        return [(f"It keeps all of the last call, and adds {len(detail.request) - change.kept_parts} parts.", "good")]
+        return [
+            (
+                f"It keeps all of the last call, and adds {plural(len(detail.request) - change.kept_parts, 'part')}.",
+                "good",
+            )
+        ]
     return [
         (f"The last call's prefix breaks at part {part}, so nothing after it is cached.", "warning"),
         (f"- {one_line(exact(change.before))}", "bad"),

@@ -207,6 +207,8 @@ class Spending(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
     SPEND_FIELD_NUMBER: _builtins.int
+    SESSION_TITLE_FIELD_NUMBER: _builtins.int
+    TASK_TITLE_FIELD_NUMBER: _builtins.int
     day: _builtins.str
     """YYYY-MM-DD."""
     project_id: _builtins.str
@@ -214,6 +216,9 @@ class Spending(_message.Message):
     model: _builtins.str
     session_id: _builtins.str
     task_id: _builtins.str
+    session_title: _builtins.str
+    """Empty for one that was deleted."""
+    task_title: _builtins.str
     @_builtins.property
     def spend(self) -> Global___Spend: ...
     def __init__(
@@ -226,10 +231,12 @@ class Spending(_message.Message):
         session_id: _builtins.str = ...,
         task_id: _builtins.str = ...,
         spend: Global___Spend | None = ...,
+        session_title: _builtins.str = ...,
+        task_title: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spend", b"spend"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["day", b"day", "harness", b"harness", "model", b"model", "project_id", b"project_id", "session_id", b"session_id", "spend", b"spend", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["day", b"day", "harness", b"harness", "model", b"model", "project_id", b"project_id", "session_id", b"session_id", "session_title", b"session_title", "spend", b"spend", "task_id", b"task_id", "task_title", b"task_title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -387,6 +394,7 @@ class Budget(_message.Message):
     LIMIT_USD_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
     SPENT_USD_FIELD_NUMBER: _builtins.int
+    TARGET_TITLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     scope: Global___BudgetScope.ValueType
     target_id: _builtins.str
@@ -396,6 +404,8 @@ class Budget(_message.Message):
     """For BUDGET_SCOPE_DAY, as in GetCostSummaryRequest."""
     spent_usd: _builtins.float
     """So far. Set by the hub, unless the budget is for each session or each task."""
+    target_title: _builtins.str
+    """Of the session or task that `target_id` names. Set in lists."""
     def __init__(
         self,
         *,
@@ -405,10 +415,11 @@ class Budget(_message.Message):
         limit_usd: _builtins.float = ...,
         time_zone: _builtins.str = ...,
         spent_usd: _builtins.float | None = ...,
+        target_title: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_spent_usd", b"_spent_usd", "spent_usd", b"spent_usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spent_usd", b"_spent_usd", "id", b"id", "limit_usd", b"limit_usd", "scope", b"scope", "spent_usd", b"spent_usd", "target_id", b"target_id", "time_zone", b"time_zone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spent_usd", b"_spent_usd", "id", b"id", "limit_usd", b"limit_usd", "scope", b"scope", "spent_usd", b"spent_usd", "target_id", b"target_id", "target_title", b"target_title", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__spent_usd: _TypeAlias = _typing.Literal["spent_usd"]  # noqa: Y015
     _WhichOneofArgType__spent_usd: _TypeAlias = _typing.Literal["_spent_usd", b"_spent_usd"]  # noqa: Y015
@@ -468,20 +479,26 @@ class ListBudgetsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
+    STOPPING_SESSION_ID_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
     task_id: _builtins.str
     """Only those that hold this task, in one page. One that is for each task then has what this one has spent."""
+    stopping_session_id: _builtins.str
+    """Only those that are spent and so stop this session, in one page. One that is for each session or task then names
+    this one as its target, so that SetBudget raises it for this one alone.
+    """
     def __init__(
         self,
         *,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         task_id: _builtins.str = ...,
+        stopping_session_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "stopping_session_id", b"stopping_session_id", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

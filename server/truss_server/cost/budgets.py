@@ -67,14 +67,28 @@ async def resolve_warnings(tx: Transaction) -> None:
             await feed.resolve(tx, cause)
 
 
-async def holding(db: Snapshot, session: Session) -> list[Budget]:
-    """The budgets that hold a session, each with what has been spent of it."""
-    targets = {
+async def stopping(db: Snapshot, session: Session) -> list[Budget]:
+    """The spent budgets that hold a session. One that is for each chat or card is narrowed to this one."""
+    targets = await _targets(db, session)
+    found = [each for each in await holding(db, session) if each.spent_usd >= each.limit_usd]
+    for budget in found:
+        if budget.scope != pb.BUDGET_SCOPE_DAY:
+            budget.target_id = budget.target_id or targets[budget.scope]
+    return found
+
+
+async def _targets(db: Snapshot, session: Session) -> dict[int, str]:
+    race_id = await db.value("SELECT race_id FROM tasks WHERE id = ?", session.task_id)
+    return {
         pb.BUDGET_SCOPE_DAY: session.project_id,
         pb.BUDGET_SCOPE_SESSION: session.id,
-        pb.BUDGET_SCOPE_TASK: await db.value("SELECT race_id FROM tasks WHERE id = ?", session.task_id)
-        or session.task_id,
+        pb.BUDGET_SCOPE_TASK: race_id or session.task_id,
     }
+
+
+async def holding(db: Snapshot, session: Session) -> list[Budget]:
+    """The budgets that hold a session, each with what has been spent of it."""
+    targets = await _targets(db, session)
     found = await BUDGETS.select(db, "target_id IN ('', ?, ?, ?, ?)", *targets.values(), session.task_id)
     own = {budget.scope for budget in found if budget.target_id}
     applying = []

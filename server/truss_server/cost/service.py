@@ -1,6 +1,7 @@
 import copy
 import json
 import math
+from collections.abc import Iterable
 
 from truss_api import limits
 from truss_api.credentials import new_id
@@ -9,15 +10,17 @@ from truss_api.v1 import cost_pb2 as pb
 from truss_api.v1.common_pb2 import Filter
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
+from truss_api.wording import card_title
 from truss_server.cost import given_prices, prices
-from truss_server.cost.budgets import BUDGETS, holding, spent
+from truss_server.cost.budgets import BUDGETS, holding, spent, stopping
 from truss_server.cost.limiting import stop_overspent
 from truss_server.cost.sums import SUMS, days_ending, spend_in, zone_named
 from truss_server.names import required_name
 from truss_server.rpc.service import Service
 from truss_server.sessions import filters
+from truss_server.sessions.rows import SESSIONS
 from truss_server.store.paging import Listing, number_in
-from truss_server.store.transaction import Transaction
+from truss_server.store.transaction import Snapshot, Transaction
 from truss_server.tasks.board import settle
 from truss_server.tasks.rows import TASKS
 from truss_server.turns.rules import advance_held
@@ -73,7 +76,10 @@ class CostService(Service):
                 """,
                 *(json.dumps(days, default=str), *wanted.values(), count + 1, start),
             )
-        groups = [pb.Spending(spend=spend_in(row), **{name: row[name] for name in columns}) for row in rows[:count]]
+            groups = [pb.Spending(spend=spend_in(row), **{name: row[name] for name in columns}) for row in rows[:count]]
+            titles = await _titles(db, (each for group in groups for each in (group.session_id, group.task_id)))
+        for group in groups:
+            group.session_title, group.task_title = titles.get(group.session_id, ""), titles.get(group.task_id, "")
         return pb.ListSpendingResponse(spending=groups, next_page_token=str(start + count) if rows[count:] else "")
 
     async def ListQuotas(self, request: pb.ListQuotasRequest, caller: Token) -> pb.ListQuotasResponse:
@@ -102,13 +108,19 @@ class CostService(Service):
 
     async def ListBudgets(self, request: pb.ListBudgetsRequest, caller: Token) -> pb.ListBudgetsResponse:
         async with self.hub.database.read() as db:
+            if request.stopping_session_id:
+                return pb.ListBudgetsResponse(
+                    budgets=await stopping(db, await SESSIONS.find(db, request.stopping_session_id))
+                )
             if request.task_id:
                 task = await TASKS.find(db, request.task_id)
                 return pb.ListBudgetsResponse(
                     budgets=await holding(db, Session(project_id=task.project_id, task_id=task.id))
                 )
             budgets, token = await BUDGETS.page(db, request)
+            titles = await _titles(db, (budget.target_id for budget in budgets))
             for budget in budgets:
+                budget.target_title = titles.get(budget.target_id, "")
                 if budget.target_id or budget.scope == pb.BUDGET_SCOPE_DAY:
                     budget.spent_usd = await spent(db, budget, budget.target_id)
             return pb.ListBudgetsResponse(budgets=budgets, next_page_token=token)
@@ -154,6 +166,13 @@ class CostService(Service):
 
         await prices.load()  # now, so that the writer does not wait for it
         return await self.once(request, caller, pb.RemovePriceResponse, remove)
+
+
+async def _titles(db: Snapshot, ids: Iterable[str]) -> dict[str, str]:
+    """Of those that are chats or cards."""
+    among = "id IN (SELECT value FROM json_each(?))", json.dumps(list(set(ids)))
+    chats = {chat.id: chat.title or "New chat" for chat in await SESSIONS.select(db, *among)}
+    return chats | {card.id: card_title(card) for card in await TASKS.select(db, *among)}
 
 
 async def _apply_budgets(tx: Transaction) -> None:

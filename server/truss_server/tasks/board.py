@@ -14,6 +14,7 @@ from truss_api.wording import card_title
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import outbox
+from truss_server.hosts.rows import HOSTS
 from truss_server.kanban.rows import SYNCS
 from truss_server.names import one_line
 from truss_server.pools.rows import order_runner
@@ -183,7 +184,8 @@ async def _begin_merges(tx: Transaction) -> None:
         if (branch := (task.project_id, task.target)) not in busy:
             busy.add(branch)
             async with working_on(tx, task) as machine:
-                machine.begin_merge()
+                other = await HOSTS.get(tx, machine.other_host_id)
+                machine.begin_merge(first_ask=other.id if other and other.online else "")
 
 
 async def _post(tx: Transaction, task: Task, job: Job) -> None:

@@ -12,9 +12,11 @@ from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1 import cost_pb2 as pb
+from truss_api.wording import plural
 from truss_clients.cli.options import ForTask, InProject, InSession, OnHarness
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
+from truss_clients.cli.synonyms import command_word
 from truss_clients.client import Client
 from truss_clients.lines import when
 from truss_clients.literal import one_line
@@ -46,7 +48,7 @@ async def cost(
     $ trussctl cost --csv > spending.csv
     """
     usual = ["day", "project", "harness", "model"] if as_csv or as_json else ["harness", "model"]
-    names = list(dict.fromkeys(name.strip().lower() for each in by or usual for name in each.split(",")))
+    names = list(dict.fromkeys(command_word(name.strip()) for each in by or usual for name in each.split(",")))
     if not set(names) <= _DIMENSIONS.keys():
         raise typer.BadParameter(f"choose from {', '.join(_DIMENSIONS)}.", param_hint="--by")
     zone, narrowed = time_zone or get_localzone_name(), await filter_for(client, project, session, harness, task)
@@ -76,6 +78,10 @@ async def cost(
         print_fields({name: _amount(spend) for name, spend in spans.items()} | await _quotas(client))
         screen.print("")
     columns: dict[str, Callable[[pb.Spending], object]] = {name.upper(): label(name) for name in names}
+    if "task" in names:
+        columns["CARD"] = lambda group: group.task_title or ("A deleted card" if group.task_id else "No card")
+    if "session" in names:
+        columns["CHAT"] = lambda group: group.session_title or "A deleted chat"
     columns |= {
         "CALLS": lambda group: group.spend.calls,
         "IN": lambda group: f"{prompt_tokens(group.spend):,}" if group.spend.HasField("input_tokens") else "-",
@@ -100,7 +106,9 @@ async def list_budgets(client: Client, as_json: AsJson = False, quiet: Quiet = F
         {
             "ID": lambda budget: budget.id,
             "PER": lambda budget: word(pb.BudgetScope, budget.scope),
-            "FOR": lambda budget: projects.get(budget.target_id, budget.target_id) or _everyone(budget),
+            "FOR": lambda budget: (
+                budget.target_title or projects.get(budget.target_id, budget.target_id) or _everyone(budget)
+            ),
             "LIMIT": lambda budget: _dollars(budget.limit_usd),
             "SPENT": lambda budget: _dollars(budget.spent_usd) if budget.HasField("spent_usd") else "",
         },
@@ -114,8 +122,10 @@ async def set_budget(
     client: Client,
     dollars: Annotated[float, typer.Argument(metavar="DOLLARS")],
     project: Annotated[str, typer.Option("--project", metavar="PROJECT", help="For a day in this project.")] = "",
-    session: Annotated[str, typer.Option("--session", metavar="SESSION", help="For this session, or `each`.")] = "",
-    task: Annotated[str, typer.Option("--task", metavar="TASK", help="For this card, or `each`.")] = "",
+    session: Annotated[
+        str, typer.Option("--session", "--chat", metavar="SESSION", help="For this chat, or `each`.")
+    ] = "",
+    task: Annotated[str, typer.Option("--task", "--card", metavar="TASK", help="For this card, or `each`.")] = "",
     time_zone: TimeZone = "",
     as_json: AsJson = False,
 ) -> None:
@@ -182,7 +192,7 @@ def _dollars(amount: float) -> str:
 def _amount(spend: pb.Spend) -> str:
     if not spend.HasField("usd"):
         return "unknown" if spend.calls else "no calls"
-    more = f", and {spend.unpriced_calls} unpriced" if spend.unpriced_calls else ""
+    more = f", and {plural(spend.unpriced_calls, 'call')} with no price" if spend.unpriced_calls else ""
     return f"{'~' if spend.estimated_usd else ''}{_dollars(spend.usd)}{more}"
 
 

@@ -146,7 +146,9 @@ class ChatPane(Part):
         away = f"{host.name} {absence(host)}" if host and not host.online else ""
         folder = short_path(session.folder, home=host.home_folder if host else "")
         heading = row(session_mark(session), (session.title or "New chat", "bold"), (away, "red"), (folder, FAINT))
-        waits = "Escape reaches the approval" if self.card else session.held_by
+        waits = (
+            "Escape reaches the approval" if self.card else session.held_by and f"{session.held_by} /budget raises it."
+        )
         busy = session.state == session_pb2.SESSION_STATE_WORKING
         doing = f"working; Enter queues{', Ctrl-S steers' * session.capabilities.steer}" * busy
         status = [row((f"queued {n}:", "cyan"), turn.prompt.text[:200]) for n, turn in enumerate(self.queued, 1)][

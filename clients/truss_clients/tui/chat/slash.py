@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
+from truss_api.v1.cost_pb2 import ListBudgetsRequest, SetBudgetRequest
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_clients.tui.chat.restoring import offer_restore
@@ -94,6 +95,20 @@ async def _approve(chat: ChatPane, value: str) -> None:
     modes = {word(ApprovalMode, mode): mode for mode in ApprovalMode.values() if mode}
     if mode := modes.get(value.lower()) or await chat.ask(Pick("Permissions", modes.items())):
         await _update(chat, approval_mode=mode)
+
+
+@_command
+async def _budget(chat: ChatPane, value: str) -> None:
+    """Raise the budget that holds this chat"""
+    costs, held = chat.client.costs, ListBudgetsRequest(stopping_session_id=chat.session_id)
+    if not (budgets := (await chat.client.call(costs.ListBudgets, held)).budgets):
+        raise TrussError(Reason.NOT_FOUND, "No budget holds this chat. `trussctl budget` sets them.")
+    if typed := value or await chat.ask(ask_text(chat.session.held_by, "The new budget, in US dollars")):
+        try:
+            budgets[0].limit_usd = float(typed.removeprefix("$"))
+        except ValueError:
+            raise TrussError(Reason.INVALID, "Give an amount of dollars, as in /budget 25") from None
+        await chat.client.call(costs.SetBudget, SetBudgetRequest(budget=budgets[0]))
 
 
 @_command

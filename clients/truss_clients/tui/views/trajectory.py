@@ -15,9 +15,10 @@ from truss_api.v1.call_pb2 import GetCallDetailRequest, PartKind
 from truss_api.v1.common_pb2 import ContextUse
 from truss_api.v1.item_pb2 import Call, ListCallsRequest
 from truss_api.v1.session_pb2 import Session
+from truss_api.wording import plural
 from truss_clients.call_lines import CALL_COLUMNS, in_order, prefix_lines
 from truss_clients.gauges import gauge
-from truss_clients.lines import Line
+from truss_clients.lines import Line, without_traceback
 from truss_clients.literal import literal, one_line
 from truss_clients.queries import get_session
 from truss_clients.tui.drawing import FAINT, label, row
@@ -63,7 +64,11 @@ class Trajectory(View):
             whole, waited = max(room * call.duration_ms // longest, 1), room * call.first_token_ms // longest
             bar = ("▒" * waited + "█" * (whole - waited)) * call.HasField("duration_ms")
             figures = _figures(str(number), {name: cell(call) for name, cell in CALL_COLUMNS.items()})
-            ending = (f"✗ {call.error}", "red") if call.error else (bar, FAINT if call.side else "magenta")
+            ending = (
+                (f"✗ {without_traceback(call.error)}", "red")
+                if call.error
+                else (bar, FAINT if call.side else "magenta")
+            )
             rows.append((call.id, row(figures, ending), call))
         at_end = self.calls.highlighted in (None, self.calls.option_count - 1)
         self.calls.show(rows, "Its harness has reported no model calls. /tap has Truss record them.")
@@ -110,7 +115,7 @@ def _context(session: Session, calls: list[Call]) -> ContextUse:
 
 def _summary(session: Session, calls: list[Call]) -> list[Text]:
     context, cost = _context(session, calls), f"{'~' * session.cost_estimated}${session.cost_usd:.4f}"
-    spent = f"{len(calls):,} calls · {cost if session.HasField('cost_usd') else 'cost not reported'}"
+    spent = f"{plural(len(calls), 'call')} · {cost if session.HasField('cost_usd') else 'cost not reported'}"
     used = f"{'~' * context.estimated}{context.used:,} of {context.size:,} tokens"
     summary = [
         row((session.title or "New chat", "bold"), (spent, FAINT)),

@@ -1,11 +1,10 @@
 import { Dimension, type Spend, type Spending } from "@proto/cost_pb";
 import { allPages } from "@/api/reading";
-import { CardFilter, CardTitle } from "@/board/CardFace";
-import { projects, sessions, useTable } from "@/data/tables";
+import { CardFilter } from "@/board/CardFace";
+import { projects, useTable } from "@/data/tables";
 import { ProjectChooser } from "@/insight/Choosers";
 import { Figures, Unreported } from "@/insight/figures";
 import { compact, plural } from "@/lib/format";
-import { titleOf } from "@/sessions/status";
 import { type PanelProps, usePanel } from "@/shell/panel";
 import { Page, Section } from "@/ui/Page";
 import { Segments } from "@/ui/Segments";
@@ -14,11 +13,12 @@ import "./Cost.css";
 import { HeatGrid } from "./HeatGrid";
 import { Budgets, Quotas } from "./Limits";
 import { Prices } from "./Prices";
-import { amountOf, costs, timeZone, useCostRequest } from "./spending";
+import { amountOf, costs, dayInWords, timeZone, useCostRequest } from "./spending";
 
 const SPANS = { "1": "Today", "7": "7 days", "30": "30 days" };
-const GROUPS = { project: "Project", harness: "Harness", model: "Model", session: "Chat", task: "Card" };
+const GROUPS = { day: "Day", project: "Project", harness: "Harness", model: "Model", session: "Chat", task: "Card" };
 const DIMENSIONS = {
+  day: Dimension.DAY,
   project: Dimension.PROJECT,
   harness: Dimension.HARNESS,
   model: Dimension.MODEL,
@@ -87,11 +87,11 @@ export default function Cost({ params }: PanelProps) {
 }
 
 function Groups({ title, groups }: { title: string; groups: Spending[] }) {
-  const [known, chats] = [useTable(projects).rows, useTable(sessions).rows];
-  function nameOf({ projectId, sessionId, taskId, harness, model }: Spending) {
-    if (title === GROUPS.task) return taskId ? <CardTitle taskId={taskId} /> : "No card";
-    const chat = chats.find(({ id }) => id === sessionId);
-    if (sessionId) return chat ? titleOf(chat) : "A deleted chat";
+  const known = useTable(projects).rows;
+  function nameOf({ day, projectId, sessionId, sessionTitle, taskId, taskTitle, harness, model }: Spending) {
+    if (day) return dayInWords(new Date(day));
+    if (title === GROUPS.task) return taskTitle || (taskId ? "A deleted card" : "No card");
+    if (sessionId) return sessionTitle || "A deleted chat";
     return known.find(({ id }) => id === projectId)?.name ?? (harness || model || "Not reported");
   }
   const count = (value: bigint | undefined) => (value === undefined ? <Unreported /> : compact(Number(value)));
@@ -108,7 +108,7 @@ function Groups({ title, groups }: { title: string; groups: Spending[] }) {
         </tr>
       </thead>
       <tbody>
-        {groups.slice(0, MOST_GROUPS).map((group, index) => (
+        {(title === GROUPS.day ? groups.toReversed() : groups).slice(0, MOST_GROUPS).map((group, index) => (
           <tr key={index}>
             <th scope="row">{nameOf(group)}</th>
             <td>{group.spend?.calls.toLocaleString("en")}</td>
@@ -120,7 +120,7 @@ function Groups({ title, groups }: { title: string; groups: Spending[] }) {
         {groups.length > MOST_GROUPS && (
           <tr>
             <td className="muted" colSpan={5}>
-              and {groups.length - MOST_GROUPS} cheaper ones, which trussctl cost lists
+              and {plural(groups.length - MOST_GROUPS, "cheaper one")}, which trussctl cost lists
             </td>
           </tr>
         )}

@@ -1,10 +1,9 @@
 /** Your own limits on spending, and the providers'. */
 
-import { type Budget, BudgetScope, type HeardQuota } from "@proto/cost_pb";
+import type { Budget, HeardQuota } from "@proto/cost_pb";
 import { Gauge, Pencil, Plus, Trash2, Wallet } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { allPages } from "@/api/reading";
-import { CardTitle } from "@/board/CardFace";
 import { hosts, useRow } from "@/data/tables";
 import { BudgetDialog, useBudgetTargets } from "@/insight/BudgetDialog";
 import { Meter } from "@/insight/figures";
@@ -46,16 +45,14 @@ export function Budgets() {
           {budgets.map((budget) => {
             const { spentUsd, limitUsd } = budget;
             const value = `${budget.scope}:${budget.targetId}`;
-            const title = targets.get(value) ?? (budget.scope === BudgetScope.TASK ? "This card" : budget.targetId);
+            const title = targets.get(value) ?? (budget.targetTitle || "A deleted chat or card");
             const change = () =>
               showDialog(<BudgetDialog only={{ value, name: title }} limitUsd={limitUsd} onSaved={reload} />);
             return (
               <ListRow
                 key={budget.id}
                 icon={<Wallet />}
-                title={
-                  budget.scope === BudgetScope.TASK && budget.targetId ? <CardTitle taskId={budget.targetId} /> : title
-                }
+                title={title}
                 detail={spentUsd === undefined ? dollars(limitUsd) : `${dollars(spentUsd)} of ${dollars(limitUsd)}`}
                 actions={
                   operator && (

@@ -37,3 +37,13 @@ export function amountOf(spend: Spend | undefined): string {
   if (spend?.usd === undefined) return spend?.calls ? "unknown" : "$0.00";
   return costOf({ costUsd: spend.usd, costEstimated: spend.estimatedUsd > 0 }) + (spend.unpricedCalls ? "+" : "");
 }
+
+/** `day` is that day's start in UTC. */
+export const dayInWords = (day: Date) =>
+  day.toLocaleDateString(undefined, {
+    weekday: "short",
+    day: "numeric",
+    month: "short",
+    year: "numeric",
+    timeZone: "UTC",
+  });
