@@ -11,12 +11,14 @@ import { followTheme } from "@/lib/theme";
 import { listenForShortcuts } from "@/shell/commands";
 import { type PanelEntry, registerPanels } from "@/shell/registry";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
+import { ignoreSlips } from "@/ui/slips";
 
 const manifests = import.meta.glob<PanelEntry[]>("./panels/*/truss-plugin.toml", { eager: true, import: "default" });
 registerPanels(Object.values(manifests).flat());
 followTheme();
 followVisibleHeight();
 shareConnections();
+ignoreSlips();
 listenForShortcuts();
 addEventListener("hashchange", signInFromLink);
 // A page on plain HTTP has no service workers, and does without.

@@ -8,7 +8,7 @@ import "./Dialog.css";
 import { ErrorBoundary } from "./ErrorBoundary";
 import { ErrorText } from "./Status";
 
-const useShown = create<{ dialog: ReactNode; serial: number }>(() => ({ dialog: null, serial: 0 }));
+export const useShown = create<{ dialog: ReactNode; serial: number }>(() => ({ dialog: null, serial: 0 }));
 
 /** Shows a dialog in place of any other. It may be loaded `onDemand`. */
 export const showDialog = (dialog: ReactNode) => useShown.setState(({ serial }) => ({ dialog, serial: serial + 1 }));

@@ -1,18 +1,28 @@
 import { X } from "lucide-react";
 import { create } from "zustand";
 import { messageOf } from "@/api/errors";
-import { IconButton } from "./Button";
+import { newId } from "@/lib/ids";
+import { Button, IconButton } from "./Button";
 import "./Toasts.css";
 
 const SHOWN_MS = 10_000;
 
-const useToasts = create(() => ({ texts: [] as string[] }));
-const dismiss = (text: string) => useToasts.setState(({ texts }) => ({ texts: texts.filter((t) => t !== text) }));
+interface Toast {
+  id: string;
+  text: string;
+  undo?: () => unknown;
+}
 
-export function toast(text: string): void {
-  dismiss(text);
-  useToasts.setState(({ texts }) => ({ texts: [...texts, text] }));
-  setTimeout(dismiss, SHOWN_MS, text);
+const useToasts = create(() => ({ toasts: [] as Toast[] }));
+const dismiss = (id: string) => useToasts.setState(({ toasts }) => ({ toasts: toasts.filter((t) => t.id !== id) }));
+
+/** With `undo` it has an Undo button. One without gives way to another of the same words. */
+export function toast(text: string, undo?: () => unknown): void {
+  const id = newId();
+  useToasts.setState(({ toasts }) => ({
+    toasts: [...toasts.filter((other) => other.undo || other.text !== text), { id, text, undo }],
+  }));
+  setTimeout(dismiss, SHOWN_MS, id);
 }
 
 /** For work that has no place of its own to say that it failed. */
@@ -23,10 +33,22 @@ export function reportFailure(work: unknown): void {
 export function Toasts() {
   return (
     <div className="toasts" role="status" aria-live="polite">
-      {useToasts().texts.map((text) => (
-        <div key={text} className="row toast">
+      {useToasts().toasts.map(({ id, text, undo }) => (
+        <div key={id} className="row toast">
           <span className="verbatim">{text}</span>
-          <IconButton className="end" icon={X} label="Dismiss" onClick={() => dismiss(text)} />
+          <span className="row end">
+            {undo && (
+              <Button
+                onClick={() => {
+                  dismiss(id);
+                  reportFailure(undo());
+                }}
+              >
+                Undo
+              </Button>
+            )}
+            <IconButton icon={X} label="Dismiss" onClick={() => dismiss(id)} />
+          </span>
         </div>
       ))}
     </div>

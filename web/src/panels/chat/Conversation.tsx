@@ -1,3 +1,4 @@
+import { ApprovalState } from "@proto/approval_pb";
 import { HostState } from "@proto/host_pb";
 import type { Session } from "@proto/session_pb";
 import { ArrowDown, Check, Square, TextCursor } from "lucide-react";
@@ -14,6 +15,7 @@ import { useReading } from "@/shell/current";
 import { usePanel } from "@/shell/panel";
 import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Dot } from "@/ui/Status";
+import { useAim } from "@/ui/slips";
 import { reportFailure } from "@/ui/Toasts";
 import { Composer, stopTurn } from "./composer/Composer";
 import { useUploads } from "./composer/useUploads";
@@ -45,8 +47,11 @@ export function Conversation({ session, outline, target }: ConversationProps) {
     if (!document.activeElement?.closest("[role=dialog]")) input?.focus({ preventScroll: true });
   }, [active]);
 
+  const asked = outline.items.find(({ kind }) => kind.case === "approval" && kind.value.state === ApprovalState.OPEN);
+  const meansRequest = useAim(asked?.id);
+  const meansTurn = useAim(session.activeTurnId);
   function allow() {
-    if (document.activeElement?.closest(".approval")) return;
+    if (document.activeElement?.closest(".approval") || !meansRequest()) return;
     log.current?.allowInView();
     field.current?.focus();
   }
@@ -66,7 +71,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       icon: Square,
       shortcut: "Mod+.",
       operator: true,
-      run: () => stopTurn(session),
+      run: () => meansTurn() && stopTurn(session),
     },
     { title: "Write a message", group, icon: TextCursor, operator: true, run: () => field.current?.focus() },
     { title: "Jump to the latest", group, icon: ArrowDown, run: () => log.current?.toEnd() },

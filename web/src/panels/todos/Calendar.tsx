@@ -35,8 +35,18 @@ export function Calendar({ todos, month = "", onMonth }: Props) {
   return (
     <div className="stack tool-scroll todo-calendar">
       <div className="row">
-        <IconButton icon={ChevronLeft} label="Last month" onClick={() => onMonth(dayOf(at(-1)).slice(0, 7))} />
-        <IconButton icon={ChevronRight} label="Next month" onClick={() => onMonth(dayOf(at(1)).slice(0, 7))} />
+        <IconButton
+          data-repeats
+          icon={ChevronLeft}
+          label="Last month"
+          onClick={() => onMonth(dayOf(at(-1)).slice(0, 7))}
+        />
+        <IconButton
+          data-repeats
+          icon={ChevronRight}
+          label="Next month"
+          onClick={() => onMonth(dayOf(at(1)).slice(0, 7))}
+        />
         <h2>{first.toLocaleDateString(undefined, { month: "long", year: "numeric" })}</h2>
         <Button className="end" onClick={() => onMonth(undefined)}>
           Today

@@ -50,7 +50,7 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
   }
   function onSubmit(event: KeyboardEvent) {
     if (written) send(steerable && event.altKey);
-    else if ((event.ctrlKey || event.metaKey) && !event.repeat) onAllow();
+    else if (event.ctrlKey || event.metaKey) onAllow();
   }
   const history = () =>
     outline.turns
@@ -135,7 +135,7 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
             </Button>
           )}
           {working && (
-            <Button icon={Square} busy={stopping} onClick={() => stopTurn(session)}>
+            <Button key={session.activeTurnId} icon={Square} busy={stopping} onClick={() => stopTurn(session)}>
               Stop
             </Button>
           )}
