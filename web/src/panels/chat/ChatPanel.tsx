@@ -9,14 +9,17 @@ import { ChatScope } from "./ChatScope";
 import { Conversation } from "./Conversation";
 import { SubagentTranscript } from "./SubagentTranscript";
 
-/** With `item` it opens at that item and marks it. With `subagent` it shows that subagent's own transcript. */
+/** With `item` it opens at that item, and marks it and its `words`. With `subagent` it shows that subagent's own transcript. */
 export default function ChatPanel({ params }: PanelProps<"session" | "subagent">) {
   const { session: sessionId, subagent } = params;
   const { setParams } = usePanel();
   useSessionTab(sessionId, subagent !== "");
   // Each request to open the panel makes new params, so asking for the same item again goes there again.
   const target = useMemo(
-    () => (params.item ? { itemId: params.item, onLeave: () => setParams({ item: undefined }) } : undefined),
+    () =>
+      params.item
+        ? { itemId: params.item, words: params.words, onLeave: () => setParams({ item: undefined, words: undefined }) }
+        : undefined,
     [params, setParams],
   );
 

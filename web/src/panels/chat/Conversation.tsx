@@ -7,6 +7,7 @@ import { hub } from "@/api/hub";
 import type { Outline } from "@/data/Transcript";
 import { hosts, useHarnessOf, useRow } from "@/data/tables";
 import { absenceOf } from "@/hosts/state";
+import { HeldByBudget } from "@/insight/HeldByBudget";
 import { shortPath } from "@/lib/format";
 import { usePage } from "@/lib/page";
 import { sessionCommands } from "@/sessions/actions";
@@ -97,6 +98,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       }}
     >
       <HostBanner hostId={session.hostId} />
+      <HeldByBudget session={session} />
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (
         <Composer

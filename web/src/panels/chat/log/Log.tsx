@@ -12,6 +12,7 @@ import {
 import { Virtualizer, type VirtualizerHandle } from "virtua";
 import type { Outline } from "@/data/Transcript";
 import { useMutation } from "@/data/useMutation";
+import { useMarkedWords } from "@/text/useMarkedWords";
 import { Button } from "@/ui/Button";
 import { Spinner } from "@/ui/Status";
 import { useChat } from "../context";
@@ -70,6 +71,7 @@ export function Log({ outline, root = "", target, ref }: LogProps) {
     setOpened((open) => new Set([...open, ...keys]));
   }
   const jump = useJump({ list, rows, target, following, prepare });
+  useMarkedWords(scroller, ".chat-row[aria-current]", target?.words);
 
   const first = items[0]?.position ?? 0;
   const firstDrawn = useRef(first);

@@ -10,6 +10,8 @@ import type { Row } from "./rows";
 /** An item to go to and mark. Each new object is a new request. */
 export interface Target {
   itemId: string;
+  /** Words to mark in it. */
+  words?: string;
   /** Called once the reader has gone on to the end. */
   onLeave?: () => void;
 }
