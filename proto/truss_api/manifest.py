@@ -201,5 +201,10 @@ def load_manifest(path: Path) -> Manifest:
         return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Manifest)
     except UnicodeDecodeError as error:
         raise TrussError(Reason.BAD_MANIFEST, f"{path} is not UTF-8; save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except FileNotFoundError as error:
+        advice = f"Name a plugin's own folder, which has a {MANIFEST_NAME}."
+        raise TrussError(Reason.BAD_MANIFEST, f"There is no plugin in {path.parent}. {advice}") from error
+    except OSError as error:
+        raise TrussError(Reason.BAD_MANIFEST, f"{path} cannot be read: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise TrussError(Reason.BAD_MANIFEST, f"{path}: {error}") from error

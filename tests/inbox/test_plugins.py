@@ -47,3 +47,11 @@ def test_a_panel_that_asks_for_more_waits_again_and_a_broken_plugin_stops_nothin
     assert "truss_merge is none of Truss's tools" in cli.json("plugin", "list")[0]["problem"]
     assert cli.out("run", "-H", "fake", "Hello") == "echo: Hello"
     cli("plugin", "remove", "todos")
+
+
+def test_a_folder_that_is_missing_or_holds_no_plugin_is_refused_in_words(api, tmp_path):
+    with refused(Reason.FOLDER_NOT_FOUND, "does not exist"):
+        api.AddPlugin(folder=str(tmp_path / "gone"))
+    (tmp_path / "empty").mkdir()
+    with refused(Reason.BAD_MANIFEST, "There is no plugin in"):
+        api.AddPlugin(folder=str(tmp_path / "empty"))

@@ -7,6 +7,7 @@ from functools import partial
 
 from truss_agent.checkpoints.turns import TurnCheckpoints
 from truss_agent.sessions.events import SessionEvents
+from truss_agent.sessions.failures import in_plain_words
 from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.text import valid_text
 from truss_api.credentials import new_id
@@ -81,7 +82,8 @@ class TurnLedger:
             self._close_work(turn, state)
         if turn is self.unprompted:
             self.unprompted = None
-        ended = TurnEnded(turn_id=turn.id, state=state, error=valid_text(error), joined_turn_id=joined, failure=failure)
+        error = valid_text(in_plain_words(error))
+        ended = TurnEnded(turn_id=turn.id, state=state, error=error, joined_turn_id=joined, failure=failure)
         announce = partial(self._events.emit, Event(turn_ended=ended))
         if self._checkpoints:
             self._checkpoints.end(turn.id, turn.delivered.is_set(), announce)
