@@ -40,12 +40,14 @@ from truss_server.store.transaction import Transaction
 from truss_server.store.upkeep import prune
 from truss_server.tasks.board import settle
 from truss_server.tasks.happenings import keep_reconciled
+from truss_server.turns import holds
 from truss_server.turns.rules import advance_held
 from truss_server.web.server import Web
 
 UPKEEP_SECONDS = 60
 SCHEDULE_SECONDS = 5
 ERASE_SECONDS = 5
+HOLD_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -184,5 +186,8 @@ def _loops(hub: Hub, listeners: Listeners, tap_life: timedelta) -> dict[str, Cal
         "remove old inbox entries": upkeep(feed.remove_old),
         "remove old tapped calls": upkeep(lambda tx: exchanges.prune(tx, tap_life)),
         "send prompts that a budget held": upkeep(advance_held),
+        "send prompts that nobody edits any more": partial(
+            every, HOLD_SECONDS, partial(database.write_patiently, holds.end_lapsed)
+        ),
         "start queued cards": upkeep(settle),
     }

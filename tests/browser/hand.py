@@ -6,7 +6,10 @@ from playwright.sync_api import expect
 
 BETWEEN_PRESSES = 0.15
 CONTROL = 2
-KEY_CODES = {"Enter": 13, ".": 190}
+KEYS = {
+    "Enter": {"code": "Enter", "windowsVirtualKeyCode": 13, "text": "\r"},
+    ".": {"code": "Period", "windowsVirtualKeyCode": 190},
+}
 
 
 class Hand:
@@ -22,8 +25,8 @@ class Hand:
         spot = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         return self._twice(self._tap if self._touch else self._click, spot)
 
-    def press_with_control(self, key):
-        return self._twice(self._strike, key)
+    def strike(self, key, modifiers=0):
+        return self._twice(self._strike, {"key": key, "modifiers": modifiers, **KEYS[key]})
 
     def _twice(self, act, what):
         first = time.time()
@@ -41,8 +44,6 @@ class Hand:
                 "Input.dispatchTouchEvent", {"type": kind, "touchPoints": points, "timestamp": timestamp}
             )
 
-    def _strike(self, key, timestamp):
-        for kind in ("rawKeyDown", "keyUp"):
-            event = {"type": kind, "key": key, "modifiers": CONTROL, "windowsVirtualKeyCode": KEY_CODES[key]}
-            code = "Period" if key == "." else key
-            self._devtools.send("Input.dispatchKeyEvent", {**event, "code": code, "timestamp": timestamp})
+    def _strike(self, stroke, timestamp):
+        for kind in ("keyDown", "keyUp"):
+            self._devtools.send("Input.dispatchKeyEvent", {"type": kind, "timestamp": timestamp, **stroke})

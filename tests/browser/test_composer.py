@@ -112,3 +112,22 @@ def test_an_input_methods_enter_does_not_send(chat):
     chat.field.press("Enter")
     expect(chat.replies).to_have_text("echo: 日本語 ok")
     assert chat.prompts() == ["日本語 ok"]
+
+
+@pytest.mark.slow
+def test_a_queued_prompt_waits_for_its_edit_which_outlasts_a_reload(chat, project, open_workspace):
+    api = chat.ui.stack.api
+    first = chat.play({"wait_for": str(project / "go")})
+    chat.send("old")
+    chat.button("Edit").click()
+    editor = chat.panel.get_by_label("Queued message")
+    editor.fill("new")
+    expect(ChatPage(open_workspace(chat.ui.stack), chat.id).panel).to_contain_text("Held for an edit")
+    (project / "go").touch()
+    api.wait_turn(first)
+    chat.page.reload()
+    expect(editor).to_have_value("new")
+    editor.press("Enter")
+    expect(chat.replies).to_have_text(["echo: new"])
+    expect(chat.field).to_be_focused()
+    expect(chat.field).to_have_value("")

@@ -91,3 +91,11 @@ def test_todos_from_the_command_line(cli):
     assert todo["subtasks"] == [{"text": "Tell", "done": True}]
     cli("todo", "delete", todo_id)
     assert "There is no todo" in cli.refusal("todo", "show", todo_id)
+
+
+def test_an_open_approval_is_not_dismissed(agent, api, cli):
+    agent("post_report", title="Old news")
+    agent.send({"shell": "true"})
+    approval = api.wait_approval(agent.id)
+    assert "its agent waits" in cli("feed", "dismiss", "--all").stderr
+    assert open_entries(agent) == [("APPROVAL", f"{approval.title} true")]

@@ -115,3 +115,22 @@ def test_a_steer_that_ran_as_a_turn_of_its_own_did_not_steer(node):
     node.finish(steer)
 
     assert [item.message.steered for item in node.api.items(session_id)] == [False, False]
+
+
+@pytest.mark.parametrize("end", ["saved", "let go", "removed", pytest.param("left", marks=pytest.mark.slow)])
+def test_a_prompt_that_is_being_edited_holds_the_queue(node, end):
+    session_id = node.new_session()
+    _, edited, _ = (node.api.SendPrompt(session_id=session_id, text=text).turn for text in ("1", "old", "3"))
+    with refused(Reason.INVALID, "at most 600"):
+        node.api.EditPrompt(turn_id=edited.id, hold_seconds=601)
+    node.api.EditPrompt(turn_id=edited.id, hold_seconds=600)
+    node.finish(node.take())
+    session = node.api.GetSession(session_id=session_id).session
+    assert (session.active_turn_id, session.queued_turns) == ("", 2)
+
+    if end == "removed":
+        node.api.CancelTurn(session_id=session_id, turn_id=edited.id)
+    else:
+        change = {"saved": {"text": "new"}, "let go": {"hold_seconds": 0}, "left": {"hold_seconds": 1}}[end]
+        node.api.EditPrompt(turn_id=edited.id, **change)
+    assert node.take().start_turn.text == {"saved": "new", "removed": "3"}.get(end, "old")

@@ -26,21 +26,21 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/feed.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xaf\x03\n\x05\x45ntry\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.truss_api.v1.EntryKind\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0e\n\x06source\x18\x05 \x01(\t\x12\x0c\n\x04link\x18\x06 \x01(\t\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x12\n\nproject_id\x18\x08 \x01(\t\x12\x0f\n\x07task_id\x18\t \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\n \x01(\t\x12\x0f\n\x07todo_id\x18\x0b \x01(\t\x12(\n\x08occasion\x18\x0c \x01(\x0e\x32\x16.truss_api.v1.Occasion\x12\x0c\n\x04read\x18\r \x01(\x08\x12\r\n\x05saved\x18\x0e \x01(\x08\x12\x11\n\tdismissed\x18\x0f \x01(\x08\x12\x10\n\x08resolved\x18\x10 \x01(\x08\x12\x31\n\rannounce_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x04time\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x13 \x01(\x04\"\xa2\x01\n\nFeedFilter\x12$\n\x04view\x18\x01 \x01(\x0e\x32\x16.truss_api.v1.FeedView\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.truss_api.v1.EntryKind\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\x12\x11\n\tentry_ids\x18\x06 \x03(\t\"\x8a\x01\n\x0fListFeedRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12(\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x18.truss_api.v1.FeedFilter\x12&\n\x05order\x18\x04 \x01(\x0e\x32\x17.truss_api.v1.FeedOrder\"w\n\x10ListFeedResponse\x12$\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Entry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x16\n\x14GetFeedCountsRequest\"x\n\x15GetFeedCountsResponse\x12\x0e\n\x06unread\x18\x01 \x01(\r\x12\x1a\n\x12unread_session_ids\x18\x02 \x03(\t\x12\r\n\x05todos\x18\x03 \x01(\r\x12$\n\x06\x63ursor\x18\x04 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\xb1\x01\n\x11UpdateFeedRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12(\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.FeedFilter\x12\x11\n\x04read\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\x05saved\x18\x04 \x01(\x08H\x01\x88\x01\x01\x12\x16\n\tdismissed\x18\x05 \x01(\x08H\x02\x88\x01\x01\x42\x07\n\x05_readB\x08\n\x06_savedB\x0c\n\n_dismissed\"3\n\x12UpdateFeedResponse\x12\x0f\n\x07\x63hanged\x18\x01 \x01(\r\x12\x0c\n\x04more\x18\x02 \x01(\x08\"D\n\x11PostReportRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\"8\n\x12PostReportResponse\x12\"\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Entry\"\x82\x01\n\x05Share\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08\x65ntry_id\x18\x03 \x01(\t\x12\x0f\n\x07todo_id\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"p\n\x15ShareWithAgentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08\x65ntry_id\x18\x03 \x01(\t\x12\x0f\n\x07todo_id\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\"<\n\x16ShareWithAgentResponse\x12\"\n\x05share\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Share\"N\n\x11ListSharesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\"R\n\x12ListSharesResponse\x12#\n\x06shares\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Share\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xc8\x01\n\tEntryKind\x12\x1a\n\x16\x45NTRY_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45NTRY_KIND_APPROVAL\x10\x01\x12\x17\n\x13\x45NTRY_KIND_FINISHED\x10\x02\x12\x13\n\x0f\x45NTRY_KIND_TASK\x10\x03\x12\x14\n\x10\x45NTRY_KIND_ERROR\x10\x04\x12\x16\n\x12\x45NTRY_KIND_WARNING\x10\x05\x12\x15\n\x11\x45NTRY_KIND_REPORT\x10\x06\x12\x13\n\x0f\x45NTRY_KIND_TODO\x10\x07*f\n\x08Occasion\x12\x18\n\x14OCCASION_UNSPECIFIED\x10\x00\x12\x15\n\x11OCCASION_APPROVAL\x10\x01\x12\x13\n\x0fOCCASION_FINISH\x10\x02\x12\x14\n\x10OCCASION_FAILURE\x10\x03*c\n\x08\x46\x65\x65\x64View\x12\x19\n\x15\x46\x45\x45\x44_VIEW_UNSPECIFIED\x10\x00\x12\x14\n\x10\x46\x45\x45\x44_VIEW_UNREAD\x10\x01\x12\x13\n\x0f\x46\x45\x45\x44_VIEW_SAVED\x10\x02\x12\x11\n\rFEED_VIEW_ALL\x10\x03*U\n\tFeedOrder\x12\x1a\n\x16\x46\x45\x45\x44_ORDER_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46\x45\x45\x44_ORDER_NEWEST\x10\x01\x12\x15\n\x11\x46\x45\x45\x44_ORDER_OLDEST\x10\x02\x32\x82\x04\n\x0b\x46\x65\x65\x64Service\x12I\n\x08ListFeed\x12\x1d.truss_api.v1.ListFeedRequest\x1a\x1e.truss_api.v1.ListFeedResponse\x12X\n\rGetFeedCounts\x12\".truss_api.v1.GetFeedCountsRequest\x1a#.truss_api.v1.GetFeedCountsResponse\x12O\n\nUpdateFeed\x12\x1f.truss_api.v1.UpdateFeedRequest\x1a .truss_api.v1.UpdateFeedResponse\x12O\n\nPostReport\x12\x1f.truss_api.v1.PostReportRequest\x1a .truss_api.v1.PostReportResponse\x12[\n\x0eShareWithAgent\x12#.truss_api.v1.ShareWithAgentRequest\x1a$.truss_api.v1.ShareWithAgentResponse\x12O\n\nListShares\x12\x1f.truss_api.v1.ListSharesRequest\x1a .truss_api.v1.ListSharesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/feed.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xaf\x03\n\x05\x45ntry\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.truss_api.v1.EntryKind\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0e\n\x06source\x18\x05 \x01(\t\x12\x0c\n\x04link\x18\x06 \x01(\t\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x12\n\nproject_id\x18\x08 \x01(\t\x12\x0f\n\x07task_id\x18\t \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\n \x01(\t\x12\x0f\n\x07todo_id\x18\x0b \x01(\t\x12(\n\x08occasion\x18\x0c \x01(\x0e\x32\x16.truss_api.v1.Occasion\x12\x0c\n\x04read\x18\r \x01(\x08\x12\r\n\x05saved\x18\x0e \x01(\x08\x12\x11\n\tdismissed\x18\x0f \x01(\x08\x12\x10\n\x08resolved\x18\x10 \x01(\x08\x12\x31\n\rannounce_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x04time\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x13 \x01(\x04\"\xa2\x01\n\nFeedFilter\x12$\n\x04view\x18\x01 \x01(\x0e\x32\x16.truss_api.v1.FeedView\x12%\n\x04kind\x18\x02 \x01(\x0e\x32\x17.truss_api.v1.EntryKind\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\x12\x11\n\tentry_ids\x18\x06 \x03(\t\"\x8a\x01\n\x0fListFeedRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12(\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x18.truss_api.v1.FeedFilter\x12&\n\x05order\x18\x04 \x01(\x0e\x32\x17.truss_api.v1.FeedOrder\"w\n\x10ListFeedResponse\x12$\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Entry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x16\n\x14GetFeedCountsRequest\"x\n\x15GetFeedCountsResponse\x12\x0e\n\x06unread\x18\x01 \x01(\r\x12\x1a\n\x12unread_session_ids\x18\x02 \x03(\t\x12\r\n\x05todos\x18\x03 \x01(\r\x12$\n\x06\x63ursor\x18\x04 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\xb1\x01\n\x11UpdateFeedRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12(\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.FeedFilter\x12\x11\n\x04read\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\x05saved\x18\x04 \x01(\x08H\x01\x88\x01\x01\x12\x16\n\tdismissed\x18\x05 \x01(\x08H\x02\x88\x01\x01\x42\x07\n\x05_readB\x08\n\x06_savedB\x0c\n\n_dismissed\"D\n\x12UpdateFeedResponse\x12\x0f\n\x07\x63hanged\x18\x01 \x01(\r\x12\x0c\n\x04more\x18\x02 \x01(\x08\x12\x0f\n\x07waiting\x18\x03 \x01(\r\"D\n\x11PostReportRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\"8\n\x12PostReportResponse\x12\"\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Entry\"\x82\x01\n\x05Share\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08\x65ntry_id\x18\x03 \x01(\t\x12\x0f\n\x07todo_id\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"p\n\x15ShareWithAgentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x10\n\x08\x65ntry_id\x18\x03 \x01(\t\x12\x0f\n\x07todo_id\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\"<\n\x16ShareWithAgentResponse\x12\"\n\x05share\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Share\"N\n\x11ListSharesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\"R\n\x12ListSharesResponse\x12#\n\x06shares\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Share\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xc8\x01\n\tEntryKind\x12\x1a\n\x16\x45NTRY_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45NTRY_KIND_APPROVAL\x10\x01\x12\x17\n\x13\x45NTRY_KIND_FINISHED\x10\x02\x12\x13\n\x0f\x45NTRY_KIND_TASK\x10\x03\x12\x14\n\x10\x45NTRY_KIND_ERROR\x10\x04\x12\x16\n\x12\x45NTRY_KIND_WARNING\x10\x05\x12\x15\n\x11\x45NTRY_KIND_REPORT\x10\x06\x12\x13\n\x0f\x45NTRY_KIND_TODO\x10\x07*f\n\x08Occasion\x12\x18\n\x14OCCASION_UNSPECIFIED\x10\x00\x12\x15\n\x11OCCASION_APPROVAL\x10\x01\x12\x13\n\x0fOCCASION_FINISH\x10\x02\x12\x14\n\x10OCCASION_FAILURE\x10\x03*c\n\x08\x46\x65\x65\x64View\x12\x19\n\x15\x46\x45\x45\x44_VIEW_UNSPECIFIED\x10\x00\x12\x14\n\x10\x46\x45\x45\x44_VIEW_UNREAD\x10\x01\x12\x13\n\x0f\x46\x45\x45\x44_VIEW_SAVED\x10\x02\x12\x11\n\rFEED_VIEW_ALL\x10\x03*U\n\tFeedOrder\x12\x1a\n\x16\x46\x45\x45\x44_ORDER_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46\x45\x45\x44_ORDER_NEWEST\x10\x01\x12\x15\n\x11\x46\x45\x45\x44_ORDER_OLDEST\x10\x02\x32\x82\x04\n\x0b\x46\x65\x65\x64Service\x12I\n\x08ListFeed\x12\x1d.truss_api.v1.ListFeedRequest\x1a\x1e.truss_api.v1.ListFeedResponse\x12X\n\rGetFeedCounts\x12\".truss_api.v1.GetFeedCountsRequest\x1a#.truss_api.v1.GetFeedCountsResponse\x12O\n\nUpdateFeed\x12\x1f.truss_api.v1.UpdateFeedRequest\x1a .truss_api.v1.UpdateFeedResponse\x12O\n\nPostReport\x12\x1f.truss_api.v1.PostReportRequest\x1a .truss_api.v1.PostReportResponse\x12[\n\x0eShareWithAgent\x12#.truss_api.v1.ShareWithAgentRequest\x1a$.truss_api.v1.ShareWithAgentResponse\x12O\n\nListShares\x12\x1f.truss_api.v1.ListSharesRequest\x1a .truss_api.v1.ListSharesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.feed_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ENTRYKIND']._serialized_start=1943
-  _globals['_ENTRYKIND']._serialized_end=2143
-  _globals['_OCCASION']._serialized_start=2145
-  _globals['_OCCASION']._serialized_end=2247
-  _globals['_FEEDVIEW']._serialized_start=2249
-  _globals['_FEEDVIEW']._serialized_end=2348
-  _globals['_FEEDORDER']._serialized_start=2350
-  _globals['_FEEDORDER']._serialized_end=2435
+  _globals['_ENTRYKIND']._serialized_start=1960
+  _globals['_ENTRYKIND']._serialized_end=2160
+  _globals['_OCCASION']._serialized_start=2162
+  _globals['_OCCASION']._serialized_end=2264
+  _globals['_FEEDVIEW']._serialized_start=2266
+  _globals['_FEEDVIEW']._serialized_end=2365
+  _globals['_FEEDORDER']._serialized_start=2367
+  _globals['_FEEDORDER']._serialized_end=2452
   _globals['_ENTRY']._serialized_start=102
   _globals['_ENTRY']._serialized_end=533
   _globals['_FEEDFILTER']._serialized_start=536
@@ -56,21 +56,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPDATEFEEDREQUEST']._serialized_start=1109
   _globals['_UPDATEFEEDREQUEST']._serialized_end=1286
   _globals['_UPDATEFEEDRESPONSE']._serialized_start=1288
-  _globals['_UPDATEFEEDRESPONSE']._serialized_end=1339
-  _globals['_POSTREPORTREQUEST']._serialized_start=1341
-  _globals['_POSTREPORTREQUEST']._serialized_end=1409
-  _globals['_POSTREPORTRESPONSE']._serialized_start=1411
-  _globals['_POSTREPORTRESPONSE']._serialized_end=1467
-  _globals['_SHARE']._serialized_start=1470
-  _globals['_SHARE']._serialized_end=1600
-  _globals['_SHAREWITHAGENTREQUEST']._serialized_start=1602
-  _globals['_SHAREWITHAGENTREQUEST']._serialized_end=1714
-  _globals['_SHAREWITHAGENTRESPONSE']._serialized_start=1716
-  _globals['_SHAREWITHAGENTRESPONSE']._serialized_end=1776
-  _globals['_LISTSHARESREQUEST']._serialized_start=1778
-  _globals['_LISTSHARESREQUEST']._serialized_end=1856
-  _globals['_LISTSHARESRESPONSE']._serialized_start=1858
-  _globals['_LISTSHARESRESPONSE']._serialized_end=1940
-  _globals['_FEEDSERVICE']._serialized_start=2438
-  _globals['_FEEDSERVICE']._serialized_end=2952
+  _globals['_UPDATEFEEDRESPONSE']._serialized_end=1356
+  _globals['_POSTREPORTREQUEST']._serialized_start=1358
+  _globals['_POSTREPORTREQUEST']._serialized_end=1426
+  _globals['_POSTREPORTRESPONSE']._serialized_start=1428
+  _globals['_POSTREPORTRESPONSE']._serialized_end=1484
+  _globals['_SHARE']._serialized_start=1487
+  _globals['_SHARE']._serialized_end=1617
+  _globals['_SHAREWITHAGENTREQUEST']._serialized_start=1619
+  _globals['_SHAREWITHAGENTREQUEST']._serialized_end=1731
+  _globals['_SHAREWITHAGENTRESPONSE']._serialized_start=1733
+  _globals['_SHAREWITHAGENTRESPONSE']._serialized_end=1793
+  _globals['_LISTSHARESREQUEST']._serialized_start=1795
+  _globals['_LISTSHARESREQUEST']._serialized_end=1873
+  _globals['_LISTSHARESRESPONSE']._serialized_start=1875
+  _globals['_LISTSHARESRESPONSE']._serialized_end=1957
+  _globals['_FEEDSERVICE']._serialized_start=2455
+  _globals['_FEEDSERVICE']._serialized_end=2969
 # @@protoc_insertion_point(module_scope)

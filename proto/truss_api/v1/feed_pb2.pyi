@@ -370,7 +370,7 @@ class UpdateFeedRequest(_message.Message):
     read: _builtins.bool
     saved: _builtins.bool
     dismissed: _builtins.bool
-    """It answers no approval."""
+    """An entry whose approval is open is not dismissed, since an agent waits for the answer."""
     @_builtins.property
     def filter(self) -> Global___FeedFilter: ...
     def __init__(
@@ -407,18 +407,22 @@ class UpdateFeedResponse(_message.Message):
 
     CHANGED_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
     changed: _builtins.int
     more: _builtins.bool
     """Call again, with a new request id, for the rest."""
+    waiting: _builtins.int
+    """How many were not dismissed because their approvals are open."""
     def __init__(
         self,
         *,
         changed: _builtins.int = ...,
         more: _builtins.bool = ...,
+        waiting: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed", "more", b"more"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed", "more", b"more", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

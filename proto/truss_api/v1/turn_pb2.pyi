@@ -100,6 +100,7 @@ class Turn(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    HOLD_END_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     number: _builtins.int
@@ -125,6 +126,10 @@ class Turn(_message.Message):
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def hold_end_time(self) -> _timestamp_pb2.Timestamp:
+        """Set while someone edits a queued prompt. Neither it nor those behind it start until then."""
+
     def __init__(
         self,
         *,
@@ -142,10 +147,11 @@ class Turn(_message.Message):
         start_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         failure: Global___Failure.ValueType = ...,
+        hold_end_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "prompt", b"prompt", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "hold_end_time", b"hold_end_time", "prompt", b"prompt", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "failure", b"failure", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "failure", b"failure", "hold_end_time", b"hold_end_time", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -221,12 +227,17 @@ class EditPromptRequest(_message.Message):
     TURN_ID_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     STEER_FIELD_NUMBER: _builtins.int
+    HOLD_SECONDS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     turn_id: _builtins.str
     text: _builtins.str
     """Absent keeps the text."""
     steer: _builtins.bool
     """Take it out of the queue and steer the running turn with it."""
+    hold_seconds: _builtins.int
+    """Keeps it from starting for this long, at most 600, while it is being edited; ask again to go on. 0 lets it go, as
+    new text does unless this is set.
+    """
     def __init__(
         self,
         *,
@@ -234,13 +245,19 @@ class EditPromptRequest(_message.Message):
         turn_id: _builtins.str = ...,
         text: _builtins.str | None = ...,
         steer: _builtins.bool = ...,
+        hold_seconds: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_text", b"_text", "text", b"text"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_hold_seconds", b"_hold_seconds", "_text", b"_text", "hold_seconds", b"hold_seconds", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_text", b"_text", "request_id", b"request_id", "steer", b"steer", "text", b"text", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hold_seconds", b"_hold_seconds", "_text", b"_text", "hold_seconds", b"hold_seconds", "request_id", b"request_id", "steer", b"steer", "text", b"text", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__hold_seconds: _TypeAlias = _typing.Literal["hold_seconds"]  # noqa: Y015
+    _WhichOneofArgType__hold_seconds: _TypeAlias = _typing.Literal["_hold_seconds", b"_hold_seconds"]  # noqa: Y015
     _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
     _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hold_seconds) -> _WhichOneofReturnType__hold_seconds | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
 
 Global___EditPromptRequest: _TypeAlias = EditPromptRequest  # noqa: Y015

@@ -24,6 +24,7 @@ _VIEWS = {
     pb.FEED_VIEW_ALL: "1",
 }
 _MOST_AT_ONCE = 1000
+_KEEPS_AN_AGENT_WAITING = f"kind = {pb.ENTRY_KIND_APPROVAL:d} AND open"
 
 
 class FeedService(Service):
@@ -49,16 +50,21 @@ class FeedService(Service):
     async def UpdateFeed(self, request: pb.UpdateFeedRequest, caller: Token) -> pb.UpdateFeedResponse:
         wanted = {field.name: value for field, value in request.ListFields() if isinstance(value, bool)}
         changing = " OR ".join(f"{name} != {value:d}" for name, value in wanted.items()) or "0"
+        staying = _KEEPS_AN_AGENT_WAITING if request.dismissed else "0"
 
         async def update(tx: Transaction) -> pb.UpdateFeedResponse:
             where, *parameters = await _matching(tx, request.filter)
-            chosen = f"seq IN (SELECT seq FROM feed WHERE {where} AND ({changing}) LIMIT {_MOST_AT_ONCE + 1})"
-            entries = await FEED.select(tx, chosen, *parameters)
+            chosen = f"SELECT seq FROM feed WHERE {where} AND ({changing}) AND NOT ({staying})"
+            entries = await FEED.select(tx, f"seq IN ({chosen} LIMIT {_MOST_AT_ONCE + 1})", *parameters)
             for entry in entries[:_MOST_AT_ONCE]:
                 for name, value in wanted.items():
                     setattr(entry, name, value)
                 await FEED.save(tx, entry)
-            return pb.UpdateFeedResponse(changed=len(entries[:_MOST_AT_ONCE]), more=len(entries) > _MOST_AT_ONCE)
+            return pb.UpdateFeedResponse(
+                changed=len(entries[:_MOST_AT_ONCE]),
+                more=len(entries) > _MOST_AT_ONCE,
+                waiting=await tx.value(f"SELECT count(*) FROM feed WHERE {where} AND {staying}", *parameters),
+            )
 
         return await self.once(request, caller, pb.UpdateFeedResponse, update)
 

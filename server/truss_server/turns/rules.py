@@ -72,7 +72,7 @@ async def reword(tx: Transaction, turn: Turn, text: str) -> None:
 
 
 async def advance(tx: Transaction, session_id: str) -> None:
-    """Sends the next prompt if nothing is at work, and no budget is spent."""
+    """Sends the next prompt if nothing is at work, nobody is editing it, and no budget is spent."""
     session = await refresh(tx, session_id)
     if not session.queued_turns or session.active_turn_id or session.importing:
         return
@@ -82,8 +82,9 @@ async def advance(tx: Transaction, session_id: str) -> None:
     if reason != session.held_by:
         async with editing(tx, session_id) as session:
             session.held_by = reason
-    if not reason:
-        await _send(tx, session, (await in_states(tx, session_id, TURN_STATE_QUEUED))[0])
+    first = (await in_states(tx, session_id, TURN_STATE_QUEUED))[0]
+    if not reason and not first.HasField("hold_end_time"):
+        await _send(tx, session, first)
 
 
 async def advance_held(tx: Transaction) -> None:

@@ -10,7 +10,7 @@ from truss_server.sessions import handoff
 from truss_server.sessions.children import find_driven
 from truss_server.sessions.rows import find_session
 from truss_server.store.transaction import Transaction
-from truss_server.turns import rules
+from truss_server.turns import holds, rules
 from truss_server.turns.rows import TURNS, with_state
 
 MAX_ATTACHMENTS = 20
@@ -40,16 +40,22 @@ class TurnService(Service):
         return await self.once(request, caller, pb.SendPromptResponse, send, logged)
 
     async def EditPrompt(self, request: pb.EditPromptRequest, caller: Token) -> pb.EditPromptResponse:
+        changes = request.HasField("text") or request.steer
+
         async def edit(tx: Transaction) -> pb.EditPromptResponse:
             turn = await TURNS.find(tx, request.turn_id)
             if turn.state != pb.TURN_STATE_QUEUED:
                 raise TrussError(Reason.TURN_STARTED, "That prompt has left the queue. Send a new one instead.")
             if request.HasField("text"):
                 await rules.reword(tx, turn, request.text)
-            if request.steer:
-                await rules.steer(tx, turn)
+            if changes or request.HasField("hold_seconds"):
+                await holds.hold(tx, turn, 0 if request.steer else request.hold_seconds)
+            await (rules.steer(tx, turn) if request.steer else rules.advance(tx, turn.session_id))
             return pb.EditPromptResponse(turn=await TURNS.find(tx, turn.id))
 
+        # A hold is harmless to repeat, and its renewals would fill the timeline.
+        if not changes:
+            return await self.hub.database.write(edit)
         return await self.once(request, caller, pb.EditPromptResponse, edit)
 
     async def CancelTurn(self, request: pb.CancelTurnRequest, caller: Token) -> pb.CancelTurnResponse:
@@ -59,6 +65,8 @@ class TurnService(Service):
                 return pb.CancelTurnResponse()
             turn = await TURNS.find(tx, wanted, "session_id = ?", session.id)
             await rules.cancel(tx, session, turn)
+            if turn.HasField("hold_end_time"):
+                await rules.advance(tx, session.id)
             return pb.CancelTurnResponse(turn=await TURNS.find(tx, turn.id))
 
         return await self.once(request, caller, pb.CancelTurnResponse, cancel)

@@ -16,6 +16,7 @@ import {
 } from "lucide-react";
 import { hub } from "@/api/hub";
 import { joinPieces } from "@/api/reading";
+import { rowsOf, sessions } from "@/data/tables";
 import { plural } from "@/lib/format";
 import { download } from "@/lib/page";
 import { allowed, type Command } from "@/shell/commands";
@@ -23,10 +24,12 @@ import { contentOf, openPanel, type Placement, useDock } from "@/shell/dock";
 import { onDemand } from "@/shell/onDemand";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
+import { toast } from "@/ui/Toasts";
 import { titleOf } from "./status";
 
 const NewChat = onDemand(() => import("./NewChat"));
 const ImportChat = onDemand(() => import("./ImportChat"));
+const ArchivedChats = onDemand(() => import("./ArchivedChats"));
 const ForkChat = onDemand(() => import("./ForkChat"));
 const NativeCommand = onDemand(() => import("./NativeCommand"));
 
@@ -44,6 +47,7 @@ export interface ChatPreset {
 
 export const newChat = (preset: ChatPreset = {}) => showDialog(<NewChat {...preset} />);
 export const importChat = () => showDialog(<ImportChat />);
+export const showArchivedChats = () => showDialog(<ArchivedChats />);
 /** `atTurn` is the number of the last turn to keep; 0 keeps all. */
 export const forkChat = (session: Session, atTurn = 0) => showDialog(<ForkChat session={session} atTurn={atTurn} />);
 
@@ -70,14 +74,31 @@ function deleteChat(session: Session): void {
   );
 }
 
+export const restoreChat = ({ id: sessionId }: Session) => hub.sessions.updateSession({ sessionId, archived: false });
+
+/** What archiving would cut short, which restoring does not bring back. */
+function lossesOf({ id, manager, activeTurnId, queuedTurns }: Session): string[] {
+  const children = rowsOf(sessions).filter((other) => manager && other.parentId === id && other.activeTurnId);
+  return [
+    activeTurnId && "Its agent is at work, and will be stopped.",
+    children.length > 0 && `It stops ${plural(children.length, "working chat")} that it started.`,
+    queuedTurns > 0 && `${plural(queuedTurns, "queued prompt")} will stay in its transcript, unsent.`,
+  ].flatMap((loss) => loss || []);
+}
+
 function archiveChat(session: Session) {
-  const archive = () => hub.sessions.updateSession({ sessionId: session.id, archived: true });
-  if (session.queuedTurns === 0) return archive();
+  async function archive() {
+    await hub.sessions.updateSession({ sessionId: session.id, archived: true });
+    toast(`Archived “${titleOf(session)}”.`, () => restoreChat(session));
+  }
+  const losses = lossesOf(session);
+  if (losses.length === 0) return archive();
   showDialog(
     <FormDialog
       title={`Archive “${titleOf(session)}”?`}
-      description={`That stops it, with ${plural(session.queuedTurns, "prompt")} still queued. What is not sent stays in its transcript.`}
-      action="Archive"
+      description={losses.join(" ")}
+      action="Stop and archive"
+      danger
       onSubmit={archive}
     />,
   );
@@ -118,7 +139,7 @@ export function sessionCommands(session: Session): Command[] {
       title: archived ? "Restore from the archive" : "Archive",
       icon: archived ? ArchiveRestore : Archive,
       operator: true,
-      run: () => (archived ? hub.sessions.updateSession({ sessionId, archived: false }) : archiveChat(session)),
+      run: () => (archived ? restoreChat(session) : archiveChat(session)),
     },
     { title: "Delete…", icon: Trash2, operator: true, danger: true, run: () => deleteChat(session) },
   ];

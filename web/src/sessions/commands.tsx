@@ -1,12 +1,12 @@
 /** The palette's entries for chats. */
 
-import { BellDot, Import, Plus } from "lucide-react";
+import { Archive, BellDot, Import, Plus } from "lucide-react";
 import { projects, rowsOf, sessions } from "@/data/tables";
 import type { Command } from "@/shell/commands";
 import { currentSession } from "@/shell/current";
 import { HarnessBadge } from "@/ui/HarnessBadge";
 import { toast } from "@/ui/Toasts";
-import { importChat, newChat, openChat, sessionCommands } from "./actions";
+import { importChat, newChat, openChat, sessionCommands, showArchivedChats } from "./actions";
 import { byActivity, needingAttention } from "./grouping";
 import { projectCommands } from "./projects";
 import { titleOf } from "./status";
@@ -37,6 +37,7 @@ export function chatCommands(): Command[] {
         run: () => openChat(session.id),
       })),
     ...(current ? sessionCommands(current).map((command) => ({ ...command, detail: titleOf(current) })) : []),
+    { title: "Show the archived chats", group, icon: Archive, run: showArchivedChats },
     ...(project ? projectCommands(project) : []),
   ];
 }

@@ -1,12 +1,12 @@
 import type { Session } from "@proto/session_pb";
-import { ChevronRight, Ellipsis, Import, Plus } from "lucide-react";
+import { Archive, ChevronRight, Ellipsis, Import, Plus } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { useIsOperator } from "@/api/device";
 import { projects, sessions, useTable } from "@/data/tables";
 import { age, millis } from "@/lib/format";
 import { stored } from "@/lib/stored";
 import { useNow } from "@/lib/useNow";
-import { importChat, newChat } from "@/sessions/actions";
+import { importChat, newChat, showArchivedChats } from "@/sessions/actions";
 import { abridge, groupByProject, needingAttention, type ProjectChats } from "@/sessions/grouping";
 import { projectCommands } from "@/sessions/projects";
 import { SessionMenuItems } from "@/sessions/SessionMenuItems";
@@ -135,6 +135,7 @@ function ProjectSection({ project, chats, now }: ProjectChats & { now: number })
 export function Projects() {
   const { rows, loaded, error } = useTable(sessions);
   const groups = groupByProject(rows, useTable(projects).rows);
+  const archived = rows.filter((chat) => chat.archived).length;
   const now = useNow(30_000);
   return (
     <div>
@@ -149,6 +150,13 @@ export function Projects() {
           <ProjectSection key={group.project.id} {...group} now={now} />
         ))}
       </ul>
+      {archived > 0 && (
+        <button type="button" className="side-row side-archived" onClick={showArchivedChats}>
+          <Archive />
+          <span className="truncate">Archived chats</span>
+          <span className="end">{archived}</span>
+        </button>
+      )}
     </div>
   );
 }

@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import { Dialog as Radix } from "radix-ui";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { create } from "zustand";
 import { useMutation } from "@/data/useMutation";
 import { Button, IconButton } from "./Button";
@@ -8,19 +8,30 @@ import "./Dialog.css";
 import { ErrorBoundary } from "./ErrorBoundary";
 import { ErrorText } from "./Status";
 
-export const useShown = create<{ dialog: ReactNode; serial: number }>(() => ({ dialog: null, serial: 0 }));
+interface Shown {
+  dialog: ReactNode;
+  serial: number;
+  under?: Shown;
+}
+
+export const useShown = create<Shown>(() => ({ dialog: null, serial: 0 }));
+let count = 0;
 
 /** Shows a dialog in place of any other. It may be loaded `onDemand`. */
-export const showDialog = (dialog: ReactNode) => useShown.setState(({ serial }) => ({ dialog, serial: serial + 1 }));
-export const closeDialog = () => showDialog(null);
+export const showDialog = (dialog: ReactNode) => useShown.setState({ dialog, serial: ++count }, true);
+/** The one under it keeps what was typed, and is back when this one closes. */
+export const showDialogOnTop = (dialog: ReactNode) =>
+  useShown.setState((under) => ({ dialog, serial: ++count, under }), true);
+export const closeDialog = () => useShown.setState(({ under }) => under ?? { dialog: null, serial: ++count }, true);
+
+const layersOf = (shown?: Shown): Shown[] => (shown ? [...layersOf(shown.under), shown] : []);
 
 export function DialogOutlet() {
-  const { dialog, serial } = useShown();
-  return (
+  return layersOf(useShown()).map(({ dialog, serial }) => (
     <ErrorBoundary key={serial} frame={(fault) => <Dialog title="Something went wrong">{fault}</Dialog>}>
       {dialog}
     </ErrorBoundary>
-  );
+  ));
 }
 
 interface DialogProps {
@@ -33,6 +44,7 @@ interface DialogProps {
 
 export function Dialog({ title, description, wide, className = "", children }: DialogProps) {
   const [opener] = useState(document.activeElement);
+  const filledIn = useRef(false);
   return (
     <Radix.Root open onOpenChange={closeDialog}>
       <Radix.Portal>
@@ -40,6 +52,11 @@ export function Dialog({ title, description, wide, className = "", children }: D
           <Radix.Content
             className={`dialog ${wide ? "dialog-wide" : ""} ${className}`}
             {...(description ? {} : { "aria-describedby": undefined })}
+            onInput={({ target }) => {
+              filledIn.current ||= !!(target as Element).closest("form");
+            }}
+            // A click beside a form must not cost what was typed in it.
+            onPointerDownOutside={(event) => filledIn.current && event.preventDefault()}
             onCloseAutoFocus={(event) => {
               event.preventDefault();
               // Focus in a panel makes it the active one, which would undo a dialog that opened another.

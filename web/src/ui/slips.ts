@@ -17,6 +17,7 @@ const CONTROL = ["button", "a[href]", "summary", "[type=checkbox]", "[type=radio
 const REPEATING = "[data-repeats], [data-repeats] *, [aria-expanded], [aria-pressed], [role=tab]";
 /** A press on it closes the dialog. */
 const SCRIM = ".dialog-scrim";
+const FIELD = "input, textarea, [contenteditable]";
 const MODIFIERS = ["Alt", "Control", "Meta", "Shift"];
 
 /** Where the pointer rests, or the finger last was. */
@@ -26,6 +27,8 @@ let unmark = () => {};
 /** The last time that anything may have moved, and the frame that will look at it. */
 const stir = { time: 0, frame: 0 };
 let press = { time: 0, key: "", slipped: false };
+/** What the keys last went to. */
+let struck: EventTarget | null = null;
 
 function controlAt(x: number, y: number): Element | undefined {
   const element = document.elementFromPoint(x, y);
@@ -100,11 +103,20 @@ function onClick(event: MouseEvent): void {
   else if (control && !control.matches(REPEATING)) deafen(control, event.timeStamp);
 }
 
-function onKeyDown({ key: name, ctrlKey, metaKey, repeat, timeStamp }: KeyboardEvent): void {
+function onKeyDown(event: KeyboardEvent): void {
+  const { key: name, ctrlKey, metaKey, repeat, timeStamp, target } = event;
   if (MODIFIERS.includes(name)) return;
   const key = `${ctrlKey || metaKey ? "Mod+" : ""}${name}`;
   press = { time: timeStamp, key, slipped: repeat || (key === press.key && timeStamp - press.time < MOMENT_MS) };
+  // The first Enter passed the focus to a field, where the second would send whatever is written there.
+  const strayed = key === "Enter" && press.slipped && target !== struck && (target as Element).matches(FIELD);
+  if (strayed) drop(event);
+  else struck = target;
   forgetPointer();
+}
+
+function onInput(): void {
+  struck = document.activeElement;
 }
 
 /** What the keys or the wheel bring under the pointer was asked for. */
@@ -119,6 +131,7 @@ export function ignoreSlips(): void {
   for (const name of ["mousedown", "pointerup", "mouseup"]) addEventListener(name, dropSlip, first);
   addEventListener("click", onClick, first);
   addEventListener("keydown", onKeyDown, first);
+  addEventListener("input", onInput, first);
   for (const name of ["wheel", "pointercancel"]) addEventListener(name, forgetPointer, { ...first, passive: true });
   for (const name of ["scroll", "animationend", "transitionend"]) addEventListener(name, onStir, first);
   const watched = {

@@ -99,7 +99,7 @@ async def save(client: Client, entry_ids: EntryIds = None, undo: Undo = False) -
 async def dismiss(
     client: Client, entry_ids: EntryIds = None, everything: Everything = False, undo: Undo = False
 ) -> None:
-    """Take entries out of the inbox. It answers no approval.
+    """Take entries out of the inbox. An open approval stays until it is answered.
 
     $ trussctl feed dismiss 9b1e
     """
@@ -139,5 +139,7 @@ async def _update(client: Client, entry_ids: list[str] | None, everything: bool,
         raise TrussError(Reason.INVALID, "Name the entries, or else give --all.")
     if entry_ids:
         request.filter.CopyFrom(pb.FeedFilter(view=pb.FEED_VIEW_ALL, entry_ids=entry_ids))
-    while (await client.call(client.feed.UpdateFeed, request)).more:
+    while (updated := await client.call(client.feed.UpdateFeed, request)).more:
         pass
+    if updated.waiting:
+        screen.note("An open approval stays, since its agent waits. `trussctl approval list` has it.", "warning")

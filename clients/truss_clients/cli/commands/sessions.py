@@ -176,6 +176,8 @@ async def archive(
     for session_id in session_ids:
         session = await get_session(client, session_id)
         await client.call(client.sessions.UpdateSession, UpdateSessionRequest(session_id=session.id, archived=not undo))
+        if session.active_turn_id and not undo:
+            screen.note(f"Its turn was stopped; `trussctl session send {session.id[:8]} PROMPT` goes on.", "warning")
         if session.queued_turns and not undo:
             screen.note(f"Its queue was not sent; `trussctl session log {session.id[:8]}` has it.", "warning")
 

@@ -85,7 +85,10 @@ class Inbox(View):
         self.entries.focus()
 
     def action_dismiss(self) -> None:
-        self._change(dismissed=True)
+        if (entry := self.entries.current) and entry.approval_id and not entry.resolved:
+            self.say("Its agent waits for an answer. Allow or deny it, and it leaves the inbox.")
+        else:
+            self._change(dismissed=True)
 
     def action_flip(self, name: str) -> None:
         self._change(**{name: not getattr(self.entries.current, name, False)})

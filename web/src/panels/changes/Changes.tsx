@@ -96,8 +96,15 @@ function Steps({ session, chosen = "", path }: { session: Session; chosen?: stri
           ]}
           onChange={choose}
         />
-        <IconButton icon={ChevronLeft} label="Earlier" disabled={index <= 0} onClick={() => choose(ids[index - 1])} />
         <IconButton
+          data-repeats
+          icon={ChevronLeft}
+          label="Earlier"
+          disabled={index <= 0}
+          onClick={() => choose(ids[index - 1])}
+        />
+        <IconButton
+          data-repeats
           icon={ChevronRight}
           label="Later"
           disabled={index === steps.length}

@@ -10,7 +10,6 @@ import { absenceOf } from "@/hosts/state";
 import { HeldByBudget } from "@/insight/HeldByBudget";
 import { shortPath } from "@/lib/format";
 import { usePage } from "@/lib/page";
-import { sessionCommands } from "@/sessions/actions";
 import { type Command, useCommands } from "@/shell/commands";
 import { useReading } from "@/shell/current";
 import { usePanel } from "@/shell/panel";
@@ -77,7 +76,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
     { title: "Write a message", group, icon: TextCursor, operator: true, run: () => field.current?.focus() },
     { title: "Jump to the latest", group, icon: ArrowDown, run: () => log.current?.toEnd() },
   ];
-  useCommands([...commands.filter((command) => command !== false), ...sessionCommands(session)]);
+  useCommands(commands.filter((command) => command !== false));
 
   /** Says whether it is files that are dragged, and not a tab or some text. */
   function takes(event: DragEvent): boolean {

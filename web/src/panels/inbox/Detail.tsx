@@ -27,7 +27,7 @@ export default function Detail({ entry }: { entry: Entry }) {
       </div>
       <h2>{entry.title}</h2>
       <p className="small muted">{[entry.source, project?.name, dateTime(entry.time)].filter(Boolean).join(" · ")}</p>
-      {entry.approvalId ? <Asked key={entry.id} entry={entry} /> : <Markdown key={entry.id} text={entry.text} />}
+      {entry.approvalId ? <Asked entry={entry} /> : <Markdown text={entry.text} />}
       {awaitsApproval && operator && (
         <div>
           <Button variant="primary" onClick={() => reportFailure(tasks.approveTask({ taskId: entry.taskId }))}>

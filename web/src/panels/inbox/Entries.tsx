@@ -9,14 +9,17 @@ import { useNow } from "@/lib/useNow";
 import { RowList, type RowListHandle } from "@/projects/RowList";
 import { runCommand } from "@/shell/commands";
 import { onDemand } from "@/shell/onDemand";
+import { usePanel } from "@/shell/panel";
 import { Dot } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
 import { KINDS, toneOf } from "./kinds";
-import { mark, triageFor } from "./triage";
+import { keepsAgentWaiting, mark, triageFor } from "./triage";
 
 const Detail = onDemand(() => import("./Detail"), "the entry");
 
 interface Props {
+  /** The id of the entry that is open. */
+  id?: string;
   entries: Entry[];
   onNearEnd: () => void;
   /** Stands in for an empty list. */
@@ -24,22 +27,24 @@ interface Props {
 }
 
 /** The chosen entry keeps its place until the reader moves on, so no other's buttons come under their hand. */
-export function Entries({ entries, onNearEnd, children }: Props) {
+export function Entries({ id, entries, onNearEnd, children }: Props) {
   const list = useRef<RowListHandle>(null);
-  const [chosen, setChosen] = useState<{ entry: Entry; index: number }>();
-  const id = chosen?.entry.id;
+  const { setParams } = usePanel();
+  const [last, setLast] = useState<{ entry: Entry; index: number }>();
+  const chosen = last?.entry.id === id ? last : undefined;
   const listed = entries.find((entry) => entry.id === id);
   const departed = useWatched(feedChanges, id && !listed ? id : null, (signal) =>
     feed.listFeed({ filter: { view: FeedView.ALL, entryIds: [id ?? ""] } }, { signal }),
   );
-  const current = listed ?? departed.value?.entries[0] ?? (departed.error ? undefined : chosen?.entry);
-  const rows = chosen && current && !listed ? entries.toSpliced(chosen.index, 0, current) : entries;
+  const current =
+    listed ?? departed.value?.entries.find((entry) => entry.id === id) ?? (departed.error ? undefined : chosen?.entry);
+  const rows = current && !listed ? entries.toSpliced(chosen?.index ?? 0, 0, current) : entries;
   const now = useNow(30_000);
 
   function choose(entry: Entry) {
     if (entry.id === id) return;
-    const index = entries.indexOf(entry);
-    setChosen({ entry, index });
+    setLast({ entry, index: entries.indexOf(entry) });
+    setParams({ entry: entry.id });
     if (!entry.read && isOperator()) reportFailure(mark(entry, { read: true }));
   }
   function onKey(event: KeyboardEvent, entry: Entry) {
@@ -52,7 +57,7 @@ export function Entries({ entries, onNearEnd, children }: Props) {
     if (!command && !["j", "k"].includes(event.key)) return;
     event.preventDefault();
     if (command) runCommand(command);
-    if (!command || (event.key === "e" && current)) moveBy(event.key === "k" ? -1 : 1);
+    if (!command || (event.key === "e" && current && !keepsAgentWaiting(entry))) moveBy(event.key === "k" ? -1 : 1);
   }
 
   if (rows.length === 0) return children;
@@ -70,7 +75,7 @@ export function Entries({ entries, onNearEnd, children }: Props) {
         onNearEnd={onNearEnd}
       />
       {current ? (
-        <Detail entry={current} />
+        <Detail key={current.id} entry={current} />
       ) : (
         <p className="empty inbox-detail inbox-hint">
           <span>

@@ -23,6 +23,7 @@ const ORDERS = ["Most urgent", "Newest", "Oldest"].map((name, order) => ({ value
 
 export default function Inbox({ params }: PanelProps) {
   const { setParams } = usePanel();
+  const look = (change: Record<string, string | undefined>) => setParams({ ...change, entry: undefined });
   const operator = useIsOperator();
   const view = params.view && Object.hasOwn(VIEWS, params.view) ? (params.view as keyof typeof VIEWS) : "open";
   const filter = { view: VIEW_OF[view], kind: Number(params.kind) || 0, projectId: params.project, text: params.text };
@@ -47,21 +48,21 @@ export default function Inbox({ params }: PanelProps) {
   return (
     <div className="tool">
       <div className="row tool-bar view-bar">
-        <Segments label="View" value={view} choices={VIEWS} onChange={(view) => setParams({ view })} />
+        <Segments label="View" value={view} choices={VIEWS} onChange={(view) => look({ view })} />
         <Chooser
           label="Kinds"
           choices={[...KINDS].map(([kind, { name }]) => ({ value: String(kind), name }))}
           value={params.kind}
-          onChange={(kind) => setParams({ kind })}
+          onChange={(kind) => look({ kind })}
         />
-        <ProjectChooser value={params.project} onChange={(project) => setParams({ project })} />
-        <Select aria-label="Order" value={request.order} choices={ORDERS} onChange={(order) => setParams({ order })} />
+        <ProjectChooser value={params.project} onChange={(project) => look({ project })} />
+        <Select aria-label="Order" value={request.order} choices={ORDERS} onChange={(order) => look({ order })} />
         <Input
           type="search"
           aria-label="Find an entry"
           placeholder="Find"
           defaultValue={params.text}
-          onChange={(event) => setParams({ text: event.target.value || undefined })}
+          onChange={(event) => look({ text: event.target.value || undefined })}
         />
         {operator && (
           <IconButton
@@ -74,7 +75,7 @@ export default function Inbox({ params }: PanelProps) {
       </div>
       {!value && <Loading what="the inbox" error={error} />}
       {value && (
-        <Entries key={key} entries={value.flatMap((page) => page.entries)} onNearEnd={more}>
+        <Entries key={key} id={params.entry} entries={value.flatMap((page) => page.entries)} onNearEnd={more}>
           <Empty icon={InboxIcon} title={filtered ? "Nothing matches" : "Nothing needs you"}>
             <p>Approvals, finished work, errors and agents' reports come here, and leave when they are dealt with.</p>
           </Empty>

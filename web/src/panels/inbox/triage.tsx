@@ -1,14 +1,34 @@
+import { Decision } from "@proto/approval_pb";
 import { type Entry, FeedView } from "@proto/feed_pb";
 import { ArrowUpRight, Bookmark, BookmarkX, Check, Forward, Mail, MailOpen, Undo2 } from "lucide-react";
+import { hub } from "@/api/hub";
 import { feed } from "@/inbox/api";
 import { ShareDialog } from "@/inbox/ShareDialog";
 import { contentAt } from "@/shell/address";
 import { allowed } from "@/shell/commands";
 import { openPanel } from "@/shell/dock";
-import { showDialog } from "@/ui/Dialog";
+import { FormDialog, showDialog } from "@/ui/Dialog";
 
 export const mark = ({ id }: Entry, change: { read?: boolean; saved?: boolean; dismissed?: boolean }) =>
   feed.updateFeed({ filter: { view: FeedView.ALL, entryIds: [id] }, ...change });
+
+export const keepsAgentWaiting = ({ approvalId, resolved, dismissed }: Entry) =>
+  !!approvalId && !resolved && !dismissed;
+
+/** An open approval leaves the inbox only with an answer. */
+function offerToDeny({ approvalId, title }: Entry): void {
+  showDialog(
+    <FormDialog
+      title="Deny this request?"
+      description="Its agent waits for an answer, so it stays in the inbox until it has one."
+      action="Deny"
+      danger
+      onSubmit={() => hub.approvals.answerApproval({ approvalId, decision: Decision.DENY })}
+    >
+      <p className="verbatim">{title}</p>
+    </FormDialog>,
+  );
+}
 
 /** What can be done with an entry, each with the key that does it in the list. */
 export function triageFor(entry: Entry) {
@@ -20,7 +40,7 @@ export function triageFor(entry: Entry) {
       key: "e",
       title: dismissed ? "Bring back" : "Dismiss",
       icon: dismissed ? Undo2 : Check,
-      run: () => mark(entry, { dismissed: !dismissed }),
+      run: () => (keepsAgentWaiting(entry) ? offerToDeny(entry) : mark(entry, { dismissed: !dismissed })),
     },
     {
       key: "s",

@@ -7,7 +7,7 @@ import { ShareDialog } from "@/inbox/ShareDialog";
 import { touchedEntries } from "@/lib/edits";
 import { dateTime } from "@/lib/format";
 import { Button } from "@/ui/Button";
-import { FormDialog, showDialog } from "@/ui/Dialog";
+import { FormDialog, showDialog, showDialogOnTop } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, TextArea, textOf } from "@/ui/Field";
 import { type Change, changeTodo, dueClock, dueDay, PRIORITIES, STATUSES, timeZone } from "./model";
 
@@ -72,13 +72,13 @@ export function TodoDialog({ todo, projectId }: { todo?: Todo; projectId?: strin
     await (todo ? changeTodo(todo.id, change) : todoService.createTodo({ change: { ...change, timeZone } }));
   }
   const remove = ({ id: todoId, title }: Todo) =>
-    showDialog(
+    showDialogOnTop(
       <FormDialog
         title="Delete the todo?"
         description={title}
         action="Delete"
         danger
-        onSubmit={() => todoService.deleteTodo({ todoId })}
+        onSubmit={() => todoService.deleteTodo({ todoId }).then(() => showDialog(null))}
       />,
     );
   return (
@@ -131,7 +131,7 @@ export function TodoDialog({ todo, projectId }: { todo?: Todo; projectId?: strin
       </FieldRow>
       {todo && operator && (
         <div className="row">
-          <Button icon={Forward} onClick={() => showDialog(<ShareDialog title={todo.title} todoId={todo.id} />)}>
+          <Button icon={Forward} onClick={() => showDialogOnTop(<ShareDialog title={todo.title} todoId={todo.id} />)}>
             Share to agent
           </Button>
           <Button icon={Trash2} onClick={() => remove(todo)}>

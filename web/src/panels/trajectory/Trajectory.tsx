@@ -145,8 +145,8 @@ function Calls({ session, items, wanted }: { session: Session; items: Item[]; wa
           aria-pressed={onlyFailed}
           onClick={() => setOnlyFailed(!onlyFailed)}
         />
-        <IconButton icon={ZoomOut} label="Zoom out" onClick={() => zoomBy(0.5)} />
-        <IconButton icon={ZoomIn} label="Zoom in" onClick={() => zoomBy(2)} />
+        <IconButton data-repeats icon={ZoomOut} label="Zoom out" onClick={() => zoomBy(0.5)} />
+        <IconButton data-repeats icon={ZoomIn} label="Zoom in" onClick={() => zoomBy(2)} />
         <IconButton icon={Scan} label="Fit the rows in view" disabled={zoom === 1} onClick={() => setZoom(1)} />
         <Menu align="end" trigger={<IconButton icon={Download} label="Export" />}>
           <CommandItems commands={exports} />

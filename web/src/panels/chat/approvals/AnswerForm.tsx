@@ -19,6 +19,7 @@ import { TextArea } from "@/ui/Field";
 import { Menu, MenuItem, MenuLabel, MenuSeparator } from "@/ui/Menu";
 import { ErrorText } from "@/ui/Status";
 import { useChat } from "../context";
+import { passFocusOn } from "../focus";
 import { isPermission } from "../log/rows";
 import { useEnter } from "../useEnter";
 import { GrantDialog } from "./GrantDialog";
@@ -35,7 +36,10 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
   const [note, setNote] = useState<string>();
   const { busy, error, run } = useMutation();
 
-  const send = (answer: Answer) => run(() => hub.approvals.answerApproval({ approvalId: approval.id, ...answer }));
+  function send(answer: Answer) {
+    passFocusOn(form.current);
+    return run(() => hub.approvals.answerApproval({ approvalId: approval.id, ...answer }));
+  }
   const deny = (optionId = "") => send({ decision: Decision.DENY, optionId, note: note?.trim() });
   function allow(answer: Answer) {
     if (!form.current?.reportValidity()) return;

@@ -1,42 +1,41 @@
 import { type Turn, TurnState } from "@proto/turn_pb";
 import { CornerDownRight, Pencil, X } from "lucide-react";
-import { useEffect, useState } from "react";
+import { type MouseEvent, useEffect, useState } from "react";
 import { hub } from "@/api/hub";
 import { wholeText } from "@/data/useBody";
-import { useMutation } from "@/data/useMutation";
 import { plural } from "@/lib/format";
 import { Button, IconButton } from "@/ui/Button";
-import { TextArea } from "@/ui/Field";
 import { ErrorText, Spinner } from "@/ui/Status";
 import { reportFailure, toast } from "@/ui/Toasts";
-import { useEnter } from "../useEnter";
+import { passFocusOn } from "../focus";
 import type { Draft, Prompt, Unsent } from "./draft";
+import { QueuedEditor } from "./QueuedEditor";
 
 function gist({ text, attachments }: Prompt): string {
   return [text.slice(0, 300), ...attachments.map(({ name }) => `[${name}]`)].join(" ");
 }
 
-interface Edit {
-  turnId: string;
-  text: string;
+function takeOut({ currentTarget }: MouseEvent, request: Promise<unknown>): void {
+  passFocusOn(currentTarget);
+  reportFailure(request);
 }
 
 /** The prompts that wait on the hub for their turn, and those that have not reached it. */
 export function Queue({ turns, steerable, draft }: { turns: readonly Turn[]; steerable: boolean; draft: Draft }) {
   const unsent = draft.useStore((state) => state.unsent);
   const queued = turns.filter((turn) => turn.state === TurnState.QUEUED);
-  const [edit, setEdit] = useState<Edit>();
+  const edit = draft.useStore((state) => state.edit);
   const overtaken = edit && !queued.some((turn) => turn.id === edit.turnId);
   useEffect(() => {
     if (!overtaken) return;
-    setEdit(undefined);
-    if (edit.text === turns.find((turn) => turn.id === edit.turnId)?.prompt?.text) return;
+    draft.setEdit(undefined);
+    if (!edit.changed || edit.text === turns.find((turn) => turn.id === edit.turnId)?.prompt?.text) return;
     draft.takeBack({ text: edit.text, attachments: [] });
     toast("That message left the queue before your change was saved. Your new wording is in the composer.");
   }, [overtaken, edit, turns, draft]);
 
   const startEdit = async (turn: Turn) =>
-    setEdit({ turnId: turn.id, text: await wholeText(turn.sessionId, turn.prompt) });
+    draft.setEdit({ turnId: turn.id, text: await wholeText(turn.sessionId, turn.prompt) });
   return (
     <>
       {queued.length > 0 && (
@@ -45,17 +44,18 @@ export function Queue({ turns, steerable, draft }: { turns: readonly Turn[]; ste
           <ol aria-label="Queue">
             {queued.map((turn) =>
               edit?.turnId === turn.id ? (
-                <Editor key={turn.id} edit={edit} onChange={setEdit} />
+                <QueuedEditor key={turn.id} edit={edit} draft={draft} />
               ) : (
                 <li key={turn.id} className="row composer-queued">
                   <span className="truncate">
                     {gist({ text: turn.prompt?.text ?? "", attachments: turn.attachments })}
                   </span>
+                  {turn.holdEndTime && <span className="small orange">Held for an edit</span>}
                   {steerable && (
                     <IconButton
                       icon={CornerDownRight}
                       label="Steer with it now"
-                      onClick={() => reportFailure(hub.turns.editPrompt({ turnId: turn.id, steer: true }))}
+                      onClick={(event) => takeOut(event, hub.turns.editPrompt({ turnId: turn.id, steer: true }))}
                     />
                   )}
                   <IconButton
@@ -67,7 +67,9 @@ export function Queue({ turns, steerable, draft }: { turns: readonly Turn[]; ste
                   <IconButton
                     icon={X}
                     label="Remove from the queue"
-                    onClick={() => reportFailure(hub.turns.cancelTurn({ sessionId: turn.sessionId, turnId: turn.id }))}
+                    onClick={(event) =>
+                      takeOut(event, hub.turns.cancelTurn({ sessionId: turn.sessionId, turnId: turn.id }))
+                    }
                   />
                 </li>
               ),
@@ -79,36 +81,6 @@ export function Queue({ turns, steerable, draft }: { turns: readonly Turn[]; ste
         <UnsentPrompt key={prompt.requestId} prompt={prompt} draft={draft} />
       ))}
     </>
-  );
-}
-
-function Editor({ edit, onChange }: { edit: Edit; onChange: (edit: Edit | undefined) => void }) {
-  const enter = useEnter();
-  const { busy, error, run } = useMutation();
-  const save = () => run(() => hub.turns.editPrompt(edit).then(() => onChange(undefined)));
-  return (
-    <li className="stack composer-edit">
-      <TextArea
-        autoFocus
-        aria-label="Queued message"
-        value={edit.text}
-        onChange={({ target }) => onChange({ ...edit, text: target.value })}
-        onCompositionEnd={enter.onCompositionEnd}
-        onKeyDown={(event) => {
-          if (event.key === "Escape" && !enter.composing(event)) onChange(undefined);
-          if (!enter.submits(event)) return;
-          event.preventDefault();
-          void save();
-        }}
-      />
-      <ErrorText>{error}</ErrorText>
-      <div className="row">
-        <Button variant="primary" busy={busy} onClick={save}>
-          Save
-        </Button>
-        <Button onClick={() => onChange(undefined)}>Cancel</Button>
-      </div>
-    </li>
   );
 }
 

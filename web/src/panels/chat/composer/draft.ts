@@ -20,15 +20,28 @@ export interface Unsent extends Prompt {
   error: string;
 }
 
+/** New wording for a prompt in the queue. */
+export interface Edit {
+  turnId: string;
+  text: string;
+  changed?: boolean;
+}
+
+/** Outlasts the minute that a browser may put off a hidden tab's timer. */
+const HOLD_SECONDS = 120;
+
 const EMPTY: Prompt = { text: "", attachments: [] };
 
 export class Draft {
   readonly useStore;
-  /** Prompts leave one at a time, so that they arrive in order. */
-  private sending: Promise<void> = Promise.resolve();
+  private sending: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly sessionId: string) {
-    this.useStore = stored(`draft.${sessionId}`, { ...EMPTY, unsent: [] as Unsent[] });
+    this.useStore = stored(`draft.${sessionId}`, {
+      ...EMPTY,
+      unsent: [] as Unsent[],
+      edit: undefined as Edit | undefined,
+    });
     for (const { requestId, error } of this.useStore.getState().unsent) {
       if (!error)
         this.mark(requestId, "The page was closed before the hub confirmed it. Trying again cannot send it twice.");
@@ -52,7 +65,7 @@ export class Draft {
 
   deliver({ text, attachments, steer, requestId }: Unsent): void {
     this.mark(requestId, "");
-    this.sending = this.sending.then(async () => {
+    void this.inOrder(async () => {
       try {
         await hub.turns.sendPrompt({ sessionId: this.sessionId, text, attachments, steer, requestId });
         this.forget(requestId);
@@ -70,6 +83,33 @@ export class Draft {
       attachments: [...prompt.attachments, ...attachments],
     });
     if (prompt.requestId) this.forget(prompt.requestId);
+  }
+
+  setEdit(edit: Edit | undefined): void {
+    this.useStore.setState({ edit });
+  }
+
+  /** Has the hub keep back the prompt that is being edited, for a while. */
+  holdEdited(): Promise<unknown> {
+    return this.inOrder(async () => {
+      const turnId = this.useStore.getState().edit?.turnId;
+      if (turnId) await hub.turns.editPrompt({ turnId, holdSeconds: HOLD_SECONDS });
+    });
+  }
+
+  saveEdit({ turnId, text }: Edit): Promise<unknown> {
+    return this.inOrder(() => hub.turns.editPrompt({ turnId, text }).then(() => this.setEdit(undefined)));
+  }
+
+  dropEdit({ turnId }: Edit): Promise<unknown> {
+    this.setEdit(undefined);
+    return this.inOrder(() => hub.turns.editPrompt({ turnId, holdSeconds: 0 }));
+  }
+
+  /** Requests leave one at a time, so that they arrive in order. */
+  private inOrder(request: () => Promise<unknown>): Promise<unknown> {
+    this.sending = this.sending.then(request, request);
+    return this.sending;
   }
 
   private mark(requestId: string, error: string): void {
