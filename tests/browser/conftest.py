@@ -59,6 +59,12 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def edit(ui, project):
+    """Opens a file of `project`, and gives the editor."""
+    return lambda path: ui.open("editor", host=ui.stack.api.ListHosts().hosts[0].id, root=project.root, path=path)
+
+
+@pytest.fixture
 def chat(ui, project):
     """An open chat on the fake agent, in `project`."""
     chat = ChatPage.on_fake_agent(ui, project.root)

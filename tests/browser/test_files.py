@@ -17,14 +17,6 @@ def files(chat):
     return chat.ui.panel("files")
 
 
-@pytest.fixture
-def edit(ui, project):
-    def edit(path):
-        return ui.open("editor", host=ui.stack.api.ListHosts().hosts[0].id, root=project.root, path=path)
-
-    return edit
-
-
 def append(ui, text):
     ui.panel("editor").get_by_role("textbox").press("Control+End")
     ui.page.keyboard.insert_text(text)
@@ -82,22 +74,6 @@ def test_a_save_keeps_the_mark_the_line_endings_and_the_mode(ui, edit, project):
         ui.page.keyboard.press("Control+s")
         expect(ui.tab("run.sh").get_by_label("Not saved")).to_be_hidden()
     assert project.contents()["run.sh"] == (0o755, b"\xef\xbb\xbfone\r\ntwo\r\nthree\r\nfour\r\n")
-
-
-def test_saving_over_a_file_that_changed_is_refused_with_a_diff(ui, edit, project):
-    editor = edit("src/cart.py")
-    expect(editor).to_contain_text("return 1")
-    project.write({"src/cart.py": "followed = True\n"})
-    expect(editor).to_contain_text("followed = True")
-    append(ui, "mine = 1\n")
-    project.write({"src/cart.py": "theirs = 2\n"})
-    ui.button("Save").click()
-    expect(ui.dialog.locator(".diff")).to_contain_text("theirs = 2")
-    expect(ui.dialog.locator(".diff")).to_contain_text("mine = 1")
-    assert (project / "src/cart.py").read_text() == "theirs = 2\n"
-    ui.check_accessibility()
-    ui.submit("Overwrite with mine")
-    assert (project / "src/cart.py").read_text() == "followed = True\nmine = 1\n"
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import time
+import unicodedata
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +48,7 @@ class Finder:
         self._listings[folder] = task
         if len(self._listings) > _REMEMBERED_FOLDERS:
             del self._listings[next(iter(self._listings))]
-        return await asyncio.to_thread(_rank, (await asyncio.shield(task)).paths, query.casefold().strip())
+        return await asyncio.to_thread(_rank, (await asyncio.shield(task)).paths, _folded(query).strip())
 
     def forget(self) -> None:
         self._listings.clear()
@@ -94,8 +95,15 @@ def _arrange(files: set[str]) -> list[tuple[str, str]]:
     for path in files:
         while (path := path[: path.rfind("/", 0, -1) + 1]) and path not in paths:
             paths.add(path)
-    pairs = [(shown.casefold(), shown) for shown in map(to_wire, paths)]
+    pairs = [(_folded(shown), shown) for shown in map(to_wire, paths)]
     return sorted(pairs, key=lambda pair: (pair[0].count("/", 0, -1), pair))
+
+
+def _folded(text: str) -> str:
+    """Without case or accents, however a disk composes them."""
+    if text.isascii():
+        return text.lower()
+    return "".join(part for part in unicodedata.normalize("NFD", text.casefold()) if not unicodedata.combining(part))
 
 
 def _rank(paths: list[tuple[str, str]], query: str) -> list[str]:

@@ -60,7 +60,7 @@ class FileService:
         return await search(await _root(request.root), request)
 
     async def ReadFile(self, request: pb.ReadFileRequest) -> AsyncGenerator[pb.ReadFileResponse, None]:
-        facts, data = await asyncio.to_thread(content.read_file, request.root, request.path)
+        facts, data = await asyncio.to_thread(content.read_file, request.root, request.path, request.encoding)
         if facts.digest == request.known_digest:
             data = b""
         yield pb.ReadFileResponse(facts=facts, data=data[: limits.PIECE])

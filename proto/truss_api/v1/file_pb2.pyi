@@ -268,7 +268,7 @@ class FindFilesRequest(_message.Message):
     root: _builtins.str
     """Any folder will do, such as a session's."""
     query: _builtins.str
-    """Its letters must appear in a path in order, in any case. Empty gives the shallowest paths."""
+    """Its letters must appear in a path in order, whatever their case and accents. Empty gives the shallowest paths."""
     page_size: _builtins.int
     page_token: _builtins.str
     def __init__(
@@ -418,7 +418,7 @@ class FileFacts(_message.Message):
     media_type: _builtins.str
     """From its name. Empty if unknown."""
     text: _builtins.bool
-    """It is UTF-8 without NUL characters."""
+    """It is text without NUL characters, in the encoding that was asked for."""
     read_only_reason: _builtins.str
     """Why WriteFile would refuse it, such as its size. Empty if it can be edited."""
     @_builtins.property
@@ -449,11 +449,14 @@ class ReadFileRequest(_message.Message):
     ROOT_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     KNOWN_DIGEST_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     path: _builtins.str
     known_digest: _builtins.str
     """If the content still has this digest, only the facts are sent."""
+    encoding: _builtins.str
+    """Such as "iso-8859-1" or "utf-16-le", by any name that Python knows. Empty is UTF-8."""
     def __init__(
         self,
         *,
@@ -461,10 +464,11 @@ class ReadFileRequest(_message.Message):
         root: _builtins.str = ...,
         path: _builtins.str = ...,
         known_digest: _builtins.str = ...,
+        encoding: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "known_digest", b"known_digest", "path", b"path", "root", b"root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoding", b"encoding", "host_id", b"host_id", "known_digest", b"known_digest", "path", b"path", "root", b"root"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -477,7 +481,7 @@ class ReadFileResponse(_message.Message):
     FACTS_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
-    """At most 1 MiB, exactly as on disk."""
+    """At most 1 MiB, exactly as on disk; but a text in another encoding comes as UTF-8."""
     @_builtins.property
     def facts(self) -> Global___FileFacts:
         """On the first piece alone."""
@@ -506,6 +510,7 @@ class WriteFileRequest(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     BASE_DIGEST_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     root: _builtins.str
@@ -514,6 +519,8 @@ class WriteFileRequest(_message.Message):
     """With any line endings. Lines that have not changed keep theirs, and new ones take the file's usual one."""
     base_digest: _builtins.str
     """Of the content that was edited. Empty means that there must be no such file yet."""
+    encoding: _builtins.str
+    """As it was read. A character that the encoding lacks fails with INVALID."""
     def __init__(
         self,
         *,
@@ -523,10 +530,11 @@ class WriteFileRequest(_message.Message):
         path: _builtins.str = ...,
         text: _builtins.str = ...,
         base_digest: _builtins.str = ...,
+        encoding: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_digest", b"base_digest", "host_id", b"host_id", "path", b"path", "request_id", b"request_id", "root", b"root", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_digest", b"base_digest", "encoding", b"encoding", "host_id", b"host_id", "path", b"path", "request_id", b"request_id", "root", b"root", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

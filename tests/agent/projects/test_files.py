@@ -183,3 +183,32 @@ def test_finding_and_searching(api, project, refusal, in_git):
     token = api.SearchFiles(root=root, query="needle", page_size=1).next_page_token
     assert search("needle", page_token=token) == [other]
     assert "Unmatched" in refusal(api.SearchFiles, root=root, query="(", regex=True)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "mark"), [("iso-8859-1", ""), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff"), ("utf-16-le", "")]
+)
+def test_a_file_is_read_and_saved_in_the_chosen_encoding(api, project, encoding, mark):
+    project.write({"a": f"{mark}café\r\n".encode(encoding)})
+    assert not read(api, project, "a")[0].text
+    facts, data = read(api, project, "a", encoding=encoding)
+    assert (facts.text, facts.read_only_reason, data.decode("utf-8-sig")) == (True, "", "café\r\n")
+    api.WriteFile(root=project.root, path="a", text="café\nthé\n", base_digest=facts.digest, encoding=encoding)
+    assert (project / "a").read_bytes() == f"{mark}café\r\nthé\r\n".encode(encoding)
+
+
+def test_an_encoding_that_does_not_fit_changes_nothing(api, project, refusal):
+    project.write({"latin": b"caf\xe9\n", "wide": "\ufeffa".encode("utf-16-le"), "twin": b"\x87\x90"})
+    file = {"root": project.root, "path": "latin", "base_digest": read(api, project, "latin")[0].digest}
+    assert "“€”, which is on line 2" in refusal(api.WriteFile, **file, text="café\n3 €\n", encoding="latin-1")
+    for name in ("nonsense", "hex", "a\0"):
+        assert refusal(api.WriteFile, **file, text="x", encoding=name).startswith("INVALID")
+    assert (project / "latin").read_bytes() == b"caf\xe9\n"
+    assert not read(api, project, "wide", encoding="utf-16-be")[0].text
+    assert "did not touch" in read(api, project, "twin", encoding="cp932")[0].read_only_reason
+
+
+def test_a_name_is_found_whatever_its_accents(api, project):
+    project.write({"résumé.txt": "", "old/re\u0301sume\u0301.md": "", "other": ""})
+    for query in ("resu", "RÉSU", "re\u0301su"):
+        assert api.FindFiles(root=project.root, query=query).paths == ["résumé.txt", "old/re\u0301sume\u0301.md"]

@@ -11,13 +11,29 @@ export function readStored<T>(name: string, fallback: T): T {
   }
 }
 
-/** `undefined` removes it. Where storage is full or forbidden, the value lasts only as long as the page. */
-export function writeStored(name: string, value: unknown): void {
+/** The names that start so. */
+export function storedNames(start: string): string[] {
+  try {
+    return Object.keys(localStorage).flatMap((key) => (key.startsWith(PREFIX + start) ? key.slice(PREFIX.length) : []));
+  } catch {
+    return [];
+  }
+}
+
+/** Calls back when another tab changes a name that starts so. */
+export function onStored(start: string, changed: (name: string) => void): void {
+  addEventListener("storage", ({ key }) => key?.startsWith(PREFIX + start) && changed(key.slice(PREFIX.length)));
+}
+
+/** `undefined` removes it. False where storage is full or forbidden. */
+export function writeStored(name: string, value: unknown): boolean {
   try {
     if (value === undefined) localStorage.removeItem(PREFIX + name);
     else localStorage.setItem(PREFIX + name, JSON.stringify(value));
+    return true;
   } catch (error) {
     console.warn(`Could not keep "${name}" in this browser.`, error);
+    return false;
   }
 }
 
@@ -29,8 +45,8 @@ export function stored<T extends object>(name: string, initial: T): UseBoundStor
   store.subscribe((state) => {
     if (!following) writeStored(name, JSON.stringify(state) === JSON.stringify(initial) ? undefined : state);
   });
-  addEventListener("storage", ({ key }) => {
-    if (key !== PREFIX + name) return;
+  onStored(name, (changed) => {
+    if (changed !== name) return;
     following = true;
     store.setState(read(), true);
     following = false;

@@ -10,6 +10,9 @@ import type { OneFile } from "./RestoreDialog";
 
 const RestoreDialog = onDemand(() => import("./RestoreDialog"));
 
+/** As a line to open at: the end of the file, ready for typing. */
+export const LAST_LINE = Number.POSITIVE_INFINITY;
+
 /** `path` is from the checkout's root. */
 export function openEditor({ hostId, root }: Checkout, path: string, line?: number): void {
   openPanel("editor", { host: hostId, root, path, line: line?.toString() });

@@ -5,11 +5,15 @@ import { highlightSelectionMatches, search, searchKeymap } from "@codemirror/sea
 import { Compartment, EditorState, StateEffect, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef, useState } from "react";
+import { LAST_LINE } from "@/projects/open";
 import { nameOf } from "@/projects/paths";
 import { usePanel } from "@/shell/panel";
 import { look } from "./look";
+import { changesBetween } from "./merging";
 
 const access = new Compartment();
+/** For a change that was not typed here, which Undo must leave alone. */
+const FROM_ELSEWHERE = [Transaction.remote.of(true), Transaction.addToHistory.of(false)];
 
 interface Props {
   path: string;
@@ -19,15 +23,6 @@ interface Props {
   line?: number;
   onChange: (text: string) => void;
   onAtLine: () => void;
-}
-
-/** The least that turns one text into the other, so that the cursor and the scroll position hold. */
-function changeBetween(before: string, after: string) {
-  const shorter = Math.min(before.length, after.length);
-  let [from, tail] = [0, 0];
-  while (from < shorter && before[from] === after[from]) from++;
-  while (from + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  return { from, to: before.length - tail, insert: after.slice(from, after.length - tail) };
 }
 
 export function Code({ path, text, readOnly, line, onChange, onAtLine }: Props) {
@@ -64,14 +59,14 @@ export function Code({ path, text, readOnly, line, onChange, onAtLine }: Props) 
 
   useEffect(() => {
     const shown = view?.state.doc.toString() ?? text;
-    if (shown !== text)
-      view?.dispatch({ changes: changeBetween(shown, text), annotations: Transaction.remote.of(true) });
+    if (shown !== text) view?.dispatch({ changes: changesBetween(shown, text), annotations: FROM_ELSEWHERE });
   }, [view, text]);
   useEffect(() => view?.dispatch({ effects: access.reconfigure(EditorState.readOnly.of(readOnly)) }), [view, readOnly]);
   useEffect(() => {
     if (!view || !line) return;
     const { from } = view.state.doc.line(Math.min(Math.max(Math.floor(line), 1), view.state.doc.lines));
     view.dispatch({ selection: { anchor: from }, effects: EditorView.scrollIntoView(from, { y: "center" }) });
+    if (line === LAST_LINE) view.focus();
     atLine();
   }, [view, line]);
   useEffect(() => {

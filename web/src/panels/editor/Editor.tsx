@@ -1,91 +1,84 @@
 import { CloudOff, FileQuestionMark, FileText, Lock, Save, TriangleAlert, Undo2 } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
-import { reasonOf } from "@/api/errors";
-import { hub } from "@/api/hub";
+import { useEffect, useState } from "react";
 import { hosts, useRow } from "@/data/tables";
-import { useMutation } from "@/data/useMutation";
 import { absenceOf } from "@/hosts/state";
 import { byteSize } from "@/lib/format";
+import {
+  carryDrafts,
+  draftOf,
+  type FileAddress,
+  setDraft,
+  useDraft,
+  useEncoding,
+  useIsUnkept,
+} from "@/projects/drafts";
 import { nameOf, parentOf } from "@/projects/paths";
 import { Note, OnHost, Unread } from "@/projects/states";
-import { changingFiles, useLive } from "@/projects/useLive";
 import { useCommands } from "@/shell/commands";
 import { type PanelProps, usePanel, useTab } from "@/shell/panel";
 import { Button, IconButton } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
+import { NameDialog } from "@/ui/NameDialog";
 import { Segments } from "@/ui/Segments";
 import { Empty } from "@/ui/Status";
 import { Code } from "./Code";
-import { Conflict } from "./Conflict";
-import { type FileAddress, type OnDisk, readFile } from "./disk";
+import { type EncodedFile, useDisk } from "./disk";
 import "./Editor.css";
+import { EncodingChip, encodingName } from "./EncodingChip";
 import { OpenElsewhere } from "./OpenElsewhere";
 import { hasPreview, Preview } from "./Preview";
-import { useDraft } from "./useDraft";
+import { useSaving } from "./useSaving";
+
+const KEPT = "This browser keeps them until you save or discard them.";
+const UNKEPT = "This browser's storage has no room for them, so they are lost if you close or reload the page.";
 
 export default function Editor({ params: { host: hostId, root, path, line } }: PanelProps<"host" | "root" | "path">) {
+  const encoding = useEncoding({ hostId, root, path });
   if (!path) return <Empty icon={FileText} title="No file is chosen" />;
-  return <OpenFile key={`${hostId}:${root}/${path}`} file={{ hostId, root, path }} line={Number(line) || undefined} />;
+  const file = { hostId, root, path, encoding };
+  return <OpenFile key={JSON.stringify(file)} file={file} line={Number(line) || undefined} />;
 }
 
-/** What the disk holds, as far as is known: the last read, or a save that is newer than it. */
-function useDisk(file: FileAddress) {
-  const live = useLive<OnDisk>(file.hostId, "file", (signal, last) => readFile(file, signal, last));
-  const [saved, setSaved] = useState<{ disk: OnDisk; after?: OnDisk }>();
-  const latest = useRef(live.value);
-  latest.current = live.value;
-  const disk = saved && saved.after === live.value ? saved.disk : live.value;
-  return { live, disk, setDisk: (disk: OnDisk) => setSaved({ disk, after: latest.current }) };
+/** For a file that was renamed outside Truss. */
+function Renamed({ file, onMoved }: { file: FileAddress; onMoved: (path: string) => void }) {
+  const move = (path: string) => carryDrafts(file, path).then(() => onMoved(path));
+  const description = `Your changes go to the file that you name, from the top of ${nameOf(file.root)}.`;
+  return <NameDialog title="Where is it now?" description={description} name={file.path} onSave={move} />;
 }
 
-function OpenFile({ file, line }: { file: FileAddress; line?: number }) {
+function OpenFile({ file, line }: { file: EncodedFile; line?: number }) {
   const { setParams } = usePanel();
   const host = useRow(hosts, file.hostId);
   const { live, disk, setDisk } = useDisk(file);
-  const [draft, setDraft] = useDraft(file);
-  const saving = useMutation();
+  const draft = useDraft(file);
+  const unkept = useIsUnkept(file);
+  const saving = useSaving(file, setDisk);
   const [view, setView] = useState<"preview" | "code">(draft ? "code" : "preview");
   const text = draft?.text ?? disk?.text;
-  const typed = useRef(text);
-  typed.current = text;
   const gone = live.reason === "NOT_FOUND";
   useEffect(() => {
     if (line) setView("code");
   }, [line]);
 
-  async function write(text: string, baseDigest: string) {
-    const { facts } = await changingFiles(hub.files.writeFile({ ...file, text, baseDigest }));
-    if (!facts) return;
-    setDisk({ facts, text, content: new Blob([text], { type: facts.mediaType }) });
-    const now = typed.current ?? text;
-    setDraft(now === text ? undefined : { text: now, baseDigest: facts.digest });
-  }
-  const compare = (mine: string) =>
-    showDialog(
-      <Conflict file={file} mine={mine} onOverwrite={(digest) => write(mine, digest)} onDiscard={() => setDraft()} />,
-    );
   function save() {
     if (text === undefined || !(draft || gone) || saving.busy) return;
-    void saving.run(() =>
-      write(text, gone ? "" : (draft?.baseDigest ?? "")).catch((error) => {
-        if (reasonOf(error) !== "FILE_CHANGED") throw error;
-        compare(text);
-      }),
-    );
+    if (!draft) setDraft(file, { text, baseDigest: "" });
+    saving.save();
   }
   function discard() {
     const title = `Discard your changes to ${nameOf(file.path)}?`;
-    showDialog(<FormDialog title={title} action="Discard" danger onSubmit={async () => setDraft()} />);
+    showDialog(<FormDialog title={title} action="Discard" danger onSubmit={async () => setDraft(file)} />);
   }
   function edit(next: string) {
-    const baseDigest = draft?.baseDigest ?? disk?.facts.digest ?? "";
-    setDraft(next === disk?.text && !saving.busy ? undefined : { text: next, baseDigest });
+    const begun = draftOf(file) ?? { base: disk?.text, baseDigest: disk?.facts.digest ?? "" };
+    setDraft(file, next === disk?.text && !saving.busy ? undefined : { ...begun, text: next });
   }
+  const followRename = () => showDialog(<Renamed file={file} onMoved={(path) => setParams({ path })} />);
 
   useTab({
     title: nameOf(file.path),
     dirty: !!draft,
-    closeGuard: draft && "Its changes are not saved. This browser keeps them until you open the file again.",
+    closeGuard: draft && `Its changes are not saved. ${unkept ? UNKEPT : KEPT}`,
   });
   useCommands([
     { title: "Save this file", group: "Editor", icon: Save, shortcut: "Mod+S", run: save },
@@ -114,6 +107,9 @@ function OpenFile({ file, line }: { file: FileAddress; line?: number }) {
           {previewed && text !== undefined && (
             <Segments label="View" value={view} choices={{ preview: "Preview", code: "Edit" }} onChange={setView} />
           )}
+          {text !== undefined && (file.encoding || disk?.facts.text === false) && (
+            <EncodingChip file={file} readable={disk?.facts.text} />
+          )}
           <OpenElsewhere file={file} />
           {draft && <IconButton icon={Undo2} label="Discard the changes" onClick={discard} />}
           {text !== undefined && !readOnly && (
@@ -125,13 +121,22 @@ function OpenFile({ file, line }: { file: FileAddress; line?: number }) {
       </div>
       {host && !host.online && (
         <Note icon={CloudOff}>
-          {host.name} {absenceOf(host)}. This browser keeps your changes.
+          {host.name} {absenceOf(host)}.{!unkept && " This browser keeps your changes."}
         </Note>
       )}
-      {problem && <Note icon={TriangleAlert}>{problem}</Note>}
+      {unkept && (
+        <Note icon={TriangleAlert} tone="red">
+          Save your changes soon. {UNKEPT}
+        </Note>
+      )}
+      {problem && (
+        <Note icon={TriangleAlert} actions={gone && draft && <Button onClick={followRename}>It was renamed…</Button>}>
+          {problem}
+        </Note>
+      )}
       {stale && (
-        <Note icon={TriangleAlert} actions={<Button onClick={() => compare(draft.text)}>Compare</Button>}>
-          This file has changed on disk since you began to edit it.
+        <Note icon={TriangleAlert}>
+          This file has changed on disk. Saving keeps those changes too, and asks where they overlap yours.
         </Note>
       )}
       {readOnly && text !== undefined && (
@@ -142,8 +147,9 @@ function OpenFile({ file, line }: { file: FileAddress; line?: number }) {
       {previewed && (view === "preview" || text === undefined) ? (
         <Preview file={file} disk={previewed} text={text} />
       ) : text === undefined ? (
-        <Empty icon={FileQuestionMark} title="This file is not UTF-8 text">
-          <p>Truss cannot show its {byteSize(Number(disk?.facts.size))}.</p>
+        <Empty icon={FileQuestionMark} title={`This file is not ${encodingName(file.encoding)} text`}>
+          <p>If its {byteSize(Number(disk?.facts.size))} are text, choose the encoding. It is saved in the same one.</p>
+          <EncodingChip file={file} />
         </Empty>
       ) : (
         <Code

@@ -1,11 +1,11 @@
 import { ExternalLink } from "lucide-react";
 import { DropdownMenu } from "radix-ui";
 import { hosts, useRow } from "@/data/tables";
+import type { FileAddress } from "@/projects/drafts";
 import { useCommands } from "@/shell/commands";
 import { IconButton } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
 import { Menu, MenuLabel } from "@/ui/Menu";
-import type { FileAddress } from "./disk";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 

@@ -2,12 +2,13 @@ import { ImageOff } from "lucide-react";
 import { useState } from "react";
 import { useRequest } from "@/data/useRequest";
 import { byteSize } from "@/lib/format";
+import type { FileAddress } from "@/projects/drafts";
 import { openFile } from "@/projects/open";
 import { extensionOf, nameOf, parentOf } from "@/projects/paths";
 import { Markdown, OpenLinkedFile } from "@/text/Markdown";
 import { Page } from "@/ui/Page";
 import { Empty } from "@/ui/Status";
-import type { FileAddress, OnDisk } from "./disk";
+import type { OnDisk } from "./disk";
 
 const isImage = ({ facts }: OnDisk) => facts.mediaType.startsWith("image/");
 

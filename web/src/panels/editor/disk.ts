@@ -1,11 +1,14 @@
 /** A file as its host has it. */
 
 import type { FileFacts } from "@proto/file_pb";
+import { useRef, useState } from "react";
 import { hub } from "@/api/hub";
-import type { Checkout } from "@/projects/checkout";
+import type { FileAddress } from "@/projects/drafts";
+import { useLive } from "@/projects/useLive";
 
-export interface FileAddress extends Checkout {
-  path: string;
+export interface EncodedFile extends FileAddress {
+  /** Empty is UTF-8. */
+  encoding: string;
 }
 
 export interface OnDisk {
@@ -16,7 +19,7 @@ export interface OnDisk {
 }
 
 /** The content is not sent again while it is still that of `last`. */
-export async function readFile(file: FileAddress, signal?: AbortSignal, last?: OnDisk): Promise<OnDisk> {
+export async function readFile(file: EncodedFile, signal?: AbortSignal, last?: OnDisk): Promise<OnDisk> {
   const pieces = [];
   for await (const piece of hub.files.readFile({ ...file, knownDigest: last?.facts.digest }, { signal }))
     pieces.push(piece);
@@ -27,4 +30,14 @@ export async function readFile(file: FileAddress, signal?: AbortSignal, last?: O
     { type: facts.mediaType },
   );
   return { facts, content, text: facts.text ? (await content.text()).replace(/\r\n?/g, "\n") : undefined };
+}
+
+/** What the disk holds, as far as is known: the last read, or a save that is newer than it. */
+export function useDisk(file: EncodedFile) {
+  const live = useLive<OnDisk>(file.hostId, "file", (signal, last) => readFile(file, signal, last));
+  const [saved, setSaved] = useState<{ disk: OnDisk; after?: OnDisk }>();
+  const latest = useRef(live.value);
+  latest.current = live.value;
+  const disk = saved && saved.after === live.value ? saved.disk : live.value;
+  return { live, disk, setDisk: (disk: OnDisk) => setSaved({ disk, after: latest.current }) };
 }

@@ -12,6 +12,7 @@ import { createEntry } from "./changing";
 import "./Files.css";
 import { ByContent, ByName } from "./Found";
 import { Tree } from "./Tree";
+import { Unsaved } from "./Unsaved";
 import { useFolders } from "./useFolders";
 
 export default function Files({ params }: PanelProps) {
@@ -82,6 +83,7 @@ function Browser({ checkout, picker }: { checkout: Checkout; picker: ReactNode }
       ) : (
         <ByContent list={list} checkout={checkout} query={query} {...how} />
       )}
+      <Unsaved checkout={checkout} />
     </>
   );
 }

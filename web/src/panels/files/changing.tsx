@@ -4,12 +4,12 @@ import type { FileEntry } from "@proto/file_pb";
 import { FilePlus, FolderPlus, Pencil, SquareTerminal, Trash2 } from "lucide-react";
 import { hub } from "@/api/hub";
 import type { Checkout } from "@/projects/checkout";
-import { openEditor } from "@/projects/open";
-import { isWithin, nameOf, parentOf } from "@/projects/paths";
+import { carryDrafts } from "@/projects/drafts";
+import { LAST_LINE, openEditor } from "@/projects/open";
+import { isWithin, nameOf, parentOf, pathIn } from "@/projects/paths";
 import { changingFiles } from "@/projects/useLive";
 import type { Command } from "@/shell/commands";
 import { contentOf, openPanel, setParams, useDock } from "@/shell/dock";
-import { useTabs } from "@/shell/panel";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
 
@@ -28,18 +28,19 @@ export function createEntry(checkout: Checkout, parent: string, folder: boolean,
     const path = parent ? `${parent}/${name}` : name;
     await changingFiles(hub.files.createFile({ ...checkout, path, folder }));
     reveal(parentOf(path));
-    if (!folder) openEditor(checkout, path);
+    if (!folder) openEditor(checkout, path, LAST_LINE);
   }
   const title = `New ${folder ? "folder" : "file"} in ${parent || nameOf(checkout.root)}`;
   showDialog(<NameDialog title={title} description="A name with / makes the folders too." onSave={create} />);
 }
 
 export function renameEntry(checkout: Checkout, path: string): void {
-  async function move(newPath: string) {
+  async function move(typed: string) {
+    const newPath = pathIn(checkout.root, checkout.root, typed) ?? typed;
+    if (newPath === path) return;
     const tabs = tabsOn(checkout, path);
-    const unsaved = tabs.find((tab) => useTabs.getState()[tab.id]?.dirty);
-    if (unsaved) throw new Error(`Save ${unsaved.title} first, or discard its changes.`);
-    await changingFiles(hub.files.moveFile({ ...checkout, path, newPath }));
+    const file = { ...checkout, path };
+    await carryDrafts(file, newPath, () => changingFiles(hub.files.moveFile({ ...file, newPath })));
     for (const tab of tabs) setParams(tab, { path: newPath + contentOf(tab).params.path?.slice(path.length) });
   }
   showDialog(
