@@ -29,12 +29,15 @@ def test_what_is_listed_is_what_the_harness_loads(bare_stack, model, name):
     assert files
     for number, file in enumerate(files):
         assert not file.HasField("size")
+        for state in (SKILL_STATE_DISABLED, SKILL_STATE_TRASHED):
+            api.WriteFile(root=file.file.root, path=file.file.path, text="This was set aside.\n")
+            api.MoveMemoryFile(folder=folder, path=file.path, state=state)
         api.WriteFile(root=file.file.root, path=file.file.path, text=f"Instruction number {number} holds.\n")
 
     Chat(rig).run(model.script("hello"))
     sent = json.dumps(next(call.body for call in model.calls if call.script))
     assert [file.path for number, file in enumerate(files) if f"Instruction number {number} " not in sent] == []
-    assert ("kept-skill" in sent, "disabled-skill" in sent) == (True, False)
+    assert ("kept-skill" in sent, "disabled-skill" in sent, "was set aside" in sent) == (True, False, False)
     assert all(file.size for file in api.ListMemoryFiles(folder=folder).files if file.harness == name)
 
 
@@ -95,3 +98,37 @@ def test_trash_restore_and_copy_lose_and_replace_nothing(bare_stack, claude):
         api.MoveSkill(path=folder, state=SKILL_STATE_TRASHED)
     with refused(Reason.INVALID):
         api.CreateSkill(harness="claude", name="../escape", description="x")
+
+
+def test_a_memory_file_is_set_aside_and_never_replaces_another(bare_stack, claude):
+    api, home = bare_stack.api, Checkout(claude.path.parent)
+    home.write({"rules/[a]/style.md": "first", "rules/notes.txt.disabled": ""})
+    path = str(home / "rules/[a]/style.md")
+
+    def listed(**fields):
+        return {file.state: file.enabled_path for file in api.ListMemoryFiles(**fields).files if file.size}
+
+    off = api.MoveMemoryFile(path=path, state=SKILL_STATE_DISABLED).file
+    assert (listed(), listed(all_states=True)) == ({}, {SKILL_STATE_DISABLED: path})
+    home.write({"rules/[a]/style.md": "second"})
+    with refused(Reason.FILE_EXISTS):
+        api.MoveMemoryFile(path=off.path, state=SKILL_STATE_ENABLED)
+    with refused(Reason.NOT_FOUND):
+        api.MoveMemoryFile(path=str(home / "rules/notes.txt.disabled"), state=SKILL_STATE_ENABLED)
+    api.MoveMemoryFile(path=path, state=SKILL_STATE_TRASHED)
+    api.MoveMemoryFile(path=off.path, state=SKILL_STATE_ENABLED)
+    assert listed(all_states=True) == {SKILL_STATE_ENABLED: path, SKILL_STATE_TRASHED: path}
+    assert Path(path).read_text() == "first"
+
+
+def test_what_a_link_leads_to_is_shared_and_the_link_is_not(bare_stack, model):
+    for name in ("claude", "pi"):
+        RIGS[name](bare_stack, model)
+    api, project = bare_stack.start().api, Checkout(bare_stack.project)
+    project.write({".agents/skills/a/SKILL.md": SKILL, ".claude/skills/a": Path("../../.agents/skills/a")})
+    project.write({"AGENTS.md": "Rules", "CLAUDE.md": Path("AGENTS.md")})
+    skills = api.ListSkills(folder=project.root).skills
+    assert {skill.harness: skill.shared_with for skill in skills} == {"claude": [], "pi": ["claude"]}
+    moved = bare_stack.trussctl("memory", "set", str(project / "AGENTS.md"), "disabled", "-C", project.root)
+    assert "claude, mm, pi" in moved.stderr and moved.stdout == f"{project.root}/AGENTS.md.disabled\n"
+    assert "AGENTS.md.disabled" in bare_stack.trussctl("memory", "--all", "-q", "-C", project.root).stdout

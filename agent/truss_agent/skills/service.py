@@ -13,9 +13,11 @@ from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.files.folders import enterable_folder
 from truss_agent.files.project import naming_failures
 from truss_agent.services.paging import page
-from truss_agent.skills.places import memory_files, resolve
+from truss_agent.skills import memory
+from truss_agent.skills.places import resolve
 from truss_agent.skills.practices import practice_files
-from truss_agent.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf
+from truss_agent.skills.sharing import mark_shared
+from truss_agent.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf, State
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import skill_pb2 as pb
 
@@ -31,7 +33,7 @@ class SkillService:
 
     async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:
         def list_all(shelves: list[Shelf]) -> pb.ListSkillsResponse:
-            skills = [skill for shelf in shelves for skill in shelf.skills()]
+            skills = [skill for _, skill in _skills_on(shelves)]
             skills.sort(key=lambda skill: (skill.harness, skill.project, skill.name.lower()))
             rows, token = page(skills, request.page_size, request.page_token)
             names = sorted({shelf.harness for shelf in shelves})
@@ -61,25 +63,32 @@ class SkillService:
         return pb.CopySkillResponse(skill=await self._change(request.folder, "copy", copy))
 
     async def MoveSkill(self, request: pb.MoveSkillRequest) -> pb.MoveSkillResponse:
-        if request.state not in SUFFIXES:
-            raise TrussError(Reason.INVALID, "Say whether the skill is to be enabled, disabled or trashed.")
+        _check_state(request.state)
 
         def move(shelves: list[Shelf]) -> pb.Skill:
             shelf, skill = _find(shelves, request.path)
-            return shelf.move(skill, request.state)
+            moved = shelf.move(skill, request.state)
+            if moved is not skill:
+                moved.shared_with.extend(skill.shared_with)
+            return moved
 
         return pb.MoveSkillResponse(skill=await self._change(request.folder, "move", move))
 
     async def ListMemoryFiles(self, request: pb.ListMemoryFilesRequest) -> pb.ListMemoryFilesResponse:
-        harnesses = await self._installed()
-
-        def list_all() -> list[pb.MemoryFile]:
-            folder = _folder(request.folder)
-            with naming_failures("list", "the memory files"):
-                return [file for harness in harnesses for file in memory_files(harness, folder)]
-
-        rows, token = page(await asyncio.to_thread(list_all), request.page_size, request.page_token)
+        files = await self._memory_files(request.folder, request.all_states)
+        rows, token = page(files, request.page_size, request.page_token)
         return pb.ListMemoryFilesResponse(files=rows, next_page_token=token)
+
+    async def MoveMemoryFile(self, request: pb.MoveMemoryFileRequest) -> pb.MoveMemoryFileResponse:
+        _check_state(request.state)
+        files = await self._memory_files(request.folder, all_states=True)
+        if not (file := next((each for each in files if each.path == request.path), None)):
+            raise TrussError(Reason.NOT_FOUND, f"There is no memory file at {request.path[:500]}.")
+        old, new = Path(file.path), memory.path_for(file, request.state)
+        paths = [Path(os.path.realpath(old.parent), each.name) for each in (old, new)]
+        async with self._checkouts.another_hand(old.parent, "a memory file is being moved", paths):
+            with naming_failures("move", file.path):
+                return pb.MoveMemoryFileResponse(file=await asyncio.to_thread(memory.move, file, new))
 
     async def GetPracticeFiles(self, request: pb.GetPracticeFilesRequest) -> pb.GetPracticeFilesResponse:
         folder = enterable_folder(request.folder).resolve()
@@ -87,6 +96,18 @@ class SkillService:
 
     async def _installed(self) -> list[Located]:
         return [harness for _, harness in sorted((await self._catalog.all()).items()) if harness.row.available]
+
+    async def _memory_files(self, folder: str, all_states: bool) -> list[pb.MemoryFile]:
+        harnesses = await self._installed()
+
+        def list_all() -> list[pb.MemoryFile]:
+            where = _folder(folder)
+            with naming_failures("list", "the memory files"):
+                files = [file for each in harnesses for file in memory.memory_files(each, where, all_states=all_states)]
+                mark_shared(files)
+                return files
+
+        return await asyncio.to_thread(list_all)
 
     async def _change(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
         """A project's skills are among its files."""
@@ -116,6 +137,17 @@ class SkillService:
         return await asyncio.to_thread(run)
 
 
+def _check_state(state: State) -> None:
+    if state not in SUFFIXES:
+        raise TrussError(Reason.INVALID, "Say whether it is to be enabled, disabled or trashed.")
+
+
+def _skills_on(shelves: list[Shelf]) -> list[tuple[Shelf, pb.Skill]]:
+    found = [(shelf, skill) for shelf in shelves for skill in shelf.skills()]
+    mark_shared([skill for _, skill in found])
+    return found
+
+
 def _folder(text: str) -> Path | None:
     return enterable_folder(text).resolve() if text else None
 
@@ -129,7 +161,7 @@ def _shelf_of(shelves: list[Shelf], harness: str, project: bool) -> Shelf:
 
 def _find(shelves: list[Shelf], path: str) -> tuple[Shelf, pb.Skill]:
     """Only what is listed can be moved or copied."""
-    for shelf in shelves:
-        if skill := next((skill for skill in shelf.skills() if skill.path == path), None):
+    for shelf, skill in _skills_on(shelves):
+        if skill.path == path:
             return shelf, skill
     raise TrussError(Reason.NOT_FOUND, f"There is no skill at {path[:500]}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from truss_agent.catalog.located import Located
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.sessions.reporter import ProcessReporter
-from truss_agent.skills.places import memory_files
+from truss_agent.skills.memory import memory_files
 from truss_agent.tap.calls import Tapped, TappedCalls
 from truss_agent.tap.proxy import Passage, Proxy
 from truss_agent.tap.recording import Recorder, begun, is_model_call

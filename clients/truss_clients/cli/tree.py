@@ -177,7 +177,11 @@ COMMANDS = Group(
                 "set": "instructions:move_skill",
             },
         ),
-        "memory": "instructions:memory",
+        "memory": Group(
+            "See and manage harnesses' instruction and memory files.",
+            {"list": "instructions:list_memory", "set": "instructions:move_memory"},
+            usual="list",
+        ),
         "events": "events:events",
         "acp": "clients:acp",
         "mcp": "tools:mcp",

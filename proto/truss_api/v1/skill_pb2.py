@@ -25,45 +25,49 @@ _sym_db = _symbol_database.Default()
 from truss_api.v1 import practice_pb2 as truss__api_dot_v1_dot_practice__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/skill.proto\x12\x0ctruss_api.v1\x1a\x1btruss_api/v1/practice.proto\")\n\x0b\x46ileAddress\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\xbd\x01\n\x05Skill\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07project\x18\x03 \x01(\x08\x12\'\n\x05state\x18\x04 \x01(\x0e\x32\x18.truss_api.v1.SkillState\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x06 \x01(\t\x12\x0f\n\x07problem\x18\x07 \x01(\t\x12\'\n\x04\x66ile\x18\x08 \x01(\x0b\x32\x19.truss_api.v1.FileAddress\"[\n\x11ListSkillsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"e\n\x12ListSkillsResponse\x12#\n\x06skills\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Skill\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x11\n\tharnesses\x18\x03 \x03(\t\"\x8e\x01\n\x12\x43reateSkillRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0f\n\x07harness\x18\x04 \x01(\t\x12\x0f\n\x07project\x18\x05 \x01(\x08\x12\x0c\n\x04name\x18\x06 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x07 \x01(\t\"9\n\x13\x43reateSkillResponse\x12\"\n\x05skill\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Skill\"w\n\x10\x43opySkillRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x0f\n\x07harness\x18\x05 \x01(\t\x12\x0f\n\x07project\x18\x06 \x01(\x08\"7\n\x11\x43opySkillResponse\x12\"\n\x05skill\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Skill\"~\n\x10MoveSkillRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\'\n\x05state\x18\x05 \x01(\x0e\x32\x18.truss_api.v1.SkillState\"7\n\x11MoveSkillResponse\x12\"\n\x05skill\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Skill\"\x81\x01\n\nMemoryFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07learned\x18\x03 \x01(\x08\x12\x11\n\x04size\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x04\x66ile\x18\x05 \x01(\x0b\x32\x19.truss_api.v1.FileAddressB\x07\n\x05_size\"`\n\x16ListMemoryFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"[\n\x17ListMemoryFilesResponse\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.MemoryFile\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\":\n\x17GetPracticeFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\"E\n\x18GetPracticeFilesResponse\x12)\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1a.truss_api.v1.PracticeFile*u\n\nSkillState\x12\x1b\n\x17SKILL_STATE_UNSPECIFIED\x10\x00\x12\x17\n\x13SKILL_STATE_ENABLED\x10\x01\x12\x18\n\x14SKILL_STATE_DISABLED\x10\x02\x12\x17\n\x13SKILL_STATE_TRASHED\x10\x03\x32\x92\x04\n\x0cSkillService\x12O\n\nListSkills\x12\x1f.truss_api.v1.ListSkillsRequest\x1a .truss_api.v1.ListSkillsResponse\x12R\n\x0b\x43reateSkill\x12 .truss_api.v1.CreateSkillRequest\x1a!.truss_api.v1.CreateSkillResponse\x12L\n\tCopySkill\x12\x1e.truss_api.v1.CopySkillRequest\x1a\x1f.truss_api.v1.CopySkillResponse\x12L\n\tMoveSkill\x12\x1e.truss_api.v1.MoveSkillRequest\x1a\x1f.truss_api.v1.MoveSkillResponse\x12^\n\x0fListMemoryFiles\x12$.truss_api.v1.ListMemoryFilesRequest\x1a%.truss_api.v1.ListMemoryFilesResponse\x12\x61\n\x10GetPracticeFiles\x12%.truss_api.v1.GetPracticeFilesRequest\x1a&.truss_api.v1.GetPracticeFilesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/skill.proto\x12\x0ctruss_api.v1\x1a\x1btruss_api/v1/practice.proto\")\n\x0b\x46ileAddress\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\xd2\x01\n\x05Skill\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07project\x18\x03 \x01(\x08\x12\'\n\x05state\x18\x04 \x01(\x0e\x32\x18.truss_api.v1.SkillState\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x06 \x01(\t\x12\x0f\n\x07problem\x18\x07 \x01(\t\x12\'\n\x04\x66ile\x18\x08 \x01(\x0b\x32\x19.truss_api.v1.FileAddress\x12\x13\n\x0bshared_with\x18\t \x03(\t\"[\n\x11ListSkillsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"e\n\x12ListSkillsResponse\x12#\n\x06skills\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Skill\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x11\n\tharnesses\x18\x03 \x03(\t\"\x8e\x01\n\x12\x43reateSkillRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0f\n\x07harness\x18\x04 \x01(\t\x12\x0f\n\x07project\x18\x05 \x01(\x08\x12\x0c\n\x04name\x18\x06 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x07 \x01(\t\"9\n\x13\x43reateSkillResponse\x12\"\n\x05skill\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Skill\"w\n\x10\x43opySkillRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x0f\n\x07harness\x18\x05 \x01(\t\x12\x0f\n\x07project\x18\x06 \x01(\x08\"7\n\x11\x43opySkillResponse\x12\"\n\x05skill\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Skill\"~\n\x10MoveSkillRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\'\n\x05state\x18\x05 \x01(\x0e\x32\x18.truss_api.v1.SkillState\"7\n\x11MoveSkillResponse\x12\"\n\x05skill\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Skill\"\xd5\x01\n\nMemoryFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07learned\x18\x03 \x01(\x08\x12\x11\n\x04size\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x04\x66ile\x18\x05 \x01(\x0b\x32\x19.truss_api.v1.FileAddress\x12\'\n\x05state\x18\x06 \x01(\x0e\x32\x18.truss_api.v1.SkillState\x12\x14\n\x0c\x65nabled_path\x18\x07 \x01(\t\x12\x13\n\x0bshared_with\x18\x08 \x03(\tB\x07\n\x05_size\"t\n\x16ListMemoryFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\nall_states\x18\x05 \x01(\x08\"[\n\x17ListMemoryFilesResponse\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.MemoryFile\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x83\x01\n\x15MoveMemoryFileRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\'\n\x05state\x18\x05 \x01(\x0e\x32\x18.truss_api.v1.SkillState\"@\n\x16MoveMemoryFileResponse\x12&\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x18.truss_api.v1.MemoryFile\":\n\x17GetPracticeFilesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\"E\n\x18GetPracticeFilesResponse\x12)\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1a.truss_api.v1.PracticeFile*u\n\nSkillState\x12\x1b\n\x17SKILL_STATE_UNSPECIFIED\x10\x00\x12\x17\n\x13SKILL_STATE_ENABLED\x10\x01\x12\x18\n\x14SKILL_STATE_DISABLED\x10\x02\x12\x17\n\x13SKILL_STATE_TRASHED\x10\x03\x32\xef\x04\n\x0cSkillService\x12O\n\nListSkills\x12\x1f.truss_api.v1.ListSkillsRequest\x1a .truss_api.v1.ListSkillsResponse\x12R\n\x0b\x43reateSkill\x12 .truss_api.v1.CreateSkillRequest\x1a!.truss_api.v1.CreateSkillResponse\x12L\n\tCopySkill\x12\x1e.truss_api.v1.CopySkillRequest\x1a\x1f.truss_api.v1.CopySkillResponse\x12L\n\tMoveSkill\x12\x1e.truss_api.v1.MoveSkillRequest\x1a\x1f.truss_api.v1.MoveSkillResponse\x12^\n\x0fListMemoryFiles\x12$.truss_api.v1.ListMemoryFilesRequest\x1a%.truss_api.v1.ListMemoryFilesResponse\x12[\n\x0eMoveMemoryFile\x12#.truss_api.v1.MoveMemoryFileRequest\x1a$.truss_api.v1.MoveMemoryFileResponse\x12\x61\n\x10GetPracticeFiles\x12%.truss_api.v1.GetPracticeFilesRequest\x1a&.truss_api.v1.GetPracticeFilesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.skill_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SKILLSTATE']._serialized_start=1523
-  _globals['_SKILLSTATE']._serialized_end=1640
+  _globals['_SKILLSTATE']._serialized_start=1848
+  _globals['_SKILLSTATE']._serialized_end=1965
   _globals['_FILEADDRESS']._serialized_start=71
   _globals['_FILEADDRESS']._serialized_end=112
   _globals['_SKILL']._serialized_start=115
-  _globals['_SKILL']._serialized_end=304
-  _globals['_LISTSKILLSREQUEST']._serialized_start=306
-  _globals['_LISTSKILLSREQUEST']._serialized_end=397
-  _globals['_LISTSKILLSRESPONSE']._serialized_start=399
-  _globals['_LISTSKILLSRESPONSE']._serialized_end=500
-  _globals['_CREATESKILLREQUEST']._serialized_start=503
-  _globals['_CREATESKILLREQUEST']._serialized_end=645
-  _globals['_CREATESKILLRESPONSE']._serialized_start=647
-  _globals['_CREATESKILLRESPONSE']._serialized_end=704
-  _globals['_COPYSKILLREQUEST']._serialized_start=706
-  _globals['_COPYSKILLREQUEST']._serialized_end=825
-  _globals['_COPYSKILLRESPONSE']._serialized_start=827
-  _globals['_COPYSKILLRESPONSE']._serialized_end=882
-  _globals['_MOVESKILLREQUEST']._serialized_start=884
-  _globals['_MOVESKILLREQUEST']._serialized_end=1010
-  _globals['_MOVESKILLRESPONSE']._serialized_start=1012
-  _globals['_MOVESKILLRESPONSE']._serialized_end=1067
-  _globals['_MEMORYFILE']._serialized_start=1070
-  _globals['_MEMORYFILE']._serialized_end=1199
-  _globals['_LISTMEMORYFILESREQUEST']._serialized_start=1201
-  _globals['_LISTMEMORYFILESREQUEST']._serialized_end=1297
-  _globals['_LISTMEMORYFILESRESPONSE']._serialized_start=1299
-  _globals['_LISTMEMORYFILESRESPONSE']._serialized_end=1390
-  _globals['_GETPRACTICEFILESREQUEST']._serialized_start=1392
-  _globals['_GETPRACTICEFILESREQUEST']._serialized_end=1450
-  _globals['_GETPRACTICEFILESRESPONSE']._serialized_start=1452
-  _globals['_GETPRACTICEFILESRESPONSE']._serialized_end=1521
-  _globals['_SKILLSERVICE']._serialized_start=1643
-  _globals['_SKILLSERVICE']._serialized_end=2173
+  _globals['_SKILL']._serialized_end=325
+  _globals['_LISTSKILLSREQUEST']._serialized_start=327
+  _globals['_LISTSKILLSREQUEST']._serialized_end=418
+  _globals['_LISTSKILLSRESPONSE']._serialized_start=420
+  _globals['_LISTSKILLSRESPONSE']._serialized_end=521
+  _globals['_CREATESKILLREQUEST']._serialized_start=524
+  _globals['_CREATESKILLREQUEST']._serialized_end=666
+  _globals['_CREATESKILLRESPONSE']._serialized_start=668
+  _globals['_CREATESKILLRESPONSE']._serialized_end=725
+  _globals['_COPYSKILLREQUEST']._serialized_start=727
+  _globals['_COPYSKILLREQUEST']._serialized_end=846
+  _globals['_COPYSKILLRESPONSE']._serialized_start=848
+  _globals['_COPYSKILLRESPONSE']._serialized_end=903
+  _globals['_MOVESKILLREQUEST']._serialized_start=905
+  _globals['_MOVESKILLREQUEST']._serialized_end=1031
+  _globals['_MOVESKILLRESPONSE']._serialized_start=1033
+  _globals['_MOVESKILLRESPONSE']._serialized_end=1088
+  _globals['_MEMORYFILE']._serialized_start=1091
+  _globals['_MEMORYFILE']._serialized_end=1304
+  _globals['_LISTMEMORYFILESREQUEST']._serialized_start=1306
+  _globals['_LISTMEMORYFILESREQUEST']._serialized_end=1422
+  _globals['_LISTMEMORYFILESRESPONSE']._serialized_start=1424
+  _globals['_LISTMEMORYFILESRESPONSE']._serialized_end=1515
+  _globals['_MOVEMEMORYFILEREQUEST']._serialized_start=1518
+  _globals['_MOVEMEMORYFILEREQUEST']._serialized_end=1649
+  _globals['_MOVEMEMORYFILERESPONSE']._serialized_start=1651
+  _globals['_MOVEMEMORYFILERESPONSE']._serialized_end=1715
+  _globals['_GETPRACTICEFILESREQUEST']._serialized_start=1717
+  _globals['_GETPRACTICEFILESREQUEST']._serialized_end=1775
+  _globals['_GETPRACTICEFILESRESPONSE']._serialized_start=1777
+  _globals['_GETPRACTICEFILESRESPONSE']._serialized_end=1846
+  _globals['_SKILLSERVICE']._serialized_start=1968
+  _globals['_SKILLSERVICE']._serialized_end=2591
 # @@protoc_insertion_point(module_scope)

@@ -75,6 +75,7 @@ class Skill(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
+    SHARED_WITH_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Its folder, or its one file. Absolute. It changes with `state`."""
     harness: _builtins.str
@@ -90,6 +91,10 @@ class Skill(_message.Message):
     def file(self) -> Global___FileAddress:
         """Its SKILL.md."""
 
+    @_builtins.property
+    def shared_with(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The other harnesses that read this very copy, so that a move holds for them too."""
+
     def __init__(
         self,
         *,
@@ -101,10 +106,11 @@ class Skill(_message.Message):
         description: _builtins.str = ...,
         problem: _builtins.str = ...,
         file: Global___FileAddress | None = ...,
+        shared_with: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "file", b"file", "harness", b"harness", "name", b"name", "path", b"path", "problem", b"problem", "project", b"project", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "file", b"file", "harness", b"harness", "name", b"name", "path", b"path", "problem", b"problem", "project", b"project", "shared_with", b"shared_with", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -345,15 +351,25 @@ class MemoryFile(_message.Message):
     LEARNED_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    ENABLED_PATH_FIELD_NUMBER: _builtins.int
+    SHARED_WITH_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """Absolute."""
+    """Absolute. It changes with `state`."""
     harness: _builtins.str
     learned: _builtins.bool
     """The agent writes it, where a person writes the others."""
     size: _builtins.int
     """In bytes. Absent for a file that the harness would load if it were there."""
+    state: Global___SkillState.ValueType
+    enabled_path: _builtins.str
+    """Its path while it is enabled."""
     @_builtins.property
     def file(self) -> Global___FileAddress: ...
+    @_builtins.property
+    def shared_with(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in Skill."""
+
     def __init__(
         self,
         *,
@@ -362,10 +378,13 @@ class MemoryFile(_message.Message):
         learned: _builtins.bool = ...,
         size: _builtins.int | None = ...,
         file: Global___FileAddress | None = ...,
+        state: Global___SkillState.ValueType = ...,
+        enabled_path: _builtins.str = ...,
+        shared_with: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "file", b"file", "size", b"size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "file", b"file", "harness", b"harness", "learned", b"learned", "path", b"path", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "enabled_path", b"enabled_path", "file", b"file", "harness", b"harness", "learned", b"learned", "path", b"path", "shared_with", b"shared_with", "size", b"size", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__size: _TypeAlias = _typing.Literal["size"]  # noqa: Y015
     _WhichOneofArgType__size: _TypeAlias = _typing.Literal["_size", b"_size"]  # noqa: Y015
@@ -381,11 +400,14 @@ class ListMemoryFilesRequest(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ALL_STATES_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     folder: _builtins.str
     """As in ListSkillsRequest."""
     page_size: _builtins.int
     page_token: _builtins.str
+    all_states: _builtins.bool
+    """Also those that are disabled or trashed."""
     def __init__(
         self,
         *,
@@ -393,10 +415,11 @@ class ListMemoryFilesRequest(_message.Message):
         folder: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        all_states: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "host_id", b"host_id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_states", b"all_states", "folder", b"folder", "host_id", b"host_id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -424,6 +447,58 @@ class ListMemoryFilesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListMemoryFilesResponse: _TypeAlias = ListMemoryFilesResponse  # noqa: Y015
+
+@_typing.final
+class MoveMemoryFileRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    folder: _builtins.str
+    path: _builtins.str
+    """As ListMemoryFiles gave it for that folder."""
+    state: Global___SkillState.ValueType
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        path: _builtins.str = ...,
+        state: Global___SkillState.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "host_id", b"host_id", "path", b"path", "request_id", b"request_id", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MoveMemoryFileRequest: _TypeAlias = MoveMemoryFileRequest  # noqa: Y015
+
+@_typing.final
+class MoveMemoryFileResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def file(self) -> Global___MemoryFile: ...
+    def __init__(
+        self,
+        *,
+        file: Global___MemoryFile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MoveMemoryFileResponse: _TypeAlias = MoveMemoryFileResponse  # noqa: Y015
 
 @_typing.final
 class GetPracticeFilesRequest(_message.Message):

@@ -60,6 +60,11 @@ class SkillServiceStub:
                 request_serializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesResponse.FromString,
                 _registered_method=True)
+        self.MoveMemoryFile = channel.unary_unary(
+                '/truss_api.v1.SkillService/MoveMemoryFile',
+                request_serializer=truss__api_dot_v1_dot_skill__pb2.MoveMemoryFileRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_skill__pb2.MoveMemoryFileResponse.FromString,
+                _registered_method=True)
         self.GetPracticeFiles = channel.unary_unary(
                 '/truss_api.v1.SkillService/GetPracticeFiles',
                 request_serializer=truss__api_dot_v1_dot_skill__pb2.GetPracticeFilesRequest.SerializeToString,
@@ -106,6 +111,14 @@ class SkillServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MoveMemoryFile(self, request, context):
+        """Enables, disables, trashes or restores it, by renaming it among NAME, NAME.disabled and NAME.TIME.trash. Fails with
+        FILE_EXISTS where it would replace one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetPracticeFiles(self, request, context):
         """A project's part of PracticeService.GetPractices.
         """
@@ -140,6 +153,11 @@ def add_SkillServiceServicer_to_server(servicer, server):
                     servicer.ListMemoryFiles,
                     request_deserializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesResponse.SerializeToString,
+            ),
+            'MoveMemoryFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveMemoryFile,
+                    request_deserializer=truss__api_dot_v1_dot_skill__pb2.MoveMemoryFileRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_skill__pb2.MoveMemoryFileResponse.SerializeToString,
             ),
             'GetPracticeFiles': grpc.unary_unary_rpc_method_handler(
                     servicer.GetPracticeFiles,
@@ -283,6 +301,33 @@ class SkillService:
             '/truss_api.v1.SkillService/ListMemoryFiles',
             truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesRequest.SerializeToString,
             truss__api_dot_v1_dot_skill__pb2.ListMemoryFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveMemoryFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.SkillService/MoveMemoryFile',
+            truss__api_dot_v1_dot_skill__pb2.MoveMemoryFileRequest.SerializeToString,
+            truss__api_dot_v1_dot_skill__pb2.MoveMemoryFileResponse.FromString,
             options,
             channel_credentials,
             insecure,

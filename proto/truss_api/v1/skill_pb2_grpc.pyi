@@ -43,6 +43,10 @@ class SkillServiceStub:
     """Enables, disables, trashes or restores it, by moving it among FOLDER, FOLDER.disabled and FOLDER.trash."""
     ListMemoryFiles: _grpc.UnaryUnaryMultiCallable[_skill_pb2.ListMemoryFilesRequest, _skill_pb2.ListMemoryFilesResponse]
     """By harness, in the order of its manifest."""
+    MoveMemoryFile: _grpc.UnaryUnaryMultiCallable[_skill_pb2.MoveMemoryFileRequest, _skill_pb2.MoveMemoryFileResponse]
+    """Enables, disables, trashes or restores it, by renaming it among NAME, NAME.disabled and NAME.TIME.trash. Fails with
+    FILE_EXISTS where it would replace one.
+    """
     GetPracticeFiles: _grpc.UnaryUnaryMultiCallable[_skill_pb2.GetPracticeFilesRequest, _skill_pb2.GetPracticeFilesResponse]
     """A project's part of PracticeService.GetPractices."""
 
@@ -61,6 +65,10 @@ class SkillServiceAsyncStub(SkillServiceStub):
     """Enables, disables, trashes or restores it, by moving it among FOLDER, FOLDER.disabled and FOLDER.trash."""
     ListMemoryFiles: _aio.UnaryUnaryMultiCallable[_skill_pb2.ListMemoryFilesRequest, _skill_pb2.ListMemoryFilesResponse]  # type: ignore[assignment]
     """By harness, in the order of its manifest."""
+    MoveMemoryFile: _aio.UnaryUnaryMultiCallable[_skill_pb2.MoveMemoryFileRequest, _skill_pb2.MoveMemoryFileResponse]  # type: ignore[assignment]
+    """Enables, disables, trashes or restores it, by renaming it among NAME, NAME.disabled and NAME.TIME.trash. Fails with
+    FILE_EXISTS where it would replace one.
+    """
     GetPracticeFiles: _aio.UnaryUnaryMultiCallable[_skill_pb2.GetPracticeFilesRequest, _skill_pb2.GetPracticeFilesResponse]  # type: ignore[assignment]
     """A project's part of PracticeService.GetPractices."""
 
@@ -106,6 +114,16 @@ class SkillServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_skill_pb2.ListMemoryFilesResponse, _abc.Awaitable[_skill_pb2.ListMemoryFilesResponse]]:
         """By harness, in the order of its manifest."""
+
+    @_abc_1.abstractmethod
+    def MoveMemoryFile(
+        self,
+        request: _skill_pb2.MoveMemoryFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_skill_pb2.MoveMemoryFileResponse, _abc.Awaitable[_skill_pb2.MoveMemoryFileResponse]]:
+        """Enables, disables, trashes or restores it, by renaming it among NAME, NAME.disabled and NAME.TIME.trash. Fails with
+        FILE_EXISTS where it would replace one.
+        """
 
     @_abc_1.abstractmethod
     def GetPracticeFiles(

@@ -20,8 +20,8 @@ export interface Place {
   home: string;
 }
 
-export const openAt = ({ hostId }: Place, file?: FileAddress) =>
-  file && openEditor({ hostId, root: file.root }, file.path);
+export const openAt = ({ hostId }: Place, file?: FileAddress, line?: number) =>
+  file && openEditor({ hostId, root: file.root }, file.path, line);
 
 interface Props {
   params: Params;

@@ -19,6 +19,9 @@ from truss_clients.literal import literal, one_line
 from truss_clients.queries import folder_on_host
 
 SkillPath = Annotated[str, typer.Argument(metavar="PATH", help="As `trussctl skill list -q` gives it.")]
+State = Annotated[
+    Literal["enabled", "disabled", "trashed"], typer.Argument(metavar="STATE", help="enabled, disabled or trashed.")
+]
 ForProject = Annotated[bool, typer.Option("--project", help="In the folder, rather than for the user.")]
 
 
@@ -119,9 +122,7 @@ async def copy_skill(
 async def move_skill(
     client: Client,
     path: SkillPath,
-    state: Annotated[
-        Literal["enabled", "disabled", "trashed"], typer.Argument(metavar="STATE", help="enabled, disabled or trashed.")
-    ],
+    state: State,
     folder: Folder = ".",
     host: HostName = "",
 ) -> None:
@@ -131,17 +132,22 @@ async def move_skill(
     """
     request = skill_pb2.MoveSkillRequest(path=folder_on_host(path), state=value_of(SkillState, state))
     request.host_id, request.folder = host, folder_on_host(folder)
-    screen.print(one_line((await client.call(client.skills.MoveSkill, request)).skill.path))
+    _print_moved((await client.call(client.skills.MoveSkill, request)).skill, state)
 
 
-async def memory(
-    client: Client, folder: Folder = ".", host: HostName = "", as_json: AsJson = False, quiet: Quiet = False
+async def list_memory(
+    client: Client,
+    all_states: Annotated[bool, typer.Option("--all", help="Also those that are disabled or trashed.")] = False,
+    folder: Folder = ".",
+    host: HostName = "",
+    as_json: AsJson = False,
+    quiet: Quiet = False,
 ) -> None:
     """List the instruction and memory files that each harness would load in a folder.
 
-    $ trussctl memory -C ~/src/shop
+    $ trussctl memory list -C ~/src/shop
     """
-    request = skill_pb2.ListMemoryFilesRequest(host_id=host, folder=folder_on_host(folder))
+    request = skill_pb2.ListMemoryFilesRequest(host_id=host, folder=folder_on_host(folder), all_states=all_states)
     files = await client.rows(client.skills.ListMemoryFiles, request, lambda page: page.files)
     print_list(
         [file for file in files if file.HasField("size")],
@@ -155,3 +161,26 @@ async def memory(
         quiet=quiet,
         if_empty="No harness has any here.",
     )
+
+
+async def move_memory(
+    client: Client,
+    path: Annotated[str, typer.Argument(metavar="PATH", help="As `trussctl memory list --all -q` gives it.")],
+    state: State,
+    folder: Folder = ".",
+    host: HostName = "",
+) -> None:
+    """Turn an instruction or memory file on or off, or put it in the trash, and print its new path.
+
+    $ trussctl memory set CLAUDE.md disabled
+    """
+    request = skill_pb2.MoveMemoryFileRequest(path=folder_on_host(path), state=value_of(SkillState, state))
+    request.host_id, request.folder = host, folder_on_host(folder)
+    _print_moved((await client.call(client.skills.MoveMemoryFile, request)).file, state)
+
+
+def _print_moved(moved: skill_pb2.Skill | skill_pb2.MemoryFile, state: str) -> None:
+    if moved.shared_with:
+        readers = ", ".join(sorted([moved.harness, *moved.shared_with]))
+        screen.note(one_line(f"It is {state} for each harness that reads this copy: {readers}."), "warning")
+    screen.print(one_line(moved.path))

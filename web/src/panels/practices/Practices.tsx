@@ -4,6 +4,7 @@ import { clientOf, hub } from "@/api/hub";
 import { useFollowedSession } from "@/insight/ForSession";
 import { OnFolder, openAt, type Place } from "@/insight/OnFolder";
 import { dateTime, plural } from "@/lib/format";
+import { LAST_LINE } from "@/projects/open";
 import { Unread } from "@/projects/states";
 import { changingFiles, useLive } from "@/projects/useLive";
 import { titleOf } from "@/sessions/status";
@@ -64,7 +65,7 @@ function Level({ file, place }: { file: PracticeFile; place: Place }) {
   async function edit() {
     if (global) return showDialog(<GlobalDialog previousText={text} />);
     if (!exists) await changingFiles(hub.files.createFile({ hostId: place.hostId, root, path }));
-    openAt(place, { $typeName: "truss_api.v1.FileAddress", root, path });
+    openAt(place, { $typeName: "truss_api.v1.FileAddress", root, path }, exists ? undefined : LAST_LINE);
   }
   const size = exists ? plural(text.split(/\s+/).filter(Boolean).length, "word") : "not written";
   return (

@@ -1,5 +1,6 @@
 import type { Skill } from "@proto/skill_pb";
 import { openAt, type Place, skillService } from "@/insight/OnFolder";
+import { LAST_LINE } from "@/projects/open";
 import { changingFiles } from "@/projects/useLive";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, TextArea, textOf } from "@/ui/Field";
@@ -18,7 +19,7 @@ export function SkillDialog({ place, harnesses, harness, source }: Props) {
     const where = { hostId, folder, harness: textOf(form, "harness"), project: form.get("scope") === "project" };
     if (source) return changingFiles(skillService.copySkill({ ...where, path: source.path }));
     const fields = { name: textOf(form, "name"), description: textOf(form, "description") };
-    openAt(place, (await changingFiles(skillService.createSkill({ ...where, ...fields }))).skill?.file);
+    openAt(place, (await changingFiles(skillService.createSkill({ ...where, ...fields }))).skill?.file, LAST_LINE);
   }
   const scopes = [
     ...(folder ? [{ value: "project", name: "This project" }] : []),

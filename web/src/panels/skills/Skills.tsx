@@ -1,21 +1,21 @@
 import { type Skill, SkillState } from "@proto/skill_pb";
-import { Copy, Ellipsis, Plus, Sparkles, Trash2, TriangleAlert } from "lucide-react";
+import { Copy, Plus, Sparkles, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import { allPages } from "@/api/reading";
+import { MoveButtons, Standing } from "@/insight/moving";
 import { OnFolder, openAt, type Place, skillService } from "@/insight/OnFolder";
 import { shortPath } from "@/lib/format";
 import { hasWords } from "@/lib/matching";
 import { Unread } from "@/projects/states";
-import { changingFiles, useLive } from "@/projects/useLive";
+import { useLive } from "@/projects/useLive";
 import type { PanelProps } from "@/shell/panel";
-import { Button, IconButton } from "@/ui/Button";
+import { IconButton } from "@/ui/Button";
 import { showDialog } from "@/ui/Dialog";
 import { Input } from "@/ui/Field";
 import { List, ListRow } from "@/ui/List";
-import { Menu, MenuItem } from "@/ui/Menu";
+import { MenuItem } from "@/ui/Menu";
 import { Page, Section } from "@/ui/Page";
 import { Empty } from "@/ui/Status";
-import { reportFailure } from "@/ui/Toasts";
 import { SkillDialog } from "./SkillDialog";
 
 export default function Skills({ params }: PanelProps) {
@@ -77,8 +77,8 @@ function Shelves({ place }: { place: Place }) {
 
 function SkillRow({ skill, place, harnesses }: { skill: Skill; place: Place; harnesses: string[] }) {
   const { name, path, state, problem } = skill;
-  const move = (state: SkillState) => () =>
-    reportFailure(changingFiles(skillService.moveSkill({ hostId: place.hostId, folder: place.folder, path, state })));
+  const move = (state: SkillState) =>
+    skillService.moveSkill({ hostId: place.hostId, folder: place.folder, path, state });
   const copy = () =>
     showDialog(
       <SkillDialog
@@ -101,36 +101,16 @@ function SkillRow({ skill, place, harnesses }: { skill: Skill; place: Place; har
           >
             {name}
           </button>{" "}
-          <span className="small faint">
-            {[
-              state === SkillState.TRASHED && skill.harness,
-              skill.project ? "project" : "user",
-              state === SkillState.DISABLED && "disabled",
-            ]
-              .filter(Boolean)
-              .join(" · ")}
-          </span>
+          <Standing of={skill} about={skill.project ? "project" : "user"} />
         </>
       }
       detail={problem ? <span className="orange">{problem}</span> : skill.description}
       actions={
-        state === SkillState.TRASHED ? (
-          <Button onClick={move(SkillState.ENABLED)}>Restore</Button>
-        ) : (
-          <>
-            <Button onClick={move(enabled ? SkillState.DISABLED : SkillState.ENABLED)}>
-              {enabled ? "Disable" : "Enable"}
-            </Button>
-            <Menu align="end" trigger={<IconButton icon={Ellipsis} label={`Actions for ${name}`} />}>
-              <MenuItem icon={Copy} onSelect={copy}>
-                Copy to a harness…
-              </MenuItem>
-              <MenuItem icon={Trash2} danger onSelect={move(SkillState.TRASHED)}>
-                Move to trash
-              </MenuItem>
-            </Menu>
-          </>
-        )
+        <MoveButtons name={name} of={skill} move={move}>
+          <MenuItem icon={Copy} onSelect={copy}>
+            Copy to a harness…
+          </MenuItem>
+        </MoveButtons>
       }
     />
   );

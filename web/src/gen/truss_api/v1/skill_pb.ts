@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/skill.proto.
  */
 export const file_truss_api_v1_skill: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvc2tpbGwucHJvdG8SDHRydXNzX2FwaS52MSIpCgtGaWxlQWRkcmVzcxIMCgRyb290GAEgASgJEgwKBHBhdGgYAiABKAkivQEKBVNraWxsEgwKBHBhdGgYASABKAkSDwoHaGFybmVzcxgCIAEoCRIPCgdwcm9qZWN0GAMgASgIEicKBXN0YXRlGAQgASgOMhgudHJ1c3NfYXBpLnYxLlNraWxsU3RhdGUSDAoEbmFtZRgFIAEoCRITCgtkZXNjcmlwdGlvbhgGIAEoCRIPCgdwcm9ibGVtGAcgASgJEicKBGZpbGUYCCABKAsyGS50cnVzc19hcGkudjEuRmlsZUFkZHJlc3MiWwoRTGlzdFNraWxsc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiZQoSTGlzdFNraWxsc1Jlc3BvbnNlEiMKBnNraWxscxgBIAMoCzITLnRydXNzX2FwaS52MS5Ta2lsbBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEQoJaGFybmVzc2VzGAMgAygJIo4BChJDcmVhdGVTa2lsbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIPCgdoYXJuZXNzGAQgASgJEg8KB3Byb2plY3QYBSABKAgSDAoEbmFtZRgGIAEoCRITCgtkZXNjcmlwdGlvbhgHIAEoCSI5ChNDcmVhdGVTa2lsbFJlc3BvbnNlEiIKBXNraWxsGAEgASgLMhMudHJ1c3NfYXBpLnYxLlNraWxsIncKEENvcHlTa2lsbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIMCgRwYXRoGAQgASgJEg8KB2hhcm5lc3MYBSABKAkSDwoHcHJvamVjdBgGIAEoCCI3ChFDb3B5U2tpbGxSZXNwb25zZRIiCgVza2lsbBgBIAEoCzITLnRydXNzX2FwaS52MS5Ta2lsbCJ+ChBNb3ZlU2tpbGxSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZmb2xkZXIYAyABKAkSDAoEcGF0aBgEIAEoCRInCgVzdGF0ZRgFIAEoDjIYLnRydXNzX2FwaS52MS5Ta2lsbFN0YXRlIjcKEU1vdmVTa2lsbFJlc3BvbnNlEiIKBXNraWxsGAEgASgLMhMudHJ1c3NfYXBpLnYxLlNraWxsIoEBCgpNZW1vcnlGaWxlEgwKBHBhdGgYASABKAkSDwoHaGFybmVzcxgCIAEoCRIPCgdsZWFybmVkGAMgASgIEhEKBHNpemUYBCABKARIAIgBARInCgRmaWxlGAUgASgLMhkudHJ1c3NfYXBpLnYxLkZpbGVBZGRyZXNzQgcKBV9zaXplImAKFkxpc3RNZW1vcnlGaWxlc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiWwoXTGlzdE1lbW9yeUZpbGVzUmVzcG9uc2USJwoFZmlsZXMYASADKAsyGC50cnVzc19hcGkudjEuTWVtb3J5RmlsZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiOgoXR2V0UHJhY3RpY2VGaWxlc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkiRQoYR2V0UHJhY3RpY2VGaWxlc1Jlc3BvbnNlEikKBWZpbGVzGAEgAygLMhoudHJ1c3NfYXBpLnYxLlByYWN0aWNlRmlsZSp1CgpTa2lsbFN0YXRlEhsKF1NLSUxMX1NUQVRFX1VOU1BFQ0lGSUVEEAASFwoTU0tJTExfU1RBVEVfRU5BQkxFRBABEhgKFFNLSUxMX1NUQVRFX0RJU0FCTEVEEAISFwoTU0tJTExfU1RBVEVfVFJBU0hFRBADMpIECgxTa2lsbFNlcnZpY2USTwoKTGlzdFNraWxscxIfLnRydXNzX2FwaS52MS5MaXN0U2tpbGxzUmVxdWVzdBogLnRydXNzX2FwaS52MS5MaXN0U2tpbGxzUmVzcG9uc2USUgoLQ3JlYXRlU2tpbGwSIC50cnVzc19hcGkudjEuQ3JlYXRlU2tpbGxSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkNyZWF0ZVNraWxsUmVzcG9uc2USTAoJQ29weVNraWxsEh4udHJ1c3NfYXBpLnYxLkNvcHlTa2lsbFJlcXVlc3QaHy50cnVzc19hcGkudjEuQ29weVNraWxsUmVzcG9uc2USTAoJTW92ZVNraWxsEh4udHJ1c3NfYXBpLnYxLk1vdmVTa2lsbFJlcXVlc3QaHy50cnVzc19hcGkudjEuTW92ZVNraWxsUmVzcG9uc2USXgoPTGlzdE1lbW9yeUZpbGVzEiQudHJ1c3NfYXBpLnYxLkxpc3RNZW1vcnlGaWxlc1JlcXVlc3QaJS50cnVzc19hcGkudjEuTGlzdE1lbW9yeUZpbGVzUmVzcG9uc2USYQoQR2V0UHJhY3RpY2VGaWxlcxIlLnRydXNzX2FwaS52MS5HZXRQcmFjdGljZUZpbGVzUmVxdWVzdBomLnRydXNzX2FwaS52MS5HZXRQcmFjdGljZUZpbGVzUmVzcG9uc2ViBnByb3RvMw", [file_truss_api_v1_practice]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvc2tpbGwucHJvdG8SDHRydXNzX2FwaS52MSIpCgtGaWxlQWRkcmVzcxIMCgRyb290GAEgASgJEgwKBHBhdGgYAiABKAki0gEKBVNraWxsEgwKBHBhdGgYASABKAkSDwoHaGFybmVzcxgCIAEoCRIPCgdwcm9qZWN0GAMgASgIEicKBXN0YXRlGAQgASgOMhgudHJ1c3NfYXBpLnYxLlNraWxsU3RhdGUSDAoEbmFtZRgFIAEoCRITCgtkZXNjcmlwdGlvbhgGIAEoCRIPCgdwcm9ibGVtGAcgASgJEicKBGZpbGUYCCABKAsyGS50cnVzc19hcGkudjEuRmlsZUFkZHJlc3MSEwoLc2hhcmVkX3dpdGgYCSADKAkiWwoRTGlzdFNraWxsc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiZQoSTGlzdFNraWxsc1Jlc3BvbnNlEiMKBnNraWxscxgBIAMoCzITLnRydXNzX2FwaS52MS5Ta2lsbBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEQoJaGFybmVzc2VzGAMgAygJIo4BChJDcmVhdGVTa2lsbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIPCgdoYXJuZXNzGAQgASgJEg8KB3Byb2plY3QYBSABKAgSDAoEbmFtZRgGIAEoCRITCgtkZXNjcmlwdGlvbhgHIAEoCSI5ChNDcmVhdGVTa2lsbFJlc3BvbnNlEiIKBXNraWxsGAEgASgLMhMudHJ1c3NfYXBpLnYxLlNraWxsIncKEENvcHlTa2lsbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIMCgRwYXRoGAQgASgJEg8KB2hhcm5lc3MYBSABKAkSDwoHcHJvamVjdBgGIAEoCCI3ChFDb3B5U2tpbGxSZXNwb25zZRIiCgVza2lsbBgBIAEoCzITLnRydXNzX2FwaS52MS5Ta2lsbCJ+ChBNb3ZlU2tpbGxSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZmb2xkZXIYAyABKAkSDAoEcGF0aBgEIAEoCRInCgVzdGF0ZRgFIAEoDjIYLnRydXNzX2FwaS52MS5Ta2lsbFN0YXRlIjcKEU1vdmVTa2lsbFJlc3BvbnNlEiIKBXNraWxsGAEgASgLMhMudHJ1c3NfYXBpLnYxLlNraWxsItUBCgpNZW1vcnlGaWxlEgwKBHBhdGgYASABKAkSDwoHaGFybmVzcxgCIAEoCRIPCgdsZWFybmVkGAMgASgIEhEKBHNpemUYBCABKARIAIgBARInCgRmaWxlGAUgASgLMhkudHJ1c3NfYXBpLnYxLkZpbGVBZGRyZXNzEicKBXN0YXRlGAYgASgOMhgudHJ1c3NfYXBpLnYxLlNraWxsU3RhdGUSFAoMZW5hYmxlZF9wYXRoGAcgASgJEhMKC3NoYXJlZF93aXRoGAggAygJQgcKBV9zaXplInQKFkxpc3RNZW1vcnlGaWxlc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIOCgZmb2xkZXIYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkSEgoKYWxsX3N0YXRlcxgFIAEoCCJbChdMaXN0TWVtb3J5RmlsZXNSZXNwb25zZRInCgVmaWxlcxgBIAMoCzIYLnRydXNzX2FwaS52MS5NZW1vcnlGaWxlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKDAQoVTW92ZU1lbW9yeUZpbGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZmb2xkZXIYAyABKAkSDAoEcGF0aBgEIAEoCRInCgVzdGF0ZRgFIAEoDjIYLnRydXNzX2FwaS52MS5Ta2lsbFN0YXRlIkAKFk1vdmVNZW1vcnlGaWxlUmVzcG9uc2USJgoEZmlsZRgBIAEoCzIYLnRydXNzX2FwaS52MS5NZW1vcnlGaWxlIjoKF0dldFByYWN0aWNlRmlsZXNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDgoGZm9sZGVyGAIgASgJIkUKGEdldFByYWN0aWNlRmlsZXNSZXNwb25zZRIpCgVmaWxlcxgBIAMoCzIaLnRydXNzX2FwaS52MS5QcmFjdGljZUZpbGUqdQoKU2tpbGxTdGF0ZRIbChdTS0lMTF9TVEFURV9VTlNQRUNJRklFRBAAEhcKE1NLSUxMX1NUQVRFX0VOQUJMRUQQARIYChRTS0lMTF9TVEFURV9ESVNBQkxFRBACEhcKE1NLSUxMX1NUQVRFX1RSQVNIRUQQAzLvBAoMU2tpbGxTZXJ2aWNlEk8KCkxpc3RTa2lsbHMSHy50cnVzc19hcGkudjEuTGlzdFNraWxsc1JlcXVlc3QaIC50cnVzc19hcGkudjEuTGlzdFNraWxsc1Jlc3BvbnNlElIKC0NyZWF0ZVNraWxsEiAudHJ1c3NfYXBpLnYxLkNyZWF0ZVNraWxsUmVxdWVzdBohLnRydXNzX2FwaS52MS5DcmVhdGVTa2lsbFJlc3BvbnNlEkwKCUNvcHlTa2lsbBIeLnRydXNzX2FwaS52MS5Db3B5U2tpbGxSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkNvcHlTa2lsbFJlc3BvbnNlEkwKCU1vdmVTa2lsbBIeLnRydXNzX2FwaS52MS5Nb3ZlU2tpbGxSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLk1vdmVTa2lsbFJlc3BvbnNlEl4KD0xpc3RNZW1vcnlGaWxlcxIkLnRydXNzX2FwaS52MS5MaXN0TWVtb3J5RmlsZXNSZXF1ZXN0GiUudHJ1c3NfYXBpLnYxLkxpc3RNZW1vcnlGaWxlc1Jlc3BvbnNlElsKDk1vdmVNZW1vcnlGaWxlEiMudHJ1c3NfYXBpLnYxLk1vdmVNZW1vcnlGaWxlUmVxdWVzdBokLnRydXNzX2FwaS52MS5Nb3ZlTWVtb3J5RmlsZVJlc3BvbnNlEmEKEEdldFByYWN0aWNlRmlsZXMSJS50cnVzc19hcGkudjEuR2V0UHJhY3RpY2VGaWxlc1JlcXVlc3QaJi50cnVzc19hcGkudjEuR2V0UHJhY3RpY2VGaWxlc1Jlc3BvbnNlYgZwcm90bzM", [file_truss_api_v1_practice]);
 
 /**
  * As FileService takes it. Links are resolved.
@@ -91,6 +91,13 @@ export type Skill = Message<"truss_api.v1.Skill"> & {
    * @generated from field: truss_api.v1.FileAddress file = 8;
    */
   file?: FileAddress | undefined;
+
+  /**
+   * The other harnesses that read this very copy, so that a move holds for them too.
+   *
+   * @generated from field: repeated string shared_with = 9;
+   */
+  sharedWith: string[];
 };
 
 /**
@@ -357,7 +364,7 @@ export const MoveSkillResponseSchema: GenMessage<MoveSkillResponse> = /*@__PURE_
  */
 export type MemoryFile = Message<"truss_api.v1.MemoryFile"> & {
   /**
-   * Absolute.
+   * Absolute. It changes with `state`.
    *
    * @generated from field: string path = 1;
    */
@@ -386,6 +393,25 @@ export type MemoryFile = Message<"truss_api.v1.MemoryFile"> & {
    * @generated from field: truss_api.v1.FileAddress file = 5;
    */
   file?: FileAddress | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.SkillState state = 6;
+   */
+  state: SkillState;
+
+  /**
+   * Its path while it is enabled.
+   *
+   * @generated from field: string enabled_path = 7;
+   */
+  enabledPath: string;
+
+  /**
+   * As in Skill.
+   *
+   * @generated from field: repeated string shared_with = 8;
+   */
+  sharedWith: string[];
 };
 
 /**
@@ -420,6 +446,13 @@ export type ListMemoryFilesRequest = Message<"truss_api.v1.ListMemoryFilesReques
    * @generated from field: string page_token = 4;
    */
   pageToken: string;
+
+  /**
+   * Also those that are disabled or trashed.
+   *
+   * @generated from field: bool all_states = 5;
+   */
+  allStates: boolean;
 };
 
 /**
@@ -452,6 +485,62 @@ export const ListMemoryFilesResponseSchema: GenMessage<ListMemoryFilesResponse> 
   messageDesc(file_truss_api_v1_skill, 12);
 
 /**
+ * @generated from message truss_api.v1.MoveMemoryFileRequest
+ */
+export type MoveMemoryFileRequest = Message<"truss_api.v1.MoveMemoryFileRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string folder = 3;
+   */
+  folder: string;
+
+  /**
+   * As ListMemoryFiles gave it for that folder.
+   *
+   * @generated from field: string path = 4;
+   */
+  path: string;
+
+  /**
+   * @generated from field: truss_api.v1.SkillState state = 5;
+   */
+  state: SkillState;
+};
+
+/**
+ * Describes the message truss_api.v1.MoveMemoryFileRequest.
+ * Use `create(MoveMemoryFileRequestSchema)` to create a new message.
+ */
+export const MoveMemoryFileRequestSchema: GenMessage<MoveMemoryFileRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_skill, 13);
+
+/**
+ * @generated from message truss_api.v1.MoveMemoryFileResponse
+ */
+export type MoveMemoryFileResponse = Message<"truss_api.v1.MoveMemoryFileResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.MemoryFile file = 1;
+   */
+  file?: MemoryFile | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.MoveMemoryFileResponse.
+ * Use `create(MoveMemoryFileResponseSchema)` to create a new message.
+ */
+export const MoveMemoryFileResponseSchema: GenMessage<MoveMemoryFileResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_skill, 14);
+
+/**
  * @generated from message truss_api.v1.GetPracticeFilesRequest
  */
 export type GetPracticeFilesRequest = Message<"truss_api.v1.GetPracticeFilesRequest"> & {
@@ -471,7 +560,7 @@ export type GetPracticeFilesRequest = Message<"truss_api.v1.GetPracticeFilesRequ
  * Use `create(GetPracticeFilesRequestSchema)` to create a new message.
  */
 export const GetPracticeFilesRequestSchema: GenMessage<GetPracticeFilesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_skill, 13);
+  messageDesc(file_truss_api_v1_skill, 15);
 
 /**
  * @generated from message truss_api.v1.GetPracticeFilesResponse
@@ -488,7 +577,7 @@ export type GetPracticeFilesResponse = Message<"truss_api.v1.GetPracticeFilesRes
  * Use `create(GetPracticeFilesResponseSchema)` to create a new message.
  */
 export const GetPracticeFilesResponseSchema: GenMessage<GetPracticeFilesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_skill, 14);
+  messageDesc(file_truss_api_v1_skill, 16);
 
 /**
  * @generated from enum truss_api.v1.SkillState
@@ -576,6 +665,17 @@ export const SkillService: GenService<{
     methodKind: "unary";
     input: typeof ListMemoryFilesRequestSchema;
     output: typeof ListMemoryFilesResponseSchema;
+  },
+  /**
+   * Enables, disables, trashes or restores it, by renaming it among NAME, NAME.disabled and NAME.TIME.trash. Fails with
+   * FILE_EXISTS where it would replace one.
+   *
+   * @generated from rpc truss_api.v1.SkillService.MoveMemoryFile
+   */
+  moveMemoryFile: {
+    methodKind: "unary";
+    input: typeof MoveMemoryFileRequestSchema;
+    output: typeof MoveMemoryFileResponseSchema;
   },
   /**
    * A project's part of PracticeService.GetPractices.
