@@ -13,6 +13,7 @@ from truss_agent.catalog.catalog import Catalog
 from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.checkpoints.service import CheckpointService
 from truss_agent.files.service import FileService
+from truss_agent.git.discards import Discards
 from truss_agent.git.service import GitService
 from truss_agent.host.credentials import Credentials
 from truss_agent.host.service import HostWorkService
@@ -76,7 +77,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         HostWorkService(credentials, travel, catalog),
         TailscaleService(catalog.user_environment),
         FileService(checkouts),
-        GitService(checkouts),
+        GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkouts, spool),
         DiscoveryService(catalog, probe),
         SkillService(catalog, checkouts),

@@ -47,6 +47,83 @@ def test_branches_are_made_and_switched_and_drawn_as_a_graph(ui, git, project):
     expect(git.locator(".diff")).to_contain_text("novel")
 
 
+def test_hunks_and_lines_are_staged_and_a_discard_is_undone(ui, git, project):
+    middle = "".join(f"{number}\n" for number in range(20))
+    project.commit({"a.txt": middle})
+    project.write({"a.txt": f"top\n{middle}one\ntwo\nthree\n"})
+    staged = git.get_by_role("region", name="Staged", exact=True)
+    ui.button("Stage hunk at line 1").click()
+    expect(staged).to_contain_text("top")
+    ui.button("Pick line 23").click()
+    ui.button("Pick line 24").click(modifiers=["Shift"])
+    ui.check_accessibility()
+    ui.button("Stage 2 lines at line 22").click()
+    expect(staged).to_contain_text("three")
+    ui.button("Unstage hunk at line 1").click()
+    expect(staged).not_to_contain_text("top")
+    assert project.git("show", ":a.txt") == f"{middle}two\nthree"
+
+    before = project.contents()
+    ui.button("Discard the changes to a.txt").click()
+    expect(git.get_by_role("region", name="Not staged")).to_be_hidden()
+    ui.button("Undo").click()
+    ui.button("Discard the changes to a.txt").click()
+    expect(git.get_by_role("region", name="Not staged")).to_be_hidden()
+    assert (project / "a.txt").read_text() == f"{middle}two\nthree\n"
+    git.get_by_text("Discarded lately").click()
+    ui.button("Bring back a.txt").click()
+    expect(git.get_by_role("region", name="Not staged")).to_be_visible()
+    assert project.contents() == before
+
+
+@pytest.mark.slow
+def test_amending_starts_from_the_last_message_and_keeps_a_draft(ui, git, project):
+    message = git.get_by_label("Commit message")
+    message.fill("For later")
+    git.get_by_label("Amend the last commit").click()
+    expect(message).to_have_value("Change")
+    message.fill("Open the shop")
+    ui.button("Amend").click()
+    expect(message).to_have_value("For later")
+    assert project.git("log", "--format=%s") == "Open the shop"
+
+
+@pytest.mark.slow
+def test_a_merge_has_its_message_and_markers_are_asked_about(ui, git, project):
+    project.git("switch", "--quiet", "--create", "topic")
+    project.commit({"README.md": "theirs\n"})
+    project.git("switch", "--quiet", "main")
+    project.commit({"README.md": "ours\n"})
+    project.git("merge", "topic", check=False)
+    expect(git.get_by_label("Commit message")).to_have_value("Merge branch 'topic'")
+    ui.button("Stage all").click()
+    expect(ui.dialog).to_contain_text("conflict markers in README.md")
+    ui.submit("Stage anyway")
+    ui.button("Commit 1 file").click()
+    expect(ui.dialog).to_contain_text("Commit anyway?")
+    ui.submit("Cancel")
+    project.write({"README.md": "both\n"})
+    ui.button("Stage all").click()
+    expect(git.get_by_role("region", name="Not staged")).to_be_hidden()
+    ui.button("Commit 1 file").click()
+    expect(git.get_by_label("Commit message")).to_have_value("")
+    assert project.git("log", "-1", "--format=%B") == "Merge branch 'topic'"
+
+
+@pytest.mark.slow
+def test_a_typed_name_is_the_branch_and_a_running_turn_is_asked_about(ui, chat, git, project):
+    project.git("branch", "fix-old")
+    with Chat(ui.stack, project.root, chat.id).working():
+        git.get_by_role("button", name="Branch: main").click()
+        ui.dialog.get_by_role("combobox").press_sequentially("fix")
+        expect(ui.dialog.get_by_role("option")).to_contain_text(["Create fix", "fix-old"])
+        ui.page.keyboard.press("Enter")
+        expect(ui.dialog).to_contain_text("An agent is at work")
+        assert project.git("branch", "--show-current") == "main"
+        ui.submit("Switch anyway")
+    assert project.git("branch", "--show-current") == "fix"
+
+
 @pytest.mark.slow
 def test_comments_on_lines_reach_the_agent(ui, chat, git, project):
     project.write({"src/cart.py": "def total():\n    return 2\n"})

@@ -78,6 +78,10 @@ class Checkouts:
             finally:
                 checkout.hands.remove(hand)
 
+    def has_turn_in(self, folder: Path) -> bool:
+        checkout = self.holding(str(folder))
+        return checkout is not None and any(other.turns for other in self._neighbours(checkout))
+
     def refuse_if_busy(self, checkout: Checkout) -> None:
         for other in self._neighbours(checkout):
             if other.turns:

@@ -14,6 +14,7 @@ from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
 KINDS = {"A": common_pb2.CHANGE_KIND_ADDED, "D": common_pb2.CHANGE_KIND_DELETED, "R": common_pb2.CHANGE_KIND_RENAMED}
 CONTEXT_LINES = 3
 
+_EVERY_LINE = 10**8
 _HUNK_BYTES = 4 * limits.MIB
 # Conflicts have no two sides to compare. Past the threshold a file counts as binary.
 _OPTIONS = ("-r", "--diff-filter=u", "--no-ext-diff", "--no-textconv")
@@ -76,7 +77,7 @@ class Comparison:
         if not by_header:
             return
         section = _Section(None)
-        arguments = self._arguments("--patch", f"--unified={min(context, 10**8)}")
+        arguments = self._arguments("--patch", f"--unified={min(context, _EVERY_LINE)}")
         async with aclosing(self.git.using(_THRESHOLD).lines(*arguments)) as batches:
             async for lines in batches:
                 for line in lines:
@@ -90,6 +91,10 @@ class Comparison:
                         section = _Section(change)
         if section.change:
             yield section.patch()
+
+    async def whole_patch(self) -> bytes:
+        """As git writes it, with every unchanged line."""
+        return await self.git.using(_THRESHOLD).run(*self._arguments("--patch", f"--unified={_EVERY_LINE}"))
 
     def _arguments(self, *options: str) -> list[str]:
         return [self.command[0], *_OPTIONS, *options, *self.command[1:], "--", *literal(self.paths)]

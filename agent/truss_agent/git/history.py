@@ -7,7 +7,7 @@ from truss_agent.git.runner import Git
 from truss_agent.text import clip
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.git_pb2 import Branch, Commit
+from truss_api.v1.git_pb2 import Branch, Commit, GetLastCommitResponse
 
 _LOG = ("log", "-z", "--date-order", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 _COMMIT_FIELDS = ("%H", "%P", "%aN", "%ct", "%s", "%b")
@@ -34,6 +34,16 @@ async def read_commits(git: Git, *, all_branches: bool = False, skip: int = 0, c
         commit.time.seconds = int(time or 0)
         commits.append(commit)
     return commits
+
+
+async def read_last_commit(git: Git) -> GetLastCommitResponse:
+    if not (head := await git.resolve("HEAD")):
+        raise TrussError(Reason.NOT_FOUND, "There is no commit yet.")
+    message = await git.run(*_LOG, "--format=%B", "--max-count=1", head, "--")
+    holders = await git.text("for-each-ref", f"--contains={head}", "--format=%(refname:lstrip=2)", "refs/remotes")
+    pushed_to = next((name for name in holders.split() if not name.endswith("/HEAD")), "")
+    text = message.decode(errors="replace").rstrip("\0\n")
+    return GetLastCommitResponse(id=head, message=text, pushed_to=to_wire(pushed_to))
 
 
 async def read_branches(git: Git) -> list[Branch]:

@@ -3,12 +3,13 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from truss_agent.git.diffs import KINDS, Change, Comparison
 from truss_agent.git.runner import UNTRACKED, Git, literal, nul_joined
+from truss_api import limits
 from truss_api.v1.common_pb2 import (
     CHANGE_KIND_CONFLICTED,
     CHANGE_KIND_DELETED,
@@ -46,6 +47,21 @@ def unstaged(git: Git, paths: Sequence[str] = ()) -> Comparison:
     return Comparison(git, ("diff-files", "--ours"), paths)
 
 
+@asynccontextmanager
+async def as_added(git: Git, untracked: Sequence[str]) -> AsyncIterator[Comparison]:
+    """Git compares only what an index names, so they are named in a scratch one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = ("core.splitIndex=false", "core.sparseCheckout=false")
+        git = git.unobserved().using(*settings, GIT_INDEX_FILE=f"{scratch}/index")
+        await git.run("add", "--intent-to-add", *_PATHS_ON_STDIN, stdin=nul_joined(literal(untracked)))
+        yield Comparison(git, ("diff-files", "--ita-invisible-in-index"))
+
+
+async def unstaged_change(git: Git, path: str) -> Change | None:
+    _, _, in_files = _parse_status(await git.records(*_STATUS, "--untracked-files=all", "--", *literal([path])))
+    return next((change for change in in_files if change.path == path), None)
+
+
 async def read_status(git: Git, branch_only: bool) -> GetGitStatusResponse:
     # No file is ever named `.git`, so with that path git looks at none.
     scope = ("--untracked-files=no", "--", ".git") if branch_only else ("--untracked-files=all",)
@@ -61,6 +77,7 @@ async def read_status(git: Git, branch_only: bool) -> GetGitStatusResponse:
         ahead=int(ahead),
         behind=abs(int(behind)),
         operation=next((name for mark, name in _OPERATIONS.items() if Path(git_folder, mark).exists()), ""),
+        prepared_message=await _prepared_message(git, git_folder),
         omitted=sum(len(changes[_MOST_FILES:]) for changes in (in_index, in_files)),
     )
     if 0 < len(in_index) <= _MOST_FILES:
@@ -111,23 +128,28 @@ async def unstage(git: Git, paths: Sequence[str]) -> None:
         await git.run("reset", "--quiet", *_PATHS_ON_STDIN, stdin=nul_joined(literal(each.path for each in changes)))
 
 
+async def _prepared_message(git: Git, git_folder: str) -> str:
+    for name in ("SQUASH_MSG", "MERGE_MSG"):
+        with suppress(FileNotFoundError):
+            message = await git.run("stripspace", "--strip-comments", stdin=Path(git_folder, name).read_bytes())
+            return limits.utf8_head(message.strip(), limits.MIB)
+    return ""
+
+
 async def _untracked_patches(git: Git, paths: Sequence[str]) -> AsyncGenerator[FilePatch, None]:
-    """Git compares only what an index names, so they are named in a scratch one."""
     readable = [
         path
         for path in paths[:_MOST_FILES]
         if not path.endswith("/") and ((git.folder / path).is_symlink() or os.access(git.folder / path, os.R_OK))
     ]
     if readable:
-        with tempfile.TemporaryDirectory() as scratch:
-            settings = ("core.splitIndex=false", "core.sparseCheckout=false")
-            git = git.unobserved().using(*settings, GIT_INDEX_FILE=f"{scratch}/index")
-            await git.run("add", "--intent-to-add", *_PATHS_ON_STDIN, stdin=nul_joined(literal(readable)))
-            comparison = Comparison(git, ("diff-files", "--ita-invisible-in-index"))
-            async with aclosing(comparison.patches(await comparison.changes(), 0)) as patches:
-                async for patch in patches:
-                    patch.change.kind = CHANGE_KIND_UNTRACKED
-                    yield patch
+        async with (
+            as_added(git, readable) as comparison,
+            aclosing(comparison.patches(await comparison.changes(), 0)) as patches,
+        ):
+            async for patch in patches:
+                patch.change.kind = CHANGE_KIND_UNTRACKED
+                yield patch
     for path in sorted(set(paths).difference(readable)):
         yield FilePatch(change=Change(CHANGE_KIND_UNTRACKED, path, path).message(), truncated=True)
 

@@ -26,47 +26,67 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_api/v1/git.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"I\n\x13GetGitStatusRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x13\n\x0b\x62ranch_only\x18\x03 \x01(\x08\"\xdf\x01\n\x14GetGitStatusResponse\x12\x0e\n\x06\x62ranch\x18\x01 \x01(\t\x12\x0c\n\x04head\x18\x02 \x01(\t\x12\x10\n\x08upstream\x18\x03 \x01(\t\x12\r\n\x05\x61head\x18\x04 \x01(\r\x12\x0e\n\x06\x62\x65hind\x18\x05 \x01(\r\x12\x11\n\toperation\x18\x06 \x01(\t\x12(\n\x06staged\x18\x07 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12*\n\x08unstaged\x18\x08 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x0f\n\x07omitted\x18\t \x01(\r\"\xa8\x01\n\x12ReadGitDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12&\n\x05scope\x18\x03 \x01(\x0e\x32\x17.truss_api.v1.DiffScope\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\r\n\x05paths\x18\x05 \x03(\t\x12\x1a\n\rcontext_lines\x18\x06 \x01(\rH\x00\x88\x01\x01\x42\x10\n\x0e_context_lines\"=\n\x13ReadGitDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"f\n\x11StageFilesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\r\n\x05paths\x18\x04 \x03(\t\x12\x0f\n\x07unstage\x18\x05 \x01(\x08\"\x14\n\x12StageFilesResponse\"\x8c\x01\n\x06\x43ommit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07parents\x18\x02 \x03(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x0c\n\x04\x62ody\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04refs\x18\x07 \x03(\t\"Y\n\x13\x43reateCommitRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\"<\n\x14\x43reateCommitResponse\x12$\n\x06\x63ommit\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Commit\"a\n\x06\x42ranch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x02 \x01(\x08\x12\x0e\n\x06remote\x18\x03 \x01(\x08\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"[\n\x13ListBranchesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"W\n\x14ListBranchesResponse\x12&\n\x08\x62ranches\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Branch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"f\n\x13SwitchBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0e\n\x06\x63reate\x18\x05 \x01(\x08\"\x16\n\x14SwitchBranchResponse\"p\n\x12ListCommitsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x14\n\x0c\x61ll_branches\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"U\n\x13ListCommitsResponse\x12%\n\x07\x63ommits\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Commit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*n\n\tDiffScope\x12\x1a\n\x16\x44IFF_SCOPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44IFF_SCOPE_STAGED\x10\x01\x12\x17\n\x13\x44IFF_SCOPE_UNSTAGED\x10\x02\x12\x15\n\x11\x44IFF_SCOPE_COMMIT\x10\x03\x32\xe3\x04\n\nGitService\x12U\n\x0cGetGitStatus\x12!.truss_api.v1.GetGitStatusRequest\x1a\".truss_api.v1.GetGitStatusResponse\x12T\n\x0bReadGitDiff\x12 .truss_api.v1.ReadGitDiffRequest\x1a!.truss_api.v1.ReadGitDiffResponse0\x01\x12O\n\nStageFiles\x12\x1f.truss_api.v1.StageFilesRequest\x1a .truss_api.v1.StageFilesResponse\x12U\n\x0c\x43reateCommit\x12!.truss_api.v1.CreateCommitRequest\x1a\".truss_api.v1.CreateCommitResponse\x12U\n\x0cListBranches\x12!.truss_api.v1.ListBranchesRequest\x1a\".truss_api.v1.ListBranchesResponse\x12U\n\x0cSwitchBranch\x12!.truss_api.v1.SwitchBranchRequest\x1a\".truss_api.v1.SwitchBranchResponse\x12R\n\x0bListCommits\x12 .truss_api.v1.ListCommitsRequest\x1a!.truss_api.v1.ListCommitsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_api/v1/git.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"I\n\x13GetGitStatusRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x13\n\x0b\x62ranch_only\x18\x03 \x01(\x08\"\xa2\x02\n\x14GetGitStatusResponse\x12\x0e\n\x06\x62ranch\x18\x01 \x01(\t\x12\x0c\n\x04head\x18\x02 \x01(\t\x12\x10\n\x08upstream\x18\x03 \x01(\t\x12\r\n\x05\x61head\x18\x04 \x01(\r\x12\x0e\n\x06\x62\x65hind\x18\x05 \x01(\r\x12\x11\n\toperation\x18\x06 \x01(\t\x12(\n\x06staged\x18\x07 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12*\n\x08unstaged\x18\x08 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x0f\n\x07omitted\x18\t \x01(\r\x12\x18\n\x10prepared_message\x18\n \x01(\t\x12\'\n\x08\x64iscards\x18\x0b \x03(\x0b\x32\x15.truss_api.v1.Discard\"M\n\x07\x44iscard\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xa8\x01\n\x12ReadGitDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12&\n\x05scope\x18\x03 \x01(\x0e\x32\x17.truss_api.v1.DiffScope\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\r\n\x05paths\x18\x05 \x03(\t\x12\x1a\n\rcontext_lines\x18\x06 \x01(\rH\x00\x88\x01\x01\x42\x10\n\x0e_context_lines\"=\n\x13ReadGitDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"}\n\x11StageFilesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\r\n\x05paths\x18\x04 \x03(\t\x12\x0f\n\x07unstage\x18\x05 \x01(\x08\x12\x15\n\rallow_markers\x18\x06 \x01(\x08\"\x14\n\x12StageFilesResponse\"<\n\x0b\x43hangedLine\x12\x0f\n\x07removed\x18\x01 \x01(\x08\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\"\xa1\x01\n\x11StageLinesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x10\n\x08old_path\x18\x05 \x01(\t\x12(\n\x05lines\x18\x06 \x03(\x0b\x32\x19.truss_api.v1.ChangedLine\x12\x0f\n\x07unstage\x18\x07 \x01(\x08\"\x14\n\x12StageLinesResponse\"X\n\x15\x44iscardChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\"@\n\x16\x44iscardChangesResponse\x12&\n\x07\x64iscard\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Discard\"[\n\x12UndoDiscardRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x12\n\ndiscard_id\x18\x04 \x01(\t\"\x15\n\x13UndoDiscardResponse\"\x8c\x01\n\x06\x43ommit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07parents\x18\x02 \x03(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x0c\n\x04\x62ody\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04refs\x18\x07 \x03(\t\"\x7f\n\x13\x43reateCommitRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\r\n\x05\x61mend\x18\x05 \x01(\t\x12\x15\n\rallow_markers\x18\x06 \x01(\x08\"<\n\x14\x43reateCommitResponse\x12$\n\x06\x63ommit\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Commit\"5\n\x14GetLastCommitRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\"G\n\x15GetLastCommitResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x11\n\tpushed_to\x18\x03 \x01(\t\"a\n\x06\x42ranch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x02 \x01(\x08\x12\x0e\n\x06remote\x18\x03 \x01(\x08\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"[\n\x13ListBranchesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"W\n\x14ListBranchesResponse\x12&\n\x08\x62ranches\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Branch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"}\n\x13SwitchBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0e\n\x06\x63reate\x18\x05 \x01(\x08\x12\x15\n\rdespite_turns\x18\x06 \x01(\x08\"\x16\n\x14SwitchBranchResponse\"p\n\x12ListCommitsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x14\n\x0c\x61ll_branches\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"U\n\x13ListCommitsResponse\x12%\n\x07\x63ommits\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Commit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*n\n\tDiffScope\x12\x1a\n\x16\x44IFF_SCOPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44IFF_SCOPE_STAGED\x10\x01\x12\x17\n\x13\x44IFF_SCOPE_UNSTAGED\x10\x02\x12\x15\n\x11\x44IFF_SCOPE_COMMIT\x10\x03\x32\xbf\x07\n\nGitService\x12U\n\x0cGetGitStatus\x12!.truss_api.v1.GetGitStatusRequest\x1a\".truss_api.v1.GetGitStatusResponse\x12T\n\x0bReadGitDiff\x12 .truss_api.v1.ReadGitDiffRequest\x1a!.truss_api.v1.ReadGitDiffResponse0\x01\x12O\n\nStageFiles\x12\x1f.truss_api.v1.StageFilesRequest\x1a .truss_api.v1.StageFilesResponse\x12O\n\nStageLines\x12\x1f.truss_api.v1.StageLinesRequest\x1a .truss_api.v1.StageLinesResponse\x12[\n\x0e\x44iscardChanges\x12#.truss_api.v1.DiscardChangesRequest\x1a$.truss_api.v1.DiscardChangesResponse\x12R\n\x0bUndoDiscard\x12 .truss_api.v1.UndoDiscardRequest\x1a!.truss_api.v1.UndoDiscardResponse\x12U\n\x0c\x43reateCommit\x12!.truss_api.v1.CreateCommitRequest\x1a\".truss_api.v1.CreateCommitResponse\x12X\n\rGetLastCommit\x12\".truss_api.v1.GetLastCommitRequest\x1a#.truss_api.v1.GetLastCommitResponse\x12U\n\x0cListBranches\x12!.truss_api.v1.ListBranchesRequest\x1a\".truss_api.v1.ListBranchesResponse\x12U\n\x0cSwitchBranch\x12!.truss_api.v1.SwitchBranchRequest\x1a\".truss_api.v1.SwitchBranchResponse\x12R\n\x0bListCommits\x12 .truss_api.v1.ListCommitsRequest\x1a!.truss_api.v1.ListCommitsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.git_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DIFFSCOPE']._serialized_start=1667
-  _globals['_DIFFSCOPE']._serialized_end=1777
+  _globals['_DIFFSCOPE']._serialized_start=2545
+  _globals['_DIFFSCOPE']._serialized_end=2655
   _globals['_GETGITSTATUSREQUEST']._serialized_start=100
   _globals['_GETGITSTATUSREQUEST']._serialized_end=173
   _globals['_GETGITSTATUSRESPONSE']._serialized_start=176
-  _globals['_GETGITSTATUSRESPONSE']._serialized_end=399
-  _globals['_READGITDIFFREQUEST']._serialized_start=402
-  _globals['_READGITDIFFREQUEST']._serialized_end=570
-  _globals['_READGITDIFFRESPONSE']._serialized_start=572
-  _globals['_READGITDIFFRESPONSE']._serialized_end=633
-  _globals['_STAGEFILESREQUEST']._serialized_start=635
-  _globals['_STAGEFILESREQUEST']._serialized_end=737
-  _globals['_STAGEFILESRESPONSE']._serialized_start=739
-  _globals['_STAGEFILESRESPONSE']._serialized_end=759
-  _globals['_COMMIT']._serialized_start=762
-  _globals['_COMMIT']._serialized_end=902
-  _globals['_CREATECOMMITREQUEST']._serialized_start=904
-  _globals['_CREATECOMMITREQUEST']._serialized_end=993
-  _globals['_CREATECOMMITRESPONSE']._serialized_start=995
-  _globals['_CREATECOMMITRESPONSE']._serialized_end=1055
-  _globals['_BRANCH']._serialized_start=1057
-  _globals['_BRANCH']._serialized_end=1154
-  _globals['_LISTBRANCHESREQUEST']._serialized_start=1156
-  _globals['_LISTBRANCHESREQUEST']._serialized_end=1247
-  _globals['_LISTBRANCHESRESPONSE']._serialized_start=1249
-  _globals['_LISTBRANCHESRESPONSE']._serialized_end=1336
-  _globals['_SWITCHBRANCHREQUEST']._serialized_start=1338
-  _globals['_SWITCHBRANCHREQUEST']._serialized_end=1440
-  _globals['_SWITCHBRANCHRESPONSE']._serialized_start=1442
-  _globals['_SWITCHBRANCHRESPONSE']._serialized_end=1464
-  _globals['_LISTCOMMITSREQUEST']._serialized_start=1466
-  _globals['_LISTCOMMITSREQUEST']._serialized_end=1578
-  _globals['_LISTCOMMITSRESPONSE']._serialized_start=1580
-  _globals['_LISTCOMMITSRESPONSE']._serialized_end=1665
-  _globals['_GITSERVICE']._serialized_start=1780
-  _globals['_GITSERVICE']._serialized_end=2391
+  _globals['_GETGITSTATUSRESPONSE']._serialized_end=466
+  _globals['_DISCARD']._serialized_start=468
+  _globals['_DISCARD']._serialized_end=545
+  _globals['_READGITDIFFREQUEST']._serialized_start=548
+  _globals['_READGITDIFFREQUEST']._serialized_end=716
+  _globals['_READGITDIFFRESPONSE']._serialized_start=718
+  _globals['_READGITDIFFRESPONSE']._serialized_end=779
+  _globals['_STAGEFILESREQUEST']._serialized_start=781
+  _globals['_STAGEFILESREQUEST']._serialized_end=906
+  _globals['_STAGEFILESRESPONSE']._serialized_start=908
+  _globals['_STAGEFILESRESPONSE']._serialized_end=928
+  _globals['_CHANGEDLINE']._serialized_start=930
+  _globals['_CHANGEDLINE']._serialized_end=990
+  _globals['_STAGELINESREQUEST']._serialized_start=993
+  _globals['_STAGELINESREQUEST']._serialized_end=1154
+  _globals['_STAGELINESRESPONSE']._serialized_start=1156
+  _globals['_STAGELINESRESPONSE']._serialized_end=1176
+  _globals['_DISCARDCHANGESREQUEST']._serialized_start=1178
+  _globals['_DISCARDCHANGESREQUEST']._serialized_end=1266
+  _globals['_DISCARDCHANGESRESPONSE']._serialized_start=1268
+  _globals['_DISCARDCHANGESRESPONSE']._serialized_end=1332
+  _globals['_UNDODISCARDREQUEST']._serialized_start=1334
+  _globals['_UNDODISCARDREQUEST']._serialized_end=1425
+  _globals['_UNDODISCARDRESPONSE']._serialized_start=1427
+  _globals['_UNDODISCARDRESPONSE']._serialized_end=1448
+  _globals['_COMMIT']._serialized_start=1451
+  _globals['_COMMIT']._serialized_end=1591
+  _globals['_CREATECOMMITREQUEST']._serialized_start=1593
+  _globals['_CREATECOMMITREQUEST']._serialized_end=1720
+  _globals['_CREATECOMMITRESPONSE']._serialized_start=1722
+  _globals['_CREATECOMMITRESPONSE']._serialized_end=1782
+  _globals['_GETLASTCOMMITREQUEST']._serialized_start=1784
+  _globals['_GETLASTCOMMITREQUEST']._serialized_end=1837
+  _globals['_GETLASTCOMMITRESPONSE']._serialized_start=1839
+  _globals['_GETLASTCOMMITRESPONSE']._serialized_end=1910
+  _globals['_BRANCH']._serialized_start=1912
+  _globals['_BRANCH']._serialized_end=2009
+  _globals['_LISTBRANCHESREQUEST']._serialized_start=2011
+  _globals['_LISTBRANCHESREQUEST']._serialized_end=2102
+  _globals['_LISTBRANCHESRESPONSE']._serialized_start=2104
+  _globals['_LISTBRANCHESRESPONSE']._serialized_end=2191
+  _globals['_SWITCHBRANCHREQUEST']._serialized_start=2193
+  _globals['_SWITCHBRANCHREQUEST']._serialized_end=2318
+  _globals['_SWITCHBRANCHRESPONSE']._serialized_start=2320
+  _globals['_SWITCHBRANCHRESPONSE']._serialized_end=2342
+  _globals['_LISTCOMMITSREQUEST']._serialized_start=2344
+  _globals['_LISTCOMMITSREQUEST']._serialized_end=2456
+  _globals['_LISTCOMMITSRESPONSE']._serialized_start=2458
+  _globals['_LISTCOMMITSRESPONSE']._serialized_end=2543
+  _globals['_GITSERVICE']._serialized_start=2658
+  _globals['_GITSERVICE']._serialized_end=3617
 # @@protoc_insertion_point(module_scope)

@@ -85,6 +85,8 @@ class GetGitStatusResponse(_message.Message):
     STAGED_FIELD_NUMBER: _builtins.int
     UNSTAGED_FIELD_NUMBER: _builtins.int
     OMITTED_FIELD_NUMBER: _builtins.int
+    PREPARED_MESSAGE_FIELD_NUMBER: _builtins.int
+    DISCARDS_FIELD_NUMBER: _builtins.int
     branch: _builtins.str
     """Empty if HEAD is detached."""
     head: _builtins.str
@@ -99,6 +101,8 @@ class GetGitStatusResponse(_message.Message):
     """"merge", "rebase", "cherry-pick" or "revert", while one is unfinished."""
     omitted: _builtins.int
     """Files left out of the lists, which hold at most 2000 each."""
+    prepared_message: _builtins.str
+    """The message that git has ready for the next commit, as in a merge, without its comments."""
     @_builtins.property
     def staged(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
         """The index against HEAD."""
@@ -106,6 +110,10 @@ class GetGitStatusResponse(_message.Message):
     @_builtins.property
     def unstaged(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
         """The files against the index, untracked and conflicted ones included."""
+
+    @_builtins.property
+    def discards(self) -> _containers.RepeatedCompositeFieldContainer[Global___Discard]:
+        """The last 20 that can be undone, the latest first. Empty with `branch_only`."""
 
     def __init__(
         self,
@@ -119,14 +127,42 @@ class GetGitStatusResponse(_message.Message):
         staged: _abc.Iterable[_common_pb2.FileChange] | None = ...,
         unstaged: _abc.Iterable[_common_pb2.FileChange] | None = ...,
         omitted: _builtins.int = ...,
+        prepared_message: _builtins.str = ...,
+        discards: _abc.Iterable[Global___Discard] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ahead", b"ahead", "behind", b"behind", "branch", b"branch", "head", b"head", "omitted", b"omitted", "operation", b"operation", "staged", b"staged", "unstaged", b"unstaged", "upstream", b"upstream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ahead", b"ahead", "behind", b"behind", "branch", b"branch", "discards", b"discards", "head", b"head", "omitted", b"omitted", "operation", b"operation", "prepared_message", b"prepared_message", "staged", b"staged", "unstaged", b"unstaged", "upstream", b"upstream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetGitStatusResponse: _TypeAlias = GetGitStatusResponse  # noqa: Y015
+
+@_typing.final
+class Discard(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    path: _builtins.str
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        path: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "path", b"path", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Discard: _TypeAlias = Discard  # noqa: Y015
 
 @_typing.final
 class ReadGitDiffRequest(_message.Message):
@@ -198,10 +234,12 @@ class StageFilesRequest(_message.Message):
     ROOT_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     UNSTAGE_FIELD_NUMBER: _builtins.int
+    ALLOW_MARKERS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     root: _builtins.str
     unstage: _builtins.bool
+    allow_markers: _builtins.bool
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty means every change. For a renamed file, give both paths."""
@@ -214,10 +252,11 @@ class StageFilesRequest(_message.Message):
         root: _builtins.str = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
         unstage: _builtins.bool = ...,
+        allow_markers: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "paths", b"paths", "request_id", b"request_id", "root", b"root", "unstage", b"unstage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_markers", b"allow_markers", "host_id", b"host_id", "paths", b"paths", "request_id", b"request_id", "root", b"root", "unstage", b"unstage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -237,6 +276,183 @@ class StageFilesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StageFilesResponse: _TypeAlias = StageFilesResponse  # noqa: Y015
+
+@_typing.final
+class ChangedLine(_message.Message):
+    """As ReadGitDiff gave it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REMOVED_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    removed: _builtins.bool
+    """It was removed, so its number is from before the change."""
+    number: _builtins.int
+    text: _builtins.str
+    """Without its sign."""
+    def __init__(
+        self,
+        *,
+        removed: _builtins.bool = ...,
+        number: _builtins.int = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "removed", b"removed", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChangedLine: _TypeAlias = ChangedLine  # noqa: Y015
+
+@_typing.final
+class StageLinesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    OLD_PATH_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
+    UNSTAGE_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    root: _builtins.str
+    path: _builtins.str
+    old_path: _builtins.str
+    """If the file was renamed."""
+    unstage: _builtins.bool
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChangedLine]:
+        """Of the unstaged diff; or with `unstage`, of the staged one."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+        path: _builtins.str = ...,
+        old_path: _builtins.str = ...,
+        lines: _abc.Iterable[Global___ChangedLine] | None = ...,
+        unstage: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "lines", b"lines", "old_path", b"old_path", "path", b"path", "request_id", b"request_id", "root", b"root", "unstage", b"unstage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StageLinesRequest: _TypeAlias = StageLinesRequest  # noqa: Y015
+
+@_typing.final
+class StageLinesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StageLinesResponse: _TypeAlias = StageLinesResponse  # noqa: Y015
+
+@_typing.final
+class DiscardChangesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    root: _builtins.str
+    path: _builtins.str
+    """One file or link."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+        path: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "path", b"path", "request_id", b"request_id", "root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiscardChangesRequest: _TypeAlias = DiscardChangesRequest  # noqa: Y015
+
+@_typing.final
+class DiscardChangesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DISCARD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def discard(self) -> Global___Discard: ...
+    def __init__(
+        self,
+        *,
+        discard: Global___Discard | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["discard", b"discard"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["discard", b"discard"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiscardChangesResponse: _TypeAlias = DiscardChangesResponse  # noqa: Y015
+
+@_typing.final
+class UndoDiscardRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    DISCARD_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    root: _builtins.str
+    discard_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+        discard_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["discard_id", b"discard_id", "host_id", b"host_id", "request_id", b"request_id", "root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoDiscardRequest: _TypeAlias = UndoDiscardRequest  # noqa: Y015
+
+@_typing.final
+class UndoDiscardResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoDiscardResponse: _TypeAlias = UndoDiscardResponse  # noqa: Y015
 
 @_typing.final
 class Commit(_message.Message):
@@ -289,10 +505,15 @@ class CreateCommitRequest(_message.Message):
     HOST_ID_FIELD_NUMBER: _builtins.int
     ROOT_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    AMEND_FIELD_NUMBER: _builtins.int
+    ALLOW_MARKERS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     root: _builtins.str
     message: _builtins.str
+    amend: _builtins.str
+    """The id of the last commit, to replace it. If another has become the last, this fails with BRANCH_MOVED."""
+    allow_markers: _builtins.bool
     def __init__(
         self,
         *,
@@ -300,10 +521,12 @@ class CreateCommitRequest(_message.Message):
         host_id: _builtins.str = ...,
         root: _builtins.str = ...,
         message: _builtins.str = ...,
+        amend: _builtins.str = ...,
+        allow_markers: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "message", b"message", "request_id", b"request_id", "root", b"root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_markers", b"allow_markers", "amend", b"amend", "host_id", b"host_id", "message", b"message", "request_id", b"request_id", "root", b"root"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -328,6 +551,55 @@ class CreateCommitResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateCommitResponse: _TypeAlias = CreateCommitResponse  # noqa: Y015
+
+@_typing.final
+class GetLastCommitRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    root: _builtins.str
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLastCommitRequest: _TypeAlias = GetLastCommitRequest  # noqa: Y015
+
+@_typing.final
+class GetLastCommitResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    PUSHED_TO_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    message: _builtins.str
+    """All of it."""
+    pushed_to: _builtins.str
+    """A remote branch that has it, if any does."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        message: _builtins.str = ...,
+        pushed_to: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "message", b"message", "pushed_to", b"pushed_to"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLastCommitResponse: _TypeAlias = GetLastCommitResponse  # noqa: Y015
 
 @_typing.final
 class Branch(_message.Message):
@@ -421,6 +693,7 @@ class SwitchBranchRequest(_message.Message):
     ROOT_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     CREATE_FIELD_NUMBER: _builtins.int
+    DESPITE_TURNS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     root: _builtins.str
@@ -428,6 +701,8 @@ class SwitchBranchRequest(_message.Message):
     """A remote branch gets a local one that follows it."""
     create: _builtins.bool
     """Make it first, at HEAD."""
+    despite_turns: _builtins.bool
+    """Even while an agent is at work."""
     def __init__(
         self,
         *,
@@ -436,10 +711,11 @@ class SwitchBranchRequest(_message.Message):
         root: _builtins.str = ...,
         name: _builtins.str = ...,
         create: _builtins.bool = ...,
+        despite_turns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create", b"create", "host_id", b"host_id", "name", b"name", "request_id", b"request_id", "root", b"root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create", b"create", "despite_turns", b"despite_turns", "host_id", b"host_id", "name", b"name", "request_id", b"request_id", "root", b"root"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,7 @@ class GitServiceStub:
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
 
     `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
-    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
     """
 
     def __init__(self, channel):
@@ -53,10 +53,30 @@ class GitServiceStub:
                 request_serializer=truss__api_dot_v1_dot_git__pb2.StageFilesRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_git__pb2.StageFilesResponse.FromString,
                 _registered_method=True)
+        self.StageLines = channel.unary_unary(
+                '/truss_api.v1.GitService/StageLines',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.StageLinesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.StageLinesResponse.FromString,
+                _registered_method=True)
+        self.DiscardChanges = channel.unary_unary(
+                '/truss_api.v1.GitService/DiscardChanges',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.DiscardChangesRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.DiscardChangesResponse.FromString,
+                _registered_method=True)
+        self.UndoDiscard = channel.unary_unary(
+                '/truss_api.v1.GitService/UndoDiscard',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.UndoDiscardRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.UndoDiscardResponse.FromString,
+                _registered_method=True)
         self.CreateCommit = channel.unary_unary(
                 '/truss_api.v1.GitService/CreateCommit',
                 request_serializer=truss__api_dot_v1_dot_git__pb2.CreateCommitRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_git__pb2.CreateCommitResponse.FromString,
+                _registered_method=True)
+        self.GetLastCommit = channel.unary_unary(
+                '/truss_api.v1.GitService/GetLastCommit',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.GetLastCommitRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.GetLastCommitResponse.FromString,
                 _registered_method=True)
         self.ListBranches = channel.unary_unary(
                 '/truss_api.v1.GitService/ListBranches',
@@ -79,7 +99,7 @@ class GitServiceServicer:
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
 
     `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
-    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
     """
 
     def GetGitStatus(self, request, context):
@@ -96,14 +116,43 @@ class GitServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def StageFiles(self, request, context):
-        """Puts files into the index, or takes them out. The files themselves stay as they are.
+        """Puts files into the index, or takes them out. The files themselves stay as they are. A conflicted file that
+        still has its markers fails with CONFLICT_MARKERS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StageLines(self, request, context):
+        """The same for some of a file's changed lines. If one is no longer as given, this fails with CHANGED_MEANWHILE.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DiscardChanges(self, request, context):
+        """Makes a file as the index has it, or deletes an untracked one. The node keeps what it was for 30 days.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UndoDiscard(self, request, context):
+        """Merges with what has been written to the file since. Where the two clash, this fails with FILE_CHANGED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateCommit(self, request, context):
-        """Commits the index as the host's user, with their hooks.
+        """Commits the index as the host's user, with their hooks. Markers that it would add fail with CONFLICT_MARKERS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLastCommit(self, request, context):
+        """What an amendment starts from. Fails with NOT_FOUND before the first commit.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -117,7 +166,8 @@ class GitServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SwitchBranch(self, request, context):
-        """Refuses if it would overwrite a change, or a file that is untracked or ignored.
+        """Refuses if it would overwrite a change, or a file that is untracked or ignored. While an agent is at work in
+        the checkout, it fails with WORK_AT_RISK.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -148,10 +198,30 @@ def add_GitServiceServicer_to_server(servicer, server):
                     request_deserializer=truss__api_dot_v1_dot_git__pb2.StageFilesRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_git__pb2.StageFilesResponse.SerializeToString,
             ),
+            'StageLines': grpc.unary_unary_rpc_method_handler(
+                    servicer.StageLines,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.StageLinesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.StageLinesResponse.SerializeToString,
+            ),
+            'DiscardChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.DiscardChanges,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.DiscardChangesRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.DiscardChangesResponse.SerializeToString,
+            ),
+            'UndoDiscard': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoDiscard,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.UndoDiscardRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.UndoDiscardResponse.SerializeToString,
+            ),
             'CreateCommit': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateCommit,
                     request_deserializer=truss__api_dot_v1_dot_git__pb2.CreateCommitRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_git__pb2.CreateCommitResponse.SerializeToString,
+            ),
+            'GetLastCommit': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLastCommit,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.GetLastCommitRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.GetLastCommitResponse.SerializeToString,
             ),
             'ListBranches': grpc.unary_unary_rpc_method_handler(
                     servicer.ListBranches,
@@ -180,7 +250,7 @@ class GitService:
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
 
     `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
-    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
     """
 
     @staticmethod
@@ -265,6 +335,87 @@ class GitService:
             _registered_method=True)
 
     @staticmethod
+    def StageLines(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/StageLines',
+            truss__api_dot_v1_dot_git__pb2.StageLinesRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.StageLinesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DiscardChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/DiscardChanges',
+            truss__api_dot_v1_dot_git__pb2.DiscardChangesRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.DiscardChangesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UndoDiscard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/UndoDiscard',
+            truss__api_dot_v1_dot_git__pb2.UndoDiscardRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.UndoDiscardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def CreateCommit(request,
             target,
             options=(),
@@ -281,6 +432,33 @@ class GitService:
             '/truss_api.v1.GitService/CreateCommit',
             truss__api_dot_v1_dot_git__pb2.CreateCommitRequest.SerializeToString,
             truss__api_dot_v1_dot_git__pb2.CreateCommitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLastCommit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/GetLastCommit',
+            truss__api_dot_v1_dot_git__pb2.GetLastCommitRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.GetLastCommitResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -30,7 +30,7 @@ class GitServiceStub:
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
 
     `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
-    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
     """
 
     @_typing.overload
@@ -41,13 +41,25 @@ class GitServiceStub:
     ReadGitDiff: _grpc.UnaryStreamMultiCallable[_git_pb2.ReadGitDiffRequest, _git_pb2.ReadGitDiffResponse]
     """A file a message."""
     StageFiles: _grpc.UnaryUnaryMultiCallable[_git_pb2.StageFilesRequest, _git_pb2.StageFilesResponse]
-    """Puts files into the index, or takes them out. The files themselves stay as they are."""
+    """Puts files into the index, or takes them out. The files themselves stay as they are. A conflicted file that
+    still has its markers fails with CONFLICT_MARKERS.
+    """
+    StageLines: _grpc.UnaryUnaryMultiCallable[_git_pb2.StageLinesRequest, _git_pb2.StageLinesResponse]
+    """The same for some of a file's changed lines. If one is no longer as given, this fails with CHANGED_MEANWHILE."""
+    DiscardChanges: _grpc.UnaryUnaryMultiCallable[_git_pb2.DiscardChangesRequest, _git_pb2.DiscardChangesResponse]
+    """Makes a file as the index has it, or deletes an untracked one. The node keeps what it was for 30 days."""
+    UndoDiscard: _grpc.UnaryUnaryMultiCallable[_git_pb2.UndoDiscardRequest, _git_pb2.UndoDiscardResponse]
+    """Merges with what has been written to the file since. Where the two clash, this fails with FILE_CHANGED."""
     CreateCommit: _grpc.UnaryUnaryMultiCallable[_git_pb2.CreateCommitRequest, _git_pb2.CreateCommitResponse]
-    """Commits the index as the host's user, with their hooks."""
+    """Commits the index as the host's user, with their hooks. Markers that it would add fail with CONFLICT_MARKERS."""
+    GetLastCommit: _grpc.UnaryUnaryMultiCallable[_git_pb2.GetLastCommitRequest, _git_pb2.GetLastCommitResponse]
+    """What an amendment starts from. Fails with NOT_FOUND before the first commit."""
     ListBranches: _grpc.UnaryUnaryMultiCallable[_git_pb2.ListBranchesRequest, _git_pb2.ListBranchesResponse]
     """Local branches, then remote ones, the most recent first."""
     SwitchBranch: _grpc.UnaryUnaryMultiCallable[_git_pb2.SwitchBranchRequest, _git_pb2.SwitchBranchResponse]
-    """Refuses if it would overwrite a change, or a file that is untracked or ignored."""
+    """Refuses if it would overwrite a change, or a file that is untracked or ignored. While an agent is at work in
+    the checkout, it fails with WORK_AT_RISK.
+    """
     ListCommits: _grpc.UnaryUnaryMultiCallable[_git_pb2.ListCommitsRequest, _git_pb2.ListCommitsResponse]
     """Newest first, and never a parent before its child."""
 
@@ -56,7 +68,7 @@ class GitServiceAsyncStub(GitServiceStub):
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
 
     `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
-    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -64,13 +76,25 @@ class GitServiceAsyncStub(GitServiceStub):
     ReadGitDiff: _aio.UnaryStreamMultiCallable[_git_pb2.ReadGitDiffRequest, _git_pb2.ReadGitDiffResponse]  # type: ignore[assignment]
     """A file a message."""
     StageFiles: _aio.UnaryUnaryMultiCallable[_git_pb2.StageFilesRequest, _git_pb2.StageFilesResponse]  # type: ignore[assignment]
-    """Puts files into the index, or takes them out. The files themselves stay as they are."""
+    """Puts files into the index, or takes them out. The files themselves stay as they are. A conflicted file that
+    still has its markers fails with CONFLICT_MARKERS.
+    """
+    StageLines: _aio.UnaryUnaryMultiCallable[_git_pb2.StageLinesRequest, _git_pb2.StageLinesResponse]  # type: ignore[assignment]
+    """The same for some of a file's changed lines. If one is no longer as given, this fails with CHANGED_MEANWHILE."""
+    DiscardChanges: _aio.UnaryUnaryMultiCallable[_git_pb2.DiscardChangesRequest, _git_pb2.DiscardChangesResponse]  # type: ignore[assignment]
+    """Makes a file as the index has it, or deletes an untracked one. The node keeps what it was for 30 days."""
+    UndoDiscard: _aio.UnaryUnaryMultiCallable[_git_pb2.UndoDiscardRequest, _git_pb2.UndoDiscardResponse]  # type: ignore[assignment]
+    """Merges with what has been written to the file since. Where the two clash, this fails with FILE_CHANGED."""
     CreateCommit: _aio.UnaryUnaryMultiCallable[_git_pb2.CreateCommitRequest, _git_pb2.CreateCommitResponse]  # type: ignore[assignment]
-    """Commits the index as the host's user, with their hooks."""
+    """Commits the index as the host's user, with their hooks. Markers that it would add fail with CONFLICT_MARKERS."""
+    GetLastCommit: _aio.UnaryUnaryMultiCallable[_git_pb2.GetLastCommitRequest, _git_pb2.GetLastCommitResponse]  # type: ignore[assignment]
+    """What an amendment starts from. Fails with NOT_FOUND before the first commit."""
     ListBranches: _aio.UnaryUnaryMultiCallable[_git_pb2.ListBranchesRequest, _git_pb2.ListBranchesResponse]  # type: ignore[assignment]
     """Local branches, then remote ones, the most recent first."""
     SwitchBranch: _aio.UnaryUnaryMultiCallable[_git_pb2.SwitchBranchRequest, _git_pb2.SwitchBranchResponse]  # type: ignore[assignment]
-    """Refuses if it would overwrite a change, or a file that is untracked or ignored."""
+    """Refuses if it would overwrite a change, or a file that is untracked or ignored. While an agent is at work in
+    the checkout, it fails with WORK_AT_RISK.
+    """
     ListCommits: _aio.UnaryUnaryMultiCallable[_git_pb2.ListCommitsRequest, _git_pb2.ListCommitsResponse]  # type: ignore[assignment]
     """Newest first, and never a parent before its child."""
 
@@ -78,7 +102,7 @@ class GitServiceServicer(metaclass=_abc_1.ABCMeta):
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
 
     `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
-    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+    and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
     """
 
     @_abc_1.abstractmethod
@@ -102,7 +126,33 @@ class GitServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _git_pb2.StageFilesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_git_pb2.StageFilesResponse, _abc.Awaitable[_git_pb2.StageFilesResponse]]:
-        """Puts files into the index, or takes them out. The files themselves stay as they are."""
+        """Puts files into the index, or takes them out. The files themselves stay as they are. A conflicted file that
+        still has its markers fails with CONFLICT_MARKERS.
+        """
+
+    @_abc_1.abstractmethod
+    def StageLines(
+        self,
+        request: _git_pb2.StageLinesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.StageLinesResponse, _abc.Awaitable[_git_pb2.StageLinesResponse]]:
+        """The same for some of a file's changed lines. If one is no longer as given, this fails with CHANGED_MEANWHILE."""
+
+    @_abc_1.abstractmethod
+    def DiscardChanges(
+        self,
+        request: _git_pb2.DiscardChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.DiscardChangesResponse, _abc.Awaitable[_git_pb2.DiscardChangesResponse]]:
+        """Makes a file as the index has it, or deletes an untracked one. The node keeps what it was for 30 days."""
+
+    @_abc_1.abstractmethod
+    def UndoDiscard(
+        self,
+        request: _git_pb2.UndoDiscardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.UndoDiscardResponse, _abc.Awaitable[_git_pb2.UndoDiscardResponse]]:
+        """Merges with what has been written to the file since. Where the two clash, this fails with FILE_CHANGED."""
 
     @_abc_1.abstractmethod
     def CreateCommit(
@@ -110,7 +160,15 @@ class GitServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _git_pb2.CreateCommitRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_git_pb2.CreateCommitResponse, _abc.Awaitable[_git_pb2.CreateCommitResponse]]:
-        """Commits the index as the host's user, with their hooks."""
+        """Commits the index as the host's user, with their hooks. Markers that it would add fail with CONFLICT_MARKERS."""
+
+    @_abc_1.abstractmethod
+    def GetLastCommit(
+        self,
+        request: _git_pb2.GetLastCommitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.GetLastCommitResponse, _abc.Awaitable[_git_pb2.GetLastCommitResponse]]:
+        """What an amendment starts from. Fails with NOT_FOUND before the first commit."""
 
     @_abc_1.abstractmethod
     def ListBranches(
@@ -126,7 +184,9 @@ class GitServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _git_pb2.SwitchBranchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_git_pb2.SwitchBranchResponse, _abc.Awaitable[_git_pb2.SwitchBranchResponse]]:
-        """Refuses if it would overwrite a change, or a file that is untracked or ignored."""
+        """Refuses if it would overwrite a change, or a file that is untracked or ignored. While an agent is at work in
+        the checkout, it fails with WORK_AT_RISK.
+        """
 
     @_abc_1.abstractmethod
     def ListCommits(

@@ -117,8 +117,8 @@ def test_a_merge_with_conflicts_in_a_worktree(api, project, refusal):
         assert "+<<<<<<<" in patches["both"].hunks
     assert not diff(api, side, "STAGED")
     assert "unmerged" in refusal(api.CreateCommit, root=side.root, message="Merge")
-    api.StageFiles(root=side.root)
-    merge = api.CreateCommit(root=side.root, message="Merge").commit
+    api.StageFiles(root=side.root, allow_markers=True)
+    merge = api.CreateCommit(root=side.root, message="Merge", allow_markers=True).commit
     assert len(merge.parents) == 2 and diff(api, side, "COMMIT", commit=merge.id).keys() == expected.keys()
     assert "already" in refusal(api.SwitchBranch, root=side.root, name="main")
 

@@ -110,7 +110,7 @@ def test_what_truss_did_for_the_person_during_a_turn_is_not_the_turns(stack, api
         api.CreateFile(root=project.root, path="new/file")
         api.MoveFile(root=project.root, path="old", new_path="moved")
         api.TrashFile(root=project.root, path="trashed")
-        api.SwitchBranch(root=project.root, name="feature")
+        api.SwitchBranch(root=project.root, name="feature", despite_turns=True)
         api.CreateSkill(folder=project.root, harness="mm", project=True, name="ship", description="How")
         assert chat.changed(turn) == {"shared"}
     row = chat.items()[-1].checkpoint

@@ -19,6 +19,9 @@ interface Props {
   onComment?: (line: Line) => void;
   /** The one button of its diff that Tab stops at. The arrow keys reach the others. */
   tabStop?: boolean;
+  /** Makes a changed line's sign a switch. `range`: Shift was held. */
+  onPick?: (line: Line, range: boolean) => void;
+  picked?: boolean;
 }
 
 const colored = (spans: Span[]) =>
@@ -32,7 +35,7 @@ const colored = (spans: Span[]) =>
     ),
   );
 
-export const DiffLine = memo(function DiffLine({ line, number, spans, onComment, tabStop }: Props) {
+export const DiffLine = memo(function DiffLine({ line, number, spans, onComment, tabStop, onPick, picked }: Props) {
   const [shown, setShown] = useState(FIRST_CHARACTERS);
   const hidden = line.text.length - shown;
   const text = line.text.slice(0, shown);
@@ -53,7 +56,21 @@ export const DiffLine = memo(function DiffLine({ line, number, spans, onComment,
       ) : (
         <span className="diff-number">{number}</span>
       )}
-      <span className="diff-sign">{SIGNS[line.kind]}</span>
+      {onPick && line.kind !== "context" ? (
+        <button
+          type="button"
+          className="diff-sign"
+          tabIndex={-1}
+          aria-pressed={picked}
+          aria-label={`Pick ${lineName(anchorOf(line))}`}
+          title="Pick this line"
+          onClick={(event) => onPick(line, event.shiftKey)}
+        >
+          {picked ? "✓" : SIGNS[line.kind]}
+        </button>
+      ) : (
+        <span className="diff-sign">{SIGNS[line.kind]}</span>
+      )}
       <span className="diff-text">
         {pieces.map((piece, index) =>
           piece.changed ? (

@@ -5,7 +5,8 @@ import { useColors } from "./colors";
 import { anchorOf, type LineComments, sameAnchor } from "./comments";
 import { DiffLine } from "./DiffLine";
 import "./DiffView.css";
-import { type Line, parseHunks, type Row, sideBySide } from "./lines";
+import { type Gap, type Line, parseHunks, type Row, sideBySide } from "./lines";
+import { HunkButton, type LineAction, usePicking } from "./picking";
 
 const MORE_ROWS = 500;
 
@@ -20,6 +21,8 @@ interface Props {
   firstRows?: number;
   /** With this, a line's number is a button that starts a comment. */
   comments?: LineComments;
+  /** With this, each hunk has a button, and its lines can be picked. */
+  action?: LineAction;
 }
 
 function linesOf(row: Row): Line[] {
@@ -27,12 +30,19 @@ function linesOf(row: Row): Line[] {
   return [...new Set([row.left, row.right])].filter((line) => line !== undefined);
 }
 
-function moveAmongNumbers(event: KeyboardEvent<HTMLElement>): void {
-  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+/** Up and down keep to the numbers or to the signs. Left and right go between a line's two. */
+function moveAmongButtons(event: KeyboardEvent<HTMLElement>): void {
   const target = event.target as HTMLElement;
-  if (!step || !target.matches(".diff-number")) return;
-  const numbers = [...event.currentTarget.querySelectorAll<HTMLElement>("button.diff-number")];
-  numbers[numbers.indexOf(target) + step]?.focus();
+  if (!target.matches(".diff-number, .diff-sign")) return;
+  const alike = [...event.currentTarget.querySelectorAll(`button.${target.className}`)];
+  const next = {
+    ArrowUp: alike[alike.indexOf(target) - 1],
+    ArrowDown: alike[alike.indexOf(target) + 1],
+    ArrowLeft: target.previousElementSibling,
+    ArrowRight: target.nextElementSibling,
+  }[event.key];
+  if (!(next instanceof HTMLButtonElement)) return;
+  next.focus();
   event.preventDefault();
 }
 
@@ -41,8 +51,10 @@ function backToNumber(box: HTMLElement): void {
 }
 
 /** One file's changes. However large they are, it draws a bounded part and the rest on demand. */
-export function DiffView({ hunks, split = false, language = "", firstRows = 300, comments }: Props) {
-  const rows = useMemo(() => (split ? sideBySide(parseHunks(hunks)) : parseHunks(hunks)), [hunks, split]);
+export function DiffView({ hunks, split = false, language = "", firstRows = 300, comments, action }: Props) {
+  const parsed = useMemo(() => parseHunks(hunks), [hunks]);
+  const rows = useMemo(() => (split ? sideBySide(parsed) : parsed), [parsed, split]);
+  const picking = usePicking(parsed);
   const [extra, setExtra] = useState(0);
   const latest = useRef(comments);
   latest.current = comments;
@@ -65,10 +77,29 @@ export function DiffView({ hunks, split = false, language = "", firstRows = 300,
         spans={colors.get(line)}
         onComment={comments && commentable ? startComment : undefined}
         tabStop={line === lines[0]}
+        onPick={action && picking.pick}
+        picked={picking.picked.has(line)}
       />
     ) : (
       <div className="diff-blank" />
     );
+  /** What stands above the row that starts a hunk. */
+  function headingOf(row: Row, index: number) {
+    const hunk = picking.hunks.get(linesOf(row)[0] as Line);
+    const gap = index > 1 ? (rows[index - 1] as Gap) : undefined;
+    if (!hunk || !(gap || action)) return null;
+    return (
+      <div className="row diff-gap">
+        {gap && (
+          <span className="truncate">
+            {plural(gap.skipped, "unchanged line")}
+            <code>{gap.text.slice(0, 200)}</code>
+          </span>
+        )}
+        {action && <HunkButton key={hunks} lines={hunk} picked={picking.picked} action={action} />}
+      </div>
+    );
+  }
   const commentOn = (line: Line) => {
     const comment = comments?.list.find((other) => sameAnchor(other, anchorOf(line)));
     return comments && comment && <CommentBox key={line.kind} comment={comment} {...comments} onLeave={backToNumber} />;
@@ -76,23 +107,17 @@ export function DiffView({ hunks, split = false, language = "", firstRows = 300,
 
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it only passes the focus among its own buttons
-    <div className="diff" style={{ "--digits": String(highest).length } as CSSProperties} onKeyDown={moveAmongNumbers}>
+    <div className="diff" style={{ "--digits": String(highest).length } as CSSProperties} onKeyDown={moveAmongButtons}>
       {shown.map((row, index) => (
         <Fragment key={index}>
-          {row.kind === "gap" ? (
-            index > 0 && (
-              <div className="diff-gap truncate">
-                {plural(row.skipped, "unchanged line")}
-                <code>{row.text.slice(0, 200)}</code>
-              </div>
-            )
-          ) : row.kind === "pair" ? (
+          {headingOf(row, index)}
+          {row.kind === "pair" ? (
             <div className="diff-pair">
               {draw(row.left, row.left?.before, row.left !== row.right)}
               {draw(row.right, row.right?.after)}
             </div>
           ) : (
-            draw(row, row.after ?? row.before)
+            row.kind !== "gap" && draw(row, row.after ?? row.before)
           )}
           {linesOf(row).map(commentOn)}
         </Fragment>

@@ -11,6 +11,7 @@ import { FileName } from "./FileName";
 import { LineCounts } from "./LineCounts";
 import { useSplit } from "./layout";
 import { type Patch, pathsOf, type ReadPatches } from "./patches";
+import type { LineAction } from "./picking";
 
 const EVERY_LINE = 10 ** 8;
 
@@ -23,6 +24,7 @@ interface Props {
   read?: ReadPatches;
   comments?: LineComments;
   actions?: ReactNode;
+  lineAction?: LineAction;
 }
 
 function remarkOn({ change, hunks, truncated, oldMode, newMode }: Patch): string {
@@ -33,7 +35,7 @@ function remarkOn({ change, hunks, truncated, oldMode, newMode }: Patch): string
   return hunks ? "" : "No lines changed.";
 }
 
-export function FileDiff({ patch, startsOpen, wanted, read, comments, actions }: Props) {
+export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, lineAction }: Props) {
   const { change } = patch;
   const [unfolded, setUnfolded] = useState<boolean>();
   const [whole, setWhole] = useState(false);
@@ -76,6 +78,7 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions }:
           split={split && twoSided}
           language={extensionOf(change.path)}
           comments={comments}
+          action={shown.truncated ? undefined : lineAction}
         />
       )}
       {open && remark && <p className="muted small">{remark}</p>}

@@ -4,6 +4,7 @@ import { plural } from "@/lib/format";
 import { FileDiff } from "./FileDiff";
 import "./PatchList.css";
 import type { Patch, ReadPatches } from "./patches";
+import type { LineAction } from "./picking";
 import { commentsOn, useComments } from "./review";
 
 const FILES_AT_A_TIME = 100;
@@ -23,10 +24,12 @@ interface Props {
   wanted?: string;
   /** Buttons at the end of a file's heading. */
   actions?: (change: FileChange) => ReactNode;
+  /** What can be done to a file's hunks and lines. */
+  lineAction?: (change: FileChange) => LineAction | undefined;
 }
 
 /** The diffs of many files, each of which folds. It goes in something that scrolls. */
-export function PatchList({ patches, read, review, diff = "", wanted, actions }: Props) {
+export function PatchList({ patches, read, review, diff = "", wanted, actions, lineAction }: Props) {
   const [count, setCount] = useState(FILES_AT_A_TIME);
   const comments = useComments(review ?? "");
   const shown = patches.filter(({ change }, index) => index < count || change.path === wanted);
@@ -46,6 +49,7 @@ export function PatchList({ patches, read, review, diff = "", wanted, actions }:
             wanted={path === wanted}
             read={read}
             comments={review ? commentsOn(review, comments, { path, diff }) : undefined}
+            lineAction={lineAction?.(patch.change)}
             actions={actions?.(patch.change)}
           />
         );

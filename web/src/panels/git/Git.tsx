@@ -89,7 +89,7 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
         </span>
       </div>
       {operation && <Note icon={GitMerge}>A {operation} is under way.</Note>}
-      {history ? <History checkout={checkout} /> : <Working checkout={checkout} merging={operation === "merge"} />}
+      {history ? <History checkout={checkout} /> : <Working checkout={checkout} />}
       <SendComments review={keyOf(checkout)} chats={chats} root={checkout.root} />
     </>
   );

@@ -1,8 +1,9 @@
-import type { FileChange } from "@proto/common_pb";
-import { DiffScope } from "@proto/git_pb";
-import { CircleAlert, CircleCheck, Minus, Plus } from "lucide-react";
+import { ChangeKind, type FileChange } from "@proto/common_pb";
+import { DiffScope, type Discard } from "@proto/git_pb";
+import { CircleAlert, CircleCheck, Minus, Plus, Undo2 } from "lucide-react";
 import { hub } from "@/api/hub";
 import { useMutation } from "@/data/useMutation";
+import type { Line } from "@/diff/lines";
 import { PatchList } from "@/diff/PatchList";
 import { allPatches, type Patch, pathsOf, type ReadPatches } from "@/diff/patches";
 import { plural } from "@/lib/format";
@@ -13,7 +14,10 @@ import { changingFiles, useLive } from "@/projects/useLive";
 import { useCommands } from "@/shell/commands";
 import { Button, IconButton } from "@/ui/Button";
 import { Empty } from "@/ui/Status";
+import { toast } from "@/ui/Toasts";
+import { orAsk } from "./anyway";
 import { CommitBox } from "./CommitBox";
+import { Discarded } from "./Discarded";
 
 const SIDES = {
   staged: { title: "Staged", verb: "Unstage", icon: Minus, scope: DiffScope.STAGED, diff: "staged" },
@@ -34,17 +38,31 @@ async function readWork(checkout: Checkout, signal: AbortSignal) {
     return status[side].map((change) => byPath.get(change.path) ?? { change });
   }
   const [staged, unstaged] = await Promise.all([withLines("staged"), withLines("unstaged")]);
-  return { staged, unstaged, omitted: status.omitted };
+  return { ...status, staged, unstaged };
 }
 
-/** What is not committed yet. A merge can be committed even if it changes nothing. */
-export function Working({ checkout, merging }: { checkout: Checkout; merging: boolean }) {
+const isSettled = ({ kind }: FileChange) => kind !== ChangeKind.CONFLICTED;
+
+/** What is not committed yet. */
+export function Working({ checkout }: { checkout: Checkout }) {
   const live = useLive(checkout.hostId, "work", (signal) => readWork(checkout, signal));
   const { error, run } = useMutation();
   const move = (side: Side, change?: FileChange) =>
     run(() =>
-      changingFiles(hub.git.stageFiles({ ...checkout, paths: change && pathsOf(change), unstage: side === "staged" })),
+      orAsk("CONFLICT_MARKERS", "Stage", (allowMarkers) =>
+        hub.git.stageFiles({ ...checkout, paths: change && pathsOf(change), unstage: side === "staged", allowMarkers }),
+      ),
     );
+  function moveLines(side: Side, { path, oldPath }: FileChange, chosen: Line[]) {
+    const lines = chosen.map(({ before, after, text }) => ({ removed: !after, number: after ?? before, text }));
+    run(() => changingFiles(hub.git.stageLines({ ...checkout, path, oldPath, lines, unstage: side === "staged" })));
+  }
+  const undo = ({ id }: Discard) => run(() => changingFiles(hub.git.undoDiscard({ ...checkout, discardId: id })));
+  const discard = ({ path }: FileChange) =>
+    run(async () => {
+      const { discard } = await changingFiles(hub.git.discardChanges({ ...checkout, path }));
+      if (discard) toast(`Discarded the changes to ${path}.`, () => undo(discard));
+    });
   const work = live.value;
   const sides = (["staged", "unstaged"] as const).filter((side) => work?.[side].length);
   useCommands(
@@ -55,22 +73,26 @@ export function Working({ checkout, merging }: { checkout: Checkout; merging: bo
   );
 
   if (!work) return <Unread what="the changes" live={live} />;
-  if (sides.length === 0 && !merging) {
-    return (
-      <Empty icon={CircleCheck} title="Nothing to commit">
-        <p>The files match the last commit. Changes show here as you or an agent make them.</p>
-      </Empty>
-    );
-  }
   return (
     <>
-      <CommitBox checkout={checkout} staged={work.staged.length} merging={merging} />
+      <CommitBox
+        checkout={checkout}
+        staged={work.staged.length}
+        head={work.head}
+        operation={work.operation}
+        prepared={work.preparedMessage}
+      />
       {(error || live.error) && (
         <Note icon={CircleAlert} tone="red">
           {error || live.error}
         </Note>
       )}
       <div className="tool-scroll">
+        {sides.length === 0 && work.operation !== "merge" && (
+          <Empty icon={CircleCheck} title="Nothing to commit">
+            <p>The files match the last commit. Changes show here as you or an agent make them.</p>
+          </Empty>
+        )}
         {sides.map((side) => {
           const { title, verb, icon, diff } = SIDES[side];
           return (
@@ -87,9 +109,19 @@ export function Working({ checkout, merging }: { checkout: Checkout; merging: bo
                 read={readerOf(checkout, side)}
                 review={keyOf(checkout)}
                 diff={diff}
+                lineAction={(change) =>
+                  isSettled(change) ? { verb, run: (lines) => moveLines(side, change, lines) } : undefined
+                }
                 actions={(change) => (
                   <>
                     <OpenFileButton checkout={checkout} change={change} />
+                    {side === "unstaged" && isSettled(change) && (
+                      <IconButton
+                        icon={Undo2}
+                        label={`Discard the changes to ${change.path}`}
+                        onClick={() => discard(change)}
+                      />
+                    )}
                     <IconButton icon={icon} label={`${verb} ${change.path}`} onClick={() => move(side, change)} />
                   </>
                 )}
@@ -98,6 +130,7 @@ export function Working({ checkout, merging }: { checkout: Checkout; merging: bo
           );
         })}
         {work.omitted > 0 && <p className="git-heading">{plural(work.omitted, "more file")} not listed</p>}
+        <Discarded discards={work.discards} onUndo={undo} />
       </div>
     </>
   );

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/git.proto.
  */
 export const file_truss_api_v1_git: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0cnVzc19hcGkvdjEvZ2l0LnByb3RvEgx0cnVzc19hcGkudjEiSQoTR2V0R2l0U3RhdHVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEwoLYnJhbmNoX29ubHkYAyABKAgi3wEKFEdldEdpdFN0YXR1c1Jlc3BvbnNlEg4KBmJyYW5jaBgBIAEoCRIMCgRoZWFkGAIgASgJEhAKCHVwc3RyZWFtGAMgASgJEg0KBWFoZWFkGAQgASgNEg4KBmJlaGluZBgFIAEoDRIRCglvcGVyYXRpb24YBiABKAkSKAoGc3RhZ2VkGAcgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USKgoIdW5zdGFnZWQYCCADKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRIPCgdvbWl0dGVkGAkgASgNIqgBChJSZWFkR2l0RGlmZlJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEiYKBXNjb3BlGAMgASgOMhcudHJ1c3NfYXBpLnYxLkRpZmZTY29wZRIOCgZjb21taXQYBCABKAkSDQoFcGF0aHMYBSADKAkSGgoNY29udGV4dF9saW5lcxgGIAEoDUgAiAEBQhAKDl9jb250ZXh0X2xpbmVzIj0KE1JlYWRHaXREaWZmUmVzcG9uc2USJgoFcGF0Y2gYASABKAsyFy50cnVzc19hcGkudjEuRmlsZVBhdGNoImYKEVN0YWdlRmlsZXNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEg0KBXBhdGhzGAQgAygJEg8KB3Vuc3RhZ2UYBSABKAgiFAoSU3RhZ2VGaWxlc1Jlc3BvbnNlIowBCgZDb21taXQSCgoCaWQYASABKAkSDwoHcGFyZW50cxgCIAMoCRIPCgdzdWJqZWN0GAMgASgJEgwKBGJvZHkYBCABKAkSDgoGYXV0aG9yGAUgASgJEigKBHRpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEgwKBHJlZnMYByADKAkiWQoTQ3JlYXRlQ29tbWl0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIPCgdtZXNzYWdlGAQgASgJIjwKFENyZWF0ZUNvbW1pdFJlc3BvbnNlEiQKBmNvbW1pdBgBIAEoCzIULnRydXNzX2FwaS52MS5Db21taXQiYQoGQnJhbmNoEgwKBG5hbWUYASABKAkSDwoHY3VycmVudBgCIAEoCBIOCgZyZW1vdGUYAyABKAgSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiWwoTTGlzdEJyYW5jaGVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiVwoUTGlzdEJyYW5jaGVzUmVzcG9uc2USJgoIYnJhbmNoZXMYASADKAsyFC50cnVzc19hcGkudjEuQnJhbmNoEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJmChNTd2l0Y2hCcmFuY2hSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEgwKBG5hbWUYBCABKAkSDgoGY3JlYXRlGAUgASgIIhYKFFN3aXRjaEJyYW5jaFJlc3BvbnNlInAKEkxpc3RDb21taXRzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSFAoMYWxsX2JyYW5jaGVzGAMgASgIEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJIlUKE0xpc3RDb21taXRzUmVzcG9uc2USJQoHY29tbWl0cxgBIAMoCzIULnRydXNzX2FwaS52MS5Db21taXQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJKm4KCURpZmZTY29wZRIaChZESUZGX1NDT1BFX1VOU1BFQ0lGSUVEEAASFQoRRElGRl9TQ09QRV9TVEFHRUQQARIXChNESUZGX1NDT1BFX1VOU1RBR0VEEAISFQoRRElGRl9TQ09QRV9DT01NSVQQAzLjBAoKR2l0U2VydmljZRJVCgxHZXRHaXRTdGF0dXMSIS50cnVzc19hcGkudjEuR2V0R2l0U3RhdHVzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5HZXRHaXRTdGF0dXNSZXNwb25zZRJUCgtSZWFkR2l0RGlmZhIgLnRydXNzX2FwaS52MS5SZWFkR2l0RGlmZlJlcXVlc3QaIS50cnVzc19hcGkudjEuUmVhZEdpdERpZmZSZXNwb25zZTABEk8KClN0YWdlRmlsZXMSHy50cnVzc19hcGkudjEuU3RhZ2VGaWxlc1JlcXVlc3QaIC50cnVzc19hcGkudjEuU3RhZ2VGaWxlc1Jlc3BvbnNlElUKDENyZWF0ZUNvbW1pdBIhLnRydXNzX2FwaS52MS5DcmVhdGVDb21taXRSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkNyZWF0ZUNvbW1pdFJlc3BvbnNlElUKDExpc3RCcmFuY2hlcxIhLnRydXNzX2FwaS52MS5MaXN0QnJhbmNoZXNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RCcmFuY2hlc1Jlc3BvbnNlElUKDFN3aXRjaEJyYW5jaBIhLnRydXNzX2FwaS52MS5Td2l0Y2hCcmFuY2hSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlN3aXRjaEJyYW5jaFJlc3BvbnNlElIKC0xpc3RDb21taXRzEiAudHJ1c3NfYXBpLnYxLkxpc3RDb21taXRzUmVxdWVzdBohLnRydXNzX2FwaS52MS5MaXN0Q29tbWl0c1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("ChZ0cnVzc19hcGkvdjEvZ2l0LnByb3RvEgx0cnVzc19hcGkudjEiSQoTR2V0R2l0U3RhdHVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEwoLYnJhbmNoX29ubHkYAyABKAgiogIKFEdldEdpdFN0YXR1c1Jlc3BvbnNlEg4KBmJyYW5jaBgBIAEoCRIMCgRoZWFkGAIgASgJEhAKCHVwc3RyZWFtGAMgASgJEg0KBWFoZWFkGAQgASgNEg4KBmJlaGluZBgFIAEoDRIRCglvcGVyYXRpb24YBiABKAkSKAoGc3RhZ2VkGAcgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USKgoIdW5zdGFnZWQYCCADKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRIPCgdvbWl0dGVkGAkgASgNEhgKEHByZXBhcmVkX21lc3NhZ2UYCiABKAkSJwoIZGlzY2FyZHMYCyADKAsyFS50cnVzc19hcGkudjEuRGlzY2FyZCJNCgdEaXNjYXJkEgoKAmlkGAEgASgJEgwKBHBhdGgYAiABKAkSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiqAEKElJlYWRHaXREaWZmUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSJgoFc2NvcGUYAyABKA4yFy50cnVzc19hcGkudjEuRGlmZlNjb3BlEg4KBmNvbW1pdBgEIAEoCRINCgVwYXRocxgFIAMoCRIaCg1jb250ZXh0X2xpbmVzGAYgASgNSACIAQFCEAoOX2NvbnRleHRfbGluZXMiPQoTUmVhZEdpdERpZmZSZXNwb25zZRImCgVwYXRjaBgBIAEoCzIXLnRydXNzX2FwaS52MS5GaWxlUGF0Y2gifQoRU3RhZ2VGaWxlc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSDQoFcGF0aHMYBCADKAkSDwoHdW5zdGFnZRgFIAEoCBIVCg1hbGxvd19tYXJrZXJzGAYgASgIIhQKElN0YWdlRmlsZXNSZXNwb25zZSI8CgtDaGFuZ2VkTGluZRIPCgdyZW1vdmVkGAEgASgIEg4KBm51bWJlchgCIAEoDRIMCgR0ZXh0GAMgASgJIqEBChFTdGFnZUxpbmVzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJEhAKCG9sZF9wYXRoGAUgASgJEigKBWxpbmVzGAYgAygLMhkudHJ1c3NfYXBpLnYxLkNoYW5nZWRMaW5lEg8KB3Vuc3RhZ2UYByABKAgiFAoSU3RhZ2VMaW5lc1Jlc3BvbnNlIlgKFURpc2NhcmRDaGFuZ2VzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJIkAKFkRpc2NhcmRDaGFuZ2VzUmVzcG9uc2USJgoHZGlzY2FyZBgBIAEoCzIVLnRydXNzX2FwaS52MS5EaXNjYXJkIlsKElVuZG9EaXNjYXJkUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRISCgpkaXNjYXJkX2lkGAQgASgJIhUKE1VuZG9EaXNjYXJkUmVzcG9uc2UijAEKBkNvbW1pdBIKCgJpZBgBIAEoCRIPCgdwYXJlbnRzGAIgAygJEg8KB3N1YmplY3QYAyABKAkSDAoEYm9keRgEIAEoCRIOCgZhdXRob3IYBSABKAkSKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEcmVmcxgHIAMoCSJ/ChNDcmVhdGVDb21taXRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEg8KB21lc3NhZ2UYBCABKAkSDQoFYW1lbmQYBSABKAkSFQoNYWxsb3dfbWFya2VycxgGIAEoCCI8ChRDcmVhdGVDb21taXRSZXNwb25zZRIkCgZjb21taXQYASABKAsyFC50cnVzc19hcGkudjEuQ29tbWl0IjUKFEdldExhc3RDb21taXRSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCSJHChVHZXRMYXN0Q29tbWl0UmVzcG9uc2USCgoCaWQYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIRCglwdXNoZWRfdG8YAyABKAkiYQoGQnJhbmNoEgwKBG5hbWUYASABKAkSDwoHY3VycmVudBgCIAEoCBIOCgZyZW1vdGUYAyABKAgSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiWwoTTGlzdEJyYW5jaGVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiVwoUTGlzdEJyYW5jaGVzUmVzcG9uc2USJgoIYnJhbmNoZXMYASADKAsyFC50cnVzc19hcGkudjEuQnJhbmNoEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJ9ChNTd2l0Y2hCcmFuY2hSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEgwKBG5hbWUYBCABKAkSDgoGY3JlYXRlGAUgASgIEhUKDWRlc3BpdGVfdHVybnMYBiABKAgiFgoUU3dpdGNoQnJhbmNoUmVzcG9uc2UicAoSTGlzdENvbW1pdHNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCRIUCgxhbGxfYnJhbmNoZXMYAyABKAgSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiVQoTTGlzdENvbW1pdHNSZXNwb25zZRIlCgdjb21taXRzGAEgAygLMhQudHJ1c3NfYXBpLnYxLkNvbW1pdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqbgoJRGlmZlNjb3BlEhoKFkRJRkZfU0NPUEVfVU5TUEVDSUZJRUQQABIVChFESUZGX1NDT1BFX1NUQUdFRBABEhcKE0RJRkZfU0NPUEVfVU5TVEFHRUQQAhIVChFESUZGX1NDT1BFX0NPTU1JVBADMr8HCgpHaXRTZXJ2aWNlElUKDEdldEdpdFN0YXR1cxIhLnRydXNzX2FwaS52MS5HZXRHaXRTdGF0dXNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkdldEdpdFN0YXR1c1Jlc3BvbnNlElQKC1JlYWRHaXREaWZmEiAudHJ1c3NfYXBpLnYxLlJlYWRHaXREaWZmUmVxdWVzdBohLnRydXNzX2FwaS52MS5SZWFkR2l0RGlmZlJlc3BvbnNlMAESTwoKU3RhZ2VGaWxlcxIfLnRydXNzX2FwaS52MS5TdGFnZUZpbGVzUmVxdWVzdBogLnRydXNzX2FwaS52MS5TdGFnZUZpbGVzUmVzcG9uc2USTwoKU3RhZ2VMaW5lcxIfLnRydXNzX2FwaS52MS5TdGFnZUxpbmVzUmVxdWVzdBogLnRydXNzX2FwaS52MS5TdGFnZUxpbmVzUmVzcG9uc2USWwoORGlzY2FyZENoYW5nZXMSIy50cnVzc19hcGkudjEuRGlzY2FyZENoYW5nZXNSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLkRpc2NhcmRDaGFuZ2VzUmVzcG9uc2USUgoLVW5kb0Rpc2NhcmQSIC50cnVzc19hcGkudjEuVW5kb0Rpc2NhcmRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlVuZG9EaXNjYXJkUmVzcG9uc2USVQoMQ3JlYXRlQ29tbWl0EiEudHJ1c3NfYXBpLnYxLkNyZWF0ZUNvbW1pdFJlcXVlc3QaIi50cnVzc19hcGkudjEuQ3JlYXRlQ29tbWl0UmVzcG9uc2USWAoNR2V0TGFzdENvbW1pdBIiLnRydXNzX2FwaS52MS5HZXRMYXN0Q29tbWl0UmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRMYXN0Q29tbWl0UmVzcG9uc2USVQoMTGlzdEJyYW5jaGVzEiEudHJ1c3NfYXBpLnYxLkxpc3RCcmFuY2hlc1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdEJyYW5jaGVzUmVzcG9uc2USVQoMU3dpdGNoQnJhbmNoEiEudHJ1c3NfYXBpLnYxLlN3aXRjaEJyYW5jaFJlcXVlc3QaIi50cnVzc19hcGkudjEuU3dpdGNoQnJhbmNoUmVzcG9uc2USUgoLTGlzdENvbW1pdHMSIC50cnVzc19hcGkudjEuTGlzdENvbW1pdHNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkxpc3RDb21taXRzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.GetGitStatusRequest
@@ -111,6 +111,20 @@ export type GetGitStatusResponse = Message<"truss_api.v1.GetGitStatusResponse"> 
    * @generated from field: uint32 omitted = 9;
    */
   omitted: number;
+
+  /**
+   * The message that git has ready for the next commit, as in a merge, without its comments.
+   *
+   * @generated from field: string prepared_message = 10;
+   */
+  preparedMessage: string;
+
+  /**
+   * The last 20 that can be undone, the latest first. Empty with `branch_only`.
+   *
+   * @generated from field: repeated truss_api.v1.Discard discards = 11;
+   */
+  discards: Discard[];
 };
 
 /**
@@ -119,6 +133,33 @@ export type GetGitStatusResponse = Message<"truss_api.v1.GetGitStatusResponse"> 
  */
 export const GetGitStatusResponseSchema: GenMessage<GetGitStatusResponse> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_git, 1);
+
+/**
+ * @generated from message truss_api.v1.Discard
+ */
+export type Discard = Message<"truss_api.v1.Discard"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp time = 3;
+   */
+  time?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.Discard.
+ * Use `create(DiscardSchema)` to create a new message.
+ */
+export const DiscardSchema: GenMessage<Discard> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 2);
 
 /**
  * @generated from message truss_api.v1.ReadGitDiffRequest
@@ -166,7 +207,7 @@ export type ReadGitDiffRequest = Message<"truss_api.v1.ReadGitDiffRequest"> & {
  * Use `create(ReadGitDiffRequestSchema)` to create a new message.
  */
 export const ReadGitDiffRequestSchema: GenMessage<ReadGitDiffRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 2);
+  messageDesc(file_truss_api_v1_git, 3);
 
 /**
  * @generated from message truss_api.v1.ReadGitDiffResponse
@@ -183,7 +224,7 @@ export type ReadGitDiffResponse = Message<"truss_api.v1.ReadGitDiffResponse"> & 
  * Use `create(ReadGitDiffResponseSchema)` to create a new message.
  */
 export const ReadGitDiffResponseSchema: GenMessage<ReadGitDiffResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 3);
+  messageDesc(file_truss_api_v1_git, 4);
 
 /**
  * @generated from message truss_api.v1.StageFilesRequest
@@ -215,6 +256,11 @@ export type StageFilesRequest = Message<"truss_api.v1.StageFilesRequest"> & {
    * @generated from field: bool unstage = 5;
    */
   unstage: boolean;
+
+  /**
+   * @generated from field: bool allow_markers = 6;
+   */
+  allowMarkers: boolean;
 };
 
 /**
@@ -222,7 +268,7 @@ export type StageFilesRequest = Message<"truss_api.v1.StageFilesRequest"> & {
  * Use `create(StageFilesRequestSchema)` to create a new message.
  */
 export const StageFilesRequestSchema: GenMessage<StageFilesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 4);
+  messageDesc(file_truss_api_v1_git, 5);
 
 /**
  * @generated from message truss_api.v1.StageFilesResponse
@@ -235,7 +281,200 @@ export type StageFilesResponse = Message<"truss_api.v1.StageFilesResponse"> & {
  * Use `create(StageFilesResponseSchema)` to create a new message.
  */
 export const StageFilesResponseSchema: GenMessage<StageFilesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 5);
+  messageDesc(file_truss_api_v1_git, 6);
+
+/**
+ * As ReadGitDiff gave it.
+ *
+ * @generated from message truss_api.v1.ChangedLine
+ */
+export type ChangedLine = Message<"truss_api.v1.ChangedLine"> & {
+  /**
+   * It was removed, so its number is from before the change.
+   *
+   * @generated from field: bool removed = 1;
+   */
+  removed: boolean;
+
+  /**
+   * @generated from field: uint32 number = 2;
+   */
+  number: number;
+
+  /**
+   * Without its sign.
+   *
+   * @generated from field: string text = 3;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ChangedLine.
+ * Use `create(ChangedLineSchema)` to create a new message.
+ */
+export const ChangedLineSchema: GenMessage<ChangedLine> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 7);
+
+/**
+ * @generated from message truss_api.v1.StageLinesRequest
+ */
+export type StageLinesRequest = Message<"truss_api.v1.StageLinesRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string path = 4;
+   */
+  path: string;
+
+  /**
+   * If the file was renamed.
+   *
+   * @generated from field: string old_path = 5;
+   */
+  oldPath: string;
+
+  /**
+   * Of the unstaged diff; or with `unstage`, of the staged one.
+   *
+   * @generated from field: repeated truss_api.v1.ChangedLine lines = 6;
+   */
+  lines: ChangedLine[];
+
+  /**
+   * @generated from field: bool unstage = 7;
+   */
+  unstage: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.StageLinesRequest.
+ * Use `create(StageLinesRequestSchema)` to create a new message.
+ */
+export const StageLinesRequestSchema: GenMessage<StageLinesRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 8);
+
+/**
+ * @generated from message truss_api.v1.StageLinesResponse
+ */
+export type StageLinesResponse = Message<"truss_api.v1.StageLinesResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.StageLinesResponse.
+ * Use `create(StageLinesResponseSchema)` to create a new message.
+ */
+export const StageLinesResponseSchema: GenMessage<StageLinesResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 9);
+
+/**
+ * @generated from message truss_api.v1.DiscardChangesRequest
+ */
+export type DiscardChangesRequest = Message<"truss_api.v1.DiscardChangesRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * One file or link.
+   *
+   * @generated from field: string path = 4;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message truss_api.v1.DiscardChangesRequest.
+ * Use `create(DiscardChangesRequestSchema)` to create a new message.
+ */
+export const DiscardChangesRequestSchema: GenMessage<DiscardChangesRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 10);
+
+/**
+ * @generated from message truss_api.v1.DiscardChangesResponse
+ */
+export type DiscardChangesResponse = Message<"truss_api.v1.DiscardChangesResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Discard discard = 1;
+   */
+  discard?: Discard | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.DiscardChangesResponse.
+ * Use `create(DiscardChangesResponseSchema)` to create a new message.
+ */
+export const DiscardChangesResponseSchema: GenMessage<DiscardChangesResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 11);
+
+/**
+ * @generated from message truss_api.v1.UndoDiscardRequest
+ */
+export type UndoDiscardRequest = Message<"truss_api.v1.UndoDiscardRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * @generated from field: string discard_id = 4;
+   */
+  discardId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.UndoDiscardRequest.
+ * Use `create(UndoDiscardRequestSchema)` to create a new message.
+ */
+export const UndoDiscardRequestSchema: GenMessage<UndoDiscardRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 12);
+
+/**
+ * @generated from message truss_api.v1.UndoDiscardResponse
+ */
+export type UndoDiscardResponse = Message<"truss_api.v1.UndoDiscardResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.UndoDiscardResponse.
+ * Use `create(UndoDiscardResponseSchema)` to create a new message.
+ */
+export const UndoDiscardResponseSchema: GenMessage<UndoDiscardResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 13);
 
 /**
  * @generated from message truss_api.v1.Commit
@@ -286,7 +525,7 @@ export type Commit = Message<"truss_api.v1.Commit"> & {
  * Use `create(CommitSchema)` to create a new message.
  */
 export const CommitSchema: GenMessage<Commit> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 6);
+  messageDesc(file_truss_api_v1_git, 14);
 
 /**
  * @generated from message truss_api.v1.CreateCommitRequest
@@ -311,6 +550,18 @@ export type CreateCommitRequest = Message<"truss_api.v1.CreateCommitRequest"> & 
    * @generated from field: string message = 4;
    */
   message: string;
+
+  /**
+   * The id of the last commit, to replace it. If another has become the last, this fails with BRANCH_MOVED.
+   *
+   * @generated from field: string amend = 5;
+   */
+  amend: string;
+
+  /**
+   * @generated from field: bool allow_markers = 6;
+   */
+  allowMarkers: boolean;
 };
 
 /**
@@ -318,7 +569,7 @@ export type CreateCommitRequest = Message<"truss_api.v1.CreateCommitRequest"> & 
  * Use `create(CreateCommitRequestSchema)` to create a new message.
  */
 export const CreateCommitRequestSchema: GenMessage<CreateCommitRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 7);
+  messageDesc(file_truss_api_v1_git, 15);
 
 /**
  * @generated from message truss_api.v1.CreateCommitResponse
@@ -335,7 +586,60 @@ export type CreateCommitResponse = Message<"truss_api.v1.CreateCommitResponse"> 
  * Use `create(CreateCommitResponseSchema)` to create a new message.
  */
 export const CreateCommitResponseSchema: GenMessage<CreateCommitResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 8);
+  messageDesc(file_truss_api_v1_git, 16);
+
+/**
+ * @generated from message truss_api.v1.GetLastCommitRequest
+ */
+export type GetLastCommitRequest = Message<"truss_api.v1.GetLastCommitRequest"> & {
+  /**
+   * @generated from field: string host_id = 1;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 2;
+   */
+  root: string;
+};
+
+/**
+ * Describes the message truss_api.v1.GetLastCommitRequest.
+ * Use `create(GetLastCommitRequestSchema)` to create a new message.
+ */
+export const GetLastCommitRequestSchema: GenMessage<GetLastCommitRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 17);
+
+/**
+ * @generated from message truss_api.v1.GetLastCommitResponse
+ */
+export type GetLastCommitResponse = Message<"truss_api.v1.GetLastCommitResponse"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * All of it.
+   *
+   * @generated from field: string message = 2;
+   */
+  message: string;
+
+  /**
+   * A remote branch that has it, if any does.
+   *
+   * @generated from field: string pushed_to = 3;
+   */
+  pushedTo: string;
+};
+
+/**
+ * Describes the message truss_api.v1.GetLastCommitResponse.
+ * Use `create(GetLastCommitResponseSchema)` to create a new message.
+ */
+export const GetLastCommitResponseSchema: GenMessage<GetLastCommitResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 18);
 
 /**
  * @generated from message truss_api.v1.Branch
@@ -371,7 +675,7 @@ export type Branch = Message<"truss_api.v1.Branch"> & {
  * Use `create(BranchSchema)` to create a new message.
  */
 export const BranchSchema: GenMessage<Branch> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 9);
+  messageDesc(file_truss_api_v1_git, 19);
 
 /**
  * @generated from message truss_api.v1.ListBranchesRequest
@@ -403,7 +707,7 @@ export type ListBranchesRequest = Message<"truss_api.v1.ListBranchesRequest"> & 
  * Use `create(ListBranchesRequestSchema)` to create a new message.
  */
 export const ListBranchesRequestSchema: GenMessage<ListBranchesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 10);
+  messageDesc(file_truss_api_v1_git, 20);
 
 /**
  * @generated from message truss_api.v1.ListBranchesResponse
@@ -425,7 +729,7 @@ export type ListBranchesResponse = Message<"truss_api.v1.ListBranchesResponse"> 
  * Use `create(ListBranchesResponseSchema)` to create a new message.
  */
 export const ListBranchesResponseSchema: GenMessage<ListBranchesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 11);
+  messageDesc(file_truss_api_v1_git, 21);
 
 /**
  * @generated from message truss_api.v1.SwitchBranchRequest
@@ -459,6 +763,13 @@ export type SwitchBranchRequest = Message<"truss_api.v1.SwitchBranchRequest"> & 
    * @generated from field: bool create = 5;
    */
   create: boolean;
+
+  /**
+   * Even while an agent is at work.
+   *
+   * @generated from field: bool despite_turns = 6;
+   */
+  despiteTurns: boolean;
 };
 
 /**
@@ -466,7 +777,7 @@ export type SwitchBranchRequest = Message<"truss_api.v1.SwitchBranchRequest"> & 
  * Use `create(SwitchBranchRequestSchema)` to create a new message.
  */
 export const SwitchBranchRequestSchema: GenMessage<SwitchBranchRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 12);
+  messageDesc(file_truss_api_v1_git, 22);
 
 /**
  * @generated from message truss_api.v1.SwitchBranchResponse
@@ -479,7 +790,7 @@ export type SwitchBranchResponse = Message<"truss_api.v1.SwitchBranchResponse"> 
  * Use `create(SwitchBranchResponseSchema)` to create a new message.
  */
 export const SwitchBranchResponseSchema: GenMessage<SwitchBranchResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 13);
+  messageDesc(file_truss_api_v1_git, 23);
 
 /**
  * @generated from message truss_api.v1.ListCommitsRequest
@@ -518,7 +829,7 @@ export type ListCommitsRequest = Message<"truss_api.v1.ListCommitsRequest"> & {
  * Use `create(ListCommitsRequestSchema)` to create a new message.
  */
 export const ListCommitsRequestSchema: GenMessage<ListCommitsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 14);
+  messageDesc(file_truss_api_v1_git, 24);
 
 /**
  * @generated from message truss_api.v1.ListCommitsResponse
@@ -540,7 +851,7 @@ export type ListCommitsResponse = Message<"truss_api.v1.ListCommitsResponse"> & 
  * Use `create(ListCommitsResponseSchema)` to create a new message.
  */
 export const ListCommitsResponseSchema: GenMessage<ListCommitsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 15);
+  messageDesc(file_truss_api_v1_git, 25);
 
 /**
  * @generated from enum truss_api.v1.DiffScope
@@ -583,7 +894,7 @@ export const DiffScopeSchema: GenEnum<DiffScope> = /*@__PURE__*/
  * A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
  *
  * `root` is the absolute top of a checkout; any other folder fails with NOT_A_REPOSITORY. Paths are relative to it,
- * and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here discards work.
+ * and never patterns. A refusal by git or a hook is GIT_FAILED, with what it said. Nothing here loses work.
  *
  * @generated from service truss_api.v1.GitService
  */
@@ -607,7 +918,8 @@ export const GitService: GenService<{
     output: typeof ReadGitDiffResponseSchema;
   },
   /**
-   * Puts files into the index, or takes them out. The files themselves stay as they are.
+   * Puts files into the index, or takes them out. The files themselves stay as they are. A conflicted file that
+   * still has its markers fails with CONFLICT_MARKERS.
    *
    * @generated from rpc truss_api.v1.GitService.StageFiles
    */
@@ -617,7 +929,37 @@ export const GitService: GenService<{
     output: typeof StageFilesResponseSchema;
   },
   /**
-   * Commits the index as the host's user, with their hooks.
+   * The same for some of a file's changed lines. If one is no longer as given, this fails with CHANGED_MEANWHILE.
+   *
+   * @generated from rpc truss_api.v1.GitService.StageLines
+   */
+  stageLines: {
+    methodKind: "unary";
+    input: typeof StageLinesRequestSchema;
+    output: typeof StageLinesResponseSchema;
+  },
+  /**
+   * Makes a file as the index has it, or deletes an untracked one. The node keeps what it was for 30 days.
+   *
+   * @generated from rpc truss_api.v1.GitService.DiscardChanges
+   */
+  discardChanges: {
+    methodKind: "unary";
+    input: typeof DiscardChangesRequestSchema;
+    output: typeof DiscardChangesResponseSchema;
+  },
+  /**
+   * Merges with what has been written to the file since. Where the two clash, this fails with FILE_CHANGED.
+   *
+   * @generated from rpc truss_api.v1.GitService.UndoDiscard
+   */
+  undoDiscard: {
+    methodKind: "unary";
+    input: typeof UndoDiscardRequestSchema;
+    output: typeof UndoDiscardResponseSchema;
+  },
+  /**
+   * Commits the index as the host's user, with their hooks. Markers that it would add fail with CONFLICT_MARKERS.
    *
    * @generated from rpc truss_api.v1.GitService.CreateCommit
    */
@@ -625,6 +967,16 @@ export const GitService: GenService<{
     methodKind: "unary";
     input: typeof CreateCommitRequestSchema;
     output: typeof CreateCommitResponseSchema;
+  },
+  /**
+   * What an amendment starts from. Fails with NOT_FOUND before the first commit.
+   *
+   * @generated from rpc truss_api.v1.GitService.GetLastCommit
+   */
+  getLastCommit: {
+    methodKind: "unary";
+    input: typeof GetLastCommitRequestSchema;
+    output: typeof GetLastCommitResponseSchema;
   },
   /**
    * Local branches, then remote ones, the most recent first.
@@ -637,7 +989,8 @@ export const GitService: GenService<{
     output: typeof ListBranchesResponseSchema;
   },
   /**
-   * Refuses if it would overwrite a change, or a file that is untracked or ignored.
+   * Refuses if it would overwrite a change, or a file that is untracked or ignored. While an agent is at work in
+   * the checkout, it fails with WORK_AT_RISK.
    *
    * @generated from rpc truss_api.v1.GitService.SwitchBranch
    */
