@@ -8,6 +8,7 @@ import signal
 import sys
 
 import psutil
+import pyghostty
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,6 +22,7 @@ from truss_agent.terminals.scrollback import Scrollback
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import turn_pb2, watch_pb2
+from truss_api.v1.terminal_pb2 import TerminalSize
 
 BOTH_WAYS = pytest.mark.parametrize("watch", [False, True], ids=["read", "watch"])
 
@@ -153,7 +155,7 @@ def test_a_flood_stalls_nothing_obeys_ctrl_c_and_leaves_bounded_scrollback(stack
     wait_for(lambda: late.offset >= console.screen.offset, "the scrollback")
     first = late.outputs[0]
     assert first.reset and first.replay and first.data.startswith(b"flooding\r\n")
-    assert first.modes.endswith(b"\x1b[?1049h\x1b[?1000h\x1b[?1006h\x1b[?25h")
+    assert b"\x1b[?1049h" in first.modes and first.modes.endswith(b"\x1b[?1000h\x1b[?1006h\x1b[?25h")
     assert limits.SCROLLBACK <= late.offset - first.offset < limits.SCROLLBACK * 1.1
     stalled.cancel()
 
@@ -202,12 +204,16 @@ def test_a_host_has_a_limit_where_an_ended_terminal_makes_room(stack, open_conso
     assert "at most 64 terminals" in refusal(stack.api.OpenTerminal).message
 
 
-SEQUENCES = [b"\x1b[?1049h", b"\x1b[?1049l", b"\x1b[?1;2004h", b"\r\n", "é漢".encode() * 90, b"x" * 300]
+TEXT = [b"\r\n", b"\r\n" * 9, "é漢".encode() * 90, b"x" * 300, b"word ", b"\x1b(0lqk\x1b(B"]
+MOVES = [b"\x1b[H", b"\x1b[4;7H", b"\x1b[2J", b"\x1b[K", b"\x1b[2;5r", b"\x1b[r", b"\x1bM", b"\x1b[?6h", b"\x1b[?6l"]
+PENS = [b"\x1b[1;31m", b"\x1b[44m", b"\x1b[48;2;1;2;3m", b"\x1b[m"]
+SWITCHES = [b"\x1b[?1049h", b"\x1b[?1049l", b"\x1b[?1;2004h"]
+SIZE = TerminalSize(columns=20, rows=6)
 
 
-@given(st.lists(st.sampled_from(SEQUENCES), min_size=30, max_size=100), st.integers(1, 700))
+@given(st.lists(st.sampled_from(TEXT + SWITCHES), min_size=30, max_size=100), st.integers(1, 700))
 def test_scrollback_is_cut_between_characters_and_sequences_and_remembers_modes(parts, step):
-    output, scrollback = b"".join(parts), Scrollback(size=500)
+    output, scrollback = b"".join(parts), Scrollback(SIZE, size=500)
     for start in range(0, len(output), step):
         scrollback.append(output[start : start + step])
 
@@ -216,5 +222,36 @@ def test_scrollback_is_cut_between_characters_and_sequences_and_remembers_modes(
     lost = output[: piece.offset]
     assert lost + piece.data == output and min(len(output), 500) <= len(piece.data) < 1100
     assert piece.reset == bool(lost) and not re.search(r"\x1b[\[?\d;]*\Z", lost.decode())
-    assert re.findall(rb"1049.", piece.modes) == re.findall(rb"1049.", lost)[-1:]
+    assert (b"1049h" in piece.modes) == (re.findall(rb"1049.", lost)[-1:] == [b"1049h"])
     assert (b"\x1b[?2004h" in piece.modes) == (b"2004h" in lost)
+
+
+def shown_by(output):
+    """The rows, the cursor, and the style of each letter."""
+    with pyghostty.Terminal(SIZE.columns, SIZE.rows) as terminal:
+        terminal.feed(output)
+        rows = [row.rstrip() for row in terminal.text().rstrip().splitlines()]
+        styles = [terminal.style(x, y) for y, row in enumerate(rows) for x in range(len(row)) if row[x] in "word"]
+        return rows, terminal.cursor, styles
+
+
+@given(st.lists(st.sampled_from([*TEXT[:2], *TEXT[3:], *MOVES, *PENS, *SWITCHES]), max_size=40))
+def test_a_restored_screen_goes_on_as_the_whole_output_would(parts):
+    drawn = b"".join(parts) + b"\r\x1b[2C"
+    scrollback = Scrollback(SIZE, size=500)
+    scrollback.append(drawn + b"\0" * 2000)
+
+    piece = scrollback.piece(0, 0)
+
+    assert piece.offset > len(drawn)
+    for then in (b"", b"word" + b"\r\n" * 3, b"\x1b[2;2Hword", b"\x1b[?1049l" * (b"1049h" in piece.modes)):
+        assert shown_by(piece.modes + then) == shown_by(drawn + then)
+
+
+def test_a_screen_can_be_restored_from_the_middle_of_an_endless_sequence():
+    scrollback = Scrollback(SIZE, size=500)
+    scrollback.append(b"shell\x1b[?1049h\x1b[Hdrawn\x1b]0;" + b"x" * 100_000)
+
+    restoring = scrollback.piece(0, 0).modes
+
+    assert shown_by(restoring)[0] == ["drawn"] and shown_by(restoring + b"\x1b[?1049l")[0] == ["shell"]

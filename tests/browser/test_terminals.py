@@ -1,6 +1,7 @@
 """Real terminals in the page."""
 
 import re
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -122,3 +123,32 @@ def test_a_closed_tab_leaves_it_running_and_an_exit_is_said(ui, terminal):
     ui.command("End this terminal")
     ui.submit("End it")
     expect(terminal.panel).to_have_count(0)
+
+
+FULL_SCREEN = r"""
+import sys
+sys.stdout.write("\x1b[?1049h\x1b[44m\x1b[2J\x1b[H\x1b[0;38;2;1;200;3mDrawn once\x1b[0m")
+for count in range(120_000):
+    sys.stdout.write(f"\x1b[3;1Hcount {count}")
+sys.stdout.flush()
+input()
+print("\x1b[?1049lleft")
+"""
+
+
+@pytest.mark.slow
+def test_a_reload_restores_what_a_full_screen_program_drew_long_ago(ui, terminal, project):
+    (project / "counter.py").write_text(FULL_SCREEN)
+    terminal.run("echo bef''ore", "before")
+    terminal.run(f"{sys.executable} counter.py", "count 119999")
+    rows = terminal.rows.locator("> div")
+    shown = [row.rstrip() for row in rows.all_text_contents()]
+
+    ui.page.reload()
+
+    expect(terminal.rows).to_contain_text("count 119999")
+    assert [row.rstrip() for row in rows.all_text_contents()] == shown
+    expect(terminal.rows.get_by_text("Drawn once")).to_have_css("color", "rgb(1, 200, 3)")
+    expect(rows.nth(1).locator(".xterm-bg-4")).to_be_attached()
+    terminal.run("", re.compile("before.*counter.py.*left.*ready"))
+    expect(terminal.rows).not_to_contain_text("Drawn once")

@@ -1,9 +1,15 @@
-"""The last of a terminal's output, and what the rest had switched on."""
+"""The last of a terminal's output, and the screen and modes that the rest left behind."""
 
+import importlib
 import re
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from truss_api import limits
-from truss_api.v1.terminal_pb2 import TerminalOutput
+from truss_api.v1.terminal_pb2 import TerminalOutput, TerminalSize
+
+if TYPE_CHECKING:
+    from truss_agent.terminals.emulator import Emulator
 
 PIECE_BYTES = 64 * limits.KIB
 # No sequence that `Modes` reads is longer.
@@ -13,15 +19,15 @@ _CHARACTER_REST = re.compile(rb"[\x80-\xbf]{0,3}")
 
 _SWITCH = re.compile(
     rb"""\x1b(?: \[\?(?P<private>[\d;]{1,200})(?P<state>[hl]) | (?P<keypad>[=>]) | (?P<insert>\[4[hl])
-    | (?P<cursor>\[\d?\ q) | (?P<margins>\[[\d;]{0,12}r) | (?P<reset>c) )""",
+    | (?P<cursor>\[\d?\ q) | (?P<reset>c) )""",
     re.VERBOSE,
 )
-# Cursor keys, origin, wrapping, the cursor, the alternate screen, the mouse, focus and bracketed paste.
-_LASTING_PRIVATE_MODES = frozenset(b"1 6 7 9 12 25 45 47 66 1000 1002 1003 1004 1006 1016 1047 1049 2004".split())
+# Cursor keys, wrapping, the cursor, the mouse, focus and bracketed paste.
+_LASTING_PRIVATE_MODES = frozenset(b"1 7 9 12 25 45 66 1000 1002 1003 1004 1006 1016 2004".split())
 
 
 class Modes:
-    """The last word on each mode, in the order said, since some of them undo others."""
+    """The last word on each mode, in the order said, since some of them undo others. The emulator forgets that."""
 
     def __init__(self) -> None:
         self._sequences: dict[object, bytes] = {}
@@ -45,10 +51,16 @@ class Modes:
         self._sequences[mode] = sequence
 
 
-class Scrollback:
-    """Keeps at least `size` bytes, and little more."""
+def load_emulator() -> None:
+    """That takes a quarter of a second, which neither the node's start nor its loop should spend."""
+    importlib.import_module("truss_agent.terminals.emulator")
 
-    def __init__(self, size: int = limits.SCROLLBACK) -> None:
+
+class Scrollback:
+    """Keeps at least `size` bytes, and little more. An emulator reads those that it lets go."""
+
+    def __init__(self, screen_size: TerminalSize, size: int = limits.SCROLLBACK) -> None:
+        self._screen_size = screen_size
         self._size = size
         self._kept = bytearray()
         self._start = 0
@@ -58,11 +70,24 @@ class Scrollback:
     def end(self) -> int:
         return self._start + len(self._kept)
 
+    @cached_property
+    def _emulator(self) -> "Emulator":
+        from truss_agent.terminals.emulator import Emulator
+
+        return Emulator(self._screen_size)
+
+    def resize(self, screen_size: TerminalSize) -> None:
+        self._screen_size = screen_size
+        if self._start:
+            self._emulator.resize(screen_size)
+
     def append(self, data: bytes) -> None:
         self._kept += data
         if (excess := len(self._kept) - self._size) > self._size // 16 + 2 * _SEQUENCE_BYTES:
             cut = self._cut_after(excess - 2 * _SEQUENCE_BYTES)
-            self._modes.read(bytes(self._kept[:cut]))
+            lost = bytes(self._kept[:cut])
+            self._modes.read(lost)
+            self._emulator.read(lost)
             del self._kept[:cut]
             self._start += cut
 
@@ -70,7 +95,8 @@ class Scrollback:
         """What follows `offset`. No piece lies on both sides of `replay_end`."""
         output = TerminalOutput(offset=offset)
         if not self._start <= offset <= self.end:
-            output = TerminalOutput(offset=self._start, reset=True, modes=self._modes.restoring())
+            screen = self._emulator.restoring() if self._start else b""
+            output = TerminalOutput(offset=self._start, reset=True, modes=screen + self._modes.restoring())
         output.replay = output.offset < replay_end
         stop = min(output.offset + PIECE_BYTES, replay_end if output.replay else self.end)
         output.data = bytes(self._kept[output.offset - self._start : stop - self._start])

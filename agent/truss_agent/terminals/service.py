@@ -9,6 +9,7 @@ from truss_agent.files.folders import enterable_folder
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.processes.tree import ProcessTrees
 from truss_agent.services.paging import page
+from truss_agent.terminals.scrollback import load_emulator
 from truss_agent.terminals.terminal import Terminal
 from truss_agent.text import valid_text
 from truss_api import limits
@@ -64,6 +65,7 @@ class TerminalService:
                 raise TrussError(Reason.INVALID, f"Cannot open a terminal: {error}") from error
             self._terminals[row.id] = terminal
         self._report()
+        asyncio.get_running_loop().run_in_executor(None, load_emulator)
         return pb.OpenTerminalResponse(terminal=row)
 
     async def ListTerminals(self, request: pb.ListTerminalsRequest) -> pb.ListTerminalsResponse:

@@ -25,7 +25,7 @@ class Terminal:
         self.row = row
         self._tree = tree
         self._on_exit = on_exit
-        self._scrollback = Scrollback()
+        self._scrollback = Scrollback(row.size)
         self._frames = Pace(_FRAMES_A_SECOND, _BURST_FRAMES)
         self._news = asyncio.Event()
         self._next_frame: asyncio.Handle | None = None
@@ -90,6 +90,7 @@ class Terminal:
     def resize(self, size: pb.TerminalSize) -> None:
         self.row.size.CopyFrom(size)
         self._device.resize(size)
+        self._scrollback.resize(size)
 
     async def close(self) -> None:
         """Ends all that was started in it."""
