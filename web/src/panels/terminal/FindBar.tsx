@@ -37,8 +37,8 @@ export function FindBar({ search, onClose }: { search: SearchAddon; onClose: () 
       <span className="small muted end" role="status">
         {query && (resultCount > 0 ? `${resultIndex + 1 || "?"} of ${resultCount}` : "No match")}
       </span>
-      <IconButton icon={ArrowUp} label="Earlier match" onClick={() => step(true)} />
-      <IconButton icon={ArrowDown} label="Later match" onClick={() => step(false)} />
+      <IconButton icon={ArrowUp} label="Earlier match" data-repeats onClick={() => step(true)} />
+      <IconButton icon={ArrowDown} label="Later match" data-repeats onClick={() => step(false)} />
       <IconButton icon={X} label="Stop finding" onClick={onClose} />
     </search>
   );

@@ -13,7 +13,7 @@ export function TouchKeys({ xterm }: { xterm: Xterm }) {
     </Button>
   );
   return (
-    <div className="row terminal-keys">
+    <div className="row terminal-keys" data-repeats>
       {Object.entries(KEYS).map(([name, text]) => key(name, () => text))}
       {Object.entries(ARROWS).map(([name, letter]) => key(name, () => arrow(letter)))}
     </div>
