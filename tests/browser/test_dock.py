@@ -66,7 +66,7 @@ def test_windows_split_to_quarters_and_tabs_are_dragged_between_them(ui, project
 
 
 @pytest.mark.slow
-def test_tabs_shrink_to_fit_and_show_a_close_button_on_hover(ui, project):
+def test_tabs_stay_inside_their_window_and_show_a_close_button_on_hover(ui, project):
     ui.page.set_viewport_size({"width": 1000, "height": 700})
     title = "A chat with a title that is long"
     new_chats(ui, project, 12, title)
@@ -75,7 +75,7 @@ def test_tabs_shrink_to_fit_and_show_a_close_button_on_hover(ui, project):
     window = ui.page.locator(WINDOWS).bounding_box()
     last = ui.page.locator(".dv-tab").last.bounding_box()
     assert last["x"] + last["width"] <= window["x"] + window["width"]
-    assert ui.page.locator(".dv-tabs-container").evaluate("bar => bar.scrollWidth <= bar.clientWidth + 1")
+    expect(ui.button("All tabs of this window")).to_be_in_viewport(ratio=1)
     expect(ui.button("Add to this window")).to_be_in_viewport(ratio=1)
 
     third = ui.tab(f"{title} 3")
@@ -183,3 +183,67 @@ def test_a_viewer_reads_and_is_offered_nothing_that_changes_anything(chat, open_
     expect(watching.card).to_contain_text("Waiting for an operator")
     for absent in (watching.field, viewer.button("New chat"), viewer.page.get_by_role("link", name="Terminal")):
         expect(absent).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_nothing_scrolls_the_workspace_off_the_screen(ui, chat):
+    chat.play({"run": "for name in a b c d; do seq 200 > $name.txt; done"})
+    expect(chat.log).to_contain_text("Changed 4 files")
+    chat.log.get_by_text("d.txt", exact=True).click()
+    expect(ui.panel("changes").get_by_role("region", name="d.txt")).to_be_in_viewport()
+    ui.command("Git")
+    ui.page.reload()
+    ui.tab("Changes").click()
+    expect(ui.panel("changes").get_by_role("region", name="d.txt")).to_be_in_viewport()
+
+    ui.page.evaluate("document.querySelectorAll('.panel, .panel > *').forEach(each => each.scrollIntoView())")
+
+    for part in (ui.button("New chat").first, ui.tab("Changes"), chat.field, ui.page.locator(".status-bar")):
+        expect(part).to_be_in_viewport(ratio=0.9)
+
+
+@pytest.mark.slow
+def test_the_active_tab_of_many_is_readable_and_a_menu_lists_the_rest(ui, project):
+    ui.page.set_viewport_size({"width": 1280, "height": 800})
+    new_chats(ui, project, 7, "Crowded chat")
+    for number in range(7):
+        ui.command(f"Crowded chat {number}")
+    ui.command("Files")
+    window = ui.page.locator(WINDOWS).first
+    active = window.locator(".dv-active-tab .tab-title")
+
+    for number, width in ((6, 1280), (0, 1280), (3, 900)):
+        window.get_by_role("button", name="All tabs of this window").click()
+        ui.page.get_by_role("menuitem", name=f"Crowded chat {number}").click()
+        ui.page.set_viewport_size({"width": width, "height": 800})
+        expect(active).to_have_text(f"Crowded chat {number}")
+        expect(active).to_be_in_viewport(ratio=1)
+        assert active.evaluate("title => title.scrollWidth <= title.clientWidth")
+    assert min(title.bounding_box()["width"] for title in window.locator(".tab-title").all()) >= 50
+    expect(ui.button("All tabs of this window")).to_have_count(1)
+    ui.check_accessibility()
+
+
+@pytest.mark.slow
+def test_back_and_forward_step_through_views_but_not_through_filters(ui):
+    ui.page.get_by_role("link", name="Inbox").click()
+    ui.panel("inbox").get_by_label("Order").select_option("1")
+    expect(ui.page).to_have_url(f"{ui.url}/inbox?order=1")
+    ui.page.get_by_role("link", name="Settings").click()
+    expect(ui.page).to_have_url(f"{ui.url}/settings")
+    ui.button("Grants").click()
+    expect(ui.page).to_have_url(f"{ui.url}/settings?section=grants")
+    ui.page.reload()
+    ui.tab("Inbox").click(button="middle")
+
+    ui.page.go_back()
+    expect(ui.button("General")).to_have_attribute("aria-pressed", "true")
+    ui.page.go_back()
+    expect(ui.panel("inbox").get_by_label("Order")).to_have_value("1")
+    ui.page.go_back()
+    expect(ui.panel("welcome")).to_be_visible()
+    for address in ("inbox?order=1", "settings", "settings?section=grants"):
+        ui.page.go_forward()
+        expect(ui.page).to_have_url(f"{ui.url}/{address}")
+    expect(ui.panel("settings")).to_contain_text("What agents may do without asking")
+    assert tabs_by_window(ui) == [["Welcome", "Settings", "Inbox"]]

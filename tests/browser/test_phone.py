@@ -90,3 +90,72 @@ def test_it_can_be_installed_and_says_when_the_hub_is_away(stack, open_workspace
     expect(ui.page.get_by_role("heading")).to_have_text("The hub is not answering")
     stack.start_hub()
     expect(ui.panel("welcome")).to_be_visible()
+
+
+def wait_for_cover(phone, covered):
+    phone.page.wait_for_function("covered => !!history.state?.covered == covered", arg=covered)
+
+
+@pytest.mark.slow
+def test_back_closes_the_drawer_or_a_dialog_and_then_leaves_the_view(phone):
+    phone.button("Chats and panels").tap()
+    phone.page.get_by_role("link", name="Board").tap()
+    expect(phone.page).to_have_url(f"{phone.url}/board")
+    for opener in ("Chats and panels", "New chat"):
+        phone.button(opener).tap()
+        wait_for_cover(phone, True)
+        phone.page.go_back()
+        expect(phone.dialog).to_be_hidden()
+        expect(phone.panel("board")).to_be_visible()
+
+    phone.button("New chat").tap()
+    wait_for_cover(phone, True)
+    phone.button("Cancel").tap()
+    wait_for_cover(phone, False)
+    phone.page.go_back()
+    expect(phone.panel("welcome")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_start_chat_is_in_view_on_a_small_screen(phone):
+    phone.page.set_viewport_size({"width": 390, "height": 560})
+    phone.button("New chat").tap()
+    phone.dialog.get_by_role("radio", name="fake").check()
+    expect(phone.dialog.get_by_label("Permissions")).not_to_be_in_viewport()
+    expect(phone.button("Start chat")).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.slow
+def test_the_drawer_does_not_stay_over_a_layout(phone):
+    phone.button("Chats and panels").tap()
+    phone.page.get_by_role("link", name="Board").tap()
+    phone.command("Save this layout")
+    phone.submit("Save", Name="Planning")
+    phone.command("Reset the layout")
+    phone.button("Chats and panels").tap()
+    phone.page.get_by_role("button", name="Search or run a command").tap()
+    expect(phone.page.get_by_role("combobox")).to_be_focused()
+    phone.page.keyboard.type("open layout Planning")
+    phone.page.get_by_role("option", name="Open the layout “Planning”").tap()
+    expect(phone.panel("board")).to_be_visible()
+    expect(phone.page.locator(".drawer")).to_have_count(0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "pasted", ["{url}", " {code}\n", "Open https://elsewhere.invalid/#code={code}&grpc=x to sign in"]
+)
+def test_an_app_with_storage_of_its_own_signs_in_with_what_is_pasted(shared_stack, open_workspace, pasted):
+    app = open_workspace(shared_stack, role=None, phone=True)
+    app.page.goto(f"{app.url}/board")
+    field = app.page.get_by_label("Sign-in link or code")
+    field.fill("not a code")
+    app.button("Sign in").tap()
+    expect(app.page.get_by_role("alert")).to_contain_text("not from this hub")
+    expect(field).to_have_value("not a code")
+    app.check_accessibility()
+
+    link = shared_stack.api.CreateLoginCode()
+    field.fill(pasted.format(url=link.url, code=link.code))
+    app.button("Sign in").tap()
+    expect(app.panel("board")).to_be_visible()

@@ -2,7 +2,7 @@ import { type DockviewApi, DockviewReact, type DockviewReadyEvent, positionToDir
 import "dockview-react/dist/styles/dockview.css";
 import { useEffect } from "react";
 import { usePage } from "@/lib/page";
-import { addressOf, contentAt } from "@/shell/address";
+import { contentAt } from "@/shell/address";
 import { useCurrent } from "@/shell/current";
 import { contentOf, openPanel, openPanelAt, useDock } from "@/shell/dock";
 import { DRAGGED_PANEL } from "@/shell/PanelLink";
@@ -11,8 +11,10 @@ import { toast } from "@/ui/Toasts";
 import { resumeArrangement } from "./arrangement";
 import "./Dock.css";
 import { DockTab } from "./DockTab";
+import { keepHistory } from "./history";
 import { NoTabs } from "./NoTabs";
 import { PanelFrame } from "./PanelFrame";
+import { TabMenu } from "./TabMenu";
 import { WindowMenu } from "./WindowMenu";
 
 const COMPONENTS = { panel: PanelFrame };
@@ -26,7 +28,6 @@ function followActivePanel(api: DockviewApi): void {
     if (last?.id === active?.id && last?.params === active?.params) return;
     useDock.setState({ active });
     if (active?.params.session) useCurrent.setState({ sessionId: active.params.session });
-    history.replaceState(null, "", active ? addressOf(active) : "/");
   };
   api.onDidActivePanelChange(follow);
   api.onDidLayoutChange(follow);
@@ -68,11 +69,14 @@ function useOnePaneOnPhone(): void {
 
 export function Dock() {
   useOnePaneOnPhone();
+  const api = useDock((dock) => dock.api);
+  useEffect(() => api && keepHistory(api), [api]);
   return (
     <DockviewReact
       components={COMPONENTS}
       defaultTabComponent={DockTab}
       leftHeaderActionsComponent={WindowMenu}
+      rightHeaderActionsComponent={TabMenu}
       watermarkComponent={NoTabs}
       defaultRenderer="always"
       theme={THEME}

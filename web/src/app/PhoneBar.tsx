@@ -1,18 +1,23 @@
 import { SessionState } from "@proto/session_pb";
 import { ChevronDown, Menu as MenuIcon, Plus, X } from "lucide-react";
 import { Dialog as Radix } from "radix-ui";
+import { useEffect } from "react";
 import { useIsOperator } from "@/api/device";
 import { newChat } from "@/sessions/actions";
 import { openNextInNeed } from "@/sessions/commands";
 import { closePanels } from "@/shell/closing";
-import { contentOf, useDock } from "@/shell/dock";
+import { useDock } from "@/shell/dock";
 import { Sidebar } from "@/sidebar/Sidebar";
 import { Button, IconButton } from "@/ui/Button";
+import { useShown } from "@/ui/Dialog";
 import { Menu, MenuItem, MenuSeparator } from "@/ui/Menu";
 import { TabFace } from "./DockTab";
 import { useSessionCount } from "./StatusBar";
+import { TabItems } from "./TabMenu";
 
+/** It gives way to a dialog, such as the palette, or it would hide what that did. */
 function Drawer() {
+  useEffect(() => useShown.subscribe(({ dialog }) => dialog && useDock.setState({ drawer: false })), []);
   return (
     <Radix.Root open={useDock((dock) => dock.drawer)} onOpenChange={(drawer) => useDock.setState({ drawer })}>
       <Radix.Trigger asChild>
@@ -43,11 +48,7 @@ function OpenTabs() {
         </Button>
       }
     >
-      {api.panels.map((each) => (
-        <MenuItem key={each.id} onSelect={() => each.api.setActive()}>
-          <TabFace id={each.id} name={contentOf(each).name} title={each.title} />
-        </MenuItem>
-      ))}
+      <TabItems panels={api.panels} />
       <MenuSeparator />
       <MenuItem icon={X} onSelect={() => closePanels([panel])}>
         Close this tab

@@ -24,7 +24,7 @@ export function WindowMenu({ group, containerApi }: IDockviewHeaderActionsProps)
   return (
     <Menu
       onOpenChange={(open) => open && group.api.setActive()}
-      trigger={<IconButton className="window-add" icon={Plus} label="Add to this window" />}
+      trigger={<IconButton className="window-button" icon={Plus} label="Add to this window" />}
     >
       <Items containerApi={containerApi} />
     </Menu>

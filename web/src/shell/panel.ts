@@ -18,7 +18,10 @@ export interface Panel {
   active: boolean;
   /** Closes it without asking its `closeGuard`. */
   close(): void;
-  /** Merges into its params, which its URL and the stored layout keep. `undefined` removes one. */
+  /**
+   * Merges into its params, which its URL and the stored layout keep. `undefined` removes one.
+   * A change of `view`, `section` or `entry` is a step that Back undoes.
+   */
   setParams(params: Params): void;
 }
 
