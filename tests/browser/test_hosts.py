@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.hosts.remote import Remote, second_loopback
+from tests.support import fake_agent
 from tests.support.fake_agent import script
 
 
@@ -53,6 +54,8 @@ def test_a_phone_pairs_over_tls_until_the_address_is_switched_off(ui, open_works
     ui.stack.api.UpdateNetwork(listen={"values": [address]})
     ui.open("settings", section="devices")
     ui.button("Sign in another device").click()
+    ui.dialog.get_by_role("radio", name="Full control").check()
+    ui.button("Make the link").click()
     expect(ui.dialog.get_by_role("img", name="QR code")).to_be_visible()
     expect(ui.dialog).to_contain_text(f"starts with {ui.stack.api.GetNetwork().network.fingerprint[:16]}")
     phone = open_workspace(ui.stack, role=None, phone=True, ignore_https_errors=True, service_workers="block")
@@ -87,3 +90,27 @@ def test_a_chat_says_that_its_host_was_revoked_and_keeps_what_was_queued(ui, tmp
         expect(chat.locator(".chat-banner")).to_contain_text("rack2 was revoked")
         expect(chat.locator(".chat-notice", has_text="was not sent")).to_contain_text("Then the tests")
         expect(chat).not_to_contain_text("offline")
+
+
+@pytest.mark.slow
+def test_a_host_joins_over_loopback_and_projects_of_one_name_are_told_apart(stack, open_workspace, tmp_path):
+    api, ui = stack.api, open_workspace(stack)
+    fake_agent.install(api)
+    ui.button("Add a host").click()
+    ui.dialog.get_by_role("radio", name="This machine").check()
+    ui.dialog.get_by_label("Name", exact=True).fill("guest")
+    ui.button("Make the line").click()
+    line = ui.dialog.locator("code", has_text="http://127.0.0.1").inner_text()
+    expect(ui.dialog.get_by_role("alert")).to_have_count(0)
+
+    with contextlib.closing(Remote(tmp_path / "box", stack, "guest")) as box:
+        box.join(line.split()[-1])
+        ui.button("Done").click()
+        assert not api.GetNetwork().network.settings.listen
+        local = api.ListHosts().hosts[0].name
+        for host, parent in ((local, stack.user_home / "a"), (local, stack.user_home / "b"), ("guest", box.user_home)):
+            (parent / "shop").mkdir(parents=True)
+            api.CreateSession(harness="fake", host_id=host, folder=str(parent / "shop"))
+        names = ["shop (guest)", f"shop ({local}:~/a/shop)", f"shop ({local}:~/b/shop)"]
+        ui.open("settings", section="grants").get_by_role("button", name="Add").click()
+        expect(ui.dialog.get_by_label("In the project").locator("option")).to_have_text([*names[1:], names[0]])

@@ -71,14 +71,27 @@ def test_a_grant_is_added_counted_and_revoked(ui, chat):
 @pytest.mark.slow
 def test_another_device_signs_in_by_link_and_is_revoked(ui, open_workspace):
     settings = ui.open("settings", section="devices")
+    asked = []
+    ui.page.on("request", lambda request: "CreateLoginCode" in request.url and asked.append(request))
     ui.button("Sign in another device").click()
+    expect(ui.button("Make the link")).to_be_disabled()
+    assert not asked
+    ui.dialog.get_by_role("radio", name="Read only").check()
+    ui.button("Make the link").click()
     other = open_workspace(ui.stack, role=None, user_agent="Firefox Android")
     other.page.goto(ui.dialog.locator("code").inner_text())
     expect(other.panel("welcome")).to_be_visible()
-    ui.page.reload()
-    settings.get_by_role("listitem").filter(has_text="Firefox on Android").get_by_role("button").click()
+    ui.button("Close").click()
+    expect(settings.get_by_role("listitem").filter(has_text="Firefox on Android")).to_contain_text(
+        "Read only · last used"
+    )
+    assert len(asked) == 1
+    ui.button("Rename Firefox on Android").click()
+    ui.submit("Save", Name="Kitchen tablet")
+    settings.get_by_role("listitem").filter(has_text="Kitchen tablet").get_by_role("button", name="Revoke").click()
     ui.submit("Revoke")
     expect(other.page.get_by_role("alert")).to_contain_text("revoked")
+    expect(settings).not_to_contain_text("Kitchen tablet")
     ui.button("Sign out").click()
     ui.dialog.get_by_role("button", name="Sign out").click()
     expect(ui.page.get_by_role("heading", name="Sign in to Truss")).to_be_visible()

@@ -47,6 +47,11 @@ const GUIDES: Partial<Record<RouteKind, Guide>> = {
     command: "sudo zerotier-cli join NETWORK_ID",
     there: "The host must be an authorised member of the same network.",
   },
+  [RouteKind.LOOPBACK]: {
+    missing: "",
+    there:
+      "For another user of the hub's machine, a container on its network, or a host with an SSH tunnel to the hub's web and gRPC ports. Nothing more is opened.",
+  },
 };
 const PLAINTEXT =
   "TLS is off. On this network, whoever can read the traffic can take the host's token. Turn it on in Settings, under Hosts.";
@@ -66,9 +71,10 @@ export default function AddHost() {
     RouteKind.WIREGUARD,
     RouteKind.NETBIRD,
     RouteKind.ZEROTIER,
+    RouteKind.LOOPBACK,
   ].filter((kind) => kind !== RouteKind.PROXY || routesOf(kind).length > 0);
-  const kind =
-    choice ?? kinds.toSorted((a, b) => a - b).find((kind) => routesOf(kind).length > 0) ?? RouteKind.TAILSCALE;
+  const found = kinds.filter((kind) => kind !== RouteKind.LOOPBACK && routesOf(kind).length > 0);
+  const kind = choice ?? found.toSorted((a, b) => a - b)[0] ?? RouteKind.TAILSCALE;
   const routes = routesOf(kind);
   const route: Route | undefined = routes.find((route) => route.address === picked) ?? routes[0];
   const guide = GUIDES[kind];
@@ -82,7 +88,9 @@ export default function AddHost() {
       labels: labelsOf(form),
       address,
     });
-    if (host && invitation) showDialog(<Invited hostId={host.id} name={host.name} invitation={invitation} />);
+    if (!host || !invitation) return;
+    if (kind === RouteKind.LOOPBACK) invitation.warnings = []; // that no other machine can use it, as was asked
+    showDialog(<Invited hostId={host.id} name={host.name} invitation={invitation} />);
   }
 
   const cards = kinds.map((each) => ({

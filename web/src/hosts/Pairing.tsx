@@ -30,7 +30,7 @@ function QrCode({ rows }: { rows: string[] }) {
 }
 
 /** `onOpened` says that the hub has a new address, so the link should be made again. */
-export function Pairing({ link, onOpened }: { link: CreateLoginCodeResponse; onOpened: () => void }) {
+export function Pairing({ link, onOpened }: { link: CreateLoginCodeResponse; onOpened: () => Promise<void> }) {
   const { value: network } = useNetwork();
   const { busy, error, run } = useMutation();
   const { hostname, hash } = new URL(link.url);

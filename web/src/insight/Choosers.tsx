@@ -1,6 +1,7 @@
 /** The filters that lists across all chats share. An empty value is all. */
 
-import { projects, sessions, useTable } from "@/data/tables";
+import { useProjectChoices } from "@/data/projectNames";
+import { sessions, useTable } from "@/data/tables";
 import { byActivity } from "@/sessions/grouping";
 import { titleOf } from "@/sessions/status";
 import { Select } from "@/ui/Field";
@@ -19,8 +20,7 @@ export function Chooser({ label, choices, value = "", onChange }: Props & { labe
 }
 
 export function ProjectChooser(props: Props) {
-  const choices = useTable(projects).rows.map(({ id, name }) => ({ value: id, name }));
-  return <Chooser label="Projects" choices={choices} {...props} />;
+  return <Chooser label="Projects" choices={useProjectChoices()} {...props} />;
 }
 
 export function ChatChooser({ projectId, ...props }: Props & { projectId?: string }) {

@@ -12,6 +12,7 @@ from textual.widgets import OptionList, Static
 
 from truss_api.v1 import watch_pb2
 from truss_api.v1.session_pb2 import Session
+from truss_clients.project_names import project_names
 from truss_clients.tui.chat.pane import ChatPane
 from truss_clients.tui.chat.status import session_mark
 from truss_clients.tui.drawing import FAINT, label, row
@@ -111,9 +112,9 @@ class Chats(View):
         for session in sorted(self.store.sessions.values(), key=lambda each: -each.create_time.ToNanoseconds()):
             if not session.archived:
                 by_project[session.project_id].append(session)
+        names = project_names(self.store.projects.values(), self.store.hosts)
         for project_id, sessions in by_project.items():
-            project = self.store.projects.get(project_id)
-            yield label(project.name if project else "", "bold")
+            yield label(names.get(project_id, ""), "bold")
             for index, session in enumerate(sessions):
                 if index < _MOST_IN_A_PROJECT or session.active_turn_id:
                     yield session.id, row(session_mark(session), session.title or "New chat"), session

@@ -1,50 +1,26 @@
 import { Role, type Token } from "@proto/token_pb";
-import { Eye, Link, MonitorSmartphone } from "lucide-react";
-import { useState } from "react";
+import { Eye, Link, MonitorSmartphone, Pencil } from "lucide-react";
 import { forgetDevice, useDevice } from "@/api/device";
 import { hub } from "@/api/hub";
-import { allPages } from "@/api/reading";
-import { useRequest } from "@/data/useRequest";
-import { Pairing } from "@/hosts/Pairing";
+import { tokens, useTable } from "@/data/tables";
+import { ROLE_NAMES, SignInLink } from "@/hosts/SignInLink";
 import { dateTime } from "@/lib/format";
-import { Button } from "@/ui/Button";
-import { Dialog, FormDialog, showDialog } from "@/ui/Dialog";
-import { RadioCards } from "@/ui/Field";
+import { Button, IconButton } from "@/ui/Button";
+import { FormDialog, showDialog } from "@/ui/Dialog";
 import { List, ListRow } from "@/ui/List";
+import { NameDialog } from "@/ui/NameDialog";
 import { Section } from "@/ui/Page";
 import { ErrorText, Loading } from "@/ui/Status";
 
-const ROLES = new Map([
-  [Role.OPERATOR, "Full control"],
-  [Role.VIEWER, "Read only"],
-]);
-
-function SignInLink() {
-  const [role, setRole] = useState(Role.OPERATOR);
-  const { value, error, reload } = useRequest(String(role), () => hub.tokens.createLoginCode({ role, remote: true }));
-  return (
-    <Dialog
-      title="Sign in another device"
-      description="Scan the code, or open the link there. It works once, for ten minutes."
-      wide
-    >
-      <RadioCards
-        legend="What it may do"
-        value={String(role)}
-        cards={[...ROLES].map(([role, content]) => ({ value: String(role), content }))}
-        onChange={(role) => setRole(Number(role))}
-      />
-      <ErrorText>{error}</ErrorText>
-      {value && <Pairing link={value} onOpened={reload} />}
-    </Dialog>
-  );
+function rename({ id: tokenId, name }: Token): void {
+  const save = (name: string) => hub.tokens.renameToken({ tokenId, name });
+  showDialog(<NameDialog title="Rename this device" name={name} onSave={save} />);
 }
 
-function revoke({ id: tokenId, name }: Token, own: boolean, done: () => void): void {
+function revoke({ id: tokenId, name }: Token, own: boolean): void {
   async function submit() {
     await hub.tokens.revokeToken({ tokenId });
     if (own) forgetDevice();
-    else done();
   }
   showDialog(
     <FormDialog
@@ -57,12 +33,27 @@ function revoke({ id: tokenId, name }: Token, own: boolean, done: () => void): v
   );
 }
 
-export function Devices() {
-  const ownId = useDevice((device) => device.tokenId);
-  const { value, error, loading, reload } = useRequest("tokens", (signal) =>
-    allPages((page) => hub.tokens.listTokens(page, { signal })),
+function Device({ token }: { token: Token }) {
+  const own = useDevice((device) => device.tokenId === token.id);
+  const use = token.useTime ? `last used ${dateTime(token.useTime)}` : "no use on record";
+  return (
+    <ListRow
+      icon={token.role === Role.VIEWER ? <Eye /> : <MonitorSmartphone />}
+      title={own ? `${token.name} (this browser)` : token.name}
+      detail={`${ROLE_NAMES.get(token.role)} · ${use} · since ${dateTime(token.createTime)}`}
+      actions={
+        <>
+          <IconButton icon={Pencil} label={`Rename ${token.name}`} onClick={() => rename(token)} />
+          <Button onClick={() => revoke(token, own)}>{own ? "Sign out" : "Revoke"}</Button>
+        </>
+      }
+    />
   );
-  const devices = value?.flatMap((page) => page.tokens).filter((token) => ROLES.has(token.role));
+}
+
+export function Devices() {
+  const { rows, loaded, error } = useTable(tokens);
+  const devices = rows.filter((token) => ROLE_NAMES.has(token.role));
   return (
     <Section
       title="Signed-in devices"
@@ -73,22 +64,13 @@ export function Devices() {
         </Button>
       }
     >
-      {loading && <Loading what="devices" />}
+      {!loaded && !error && <Loading what="devices" />}
       <ErrorText>{error}</ErrorText>
-      {devices && (
+      {loaded && (
         <List label="Devices">
-          {devices.map((token) => {
-            const own = token.id === ownId;
-            return (
-              <ListRow
-                key={token.id}
-                icon={token.role === Role.VIEWER ? <Eye /> : <MonitorSmartphone />}
-                title={own ? `${token.name} (this browser)` : token.name}
-                detail={`${ROLES.get(token.role)} · since ${dateTime(token.createTime)}`}
-                actions={<Button onClick={() => revoke(token, own, reload)}>{own ? "Sign out" : "Revoke"}</Button>}
-              />
-            );
-          })}
+          {devices.map((token) => (
+            <Device key={token.id} token={token} />
+          ))}
         </List>
       )}
     </Section>

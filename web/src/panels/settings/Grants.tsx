@@ -4,7 +4,8 @@ import type { Grant } from "@proto/grant_pb";
 import { Plus, ShieldCheck } from "lucide-react";
 import { hub } from "@/api/hub";
 import { CardTitle } from "@/board/CardFace";
-import { grants, projects, sessions, useRow, useTable } from "@/data/tables";
+import { useProjectChoices, useProjectNames } from "@/data/projectNames";
+import { grants, sessions, useRow, useTable } from "@/data/tables";
 import { dateTime, millis, plural } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
 import { GRANT_LIFETIMES } from "@/sessions/grants";
@@ -30,8 +31,8 @@ const KINDS = new Map([
 
 function GrantRow({ grant }: { grant: Grant }) {
   const session = useRow(sessions, grant.sessionId);
-  const project = useRow(projects, grant.projectId);
-  const place = session ? `In the chat “${titleOf(session)}”` : `In ${project?.name}`;
+  const project = useProjectNames().get(grant.projectId);
+  const place = session ? `In the chat “${titleOf(session)}”` : `In ${project}`;
   const where = grant.taskId ? (
     <>
       For the card “<CardTitle taskId={grant.taskId} />”
@@ -60,7 +61,7 @@ function GrantRow({ grant }: { grant: Grant }) {
 }
 
 function NewGrant() {
-  const choices = useTable(projects).rows.map(({ id, name }) => ({ value: id, name }));
+  const choices = useProjectChoices();
   function create(form: FormData) {
     const lifetime = Number(form.get("lifetime"));
     const expireTime = lifetime ? timestampFromMs(Date.now() + lifetime) : undefined;
@@ -96,7 +97,7 @@ export function Grants() {
       title="Grants"
       description="What agents may do without asking. A question always waits for you."
       actions={
-        useTable(projects).rows.length > 0 && (
+        useProjectChoices().length > 0 && (
           <Button icon={Plus} onClick={() => showDialog(<NewGrant />)}>
             Add a grant
           </Button>
