@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
+from datetime import datetime
 
 from truss_api.v1 import node_pb2 as pb
 from truss_api.v1.task_pb2 import TASK_STATE_QUEUED
@@ -48,7 +49,7 @@ class NodeService(Service):
         finally:
             serving.cancel()
             self.hub.links.remove(link)
-            self.hub.loops.start(self._record_departure(link))
+            self.hub.loops.start(self._record_departure(link.host.id, link.heard_time))
 
     async def Relay(self, requests: AsyncIterator[pb.RelayRequest], caller: Token) -> pb.RelayResponse:
         requests = aiter(requests)
@@ -64,13 +65,11 @@ class NodeService(Service):
         await travel.deliver_branch(self.hub, request, caller)
         return pb.DeliverBranchResponse()
 
-    async def _record_departure(self, link: Link) -> None:
-        host_id = link.host.id
-
+    async def _record_departure(self, host_id: str, heard_time: datetime) -> None:
         async def record(tx: Transaction) -> None:
             host = await HOSTS.find(tx, host_id)
             if host.online and not self.hub.links.get(host_id):
-                host.seen_time.FromDatetime(link.heard_time)
+                host.seen_time.FromDatetime(heard_time)
                 await mark_offline(tx, host)
                 log.info("%s is offline", host.name, extra={"host": host.id})
 
