@@ -9,6 +9,7 @@ from tests.harnesses.rigs.mm import MmRig
 from tests.harnesses.rigs.pi import PiRig
 from tests.support.cards import GOOD_WORK, Card, doing, new_project
 from tests.support.nomad import running_nomad
+from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL
 
 
 def race_pi_against_mm(ui, stack, project, goal):
@@ -76,6 +77,28 @@ def test_a_schedule_shows_its_times_refuses_a_bad_one_and_runs(ui, shared_stack,
     (schedule,) = shared_stack.api.ListSchedules().schedules
     shared_stack.api.DeleteSchedule(schedule_id=schedule.id)
     shared_stack.api.DeleteTask(task_id=schedule.last_task_id)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("phone", [False, True], ids=["desk", "phone"])
+def test_any_field_of_a_schedule_is_edited_and_only_that_is_saved(shared_stack, open_workspace, tmp_path, phone):
+    api, ui, project = shared_stack.api, open_workspace(shared_stack, phone=phone), new_project(tmp_path / "shop")
+    draft = {"title": "Nightly", "folder": project.root, "checks": ["true &&\ntrue"], "brief": {"prompt": "Go\n"}}
+    dispatch = {"harness": "fake", "model": "cheap"}
+    before = api.CreateSchedule(cron={"expression": "@yearly"}, draft=draft, dispatch=dispatch).schedule
+    ui.open("unattended")
+    ui.button("Actions: Nightly").click()
+    ui.page.get_by_role("menuitem", name="Edit").click()
+    expect(ui.dialog).to_contain_text("It will wait for you")
+    ui.dialog.get_by_label("Permissions").select_option(label="Allow all")
+    expect(ui.dialog).not_to_contain_text("It will wait for you")
+    api.UpdateSchedule(schedule_id=before.id, title="Renamed meanwhile")
+    ui.submit("Save", Labels="deps")
+
+    before.draft.title, before.draft.labels[:] = "Renamed meanwhile", ["deps"]
+    before.dispatch.approval_mode = APPROVAL_MODE_ALL
+    assert list(api.ListSchedules().schedules) == [before]
+    api.DeleteSchedule(schedule_id=before.id)
 
 
 @pytest.mark.slow

@@ -191,6 +191,21 @@ async def test_an_approval_shows_every_key_at_80_columns(cli):
 
 
 @pytest.mark.slow
+async def test_a_chat_raises_the_budget_that_holds_it(cli):
+    usage = {"sessionUpdate": "usage_update", "used": 1, "size": 100, "cost": {"amount": 2, "currency": "USD"}}
+    session_id = cli.api.wait_turn(cli.begin(script({"update": usage}))).session_id
+    cli.api.SetBudget(budget={"scope": "BUDGET_SCOPE_SESSION", "target_id": session_id, "limit_usd": 1})
+    async with open_tui(cli.stack, session_id) as ui:
+        await ui.shows("Message.")
+        await ui.send("again")
+        await ui.shows("/budget raises it")
+        await ui.send("/budget lots")
+        await ui.shows("Give an amount of dollars")
+        await ui.send("/budget $5")
+        await ui.shows("echo: again")
+
+
+@pytest.mark.slow
 async def test_a_question_is_answered_in_the_inbox_and_two_chats_stand_side_by_side(cli):
     fields = {"db": {"type": "string", "title": "Which?", "enum": ["Postgres", "SQLite"]}, "why": {"type": "string"}}
     form = {"mode": "form", "message": "Choose", "requestedSchema": {"type": "object", "properties": fields}}

@@ -1,7 +1,7 @@
 /** What a card's diff does not show: what its commit leaves out, and what its host warns of. */
 
 import { type LeftOut, type Task, TaskAction } from "@proto/task_pb";
-import { FileMinus, TriangleAlert } from "lucide-react";
+import { ChevronDown, FileMinus, TriangleAlert } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { plural } from "@/lib/format";
 import { revealed } from "@/text/invisible";
@@ -29,12 +29,15 @@ export function Caveats({ task, readOnly }: { task: Task; readOnly?: boolean }) 
           <summary className="row">
             <FileMinus className="orange" />
             {plural(leftOutCount, "path")} left out of its commit
+            <ChevronDown className="end faint" />
           </summary>
           <ul aria-label="Left out">
             {leftOut.map((each) => (
-              <li key={each.path} className="row wrap">
-                <code className="verbatim">{revealed(each.path)}</code>
-                <span className="small muted">{each.reason}</span>
+              <li key={each.path} className="row">
+                <div>
+                  <code className="verbatim">{revealed(each.path)}</code>
+                  <p className="small muted">{each.reason}</p>
+                </div>
                 {canInclude && each.includable && (
                   <Button className="end" aria-label={`Include ${each.path}`} onClick={() => include(each)}>
                     Include

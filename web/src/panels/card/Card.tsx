@@ -44,6 +44,7 @@ export default function Card({ params }: PanelProps) {
   }
   const chat = task.lease?.sessionId;
   const asks = task.column === Column.NEEDS_APPROVAL && task.openApprovals > 0;
+  const onlyCaveats = task.state === TaskState.REVIEW && !task.merge?.failure;
   return (
     <Page>
       <header className="stack">
@@ -55,9 +56,10 @@ export default function Card({ params }: PanelProps) {
           <Standing task={task} />
           <Tags task={task} />
         </div>
-        {task.reason && (
+        {task.reason && !onlyCaveats && (
           <p className={`verbatim ${task.state === TaskState.BLOCKED ? "red" : "muted"}`}>{task.reason}</p>
         )}
+        {[TaskState.REVIEW, TaskState.BLOCKED, TaskState.EXTERNAL].includes(task.state) && <Caveats task={task} />}
         <div className="row wrap">
           {chat && (
             <Button variant={asks ? "primary" : "plain"} icon={MessageSquare} onClick={() => openChat(chat)}>
@@ -79,11 +81,6 @@ export default function Card({ params }: PanelProps) {
         </div>
       </header>
       <Terms task={task} />
-      {[TaskState.REVIEW, TaskState.BLOCKED, TaskState.EXTERNAL].includes(task.state) && (
-        <div className="stack card-caveats">
-          <Caveats task={task} />
-        </div>
-      )}
       {task.evidenceCount > 0 && <Evidence task={task} />}
       <Section
         title="Handoff"

@@ -38,8 +38,10 @@ export function Race({ task }: { task: Task }) {
                 {task.title}
               </PanelLink>
             </h2>
-            <Standing task={task} />
-            <CardMenu task={task} />
+            <span className="row">
+              <Standing task={task} />
+              <CardMenu task={task} />
+            </span>
           </div>
           <p className="small muted">
             {task.reason}
