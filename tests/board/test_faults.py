@@ -146,3 +146,23 @@ def test_evidence_goes_with_its_card_and_in_no_other_way(stack, project):
         assert database.execute("SELECT task_id FROM evidence").fetchall() == [(kept.id,)]
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
             database.execute("DELETE FROM evidence")
+
+
+@pytest.mark.parametrize("rewritten", [False, True])
+def test_a_card_that_0_1_0_left_in_review_is_checked_by_todays_rules(stack, project, rewritten):
+    project.commit({".gitignore": "target/\n"})
+    project.commit({"key": "secret"})
+    crutch = "mkdir target; touch target/dep target/CACHEDIR.TAG"
+    card = Card.add(stack, project, GOOD_WORK, crutch, checks=["test -f target/dep"]).ready()
+    stored = card.task
+    stored.fork_point, stored.verification.pristine = "", True
+    stack.kill_node()
+    stack.kill_hub()
+    with contextlib.closing(sqlite3.connect(stack.home.hub / "truss.db")) as database, database:
+        database.execute("UPDATE tasks SET data = ?", [stored.SerializeToString()])
+    if rewritten:
+        project.git("reset", "--hard", "HEAD~1")
+    stack.start()
+
+    assert card.checked_again(stored.verification).file_count == 1
+    assert "exited with 1" in card.not_merged()

@@ -173,3 +173,40 @@ def test_work_beyond_a_sparse_checkout_is_committed_and_what_it_hides_stays(add,
 def test_a_name_that_is_not_utf_8_is_committed_or_named(add, project):
     card = add(GOOD_WORK, "touch \"$(printf 'a\\377')\"; ln -s / \"$(printf 'b\\377')\"").ready()
     assert (committed(card), list(left_out(card))) == ({"work.txt", "a\udcff"}, ["b\ufffd"])
+
+
+@pytest.mark.parametrize("deleter", ["setup", "checks"])
+def test_what_truss_s_commands_deleted_is_not_committed_either(add, project, deleter):
+    build = "rm -f dist/old.js; touch dist/new.js"
+    settings = f'checks = ["true"]\nsetup = "{build}"\n' if deleter == "setup" else f'checks = ["{build}"]\n'
+    project.commit({"truss.toml": settings, "dist/old.js": "", "dist/kept.js": ""})
+    card = add(GOOD_WORK).ready()
+    folder = Path(card.task.folder)
+
+    assert (committed(card), set(left_out(card))) == ({"work.txt"}, {"dist/old.js", "dist/new.js"})
+    card.merge()
+    assert ((project / "dist/old.js").exists(), folder.exists()) == (True, False)
+
+
+def test_including_a_folder_does_not_take_what_truss_copied_into_it(add, api, project):
+    project.commit({".gitignore": "config/\n", ".worktreeinclude": "config/secret\n"})
+    project.write({"config/secret": "real"})
+    card = add(GOOD_WORK, "touch config/new").ready()
+    api.VerifyTask(task_id=card.id, include=["config"])
+
+    card.rests(pb.TASK_STATE_REVIEW)
+    assert committed(card) == {"work.txt", "config/new"}
+
+
+def test_a_worktree_of_the_project_in_a_subfolder_is_not_committed_as_a_copy_of_it(add):
+    card = add(GOOD_WORK, "git worktree add --detach .claude/worktrees/helper").ready()
+    assert (committed(card), list(left_out(card))) == ({"work.txt"}, [".claude/worktrees/helper/"])
+
+
+def test_looking_at_a_cards_files_commits_nothing_and_does_not_stop_its_merge(add, project):
+    card = add(GOOD_WORK, "touch work.txt~").ready()
+    assert left_out(card) == {"work.txt~": "an editor's or a file manager's"}
+
+    card.worktree.write({".work.txt.swp": "", ".DS_Store": "", ".#work.txt": Path("me@here.1"), "#work.txt#": ""})
+    assert "#work.txt#" in card.merge().reason
+    assert project.git("ls-files").split() == [".gitignore", "truss.toml", "work.txt"]

@@ -237,6 +237,42 @@ def test_an_edit_during_a_check_is_committed_and_checked_and_what_the_check_made
     assert (card.project.git("show", "main:work.txt"), folder.exists()) == ("good", False)
 
 
+@pytest.mark.parametrize("name", ["work.txt", "notes.txt"])
+def test_an_edit_that_cannot_be_told_from_what_a_check_made_is_not_destroyed(add, tmp_path, name):
+    check = f"{gate(tmp_path / 'go')}; touch report-$$.txt; sed -i.old s/good/Good/ work.txt; rm work.txt.old"
+    card = add(GOOD_WORK, checks=[check]).dispatch()
+    reached(tmp_path / "go")
+    card.worktree.write({name: "mine"})
+    (tmp_path / "go").touch()
+
+    assert name in {each.path for each in card.rests(pb.TASK_STATE_REVIEW).verification.left_out}
+    with promises.harmless(card.worktree, name):
+        card.merge()
+
+
+def test_a_conflict_that_the_person_is_resolving_is_not_committed(add, project):
+    card = add(GOOD_WORK).ready()
+    commit = card.task.verification.commit
+    card.worktree.git("cherry-pick", project.commit({"work.txt": "good too"}), check=False)
+
+    wait_for(lambda: card.task.state != pb.TASK_STATE_REVIEW, "the edit to be noticed")
+    assert "Conflict markers are left at work.txt:1" in card.rests(pb.TASK_STATE_BLOCKED).reason
+    assert project.git("rev-parse", card.task.branch) == commit
+
+
+def test_a_folder_that_never_comes_to_rest_blocks_its_card_with_the_cause(add, project):
+    project.commit({"truss.toml": "background_timeout = 0\n"})
+    card = add(GOOD_WORK).ready()
+    folder = card.worktree
+
+    def is_blocked_while_written_to():
+        folder.write({"server.log": ""})
+        return card.task.state == pb.TASK_STATE_BLOCKED
+
+    wait_for(is_blocked_while_written_to, "the card to give up", 60)
+    assert "keeps changing under its checks: server.log" in card.task.reason
+
+
 @pytest.mark.parametrize("start", ["orphan", "terminal"])
 def test_the_checks_wait_for_what_the_agent_left_running(add, tmp_path, start):
     late = f"{gate(tmp_path / 'go')}; {GOOD_WORK}"

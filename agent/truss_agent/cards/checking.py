@@ -1,13 +1,14 @@
 """Bringing a card's branch to the commit that a person will review, and noticing when that no longer holds."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
 from truss_agent.cards import repository as repo
 from truss_agent.cards import rewrites
 from truss_agent.cards.committing import commit_for_review, require_fit_to_land, undo_own_changes
-from truss_agent.cards.folder import Origins, touch_times
-from truss_agent.cards.left_out import MOST_NAMED, Sorted, ignored_work, sort_changes
+from truss_agent.cards.folder import Origins, differing, touch_times
+from truss_agent.cards.left_out import LITTER, MOST_NAMED, Sorted, ignored_work, sort_changes
 from truss_agent.cards.proving import Prover
 from truss_agent.cards.setback import Setback
 from truss_agent.cards.travel import Travel, card_ref
@@ -53,10 +54,7 @@ class Checking:
                     raise failure
                 return
             await self._await_quiet()
-        advice = "Run the checks again once it is at rest."
-        raise Setback(
-            pb.SETBACK_UNSPECIFIED, f"Its folder keeps changing under its checks: {repo.some_of(late)}. {advice}"
-        )
+        raise _restless(late)
 
     async def _round(self) -> Setback | None:
         """Returns how the commit fails, if it does."""
@@ -135,13 +133,17 @@ class Checking:
 
     async def _await_quiet(self) -> None:
         """Waits until the workspace has not changed for a while, since one save is seldom the whole edit."""
-        before = None
-        while self.workspace:
-            now = await touch_times(self.workspace)
+        if not self.workspace:
+            return
+        deadline = time.monotonic() + self.prover.settings.background_timeout + QUIET_SECONDS
+        now = await touch_times(self.workspace)
+        while True:
+            await asyncio.sleep(QUIET_SECONDS)
+            before, now = now, await touch_times(self.workspace)
             if now == before:
                 return
-            before = now
-            await asyncio.sleep(QUIET_SECONDS)
+            if time.monotonic() > deadline:
+                raise _restless(sorted(differing(before, now)))
 
     async def _name_left_out(self) -> None:
         found = await sort_folder_of(self._git, self.job, self.prover.worktrees)
@@ -154,6 +156,11 @@ class Checking:
     def _warn(self, sentence: str) -> None:
         if valid_text(sentence) not in self.outcome.warnings:
             self.outcome.warnings.append(valid_text(sentence))
+
+
+def _restless(paths: list[str]) -> Setback:
+    why = f"Its folder keeps changing under its checks: {repo.some_of(paths)}."
+    return Setback(pb.SETBACK_UNSPECIFIED, f"{why} Run the checks again once it is at rest.")
 
 
 async def sort_folder_of(git: Git, job: pb.Job, worktrees: Worktrees) -> Sorted:
@@ -175,7 +182,9 @@ async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, revie
     if onto and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
         why = f"{job.target} was rewritten, or took in part of this card, since it was reviewed."
         raise Setback(pb.SETBACK_BRANCH_MOVED, why)
+    if not job.fork_point:  # every verification gives one, but for those of 0.1.0
+        raise Setback(pb.SETBACK_BRANCH_MOVED, "An earlier Truss checked it, less strictly.")
     named = {(each.path, each.reason) for each in reviewed.left_out}
     unsaved = (await sort_folder_of(git, job, worktrees)).unsaved(includable=False)[:MOST_NAMED]
-    if edited := [each.path for each in unsaved if (each.path, each.reason) not in named]:
+    if edited := [each.path for each in unsaved if each.reason != LITTER and (each.path, each.reason) not in named]:
         raise Setback(pb.SETBACK_EDITED, f"Its folder was edited after its checks: {repo.some_of(edited)}.")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from truss_agent.cards import repository as repo
-from truss_agent.cards.folder import Change, Origins, stored_name
+from truss_agent.cards.folder import Change, Origins, folders_above, stored_name
 from truss_agent.cards.left_out import Sorted, sort_changes
 from truss_agent.cards.setback import Setback
 from truss_agent.git.runner import UNTRACKED, Git, literal, nul_joined
@@ -20,7 +20,7 @@ async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: st
     if await repo.current_branch(workspace) != job.branch:
         raise Setback(SETBACK_REJECTED, f"{workspace.folder} is no longer on {job.branch}. Bring the work back to it.")
     merging = await workspace.resolve("MERGE_HEAD")
-    if merging and (marked := await _conflict_markers(workspace)):
+    if (merging or await workspace.files("--unmerged")) and (marked := await _conflict_markers(workspace, merging)):
         raise Setback(SETBACK_REJECTED, f"Conflict markers are left at {repo.some_of(marked)}.")
     await _stage(workspace, origins, job.included, onto)
     if not merging and not await workspace.records("diff-index", "--cached", "-z", "--name-only", "HEAD"):
@@ -53,7 +53,7 @@ async def commit_as_it_stands(workspace: Git, job: Job, origins: Origins, onto: 
 async def undo_own_changes(workspace: Git, origins: Origins) -> None:
     """Takes back what Truss's commands did to tracked files, which would stand in the way of a merge."""
     changed = await workspace.records("diff", "-z", "--name-only", "--no-renames")
-    if ours := [name for name in changed if origins.owns(workspace.folder, name)]:
+    if ours := [name for name in changed if origins.may_destroy(workspace.folder, name)]:
         await workspace.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_joined(ours))
 
 
@@ -84,7 +84,7 @@ async def _stage(git: Git, origins: Origins, included: Collection[str], onto: st
         strays = [path for path in links if path not in declared and os.path.lexists(git.folder / path / ".git")]
         await _update_index(git, ("--force-remove",), strays)
     found = await sort_changes(git, origins, included)
-    found.taken += await _included_though_ignored(git, included)
+    found.taken += await _included_though_ignored(git, origins, included)
     await _apply(git, found)
 
 
@@ -105,9 +105,12 @@ async def _update_index(git: Git, options: tuple[str, ...], paths: list[str]) ->
         await git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
 
 
-async def _included_though_ignored(git: Git, included: Collection[str]) -> list[Change]:
+async def _included_though_ignored(git: Git, origins: Origins, included: Collection[str]) -> list[Change]:
+    """A folder is included without the private files in it, which nobody was shown."""
     names = await git.files(*UNTRACKED, "--ignored", "--", *literal(included)) if included else []
-    return [Change(name, untracked=True) for name in names if not name.endswith("/")]
+    private = set(origins.private) - set(included)
+    wanted = [name for name in names if private.isdisjoint(map(stored_name, (name, *folders_above(name))))]
+    return [Change(name, untracked=True) for name in wanted if not name.endswith("/")]
 
 
 async def _gitlinks(git: Git, *comparison: str) -> list[tuple[str, bool, str]]:
@@ -141,12 +144,12 @@ async def _has_commit_hook(git: Git) -> bool:
     return any(os.access(hooks / name, os.X_OK) for name in _COMMIT_HOOKS)
 
 
-async def _conflict_markers(workspace: Git) -> list[str]:
+async def _conflict_markers(workspace: Git, merging: str) -> list[str]:
     """Each as `path:line`. A line that either side already had, such as a heading's underline, is none."""
 
     async def new_since(side: str) -> list[str]:
         complaints = await workspace.text("diff", "--check", side, ok=(0, 2))
         return [line.rpartition(":")[0] for line in complaints.splitlines() if line.endswith("conflict marker")]
 
-    theirs = set(await new_since("MERGE_HEAD"))
+    theirs = set(await new_since(merging or "HEAD"))
     return [place for place in await new_since("HEAD") if place in theirs]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import filecmp
 import os
 import shutil
 from collections.abc import Iterable
@@ -19,13 +20,16 @@ CACHE_TAG = "CACHEDIR.TAG"
 
 # Size and time of change, by path.
 Stamps = dict[str, tuple[int, int]]
+_GONE = (-1, 0)
 
 
 class Origins(Struct, kw_only=True):
     """The files in a folder that are not its agent's work."""
 
-    # What Truss copied in, or its commands made. One that has changed since is somebody's work.
+    # What Truss copied in, or its commands made or deleted. One that has changed since is somebody's work.
     ours: Stamps = {}
+    # Those of ours that a person may have written while a check ran.
+    doubtful: list[str] = []
     # The person's ignored files and folders, or copies of them. They stay private whatever happens to them.
     private: list[str] = []
 
@@ -35,7 +39,10 @@ class Origins(Struct, kw_only=True):
 
     def owns(self, folder: Path, name: str) -> bool:
         key = stored_name(name)
-        return key in self.ours and stamp(folder, [name]).get(key) == self.ours[key]
+        return key in self.ours and stamp(folder, [name])[key] == self.ours[key]
+
+    def may_destroy(self, folder: Path, name: str) -> bool:
+        return self.owns(folder, name) and stored_name(name) not in self.doubtful
 
 
 @dataclass(frozen=True)
@@ -92,13 +99,23 @@ def stored_name(name: str) -> str:
 
 
 def stamp(folder: Path, names: Iterable[str]) -> Stamps:
-    """Of those that are there."""
-    stamps = {}
-    for name in names:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            status = os.lstat(folder / name)
-            stamps[stored_name(name)] = status.st_size, status.st_mtime_ns
-    return stamps
+    return {stored_name(name): _stamp_of(folder / name) for name in names}
+
+
+def _stamp_of(path: Path) -> tuple[int, int]:
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return _GONE
+    return status.st_size, status.st_mtime_ns
+
+
+def is_alike(first: Path, second: Path) -> bool:
+    """Both have the same bytes, or both are gone."""
+    try:
+        return filecmp.cmp(first, second, shallow=False)
+    except OSError:
+        return not (os.path.lexists(first) or os.path.lexists(second))
 
 
 async def ignored_files(git: Git) -> Stamps:
@@ -124,6 +141,11 @@ async def touch_times(git: Git) -> dict[str, int]:
         return times
 
     return await asyncio.to_thread(read)
+
+
+def differing(before: dict[str, int], after: dict[str, int]) -> set[str]:
+    """The names whose touch times are not the same."""
+    return {name for name, _ in before.items() ^ after.items()}
 
 
 async def nested_repositories(git: Git) -> list[str]:

@@ -17,9 +17,12 @@ from truss_api.v1.task_pb2 import LeftOut
 
 LARGEST_FILE = 10 * limits.MIB
 MOST_NAMED = 100
+# Such files come and go while a person only looks, so they are no edit.
+LITTER = "an editor's or a file manager's"
 
 _PRIVATE = "one of your ignored files"
 _MADE = "made by the set-up or a check"
+_DOUBTFUL = "written while a check ran"
 _KEY = "looks like a key"
 _DEPENDENCIES = "dependencies or a cache"
 _LINK = "a link out of the folder"
@@ -34,13 +37,14 @@ _KEY_FILES = (
     *("*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore"),
     *(".env", ".env.*", ".netrc", ".pgpass", ".pypirc", ".git-credentials"),
 )
+_LITTER_FILES = (".DS_Store", "Thumbs.db", ".*.sw[n-p]", "*~", ".#*", "#*#", ".~lock.*#")
 _SAMPLE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")
 # The armour and the start of a body, as a file of its own or inside a JSON string.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr])+([A-Za-z-]+: |[\w+/=]{20})")
 _LARGEST_KEY = 64 * limits.KIB
 _DEPENDENCY_FOLDERS = frozenset(
     {"node_modules", "bower_components", "jspm_packages", ".pnpm-store", "site-packages", "__pypackages__", ".venv"}
-    | {"__pycache__", ".tox", ".nox", ".gradle", ".terraform", ".dart_tool", "Pods"}
+    | {"__pycache__", ".tox", ".nox", ".gradle", ".terraform", ".dart_tool", "Pods", ".idea"}
 )
 # What marks a folder of any name as a cache, a virtual environment, a conda one or Composer's.
 _DEPENDENCY_MARKS = (CACHE_TAG, "pyvenv.cfg", "conda-meta", "composer/installed.json")
@@ -83,6 +87,8 @@ async def sort_changes(git: Git, origins: Origins, included: Collection[str]) ->
     verdicts = await asyncio.to_thread(lambda: [rules.judge(change) for change in changes])
     for change, (reason, named) in zip(changes, verdicts, strict=True):
         allowed = reason != _SUBMODULE and _is_among(change.path, included)
+        if reason == _PRIVATE:  # it is included by its own name, never with a folder round it
+            allowed = valid_text(named) in included
         if not reason or allowed or await _is_usual(git, change, reason):
             found.taken.append(change)
         else:
@@ -119,7 +125,7 @@ class _Rules:
     def judge(self, change: Change) -> tuple[str, str]:
         """Why it is left out, if it is, and the folder that is named for it, if one is."""
         if change.deleted:
-            return "", ""
+            return self._judge_origin(change.path), ""
         if change.within_submodule:
             return _SUBMODULE, ""
         if not change.old_blob:
@@ -130,14 +136,21 @@ class _Rules:
                     return _DEPENDENCIES, holder
         if change.path.endswith("/"):
             return _CLONE, ""
-        if self._origins.owns(self._folder, change.path):
-            return _MADE, ""
+        if reason := self._judge_origin(change.path):
+            return reason, ""
+        if not change.old_blob and _has_name(change.path, _LITTER_FILES):
+            return LITTER, ""
         if not change.old_blob and _has_key_name(change.path):
             return _KEY, ""
         try:
             return self._judge_content(self._folder / change.path), ""
         except (FileNotFoundError, NotADirectoryError):
             return "", ""
+
+    def _judge_origin(self, name: str) -> str:
+        if not self._origins.owns(self._folder, name):
+            return ""
+        return _DOUBTFUL if stored_name(name) in self._origins.doubtful else _MADE
 
     def _judge_content(self, path: Path) -> str:
         status = path.lstat()
@@ -159,8 +172,11 @@ class _Rules:
 
 
 def _has_key_name(path: str) -> bool:
-    name = path.rpartition("/")[2].lower()
-    return any(fnmatch(name, pattern) for pattern in _KEY_FILES) and not name.endswith(_SAMPLE_ENDINGS)
+    return _has_name(path.lower(), _KEY_FILES) and not path.lower().endswith(_SAMPLE_ENDINGS)
+
+
+def _has_name(path: str, patterns: Collection[str]) -> bool:
+    return any(fnmatch(path.rpartition("/")[2], pattern) for pattern in patterns)
 
 
 def _is_among(path: str, named: Collection[str]) -> bool:
@@ -183,7 +199,8 @@ async def _open_repositories(git: Git, changes: list[Change], included: Collecti
     opened = [change for change in changes if not change.path.endswith("/")]
     for change in (each for each in changes if each.path.endswith("/")):
         inner = Git.at_top(str(git.folder / change.path)).unobserved()
-        if await inner.text("remote") and not _is_among(change.path, included):
+        is_worktree = (inner.folder / ".git").is_file()
+        if (is_worktree or await inner.text("remote")) and not _is_among(change.path, included):
             opened.append(change)
             continue
         # With no index, all of its files count as untracked.

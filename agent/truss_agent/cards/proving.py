@@ -21,6 +21,17 @@ RunCommand = Callable[[str, Path, float], Awaitable[Evidence]]
 
 
 @dataclass(frozen=True)
+class _Touched:
+    """The files that changed in a workspace while a check ran there."""
+
+    folder: Path
+    names: set[str]
+    stamps: Stamps
+    # What was Truss's own before the check.
+    ours: set[str]
+
+
+@dataclass(frozen=True)
 class Prover:
     """Its methods report each command's evidence, and raise Setback at the first that fails."""
 
@@ -58,10 +69,12 @@ class Prover:
         """
         bare = await folder.is_bare(workspace)
         ignored = await folder.ignored_files(workspace)
+        origins, changes = self.worktrees.origins(self.task_id), await folder.changes_in(workspace)
+        ours = {change.path for change in changes if origins.owns(workspace.folder, change.path)}
         try:
             for command in self.checks:
                 evidence = await self.run(command, workspace.folder, self.settings.timeout)
-                touched = _differing(untouched, await folder.touch_times(workspace))
+                touched = folder.differing(untouched, await folder.touch_times(workspace))
                 if touched or await workspace.resolve("HEAD") != commit:
                     break
                 self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_CHECK)
@@ -69,10 +82,11 @@ class Prover:
                 return bare
         finally:
             self._claim(ignored, await folder.ignored_files(workspace))
-        await self._check_apart(commit, await asyncio.to_thread(folder.stamp, workspace.folder, touched))
+        stamps = await asyncio.to_thread(folder.stamp, workspace.folder, touched)
+        await self._check_apart(commit, _Touched(workspace.folder, touched, stamps, ours))
         return True
 
-    async def _check_apart(self, commit: str, touched: Stamps) -> None:
+    async def _check_apart(self, commit: str, touched: _Touched) -> None:
         """Of what was `touched` in the workspace, it claims what the checks touch here too."""
         async with self.worktrees.scratch(self.repository, self.task_id, commit) as scratch:
             await self._furnish(scratch, commit, await folder.included_files(self.repository))
@@ -84,14 +98,22 @@ class Prover:
                 raise
             await self._claim_alike(scratch, untouched, touched)
 
-    async def _claim_alike(self, scratch: Git, untouched: dict[str, int], touched: Stamps) -> None:
+    async def _claim_alike(self, scratch: Git, untouched: dict[str, int], touched: _Touched) -> None:
         changed = {change.path for change in await folder.changes_in(scratch)}
-        made = set(map(folder.stored_name, changed & _differing(untouched, await folder.touch_times(scratch))))
+        made = changed & folder.differing(untouched, await folder.touch_times(scratch))
+        alike = made & touched.names
         # A name with a time or a random part differs between runs, so for those the folder decides.
-        places = {Path(name).parent for name in made - touched.keys()}
-        known = set(map(folder.stored_name, untouched))
-        new_there = {name for name in touched.keys() - known if Path(name).parent in places}
-        self._claim({}, {name: touched[name] for name in touched.keys() & (made | new_there)})
+        places = {Path(name).parent for name in made - alike}
+        new_there = {name for name in touched.names - alike - untouched.keys() if Path(name).parent in places}
+        # A person may have put a file beside the project's, or edited one that the check rewrites too.
+        project_places = {Path(name).parent for name in untouched}
+        doubtful = {name for name in new_there if Path(name).parent in project_places}
+        for name in (alike & untouched.keys()) - touched.ours:
+            if not await asyncio.to_thread(folder.is_alike, touched.folder / name, scratch.folder / name):
+                doubtful.add(name)
+        with self.worktrees.editing(self.task_id) as origins:
+            origins.claim({}, {key: touched.stamps[key] for key in map(folder.stored_name, alike | new_there)})
+            origins.doubtful = sorted({*origins.doubtful, *map(folder.stored_name, doubtful)})
 
     async def _furnish(self, workspace: Git, commit: str, copied: list[str]) -> None:
         await asyncio.to_thread(folder.copy_files, self.repository.folder, copied, workspace.folder)
@@ -117,7 +139,3 @@ class Prover:
         if before != after:
             with self.worktrees.editing(self.task_id) as origins:
                 origins.claim(before, after)
-
-
-def _differing(before: dict[str, int], after: dict[str, int]) -> set[str]:
-    return {name for name, _ in before.items() ^ after.items()}

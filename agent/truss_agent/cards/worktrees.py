@@ -112,7 +112,7 @@ class Worktrees:
         try:
             git = Git.at_top(str(self.path(task_id)))
             changed = without_caches([change.path for change in await changes_in(git)])
-            if theirs := [name for name in changed if not record.owns(git.folder, name)]:
+            if theirs := [name for name in changed if not record.may_destroy(git.folder, name)]:
                 return f"uncommitted changes: {some_of(theirs)}"
             safe = await (
                 git.resolve(card_ref(task_id, "shared"))

@@ -192,6 +192,7 @@ class Machine(Stepper):
     def outdated(self, host_id: str, setback: jobs.Setback.ValueType, why: str) -> None:
         """What was checked is no longer all that there is, on this host."""
         task = self.task
+        task.fork_point = task.fork_point or task.verification.base  # 0.1.0 kept none
         if setback == jobs.SETBACK_EDITED and not self._commits_for_it:
             self._hand_back(f"{why} Commit or remove that, and run the checks.")
             return
