@@ -210,3 +210,21 @@ def test_looking_at_a_cards_files_commits_nothing_and_does_not_stop_its_merge(ad
     card.worktree.write({".work.txt.swp": "", ".DS_Store": "", ".#work.txt": Path("me@here.1"), "#work.txt#": ""})
     assert "#work.txt#" in card.merge().reason
     assert project.git("ls-files").split() == [".gitignore", "truss.toml", "work.txt"]
+
+
+def test_names_that_git_would_take_for_patterns_are_only_names(add, api):
+    card = add(GOOD_WORK, "git init -q ./:!app; touch ./:!app/a ./:!app/b.local '*.local' other.local").ready()
+    api.VerifyTask(task_id=card.id, include=["*.local"])
+    card.rests(pb.TASK_STATE_REVIEW)
+    assert committed(card) == {"work.txt", ":!app/a", "*.local"}
+
+
+def test_a_copy_that_0_1_0_made_and_did_not_note_is_private_too(add, api, project):
+    card = add(GOOD_WORK).ready()
+    api.MoveTask(task_id=card.id, column=pb.COLUMN_PLANNED)
+    project.write({".gitignore": "*.cfg\n", ".worktreeinclude": "secrets.cfg\n", "secrets.cfg": "real"})
+    card.worktree.write({"secrets.cfg": "real"})
+    api.VerifyTask(task_id=card.id)
+
+    card.rests(pb.TASK_STATE_REVIEW)
+    assert (committed(card), left_out(card)) == ({"work.txt"}, {"secrets.cfg": "one of your ignored files"})

@@ -92,6 +92,18 @@ def test_a_replay_keeps_what_was_mended_in_a_merge(add, api, project):
     assert merged(card) == [".gitignore", "mended", "truss.toml", "work.txt"]
 
 
+def test_a_replay_never_empties_a_branch_that_was_merged_by_hand_for_a_while(add, api, project):
+    card = add(GOOD_WORK).ready()
+    project.git("merge", card.task.branch)
+    api.VerifyTask(task_id=card.id)
+    assert "Nothing has changed" in card.rests(pb.TASK_STATE_BLOCKED).reason
+    project.git("reset", "--hard", "HEAD~1")
+    api.VerifyTask(task_id=card.id)
+
+    card.rests(pb.TASK_STATE_REVIEW)
+    assert "work.txt" in merged(card, revive=True)
+
+
 def test_work_that_cannot_be_replayed_shows_all_that_it_would_bring_back(add, api, project):
     project.commit({"key": "secret\n"}, "Add the key")
     card = add(GOOD_WORK, "echo more >> key").ready()
@@ -115,6 +127,18 @@ def test_an_edit_takes_a_card_back_through_its_checks(add, change, committed):
     with change(card):
         (card.worktree.commit if committed else card.worktree.write)({"fix.txt": "mine"})
     assert "fix.txt" in merged(card)
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_an_edit_on_another_branch_in_its_worktree_stops_the_merge(add, committed):
+    card = add(GOOD_WORK).ready()
+    card.worktree.git("switch", "--create", "mine")
+    (card.worktree.commit if committed else card.worktree.write)({"fix.txt": "mine"})
+    assert "has work that is not on" in card.not_merged()
+
+    card.worktree.git("switch", "--detach", card.task.branch)
+    card.worktree.git("clean", "--force")
+    assert "fix.txt" not in merged(card)
 
 
 def test_an_edit_that_breaks_a_check_blocks_the_card(add):

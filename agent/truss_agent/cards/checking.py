@@ -13,6 +13,7 @@ from truss_agent.cards.proving import Prover
 from truss_agent.cards.setback import Setback
 from truss_agent.cards.travel import Travel, card_ref
 from truss_agent.cards.worktrees import Worktrees
+from truss_agent.files.folders import is_checkout
 from truss_agent.git.runner import Git
 from truss_agent.text import valid_text
 from truss_api.v1 import task_job_pb2 as pb
@@ -44,6 +45,8 @@ class Checking:
 
     async def run(self) -> None:
         """An edit that comes while the checks run is committed and checked in its turn."""
+        if self.workspace and not self._origins.private:  # 0.1.0 did not note what it copied
+            await self.prover.note_private()
         if self.job.verify.after_edit:
             await self._await_quiet()
         for _ in range(MOST_ROUNDS):
@@ -102,11 +105,12 @@ class Checking:
         if job.verify.replay:
             async with self.prover.worktrees.scratch(git, job.task_id, commit) as scratch:
                 replayed = await rewrites.replay(scratch, job.fork_point, self.onto, job.title)
-        if replayed:
+        # With nothing left, what the target dropped was this card's own work, merged by hand.
+        if replayed not in ("", self.onto):
             if self.workspace:
                 await undo_own_changes(self.workspace, self._origins)
             await repo.move_branch(git, job.branch, commit, replayed, f"truss: {job.target} was rewritten")
-            self._warn(f"{job.target} was rewritten, so this card's work was replayed on it.")
+            self._warn(f"{job.target} was rewritten, so this card's work was replayed on it. It was at {commit[:12]}.")
             return replayed
         self.outcome.revives = True
         self._warn(await rewrites.revival_warning(git, job.fork_point, self.onto, job.target))
@@ -169,6 +173,19 @@ async def sort_folder_of(git: Git, job: pb.Job, worktrees: Worktrees) -> Sorted:
     if not folder or (record and not record.whole):
         return Sorted()
     return await sort_changes(Git.at_top(str(folder)), worktrees.origins(job.task_id), job.included)
+
+
+async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Verification) -> None:
+    """For a worktree that has left the card's branch. It is not watched for, since any rebase does that for a while."""
+    if not ((record := worktrees.record(job.task_id)) and record.whole and is_checkout(worktrees.path(job.task_id))):
+        return
+    git = Git.at_top(str(worktrees.path(job.task_id)))
+    if await repo.current_branch(git) == job.branch:
+        return
+    commits = await git.text("rev-list", "--max-count=1", "HEAD", "--not", reviewed.commit, repo.ref(job.target), "--")
+    if commits or (await sort_changes(git, record, job.included)).taken:
+        advice = "Bring it to that branch, or move it out of the folder."
+        raise Setback(pb.SETBACK_UNSPECIFIED, f"Its worktree has work that is not on {job.branch}. {advice}")
 
 
 async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, reviewed: Verification, onto: str) -> None:

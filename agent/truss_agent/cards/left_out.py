@@ -207,7 +207,9 @@ async def _open_repositories(git: Git, changes: list[Change], included: Collecti
         unindexed = inner.using(GIT_INDEX_FILE=str(inner.folder / ".git-has-no-such-index"))
         names = [change.path + name for name in await unindexed.files(*UNTRACKED)]
         asking = ("check-ignore", "--no-index", "-z", "--stdin")
-        ignored = set(await git.records(*asking, stdin=nul_joined(names), ok=(0, 1)))
+        # It refuses `literal`, and would take a leading colon for the start of a pattern.
+        answers = await git.records(*asking, stdin=nul_joined(f"./{name}" for name in names), ok=(0, 1))
+        ignored = {name.removeprefix("./") for name in answers}
         files = [Change(name, untracked=True) for name in names if name not in ignored]
         opened += await _open_repositories(git, files, included)
     return opened

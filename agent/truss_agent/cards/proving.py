@@ -46,13 +46,18 @@ class Prover:
     async def furnish_worktree(self, workspace: Git) -> None:
         """Copies `.worktreeinclude` and runs the set-up command, and records what that made."""
         before = await folder.loose_files(workspace)
-        copied = await folder.included_files(self.repository)
-        with self.worktrees.editing(self.task_id) as origins:
-            origins.private = sorted({*origins.private, *map(folder.stored_name, copied)})
+        copied = await self.note_private()
         try:
             await self._furnish(workspace, await workspace.resolve("HEAD"), copied)
         finally:
             self._claim(before, await folder.loose_files(workspace))
+
+    async def note_private(self) -> list[str]:
+        """Records that the files which `.worktreeinclude` names are the person's, and returns them."""
+        if copied := await folder.included_files(self.repository):
+            with self.worktrees.editing(self.task_id) as origins:
+                origins.private = sorted({*origins.private, *map(folder.stored_name, copied)})
+        return copied
 
     async def check_scratch(self, scratch: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
         await self._furnish(scratch, commit, await folder.included_files(self.repository))

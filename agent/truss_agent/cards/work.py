@@ -9,7 +9,7 @@ from typing import Protocol
 
 from truss_agent.cards import repository as repo
 from truss_agent.cards import rewrites
-from truss_agent.cards.checking import MOST_PATHS, Checking, require_as_reviewed
+from truss_agent.cards.checking import MOST_PATHS, Checking, require_as_reviewed, require_no_stray_work
 from truss_agent.cards.committing import commit_as_it_stands, undo_own_changes
 from truss_agent.cards.folder import stored_name
 from truss_agent.cards.left_out import ignored_entries
@@ -140,6 +140,7 @@ class Work:
             return
         onto = self.outcome.base = await self._read_target()
         await require_as_reviewed(git, job, self._worktrees, reviewed, onto)
+        await require_no_stray_work(job, self._worktrees, reviewed)
         forward = await repo.contains(git, reviewed.commit, onto)
         proved = not self.outcome.checks or (reviewed.pristine and set(self.outcome.checks) <= set(reviewed.checks))
         self.outcome.commit = reviewed.commit
