@@ -4,6 +4,8 @@ import json
 import re
 
 _STATUS = re.compile(r"(?:^|\b(?:HTTP|Error|code|status):? )(4\d\d)\b", re.IGNORECASE)
+# Within the first line, or as the second.
+_JSON_START = re.compile(r"[^{\n]*\n?(?=\{)")
 _ADVICE = {
     "400": "The model's provider refused the request. Try another model, or compact or fork the chat if it is long.",
     "403": "The model's provider does not allow this. Check that the account may use this model.",
@@ -14,21 +16,26 @@ _ADVICE = {
 def in_plain_words(error: str) -> str:
     """The provider's own sentence in place of its JSON, and on the next line what to do. Other text stays as it is."""
     headline, *rest = _without_json(error).split("\n")
-    status = _STATUS.search(headline)
-    advice = [_ADVICE[status[1]]] if status and status[1] in _ADVICE else []
-    return "\n".join([headline, *advice, *rest])
+    advice = _ADVICE.get(_status_in(error))
+    return "\n".join([headline, advice, *rest] if advice else [headline, *rest])
+
+
+def _status_in(error: str) -> str:
+    if found := _STATUS.search(error.partition("\n")[0]):
+        return found[1]
+    return "400" if '"invalid_request_error"' in error else ""
 
 
 def _without_json(error: str) -> str:
-    start = error.partition("\n")[0].find("{")
-    if start < 0:
+    if not (lead := _JSON_START.match(error)):
         return error
     try:
-        body, end = json.JSONDecoder().raw_decode(error, start)
+        body, end = json.JSONDecoder().raw_decode(error, lead.end())
     except (ValueError, RecursionError):
         return error
-    sentence = _sentence_in(body)
-    return error[:start] + sentence + error[end:] if sentence else error
+    if not (sentence := _sentence_in(body)):
+        return error
+    return (lead[0].rstrip() if sentence in lead[0] else lead[0] + sentence) + error[end:]
 
 
 def _sentence_in(body: object) -> str:

@@ -41,7 +41,7 @@ def test_only_what_an_agent_declares_is_read(unregistered, base, error, failure)
     unregistered.fail_turn(**error)
 
     turn = chat.finish(turn, TURN_STATE_FAILED)
-    assert (turn.failure, turn.error) == (failure, error["message"])
+    assert (turn.failure, turn.error.splitlines()[0]) == (failure, error["message"])
 
 
 @pytest.mark.parametrize("exits", [True, False])

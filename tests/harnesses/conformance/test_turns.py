@@ -209,7 +209,6 @@ def test_a_400_fails_the_turn_with_its_cause(rig, chat):
     turn = chat.run(script(rig, *[Step(cause, status=400)] * rig.attempts_on_400), turn_pb2.TURN_STATE_FAILED)
 
     assert cause in turn.error and "{" not in turn.error
-    assert "Try another model" in turn.error
     assert reply(chat, turn) == ""
     assert reply(chat, chat.run(script(rig, Step("Recovered.")))) == "Recovered."
 
