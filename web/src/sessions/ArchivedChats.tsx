@@ -2,7 +2,8 @@ import type { Session } from "@proto/session_pb";
 import { Archive } from "lucide-react";
 import { useState } from "react";
 import { useIsOperator } from "@/api/device";
-import { projects, sessions, useRow, useTable } from "@/data/tables";
+import { useProjectNames } from "@/data/projectNames";
+import { sessions, useTable } from "@/data/tables";
 import { useMutation } from "@/data/useMutation";
 import { dateTime, plural } from "@/lib/format";
 import { hasWords } from "@/lib/matching";
@@ -18,8 +19,7 @@ import { titleOf } from "./status";
 
 const SHOWN = 100;
 
-function Row({ chat }: { chat: Session }) {
-  const project = useRow(projects, chat.projectId);
+function Row({ chat, project }: { chat: Session; project?: string }) {
   const { busy, error, run } = useMutation();
   function open() {
     closeDialog();
@@ -29,7 +29,7 @@ function Row({ chat }: { chat: Session }) {
     <ListRow
       icon={<HarnessBadge hostId={chat.hostId} harness={chat.harness} />}
       title={titleOf(chat)}
-      detail={[project?.name, dateTime(chat.activityTime)].filter(Boolean).join(" · ")}
+      detail={[project, dateTime(chat.activityTime)].filter(Boolean).join(" · ")}
       actions={
         <>
           <Button onClick={open}>Open</Button>
@@ -48,7 +48,7 @@ function Row({ chat }: { chat: Session }) {
 
 export default function ArchivedChats() {
   const [query, setQuery] = useState("");
-  const names = new Map(useTable(projects).rows.map(({ id, name }) => [id, name]));
+  const names = useProjectNames();
   const all = useTable(sessions).rows.filter((chat) => chat.archived);
   const found = all
     .filter((chat) => hasWords(`${titleOf(chat)} ${names.get(chat.projectId)} ${chat.harness}`, query))
@@ -67,7 +67,7 @@ export default function ArchivedChats() {
       ) : (
         <List label="Archived chats" scrolls>
           {found.slice(0, SHOWN).map((chat) => (
-            <Row key={chat.id} chat={chat} />
+            <Row key={chat.id} chat={chat} project={names.get(chat.projectId)} />
           ))}
         </List>
       )}

@@ -3,6 +3,7 @@ import { CornerLeftUp, Folder, FolderGit2 } from "lucide-react";
 import { type KeyboardEvent, useId, useState } from "react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
+import { useProjectNames } from "@/data/projectNames";
 import { projects, useTable } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
 import { shortPath } from "@/lib/format";
@@ -38,8 +39,11 @@ export function FolderPicker({ host, value, onChange }: Props) {
       .slice(0, FOLDERS_SHOWN)
       .map((folder) => ({ ...folder, icon: folder.repository ? FolderGit2 : Folder })),
   ];
+  const names = useProjectNames();
   const known = useTable(projects)
-    .rows.flatMap(({ name, checkouts }) => checkouts.flatMap((at) => (at.hostId === host.id ? { name, ...at } : [])))
+    .rows.flatMap(({ id, checkouts }) =>
+      checkouts.flatMap((at) => (at.hostId === host.id ? { name: names.get(id), ...at } : [])),
+    )
     .slice(-PROJECTS_SHOWN)
     .reverse();
 

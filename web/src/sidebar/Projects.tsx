@@ -2,6 +2,7 @@ import type { Session } from "@proto/session_pb";
 import { Archive, ChevronRight, Ellipsis, Import, Plus } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { useIsOperator } from "@/api/device";
+import { useProjectNames } from "@/data/projectNames";
 import { projects, sessions, useTable } from "@/data/tables";
 import { age, millis } from "@/lib/format";
 import { stored } from "@/lib/stored";
@@ -81,6 +82,7 @@ const ChatRow = memo(function ChatRow({ chat, current, now }: { chat: Session; c
 
 function ProjectSection({ project, chats, now }: ProjectChats & { now: number }) {
   const folded = useFolded((all) => all[project.id]);
+  const name = useProjectNames().get(project.id) ?? project.name;
   const [count, setCount] = useState(CHATS_SHOWN);
   const { sessionId } = useCurrent();
   const shown = abridge(chats, count, sessionId);
@@ -96,7 +98,7 @@ function ProjectSection({ project, chats, now }: ProjectChats & { now: number })
       onClick={() => useFolded.setState({ [project.id]: folded ? undefined : true })}
     >
       <ChevronRight />
-      <b className="truncate">{project.name}</b>
+      <b className="truncate">{name}</b>
       <span className="row end faint side-note">
         {urgent && <Dot {...urgent} />}
         {chats.length}
@@ -107,8 +109,8 @@ function ProjectSection({ project, chats, now }: ProjectChats & { now: number })
     <li>
       {useIsOperator() ? (
         <Line
-          label={`Actions for the project ${project.name}`}
-          action={<IconButton icon={Plus} label={`Start a chat in ${project.name}`} onClick={start} />}
+          label={`Actions for the project ${name}`}
+          action={<IconButton icon={Plus} label={`Start a chat in ${name}`} onClick={start} />}
           items={<CommandItems commands={projectCommands(project)} />}
         >
           {heading}
@@ -117,7 +119,7 @@ function ProjectSection({ project, chats, now }: ProjectChats & { now: number })
         heading
       )}
       {!folded && (
-        <ul aria-label={project.name}>
+        <ul aria-label={name}>
           {shown.map((chat) => (
             <ChatRow key={chat.id} chat={chat} current={chat.id === sessionId} now={now} />
           ))}

@@ -1,7 +1,7 @@
 import { type Entry, EntryKind, Occasion } from "@proto/feed_pb";
 import { useIsOperator } from "@/api/device";
 import { tasks } from "@/board/api";
-import { projects, useRow } from "@/data/tables";
+import { useProjectNames } from "@/data/projectNames";
 import { dateTime } from "@/lib/format";
 import { runCommand, useCommands } from "@/shell/commands";
 import { Markdown } from "@/text/Markdown";
@@ -12,7 +12,7 @@ import { triageFor } from "./triage";
 
 export default function Detail({ entry }: { entry: Entry }) {
   const commands = triageFor(entry);
-  const project = useRow(projects, entry.projectId);
+  const project = useProjectNames().get(entry.projectId);
   const operator = useIsOperator();
   const awaitsApproval = entry.kind === EntryKind.TASK && entry.occasion === Occasion.APPROVAL && !entry.resolved;
   useCommands(commands);
@@ -26,7 +26,7 @@ export default function Detail({ entry }: { entry: Entry }) {
         ))}
       </div>
       <h2>{entry.title}</h2>
-      <p className="small muted">{[entry.source, project?.name, dateTime(entry.time)].filter(Boolean).join(" · ")}</p>
+      <p className="small muted">{[entry.source, project, dateTime(entry.time)].filter(Boolean).join(" · ")}</p>
       {entry.approvalId ? <Asked entry={entry} /> : <Markdown text={entry.text} />}
       {awaitsApproval && operator && (
         <div>

@@ -1,7 +1,7 @@
 import { Priority, type Todo } from "@proto/todo_pb";
 import { Forward, Trash2 } from "lucide-react";
 import { useIsOperator } from "@/api/device";
-import { projects, useTable } from "@/data/tables";
+import { useProjectChoices } from "@/data/projectNames";
 import { todoService } from "@/inbox/api";
 import { ShareDialog } from "@/inbox/ShareDialog";
 import { touchedEntries } from "@/lib/edits";
@@ -66,7 +66,7 @@ function changeIn(form: FormData, todo: Todo | undefined): Change {
 export function TodoDialog({ todo, projectId }: { todo?: Todo; projectId?: string }) {
   const operator = useIsOperator();
   const shown = shownOf(todo, projectId);
-  const known = useTable(projects).rows.map(({ id, name }) => ({ value: id, name }));
+  const known = useProjectChoices();
   async function save(form: FormData) {
     const change = changeIn(form, todo);
     await (todo ? changeTodo(todo.id, change) : todoService.createTodo({ change: { ...change, timeZone } }));
