@@ -99,8 +99,10 @@ function onClick(event: MouseEvent): void {
   const byKey = event.detail === 0;
   // A script's click, or the one that Enter in a field gives a form's button.
   if (byKey && (!event.isTrusted || control !== document.activeElement)) return;
-  if (byKey ? press.slipped && isDeaf(control, press.time) : press.slipped) drop(event);
+  if (press.slipped && (!byKey || isDeaf(control, event.timeStamp))) drop(event);
   else if (control && !control.matches(REPEATING)) deafen(control, event.timeStamp);
+  // A screen reader's next click may come with no press before it.
+  press.slipped = false;
 }
 
 function onKeyDown(event: KeyboardEvent): void {

@@ -20,11 +20,12 @@ export function Asked({ entry: { approvalId, resolved } }: { entry: Entry }) {
     const verdict = answer?.replies.length ? "Answered" : answer?.allowed ? "Allowed" : "Denied";
     return <p className="muted">{answer ? `${verdict} by ${answer.actor}.` : "It lapsed unanswered."}</p>;
   }
-  if (sessionId) return <ChatScope sessionId={sessionId}>{() => <ApprovalCard approval={approval} next />}</ChatScope>;
+  if (sessionId)
+    return <ChatScope sessionId={sessionId}>{() => <ApprovalCard approval={approval} next={false} />}</ChatScope>;
   return (
     <div className="box chat-card approval">
       {description?.text && <Markdown text={description.text} />}
-      {operator && <AnswerForm approval={approval} next ready />}
+      {operator && <AnswerForm approval={approval} next={false} ready />}
     </div>
   );
 }

@@ -1,6 +1,6 @@
 import { type Entry, FeedView } from "@proto/feed_pb";
 import { Bookmark, FileText } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { isOperator } from "@/api/device";
 import { useWatched } from "@/data/pulse";
 import { feed, feedChanges } from "@/inbox/api";
@@ -45,8 +45,10 @@ export function Entries({ id, entries, onNearEnd, children }: Props) {
     if (entry.id === id) return;
     setLast({ entry, index: entries.indexOf(entry) });
     setParams({ entry: entry.id });
-    if (!entry.read && isOperator()) reportFailure(mark(entry, { read: true }));
   }
+  useEffect(() => {
+    if (last && !last.entry.read && isOperator()) reportFailure(mark(last.entry, { read: true }));
+  }, [last]);
   function onKey(event: KeyboardEvent, entry: Entry) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const moveBy = (step: number) => {
