@@ -2,7 +2,7 @@
 
 import { Risk, type Task } from "@proto/task_pb";
 import { X } from "lucide-react";
-import { projects, useRow } from "@/data/tables";
+import { useProjectNames } from "@/data/projectNames";
 import { useRequest } from "@/data/useRequest";
 import { LineCounts } from "@/diff/LineCounts";
 import { dollars } from "@/lib/format";
@@ -52,7 +52,7 @@ export function Facts({ task }: { task: Task }) {
   return (
     <span className="row small faint card-facts">
       {dispatch?.harness && <HarnessBadge {...dispatch} />}
-      <span className="truncate">{useRow(projects, task.projectId)?.name}</span>
+      <span className="truncate">{useProjectNames().get(task.projectId)}</span>
       {costUsd !== undefined && <span>{dollars(costUsd)}</span>}
       <LineCounts added={verification?.added} removed={verification?.removed} />
     </span>

@@ -1,6 +1,7 @@
 import { BudgetScope, CostService } from "@proto/cost_pb";
 import { clientOf } from "@/api/hub";
-import { projects, sessions, useTable } from "@/data/tables";
+import { useProjectNames } from "@/data/projectNames";
+import { sessions, useTable } from "@/data/tables";
 import { recentFirst } from "@/projects/checkout";
 import { titleOf } from "@/sessions/status";
 import { FormDialog } from "@/ui/Dialog";
@@ -14,7 +15,7 @@ export function useBudgetTargets(): Map<string, string> {
     [`${BudgetScope.DAY}:`, "A day, in all"],
     [`${BudgetScope.SESSION}:`, "Each chat"],
     [`${BudgetScope.TASK}:`, "Each card"],
-    ...useTable(projects).rows.map(({ id, name }) => [`${BudgetScope.DAY}:${id}`, `A day in ${name}`] as const),
+    ...[...useProjectNames()].map(([id, name]) => [`${BudgetScope.DAY}:${id}`, `A day in ${name}`] as const),
     ...recentFirst(chats).map((chat) => [`${BudgetScope.SESSION}:${chat.id}`, `The chat “${titleOf(chat)}”`] as const),
   ]);
 }

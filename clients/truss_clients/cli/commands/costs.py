@@ -20,7 +20,8 @@ from truss_clients.cli.synonyms import command_word
 from truss_clients.client import Client
 from truss_clients.lines import when
 from truss_clients.literal import one_line
-from truss_clients.queries import all_projects, filter_for
+from truss_clients.project_names import project_names
+from truss_clients.queries import all_projects, filter_for, hosts_by_id
 
 TimeZone = Annotated[
     str, typer.Option("--time-zone", "--tz", metavar="ZONE", help="Where days begin. Default: this machine's.")
@@ -56,7 +57,7 @@ async def cost(
         time_zone=zone, filter=narrowed, days=days, group_by=map(_DIMENSIONS.__getitem__, names)
     )
     groups = await client.rows(client.costs.ListSpending, request, lambda page: page.spending)
-    projects = {each.id: each.name for each in await all_projects(client)}
+    projects = project_names(await all_projects(client), await hosts_by_id(client))
 
     def label(name: str) -> Callable[[pb.Spending], str]:
         if name == "project":
@@ -100,7 +101,7 @@ async def list_budgets(client: Client, as_json: AsJson = False, quiet: Quiet = F
     $ trussctl budget list
     """
     budgets = await client.rows(client.costs.ListBudgets, pb.ListBudgetsRequest(), lambda page: page.budgets)
-    projects = {each.id: each.name for each in await all_projects(client)}
+    projects = project_names(await all_projects(client), await hosts_by_id(client))
     print_list(
         budgets,
         {

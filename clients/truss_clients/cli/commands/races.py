@@ -12,7 +12,8 @@ from truss_clients.cli.options import Approve, HostName, InPool, InProject, Task
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.queries import all_projects, conflicts_of, project_id
+from truss_clients.project_names import project_names
+from truss_clients.queries import all_projects, conflicts_of, hosts_by_id, project_id
 
 
 async def race(
@@ -77,7 +78,7 @@ async def scores(client: Client, project: InProject = "", as_json: AsJson = Fals
 
     $ trussctl task scores --project webshop
     """
-    names = {each.id: each.name for each in await all_projects(client)}
+    names = project_names(await all_projects(client), await hosts_by_id(client))
     request = rpc.ListScoresRequest(project_id=project and await project_id(client, project))
     found = await client.rows(client.tasks.ListScores, request, lambda page: page.scores)
     print_list(

@@ -14,6 +14,7 @@ from truss_api.v1.task_pb2 import Task
 from truss_api.wording import agent_of
 from truss_clients.card_lines import standing, state_of
 from truss_clients.lines import without_traceback
+from truss_clients.project_names import project_names
 from truss_clients.queries import folder_on_host
 from truss_clients.tui.choosing import usual_folder
 from truss_clients.tui.dialogs import Form
@@ -92,11 +93,12 @@ class Board(CardKeys):
         return [each for each in found if each.id in task.race.attempt_ids]
 
     def _line(self, task: Task) -> Text:
-        project, risky = self.store.projects.get(task.project_id), task.risk >= pb.RISK_HIGH
+        project = project_names(self.store.projects.values(), self.store.hosts).get(task.project_id)
+        risky = task.risk >= pb.RISK_HIGH
         state = state_of(task)
         if task.race_id:
             return row((f"    {task.id[:4]}", FAINT), agent_of(task), (standing(task), FAINT))
-        facts = (project and project.name, task.dispatch.harness, state * (state != word(pb.Column, task.column)))
+        facts = (project, task.dispatch.harness, state * (state != word(pb.Column, task.column)))
         return row(
             (f"  {task.id[:4]}", FAINT),
             task.title,

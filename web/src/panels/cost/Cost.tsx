@@ -1,7 +1,7 @@
 import { Dimension, type Spend, type Spending } from "@proto/cost_pb";
 import { allPages } from "@/api/reading";
 import { CardFilter } from "@/board/CardFace";
-import { projects, useTable } from "@/data/tables";
+import { useProjectNames } from "@/data/projectNames";
 import { ProjectChooser } from "@/insight/Choosers";
 import { Figures, Unreported } from "@/insight/figures";
 import { compact, plural } from "@/lib/format";
@@ -87,12 +87,12 @@ export default function Cost({ params }: PanelProps) {
 }
 
 function Groups({ title, groups }: { title: string; groups: Spending[] }) {
-  const known = useTable(projects).rows;
+  const projectNames = useProjectNames();
   function nameOf({ day, projectId, sessionId, sessionTitle, taskId, taskTitle, harness, model }: Spending) {
     if (day) return dayInWords(new Date(day));
     if (title === GROUPS.task) return taskTitle || (taskId ? "A deleted card" : "No card");
     if (sessionId) return sessionTitle || "A deleted chat";
-    return known.find(({ id }) => id === projectId)?.name ?? (harness || model || "Not reported");
+    return projectNames.get(projectId) ?? (harness || model || "Not reported");
   }
   const count = (value: bigint | undefined) => (value === undefined ? <Unreported /> : compact(Number(value)));
   const prompt = ({ inputTokens, cachedTokens = 0n, cacheWriteTokens = 0n }: Spend) =>

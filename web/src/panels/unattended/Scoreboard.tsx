@@ -1,14 +1,14 @@
 import { allPages } from "@/api/reading";
 import { cardChanges, tasks } from "@/board/api";
+import { useProjectNames } from "@/data/projectNames";
 import { useWatched } from "@/data/pulse";
-import { projects, useTable } from "@/data/tables";
 import { Meter, Unreported } from "@/insight/figures";
 import { dollars, duration } from "@/lib/format";
 import { Section } from "@/ui/Page";
 import { Loading } from "@/ui/Status";
 
 export function Scoreboard({ projectId }: { projectId?: string }) {
-  const names = new Map(useTable(projects).rows.map(({ id, name }) => [id, name]));
+  const names = useProjectNames();
   const { value, error } = useWatched(cardChanges, `${projectId}`, async (signal) => {
     const pages = await allPages((page) => tasks.listScores({ ...page, projectId }, { signal }));
     return pages.flatMap((page) => page.scores);

@@ -1,6 +1,7 @@
 import { Plus, RefreshCw, Unlink } from "lucide-react";
 import { usePlace } from "@/board/CardForm";
-import { harnesses, projects, useTable } from "@/data/tables";
+import { useProjectNames } from "@/data/projectNames";
+import { harnesses, useTable } from "@/data/tables";
 import { HostField } from "@/harnesses/choosing";
 import { dateTime } from "@/lib/format";
 import { Button, IconButton } from "@/ui/Button";
@@ -13,7 +14,7 @@ import { reportFailure } from "@/ui/Toasts";
 import { kanban, syncRows } from "./api";
 
 export function Syncs({ projectId: only }: { projectId?: string }) {
-  const names = new Map(useTable(projects).rows.map(({ id, name }) => [id, name]));
+  const names = useProjectNames();
   const shown = useTable(syncRows).rows.filter(({ id }) => !only || id === only);
   return (
     <Section
