@@ -112,5 +112,6 @@ def test_a_host_joins_over_loopback_and_projects_of_one_name_are_told_apart(stac
             (parent / "shop").mkdir(parents=True)
             api.CreateSession(harness="fake", host_id=host, folder=str(parent / "shop"))
         names = ["shop (guest)", f"shop ({local}:~/a/shop)", f"shop ({local}:~/b/shop)"]
+        expect(ui.page.locator(".side-project b")).to_contain_text([names[0]])
         ui.open("settings", section="grants").get_by_role("button", name="Add").click()
         expect(ui.dialog.get_by_label("In the project").locator("option")).to_have_text([*names[1:], names[0]])

@@ -10,6 +10,7 @@ from tests.server.played_node import PlayedNode
 from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1 import approval_pb2, common_pb2, token_pb2, watch_pb2
+from truss_server.hosts.links import record_heard
 from truss_server.startup import running_hub
 from truss_server.store.upkeep import prune
 
@@ -29,7 +30,13 @@ class Timeline:
 
     def advance(self, **span):
         self.now += timedelta(**span)
-        asyncio.run_coroutine_threadsafe(self._hub.database.write(prune), self._loop).result()
+        self._write(prune)
+
+    def note_hosts(self):
+        self._write(lambda tx: record_heard(tx, self._hub.links))
+
+    def _write(self, job):
+        asyncio.run_coroutine_threadsafe(self._hub.database.write(job), self._loop).result()
 
 
 @pytest.fixture
@@ -71,15 +78,15 @@ async def test_a_tokens_last_use_is_listed_at_once_and_outlasts_the_hub(bare_sta
 
 
 async def test_a_host_was_last_seen_when_it_was_last_heard(bare_stack, timeline):
-    heard_at = timeline.now + timedelta(hours=1)
-
     def scenario(node):
         session_id = node.new_session()
-        timeline.advance(hours=1)
-        node.emit(session_id, {"command_received": {"command_id": "any"}})
-        timeline.advance(hours=1)
-        node.leave()
-        assert node.api.ListHosts().hosts[0].seen_time.ToDatetime(UTC) == heard_at
+        for then in (timeline.note_hosts, node.leave):
+            timeline.advance(hours=1)
+            heard_at = timeline.now
+            node.emit(session_id, {"command_received": {"command_id": "any"}})
+            timeline.advance(hours=1)
+            then()
+            assert node.api.ListHosts().hosts[0].seen_time.ToDatetime(UTC) == heard_at
 
     await timeline.run(bare_stack, scenario)
 

@@ -13,7 +13,8 @@ from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.queries import all_projects, project_id
+from truss_clients.project_names import project_names
+from truss_clients.queries import all_projects, hosts_by_id, project_id
 
 Kind = Literal["execute", "read", "edit", "delete", "move", "search", "fetch", "think", "other"]
 
@@ -31,7 +32,7 @@ async def list_grants(
     grants = await client.rows(
         client.grants.ListGrants, ListGrantsRequest(session_id=session), lambda page: page.grants
     )
-    names = {project.id: project.name for project in await all_projects(client)}
+    names = project_names(await all_projects(client), await hosts_by_id(client))
     print_list(
         grants,
         {
