@@ -11,7 +11,9 @@ from pyghostty.core import init_sized
 
 from truss_api.v1.terminal_pb2 import TerminalSize
 
-_HISTORY_LINES = 1000
+# The library's own limit on memory comes first, and leaves some hundreds. One on lines that is ever reached makes it
+# free and fetch its pages rather than reuse them, which costs a flood nine times as much.
+_HISTORY_LINES = 1_000_000
 # No real screen is larger, and each cell takes memory.
 _LARGEST_SIDE = 1000
 _ORIGIN_MODE = 6

@@ -106,8 +106,8 @@ class TerminalOutput(_message.Message):
     reset: _builtins.bool
     """What came before `offset` is no longer kept: clear the screen, and write `modes` first."""
     modes: _builtins.bytes
-    """With `reset`: escape sequences that restore what the lost output left: both screens' text and colours, up to
-    1,000 lines above them, the cursor, and modes such as the mouse's.
+    """With `reset`: escape sequences that restore what the lost output left: both screens' text and colours, some
+    of the lines above them, the cursor, and modes such as the mouse's.
     """
     replay: _builtins.bool
     """It was written before this read began, which is not the terminal's first. Do not answer the queries in it."""

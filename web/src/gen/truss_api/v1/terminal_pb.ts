@@ -122,8 +122,8 @@ export type TerminalOutput = Message<"truss_api.v1.TerminalOutput"> & {
   reset: boolean;
 
   /**
-   * With `reset`: escape sequences that restore what the lost output left: both screens' text and colours, up to
-   * 1,000 lines above them, the cursor, and modes such as the mouse's.
+   * With `reset`: escape sequences that restore what the lost output left: both screens' text and colours, some
+   * of the lines above them, the cursor, and modes such as the mouse's.
    *
    * @generated from field: bytes modes = 4;
    */
