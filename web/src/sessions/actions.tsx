@@ -82,7 +82,7 @@ function lossesOf({ id, manager, activeTurnId, queuedTurns }: Session): string[]
   return [
     activeTurnId && "Its agent is at work, and will be stopped.",
     children.length > 0 && `It stops ${plural(children.length, "working chat")} that it started.`,
-    queuedTurns > 0 && `${plural(queuedTurns, "queued prompt")} will stay in its transcript, unsent.`,
+    queuedTurns > 0 && `${plural(queuedTurns, "prompt")} still queued will stay in its transcript, unsent.`,
   ].flatMap((loss) => loss || []);
 }
 
