@@ -55,7 +55,7 @@ def test_exports_are_whole_and_an_agents_output_cannot_end_its_fence(api, new_se
 
     markdown = export(session_pb2.EXPORT_FORMAT_MARKDOWN)
     assert markdown.startswith("# \\*a\\* \\<b\\>\n")
-    assert "> ````\n> ```\n> # out\n> ````" in markdown and "x" * 3 * limits.MIB in markdown
+    assert "````\n```\n# out\n````" in markdown and "x" * 3 * limits.MIB in markdown
     rows = [json.loads(line) for line in export(session_pb2.EXPORT_FORMAT_JSONL).splitlines()]
     assert rows[0]["session"]["id"] == session.id
     assert [row["item"].get("text", "") for row in rows[2:]] == [item.text for item in api.items(session.id)]

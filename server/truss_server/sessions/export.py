@@ -36,7 +36,7 @@ async def as_json_lines(database: Database, session: Session) -> AsyncIterator[s
 
 
 async def as_markdown(database: Database, session: Session) -> AsyncIterator[str]:
-    """All that anybody said is quoted, so only Truss starts a turn."""
+    """Only Truss starts a turn, whatever anybody said."""
     facts = (session.harness, session.model, session.folder, session.create_time.ToJsonString())
     yield f"# {plain(session.title or 'Untitled')}\n\n{plain(' · '.join(filter(None, facts)))}\n"
     async for item in _whole_items(database, session.id):

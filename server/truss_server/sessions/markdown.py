@@ -9,6 +9,8 @@ from markdown_it.token import Token
 from truss_api import limits
 
 _LINE_END = re.compile(r"\r\n?|\n")
+# Even inside a fence, such a line passes for a turn's start in plain text, unless it is quoted.
+_TURN_HEADING = re.compile(r"(^|[\r\n])[ \t]*##\s")
 _SCHEMES = ("", "http", "https", "mailto")
 _RESERVED_HEADINGS = ("h1", "h2")
 # The parser skips whatever is nested much deeper.
@@ -25,18 +27,21 @@ _PARSER = _Parser("commonmark")
 
 
 def prose(text: str) -> str:
-    """Quoted, and with its headings below the document's. It is fenced instead if any of it would be more than text."""
+    """As it is, with its headings below the document's. It is fenced instead if any of it would be more than text."""
     if 0 < len(text) <= limits.INLINE_BODY:
-        kept = quoted(_demoted(text))
-        if _is_inert(kept) and _is_inert(quoted(kept)):  # a subagent's is quoted again, which moves its tab stops
+        kept = _demoted(text)
+        if _TURN_HEADING.search(kept) or not _is_closed(kept):
+            kept = quoted(kept)
+        if _is_inert(kept) and _is_inert(quoted(kept)):  # a subagent's is quoted, which moves its tab stops
             return kept
     return fenced(text)
 
 
 def fenced(text: str, language: str = "") -> str:
-    """The fence is longer than any in the text, so the text cannot end it. Quoted, so no line looks like a heading."""
+    """The fence is longer than any in the text, so the text cannot end it."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return text and quoted(f"{fence}{language}\n{text.rstrip()}\n{fence}")
+    block = text and f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    return quoted(block) if _TURN_HEADING.search(block) else block
 
 
 def quoted(text: str) -> str:
@@ -55,6 +60,11 @@ def _demoted(text: str) -> str:
             lower = f"{token.markup}##"[:6]
             lines[token.map[0]] = lines[token.map[0]].replace(token.markup, lower, 1)
     return "\n".join(lines)
+
+
+def _is_closed(text: str) -> bool:
+    """False if it would swallow what follows, as an open fence does."""
+    return _PARSER.parse(f"{text}\n\n---")[-1].type == "hr"
 
 
 def _is_inert(text: str) -> bool:
