@@ -67,6 +67,13 @@ class Simulation(contextlib.ExitStack):
                 return self.run(getattr(kind(self._hub), name)(GetMessageClass(method.input_type)(**fields), caller))
         return None
 
+    def run_a_card(self):
+        """Takes a new card as far as its first prompt."""
+        task_id = self.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
+        self.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
+        (command,) = self.take_commands()
+        self.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+
     def write(self, job):
         return self.run(self._hub.database.write(job))
 

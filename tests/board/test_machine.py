@@ -286,10 +286,7 @@ def test_a_late_change_is_checked_before_the_card_lands(state, change, noticed):
 
 def test_a_quota_wall_backs_off_visibly_and_then_blocks():
     with Simulation() as hub:
-        task_id = hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
-        hub.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
-        (command,) = hub.take_commands()
-        hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        hub.run_a_card()
         for minutes in (1, 2, 4, 8, 16, None):
             (command,) = hub.take_commands()
             turn_id = command.start_turn.turn_id

@@ -192,10 +192,7 @@ def test_a_failure_that_only_sounds_like_a_rate_limit_blocks(add, words):
 
 def test_a_run_is_blocked_at_its_time_limit_and_waiting_does_not_count():
     with Simulation() as hub:
-        task_id = hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
-        hub.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
-        (command,) = hub.take_commands()
-        hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        hub.run_a_card()
         (command,) = hub.take_commands()
 
         def minutes_pass(minutes):
@@ -215,15 +212,12 @@ def test_a_run_is_blocked_at_its_time_limit_and_waiting_does_not_count():
         task = minutes_pass(4)
         assert (task.state, "the limit for one run" in task.reason) == (pb.TASK_STATE_BLOCKED, True)
         assert any(each.HasField("stop_harness") for each in hub.take_commands())
-        assert hub.call(OPERATOR, "SendTaskBack", task_id=task_id, note="Go on.").task.lease.agent_seconds == 0
+        assert hub.call(OPERATOR, "SendTaskBack", task_id=task.id, note="Go on.").task.lease.agent_seconds == 0
 
 
 def test_a_rate_limited_run_waits_until_the_reset_that_its_provider_names():
     with Simulation() as hub:
-        task_id = hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
-        hub.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
-        (command,) = hub.take_commands()
-        hub.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        hub.run_a_card()
         (command,) = hub.take_commands()
         quota = {"name": "five_hour", "exhausted": True, "reset_time": hub.now + timedelta(hours=3)}
         ended = {"turn_id": command.start_turn.turn_id, "state": turn_pb2.TURN_STATE_FAILED}
