@@ -206,7 +206,8 @@ def test_a_steer_is_refused_and_leaves_the_turn_alone(rig, chat):
 
 def test_a_400_fails_the_turn_with_its_cause(rig, chat):
     cause = unique("no-such-parameter")
-    turn = chat.run(script(rig, *[Step(cause, status=400)] * rig.attempts_on_400), turn_pb2.TURN_STATE_FAILED)
+    # Some try again with fewer of the API's optional features, more or less often by what came before in the chat.
+    turn = chat.run(script(rig, *[Step(cause, status=400)] * 20), turn_pb2.TURN_STATE_FAILED)
 
     assert cause in turn.error and "{" not in turn.error
     assert reply(chat, turn) == ""

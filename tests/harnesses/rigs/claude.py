@@ -7,8 +7,6 @@ class ClaudeRig(Rig):
     other_model = ("sonnet", "claude-sonnet-5-6")
     other_mode = "acceptEdits"
     slash_command = ("/context", "Context Usage")
-    # It tries again, unannounced, with fewer and fewer of the API's optional features.
-    attempts_on_400 = 4
 
     def configure(self):
         self.stack.env.update(

@@ -34,8 +34,6 @@ class Rig(ABC):
     slash_command = ("", "")
     # Added to the command for its own terminal, this gives it a prompt.
     prompt_option = "-p"
-    # How many refusals with HTTP 400 it takes to fail a turn.
-    attempts_on_400 = 1
     # Its side calls, such as for a title, follow the redirect to the tap too.
     taps_side_calls = True
     # In the background, once its first turn has ended.
