@@ -63,10 +63,10 @@ format: $(PACKAGES) $(WEB_PACKAGES)
 	npm --prefix web run format
 
 gen: $(PACKAGES) $(WEB_PACKAGES)
-	rm -f proto/truss_api/v1/*_pb2*
+	rm -f proto/truss_api/v1/*_pb2* proto/truss_link/*_pb2*
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto --grpc_python_out=proto \
-		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/truss_api/v1/*.proto
-	$(BIN)/buf generate
+		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/truss_api/v1/*.proto proto/truss_link/*.proto
+	$(BIN)/buf generate --path proto/truss_api
 	$(BIN)/python scripts/reference.py
 
 check-stubs: gen

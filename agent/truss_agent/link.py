@@ -25,15 +25,16 @@ from truss_agent.spool.store import Batch
 from truss_agent.tasks import Background, any_set
 from truss_agent.text import valid_text
 from truss_api import __version__, limits
-from truss_api.channel import LINK_PROTOCOL, bearer
+from truss_api.channel import bearer
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import node_pb2 as pb
 from truss_api.v1.body_pb2 import ReadBodyRequest
 from truss_api.v1.body_pb2_grpc import BodyServiceStub
-from truss_api.v1.node_pb2_grpc import NodeServiceStub
-from truss_api.v1.task_job_pb2 import Renewal
 from truss_api.v1.vitals_pb2 import Sample
+from truss_link import LINK_PROTOCOL
+from truss_link import node_pb2 as pb
+from truss_link.job_pb2 import Renewal
+from truss_link.node_pb2_grpc import NodeServiceStub
 
 log = logging.getLogger(__name__)
 

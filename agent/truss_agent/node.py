@@ -39,7 +39,7 @@ from truss_agent.vitals.service import VitalsService
 from truss_api import __version__, inherited_environment
 from truss_api.errors import Reason
 from truss_api.home import Home
-from truss_api.v1.node_pb2 import Event, NodeStarted
+from truss_link.node_pb2 import Event, NodeStarted
 
 log = logging.getLogger(__name__)
 

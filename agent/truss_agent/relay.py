@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator
 import grpc
 
 from truss_api.channel import bearer
-from truss_api.v1.node_pb2 import RelayRequest
-from truss_api.v1.node_pb2_grpc import NodeServiceStub
+from truss_link.node_pb2 import RelayRequest
+from truss_link.node_pb2_grpc import NodeServiceStub
 
 
 class Relays:

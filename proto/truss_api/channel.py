@@ -13,8 +13,6 @@ import grpc
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 
-# The number in a node's Hello. It rises only when an older node could not work with this hub.
-LINK_PROTOCOL = 2
 HEARTBEAT_SECONDS = 15
 LOOPBACK = "127.0.0.1"
 LOOPBACK_NAMES = frozenset({"localhost", LOOPBACK, "::1"})

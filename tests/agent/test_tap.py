@@ -19,10 +19,10 @@ from truss_agent.harnesses.claude.calls import quota_of
 from truss_agent.tap.proxy import Passage, Proxy
 from truss_agent.tap.quotas import quotas_in
 from truss_agent.tap.recording import Recorder
-from truss_api.exchanges.packing import pack, unpack
 from truss_api.exchanges.replies import Reply
 from truss_api.v1 import call_pb2
-from truss_api.v1.node_pb2 import PackedExchange
+from truss_link.node_pb2 import PackedExchange
+from truss_link.packing import pack, unpack
 
 STEP = Step("Grüße, 世界.", tools=[ToolCall("bash", {"command": "ls"})], input_tokens=70, cached_tokens=30)
 KEY = "sk-a-key-of-some-length"

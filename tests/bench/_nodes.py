@@ -11,9 +11,9 @@ from truss_agent.problems import Problems
 from truss_agent.spool.spool import Spool
 from truss_agent.vitals.service import SLOW_SECONDS
 from truss_api.home import Home
-from truss_api.v1.node_pb2 import Event, HarnessReport
-from truss_api.v1.task_job_pb2 import Renewal
 from truss_api.v1.vitals_pb2 import Sample
+from truss_link.job_pb2 import Renewal
+from truss_link.node_pb2 import Event, HarnessReport
 
 HARNESSES = [{"name": f"harness{number}", "available": True} for number in range(8)]
 

@@ -13,10 +13,10 @@ from truss_api.errors import TrussError
 from truss_api.home import Home
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.node_pb2 import Command, Event
-from truss_api.v1.task_job_pb2 import Renewal
 from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryResponse
 from truss_api.v1.token_pb2 import ROLE_OPERATOR, Token
+from truss_link.job_pb2 import Renewal
+from truss_link.node_pb2 import Command, Event
 from truss_server.auth.roles import ROLES
 from truss_server.follow_up import follow_up
 from truss_server.hosts.fold import fold

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from tests.board.simulation import OPERATOR, Simulation
-from truss_api.v1 import task_job_pb2 as jobs
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import turn_pb2 as turns
 from truss_api.v1.session_pb2 import SESSION_STATE_CLOSED
 from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_OPERATOR, ROLE_VIEWER, Token
+from truss_link import job_pb2 as jobs
 from truss_server.sessions.rows import SESSIONS
 from truss_server.tasks.rows import TASKS
 
@@ -42,7 +42,7 @@ ENDINGS = [
 ]
 # A node that goes wrong may also claim success with no evidence, or with evidence of another commit.
 MISHAPS = ["check fails", "no evidence", "other commit", "branch moved", "target moved", "conflict"]
-NOTICED_AS = {"edit": jobs.SETBACK_EDITED, "rewritten target": jobs.SETBACK_BRANCH_MOVED}
+NOTICED_AS = {"edit": jobs.CAUSE_EDITED, "rewritten target": jobs.CAUSE_BRANCH_MOVED}
 LATE_CHANGES = ["prompt", *NOTICED_AS]
 AWAITING_THE_MERGE = (pb.TASK_STATE_REVIEW, pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING)
 # The first four, or the latest attempts.
@@ -159,7 +159,7 @@ class Board(RuleBasedStateMachine):
             return
         self.late[task.id].add(change)
         if noticed and (watch := self.watches.pop(task.id, None)):
-            outdated = {"verification_id": watch.reviewed.job_id, "setback": NOTICED_AS[change], "reason": change}
+            outdated = {"verification_id": watch.reviewed.job_id, "cause": NOTICED_AS[change], "reason": change}
             self.hub.emit({"job_report": {"task_id": task.id, "outdated": outdated}})
             assert self.hub.select(TASKS)[card].state != pb.TASK_STATE_REVIEW
 
@@ -193,7 +193,7 @@ class Board(RuleBasedStateMachine):
         awaited = any(task.job.id == job.id for task in self.hub.cards)
         # A node finds edits and rewrites as it builds a merge. Only the hub knows of a prompt.
         if job.HasField("build_merge") and (found := sorted(self.late[job.task_id] & set(NOTICED_AS))):
-            report(outcome={"failure": found[0], "setback": NOTICED_AS[found[0]]})
+            report(outcome={"failure": found[0], "cause": NOTICED_AS[found[0]]})
             return
         if job.HasField("verify") and awaited:
             self.late[job.task_id].clear()
@@ -202,14 +202,14 @@ class Board(RuleBasedStateMachine):
             commit, passed = "other" if mishap == "other commit" else outcome.commit, mishap != "check fails"
             report(evidence={"kind": pb.EVIDENCE_KIND_CHECK, "commit": commit, "command": command, "passed": passed})
             self.passed.setdefault(commit, set()).update([command] * passed)
-        setbacks = {
-            "check fails": jobs.SETBACK_REJECTED,
-            "conflict": jobs.SETBACK_CONFLICT,
-            "branch moved": jobs.SETBACK_BRANCH_MOVED,
-            "target moved": jobs.SETBACK_TARGET_MOVED,
+        causes = {
+            "check fails": jobs.CAUSE_REJECTED,
+            "conflict": jobs.CAUSE_CONFLICT,
+            "branch moved": jobs.CAUSE_BRANCH_MOVED,
+            "target moved": jobs.CAUSE_TARGET_MOVED,
         }
-        if mishap in setbacks:
-            outcome.failure, outcome.setback = mishap, setbacks[mishap]
+        if mishap in causes:
+            outcome.failure, outcome.cause = mishap, causes[mishap]
         elif job.HasField("land"):
             self.landed.add(job.land.commit)
         report(outcome=outcome)

@@ -9,7 +9,7 @@ from tests.support.cards import GOOD_WORK, Card, doing
 from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1 import task_pb2 as pb
-from truss_api.v1.task_job_pb2 import Renewal
+from truss_link.job_pb2 import Renewal
 from truss_server.schedules.rules import SCHEDULES
 
 HOUR = 3600

@@ -13,7 +13,7 @@ from tests.support.waiting import wait_for
 from truss_api.errors import Reason
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import turn_pb2
-from truss_api.v1.task_job_pb2 import Renewal
+from truss_link.job_pb2 import Renewal
 
 
 def test_one_attempt_is_merged_and_the_others_are_dropped_with_their_branches(add, api, shared_stack, project):

@@ -12,10 +12,11 @@ from tests.faults import promises
 from tests.support.fake_agent import script
 from tests.support.refusal import refused
 from tests.support.waiting import wait_for
-from truss_api.channel import LINK_PROTOCOL, Target
+from truss_api.channel import Target
 from truss_api.errors import Reason, TrussError
 from truss_api.joining import read_code, spell
 from truss_api.v1 import host_pb2, turn_pb2
+from truss_link import LINK_PROTOCOL
 
 
 def test_a_host_is_added_joins_over_tls_and_runs_a_chat(hub, new_remote):

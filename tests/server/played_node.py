@@ -7,9 +7,10 @@ import threading
 import grpc
 
 from tests.support.waiting import wait_for
-from truss_api.channel import LINK_PROTOCOL, bearer
-from truss_api.v1 import file_pb2, item_pb2, node_pb2_grpc, turn_pb2
-from truss_api.v1 import node_pb2 as pb
+from truss_api.channel import bearer
+from truss_api.v1 import file_pb2, item_pb2, turn_pb2
+from truss_link import LINK_PROTOCOL, node_pb2_grpc
+from truss_link import node_pb2 as pb
 
 HARNESSES = [
     {"name": "steerable", "available": True, "capabilities": {"steer": True, "fork": True}},

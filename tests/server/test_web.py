@@ -26,16 +26,16 @@ def test_a_call_is_a_frame_and_a_trailer(shared_stack, web):
 @pytest.mark.parametrize(
     ("method", "body", "reason"),
     [
-        ("NodeService/Link", bytes(5), b"VERSION_MISMATCH"),
-        ("NodeService/Relay", bytes(5), b"VERSION_MISMATCH"),
-        ("HubService/GetStatus", b"\0\0\0\0\x09short", b"INVALID"),
-        ("SessionService/GetSession", b"\0\0\0\0\x01\xff", b"INVALID"),
-        ("HubService/GetStatus", bytes(17 << 20), b"TOO_LARGE"),
+        ("truss_link.NodeService/Link", bytes(5), b"VERSION_MISMATCH"),
+        ("truss_link.NodeService/Relay", bytes(5), b"VERSION_MISMATCH"),
+        ("truss_api.v1.HubService/GetStatus", b"\0\0\0\0\x09short", b"INVALID"),
+        ("truss_api.v1.SessionService/GetSession", b"\0\0\0\0\x01\xff", b"INVALID"),
+        ("truss_api.v1.HubService/GetStatus", bytes(17 << 20), b"TOO_LARGE"),
     ],
     ids=["link", "relay", "frame", "message", "size"],
 )
 def test_what_a_browser_may_not_send_gets_a_named_refusal(web, method, body, reason):
-    assert b"truss-error: " + reason in web.post(f"/truss_api.v1.{method}", content=body).content
+    assert b"truss-error: " + reason in web.post(f"/{method}", content=body).content
 
 
 def test_the_page_has_a_strict_policy_and_no_cookie_and_serves_nothing_outside_its_folder(web):

@@ -12,6 +12,7 @@ from pathlib import Path
 import grpc
 import psutil
 
+import truss_link
 from tests.support.waiting import wait_for
 from truss_api import v1
 from truss_api.channel import CLIENT_OPTIONS, bearer
@@ -27,7 +28,11 @@ SYSTEM_TOOLS = (
     *("sed", "seq", "setsid", "sh", "sleep", "sort", "stty", "tail", "tee", "touch", "tr", "true", "uname", "wc"),
     *("df", "ln", "which", "xargs", "yes"),
 )
-PROTOS = sorted(path.stem for path in Path(v1.__file__).parent.glob("*.proto"))
+PROTOS = sorted(
+    f"{package.__name__}.{path.stem}"
+    for package in (v1, truss_link)
+    for path in Path(package.__file__).parent.glob("*.proto")
+)
 
 
 class Api:
@@ -40,8 +45,8 @@ class Api:
         self.channel = grpc.insecure_channel(address, CLIENT_OPTIONS)
         self._metadata = bearer(token) if token else ()
         for name in PROTOS:
-            messages = importlib.import_module(f"truss_api.v1.{name}_pb2")
-            stubs = importlib.import_module(f"truss_api.v1.{name}_pb2_grpc")
+            messages = importlib.import_module(f"{name}_pb2")
+            stubs = importlib.import_module(f"{name}_pb2_grpc")
             for service in messages.DESCRIPTOR.services_by_name.values():
                 stub = getattr(stubs, f"{service.name}Stub")(self.channel)
                 for method in service.methods:

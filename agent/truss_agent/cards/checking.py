@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from truss_agent.cards import repository as repo
 from truss_agent.cards import rewrites
 from truss_agent.cards.committing import commit_for_review, require_fit_to_land, undo_own_changes
+from truss_agent.cards.failure import JobFailed
 from truss_agent.cards.folder import Origins, differing, touch_times
 from truss_agent.cards.left_out import LITTER, MOST_NAMED, Sorted, ignored_work, sort_changes
 from truss_agent.cards.proving import Prover
-from truss_agent.cards.setback import Setback
 from truss_agent.cards.travel import Travel, card_ref
 from truss_agent.cards.worktrees import Worktrees
 from truss_agent.files.folders import is_checkout
 from truss_agent.git.runner import Git
 from truss_agent.text import valid_text
-from truss_api.v1 import task_job_pb2 as pb
 from truss_api.v1.task_pb2 import Verification
+from truss_link import job_pb2 as pb
 
 MOST_PATHS = 2000
 MOST_ROUNDS = 5
@@ -59,7 +59,7 @@ class Checking:
             await self._await_quiet()
         raise _restless(late)
 
-    async def _round(self) -> Setback | None:
+    async def _round(self) -> JobFailed | None:
         """Returns how the commit fails, if it does."""
         job, git = self.job, self._git
         if self.workspace:
@@ -71,8 +71,8 @@ class Checking:
             if job.away:
                 await self.travel.deliver(git, job, commit)
             await self._check(commit)
-        except Setback as setback:
-            return setback
+        except JobFailed as failure:
+            return failure
         return None
 
     async def _check(self, commit: str) -> None:
@@ -80,8 +80,8 @@ class Checking:
         if not outcome.file_count:
             left = list((await self._sorted()).reasons)
             aside = f" Truss leaves out {repo.some_of(left)}." if left else ""
-            raise Setback(
-                pb.SETBACK_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.{aside}"
+            raise JobFailed(
+                pb.CAUSE_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.{aside}"
             )
         outcome.pristine = False
         if not outcome.checks:
@@ -92,7 +92,7 @@ class Checking:
             return
         untouched = await touch_times(self.workspace)
         if await self._late_edits():
-            raise Setback(pb.SETBACK_REJECTED, "Its folder changed before its checks could run.")
+            raise JobFailed(pb.CAUSE_REJECTED, "Its folder changed before its checks could run.")
         outcome.pristine = await self.prover.check_in_place(self.workspace, commit, untouched)
 
     async def _follow_rewrite(self, commit: str) -> str:
@@ -120,7 +120,7 @@ class Checking:
         outcome = self.outcome
         outcome.commit, outcome.base = commit, await repo.merge_base(self._git, self.onto, commit)
         if not outcome.base:
-            raise Setback(pb.SETBACK_UNSPECIFIED, f"{self.job.branch} shares no history with {self.job.target}.")
+            raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{self.job.branch} shares no history with {self.job.target}.")
         outcome.fork_point = self.job.fork_point if outcome.revives else outcome.base
         changes = [change.message() for change in await repo.between(self._git, outcome.base, commit).changes()]
         outcome.paths[:] = [change.path for change in changes[:MOST_PATHS]]
@@ -162,9 +162,9 @@ class Checking:
             self.outcome.warnings.append(valid_text(sentence))
 
 
-def _restless(paths: list[str]) -> Setback:
+def _restless(paths: list[str]) -> JobFailed:
     why = f"Its folder keeps changing under its checks: {repo.some_of(paths)}."
-    return Setback(pb.SETBACK_UNSPECIFIED, f"{why} Run the checks again once it is at rest.")
+    return JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} Run the checks again once it is at rest.")
 
 
 async def sort_folder_of(git: Git, job: pb.Job, worktrees: Worktrees) -> Sorted:
@@ -185,23 +185,23 @@ async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Ver
     commits = await git.text("rev-list", "--max-count=1", "HEAD", "--not", reviewed.commit, repo.ref(job.target), "--")
     if commits or (await sort_changes(git, record, job.included)).taken:
         advice = "Bring it to that branch, or move it out of the folder."
-        raise Setback(pb.SETBACK_UNSPECIFIED, f"Its worktree has work that is not on {job.branch}. {advice}")
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, f"Its worktree has work that is not on {job.branch}. {advice}")
 
 
 async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, reviewed: Verification, onto: str) -> None:
-    """Raises Setback if a merge `onto` the target would add to what was shown, or leave out what was not named.
+    """Raises JobFailed if a merge `onto` the target would add to what was shown, or leave out what was not named.
 
     A host that does not merge the card knows only of its own folder, and gives no `onto`.
     """
     delivered = await git.resolve(card_ref(job.task_id, "shared")) if job.away else reviewed.commit
     if await repo.tip_of(git, job.branch) != delivered:
-        raise Setback(pb.SETBACK_BRANCH_MOVED, f"{job.branch} has moved since it was reviewed.")
+        raise JobFailed(pb.CAUSE_BRANCH_MOVED, f"{job.branch} has moved since it was reviewed.")
     if onto and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
         why = f"{job.target} was rewritten, or took in part of this card, since it was reviewed."
-        raise Setback(pb.SETBACK_BRANCH_MOVED, why)
+        raise JobFailed(pb.CAUSE_BRANCH_MOVED, why)
     if not job.fork_point:  # every verification gives one, but for those of 0.1.0
-        raise Setback(pb.SETBACK_BRANCH_MOVED, "An earlier Truss checked it, less strictly.")
+        raise JobFailed(pb.CAUSE_BRANCH_MOVED, "An earlier Truss checked it, less strictly.")
     named = {(each.path, each.reason) for each in reviewed.left_out}
     unsaved = (await sort_folder_of(git, job, worktrees)).unsaved(includable=False)[:MOST_NAMED]
     if edited := [each.path for each in unsaved if each.reason != LITTER and (each.path, each.reason) not in named]:
-        raise Setback(pb.SETBACK_EDITED, f"Its folder was edited after its checks: {repo.some_of(edited)}.")
+        raise JobFailed(pb.CAUSE_EDITED, f"Its folder was edited after its checks: {repo.some_of(edited)}.")

@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection
 
 from truss_agent.cards import repository as repo
+from truss_agent.cards.failure import JobFailed
 from truss_agent.cards.folder import Change, Origins, folders_above, stored_name
 from truss_agent.cards.left_out import Sorted, sort_changes
-from truss_agent.cards.setback import Setback
 from truss_agent.git.runner import UNTRACKED, Git, literal, nul_joined
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.task_job_pb2 import SETBACK_REJECTED, Job
+from truss_link.job_pb2 import CAUSE_REJECTED, Job
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _GITLINK = "160000"
@@ -18,10 +18,10 @@ _GITLINK = "160000"
 async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: str) -> None:
     """Commits all but what is to be left out. The user's hooks run, as they would for the user."""
     if await repo.current_branch(workspace) != job.branch:
-        raise Setback(SETBACK_REJECTED, f"{workspace.folder} is no longer on {job.branch}. Bring the work back to it.")
+        raise JobFailed(CAUSE_REJECTED, f"{workspace.folder} is no longer on {job.branch}. Bring the work back to it.")
     merging = await workspace.resolve("MERGE_HEAD")
     if (merging or await workspace.files("--unmerged")) and (marked := await _conflict_markers(workspace, merging)):
-        raise Setback(SETBACK_REJECTED, f"Conflict markers are left at {repo.some_of(marked)}.")
+        raise JobFailed(CAUSE_REJECTED, f"Conflict markers are left at {repo.some_of(marked)}.")
     await _stage(workspace, origins, job.included, onto)
     if not merging and not await workspace.records("diff-index", "--cached", "-z", "--name-only", "HEAD"):
         return
@@ -31,7 +31,7 @@ async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: st
     except TrussError as error:
         if error.reason is not Reason.BUSY and await _has_commit_hook(workspace):
             why = f"The work could not be committed; a hook may have refused it.\n{error.message}"
-            raise Setback(SETBACK_REJECTED, why) from error
+            raise JobFailed(CAUSE_REJECTED, why) from error
         raise
 
 
@@ -64,16 +64,16 @@ async def require_fit_to_land(git: Git, job: Job, origins: Origins, base: str, c
         private = sorted({name for name in added if stored_name(name) in origins.private} - set(job.included))
         if private := [name for name in private if not await git.resolve(f"{base}:{name}")]:
             advice = "Take that out of every one of them, not just the last."
-            raise Setback(
-                SETBACK_REJECTED, f"The branch's commits hold {repo.some_of(private)}, which is private. {advice}"
+            raise JobFailed(
+                CAUSE_REJECTED, f"The branch's commits hold {repo.some_of(private)}, which is private. {advice}"
             )
     for path, is_new, linked in await _gitlinks(git, "diff-tree", "-r", base, commit):
         if is_new and path not in await _submodules(git, "--blob", f"{commit}:.gitmodules"):
             advice = f"Run `git rm --cached {path}`, remove its .git, and commit its files."
-            raise Setback(SETBACK_REJECTED, f"{path} is a repository, and would land as an empty folder. {advice}")
+            raise JobFailed(CAUSE_REJECTED, f"{path} is a repository, and would land as an empty folder. {advice}")
         if await _is_unpublished(git, path, linked):
             why = f"The submodule {path} is on a commit that none of its remotes has, so nobody else could get it."
-            raise Setback(SETBACK_REJECTED, why)
+            raise JobFailed(CAUSE_REJECTED, why)
 
 
 async def _stage(git: Git, origins: Origins, included: Collection[str], onto: str) -> None:

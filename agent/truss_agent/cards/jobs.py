@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from truss_agent.cards.commands import run_command
-from truss_agent.cards.setback import Setback
+from truss_agent.cards.failure import JobFailed
 from truss_agent.cards.travel import Travel
 from truss_agent.cards.work import Sessions, Work, Workshop
 from truss_agent.cards.worktrees import Worktrees
@@ -18,9 +18,9 @@ from truss_agent.spool.spool import Spool
 from truss_agent.tasks import Background
 from truss_agent.text import valid_text
 from truss_api.errors import TrussError
-from truss_api.v1.node_pb2 import Event
-from truss_api.v1.task_job_pb2 import Job, JobOutcome, JobReport, Outdated
 from truss_api.v1.task_pb2 import Evidence
+from truss_link.job_pb2 import Job, JobOutcome, JobReport, Outdated
+from truss_link.node_pb2 import Event
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +85,9 @@ class Jobs:
             case "cancel" | None:
                 pass
             case "watch":
-                setback = await self._watch(work)
-                outdated = Outdated(verification_id=job.watch.reviewed.job_id, setback=setback.kind)
-                outdated.reason = valid_text(str(setback))
+                failure = await self._watch(work)
+                outdated = Outdated(verification_id=job.watch.reviewed.job_id, cause=failure.cause)
+                outdated.reason = valid_text(str(failure))
                 report(JobReport(outdated=outdated))
             case kind:
                 report(JobReport(outcome=await self._do(job, work, kind, sessions)))
@@ -99,8 +99,8 @@ class Jobs:
             await sessions.end(job.ended_session_ids)
             async with self._shop.checkouts.another_hand(work.folder, "its card is being checked or merged"):
                 await getattr(work, kind)()
-        except Setback as setback:
-            outcome.failure, outcome.setback = valid_text(str(setback)), setback.kind
+        except JobFailed as failure:
+            outcome.failure, outcome.cause = valid_text(str(failure)), failure.cause
         except (TrussError, OSError, ValueError) as error:
             outcome.failure = valid_text(str(error))
         except Exception as error:
@@ -108,7 +108,7 @@ class Jobs:
             outcome.failure = f"The node failed: {error!r}. Its log has more."
         return outcome
 
-    async def _watch(self, work: Work) -> Setback:
+    async def _watch(self, work: Work) -> JobFailed:
         """Returns how the card has changed. A folder that cannot be read just now is looked at again."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
@@ -118,8 +118,8 @@ class Jobs:
                     with contextlib.suppress(TrussError, OSError):
                         await work.find_repository()
                         await work.look()
-                except Setback as setback:
-                    return setback
+                except JobFailed as failure:
+                    return failure
                 await asyncio.sleep(min((time.monotonic() - start) * _WATCH_REST, _LONGEST_REST_SECONDS))
 
     async def _command(self, command: str, folder: Path, seconds: float) -> Evidence:

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToJson, Parse, ParseError
 
 from truss_agent.catalog.located import Located
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.host_work_pb2 import EditKanbanRequest, EditKanbanResponse
+from truss_link.host_work_pb2 import EditKanbanRequest, EditKanbanResponse
 
 _SECONDS = 100
 

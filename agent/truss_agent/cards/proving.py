@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.cards import folder
+from truss_agent.cards.failure import JobFailed
 from truss_agent.cards.folder import Stamps
 from truss_agent.cards.repository import ProjectSettings
-from truss_agent.cards.setback import Setback
 from truss_agent.cards.worktrees import Worktrees
 from truss_agent.git.runner import Git
-from truss_api.v1 import task_job_pb2 as pb
 from truss_api.v1 import task_pb2
 from truss_api.v1.task_pb2 import Evidence, EvidenceKind
+from truss_link import job_pb2 as pb
 
 _QUOTED_OUTPUT = 4000
 
@@ -33,7 +33,7 @@ class _Touched:
 
 @dataclass(frozen=True)
 class Prover:
-    """Its methods report each command's evidence, and raise Setback at the first that fails."""
+    """Its methods report each command's evidence, and raise JobFailed at the first that fails."""
 
     task_id: str
     repository: Git
@@ -98,7 +98,7 @@ class Prover:
             untouched = await folder.touch_times(scratch)
             try:
                 await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK, self.checks)
-            except Setback:
+            except JobFailed:
                 await self._claim_alike(scratch, untouched, touched)
                 raise
             await self._claim_alike(scratch, untouched, touched)
@@ -138,7 +138,7 @@ class Prover:
         setting_up = kind == task_pb2.EVIDENCE_KIND_SETUP
         what = "The set-up command" if setting_up else "The check"
         said = f"{what} `{' '.join(evidence.command.split())}` {how}.\n{evidence.output[-_QUOTED_OUTPUT:]}".rstrip()
-        raise Setback(pb.SETBACK_UNSPECIFIED if setting_up else pb.SETBACK_REJECTED, said)
+        raise JobFailed(pb.CAUSE_UNSPECIFIED if setting_up else pb.CAUSE_REJECTED, said)
 
     def _claim(self, before: Stamps, after: Stamps) -> None:
         if before != after:

@@ -18,10 +18,10 @@ from truss_agent.host.credentials import Credentials, Metadata
 from truss_agent.text import valid_text
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import host_work_pb2 as pb
-from truss_api.v1.node_pb2 import DeliverBranchRequest, FetchPackRequest
-from truss_api.v1.node_pb2_grpc import NodeServiceStub
-from truss_api.v1.task_job_pb2 import Job
+from truss_link import host_work_pb2 as pb
+from truss_link.job_pb2 import Job
+from truss_link.node_pb2 import DeliverBranchRequest, FetchPackRequest
+from truss_link.node_pb2_grpc import NodeServiceStub
 
 _OTHER_HOST_AWAY = (Reason.HOST_OFFLINE, Reason.TIMED_OUT)
 _PACK_SECONDS = 3600

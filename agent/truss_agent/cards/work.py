@@ -11,19 +11,19 @@ from truss_agent.cards import repository as repo
 from truss_agent.cards import rewrites
 from truss_agent.cards.checking import MOST_PATHS, Checking, require_as_reviewed, require_no_stray_work
 from truss_agent.cards.committing import commit_as_it_stands, undo_own_changes
+from truss_agent.cards.failure import JobFailed
 from truss_agent.cards.folder import stored_name
 from truss_agent.cards.left_out import ignored_entries
 from truss_agent.cards.proving import Prover, RunCommand
 from truss_agent.cards.repository import ProjectSettings, ref, some_of
-from truss_agent.cards.setback import Setback
 from truss_agent.cards.travel import Travel, card_ref, forget
 from truss_agent.cards.worktrees import Record, Worktrees
 from truss_agent.checkpoints.checkouts import Checkouts
 from truss_agent.git.runner import Git
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import task_job_pb2 as pb
 from truss_api.v1 import task_pb2
+from truss_link import job_pb2 as pb
 
 _BACKGROUND_POLL_SECONDS = 0.5
 
@@ -50,7 +50,7 @@ class Workshop:
 
 
 class Work:
-    """One job. Its methods fill in `outcome`, and raise Setback or TrussError."""
+    """One job. Its methods fill in `outcome`, and raise JobFailed or TrussError."""
 
     def __init__(self, job: pb.Job, shop: Workshop, sessions: Sessions, report: Callable[[pb.JobReport], None]) -> None:
         self.outcome = pb.JobOutcome()
@@ -121,7 +121,7 @@ class Work:
         await Checking(job, self.outcome, self._prover, self._shop.travel, onto, workspace).run()
 
     async def look(self) -> None:
-        """Raises Setback if the card is no longer as it was reviewed."""
+        """Raises JobFailed if the card is no longer as it was reviewed."""
         job, git = self._job, self._git
         onto = "" if job.away else await repo.require_tip(git, job.target)
         await require_as_reviewed(git, job, self._worktrees, job.watch.reviewed, onto)
@@ -152,7 +152,7 @@ class Work:
                 message = f"Merge card {job.task_id[:8]}: {job.title}"
                 if conflicts := await self._merge(scratch, reviewed.commit, message):
                     self.outcome.paths.extend(conflicts[:MOST_PATHS])
-                    raise Setback(pb.SETBACK_CONFLICT, f"It conflicts with {job.target} in {some_of(conflicts)}.")
+                    raise JobFailed(pb.CAUSE_CONFLICT, f"It conflicts with {job.target} in {some_of(conflicts)}.")
             commit = self.outcome.commit = await scratch.resolve("HEAD")
             if self.outcome.checks:
                 await self._prover.check_scratch(scratch, commit, task_pb2.EVIDENCE_KIND_MERGE_CHECK)
@@ -169,7 +169,7 @@ class Work:
             if await repo.tip_of(git, job.target) == onto:
                 raise
         if not await repo.contains(git, await repo.tip_of(git, job.target), commit):
-            raise Setback(pb.SETBACK_TARGET_MOVED, f"{job.target} moved while the merge was being checked.")
+            raise JobFailed(pb.CAUSE_TARGET_MOVED, f"{job.target} moved while the merge was being checked.")
         self.outcome.commit = commit
         await self.tidy()
 
@@ -263,7 +263,7 @@ class Work:
         if not record.ready:
             try:
                 await self._prover.furnish_worktree(workspace)
-            except (Setback, TrussError):
+            except (JobFailed, TrussError):
                 self._worktrees.mark_whole(job.task_id, ready=False)
                 raise
             self._worktrees.mark_whole(job.task_id, ready=True)

@@ -17,7 +17,7 @@ from truss_agent.tasks import Background
 from truss_agent.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.home import Home
-from truss_api.v1.node_pb2 import HarnessReport, Scan
+from truss_link.node_pb2 import HarnessReport, Scan
 
 # How long a report waits to say whether a harness is too old. A slower answer follows in another.
 _VETTING_SECONDS = 3

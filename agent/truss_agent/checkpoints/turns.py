@@ -17,7 +17,7 @@ from truss_agent.tasks import Background
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2
 from truss_api.v1.checkpoint_pb2 import Checkpoint
-from truss_api.v1.node_pb2 import Event
+from truss_link.node_pb2 import Event
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,14 @@ import grpc
 
 from truss_agent.host.credentials import Credentials
 from truss_api import __version__
-from truss_api.channel import LINK_PROTOCOL, Target, given_certificate
+from truss_api.channel import Target, given_certificate
 from truss_api.credentials import hash_secret, new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.home import Home, LineFile
 from truss_api.joining import pinned, read_code
 from truss_api.v1.host_pb2 import JoinHostRequest, JoinHostResponse
 from truss_api.v1.host_pb2_grpc import HostServiceStub
+from truss_link import LINK_PROTOCOL
 
 _CALL_SECONDS = 20
 _ATTEMPTS = 3

@@ -7,7 +7,7 @@ from truss_agent.cards.travel import Travel
 from truss_agent.catalog.catalog import Catalog
 from truss_agent.git.runner import Git
 from truss_agent.host.credentials import Credentials
-from truss_api.v1 import host_work_pb2 as pb
+from truss_link import host_work_pb2 as pb
 
 
 class HostWorkService:

@@ -14,8 +14,8 @@ from truss_agent.text import clip, valid_text
 from truss_api import __version__, limits
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
-from truss_api.routing import HOST_BOUND_SERVICES
-from truss_api.v1.node_pb2 import HostCall, HostCallResult, RelayRequest
+from truss_link.node_pb2 import HostCall, HostCallResult, RelayRequest
+from truss_link.routing import HOST_BOUND_SERVICES
 
 log = logging.getLogger(__name__)
 

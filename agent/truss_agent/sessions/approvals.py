@@ -10,7 +10,7 @@ from truss_agent.text import clip
 from truss_api.credentials import new_id
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval, ApprovalState
-from truss_api.v1.node_pb2 import ApprovalEnded, Event
+from truss_link.node_pb2 import ApprovalEnded, Event
 
 
 @dataclass

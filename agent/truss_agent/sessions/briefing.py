@@ -9,8 +9,8 @@ from truss_agent.sessions.events import SessionEvents
 from truss_agent.skills.practices import practice_files
 from truss_api import practices
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
-from truss_api.v1.node_pb2 import Event, SessionFacts, SessionSpec
 from truss_api.v1.practice_pb2 import Briefing
+from truss_link.node_pb2 import Event, SessionFacts, SessionSpec
 
 _MANAGING = """\
 # Your part

@@ -15,8 +15,8 @@ from truss_agent.sessions.session import Session
 from truss_agent.sessions.turns import Turn
 from truss_agent.spool.spool import Spool
 from truss_agent.tasks import Background
-from truss_api.v1.node_pb2 import Command
-from truss_api.v1.task_job_pb2 import Renewal
+from truss_link.job_pb2 import Renewal
+from truss_link.node_pb2 import Command
 
 
 class Commands:

@@ -12,7 +12,7 @@ from truss_api.credentials import new_id
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import TOOL_KIND_OTHER
 from truss_api.v1.item_pb2 import Item, Notice, NoticeLevel
-from truss_api.v1.node_pb2 import Event
+from truss_link.node_pb2 import Event
 
 TITLE_CHARACTERS = 500
 

@@ -16,8 +16,8 @@ from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import Body
 from truss_api.v1.item_pb2 import ChatMessage, Item
-from truss_api.v1.node_pb2 import Event, ImportEnded, SessionSpec, TurnEnded, TurnStarted
 from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
+from truss_link.node_pb2 import Event, ImportEnded, SessionSpec, TurnEnded, TurnStarted
 
 log = logging.getLogger(__name__)
 

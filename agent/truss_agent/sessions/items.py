@@ -11,7 +11,7 @@ from truss_agent.text import clip
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Item, ItemStatus
-from truss_api.v1.node_pb2 import Event
+from truss_link.node_pb2 import Event
 
 _ID_CHARACTERS = 128
 # These are over when their text stops. The others are work, whose outcome only the harness knows.

@@ -10,7 +10,7 @@ from truss_agent.sessions.run import HarnessRun
 from truss_agent.sessions.turns import TurnLedger
 from truss_agent.tasks import Background
 from truss_api.v1.common_pb2 import Setting
-from truss_api.v1.node_pb2 import Event, SessionSpec
+from truss_link.node_pb2 import Event, SessionSpec
 
 
 class ModelProbe:

@@ -12,8 +12,8 @@ from pathlib import Path
 from truss_agent.harnesses.adapter import HarnessError, Prompt, PromptFile
 from truss_api.errors import TrussError
 from truss_api.v1.common_pb2 import Attachment
-from truss_api.v1.node_pb2 import StartTurn
 from truss_api.v1.turn_pb2 import ReadHandoffResponse
+from truss_link.node_pb2 import StartTurn
 
 _KEEP_SECONDS = 30 * 24 * 3600
 _NAME_BYTES = 200

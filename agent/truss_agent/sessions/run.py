@@ -24,7 +24,7 @@ from truss_agent.tools.door import Offer
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
-from truss_api.v1.node_pb2 import Event, HarnessStarted, SessionSpec
+from truss_link.node_pb2 import Event, HarnessStarted, SessionSpec
 
 if TYPE_CHECKING:
     from truss_agent.tap.tap import Tap

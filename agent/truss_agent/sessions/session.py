@@ -23,7 +23,7 @@ from truss_agent.sessions.turns import Turn, TurnLedger
 from truss_agent.tasks import Background, any_set
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2, project_pb2, turn_pb2
-from truss_api.v1.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec, StartTurn
+from truss_link.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec, StartTurn
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from truss_api.manifest import TrustEntry
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
-from truss_api.v1.node_pb2 import SessionSpec
 from truss_api.v1.project_pb2 import TRUST_TRUSTED
+from truss_link.node_pb2 import SessionSpec
 
 _UPWARD = "^"
 _SHOWN_KEYS = 8

@@ -12,8 +12,8 @@ from truss_agent.sessions.reporter import ProcessReporter
 from truss_agent.text import valid_text
 from truss_api.credentials import new_id
 from truss_api.v1 import item_pb2, turn_pb2
-from truss_api.v1.node_pb2 import Event, StartTurn, TurnEnded, TurnStarted
 from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure, TurnState
+from truss_link.node_pb2 import Event, StartTurn, TurnEnded, TurnStarted
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from truss_agent.text import clip
 from truss_api import limits
 from truss_api.v1.common_pb2 import Body
-from truss_api.v1.node_pb2 import BodyPiece, Event
+from truss_link.node_pb2 import BodyPiece, Event
 
 
 class _Allowance(NamedTuple):

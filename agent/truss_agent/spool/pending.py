@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from truss_agent.text import valid_text
 from truss_api import limits
-from truss_api.v1.node_pb2 import Event, EventBatch, TextWrite
+from truss_link.node_pb2 import Event, EventBatch, TextWrite
 
 _PIECE_CHARACTERS = limits.PIECE // 4  # UTF-8 takes at most 4 bytes for one
 

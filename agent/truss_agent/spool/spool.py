@@ -13,7 +13,7 @@ from truss_agent.spool.pending import Pending
 from truss_agent.spool.store import REMEMBERED_COMMANDS, Batch, SpoolStore, join_batches
 from truss_api import limits
 from truss_api.credentials import new_id
-from truss_api.v1.node_pb2 import Command, CommandReceived, Event
+from truss_link.node_pb2 import Command, CommandReceived, Event
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from truss_api.exchanges.usage import prompt_tokens
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Call, Item
-from truss_api.v1.node_pb2 import Event
+from truss_link.node_pb2 import Event
 
 # How long a tapped call waits for the harness's own report of it, before it becomes a row of its own.
 _GRACE_SECONDS = 1.0

@@ -14,14 +14,14 @@ from truss_agent.tap.quotas import quotas_in
 from truss_agent.tap.shares import Loaded, prompt_shares
 from truss_api import limits
 from truss_api.credentials import new_id
-from truss_api.exchanges.packing import pack, shared_ends
 from truss_api.exchanges.parts import model_asked_for, read_request
 from truss_api.exchanges.replies import Reply
 from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1.call_pb2 import PART_KIND_TOOL, Exchange
 from truss_api.v1.common_pb2 import Quota
 from truss_api.v1.item_pb2 import Call
-from truss_api.v1.node_pb2 import ExchangePiece
+from truss_link.node_pb2 import ExchangePiece
+from truss_link.packing import pack, shared_ends
 
 REDACTED = "[redacted]"
 

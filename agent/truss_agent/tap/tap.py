@@ -15,7 +15,7 @@ from truss_agent.tap.recording import Recorder, begun, is_model_call
 from truss_agent.tap.shares import loaded_lines
 from truss_agent.tasks import Background
 from truss_api.v1 import item_pb2
-from truss_api.v1.node_pb2 import Event, SessionFacts
+from truss_link.node_pb2 import Event, SessionFacts
 
 log = logging.getLogger(__name__)
 

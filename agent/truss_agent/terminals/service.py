@@ -16,7 +16,7 @@ from truss_api import limits
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import terminal_pb2 as pb
-from truss_api.v1.node_pb2 import TerminalReport
+from truss_link.node_pb2 import TerminalReport
 
 _DEFAULT_SIZE = pb.TerminalSize(columns=80, rows=24)
 _LARGEST_SIDE = 10_000

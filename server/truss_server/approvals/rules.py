@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from truss_api.v1 import approval_pb2 as pb
-from truss_api.v1 import node_pb2, project_pb2, session_pb2
+from truss_api.v1 import project_pb2, session_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.session_pb2 import Session
+from truss_link import node_pb2
 from truss_server.approvals import answers
 from truss_server.approvals.rows import APPROVALS, save
 from truss_server.grants import matching

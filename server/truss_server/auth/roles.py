@@ -28,7 +28,7 @@ PUBLIC = frozenset(
     }
 )
 
-_TRUSS: dict[str, Roles] = {
+_API: dict[str, Roles] = {
     "ApprovalService/AnswerApproval": OPERATOR,
     "ApprovalService/AskQuestion": AGENTS,
     "ApprovalService/GetApproval": READERS,
@@ -96,10 +96,6 @@ _TRUSS: dict[str, Roles] = {
     "HostService/RevokeHost": OPERATOR,
     "HostService/RotateHost": OPERATOR,
     "HostService/UpdateHost": OPERATOR,
-    "HostWorkService/CollectBranch": HUB_ALONE,
-    "HostWorkService/EditKanban": HUB_ALONE,
-    "HostWorkService/PrepareToken": HUB_ALONE,
-    "HostWorkService/ReadPack": HUB_ALONE,
     "HubService/GetStatus": ANY_TOKEN,
     "ItemService/GetItem": READERS,
     "ItemService/ListCalls": READERS,
@@ -114,10 +110,6 @@ _TRUSS: dict[str, Roles] = {
     "LayoutService/SaveLayout": OPERATOR,
     "NetworkService/GetNetwork": OPERATOR,
     "NetworkService/UpdateNetwork": OPERATOR,
-    "NodeService/DeliverBranch": NODE,
-    "NodeService/FetchPack": NODE,
-    "NodeService/Link": NODE,
-    "NodeService/Relay": NODE,
     "NotificationService/AddTarget": OPERATOR,
     "NotificationService/GetPushKey": OPERATOR,
     "NotificationService/ListTargets": OPERATOR,
@@ -220,7 +212,19 @@ _TRUSS: dict[str, Roles] = {
     "WorktreeService/RemoveWorktree": OPERATOR,
 }
 
+_LINK: dict[str, Roles] = {
+    "HostWorkService/CollectBranch": HUB_ALONE,
+    "HostWorkService/EditKanban": HUB_ALONE,
+    "HostWorkService/PrepareToken": HUB_ALONE,
+    "HostWorkService/ReadPack": HUB_ALONE,
+    "NodeService/DeliverBranch": NODE,
+    "NodeService/FetchPack": NODE,
+    "NodeService/Link": NODE,
+    "NodeService/Relay": NODE,
+}
+
 ROLES: dict[str, Roles] = {
     "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": ANY_TOKEN,
-    **{f"/truss_api.v1.{method}": roles for method, roles in _TRUSS.items()},
+    **{f"/truss_api.v1.{method}": roles for method, roles in _API.items()},
+    **{f"/truss_link.{method}": roles for method, roles in _LINK.items()},
 }

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from truss_api.exchanges.packing import common_prefix
 from truss_api.exchanges.parts import Request, model_asked_for, read_request
 from truss_api.v1 import call_pb2 as pb
 from truss_api.v1.item_pb2 import Call, Item
+from truss_link.packing import common_prefix
 from truss_server.store.transaction import Snapshot
 
 _CHANGE_CHARACTERS = 300

@@ -3,9 +3,9 @@
 import asyncio
 from datetime import timedelta
 
-from truss_api.exchanges.packing import request_body, unpack
 from truss_api.v1.call_pb2 import Exchange
-from truss_api.v1.node_pb2 import ExchangePiece, PackedExchange
+from truss_link.node_pb2 import ExchangePiece, PackedExchange
+from truss_link.packing import request_body, unpack
 from truss_server.store.transaction import Snapshot, Transaction
 
 # A running harness may yet pack another exchange against any of its own.

@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from truss_api.errors import TrussError
-from truss_api.v1 import item_pb2, node_pb2, session_pb2, turn_pb2
+from truss_api.v1 import item_pb2, session_pb2, turn_pb2
 from truss_api.v1.session_pb2 import Session
+from truss_link import node_pb2
 from truss_server.cost import budgets
 from truss_server.hosts import outbox
 from truss_server.items.rows import add_notice

@@ -10,7 +10,7 @@ from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import token_pb2
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.item_pb2 import Item
-from truss_api.v1.node_pb2 import Event, SessionFacts
+from truss_link.node_pb2 import Event, SessionFacts
 from truss_server.approvals import rules as approvals
 from truss_server.auth import tokens
 from truss_server.bodies import rows as bodies

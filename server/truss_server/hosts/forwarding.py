@@ -12,9 +12,9 @@ from google.protobuf.message import Message
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
-from truss_api.routing import HOST_BOUND_SERVICES
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
+from truss_link.routing import HOST_BOUND_SERVICES
 from truss_server.hosts.links import Link, is_change
 from truss_server.hosts.rows import find_host
 from truss_server.hub import Hub

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from truss_api.v1 import item_pb2
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.node_pb2 import Ack, Event, EventBatch
+from truss_link.node_pb2 import Ack, Event, EventBatch
 from truss_server.cost.prices import add_prices
 from truss_server.hosts.fold import fold
 from truss_server.items.rows import add_notice

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from truss_api import __version__
-from truss_api.channel import LINK_PROTOCOL
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import Reason, TrussError
 from truss_api.joining import spell
@@ -11,6 +10,7 @@ from truss_api.v1 import host_pb2 as pb
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.network_pb2 import Route
 from truss_api.v1.token_pb2 import ROLE_NODE, Token
+from truss_link import LINK_PROTOCOL
 from truss_server.auth import tokens
 from truss_server.hosts.rows import HOSTS
 from truss_server.installer.files import install_line

@@ -1,7 +1,8 @@
 """What becomes of a host's work when it may not come back."""
 
-from truss_api.v1 import host_pb2, node_pb2, turn_pb2, watch_pb2
+from truss_api.v1 import host_pb2, turn_pb2, watch_pb2
 from truss_api.v1.host_pb2 import Host
+from truss_link import node_pb2
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import joining
 from truss_server.hosts.rows import HOSTS

@@ -15,8 +15,8 @@ from google.protobuf.message import Message
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
-from truss_api.v1.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
 from truss_api.v1.vitals_pb2 import Sample
+from truss_link.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
 from truss_server.hosts.rows import HOSTS
 from truss_server.store.transaction import Snapshot, Transaction
 

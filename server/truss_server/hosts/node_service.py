@@ -5,9 +5,9 @@ import logging
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from truss_api.v1 import node_pb2 as pb
 from truss_api.v1.task_pb2 import TASK_STATE_QUEUED
 from truss_api.v1.token_pb2 import Token
+from truss_link import node_pb2 as pb
 from truss_server.harnesses.rows import record_report
 from truss_server.harnesses.service import scan
 from truss_server.hosts import outbox

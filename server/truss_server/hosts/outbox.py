@@ -1,8 +1,8 @@
 """Commands for nodes, kept until a node says that it has recorded them."""
 
 from truss_api.credentials import new_id
-from truss_api.v1.node_pb2 import Command
 from truss_api.v1.session_pb2 import Session
+from truss_link.node_pb2 import Command
 from truss_server.store.signals import CommandPosted
 from truss_server.store.transaction import Snapshot, Transaction
 

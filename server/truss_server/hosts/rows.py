@@ -3,7 +3,7 @@ import json
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
 from truss_api.v1.host_pb2 import HOST_STATE_REMOVED, Host
-from truss_api.v1.node_pb2 import Hello
+from truss_link.node_pb2 import Hello
 from truss_server.store.table import Table, followed_as
 from truss_server.store.transaction import Snapshot, Transaction
 

@@ -7,8 +7,8 @@ from truss_api.errors import Reason, TrussError
 from truss_api.manifest import NAME_PATTERN
 from truss_api.v1 import host_pb2 as pb
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.host_work_pb2 import PrepareTokenRequest, PrepareTokenResponse
 from truss_api.v1.token_pb2 import Token
+from truss_link.host_work_pb2 import PrepareTokenRequest, PrepareTokenResponse
 from truss_server.auth import tokens
 from truss_server.edits import merged
 from truss_server.hosts import joining, leaving

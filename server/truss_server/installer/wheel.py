@@ -12,7 +12,7 @@ from truss_api import __version__
 
 NAME = f"truss_hub-{__version__}-py3-none-any.whl"
 
-_PACKAGES = ("truss_api", "truss_server", "truss_agent", "truss_mm", "truss_clients")
+_PACKAGES = ("truss_api", "truss_link", "truss_server", "truss_agent", "truss_mm", "truss_clients")
 _INFO = f"truss_hub-{__version__}.dist-info"
 _TAGS = "Wheel-Version: 1.0\nGenerator: truss-hub\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 

@@ -5,9 +5,9 @@ import logging
 from contextlib import suppress
 
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.host_work_pb2 import EditKanbanRequest, EditKanbanResponse
 from truss_api.v1.kanban_pb2 import KanbanEdit, KanbanSync
 from truss_api.v1.watch_pb2 import TOPIC_KANBAN, TOPIC_TASKS
+from truss_link.host_work_pb2 import EditKanbanRequest, EditKanbanResponse
 from truss_server.hosts.forwarding import ask_host
 from truss_server.hosts.rows import HOSTS
 from truss_server.hub import Hub

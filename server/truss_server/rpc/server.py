@@ -8,7 +8,7 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from truss_api.channel import SERVER_OPTIONS
-from truss_api.routing import HOST_BOUND_SERVICES
+from truss_link.routing import HOST_BOUND_SERVICES
 from truss_server.approvals.service import ApprovalService
 from truss_server.auth.service import TokenService
 from truss_server.bodies.service import BodyService

@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from truss_api.credentials import new_id
-from truss_api.v1 import feed_pb2, item_pb2, node_pb2, session_pb2, turn_pb2, watch_pb2
+from truss_api.v1 import feed_pb2, item_pb2, session_pb2, turn_pb2, watch_pb2
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.session_pb2 import Session
+from truss_link import node_pb2
 from truss_server.approvals import rules as approvals
 from truss_server.approvals.rows import APPROVALS
 from truss_server.auth import tokens

@@ -2,11 +2,12 @@ from collections.abc import AsyncIterator
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import discovery_pb2, file_pb2, node_pb2
+from truss_api.v1 import discovery_pb2, file_pb2
 from truss_api.v1 import session_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import ROLE_VIEWER, Token
+from truss_link import node_pb2
 from truss_server.approvals import rules as approvals
 from truss_server.auth.agents import session_of, throttle
 from truss_server.calls.har import as_har

@@ -1,7 +1,7 @@
 """What a node is told of a session."""
 
 from truss_api.home import Home
-from truss_api.v1.node_pb2 import Command, SessionSpec
+from truss_link.node_pb2 import Command, SessionSpec
 from truss_server.cost import totals
 from truss_server.practices.rows import global_file
 from truss_server.projects.rows import root_of, trust_of

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from truss_api.v1 import session_pb2, watch_pb2
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
-from truss_api.v1.node_pb2 import Command
-from truss_api.v1.task_job_pb2 import Job
 from truss_api.v1.task_pb2 import Task
 from truss_api.wording import card_title
+from truss_link.job_pb2 import Job
+from truss_link.node_pb2 import Command
 from truss_server.grants.rows import GRANTS
 from truss_server.harnesses.rows import HARNESSES
 from truss_server.hosts import outbox

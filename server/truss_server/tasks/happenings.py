@@ -11,8 +11,8 @@ from truss_api.v1 import session_pb2, turn_pb2, watch_pb2
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.cost_pb2 import HeardQuota
 from truss_api.v1.item_pb2 import Item
-from truss_api.v1.task_job_pb2 import JobReport, Renewal
 from truss_api.v1.task_pb2 import Task
+from truss_link.job_pb2 import JobReport, Renewal
 from truss_server.items.text import UNSETTLED
 from truss_server.loops import Rounds
 from truss_server.sessions.children import hold_to, is_wider
@@ -149,7 +149,7 @@ async def _outdated(tx: Transaction, task: Task, host_id: str, report: JobReport
     async with working_on(tx, task) as machine:
         current = task.state == pb.TASK_STATE_REVIEW and task.verification.job_id == report.outdated.verification_id
         if current and host_id in machine.branch_hosts:
-            machine.outdated(host_id, report.outdated.setback, report.outdated.reason)
+            machine.outdated(host_id, report.outdated.cause, report.outdated.reason)
     await settle(tx)
 
 

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import task_job_pb2 as jobs
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import turn_pb2
 from truss_api.v1.session_pb2 import Session
-from truss_api.v1.task_job_pb2 import Job, JobOutcome
 from truss_api.v1.task_pb2 import Task
+from truss_link import job_pb2 as jobs
+from truss_link.job_pb2 import Job, JobOutcome
 from truss_server.tasks import handoff
 from truss_server.tasks.moves import IDLE, MERGING, NOT_BEGUN, SETTLED, UNDER_WAY, refusal
 from truss_server.tasks.steps import EndSession, Prompt, Stepper
@@ -28,7 +28,7 @@ FIRST_BACKOFF = timedelta(minutes=1)
 
 _MOST_INCLUDED = 1000
 _MOST_CONFLICTS = 100
-_OUTDATING = (jobs.SETBACK_BRANCH_MOVED, jobs.SETBACK_EDITED)
+_OUTDATING = (jobs.CAUSE_BRANCH_MOVED, jobs.CAUSE_EDITED)
 _VERIFIED_FACTS = (
     *("commit", "base", "checks", "pristine", "file_count", "added", "removed"),
     *("left_out", "left_out_count", "warnings", "revives"),
@@ -189,17 +189,17 @@ class Machine(Stepper):
     def job_waits(self, words: str) -> None:
         self._enter(self.task.state, words)
 
-    def outdated(self, host_id: str, setback: jobs.Setback.ValueType, why: str) -> None:
+    def outdated(self, host_id: str, cause: jobs.Cause.ValueType, why: str) -> None:
         """What was checked is no longer all that there is, on this host."""
         task = self.task
         task.fork_point = task.fork_point or task.verification.base  # 0.1.0 kept none
-        if setback == jobs.SETBACK_EDITED and not self._commits_for_it:
+        if cause == jobs.CAUSE_EDITED and not self._commits_for_it:
             self._hand_back(f"{why} Commit or remove that, and run the checks.")
             return
         task.away_host_id = "" if host_id == task.host_id else host_id
         self._enter(pb.TASK_STATE_VERIFYING, why)
         verify = self._verify_job()
-        verify.after_edit = setback == jobs.SETBACK_EDITED
+        verify.after_edit = cause == jobs.CAUSE_EDITED
         self._give(Job(verify=verify))
 
     def prompted(self, session: Session) -> None:
@@ -230,9 +230,9 @@ class Machine(Stepper):
             if outcome.failure and task.state in NOT_BEGUN:
                 self._block(f"Its runner could not hand in its work. {outcome.failure}")
             return
-        if task.state == pb.TASK_STATE_MERGING and outcome.setback in _OUTDATING:
+        if task.state == pb.TASK_STATE_MERGING and outcome.cause in _OUTDATING:
             task.merge.failure = outcome.failure
-            self.outdated(job.host_id, outcome.setback, outcome.failure)
+            self.outdated(job.host_id, outcome.cause, outcome.failure)
             return
         if task.state == pb.TASK_STATE_MERGING and job.host_id != task.host_id:
             self.give_job()
@@ -472,7 +472,7 @@ class Machine(Stepper):
             task.feedback = task.away_host_id = ""
             self._release_claim()
             self._enter(pb.TASK_STATE_REVIEW, _caveats(task.verification))
-        elif self.leased and outcome.setback == jobs.SETBACK_REJECTED and task.lease.retries < outcome.retries:
+        elif self.leased and outcome.cause == jobs.CAUSE_REJECTED and task.lease.retries < outcome.retries:
             task.lease.retries += 1
             self._run(handoff.rejected(failure), f"Retry {task.lease.retries} of {outcome.retries}. {failure}")
         else:
@@ -501,7 +501,7 @@ class Machine(Stepper):
 
     def _landed(self, outcome: JobOutcome) -> None:
         task = self.task
-        if outcome.setback == jobs.SETBACK_TARGET_MOVED and task.merge.rebuilds < MOST_REBUILDS:
+        if outcome.cause == jobs.CAUSE_TARGET_MOVED and task.merge.rebuilds < MOST_REBUILDS:
             task.merge.rebuilds += 1
             self.begin_merge()
         elif outcome.failure:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from truss_api.v1 import task_pb2 as pb
-from truss_api.v1.task_job_pb2 import Job
 from truss_api.v1.task_pb2 import Task
+from truss_link.job_pb2 import Job
 from truss_server.names import one_line, printable
 from truss_server.tasks.moves import AT_WORK
 

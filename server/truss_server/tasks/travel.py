@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from truss_api.errors import Reason, TrussError
-from truss_api.v1 import host_work_pb2 as work
-from truss_api.v1.node_pb2 import DeliverBranchRequest, FetchPackRequest, FetchPackResponse
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
+from truss_link import host_work_pb2 as work
+from truss_link.node_pb2 import DeliverBranchRequest, FetchPackRequest, FetchPackResponse
 from truss_server.hosts.forwarding import ask_host, path_for
 from truss_server.hosts.rows import HOSTS
 from truss_server.hub import Hub

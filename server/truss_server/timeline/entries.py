@@ -10,10 +10,11 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from truss_api.v1.item_pb2 import Item
-from truss_api.v1.node_pb2 import DeliverAnswer, Event
 from truss_api.v1.task_pb2 import TaskTransition
 from truss_api.v1.timeline_pb2 import TimelineEntry
 from truss_api.wording import card_title
+from truss_link import host_work_pb2, job_pb2, node_pb2
+from truss_link.node_pb2 import DeliverAnswer, Event
 from truss_server.approvals.rows import APPROVALS
 from truss_server.items.rows import assemble
 from truss_server.names import one_line
@@ -26,6 +27,7 @@ from truss_server.turns.rows import TURNS, prompt_item_id
 
 # Leaves room in the line for what follows it.
 _SUBJECT_LENGTH = 100
+_LINK_MESSAGES = {name for file in (host_work_pb2, job_pb2, node_pb2) for name in file.DESCRIPTOR.message_types_by_name}
 
 
 class About(NamedTuple):
@@ -34,7 +36,8 @@ class About(NamedTuple):
 
 
 async def entry_of(db: Snapshot, row: Row, with_detail: bool) -> TimelineEntry:
-    descriptor = descriptor_pool.Default().FindMessageTypeByName(f"truss_api.v1.{row['kind']}")
+    package = "truss_link" if row["kind"] in _LINK_MESSAGES else "truss_api.v1"
+    descriptor = descriptor_pool.Default().FindMessageTypeByName(f"{package}.{row['kind']}")
     message = GetMessageClass(descriptor).FromString(row["data"])
     about = await _about(db, row, message)
     entry = TimelineEntry(

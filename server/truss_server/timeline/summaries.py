@@ -8,10 +8,10 @@ from google.protobuf.message import Message
 from truss_api.enums import word
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.item_pb2 import SPEAKER_USER, Item
-from truss_api.v1.node_pb2 import DeliverAnswer, Event
 from truss_api.v1.task_pb2 import TaskTransition
 from truss_api.v1.turn_pb2 import TurnState
 from truss_api.wording import state_word
+from truss_link.node_pb2 import DeliverAnswer, Event
 from truss_server.sessions.handoff import status_word
 
 _MOST_FIELDS = 6

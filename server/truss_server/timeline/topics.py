@@ -7,8 +7,8 @@ from google.protobuf.message import Message
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1.approval_pb2 import AskQuestionRequest
 from truss_api.v1.feed_pb2 import UpdateFeedRequest
-from truss_api.v1.node_pb2 import DeliverAnswer, Event
 from truss_api.v1.session_pb2 import UpdateSessionRequest
+from truss_link.node_pb2 import DeliverAnswer, Event
 
 TRACE = "trace"
 

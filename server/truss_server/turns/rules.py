@@ -7,7 +7,7 @@ from truss_api import limits
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
-from truss_api.v1 import item_pb2, node_pb2, session_pb2
+from truss_api.v1 import item_pb2, session_pb2
 from truss_api.v1.common_pb2 import Attachment
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.turn_pb2 import (
@@ -19,6 +19,7 @@ from truss_api.v1.turn_pb2 import (
     TURN_STATE_SENT,
     Turn,
 )
+from truss_link import node_pb2
 from truss_server.bodies import rows as bodies
 from truss_server.cost import budgets
 from truss_server.hosts import outbox

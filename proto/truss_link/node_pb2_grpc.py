@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from truss_api.v1 import node_pb2 as truss__api_dot_v1_dot_node__pb2
+from truss_link import node_pb2 as truss__link_dot_node__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -18,7 +18,7 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in truss_api/v1/node_pb2_grpc.py depends on'
+        + ' but the generated code in truss_link/node_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
@@ -36,24 +36,24 @@ class NodeServiceStub:
             channel: A grpc.Channel.
         """
         self.Link = channel.stream_stream(
-                '/truss_api.v1.NodeService/Link',
-                request_serializer=truss__api_dot_v1_dot_node__pb2.LinkRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_node__pb2.LinkResponse.FromString,
+                '/truss_link.NodeService/Link',
+                request_serializer=truss__link_dot_node__pb2.LinkRequest.SerializeToString,
+                response_deserializer=truss__link_dot_node__pb2.LinkResponse.FromString,
                 _registered_method=True)
         self.Relay = channel.stream_unary(
-                '/truss_api.v1.NodeService/Relay',
-                request_serializer=truss__api_dot_v1_dot_node__pb2.RelayRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_node__pb2.RelayResponse.FromString,
+                '/truss_link.NodeService/Relay',
+                request_serializer=truss__link_dot_node__pb2.RelayRequest.SerializeToString,
+                response_deserializer=truss__link_dot_node__pb2.RelayResponse.FromString,
                 _registered_method=True)
         self.FetchPack = channel.unary_stream(
-                '/truss_api.v1.NodeService/FetchPack',
-                request_serializer=truss__api_dot_v1_dot_node__pb2.FetchPackRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_node__pb2.FetchPackResponse.FromString,
+                '/truss_link.NodeService/FetchPack',
+                request_serializer=truss__link_dot_node__pb2.FetchPackRequest.SerializeToString,
+                response_deserializer=truss__link_dot_node__pb2.FetchPackResponse.FromString,
                 _registered_method=True)
         self.DeliverBranch = channel.unary_unary(
-                '/truss_api.v1.NodeService/DeliverBranch',
-                request_serializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchResponse.FromString,
+                '/truss_link.NodeService/DeliverBranch',
+                request_serializer=truss__link_dot_node__pb2.DeliverBranchRequest.SerializeToString,
+                response_deserializer=truss__link_dot_node__pb2.DeliverBranchResponse.FromString,
                 _registered_method=True)
 
 
@@ -97,29 +97,29 @@ def add_NodeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Link': grpc.stream_stream_rpc_method_handler(
                     servicer.Link,
-                    request_deserializer=truss__api_dot_v1_dot_node__pb2.LinkRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_node__pb2.LinkResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_node__pb2.LinkRequest.FromString,
+                    response_serializer=truss__link_dot_node__pb2.LinkResponse.SerializeToString,
             ),
             'Relay': grpc.stream_unary_rpc_method_handler(
                     servicer.Relay,
-                    request_deserializer=truss__api_dot_v1_dot_node__pb2.RelayRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_node__pb2.RelayResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_node__pb2.RelayRequest.FromString,
+                    response_serializer=truss__link_dot_node__pb2.RelayResponse.SerializeToString,
             ),
             'FetchPack': grpc.unary_stream_rpc_method_handler(
                     servicer.FetchPack,
-                    request_deserializer=truss__api_dot_v1_dot_node__pb2.FetchPackRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_node__pb2.FetchPackResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_node__pb2.FetchPackRequest.FromString,
+                    response_serializer=truss__link_dot_node__pb2.FetchPackResponse.SerializeToString,
             ),
             'DeliverBranch': grpc.unary_unary_rpc_method_handler(
                     servicer.DeliverBranch,
-                    request_deserializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_node__pb2.DeliverBranchResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_node__pb2.DeliverBranchRequest.FromString,
+                    response_serializer=truss__link_dot_node__pb2.DeliverBranchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'truss_api.v1.NodeService', rpc_method_handlers)
+            'truss_link.NodeService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('truss_api.v1.NodeService', rpc_method_handlers)
+    server.add_registered_method_handlers('truss_link.NodeService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
@@ -141,9 +141,9 @@ class NodeService:
         return grpc.experimental.stream_stream(
             request_iterator,
             target,
-            '/truss_api.v1.NodeService/Link',
-            truss__api_dot_v1_dot_node__pb2.LinkRequest.SerializeToString,
-            truss__api_dot_v1_dot_node__pb2.LinkResponse.FromString,
+            '/truss_link.NodeService/Link',
+            truss__link_dot_node__pb2.LinkRequest.SerializeToString,
+            truss__link_dot_node__pb2.LinkResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -168,9 +168,9 @@ class NodeService:
         return grpc.experimental.stream_unary(
             request_iterator,
             target,
-            '/truss_api.v1.NodeService/Relay',
-            truss__api_dot_v1_dot_node__pb2.RelayRequest.SerializeToString,
-            truss__api_dot_v1_dot_node__pb2.RelayResponse.FromString,
+            '/truss_link.NodeService/Relay',
+            truss__link_dot_node__pb2.RelayRequest.SerializeToString,
+            truss__link_dot_node__pb2.RelayResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -195,9 +195,9 @@ class NodeService:
         return grpc.experimental.unary_stream(
             request,
             target,
-            '/truss_api.v1.NodeService/FetchPack',
-            truss__api_dot_v1_dot_node__pb2.FetchPackRequest.SerializeToString,
-            truss__api_dot_v1_dot_node__pb2.FetchPackResponse.FromString,
+            '/truss_link.NodeService/FetchPack',
+            truss__link_dot_node__pb2.FetchPackRequest.SerializeToString,
+            truss__link_dot_node__pb2.FetchPackResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -222,9 +222,9 @@ class NodeService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/truss_api.v1.NodeService/DeliverBranch',
-            truss__api_dot_v1_dot_node__pb2.DeliverBranchRequest.SerializeToString,
-            truss__api_dot_v1_dot_node__pb2.DeliverBranchResponse.FromString,
+            '/truss_link.NodeService/DeliverBranch',
+            truss__link_dot_node__pb2.DeliverBranchRequest.SerializeToString,
+            truss__link_dot_node__pb2.DeliverBranchResponse.FromString,
             options,
             channel_credentials,
             insecure,

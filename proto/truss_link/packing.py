@@ -5,7 +5,7 @@ import copy
 import zstandard
 
 from truss_api.v1.call_pb2 import Exchange
-from truss_api.v1.node_pb2 import PackedExchange
+from truss_link.node_pb2 import PackedExchange
 
 
 def common_prefix(first: bytes | str, second: bytes | str) -> int:

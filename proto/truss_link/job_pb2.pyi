@@ -20,36 +20,37 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class _Setback:
+class _Cause:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
 
-class _SetbackEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Setback.ValueType], _builtins.type):
+class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
-    SETBACK_UNSPECIFIED: _Setback.ValueType  # 0
+    CAUSE_UNSPECIFIED: _Cause.ValueType  # 0
     """Something that a person has to mend."""
-    SETBACK_REJECTED: _Setback.ValueType  # 1
+    CAUSE_REJECTED: _Cause.ValueType  # 1
     """A check or a hook failed, or nothing changed: the agent may mend it."""
-    SETBACK_CONFLICT: _Setback.ValueType  # 2
-    SETBACK_BRANCH_MOVED: _Setback.ValueType  # 3
+    CAUSE_CONFLICT: _Cause.ValueType  # 2
+    CAUSE_BRANCH_MOVED: _Cause.ValueType  # 3
     """The branch is not what was reviewed, or no longer leaves the target where it did."""
-    SETBACK_TARGET_MOVED: _Setback.ValueType  # 4
-    SETBACK_EDITED: _Setback.ValueType  # 5
+    CAUSE_TARGET_MOVED: _Cause.ValueType  # 4
+    CAUSE_EDITED: _Cause.ValueType  # 5
     """The branch's folder has changes that were not there when it was checked."""
 
-class Setback(_Setback, metaclass=_SetbackEnumTypeWrapper): ...
+class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
+    """Why a job failed, which says what can be done about it."""
 
-SETBACK_UNSPECIFIED: Setback.ValueType  # 0
+CAUSE_UNSPECIFIED: Cause.ValueType  # 0
 """Something that a person has to mend."""
-SETBACK_REJECTED: Setback.ValueType  # 1
+CAUSE_REJECTED: Cause.ValueType  # 1
 """A check or a hook failed, or nothing changed: the agent may mend it."""
-SETBACK_CONFLICT: Setback.ValueType  # 2
-SETBACK_BRANCH_MOVED: Setback.ValueType  # 3
+CAUSE_CONFLICT: Cause.ValueType  # 2
+CAUSE_BRANCH_MOVED: Cause.ValueType  # 3
 """The branch is not what was reviewed, or no longer leaves the target where it did."""
-SETBACK_TARGET_MOVED: Setback.ValueType  # 4
-SETBACK_EDITED: Setback.ValueType  # 5
+CAUSE_TARGET_MOVED: Cause.ValueType  # 4
+CAUSE_EDITED: Cause.ValueType  # 5
 """The branch's folder has changes that were not there when it was checked."""
-Global___Setback: _TypeAlias = Setback  # noqa: Y015
+Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
 class Job(_message.Message):
@@ -342,7 +343,7 @@ class JobOutcome(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     FAILURE_FIELD_NUMBER: _builtins.int
-    SETBACK_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     PROJECT_CHECKS_FIELD_NUMBER: _builtins.int
     RETRIES_FIELD_NUMBER: _builtins.int
@@ -362,7 +363,7 @@ class JobOutcome(_message.Message):
     REVIVES_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
-    setback: Global___Setback.ValueType
+    cause: Global___Cause.ValueType
     retries: _builtins.int
     """How often a rejection may go back to the agent."""
     folder: _builtins.str
@@ -398,7 +399,7 @@ class JobOutcome(_message.Message):
         self,
         *,
         failure: _builtins.str = ...,
-        setback: Global___Setback.ValueType = ...,
+        cause: Global___Cause.ValueType = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
         project_checks: _abc.Iterable[_builtins.str] | None = ...,
         retries: _builtins.int = ...,
@@ -419,7 +420,7 @@ class JobOutcome(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "setback", b"setback", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -432,22 +433,22 @@ class Outdated(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VERIFICATION_ID_FIELD_NUMBER: _builtins.int
-    SETBACK_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     verification_id: _builtins.str
     """The `job_id` of the verification that no longer holds."""
-    setback: Global___Setback.ValueType
+    cause: Global___Cause.ValueType
     reason: _builtins.str
     def __init__(
         self,
         *,
         verification_id: _builtins.str = ...,
-        setback: Global___Setback.ValueType = ...,
+        cause: Global___Cause.ValueType = ...,
         reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "setback", b"setback", "verification_id", b"verification_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "reason", b"reason", "verification_id", b"verification_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,14 +11,14 @@ from google.protobuf.internal import containers as _containers
 from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
-from truss_api.v1 import host_work_pb2 as _host_work_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import practice_pb2 as _practice_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
-from truss_api.v1 import task_job_pb2 as _task_job_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 from truss_api.v1 import vitals_pb2 as _vitals_pb2
+from truss_link import host_work_pb2 as _host_work_pb2
+from truss_link import job_pb2 as _job_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -150,7 +150,7 @@ class LinkRequest(_message.Message):
     @_builtins.property
     def terminals(self) -> Global___TerminalReport: ...
     @_builtins.property
-    def renewal(self) -> _task_job_pb2.Renewal: ...
+    def renewal(self) -> _job_pb2.Renewal: ...
     @_builtins.property
     def sample(self) -> _vitals_pb2.Sample: ...
     def __init__(
@@ -163,7 +163,7 @@ class LinkRequest(_message.Message):
         condition: Global___Condition | None = ...,
         goodbye: Global___Goodbye | None = ...,
         terminals: Global___TerminalReport | None = ...,
-        renewal: _task_job_pb2.Renewal | None = ...,
+        renewal: _job_pb2.Renewal | None = ...,
         sample: _vitals_pb2.Sample | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
@@ -592,7 +592,7 @@ class Event(_message.Message):
     @_builtins.property
     def import_ended(self) -> Global___ImportEnded: ...
     @_builtins.property
-    def job_report(self) -> _task_job_pb2.JobReport: ...
+    def job_report(self) -> _job_pb2.JobReport: ...
     @_builtins.property
     def exchange_piece(self) -> Global___ExchangePiece:
         """All pieces of an exchange come before the call that names it."""
@@ -615,7 +615,7 @@ class Event(_message.Message):
         approval_opened: _approval_pb2.Approval | None = ...,
         approval_ended: Global___ApprovalEnded | None = ...,
         import_ended: Global___ImportEnded | None = ...,
-        job_report: _task_job_pb2.JobReport | None = ...,
+        job_report: _job_pb2.JobReport | None = ...,
         exchange_piece: Global___ExchangePiece | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
@@ -1159,7 +1159,7 @@ class Command(_message.Message):
     @_builtins.property
     def import_history(self) -> Global___ImportHistory: ...
     @_builtins.property
-    def job(self) -> _task_job_pb2.Job: ...
+    def job(self) -> _job_pb2.Job: ...
     def __init__(
         self,
         *,
@@ -1171,7 +1171,7 @@ class Command(_message.Message):
         apply_settings: Global___ApplySettings | None = ...,
         stop_harness: Global___StopHarness | None = ...,
         import_history: Global___ImportHistory | None = ...,
-        job: _task_job_pb2.Job | None = ...,
+        job: _job_pb2.Job | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -5,7 +5,6 @@ from truss_api.v1 import (
     discovery_pb2,
     file_pb2,
     git_pb2,
-    host_work_pb2,
     network_pb2,
     plugin_pb2,
     skill_pb2,
@@ -13,6 +12,7 @@ from truss_api.v1 import (
     terminal_pb2,
     vitals_pb2,
 )
+from truss_link import host_work_pb2
 
 # Every request of these has a `host_id`. The hub forwards its bytes to that host's node.
 HOST_BOUND_SERVICES = tuple(

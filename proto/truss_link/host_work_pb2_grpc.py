@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from truss_api.v1 import host_work_pb2 as truss__api_dot_v1_dot_host__work__pb2
+from truss_link import host_work_pb2 as truss__link_dot_host__work__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -18,7 +18,7 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in truss_api/v1/host_work_pb2_grpc.py depends on'
+        + ' but the generated code in truss_link/host_work_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
@@ -36,24 +36,24 @@ class HostWorkServiceStub:
             channel: A grpc.Channel.
         """
         self.PrepareToken = channel.unary_unary(
-                '/truss_api.v1.HostWorkService/PrepareToken',
-                request_serializer=truss__api_dot_v1_dot_host__work__pb2.PrepareTokenRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_host__work__pb2.PrepareTokenResponse.FromString,
+                '/truss_link.HostWorkService/PrepareToken',
+                request_serializer=truss__link_dot_host__work__pb2.PrepareTokenRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.PrepareTokenResponse.FromString,
                 _registered_method=True)
         self.ReadPack = channel.unary_stream(
-                '/truss_api.v1.HostWorkService/ReadPack',
-                request_serializer=truss__api_dot_v1_dot_host__work__pb2.ReadPackRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_host__work__pb2.ReadPackResponse.FromString,
+                '/truss_link.HostWorkService/ReadPack',
+                request_serializer=truss__link_dot_host__work__pb2.ReadPackRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.ReadPackResponse.FromString,
                 _registered_method=True)
         self.CollectBranch = channel.unary_unary(
-                '/truss_api.v1.HostWorkService/CollectBranch',
-                request_serializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchResponse.FromString,
+                '/truss_link.HostWorkService/CollectBranch',
+                request_serializer=truss__link_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.CollectBranchResponse.FromString,
                 _registered_method=True)
         self.EditKanban = channel.unary_unary(
-                '/truss_api.v1.HostWorkService/EditKanban',
-                request_serializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
-                response_deserializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanResponse.FromString,
+                '/truss_link.HostWorkService/EditKanban',
+                request_serializer=truss__link_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.EditKanbanResponse.FromString,
                 _registered_method=True)
 
 
@@ -94,29 +94,29 @@ def add_HostWorkServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'PrepareToken': grpc.unary_unary_rpc_method_handler(
                     servicer.PrepareToken,
-                    request_deserializer=truss__api_dot_v1_dot_host__work__pb2.PrepareTokenRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_host__work__pb2.PrepareTokenResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_host__work__pb2.PrepareTokenRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.PrepareTokenResponse.SerializeToString,
             ),
             'ReadPack': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadPack,
-                    request_deserializer=truss__api_dot_v1_dot_host__work__pb2.ReadPackRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_host__work__pb2.ReadPackResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_host__work__pb2.ReadPackRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.ReadPackResponse.SerializeToString,
             ),
             'CollectBranch': grpc.unary_unary_rpc_method_handler(
                     servicer.CollectBranch,
-                    request_deserializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_host__work__pb2.CollectBranchResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_host__work__pb2.CollectBranchRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.CollectBranchResponse.SerializeToString,
             ),
             'EditKanban': grpc.unary_unary_rpc_method_handler(
                     servicer.EditKanban,
-                    request_deserializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanRequest.FromString,
-                    response_serializer=truss__api_dot_v1_dot_host__work__pb2.EditKanbanResponse.SerializeToString,
+                    request_deserializer=truss__link_dot_host__work__pb2.EditKanbanRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.EditKanbanResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'truss_api.v1.HostWorkService', rpc_method_handlers)
+            'truss_link.HostWorkService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('truss_api.v1.HostWorkService', rpc_method_handlers)
+    server.add_registered_method_handlers('truss_link.HostWorkService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
@@ -138,9 +138,9 @@ class HostWorkService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/truss_api.v1.HostWorkService/PrepareToken',
-            truss__api_dot_v1_dot_host__work__pb2.PrepareTokenRequest.SerializeToString,
-            truss__api_dot_v1_dot_host__work__pb2.PrepareTokenResponse.FromString,
+            '/truss_link.HostWorkService/PrepareToken',
+            truss__link_dot_host__work__pb2.PrepareTokenRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.PrepareTokenResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -165,9 +165,9 @@ class HostWorkService:
         return grpc.experimental.unary_stream(
             request,
             target,
-            '/truss_api.v1.HostWorkService/ReadPack',
-            truss__api_dot_v1_dot_host__work__pb2.ReadPackRequest.SerializeToString,
-            truss__api_dot_v1_dot_host__work__pb2.ReadPackResponse.FromString,
+            '/truss_link.HostWorkService/ReadPack',
+            truss__link_dot_host__work__pb2.ReadPackRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.ReadPackResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -192,9 +192,9 @@ class HostWorkService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/truss_api.v1.HostWorkService/CollectBranch',
-            truss__api_dot_v1_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
-            truss__api_dot_v1_dot_host__work__pb2.CollectBranchResponse.FromString,
+            '/truss_link.HostWorkService/CollectBranch',
+            truss__link_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.CollectBranchResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -219,9 +219,9 @@ class HostWorkService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/truss_api.v1.HostWorkService/EditKanban',
-            truss__api_dot_v1_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
-            truss__api_dot_v1_dot_host__work__pb2.EditKanbanResponse.FromString,
+            '/truss_link.HostWorkService/EditKanban',
+            truss__link_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.EditKanbanResponse.FromString,
             options,
             channel_credentials,
             insecure,

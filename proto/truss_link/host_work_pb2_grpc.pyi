@@ -5,7 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
-from truss_api.v1 import host_work_pb2 as _host_work_pb2
+from truss_link import host_work_pb2 as _host_work_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys

@@ -5,7 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
-from truss_api.v1 import node_pb2 as _node_pb2
+from truss_link import node_pb2 as _node_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
