@@ -6,7 +6,7 @@ BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 PACKAGES := .venv/.synced
 WEB_PACKAGES := web/node_modules/.package-lock.json
-UI := server/truss_server/web/static/index.html
+UI := server/truss_server/app/web/static/index.html
 UI_SOURCES := $(shell find web -name node_modules -prune -o -type f -print)
 STUBS := 'proto/*_pb2*' web/src/gen docs/cli.md docs/api.md
 

@@ -11,7 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class BuildUi(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
-        is_sdist_with_ui = (root / "PKG-INFO").exists() and (root / "server/truss_server/web/static").is_dir()
+        is_sdist_with_ui = (root / "PKG-INFO").exists() and (root / "server/truss_server/app/web/static").is_dir()
         if version == "editable" or is_sdist_with_ui:
             return
         if not shutil.which("npm"):

@@ -13,7 +13,7 @@ from truss_api.enums import word
 from truss_api.v1.token_pb2 import Role
 from truss_clients.cli.main import LazyGroup
 from truss_clients.cli.tree import COMMANDS
-from truss_server.auth.roles import ROLES
+from truss_server.core.auth.roles import ROLES
 
 ROOT = Path(__file__).parents[1]
 MARK = "<!-- `make gen` writes all below. -->"

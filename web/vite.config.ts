@@ -25,7 +25,7 @@ export default defineConfig({
   plugins: [panelManifests(), react(), precompress()],
   resolve: { tsconfigPaths: true },
   build: {
-    outDir: "../server/truss_server/web/static",
+    outDir: "../server/truss_server/app/web/static",
     emptyOutDir: true,
     // The hub's content security policy allows no font in a data: URL.
     assetsInlineLimit: 0,

@@ -16,14 +16,14 @@ def main() -> None:
         home.create()
         match arguments.command:
             case "join" if arguments.once:
-                from truss_agent.host.joining import join
-                from truss_agent.host.once import passing_home
+                from truss_agent.features.host.joining import join
+                from truss_agent.features.host.once import passing_home
 
                 with passing_home(home) as passing:
                     _say(join(passing, sys.stdin.read() if arguments.code == "-" else arguments.code))
                     _run(passing, quiet=arguments.quiet, once=True)
             case "join":
-                from truss_agent.host.joining import join
+                from truss_agent.features.host.joining import join
 
                 _say(join(home, sys.stdin.read() if arguments.code == "-" else arguments.code))
                 if arguments.no_run:
@@ -33,11 +33,11 @@ def main() -> None:
                     return
                 _run(home, quiet=arguments.quiet)
             case "start":
-                from truss_agent.host.running import start
+                from truss_agent.features.host.running import start
 
                 _say(*asyncio.run(start(home, as_service=not arguments.no_service, restart=arguments.restart)))
             case "leave":
-                from truss_agent.host.running import leave
+                from truss_agent.features.host.running import leave
 
                 asyncio.run(leave(home))
                 _say("The node has stopped, and forgotten its hub. There, run `trussctl host remove NAME`.")
@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(home: Home, *, quiet: bool, once: bool = False) -> None:
-    from truss_agent.node import serve
+    from truss_agent.app.node import serve
 
     with home.node_lock.hold():
         start_logging(home, "node", quiet=quiet)

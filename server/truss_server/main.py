@@ -12,7 +12,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.home import DEFAULT_GRPC_PORT, DEFAULT_WEB_PORT, Home, LineFile
 from truss_api.logs import start_logging
 from truss_api.v1.network_pb2 import UpdateNetworkRequest
-from truss_server.startup import running_hub
+from truss_server.app.startup import running_hub
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.support.waiting import wait_for
-from truss_agent.sessions.background import left_running, short_names
+from truss_agent.features.sessions.background import left_running, short_names
 
 TAG = "BACKGROUND_TEST"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from truss_agent.sessions.failures import in_plain_words
+from truss_agent.features.sessions.failures import in_plain_words
 
 REFUSAL = '{"type":"error","error":{"type":"invalid_request_error","message":"No such tool."},"request_id":"r1"}'
 

@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.scripted_model import DIALECTS, Step, ToolCall
+from truss_agent.features.tap.proxy import Passage, Proxy
+from truss_agent.features.tap.quotas import quotas_in
+from truss_agent.features.tap.recording import Recorder
 from truss_agent.harnesses.claude.calls import quota_of
-from truss_agent.tap.proxy import Passage, Proxy
-from truss_agent.tap.quotas import quotas_in
-from truss_agent.tap.recording import Recorder
 from truss_api.exchanges.replies import Reply
 from truss_api.v1 import call_pb2
 from truss_link.node_pb2 import PackedExchange

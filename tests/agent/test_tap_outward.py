@@ -8,13 +8,13 @@ import httpx2
 import pytest
 
 from tests.support.proxies import HOST, URL, CompanyProxy
+from truss_agent.features.tap.outward import Outward
+from truss_agent.features.tap.proxy import Proxy
 from truss_agent.harnesses.acp.tapping import redirect_codex
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.claude import tapping as claude
 from truss_agent.harnesses.hermes import tapping as hermes
 from truss_agent.harnesses.pi import tapping as pi
-from truss_agent.tap.outward import Outward
-from truss_agent.tap.proxy import Proxy
 
 
 @pytest.fixture

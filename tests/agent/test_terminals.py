@@ -18,7 +18,7 @@ from tests.support import fake_agent
 from tests.support.stack import Stack
 from tests.support.terminal import Console
 from tests.support.waiting import wait_for
-from truss_agent.terminals.scrollback import Scrollback
+from truss_agent.features.terminals.scrollback import Scrollback
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import turn_pb2, watch_pb2

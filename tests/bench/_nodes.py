@@ -4,12 +4,12 @@ import asyncio
 import sys
 from pathlib import Path
 
-from truss_agent.host.credentials import Credentials
-from truss_agent.host.joining import join
-from truss_agent.link import Handlers, Link
-from truss_agent.problems import Problems
-from truss_agent.spool.spool import Spool
-from truss_agent.vitals.service import SLOW_SECONDS
+from truss_agent.app.link import Handlers, Link
+from truss_agent.features.host.credentials import Credentials
+from truss_agent.features.host.joining import join
+from truss_agent.features.vitals.service import SLOW_SECONDS
+from truss_agent.machine.problems import Problems
+from truss_agent.machine.spool.spool import Spool
 from truss_api.home import Home
 from truss_api.v1.vitals_pb2 import Sample
 from truss_link.job_pb2 import Renewal

@@ -12,8 +12,8 @@ from tests.harnesses.rigs.pi import PiRig
 from tests.support.scripted_model import ScriptedModel, Step
 from tests.support.tool_user import ToolUser
 from truss_api.v1.feed_pb2 import ENTRY_KIND_REPORT, Entry
-from truss_server.feed.rows import post
-from truss_server.startup import running_hub
+from truss_server.app.startup import running_hub
+from truss_server.extras.feed.rows import post
 
 ENTRIES = 100_000
 

@@ -9,7 +9,7 @@ from statistics import median
 from tests.bench._figures import Figure, milliseconds
 from tests.server.played_node import PlayedNode
 from truss_api.v1 import item_pb2, search_pb2
-from truss_server.search import terms
+from truss_server.extras.search import terms
 
 ITEMS = 1_000_000
 SESSIONS = 200

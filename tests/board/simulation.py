@@ -17,16 +17,16 @@ from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryR
 from truss_api.v1.token_pb2 import ROLE_OPERATOR, Token
 from truss_link.job_pb2 import Renewal
 from truss_link.node_pb2 import Command, Event
-from truss_server.auth.roles import ROLES
-from truss_server.follow_up import follow_up
-from truss_server.hosts.fold import fold
-from truss_server.hosts.rows import HOSTS
-from truss_server.hub import Hub
-from truss_server.schedules import rules as schedules
-from truss_server.schedules.service import ScheduleService
-from truss_server.tasks import happenings, placing, service
-from truss_server.tasks.rows import TASKS
-from truss_server.turns.service import TurnService
+from truss_server.app.follow_up import follow_up
+from truss_server.app.hub import Hub
+from truss_server.board import happenings, placing, service
+from truss_server.board.rows import TASKS
+from truss_server.chat.turns.service import TurnService
+from truss_server.core.auth.roles import ROLES
+from truss_server.extras.schedules import rules as schedules
+from truss_server.extras.schedules.service import ScheduleService
+from truss_server.fleet.hosts.fold import fold
+from truss_server.fleet.hosts.rows import HOSTS
 
 OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
 HOST = Host(id="host", name="host", local=True, online=True, state="HOST_STATE_JOINED")

@@ -14,8 +14,8 @@ from truss_api.v1 import turn_pb2 as turns
 from truss_api.v1.session_pb2 import SESSION_STATE_CLOSED
 from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_OPERATOR, ROLE_VIEWER, Token
 from truss_link import job_pb2 as jobs
-from truss_server.sessions.rows import SESSIONS
-from truss_server.tasks.rows import TASKS
+from truss_server.board.rows import TASKS
+from truss_server.chat.sessions.rows import SESSIONS
 
 MOST_RUNNING, MOST_CRITICAL = 2, 1
 AT_WORK = (pb.LEASE_STATE_LEASED, pb.LEASE_STATE_RUNNING, pb.LEASE_STATE_VERIFYING)

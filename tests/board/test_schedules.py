@@ -10,7 +10,7 @@ from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1 import task_pb2 as pb
 from truss_link.job_pb2 import Renewal
-from truss_server.schedules.rules import SCHEDULES
+from truss_server.extras.schedules.rules import SCHEDULES
 
 HOUR = 3600
 

@@ -14,7 +14,7 @@ from tests.faults import promises
 from tests.support import pinned
 from tests.support.checkout import Checkout
 from truss_clients import cli
-from truss_server.web.sandbox import policy_for
+from truss_server.app.web.sandbox import policy_for
 
 MANUAL = Path(__file__).parents[2] / "docs/plugins.md"
 TEMPLATE = Path(cli.__file__).parent / "templates/panel/panel.html"

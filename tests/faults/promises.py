@@ -13,7 +13,7 @@ from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import turn_pb2
 from truss_api.v1.item_pb2 import SPEAKER_AGENT, SPEAKER_USER
 from truss_api.v1.task_pb2 import TASK_STATE_COMPLETE
-from truss_server.rpc.server import DESCRIPTORS
+from truss_server.core.rpc.server import DESCRIPTORS
 
 # Each exchanges a one-time code.
 PUBLIC_METHODS = {"ExchangeLoginCode", "JoinHost"}

@@ -17,11 +17,11 @@ from tests.harnesses.test_stored_chats import ClaudeFile, PiFile, store
 from tests.support import fake_agent
 from tests.support.scripted_model import DIALECTS
 from truss_agent.harnesses.adapter import HarnessError
-from truss_agent.processes.lines import LineReader
+from truss_agent.machine.processes.lines import LineReader
 from truss_api.errors import TrussError
 from truss_api.manifest import load_manifest
 from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
-from truss_server.rpc.server import DESCRIPTORS
+from truss_server.core.rpc.server import DESCRIPTORS
 
 many = settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 MANIFEST = (Path(truss_agent.__file__).parent / "harnesses/hermes/truss-plugin.toml").read_bytes()

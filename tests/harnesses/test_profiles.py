@@ -12,7 +12,7 @@ from tests.support import fake_agent
 from truss_api.errors import Reason, TrussError
 from truss_api.manifest import MANIFEST_NAME
 from truss_api.v1.harness_pb2 import AddHarnessRequest, Harness, HarnessDefinition
-from truss_server.harnesses.keys import refuse_keys
+from truss_server.fleet.harnesses.keys import refuse_keys
 
 KEY = "sk-ant-" + "a1" * 20
 PLAIN_KEY = "0f" * 16

@@ -12,7 +12,7 @@ from tests.harnesses.chat import Chat
 from tests.harnesses.rigs.claude import ClaudeRig
 from tests.harnesses.rigs.pi import PiRig
 from tests.support.scripted_model import ScriptedModel, Step
-from truss_agent.catalog.environment import loopback_exempt
+from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_api.v1 import turn_pb2
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.refusal import refused
 from truss_api.errors import Reason, TrussError
 from truss_api.todos import describe_deadline
-from truss_server.todos.deadlines import read_deadline
+from truss_server.extras.todos.deadlines import read_deadline
 
 PARIS = ZoneInfo("Europe/Paris")
 # Wednesday, already, in Paris.

@@ -8,7 +8,7 @@ from truss_api.errors import Reason
 from truss_api.v1 import cost_pb2, session_pb2
 from truss_api.v1.item_pb2 import ITEM_STATUS_RUNNING
 from truss_api.v1.turn_pb2 import TURN_STATE_CANCELLED
-from truss_server.cost.limiting import GO_ON
+from truss_server.extras.cost.limiting import GO_ON
 
 
 def at_work(node):

@@ -10,7 +10,7 @@ import pytest
 from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED
-from truss_server.cost.sums import days_ending
+from truss_server.extras.cost.sums import days_ending
 
 SONNET = {"model": "claude-sonnet-4-5", "provider": "anthropic", "input_tokens": 100_000, "output_tokens": 10_000}
 # At $3 and $15 a million.

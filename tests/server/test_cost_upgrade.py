@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from truss_api.v1.cost_pb2 import BUDGET_SCOPE_TASK, Budget
-from truss_server.store.migrate import MIGRATIONS, migrate
+from truss_server.core.store.migrate import MIGRATIONS, migrate
 
 
 @pytest.mark.parametrize("ceiling", [None, 3])

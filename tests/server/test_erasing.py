@@ -15,8 +15,8 @@ from tests.support.waiting import wait_for
 from truss_api import limits
 from truss_api.v1.common_pb2 import TOOL_KIND_EXECUTE
 from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL
-from truss_server.startup import running_hub
-from truss_server.storage import erasing
+from truss_server.app.startup import running_hub
+from truss_server.extras.storage import erasing
 
 WORD = "zanzibar"
 # The search index keeps runs of three characters, so a whole word would never be found there.

@@ -10,9 +10,9 @@ from tests.server.played_node import PlayedNode
 from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1 import approval_pb2, common_pb2, token_pb2, watch_pb2
-from truss_server.hosts.links import record_heard
-from truss_server.startup import running_hub
-from truss_server.store.upkeep import prune
+from truss_server.app.startup import running_hub
+from truss_server.core.store.upkeep import prune
+from truss_server.fleet.hosts.links import record_heard
 
 
 class Timeline:

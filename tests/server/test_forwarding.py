@@ -14,8 +14,8 @@ from truss_api.errors import Reason
 from truss_api.v1.git_pb2 import CreateCommitRequest
 from truss_clients import client
 from truss_clients.endpoint import Endpoint
-from truss_server.hosts import links
-from truss_server.startup import running_hub
+from truss_server.app.startup import running_hub
+from truss_server.fleet.hosts import links
 
 
 class SlowCommit:

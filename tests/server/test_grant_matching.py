@@ -10,8 +10,8 @@ from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1.common_pb2 import TOOL_KIND_EDIT, TOOL_KIND_EXECUTE, TOOL_KIND_READ, ToolCall
 from truss_api.v1.grant_pb2 import Grant
-from truss_server.grants.matching import check_pattern, covering, suggest
-from truss_server.grants.shell import simple_commands
+from truss_server.chat.grants.matching import check_pattern, covering, suggest
+from truss_server.chat.grants.shell import simple_commands
 
 
 def runs(command, *patterns):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.v1.watch_pb2 import TOPIC_SESSIONS, TOPIC_TODOS
-from truss_server.store.migrate import MIGRATIONS, migrate
+from truss_server.core.store.migrate import MIGRATIONS, migrate
 
 CURRENT = len(list(MIGRATIONS.glob("*.sql")))
 

@@ -9,7 +9,7 @@ from tests.support.refusal import refused
 from truss_api.errors import Reason
 from truss_api.exchanges.usage import add_usage
 from truss_api.v1.item_pb2 import Call
-from truss_server.cost.prices import add_prices
+from truss_server.extras.cost.prices import add_prices
 
 HOUR = {
     "input_tokens": 1000,

@@ -14,7 +14,7 @@ from truss_api.credentials import hash_secret
 from truss_api.errors import Reason
 from truss_api.v1 import search_pb2
 from truss_api.v1.item_pb2 import SPEAKER_USER
-from truss_server.search import terms
+from truss_server.extras.search import terms
 
 TEXTS = {
     "quote": 'She said "don\'t panic" twice',

@@ -16,7 +16,7 @@ from acp.schema import CreateTerminalRequest
 
 from truss_agent.harnesses.acp.tools import Tools
 from truss_agent.harnesses.adapter import Json, Launch, Reporter
-from truss_agent.tasks import Background
+from truss_agent.machine.concurrency import Background
 from truss_api import limits
 
 # Of a command's output, the agent and the transcript get the end, and never more than this.

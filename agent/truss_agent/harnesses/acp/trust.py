@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from truss_agent.files.folders import checkout_of
+from truss_agent.features.files.folders import checkout_of
 from truss_agent.harnesses.stored import user_path
 
 

@@ -7,8 +7,9 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from truss_agent.catalog.environment import loopback_exempt
+from truss_agent.features.tools.door import SERVER_NAME
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.claude.calls import cost_of, quota_of
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
 from truss_agent.harnesses.claude.meter import Meter
@@ -20,7 +21,6 @@ from truss_agent.harnesses.claude.transcript import ClaudeTranscript
 from truss_agent.harnesses.native import NativeAdapter, failure_of, split_files
 from truss_agent.harnesses.records import read_records
 from truss_agent.harnesses.rows import content_text
-from truss_agent.tools.door import SERVER_NAME
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import SlashCommand
 from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED

@@ -1,7 +1,7 @@
 """Sending Claude Code's calls through the model tap."""
 
-from truss_agent.catalog.environment import loopback_exempt
 from truss_agent.harnesses.adapter import HarnessError, Redirection
+from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
 
 _VARIABLE = "ANTHROPIC_BASE_URL"

@@ -17,7 +17,7 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 
 # -P keeps a project's own modules off the path.
-_SERVER = (sys.executable, "-P", "-m", "truss_agent.tools.stdio")
+_SERVER = (sys.executable, "-P", "-m", "truss_agent.features.tools.stdio")
 
 
 async def mcp(

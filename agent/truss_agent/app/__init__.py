@@ -1,0 +1,1 @@
+"""Puts the node together: its link to the hub, and the list of services."""

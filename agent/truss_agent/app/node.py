@@ -1,0 +1,120 @@
+"""The parts of a running node, and the order in which they start and stop."""
+
+import asyncio
+import logging
+import signal
+from functools import partial
+
+from truss_agent.app.dispatch import Dispatcher
+from truss_agent.app.link import Handlers, Link
+from truss_agent.features.cards.jobs import Jobs
+from truss_agent.features.cards.service import WorktreeService
+from truss_agent.features.cards.travel import Travel
+from truss_agent.features.cards.worktrees import Worktrees
+from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.features.checkpoints.service import CheckpointService
+from truss_agent.features.discovery import DiscoveryService
+from truss_agent.features.files.service import FileService
+from truss_agent.features.git.discards import Discards
+from truss_agent.features.git.service import GitService
+from truss_agent.features.host.credentials import Credentials
+from truss_agent.features.host.service import HostWorkService
+from truss_agent.features.host.tailscale import TailscaleService
+from truss_agent.features.plugins.installed import Installed
+from truss_agent.features.plugins.service import PluginService
+from truss_agent.features.sessions.commands import Commands
+from truss_agent.features.sessions.handoff import read_handoff
+from truss_agent.features.sessions.launcher import Launcher
+from truss_agent.features.sessions.probe import ModelProbe
+from truss_agent.features.sessions.prompts import Prompts
+from truss_agent.features.skills.service import SkillService
+from truss_agent.features.terminals.service import TerminalService
+from truss_agent.features.tools.door import Door
+from truss_agent.features.vitals.service import VitalsService
+from truss_agent.harnesses.catalog.catalog import Catalog
+from truss_agent.machine.problems import Problems
+from truss_agent.machine.processes.tree import ProcessTrees
+from truss_agent.machine.settings import Deadlines
+from truss_agent.machine.spool.spool import Spool
+from truss_api import __version__, inherited_environment
+from truss_api.errors import Reason
+from truss_api.home import Home
+from truss_link.node_pb2 import Event, NodeStarted
+
+log = logging.getLogger(__name__)
+
+
+async def serve(home: Home, *, once: bool = False) -> None:
+    """With `once` it stops when the hub lets it go, and leaves only worktrees that hold undelivered work."""
+    stopping = asyncio.Event()
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+
+    env = inherited_environment()
+    problems = Problems()
+    trees = ProcessTrees(home)
+    launcher = Launcher(home, trees, Deadlines.read(env), Door(home))
+    spool = Spool(home.node / "spool.db", problems)
+    credentials = Credentials(home)
+    link = Link(credentials, spool, problems)
+    vitals = VitalsService(trees, link.report_sample)
+    catalog = Catalog(home, env, trees, problems, link.report)
+    prompts = Prompts(home.node / "attachments", link.read_body, partial(read_handoff, credentials))
+    checkouts = Checkouts(home.node / "checkpoints")
+    worktrees = Worktrees(home.node / "worktrees")
+    travel = Travel(home.node / "clones", credentials)
+    jobs = Jobs(spool, trees, worktrees, travel, checkouts, catalog.user_environment)
+    commands = Commands(spool, launcher, catalog, prompts, checkouts, jobs)
+    probe = ModelProbe(launcher)
+    terminals = TerminalService(
+        trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
+    )
+    plugins = PluginService(Installed(home), trees, catalog.user_environment)
+    services = Dispatcher(
+        plugins,
+        terminals,
+        vitals,
+        HostWorkService(credentials, travel, catalog),
+        TailscaleService(catalog.user_environment),
+        FileService(checkouts),
+        GitService(checkouts, Discards(home.node / "discarded")),
+        CheckpointService(checkouts, spool),
+        DiscoveryService(catalog, probe),
+        SkillService(catalog, checkouts),
+        WorktreeService(worktrees, jobs, commands),
+    )
+
+    def on_refusal(reason: Reason) -> None:
+        if once:
+            stopping.set()
+        elif reason is Reason.BAD_TOKEN:  # nobody could see its work, or stop it
+            group.create_task(commands.stop_all("This host's token was revoked."))
+            group.create_task(terminals.close_all())
+
+    launcher.install_trussctl()
+    prompts.discard_stale()
+    await trees.end_leftovers()
+    checkouts.start(home.node / "clones")
+    spool.put(Event(node_started=NodeStarted()))
+    log.info("Truss node %s started on %s.", __version__, home.root)
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(spool.run())
+        handlers = Handlers(commands.handle, catalog.scan, services.answer, services.stream)
+        linking = group.create_task(link.run(handlers, on_refusal))
+        renewing = group.create_task(link.keep_renewing(commands.renewal))
+        sampling = group.create_task(vitals.run())
+        try:
+            await stopping.wait()
+        finally:
+            await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
+            await launcher.door.close()
+        await link.leave()
+        linking.cancel()
+        renewing.cancel()
+        sampling.cancel()
+        spool.close()
+    for task_id in worktrees.task_ids() if once else ():
+        if keeps := await worktrees.remove(task_id):
+            log.warning("%s is kept, since it has %s.", worktrees.path(task_id), keeps)
+    log.info("The node has stopped.")

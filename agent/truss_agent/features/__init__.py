@@ -1,0 +1,1 @@
+"""What a node does for its hub, a folder a subject."""

@@ -1,0 +1,130 @@
+"""What the board needs to know of a git repository."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from truss_agent.features.files.folders import is_checkout
+from truss_agent.features.git.diffs import Comparison
+from truss_agent.features.git.runner import Git
+from truss_api.errors import Reason, TrussError
+
+SETTINGS_FILE = "truss.toml"
+
+_Command = Annotated[str, Meta(pattern=r"\S")]
+# An entry of `git worktree list --porcelain`. Its path may have line feeds, and `-z` needs git 2.36.
+_TREE = re.compile(r"^worktree (.+?)\n(?:bare|HEAD \w+\n(?:branch ([^\n]+)|(detached)))$", re.MULTILINE | re.DOTALL)
+
+
+class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`truss.toml`."""
+
+    checks: list[_Command] = []
+    setup: str = ""
+    # Seconds, for each command.
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 600
+    retries: Annotated[int, Meta(ge=0, le=20)] = 2
+    # Seconds that the checks wait for commands which the agent left running.
+    background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One of a repository's checkouts. `branch` is empty if it is on none."""
+
+    path: Path
+    branch: str
+
+
+def ref(branch: str) -> str:
+    return f"refs/heads/{branch}"
+
+
+async def tip_of(git: Git, branch: str) -> str:
+    """Empty if there is no such branch. A name such as `main~1` is none."""
+    if "\0" in branch:
+        return ""
+    listed = await git.text("for-each-ref", "--format=%(objectname) %(refname)", ref(branch))
+    return next((line[: line.index(" ")] for line in listed.splitlines() if line.endswith(f" {ref(branch)}")), "")
+
+
+async def require_tip(git: Git, branch: str) -> str:
+    if tip := await tip_of(git, branch):
+        return tip
+    if not await git.text("for-each-ref", "--count=1", "refs/heads"):
+        raise TrussError(Reason.GIT_FAILED, f"{git.folder} has no commits yet. Make one for cards to start from.")
+    raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no branch {branch}.")
+
+
+async def current_branch(git: Git) -> str:
+    return (await git.text("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))).removeprefix(ref(""))
+
+
+async def contains(git: Git, tip: str, commit: str) -> bool:
+    return bool(tip and commit) and await merge_base(git, tip, commit) == commit
+
+
+async def merge_base(git: Git, first: str, second: str) -> str:
+    return await git.text("merge-base", first, second, ok=(0, 1))
+
+
+async def uncommitted(git: Git) -> list[str]:
+    """Untracked files too, whatever the user's settings hide."""
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none")
+    return [record[3:] for record in await git.records("status", *options)]
+
+
+async def trees(git: Git) -> list[Tree]:
+    """The main one first. Those whose folders are gone are left out."""
+    listed = _TREE.findall(await git.text("worktree", "list", "--porcelain"))
+    found = [Tree(Path(path), branch.removeprefix(ref(""))) for path, branch, detached in listed if branch or detached]
+    return [tree for tree in found if is_checkout(tree.path)]
+
+
+async def tree_on(git: Git, branch: str) -> Path | None:
+    return next((tree.path for tree in await trees(git) if tree.branch == branch), None)
+
+
+async def move_branch(git: Git, branch: str, old: str, new: str, why: str) -> None:
+    """Moves its files too, where it is checked out. Git refuses if that would overwrite anything uncommitted."""
+    folder = await tree_on(git, branch)
+    if folder and await tip_of(git, branch) == old:
+        await Git.at_top(str(folder)).patient().run("switch", "--no-overwrite-ignore", "-C", branch, new)
+    else:
+        await git.run("update-ref", "-m", why, ref(branch), new, old)
+
+
+def between(git: Git, base: str, commit: str, paths: list[str] | None = None) -> Comparison:
+    return Comparison(git, ("diff-tree", "-M", base, commit), paths or ())
+
+
+async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:
+    """From the commit, never from a checkout, so that an agent cannot change its own checks."""
+    names = await git.records("ls-tree", "-z", "--name-only", commit)
+    where = f"{SETTINGS_FILE} on {branch}"
+    if SETTINGS_FILE not in names:
+        if other := next((name for name in names if name.lower() == SETTINGS_FILE), None):
+            raise TrussError(Reason.BAD_MANIFEST, f"{other} on {branch} must be named {SETTINGS_FILE}.")
+        return ProjectSettings()
+    try:
+        text = (await git.run("cat-file", "blob", f"{commit}:{SETTINGS_FILE}")).decode("utf-8-sig")
+        return msgspec.convert(tomllib.loads(text), ProjectSettings)
+    except UnicodeDecodeError as error:
+        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not valid: {error}.") from error
+
+
+async def require_identity(git: Git) -> None:
+    if not await git.text("var", "GIT_COMMITTER_IDENT", ok=(0, 128)):
+        advice = "Set one with `git config --global user.name` and `user.email`."
+        raise TrussError(Reason.GIT_FAILED, f"git has no identity to commit with in {git.folder}. {advice}")
+
+
+def some_of(paths: list[str], count: int = 5) -> str:
+    return ", ".join(paths[:count]) + (f" and {len(paths) - count} more" if paths[count:] else "")

@@ -1,0 +1,189 @@
+"""The one way in which the node runs git."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from errno import ENOENT
+from pathlib import Path
+from typing import IO
+
+from truss_agent.features.files.folders import enterable_folder, is_checkout
+from truss_agent.harnesses.catalog.environment import user_environment
+from truss_api import inherited_environment, limits
+from truss_api.errors import Reason, TrussError
+
+Input = bytes | IO[bytes]
+
+UNTRACKED = ("--others", "--exclude-standard")
+
+# These say who the user is and where their git and its settings are. Any other could point git at other files.
+_KEPT_VARIABLES = frozenset(
+    {"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_EXEC_PATH"}
+    | {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_SSH", "GIT_SSH_COMMAND"}
+)
+_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": ":", "GIT_ASKPASS": ""}
+_SETTINGS = ("color.ui=false", "core.quotePath=true", "diff.suppressBlankEmpty=false")
+_UNOBSERVED = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.logAllRefUpdates=false")
+# Its end is kept, where a hook sums up. An error message has little more room.
+_COMPLAINT_BYTES = 1200
+_LINE_BYTES = 8 * limits.MIB
+_GRACE_SECONDS = 2
+_LOCK_FILE = re.compile(r"'(/[^']+\.lock)'")
+
+
+@dataclass(frozen=True)
+class Git:
+    """Git in a folder, with no shell, terminal or prompt.
+
+    A status outside `ok` raises GIT_FAILED with what git said, and so does a git that is missing. A lock file in the
+    way raises BUSY. Past `seconds` it is ended with its hooks, and TIMED_OUT is raised. Give paths through `literal`,
+    and prefer plumbing commands, which the user's settings do not reshape.
+    """
+
+    folder: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # Each is `name=value`.
+    settings: tuple[str, ...] = ()
+    seconds: float = 60
+
+    @classmethod
+    def at_top(cls, root: str) -> Git:
+        """Raises NOT_A_REPOSITORY unless the folder is the top of a checkout."""
+        folder = enterable_folder(root).resolve()
+        if not is_checkout(folder):
+            raise TrussError(Reason.NOT_A_REPOSITORY, f"{root} is not the top of a git checkout.")
+        # If its `.git` is damaged, git must not go on to a repository further up.
+        return cls(folder, {"GIT_CEILING_DIRECTORIES": str(folder.parent)})
+
+    def using(self, *settings: str, **variables: str) -> Git:
+        return replace(self, settings=(*self.settings, *settings), variables={**self.variables, **variables})
+
+    def unobserved(self) -> Git:
+        """For Truss's own bookkeeping, which runs no hook and writes no reflog."""
+        return self.using(*_UNOBSERVED)
+
+    def patient(self) -> Git:
+        """For commands that run the user's hooks or filters."""
+        return replace(self, seconds=600)
+
+    async def run(self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)) -> bytes:
+        async with self.reading(*args, stdin=stdin, ok=ok) as output:
+            return await output.read()
+
+    async def text(self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)) -> str:
+        return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).removesuffix("\n")
+
+    async def records(self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)) -> list[str]:
+        """For output in which a NUL ends each field."""
+        return os.fsdecode(await self.run(*args, stdin=stdin, ok=ok)).split("\0")[:-1]
+
+    async def files(self, *args: str) -> list[str]:
+        return await self.records("ls-files", "-z", *args)
+
+    async def resolve(self, revision: str) -> str:
+        """The id of an object, or empty if there is none."""
+        if "\0" in revision or revision.startswith(("-", "^")):
+            return ""
+        return await self.text("rev-parse", "--quiet", "--verify", revision, ok=(0, 1))
+
+    async def lines(self, *args: str, ok: Container[int] = (0,)) -> AsyncGenerator[list[bytes], None]:
+        """Batches of lines with their line feeds, as they come. One past 8 MiB is cut. Closing it ends git."""
+        async with self._process(args, b"", ok) as (output, deadline):
+            begun = b""
+            while True:
+                async with asyncio.timeout_at(deadline):
+                    chunk = await output.read(limits.MIB)
+                if not chunk:
+                    break
+                *whole, begun = (begun + chunk).split(b"\n")
+                begun = begun[:_LINE_BYTES]
+                yield [line + b"\n" for line in whole]
+
+    @contextlib.asynccontextmanager
+    async def reading(
+        self, *args: str, stdin: Input = b"", ok: Container[int] = (0,)
+    ) -> AsyncIterator[asyncio.StreamReader]:
+        """Its stdout, which must be read to the end."""
+        async with self._process(args, stdin, ok) as (output, deadline), asyncio.timeout_at(deadline):
+            yield output
+
+    @contextlib.asynccontextmanager
+    async def _process(
+        self, args: tuple[str, ...], stdin: Input, ok: Container[int]
+    ) -> AsyncIterator[tuple[asyncio.StreamReader, float]]:
+        deadline = asyncio.get_running_loop().time() + self.seconds
+        with contextlib.ExitStack() as files:
+            try:
+                # Files, since a pipe would stay open for as long as anything that a hook left running.
+                given, said = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+                if isinstance(stdin, bytes):
+                    given.write(stdin)
+                source = given if isinstance(stdin, bytes) else stdin
+                source.seek(0)
+                process = await asyncio.create_subprocess_exec(
+                    *("git", "-C", self.folder),
+                    *(word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)),
+                    *args,
+                    env={**_environment(), **self.variables},
+                    stdin=source,
+                    stdout=asyncio.subprocess.PIPE,
+                    stderr=said,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                cause = "it is not installed, or not on the node's PATH" if error.errno == ENOENT else error.strerror
+                raise TrussError(Reason.GIT_FAILED, f"Cannot run git: {cause}.") from error
+            assert process.stdout
+            try:
+                yield process.stdout, deadline
+                async with asyncio.timeout_at(deadline):
+                    status = await process.wait()
+            except TimeoutError:
+                raise TrussError(Reason.TIMED_OUT, f"git {args[0]} took over {self.seconds:g} s.") from None
+            finally:
+                await _end(process)
+            if status not in ok:
+                said.seek(max(said.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
+                complaint = said.read().decode(errors="replace").strip() or f"It exited with status {status}."
+                raise _failure(args[0], complaint)
+
+
+def _failure(command: str, complaint: str) -> TrussError:
+    if (lock := _LOCK_FILE.search(complaint)) and Path(lock[1]).exists():
+        advice = "If no git is running there, one that crashed left it: delete that file, and try again."
+        return TrussError(Reason.BUSY, f"Git's lock file {lock[1]} is in the way. {advice}")
+    reason = Reason.NOT_A_REPOSITORY if "fatal: not a git repository" in complaint else Reason.GIT_FAILED
+    return TrussError(reason, f"git {command} failed: {complaint}")
+
+
+def literal(paths: Iterable[str]) -> list[str]:
+    """Pathspecs that are never patterns. Git's own switch for this would be inherited by hooks, and break them."""
+    return [f":(literal){path}" for path in paths]
+
+
+def nul_joined(fields: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{each}\0" for each in fields))
+
+
+def _environment() -> dict[str, str]:
+    env = user_environment(inherited_environment())
+    return {name: env[name] for name in env if not name.startswith("GIT_") or name in _KEPT_VARIABLES} | _VARIABLES
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    """Gently at first, so that git removes its lock files."""
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal_number)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE_SECONDS):
+                await process.communicate()
+            return

@@ -1,0 +1,30 @@
+"""HostWorkService."""
+
+from collections.abc import AsyncGenerator
+
+from truss_agent.features.cards.kanban import edit_kanban
+from truss_agent.features.cards.travel import Travel
+from truss_agent.features.git.runner import Git
+from truss_agent.features.host.credentials import Credentials
+from truss_agent.harnesses.catalog.catalog import Catalog
+from truss_link import host_work_pb2 as pb
+
+
+class HostWorkService:
+    def __init__(self, credentials: Credentials, travel: Travel, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._credentials = credentials
+        self._travel = travel
+
+    async def PrepareToken(self, request: pb.PrepareTokenRequest) -> pb.PrepareTokenResponse:
+        return pb.PrepareTokenResponse(token_hash=self._credentials.prepare_next())
+
+    def ReadPack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
+        return self._travel.pack(request)
+
+    async def CollectBranch(self, request: pb.CollectBranchRequest) -> pb.CollectBranchResponse:
+        await self._travel.collect(Git.at_top(request.root), request)
+        return pb.CollectBranchResponse()
+
+    async def EditKanban(self, request: pb.EditKanbanRequest) -> pb.EditKanbanResponse:
+        return await edit_kanban(await self._catalog.available(request.harness), request)

@@ -1,0 +1,61 @@
+"""What a session's agent is told besides its prompts: the person's practices, and a manager's part."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from truss_agent.features.sessions.events import SessionEvents
+from truss_agent.features.skills.practices import practice_files
+from truss_agent.harnesses.adapter import Prompt
+from truss_api import practices
+from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
+from truss_api.v1.practice_pb2 import Briefing
+from truss_link.node_pb2 import Event, SessionFacts, SessionSpec
+
+_MANAGING = """\
+# Your part
+
+You are this project's manager in Truss. Break the user's goals into cards with file_card, order them with `after`, and
+start those that wait for nothing with dispatch_card. Other agents do the work, checks prove it, and only the user
+merges. Use start_child for research. Do not edit the project yourself unless you are asked to."""
+_WITHDRAWN = "The user has withdrawn the practices that you were given."
+
+
+class Briefer:
+    """An agent is told once, and again with its next prompt whenever the text has changed."""
+
+    def __init__(self, events: SessionEvents) -> None:
+        self._events = events
+        self._text = ""
+        # The digest of what the conversation has been told. None until the hub has said.
+        self._told: str | None = None
+        self._problems: set[str] = set()
+
+    async def read(self, spec: SessionSpec) -> None:
+        files = [spec.global_practices, *await asyncio.to_thread(practice_files, Path(spec.folder))]
+        self._text = "\n\n".join(filter(None, (_MANAGING * spec.manager, practices.join(files))))
+        self._told = spec.briefing_digest if self._told is None else self._told
+        problems = {f"{f.path or f'The global {practices.NAME}'} is left out. {f.problem}" for f in files if f.problem}
+        for problem in sorted(problems - self._problems):
+            self._events.notice(NOTICE_LEVEL_WARNING, problem, "")
+        self._problems = problems
+
+    def instructions(self, spec: SessionSpec, limit: int) -> str:
+        """For a process that is starting, and whose model is shown this many characters of them."""
+        if not spec.native_id:
+            self._told = ""
+        if not 0 < len(self._text) <= limit:
+            return ""
+        self._record(as_instructions=True)
+        return self._text
+
+    def add_to(self, prompt: Prompt) -> Prompt:
+        if self._told == practices.digest(self._text) or prompt.text.startswith("/"):
+            return prompt
+        self._record(as_instructions=False)
+        return replace(prompt, text=f"<truss>\n{self._text or _WITHDRAWN}\n</truss>\n\n{prompt.text}")
+
+    def _record(self, *, as_instructions: bool) -> None:
+        self._told = practices.digest(self._text)
+        briefing = Briefing(text=self._text, as_instructions=as_instructions)
+        self._events.emit(Event(facts=SessionFacts(briefing=briefing)))

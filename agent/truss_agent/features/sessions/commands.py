@@ -1,0 +1,114 @@
+"""Takes each of the hub's commands once, and hands it to its session."""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+
+from truss_agent.features.cards.jobs import Jobs
+from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.features.sessions.events import SessionEvents
+from truss_agent.features.sessions.importing import import_history
+from truss_agent.features.sessions.launcher import Launcher
+from truss_agent.features.sessions.prompts import Prompts
+from truss_agent.features.sessions.session import Session
+from truss_agent.features.sessions.turns import Turn
+from truss_agent.harnesses.catalog.catalog import Catalog
+from truss_agent.machine.concurrency import Background
+from truss_agent.machine.spool.spool import Spool
+from truss_link.job_pb2 import Renewal
+from truss_link.node_pb2 import Command
+
+
+class Commands:
+    def __init__(
+        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts, jobs: Jobs
+    ) -> None:
+        self._spool = spool
+        self._launcher = launcher
+        self._catalog = catalog
+        self._prompts = prompts
+        self._checkouts = checkouts
+        self._jobs = jobs
+        # Only those with a turn or a process.
+        self._sessions: dict[str, Session] = {}
+        self._lives: dict[str, asyncio.Task[None]] = {}
+        self._folders: dict[str, Path] = {}
+        self._imports: dict[str, asyncio.Task[None]] = {}
+        self._background = Background()
+        self._closing = False
+
+    def handle(self, command: Command) -> None:
+        """Only a prompt waits until it is on disk. The rest are harmless to repeat, so Stop works on a full disk."""
+        if self._closing or not (recorded := self._spool.record(command)):
+            return
+        session_id = command.session_id
+        session = self._sessions.get(session_id)
+        match command.WhichOneof("kind"):
+            case "start_turn":
+                (session or self._open(session_id)).submit(Turn(command.start_turn, recorded))
+                self._folders[session_id] = Path(command.start_turn.spec.folder)
+            case "job":
+                self._jobs.submit(command.job, self)
+            case "stop_turn" if session:
+                session.cancel(command.stop_turn.turn_id)
+            case "deliver_answer" if session:
+                session.answer(command.deliver_answer)
+            case "apply_settings" if session:
+                session.configure(command.apply_settings.settings)
+            case "stop_harness":
+                if session:
+                    session.stop()
+                if importing := self._imports.get(session_id):
+                    importing.cancel()
+                self._prompts.discard(session_id)
+                if folder := command.stop_harness.deleted_folder:
+                    self._background.start(self._checkouts.forget(session_id, folder))
+            case "import_history" if session_id not in self._imports:
+                work = import_history(
+                    SessionEvents(session_id, self._spool), self._catalog, command.import_history.spec
+                )
+                self._imports[session_id] = self._background.start(work)
+                self._imports[session_id].add_done_callback(lambda _: self._imports.pop(session_id))
+
+    def renewal(self) -> Renewal:
+        return Renewal(session_ids=self._sessions, job_ids=self._jobs.job_ids)
+
+    def works_in(self, folder: Path) -> bool:
+        return any(each.is_relative_to(folder) for each in self._folders.values())
+
+    async def close(self) -> None:
+        """Ends every session's processes. Commands that come now stay with the hub, for the node's next run."""
+        self._closing = True
+        await self.stop_all("The node was stopped.")
+
+    async def stop_all(self, cause: str) -> None:
+        """Interrupts every turn, import and job, and returns once their processes are gone."""
+        for session in self._sessions.values():
+            session.stop(cause)
+        for importing in self._imports.values():
+            importing.cancel()
+        await asyncio.gather(self._background.wait(), self._jobs.close())
+
+    async def background_commands(self, session_id: str) -> list[str]:
+        session = self._sessions.get(session_id)
+        return await session.background_commands() if session else []
+
+    async def end(self, session_ids: Iterable[str]) -> None:
+        for session_id in session_ids:
+            if session := self._sessions.get(session_id):
+                session.stop()
+                await asyncio.wait([self._lives[session_id]])
+
+    def _open(self, session_id: str) -> Session:
+        session = Session(
+            SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts, self._checkouts
+        )
+        self._sessions[session_id] = session
+        self._lives[session_id] = self._background.start(self._work(session_id, session))
+        return session
+
+    async def _work(self, session_id: str, session: Session) -> None:
+        try:
+            await session.work()
+        finally:
+            del self._sessions[session_id], self._lives[session_id], self._folders[session_id]

@@ -1,0 +1,27 @@
+"""A project's files named TRUSS.md."""
+
+from pathlib import Path
+
+from truss_agent.features.files.folders import checkout_of
+from truss_agent.machine.text import valid_text
+from truss_api import practices
+from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_FOLDER, PRACTICE_LEVEL_PROJECT, PracticeFile
+
+
+def practice_files(folder: Path) -> list[PracticeFile]:
+    """One for each folder from the top of the project down to this one, and for any second spelling there."""
+    root = checkout_of(folder) or folder
+    files = []
+    for place in reversed([each for each in (folder, *folder.parents) if each.is_relative_to(root)]):
+        path, level = practices.path_in(place), PRACTICE_LEVEL_PROJECT if place == root else PRACTICE_LEVEL_FOLDER
+        file = PracticeFile(level=level, root=valid_text(str(root)), path=valid_text(str(path.relative_to(root))))
+        if path.resolve().is_relative_to(root):
+            practices.read(path, file)
+        else:
+            file.exists, file.problem = True, "It is a link to a file outside the project."
+        files.append(file)
+        for twin in practices.spellings_in(place)[1:]:
+            problem = f"{path.name} is read in its place; move its text there."
+            shown = valid_text(str(twin.relative_to(root)))
+            files.append(PracticeFile(level=level, root=file.root, path=shown, exists=True, problem=problem))
+    return files

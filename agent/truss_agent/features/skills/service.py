@@ -1,0 +1,167 @@
+"""SkillService."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.features.files.folders import enterable_folder
+from truss_agent.features.files.project import naming_failures
+from truss_agent.features.skills import memory
+from truss_agent.features.skills.places import resolve
+from truss_agent.features.skills.practices import practice_files
+from truss_agent.features.skills.sharing import mark_shared
+from truss_agent.features.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf, State
+from truss_agent.harnesses.catalog.catalog import Catalog
+from truss_agent.harnesses.catalog.located import Located
+from truss_agent.machine.paging import page
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import skill_pb2 as pb
+
+T = TypeVar("T")
+
+_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
+
+
+class SkillService:
+    def __init__(self, catalog: Catalog, checkouts: Checkouts) -> None:
+        self._catalog = catalog
+        self._checkouts = checkouts
+
+    async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:
+        def list_all(shelves: list[Shelf]) -> pb.ListSkillsResponse:
+            skills = [skill for _, skill in _skills_on(shelves)]
+            skills.sort(key=lambda skill: (skill.harness, skill.project, skill.name.lower()))
+            rows, token = page(skills, request.page_size, request.page_token)
+            names = sorted({shelf.harness for shelf in shelves})
+            return pb.ListSkillsResponse(skills=rows, next_page_token=token, harnesses=names)
+
+        return await self._on_shelves(request.folder, "list", list_all)
+
+    async def CreateSkill(self, request: pb.CreateSkillRequest) -> pb.CreateSkillResponse:
+        description = " ".join(request.description.split())
+        if not _NAME.fullmatch(request.name):
+            raise TrussError(Reason.INVALID, "A skill's name is lower-case letters, digits and hyphens, at most 64.")
+        if not 0 < len(description) <= LONGEST_DESCRIPTION:
+            raise TrussError(
+                Reason.INVALID, f"A skill needs a description of at most {LONGEST_DESCRIPTION} characters."
+            )
+
+        def create(shelves: list[Shelf]) -> pb.Skill:
+            return _shelf_of(shelves, request.harness, request.project).create(request.name, description)
+
+        return pb.CreateSkillResponse(skill=await self._change(request.folder, "create", create))
+
+    async def CopySkill(self, request: pb.CopySkillRequest) -> pb.CopySkillResponse:
+        def copy(shelves: list[Shelf]) -> pb.Skill:
+            _, skill = _find(shelves, request.path)
+            return _shelf_of(shelves, request.harness, request.project).copy_in(Path(skill.path))
+
+        return pb.CopySkillResponse(skill=await self._change(request.folder, "copy", copy))
+
+    async def MoveSkill(self, request: pb.MoveSkillRequest) -> pb.MoveSkillResponse:
+        _check_state(request.state)
+
+        def move(shelves: list[Shelf]) -> pb.Skill:
+            shelf, skill = _find(shelves, request.path)
+            moved = shelf.move(skill, request.state)
+            if moved is not skill:
+                moved.shared_with.extend(skill.shared_with)
+            return moved
+
+        return pb.MoveSkillResponse(skill=await self._change(request.folder, "move", move))
+
+    async def ListMemoryFiles(self, request: pb.ListMemoryFilesRequest) -> pb.ListMemoryFilesResponse:
+        files = await self._memory_files(request.folder, request.all_states)
+        rows, token = page(files, request.page_size, request.page_token)
+        return pb.ListMemoryFilesResponse(files=rows, next_page_token=token)
+
+    async def MoveMemoryFile(self, request: pb.MoveMemoryFileRequest) -> pb.MoveMemoryFileResponse:
+        _check_state(request.state)
+        files = await self._memory_files(request.folder, all_states=True)
+        if not (file := next((each for each in files if each.path == request.path), None)):
+            raise TrussError(Reason.NOT_FOUND, f"There is no memory file at {request.path[:500]}.")
+        old, new = Path(file.path), memory.path_for(file, request.state)
+        paths = [Path(os.path.realpath(old.parent), each.name) for each in (old, new)]
+        async with self._checkouts.another_hand(old.parent, "a memory file is being moved", paths):
+            with naming_failures("move", file.path):
+                return pb.MoveMemoryFileResponse(file=await asyncio.to_thread(memory.move, file, new))
+
+    async def GetPracticeFiles(self, request: pb.GetPracticeFilesRequest) -> pb.GetPracticeFilesResponse:
+        folder = enterable_folder(request.folder).resolve()
+        return pb.GetPracticeFilesResponse(files=await asyncio.to_thread(practice_files, folder))
+
+    async def _installed(self) -> list[Located]:
+        return [harness for _, harness in sorted((await self._catalog.all()).items()) if harness.row.available]
+
+    async def _memory_files(self, folder: str, all_states: bool) -> list[pb.MemoryFile]:
+        harnesses = await self._installed()
+
+        def list_all() -> list[pb.MemoryFile]:
+            where = _folder(folder)
+            with naming_failures("list", "the memory files"):
+                files = [file for each in harnesses for file in memory.memory_files(each, where, all_states=all_states)]
+                mark_shared(files)
+                return files
+
+        return await asyncio.to_thread(list_all)
+
+    async def _change(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
+        """A project's skills are among its files."""
+
+        def places(shelves: list[Shelf]) -> list[Path]:
+            return [Path(os.path.realpath(shelf.folder_for(state))) for shelf in shelves for state in SUFFIXES]
+
+        if not folder:
+            return await self._on_shelves(folder, verb, work)
+        paths = await self._on_shelves(folder, verb, places)
+        async with self._checkouts.another_hand(enterable_folder(folder), "a skill is being changed", paths):
+            return await self._on_shelves(folder, verb, work)
+
+    async def _on_shelves(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
+        harnesses = await self._installed()
+
+        def run() -> T:
+            where = _folder(folder)
+            shelves: dict[tuple[str, Path], Shelf] = {}  # in the home folder, a project's folder is the user's too
+            for harness in harnesses:
+                for pattern in harness.declaration.entry.reads.skills:
+                    if found := resolve(harness, pattern, where):
+                        shelves.setdefault((harness.row.name, found[0]), Shelf(found[0], harness.row.name, found[1]))
+            with naming_failures(verb, "the skill"):
+                return work(list(shelves.values()))
+
+        return await asyncio.to_thread(run)
+
+
+def _check_state(state: State) -> None:
+    if state not in SUFFIXES:
+        raise TrussError(Reason.INVALID, "Say whether it is to be enabled, disabled or trashed.")
+
+
+def _skills_on(shelves: list[Shelf]) -> list[tuple[Shelf, pb.Skill]]:
+    found = [(shelf, skill) for shelf in shelves for skill in shelf.skills()]
+    mark_shared([skill for _, skill in found])
+    return found
+
+
+def _folder(text: str) -> Path | None:
+    return enterable_folder(text).resolve() if text else None
+
+
+def _shelf_of(shelves: list[Shelf], harness: str, project: bool) -> Shelf:
+    if shelf := next((each for each in shelves if (each.harness, each.project) == (harness, project)), None):
+        return shelf
+    whose = "a project's" if project else "the user's"
+    raise TrussError(Reason.UNSUPPORTED, f"{harness[:80]} is not installed here, or has no folder for {whose} skills.")
+
+
+def _find(shelves: list[Shelf], path: str) -> tuple[Shelf, pb.Skill]:
+    """Only what is listed can be moved or copied."""
+    for shelf, skill in _skills_on(shelves):
+        if skill.path == path:
+            return shelf, skill
+    raise TrussError(Reason.NOT_FOUND, f"There is no skill at {path[:500]}.")

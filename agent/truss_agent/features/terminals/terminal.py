@@ -1,0 +1,118 @@
+"""One terminal: its program, its readers and its keyboards."""
+
+import asyncio
+import sys
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from pathlib import Path
+
+from truss_agent.features.terminals.device import Device
+from truss_agent.features.terminals.pace import Pace
+from truss_agent.features.terminals.scrollback import Scrollback
+from truss_agent.machine.processes.tree import ProcessTree
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import terminal_pb2 as pb
+
+_TRAMPOLINE = (sys.executable, "-I", "-S", str(Path(__file__).with_name("trampoline.py")))
+# A message costs far more than its bytes, so steady output is sent about as often as a screen is drawn.
+_FRAMES_A_SECOND = 50
+_BURST_FRAMES = 4
+_REMEMBERED_WRITERS = 1000
+
+
+class Terminal:
+    def __init__(self, row: pb.Terminal, tree: ProcessTree, on_exit: Callable[[], None]) -> None:
+        """Raises OSError if the system has no terminal to give."""
+        self.row = row
+        self._tree = tree
+        self._on_exit = on_exit
+        self._scrollback = Scrollback(row.size)
+        self._frames = Pace(_FRAMES_A_SECOND, _BURST_FRAMES)
+        self._news = asyncio.Event()
+        self._next_frame: asyncio.Handle | None = None
+        self._has_been_read = False
+        # The number of bytes had from each, with the least recent first.
+        self._writers: dict[str, int] = {}
+        self._ended = False
+        self._ending: asyncio.Task[None] | None = None
+        self._device = Device(self._record)
+        self._device.resize(row.size)
+
+    async def start(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        """Raises OSError, or ValueError for a NUL in an argument."""
+        end = self._device.program_end
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *_TRAMPOLINE,
+                *command,
+                stdin=end,
+                stdout=end,
+                stderr=end,
+                env={**env, **self._tree.variables},
+                cwd=self.row.folder,
+                start_new_session=True,
+            )
+        except BaseException:
+            self._device.close()
+            raise
+        self._tree.adopt(process.pid)
+        self._life = asyncio.create_task(self._live(process))
+
+    async def read(self, offset: int) -> AsyncGenerator[pb.TerminalOutput, None]:
+        """Holds nobody up: a reader that falls behind the scrollback is reset."""
+        # A program that has just started may be waiting for the answer to a query, and nobody else has seen that.
+        replay_end = self._scrollback.end if self._has_been_read else 0
+        self._has_been_read = True
+        while True:
+            output = self._scrollback.piece(offset, replay_end)
+            offset = output.offset + len(output.data)
+            output.ended = self._ended and offset == self._scrollback.end
+            news, caught_up = self._news, offset == self._scrollback.end
+            yield output
+            if output.ended:
+                return
+            if caught_up:
+                await news.wait()
+            while offset == self._scrollback.end and not self._ended:
+                await self._news.wait()
+
+    def write(self, writer_id: str, offset: int, data: bytes) -> None:
+        had = self._writers.get(writer_id, 0) if writer_id else offset
+        if offset > had:
+            raise TrussError(Reason.INVALID, f"This input starts at byte {offset}, but the terminal has had {had}.")
+        if fresh := data[had - offset :]:
+            self._device.write(fresh)
+            self._frames.refill()  # so that its echo waits for nothing
+            self._writers.pop(writer_id, None)
+            self._writers[writer_id] = had + len(fresh)
+            if len(self._writers) > _REMEMBERED_WRITERS:
+                del self._writers[next(iter(self._writers))]
+
+    def resize(self, size: pb.TerminalSize) -> None:
+        self.row.size.CopyFrom(size)
+        self._device.resize(size)
+        self._scrollback.resize(size)
+
+    async def close(self) -> None:
+        """Ends all that was started in it."""
+        self._ending = self._ending or asyncio.create_task(self._tree.end(self._hang_up))
+        await asyncio.shield(self._ending)
+
+    async def _live(self, process: asyncio.subprocess.Process) -> None:
+        self.row.exit_code = await process.wait()
+        self._on_exit()
+        await self.close()
+
+    def _hang_up(self) -> None:
+        self._device.close()
+        self._ended = True
+        self._wake_readers()
+
+    def _record(self, data: bytes) -> None:
+        self._scrollback.append(data)
+        if not self._next_frame:
+            self._next_frame = asyncio.get_running_loop().call_later(self._frames.spend(1), self._wake_readers)
+
+    def _wake_readers(self) -> None:
+        self._next_frame = None
+        self._news.set()
+        self._news = asyncio.Event()

@@ -1,0 +1,48 @@
+"""The node's loopback port for MCP. The server behind it is loaded when a harness first connects."""
+
+import asyncio
+import importlib
+import socket
+from dataclasses import dataclass
+
+from truss_agent.machine.concurrency import Background
+from truss_api.home import Home
+
+SERVER_NAME = "truss"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What one agent's server has."""
+
+    folder: str
+    instructions: str = ""
+    has_session: bool = True
+    has_card: bool = False
+    manager: bool = False
+
+
+class Door:
+    def __init__(self, home: Home) -> None:
+        # By agent token, for as long as its process lives.
+        self.offers: dict[str, Offer] = {}
+        self._home = home
+        self._listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        self._listener.bind(("127.0.0.1", 0))
+        self._listener.listen()
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/mcp"
+        self._closing = asyncio.Event()
+        self._background = Background()
+        asyncio.get_running_loop().add_reader(self._listener, self._knocked)
+
+    async def close(self) -> None:
+        self._closing.set()
+        await self._background.wait()
+
+    def _knocked(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._listener)
+        self._background.start(self._serve())
+
+    async def _serve(self) -> None:
+        module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tools.http")
+        await module.serve(self._listener, self._home, self.offers, self._closing)

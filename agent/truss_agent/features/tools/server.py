@@ -1,0 +1,54 @@
+"""One agent's MCP server. Importing this takes about a second."""
+
+from typing import Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+
+from truss_agent.features.tools import cards, managing, reaching
+from truss_agent.features.tools.caller import Caller
+from truss_agent.features.tools.door import SERVER_NAME, Offer
+from truss_agent.features.tools.tool import Tool
+from truss_api import __version__
+from truss_api.errors import Reason, TrussError
+
+_FOR_ALL = (
+    *(reaching.FileTodo, reaching.ListTodos, reaching.UpdateTodo, reaching.PostReport, reaching.AskUser),
+    *(reaching.ReadPractices, cards.ListCards, cards.FileCard, cards.UpdateCard),
+)
+_FOR_MANAGERS = (managing.ListAgents, managing.DispatchCard, managing.StartChild, managing.ReadChild)
+
+
+def server_for(offer: Offer, hub: Caller) -> Server[Any]:
+    """What it offers is a courtesy to the model. The hub decides what the token may do."""
+    offered: list[type[Tool]] = [*_FOR_ALL]
+    offered += [reaching.ReadShared] if offer.has_session else []
+    offered += [cards.ReportCard] if offer.has_card or not offer.has_session else []
+    offered += _FOR_MANAGERS if offer.manager else ()
+    tools = {tool.name(): tool for tool in offered}
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_listed, offered)))
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            if call.name not in tools:
+                raise TrussError(
+                    Reason.NOT_FOUND, f"There is no tool {call.name[:80]!r}. Use one of: {', '.join(tools)}."
+                )
+            text, failed = await tools[call.name].given(call.arguments or {}).run(hub), False
+        except TrussError as error:
+            text, failed = error.message, True
+        except UnicodeEncodeError:
+            text, failed = "An argument has half of a surrogate pair. Send whole characters.", True
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+    instructions = offer.instructions or None
+    return Server(
+        SERVER_NAME, version=__version__, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def _listed(tool: type[Tool]) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=tool.reads_only, destructive_hint=False, open_world_hint=False)
+    return types.Tool(name=tool.name(), description=tool.description(), input_schema=tool.schema(), annotations=hints)

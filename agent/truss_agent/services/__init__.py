@@ -1,1 +1,0 @@
-"""The host-bound services, which the hub forwards to this node."""

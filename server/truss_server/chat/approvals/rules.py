@@ -1,0 +1,131 @@
+"""An approval is answered once: by the session's approval mode, by grants, or by an operator."""
+
+from datetime import datetime
+
+from truss_api.v1 import approval_pb2 as pb
+from truss_api.v1 import project_pb2, session_pb2
+from truss_api.v1.approval_pb2 import Answer, Approval
+from truss_api.v1.session_pb2 import Session
+from truss_link import node_pb2
+from truss_server.chat.approvals import answers
+from truss_server.chat.approvals.rows import APPROVALS, save
+from truss_server.chat.grants import matching
+from truss_server.chat.grants.rows import GRANTS, applying_to
+from truss_server.chat.sessions.rows import SESSIONS
+from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.extras.todos import changes as todo_changes
+from truss_server.fleet.hosts import outbox
+from truss_server.fleet.projects.rows import PROJECTS, root_of, trust_of
+
+_UNSETTLED = (pb.APPROVAL_STATE_OPEN, pb.APPROVAL_STATE_ANSWERED)
+
+
+async def opened(tx: Transaction, session_id: str, approval: Approval, time: datetime) -> None:
+    if await APPROVALS.get(tx, approval.id):
+        raise ValueError(f"approval {approval.id} was opened before")
+    session = await SESSIONS.find(tx, session_id)
+    approval.session_id, approval.state = session_id, pb.APPROVAL_STATE_OPEN
+    approval.create_time.FromDatetime(time)
+    approval.ClearField("answer")
+    approval.ClearField("asker")
+    approval.ClearField("grant_patterns")
+    if _is_plain_permission(approval):
+        root = await _root_for(tx, session)
+        approval.grant_patterns.extend(matching.suggest(approval.tool, root))
+    if standing := await _standing_answer(tx, session, approval):
+        await answer(tx, approval, standing)
+    else:
+        await save(tx, approval)
+
+
+async def answer(tx: Transaction, approval: Approval, given: Answer) -> None:
+    given.time.FromDatetime(tx.now)
+    approval.answer.CopyFrom(given)
+    about_todo = bool(approval.asker) and approval.kind == pb.APPROVAL_KIND_TODO
+    approval.state = pb.APPROVAL_STATE_DELIVERED if about_todo else pb.APPROVAL_STATE_ANSWERED
+    await save(tx, approval)
+    delivery = node_pb2.DeliverAnswer(approval_id=approval.id, answer=given)
+    if about_todo:
+        await todo_changes.settle(tx, approval)
+    elif not approval.asker:
+        await outbox.post(tx, await SESSIONS.find(tx, approval.session_id), node_pb2.Command(deliver_answer=delivery))
+    await tx.log(given.actor, approval.session_id or None, delivery)
+
+
+async def apply_standing_answers(tx: Transaction, session_id: str = "") -> None:
+    """For when a mode or a grant is new. Without a session, to all."""
+    for approval in await APPROVALS.select(
+        tx, "state = ? AND session_id NOTNULL AND ? IN ('', session_id)", pb.APPROVAL_STATE_OPEN, session_id
+    ):
+        session = await SESSIONS.find(tx, approval.session_id)
+        if standing := await _standing_answer(tx, session, approval):
+            await answer(tx, approval, standing)
+
+
+async def set_trust(
+    tx: Transaction, project: project_pb2.Project, trust: project_pb2.Trust.ValueType, actor: str
+) -> None:
+    """Answers each of its chats that waits to hear."""
+    project.trust, tx.project_id = trust, project.id
+    await PROJECTS.save(tx, project)
+    in_project = "state = ? AND session_id IN (SELECT id FROM sessions WHERE project_id = ?)"
+    for approval in await APPROVALS.select(tx, in_project, pb.APPROVAL_STATE_OPEN, project.id):
+        if approval.kind == pb.APPROVAL_KIND_TRUST:
+            await answer(tx, approval, _trust_answer(approval, trust, actor))
+
+
+async def ended(tx: Transaction, session_id: str, end: node_pb2.ApprovalEnded) -> None:
+    approval = await APPROVALS.find(tx, end.approval_id, "session_id = ?", session_id)
+    # An answer may have been delivered just as the hub lapsed it; the node knows best.
+    if approval.state in _UNSETTLED or (end.state == pb.APPROVAL_STATE_DELIVERED and approval.HasField("answer")):
+        approval.state = end.state
+        await save(tx, approval)
+
+
+async def lapse_all(tx: Transaction, session_id: str, *, questions_too: bool = False) -> None:
+    """Questions that the hub holds outlive a process, but not their session."""
+    for approval in await APPROVALS.select(tx, "session_id = ? AND state IN (?, ?)", session_id, *_UNSETTLED):
+        if questions_too or not approval.asker:
+            approval.state = pb.APPROVAL_STATE_LAPSED
+            await save(tx, approval)
+
+
+def _is_plain_permission(approval: Approval) -> bool:
+    is_permission = approval.kind == pb.APPROVAL_KIND_PERMISSION and not approval.questions
+    return is_permission and answers.permission(approval) is not None
+
+
+async def _standing_answer(tx: Transaction, session: Session, approval: Approval) -> Answer | None:
+    if approval.kind == pb.APPROVAL_KIND_TRUST:
+        if trust := await trust_of(tx, session.project_id):
+            return _trust_answer(approval, trust, "the project's setting")
+        denies_all = session.approval_mode == session_pb2.APPROVAL_MODE_NONE
+        return _trust_answer(approval, project_pb2.TRUST_UNTRUSTED, "approval mode") if denies_all else None
+    yes = answers.permission(approval)
+    if yes is None or not _is_plain_permission(approval):
+        return None
+    if session.approval_mode != session_pb2.APPROVAL_MODE_ASK:
+        given = yes if session.approval_mode == session_pb2.APPROVAL_MODE_ALL else answers.denial(approval)
+        given.actor = "approval mode"
+        return given
+    root = await _root_for(tx, session)
+    grants = matching.covering(await applying_to(tx, session), approval.tool, root)
+    if not grants:
+        return None
+    for grant in grants:
+        grant.use_count += 1
+        await GRANTS.save(tx, grant)
+    yes.grant_id = grants[0].id
+    yes.actor = ", ".join(f"grant {grant.id[:8]} ({grant.pattern})" for grant in grants)
+    return yes
+
+
+def _trust_answer(approval: Approval, trust: project_pb2.Trust.ValueType, actor: str) -> Answer:
+    given = (trust == project_pb2.TRUST_TRUSTED and answers.permission(approval)) or answers.denial(approval)
+    given.actor = actor
+    return given
+
+
+async def _root_for(db: Snapshot, session: Session) -> str:
+    """Where a grant's relative paths start."""
+    return session.folder if session.task_id else await root_of(db, session.project_id, session.host_id)

@@ -1,0 +1,104 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from truss_api.v1 import approval_pb2, session_pb2, token_pb2, turn_pb2, watch_pb2
+from truss_api.v1.session_pb2 import Session
+from truss_server.core.store.table import Table
+from truss_server.core.store.transaction import Snapshot, Subject, Transaction, transcript
+
+MODEL = "model"
+# The condition for those below a manager, whose id it takes twice. They go two levels deep.
+DESCENDANTS = "(parent_id = ? OR parent_id IN (SELECT id FROM sessions WHERE parent_id = ?))"
+
+
+def summary(session: Session) -> Session:
+    """What lists show. A harness may offer hundreds of models and commands."""
+    brief = Session()
+    brief.CopyFrom(session)
+    brief.ClearField("settings")
+    brief.ClearField("commands")
+    return brief
+
+
+SESSIONS = Table[Session](
+    "sessions",
+    "session",
+    Session.FromString,
+    lambda session: {
+        "host_id": session.host_id,
+        "project_id": session.project_id,
+        "harness": session.harness,
+        "task_id": session.task_id,
+        "parent_id": session.parent_id,
+        "native_id": session.native_id,
+        "held": bool(session.held_by),
+        "archived": session.archived,
+        "live": session.harness_running or session.importing or bool(session.active_turn_id),
+        "activity_time": session.activity_time.ToMilliseconds() / 1000,
+    },
+    lambda session: [(Subject(watch_pb2.TOPIC_SESSIONS), summary(session)), (transcript(session.id), session)],
+)
+
+
+def visible_to(caller: token_pb2.Token) -> tuple[str, *tuple[object, ...]]:
+    """The condition on `sessions`, and its parameters, that holds a caller to what is theirs."""
+    if caller.role == token_pb2.ROLE_AGENT:
+        return "id = ?", caller.session_id
+    if caller.role == token_pb2.ROLE_MANAGER:
+        return f"(id = ? OR {DESCENDANTS})", *[caller.session_id] * 3
+    if caller.role == token_pb2.ROLE_NODE:
+        return "host_id = ?", caller.host_id
+    return ("1",)
+
+
+async def find_session(db: Snapshot, prefix: str, caller: token_pb2.Token) -> Session:
+    return await SESSIONS.find(db, prefix, *visible_to(caller))
+
+
+@asynccontextmanager
+async def editing(tx: Transaction, session_id: str) -> AsyncIterator[Session]:
+    """The session as it is now, saved afterwards if it changed. Nothing inside the block may edit it too.
+
+    What follows from its turns, approvals and settings is worked out here, and nowhere else.
+    """
+    session = await SESSIONS.find(tx, session_id)
+    before = session.SerializeToString()
+    yield session
+    await _derive(tx, session)
+    if session.SerializeToString() != before:
+        await SESSIONS.save(tx, session)
+
+
+async def refresh(tx: Transaction, session_id: str) -> Session:
+    async with editing(tx, session_id) as session:
+        return session
+
+
+def choose(session: Session, setting_id: str, value: str) -> None:
+    setting = next((setting for setting in session.settings if setting.id == setting_id), None)
+    (setting or session.settings.add(id=setting_id, name=setting_id.capitalize())).value = value
+
+
+async def _derive(db: Snapshot, session: Session) -> None:
+    ((active, session.queued_turns, session.open_approvals),) = await db.rows(
+        """
+        SELECT (SELECT id FROM turns INDEXED BY turns_by_state
+                WHERE session_id = ?1 AND state IN (?2, ?3) ORDER BY state = ?3 DESC, number),
+               (SELECT count(*) FROM turns WHERE session_id = ?1 AND state = ?4),
+               (SELECT count(*) FROM approvals WHERE session_id = ?1 AND state = ?5)
+        """,
+        *(session.id, turn_pb2.TURN_STATE_SENT, turn_pb2.TURN_STATE_RUNNING, turn_pb2.TURN_STATE_QUEUED),
+        approval_pb2.APPROVAL_STATE_OPEN,
+    )
+    session.active_turn_id = active or ""
+    if not session.queued_turns:
+        session.held_by = ""
+    session.model = next((setting.value for setting in session.settings if setting.id == MODEL), "")
+    if session.state == session_pb2.SESSION_STATE_CLOSED:
+        return
+    if session.open_approvals or session.held_by:
+        session.state = session_pb2.SESSION_STATE_WAITING
+    elif active or session.queued_turns or session.importing:
+        session.state = session_pb2.SESSION_STATE_WORKING
+    else:
+        session.state = session_pb2.SESSION_STATE_IDLE

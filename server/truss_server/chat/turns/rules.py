@@ -1,0 +1,200 @@
+"""A turn goes queued, sent, running, ended. The hub sends one at a time, except to steer."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from truss_api import limits
+from truss_api.credentials import new_id
+from truss_api.errors import Reason, TrussError
+from truss_api.states import UNFINISHED_TURN_STATES
+from truss_api.v1 import item_pb2, session_pb2
+from truss_api.v1.common_pb2 import Attachment
+from truss_api.v1.session_pb2 import Session
+from truss_api.v1.turn_pb2 import (
+    TURN_STATE_CANCELLED,
+    TURN_STATE_FAILED,
+    TURN_STATE_JOINED,
+    TURN_STATE_QUEUED,
+    TURN_STATE_RUNNING,
+    TURN_STATE_SENT,
+    Turn,
+)
+from truss_link import node_pb2
+from truss_server.chat.items import rows as items
+from truss_server.chat.sessions import handoff
+from truss_server.chat.sessions.rows import editing, refresh
+from truss_server.chat.turns import steers
+from truss_server.chat.turns.rows import TURNS, in_states, next_number, prompt_item_id
+from truss_server.core.bodies import rows as bodies
+from truss_server.core.names import one_line
+from truss_server.core.store.transaction import Transaction
+from truss_server.extras.cost import budgets
+from truss_server.fleet.hosts import outbox
+
+TITLE_LENGTH = 60
+
+
+async def enqueue(
+    tx: Transaction, session_id: str, text: str, attachments: Sequence[Attachment], *, first: bool = False
+) -> Turn:
+    """`first` puts it ahead of the queue. Call `advance` or `steer` next."""
+    fenced = (
+        "SELECT 1 FROM sessions JOIN tasks ON tasks.id = task_id WHERE sessions.id = ?1 AND leased AND session_id != ?1"
+    )
+    if await tx.value(fenced, session_id):
+        raise TrussError(Reason.LEASE_LOST, "Another agent now holds this chat's card, and works in its folder.")
+    gone = "SELECT name FROM hosts WHERE removed AND id = (SELECT host_id FROM sessions WHERE id = ?)"
+    if host := await tx.value(gone, session_id):
+        raise TrussError(Reason.HOST_REMOVED, f"This chat's host, {host}, was removed. It can be read and exported.")
+    turn = Turn(
+        id=new_id(),
+        session_id=session_id,
+        number=await next_number(tx, session_id),
+        state=TURN_STATE_QUEUED,
+        attachments=attachments,
+    )
+    turn.create_time.FromDatetime(tx.now)
+    if first:
+        await _go_before_queue(tx, turn)
+    await reword(tx, turn, text)
+    async with editing(tx, session_id) as session:
+        session.state, session.archived, session.unread = session_pb2.SESSION_STATE_WORKING, False, False
+        session.title = session.title or one_line(text.strip().partition("\n")[0] or attachments[0].name, TITLE_LENGTH)
+        session.activity_time.FromDatetime(tx.now)
+    return turn
+
+
+async def reword(tx: Transaction, turn: Turn, text: str) -> None:
+    limits.check_size("The prompt", len(text.encode()), limits.PROMPT)
+    if not text.strip() and not turn.attachments:
+        raise TrussError(Reason.INVALID, "The prompt is empty.")
+    turn.prompt.CopyFrom(await bodies.put_text(tx, turn.session_id, text))
+    await TURNS.save(tx, turn)
+
+
+async def advance(tx: Transaction, session_id: str) -> None:
+    """Sends the next prompt if nothing is at work, nobody is editing it, and no budget is spent."""
+    session = await refresh(tx, session_id)
+    if not session.queued_turns or session.active_turn_id or session.importing:
+        return
+    if (reason := await budgets.objection(tx, session)) and not session.held_by:
+        advice = "Raise or remove the budget in the Cost panel or with `trussctl budget`, and it is sent."
+        await items.add_notice(tx, session_id, item_pb2.NOTICE_LEVEL_WARNING, f"The prompt waits. {reason}\n{advice}")
+    if reason != session.held_by:
+        async with editing(tx, session_id) as session:
+            session.held_by = reason
+    first = (await in_states(tx, session_id, TURN_STATE_QUEUED))[0]
+    if not reason and not first.HasField("hold_end_time"):
+        await _send(tx, session, first)
+
+
+async def advance_held(tx: Transaction) -> None:
+    """For when a budget has changed, or a new day may have begun."""
+    await budgets.resolve_warnings(tx)
+    for (session_id,) in await tx.rows("SELECT id FROM sessions WHERE held"):
+        await advance(tx, session_id)
+
+
+async def steer(tx: Transaction, turn: Turn) -> None:
+    """Sends a queued prompt into the turn at work, if there is one."""
+    session = await refresh(tx, turn.session_id)
+    if not session.active_turn_id or session.importing:
+        await advance(tx, session.id)
+    elif session.capabilities.steer:
+        turn.steer = True
+        await _send(tx, session, turn)
+    else:
+        raise TrussError(
+            Reason.UNSUPPORTED, f"{session.harness} cannot be steered. Queue the prompt, or stop the turn."
+        )
+
+
+async def cancel(tx: Transaction, session: Session, turn: Turn) -> None:
+    if turn.state == TURN_STATE_QUEUED:
+        turn.state = TURN_STATE_CANCELLED
+        turn.end_time.FromDatetime(tx.now)
+        await TURNS.save(tx, turn)
+        await refresh(tx, session.id)
+    elif turn.state == TURN_STATE_SENT and await outbox.withdraw(tx, turn.id):
+        await ended(tx, session.id, node_pb2.TurnEnded(turn_id=turn.id, state=TURN_STATE_CANCELLED), tx.now)
+    elif turn.state in UNFINISHED_TURN_STATES and not turn.cancelling:
+        turn.cancelling = True
+        await TURNS.save(tx, turn)
+        await outbox.post(tx, session, node_pb2.Command(stop_turn=node_pb2.StopTurn(turn_id=turn.id)))
+
+
+async def cancel_all(tx: Transaction, session: Session) -> None:
+    # The queue first, so that none of it is sent when another turn ends.
+    for states in ((TURN_STATE_QUEUED,), (TURN_STATE_SENT, TURN_STATE_RUNNING)):
+        for turn in await in_states(tx, session.id, *states):
+            await cancel(tx, session, turn)
+
+
+async def received(tx: Transaction, turn_id: str, time: datetime) -> None:
+    turn = await TURNS.find(tx, turn_id)
+    if turn.state == TURN_STATE_SENT:
+        turn.state = TURN_STATE_RUNNING
+        turn.start_time.FromDatetime(time)
+        await TURNS.save(tx, turn)
+
+
+async def adopt(tx: Transaction, session_id: str, started: node_pb2.TurnStarted, time: datetime) -> None:
+    """Records a turn that the hub did not send."""
+    if await TURNS.get(tx, started.turn_id):
+        return
+    turn = Turn(id=started.turn_id, session_id=session_id, state=TURN_STATE_RUNNING, prompt=started.prompt)
+    turn.create_time.FromDatetime(time)
+    turn.start_time.FromDatetime(time)
+    turn.number = await next_number(tx, session_id)
+    await _go_before_queue(tx, turn)
+    await TURNS.save(tx, turn)
+    await refresh(tx, session_id)
+
+
+async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time: datetime) -> None:
+    turn = await TURNS.find(tx, end.turn_id, "session_id = ?", session_id)
+    if turn.state not in UNFINISHED_TURN_STATES:
+        return
+    # The notice goes first, so that a client that stops at the turn's end has seen it.
+    if end.error:
+        level = item_pb2.NOTICE_LEVEL_ERROR if end.state == TURN_STATE_FAILED else item_pb2.NOTICE_LEVEL_WARNING
+        await items.add_notice(tx, session_id, level, end.error, turn.id)
+    turn.state, turn.error, turn.joined_turn_id, turn.cancelling = end.state, end.error, end.joined_turn_id, False
+    turn.failure = end.failure
+    turn.end_time.FromDatetime(time)
+    await TURNS.save(tx, turn)
+    await steers.settle(tx, turn)
+    async with editing(tx, session_id) as session:
+        if end.state != TURN_STATE_JOINED:
+            session.last_turn_state = end.state
+        if not session.importing:
+            session.activity_time.FromDatetime(tx.now)
+            session.unread = end.state not in (TURN_STATE_JOINED, TURN_STATE_CANCELLED)
+    await advance(tx, session_id)
+
+
+async def _go_before_queue(tx: Transaction, turn: Turn) -> None:
+    """Gives a turn that is not yet saved the queue's first number."""
+    for queued in reversed(await in_states(tx, turn.session_id, TURN_STATE_QUEUED)):
+        queued.number, turn.number = turn.number, queued.number
+        await TURNS.save(tx, queued)
+
+
+async def _send(tx: Transaction, session: Session, turn: Turn) -> None:
+    text = await bodies.read_text(tx, turn.prompt)
+    start = node_pb2.StartTurn(
+        turn_id=turn.id,
+        text=text,
+        attachments=turn.attachments,
+        steer=turn.steer,
+        handoff="" if turn.steer else await handoff.due(tx, session),
+    )
+    message = item_pb2.ChatMessage(speaker=item_pb2.SPEAKER_USER, attachments=turn.attachments, steered=turn.steer)
+    item = item_pb2.Item(
+        id=prompt_item_id(turn), turn_id=turn.id, status=item_pb2.ITEM_STATUS_COMPLETED, message=message
+    )
+    await items.put(tx, session.id, item, tx.now, text)
+    turn.state = TURN_STATE_SENT
+    await TURNS.save(tx, turn)
+    await outbox.post(tx, session, node_pb2.Command(id=turn.id, start_turn=start))
+    await refresh(tx, session.id)

@@ -1,0 +1,84 @@
+from truss_api.errors import Reason, TrussError
+from truss_api.states import UNFINISHED_TURN_STATES
+from truss_api.v1 import turn_pb2 as pb
+from truss_api.v1.token_pb2 import Token
+from truss_server.chat.sessions import handoff
+from truss_server.chat.sessions.children import find_driven
+from truss_server.chat.sessions.rows import find_session
+from truss_server.chat.turns import holds, rules
+from truss_server.chat.turns.rows import TURNS, with_state
+from truss_server.core.auth.agents import throttle
+from truss_server.core.bodies import rows as bodies
+from truss_server.core.bodies.service import file_name
+from truss_server.core.rpc.service import Service
+from truss_server.core.store.transaction import Transaction
+
+MAX_ATTACHMENTS = 20
+
+
+class TurnService(Service):
+    descriptor = pb.DESCRIPTOR.services_by_name["TurnService"]
+
+    async def SendPrompt(self, request: pb.SendPromptRequest, caller: Token) -> pb.SendPromptResponse:
+        if len(request.attachments) > MAX_ATTACHMENTS:
+            raise TrussError(Reason.TOO_LARGE, f"A prompt can have at most {MAX_ATTACHMENTS} attachments.")
+        for attachment in request.attachments:
+            attachment.name = file_name(attachment.name)
+
+        async def send(tx: Transaction) -> pb.SendPromptResponse:
+            before = tx.cursor
+            await throttle(tx, caller)
+            session = await find_driven(tx, request.session_id, caller)
+            for attachment in request.attachments:
+                await bodies.require(tx, session.id, attachment.digest)
+            turn = await rules.enqueue(tx, session.id, request.text, request.attachments)
+            await (rules.steer(tx, turn) if request.steer else rules.advance(tx, session.id))
+            return pb.SendPromptResponse(turn=await TURNS.find(tx, turn.id), cursor=before)
+
+        # The turn holds the text.
+        logged = pb.SendPromptRequest(request_id=request.request_id, session_id=request.session_id, steer=request.steer)
+        return await self.once(request, caller, pb.SendPromptResponse, send, logged)
+
+    async def EditPrompt(self, request: pb.EditPromptRequest, caller: Token) -> pb.EditPromptResponse:
+        changes = request.HasField("text") or request.steer
+
+        async def edit(tx: Transaction) -> pb.EditPromptResponse:
+            turn = await TURNS.find(tx, request.turn_id)
+            if turn.state != pb.TURN_STATE_QUEUED:
+                raise TrussError(Reason.TURN_STARTED, "That prompt has left the queue. Send a new one instead.")
+            if request.HasField("text"):
+                await rules.reword(tx, turn, request.text)
+            if changes or request.HasField("hold_seconds"):
+                await holds.hold(tx, turn, 0 if request.steer else request.hold_seconds)
+            await (rules.steer(tx, turn) if request.steer else rules.advance(tx, turn.session_id))
+            return pb.EditPromptResponse(turn=await TURNS.find(tx, turn.id))
+
+        # A hold is harmless to repeat, and its renewals would fill the timeline.
+        if not changes:
+            return await self.hub.database.write(edit)
+        return await self.once(request, caller, pb.EditPromptResponse, edit)
+
+    async def CancelTurn(self, request: pb.CancelTurnRequest, caller: Token) -> pb.CancelTurnResponse:
+        async def cancel(tx: Transaction) -> pb.CancelTurnResponse:
+            session = await find_session(tx, request.session_id, caller)
+            if not (wanted := request.turn_id or session.active_turn_id):
+                return pb.CancelTurnResponse()
+            turn = await TURNS.find(tx, wanted, "session_id = ?", session.id)
+            await rules.cancel(tx, session, turn)
+            if turn.HasField("hold_end_time"):
+                await rules.advance(tx, session.id)
+            return pb.CancelTurnResponse(turn=await TURNS.find(tx, turn.id))
+
+        return await self.once(request, caller, pb.CancelTurnResponse, cancel)
+
+    async def ReadHandoff(self, request: pb.ReadHandoffRequest, caller: Token) -> pb.ReadHandoffResponse:
+        async with self.hub.database.read() as db:
+            session = await find_session(db, request.session_id, caller)
+            return pb.ReadHandoffResponse(text=await handoff.retell(db, session), item_id=handoff.new_item_id())
+
+    async def ListTurns(self, request: pb.ListTurnsRequest, caller: Token) -> pb.ListTurnsResponse:
+        wanted = with_state(*UNFINISHED_TURN_STATES) if request.unfinished else "1"
+        async with self.hub.database.read() as db:
+            session = await find_session(db, request.session_id, caller)
+            rows, token = await TURNS.page(db, request, f"session_id = ? AND {wanted}", session.id, key="number")
+            return pb.ListTurnsResponse(turns=rows, next_page_token=token, cursor=db.cursor)

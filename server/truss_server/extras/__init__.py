@@ -1,0 +1,1 @@
+"""What the hub can do without. Nothing below knows of these."""

@@ -1,0 +1,150 @@
+"""One round's decisions. A side has changed if it differs from its link; if both have, the card wins."""
+
+import copy
+from collections.abc import Mapping
+
+from truss_api import limits
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1.kanban_pb2 import KanbanEdit, KanbanSync, KanbanTask
+from truss_api.v1.task_pb2 import Task
+from truss_api.v1.task_service_pb2 import TaskDraft
+from truss_server.board import cards
+from truss_server.board.board import settle, working_on
+from truss_server.board.machine import Machine
+from truss_server.board.moves import IDLE, NOT_BEGUN, refusal
+from truss_server.board.rows import TASKS
+from truss_server.core.names import one_line
+from truss_server.core.store.transaction import Transaction
+from truss_server.extras.kanban.rows import Link, links_of, save_link
+
+_STATUSES = {
+    pb.COLUMN_BACKLOG: "todo",
+    pb.COLUMN_PLANNED: "ready",
+    pb.COLUMN_IN_PROGRESS: "running",
+    **dict.fromkeys((pb.COLUMN_NEEDS_APPROVAL, pb.COLUMN_VERIFYING, pb.COLUMN_REVIEW), "review"),
+    pb.COLUMN_BLOCKED: "blocked",
+    pb.COLUMN_COMPLETE: "done",
+}
+_MOVES = {"todo": pb.TASK_ACTION_SHELVE, "ready": pb.TASK_ACTION_PLAN, "blocked": pb.TASK_ACTION_BLOCK}
+_ARCHIVED = "archived"
+# So that a first round's message stays small. The rest follow in the next.
+MOST_EDITS = 50
+
+
+def view_of(task: Task) -> KanbanTask:
+    # The harness would take up one that is ready, whatever that waits for here.
+    column = pb.COLUMN_BLOCKED if task.column == pb.COLUMN_PLANNED and task.waiting_for else task.column
+    status = "running" if task.kanban.claim == pb.CLAIM_WANTED else _STATUSES[column]
+    return KanbanTask(title=task.title, body=task.brief.prompt, status=status)
+
+
+async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTask]) -> list[KanbanEdit]:
+    """Takes in what changed there, and returns what is to change there."""
+    links, edits = await links_of(tx, sync), []
+    linked, known = {link.task_id for link in links}, {link.remote.id for link in links}
+    # One of ours that is not linked was made in a round that was cut short, and is found again below.
+    for task in (each for each in tasks.values() if each.id not in known and not each.ours):
+        if task.status not in ("done", _ARCHIVED):
+            links.append(await _bring_in(tx, sync, task))
+    for link in (each for each in links if each.remote.status != _ARCHIVED):
+        before = copy.deepcopy(link)
+        remote = tasks.get(link.remote.id) or KanbanTask(id=link.remote.id, status=_ARCHIVED)
+        edit = KanbanEdit(task_id=link.task_id, id=remote.id, expected=remote)
+        if card := await TASKS.get(tx, link.task_id):
+            async with working_on(tx, card, sync.harness) as machine:
+                _merge(machine, link, remote, edit, sync.harness)
+        elif remote.status == _ARCHIVED:
+            link.remote.status = _ARCHIVED
+        else:
+            edit.status = _ARCHIVED
+        if link != before:
+            await save_link(tx, sync, link)
+        if edit.comment or edit.HasField("title") or edit.HasField("body") or edit.HasField("status"):
+            edits.append(edit)
+    unfinished = f"project_id = ? AND race_id = '' AND state != {pb.TASK_STATE_COMPLETE}"
+    for card in await TASKS.select(tx, unfinished, sync.id):
+        if card.id not in linked and card.kanban.id not in tasks:
+            local = view_of(card)
+            edits.append(KanbanEdit(task_id=card.id, title=local.title, body=local.body, status=local.status))
+    await settle(tx)
+    return sorted(edits, key=lambda edit: edit.status != "running")[:MOST_EDITS]
+
+
+async def record(tx: Transaction, sync: KanbanSync, edit: KanbanEdit, result: KanbanTask) -> None:
+    """Of an edit that was made. What did not take is left as changed here, and so is tried again."""
+    link = next((each for each in await links_of(tx, sync) if each.task_id == edit.task_id), None) if edit.id else None
+    link = link or Link(edit.task_id, KanbanTask(), result)
+    link.remote.ours = result.ours
+    for name in ("title", "body", "status"):
+        if edit.HasField(name) and getattr(edit, name).strip() == getattr(result, name).strip():
+            setattr(link.local, name, getattr(edit, name))
+            setattr(link.remote, name, getattr(result, name))
+    await save_link(tx, sync, link)
+    if card := await TASKS.get(tx, edit.task_id):
+        async with working_on(tx, card, sync.harness):
+            card.kanban.id = result.id
+            if card.kanban.claim == pb.CLAIM_WANTED and result.status == "running" and result.ours:
+                card.kanban.claim = pb.CLAIM_HELD
+
+
+async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> Link:
+    """It comes into Backlog, and then moves as if it had been moved there."""
+    home = Task(project_id=sync.id, host_id=sync.host_id, root=sync.root, target=sync.target)
+    home.kanban.id = task.id
+    draft = TaskDraft(title=one_line(task.title) or task.id, brief=pb.Brief(prompt=_bounded(task.body)))
+    card = await cards.create(tx, home, draft, sync.harness, planned=False)
+    link = Link(card.id, view_of(card), KanbanTask(id=task.id, title=task.title, body=task.body, status="todo"))
+    await save_link(tx, sync, link)
+    return link
+
+
+def _merge(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+    card, local = machine.task, view_of(machine.task)
+    if remote.status == _ARCHIVED:
+        if card.state in IDLE or card.kanban.claim == pb.CLAIM_THEIRS:
+            machine.set_aside(pb.TASK_ACTION_SHELVE)
+            card.reason = f"Its task was archived in {there}, and is no longer kept in step."
+        card.ClearField("kanban")
+        link.remote.status = _ARCHIVED
+        return
+    card.kanban.id = remote.id
+    for name in ("title", "body"):
+        ours, theirs = getattr(local, name), getattr(remote, name)
+        changed_there = theirs != getattr(link.remote, name)
+        if ours != getattr(link.local, name):
+            setattr(edit, name, ours)
+            if changed_there and ours != theirs:
+                edit.comment += f"Its {name} was changed in Truss too, which wins. Here it was:\n\n{theirs}\n\n"
+        elif changed_there and (name == "title" or not refusal(card, pb.TASK_ACTION_EDIT)):
+            if name == "title":
+                card.title = one_line(theirs) or card.title
+            else:
+                card.brief.prompt = _bounded(theirs)
+            setattr(link.local, name, getattr(view_of(card), name))
+            setattr(link.remote, name, theirs)
+    _merge_status(machine, link, remote, edit, there)
+
+
+def _merge_status(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+    card, ours = machine.task, view_of(machine.task).status
+    if card.job.handing_in:  # a move could cut that short, so it waits for a later round
+        return
+    moved_here, moved_there = ours != link.local.status, remote.status != link.remote.status
+    free = card.state in IDLE or card.kanban.claim == pb.CLAIM_THEIRS
+    if moved_there and remote.status == "running" and not remote.ours and card.state in NOT_BEGUN:
+        # Even if the card was moved here meanwhile: the work has begun there.
+        machine.begun_elsewhere()
+        edit.comment += f"For Truss to check and merge this, commit to the branch {card.branch} in {card.root}."
+        link.local.status = link.remote.status = "running"
+    elif moved_there and not moved_here and free and remote.status in _MOVES:
+        machine.set_aside(_MOVES[remote.status], f"Blocked in {there}.")
+        link.local.status = link.remote.status = remote.status
+    elif moved_there and not moved_here and free and remote.status in ("review", "done"):
+        machine.said_to_be_done(there)
+        link.remote.status = remote.status
+    elif moved_here or moved_there or card.kanban.claim == pb.CLAIM_WANTED:
+        edit.status = ours
+
+
+def _bounded(text: str) -> str:
+    return limits.utf8_head(text.encode(), cards.DRAFT_BYTES // 2)

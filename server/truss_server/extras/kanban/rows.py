@@ -1,0 +1,36 @@
+"""Syncs, and what each linked card and its task were when the two last agreed."""
+
+from dataclasses import dataclass
+
+from truss_api.v1 import watch_pb2
+from truss_api.v1.kanban_pb2 import KanbanSync, KanbanTask
+from truss_server.core.store.table import Table, followed_as
+from truss_server.core.store.transaction import Snapshot, Transaction
+
+SYNCS = Table[KanbanSync](
+    "kanban_syncs", "sync", KanbanSync.FromString, lambda _: {}, followed_as(watch_pb2.TOPIC_KANBAN)
+)
+
+
+@dataclass
+class Link:
+    """It outlives its card, so that a task whose card was deleted is not brought in again."""
+
+    task_id: str
+    local: KanbanTask
+    remote: KanbanTask
+
+
+def board_key(sync: KanbanSync) -> str:
+    return f"{sync.host_id}/{sync.harness}/{sync.board}"
+
+
+async def links_of(db: Snapshot, sync: KanbanSync) -> list[Link]:
+    sql = "SELECT task_id, local, remote FROM kanban_links WHERE project_id = ? AND board = ?"
+    rows = await db.rows(sql, sync.id, board_key(sync))
+    return [Link(row[0], KanbanTask.FromString(row[1]), KanbanTask.FromString(row[2])) for row in rows]
+
+
+async def save_link(tx: Transaction, sync: KanbanSync, link: Link) -> None:
+    sides = link.local.SerializeToString(), link.remote.SerializeToString()
+    await tx.execute("REPLACE INTO kanban_links VALUES (?, ?, ?, ?, ?)", link.task_id, sync.id, board_key(sync), *sides)

@@ -1,0 +1,1 @@
+"""Machines, and what is on them."""

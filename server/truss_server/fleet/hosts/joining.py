@@ -1,0 +1,80 @@
+"""Join codes, and the tokens that hosts get for them."""
+
+from datetime import timedelta
+
+from truss_api import __version__
+from truss_api.credentials import hash_secret, new_secret
+from truss_api.errors import Reason, TrussError
+from truss_api.joining import spell
+from truss_api.v1 import host_pb2 as pb
+from truss_api.v1.host_pb2 import Host
+from truss_api.v1.network_pb2 import Route
+from truss_api.v1.token_pb2 import ROLE_NODE, Token
+from truss_link import LINK_PROTOCOL
+from truss_server.app.installer.files import install_line
+from truss_server.core.auth import tokens
+from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.fleet.network.routes import Reach, warnings_for
+
+CODE_LIFE = timedelta(hours=1)
+LONGEST_CODE_LIFE = timedelta(days=7)
+
+
+def check_protocol(protocol: int, version: str) -> None:
+    if protocol != LINK_PROTOCOL:
+        raise TrussError(
+            Reason.VERSION_MISMATCH,
+            f"The node (Truss {version[:40] or 'unknown'}, link protocol {protocol}) cannot work with the hub (Truss "
+            f"{__version__}, link protocol {LINK_PROTOCOL}). Upgrade the older one; the hub's installer brings a node "
+            "to its version.",
+        )
+
+
+def token_of(host: Host) -> Token:
+    return Token(id=f"node-{host.id}", name=f"node on {host.name}", role=ROLE_NODE, host_id=host.id)
+
+
+async def invite(tx: Transaction, host: Host, reach: Reach, route: Route, life: timedelta = CODE_LIFE) -> pb.Invitation:
+    """Voids the host's token and its earlier codes."""
+    await void(tx, host)
+    host.state = pb.HOST_STATE_INVITED
+    await HOSTS.save(tx, host)
+    secret, expiry, certificate = new_secret(), tx.now + life, reach.certificate_at(route)
+    await tx.execute(
+        "INSERT INTO join_codes (code_hash, host_id, expire_time) VALUES (?, ?, ?)",
+        *(hash_secret(secret), host.id, expiry.timestamp()),
+    )
+    fingerprint = certificate.fingerprint if certificate else b""
+    code = spell(pb.JoinTicket(hub=route.grpc_url, fingerprint=fingerprint, secret=secret))
+    invitation = pb.Invitation(code=code, install_line=install_line(reach, route, code), warnings=warnings_for(route))
+    invitation.expire_time.FromDatetime(expiry)
+    return invitation
+
+
+async def void(tx: Transaction, host: Host) -> None:
+    await tx.execute("UPDATE join_codes SET revoked = 1 WHERE host_id = ?", host.id)
+    await tokens.revoke(tx, token_of(host))
+
+
+async def redeem(tx: Transaction, request: pb.JoinHostRequest) -> pb.JoinHostResponse:
+    check_protocol(request.protocol, request.version)
+    rows = await tx.rows("SELECT * FROM join_codes WHERE code_hash = ?", hash_secret(request.secret))
+    if not rows:
+        raise TrussError(Reason.BAD_JOIN_CODE, "That join code is not from this hub. Run `trussctl host add NAME`.")
+    (code,) = rows
+    host = await HOSTS.find(tx, code["host_id"])
+    advice = (
+        f"Get a new one with `trussctl host {'add' if host.state == pb.HOST_STATE_REMOVED else 'rotate'} {host.name}`."
+    )
+    if code["revoked"]:
+        raise TrussError(Reason.JOIN_CODE_REVOKED, f"That join code was revoked. {advice}")
+    if code["request_id"] is not None and code["request_id"] != (request.request_id or None):
+        raise TrussError(Reason.JOIN_CODE_USED, f"That join code has been used already. {advice}")
+    if code["expire_time"] <= tx.now.timestamp():
+        raise TrussError(Reason.JOIN_CODE_EXPIRED, f"That join code has expired. {advice}")
+    await tx.execute("UPDATE join_codes SET request_id = ? WHERE code_hash = ?", request.request_id, code["code_hash"])
+    host.state = pb.HOST_STATE_JOINED
+    await HOSTS.save(tx, host)
+    await tx.log(host.name, None, pb.JoinHostRequest(version=request.version[:40]))
+    return pb.JoinHostResponse(host=host, token=await tokens.issue(tx, token_of(host)))

@@ -1,0 +1,67 @@
+"""The operator's choices."""
+
+import ipaddress
+from pathlib import Path
+
+from truss_api.channel import LOOPBACK, Target
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.network_pb2 import NetworkSettings, UpdateNetworkRequest
+from truss_server.core.store.transaction import Snapshot, Transaction
+
+ALL = "all"
+
+
+async def read(db: Snapshot) -> NetworkSettings:
+    return NetworkSettings.FromString(await db.value("SELECT data FROM network"))
+
+
+async def change(tx: Transaction, request: UpdateNetworkRequest) -> NetworkSettings:
+    settings = await read(tx)
+    if request.HasField("listen"):
+        wanted = dict.fromkeys(map(_address, request.listen.values))
+        settings.listen[:] = [ALL] if ALL in wanted else [each for each in wanted if each != LOOPBACK]
+    if request.HasField("insecure"):
+        settings.insecure = request.insecure
+    if request.HasField("public_url"):
+        settings.public_url = _url(request.public_url)
+    if request.HasField("public_grpc_url"):
+        settings.public_grpc_url = _url(request.public_grpc_url)
+    if request.HasField("certificate_file") or request.HasField("key_file"):
+        settings.certificate_file, settings.key_file = request.certificate_file, request.key_file
+        _check_files(request.certificate_file, request.key_file)
+    await save(tx, settings)
+    return settings
+
+
+async def save(tx: Transaction, settings: NetworkSettings) -> None:
+    await tx.execute("UPDATE network SET data = ?", settings.SerializeToString())
+
+
+def _address(text: str) -> str:
+    try:
+        address = None if text.strip().lower() == ALL else ipaddress.ip_address(text.strip().strip("[]"))
+    except ValueError:
+        raise TrussError(Reason.INVALID, f"{text[:80]!r} is not an IP address of this machine, or `all`.") from None
+    return ALL if address is None or address.is_unspecified else str(address)
+
+
+def _url(text: str) -> str:
+    url = text.strip().rstrip("/").lower()
+    try:
+        if url and "://" not in url:
+            raise TrussError(Reason.INVALID, "")
+        port = url and Target.parse(url).port
+    except TrussError:
+        why = f"{text[:200]!r} is not a URL such as https://truss.example.com. It can have a port, but no path."
+        raise TrussError(Reason.INVALID, why) from None
+    # As a browser writes an origin.
+    return url.removesuffix(f":{port}") if (url[:5], port) in (("https", 443), ("http:", 80)) else url
+
+
+def _check_files(*files: str) -> None:
+    if any(files):
+        from truss_server.fleet.network.certificate import load
+
+        if not all(Path(file).is_absolute() for file in files):
+            raise TrussError(Reason.INVALID, "Give both the certificate and its key, by their absolute paths.")
+        load(*map(Path, files))

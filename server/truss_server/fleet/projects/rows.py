@@ -1,0 +1,45 @@
+from pathlib import PurePosixPath
+
+from truss_api.credentials import new_id
+from truss_api.v1 import watch_pb2
+from truss_api.v1.project_pb2 import TRUST_UNSPECIFIED, Checkout, Project, Trust
+from truss_server.core.names import one_line
+from truss_server.core.store.table import Table, followed_as
+from truss_server.core.store.transaction import Snapshot, Transaction
+
+PROJECTS = Table[Project](
+    "projects", "project", Project.FromString, lambda row: {"origin": row.origin}, followed_as(watch_pb2.TOPIC_PROJECTS)
+)
+
+
+async def project_at(tx: Transaction, host_id: str, root: str, origin: str = "") -> str:
+    """The id of the project that is checked out there; or of its namesake on other hosts; or of a new one."""
+    if known := await owner_of(tx, host_id, root):
+        return known
+    elsewhere = "origin = ? AND origin != '' AND id NOT IN (SELECT project_id FROM checkouts WHERE host_id = ?)"
+    if not (project := next(iter(await PROJECTS.select(tx, elsewhere, origin, host_id)), None)):
+        project = Project(id=new_id(), name=one_line(PurePosixPath(root).name) or root, origin=origin)
+        project.create_time.FromDatetime(tx.now)
+    await add_checkout(tx, project, host_id, root)
+    return project.id
+
+
+async def add_checkout(tx: Transaction, project: Project, host_id: str, root: str) -> None:
+    project.checkouts.append(Checkout(host_id=host_id, path=root))
+    await PROJECTS.save(tx, project)
+    await tx.execute("INSERT INTO checkouts VALUES (?, ?, ?)", host_id, root, project.id)
+
+
+async def owner_of(db: Snapshot, host_id: str, root: str) -> str:
+    return str(await db.value("SELECT project_id FROM checkouts WHERE host_id = ? AND path = ?", host_id, root) or "")
+
+
+async def root_of(db: Snapshot, project_id: str, host_id: str) -> str:
+    """Empty if it has no checkout there."""
+    sql = "SELECT path FROM checkouts WHERE project_id = ? AND host_id = ?"
+    return str(await db.value(sql, project_id, host_id) or "")
+
+
+async def trust_of(db: Snapshot, project_id: str) -> Trust.ValueType:
+    project = await PROJECTS.get(db, project_id)
+    return project.trust if project else TRUST_UNSPECIFIED

@@ -1,0 +1,66 @@
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import project_pb2 as pb
+from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
+from truss_api.v1.token_pb2 import Token
+from truss_server.chat.approvals.rules import set_trust
+from truss_server.core.names import required_name
+from truss_server.core.rpc.service import Service
+from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.hosts.forwarding import ask_host
+from truss_server.fleet.hosts.rows import find_host
+from truss_server.fleet.projects.rows import PROJECTS, add_checkout, owner_of, project_at, root_of
+
+
+class ProjectService(Service):
+    descriptor = pb.DESCRIPTOR.services_by_name["ProjectService"]
+
+    async def ListProjects(self, request: pb.ListProjectsRequest, _: Token) -> pb.ListProjectsResponse:
+        async with self.hub.database.read() as db:
+            rows, token = await PROJECTS.page(db, request)
+            return pb.ListProjectsResponse(projects=rows, next_page_token=token, cursor=db.cursor)
+
+    async def RenameProject(self, request: pb.RenameProjectRequest, caller: Token) -> pb.RenameProjectResponse:
+        async def rename(tx: Transaction) -> pb.RenameProjectResponse:
+            project = await PROJECTS.find(tx, request.project_id)
+            project.name = required_name("A project", request.name)
+            await PROJECTS.save(tx, project)
+            return pb.RenameProjectResponse(project=project)
+
+        return await self.once(request, caller, pb.RenameProjectResponse, rename)
+
+    async def AddCheckout(self, request: pb.AddCheckoutRequest, caller: Token) -> pb.AddCheckoutResponse:
+        async with self.hub.database.read() as db:
+            host = await find_host(db, request.host_id)
+        asked = ResolveFolderRequest(path=request.folder)
+        root = (await ask_host(self.hub, host, asked, ResolveFolderResponse)).project_root
+
+        async def add(tx: Transaction) -> pb.AddCheckoutResponse:
+            project = await PROJECTS.find(tx, request.project_id)
+            present = await root_of(tx, project.id, host.id)
+            if present not in ("", root):
+                raise TrussError(Reason.FILE_EXISTS, f"{project.name} is on {host.name} already, in {present}.")
+            if not present:
+                if other := await PROJECTS.get(tx, await owner_of(tx, host.id, root)):
+                    raise TrussError(Reason.FILE_EXISTS, f"{root} on {host.name} is the project {other.name} already.")
+                await add_checkout(tx, project, host.id, root)
+            return pb.AddCheckoutResponse(project=project)
+
+        return await self.once(request, caller, pb.AddCheckoutResponse, add)
+
+    async def TrustProject(self, request: pb.TrustProjectRequest, caller: Token) -> pb.TrustProjectResponse:
+        if request.trust not in (pb.TRUST_TRUSTED, pb.TRUST_UNTRUSTED):
+            raise TrussError(Reason.INVALID, "Say whether the project is trusted or untrusted.")
+        if bool(request.project_id) == bool(request.folder):
+            raise TrussError(Reason.INVALID, "Name either the project or one of its folders.")
+        if request.folder:
+            async with self.hub.database.read() as db:
+                host = await find_host(db, request.host_id)
+            found = await ask_host(self.hub, host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
+
+        async def trust(tx: Transaction) -> pb.TrustProjectResponse:
+            project_id = request.project_id or await project_at(tx, host.id, found.project_root, found.origin)
+            project = await PROJECTS.find(tx, project_id)
+            await set_trust(tx, project, request.trust, caller.name)
+            return pb.TrustProjectResponse(project=project)
+
+        return await self.once(request, caller, pb.TrustProjectResponse, trust)

@@ -1,0 +1,22 @@
+from collections.abc import Iterable
+
+from truss_api.v1 import watch_pb2
+from truss_api.v1.terminal_pb2 import Terminal
+from truss_server.core.store.table import Table, followed_as
+from truss_server.core.store.transaction import Transaction
+
+TERMINALS = Table[Terminal](
+    "terminals",
+    "terminal",
+    Terminal.FromString,
+    lambda terminal: {"host_id": terminal.host_id},
+    followed_as(watch_pb2.TOPIC_TERMINALS),
+)
+
+
+async def record_terminals(tx: Transaction, host_id: str, reported: Iterable[Terminal]) -> None:
+    others = {terminal.id for terminal in await TERMINALS.select(tx, "host_id != ?", host_id)}
+    own = [terminal for terminal in reported if terminal.id not in others]
+    for terminal in own:
+        terminal.host_id = host_id
+    await TERMINALS.mirror(tx, own, watch_pb2.TOPIC_TERMINALS, "host_id = ?", host_id)
