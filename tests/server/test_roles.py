@@ -46,7 +46,7 @@ def reason_given(api, path, secret):
 
 
 def test_the_table_and_the_api_name_the_same_rpcs():
-    assert {path for path in ROLES.keys() | PUBLIC if path.startswith("/truss_api")} == METHODS.keys()
+    assert {path for path in ROLES.keys() | PUBLIC if path.startswith("/truss_")} == METHODS.keys()
 
 
 def test_every_list_is_paged_and_every_change_can_be_retried():
