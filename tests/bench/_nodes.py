@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from truss_agent.app.link import Handlers, Link
-from truss_agent.features.host.credentials import Credentials
 from truss_agent.features.host.joining import join
 from truss_agent.features.vitals.service import SLOW_SECONDS
+from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.spool.spool import Spool
 from truss_api.home import Home

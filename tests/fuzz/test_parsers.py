@@ -17,7 +17,7 @@ from tests.harnesses.test_stored_chats import ClaudeFile, PiFile, store
 from tests.support import fake_agent
 from tests.support.scripted_model import DIALECTS
 from truss_agent.harnesses.adapter import HarnessError
-from truss_agent.machine.processes.lines import LineReader
+from truss_agent.harnesses.lines import LineReader
 from truss_api.errors import TrussError
 from truss_api.manifest import load_manifest
 from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED

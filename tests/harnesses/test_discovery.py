@@ -9,10 +9,10 @@ import pytest
 from tests.harnesses import manual
 from tests.support import fake_agent
 from tests.support.waiting import wait_for
-from truss_agent.features.plugins.installed import Installed
 from truss_agent.harnesses.catalog import search
 from truss_agent.harnesses.catalog.declarations import Declaration, declare
 from truss_agent.harnesses.catalog.located import locate
+from truss_agent.harnesses.catalog.plugins import Installed
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api.home import Home
 from truss_api.manifest import MANIFEST_NAME, HarnessEntry

@@ -18,8 +18,8 @@ import grpc
 import psutil
 
 from truss_agent.app.relay import Relays
-from truss_agent.features.host.credentials import Credentials, Metadata
 from truss_agent.machine.concurrency import Background, any_set
+from truss_agent.machine.credentials import Credentials, Metadata
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.spool.spool import Spool
 from truss_agent.machine.spool.store import Batch

@@ -17,10 +17,8 @@ from truss_agent.features.discovery import DiscoveryService
 from truss_agent.features.files.service import FileService
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.service import GitService
-from truss_agent.features.host.credentials import Credentials
 from truss_agent.features.host.service import HostWorkService
 from truss_agent.features.host.tailscale import TailscaleService
-from truss_agent.features.plugins.installed import Installed
 from truss_agent.features.plugins.service import PluginService
 from truss_agent.features.sessions.commands import Commands
 from truss_agent.features.sessions.handoff import read_handoff
@@ -32,6 +30,8 @@ from truss_agent.features.terminals.service import TerminalService
 from truss_agent.features.tools.door import Door
 from truss_agent.features.vitals.service import VitalsService
 from truss_agent.harnesses.catalog.catalog import Catalog
+from truss_agent.harnesses.catalog.plugins import Installed
+from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.settings import Deadlines

@@ -18,8 +18,8 @@ from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.turns import report
 from truss_agent.features.files.names import to_wire
 from truss_agent.features.git.diffs import CONTEXT_LINES, wanted_paths
-from truss_agent.features.sessions.events import SessionEvents, Sink
 from truss_agent.machine.paging import page
+from truss_agent.machine.spool.events import SessionEvents, Sink
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import checkpoint_pb2 as pb

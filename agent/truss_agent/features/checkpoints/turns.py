@@ -11,9 +11,9 @@ from truss_agent.features.checkpoints.checkout import Checkout, Turn
 from truss_agent.features.checkpoints.checkouts import Checkouts, list_reasons
 from truss_agent.features.checkpoints.records import Record
 from truss_agent.features.checkpoints.snapshot import Snapshot
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.harnesses.adapter import Prompt
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2
 from truss_api.v1.checkpoint_pb2 import Checkpoint

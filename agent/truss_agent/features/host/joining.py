@@ -4,7 +4,7 @@ import asyncio
 
 import grpc
 
-from truss_agent.features.host.credentials import Credentials
+from truss_agent.machine.credentials import Credentials
 from truss_api import __version__
 from truss_api.channel import Target, given_certificate
 from truss_api.credentials import hash_secret, new_id

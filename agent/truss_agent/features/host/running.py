@@ -8,7 +8,7 @@ from pathlib import Path
 
 import grpc
 
-from truss_agent.features.host.credentials import Credentials
+from truss_agent.machine.credentials import Credentials
 from truss_api.channel import bearer
 from truss_api.daemon import Daemon, stop
 from truss_api.errors import Reason, TrussError

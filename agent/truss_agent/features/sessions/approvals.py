@@ -4,8 +4,8 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from truss_agent.features.sessions.events import TITLE_CHARACTERS, SessionEvents
 from truss_agent.features.sessions.items import Items
+from truss_agent.machine.spool.events import TITLE_CHARACTERS, SessionEvents
 from truss_agent.machine.text import clip
 from truss_api.credentials import new_id
 from truss_api.v1 import approval_pb2

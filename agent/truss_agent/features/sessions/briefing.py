@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.skills.practices import practice_files
 from truss_agent.harnesses.adapter import Prompt
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api import practices
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.practice_pb2 import Briefing

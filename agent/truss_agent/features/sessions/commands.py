@@ -6,7 +6,6 @@ from pathlib import Path
 
 from truss_agent.features.cards.jobs import Jobs
 from truss_agent.features.checkpoints.checkouts import Checkouts
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.importing import import_history
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.prompts import Prompts
@@ -14,6 +13,7 @@ from truss_agent.features.sessions.session import Session
 from truss_agent.features.sessions.turns import Turn
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.spool.events import SessionEvents
 from truss_agent.machine.spool.spool import Spool
 from truss_link.job_pb2 import Renewal
 from truss_link.node_pb2 import Command

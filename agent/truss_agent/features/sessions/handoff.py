@@ -2,7 +2,7 @@
 
 import grpc
 
-from truss_agent.features.host.credentials import Credentials, Metadata
+from truss_agent.machine.credentials import Credentials, Metadata
 from truss_api.v1.turn_pb2 import ReadHandoffRequest, ReadHandoffResponse
 from truss_api.v1.turn_pb2_grpc import TurnServiceStub
 

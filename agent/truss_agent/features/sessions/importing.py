@@ -6,11 +6,11 @@ import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.items import Items
 from truss_agent.harnesses.adapter import HarnessError, StoredTurn
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located
+from truss_agent.machine.spool.events import SessionEvents
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from truss_agent.features.sessions.events import TITLE_CHARACTERS, SessionEvents
+from truss_agent.machine.spool.events import TITLE_CHARACTERS, SessionEvents
 from truss_agent.machine.text import clip
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.run import HarnessRun
 from truss_agent.features.sessions.turns import TurnLedger
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api.v1.common_pb2 import Setting
 from truss_link.node_pb2 import Event, SessionSpec
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from truss_agent.features.sessions.approvals import Approvals
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.items import Items
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api.credentials import new_id
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.item_pb2 import Item, NoticeLevel

@@ -18,9 +18,9 @@ from truss_agent.features.sessions.trust import ProjectTrust
 from truss_agent.features.tools.door import Offer
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_warning
+from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.processes.child import Child
-from truss_agent.machine.processes.harness_process import HarnessProcess
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING

@@ -11,7 +11,6 @@ from operator import methodcaller
 from truss_agent.features.checkpoints.checkouts import Checkouts
 from truss_agent.features.checkpoints.turns import TurnCheckpoints
 from truss_agent.features.sessions.briefing import Briefer
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.prompts import Prompts
 from truss_agent.features.sessions.reporter import ProcessReporter
@@ -21,6 +20,7 @@ from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessErro
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.rows import one_line
 from truss_agent.machine.concurrency import Background, any_set
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2, project_pb2, turn_pb2
 from truss_link.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec, StartTurn

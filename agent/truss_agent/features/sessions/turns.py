@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from truss_agent.features.checkpoints.turns import TurnCheckpoints
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.failures import in_plain_words
 from truss_agent.features.sessions.reporter import ProcessReporter
+from truss_agent.machine.spool.events import SessionEvents
 from truss_agent.machine.text import valid_text
 from truss_api.credentials import new_id
 from truss_api.v1 import item_pb2, turn_pb2

@@ -6,8 +6,8 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from truss_agent.features.sessions.events import SessionEvents
 from truss_agent.features.sessions.items import Items
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api.credentials import new_id
 from truss_api.exchanges.usage import prompt_tokens
 from truss_api.states import OPEN_ITEM_STATUSES

@@ -11,10 +11,10 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from truss_agent.features.host.credentials import Credentials
 from truss_agent.features.tools.caller import Caller
 from truss_agent.features.tools.door import Offer
 from truss_agent.features.tools.server import server_for
+from truss_agent.machine.credentials import Credentials
 from truss_api.asgi import EmbeddedServer
 from truss_api.home import Home
 

@@ -4,11 +4,11 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping
 
-from truss_agent.features.plugins.installed import Installed
 from truss_agent.harnesses.catalog.declarations import declare
 from truss_agent.harnesses.catalog.environment import user_environment
 from truss_agent.harnesses.catalog.keys import read_kept_keys, with_kept_keys
 from truss_agent.harnesses.catalog.located import Located, locate
+from truss_agent.harnesses.catalog.plugins import Installed
 from truss_agent.harnesses.catalog.search import SearchPath, discover_search_path
 from truss_agent.harnesses.catalog.versions import Versions
 from truss_agent.machine.concurrency import Background

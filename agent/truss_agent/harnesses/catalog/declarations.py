@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from truss_agent.features.plugins.installed import BUILT_IN, Installed
+from truss_agent.harnesses.catalog.plugins import BUILT_IN, Installed
 from truss_api.errors import TrussError
 from truss_api.manifest import MANIFEST_NAME, HarnessEntry, Manifest, load_manifest
 from truss_api.v1.harness_pb2 import HarnessDefinition

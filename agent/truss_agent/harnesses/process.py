@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Callable
 import msgspec
 
 from truss_agent.harnesses.adapter import Json
+from truss_agent.harnesses.lines import LineReader
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.processes.child import Child
-from truss_agent.machine.processes.lines import LineReader
 
 
 class HarnessProcess:
