@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.checkout import Checkout
 from tests.support.waiting import wait_for
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_api import limits
 from truss_api.errors import TrussError
 from truss_api.v1.common_pb2 import ChangeKind

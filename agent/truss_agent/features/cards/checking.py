@@ -13,8 +13,8 @@ from truss_agent.features.cards.left_out import LITTER, MOST_NAMED, Sorted, igno
 from truss_agent.features.cards.proving import Prover
 from truss_agent.features.cards.travel import Travel, card_ref
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.features.files.folders import is_checkout
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.v1.task_pb2 import Verification
 from truss_link import job_pb2 as pb

@@ -7,7 +7,7 @@ from truss_agent.features.cards import repository as repo
 from truss_agent.features.cards.failure import JobFailed
 from truss_agent.features.cards.folder import Change, Origins, folders_above, stored_name
 from truss_agent.features.cards.left_out import Sorted, sort_changes
-from truss_agent.features.git.runner import UNTRACKED, Git, literal, nul_joined
+from truss_agent.machine.git.runner import UNTRACKED, Git, literal, nul_joined
 from truss_api.errors import Reason, TrussError
 from truss_link.job_pb2 import CAUSE_REJECTED, Job
 

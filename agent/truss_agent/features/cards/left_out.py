@@ -18,7 +18,7 @@ from truss_agent.features.cards.folder import (
     ignored_files,
     stored_name,
 )
-from truss_agent.features.git.runner import UNTRACKED, Git, nul_joined
+from truss_agent.machine.git.runner import UNTRACKED, Git, nul_joined
 from truss_agent.machine.text import valid_text
 from truss_api import limits
 from truss_api.v1.task_pb2 import LeftOut

@@ -10,7 +10,7 @@ from truss_agent.features.cards.failure import JobFailed
 from truss_agent.features.cards.folder import Stamps
 from truss_agent.features.cards.repository import ProjectSettings
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
 from truss_api.v1.task_pb2 import Evidence, EvidenceKind
 from truss_link import job_pb2 as pb

@@ -9,9 +9,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from truss_agent.features.files.folders import is_checkout
 from truss_agent.features.git.diffs import Comparison
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
 SETTINGS_FILE = "truss.toml"

@@ -1,7 +1,7 @@
 """A target that has dropped commits which a card's branch still has, as after a reset, an amend or a rebase."""
 
 from truss_agent.features.cards import repository as repo
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
 # Only the commits are made again: no other branch moves, and no setting reorders or resolves them.

@@ -13,8 +13,8 @@ from pathlib import Path
 import grpc
 
 from truss_agent.features.cards import repository as repo
-from truss_agent.features.git.runner import Git
 from truss_agent.machine.credentials import Credentials, Metadata
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api import limits
 from truss_api.errors import Reason, TrussError

@@ -19,7 +19,7 @@ from truss_agent.features.cards.repository import ProjectSettings, ref, some_of
 from truss_agent.features.cards.travel import Travel, card_ref, forget
 from truss_agent.features.cards.worktrees import Record, Worktrees
 from truss_agent.features.checkpoints.checkouts import Checkouts
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2

@@ -15,7 +15,7 @@ from truss_agent.features.cards.folder import Origins, changes_in, ignored_files
 from truss_agent.features.cards.repository import contains, some_of, tip_of, tree_on
 from truss_agent.features.cards.travel import card_ref
 from truss_agent.features.files.atomic import replacing
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
 _LOCK_POLL_SECONDS = 0.1

@@ -12,7 +12,7 @@ from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.stores import Stores
 from truss_agent.features.checkpoints.survey import Stamp
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 
 # A turn whose end was not seen is taken to have done what changed this soon after its last snapshot.
 _SOON_NS = 120 * 10**9

@@ -7,7 +7,7 @@ from itertools import combinations
 from truss_agent.features.checkpoints.records import ANOTHER_CHAT, Record, Step
 from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.store import Store
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 
 _PREFIX = "refs/truss/checkpoints"
 # A ref named a tag, which pointed at the snapshot's tree and had the rest of it as its message.

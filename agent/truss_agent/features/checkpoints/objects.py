@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from truss_agent.features.files.atomic import replacing
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 
 # It outranks every .gitattributes, so that files are stored byte for byte.
 _ATTRIBUTES = "* -text !eol !filter -ident !working-tree-encoding\n"

@@ -11,7 +11,7 @@ from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.survey import Stamp
 from truss_agent.features.files.atomic import replacing, write_new
 from truss_agent.features.files.names import parents_of
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
 _IN_THE_WAY = "something that no checkpoint holds is in its place"

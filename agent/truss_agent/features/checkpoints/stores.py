@@ -10,8 +10,8 @@ from pathlib import Path
 
 from truss_agent.features.checkpoints.moving import OldRefs
 from truss_agent.features.checkpoints.store import KEEP_SECONDS, Store
-from truss_agent.features.git.runner import Git
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from truss_agent.features.files.names import to_wire
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page, page_bounds
 from truss_api import limits
 from truss_api.errors import Reason, TrussError

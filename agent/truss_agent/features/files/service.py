@@ -14,7 +14,7 @@ from truss_agent.features.files.names import from_wire
 from truss_agent.features.files.project import Project
 from truss_agent.features.files.searching import search
 from truss_agent.features.git.origin import origin_of
-from truss_agent.features.git.runner import Git, nul_joined
+from truss_agent.machine.git.runner import Git, nul_joined
 from truss_agent.machine.paging import page
 from truss_api import limits
 from truss_api.errors import TrussError

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from truss_agent.features.files.names import from_wire, to_wire
-from truss_agent.features.git.runner import Git, literal
+from truss_agent.machine.git.runner import Git, literal
 from truss_api import limits
 from truss_api.v1 import common_pb2
 from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch

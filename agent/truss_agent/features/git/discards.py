@@ -12,7 +12,7 @@ from truss_agent.features.files.atomic import replacing, write_new
 from truss_agent.features.files.names import from_wire
 from truss_agent.features.files.project import Project, naming_failures
 from truss_agent.features.git import working
-from truss_agent.features.git.runner import Git, nul_joined
+from truss_agent.machine.git.runner import Git, nul_joined
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import CHANGE_KIND_CONFLICTED, CHANGE_KIND_UNTRACKED
 from truss_api.v1.git_pb2 import Discard

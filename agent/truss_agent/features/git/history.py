@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from truss_agent.features.files.names import from_wire, to_wire
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import clip
 from truss_api import limits
 from truss_api.errors import Reason, TrussError

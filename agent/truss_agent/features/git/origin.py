@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from truss_agent.features.files.folders import is_checkout
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
 

@@ -12,7 +12,7 @@ from truss_agent.features.git import history, markers, working
 from truss_agent.features.git.diffs import CONTEXT_LINES, Comparison, wanted_paths
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.lines import stage_lines
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page, page_bounds
 from truss_api import limits
 from truss_api.errors import Reason, TrussError

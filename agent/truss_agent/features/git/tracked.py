@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from truss_agent.features.git.runner import Git
+from truss_agent.machine.git.runner import Git
 
 # Git is told not to look at it, by a sparse checkout or by hand.
 _SKIPPED = "S"

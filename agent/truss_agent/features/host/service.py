@@ -4,9 +4,9 @@ from collections.abc import AsyncGenerator
 
 from truss_agent.features.cards.kanban import edit_kanban
 from truss_agent.features.cards.travel import Travel
-from truss_agent.features.git.runner import Git
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.credentials import Credentials
+from truss_agent.machine.git.runner import Git
 from truss_link import host_work_pb2 as pb
 
 

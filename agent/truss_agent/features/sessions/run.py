@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import psutil
 
-from truss_agent.features.files.folders import enterable_folder
 from truss_agent.features.sessions.background import left_running, short_names
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.reporter import ProcessReporter
@@ -20,6 +19,7 @@ from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessErro
 from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_warning
 from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
+from truss_agent.machine.folders import enterable_folder
 from truss_agent.machine.processes.child import Child
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError

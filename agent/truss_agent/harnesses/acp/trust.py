@@ -5,8 +5,8 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from truss_agent.features.files.folders import checkout_of
 from truss_agent.harnesses.stored import user_path
+from truss_agent.machine.folders import checkout_of
 
 
 def gemini_trust(_: Sequence[str], env: Mapping[str, str], folder: Path) -> bool | None:

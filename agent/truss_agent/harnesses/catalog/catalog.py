@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Mapping
 
 from truss_agent.harnesses.catalog.declarations import declare
-from truss_agent.harnesses.catalog.environment import user_environment
 from truss_agent.harnesses.catalog.keys import read_kept_keys, with_kept_keys
 from truss_agent.harnesses.catalog.located import Located, locate
 from truss_agent.harnesses.catalog.plugins import Installed
@@ -13,6 +12,7 @@ from truss_agent.harnesses.catalog.search import SearchPath, discover_search_pat
 from truss_agent.harnesses.catalog.versions import Versions
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.problems import Problems
+from truss_agent.machine.processes.environment import user_environment
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError

@@ -14,8 +14,8 @@ from errno import ENOENT
 from pathlib import Path
 from typing import IO
 
-from truss_agent.features.files.folders import enterable_folder, is_checkout
-from truss_agent.harnesses.catalog.environment import user_environment
+from truss_agent.machine.folders import enterable_folder, is_checkout
+from truss_agent.machine.processes.environment import user_environment
 from truss_api import inherited_environment, limits
 from truss_api.errors import Reason, TrussError
 

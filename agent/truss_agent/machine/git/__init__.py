@@ -1,0 +1,1 @@
+"""Running git, and the one owner of each checkout."""
