@@ -11,7 +11,7 @@ lint:
 breaking:
   use:
     - FILE
-  # The link is not API. The last three are where 0.1.0 had it.
+  # The link is not API. The last three are where 0.1.0 had it; node.proto now has only what adapters report.
   ignore:
     - proto/truss_link
     - proto/truss_api/v1/host_work.proto

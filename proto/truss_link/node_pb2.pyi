@@ -12,6 +12,7 @@ from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
+from truss_api.v1 import node_pb2 as _node_pb2
 from truss_api.v1 import practice_pb2 as _practice_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
@@ -566,7 +567,7 @@ class Event(_message.Message):
     @_builtins.property
     def harness_stopped(self) -> Global___HarnessStopped: ...
     @_builtins.property
-    def facts(self) -> Global___SessionFacts: ...
+    def facts(self) -> _node_pb2.SessionFacts: ...
     @_builtins.property
     def turn_started(self) -> Global___TurnStarted: ...
     @_builtins.property
@@ -606,7 +607,7 @@ class Event(_message.Message):
         command_received: Global___CommandReceived | None = ...,
         harness_started: Global___HarnessStarted | None = ...,
         harness_stopped: Global___HarnessStopped | None = ...,
-        facts: Global___SessionFacts | None = ...,
+        facts: _node_pb2.SessionFacts | None = ...,
         turn_started: Global___TurnStarted | None = ...,
         turn_ended: Global___TurnEnded | None = ...,
         item: _item_pb2.Item | None = ...,
@@ -704,118 +705,6 @@ class HarnessStopped(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HarnessStopped: _TypeAlias = HarnessStopped  # noqa: Y015
-
-@_typing.final
-class SessionFacts(_message.Message):
-    """What a harness says of its session. What is absent stays as it is."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class Settings(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        SETTINGS_FIELD_NUMBER: _builtins.int
-        @_builtins.property
-        def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]: ...
-        def __init__(
-            self,
-            *,
-            settings: _abc.Iterable[_common_pb2.Setting] | None = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    @_typing.final
-    class Commands(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        COMMANDS_FIELD_NUMBER: _builtins.int
-        @_builtins.property
-        def commands(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.SlashCommand]: ...
-        def __init__(
-            self,
-            *,
-            commands: _abc.Iterable[_common_pb2.SlashCommand] | None = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["commands", b"commands"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    NATIVE_ID_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    COMMANDS_FIELD_NUMBER: _builtins.int
-    CAPABILITIES_FIELD_NUMBER: _builtins.int
-    CONTEXT_FIELD_NUMBER: _builtins.int
-    ADDED_COST_USD_FIELD_NUMBER: _builtins.int
-    QUOTAS_FIELD_NUMBER: _builtins.int
-    BRIEFING_FIELD_NUMBER: _builtins.int
-    TOTAL_COST_USD_FIELD_NUMBER: _builtins.int
-    RUNNING_COST_USD_FIELD_NUMBER: _builtins.int
-    native_id: _builtins.str
-    added_cost_usd: _builtins.float
-    """Spent since the last report, by a harness that reports no cost on its calls."""
-    total_cost_usd: _builtins.float
-    """What the whole conversation has cost, from a harness that counts so across its processes."""
-    running_cost_usd: _builtins.float
-    """Roughly what it has spent since its last `added_cost_usd`, which the next will have too."""
-    @_builtins.property
-    def settings(self) -> Global___SessionFacts.Settings:
-        """All of them."""
-
-    @_builtins.property
-    def commands(self) -> Global___SessionFacts.Commands: ...
-    @_builtins.property
-    def capabilities(self) -> _common_pb2.Capabilities: ...
-    @_builtins.property
-    def context(self) -> _common_pb2.ContextUse: ...
-    @_builtins.property
-    def quotas(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Quota]:
-        """Each replaces the one of its name."""
-
-    @_builtins.property
-    def briefing(self) -> _practice_pb2.Briefing: ...
-    def __init__(
-        self,
-        *,
-        native_id: _builtins.str | None = ...,
-        settings: Global___SessionFacts.Settings | None = ...,
-        commands: Global___SessionFacts.Commands | None = ...,
-        capabilities: _common_pb2.Capabilities | None = ...,
-        context: _common_pb2.ContextUse | None = ...,
-        added_cost_usd: _builtins.float | None = ...,
-        quotas: _abc.Iterable[_common_pb2.Quota] | None = ...,
-        briefing: _practice_pb2.Briefing | None = ...,
-        total_cost_usd: _builtins.float | None = ...,
-        running_cost_usd: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "running_cost_usd", b"running_cost_usd", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "running_cost_usd", b"running_cost_usd", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__added_cost_usd: _TypeAlias = _typing.Literal["added_cost_usd"]  # noqa: Y015
-    _WhichOneofArgType__added_cost_usd: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd"]  # noqa: Y015
-    _WhichOneofReturnType__native_id: _TypeAlias = _typing.Literal["native_id"]  # noqa: Y015
-    _WhichOneofArgType__native_id: _TypeAlias = _typing.Literal["_native_id", b"_native_id"]  # noqa: Y015
-    _WhichOneofReturnType__running_cost_usd: _TypeAlias = _typing.Literal["running_cost_usd"]  # noqa: Y015
-    _WhichOneofArgType__running_cost_usd: _TypeAlias = _typing.Literal["_running_cost_usd", b"_running_cost_usd"]  # noqa: Y015
-    _WhichOneofReturnType__total_cost_usd: _TypeAlias = _typing.Literal["total_cost_usd"]  # noqa: Y015
-    _WhichOneofArgType__total_cost_usd: _TypeAlias = _typing.Literal["_total_cost_usd", b"_total_cost_usd"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__added_cost_usd) -> _WhichOneofReturnType__added_cost_usd | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__native_id) -> _WhichOneofReturnType__native_id | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__running_cost_usd) -> _WhichOneofReturnType__running_cost_usd | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__total_cost_usd) -> _WhichOneofReturnType__total_cost_usd | None: ...
-
-Global___SessionFacts: _TypeAlias = SessionFacts  # noqa: Y015
 
 @_typing.final
 class TurnStarted(_message.Message):

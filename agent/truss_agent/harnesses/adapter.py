@@ -16,8 +16,8 @@ from truss_api.manifest import HarnessEntry
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.discovery_pb2 import NativeSession
 from truss_api.v1.item_pb2 import Item, NoticeLevel
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
-from truss_link.node_pb2 import SessionFacts
 
 Json = dict[str, Any]
 

@@ -14,7 +14,7 @@ from truss_api.v1 import common_pb2, item_pb2
 from truss_api.v1.approval_pb2 import Answer
 from truss_api.v1.common_pb2 import Body, ContextUse, Diff, ToolCall, ToolKind
 from truss_api.v1.item_pb2 import Call, ChatMessage, Item, ItemStatus, NoticeLevel, Thought
-from truss_link.node_pb2 import SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
 
 TITLE_LENGTH = 200
 # How a denial begins, for the model. By it a stored chat tells a denied call from a failed one.

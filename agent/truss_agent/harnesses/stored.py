@@ -10,7 +10,7 @@ from truss_agent.harnesses.adapter import Json, StoredItem, StoredTurn
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Item, Notice, NoticeLevel
-from truss_link.node_pb2 import SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
 
 
 class Recorder:

@@ -9,8 +9,9 @@ from truss_agent.harnesses.adapter import Prompt
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api import practices
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.practice_pb2 import Briefing
-from truss_link.node_pb2 import Event, SessionFacts, SessionSpec
+from truss_link.node_pb2 import Event, SessionSpec
 
 _MANAGING = """\
 # Your part

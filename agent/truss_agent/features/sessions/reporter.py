@@ -11,8 +11,9 @@ from truss_agent.machine.spool.events import SessionEvents
 from truss_api.credentials import new_id
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.item_pb2 import Item, NoticeLevel
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
-from truss_link.node_pb2 import Event, SessionFacts
+from truss_link.node_pb2 import Event
 
 if TYPE_CHECKING:
     from truss_agent.features.tap.calls import TappedCalls

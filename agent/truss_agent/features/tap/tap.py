@@ -15,7 +15,8 @@ from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
 from truss_api.v1 import item_pb2
-from truss_link.node_pb2 import Event, SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
+from truss_link.node_pb2 import Event
 
 log = logging.getLogger(__name__)
 

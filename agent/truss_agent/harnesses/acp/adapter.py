@@ -23,7 +23,7 @@ from truss_agent.harnesses.acp.turn import Turn
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
-from truss_link.node_pb2 import SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
 
 if TYPE_CHECKING:
     from truss_agent.harnesses.acp.client import Client

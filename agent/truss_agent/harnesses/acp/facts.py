@@ -6,7 +6,7 @@ from truss_agent.harnesses.acp.quirks import Quirks
 from truss_agent.harnesses.acp.settings import Settings
 from truss_agent.harnesses.adapter import Json, Reporter
 from truss_api.v1.common_pb2 import ContextUse, SlashCommand
-from truss_link.node_pb2 import SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
 
 FACT_KINDS = frozenset({"available_commands_update", "config_option_update", "current_mode_update", "usage_update"})
 

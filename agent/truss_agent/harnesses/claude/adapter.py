@@ -23,8 +23,8 @@ from truss_agent.harnesses.records import read_records
 from truss_agent.harnesses.rows import content_text
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import SlashCommand
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED
-from truss_link.node_pb2 import SessionFacts
 
 FLAGS = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from truss_agent.harnesses.adapter import HarnessError, Json, Reporter
-from truss_link.node_pb2 import SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
 
 # Its first line, unless that goes on to warn of a model that it does not know.
 _COST = re.compile(r"[^\n$]*cost: +\$(\d+\.\d+)$", re.MULTILINE)

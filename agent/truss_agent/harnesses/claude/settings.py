@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.native import setting
 from truss_api.v1.common_pb2 import Setting
-from truss_link.node_pb2 import SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
 
 ASKING_MODE = "default"
 # Its mode that skips every check is left out: Truss's own approval mode does that, and keeps a record.

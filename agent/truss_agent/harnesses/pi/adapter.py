@@ -12,8 +12,8 @@ from truss_agent.harnesses.pi.dialogs import DIALOG_METHODS, DISMISSED, answer_d
 from truss_agent.harnesses.pi.transcript import PiTranscript
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import Setting, SlashCommand
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.turn_pb2 import Failure
-from truss_link.node_pb2 import SessionFacts
 
 EXTENSION = Path(__file__).with_name("extension.ts")
 # pi's own terminal handles this one. Sent as a prompt, it would go to the model as text.

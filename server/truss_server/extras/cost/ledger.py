@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from truss_api.v1.common_pb2 import Quota
 from truss_api.v1.cost_pb2 import HeardQuota
 from truss_api.v1.item_pb2 import Call
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.session_pb2 import Session
-from truss_link.node_pb2 import SessionFacts
 from truss_server.chat.sessions.rows import SESSIONS, editing
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras.cost import limiting, reimports, totals

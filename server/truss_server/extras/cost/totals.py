@@ -3,8 +3,8 @@
 from datetime import datetime
 from sqlite3 import Row
 
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.session_pb2 import Session
-from truss_link.node_pb2 import SessionFacts
 from truss_server.core.store.transaction import Snapshot, Transaction
 from truss_server.extras.cost.sums import TOKENS
 

@@ -10,7 +10,8 @@ from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import token_pb2
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.item_pb2 import Item
-from truss_link.node_pb2 import Event, SessionFacts
+from truss_api.v1.node_pb2 import SessionFacts
+from truss_link.node_pb2 import Event
 from truss_server.board import happenings
 from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.calls import exchanges
