@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from truss_agent.machine.concurrency import any_set
-from truss_agent.machine.processes.child import Child
+from truss_agent.machine.processes.child import DEVNULL, STDOUT, Leader
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api import limits
 from truss_api.v1.task_pb2 import Evidence
@@ -17,7 +17,9 @@ async def run_command(
     trees: ProcessTrees, command: str, folder: Path, env: Mapping[str, str], seconds: float
 ) -> Evidence:
     """Whatever it leaves running ends with it."""
-    child, evidence, output = Child(trees.new()), Evidence(command=command), bytearray()
+    child = Leader(trees.new())
+    evidence = Evidence(command=command)
+    output = bytearray()
     shell = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
 
     async def read() -> None:
@@ -30,9 +32,7 @@ async def run_command(
     start = time.monotonic()
     reading = None
     try:
-        await child.start(
-            ["/bin/sh", "-c", 'exec "$0" -c "$1" 2>&1 </dev/null', shell, command], {**env, "PWD": str(folder)}, folder
-        )
+        await child.start([shell, "-c", command], {**env, "PWD": str(folder)}, folder, stdin=DEVNULL, stderr=STDOUT)
         reading = asyncio.create_task(read())
         evidence.timed_out = not await any_set(child.exited, timeout=seconds)
         evidence.seconds = time.monotonic() - start

@@ -1,13 +1,13 @@
 """Runs the script through which a harness's own board is read and edited."""
 
-import asyncio
 import importlib.util
-import subprocess
 from pathlib import Path
 
 from google.protobuf.json_format import MessageToJson, Parse, ParseError
 
 from truss_agent.harnesses.catalog.located import Located
+from truss_agent.machine.processes.child import Child
+from truss_agent.machine.processes.tree import PERSON
 from truss_api.errors import Reason, TrussError
 from truss_link.host_work_pb2 import EditKanbanRequest, EditKanbanResponse
 
@@ -23,13 +23,9 @@ async def edit_kanban(harness: Located, request: EditKanbanRequest) -> EditKanba
         raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{title}'s board needs its own Python, which is not at {python}.")
     given = MessageToJson(request, always_print_fields_with_no_presence=True).encode()
     try:
-        done = await asyncio.to_thread(
-            lambda: subprocess.run(
-                [python, "-I", script], input=given, env=harness.env, capture_output=True, timeout=_SECONDS
-            )
-        )
-        if done.returncode:
-            raise ParseError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        done = await Child(PERSON).run([python, "-I", script], harness.env, Path("/"), seconds=_SECONDS, given=given)
+        if done.status:
+            raise ParseError(done.stderr.strip().rpartition("\n")[2])
         return Parse(done.stdout, EditKanbanResponse())
-    except (OSError, ParseError, subprocess.TimeoutExpired) as error:
+    except (OSError, ParseError) as error:
         raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{title}'s board cannot be reached. {error}") from error

@@ -20,7 +20,7 @@ from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_wa
 from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.folders import enterable_folder
-from truss_agent.machine.processes.child import Child
+from truss_agent.machine.processes.child import Leader
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
@@ -77,7 +77,7 @@ class HarnessRun:
         if has_tools(harness) and not probe:
             offer = Offer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
             launcher.door.offers[self._token] = offer
-        self._child = Child(launcher.trees.new("" if probe else reporter.events.session_id))
+        self._child = Leader(launcher.trees.new("" if probe else reporter.events.session_id))
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
         self._left = False

@@ -8,6 +8,7 @@ from pathlib import Path
 from truss_agent.features.terminals.device import Device
 from truss_agent.features.terminals.pace import Pace
 from truss_agent.features.terminals.scrollback import Scrollback
+from truss_agent.machine.processes.child import Leader
 from truss_agent.machine.processes.tree import ProcessTree
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import terminal_pb2 as pb
@@ -23,7 +24,7 @@ class Terminal:
     def __init__(self, row: pb.Terminal, tree: ProcessTree, on_exit: Callable[[], None]) -> None:
         """Raises OSError if the system has no terminal to give."""
         self.row = row
-        self._tree = tree
+        self._child = Leader(tree, self._hang_up)
         self._on_exit = on_exit
         self._scrollback = Scrollback(row.size)
         self._frames = Pace(_FRAMES_A_SECOND, _BURST_FRAMES)
@@ -33,29 +34,19 @@ class Terminal:
         # The number of bytes had from each, with the least recent first.
         self._writers: dict[str, int] = {}
         self._ended = False
-        self._ending: asyncio.Task[None] | None = None
         self._device = Device(self._record)
         self._device.resize(row.size)
 
     async def start(self, command: Sequence[str], env: Mapping[str, str]) -> None:
         """Raises OSError, or ValueError for a NUL in an argument."""
+        argv = [*_TRAMPOLINE, *command]
         end = self._device.program_end
         try:
-            process = await asyncio.create_subprocess_exec(
-                *_TRAMPOLINE,
-                *command,
-                stdin=end,
-                stdout=end,
-                stderr=end,
-                env={**env, **self._tree.variables},
-                cwd=self.row.folder,
-                start_new_session=True,
-            )
+            await self._child.start(argv, env, Path(self.row.folder), stdin=end, stdout=end, stderr=end)
         except BaseException:
             self._device.close()
             raise
-        self._tree.adopt(process.pid)
-        self._life = asyncio.create_task(self._live(process))
+        self._life = asyncio.create_task(self._report_exit())
 
     async def read(self, offset: int) -> AsyncGenerator[pb.TerminalOutput, None]:
         """Holds nobody up: a reader that falls behind the scrollback is reset."""
@@ -94,13 +85,13 @@ class Terminal:
 
     async def close(self) -> None:
         """Ends all that was started in it."""
-        self._ending = self._ending or asyncio.create_task(self._tree.end(self._hang_up))
-        await asyncio.shield(self._ending)
+        await self._child.end()
 
-    async def _live(self, process: asyncio.subprocess.Process) -> None:
-        self.row.exit_code = await process.wait()
+    async def _report_exit(self) -> None:
+        await self._child.exited.wait()
+        assert self._child.status is not None
+        self.row.exit_code = self._child.status
         self._on_exit()
-        await self.close()
 
     def _hang_up(self) -> None:
         self._device.close()

@@ -11,9 +11,10 @@ from pathlib import Path
 import msgspec
 
 from truss_agent.harnesses.catalog.located import Located
-from truss_agent.machine.processes.child import capture
+from truss_agent.machine.processes.child import Leader
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
+from truss_api import limits
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +72,12 @@ class Versions:
                 return kept
             identity = _identity(program)
             try:
-                match = _VERSION.search(await capture(self._trees.new(), [program, *args], env, _PROBE_SECONDS))
+                probe = Leader(self._trees.new())
+                done = await probe.run([program, *args], env, Path("/"), seconds=_PROBE_SECONDS, limit=limits.MIB)
             except (OSError, ValueError) as error:
                 log.warning("%s did not give its version: %r", program, error)
                 return ""
+            match = _VERSION.search(done.stdout)
             answer = self._by_path[valid_text(program)] = _Answer(identity, match[0][:64].decode() if match else "")
             with contextlib.suppress(OSError):
                 self._cache.write_bytes(msgspec.json.encode(self._by_path))

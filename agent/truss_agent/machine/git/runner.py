@@ -1,4 +1,4 @@
-"""The one way in which the node runs git."""
+"""Runs git."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import os
 import re
-import signal
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,9 @@ from pathlib import Path
 from typing import IO
 
 from truss_agent.machine.folders import enterable_folder, is_checkout
+from truss_agent.machine.processes.child import Child
 from truss_agent.machine.processes.environment import user_environment
+from truss_agent.machine.processes.tree import PERSON, Owner
 from truss_api import inherited_environment, limits
 from truss_api.errors import Reason, TrussError
 
@@ -34,7 +35,6 @@ _UNOBSERVED = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.logAllR
 # Its end is kept, where a hook sums up. An error message has little more room.
 _COMPLAINT_BYTES = 1200
 _LINE_BYTES = 8 * limits.MIB
-_GRACE_SECONDS = 2
 _LOCK_FILE = re.compile(r"'(/[^']+\.lock)'")
 
 
@@ -52,6 +52,7 @@ class Git:
     # Each is `name=value`.
     settings: tuple[str, ...] = ()
     seconds: float = 60
+    owner: Owner = PERSON
 
     @classmethod
     def at_top(cls, root: str) -> Git:
@@ -119,6 +120,9 @@ class Git:
         self, args: tuple[str, ...], stdin: Input, ok: Container[int]
     ) -> AsyncIterator[tuple[asyncio.StreamReader, float]]:
         deadline = asyncio.get_running_loop().time() + self.seconds
+        settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
+        argv = ["git", "-C", str(self.folder), *settings, *args]
+        child = Child(self.owner)
         with contextlib.ExitStack() as files:
             try:
                 # Files, since a pipe would stay open for as long as anything that a hook left running.
@@ -127,31 +131,21 @@ class Git:
                     given.write(stdin)
                 source = given if isinstance(stdin, bytes) else stdin
                 source.seek(0)
-                process = await asyncio.create_subprocess_exec(
-                    *("git", "-C", self.folder),
-                    *(word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)),
-                    *args,
-                    env={**_environment(), **self.variables},
-                    stdin=source,
-                    stdout=asyncio.subprocess.PIPE,
-                    stderr=said,
-                    start_new_session=True,
-                )
+                await child.start(argv, {**_environment(), **self.variables}, Path("/"), stdin=source, stderr=said)
             except OSError as error:
                 cause = "it is not installed, or not on the node's PATH" if error.errno == ENOENT else error.strerror
                 raise TrussError(Reason.GIT_FAILED, f"Cannot run git: {cause}.") from error
-            assert process.stdout
             try:
-                yield process.stdout, deadline
+                yield child.stdout, deadline
                 async with asyncio.timeout_at(deadline):
-                    status = await process.wait()
+                    await child.exited.wait()
             except TimeoutError:
                 raise TrussError(Reason.TIMED_OUT, f"git {args[0]} took over {self.seconds:g} s.") from None
             finally:
-                await _end(process)
-            if status not in ok:
+                await child.end()
+            if child.status not in ok:
                 said.seek(max(said.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
-                complaint = said.read().decode(errors="replace").strip() or f"It exited with status {status}."
+                complaint = said.read().decode(errors="replace").strip() or f"It exited with status {child.status}."
                 raise _failure(args[0], complaint)
 
 
@@ -175,15 +169,3 @@ def nul_joined(fields: Iterable[str]) -> bytes:
 def _environment() -> dict[str, str]:
     env = user_environment(inherited_environment())
     return {name: env[name] for name in env if not name.startswith("GIT_") or name in _KEPT_VARIABLES} | _VARIABLES
-
-
-async def _end(process: asyncio.subprocess.Process) -> None:
-    """Gently at first, so that git removes its lock files."""
-    for signal_number in (signal.SIGTERM, signal.SIGKILL):
-        if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal_number)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_GRACE_SECONDS):
-                await process.communicate()
-            return

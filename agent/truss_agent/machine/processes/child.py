@@ -1,66 +1,127 @@
-"""A program that the node starts: its pipes, its exit, and the end of its whole tree."""
+"""The one way in which the node starts a process: its owner, its pipes, its exit and its end."""
 
 import asyncio
 import contextlib
+import os
 import signal
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from subprocess import DEVNULL, PIPE, STDOUT
+from typing import IO, Any, cast
 
 from truss_agent.machine.concurrency import any_set
-from truss_agent.machine.processes.tree import ProcessTree
+from truss_agent.machine.processes.tree import GRACE_SECONDS, Owner, ProcessTree
 from truss_api import limits
 
+__all__ = ["DEVNULL", "STDOUT", "Child", "Finished", "Leader"]
+
+# A file, a descriptor, PIPE, DEVNULL or, for stderr, STDOUT.
+Stream = int | IO[Any]
+
 _STDERR_BYTES = 4 * limits.KIB
-_BUFFERED_CHUNKS = 4
+_CHUNK_BYTES = 256 * limits.KIB
 # How long a dead program's pipes are read, if something that could not be ended holds them open.
 _DRAIN_SECONDS = 0.5
 
 
-class Child(asyncio.SubprocessProtocol):
-    """A protocol rather than streams, whose `wait` does not return while a grandchild holds a pipe."""
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: bytes
+    # Only its end.
+    stderr: str
 
-    def __init__(self, tree: ProcessTree) -> None:
-        self.tree = tree
+
+class Child(asyncio.SubprocessProtocol):
+    """A process in a process session of its own. What it leaves running when it exits is left to its owner.
+
+    It is a protocol rather than asyncio's Process, whose `wait` does not return while a grandchild holds a pipe.
+    """
+
+    def __init__(self, owner: Owner) -> None:
+        self._owner = owner
+        # While it is not read, the pipe fills and the program waits.
+        self.stdout = asyncio.StreamReader(limit=_CHUNK_BYTES)
         self.exited = asyncio.Event()
         # By `time.monotonic`.
         self.last_output = time.monotonic()
         self._transport: asyncio.SubprocessTransport | None = None
-        self._chunks: deque[bytes] = deque()
         self._stderr = b""
-        self._stdout_closed = False
         self._closed = asyncio.Event()
-        self._news = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
 
-    async def start(self, command: Sequence[str], env: Mapping[str, str], folder: Path) -> None:
-        """Raises OSError, or ValueError for a NUL in an argument or variable."""
+    async def start(
+        self,
+        argv: Sequence[str | Path],
+        env: Mapping[str, str],
+        folder: Path,
+        *,
+        stdin: Stream = PIPE,
+        stdout: Stream = PIPE,
+        stderr: Stream = PIPE,
+    ) -> None:
+        """Starts it, and the caller must `end` it. Raises OSError, or ValueError for a NUL in `argv` or `env`."""
         await asyncio.get_running_loop().subprocess_exec(
-            lambda: self, *command, env={**env, **self.tree.variables}, cwd=folder, start_new_session=True
+            lambda: self,
+            *map(str, argv),
+            env={**env, **self._owner.variables},
+            cwd=folder,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
         )
 
+    async def run(
+        self,
+        argv: Sequence[str | Path],
+        env: Mapping[str, str],
+        folder: Path,
+        *,
+        seconds: float,
+        given: bytes = b"",
+        stdout: Stream = PIPE,
+        limit: int = limits.HARNESS_LINE,
+    ) -> Finished:
+        """Starts it, gives it its input and waits for its end. Of its output, the first `limit` bytes are kept.
+
+        Raises as `start` does. Past the deadline it is ended, and TimeoutError, which is an OSError, is raised.
+        """
+        output = bytearray()
+        try:
+            async with asyncio.timeout(seconds):
+                await self.start(argv, env, folder, stdout=stdout)
+                self.write(given)
+                self.close_stdin()
+                async for chunk in self.output():
+                    output += chunk[: limit - len(output)]
+                await self._closed.wait()
+        except TimeoutError:
+            raise TimeoutError(f"It did not end within {seconds:g} s.") from None
+        finally:
+            await self.end()
+        assert self.status is not None
+        return Finished(self.status, bytes(output), self.stderr)
+
     async def output(self) -> AsyncIterator[bytes]:
-        """Its stdout. While the reader does not ask for more, the pipe fills and the program waits."""
-        while self._chunks or not self._stdout_closed:
-            if self._chunks:
-                yield self._chunks.popleft()
-            else:
-                self._stdout.resume_reading()
-                self._news.clear()
-                await self._news.wait()
+        """Its stdout, as it comes."""
+        while chunk := await self.stdout.read(_CHUNK_BYTES):
+            yield chunk
 
     def write(self, data: bytes) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(data)
+        stdin = cast(asyncio.WriteTransport, self._pipe(0))
+        if not stdin.is_closing():
+            stdin.write(data)
 
     def close_stdin(self) -> None:
-        if self._transport:
-            self._stdin.close()
+        if stdin := self._pipe(0):
+            stdin.close()
 
     @property
     def stderr(self) -> str:
+        """The end of what it wrote there."""
         return self._stderr.decode(errors="replace")
 
     @property
@@ -78,8 +139,14 @@ class Child(asyncio.SubprocessProtocol):
             return f"was killed by {signal.Signals(-status).name}"
         return f"was killed by signal {-status}"
 
+    def kill(self, number: signal.Signals = signal.SIGKILL) -> None:
+        """Signals its process group, unless it has exited: its id may then be another's."""
+        if self._transport and self.status is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._transport.get_pid(), number)
+
     async def end(self) -> None:
-        """Ends it and all that it started. What it wrote can still be read."""
+        """Ends its process group if it still runs, and closes its pipes. Call it after a failed `start` too."""
         await asyncio.shield(self._begin_ending())
 
     def _begin_ending(self) -> asyncio.Task[None]:
@@ -87,59 +154,65 @@ class Child(asyncio.SubprocessProtocol):
         return self._ending
 
     async def _end(self) -> None:
-        await self.tree.end(self.close_stdin)
+        await self._stop_processes()
         if self._transport:
-            self._stdout.resume_reading()
-            await any_set(self._closed, timeout=_DRAIN_SECONDS)
             with contextlib.suppress(PermissionError):
                 self._transport.close()
 
-    @property
-    def _stdin(self) -> asyncio.WriteTransport:
-        assert self._transport
-        return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+    async def _stop_processes(self) -> None:
+        """Gently at first, so that a program such as git removes its lock files."""
+        if not self._transport:
+            return
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            self.kill(number)
+            await any_set(self.exited, timeout=GRACE_SECONDS)
 
-    @property
-    def _stdout(self) -> asyncio.ReadTransport:
-        assert self._transport
-        return cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
+    def _pipe(self, fd: int) -> asyncio.BaseTransport | None:
+        return self._transport.get_pipe_transport(fd) if self._transport else None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        self.tree.adopt(self._transport.get_pid())
+        self._owner.adopt(self._transport.get_pid())
+        if stdout := self._pipe(1):
+            self.stdout.set_transport(stdout)
+        else:
+            self.stdout.feed_eof()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self._stderr = (self._stderr + data)[-_STDERR_BYTES:]
-            return
-        self.last_output = time.monotonic()
-        self._chunks.append(data)
-        self._news.set()
-        if len(self._chunks) >= _BUFFERED_CHUNKS:
-            self._stdout.pause_reading()
+        else:
+            self.last_output = time.monotonic()
+            self.stdout.feed_data(data)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
-            self._stdout_closed = True
-            self._news.set()
+            self.stdout.feed_eof()
 
     def process_exited(self) -> None:
+        assert self._transport
         self.exited.set()
-        self._begin_ending()
+        self._disowning = asyncio.create_task(self._owner.disown(self._transport.get_pid()))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set()
 
 
-async def capture(tree: ProcessTree, command: Sequence[str], env: Mapping[str, str], seconds: float) -> bytes:
-    """The start of what a short-lived program prints. Raises OSError, which includes TimeoutError."""
-    child, output = Child(tree), b""
-    try:
-        async with asyncio.timeout(seconds):
-            await child.start(command, env, Path("/"))
-            child.close_stdin()
-            async for chunk in child.output():
-                output = (output + chunk)[: limits.MIB]
-    finally:
-        await child.end()
-    return output
+class Leader(Child):
+    """The child that a tree exists for. When it exits or is ended, the tree ends. Its output can still be read."""
+
+    def __init__(self, tree: ProcessTree, hang_up: Callable[[], None] | None = None) -> None:
+        """`hang_up` asks it to exit, just before the signals do. By default, its stdin is closed."""
+        super().__init__(tree)
+        self.tree = tree
+        self._hang_up = hang_up or self.close_stdin
+
+    async def _stop_processes(self) -> None:
+        await self.tree.end(self._hang_up)
+        if stdout := self._pipe(1):
+            cast(asyncio.ReadTransport, stdout).resume_reading()
+            await any_set(self._closed, timeout=_DRAIN_SECONDS)
+
+    def process_exited(self) -> None:
+        self.exited.set()
+        self._begin_ending()

@@ -15,6 +15,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import psutil
@@ -26,10 +27,37 @@ from truss_api.home import Home, ProcessLock
 log = logging.getLogger(__name__)
 
 MARKER = "TRUSS_PROCESS_TREE"
-_GRACE_SECONDS = 2.0
+GRACE_SECONDS = 2.0
 _KILL_ROUNDS = 5
 # The system derives start times from the clock, which may be adjusted between two readings.
 _START_TIME_SLACK = 1.5
+
+
+class Owner(Protocol):
+    """On whose behalf a process runs. A ProcessTree is one: it tracks the process, and ends all that it leaves."""
+
+    # A process must be started with these variables, in a new process session.
+    variables: dict[str, str]
+
+    def adopt(self, pid: int) -> None: ...
+
+    async def disown(self, pid: int) -> None:
+        """For when it has exited. What it left running stays with the owner."""
+
+
+class _Person:
+    def __init__(self) -> None:
+        self.variables: dict[str, str] = {}
+
+    def adopt(self, pid: int) -> None:
+        pass
+
+    async def disown(self, pid: int) -> None:
+        pass
+
+
+# Owns the person's own tools, such as git. What they leave running, such as an ssh agent, is not the node's to end.
+PERSON: Owner = _Person()
 
 
 class ProcessTrees:
@@ -66,7 +94,6 @@ class ProcessTrees:
 class ProcessTree:
     def __init__(self, marker: str, record: Path, session_id: str) -> None:
         self.session_id = session_id
-        # A leader must be started with these variables, in a new process session.
         self.variables = {MARKER: marker}
         self._record = record
         self._search = _Search(marker, [])
@@ -152,7 +179,7 @@ async def _end(search: _Search, after_survey: Callable[[], None] = lambda: None)
         for process in members:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(signal_number)
-        deadline = time.monotonic() + _GRACE_SECONDS
+        deadline = time.monotonic() + GRACE_SECONDS
         while any(map(_is_alive, members)) and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
         members = await asyncio.to_thread(search.run)
