@@ -8,7 +8,7 @@ from tests.support.cards import GOOD_WORK, Card, doing, new_project
 from tests.support.checkout import Checkout
 from tests.support.refusal import refused
 from tests.support.waiting import wait_for
-from truss_agent.features.git.origin import origin_of
+from truss_agent.machine.git.origin import origin_of
 from truss_api.errors import Reason
 from truss_api.v1 import task_pb2 as pb
 

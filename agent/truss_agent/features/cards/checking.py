@@ -13,7 +13,7 @@ from truss_agent.features.cards.left_out import LITTER, MOST_NAMED, Sorted, igno
 from truss_agent.features.cards.proving import Prover
 from truss_agent.features.cards.travel import Travel, card_ref
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.files.folders import is_checkout
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.v1.task_pb2 import Verification

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from truss_agent.features.files.atomic import replacing
+from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git.runner import UNTRACKED, Git
 from truss_api.errors import Reason, TrussError
 

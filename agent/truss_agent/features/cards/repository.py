@@ -9,8 +9,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from truss_agent.features.git.diffs import Comparison
-from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.git.diffs import Comparison
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 

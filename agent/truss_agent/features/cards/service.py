@@ -10,11 +10,11 @@ from truss_agent.features.cards.checking import MOST_PATHS
 from truss_agent.features.cards.folder import size_of
 from truss_agent.features.cards.jobs import Jobs
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.features.files.project import naming_failures
-from truss_agent.features.git.diffs import wanted_paths
-from truss_agent.features.git.origin import origin_of
 from truss_agent.features.sessions.commands import Commands
-from truss_agent.machine.folders import checkout_of, enterable_folder
+from truss_agent.machine.files.folders import checkout_of, enterable_folder
+from truss_agent.machine.files.project import naming_failures
+from truss_agent.machine.git.diffs import wanted_paths
+from truss_agent.machine.git.origin import origin_of
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page
 from truss_agent.machine.text import valid_text

@@ -14,7 +14,7 @@ from send2trash import send2trash  # type: ignore[import-untyped]
 from truss_agent.features.cards.folder import Origins, changes_in, ignored_files, nested_repositories, without_caches
 from truss_agent.features.cards.repository import contains, some_of, tip_of, tree_on
 from truss_agent.features.cards.travel import card_ref
-from truss_agent.features.files.atomic import replacing
+from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 

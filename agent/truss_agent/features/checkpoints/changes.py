@@ -9,7 +9,7 @@ from truss_agent.features.checkpoints.merging import apply, plan_without
 from truss_agent.features.checkpoints.records import Record
 from truss_agent.features.checkpoints.snapshot import Snapshot, compare
 from truss_agent.features.checkpoints.store import Store
-from truss_agent.features.files.names import is_among
+from truss_agent.machine.files.names import is_among
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 
 _LISTED_FILES = 100

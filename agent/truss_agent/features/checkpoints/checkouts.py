@@ -11,10 +11,10 @@ from pathlib import Path
 from truss_agent.features.checkpoints.checkout import Checkout, Hand
 from truss_agent.features.checkpoints.moving import OldRefs
 from truss_agent.features.checkpoints.stores import Stores
-from truss_agent.features.files.names import to_wire
 from truss_agent.features.git.working import commit_or_nothing
 from truss_agent.machine.concurrency import Background
-from truss_agent.machine.folders import checkout_of
+from truss_agent.machine.files.folders import checkout_of
+from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from truss_agent.features.checkpoints.records import Record, Step
 from truss_agent.features.checkpoints.snapshot import Entry, Snapshot
-from truss_agent.features.files.names import is_among
+from truss_agent.machine.files.names import is_among
 from truss_agent.machine.git.runner import Git
 
 _ABSENT = "000000"

@@ -12,7 +12,7 @@ from pathlib import Path
 from truss_agent.features.checkpoints.snapshot import Snapshot, like
 from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.survey import Listing, Stamp, Survey
-from truss_agent.features.files.atomic import replacing
+from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_api import limits
 from truss_api.errors import Reason, TrussError

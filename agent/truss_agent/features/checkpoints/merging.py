@@ -8,7 +8,7 @@ from pathlib import Path
 
 from truss_agent.features.checkpoints.edits import Edit
 from truss_agent.features.checkpoints.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot
-from truss_agent.features.files.names import parents_of
+from truss_agent.machine.files.names import parents_of
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_api.errors import Reason, TrussError
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from truss_agent.features.files.atomic import replacing
+from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git.runner import Git
 
 # It outranks every .gitattributes, so that files are stored byte for byte.

@@ -10,8 +10,8 @@ from truss_agent.features.checkpoints.records import Record, Step
 from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.survey import Stamp
-from truss_agent.features.files.names import is_among, parents_of, to_wire
-from truss_agent.features.git.diffs import wanted_paths
+from truss_agent.machine.files.names import is_among, parents_of, to_wire
+from truss_agent.machine.git.diffs import wanted_paths
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.checkpoint_pb2 import RestoreScope
 

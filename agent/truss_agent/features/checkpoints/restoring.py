@@ -9,8 +9,8 @@ from pathlib import Path
 
 from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.survey import Stamp
-from truss_agent.features.files.atomic import replacing, write_new
-from truss_agent.features.files.names import parents_of
+from truss_agent.machine.files.atomic import replacing, write_new
+from truss_agent.machine.files.names import parents_of
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 

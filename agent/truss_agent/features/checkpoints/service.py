@@ -16,8 +16,8 @@ from truss_agent.features.checkpoints.restoring import Restoration
 from truss_agent.features.checkpoints.snapshot import compare
 from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.turns import report
-from truss_agent.features.files.names import to_wire
-from truss_agent.features.git.diffs import CONTEXT_LINES, wanted_paths
+from truss_agent.machine.files.names import to_wire
+from truss_agent.machine.git.diffs import CONTEXT_LINES, wanted_paths
 from truss_agent.machine.paging import page
 from truss_agent.machine.spool.events import SessionEvents, Sink
 from truss_api.credentials import new_id

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from truss_agent.features.files.names import is_among, parents_of
-from truss_agent.features.git.diffs import Change, Comparison
+from truss_agent.machine.files.names import is_among, parents_of
+from truss_agent.machine.git.diffs import Change, Comparison
 from truss_agent.machine.git.runner import Git
 from truss_api.v1.common_pb2 import CHANGE_KIND_ADDED, CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from truss_agent.features.checkpoints.objects import Objects
 from truss_agent.features.checkpoints.records import Record
 from truss_agent.features.checkpoints.snapshot import Snapshot
-from truss_agent.features.files.atomic import replacing
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.files.atomic import replacing
 from truss_api.errors import Reason, TrussError
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from truss_agent.features.files.names import parents_of
-from truss_agent.features.git.tracked import tracked_files
-from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.files.names import parents_of
 from truss_agent.machine.git.runner import UNTRACKED, Git
+from truss_agent.machine.git.tracked import tracked_files
 from truss_api import limits
 
 FILE_BYTES = 20 * limits.MIB

@@ -10,9 +10,9 @@ import threading
 from collections import Counter
 from pathlib import Path
 
-from truss_agent.features.files.atomic import replacing, write_new
-from truss_agent.features.files.project import Project, naming_failures
 from truss_agent.harnesses.diffs import matching_blocks, text_diff
+from truss_agent.machine.files.atomic import replacing, write_new
+from truss_agent.machine.files.project import Project, naming_failures
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.file_pb2 import FileFacts, WriteFileRequest

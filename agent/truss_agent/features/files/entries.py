@@ -7,8 +7,8 @@ from pathlib import Path
 
 from send2trash import send2trash  # type: ignore[import-untyped]
 
-from truss_agent.features.files.names import from_wire, to_wire
-from truss_agent.features.files.project import Project, naming_failures
+from truss_agent.machine.files.names import from_wire, to_wire
+from truss_agent.machine.files.project import Project, naming_failures
 from truss_agent.machine.paging import page
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError

@@ -10,10 +10,10 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from truss_agent.features.files.names import to_wire
-from truss_agent.features.git.tracked import tracked_files
-from truss_agent.machine.folders import checkout_of
+from truss_agent.machine.files.folders import checkout_of
+from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.git.runner import UNTRACKED, Git
+from truss_agent.machine.git.tracked import tracked_files
 from truss_api import limits
 from truss_api.errors import TrussError
 

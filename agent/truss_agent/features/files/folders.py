@@ -2,7 +2,7 @@
 
 import os
 
-from truss_agent.machine.folders import checkout_of, enterable_folder, is_checkout
+from truss_agent.machine.files.folders import checkout_of, enterable_folder, is_checkout
 from truss_agent.machine.paging import page
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError

@@ -4,7 +4,7 @@ import os
 from contextlib import aclosing
 from pathlib import Path
 
-from truss_agent.features.files.names import to_wire
+from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page, page_bounds
 from truss_api import limits

@@ -10,10 +10,10 @@ from typing import TypeVar
 from truss_agent.features.checkpoints.checkouts import Checkouts
 from truss_agent.features.files import content, entries, folders
 from truss_agent.features.files.finding import Finder
-from truss_agent.features.files.names import from_wire
-from truss_agent.features.files.project import Project
 from truss_agent.features.files.searching import search
-from truss_agent.features.git.origin import origin_of
+from truss_agent.machine.files.names import from_wire
+from truss_agent.machine.files.project import Project
+from truss_agent.machine.git.origin import origin_of
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_agent.machine.paging import page
 from truss_api import limits

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 from truss_agent.features.checkpoints.store import KEEP_SECONDS
-from truss_agent.features.files.atomic import replacing, write_new
-from truss_agent.features.files.names import from_wire
-from truss_agent.features.files.project import Project, naming_failures
 from truss_agent.features.git import working
+from truss_agent.machine.files.atomic import replacing, write_new
+from truss_agent.machine.files.names import from_wire
+from truss_agent.machine.files.project import Project, naming_failures
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import CHANGE_KIND_CONFLICTED, CHANGE_KIND_UNTRACKED

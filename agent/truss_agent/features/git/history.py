@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from truss_agent.features.files.names import from_wire, to_wire
+from truss_agent.machine.files.names import from_wire, to_wire
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import clip
 from truss_api import limits

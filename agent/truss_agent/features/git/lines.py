@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
-from truss_agent.features.files.names import to_wire
 from truss_agent.features.git import working
-from truss_agent.features.git.diffs import Comparison, wanted_paths
+from truss_agent.machine.files.names import to_wire
+from truss_agent.machine.git.diffs import Comparison, wanted_paths
 from truss_agent.machine.git.runner import UNTRACKED, Git, literal, nul_joined
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.git_pb2 import StageLinesRequest

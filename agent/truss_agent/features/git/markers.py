@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from truss_agent.features.files.names import to_wire
 from truss_agent.features.git.working import commit_or_nothing
+from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.git.runner import Git, literal
 from truss_api.errors import Reason, TrussError
 

@@ -7,11 +7,11 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from truss_agent.features.checkpoints.checkouts import Checkouts
-from truss_agent.features.files.names import from_wire
 from truss_agent.features.git import history, markers, working
-from truss_agent.features.git.diffs import CONTEXT_LINES, Comparison, wanted_paths
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.lines import stage_lines
+from truss_agent.machine.files.names import from_wire
+from truss_agent.machine.git.diffs import CONTEXT_LINES, Comparison, wanted_paths
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page, page_bounds
 from truss_api import limits

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
-from truss_agent.features.git.diffs import KINDS, Change, Comparison
+from truss_agent.machine.git.diffs import KINDS, Change, Comparison
 from truss_agent.machine.git.runner import UNTRACKED, Git, literal, nul_joined
 from truss_api import limits
 from truss_api.v1.common_pb2 import (

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from truss_agent.features.files.project import naming_failures
 from truss_agent.harnesses.catalog.plugins import Installed, app_panel
-from truss_agent.machine.folders import enterable_folder
+from truss_agent.machine.files.folders import enterable_folder
+from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.paging import page
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api import limits

@@ -19,7 +19,7 @@ from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessErro
 from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_warning
 from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
-from truss_agent.machine.folders import enterable_folder
+from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.processes.child import Leader
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError

@@ -7,7 +7,7 @@ from pathlib import Path
 from truss_agent.harnesses.catalog.environment import expand
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.harnesses.stored import user_path
-from truss_agent.machine.folders import checkout_of
+from truss_agent.machine.files.folders import checkout_of
 from truss_agent.machine.text import valid_text
 from truss_api.v1.skill_pb2 import FileAddress
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from truss_agent.machine.folders import checkout_of
+from truss_agent.machine.files.folders import checkout_of
 from truss_agent.machine.text import valid_text
 from truss_api import practices
 from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_FOLDER, PRACTICE_LEVEL_PROJECT, PracticeFile

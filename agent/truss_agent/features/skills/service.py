@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from truss_agent.features.checkpoints.checkouts import Checkouts
-from truss_agent.features.files.project import naming_failures
 from truss_agent.features.skills import memory
 from truss_agent.features.skills.places import resolve
 from truss_agent.features.skills.practices import practice_files
@@ -16,7 +15,8 @@ from truss_agent.features.skills.sharing import mark_shared
 from truss_agent.features.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf, State
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located
-from truss_agent.machine.folders import enterable_folder
+from truss_agent.machine.files.folders import enterable_folder
+from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.paging import page
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import skill_pb2 as pb

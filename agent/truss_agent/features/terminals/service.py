@@ -8,7 +8,7 @@ from truss_agent.features.terminals.scrollback import load_emulator
 from truss_agent.features.terminals.terminal import Terminal
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.harnesses.catalog.search import find_program, login_shell
-from truss_agent.machine.folders import enterable_folder
+from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.paging import page
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from truss_agent.harnesses.stored import user_path
-from truss_agent.machine.folders import checkout_of
+from truss_agent.machine.files.folders import checkout_of
 
 
 def gemini_trust(_: Sequence[str], env: Mapping[str, str], folder: Path) -> bool | None:

@@ -11,7 +11,7 @@ import msgspec
 from send2trash import send2trash  # type: ignore[import-untyped]
 
 from truss_agent import harnesses
-from truss_agent.features.files.atomic import replacing
+from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.text import valid_text
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError

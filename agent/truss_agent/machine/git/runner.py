@@ -13,7 +13,7 @@ from errno import ENOENT
 from pathlib import Path
 from typing import IO
 
-from truss_agent.machine.folders import enterable_folder, is_checkout
+from truss_agent.machine.files.folders import enterable_folder, is_checkout
 from truss_agent.machine.processes.child import Child
 from truss_agent.machine.processes.environment import user_environment
 from truss_agent.machine.processes.tree import PERSON, Owner

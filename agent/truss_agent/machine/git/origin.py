@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from truss_agent.machine.folders import is_checkout
+from truss_agent.machine.files.folders import is_checkout
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from truss_agent.features.files.names import from_wire, to_wire
+from truss_agent.machine.files.names import from_wire, to_wire
 from truss_agent.machine.git.runner import Git, literal
 from truss_api import limits
 from truss_api.v1 import common_pb2

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from errno import EDQUOT, ENOENT, ENOSPC
 from pathlib import Path
 
-from truss_agent.features.files.names import from_wire
-from truss_agent.machine.folders import enterable_folder
+from truss_agent.machine.files.folders import enterable_folder
+from truss_agent.machine.files.names import from_wire
 from truss_api.errors import Reason, TrussError
 
 _REASONS: dict[int | None, Reason] = {ENOENT: Reason.NOT_FOUND, ENOSPC: Reason.DISK_FULL, EDQUOT: Reason.DISK_FULL}

@@ -1,0 +1,1 @@
+"""Paths and files, as every feature names, checks and writes them."""
