@@ -1,11 +1,15 @@
 """The window: a bar of views, the one that is shown, and the state of the link."""
 
-from typing import ClassVar
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.theme import Theme as RichTheme
-from textual.app import App, ComposeResult
+from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Footer, Static
 
 from truss_api.v1 import session_pb2, token_pb2, watch_pb2
@@ -14,10 +18,13 @@ from truss_api.v1.hub_pb2 import GetStatusRequest
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint
 from truss_clients.literal import one_line
+from truss_clients.tui.chat import slash
 from truss_clients.tui.choosing import new_session
 from truss_clients.tui.palette import Commands
+from truss_clients.tui.parts import Window
 from truss_clients.tui.store import Store
 from truss_clients.tui.theme import ansi_theme, ui_theme
+from truss_clients.tui.view import Page, View
 from truss_clients.tui.views.board import Board
 from truss_clients.tui.views.chats import Chats
 from truss_clients.tui.views.hosts import Hosts
@@ -25,7 +32,6 @@ from truss_clients.tui.views.inbox import Inbox
 from truss_clients.tui.views.keys import KeyHelp
 from truss_clients.tui.views.search import Search
 from truss_clients.tui.views.todos import Todos
-from truss_clients.tui.views.view import Page, View
 
 _NAMES = ("chats", "inbox", "todos", "board", "hosts", "search")
 _MARKDOWN = RichTheme({"markdown.code": "cyan", "markdown.block_quote": "italic", "markdown.link_url": "blue"})
@@ -53,10 +59,10 @@ class TrussApp(App[None]):
         self.views: dict[str, View] = {
             view.id or "": view for view in (self.chats, Inbox(), Todos(), Board(), Hosts(), Search())
         }
-        # What has been typed in each chat and not sent.
         self.drafts: dict[str, str] = {}
         self.is_operator = False
-        self.banner, self._bar = Static(id="banner"), Static(id="bar")
+        self.banner = Static(id="banner")
+        self._bar = Static(id="bar")
         self._first_session = session_id
         self._linked = True
         self._counts: dict[str, int] = {}
@@ -66,6 +72,14 @@ class TrussApp(App[None]):
         for dark in (False, True):
             self.register_theme(ui_theme(dark=dark))
         self.theme = "truss-dark"
+
+    @property
+    def current_session(self) -> session_pb2.Session | None:
+        return self.chats.session
+
+    @property
+    def is_reading_chats(self) -> bool:
+        return self.app_focus and self.chats.display
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -78,7 +92,7 @@ class TrussApp(App[None]):
             caller = (await self.client.call(self.client.hub.GetStatus, GetStatusRequest())).caller
             self.is_operator = caller.role == token_pb2.ROLE_OPERATOR
 
-        self.chats.attempt(learn_role)
+        self.attempt(learn_role)
         self.run_worker(self.store.run())
         self.action_show("chats")
         if self._first_session:
@@ -87,9 +101,32 @@ class TrussApp(App[None]):
     async def on_unmount(self) -> None:
         await self.client.channel.close(None)
 
+    def attempt(self, work: Callable[[], Awaitable[object]], only: str = "") -> None:
+        """As a widget's `attempt`, for work that must outlive the widget."""
+        self.chats.attempt(work, only)
+
     async def open_chat(self, session_id: str, *, beside: bool = False, item_id: str = "") -> None:
         self.action_show("chats")
         await self.chats.open(session_id, beside=beside, item_id=item_id)
+
+    def close_chat(self, pane: Widget) -> None:
+        self.call_later(self.chats.close, pane)
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
+        """What the palette lists: views, the open chat's commands, and every chat by its title."""
+        yield SystemCommand("New chat", "", self.action_new_chat)
+        for name in self.views:
+            yield SystemCommand(f"Show {name}", "", partial(self.action_show, name))
+        yield SystemCommand("Switch between light and dark", "", self.action_toggle_dark)
+        yield SystemCommand("Keys", "", self.action_help)
+        yield SystemCommand("Quit", "", self.exit)
+        if pane := self.chats.pane:
+            for name, command in slash.COMMANDS.items():
+                if name not in ("new", "help", "quit", "attach"):
+                    yield SystemCommand(f"{command.meaning} (/{name})", "", partial(pane.run_command, name))
+        for session in sorted(self.store.sessions.values(), key=lambda each: -each.activity_time.seconds):
+            title = one_line(f"Chat: {session.title or session.id}")
+            yield SystemCommand(title, "", partial(self.open_chat, session.id))
 
     def action_show(self, name: str) -> None:
         while len(self.screen_stack) > 1:
@@ -105,7 +142,7 @@ class TrussApp(App[None]):
             if session := await new_session(self.chats, self.chats.session):
                 await self.open_chat(session.id)
 
-        self.chats.attempt(start, only="new")
+        self.attempt(start, only="new")
 
     async def action_open_beside(self) -> None:
         if session := self.chats.sessions.current:
@@ -114,7 +151,10 @@ class TrussApp(App[None]):
     async def action_next_waiting(self) -> None:
         here = self.chats.pane and self.chats.pane.session_id
         waiting = sorted(self._waiting(), key=lambda session_id: (session_id <= (here or ""), session_id))
-        await self.open_chat(waiting[0]) if waiting else self.chats.say("No chat waits for you.")
+        if waiting:
+            await self.open_chat(waiting[0])
+        else:
+            self.chats.say("No chat waits for you.")
 
     def action_help(self) -> None:
         self.push_screen(Page(KeyHelp()))
@@ -141,7 +181,7 @@ class TrussApp(App[None]):
         for view in (*self.views.values(), *(each.view for each in self.screen_stack if isinstance(each, Page))):
             view.hear(topics)
         if topics & {watch_pb2.TOPIC_FEED, watch_pb2.TOPIC_TODOS}:
-            self.chats.attempt(count, only="counts")
+            self.attempt(count, only="counts")
         self._draw_bar()
 
     def _draw_bar(self) -> None:
@@ -157,3 +197,7 @@ class TrussApp(App[None]):
         if self.banner.display != bool(trouble) or trouble:
             self.banner.display = bool(trouble)
             self.banner.update(Content(one_line(trouble)))
+
+
+if TYPE_CHECKING:
+    _window: type[Window] = TrussApp  # Has mypy check what widgets take on trust.

@@ -12,7 +12,7 @@ async def choose_harness(part: Part, title: str, host_id: str = "", first: str =
     """On that host, or else on any that is online. `first` names one to put at the top."""
     hosts = [host for host in part.store.present_hosts if host.online and host_id in ("", host.id)]
     choices = [
-        (f"{each.title or each.name}{f' on {host.name}' * (len(hosts) > 1)}", each)
+        (f"{each.title or each.name} on {host.name}" if len(hosts) > 1 else each.title or each.name, each)
         for host in hosts
         for each in part.store.usable_harnesses(host.id)
     ]

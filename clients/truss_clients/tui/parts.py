@@ -1,9 +1,7 @@
 """What the UI's widgets have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast
+from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
 from rich.console import RenderableType
 from rich.style import Style
@@ -19,22 +17,41 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from truss_api.errors import TrussError
+from truss_api.v1.session_pb2 import Session
 from truss_clients.client import Client
 from truss_clients.lines import Line
 from truss_clients.literal import literal
 from truss_clients.tui.drawing import FAINT, STYLES, label
 from truss_clients.tui.store import Store
 
-if TYPE_CHECKING:
-    from truss_clients.tui.app import TrussApp
-
 T = TypeVar("T")
+
+
+class Window(Protocol):
+    """What a widget may ask of the app."""
+
+    client: Client
+    store: Store
+    # What has been typed in each chat and not sent.
+    drafts: dict[str, str]
+    is_operator: bool
+
+    @property
+    def current_session(self) -> Session | None: ...
+    @property
+    def is_reading_chats(self) -> bool: ...
+    def attempt(self, work: Callable[[], Awaitable[object]], only: str = "") -> None: ...
+    async def open_chat(self, session_id: str, *, beside: bool = False, item_id: str = "") -> None: ...
+    def close_chat(self, pane: Widget) -> None: ...
+    def action_show(self, name: str) -> None: ...
+    def action_new_chat(self) -> None: ...
+    def action_help(self) -> None: ...
 
 
 class Part(Widget):
     @property
-    def truss(self) -> TrussApp:
-        return cast("TrussApp", self.app)
+    def truss(self) -> Window:
+        return cast(Window, self.app)
 
     @property
     def client(self) -> Client:

@@ -1,9 +1,10 @@
 """One open chat: its log, its approvals, its queue and its composer."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual import events
@@ -23,14 +24,13 @@ from truss_clients.host_words import absence
 from truss_clients.lines import short_path
 from truss_clients.queries import approvals_of
 from truss_clients.transcript import Entry, Transcript
-from truss_clients.tui.chat import slash
 from truss_clients.tui.chat.approval import ApprovalCard
 from truss_clients.tui.chat.composer import Composer
 from truss_clients.tui.chat.log import ChatLog
 from truss_clients.tui.chat.status import session_mark, usage
+from truss_clients.tui.chat.trajectory import Trajectory
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import Part
-from truss_clients.tui.views.trajectory import Trajectory
 from truss_clients.watch import complete, follow, open_at_end
 
 PAGE_ITEMS = 40
@@ -40,6 +40,12 @@ _SHOWN_QUEUE = 3
 
 def _is_spoken(item: Item) -> bool:
     return not item.HasField("tool_call")
+
+
+class Slash(NamedTuple):
+    meaning: str
+    # Takes the chat and the rest of the line.
+    run: Callable[["ChatPane", str], Awaitable[object]]
 
 
 class ChatPane(Part):
@@ -52,8 +58,9 @@ class ChatPane(Part):
         Binding("escape", "switch", "Between the approval and the composer", show=False),
     ]
 
-    def __init__(self, session_id: str, item_id: str = "") -> None:
+    def __init__(self, session_id: str, commands: Mapping[str, Slash], item_id: str = "") -> None:
         super().__init__()
+        self._commands = commands
         self.session_id = session_id
         self.transcript = Transcript(Session(id=session_id))
         self.attachments: list[Path] = []
@@ -110,18 +117,21 @@ class ChatPane(Part):
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
         name, _, rest = event.text.strip().partition(" ")
-        if name.startswith("/") and (command := slash.COMMANDS.get(name[1:].lower())):
-            self.attempt(lambda: command.run(self, rest.strip()))
+        if name.startswith("/") and name[1:].lower() in self._commands:
+            self.run_command(name[1:].lower(), rest.strip())
         elif event.text.strip() or self.attachments:
-            text = event.text[1:] if event.text.startswith("//") and name[2:] in slash.COMMANDS else event.text
+            text = event.text[1:] if event.text.startswith("//") and name[2:] in self._commands else event.text
             # The window's own work, so that it is sent even if this pane closes while the hub is away.
-            self.truss.chats.attempt(lambda: self._send(text, steer=event.steer))
+            self.truss.attempt(lambda: self._send(text, steer=event.steer))
+
+    def run_command(self, name: str, rest: str = "") -> None:
+        self.attempt(lambda: self._commands[name].run(self, rest))
 
     def action_stop(self) -> None:
         if self.composer.field.selected_text:
             self.composer.field.action_copy()
         elif self.session.active_turn_id:
-            self.attempt(lambda: slash.COMMANDS["stop"].run(self, ""))
+            self.run_command("stop")
         else:
             self.say("No turn is running. Ctrl-Q leaves.")
 
@@ -150,10 +160,10 @@ class ChatPane(Part):
             "Escape reaches the approval" if self.card else session.held_by and f"{session.held_by} /budget raises it."
         )
         busy = session.state == session_pb2.SESSION_STATE_WORKING
-        doing = f"working; Enter queues{', Ctrl-S steers' * session.capabilities.steer}" * busy
-        status = [row((f"queued {n}:", "cyan"), turn.prompt.text[:200]) for n, turn in enumerate(self.queued, 1)][
-            :_SHOWN_QUEUE
-        ]
+        keys = "Enter queues, Ctrl-S steers" if session.capabilities.steer else "Enter queues"
+        doing = f"working; {keys}" if busy else ""
+        queued = self.queued[:_SHOWN_QUEUE]
+        status = [row((f"queued {n}:", "cyan"), turn.prompt.text[:200]) for n, turn in enumerate(queued, 1)]
         status += [row(("attached:", "cyan"), path.name) for path in self.attachments]
         status.append(
             row(
@@ -162,7 +172,8 @@ class ChatPane(Part):
                 (usage(session), FAINT),
             )
         )
-        if (drawn := (heading, Text("\n", no_wrap=True, overflow="ellipsis").join(status))) != self._drawn:
+        drawn = (heading, Text("\n", no_wrap=True, overflow="ellipsis").join(status))
+        if drawn != self._drawn:
             self._drawn = drawn
             self._heading.update(drawn[0])
             self._status.update(drawn[1])
@@ -186,7 +197,7 @@ class ChatPane(Part):
             if error.reason is not Reason.NOT_FOUND:
                 raise
             self.say(error.message)
-            self.truss.call_later(self.truss.chats.close, self)
+            self.truss.close_chat(self)
 
     async def _hear(self, changed: list[Entry]) -> None:
         self.chat_log.put((entry for entry in changed if entry.item.position >= self._first), self.transcript.entries)
@@ -197,7 +208,7 @@ class ChatPane(Part):
                 self._approvals.pop(approval.id, None)
         await self._show_approval()
         self.draw_status()
-        if self.session.unread and self.truss.is_operator and self.truss.app_focus and self.truss.chats.display:
+        if self.session.unread and self.truss.is_operator and self.truss.is_reading_chats:
             request = UpdateSessionRequest(session_id=self.session_id, unread=False)
             self.attempt(lambda: self.client.call(self.client.sessions.UpdateSession, request), only="read")
 
@@ -243,7 +254,7 @@ class ChatPane(Part):
     async def _offers(self, typed: str) -> list[tuple[str, str]]:
         if typed.startswith("/"):
             commands = {each.name: each.description for each in self.session.commands}
-            commands |= {name: command.meaning for name, command in slash.COMMANDS.items()}
+            commands |= {name: command.meaning for name, command in self._commands.items()}
             return [(f"/{name}", meaning) for name, meaning in sorted(commands.items()) if name.startswith(typed[1:])]
         request = FindFilesRequest(host_id=self.session.host_id, root=self.session.folder, query=typed[1:])
         request.page_size = _OFFERED_FILES

@@ -1,17 +1,12 @@
 """The questions that lead up to a restore."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from truss_api.v1.checkpoint_pb2 import Checkpoint, Obstacle, RestoreScope
 from truss_clients.change_lines import change_line
 from truss_clients.restores import Restore, obstacle_line
+from truss_clients.tui.chat.pane import ChatPane
 from truss_clients.tui.dialogs import Confirm, Pick
-
-if TYPE_CHECKING:
-    from truss_clients.tui.chat.pane import ChatPane
 
 _LISTED = 8
 
@@ -48,7 +43,8 @@ async def offer_restore(chat: ChatPane) -> None:
 
 
 def _name(checkpoint: Checkpoint) -> str:
-    return "a restore of " * bool(checkpoint.restored_id) + ", ".join(file.path for file in checkpoint.files)
+    paths = ", ".join(file.path for file in checkpoint.files)
+    return f"a restore of {paths}" if checkpoint.restored_id else paths
 
 
 def _scopes(checkpoint: Checkpoint) -> list[tuple[str, RestoreScope]]:

@@ -1,10 +1,8 @@
 """The operator's slash commands. Any other goes to the harness, and so does one that starts with two slashes."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
@@ -12,19 +10,10 @@ from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
 from truss_api.v1.cost_pb2 import ListBudgetsRequest, SetBudgetRequest
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
+from truss_clients.tui.chat.pane import ChatPane, Slash
 from truss_clients.tui.chat.restoring import offer_restore
 from truss_clients.tui.choosing import choose_harness, choose_session
 from truss_clients.tui.dialogs import Pick, ask_text
-
-if TYPE_CHECKING:
-    from truss_clients.tui.chat.pane import ChatPane
-
-
-class Slash(NamedTuple):
-    meaning: str
-    # Takes the chat and the rest of the line.
-    run: Callable[[ChatPane, str], Awaitable[object]]
-
 
 COMMANDS: dict[str, Slash] = {}
 
@@ -68,7 +57,7 @@ async def _split(chat: ChatPane, _: str) -> None:
 @_command
 async def _close(chat: ChatPane, _: str) -> None:
     """Close this pane; the chat goes on"""
-    chat.truss.call_later(chat.truss.chats.close, chat)
+    chat.truss.close_chat(chat)
 
 
 @_command

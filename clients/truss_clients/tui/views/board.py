@@ -20,9 +20,9 @@ from truss_clients.tui.choosing import usual_folder
 from truss_clients.tui.dialogs import Form
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import RowList
+from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys
 from truss_clients.tui.views.review import Review
-from truss_clients.tui.views.view import Page
 
 _TONES: dict[int, str] = {
     pb.COLUMN_IN_PROGRESS: "green",
@@ -68,7 +68,7 @@ class Board(CardKeys):
             self.app.push_screen(Page(Review(card.id)))
 
     def action_add(self) -> None:
-        near = self.truss.chats.session
+        near = self.truss.current_session
         host_id = near.host_id if near else next((host.id for host in self.store.present_hosts if host.local), "")
 
         async def create(texts: list[str]) -> Task:

@@ -14,7 +14,7 @@ from truss_api.wording import card_title
 from truss_clients.card_lines import race_at_stake
 from truss_clients.tui.choosing import choose_harness
 from truss_clients.tui.dialogs import Confirm, Pick, ask_text
-from truss_clients.tui.views.view import View
+from truss_clients.tui.view import View
 
 _PERMISSIONS = [("Ask me about each", APPROVAL_MODE_ASK), ("Allow all", APPROVAL_MODE_ALL)]
 _OFFERED = (
@@ -38,7 +38,7 @@ class CardKeys(View):
 
     def action_chat(self) -> None:
         if (card := self.card) and card.lease.session_id:
-            self.truss.chats.attempt(lambda: self.truss.open_chat(card.lease.session_id))
+            self.truss.attempt(lambda: self.truss.open_chat(card.lease.session_id))
         else:
             self.say("The card has no chat yet.")
 

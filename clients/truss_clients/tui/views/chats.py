@@ -13,11 +13,12 @@ from textual.widgets import OptionList, Static
 from truss_api.v1 import watch_pb2
 from truss_api.v1.session_pb2 import Session
 from truss_clients.project_names import project_names
+from truss_clients.tui.chat import slash
 from truss_clients.tui.chat.pane import ChatPane
 from truss_clients.tui.chat.status import session_mark
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
-from truss_clients.tui.views.view import View
+from truss_clients.tui.view import View
 
 # With less room for each chat than this, the list shows only while it has the focus.
 _CHAT_COLUMNS = 70
@@ -65,7 +66,7 @@ class Chats(View):
         if pane is None or item_id:
             others = [each for each in self.panes if each is not self.pane]
             replaced = pane or (next(iter(others), None) if beside else self.pane)
-            pane = ChatPane(session_id, item_id)
+            pane = ChatPane(session_id, slash.COMMANDS, item_id)
             await self.mount(pane, after=replaced)
             self.panes = [each for each in self.query(ChatPane) if each is not replaced]
             if replaced:

@@ -13,7 +13,7 @@ from truss_clients.gauges import gauge, host_detail, sparkline
 from truss_clients.host_words import host_state
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
-from truss_clients.tui.views.view import View
+from truss_clients.tui.view import View
 
 _REFRESH_SECONDS = 2
 

@@ -18,8 +18,8 @@ from truss_clients.tui.chat.approval import ApprovalCard
 from truss_clients.tui.choosing import choose_session
 from truss_clients.tui.drawing import FAINT, Prose, label, row
 from truss_clients.tui.parts import RowList
+from truss_clients.tui.view import Page, View
 from truss_clients.tui.views.review import Review
-from truss_clients.tui.views.view import Page, View
 
 _VIEWS = {
     pb.FEED_VIEW_UNSPECIFIED: "Open",

@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from truss_clients.lines import Line
 from truss_clients.tui.chat import slash
 from truss_clients.tui.parts import Pager
-from truss_clients.tui.views.view import View
+from truss_clients.tui.view import View
 
 _KEYS = {
     "Anywhere": {

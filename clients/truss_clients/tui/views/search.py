@@ -10,7 +10,7 @@ from textual.widgets import Input
 from truss_api.v1.search_pb2 import Hit, SearchItemsRequest
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
-from truss_clients.tui.views.view import View
+from truss_clients.tui.view import View
 
 _HITS = 100
 

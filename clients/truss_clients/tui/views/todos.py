@@ -17,7 +17,7 @@ from truss_clients.tui.choosing import choose_session
 from truss_clients.tui.dialogs import Form, Pick
 from truss_clients.tui.drawing import FAINT, Prose, row
 from truss_clients.tui.parts import RowList
-from truss_clients.tui.views.view import View
+from truss_clients.tui.view import View
 
 _MARKS: dict[int, str] = {pb.TODO_STATUS_DOING: "[>]", pb.TODO_STATUS_DONE: "[x]", pb.TODO_STATUS_DROPPED: "[-]"}
 _TONES: dict[int, str] = {pb.PRIORITY_URGENT: "red", pb.PRIORITY_HIGH: "yellow"}

@@ -23,7 +23,7 @@ from truss_clients.literal import literal, one_line
 from truss_clients.queries import get_session
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import Pager, RowList
-from truss_clients.tui.views.view import Page, View
+from truss_clients.tui.view import Page, View
 
 _WIDTHS = {"MODEL": 14, "IN": 7, "CACHED": 8, "OUT": 6, "COST": 8, "TIME": 6}
 _FIGURES_COLUMNS = 6 + sum(_WIDTHS.values()) + len(_WIDTHS)
