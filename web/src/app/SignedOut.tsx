@@ -1,11 +1,11 @@
 import { useDevice } from "@/api/device";
 import { signInWithPasted } from "@/api/signIn";
-import { useMutation } from "@/data/useMutation";
 import { Button } from "@/ui/Button";
 import { ShellCommand } from "@/ui/Copy";
 import { Field, Input, textOf } from "@/ui/Field";
 import { Logo } from "@/ui/Logo";
 import { ErrorText } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 
 /** An app installed on an iPhone has storage of its own and opens no links, so it can only be given one by pasting. */
 export function SignedOut() {

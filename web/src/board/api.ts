@@ -5,9 +5,10 @@ import { WorktreeService } from "@proto/task_worktree_pb";
 import { Topic } from "@proto/watch_pb";
 import { clientOf } from "@/api/hub";
 import { allPages } from "@/api/reading";
-import { pulse, useWatched } from "@/data/pulse";
+import { pulse } from "@/data/pulse";
 import { table } from "@/data/Table";
 import { useRow } from "@/data/tables";
+import { useWatched } from "@/shell/useWatched";
 
 export const tasks = clientOf(TaskService);
 export const worktrees = clientOf(WorktreeService);

@@ -2,7 +2,7 @@ import { ChangeKind } from "@proto/common_pb";
 import { ChevronDown, ChevronRight, FoldVertical, UnfoldVertical } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { useRequest } from "@/data/useRequest";
-import { extensionOf } from "@/projects/paths";
+import { extensionOf } from "@/lib/paths";
 import { IconButton } from "@/ui/Button";
 import { ErrorText } from "@/ui/Status";
 import type { LineComments } from "./comments";

@@ -1,5 +1,5 @@
 import { ChangeKind, type FileChange } from "@proto/common_pb";
-import { nameOf, parentOf } from "@/projects/paths";
+import { nameOf, parentOf } from "@/lib/paths";
 import "./PatchList.css";
 
 const KINDS: Partial<Record<ChangeKind, [letter: string, word: string, tone: string]>> = {

@@ -1,11 +1,11 @@
 import { ChevronDown, ChevronUp, Send } from "lucide-react";
 import { useState } from "react";
-import { useMutation } from "@/data/useMutation";
 import { plural } from "@/lib/format";
 import { useCommands } from "@/shell/commands";
 import { Button } from "@/ui/Button";
 import { type Choice, ChoiceChip } from "@/ui/Menu";
 import { ErrorText } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 import { CommentBox } from "./CommentBox";
 import { lineName } from "./comments";
 import "./PatchList.css";

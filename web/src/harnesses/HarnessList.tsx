@@ -4,13 +4,13 @@ import type { ReactNode } from "react";
 import { useIsOperator } from "@/api/device";
 import { hub } from "@/api/hub";
 import { harnesses, useTable } from "@/data/tables";
-import { useMutation } from "@/data/useMutation";
 import { Slot } from "@/shell/slots";
 import { Button } from "@/ui/Button";
 import { ShellCommand } from "@/ui/Copy";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { List, ListRow } from "@/ui/List";
 import { ErrorText } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
+import { HarnessBadge } from "./HarnessBadge";
 
 /** A profile may share its base's title, so what an operator added goes by its name. */
 export const harnessTitle = (harness: Harness) => (harness.definition ? harness.name : harness.title || harness.name);

@@ -5,14 +5,14 @@ import type { Host } from "@proto/host_pb";
 import { useState } from "react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
+import { standingOf } from "@/data/hostWords";
 import { harnesses, hosts, useTable } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
-import { standingOf } from "@/hosts/state";
 import { plural } from "@/lib/format";
 import { Slot } from "@/shell/slots";
 import { Field, Input, RadioCards, Select } from "@/ui/Field";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Loading } from "@/ui/Status";
+import { HarnessBadge } from "./HarnessBadge";
 import { HarnessList, harnessTitle, RescanButton, useHarnessesOn } from "./HarnessList";
 
 /** The host asked for, or else one that is online. */

@@ -1,9 +1,9 @@
 import { RouteKind } from "@proto/network_pb";
 import type { CreateLoginCodeResponse } from "@proto/token_pb";
-import { useMutation } from "@/data/useMutation";
 import { Button } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
 import { ErrorText } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 import { Warnings } from "./Invited";
 import { openAddress, useNetwork } from "./network";
 

@@ -1,6 +1,6 @@
 import { sessions, useTable } from "@/data/tables";
 import { recentFirst } from "@/projects/checkout";
-import { openChat } from "@/sessions/actions";
+import { openChat } from "@/sessions/open";
 import { titleOf } from "@/sessions/status";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, Select, TextArea, textOf } from "@/ui/Field";

@@ -9,7 +9,6 @@ import { CommandIcon } from "@/shell/CommandItems";
 import { allCommands, allowed, type Command, runCommand, searchSources } from "@/shell/commands";
 import { closeDialog, Dialog } from "@/ui/Dialog";
 import { ErrorText, Spinner } from "@/ui/Status";
-import { PALETTE } from "./commands";
 import "./Palette.css";
 import { byGroup, rank } from "./ranking";
 
@@ -27,9 +26,10 @@ function nameOf(command: Command, among: Command[]): string {
   return JSON.stringify([command.group, command.title, command.detail, alike.indexOf(command)]);
 }
 
-export function Palette() {
+/** `opener` is the command that opened it. It is not listed, and its shortcut closes the palette. */
+export function Palette({ opener }: { opener: Command & { shortcut: string } }) {
   useTableChanges();
-  const commands = allCommands().filter((command) => command.run !== PALETTE.run);
+  const commands = allCommands().filter((command) => command.run !== opener.run);
   const [query, setQuery] = useState("");
   const wanted = searchSources.size > 0 && query.trim();
   const found = useRequest(wanted || null, (signal) => search(query.trim(), signal));
@@ -43,12 +43,12 @@ export function Palette() {
   return (
     <Dialog title="Command palette" className="palette">
       <Cmdk
-        label={PALETTE.title}
+        label={opener.title}
         shouldFilter={false}
         vimBindings={false}
         loop
         onKeyDown={(event) => {
-          if (!matchesShortcut(PALETTE.shortcut, event.nativeEvent)) return;
+          if (!matchesShortcut(opener.shortcut, event.nativeEvent)) return;
           event.preventDefault();
           closeDialog();
         }}

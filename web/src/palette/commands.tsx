@@ -6,7 +6,7 @@ import { Palette } from "./Palette";
 
 const Shortcuts = onDemand(() => import("./Shortcuts"));
 
-export const openPalette = () => showDialog(<Palette />);
+export const openPalette = (): void => showDialog(<Palette opener={PALETTE} />);
 export const openShortcuts = () => showDialog(<Shortcuts />);
 
 export const PALETTE = {

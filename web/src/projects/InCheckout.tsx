@@ -2,6 +2,7 @@ import { ChevronDown, FolderOpen, MessageSquare } from "lucide-react";
 import { Fragment, type ReactNode, useEffect } from "react";
 import { hosts, projects, sessions, useTable } from "@/data/tables";
 import { shortPath } from "@/lib/format";
+import { nameOf } from "@/lib/paths";
 import { useCurrentSession } from "@/shell/current";
 import { usePanel } from "@/shell/panel";
 import type { Params } from "@/shell/registry";
@@ -9,7 +10,6 @@ import { Button } from "@/ui/Button";
 import { Menu, MenuItem, MenuLabel } from "@/ui/Menu";
 import { Empty, Loading } from "@/ui/Status";
 import { type Checkout, checkoutOf, keyOf, knownCheckout, recentFirst, type Whereabouts } from "./checkout";
-import { nameOf } from "./paths";
 import { OnHost, Unread } from "./states";
 import { useLive } from "./useLive";
 

@@ -1,7 +1,7 @@
 import type { Session } from "@proto/session_pb";
 import { hub } from "@/api/hub";
 import { ReviewBar } from "@/diff/ReviewBar";
-import { openChat } from "@/sessions/actions";
+import { openChat } from "@/sessions/open";
 import { titleOf } from "@/sessions/status";
 
 /** Sends a review's comments as a prompt to one of these chats, the first by default. */

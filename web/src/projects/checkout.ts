@@ -3,7 +3,7 @@
 import type { Session } from "@proto/session_pb";
 import { hub } from "@/api/hub";
 import { millis } from "@/lib/format";
-import { isWithin } from "./paths";
+import { isWithin } from "@/lib/paths";
 
 /** The top folder of a project, or of one of its worktrees, on one host. */
 export interface Checkout {

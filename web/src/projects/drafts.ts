@@ -1,9 +1,9 @@
 /** Files' unsaved changes. Each file has one draft, which every tab of this browser shows and edits. */
 
 import { create } from "zustand";
+import { isWithin } from "@/lib/paths";
 import { onStored, readStored, stored, storedNames, writeStored } from "@/lib/stored";
 import { type Checkout, keyOf } from "./checkout";
-import { isWithin } from "./paths";
 import { filesChanged } from "./useLive";
 
 const PREFIX = "edit:";

@@ -1,11 +1,11 @@
 /** Ways into the project panels from anywhere. */
 
+import { pathIn } from "@/lib/paths";
 import { openPanel } from "@/shell/dock";
 import { onDemand } from "@/shell/onDemand";
 import { showDialog } from "@/ui/Dialog";
 import { reportFailure } from "@/ui/Toasts";
 import { type ChatPlace, type Checkout, checkoutOf, type Whereabouts } from "./checkout";
-import { pathIn } from "./paths";
 import type { OneFile } from "./RestoreDialog";
 
 const RestoreDialog = onDemand(() => import("./RestoreDialog"));

@@ -2,8 +2,8 @@
 
 import { CircleAlert, CloudOff, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
+import { absenceOf } from "@/data/hostWords";
 import { hosts, useRow, useTable } from "@/data/tables";
-import { absenceOf } from "@/hosts/state";
 import { Button } from "@/ui/Button";
 import { Empty, Loading, type Tone } from "@/ui/Status";
 import "./panels.css";

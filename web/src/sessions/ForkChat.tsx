@@ -7,7 +7,7 @@ import { useRequest } from "@/data/useRequest";
 import { HarnessChoice, ModelField, useHarnessChoice } from "@/harnesses/choosing";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, textOf } from "@/ui/Field";
-import { openChat } from "./actions";
+import { openChat } from "./open";
 import { titleOf } from "./status";
 
 const NO_PLACE_TO_FORK = [TurnState.QUEUED, TurnState.SENT, TurnState.RUNNING, TurnState.JOINED];

@@ -5,18 +5,18 @@ import { useState } from "react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { sessions, useTable } from "@/data/tables";
-import { useMutation } from "@/data/useMutation";
 import { useRequest } from "@/data/useRequest";
 import { HostField, useHost } from "@/harnesses/choosing";
+import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { dateTime, plural, shortPath } from "@/lib/format";
 import { hasWords } from "@/lib/matching";
 import { Button } from "@/ui/Button";
 import { closeDialog, Dialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input } from "@/ui/Field";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { List, ListRow } from "@/ui/List";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
-import { openChat } from "./actions";
+import { useMutation } from "@/ui/useMutation";
+import { openChat } from "./open";
 
 const SHOWN = 100;
 

@@ -4,13 +4,23 @@ import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from 
 import { shortPath } from "@/lib/format";
 import { stored } from "@/lib/stored";
 import { currentSession } from "@/shell/current";
+import type { Placement } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, textOf } from "@/ui/Field";
-import { type ChatPreset, openChat } from "./actions";
 import { FolderPicker } from "./FolderPicker";
 import { APPROVAL_MODES } from "./grants";
+import { openChat } from "./open";
 
 const useLast = stored("new-chat", { hostId: "", harness: "", folder: "" });
+
+/** What the new-chat dialog starts with, in place of the last choices. */
+export interface ChatPreset {
+  hostId?: string;
+  folder?: string;
+  harness?: string;
+  manager?: boolean;
+  placement?: Placement;
+}
 
 export default function NewChat({ placement, manager, ...preset }: ChatPreset) {
   const [start] = useState(() => {

@@ -3,7 +3,8 @@ import { Columns2 } from "lucide-react";
 import { usePage } from "@/lib/page";
 import { CommandItems } from "@/shell/CommandItems";
 import { MenuItem, MenuSeparator } from "@/ui/Menu";
-import { openChat, sessionCommands } from "./actions";
+import { sessionCommands } from "./actions";
+import { openChat } from "./open";
 
 /** The items of the menu on a chat's row. */
 export function SessionMenuItems({ session }: { session: Session }) {

@@ -20,11 +20,13 @@ import { rowsOf, sessions } from "@/data/tables";
 import { plural } from "@/lib/format";
 import { download } from "@/lib/page";
 import { allowed, type Command } from "@/shell/commands";
-import { contentOf, openPanel, type Placement, useDock } from "@/shell/dock";
+import { contentOf, useDock } from "@/shell/dock";
 import { onDemand } from "@/shell/onDemand";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
 import { toast } from "@/ui/Toasts";
+import type { ChatPreset } from "./NewChat";
+import { restoreChat } from "./open";
 import { titleOf } from "./status";
 
 const NewChat = onDemand(() => import("./NewChat"));
@@ -32,18 +34,6 @@ const ImportChat = onDemand(() => import("./ImportChat"));
 const ArchivedChats = onDemand(() => import("./ArchivedChats"));
 const ForkChat = onDemand(() => import("./ForkChat"));
 const NativeCommand = onDemand(() => import("./NativeCommand"));
-
-export const openChat = (sessionId: string, placement?: Placement) =>
-  openPanel("chat", { session: sessionId }, placement);
-
-/** What the new-chat dialog starts with, in place of the last choices. */
-export interface ChatPreset {
-  hostId?: string;
-  folder?: string;
-  harness?: string;
-  manager?: boolean;
-  placement?: Placement;
-}
 
 export const newChat = (preset: ChatPreset = {}) => showDialog(<NewChat {...preset} />);
 export const importChat = () => showDialog(<ImportChat />);
@@ -73,8 +63,6 @@ function deleteChat(session: Session): void {
     />,
   );
 }
-
-export const restoreChat = ({ id: sessionId }: Session) => hub.sessions.updateSession({ sessionId, archived: false });
 
 /** What archiving would cut short, which restoring does not bring back. */
 function lossesOf({ id, manager, activeTurnId, queuedTurns }: Session): string[] {

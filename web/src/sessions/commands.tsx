@@ -2,12 +2,13 @@
 
 import { Archive, BellDot, Import, Plus } from "lucide-react";
 import { projects, rowsOf, sessions } from "@/data/tables";
+import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import type { Command } from "@/shell/commands";
 import { currentSession } from "@/shell/current";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { toast } from "@/ui/Toasts";
-import { importChat, newChat, openChat, sessionCommands, showArchivedChats } from "./actions";
+import { importChat, newChat, sessionCommands, showArchivedChats } from "./actions";
 import { byActivity, needingAttention } from "./grouping";
+import { openChat } from "./open";
 import { projectCommands } from "./projects";
 import { titleOf } from "./status";
 

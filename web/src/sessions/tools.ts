@@ -1,6 +1,6 @@
 /** Words for tool calls, which the trajectory uses too. */
 
-import { type Approval, ApprovalState } from "@proto/approval_pb";
+import { type Approval, ApprovalKind, ApprovalState } from "@proto/approval_pb";
 import { type ToolCall, ToolKind } from "@proto/common_pb";
 import { type Item, ItemStatus } from "@proto/item_pb";
 import { millis } from "@/lib/format";
@@ -68,4 +68,8 @@ export function approvalsByItem(items: readonly Item[]): Map<string, Approval> {
       kind.case === "approval" && kind.value.itemId ? [[kind.value.itemId, kind.value]] : [],
     ),
   );
+}
+
+export function isPermission(approval: Approval): boolean {
+  return approval.kind === ApprovalKind.PERMISSION && approval.questions.length === 0;
 }

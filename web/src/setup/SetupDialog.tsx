@@ -2,11 +2,11 @@ import type { Harness, HarnessSetup } from "@proto/harness_pb";
 import { CircleCheck } from "lucide-react";
 import { useState } from "react";
 import { hosts, useRow } from "@/data/tables";
-import { useMutation } from "@/data/useMutation";
 import { Button } from "@/ui/Button";
 import { closeDialog, Dialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, RadioCards, Select, textOf } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 import { listModels, type Server, save, storedServer, usualServer } from "./server";
 
 interface Props {

@@ -4,6 +4,7 @@ import { memo, type ReactNode, useState } from "react";
 import { useIsOperator } from "@/api/device";
 import { useProjectNames } from "@/data/projectNames";
 import { projects, sessions, useTable } from "@/data/tables";
+import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { age, millis } from "@/lib/format";
 import { stored } from "@/lib/stored";
 import { useNow } from "@/lib/useNow";
@@ -16,7 +17,6 @@ import { CommandItems } from "@/shell/CommandItems";
 import { useCurrent } from "@/shell/current";
 import { PanelLink } from "@/shell/PanelLink";
 import { IconButton } from "@/ui/Button";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Menu } from "@/ui/Menu";
 import { Dot, Loading } from "@/ui/Status";
 

@@ -13,7 +13,7 @@ import { hosts, useRow } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { CardBudget } from "@/insight/CardBudget";
 import { dateTime, dollars, plural, shortPath } from "@/lib/format";
-import { openChat } from "@/sessions/actions";
+import { openChat } from "@/sessions/open";
 import { CommandIcon } from "@/shell/CommandItems";
 import { runCommand, useCommands } from "@/shell/commands";
 import { PanelLink } from "@/shell/PanelLink";

@@ -1,9 +1,9 @@
 import { MessageSquare } from "lucide-react";
 import { useEffect, useMemo } from "react";
 import { sessions, useRow } from "@/data/tables";
+import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { attentionOf, titleOf } from "@/sessions/status";
 import { type PanelProps, usePanel, useTab } from "@/shell/panel";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Empty } from "@/ui/Status";
 import { ChatScope } from "./ChatScope";
 import { Conversation } from "./Conversation";

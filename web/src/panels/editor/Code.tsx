@@ -5,8 +5,8 @@ import { highlightSelectionMatches, search, searchKeymap } from "@codemirror/sea
 import { Compartment, EditorState, StateEffect, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef, useState } from "react";
+import { nameOf } from "@/lib/paths";
 import { LAST_LINE } from "@/projects/open";
-import { nameOf } from "@/projects/paths";
 import { usePanel } from "@/shell/panel";
 import { look } from "./look";
 import { changesBetween } from "./merging";

@@ -1,7 +1,7 @@
 import { useMemo, useState } from "react";
 import { DiffView } from "@/diff/DiffView";
 import { plural } from "@/lib/format";
-import { extensionOf, nameOf } from "@/projects/paths";
+import { extensionOf, nameOf } from "@/lib/paths";
 import { FormDialog } from "@/ui/Dialog";
 import { Segments } from "@/ui/Segments";
 import { type Clash, isClash, linesOf, type Part } from "./merging";

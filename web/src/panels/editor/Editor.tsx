@@ -1,8 +1,9 @@
 import { CloudOff, FileQuestionMark, FileText, Lock, Save, TriangleAlert, Undo2 } from "lucide-react";
 import { useEffect, useState } from "react";
+import { absenceOf } from "@/data/hostWords";
 import { hosts, useRow } from "@/data/tables";
-import { absenceOf } from "@/hosts/state";
 import { byteSize } from "@/lib/format";
+import { nameOf, parentOf } from "@/lib/paths";
 import {
   carryDrafts,
   draftOf,
@@ -12,7 +13,6 @@ import {
   useEncoding,
   useIsUnkept,
 } from "@/projects/drafts";
-import { nameOf, parentOf } from "@/projects/paths";
 import { Note, OnHost, Unread } from "@/projects/states";
 import { useCommands } from "@/shell/commands";
 import { type PanelProps, usePanel, useTab } from "@/shell/panel";

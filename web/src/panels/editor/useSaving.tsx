@@ -1,10 +1,10 @@
 import { reasonOf } from "@/api/errors";
 import { hub } from "@/api/hub";
-import { useMutation } from "@/data/useMutation";
+import { nameOf } from "@/lib/paths";
 import { draftOf, setDraft } from "@/projects/drafts";
-import { nameOf } from "@/projects/paths";
 import { changingFiles } from "@/projects/useLive";
 import { showDialog } from "@/ui/Dialog";
+import { useMutation } from "@/ui/useMutation";
 import { Conflict } from "./Conflict";
 import { type EncodedFile, type OnDisk, readFile } from "./disk";
 import { isClash, merge } from "./merging";

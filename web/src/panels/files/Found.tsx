@@ -4,10 +4,10 @@ import { File, Folder, SearchX } from "lucide-react";
 import type { ReactNode, Ref } from "react";
 import { hub } from "@/api/hub";
 import { type Request, useRequest } from "@/data/useRequest";
+import { nameOf, parentOf } from "@/lib/paths";
 import { pause } from "@/lib/waiting";
 import type { Checkout } from "@/projects/checkout";
 import { openEditor } from "@/projects/open";
-import { nameOf, parentOf } from "@/projects/paths";
 import { RowList, type RowListHandle } from "@/projects/RowList";
 import { Empty, Loading } from "@/ui/Status";
 

@@ -1,9 +1,9 @@
 import type { FileEntry } from "@proto/file_pb";
 import { ChevronRight, Ellipsis, File, FileSymlink, FolderOpen } from "lucide-react";
 import { type KeyboardEvent, type MouseEvent, type RefObject, useState } from "react";
+import { parentOf } from "@/lib/paths";
 import type { Checkout } from "@/projects/checkout";
 import { openEditor } from "@/projects/open";
-import { parentOf } from "@/projects/paths";
 import { RowList, type RowListHandle } from "@/projects/RowList";
 import { Unread } from "@/projects/states";
 import { CommandItems } from "@/shell/CommandItems";

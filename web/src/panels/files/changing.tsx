@@ -3,10 +3,10 @@
 import type { FileEntry } from "@proto/file_pb";
 import { FilePlus, FolderPlus, Pencil, SquareTerminal, Trash2 } from "lucide-react";
 import { hub } from "@/api/hub";
+import { isWithin, nameOf, parentOf, pathIn } from "@/lib/paths";
 import type { Checkout } from "@/projects/checkout";
 import { carryDrafts } from "@/projects/drafts";
 import { LAST_LINE, openEditor } from "@/projects/open";
-import { isWithin, nameOf, parentOf, pathIn } from "@/projects/paths";
 import { changingFiles } from "@/projects/useLive";
 import type { Command } from "@/shell/commands";
 import { contentOf, openPanel, setParams, useDock } from "@/shell/dock";

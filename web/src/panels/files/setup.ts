@@ -2,8 +2,8 @@ import { FileText } from "lucide-react";
 import { isOperator } from "@/api/device";
 import { hub } from "@/api/hub";
 import { hosts } from "@/data/tables";
+import { nameOf, parentOf } from "@/lib/paths";
 import { openFile } from "@/projects/open";
-import { nameOf, parentOf } from "@/projects/paths";
 import { addSearchSource } from "@/shell/commands";
 import { currentSession } from "@/shell/current";
 

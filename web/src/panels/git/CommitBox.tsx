@@ -2,7 +2,6 @@ import type { GetLastCommitResponse } from "@proto/git_pb";
 import { Check } from "lucide-react";
 import { useState } from "react";
 import { hub } from "@/api/hub";
-import { useMutation } from "@/data/useMutation";
 import { plural } from "@/lib/format";
 import { matchesShortcut, shortcutLabel } from "@/lib/keys";
 import { stored } from "@/lib/stored";
@@ -12,6 +11,7 @@ import { Button } from "@/ui/Button";
 import { TextArea } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
 import { toast } from "@/ui/Toasts";
+import { useMutation } from "@/ui/useMutation";
 import { orAsk } from "./anyway";
 
 const SHORTCUT = "Mod+Enter";

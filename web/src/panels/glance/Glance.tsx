@@ -3,11 +3,11 @@ import { cardChanges, tasks } from "@/board/api";
 import { BoardBar } from "@/board/BoardBar";
 import { Facts, Standing, Tags } from "@/board/CardFace";
 import { COLUMNS, cardTitle } from "@/board/words";
-import { useWatched } from "@/data/pulse";
 import { Figures } from "@/insight/figures";
 import { age, millis } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
 import type { PanelProps } from "@/shell/panel";
+import { useWatched } from "@/shell/useWatched";
 import { Loading } from "@/ui/Status";
 import "./Glance.css";
 

@@ -1,9 +1,10 @@
 import { Plus } from "lucide-react";
 import { useId } from "react";
 import { useIsOperator } from "@/api/device";
+import { standingOf } from "@/data/hostWords";
 import { hosts, useTable } from "@/data/tables";
 import { addHost } from "@/hosts/open";
-import { standingOf, useLoads } from "@/hosts/state";
+import { useLoads } from "@/hosts/useLoads";
 import { dateTime, percent } from "@/lib/format";
 import { PanelLink } from "@/shell/PanelLink";
 import { IconButton } from "@/ui/Button";

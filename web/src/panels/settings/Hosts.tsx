@@ -1,9 +1,9 @@
 import type { Host } from "@proto/host_pb";
 import { Plus } from "lucide-react";
+import { standingOf } from "@/data/hostWords";
 import { hosts, useTable } from "@/data/tables";
 import { HostMenu } from "@/hosts/actions";
 import { addHost } from "@/hosts/open";
-import { standingOf } from "@/hosts/state";
 import { byteSize, dateTime, plural } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { List, ListRow } from "@/ui/List";

@@ -1,6 +1,5 @@
 import { RouteKind } from "@proto/network_pb";
 import { Globe, Lock, Network as NetworkIcon, Waypoints } from "lucide-react";
-import { useMutation } from "@/data/useMutation";
 import { Warnings } from "@/hosts/Invited";
 import { network, ROUTE_NAMES, useNetwork, useTailscale } from "@/hosts/network";
 import { touched } from "@/lib/edits";
@@ -10,6 +9,7 @@ import { Field, Input, textOf } from "@/ui/Field";
 import { List, ListRow } from "@/ui/List";
 import { Section } from "@/ui/Page";
 import { ErrorText, Loading } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 
 type Change = Parameters<typeof network.updateNetwork>[0];
 

@@ -3,7 +3,6 @@ import { NotificationService, type Target } from "@proto/notification_pb";
 import { Bell, Plus, Trash2 } from "lucide-react";
 import { clientOf } from "@/api/hub";
 import { allPages } from "@/api/reading";
-import { useMutation } from "@/data/useMutation";
 import { useRequest } from "@/data/useRequest";
 import { OCCASIONS } from "@/inbox/api";
 import { useAlerts } from "@/inbox/state";
@@ -14,6 +13,7 @@ import { List, ListRow } from "@/ui/List";
 import { Section } from "@/ui/Page";
 import { ErrorText } from "@/ui/Status";
 import { reportFailure, toast } from "@/ui/Toasts";
+import { useMutation } from "@/ui/useMutation";
 
 const notifications = clientOf(NotificationService);
 

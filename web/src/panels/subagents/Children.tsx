@@ -1,7 +1,7 @@
 import { type Session, SessionState } from "@proto/session_pb";
+import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { attentionOf, costOf, titleOf } from "@/sessions/status";
 import { PanelLink } from "@/shell/PanelLink";
-import { HarnessBadge } from "@/ui/HarnessBadge";
 import { Dot } from "@/ui/Status";
 
 /** The sessions that a manager has started, and theirs. */

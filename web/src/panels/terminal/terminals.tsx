@@ -4,7 +4,7 @@ import type { Terminal } from "@proto/terminal_pb";
 import { Topic } from "@proto/watch_pb";
 import { hub } from "@/api/hub";
 import { table } from "@/data/Table";
-import { nameOf } from "@/projects/paths";
+import { nameOf } from "@/lib/paths";
 import { findPanel } from "@/shell/dock";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 

@@ -1,9 +1,9 @@
 import { allPages } from "@/api/reading";
 import { cardChanges, tasks } from "@/board/api";
 import { useProjectNames } from "@/data/projectNames";
-import { useWatched } from "@/data/pulse";
 import { Meter, Unreported } from "@/insight/figures";
 import { dollars, duration } from "@/lib/format";
+import { useWatched } from "@/shell/useWatched";
 import { Section } from "@/ui/Page";
 import { Loading } from "@/ui/Status";
 

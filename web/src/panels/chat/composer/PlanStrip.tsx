@@ -1,7 +1,7 @@
 import type { Item } from "@proto/item_pb";
 import { memo, useState } from "react";
 import { currentEntry, PlanEntries } from "@/sessions/Plan";
-import { Fold } from "../log/Fold";
+import { Fold } from "../Fold";
 
 /** The agent's latest plan, for as long as some of it is left to do. */
 export const PlanStrip = memo(({ items }: { items: readonly Item[] }) => {

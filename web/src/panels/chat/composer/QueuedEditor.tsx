@@ -1,9 +1,9 @@
 import { useEffect, useRef } from "react";
-import { useMutation } from "@/data/useMutation";
 import { Button } from "@/ui/Button";
 import { TextArea } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
+import { useMutation } from "@/ui/useMutation";
 import { passFocusOn } from "../focus";
 import { useEnter } from "../useEnter";
 import type { Draft, Edit } from "./draft";

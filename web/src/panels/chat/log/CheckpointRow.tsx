@@ -6,7 +6,7 @@ import { confirmRestore } from "@/projects/open";
 import { openPanel } from "@/shell/dock";
 import { Button } from "@/ui/Button";
 import { type Chat, useChat } from "../context";
-import type { Folding } from "./Fold";
+import type { Folding } from "../Fold";
 
 const FIRST_FILES = 4;
 

@@ -1,11 +1,11 @@
 import type { Item } from "@proto/item_pb";
 import type { ReactNode } from "react";
-import { useMutation } from "@/data/useMutation";
 import { byteSize } from "@/lib/format";
 import { Markdown } from "@/text/Markdown";
 import { Output } from "@/text/Output";
 import { Button } from "@/ui/Button";
 import { ErrorText } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 import { useChat, useLive } from "../context";
 
 export const asMarkdown = (text: string) => <Markdown text={text} />;

@@ -11,10 +11,10 @@ import {
 } from "react";
 import { Virtualizer, type VirtualizerHandle } from "virtua";
 import type { Outline } from "@/data/Transcript";
-import { useMutation } from "@/data/useMutation";
 import { useMarkedWords } from "@/text/useMarkedWords";
 import { Button } from "@/ui/Button";
 import { Spinner } from "@/ui/Status";
+import { useMutation } from "@/ui/useMutation";
 import { useChat } from "../context";
 import { Activity } from "./Activity";
 import "./Log.css";

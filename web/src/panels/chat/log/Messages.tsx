@@ -13,7 +13,7 @@ import { CopyButton } from "@/ui/Copy";
 import { reportFailure, toast } from "@/ui/Toasts";
 import { AttachmentView } from "../Attachment";
 import { type Chat, useChat, useLive } from "../context";
-import { Fold, type Folding } from "./Fold";
+import { Fold, type Folding } from "../Fold";
 import { asMarkdown, ItemText } from "./ItemText";
 
 const ENDED = [TurnState.COMPLETED, TurnState.FAILED, TurnState.CANCELLED, TurnState.INTERRUPTED];

@@ -9,7 +9,7 @@ import { ShellCommand } from "@/ui/Copy";
 import { reportFailure } from "@/ui/Toasts";
 import { draftOf } from "../composer/draft";
 import { useChat } from "../context";
-import { Fold, type Folding } from "./Fold";
+import { Fold, type Folding } from "../Fold";
 import { asOutput, ItemText } from "./ItemText";
 
 /** How a node names the command that signs a harness in. */

@@ -5,14 +5,14 @@ import { type CSSProperties, memo } from "react";
 import { PlanCard } from "@/sessions/Plan";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
 import { ApprovalCard } from "../approvals/ApprovalCard";
-import { SettledApproval } from "../approvals/SettledApproval";
+import type { Folding } from "../Fold";
 import { BodyText } from "../ToolDetail";
 import { CheckpointRow } from "./CheckpointRow";
-import type { Folding } from "./Fold";
 import { asMarkdown, asOutput, ItemText } from "./ItemText";
 import { AgentMessage, ThoughtRow, UserMessage } from "./Messages";
 import { NoticeRow } from "./NoticeRow";
 import type { Row, Use } from "./rows";
+import { SettledApproval } from "./SettledApproval";
 import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
 
 interface RowProps {

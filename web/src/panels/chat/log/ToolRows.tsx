@@ -10,8 +10,8 @@ import { IconButton } from "@/ui/Button";
 import { Spinner } from "@/ui/Status";
 import { Verdict } from "../approvals/Verdict";
 import { useLive } from "../context";
+import { Fold, type Folding } from "../Fold";
 import { DiffCard, FileLink, ToolArguments } from "../ToolDetail";
-import { Fold, type Folding } from "./Fold";
 import { asOutput, ItemText } from "./ItemText";
 import { summary, toolOf, type Use } from "./rows";
 

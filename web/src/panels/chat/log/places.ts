@@ -1,7 +1,7 @@
 import { ApprovalState } from "@proto/approval_pb";
 import type { Item } from "@proto/item_pb";
-import { approvalsByItem } from "@/sessions/tools";
-import { isPermission, isToldOnTool, runKey } from "./rows";
+import { approvalsByItem, isPermission } from "@/sessions/tools";
+import { isToldOnTool, runKey } from "./rows";
 
 /** The item whose row stands for this one, and the keys of what must be unfolded to show that row. */
 export function placeOf(items: readonly Item[], wanted: string): { itemId: string; unfold: string[] } | undefined {

@@ -1,11 +1,11 @@
 /** Arranges a transcript's items as the flat list of rows that is drawn. */
 
-import { type Approval, ApprovalKind, ApprovalState } from "@proto/approval_pb";
+import { type Approval, ApprovalState } from "@proto/approval_pb";
 import { type ToolCall, ToolKind } from "@proto/common_pb";
 import type { Item } from "@proto/item_pb";
 import { type Turn, TurnState } from "@proto/turn_pb";
 import { plural } from "@/lib/format";
-import { approvalsByItem, isUnderWay, outcomeOf } from "@/sessions/tools";
+import { approvalsByItem, isPermission, isUnderWay, outcomeOf } from "@/sessions/tools";
 
 export interface Use {
   item: Item;
@@ -130,10 +130,6 @@ export function isToldOnTool(
 ): boolean {
   const settled = approval.state !== ApprovalState.OPEN && isPermission(approval);
   return settled && byId.get(approval.itemId)?.kind.case === "toolCall" && approvals.get(approval.itemId) === approval;
-}
-
-export function isPermission(approval: Approval): boolean {
-  return approval.kind === ApprovalKind.PERMISSION && approval.questions.length === 0;
 }
 
 export function toolOf({ item }: Use): ToolCall[] {

@@ -1,8 +1,8 @@
 import type { Turn } from "@proto/turn_pb";
 import { type RefObject, useEffect, useEffectEvent, useState } from "react";
 import type { VirtualizerHandle } from "virtua";
-import { useMutation } from "@/data/useMutation";
 import { reportFailure } from "@/ui/Toasts";
+import { useMutation } from "@/ui/useMutation";
 import { useChat } from "../context";
 import { placeOf } from "./places";
 import type { Row } from "./rows";

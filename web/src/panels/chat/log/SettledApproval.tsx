@@ -1,11 +1,11 @@
 import type { Approval, Question } from "@proto/approval_pb";
 import type { Item } from "@proto/item_pb";
-import { Fold, type Folding } from "../log/Fold";
-import { asMarkdown } from "../log/ItemText";
-import { isPermission } from "../log/rows";
-import { ToolRow } from "../log/ToolRows";
+import { isPermission } from "@/sessions/tools";
+import { Verdict } from "../approvals/Verdict";
+import { Fold, type Folding } from "../Fold";
 import { BodyText } from "../ToolDetail";
-import { Verdict } from "./Verdict";
+import { asMarkdown } from "./ItemText";
+import { ToolRow } from "./ToolRows";
 
 /** An approval that has no tool call's row to be told on. */
 export function SettledApproval({ item, approval, ...folding }: { item: Item; approval: Approval } & Folding) {

@@ -1,0 +1,17 @@
+/** How a host stands, in words. */
+
+import { type Host, HostState } from "@proto/host_pb";
+import type { Tone } from "@/ui/Status";
+
+export function standingOf({ state, online }: Host): { text: string; tone: Tone } {
+  if (state === HostState.INVITED) return { text: "not joined", tone: "faint" };
+  if (state === HostState.REVOKED) return { text: "revoked", tone: "red" };
+  return online ? { text: "online", tone: "green" } : { text: "offline", tone: "red" };
+}
+
+/** Why a host is not online, to follow its name. */
+export function absenceOf({ state }: Host): string {
+  if (state === HostState.INVITED) return "has to join again";
+  if (state === HostState.REVOKED) return "was revoked";
+  return state === HostState.REMOVED ? "was removed" : "is offline";
+}
