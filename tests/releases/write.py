@@ -10,6 +10,7 @@ import tarfile
 from pathlib import Path
 
 from tests.releases.answers import answers
+from tests.releases.unsent import leave_unsent
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, Card, new_project
 from tests.support.stack import SCRIPTS, Stack
@@ -46,6 +47,15 @@ def unlocated(data):
     return data.replace(bytes(CHECKOUT), b"/".ljust(len(bytes(CHECKOUT)), b"x"))
 
 
+def pack(home, target):
+    shutil.rmtree(home.logs)
+    with tarfile.open(target, "w:gz") as archive:
+        for path in filter(Path.is_file, sorted(home.root.rglob("*"))):
+            entry = tarfile.TarInfo(str(path.relative_to(home.root)))
+            entry.size, entry.mode = path.stat().st_size, path.stat().st_mode & 0o777
+            archive.addfile(entry, io.BytesIO(unlocated(path.read_bytes())))
+
+
 def main():
     (folder := Path(__file__).with_name(__version__)).mkdir()
     SCRATCH.mkdir()
@@ -54,12 +64,10 @@ def main():
             use(stack)
             recorded = json.dumps(answers(stack.api)).encode()
         (folder / "answers.json.gz").write_bytes(gzip.compress(unlocated(recorded), mtime=0))
-        shutil.rmtree(stack.home.logs)
-        with tarfile.open(folder / "home.tar.gz", "w:gz") as archive:
-            for path in filter(Path.is_file, sorted(stack.home.root.rglob("*"))):
-                entry = tarfile.TarInfo(str(path.relative_to(stack.home.root)))
-                entry.size, entry.mode = path.stat().st_size, path.stat().st_mode & 0o777
-                archive.addfile(entry, io.BytesIO(unlocated(path.read_bytes())))
+        pack(stack.home, folder / "home.tar.gz")
+        with contextlib.closing(Stack(SCRATCH / "unsent").start()) as stack:
+            leave_unsent(stack)
+        pack(stack.home, folder / "unsent.tar.gz")
     finally:
         shutil.rmtree(SCRATCH)
     subprocess.run([SCRIPTS / "buf", "build", "--exclude-source-info", "-o", folder / "api.binpb.gz"], check=True)
