@@ -8,7 +8,7 @@ from truss_api.v1.call_pb2 import GetCallDetailResponse
 from truss_api.v1.item_pb2 import Call
 from truss_api.wording import plural
 from truss_clients.lines import Line
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 
 # A dash is a figure that was not reported, and a tilde marks an estimate.
 CALL_COLUMNS: dict[str, Callable[[Call], str]] = {
@@ -32,7 +32,7 @@ def prefix_lines(detail: GetCallDetailResponse) -> list[Line]:
     if not detail.HasField("change"):
         return [("It is this agent's first tapped call.", "dim")]
     others = [name for name in change.settings if name != "model"]
-    settings: list[Line] = [(one_line(f"These differ too: {', '.join(others)}."), "warning")] if others else []
+    settings: list[Line] = [(literal_line(f"These differ too: {', '.join(others)}."), "warning")] if others else []
     return [*_cause_lines(detail), *settings]
 
 
@@ -42,7 +42,7 @@ def _cause_lines(detail: GetCallDetailResponse) -> list[Line]:
     match change.miss:
         case call_pb2.CACHE_MISS_MODEL:
             why = f"The model was switched from {change.earlier_model}, so nothing is cached from the last call."
-            return [(one_line(why), "warning")]
+            return [(literal_line(why), "warning")]
         case call_pb2.CACHE_MISS_COMPACTION:
             return [
                 (f"The history was compacted since the last call, so nothing from part {part} on is cached.", "warning")
@@ -59,6 +59,6 @@ def _cause_lines(detail: GetCallDetailResponse) -> list[Line]:
         ]
     return [
         (f"The last call's prefix breaks at part {part}, so nothing after it is cached.", "warning"),
-        (f"- {one_line(exact(change.before))}", "bad"),
-        (f"+ {one_line(exact(change.after))}", "good"),
+        (f"- {literal_line(exact(change.before))}", "bad"),
+        (f"+ {literal_line(exact(change.after))}", "good"),
     ]

@@ -3,7 +3,7 @@
 from truss_api.v1.task_pb2 import TASK_STATE_RACING, TASK_STATE_RUNNING, LeftOut, Task, Verification
 from truss_api.wording import plural, state_word
 from truss_clients.lines import without_traceback
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 
 
 def state_of(task: Task) -> str:
@@ -28,11 +28,11 @@ def race_at_stake(task: Task) -> str:
 
 
 def left_out_line(left_out: LeftOut) -> str:
-    return one_line(f"{exact(left_out.path)} ({left_out.reason})")
+    return literal_line(f"{exact(left_out.path)} ({left_out.reason})")
 
 
 def caveat_lines(checked: Verification) -> list[str]:
-    lines = [*map(one_line, checked.warnings), *(f"Left out: {left_out_line(each)}" for each in checked.left_out)]
+    lines = [*map(literal_line, checked.warnings), *(f"Left out: {left_out_line(each)}" for each in checked.left_out)]
     if more := checked.left_out_count - len(checked.left_out):
         lines.append(f"Left out: {more:,} more")
     return lines

@@ -8,7 +8,7 @@ from truss_api.v1.checkpoint_pb2 import Checkpoint
 from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
 from truss_api.wording import plural
 from truss_clients.lines import Line
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 
 _NEEDS_ESCAPE = re.compile(r'[\x00-\x1f\x7f"\\]')
 
@@ -16,7 +16,7 @@ _NEEDS_ESCAPE = re.compile(r'[\x00-\x1f\x7f"\\]')
 def change_line(change: FileChange) -> str:
     name = f"{change.old_path} -> {change.path}" if change.old_path else change.path
     size = "binary" if change.binary else f"+{change.added} -{change.removed}"
-    return f"{word(ChangeKind, change.kind):<8} {one_line(exact(name))} ({size})"
+    return f"{word(ChangeKind, change.kind):<8} {literal_line(exact(name))} ({size})"
 
 
 def restore_deed(checkpoint: Checkpoint) -> str:

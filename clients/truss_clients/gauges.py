@@ -11,7 +11,7 @@ from truss_api.v1 import host_pb2
 from truss_api.v1.host_pb2 import Host, ListHostLoadsResponse
 from truss_api.v1.vitals_pb2 import GetVitalsResponse, Process
 from truss_clients.host_words import host_state
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _WIDTH = 20
@@ -55,7 +55,9 @@ def host_detail(vitals: GetVitalsResponse, titles: Mapping[str, str]) -> Iterato
     sizes = [("Memory", now.memory_used, now.memory_size), ("Swap", vitals.swap_used, vitals.swap_size)]
     for name, used, size in (*sizes, *((disk.mount, disk.used, disk.size) for disk in vitals.disks)):
         if size:
-            machine.add_row(Text(one_line(name)), gauge(used, size), f"{describe_size(used)} of {describe_size(size)}")
+            machine.add_row(
+                Text(literal_line(name)), gauge(used, size), f"{describe_size(used)} of {describe_size(size)}"
+            )
     traffic = [each.receive_rate + each.send_rate for each in history]
     machine.add_row(
         "Network", sparkline(traffic, max(traffic)), f"{rate(now.receive_rate)} in, {rate(now.send_rate)} out"
@@ -67,7 +69,7 @@ def host_detail(vitals: GetVitalsResponse, titles: Mapping[str, str]) -> Iterato
     processes = _table(">PID", ">CPU", ">MEMORY", "")
     processes.expand, processes.columns[-1].ratio = True, 1
     for tree in vitals.sessions:
-        title = Text(f"{tree.session_id[:8]} {one_line(titles.get(tree.session_id, ''))}")
+        title = Text(f"{tree.session_id[:8]} {literal_line(titles.get(tree.session_id, ''))}")
         processes.add_row("session", f"{tree.cpu_percent:.0f}%", describe_size(tree.memory), title, style="bold")
         for process in tree.processes:
             processes.add_row(*_process(process))
@@ -79,7 +81,7 @@ def host_detail(vitals: GetVitalsResponse, titles: Mapping[str, str]) -> Iterato
 
 
 def _process(process: Process) -> tuple[RenderableType, ...]:
-    command = Text("  " * process.depth + one_line(process.command or process.name))
+    command = Text("  " * process.depth + literal_line(process.command or process.name))
     return str(process.pid), f"{process.cpu_percent:.0f}%", describe_size(process.memory), command
 
 

@@ -21,7 +21,7 @@ def exact(text: str) -> str:
     return _UNUSUAL.sub(lambda m: m[0] if m[0].isprintable() and not _BLANK.match(m[0]) else _spell(m), text)
 
 
-def one_line(text: str) -> str:
+def literal_line(text: str) -> str:
     """For titles and cells, which must not start a line of their own."""
     if text.isprintable():
         return text

@@ -7,7 +7,7 @@ from typing import Any
 from truss_api.v1 import checkpoint_pb2 as pb
 from truss_api.v1.session_pb2 import Session
 from truss_clients.client import Client
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 
 _SECONDS = 900
 
@@ -41,4 +41,4 @@ def place_of(session: Session) -> dict[str, Any]:
 
 
 def obstacle_line(obstacle: pb.Obstacle) -> str:
-    return one_line(exact(f"{obstacle.path}: {obstacle.reason}"))
+    return literal_line(exact(f"{obstacle.path}: {obstacle.reason}"))

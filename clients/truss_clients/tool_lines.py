@@ -10,7 +10,7 @@ from truss_api.v1.approval_pb2 import Approval, ApprovalState, OptionKind, Quest
 from truss_api.v1.common_pb2 import ToolCall, ToolKind
 from truss_clients.client import Client
 from truss_clients.lines import Line, Tone, when
-from truss_clients.literal import exact, literal, one_line
+from truss_clients.literal import exact, literal, literal_line
 
 GUTTER = "  | "
 PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "dim"}
@@ -26,7 +26,7 @@ def tool_title(tool: ToolCall) -> str:
         first, more, _ = tool.command.text.partition("\n")
         return f"$ {exact(first[:200])}{' …' if more or len(first) > 200 else ''}"
     name = tool.name or word(ToolKind, tool.kind or ToolKind.Value("TOOL_KIND_OTHER"))
-    return one_line(tool.title if tool.title.lower().startswith(name.lower()) else f"{name} {tool.title}".strip())
+    return literal_line(tool.title if tool.title.lower().startswith(name.lower()) else f"{name} {tool.title}".strip())
 
 
 async def tool_details(client: Client, session_id: str, tool: ToolCall) -> list[Line]:
@@ -34,9 +34,9 @@ async def tool_details(client: Client, session_id: str, tool: ToolCall) -> list[
     lines = quoted(exact(await client.text(session_id, tool.command)), "strong")
     lines += quoted(exact(await client.text(session_id, tool.input)))
     shown = {tool.title, *(diff.path for diff in tool.diffs)}
-    lines += [(f"  {one_line(exact(path))}", "plain") for path in tool.paths if path not in shown]
+    lines += [(f"  {literal_line(exact(path))}", "plain") for path in tool.paths if path not in shown]
     for diff in tool.diffs:
-        lines.append((f"  {one_line(exact(diff.path))} (+{diff.added} -{diff.removed})", "strong"))
+        lines.append((f"  {literal_line(exact(diff.path))} (+{diff.added} -{diff.removed})", "strong"))
         patch = quoted(exact(await client.text(session_id, diff.patch)))
         lines += [(text, PATCH_TONES.get(text.removeprefix(GUTTER)[:1], "plain")) for text, _ in patch]
     return lines
@@ -44,14 +44,14 @@ async def tool_details(client: Client, session_id: str, tool: ToolCall) -> list[
 
 async def request_lines(client: Client, approval: Approval) -> list[Line]:
     """What is asked, without the questions and the ways to answer."""
-    lines: list[Line] = [(f"[approval {approval.id}] {one_line(approval.title)}", "warning")]
+    lines: list[Line] = [(f"[approval {approval.id}] {literal_line(approval.title)}", "warning")]
     lines += quoted(literal(await client.text(approval.session_id, approval.description)))
     if approval.HasField("tool"):
         if not approval.tool.command.text:
             lines.append((f"  {tool_title(approval.tool)}", "strong"))
         lines += await tool_details(client, approval.session_id, approval.tool)
     if approval.url:
-        lines.append((f"  Visit {one_line(exact(approval.url))}", "plain"))
+        lines.append((f"  Visit {literal_line(exact(approval.url))}", "plain"))
     if approval.state == approval_pb2.APPROVAL_STATE_OPEN and approval.HasField("expire_time"):
         lines.append((f"  The harness stops waiting {when(approval.expire_time)}.", "warning"))
     return lines
@@ -64,10 +64,10 @@ def question_lines(number: int, question: Question) -> list[Line]:
         "optional": question.optional,
     }
     remark = ", ".join(trait for trait, applies in traits.items() if applies)
-    lines: list[Line] = [(f"  Question {number}: {one_line(question.text)}{remark and f' ({remark})'}", "strong")]
+    lines: list[Line] = [(f"  Question {number}: {literal_line(question.text)}{remark and f' ({remark})'}", "strong")]
     for index, choice in enumerate(question.choices, 1):
         detail = choice.description and f": {choice.description}"
-        lines.append((one_line(f"    {index}. {choice.name or choice.value}{detail}"), "plain"))
+        lines.append((literal_line(f"    {index}. {choice.name or choice.value}{detail}"), "plain"))
     return lines
 
 
@@ -89,7 +89,7 @@ def _answering_commands(approval: Approval) -> list[str]:
     commands = [f"Answer with `{allow}` or `{deny}`."]
     for option in approval.options:
         kind = word(OptionKind, option.kind)
-        commands.append(one_line(f"  --option {shlex.quote(option.id)}: {option.label} ({kind})"))
+        commands.append(literal_line(f"  --option {shlex.quote(option.id)}: {option.label} ({kind})"))
     return commands
 
 
@@ -106,7 +106,7 @@ def outcome(approval: Approval) -> str:
         details = []
     details += [", ".join(reply.values) for reply in answer.replies] + [answer.note]
     detail = "; ".join(filter(None, details))
-    return one_line(f"{verb} by {answer.actor}{detail and f': {detail}'}")
+    return literal_line(f"{verb} by {answer.actor}{detail and f': {detail}'}")
 
 
 def choice_value(question: Question, answer: str) -> str:

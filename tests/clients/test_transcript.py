@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.watch_pb2 import Change, TextAppend, Update
-from truss_clients.literal import exact, literal, one_line
+from truss_clients.literal import exact, literal, literal_line
 from truss_clients.transcript import Transcript
 
 
@@ -77,7 +77,11 @@ def test_a_reset_drops_what_is_held_and_unknown_changes_are_skipped():
 @given(st.text(st.characters(categories=["Cc", "Cf", "Zl", "Zs"]) | st.sampled_from("a\r\n\u202e\u2066")))
 def test_no_control_or_reordering_character_survives(text):
     reordering = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
-    for shown, allowed in ((literal(text).replace("\r\n", ""), "\t\n"), (exact(text), "\t\n"), (one_line(text), "")):
+    for shown, allowed in (
+        (literal(text).replace("\r\n", ""), "\t\n"),
+        (exact(text), "\t\n"),
+        (literal_line(text), ""),
+    ):
         assert not [c for c in shown if unicodedata.category(c) == "Cc" and c not in allowed]
         assert not [c for c in shown if unicodedata.bidirectional(c) in reordering]
 

@@ -17,7 +17,7 @@ from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval, Question,
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import Line
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 from truss_clients.tool_lines import choice_value, question_lines, request_lines
 
 _WORTH_ANOTHER_TRY = {Reason.INVALID, Reason.OPTION_NEEDED, Reason.OPTION_NOT_OFFERED}
@@ -54,7 +54,7 @@ async def ask(client: Client, approval: Approval) -> None:
                     return
                 if error.reason not in _WORTH_ANOTHER_TRY:
                     raise
-                screen.say(f"  {one_line(error.message)}", "bad")
+                screen.say(f"  {literal_line(error.message)}", "bad")
 
 
 async def _ask_permission(approval: Approval) -> AnswerApprovalRequest:
@@ -62,13 +62,15 @@ async def _ask_permission(approval: Approval) -> AnswerApprovalRequest:
         str(number): AnswerApprovalRequest(option_id=option.id) for number, option in enumerate(approval.options, 1)
     }
     for number, option in enumerate(approval.options, 1):
-        screen.say(f"  {number}. {one_line(option.label)}", "good" if option.kind in ALLOWING_OPTION_KINDS else "bad")
+        screen.say(
+            f"  {number}. {literal_line(option.label)}", "good" if option.kind in ALLOWING_OPTION_KINDS else "bad"
+        )
     hints = [f"1-{len(menu)}"] if len(menu) > 1 else list(menu)
     if sum(option.kind == approval_pb2.OPTION_KIND_ALLOW_ONCE for option in approval.options) <= 1:
         menu["y"] = menu["yes"] = AnswerApprovalRequest(decision=approval_pb2.DECISION_ALLOW)
         hints.append("y")
         if approval.grant_patterns:
-            patterns = one_line(exact(", ".join(f"`{pattern}`" for pattern in approval.grant_patterns)))
+            patterns = literal_line(exact(", ".join(f"`{pattern}`" for pattern in approval.grant_patterns)))
             screen.say(f"  s. Always allow {patterns} in this session\n  p. The same, in this project", "good")
             for key, scope in (("s", approval_pb2.GRANT_SCOPE_SESSION), ("p", approval_pb2.GRANT_SCOPE_PROJECT)):
                 menu[key] = AnswerApprovalRequest(decision=approval_pb2.DECISION_ALLOW, grant_scope=scope)

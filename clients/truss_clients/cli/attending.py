@@ -23,7 +23,7 @@ from truss_clients.cli.printer import JsonPrinter, Printer
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.host_words import absence
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import approvals_of, hosts_by_id
 from truss_clients.tool_lines import card
 from truss_clients.transcript import Transcript
@@ -35,7 +35,7 @@ INTERRUPTED_STATUS = 130
 
 
 def _warn_offline(host: Host) -> None:
-    name = one_line(host.name)
+    name = literal_line(host.name)
     advice = {
         HOST_STATE_JOINED: "The session goes on when it returns.",
         HOST_STATE_REMOVED: "The session can be read and exported.",
@@ -77,7 +77,7 @@ class Attendant:
         self._mind_host(news.host)
         for problem in news.problems:
             if problem not in self._problems:
-                screen.note(f"The hub reports: {one_line(problem)}", "bad")
+                screen.note(f"The hub reports: {literal_line(problem)}", "bad")
         self._problems = news.problems
         self._learn(entry.item.approval for entry in news.changed if entry.item.HasField("approval"))
         if self._dialog and self._dialog[0] not in self._approvals:
@@ -109,7 +109,7 @@ class Attendant:
         try:
             await ask(self._client, approval)
         except (EOFError, TrussError) as error:
-            reason = one_line(str(error)) or "The input has ended."
+            reason = literal_line(str(error)) or "The input has ended."
             screen.note(f"{reason} `trussctl approval show {approval.id}` says how to answer.", "warning")
 
     async def _describe(self, approval: Approval) -> None:
@@ -122,7 +122,7 @@ class Attendant:
             self._offline_warning = loop.call_later(OFFLINE_GRACE_SECONDS, _warn_offline, host)
         elif host and host.online and self._offline_warning:
             if self._offline_warning.when() <= loop.time():
-                screen.note(f"Host {one_line(host.name)} is back.", "dim")
+                screen.note(f"Host {literal_line(host.name)} is back.", "dim")
             self._offline_warning.cancel()
             self._offline_warning = None
 
@@ -146,7 +146,7 @@ async def attend_turn(
             try:
                 await client.call(client.turns.CancelTurn, request)
             except TrussError as error:
-                screen.note(f"The turn was not cancelled: {one_line(error.message)}", "bad")
+                screen.note(f"The turn was not cancelled: {literal_line(error.message)}", "bad")
 
         canceller = asyncio.create_task(cancel_when_interrupted())
         try:

@@ -11,7 +11,7 @@ from truss_api.wording import plural
 from truss_clients.card_lines import caveat_lines, standing
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 
 _POLL_SECONDS = 0.2
 
@@ -22,7 +22,7 @@ async def get_task(client: Client, task_id: str) -> Task:
 
 def describe(task: Task) -> str:
     waits = f"{plural(task.open_approvals, 'approval waits', 'approvals wait')}: see `trussctl approval list`."
-    return one_line(f"{standing(task)} {waits if task.open_approvals else ''}".strip())
+    return literal_line(f"{standing(task)} {waits if task.open_approvals else ''}".strip())
 
 
 def tell_caveats(task: Task) -> None:

@@ -16,7 +16,7 @@ from truss_api.v1.task_service_pb2 import CreateTaskRequest, TaskDraft
 from truss_api.v1.turn_pb2 import SendPromptRequest
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 
 HARNESS = "mm"
 PROMPT = "A test is failing. Find out why and fix it."
@@ -74,7 +74,7 @@ async def start_demo(client: Client, home: Home) -> str:
     await client.call(client.tasks.CreateTask, CreateTaskRequest(draft=card, planned=True))
     screen.note("This is the demo: the model is scripted, and the tools, approvals and diffs are real.")
     screen.note("The Board has the same job as a card, in a second copy of the project, to run and merge.")
-    screen.note(f"All of it is in {one_line(str(home.root))}, apart from your own data.", "dim")
+    screen.note(f"All of it is in {literal_line(str(home.root))}, apart from your own data.", "dim")
     return f"chat?session={session.id}"
 
 

@@ -15,7 +15,7 @@ from truss_clients.cli.report import print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import Line, Tone
-from truss_clients.literal import literal, one_line
+from truss_clients.literal import literal, literal_line
 from truss_clients.tool_lines import card, outcome, quoted, tool_details, tool_title
 from truss_clients.transcript import Entry
 
@@ -114,7 +114,7 @@ class Printer:
             screen.end_line()
             speaker = "agent" if is_answer(item) else "you, steering" if item.message.steered else "you"
             progress.lines = [(f"[{speaker}{', rewritten' if replaced else ''}]", "strong")]
-            progress.lines += [(f"  attached {one_line(attachment.name)}", "dim") for attachment in attachments]
+            progress.lines += [(f"  attached {literal_line(attachment.name)}", "dim") for attachment in attachments]
             self._print(item, progress.lines if self._whole or replaced else [])
         screen.stream(literal(text))
 
@@ -143,14 +143,16 @@ class Printer:
                     return await card(self._client, item.approval)
                 return [(f"[approval {item.approval.id}] {outcome(item.approval)}", "dim")]
             case "plan":
-                steps = (f"  [{_PLAN_MARKS.get(step.status, ' ')}] {one_line(step.text)}" for step in item.plan.entries)
+                steps = (
+                    f"  [{_PLAN_MARKS.get(step.status, ' ')}] {literal_line(step.text)}" for step in item.plan.entries
+                )
                 return [("[plan]", "strong"), *((step, "plain") for step in steps)]
             case "subagent":
-                title = one_line(f"{item.subagent.name} {item.subagent.description}".strip())
+                title = literal_line(f"{item.subagent.name} {item.subagent.description}".strip())
                 report = [] if entry.is_open else quoted(literal(entry.text), "dim")
                 return [(f"[subagent {word(ItemStatus, item.status)}] {title}", "strong"), *report]
             case "notice":
-                heading = f"[{word(NoticeLevel, item.notice.level)}] {one_line(item.notice.title)}"
+                heading = f"[{word(NoticeLevel, item.notice.level)}] {literal_line(item.notice.title)}"
                 return [(heading, _NOTICE_TONES.get(item.notice.level, "dim")), *self._excerpt(entry, 40)]
             case "checkpoint":
                 return checkpoint_lines(item.checkpoint, None if self._whole else PREVIEW_LINES)
@@ -168,7 +170,7 @@ class Printer:
         state, tone = _TOOL_STATES.get(item.status, (word(ItemStatus, item.status), "warning"))
         lines = [(f"[{state}{f', exit {tool.exit_code}' if tool.exit_code else ''}] {tool_title(tool)}", tone)]
         if not self._whole:
-            lines += [(f"  {one_line(diff.path)} (+{diff.added} -{diff.removed})", "dim") for diff in tool.diffs]
+            lines += [(f"  {literal_line(diff.path)} (+{diff.added} -{diff.removed})", "dim") for diff in tool.diffs]
         elif tool.diffs or tool.input.text or tool_title(tool) != f"$ {tool.command.text}":
             lines += await tool_details(self._client, item.session_id, tool)
             lines += [("  output:", "dim")] if entry.data else []

@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 
 from truss_clients.cli.screen import screen
 from truss_clients.lines import without_traceback
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print protobuf's JSON, a line an object.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print ids only.")]
@@ -44,12 +44,12 @@ def print_list(
     if quiet:
         id_of = next(iter(columns.values()))
         for row_id in dict.fromkeys(str(id_of(row)) for row in rows):
-            screen.print(one_line(row_id))
+            screen.print(literal_line(row_id))
     elif as_json:
         for row in rows:
             print_json(row)
     elif rows:
-        cells = ([one_line(without_traceback(str(cell(row)))) for cell in columns.values()] for row in rows)
+        cells = ([literal_line(without_traceback(str(cell(row)))) for cell in columns.values()] for row in rows)
         _print_table([list(columns), *cells])
     else:
         screen.note(if_empty)
@@ -91,7 +91,7 @@ def _to_width(column: Sequence[str], width: int) -> list[str]:
 
 def print_fields(fields: Mapping[str, object]) -> None:
     """A line each, leaving out the empty ones."""
-    shown = {one_line(name): one_line(str(value)) for name, value in fields.items() if value}
+    shown = {literal_line(name): literal_line(str(value)) for name, value in fields.items() if value}
     width = max(map(len, shown))
     for name, value in shown.items():
         screen.print(f"{name:<{width}}{_GAP}{value}")

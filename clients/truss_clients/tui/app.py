@@ -17,7 +17,7 @@ from truss_api.v1.feed_pb2 import GetFeedCountsRequest
 from truss_api.v1.hub_pb2 import GetStatusRequest
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.tui.chat import slash
 from truss_clients.tui.choosing import new_session
 from truss_clients.tui.palette import Commands
@@ -125,7 +125,7 @@ class TrussApp(App[None]):
                 if name not in ("new", "help", "quit", "attach"):
                     yield SystemCommand(f"{command.meaning} (/{name})", "", partial(pane.run_command, name))
         for session in sorted(self.store.sessions.values(), key=lambda each: -each.activity_time.seconds):
-            title = one_line(f"Chat: {session.title or session.id}")
+            title = literal_line(f"Chat: {session.title or session.id}")
             yield SystemCommand(title, "", partial(self.open_chat, session.id))
 
     def action_show(self, name: str) -> None:
@@ -196,7 +196,7 @@ class TrussApp(App[None]):
         trouble = self.store.failure or offline or " ".join(self.store.problems)
         if self.banner.display != bool(trouble) or trouble:
             self.banner.display = bool(trouble)
-            self.banner.update(Content(one_line(trouble)))
+            self.banner.update(Content(literal_line(trouble)))
 
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from truss_clients.lines import Line, Tone
-from truss_clients.literal import literal, one_line
+from truss_clients.literal import literal, literal_line
 
 FAINT = "bright_black"
 STYLES: dict[Tone, str] = {
@@ -28,7 +28,7 @@ _MOST_HIGHLIGHTED_LINES = 300
 
 
 def label(text: str, style: str = "") -> Text:
-    return Text(one_line(text), style, no_wrap=True, overflow="ellipsis")
+    return Text(literal_line(text), style, no_wrap=True, overflow="ellipsis")
 
 
 def row(*parts: str | Text | tuple[str, str]) -> Text:

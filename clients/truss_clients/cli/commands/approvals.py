@@ -15,7 +15,7 @@ from truss_clients.cli.report import AsJson, Quiet, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import approvals_of, get_session
 from truss_clients.tool_lines import card, choice_value, outcome
 
@@ -71,7 +71,7 @@ async def allow(
         request.grant_scope = GrantScope.Value(f"GRANT_SCOPE_{always.upper()}")
     approval = await _send(client, request)
     if always:
-        screen.note(one_line(f"Granted in this {always}: {', '.join(approval.grant_patterns)}"))
+        screen.note(literal_line(f"Granted in this {always}: {', '.join(approval.grant_patterns)}"))
 
 
 async def deny(
@@ -158,5 +158,5 @@ async def _print_approval(client: Client, approval: Approval, as_json: bool) -> 
     if approval.session_id:
         session = await get_session(client, approval.session_id)
         origin += f" by {session.harness} in {session.folder} (session {session.id})"
-    for line in (heading, (one_line(origin), "dim"), *rest):
+    for line in (heading, (literal_line(origin), "dim"), *rest):
         screen.print(*line)

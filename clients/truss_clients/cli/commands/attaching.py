@@ -19,7 +19,7 @@ from truss_clients.cli.printer import Printer
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.draft import Draft
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.transcript import Transcript
 from truss_clients.watch import follow, open_at_end
 
@@ -44,7 +44,9 @@ async def attach(
     printer, attendant = Printer(client, whole=True, live=True), Attendant(client, interactive=True, on_ask=chat.pause)
     await attendant.load(transcript.session.id)
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, lambda: chat.interrupt() or task.cancel())
-    screen.note(one_line(f"Attached to {transcript.session.title or transcript.session.id}. Ctrl-D detaches."), "dim")
+    screen.note(
+        literal_line(f"Attached to {transcript.session.title or transcript.session.id}. Ctrl-D detaches."), "dim"
+    )
 
     async def show() -> None:
         async with aclosing(follow(client, transcript, page.cursor, with_host=True)) as stream:
@@ -129,7 +131,7 @@ class _LineChat:
             draft = Draft.of(text.removeprefix(_STEER))
             turn = (await draft.send(self._client, self._transcript.session.id, steer=text.startswith(_STEER))).turn
         except TrussError as error:
-            screen.note(f"Not sent. {one_line(error.message)}", "bad")
+            screen.note(f"Not sent. {literal_line(error.message)}", "bad")
             return ""
         if turn.state == TURN_STATE_QUEUED:
             screen.note("Queued; it starts when the turns before it have ended.", "dim")

@@ -17,7 +17,7 @@ from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.literal import exact, literal, one_line
+from truss_clients.literal import exact, literal, literal_line
 from truss_clients.queries import get_session
 from truss_clients.restores import Restore, obstacle_line, place_of
 from truss_clients.tool_lines import PATCH_TONES
@@ -135,7 +135,7 @@ async def _ask_whose(unsure: Sequence[pb.Obstacle]) -> list[str]:
             answer = ""
             while answer not in ("y", "yes", "n", "no", "all", "none"):
                 try:
-                    answer = await read_line(f"Is {one_line(exact(file.path))} this chat's? [y, n, all, none] ")
+                    answer = await read_line(f"Is {literal_line(exact(file.path))} this chat's? [y, n, all, none] ")
                 except EOFError:
                     raise TrussError(Reason.WORK_AT_RISK, "Nothing was restored, since there was no answer.") from None
                 answer = answer.lower()
@@ -204,4 +204,4 @@ def _print_patch(patch: FilePatch) -> None:
     for line in patch.hunks.split("\n")[:-1]:
         screen.print(shown(line), PATCH_TONES.get(line[:1], "plain"))
     if patch.truncated:
-        screen.note(f"The diff of {one_line(patch.change.path)} is too long, and is cut here.", "warning")
+        screen.note(f"The diff of {literal_line(patch.change.path)} is too long, and is cut here.", "warning")

@@ -19,7 +19,7 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.contexts import LOCAL, Contexts
 from truss_clients.endpoint import Endpoint
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 
 Name = Annotated[str, typer.Argument(metavar="CONTEXT")]
 _SIGN_OUT_SECONDS = 5
@@ -87,6 +87,6 @@ async def remove(name: Name) -> None:
     except TrussError as error:
         if error.reason is not Reason.BAD_TOKEN:
             screen.note(
-                f"Its token was not revoked; see `trussctl token list` there. {one_line(error.message)}", "warning"
+                f"Its token was not revoked; see `trussctl token list` there. {literal_line(error.message)}", "warning"
             )
     contexts.remove(name)

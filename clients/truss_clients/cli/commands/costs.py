@@ -19,7 +19,7 @@ from truss_clients.cli.screen import screen
 from truss_clients.cli.synonyms import command_word
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.project_names import project_names
 from truss_clients.queries import all_projects, filter_for, hosts_by_id
 
@@ -207,5 +207,5 @@ def _figures(spend: pb.Spend) -> list[str]:
 
 def _cell(text: str) -> str:
     """A spreadsheet would run what starts like a formula."""
-    text = one_line(text)
+    text = literal_line(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

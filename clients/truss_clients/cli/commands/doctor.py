@@ -22,7 +22,7 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint, other_hub
 from truss_clients.lines import Tone
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import all_harnesses, hosts_by_id
 
 Result = Literal["ok", "absent", "warn", "fail"]
@@ -56,7 +56,7 @@ async def doctor(as_json: AsJson = False) -> None:
             screen.print(json.dumps(finding._asdict()))
         else:
             screen.print(
-                one_line(f"{finding.result:<7}{finding.check:<{width}}  {finding.detail}"), _TONES[finding.result]
+                literal_line(f"{finding.result:<7}{finding.check:<{width}}  {finding.detail}"), _TONES[finding.result]
             )
     if any(finding.result == "fail" for finding in findings):
         raise typer.Exit(1)

@@ -14,7 +14,7 @@ from truss_api.v1.watch_pb2 import Change, Interest
 from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.watch import watch
 
 USUAL_TOPICS = ("feed", "sessions", "approvals", "tasks", "todos", "hosts")
@@ -63,4 +63,4 @@ def _summary(change: Change) -> str:
     field = next((each for each in row.DESCRIPTOR.fields if each.name in ("state", "status")), None)
     state = word(EnumTypeWrapper(field.enum_type), getattr(row, field.name)) if field else ""
     facts = (change.revision, kind, row.id, state, getattr(row, "title", "") or getattr(row, "name", ""))
-    return one_line(" ".join(str(fact) for fact in facts if fact))
+    return literal_line(" ".join(str(fact) for fact in facts if fact))

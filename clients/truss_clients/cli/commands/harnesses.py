@@ -14,7 +14,7 @@ from truss_clients.cli.options import HostName, parse_pairs
 from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import all_harnesses, hosts_by_id
 
 HarnessName = Annotated[str, typer.Argument(metavar="NAME")]
@@ -51,14 +51,14 @@ async def list_harnesses(client: Client, host: HostName = "", as_json: AsJson = 
         screen.print("\n" + "\n".join(advice), "dim")
     # A manifest that cannot be read has no row, and is among these.
     for problem in (await client.call(client.hub.GetStatus, GetStatusRequest())).problems:
-        screen.note(one_line(problem), "warning")
+        screen.note(literal_line(problem), "warning")
 
 
 def _advice(harness: Harness) -> str:
     if not harness.available and harness.install_command:
-        return one_line(f"To install {harness.name}: {harness.install_command}")
+        return literal_line(f"To install {harness.name}: {harness.install_command}")
     trouble = harness.warning if harness.available else harness.problem
-    return trouble and one_line(f"{harness.name}: {trouble}")
+    return trouble and literal_line(f"{harness.name}: {trouble}")
 
 
 async def add(
@@ -97,9 +97,9 @@ async def add(
         is_relative = "/" in program and not program.startswith(("/", "~", "$"))
         definition.command.extend([str(Path(program).absolute()) if is_relative else program, *command[1:]])
     response = await client.call(client.harnesses.AddHarness, harness_pb2.AddHarnessRequest(definition=definition))
-    screen.print(one_line(name))
+    screen.print(literal_line(name))
     for warning in _warnings([*definition.command[1:], *definition.args], response.harnesses):
-        screen.note(one_line(warning), "warning")
+        screen.note(literal_line(warning), "warning")
 
 
 def _warnings(arguments: Sequence[str], found: Sequence[Harness]) -> list[str]:

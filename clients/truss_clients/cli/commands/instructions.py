@@ -15,7 +15,7 @@ from truss_clients.cli.options import Folder, Harness, HostName
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import literal, one_line
+from truss_clients.literal import literal, literal_line
 from truss_clients.queries import folder_on_host
 
 SkillPath = Annotated[str, typer.Argument(metavar="PATH", help="As `trussctl skill list -q` gives it.")]
@@ -42,7 +42,7 @@ async def show_practices(
         print_json(found)
         return
     for file in (each for each in found.files if each.problem):
-        screen.note(one_line(file.problem), "warning")
+        screen.note(literal_line(file.problem), "warning")
     screen.print(literal(found.text.rstrip())) if found.text else screen.note("No TRUSS.md applies here.")
 
 
@@ -99,7 +99,7 @@ async def new_skill(
     """
     request = skill_pb2.CreateSkillRequest(name=name, description=description, harness=harness, project=project)
     request.host_id, request.folder = host, folder_on_host(folder)
-    screen.print(one_line((await client.call(client.skills.CreateSkill, request)).skill.path))
+    screen.print(literal_line((await client.call(client.skills.CreateSkill, request)).skill.path))
 
 
 async def copy_skill(
@@ -116,7 +116,7 @@ async def copy_skill(
     """
     request = skill_pb2.CopySkillRequest(path=folder_on_host(path), harness=harness, project=project)
     request.host_id, request.folder = host, folder_on_host(folder)
-    screen.print(one_line((await client.call(client.skills.CopySkill, request)).skill.path))
+    screen.print(literal_line((await client.call(client.skills.CopySkill, request)).skill.path))
 
 
 async def move_skill(
@@ -182,5 +182,5 @@ async def move_memory(
 def _print_moved(moved: skill_pb2.Skill | skill_pb2.MemoryFile, state: str) -> None:
     if moved.shared_with:
         readers = ", ".join(sorted([moved.harness, *moved.shared_with]))
-        screen.note(one_line(f"It is {state} for each harness that reads this copy: {readers}."), "warning")
-    screen.print(one_line(moved.path))
+        screen.note(literal_line(f"It is {state} for each harness that reads this copy: {readers}."), "warning")
+    screen.print(literal_line(moved.path))

@@ -16,7 +16,7 @@ from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 from truss_clients.queries import get_session
 from truss_clients.transcript import Transcript
 from truss_clients.watch import follow
@@ -75,7 +75,7 @@ async def import_sessions(
         except TrussError as error:
             if len(chats) == 1 or error.reason in (Reason.HUB_UNREACHABLE, Reason.HOST_OFFLINE):
                 raise
-            screen.note(one_line(f"{chat.native_id} was not imported: {error.message}"), "bad")
+            screen.note(literal_line(f"{chat.native_id} was not imported: {error.message}"), "bad")
             failures += 1
     if failures:
         raise typer.Exit(1)
@@ -87,7 +87,7 @@ async def _find_chats(client: Client, host: str, harness: str, prefix: str = "")
     request = ListNativeSessionsRequest(host_id=host, harness=harness, native_id=prefix)
     pages = [page async for page in client.pages(client.discovery.ListNativeSessions, request)]
     for problem in dict.fromkeys(problem for page in pages for problem in page.problems):
-        screen.note(one_line(problem), "warning")
+        screen.note(literal_line(problem), "warning")
     return [chat for page in pages for chat in page.sessions]
 
 
@@ -125,7 +125,7 @@ async def _import_chat(client: Client, host: str, chat: NativeSession) -> Sessio
     request = ImportSessionRequest(host_id=host, harness=chat.harness, native_id=chat.native_id)
     imported = await client.call(client.sessions.ImportSession, request)
     if imported.existed:
-        screen.note(f"{one_line(chat.native_id)} is in Truss already.", "dim")
+        screen.note(f"{literal_line(chat.native_id)} is in Truss already.", "dim")
         return imported.session
     transcript, printer = Transcript(imported.session), Printer(client, whole=False, live=False)
     async with aclosing(follow(client, transcript, needs_whole_text=lambda _: False)) as stream:

@@ -12,7 +12,7 @@ from truss_api.v1.hub_pb2 import GetStatusRequest
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 
 Listen = Annotated[
     list[str] | None,
@@ -73,7 +73,7 @@ async def set_network(
         screen.note("The hub answers on this machine only.")
     problems = (await client.call(client.hub.GetStatus, GetStatusRequest())).problems
     for problem in problems:
-        screen.note(one_line(problem), "bad")
+        screen.note(literal_line(problem), "bad")
 
 
 def network_change(

@@ -15,7 +15,7 @@ from truss_clients.cli.options import HostName
 from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import folder_on_host
 
 Name = Annotated[str, typer.Argument(metavar="PLUGIN")]
@@ -108,7 +108,7 @@ async def _all(client: Client, host: str) -> list[pb.Plugin]:
 
 def _accepts(plugin: pb.Plugin, yes: bool) -> bool:
     for line in plugin.asks:
-        screen.note(one_line(line))
+        screen.note(literal_line(line))
     return yes or (sys.stdin.isatty() and typer.confirm("Enable it?", err=True))
 
 

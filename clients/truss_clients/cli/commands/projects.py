@@ -16,7 +16,7 @@ from truss_clients.cli.options import HostName
 from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import all_projects, hosts_by_id, project_id
 
 ProjectName = Annotated[str, typer.Argument(metavar="PROJECT", help="Its name, its id, or a unique prefix of that.")]
@@ -76,7 +76,9 @@ async def trust(
     else:
         request.project_id = await project_id(client, project)
     name = (await client.call(client.projects.TrustProject, request)).project.name
-    screen.note(one_line(f"Harnesses {'ignore' if revoke else 'load'} the settings of {name} from their next prompt."))
+    screen.note(
+        literal_line(f"Harnesses {'ignore' if revoke else 'load'} the settings of {name} from their next prompt.")
+    )
 
 
 async def add_checkout(

@@ -25,7 +25,7 @@ from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.draft import Draft
-from truss_clients.literal import one_line
+from truss_clients.literal import literal_line
 from truss_clients.queries import folder_on_host, get_session
 
 Attach = Annotated[
@@ -80,7 +80,7 @@ async def run(
                     await client.call(client.sessions.DeleteSession, DeleteSessionRequest(session_id=session.id))
             raise
         if not detach:
-            screen.note(one_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
+            screen.note(literal_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
         return session, sent
 
     await _see_through(client, sending(), detach=detach, as_json=as_json)

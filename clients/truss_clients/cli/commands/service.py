@@ -34,7 +34,7 @@ from truss_clients.client import Client
 from truss_clients.contexts import LOCAL, Contexts
 from truss_clients.endpoint import Endpoint
 from truss_clients.lines import when
-from truss_clients.literal import literal, one_line
+from truss_clients.literal import literal, literal_line
 
 SUPERVISE_SECONDS = 0.5
 RETRY_START_SECONDS = 5
@@ -79,7 +79,7 @@ async def up(
         asyncio.get_running_loop().add_signal_handler(signal_number, lambda: task.cancelling() or task.cancel())
     try:
         last_shutdown = await _start(daemons, port, grpc_port, network, open_browser=not no_open, demo=demo)
-        screen.note(f"Ctrl-C stops it. Logs are in {one_line(str(daemons.home.logs))}.", "dim")
+        screen.note(f"Ctrl-C stops it. Logs are in {literal_line(str(daemons.home.logs))}.", "dim")
         await _supervise(daemons, last_shutdown)
         screen.note("Truss was stopped by `trussctl down`.")
     except asyncio.CancelledError:
@@ -251,4 +251,4 @@ async def uninstall() -> None:
 
 def _report_problems(running: GetStatusResponse) -> None:
     for problem in running.problems:
-        screen.note(f"The hub reports: {one_line(problem)}", "bad")
+        screen.note(f"The hub reports: {literal_line(problem)}", "bad")

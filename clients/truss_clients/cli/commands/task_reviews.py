@@ -16,7 +16,7 @@ from truss_clients.cli.options import HostName, TaskId, parse_pairs
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import literal, one_line
+from truss_clients.literal import literal, literal_line
 
 _MERGING = (pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING, pb.TASK_STATE_LANDING)
 
@@ -68,7 +68,9 @@ async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False, qui
             print_json(each)
             continue
         outcome = "timed out" if each.timed_out else f"exit {each.exit_code}"
-        screen.print(one_line(f"{word(pb.EvidenceKind, each.kind)} on {each.commit[:12]}, {outcome}: {each.command}"))
+        screen.print(
+            literal_line(f"{word(pb.EvidenceKind, each.kind)} on {each.commit[:12]}, {outcome}: {each.command}")
+        )
         if each.output.strip():
             screen.print(literal(each.output.rstrip()), "dim")
 
@@ -121,7 +123,7 @@ async def complete(
         raise TrussError(Reason.MOVE_REFUSED, f"Not merged. {why}{again}")
     if as_json:
         print_json(task)
-    screen.note(one_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))
+    screen.note(literal_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))
 
 
 async def worktrees(client: Client, host: HostName = "", as_json: AsJson = False, quiet: Quiet = False) -> None:

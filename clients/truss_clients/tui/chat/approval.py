@@ -14,7 +14,7 @@ from textual.widgets import Static
 from truss_api.errors import TrussError
 from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval, Reply
-from truss_clients.literal import exact, one_line
+from truss_clients.literal import exact, literal_line
 from truss_clients.tool_lines import choice_value, question_lines, request_lines
 from truss_clients.tui.dialogs import ask_text
 from truss_clients.tui.drawing import lines
@@ -41,7 +41,7 @@ class ApprovalCard(Part):
         self._replies: list[Reply] = []
         self._picked: list[str] = []
         self._keys: Keys = {}
-        self.border_title = Content(one_line(approval.title))
+        self.border_title = Content(literal_line(approval.title))
 
     def compose(self) -> ComposeResult:
         yield self._scroll
@@ -84,7 +84,7 @@ class ApprovalCard(Part):
         )
         if self.approval.kind == pb.APPROVAL_KIND_TRUST:  # no agent is there yet to be told a reason
             for key, option in zip("yn", self.approval.options, strict=False):
-                self._keys[key] = one_line(option.label), partial(self._answer, option_id=option.id)
+                self._keys[key] = literal_line(option.label), partial(self._answer, option_id=option.id)
         else:
             self._keys["r"] = "Deny, saying why", self._deny_with_reason
         hints = (
@@ -94,7 +94,7 @@ class ApprovalCard(Part):
             for key, (meaning, _) in self._keys.items()
             if meaning
         )
-        patterns = one_line(exact(", ".join(self.approval.grant_patterns)))
+        patterns = literal_line(exact(", ".join(self.approval.grant_patterns)))
         always = Content(f"Always means: {patterns}\n" if "s" in self._keys else "")
         self._hints.update(always + Content("  ").join(hints))
         self.call_after_refresh(self._mention_more)
@@ -110,17 +110,17 @@ class ApprovalCard(Part):
         covered = (pb.OPTION_KIND_DENY_ONCE, pb.OPTION_KIND_ALLOW_ONCE) if keys else ()
         others = (option for option in approval.options if option.kind not in covered)
         for key, option in zip("123456789", others, strict=False):
-            keys[key] = one_line(option.label), partial(self._answer, option_id=option.id)
+            keys[key] = literal_line(option.label), partial(self._answer, option_id=option.id)
         return keys
 
     def _question_keys(self) -> Keys:
         question = self.approval.questions[len(self._replies)]
         shown = lines(question_lines(len(self._replies) + 1, question))
         self._question.update(
-            shown + Text(f"\n  Picked: {one_line(', '.join(self._picked))}" * bool(self._picked), "green")
+            shown + Text(f"\n  Picked: {literal_line(', '.join(self._picked))}" * bool(self._picked), "green")
         )
         keys: Keys = {
-            key: (one_line(choice.name or choice.value)[:24], partial(self._pick, choice.value))
+            key: (literal_line(choice.name or choice.value)[:24], partial(self._pick, choice.value))
             for key, choice in zip("123456789", question.choices, strict=False)
         }
         if question.free_text or not 0 < len(question.choices) <= len(keys):

@@ -12,7 +12,7 @@ from truss_api.v1.item_pb2 import ItemStatus
 from truss_api.wording import plural
 from truss_clients.change_lines import checkpoint_lines
 from truss_clients.lines import Line, Tone, short_path
-from truss_clients.literal import exact, literal, one_line
+from truss_clients.literal import exact, literal, literal_line
 from truss_clients.tool_lines import outcome, tool_title
 from truss_clients.transcript import Entry
 from truss_clients.tui.drawing import FAINT, blocks, lines, patch_lines, row
@@ -35,7 +35,7 @@ def parts_of(entry: Entry, folder: str, *, unfolded: bool) -> Iterator[Renderabl
     match item.WhichOneof("kind"):
         case "message" if item.message.speaker == item_pb2.SPEAKER_USER:
             said: list[Line] = [(f"▌ {line}", "strong") for line in literal(entry.text).splitlines()]
-            said += [(f"▌ attached {one_line(each.name)}", "dim") for each in item.message.attachments]
+            said += [(f"▌ attached {literal_line(each.name)}", "dim") for each in item.message.attachments]
             text = lines(_folded(said, None if unfolded else 40))
             text.highlight_regex("(?m)^▌", "magenta")
             yield text
@@ -58,7 +58,7 @@ def parts_of(entry: Entry, folder: str, *, unfolded: bool) -> Iterator[Renderabl
         case "approval" if not entry.is_open:
             yield lines([(f"  {outcome(item.approval)}", "dim")])
         case "notice":
-            yield lines([(f"! {one_line(item.notice.title)}", _NOTICE_TONES.get(item.notice.level, "dim"))])
+            yield lines([(f"! {literal_line(item.notice.title)}", _NOTICE_TONES.get(item.notice.level, "dim"))])
             yield from _output(entry, None if unfolded else _FOLDED_OUTPUT)
         case "checkpoint":
             yield lines((text, "dim") for text, _ in checkpoint_lines(item.checkpoint, None if unfolded else 4))

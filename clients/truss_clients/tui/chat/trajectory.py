@@ -19,7 +19,7 @@ from truss_api.wording import plural
 from truss_clients.call_lines import CALL_COLUMNS, in_order, prefix_lines
 from truss_clients.gauges import gauge
 from truss_clients.lines import Line, without_traceback
-from truss_clients.literal import literal, one_line
+from truss_clients.literal import literal, literal_line
 from truss_clients.queries import get_session
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import Pager, RowList
@@ -82,7 +82,7 @@ class Trajectory(View):
         if not (call := self.calls.current):
             return
         shown: list[Line] = [
-            (one_line(f"{call.model} {call.error or call.stop_reason}"), "bad" if call.error else "strong")
+            (literal_line(f"{call.model} {call.error or call.stop_reason}"), "bad" if call.error else "strong")
         ]
         if not call.exchange_id:
             self.detail.show([*shown, ("/tap records each request and response too.", "dim")])
@@ -92,14 +92,14 @@ class Trajectory(View):
         shown += prefix_lines(detail)
         for heading, parts in (("Reply", detail.reply), ("Request", detail.request)):
             for part in parts:
-                shown.append((one_line(f"{heading}: {word(PartKind, part.kind)} {part.name}"), "strong"))
+                shown.append((literal_line(f"{heading}: {word(PartKind, part.kind)} {part.name}"), "strong"))
                 shown += [(f"  {line}", "plain") for line in literal(part.text).splitlines()]
         self.detail.show(shown)
 
 
 def _figures(number: str, cells: dict[str, str]) -> str:
     fitted = (
-        set_cell_size(one_line(text), _WIDTHS[name]) if name == "MODEL" else text.rjust(_WIDTHS[name])
+        set_cell_size(literal_line(text), _WIDTHS[name]) if name == "MODEL" else text.rjust(_WIDTHS[name])
         for name, text in cells.items()
     )
     return " ".join((number.rjust(4), *fitted))

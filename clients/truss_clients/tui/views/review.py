@@ -16,7 +16,7 @@ from truss_api.wording import agent_of, card_title
 from truss_clients.card_lines import caveat_lines, left_out_line, size_line, standing, state_of
 from truss_clients.change_lines import change_line
 from truss_clients.lines import Line
-from truss_clients.literal import exact, literal, one_line
+from truss_clients.literal import exact, literal, literal_line
 from truss_clients.queries import conflicts_of
 from truss_clients.tui.dialogs import Confirm, Pick
 from truss_clients.tui.drawing import patch_lines
@@ -63,7 +63,7 @@ class Review(CardKeys):
             try:
                 self._diff = shown, await self._read_diff(review.task)
             except TrussError as error:
-                self._diff = "", [(one_line(f"The diff cannot be shown: {error.message}"), "bad")]
+                self._diff = "", [(literal_line(f"The diff cannot be shown: {error.message}"), "bad")]
         brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
         raced = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=review.task.race_id or review.task.id))
         attempts = await client.rows(client.tasks.ListTasks, raced, lambda page: page.tasks)
@@ -129,32 +129,32 @@ def _attempt(task: Task, conflicts: list[str]) -> Line:
     size = f", +{checked.added} -{checked.removed} in {task.work_seconds:.0f} s{cost}" * bool(checked.commit)
     line = f"Attempt by {agent_of(task)}: {state_of(task)}{size}"
     if conflicts:
-        return one_line(f"{line}. It conflicts with {task.target} in {', '.join(conflicts)}."), "bad"
-    return one_line(line), "plain"
+        return literal_line(f"{line}. It conflicts with {task.target} in {', '.join(conflicts)}."), "bad"
+    return literal_line(line), "plain"
 
 
 def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
     task, checked, compared = review.task, review.task.verification, review.comparison
-    yield one_line(card_title(task)), "strong"
+    yield literal_line(card_title(task)), "strong"
     yield (
-        one_line(standing(task)),
+        literal_line(standing(task)),
         "warning" if task.reason else "plain",
     )
     size = f" at {checked.commit[:8]}: {size_line(checked)}"
-    yield one_line(f"{task.branch} → {task.target}{size * bool(checked.commit)}"), "dim"
+    yield literal_line(f"{task.branch} → {task.target}{size * bool(checked.commit)}"), "dim"
     if task.note:
-        yield one_line(f"Its agent says: {task.note}"), "plain"
+        yield literal_line(f"Its agent says: {task.note}"), "plain"
     if compared.conflicts:
-        yield one_line(f"It conflicts with {task.target} in {', '.join(compared.conflicts)}."), "bad"
+        yield literal_line(f"It conflicts with {task.target} in {', '.join(compared.conflicts)}."), "bad"
     if compared.conflicts_unknown:
         yield "Its host's git is older than 2.38, so a conflict will show only on merging.", "warning"
     if compared.tip and compared.tip != checked.commit:
         yield "The branch has moved since it was checked.", "warning"
     yield from ((line, "warning") for line in caveat_lines(checked))
     for overlap in review.overlaps:
-        yield one_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
+        yield literal_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
     for each in review.evidence:
         ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_code}"
         heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
-        yield one_line(heading), "good" if each.passed else "bad"
+        yield literal_line(heading), "good" if each.passed else "bad"
         yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])
