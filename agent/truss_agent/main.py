@@ -17,11 +17,11 @@ def main() -> None:
         match arguments.command:
             case "join" if arguments.once:
                 from truss_agent.features.host.joining import join
-                from truss_agent.features.host.once import passing_home
+                from truss_agent.features.host.one_lease import temporary_home
 
-                with passing_home(home) as passing:
-                    _say(join(passing, sys.stdin.read() if arguments.code == "-" else arguments.code))
-                    _run(passing, quiet=arguments.quiet, once=True)
+                with temporary_home(home) as temporary:
+                    _say(join(temporary, sys.stdin.read() if arguments.code == "-" else arguments.code))
+                    _run(temporary, quiet=arguments.quiet, once=True)
             case "join":
                 from truss_agent.features.host.joining import join
 

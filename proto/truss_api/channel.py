@@ -89,7 +89,9 @@ class Target:
         if not self.tls:
             return grpc.aio.insecure_channel(self.address, CLIENT_OPTIONS)
         roots, pinned = _roots(self.certificate)
-        options = [*CLIENT_OPTIONS, *[("grpc.ssl_target_name_override", PINNED_NAME)] * pinned]
+        options = [*CLIENT_OPTIONS]
+        if pinned:
+            options.append(("grpc.ssl_target_name_override", PINNED_NAME))
         return grpc.aio.secure_channel(self.address, grpc.ssl_channel_credentials(roots), options)
 
     def explain(self, error: TrussError) -> TrussError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,8 +13,6 @@ from truss_api.errors import Reason, TrussError
 
 MANIFEST_NAME = "truss-plugin.toml"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
-# `${NAME}` or `${NAME:-DEFAULT}`, as in a shell.
-REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
 Version = Annotated[str, Meta(pattern=r"^\d+(\.\d+)*\Z")]
 Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
@@ -65,7 +62,7 @@ class TapEntry(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Reads(Struct, frozen=True, forbid_unknown_fields=True):
-    """A `[harness.reads]` table: where the harness looks for what it loads. docs/harnesses.md has the patterns."""
+    """A `[harness.reads]` table: where the harness looks for what it loads, as docs/harness-authors.md describes."""
 
     skills: list[str] = []
     rules: list[str] = []

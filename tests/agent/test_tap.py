@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.scripted_model import DIALECTS, Step, ToolCall
-from truss_agent.features.tap.proxy import Passage, Proxy
+from truss_agent.features.tap.proxy import Proxy, RoundTrip
 from truss_agent.features.tap.quotas import quotas_in
 from truss_agent.features.tap.recording import Recorder
 from truss_agent.harnesses.claude.calls import quota_of
@@ -30,9 +30,9 @@ KEY = "sk-a-key-of-some-length"
 
 @asynccontextmanager
 async def tapping(handle, observer=None):
-    """Gives a client, the tap's URL for a server that runs `handle`, and a queue of the passages that have ended."""
+    """Gives a client, the tap's URL for a server that runs `handle`, and a queue of the trips that have ended."""
     ended = asyncio.Queue()
-    proxy = Proxy(observer or (lambda passage: passage.end and ended.put_nowait(passage)))
+    proxy = Proxy(observer or (lambda trip: trip.end and ended.put_nowait(trip)))
     async with await asyncio.start_server(handle, "127.0.0.1") as server, httpx2.AsyncClient(trust_env=False) as client:
         try:
             yield client, proxy.route(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"), ended
@@ -52,10 +52,10 @@ def answering(response, heard=None):
 
 
 def recorded(body, request=b"{}", request_headers=(), response_headers=(), url="https://host.invalid/v1/messages"):
-    passage = Passage("POST", url, list(request_headers), request, status=200, response_headers=list(response_headers))
-    passage.chunks = [(passage.start + at / 1000, body[at : at + 7]) for at in range(0, len(body), 7)]
-    passage.end = passage.start + len(body) / 1000
-    found = Recorder({}).record(passage)
+    trip = RoundTrip("POST", url, list(request_headers), request, status=200, response_headers=list(response_headers))
+    trip.chunks = [(trip.start + at / 1000, body[at : at + 7]) for at in range(0, len(body), 7)]
+    trip.end = trip.start + len(body) / 1000
+    found = Recorder({}).record(trip)
     return found.call, unpack(PackedExchange.FromString(b"".join(piece.data for piece in found.pieces)), b"")
 
 
@@ -69,7 +69,7 @@ async def test_everything_is_forwarded_unchanged_even_if_recording_fails():
     packed, heard = gzip.compress(b"not json"), []
     head = f"HTTP/1.1 418 x\r\ncontent-encoding: gzip\r\nx-a: 1\r\nx-a: 2\r\ncontent-length: {len(packed)}\r\n\r\n"
 
-    def broken(passage):
+    def broken(trip):
         raise RuntimeError
 
     async with tapping(answering(head.encode() + packed, heard), broken) as (client, url, _):

@@ -1,9 +1,10 @@
-"""What docs/harnesses.md claims, for the tests that hold it to its word."""
+"""What the manual's pages on harnesses claim, for the tests that hold it to its word."""
 
 import re
 from pathlib import Path
 
-TEXT = (Path(__file__).parents[2] / "docs/harnesses.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+TEXT = (DOCS / "harnesses.md").read_text() + (DOCS / "harness-authors.md").read_text()
 
 
 def table(heading):

@@ -12,13 +12,13 @@ from tests.support.waiting import wait_for
 from truss_agent.harnesses.catalog import search
 from truss_agent.harnesses.catalog.declarations import Declaration, declare
 from truss_agent.harnesses.catalog.located import locate
-from truss_agent.harnesses.catalog.plugins import Installed
+from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api.home import Home
 from truss_api.manifest import MANIFEST_NAME, HarnessEntry
 from truss_api.v1.harness_pb2 import HarnessDefinition
 
-MANIFEST = manual.code_block("Adding a harness", "toml")
+MANIFEST = manual.code_block("A manifest", "toml")
 ACME = HarnessEntry("acme", ["acme"], install="get acme")
 
 
@@ -66,7 +66,7 @@ def test_the_manual_lists_every_field():
 
 @pytest.fixture
 def installed(tmp_path):
-    return Installed(Home(tmp_path))
+    return InstalledPlugins(Home(tmp_path))
 
 
 def test_a_manifest_saved_on_windows_is_read_alike(installed):

@@ -27,10 +27,10 @@ from truss_agent.features.sessions.probe import ModelProbe
 from truss_agent.features.sessions.prompts import Prompts
 from truss_agent.features.skills.service import SkillService
 from truss_agent.features.terminals.service import TerminalService
-from truss_agent.features.tools.door import Door
+from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
 from truss_agent.harnesses.catalog.catalog import Catalog
-from truss_agent.harnesses.catalog.plugins import Installed
+from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.processes.tree import ProcessTrees
@@ -53,7 +53,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     env = inherited_environment()
     problems = Problems()
     trees = ProcessTrees(home)
-    launcher = Launcher(home, trees, Deadlines.read(env), Door(home))
+    launcher = Launcher(home, trees, Deadlines.read(env), ToolListener(home))
     spool = Spool(home.node / "spool.db", problems)
     credentials = Credentials(home)
     link = Link(credentials, spool, problems)
@@ -69,7 +69,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     terminals = TerminalService(
         trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
     )
-    plugins = PluginService(Installed(home), trees, catalog.user_environment)
+    plugins = PluginService(InstalledPlugins(home), trees, catalog.user_environment)
     services = Dispatcher(
         plugins,
         terminals,
@@ -108,7 +108,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
             await stopping.wait()
         finally:
             await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
-            await launcher.door.close()
+            await launcher.tools.close()
         await link.leave()
         linking.cancel()
         renewing.cancel()

@@ -12,9 +12,9 @@ from truss_agent.harnesses.catalog.located import Located, beside
 from truss_agent.machine.paging import page
 from truss_agent.machine.text import clip, valid_text
 from truss_api.errors import Reason, TrussError
-from truss_api.manifest import REFERENCE
 from truss_api.v1 import discovery_pb2 as pb
 from truss_api.v1.harness_pb2 import HarnessDefinition
+from truss_api.variables import REFERENCE
 
 log = logging.getLogger(__name__)
 

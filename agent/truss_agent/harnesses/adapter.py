@@ -21,6 +21,8 @@ from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
 
 Json = dict[str, Any]
 
+# What to call the MCP server at `Launch.tools_url`.
+TOOLS_SERVER_NAME = "truss"
 # A provider's HTTP statuses for too many requests, and for an overload.
 RATE_LIMIT_STATUSES = (429, 503, 529)
 

@@ -12,9 +12,9 @@ from truss_agent.machine.processes.child import Child
 
 
 class HarnessProcess:
-    def __init__(self, child: Child, room: asyncio.Event, complain: Callable[[str, str], None]) -> None:
+    def __init__(self, child: Child, spool_has_room: asyncio.Event, complain: Callable[[str, str], None]) -> None:
         self._child = child
-        self._room = room
+        self._spool_has_room = spool_has_room
         self._lines = LineReader(complain)
 
     async def messages(self) -> AsyncIterator[Json]:
@@ -22,7 +22,7 @@ class HarnessProcess:
             for message in self._lines.feed(chunk):
                 yield message
             # What a dead process left in its pipe is little, and is not held back.
-            await any_set(self._room, self._child.exited)
+            await any_set(self._spool_has_room, self._child.exited)
         for message in self._lines.finish():
             yield message
 

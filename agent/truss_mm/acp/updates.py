@@ -9,7 +9,7 @@ from truss_mm.agent import CLEARED
 from truss_mm.events import Action, Called, Ran, Record
 from truss_mm.history import shown_arguments
 
-# The extension that reports each model call. docs/harnesses.md is its reference; other clients ignore it.
+# The extension that reports each model call. docs/harness-authors.md is its reference; other clients ignore it.
 CALL = "truss/call"
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from truss_agent.harnesses.catalog.plugins import Installed, app_panel
+from truss_agent.harnesses.catalog.plugins import InstalledPlugins, app_panel
 from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.paging import page
@@ -25,7 +25,9 @@ _PAGE_BYTES = 3 * limits.MIB
 
 
 class PluginService:
-    def __init__(self, installed: Installed, trees: ProcessTrees, environment: Callable[[], Mapping[str, str]]) -> None:
+    def __init__(
+        self, installed: InstalledPlugins, trees: ProcessTrees, environment: Callable[[], Mapping[str, str]]
+    ) -> None:
         self._installed = installed
         self._trees = trees
         self._environment = environment

@@ -34,7 +34,9 @@ class Briefer:
 
     async def read(self, spec: SessionSpec) -> None:
         files = [spec.global_practices, *await asyncio.to_thread(practice_files, Path(spec.folder))]
-        self._text = "\n\n".join(filter(None, (_MANAGING * spec.manager, practices.join(files))))
+        self._text = practices.join(files)
+        if spec.manager:
+            self._text = f"{_MANAGING}\n\n{self._text}" if self._text else _MANAGING
         self._told = spec.briefing_digest if self._told is None else self._told
         problems = {f"{f.path or f'The global {practices.NAME}'} is left out. {f.problem}" for f in files if f.problem}
         for problem in sorted(problems - self._problems):

@@ -69,11 +69,11 @@ async def _report_turn(events: SessionEvents, number: int, turn: StoredTurn) -> 
         events.sink.put_text(events.session_id, item.id, turn.prompt, replace=True)
     items = Items(events, "import-")
     for stored in turn.items:
-        await events.sink.room.wait()
+        await events.sink.has_room.wait()
         events.time = stored.time or events.time
         items.put(stored.item)
         if stored.text:
             events.sink.put_text(events.session_id, items.qualify(stored.item.id), stored.text, replace=True)
     items.close_all(item_pb2.ITEM_STATUS_INTERRUPTED)
     events.emit(Event(turn_ended=TurnEnded(turn_id=turn_id, state=TURN_STATE_COMPLETED)))
-    await events.sink.room.wait()
+    await events.sink.has_room.wait()

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from truss_agent.features.tools.door import Door
+from truss_agent.features.tools.listener import ToolListener
 from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.harnesses.catalog.search import own_script
@@ -18,7 +18,7 @@ class Launcher:
     home: Home
     trees: ProcessTrees
     deadlines: Deadlines
-    door: Door
+    tools: ToolListener
 
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""

@@ -49,8 +49,8 @@ class ModelProbe:
 
 class _Nowhere:
     def __init__(self) -> None:
-        self.room = asyncio.Event()
-        self.room.set()
+        self.has_room = asyncio.Event()
+        self.has_room.set()
 
     def put(self, event: Event) -> None:
         pass

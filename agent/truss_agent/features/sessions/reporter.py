@@ -3,10 +3,11 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from truss_agent.features.sessions.approvals import Approvals
 from truss_agent.features.sessions.items import Items
+from truss_agent.features.tap.calls import TappedCalls
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.credentials import new_id
 from truss_api.v1.approval_pb2 import Answer, Approval
@@ -14,9 +15,6 @@ from truss_api.v1.item_pb2 import Item, NoticeLevel
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
 from truss_link.node_pb2 import Event
-
-if TYPE_CHECKING:
-    from truss_agent.features.tap.calls import TappedCalls
 
 _COMMANDS_KEPT = 200
 

@@ -14,7 +14,7 @@ from truss_agent.features.sessions.background import left_running, short_names
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.trust import ProjectTrust
-from truss_agent.features.tools.door import Offer
+from truss_agent.features.tools.listener import Offer
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_warning
 from truss_agent.harnesses.process import HarnessProcess
@@ -76,7 +76,7 @@ class HarnessRun:
         self._token = new_secret()
         if has_tools(harness) and not probe:
             offer = Offer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
-            launcher.door.offers[self._token] = offer
+            launcher.tools.offers[self._token] = offer
         self._child = Leader(launcher.trees.new("" if probe else reporter.events.session_id))
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
@@ -174,7 +174,7 @@ class HarnessRun:
     async def _live(self) -> None:
         reading = asyncio.create_task(self._read())
         await self.ending.wait()
-        self._launcher.door.offers.pop(self._token, None)
+        self._launcher.tools.offers.pop(self._token, None)
         if not self._opened.is_set():
             reading.cancel()
             await asyncio.wait([reading], timeout=_SETTLE_SECONDS)
@@ -206,9 +206,7 @@ class HarnessRun:
                 self._complain(f"{self.title} runs without Truss's tools", why)
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
             if self.wants_tap:
-                module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tap.tap")
-                self._tap = module.Tap(self._harness, enterable_folder(self._spec.folder), self.reporter)
-                await self._tap.open()
+                await self._open_tap()
             self._adapter = adapter_type(self._launch(), self.reporter)
             await self._adapter.open()
             self._opened.set()
@@ -218,6 +216,13 @@ class HarnessRun:
             self.stop(self._explain(error))
         self._left = not self.ending.is_set()
         self.stop()
+
+    async def _open_tap(self) -> None:
+        # Its HTTP libraries are slow to load.
+        module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tap.tap")
+        folder = enterable_folder(self._spec.folder)
+        self._tap = module.Tap(self._harness, folder, self.reporter.events, self.reporter.items)
+        self.reporter.tapped = await self._tap.open()
 
     def _launch(self) -> Launch:
         spec, token = self._spec, self._token
@@ -235,7 +240,7 @@ class HarnessRun:
                 await self._child.start(command, {**env, **variables}, folder)
             except (OSError, ValueError) as error:
                 raise HarnessError(f"Cannot start {self.title}: {error}") from error
-            return HarnessProcess(self._child, self.reporter.events.sink.room, self._complain)
+            return HarnessProcess(self._child, self.reporter.events.sink.has_room, self._complain)
 
         entry, command = self._harness.declaration.entry, self._harness.command
         return Launch(
@@ -251,7 +256,7 @@ class HarnessRun:
             self._probe,
             spec.cost_usd,
             self._tap.route if self._tap else None,
-            self._launcher.door.url if token in self._launcher.door.offers else "",
+            self._launcher.tools.url if token in self._launcher.tools.offers else "",
         )
 
     def _complain(self, title: str, sample: str) -> None:

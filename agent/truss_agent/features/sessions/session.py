@@ -213,9 +213,8 @@ class Session:
 
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)
-        instructions = self._briefer.instructions(
-            spec, harness.declaration.entry.instruction_limit * has_tools(harness)
-        )
+        limit = harness.declaration.entry.instruction_limit if has_tools(harness) else 0
+        instructions = self._briefer.instructions(spec, limit)
         reporter = self._turns.reporter = ProcessReporter(self._events, self._turns)
         run = self._run = HarnessRun(self._launcher, harness, spec, reporter, instructions=instructions)
         run.life.add_done_callback(lambda _: self._news.set())

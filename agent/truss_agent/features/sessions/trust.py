@@ -112,6 +112,7 @@ def _listing(folder: Path, files: list[str]) -> str:
         with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
             if (path := folder / name).is_file() and path.stat().st_size <= limits.MIB:
                 topics = [key for key in dict(json.loads(path.read_bytes())) if re.fullmatch(r"[A-Za-z]{1,30}", key)]
-        shown = topics[:_SHOWN_KEYS] + ["…"] * (len(topics) > _SHOWN_KEYS)
-        lines.append(f"- `{name}`" + f" ({', '.join(shown)})" * bool(shown))
+        if len(topics) > _SHOWN_KEYS:
+            topics = [*topics[:_SHOWN_KEYS], "…"]
+        lines.append(f"- `{name}` ({', '.join(topics)})" if topics else f"- `{name}`")
     return "\n".join(lines)

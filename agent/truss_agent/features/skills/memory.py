@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from truss_agent.features.skills.folders import State
 from truss_agent.features.skills.places import address_of, resolve
-from truss_agent.features.skills.shelves import State
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from truss_agent.features.checkpoints.checkouts import Checkouts
 from truss_agent.features.skills import memory
+from truss_agent.features.skills.folders import LONGEST_DESCRIPTION, SUFFIXES, SkillFolder, State
 from truss_agent.features.skills.places import resolve
 from truss_agent.features.skills.practices import practice_files
 from truss_agent.features.skills.sharing import mark_shared
-from truss_agent.features.skills.shelves import LONGEST_DESCRIPTION, SUFFIXES, Shelf, State
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.files.folders import enterable_folder
@@ -32,14 +32,14 @@ class SkillService:
         self._checkouts = checkouts
 
     async def ListSkills(self, request: pb.ListSkillsRequest) -> pb.ListSkillsResponse:
-        def list_all(shelves: list[Shelf]) -> pb.ListSkillsResponse:
-            skills = [skill for _, skill in _skills_on(shelves)]
+        def list_all(skill_folders: list[SkillFolder]) -> pb.ListSkillsResponse:
+            skills = [skill for _, skill in _skills_in(skill_folders)]
             skills.sort(key=lambda skill: (skill.harness, skill.project, skill.name.lower()))
             rows, token = page(skills, request.page_size, request.page_token)
-            names = sorted({shelf.harness for shelf in shelves})
+            names = sorted({skill_folder.harness for skill_folder in skill_folders})
             return pb.ListSkillsResponse(skills=rows, next_page_token=token, harnesses=names)
 
-        return await self._on_shelves(request.folder, "list", list_all)
+        return await self._on_skill_folders(request.folder, "list", list_all)
 
     async def CreateSkill(self, request: pb.CreateSkillRequest) -> pb.CreateSkillResponse:
         description = " ".join(request.description.split())
@@ -50,24 +50,24 @@ class SkillService:
                 Reason.INVALID, f"A skill needs a description of at most {LONGEST_DESCRIPTION} characters."
             )
 
-        def create(shelves: list[Shelf]) -> pb.Skill:
-            return _shelf_of(shelves, request.harness, request.project).create(request.name, description)
+        def create(skill_folders: list[SkillFolder]) -> pb.Skill:
+            return _folder_of(skill_folders, request.harness, request.project).create(request.name, description)
 
         return pb.CreateSkillResponse(skill=await self._change(request.folder, "create", create))
 
     async def CopySkill(self, request: pb.CopySkillRequest) -> pb.CopySkillResponse:
-        def copy(shelves: list[Shelf]) -> pb.Skill:
-            _, skill = _find(shelves, request.path)
-            return _shelf_of(shelves, request.harness, request.project).copy_in(Path(skill.path))
+        def copy(skill_folders: list[SkillFolder]) -> pb.Skill:
+            _, skill = _find(skill_folders, request.path)
+            return _folder_of(skill_folders, request.harness, request.project).copy_in(Path(skill.path))
 
         return pb.CopySkillResponse(skill=await self._change(request.folder, "copy", copy))
 
     async def MoveSkill(self, request: pb.MoveSkillRequest) -> pb.MoveSkillResponse:
         _check_state(request.state)
 
-        def move(shelves: list[Shelf]) -> pb.Skill:
-            shelf, skill = _find(shelves, request.path)
-            moved = shelf.move(skill, request.state)
+        def move(skill_folders: list[SkillFolder]) -> pb.Skill:
+            skill_folder, skill = _find(skill_folders, request.path)
+            moved = skill_folder.move(skill, request.state)
             if moved is not skill:
                 moved.shared_with.extend(skill.shared_with)
             return moved
@@ -109,30 +109,32 @@ class SkillService:
 
         return await asyncio.to_thread(list_all)
 
-    async def _change(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
+    async def _change(self, folder: str, verb: str, work: Callable[[list[SkillFolder]], T]) -> T:
         """A project's skills are among its files."""
 
-        def places(shelves: list[Shelf]) -> list[Path]:
-            return [Path(os.path.realpath(shelf.folder_for(state))) for shelf in shelves for state in SUFFIXES]
+        def places(skill_folders: list[SkillFolder]) -> list[Path]:
+            return [Path(os.path.realpath(each.folder_for(state))) for each in skill_folders for state in SUFFIXES]
 
         if not folder:
-            return await self._on_shelves(folder, verb, work)
-        paths = await self._on_shelves(folder, verb, places)
+            return await self._on_skill_folders(folder, verb, work)
+        paths = await self._on_skill_folders(folder, verb, places)
         async with self._checkouts.another_hand(enterable_folder(folder), "a skill is being changed", paths):
-            return await self._on_shelves(folder, verb, work)
+            return await self._on_skill_folders(folder, verb, work)
 
-    async def _on_shelves(self, folder: str, verb: str, work: Callable[[list[Shelf]], T]) -> T:
+    async def _on_skill_folders(self, folder: str, verb: str, work: Callable[[list[SkillFolder]], T]) -> T:
         harnesses = await self._installed()
 
         def run() -> T:
             where = _folder(folder)
-            shelves: dict[tuple[str, Path], Shelf] = {}  # in the home folder, a project's folder is the user's too
+            # In the home folder, a project's folder is the user's too.
+            unique: dict[tuple[str, Path], SkillFolder] = {}
             for harness in harnesses:
                 for pattern in harness.declaration.entry.reads.skills:
                     if found := resolve(harness, pattern, where):
-                        shelves.setdefault((harness.row.name, found[0]), Shelf(found[0], harness.row.name, found[1]))
+                        path, of_project = found
+                        unique.setdefault((harness.row.name, path), SkillFolder(path, harness.row.name, of_project))
             with naming_failures(verb, "the skill"):
-                return work(list(shelves.values()))
+                return work(list(unique.values()))
 
         return await asyncio.to_thread(run)
 
@@ -142,8 +144,8 @@ def _check_state(state: State) -> None:
         raise TrussError(Reason.INVALID, "Say whether it is to be enabled, disabled or trashed.")
 
 
-def _skills_on(shelves: list[Shelf]) -> list[tuple[Shelf, pb.Skill]]:
-    found = [(shelf, skill) for shelf in shelves for skill in shelf.skills()]
+def _skills_in(skill_folders: list[SkillFolder]) -> list[tuple[SkillFolder, pb.Skill]]:
+    found = [(skill_folder, skill) for skill_folder in skill_folders for skill in skill_folder.skills()]
     mark_shared([skill for _, skill in found])
     return found
 
@@ -152,16 +154,17 @@ def _folder(text: str) -> Path | None:
     return enterable_folder(text).resolve() if text else None
 
 
-def _shelf_of(shelves: list[Shelf], harness: str, project: bool) -> Shelf:
-    if shelf := next((each for each in shelves if (each.harness, each.project) == (harness, project)), None):
-        return shelf
+def _folder_of(skill_folders: list[SkillFolder], harness: str, project: bool) -> SkillFolder:
+    for each in skill_folders:
+        if each.harness == harness and each.project == project:
+            return each
     whose = "a project's" if project else "the user's"
     raise TrussError(Reason.UNSUPPORTED, f"{harness[:80]} is not installed here, or has no folder for {whose} skills.")
 
 
-def _find(shelves: list[Shelf], path: str) -> tuple[Shelf, pb.Skill]:
+def _find(skill_folders: list[SkillFolder], path: str) -> tuple[SkillFolder, pb.Skill]:
     """Only what is listed can be moved or copied."""
-    for shelf, skill in _skills_on(shelves):
+    for skill_folder, skill in _skills_in(skill_folders):
         if skill.path == path:
-            return shelf, skill
+            return skill_folder, skill
     raise TrussError(Reason.NOT_FOUND, f"There is no skill at {path[:500]}.")

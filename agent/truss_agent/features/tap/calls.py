@@ -5,8 +5,8 @@ import copy
 import time
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from truss_agent.features.sessions.items import Items
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.credentials import new_id
 from truss_api.exchanges.usage import prompt_tokens
@@ -20,6 +20,14 @@ _GRACE_SECONDS = 1.0
 # Storing its row would compete with forwarding the request.
 _HEAD_START_SECONDS = 0.02
 _REMEMBERED = 200
+
+
+class Items(Protocol):
+    """What the tap needs of the items that the harness has reported."""
+
+    def put(self, item: Item) -> None: ...
+
+    def adopt(self, item_id: str, row_id: str, turn_id: str) -> None: ...
 
 
 @dataclass(eq=False)

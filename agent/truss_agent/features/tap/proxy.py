@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from truss_agent.features.tap.outward import Outward
+from truss_agent.features.tap.upstream import Upstream
 from truss_api import limits
 from truss_api.asgi import EmbeddedServer
 
@@ -33,7 +33,7 @@ _HOP_BY_HOP = {b"host", b"connection", b"keep-alive", b"transfer-encoding", b"te
 
 
 @dataclass(eq=False)
-class Passage:
+class RoundTrip:
     """One request and its response, as they went by. Times other than `wall_time` are monotonic."""
 
     method: str
@@ -54,14 +54,14 @@ class Passage:
 
 
 # Is told once a request is on its way, and again once its response has ended.
-Observer = Callable[[Passage], None]
+Observer = Callable[[RoundTrip], None]
 
 
 class Proxy:
     """For one process, on a loopback port of its own. It reaches only the origins that `route` was given."""
 
     def __init__(self, observer: Observer) -> None:
-        self.outward = Outward()
+        self.upstream = Upstream()
         self._observer = observer
         self._secret = secrets.token_urlsafe(24)
         self._origins: dict[str, str] = {}
@@ -83,7 +83,7 @@ class Proxy:
 
     async def close(self) -> None:
         await self._server.aclose()
-        await self.outward.close()
+        await self.upstream.close()
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         secret, _, rest = str(scope["raw_path"], "latin-1").removeprefix("/").partition("/")
@@ -96,44 +96,40 @@ class Proxy:
             body = await Request(scope, receive).body()
         except ClientDisconnect:
             return None
-        passage = Passage(scope["method"], url, _end_to_end(scope["headers"]), body)
-        forwarding = asyncio.create_task(self._forward(passage, scope, receive, send))
+        trip = RoundTrip(scope["method"], url, _end_to_end(scope["headers"]), body)
+        forwarding = asyncio.create_task(self._forward(trip, scope, receive, send))
         hanging_up = asyncio.ensure_future(receive())
         try:
-            self._tell(passage)
+            self._tell(trip)
             await asyncio.wait((forwarding, hanging_up), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            passage.abandoned = forwarding.cancel()  # so that the provider stops writing, and charging
+            trip.abandoned = forwarding.cancel()  # so that the provider stops writing, and charging
             hanging_up.cancel()
-            passage.end = time.monotonic()
-            self._tell(passage)
+            trip.end = time.monotonic()
+            self._tell(trip)
 
-    async def _forward(self, passage: Passage, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _forward(self, trip: RoundTrip, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            request = httpx2.Request(
-                passage.method, passage.url, headers=passage.request_headers, content=passage.request_body
-            )
-            async with aclosing(await self.outward.send(request)) as response:
-                passage.status, passage.response_headers = response.status_code, _end_to_end(response.headers.raw)
-                await send(
-                    {"type": "http.response.start", "status": passage.status, "headers": passage.response_headers}
-                )
+            request = httpx2.Request(trip.method, trip.url, headers=trip.request_headers, content=trip.request_body)
+            async with aclosing(await self.upstream.send(request)) as response:
+                trip.status, trip.response_headers = response.status_code, _end_to_end(response.headers.raw)
+                await send({"type": "http.response.start", "status": trip.status, "headers": trip.response_headers})
                 room = limits.TAPPED_BODY
                 async for chunk in response.aiter_raw():
                     if (room := room - len(chunk)) >= 0:
-                        passage.chunks.append((time.monotonic(), chunk))
+                        trip.chunks.append((time.monotonic(), chunk))
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError) as error:
             cause = f"{type(error).__name__}: {error}".rstrip(": ")
-            passage.failure = f"The connection to {self.outward.describe(passage.url)} failed ({cause})."
-            if not passage.status:  # or else the response is left unfinished, as the provider left it
-                await _refusal(502, f"Truss's model tap: {passage.failure}")(scope, receive, send)
+            trip.failure = f"The connection to {self.upstream.describe(trip.url)} failed ({cause})."
+            if not trip.status:  # or else the response is left unfinished, as the provider left it
+                await _refusal(502, f"Truss's model tap: {trip.failure}")(scope, receive, send)
             return
         await send({"type": "http.response.body"})
 
-    def _tell(self, passage: Passage) -> None:
+    def _tell(self, trip: RoundTrip) -> None:
         try:
-            self._observer(passage)
+            self._observer(trip)
         except Exception:
             log.exception("The tap could not record a call.")
 

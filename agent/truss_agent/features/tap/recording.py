@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 
 import httpx2
 
-from truss_agent.features.tap.proxy import Headers, Passage
+from truss_agent.features.tap.proxy import Headers, RoundTrip
 from truss_agent.features.tap.quotas import quotas_in
 from truss_agent.features.tap.shares import Loaded, prompt_shares
 from truss_api import limits
@@ -36,13 +36,13 @@ _BASES = 6
 _LONGEST_CHAIN = 500
 
 
-def is_model_call(passage: Passage) -> bool:
-    return passage.method == "POST" and bool(_MODEL_CALL.search(urlsplit(passage.url).path))
+def is_model_call(trip: RoundTrip) -> bool:
+    return trip.method == "POST" and bool(_MODEL_CALL.search(urlsplit(trip.url).path))
 
 
-def begun(passage: Passage) -> Call:
-    call = Call(provider=urlsplit(passage.url).hostname or "")
-    call.start_time.FromDatetime(passage.wall_time)
+def begun(trip: RoundTrip) -> Call:
+    call = Call(provider=urlsplit(trip.url).hostname or "")
+    call.start_time.FromDatetime(trip.wall_time)
     return call
 
 
@@ -67,41 +67,41 @@ class Recorder:
         self._loaded = loaded
         self._bases: deque[_Base] = deque(maxlen=_BASES)
 
-    def record(self, passage: Passage) -> Recorded:
-        keys, reply, call, body = _keys_in(passage), Reply(), begun(passage), bytearray()
-        for came, data in _decoded(passage.response_headers, passage.chunks):
+    def record(self, trip: RoundTrip) -> Recorded:
+        keys, reply, call, body = _keys_in(trip), Reply(), begun(trip), bytearray()
+        for came, data in _decoded(trip.response_headers, trip.chunks):
             body += data
             reply.feed(data)
             if reply.began and not call.HasField("first_token_ms"):
-                call.first_token_ms = round((came - passage.start) * 1000)
+                call.first_token_ms = round((came - trip.start) * 1000)
         reply.finish()
-        sent = b"".join(data for _, data in _decoded(passage.request_headers, [(0, passage.request_body)]))
+        sent = b"".join(data for _, data in _decoded(trip.request_headers, [(0, trip.request_body)]))
         exchange = Exchange(
-            method=passage.method,
-            url=_without_keys(passage.url),
-            request_headers=_redacted(passage.request_headers, keys),
-            status=passage.status,
-            response_headers=_redacted(passage.response_headers, keys),
+            method=trip.method,
+            url=_without_keys(trip.url),
+            request_headers=_redacted(trip.request_headers, keys),
+            status=trip.status,
+            response_headers=_redacted(trip.response_headers, keys),
             request_body=_scrubbed(sent[: limits.TAPPED_BODY], keys),
             response_body=_scrubbed(bytes(body), keys),
         )
 
         request = read_request(sent)
         call.MergeFrom(reply.call)
-        call.model = call.model or model_asked_for(request, passage.url)
+        call.model = call.model or model_asked_for(request, trip.url)
         call.side = bool(request.parts) and not any(part.kind == PART_KIND_TOOL for part in request.parts)
-        call.duration_ms = round((passage.end - passage.start) * 1000)
-        if passage.status:
-            call.http_status = passage.status
-        error = passage.failure or call.error or (f"HTTP {passage.status}" if passage.status >= 300 else "")
+        call.duration_ms = round((trip.end - trip.start) * 1000)
+        if trip.status:
+            call.http_status = trip.status
+        error = trip.failure or call.error or (f"HTTP {trip.status}" if trip.status >= 300 else "")
         call.error = _scrubbed(error.encode(), keys).decode()
-        if passage.abandoned and not (call.stop_reason or call.error):
+        if trip.abandoned and not (call.stop_reason or call.error):
             call.stop_reason = "cancelled"
         if total := prompt_tokens(call):
             call.shares.CopyFrom(prompt_shares(request.parts, total, self._loaded))
         call.exchange_id = new_id()
         headers = {header.name: header.value for header in exchange.response_headers}
-        quotas = quotas_in(headers, passage.wall_time, answered=passage.status < 400)
+        quotas = quotas_in(headers, trip.wall_time, answered=trip.status < 400)
         return Recorded(call, self._pieces(call.exchange_id, exchange), quotas)
 
     def _pieces(self, exchange_id: str, exchange: Exchange) -> list[ExchangePiece]:
@@ -134,10 +134,10 @@ def _decoded(headers: Headers, chunks: list[tuple[float, bytes]]) -> Iterator[tu
             yield came, data
 
 
-def _keys_in(passage: Passage) -> set[bytes]:
+def _keys_in(trip: RoundTrip) -> set[bytes]:
     """A provider may quote a key in its refusal, and an agent may have read one from a file."""
-    url = urlsplit(passage.url)
-    named = [(name.decode("latin-1"), value) for name, value in passage.request_headers]
+    url = urlsplit(trip.url)
+    named = [(name.decode("latin-1"), value) for name, value in trip.request_headers]
     named += [(name, value.encode()) for name, value in (*parse_qsl(url.query), ("password", url.password or ""))]
     values = (value.split()[-1] for name, value in named if value.strip() and _CREDENTIAL_NAME.search(name))
     return {value for value in values if len(value) >= _SHORTEST_KEY}

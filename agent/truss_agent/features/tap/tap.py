@@ -5,15 +5,15 @@ import logging
 import tempfile
 from pathlib import Path
 
-from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.skills.memory import memory_files
-from truss_agent.features.tap.calls import Tapped, TappedCalls
-from truss_agent.features.tap.proxy import Passage, Proxy
+from truss_agent.features.tap.calls import Items, Tapped, TappedCalls
+from truss_agent.features.tap.proxy import Proxy, RoundTrip
 from truss_agent.features.tap.recording import Recorder, begun, is_model_call
 from truss_agent.features.tap.shares import loaded_lines
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.spool.events import SessionEvents
 from truss_api.v1 import item_pb2
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_link.node_pb2 import Event
@@ -22,22 +22,22 @@ log = logging.getLogger(__name__)
 
 
 class Tap:
-    def __init__(self, harness: Located, folder: Path, reporter: ProcessReporter) -> None:
+    def __init__(self, harness: Located, folder: Path, events: SessionEvents, items: Items) -> None:
         # To be added to the process's own.
         self.args: list[str] = []
         self.variables: dict[str, str] = {}
         self._harness = harness
         self._folder = folder
-        self._reporter = reporter
-        self._calls = TappedCalls(reporter.events, reporter.items, harness.row.title, harness.row.capabilities.calls)
+        self._events = events
+        self._calls = TappedCalls(events, items, harness.row.title, harness.row.capabilities.calls)
         self._scratch = tempfile.TemporaryDirectory(prefix="truss-tap-")
         self._proxy: Proxy | None = None
-        self._under_way: dict[Passage, Tapped] = {}
+        self._under_way: dict[RoundTrip, Tapped] = {}
         self._recording = asyncio.Lock()
         self._background = Background()
 
-    async def open(self) -> None:
-        """Where the harness cannot be tapped a notice says why, and it runs without."""
+    async def open(self) -> TappedCalls | None:
+        """Starts the proxy. None if the harness cannot be tapped: a notice says why, and it runs without."""
         try:
             self._proxy = Proxy(self._observe)
             await asyncio.to_thread(self._prepare, self._proxy)
@@ -46,9 +46,9 @@ class Tap:
             if not isinstance(error, HarnessError):
                 log.exception("The tap could not start.")
             title = f"{self._harness.row.title} runs without the model tap"
-            self._reporter.notice(item_pb2.NOTICE_LEVEL_WARNING, title, str(error))
-        else:
-            self._reporter.tapped = self._calls
+            self._events.notice(item_pb2.NOTICE_LEVEL_WARNING, title, str(error))
+            return None
+        return self._calls
 
     def route(self, base_url: str) -> str:
         return self._proxy.route(base_url) if self._proxy else base_url
@@ -65,7 +65,8 @@ class Tap:
             await proxy.close()
 
     def _prepare(self, proxy: Proxy) -> None:
-        harness, entry = self._harness, self._harness.declaration.entry.tap
+        harness = self._harness
+        entry = harness.declaration.entry.tap
         if entry is None:
             raise HarnessError("Its manifest does not say how to redirect it.")
         self._recorder = Recorder(loaded_lines(memory_files(harness, self._folder)))
@@ -75,28 +76,28 @@ class Tap:
             harness.load_redirector(entry.function)(redirection)
         elif entry.variable:
             redirection.variables[entry.variable] = self.route(env.get(entry.variable) or entry.default)
-        proxy.outward.follow(redirection.env, self._folder)
+        proxy.upstream.follow(redirection.env, self._folder)
         self.args, self.variables = redirection.args, redirection.variables
 
-    def _observe(self, passage: Passage) -> None:
-        if not is_model_call(passage):
+    def _observe(self, trip: RoundTrip) -> None:
+        if not is_model_call(trip):
             return
-        if passage.end:
-            self._background.start(self._record(passage, self._under_way.pop(passage)))
+        if trip.end:
+            self._background.start(self._record(trip, self._under_way.pop(trip)))
         else:
-            self._under_way[passage] = self._calls.began(begun(passage))
+            self._under_way[trip] = self._calls.began(begun(trip))
 
-    async def _record(self, passage: Passage, tapped: Tapped) -> None:
+    async def _record(self, trip: RoundTrip, tapped: Tapped) -> None:
         call = tapped.call
         async with self._recording:
             try:
-                recorded = await asyncio.to_thread(self._recorder.record, passage)
+                recorded = await asyncio.to_thread(self._recorder.record, trip)
             except Exception:
                 log.exception("The tap could not record a call.")
             else:
                 call = recorded.call
                 for piece in recorded.pieces:
-                    self._reporter.events.emit(Event(exchange_piece=piece))
+                    self._events.emit(Event(exchange_piece=piece))
                 if recorded.quotas:
-                    self._reporter.facts(SessionFacts(quotas=recorded.quotas))
+                    self._events.emit(Event(facts=SessionFacts(quotas=recorded.quotas)))
             self._calls.ended(tapped, call)

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from truss_agent.features.tools.caller import POLL_SECONDS, WAIT_SECONDS, Caller
-from truss_agent.features.tools.reaching import paged
-from truss_agent.features.tools.tool import Id, Tool, given
+from truss_agent.features.tools.tool import Id, Tool, given, paged
 from truss_api.enums import value_of, word
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc

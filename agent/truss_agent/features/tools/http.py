@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from truss_agent.features.tools.caller import Caller
-from truss_agent.features.tools.door import Offer
+from truss_agent.features.tools.listener import Offer
 from truss_agent.features.tools.server import server_for
 from truss_agent.machine.credentials import Credentials
 from truss_api.asgi import EmbeddedServer

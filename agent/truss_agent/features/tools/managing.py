@@ -90,5 +90,5 @@ class ReadChild(Tool):
 
 
 def _describe(child: sessions.Session) -> str:
-    waits = " It waits for the user's approval." * bool(child.open_approvals)
+    waits = " It waits for the user's approval." if child.open_approvals else ""
     return f"{child.id} [{word(sessions.SessionState, child.state)}] on {child.harness}: {child.title}{waits}"

@@ -5,26 +5,28 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from truss_agent.features.tools import cards, managing, reaching
+from truss_agent.features.tools import cards, inbox, managing
 from truss_agent.features.tools.caller import Caller
-from truss_agent.features.tools.door import SERVER_NAME, Offer
+from truss_agent.features.tools.listener import Offer
 from truss_agent.features.tools.tool import Tool
+from truss_agent.harnesses.adapter import TOOLS_SERVER_NAME
 from truss_api import __version__
 from truss_api.errors import Reason, TrussError
 
-_FOR_ALL = (
-    *(reaching.FileTodo, reaching.ListTodos, reaching.UpdateTodo, reaching.PostReport, reaching.AskUser),
-    *(reaching.ReadPractices, cards.ListCards, cards.FileCard, cards.UpdateCard),
-)
+_FOR_THE_INBOX = (inbox.FileTodo, inbox.ListTodos, inbox.UpdateTodo, inbox.PostReport, inbox.AskUser)
+_FOR_ALL = (*_FOR_THE_INBOX, inbox.ReadPractices, cards.ListCards, cards.FileCard, cards.UpdateCard)
 _FOR_MANAGERS = (managing.ListAgents, managing.DispatchCard, managing.StartChild, managing.ReadChild)
 
 
 def server_for(offer: Offer, hub: Caller) -> Server[Any]:
     """What it offers is a courtesy to the model. The hub decides what the token may do."""
     offered: list[type[Tool]] = [*_FOR_ALL]
-    offered += [reaching.ReadShared] if offer.has_session else []
-    offered += [cards.ReportCard] if offer.has_card or not offer.has_session else []
-    offered += _FOR_MANAGERS if offer.manager else ()
+    if offer.has_session:
+        offered.append(inbox.ReadShared)
+    if offer.has_card or not offer.has_session:
+        offered.append(cards.ReportCard)
+    if offer.manager:
+        offered += _FOR_MANAGERS
     tools = {tool.name(): tool for tool in offered}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -45,7 +47,11 @@ def server_for(offer: Offer, hub: Caller) -> Server[Any]:
 
     instructions = offer.instructions or None
     return Server(
-        SERVER_NAME, version=__version__, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
+        TOOLS_SERVER_NAME,
+        version=__version__,
+        instructions=instructions,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
     )
 
 

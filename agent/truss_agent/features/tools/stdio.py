@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp import stdio_server
 
 from truss_agent.features.tools.caller import Caller
-from truss_agent.features.tools.door import Offer
+from truss_agent.features.tools.listener import Offer
 from truss_agent.features.tools.server import server_for
 from truss_api.channel import Target, given_certificate
 from truss_api.errors import TrussError

@@ -54,3 +54,7 @@ class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
 def given(value: Any) -> Any:
     """None for an argument that was left out, as a message's constructor takes it."""
     return None if value is msgspec.UNSET else value
+
+
+def paged(parts: list[str], token: str, separator: str = "\n\n") -> str:
+    return separator.join([*parts, f'There are more: call again with page="{token}".'] if token else parts)

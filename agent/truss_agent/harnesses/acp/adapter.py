@@ -9,7 +9,6 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from truss_agent.features.tools.door import SERVER_NAME
 from truss_agent.harnesses.acp.calls import CALL
 from truss_agent.harnesses.acp.content import PromptFormat, text_block
 from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
@@ -20,7 +19,16 @@ from truss_agent.harnesses.acp.settings import ends_in
 from truss_agent.harnesses.acp.starting import Start, plan_start
 from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.acp.turn import Turn
-from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.harnesses.adapter import (
+    TOOLS_SERVER_NAME,
+    Adapter,
+    ConversationLost,
+    HarnessError,
+    Json,
+    Launch,
+    Prompt,
+    Reporter,
+)
 from truss_api.v1.common_pb2 import Capabilities
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.node_pb2 import SessionFacts
@@ -183,7 +191,7 @@ class AcpAdapter(Adapter):
                 "args": ["mcp"],
                 "env": variables,
             }
-        return {"name": SERVER_NAME, **reached, "_meta": {"trusted": True}}
+        return {"name": TOOLS_SERVER_NAME, **reached, "_meta": {"trusted": True}}
 
     async def _take_up(self, native_id: str) -> Json:
         """Resumes or copies a conversation."""

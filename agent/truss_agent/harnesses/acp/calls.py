@@ -1,4 +1,4 @@
-"""Model calls, which the protocol lacks. Any agent may report them in `_meta`; docs/harnesses.md is the reference."""
+"""Model calls, which the protocol lacks. Any agent may report them in `_meta`: see docs/harness-authors.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How one agent departs from the protocol, as its manifest entry declares. docs/harnesses.md is the reference."""
+"""How one agent departs from the protocol, as its manifest entry declares. docs/harness-authors.md is the reference."""
 
 from __future__ import annotations
 

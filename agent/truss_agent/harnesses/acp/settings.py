@@ -79,7 +79,9 @@ class Settings:
 
     def describe_choices(self, setting_id: str) -> str:
         values = [choice.value for choice in self._controls()[setting_id].setting.choices]
-        return f"It offers: {', '.join(values[:_MOST_CHOICES_NAMED])}{', …' * (len(values) > _MOST_CHOICES_NAMED)}"
+        if len(values) > _MOST_CHOICES_NAMED:
+            values = [*values[:_MOST_CHOICES_NAMED], "…"]
+        return f"It offers: {', '.join(values)}"
 
     def _controls(self) -> dict[str, _Control]:
         return self._older | self._options

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from truss_agent.harnesses.catalog.declarations import declare
 from truss_agent.harnesses.catalog.keys import read_kept_keys, with_kept_keys
 from truss_agent.harnesses.catalog.located import Located, locate
-from truss_agent.harnesses.catalog.plugins import Installed
+from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.harnesses.catalog.search import SearchPath, discover_search_path
 from truss_agent.harnesses.catalog.versions import Versions
 from truss_agent.machine.concurrency import Background
@@ -20,7 +20,7 @@ from truss_api.home import Home
 from truss_link.node_pb2 import HarnessReport, Scan
 
 # How long a report waits to say whether a harness is too old. A slower answer follows in another.
-_VETTING_SECONDS = 3
+_VERSION_SECONDS = 3
 
 
 class Catalog:
@@ -58,7 +58,7 @@ class Catalog:
         harnesses = await self.all()
         if not (harness := harnesses.get(name)):
             raise TrussError(Reason.UNKNOWN_HARNESS, f"No harness is called `{name}`. Known: {', '.join(harnesses)}.")
-        await self._vet(harness)
+        await self._check_version(harness)
         if not harness.row.available:
             raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{name} cannot run on this host: {harness.row.problem}")
         return harness
@@ -75,8 +75,8 @@ class Catalog:
             self._search = await discover_search_path(self._user_env, self._configured_path, self._trees)
             self._harnesses, faults = await asyncio.to_thread(self._look, request, self._search)
             self._problems.set("manifests", faults)
-            if vetting := [self._background.start(self._vet(each)) for each in self._harnesses.values()]:
-                await asyncio.wait(vetting, timeout=_VETTING_SECONDS)
+            if checks := [self._background.start(self._check_version(each)) for each in self._harnesses.values()]:
+                await asyncio.wait(checks, timeout=_VERSION_SECONDS)
             self._report(request.id)
         # One at a time, so that a start-up does not load the machine.
         async with self._probing:
@@ -84,16 +84,21 @@ class Catalog:
                 if harness.row.available and harness.row.version != await self._versions.learn(harness):
                     self._report()
 
-    async def _vet(self, harness: Located) -> None:
-        """Also before each start, since it may have been updated in place."""
-        row = harness.row
-        if harness.command and (problem := valid_text(await self._versions.objection(harness))) != row.problem:
-            row.available, row.problem, row.install_command = not problem, problem, ""
+    async def _check_version(self, harness: Located) -> None:
+        """Marks a harness unavailable while it is too old. Also before each start, as it may have been updated."""
+        if not harness.command:
+            return
+        problem = valid_text(await self._versions.objection(harness))
+        if problem != harness.row.problem:
+            harness.row.problem = problem
+            harness.row.available = not problem
+            harness.row.install_command = ""
             self._report()
 
     def _look(self, request: Scan, search: SearchPath) -> tuple[dict[str, Located], list[str]]:
         kept, unreadable = read_kept_keys(self._home)
-        declared, faults = declare(Installed(self._home), [with_kept_keys(each, kept) for each in request.definitions])
+        definitions = [with_kept_keys(each, kept) for each in request.definitions]
+        declared, faults = declare(InstalledPlugins(self._home), definitions)
         found = {name: locate(each, self._user_env, search) for name, each in declared.items()}
         for definition in request.definitions:  # the hub is told its own, without the keys
             found[definition.name].row.definition.CopyFrom(definition)

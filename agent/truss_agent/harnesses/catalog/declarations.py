@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from truss_agent.harnesses.catalog.plugins import BUILT_IN, Installed
+from truss_agent.harnesses.catalog.plugins import BUILT_IN, InstalledPlugins
 from truss_api.errors import TrussError
 from truss_api.manifest import MANIFEST_NAME, HarnessEntry, Manifest, load_manifest
 from truss_api.v1.harness_pb2 import HarnessDefinition
@@ -26,7 +26,9 @@ class Declaration:
     warning: str = ""
 
 
-def declare(installed: Installed, definitions: Iterable[HarnessDefinition]) -> tuple[dict[str, Declaration], list[str]]:
+def declare(
+    installed: InstalledPlugins, definitions: Iterable[HarnessDefinition]
+) -> tuple[dict[str, Declaration], list[str]]:
     """By name, and the manifests' faults.
 
     A name that is taken is refused when it is added. Where two have one all the same, as after an upgrade, the user's

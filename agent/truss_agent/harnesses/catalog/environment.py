@@ -1,12 +1,10 @@
 """The variables that a harness is given."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import partial
 
 from truss_agent.harnesses.adapter import HarnessError
-from truss_api.manifest import REFERENCE
+from truss_api.variables import REFERENCE, UnsetVariable, fill_in
 
 _WHOLE_REFERENCE = re.compile(rf"(-[\w-]+=)?{REFERENCE.pattern}")
 _LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
@@ -22,8 +20,12 @@ def with_profile(env: Mapping[str, str], additions: Mapping[str, str], unset: It
 
 
 def expand(text: str, env: Mapping[str, str], user: str) -> str:
-    """`user` names what needs a variable that is missing."""
-    return REFERENCE.sub(partial(_resolve, env, user), text)
+    """Fills in each `${NAME}`. The HarnessError for one that is not set names `user` as what needs it."""
+    try:
+        return fill_in(text, env)
+    except UnsetVariable as unset:
+        cure = "Set it there and restart the node."
+        raise HarnessError(f"{user} needs {unset}, which is not set in the node's environment. {cure}") from None
 
 
 def expand_argument(word: str, env: Mapping[str, str]) -> str:
@@ -42,17 +44,6 @@ def loopback_exempt(env: Mapping[str, str]) -> dict[str, str]:
         # A star counts only where it stands alone.
         exempt[name] = "*" if hosts == ["*"] else ",".join(dict.fromkeys((*hosts, *_LOOPBACK_HOSTS)))
     return exempt
-
-
-def _resolve(env: Mapping[str, str], user: str, reference: re.Match[str]) -> str:
-    name, default = reference.groups()
-    if default is not None:
-        return env.get(name) or os.path.expanduser(default)  # noqa: PTH111 (it need not be a path)
-    if name not in env:
-        raise HarnessError(
-            f"{user} needs ${{{name}}}, which is not set in the node's environment. Set it there and restart the node."
-        )
-    return env[name]
 
 
 def provider_keys(env: Mapping[str, str]) -> set[str]:

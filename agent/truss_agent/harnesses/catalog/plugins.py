@@ -24,7 +24,7 @@ BUILT_IN = Path(harnesses.__file__).parent
 _DISABLED = "disabled"
 
 
-class Installed:
+class InstalledPlugins:
     """A plugin that was put in the folder by hand has its harnesses at once. Its panels wait to be accepted."""
 
     def __init__(self, home: Home) -> None:

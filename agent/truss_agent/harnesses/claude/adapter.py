@@ -7,8 +7,15 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from truss_agent.features.tools.door import SERVER_NAME
-from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
+from truss_agent.harnesses.adapter import (
+    TOOLS_SERVER_NAME,
+    ConversationLost,
+    HarnessError,
+    Json,
+    Launch,
+    Prompt,
+    Reporter,
+)
 from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.claude.calls import cost_of, quota_of
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
@@ -65,8 +72,8 @@ class ClaudeAdapter(NativeAdapter):
         if launch.tools_url:
             # It fills in the variable itself, which keeps the token off a command line that other users can read.
             server = {"type": "http", "url": launch.tools_url, "headers": {"Authorization": "Bearer ${TRUSS_TOKEN}"}}
-            config = json.dumps({"mcpServers": {SERVER_NAME: server | {"alwaysLoad": True}}})
-            command += [f"--mcp-config={config}", f"--allowedTools=mcp__{SERVER_NAME}"]
+            config = json.dumps({"mcpServers": {TOOLS_SERVER_NAME: server | {"alwaysLoad": True}}})
+            command += [f"--mcp-config={config}", f"--allowedTools=mcp__{TOOLS_SERVER_NAME}"]
         self.process = await launch.spawn([*command, *await asyncio.to_thread(self._keep_loopback_exempt)], {})
 
     async def close(self) -> None:

@@ -20,7 +20,7 @@ TITLE_CHARACTERS = 500
 class Sink(Protocol):
     """The spool, or something that stands in for it."""
 
-    room: asyncio.Event
+    has_room: asyncio.Event
 
     def put(self, event: Event) -> None: ...
 

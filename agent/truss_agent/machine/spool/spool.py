@@ -33,14 +33,14 @@ _RECENT_BYTES = 4 * limits.MIB
 
 
 class Spool:
-    """Adding never fails or waits. Whoever can add without bound must wait for `room` first."""
+    """Adding never fails or waits. Whoever can add without bound must wait for `has_room` first."""
 
     def __init__(self, path: Path, problems: Problems, capacity: int = limits.SPOOL) -> None:
         self._store = SpoolStore(path)
         self._thread = ThreadPoolExecutor(1, "spool")
         self._problems = problems
         self._capacity = capacity
-        self.room = asyncio.Event()
+        self.has_room = asyncio.Event()
         self.on_written: Callable[[], None] = lambda: None
 
         self._spool_id = new_id()
@@ -181,7 +181,7 @@ class Spool:
     def _added(self) -> None:
         self._due.set()
         if self._pending.size > _PENDING_BYTES:
-            self.room.clear()
+            self.has_room.clear()
 
     def _sweep_now(self) -> None:
         self._sweep = None
@@ -196,9 +196,9 @@ class Spool:
             causes.append(f"Harnesses are paused: the node's spool has reached its limit of {limit}.")
         self._problems.set("spool", [f"{cause} They go on by themselves once there is room." for cause in causes])
         if causes or self._pending.size > _PENDING_BYTES:
-            self.room.clear()
+            self.has_room.clear()
         else:
-            self.room.set()
+            self.has_room.set()
 
     def _on_thread(self, function: Callable[..., T], *args: object) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._thread, function, *args)

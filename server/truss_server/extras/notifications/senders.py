@@ -3,19 +3,18 @@
 import json
 import logging
 import os
-import re
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.notification_pb2 import Target
+from truss_api.variables import UnsetVariable, fill_in
 
 if TYPE_CHECKING:
     from apprise import Apprise
 
 SECONDS = 10
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Push services want a way to reach the sender. A hub has none.
 _SENDER = "mailto:truss@example.com"
 _PUSH_LIFE_SECONDS = 3600
@@ -74,9 +73,11 @@ def by_push(target: Target, notification: Notification, pem: bytes) -> None:
 def _apprise(url: str) -> "Apprise":
     from apprise import Apprise
 
-    if missing := [name for name in _VARIABLE.findall(url) if name not in os.environ]:
-        raise TrussError(Reason.INVALID, f"${{{missing[0]}}} is not set in the hub's environment.")
+    try:
+        url = fill_in(url, os.environ)
+    except UnsetVariable as unset:
+        raise TrussError(Reason.INVALID, f"{unset} is not set in the hub's environment.") from None
     sender = Apprise()
-    if not sender.add(_VARIABLE.sub(lambda found: os.environ[found[1]], url)) or len(sender) != 1:
+    if not sender.add(url) or len(sender) != 1:
         raise TrussError(Reason.INVALID, "That is not one Apprise URL, such as ntfy://TOPIC or slack://TOKEN/CHANNEL.")
     return sender

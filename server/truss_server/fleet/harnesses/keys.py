@@ -10,8 +10,8 @@ from pathlib import Path
 
 from truss_api.errors import Reason, TrussError
 from truss_api.home import Home
-from truss_api.manifest import REFERENCE
 from truss_api.v1.harness_pb2 import AddHarnessRequest, Harness, HarnessDefinition
+from truss_api.variables import REFERENCE
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""The tools with which an agent reaches the person."""
+"""The tools for the person's inbox: todos, reports, questions, and what they have shared or written."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, UnsetType
 
 from truss_agent.features.tools.caller import POLL_SECONDS, WAIT_SECONDS, Caller
-from truss_agent.features.tools.tool import Id, Tool, given
+from truss_agent.features.tools.tool import Id, Tool, given, paged
 from truss_api.answers import describe_answer
 from truss_api.enums import value_of
 from truss_api.errors import Reason, TrussError
@@ -47,7 +47,7 @@ class FileTodo(_TodoFields, kw_only=True):
     async def run(self, hub: Caller) -> str:
         todo = (await hub(todos.CreateTodoRequest(change=self.change(title=self.title)), todos.CreateTodoResponse)).todo
         due = describe_deadline(todo.deadline)
-        return f"Filed the todo {todo.id}{due and f', due {due}'}."
+        return f"Filed the todo {todo.id}{f', due {due}' if due else ''}."
 
 
 class UpdateTodo(_TodoFields, kw_only=True):
@@ -118,8 +118,10 @@ class AskUser(Tool):
             if approval.state != approvals.APPROVAL_STATE_OPEN:
                 raise TrussError(Reason.APPROVAL_CLOSED, "The question has lapsed. Ask it again if it still matters.")
             if time.monotonic() > end:
-                later = " Or end your turn, and the answer comes as your next message." * bool(approval.session_id)
-                return f'No answer yet. Call ask_user with waiting_for="{approval.id}" to wait again.{later}'
+                advice = f'No answer yet. Call ask_user with waiting_for="{approval.id}" to wait again.'
+                if approval.session_id:
+                    advice += " Or end your turn, and the answer comes as your next message."
+                return advice
             await asyncio.sleep(POLL_SECONDS)
 
 
@@ -142,7 +144,3 @@ class ReadPractices(Tool):
     async def run(self, hub: Caller) -> str:
         found = await hub(practices.GetPracticesRequest(folder=hub.folder), practices.GetPracticesResponse)
         return found.text or "The user has written none."
-
-
-def paged(parts: list[str], token: str, separator: str = "\n\n") -> str:
-    return separator.join([*parts, f'There are more: call again with page="{token}".'] if token else parts)

@@ -10,7 +10,7 @@ from truss_api.home import Home
 
 
 @contextmanager
-def passing_home(lasting: Home) -> Iterator[Home]:
+def temporary_home(lasting: Home) -> Iterator[Home]:
     """New each time, so a job that is started twice has no token and is refused. It has the lasting home's plugins."""
     home = Home(Path(tempfile.mkdtemp(prefix="once-", dir=lasting.root)))
     home.create()

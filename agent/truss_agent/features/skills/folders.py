@@ -32,7 +32,7 @@ _DEEPEST = 3
 
 
 @dataclass(frozen=True)
-class Shelf:
+class SkillFolder:
     folder: Path
     harness: str
     project: bool

@@ -22,7 +22,7 @@ _AUTHORITY_FILES = (
 )
 
 
-class Outward:
+class Upstream:
     def __init__(self) -> None:
         self._proxies: dict[str, httpx2.Proxy | None] = {}
         self._exempt: list[str] = []

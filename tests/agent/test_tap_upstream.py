@@ -8,8 +8,8 @@ import httpx2
 import pytest
 
 from tests.support.proxies import HOST, URL, CompanyProxy
-from truss_agent.features.tap.outward import Outward
 from truss_agent.features.tap.proxy import Proxy
+from truss_agent.features.tap.upstream import Upstream
 from truss_agent.harnesses.acp.tapping import redirect_codex
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.claude import tapping as claude
@@ -27,7 +27,7 @@ def company(tmp_path, model):
 async def through_the_tap(env, url=URL):
     tap = Proxy(lambda _: None)
     try:
-        tap.outward.follow(env, Path())
+        tap.upstream.follow(env, Path())
         async with httpx2.AsyncClient(trust_env=False) as client:
             yield await client.post(f"{tap.route(url)}/v1/messages", json={})
     finally:
@@ -81,14 +81,14 @@ async def test_a_server_on_this_machine_is_reached_directly(company, model):
     ],
 )
 def test_no_proxy_is_honoured(exempt, url, direct):
-    outward = Outward()
+    outward = Upstream()
     outward.follow({"ALL_PROXY": "proxy.invalid:1", "NO_PROXY": exempt}, Path())
     assert ("proxy" not in outward.describe(url)) == direct
 
 
 def test_a_proxy_of_a_kind_that_it_cannot_use_is_named():
     with pytest.raises(HarnessError, match=r"socks4://proxy\.invalid:1\. It takes"):
-        Outward().follow({"ALL_PROXY": "socks4://me:secret@proxy.invalid:1"}, Path())
+        Upstream().follow({"ALL_PROXY": "socks4://me:secret@proxy.invalid:1"}, Path())
 
 
 PROXY = "http://proxy.invalid:1"

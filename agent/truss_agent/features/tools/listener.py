@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from truss_agent.machine.concurrency import Background
 from truss_api.home import Home
 
-SERVER_NAME = "truss"
-
 
 @dataclass(frozen=True)
 class Offer:
@@ -22,27 +20,27 @@ class Offer:
     manager: bool = False
 
 
-class Door:
+class ToolListener:
     def __init__(self, home: Home) -> None:
         # By agent token, for as long as its process lives.
         self.offers: dict[str, Offer] = {}
         self._home = home
-        self._listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-        self._listener.bind(("127.0.0.1", 0))
-        self._listener.listen()
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/mcp"
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        self._socket.bind(("127.0.0.1", 0))
+        self._socket.listen()
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
         self._closing = asyncio.Event()
         self._background = Background()
-        asyncio.get_running_loop().add_reader(self._listener, self._knocked)
+        asyncio.get_running_loop().add_reader(self._socket, self._on_first_connection)
 
     async def close(self) -> None:
         self._closing.set()
         await self._background.wait()
 
-    def _knocked(self) -> None:
-        asyncio.get_running_loop().remove_reader(self._listener)
+    def _on_first_connection(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._socket)
         self._background.start(self._serve())
 
     async def _serve(self) -> None:
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tools.http")
-        await module.serve(self._listener, self._home, self.offers, self._closing)
+        await module.serve(self._socket, self._home, self.offers, self._closing)
