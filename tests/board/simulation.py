@@ -17,15 +17,14 @@ from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryR
 from truss_api.v1.token_pb2 import ROLE_OPERATOR, Token
 from truss_link.job_pb2 import Renewal
 from truss_link.node_pb2 import Command, Event
-from truss_server.app.follow_up import follow_up
 from truss_server.app.hub import Hub
-from truss_server.board import happenings, placing, service
+from truss_server.app.nodes.fold import fold
+from truss_server.board import leases, preflight, service
 from truss_server.board.rows import TASKS
 from truss_server.chat.turns.service import TurnService
 from truss_server.core.auth.roles import ROLES
 from truss_server.extras.schedules import rules as schedules
 from truss_server.extras.schedules.service import ScheduleService
-from truss_server.fleet.hosts.fold import fold
 from truss_server.fleet.hosts.rows import HOSTS
 
 OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
@@ -46,7 +45,7 @@ class Simulation(contextlib.ExitStack):
         self.run = self.enter_context(asyncio.Runner()).run
         harness = mock.AsyncMock(return_value=Harness(name="agent", host_id=HOST.id))
         repository = mock.AsyncMock(return_value=GetRepositoryResponse(root="/project", target="main"))
-        self.enter_context(mock.patch.multiple(placing, usable_harness=harness, repository=repository))
+        self.enter_context(mock.patch.multiple(preflight, usable_harness=harness, repository=repository))
         self._open()
         self.callback(self._close)
         self.write(lambda tx: HOSTS.save(tx, HOST))
@@ -54,17 +53,17 @@ class Simulation(contextlib.ExitStack):
     def restart_hub(self):
         self._close()
         self._open()
-        self.write(lambda tx: happenings.reconcile(tx, after_absence=True))
+        self.write(lambda tx: leases.reconcile(tx, after_absence=True))
 
     def call(self, caller, name, **fields):
         """The response, or None if the gate or the board refused."""
-        kind = next(
-            each for each in (_Service, ScheduleService, TurnService) if name in each.descriptor.methods_by_name
-        )
+        database, links = self._hub.database, self._hub.links
+        services = _Service(database, links), ScheduleService(database, links), TurnService(database)
+        kind = next(each for each in services if name in each.descriptor.methods_by_name)
         method = kind.descriptor.methods_by_name[name]
         if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
             with contextlib.suppress(TrussError):
-                return self.run(getattr(kind(self._hub), name)(GetMessageClass(method.input_type)(**fields), caller))
+                return self.run(getattr(kind, name)(GetMessageClass(method.input_type)(**fields), caller))
         return None
 
     def run_a_card(self):
@@ -96,12 +95,12 @@ class Simulation(contextlib.ExitStack):
     def advance(self, seconds, renewal: Renewal | None = None):
         self.now += timedelta(seconds=seconds)
         if renewal is not None:
-            self.run(happenings.renew(self._hub.database, HOST.id, renewal))
-        self.write(lambda tx: happenings.reconcile(tx, after_absence=False))
+            self.run(leases.renew(self._hub.database, HOST.id, renewal))
+        self.write(lambda tx: leases.reconcile(tx, after_absence=False))
         self.write(schedules.run_due)
 
     def _open(self):
-        self._hub = Hub(self._home, follow_up, lambda: self.now)
+        self._hub = Hub(self._home, lambda: self.now)
         self._opened = self._hub.database.open()
         self.run(self._opened.__aenter__())
 

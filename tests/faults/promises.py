@@ -7,13 +7,13 @@ import grpc
 import psutil
 from google.protobuf.message_factory import GetMessageClass
 
+from tests.support.served import DESCRIPTORS
 from tests.support.waiting import wait_for
 from truss_api.channel import CLIENT_OPTIONS, bearer
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import turn_pb2
 from truss_api.v1.item_pb2 import SPEAKER_AGENT, SPEAKER_USER
 from truss_api.v1.task_pb2 import TASK_STATE_COMPLETE
-from truss_server.core.rpc.server import DESCRIPTORS
 
 # Each exchanges a one-time code.
 PUBLIC_METHODS = {"ExchangeLoginCode", "JoinHost"}

@@ -16,12 +16,12 @@ from tests.fuzz.damage import damaged_bytes, damaged_json
 from tests.harnesses.test_stored_chats import ClaudeFile, PiFile, store
 from tests.support import fake_agent
 from tests.support.scripted_model import DIALECTS
+from tests.support.served import DESCRIPTORS
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.harnesses.lines import LineReader
 from truss_api.errors import TrussError
 from truss_api.manifest import load_manifest
 from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
-from truss_server.core.rpc.server import DESCRIPTORS
 
 many = settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 MANIFEST = (Path(truss_agent.__file__).parent / "harnesses/hermes/truss-plugin.toml").read_bytes()

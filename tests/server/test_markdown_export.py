@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from tests.browser.played_chat import item, ran, said
 from truss_api.v1.item_pb2 import SPEAKER_USER
 from truss_api.v1.session_pb2 import EXPORT_FORMAT_MARKDOWN
-from truss_server.chat.sessions.markdown import fenced, plain, prose, quoted
+from truss_server.chat.exports.markdown import fenced, plain, prose, quoted
 
 READER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
 READER.validateLink = lambda _: True

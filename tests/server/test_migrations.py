@@ -77,6 +77,6 @@ def test_chats_that_were_deleted_before_there_were_erasures_get_one(tmp_path):
 
 def test_no_statement_has_words_that_sqlite_3_34_lacks():
     newer = re.compile(r"\b(RETURNING|MATERIALIZED|STRICT|DROP COLUMN|(RIGHT|FULL) JOIN|ON CONFLICT DO UPDATE)\b|->>")
-    sources = [path for path in MIGRATIONS.parents[1].rglob("*") if path.suffix in (".py", ".sql")]
+    sources = [path for path in MIGRATIONS.parents[2].rglob("*") if path.suffix in (".py", ".sql")]
     assert len(sources) > 100
     assert [path.name for path in sources if newer.search(path.read_text())] == []

@@ -11,12 +11,12 @@ from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
 from tests.support.fake_agent import script
 from tests.support.refusal import refused
+from tests.support.served import DESCRIPTORS
 from truss_api.channel import bearer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, token_pb2, watch_pb2
 from truss_server.core.auth.roles import PUBLIC, ROLES
 from truss_server.core.rpc.handlers import path_of
-from truss_server.core.rpc.server import DESCRIPTORS
 
 METHODS = {path_of(method): method for service in DESCRIPTORS for method in service.methods}
 # Their retries are harmless by other means.

@@ -5,7 +5,7 @@ from tests.support.refusal import refused
 from truss_api import limits
 from truss_api.errors import Reason
 from truss_api.v1 import session_pb2
-from truss_server.chat.sessions.handoff import HANDOFF_BYTES
+from truss_server.chat.turns.handoff import HANDOFF_BYTES
 
 
 def test_a_fork_to_another_harness_carries_a_bounded_handoff_that_the_user_can_read(node):

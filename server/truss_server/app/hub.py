@@ -1,18 +1,20 @@
-"""The parts that every service shares."""
+"""The hub's long-lived parts. Only `app` sees them together: a service or a loop is given those that it needs."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 from truss_api.home import Home
+from truss_server.app.network.listeners import Listeners
+from truss_server.app.wiring import HANDLERS
 from truss_server.core.auth.keyring import Keyring
 from truss_server.core.loops import Loops
 from truss_server.core.problems import Problems
-from truss_server.core.store.database import Clock, Database, Job
+from truss_server.core.store.broker import Broker
+from truss_server.core.store.database import Clock, Database
 from truss_server.core.store.signals import CommandPosted, EntryDue, Signal, TokenIssued, TokenRenamed, TokenRevoked
-from truss_server.core.watch.broker import Broker
+from truss_server.extras.kanban.rounds import KanbanRounds
+from truss_server.extras.notifications.notifier import Notifier
 from truss_server.fleet.hosts.links import Links
-from truss_server.fleet.network.routes import Reach
+from truss_server.fleet.network.routes import Endpoints
 
 
 def system_clock() -> datetime:
@@ -20,25 +22,19 @@ def system_clock() -> datetime:
 
 
 class Hub:
-    def __init__(self, home: Home, follow_up: Job[None], clock: Clock = system_clock) -> None:
+    def __init__(self, home: Home, clock: Clock = system_clock) -> None:
         self.home = home
-        self.clock = clock
-        self.entry_due = asyncio.Event()
-        self.kanban_round = asyncio.Lock()
         self.broker = Broker()
         self.problems = Problems(self.broker.wake_all)
         self.loops = Loops(self.problems)
         self.keyring = Keyring(clock)
         self.links = Links()
-        self.database = Database(home.hub / "truss.db", clock, self.broker, self.problems, self._signal, follow_up)
+        self.database = Database(home.hub / "truss.db", clock, self.broker, self.problems, self._signal, HANDLERS)
         self.start_time = clock()
-        self.reach = Reach()
-        # Set once the ports are bound.
-        self.refresh_listeners: Callable[[], Awaitable[None]]
-        self.web_url = ""
-        self.grpc_address = ""
-        self.sandbox_url = ""
-        self.sandbox_port = 0
+        self.endpoints = Endpoints()
+        self.listeners = Listeners(home, self.database, self.endpoints, self.problems)
+        self.notifier = Notifier(self.database, self.loops, self.endpoints)
+        self.kanban = KanbanRounds(self.database, self.links, self.broker)
 
     def _signal(self, signal: Signal) -> None:
         """Brings what is in memory into step with a commit."""
@@ -46,7 +42,7 @@ class Hub:
             case CommandPosted(host_id):
                 self.links.wake(host_id)
             case EntryDue():
-                self.entry_due.set()
+                self.notifier.entry_due.set()
             case TokenIssued(secret_hash, token):
                 self.keyring.add(secret_hash, token)
             case TokenRenamed(token_id, name):

@@ -15,26 +15,26 @@ from truss_api.home import Home, LineFile
 from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
 from truss_api.v1.network_pb2 import UpdateNetworkRequest
 from truss_api.v1.token_pb2 import ROLE_NODE, ROLE_OPERATOR, Token
-from truss_server.app.follow_up import follow_up
 from truss_server.app.hub import Hub, system_clock
+from truss_server.app.network.listeners import STOP_SECONDS, cause_of, listen
+from truss_server.app.services import descriptors, server_factory
+from truss_server.app.web.bridge import Bridge
 from truss_server.app.web.server import Web
 from truss_server.board.board import settle
-from truss_server.board.happenings import keep_reconciled
+from truss_server.board.leases import keep_reconciled
 from truss_server.chat.calls import exchanges
 from truss_server.chat.grants.rows import remove_expired
 from truss_server.chat.turns import holds
-from truss_server.chat.turns.rules import advance_held
 from truss_server.core.auth import tokens
-from truss_server.core.auth.service import LOCAL_NODE_ID, LOCAL_OPERATOR_ID
+from truss_server.core.auth.tokens import LOCAL_NODE_ID, LOCAL_OPERATOR_ID
 from truss_server.core.loops import Rounds, every
-from truss_server.core.rpc.server import server_factory
-from truss_server.core.store.database import Clock, Job
+from truss_server.core.store.database import Clock, Write
 from truss_server.core.store.transaction import Transaction
 from truss_server.core.store.upkeep import prune
+from truss_server.extras.cost.limiting import advance_held
 from truss_server.extras.feed import rows as feed
-from truss_server.extras.kanban.rounds import keep_synced
-from truss_server.extras.notifications.notifier import keep_announcing
-from truss_server.extras.pools.keeper import keep_runners
+from truss_server.extras.metrics import Metrics
+from truss_server.extras.pools.runners import keep_runners
 from truss_server.extras.schedules import rules as schedules
 from truss_server.extras.search.indexing import keep_indexed
 from truss_server.extras.storage.erasing import erase_deleted
@@ -42,7 +42,6 @@ from truss_server.fleet.harnesses.keys import move_keys_out
 from truss_server.fleet.hosts.links import record_heard
 from truss_server.fleet.hosts.rows import HOSTS, find_host, mark_offline
 from truss_server.fleet.network import settings
-from truss_server.fleet.network.listeners import STOP_SECONDS, Listeners, cause_of, listen
 
 UPKEEP_SECONDS = 60
 SCHEDULE_SECONDS = 5
@@ -63,11 +62,10 @@ async def running_hub(
 ) -> AsyncIterator[Hub]:
     """The caller holds the home's lock."""
     tap_life = _tap_life()
-    hub = Hub(home, follow_up, clock)
+    hub = Hub(home, clock)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(web_port, "--port"))
-        hub.reach.web_port = listener.getsockname()[1]
-        hub.web_url = f"http://{LOOPBACK}:{hub.reach.web_port}"
+        hub.endpoints.web_port = listener.getsockname()[1]
         move_keys_out(hub.database.path, home)
         await stack.enter_async_context(hub.database.open())
         await hub.database.write(_reconcile_hosts)
@@ -79,28 +77,28 @@ async def running_hub(
         server = new_server()
         if grpc_port:
             _listen(grpc_port, "--grpc-port").close()  # gRPC would not say why it cannot bind
-        hub.reach.grpc_port = server.add_insecure_port(f"{LOOPBACK}:{grpc_port}")
-        hub.grpc_address = f"{LOOPBACK}:{hub.reach.grpc_port}"
+        hub.endpoints.grpc_port = server.add_insecure_port(f"{LOOPBACK}:{grpc_port}")
         sandbox = stack.enter_context(_listen_for_sandbox(home, web_port))
-        hub.sandbox_url, hub.sandbox_port = os.environ.get("TRUSS_SANDBOX_URL", ""), sandbox.getsockname()[1]
-        web = Web(hub, await stack.enter_async_context(Target.parse(hub.grpc_address).open()), more_hosts)
+        hub.endpoints.sandbox_url = os.environ.get("TRUSS_SANDBOX_URL", "")
+        hub.endpoints.sandbox_port = sandbox.getsockname()[1]
+        channel = await stack.enter_async_context(Target.parse(hub.endpoints.grpc_address).open())
+        metrics = Metrics(hub.database, hub.keyring, hub.links, hub.problems)
+        web = Web(Bridge(channel, descriptors(hub)), metrics, hub.endpoints, more_hosts)
         await stack.enter_async_context(web.serving(listener, sandbox))
-        listeners = Listeners(hub, web, new_server)
-        hub.refresh_listeners = listeners.refresh
-        stack.push_async_callback(listeners.close)
-        await listeners.refresh()
+        stack.push_async_callback(hub.listeners.close)
+        await hub.listeners.start(web, new_server)
         await server.start()
         # Stopped before the web servers, which ends the streams that they would wait for.
         stack.push_async_callback(server.stop, STOP_SECONDS)
         stack.push_async_callback(_record_last_sightings, hub)
         stack.callback(hub.loops.cancel)
-        for job, loop in _loops(hub, listeners, tap_life).items():
-            hub.loops.keep(job, loop)
+        for purpose, loop in _loops(hub, tap_life).items():
+            hub.loops.keep(purpose, loop)
 
-        home.sandbox_port.write(str(hub.sandbox_port))
-        home.web_url.write(hub.web_url)
-        home.grpc_address.write(hub.grpc_address)
-        log.info("The hub is at %s (gRPC: %s)", hub.web_url, hub.grpc_address)
+        home.sandbox_port.write(str(hub.endpoints.sandbox_port))
+        home.web_url.write(hub.endpoints.web_url)
+        home.grpc_address.write(hub.endpoints.grpc_address)
+        log.info("The hub is at %s (gRPC: %s)", hub.endpoints.web_url, hub.endpoints.grpc_address)
         yield hub
 
 
@@ -164,20 +162,20 @@ def _tap_life() -> timedelta:
     return timedelta(days=int(days))
 
 
-def _loops(hub: Hub, listeners: Listeners, tap_life: timedelta) -> dict[str, Callable[[], Rounds]]:
-    """By their jobs. Each piece of upkeep is a loop of its own, so one that fails holds up no other."""
+def _loops(hub: Hub, tap_life: timedelta) -> dict[str, Callable[[], Rounds]]:
+    """By their purposes. Each piece of upkeep is a loop of its own, so one that fails holds up no other."""
     database = hub.database
 
-    def upkeep(job: Job[object]) -> Callable[[], Rounds]:
-        return partial(every, UPKEEP_SECONDS, partial(database.write_patiently, job))
+    def upkeep(write: Write[object]) -> Callable[[], Rounds]:
+        return partial(every, UPKEEP_SECONDS, partial(database.write_patiently, write))
 
     return {
-        "follow this machine's addresses": listeners.keep_up,
+        "follow this machine's addresses": hub.listeners.keep_up,
         "watch cards' leases": partial(keep_reconciled, database),
         "index chats for search": partial(keep_indexed, database),
-        "send notifications": partial(keep_announcing, hub),
-        "tend the pools": partial(keep_runners, hub),
-        "sync with kanban boards": partial(keep_synced, hub),
+        "send notifications": hub.notifier.keep_announcing,
+        "tend the pools": partial(keep_runners, database, hub.loops, hub.endpoints),
+        "sync with kanban boards": hub.kanban.keep_synced,
         "run schedules": partial(every, SCHEDULE_SECONDS, partial(schedules.run_each_due, database)),
         "erase deleted chats": partial(every, ERASE_SECONDS, partial(erase_deleted, database)),
         "note when hosts and devices were last heard": upkeep(partial(_record_sightings, hub)),

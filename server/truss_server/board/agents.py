@@ -6,14 +6,15 @@ from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import ROLE_MANAGER, Token
 from truss_server.board.rows import TASKS
-from truss_server.core.auth.agents import identity, session_of
-from truss_server.core.store.transaction import Snapshot
+from truss_server.chat.sessions.rows import session_of
+from truss_server.core.auth.agents import identity
+from truss_server.core.store.transaction import Reader
 
 _NO_CHECKS = "Only a person sets a card's checks or its target. Say what to check in its completion criteria."
 _NO_ORDER = "Only a manager sets dependencies. Say in the card what it needs first."
 
 
-async def find_task(db: Snapshot, prefix: str, caller: Token) -> Task:
+async def find_task(db: Reader, prefix: str, caller: Token) -> Task:
     """A session's agent is held to its project, and with no prefix gets its own card."""
     if not caller.session_id:
         return await TASKS.find(db, prefix)
@@ -23,7 +24,7 @@ async def find_task(db: Snapshot, prefix: str, caller: Token) -> Task:
     return await TASKS.find(db, prefix or session.task_id, "project_id = ?", session.project_id)
 
 
-async def confine_draft(db: Snapshot, draft: rpc.TaskDraft, caller: Token) -> rpc.TaskDraft:
+async def confine_draft(db: Reader, draft: rpc.TaskDraft, caller: Token) -> rpc.TaskDraft:
     """A copy that is in the agent's own project."""
     own = rpc.TaskDraft()
     own.CopyFrom(draft)
@@ -35,7 +36,7 @@ async def confine_draft(db: Snapshot, draft: rpc.TaskDraft, caller: Token) -> rp
     return own
 
 
-async def check_update(db: Snapshot, task: Task, request: rpc.UpdateTaskRequest, caller: Token) -> None:
+async def check_update(db: Reader, task: Task, request: rpc.UpdateTaskRequest, caller: Token) -> None:
     if not identity(caller):
         return
     if request.HasField("checks") or request.HasField("target"):
@@ -59,7 +60,7 @@ def check_report(task: Task, leased: bool, caller: Token) -> None:
         raise TrussError(Reason.FORBIDDEN, "An outside agent reports only on a card that is worked on outside Truss.")
 
 
-async def _check_order(db: Snapshot, prefixes: list[str], caller: Token) -> set[str]:
+async def _check_order(db: Reader, prefixes: list[str], caller: Token) -> set[str]:
     if prefixes and identity(caller) and caller.role != ROLE_MANAGER:
         raise TrussError(Reason.FORBIDDEN, _NO_ORDER)
     return {(await find_task(db, each, caller)).id for each in prefixes if caller.role == ROLE_MANAGER}

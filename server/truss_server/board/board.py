@@ -11,20 +11,18 @@ from truss_api.v1.task_pb2 import Task
 from truss_api.wording import card_title
 from truss_link.job_pb2 import Job
 from truss_link.node_pb2 import Command
-from truss_server.board import handoff
+from truss_server.board import handoff, hooks
 from truss_server.board.machine import Machine
 from truss_server.board.moves import AT_WORK, COLUMNS, derive
-from truss_server.board.queue import Room
+from truss_server.board.queue import Capacity
 from truss_server.board.rows import BOARD, TASKS, dependents_of, last_position, the_board
 from truss_server.board.steps import EndSession, Prompt
 from truss_server.chat.grants.rows import GRANTS
-from truss_server.chat.sessions import lifecycle
+from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.sessions.rows import SESSIONS, editing
 from truss_server.chat.turns import rules as turns
 from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
-from truss_server.extras.kanban.rows import SYNCS
-from truss_server.extras.pools.rows import order_runner
 from truss_server.fleet.harnesses.rows import HARNESSES
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.hosts.rows import HOSTS
@@ -132,14 +130,14 @@ async def settle(tx: Transaction, limits: pb.BoardLimits | None = None) -> pb.Bo
     about, board = (tx.project_id, tx.task_id), await the_board(tx)
     before = board.SerializeToString()
     board.limits.MergeFrom(limits or pb.BoardLimits())
-    room = Room(board.limits, await TASKS.select(tx, "leased"))
-    await _lease_queued(tx, room)
+    capacity = Capacity(board.limits, await TASKS.select(tx, "leased"))
+    await _lease_queued(tx, capacity)
     await _begin_merges(tx)
 
     counts = dict(map(tuple, await tx.rows("SELECT lane, count(*) FROM tasks WHERE race_id = '' GROUP BY lane")))
     del board.counts[:]
     board.counts.extend(pb.ColumnCount(column=column, count=counts.get(column, 0)) for column in COLUMNS)
-    board.running, board.running_critical = len(room.at_work), room.critical
+    board.running, board.running_critical = len(capacity.at_work), capacity.critical
     board.queued = await tx.value("SELECT count(*) FROM tasks WHERE state = ?", pb.TASK_STATE_QUEUED)
     board.ready = counts.get(pb.COLUMN_REVIEW, 0)
     if board.SerializeToString() != before:
@@ -148,19 +146,19 @@ async def settle(tx: Transaction, limits: pb.BoardLimits | None = None) -> pb.Bo
     return board
 
 
-async def _lease_queued(tx: Transaction, room: Room) -> None:
+async def _lease_queued(tx: Transaction, capacity: Capacity) -> None:
     """In the order of the column. A card that cannot start does not hold up those behind it."""
     queued = await TASKS.select(tx, "state = ?", pb.TASK_STATE_QUEUED)
     for task in sorted(queued, key=lambda each: each.position):
-        if (obstacle := await room.obstacle(tx, task)) and obstacle == task.reason:
+        if (obstacle := await capacity.obstacle(tx, task)) and obstacle == task.reason:
             continue
         async with working_on(tx, task) as machine:
             if reason := obstacle or await _unclaimed(tx, task):
                 task.reason = reason
             else:
                 pool_id = task.dispatch.pool_id
-                machine.lease(await order_runner(tx, pool_id, task.id) if pool_id else task.dispatch.host_id)
-                room.at_work.append(task)
+                machine.lease(await hooks.order_runner(tx, pool_id, task.id) if pool_id else task.dispatch.host_id)
+                capacity.at_work.append(task)
 
 
 async def _unclaimed(tx: Transaction, task: Task) -> str:
@@ -171,8 +169,7 @@ async def _unclaimed(tx: Transaction, task: Task) -> str:
     if card.kanban.claim != pb.CLAIM_WANTED:
         card.kanban.claim = pb.CLAIM_WANTED
         await TASKS.save(tx, card)
-    sync = await SYNCS.find(tx, card.project_id)
-    return one_line(f"It must be claimed on {sync.harness}'s board first. {sync.problem}", 300)
+    return await hooks.claim_awaited(tx, card.project_id)
 
 
 async def _begin_merges(tx: Transaction) -> None:

@@ -12,7 +12,7 @@ from truss_api.v1.task_pb2 import Task
 from truss_server.board.board import refresh_dependents, set_waiting, working_on
 from truss_server.board.rows import TASKS, last_position
 from truss_server.core.names import required_name
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.projects.rows import PROJECTS
 
 DRAFT_BYTES = 256 * limits.KIB
@@ -86,7 +86,7 @@ async def place(tx: Transaction, task: Task, before_id: str) -> None:
     await TASKS.save(tx, task)
 
 
-async def matching(db: Snapshot, given: rpc.TaskFilter, *, by_column: bool) -> tuple[str, *tuple[object, ...]]:
+async def matching(db: Reader, given: rpc.TaskFilter, *, by_column: bool) -> tuple[str, *tuple[object, ...]]:
     """The condition on `tasks`, and its parameters. In a column, a race stands for its attempts."""
     unnarrowed = not (given.race_id or given.states)
     clauses = {

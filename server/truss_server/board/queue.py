@@ -6,16 +6,18 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import Task
 from truss_api.wording import plural
+from truss_server.board import hooks
 from truss_server.board.moves import IDLE, awaited
 from truss_server.board.rows import TASKS
-from truss_server.core.store.transaction import Snapshot
-from truss_server.extras.cost import budgets
-from truss_server.extras.pools.rows import POOLS
+from truss_server.chat.hooks import spent_budget
+from truss_server.core.store.transaction import Reader
 from truss_server.fleet.hosts.rows import HOSTS
 
 
 @dataclass
-class Room:
+class Capacity:
+    """The caps, and the cards that count against them."""
+
     limits: pb.BoardLimits
     at_work: list[Task]
 
@@ -23,7 +25,7 @@ class Room:
     def critical(self) -> int:
         return sum(task.risk == pb.RISK_CRITICAL for task in self.at_work)
 
-    async def obstacle(self, db: Snapshot, task: Task) -> str:
+    async def obstacle(self, db: Reader, task: Task) -> str:
         """A sentence, or nothing. The cheapest and commonest come first."""
         if task.waiting_for:
             return f"It starts by itself once {awaited(task)} merged."
@@ -33,16 +35,16 @@ class Room:
             return _at_most(self.limits.max_critical, "critical card")
         if task.job.handing_in:
             return "Its last runner is handing in its work."
-        if spent := await budgets.objection(db, Session(project_id=task.project_id, task_id=task.id)):
+        if spent := await spent_budget(db, Session(project_id=task.project_id, task_id=task.id)):
             return spent
         if holder := await _holder_of_checkout(db, task):
             return f"“{holder.title}” has the project's checkout."
         return await self._at_its_place(db, task)
 
-    async def _at_its_place(self, db: Snapshot, task: Task) -> str:
+    async def _at_its_place(self, db: Reader, task: Task) -> str:
         dispatch = task.dispatch
         if dispatch.pool_id:
-            if not (pool := await POOLS.get(db, dispatch.pool_id)):
+            if not (pool := await hooks.get_pool(db, dispatch.pool_id)):
                 return "Its pool was removed. Stop it, and run it elsewhere."
             full = 0 < pool.max_cards <= sum(each.dispatch.pool_id == pool.id for each in self.at_work)
             return _at_most(pool.max_cards, where=f" in {pool.name}") if full else ""
@@ -57,7 +59,7 @@ def _at_most(count: int, noun: str = "card", where: str = "") -> str:
     return f"At most {plural(count, noun)} can run at once{where}."
 
 
-async def _holder_of_checkout(db: Snapshot, task: Task) -> Task | None:
+async def _holder_of_checkout(db: Reader, task: Task) -> Task | None:
     if task.dispatch.workspace != pb.WORKSPACE_CHECKOUT:
         return None
     free = (*IDLE, pb.TASK_STATE_AWAITING_APPROVAL, pb.TASK_STATE_QUEUED, pb.TASK_STATE_COMPLETE)

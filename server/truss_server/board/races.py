@@ -9,7 +9,7 @@ from truss_api.v1.task_pb2 import Dispatch, Task
 from truss_server.board import cards
 from truss_server.board.board import working_on
 from truss_server.core.store.paging import Listing
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 MOST_ATTEMPTS = 8
 _SCORES = """(
@@ -38,7 +38,7 @@ async def start(tx: Transaction, task: Task, dispatches: Sequence[Dispatch], act
             machine.dispatch(dispatch)
 
 
-async def scores(db: Snapshot, request: rpc.ListScoresRequest, project_id: str) -> rpc.ListScoresResponse:
+async def scores(db: Reader, request: rpc.ListScoresRequest, project_id: str) -> rpc.ListScoresResponse:
     rows, token = await Listing(_SCORES, "? IN ('', project_id)", (project_id,), weight="100").page(db, request)
     found = [
         rpc.Score(

@@ -1,5 +1,7 @@
 """The RPCs of TaskService that change nothing."""
 
+from dataclasses import dataclass
+
 from truss_api.errors import TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
@@ -11,11 +13,11 @@ from truss_server.board import cards, chains, handoff, races
 from truss_server.board.agents import find_task
 from truss_server.board.moves import COLUMNS
 from truss_server.board.rows import TASKS, summary, the_board
-from truss_server.core.auth.agents import session_of
+from truss_server.chat.sessions.rows import session_of
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import Listing
-from truss_server.core.store.transaction import Snapshot
-from truss_server.fleet.hosts.forwarding import ask_host
+from truss_server.core.store.transaction import Reader
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 from truss_server.fleet.projects.rows import PROJECTS
 
@@ -23,19 +25,22 @@ _MOST_OVERLAPS = 50
 _MOST_SHARED_PATHS = 100
 
 
+@dataclass
 class TaskReading(Service):
+    links: Links
+
     async def ListChainTemplates(
         self, request: rpc.ListChainTemplatesRequest, caller: Token
     ) -> rpc.ListChainTemplatesResponse:
         return rpc.ListChainTemplatesResponse(templates=chains.TEMPLATES)
 
     async def GetTask(self, request: rpc.GetTaskRequest, caller: Token) -> rpc.GetTaskResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             task = await find_task(db, request.task_id, caller)
             return rpc.GetTaskResponse(task=task, cursor=db.cursor, handoff=handoff.brief(task))
 
     async def GetBoard(self, request: rpc.GetBoardRequest, caller: Token) -> rpc.GetBoardResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             where, *parameters = await cards.matching(db, request.filter, by_column=True)
             counts = dict(
                 map(tuple, await db.rows(f"SELECT lane, count(*) FROM tasks WHERE {where} GROUP BY lane", *parameters))
@@ -57,12 +62,12 @@ class TaskReading(Service):
             return response
 
     async def ListTasks(self, request: rpc.ListTasksRequest, caller: Token) -> rpc.ListTasksResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             request.filter.project_id = (await session_of(db, caller)).project_id or request.filter.project_id
             return await _list(db, request)
 
     async def ListEvidence(self, request: rpc.ListEvidenceRequest, caller: Token) -> rpc.ListEvidenceResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             task = await find_task(db, request.task_id, caller)
             listing = Listing(
                 "evidence", "task_id = ? AND ? IN ('', job_id)", (task.id, request.job_id), descending=True
@@ -73,13 +78,13 @@ class TaskReading(Service):
         )
 
     async def ListScores(self, request: rpc.ListScoresRequest, caller: Token) -> rpc.ListScoresResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             return await races.scores(
                 db, request, request.project_id and (await PROJECTS.find(db, request.project_id)).id
             )
 
     async def GetReview(self, request: rpc.GetReviewRequest, caller: Token) -> rpc.GetReviewResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             task = await TASKS.find(db, request.task_id)
             checked = task.verification
             rows = await db.rows(
@@ -95,15 +100,15 @@ class TaskReading(Service):
         return review
 
     async def compare(self, task: Task, commit: str = "", base: str = "") -> CompareBranchResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             host = await find_host(db, task.host_id)
         request = CompareBranchRequest(
             host_id=host.id, root=task.root, branch=task.branch, target=task.target, commit=commit, base=base
         )
-        return await ask_host(self.hub, host, request, CompareBranchResponse)
+        return await self.links.ask(host, request, CompareBranchResponse)
 
 
-async def _list(db: Snapshot, request: rpc.ListTasksRequest) -> rpc.ListTasksResponse:
+async def _list(db: Reader, request: rpc.ListTasksRequest) -> rpc.ListTasksResponse:
     where, *parameters = await cards.matching(db, request.filter, by_column=bool(request.column))
     where += f" AND lane = {request.column:d}" if request.column else ""
     newest_first = request.column == pb.COLUMN_COMPLETE
@@ -111,7 +116,7 @@ async def _list(db: Snapshot, request: rpc.ListTasksRequest) -> rpc.ListTasksRes
     return rpc.ListTasksResponse(tasks=map(summary, tasks), next_page_token=token, cursor=db.cursor)
 
 
-async def _overlaps(db: Snapshot, task: Task) -> list[rpc.GetReviewResponse.Overlap]:
+async def _overlaps(db: Reader, task: Task) -> list[rpc.GetReviewResponse.Overlap]:
     rows = await db.rows(
         """
         SELECT theirs.task_id, path FROM task_paths AS ours JOIN task_paths AS theirs USING (path)

@@ -5,7 +5,7 @@ from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_server.board.moves import AT_WORK
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Subject
+from truss_server.core.store.transaction import Reader, Subject
 
 _BOARD_ID = "board"
 _USUAL_LIMITS = pb.BoardLimits(max_running=3, max_critical=1, lease_seconds=300, run_seconds=7200)
@@ -45,15 +45,24 @@ TASKS = Table[Task](
 BOARD = Table[pb.Board]("board", "board", pb.Board.FromString, lambda _: {}, followed_as(watch_pb2.TOPIC_BOARD))
 
 
-async def the_board(db: Snapshot) -> pb.Board:
+async def the_board(db: Reader) -> pb.Board:
     board = pb.Board(id=_BOARD_ID, limits=_USUAL_LIMITS)
     board.MergeFrom(await BOARD.get(db, _BOARD_ID) or pb.Board())
     return board
 
 
-async def dependents_of(db: Snapshot, task_id: str) -> list[Task]:
+async def dependents_of(db: Reader, task_id: str) -> list[Task]:
     return await TASKS.select(db, "dependencies != '[]' AND instr(dependencies, ?)", json.dumps(task_id))
 
 
-async def last_position(db: Snapshot) -> float:
+async def last_position(db: Reader) -> float:
     return float(await db.value("SELECT ifnull(max(position), 0) FROM tasks"))
+
+
+async def find_task_id(db: Reader, prefix: str) -> str:
+    return (await TASKS.find(db, prefix)).id
+
+
+async def race_of(db: Reader, task_id: str) -> str:
+    """The id of the card that it is an attempt at, or nothing."""
+    return str(await db.value("SELECT race_id FROM tasks WHERE id = ?", task_id) or "")

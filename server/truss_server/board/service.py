@@ -10,7 +10,7 @@ from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
-from truss_server.board import agents, cards, chains, handoff, placing, races
+from truss_server.board import agents, cards, chains, handoff, hooks, preflight, races
 from truss_server.board.agents import find_task
 from truss_server.board.board import drop_grants, end_race, refresh_dependents, settle, working_on
 from truss_server.board.machine import Machine
@@ -38,9 +38,9 @@ class TaskService(TaskReading):
     async def CreateTask(self, request: rpc.CreateTaskRequest, caller: Token) -> rpc.CreateTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.CreateTaskResponse):
             return earlier
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             draft = await agents.confine_draft(db, request.draft, caller)
-        home, origin = await placing.home_for(self.hub, draft)
+        home, origin = await preflight.locate(self.database, self.links, draft)
         home.owner = identity(caller)
 
         async def create(tx: Transaction) -> rpc.CreateTaskResponse:
@@ -56,7 +56,7 @@ class TaskService(TaskReading):
         if earlier := await self.earlier_answer(request, rpc.CreateChainResponse):
             return earlier
         limits.check_size("The chain", request.ByteSize(), cards.DRAFT_BYTES)
-        home, origin = await placing.home_for(self.hub, request.draft)
+        home, origin = await preflight.locate(self.database, self.links, request.draft)
 
         async def create(tx: Transaction) -> rpc.CreateChainResponse:
             home.project_id = await project_at(tx, home.host_id, home.root, origin)
@@ -101,7 +101,7 @@ class TaskService(TaskReading):
                 await end_race(tx, task)
             for gone in await TASKS.select(tx, "id = ?1 OR (race_id = ?1 AND NOT pending)", task.id):
                 await TASKS.delete(tx, gone, watch_pb2.TOPIC_TASKS)
-                await tx.execute("DELETE FROM budgets WHERE target_id = ?", gone.id)
+                await hooks.card_deleted(tx, gone)
                 await drop_grants(tx, gone.id)
             await refresh_dependents(tx, task.id)
             await settle(tx)
@@ -126,7 +126,7 @@ class TaskService(TaskReading):
         asked = pb.Dispatch(**{name: getattr(request, name) for name in shared})
         if asked.harness == task.dispatch.harness and not (asked.model or request.default_model):
             asked.model = task.dispatch.model
-        dispatch = await placing.resolve(self.hub, task, asked, caller)
+        dispatch = await preflight.resolve(self.database, self.links, task, asked, caller)
         return await self._act(
             request,
             caller,
@@ -139,7 +139,9 @@ class TaskService(TaskReading):
             return earlier
         races.check_size(request.attempts)
         task = await self._startable(request.task_id, pb.TASK_ACTION_RACE, caller)
-        dispatches = [await placing.resolve(self.hub, task, each, caller) for each in request.attempts]
+        dispatches = [
+            await preflight.resolve(self.database, self.links, task, each, caller) for each in request.attempts
+        ]
 
         async def start(tx: Transaction) -> rpc.RaceTaskResponse:
             await races.start(tx, await TASKS.find(tx, task.id), dispatches, caller.name)
@@ -167,7 +169,7 @@ class TaskService(TaskReading):
     async def VerifyTask(self, request: rpc.VerifyTaskRequest, caller: Token) -> rpc.VerifyTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.VerifyTaskResponse):
             return earlier
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             task = await TASKS.find(db, request.task_id)
         if task.state == pb.TASK_STATE_EXTERNAL:
             found = await self.compare(task)
@@ -244,12 +246,14 @@ class TaskService(TaskReading):
         self, task_id: str, action: pb.TaskAction.ValueType, caller: Token, *, when_ready: bool = False
     ) -> Task:
         """Refuses at once what its host would only refuse later."""
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             task = await find_task(db, task_id, caller)
             Machine(task, db.now).require(
                 pb.TASK_ACTION_DISPATCH_WHEN_READY if when_ready and task.waiting_for else action
             )
-        if problem := (await placing.repository(self.hub, task.host_id, task.root, task.target)).problem:
+        if problem := (
+            await preflight.repository(self.database, self.links, task.host_id, task.root, task.target)
+        ).problem:
             raise TrussError(Reason.GIT_FAILED, problem)
         return task
 

@@ -29,14 +29,14 @@ async def every(seconds: float, step: Callable[[], Awaitable[object]]) -> Rounds
 class Loops:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
-        self._jobs: set[str] = set()
+        self._purposes: set[str] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def keep(self, job: str, loop: Callable[[], Rounds]) -> None:
-        """Runs it until it returns, unless a loop is at that job already. `job` can follow "The hub cannot"."""
-        if job not in self._jobs:
-            self._jobs.add(job)
-            self.start(self._supervise(job, loop)).add_done_callback(lambda _: self._jobs.remove(job))
+    def keep(self, purpose: str, loop: Callable[[], Rounds]) -> None:
+        """Runs it until it returns, unless a loop has that purpose already. `purpose` can follow "The hub cannot"."""
+        if purpose not in self._purposes:
+            self._purposes.add(purpose)
+            self.start(self._supervise(purpose, loop)).add_done_callback(lambda _: self._purposes.remove(purpose))
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """For work that is done once, and that must go on if its caller leaves."""
@@ -49,19 +49,20 @@ class Loops:
         for task in self._tasks:
             task.cancel()
 
-    async def _supervise(self, job: str, loop: Callable[[], Rounds]) -> None:
+    async def _supervise(self, purpose: str, loop: Callable[[], Rounds]) -> None:
         delay, reported = _FIRST_RETRY_SECONDS, ""
         while True:
             try:
                 async with aclosing(loop()) as rounds:
                     async for _ in rounds:
                         delay, reported = _FIRST_RETRY_SECONDS, ""
-                        self._problems.set(job, [])
-                return self._problems.set(job, [])
+                        self._problems.set(purpose, [])
+                return self._problems.set(purpose, [])
             except Exception as error:
-                if (problem := _problem(job, error)) != reported:
-                    log.exception("Could not %s.", job)
-                self._problems.set(job, [reported := problem])
+                if (problem := _problem(purpose, error)) != reported:
+                    log.exception("Could not %s.", purpose)
+                reported = problem
+                self._problems.set(purpose, [problem])
             await asyncio.sleep(delay)
             delay = min(2 * delay, _LAST_RETRY_SECONDS)
 
@@ -72,7 +73,7 @@ class Loops:
             log.error("Work in the background failed.", exc_info=error)
 
 
-def _problem(job: str, error: Exception) -> str:
+def _problem(purpose: str, error: Exception) -> str:
     """Only the name of an unforeseen error is given: viewers see problems, and it may quote anything."""
     cause = error.message if isinstance(error, TrussError) else f"logs/hub.log has the {type(error).__name__}."
-    return f"The hub cannot {job}, and keeps trying. {cause}"
+    return f"The hub cannot {purpose}, and keeps trying. {cause}"

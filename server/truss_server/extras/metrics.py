@@ -1,6 +1,7 @@
 """`/metrics`, for Prometheus. It takes an operator's or a viewer's token."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import psutil
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -15,10 +16,13 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.approval_pb2 import APPROVAL_STATE_OPEN
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.task_pb2 import Column
-from truss_server.app.hub import Hub
-from truss_server.board.rows import the_board
 from truss_server.core.auth.gate import admit
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.auth.keyring import Keyring
+from truss_server.core.problems import Problems
+from truss_server.core.store.database import Database
+from truss_server.core.store.transaction import Reader
+from truss_server.extras import cards
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS
 
 # Whoever may call this may read the figures.
@@ -45,21 +49,24 @@ class _Families(list[Metric]):
         self.append(family)
 
 
+@dataclass
 class Metrics:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    database: Database
+    keyring: Keyring
+    links: Links
+    problems: Problems
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (await self._answer(Headers(scope=scope)))(scope, receive, send)
 
     async def _answer(self, headers: Headers) -> Response:
         try:
-            admit(self._hub.keyring, _LIKE, headers.items())
+            admit(self.keyring, _LIKE, headers.items())
         except TrussError as error:
             status = 401 if error.reason is Reason.BAD_TOKEN else 403
             return PlainTextResponse("Send a viewer's token as a bearer.", status, {"www-authenticate": "Bearer"})
         families = _Families()
-        async with self._hub.database.read() as db:
+        async with self.database.read() as db:
             hosts = await HOSTS.select(db, "NOT removed")
             await self._of_the_hub(families, db)
             live = dict(map(tuple, await db.rows("SELECT host_id, count(*) FROM sessions WHERE live GROUP BY 1")))
@@ -69,13 +76,13 @@ class Metrics:
             generate_latest(families), media_type=CONTENT_TYPE_LATEST, headers={"cache-control": "no-store"}
         )
 
-    async def _of_the_hub(self, families: _Families, db: Snapshot) -> None:
-        process, board = psutil.Process(), await the_board(db)
+    async def _of_the_hub(self, families: _Families, db: Reader) -> None:
+        process, board = psutil.Process(), await cards.the_board(db)
         families.gauge("info", "The hub's version.", {__version__: 1}, "version")
         families.gauge("hub_memory_bytes", "The hub's resident memory.", process.memory_info().rss)
         families.append(CounterMetricFamily("truss_hub_cpu_seconds", "Processor time.", sum(process.cpu_times()[:2])))
         families.append(CounterMetricFamily("truss_changes", "Changes committed.", db.revision))
-        families.gauge("problems", "Things that need a person.", len(self._hub.problems.current()))
+        families.gauge("problems", "Things that need a person.", len(self.problems.current()))
         waiting = await db.value("SELECT count(*) FROM approvals WHERE state = ?", APPROVAL_STATE_OPEN)
         families.gauge("open_approvals", "Waiting for a person.", waiting)
         families.gauge("outbox_commands", "Not yet taken by a node.", await db.value("SELECT count(*) FROM outbox"))
@@ -86,7 +93,7 @@ class Metrics:
 
     def _of_hosts(self, families: _Families, hosts: list[Host]) -> None:
         families.gauge("host_online", "1 while its node is linked.", {h.name: h.online for h in hosts}, "host")
-        links = {host.name: self._hub.links.get(host.id) for host in hosts}
+        links = {host.name: self.links.get(host.id) for host in hosts}
         latest = {name: link.samples[-1] for name, link in links.items() if link and link.samples}
         for name, (field, factor, meaning) in _OF_SAMPLES.items():
             values = {host: getattr(sample, field) * factor for host, sample in latest.items()}

@@ -8,8 +8,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from truss_server.app.installer.files import FOLDER as INSTALLER_FOLDER
-from truss_server.fleet.network.routes import Reach
+from truss_server.fleet.hosts.joining import INSTALLER_FOLDER
+from truss_server.fleet.network.routes import Endpoints
 
 _POLICY = (
     "default-src 'none'",
@@ -43,9 +43,9 @@ class Pages(NamedTuple):
 
 
 class WebApp:
-    def __init__(self, pages: Pages, reach: Reach, more_hosts: Collection[str] = ()) -> None:
+    def __init__(self, pages: Pages, endpoints: Endpoints, more_hosts: Collection[str] = ()) -> None:
         self._pages = pages
-        self._reach = reach
+        self._endpoints = endpoints
         self._more_hosts = {name.lower() for name in more_hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,9 +65,9 @@ class WebApp:
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
             name = urlsplit(f"//{host}").hostname or ""
-            if name not in self._more_hosts and not self._reach.answers_to(name):
+            if name not in self._more_hosts and not self._endpoints.answers_to(name):
                 return PlainTextResponse("This hub does not answer to that name. See TRUSS_ALLOWED_HOSTS.", 403)
-            if origin is not None and urlsplit(origin).netloc != host and origin not in self._reach.origins:
+            if origin is not None and urlsplit(origin).netloc != host and origin not in self._endpoints.origins:
                 return PlainTextResponse("Pages from other origins may not call this hub.", 403)
         except ValueError:
             return PlainTextResponse("The Host or Origin header is malformed.", 400)

@@ -2,16 +2,18 @@
 
 import asyncio
 import struct
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from urllib.parse import quote
 
 import grpc
+from google.protobuf.descriptor import ServiceDescriptor
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from truss_api import limits
 from truss_api.errors import ERROR_TRAILER, Reason, TrussError
+from truss_server.core.rpc.handlers import path_of
 
 CONTENT_TYPES = ("application/grpc-web+proto", "application/grpc-web")
 _HEADER = struct.Struct(">BI")  # flags, length
@@ -19,10 +21,11 @@ _TRAILER_FLAG = 0x80
 
 
 class Bridge:
-    def __init__(self, channel: grpc.aio.Channel, methods: Collection[str]) -> None:
-        """`methods` are the paths that a browser may call; each takes one request."""
+    def __init__(self, channel: grpc.aio.Channel, services: Iterable[ServiceDescriptor]) -> None:
+        """`channel` leads to the hub's own gRPC port. A browser may call the methods that take one request."""
+        paths = [path_of(method) for service in services for method in service.methods if not method.client_streaming]
         self._calls: dict[str, grpc.aio.UnaryStreamMultiCallable[bytes, bytes]] = {
-            path: channel.unary_stream(path) for path in methods
+            path: channel.unary_stream(path) for path in paths
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -9,8 +9,9 @@ from truss_api.v1 import session_pb2, watch_pb2
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.token_pb2 import Token
 from truss_server.chat.approvals.rows import APPROVALS, save
+from truss_server.chat.sessions.rows import session_of
 from truss_server.chat.turns import rules as turns
-from truss_server.core.auth.agents import identity, session_of, throttle
+from truss_server.core.auth.agents import identity, throttle
 from truss_server.core.store.transaction import Transaction
 
 _MOST_CHOICES = 20

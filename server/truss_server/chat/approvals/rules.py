@@ -7,15 +7,15 @@ from truss_api.v1 import project_pb2, session_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.session_pb2 import Session
 from truss_link import node_pb2
+from truss_server.chat import hooks
 from truss_server.chat.approvals import answers
 from truss_server.chat.approvals.rows import APPROVALS, save
 from truss_server.chat.grants import matching
 from truss_server.chat.grants.rows import GRANTS, applying_to
 from truss_server.chat.sessions.rows import SESSIONS
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.extras.todos import changes as todo_changes
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts import outbox
-from truss_server.fleet.projects.rows import PROJECTS, root_of, trust_of
+from truss_server.fleet.projects.rows import root_of, trust_of
 
 _UNSETTLED = (pb.APPROVAL_STATE_OPEN, pb.APPROVAL_STATE_ANSWERED)
 
@@ -46,7 +46,7 @@ async def answer(tx: Transaction, approval: Approval, given: Answer) -> None:
     await save(tx, approval)
     delivery = node_pb2.DeliverAnswer(approval_id=approval.id, answer=given)
     if about_todo:
-        await todo_changes.settle(tx, approval)
+        await hooks.todo_change_answered(tx, approval)
     elif not approval.asker:
         await outbox.post(tx, await SESSIONS.find(tx, approval.session_id), node_pb2.Command(deliver_answer=delivery))
     await tx.log(given.actor, approval.session_id or None, delivery)
@@ -62,16 +62,12 @@ async def apply_standing_answers(tx: Transaction, session_id: str = "") -> None:
             await answer(tx, approval, standing)
 
 
-async def set_trust(
-    tx: Transaction, project: project_pb2.Project, trust: project_pb2.Trust.ValueType, actor: str
-) -> None:
+async def trust_decided(tx: Transaction, project: project_pb2.Project, actor: str) -> None:
     """Answers each of its chats that waits to hear."""
-    project.trust, tx.project_id = trust, project.id
-    await PROJECTS.save(tx, project)
     in_project = "state = ? AND session_id IN (SELECT id FROM sessions WHERE project_id = ?)"
     for approval in await APPROVALS.select(tx, in_project, pb.APPROVAL_STATE_OPEN, project.id):
         if approval.kind == pb.APPROVAL_KIND_TRUST:
-            await answer(tx, approval, _trust_answer(approval, trust, actor))
+            await answer(tx, approval, _trust_answer(approval, project.trust, actor))
 
 
 async def ended(tx: Transaction, session_id: str, end: node_pb2.ApprovalEnded) -> None:
@@ -126,6 +122,6 @@ def _trust_answer(approval: Approval, trust: project_pb2.Trust.ValueType, actor:
     return given
 
 
-async def _root_for(db: Snapshot, session: Session) -> str:
+async def _root_for(db: Reader, session: Session) -> str:
     """Where a grant's relative paths start."""
     return session.folder if session.task_id else await root_of(db, session.project_id, session.host_id)

@@ -11,8 +11,8 @@ from truss_server.chat.sessions.rows import SESSIONS, find_session
 from truss_server.core.auth.agents import identity
 from truss_server.core.auth.roles import AGENTS
 from truss_server.core.rpc.service import Service
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.fleet.projects.rows import PROJECTS
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet.projects.rows import PROJECTS, set_trust
 
 
 class ApprovalService(Service):
@@ -21,7 +21,7 @@ class ApprovalService(Service):
     async def ListApprovals(self, request: pb.ListApprovalsRequest, caller: Token) -> pb.ListApprovalsResponse:
         where = "1" if request.include_closed else f"state = {pb.APPROVAL_STATE_OPEN:d}"
         parameters = []
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             if request.session_id or caller.role in AGENTS:
                 where += " AND session_id = ?"
                 parameters.append((await find_session(db, request.session_id or caller.session_id, caller)).id)
@@ -29,7 +29,7 @@ class ApprovalService(Service):
             return pb.ListApprovalsResponse(approvals=rows, next_page_token=token, cursor=db.cursor)
 
     async def GetApproval(self, request: pb.GetApprovalRequest, caller: Token) -> pb.GetApprovalResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             return pb.GetApprovalResponse(approval=await _find(db, request.approval_id, caller))
 
     async def AnswerApproval(self, request: pb.AnswerApprovalRequest, caller: Token) -> pb.AnswerApprovalResponse:
@@ -41,7 +41,7 @@ class ApprovalService(Service):
             await rules.answer(tx, approval, given)
             if approval.kind == pb.APPROVAL_KIND_TRUST:
                 project = await PROJECTS.find(tx, (await SESSIONS.find(tx, approval.session_id)).project_id)
-                await rules.set_trust(tx, project, TRUST_TRUSTED if given.allowed else TRUST_UNTRUSTED, caller.name)
+                await set_trust(tx, project, TRUST_TRUSTED if given.allowed else TRUST_UNTRUSTED, caller.name)
             if request.grant_scope:
                 await _grant_alike(tx, approval, request.grant_scope)
             return pb.AnswerApprovalResponse(approval=approval)
@@ -65,7 +65,7 @@ class ApprovalService(Service):
         return await self.once(request, caller, pb.TakeAnswerResponse, take)
 
 
-async def _find(db: Snapshot, prefix: str, caller: Token) -> pb.Approval:
+async def _find(db: Reader, prefix: str, caller: Token) -> pb.Approval:
     approval = await APPROVALS.find(db, prefix)
     if (agent := identity(caller)) and agent not in (approval.asker, approval.session_id):
         raise TrussError(Reason.NOT_FOUND, f"There is no approval {prefix[:80]!r}.")

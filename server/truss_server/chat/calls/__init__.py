@@ -1,1 +1,1 @@
-"""What the model tap recorded, and the exports of a trajectory."""
+"""What the model tap recorded."""

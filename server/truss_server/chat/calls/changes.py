@@ -6,7 +6,7 @@ from truss_api.exchanges.parts import Request, model_asked_for, read_request
 from truss_api.v1 import call_pb2 as pb
 from truss_api.v1.item_pb2 import Call, Item
 from truss_link.packing import common_prefix
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.store.transaction import Reader
 
 _CHANGE_CHARACTERS = 300
 _ITEMS_LOOKED_BACK = 500
@@ -23,7 +23,7 @@ class Earlier:
     side_call: bool
 
 
-async def earlier_than(db: Snapshot, item: Item) -> Earlier | None:
+async def earlier_than(db: Reader, item: Item) -> Earlier | None:
     """By the time that it began: a call that its harness did not report gets its row late."""
     rows = await db.rows(
         "SELECT data FROM items WHERE session_id = ? AND kind IN ('call', 'notice') ORDER BY abs(position - ?) LIMIT ?",

@@ -6,7 +6,7 @@ from datetime import timedelta
 from truss_api.v1.call_pb2 import Exchange
 from truss_link.node_pb2 import ExchangePiece, PackedExchange
 from truss_link.packing import request_body, unpack
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 # A running harness may yet pack another exchange against any of its own.
 _EXPIRED = """
@@ -25,14 +25,14 @@ async def put_piece(tx: Transaction, session_id: str, piece: ExchangePiece) -> N
     )
 
 
-class Reader:
+class ExchangeReader:
     """Of one session's exchanges. Reading them in order unpacks each just once."""
 
     def __init__(self, session_id: str) -> None:
         self._session_id = session_id
         self._last_id, self._last_body = "", b""
 
-    async def read(self, db: Snapshot, exchange_id: str) -> Exchange | None:
+    async def read(self, db: Reader, exchange_id: str) -> Exchange | None:
         """None if it was pruned."""
         rows = await db.rows(
             """

@@ -10,12 +10,12 @@ from truss_api.v1.item_pb2 import Call
 from truss_api.v1.token_pb2 import Token
 from truss_server.chat.calls import changes
 from truss_server.chat.calls.changes import valid
-from truss_server.chat.calls.exchanges import Reader
+from truss_server.chat.calls.exchanges import ExchangeReader
 from truss_server.chat.items import rows as items
 from truss_server.chat.sessions.rows import find_session
 from truss_server.core.bodies.rows import pieces_of
 from truss_server.core.rpc.service import Service
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.store.transaction import Reader
 
 # For the texts of one request's parts together.
 _SHOWN_CHARACTERS = limits.MIB
@@ -25,10 +25,10 @@ class CallService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["CallService"]
 
     async def GetCallDetail(self, request: pb.GetCallDetailRequest, caller: Token) -> pb.GetCallDetailResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             item = items.brief_item(await items.require_row(db, session.id, request.call_id))
-            reader, earlier = Reader(session.id), await changes.earlier_than(db, item)
+            reader, earlier = ExchangeReader(session.id), await changes.earlier_than(db, item)
             before = await reader.read(db, earlier.call.exchange_id) if earlier else None
             exchange = await _require(db, reader, item.call)
         return await asyncio.to_thread(_detail, item.call, exchange, earlier, before)
@@ -36,15 +36,15 @@ class CallService(Service):
     async def ReadCallBody(
         self, request: pb.ReadCallBodyRequest, caller: Token
     ) -> AsyncIterator[pb.ReadCallBodyResponse]:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             item = items.brief_item(await items.require_row(db, session.id, request.call_id))
-            exchange = await _require(db, Reader(session.id), item.call)
+            exchange = await _require(db, ExchangeReader(session.id), item.call)
         for piece in pieces_of(exchange.response_body if request.response else exchange.request_body):
             yield pb.ReadCallBodyResponse(data=piece)
 
 
-async def _require(db: Snapshot, reader: Reader, call: Call) -> pb.Exchange:
+async def _require(db: Reader, reader: ExchangeReader, call: Call) -> pb.Exchange:
     if not call.exchange_id:
         raise TrussError(Reason.NOT_FOUND, "That call did not go through the model tap, so only its figures are known.")
     if exchange := await reader.read(db, call.exchange_id):

@@ -2,8 +2,9 @@ from truss_api.credentials import new_id
 from truss_api.v1 import watch_pb2
 from truss_api.v1.grant_pb2 import Grant
 from truss_api.v1.session_pb2 import Session
+from truss_server.chat import hooks
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 GRANTS = Table[Grant](
     "grants",
@@ -19,20 +20,18 @@ GRANTS = Table[Grant](
 )
 
 
-def in_force(db: Snapshot, session: Session | None = None) -> tuple[str, *tuple[object, ...]]:
+async def in_force(db: Reader, session: Session | None = None) -> tuple[str, *tuple[object, ...]]:
     """The condition, and its parameters, for grants that have not expired, and that apply to a session if given."""
     unexpired = "ifnull(expire_time > ?, 1)"
     if session is None:
         return unexpired, db.now.timestamp()
-    applying = (
-        "session_id = ? OR project_id = ? OR nullif(task_id, '') IN (?, (SELECT race_id FROM tasks WHERE id = ?))"
-    )
-    targets = session.id, session.project_id, session.task_id, session.task_id
+    applying = "session_id = ? OR project_id = ? OR nullif(task_id, '') IN (?, ?)"
+    targets = session.id, session.project_id, session.task_id, await hooks.race_of(db, session.task_id)
     return f"{unexpired} AND ({applying})", db.now.timestamp(), *targets
 
 
-async def applying_to(db: Snapshot, session: Session) -> list[Grant]:
-    return await GRANTS.select(db, *in_force(db, session))
+async def applying_to(db: Reader, session: Session) -> list[Grant]:
+    return await GRANTS.select(db, *await in_force(db, session))
 
 
 async def create(tx: Transaction, grant: Grant) -> Grant:

@@ -14,7 +14,7 @@ from truss_api.v1.watch_pb2 import Change
 from truss_server.chat.items import text as texts
 from truss_server.core.names import one_line
 from truss_server.core.store.paging import Listing
-from truss_server.core.store.transaction import Snapshot, Transaction, transcript
+from truss_server.core.store.transaction import Reader, Transaction, transcript
 
 _IN_COLUMNS = ("id", "session_id", "turn_id", "position", "revision", "text_size", "text_epoch")
 
@@ -26,7 +26,7 @@ def listing(
     return Listing("items", f"session_id = ? AND {where}", (session_id,), key, descending, weight)
 
 
-async def assemble(db: Snapshot, rows: Sequence[Row]) -> list[Item]:
+async def assemble(db: Reader, rows: Sequence[Row]) -> list[Item]:
     """The items that these rows of the table hold, each with the beginning of its text."""
     items = []
     for row in rows:
@@ -46,11 +46,11 @@ def brief_item(row: Row) -> Item:
     return item
 
 
-async def row_of(db: Snapshot, session_id: str, item_id: str) -> Row | None:
+async def row_of(db: Reader, session_id: str, item_id: str) -> Row | None:
     return next(iter(await db.rows("SELECT * FROM items WHERE session_id = ? AND id = ?", session_id, item_id)), None)
 
 
-async def require_row(db: Snapshot, session_id: str, item_id: str) -> Row:
+async def require_row(db: Reader, session_id: str, item_id: str) -> Row:
     if row := await row_of(db, session_id, item_id):
         return row
     raise TrussError(Reason.NOT_FOUND, f"Session {session_id} has no item {item_id[:80]!r}.")
@@ -104,7 +104,7 @@ async def add_notice(
     await put(tx, session_id, item, tx.now, rest.strip("\n") if notice.title == first else message)
 
 
-async def last_reply(db: Snapshot, session_id: str, turn_id: str) -> str:
+async def last_reply(db: Reader, session_id: str, turn_id: str) -> str:
     """The start of what the agent said last in that turn."""
     where = "session_id = ? AND kind = 'message' AND turn_id = ? ORDER BY position DESC LIMIT 1"
     said = await assemble(db, await db.rows(f"SELECT * FROM items WHERE {where}", session_id, turn_id))

@@ -13,7 +13,7 @@ class ItemService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["ItemService"]
 
     async def ListItems(self, request: pb.ListItemsRequest, caller: Token) -> pb.ListItemsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             rows, token = await items.listing(session.id, descending=request.from_end, brief=request.brief).page(
                 db, request
@@ -23,7 +23,7 @@ class ItemService(Service):
             return pb.ListItemsResponse(items=page, next_page_token=token, cursor=db.cursor)
 
     async def GetItem(self, request: pb.GetItemRequest, caller: Token) -> pb.GetItemResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             (item,) = await items.assemble(db, [await items.require_row(db, session.id, request.item_id)])
             return pb.GetItemResponse(item=item)
@@ -31,7 +31,7 @@ class ItemService(Service):
     async def ReadItemText(
         self, request: pb.ReadItemTextRequest, caller: Token
     ) -> AsyncIterator[pb.ReadItemTextResponse]:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             row = await items.require_row(db, session.id, request.item_id)
             data = await texts.whole(db, row)
@@ -39,7 +39,7 @@ class ItemService(Service):
             yield pb.ReadItemTextResponse(data=piece, text_epoch=row["text_epoch"])
 
     async def ListCalls(self, request: pb.ListCallsRequest, caller: Token) -> pb.ListCallsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             rows, token = await items.listing(session.id, where="kind = 'call'").page(db, request)
             calls = [item.call for item in await items.assemble(db, rows)]

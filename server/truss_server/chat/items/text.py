@@ -8,7 +8,7 @@ from typing import NamedTuple
 from truss_api import limits
 from truss_api.v1.watch_pb2 import Change, TextAppend
 from truss_server.core.bodies import rows as bodies
-from truss_server.core.store.transaction import Snapshot, Transaction, transcript
+from truss_server.core.store.transaction import Reader, Transaction, transcript
 
 # Spelt as the index `unsettled_items` is, so that SQLite uses it.
 UNSETTLED = "(open OR settled_size < text_size)"
@@ -55,21 +55,21 @@ async def settle(tx: Transaction, session_id: str) -> None:
         await _store(tx, row, await whole(tx, row), row["text_epoch"])
 
 
-async def head(db: Snapshot, row: Row) -> str:
+async def head(db: Reader, row: Row) -> str:
     data = row["text_head"]
     if row["settled_size"] < min(row["text_size"], limits.INLINE_BODY):
         data += await _deltas(db, row, limits.INLINE_BODY)
     return limits.utf8_head(data)
 
 
-async def whole(db: Snapshot, row: Row) -> bytes:
+async def whole(db: Reader, row: Row) -> bytes:
     data: bytes = await bodies.read(db, row["text_digest"]) if row["text_digest"] else row["text_head"]
     if row["settled_size"] < row["text_size"]:
         data += await _deltas(db, row, row["text_size"])
     return data
 
 
-async def _deltas(db: Snapshot, row: Row, before: int) -> bytes:
+async def _deltas(db: Reader, row: Row, before: int) -> bytes:
     deltas = await db.rows("SELECT data FROM deltas WHERE item = ? AND start < ? ORDER BY start", row["seq"], before)
     return b"".join(delta[0] for delta in deltas)
 

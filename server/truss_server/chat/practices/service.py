@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 from truss_api import limits, practices
 from truss_api.errors import Reason, TrussError
 from truss_api.home import Home
@@ -8,17 +10,20 @@ from truss_server.chat.practices.rows import global_file
 from truss_server.chat.sessions.rows import find_session
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
-from truss_server.fleet.hosts.forwarding import ask_host
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 
 
+@dataclass
 class PracticeService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["PracticeService"]
+    links: Links
+    home: Home
 
     async def GetPractices(self, request: pb.GetPracticesRequest, caller: Token) -> pb.GetPracticesResponse:
-        response = pb.GetPracticesResponse(files=[global_file(self.hub.home)])
+        response = pb.GetPracticesResponse(files=[global_file(self.home)])
         host_id, folder = request.host_id, request.folder
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             if session_id := caller.session_id or request.session_id:
                 session = await find_session(db, session_id, caller)
                 host_id, folder = session.host_id, session.folder
@@ -27,7 +32,7 @@ class PracticeService(Service):
             host = await find_host(db, host_id)
         if folder:
             asked = GetPracticeFilesRequest(host_id=host.id, folder=folder)
-            response.files.extend((await ask_host(self.hub, host, asked, GetPracticeFilesResponse)).files)
+            response.files.extend((await self.links.ask(host, asked, GetPracticeFilesResponse)).files)
         response.text = practices.join(response.files)
         return response
 
@@ -37,7 +42,7 @@ class PracticeService(Service):
         limits.check_size(practices.NAME, len(request.text.encode()), practices.MOST_BYTES)
 
         async def write(tx: Transaction) -> pb.SetGlobalPracticesResponse:
-            _replace(self.hub.home, request)
+            _replace(self.home, request)
             return pb.SetGlobalPracticesResponse()
 
         logged = pb.SetGlobalPracticesRequest(request_id=request.request_id)

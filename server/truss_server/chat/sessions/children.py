@@ -6,7 +6,7 @@ from truss_api.v1 import session_pb2 as pb
 from truss_api.v1.session_pb2 import ApprovalMode, Session
 from truss_api.v1.token_pb2 import Token
 from truss_server.chat.sessions.rows import DESCENDANTS, SESSIONS, editing, find_session
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 MOST_OPEN = 8
 
@@ -21,7 +21,7 @@ def mode_under(manager: Session, wanted: ApprovalMode.ValueType) -> ApprovalMode
     return wanted or manager.approval_mode
 
 
-async def adopt(db: Snapshot, manager: Session, child: Session) -> None:
+async def adopt(db: Reader, manager: Session, child: Session) -> None:
     child.parent_id, child.project_id = manager.id, manager.project_id
     child.approval_mode = mode_under(manager, child.approval_mode)
     if child.manager and manager.parent_id:
@@ -30,12 +30,12 @@ async def adopt(db: Snapshot, manager: Session, child: Session) -> None:
         raise TrussError(Reason.BUSY, f"{MOST_OPEN} child sessions are open, which is the most. Close one first.")
 
 
-async def open_below(db: Snapshot, session_id: str) -> list[Session]:
+async def open_below(db: Reader, session_id: str) -> list[Session]:
     found = await SESSIONS.select(db, DESCENDANTS, session_id, session_id)
     return [each for each in found if each.state != pb.SESSION_STATE_CLOSED]
 
 
-async def find_driven(db: Snapshot, prefix: str, caller: Token) -> Session:
+async def find_driven(db: Reader, prefix: str, caller: Token) -> Session:
     """One that the caller may prompt or stop: for a manager, an open one below it."""
     session = await find_session(db, prefix, caller)
     if caller.session_id and (session.id == caller.session_id or session.state == pb.SESSION_STATE_CLOSED):

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 from truss_api.v1 import approval_pb2, session_pb2, token_pb2, turn_pb2, watch_pb2
 from truss_api.v1.session_pb2 import Session
 from truss_server.core.store.table import Table
-from truss_server.core.store.transaction import Snapshot, Subject, Transaction, transcript
+from truss_server.core.store.transaction import Reader, Subject, Transaction, transcript
 
 MODEL = "model"
 # The condition for those below a manager, whose id it takes twice. They go two levels deep.
@@ -51,7 +51,7 @@ def visible_to(caller: token_pb2.Token) -> tuple[str, *tuple[object, ...]]:
     return ("1",)
 
 
-async def find_session(db: Snapshot, prefix: str, caller: token_pb2.Token) -> Session:
+async def find_session(db: Reader, prefix: str, caller: token_pb2.Token) -> Session:
     return await SESSIONS.find(db, prefix, *visible_to(caller))
 
 
@@ -79,7 +79,7 @@ def choose(session: Session, setting_id: str, value: str) -> None:
     (setting or session.settings.add(id=setting_id, name=setting_id.capitalize())).value = value
 
 
-async def _derive(db: Snapshot, session: Session) -> None:
+async def _derive(db: Reader, session: Session) -> None:
     ((active, session.queued_turns, session.open_approvals),) = await db.rows(
         """
         SELECT (SELECT id FROM turns INDEXED BY turns_by_state
@@ -102,3 +102,8 @@ async def _derive(db: Snapshot, session: Session) -> None:
         session.state = session_pb2.SESSION_STATE_WORKING
     else:
         session.state = session_pb2.SESSION_STATE_IDLE
+
+
+async def session_of(db: Reader, caller: token_pb2.Token) -> Session:
+    """An empty one for a person or an outside agent."""
+    return await SESSIONS.get(db, caller.session_id) or Session()

@@ -1,7 +1,7 @@
 from truss_api.v1 import turn_pb2
 from truss_api.v1.turn_pb2 import Turn
 from truss_server.core.store.table import Table
-from truss_server.core.store.transaction import Snapshot, transcript
+from truss_server.core.store.transaction import Reader, transcript
 
 TURNS = Table[Turn](
     "turns",
@@ -20,20 +20,20 @@ def with_state(*states: turn_pb2.TurnState.ValueType) -> str:
     return f"state IN ({', '.join(f'{state:d}' for state in states)})"
 
 
-async def in_states(db: Snapshot, session_id: str, *states: turn_pb2.TurnState.ValueType) -> list[Turn]:
+async def in_states(db: Reader, session_id: str, *states: turn_pb2.TurnState.ValueType) -> list[Turn]:
     return await all_turns(db, session_id, with_state(*states))
 
 
-async def all_turns(db: Snapshot, session_id: str, where: str = "1") -> list[Turn]:
+async def all_turns(db: Reader, session_id: str, where: str = "1") -> list[Turn]:
     turns = await TURNS.select(db, f"session_id = ? AND {where}", session_id)
     return sorted(turns, key=lambda turn: turn.number)
 
 
-async def next_number(db: Snapshot, session_id: str) -> int:
+async def next_number(db: Reader, session_id: str) -> int:
     return int(await db.value("SELECT ifnull(max(number), 0) + 1 FROM turns WHERE session_id = ?", session_id))
 
 
-async def last_held_number(db: Snapshot, session_id: str) -> int:
+async def last_held_number(db: Reader, session_id: str) -> int:
     """The number of the last turn that has left the queue, or 0."""
     sql = "SELECT ifnull(max(number), 0) FROM turns WHERE session_id = ? AND state != ?"
     return int(await db.value(sql, session_id, turn_pb2.TURN_STATE_QUEUED))

@@ -20,15 +20,14 @@ from truss_api.v1.turn_pb2 import (
     Turn,
 )
 from truss_link import node_pb2
+from truss_server.chat import hooks
 from truss_server.chat.items import rows as items
-from truss_server.chat.sessions import handoff
 from truss_server.chat.sessions.rows import editing, refresh
-from truss_server.chat.turns import steers
+from truss_server.chat.turns import handoff, steers
 from truss_server.chat.turns.rows import TURNS, in_states, next_number, prompt_item_id
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
-from truss_server.extras.cost import budgets
 from truss_server.fleet.hosts import outbox
 
 TITLE_LENGTH = 60
@@ -38,11 +37,7 @@ async def enqueue(
     tx: Transaction, session_id: str, text: str, attachments: Sequence[Attachment], *, first: bool = False
 ) -> Turn:
     """`first` puts it ahead of the queue. Call `advance` or `steer` next."""
-    fenced = (
-        "SELECT 1 FROM sessions JOIN tasks ON tasks.id = task_id WHERE sessions.id = ?1 AND leased AND session_id != ?1"
-    )
-    if await tx.value(fenced, session_id):
-        raise TrussError(Reason.LEASE_LOST, "Another agent now holds this chat's card, and works in its folder.")
+    await hooks.check_prompt(tx, session_id)
     gone = "SELECT name FROM hosts WHERE removed AND id = (SELECT host_id FROM sessions WHERE id = ?)"
     if host := await tx.value(gone, session_id):
         raise TrussError(Reason.HOST_REMOVED, f"This chat's host, {host}, was removed. It can be read and exported.")
@@ -77,7 +72,8 @@ async def advance(tx: Transaction, session_id: str) -> None:
     session = await refresh(tx, session_id)
     if not session.queued_turns or session.active_turn_id or session.importing:
         return
-    if (reason := await budgets.objection(tx, session)) and not session.held_by:
+    reason = await hooks.spent_budget(tx, session)
+    if reason and not session.held_by:
         advice = "Raise or remove the budget in the Cost panel or with `trussctl budget`, and it is sent."
         await items.add_notice(tx, session_id, item_pb2.NOTICE_LEVEL_WARNING, f"The prompt waits. {reason}\n{advice}")
     if reason != session.held_by:
@@ -86,13 +82,6 @@ async def advance(tx: Transaction, session_id: str) -> None:
     first = (await in_states(tx, session_id, TURN_STATE_QUEUED))[0]
     if not reason and not first.HasField("hold_end_time"):
         await _send(tx, session, first)
-
-
-async def advance_held(tx: Transaction) -> None:
-    """For when a budget has changed, or a new day may have begun."""
-    await budgets.resolve_warnings(tx)
-    for (session_id,) in await tx.rows("SELECT id FROM sessions WHERE held"):
-        await advance(tx, session_id)
 
 
 async def steer(tx: Transaction, turn: Turn) -> None:

@@ -2,14 +2,13 @@ from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import turn_pb2 as pb
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.sessions import handoff
+from truss_server.chat.items.body_service import file_name
 from truss_server.chat.sessions.children import find_driven
 from truss_server.chat.sessions.rows import find_session
-from truss_server.chat.turns import holds, rules
+from truss_server.chat.turns import handoff, holds, rules
 from truss_server.chat.turns.rows import TURNS, with_state
 from truss_server.core.auth.agents import throttle
 from truss_server.core.bodies import rows as bodies
-from truss_server.core.bodies.service import file_name
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
 
@@ -55,7 +54,7 @@ class TurnService(Service):
 
         # A hold is harmless to repeat, and its renewals would fill the timeline.
         if not changes:
-            return await self.hub.database.write(edit)
+            return await self.database.write(edit)
         return await self.once(request, caller, pb.EditPromptResponse, edit)
 
     async def CancelTurn(self, request: pb.CancelTurnRequest, caller: Token) -> pb.CancelTurnResponse:
@@ -72,13 +71,13 @@ class TurnService(Service):
         return await self.once(request, caller, pb.CancelTurnResponse, cancel)
 
     async def ReadHandoff(self, request: pb.ReadHandoffRequest, caller: Token) -> pb.ReadHandoffResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             return pb.ReadHandoffResponse(text=await handoff.retell(db, session), item_id=handoff.new_item_id())
 
     async def ListTurns(self, request: pb.ListTurnsRequest, caller: Token) -> pb.ListTurnsResponse:
         wanted = with_state(*UNFINISHED_TURN_STATES) if request.unfinished else "1"
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             rows, token = await TURNS.page(db, request, f"session_id = ? AND {wanted}", session.id, key="number")
             return pb.ListTurnsResponse(turns=rows, next_page_token=token, cursor=db.cursor)

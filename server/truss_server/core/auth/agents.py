@@ -3,11 +3,9 @@
 import math
 
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.auth.roles import AGENTS
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.store.transaction import Reader
 
 MOST_A_MINUTE = 30
 
@@ -17,12 +15,7 @@ def identity(caller: Token) -> str:
     return (caller.session_id or f"outside:{caller.name}") if caller.role in AGENTS else ""
 
 
-async def session_of(db: Snapshot, caller: Token) -> Session:
-    """An empty one for a person or an outside agent."""
-    return await SESSIONS.get(db, caller.session_id) or Session()
-
-
-async def throttle(db: Snapshot, caller: Token) -> None:
+async def throttle(db: Reader, caller: Token) -> None:
     """Counts the changes that the audit log has of it."""
     if caller.role not in AGENTS:
         return

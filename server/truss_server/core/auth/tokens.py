@@ -8,7 +8,11 @@ from truss_api.v1.watch_pb2 import TOPIC_TOKENS
 from truss_server.core.auth.keyring import Keyring
 from truss_server.core.store.signals import TokenIssued, TokenRenamed, TokenRevoked
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
+
+# The tokens that the hub keeps in files for the programs on its own machine.
+LOCAL_OPERATOR_ID = "local-operator"
+LOCAL_NODE_ID = "local-node"
 
 TOKENS = Table[Token](
     "tokens", "token", Token.FromString, lambda token: {"session_id": token.session_id}, followed_as(TOPIC_TOKENS)
@@ -61,6 +65,6 @@ async def revoke_agents(tx: Transaction, session_id: str) -> None:
         await revoke(tx, token)
 
 
-async def fill_keyring(db: Snapshot, keyring: Keyring) -> None:
+async def fill_keyring(db: Reader, keyring: Keyring) -> None:
     for row in await db.rows("SELECT secret_hash, data FROM tokens"):
         keyring.add(row["secret_hash"], Token.FromString(row["data"]))

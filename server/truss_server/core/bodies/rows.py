@@ -9,7 +9,7 @@ import zstandard
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import Body
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 
 def pieces_of(data: bytes) -> Iterator[bytes]:
@@ -40,15 +40,15 @@ async def put_text(tx: Transaction, session_id: str, text: str) -> Body:
     return Body(text=limits.utf8_head(data), size=len(data), digest=await put(tx, session_id, data))
 
 
-async def require(db: Snapshot, session_id: str, digest: str) -> None:
+async def require(db: Reader, session_id: str, digest: str) -> None:
     if not await db.value("SELECT 1 FROM body_uses WHERE session_id = ? AND digest = ?", session_id, digest):
         raise TrussError(Reason.NOT_FOUND, f"Session {session_id} has no body or attachment {digest[:64]!r}.")
 
 
-async def read(db: Snapshot, digest: str) -> bytes:
+async def read(db: Reader, digest: str) -> bytes:
     rows = await db.rows("SELECT data FROM body_pieces WHERE digest = ? ORDER BY start", digest)
     return await asyncio.to_thread(lambda: b"".join(zstandard.decompress(row[0]) for row in rows))
 
 
-async def read_text(db: Snapshot, body: Body) -> str:
+async def read_text(db: Reader, body: Body) -> str:
     return (await read(db, body.digest)).decode() if body.digest else body.text

@@ -88,7 +88,7 @@ async def _send_until_revoked(
         revoked.cancel()
 
 
-class Doorkeeper(grpc.aio.ServerInterceptor):
+class RoleInterceptor(grpc.aio.ServerInterceptor):
     """Applies the role table to every call, those that libraries serve and those that nobody does included."""
 
     def __init__(self, keyring: Keyring) -> None:

@@ -1,8 +1,8 @@
 """The base of the hub's services."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
-from typing import ClassVar, Protocol, TypeVar, cast
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
@@ -14,9 +14,9 @@ from truss_api.v1.grant_pb2 import Grant
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
 from truss_api.v1.turn_pb2 import Turn
-from truss_server.app.hub import Hub
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.extras.timeline.subjects import subject_of
+from truss_server.core.store.database import Database, Write
+from truss_server.core.store.hooks import Hook
+from truss_server.core.store.transaction import Reader, Transaction
 
 R = TypeVar("R", bound=Message)
 
@@ -25,23 +25,35 @@ class Mutation(Protocol):
     request_id: str
 
 
+class Named(NamedTuple):
+    name: str = ""
+    # The chat whose words the name is made of. An entry that keeps the name must be deleted with that chat.
+    session_id: str = ""
+
+
+# What a request names by its id, for the audit log.
+subject_of = Hook[Reader, [Message], Named]()
+
+
+@dataclass
 class Service:
-    """Has a method for each RPC of its descriptor, which takes the request and the caller's token."""
+    """Has a method for each RPC of its descriptor, which takes the request and the caller's token.
+
+    Its fields are all that it needs of the hub.
+    """
 
     descriptor: ClassVar[ServiceDescriptor]
-
-    def __init__(self, hub: Hub) -> None:
-        self.hub = hub
+    database: Database
 
     async def once(
         self,
         request: Mutation,
         caller: Token,
         response_type: type[R],
-        job: Callable[[Transaction], Awaitable[R]],
+        write: Write[R],
         logged: Message | None = None,
     ) -> R:
-        """Runs the job and logs the request, unless this is a retry, which gets the first answer.
+        """Runs the write and logs the request, unless this is a retry, which gets the first answer.
 
         `logged` stands in for a request that should not be kept as it is.
         """
@@ -51,7 +63,7 @@ class Service:
                 return earlier
             message = logged or cast(Message, request)
             subject = await subject_of(tx, message)
-            response = await job(tx)
+            response = await write(tx)
             session_id = subject.session_id or _session_changed(tx) or _session_shown(response)
             await tx.log(caller.name, session_id, message, subject=subject.name, turn_id=_turn_shown(response))
             if request.request_id:
@@ -63,11 +75,11 @@ class Service:
             return response
 
         limits.check_size("The request id", len(request.request_id), limits.KIB)
-        return await self.hub.database.write(run)
+        return await self.database.write(run)
 
     async def earlier_answer(self, request: Mutation, response_type: type[R]) -> R | None:
         """For an RPC that consults a host before `once`: a retry must not depend on the host still being there."""
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             return await _earlier_answer(db, request, response_type)
 
 
@@ -76,7 +88,7 @@ async def forget_answers(tx: Transaction, session_id: str) -> None:
     await tx.execute("UPDATE requests SET response = NULL WHERE session_id = ?", session_id)
 
 
-async def _earlier_answer(db: Snapshot, request: Mutation, response_type: type[R]) -> R | None:
+async def _earlier_answer(db: Reader, request: Mutation, response_type: type[R]) -> R | None:
     rows = await db.rows("SELECT fingerprint, response FROM requests WHERE id = ?", request.request_id)
     if not rows:
         return None

@@ -1,1 +1,1 @@
-"""SQLite: one writer that commits in groups, and readers that see snapshots."""
+"""SQLite: one writer that commits in groups, and readers that each see one revision."""

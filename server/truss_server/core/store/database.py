@@ -16,33 +16,37 @@ import aiosqlite
 
 from truss_api.errors import Reason, TrussError
 from truss_server.core.problems import Problems
+from truss_server.core.store.broker import Broker
+from truss_server.core.store.hooks import Hook
 from truss_server.core.store.migrate import migrate
 from truss_server.core.store.signals import Signal
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.core.watch.broker import Broker
+from truss_server.core.store.transaction import Handlers, Reader, Transaction
 
 T = TypeVar("T")
-Job = Callable[[Transaction], Awaitable[T]]
+Write = Callable[[Transaction], Awaitable[T]]
 Clock = Callable[[], datetime]
 
 READERS = 2
 RETRY_SECONDS = 0.5
-# Failures of the disk rather than of a job. SQLite may already have rolled back the whole transaction.
+# Failures of the disk rather than of a write. SQLite may already have rolled back the whole transaction.
 STORAGE_ERRORS = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN}
+
+# The last step of every write, as part of it.
+write_ending = Hook[Transaction, [], None]()
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Work:
-    job: Job[Any]
+    write: Write[Any]
     future: asyncio.Future[Any]
     result: object = None
     error: Exception | None = None
 
 
 class Database:
-    """Jobs that wait while a commit is under way run in order and share the next one."""
+    """Writes that wait while a commit is under way run in order and share the next one."""
 
     def __init__(
         self,
@@ -51,15 +55,14 @@ class Database:
         broker: Broker,
         problems: Problems,
         on_signal: Callable[[Signal], None],
-        follow_up: Job[None],
+        handlers: Handlers,
     ) -> None:
-        """`follow_up` ends every job, as part of it."""
-        self._follow_up = follow_up
         self.path = path
-        self._clock = clock
+        self.clock = clock
         self._broker = broker
         self._problems = problems
         self._on_signal = on_signal
+        self._handlers = handlers
         self._waiting: asyncio.Queue[_Work | None] = asyncio.Queue()
         self._writing = asyncio.Lock()
         self._readers: asyncio.Queue[aiosqlite.Connection] = asyncio.Queue()
@@ -75,8 +78,8 @@ class Database:
             for _ in range(READERS):
                 reader, _ = await self._connect(stack, "query_only = ON")
                 self._readers.put_nowait(reader)
-            async with self.read() as snapshot:
-                self.id, self._revision = snapshot.database_id, snapshot.revision
+            async with self.read() as db:
+                self.id, self._revision = db.database_id, db.revision
             writing = asyncio.create_task(self._write_groups())
             try:
                 yield
@@ -85,30 +88,30 @@ class Database:
                 await writing
 
     @asynccontextmanager
-    async def read(self) -> AsyncIterator[Snapshot]:
+    async def read(self) -> AsyncIterator[Reader]:
         """Readers are few: never wait on a client, a node or another read while holding one."""
         connection = await self._readers.get()
         try:
             await connection.execute_fetchall("BEGIN")
             (row,) = await connection.execute_fetchall("SELECT database_id, revision FROM history")
-            yield Snapshot(connection, row[0], row[1], self._clock())
+            yield Reader(connection, self._handlers, row[0], row[1], self.clock())
         finally:
             # In a task of its own, so that a cancelled caller cannot hand back a reader in mid-transaction.
             ending = asyncio.ensure_future(connection.rollback())
             ending.add_done_callback(lambda _: self._readers.put_nowait(connection))
             await asyncio.shield(ending)
 
-    async def write(self, job: Job[T]) -> T:
-        """Returns once the job's writes are on disk. If it raises, none are made. It runs even if the caller leaves."""
+    async def write(self, write: Write[T]) -> T:
+        """Returns once it is on disk. If it raises, nothing is written. It runs even if the caller leaves."""
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.put_nowait(_Work(job, future))
+        self._waiting.put_nowait(_Work(write, future))
         return await future
 
-    async def write_patiently(self, job: Job[T]) -> T:
+    async def write_patiently(self, write: Write[T]) -> T:
         """As `write`, but waits out a full disk."""
         while True:
             try:
-                return await self.write(job)
+                return await self.write(write)
             except TrussError as error:
                 if error.reason is not Reason.DISK_FULL:
                     raise
@@ -175,16 +178,16 @@ class Database:
         revision = self._revision
         await run("BEGIN IMMEDIATE")
         for work in group:
-            transaction = Transaction(self._writer, self._direct, self.id, revision, self._clock())
-            self._direct.execute("SAVEPOINT job")
+            transaction = Transaction(self._writer, self._direct, self._handlers, self.id, revision, self.clock())
+            self._direct.execute("SAVEPOINT one_write")
             try:
-                work.result = await work.job(transaction)
-                await self._follow_up(transaction)
+                work.result = await work.write(transaction)
+                await write_ending(transaction)
             except Exception as error:
                 if _is_storage_error(error):
                     raise
                 work.error = error
-                await run("ROLLBACK TO job")
+                await run("ROLLBACK TO one_write")
             else:
                 done.append(transaction)
                 revision = transaction.revision

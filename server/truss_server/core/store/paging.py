@@ -7,7 +7,7 @@ from typing import Protocol
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
-from truss_server.core.store.transaction import Parameters, Snapshot
+from truss_server.core.store.transaction import Parameters, Reader
 
 PAGE_BYTES = 2 * limits.MIB
 
@@ -29,7 +29,7 @@ class Listing:
     # An expression for the bytes that a row will take on the wire.
     weight: str = "length(data)"
 
-    async def after(self, db: Snapshot, key: object | None, count: int) -> tuple[list[Row], bool]:
+    async def after(self, db: Reader, key: object | None, count: int) -> tuple[list[Row], bool]:
         """Up to `count` rows that follow `key`, and whether there are more."""
         where, parameters = f"({self.where})", self.parameters
         beyond, order = ("<", "DESC") if self.descending else (">", "ASC")
@@ -42,7 +42,7 @@ class Listing:
         rows = await db.rows(f"SELECT * {rest}", *parameters, fitting) if fitting else []
         return rows, fitting < len(weights)
 
-    async def page(self, db: Snapshot, request: PageRequest) -> tuple[list[Row], str]:
+    async def page(self, db: Reader, request: PageRequest) -> tuple[list[Row], str]:
         """The rows asked for, and the next page's token."""
         rows, more = await self.after(db, _key_in(request.page_token), limits.page_rows(request.page_size))
         return rows, f"after:{rows[-1][self.key]}" if more else ""

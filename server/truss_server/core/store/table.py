@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
 from truss_server.core.store.paging import Listing, PageRequest
-from truss_server.core.store.transaction import Snapshot, Subject, Transaction
+from truss_server.core.store.transaction import Reader, Subject, Transaction
 
 
 class Entity(Protocol):
@@ -30,14 +30,14 @@ class Table(Generic[M]):
     # Who follows a row, and what of it they see.
     audience: Callable[[M], Iterable[tuple[Subject, M]]]
 
-    async def select(self, db: Snapshot, where: str = "1", *parameters: object) -> list[M]:
+    async def select(self, db: Reader, where: str = "1", *parameters: object) -> list[M]:
         rows = await db.rows(f"SELECT data FROM {self.name} WHERE {where} ORDER BY seq", *parameters)
         return [self.parse(row[0]) for row in rows]
 
-    async def get(self, db: Snapshot, row_id: str) -> M | None:
+    async def get(self, db: Reader, row_id: str) -> M | None:
         return next(iter(await self.select(db, "id = ?", row_id)), None)
 
-    async def find(self, db: Snapshot, prefix: str, where: str = "1", *parameters: object) -> M:
+    async def find(self, db: Reader, prefix: str, where: str = "1", *parameters: object) -> M:
         """The one row that meets `where` and whose id starts with `prefix`."""
         if not prefix:
             raise TrussError(Reason.INVALID, f"No {self.noun} was named: give its id.")
@@ -54,7 +54,7 @@ class Table(Generic[M]):
 
     async def page(
         self,
-        db: Snapshot,
+        db: Reader,
         request: PageRequest,
         where: str = "1",
         *parameters: object,

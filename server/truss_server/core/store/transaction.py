@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple
@@ -13,11 +13,13 @@ from google.protobuf.message import Message
 from truss_api.v1 import watch_pb2
 from truss_api.v1.common_pb2 import Cursor
 from truss_server.core.store.signals import Signal
-from truss_server.extras.timeline.topics import topic_of
+from truss_server.core.store.topics import topic_of
 
 Parameters = Sequence[object]
+# For each `Hook`, what it runs.
+Handlers = Mapping[object, Sequence[Callable[..., Awaitable[Any]]]]
 
-# How long a job runs before the rest of the hub gets a turn.
+# How long a write runs before the rest of the hub gets a turn.
 _SLICE_SECONDS = 0.005
 
 
@@ -32,11 +34,14 @@ def transcript(session_id: str) -> Subject:
     return Subject(watch_pb2.TOPIC_TRANSCRIPT, session_id)
 
 
-class Snapshot:
+class Reader:
     """The database as it stood at one revision."""
 
-    def __init__(self, connection: aiosqlite.Connection, database_id: str, revision: int, now: datetime) -> None:
+    def __init__(
+        self, connection: aiosqlite.Connection, handlers: Handlers, database_id: str, revision: int, now: datetime
+    ) -> None:
         self._connection = connection
+        self.handlers = handlers
         self.database_id = database_id
         self.revision = revision
         self.now = now
@@ -54,23 +59,29 @@ class Snapshot:
         return rows[0][0] if rows else None
 
 
-class Transaction(Snapshot):
-    """One job's writes. Its changes and signals go out only once they are on disk.
+class Transaction(Reader):
+    """One write's statements. Its changes and signals go out only once they are on disk.
 
     Its statements run on the event loop, since a trip to the connection's thread costs several times what a statement
     on a few rows does, and every stream waits for the writer. One on any number of rows belongs in `execute_long`.
     """
 
     def __init__(
-        self, connection: aiosqlite.Connection, direct: Connection, database_id: str, revision: int, now: datetime
+        self,
+        connection: aiosqlite.Connection,
+        direct: Connection,
+        handlers: Handlers,
+        database_id: str,
+        revision: int,
+        now: datetime,
     ) -> None:
         """`direct` is the connection that `connection` wraps."""
-        super().__init__(connection, database_id, revision, now)
+        super().__init__(connection, handlers, database_id, revision, now)
         self._direct = direct
         self._slice_end = time.monotonic() + _SLICE_SECONDS
         self.changes: list[tuple[Subject, watch_pb2.Change]] = []
         self.signals: list[Signal] = []
-        # What the job is about, for the audit log, where it is about no session.
+        # What the write is about, for the audit log, where it is about no session.
         self.project_id = self.task_id = ""
 
     async def rows(self, sql: str, *parameters: object) -> list[Row]:

@@ -4,11 +4,14 @@ from truss_api.v1 import cost_pb2 as pb
 from truss_api.v1 import feed_pb2, item_pb2
 from truss_api.v1.cost_pb2 import Budget
 from truss_api.v1.session_pb2 import Session
+from truss_api.v1.task_pb2 import Task
 from truss_server.chat.items.rows import add_notice
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.table import Table
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.extras.cost.sums import days_ending, zone_named
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.core.time_zones import zone_named
+from truss_server.extras import cards
+from truss_server.extras.cost.sums import days_ending
 from truss_server.extras.feed import rows as feed
 
 WARN_AT = 0.8
@@ -25,7 +28,7 @@ BUDGETS = Table[Budget](
 )
 
 
-async def spent(db: Snapshot, budget: Budget, target_id: str) -> float:
+async def spent(db: Reader, budget: Budget, target_id: str) -> float:
     if budget.scope == pb.BUDGET_SCOPE_DAY:
         ((_, start, end),) = days_ending(db.now, zone_named(budget.time_zone), 1)
         sql = "SELECT total(usd) FROM spending WHERE time >= ? AND time < ? AND ? IN ('', project_id)"
@@ -34,7 +37,7 @@ async def spent(db: Snapshot, budget: Budget, target_id: str) -> float:
     return float(await db.value(f"SELECT total(usd) FROM spending WHERE {where}", target_id))
 
 
-async def objection(db: Snapshot, session: Session) -> str:
+async def objection(db: Reader, session: Session) -> str:
     """Why the session may start no turn. Empty if it may."""
     return next((_words(each) for each in await holding(db, session) if each.spent_usd >= each.limit_usd), "")
 
@@ -67,7 +70,7 @@ async def resolve_warnings(tx: Transaction) -> None:
             await feed.resolve(tx, cause)
 
 
-async def stopping(db: Snapshot, session: Session) -> list[Budget]:
+async def stopping(db: Reader, session: Session) -> list[Budget]:
     """The spent budgets that hold a session. One that is for each chat or card is narrowed to this one."""
     targets = await _targets(db, session)
     found = [each for each in await holding(db, session) if each.spent_usd >= each.limit_usd]
@@ -77,8 +80,12 @@ async def stopping(db: Snapshot, session: Session) -> list[Budget]:
     return found
 
 
-async def _targets(db: Snapshot, session: Session) -> dict[int, str]:
-    race_id = await db.value("SELECT race_id FROM tasks WHERE id = ?", session.task_id)
+async def remove_own(tx: Transaction, deleted: Session | Task) -> None:
+    await tx.execute("DELETE FROM budgets WHERE target_id = ?", deleted.id)
+
+
+async def _targets(db: Reader, session: Session) -> dict[int, str]:
+    race_id = await cards.race_of(db, session.task_id)
     return {
         pb.BUDGET_SCOPE_DAY: session.project_id,
         pb.BUDGET_SCOPE_SESSION: session.id,
@@ -86,7 +93,7 @@ async def _targets(db: Snapshot, session: Session) -> dict[int, str]:
     }
 
 
-async def holding(db: Snapshot, session: Session) -> list[Budget]:
+async def holding(db: Reader, session: Session) -> list[Budget]:
     """The budgets that hold a session, each with what has been spent of it."""
     targets = await _targets(db, session)
     found = await BUDGETS.select(db, "target_id IN ('', ?, ?, ?, ?)", *targets.values(), session.task_id)

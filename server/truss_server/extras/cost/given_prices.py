@@ -5,18 +5,18 @@ from sqlite3 import Row
 from truss_api.v1.cost_pb2 import Price
 from truss_api.v1.item_pb2 import Call, Item
 from truss_server.chat.items import rows as items
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.cost import ledger
 from truss_server.extras.cost.prices import add_prices
 from truss_server.extras.cost.sums import TOKENS
 
 
-async def price_of(db: Snapshot, model: str) -> Price | None:
+async def price_of(db: Reader, model: str) -> Price | None:
     data = await db.value("SELECT data FROM prices WHERE model = ?", model)
     return None if data is None else Price.FromString(data)
 
 
-async def apply(db: Snapshot, call: Call) -> None:
+async def apply(db: Reader, call: Call) -> None:
     if price := await price_of(db, call.model):
         _estimate(call, price)
 

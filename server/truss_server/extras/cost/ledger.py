@@ -9,7 +9,7 @@ from truss_api.v1.item_pb2 import Call
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.session_pb2 import Session
 from truss_server.chat.sessions.rows import SESSIONS, editing
-from truss_server.core.store.transaction import Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.cost import limiting, reimports, totals
 from truss_server.extras.cost.sums import TOKENS
 
@@ -91,3 +91,16 @@ async def _insert(tx: Transaction, session: Session, time: datetime, figures: Ma
         """,
         *row.values(),
     )
+
+
+async def limit_reset_time(db: Reader, session: Session) -> datetime | None:
+    """When the last of its provider's limits that are used up is lifted, as its harness or the tap heard."""
+    rows = await db.rows("SELECT data FROM quotas WHERE host_id = ? AND harness = ?", session.host_id, session.harness)
+    quotas = (HeardQuota.FromString(row[0]).quota for row in rows)
+    spent = (each for each in quotas if each.exhausted or (each.HasField("remaining") and not each.remaining))
+    return max((each.reset_time.ToDatetime(UTC) for each in spent), default=None)
+
+
+async def cost_of_card(db: Reader, task_id: str) -> float | None:
+    usd: float | None = await db.value("SELECT sum(usd) FROM spending WHERE task_id = ? AND task_id != ''", task_id)
+    return usd

@@ -71,3 +71,10 @@ async def _queue_going_on(tx: Transaction, session_id: str) -> None:
 async def _has_subagents_at_work(tx: Transaction, session_id: str) -> bool:
     sql = f"SELECT 1 FROM items WHERE session_id = ? AND {UNSETTLED} AND open AND kind = 'subagent'"
     return bool(await tx.value(sql, session_id))
+
+
+async def advance_held(tx: Transaction) -> None:
+    """For when a budget has changed, or a new day may have begun."""
+    await budgets.resolve_warnings(tx)
+    for (session_id,) in await tx.rows("SELECT id FROM sessions WHERE held"):
+        await turns.advance(tx, session_id)

@@ -5,7 +5,7 @@ import copy
 from truss_api.exchanges.usage import prompt_tokens
 from truss_api.v1.item_pb2 import Call
 from truss_api.v1.session_pb2 import Session
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.cost.sums import TOKENS
 
 # The calls of an earlier copy, until an imported one is found to be the same.
@@ -54,7 +54,7 @@ async def uncounted(tx: Transaction, session_id: str, call: Call) -> Call | None
     return None if await tx.value(elsewhere, call.response_id, session_id, *counts) else call
 
 
-async def _remainder(db: Snapshot, session_id: str, call: Call) -> Call | None:
+async def _remainder(db: Reader, session_id: str, call: Call) -> Call | None:
     sums = ", ".join(f"ifnull(sum({name}), 0) AS {name}" for name in ("usd", *TOKENS))
     (counted,) = await db.rows(
         f"SELECT {sums} FROM spending WHERE session_id = ? AND call_id != ?", session_id, call.id

@@ -11,19 +11,17 @@ from truss_api.v1.common_pb2 import Filter
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
 from truss_api.wording import card_title
-from truss_server.board.board import settle
-from truss_server.board.rows import TASKS
-from truss_server.chat.sessions import filters
 from truss_server.chat.sessions.rows import SESSIONS
-from truss_server.chat.turns.rules import advance_held
 from truss_server.core.names import required_name
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import Listing, number_in
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.core.time_zones import zone_named
+from truss_server.extras import cards, filters
 from truss_server.extras.cost import given_prices, prices
 from truss_server.extras.cost.budgets import BUDGETS, holding, spent, stopping
-from truss_server.extras.cost.limiting import stop_overspent
-from truss_server.extras.cost.sums import SUMS, days_ending, spend_in, zone_named
+from truss_server.extras.cost.limiting import advance_held, stop_overspent
+from truss_server.extras.cost.sums import SUMS, days_ending, spend_in
 
 MOST_DAYS = 3660
 # For a million tokens, which is a dollar a token.
@@ -43,7 +41,7 @@ class CostService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["CostService"]
 
     async def GetCostSummary(self, request: pb.GetCostSummaryRequest, caller: Token) -> pb.GetCostSummaryResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             wanted = await filters.resolve(db, request.filter)
             days = days_ending(db.now, zone_named(request.time_zone), 30)
             sql = f"SELECT {SUMS} FROM spending WHERE time >= ? AND time < ? AND {filters.condition(wanted)}"
@@ -58,7 +56,7 @@ class CostService(Service):
             raise TrussError(Reason.INVALID, f"Ask for at most {MOST_DAYS} days, by dimensions that this hub has.")
         columns = [column for dimension, column in _COLUMNS.items() if dimension in request.group_by]
         start, count = number_in(request.page_token), limits.page_rows(request.page_size)
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             wanted = await filters.resolve(db, request.filter)
             days = days_ending(db.now, zone_named(request.time_zone), request.days or 30)
             rows = await db.rows(
@@ -83,7 +81,7 @@ class CostService(Service):
         return pb.ListSpendingResponse(spending=groups, next_page_token=str(start + count) if rows[count:] else "")
 
     async def ListQuotas(self, request: pb.ListQuotasRequest, caller: Token) -> pb.ListQuotasResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await Listing("quotas", "1", ()).page(db, request)
         return pb.ListQuotasResponse(quotas=[pb.HeardQuota.FromString(r["data"]) for r in rows], next_page_token=token)
 
@@ -107,13 +105,13 @@ class CostService(Service):
         return await self.once(request, caller, pb.SetBudgetResponse, put)
 
     async def ListBudgets(self, request: pb.ListBudgetsRequest, caller: Token) -> pb.ListBudgetsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             if request.stopping_session_id:
                 return pb.ListBudgetsResponse(
                     budgets=await stopping(db, await SESSIONS.find(db, request.stopping_session_id))
                 )
             if request.task_id:
-                task = await TASKS.find(db, request.task_id)
+                task = await cards.find(db, request.task_id)
                 return pb.ListBudgetsResponse(
                     budgets=await holding(db, Session(project_id=task.project_id, task_id=task.id))
                 )
@@ -152,7 +150,7 @@ class CostService(Service):
         return await self.once(request, caller, pb.SetPriceResponse, put)
 
     async def ListPrices(self, request: pb.ListPricesRequest, caller: Token) -> pb.ListPricesResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await Listing("prices", "1", ()).page(db, request)
         return pb.ListPricesResponse(prices=[pb.Price.FromString(row["data"]) for row in rows], next_page_token=token)
 
@@ -168,15 +166,16 @@ class CostService(Service):
         return await self.once(request, caller, pb.RemovePriceResponse, remove)
 
 
-async def _titles(db: Snapshot, ids: Iterable[str]) -> dict[str, str]:
+async def _titles(db: Reader, ids: Iterable[str]) -> dict[str, str]:
     """Of those that are chats or cards."""
-    among = "id IN (SELECT value FROM json_each(?))", json.dumps(list(set(ids)))
+    wanted = list(set(ids))
+    among = "id IN (SELECT value FROM json_each(?))", json.dumps(wanted)
     chats = {chat.id: chat.title or "New chat" for chat in await SESSIONS.select(db, *among)}
-    return chats | {card.id: card_title(card) for card in await TASKS.select(db, *among)}
+    return chats | {card.id: card_title(card) for card in await cards.with_ids(db, wanted)}
 
 
 async def _apply_budgets(tx: Transaction) -> None:
     """For when a limit, or what is spent of it, has been changed by hand."""
     await stop_overspent(tx)
     await advance_held(tx)
-    await settle(tx)
+    await cards.settle(tx)

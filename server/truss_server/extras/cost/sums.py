@@ -4,7 +4,6 @@ from datetime import date, datetime, time, timedelta
 from sqlite3 import Row
 from zoneinfo import ZoneInfo
 
-from truss_api.errors import Reason, TrussError
 from truss_api.v1.cost_pb2 import Spend
 
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
@@ -18,13 +17,6 @@ SUMS = f"""
 
 def spend_in(row: Row) -> Spend:
     return Spend(**{field.name: row[field.name] for field in Spend.DESCRIPTOR.fields})
-
-
-def zone_named(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name or "UTC")
-    except (LookupError, ValueError, OSError) as error:
-        raise TrussError(Reason.INVALID, f"{name[:80]!r} is not a time zone, such as Europe/Paris.") from error
 
 
 def days_ending(now: datetime, zone: ZoneInfo, count: int) -> list[tuple[date, float, float]]:

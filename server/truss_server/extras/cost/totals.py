@@ -5,7 +5,7 @@ from sqlite3 import Row
 
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.session_pb2 import Session
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.cost.sums import TOKENS
 
 _STOP_WAITING = "UPDATE spending SET awaits_total = 0 WHERE session_id = ? AND awaits_total"
@@ -42,7 +42,7 @@ async def share_out_running(tx: Transaction, session_id: str, usd: float) -> Non
     await tx.execute_many("UPDATE spending SET usd = ? WHERE rowid = ?", shares)
 
 
-async def _awaiting(db: Snapshot, session_id: str) -> list[Row]:
+async def _awaiting(db: Reader, session_id: str) -> list[Row]:
     return await db.rows(
         f"""
         SELECT rowid, usd, {" + ".join(f"ifnull({name}, 0)" for name in TOKENS)} AS tokens
@@ -58,12 +58,12 @@ async def process_started(tx: Transaction, session_id: str) -> None:
         await tx.execute(_STOP_WAITING, session_id)
 
 
-async def came_after(db: Snapshot, session_id: str, time: datetime) -> bool:
+async def came_after(db: Reader, session_id: str, time: datetime) -> bool:
     """Whether a total has been given since then."""
     return bool(await db.value("SELECT time > ? FROM totals WHERE session_id = ?", time.timestamp(), session_id))
 
 
-async def last_total(db: Snapshot, session_id: str) -> float:
+async def last_total(db: Reader, session_id: str) -> float:
     """Of the whole conversation. Where its harness has yet to give one, what it has reported stands in."""
     sql = """
         SELECT ifnull((SELECT usd FROM totals WHERE session_id = ?1), total(usd))

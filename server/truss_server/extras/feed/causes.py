@@ -2,6 +2,7 @@
 
 from datetime import UTC
 
+from truss_api.todos import describe_todo
 from truss_api.v1 import approval_pb2, session_pb2, task_pb2, turn_pb2, watch_pb2
 from truss_api.v1 import feed_pb2 as pb
 from truss_api.v1.approval_pb2 import Approval
@@ -134,3 +135,18 @@ def _card_entry(task: Task, news: str, occasion: pb.Occasion.ValueType, panel: s
     entry.text = "\n\n".join(filter(None, (task.reason, task.note)))
     entry.task_id, entry.project_id, entry.link = task.id, task.project_id, f"/{panel}?task={task.id}"
     return entry
+
+
+async def forget_title(tx: Transaction, deleted: Session) -> None:
+    """A todo's entry outlives its chat, whose title is from its first prompt."""
+    for entry in await FEED.select(tx, "session_id = ? AND kind = ?", deleted.id, pb.ENTRY_KIND_TODO):
+        entry.source = "A deleted chat"
+        await FEED.save(tx, entry)
+
+
+async def todo_filed(tx: Transaction, todo: Todo, session: Session) -> None:
+    entry = about(session)
+    entry.MergeFrom(Entry(kind=pb.ENTRY_KIND_TODO, title=todo.title, todo_id=todo.id, link=f"/todos?todo={todo.id}"))
+    entry.text = describe_todo(todo).partition("\n\n")[2]
+    entry.source = entry.source or todo.author
+    await post(tx, entry, f"todo/{todo.id}")

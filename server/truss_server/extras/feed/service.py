@@ -6,13 +6,13 @@ from truss_api.errors import Reason, TrussError
 from truss_api.todos import describe_todo
 from truss_api.v1 import feed_pb2 as pb
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.sessions.rows import SESSIONS, find_session
+from truss_server.chat.sessions.rows import SESSIONS, find_session, session_of
 from truss_server.chat.turns import rules as turns
-from truss_server.core.auth.agents import session_of, throttle
+from truss_server.core.auth.agents import throttle
 from truss_server.core.names import required_name
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import Listing
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.feed.rows import FEED, about, post
 from truss_server.extras.todos.rows import TODOS
 from truss_server.fleet.projects.rows import PROJECTS
@@ -32,13 +32,13 @@ class FeedService(Service):
 
     async def ListFeed(self, request: pb.ListFeedRequest, caller: Token) -> pb.ListFeedResponse:
         key, descending = "seq" if request.order else "rank", request.order != pb.FEED_ORDER_OLDEST
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             where, *parameters = await _matching(db, request.filter)
             entries, token = await FEED.page(db, request, where, *parameters, key=key, descending=descending)
             return pb.ListFeedResponse(entries=entries, next_page_token=token, cursor=db.cursor)
 
     async def GetFeedCounts(self, request: pb.GetFeedCountsRequest, caller: Token) -> pb.GetFeedCountsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows = await db.rows("SELECT session_id, count(*) FROM feed WHERE open AND NOT read GROUP BY session_id")
             return pb.GetFeedCountsResponse(
                 unread=sum(count for _, count in rows),
@@ -112,13 +112,13 @@ class FeedService(Service):
         return await self.once(request, caller, pb.ShareWithAgentResponse, share)
 
     async def ListShares(self, request: pb.ListSharesRequest, caller: Token) -> pb.ListSharesResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             session = await find_session(db, request.session_id or caller.session_id, caller)
             rows, token = await Listing("shares", "session_id = ?", (session.id,), descending=True).page(db, request)
         return pb.ListSharesResponse(shares=[pb.Share.FromString(row["data"]) for row in rows], next_page_token=token)
 
 
-async def _matching(db: Snapshot, given: pb.FeedFilter) -> tuple[str, *tuple[object, ...]]:
+async def _matching(db: Reader, given: pb.FeedFilter) -> tuple[str, *tuple[object, ...]]:
     """The condition on `feed`, and its parameters."""
     if given.view not in _VIEWS or len(given.entry_ids) > _MOST_AT_ONCE:
         raise TrussError(Reason.INVALID, f"A filter has a view that this hub knows, and at most {_MOST_AT_ONCE} ids.")

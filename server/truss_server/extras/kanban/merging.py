@@ -8,13 +8,9 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.kanban_pb2 import KanbanEdit, KanbanSync, KanbanTask
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import TaskDraft
-from truss_server.board import cards
-from truss_server.board.board import settle, working_on
-from truss_server.board.machine import Machine
-from truss_server.board.moves import IDLE, NOT_BEGUN, refusal
-from truss_server.board.rows import TASKS
 from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
+from truss_server.extras import cards
 from truss_server.extras.kanban.rows import Link, links_of, save_link
 
 _STATUSES = {
@@ -50,9 +46,9 @@ async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTa
         before = copy.deepcopy(link)
         remote = tasks.get(link.remote.id) or KanbanTask(id=link.remote.id, status=_ARCHIVED)
         edit = KanbanEdit(task_id=link.task_id, id=remote.id, expected=remote)
-        if card := await TASKS.get(tx, link.task_id):
-            async with working_on(tx, card, sync.harness) as machine:
-                _merge(machine, link, remote, edit, sync.harness)
+        if card := await cards.get(tx, link.task_id):
+            async with cards.editing(tx, card, sync.harness) as mover:
+                _merge(mover, link, remote, edit, sync.harness)
         elif remote.status == _ARCHIVED:
             link.remote.status = _ARCHIVED
         else:
@@ -61,12 +57,13 @@ async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTa
             await save_link(tx, sync, link)
         if edit.comment or edit.HasField("title") or edit.HasField("body") or edit.HasField("status"):
             edits.append(edit)
-    unfinished = f"project_id = ? AND race_id = '' AND state != {pb.TASK_STATE_COMPLETE}"
-    for card in await TASKS.select(tx, unfinished, sync.id):
+    for card in await cards.in_project(tx, sync.id):
+        if card.race_id or card.state == pb.TASK_STATE_COMPLETE:
+            continue
         if card.id not in linked and card.kanban.id not in tasks:
             local = view_of(card)
             edits.append(KanbanEdit(task_id=card.id, title=local.title, body=local.body, status=local.status))
-    await settle(tx)
+    await cards.settle(tx)
     return sorted(edits, key=lambda edit: edit.status != "running")[:MOST_EDITS]
 
 
@@ -80,8 +77,8 @@ async def record(tx: Transaction, sync: KanbanSync, edit: KanbanEdit, result: Ka
             setattr(link.local, name, getattr(edit, name))
             setattr(link.remote, name, getattr(result, name))
     await save_link(tx, sync, link)
-    if card := await TASKS.get(tx, edit.task_id):
-        async with working_on(tx, card, sync.harness):
+    if card := await cards.get(tx, edit.task_id):
+        async with cards.editing(tx, card, sync.harness):
             card.kanban.id = result.id
             if card.kanban.claim == pb.CLAIM_WANTED and result.status == "running" and result.ours:
                 card.kanban.claim = pb.CLAIM_HELD
@@ -98,11 +95,11 @@ async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> Link
     return link
 
 
-def _merge(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
-    card, local = machine.task, view_of(machine.task)
+def _merge(mover: cards.Card, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+    card, local = mover.task, view_of(mover.task)
     if remote.status == _ARCHIVED:
-        if card.state in IDLE or card.kanban.claim == pb.CLAIM_THEIRS:
-            machine.set_aside(pb.TASK_ACTION_SHELVE)
+        if cards.is_idle(card) or card.kanban.claim == pb.CLAIM_THEIRS:
+            mover.set_aside(pb.TASK_ACTION_SHELVE)
             card.reason = f"Its task was archived in {there}, and is no longer kept in step."
         card.ClearField("kanban")
         link.remote.status = _ARCHIVED
@@ -115,32 +112,32 @@ def _merge(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, t
             setattr(edit, name, ours)
             if changed_there and ours != theirs:
                 edit.comment += f"Its {name} was changed in Truss too, which wins. Here it was:\n\n{theirs}\n\n"
-        elif changed_there and (name == "title" or not refusal(card, pb.TASK_ACTION_EDIT)):
+        elif changed_there and (name == "title" or cards.is_editable(card)):
             if name == "title":
                 card.title = one_line(theirs) or card.title
             else:
                 card.brief.prompt = _bounded(theirs)
             setattr(link.local, name, getattr(view_of(card), name))
             setattr(link.remote, name, theirs)
-    _merge_status(machine, link, remote, edit, there)
+    _merge_status(mover, link, remote, edit, there)
 
 
-def _merge_status(machine: Machine, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
-    card, ours = machine.task, view_of(machine.task).status
+def _merge_status(mover: cards.Card, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+    card, ours = mover.task, view_of(mover.task).status
     if card.job.handing_in:  # a move could cut that short, so it waits for a later round
         return
     moved_here, moved_there = ours != link.local.status, remote.status != link.remote.status
-    free = card.state in IDLE or card.kanban.claim == pb.CLAIM_THEIRS
-    if moved_there and remote.status == "running" and not remote.ours and card.state in NOT_BEGUN:
+    free = cards.is_idle(card) or card.kanban.claim == pb.CLAIM_THEIRS
+    if moved_there and remote.status == "running" and not remote.ours and not cards.has_begun(card):
         # Even if the card was moved here meanwhile: the work has begun there.
-        machine.begun_elsewhere()
+        mover.begun_elsewhere()
         edit.comment += f"For Truss to check and merge this, commit to the branch {card.branch} in {card.root}."
         link.local.status = link.remote.status = "running"
     elif moved_there and not moved_here and free and remote.status in _MOVES:
-        machine.set_aside(_MOVES[remote.status], f"Blocked in {there}.")
+        mover.set_aside(_MOVES[remote.status], f"Blocked in {there}.")
         link.local.status = link.remote.status = remote.status
     elif moved_there and not moved_here and free and remote.status in ("review", "done"):
-        machine.said_to_be_done(there)
+        mover.said_to_be_done(there)
         link.remote.status = remote.status
     elif moved_here or moved_there or card.kanban.claim == pb.CLAIM_WANTED:
         edit.status = ours

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from truss_api.v1 import watch_pb2
 from truss_api.v1.kanban_pb2 import KanbanSync, KanbanTask
+from truss_server.core.names import one_line
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 SYNCS = Table[KanbanSync](
     "kanban_syncs", "sync", KanbanSync.FromString, lambda _: {}, followed_as(watch_pb2.TOPIC_KANBAN)
@@ -25,7 +26,7 @@ def board_key(sync: KanbanSync) -> str:
     return f"{sync.host_id}/{sync.harness}/{sync.board}"
 
 
-async def links_of(db: Snapshot, sync: KanbanSync) -> list[Link]:
+async def links_of(db: Reader, sync: KanbanSync) -> list[Link]:
     sql = "SELECT task_id, local, remote FROM kanban_links WHERE project_id = ? AND board = ?"
     rows = await db.rows(sql, sync.id, board_key(sync))
     return [Link(row[0], KanbanTask.FromString(row[1]), KanbanTask.FromString(row[2])) for row in rows]
@@ -34,3 +35,8 @@ async def links_of(db: Snapshot, sync: KanbanSync) -> list[Link]:
 async def save_link(tx: Transaction, sync: KanbanSync, link: Link) -> None:
     sides = link.local.SerializeToString(), link.remote.SerializeToString()
     await tx.execute("REPLACE INTO kanban_links VALUES (?, ?, ?, ?, ?)", link.task_id, sync.id, board_key(sync), *sides)
+
+
+async def claim_awaited(db: Reader, project_id: str) -> str:
+    sync = await SYNCS.find(db, project_id)
+    return one_line(f"It must be claimed on {sync.harness}'s board first. {sync.problem}", 300)

@@ -13,7 +13,7 @@ class LayoutService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["LayoutService"]
 
     async def ListLayouts(self, request: pb.ListLayoutsRequest, _: Token) -> pb.ListLayoutsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await LAYOUTS.page(db, request)
             return pb.ListLayoutsResponse(layouts=rows, next_page_token=token, cursor=db.cursor)
 

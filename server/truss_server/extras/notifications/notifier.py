@@ -10,14 +10,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.feed_pb2 import Entry
 from truss_api.v1.notification_pb2 import Target
-from truss_server.app.hub import Hub
 from truss_server.core.auth.tokens import TOKENS
-from truss_server.core.loops import Rounds
+from truss_server.core.loops import Loops, Rounds
+from truss_server.core.store.database import Database
 from truss_server.core.store.table import Table
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras.feed.rows import FEED
 from truss_server.extras.notifications import senders
 from truss_server.extras.notifications.senders import Notification
+from truss_server.fleet.network.routes import Endpoints
 
 # Time for a client that has the chat in view to mark its entry read.
 GRACE = timedelta(seconds=2)
@@ -37,50 +38,56 @@ async def push_key(tx: Transaction) -> bytes:
     return bytes(pem)
 
 
-async def keep_announcing(hub: Hub) -> Rounds:
-    waiting: dict[str, set[asyncio.Task[str]]] = {}
-    while True:
-        hub.entry_due.clear()
-        entries, targets, more = await hub.database.write_patiently(_take_due)
-        for target in targets:
-            under_way = waiting.setdefault(target.id, set())
-            for notification in _words([entry for entry in entries if entry.occasion in target.occasions]):
-                if len(under_way) < _MOST_WAITING:
-                    under_way.add(sending := hub.loops.start(deliver(hub, target, notification)))
-                    sending.add_done_callback(under_way.discard)
-        yield
-        await (asyncio.sleep(GRACE.total_seconds() / 4) if more else hub.entry_due.wait())
+class Notifier:
+    def __init__(self, database: Database, loops: Loops, endpoints: Endpoints) -> None:
+        self._database = database
+        self._loops = loops
+        self._endpoints = endpoints
+        self.entry_due = asyncio.Event()
 
+    async def keep_announcing(self) -> Rounds:
+        waiting: dict[str, set[asyncio.Task[str]]] = {}
+        while True:
+            self.entry_due.clear()
+            entries, targets, more = await self._database.write_patiently(_take_due)
+            for target in targets:
+                under_way = waiting.setdefault(target.id, set())
+                for notification in _words([entry for entry in entries if entry.occasion in target.occasions]):
+                    if len(under_way) < _MOST_WAITING:
+                        under_way.add(sending := self._loops.start(self.deliver(target, notification)))
+                        sending.add_done_callback(under_way.discard)
+            yield
+            await (asyncio.sleep(GRACE.total_seconds() / 4) if more else self.entry_due.wait())
 
-async def deliver(hub: Hub, target: Target, notification: Notification) -> str:
-    """Returns why it failed, having noted that on the target."""
-    failure, thread, loop = None, ThreadPoolExecutor(1, "notify"), asyncio.get_running_loop()
-    try:
-        if target.HasField("push"):
-            await loop.run_in_executor(
-                thread, senders.by_push, target, notification, await hub.database.write(push_key)
-            )
-        else:
-            await loop.run_in_executor(
-                thread, senders.by_apprise, target, notification, target.link_base or hub.web_url
-            )
-    except TrussError as error:
-        failure = error
-    except Exception as error:
-        failure = TrussError(Reason.NOT_DELIVERED, f"Sending failed with {type(error).__name__}.")
-    finally:
-        thread.shutdown(wait=False)
+    async def deliver(self, target: Target, notification: Notification) -> str:
+        """Returns why it failed, having noted that on the target."""
+        failure, thread, loop = None, ThreadPoolExecutor(1, "notify"), asyncio.get_running_loop()
+        try:
+            if target.HasField("push"):
+                await loop.run_in_executor(
+                    thread, senders.by_push, target, notification, await self._database.write(push_key)
+                )
+            else:
+                await loop.run_in_executor(
+                    thread, senders.by_apprise, target, notification, target.link_base or self._endpoints.web_url
+                )
+        except TrussError as error:
+            failure = error
+        except Exception as error:
+            failure = TrussError(Reason.NOT_DELIVERED, f"Sending failed with {type(error).__name__}.")
+        finally:
+            thread.shutdown(wait=False)
 
-    async def note(tx: Transaction) -> None:
-        if isinstance(failure, senders.Gone):
-            await tx.execute("DELETE FROM targets WHERE id = ?", target.id)
-        elif known := await TARGETS.get(tx, target.id):
-            known.failure = failure.message if failure else ""
-            known.attempt_time.FromDatetime(tx.now)
-            await TARGETS.save(tx, known)
+        async def note(tx: Transaction) -> None:
+            if isinstance(failure, senders.Gone):
+                await tx.execute("DELETE FROM targets WHERE id = ?", target.id)
+            elif known := await TARGETS.get(tx, target.id):
+                known.failure = failure.message if failure else ""
+                known.attempt_time.FromDatetime(tx.now)
+                await TARGETS.save(tx, known)
 
-    await hub.database.write_patiently(note)
-    return failure.message if failure else ""
+        await self._database.write_patiently(note)
+        return failure.message if failure else ""
 
 
 async def live_targets(tx: Transaction) -> list[Target]:

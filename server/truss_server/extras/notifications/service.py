@@ -1,5 +1,6 @@
 import asyncio
 import hashlib
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives import serialization
@@ -13,15 +14,17 @@ from truss_server.core.names import one_line
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras.notifications import senders
-from truss_server.extras.notifications.notifier import TARGETS, deliver, live_targets, push_key
+from truss_server.extras.notifications.notifier import TARGETS, Notifier, live_targets, push_key
 
 
+@dataclass
 class NotificationService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["NotificationService"]
+    notifier: Notifier
 
     async def ListTargets(self, request: pb.ListTargetsRequest, caller: Token) -> pb.ListTargetsResponse:
-        await self.hub.database.write(live_targets)
-        async with self.hub.database.read() as db:
+        await self.database.write(live_targets)
+        async with self.database.read() as db:
             targets, token = await TARGETS.page(db, request)
         return pb.ListTargetsResponse(targets=map(_without_address, targets), next_page_token=token)
 
@@ -57,14 +60,15 @@ class NotificationService(Service):
         return await self.once(request, caller, pb.RemoveTargetResponse, remove)
 
     async def TestTarget(self, request: pb.TestTargetRequest, caller: Token) -> pb.TestTargetResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             target = await TARGETS.find(db, request.target_id)
-        if failure := await deliver(self.hub, target, senders.Notification("test", "Truss", "It works.", "/inbox")):
+        test = senders.Notification("test", "Truss", "It works.", "/inbox")
+        if failure := await self.notifier.deliver(target, test):
             raise TrussError(Reason.NOT_DELIVERED, failure)
         return pb.TestTargetResponse()
 
     async def GetPushKey(self, request: pb.GetPushKeyRequest, caller: Token) -> pb.GetPushKeyResponse:
-        key = serialization.load_pem_private_key(await self.hub.database.write(push_key), None).public_key()
+        key = serialization.load_pem_private_key(await self.database.write(push_key), None).public_key()
         point = key.public_bytes(serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint)
         return pb.GetPushKeyResponse(key=point)
 

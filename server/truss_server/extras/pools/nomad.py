@@ -15,7 +15,7 @@ from truss_api.credentials import hash_secret
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.pool_pb2 import NomadPool
 from truss_api.wording import plural
-from truss_server.extras.pools.scheduler import Standing
+from truss_server.extras.pools.scheduler import JobStatus
 
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
@@ -45,22 +45,22 @@ class Nomad:
             raise TrussError(Reason.NOT_FOUND, f"Nomad has no job {self._pool.job!r}.")
         return str(made["DispatchedJobID"])
 
-    async def standing(self, job_id: str) -> Standing:
+    async def status(self, job_id: str) -> JobStatus:
         if (job := await self._call("GET", job_id)) is None:
-            return Standing(True, "the job was purged", 0)
+            return JobStatus(True, "the job was purged", 0)
         allocations = sorted(
             await self._call("GET", job_id, "/allocations") or (), key=lambda each: each["CreateIndex"]
         )
         tasks = [task for each in allocations for task in (each.get("TaskStates") or {}).values()]
         starts = sum(event["Type"] == "Started" for task in tasks for event in task.get("Events") or ())
         if job.get("Stop"):
-            return Standing(True, "the job was stopped", starts)
+            return JobStatus(True, "the job was stopped", starts)
         if not allocations:
             evaluations = await self._call("GET", job_id, "/evaluations") or ()
             failures = (metric for each in evaluations for metric in (each.get("FailedTGAllocs") or {}).values())
-            return Standing(False, next((", ".join(_unplaced(metric)) for metric in failures), ""), 0)
+            return JobStatus(False, next((", ".join(_unplaced(metric)) for metric in failures), ""), 0)
         live = [each for each in allocations if each["ClientStatus"] in _LIVE]
-        return Standing(not live, _story((live or allocations)[0]), starts)
+        return JobStatus(not live, _story((live or allocations)[0]), starts)
 
     async def stop(self, job_id: str) -> None:
         job = await self._call("GET", job_id)

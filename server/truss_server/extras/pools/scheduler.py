@@ -2,11 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
-from truss_api.errors import Reason, TrussError
-from truss_api.v1.pool_pb2 import Pool
 
-
-class Standing(NamedTuple):
+class JobStatus(NamedTuple):
     # It will not run again.
     ended: bool
     # In the scheduler's words: why it waits, or how it ended. May be empty.
@@ -24,15 +21,7 @@ class Scheduler(Protocol):
     async def start(self, code: str) -> str:
         """Runs `truss-node join --once CODE` somewhere, and returns the job's id. The same code gives the same job."""
 
-    async def standing(self, job_id: str) -> Standing: ...
+    async def status(self, job_id: str) -> JobStatus: ...
 
     async def stop(self, job_id: str) -> None:
         """Harmless for one that has ended or is unknown."""
-
-
-def scheduler_of(pool: Pool) -> Scheduler:
-    if pool.HasField("nomad"):
-        from truss_server.extras.pools.nomad import Nomad
-
-        return Nomad(pool.nomad)
-    raise TrussError(Reason.INVALID, "A pool needs a scheduler that this hub knows.")

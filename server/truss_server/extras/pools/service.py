@@ -1,4 +1,5 @@
 import re
+from dataclasses import dataclass
 
 from truss_api import limits
 from truss_api.credentials import new_id
@@ -7,21 +8,21 @@ from truss_api.manifest import NAME_PATTERN
 from truss_api.v1 import pool_pb2 as pb
 from truss_api.v1 import watch_pb2
 from truss_api.v1.token_pb2 import Token
-from truss_server.board.board import settle
-from truss_server.board.moves import UNDER_WAY
-from truss_server.board.rows import TASKS
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
+from truss_server.extras import cards
+from truss_server.extras.pools.known_schedulers import scheduler_of
 from truss_server.extras.pools.rows import POOLS, find_pool
-from truss_server.extras.pools.scheduler import scheduler_of
 from truss_server.fleet.hosts.joining import LONGEST_CODE_LIFE
-from truss_server.fleet.network.routes import warnings_for
+from truss_server.fleet.network.routes import Endpoints, warnings_for
 
 _LONGEST_NAME = 40
 
 
+@dataclass
 class PoolService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["PoolService"]
+    endpoints: Endpoints
 
     async def AddPool(self, request: pb.AddPoolRequest, caller: Token) -> pb.AddPoolResponse:
         given = request.pool
@@ -32,20 +33,20 @@ class PoolService(Service):
             )
         if given.start_seconds > LONGEST_CODE_LIFE.total_seconds():
             raise TrussError(Reason.TOO_LARGE, f"A runner has at most {LONGEST_CODE_LIFE.days} days to start.")
-        warnings = warnings_for(self.hub.reach.route_to(given.hub_address))
+        warnings = warnings_for(self.endpoints.route_to(given.hub_address))
         await scheduler_of(given).check()
 
         async def add(tx: Transaction) -> pb.AddPoolResponse:
             response = pb.AddPoolResponse(pool=given, warnings=warnings)
             response.pool.id = await tx.value("SELECT id FROM pools WHERE name = ?", given.name) or new_id()
             await POOLS.save(tx, response.pool)
-            await settle(tx)
+            await cards.settle(tx)
             return response
 
         return await self.once(request, caller, pb.AddPoolResponse, add)
 
     async def ListPools(self, request: pb.ListPoolsRequest, _: Token) -> pb.ListPoolsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await POOLS.page(db, request)
             return pb.ListPoolsResponse(pools=rows, next_page_token=token, cursor=db.cursor)
 
@@ -54,7 +55,7 @@ class PoolService(Service):
             pool = await find_pool(tx, request.pool_id)
             if await tx.value("SELECT 1 FROM schedules WHERE pool_id = ?", pool.id):
                 raise TrussError(Reason.BUSY, f"A schedule uses {pool.name}. See `trussctl schedule list`.")
-            if any(task.dispatch.pool_id == pool.id for task in await TASKS.select(tx, f"state IN {tuple(UNDER_WAY)}")):
+            if any(task.dispatch.pool_id == pool.id for task in await cards.under_way(tx)):
                 raise TrussError(Reason.BUSY, f"Cards are under way in {pool.name}. Stop them, or let them finish.")
             # Their nodes are refused, and so exit, even if the scheduler can no longer be told.
             if await tx.value(

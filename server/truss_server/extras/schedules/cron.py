@@ -7,7 +7,7 @@ from cronsim import CronSim, CronSimError
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.schedule_pb2 import Cron
-from truss_server.extras.cost.sums import zone_named
+from truss_server.core.time_zones import zone_named
 
 _ALIASES = {
     "@hourly": "0 * * * *",

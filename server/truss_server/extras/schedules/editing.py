@@ -8,10 +8,11 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.schedule_pb2 import Schedule, UpdateScheduleRequest
 from truss_api.v1.task_pb2 import Brief, Dispatch, Task
 from truss_api.v1.token_pb2 import Token
-from truss_server.app.hub import Hub
-from truss_server.board import cards, placing
+from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Transaction
+from truss_server.extras import cards
 from truss_server.extras.schedules.rules import SCHEDULES
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.projects.rows import project_at
 
 _PLACE = {"draft.host_id", "draft.folder", "draft.target"}
@@ -54,18 +55,19 @@ class Edit:
         self._home: tuple[Task, str] | None = None
         self._dispatch: Dispatch | None = None
 
-    async def consult_hosts(self, hub: Hub, caller: Token) -> None:
+    async def consult_hosts(self, database: Database, links: Links, caller: Token) -> None:
         """Only about what changes, so that the words can be edited while a host is away."""
-        async with hub.database.read() as db:
+        async with database.read() as db:
             schedule = await SCHEDULES.find(db, self._schedule_id)
         changed = {path for path in self._paths if _differs(path, schedule, self._wanted)}
         _copy(self._paths | {_GOES_WITH[path] for path in changed & _GOES_WITH.keys()}, self._wanted, schedule)
         home = Task(host_id=schedule.draft.host_id)
         if changed & _PLACE:
             schedule.draft.project_id = ""
-            self._home = home, _ = await placing.home_for(hub, schedule.draft)
+            self._home = await cards.locate(database, links, schedule.draft)
+            home = self._home[0]
         if changed & {*_WAY, "draft.host_id"}:
-            self._dispatch = await placing.resolve(hub, home, schedule.dispatch, caller)
+            self._dispatch = await cards.resolve(database, links, home, schedule.dispatch, caller)
 
     async def apply(self, tx: Transaction, schedule: Schedule) -> None:
         _copy(self._paths & _WORDS, self._wanted, schedule)

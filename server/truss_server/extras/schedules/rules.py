@@ -7,13 +7,10 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
 from truss_api.v1.schedule_pb2 import Schedule
 from truss_api.v1.task_pb2 import Dispatch, Task
-from truss_server.board import cards
-from truss_server.board.board import settle, working_on
-from truss_server.board.moves import UNDER_WAY
-from truss_server.board.rows import TASKS
 from truss_server.core.store.database import Database
 from truss_server.core.store.table import Table, followed_as
 from truss_server.core.store.transaction import Transaction
+from truss_server.extras import cards
 from truss_server.extras.schedules import cron
 from truss_server.fleet.hosts.links import require_joined
 
@@ -56,15 +53,15 @@ async def run_due(tx: Transaction, only: str | None = None) -> None:
 async def make_card(tx: Transaction, schedule: Schedule) -> Task:
     """It raises before it has changed anything. The caller saves the schedule."""
     draft, dispatch = schedule.draft, Dispatch()
-    if (last := await TASKS.get(tx, schedule.last_task_id)) and last.state in UNDER_WAY:
+    if (last := await cards.get(tx, schedule.last_task_id)) and cards.is_under_way(last):
         raise TrussError(Reason.BUSY, f"Its last card, {last.id[:8]}, was still under way.")
     await require_joined(tx, draft.host_id, schedule.dispatch.host_id)
     home = Task(project_id=draft.project_id, host_id=draft.host_id, root=draft.folder, target=draft.target)
     home.schedule_id = schedule.id
     task = await cards.create(tx, home, draft, "a schedule", planned=True)
     dispatch.CopyFrom(schedule.dispatch)
-    async with working_on(tx, task, "a schedule") as machine:
+    async with cards.editing(tx, task, "a schedule") as machine:
         machine.dispatch(dispatch)
-    await settle(tx)
+    await cards.settle(tx)
     schedule.last_task_id, schedule.skipped = task.id, ""
-    return await TASKS.find(tx, task.id)
+    return await cards.find(tx, task.id)

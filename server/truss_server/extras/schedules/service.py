@@ -1,22 +1,27 @@
+from dataclasses import dataclass
+
 from truss_api import limits
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import schedule_pb2 as pb
 from truss_api.v1 import watch_pb2
 from truss_api.v1.token_pb2 import Token
-from truss_server.board import cards, placing
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
+from truss_server.extras import cards
 from truss_server.extras.schedules import cron
 from truss_server.extras.schedules.editing import Edit, move_to
 from truss_server.extras.schedules.rules import SCHEDULES, make_card, save_from_now
+from truss_server.fleet.hosts.links import Links
 
 
+@dataclass
 class ScheduleService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["ScheduleService"]
+    links: Links
 
     async def GetCronTimes(self, request: pb.GetCronTimesRequest, _: Token) -> pb.GetCronTimesResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             meaning, times = cron.read(request.cron, db.now)
         response = pb.GetCronTimesResponse(meaning=meaning)
         for time in times:
@@ -29,8 +34,8 @@ class ScheduleService(Service):
         if request.draft.dependencies:
             raise TrussError(Reason.INVALID, "A schedule's cards can have no dependencies.")
         cards.from_draft(request.draft)
-        home, origin = await placing.home_for(self.hub, request.draft)
-        dispatch = await placing.resolve(self.hub, home, request.dispatch, caller)
+        home, origin = await cards.locate(self.database, self.links, request.draft)
+        dispatch = await cards.resolve(self.database, self.links, home, request.dispatch, caller)
 
         async def create(tx: Transaction) -> pb.CreateScheduleResponse:
             schedule = pb.Schedule(id=new_id(), cron=request.cron, draft=request.draft, dispatch=dispatch)
@@ -41,7 +46,7 @@ class ScheduleService(Service):
         return await self.once(request, caller, pb.CreateScheduleResponse, create)
 
     async def ListSchedules(self, request: pb.ListSchedulesRequest, _: Token) -> pb.ListSchedulesResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await SCHEDULES.page(db, request)
             return pb.ListSchedulesResponse(schedules=rows, next_page_token=token, cursor=db.cursor)
 
@@ -50,7 +55,7 @@ class ScheduleService(Service):
         if earlier := await self.earlier_answer(request, pb.UpdateScheduleResponse):
             return earlier
         edit = Edit(request)
-        await edit.consult_hosts(self.hub, caller)
+        await edit.consult_hosts(self.database, self.links, caller)
 
         async def update(tx: Transaction) -> pb.UpdateScheduleResponse:
             schedule = await SCHEDULES.find(tx, request.schedule_id)

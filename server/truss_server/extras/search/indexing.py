@@ -9,7 +9,7 @@ from truss_server.chat.items import text as texts
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.loops import Rounds, every
 from truss_server.core.store.database import Database
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.search import terms
 
 FILTERS = ("session_id", "project_id", "task_id", "harness")
@@ -73,7 +73,7 @@ async def _index_some(tx: Transaction) -> None:
     )
 
 
-async def _details(db: Snapshot, item: Item) -> list[str]:
+async def _details(db: Reader, item: Item) -> list[str]:
     tool = item.tool_call
     parts = (tool.command, tool.input, item.subagent.prompt, item.approval.description, *(d.patch for d in tool.diffs))
     return [

@@ -11,12 +11,12 @@ from truss_api.v1 import search_pb2 as pb
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.sessions import filters
 from truss_server.chat.sessions.rows import find_session
 from truss_server.core.auth.roles import AGENTS
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import number_in
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.store.transaction import Reader
+from truss_server.extras import filters
 from truss_server.extras.search import terms
 from truss_server.extras.search.indexing import catch_up, kind_of
 
@@ -38,11 +38,11 @@ class SearchService(Service):
         literal = list(map(re.escape, words))
         patterns = [re.compile(each, re.IGNORECASE) for each in ([r"\s+".join(literal)] if request.phrase else literal)]
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(catch_up(self.hub.database), _INDEXING_SECONDS)
+            await asyncio.wait_for(catch_up(self.database), _INDEXING_SECONDS)
 
         count, before = limits.page_rows(request.page_size), number_in(request.page_token) or 2**62
         response, looked_at, characters = pb.SearchItemsResponse(), 0, 0
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             if caller.role in AGENTS:
                 request.filter.session_id = (
                     await find_session(db, request.filter.session_id or caller.session_id, caller)
@@ -64,7 +64,7 @@ class SearchService(Service):
         return response
 
 
-async def _candidates(db: Snapshot, match: str, before: int, count: int) -> list[Row]:
+async def _candidates(db: Reader, match: str, before: int, count: int) -> list[Row]:
     where, parameters = ("search MATCH ?", [match]) if match else ("1", [])
     sql = f"SELECT rowid, text FROM search WHERE {where} AND rowid < ? ORDER BY rowid DESC LIMIT ?"
     return await db.rows(sql, *parameters, before, count)
@@ -85,7 +85,7 @@ def _snippet(text: str, patterns: Sequence[re.Pattern[str]]) -> list[pb.Hit.Span
 
 
 async def _hits(
-    db: Snapshot, found: dict[int, list[pb.Hit.Span]], wanted: dict[str, str], kinds: Sequence[int]
+    db: Reader, found: dict[int, list[pb.Hit.Span]], wanted: dict[str, str], kinds: Sequence[int]
 ) -> list[tuple[int, pb.Hit]]:
     """The filters are checked again, since two values can share a tag."""
     rows = await db.rows(

@@ -17,7 +17,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.turn_pb2 import TURN_STATE_RUNNING
 from truss_server.core.store.database import Database
 from truss_server.core.store.migrate import backups_of
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.extras.storage.compacting import compact
 
 # Writes wait for a rewrite, so a database that is larger than this gets one only when no agent is at work.
@@ -64,7 +64,7 @@ async def _forget_answers(session_id: str, tx: Transaction) -> None:
     await tx.execute_long(_FORGET_ANSWERS, session_id)
 
 
-async def _any_at_work(db: Snapshot) -> bool:
+async def _any_at_work(db: Reader) -> bool:
     turns = "SELECT 1 FROM turns WHERE state = ? AND session_id IN (SELECT id FROM sessions WHERE live)"
     return bool(await db.value(turns, TURN_STATE_RUNNING) or await db.value("SELECT 1 FROM tasks WHERE leased"))
 

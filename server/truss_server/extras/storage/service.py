@@ -11,7 +11,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import storage_pb2 as pb
 from truss_api.v1.token_pb2 import Token
 from truss_server.chat.calls import exchanges
-from truss_server.chat.sessions import lifecycle
+from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
@@ -37,9 +37,9 @@ class StorageService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["StorageService"]
 
     async def GetStorageStats(self, request: pb.GetStorageStatsRequest, caller: Token) -> pb.GetStorageStatsResponse:
-        path = self.hub.database.path
+        path = self.database.path
         stats = pb.GetStorageStatsResponse(path=str(path), bytes=_size_on_disk(path))
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             stats.free_bytes = await db.value("PRAGMA freelist_count") * await db.value("PRAGMA page_size")
             stats.schema_version = await db.value("PRAGMA user_version")
             for name, sql in _PARTS.items():
@@ -50,7 +50,7 @@ class StorageService(Service):
     async def ExportDatabase(
         self, request: pb.ExportDatabaseRequest, caller: Token
     ) -> AsyncIterator[pb.ExportDatabaseResponse]:
-        path = self.hub.database.path
+        path = self.database.path
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix="export-") as copy:
             try:
                 await asyncio.to_thread(_copy, path, copy.name)
@@ -62,7 +62,7 @@ class StorageService(Service):
     async def PruneStorage(self, request: pb.PruneStorageRequest, caller: Token) -> pb.PruneStorageResponse:
         if not all(0 <= age.seconds < _LONGEST_AGE_SECONDS for age in (request.archived_age, request.tapped_age)):
             raise TrussError(Reason.INVALID, "An age is from 0 to 100 years.")
-        database = self.hub.database
+        database = self.database
         before = _size_on_disk(database.path)
         if request.dry_run:
             return await database.write(partial(_remove, request))

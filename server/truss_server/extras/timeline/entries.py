@@ -15,13 +15,13 @@ from truss_api.v1.timeline_pb2 import TimelineEntry
 from truss_api.wording import card_title
 from truss_link import host_work_pb2, job_pb2, node_pb2
 from truss_link.node_pb2 import DeliverAnswer, Event
-from truss_server.board.rows import TASKS
 from truss_server.chat.approvals.rows import APPROVALS
 from truss_server.chat.items.rows import assemble
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.chat.turns.rows import TURNS, prompt_item_id
 from truss_server.core.names import one_line
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.store.transaction import Reader
+from truss_server.extras import cards
 from truss_server.extras.timeline.subjects import subject_of
 from truss_server.extras.timeline.summaries import asked, summary_of
 
@@ -35,7 +35,7 @@ class About(NamedTuple):
     item_id: str = ""
 
 
-async def entry_of(db: Snapshot, row: Row, with_detail: bool) -> TimelineEntry:
+async def entry_of(db: Reader, row: Row, with_detail: bool) -> TimelineEntry:
     package = "truss_link" if row["kind"] in _LINK_MESSAGES else "truss_api.v1"
     descriptor = descriptor_pool.Default().FindMessageTypeByName(f"{package}.{row['kind']}")
     message = GetMessageClass(descriptor).FromString(row["data"])
@@ -52,7 +52,7 @@ async def entry_of(db: Snapshot, row: Row, with_detail: bool) -> TimelineEntry:
     return entry
 
 
-async def entry_for_item(db: Snapshot, session_id: str, item_id: str) -> int:
+async def entry_for_item(db: Reader, session_id: str, item_id: str) -> int:
     """The number of the item's last entry, or else of its turn's first. 0 if neither has one."""
     as_logged = Item(id=item_id).SerializeToString()
     own = "SELECT max(seq) FROM events WHERE session_id = ? AND kind = 'Event' AND instr(data, ?)"
@@ -64,7 +64,7 @@ async def entry_for_item(db: Snapshot, session_id: str, item_id: str) -> int:
     return await db.value(own, session_id, as_logged) or await db.value(of_its_turn, session_id, item_id) or 0
 
 
-async def _about(db: Snapshot, row: Row, message: Message) -> About:
+async def _about(db: Reader, row: Row, message: Message) -> About:
     """A chat's words are read from the chat, so that the log holds no second copy of them."""
     session_id = row["session_id"] or ""
     match message:
@@ -80,7 +80,7 @@ async def _about(db: Snapshot, row: Row, message: Message) -> About:
         case Event():
             session = await SESSIONS.get(db, session_id)
             return About(session.harness if session and row["topic"] == "harness" else "")
-        case TaskTransition() if not row["subject"] and (task := await TASKS.get(db, row["task_id"])):
+        case TaskTransition() if not row["subject"] and (task := await cards.get(db, row["task_id"])):
             return About(card_title(task))
     if row["turn_id"]:
         return await _about_turn(db, row["turn_id"])
@@ -90,7 +90,7 @@ async def _about(db: Snapshot, row: Row, message: Message) -> About:
     return About(session.title if session else "")
 
 
-async def _about_item(db: Snapshot, session_id: str, item: Item) -> About:
+async def _about_item(db: Reader, session_id: str, item: Item) -> About:
     if item.WhichOneof("kind") not in ("message", "thought"):
         return About(item_id=item.id)
     stored = await assemble(
@@ -99,7 +99,7 @@ async def _about_item(db: Snapshot, session_id: str, item: Item) -> About:
     return About("".join(each.text for each in stored), item.id)
 
 
-async def _about_turn(db: Snapshot, turn_id: str, *, at_its_end: bool = False) -> About:
+async def _about_turn(db: Reader, turn_id: str, *, at_its_end: bool = False) -> About:
     """A prompt that has not left its queue has no item."""
     if not (turn := await TURNS.get(db, turn_id)):
         return About()

@@ -3,10 +3,10 @@ import json
 from truss_api import limits
 from truss_api.v1 import timeline_pb2 as pb
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.sessions import filters
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import Listing
-from truss_server.core.store.transaction import Snapshot
+from truss_server.core.store.transaction import Reader
+from truss_server.extras import filters
 from truss_server.extras.timeline.entries import entry_for_item, entry_of
 
 # Spelt as the index `events_by_actor` is, so that SQLite uses it.
@@ -17,7 +17,7 @@ class TimelineService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["TimelineService"]
 
     async def ListTimeline(self, request: pb.ListTimelineRequest, caller: Token) -> pb.ListTimelineResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             wanted = await filters.resolve(db, request.filter)
             first = request.from_item_id and await entry_for_item(
                 db, wanted.get("session_id", ""), request.from_item_id
@@ -40,12 +40,12 @@ class TimelineService(Service):
     async def GetTimelineFacets(
         self, request: pb.GetTimelineFacetsRequest, caller: Token
     ) -> pb.GetTimelineFacetsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             kinds, actors = await _distinct(db, "topic", "1"), await _distinct(db, "actor", _TELLING)
             return pb.GetTimelineFacetsResponse(kinds=kinds, actors=actors)
 
 
-async def _distinct(db: Snapshot, column: str, where: str) -> list[str]:
+async def _distinct(db: Reader, column: str, where: str) -> list[str]:
     """It steps along the index from one value to the next, however many rows have each."""
     rows = await db.rows(
         f"""

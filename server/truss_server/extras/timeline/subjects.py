@@ -19,14 +19,9 @@ from truss_api.v1.task_pb2 import Task
 from truss_api.v1.todo_pb2 import Todo
 from truss_api.v1.token_pb2 import Token
 from truss_api.wording import card_title
-from truss_server.core.store.transaction import Snapshot
-from truss_server.extras.timeline.topics import topic_of
-
-
-class Named(NamedTuple):
-    name: str = ""
-    # The chat whose words the name is made of. An entry that keeps the name must be deleted with that chat.
-    session_id: str = ""
+from truss_server.core.rpc.service import Named
+from truss_server.core.store.topics import topic_of
+from truss_server.core.store.transaction import Reader
 
 
 class _Kind(NamedTuple):
@@ -58,7 +53,7 @@ _DELETED_CHAT = _Kind("sessions", Session, lambda chat: Named(f"{chat.id[:8]}, o
 _FOUND_BY_NAME = ("hosts", "pools")
 
 
-async def subject_of(db: Snapshot, request: Message) -> Named:
+async def subject_of(db: Reader, request: Message) -> Named:
     """Ask before the request is carried out, since that may delete the thing."""
     if isinstance(request, DeleteSessionRequest):
         return await _look_up(db, _DELETED_CHAT, request.session_id)
@@ -69,7 +64,7 @@ async def subject_of(db: Snapshot, request: Message) -> Named:
     return await _look_up(db, _KINDS[field], given[field]) if field else Named()
 
 
-async def _look_up(db: Snapshot, kind: _Kind, prefix: str) -> Named:
+async def _look_up(db: Reader, kind: _Kind, prefix: str) -> Named:
     by_name = "name = ?1" if kind.table in _FOUND_BY_NAME else "0"
     by_id = "(id >= ?1 AND id < ?2)"
     sql = f"SELECT data FROM {kind.table} WHERE {by_name} OR {by_id} ORDER BY {by_id} LIMIT 1"

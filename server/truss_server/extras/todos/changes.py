@@ -20,8 +20,8 @@ from truss_server.chat.approvals import rows as approvals
 from truss_server.core.auth.agents import identity
 from truss_server.core.edits import merged
 from truss_server.core.names import required_name
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.extras.cost.sums import zone_named
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.core.time_zones import zone_named
 from truss_server.extras.todos.deadlines import read_deadline
 from truss_server.extras.todos.rows import TODOS
 from truss_server.fleet.projects.rows import PROJECTS
@@ -29,7 +29,7 @@ from truss_server.fleet.projects.rows import PROJECTS
 _MOST_LISTED = 100
 
 
-async def changed(db: Snapshot, before: Todo, change: TodoChange) -> Todo:
+async def changed(db: Reader, before: Todo, change: TodoChange) -> Todo:
     """A copy, which is not saved."""
     for size in (change.ByteSize() - change.seen.ByteSize(), change.seen.ByteSize()):
         limits.check_size("The todo", size, limits.INLINE_BODY)

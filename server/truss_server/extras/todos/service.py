@@ -1,13 +1,12 @@
 from truss_api.credentials import new_id
-from truss_api.todos import describe_todo
-from truss_api.v1 import feed_pb2, watch_pb2
 from truss_api.v1 import todo_pb2 as pb
+from truss_api.v1 import watch_pb2
 from truss_api.v1.token_pb2 import Token
-from truss_server.core.auth.agents import identity, session_of, throttle
+from truss_server.chat.sessions.rows import session_of
+from truss_server.core.auth.agents import identity, throttle
 from truss_server.core.rpc.service import Service
-from truss_server.core.store.transaction import Snapshot, Transaction
-from truss_server.extras.feed import rows as feed
-from truss_server.extras.todos import changes
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.extras.todos import changes, hooks
 from truss_server.extras.todos.rows import TODOS
 from truss_server.fleet.projects.rows import PROJECTS
 
@@ -26,21 +25,17 @@ class TodoService(Service):
             tx.project_id = todo.project_id = session.project_id or todo.project_id
             await TODOS.save(tx, todo)
             if todo.owner:
-                entry = feed.about(session)
-                entry.kind, entry.title, entry.todo_id = feed_pb2.ENTRY_KIND_TODO, todo.title, todo.id
-                entry.text = describe_todo(todo).partition("\n\n")[2]
-                entry.source, entry.link = entry.source or caller.name, f"/todos?todo={todo.id}"
-                await feed.post(tx, entry, f"todo/{todo.id}")
+                await hooks.todo_filed(tx, todo, session)
             return pb.CreateTodoResponse(todo=todo)
 
         return await self.once(request, caller, pb.CreateTodoResponse, create)
 
     async def GetTodo(self, request: pb.GetTodoRequest, caller: Token) -> pb.GetTodoResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             return pb.GetTodoResponse(todo=await TODOS.find(db, request.todo_id, *await _visible_to(db, caller)))
 
     async def ListTodos(self, request: pb.ListTodosRequest, caller: Token) -> pb.ListTodosResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             where, *parameters = await _visible_to(db, caller)
             where += "" if request.include_closed else " AND open"
             if request.project_id:
@@ -79,7 +74,7 @@ class TodoService(Service):
         return await self.once(request, caller, pb.DeleteTodoResponse, delete)
 
 
-async def _visible_to(db: Snapshot, caller: Token) -> tuple[str, *tuple[object, ...]]:
+async def _visible_to(db: Reader, caller: Token) -> tuple[str, *tuple[object, ...]]:
     """An outside agent, which has no project, sees what a person does."""
     if not caller.session_id:
         return ("1",)

@@ -5,7 +5,7 @@ from truss_api.v1 import token_pb2, watch_pb2
 from truss_api.v1.harness_pb2 import Harness, HarnessDefinition
 from truss_api.v1.host_pb2 import Host
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.rows import HOSTS
 
 HARNESSES = Table[Harness](
@@ -17,7 +17,7 @@ HARNESSES = Table[Harness](
 )
 
 
-async def definitions(db: Snapshot) -> list[HarnessDefinition]:
+async def definitions(db: Reader) -> list[HarnessDefinition]:
     rows = await db.rows("SELECT data FROM harness_definitions ORDER BY name")
     return [HarnessDefinition.FromString(row[0]) for row in rows]
 
@@ -32,7 +32,7 @@ async def record_report(tx: Transaction, host_id: str, reported: Sequence[Harnes
         await HOSTS.save(tx, host)
 
 
-async def find_harness(db: Snapshot, host: Host, name: str) -> Harness:
+async def find_harness(db: Reader, host: Host, name: str) -> Harness:
     known = await HARNESSES.select(db, "host_id = ?", host.id)
     if harness := next((harness for harness in known if harness.name == name), None):
         return harness
@@ -59,3 +59,7 @@ def as_seen_by(caller: token_pb2.Token, harness: Harness) -> Harness:
     seen.CopyFrom(harness)
     seen.ClearField("definition")
     return seen
+
+
+async def forget_host(tx: Transaction, host_id: str, why: str) -> None:
+    await HARNESSES.mirror(tx, [], watch_pb2.TOPIC_HARNESSES, "host_id = ?", host_id)

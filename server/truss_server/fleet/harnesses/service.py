@@ -1,5 +1,6 @@
 import asyncio
 import re
+from dataclasses import dataclass
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
@@ -7,20 +8,22 @@ from truss_api.manifest import NAME_PATTERN
 from truss_api.v1 import harness_pb2 as pb
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
-from truss_server.app.hub import Hub
 from truss_server.core.rpc.service import Service
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.database import Database
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.harnesses.keys import refuse_keys
 from truss_server.fleet.harnesses.rows import HARNESSES, as_seen_by, definitions, find_harness, require_available
-from truss_server.fleet.hosts.links import Link
+from truss_server.fleet.hosts.links import Link, Links
 from truss_server.fleet.hosts.rows import find_host
 
 
+@dataclass
 class HarnessService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["HarnessService"]
+    links: Links
 
     async def ListHarnesses(self, request: pb.ListHarnessesRequest, caller: Token) -> pb.ListHarnessesResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             host_id = request.host_id and (await find_host(db, request.host_id)).id
             rows, token = await HARNESSES.page(db, request, "? IN ('', host_id)", host_id, key="id")
             seen = [as_seen_by(caller, harness) for harness in rows]
@@ -42,7 +45,7 @@ class HarnessService(Service):
         without_values.definition.env.update(dict.fromkeys(definition.env, ""))
         await self.once(request, caller, pb.AddHarnessResponse, add, logged=without_values)
         await self._rescan_all()
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             return pb.AddHarnessResponse(harnesses=await HARNESSES.select(db, "name = ?", definition.name))
 
     async def RemoveHarness(self, request: pb.RemoveHarnessRequest, caller: Token) -> pb.RemoveHarnessResponse:
@@ -60,41 +63,41 @@ class HarnessService(Service):
 
     async def RescanHarnesses(self, request: pb.RescanHarnessesRequest, _: Token) -> pb.RescanHarnessesResponse:
         if request.host_id:
-            async with self.hub.database.read() as db:
+            async with self.database.read() as db:
                 host = await find_host(db, request.host_id)
-            await scan(self.hub, await self.hub.links.require(host))
+            await scan(self.database, await self.links.require(host))
         else:
             await self._rescan_all()
         return pb.RescanHarnessesResponse()
 
     async def _rescan_all(self) -> None:
         """A host that leaves or is slow is not waited for: it scans again whenever it links."""
-        await asyncio.gather(*(scan(self.hub, link) for link in self.hub.links.all()), return_exceptions=True)
+        await asyncio.gather(*(scan(self.database, link) for link in self.links.all()), return_exceptions=True)
 
 
-async def scan(hub: Hub, link: Link) -> None:
+async def scan(database: Database, link: Link) -> None:
     """Returns once the node's report is stored."""
-    async with link.scan_order, hub.database.read() as db:
+    async with link.scan_order, database.read() as db:
         report = link.scan(await definitions(db))
     await report
 
 
-async def usable_harness(hub: Hub, host: Host, name: str) -> pb.Harness:
+async def usable_harness(database: Database, links: Links, host: Host, name: str) -> pb.Harness:
     """One that was missing at the last scan is looked for again, since it may just have been installed."""
     if host.pool_id:
         raise TrussError(Reason.UNSUPPORTED, f"{host.name} is a pool's runner, and works on one card only.")
-    link = await hub.links.require(host)
-    async with hub.database.read() as db:
+    link = await links.require(host)
+    async with database.read() as db:
         harness = await HARNESSES.get(db, f"{host.id}/{name}")
     if not (harness and harness.available):
-        await scan(hub, link)
-        async with hub.database.read() as db:
+        await scan(database, link)
+        async with database.read() as db:
             harness = await find_harness(db, host, name)
         require_available(host, harness)
     return harness
 
 
-async def _check(db: Snapshot, definition: pb.HarnessDefinition) -> None:
+async def _check(db: Reader, definition: pb.HarnessDefinition) -> None:
     limits.check_size("The definition", definition.ByteSize(), limits.INLINE_BODY)
     if not re.match(NAME_PATTERN, definition.name):
         raise TrussError(Reason.INVALID, "A harness's name is up to 64 letters, digits, '.', '_' and '-'.")
@@ -116,7 +119,7 @@ async def _check(db: Snapshot, definition: pb.HarnessDefinition) -> None:
             )
 
 
-async def _require_free_name(db: Snapshot, definition: pb.HarnessDefinition) -> None:
+async def _require_free_name(db: Reader, definition: pb.HarnessDefinition) -> None:
     """Chats know their harness by its name, and another program would not find their context."""
     name = definition.name
     if stored := next((each for each in await definitions(db) if each.name == name), None):

@@ -5,47 +5,43 @@ import copy
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
-from truss_link.routing import HOST_BOUND_SERVICES
-from truss_server.app.hub import Hub
+from truss_server.core.loops import Loops
 from truss_server.core.rpc.handlers import Implementation, path_of
+from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Transaction
-from truss_server.fleet.hosts.links import Link, is_change
+from truss_server.fleet.hosts.links import Link, Links, is_change, path_for
 from truss_server.fleet.hosts.rows import find_host
-
-R = TypeVar("R", bound=Message)
 
 # How many of a caller's latest changes a retry is looked for among.
 _RETRY_REACH = 200
 # Failures that may come after part of a change was made.
 _IN_DOUBT = (Reason.TIMED_OUT, Reason.INTERNAL)
-_PATHS = {method.input_type.full_name: path_of(method) for service in HOST_BOUND_SERVICES for method in service.methods}
 
 
-def forwarder(hub: Hub, method: MethodDescriptor) -> Implementation:
+def forwarder(database: Database, links: Links, loops: Loops, method: MethodDescriptor) -> Implementation:
     path = path_of(method)
 
     async def link_for(request: Any) -> Link:
         # A message past gRPC's limit would end the link, so room is left for what wraps the request.
         limits.check_size("The request", request.ByteSize(), limits.MESSAGE - limits.KIB)
-        async with hub.database.read() as db:
+        async with database.read() as db:
             host = await find_host(db, request.host_id)
         request.host_id = host.id
-        return await hub.links.require(host)
+        return await links.require(host)
 
     async def forward(request: Any, caller: Token) -> bytes:
         link = await link_for(request)
         if not is_change(request):
             return await link.call(path, request)
-        return await asyncio.shield(hub.loops.start(_change(hub, link, caller, request)))
+        return await asyncio.shield(loops.start(_change(database, loops, link, caller, request)))
 
     async def forward_stream(request: Any, _: Token) -> AsyncIterator[bytes]:
         link = await link_for(request)
@@ -56,23 +52,12 @@ def forwarder(hub: Hub, method: MethodDescriptor) -> Implementation:
     return forward_stream if method.server_streaming else forward
 
 
-def path_for(request: Message) -> str:
-    """Of the host-bound RPC that takes this request."""
-    return _PATHS[request.DESCRIPTOR.full_name]
-
-
-async def ask_host(hub: Hub, host: Host, request: Message, response_type: type[R]) -> R:
-    """The hub's own call to a host-bound RPC."""
-    link = await hub.links.require(host)
-    return response_type.FromString(await link.call(path_for(request), request))
-
-
-async def _change(hub: Hub, link: Link, caller: Token, request: Message) -> bytes:
+async def _change(database: Database, loops: Loops, link: Link, caller: Token, request: Message) -> bytes:
     """It is logged before it is sent, so no crash or cut leaves it made and not logged. A refusal is struck out."""
     audit = partial(_audit, caller, request)
     seq, disk_full = None, False
     try:
-        seq = await hub.database.write(audit)
+        seq = await database.write(audit)
     except TrussError as error:
         if error.reason is not Reason.DISK_FULL:
             raise
@@ -90,9 +75,9 @@ async def _change(hub: Hub, link: Link, caller: Token, request: Message) -> byte
     finally:
         if refused and seq:
             with suppress(TrussError):
-                await hub.database.write(lambda tx: tx.execute("DELETE FROM events WHERE seq = ?", seq))
+                await database.write(lambda tx: tx.execute("DELETE FROM events WHERE seq = ?", seq))
         elif disk_full and not refused:
-            hub.loops.start(hub.database.write_patiently(audit))
+            loops.start(database.write_patiently(audit))
 
 
 async def _audit(caller: Token, request: Any, tx: Transaction) -> int | None:

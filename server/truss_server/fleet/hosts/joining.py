@@ -1,5 +1,6 @@
 """Join codes, and the tokens that hosts get for them."""
 
+import shlex
 from datetime import timedelta
 
 from truss_api import __version__
@@ -11,12 +12,12 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.network_pb2 import Route
 from truss_api.v1.token_pb2 import ROLE_NODE, Token
 from truss_link import LINK_PROTOCOL
-from truss_server.app.installer.files import install_line
 from truss_server.core.auth import tokens
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.rows import HOSTS
-from truss_server.fleet.network.routes import Reach, warnings_for
+from truss_server.fleet.network.routes import Endpoints, warnings_for
 
+INSTALLER_FOLDER = "/agent/"
 CODE_LIFE = timedelta(hours=1)
 LONGEST_CODE_LIFE = timedelta(days=7)
 
@@ -35,19 +36,23 @@ def token_of(host: Host) -> Token:
     return Token(id=f"node-{host.id}", name=f"node on {host.name}", role=ROLE_NODE, host_id=host.id)
 
 
-async def invite(tx: Transaction, host: Host, reach: Reach, route: Route, life: timedelta = CODE_LIFE) -> pb.Invitation:
+async def invite(
+    tx: Transaction, host: Host, endpoints: Endpoints, route: Route, life: timedelta = CODE_LIFE
+) -> pb.Invitation:
     """Voids the host's token and its earlier codes."""
     await void(tx, host)
     host.state = pb.HOST_STATE_INVITED
     await HOSTS.save(tx, host)
-    secret, expiry, certificate = new_secret(), tx.now + life, reach.certificate_at(route)
+    secret, expiry, certificate = new_secret(), tx.now + life, endpoints.certificate_at(route)
     await tx.execute(
         "INSERT INTO join_codes (code_hash, host_id, expire_time) VALUES (?, ?, ?)",
         *(hash_secret(secret), host.id, expiry.timestamp()),
     )
     fingerprint = certificate.fingerprint if certificate else b""
     code = spell(pb.JoinTicket(hub=route.grpc_url, fingerprint=fingerprint, secret=secret))
-    invitation = pb.Invitation(code=code, install_line=install_line(reach, route, code), warnings=warnings_for(route))
+    invitation = pb.Invitation(
+        code=code, install_line=_install_line(endpoints, route, code), warnings=warnings_for(route)
+    )
     invitation.expire_time.FromDatetime(expiry)
     return invitation
 
@@ -78,3 +83,10 @@ async def redeem(tx: Transaction, request: pb.JoinHostRequest) -> pb.JoinHostRes
     await HOSTS.save(tx, host)
     await tx.log(host.name, None, pb.JoinHostRequest(version=request.version[:40]))
     return pb.JoinHostResponse(host=host, token=await tokens.issue(tx, token_of(host)))
+
+
+def _install_line(endpoints: Endpoints, route: Route, code: str) -> str:
+    """With a pin, `-k` only turns off the check of the name: curl still refuses any other key."""
+    certificate = endpoints.certificate_at(route)
+    trust = ["-k", "--pinnedpubkey", certificate.key_pin] if certificate else []
+    return f"{shlex.join(['curl', '-fsS', *trust, f'{route.web_url}{INSTALLER_FOLDER}install.sh'])} | sh -s -- {code}"

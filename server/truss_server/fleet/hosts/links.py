@@ -17,15 +17,24 @@ from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
 from truss_api.v1.vitals_pb2 import Sample
 from truss_link.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_link.routing import HOST_BOUND_SERVICES
+from truss_server.core.rpc.handlers import path_of
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.rows import HOSTS
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Message)
 
 ANSWER_SECONDS = 120
 # How long after its own start the hub waits for a node rather than call it offline.
 RETURN_SECONDS = 10
 KEPT_SAMPLES = 40
+_PATHS = {method.input_type.full_name: path_of(method) for service in HOST_BOUND_SERVICES for method in service.methods}
+
+
+def path_for(request: Message) -> str:
+    """Of the host-bound RPC that takes this request."""
+    return _PATHS[request.DESCRIPTOR.full_name]
 
 
 def is_change(request: Message) -> bool:
@@ -177,6 +186,11 @@ class Links:
                 return await self.once_online(host)
         raise offline(host)
 
+    async def ask(self, host: Host, request: Message, response_type: type[R]) -> R:
+        """The hub's own call to a host-bound RPC."""
+        link = await self.require(host)
+        return response_type.FromString(await link.call(path_for(request), request))
+
     async def once_online(self, host: Host) -> Link:
         while (link := self.get(host.id)) is None or link not in self._online:
             await self._arrival.wait()
@@ -192,7 +206,7 @@ async def record_heard(tx: Transaction, links: Links) -> None:
             await HOSTS.save(tx, host)
 
 
-async def require_joined(db: Snapshot, *host_ids: str) -> None:
+async def require_joined(db: Reader, *host_ids: str) -> None:
     """Work may wait for a host that is offline, but not for one that cannot come back by itself."""
     for host_id in host_ids:
         if (host := await HOSTS.get(db, host_id)) and host.state != HOST_STATE_JOINED:

@@ -4,7 +4,7 @@ from truss_api.credentials import new_id
 from truss_api.v1.session_pb2 import Session
 from truss_link.node_pb2 import Command
 from truss_server.core.store.signals import CommandPosted
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 
 async def post(tx: Transaction, session: Session, command: Command) -> None:
@@ -38,7 +38,7 @@ async def discard_all(tx: Transaction, session_id: str) -> None:
     await tx.execute("DELETE FROM outbox WHERE session_id = ?", session_id)
 
 
-async def holds(db: Snapshot, session_id: str, kind: str) -> bool:
+async def holds(db: Reader, session_id: str, kind: str) -> bool:
     return bool(await db.value("SELECT 1 FROM outbox WHERE session_id = ? AND kind = ?", session_id, kind))
 
 
@@ -48,7 +48,7 @@ async def take_received(tx: Transaction, host_id: str, command_id: str) -> Comma
     return None if data is None else Command.FromString(data)
 
 
-async def offered_after(db: Snapshot, host_id: str, seq: int) -> list[tuple[int, Command]]:
+async def offered_after(db: Reader, host_id: str, seq: int) -> list[tuple[int, Command]]:
     rows = await db.rows(
         "SELECT seq, data FROM outbox WHERE host_id = ? AND seq > ? AND offered ORDER BY seq", host_id, seq
     )

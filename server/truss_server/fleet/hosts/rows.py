@@ -5,7 +5,7 @@ from truss_api.v1 import watch_pb2
 from truss_api.v1.host_pb2 import HOST_STATE_REMOVED, Host
 from truss_link.node_pb2 import Hello
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 HOSTS = Table[Host](
     "hosts",
@@ -22,7 +22,7 @@ HOSTS = Table[Host](
 )
 
 
-async def find_host(db: Snapshot, given: str) -> Host:
+async def find_host(db: Reader, given: str) -> Host:
     """By name, id or prefix of an id. Empty, or "local" where no host has that name, is the hub's own machine."""
     named = await HOSTS.select(db, "name = ? AND NOT removed", given) if given else []
     if named or given in ("", "local"):

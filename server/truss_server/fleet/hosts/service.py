@@ -1,5 +1,6 @@
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 
 from truss_api.credentials import new_id
@@ -9,40 +10,44 @@ from truss_api.v1 import host_pb2 as pb
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
 from truss_link.host_work_pb2 import PrepareTokenRequest, PrepareTokenResponse
-from truss_server.board.board import settle
 from truss_server.core.auth import tokens
 from truss_server.core.edits import merged
 from truss_server.core.rpc.service import Service
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet import hooks
 from truss_server.fleet.hosts import joining, leaving
-from truss_server.fleet.hosts.forwarding import ask_host
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS, find_host
+from truss_server.fleet.network.routes import Endpoints
 
 _MOST_LABELS = 50
 
 
+@dataclass
 class HostService(Service):
     """Responses with a code cannot be stored for a retry, which gets a new code in place of the first."""
 
     descriptor = pb.DESCRIPTOR.services_by_name["HostService"]
+    links: Links
+    endpoints: Endpoints
 
     async def ListHosts(self, request: pb.ListHostsRequest, _: Token) -> pb.ListHostsResponse:
         where = "(? OR NOT removed) AND (? = '' OR ? IN (SELECT value FROM json_each(labels)))"
         label = request.label.strip().casefold()
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await HOSTS.page(db, request, where, request.include_removed, label, label)
             return pb.ListHostsResponse(hosts=rows, next_page_token=token, cursor=db.cursor)
 
     async def ListHostLoads(self, request: pb.ListHostLoadsRequest, _: Token) -> pb.ListHostLoadsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             hosts, token = await HOSTS.page(db, request, "online")
         response = pb.ListHostLoadsResponse(next_page_token=token)
-        for link in filter(None, (self.hub.links.get(host.id) for host in hosts)):
+        for link in filter(None, (self.links.get(host.id) for host in hosts)):
             response.loads.add(host_id=link.host.id, samples=link.samples)
         return response
 
     async def AddHost(self, request: pb.AddHostRequest, caller: Token) -> pb.AddHostResponse:
-        name, route = _name(request.name), self.hub.reach.route_to(request.address)
+        name, route = _name(request.name), self.endpoints.route_to(request.address)
         if (life := timedelta(seconds=request.life_seconds) or joining.CODE_LIFE) > joining.LONGEST_CODE_LIFE:
             raise TrussError(Reason.TOO_LARGE, f"A code is good for at most {joining.LONGEST_CODE_LIFE.days} days.")
 
@@ -53,14 +58,14 @@ class HostService(Service):
                 raise TrussError(Reason.NAME_TAKEN, f"There is a host {host.name} already.{advice}")
             host.labels[:] = _labels(request.labels) or list(host.labels)
             host.max_cards = request.max_cards or host.max_cards
-            invitation = await joining.invite(tx, host, self.hub.reach, route, life)
+            invitation = await joining.invite(tx, host, self.endpoints, route, life)
             await tx.log(caller.name, None, request)
             return pb.AddHostResponse(host=host, invitation=invitation)
 
-        return await self.hub.database.write(add)
+        return await self.database.write(add)
 
     async def JoinHost(self, request: pb.JoinHostRequest, _: Token) -> pb.JoinHostResponse:
-        return await self.hub.database.write(lambda tx: joining.redeem(tx, request))
+        return await self.database.write(lambda tx: joining.redeem(tx, request))
 
     async def UpdateHost(self, request: pb.UpdateHostRequest, caller: Token) -> pb.UpdateHostResponse:
         async def update(tx: Transaction) -> pb.UpdateHostResponse:
@@ -75,21 +80,21 @@ class HostService(Service):
             if request.HasField("max_cards"):
                 host.max_cards = request.max_cards
             await HOSTS.save(tx, host)
-            await settle(tx)
+            await hooks.capacity_changed(tx)
             return pb.UpdateHostResponse(host=host)
 
         response = await self.once(request, caller, pb.UpdateHostResponse, update)
-        if link := self.hub.links.get(response.host.id):
+        if link := self.links.get(response.host.id):
             link.host.name = response.host.name
         return response
 
     async def RotateHost(self, request: pb.RotateHostRequest, caller: Token) -> pb.RotateHostResponse:
         if earlier := await self.earlier_answer(request, pb.RotateHostResponse):
             return earlier
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             host = await _remote(db, request.host_id)
         if host.online and host.state == pb.HOST_STATE_JOINED and not request.by_code:
-            prepared = await ask_host(self.hub, host, PrepareTokenRequest(), PrepareTokenResponse)
+            prepared = await self.links.ask(host, PrepareTokenRequest(), PrepareTokenResponse)
 
             async def swap(tx: Transaction) -> pb.RotateHostResponse:
                 if (await HOSTS.find(tx, host.id)).state != pb.HOST_STATE_JOINED:
@@ -99,17 +104,17 @@ class HostService(Service):
                 return pb.RotateHostResponse(host=host)
 
             return await self.once(request, caller, pb.RotateHostResponse, swap)
-        route = self.hub.reach.route_to(request.address)
+        route = self.endpoints.route_to(request.address)
 
         async def invite(tx: Transaction) -> pb.RotateHostResponse:
             fresh = await _remote(tx, host.id)
             if fresh.online:  # its node is about to be refused, and so to stop its work
                 await leaving.revoke(tx, fresh, f"The token of the host {fresh.name} was revoked.")
-            invitation = await joining.invite(tx, fresh, self.hub.reach, route)
+            invitation = await joining.invite(tx, fresh, self.endpoints, route)
             await tx.log(caller.name, None, request)
             return pb.RotateHostResponse(host=fresh, invitation=invitation)
 
-        return await self.hub.database.write(invite)
+        return await self.database.write(invite)
 
     async def RevokeHost(self, request: pb.RevokeHostRequest, caller: Token) -> pb.RevokeHostResponse:
         async def revoke(tx: Transaction) -> pb.RevokeHostResponse:
@@ -128,11 +133,11 @@ class HostService(Service):
         return await self.once(request, caller, pb.RemoveHostResponse, remove)
 
 
-async def _named(db: Snapshot, name: str) -> Host | None:
+async def _named(db: Reader, name: str) -> Host | None:
     return next(iter(await HOSTS.select(db, "name = ? AND NOT removed", name)), None)
 
 
-async def _remote(db: Snapshot, given: str) -> Host:
+async def _remote(db: Reader, given: str) -> Host:
     host = await find_host(db, given)
     if host.local:
         raise TrussError(Reason.UNSUPPORTED, f"{host.name} is the hub's own machine. `trussctl down` stops its node.")

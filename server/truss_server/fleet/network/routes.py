@@ -48,14 +48,25 @@ def machine_addresses() -> dict[str, str]:
 
 
 @dataclass
-class Reach:
+class Endpoints:
     """The listeners keep it up to date."""
 
     web_port: int = 0
     grpc_port: int = 0
+    sandbox_port: int = 0
+    # Where a proxy serves that port, if one does.
+    sandbox_url: str = ""
     settings: NetworkSettings = field(default_factory=NetworkSettings)
     listening: frozenset[str] = frozenset()
     certificate: Certificate | None = None
+
+    @property
+    def web_url(self) -> str:
+        return f"http://{LOOPBACK}:{self.web_port}"
+
+    @property
+    def grpc_address(self) -> str:
+        return f"{LOOPBACK}:{self.grpc_port}"
 
     @property
     def origins(self) -> list[str]:

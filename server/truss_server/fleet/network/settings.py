@@ -6,12 +6,12 @@ from pathlib import Path
 from truss_api.channel import LOOPBACK, Target
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.network_pb2 import NetworkSettings, UpdateNetworkRequest
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 ALL = "all"
 
 
-async def read(db: Snapshot) -> NetworkSettings:
+async def read(db: Reader) -> NetworkSettings:
     return NetworkSettings.FromString(await db.value("SELECT data FROM network"))
 
 

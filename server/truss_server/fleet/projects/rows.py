@@ -5,7 +5,8 @@ from truss_api.v1 import watch_pb2
 from truss_api.v1.project_pb2 import TRUST_UNSPECIFIED, Checkout, Project, Trust
 from truss_server.core.names import one_line
 from truss_server.core.store.table import Table, followed_as
-from truss_server.core.store.transaction import Snapshot, Transaction
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet import hooks
 
 PROJECTS = Table[Project](
     "projects", "project", Project.FromString, lambda row: {"origin": row.origin}, followed_as(watch_pb2.TOPIC_PROJECTS)
@@ -30,16 +31,23 @@ async def add_checkout(tx: Transaction, project: Project, host_id: str, root: st
     await tx.execute("INSERT INTO checkouts VALUES (?, ?, ?)", host_id, root, project.id)
 
 
-async def owner_of(db: Snapshot, host_id: str, root: str) -> str:
+async def owner_of(db: Reader, host_id: str, root: str) -> str:
     return str(await db.value("SELECT project_id FROM checkouts WHERE host_id = ? AND path = ?", host_id, root) or "")
 
 
-async def root_of(db: Snapshot, project_id: str, host_id: str) -> str:
+async def root_of(db: Reader, project_id: str, host_id: str) -> str:
     """Empty if it has no checkout there."""
     sql = "SELECT path FROM checkouts WHERE project_id = ? AND host_id = ?"
     return str(await db.value(sql, project_id, host_id) or "")
 
 
-async def trust_of(db: Snapshot, project_id: str) -> Trust.ValueType:
+async def trust_of(db: Reader, project_id: str) -> Trust.ValueType:
     project = await PROJECTS.get(db, project_id)
     return project.trust if project else TRUST_UNSPECIFIED
+
+
+async def set_trust(tx: Transaction, project: Project, trust: Trust.ValueType, actor: str) -> None:
+    project.trust = trust
+    tx.project_id = project.id
+    await PROJECTS.save(tx, project)
+    await hooks.trust_decided(tx, project, actor)

@@ -1,21 +1,24 @@
+from dataclasses import dataclass
+
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import project_pb2 as pb
 from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.approvals.rules import set_trust
 from truss_server.core.names import required_name
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
-from truss_server.fleet.hosts.forwarding import ask_host
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
-from truss_server.fleet.projects.rows import PROJECTS, add_checkout, owner_of, project_at, root_of
+from truss_server.fleet.projects.rows import PROJECTS, add_checkout, owner_of, project_at, root_of, set_trust
 
 
+@dataclass
 class ProjectService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["ProjectService"]
+    links: Links
 
     async def ListProjects(self, request: pb.ListProjectsRequest, _: Token) -> pb.ListProjectsResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             rows, token = await PROJECTS.page(db, request)
             return pb.ListProjectsResponse(projects=rows, next_page_token=token, cursor=db.cursor)
 
@@ -29,10 +32,10 @@ class ProjectService(Service):
         return await self.once(request, caller, pb.RenameProjectResponse, rename)
 
     async def AddCheckout(self, request: pb.AddCheckoutRequest, caller: Token) -> pb.AddCheckoutResponse:
-        async with self.hub.database.read() as db:
+        async with self.database.read() as db:
             host = await find_host(db, request.host_id)
         asked = ResolveFolderRequest(path=request.folder)
-        root = (await ask_host(self.hub, host, asked, ResolveFolderResponse)).project_root
+        root = (await self.links.ask(host, asked, ResolveFolderResponse)).project_root
 
         async def add(tx: Transaction) -> pb.AddCheckoutResponse:
             project = await PROJECTS.find(tx, request.project_id)
@@ -53,9 +56,9 @@ class ProjectService(Service):
         if bool(request.project_id) == bool(request.folder):
             raise TrussError(Reason.INVALID, "Name either the project or one of its folders.")
         if request.folder:
-            async with self.hub.database.read() as db:
+            async with self.database.read() as db:
                 host = await find_host(db, request.host_id)
-            found = await ask_host(self.hub, host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
+            found = await self.links.ask(host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
 
         async def trust(tx: Transaction) -> pb.TrustProjectResponse:
             project_id = request.project_id or await project_at(tx, host.id, found.project_root, found.origin)

@@ -7,8 +7,8 @@ from contextlib import aclosing, contextmanager
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.terminal_pb2 import ReadTerminalRequest, ReadTerminalResponse, TerminalOutput
 from truss_api.v1.watch_pb2 import Update
-from truss_server.app.hub import Hub
-from truss_server.fleet.hosts.forwarding import path_for
+from truss_server.core.store.database import Database
+from truss_server.fleet.hosts.links import Links, path_for
 from truss_server.fleet.hosts.rows import find_host
 
 RETRY_SECONDS = 0.2
@@ -17,8 +17,9 @@ RETRY_SECONDS = 0.2
 class TerminalFeeds:
     """Holds one piece for each terminal, so that a flood waits on its node and never fills the hub."""
 
-    def __init__(self, hub: Hub, on_output: Callable[[], None]) -> None:
-        self._hub = hub
+    def __init__(self, database: Database, links: Links, on_output: Callable[[], None]) -> None:
+        self._database = database
+        self._links = links
         self._on_output = on_output
         self._waiting: dict[int, tuple[TerminalOutput, asyncio.Event]] = {}
 
@@ -48,9 +49,9 @@ class TerminalFeeds:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _read(self, index: int, request: ReadTerminalRequest) -> None:
-        async with self._hub.database.read() as db:
+        async with self._database.read() as db:
             host = await find_host(db, request.host_id)
-        link = await self._hub.links.once_online(host)
+        link = await self._links.once_online(host)
         async with aclosing(link.stream(path_for(request), request.SerializeToString())) as responses:
             async for response in responses:
                 output = ReadTerminalResponse.FromString(response).output

@@ -20,3 +20,7 @@ async def record_terminals(tx: Transaction, host_id: str, reported: Iterable[Ter
     for terminal in own:
         terminal.host_id = host_id
     await TERMINALS.mirror(tx, own, watch_pb2.TOPIC_TERMINALS, "host_id = ?", host_id)
+
+
+async def forget_host(tx: Transaction, host_id: str, why: str) -> None:
+    await record_terminals(tx, host_id, [])

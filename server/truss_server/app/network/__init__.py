@@ -1,0 +1,1 @@
+"""Listening beyond this machine."""

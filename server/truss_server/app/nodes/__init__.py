@@ -1,0 +1,1 @@
+"""A node's link, and what its events do to every subject."""

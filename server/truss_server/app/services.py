@@ -1,0 +1,109 @@
+"""The gRPC server, with every service on it."""
+
+from collections.abc import Callable, Iterator
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from truss_api.channel import SERVER_OPTIONS
+from truss_link.routing import HOST_BOUND_SERVICES
+from truss_server.app.hub import Hub
+from truss_server.app.network.service import NetworkService
+from truss_server.app.nodes.service import NodeService
+from truss_server.app.status import HubService
+from truss_server.app.watch.service import WatchService
+from truss_server.board.service import TaskService
+from truss_server.chat.approvals.grant_service import GrantService
+from truss_server.chat.approvals.service import ApprovalService
+from truss_server.chat.calls.service import CallService
+from truss_server.chat.items.body_service import BodyService
+from truss_server.chat.items.service import ItemService
+from truss_server.chat.lifecycle.service import SessionService
+from truss_server.chat.practices.service import PracticeService
+from truss_server.chat.turns.service import TurnService
+from truss_server.core.rpc.handlers import Implementation, RoleInterceptor, handler_for
+from truss_server.core.rpc.service import Service
+from truss_server.extras.cost.service import CostService
+from truss_server.extras.feed.service import FeedService
+from truss_server.extras.kanban.service import KanbanService
+from truss_server.extras.layouts.service import LayoutService
+from truss_server.extras.notifications.service import NotificationService
+from truss_server.extras.pools.service import PoolService
+from truss_server.extras.schedules.service import ScheduleService
+from truss_server.extras.search.service import SearchService
+from truss_server.extras.storage.service import StorageService
+from truss_server.extras.timeline.service import TimelineService
+from truss_server.extras.todos.service import TodoService
+from truss_server.fleet.devices.service import TokenService
+from truss_server.fleet.harnesses.service import HarnessService
+from truss_server.fleet.hosts.forwarding import forwarder
+from truss_server.fleet.hosts.service import HostService
+from truss_server.fleet.projects.service import ProjectService
+
+
+def services(hub: Hub) -> list[Service]:
+    return [
+        ApprovalService(hub.database),
+        BodyService(hub.database),
+        CallService(hub.database),
+        CostService(hub.database),
+        FeedService(hub.database),
+        GrantService(hub.database),
+        HarnessService(hub.database, hub.links),
+        HostService(hub.database, hub.links, hub.endpoints),
+        HubService(hub.database, hub.endpoints, hub.problems, hub.start_time),
+        ItemService(hub.database),
+        KanbanService(hub.database, hub.links, hub.kanban),
+        LayoutService(hub.database),
+        NetworkService(hub.database, hub.links, hub.endpoints, hub.listeners),
+        NodeService(hub.database, hub.links, hub.loops, hub.problems, hub.home),
+        NotificationService(hub.database, hub.notifier),
+        PoolService(hub.database, hub.endpoints),
+        PracticeService(hub.database, hub.links, hub.home),
+        ProjectService(hub.database, hub.links),
+        ScheduleService(hub.database, hub.links),
+        SearchService(hub.database),
+        SessionService(hub.database, hub.links),
+        StorageService(hub.database),
+        TaskService(hub.database, hub.links),
+        TimelineService(hub.database),
+        TodoService(hub.database),
+        TokenService(hub.database, hub.keyring, hub.endpoints),
+        TurnService(hub.database),
+        WatchService(hub.database, hub.links, hub.broker, hub.problems),
+    ]
+
+
+def descriptors(hub: Hub) -> list[ServiceDescriptor]:
+    """Of the hub's own services, and of those that it forwards."""
+    return [*(service.descriptor for service in services(hub)), *HOST_BOUND_SERVICES]
+
+
+def server_factory(hub: Hub) -> Callable[[], grpc.aio.Server]:
+    """A running server can be given no more ports, so each address gets one. They share the services."""
+    handlers = [
+        grpc.method_handlers_generic_handler(
+            method.containing_service.full_name, {method.name: handler_for(method, implementation, hub.keyring)}
+        )
+        for method, implementation in _implementations(hub)
+    ]
+
+    def new_server() -> grpc.aio.Server:
+        server = grpc.aio.server(handlers=handlers, interceptors=[RoleInterceptor(hub.keyring)], options=SERVER_OPTIONS)
+        health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
+        names = [descriptor.full_name for descriptor in descriptors(hub)]
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        return server
+
+    return new_server
+
+
+def _implementations(hub: Hub) -> Iterator[tuple[MethodDescriptor, Implementation]]:
+    for service in services(hub):
+        for method in service.descriptor.methods:
+            yield method, getattr(service, method.name)
+    for descriptor in HOST_BOUND_SERVICES:
+        for method in descriptor.methods:
+            yield method, forwarder(hub.database, hub.links, hub.loops, method)

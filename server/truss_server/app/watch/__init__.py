@@ -1,0 +1,1 @@
+"""The Watch stream, over every table that a client can follow."""

@@ -1,0 +1,19 @@
+"""What chats ask of the layers above, and tell them."""
+
+from truss_api.v1.approval_pb2 import Approval
+from truss_api.v1.session_pb2 import Session
+from truss_server.core.store.hooks import Hook
+from truss_server.core.store.transaction import Reader, Transaction
+
+# The whole id of the card whose id starts so. It raises if there is not just one.
+find_task_id = Hook[Reader, [str], str]()
+# The id of the card that this card is an attempt at, or nothing.
+race_of = Hook[Reader, [str], str]()
+# It raises if the session with this id may take no prompt.
+check_prompt = Hook[Reader, [str], None]()
+# Which spent budget keeps the session from starting a turn, as a sentence, or nothing.
+spent_budget = Hook[Reader, [Session], str]()
+todo_change_answered = Hook[Transaction, [Approval], None]()
+session_imported = Hook[Transaction, [Session], None]()
+# Its row is still there.
+session_deleting = Hook[Transaction, [Session], None]()

@@ -1,0 +1,23 @@
+"""Calls up the layers. A layer declares its hooks in its `hooks.py`, and `app/wiring.py` says what each one runs."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from truss_server.core.store.transaction import Reader
+
+Db = TypeVar("Db", bound=Reader)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Hook(Generic[Db, P, T]):
+    """Its handlers run in order, inside the caller's read or write, and the last one's answer is returned."""
+
+    async def __call__(self, db: Db, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        for handler in db.handlers[self]:
+            answer: T = await handler(db, *args, **kwargs)
+        return answer
+
+    def runs(self, *handlers: Callable[Concatenate[Db, P], Awaitable[T]]) -> tuple[object, tuple[Any, ...]]:
+        """An entry of `Handlers`, with its types checked."""
+        return self, handlers

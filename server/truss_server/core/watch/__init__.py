@@ -1,1 +1,0 @@
-"""Fanning committed changes out to clients."""

@@ -1,0 +1,1 @@
+"""Sign-in links, and the tokens of people and their devices."""

@@ -1,0 +1,13 @@
+"""What the fleet tells the layers above."""
+
+from truss_api.v1.project_pb2 import Project
+from truss_server.core.store.hooks import Hook
+from truss_server.core.store.transaction import Transaction
+
+# With its id, and a sentence for the turns and cards that it ends. A host that is removed is revoked first.
+host_revoked = Hook[Transaction, [str, str], None]()
+host_removed = Hook[Transaction, [str, str], None]()
+# A host may now run more cards.
+capacity_changed = Hook[Transaction, [], object]()
+# With who decided it.
+trust_decided = Hook[Transaction, [Project, str], None]()
