@@ -11,7 +11,7 @@ from truss_agent.features.cards.jobs import Jobs
 from truss_agent.features.cards.service import WorktreeService
 from truss_agent.features.cards.travel import Travel
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.checkpoints.service import CheckpointService
 from truss_agent.features.discovery import DiscoveryService
 from truss_agent.features.files.service import FileService
@@ -32,6 +32,7 @@ from truss_agent.features.vitals.service import VitalsService
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.machine.credentials import Credentials
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.settings import Deadlines
@@ -60,11 +61,13 @@ async def serve(home: Home, *, once: bool = False) -> None:
     vitals = VitalsService(trees, link.report_sample)
     catalog = Catalog(home, env, trees, problems, link.report)
     prompts = Prompts(home.node / "attachments", link.read_body, partial(read_handoff, credentials))
-    checkouts = Checkouts(home.node / "checkpoints")
+    checkouts = Checkouts()
+    checkpoints = Checkpoints(home.node / "checkpoints", checkouts)
+    checkouts.watch = checkpoints.watch
     worktrees = Worktrees(home.node / "worktrees")
-    travel = Travel(home.node / "clones", credentials)
+    travel = Travel(home.node / "clones", credentials, checkouts)
     jobs = Jobs(spool, trees, worktrees, travel, checkouts, catalog.user_environment)
-    commands = Commands(spool, launcher, catalog, prompts, checkouts, jobs)
+    commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
     terminals = TerminalService(
         trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
@@ -78,7 +81,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         TailscaleService(catalog.user_environment),
         FileService(checkouts),
         GitService(checkouts, Discards(home.node / "discarded")),
-        CheckpointService(checkouts, spool),
+        CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe),
         SkillService(catalog, checkouts),
         WorktreeService(worktrees, jobs, commands),
@@ -94,7 +97,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     launcher.install_trussctl()
     prompts.discard_stale()
     await trees.end_leftovers()
-    checkouts.start(home.node / "clones")
+    checkpoints.start(home.node / "clones")
     spool.put(Event(node_started=NodeStarted()))
     log.info("Truss node %s started on %s.", __version__, home.root)
 
@@ -115,6 +118,6 @@ async def serve(home: Home, *, once: bool = False) -> None:
         sampling.cancel()
         spool.close()
     for task_id in worktrees.task_ids() if once else ():
-        if keeps := await worktrees.remove(task_id):
-            log.warning("%s is kept, since it has %s.", worktrees.path(task_id), keeps)
+        if at_risk := await worktrees.remove(task_id):
+            log.warning("%s is kept, since it has %s.", worktrees.path(task_id), at_risk)
     log.info("The node has stopped.")

@@ -1,6 +1,7 @@
-"""Where a card's jobs meet checkpoints."""
+"""Where a card's jobs meet checkpoints and the git panel."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.agent.projects.chat import Chat
 from tests.agent.projects.test_checkpoint_store import content_of, store_of
@@ -64,3 +65,27 @@ def test_a_restore_is_refused_while_the_card_is_checked(stack, api, refusal, tmp
     card.rests(task_pb2.TASK_STATE_REVIEW)
     chat.restore(turn)
     assert not (card.worktree / "work.txt").exists()
+
+
+def test_a_card_waits_to_land_until_a_commit_in_the_checkout_is_made(stack, api, tmp_path):
+    project = new_project(tmp_path / "project")
+    card = Card.add(stack, project, GOOD_WORK).ready()
+    hook = project / ".git/hooks/pre-commit"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\ntouch {tmp_path}/begun; until test -e {tmp_path}/done; do sleep 0.05; done\n")
+    hook.chmod(0o755)
+    project.write({"mine.txt": "mine\n"})
+    project.git("add", "mine.txt")
+    with ThreadPoolExecutor() as threads:
+        committing = threads.submit(api.CreateCommit, root=project.root, message="Mine")
+        try:
+            wait_for((tmp_path / "begun").exists, "the hook to begin")
+            card.complete()
+            wait_for(lambda: card.task.state in (task_pb2.TASK_STATE_LANDING, task_pb2.TASK_STATE_COMPLETE), "landing")
+            api.GetReview(task_id=card.id)  # it takes the node longer than a landing that does not wait
+        finally:
+            (tmp_path / "done").touch()
+        mine = committing.result().commit.id
+    task = card.rests(task_pb2.TASK_STATE_COMPLETE)
+    assert project.git("log", "-1", "--format=%P", "main").split() == [mine, task.verification.commit]
+    assert not project.git("status", "--porcelain")

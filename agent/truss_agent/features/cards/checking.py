@@ -14,6 +14,8 @@ from truss_agent.features.cards.proving import Prover
 from truss_agent.features.cards.travel import Travel, card_ref
 from truss_agent.features.cards.worktrees import Worktrees
 from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.git.checkouts import Checkouts
+from truss_agent.machine.git.diffs import between
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.v1.task_pb2 import Verification
@@ -32,6 +34,7 @@ class Checking:
     outcome: pb.JobOutcome
     prover: Prover
     travel: Travel
+    checkouts: Checkouts
     onto: str
     workspace: Git | None
 
@@ -63,7 +66,8 @@ class Checking:
         """Returns how the commit fails, if it does."""
         job, git = self.job, self._git
         if self.workspace:
-            await commit_for_review(self.workspace, job, self._origins, self.onto)
+            async with self.checkouts.locked(self.workspace):
+                await commit_for_review(self.workspace, job, self._origins, self.onto)
         commit = await self._follow_rewrite(await repo.require_tip(git, job.branch))
         await self._describe(commit)
         try:
@@ -108,8 +112,11 @@ class Checking:
         # With nothing left, what the target dropped was this card's own work, merged by hand.
         if replayed not in ("", self.onto):
             if self.workspace:
-                await undo_own_changes(self.workspace, self._origins)
-            await repo.move_branch(git, job.branch, commit, replayed, f"truss: {job.target} was rewritten")
+                async with self.checkouts.locked(self.workspace):
+                    await undo_own_changes(self.workspace, self._origins)
+            await repo.move_branch(
+                self.checkouts, git, job.branch, commit, replayed, f"truss: {job.target} was rewritten"
+            )
             self._warn(f"{job.target} was rewritten, so this card's work was replayed on it. It was at {commit[:12]}.")
             return replayed
         self.outcome.revives = True
@@ -122,7 +129,7 @@ class Checking:
         if not outcome.base:
             raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{self.job.branch} shares no history with {self.job.target}.")
         outcome.fork_point = self.job.fork_point if outcome.revives else outcome.base
-        changes = [change.message() for change in await repo.between(self._git, outcome.base, commit).changes()]
+        changes = [change.message() for change in await between(self._git, outcome.base, commit).changes()]
         outcome.paths[:] = [change.path for change in changes[:MOST_PATHS]]
         outcome.file_count = len(changes)
         outcome.added, outcome.removed = sum(c.added for c in changes), sum(c.removed for c in changes)

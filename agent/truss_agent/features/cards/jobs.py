@@ -12,8 +12,8 @@ from truss_agent.features.cards.failure import JobFailed
 from truss_agent.features.cards.travel import Travel
 from truss_agent.features.cards.work import Sessions, Work, Workshop
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.features.checkpoints.checkouts import Checkouts
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.spool.spool import Spool
 from truss_agent.machine.text import valid_text
@@ -97,7 +97,7 @@ class Jobs:
         try:
             await work.find_repository()
             await sessions.end(job.ended_session_ids)
-            async with self._shop.checkouts.another_hand(work.folder, "its card is being checked or merged"):
+            async with self._shop.checkouts.working(work.folder, "its card is being checked or merged"):
                 await getattr(work, kind)()
         except JobFailed as failure:
             outcome.failure, outcome.cause = valid_text(str(failure)), failure.cause

@@ -15,9 +15,8 @@ _SECONDS = 100
 
 
 async def edit_kanban(harness: Located, request: EditKanbanRequest) -> EditKanbanResponse:
-    module, plugin, title = harness.declaration.entry.kanban, harness.declaration.plugin, harness.row.title
-    spec = module and not plugin and importlib.util.find_spec(module)
-    script = plugin / f"{module}.py" if plugin else spec and spec.origin
+    title = harness.row.title
+    script = _script_of(harness)
     python = Path(harness.row.path).resolve().with_name("python")
     if not (script and python.exists()):
         raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{title}'s board needs its own Python, which is not at {python}.")
@@ -29,3 +28,11 @@ async def edit_kanban(harness: Located, request: EditKanbanRequest) -> EditKanba
         return Parse(done.stdout, EditKanbanResponse())
     except (OSError, ParseError) as error:
         raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{title}'s board cannot be reached. {error}") from error
+
+
+def _script_of(harness: Located) -> Path | str | None:
+    module = harness.declaration.entry.kanban
+    if plugin := harness.declaration.plugin:
+        return plugin / f"{module}.py"
+    spec = importlib.util.find_spec(module) if module else None
+    return spec.origin if spec else None

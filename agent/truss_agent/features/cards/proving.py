@@ -43,12 +43,12 @@ class Prover:
     run: RunCommand
     report: Callable[[Evidence], None]
 
-    async def furnish_worktree(self, workspace: Git) -> None:
+    async def set_up_worktree(self, workspace: Git) -> None:
         """Copies `.worktreeinclude` and runs the set-up command, and records what that made."""
         before = await folder.loose_files(workspace)
         copied = await self.note_private()
         try:
-            await self._furnish(workspace, await workspace.resolve("HEAD"), copied)
+            await self._copy_and_set_up(workspace, await workspace.resolve("HEAD"), copied)
         finally:
             self._claim(before, await folder.loose_files(workspace))
 
@@ -60,7 +60,7 @@ class Prover:
         return copied
 
     async def check_scratch(self, scratch: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
-        await self._furnish(scratch, commit, await folder.included_files(self.repository))
+        await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
         await self._prove(scratch, commit, kind, self.checks)
 
     async def check_commit(self, commit: str) -> None:
@@ -94,7 +94,7 @@ class Prover:
     async def _check_apart(self, commit: str, touched: _Touched) -> None:
         """Of what was `touched` in the workspace, it claims what the checks touch here too."""
         async with self.worktrees.scratch(self.repository, self.task_id, commit) as scratch:
-            await self._furnish(scratch, commit, await folder.included_files(self.repository))
+            await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
             untouched = await folder.touch_times(scratch)
             try:
                 await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK, self.checks)
@@ -120,7 +120,7 @@ class Prover:
             origins.claim({}, {key: touched.stamps[key] for key in map(folder.stored_name, alike | new_there)})
             origins.doubtful = sorted({*origins.doubtful, *map(folder.stored_name, doubtful)})
 
-    async def _furnish(self, workspace: Git, commit: str, copied: list[str]) -> None:
+    async def _copy_and_set_up(self, workspace: Git, commit: str, copied: list[str]) -> None:
         await asyncio.to_thread(folder.copy_files, self.repository.folder, copied, workspace.folder)
         if self.settings.setup:
             await self._prove(workspace, commit, task_pb2.EVIDENCE_KIND_SETUP, [self.settings.setup])

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from truss_agent.machine.files.folders import is_checkout
-from truss_agent.machine.git.diffs import Comparison
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
@@ -90,17 +90,14 @@ async def tree_on(git: Git, branch: str) -> Path | None:
     return next((tree.path for tree in await trees(git) if tree.branch == branch), None)
 
 
-async def move_branch(git: Git, branch: str, old: str, new: str, why: str) -> None:
+async def move_branch(checkouts: Checkouts, git: Git, branch: str, old: str, new: str, why: str) -> None:
     """Moves its files too, where it is checked out. Git refuses if that would overwrite anything uncommitted."""
     folder = await tree_on(git, branch)
     if folder and await tip_of(git, branch) == old:
-        await Git.at_top(str(folder)).patient().run("switch", "--no-overwrite-ignore", "-C", branch, new)
+        async with checkouts.locked(Git.at_top(str(folder))) as checkout:
+            await checkout.patient().run("switch", "--no-overwrite-ignore", "-C", branch, new)
     else:
         await git.run("update-ref", "-m", why, ref(branch), new, old)
-
-
-def between(git: Git, base: str, commit: str, paths: list[str] | None = None) -> Comparison:
-    return Comparison(git, ("diff-tree", "-M", base, commit), paths or ())
 
 
 async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:

@@ -2,18 +2,18 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 
 from truss_agent.features.cards import repository as repo
 from truss_agent.features.cards.checking import MOST_PATHS
 from truss_agent.features.cards.folder import size_of
 from truss_agent.features.cards.jobs import Jobs
+from truss_agent.features.cards.work import Sessions
 from truss_agent.features.cards.worktrees import Worktrees
-from truss_agent.features.sessions.commands import Commands
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
 from truss_agent.machine.files.project import naming_failures
-from truss_agent.machine.git.diffs import wanted_paths
+from truss_agent.machine.git.diffs import Comparison, between, read_diff
 from truss_agent.machine.git.origin import origin_of
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page
@@ -21,15 +21,14 @@ from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_worktree_pb2 as pb
 
-_CONTEXT_LINES = 3
 _OLD_GIT = (128, 129)
 
 
 class WorktreeService:
-    def __init__(self, worktrees: Worktrees, jobs: Jobs, commands: Commands) -> None:
+    def __init__(self, worktrees: Worktrees, jobs: Jobs, sessions: Sessions) -> None:
         self._worktrees = worktrees
         self._jobs = jobs
-        self._commands = commands
+        self._sessions = sessions
 
     async def GetRepository(self, request: pb.GetRepositoryRequest) -> pb.GetRepositoryResponse:
         folder = enterable_folder(request.folder).resolve()
@@ -58,7 +57,7 @@ class WorktreeService:
         if not (commit := _commit_id(request.commit) if request.commit else found.tip):
             return found
         found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)
-        changes = await repo.between(git, found.base, commit).changes() if found.base else []
+        changes = await between(git, found.base, commit).changes() if found.base else []
         found.files.extend(change.message() for change in changes[:MOST_PATHS])
         found.file_count = len(changes)
         found.behind = int(await git.text("rev-list", "--count", f"{commit}..{onto}"))
@@ -71,15 +70,8 @@ class WorktreeService:
             found.uncommitted_in = valid_text(str(folder))
         return found
 
-    async def ReadBranchDiff(
-        self, request: pb.ReadBranchDiffRequest
-    ) -> AsyncGenerator[pb.ReadBranchDiffResponse, None]:
-        ends = _commit_id(request.base), _commit_id(request.commit)
-        comparison = repo.between(Git.at_top(request.root), *ends, wanted_paths(request.paths))
-        context = request.context_lines if request.HasField("context_lines") else _CONTEXT_LINES
-        async with aclosing(comparison.patches(await comparison.changes(), context)) as patches:
-            async for patch in patches:
-                yield pb.ReadBranchDiffResponse(patch=patch)
+    def ReadBranchDiff(self, request: pb.ReadBranchDiffRequest) -> AsyncGenerator[pb.ReadBranchDiffResponse, None]:
+        return read_diff(request, _comparing, pb.ReadBranchDiffResponse)
 
     async def ListWorktrees(self, request: pb.ListWorktreesRequest) -> pb.ListWorktreesResponse:
         task_ids, token = page(self._worktrees.task_ids(), request.page_size, request.page_token)
@@ -89,19 +81,27 @@ class WorktreeService:
                 path = self._worktrees.path(task_id)
                 row = response.worktrees.add(task_id=task_id, path=str(path), root=record.root, branch=record.branch)
                 row.size = await asyncio.to_thread(size_of, path)
-                row.keeps = valid_text(await self._worktrees.keeps(task_id, record))
+                row.keeps = valid_text(await self._worktrees.work_at_risk(task_id, record))
         return response
 
     async def RemoveWorktree(self, request: pb.RemoveWorktreeRequest) -> pb.RemoveWorktreeResponse:
         path = self._worktrees.path(request.task_id)
         if not self._worktrees.record(request.task_id):
             raise TrussError(Reason.NOT_FOUND, f"This host has no worktree for the card {request.task_id}.")
-        if self._jobs.is_busy(request.task_id) or self._commands.works_in(path):
+        if self._jobs.is_busy(request.task_id) or self._sessions.works_in(path):
             raise TrussError(Reason.BUSY, f"Something is at work in {path}. Stop its card, or close its chat.")
         with naming_failures("remove", str(path)):
-            if keeps := await self._worktrees.remove(request.task_id, trash=request.trash):
-                raise TrussError(Reason.WORK_AT_RISK, f"{path} was left, since it has {keeps}. It can go to the trash.")
+            if at_risk := await self._worktrees.remove(request.task_id, trash=request.trash):
+                raise TrussError(
+                    Reason.WORK_AT_RISK, f"{path} was left, since it has {at_risk}. It can go to the trash."
+                )
         return pb.RemoveWorktreeResponse()
+
+
+@asynccontextmanager
+async def _comparing(request: pb.ReadBranchDiffRequest, paths: list[str]) -> AsyncIterator[Comparison]:
+    base, commit = _commit_id(request.base), _commit_id(request.commit)
+    yield between(Git.at_top(request.root), base, commit, paths)
 
 
 def _commit_id(text: str) -> str:

@@ -14,6 +14,7 @@ import grpc
 
 from truss_agent.features.cards import repository as repo
 from truss_agent.machine.credentials import Credentials, Metadata
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api import limits
@@ -35,7 +36,8 @@ def card_ref(task_id: str, name: str) -> str:
 
 
 class Travel:
-    def __init__(self, clones: Path, credentials: Credentials) -> None:
+    def __init__(self, clones: Path, credentials: Credentials, checkouts: Checkouts) -> None:
+        self._checkouts = checkouts
         self._clones = clones.resolve()
         self._credentials = credentials
         self._cloning = asyncio.Lock()
@@ -46,8 +48,9 @@ class Travel:
             return Git.at_top(root)
         if not project_id.isalnum():
             raise TrussError(Reason.INVALID, f"{project_id[:80]!r} is not a project's id.")
+        folder = self._clones / project_id
         async with self._cloning:
-            if not ((folder := self._clones / project_id) / ".git/HEAD").exists():
+            if not (folder / ".git/HEAD").exists():
                 folder.mkdir(parents=True, exist_ok=True)
                 await Git(folder).run("init", "--quiet", "--initial-branch=truss/unused")
         return Git.at_top(str(folder))
@@ -63,9 +66,10 @@ class Travel:
             for key, value in (("user.name", sent.user_name), ("user.email", sent.user_email)):
                 if value and not await git.text("config", key, ok=(0, 1)):
                     await git.run("config", "--", key, value)
-        if (tip := sent.tips.get(job.branch)) and (job.HasField("prepare") or job.verify.catch_up):
+        tip = sent.tips.get(job.branch)
+        if tip and (job.HasField("prepare") or job.verify.catch_up):
             shared = card_ref(job.task_id, "shared")
-            await _follow(git, job.task_id, job.branch, tip, await git.resolve(shared))
+            await _follow(self._checkouts, git, job.task_id, job.branch, tip, await git.resolve(shared))
             await git.unobserved().run("update-ref", shared, tip)
         return onto
 
@@ -83,7 +87,7 @@ class Travel:
         """On the host that merges."""
         if not (tip := (await self._fetch(git, request.task_id, request.job_id)).tips.get(request.branch)):
             raise TrussError(Reason.NOT_FOUND, f"The host that worked on this card has no branch {request.branch}.")
-        await _follow(git, request.task_id, request.branch, tip, request.shared)
+        await _follow(self._checkouts, git, request.task_id, request.branch, tip, request.shared)
 
     async def pack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
         git = await self.repository(request.repository.root, request.repository.project_id)
@@ -136,7 +140,7 @@ async def _has_all(git: Git, sent: pb.ReadPackResponse) -> bool:
     return True
 
 
-async def _follow(git: Git, task_id: str, branch: str, theirs: str, shared: str) -> None:
+async def _follow(checkouts: Checkouts, git: Git, task_id: str, branch: str, theirs: str, shared: str) -> None:
     """Takes the other host's tip, unless that would drop commits which only this host has."""
     mine = await repo.tip_of(git, branch)
     if mine and (theirs in (mine, shared) or (mine != shared and await repo.contains(git, mine, theirs))):
@@ -144,9 +148,10 @@ async def _follow(git: Git, task_id: str, branch: str, theirs: str, shared: str)
     try:
         if mine and mine != shared and not await repo.contains(git, theirs, mine):
             raise TrussError(Reason.BRANCH_MOVED, f"{branch} has different commits on two hosts.")
-        await repo.move_branch(git, branch, mine, theirs, "truss: from another host")
+        await repo.move_branch(checkouts, git, branch, mine, theirs, "truss: from another host")
     except TrussError as error:
-        await git.unobserved().run("update-ref", incoming := card_ref(task_id, "incoming"), theirs)
+        incoming = card_ref(task_id, "incoming")
+        await git.unobserved().run("update-ref", incoming, theirs)
         kept = f"The other host's commits are at {incoming} in {git.folder}: merge them into the branch there."
         said = f"{error.message} {kept}" if error.reason is Reason.BRANCH_MOVED else f"{kept} {error.message}"
         raise TrussError(Reason.BRANCH_MOVED, said) from error

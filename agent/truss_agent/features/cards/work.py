@@ -18,7 +18,7 @@ from truss_agent.features.cards.proving import Prover, RunCommand
 from truss_agent.features.cards.repository import ProjectSettings, ref, some_of
 from truss_agent.features.cards.travel import Travel, card_ref, forget
 from truss_agent.features.cards.worktrees import Record, Worktrees
-from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -57,6 +57,7 @@ class Work:
         self._job = job
         self._shop = shop
         self._worktrees = shop.worktrees
+        self._checkouts = shop.checkouts
         self._sessions = sessions
         self._root = job.root
         self._report = report
@@ -107,8 +108,9 @@ class Work:
         )
         self.outcome.folder = str(workspace.folder)
         if job.prepare.merge_target and not await workspace.resolve("MERGE_HEAD"):
-            await undo_own_changes(workspace, self._worktrees.origins(job.task_id))
-            await self._merge(workspace, onto, f"Merge {job.target} into {job.branch}")
+            async with self._checkouts.locked(workspace):
+                await undo_own_changes(workspace, self._worktrees.origins(job.task_id))
+                await self._merge(workspace, onto, f"Merge {job.target} into {job.branch}")
 
     async def verify(self) -> None:
         job = self._job
@@ -118,7 +120,7 @@ class Work:
         workspace = self._workspace() if job.verify.commit else None
         if workspace:
             self.outcome.folder = str(workspace.folder)
-        await Checking(job, self.outcome, self._prover, self._shop.travel, onto, workspace).run()
+        await Checking(job, self.outcome, self._prover, self._shop.travel, self._checkouts, onto, workspace).run()
 
     async def look(self) -> None:
         """Raises JobFailed if the card is no longer as it was reviewed."""
@@ -130,7 +132,8 @@ class Work:
         job, git = self._job, self._git
         if workspace := self._workspace():
             onto = await git.resolve(card_ref(job.task_id, "target"))
-            await commit_as_it_stands(workspace, job, self._worktrees.origins(job.task_id), onto)
+            async with self._checkouts.locked(workspace):
+                await commit_as_it_stands(workspace, job, self._worktrees.origins(job.task_id), onto)
         await self._shop.travel.deliver(git, job, await repo.require_tip(git, job.branch))
 
     async def build_merge(self) -> None:
@@ -181,7 +184,8 @@ class Work:
         except (TrussError, OSError) as error:
             kept = str(error)
         if kept:
-            self.outcome.kept, self.outcome.folder = valid_text(kept), str(self.folder)
+            self.outcome.kept = valid_text(kept)
+            self.outcome.folder = str(self.folder)
 
     async def _remove_worktree(self) -> str:
         job = self._job
@@ -204,7 +208,7 @@ class Work:
         # Untracked files, such as those left out, are in nobody's way.
         if changed := await git.records("diff", "-z", "--name-only", "--no-renames", "HEAD", "--"):
             return f"uncommitted changes: {some_of(changed)}"
-        await git.patient().run("switch", "--no-overwrite-ignore", "--no-guess", job.target)
+        await self._switch(job.target)
         return ""
 
     async def _read_target(self) -> str:
@@ -219,7 +223,8 @@ class Work:
     async def _await_background(self, session_id: str) -> None:
         """Waits for what the agent left running, and ends that once its time is up."""
         seconds = self._settings.background_timeout
-        deadline, shown = time.monotonic() + seconds, ""
+        deadline = time.monotonic() + seconds
+        shown = ""
         while running := await self._sessions.background_commands(session_id):
             first = f"`{running[0]}`"
             if time.monotonic() >= deadline:
@@ -253,8 +258,12 @@ class Work:
             if not self._worktrees.record(job.task_id):
                 private = list(map(stored_name, await ignored_entries(git)))
                 self._worktrees.save(job.task_id, Record(job.root, job.branch, job.target, private=private))
-            await git.patient().run("switch", "--no-overwrite-ignore", "--no-guess", job.branch)
+            await self._switch(job.branch)
         return git
+
+    async def _switch(self, branch: str) -> None:
+        async with self._checkouts.locked(self._git) as git:
+            await git.patient().run("switch", "--no-overwrite-ignore", "--no-guess", branch)
 
     async def _take_worktree(self) -> Git:
         job = self._job
@@ -262,7 +271,7 @@ class Work:
         workspace = Git.at_top(str(self.folder))
         if not record.ready:
             try:
-                await self._prover.furnish_worktree(workspace)
+                await self._prover.set_up_worktree(workspace)
             except (JobFailed, TrussError):
                 self._worktrees.mark_whole(job.task_id, ready=False)
                 raise
@@ -285,8 +294,9 @@ class Work:
         if folder := await repo.tree_on(git, target):
             # By default git would overwrite ignored files, and a setting may have it stash the user's changes.
             options = ("--ff-only", "--commit", "--no-squash", "--no-overwrite-ignore", "--no-autostash", "--no-stat")
-            async with self._shop.checkouts.another_hand(folder, "a card is being merged"):
-                await Git.at_top(str(folder)).patient().run("merge", *options, commit)
+            checkout = Git.at_top(str(folder))
+            async with self._checkouts.locked(checkout), self._checkouts.working(folder, "a card is being merged"):
+                await checkout.patient().run("merge", *options, commit)
             return
         for tree in await repo.trees(git):
             for state in ("rebase-merge", "rebase-apply") if not tree.branch else ():

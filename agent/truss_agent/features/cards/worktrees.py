@@ -74,7 +74,7 @@ class Worktrees:
         return sorted(path.stem for path in self._folder.glob("*.json") if path.with_suffix("").is_dir())
 
     async def open(self, git: Git, task_id: str, branch: str, target: str, *, away: bool) -> Record:
-        """Makes it if it is missing or half made. The caller marks a new one whole, once that is furnished."""
+        """Makes it if it is missing or half made. The caller marks a new one whole, once that is set up."""
         path, record = self.path(task_id), self.record(task_id)
         if record and await _is_whole(path, record):
             record.target = target
@@ -105,7 +105,7 @@ class Worktrees:
         finally:
             await _clear(git, path)
 
-    async def keeps(self, task_id: str, record: Record, *, dropped: bool = False) -> str:
+    async def work_at_risk(self, task_id: str, record: Record, *, dropped: bool = False) -> str:
         """What would be lost with it. Empty if nothing would."""
         if not record.whole:
             return ""
@@ -130,12 +130,12 @@ class Worktrees:
         return f"ignored files: {some_of(theirs)}" if theirs else ""
 
     async def remove(self, task_id: str, *, trash: bool = False, dropped: bool = False) -> str:
-        """Returns what it keeps, if it was left. With `trash`, one that holds work goes to the host's trash."""
+        """Removes it, or returns the work at risk. With `trash`, one that holds work goes to the host's trash."""
         if record := self.record(task_id):
             path = self.path(task_id)
-            if keeps := await self.keeps(task_id, record, dropped=dropped):
+            if at_risk := await self.work_at_risk(task_id, record, dropped=dropped):
                 if not trash:
-                    return keeps
+                    return at_risk
                 await asyncio.to_thread(send2trash, path)
                 with contextlib.suppress(TrussError):
                     await Git.at_top(record.root).run("worktree", "remove", str(path))

@@ -16,7 +16,7 @@ _LISTED_FILES = 100
 
 
 async def ends_of(store: Store, records: Sequence[Record], paths: Sequence[str] = ()) -> tuple[Snapshot, Snapshot]:
-    """Two snapshots that differ, in these paths at least, by all that the records did and no other hand is known to."""
+    """Two snapshots that differ, in these paths at least, by all that the records did and nobody else is known to."""
     last = store.load(records[-1].snapshots[-1])
     unbroken = all(earlier.snapshots[-1] == later.before for earlier, later in pairwise(records))
     if unbroken and not any(step.theirs for record in records for step in record.steps):
@@ -25,12 +25,13 @@ async def ends_of(store: Store, records: Sequence[Record], paths: Sequence[str] 
     edits = await own_edits(git, spans_of(records, store.load))
     edits = {path: history for path, history in edits.items() if is_among(path, paths or ["."])}
     plan = await plan_without(git, last, edits, claimed=edits)
-    # Where the hands cannot be taken apart, the file is shown with the work of both.
+    # Where two workers' edits cannot be taken apart, the file is shown with the work of both.
     return await apply(git, last, plan.entries | {path: edits[path][0].old for path in plan.clashes}), last
 
 
 async def summarize(store: Store, root: Path, record: Record) -> Checkpoint:
-    _, changes = await compare(store.objects.git(root), *await ends_of(store, [record]))
+    comparison = await compare(store.objects.git(root), *await ends_of(store, [record]))
+    changes = await comparison.changes()
     checkpoint = record.message()
     checkpoint.files.extend(change.message() for change in changes[:_LISTED_FILES])
     checkpoint.file_count = len(changes)

@@ -26,7 +26,7 @@ class Span(NamedTuple):
 class Edit:
     old: Entry | None
     new: Entry | None
-    # Why it may be another hand's.
+    # Why it may be another worker's.
     doubt: str = ""
 
 

@@ -66,7 +66,7 @@ async def apply(git: Git, snapshot: Snapshot, entries: Mapping[str, Entry | None
 
 
 async def _without(git: Git, current: Entry | None, history: Sequence[Edit]) -> Entry | Clash | None:
-    """Edits with no other hand's between them are taken back as one, so they cannot clash with each other."""
+    """Edits with no other worker's between them are taken back as one, so they cannot clash with each other."""
     runs: list[Edit] = []
     for edit in history:
         runs.append(Edit(runs.pop().old, edit.new) if runs and runs[-1].new == edit.old else edit)

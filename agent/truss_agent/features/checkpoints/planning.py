@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from truss_agent.features.checkpoints.checkout import Checkout
 from truss_agent.features.checkpoints.edits import Span, own_edits, spans_of
 from truss_agent.features.checkpoints.merging import Plan, apply, plan_without
+from truss_agent.features.checkpoints.recorder import Recorder
 from truss_agent.features.checkpoints.records import Record, Step
 from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.store import Store
@@ -29,19 +29,19 @@ class Restore:
     target: Snapshot
 
 
-async def plan_restore(checkout: Checkout, store: Store, records: Sequence[Record], scope: RestoreScope) -> Restore:
-    """`records` are the chosen checkpoint and the session's later ones. Hold the checkout's lock and `Store.using`."""
+async def plan_restore(recorder: Recorder, store: Store, records: Sequence[Record], scope: RestoreScope) -> Restore:
+    """`records` are the chosen checkpoint and the session's later ones. Hold the recorder's lock and `Store.using`."""
     if scope.all and scope.only:
         raise TrussError(Reason.INVALID, "One checkpoint alone cannot be taken back together with all that came later.")
     git, chosen = store.objects.git(), records[0]
     if scope.all:
         covered = {path for name in chosen.snapshots for path in await store.load(name).entries(git)}
-        present, saved = await checkout.look(covered)
+        present, saved = await recorder.snapshot(covered)
         edits = await own_edits(git, [Span(store.load(chosen.before), present, Step(""))])
     else:
         edits = await own_edits(git, spans_of([chosen] if scope.only else records, store.load))
         covered = set(edits)
-        present, saved = await checkout.look(covered)
+        present, saved = await recorder.snapshot(covered)
 
     wanted, kept = set(wanted_paths(scope.paths)), set(wanted_paths(scope.kept_paths))
     own = set(wanted_paths(scope.answer.own_paths))

@@ -12,10 +12,10 @@ ANOTHER_CHAT = "another chat was at work at the same time"
 
 @dataclass
 class Step:
-    """The time up to a snapshot, in which the same hands were at work. A path also stands for all below it."""
+    """The time up to a snapshot, in which the same workers were at work. A path also stands for all below it."""
 
     snapshot: str
-    # What another hand changed.
+    # What another worker changed.
     theirs: list[str] = field(default_factory=list)
     # Why the rest may not be the turn's either. Empty if it is.
     doubt: str = ""

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from truss_agent.machine.files.names import is_among, parents_of
-from truss_agent.machine.git.diffs import Change, Comparison
+from truss_agent.machine.git.diffs import Change, Comparison, between
 from truss_agent.machine.git.runner import Git
 from truss_api.v1.common_pb2 import CHANGE_KIND_ADDED, CHANGE_KIND_DELETED, CHANGE_KIND_RENAMED
 
@@ -81,8 +81,8 @@ def like(mode: int, executable: bool) -> int:
 
 async def compare(
     git: Git, old: Snapshot, new: Snapshot, paths: Sequence[str] = (), *, renames: bool = True
-) -> tuple[Comparison, list[Change]]:
-    """The changes leave out files that only seem to come or go, because one of the snapshots did not take them."""
+) -> Comparison:
+    """Its changes leave out files that only seem to come or go, because one of the snapshots did not take them."""
 
     def is_real(change: Change) -> bool:
         came = change.kind in (CHANGE_KIND_ADDED, CHANGE_KIND_RENAMED)
@@ -91,8 +91,8 @@ async def compare(
             return False
         return not went or (new.lacked(change.old_path) and not new.hid(change.old_path, old))
 
-    comparison = Comparison(git, ("diff-tree", "-M" if renames else "--no-renames", old.tree, new.tree), paths)
+    comparison = between(git, old.tree, new.tree, paths, renames=renames)
     changes = await comparison.changes() if old.tree != new.tree else []
     if any(change.kind == CHANGE_KIND_RENAMED and not is_real(change) for change in changes):
         return await compare(git, old, new, paths, renames=False)  # its other half may be real
-    return comparison, list(filter(is_real, changes))
+    return replace(comparison, known=list(filter(is_real, changes)))

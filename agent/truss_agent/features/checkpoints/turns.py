@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 
 from truss_agent.features.checkpoints.changes import summarize
-from truss_agent.features.checkpoints.checkout import Checkout, Turn
-from truss_agent.features.checkpoints.checkouts import Checkouts, list_reasons
+from truss_agent.features.checkpoints.checkpoints import Checkpoints, list_reasons
+from truss_agent.features.checkpoints.recorder import Recorder, Turn
 from truss_agent.features.checkpoints.records import Record
 from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.harnesses.adapter import Prompt
@@ -28,9 +28,9 @@ _TOO_SLOW = f"Its snapshot took over {_WAIT_SECONDS} s. `git config truss.checkp
 
 @dataclass
 class _Work:
-    """A turn in a checkout."""
+    """A turn that is being recorded."""
 
-    checkout: Checkout
+    recorder: Recorder
     turn: Turn
     # Its result is None if checkpoints are off.
     taking: asyncio.Task[Snapshot | None]
@@ -39,10 +39,10 @@ class _Work:
 
 
 class TurnCheckpoints:
-    def __init__(self, checkouts: Checkouts, events: SessionEvents) -> None:
-        self._checkouts = checkouts
+    def __init__(self, checkpoints: Checkpoints, events: SessionEvents) -> None:
+        self._checkpoints = checkpoints
         self._events = events
-        self._note = checkouts.note_for(events.session_id)
+        self._note = checkpoints.note_for(events.session_id)
         self._folder = ""
         self._work: dict[str, _Work] = {}
         self._endings = Background()
@@ -54,13 +54,13 @@ class TurnCheckpoints:
         """
         self._folder = folder or self._folder
         with contextlib.suppress(TrussError):  # the harness will say what is wrong with the folder
-            if checkout := self._checkouts.holding(self._folder):
-                turn = checkout.begin_turn(self._events.session_id, turn_id)
-                taking = asyncio.create_task(checkout.take_before(turn))
+            if recorder := self._checkpoints.recorder_for(self._folder):
+                turn = recorder.begin_turn(self._events.session_id, turn_id)
+                taking = asyncio.create_task(recorder.take_before(turn))
                 taking.add_done_callback(lambda task: task.cancelled() or task.exception())  # nobody may need it
-                self._work[turn_id] = _Work(checkout, turn, taking, waited_for=not folder)
+                self._work[turn_id] = _Work(recorder, turn, taking, waited_for=not folder)
                 if not folder:
-                    checkout.join(turn.hand)
+                    self._checkpoints.note_begun(recorder.checkout, turn.worker)
 
     async def ready(self, turn_id: str, prompt: Prompt) -> Prompt:
         """Waits until the snapshot is safe. Gives the prompt with news of any restore."""
@@ -69,7 +69,7 @@ class TurnCheckpoints:
         work.waited_for = True
         async with self._excusing("This turn has no checkpoint"):
             await asyncio.shield(work.taking)
-        work.checkout.wait_no_longer(work.turn)
+        work.recorder.wait_no_longer(work.turn)
         with contextlib.suppress(OSError):
             if not prompt.text.startswith("/"):  # a command must come first, and never reaches the model
                 prompt = replace(prompt, text=f"{self._note.read_text(encoding='utf-8')}\n{prompt.text}")
@@ -86,7 +86,7 @@ class TurnCheckpoints:
             self._endings.start(self._finish(work, work.turn.record, announce))
             return
         if work:
-            work.checkout.end_turn(work.turn)
+            work.recorder.end_turn(work.turn)
         announce()
 
     async def settle(self) -> None:
@@ -94,22 +94,23 @@ class TurnCheckpoints:
         await self._endings.wait()
 
     async def _finish(self, work: _Work, record: Record, announce: Callable[[], None]) -> None:
-        checkout, before = work.checkout, work.taking.result()
+        recorder = work.recorder
+        before = work.taking.result()
         assert before
         async with self._excusing("What this turn changed is not known"):
-            after = await asyncio.shield(checkout.take_after(work.turn))
-            told = checkout.told.setdefault(record.session_id, set())
+            after = await asyncio.shield(recorder.take_after(work.turn))
+            told = recorder.told.setdefault(record.session_id, set())
             if news := {path: why for path, why in (before.skipped | after.skipped).items() if path not in told}:
                 told.update(news)
                 title = "Checkpoints leave some files out, and a restore leaves those alone"
                 self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, list_reasons(news))
-            store = await checkout.store()
+            store = await recorder.store()
             async with store.using():
-                if store.holds(record) and (checkpoint := await summarize(store, checkout.root, record)).file_count:
+                if store.holds(record) and (checkpoint := await summarize(store, recorder.root, record)).file_count:
                     report(self._events, record.id, checkpoint)
         announce()
         with contextlib.suppress(TrussError, OSError):  # the next turn tries again
-            await (await checkout.store()).prune()
+            await (await recorder.store()).prune()
 
     @contextlib.asynccontextmanager
     async def _excusing(self, title: str) -> AsyncIterator[None]:

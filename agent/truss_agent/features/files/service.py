@@ -7,12 +7,13 @@ from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from truss_agent.features.checkpoints.checkouts import Checkouts
 from truss_agent.features.files import content, entries, folders
 from truss_agent.features.files.finding import Finder
 from truss_agent.features.files.searching import search
+from truss_agent.machine.files.folders import checkout_of
 from truss_agent.machine.files.names import from_wire
 from truss_agent.machine.files.project import Project
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.origin import origin_of
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_agent.machine.paging import page
@@ -41,7 +42,7 @@ class FileService:
 
     async def ListFiles(self, request: pb.ListFilesRequest) -> pb.ListFilesResponse:
         folder, response = await asyncio.to_thread(entries.list_files, request)
-        if response.entries and folders.checkout_of(folder):
+        if response.entries and checkout_of(folder):
             # The `./` keeps a name that starts with a colon from being read as a pattern.
             by_name = {f"./{from_wire(entry.name)}": entry for entry in response.entries}
             with contextlib.suppress(TrussError):  # the list is of use without git's word
@@ -85,7 +86,7 @@ class FileService:
     async def _change(self, work: Callable[[Request], Result], request: Request) -> Result:
         paths = await asyncio.to_thread(_changed_by, request)
         folder = next(parent for parent in paths[0].parents if os.path.isdir(parent))  # noqa: PTH112 (Path may raise)
-        async with self._checkouts.another_hand(folder, "a file is being saved", paths):
+        async with self._checkouts.working(folder, "a file is being saved", paths):
             result = await asyncio.to_thread(work, request)
         self._finder.forget()
         return result

@@ -7,7 +7,6 @@ import shutil
 import time
 from pathlib import Path
 
-from truss_agent.features.checkpoints.store import KEEP_SECONDS
 from truss_agent.features.git import working
 from truss_agent.machine.files.atomic import replacing, write_new
 from truss_agent.machine.files.names import from_wire
@@ -18,6 +17,7 @@ from truss_api.v1.common_pb2 import CHANGE_KIND_CONFLICTED, CHANGE_KIND_UNTRACKE
 from truss_api.v1.git_pb2 import Discard
 
 _LISTED = 20
+_KEEP_SECONDS = 30 * 24 * 3600
 
 
 class Discards:
@@ -86,7 +86,7 @@ class Discards:
 
     def _drop_old(self) -> None:
         for old in self._folder.glob("*/*/"):
-            if old.stat().st_mtime < time.time() - KEEP_SECONDS:
+            if old.stat().st_mtime < time.time() - _KEEP_SECONDS:
                 shutil.rmtree(old, ignore_errors=True)
 
     def _keep(self, kept: Path, file: Path, shown: str) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from truss_agent.features.git.working import commit_or_nothing
 from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.git.runner import Git, literal
 from truss_api.errors import Reason, TrussError
@@ -21,7 +20,7 @@ async def refuse_in_conflicted(git: Git, paths: Sequence[str]) -> None:
 async def refuse_in_staged(git: Git) -> None:
     """A file that had markers all along, such as a manual of git, passes unless those lines changed."""
     options = ("--cached", "-z", "--name-only", "-M", "--diff-filter=du", "--no-textconv", f"-G{_MARKER}")
-    await _refuse(git, await git.records("diff-index", *options, await commit_or_nothing(git), "--"), "--cached")
+    await _refuse(git, await git.records("diff-index", *options, await git.commit_or_nothing(), "--"), "--cached")
 
 
 async def _refuse(git: Git, suspects: Sequence[str], *where: str) -> None:

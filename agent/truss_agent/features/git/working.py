@@ -32,19 +32,14 @@ _OPERATIONS = {
 }
 
 
-async def commit_or_nothing(git: Git, revision: str = "HEAD") -> str:
-    """A commit's id, or the empty tree's if there is no such commit."""
-    return await git.resolve(revision) or await git.text("hash-object", "-t", "tree", "--stdin")
-
-
 async def staged(git: Git, paths: Sequence[str] = (), renames: str = "-M") -> Comparison:
-    command = ("diff-index", "--cached", "--ita-invisible-in-index", renames, await commit_or_nothing(git))
+    command = ("diff-index", "--cached", "--ita-invisible-in-index", renames, await git.commit_or_nothing())
     return Comparison(git, command, paths)
 
 
 def unstaged(git: Git, paths: Sequence[str] = ()) -> Comparison:
     """A conflicted file is compared with our side."""
-    return Comparison(git, ("diff-files", "--ours"), paths)
+    return WithFilesOnDisk(git, ("diff-files", "--ours"), paths)
 
 
 @asynccontextmanager
@@ -89,25 +84,28 @@ async def read_status(git: Git, branch_only: bool) -> GetGitStatusResponse:
     return status
 
 
-async def working_patches(comparison: Comparison, context: int) -> AsyncGenerator[FilePatch, None]:
-    """For a comparison with the files on disk: marks the conflicts, and adds what is untracked."""
-    git, paths = comparison.git, ("--", *literal(comparison.paths))
-    changes, unmerged, untracked = await asyncio.gather(
-        comparison.changes(), git.files("--unmerged", *paths), git.files(*UNTRACKED, *paths)
-    )
-    conflicts = {record.partition("\t")[2] for record in unmerged}
-    changes = [change for change in changes if change.lines or change.binary]
-    for change in changes:
-        if change.path in conflicts:
-            change.kind = CHANGE_KIND_CONFLICTED
-    async with aclosing(comparison.patches(changes, context)) as patches:
-        async for patch in patches:
-            yield patch
-    for path in sorted(conflicts - {change.path for change in changes}):
-        yield FilePatch(change=Change(CHANGE_KIND_CONFLICTED, path, path).message())
-    async with aclosing(_untracked_patches(git, untracked)) as patches:
-        async for patch in patches:
-            yield patch
+class WithFilesOnDisk(Comparison):
+    """A comparison whose new side is the files on disk. Its patches mark the conflicts, and add what is untracked."""
+
+    async def patches(self, context: int) -> AsyncGenerator[FilePatch, None]:
+        paths = ("--", *literal(self.paths))
+        changes, unmerged, untracked = await asyncio.gather(
+            self.changes(), self.git.files("--unmerged", *paths), self.git.files(*UNTRACKED, *paths)
+        )
+        conflicts = {record.partition("\t")[2] for record in unmerged}
+        changes = [change for change in changes if change.lines or change.binary]
+        for change in changes:
+            if change.path in conflicts:
+                change.kind = CHANGE_KIND_CONFLICTED
+        tracked = Comparison(self.git, self.command, self.paths, known=changes)
+        async with aclosing(tracked.patches(context)) as patches:
+            async for patch in patches:
+                yield patch
+        for path in sorted(conflicts - {change.path for change in changes}):
+            yield FilePatch(change=Change(CHANGE_KIND_CONFLICTED, path, path).message())
+        async with aclosing(_untracked_patches(self.git, untracked)) as patches:
+            async for patch in patches:
+                yield patch
 
 
 async def stage(git: Git, paths: Sequence[str]) -> None:
@@ -143,10 +141,7 @@ async def _untracked_patches(git: Git, paths: Sequence[str]) -> AsyncGenerator[F
         if not path.endswith("/") and ((git.folder / path).is_symlink() or os.access(git.folder / path, os.R_OK))
     ]
     if readable:
-        async with (
-            as_added(git, readable) as comparison,
-            aclosing(comparison.patches(await comparison.changes(), 0)) as patches,
-        ):
+        async with as_added(git, readable) as comparison, aclosing(comparison.patches(0)) as patches:
             async for patch in patches:
                 patch.change.kind = CHANGE_KIND_UNTRACKED
                 yield patch

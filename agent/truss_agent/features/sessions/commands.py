@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from truss_agent.features.cards.jobs import Jobs
-from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.sessions.importing import import_history
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.prompts import Prompts
@@ -21,13 +21,13 @@ from truss_link.node_pb2 import Command
 
 class Commands:
     def __init__(
-        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts, jobs: Jobs
+        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkpoints: Checkpoints, jobs: Jobs
     ) -> None:
         self._spool = spool
         self._launcher = launcher
         self._catalog = catalog
         self._prompts = prompts
-        self._checkouts = checkouts
+        self._checkpoints = checkpoints
         self._jobs = jobs
         # Only those with a turn or a process.
         self._sessions: dict[str, Session] = {}
@@ -62,7 +62,7 @@ class Commands:
                     importing.cancel()
                 self._prompts.discard(session_id)
                 if folder := command.stop_harness.deleted_folder:
-                    self._background.start(self._checkouts.forget(session_id, folder))
+                    self._background.start(self._checkpoints.forget(session_id, folder))
             case "import_history" if session_id not in self._imports:
                 work = import_history(
                     SessionEvents(session_id, self._spool), self._catalog, command.import_history.spec
@@ -101,7 +101,7 @@ class Commands:
 
     def _open(self, session_id: str) -> Session:
         session = Session(
-            SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts, self._checkouts
+            SessionEvents(session_id, self._spool), self._launcher, self._catalog, self._prompts, self._checkpoints
         )
         self._sessions[session_id] = session
         self._lives[session_id] = self._background.start(self._work(session_id, session))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from operator import methodcaller
 
-from truss_agent.features.checkpoints.checkouts import Checkouts
+from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.checkpoints.turns import TurnCheckpoints
 from truss_agent.features.sessions.briefing import Briefer
 from truss_agent.features.sessions.launcher import Launcher
@@ -35,14 +35,14 @@ class Session:
     """`work` is the only task that starts turns and retires processes. The other methods tell it what to do."""
 
     def __init__(
-        self, events: SessionEvents, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkouts: Checkouts
+        self, events: SessionEvents, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkpoints: Checkpoints
     ) -> None:
         self._events = events
         self._launcher = launcher
         self._catalog = catalog
         self._prompts = prompts
         self._news = asyncio.Event()
-        self._checkpoints = TurnCheckpoints(checkouts, events)
+        self._checkpoints = TurnCheckpoints(checkpoints, events)
         self._turns = TurnLedger(events, self._news.set, self._checkpoints)
         self._briefer = Briefer(events)
         self._queue: deque[Turn] = deque()

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from truss_agent.features.checkpoints.checkouts import Checkouts
 from truss_agent.features.skills import memory
 from truss_agent.features.skills.folders import LONGEST_DESCRIPTION, SUFFIXES, SkillFolder, State
 from truss_agent.features.skills.places import resolve
@@ -17,6 +16,7 @@ from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.files.project import naming_failures
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.paging import page
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import skill_pb2 as pb
@@ -86,7 +86,7 @@ class SkillService:
             raise TrussError(Reason.NOT_FOUND, f"There is no memory file at {request.path[:500]}.")
         old, new = Path(file.path), memory.path_for(file, request.state)
         paths = [Path(os.path.realpath(old.parent), each.name) for each in (old, new)]
-        async with self._checkouts.another_hand(old.parent, "a memory file is being moved", paths):
+        async with self._checkouts.working(old.parent, "a memory file is being moved", paths):
             with naming_failures("move", file.path):
                 return pb.MoveMemoryFileResponse(file=await asyncio.to_thread(memory.move, file, new))
 
@@ -118,7 +118,7 @@ class SkillService:
         if not folder:
             return await self._on_skill_folders(folder, verb, work)
         paths = await self._on_skill_folders(folder, verb, places)
-        async with self._checkouts.another_hand(enterable_folder(folder), "a skill is being changed", paths):
+        async with self._checkouts.working(enterable_folder(folder), "a skill is being changed", paths):
             return await self._on_skill_folders(folder, verb, work)
 
     async def _on_skill_folders(self, folder: str, verb: str, work: Callable[[list[SkillFolder]], T]) -> T:

@@ -1,19 +1,26 @@
 """What differs between two states, from git's plumbing: `diff-tree`, `diff-index` or `diff-files`."""
 
 import os
-from collections.abc import AsyncGenerator, Iterable, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
+from typing import TypeVar
 
 from truss_agent.machine.files.names import from_wire, to_wire
 from truss_agent.machine.git.runner import Git, literal
 from truss_api import limits
 from truss_api.v1 import common_pb2
+from truss_api.v1.checkpoint_pb2 import ReadCheckpointDiffRequest
 from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
+from truss_api.v1.git_pb2 import ReadGitDiffRequest
+from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
+
+Request = TypeVar("Request", bound=ReadGitDiffRequest | ReadCheckpointDiffRequest | ReadBranchDiffRequest)
+Response = TypeVar("Response")
 
 KINDS = {"A": common_pb2.CHANGE_KIND_ADDED, "D": common_pb2.CHANGE_KIND_DELETED, "R": common_pb2.CHANGE_KIND_RENAMED}
-CONTEXT_LINES = 3
 
+_CONTEXT_LINES = 3
 _EVERY_LINE = 10**8
 _HUNK_BYTES = 4 * limits.MIB
 # Conflicts have no two sides to compare. Past the threshold a file counts as binary.
@@ -51,8 +58,12 @@ class Comparison:
     command: tuple[str, ...]
     # Empty means every file.
     paths: Sequence[str] = ()
+    # The changes to show, where the caller has read and sifted them already.
+    known: list[Change] | None = None
 
     async def changes(self, *, count_lines: bool = True) -> list[Change]:
+        if self.known is not None:
+            return self.known
         arguments = self._arguments("-z", "--raw", *(["--numstat"] if count_lines else []))
         fields = iter(await self.git.using(_THRESHOLD).records(*arguments))
         by_path: dict[str, Change] = {}
@@ -71,9 +82,9 @@ class Comparison:
             by_path[path].lines = None if added == "-" else (int(added), int(removed))
         return list(by_path.values())
 
-    async def patches(self, changes: Iterable[Change], context: int) -> AsyncGenerator[FilePatch, None]:
-        """Of these changes alone. A file that was only touched has none."""
-        by_header = {_header(change): change for change in changes}
+    async def patches(self, context: int) -> AsyncGenerator[FilePatch, None]:
+        """One for each change. A file that was only touched has none."""
+        by_header = {_header(change): change for change in await self.changes()}
         if not by_header:
             return
         section = _Section(None)
@@ -98,6 +109,26 @@ class Comparison:
 
     def _arguments(self, *options: str) -> list[str]:
         return [self.command[0], *_OPTIONS, *options, *self.command[1:], "--", *literal(self.paths)]
+
+
+def between(git: Git, old: str, new: str, paths: Sequence[str] = (), *, renames: bool = True) -> Comparison:
+    """Compares two commits or trees."""
+    return Comparison(git, ("diff-tree", "-M" if renames else "--no-renames", old, new), paths)
+
+
+async def read_diff(
+    request: Request,
+    comparing: Callable[[Request, list[str]], AbstractAsyncContextManager[Comparison]],
+    response_type: Callable[..., Response],
+) -> AsyncGenerator[Response, None]:
+    """Answers a diff RPC, a file at a time. `comparing` gives the two sides, and keeps them while they are read."""
+    context = request.context_lines if request.HasField("context_lines") else _CONTEXT_LINES
+    async with (
+        comparing(request, wanted_paths(request.paths)) as comparison,
+        aclosing(comparison.patches(context)) as patches,
+    ):
+        async for patch in patches:
+            yield response_type(patch=patch)
 
 
 def wanted_paths(paths: Iterable[str]) -> list[str]:

@@ -94,6 +94,10 @@ class Git:
             return ""
         return await self.text("rev-parse", "--quiet", "--verify", revision, ok=(0, 1))
 
+    async def commit_or_nothing(self, revision: str = "HEAD") -> str:
+        """A commit's id, or the empty tree's if there is no such commit."""
+        return await self.resolve(revision) or await self.text("hash-object", "-t", "tree", "--stdin")
+
     async def lines(self, *args: str, ok: Container[int] = (0,)) -> AsyncGenerator[list[bytes], None]:
         """Batches of lines with their line feeds, as they come. One past 8 MiB is cut. Closing it ends git."""
         async with self._process(args, b"", ok) as (output, deadline):
