@@ -10,6 +10,7 @@ from truss_agent.features.sessions.probe import ModelProbe
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located, beside
 from truss_agent.machine.paging import page
+from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import clip, valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import discovery_pb2 as pb
@@ -46,7 +47,7 @@ class DiscoveryService:
         listing = self._paging.get(query) if request.page_token else None
         if listing is None:
             harnesses = await self._with_history(request.harness)
-            listing = await asyncio.to_thread(_list_stored, harnesses, request.native_id)
+            listing = await asyncio.to_thread(_list_stored, harnesses, self._catalog.trees, request.native_id)
         sessions, token = page(listing[0], request.page_size, request.page_token)
         self._paging = {query: listing} if token else {}
         problems = [] if request.page_token else listing[1]
@@ -77,16 +78,17 @@ class DiscoveryService:
         return [harness]
 
 
-def _list_stored(harnesses: list[Located], id_prefix: str) -> _Listing:
+def _list_stored(harnesses: list[Located], trees: ProcessTrees, id_prefix: str) -> _Listing:
     """A chat in a store that several profiles share is listed under the first."""
     found: dict[tuple[str, str], pb.NativeSession] = {}
     problems: list[str] = []
     for harness in harnesses:
         try:
-            history = harness.load_history()
+            history = harness.load_history(trees)
             for session in history.sessions():
                 if session.native_id.startswith(id_prefix):
-                    session.harness, session.title = harness.row.name, clip(session.title, _TITLE_CHARACTERS)
+                    session.harness = harness.row.name
+                    session.title = clip(session.title, _TITLE_CHARACTERS)
                     found.setdefault((harness.declaration.entry.history, session.native_id), session)
             problems += history.problems
         except Exception as error:

@@ -12,6 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
 
+from truss_agent.machine.processes.tree import PERSON, Owner, ProcessTree
 from truss_api.manifest import HarnessEntry
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -59,18 +60,6 @@ class Process(Protocol):
     @property
     def stderr(self) -> str:
         """The last few KiB that it wrote there."""
-
-
-class Tree(Protocol):
-    """All that a harness has started. An adapter adds the commands that it runs for it, so that they end with it."""
-
-    # Such a command must have these variables, and a new process session.
-    variables: dict[str, str]
-
-    def adopt(self, pid: int) -> None: ...
-
-    async def disown(self, pid: int) -> None:
-        """For when it has exited. What it left running stays in the tree."""
 
 
 class Reporter(Protocol):
@@ -133,7 +122,8 @@ class Launch:
     fork_native_id: str
     # Starts a command in `folder`, with `env` and these variables more. Call it once.
     spawn: Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
-    tree: Tree
+    # Start any other command as a `Child` of this, so that it ends with the harness.
+    owner: Owner
     # It is started only to list its models and gets no prompt, so it should store no conversation.
     probe: bool = False
     # What the session had cost before this process.
@@ -157,6 +147,8 @@ class Redirection:
     route: Callable[[str], str]
     # A folder that only the user can read, and that lasts as long as the process.
     scratch: Path
+    # As in Launch.
+    owner: Owner = PERSON
     args: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
 
@@ -255,6 +247,9 @@ class StoredTurn:
 
 class History(ABC):
     """Reads the chats that a harness has stored. It never writes there. The node calls it on a thread."""
+
+    # For a program that it must start and ask. The node sets it.
+    tree: ProcessTree
 
     def __init__(self, env: Mapping[str, str], command: Sequence[str] = ()) -> None:
         """`env` is the harness's environment, which says where it keeps them, and `command` what starts it."""

@@ -12,7 +12,9 @@ from truss_agent.machine.processes.child import Child
 
 
 class HarnessProcess:
-    def __init__(self, child: Child, spool_has_room: asyncio.Event, complain: Callable[[str, str], None]) -> None:
+    def __init__(
+        self, child: Child, complain: Callable[[str, str], None], spool_has_room: asyncio.Event | None = None
+    ) -> None:
         self._child = child
         self._spool_has_room = spool_has_room
         self._lines = LineReader(complain)
@@ -22,7 +24,8 @@ class HarnessProcess:
             for message in self._lines.feed(chunk):
                 yield message
             # What a dead process left in its pipe is little, and is not held back.
-            await any_set(self._spool_has_room, self._child.exited)
+            if self._spool_has_room:
+                await any_set(self._spool_has_room, self._child.exited)
         for message in self._lines.finish():
             yield message
 

@@ -1,12 +1,13 @@
 """TailscaleService, through the `tailscale` command."""
 
-import asyncio
 import json
 import shutil
-import subprocess
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
+from truss_agent.machine.processes.child import Child
+from truss_agent.machine.processes.tree import PERSON
 from truss_api.channel import LOOPBACK
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import network_pb2 as pb
@@ -70,15 +71,13 @@ class TailscaleService:
             ) from error
 
     async def _run(self, *args: str) -> bytes:
-        command, env = [self._program or "tailscale", *args], self._environment()
+        command = [self._program or "tailscale", *args]
         try:
-            done = await asyncio.to_thread(
-                lambda: subprocess.run(command, env=env, input=b"", capture_output=True, timeout=_SECONDS)
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
+            done = await Child(PERSON).run(command, self._environment(), Path("/"), seconds=_SECONDS)
+        except OSError as error:
             raise TrussError(Reason.UNSUPPORTED, f"`tailscale {args[0]}` failed: {error}") from error
-        if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split())
+        if done.status:
+            said = " ".join(done.stderr.split())
             raise TrussError(Reason.UNSUPPORTED, f"`tailscale {args[0]}` failed: {said}")
         return done.stdout
 

@@ -3,15 +3,16 @@
 import asyncio
 import base64
 import json
-import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp import Client, types
 from mcp.client import advertise
 from mcp.server.apps import APP_MIME_TYPE, EXTENSION_ID
 
+from truss_agent.features.plugins.transport import pipes_of
+from truss_agent.machine.processes.child import Leader
 from truss_agent.machine.processes.tree import ProcessTree
 from truss_api.errors import Reason, TrussError
 from truss_api.manifest import PanelEntry
@@ -76,21 +77,20 @@ class PanelServer:
         raise TrussError(Reason.PLUGIN_FAILED, f"The server of {self.entry.name} failed. {cause}")
 
     async def _live(self, folder: Path, env: Mapping[str, str], tree: ProcessTree) -> None:
-        program, *arguments = self.entry.server
-        started = StdioServerParameters(command=program, args=arguments, cwd=folder, env={**env, **tree.variables})
+        child = Leader(tree)
         apps = advertise(EXTENSION_ID, {"mimeTypes": [APP_MIME_TYPE]})
-        with tempfile.TemporaryFile("w+", errors="replace") as stderr:
-            try:
-                async with Client(stdio_client(started, stderr), extensions=[apps]) as client:
-                    self._client.set_result(client)
-                    while self._used.is_set():
-                        self._used.clear()
-                        await asyncio.sleep(_IDLE_SECONDS)
-            except Exception as error:
-                stderr.seek(0)
-                self._failure = stderr.read().strip()[-_STDERR_BYTES:] or str(error)
-            finally:
-                await tree.end(lambda: None)
+        try:
+            await child.start(self.entry.server, env, folder)
+            async with Client(pipes_of(child), extensions=[apps]) as client:
+                self._client.set_result(client)
+                while self._used.is_set():
+                    self._used.clear()
+                    await asyncio.sleep(_IDLE_SECONDS)
+        except Exception as error:
+            await child.end_gently()  # so that its last words have arrived
+            self._failure = child.stderr.strip()[-_STDERR_BYTES:] or str(error)
+        finally:
+            await child.end_gently()
 
 
 async def _tool(client: Client, name: str) -> types.Tool:

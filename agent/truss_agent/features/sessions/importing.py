@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from truss_agent.features.sessions.items import Items
 from truss_agent.harnesses.adapter import HarnessError, StoredTurn
 from truss_agent.harnesses.catalog.catalog import Catalog
-from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.spool.events import SessionEvents
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
@@ -27,7 +26,7 @@ _LISTED_PROBLEMS = 100
 async def import_history(events: SessionEvents, catalog: Catalog, spec: SessionSpec) -> None:
     """Every id is derived from the session's, so importing again changes nothing."""
     try:
-        problems = await _report_turns(events, await catalog.available(spec.harness), spec.native_id)
+        problems = await _report_turns(events, catalog, spec)
         if problems:
             title = f"{len(problems)} of the stored records could not be read and were skipped"
             events.notice(
@@ -41,13 +40,14 @@ async def import_history(events: SessionEvents, catalog: Catalog, spec: SessionS
         events.emit(Event(import_ended=ImportEnded()))
 
 
-async def _report_turns(events: SessionEvents, harness: Located, native_id: str) -> list[str]:
+async def _report_turns(events: SessionEvents, catalog: Catalog, spec: SessionSpec) -> list[str]:
+    harness = await catalog.available(spec.harness)
     loop = asyncio.get_running_loop()
     # One thread throughout, since a History may hold a SQLite connection.
     thread = ThreadPoolExecutor(1, "import")
     try:
-        history = await loop.run_in_executor(thread, harness.load_history)
-        turns = await loop.run_in_executor(thread, history.turns, native_id)
+        history = await loop.run_in_executor(thread, harness.load_history, catalog.trees)
+        turns = await loop.run_in_executor(thread, history.turns, spec.native_id)
         for number in itertools.count(1):
             if (turn := await loop.run_in_executor(thread, next, turns, None)) is None:
                 break

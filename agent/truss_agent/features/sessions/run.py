@@ -221,7 +221,7 @@ class HarnessRun:
         # Its HTTP libraries are slow to load.
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tap.tap")
         folder = enterable_folder(self._spec.folder)
-        self._tap = module.Tap(self._harness, folder, self.reporter.events, self.reporter.items)
+        self._tap = module.Tap(self._harness, folder, self.reporter.events, self.reporter.items, self._child.tree)
         self.reporter.tapped = await self._tap.open()
 
     def _launch(self) -> Launch:
@@ -240,7 +240,7 @@ class HarnessRun:
                 await self._child.start(command, {**env, **variables}, folder)
             except (OSError, ValueError) as error:
                 raise HarnessError(f"Cannot start {self.title}: {error}") from error
-            return HarnessProcess(self._child, self.reporter.events.sink.has_room, self._complain)
+            return HarnessProcess(self._child, self._complain, self.reporter.events.sink.has_room)
 
         entry, command = self._harness.declaration.entry, self._harness.command
         return Launch(

@@ -13,6 +13,7 @@ from truss_agent.features.tap.shares import loaded_lines
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.processes.tree import Owner
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.v1 import item_pb2
 from truss_api.v1.node_pb2 import SessionFacts
@@ -22,13 +23,14 @@ log = logging.getLogger(__name__)
 
 
 class Tap:
-    def __init__(self, harness: Located, folder: Path, events: SessionEvents, items: Items) -> None:
+    def __init__(self, harness: Located, folder: Path, events: SessionEvents, items: Items, owner: Owner) -> None:
         # To be added to the process's own.
         self.args: list[str] = []
         self.variables: dict[str, str] = {}
         self._harness = harness
         self._folder = folder
         self._events = events
+        self._owner = owner
         self._calls = TappedCalls(events, items, harness.row.title, harness.row.capabilities.calls)
         self._scratch = tempfile.TemporaryDirectory(prefix="truss-tap-")
         self._proxy: Proxy | None = None
@@ -71,7 +73,7 @@ class Tap:
             raise HarnessError("Its manifest does not say how to redirect it.")
         self._recorder = Recorder(loaded_lines(memory_files(harness, self._folder)))
         env = harness.env
-        redirection = Redirection(harness.command, env, self._folder, self.route, Path(self._scratch.name))
+        redirection = Redirection(harness.command, env, self._folder, self.route, Path(self._scratch.name), self._owner)
         if entry.function:
             harness.load_redirector(entry.function)(redirection)
         elif entry.variable:

@@ -13,7 +13,7 @@ if __name__ == "__main__":
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(sys.argv[1], sys.argv[1:])
+        os.execv(sys.argv[1], sys.argv[1:])  # noqa: TID251 (this is already the Child)
     except OSError as error:
         print(f"Cannot run {sys.argv[1]}: {error.strerror}.", file=sys.stderr)
         sys.exit(126)

@@ -1,14 +1,10 @@
 """The chats of any agent that can list and load them: it is started briefly, and asked."""
 
 import asyncio
-import contextlib
-import os
-import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 from acp.exceptions import RequestError
 from acp.meta import PROTOCOL_VERSION
 
@@ -18,15 +14,15 @@ from truss_agent.harnesses.acp.facts import FACT_KINDS
 from truss_agent.harnesses.acp.quirks import Quirks
 from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
-from truss_agent.harnesses.records import parse_records, record_time, skipping
+from truss_agent.harnesses.process import HarnessProcess
+from truss_agent.harnesses.records import record_time, skipping
 from truss_agent.harnesses.stored import Recorder, user_path
-from truss_api import limits
+from truss_agent.machine.processes.child import Leader
 from truss_api.v1.discovery_pb2 import NativeSession
 
 T = TypeVar("T")
 
 _ANSWER_SECONDS = 90
-_EXIT_SECONDS = 2
 
 
 class AcpHistory(History):
@@ -34,7 +30,7 @@ class AcpHistory(History):
 
     def sessions(self) -> Iterator[NativeSession]:
         try:
-            chats = asyncio.run(self._visit(_list, lambda _: None))
+            chats = asyncio.run(self._ask_agent(_list, lambda _: None))
         except HarnessError as error:
             self.problems.append(f"{self.command[0]} did not list its chats: {error}")
             return
@@ -55,7 +51,7 @@ class AcpHistory(History):
             await agent.request("session/load", {"sessionId": native_id, "cwd": folder, "mcpServers": []})
             return Path(folder)
 
-        folder = asyncio.run(self._visit(load, messages.append))
+        folder = asyncio.run(self._ask_agent(load, messages.append))
         return iter(self._replay(messages, folder))
 
     def _replay(self, messages: list[Json], folder: Path) -> list[StoredTurn]:
@@ -86,26 +82,22 @@ class AcpHistory(History):
         transcript.end_turn()
         return recorder.finish()
 
-    async def _visit(self, errand: Callable[[AgentConnection], Awaitable[T]], on_update: Callable[[Json], None]) -> T:
+    async def _ask_agent(
+        self, question: Callable[[AgentConnection], Awaitable[T]], on_update: Callable[[Json], None]
+    ) -> T:
+        """Starts the agent, puts the question to it, and ends it."""
+        child = Leader(self.tree)
         try:
-            child = await asyncio.create_subprocess_exec(
-                *self.command,
-                env=self.env,
-                cwd=user_path(self.env, "~"),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,
-                limit=limits.HARNESS_LINE,
-                start_new_session=True,
-            )
+            await child.start(self.command, self.env, user_path(self.env, "~"))
         except OSError as error:
+            await child.end()
             raise HarnessError(f"Cannot start {self.command[0]}: {error.strerror}") from error
-        pipes = _Pipes(child, self.problems)
-        agent = AgentConnection(pipes, on_update, _decline)
+        process = HarnessProcess(child, lambda title, _sample: self.problems.append(title))
+        agent = AgentConnection(process, on_update, _decline)
 
         async def ask() -> T:
             await agent.request("initialize", {"protocolVersion": PROTOCOL_VERSION})
-            return await errand(agent)
+            return await question(agent)
 
         reading, asking = asyncio.create_task(agent.read()), asyncio.create_task(ask())
         try:
@@ -114,36 +106,8 @@ class AcpHistory(History):
                 raise HarnessError("It exited." if reading.done() else f"It did not answer in {_ANSWER_SECONDS} s.")
             return asking.result()
         finally:
-            await pipes.end()
+            await child.end_gently()
             await agent.close()
-
-
-class _Pipes:
-    """A Process for an agent that belongs to no session."""
-
-    stderr = ""
-
-    def __init__(self, child: asyncio.subprocess.Process, problems: list[str]) -> None:
-        assert child.stdin and child.stdout
-        self._child, self._stdin, self._stdout = child, child.stdin, child.stdout
-        self._problems = problems
-
-    async def messages(self) -> AsyncIterator[Json]:
-        async for line in self._stdout:
-            for message in parse_records([line], "The agent's output", self._problems):
-                yield message
-
-    def send(self, message: Json) -> None:
-        self._stdin.write(msgspec.json.encode(message) + b"\n")
-
-    async def end(self) -> None:
-        self._stdin.close()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._child.wait(), _EXIT_SECONDS)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._child.wait(), _EXIT_SECONDS)
 
 
 async def _list(agent: AgentConnection) -> list[Json]:

@@ -1,8 +1,8 @@
 """What the person has set in a harness's own configuration. Each of these blocks."""
 
+import asyncio
 import itertools
 import json
-import subprocess
 import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,8 @@ from pathlib import Path
 
 from truss_agent.harnesses.adapter import HarnessError, Json
 from truss_agent.harnesses.stored import user_path
+from truss_agent.machine.processes.child import Child, Finished
+from truss_agent.machine.processes.tree import Owner
 
 _ASKING_SECONDS = 90
 
@@ -25,26 +27,22 @@ def of_codex(env: Mapping[str, str]) -> tuple[Json, Json]:
     return stored, json.loads(env.get("CODEX_CONFIG") or "{}")
 
 
-def of_opencode(command: Sequence[str], env: Mapping[str, str], folder: Path) -> Json:
+def of_opencode(command: Sequence[str], env: Mapping[str, str], folder: Path, owner: Owner) -> Json:
     """From all of its files and variables together."""
     program = itertools.takewhile(lambda word: word != "acp", command)
-    resolved: Json = json.loads(ask([*program, "debug", "config"], env, folder))
+    resolved: Json = json.loads(ask([*program, "debug", "config"], env, folder, owner))
     return resolved
 
 
-def ask(command: Sequence[str], env: Mapping[str, str], folder: Path) -> str:
+def ask(command: Sequence[str], env: Mapping[str, str], folder: Path, owner: Owner) -> str:
     """The harness knows its own settings best. It answers into a file, since one that exits may cut a pipe short."""
+
+    async def run() -> Finished:
+        return await Child(owner).run(command, env, folder, seconds=_ASKING_SECONDS, stdout=answer)
+
     with tempfile.TemporaryFile("w+", encoding="utf-8") as answer:
-        done = subprocess.run(
-            command,
-            env=env,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=answer,
-            stderr=subprocess.PIPE,
-            timeout=_ASKING_SECONDS,
-        )
-        if done.returncode:
-            raise HarnessError(f"It did not say how it is set up: {done.stderr.decode(errors='replace')[-500:]}")
+        done = asyncio.run(run())
+        if done.status:
+            raise HarnessError(f"It did not say how it is set up: {done.stderr[-500:]}")
         answer.seek(0)
         return answer.read()

@@ -5,7 +5,6 @@ Left to themselves, Codex and Hermes have a second model answer in the person's 
 
 import json
 import pkgutil
-import subprocess
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -38,7 +37,7 @@ def plan_start(function: str, launch: Launch) -> Start:
     """Calls the `module:function` of a manifest, if it names one. It blocks."""
     try:
         return pkgutil.resolve_name(function)(launch) if function else Start()
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+    except (OSError, ValueError) as error:
         name = launch.entry.title or launch.entry.name
         raise HarnessError(f"{name}'s own settings cannot be read, so mend them first: {error}") from error
 
@@ -68,7 +67,7 @@ def opencode(launch: Launch) -> Start:
     if "acp" not in launch.command:
         advice = "Its settings cannot be read through this command. Set `permission` in opencode.json."
         return Start(warning=f"opencode may edit files and run commands without asking.\n{advice}")
-    resolved = own_settings.of_opencode(launch.command, {**launch.env, **launch.tree.variables}, launch.folder)
+    resolved = own_settings.of_opencode(launch.command, launch.env, launch.folder, launch.owner)
     content = opencode_asking(resolved, launch.env.get("OPENCODE_CONFIG_CONTENT", ""))
     return Start({"OPENCODE_CONFIG_CONTENT": json.dumps(content)})
 

@@ -10,7 +10,7 @@ from truss_agent.harnesses.stored import variables_in
 
 
 def redirect_mm(process: Redirection) -> None:
-    url = own_settings.ask([*process.command, "--base-url"], process.env, process.folder).strip()
+    url = own_settings.ask([*process.command, "--base-url"], process.env, process.folder, process.owner).strip()
     if (urlsplit(url).hostname or "").endswith(".invalid"):
         raise HarnessError("Its scripted model is inside its own process, so there is no request to record.")
     process.variables["MM_SEND_TO"] = process.route(url)
@@ -18,7 +18,7 @@ def redirect_mm(process: Redirection) -> None:
 
 def redirect_opencode(process: Redirection) -> None:
     """Its built-in providers keep their addresses to themselves, so only those given one are redirected."""
-    resolved = own_settings.of_opencode(process.command, process.env, process.folder)
+    resolved = own_settings.of_opencode(process.command, process.env, process.folder, process.owner)
     providers = resolved.get("provider", {})
     urls = {name: url for name, entry in providers.items() if (url := entry.get("options", {}).get("baseURL"))}
     if not urls:

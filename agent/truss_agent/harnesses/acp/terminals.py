@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import codecs
-import contextlib
-import os
 import shlex
 import signal
-import subprocess
 from collections.abc import Callable
+from functools import partial
 
 from acp.exceptions import RequestError
 from acp.schema import CreateTerminalRequest
@@ -17,6 +15,7 @@ from acp.schema import CreateTerminalRequest
 from truss_agent.harnesses.acp.tools import Tools
 from truss_agent.harnesses.adapter import Json, Launch, Reporter
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.processes.child import DEVNULL, STDOUT, Child
 from truss_api import limits
 
 # Of a command's output, the agent and the transcript get the end, and never more than this.
@@ -28,33 +27,24 @@ _MOST_RELEASED = 8
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
-class _Terminal(asyncio.SubprocessProtocol):
-    transport: asyncio.SubprocessTransport
-
-    def __init__(self, command_line: str, limit: int, on_text: Callable[[str], None]) -> None:
+class _Terminal:
+    def __init__(self, child: Child, command_line: str, limit: int) -> None:
+        self.child = child
         self.command_line = command_line
         self._limit = limit
-        self._on_text = on_text
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._tail = bytearray()
         self.size = 0
-        self.exited = asyncio.Event()
-        # Its output is whole too.
+        # It has exited, and its output is whole.
         self.ended = asyncio.Event()
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.size += len(data)
-        self._tail += data
-        del self._tail[: max(len(self._tail) - MOST_OUTPUT, 0)]
-        if self.size <= MOST_OUTPUT:
-            self._on_text(self._decode(data))
-
-    def process_exited(self) -> None:
-        self.exited.set()
-        asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self.ended.set)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.ended.set()
+    async def read(self, on_text: Callable[[str], None]) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        async for data in self.child.output():
+            self.size += len(data)
+            self._tail += data
+            del self._tail[: max(len(self._tail) - MOST_OUTPUT, 0)]
+            if self.size <= MOST_OUTPUT:
+                on_text(decoder.decode(data))
 
     def tail(self, limit: int) -> str:
         """At most `limit` bytes, from the start of a character."""
@@ -65,14 +55,8 @@ class _Terminal(asyncio.SubprocessProtocol):
         return report | ({"exitStatus": self.exit_status()} if self.ended.is_set() else {})
 
     def exit_status(self) -> Json:
-        code = self.transport.get_returncode() or 0
+        code = self.child.status or 0
         return {"exitCode": code} if code >= 0 else {"signal": signal.Signals(-code).name}
-
-    def kill(self) -> None:
-        # Once it has been reaped, its id may be another's. What it left is ended with the session.
-        if self.transport.get_returncode() is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.transport.get_pid(), signal.SIGKILL)
 
 
 class Terminals:
@@ -94,23 +78,16 @@ class Terminals:
         terminal_id = f"terminal-{self._count}"
         limit = MOST_OUTPUT if request.output_byte_limit is None else min(request.output_byte_limit, MOST_OUTPUT)
         command_line = shlex.join([request.command, *request.args]) if request.args else request.command
-        terminal = _Terminal(command_line, limit, lambda text: self._stream(terminal_id, terminal, text))
         # With no arguments, agents send a whole command line.
         command = [request.command, *request.args] if request.args else ["/bin/sh", "-c", request.command]
         variables = {variable.name: variable.value for variable in request.env or ()}
-        terminal.transport, _ = await asyncio.get_running_loop().subprocess_exec(
-            lambda: terminal,
-            *command,
-            cwd=self._launch.folder / (request.cwd or ""),
-            env={**self._launch.env, **variables, **self._launch.tree.variables},
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        self._launch.tree.adopt(terminal.transport.get_pid())
+        folder = self._launch.folder / (request.cwd or "")
+        child = Child(self._launch.owner)
+        await child.start(command, {**self._launch.env, **variables}, folder, stdin=DEVNULL, stderr=STDOUT)
+        terminal = _Terminal(child, command_line, limit)
         self._terminals[terminal_id] = terminal
         self._report_running()
-        self._background.start(self._await_exit(terminal))
+        self._background.start(self._follow(terminal_id, terminal))
         return {"terminalId": terminal_id}
 
     async def output(self, params: Json) -> Json:
@@ -123,34 +100,38 @@ class Terminals:
         return terminal.exit_status()
 
     async def kill(self, params: Json) -> Json:
-        self._find(params).kill()
+        self._find(params).child.kill()
         return {}
 
     async def release(self, params: Json) -> Json:
-        terminal, terminal_id = self._find(params), params["terminalId"]
+        terminal = self._find(params)
+        terminal_id = params["terminalId"]
         self._released[terminal_id] = self._terminals.pop(terminal_id)
         if len(self._released) > _MOST_RELEASED:
             del self._released[next(iter(self._released))]
-        terminal.kill()
+        terminal.child.kill()
         await terminal.ended.wait()
         self._show(terminal_id, terminal)
         self._shown.discard(terminal_id)
-        terminal.transport.close()
+        await terminal.child.end()
         return {}
 
     async def close(self) -> None:
         await self._background.cancel()
-        for terminal in self._terminals.values():
-            terminal.kill()
-            terminal.transport.close()
+        for terminal in list(self._terminals.values()):
+            terminal.child.kill()
+            await terminal.child.end()
 
-    async def _await_exit(self, terminal: _Terminal) -> None:
-        await terminal.exited.wait()
+    async def _follow(self, terminal_id: str, terminal: _Terminal) -> None:
+        reading = self._background.start(terminal.read(partial(self._stream, terminal_id, terminal)))
+        await terminal.child.exited.wait()
         self._report_running()
-        await self._launch.tree.disown(terminal.transport.get_pid())
+        await asyncio.wait([reading], timeout=_DRAIN_SECONDS)
+        terminal.ended.set()
 
     def _report_running(self) -> None:
-        self._reporter.background([each.command_line for each in self._terminals.values() if not each.exited.is_set()])
+        running = [each for each in self._terminals.values() if not each.child.exited.is_set()]
+        self._reporter.background([each.command_line for each in running])
 
     def _find(self, params: Json) -> _Terminal:
         if terminal := self._terminals.get(params["terminalId"]):
@@ -171,8 +152,10 @@ class Terminals:
         """Brings the row of the tool call that embeds a terminal up to date."""
         if tool := self._tools.terminal_owners.get(terminal_id):
             self._shown.add(terminal_id)
-            cut = f"[The last {limits.describe_size(MOST_OUTPUT)} of {terminal.size:,} bytes]\n"
-            self._reporter.replace_text(tool.item_id, cut * (terminal.size > MOST_OUTPUT) + terminal.tail(MOST_OUTPUT))
+            text = terminal.tail(MOST_OUTPUT)
+            if terminal.size > MOST_OUTPUT:
+                text = f"[The last {limits.describe_size(MOST_OUTPUT)} of {terminal.size:,} bytes]\n{text}"
+            self._reporter.replace_text(tool.item_id, text)
             if terminal.ended.is_set():
                 tool.exit_code = terminal.exit_status().get("exitCode")
                 self._tools.show(tool)

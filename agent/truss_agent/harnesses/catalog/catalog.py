@@ -36,7 +36,7 @@ class Catalog:
         self._user_env = user_environment(node_env)
         self._configured_path = node_env.get("TRUSS_HARNESS_PATH")
         self._search = SearchPath(os.pathsep.join(os.get_exec_path(self._user_env)))
-        self._trees = trees
+        self.trees = trees
         self._problems = problems
         self._publish = publish
         self._versions = Versions(home.node / "versions.json", trees)
@@ -72,7 +72,7 @@ class Catalog:
 
     async def _scan(self, request: Scan) -> None:
         async with self._scanning:
-            self._search = await discover_search_path(self._user_env, self._configured_path, self._trees)
+            self._search = await discover_search_path(self._user_env, self._configured_path, self.trees)
             self._harnesses, faults = await asyncio.to_thread(self._look, request, self._search)
             self._problems.set("manifests", faults)
             if checks := [self._background.start(self._check_version(each)) for each in self._harnesses.values()]:

@@ -23,6 +23,7 @@ from truss_agent.harnesses.catalog.search import (
     own_script,
     path_for_interpreter,
 )
+from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.manifest import Additions, HarnessEntry
@@ -47,12 +48,14 @@ class Located:
         """Blocks while it imports."""
         return self._load(self.declaration.entry.adapter)
 
-    def load_history(self) -> History:
+    def load_history(self, trees: ProcessTrees) -> History:
         """Blocks while it imports."""
         if not self.declaration.entry.history:
             raise HarnessError(f"Truss cannot read the chats that {self.row.name} has stored.")
-        history: type[History] = self._load(self.declaration.entry.history)
-        return history(self.env, self.command)
+        history_type: type[History] = self._load(self.declaration.entry.history)
+        history = history_type(self.env, self.command)
+        history.tree = trees.new()
+        return history
 
     def load_redirector(self, reference: str) -> Redirector:
         """Blocks while it imports."""

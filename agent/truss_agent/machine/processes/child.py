@@ -50,6 +50,7 @@ class Child(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport | None = None
         self._stderr = b""
         self._closed = asyncio.Event()
+        self._disowning: asyncio.Task[None] | None = None
         self._ending: asyncio.Task[None] | None = None
 
     async def start(
@@ -102,6 +103,8 @@ class Child(asyncio.SubprocessProtocol):
             raise TimeoutError(f"It did not end within {seconds:g} s.") from None
         finally:
             await self.end()
+        if self._disowning:
+            await self._disowning
         assert self.status is not None
         return Finished(self.status, bytes(output), self.stderr)
 
@@ -148,6 +151,15 @@ class Child(asyncio.SubprocessProtocol):
     async def end(self) -> None:
         """Ends its process group if it still runs, and closes its pipes. Call it after a failed `start` too."""
         await asyncio.shield(self._begin_ending())
+
+    async def end_gently(self) -> None:
+        """As `end`, but first closes its stdin and gives it a moment to exit by itself."""
+        try:
+            if self._transport:
+                self.close_stdin()
+                await any_set(self.exited, timeout=GRACE_SECONDS)
+        finally:
+            await self.end()
 
     def _begin_ending(self) -> asyncio.Task[None]:
         self._ending = self._ending or asyncio.create_task(self._end())
