@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from truss_api.v1.common_pb2 import ReviewComment
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import LineComment
+from truss_server.chat.turns.comments import with_comments
 
 GO_ON = "Your last turn did not finish. Go on with the card from where you were."
 TAKING_OVER = "Another agent began this card in this folder, and met a rate limit. Go on from what it left."
@@ -57,10 +59,8 @@ def merging_in(task: Task) -> str:
 
 
 def review(note: str, comments: Iterable[LineComment]) -> str:
-    def entry(comment: LineComment) -> str:
-        where = f", {'removed ' * comment.old_side}line {comment.line}" if comment.line else ""
-        return "\n\n".join(
-            filter(None, (f"{comment.path}{where}:", comment.quote and f"    {comment.quote}", comment.text))
-        )
-
-    return "\n\n".join(filter(None, (note.strip(), *map(entry, comments))))
+    on_diff = [
+        ReviewComment(path=each.path, line=each.line, old_side=each.old_side, quote=each.quote, text=each.text)
+        for each in comments
+    ]
+    return with_comments(note.strip(), on_diff)

@@ -1,3 +1,4 @@
+import type { ReviewComment } from "@proto/common_pb";
 import { ChevronDown, ChevronUp, Send } from "lucide-react";
 import { useState } from "react";
 import { plural } from "@/lib/format";
@@ -9,14 +10,14 @@ import { useMutation } from "@/ui/useMutation";
 import { CommentBox } from "./CommentBox";
 import { lineName } from "./comments";
 import "./PatchList.css";
-import { changeComments, commentsOn, promptOf, useComments } from "./review";
+import { changeComments, commentsOn, useComments } from "./review";
 
 interface Props {
   review: string;
   /** Who may be sent them. The first is the default. */
   recipients: readonly Choice[];
   /** The comments are forgotten once this succeeds. */
-  send: (prompt: string, recipient: string) => Promise<unknown>;
+  send: (comments: Omit<ReviewComment, "$typeName">[], recipient: string) => Promise<unknown>;
 }
 
 /** Counts, lists and sends a review's comments, including those whose lines have changed since. Absent with none. */
@@ -30,8 +31,9 @@ export function ReviewBar({ review, recipients, send }: Props) {
 
   const submit = () =>
     run(async () => {
-      await send(promptOf(written), recipient?.value ?? "");
-      changeComments(review, (comments) => comments.filter((comment) => !written.includes(comment)));
+      const comments = written.map(({ removed, ...comment }) => ({ ...comment, oldSide: removed }));
+      await send(comments, recipient?.value ?? "");
+      changeComments(review, (kept) => kept.filter((comment) => !written.includes(comment)));
     });
   const ready = written.length > 0 && recipient && !busy;
   useCommands(ready ? [{ title: "Send the comments to the agent", group: "Diff", icon: Send, run: submit }] : []);

@@ -1,7 +1,7 @@
 /** Comments on diff lines, kept in this browser until they are sent. A review is any string that names a set of them. */
 
 import { stored } from "@/lib/stored";
-import { type Anchor, type LineComment, type LineComments, lineName, sameAnchor } from "./comments";
+import { type Anchor, type LineComment, type LineComments, sameAnchor } from "./comments";
 
 export interface FileComment extends LineComment {
   path: string;
@@ -34,14 +34,4 @@ export function commentsOn(review: string, all: FileComment[], { path, diff }: P
       }),
     remove: (anchor) => changeComments(review, (comments) => comments.filter((comment) => !at(anchor)(comment))),
   } satisfies LineComments;
-}
-
-/** As a prompt, in Markdown. */
-export function promptOf(comments: readonly FileComment[]): string {
-  const ordered = comments.toSorted((a, b) => a.path.localeCompare(b.path) || a.line - b.line);
-  const parts = ordered.map((comment) => {
-    const place = `${comment.path}, ${lineName(comment)}${comment.diff && ` (${comment.diff})`}:`;
-    return [place, comment.quote.trim() && `    ${comment.quote.trim()}`, comment.text.trim()].filter(Boolean);
-  });
-  return ["Please address these comments on the changes.", ...parts.flat()].join("\n\n");
 }

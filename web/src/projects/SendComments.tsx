@@ -10,9 +10,9 @@ export function SendComments({ review, chats, root }: { review: string; chats: S
     <ReviewBar
       review={review}
       recipients={chats.map((chat) => ({ value: chat.id, name: titleOf(chat) }))}
-      send={async (text, sessionId) => {
+      send={async (comments, sessionId) => {
         const below = root && chats.find(({ id }) => id === sessionId)?.folder !== root;
-        await hub.turns.sendPrompt({ sessionId, text: below ? `${text}\n\nThe paths are from ${root}.` : text });
+        await hub.turns.sendPrompt({ sessionId, comments, text: below ? `The paths are from ${root}.` : "" });
         openChat(sessionId);
       }}
     />

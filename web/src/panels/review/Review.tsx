@@ -93,7 +93,7 @@ function Ready({ task }: { task: Task }) {
       <ReviewBar
         review={taskId}
         recipients={[{ value: taskId }]}
-        send={(note) => tasks.sendTaskBack({ taskId, note })}
+        send={(comments) => tasks.sendTaskBack({ taskId, comments })}
       />
     </div>
   );
