@@ -6,9 +6,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.hosts.remote import Remote, second_loopback
+from tests.hosts.remote import Remote, dial_as_0_1_0, second_loopback
 from tests.support import fake_agent
 from tests.support.fake_agent import script
+from tests.support.refusal import refused
+from truss_api.errors import Reason
 
 
 @pytest.mark.slow
@@ -115,3 +117,19 @@ def test_a_host_joins_over_loopback_and_projects_of_one_name_are_told_apart(stac
         expect(ui.page.locator(".side-project b")).to_contain_text([names[0]])
         ui.open("settings", section="grants").get_by_role("button", name="Add").click()
         expect(ui.dialog.get_by_label("In the project").locator("option")).to_have_text([*names[1:], names[0]])
+
+
+@pytest.mark.slow
+def test_a_host_whose_node_is_too_old_shows_the_line_that_upgrades_it(ui, tmp_path):
+    with contextlib.closing(Remote(tmp_path / "box", ui.stack, "rack2")) as box:
+        assert box.truss_node("join", "--no-run", box.invite()).returncode == 0
+        with refused(Reason.VERSION_MISMATCH):
+            dial_as_0_1_0(ui.stack, box.home.node_token.read())
+        expect(ui.open("monitor", host=box.host.id)).to_contain_text(box.host.upgrade.command)
+        settings = ui.open("settings", section="hosts")
+        expect(settings).to_contain_text("needs an upgrade")
+        expect(settings).to_contain_text(box.host.upgrade.command)
+        ui.check_accessibility()
+        box.start_node()
+        expect(settings).not_to_contain_text("upgrade")
+    ui.stack.api.RemoveHost(host_id="rack2")

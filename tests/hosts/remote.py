@@ -5,6 +5,8 @@ import subprocess
 
 from tests.support.stack import SCRIPTS, Stack
 from tests.support.waiting import wait_for
+from truss_api.channel import bearer
+from truss_link.node_pb2 import LinkRequest
 
 
 def second_loopback():
@@ -48,3 +50,8 @@ class Remote(Stack):
 
     def logs(self, words):
         wait_for(lambda: words in self.output(), f"the node to log {words!r}")
+
+
+def dial_as_0_1_0(hub, token):
+    hello = LinkRequest(hello={"protocol": 1, "version": "0.1.0"}).SerializeToString()
+    next(hub.api.channel.stream_stream("/truss_api.v1.NodeService/Link")(iter([hello]), metadata=bearer(token)))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.faults import promises
+from tests.hosts.remote import dial_as_0_1_0
 from tests.support.fake_agent import script
 from tests.support.refusal import refused
 from tests.support.waiting import wait_for
@@ -182,3 +183,31 @@ def test_only_loopback_goes_without_tls_unasked(text, expected):
 def test_any_text_is_a_code_or_is_refused_by_name(text):
     with pytest.raises(TrussError, match="not a whole join code"):
         read_code(text)
+
+
+def test_a_node_of_0_1_0_is_told_how_to_upgrade_and_so_are_clients_until_it_has(hub, new_remote):
+    box = new_remote()
+    assert box.truss_node("join", "--no-run", box.invite()).returncode == 0
+    with refused(Reason.VERSION_MISMATCH, "To upgrade it, run on that host: curl "):
+        dial_as_0_1_0(hub, box.home.node_token.read())
+    command = box.host.upgrade.command
+    assert command.startswith("curl -fsS -k --pinnedpubkey ") and command.endswith("/agent/install.sh | sh")
+    assert "Truss 0.1.0, link protocol 1" in box.host.upgrade.advice
+    listed = hub.trussctl("host", "list")
+    assert "needs an upgrade" in listed.stdout and command in listed.stderr
+    assert command in hub.trussctl("doctor", check=False).stdout
+
+    assert not box.start_node().host.HasField("upgrade")
+    with refused(Reason.VERSION_MISMATCH):
+        dial_as_0_1_0(hub, box.home.node_token.read())
+    assert box.host.online and not box.host.HasField("upgrade")
+
+
+def test_a_revoked_host_no_longer_needs_an_upgrade(hub, new_remote):
+    box = new_remote()
+    assert box.truss_node("join", "--no-run", box.invite()).returncode == 0
+    with refused(Reason.VERSION_MISMATCH):
+        dial_as_0_1_0(hub, box.home.node_token.read())
+    assert box.host.HasField("upgrade")
+    hub.api.RevokeHost(host_id=box.name)
+    assert not box.host.HasField("upgrade")

@@ -4,6 +4,7 @@ import random
 import sqlite3
 from contextlib import closing
 
+from tests.hosts.remote import dial_as_0_1_0
 from tests.server.played_node import message, text
 from tests.support.refusal import refused
 from truss_api import limits
@@ -87,3 +88,9 @@ def test_a_long_reply_is_stored_about_once_and_goes_with_its_session(node):
 
     node.api.DeleteSession(session_id=session_id)
     assert [stored(f"SELECT count(*) FROM {table}") for table in ("items", "body_pieces")] == [0, 0]
+
+
+def test_the_hubs_own_node_of_0_1_0_is_told_to_restart(node):
+    node.leave()
+    with refused(Reason.VERSION_MISMATCH, "trussctl down && trussctl up"):
+        dial_as_0_1_0(node.stack, node.stack.home.node_token.read())

@@ -27,12 +27,13 @@ def test_a_call_is_a_frame_and_a_trailer(shared_stack, web):
     ("method", "body", "reason"),
     [
         ("truss_link.NodeService/Link", bytes(5), b"VERSION_MISMATCH"),
+        ("truss_api.v1.NodeService/Link", bytes(5), b"VERSION_MISMATCH"),
         ("truss_link.NodeService/Relay", bytes(5), b"VERSION_MISMATCH"),
         ("truss_api.v1.HubService/GetStatus", b"\0\0\0\0\x09short", b"INVALID"),
         ("truss_api.v1.SessionService/GetSession", b"\0\0\0\0\x01\xff", b"INVALID"),
         ("truss_api.v1.HubService/GetStatus", bytes(17 << 20), b"TOO_LARGE"),
     ],
-    ids=["link", "relay", "frame", "message", "size"],
+    ids=["link", "old link", "relay", "frame", "message", "size"],
 )
 def test_what_a_browser_may_not_send_gets_a_named_refusal(web, method, body, reason):
     assert b"truss-error: " + reason in web.post(f"/{method}", content=body).content

@@ -69,6 +69,7 @@ class Host(_message.Message):
     MEMORY_SIZE_FIELD_NUMBER: _builtins.int
     HARNESSES_FIELD_NUMBER: _builtins.int
     POOL_ID_FIELD_NUMBER: _builtins.int
+    UPGRADE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """Unique among those that are not removed. Letters, digits, '.', '_' and '-'."""
@@ -104,6 +105,12 @@ class Host(_message.Message):
     def harnesses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of those that it could run at its last report."""
 
+    @_builtins.property
+    def upgrade(self) -> Global___Upgrade:
+        """Set from when the hub refuses its node for speaking another version of the link, until one links or the host
+        is revoked or invited again.
+        """
+
     def __init__(
         self,
         *,
@@ -123,14 +130,41 @@ class Host(_message.Message):
         memory_size: _builtins.int = ...,
         harnesses: _abc.Iterable[_builtins.str] | None = ...,
         pool_id: _builtins.str = ...,
+        upgrade: Global___Upgrade | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["seen_time", b"seen_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["seen_time", b"seen_time", "upgrade", b"upgrade"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "harnesses", b"harnesses", "home_folder", b"home_folder", "id", b"id", "labels", b"labels", "local", b"local", "max_cards", b"max_cards", "memory_size", b"memory_size", "name", b"name", "node_pid", b"node_pid", "online", b"online", "platform", b"platform", "pool_id", b"pool_id", "seen_time", b"seen_time", "state", b"state", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "harnesses", b"harnesses", "home_folder", b"home_folder", "id", b"id", "labels", b"labels", "local", b"local", "max_cards", b"max_cards", "memory_size", b"memory_size", "name", b"name", "node_pid", b"node_pid", "online", b"online", "platform", b"platform", "pool_id", b"pool_id", "seen_time", b"seen_time", "state", b"state", "upgrade", b"upgrade", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Host: _TypeAlias = Host  # noqa: Y015
+
+@_typing.final
+class Upgrade(_message.Message):
+    """What a host needs before it can work with the hub again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADVICE_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    advice: _builtins.str
+    """Names both versions and says what to do, leading up to the command."""
+    command: _builtins.str
+    """A shell line to run on that host. It holds no secret."""
+    def __init__(
+        self,
+        *,
+        advice: _builtins.str = ...,
+        command: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "command", b"command"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Upgrade: _TypeAlias = Upgrade  # noqa: Y015
 
 @_typing.final
 class ListHostsRequest(_message.Message):

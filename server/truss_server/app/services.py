@@ -1,6 +1,8 @@
 """The gRPC server, with every service on it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -23,6 +25,7 @@ from truss_server.chat.items.service import ItemService
 from truss_server.chat.lifecycle.service import SessionService
 from truss_server.chat.practices.service import PracticeService
 from truss_server.chat.turns.service import TurnService
+from truss_server.core.auth.gate import OLD_NODE_SERVICE
 from truss_server.core.rpc.handlers import Implementation, RoleInterceptor, handler_for
 from truss_server.core.rpc.service import Service
 from truss_server.extras.cost.service import CostService
@@ -58,7 +61,7 @@ def services(hub: Hub) -> list[Service]:
         KanbanService(hub.database, hub.links, hub.kanban),
         LayoutService(hub.database),
         NetworkService(hub.database, hub.links, hub.endpoints, hub.listeners),
-        NodeService(hub.database, hub.links, hub.loops, hub.problems, hub.home),
+        NodeService(hub.database, hub.links, hub.endpoints, hub.loops, hub.problems, hub.home),
         NotificationService(hub.database, hub.notifier),
         PoolService(hub.database, hub.endpoints),
         PracticeService(hub.database, hub.links, hub.home),
@@ -83,12 +86,11 @@ def descriptors(hub: Hub) -> list[ServiceDescriptor]:
 
 def server_factory(hub: Hub) -> Callable[[], grpc.aio.Server]:
     """A running server can be given no more ports, so each address gets one. They share the services."""
-    handlers = [
-        grpc.method_handlers_generic_handler(
-            method.containing_service.full_name, {method.name: handler_for(method, implementation, hub.keyring)}
-        )
-        for method, implementation in _implementations(hub)
-    ]
+    by_service: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)
+    for method, implementation in _implementations(hub):
+        by_service[method.containing_service.full_name][method.name] = handler_for(method, implementation, hub.keyring)
+    by_service[OLD_NODE_SERVICE]["Link"] = by_service[NodeService.descriptor.full_name]["Link"]
+    handlers = [grpc.method_handlers_generic_handler(name, methods) for name, methods in by_service.items()]
 
     def new_server() -> grpc.aio.Server:
         server = grpc.aio.server(handlers=handlers, interceptors=[RoleInterceptor(hub.keyring)], options=SERVER_OPTIONS)

@@ -21,6 +21,7 @@ from truss_clients.cli.report import AsJson
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint, other_hub
+from truss_clients.host_words import upgrade_advice
 from truss_clients.lines import Tone
 from truss_clients.literal import literal_line
 from truss_clients.queries import all_harnesses, hosts_by_id
@@ -105,7 +106,9 @@ async def _check_hub() -> AsyncIterator[Finding]:
     else:
         yield Finding("versions", "ok", f"{__version__} throughout")
     for host in hosts.values():
-        if not host.online and not host.local and host.state == HOST_STATE_JOINED:
+        if host.HasField("upgrade"):
+            yield Finding(f"host {host.name}", "fail", upgrade_advice(host))
+        elif not host.online and not host.local and host.state == HOST_STATE_JOINED:
             yield Finding(f"host {host.name}", "warn", "It is offline. Its node logs to logs/node.log in its home.")
     for harness in (each for each in harnesses if hosts[each.host_id].local or _is_meant_to_run(each)):
         yield _check_harness(harness, hosts[harness.host_id])

@@ -12,7 +12,7 @@ from truss_clients.cli.options import HubAddress, parse_duration
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.host_words import host_state
+from truss_clients.host_words import host_state, upgrade_advice
 from truss_clients.lines import when
 
 Name = Annotated[str, typer.Argument(metavar="HOST", help="Its name, its id, or a unique prefix of that.")]
@@ -30,8 +30,9 @@ async def list_hosts(
 
     $ trussctl host list --label gpu
     """
+    hosts = await client.rows(client.hosts.ListHosts, pb.ListHostsRequest(label=label), lambda page: page.hosts)
     print_list(
-        await client.rows(client.hosts.ListHosts, pb.ListHostsRequest(label=label), lambda page: page.hosts),
+        hosts,
         {
             "ID": lambda host: host.id,
             "NAME": lambda host: host.name,
@@ -47,6 +48,9 @@ async def list_hosts(
         quiet=quiet,
         if_empty="No host has that label.",
     )
+    for host in hosts:
+        if host.HasField("upgrade") and not (as_json or quiet):
+            screen.note(upgrade_advice(host), "warning")
 
 
 async def add(
@@ -127,8 +131,10 @@ async def remove(client: Client, host: Name) -> None:
 
 
 def _capacity(host: Host) -> str:
-    size = [f"{host.cpu_count} cpu", describe_size(host.memory_size)] if host.cpu_count else []
-    return ", ".join([*size, *[plural(host.max_cards, "card")] * bool(host.max_cards)])
+    facts = [f"{host.cpu_count} cpu", describe_size(host.memory_size)] if host.cpu_count else []
+    if host.max_cards:
+        facts.append(plural(host.max_cards, "card"))
+    return ", ".join(facts)
 
 
 def _print_invitation(host: Host, invitation: pb.Invitation) -> None:

@@ -1,6 +1,7 @@
 """The hosts' loads, and one of them in detail."""
 
 from rich.console import Group
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
@@ -10,7 +11,7 @@ from truss_api.v1 import watch_pb2
 from truss_api.v1.host_pb2 import Host, ListHostLoadsRequest
 from truss_api.v1.vitals_pb2 import GetVitalsRequest
 from truss_clients.gauges import gauge, host_detail, sparkline
-from truss_clients.host_words import host_state
+from truss_clients.host_words import host_state, upgrade_advice
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
 from truss_clients.tui.view import View
@@ -38,17 +39,23 @@ class Hosts(View):
     async def load(self) -> None:
         client, hosts = self.client, self.store.present_hosts
         loads = await client.rows(client.hosts.ListHostLoads, ListHostLoadsRequest(), lambda page: page.loads)
-        samples, widest = {load.host_id: load.samples for load in loads}, max((len(h.name) for h in hosts), default=0)
+        samples = {load.host_id: load.samples for load in loads}
+        widest = max((len(host.name) for host in hosts), default=0)
+        widest_state = max((len(host_state(host)) for host in hosts), default=0)
         rows = []
         for host in hosts:
-            line = row(host.name.ljust(widest), (host_state(host).ljust(7), "green" if host.online else "red"))
+            state = host_state(host).ljust(widest_state)
+            line = row(host.name.ljust(widest), (state, "green" if host.online else "red"))
             if history := samples.get(host.id):
                 now, cpu = history[-1], sparkline([each.cpu_percent for each in history])
                 memory = gauge(now.memory_used, now.memory_size, 8)
                 line = row(line, ("cpu", FAINT), cpu, f"{now.cpu_percent:3.0f}%", ("memory", FAINT), memory)
             rows.append((host.id, row(line, (" ".join(host.labels), FAINT)), host))
         self.hosts.show(rows)
-        if chosen := self.hosts.current:
+        chosen = self.hosts.current
+        if chosen and chosen.HasField("upgrade"):
+            self._detail.update(Text(upgrade_advice(chosen)))
+        elif chosen:
             try:
                 vitals = await client.call(client.vitals.GetVitals, GetVitalsRequest(host_id=chosen.id))
             except TrussError as error:

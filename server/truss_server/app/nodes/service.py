@@ -22,9 +22,10 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.harnesses.rows import record_report
 from truss_server.fleet.harnesses.service import scan
 from truss_server.fleet.hosts import outbox
-from truss_server.fleet.hosts.joining import check_protocol
 from truss_server.fleet.hosts.links import Link, Links
 from truss_server.fleet.hosts.rows import HOSTS, mark_offline, mark_online
+from truss_server.fleet.hosts.upgrades import check_hello
+from truss_server.fleet.network.routes import Endpoints
 from truss_server.fleet.terminals.rows import record_terminals
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 class NodeService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["NodeService"]
     links: Links
+    endpoints: Endpoints
     loops: Loops
     problems: Problems
     home: Home
@@ -44,9 +46,9 @@ class NodeService(Service):
     async def Link(self, requests: AsyncIterator[pb.LinkRequest], caller: Token) -> AsyncIterator[pb.LinkResponse]:
         requests = aiter(requests)
         hello = (await anext(requests, pb.LinkRequest())).hello
-        check_protocol(hello.protocol, hello.version)
         async with self.database.read() as db:
             link = Link(await HOSTS.find(db, caller.host_id), hello, db.now)
+        await check_hello(self.database, self.endpoints, link.host, hello)
         self.links.add(link)
         serving = asyncio.create_task(_LinkLoops(self, link).run(requests))
         serving.add_done_callback(lambda _: link.outgoing.put_nowait(pb.LinkResponse()))

@@ -11,10 +11,14 @@ from truss_server.core.auth.roles import PUBLIC, ROLES
 Metadata = Iterable[tuple[str, str | bytes]]
 
 SIGN_IN = "Sign in with a link from `trussctl login-url`, or check TRUSS_TOKEN."
+# Where a 0.1.0 node dials. Its Hello reads as today's, so today's Link answers there, and tells it how to upgrade.
+OLD_NODE_SERVICE = "truss_api.v1.NodeService"
 
 
 def admit(keyring: Keyring, method: str, metadata: Metadata | None) -> Key:
     """The caller's key, which for a public RPC has no role."""
+    if method == f"/{OLD_NODE_SERVICE}/Link":
+        method = "/truss_link.NodeService/Link"
     if method in PUBLIC:
         return Key(Token())
     scheme, _, secret = str(dict(metadata or ()).get("authorization", "")).partition(" ")

@@ -22,14 +22,9 @@ CODE_LIFE = timedelta(hours=1)
 LONGEST_CODE_LIFE = timedelta(days=7)
 
 
-def check_protocol(protocol: int, version: str) -> None:
-    if protocol != LINK_PROTOCOL:
-        raise TrussError(
-            Reason.VERSION_MISMATCH,
-            f"The node (Truss {version[:40] or 'unknown'}, link protocol {protocol}) cannot work with the hub (Truss "
-            f"{__version__}, link protocol {LINK_PROTOCOL}). Upgrade the older one; the hub's installer brings a node "
-            "to its version.",
-        )
+def mismatch(protocol: int, version: str) -> str:
+    node = f"Truss {version[:40] or 'unknown'}, link protocol {protocol}"
+    return f"The node ({node}) cannot work with the hub (Truss {__version__}, link protocol {LINK_PROTOCOL})."
 
 
 def token_of(host: Host) -> Token:
@@ -42,6 +37,7 @@ async def invite(
     """Voids the host's token and its earlier codes."""
     await void(tx, host)
     host.state = pb.HOST_STATE_INVITED
+    host.ClearField("upgrade")
     await HOSTS.save(tx, host)
     secret, expiry, certificate = new_secret(), tx.now + life, endpoints.certificate_at(route)
     await tx.execute(
@@ -50,9 +46,8 @@ async def invite(
     )
     fingerprint = certificate.fingerprint if certificate else b""
     code = spell(pb.JoinTicket(hub=route.grpc_url, fingerprint=fingerprint, secret=secret))
-    invitation = pb.Invitation(
-        code=code, install_line=_install_line(endpoints, route, code), warnings=warnings_for(route)
-    )
+    line = f"{install_line(endpoints, route)} -s -- {code}"
+    invitation = pb.Invitation(code=code, install_line=line, warnings=warnings_for(route))
     invitation.expire_time.FromDatetime(expiry)
     return invitation
 
@@ -63,7 +58,9 @@ async def void(tx: Transaction, host: Host) -> None:
 
 
 async def redeem(tx: Transaction, request: pb.JoinHostRequest) -> pb.JoinHostResponse:
-    check_protocol(request.protocol, request.version)
+    if request.protocol != LINK_PROTOCOL:
+        advice = "Upgrade the older one; the hub's installer brings a node to its version."
+        raise TrussError(Reason.VERSION_MISMATCH, f"{mismatch(request.protocol, request.version)} {advice}")
     rows = await tx.rows("SELECT * FROM join_codes WHERE code_hash = ?", hash_secret(request.secret))
     if not rows:
         raise TrussError(Reason.BAD_JOIN_CODE, "That join code is not from this hub. Run `trussctl host add NAME`.")
@@ -85,8 +82,9 @@ async def redeem(tx: Transaction, request: pb.JoinHostRequest) -> pb.JoinHostRes
     return pb.JoinHostResponse(host=host, token=await tokens.issue(tx, token_of(host)))
 
 
-def _install_line(endpoints: Endpoints, route: Route, code: str) -> str:
-    """With a pin, `-k` only turns off the check of the name: curl still refuses any other key."""
+def install_line(endpoints: Endpoints, route: Route) -> str:
+    """Runs the hub's installer, which with no code upgrades a node."""
     certificate = endpoints.certificate_at(route)
+    # With a pin, `-k` only turns off the check of the name: curl still refuses any other key.
     trust = ["-k", "--pinnedpubkey", certificate.key_pin] if certificate else []
-    return f"{shlex.join(['curl', '-fsS', *trust, f'{route.web_url}{INSTALLER_FOLDER}install.sh'])} | sh -s -- {code}"
+    return f"{shlex.join(['curl', '-fsS', *trust, f'{route.web_url}{INSTALLER_FOLDER}install.sh'])} | sh"

@@ -12,6 +12,7 @@ async def revoke(tx: Transaction, host: Host, why: str) -> None:
     """`why` is a sentence for its turns and cards. Should it join again, its node is told to end their processes."""
     await joining.void(tx, host)
     host.state, host.online, host.node_pid = host_pb2.HOST_STATE_REVOKED, False, 0
+    host.ClearField("upgrade")
     await HOSTS.save(tx, host)
     await hooks.host_revoked(tx, host.id, why)
 

@@ -41,6 +41,7 @@ async def mark_online(tx: Transaction, host_id: str, hello: Hello) -> None:
     host.version, host.platform, host.home_folder = hello.version, hello.platform, hello.home_folder
     host.cpu_count, host.memory_size = hello.cpu_count, hello.memory_size
     host.seen_time.FromDatetime(tx.now)
+    host.ClearField("upgrade")
     await HOSTS.save(tx, host)
 
 

@@ -8,6 +8,7 @@ import { hosts, useTable } from "@/data/tables";
 import { usePolled } from "@/data/usePolled";
 import { HostMenu } from "@/hosts/actions";
 import { addHost } from "@/hosts/open";
+import { UpgradeAdvice } from "@/hosts/UpgradeAdvice";
 import { useLoads } from "@/hosts/useLoads";
 import { age, dateTime, millis, percent, plural } from "@/lib/format";
 import { type PanelProps, usePanel } from "@/shell/panel";
@@ -52,8 +53,12 @@ export default function Monitor({ params }: PanelProps) {
         )}
       </div>
       {!host.online ? (
-        <Empty icon={ServerOff} title={`${host.name} is ${standingOf(host).text}`}>
+        <Empty
+          icon={ServerOff}
+          title={host.upgrade ? `${host.name} needs an upgrade` : `${host.name} is ${standingOf(host).text}`}
+        >
           <p>{host.seenTime ? `It was last seen ${dateTime(host.seenTime)}.` : "Its node has not linked yet."}</p>
+          <UpgradeAdvice host={host} />
           {operator && <HostMenu host={host} />}
         </Empty>
       ) : operator ? (

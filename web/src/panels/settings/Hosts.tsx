@@ -4,6 +4,7 @@ import { standingOf } from "@/data/hostWords";
 import { hosts, useTable } from "@/data/tables";
 import { HostMenu } from "@/hosts/actions";
 import { addHost } from "@/hosts/open";
+import { UpgradeAdvice } from "@/hosts/UpgradeAdvice";
 import { byteSize, dateTime, plural } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { List, ListRow } from "@/ui/List";
@@ -27,6 +28,7 @@ function HostRow({ host }: { host: Host }) {
       detail={facts.filter(Boolean).join(" · ")}
       actions={<HostMenu host={host} />}
     >
+      <UpgradeAdvice host={host} />
       {host.labels.length > 0 && (
         <span className="row wrap tags">
           {host.labels.map((label) => (

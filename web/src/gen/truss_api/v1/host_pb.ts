@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/host.proto.
  */
 export const file_truss_api_v1_host: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvaG9zdC5wcm90bxIMdHJ1c3NfYXBpLnYxIs8CCgRIb3N0EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbG9jYWwYAyABKAgSDgoGb25saW5lGAQgASgIEi0KCXNlZW5fdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHdmVyc2lvbhgGIAEoCRIQCghwbGF0Zm9ybRgHIAEoCRITCgtob21lX2ZvbGRlchgIIAEoCRIQCghub2RlX3BpZBgJIAEoDRImCgVzdGF0ZRgKIAEoDjIXLnRydXNzX2FwaS52MS5Ib3N0U3RhdGUSDgoGbGFiZWxzGAsgAygJEhEKCW1heF9jYXJkcxgMIAEoDRIRCgljcHVfY291bnQYDSABKA0SEwoLbWVtb3J5X3NpemUYDiABKAQSEQoJaGFybmVzc2VzGA8gAygJEg8KB3Bvb2xfaWQYECABKAkiYQoQTGlzdEhvc3RzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRINCgVsYWJlbBgDIAEoCRIXCg9pbmNsdWRlX3JlbW92ZWQYBCABKAgidQoRTGlzdEhvc3RzUmVzcG9uc2USIQoFaG9zdHMYASADKAsyEi50cnVzc19hcGkudjEuSG9zdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciI+CgpKb2luVGlja2V0EgsKA2h1YhgBIAEoCRITCgtmaW5nZXJwcmludBgCIAEoDBIOCgZzZWNyZXQYAyABKAkicwoKSW52aXRhdGlvbhIMCgRjb2RlGAEgASgJEi8KC2V4cGlyZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxpbnN0YWxsX2xpbmUYAyABKAkSEAoId2FybmluZ3MYBCADKAkifAoOQWRkSG9zdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmxhYmVscxgDIAMoCRIRCgltYXhfY2FyZHMYBCABKA0SDwoHYWRkcmVzcxgFIAEoCRIUCgxsaWZlX3NlY29uZHMYBiABKA0iYQoPQWRkSG9zdFJlc3BvbnNlEiAKBGhvc3QYASABKAsyEi50cnVzc19hcGkudjEuSG9zdBIsCgppbnZpdGF0aW9uGAIgASgLMhgudHJ1c3NfYXBpLnYxLkludml0YXRpb24iWAoPSm9pbkhvc3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDgoGc2VjcmV0GAIgASgJEhAKCHByb3RvY29sGAMgASgNEg8KB3ZlcnNpb24YBCABKAkiQwoQSm9pbkhvc3RSZXNwb25zZRIgCgRob3N0GAEgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3QSDQoFdG9rZW4YAiABKAkiiQIKEVVwZGF0ZUhvc3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIRCgRuYW1lGAMgASgJSACIAQESNgoGbGFiZWxzGAQgASgLMiYudHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXF1ZXN0LkxhYmVscxIWCgltYXhfY2FyZHMYBSABKA1IAYgBARI7CgtzZWVuX2xhYmVscxgGIAEoCzImLnRydXNzX2FwaS52MS5VcGRhdGVIb3N0UmVxdWVzdC5MYWJlbHMaGAoGTGFiZWxzEg4KBnZhbHVlcxgBIAMoCUIHCgVfbmFtZUIMCgpfbWF4X2NhcmRzIjYKElVwZGF0ZUhvc3RSZXNwb25zZRIgCgRob3N0GAEgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3QiWgoRUm90YXRlSG9zdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB2J5X2NvZGUYAyABKAgSDwoHYWRkcmVzcxgEIAEoCSJkChJSb3RhdGVIb3N0UmVzcG9uc2USIAoEaG9zdBgBIAEoCzISLnRydXNzX2FwaS52MS5Ib3N0EiwKCmludml0YXRpb24YAiABKAsyGC50cnVzc19hcGkudjEuSW52aXRhdGlvbiI4ChFSZXZva2VIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiNgoSUmV2b2tlSG9zdFJlc3BvbnNlEiAKBGhvc3QYASABKAsyEi50cnVzc19hcGkudjEuSG9zdCI4ChFSZW1vdmVIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiFAoSUmVtb3ZlSG9zdFJlc3BvbnNlIj0KFExpc3RIb3N0TG9hZHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIqkBChVMaXN0SG9zdExvYWRzUmVzcG9uc2USNwoFbG9hZHMYASADKAsyKC50cnVzc19hcGkudjEuTGlzdEhvc3RMb2Fkc1Jlc3BvbnNlLkxvYWQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJGj4KBExvYWQSDwoHaG9zdF9pZBgBIAEoCRIlCgdzYW1wbGVzGAIgAygLMhQudHJ1c3NfYXBpLnYxLlNhbXBsZSqGAQoJSG9zdFN0YXRlEhoKFkhPU1RfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJIT1NUX1NUQVRFX0lOVklURUQQARIVChFIT1NUX1NUQVRFX0pPSU5FRBACEhYKEkhPU1RfU1RBVEVfUkVWT0tFRBADEhYKEkhPU1RfU1RBVEVfUkVNT1ZFRBAEMowFCgtIb3N0U2VydmljZRJMCglMaXN0SG9zdHMSHi50cnVzc19hcGkudjEuTGlzdEhvc3RzUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0SG9zdHNSZXNwb25zZRJGCgdBZGRIb3N0EhwudHJ1c3NfYXBpLnYxLkFkZEhvc3RSZXF1ZXN0Gh0udHJ1c3NfYXBpLnYxLkFkZEhvc3RSZXNwb25zZRJJCghKb2luSG9zdBIdLnRydXNzX2FwaS52MS5Kb2luSG9zdFJlcXVlc3QaHi50cnVzc19hcGkudjEuSm9pbkhvc3RSZXNwb25zZRJPCgpVcGRhdGVIb3N0Eh8udHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXNwb25zZRJPCgpSb3RhdGVIb3N0Eh8udHJ1c3NfYXBpLnYxLlJvdGF0ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJvdGF0ZUhvc3RSZXNwb25zZRJPCgpSZXZva2VIb3N0Eh8udHJ1c3NfYXBpLnYxLlJldm9rZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJldm9rZUhvc3RSZXNwb25zZRJPCgpSZW1vdmVIb3N0Eh8udHJ1c3NfYXBpLnYxLlJlbW92ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJlbW92ZUhvc3RSZXNwb25zZRJYCg1MaXN0SG9zdExvYWRzEiIudHJ1c3NfYXBpLnYxLkxpc3RIb3N0TG9hZHNSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkxpc3RIb3N0TG9hZHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_vitals]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvaG9zdC5wcm90bxIMdHJ1c3NfYXBpLnYxIvcCCgRIb3N0EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbG9jYWwYAyABKAgSDgoGb25saW5lGAQgASgIEi0KCXNlZW5fdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHdmVyc2lvbhgGIAEoCRIQCghwbGF0Zm9ybRgHIAEoCRITCgtob21lX2ZvbGRlchgIIAEoCRIQCghub2RlX3BpZBgJIAEoDRImCgVzdGF0ZRgKIAEoDjIXLnRydXNzX2FwaS52MS5Ib3N0U3RhdGUSDgoGbGFiZWxzGAsgAygJEhEKCW1heF9jYXJkcxgMIAEoDRIRCgljcHVfY291bnQYDSABKA0SEwoLbWVtb3J5X3NpemUYDiABKAQSEQoJaGFybmVzc2VzGA8gAygJEg8KB3Bvb2xfaWQYECABKAkSJgoHdXBncmFkZRgRIAEoCzIVLnRydXNzX2FwaS52MS5VcGdyYWRlIioKB1VwZ3JhZGUSDgoGYWR2aWNlGAEgASgJEg8KB2NvbW1hbmQYAiABKAkiYQoQTGlzdEhvc3RzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRINCgVsYWJlbBgDIAEoCRIXCg9pbmNsdWRlX3JlbW92ZWQYBCABKAgidQoRTGlzdEhvc3RzUmVzcG9uc2USIQoFaG9zdHMYASADKAsyEi50cnVzc19hcGkudjEuSG9zdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciI+CgpKb2luVGlja2V0EgsKA2h1YhgBIAEoCRITCgtmaW5nZXJwcmludBgCIAEoDBIOCgZzZWNyZXQYAyABKAkicwoKSW52aXRhdGlvbhIMCgRjb2RlGAEgASgJEi8KC2V4cGlyZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxpbnN0YWxsX2xpbmUYAyABKAkSEAoId2FybmluZ3MYBCADKAkifAoOQWRkSG9zdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmxhYmVscxgDIAMoCRIRCgltYXhfY2FyZHMYBCABKA0SDwoHYWRkcmVzcxgFIAEoCRIUCgxsaWZlX3NlY29uZHMYBiABKA0iYQoPQWRkSG9zdFJlc3BvbnNlEiAKBGhvc3QYASABKAsyEi50cnVzc19hcGkudjEuSG9zdBIsCgppbnZpdGF0aW9uGAIgASgLMhgudHJ1c3NfYXBpLnYxLkludml0YXRpb24iWAoPSm9pbkhvc3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDgoGc2VjcmV0GAIgASgJEhAKCHByb3RvY29sGAMgASgNEg8KB3ZlcnNpb24YBCABKAkiQwoQSm9pbkhvc3RSZXNwb25zZRIgCgRob3N0GAEgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3QSDQoFdG9rZW4YAiABKAkiiQIKEVVwZGF0ZUhvc3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIRCgRuYW1lGAMgASgJSACIAQESNgoGbGFiZWxzGAQgASgLMiYudHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXF1ZXN0LkxhYmVscxIWCgltYXhfY2FyZHMYBSABKA1IAYgBARI7CgtzZWVuX2xhYmVscxgGIAEoCzImLnRydXNzX2FwaS52MS5VcGRhdGVIb3N0UmVxdWVzdC5MYWJlbHMaGAoGTGFiZWxzEg4KBnZhbHVlcxgBIAMoCUIHCgVfbmFtZUIMCgpfbWF4X2NhcmRzIjYKElVwZGF0ZUhvc3RSZXNwb25zZRIgCgRob3N0GAEgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3QiWgoRUm90YXRlSG9zdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB2J5X2NvZGUYAyABKAgSDwoHYWRkcmVzcxgEIAEoCSJkChJSb3RhdGVIb3N0UmVzcG9uc2USIAoEaG9zdBgBIAEoCzISLnRydXNzX2FwaS52MS5Ib3N0EiwKCmludml0YXRpb24YAiABKAsyGC50cnVzc19hcGkudjEuSW52aXRhdGlvbiI4ChFSZXZva2VIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiNgoSUmV2b2tlSG9zdFJlc3BvbnNlEiAKBGhvc3QYASABKAsyEi50cnVzc19hcGkudjEuSG9zdCI4ChFSZW1vdmVIb3N0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkiFAoSUmVtb3ZlSG9zdFJlc3BvbnNlIj0KFExpc3RIb3N0TG9hZHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIqkBChVMaXN0SG9zdExvYWRzUmVzcG9uc2USNwoFbG9hZHMYASADKAsyKC50cnVzc19hcGkudjEuTGlzdEhvc3RMb2Fkc1Jlc3BvbnNlLkxvYWQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJGj4KBExvYWQSDwoHaG9zdF9pZBgBIAEoCRIlCgdzYW1wbGVzGAIgAygLMhQudHJ1c3NfYXBpLnYxLlNhbXBsZSqGAQoJSG9zdFN0YXRlEhoKFkhPU1RfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJIT1NUX1NUQVRFX0lOVklURUQQARIVChFIT1NUX1NUQVRFX0pPSU5FRBACEhYKEkhPU1RfU1RBVEVfUkVWT0tFRBADEhYKEkhPU1RfU1RBVEVfUkVNT1ZFRBAEMowFCgtIb3N0U2VydmljZRJMCglMaXN0SG9zdHMSHi50cnVzc19hcGkudjEuTGlzdEhvc3RzUmVxdWVzdBofLnRydXNzX2FwaS52MS5MaXN0SG9zdHNSZXNwb25zZRJGCgdBZGRIb3N0EhwudHJ1c3NfYXBpLnYxLkFkZEhvc3RSZXF1ZXN0Gh0udHJ1c3NfYXBpLnYxLkFkZEhvc3RSZXNwb25zZRJJCghKb2luSG9zdBIdLnRydXNzX2FwaS52MS5Kb2luSG9zdFJlcXVlc3QaHi50cnVzc19hcGkudjEuSm9pbkhvc3RSZXNwb25zZRJPCgpVcGRhdGVIb3N0Eh8udHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlVwZGF0ZUhvc3RSZXNwb25zZRJPCgpSb3RhdGVIb3N0Eh8udHJ1c3NfYXBpLnYxLlJvdGF0ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJvdGF0ZUhvc3RSZXNwb25zZRJPCgpSZXZva2VIb3N0Eh8udHJ1c3NfYXBpLnYxLlJldm9rZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJldm9rZUhvc3RSZXNwb25zZRJPCgpSZW1vdmVIb3N0Eh8udHJ1c3NfYXBpLnYxLlJlbW92ZUhvc3RSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLlJlbW92ZUhvc3RSZXNwb25zZRJYCg1MaXN0SG9zdExvYWRzEiIudHJ1c3NfYXBpLnYxLkxpc3RIb3N0TG9hZHNSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkxpc3RIb3N0TG9hZHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_vitals]);
 
 /**
  * @generated from message truss_api.v1.Host
@@ -127,6 +127,14 @@ export type Host = Message<"truss_api.v1.Host"> & {
    * @generated from field: string pool_id = 16;
    */
   poolId: string;
+
+  /**
+   * Set from when the hub refuses its node for speaking another version of the link, until one links or the host
+   * is revoked or invited again.
+   *
+   * @generated from field: truss_api.v1.Upgrade upgrade = 17;
+   */
+  upgrade?: Upgrade | undefined;
 };
 
 /**
@@ -135,6 +143,34 @@ export type Host = Message<"truss_api.v1.Host"> & {
  */
 export const HostSchema: GenMessage<Host> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_host, 0);
+
+/**
+ * What a host needs before it can work with the hub again.
+ *
+ * @generated from message truss_api.v1.Upgrade
+ */
+export type Upgrade = Message<"truss_api.v1.Upgrade"> & {
+  /**
+   * Names both versions and says what to do, leading up to the command.
+   *
+   * @generated from field: string advice = 1;
+   */
+  advice: string;
+
+  /**
+   * A shell line to run on that host. It holds no secret.
+   *
+   * @generated from field: string command = 2;
+   */
+  command: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Upgrade.
+ * Use `create(UpgradeSchema)` to create a new message.
+ */
+export const UpgradeSchema: GenMessage<Upgrade> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_host, 1);
 
 /**
  * @generated from message truss_api.v1.ListHostsRequest
@@ -168,7 +204,7 @@ export type ListHostsRequest = Message<"truss_api.v1.ListHostsRequest"> & {
  * Use `create(ListHostsRequestSchema)` to create a new message.
  */
 export const ListHostsRequestSchema: GenMessage<ListHostsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 1);
+  messageDesc(file_truss_api_v1_host, 2);
 
 /**
  * @generated from message truss_api.v1.ListHostsResponse
@@ -195,7 +231,7 @@ export type ListHostsResponse = Message<"truss_api.v1.ListHostsResponse"> & {
  * Use `create(ListHostsResponseSchema)` to create a new message.
  */
 export const ListHostsResponseSchema: GenMessage<ListHostsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 2);
+  messageDesc(file_truss_api_v1_host, 3);
 
 /**
  * What a join code spells: "truss1_", then this in unpadded base64url.
@@ -228,7 +264,7 @@ export type JoinTicket = Message<"truss_api.v1.JoinTicket"> & {
  * Use `create(JoinTicketSchema)` to create a new message.
  */
 export const JoinTicketSchema: GenMessage<JoinTicket> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 3);
+  messageDesc(file_truss_api_v1_host, 4);
 
 /**
  * What a person needs to bring a host in. It is shown once.
@@ -268,7 +304,7 @@ export type Invitation = Message<"truss_api.v1.Invitation"> & {
  * Use `create(InvitationSchema)` to create a new message.
  */
 export const InvitationSchema: GenMessage<Invitation> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 4);
+  messageDesc(file_truss_api_v1_host, 5);
 
 /**
  * @generated from message truss_api.v1.AddHostRequest
@@ -314,7 +350,7 @@ export type AddHostRequest = Message<"truss_api.v1.AddHostRequest"> & {
  * Use `create(AddHostRequestSchema)` to create a new message.
  */
 export const AddHostRequestSchema: GenMessage<AddHostRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 5);
+  messageDesc(file_truss_api_v1_host, 6);
 
 /**
  * @generated from message truss_api.v1.AddHostResponse
@@ -336,7 +372,7 @@ export type AddHostResponse = Message<"truss_api.v1.AddHostResponse"> & {
  * Use `create(AddHostResponseSchema)` to create a new message.
  */
 export const AddHostResponseSchema: GenMessage<AddHostResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 6);
+  messageDesc(file_truss_api_v1_host, 7);
 
 /**
  * @generated from message truss_api.v1.JoinHostRequest
@@ -372,7 +408,7 @@ export type JoinHostRequest = Message<"truss_api.v1.JoinHostRequest"> & {
  * Use `create(JoinHostRequestSchema)` to create a new message.
  */
 export const JoinHostRequestSchema: GenMessage<JoinHostRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 7);
+  messageDesc(file_truss_api_v1_host, 8);
 
 /**
  * @generated from message truss_api.v1.JoinHostResponse
@@ -394,7 +430,7 @@ export type JoinHostResponse = Message<"truss_api.v1.JoinHostResponse"> & {
  * Use `create(JoinHostResponseSchema)` to create a new message.
  */
 export const JoinHostResponseSchema: GenMessage<JoinHostResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 8);
+  messageDesc(file_truss_api_v1_host, 9);
 
 /**
  * What is absent stays as it is.
@@ -440,7 +476,7 @@ export type UpdateHostRequest = Message<"truss_api.v1.UpdateHostRequest"> & {
  * Use `create(UpdateHostRequestSchema)` to create a new message.
  */
 export const UpdateHostRequestSchema: GenMessage<UpdateHostRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 9);
+  messageDesc(file_truss_api_v1_host, 10);
 
 /**
  * @generated from message truss_api.v1.UpdateHostRequest.Labels
@@ -457,7 +493,7 @@ export type UpdateHostRequest_Labels = Message<"truss_api.v1.UpdateHostRequest.L
  * Use `create(UpdateHostRequest_LabelsSchema)` to create a new message.
  */
 export const UpdateHostRequest_LabelsSchema: GenMessage<UpdateHostRequest_Labels> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 9, 0);
+  messageDesc(file_truss_api_v1_host, 10, 0);
 
 /**
  * @generated from message truss_api.v1.UpdateHostResponse
@@ -474,7 +510,7 @@ export type UpdateHostResponse = Message<"truss_api.v1.UpdateHostResponse"> & {
  * Use `create(UpdateHostResponseSchema)` to create a new message.
  */
 export const UpdateHostResponseSchema: GenMessage<UpdateHostResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 10);
+  messageDesc(file_truss_api_v1_host, 11);
 
 /**
  * @generated from message truss_api.v1.RotateHostRequest
@@ -510,7 +546,7 @@ export type RotateHostRequest = Message<"truss_api.v1.RotateHostRequest"> & {
  * Use `create(RotateHostRequestSchema)` to create a new message.
  */
 export const RotateHostRequestSchema: GenMessage<RotateHostRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 11);
+  messageDesc(file_truss_api_v1_host, 12);
 
 /**
  * @generated from message truss_api.v1.RotateHostResponse
@@ -534,7 +570,7 @@ export type RotateHostResponse = Message<"truss_api.v1.RotateHostResponse"> & {
  * Use `create(RotateHostResponseSchema)` to create a new message.
  */
 export const RotateHostResponseSchema: GenMessage<RotateHostResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 12);
+  messageDesc(file_truss_api_v1_host, 13);
 
 /**
  * @generated from message truss_api.v1.RevokeHostRequest
@@ -556,7 +592,7 @@ export type RevokeHostRequest = Message<"truss_api.v1.RevokeHostRequest"> & {
  * Use `create(RevokeHostRequestSchema)` to create a new message.
  */
 export const RevokeHostRequestSchema: GenMessage<RevokeHostRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 13);
+  messageDesc(file_truss_api_v1_host, 14);
 
 /**
  * @generated from message truss_api.v1.RevokeHostResponse
@@ -573,7 +609,7 @@ export type RevokeHostResponse = Message<"truss_api.v1.RevokeHostResponse"> & {
  * Use `create(RevokeHostResponseSchema)` to create a new message.
  */
 export const RevokeHostResponseSchema: GenMessage<RevokeHostResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 14);
+  messageDesc(file_truss_api_v1_host, 15);
 
 /**
  * @generated from message truss_api.v1.RemoveHostRequest
@@ -595,7 +631,7 @@ export type RemoveHostRequest = Message<"truss_api.v1.RemoveHostRequest"> & {
  * Use `create(RemoveHostRequestSchema)` to create a new message.
  */
 export const RemoveHostRequestSchema: GenMessage<RemoveHostRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 15);
+  messageDesc(file_truss_api_v1_host, 16);
 
 /**
  * @generated from message truss_api.v1.RemoveHostResponse
@@ -608,7 +644,7 @@ export type RemoveHostResponse = Message<"truss_api.v1.RemoveHostResponse"> & {
  * Use `create(RemoveHostResponseSchema)` to create a new message.
  */
 export const RemoveHostResponseSchema: GenMessage<RemoveHostResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 16);
+  messageDesc(file_truss_api_v1_host, 17);
 
 /**
  * @generated from message truss_api.v1.ListHostLoadsRequest
@@ -630,7 +666,7 @@ export type ListHostLoadsRequest = Message<"truss_api.v1.ListHostLoadsRequest"> 
  * Use `create(ListHostLoadsRequestSchema)` to create a new message.
  */
 export const ListHostLoadsRequestSchema: GenMessage<ListHostLoadsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 17);
+  messageDesc(file_truss_api_v1_host, 18);
 
 /**
  * @generated from message truss_api.v1.ListHostLoadsResponse
@@ -652,7 +688,7 @@ export type ListHostLoadsResponse = Message<"truss_api.v1.ListHostLoadsResponse"
  * Use `create(ListHostLoadsResponseSchema)` to create a new message.
  */
 export const ListHostLoadsResponseSchema: GenMessage<ListHostLoadsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 18);
+  messageDesc(file_truss_api_v1_host, 19);
 
 /**
  * @generated from message truss_api.v1.ListHostLoadsResponse.Load
@@ -676,7 +712,7 @@ export type ListHostLoadsResponse_Load = Message<"truss_api.v1.ListHostLoadsResp
  * Use `create(ListHostLoadsResponse_LoadSchema)` to create a new message.
  */
 export const ListHostLoadsResponse_LoadSchema: GenMessage<ListHostLoadsResponse_Load> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_host, 18, 0);
+  messageDesc(file_truss_api_v1_host, 19, 0);
 
 /**
  * @generated from enum truss_api.v1.HostState
