@@ -105,7 +105,7 @@ class RowWriter:
 
     def tell(self, level: NoticeLevel.ValueType, text: str) -> None:
         """A notice of any length."""
-        if title := one_line(text):
+        if title := first_line(text):
             self.rows.notice(level, title, "" if title == text.strip() else text)
 
 
@@ -133,7 +133,7 @@ def describe_tool(name: str, arguments: Json, shapes: Mapping[str, ToolShape], f
         absolute = Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (Path raises on ~nobody)
         tool.paths.append(str(absolute))
         path = str(absolute.relative_to(folder) if absolute.is_relative_to(folder) else absolute)
-    tool.title = one_line(command or subject or path or name)
+    tool.title = first_line(command or subject or path or name)
     shown = {shape.command if command else None, shape.path if path else None, *shape.implied}
     if rest := {key: value for key, value in arguments.items() if key not in shown}:
         tool.input.text = json.dumps(rest, ensure_ascii=False, indent=2)
@@ -162,7 +162,8 @@ def content_text(content: str | list[Json] | None) -> str:
     return "\n".join(block["text"] if block["type"] == "text" else f"[{block['type']}]" for block in content or ())
 
 
-def one_line(text: str) -> str:
+def first_line(text: str) -> str:
+    """As it was written, spaces and all, since it may be a command. An ellipsis marks what is left out."""
     first, more, _ = text.strip().partition("\n")
     return first[:TITLE_LENGTH].rstrip() + (" …" if more or len(first) > TITLE_LENGTH else "")
 

@@ -18,7 +18,7 @@ from truss_agent.features.sessions.run import HarnessGone, HarnessRun, has_tools
 from truss_agent.features.sessions.turns import Turn, TurnLedger
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Prompt
 from truss_agent.harnesses.catalog.catalog import Catalog
-from truss_agent.harnesses.rows import one_line
+from truss_agent.harnesses.rows import first_line
 from truss_agent.machine.concurrency import Background, any_set
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.errors import TrussError
@@ -199,7 +199,9 @@ class Session:
             return await self._start(spec)
         except ConversationLost as loss:
             assert self._run
-            title = f"{self._run.title} lost its context, so it is given this chat's transcript. {one_line(str(loss))}"
+            title = (
+                f"{self._run.title} lost its context, so it is given this chat's transcript. {first_line(str(loss))}"
+            )
             await self._retire(self._run, explained=True)
         handoff = await self._prompts.read_handoff(self._events.session_id)
         request.handoff = handoff.text

@@ -15,7 +15,7 @@ from truss_agent.harnesses.acp.tools import tool_text
 from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.adapter import Json, Reporter
 from truss_agent.harnesses.forms import form_content, form_questions
-from truss_agent.harnesses.rows import one_line
+from truss_agent.harnesses.rows import first_line
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval, ApprovalOption
 
@@ -64,7 +64,7 @@ class Asking:
         )
         reason = tool_text(params["toolCall"]).removesuffix(f"$ {call.command.text}").strip()
         title = tool.fields.get("title", "")
-        if not call.command.text and one_line(title) != title.strip():
+        if not call.command.text and first_line(title) != title.strip():
             reason = f"{title}\n\n{reason}"  # it may be all that the agent says of what would run
         if reason:
             approval.description.text = reason
@@ -82,7 +82,7 @@ class Asking:
 
     async def elicit(self, params: Json) -> Json:
         message = params["message"]
-        approval = Approval(kind=approval_pb2.APPROVAL_KIND_QUESTION, title=one_line(message))
+        approval = Approval(kind=approval_pb2.APPROVAL_KIND_QUESTION, title=first_line(message))
         if approval.title != message.strip():
             approval.description.text = message
         self._transcript.end_text()

@@ -13,7 +13,7 @@ from truss_agent.harnesses.acp.content import block_text
 from truss_agent.harnesses.acp.quirks import NamedTool, Quirks
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.diffs import text_diff
-from truss_agent.harnesses.rows import Rows, ToolShape, describe_tool, one_line, text_argument
+from truss_agent.harnesses.rows import Rows, ToolShape, describe_tool, first_line, text_argument
 from truss_api.v1 import common_pb2, item_pb2
 from truss_api.v1.common_pb2 import Diff, ToolCall
 from truss_api.v1.item_pb2 import Item
@@ -118,7 +118,7 @@ class Tools:
         call = ToolCall(
             name=fields.get("name", ""),
             kind=_KINDS.get(self.kind(tool), common_pb2.TOOL_KIND_OTHER),
-            title=one_line(tool.command or title),
+            title=first_line(tool.command or title),
             paths=dict.fromkeys(paths),
             diffs=tool.diffs,
             exit_code=tool.exit_code,

@@ -11,7 +11,7 @@ from truss_agent.harnesses.acp.content import block_text
 from truss_agent.harnesses.acp.quirks import Quirks, has_values, value_at
 from truss_agent.harnesses.acp.tools import STATUSES, Tools
 from truss_agent.harnesses.adapter import Json
-from truss_agent.harnesses.rows import Rows, RowWriter, one_line
+from truss_agent.harnesses.rows import Rows, RowWriter, first_line
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Item, Plan
 
@@ -44,7 +44,7 @@ class Transcript:
                 self._plan(update["entries"])
             case "notice":
                 level = _LEVELS.get(update["severity"], item_pb2.NOTICE_LEVEL_INFO)
-                self._rows.notice(level, one_line(update["title"]), update.get("description") or "")
+                self._rows.notice(level, first_line(update["title"]), update.get("description") or "")
             case "session_info_update":
                 self._read_flags(update)
                 if report := (update.get("_meta") or {}).get(CALL):

@@ -8,7 +8,7 @@ from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTur
 from truss_agent.harnesses.claude.storage import Storage
 from truss_agent.harnesses.claude.transcript import SYNTHETIC, ClaudeTranscript
 from truss_agent.harnesses.records import last_records, read_records, record_time, skipping
-from truss_agent.harnesses.rows import content_text, one_line
+from truss_agent.harnesses.rows import content_text, first_line
 from truss_agent.harnesses.stored import Recorder, live_branch
 from truss_api.v1 import item_pb2
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -48,7 +48,7 @@ class ClaudeHistory(History):
             given, made_up = given or record.get("customTitle", ""), made_up or record.get("aiTitle", "")
             if not session.model and record.get("type") == "assistant" and record["message"]["model"] != SYNTHETIC:
                 session.model = record.get("requestedModel") or record["message"]["model"]
-        session.title = one_line(given or made_up or _typed_text(first))
+        session.title = first_line(given or made_up or _typed_text(first))
         session.activity_time.FromNanoseconds(path.stat().st_mtime_ns)
         return session
 

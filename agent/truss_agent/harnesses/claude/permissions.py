@@ -8,7 +8,7 @@ from truss_agent.harnesses.claude.settings import MODES
 from truss_agent.harnesses.claude.transcript import ClaudeTranscript
 from truss_agent.harnesses.forms import form_content, form_questions
 from truss_agent.harnesses.native import answers_by_question, permission, questionnaire
-from truss_agent.harnesses.rows import denial, one_line
+from truss_agent.harnesses.rows import denial, first_line
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Approval, ApprovalOption
 
@@ -58,7 +58,7 @@ async def answer_elicitation(request: Json, reporter: Reporter) -> Json:
     schema, url = request.get("requested_schema") or {}, request.get("url", "")
     if url and urlsplit(url).scheme not in ("http", "https"):
         return {"action": "decline"}
-    title = one_line(f"{request['mcp_server_name']} asks")
+    title = first_line(f"{request['mcp_server_name']} asks")
     approval = Approval(
         kind=approval_pb2.APPROVAL_KIND_QUESTION, title=title, url=url, questions=form_questions(schema)
     )

@@ -10,7 +10,7 @@ from truss_agent.harnesses.acp.quirks import NamedTool, read_quirks
 from truss_agent.harnesses.acp.tools import describe_named
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.records import parse_records, record_time, skipping
-from truss_agent.harnesses.rows import RowWriter, content_text, one_line
+from truss_agent.harnesses.rows import RowWriter, content_text, first_line
 from truss_agent.harnesses.stored import Recorder, user_path
 from truss_api.manifest import MANIFEST_NAME, load_manifest
 from truss_api.v1 import item_pb2
@@ -76,7 +76,7 @@ class DshHistory(History):
         for event in events:
             match event:
                 case {"type": "user/message", "data": {"source": {"kind": "user"}, "content": content}}:
-                    session.title = session.title or one_line(content_text(content))
+                    session.title = session.title or first_line(content_text(content))
                 case {"type": "session/title", "data": {"title": title}}:
                     session.title = title
                 case {"type": "request/context", "data": {"provider": provider, "model": model}}:

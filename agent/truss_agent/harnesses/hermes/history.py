@@ -10,7 +10,7 @@ from truss_agent.harnesses.acp.quirks import NamedTool
 from truss_agent.harnesses.acp.tools import describe_named
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.records import record_time, skipping
-from truss_agent.harnesses.rows import RowWriter, content_text, one_line
+from truss_agent.harnesses.rows import RowWriter, content_text, first_line
 from truss_agent.harnesses.stored import Recorder, user_path
 from truss_api.v1 import item_pb2
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -50,7 +50,7 @@ class HermesHistory(History):
                 config = _config(row)
                 if "_delegate_from" in config:  # a subagent's
                     continue
-                title = row.get("title") or one_line(_text(row["first_prompt"]))
+                title = row.get("title") or first_line(_text(row["first_prompt"]))
                 session = NativeSession(native_id=row["id"], title=title, folder=_folder(row))
                 if (provider := config.get("provider") or row.get("billing_provider")) and row["model"]:
                     session.model = f"{provider}:{row['model']}"

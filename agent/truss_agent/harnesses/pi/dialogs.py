@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from truss_agent.harnesses.adapter import Json, Reporter
 from truss_agent.harnesses.native import answers_by_question, permission, questionnaire
 from truss_agent.harnesses.pi.transcript import PiTranscript
-from truss_agent.harnesses.rows import denial, one_line
+from truss_agent.harnesses.rows import denial, first_line
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.common_pb2 import Setting
@@ -35,7 +35,7 @@ async def answer_dialog(request: Json, transcript: PiTranscript, reporter: Repor
 
 async def _answer_other_extension(request: Json, reporter: Reporter) -> Json:
     method, title = request["method"], request["title"]
-    approval = Approval(kind=approval_pb2.APPROVAL_KIND_QUESTION, title=one_line(title))
+    approval = Approval(kind=approval_pb2.APPROVAL_KIND_QUESTION, title=first_line(title))
     options = ["Yes", "No"] if method == "confirm" else request.get("options", [])
     question = approval.questions.add(
         id="1",

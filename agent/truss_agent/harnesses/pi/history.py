@@ -7,7 +7,7 @@ from pathlib import Path
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.pi.transcript import PiTranscript
 from truss_agent.harnesses.records import last_records, read_records, record_time, skipping
-from truss_agent.harnesses.rows import content_text, one_line
+from truss_agent.harnesses.rows import content_text, first_line
 from truss_agent.harnesses.stored import Recorder, live_branch, user_path
 from truss_api.v1 import item_pb2
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -54,7 +54,7 @@ class PiHistory(History):
                 case {"type": "session_info"}:
                     name = entry.get("name", "")
                 case {"message": {"role": "user", "content": content}}:
-                    session.title = one_line(content_text(content))
+                    session.title = first_line(content_text(content))
                     break
         else:
             return None
