@@ -49,7 +49,7 @@ async def fold(tx: Transaction, host: Host, events: Sequence[Event]) -> None:
         for event in run:
             session_id = event.session_id if event.session_id in activity else None
             if event.WhichOneof("kind") not in _UNLOGGED:
-                await tx.log(host.name, session_id, event)
+                await log_event(tx, host, session_id, event)
                 changed.add(session_id)
             await _apply(tx, host, event)
 
@@ -60,6 +60,12 @@ async def fold(tx: Transaction, host: Host, events: Sequence[Event]) -> None:
             async with editing(tx, session_id) as session:
                 if session.harness_running:  # rather than an import, which keeps its own time
                     session.activity_time.FromDatetime(tx.now)
+
+
+async def log_event(tx: Transaction, host: Host, session_id: str | None, event: Event) -> None:
+    # The command that starts a turn has the turn's id.
+    turn_id = event.turn_started.turn_id or event.turn_ended.turn_id or event.command_received.command_id
+    await tx.log(host.name, session_id, event, turn_id=turn_id, item_id=event.item.id)
 
 
 def _is_append(event: Event) -> bool:

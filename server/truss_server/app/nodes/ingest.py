@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from truss_api.v1 import item_pb2
 from truss_api.v1.host_pb2 import Host
 from truss_link.node_pb2 import Ack, Event, EventBatch
-from truss_server.app.nodes.fold import fold
+from truss_server.app.nodes.fold import fold, log_event
 from truss_server.chat.items.rows import add_notice
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Transaction
@@ -39,7 +39,7 @@ async def _commit_alone(database: Database, host: Host, single: EventBatch) -> N
     async def set_aside(tx: Transaction) -> None:
         for event in await _claim(tx, host, [single]):
             owned = await tx.value("SELECT id FROM sessions WHERE id = ? AND host_id = ?", event.session_id, host.id)
-            await tx.log(host.name, owned, event)
+            await log_event(tx, host, owned, event)
             if owned:
                 message = f"Truss could not read one event ({event.WhichOneof('kind')}); it is kept in the audit log."
                 await add_notice(tx, owned, item_pb2.NOTICE_LEVEL_WARNING, message)

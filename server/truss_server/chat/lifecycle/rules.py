@@ -19,7 +19,6 @@ from truss_server.chat.turns import rules as turns
 from truss_server.chat.turns.rows import in_states
 from truss_server.core.auth import tokens
 from truss_server.core.bodies import rows as bodies
-from truss_server.core.rpc.service import forget_answers
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 
@@ -66,7 +65,6 @@ async def delete(tx: Transaction, session: Session) -> None:
     await outbox.discard_all(tx, session.id)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness(deleted_folder=session.folder)))
     await tokens.revoke_agents(tx, session.id)
-    await forget_answers(tx, session.id)
     for approval in await APPROVALS.select(tx, "session_id = ?", session.id):
         await APPROVALS.delete(tx, approval, watch_pb2.TOPIC_APPROVALS)
     for grant in await GRANTS.select(tx, "session_id = ?", session.id):

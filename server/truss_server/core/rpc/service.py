@@ -1,6 +1,8 @@
 """The base of the hub's services."""
 
 import hashlib
+import json
+from collections.abc import Iterator, MutableSequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, TypeVar, cast
 
@@ -72,6 +74,7 @@ class Service:
                     *(request.request_id, _fingerprint(request), session_id),
                     *(response.SerializeToString(), tx.now.timestamp()),
                 )
+                await _note_sessions_named(tx, request.request_id, response)
             return response
 
         limits.check_size("The request id", len(request.request_id), limits.KIB)
@@ -83,9 +86,20 @@ class Service:
             return await _earlier_answer(db, request, response_type)
 
 
-async def forget_answers(tx: Transaction, session_id: str) -> None:
-    """Drops a session's content from the stored answers. Retries of its requests still take no effect."""
-    await tx.execute("UPDATE requests SET response = NULL WHERE session_id = ?", session_id)
+async def _note_sessions_named(tx: Transaction, request_id: str, response: Message) -> None:
+    """So that the stored answer is forgotten when any of them is deleted."""
+    sql = "INSERT INTO request_sessions SELECT ?, id FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+    await tx.execute(sql, request_id, json.dumps(list(_strings_in(response))))
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Message):
+        yield from _strings_in([field_value for _, field_value in value.ListFields()])
+    elif isinstance(value, MutableSequence):
+        for each in value:
+            yield from _strings_in(each)
 
 
 async def _earlier_answer(db: Reader, request: Mutation, response_type: type[R]) -> R | None:

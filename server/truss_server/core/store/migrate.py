@@ -1,8 +1,13 @@
 """Brings a database to this version's schema. `PRAGMA user_version` is the number of its last migration."""
 
+import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from truss_api import __version__
 from truss_api.errors import Reason, TrussError
@@ -37,7 +42,23 @@ def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
             if found:
                 with closing(sqlite3.connect(f"{path}.v{found}.backup")) as backup:
                     database.backup(backup)
+            database.create_function("field", -1, _field)
+            database.create_function("ids_in", 1, _ids_in)
             due = "\n".join(script.read_text(encoding="utf-8") for script in scripts[found:])
             database.executescript(f"BEGIN IMMEDIATE;\n{due}\nPRAGMA user_version = {len(scripts)};\nCOMMIT;")
     except sqlite3.Error as error:
         raise TrussError(Reason.BAD_STATE_FILE, f"Cannot open {path}: {error}.") from error
+
+
+def _field(data: bytes, *numbers: int) -> str:
+    """A string of a stored message, by the path of its field numbers, which outlast the fields' names."""
+    for number in numbers:
+        fields = UnknownFieldSet(Empty.FromString(data))
+        found = {fields[index].field_number: fields[index].data for index in range(len(fields))}
+        data = found.get(number, b"")
+    return data.decode()
+
+
+def _ids_in(data: bytes | None) -> str:
+    """The ids in a stored message of unknown type, as a JSON list. Each follows its length, 16."""
+    return json.dumps([found.decode() for found in re.findall(rb"\x10([0-9a-f]{16})", data or b"")])

@@ -108,17 +108,25 @@ class Transaction(Reader):
         self.changes.append((subject, change))
 
     async def log(
-        self, actor: str, session_id: str | None, message: Message, *, subject: str = "", turn_id: str = ""
+        self,
+        actor: str,
+        session_id: str | None,
+        message: Message,
+        *,
+        subject: str = "",
+        turn_id: str = "",
+        item_id: str = "",
     ) -> None:
         """Adds to the audit log. `subject` names what the message is about."""
         await self.execute(
             """
-            INSERT INTO events (time, session_id, actor, kind, topic, project_id, task_id, data, subject, turn_id)
+            INSERT INTO events
+                (time, session_id, actor, kind, topic, project_id, task_id, data, subject, turn_id, item_id)
             VALUES (?1, ?2, ?3, ?4, ?5, ifnull((SELECT project_id FROM sessions WHERE id = ?2), ?6),
-                    ifnull((SELECT task_id FROM sessions WHERE id = ?2), ?7), ?8, ?9, ?10)
+                    ifnull((SELECT task_id FROM sessions WHERE id = ?2), ?7), ?8, ?9, ?10, ?11)
             """,
             *(self.now.timestamp(), session_id, actor, message.DESCRIPTOR.name, topic_of(message)),
-            *(self.project_id, self.task_id, message.SerializeToString(), subject, turn_id),
+            *(self.project_id, self.task_id, message.SerializeToString(), subject, turn_id, item_id),
         )
 
     async def _give_way(self) -> None:

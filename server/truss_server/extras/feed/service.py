@@ -24,7 +24,7 @@ _VIEWS = {
     pb.FEED_VIEW_ALL: "1",
 }
 _MOST_AT_ONCE = 1000
-_KEEPS_AN_AGENT_WAITING = f"kind = {pb.ENTRY_KIND_APPROVAL:d} AND open"
+_OPEN_APPROVAL = f"kind = {pb.ENTRY_KIND_APPROVAL:d} AND open"
 
 
 class FeedService(Service):
@@ -50,7 +50,7 @@ class FeedService(Service):
     async def UpdateFeed(self, request: pb.UpdateFeedRequest, caller: Token) -> pb.UpdateFeedResponse:
         wanted = {field.name: value for field, value in request.ListFields() if isinstance(value, bool)}
         changing = " OR ".join(f"{name} != {value:d}" for name, value in wanted.items()) or "0"
-        staying = _KEEPS_AN_AGENT_WAITING if request.dismissed else "0"
+        staying = _OPEN_APPROVAL if request.dismissed else "0"
 
         async def update(tx: Transaction) -> pb.UpdateFeedResponse:
             where, *parameters = await _matching(tx, request.filter)

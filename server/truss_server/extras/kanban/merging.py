@@ -11,7 +11,7 @@ from truss_api.v1.task_service_pb2 import TaskDraft
 from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras import cards
-from truss_server.extras.kanban.rows import Link, links_of, save_link
+from truss_server.extras.kanban.rows import SyncedTask, links_of, save_link
 
 _STATUSES = {
     pb.COLUMN_BACKLOG: "todo",
@@ -70,7 +70,7 @@ async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTa
 async def record(tx: Transaction, sync: KanbanSync, edit: KanbanEdit, result: KanbanTask) -> None:
     """Of an edit that was made. What did not take is left as changed here, and so is tried again."""
     link = next((each for each in await links_of(tx, sync) if each.task_id == edit.task_id), None) if edit.id else None
-    link = link or Link(edit.task_id, KanbanTask(), result)
+    link = link or SyncedTask(edit.task_id, KanbanTask(), result)
     link.remote.ours = result.ours
     for name in ("title", "body", "status"):
         if edit.HasField(name) and getattr(edit, name).strip() == getattr(result, name).strip():
@@ -84,18 +84,18 @@ async def record(tx: Transaction, sync: KanbanSync, edit: KanbanEdit, result: Ka
                 card.kanban.claim = pb.CLAIM_HELD
 
 
-async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> Link:
+async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> SyncedTask:
     """It comes into Backlog, and then moves as if it had been moved there."""
     home = Task(project_id=sync.id, host_id=sync.host_id, root=sync.root, target=sync.target)
     home.kanban.id = task.id
     draft = TaskDraft(title=one_line(task.title) or task.id, brief=pb.Brief(prompt=_bounded(task.body)))
     card = await cards.create(tx, home, draft, sync.harness, planned=False)
-    link = Link(card.id, view_of(card), KanbanTask(id=task.id, title=task.title, body=task.body, status="todo"))
+    link = SyncedTask(card.id, view_of(card), KanbanTask(id=task.id, title=task.title, body=task.body, status="todo"))
     await save_link(tx, sync, link)
     return link
 
 
-def _merge(mover: cards.Card, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+def _merge(mover: cards.Card, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
     card, local = mover.task, view_of(mover.task)
     if remote.status == _ARCHIVED:
         if cards.is_idle(card) or card.kanban.claim == pb.CLAIM_THEIRS:
@@ -122,7 +122,7 @@ def _merge(mover: cards.Card, link: Link, remote: KanbanTask, edit: KanbanEdit, 
     _merge_status(mover, link, remote, edit, there)
 
 
-def _merge_status(mover: cards.Card, link: Link, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+def _merge_status(mover: cards.Card, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
     card, ours = mover.task, view_of(mover.task).status
     if card.job.handing_in:  # a move could cut that short, so it waits for a later round
         return

@@ -14,7 +14,7 @@ SYNCS = Table[KanbanSync](
 
 
 @dataclass
-class Link:
+class SyncedTask:
     """It outlives its card, so that a task whose card was deleted is not brought in again."""
 
     task_id: str
@@ -26,13 +26,13 @@ def board_key(sync: KanbanSync) -> str:
     return f"{sync.host_id}/{sync.harness}/{sync.board}"
 
 
-async def links_of(db: Reader, sync: KanbanSync) -> list[Link]:
+async def links_of(db: Reader, sync: KanbanSync) -> list[SyncedTask]:
     sql = "SELECT task_id, local, remote FROM kanban_links WHERE project_id = ? AND board = ?"
     rows = await db.rows(sql, sync.id, board_key(sync))
-    return [Link(row[0], KanbanTask.FromString(row[1]), KanbanTask.FromString(row[2])) for row in rows]
+    return [SyncedTask(row[0], KanbanTask.FromString(row[1]), KanbanTask.FromString(row[2])) for row in rows]
 
 
-async def save_link(tx: Transaction, sync: KanbanSync, link: Link) -> None:
+async def save_link(tx: Transaction, sync: KanbanSync, link: SyncedTask) -> None:
     sides = link.local.SerializeToString(), link.remote.SerializeToString()
     await tx.execute("REPLACE INTO kanban_links VALUES (?, ?, ?, ?, ?)", link.task_id, sync.id, board_key(sync), *sides)
 

@@ -79,7 +79,7 @@ class Notifier:
             thread.shutdown(wait=False)
 
         async def note(tx: Transaction) -> None:
-            if isinstance(failure, senders.Gone):
+            if isinstance(failure, senders.SubscriptionGone):
                 await tx.execute("DELETE FROM targets WHERE id = ?", target.id)
             elif known := await TARGETS.get(tx, target.id):
                 known.failure = failure.message if failure else ""

@@ -31,7 +31,7 @@ class Notification(NamedTuple):
     link: str
 
 
-class Gone(TrussError):
+class SubscriptionGone(TrussError):
     """The browser has dropped its subscription."""
 
 
@@ -64,7 +64,7 @@ def by_push(target: Target, notification: Notification, pem: bytes) -> None:
         )
     except WebPushException as error:
         status = getattr(error.response, "status_code", None)
-        kind = Gone if status in (404, 410) else TrussError
+        kind = SubscriptionGone if status in (404, 410) else TrussError
         raise kind(Reason.NOT_DELIVERED, f"The push service refused it ({status or 'a bad key'}).") from error
     except (OSError, ValueError) as error:
         raise TrussError(Reason.NOT_DELIVERED, f"{urlsplit(push.endpoint).hostname} did not take it.") from error

@@ -9,7 +9,6 @@ import shutil
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from truss_api import limits
@@ -17,19 +16,16 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.turn_pb2 import TURN_STATE_RUNNING
 from truss_server.core.store.database import Database
 from truss_server.core.store.migrate import backups_of
-from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.core.store.transaction import Reader
 from truss_server.extras.storage.compacting import compact
 
 # Writes wait for a rewrite, so a database that is larger than this gets one only when no agent is at work.
 REWRITTEN_AT_ONCE = 256 * limits.MIB
 
-# Retries of those requests still take no effect.
-_FORGET_ANSWERS = "UPDATE requests SET response = NULL WHERE session_id = ?1 OR instr(response, CAST(?1 AS BLOB))"
 # What every schema has had. The rest follows from `sessions`.
 _DELETE_FROM_BACKUP = (
     "DELETE FROM sessions WHERE id = ?",
     *(f"DELETE FROM {table} WHERE session_id = ?" for table in ("feed", "grants", "outbox")),
-    _FORGET_ANSWERS,
 )
 
 
@@ -52,16 +48,10 @@ async def erase_deleted(database: Database) -> None:
 
 
 async def _sweep(database: Database, erasures: Sequence[sqlite3.Row]) -> None:
-    for row in erasures:
-        await database.write(partial(_forget_answers, row["session_id"]))
     await compact(database)
     await _empty_log(database)
     for backup in backups_of(database.path):
         await asyncio.to_thread(_erase_in_backup, backup, erasures)
-
-
-async def _forget_answers(session_id: str, tx: Transaction) -> None:
-    await tx.execute_long(_FORGET_ANSWERS, session_id)
 
 
 async def _any_at_work(db: Reader) -> bool:
@@ -70,9 +60,10 @@ async def _any_at_work(db: Reader) -> bool:
 
 
 async def _rewrite(database: Database, size: int) -> None:
-    folder, room = database.path.parent, 2 * size  # for a temporary copy, and then for the log
-    if shutil.disk_usage(folder).free < room:
-        raise TrussError(Reason.DISK_FULL, f"That takes {limits.describe_size(room)} of free space at {folder}.")
+    folder = database.path.parent
+    needed = 2 * size  # for a temporary copy, and then for the log
+    if shutil.disk_usage(folder).free < needed:
+        raise TrussError(Reason.DISK_FULL, f"That takes {limits.describe_size(needed)} of free space at {folder}.")
     await _empty_log(database)
     await database.rewrite()
     await _empty_log(database)
@@ -87,11 +78,14 @@ def _erase_in_backup(path: Path, erasures: Sequence[sqlite3.Row]) -> None:
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as backup:
             (newest,) = backup.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'sessions'").fetchone()
-            if not (ids := [(row["session_id"],) for row in erasures if row["session_seq"] <= newest]):
+            ids = [(row["session_id"],) for row in erasures if row["session_seq"] <= newest]
+            if not ids:
                 return
             backup.executescript("PRAGMA foreign_keys = ON; BEGIN")
             for sql in _DELETE_FROM_BACKUP:
                 backup.executemany(sql, ids)
+            # An older schema does not say which answers show a session. Retries still take no effect.
+            backup.execute("UPDATE requests SET response = NULL")
             backup.execute("INSERT INTO search (search) VALUES ('optimize')")
             backup.execute("COMMIT")
             backup.execute("VACUUM")

@@ -54,14 +54,13 @@ async def entry_of(db: Reader, row: Row, with_detail: bool) -> TimelineEntry:
 
 async def entry_for_item(db: Reader, session_id: str, item_id: str) -> int:
     """The number of the item's last entry, or else of its turn's first. 0 if neither has one."""
-    as_logged = Item(id=item_id).SerializeToString()
-    own = "SELECT max(seq) FROM events WHERE session_id = ? AND kind = 'Event' AND instr(data, ?)"
+    # The tests for '' let SQLite use the partial indexes.
+    own = "SELECT max(seq) FROM events WHERE session_id = ? AND item_id = ? AND item_id != ''"
     of_its_turn = """
-        SELECT min(events.seq) FROM items JOIN events USING (session_id)
-        WHERE session_id = ? AND id = ? AND items.turn_id != ''
-            AND (events.turn_id = items.turn_id OR instr(events.data, CAST(items.turn_id AS BLOB)))
+        SELECT min(events.seq) FROM items JOIN events USING (session_id, turn_id)
+        WHERE session_id = ? AND id = ? AND events.turn_id != ''
     """
-    return await db.value(own, session_id, as_logged) or await db.value(of_its_turn, session_id, item_id) or 0
+    return await db.value(own, session_id, item_id) or await db.value(of_its_turn, session_id, item_id) or 0
 
 
 async def _about(db: Reader, row: Row, message: Message) -> About:
