@@ -36,7 +36,7 @@ class DiscoveryService:
     async def ListModels(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
         harness = await self._catalog.available(request.harness)
         if request.env:
-            harness = harness.trying(request.env)
+            harness = harness.with_setup(request.env)
         setting = await (self._probe.ask if request.env else self._probe.model_setting)(harness)
         models, token = page(setting.choices, request.page_size, request.page_token)
         default = harness.row.default_model or setting.value

@@ -14,7 +14,7 @@ from truss_agent.features.sessions.background import left_running, short_names
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.trust import ProjectTrust
-from truss_agent.features.tools.listener import Offer
+from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_warning
 from truss_agent.harnesses.process import HarnessProcess
@@ -75,7 +75,7 @@ class HarnessRun:
         self.trust = ProjectTrust(harness, reporter)
         self._token = new_secret()
         if has_tools(harness) and not probe:
-            offer = Offer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
+            offer = ToolOffer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
             launcher.tools.offers[self._token] = offer
         self._child = Leader(launcher.trees.new("" if probe else reporter.events.session_id))
         self._adapter: Adapter | None = None

@@ -199,9 +199,8 @@ class Session:
             return await self._start(spec)
         except ConversationLost as loss:
             assert self._run
-            title = (
-                f"{self._run.title} lost its context, so it is given this chat's transcript. {first_line(str(loss))}"
-            )
+            cause = first_line(str(loss))
+            title = f"{self._run.title} lost its context, so it is given this chat's transcript. {cause}"
             await self._retire(self._run, explained=True)
         handoff = await self._prompts.read_handoff(self._events.session_id)
         request.handoff = handoff.text

@@ -43,14 +43,16 @@ class ProjectTrust:
         if files and self._in_force is None:
             self._in_force = await self._ask(entry, Path(spec.folder), files)
         if self._in_force:
-            return self._harness.adding(entry.trusted)
+            return self._harness.with_additions(entry.trusted)
         if files:
             title, names = self._harness.row.title, ", ".join(files)
             if not entry.untrusted:
                 raise HarnessError(f"{title} cannot ignore {names}, and this project is not trusted.\n{_CURE}")
             why = f"The project is not trusted, so it ignores {names}. {_CURE}"
             self._reporter.notice(NOTICE_LEVEL_WARNING, f"{title} runs without this project's own settings", why)
-        return self._harness.adding(entry.untrusted) if entry.untrusted and self._in_force is False else self._harness
+        if entry.untrusted and self._in_force is False:
+            return self._harness.with_additions(entry.untrusted)
+        return self._harness
 
     async def is_outdated(self, spec: SessionSpec) -> bool:
         """The answer has changed since the process started, or settings have appeared that nobody was asked about."""

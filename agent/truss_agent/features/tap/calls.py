@@ -31,7 +31,7 @@ class Items(Protocol):
 
 
 @dataclass(eq=False)
-class Tapped:
+class TappedCall:
     call: Call
     turn_id: str
     id: str = field(default_factory=lambda: f"tap-{new_id()}")
@@ -56,22 +56,22 @@ class TappedCalls:
         self._self_reporting = self_reporting
         # Each is unmatched so far.
         self._reported: dict[str, _Reported] = {}
-        self._waiting: list[Tapped] = []
-        self._alone: deque[Tapped] = deque(maxlen=_REMEMBERED)
+        self._waiting: list[TappedCall] = []
+        self._alone: deque[TappedCall] = deque(maxlen=_REMEMBERED)
         # By the id of the harness's item. The second are those that had a row of their own by then.
         self._matched: dict[str, Call] = {}
-        self._late: dict[str, Tapped] = {}
+        self._late: dict[str, TappedCall] = {}
         self._failed_id = ""
         self._seen = self._spoke = self._warned = False
 
-    def began(self, call: Call) -> Tapped:
+    def began(self, call: Call) -> TappedCall:
         self._seen = True
-        tapped = Tapped(call, self._events.turn_id)
+        tapped = TappedCall(call, self._events.turn_id)
         if not self._self_reporting:
             asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, self._show_running, tapped)
         return tapped
 
-    def ended(self, tapped: Tapped, call: Call) -> None:
+    def ended(self, tapped: TappedCall, call: Call) -> None:
         tapped.call, tapped.over = call, True
         fitting = [each for each in self._reported.values() if _same(each, tapped)]
         if fitting:
@@ -138,11 +138,11 @@ class TappedCalls:
         elif len(self._reported) > _REMEMBERED:
             del self._reported[next(iter(self._reported))]
 
-    def _show_running(self, tapped: Tapped) -> None:
+    def _show_running(self, tapped: TappedCall) -> None:
         if not tapped.over:
             self._emit(tapped, item_pb2.ITEM_STATUS_RUNNING)
 
-    def _give_up_on(self, tapped: Tapped) -> None:
+    def _give_up_on(self, tapped: TappedCall) -> None:
         if tapped not in self._waiting:
             return
         if any(report.closed is None for report in self._reported.values()):  # that may yet prove to be this call
@@ -151,20 +151,21 @@ class TappedCalls:
             self._waiting.remove(tapped)
             self._stand_alone(tapped)
 
-    def _stand_alone(self, tapped: Tapped) -> None:
+    def _stand_alone(self, tapped: TappedCall) -> None:
         call = tapped.call
         if not call.side and not self._self_reporting:
-            call.retry_of, self._failed_id = self._failed_id, tapped.id if call.error else ""
+            call.retry_of = self._failed_id
+            self._failed_id = tapped.id if call.error else ""
         self._alone.append(tapped)
         ended = item_pb2.ITEM_STATUS_CANCELLED if call.stop_reason == "cancelled" else item_pb2.ITEM_STATUS_COMPLETED
         self._emit(tapped, item_pb2.ITEM_STATUS_FAILED if call.error else ended)
 
-    def _emit(self, tapped: Tapped, status: item_pb2.ItemStatus.ValueType) -> None:
+    def _emit(self, tapped: TappedCall, status: item_pb2.ItemStatus.ValueType) -> None:
         """Past `Items`, which would close the row with its turn: a side call may outlast that."""
         self._events.emit(Event(item=Item(id=tapped.id, turn_id=tapped.turn_id, status=status, call=tapped.call)))
 
 
-def _same(report: _Reported, tapped: Tapped, *, by_id: bool = False) -> bool:
+def _same(report: _Reported, tapped: TappedCall, *, by_id: bool = False) -> bool:
     told, seen = report.item.call, tapped.call
     if by_id or (told.response_id and seen.response_id):
         return told.response_id == seen.response_id

@@ -11,7 +11,7 @@ import httpx2
 
 from truss_agent.features.tap.proxy import Headers, RoundTrip
 from truss_agent.features.tap.quotas import quotas_in
-from truss_agent.features.tap.shares import Loaded, prompt_shares
+from truss_agent.features.tap.token_shares import Loaded, prompt_shares
 from truss_api import limits
 from truss_api.credentials import new_id
 from truss_api.exchanges.parts import model_asked_for, read_request
@@ -40,7 +40,7 @@ def is_model_call(trip: RoundTrip) -> bool:
     return trip.method == "POST" and bool(_MODEL_CALL.search(urlsplit(trip.url).path))
 
 
-def begun(trip: RoundTrip) -> Call:
+def call_at_start(trip: RoundTrip) -> Call:
     call = Call(provider=urlsplit(trip.url).hostname or "")
     call.start_time.FromDatetime(trip.wall_time)
     return call
@@ -68,7 +68,10 @@ class Recorder:
         self._bases: deque[_Base] = deque(maxlen=_BASES)
 
     def record(self, trip: RoundTrip) -> Recorded:
-        keys, reply, call, body = _keys_in(trip), Reply(), begun(trip), bytearray()
+        keys = _keys_in(trip)
+        reply = Reply()
+        call = call_at_start(trip)
+        body = bytearray()
         for came, data in _decoded(trip.response_headers, trip.chunks):
             body += data
             reply.feed(data)

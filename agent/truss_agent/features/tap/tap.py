@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from truss_agent.features.skills.memory import memory_files
-from truss_agent.features.tap.calls import Items, Tapped, TappedCalls
+from truss_agent.features.tap.calls import Items, TappedCall, TappedCalls
 from truss_agent.features.tap.proxy import Proxy, RoundTrip
-from truss_agent.features.tap.recording import Recorder, begun, is_model_call
-from truss_agent.features.tap.shares import loaded_lines
+from truss_agent.features.tap.recording import Recorder, call_at_start, is_model_call
+from truss_agent.features.tap.token_shares import loaded_lines
 from truss_agent.harnesses.adapter import HarnessError, Redirection
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
@@ -34,7 +34,7 @@ class Tap:
         self._calls = TappedCalls(events, items, harness.row.title, harness.row.capabilities.calls)
         self._scratch = tempfile.TemporaryDirectory(prefix="truss-tap-")
         self._proxy: Proxy | None = None
-        self._under_way: dict[RoundTrip, Tapped] = {}
+        self._under_way: dict[RoundTrip, TappedCall] = {}
         self._recording = asyncio.Lock()
         self._background = Background()
 
@@ -87,9 +87,9 @@ class Tap:
         if trip.end:
             self._background.start(self._record(trip, self._under_way.pop(trip)))
         else:
-            self._under_way[trip] = self._calls.began(begun(trip))
+            self._under_way[trip] = self._calls.began(call_at_start(trip))
 
-    async def _record(self, trip: RoundTrip, tapped: Tapped) -> None:
+    async def _record(self, trip: RoundTrip, tapped: TappedCall) -> None:
         call = tapped.call
         async with self._recording:
             try:

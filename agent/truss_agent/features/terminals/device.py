@@ -6,7 +6,7 @@ import os
 import termios
 from collections.abc import Callable
 
-from truss_agent.features.terminals.pace import Pace
+from truss_agent.features.terminals.rate_limit import RateLimit
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.terminal_pb2 import TerminalSize
@@ -28,7 +28,7 @@ class Device:
     def __init__(self, on_output: Callable[[bytes], None]) -> None:
         self._on_output = on_output
         self._loop = asyncio.get_running_loop()
-        self._pace = Pace(_BYTES_A_SECOND, _BURST_BYTES)
+        self._read_limit = RateLimit(_BYTES_A_SECOND, _BURST_BYTES)
         self._input = bytearray()
         self._closed = False
         self._own_end, self.program_end = os.openpty()
@@ -85,7 +85,7 @@ class Device:
             data = os.read(self._own_end, _READ_BYTES)
         if data:
             self._on_output(data)
-        if rest := self._pace.spend(max(len(data), _READ_COST)):
+        if rest := self._read_limit.spend(max(len(data), _READ_COST)):
             self._loop.remove_reader(self._own_end)
             self._loop.call_later(max(rest, _REST_SECONDS), self._listen)
 

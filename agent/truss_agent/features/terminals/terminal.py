@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
 
 from truss_agent.features.terminals.device import Device
-from truss_agent.features.terminals.pace import Pace
+from truss_agent.features.terminals.rate_limit import RateLimit
 from truss_agent.features.terminals.scrollback import Scrollback
 from truss_agent.machine.processes.child import Leader
 from truss_agent.machine.processes.tree import ProcessTree
@@ -27,7 +27,7 @@ class Terminal:
         self._child = Leader(tree, self._hang_up)
         self._on_exit = on_exit
         self._scrollback = Scrollback(row.size)
-        self._frames = Pace(_FRAMES_A_SECOND, _BURST_FRAMES)
+        self._frames = RateLimit(_FRAMES_A_SECOND, _BURST_FRAMES)
         self._news = asyncio.Event()
         self._next_frame: asyncio.Handle | None = None
         self._has_been_read = False

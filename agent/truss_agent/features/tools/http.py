@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from truss_agent.features.tools.caller import Caller
-from truss_agent.features.tools.listener import Offer
+from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.server import server_for
 from truss_agent.machine.credentials import Credentials
 from truss_api.asgi import EmbeddedServer
@@ -21,7 +21,7 @@ from truss_api.home import Home
 logging.getLogger("mcp").setLevel(logging.WARNING)
 
 
-async def serve(listener: socket.socket, home: Home, offers: Mapping[str, Offer], closing: asyncio.Event) -> None:
+async def serve(listener: socket.socket, home: Home, offers: Mapping[str, ToolOffer], closing: asyncio.Event) -> None:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         token = headers.get("authorization", "").removeprefix("Bearer ")

@@ -3,27 +3,16 @@
 import asyncio
 import importlib
 import socket
-from dataclasses import dataclass
 
+from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.machine.concurrency import Background
 from truss_api.home import Home
-
-
-@dataclass(frozen=True)
-class Offer:
-    """What one agent's server has."""
-
-    folder: str
-    instructions: str = ""
-    has_session: bool = True
-    has_card: bool = False
-    manager: bool = False
 
 
 class ToolListener:
     def __init__(self, home: Home) -> None:
         # By agent token, for as long as its process lives.
-        self.offers: dict[str, Offer] = {}
+        self.offers: dict[str, ToolOffer] = {}
         self._home = home
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
         self._socket.bind(("127.0.0.1", 0))

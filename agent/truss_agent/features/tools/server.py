@@ -5,9 +5,9 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from truss_agent.features.tools import cards, inbox, managing
+from truss_agent.features.tools import cards, inbox, manager
 from truss_agent.features.tools.caller import Caller
-from truss_agent.features.tools.listener import Offer
+from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.tool import Tool
 from truss_agent.harnesses.adapter import TOOLS_SERVER_NAME
 from truss_api import __version__
@@ -15,10 +15,10 @@ from truss_api.errors import Reason, TrussError
 
 _FOR_THE_INBOX = (inbox.FileTodo, inbox.ListTodos, inbox.UpdateTodo, inbox.PostReport, inbox.AskUser)
 _FOR_ALL = (*_FOR_THE_INBOX, inbox.ReadPractices, cards.ListCards, cards.FileCard, cards.UpdateCard)
-_FOR_MANAGERS = (managing.ListAgents, managing.DispatchCard, managing.StartChild, managing.ReadChild)
+_FOR_MANAGERS = (manager.ListAgents, manager.DispatchCard, manager.StartChild, manager.ReadChild)
 
 
-def server_for(offer: Offer, hub: Caller) -> Server[Any]:
+def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
     """What it offers is a courtesy to the model. The hub decides what the token may do."""
     offered: list[type[Tool]] = [*_FOR_ALL]
     if offer.has_session:

@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp import stdio_server
 
 from truss_agent.features.tools.caller import Caller
-from truss_agent.features.tools.listener import Offer
+from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.server import server_for
 from truss_api.channel import Target, given_certificate
 from truss_api.errors import TrussError
@@ -23,7 +23,7 @@ async def serve() -> None:
         request = practice_pb2.GetPracticesRequest(folder=hub.folder)
         practices = "" if me.session_id else (await hub(request, practice_pb2.GetPracticesResponse)).text
         manager = me.role == token_pb2.ROLE_MANAGER
-        server = server_for(Offer(hub.folder, practices, bool(me.session_id), has_card=True, manager=manager), hub)
+        server = server_for(ToolOffer(hub.folder, practices, bool(me.session_id), has_card=True, manager=manager), hub)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 

@@ -109,7 +109,8 @@ class AcpAdapter(Adapter):
         if not prompt.text.startswith("/"):
             blocks, self._preface = [*map(text_block, self._preface), *blocks], []
         if self._tools_dropped and self.launch.tools_url:
-            self._replaying, self._tools_dropped = True, False
+            self._replaying = True
+            self._tools_dropped = False
             await self._session_request("session/load", self._place())
         self._replaying = False
         turn = self._turn = Turn(

@@ -66,7 +66,9 @@ class Transcript:
 
     def end_turn(self) -> str:
         """Returns the error, if the turn ended with one disguised as text."""
-        error, self._suspect, self._error_flagged = self._suspect.strip(), "", False
+        error = self._suspect.strip()
+        self._suspect = ""
+        self._error_flagged = False
         self.end_text()
         self.tools.end_turn()
         self._plan_row = None

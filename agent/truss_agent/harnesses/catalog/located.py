@@ -65,10 +65,10 @@ class Located:
         """Blocks while it imports."""
         return cast(OwnTrust, self._load(reference))
 
-    def adding(self, more: Additions) -> "Located":
+    def with_additions(self, more: Additions) -> "Located":
         return replace(self, command=[*self.command, *more.args], env=self.env | more.env)
 
-    def trying(self, values: Mapping[str, str]) -> "Located":
+    def with_setup(self, values: Mapping[str, str]) -> "Located":
         """As it would be with these values for the variables of its set-up, and no model chosen."""
         setup = self.declaration.entry.setup
         for name, value in values.items():

@@ -19,11 +19,11 @@ from truss_agent.harnesses.adapter import (
 from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.claude.calls import cost_of, quota_of
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
-from truss_agent.harnesses.claude.meter import Meter
+from truss_agent.harnesses.claude.meter import CostMeter
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
 from truss_agent.harnesses.claude.settings import ASKING_MODE, Settings
 from truss_agent.harnesses.claude.storage import Storage
-from truss_agent.harnesses.claude.tasks import TaskList
+from truss_agent.harnesses.claude.task_list import TaskList
 from truss_agent.harnesses.claude.transcript import ClaudeTranscript
 from truss_agent.harnesses.native import NativeAdapter, failure_of, split_files
 from truss_agent.harnesses.records import read_records
@@ -48,7 +48,7 @@ class ClaudeAdapter(NativeAdapter):
         self._transcript = ClaudeTranscript(reporter, launch.folder)
         self._storage = Storage(launch.env)
         self._settings = Settings(chosen_model=launch.settings.get("model", ""))
-        self._meter = Meter(self._request, reporter)
+        self._meter = CostMeter(self._request, reporter)
         self._session_id = launch.native_id or str(uuid.uuid4())
         self._started = False
         self._scratch = contextlib.ExitStack()
@@ -226,7 +226,8 @@ class ClaudeAdapter(NativeAdapter):
 
     def _set_busy(self) -> None:
         if not self._busy:
-            self._busy, self._failure = True, FAILURE_UNSPECIFIED
+            self._busy = True
+            self._failure = FAILURE_UNSPECIFIED
             self.work_began()
 
     def _api_failed(self, kind: str, text: str, message: Json, parent_id: str) -> None:

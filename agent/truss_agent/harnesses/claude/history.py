@@ -55,7 +55,9 @@ class ClaudeHistory(History):
 
 class _Chat:
     def __init__(self, storage: Storage, path: Path, problems: list[str]) -> None:
-        self._storage, self._path, self._problems = storage, path, problems
+        self._storage = storage
+        self._path = path
+        self._problems = problems
         self._records = [record for record in self._load(path) if not record.get("isSidechain")]
         self._agent_ids = storage.agent_ids(path, problems)
         self._subagents_read: set[Path] = set()

@@ -10,7 +10,7 @@ from truss_api.v1.node_pb2 import SessionFacts
 _COST = re.compile(r"[^\n$]*cost: +\$(\d+\.\d+)$", re.MULTILINE)
 
 
-class Meter:
+class CostMeter:
     def __init__(self, request: Callable[[str], Awaitable[Json]], reporter: Reporter) -> None:
         # Its count for the process as it was at its last result. A resumed chat's need not start from 0.
         self.settled_usd: float | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.claude import tools
 from truss_agent.harnesses.claude.calls import Calls
-from truss_agent.harnesses.claude.tasks import TASK_TOOLS, TaskList
+from truss_agent.harnesses.claude.task_list import TASK_TOOLS, TaskList
 from truss_agent.harnesses.rows import DENIAL, Rows, RowWriter, content_text, text_argument
 from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import Body, ToolCall

@@ -56,7 +56,8 @@ class PiAdapter(NativeAdapter):
             raise ConversationLost(f"pi no longer has the chat {self.launch.native_id}.")
 
     async def submit(self, prompt: Prompt) -> bool:
-        self._transcript.cancelling, self._error = False, ""
+        self._transcript.cancelling = False
+        self._error = ""
         words = prompt.text.split(maxsplit=1)
         if words[:1] == [f"/{COMPACT.name}"]:
             await self._request("compact", customInstructions="".join(words[1:]))

@@ -3,7 +3,7 @@
 import time
 
 
-class Pace:
+class RateLimit:
     """A token bucket: `burst` may be spent at once, and `rate` comes back each second."""
 
     def __init__(self, rate: float, burst: float) -> None:
