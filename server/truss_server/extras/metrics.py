@@ -77,7 +77,8 @@ class Metrics:
         )
 
     async def _of_the_hub(self, families: _Families, db: Reader) -> None:
-        process, board = psutil.Process(), await cards.the_board(db)
+        process = psutil.Process()
+        board = await cards.the_board(db)
         families.gauge("info", "The hub's version.", {__version__: 1}, "version")
         families.gauge("hub_memory_bytes", "The hub's resident memory.", process.memory_info().rss)
         families.append(CounterMetricFamily("truss_hub_cpu_seconds", "Processor time.", sum(process.cpu_times()[:2])))

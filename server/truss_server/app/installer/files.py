@@ -33,7 +33,8 @@ class InstallerFiles:
                 f"This hub has {INSTALLER_FOLDER}{_SCRIPT.name} and {INSTALLER_FOLDER}{wheel.NAME}.", 404
             )
         self._wheel = self._wheel or asyncio.create_task(asyncio.to_thread(wheel.repack))
-        packed, headers = await asyncio.shield(self._wheel), {"cache-control": "no-store"}
+        packed = await asyncio.shield(self._wheel)
+        headers = {"cache-control": "no-store"}
         if name == wheel.NAME:
             return Response(packed, media_type="application/zip", headers=headers)
         facts = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import errno
-import importlib
 import logging
 import socket
 from collections.abc import Callable
@@ -76,7 +75,8 @@ class Listeners:
             await self._close(set(self._open))
 
     async def _refresh(self) -> None:
-        endpoints, problems = self._endpoints, []
+        endpoints = self._endpoints
+        problems = []
         async with self._lock:
             async with self._database.read() as db:
                 settings = endpoints.settings = await stored.read(db)
@@ -88,7 +88,9 @@ class Listeners:
             except (TrussError, OSError) as error:
                 # As for a moment while it is renewed. Nothing is ever opened without one.
                 problems.append(f"The hub's certificate cannot be used. {error}")
-                certificate, wanted = endpoints.certificate, wanted if endpoints.certificate else set()
+                certificate = endpoints.certificate
+                if not certificate:
+                    wanted = set()
             await self._close(set(self._open) - (wanted if certificate == endpoints.certificate else set()))
             endpoints.certificate = certificate
             for address in wanted - self._open.keys():
@@ -104,13 +106,12 @@ class Listeners:
             self._problems.set("network", sorted(problems))
 
     def _certificate(self, addresses: list[str]) -> Certificate:
-        module, settings = importlib.import_module("truss_server.fleet.network.certificate"), self._endpoints.settings
-        found: Certificate = (
-            module.load(Path(settings.certificate_file), Path(settings.key_file))
-            if settings.certificate_file
-            else module.own(self._home.hub, addresses)
-        )
-        return found
+        from truss_server.fleet.network.certificate import load, own  # cryptography is slow to load
+
+        settings = self._endpoints.settings
+        if settings.certificate_file:
+            return load(Path(settings.certificate_file), Path(settings.key_file))
+        return own(self._home.hub, addresses)
 
     async def _serve(self, address: str, certificate: Certificate | None) -> AsyncExitStack:
         endpoints = self._endpoints
@@ -119,7 +120,8 @@ class Listeners:
                 stack.enter_context(listen(address, port)) for port in (endpoints.web_port, endpoints.sandbox_port)
             )
             listen(address, endpoints.grpc_port).close()  # gRPC would not say why it cannot bind
-            server, at = self._new_server(), Target(address, endpoints.grpc_port, tls=False).address
+            server = self._new_server()
+            at = Target(address, endpoints.grpc_port, tls=False).address
             if certificate:
                 server.add_secure_port(at, grpc.ssl_server_credentials([(certificate.key, certificate.chain)]))
             else:

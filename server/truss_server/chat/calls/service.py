@@ -28,7 +28,8 @@ class CallService(Service):
         async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
             item = items.brief_item(await items.require_row(db, session.id, request.call_id))
-            reader, earlier = ExchangeReader(session.id), await changes.earlier_than(db, item)
+            reader = ExchangeReader(session.id)
+            earlier = await changes.earlier_than(db, item)
             before = await reader.read(db, earlier.call.exchange_id) if earlier else None
             exchange = await _require(db, reader, item.call)
         return await asyncio.to_thread(_detail, item.call, exchange, earlier, before)

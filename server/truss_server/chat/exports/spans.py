@@ -26,7 +26,8 @@ Attributes = dict[str, Any]
 
 
 def encode(session: Session, turns: Sequence[turn_pb2.Turn], items: Sequence[Item], now: datetime) -> str:
-    exporter, present = InMemorySpanExporter(), int(now.timestamp() * 1e9)
+    exporter = InMemorySpanExporter()
+    present = int(now.timestamp() * 1e9)
     provider = TracerProvider(ALWAYS_ON, Resource({"service.name": session.harness}), shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     tracer = provider.get_tracer("truss", __version__)

@@ -52,7 +52,8 @@ async def _whole_items(database: Database, session_id: str) -> AsyncIterator[Ite
             rows, more = await items.listing(session_id).after(db, position, limits.DEFAULT_PAGE_ROWS)
             page = await items.assemble(db, rows)
             for row, item in zip(rows, page, strict=True):
-                item.text, position = (await texts.whole(db, row)).decode(), item.position
+                item.text = (await texts.whole(db, row)).decode()
+                position = item.position
                 await _made_whole(db, item)
         for item in page:
             yield item

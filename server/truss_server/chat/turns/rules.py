@@ -53,7 +53,9 @@ async def enqueue(
         await _go_before_queue(tx, turn)
     await reword(tx, turn, text)
     async with editing(tx, session_id) as session:
-        session.state, session.archived, session.unread = session_pb2.SESSION_STATE_WORKING, False, False
+        session.state = session_pb2.SESSION_STATE_WORKING
+        session.archived = False
+        session.unread = False
         session.title = session.title or one_line(text.strip().partition("\n")[0] or attachments[0].name, TITLE_LENGTH)
         session.activity_time.FromDatetime(tx.now)
     return turn
@@ -148,7 +150,10 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time:
     if end.error:
         level = item_pb2.NOTICE_LEVEL_ERROR if end.state == TURN_STATE_FAILED else item_pb2.NOTICE_LEVEL_WARNING
         await items.add_notice(tx, session_id, level, end.error, turn.id)
-    turn.state, turn.error, turn.joined_turn_id, turn.cancelling = end.state, end.error, end.joined_turn_id, False
+    turn.state = end.state
+    turn.error = end.error
+    turn.joined_turn_id = end.joined_turn_id
+    turn.cancelling = False
     turn.failure = end.failure
     turn.end_time.FromDatetime(time)
     await TURNS.save(tx, turn)

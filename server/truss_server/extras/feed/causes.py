@@ -94,7 +94,8 @@ async def _turn(tx: Transaction, session: Session) -> None:
 async def _context(tx: Transaction, session: Session) -> None:
     if not session.context.size:
         return
-    cause, share = f"context/{session.id}", session.context.used / session.context.size
+    cause = f"context/{session.id}"
+    share = session.context.used / session.context.size
     if share < NEARLY_FULL or session.state == session_pb2.SESSION_STATE_CLOSED:
         await resolve(tx, cause)
     elif not await standing(tx, cause):

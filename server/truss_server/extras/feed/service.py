@@ -31,7 +31,8 @@ class FeedService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["FeedService"]
 
     async def ListFeed(self, request: pb.ListFeedRequest, caller: Token) -> pb.ListFeedResponse:
-        key, descending = "seq" if request.order else "rank", request.order != pb.FEED_ORDER_OLDEST
+        key = "seq" if request.order else "rank"
+        descending = request.order != pb.FEED_ORDER_OLDEST
         async with self.database.read() as db:
             where, *parameters = await _matching(db, request.filter)
             entries, token = await FEED.page(db, request, where, *parameters, key=key, descending=descending)
@@ -76,7 +77,8 @@ class FeedService(Service):
             await throttle(tx, caller)
             entry = about(await session_of(tx, caller))
             entry.kind, entry.title, entry.text = pb.ENTRY_KIND_REPORT, title, request.text
-            entry.source, tx.project_id = entry.source or caller.name, entry.project_id
+            entry.source = entry.source or caller.name
+            tx.project_id = entry.project_id
             return pb.PostReportResponse(entry=await post(tx, entry))
 
         # The entry holds the text.

@@ -36,7 +36,8 @@ def view_of(task: Task) -> KanbanTask:
 
 async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTask]) -> list[KanbanEdit]:
     """Takes in what changed there, and returns what is to change there."""
-    links, edits = await links_of(tx, sync), []
+    links = await links_of(tx, sync)
+    edits = []
     linked, known = {link.task_id for link in links}, {link.remote.id for link in links}
     # One of ours that is not linked was made in a round that was cut short, and is found again below.
     for task in (each for each in tasks.values() if each.id not in known and not each.ours):

@@ -34,7 +34,8 @@ class KanbanService(Service):
             if not (await find_harness(tx, await HOSTS.find(tx, home.host_id), request.harness)).capabilities.kanban:
                 raise TrussError(Reason.UNSUPPORTED, f"{request.harness} has no board that Truss can reach.")
             sync = pb.KanbanSync(host_id=home.host_id, root=home.root, target=home.target, harness=request.harness)
-            sync.id, sync.board = await project_at(tx, home.host_id, home.root, origin), board
+            sync.id = await project_at(tx, home.host_id, home.root, origin)
+            sync.board = board
             for other in await SYNCS.select(tx):
                 if (other.id == sync.id) != (board_key(other) == board_key(sync)):
                     name = (await PROJECTS.find(tx, other.id)).name

@@ -61,7 +61,9 @@ class Notifier:
 
     async def deliver(self, target: Target, notification: Notification) -> str:
         """Returns why it failed, having noted that on the target."""
-        failure, thread, loop = None, ThreadPoolExecutor(1, "notify"), asyncio.get_running_loop()
+        failure = None
+        thread = ThreadPoolExecutor(1, "notify")
+        loop = asyncio.get_running_loop()
         try:
             if target.HasField("push"):
                 await loop.run_in_executor(

@@ -20,7 +20,8 @@ async def find_pool(db: Reader, given: str) -> Pool:
 
 async def order_runner(tx: Transaction, pool_id: str, task_id: str) -> str:
     """The id of a host for one lease. `runners` has its node started."""
-    pool, host_id = await POOLS.find(tx, pool_id), new_id()
+    pool = await POOLS.find(tx, pool_id)
+    host_id = new_id()
     await HOSTS.save(tx, Host(id=host_id, name=f"{pool.name}-{host_id[:8]}", state=HOST_STATE_INVITED, pool_id=pool.id))
     await tx.execute("INSERT INTO runners VALUES (?, ?, ?, '', ?)", host_id, pool.id, task_id, tx.now.timestamp())
     return host_id

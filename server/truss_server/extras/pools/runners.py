@@ -76,7 +76,8 @@ class _Runner:
                 await self._start(pool, scheduler)
             ended, reason, starts = await scheduler.status(self._job_id) if self._job_id else (False, "", 0)
         except TrussError as error:
-            ended, reason = error.reason is not Reason.TIMED_OUT and not self._job_id, error.message
+            ended = error.reason is not Reason.TIMED_OUT and not self._job_id
+            reason = error.message
         said = f" {scheduler.title} says: {reason.rstrip('.')}." if reason else ""
         again = " It was started again, and the second node was refused." if starts > 1 else ""
         if ended:

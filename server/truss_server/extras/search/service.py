@@ -40,7 +40,8 @@ class SearchService(Service):
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(catch_up(self.database), _INDEXING_SECONDS)
 
-        count, before = limits.page_rows(request.page_size), number_in(request.page_token) or 2**62
+        count = limits.page_rows(request.page_size)
+        before = number_in(request.page_token) or 2**62
         response, looked_at, characters = pb.SearchItemsResponse(), 0, 0
         async with self.database.read() as db:
             if caller.role in AGENTS:
@@ -59,7 +60,8 @@ class SearchService(Service):
                 if len(taken) == len(hits) and len(rows) < batch:
                     return response
                 before = taken[-1][0] if len(taken) < len(hits) else rows[-1][0]
-                looked_at, characters = looked_at + len(rows), characters + sum(len(row[1]) for row in rows)
+                looked_at += len(rows)
+                characters += sum(len(row[1]) for row in rows)
         response.next_page_token = str(before)
         return response
 
@@ -80,7 +82,9 @@ def _snippet(text: str, patterns: Sequence[re.Pattern[str]]) -> list[pb.Hit.Span
     any_word = re.compile(f"({'|'.join(each.pattern for each in patterns)})", re.IGNORECASE)
     first = next(any_word.finditer(text))
     start, end = max(first.start() - _BEFORE, 0), first.end() + _AFTER
-    line = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
+    line = before + " ".join(text[start:end].split()) + after
     return [pb.Hit.Span(text=piece, matched=at % 2 == 1) for at, piece in enumerate(any_word.split(line)) if piece]
 
 

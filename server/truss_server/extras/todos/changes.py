@@ -78,7 +78,8 @@ async def propose(tx: Transaction, todo: Todo, change: TodoChange, caller: Token
     if not (diff := [f"    {line}" for line in lines if line[0] in "+-"]):
         raise TrussError(Reason.INVALID, "That would change nothing.")
     approval = Approval(id=new_id(), kind=approval_pb2.APPROVAL_KIND_TODO, asker=identity(caller))
-    approval.state, approval.title = approval_pb2.APPROVAL_STATE_OPEN, f"Let {caller.name} change “{todo.title}”?"
+    approval.state = approval_pb2.APPROVAL_STATE_OPEN
+    approval.title = f"Let {caller.name} change “{todo.title}”?"
     approval.description.text = "\n".join(diff)
     approval.create_time.FromDatetime(tx.now)
     await approvals.save(tx, approval)

@@ -51,7 +51,8 @@ class TodoService(Service):
         async def update(tx: Transaction) -> pb.UpdateTodoResponse:
             await throttle(tx, caller)
             todo = await TODOS.find(tx, request.todo_id, *await _visible_to(tx, caller))
-            tx.project_id, change = todo.project_id, pb.TodoChange()
+            tx.project_id = todo.project_id
+            change = pb.TodoChange()
             change.CopyFrom(request.change)
             if agent := identity(caller):
                 change.ClearField("project_id")

@@ -26,7 +26,8 @@ async def record_report(tx: Transaction, host_id: str, reported: Sequence[Harnes
     for harness in reported:
         harness.id, harness.host_id = f"{host_id}/{harness.name}", host_id
     await HARNESSES.mirror(tx, reported, watch_pb2.TOPIC_HARNESSES, "host_id = ?", host_id)
-    host, usable = await HOSTS.find(tx, host_id), sorted(harness.name for harness in reported if harness.available)
+    host = await HOSTS.find(tx, host_id)
+    usable = sorted(harness.name for harness in reported if harness.available)
     if host.harnesses != usable:
         host.harnesses[:] = usable
         await HOSTS.save(tx, host)

@@ -39,7 +39,9 @@ async def invite(
     host.state = pb.HOST_STATE_INVITED
     host.ClearField("upgrade")
     await HOSTS.save(tx, host)
-    secret, expiry, certificate = new_secret(), tx.now + life, endpoints.certificate_at(route)
+    secret = new_secret()
+    expiry = tx.now + life
+    certificate = endpoints.certificate_at(route)
     await tx.execute(
         "INSERT INTO join_codes (code_hash, host_id, expire_time) VALUES (?, ?, ?)",
         *(hash_secret(secret), host.id, expiry.timestamp()),

@@ -47,7 +47,8 @@ class HostService(Service):
         return response
 
     async def AddHost(self, request: pb.AddHostRequest, caller: Token) -> pb.AddHostResponse:
-        name, route = _name(request.name), self.endpoints.route_to(request.address)
+        name = _name(request.name)
+        route = self.endpoints.route_to(request.address)
         if (life := timedelta(seconds=request.life_seconds) or joining.CODE_LIFE) > joining.LONGEST_CODE_LIFE:
             raise TrussError(Reason.TOO_LARGE, f"A code is good for at most {joining.LONGEST_CODE_LIFE.days} days.")
 
