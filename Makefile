@@ -8,7 +8,7 @@ PACKAGES := .venv/.synced
 WEB_PACKAGES := web/node_modules/.package-lock.json
 UI := server/truss_server/app/web/static/index.html
 UI_SOURCES := $(shell find web -name node_modules -prune -o -type f -print)
-STUBS := 'proto/*_pb2*' web/src/gen docs/cli.md docs/api.md
+STUBS := '*_pb2*' web/src/gen docs/cli.md docs/api.md
 
 # Trust the certificates that the system trusts, as pip and npm do behind a company's proxy.
 export UV_SYSTEM_CERTS ?= 1
@@ -66,6 +66,8 @@ gen: $(PACKAGES) $(WEB_PACKAGES)
 	rm -f proto/truss_api/v1/*_pb2* proto/truss_link/*_pb2*
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto --grpc_python_out=proto \
 		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/truss_api/v1/*.proto proto/truss_link/*.proto
+	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto -Iserver --python_out=server --mypy_out=quiet:server \
+		server/truss_server/*/*.proto
 	$(BIN)/buf generate --path proto/truss_api
 	$(BIN)/python scripts/reference.py
 

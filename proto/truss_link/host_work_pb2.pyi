@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from truss_api.v1 import comment_pb2 as _comment_pb2
 from truss_api.v1 import kanban_pb2 as _kanban_pb2
 import builtins as _builtins
 import sys
@@ -183,14 +184,14 @@ class CollectBranchRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     ROOT_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     SHARED_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     root: _builtins.str
-    task_id: _builtins.str
+    worktree_id: _builtins.str
     job_id: _builtins.str
     branch: _builtins.str
     shared: _builtins.str
@@ -201,14 +202,14 @@ class CollectBranchRequest(_message.Message):
         request_id: _builtins.str = ...,
         host_id: _builtins.str = ...,
         root: _builtins.str = ...,
-        task_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
         job_id: _builtins.str = ...,
         branch: _builtins.str = ...,
         shared: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "host_id", b"host_id", "job_id", b"job_id", "request_id", b"request_id", "root", b"root", "shared", b"shared", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "host_id", b"host_id", "job_id", b"job_id", "request_id", b"request_id", "root", b"root", "shared", b"shared", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -228,6 +229,299 @@ class CollectBranchResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CollectBranchResponse: _TypeAlias = CollectBranchResponse  # noqa: Y015
+
+@_typing.final
+class PlanWorktreeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    START_POINT_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    FOLDER_ELSEWHERE_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    worktree_id: _builtins.str
+    folder: _builtins.str
+    """Anywhere in the checkout. Empty on a host that will only work on it, which chooses nothing but the folder."""
+    title: _builtins.str
+    """What the names are made from."""
+    branch: _builtins.str
+    """These three are as in WorktreeChoice."""
+    start_point: _builtins.str
+    target: _builtins.str
+    folder_elsewhere: _builtins.bool
+    """Another host will have its folder, so this one chooses none."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        title: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        start_point: _builtins.str = ...,
+        target: _builtins.str = ...,
+        folder_elsewhere: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder", b"folder", "folder_elsewhere", b"folder_elsewhere", "host_id", b"host_id", "request_id", b"request_id", "start_point", b"start_point", "target", b"target", "title", b"title", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanWorktreeRequest: _TypeAlias = PlanWorktreeRequest  # noqa: Y015
+
+@_typing.final
+class PlanWorktreeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROOT_FIELD_NUMBER: _builtins.int
+    SUBFOLDER_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    root: _builtins.str
+    subfolder: _builtins.str
+    origin: _builtins.str
+    branch: _builtins.str
+    target: _builtins.str
+    folder: _builtins.str
+    """The top of the worktree."""
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `truss.toml` on the target."""
+
+    def __init__(
+        self,
+        *,
+        root: _builtins.str = ...,
+        subfolder: _builtins.str = ...,
+        origin: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        target: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        checks: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checks", b"checks", "folder", b"folder", "origin", b"origin", "root", b"root", "subfolder", b"subfolder", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanWorktreeResponse: _TypeAlias = PlanWorktreeResponse  # noqa: Y015
+
+@_typing.final
+class RenameBranchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    NEW_NAME_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    worktree_id: _builtins.str
+    branch: _builtins.str
+    new_name: _builtins.str
+    @_builtins.property
+    def repository(self) -> Global___Repository: ...
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
+        repository: Global___Repository | None = ...,
+        branch: _builtins.str = ...,
+        new_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "host_id", b"host_id", "new_name", b"new_name", "repository", b"repository", "request_id", b"request_id", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameBranchRequest: _TypeAlias = RenameBranchRequest  # noqa: Y015
+
+@_typing.final
+class RenameBranchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameBranchResponse: _TypeAlias = RenameBranchResponse  # noqa: Y015
+
+@_typing.final
+class TryChangesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    TAKE_OUT_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    worktree_id: _builtins.str
+    root: _builtins.str
+    branch: _builtins.str
+    """For one whose folder is on another host, where its commits are all that can be tried."""
+    target: _builtins.str
+    take_out: _builtins.bool
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        target: _builtins.str = ...,
+        take_out: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "host_id", b"host_id", "request_id", b"request_id", "root", b"root", "take_out", b"take_out", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryChangesRequest: _TypeAlias = TryChangesRequest  # noqa: Y015
+
+@_typing.final
+class TryChangesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATHS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["paths", b"paths"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryChangesResponse: _TypeAlias = TryChangesResponse  # noqa: Y015
+
+@_typing.final
+class FollowCheckoutRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    OLD_ROOT_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    old_root: _builtins.str
+    folder: _builtins.str
+    """Absolute or starting with `~`."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        old_root: _builtins.str = ...,
+        folder: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "host_id", b"host_id", "old_root", b"old_root", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FollowCheckoutRequest: _TypeAlias = FollowCheckoutRequest  # noqa: Y015
+
+@_typing.final
+class FollowCheckoutResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROOT_FIELD_NUMBER: _builtins.int
+    root: _builtins.str
+    def __init__(
+        self,
+        *,
+        root: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FollowCheckoutResponse: _TypeAlias = FollowCheckoutResponse  # noqa: Y015
+
+@_typing.final
+class FindLinesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    COMMENTS_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    folder: _builtins.str
+    """Their paths are from the top of the checkout or worktree that this is in."""
+    @_builtins.property
+    def comments(self) -> _containers.RepeatedCompositeFieldContainer[_comment_pb2.Comment]: ...
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        comments: _abc.Iterable[_comment_pb2.Comment] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comments", b"comments", "folder", b"folder", "host_id", b"host_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindLinesRequest: _TypeAlias = FindLinesRequest  # noqa: Y015
+
+@_typing.final
+class FindLinesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def comments(self) -> _containers.RepeatedCompositeFieldContainer[_comment_pb2.Comment]:
+        """The same, each with its `path`, `line`, `before`, `after` and `outdated` as they are now."""
+
+    def __init__(
+        self,
+        *,
+        comments: _abc.Iterable[_comment_pb2.Comment] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comments", b"comments"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindLinesResponse: _TypeAlias = FindLinesResponse  # noqa: Y015
 
 @_typing.final
 class EditKanbanRequest(_message.Message):

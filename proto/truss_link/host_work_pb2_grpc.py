@@ -50,6 +50,31 @@ class HostWorkServiceStub:
                 request_serializer=truss__link_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
                 response_deserializer=truss__link_dot_host__work__pb2.CollectBranchResponse.FromString,
                 _registered_method=True)
+        self.PlanWorktree = channel.unary_unary(
+                '/truss_link.HostWorkService/PlanWorktree',
+                request_serializer=truss__link_dot_host__work__pb2.PlanWorktreeRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.PlanWorktreeResponse.FromString,
+                _registered_method=True)
+        self.RenameBranch = channel.unary_unary(
+                '/truss_link.HostWorkService/RenameBranch',
+                request_serializer=truss__link_dot_host__work__pb2.RenameBranchRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.RenameBranchResponse.FromString,
+                _registered_method=True)
+        self.TryChanges = channel.unary_unary(
+                '/truss_link.HostWorkService/TryChanges',
+                request_serializer=truss__link_dot_host__work__pb2.TryChangesRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.TryChangesResponse.FromString,
+                _registered_method=True)
+        self.FollowCheckout = channel.unary_unary(
+                '/truss_link.HostWorkService/FollowCheckout',
+                request_serializer=truss__link_dot_host__work__pb2.FollowCheckoutRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.FollowCheckoutResponse.FromString,
+                _registered_method=True)
+        self.FindLines = channel.unary_unary(
+                '/truss_link.HostWorkService/FindLines',
+                request_serializer=truss__link_dot_host__work__pb2.FindLinesRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.FindLinesResponse.FromString,
+                _registered_method=True)
         self.EditKanban = channel.unary_unary(
                 '/truss_link.HostWorkService/EditKanban',
                 request_serializer=truss__link_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
@@ -82,6 +107,42 @@ class HostWorkServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PlanWorktree(self, request, context):
+        """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
+        start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenameBranch(self, request, context):
+        """In the worktree's folder and the project's repository. A branch that does not exist yet is only checked for.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TryChanges(self, request, context):
+        """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FollowCheckout(self, request, context):
+        """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindLines(self, request, context):
+        """Where commented lines are now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def EditKanban(self, request, context):
         """Makes the edits on a harness's own board, and reads it.
         """
@@ -106,6 +167,31 @@ def add_HostWorkServiceServicer_to_server(servicer, server):
                     servicer.CollectBranch,
                     request_deserializer=truss__link_dot_host__work__pb2.CollectBranchRequest.FromString,
                     response_serializer=truss__link_dot_host__work__pb2.CollectBranchResponse.SerializeToString,
+            ),
+            'PlanWorktree': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanWorktree,
+                    request_deserializer=truss__link_dot_host__work__pb2.PlanWorktreeRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.PlanWorktreeResponse.SerializeToString,
+            ),
+            'RenameBranch': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenameBranch,
+                    request_deserializer=truss__link_dot_host__work__pb2.RenameBranchRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.RenameBranchResponse.SerializeToString,
+            ),
+            'TryChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.TryChanges,
+                    request_deserializer=truss__link_dot_host__work__pb2.TryChangesRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.TryChangesResponse.SerializeToString,
+            ),
+            'FollowCheckout': grpc.unary_unary_rpc_method_handler(
+                    servicer.FollowCheckout,
+                    request_deserializer=truss__link_dot_host__work__pb2.FollowCheckoutRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.FollowCheckoutResponse.SerializeToString,
+            ),
+            'FindLines': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindLines,
+                    request_deserializer=truss__link_dot_host__work__pb2.FindLinesRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.FindLinesResponse.SerializeToString,
             ),
             'EditKanban': grpc.unary_unary_rpc_method_handler(
                     servicer.EditKanban,
@@ -195,6 +281,141 @@ class HostWorkService:
             '/truss_link.HostWorkService/CollectBranch',
             truss__link_dot_host__work__pb2.CollectBranchRequest.SerializeToString,
             truss__link_dot_host__work__pb2.CollectBranchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanWorktree(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/PlanWorktree',
+            truss__link_dot_host__work__pb2.PlanWorktreeRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.PlanWorktreeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenameBranch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/RenameBranch',
+            truss__link_dot_host__work__pb2.RenameBranchRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.RenameBranchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TryChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/TryChanges',
+            truss__link_dot_host__work__pb2.TryChangesRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.TryChangesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FollowCheckout(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/FollowCheckout',
+            truss__link_dot_host__work__pb2.FollowCheckoutRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.FollowCheckoutResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindLines(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/FindLines',
+            truss__link_dot_host__work__pb2.FindLinesRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.FindLinesResponse.FromString,
             options,
             channel_credentials,
             insecure,

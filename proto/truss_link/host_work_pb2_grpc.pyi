@@ -39,6 +39,18 @@ class HostWorkServiceStub:
     """A card's commits, for another host."""
     CollectBranch: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.CollectBranchRequest, _host_work_pb2.CollectBranchResponse]
     """Brings a card's branch to the commit that another host has it at, fetching it with NodeService.FetchPack."""
+    PlanWorktree: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.PlanWorktreeRequest, _host_work_pb2.PlanWorktreeResponse]
+    """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
+    start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
+    """
+    RenameBranch: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.RenameBranchRequest, _host_work_pb2.RenameBranchResponse]
+    """In the worktree's folder and the project's repository. A branch that does not exist yet is only checked for."""
+    TryChanges: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.TryChangesRequest, _host_work_pb2.TryChangesResponse]
+    """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
+    FollowCheckout: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FollowCheckoutRequest, _host_work_pb2.FollowCheckoutResponse]
+    """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place."""
+    FindLines: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]
+    """Where commented lines are now."""
     EditKanban: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]
     """Makes the edits on a harness's own board, and reads it."""
 
@@ -53,6 +65,18 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     """A card's commits, for another host."""
     CollectBranch: _aio.UnaryUnaryMultiCallable[_host_work_pb2.CollectBranchRequest, _host_work_pb2.CollectBranchResponse]  # type: ignore[assignment]
     """Brings a card's branch to the commit that another host has it at, fetching it with NodeService.FetchPack."""
+    PlanWorktree: _aio.UnaryUnaryMultiCallable[_host_work_pb2.PlanWorktreeRequest, _host_work_pb2.PlanWorktreeResponse]  # type: ignore[assignment]
+    """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
+    start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
+    """
+    RenameBranch: _aio.UnaryUnaryMultiCallable[_host_work_pb2.RenameBranchRequest, _host_work_pb2.RenameBranchResponse]  # type: ignore[assignment]
+    """In the worktree's folder and the project's repository. A branch that does not exist yet is only checked for."""
+    TryChanges: _aio.UnaryUnaryMultiCallable[_host_work_pb2.TryChangesRequest, _host_work_pb2.TryChangesResponse]  # type: ignore[assignment]
+    """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
+    FollowCheckout: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FollowCheckoutRequest, _host_work_pb2.FollowCheckoutResponse]  # type: ignore[assignment]
+    """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place."""
+    FindLines: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]  # type: ignore[assignment]
+    """Where commented lines are now."""
     EditKanban: _aio.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]  # type: ignore[assignment]
     """Makes the edits on a harness's own board, and reads it."""
 
@@ -82,6 +106,48 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_host_work_pb2.CollectBranchResponse, _abc.Awaitable[_host_work_pb2.CollectBranchResponse]]:
         """Brings a card's branch to the commit that another host has it at, fetching it with NodeService.FetchPack."""
+
+    @_abc_1.abstractmethod
+    def PlanWorktree(
+        self,
+        request: _host_work_pb2.PlanWorktreeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.PlanWorktreeResponse, _abc.Awaitable[_host_work_pb2.PlanWorktreeResponse]]:
+        """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
+        start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
+        """
+
+    @_abc_1.abstractmethod
+    def RenameBranch(
+        self,
+        request: _host_work_pb2.RenameBranchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.RenameBranchResponse, _abc.Awaitable[_host_work_pb2.RenameBranchResponse]]:
+        """In the worktree's folder and the project's repository. A branch that does not exist yet is only checked for."""
+
+    @_abc_1.abstractmethod
+    def TryChanges(
+        self,
+        request: _host_work_pb2.TryChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.TryChangesResponse, _abc.Awaitable[_host_work_pb2.TryChangesResponse]]:
+        """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
+
+    @_abc_1.abstractmethod
+    def FollowCheckout(
+        self,
+        request: _host_work_pb2.FollowCheckoutRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.FollowCheckoutResponse, _abc.Awaitable[_host_work_pb2.FollowCheckoutResponse]]:
+        """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place."""
+
+    @_abc_1.abstractmethod
+    def FindLines(
+        self,
+        request: _host_work_pb2.FindLinesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.FindLinesResponse, _abc.Awaitable[_host_work_pb2.FindLinesResponse]]:
+        """Where commented lines are now."""
 
     @_abc_1.abstractmethod
     def EditKanban(

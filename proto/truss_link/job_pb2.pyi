@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import task_pb2 as _task_pb2
+from truss_api.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -36,6 +37,8 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     CAUSE_TARGET_MOVED: _Cause.ValueType  # 4
     CAUSE_EDITED: _Cause.ValueType  # 5
     """The branch's folder has changes that were not there when it was checked."""
+    CAUSE_MERGED_ELSEWHERE: _Cause.ValueType  # 6
+    """The target has all its work already. The outcome's `commit` is the target's tip, and `base` the branch's."""
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a job failed, which says what can be done about it."""
@@ -50,11 +53,13 @@ CAUSE_BRANCH_MOVED: Cause.ValueType  # 3
 CAUSE_TARGET_MOVED: Cause.ValueType  # 4
 CAUSE_EDITED: Cause.ValueType  # 5
 """The branch's folder has changes that were not there when it was checked."""
+CAUSE_MERGED_ELSEWHERE: Cause.ValueType  # 6
+"""The target has all its work already. The outcome's `commit` is the target's tip, and `base` the branch's."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
 class Job(_message.Message):
-    """Work on a card's repository. A node does one for each card at a time, and a new one cancels the last, unless that is
+    """Work on a worktree. A node does one for each worktree at a time, and a new one cancels the last, unless that is
     landing. Each is harmless to repeat: when a node restarts, the hub gives it again what it had not finished.
     """
 
@@ -67,15 +72,50 @@ class Job(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         MERGE_TARGET_FIELD_NUMBER: _builtins.int
+        START_POINT_FIELD_NUMBER: _builtins.int
+        AFRESH_FIELD_NUMBER: _builtins.int
+        MOVED_SESSION_ID_FIELD_NUMBER: _builtins.int
         merge_target: _builtins.bool
+        start_point: _builtins.str
+        """What a new branch starts from. Empty means the target."""
+        afresh: _builtins.bool
+        """It was merged: the branch starts again from today's target, in the same folder, keeping what came after the merge."""
+        moved_session_id: _builtins.str
+        """Move this chat's own changes from the checkout into the worktree."""
         def __init__(
             self,
             *,
             merge_target: _builtins.bool = ...,
+            start_point: _builtins.str = ...,
+            afresh: _builtins.bool = ...,
+            moved_session_id: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["merge_target", b"merge_target"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["afresh", b"afresh", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "start_point", b"start_point"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Sync(_message.Message):
+        """Brings in the target, and commits that the branch got elsewhere. Uncommitted work stays so."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        REBASE_FIELD_NUMBER: _builtins.int
+        LEAVE_CONFLICTS_FIELD_NUMBER: _builtins.int
+        rebase: _builtins.bool
+        leave_conflicts: _builtins.bool
+        """Leave a conflict in the folder for an agent. Otherwise one changes nothing, and fails with CAUSE_CONFLICT."""
+        def __init__(
+            self,
+            *,
+            rebase: _builtins.bool = ...,
+            leave_conflicts: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["leave_conflicts", b"leave_conflicts", "rebase", b"rebase"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -161,22 +201,30 @@ class Job(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         REVIEWED_FIELD_NUMBER: _builtins.int
+        METHOD_FIELD_NUMBER: _builtins.int
+        MESSAGE_FIELD_NUMBER: _builtins.int
+        method: _task_pb2.MergeMethod.ValueType
+        message: _builtins.str
         @_builtins.property
         def reviewed(self) -> _task_pb2.Verification: ...
         def __init__(
             self,
             *,
             reviewed: _task_pb2.Verification | None = ...,
+            method: _task_pb2.MergeMethod.ValueType = ...,
+            message: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["reviewed", b"reviewed"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["reviewed", b"reviewed"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "method", b"method", "reviewed", b"reviewed"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
     class Land(_message.Message):
-        """Moves the target from `onto` to `commit`, or finds that it has that commit already. Then it tidies."""
+        """Moves the target from `onto` to `commit`, or finds that it has that commit already. Then it tidies.
+        A remote target is pushed to.
+        """
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -198,21 +246,25 @@ class Job(_message.Message):
 
     @_typing.final
     class Tidy(_message.Message):
-        """Removes the worktree if it is clean and merged."""
+        """Runs the teardown command and removes the folder, if that is clean and merged, and then a fully merged branch."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
         DROPPED_FIELD_NUMBER: _builtins.int
+        TRASH_FIELD_NUMBER: _builtins.int
         dropped: _builtins.bool
         """It need not be merged, since its branch stays."""
+        trash: _builtins.bool
+        """A folder that holds work goes to the trash."""
         def __init__(
             self,
             *,
             dropped: _builtins.bool = ...,
+            trash: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "trash", b"trash"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -230,7 +282,7 @@ class Job(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     FENCE_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     ROOT_FIELD_NUMBER: _builtins.int
@@ -247,14 +299,18 @@ class Job(_message.Message):
     CANCEL_FIELD_NUMBER: _builtins.int
     HAND_IN_FIELD_NUMBER: _builtins.int
     WATCH_FIELD_NUMBER: _builtins.int
+    SYNC_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     AWAY_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
     FORK_POINT_FIELD_NUMBER: _builtins.int
     INCLUDED_FIELD_NUMBER: _builtins.int
     USED_BY_FIELD_NUMBER: _builtins.int
+    SUBFOLDER_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    MERGED_COMMIT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    task_id: _builtins.str
+    worktree_id: _builtins.str
     fence: _builtins.int
     """Of the card's latest lease. 0 if it has had none."""
     title: _builtins.str
@@ -272,6 +328,12 @@ class Job(_message.Message):
     """These two are as in Task."""
     used_by: _builtins.str
     """The title of a chat that still uses the worktree, which therefore stays."""
+    subfolder: _builtins.str
+    """As in Work. `checks` run there, and those of `truss.toml` at the top."""
+    folder: _builtins.str
+    """What PlanWorktree chose. Empty means a folder named by its id."""
+    merged_commit: _builtins.str
+    """The branch's tip that was merged, by whatever method, once it has been. Land has it too."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The card's own. Empty takes those of `truss.toml` on the target."""
@@ -297,12 +359,14 @@ class Job(_message.Message):
     @_builtins.property
     def watch(self) -> Global___Job.Watch: ...
     @_builtins.property
+    def sync(self) -> Global___Job.Sync: ...
+    @_builtins.property
     def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
-        task_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
         fence: _builtins.int = ...,
         title: _builtins.str = ...,
         root: _builtins.str = ...,
@@ -319,18 +383,22 @@ class Job(_message.Message):
         cancel: Global___Job.Cancel | None = ...,
         hand_in: Global___Job.HandIn | None = ...,
         watch: Global___Job.Watch | None = ...,
+        sync: Global___Job.Sync | None = ...,
         host_id: _builtins.str = ...,
         away: _builtins.bool = ...,
         project_id: _builtins.str = ...,
         fork_point: _builtins.str = ...,
         included: _abc.Iterable[_builtins.str] | None = ...,
         used_by: _builtins.str = ...,
+        subfolder: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        merged_commit: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "target", b"target", "task_id", b"task_id", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -361,6 +429,8 @@ class JobOutcome(_message.Message):
     LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     REVIVES_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -381,6 +451,8 @@ class JobOutcome(_message.Message):
     """These are as in Task and Verification."""
     left_out_count: _builtins.int
     revives: _builtins.bool
+    method: _task_pb2.MergeMethod.ValueType
+    message: _builtins.str
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that apply to the card, and those of `truss.toml`."""
@@ -417,14 +489,48 @@ class JobOutcome(_message.Message):
         left_out_count: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         revives: _builtins.bool = ...,
+        method: _task_pb2.MergeMethod.ValueType = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JobOutcome: _TypeAlias = JobOutcome  # noqa: Y015
+
+@_typing.final
+class Standing(_message.Message):
+    """A worktree as it is now. The host that has its folder sends one when that differs from the last, before the outcome
+    of any job that changed it, and after each start of the node. It belongs to no job.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    MERGED_IN_FIELD_NUMBER: _builtins.int
+    branch: _builtins.str
+    """The branch's name, which an agent or a person may have changed."""
+    merged_in: _builtins.str
+    """The target's tip, if that has all the branch's work by now and nothing is uncommitted. Never for a branch with no work."""
+    @_builtins.property
+    def status(self) -> _work_pb2.WorkStatus: ...
+    def __init__(
+        self,
+        *,
+        status: _work_pb2.WorkStatus | None = ...,
+        branch: _builtins.str = ...,
+        merged_in: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "merged_in", b"merged_in", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Standing: _TypeAlias = Standing  # noqa: Y015
 
 @_typing.final
 class Outdated(_message.Message):
@@ -456,18 +562,19 @@ Global___Outdated: _TypeAlias = Outdated  # noqa: Y015
 
 @_typing.final
 class JobReport(_message.Message):
-    """The hub heeds it only from the job that the card is waiting for, under the card's present lease."""
+    """The hub heeds a job's only if the worktree is waiting for that job, or if it is the last Tidy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     FENCE_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
     OUTDATED_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    STANDING_FIELD_NUMBER: _builtins.int
+    worktree_id: _builtins.str
     job_id: _builtins.str
     fence: _builtins.int
     waiting: _builtins.str
@@ -480,22 +587,25 @@ class JobReport(_message.Message):
     def outcome(self) -> Global___JobOutcome: ...
     @_builtins.property
     def outdated(self) -> Global___Outdated: ...
+    @_builtins.property
+    def standing(self) -> Global___Standing: ...
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
         job_id: _builtins.str = ...,
         fence: _builtins.int = ...,
         evidence: _task_pb2.Evidence | None = ...,
         outcome: Global___JobOutcome | None = ...,
         waiting: _builtins.str = ...,
         outdated: Global___Outdated | None = ...,
+        standing: Global___Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "kind", b"kind", "outcome", b"outcome", "outdated", b"outdated", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "kind", b"kind", "outcome", b"outcome", "outdated", b"outdated", "standing", b"standing", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "fence", b"fence", "job_id", b"job_id", "kind", b"kind", "outcome", b"outcome", "outdated", b"outdated", "task_id", b"task_id", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "fence", b"fence", "job_id", b"job_id", "kind", b"kind", "outcome", b"outcome", "outdated", b"outdated", "standing", b"standing", "waiting", b"waiting", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evidence", "outcome", "waiting", "outdated"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["evidence", "outcome", "waiting", "outdated", "standing"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -35,10 +35,10 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class FetchPackRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     HAVES_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.str
+    worktree_id: _builtins.str
     job_id: _builtins.str
     @_builtins.property
     def haves(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -47,13 +47,13 @@ class FetchPackRequest(_message.Message):
     def __init__(
         self,
         *,
-        task_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
         job_id: _builtins.str = ...,
         haves: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["haves", b"haves", "job_id", b"job_id", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["haves", b"haves", "job_id", b"job_id", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -84,11 +84,11 @@ class DeliverBranchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUEST_ID_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     SHARED_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
-    task_id: _builtins.str
+    worktree_id: _builtins.str
     job_id: _builtins.str
     shared: _builtins.str
     """The tip that the caller last had from that host, or gave it. Its commits may have been rewritten since."""
@@ -96,13 +96,13 @@ class DeliverBranchRequest(_message.Message):
         self,
         *,
         request_id: _builtins.str = ...,
-        task_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
         job_id: _builtins.str = ...,
         shared: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "request_id", b"request_id", "shared", b"shared", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "request_id", b"request_id", "shared", b"shared", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -965,6 +965,7 @@ class SessionSpec(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     TRUST_FIELD_NUMBER: _builtins.int
     PROJECT_ROOT_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -984,6 +985,7 @@ class SessionSpec(_message.Message):
     """Of its project."""
     project_root: _builtins.str
     """Where its project is checked out on this host. Empty if it is not."""
+    worktree_id: _builtins.str
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values by setting id."""
@@ -1008,10 +1010,11 @@ class SessionSpec(_message.Message):
         task_id: _builtins.str = ...,
         trust: _project_pb2.Trust.ValueType = ...,
         project_root: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

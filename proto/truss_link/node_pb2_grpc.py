@@ -78,8 +78,9 @@ class NodeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def FetchPack(self, request, context):
-        """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
-        This and the next fail with LEASE_LOST unless the card is waiting for that job.
+        """A worktree's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+        This and the next fail with LEASE_LOST unless it is waiting for that job. With no job, they are open to those two
+        hosts while it is being worked on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

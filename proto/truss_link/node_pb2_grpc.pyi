@@ -42,8 +42,9 @@ class NodeServiceStub:
     the call early if its client leaves.
     """
     FetchPack: _grpc.UnaryStreamMultiCallable[_node_pb2.FetchPackRequest, _node_pb2.FetchPackResponse]
-    """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
-    This and the next fail with LEASE_LOST unless the card is waiting for that job.
+    """A worktree's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+    This and the next fail with LEASE_LOST unless it is waiting for that job. With no job, they are open to those two
+    hosts while it is being worked on.
     """
     DeliverBranch: _grpc.UnaryUnaryMultiCallable[_node_pb2.DeliverBranchRequest, _node_pb2.DeliverBranchResponse]
     """Returns once the host that merges the card has the branch as the caller has it."""
@@ -62,8 +63,9 @@ class NodeServiceAsyncStub(NodeServiceStub):
     the call early if its client leaves.
     """
     FetchPack: _aio.UnaryStreamMultiCallable[_node_pb2.FetchPackRequest, _node_pb2.FetchPackResponse]  # type: ignore[assignment]
-    """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
-    This and the next fail with LEASE_LOST unless the card is waiting for that job.
+    """A worktree's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+    This and the next fail with LEASE_LOST unless it is waiting for that job. With no job, they are open to those two
+    hosts while it is being worked on.
     """
     DeliverBranch: _aio.UnaryUnaryMultiCallable[_node_pb2.DeliverBranchRequest, _node_pb2.DeliverBranchResponse]  # type: ignore[assignment]
     """Returns once the host that merges the card has the branch as the caller has it."""
@@ -97,8 +99,9 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.FetchPackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_node_pb2.FetchPackResponse], _abc.AsyncIterator[_node_pb2.FetchPackResponse]]:
-        """A card's commits, from the other of its two hosts: the one that merges it and the one that works on it.
-        This and the next fail with LEASE_LOST unless the card is waiting for that job.
+        """A worktree's commits, from the other of its two hosts: the one that merges it and the one that works on it.
+        This and the next fail with LEASE_LOST unless it is waiting for that job. With no job, they are open to those two
+        hosts while it is being worked on.
         """
 
     @_abc_1.abstractmethod

@@ -21,19 +21,16 @@ from truss_server.app.hub import Hub
 from truss_server.app.nodes.fold import fold
 from truss_server.board import leases, preflight, service
 from truss_server.board.rows import TASKS
+from truss_server.board.upgrade import SQL_FUNCTIONS
 from truss_server.chat.turns.service import TurnService
 from truss_server.core.auth.roles import ROLES
 from truss_server.extras.schedules import rules as schedules
 from truss_server.extras.schedules.service import ScheduleService
 from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.work import review
 
 OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
 HOST = Host(id="host", name="host", local=True, online=True, state="HOST_STATE_JOINED")
-
-
-class _Service(service.TaskService):
-    async def compare(self, task, commit="", base=""):
-        return CompareBranchResponse(tip="tip", file_count=1)
 
 
 class Simulation(contextlib.ExitStack):
@@ -46,6 +43,8 @@ class Simulation(contextlib.ExitStack):
         harness = mock.AsyncMock(return_value=Harness(name="agent", host_id=HOST.id))
         repository = mock.AsyncMock(return_value=GetRepositoryResponse(root="/project", target="main"))
         self.enter_context(mock.patch.multiple(preflight, usable_harness=harness, repository=repository))
+        compared = CompareBranchResponse(tip="tip", file_count=1)
+        self.enter_context(mock.patch.object(review, "compare", mock.AsyncMock(return_value=compared)))
         self._open()
         self.callback(self._close)
         self.write(lambda tx: HOSTS.save(tx, HOST))
@@ -58,7 +57,7 @@ class Simulation(contextlib.ExitStack):
     def call(self, caller, name, **fields):
         """The response, or None if the gate or the board refused."""
         database, links = self._hub.database, self._hub.links
-        services = _Service(database, links), ScheduleService(database, links), TurnService(database)
+        services = service.TaskService(database, links), ScheduleService(database, links), TurnService(database)
         kind = next(each for each in services if name in each.descriptor.methods_by_name)
         method = kind.descriptor.methods_by_name[name]
         if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
@@ -71,7 +70,9 @@ class Simulation(contextlib.ExitStack):
         task_id = self.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task.id
         self.call(OPERATOR, "DispatchTask", task_id=task_id, harness="agent")
         (command,) = self.take_commands()
-        self.emit({"job_report": {"task_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}})
+        self.emit(
+            {"job_report": {"worktree_id": task_id, "job_id": command.id, "fence": 1, "outcome": {"folder": "/w"}}}
+        )
 
     def write(self, job):
         return self.run(self._hub.database.write(job))
@@ -101,7 +102,7 @@ class Simulation(contextlib.ExitStack):
 
     def _open(self):
         self._hub = Hub(self._home, lambda: self.now)
-        self._opened = self._hub.database.open()
+        self._opened = self._hub.database.open(SQL_FUNCTIONS)
         self.run(self._opened.__aenter__())
 
     def _close(self):

@@ -13,6 +13,7 @@ from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, Card, doing
 from tests.support.waiting import wait_for
 from truss_api.v1 import task_pb2 as pb
+from truss_server.work.worktree_pb2 import Worktree
 
 
 @pytest.fixture
@@ -143,7 +144,7 @@ def test_evidence_goes_with_its_card_and_in_no_other_way(stack, project):
     gone, kept = (Card.add(stack, project, GOOD_WORK).ready() for _ in range(2))
     stack.api.DeleteTask(task_id=gone.id)
     with contextlib.closing(sqlite3.connect(stack.home.hub / "truss.db")) as database:
-        assert database.execute("SELECT task_id FROM evidence").fetchall() == [(kept.id,)]
+        assert database.execute("SELECT worktree_id FROM evidence").fetchall() == [(kept.id,)]
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
             database.execute("DELETE FROM evidence")
 
@@ -154,12 +155,12 @@ def test_a_card_that_0_1_0_left_in_review_is_checked_by_todays_rules(stack, proj
     project.commit({"key": "secret"})
     crutch = "mkdir target; touch target/dep target/CACHEDIR.TAG"
     card = Card.add(stack, project, GOOD_WORK, crutch, checks=["test -f target/dep"]).ready()
-    stored = card.task
-    stored.fork_point, stored.verification.pristine = "", True
     stack.kill_node()
     stack.kill_hub()
     with contextlib.closing(sqlite3.connect(stack.home.hub / "truss.db")) as database, database:
-        database.execute("UPDATE tasks SET data = ?", [stored.SerializeToString()])
+        stored = Worktree.FromString(database.execute("SELECT data FROM worktrees").fetchone()[0])
+        stored.fork_point, stored.verification.pristine = "", True
+        database.execute("UPDATE worktrees SET data = ?", [stored.SerializeToString()])
     if rewritten:
         project.git("reset", "--hard", "HEAD~1")
     stack.start()

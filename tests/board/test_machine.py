@@ -160,7 +160,7 @@ class Board(RuleBasedStateMachine):
         self.late[task.id].add(change)
         if noticed and (watch := self.watches.pop(task.id, None)):
             outdated = {"verification_id": watch.reviewed.job_id, "cause": NOTICED_AS[change], "reason": change}
-            self.hub.emit({"job_report": {"task_id": task.id, "outdated": outdated}})
+            self.hub.emit({"job_report": {"worktree_id": task.id, "outdated": outdated}})
             assert self.hub.select(TASKS)[card].state != pb.TASK_STATE_REVIEW
 
     def prompt(self, task):
@@ -186,17 +186,19 @@ class Board(RuleBasedStateMachine):
 
     def end_job(self, job, mishap):
         def report(**kind):
-            self.hub.emit({"job_report": {"task_id": job.task_id, "job_id": job.id, "fence": job.fence, **kind}})
+            self.hub.emit(
+                {"job_report": {"worktree_id": job.worktree_id, "job_id": job.id, "fence": job.fence, **kind}}
+            )
 
         self.jobs.remove(job)
         outcome = jobs.JobOutcome(commit=f"commit-{job.id}", checks=job.checks, retries=1, folder="/worktree")
         awaited = any(task.job.id == job.id for task in self.hub.cards)
         # A node finds edits and rewrites as it builds a merge. Only the hub knows of a prompt.
-        if job.HasField("build_merge") and (found := sorted(self.late[job.task_id] & set(NOTICED_AS))):
+        if job.HasField("build_merge") and (found := sorted(self.late[job.worktree_id] & set(NOTICED_AS))):
             report(outcome={"failure": found[0], "cause": NOTICED_AS[found[0]]})
             return
         if job.HasField("verify") and awaited:
-            self.late[job.task_id].clear()
+            self.late[job.worktree_id].clear()
         checking = job.HasField("verify") or job.HasField("build_merge")
         for command in job.checks if checking and mishap != "no evidence" else ():
             commit, passed = "other" if mishap == "other commit" else outcome.commit, mishap != "check fails"
@@ -221,7 +223,7 @@ class Board(RuleBasedStateMachine):
             if command.HasField("start_turn"):
                 self.turns.append(command)
             elif command.HasField("job"):
-                self.take_job(command.job, tasks[command.job.task_id])
+                self.take_job(command.job, tasks[command.job.worktree_id])
 
         leased = [task for task in tasks.values() if task.lease.state in AT_WORK]
         dispatched = [task for task in leased if (task.id, task.lease.fence) not in self.by_hand]

@@ -34,7 +34,7 @@ def test_a_run_gets_a_furnished_worktree_and_a_handoff_and_is_checked_by_the_nod
     with refused(Reason.MOVE_REFUSED, "Backlog, Planned or Blocked"):
         card.dispatch()
     said = [entry.summary for entry in api.ListTimeline(filter={"task_id": card.id}, page_size=200).entries]
-    assert {"Now running.", "Now review."} <= set(said)
+    assert {f"Now running: {task.title}", f"Now review: {task.title}"} <= set(said)
 
 
 def test_a_failing_check_goes_back_to_the_agent_with_its_output(add, project, tmp_path):

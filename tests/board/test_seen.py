@@ -205,14 +205,12 @@ def test_a_prompt_calls_off_a_merge_that_has_not_begun_to_land(add, api, project
     assert (project.git("rev-parse", "main"), card.task.verification.file_count) == (tip, 2)
 
 
-def test_a_merge_leaves_the_folder_of_a_chat_that_was_opened_there(add, api, tmp_path):
+def test_a_merge_leaves_the_folder_of_a_chat_that_was_opened_there(add, api):
     card = add(GOOD_WORK).ready()
     chat = api.CreateSession(harness="fake", folder=card.task.folder, title="Looking").session.id
-    turn = api.SendPrompt(session_id=chat, text=doing(gate(tmp_path / "go"), "cat work.txt")).turn
-    reached(tmp_path / "go")
 
     assert "a chat that uses it, “Looking”" in card.merge().reason
-    (tmp_path / "go").touch()
+    turn = api.SendPrompt(session_id=chat, text=doing("cat work.txt")).turn
     assert api.wait_turn(turn).state == TURN_STATE_COMPLETED
 
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from truss_api.v1.cost_pb2 import BUDGET_SCOPE_TASK, Budget
+from truss_server.board.upgrade import SQL_FUNCTIONS
 from truss_server.core.store.migrate import MIGRATIONS, migrate
 
 
@@ -16,7 +17,7 @@ def test_its_rows_are_counted_and_can_be_priced_and_its_ceiling_for_cards_stands
     (first := tmp_path / "first").mkdir()
     shutil.copy(MIGRATIONS / "0001_initial.sql", first)
     bare_stack.home.create()
-    migrate(path := bare_stack.home.hub / "truss.db", first)
+    migrate(path := bare_stack.home.hub / "truss.db", first, functions=SQL_FUNCTIONS)
     with closing(sqlite3.connect(path)) as database, database:
         database.executemany(
             f"INSERT INTO spending VALUES ('gone', ?, {time.time()}, '', '', 'pi', 'n', ?, ?, ?, ?, NULL, NULL, NULL)",

@@ -9,6 +9,7 @@ import pytest
 
 from truss_api.v1.task_pb2 import Task
 from truss_link.node_pb2 import Event
+from truss_server.board.upgrade import SQL_FUNCTIONS
 from truss_server.core.store.migrate import migrate
 
 
@@ -22,7 +23,7 @@ def old(tmp_path):
 
 
 def migrated(database):
-    migrate(Path(database.execute("PRAGMA database_list").fetchone()[2]))
+    migrate(Path(database.execute("PRAGMA database_list").fetchone()[2]), functions=SQL_FUNCTIONS)
     return lambda sql, *parameters: database.execute(sql, parameters).fetchall()
 
 

@@ -7,10 +7,6 @@ from functools import partial
 
 from truss_agent.app.dispatch import Dispatcher
 from truss_agent.app.link import Handlers, Link
-from truss_agent.features.cards.jobs import Jobs
-from truss_agent.features.cards.service import WorktreeService
-from truss_agent.features.cards.travel import Travel
-from truss_agent.features.cards.worktrees import Worktrees
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.checkpoints.service import CheckpointService
 from truss_agent.features.discovery import DiscoveryService
@@ -29,6 +25,10 @@ from truss_agent.features.skills.service import SkillService
 from truss_agent.features.terminals.service import TerminalService
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
+from truss_agent.features.worktrees.jobs import Jobs
+from truss_agent.features.worktrees.service import WorktreeService
+from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.machine.credentials import Credentials
@@ -117,7 +117,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         renewing.cancel()
         sampling.cancel()
         spool.close()
-    for task_id in worktrees.task_ids() if once else ():
-        if at_risk := await worktrees.remove(task_id):
-            log.warning("%s is kept, since it has %s.", worktrees.path(task_id), at_risk)
+    for worktree_id in worktrees.worktree_ids() if once else ():
+        if at_risk := await worktrees.remove(worktree_id):
+            log.warning("%s is kept, since it has %s.", worktrees.path(worktree_id), at_risk)
     log.info("The node has stopped.")

@@ -55,6 +55,11 @@ class ProjectServiceStub:
                 request_serializer=truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.FromString,
                 _registered_method=True)
+        self.MoveProject = channel.unary_unary(
+                '/truss_api.v1.ProjectService/MoveProject',
+                request_serializer=truss__api_dot_v1_dot_project__pb2.MoveProjectRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_project__pb2.MoveProjectResponse.FromString,
+                _registered_method=True)
 
 
 class ProjectServiceServicer:
@@ -89,6 +94,13 @@ class ProjectServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MoveProject(self, request, context):
+        """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ProjectServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -111,6 +123,11 @@ def add_ProjectServiceServicer_to_server(servicer, server):
                     servicer.TrustProject,
                     request_deserializer=truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.SerializeToString,
+            ),
+            'MoveProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveProject,
+                    request_deserializer=truss__api_dot_v1_dot_project__pb2.MoveProjectRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_project__pb2.MoveProjectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -222,6 +239,33 @@ class ProjectService:
             '/truss_api.v1.ProjectService/TrustProject',
             truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.SerializeToString,
             truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.ProjectService/MoveProject',
+            truss__api_dot_v1_dot_project__pb2.MoveProjectRequest.SerializeToString,
+            truss__api_dot_v1_dot_project__pb2.MoveProjectResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class ProjectServiceStub:
     """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
     approvals that ask this, and holds for a running chat from its next prompt.
     """
+    MoveProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.MoveProjectRequest, _project_pb2.MoveProjectResponse]
+    """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there."""
 
 @_typing.type_check_only
 class ProjectServiceAsyncStub(ProjectServiceStub):
@@ -57,6 +59,8 @@ class ProjectServiceAsyncStub(ProjectServiceStub):
     """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
     approvals that ask this, and holds for a running chat from its next prompt.
     """
+    MoveProject: _aio.UnaryUnaryMultiCallable[_project_pb2.MoveProjectRequest, _project_pb2.MoveProjectResponse]  # type: ignore[assignment]
+    """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there."""
 
 class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
     """Projects group sessions. One appears with the first session in a git repository, or in a folder outside any."""
@@ -93,5 +97,13 @@ class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
         """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
         approvals that ask this, and holds for a running chat from its next prompt.
         """
+
+    @_abc_1.abstractmethod
+    def MoveProject(
+        self,
+        request: _project_pb2.MoveProjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_project_pb2.MoveProjectResponse, _abc.Awaitable[_project_pb2.MoveProjectResponse]]:
+        """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there."""
 
 def add_ProjectServiceServicer_to_server(servicer: ProjectServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -137,6 +137,9 @@ class Session(_message.Message):
     TAP_FIELD_NUMBER: _builtins.int
     MANAGER_FIELD_NUMBER: _builtins.int
     PARENT_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    ACTIVITY_FIELD_NUMBER: _builtins.int
+    ACTIVITY_START_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -172,7 +175,7 @@ class Session(_message.Message):
     unread: _builtins.bool
     """A turn has ended since a person last looked. UpdateSession clears it, and so does a new prompt."""
     task_id: _builtins.str
-    """The card that it was started for, which may have been deleted since. Its `folder` is then the top of a checkout."""
+    """The card that it was started for, which may have been deleted since."""
     cost_estimated: _builtins.bool
     """Some of `cost_usd` comes from list prices."""
     held_by: _builtins.str
@@ -183,6 +186,10 @@ class Session(_message.Message):
     """Its agent has the manager role."""
     parent_id: _builtins.str
     """The manager that started it, which may have been deleted since."""
+    worktree_id: _builtins.str
+    """The worktree that it works in. Empty for a chat in the checkout. Forks and children inherit it."""
+    activity: _builtins.str
+    """While a turn is at work: the title of the tool call that runs, and when that began. Empty between tools."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -203,6 +210,8 @@ class Session(_message.Message):
     def activity_time(self) -> _timestamp_pb2.Timestamp:
         """When it last did anything, to within 5 seconds."""
 
+    @_builtins.property
+    def activity_start_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
@@ -239,16 +248,61 @@ class Session(_message.Message):
         tap: _builtins.bool = ...,
         manager: _builtins.bool = ...,
         parent_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
+        activity: _builtins.str = ...,
+        activity_start_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
 
 Global___Session: _TypeAlias = Session  # noqa: Y015
+
+@_typing.final
+class WorktreeChoice(_message.Message):
+    """A worktree for a chat."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    START_POINT_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    worktree_id: _builtins.str
+    """One that is there already, or a chat in it, to share it. The chat then runs on its host, and all else is ignored."""
+    branch: _builtins.str
+    """A new branch, or a local or remote one to go on with. Empty makes one that is named from the chat's title."""
+    start_point: _builtins.str
+    """A local or remote branch, or a commit, to start a new branch from. Empty means the target."""
+    target: _builtins.str
+    """What it is merged into. Empty takes the branch that the checkout is on."""
+    prompt: _builtins.str
+    """For a chat with no title yet: its first prompt, to name the branch and the folder from."""
+    project_id: _builtins.str
+    """In place of the chat's `folder`. On a host with no checkout of it, the work travels to the first that has one."""
+    def __init__(
+        self,
+        *,
+        worktree_id: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        start_point: _builtins.str = ...,
+        target: _builtins.str = ...,
+        prompt: _builtins.str = ...,
+        project_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "project_id", b"project_id", "prompt", b"prompt", "start_point", b"start_point", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorktreeChoice: _TypeAlias = WorktreeChoice  # noqa: Y015
 
 @_typing.final
 class CreateSessionRequest(_message.Message):
@@ -263,6 +317,7 @@ class CreateSessionRequest(_message.Message):
     APPROVAL_MODE_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
     MANAGER_FIELD_NUMBER: _builtins.int
+    WORKTREE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     harness: _builtins.str
     host_id: _builtins.str
@@ -279,6 +334,10 @@ class CreateSessionRequest(_message.Message):
     """When a manager calls, the session is its child: in its folder, with no wider approval mode, at most 2 levels below
     a session that a person started, and one of at most 8 that are open below that one.
     """
+    @_builtins.property
+    def worktree(self) -> Global___WorktreeChoice:
+        """Give it a worktree, which is prepared while its first prompt waits. A `folder` in a worktree shares that one."""
+
     def __init__(
         self,
         *,
@@ -291,10 +350,11 @@ class CreateSessionRequest(_message.Message):
         approval_mode: Global___ApprovalMode.ValueType = ...,
         tap: _builtins.bool = ...,
         manager: _builtins.bool = ...,
+        worktree: Global___WorktreeChoice | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["worktree", b"worktree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "manager", b"manager", "model", b"model", "request_id", b"request_id", "tap", b"tap", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "manager", b"manager", "model", b"model", "request_id", b"request_id", "tap", b"tap", "title", b"title", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -372,6 +432,7 @@ class ListSessionsRequest(_message.Message):
     PROJECT_ID_FIELD_NUMBER: _builtins.int
     INCLUDE_ARCHIVED_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
     project_id: _builtins.str
@@ -379,6 +440,8 @@ class ListSessionsRequest(_message.Message):
     include_archived: _builtins.bool
     task_id: _builtins.str
     """Only those of this card."""
+    worktree_id: _builtins.str
+    """Only those in this worktree."""
     def __init__(
         self,
         *,
@@ -387,10 +450,11 @@ class ListSessionsRequest(_message.Message):
         project_id: _builtins.str = ...,
         include_archived: _builtins.bool = ...,
         task_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_archived", b"include_archived", "page_size", b"page_size", "page_token", b"page_token", "project_id", b"project_id", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_archived", b"include_archived", "page_size", b"page_size", "page_token", b"page_token", "project_id", b"project_id", "task_id", b"task_id", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

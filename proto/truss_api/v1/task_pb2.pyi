@@ -250,6 +250,33 @@ LEASE_STATE_REVOKED: LeaseState.ValueType  # 7
 """By an operator, by expiry or by a newer lease."""
 Global___LeaseState: _TypeAlias = LeaseState  # noqa: Y015
 
+class _MergeMethod:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MergeMethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MergeMethod.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MERGE_METHOD_UNSPECIFIED: _MergeMethod.ValueType  # 0
+    """That of `truss.toml`, or else a merge."""
+    MERGE_METHOD_MERGE: _MergeMethod.ValueType  # 1
+    """A fast-forward where that is possible, and otherwise a merge commit."""
+    MERGE_METHOD_SQUASH: _MergeMethod.ValueType  # 2
+    """One new commit on the target."""
+    MERGE_METHOD_REBASE: _MergeMethod.ValueType  # 3
+    """Its commits, made again on the target."""
+
+class MergeMethod(_MergeMethod, metaclass=_MergeMethodEnumTypeWrapper): ...
+
+MERGE_METHOD_UNSPECIFIED: MergeMethod.ValueType  # 0
+"""That of `truss.toml`, or else a merge."""
+MERGE_METHOD_MERGE: MergeMethod.ValueType  # 1
+"""A fast-forward where that is possible, and otherwise a merge commit."""
+MERGE_METHOD_SQUASH: MergeMethod.ValueType  # 2
+"""One new commit on the target."""
+MERGE_METHOD_REBASE: MergeMethod.ValueType  # 3
+"""Its commits, made again on the target."""
+Global___MergeMethod: _TypeAlias = MergeMethod  # noqa: Y015
+
 class _Claim:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -593,6 +620,8 @@ class Verification(_message.Message):
     LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     REVIVES_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     """The branch's tip. In Review, this is the commit to name in CompleteTask."""
     base: _builtins.str
@@ -610,6 +639,9 @@ class Verification(_message.Message):
     left_out_count: _builtins.int
     revives: _builtins.bool
     """It has commits that the target dropped when it was rewritten, so merging it needs `revive`."""
+    method: Global___MergeMethod.ValueType
+    """How `truss.toml` says to merge, and a message for that, drafted from the work."""
+    message: _builtins.str
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that it had to pass. Empty: nothing was proved."""
@@ -641,10 +673,12 @@ class Verification(_message.Message):
         left_out_count: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         revives: _builtins.bool = ...,
+        method: Global___MergeMethod.ValueType = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "pristine", b"pristine", "removed", b"removed", "revives", b"revives", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "pristine", b"pristine", "removed", b"removed", "revives", b"revives", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -665,6 +699,9 @@ class Merge(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     CONFLICTS_FIELD_NUMBER: _builtins.int
     REBUILDS_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    ELSEWHERE_FIELD_NUMBER: _builtins.int
     operator: _builtins.str
     reviewed_commit: _builtins.str
     """The commit that they reviewed."""
@@ -677,6 +714,11 @@ class Merge(_message.Message):
     """Why it was not merged."""
     rebuilds: _builtins.int
     """How often it was built again because the target moved meanwhile."""
+    method: Global___MergeMethod.ValueType
+    message: _builtins.str
+    """Of the merge commit or the squashed one."""
+    elsewhere: _builtins.bool
+    """Its work reached the target some other way, and Truss only noticed. `commit` is the target's tip then."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -695,10 +737,13 @@ class Merge(_message.Message):
         failure: _builtins.str = ...,
         conflicts: _abc.Iterable[_builtins.str] | None = ...,
         rebuilds: _builtins.int = ...,
+        method: Global___MergeMethod.ValueType = ...,
+        message: _builtins.str = ...,
+        elsewhere: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "failure", b"failure", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -870,6 +915,7 @@ class Task(_message.Message):
     WORK_SECONDS_FIELD_NUMBER: _builtins.int
     FORK_POINT_FIELD_NUMBER: _builtins.int
     INCLUDED_FIELD_NUMBER: _builtins.int
+    SUBFOLDER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -880,7 +926,7 @@ class Task(_message.Message):
     target: _builtins.str
     """The branch that it is merged into."""
     branch: _builtins.str
-    """`truss/card-ID`. It exists from the card's first run."""
+    """`truss/card-ID` until it is named. It exists from the card's first run."""
     state: Global___TaskState.ValueType
     column: Global___Column.ValueType
     reason: _builtins.str
@@ -921,6 +967,8 @@ class Task(_message.Message):
     """How long its leases were at work, over those that have ended."""
     fork_point: _builtins.str
     """The last of the target's commits that its branch took in. If the target drops that, it was rewritten."""
+    subfolder: _builtins.str
+    """Where in `root` it was added. Its agent works there, and its own checks run there. Empty is the top."""
     @_builtins.property
     def brief(self) -> Global___Brief:
         """Left out of lists and TOPIC_TASKS, as is `feedback`."""
@@ -1022,10 +1070,11 @@ class Task(_message.Message):
         work_seconds: _builtins.float = ...,
         fork_point: _builtins.str = ...,
         included: _abc.Iterable[_builtins.str] | None = ...,
+        subfolder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1035,7 +1084,7 @@ Global___Task: _TypeAlias = Task  # noqa: Y015
 
 @_typing.final
 class Evidence(_message.Message):
-    """One command that a node ran on one commit. It is never changed, and goes only with its card."""
+    """One command that a node ran on one commit. It is never changed, and goes only with its worktree."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1056,6 +1105,7 @@ class Evidence(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     task_id: _builtins.str
+    """Its worktree's id, which is also that of its card."""
     job_id: _builtins.str
     """Shared by the commands of one round."""
     fence: _builtins.int

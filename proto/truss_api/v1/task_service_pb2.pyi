@@ -66,6 +66,7 @@ class TaskDraft(_message.Message):
     DEPENDENCIES_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
     project_id: _builtins.str
     """The project, or else a folder in it: absolute or starting with `~`, on that host.
     That host merges the card. For a project it is the first with a checkout, unless another of those is named.
@@ -78,6 +79,8 @@ class TaskDraft(_message.Message):
     """Unspecified means medium."""
     target: _builtins.str
     """Empty takes the branch that the project's checkout is on."""
+    branch: _builtins.str
+    """Empty means `truss/card-ID`."""
     @_builtins.property
     def brief(self) -> _task_pb2.Brief: ...
     @_builtins.property
@@ -99,10 +102,11 @@ class TaskDraft(_message.Message):
         dependencies: _abc.Iterable[_builtins.str] | None = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
         target: _builtins.str = ...,
+        branch: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "checks", b"checks", "dependencies", b"dependencies", "folder", b"folder", "host_id", b"host_id", "labels", b"labels", "project_id", b"project_id", "risk", b"risk", "target", b"target", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "brief", b"brief", "checks", b"checks", "dependencies", b"dependencies", "folder", b"folder", "host_id", b"host_id", "labels", b"labels", "project_id", b"project_id", "risk", b"risk", "target", b"target", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -115,9 +119,14 @@ class CreateTaskRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     DRAFT_FIELD_NUMBER: _builtins.int
     PLANNED_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     planned: _builtins.bool
     """Start in Planned rather than Backlog. A card with dependencies always does."""
+    session_id: _builtins.str
+    """Make a card of this chat, which must have a worktree. Only the draft's title, brief, labels, risk and checks are
+    read, and an empty title takes the worktree's. If it has changes, they are checked once no agent is at work.
+    """
     @_builtins.property
     def draft(self) -> Global___TaskDraft: ...
     def __init__(
@@ -126,10 +135,11 @@ class CreateTaskRequest(_message.Message):
         request_id: _builtins.str = ...,
         draft: Global___TaskDraft | None = ...,
         planned: _builtins.bool = ...,
+        session_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "planned", b"planned", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "planned", b"planned", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1236,6 +1246,7 @@ class ListEvidenceRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
+    """A worktree's id will do too."""
     page_size: _builtins.int
     page_token: _builtins.str
     job_id: _builtins.str
@@ -1404,7 +1415,7 @@ Global___LineComment: _TypeAlias = LineComment  # noqa: Y015
 
 @_typing.final
 class SendTaskBackRequest(_message.Message):
-    """It needs a note, a comment or `merge_target`."""
+    """It needs a note, a comment or `merge_target`. The unsent comments of CommentService go along."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1466,6 +1477,8 @@ class CompleteTaskRequest(_message.Message):
     COMMIT_FIELD_NUMBER: _builtins.int
     NO_CHECKS_FIELD_NUMBER: _builtins.int
     REVIVE_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     commit: _builtins.str
@@ -1474,6 +1487,9 @@ class CompleteTaskRequest(_message.Message):
     """Needed for a card that has no checks, or it fails with NO_CHECKS. It never skips a check."""
     revive: _builtins.bool
     """Needed for a card whose verification `revives`, or it fails with BRANCH_MOVED."""
+    method: _task_pb2.MergeMethod.ValueType
+    message: _builtins.str
+    """For the merge commit or the squashed one, at most 64 KiB. Empty takes that of its `verification`."""
     def __init__(
         self,
         *,
@@ -1482,10 +1498,12 @@ class CompleteTaskRequest(_message.Message):
         commit: _builtins.str = ...,
         no_checks: _builtins.bool = ...,
         revive: _builtins.bool = ...,
+        method: _task_pb2.MergeMethod.ValueType = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

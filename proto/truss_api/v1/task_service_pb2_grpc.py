@@ -158,7 +158,8 @@ class TaskServiceServicer:
     """
 
     def CreateTask(self, request, context):
-        """The host must be online, unless both `project_id` and `target` are given.
+        """The host must be online, unless both `project_id` and `target` are given. One that is online refuses a target that
+        does not exist, or a mistake in its `truss.toml`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -38,7 +38,9 @@ class TaskServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TaskServiceAsyncStub: ...
     CreateTask: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.CreateTaskRequest, _task_service_pb2.CreateTaskResponse]
-    """The host must be online, unless both `project_id` and `target` are given."""
+    """The host must be online, unless both `project_id` and `target` are given. One that is online refuses a target that
+    does not exist, or a mistake in its `truss.toml`.
+    """
     CreateChain: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.CreateChainRequest, _task_service_pb2.CreateChainResponse]
     """A card for each role, each depending on the one before."""
     ListChainTemplates: _grpc.UnaryUnaryMultiCallable[_task_service_pb2.ListChainTemplatesRequest, _task_service_pb2.ListChainTemplatesResponse]
@@ -89,7 +91,9 @@ class TaskServiceAsyncStub(TaskServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateTask: _aio.UnaryUnaryMultiCallable[_task_service_pb2.CreateTaskRequest, _task_service_pb2.CreateTaskResponse]  # type: ignore[assignment]
-    """The host must be online, unless both `project_id` and `target` are given."""
+    """The host must be online, unless both `project_id` and `target` are given. One that is online refuses a target that
+    does not exist, or a mistake in its `truss.toml`.
+    """
     CreateChain: _aio.UnaryUnaryMultiCallable[_task_service_pb2.CreateChainRequest, _task_service_pb2.CreateChainResponse]  # type: ignore[assignment]
     """A card for each role, each depending on the one before."""
     ListChainTemplates: _aio.UnaryUnaryMultiCallable[_task_service_pb2.ListChainTemplatesRequest, _task_service_pb2.ListChainTemplatesResponse]  # type: ignore[assignment]
@@ -143,7 +147,9 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _task_service_pb2.CreateTaskRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_task_service_pb2.CreateTaskResponse, _abc.Awaitable[_task_service_pb2.CreateTaskResponse]]:
-        """The host must be online, unless both `project_id` and `target` are given."""
+        """The host must be online, unless both `project_id` and `target` are given. One that is online refuses a target that
+        does not exist, or a mistake in its `truss.toml`.
+        """
 
     @_abc_1.abstractmethod
     def CreateChain(

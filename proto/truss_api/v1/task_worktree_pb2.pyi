@@ -55,6 +55,11 @@ class GetRepositoryResponse(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    SUBFOLDER_FIELD_NUMBER: _builtins.int
+    HAS_SETTINGS_FIELD_NUMBER: _builtins.int
+    HARNESS_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    MISCONFIGURED_FIELD_NUMBER: _builtins.int
     root: _builtins.str
     """The top of the checkout. For a card's worktree, that of its project."""
     target: _builtins.str
@@ -62,6 +67,16 @@ class GetRepositoryResponse(_message.Message):
     """Why no card can run here yet, such as having no commits. Empty if one can."""
     origin: _builtins.str
     """As in Project."""
+    subfolder: _builtins.str
+    """The way from the top to the folder. Empty if that is the top."""
+    has_settings: _builtins.bool
+    """The target has a `truss.toml`, or the checkout has one that is not committed yet."""
+    harness: _builtins.str
+    """The default that `truss.toml` gives."""
+    worktree_id: _builtins.str
+    """The worktree that the folder is in, if it is one of Truss's."""
+    misconfigured: _builtins.bool
+    """`problem` is a target that does not exist or a mistake in `truss.toml`, for which a card is refused."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those of `truss.toml` on the target."""
@@ -74,14 +89,105 @@ class GetRepositoryResponse(_message.Message):
         checks: _abc.Iterable[_builtins.str] | None = ...,
         problem: _builtins.str = ...,
         origin: _builtins.str = ...,
+        subfolder: _builtins.str = ...,
+        has_settings: _builtins.bool = ...,
+        harness: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
+        misconfigured: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "origin", b"origin", "problem", b"problem", "root", b"root", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "harness", b"harness", "has_settings", b"has_settings", "misconfigured", b"misconfigured", "origin", b"origin", "problem", b"problem", "root", b"root", "subfolder", b"subfolder", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetRepositoryResponse: _TypeAlias = GetRepositoryResponse  # noqa: Y015
+
+@_typing.final
+class InitProjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    WRITE_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    folder: _builtins.str
+    """Absolute or starting with `~`, anywhere in the checkout."""
+    write: _builtins.bool
+    """Without it, nothing is written."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProposedFile]:
+        """With `write`: the proposal as the person has edited it. Empty takes it as it is."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        write: _builtins.bool = ...,
+        files: _abc.Iterable[Global___ProposedFile] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "folder", b"folder", "host_id", b"host_id", "request_id", b"request_id", "write", b"write"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InitProjectRequest: _TypeAlias = InitProjectRequest  # noqa: Y015
+
+@_typing.final
+class ProposedFile(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    EXISTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """At the top of the checkout."""
+    text: _builtins.str
+    exists: _builtins.bool
+    """It is there already, and was left as it is. `text` is what it has."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        text: _builtins.str = ...,
+        exists: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exists", b"exists", "name", b"name", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProposedFile: _TypeAlias = ProposedFile  # noqa: Y015
+
+@_typing.final
+class InitProjectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROOT_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    root: _builtins.str
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProposedFile]: ...
+    def __init__(
+        self,
+        *,
+        root: _builtins.str = ...,
+        files: _abc.Iterable[Global___ProposedFile] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InitProjectResponse: _TypeAlias = InitProjectResponse  # noqa: Y015
 
 @_typing.final
 class CompareBranchRequest(_message.Message):
@@ -93,6 +199,7 @@ class CompareBranchRequest(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     BASE_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     branch: _builtins.str
@@ -101,6 +208,8 @@ class CompareBranchRequest(_message.Message):
     """What to compare with the target. Empty means the branch's tip."""
     base: _builtins.str
     """Where it left the target. Empty works it out, which finds no diff once it is merged."""
+    worktree_id: _builtins.str
+    """On the host that has its folder, in place of all the above: that folder as it is, with all that a check would commit."""
     def __init__(
         self,
         *,
@@ -110,10 +219,11 @@ class CompareBranchRequest(_message.Message):
         target: _builtins.str = ...,
         commit: _builtins.str = ...,
         base: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "branch", b"branch", "commit", b"commit", "host_id", b"host_id", "root", b"root", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "branch", b"branch", "commit", b"commit", "host_id", b"host_id", "root", b"root", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -179,6 +289,7 @@ class ReadBranchDiffRequest(_message.Message):
     COMMIT_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     CONTEXT_LINES_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     base: _builtins.str
@@ -186,6 +297,8 @@ class ReadBranchDiffRequest(_message.Message):
     commit: _builtins.str
     context_lines: _builtins.int
     """Unchanged lines round each change. Absent is 3."""
+    worktree_id: _builtins.str
+    """In place of `root`, `base` and `commit`, as in CompareBranchRequest."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty means every file."""
@@ -199,10 +312,11 @@ class ReadBranchDiffRequest(_message.Message):
         commit: _builtins.str = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
         context_lines: _builtins.int | None = ...,
+        worktree_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "base", b"base", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "paths", b"paths", "root", b"root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "base", b"base", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "paths", b"paths", "root", b"root", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context_lines: _TypeAlias = _typing.Literal["context_lines"]  # noqa: Y015
     _WhichOneofArgType__context_lines: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines"]  # noqa: Y015
@@ -232,6 +346,8 @@ Global___ReadBranchDiffResponse: _TypeAlias = ReadBranchDiffResponse  # noqa: Y0
 
 @_typing.final
 class Worktree(_message.Message):
+    """A worktree's folder on a host's disk."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TASK_ID_FIELD_NUMBER: _builtins.int
@@ -241,7 +357,7 @@ class Worktree(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     KEEPS_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
-    """The card may have been deleted, or be another hub's."""
+    """The worktree's id. It may have been deleted, or be another hub's."""
     path: _builtins.str
     root: _builtins.str
     branch: _builtins.str

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class WorktreeServiceStub:
-    """Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`.
+    """Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work.
     """
 
     def __init__(self, channel):
@@ -39,6 +39,11 @@ class WorktreeServiceStub:
                 '/truss_api.v1.WorktreeService/GetRepository',
                 request_serializer=truss__api_dot_v1_dot_task__worktree__pb2.GetRepositoryRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_task__worktree__pb2.GetRepositoryResponse.FromString,
+                _registered_method=True)
+        self.InitProject = channel.unary_unary(
+                '/truss_api.v1.WorktreeService/InitProject',
+                request_serializer=truss__api_dot_v1_dot_task__worktree__pb2.InitProjectRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_task__worktree__pb2.InitProjectResponse.FromString,
                 _registered_method=True)
         self.CompareBranch = channel.unary_unary(
                 '/truss_api.v1.WorktreeService/CompareBranch',
@@ -63,11 +68,18 @@ class WorktreeServiceStub:
 
 
 class WorktreeServiceServicer:
-    """Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`.
+    """Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work.
     """
 
     def GetRepository(self, request, context):
-        """What a card made in this folder would get.
+        """What a card or a worktree made in this folder would get.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def InitProject(self, request, context):
+        """Proposes `truss.toml` and `.worktreeinclude` from what the project has, or writes them. It overwrites neither.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -109,6 +121,11 @@ def add_WorktreeServiceServicer_to_server(servicer, server):
                     request_deserializer=truss__api_dot_v1_dot_task__worktree__pb2.GetRepositoryRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_task__worktree__pb2.GetRepositoryResponse.SerializeToString,
             ),
+            'InitProject': grpc.unary_unary_rpc_method_handler(
+                    servicer.InitProject,
+                    request_deserializer=truss__api_dot_v1_dot_task__worktree__pb2.InitProjectRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_task__worktree__pb2.InitProjectResponse.SerializeToString,
+            ),
             'CompareBranch': grpc.unary_unary_rpc_method_handler(
                     servicer.CompareBranch,
                     request_deserializer=truss__api_dot_v1_dot_task__worktree__pb2.CompareBranchRequest.FromString,
@@ -138,7 +155,7 @@ def add_WorktreeServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class WorktreeService:
-    """Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`.
+    """Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work.
     """
 
     @staticmethod
@@ -158,6 +175,33 @@ class WorktreeService:
             '/truss_api.v1.WorktreeService/GetRepository',
             truss__api_dot_v1_dot_task__worktree__pb2.GetRepositoryRequest.SerializeToString,
             truss__api_dot_v1_dot_task__worktree__pb2.GetRepositoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def InitProject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.WorktreeService/InitProject',
+            truss__api_dot_v1_dot_task__worktree__pb2.InitProjectRequest.SerializeToString,
+            truss__api_dot_v1_dot_task__worktree__pb2.InitProjectResponse.FromString,
             options,
             channel_credentials,
             insecure,

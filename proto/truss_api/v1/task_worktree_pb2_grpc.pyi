@@ -27,14 +27,16 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class WorktreeServiceStub:
-    """Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`."""
+    """Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> WorktreeServiceAsyncStub: ...
     GetRepository: _grpc.UnaryUnaryMultiCallable[_task_worktree_pb2.GetRepositoryRequest, _task_worktree_pb2.GetRepositoryResponse]
-    """What a card made in this folder would get."""
+    """What a card or a worktree made in this folder would get."""
+    InitProject: _grpc.UnaryUnaryMultiCallable[_task_worktree_pb2.InitProjectRequest, _task_worktree_pb2.InitProjectResponse]
+    """Proposes `truss.toml` and `.worktreeinclude` from what the project has, or writes them. It overwrites neither."""
     CompareBranch: _grpc.UnaryUnaryMultiCallable[_task_worktree_pb2.CompareBranchRequest, _task_worktree_pb2.CompareBranchResponse]
     """Changes no branch and no file."""
     ReadBranchDiff: _grpc.UnaryStreamMultiCallable[_task_worktree_pb2.ReadBranchDiffRequest, _task_worktree_pb2.ReadBranchDiffResponse]
@@ -46,11 +48,13 @@ class WorktreeServiceStub:
 
 @_typing.type_check_only
 class WorktreeServiceAsyncStub(WorktreeServiceStub):
-    """Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`."""
+    """Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetRepository: _aio.UnaryUnaryMultiCallable[_task_worktree_pb2.GetRepositoryRequest, _task_worktree_pb2.GetRepositoryResponse]  # type: ignore[assignment]
-    """What a card made in this folder would get."""
+    """What a card or a worktree made in this folder would get."""
+    InitProject: _aio.UnaryUnaryMultiCallable[_task_worktree_pb2.InitProjectRequest, _task_worktree_pb2.InitProjectResponse]  # type: ignore[assignment]
+    """Proposes `truss.toml` and `.worktreeinclude` from what the project has, or writes them. It overwrites neither."""
     CompareBranch: _aio.UnaryUnaryMultiCallable[_task_worktree_pb2.CompareBranchRequest, _task_worktree_pb2.CompareBranchResponse]  # type: ignore[assignment]
     """Changes no branch and no file."""
     ReadBranchDiff: _aio.UnaryStreamMultiCallable[_task_worktree_pb2.ReadBranchDiffRequest, _task_worktree_pb2.ReadBranchDiffResponse]  # type: ignore[assignment]
@@ -61,7 +65,7 @@ class WorktreeServiceAsyncStub(WorktreeServiceStub):
     """Fails with WORK_AT_RISK unless it is clean and merged, and with BUSY while its card is at work. The branch stays."""
 
 class WorktreeServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`."""
+    """Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work."""
 
     @_abc_1.abstractmethod
     def GetRepository(
@@ -69,7 +73,15 @@ class WorktreeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _task_worktree_pb2.GetRepositoryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_task_worktree_pb2.GetRepositoryResponse, _abc.Awaitable[_task_worktree_pb2.GetRepositoryResponse]]:
-        """What a card made in this folder would get."""
+        """What a card or a worktree made in this folder would get."""
+
+    @_abc_1.abstractmethod
+    def InitProject(
+        self,
+        request: _task_worktree_pb2.InitProjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_worktree_pb2.InitProjectResponse, _abc.Awaitable[_task_worktree_pb2.InitProjectResponse]]:
+        """Proposes `truss.toml` and `.worktreeinclude` from what the project has, or writes them. It overwrites neither."""
 
     @_abc_1.abstractmethod
     def CompareBranch(

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import approval_pb2 as _approval_pb2
+from truss_api.v1 import comment_pb2 as _comment_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import feed_pb2 as _feed_pb2
 from truss_api.v1 import grant_pb2 as _grant_pb2
@@ -26,6 +27,7 @@ from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import todo_pb2 as _todo_pb2
 from truss_api.v1 import token_pb2 as _token_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
+from truss_api.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -70,6 +72,10 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     TOPIC_KANBAN: _Topic.ValueType  # 17
     TOPIC_TOKENS: _Topic.ValueType  # 18
     """For operators."""
+    TOPIC_WORK: _Topic.ValueType  # 19
+    """Watch from the cursor of ListWork: from the beginning it sends every worktree that there has been."""
+    TOPIC_COMMENTS: _Topic.ValueType  # 20
+    """Review comments that have not been sent."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -100,6 +106,10 @@ TOPIC_POOLS: Topic.ValueType  # 16
 TOPIC_KANBAN: Topic.ValueType  # 17
 TOPIC_TOKENS: Topic.ValueType  # 18
 """For operators."""
+TOPIC_WORK: Topic.ValueType  # 19
+"""Watch from the cursor of ListWork: from the beginning it sends every worktree that there has been."""
+TOPIC_COMMENTS: Topic.ValueType  # 20
+"""Review comments that have not been sent."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -234,6 +244,8 @@ class Change(_message.Message):
     POOL_FIELD_NUMBER: _builtins.int
     SYNC_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    COMMENT_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -275,6 +287,10 @@ class Change(_message.Message):
     def sync(self) -> _kanban_pb2.KanbanSync: ...
     @_builtins.property
     def token(self) -> _token_pb2.Token: ...
+    @_builtins.property
+    def work(self) -> _work_pb2.Work: ...
+    @_builtins.property
+    def comment(self) -> _comment_pb2.Comment: ...
     def __init__(
         self,
         *,
@@ -299,12 +315,14 @@ class Change(_message.Message):
         pool: _pool_pb2.Pool | None = ...,
         sync: _kanban_pb2.KanbanSync | None = ...,
         token: _token_pb2.Token | None = ...,
+        work: _work_pb2.Work | None = ...,
+        comment: _comment_pb2.Comment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "comment", b"comment", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "revision", b"revision", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "comment", b"comment", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "revision", b"revision", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync", "token"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync", "token", "work", "comment"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

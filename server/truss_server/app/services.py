@@ -44,6 +44,8 @@ from truss_server.fleet.harnesses.service import HarnessService
 from truss_server.fleet.hosts.forwarding import forwarder
 from truss_server.fleet.hosts.service import HostService
 from truss_server.fleet.projects.service import ProjectService
+from truss_server.work.places import WorktreePlaces
+from truss_server.work.service import WorkService
 
 
 def services(hub: Hub) -> list[Service]:
@@ -68,7 +70,7 @@ def services(hub: Hub) -> list[Service]:
         ProjectService(hub.database, hub.links),
         ScheduleService(hub.database, hub.links),
         SearchService(hub.database),
-        SessionService(hub.database, hub.links),
+        SessionService(hub.database, hub.links, WorktreePlaces(hub.database, hub.links)),
         StorageService(hub.database),
         TaskService(hub.database, hub.links),
         TimelineService(hub.database),
@@ -76,6 +78,7 @@ def services(hub: Hub) -> list[Service]:
         TokenService(hub.database, hub.keyring, hub.endpoints),
         TurnService(hub.database),
         WatchService(hub.database, hub.links, hub.broker, hub.problems),
+        WorkService(hub.database, hub.links),
     ]
 
 
@@ -105,7 +108,8 @@ def server_factory(hub: Hub) -> Callable[[], grpc.aio.Server]:
 def _implementations(hub: Hub) -> Iterator[tuple[MethodDescriptor, Implementation]]:
     for service in services(hub):
         for method in service.descriptor.methods:
-            yield method, getattr(service, method.name)
+            if hasattr(service, method.name):
+                yield method, getattr(service, method.name)
     for descriptor in HOST_BOUND_SERVICES:
         for method in descriptor.methods:
             yield method, forwarder(hub.database, hub.links, hub.loops, method)

@@ -22,6 +22,7 @@ from truss_server.app.web.bridge import Bridge
 from truss_server.app.web.server import Web
 from truss_server.board.board import settle
 from truss_server.board.leases import keep_reconciled
+from truss_server.board.upgrade import SQL_FUNCTIONS
 from truss_server.chat.calls import exchanges
 from truss_server.chat.grants.rows import remove_expired
 from truss_server.chat.turns import holds
@@ -67,7 +68,7 @@ async def running_hub(
         listener = stack.enter_context(_listen(web_port, "--port"))
         hub.endpoints.web_port = listener.getsockname()[1]
         move_keys_out(hub.database.path, home)
-        await stack.enter_async_context(hub.database.open())
+        await stack.enter_async_context(hub.database.open(SQL_FUNCTIONS))
         await hub.database.write(_reconcile_hosts)
         await _hand_out_tokens(hub, home)
         if network and network.ListFields():

@@ -1,15 +1,16 @@
 """What each hook runs: every call that goes up the layers is here."""
 
-from truss_server.board import chat_events, host_events
+from truss_server.board import chat_events, leases
 from truss_server.board import hooks as board
 from truss_server.board import rows as tasks
-from truss_server.board.board import settle
+from truss_server.board.board import send_back, settle
 from truss_server.chat import hooks as chat
 from truss_server.chat.approvals import questions
 from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.core.rpc.service import subject_of
 from truss_server.core.store.database import write_ending
+from truss_server.core.store.hooks import until_quiet
 from truss_server.extras.cost import budgets, ledger
 from truss_server.extras.feed import causes as feed
 from truss_server.extras.kanban import rows as kanban
@@ -20,23 +21,31 @@ from truss_server.extras.todos.hooks import todo_filed
 from truss_server.fleet import hooks as fleet
 from truss_server.fleet.harnesses import rows as harnesses
 from truss_server.fleet.terminals import rows as terminals
+from truss_server.work import following, host_events
+from truss_server.work import hooks as work
+from truss_server.work.rows import find_worktree_id
 
 HANDLERS = dict(
     [
         # So that nothing derived is ever out of step.
-        write_ending.runs(questions.prompt_with_answers, chat_events.follow_sessions, feed.follow_changes),
+        write_ending.runs(
+            questions.prompt_with_answers, until_quiet(following.follow, chat_events.follow), feed.follow_changes
+        ),
         subject_of.runs(subjects.subject_of),
-        fleet.host_revoked.runs(host_events.host_lost, terminals.forget_host, lifecycle.host_revoked),
+        fleet.host_revoked.runs(host_events.host_lost, leases.host_lost, terminals.forget_host, lifecycle.host_revoked),
         fleet.host_removed.runs(host_events.host_removed, harnesses.forget_host),
         fleet.capacity_changed.runs(settle),
         fleet.trust_decided.runs(approvals.trust_decided),
         chat.find_task_id.runs(tasks.find_task_id),
         chat.race_of.runs(tasks.race_of),
+        chat.find_worktree_id.runs(find_worktree_id),
+        chat.takes_prompts.runs(following.takes_prompts),
         chat.check_prompt.runs(chat_events.check_prompt),
         chat.spent_budget.runs(budgets.objection),
         chat.todo_change_answered.runs(todo_changes.settle),
         chat.session_imported.runs(ledger.take_over_earlier_copy),
         chat.session_deleting.runs(budgets.remove_own, feed.forget_title),
+        work.send_card_back.runs(send_back),
         board.get_pool.runs(pools.POOLS.get),
         board.find_pool.runs(pools.find_pool),
         board.order_runner.runs(pools.order_runner),

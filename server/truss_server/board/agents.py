@@ -10,7 +10,9 @@ from truss_server.chat.sessions.rows import session_of
 from truss_server.core.auth.agents import identity
 from truss_server.core.store.transaction import Reader
 
-_NO_CHECKS = "Only a person sets a card's checks or its target. Say what to check in its completion criteria."
+_NO_CHECKS = (
+    "Only a person sets a card's checks, its branch or its target. Say what to check in its completion criteria."
+)
 _NO_ORDER = "Only a manager sets dependencies. Say in the card what it needs first."
 
 
@@ -28,7 +30,7 @@ async def confine_draft(db: Reader, draft: rpc.TaskDraft, caller: Token) -> rpc.
     """A copy that is in the agent's own project."""
     own = rpc.TaskDraft()
     own.CopyFrom(draft)
-    if identity(caller) and (draft.checks or draft.target):
+    if identity(caller) and (draft.checks or draft.target or draft.branch):
         raise TrussError(Reason.FORBIDDEN, _NO_CHECKS)
     await _check_order(db, list(draft.dependencies), caller)
     if caller.session_id:

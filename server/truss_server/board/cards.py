@@ -9,11 +9,15 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.task_pb2 import Task
-from truss_server.board.board import refresh_dependents, set_waiting, working_on
+from truss_server.board.card import CardMachine
+from truss_server.board.card_pb2 import CARD_STATE_BACKLOG, CARD_STATE_PLANNED, Card
 from truss_server.board.rows import TASKS, last_position
+from truss_server.board.saving import refresh_dependents, save, set_waiting, working_on
+from truss_server.board.view import split
 from truss_server.core.names import required_name
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.projects.rows import PROJECTS
+from truss_server.work import names
 
 DRAFT_BYTES = 256 * limits.KIB
 _MOST_LISTED = 50
@@ -26,64 +30,79 @@ def from_draft(draft: rpc.TaskDraft) -> Task:
     return task
 
 
+async def begun(db: Reader, draft: rpc.TaskDraft, creator: str) -> Task:
+    """What every new card has, whatever its place."""
+    task = from_draft(draft)
+    task.creator = creator
+    task.position = await last_position(db) + 1
+    task.create_time.FromDatetime(db.now)
+    return task
+
+
 async def create(tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str, *, planned: bool) -> Task:
     """`home` brings its project, host, root and target, and any place in a chain."""
-    task = from_draft(draft)
-    task.id, task.creator = new_id(), creator
+    task = await begun(tx, draft, creator)
     task.MergeFrom(home)
-    task.branch, task.position = f"truss/card-{task.id}", await last_position(tx) + 1
-    task.state = pb.TASK_STATE_PLANNED if planned or draft.dependencies else pb.TASK_STATE_BACKLOG
-    task.create_time.FromDatetime(tx.now)
-    task.state_time.FromDatetime(tx.now)
-    async with working_on(tx, task):
-        await _depend(tx, task, draft.dependencies)
-    return task
+    task.id = new_id()
+    task.branch = names.branch_name(draft.branch) if draft.branch else f"{names.CARD_BRANCHES}{task.id}"
+    parts = split(task)
+    parts.card.state = CARD_STATE_PLANNED if planned or draft.dependencies else CARD_STATE_BACKLOG
+    parts.worktree.card.SetInParent()
+    parts.worktree.create_time.CopyFrom(task.create_time)
+    if draft.branch:
+        await names.require_own_branch(tx, parts.worktree)
+    await _depend(tx, parts.card, draft.dependencies)
+    machine = CardMachine(parts, tx.now)
+    await save(tx, machine, creator)
+    return machine.task
 
 
 async def update(tx: Transaction, task: Task, request: rpc.UpdateTaskRequest, actor: str) -> None:
     limits.check_size("The card", request.ByteSize(), DRAFT_BYTES)
     given = {field.name for field, _ in request.ListFields()}
-    async with working_on(tx, task, actor) as machine:
+    async with working_on(tx, task.id, actor) as machine:
+        card, worktree = machine.card, machine.parts.worktree
         if given - {"request_id", "task_id", "title", "labels"}:
             machine.require(pb.TASK_ACTION_EDIT)
-        proof = list(task.checks), task.target
         if "title" in given:
-            task.title = required_name("A card", request.title)
+            card.title = required_name("A card", request.title)
         if "labels" in given:
-            task.labels[:] = _labels(request.labels.values)
+            card.labels[:] = _labels(request.labels.values)
         if "brief" in given:
-            task.brief.CopyFrom(request.brief)
+            card.brief.CopyFrom(request.brief)
         if "dependencies" in given:
-            await _depend(tx, task, request.dependencies.values)
+            await _depend(tx, card, request.dependencies.values)
+        card.risk = _known_risk(request.risk) or card.risk
         if "checks" in given:
-            task.checks[:] = _checks(request.checks.values)
-        if "target" in given:
-            target = branch_name(request.target)
-            if target != task.target:
-                task.target, task.fork_point = target, ""
-        task.risk = _known_risk(request.risk) or task.risk
-        if proof != (list(task.checks), task.target):
-            machine.redefined()
+            worktree.checks[:] = _checks(request.checks.values)
+        target = names.target_name(request.target) if "target" in given else task.target
+        if target != task.target:
+            machine.work.retarget(target)
+        elif worktree.checks != task.checks:
+            machine.work.redefined()
     await refresh_dependents(tx, task.id)
 
 
-async def place(tx: Transaction, task: Task, before_id: str) -> None:
+async def place(tx: Transaction, task_id: str, before_id: str) -> None:
     """Above that card, or else last."""
     position = await last_position(tx) + 1
     if before_id:
         below = await TASKS.find(tx, before_id)
         above = await tx.value("SELECT ifnull(max(position), ?1 - 2) FROM tasks WHERE position < ?1", below.position)
-        if above < (middle := (above + below.position) / 2) < below.position:
+        middle = (above + below.position) / 2
+        if above < middle < below.position:
             position = middle
         else:  # the gap is used up, so all that follows in its column goes to the end, after this card
-            rest = await TASKS.select(
-                tx, "lane = ? AND position >= ? AND id != ?", below.column, below.position, task.id
-            )
+            following = "lane = ? AND position >= ? AND id != ?"
+            rest = await TASKS.select(tx, following, below.column, below.position, task_id)
             for offset, other in enumerate(sorted(rest, key=lambda each: each.position), 1):
-                other.position = position + offset
-                await TASKS.save(tx, other)
-    task.position = position
-    await TASKS.save(tx, task)
+                await _put_at(tx, other.id, position + offset)
+    await _put_at(tx, task_id, position)
+
+
+async def _put_at(tx: Transaction, task_id: str, position: float) -> None:
+    async with working_on(tx, task_id) as machine:
+        machine.card.position = position
 
 
 async def matching(db: Reader, given: rpc.TaskFilter, *, by_column: bool) -> tuple[str, *tuple[object, ...]]:
@@ -104,26 +123,19 @@ async def matching(db: Reader, given: rpc.TaskFilter, *, by_column: bool) -> tup
     return " AND ".join(wanted) or "1", *wanted.values()
 
 
-def branch_name(text: str) -> str:
-    name = text.strip()
-    if not name or name.startswith(("-", "truss/card-")) or not name.isprintable() or len(name) > 250:
-        raise TrussError(Reason.INVALID, f"{name[:80]!r} is not a branch that a card can be merged into.")
-    return name
-
-
-async def _depend(tx: Transaction, task: Task, prefixes: Iterable[str]) -> None:
+async def _depend(tx: Transaction, card: Card, prefixes: Iterable[str]) -> None:
     needed = {found.id: found for found in [await TASKS.find(tx, each) for each in _bounded("dependencies", prefixes)]}
     if any(each.race_id for each in needed.values()):
         raise TrussError(Reason.INVALID, "An attempt may be dropped. Depend on the card that is raced instead.")
     unvisited, seen = list(needed.values()), set(needed)
-    while unvisited and task.revision:  # nothing depends on a card that is not stored yet
+    while unvisited and card.revision:  # nothing depends on a card that is not stored yet
         other = unvisited.pop()
-        if other.id == task.id:
+        if other.id == card.id:
             raise TrussError(Reason.INVALID, "That would make the card wait for itself.")
         unvisited += [await TASKS.find(tx, each) for each in other.dependencies if each not in seen]
         seen.update(other.dependencies)
-    task.dependencies[:] = needed
-    await set_waiting(tx, task)
+    card.dependencies[:] = needed
+    await set_waiting(tx, card)
 
 
 def _labels(given: Iterable[str]) -> list[str]:

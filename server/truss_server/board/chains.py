@@ -56,6 +56,7 @@ async def create(tx: Transaction, home: Task, draft: TaskDraft, template: ChainT
         name = required_name("A role", role.name)
         own = TaskDraft()
         own.CopyFrom(draft)
+        own.branch = ""
         own.brief.MergeFrom(role.brief)
         own.title = one_line(f"{name}: {goal}")
         part = f"Yours is step {step} of {len(template.roles)}, {name}. {role.brief.prompt}"

@@ -6,6 +6,7 @@ from truss_api.v1.common_pb2 import ReviewComment
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import LineComment
 from truss_server.chat.turns.comments import with_comments
+from truss_server.work import prompts
 
 GO_ON = "Your last turn did not finish. Go on with the card from where you were."
 TAKING_OVER = "Another agent began this card in this folder, and met a rate limit. Go on from what it left."
@@ -48,9 +49,7 @@ def rework(task: Task) -> str:
 
 
 def rejected(failure: str) -> str:
-    sentence, _, output = failure.partition("\n")
-    quoted = "\n".join(f"    {line}" for line in output.splitlines())
-    return "\n\n".join(filter(None, (f"The card is not done. {sentence}", quoted, "Mend that, and stop again.")))
+    return f"The card is not done. {prompts.quoted(failure)}\n\nMend that, and stop again."
 
 
 def merging_in(task: Task) -> str:

@@ -9,8 +9,10 @@ from truss_api.errors import TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
 from truss_link.job_pb2 import Renewal
-from truss_server.board.board import settle, working_on
+from truss_server.board.board import settle
+from truss_server.board.moves import UNDER_WAY
 from truss_server.board.rows import TASKS, the_board
+from truss_server.board.saving import working_on
 from truss_server.core.loops import Rounds
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction
@@ -37,8 +39,8 @@ async def renew(database: Database, host_id: str, renewal: Renewal) -> None:
 
     async def write(tx: Transaction) -> None:
         for task in await due(tx):
-            async with working_on(tx, task) as machine:
-                machine.renew()
+            async with working_on(tx, task.id) as machine:
+                machine.run.renew()
 
     async with database.read() as db:
         needed = await due(db)
@@ -59,10 +61,18 @@ async def reconcile(tx: Transaction, *, after_absence: bool) -> None:
     """No node could renew while the hub was away, so every lease then starts afresh."""
     limits = (await the_board(tx)).limits
     for task in await TASKS.select(tx, "leased"):
-        async with working_on(tx, task) as machine:
+        async with working_on(tx, task.id) as machine:
             if after_absence:
-                machine.renew(after_absence=True)
+                machine.run.renew(after_absence=True)
             machine.tick(limits)
+    await settle(tx)
+
+
+async def host_lost(tx: Transaction, host_id: str, why: str) -> None:
+    for task in await TASKS.select(tx, f"state IN {tuple(UNDER_WAY)}"):
+        async with working_on(tx, task.id) as machine:
+            machine.host_lost(host_id, why)
+    tx.project_id = tx.task_id = ""
     await settle(tx)
 
 

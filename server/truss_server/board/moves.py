@@ -1,5 +1,7 @@
 """What an operator may do to a card in each state, and where it is drawn."""
 
+from collections.abc import Sequence
+
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
 
@@ -66,12 +68,12 @@ _OVER = {
 _NOT_FOR_ATTEMPTS = {pb.TASK_ACTION_EDIT, pb.TASK_ACTION_RACE, pb.TASK_ACTION_DELETE}
 
 
-def waiting_words(task: Task) -> str:
-    return f"It waits until {awaited(task)} merged."
+def waiting_words(waiting_for: Sequence[pb.TaskRef]) -> str:
+    return f"It waits until {awaited(waiting_for)} merged."
 
 
-def awaited(task: Task) -> str:
-    first, *others = task.waiting_for
+def awaited(waiting_for: Sequence[pb.TaskRef]) -> str:
+    first, *others = waiting_for
     return f"“{first.title}”{f' and {len(others)} more are' if others else ' is'}"
 
 
@@ -91,7 +93,7 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
     if action == pb.TASK_ACTION_DELETE and task.dispatch.pool_id and task.lease.state in AT_WORK:
         return "Its work would go with its runner. Stop it first."
     if task.waiting_for and action in _NEED_DEPENDENCIES:
-        return waiting_words(task)
+        return waiting_words(task.waiting_for)
     if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:
         return "It has not been worked on yet."
     if action == pb.TASK_ACTION_VERIFY and task.agent_busy:
@@ -109,8 +111,6 @@ def derive(task: Task) -> None:
         task.column = pb.COLUMN_REVIEW if task.race.ready else pb.COLUMN_BLOCKED
     elif _asks(task):
         task.column = pb.COLUMN_NEEDS_APPROVAL
-    if task.state == pb.TASK_STATE_PLANNED:
-        task.reason = waiting_words(task) if task.waiting_for else ""
     del task.moves[:]
     for action, (_, _, column) in _ACTIONS.items():
         task.moves.add(action=action, column=column, refusal=refusal(task, action))

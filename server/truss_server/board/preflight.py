@@ -17,6 +17,7 @@ from truss_server.fleet.harnesses.service import usable_harness
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 from truss_server.fleet.projects.rows import PROJECTS
+from truss_server.work import names
 
 
 async def repository(database: Database, links: Links, host_id: str, folder: str, target: str) -> GetRepositoryResponse:
@@ -29,7 +30,7 @@ async def repository(database: Database, links: Links, host_id: str, folder: str
 async def locate(database: Database, links: Links, draft: TaskDraft) -> tuple[Task, str]:
     """A card's host, root and target, and its repository's origin."""
     limits.check_size("The card", draft.ByteSize(), cards.DRAFT_BYTES)
-    target = draft.target and cards.branch_name(draft.target)
+    target = draft.target and names.target_name(draft.target)
     async with database.read() as db:
         host_id, folder = (await find_host(db, draft.host_id)).id, draft.folder
         if draft.project_id:
@@ -40,10 +41,14 @@ async def locate(database: Database, links: Links, draft: TaskDraft) -> tuple[Ta
             named = draft.host_id and host_id
             chosen = min(checkouts, key=lambda each: (each.host_id != named, each.host_id in gone))
             host_id, folder = chosen.host_id, chosen.path
-    if draft.project_id and target:
+    if draft.project_id and target and not links.get(host_id):
         return Task(host_id=host_id, root=folder, target=target), ""
     found = await repository(database, links, host_id, folder, target)
-    return Task(host_id=host_id, root=found.root, target=found.target, project_checks=found.checks), found.origin
+    if found.misconfigured:
+        raise TrussError(Reason.INVALID, found.problem)
+    home = Task(host_id=host_id, root=found.root, subfolder=found.subfolder, target=found.target)
+    home.project_checks[:] = found.checks
+    return home, found.origin
 
 
 async def resolve(database: Database, links: Links, task: Task, asked: Dispatch, caller: Token) -> Dispatch:

@@ -28,9 +28,10 @@ class Capacity:
     async def obstacle(self, db: Reader, task: Task) -> str:
         """A sentence, or nothing. The cheapest and commonest come first."""
         if task.waiting_for:
-            return f"It starts by itself once {awaited(task)} merged."
+            return f"It starts by itself once {awaited(task.waiting_for)} merged."
         if len(self.at_work) >= self.limits.max_running:
-            return _at_most(self.limits.max_running)
+            advice = "`trussctl task limits --running` raises that."
+            return f"{_at_most(self.limits.max_running)} {advice}"
         if task.risk == pb.RISK_CRITICAL and self.critical >= self.limits.max_critical:
             return _at_most(self.limits.max_critical, "critical card")
         if task.job.handing_in:

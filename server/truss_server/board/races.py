@@ -7,7 +7,7 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.task_pb2 import Dispatch, Task
 from truss_server.board import cards
-from truss_server.board.board import working_on
+from truss_server.board.saving import working_on
 from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader, Transaction
 
@@ -27,14 +27,14 @@ def check_size(attempts: Sequence[Dispatch]) -> None:
 
 async def start(tx: Transaction, task: Task, dispatches: Sequence[Dispatch], actor: str) -> None:
     home = Task(project_id=task.project_id, host_id=task.host_id, root=task.root, target=task.target, race_id=task.id)
-    home.project_checks[:], home.feedback = task.project_checks, task.feedback
+    home.MergeFrom(Task(subfolder=task.subfolder, project_checks=task.project_checks, feedback=task.feedback))
     draft = rpc.TaskDraft(title=task.title, brief=task.brief, labels=task.labels, risk=task.risk, checks=task.checks)
     attempts = [await cards.create(tx, home, draft, actor, planned=True) for _ in dispatches]
-    async with working_on(tx, task, actor) as machine:
+    async with working_on(tx, task.id, actor) as machine:
         machine.race([each.id for each in attempts])
     for attempt, dispatch in zip(attempts, dispatches, strict=True):
         dispatch.workspace = pb.WORKSPACE_WORKTREE
-        async with working_on(tx, attempt, actor) as machine:
+        async with working_on(tx, attempt.id, actor) as machine:
             machine.dispatch(dispatch)
 
 

@@ -1,12 +1,12 @@
 """The RPCs of TaskService that change nothing."""
 
+import json
 from dataclasses import dataclass
 
 from truss_api.errors import TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.task_pb2 import Task
-from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, CompareBranchResponse
 from truss_api.v1.token_pb2 import Token
 from truss_api.wording import card_title
 from truss_server.board import cards, chains, handoff, races
@@ -18,11 +18,10 @@ from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader
 from truss_server.fleet.hosts.links import Links
-from truss_server.fleet.hosts.rows import find_host
 from truss_server.fleet.projects.rows import PROJECTS
-
-_MOST_OVERLAPS = 50
-_MOST_SHARED_PATHS = 100
+from truss_server.work import review
+from truss_server.work.rows import WORKTREES
+from truss_server.work.worktree_pb2 import Worktree
 
 
 @dataclass
@@ -68,10 +67,9 @@ class TaskReading(Service):
 
     async def ListEvidence(self, request: rpc.ListEvidenceRequest, caller: Token) -> rpc.ListEvidenceResponse:
         async with self.database.read() as db:
-            task = await find_task(db, request.task_id, caller)
-            listing = Listing(
-                "evidence", "task_id = ? AND ? IN ('', job_id)", (task.id, request.job_id), descending=True
-            )
+            named = find_task(db, request.task_id, caller) if caller.session_id else WORKTREES.find(db, request.task_id)
+            where = "worktree_id = ? AND ? IN ('', job_id)"
+            listing = Listing("evidence", where, ((await named).id, request.job_id), descending=True)
             rows, token = await listing.page(db, request)
         return rpc.ListEvidenceResponse(
             evidence=[pb.Evidence.FromString(r["data"]) for r in rows], next_page_token=token
@@ -86,26 +84,16 @@ class TaskReading(Service):
     async def GetReview(self, request: rpc.GetReviewRequest, caller: Token) -> rpc.GetReviewResponse:
         async with self.database.read() as db:
             task = await TASKS.find(db, request.task_id)
-            checked = task.verification
-            rows = await db.rows(
-                "SELECT data FROM evidence WHERE task_id = ? AND job_id = ? ORDER BY seq", task.id, checked.job_id
-            )
-            review = rpc.GetReviewResponse(task=task, evidence=[pb.Evidence.FromString(row[0]) for row in rows])
-            review.overlaps.extend(await _overlaps(db, task))
+            worktree, checked = await WORKTREES.find(db, task.id), task.verification
+            response = rpc.GetReviewResponse(task=task, evidence=await review.evidence_of(db, task.id, checked.job_id))
+            response.overlaps.extend(await _overlaps(db, task, worktree))
         if checked.commit:
             try:
-                review.comparison.CopyFrom(await self.compare(task, checked.commit, checked.base))
+                comparison = await review.compare(self.database, self.links, worktree, checked.commit, checked.base)
+                response.comparison.CopyFrom(comparison)
             except TrussError as error:
-                review.host_problem = error.message
-        return review
-
-    async def compare(self, task: Task, commit: str = "", base: str = "") -> CompareBranchResponse:
-        async with self.database.read() as db:
-            host = await find_host(db, task.host_id)
-        request = CompareBranchRequest(
-            host_id=host.id, root=task.root, branch=task.branch, target=task.target, commit=commit, base=base
-        )
-        return await self.links.ask(host, request, CompareBranchResponse)
+                response.host_problem = error.message
+        return response
 
 
 async def _list(db: Reader, request: rpc.ListTasksRequest) -> rpc.ListTasksResponse:
@@ -116,26 +104,14 @@ async def _list(db: Reader, request: rpc.ListTasksRequest) -> rpc.ListTasksRespo
     return rpc.ListTasksResponse(tasks=map(summary, tasks), next_page_token=token, cursor=db.cursor)
 
 
-async def _overlaps(db: Reader, task: Task) -> list[rpc.GetReviewResponse.Overlap]:
-    rows = await db.rows(
-        """
-        SELECT theirs.task_id, path FROM task_paths AS ours JOIN task_paths AS theirs USING (path)
-        JOIN tasks ON tasks.id = theirs.task_id
-        WHERE ours.task_id = ?1 AND theirs.task_id != ?1 AND project_id = ?2 AND state NOT IN (?3, ?4)
-            AND (race_id = '' OR race_id != ?5)
-        ORDER BY position, path
-        """,
-        *(task.id, task.project_id, pb.TASK_STATE_COMPLETE, pb.TASK_STATE_DROPPED, task.race_id),
-    )
-    shared: dict[str, list[str]] = {}
-    for task_id, path in rows:
-        shared.setdefault(task_id, []).append(path)
-    others = [await TASKS.find(db, task_id) for task_id in list(shared)[:_MOST_OVERLAPS]]
+async def _overlaps(db: Reader, task: Task, worktree: Worktree) -> list[rpc.GetReviewResponse.Overlap]:
+    """With other cards, but not with the other attempts of its race."""
+    shared = await review.shared_paths(db, worktree)
+    where = "id IN (SELECT value FROM json_each(?)) AND (race_id = '' OR race_id != ?)"
+    others = await TASKS.select(db, where, json.dumps(list(shared)), task.race_id)
     return [
         rpc.GetReviewResponse.Overlap(
-            task=pb.TaskRef(id=other.id, title=card_title(other)),
-            column=other.column,
-            paths=shared[other.id][:_MOST_SHARED_PATHS],
+            task=pb.TaskRef(id=other.id, title=card_title(other)), column=other.column, paths=shared[other.id]
         )
-        for other in others
+        for other in sorted(others, key=lambda each: each.position)[: review.MOST_OVERLAPS]
     ]

@@ -1,3 +1,4 @@
+import copy
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
@@ -7,19 +8,20 @@ from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
-from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
-from truss_server.board import agents, cards, chains, handoff, hooks, preflight, races
+from truss_server.board import adopting, agents, cards, chains, deleting, handoff, preflight, races
 from truss_server.board.agents import find_task
-from truss_server.board.board import drop_grants, end_race, refresh_dependents, settle, working_on
-from truss_server.board.machine import Machine
+from truss_server.board.board import settle
+from truss_server.board.card import CardMachine
 from truss_server.board.reading import TaskReading
-from truss_server.board.rows import TASKS, dependents_of
+from truss_server.board.rows import TASKS, parts_of
+from truss_server.board.saving import working_on
 from truss_server.core.auth.agents import identity, throttle
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import require_joined
 from truss_server.fleet.projects.rows import project_at
+from truss_server.work import gate, review
 
 R = TypeVar("R", bound=Message)
 
@@ -38,6 +40,8 @@ class TaskService(TaskReading):
     async def CreateTask(self, request: rpc.CreateTaskRequest, caller: Token) -> rpc.CreateTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.CreateTaskResponse):
             return earlier
+        if request.session_id:
+            return await self._card_from_chat(request, caller)
         async with self.database.read() as db:
             draft = await agents.confine_draft(db, request.draft, caller)
         home, origin = await preflight.locate(self.database, self.links, draft)
@@ -73,17 +77,17 @@ class TaskService(TaskReading):
             await agents.check_update(tx, task, request, caller)
             await cards.update(tx, task, request, caller.name)
             await settle(tx)
-            return rpc.UpdateTaskResponse(task=task)
+            return rpc.UpdateTaskResponse(task=await TASKS.find(tx, task.id))
 
         return await self.once(request, caller, rpc.UpdateTaskResponse, update)
 
     async def MoveTask(self, request: rpc.MoveTaskRequest, caller: Token) -> rpc.MoveTaskResponse:
         async def move(tx: Transaction) -> rpc.MoveTaskResponse:
             task = await TASKS.find(tx, request.task_id)
-            async with working_on(tx, task, caller.name) as machine:
+            async with working_on(tx, task.id, caller.name) as machine:
                 if request.column not in (pb.COLUMN_UNSPECIFIED, task.column):
                     machine.set_aside(_action_for(task, request.column), request.reason)
-            await cards.place(tx, task, request.before_task_id)
+            await cards.place(tx, task.id, request.before_task_id)
             await settle(tx)
             return rpc.MoveTaskResponse(task=await TASKS.find(tx, task.id))
 
@@ -91,19 +95,7 @@ class TaskService(TaskReading):
 
     async def DeleteTask(self, request: rpc.DeleteTaskRequest, caller: Token) -> rpc.DeleteTaskResponse:
         async def delete(tx: Transaction) -> rpc.DeleteTaskResponse:
-            task = await TASKS.find(tx, request.task_id)
-            if task.state != pb.TASK_STATE_COMPLETE and (waiting := await dependents_of(tx, task.id)):
-                why = f"“{waiting[0].title}” waits for it. Delete that first, or take this out of its dependencies."
-                raise TrussError(Reason.MOVE_REFUSED, why)
-            async with working_on(tx, task, caller.name) as machine:
-                machine.delete()
-            if task.state == pb.TASK_STATE_RACING:
-                await end_race(tx, task)
-            for gone in await TASKS.select(tx, "id = ?1 OR (race_id = ?1 AND NOT pending)", task.id):
-                await TASKS.delete(tx, gone, watch_pb2.TOPIC_TASKS)
-                await hooks.card_deleted(tx, gone)
-                await drop_grants(tx, gone.id)
-            await refresh_dependents(tx, task.id)
+            await deleting.delete(tx, await TASKS.find(tx, request.task_id), caller.name)
             await settle(tx)
             return rpc.DeleteTaskResponse()
 
@@ -154,7 +146,7 @@ class TaskService(TaskReading):
         return await self._act(request, caller, rpc.ApproveTaskResponse, lambda card: card.approve(caller.name))
 
     async def StopTask(self, request: rpc.StopTaskRequest, caller: Token) -> rpc.StopTaskResponse:
-        return await self._act(request, caller, rpc.StopTaskResponse, Machine.stop)
+        return await self._act(request, caller, rpc.StopTaskResponse, CardMachine.stop)
 
     async def StartExternalTask(
         self, request: rpc.StartExternalTaskRequest, caller: Token
@@ -171,11 +163,12 @@ class TaskService(TaskReading):
             return earlier
         async with self.database.read() as db:
             task = await TASKS.find(db, request.task_id)
+            worktree = (await parts_of(db, task.id)).worktree
         if task.state == pb.TASK_STATE_EXTERNAL:
-            found = await self.compare(task)
+            found = await review.compare(self.database, self.links, worktree)
             if not found.tip:
                 raise TrussError(Reason.NOT_FOUND, f"{task.root} has no branch {task.branch}.")
-            if not found.file_count:
+            if not (found.file_count or worktree.merged_in):
                 advice = (
                     f"Commit the changes in {found.uncommitted_in}."
                     if found.uncommitted_in
@@ -188,9 +181,9 @@ class TaskService(TaskReading):
         limits.check_size("The report", len(request.text.encode()), _REPORT_BYTES)
         text = request.text.strip()
 
-        def report(card: Machine) -> None:
-            agents.check_report(card.task, card.leased, caller)
-            card.task.note = text or card.task.note
+        def report(card: CardMachine) -> None:
+            agents.check_report(card.task, card.run.leased, caller)
+            card.card.note = text or card.card.note
             match request.kind:
                 case rpc.REPORT_KIND_HEARTBEAT:
                     pass
@@ -217,24 +210,33 @@ class TaskService(TaskReading):
         )
 
     async def CompleteTask(self, request: rpc.CompleteTaskRequest, caller: Token) -> rpc.CompleteTaskResponse:
+        word = gate.word_of(request, caller)
         return await self._act(
-            request,
-            caller,
-            rpc.CompleteTaskResponse,
-            lambda card: card.complete(
-                caller.name, request.commit.strip(), no_checks=request.no_checks, revive=request.revive
-            ),
+            request, caller, rpc.CompleteTaskResponse, lambda card: card.complete(word, revive=request.revive)
         )
 
+    async def _card_from_chat(self, request: rpc.CreateTaskRequest, caller: Token) -> rpc.CreateTaskResponse:
+        if identity(caller):
+            raise TrussError(Reason.FORBIDDEN, "Only a person makes a card of a chat.")
+        limits.check_size("The card", request.ByteSize(), cards.DRAFT_BYTES)
+
+        async def create(tx: Transaction) -> rpc.CreateTaskResponse:
+            task = await adopting.card_from_chat(tx, request.session_id, copy.deepcopy(request.draft), caller.name)
+            await settle(tx)
+            return rpc.CreateTaskResponse(task=task)
+
+        return await self.once(request, caller, rpc.CreateTaskResponse, create)
+
     async def _act(
-        self, request: _OnCard, caller: Token, response_type: type[R], action: Callable[[Machine], None]
+        self, request: _OnCard, caller: Token, response_type: type[R], action: Callable[[CardMachine], None]
     ) -> R:
         async def act(tx: Transaction) -> R:
             await throttle(tx, caller)
             task = await find_task(tx, request.task_id, caller)
-            async with working_on(tx, task, caller.name) as machine:
+            async with working_on(tx, task.id, caller.name) as machine:
                 action(machine)
-                if task.state in (pb.TASK_STATE_VERIFYING, pb.TASK_STATE_MERGE_QUEUED):
+                machine.follow()
+                if machine.task.state in (pb.TASK_STATE_VERIFYING, pb.TASK_STATE_MERGE_QUEUED):
                     await require_joined(tx, task.host_id)
             await settle(tx)
             fields: dict[str, Any] = {"task": await TASKS.find(tx, task.id)}
@@ -248,7 +250,7 @@ class TaskService(TaskReading):
         """Refuses at once what its host would only refuse later."""
         async with self.database.read() as db:
             task = await find_task(db, task_id, caller)
-            Machine(task, db.now).require(
+            CardMachine(await parts_of(db, task.id), db.now).require(
                 pb.TASK_ACTION_DISPATCH_WHEN_READY if when_ready and task.waiting_for else action
             )
         if problem := (

@@ -8,10 +8,12 @@ from typing import Protocol
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
 from truss_server.board import moves
-from truss_server.board.board import ACTOR, settle, working_on
+from truss_server.board.board import settle
+from truss_server.board.card_pb2 import Card
 from truss_server.board.cards import DRAFT_BYTES, create, from_draft
 from truss_server.board.preflight import locate, resolve
 from truss_server.board.rows import TASKS, race_of, the_board
+from truss_server.board.saving import ACTOR, working_on
 from truss_server.core.store.transaction import Reader, Transaction
 
 __all__ = ["DRAFT_BYTES", "create", "from_draft", "locate", "race_of", "resolve", "settle", "the_board"]
@@ -20,11 +22,15 @@ get = TASKS.get
 find = TASKS.find
 
 
-class Card(Protocol):
+class Mover(Protocol):
     """The moves that an extra may make. None of them passes a gate."""
 
-    task: Task
+    # Its plan, which may be edited.
+    card: Card
 
+    @property
+    def task(self) -> Task: ...
+    def explain(self, reason: str) -> None: ...
     def dispatch(self, dispatch: pb.Dispatch) -> None: ...
     def set_aside(self, action: pb.TaskAction.ValueType, reason: str = "") -> None: ...
     def begun_elsewhere(self) -> None: ...
@@ -32,9 +38,9 @@ class Card(Protocol):
     def renew(self) -> None: ...
 
 
-def editing(tx: Transaction, task: Task, actor: str = ACTOR) -> AbstractAsyncContextManager[Card]:
+def editing(tx: Transaction, task_id: str, actor: str = ACTOR) -> AbstractAsyncContextManager[Mover]:
     """Saves the card if the block changes it. Call `settle` once the write's cards are done with."""
-    return working_on(tx, task, actor)
+    return working_on(tx, task_id, actor)
 
 
 async def in_project(db: Reader, project_id: str) -> list[Task]:

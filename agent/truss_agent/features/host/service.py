@@ -2,8 +2,8 @@
 
 from collections.abc import AsyncGenerator
 
-from truss_agent.features.cards.kanban import edit_kanban
-from truss_agent.features.cards.travel import Travel
+from truss_agent.features.worktrees.kanban import edit_kanban
+from truss_agent.features.worktrees.travel import Travel
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.git.runner import Git

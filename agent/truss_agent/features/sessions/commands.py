@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from truss_agent.features.cards.jobs import Jobs
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.sessions.importing import import_history
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.prompts import Prompts
 from truss_agent.features.sessions.session import Session
 from truss_agent.features.sessions.turns import Turn
+from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.spool.events import SessionEvents

@@ -12,20 +12,21 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_link.node_pb2 import Event
-from truss_server.board import host_events
 from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.calls import exchanges
 from truss_server.chat.items import rows as items
 from truss_server.chat.items import text as texts
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.practices.rows import record_briefing
-from truss_server.chat.sessions.rows import editing
+from truss_server.chat.sessions.rows import editing, show_activity
 from truss_server.chat.turns import rules as turns
 from truss_server.core.auth import tokens
 from truss_server.core.bodies import rows as bodies
+from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras.cost import given_prices, ledger, limiting, totals
 from truss_server.fleet.hosts import outbox
+from truss_server.work import host_events
 
 ACTIVITY_SECONDS = 5
 _UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report")
@@ -123,6 +124,17 @@ async def _put_item(tx: Transaction, session_id: str, item: Item, time: datetime
     await items.put(tx, session_id, item, time)
     if item.HasField("call") and item.status not in OPEN_ITEM_STATUSES:
         await ledger.record_call(tx, session_id, item.call, time)
+    if item.HasField("tool_call") and not item.parent_id:
+        await _show_running_tool(tx, session_id, item, time)
+
+
+async def _show_running_tool(tx: Transaction, session_id: str, item: Item, time: datetime) -> None:
+    title = item.tool_call.command.text or item.tool_call.title
+    async with editing(tx, session_id) as session:
+        if item.status not in OPEN_ITEM_STATUSES:
+            show_activity(session, "")
+        elif session.activity != one_line(title):
+            show_activity(session, title, time)
 
 
 async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts, time: datetime) -> None:

@@ -13,7 +13,7 @@ from truss_link import node_pb2 as pb
 from truss_server.app.nodes.checkpoints import gather_checkpoints
 from truss_server.app.nodes.ingest import ingest
 from truss_server.app.nodes.spec import add_spec
-from truss_server.board import branch_transfer, leases
+from truss_server.board import leases
 from truss_server.board.board import settle
 from truss_server.core.loops import Loops
 from truss_server.core.problems import Problems
@@ -27,6 +27,7 @@ from truss_server.fleet.hosts.rows import HOSTS, mark_offline, mark_online
 from truss_server.fleet.hosts.upgrades import check_hello
 from truss_server.fleet.network.routes import Endpoints
 from truss_server.fleet.terminals.rows import record_terminals
+from truss_server.work import branch_transfer
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
 BATCH_BACKLOG = 64

@@ -26,6 +26,7 @@ async def add_spec(db: Reader, home: Home, command: Command) -> None:
         briefing_digest=await db.value("SELECT digest FROM briefings WHERE session_id = ?", session.id),
         manager=session.manager,
         task_id=session.task_id,
+        worktree_id=session.worktree_id,
         trust=await trust_of(db, session.project_id),
         project_root=await root_of(db, session.project_id, session.host_id),
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),

@@ -14,7 +14,7 @@ from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.chat.turns.rows import TURNS
 from truss_server.core.auth.tokens import TOKENS
 from truss_server.core.store.paging import Listing
-from truss_server.core.store.table import Table, deletion
+from truss_server.core.store.table import View, deletion
 from truss_server.core.store.transaction import Reader, Subject
 from truss_server.extras.feed.rows import FEED
 from truss_server.extras.kanban.rows import SYNCS
@@ -26,8 +26,9 @@ from truss_server.fleet.harnesses.rows import HARNESSES
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.fleet.terminals.rows import TERMINALS
+from truss_server.work.rows import WORK
 
-TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
+TABLES: Mapping[watch_pb2.Topic.ValueType, View[Any]] = {
     watch_pb2.TOPIC_SESSIONS: SESSIONS,
     watch_pb2.TOPIC_PROJECTS: PROJECTS,
     watch_pb2.TOPIC_HOSTS: HOSTS,
@@ -37,6 +38,7 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, Table[Any]] = {
     watch_pb2.TOPIC_LAYOUTS: LAYOUTS,
     watch_pb2.TOPIC_TERMINALS: TERMINALS,
     watch_pb2.TOPIC_TASKS: TASKS,
+    watch_pb2.TOPIC_WORK: WORK,
     watch_pb2.TOPIC_BOARD: BOARD,
     watch_pb2.TOPIC_FEED: FEED,
     watch_pb2.TOPIC_TODOS: TODOS,
@@ -69,10 +71,10 @@ async def changes_after(db: Reader, subject: Subject, revision: int) -> tuple[li
 
 
 async def _rows(
-    db: Reader, table: Table[Any], subject: Subject, revision: int, where: str = "1", *parameters: object
+    db: Reader, table: View[Any], subject: Subject, revision: int, where: str = "1", *parameters: object
 ) -> Part:
     rows, more = await Listing(table.name, where, parameters, "revision").after(db, revision, limits.MAX_PAGE_ROWS)
-    views = (dict(table.audience(table.parse(row["data"])))[subject] for row in rows)
+    views = (dict(table.audience(table.read(row)))[subject] for row in rows)
     return [table.change(row["revision"], view) for row, view in zip(rows, views, strict=True)], more
 
 

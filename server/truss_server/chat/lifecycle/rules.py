@@ -15,6 +15,7 @@ from truss_server.chat.grants.rows import GRANTS
 from truss_server.chat.items import rows as items
 from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import MODEL, SESSIONS, choose, editing
+from truss_server.chat.turns import handoff
 from truss_server.chat.turns import rules as turns
 from truss_server.chat.turns.rows import in_states
 from truss_server.core.auth import tokens
@@ -50,6 +51,22 @@ async def close(tx: Transaction, session_id: str) -> Session:
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
     await _close_children(tx, session)
     return await SESSIONS.find(tx, session_id)
+
+
+async def move(tx: Transaction, session_id: str, folder: str) -> None:
+    """A harness ties its own conversation to a folder, so the next prompt carries this one into a new one."""
+    async with editing(tx, session_id) as session:
+        old_folder = session.folder
+        session.folder = folder
+        session.native_id = ""
+    await tx.execute("DELETE FROM native_forks WHERE session_id = ?", session_id)
+    await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
+    opening = (
+        f"This conversation began in {old_folder}. It has moved to {folder}, and so have your changes. "
+        "Work only there. Its record follows, as context only; the user's new message comes after it."
+    )
+    title = "Moved to a worktree: the next prompt will carry this"
+    await handoff.write(tx, session_id, title, handoff.new_item_id(), opening)
 
 
 async def _note_unsent(tx: Transaction, turn: turn_pb2.Turn) -> None:

@@ -16,6 +16,7 @@ from truss_server.chat.exports.har import as_har
 from truss_server.chat.exports.otlp import as_otlp
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.lifecycle.fork import fork
+from truss_server.chat.lifecycle.places import Place, Places
 from truss_server.chat.sessions import children
 from truss_server.chat.sessions.rows import (
     MODEL,
@@ -51,6 +52,7 @@ HOLDS_CHAT = "id IN (SELECT session_id FROM native_ids WHERE native_id = ?) AND 
 class SessionService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["SessionService"]
     links: Links
+    places: Places
 
     async def CreateSession(self, request: pb.CreateSessionRequest, caller: Token) -> pb.CreateSessionResponse:
         if earlier := await self.earlier_answer(request, pb.CreateSessionResponse):
@@ -59,24 +61,27 @@ class SessionService(Service):
         limits.check_size("The model's name", len(request.model), limits.KIB)
         async with self.database.read() as db:
             manager = await session_of(db, caller)
-        if manager.id and (request.host_id or request.folder):
-            raise TrussError(Reason.FORBIDDEN, "A child works in its manager's folder. Name no host or folder.")
-        host = await self._host(manager.host_id or request.host_id)
+        if manager.id and (request.host_id or request.folder or request.HasField("worktree")):
+            raise TrussError(
+                Reason.FORBIDDEN, "A child works in its manager's folder. Name no host, folder or worktree."
+            )
+        sharing = request.worktree.worktree_id and await self.places.host_of(request.worktree)
+        host = await self._host(manager.host_id or sharing or request.host_id)
         harness = await usable_harness(self.database, self.links, host, request.harness)
         if request.tap:
             _check_tappable(harness)
-        folder = await self._resolve(host, manager.folder or request.folder)
+        place = None if manager.id else await self._place(host, request)
 
         async def create(tx: Transaction) -> pb.CreateSessionResponse:
             draft = pb.Session(
                 title=one_line(request.title),
-                folder=folder.path,
-                project_id=await project_at(tx, host.id, folder.project_root, folder.origin),
                 approval_mode=request.approval_mode,
                 tap=request.tap,
                 manager=request.manager,
             )
-            if manager.id:
+            if place:
+                await place(tx, draft)
+            else:
                 await throttle(tx, caller)
                 await children.adopt(tx, await SESSIONS.find(tx, manager.id), draft)
             return pb.CreateSessionResponse(session=await lifecycle.create(tx, draft, harness, request.model))
@@ -96,6 +101,9 @@ class SessionService(Service):
             if request.task_id:
                 where += " AND task_id = ?"
                 parameters.append(await hooks.find_task_id(db, request.task_id))
+            if request.worktree_id:
+                where += " AND worktree_id = ?"
+                parameters.append(await hooks.find_worktree_id(db, request.worktree_id))
             if not request.include_archived:
                 where += " AND NOT archived"
             rows, token = await SESSIONS.page(db, request, where, *parameters, descending=True)
@@ -213,6 +221,11 @@ class SessionService(Service):
     async def _host(self, given: str) -> Host:
         async with self.database.read() as db:
             return await find_host(db, given)
+
+    async def _place(self, host: Host, request: pb.CreateSessionRequest) -> Place:
+        if request.HasField("worktree"):
+            return await self.places.in_worktree(host, request.folder, request.worktree, request.title)
+        return await self.places.in_folder(host, request.folder)
 
     async def _resolve(self, host: Host, folder: str) -> file_pb2.ResolveFolderResponse:
         request = file_pb2.ResolveFolderRequest(host_id=host.id, path=folder)

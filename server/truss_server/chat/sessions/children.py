@@ -22,7 +22,11 @@ def mode_under(manager: Session, wanted: ApprovalMode.ValueType) -> ApprovalMode
 
 
 async def adopt(db: Reader, manager: Session, child: Session) -> None:
-    child.parent_id, child.project_id = manager.id, manager.project_id
+    child.parent_id = manager.id
+    child.project_id = manager.project_id
+    child.worktree_id = manager.worktree_id
+    child.task_id = manager.task_id if manager.worktree_id else ""
+    child.folder = manager.folder
     child.approval_mode = mode_under(manager, child.approval_mode)
     if child.manager and manager.parent_id:
         raise TrussError(Reason.FORBIDDEN, "Sessions go 2 levels deep at most, so your children cannot be managers.")

@@ -1,8 +1,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 from truss_api.v1 import approval_pb2, session_pb2, token_pb2, turn_pb2, watch_pb2
 from truss_api.v1.session_pb2 import Session
+from truss_server.core.names import one_line
 from truss_server.core.store.table import Table
 from truss_server.core.store.transaction import Reader, Subject, Transaction, transcript
 
@@ -29,6 +31,7 @@ SESSIONS = Table[Session](
         "project_id": session.project_id,
         "harness": session.harness,
         "task_id": session.task_id,
+        "worktree_id": session.worktree_id,
         "parent_id": session.parent_id,
         "native_id": session.native_id,
         "held": bool(session.held_by),
@@ -79,6 +82,13 @@ def choose(session: Session, setting_id: str, value: str) -> None:
     (setting or session.settings.add(id=setting_id, name=setting_id.capitalize())).value = value
 
 
+def show_activity(session: Session, title: str, start: datetime | None = None) -> None:
+    session.activity = one_line(title)
+    session.ClearField("activity_start_time")
+    if start:
+        session.activity_start_time.FromDatetime(start)
+
+
 async def _derive(db: Reader, session: Session) -> None:
     ((active, session.queued_turns, session.open_approvals),) = await db.rows(
         """
@@ -91,6 +101,8 @@ async def _derive(db: Reader, session: Session) -> None:
         approval_pb2.APPROVAL_STATE_OPEN,
     )
     session.active_turn_id = active or ""
+    if not active:
+        show_activity(session, "")
     if not session.queued_turns:
         session.held_by = ""
     session.model = next((setting.value for setting in session.settings if setting.id == MODEL), "")

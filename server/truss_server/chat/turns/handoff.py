@@ -22,6 +22,7 @@ _OPENING = (
     "You are taking over a conversation that began in another session, in this same folder. "
     "Its record follows, as context only; the user's new message comes after it."
 )
+_FORKED = "Handoff: the first prompt here will carry this"
 # A prompt that is still to run is sent by itself.
 _RETOLD = f"""
     kind IN ('message', 'tool_call', 'plan', 'subagent') AND id NOT IN (
@@ -36,7 +37,7 @@ def new_item_id() -> str:
     return f"{ITEM_ID}-{new_id()}"
 
 
-async def retell(db: Reader, session: Session) -> str:
+async def retell(db: Reader, session: Session, opening: str = _OPENING) -> str:
     """The first message, and the latest that fit. Empty if there is none."""
     first_rows, _ = await items.listing(session.id, where=f"kind = 'message' AND {_RETOLD}").after(db, None, 1)
     if not first_rows:
@@ -46,18 +47,19 @@ async def retell(db: Reader, session: Session) -> str:
     message_size = min(MESSAGE_BYTES, size // 4)
     (first,) = await items.assemble(db, first_rows)
     start = _retell(first, message_size)
-    room = size - len((_OPENING + start).encode()) - 200
+    room = size - len((opening + start).encode()) - 200
     latest, cut = await _latest(db, session.id, first.position, room, message_size)
     entries = [start, *(["[Earlier messages are left out.]"] if cut else []), *latest]
-    return "\n\n".join([_OPENING, "<earlier-conversation>", *entries, "</earlier-conversation>"])
+    return "\n\n".join([opening, "<earlier-conversation>", *entries, "</earlier-conversation>"])
 
 
-async def write(tx: Transaction, session_id: str) -> None:
-    """Adds a fork's handoff to the transcript, where the user can read it."""
-    if text := await retell(tx, await SESSIONS.find(tx, session_id)):
-        title = "Handoff: the first prompt here will carry this"
+async def write(
+    tx: Transaction, session_id: str, title: str = _FORKED, item_id: str = ITEM_ID, opening: str = _OPENING
+) -> None:
+    """Adds a handoff to the transcript, where the user can read it. By default it is a fork's."""
+    if text := await retell(tx, await SESSIONS.find(tx, session_id), opening):
         notice = item_pb2.Notice(level=item_pb2.NOTICE_LEVEL_INFO, title=title)
-        item = Item(id=ITEM_ID, status=item_pb2.ITEM_STATUS_COMPLETED, notice=notice)
+        item = Item(id=item_id, status=item_pb2.ITEM_STATUS_COMPLETED, notice=notice)
         await items.put(tx, session_id, item, tx.now, text)
 
 

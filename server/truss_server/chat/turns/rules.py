@@ -56,9 +56,13 @@ async def enqueue(
         session.state = session_pb2.SESSION_STATE_WORKING
         session.archived = False
         session.unread = False
-        session.title = session.title or one_line(text.strip().partition("\n")[0] or attachments[0].name, TITLE_LENGTH)
+        session.title = session.title or title_from(text) or title_from(attachments[0].name)
         session.activity_time.FromDatetime(tx.now)
     return turn
+
+
+def title_from(prompt: str) -> str:
+    return one_line(prompt.strip().partition("\n")[0], TITLE_LENGTH)
 
 
 async def reword(tx: Transaction, turn: Turn, text: str) -> None:
@@ -70,9 +74,11 @@ async def reword(tx: Transaction, turn: Turn, text: str) -> None:
 
 
 async def advance(tx: Transaction, session_id: str) -> None:
-    """Sends the next prompt if nothing is at work, nobody is editing it, and no budget is spent."""
+    """Sends the next prompt unless a turn, an edit, its worktree or a spent budget holds it."""
     session = await refresh(tx, session_id)
     if not session.queued_turns or session.active_turn_id or session.importing:
+        return
+    if session.worktree_id and not await hooks.takes_prompts(tx, session.worktree_id):
         return
     reason = await hooks.spent_budget(tx, session)
     if reason and not session.held_by:
@@ -119,6 +125,13 @@ async def cancel_all(tx: Transaction, session: Session) -> None:
     for states in ((TURN_STATE_QUEUED,), (TURN_STATE_SENT, TURN_STATE_RUNNING)):
         for turn in await in_states(tx, session.id, *states):
             await cancel(tx, session, turn)
+
+
+async def fail_queue(tx: Transaction, session_id: str, why: str) -> None:
+    """For prompts that cannot be sent. Each stays in the transcript, where it can be sent again."""
+    for turn in await in_states(tx, session_id, TURN_STATE_QUEUED):
+        await _show_prompt(tx, turn)
+        await ended(tx, session_id, node_pb2.TurnEnded(turn_id=turn.id, state=TURN_STATE_FAILED, error=why), tx.now)
 
 
 async def received(tx: Transaction, turn_id: str, time: datetime) -> None:
@@ -174,20 +187,21 @@ async def _go_before_queue(tx: Transaction, turn: Turn) -> None:
         await TURNS.save(tx, queued)
 
 
-async def _send(tx: Transaction, session: Session, turn: Turn) -> None:
+async def _show_prompt(tx: Transaction, turn: Turn) -> str:
+    """Puts it in the transcript, and returns its text."""
     text = await bodies.read_text(tx, turn.prompt)
-    start = node_pb2.StartTurn(
-        turn_id=turn.id,
-        text=text,
-        attachments=turn.attachments,
-        steer=turn.steer,
-        handoff="" if turn.steer else await handoff.due(tx, session),
-    )
     message = item_pb2.ChatMessage(speaker=item_pb2.SPEAKER_USER, attachments=turn.attachments, steered=turn.steer)
     item = item_pb2.Item(
         id=prompt_item_id(turn), turn_id=turn.id, status=item_pb2.ITEM_STATUS_COMPLETED, message=message
     )
-    await items.put(tx, session.id, item, tx.now, text)
+    await items.put(tx, turn.session_id, item, tx.now, text)
+    return text
+
+
+async def _send(tx: Transaction, session: Session, turn: Turn) -> None:
+    start = node_pb2.StartTurn(turn_id=turn.id, attachments=turn.attachments, steer=turn.steer)
+    start.handoff = "" if turn.steer else await handoff.due(tx, session)
+    start.text = await _show_prompt(tx, turn)
     turn.state = TURN_STATE_SENT
     await TURNS.save(tx, turn)
     await outbox.post(tx, session, node_pb2.Command(id=turn.id, start_turn=start))

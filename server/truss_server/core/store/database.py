@@ -18,7 +18,7 @@ from truss_api.errors import Reason, TrussError
 from truss_server.core.problems import Problems
 from truss_server.core.store.broker import Broker
 from truss_server.core.store.hooks import Hook
-from truss_server.core.store.migrate import migrate
+from truss_server.core.store.migrate import SqlFunctions, migrate
 from truss_server.core.store.signals import Signal
 from truss_server.core.store.transaction import Handlers, Reader, Transaction
 
@@ -68,8 +68,8 @@ class Database:
         self._readers: asyncio.Queue[aiosqlite.Connection] = asyncio.Queue()
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[None]:
-        migrate(self.path)
+    async def open(self, functions: SqlFunctions) -> AsyncIterator[None]:
+        migrate(self.path, functions=functions)
         async with AsyncExitStack() as stack:
             self._writer, self._direct = await self._connect(
                 stack, "synchronous = FULL", "foreign_keys = ON", "secure_delete = FAST"

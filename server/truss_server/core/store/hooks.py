@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from truss_server.core.store.transaction import Reader
+from truss_server.core.store.transaction import Changes, Reader, Transaction
 
 Db = TypeVar("Db", bound=Reader)
 P = ParamSpec("P")
@@ -21,3 +21,18 @@ class Hook(Generic[Db, P, T]):
     def runs(self, *handlers: Callable[Concatenate[Db, P], Awaitable[T]]) -> tuple[object, tuple[Any, ...]]:
         """An entry of `Handlers`, with its types checked."""
         return self, handlers
+
+
+def until_quiet(
+    *followers: Callable[[Transaction, Changes], Awaitable[None]],
+) -> Callable[[Transaction], Awaitable[None]]:
+    """Gives each follower a write's changes, and then those that they made, until they make no more."""
+
+    async def follow(tx: Transaction) -> None:
+        seen = 0
+        while news := tx.changes[seen:]:
+            seen += len(news)
+            for follower in followers:
+                await follower(tx, news)
+
+    return follow

@@ -3,8 +3,10 @@
 import json
 import re
 import sqlite3
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -14,13 +16,15 @@ from truss_api.errors import Reason, TrussError
 from truss_api.sqlite import sqlite_problem
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+# By name: what migrations call to read and write stored messages.
+SqlFunctions = Mapping[str, Callable[..., Any]]
 
 
 def backups_of(path: Path) -> list[Path]:
     return sorted(path.parent.glob(f"{path.name}.v*.backup"))
 
 
-def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
+def migrate(path: Path, migrations: Path = MIGRATIONS, *, functions: SqlFunctions) -> None:
     """Applies all that are due or none, after copying the database to PATH.vN.backup."""
     if problem := sqlite_problem():
         raise TrussError(Reason.UNSUPPORTED, problem)
@@ -42,8 +46,9 @@ def migrate(path: Path, migrations: Path = MIGRATIONS) -> None:
             if found:
                 with closing(sqlite3.connect(f"{path}.v{found}.backup")) as backup:
                     database.backup(backup)
-            database.create_function("field", -1, _field)
-            database.create_function("ids_in", 1, _ids_in)
+            known: SqlFunctions = {"field": _field, "ids_in": _ids_in, **functions}
+            for name, function in known.items():
+                database.create_function(name, -1, function)
             due = "\n".join(script.read_text(encoding="utf-8") for script in scripts[found:])
             database.executescript(f"BEGIN IMMEDIATE;\n{due}\nPRAGMA user_version = {len(scripts)};\nCOMMIT;")
     except sqlite3.Error as error:

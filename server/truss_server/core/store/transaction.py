@@ -30,6 +30,9 @@ class Subject(NamedTuple):
     session_id: str = ""
 
 
+Changes = list[tuple[Subject, watch_pb2.Change]]
+
+
 def transcript(session_id: str) -> Subject:
     return Subject(watch_pb2.TOPIC_TRANSCRIPT, session_id)
 
@@ -79,7 +82,7 @@ class Transaction(Reader):
         super().__init__(connection, handlers, database_id, revision, now)
         self._direct = direct
         self._slice_end = time.monotonic() + _SLICE_SECONDS
-        self.changes: list[tuple[Subject, watch_pb2.Change]] = []
+        self.changes: Changes = []
         self.signals: list[Signal] = []
         # What the write is about, for the audit log, where it is about no session.
         self.project_id = self.task_id = ""

@@ -47,8 +47,8 @@ async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTa
         before = copy.deepcopy(link)
         remote = tasks.get(link.remote.id) or KanbanTask(id=link.remote.id, status=_ARCHIVED)
         edit = KanbanEdit(task_id=link.task_id, id=remote.id, expected=remote)
-        if card := await cards.get(tx, link.task_id):
-            async with cards.editing(tx, card, sync.harness) as mover:
+        if await cards.get(tx, link.task_id):
+            async with cards.editing(tx, link.task_id, sync.harness) as mover:
                 _merge(mover, link, remote, edit, sync.harness)
         elif remote.status == _ARCHIVED:
             link.remote.status = _ARCHIVED
@@ -78,11 +78,12 @@ async def record(tx: Transaction, sync: KanbanSync, edit: KanbanEdit, result: Ka
             setattr(link.local, name, getattr(edit, name))
             setattr(link.remote, name, getattr(result, name))
     await save_link(tx, sync, link)
-    if card := await cards.get(tx, edit.task_id):
-        async with cards.editing(tx, card, sync.harness):
-            card.kanban.id = result.id
-            if card.kanban.claim == pb.CLAIM_WANTED and result.status == "running" and result.ours:
-                card.kanban.claim = pb.CLAIM_HELD
+    if await cards.get(tx, edit.task_id):
+        async with cards.editing(tx, edit.task_id, sync.harness) as mover:
+            kanban = mover.card.kanban
+            kanban.id = result.id
+            if kanban.claim == pb.CLAIM_WANTED and result.status == "running" and result.ours:
+                kanban.claim = pb.CLAIM_HELD
 
 
 async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> SyncedTask:
@@ -96,12 +97,12 @@ async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> Sync
     return link
 
 
-def _merge(mover: cards.Card, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
-    card, local = mover.task, view_of(mover.task)
+def _merge(mover: cards.Mover, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+    card, local = mover.card, view_of(mover.task)
     if remote.status == _ARCHIVED:
-        if cards.is_idle(card) or card.kanban.claim == pb.CLAIM_THEIRS:
+        if cards.is_idle(mover.task) or card.kanban.claim == pb.CLAIM_THEIRS:
             mover.set_aside(pb.TASK_ACTION_SHELVE)
-            card.reason = f"Its task was archived in {there}, and is no longer kept in step."
+            mover.explain(f"Its task was archived in {there}, and is no longer kept in step.")
         card.ClearField("kanban")
         link.remote.status = _ARCHIVED
         return
@@ -113,17 +114,17 @@ def _merge(mover: cards.Card, link: SyncedTask, remote: KanbanTask, edit: Kanban
             setattr(edit, name, ours)
             if changed_there and ours != theirs:
                 edit.comment += f"Its {name} was changed in Truss too, which wins. Here it was:\n\n{theirs}\n\n"
-        elif changed_there and (name == "title" or cards.is_editable(card)):
+        elif changed_there and (name == "title" or cards.is_editable(mover.task)):
             if name == "title":
                 card.title = one_line(theirs) or card.title
             else:
                 card.brief.prompt = _bounded(theirs)
-            setattr(link.local, name, getattr(view_of(card), name))
+            setattr(link.local, name, getattr(view_of(mover.task), name))
             setattr(link.remote, name, theirs)
     _merge_status(mover, link, remote, edit, there)
 
 
-def _merge_status(mover: cards.Card, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
+def _merge_status(mover: cards.Mover, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
     card, ours = mover.task, view_of(mover.task).status
     if card.job.handing_in:  # a move could cut that short, so it waits for a later round
         return

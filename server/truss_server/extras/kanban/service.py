@@ -64,8 +64,8 @@ class KanbanService(Service):
             sync = await _find(tx, request.project_id)
             await SYNCS.delete(tx, sync, watch_pb2.TOPIC_KANBAN)
             for card in await cards.in_project(tx, sync.id):
-                async with cards.editing(tx, card, caller.name):
-                    card.ClearField("kanban")
+                async with cards.editing(tx, card.id, caller.name) as mover:
+                    mover.card.ClearField("kanban")
             await cards.settle(tx)
             return pb.StopKanbanSyncResponse()
 

@@ -111,8 +111,8 @@ class _Runner:
         async def note(tx: Transaction) -> None:
             task = await cards.get(tx, self._task_id)
             if task and task.state == seen.state and task.lease.host_id == self._host_id:
-                async with cards.editing(tx, task) as card:
-                    task.reason = reason
+                async with cards.editing(tx, task.id) as card:
+                    card.explain(reason)
                     if renew:
                         card.renew()
 

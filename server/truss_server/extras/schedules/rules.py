@@ -60,7 +60,7 @@ async def make_card(tx: Transaction, schedule: Schedule) -> Task:
     home.schedule_id = schedule.id
     task = await cards.create(tx, home, draft, "a schedule", planned=True)
     dispatch.CopyFrom(schedule.dispatch)
-    async with cards.editing(tx, task, "a schedule") as machine:
+    async with cards.editing(tx, task.id, "a schedule") as machine:
         machine.dispatch(dispatch)
     await cards.settle(tx)
     schedule.last_task_id, schedule.skipped = task.id, ""

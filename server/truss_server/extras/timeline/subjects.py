@@ -1,11 +1,13 @@
 """The name of the thing that a request names by its id."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
 from truss_api.enums import word
+from truss_api.errors import TrussError
 from truss_api.v1.cost_pb2 import Budget, BudgetScope
 from truss_api.v1.grant_pb2 import Grant
 from truss_api.v1.host_pb2 import Host
@@ -22,6 +24,7 @@ from truss_api.wording import card_title
 from truss_server.core.rpc.service import Named
 from truss_server.core.store.topics import topic_of
 from truss_server.core.store.transaction import Reader
+from truss_server.extras import cards
 
 
 class _Kind(NamedTuple):
@@ -36,7 +39,6 @@ def _by_name(row: Any) -> Named:
 
 # By the field that holds the id. A request with several is about the first.
 _KINDS = {
-    "task_id": _Kind("tasks", Task, lambda task: Named(card_title(task))),
     "schedule_id": _Kind("schedules", Schedule, lambda schedule: Named(schedule.draft.title)),
     "todo_id": _Kind("todos", Todo, lambda todo: Named(todo.title)),
     "grant_id": _Kind("grants", Grant, lambda grant: Named(grant.pattern, grant.session_id)),
@@ -57,11 +59,19 @@ async def subject_of(db: Reader, request: Message) -> Named:
     """Ask before the request is carried out, since that may delete the thing."""
     if isinstance(request, DeleteSessionRequest):
         return await _look_up(db, _DELETED_CHAT, request.session_id)
+    if task := await _card_named(db, getattr(request, "task_id", "")):
+        return Named(card_title(task))
     given = {field.name: value for field, value in request.ListFields()}
     if topic_of(request) != "host" and not all(name.endswith("_id") for name in given):
         given.pop("host_id", None)  # it only says where, and the other fields say what
     field = next((name for name in _KINDS if name in given), None)
     return await _look_up(db, _KINDS[field], given[field]) if field else Named()
+
+
+async def _card_named(db: Reader, prefix: str) -> Task | None:
+    with suppress(TrussError):
+        return await cards.find(db, prefix)
+    return None
 
 
 async def _look_up(db: Reader, kind: _Kind, prefix: str) -> Named:

@@ -16,7 +16,7 @@ from truss_server.chat.turns.handoff import status_word
 
 _MOST_FIELDS = 6
 # The API's words, as the screens have them.
-_ON_SCREEN = {"session": "chat", "task": "card", "feed": "inbox", "dispatch": "run"}
+_ON_SCREEN = {"session": "chat", "task": "card", "feed": "inbox", "dispatch": "run", "work": "worktree"}
 
 
 def summary_of(message: Message, subject: str) -> str:

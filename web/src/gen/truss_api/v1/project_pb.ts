@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/project.proto.
  */
 export const file_truss_api_v1_project: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSKzAQoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJEiIKBXRydXN0GAYgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0IjwKE0xpc3RQcm9qZWN0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkifgoUTGlzdFByb2plY3RzUmVzcG9uc2USJwoIcHJvamVjdHMYASADKAsyFS50cnVzc19hcGkudjEuUHJvamVjdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJMChRSZW5hbWVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDAoEbmFtZRgDIAEoCSI/ChVSZW5hbWVQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEkFkZENoZWNrb3V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTQWRkQ2hlY2tvdXRSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QiggEKE1RydXN0UHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIPCgdob3N0X2lkGAQgASgJEiIKBXRydXN0GAUgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0Ij4KFFRydXN0UHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCpGCgVUcnVzdBIVChFUUlVTVF9VTlNQRUNJRklFRBAAEhEKDVRSVVNUX1RSVVNURUQQARITCg9UUlVTVF9VTlRSVVNURUQQAjLsAgoOUHJvamVjdFNlcnZpY2USVQoMTGlzdFByb2plY3RzEiEudHJ1c3NfYXBpLnYxLkxpc3RQcm9qZWN0c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdFByb2plY3RzUmVzcG9uc2USWAoNUmVuYW1lUHJvamVjdBIiLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVxdWVzdBojLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVzcG9uc2USUgoLQWRkQ2hlY2tvdXQSIC50cnVzc19hcGkudjEuQWRkQ2hlY2tvdXRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkFkZENoZWNrb3V0UmVzcG9uc2USVQoMVHJ1c3RQcm9qZWN0EiEudHJ1c3NfYXBpLnYxLlRydXN0UHJvamVjdFJlcXVlc3QaIi50cnVzc19hcGkudjEuVHJ1c3RQcm9qZWN0UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSLOAQoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJEiIKBXRydXN0GAYgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0EhkKEXByZWZlcnNfd29ya3RyZWVzGAcgASgIIjwKE0xpc3RQcm9qZWN0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkifgoUTGlzdFByb2plY3RzUmVzcG9uc2USJwoIcHJvamVjdHMYASADKAsyFS50cnVzc19hcGkudjEuUHJvamVjdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJMChRSZW5hbWVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDAoEbmFtZRgDIAEoCSI/ChVSZW5hbWVQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEkFkZENoZWNrb3V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTQWRkQ2hlY2tvdXRSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QiXQoSTW92ZVByb2plY3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKcHJvamVjdF9pZBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEg4KBmZvbGRlchgEIAEoCSI9ChNNb3ZlUHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCKCAQoTVHJ1c3RQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJEg8KB2hvc3RfaWQYBCABKAkSIgoFdHJ1c3QYBSABKA4yEy50cnVzc19hcGkudjEuVHJ1c3QiPgoUVHJ1c3RQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0KkYKBVRydXN0EhUKEVRSVVNUX1VOU1BFQ0lGSUVEEAASEQoNVFJVU1RfVFJVU1RFRBABEhMKD1RSVVNUX1VOVFJVU1RFRBACMsADCg5Qcm9qZWN0U2VydmljZRJVCgxMaXN0UHJvamVjdHMSIS50cnVzc19hcGkudjEuTGlzdFByb2plY3RzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0UHJvamVjdHNSZXNwb25zZRJYCg1SZW5hbWVQcm9qZWN0EiIudHJ1c3NfYXBpLnYxLlJlbmFtZVByb2plY3RSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlJlbmFtZVByb2plY3RSZXNwb25zZRJSCgtBZGRDaGVja291dBIgLnRydXNzX2FwaS52MS5BZGRDaGVja291dFJlcXVlc3QaIS50cnVzc19hcGkudjEuQWRkQ2hlY2tvdXRSZXNwb25zZRJVCgxUcnVzdFByb2plY3QSIS50cnVzc19hcGkudjEuVHJ1c3RQcm9qZWN0UmVxdWVzdBoiLnRydXNzX2FwaS52MS5UcnVzdFByb2plY3RSZXNwb25zZRJSCgtNb3ZlUHJvamVjdBIgLnRydXNzX2FwaS52MS5Nb3ZlUHJvamVjdFJlcXVlc3QaIS50cnVzc19hcGkudjEuTW92ZVByb2plY3RSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * Where a project's files are on one host.
@@ -81,6 +81,13 @@ export type Project = Message<"truss_api.v1.Project"> & {
    * @generated from field: truss_api.v1.Trust trust = 6;
    */
   trust: Trust;
+
+  /**
+   * The last chat that a person started in it got a worktree of its own.
+   *
+   * @generated from field: bool prefers_worktrees = 7;
+   */
+  prefersWorktrees: boolean;
 };
 
 /**
@@ -235,6 +242,57 @@ export const AddCheckoutResponseSchema: GenMessage<AddCheckoutResponse> = /*@__P
   messageDesc(file_truss_api_v1_project, 7);
 
 /**
+ * @generated from message truss_api.v1.MoveProjectRequest
+ */
+export type MoveProjectRequest = Message<"truss_api.v1.MoveProjectRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string project_id = 2;
+   */
+  projectId: string;
+
+  /**
+   * @generated from field: string host_id = 3;
+   */
+  hostId: string;
+
+  /**
+   * Where it is now. Absolute or starting with `~`.
+   *
+   * @generated from field: string folder = 4;
+   */
+  folder: string;
+};
+
+/**
+ * Describes the message truss_api.v1.MoveProjectRequest.
+ * Use `create(MoveProjectRequestSchema)` to create a new message.
+ */
+export const MoveProjectRequestSchema: GenMessage<MoveProjectRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 8);
+
+/**
+ * @generated from message truss_api.v1.MoveProjectResponse
+ */
+export type MoveProjectResponse = Message<"truss_api.v1.MoveProjectResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Project project = 1;
+   */
+  project?: Project | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.MoveProjectResponse.
+ * Use `create(MoveProjectResponseSchema)` to create a new message.
+ */
+export const MoveProjectResponseSchema: GenMessage<MoveProjectResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 9);
+
+/**
  * @generated from message truss_api.v1.TrustProjectRequest
  */
 export type TrustProjectRequest = Message<"truss_api.v1.TrustProjectRequest"> & {
@@ -275,7 +333,7 @@ export type TrustProjectRequest = Message<"truss_api.v1.TrustProjectRequest"> & 
  * Use `create(TrustProjectRequestSchema)` to create a new message.
  */
 export const TrustProjectRequestSchema: GenMessage<TrustProjectRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_project, 8);
+  messageDesc(file_truss_api_v1_project, 10);
 
 /**
  * @generated from message truss_api.v1.TrustProjectResponse
@@ -292,7 +350,7 @@ export type TrustProjectResponse = Message<"truss_api.v1.TrustProjectResponse"> 
  * Use `create(TrustProjectResponseSchema)` to create a new message.
  */
 export const TrustProjectResponseSchema: GenMessage<TrustProjectResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_project, 9);
+  messageDesc(file_truss_api_v1_project, 11);
 
 /**
  * Whether harnesses may load a project's own settings: its hooks, extensions, MCP servers and the like.
@@ -368,6 +426,16 @@ export const ProjectService: GenService<{
     methodKind: "unary";
     input: typeof TrustProjectRequestSchema;
     output: typeof TrustProjectResponseSchema;
+  },
+  /**
+   * Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there.
+   *
+   * @generated from rpc truss_api.v1.ProjectService.MoveProject
+   */
+  moveProject: {
+    methodKind: "unary";
+    input: typeof MoveProjectRequestSchema;
+    output: typeof MoveProjectResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_project, 0);

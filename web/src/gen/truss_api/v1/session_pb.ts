@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/session.proto.
  */
 export const file_truss_api_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvc2Vzc2lvbi5wcm90bxIMdHJ1c3NfYXBpLnYxIv4GCgdTZXNzaW9uEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRISCgpwcm9qZWN0X2lkGAUgASgJEg4KBmZvbGRlchgGIAEoCRIpCgVzdGF0ZRgHIAEoDjIaLnRydXNzX2FwaS52MS5TZXNzaW9uU3RhdGUSMQoNYXBwcm92YWxfbW9kZRgIIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSDQoFbW9kZWwYCSABKAkSJwoIc2V0dGluZ3MYCiADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxIsCghjb21tYW5kcxgLIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmQSMAoMY2FwYWJpbGl0aWVzGAwgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIWCg5hY3RpdmVfdHVybl9pZBgNIAEoCRIwCg9sYXN0X3R1cm5fc3RhdGUYDiABKA4yFy50cnVzc19hcGkudjEuVHVyblN0YXRlEhQKDHF1ZXVlZF90dXJucxgPIAEoDRIWCg5vcGVuX2FwcHJvdmFscxgQIAEoDRIpCgdjb250ZXh0GBEgASgLMhgudHJ1c3NfYXBpLnYxLkNvbnRleHRVc2USFQoIY29zdF91c2QYEiABKAFIAIgBARIRCgluYXRpdmVfaWQYEyABKAkSFwoPaGFybmVzc19ydW5uaW5nGBQgASgIEhAKCGFyY2hpdmVkGBUgASgIEhEKCWltcG9ydGluZxgWIAEoCBITCgtmb3JrZWRfZnJvbRgXIAEoCRIvCgtjcmVhdGVfdGltZRgYIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASMQoNYWN0aXZpdHlfdGltZRgZIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YGiABKAQSDgoGdW5yZWFkGBsgASgIEg8KB3Rhc2tfaWQYHCABKAkSFgoOY29zdF9lc3RpbWF0ZWQYHSABKAgSDwoHaGVsZF9ieRgeIAEoCRILCgN0YXAYHyABKAgSDwoHbWFuYWdlchggIAEoCBIRCglwYXJlbnRfaWQYISABKAlCCwoJX2Nvc3RfdXNkIssBChRDcmVhdGVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hhcm5lc3MYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkSDQoFdGl0bGUYBiABKAkSMQoNYXBwcm92YWxfbW9kZRgHIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSCwoDdGFwGAggASgIEg8KB21hbmFnZXIYCSABKAgiPwoVQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbiInChFHZXRTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJImIKEkdldFNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SJAoGY3Vyc29yGAIgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJ7ChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhIKCnByb2plY3RfaWQYAyABKAkSGAoQaW5jbHVkZV9hcmNoaXZlZBgEIAEoCBIPCgd0YXNrX2lkGAUgASgJIn4KFExpc3RTZXNzaW9uc1Jlc3BvbnNlEicKCHNlc3Npb25zGAEgAygLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3Ii4gIKFFVwZGF0ZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRISCgV0aXRsZRgDIAEoCUgAiAEBEhUKCGFyY2hpdmVkGAQgASgISAGIAQESMQoNYXBwcm92YWxfbW9kZRgFIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSQgoIc2V0dGluZ3MYBiADKAsyMC50cnVzc19hcGkudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QuU2V0dGluZ3NFbnRyeRITCgZ1bnJlYWQYByABKAhIAogBARIQCgN0YXAYCCABKAhIA4gBARovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCCAoGX3RpdGxlQgsKCV9hcmNoaXZlZEIJCgdfdW5yZWFkQgYKBF90YXAiPwoVVXBkYXRlU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbiI9ChNDbG9zZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSI+ChRDbG9zZVNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24iPgoURGVsZXRlU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJIhcKFURlbGV0ZVNlc3Npb25SZXNwb25zZSJtChJGb3JrU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDwoHYXRfdHVybhgEIAEoDRINCgVtb2RlbBgFIAEoCSJNChNGb3JrU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbhIOCgZuYXRpdmUYAiABKAgiXwoUSW1wb3J0U2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSEQoJbmF0aXZlX2lkGAQgASgJIlAKFUltcG9ydFNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SDwoHZXhpc3RlZBgCIAEoCCJWChRFeHBvcnRTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEioKBmZvcm1hdBgCIAEoDjIaLnRydXNzX2FwaS52MS5FeHBvcnRGb3JtYXQiJQoVRXhwb3J0U2Vzc2lvblJlc3BvbnNlEgwKBGRhdGEYASABKAwqlQEKDFNlc3Npb25TdGF0ZRIdChlTRVNTSU9OX1NUQVRFX1VOU1BFQ0lGSUVEEAASFgoSU0VTU0lPTl9TVEFURV9JRExFEAESGQoVU0VTU0lPTl9TVEFURV9XT1JLSU5HEAISGQoVU0VTU0lPTl9TVEFURV9XQUlUSU5HEAMSGAoUU0VTU0lPTl9TVEFURV9DTE9TRUQQBCpzCgxBcHByb3ZhbE1vZGUSHQoZQVBQUk9WQUxfTU9ERV9VTlNQRUNJRklFRBAAEhUKEUFQUFJPVkFMX01PREVfQVNLEAESFQoRQVBQUk9WQUxfTU9ERV9BTEwQAhIWChJBUFBST1ZBTF9NT0RFX05PTkUQAyqRAQoMRXhwb3J0Rm9ybWF0Eh0KGUVYUE9SVF9GT1JNQVRfVU5TUEVDSUZJRUQQABIaChZFWFBPUlRfRk9STUFUX01BUktET1dOEAESFwoTRVhQT1JUX0ZPUk1BVF9KU09OTBACEhUKEUVYUE9SVF9GT1JNQVRfSEFSEAMSFgoSRVhQT1JUX0ZPUk1BVF9PVExQEAQypwYKDlNlc3Npb25TZXJ2aWNlElgKDUNyZWF0ZVNlc3Npb24SIi50cnVzc19hcGkudjEuQ3JlYXRlU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEk8KCkdldFNlc3Npb24SHy50cnVzc19hcGkudjEuR2V0U2Vzc2lvblJlcXVlc3QaIC50cnVzc19hcGkudjEuR2V0U2Vzc2lvblJlc3BvbnNlElUKDExpc3RTZXNzaW9ucxIhLnRydXNzX2FwaS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlElgKDVVwZGF0ZVNlc3Npb24SIi50cnVzc19hcGkudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuVXBkYXRlU2Vzc2lvblJlc3BvbnNlElUKDENsb3NlU2Vzc2lvbhIhLnRydXNzX2FwaS52MS5DbG9zZVNlc3Npb25SZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkNsb3NlU2Vzc2lvblJlc3BvbnNlElgKDURlbGV0ZVNlc3Npb24SIi50cnVzc19hcGkudjEuRGVsZXRlU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuRGVsZXRlU2Vzc2lvblJlc3BvbnNlElIKC0ZvcmtTZXNzaW9uEiAudHJ1c3NfYXBpLnYxLkZvcmtTZXNzaW9uUmVxdWVzdBohLnRydXNzX2FwaS52MS5Gb3JrU2Vzc2lvblJlc3BvbnNlElgKDUltcG9ydFNlc3Npb24SIi50cnVzc19hcGkudjEuSW1wb3J0U2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuSW1wb3J0U2Vzc2lvblJlc3BvbnNlEloKDUV4cG9ydFNlc3Npb24SIi50cnVzc19hcGkudjEuRXhwb3J0U2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuRXhwb3J0U2Vzc2lvblJlc3BvbnNlMAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_turn]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvc2Vzc2lvbi5wcm90bxIMdHJ1c3NfYXBpLnYxIt4HCgdTZXNzaW9uEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRISCgpwcm9qZWN0X2lkGAUgASgJEg4KBmZvbGRlchgGIAEoCRIpCgVzdGF0ZRgHIAEoDjIaLnRydXNzX2FwaS52MS5TZXNzaW9uU3RhdGUSMQoNYXBwcm92YWxfbW9kZRgIIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSDQoFbW9kZWwYCSABKAkSJwoIc2V0dGluZ3MYCiADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxIsCghjb21tYW5kcxgLIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmQSMAoMY2FwYWJpbGl0aWVzGAwgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIWCg5hY3RpdmVfdHVybl9pZBgNIAEoCRIwCg9sYXN0X3R1cm5fc3RhdGUYDiABKA4yFy50cnVzc19hcGkudjEuVHVyblN0YXRlEhQKDHF1ZXVlZF90dXJucxgPIAEoDRIWCg5vcGVuX2FwcHJvdmFscxgQIAEoDRIpCgdjb250ZXh0GBEgASgLMhgudHJ1c3NfYXBpLnYxLkNvbnRleHRVc2USFQoIY29zdF91c2QYEiABKAFIAIgBARIRCgluYXRpdmVfaWQYEyABKAkSFwoPaGFybmVzc19ydW5uaW5nGBQgASgIEhAKCGFyY2hpdmVkGBUgASgIEhEKCWltcG9ydGluZxgWIAEoCBITCgtmb3JrZWRfZnJvbRgXIAEoCRIvCgtjcmVhdGVfdGltZRgYIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASMQoNYWN0aXZpdHlfdGltZRgZIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YGiABKAQSDgoGdW5yZWFkGBsgASgIEg8KB3Rhc2tfaWQYHCABKAkSFgoOY29zdF9lc3RpbWF0ZWQYHSABKAgSDwoHaGVsZF9ieRgeIAEoCRILCgN0YXAYHyABKAgSDwoHbWFuYWdlchggIAEoCBIRCglwYXJlbnRfaWQYISABKAkSEwoLd29ya3RyZWVfaWQYIiABKAkSEAoIYWN0aXZpdHkYIyABKAkSNwoTYWN0aXZpdHlfc3RhcnRfdGltZRgkIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCCwoJX2Nvc3RfdXNkIn4KDldvcmt0cmVlQ2hvaWNlEhMKC3dvcmt0cmVlX2lkGAEgASgJEg4KBmJyYW5jaBgCIAEoCRITCgtzdGFydF9wb2ludBgDIAEoCRIOCgZ0YXJnZXQYBCABKAkSDgoGcHJvbXB0GAUgASgJEhIKCnByb2plY3RfaWQYBiABKAki+wEKFENyZWF0ZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaGFybmVzcxgCIAEoCRIPCgdob3N0X2lkGAMgASgJEg4KBmZvbGRlchgEIAEoCRINCgVtb2RlbBgFIAEoCRINCgV0aXRsZRgGIAEoCRIxCg1hcHByb3ZhbF9tb2RlGAcgASgOMhoudHJ1c3NfYXBpLnYxLkFwcHJvdmFsTW9kZRILCgN0YXAYCCABKAgSDwoHbWFuYWdlchgJIAEoCBIuCgh3b3JrdHJlZRgKIAEoCzIcLnRydXNzX2FwaS52MS5Xb3JrdHJlZUNob2ljZSI/ChVDcmVhdGVTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uIicKEUdldFNlc3Npb25SZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkiYgoSR2V0U2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbhIkCgZjdXJzb3IYAiABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIpABChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhIKCnByb2plY3RfaWQYAyABKAkSGAoQaW5jbHVkZV9hcmNoaXZlZBgEIAEoCBIPCgd0YXNrX2lkGAUgASgJEhMKC3dvcmt0cmVlX2lkGAYgASgJIn4KFExpc3RTZXNzaW9uc1Jlc3BvbnNlEicKCHNlc3Npb25zGAEgAygLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3Ii4gIKFFVwZGF0ZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRISCgV0aXRsZRgDIAEoCUgAiAEBEhUKCGFyY2hpdmVkGAQgASgISAGIAQESMQoNYXBwcm92YWxfbW9kZRgFIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSQgoIc2V0dGluZ3MYBiADKAsyMC50cnVzc19hcGkudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QuU2V0dGluZ3NFbnRyeRITCgZ1bnJlYWQYByABKAhIAogBARIQCgN0YXAYCCABKAhIA4gBARovCg1TZXR0aW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCCAoGX3RpdGxlQgsKCV9hcmNoaXZlZEIJCgdfdW5yZWFkQgYKBF90YXAiPwoVVXBkYXRlU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbiI9ChNDbG9zZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSI+ChRDbG9zZVNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24iPgoURGVsZXRlU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJIhcKFURlbGV0ZVNlc3Npb25SZXNwb25zZSJtChJGb3JrU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDwoHYXRfdHVybhgEIAEoDRINCgVtb2RlbBgFIAEoCSJNChNGb3JrU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbhIOCgZuYXRpdmUYAiABKAgiXwoUSW1wb3J0U2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSEQoJbmF0aXZlX2lkGAQgASgJIlAKFUltcG9ydFNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SDwoHZXhpc3RlZBgCIAEoCCJWChRFeHBvcnRTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEioKBmZvcm1hdBgCIAEoDjIaLnRydXNzX2FwaS52MS5FeHBvcnRGb3JtYXQiJQoVRXhwb3J0U2Vzc2lvblJlc3BvbnNlEgwKBGRhdGEYASABKAwqlQEKDFNlc3Npb25TdGF0ZRIdChlTRVNTSU9OX1NUQVRFX1VOU1BFQ0lGSUVEEAASFgoSU0VTU0lPTl9TVEFURV9JRExFEAESGQoVU0VTU0lPTl9TVEFURV9XT1JLSU5HEAISGQoVU0VTU0lPTl9TVEFURV9XQUlUSU5HEAMSGAoUU0VTU0lPTl9TVEFURV9DTE9TRUQQBCpzCgxBcHByb3ZhbE1vZGUSHQoZQVBQUk9WQUxfTU9ERV9VTlNQRUNJRklFRBAAEhUKEUFQUFJPVkFMX01PREVfQVNLEAESFQoRQVBQUk9WQUxfTU9ERV9BTEwQAhIWChJBUFBST1ZBTF9NT0RFX05PTkUQAyqRAQoMRXhwb3J0Rm9ybWF0Eh0KGUVYUE9SVF9GT1JNQVRfVU5TUEVDSUZJRUQQABIaChZFWFBPUlRfRk9STUFUX01BUktET1dOEAESFwoTRVhQT1JUX0ZPUk1BVF9KU09OTBACEhUKEUVYUE9SVF9GT1JNQVRfSEFSEAMSFgoSRVhQT1JUX0ZPUk1BVF9PVExQEAQypwYKDlNlc3Npb25TZXJ2aWNlElgKDUNyZWF0ZVNlc3Npb24SIi50cnVzc19hcGkudjEuQ3JlYXRlU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEk8KCkdldFNlc3Npb24SHy50cnVzc19hcGkudjEuR2V0U2Vzc2lvblJlcXVlc3QaIC50cnVzc19hcGkudjEuR2V0U2Vzc2lvblJlc3BvbnNlElUKDExpc3RTZXNzaW9ucxIhLnRydXNzX2FwaS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlElgKDVVwZGF0ZVNlc3Npb24SIi50cnVzc19hcGkudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuVXBkYXRlU2Vzc2lvblJlc3BvbnNlElUKDENsb3NlU2Vzc2lvbhIhLnRydXNzX2FwaS52MS5DbG9zZVNlc3Npb25SZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkNsb3NlU2Vzc2lvblJlc3BvbnNlElgKDURlbGV0ZVNlc3Npb24SIi50cnVzc19hcGkudjEuRGVsZXRlU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuRGVsZXRlU2Vzc2lvblJlc3BvbnNlElIKC0ZvcmtTZXNzaW9uEiAudHJ1c3NfYXBpLnYxLkZvcmtTZXNzaW9uUmVxdWVzdBohLnRydXNzX2FwaS52MS5Gb3JrU2Vzc2lvblJlc3BvbnNlElgKDUltcG9ydFNlc3Npb24SIi50cnVzc19hcGkudjEuSW1wb3J0U2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuSW1wb3J0U2Vzc2lvblJlc3BvbnNlEloKDUV4cG9ydFNlc3Npb24SIi50cnVzc19hcGkudjEuRXhwb3J0U2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuRXhwb3J0U2Vzc2lvblJlc3BvbnNlMAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.Session
@@ -192,7 +192,7 @@ export type Session = Message<"truss_api.v1.Session"> & {
   unread: boolean;
 
   /**
-   * The card that it was started for, which may have been deleted since. Its `folder` is then the top of a checkout.
+   * The card that it was started for, which may have been deleted since.
    *
    * @generated from field: string task_id = 28;
    */
@@ -232,6 +232,25 @@ export type Session = Message<"truss_api.v1.Session"> & {
    * @generated from field: string parent_id = 33;
    */
   parentId: string;
+
+  /**
+   * The worktree that it works in. Empty for a chat in the checkout. Forks and children inherit it.
+   *
+   * @generated from field: string worktree_id = 34;
+   */
+  worktreeId: string;
+
+  /**
+   * While a turn is at work: the title of the tool call that runs, and when that began. Empty between tools.
+   *
+   * @generated from field: string activity = 35;
+   */
+  activity: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp activity_start_time = 36;
+   */
+  activityStartTime?: Timestamp | undefined;
 };
 
 /**
@@ -240,6 +259,62 @@ export type Session = Message<"truss_api.v1.Session"> & {
  */
 export const SessionSchema: GenMessage<Session> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_session, 0);
+
+/**
+ * A worktree for a chat.
+ *
+ * @generated from message truss_api.v1.WorktreeChoice
+ */
+export type WorktreeChoice = Message<"truss_api.v1.WorktreeChoice"> & {
+  /**
+   * One that is there already, or a chat in it, to share it. The chat then runs on its host, and all else is ignored.
+   *
+   * @generated from field: string worktree_id = 1;
+   */
+  worktreeId: string;
+
+  /**
+   * A new branch, or a local or remote one to go on with. Empty makes one that is named from the chat's title.
+   *
+   * @generated from field: string branch = 2;
+   */
+  branch: string;
+
+  /**
+   * A local or remote branch, or a commit, to start a new branch from. Empty means the target.
+   *
+   * @generated from field: string start_point = 3;
+   */
+  startPoint: string;
+
+  /**
+   * What it is merged into. Empty takes the branch that the checkout is on.
+   *
+   * @generated from field: string target = 4;
+   */
+  target: string;
+
+  /**
+   * For a chat with no title yet: its first prompt, to name the branch and the folder from.
+   *
+   * @generated from field: string prompt = 5;
+   */
+  prompt: string;
+
+  /**
+   * In place of the chat's `folder`. On a host with no checkout of it, the work travels to the first that has one.
+   *
+   * @generated from field: string project_id = 6;
+   */
+  projectId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.WorktreeChoice.
+ * Use `create(WorktreeChoiceSchema)` to create a new message.
+ */
+export const WorktreeChoiceSchema: GenMessage<WorktreeChoice> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_session, 1);
 
 /**
  * @generated from message truss_api.v1.CreateSessionRequest
@@ -300,6 +375,13 @@ export type CreateSessionRequest = Message<"truss_api.v1.CreateSessionRequest"> 
    * @generated from field: bool manager = 9;
    */
   manager: boolean;
+
+  /**
+   * Give it a worktree, which is prepared while its first prompt waits. A `folder` in a worktree shares that one.
+   *
+   * @generated from field: truss_api.v1.WorktreeChoice worktree = 10;
+   */
+  worktree?: WorktreeChoice | undefined;
 };
 
 /**
@@ -307,7 +389,7 @@ export type CreateSessionRequest = Message<"truss_api.v1.CreateSessionRequest"> 
  * Use `create(CreateSessionRequestSchema)` to create a new message.
  */
 export const CreateSessionRequestSchema: GenMessage<CreateSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 1);
+  messageDesc(file_truss_api_v1_session, 2);
 
 /**
  * @generated from message truss_api.v1.CreateSessionResponse
@@ -324,7 +406,7 @@ export type CreateSessionResponse = Message<"truss_api.v1.CreateSessionResponse"
  * Use `create(CreateSessionResponseSchema)` to create a new message.
  */
 export const CreateSessionResponseSchema: GenMessage<CreateSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 2);
+  messageDesc(file_truss_api_v1_session, 3);
 
 /**
  * @generated from message truss_api.v1.GetSessionRequest
@@ -341,7 +423,7 @@ export type GetSessionRequest = Message<"truss_api.v1.GetSessionRequest"> & {
  * Use `create(GetSessionRequestSchema)` to create a new message.
  */
 export const GetSessionRequestSchema: GenMessage<GetSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 3);
+  messageDesc(file_truss_api_v1_session, 4);
 
 /**
  * @generated from message truss_api.v1.GetSessionResponse
@@ -363,7 +445,7 @@ export type GetSessionResponse = Message<"truss_api.v1.GetSessionResponse"> & {
  * Use `create(GetSessionResponseSchema)` to create a new message.
  */
 export const GetSessionResponseSchema: GenMessage<GetSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 4);
+  messageDesc(file_truss_api_v1_session, 5);
 
 /**
  * @generated from message truss_api.v1.ListSessionsRequest
@@ -397,6 +479,13 @@ export type ListSessionsRequest = Message<"truss_api.v1.ListSessionsRequest"> & 
    * @generated from field: string task_id = 5;
    */
   taskId: string;
+
+  /**
+   * Only those in this worktree.
+   *
+   * @generated from field: string worktree_id = 6;
+   */
+  worktreeId: string;
 };
 
 /**
@@ -404,7 +493,7 @@ export type ListSessionsRequest = Message<"truss_api.v1.ListSessionsRequest"> & 
  * Use `create(ListSessionsRequestSchema)` to create a new message.
  */
 export const ListSessionsRequestSchema: GenMessage<ListSessionsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 5);
+  messageDesc(file_truss_api_v1_session, 6);
 
 /**
  * @generated from message truss_api.v1.ListSessionsResponse
@@ -431,7 +520,7 @@ export type ListSessionsResponse = Message<"truss_api.v1.ListSessionsResponse"> 
  * Use `create(ListSessionsResponseSchema)` to create a new message.
  */
 export const ListSessionsResponseSchema: GenMessage<ListSessionsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 6);
+  messageDesc(file_truss_api_v1_session, 7);
 
 /**
  * What is absent or unspecified stays as it is.
@@ -493,7 +582,7 @@ export type UpdateSessionRequest = Message<"truss_api.v1.UpdateSessionRequest"> 
  * Use `create(UpdateSessionRequestSchema)` to create a new message.
  */
 export const UpdateSessionRequestSchema: GenMessage<UpdateSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 7);
+  messageDesc(file_truss_api_v1_session, 8);
 
 /**
  * @generated from message truss_api.v1.UpdateSessionResponse
@@ -510,7 +599,7 @@ export type UpdateSessionResponse = Message<"truss_api.v1.UpdateSessionResponse"
  * Use `create(UpdateSessionResponseSchema)` to create a new message.
  */
 export const UpdateSessionResponseSchema: GenMessage<UpdateSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 8);
+  messageDesc(file_truss_api_v1_session, 9);
 
 /**
  * @generated from message truss_api.v1.CloseSessionRequest
@@ -532,7 +621,7 @@ export type CloseSessionRequest = Message<"truss_api.v1.CloseSessionRequest"> & 
  * Use `create(CloseSessionRequestSchema)` to create a new message.
  */
 export const CloseSessionRequestSchema: GenMessage<CloseSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 9);
+  messageDesc(file_truss_api_v1_session, 10);
 
 /**
  * @generated from message truss_api.v1.CloseSessionResponse
@@ -549,7 +638,7 @@ export type CloseSessionResponse = Message<"truss_api.v1.CloseSessionResponse"> 
  * Use `create(CloseSessionResponseSchema)` to create a new message.
  */
 export const CloseSessionResponseSchema: GenMessage<CloseSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 10);
+  messageDesc(file_truss_api_v1_session, 11);
 
 /**
  * @generated from message truss_api.v1.DeleteSessionRequest
@@ -571,7 +660,7 @@ export type DeleteSessionRequest = Message<"truss_api.v1.DeleteSessionRequest"> 
  * Use `create(DeleteSessionRequestSchema)` to create a new message.
  */
 export const DeleteSessionRequestSchema: GenMessage<DeleteSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 11);
+  messageDesc(file_truss_api_v1_session, 12);
 
 /**
  * @generated from message truss_api.v1.DeleteSessionResponse
@@ -584,7 +673,7 @@ export type DeleteSessionResponse = Message<"truss_api.v1.DeleteSessionResponse"
  * Use `create(DeleteSessionResponseSchema)` to create a new message.
  */
 export const DeleteSessionResponseSchema: GenMessage<DeleteSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 12);
+  messageDesc(file_truss_api_v1_session, 13);
 
 /**
  * @generated from message truss_api.v1.ForkSessionRequest
@@ -627,7 +716,7 @@ export type ForkSessionRequest = Message<"truss_api.v1.ForkSessionRequest"> & {
  * Use `create(ForkSessionRequestSchema)` to create a new message.
  */
 export const ForkSessionRequestSchema: GenMessage<ForkSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 13);
+  messageDesc(file_truss_api_v1_session, 14);
 
 /**
  * @generated from message truss_api.v1.ForkSessionResponse
@@ -651,7 +740,7 @@ export type ForkSessionResponse = Message<"truss_api.v1.ForkSessionResponse"> & 
  * Use `create(ForkSessionResponseSchema)` to create a new message.
  */
 export const ForkSessionResponseSchema: GenMessage<ForkSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 14);
+  messageDesc(file_truss_api_v1_session, 15);
 
 /**
  * @generated from message truss_api.v1.ImportSessionRequest
@@ -683,7 +772,7 @@ export type ImportSessionRequest = Message<"truss_api.v1.ImportSessionRequest"> 
  * Use `create(ImportSessionRequestSchema)` to create a new message.
  */
 export const ImportSessionRequestSchema: GenMessage<ImportSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 15);
+  messageDesc(file_truss_api_v1_session, 16);
 
 /**
  * @generated from message truss_api.v1.ImportSessionResponse
@@ -707,7 +796,7 @@ export type ImportSessionResponse = Message<"truss_api.v1.ImportSessionResponse"
  * Use `create(ImportSessionResponseSchema)` to create a new message.
  */
 export const ImportSessionResponseSchema: GenMessage<ImportSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 16);
+  messageDesc(file_truss_api_v1_session, 17);
 
 /**
  * @generated from message truss_api.v1.ExportSessionRequest
@@ -729,7 +818,7 @@ export type ExportSessionRequest = Message<"truss_api.v1.ExportSessionRequest"> 
  * Use `create(ExportSessionRequestSchema)` to create a new message.
  */
 export const ExportSessionRequestSchema: GenMessage<ExportSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 17);
+  messageDesc(file_truss_api_v1_session, 18);
 
 /**
  * @generated from message truss_api.v1.ExportSessionResponse
@@ -748,7 +837,7 @@ export type ExportSessionResponse = Message<"truss_api.v1.ExportSessionResponse"
  * Use `create(ExportSessionResponseSchema)` to create a new message.
  */
 export const ExportSessionResponseSchema: GenMessage<ExportSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 18);
+  messageDesc(file_truss_api_v1_session, 19);
 
 /**
  * @generated from enum truss_api.v1.SessionState

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task_worktree.proto.
  */
 export const file_truss_api_v1_task_worktree: GenFile = /*@__PURE__*/
-  fileDesc("CiB0cnVzc19hcGkvdjEvdGFza193b3JrdHJlZS5wcm90bxIMdHJ1c3NfYXBpLnYxIkcKFEdldFJlcG9zaXRvcnlSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDgoGZm9sZGVyGAIgASgJEg4KBnRhcmdldBgDIAEoCSJmChVHZXRSZXBvc2l0b3J5UmVzcG9uc2USDAoEcm9vdBgBIAEoCRIOCgZ0YXJnZXQYAiABKAkSDgoGY2hlY2tzGAMgAygJEg8KB3Byb2JsZW0YBCABKAkSDgoGb3JpZ2luGAUgASgJInMKFENvbXBhcmVCcmFuY2hSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCRIOCgZicmFuY2gYAyABKAkSDgoGdGFyZ2V0GAQgASgJEg4KBmNvbW1pdBgFIAEoCRIMCgRiYXNlGAYgASgJIsUBChVDb21wYXJlQnJhbmNoUmVzcG9uc2USCwoDdGlwGAEgASgJEgwKBGJhc2UYAiABKAkSDgoGYmVoaW5kGAMgASgNEicKBWZpbGVzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USEgoKZmlsZV9jb3VudBgFIAEoDRIRCgljb25mbGljdHMYBiADKAkSGQoRY29uZmxpY3RzX3Vua25vd24YByABKAgSFgoOdW5jb21taXR0ZWRfaW4YCCABKAkikQEKFVJlYWRCcmFuY2hEaWZmUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSDAoEYmFzZRgDIAEoCRIOCgZjb21taXQYBCABKAkSDQoFcGF0aHMYBSADKAkSGgoNY29udGV4dF9saW5lcxgGIAEoDUgAiAEBQhAKDl9jb250ZXh0X2xpbmVzIkAKFlJlYWRCcmFuY2hEaWZmUmVzcG9uc2USJgoFcGF0Y2gYASABKAsyFy50cnVzc19hcGkudjEuRmlsZVBhdGNoImQKCFdvcmt0cmVlEg8KB3Rhc2tfaWQYASABKAkSDAoEcGF0aBgCIAEoCRIMCgRyb290GAMgASgJEg4KBmJyYW5jaBgEIAEoCRIMCgRzaXplGAUgASgEEg0KBWtlZXBzGAYgASgJIk4KFExpc3RXb3JrdHJlZXNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkiWwoVTGlzdFdvcmt0cmVlc1Jlc3BvbnNlEikKCXdvcmt0cmVlcxgBIAMoCzIWLnRydXNzX2FwaS52MS5Xb3JrdHJlZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiXAoVUmVtb3ZlV29ya3RyZWVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIPCgd0YXNrX2lkGAMgASgJEg0KBXRyYXNoGAQgASgIIhgKFlJlbW92ZVdvcmt0cmVlUmVzcG9uc2Uy2wMKD1dvcmt0cmVlU2VydmljZRJYCg1HZXRSZXBvc2l0b3J5EiIudHJ1c3NfYXBpLnYxLkdldFJlcG9zaXRvcnlSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkdldFJlcG9zaXRvcnlSZXNwb25zZRJYCg1Db21wYXJlQnJhbmNoEiIudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXNwb25zZRJdCg5SZWFkQnJhbmNoRGlmZhIjLnRydXNzX2FwaS52MS5SZWFkQnJhbmNoRGlmZlJlcXVlc3QaJC50cnVzc19hcGkudjEuUmVhZEJyYW5jaERpZmZSZXNwb25zZTABElgKDUxpc3RXb3JrdHJlZXMSIi50cnVzc19hcGkudjEuTGlzdFdvcmt0cmVlc1JlcXVlc3QaIy50cnVzc19hcGkudjEuTGlzdFdvcmt0cmVlc1Jlc3BvbnNlElsKDlJlbW92ZVdvcmt0cmVlEiMudHJ1c3NfYXBpLnYxLlJlbW92ZVdvcmt0cmVlUmVxdWVzdBokLnRydXNzX2FwaS52MS5SZW1vdmVXb3JrdHJlZVJlc3BvbnNlYgZwcm90bzM", [file_truss_api_v1_common]);
+  fileDesc("CiB0cnVzc19hcGkvdjEvdGFza193b3JrdHJlZS5wcm90bxIMdHJ1c3NfYXBpLnYxIkcKFEdldFJlcG9zaXRvcnlSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDgoGZm9sZGVyGAIgASgJEg4KBnRhcmdldBgDIAEoCSLMAQoVR2V0UmVwb3NpdG9yeVJlc3BvbnNlEgwKBHJvb3QYASABKAkSDgoGdGFyZ2V0GAIgASgJEg4KBmNoZWNrcxgDIAMoCRIPCgdwcm9ibGVtGAQgASgJEg4KBm9yaWdpbhgFIAEoCRIRCglzdWJmb2xkZXIYBiABKAkSFAoMaGFzX3NldHRpbmdzGAcgASgIEg8KB2hhcm5lc3MYCCABKAkSEwoLd29ya3RyZWVfaWQYCSABKAkSFQoNbWlzY29uZmlndXJlZBgKIAEoCCKDAQoSSW5pdFByb2plY3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZmb2xkZXIYAyABKAkSDQoFd3JpdGUYBCABKAgSKQoFZmlsZXMYBSADKAsyGi50cnVzc19hcGkudjEuUHJvcG9zZWRGaWxlIjoKDFByb3Bvc2VkRmlsZRIMCgRuYW1lGAEgASgJEgwKBHRleHQYAiABKAkSDgoGZXhpc3RzGAMgASgIIk4KE0luaXRQcm9qZWN0UmVzcG9uc2USDAoEcm9vdBgBIAEoCRIpCgVmaWxlcxgCIAMoCzIaLnRydXNzX2FwaS52MS5Qcm9wb3NlZEZpbGUiiAEKFENvbXBhcmVCcmFuY2hSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCRIOCgZicmFuY2gYAyABKAkSDgoGdGFyZ2V0GAQgASgJEg4KBmNvbW1pdBgFIAEoCRIMCgRiYXNlGAYgASgJEhMKC3dvcmt0cmVlX2lkGAcgASgJIsUBChVDb21wYXJlQnJhbmNoUmVzcG9uc2USCwoDdGlwGAEgASgJEgwKBGJhc2UYAiABKAkSDgoGYmVoaW5kGAMgASgNEicKBWZpbGVzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USEgoKZmlsZV9jb3VudBgFIAEoDRIRCgljb25mbGljdHMYBiADKAkSGQoRY29uZmxpY3RzX3Vua25vd24YByABKAgSFgoOdW5jb21taXR0ZWRfaW4YCCABKAkipgEKFVJlYWRCcmFuY2hEaWZmUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSDAoEYmFzZRgDIAEoCRIOCgZjb21taXQYBCABKAkSDQoFcGF0aHMYBSADKAkSGgoNY29udGV4dF9saW5lcxgGIAEoDUgAiAEBEhMKC3dvcmt0cmVlX2lkGAcgASgJQhAKDl9jb250ZXh0X2xpbmVzIkAKFlJlYWRCcmFuY2hEaWZmUmVzcG9uc2USJgoFcGF0Y2gYASABKAsyFy50cnVzc19hcGkudjEuRmlsZVBhdGNoImQKCFdvcmt0cmVlEg8KB3Rhc2tfaWQYASABKAkSDAoEcGF0aBgCIAEoCRIMCgRyb290GAMgASgJEg4KBmJyYW5jaBgEIAEoCRIMCgRzaXplGAUgASgEEg0KBWtlZXBzGAYgASgJIk4KFExpc3RXb3JrdHJlZXNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkiWwoVTGlzdFdvcmt0cmVlc1Jlc3BvbnNlEikKCXdvcmt0cmVlcxgBIAMoCzIWLnRydXNzX2FwaS52MS5Xb3JrdHJlZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiXAoVUmVtb3ZlV29ya3RyZWVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIPCgd0YXNrX2lkGAMgASgJEg0KBXRyYXNoGAQgASgIIhgKFlJlbW92ZVdvcmt0cmVlUmVzcG9uc2UyrwQKD1dvcmt0cmVlU2VydmljZRJYCg1HZXRSZXBvc2l0b3J5EiIudHJ1c3NfYXBpLnYxLkdldFJlcG9zaXRvcnlSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkdldFJlcG9zaXRvcnlSZXNwb25zZRJSCgtJbml0UHJvamVjdBIgLnRydXNzX2FwaS52MS5Jbml0UHJvamVjdFJlcXVlc3QaIS50cnVzc19hcGkudjEuSW5pdFByb2plY3RSZXNwb25zZRJYCg1Db21wYXJlQnJhbmNoEiIudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXNwb25zZRJdCg5SZWFkQnJhbmNoRGlmZhIjLnRydXNzX2FwaS52MS5SZWFkQnJhbmNoRGlmZlJlcXVlc3QaJC50cnVzc19hcGkudjEuUmVhZEJyYW5jaERpZmZSZXNwb25zZTABElgKDUxpc3RXb3JrdHJlZXMSIi50cnVzc19hcGkudjEuTGlzdFdvcmt0cmVlc1JlcXVlc3QaIy50cnVzc19hcGkudjEuTGlzdFdvcmt0cmVlc1Jlc3BvbnNlElsKDlJlbW92ZVdvcmt0cmVlEiMudHJ1c3NfYXBpLnYxLlJlbW92ZVdvcmt0cmVlUmVxdWVzdBokLnRydXNzX2FwaS52MS5SZW1vdmVXb3JrdHJlZVJlc3BvbnNlYgZwcm90bzM", [file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.GetRepositoryRequest
@@ -81,6 +81,41 @@ export type GetRepositoryResponse = Message<"truss_api.v1.GetRepositoryResponse"
    * @generated from field: string origin = 5;
    */
   origin: string;
+
+  /**
+   * The way from the top to the folder. Empty if that is the top.
+   *
+   * @generated from field: string subfolder = 6;
+   */
+  subfolder: string;
+
+  /**
+   * The target has a `truss.toml`, or the checkout has one that is not committed yet.
+   *
+   * @generated from field: bool has_settings = 7;
+   */
+  hasSettings: boolean;
+
+  /**
+   * The default that `truss.toml` gives.
+   *
+   * @generated from field: string harness = 8;
+   */
+  harness: string;
+
+  /**
+   * The worktree that the folder is in, if it is one of Truss's.
+   *
+   * @generated from field: string worktree_id = 9;
+   */
+  worktreeId: string;
+
+  /**
+   * `problem` is a target that does not exist or a mistake in `truss.toml`, for which a card is refused.
+   *
+   * @generated from field: bool misconfigured = 10;
+   */
+  misconfigured: boolean;
 };
 
 /**
@@ -89,6 +124,102 @@ export type GetRepositoryResponse = Message<"truss_api.v1.GetRepositoryResponse"
  */
 export const GetRepositoryResponseSchema: GenMessage<GetRepositoryResponse> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task_worktree, 1);
+
+/**
+ * @generated from message truss_api.v1.InitProjectRequest
+ */
+export type InitProjectRequest = Message<"truss_api.v1.InitProjectRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * Absolute or starting with `~`, anywhere in the checkout.
+   *
+   * @generated from field: string folder = 3;
+   */
+  folder: string;
+
+  /**
+   * Without it, nothing is written.
+   *
+   * @generated from field: bool write = 4;
+   */
+  write: boolean;
+
+  /**
+   * With `write`: the proposal as the person has edited it. Empty takes it as it is.
+   *
+   * @generated from field: repeated truss_api.v1.ProposedFile files = 5;
+   */
+  files: ProposedFile[];
+};
+
+/**
+ * Describes the message truss_api.v1.InitProjectRequest.
+ * Use `create(InitProjectRequestSchema)` to create a new message.
+ */
+export const InitProjectRequestSchema: GenMessage<InitProjectRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_worktree, 2);
+
+/**
+ * @generated from message truss_api.v1.ProposedFile
+ */
+export type ProposedFile = Message<"truss_api.v1.ProposedFile"> & {
+  /**
+   * At the top of the checkout.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * It is there already, and was left as it is. `text` is what it has.
+   *
+   * @generated from field: bool exists = 3;
+   */
+  exists: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.ProposedFile.
+ * Use `create(ProposedFileSchema)` to create a new message.
+ */
+export const ProposedFileSchema: GenMessage<ProposedFile> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_worktree, 3);
+
+/**
+ * @generated from message truss_api.v1.InitProjectResponse
+ */
+export type InitProjectResponse = Message<"truss_api.v1.InitProjectResponse"> & {
+  /**
+   * @generated from field: string root = 1;
+   */
+  root: string;
+
+  /**
+   * @generated from field: repeated truss_api.v1.ProposedFile files = 2;
+   */
+  files: ProposedFile[];
+};
+
+/**
+ * Describes the message truss_api.v1.InitProjectResponse.
+ * Use `create(InitProjectResponseSchema)` to create a new message.
+ */
+export const InitProjectResponseSchema: GenMessage<InitProjectResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task_worktree, 4);
 
 /**
  * @generated from message truss_api.v1.CompareBranchRequest
@@ -127,6 +258,13 @@ export type CompareBranchRequest = Message<"truss_api.v1.CompareBranchRequest"> 
    * @generated from field: string base = 6;
    */
   base: string;
+
+  /**
+   * On the host that has its folder, in place of all the above: that folder as it is, with all that a check would commit.
+   *
+   * @generated from field: string worktree_id = 7;
+   */
+  worktreeId: string;
 };
 
 /**
@@ -134,7 +272,7 @@ export type CompareBranchRequest = Message<"truss_api.v1.CompareBranchRequest"> 
  * Use `create(CompareBranchRequestSchema)` to create a new message.
  */
 export const CompareBranchRequestSchema: GenMessage<CompareBranchRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 2);
+  messageDesc(file_truss_api_v1_task_worktree, 5);
 
 /**
  * @generated from message truss_api.v1.CompareBranchResponse
@@ -198,7 +336,7 @@ export type CompareBranchResponse = Message<"truss_api.v1.CompareBranchResponse"
  * Use `create(CompareBranchResponseSchema)` to create a new message.
  */
 export const CompareBranchResponseSchema: GenMessage<CompareBranchResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 3);
+  messageDesc(file_truss_api_v1_task_worktree, 6);
 
 /**
  * @generated from message truss_api.v1.ReadBranchDiffRequest
@@ -239,6 +377,13 @@ export type ReadBranchDiffRequest = Message<"truss_api.v1.ReadBranchDiffRequest"
    * @generated from field: optional uint32 context_lines = 6;
    */
   contextLines?: number | undefined;
+
+  /**
+   * In place of `root`, `base` and `commit`, as in CompareBranchRequest.
+   *
+   * @generated from field: string worktree_id = 7;
+   */
+  worktreeId: string;
 };
 
 /**
@@ -246,7 +391,7 @@ export type ReadBranchDiffRequest = Message<"truss_api.v1.ReadBranchDiffRequest"
  * Use `create(ReadBranchDiffRequestSchema)` to create a new message.
  */
 export const ReadBranchDiffRequestSchema: GenMessage<ReadBranchDiffRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 4);
+  messageDesc(file_truss_api_v1_task_worktree, 7);
 
 /**
  * @generated from message truss_api.v1.ReadBranchDiffResponse
@@ -263,14 +408,16 @@ export type ReadBranchDiffResponse = Message<"truss_api.v1.ReadBranchDiffRespons
  * Use `create(ReadBranchDiffResponseSchema)` to create a new message.
  */
 export const ReadBranchDiffResponseSchema: GenMessage<ReadBranchDiffResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 5);
+  messageDesc(file_truss_api_v1_task_worktree, 8);
 
 /**
+ * A worktree's folder on a host's disk.
+ *
  * @generated from message truss_api.v1.Worktree
  */
 export type Worktree = Message<"truss_api.v1.Worktree"> & {
   /**
-   * The card may have been deleted, or be another hub's.
+   * The worktree's id. It may have been deleted, or be another hub's.
    *
    * @generated from field: string task_id = 1;
    */
@@ -311,7 +458,7 @@ export type Worktree = Message<"truss_api.v1.Worktree"> & {
  * Use `create(WorktreeSchema)` to create a new message.
  */
 export const WorktreeSchema: GenMessage<Worktree> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 6);
+  messageDesc(file_truss_api_v1_task_worktree, 9);
 
 /**
  * @generated from message truss_api.v1.ListWorktreesRequest
@@ -338,7 +485,7 @@ export type ListWorktreesRequest = Message<"truss_api.v1.ListWorktreesRequest"> 
  * Use `create(ListWorktreesRequestSchema)` to create a new message.
  */
 export const ListWorktreesRequestSchema: GenMessage<ListWorktreesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 7);
+  messageDesc(file_truss_api_v1_task_worktree, 10);
 
 /**
  * @generated from message truss_api.v1.ListWorktreesResponse
@@ -360,7 +507,7 @@ export type ListWorktreesResponse = Message<"truss_api.v1.ListWorktreesResponse"
  * Use `create(ListWorktreesResponseSchema)` to create a new message.
  */
 export const ListWorktreesResponseSchema: GenMessage<ListWorktreesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 8);
+  messageDesc(file_truss_api_v1_task_worktree, 11);
 
 /**
  * @generated from message truss_api.v1.RemoveWorktreeRequest
@@ -396,7 +543,7 @@ export type RemoveWorktreeRequest = Message<"truss_api.v1.RemoveWorktreeRequest"
  * Use `create(RemoveWorktreeRequestSchema)` to create a new message.
  */
 export const RemoveWorktreeRequestSchema: GenMessage<RemoveWorktreeRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 9);
+  messageDesc(file_truss_api_v1_task_worktree, 12);
 
 /**
  * @generated from message truss_api.v1.RemoveWorktreeResponse
@@ -409,16 +556,16 @@ export type RemoveWorktreeResponse = Message<"truss_api.v1.RemoveWorktreeRespons
  * Use `create(RemoveWorktreeResponseSchema)` to create a new message.
  */
 export const RemoveWorktreeResponseSchema: GenMessage<RemoveWorktreeResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task_worktree, 10);
+  messageDesc(file_truss_api_v1_task_worktree, 13);
 
 /**
- * Cards' branches and worktrees. Host-bound: the node answers, and the hub only forwards. `root` is a card's `root`.
+ * Branches and worktrees' folders. Host-bound: the node answers, and the hub only forwards. `root` is as in Work.
  *
  * @generated from service truss_api.v1.WorktreeService
  */
 export const WorktreeService: GenService<{
   /**
-   * What a card made in this folder would get.
+   * What a card or a worktree made in this folder would get.
    *
    * @generated from rpc truss_api.v1.WorktreeService.GetRepository
    */
@@ -426,6 +573,16 @@ export const WorktreeService: GenService<{
     methodKind: "unary";
     input: typeof GetRepositoryRequestSchema;
     output: typeof GetRepositoryResponseSchema;
+  },
+  /**
+   * Proposes `truss.toml` and `.worktreeinclude` from what the project has, or writes them. It overwrites neither.
+   *
+   * @generated from rpc truss_api.v1.WorktreeService.InitProject
+   */
+  initProject: {
+    methodKind: "unary";
+    input: typeof InitProjectRequestSchema;
+    output: typeof InitProjectResponseSchema;
   },
   /**
    * Changes no branch and no file.

@@ -6,6 +6,8 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Approval } from "./approval_pb";
 import { file_truss_api_v1_approval } from "./approval_pb";
+import type { Comment } from "./comment_pb";
+import { file_truss_api_v1_comment } from "./comment_pb";
 import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
 import type { Entry } from "./feed_pb";
@@ -40,13 +42,15 @@ import type { Token } from "./token_pb";
 import { file_truss_api_v1_token } from "./token_pb";
 import type { Turn } from "./turn_pb";
 import { file_truss_api_v1_turn } from "./turn_pb";
+import type { Work } from "./work_pb";
+import { file_truss_api_v1_work } from "./work_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/watch.proto.
  */
 export const file_truss_api_v1_watch: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkivgYKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSAASJAoFZW50cnkYECABKAsyEy50cnVzc19hcGkudjEuRW50cnlIABIiCgR0b2RvGBEgASgLMhIudHJ1c3NfYXBpLnYxLlRvZG9IABIqCghzY2hlZHVsZRgSIAEoCzIWLnRydXNzX2FwaS52MS5TY2hlZHVsZUgAEiIKBHBvb2wYEyABKAsyEi50cnVzc19hcGkudjEuUG9vbEgAEigKBHN5bmMYFCABKAsyGC50cnVzc19hcGkudjEuS2FuYmFuU3luY0gAEiQKBXRva2VuGBUgASgLMhMudHJ1c3NfYXBpLnYxLlRva2VuSABCBgoEa2luZCK1AQoGVXBkYXRlEhAKCGludGVyZXN0GAEgASgNEg0KBXJlc2V0GAIgASgIEiUKB2NoYW5nZXMYAyADKAsyFC50cnVzc19hcGkudjEuQ2hhbmdlEiQKBmN1cnNvchgEIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3ISDwoHY3VycmVudBgFIAEoCBIsCgZvdXRwdXQYBiABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxPdXRwdXQiSAoNV2F0Y2hSZXNwb25zZRIlCgd1cGRhdGVzGAEgAygLMhQudHJ1c3NfYXBpLnYxLlVwZGF0ZRIQCghwcm9ibGVtcxgCIAMoCSr5AgoFVG9waWMSFQoRVE9QSUNfVU5TUEVDSUZJRUQQABISCg5UT1BJQ19TRVNTSU9OUxABEhIKDlRPUElDX1BST0pFQ1RTEAISDwoLVE9QSUNfSE9TVFMQAxITCg9UT1BJQ19IQVJORVNTRVMQBBITCg9UT1BJQ19BUFBST1ZBTFMQBRIUChBUT1BJQ19UUkFOU0NSSVBUEAYSEAoMVE9QSUNfR1JBTlRTEAcSEQoNVE9QSUNfTEFZT1VUUxAIEhMKD1RPUElDX1RFUk1JTkFMUxAJEhkKFVRPUElDX1RFUk1JTkFMX09VVFBVVBAKEg8KC1RPUElDX1RBU0tTEAsSDwoLVE9QSUNfQk9BUkQQDBIOCgpUT1BJQ19GRUVEEA0SDwoLVE9QSUNfVE9ET1MQDhITCg9UT1BJQ19TQ0hFRFVMRVMQDxIPCgtUT1BJQ19QT09MUxAQEhAKDFRPUElDX0tBTkJBThAREhAKDFRPUElDX1RPS0VOUxASMlIKDFdhdGNoU2VydmljZRJCCgVXYXRjaBIaLnRydXNzX2FwaS52MS5XYXRjaFJlcXVlc3QaGy50cnVzc19hcGkudjEuV2F0Y2hSZXNwb25zZTABYgZwcm90bzM", [file_truss_api_v1_approval, file_truss_api_v1_common, file_truss_api_v1_feed, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_kanban, file_truss_api_v1_layout, file_truss_api_v1_pool, file_truss_api_v1_project, file_truss_api_v1_schedule, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_todo, file_truss_api_v1_token, file_truss_api_v1_turn]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvd2F0Y2gucHJvdG8SDHRydXNzX2FwaS52MSKdAQoISW50ZXJlc3QSIgoFdG9waWMYASABKA4yEy50cnVzc19hcGkudjEuVG9waWMSEgoKc2Vzc2lvbl9pZBgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEjMKCHRlcm1pbmFsGAQgASgLMiEudHJ1c3NfYXBpLnYxLlJlYWRUZXJtaW5hbFJlcXVlc3QiOQoMV2F0Y2hSZXF1ZXN0EikKCWludGVyZXN0cxgBIAMoCzIWLnRydXNzX2FwaS52MS5JbnRlcmVzdCI7CgpUZXh0QXBwZW5kEg8KB2l0ZW1faWQYASABKAkSDgoGb2Zmc2V0GAIgASgNEgwKBHRleHQYAyABKAkiFgoIRGVsZXRpb24SCgoCaWQYASABKAkijAcKBkNoYW5nZRIQCghyZXZpc2lvbhgBIAEoBBIqCghkZWxldGlvbhgCIAEoCzIWLnRydXNzX2FwaS52MS5EZWxldGlvbkgAEioKBmFwcGVuZBgDIAEoCzIYLnRydXNzX2FwaS52MS5UZXh0QXBwZW5kSAASIgoEaXRlbRgEIAEoCzISLnRydXNzX2FwaS52MS5JdGVtSAASIgoEdHVybhgFIAEoCzISLnRydXNzX2FwaS52MS5UdXJuSAASKAoHc2Vzc2lvbhgGIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uSAASKgoIYXBwcm92YWwYByABKAsyFi50cnVzc19hcGkudjEuQXBwcm92YWxIABIoCgdwcm9qZWN0GAggASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3RIABIiCgRob3N0GAkgASgLMhIudHJ1c3NfYXBpLnYxLkhvc3RIABIoCgdoYXJuZXNzGAogASgLMhUudHJ1c3NfYXBpLnYxLkhhcm5lc3NIABIkCgVncmFudBgLIAEoCzITLnRydXNzX2FwaS52MS5HcmFudEgAEiYKBmxheW91dBgMIAEoCzIULnRydXNzX2FwaS52MS5MYXlvdXRIABIqCgh0ZXJtaW5hbBgNIAEoCzIWLnRydXNzX2FwaS52MS5UZXJtaW5hbEgAEiIKBHRhc2sYDiABKAsyEi50cnVzc19hcGkudjEuVGFza0gAEiQKBWJvYXJkGA8gASgLMhMudHJ1c3NfYXBpLnYxLkJvYXJkSAASJAoFZW50cnkYECABKAsyEy50cnVzc19hcGkudjEuRW50cnlIABIiCgR0b2RvGBEgASgLMhIudHJ1c3NfYXBpLnYxLlRvZG9IABIqCghzY2hlZHVsZRgSIAEoCzIWLnRydXNzX2FwaS52MS5TY2hlZHVsZUgAEiIKBHBvb2wYEyABKAsyEi50cnVzc19hcGkudjEuUG9vbEgAEigKBHN5bmMYFCABKAsyGC50cnVzc19hcGkudjEuS2FuYmFuU3luY0gAEiQKBXRva2VuGBUgASgLMhMudHJ1c3NfYXBpLnYxLlRva2VuSAASIgoEd29yaxgWIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrSAASKAoHY29tbWVudBgXIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50SABCBgoEa2luZCK1AQoGVXBkYXRlEhAKCGludGVyZXN0GAEgASgNEg0KBXJlc2V0GAIgASgIEiUKB2NoYW5nZXMYAyADKAsyFC50cnVzc19hcGkudjEuQ2hhbmdlEiQKBmN1cnNvchgEIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3ISDwoHY3VycmVudBgFIAEoCBIsCgZvdXRwdXQYBiABKAsyHC50cnVzc19hcGkudjEuVGVybWluYWxPdXRwdXQiSAoNV2F0Y2hSZXNwb25zZRIlCgd1cGRhdGVzGAEgAygLMhQudHJ1c3NfYXBpLnYxLlVwZGF0ZRIQCghwcm9ibGVtcxgCIAMoCSqdAwoFVG9waWMSFQoRVE9QSUNfVU5TUEVDSUZJRUQQABISCg5UT1BJQ19TRVNTSU9OUxABEhIKDlRPUElDX1BST0pFQ1RTEAISDwoLVE9QSUNfSE9TVFMQAxITCg9UT1BJQ19IQVJORVNTRVMQBBITCg9UT1BJQ19BUFBST1ZBTFMQBRIUChBUT1BJQ19UUkFOU0NSSVBUEAYSEAoMVE9QSUNfR1JBTlRTEAcSEQoNVE9QSUNfTEFZT1VUUxAIEhMKD1RPUElDX1RFUk1JTkFMUxAJEhkKFVRPUElDX1RFUk1JTkFMX09VVFBVVBAKEg8KC1RPUElDX1RBU0tTEAsSDwoLVE9QSUNfQk9BUkQQDBIOCgpUT1BJQ19GRUVEEA0SDwoLVE9QSUNfVE9ET1MQDhITCg9UT1BJQ19TQ0hFRFVMRVMQDxIPCgtUT1BJQ19QT09MUxAQEhAKDFRPUElDX0tBTkJBThAREhAKDFRPUElDX1RPS0VOUxASEg4KClRPUElDX1dPUksQExISCg5UT1BJQ19DT01NRU5UUxAUMlIKDFdhdGNoU2VydmljZRJCCgVXYXRjaBIaLnRydXNzX2FwaS52MS5XYXRjaFJlcXVlc3QaGy50cnVzc19hcGkudjEuV2F0Y2hSZXNwb25zZTABYgZwcm90bzM", [file_truss_api_v1_approval, file_truss_api_v1_comment, file_truss_api_v1_common, file_truss_api_v1_feed, file_truss_api_v1_grant, file_truss_api_v1_harness, file_truss_api_v1_host, file_truss_api_v1_item, file_truss_api_v1_kanban, file_truss_api_v1_layout, file_truss_api_v1_pool, file_truss_api_v1_project, file_truss_api_v1_schedule, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_terminal, file_truss_api_v1_todo, file_truss_api_v1_token, file_truss_api_v1_turn, file_truss_api_v1_work]);
 
 /**
  * @generated from message truss_api.v1.Interest
@@ -291,6 +295,18 @@ export type Change = Message<"truss_api.v1.Change"> & {
      */
     value: Token;
     case: "token";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Work work = 22;
+     */
+    value: Work;
+    case: "work";
+  } | {
+    /**
+     * @generated from field: truss_api.v1.Comment comment = 23;
+     */
+    value: Comment;
+    case: "comment";
   } | { case: undefined; value?: undefined };
 };
 
@@ -497,6 +513,20 @@ export enum Topic {
    * @generated from enum value: TOPIC_TOKENS = 18;
    */
   TOKENS = 18,
+
+  /**
+   * Watch from the cursor of ListWork: from the beginning it sends every worktree that there has been.
+   *
+   * @generated from enum value: TOPIC_WORK = 19;
+   */
+  WORK = 19,
+
+  /**
+   * Review comments that have not been sent.
+   *
+   * @generated from enum value: TOPIC_COMMENTS = 20;
+   */
+  COMMENTS = 20,
 }
 
 /**

@@ -1,0 +1,216 @@
+"""Bringing a card's branch to the commit that a person will review, and noticing when that no longer holds."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees import rewrites
+from truss_agent.features.worktrees.committing import commit_for_review, require_fit_to_land, undo_own_changes
+from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.folder import Origins, differing, touch_times
+from truss_agent.features.worktrees.left_out import LITTER, MOST_NAMED, Sorted, ignored_work, sort_changes
+from truss_agent.features.worktrees.proving import Prover
+from truss_agent.features.worktrees.travel import Travel, card_ref
+from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.git.checkouts import Checkouts
+from truss_agent.machine.git.diffs import between
+from truss_agent.machine.git.runner import Git
+from truss_agent.machine.text import valid_text
+from truss_api.v1.task_pb2 import Verification
+from truss_link import job_pb2 as pb
+
+MOST_PATHS = 2000
+MOST_ROUNDS = 5
+QUIET_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Checking:
+    """One Verify job. `workspace` is the folder whose changes it commits, if there is one."""
+
+    job: pb.Job
+    outcome: pb.JobOutcome
+    prover: Prover
+    travel: Travel
+    checkouts: Checkouts
+    onto: str
+    workspace: Git | None
+
+    @property
+    def _git(self) -> Git:
+        return self.prover.repository
+
+    @property
+    def _origins(self) -> Origins:
+        return self.prover.worktrees.origins(self.job.worktree_id)
+
+    async def run(self) -> None:
+        """An edit that comes while the checks run is committed and checked in its turn."""
+        if self.workspace and not self._origins.private:  # 0.1.0 did not note what it copied
+            await self.prover.note_private()
+        if self.job.verify.after_edit:
+            await self._await_quiet()
+        for _ in range(MOST_ROUNDS):
+            failure = await self._round()
+            if not (late := await self._late_edits()):
+                await self._name_left_out()
+                if failure:
+                    raise failure
+                return
+            await self._await_quiet()
+        raise _restless(late)
+
+    async def _round(self) -> JobFailed | None:
+        """Returns how the commit fails, if it does."""
+        job, git = self.job, self._git
+        if self.workspace:
+            async with self.checkouts.locked(self.workspace):
+                await commit_for_review(self.workspace, job, self._origins, self.onto)
+        commit = await self._follow_rewrite(await repo.require_tip(git, job.branch))
+        await self._describe(commit)
+        try:
+            await require_fit_to_land(self.workspace or git, job, self._origins, self.outcome.base, commit)
+            if job.away:
+                await self.travel.deliver(git, job, commit)
+            await self._check(commit)
+        except JobFailed as failure:
+            return failure
+        return None
+
+    async def _check(self, commit: str) -> None:
+        job, outcome = self.job, self.outcome
+        if not outcome.file_count:
+            left = list((await self._sorted()).reasons)
+            aside = f" Truss leaves out {repo.some_of(left)}." if left else ""
+            raise JobFailed(
+                pb.CAUSE_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.{aside}"
+            )
+        outcome.pristine = False
+        if not outcome.checks:
+            return
+        if self.workspace is None:
+            await self.prover.check_commit(commit)
+            outcome.pristine = True
+            return
+        untouched = await touch_times(self.workspace)
+        if await self._late_edits():
+            raise JobFailed(pb.CAUSE_REJECTED, "Its folder changed before its checks could run.")
+        outcome.pristine = await self.prover.check_in_place(self.workspace, commit, untouched)
+
+    async def _follow_rewrite(self, commit: str) -> str:
+        """Returns the branch's tip, once it is rid of what the target has dropped, if that can be done."""
+        job, git = self.job, self._git
+        self.outcome.revives = False
+        if not await rewrites.was_dropped(git, job.fork_point, self.onto, commit):
+            return commit
+        replayed = ""
+        if job.verify.replay:
+            async with self.prover.worktrees.scratch(git, job.worktree_id, commit) as scratch:
+                replayed = await rewrites.replay(scratch, job.fork_point, self.onto, job.title)
+        # With nothing left, what the target dropped was this card's own work, merged by hand.
+        if replayed not in ("", self.onto):
+            if self.workspace:
+                async with self.checkouts.locked(self.workspace):
+                    await undo_own_changes(self.workspace, self._origins)
+            await repo.move_branch(
+                self.checkouts, git, job.branch, commit, replayed, f"truss: {job.target} was rewritten"
+            )
+            self._warn(f"{job.target} was rewritten, so this card's work was replayed on it. It was at {commit[:12]}.")
+            return replayed
+        self.outcome.revives = True
+        self._warn(await rewrites.revival_warning(git, job.fork_point, self.onto, job.target))
+        return commit
+
+    async def _describe(self, commit: str) -> None:
+        outcome = self.outcome
+        outcome.commit, outcome.base = commit, await repo.merge_base(self._git, self.onto, commit)
+        if not outcome.base:
+            raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{self.job.branch} shares no history with {self.job.target}.")
+        outcome.fork_point = self.job.fork_point if outcome.revives else outcome.base
+        changes = [change.message() for change in await between(self._git, outcome.base, commit).changes()]
+        outcome.paths[:] = [change.path for change in changes[:MOST_PATHS]]
+        outcome.file_count = len(changes)
+        outcome.added, outcome.removed = sum(c.added for c in changes), sum(c.removed for c in changes)
+
+    async def _sorted(self) -> Sorted:
+        return await sort_changes(self.workspace, self._origins, self.job.included) if self.workspace else Sorted()
+
+    async def _late_edits(self) -> list[str]:
+        if await repo.tip_of(self._git, self.job.branch) != self.outcome.commit:
+            return [self.job.branch]
+        return [change.path for change in (await self._sorted()).taken]
+
+    async def _await_quiet(self) -> None:
+        """Waits until the workspace has not changed for a while, since one save is seldom the whole edit."""
+        if not self.workspace:
+            return
+        deadline = time.monotonic() + self.prover.settings.background_timeout + QUIET_SECONDS
+        now = await touch_times(self.workspace)
+        while True:
+            await asyncio.sleep(QUIET_SECONDS)
+            before, now = now, await touch_times(self.workspace)
+            if now == before:
+                return
+            if time.monotonic() > deadline:
+                raise _restless(sorted(differing(before, now)))
+
+    async def _name_left_out(self) -> None:
+        found = await sort_folder_of(self._git, self.job, self.prover.worktrees)
+        left_out = found.unsaved(includable=bool(self.workspace))
+        if self.workspace:
+            left_out += await ignored_work(self.workspace, self._origins)
+        self.outcome.left_out.extend(left_out[:MOST_NAMED])
+        self.outcome.left_out_count = len(left_out)
+
+    def _warn(self, sentence: str) -> None:
+        if valid_text(sentence) not in self.outcome.warnings:
+            self.outcome.warnings.append(valid_text(sentence))
+
+
+def _restless(paths: list[str]) -> JobFailed:
+    why = f"Its folder keeps changing under its checks: {repo.some_of(paths)}."
+    return JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} Run the checks again once it is at rest.")
+
+
+async def sort_folder_of(git: Git, job: pb.Job, worktrees: Worktrees) -> Sorted:
+    """The changes in whichever folder has the card's branch checked out."""
+    folder, record = await repo.tree_on(git, job.branch), worktrees.record(job.worktree_id)
+    if not folder or (record and not record.whole):
+        return Sorted()
+    return await sort_changes(Git.at_top(str(folder)), worktrees.origins(job.worktree_id), job.included)
+
+
+async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Verification) -> None:
+    """For a worktree that has left the card's branch. It is not watched for, since any rebase does that for a while."""
+    if not (
+        (record := worktrees.record(job.worktree_id)) and record.whole and is_checkout(worktrees.path(job.worktree_id))
+    ):
+        return
+    git = Git.at_top(str(worktrees.path(job.worktree_id)))
+    if await repo.current_branch(git) == job.branch:
+        return
+    commits = await git.text("rev-list", "--max-count=1", "HEAD", "--not", reviewed.commit, repo.ref(job.target), "--")
+    if commits or (await sort_changes(git, record, job.included)).taken:
+        advice = "Bring it to that branch, or move it out of the folder."
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, f"Its worktree has work that is not on {job.branch}. {advice}")
+
+
+async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, reviewed: Verification, onto: str) -> None:
+    """Raises JobFailed if a merge `onto` the target would add to what was shown, or leave out what was not named.
+
+    A host that does not merge the card knows only of its own folder, and gives no `onto`.
+    """
+    delivered = await git.resolve(card_ref(job.worktree_id, "shared")) if job.away else reviewed.commit
+    if await repo.tip_of(git, job.branch) != delivered:
+        raise JobFailed(pb.CAUSE_BRANCH_MOVED, f"{job.branch} has moved since it was reviewed.")
+    if onto and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
+        why = f"{job.target} was rewritten, or took in part of this card, since it was reviewed."
+        raise JobFailed(pb.CAUSE_BRANCH_MOVED, why)
+    if not job.fork_point:  # every verification gives one, but for those of 0.1.0
+        raise JobFailed(pb.CAUSE_BRANCH_MOVED, "An earlier Truss checked it, less strictly.")
+    named = {(each.path, each.reason) for each in reviewed.left_out}
+    unsaved = (await sort_folder_of(git, job, worktrees)).unsaved(includable=False)[:MOST_NAMED]
+    if edited := [each.path for each in unsaved if each.reason != LITTER and (each.path, each.reason) not in named]:
+        raise JobFailed(pb.CAUSE_EDITED, f"Its folder was edited after its checks: {repo.some_of(edited)}.")

@@ -1,0 +1,155 @@
+"""Committing what an agent left in its workspace."""
+
+import os
+from collections.abc import Collection
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.folder import Change, Origins, folders_above, stored_name
+from truss_agent.features.worktrees.left_out import Sorted, sort_changes
+from truss_agent.machine.git.runner import UNTRACKED, Git, literal, nul_joined
+from truss_api.errors import Reason, TrussError
+from truss_link.job_pb2 import CAUSE_REJECTED, Job
+
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_GITLINK = "160000"
+
+
+async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: str) -> None:
+    """Commits all but what is to be left out. The user's hooks run, as they would for the user."""
+    if await repo.current_branch(workspace) != job.branch:
+        raise JobFailed(CAUSE_REJECTED, f"{workspace.folder} is no longer on {job.branch}. Bring the work back to it.")
+    merging = await workspace.resolve("MERGE_HEAD")
+    if (merging or await workspace.files("--unmerged")) and (marked := await _conflict_markers(workspace, merging)):
+        raise JobFailed(CAUSE_REJECTED, f"Conflict markers are left at {repo.some_of(marked)}.")
+    await _stage(workspace, origins, job.included, onto)
+    if not merging and not await workspace.records("diff-index", "--cached", "-z", "--name-only", "HEAD"):
+        return
+    await repo.require_identity(workspace)
+    try:
+        await workspace.patient().run("commit", "--no-edit", *(() if merging else ("--message", job.title)))
+    except TrussError as error:
+        if error.reason is not Reason.BUSY and await _has_commit_hook(workspace):
+            why = f"The work could not be committed; a hook may have refused it.\n{error.message}"
+            raise JobFailed(CAUSE_REJECTED, why) from error
+        raise
+
+
+async def commit_as_it_stands(workspace: Git, job: Job, origins: Origins, onto: str) -> None:
+    """Commits a workspace that is about to be lost: past hooks and conflicts, and from whichever branch it is on."""
+    git = workspace.unobserved().patient()
+    tip = await repo.require_tip(git, job.branch)
+    await _stage(git, origins, job.included, onto or tip)
+    tree = await git.text("write-tree")
+    heads = [await git.resolve(name) for name in ("HEAD", "MERGE_HEAD")]
+    others = [head for head in heads if head and not await repo.contains(git, tip, head)]
+    if others or tree != await git.resolve(f"{tip}^{{tree}}"):
+        parents = (word for parent in (tip, *others) for word in ("-p", parent))
+        message = f"Unfinished: {job.title}\n".encode()
+        commit = await git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message)
+        await git.run("update-ref", repo.ref(job.branch), commit, tip)
+
+
+async def undo_own_changes(workspace: Git, origins: Origins) -> None:
+    """Takes back what Truss's commands did to tracked files, which would stand in the way of a merge."""
+    changed = await workspace.records("diff", "-z", "--name-only", "--no-renames")
+    if ours := [name for name in changed if origins.may_destroy(workspace.folder, name)]:
+        await workspace.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_joined(ours))
+
+
+async def require_fit_to_land(git: Git, job: Job, origins: Origins, base: str, commit: str) -> None:
+    """Rejects what an agent's own commits may hold, and the diff does not show for what it is."""
+    if origins.private:
+        added = await git.records("log", "-z", "--format=", "--name-only", "--no-renames", f"{base}..{commit}", "--")
+        private = sorted({name for name in added if stored_name(name) in origins.private} - set(job.included))
+        if private := [name for name in private if not await git.resolve(f"{base}:{name}")]:
+            advice = "Take that out of every one of them, not just the last."
+            raise JobFailed(
+                CAUSE_REJECTED, f"The branch's commits hold {repo.some_of(private)}, which is private. {advice}"
+            )
+    for path, is_new, linked in await _gitlinks(git, "diff-tree", "-r", base, commit):
+        if is_new and path not in await _submodules(git, "--blob", f"{commit}:.gitmodules"):
+            advice = f"Run `git rm --cached {path}`, remove its .git, and commit its files."
+            raise JobFailed(CAUSE_REJECTED, f"{path} is a repository, and would land as an empty folder. {advice}")
+        if await _is_unpublished(git, path, linked):
+            why = f"The submodule {path} is on a commit that none of its remotes has, so nobody else could get it."
+            raise JobFailed(CAUSE_REJECTED, why)
+
+
+async def _stage(git: Git, origins: Origins, included: Collection[str], onto: str) -> None:
+    """Makes the index hold what is taken, and nothing that is left out, whatever the agent has staged."""
+    git = git.patient()
+    if links := [path for path, is_new, _ in await _gitlinks(git, "diff-index", "--cached", onto) if is_new]:
+        declared = await _submodules(git, "--file", ".gitmodules")
+        strays = [path for path in links if path not in declared and os.path.lexists(git.folder / path / ".git")]
+        await _update_index(git, ("--force-remove",), strays)
+    found = await sort_changes(git, origins, included)
+    found.taken += await _included_though_ignored(git, origins, included)
+    await _apply(git, found)
+
+
+async def _apply(git: Git, found: Sorted) -> None:
+    if staged := [change.path for change in found.left if change.staged]:
+        unstage = ("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD")
+        await git.run(*unstage, stdin=nul_joined(literal(staged)))
+    # Unlike `git add`, this reaches into a nested repository and beyond a sparse checkout.
+    await _update_index(git, ("--force-remove",), [change.path for change in found.taken if change.deleted])
+    present = [
+        change.path for change in found.taken if not change.deleted and os.path.lexists(git.folder / change.path)
+    ]
+    await _update_index(git, ("--add", "--remove", "--replace"), present)
+
+
+async def _update_index(git: Git, options: tuple[str, ...], paths: list[str]) -> None:
+    if paths:
+        await git.run("update-index", *options, "-z", "--stdin", stdin=nul_joined(paths))
+
+
+async def _included_though_ignored(git: Git, origins: Origins, included: Collection[str]) -> list[Change]:
+    """A folder is included without the private files in it, which nobody was shown."""
+    names = await git.files(*UNTRACKED, "--ignored", "--", *literal(included)) if included else []
+    private = set(origins.private) - set(included)
+    wanted = [name for name in names if private.isdisjoint(map(stored_name, (name, *folders_above(name))))]
+    return [Change(name, untracked=True) for name in wanted if not name.endswith("/")]
+
+
+async def _gitlinks(git: Git, *comparison: str) -> list[tuple[str, bool, str]]:
+    """The links to other repositories that differ: each one's path, whether it is new, and its commit."""
+    fields = await git.records(comparison[0], "-z", "--raw", "--no-abbrev", *comparison[1:])
+    links = []
+    for facts, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, _, linked, _ = facts.removeprefix(":").split()
+        if new_mode == _GITLINK:
+            links.append((path, old_mode != _GITLINK, linked))
+    return links
+
+
+async def _submodules(git: Git, *source: str) -> set[str]:
+    entries = await git.records("config", "-z", *source, "--get-regexp", r"^submodule\..*\.path$", ok=(0, 1))
+    return {entry.partition("\n")[2] for entry in entries}
+
+
+async def _is_unpublished(git: Git, path: str, commit: str) -> bool:
+    """False if the submodule is not checked out here, and so nothing is known."""
+    if not os.path.lexists(git.folder / path / ".git"):
+        return False
+    inner = Git.at_top(str(git.folder / path)).unobserved()
+    if not await inner.resolve(f"{commit}^{{commit}}"):
+        return False
+    return not await inner.text("for-each-ref", "--count=1", "--contains", commit, "refs/remotes", "refs/tags")
+
+
+async def _has_commit_hook(git: Git) -> bool:
+    hooks = git.folder / await git.text("rev-parse", "--git-path", "hooks")
+    return any(os.access(hooks / name, os.X_OK) for name in _COMMIT_HOOKS)
+
+
+async def _conflict_markers(workspace: Git, merging: str) -> list[str]:
+    """Each as `path:line`. A line that either side already had, such as a heading's underline, is none."""
+
+    async def new_since(side: str) -> list[str]:
+        complaints = await workspace.text("diff", "--check", side, ok=(0, 2))
+        return [line.rpartition(":")[0] for line in complaints.splitlines() if line.endswith("conflict marker")]
+
+    theirs = set(await new_since(merging or "HEAD"))
+    return [place for place in await new_since("HEAD") if place in theirs]

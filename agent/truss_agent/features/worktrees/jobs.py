@@ -1,0 +1,134 @@
+"""Runs the hub's jobs, one at a time for each card."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from truss_agent.features.worktrees.commands import run_command
+from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.work import Sessions, Work, Workshop
+from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.concurrency import Background
+from truss_agent.machine.git.checkouts import Checkouts
+from truss_agent.machine.processes.tree import ProcessTrees
+from truss_agent.machine.spool.spool import Spool
+from truss_agent.machine.text import valid_text
+from truss_api.errors import TrussError
+from truss_api.v1.task_pb2 import Evidence
+from truss_link.job_pb2 import Job, JobOutcome, JobReport, Outdated
+from truss_link.node_pb2 import Event
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 2
+# After each look at a card in Review, all of them rest this many times as long as it took, and at most a minute.
+_WATCH_REST = 30
+_LONGEST_REST_SECONDS = 60
+
+
+class Jobs:
+    def __init__(
+        self,
+        spool: Spool,
+        trees: ProcessTrees,
+        worktrees: Worktrees,
+        travel: Travel,
+        checkouts: Checkouts,
+        environment: Callable[[], Mapping[str, str]],
+    ) -> None:
+        self._spool = spool
+        self._trees = trees
+        self._shop = Workshop(worktrees, travel, checkouts, self._command)
+        self._environment = environment
+        # By card.
+        self._latest: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._looking = asyncio.Lock()
+        self._background = Background()
+
+    @property
+    def job_ids(self) -> list[str]:
+        return [job.id for job, _ in self._latest.values() if job.id]
+
+    def is_busy(self, worktree_id: str) -> bool:
+        return worktree_id in self._latest and not self._latest[worktree_id][0].HasField("watch")
+
+    def submit(self, job: Job, sessions: Sessions) -> None:
+        last = self._latest.get(job.worktree_id)
+        if last:
+            _cancel(*last)
+        running = self._background.start(self._run(job, last[1] if last else None, sessions))
+        entry = self._latest[job.worktree_id] = job, running
+        running.add_done_callback(
+            lambda _: self._latest.get(job.worktree_id) is entry and self._latest.pop(job.worktree_id)
+        )
+
+    async def close(self) -> None:
+        for entry in self._latest.values():
+            _cancel(*entry)
+        await self._background.wait()
+
+    async def _run(self, job: Job, last: asyncio.Task[None] | None, sessions: Sessions) -> None:
+        def report(news: JobReport) -> None:
+            news.worktree_id, news.job_id, news.fence = job.worktree_id, job.id, job.fence
+            self._spool.put(Event(job_report=news))
+
+        try:
+            if last:
+                await asyncio.wait([last])
+        finally:
+            if last:  # even if this one is cancelled in its turn, since the next waits only for this
+                await asyncio.wait([last])
+        work = Work(job, self._shop, sessions, report)
+        match job.WhichOneof("kind"):
+            case "cancel" | None:
+                pass
+            case "watch":
+                failure = await self._watch(work)
+                outdated = Outdated(verification_id=job.watch.reviewed.job_id, cause=failure.cause)
+                outdated.reason = valid_text(str(failure))
+                report(JobReport(outdated=outdated))
+            case kind:
+                report(JobReport(outcome=await self._do(job, work, kind, sessions)))
+
+    async def _do(self, job: Job, work: Work, kind: str, sessions: Sessions) -> JobOutcome:
+        outcome = work.outcome
+        try:
+            await work.find_repository()
+            await sessions.end(job.ended_session_ids)
+            async with self._shop.checkouts.working(work.folder, "its card is being checked or merged"):
+                await getattr(work, kind)()
+        except JobFailed as failure:
+            outcome.failure, outcome.cause = valid_text(str(failure)), failure.cause
+        except (TrussError, OSError, ValueError) as error:
+            outcome.failure = valid_text(str(error))
+        except Exception as error:
+            log.exception("A job failed.")
+            outcome.failure = f"The node failed: {error!r}. Its log has more."
+        return outcome
+
+    async def _watch(self, work: Work) -> JobFailed:
+        """Returns how the card has changed. A folder that cannot be read just now is looked at again."""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            async with self._looking:
+                start = time.monotonic()
+                try:
+                    with contextlib.suppress(TrussError, OSError):
+                        await work.find_repository()
+                        await work.look()
+                except JobFailed as failure:
+                    return failure
+                await asyncio.sleep(min((time.monotonic() - start) * _WATCH_REST, _LONGEST_REST_SECONDS))
+
+    async def _command(self, command: str, folder: Path, seconds: float) -> Evidence:
+        return await run_command(self._trees, command, folder, self._environment(), seconds)
+
+
+def _cancel(job: Job, running: asyncio.Task[None]) -> None:
+    """Landing runs to its end: git must not be stopped while it writes the user's files."""
+    if not job.HasField("land") and not running.cancelling():
+        running.cancel()

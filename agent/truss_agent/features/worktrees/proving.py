@@ -1,0 +1,146 @@
+"""Running a project's set-up and checks, so that evidence is only ever about the commit that it names."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from truss_agent.features.worktrees import folder
+from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.folder import Stamps
+from truss_agent.features.worktrees.repository import ProjectSettings
+from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.git.runner import Git
+from truss_api.v1 import task_pb2
+from truss_api.v1.task_pb2 import Evidence, EvidenceKind
+from truss_link import job_pb2 as pb
+
+_QUOTED_OUTPUT = 4000
+
+RunCommand = Callable[[str, Path, float], Awaitable[Evidence]]
+
+
+@dataclass(frozen=True)
+class _Touched:
+    """The files that changed in a workspace while a check ran there."""
+
+    folder: Path
+    names: set[str]
+    stamps: Stamps
+    # What was Truss's own before the check.
+    ours: set[str]
+
+
+@dataclass(frozen=True)
+class Prover:
+    """Its methods report each command's evidence, and raise JobFailed at the first that fails."""
+
+    worktree_id: str
+    repository: Git
+    worktrees: Worktrees
+    settings: ProjectSettings
+    checks: Sequence[str]
+    run: RunCommand
+    report: Callable[[Evidence], None]
+
+    async def set_up_worktree(self, workspace: Git) -> None:
+        """Copies `.worktreeinclude` and runs the set-up command, and records what that made."""
+        before = await folder.loose_files(workspace)
+        copied = await self.note_private()
+        try:
+            await self._copy_and_set_up(workspace, await workspace.resolve("HEAD"), copied)
+        finally:
+            self._claim(before, await folder.loose_files(workspace))
+
+    async def note_private(self) -> list[str]:
+        """Records that the files which `.worktreeinclude` names are the person's, and returns them."""
+        if copied := await folder.included_files(self.repository):
+            with self.worktrees.editing(self.worktree_id) as origins:
+                origins.private = sorted({*origins.private, *map(folder.stored_name, copied)})
+        return copied
+
+    async def check_scratch(self, scratch: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
+        await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
+        await self._prove(scratch, commit, kind, self.checks)
+
+    async def check_commit(self, commit: str) -> None:
+        async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
+            await self.check_scratch(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK)
+
+    async def check_in_place(self, workspace: Git, commit: str, untouched: dict[str, int]) -> bool:
+        """`untouched` are the folder's touch times from when it matched the commit. Returns whether it was pristine.
+
+        Others can reach this folder. If it changes under a check, that says nothing, and a scratch worktree decides.
+        """
+        bare = await folder.is_bare(workspace)
+        ignored = await folder.ignored_files(workspace)
+        origins, changes = self.worktrees.origins(self.worktree_id), await folder.changes_in(workspace)
+        ours = {change.path for change in changes if origins.owns(workspace.folder, change.path)}
+        try:
+            for command in self.checks:
+                evidence = await self.run(command, workspace.folder, self.settings.timeout)
+                touched = folder.differing(untouched, await folder.touch_times(workspace))
+                if touched or await workspace.resolve("HEAD") != commit:
+                    break
+                self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_CHECK)
+            else:
+                return bare
+        finally:
+            self._claim(ignored, await folder.ignored_files(workspace))
+        stamps = await asyncio.to_thread(folder.stamp, workspace.folder, touched)
+        await self._check_apart(commit, _Touched(workspace.folder, touched, stamps, ours))
+        return True
+
+    async def _check_apart(self, commit: str, touched: _Touched) -> None:
+        """Of what was `touched` in the workspace, it claims what the checks touch here too."""
+        async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
+            await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
+            untouched = await folder.touch_times(scratch)
+            try:
+                await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK, self.checks)
+            except JobFailed:
+                await self._claim_alike(scratch, untouched, touched)
+                raise
+            await self._claim_alike(scratch, untouched, touched)
+
+    async def _claim_alike(self, scratch: Git, untouched: dict[str, int], touched: _Touched) -> None:
+        changed = {change.path for change in await folder.changes_in(scratch)}
+        made = changed & folder.differing(untouched, await folder.touch_times(scratch))
+        alike = made & touched.names
+        # A name with a time or a random part differs between runs, so for those the folder decides.
+        places = {Path(name).parent for name in made - alike}
+        new_there = {name for name in touched.names - alike - untouched.keys() if Path(name).parent in places}
+        # A person may have put a file beside the project's, or edited one that the check rewrites too.
+        project_places = {Path(name).parent for name in untouched}
+        doubtful = {name for name in new_there if Path(name).parent in project_places}
+        for name in (alike & untouched.keys()) - touched.ours:
+            if not await asyncio.to_thread(folder.is_alike, touched.folder / name, scratch.folder / name):
+                doubtful.add(name)
+        with self.worktrees.editing(self.worktree_id) as origins:
+            origins.claim({}, {key: touched.stamps[key] for key in map(folder.stored_name, alike | new_there)})
+            origins.doubtful = sorted({*origins.doubtful, *map(folder.stored_name, doubtful)})
+
+    async def _copy_and_set_up(self, workspace: Git, commit: str, copied: list[str]) -> None:
+        await asyncio.to_thread(folder.copy_files, self.repository.folder, copied, workspace.folder)
+        if self.settings.setup:
+            await self._prove(workspace, commit, task_pb2.EVIDENCE_KIND_SETUP, [self.settings.setup])
+
+    async def _prove(self, workspace: Git, commit: str, kind: EvidenceKind.ValueType, commands: Sequence[str]) -> None:
+        for command in commands:
+            self._judge(await self.run(command, workspace.folder, self.settings.timeout), commit, kind)
+
+    def _judge(self, evidence: Evidence, commit: str, kind: EvidenceKind.ValueType) -> None:
+        evidence.kind, evidence.commit = kind, commit
+        self.report(evidence)
+        if evidence.passed:
+            return
+        how = f"took over {self.settings.timeout:g} s" if evidence.timed_out else f"exited with {evidence.exit_code}"
+        setting_up = kind == task_pb2.EVIDENCE_KIND_SETUP
+        what = "The set-up command" if setting_up else "The check"
+        said = f"{what} `{' '.join(evidence.command.split())}` {how}.\n{evidence.output[-_QUOTED_OUTPUT:]}".rstrip()
+        raise JobFailed(pb.CAUSE_UNSPECIFIED if setting_up else pb.CAUSE_REJECTED, said)
+
+    def _claim(self, before: Stamps, after: Stamps) -> None:
+        if before != after:
+            with self.worktrees.editing(self.worktree_id) as origins:
+                origins.claim(before, after)

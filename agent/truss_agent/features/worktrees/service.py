@@ -1,0 +1,112 @@
+"""WorktreeService."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.checking import MOST_PATHS
+from truss_agent.features.worktrees.folder import size_of
+from truss_agent.features.worktrees.jobs import Jobs
+from truss_agent.features.worktrees.work import Sessions
+from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.files.folders import checkout_of, enterable_folder
+from truss_agent.machine.files.project import naming_failures
+from truss_agent.machine.git.diffs import Comparison, between, read_diff
+from truss_agent.machine.git.origin import origin_of
+from truss_agent.machine.git.runner import Git
+from truss_agent.machine.paging import page
+from truss_agent.machine.text import valid_text
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_worktree_pb2 as pb
+
+_OLD_GIT = (128, 129)
+
+
+class WorktreeService:
+    def __init__(self, worktrees: Worktrees, jobs: Jobs, sessions: Sessions) -> None:
+        self._worktrees = worktrees
+        self._jobs = jobs
+        self._sessions = sessions
+
+    async def GetRepository(self, request: pb.GetRepositoryRequest) -> pb.GetRepositoryResponse:
+        folder = enterable_folder(request.folder).resolve()
+        if not (top := checkout_of(folder)):
+            advice = "A card needs one: run `git init` and make a commit."
+            raise TrussError(Reason.NOT_A_REPOSITORY, f"{folder} is not in a git repository. {advice}")
+        record = (
+            self._worktrees.record(top.name) if top.name.isalnum() and self._worktrees.path(top.name) == top else None
+        )
+        git = Git.at_top(record.root if record else str(top))
+        target = request.target or (record.target if record else await repo.current_branch(git))
+        if not target or target.startswith(("truss/card-", "-")):
+            raise TrussError(Reason.INVALID, f"{top} is on no branch that cards can be merged into. Name a target.")
+        found = pb.GetRepositoryResponse(root=str(git.folder), target=target, origin=await origin_of(str(git.folder)))
+        try:
+            found.checks.extend((await repo.settings_at(git, await repo.require_tip(git, target), target)).checks)
+            await repo.require_identity(git)
+        except TrussError as error:
+            found.problem = valid_text(error.message)
+        return found
+
+    async def CompareBranch(self, request: pb.CompareBranchRequest) -> pb.CompareBranchResponse:
+        git = Git.at_top(request.root)
+        found = pb.CompareBranchResponse(tip=await repo.tip_of(git, request.branch))
+        onto = await repo.require_tip(git, request.target)
+        if not (commit := _commit_id(request.commit) if request.commit else found.tip):
+            return found
+        found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)
+        changes = await between(git, found.base, commit).changes() if found.base else []
+        found.files.extend(change.message() for change in changes[:MOST_PATHS])
+        found.file_count = len(changes)
+        found.behind = int(await git.text("rev-list", "--count", f"{commit}..{onto}"))
+        if found.behind and found.base:
+            trial = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit)
+            records = await git.records(*trial, ok=(0, 1, *_OLD_GIT))
+            found.conflicts.extend(map(valid_text, records[1:MOST_PATHS]))
+            found.conflicts_unknown = not records
+        if (folder := await repo.tree_on(git, request.branch)) and await repo.uncommitted(Git.at_top(str(folder))):
+            found.uncommitted_in = valid_text(str(folder))
+        return found
+
+    def ReadBranchDiff(self, request: pb.ReadBranchDiffRequest) -> AsyncGenerator[pb.ReadBranchDiffResponse, None]:
+        return read_diff(request, _comparing, pb.ReadBranchDiffResponse)
+
+    async def ListWorktrees(self, request: pb.ListWorktreesRequest) -> pb.ListWorktreesResponse:
+        worktree_ids, token = page(self._worktrees.worktree_ids(), request.page_size, request.page_token)
+        response = pb.ListWorktreesResponse(next_page_token=token)
+        for worktree_id in worktree_ids:
+            if record := self._worktrees.record(worktree_id):
+                path = self._worktrees.path(worktree_id)
+                row = response.worktrees.add(
+                    task_id=worktree_id, path=str(path), root=record.root, branch=record.branch
+                )
+                row.size = await asyncio.to_thread(size_of, path)
+                row.keeps = valid_text(await self._worktrees.work_at_risk(worktree_id, record))
+        return response
+
+    async def RemoveWorktree(self, request: pb.RemoveWorktreeRequest) -> pb.RemoveWorktreeResponse:
+        path = self._worktrees.path(request.task_id)
+        if not self._worktrees.record(request.task_id):
+            raise TrussError(Reason.NOT_FOUND, f"This host has no worktree for the card {request.task_id}.")
+        if self._jobs.is_busy(request.task_id) or self._sessions.works_in(path):
+            raise TrussError(Reason.BUSY, f"Something is at work in {path}. Stop its card, or close its chat.")
+        with naming_failures("remove", str(path)):
+            if at_risk := await self._worktrees.remove(request.task_id, trash=request.trash):
+                raise TrussError(
+                    Reason.WORK_AT_RISK, f"{path} was left, since it has {at_risk}. It can go to the trash."
+                )
+        return pb.RemoveWorktreeResponse()
+
+
+@asynccontextmanager
+async def _comparing(request: pb.ReadBranchDiffRequest, paths: list[str]) -> AsyncIterator[Comparison]:
+    base, commit = _commit_id(request.base), _commit_id(request.commit)
+    yield between(Git.at_top(request.root), base, commit, paths)
+
+
+def _commit_id(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40,64}", text):
+        raise TrussError(Reason.INVALID, f"{text[:80]!r} is not a commit's whole id.")
+    return text

@@ -1,0 +1,1 @@
+"""Worktrees: one way to check, review and land, whoever did the work."""

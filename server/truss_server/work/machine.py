@@ -1,0 +1,396 @@
+"""The rules of one worktree, as a state machine. It reads no clock and touches nothing: it changes the worktree, and
+lists the jobs for its hosts.
+
+    preparing ─► open ⇄ checking ─► ready ─► merge queued ─► merging ─► landing ─► merged        any ─► dropped
+                 ▲ └─► syncing        │
+                 └────────────────────┘  any new edit, prompt or sync
+
+Its callers ask `states.require`, or their card's moves, whether a step is open.
+"""
+
+import copy
+from collections.abc import Sequence
+from datetime import datetime
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_pb2
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.task_pb2 import Evidence, Merge, PendingJob
+from truss_api.v1.work_pb2 import WorkFailure
+from truss_link import job_pb2 as link
+from truss_link.job_pb2 import JobOutcome, Standing
+from truss_server.core.names import one_line
+from truss_server.work import gate
+from truss_server.work.jobs import Jobs, branch_hosts, commits_for_it, other_host_id
+from truss_server.work.states import AT_REST, ENDED, MERGING, ON_ITS_WAY
+from truss_server.work.worktree_pb2 import Asked, Worktree
+
+MOST_REBUILDS = 3
+REASON_CHARACTERS = 300
+
+_MOST_INCLUDED = 1000
+_MOST_CONFLICTS = 100
+_OUTDATING = (link.CAUSE_BRANCH_MOVED, link.CAUSE_EDITED)
+_FAILURE_KINDS = {link.CAUSE_REJECTED: WorkFailure.KIND_REJECTED, link.CAUSE_CONFLICT: WorkFailure.KIND_CONFLICT}
+
+
+class WorktreeMachine:
+    def __init__(self, worktree: Worktree, now: datetime) -> None:
+        self.worktree = worktree
+        self.before = copy.deepcopy(worktree)
+        self.now = now
+        self.jobs = Jobs(worktree)
+
+    @property
+    def awaited_hosts(self) -> list[str]:
+        """Those that it has just begun to wait for."""
+        worktree = self.worktree
+        if worktree.state == pb.WORK_STATE_MERGE_QUEUED:
+            return [worktree.host_id]
+        return [worktree.host_id, worktree.job.host_id] if worktree.job.id not in ("", self.before.job.id) else []
+
+    # What a person or a card asks of it.
+
+    def place(self, host_id: str, *, on_runner: bool = False) -> None:
+        """Says which host has its folder, and so its latest work."""
+        worktree = self.worktree
+        if host_id != worktree.folder_host_id:
+            worktree.planned_folder = ""
+        worktree.folder_host_id = host_id
+        worktree.on_runner = on_runner
+        worktree.away_host_id = "" if host_id == worktree.host_id else host_id
+
+    def prepare(self, asked: Asked | None = None) -> None:
+        self.worktree.asked.CopyFrom(asked or Asked())
+        self.prepare_again()
+
+    def prepare_again(self) -> None:
+        """With whatever was asked of the last try, if that failed."""
+        self.worktree.ClearField("merge")
+        self.worktree.kept_for_chat = False
+        self._start(pb.WORK_STATE_PREPARING, self._folder_host_id)
+
+    def sync(self, *, rebase: bool = False, leave_conflicts: bool = False) -> None:
+        was_ready = self.worktree.state == pb.WORK_STATE_READY and not leave_conflicts
+        self.worktree.asked.CopyFrom(Asked(rebase=rebase, leave_conflicts=leave_conflicts, was_ready=was_ready))
+        self._start(pb.WORK_STATE_SYNCING, self._folder_host_id)
+
+    def check(self, include: Sequence[str] = ()) -> None:
+        if include:
+            self._include(include)
+        # A card's last host may be gone for good, and what it delivered can be checked without it.
+        in_its_folder = include or not self.worktree.HasField("card")
+        self._start(pb.WORK_STATE_CHECKING, self._folder_host_id if in_its_folder else "")
+
+    def check_in_passing(self) -> None:
+        """For an agent that goes on working: it gets a verification, and stays open."""
+        self.jobs.give()
+
+    def merge(self, word: Merge, *, revive: bool) -> None:
+        self.worktree.merge.CopyFrom(gate.accepted(self.worktree, word, revive=revive))
+        self.worktree.merge.time.FromDatetime(self.now)
+        self._enter(pb.WORK_STATE_MERGE_QUEUED)
+
+    def begin_merge(self, first_ask: str = "") -> None:
+        """`first_ask` is another host that has its folder, and is there to say whether that was edited."""
+        self._enter(pb.WORK_STATE_MERGING)
+        self.jobs.give(first_ask)
+
+    def stop(self) -> None:
+        if self.worktree.state in MERGING:
+            self.jobs.cancel()
+            self._not_merged("The merge was called off.")
+        else:
+            self.reopen("Its checks were stopped.")
+
+    def reopen(self, reason: str = "") -> None:
+        """Calls off whatever its hosts are doing, short of landing, and forgets that it was ready."""
+        state = self.worktree.state
+        if state == pb.WORK_STATE_LANDING:
+            return
+        self.jobs.cancel()
+        if state == pb.WORK_STATE_PREPARING:
+            self._enter(pb.WORK_STATE_FAILED, reason or "It was stopped while it was being prepared.")
+        elif state in ON_ITS_WAY | {pb.WORK_STATE_OPEN, pb.WORK_STATE_SYNCING}:
+            self._enter(pb.WORK_STATE_OPEN, reason)
+
+    def redefined(self) -> None:
+        """Its checks or its target are new, so what was proved no longer counts."""
+        if self.worktree.state == pb.WORK_STATE_READY and self.worktree.HasField("card"):
+            self.check()
+        else:
+            self.reopen()
+
+    def retarget(self, target: str) -> None:
+        self.worktree.target = target
+        self.worktree.fork_point = self.worktree.merged_in = ""
+        self.redefined()
+
+    def rename(self, branch: str) -> None:
+        self.worktree.branch = branch
+        if self.worktree.state == pb.WORK_STATE_READY:
+            self.watch(branch_hosts(self.worktree))
+
+    def drop(self, *, trash: bool = False) -> None:
+        if self.worktree.state not in ENDED:
+            self.jobs.cancel()
+            self._enter(pb.WORK_STATE_DROPPED)
+        self.tidy(trash=trash)
+
+    def tidy(self, *, trash: bool = False) -> None:
+        for host_id in branch_hosts(self.worktree):
+            self.jobs.tidy(host_id, dropped=self.worktree.state == pb.WORK_STATE_DROPPED, trash=trash)
+
+    def watch(self, host_ids: Sequence[str]) -> None:
+        for host_id in host_ids:
+            self.jobs.watch(host_id)
+
+    # What happens to it.
+
+    def agents_are(self, *, busy: bool) -> None:
+        self.worktree.agent_busy = busy
+        if busy and self.worktree.state in ON_ITS_WAY:
+            self.reopen()
+            self.worktree.ClearField("merge")
+        self._notice_merge()
+
+    def stands(self, standing: Standing) -> None:
+        worktree = self.worktree
+        worktree.status.CopyFrom(standing.status)
+        worktree.merged_in = standing.merged_in
+        if standing.branch not in ("", worktree.branch):
+            self.rename(standing.branch)
+        self._notice_merge()
+
+    def proved(self, evidence: Evidence) -> None:
+        job = self.worktree.job
+        self.worktree.evidence_count += 1
+        if evidence.commit != job.commit:
+            job.commit = evidence.commit
+            del job.passed[:]
+        if evidence.passed and evidence.kind != task_pb2.EVIDENCE_KIND_SETUP:
+            job.passed.append(evidence.command)
+
+    def job_waits(self, words: str) -> None:
+        self.worktree.reason = one_line(words, REASON_CHARACTERS)
+
+    def outdated(self, host_id: str, cause: link.Cause.ValueType, why: str) -> None:
+        """What was checked is no longer all that there is, on this host. Only a card is checked again unasked."""
+        worktree = self.worktree
+        worktree.fork_point = worktree.fork_point or worktree.verification.base  # 0.1.0 kept none
+        edited = cause == link.CAUSE_EDITED
+        if not worktree.HasField("card"):
+            self._enter(pb.WORK_STATE_OPEN, why)
+        elif edited and not commits_for_it(worktree):
+            self._fail(pb.WORK_STATE_OPEN, f"{why} Commit or remove that, and run the checks.")
+        else:
+            worktree.away_host_id = "" if host_id == worktree.host_id else host_id
+            self._enter(pb.WORK_STATE_CHECKING, why)
+            self.jobs.give(after_edit=edited)
+
+    def job_ended(self, outcome: JobOutcome) -> None:
+        worktree, job = self.worktree, PendingJob()
+        job.CopyFrom(worktree.job)
+        worktree.ClearField("job")
+        merging = worktree.state == pb.WORK_STATE_MERGING
+        if job.handing_in:
+            if outcome.failure and worktree.state not in ENDED:
+                self._fail(pb.WORK_STATE_FAILED, f"Its runner could not hand in its work. {outcome.failure}")
+        elif outcome.cause == link.CAUSE_MERGED_ELSEWHERE and worktree.state != pb.WORK_STATE_OPEN:
+            self._merged_elsewhere(outcome.base, outcome.commit)
+        elif merging and outcome.cause in _OUTDATING:
+            worktree.merge.failure = outcome.failure
+            self.outdated(job.host_id, outcome.cause, outcome.failure)
+        elif merging and job.host_id != worktree.host_id:
+            self.jobs.give()
+        else:
+            self._take_outcome(job, outcome)
+
+    def tidied(self, outcome: JobOutcome) -> None:
+        self.worktree.tidy_job_id = ""
+        self.worktree.folder = outcome.folder
+        self.worktree.kept = outcome.kept
+
+    def give_job_again(self) -> None:
+        if self.worktree.job.handing_in:
+            self.jobs.hand_in()
+        else:
+            self.jobs.give()
+
+    def host_lost(self, host_id: str, why: str) -> None:
+        """What it had delivered can still be checked and merged, unless it is the host that merges."""
+        worktree = self.worktree
+        if worktree.away_host_id == host_id:
+            worktree.away_host_id = ""
+        if worktree.job.host_id != host_id or worktree.state == pb.WORK_STATE_LANDING:
+            return
+        needed = not worktree.job.handing_in
+        worktree.job.handing_in = False
+        self.jobs.cancel()
+        if needed:
+            self._fail(pb.WORK_STATE_FAILED if worktree.state == pb.WORK_STATE_PREPARING else pb.WORK_STATE_OPEN, why)
+
+    def host_removed(self, host_id: str, why: str) -> None:
+        """One that was only revoked may return, and finish a landing."""
+        worktree = self.worktree
+        if worktree.state == pb.WORK_STATE_LANDING and worktree.job.host_id == host_id:
+            self.jobs.cancel()
+            self._fail(pb.WORK_STATE_OPEN, f"{why} The merge may have landed there: look at {worktree.target}.")
+
+    @property
+    def _folder_host_id(self) -> str:
+        return self.worktree.away_host_id or other_host_id(self.worktree)
+
+    def _start(self, state: pb.WorkState.ValueType, host_id: str) -> None:
+        self.worktree.away_host_id = host_id or self.worktree.away_host_id
+        self._enter(state)
+        self.jobs.give()
+
+    def _include(self, paths: Sequence[str]) -> None:
+        worktree = self.worktree
+        offered = {each.path.rstrip("/"): each.path for each in worktree.verification.left_out if each.includable}
+        if unknown := [path for path in paths if path.rstrip("/") not in offered]:
+            raise TrussError(Reason.NOT_FOUND, f"{unknown[0][:200]} is not among the paths that were left out.")
+        if not commits_for_it(worktree):
+            why = f"It is in your own checkout. Commit it on {worktree.branch} yourself."
+            raise TrussError(Reason.MOVE_REFUSED, why)
+        worktree.included[:] = dict.fromkeys([*worktree.included, *(offered[path.rstrip("/")] for path in paths)])
+        if len(worktree.included) > _MOST_INCLUDED:
+            why = f"At most {_MOST_INCLUDED} paths can be included. Commit these yourself."
+            raise TrussError(Reason.TOO_LARGE, why)
+
+    def _take_outcome(self, job: PendingJob, outcome: JobOutcome) -> None:
+        worktree = self.worktree
+        if worktree.state != pb.WORK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
+            worktree.project_checks[:] = outcome.project_checks
+        worktree.fork_point = outcome.fork_point or worktree.fork_point
+        match worktree.state:
+            case pb.WORK_STATE_PREPARING:
+                self._prepared(outcome)
+            case pb.WORK_STATE_SYNCING:
+                self._synced(outcome)
+            case pb.WORK_STATE_MERGING:
+                self._built(job, outcome)
+            case pb.WORK_STATE_LANDING:
+                self._landed(outcome)
+            case _:
+                self._verified(job, outcome)
+
+    def _prepared(self, outcome: JobOutcome) -> None:
+        """A chat goes on in a folder whose set-up failed, so that its agent can mend that."""
+        worktree = self.worktree
+        if outcome.failure and (worktree.card.leased or worktree.card.outside or not outcome.folder):
+            self._fail(pb.WORK_STATE_FAILED, outcome.failure)
+            return
+        if worktree.merged_commit:
+            worktree.ClearField("verification")
+        worktree.ClearField("asked")
+        worktree.folder = outcome.folder
+        worktree.kept = worktree.merged_commit = worktree.merged_in = ""
+        if outcome.failure:
+            self._fail(pb.WORK_STATE_OPEN, outcome.failure, link.CAUSE_REJECTED)
+        else:
+            self._enter(pb.WORK_STATE_OPEN, " ".join(outcome.warnings))
+
+    def _synced(self, outcome: JobOutcome) -> None:
+        worktree = self.worktree
+        was_ready = worktree.asked.was_ready and not worktree.agent_busy
+        worktree.ClearField("asked")
+        if outcome.failure:
+            state = pb.WORK_STATE_READY if was_ready else pb.WORK_STATE_OPEN
+            self._fail(state, outcome.failure, outcome.cause, outcome.paths)
+        elif was_ready and outcome.commit == worktree.verification.commit:
+            self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
+        elif was_ready and worktree.HasField("card"):
+            self.check()
+        else:
+            self._enter(pb.WORK_STATE_OPEN, " ".join(outcome.warnings))
+
+    def _verified(self, job: PendingJob, outcome: JobOutcome) -> None:
+        worktree = self.worktree
+        worktree.verification.CopyFrom(gate.verification_of(worktree, job, outcome))
+        worktree.verification.time.FromDatetime(self.now)
+        worktree.retries = outcome.retries
+        if worktree.state != pb.WORK_STATE_CHECKING:
+            return
+        if worktree.verification.failure:
+            self._fail(pb.WORK_STATE_OPEN, worktree.verification.failure, outcome.cause)
+        else:
+            self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
+
+    def _built(self, job: PendingJob, outcome: JobOutcome) -> None:
+        merge = self.worktree.merge
+        if failure := gate.merge_failure(self.worktree, job, outcome):
+            merge.conflicts[:] = outcome.paths[:_MOST_CONFLICTS]
+            self._not_merged(failure, outcome.cause)
+        else:
+            merge.onto, merge.commit = outcome.base, outcome.commit
+            self._enter(pb.WORK_STATE_LANDING)
+            self.jobs.give()
+
+    def _landed(self, outcome: JobOutcome) -> None:
+        worktree = self.worktree
+        if outcome.cause == link.CAUSE_TARGET_MOVED and worktree.merge.rebuilds < MOST_REBUILDS:
+            worktree.merge.rebuilds += 1
+            self.begin_merge()
+        elif outcome.failure:
+            self._not_merged(outcome.failure)
+        else:
+            self._merged(worktree.merge.reviewed_commit)
+            if other := other_host_id(worktree):
+                self.jobs.tidy(other)
+            else:
+                self.tidied(outcome)
+
+    def _not_merged(self, why: str, cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED) -> None:
+        merge = self.worktree.merge
+        merge.failure = why
+        merge.onto = merge.commit = ""
+        self._fail(pb.WORK_STATE_READY, why, cause, merge.conflicts)
+        self.worktree.reason = one_line(f"Not merged. {why}", REASON_CHARACTERS)
+
+    def _notice_merge(self) -> None:
+        worktree = self.worktree
+        in_use = worktree.agent_busy or worktree.card.leased or worktree.HasField("job")
+        if worktree.merged_in and worktree.state in AT_REST and not in_use:
+            self._merged_elsewhere(worktree.status.commit, worktree.merged_in)
+
+    def _merged_elsewhere(self, tip: str, target_tip: str) -> None:
+        self.worktree.merge.CopyFrom(Merge(reviewed_commit=tip, commit=target_tip, elsewhere=True))
+        self.worktree.merge.time.FromDatetime(self.now)
+        self._merged(tip)
+        self.tidy()
+
+    def _merged(self, tip: str) -> None:
+        self.worktree.merged_commit = tip
+        self.worktree.tried = False
+        self._enter(pb.WORK_STATE_MERGED)
+
+    def _fail(
+        self,
+        state: pb.WorkState.ValueType,
+        text: str,
+        cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED,
+        paths: Sequence[str] = (),
+    ) -> None:
+        self._enter(state, text)
+        failure = WorkFailure(
+            kind=_FAILURE_KINDS.get(cause, WorkFailure.KIND_UNSPECIFIED), text=text, paths=paths[:_MOST_CONFLICTS]
+        )
+        self.worktree.failure.CopyFrom(failure)
+        self.worktree.failure_count += 1
+
+    def _enter(self, state: pb.WorkState.ValueType, reason: str = "") -> None:
+        worktree = self.worktree
+        worktree.reason = one_line(reason, REASON_CHARACTERS)
+        worktree.ClearField("failure")
+        if state == worktree.state:
+            return
+        if state == pb.WORK_STATE_READY:
+            worktree.away_host_id = ""
+            self.watch(branch_hosts(worktree))
+        elif worktree.state == pb.WORK_STATE_READY:
+            for host_id in branch_hosts(worktree):
+                self.jobs.end_watch(host_id)
+        worktree.state = state
+        worktree.state_time.FromDatetime(self.now)

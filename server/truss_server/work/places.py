@@ -1,0 +1,142 @@
+"""Where a new chat works: in a plain folder, in a worktree that is there, or in a new one."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+from truss_api.credentials import new_id
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
+from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
+from truss_api.v1.session_pb2 import Session, WorktreeChoice
+from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
+from truss_link.host_work_pb2 import PlanWorktreeRequest, PlanWorktreeResponse
+from truss_server.chat.lifecycle.places import Place
+from truss_server.chat.turns.rules import title_from
+from truss_server.core.names import one_line
+from truss_server.core.store.database import Database
+from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet.hosts.links import Links
+from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.fleet.projects.rows import PROJECTS, project_at
+from truss_server.work import names, saving
+from truss_server.work.machine import WorktreeMachine
+from truss_server.work.rows import find_worktree, worktree_round
+from truss_server.work.worktree_pb2 import Asked, Worktree
+
+
+@dataclass(frozen=True)
+class WorktreePlaces:
+    """Implements `Places`."""
+
+    database: Database
+    links: Links
+
+    async def host_of(self, choice: WorktreeChoice) -> str:
+        async with self.database.read() as db:
+            return (await find_worktree(db, choice.worktree_id)).folder_host_id
+
+    async def in_folder(self, host: Host, folder: str) -> Place:
+        found = await self.links.ask(host, ResolveFolderRequest(host_id=host.id, path=folder), ResolveFolderResponse)
+
+        async def place(tx: Transaction, chat: Session) -> None:
+            if worktree := await worktree_round(tx, host.id, found.path):
+                _join(chat, worktree)
+            else:
+                chat.project_id = await project_at(tx, host.id, found.project_root, found.origin)
+                await _remember_choice(tx, chat)
+            chat.folder = found.path
+
+        return place
+
+    async def in_worktree(self, host: Host, folder: str, choice: WorktreeChoice, title: str) -> Place:
+        if choice.worktree_id:
+            return partial(_share, choice.worktree_id)
+        worktree, origin = await self.plan(host, folder, choice, one_line(title) or title_from(choice.prompt))
+
+        async def place(tx: Transaction, chat: Session) -> None:
+            await create(tx, worktree, origin, Asked())
+            _join(chat, worktree)
+            await _remember_choice(tx, chat)
+
+        return place
+
+    async def plan(self, host: Host, folder: str, choice: WorktreeChoice, title: str) -> tuple[Worktree, str]:
+        """A worktree with its folder on this host, and its repository's origin. Nothing is stored yet."""
+        merger = host
+        if choice.project_id:
+            async with self.database.read() as db:
+                merger, folder = await _checkout_for(db, choice.project_id, host)
+        if not folder:
+            raise TrussError(Reason.INVALID, "Name the folder or the project that the worktree is of.")
+        request = PlanWorktreeRequest(
+            worktree_id=new_id(),
+            folder=folder,
+            title=title,
+            branch=choice.branch and names.branch_name(choice.branch),
+            start_point=choice.start_point and names.branch_name(choice.start_point),
+            target=choice.target and names.target_name(choice.target),
+            folder_elsewhere=merger.id != host.id,
+        )
+        planned = await self.links.ask(merger, request, PlanWorktreeResponse)
+        if request.folder_elsewhere:
+            folder_only = PlanWorktreeRequest(worktree_id=request.worktree_id, title=title, branch=planned.branch)
+            planned.folder = (await self.links.ask(host, folder_only, PlanWorktreeResponse)).folder
+        worktree = Worktree(
+            id=request.worktree_id,
+            title=title or planned.branch,
+            host_id=merger.id,
+            root=planned.root,
+            subfolder=planned.subfolder,
+            branch=planned.branch,
+            target=planned.target,
+            start_point=request.start_point,
+            project_checks=planned.checks,
+            workspace=WORKSPACE_WORKTREE,
+            planned_folder=planned.folder,
+            folder_host_id=host.id,
+        )
+        return worktree, planned.origin
+
+
+async def create(tx: Transaction, worktree: Worktree, origin: str, asked: Asked) -> None:
+    worktree.project_id = await project_at(tx, worktree.host_id, worktree.root, origin)
+    worktree.create_time.FromDatetime(tx.now)
+    await names.require_own_branch(tx, worktree)
+    machine = WorktreeMachine(worktree, tx.now)
+    machine.place(worktree.folder_host_id)
+    machine.prepare(asked)
+    await saving.save(tx, machine)
+
+
+def working_folder(worktree: Worktree) -> str:
+    """Where its agents work."""
+    return str(PurePosixPath(worktree.folder or worktree.planned_folder, worktree.subfolder))
+
+
+async def _share(prefix: str, tx: Transaction, chat: Session) -> None:
+    worktree = await find_worktree(tx, prefix)
+    if worktree.workspace != WORKSPACE_WORKTREE or not (worktree.folder or worktree.planned_folder):
+        raise TrussError(Reason.NOT_FOUND, f"“{worktree.title}” has no folder of its own now. Start a new worktree.")
+    _join(chat, worktree)
+
+
+def _join(chat: Session, worktree: Worktree) -> None:
+    chat.worktree_id = worktree.id
+    chat.project_id = worktree.project_id
+    chat.folder = working_folder(worktree)
+    chat.task_id = worktree.id if worktree.HasField("card") else ""
+
+
+async def _remember_choice(tx: Transaction, chat: Session) -> None:
+    project = await PROJECTS.find(tx, chat.project_id)
+    if project.prefers_worktrees != bool(chat.worktree_id):
+        project.prefers_worktrees = bool(chat.worktree_id)
+        await PROJECTS.save(tx, project)
+
+
+async def _checkout_for(db: Reader, project_id: str, host: Host) -> tuple[Host, str]:
+    """This host's own, or else that of the first host that can be asked."""
+    project = await PROJECTS.find(db, project_id)
+    found = [(await HOSTS.find(db, each.host_id), each.path) for each in project.checkouts]
+    return min(found, key=lambda each: (each[0].id != host.id, each[0].state != HOST_STATE_JOINED, not each[0].online))

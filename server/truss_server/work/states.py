@@ -1,0 +1,74 @@
+"""A worktree's states, and what a person may ask of it in each."""
+
+from enum import Enum, auto
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
+from truss_server.work.worktree_pb2 import Worktree
+
+AT_REST = {pb.WORK_STATE_OPEN, pb.WORK_STATE_READY}
+# It can still be called off.
+MERGING = {pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING}
+# From its checks until it lands, any news takes it back to open.
+ON_ITS_WAY = {pb.WORK_STATE_CHECKING, pb.WORK_STATE_READY, *MERGING}
+ENDED = {pb.WORK_STATE_MERGED, pb.WORK_STATE_DROPPED}
+# It has to be prepared before an agent can work in it.
+UNPREPARED = {pb.WORK_STATE_FAILED, *ENDED}
+# Its host is changing its folder, so prompts wait.
+OCCUPIED = {pb.WORK_STATE_PREPARING, pb.WORK_STATE_SYNCING, pb.WORK_STATE_LANDING}
+
+
+class Action(Enum):
+    CHECK = auto()
+    SYNC = auto()
+    MERGE = auto()
+    STOP = auto()
+    DROP = auto()
+    EDIT = auto()
+    TRY = auto()
+
+
+_OPEN_IN = {
+    Action.CHECK: AT_REST,
+    Action.SYNC: AT_REST | UNPREPARED,
+    Action.MERGE: {pb.WORK_STATE_READY},
+    Action.STOP: {pb.WORK_STATE_CHECKING, *MERGING},
+    Action.DROP: set(pb.WorkState.values()) - {pb.WORK_STATE_LANDING},
+    Action.EDIT: AT_REST,
+    Action.TRY: AT_REST | {pb.WORK_STATE_CHECKING},
+}
+_WHY_NOT = {
+    pb.WORK_STATE_PREPARING: "It is still being prepared. Wait for that.",
+    pb.WORK_STATE_FAILED: "It could not be prepared. Try again with `trussctl worktree sync {id}`.",
+    pb.WORK_STATE_OPEN: "It has not been checked as it is now. Run `trussctl worktree check {id}`.",
+    pb.WORK_STATE_SYNCING: "It is being synced. Wait for that.",
+    pb.WORK_STATE_CHECKING: "Its checks are running. Wait with `trussctl worktree wait {id} --for ready`.",
+    **dict.fromkeys(MERGING, "It is being merged. Wait, or call that off with `trussctl worktree stop {id}`."),
+    pb.WORK_STATE_LANDING: "It is landing.",
+    pb.WORK_STATE_MERGED: "It is merged. Prompt its chat to go on from today's target.",
+    pb.WORK_STATE_DROPPED: "It was dropped. Take it up again with `trussctl worktree sync {id}`.",
+}
+_NEEDS_A_STILL_FOLDER = {Action.CHECK, Action.SYNC, Action.MERGE}
+
+
+def refusal(worktree: Worktree, action: Action) -> str:
+    """Empty if the action is open."""
+    if worktree.state not in _OPEN_IN[action]:
+        if action is Action.STOP and worktree.state in AT_REST:
+            return "It is not being checked or merged."
+        return _WHY_NOT[worktree.state].format(id=worktree.id[:8])
+    if action in _NEEDS_A_STILL_FOLDER and worktree.card.hold:
+        return worktree.card.hold
+    if action in _NEEDS_A_STILL_FOLDER and worktree.agent_busy:
+        return "An agent is still at work in it. Wait, or stop its turn."
+    if action in (Action.SYNC, Action.TRY) and worktree.workspace != WORKSPACE_WORKTREE:
+        return f"It has no folder of its own. Work with {worktree.branch} in your checkout."
+    if action in (Action.SYNC, Action.EDIT, Action.DROP) and worktree.card.leased:
+        return f"Its card is under way. Stop it first with `trussctl task stop {worktree.id[:8]}`."
+    return ""
+
+
+def require(worktree: Worktree, action: Action) -> None:
+    if why := refusal(worktree, action):
+        raise TrussError(Reason.MOVE_REFUSED, why)

@@ -1,0 +1,76 @@
+"""A worktree as the API shows it."""
+
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.work_pb2 import Work, WorkFailure
+from truss_server.core.fields import picked
+from truss_server.work.states import AT_REST, ENDED, MERGING
+from truss_server.work.worktree_pb2 import Worktree
+
+_SHOWN_AS_STORED = (
+    *("id", "title", "project_id", "host_id", "root", "folder_host_id", "subfolder", "branch", "target", "state"),
+    *("evidence_count", "session_ids", "agent_busy", "tried", "create_time", "state_time", "revision"),
+    *("failure", "status", "verification", "merge"),
+)
+_SUMMARIES = {
+    pb.WORK_STATE_PREPARING: "Preparing",
+    pb.WORK_STATE_FAILED: "Could not be prepared",
+    pb.WORK_STATE_SYNCING: "Syncing with {target}",
+    pb.WORK_STATE_CHECKING: "Running checks",
+    **dict.fromkeys((*MERGING, pb.WORK_STATE_LANDING), "Merging"),
+    pb.WORK_STATE_MERGED: "Merged into {target}",
+    pb.WORK_STATE_DROPPED: "Dropped",
+}
+
+
+def work_of(worktree: Worktree) -> Work:
+    work = Work(**picked(worktree, _SHOWN_AS_STORED))
+    work.folder = worktree.folder or ("" if worktree.state in ENDED else worktree.planned_folder)
+    work.checks.extend(worktree.checks or worktree.project_checks)
+    work.task_id = worktree.id if worktree.HasField("card") else ""
+    work.tidying = bool(worktree.tidy_job_id)
+    work.reason = ending_words(worktree) if worktree.state in ENDED else worktree.reason
+    if worktree.state in AT_REST:
+        work.summary, step = _at_rest(worktree)
+    else:
+        work.summary = _SUMMARIES.get(worktree.state, "").format(target=worktree.target)
+        step = pb.NEXT_STEP_SYNC if worktree.state == pb.WORK_STATE_FAILED else pb.NEXT_STEP_UNSPECIFIED
+    if not (worktree.agent_busy or worktree.card.hold):
+        work.next_step = step
+    return work
+
+
+def ending_words(worktree: Worktree, *, for_its_chats: bool = True) -> str:
+    """What there is to know of one that is merged or dropped."""
+    sentences = []
+    if worktree.merge.elsewhere:
+        sentences.append(f"Its work reached {worktree.target} outside Truss.")
+    if for_its_chats and worktree.session_ids and worktree.state == pb.WORK_STATE_MERGED:
+        sentences.append(f"The next prompt goes on from today's {worktree.target}.")
+    elif worktree.kept:
+        sentences.append(f"Its folder was left as it is, with {worktree.kept}.")
+        sentences.append(f"`trussctl worktree drop {worktree.id[:8]} --trash` moves it to the trash.")
+    return " ".join(sentences)
+
+
+def _at_rest(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
+    """Its state in a few words, and what a person would do about that."""
+    status, failure = worktree.status, worktree.failure
+    if status.diverged:
+        return "Its branch has diverged", pb.NEXT_STEP_SYNC
+    if failure.kind == WorkFailure.KIND_CONFLICT or (status.conflicts and not status.operation):
+        return f"Conflicts with {worktree.target}", pb.NEXT_STEP_RESOLVE
+    if failure.kind == WorkFailure.KIND_REJECTED and not _changed_since_checked(worktree):
+        return "Checks failed" if worktree.HasField("verification") else "Set-up failed", pb.NEXT_STEP_FIX
+    if worktree.state == pb.WORK_STATE_READY:
+        return "Not merged" if failure.text else "Ready to merge", pb.NEXT_STEP_MERGE
+    if status.file_count or status.operation or worktree.card.outside:
+        return "Not checked yet", pb.NEXT_STEP_CHECK
+    return "No changes yet", pb.NEXT_STEP_UNSPECIFIED
+
+
+def _changed_since_checked(worktree: Worktree) -> bool:
+    """A verification with no commit failed before it had one, and left the folder uncommitted."""
+    status, checked = worktree.status, worktree.verification
+    if not worktree.HasField("verification"):
+        return bool(status.file_count)
+    return bool(checked.commit) and (bool(status.uncommitted) or status.commit not in ("", checked.commit))
