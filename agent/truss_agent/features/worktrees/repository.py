@@ -4,7 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -26,6 +26,11 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     checks: list[_Command] = []
     setup: str = ""
+    # Runs in a worktree before its folder is removed.
+    teardown: str = ""
+    merge: Literal["merge", "squash", "rebase"] = "merge"
+    # The harness for a chat or card that names none.
+    harness: str = ""
     # Seconds, for each command.
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 600
     retries: Annotated[int, Meta(ge=0, le=20)] = 2

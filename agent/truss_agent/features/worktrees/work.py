@@ -9,13 +9,17 @@ from typing import Protocol
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees import rewrites
-from truss_agent.features.worktrees.checking import MOST_PATHS, Checking, require_as_reviewed, require_no_stray_work
+from truss_agent.features.worktrees.checking import Checking, require_as_reviewed
 from truss_agent.features.worktrees.committing import commit_as_it_stands, undo_own_changes
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import stored_name
+from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.left_out import ignored_entries
+from truss_agent.features.worktrees.merging import build_merge, merge_into
 from truss_agent.features.worktrees.proving import Prover, RunCommand
-from truss_agent.features.worktrees.repository import ProjectSettings, ref, some_of
+from truss_agent.features.worktrees.reading import read_target
+from truss_agent.features.worktrees.repository import ProjectSettings, some_of
+from truss_agent.features.worktrees.target import target_tip
 from truss_agent.features.worktrees.travel import Travel, card_ref, forget
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
 from truss_agent.machine.git.checkouts import Checkouts
@@ -110,7 +114,7 @@ class Work:
         if job.prepare.merge_target and not await workspace.resolve("MERGE_HEAD"):
             async with self._checkouts.locked(workspace):
                 await undo_own_changes(workspace, self._worktrees.origins(job.worktree_id))
-                await self._merge(workspace, onto, f"Merge {job.target} into {job.branch}")
+                await merge_into(workspace, onto, f"Merge {job.target} into {job.branch}")
 
     async def verify(self) -> None:
         job = self._job
@@ -125,7 +129,7 @@ class Work:
     async def look(self) -> None:
         """Raises JobFailed if the card is no longer as it was reviewed."""
         job, git = self._job, self._git
-        onto = "" if job.away else await repo.require_tip(git, job.target)
+        onto = "" if job.away else await target_tip(git, job.target)
         await require_as_reviewed(git, job, self._worktrees, job.watch.reviewed, onto)
 
     async def hand_in(self) -> None:
@@ -137,43 +141,15 @@ class Work:
         await self._shop.travel.deliver(git, job, await repo.require_tip(git, job.branch))
 
     async def build_merge(self) -> None:
-        job, git, reviewed = self._job, self._git, self._job.build_merge.reviewed
+        job = self._job
         if job.away:
-            await require_as_reviewed(git, job, self._worktrees, reviewed, "")
+            await require_as_reviewed(self._git, job, self._worktrees, job.build_merge.reviewed, "")
             return
-        onto = self.outcome.base = await self._read_target()
-        await require_as_reviewed(git, job, self._worktrees, reviewed, onto)
-        await require_no_stray_work(job, self._worktrees, reviewed)
-        forward = await repo.contains(git, reviewed.commit, onto)
-        proved = not self.outcome.checks or (reviewed.pristine and set(self.outcome.checks) <= set(reviewed.checks))
-        self.outcome.commit = reviewed.commit
-        if forward and proved:
-            return
-        async with self._worktrees.scratch(git, job.worktree_id, reviewed.commit if forward else onto) as scratch:
-            if not forward:
-                await repo.require_identity(git)
-                message = f"Merge card {job.worktree_id[:8]}: {job.title}"
-                if conflicts := await self._merge(scratch, reviewed.commit, message):
-                    self.outcome.paths.extend(conflicts[:MOST_PATHS])
-                    raise JobFailed(pb.CAUSE_CONFLICT, f"It conflicts with {job.target} in {some_of(conflicts)}.")
-            commit = self.outcome.commit = await scratch.resolve("HEAD")
-            if self.outcome.checks:
-                await self._prover.check_scratch(scratch, commit, task_pb2.EVIDENCE_KIND_MERGE_CHECK)
-        # Those checks may have taken minutes.
-        await require_as_reviewed(git, job, self._worktrees, reviewed, onto)
+        onto = await self._read_target()
+        await build_merge(job, self.outcome, self._prover, onto)
 
     async def land(self) -> None:
-        job, git = self._job, self._git
-        onto, commit = job.land.onto, job.land.commit
-        try:
-            if await repo.tip_of(git, job.target) == onto != commit:
-                await self._move_target(onto, commit)
-        except TrussError:
-            if await repo.tip_of(git, job.target) == onto:
-                raise
-        if not await repo.contains(git, await repo.tip_of(git, job.target), commit):
-            raise JobFailed(pb.CAUSE_TARGET_MOVED, f"{job.target} moved while the merge was being checked.")
-        self.outcome.commit = commit
+        await land(self._git, self._job, self._checkouts, self.outcome)
         await self.tidy()
 
     async def tidy(self) -> None:
@@ -212,12 +188,7 @@ class Work:
         return ""
 
     async def _read_target(self) -> str:
-        job, git = self._job, self._git
-        onto = await (self._shop.travel.catch_up(git, job) if job.away else repo.require_tip(git, job.target))
-        settings = self._settings = await repo.settings_at(git, onto, job.target)
-        self.outcome.project_checks.extend(settings.checks)
-        self.outcome.checks.extend(job.checks or settings.checks)
-        self.outcome.retries = settings.retries
+        onto, self._settings = await read_target(self._git, self._job, self._shop.travel, self.outcome)
         return onto
 
     async def _await_background(self, session_id: str) -> None:
@@ -277,30 +248,3 @@ class Work:
                 raise
             self._worktrees.mark_whole(job.worktree_id, ready=True)
         return workspace
-
-    async def _merge(self, workspace: Git, commit: str, message: str) -> list[str]:
-        """Returns the paths that conflict, which are left so."""
-        try:
-            options = ("--no-ff", "--commit", "--no-squash", "--no-edit", "--no-overwrite-ignore", "--no-autostash")
-            await workspace.using("rerere.enabled=false").patient().run("merge", *options, "--message", message, commit)
-        except TrussError:
-            if conflicts := await workspace.records("diff", "-z", "--name-only", "--diff-filter=U"):
-                return list(map(valid_text, conflicts))
-            raise
-        return []
-
-    async def _move_target(self, onto: str, commit: str) -> None:
-        git, target = self._git, self._job.target
-        if folder := await repo.tree_on(git, target):
-            # By default git would overwrite ignored files, and a setting may have it stash the user's changes.
-            options = ("--ff-only", "--commit", "--no-squash", "--no-overwrite-ignore", "--no-autostash", "--no-stat")
-            checkout = Git.at_top(str(folder))
-            async with self._checkouts.locked(checkout), self._checkouts.working(folder, "a card is being merged"):
-                await checkout.patient().run("merge", *options, commit)
-            return
-        for tree in await repo.trees(git):
-            for state in ("rebase-merge", "rebase-apply") if not tree.branch else ():
-                file = tree.path / await Git(tree.path).text("rev-parse", "--git-path", f"{state}/head-name")
-                if file.is_file() and file.read_text(errors="replace").strip() == ref(target):
-                    raise TrussError(Reason.BUSY, f"{target} is being rebased in {tree.path}. Finish that first.")
-        await git.run("update-ref", "-m", f"truss: merge card {self._job.worktree_id[:8]}", ref(target), commit, onto)
