@@ -18,6 +18,7 @@ import { TerminalService } from "@proto/terminal_pb";
 import { TokenService } from "@proto/token_pb";
 import { TurnService } from "@proto/turn_pb";
 import { WatchService } from "@proto/watch_pb";
+import { WorkService } from "@proto/work_service_pb";
 import { forgetDevice, useDevice } from "./device";
 import { reasonOf } from "./errors";
 import { retryMutations } from "./retry";
@@ -65,4 +66,5 @@ export const hub = {
   tokens: createClient(TokenService, transport),
   turns: createClient(TurnService, transport),
   watch: createClient(WatchService, transport),
+  work: createClient(WorkService, transport),
 };

@@ -21,6 +21,8 @@ export const hosts = table(
   (host) => host.state === HostState.REMOVED,
 );
 export const harnesses = table(Topic.HARNESSES, "harness", hub.harnesses.listHarnesses, (page) => page.harnesses);
+/** The worktrees that are in use. One that is merged or dropped is here while a chat is in it, or if it ended just now. */
+export const works = table(Topic.WORK, "work", hub.work.listWork, (page) => page.worktrees);
 export const grants = table(Topic.GRANTS, "grant", hub.grants.listGrants, (page) => page.grants);
 export const layouts = table(Topic.LAYOUTS, "layout", hub.layouts.listLayouts, (page) => page.layouts);
 export const tokens = table(Topic.TOKENS, "token", hub.tokens.listTokens, (page) => page.tokens);
@@ -43,4 +45,9 @@ export function useRow<Row>(source: Table<Row>, id = ""): Row | undefined {
 
 export function useHarnessOf(session: Pick<Session, "hostId" | "harness"> | undefined) {
   return useRow(harnesses, session && `${session.hostId}/${session.harness}`);
+}
+
+/** The worktree that a chat works in. A chat in the checkout has none. */
+export function useWorkOf(session: Pick<Session, "worktreeId"> | undefined) {
+  return useRow(works, session?.worktreeId);
 }
