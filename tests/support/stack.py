@@ -114,6 +114,11 @@ class Stack:
         self.hub = self.node = None
         self._apis = []
 
+    def link(self, tool, path=None):
+        """Puts one more program on the PATH."""
+        if not (self.bin / tool).exists():
+            (self.bin / tool).symlink_to(path or shutil.which(tool))
+
     def start(self):
         self.start_hub()
         self.start_node()

@@ -39,6 +39,7 @@ COMMANDS = Group(
             usual="show",
         ),
         "tui": "clients:tui",
+        "init": "init:init",
         "run": "prompts:run",
         "session": Group(
             "List, continue, read and manage chats.",

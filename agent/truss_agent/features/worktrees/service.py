@@ -9,6 +9,7 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.folder import size_of
 from truss_agent.features.worktrees.jobs import Jobs
+from truss_agent.features.worktrees.proposal import has_settings, init_project
 from truss_agent.features.worktrees.work import Sessions
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
@@ -43,12 +44,18 @@ class WorktreeService:
         if not target or target.startswith(("truss/card-", "-")):
             raise TrussError(Reason.INVALID, f"{top} is on no branch that cards can be merged into. Name a target.")
         found = pb.GetRepositoryResponse(root=str(git.folder), target=target, origin=await origin_of(str(git.folder)))
+        found.has_settings = await has_settings(git, target)
         try:
-            found.checks.extend((await repo.settings_at(git, await repo.require_tip(git, target), target)).checks)
+            settings = await repo.settings_at(git, await repo.require_tip(git, target), target)
+            found.checks.extend(settings.checks)
+            found.harness = settings.harness
             await repo.require_identity(git)
         except TrussError as error:
             found.problem = valid_text(error.message)
         return found
+
+    async def InitProject(self, request: pb.InitProjectRequest) -> pb.InitProjectResponse:
+        return await init_project(request)
 
     async def CompareBranch(self, request: pb.CompareBranchRequest) -> pb.CompareBranchResponse:
         git = Git.at_top(request.root)
