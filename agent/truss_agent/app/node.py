@@ -27,6 +27,7 @@ from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.service import WorktreeService
+from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
@@ -66,7 +67,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     checkouts.watch = checkpoints.watch
     worktrees = Worktrees(home.node / "worktrees")
     travel = Travel(home.node / "clones", credentials, checkouts)
-    jobs = Jobs(spool, trees, worktrees, travel, checkouts, catalog.user_environment)
+    standings = Standings(worktrees, spool)
+    jobs = Jobs(spool, trees, worktrees, travel, standings, checkouts, catalog.user_environment)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
     terminals = TerminalService(
@@ -77,7 +79,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
-        HostWorkService(credentials, travel, catalog),
+        HostWorkService(credentials, travel, catalog, worktrees),
         TailscaleService(catalog.user_environment),
         FileService(checkouts),
         GitService(checkouts, Discards(home.node / "discarded")),
@@ -106,12 +108,14 @@ async def serve(home: Home, *, once: bool = False) -> None:
         handlers = Handlers(commands.handle, catalog.scan, services.answer, services.stream)
         linking = group.create_task(link.run(handlers, on_refusal))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
+        watching = group.create_task(standings.run())
         sampling = group.create_task(vitals.run())
         try:
             await stopping.wait()
         finally:
             await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
             await launcher.tools.close()
+        watching.cancel()
         await link.leave()
         linking.cancel()
         renewing.cancel()

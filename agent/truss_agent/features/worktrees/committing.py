@@ -1,6 +1,7 @@
 """Committing what an agent left in its workspace."""
 
 import os
+import tempfile
 from collections.abc import Collection
 
 from truss_agent.features.worktrees import repository as repo
@@ -48,6 +49,19 @@ async def commit_as_it_stands(workspace: Git, job: Job, origins: Origins, onto: 
         message = f"Unfinished: {job.title}\n".encode()
         commit = await git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message)
         await git.run("update-ref", repo.ref(job.branch), commit, tip)
+
+
+async def draft_tree(workspace: Git, origins: Origins, included: Collection[str]) -> tuple[str, int]:
+    """The tree that a commit for review would have, and how many files that would commit. It changes no file."""
+    taken = (await sort_changes(workspace, origins, included)).taken
+    if not taken:
+        return await workspace.resolve("HEAD^{tree}"), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = ("core.splitIndex=false", "core.sparseCheckout=false")
+        git = workspace.unobserved().using(*settings, GIT_INDEX_FILE=f"{scratch}/index")
+        await git.run("read-tree", "HEAD")
+        await _apply(git, Sorted(taken))
+        return await git.text("write-tree"), len(taken)
 
 
 async def undo_own_changes(workspace: Git, origins: Origins) -> None:

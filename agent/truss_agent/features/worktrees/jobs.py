@@ -4,11 +4,16 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from truss_agent.features.worktrees import preparing, tidying, verifying
+from truss_agent.features.worktrees.checking import require_as_reviewed
 from truss_agent.features.worktrees.commands import run_command
 from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.landing import land
+from truss_agent.features.worktrees.merging import build_merge
+from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.work import Sessions, Work, Workshop
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -30,6 +35,30 @@ _WATCH_REST = 30
 _LONGEST_REST_SECONDS = 60
 
 
+async def _build_merge(work: Work) -> None:
+    job = work.job
+    if job.away:
+        await require_as_reviewed(work.git, job, work.worktrees, job.build_merge.reviewed, "")
+    else:
+        onto = await work.read_target()
+        await build_merge(job, work.outcome, work.prover, onto)
+
+
+async def _land_and_tidy(work: Work) -> None:
+    await land(work.git, work.job, work.checkouts, work.outcome)
+    await tidying.tidy(work)
+
+
+_KINDS: dict[str, Callable[[Work], Awaitable[None]]] = {
+    "prepare": preparing.prepare,
+    "verify": verifying.verify,
+    "hand_in": verifying.hand_in,
+    "build_merge": _build_merge,
+    "land": _land_and_tidy,
+    "tidy": tidying.tidy,
+}
+
+
 class Jobs:
     def __init__(
         self,
@@ -37,11 +66,13 @@ class Jobs:
         trees: ProcessTrees,
         worktrees: Worktrees,
         travel: Travel,
+        standings: Standings,
         checkouts: Checkouts,
         environment: Callable[[], Mapping[str, str]],
     ) -> None:
         self._spool = spool
         self._trees = trees
+        self._standings = standings
         self._shop = Workshop(worktrees, travel, checkouts, self._command)
         self._environment = environment
         # By card.
@@ -92,15 +123,17 @@ class Jobs:
                 outdated.reason = valid_text(str(failure))
                 report(JobReport(outdated=outdated))
             case kind:
-                report(JobReport(outcome=await self._do(job, work, kind, sessions)))
+                outcome = await self._do(job, work, kind, sessions)
+                await self._standings.look(job.worktree_id, anew=kind == "prepare")
+                report(JobReport(outcome=outcome))
 
     async def _do(self, job: Job, work: Work, kind: str, sessions: Sessions) -> JobOutcome:
         outcome = work.outcome
         try:
             await work.find_repository()
             await sessions.end(job.ended_session_ids)
-            async with self._shop.checkouts.working(work.folder, "its card is being checked or merged"):
-                await getattr(work, kind)()
+            async with self._shop.checkouts.working(work.folder, "its work is being checked or merged"):
+                await _KINDS[kind](work)
         except JobFailed as failure:
             outcome.failure, outcome.cause = valid_text(str(failure)), failure.cause
         except (TrussError, OSError, ValueError) as error:
@@ -119,7 +152,7 @@ class Jobs:
                 try:
                     with contextlib.suppress(TrussError, OSError):
                         await work.find_repository()
-                        await work.look()
+                        await verifying.look(work)
                 except JobFailed as failure:
                     return failure
                 await asyncio.sleep(min((time.monotonic() - start) * _WATCH_REST, _LONGEST_REST_SECONDS))

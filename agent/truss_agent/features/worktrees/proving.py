@@ -36,6 +36,8 @@ class Prover:
     """Its methods report each command's evidence, and raise JobFailed at the first that fails."""
 
     worktree_id: str
+    # The subfolder in which `checks` run. Those of `truss.toml` run at the top.
+    own_checks_in: str
     repository: Git
     worktrees: Worktrees
     settings: ProjectSettings
@@ -61,7 +63,7 @@ class Prover:
 
     async def check_scratch(self, scratch: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
         await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
-        await self._prove(scratch, commit, kind, self.checks)
+        await self._prove(scratch, commit, kind)
 
     async def check_commit(self, commit: str) -> None:
         async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
@@ -78,7 +80,7 @@ class Prover:
         ours = {change.path for change in changes if origins.owns(workspace.folder, change.path)}
         try:
             for command in self.checks:
-                evidence = await self.run(command, workspace.folder, self.settings.timeout)
+                evidence = await self._run_check(command, workspace)
                 touched = folder.differing(untouched, await folder.touch_times(workspace))
                 if touched or await workspace.resolve("HEAD") != commit:
                     break
@@ -97,7 +99,7 @@ class Prover:
             await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
             untouched = await folder.touch_times(scratch)
             try:
-                await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK, self.checks)
+                await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK)
             except JobFailed:
                 await self._claim_alike(scratch, untouched, touched)
                 raise
@@ -123,11 +125,18 @@ class Prover:
     async def _copy_and_set_up(self, workspace: Git, commit: str, copied: list[str]) -> None:
         await asyncio.to_thread(folder.copy_files, self.repository.folder, copied, workspace.folder)
         if self.settings.setup:
-            await self._prove(workspace, commit, task_pb2.EVIDENCE_KIND_SETUP, [self.settings.setup])
+            evidence = await self.run(self.settings.setup, workspace.folder, self.settings.timeout)
+            self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_SETUP)
 
-    async def _prove(self, workspace: Git, commit: str, kind: EvidenceKind.ValueType, commands: Sequence[str]) -> None:
-        for command in commands:
-            self._judge(await self.run(command, workspace.folder, self.settings.timeout), commit, kind)
+    async def _prove(self, workspace: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
+        for command in self.checks:
+            self._judge(await self._run_check(command, workspace), commit, kind)
+
+    async def _run_check(self, command: str, workspace: Git) -> Evidence:
+        place = workspace.folder / self.own_checks_in
+        if not place.is_dir():
+            raise JobFailed(pb.CAUSE_REJECTED, f"Its checks run in {self.own_checks_in}, which the commit lacks.")
+        return await self.run(command, place, self.settings.timeout)
 
     def _judge(self, evidence: Evidence, commit: str, kind: EvidenceKind.ValueType) -> None:
         evidence.kind, evidence.commit = kind, commit

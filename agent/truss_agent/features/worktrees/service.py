@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 
 from truss_agent.features.worktrees import repository as repo
-from truss_agent.features.worktrees.checking import MOST_PATHS
+from truss_agent.features.worktrees.drafts import compare, read_draft
 from truss_agent.features.worktrees.folder import size_of
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.proposal import has_settings, init_project
@@ -22,8 +22,6 @@ from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_worktree_pb2 as pb
 
-_OLD_GIT = (128, 129)
-
 
 class WorktreeService:
     def __init__(self, worktrees: Worktrees, jobs: Jobs, sessions: Sessions) -> None:
@@ -36,15 +34,16 @@ class WorktreeService:
         if not (top := checkout_of(folder)):
             advice = "A card needs one: run `git init` and make a commit."
             raise TrussError(Reason.NOT_A_REPOSITORY, f"{folder} is not in a git repository. {advice}")
-        record = (
-            self._worktrees.record(top.name) if top.name.isalnum() and self._worktrees.path(top.name) == top else None
-        )
+        worktree_id = self._worktrees.holding(top)
+        record = self._worktrees.record(worktree_id) if worktree_id else None
         git = Git.at_top(record.root if record else str(top))
         target = request.target or (record.target if record else await repo.current_branch(git))
         if not target or target.startswith(("truss/card-", "-")):
             raise TrussError(Reason.INVALID, f"{top} is on no branch that cards can be merged into. Name a target.")
         found = pb.GetRepositoryResponse(root=str(git.folder), target=target, origin=await origin_of(str(git.folder)))
         found.has_settings = await has_settings(git, target)
+        found.worktree_id = worktree_id
+        found.subfolder = "/".join(folder.relative_to(top).parts)
         try:
             settings = await repo.settings_at(git, await repo.require_tip(git, target), target)
             found.checks.extend(settings.checks)
@@ -58,27 +57,21 @@ class WorktreeService:
         return await init_project(request)
 
     async def CompareBranch(self, request: pb.CompareBranchRequest) -> pb.CompareBranchResponse:
+        if request.worktree_id:
+            return await (await read_draft(self._worktrees, request.worktree_id)).comparison()
         git = Git.at_top(request.root)
         found = pb.CompareBranchResponse(tip=await repo.tip_of(git, request.branch))
         onto = await repo.require_tip(git, request.target)
         if not (commit := _commit_id(request.commit) if request.commit else found.tip):
             return found
         found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)
-        changes = await between(git, found.base, commit).changes() if found.base else []
-        found.files.extend(change.message() for change in changes[:MOST_PATHS])
-        found.file_count = len(changes)
-        found.behind = int(await git.text("rev-list", "--count", f"{commit}..{onto}"))
-        if found.behind and found.base:
-            trial = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit)
-            records = await git.records(*trial, ok=(0, 1, *_OLD_GIT))
-            found.conflicts.extend(map(valid_text, records[1:MOST_PATHS]))
-            found.conflicts_unknown = not records
+        found.MergeFrom(await compare(git, onto, found.base, commit, commit))
         if (folder := await repo.tree_on(git, request.branch)) and await repo.uncommitted(Git.at_top(str(folder))):
             found.uncommitted_in = valid_text(str(folder))
         return found
 
     def ReadBranchDiff(self, request: pb.ReadBranchDiffRequest) -> AsyncGenerator[pb.ReadBranchDiffResponse, None]:
-        return read_diff(request, _comparing, pb.ReadBranchDiffResponse)
+        return read_diff(request, self._comparing, pb.ReadBranchDiffResponse)
 
     async def ListWorktrees(self, request: pb.ListWorktreesRequest) -> pb.ListWorktreesResponse:
         worktree_ids, token = page(self._worktrees.worktree_ids(), request.page_size, request.page_token)
@@ -106,11 +99,13 @@ class WorktreeService:
                 )
         return pb.RemoveWorktreeResponse()
 
-
-@asynccontextmanager
-async def _comparing(request: pb.ReadBranchDiffRequest, paths: list[str]) -> AsyncIterator[Comparison]:
-    base, commit = _commit_id(request.base), _commit_id(request.commit)
-    yield between(Git.at_top(request.root), base, commit, paths)
+    @asynccontextmanager
+    async def _comparing(self, request: pb.ReadBranchDiffRequest, paths: list[str]) -> AsyncIterator[Comparison]:
+        if request.worktree_id:
+            draft = await read_draft(self._worktrees, request.worktree_id)
+            yield between(draft.git, draft.base, draft.tree, paths)
+        else:
+            yield between(Git.at_top(request.root), _commit_id(request.base), _commit_id(request.commit), paths)
 
 
 def _commit_id(text: str) -> str:

@@ -39,16 +39,49 @@ class Record(Origins):
     ready: bool = False
     # Another host merges it, so its commits are safe once that has them.
     away: bool = False
+    # What a person has said to commit, though it would be left out.
+    included: list[str] = msgspec.field(default_factory=list)
+
+
+class Names(msgspec.Struct):
+    """What was chosen for a worktree. One that has none is in a folder named by its id."""
+
+    folder: str
+    root: str = ""
+    branch: str = ""
 
 
 class Worktrees:
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
+        # By worktree. They outlive its folder, since a prompt to its chat brings that back.
+        self.names = {path.stem: msgspec.json.decode(path.read_bytes(), type=Names) for path in folder.glob("*.names")}
 
     def path(self, worktree_id: str) -> Path:
-        if not worktree_id.isalnum():
-            raise TrussError(Reason.INVALID, f"{worktree_id[:80]!r} is not a card's id.")
-        return self._folder / worktree_id
+        names = self.names.get(worktree_id)
+        return self._folder / names.folder if names else self._file(worktree_id, "")
+
+    def holding(self, folder: Path) -> str:
+        """The id of the worktree that a folder is in, or empty. The folder's links must be resolved."""
+        if self._folder not in folder.parents:
+            return ""
+        name = folder.relative_to(self._folder).parts[0]
+        worktree_id = next((key for key, names in self.names.items() if names.folder == name), name)
+        return worktree_id if worktree_id.isalnum() and self.record(worktree_id) else ""
+
+    def is_free(self, name: str) -> bool:
+        return not (self._folder / name).exists() and all(names.folder != name for names in self.names.values())
+
+    def hold(self, worktree_id: str, names: Names) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._file(worktree_id, ".names")) as draft:
+            draft.write_bytes(msgspec.json.encode(names))
+        self.names[worktree_id] = names
+
+    def place(self, worktree_id: str, folder: Path) -> None:
+        """Holds the folder that the hub remembers for it, should this node have lost its own note."""
+        if worktree_id not in self.names and folder.parent == self._folder and self.is_free(folder.name):
+            self.hold(worktree_id, Names(folder.name))
 
     def record(self, worktree_id: str) -> Record | None:
         """None unless its worktree is still there."""
@@ -77,7 +110,7 @@ class Worktrees:
         self._record_file(worktree_id).unlink(missing_ok=True)
 
     def worktree_ids(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("*.json") if path.with_suffix("").is_dir())
+        return sorted(path.stem for path in self._folder.glob("*.json") if self.path(path.stem).is_dir())
 
     async def open(self, git: Git, worktree_id: str, branch: str, target: str, *, away: bool) -> Record:
         """Makes it if it is missing or half made. The caller marks a new one whole, once that is set up."""
@@ -102,7 +135,7 @@ class Worktrees:
     @contextlib.asynccontextmanager
     async def scratch(self, git: Git, worktree_id: str, commit: str) -> AsyncIterator[Git]:
         """A checkout of a commit that nobody else works in, so all of it goes afterwards."""
-        path = self.path(worktree_id).with_suffix(".scratch")
+        path = self._file(worktree_id, ".scratch")
         try:
             async with self._alone(worktree_id) as lock:
                 await _clear(git, path)
@@ -170,7 +203,7 @@ class Worktrees:
     async def _alone(self, worktree_id: str) -> AsyncIterator[IO[bytes]]:
         """A lock to give git as its input. A git that outlives a killed node holds it, and is waited for here."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        path = self.path(worktree_id).with_suffix(".lock")
+        path = self._file(worktree_id, ".lock")
         with path.open("a+b") as lock:
             while not _try_lock(lock):
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
@@ -180,7 +213,12 @@ class Worktrees:
                 path.unlink(missing_ok=True)
 
     def _record_file(self, worktree_id: str) -> Path:
-        return self.path(worktree_id).with_suffix(".json")
+        return self._file(worktree_id, ".json")
+
+    def _file(self, worktree_id: str, suffix: str) -> Path:
+        if not worktree_id.isalnum():
+            raise TrussError(Reason.INVALID, f"{worktree_id[:80]!r} is not a worktree's id.")
+        return self._folder / f"{worktree_id}{suffix}"
 
     def _read(self, worktree_id: str) -> Record | None:
         with contextlib.suppress(FileNotFoundError):

@@ -1,0 +1,142 @@
+"""Choosing a new worktree's branch and folder."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.target import target_tip
+from truss_agent.features.worktrees.worktrees import Names, Worktrees
+from truss_agent.machine.files.folders import checkout_of, enterable_folder
+from truss_agent.machine.git.origin import origin_of
+from truss_agent.machine.git.runner import Git
+from truss_api.errors import Reason, TrussError
+from truss_link import host_work_pb2 as pb
+
+_PREFIX = "truss/"
+_LONGEST_NAME = 40
+# The accents of Latin, Greek and Cyrillic. Other scripts' marks are part of their letters.
+_ACCENTS = re.compile("[\u0300-\u036f'\u2019]")
+
+
+async def plan(worktrees: Worktrees, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
+    planned = await _read_project(worktrees, request) if request.folder else pb.PlanWorktreeResponse()
+    branches = await _branch_names(Git.at_top(planned.root)) if planned.root else []
+    # Nothing below waits, so two plans at once cannot choose the same names.
+    if not (names := worktrees.names.get(request.worktree_id)):
+        branches += [each.branch for each in worktrees.names.values() if each.root == planned.root]
+        wanted = slug(request.branch.removeprefix(_PREFIX) or request.title)
+        branch = planned.branch or request.branch
+        if not branch:
+            prefix = "truss-" if "truss" in branches else _PREFIX
+            wanted = _first_free(wanted, lambda name: not _clashes(prefix + name, branches))
+            branch = prefix + wanted
+        names = Names(_first_free(wanted, worktrees.is_free), planned.root, branch)
+        worktrees.hold(request.worktree_id, names)
+    planned.branch = names.branch
+    if not request.folder_elsewhere:
+        planned.folder = str(worktrees.path(request.worktree_id))
+    return planned
+
+
+def slug(title: str) -> str:
+    """A few of its words, fit for a branch and a folder. Letters of any script stay."""
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", title))).casefold()
+    words = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in plain).split()
+    name = "-".join(words)
+    if len(name) > _LONGEST_NAME:
+        name = name[: _LONGEST_NAME + 1].rpartition("-")[0] or name[:_LONGEST_NAME]
+    # Branches that begin so are cards'.
+    return re.sub(r"^card(-|$)", r"the-card\1", name) or "chat"
+
+
+async def starting_commit(git: Git, branch: str, start_point: str) -> str:
+    """Where a branch that this repository lacks begins. Empty means the target."""
+    if not start_point:
+        on_remotes = [await git.resolve(f"refs/remotes/{remote}/{branch}") for remote in await _remotes(git)]
+        return next(filter(None, on_remotes), "")
+    for name in (repo.ref(start_point), start_point, *(f"{remote}/{start_point}" for remote in await _remotes(git))):
+        if commit := await git.resolve(f"{name}^{{commit}}"):
+            return commit
+    advice = "Name a branch, a remote's branch or a commit; `git fetch` gets a remote's newest."
+    raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no {start_point} to start from. {advice}")
+
+
+async def require_usable_name(git: Git, branch: str) -> None:
+    """For a branch that is to be made."""
+    try:
+        await git.run("check-ref-format", repo.ref(branch))
+    except TrussError as error:
+        advice = "Use letters, digits, `-`, `_` and `/`."
+        raise TrussError(Reason.INVALID, f"Git does not allow {branch} as a branch's name. {advice}") from error
+    if branch in ("HEAD", "@"):
+        raise TrussError(Reason.INVALID, f"{branch} has a meaning of its own in git. Choose another name.")
+    local = (await git.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).splitlines()
+    if other := _clashes(branch, local):
+        raise TrussError(Reason.BUSY, f"{git.folder} has a branch {other} already. Choose another name.")
+
+
+async def _read_project(worktrees: Worktrees, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
+    folder = enterable_folder(request.folder).resolve()
+    if not (top := checkout_of(folder)):
+        advice = "A worktree needs one: run `git init` and make a commit."
+        raise TrussError(Reason.NOT_A_REPOSITORY, f"{folder} is not in a git repository. {advice}")
+    within = worktrees.holding(top)
+    record = worktrees.record(within) if within else None
+    git = Git.at_top(record.root if record else str(top))
+    target = request.target or (record.target if record else await repo.current_branch(git))
+    if not target:
+        raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
+    settings = await repo.settings_at(git, await target_tip(git, target), target)
+    await repo.require_identity(git)
+    return pb.PlanWorktreeResponse(
+        root=str(git.folder),
+        subfolder="/".join(folder.relative_to(top).parts),
+        origin=await origin_of(str(git.folder)),
+        branch=await _asked_branch(git, request),
+        target=target,
+        checks=settings.checks,
+    )
+
+
+async def _asked_branch(git: Git, request: pb.PlanWorktreeRequest) -> str:
+    """Its local name: `origin/fix` is gone on with as `fix`."""
+    branch = request.branch
+    remote, _, rest = branch.partition("/")
+    if remote in await _remotes(git) and not await repo.tip_of(git, branch):
+        await starting_commit(git, rest, branch)
+        branch = rest
+    await starting_commit(git, branch, request.start_point)
+    if not branch:
+        return ""
+    if not await repo.tip_of(git, branch):
+        await require_usable_name(git, branch)
+    elif request.start_point:
+        advice = "Leave out the start point to go on with it, or choose another name."
+        raise TrussError(Reason.INVALID, f"There is a branch {branch} already. {advice}")
+    elif elsewhere := await repo.tree_on(git, branch):
+        raise TrussError(Reason.BUSY, f"{branch} is checked out in {elsewhere}. Switch that to another branch.")
+    return branch
+
+
+async def _remotes(git: Git) -> list[str]:
+    return sorted((await git.text("remote")).splitlines(), key=lambda name: name != "origin")
+
+
+async def _branch_names(git: Git) -> list[str]:
+    """The remotes' too, as they would be named here."""
+    local = await git.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
+    remote = await git.text("for-each-ref", "--format=%(refname:strip=3)", "refs/remotes")
+    return [*local.splitlines(), *remote.splitlines()]
+
+
+def _clashes(branch: str, others: Collection[str]) -> str:
+    """The one that git could not keep beside it: the same but for case, or one a folder of the other."""
+    mine = f"{branch.casefold()}/"
+    folded = ((other, f"{other.casefold()}/") for other in others)
+    return next((other for other, theirs in folded if mine.startswith(theirs) or theirs.startswith(mine)), "")
+
+
+def _first_free(name: str, is_free: Callable[[str], bool]) -> str:
+    return next(filter(is_free, itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))))

@@ -1,0 +1,75 @@
+"""The Prepare job: a branch, and a folder that is set up for work on it."""
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees import rewrites
+from truss_agent.features.worktrees.committing import undo_own_changes
+from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.folder import stored_name
+from truss_agent.features.worktrees.left_out import ignored_entries
+from truss_agent.features.worktrees.merging import merge_into
+from truss_agent.features.worktrees.planning import starting_commit
+from truss_agent.features.worktrees.work import Work
+from truss_agent.features.worktrees.worktrees import Record
+from truss_agent.machine.git.runner import Git
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_pb2
+
+
+async def prepare(work: Work) -> None:
+    job, git, outcome = work.job, work.git, work.outcome
+    onto = await work.read_target()
+    if not (tip := await repo.tip_of(git, job.branch)):
+        tip = await starting_commit(git, job.branch, job.prepare.start_point) or onto
+        await git.run("branch", "--no-track", job.branch, tip)
+    if await rewrites.was_dropped(git, job.fork_point, onto, tip):
+        outcome.fork_point = job.fork_point
+    else:
+        outcome.fork_point = onto if job.prepare.merge_target else await repo.merge_base(git, onto, tip)
+    if job.workspace == task_pb2.WORKSPACE_UNSPECIFIED:
+        outcome.folder = str(await repo.tree_on(git, job.branch) or "")
+        return
+    await repo.require_identity(git)
+    workspace = await (_take_checkout(work) if job.workspace == task_pb2.WORKSPACE_CHECKOUT else _take_worktree(work))
+    outcome.folder = str(workspace.folder)
+    if job.prepare.merge_target and not await workspace.resolve("MERGE_HEAD"):
+        async with work.checkouts.locked(workspace):
+            await undo_own_changes(workspace, work.worktrees.origins(job.worktree_id))
+            await merge_into(workspace, onto, f"Merge {job.target} into {job.branch}")
+
+
+async def switch_checkout(work: Work, branch: str) -> None:
+    async with work.checkouts.locked(work.git) as git:
+        await git.patient().run("switch", "--no-overwrite-ignore", "--no-guess", branch)
+
+
+async def _take_checkout(work: Work) -> Git:
+    git, job = work.git, work.job
+    if await repo.current_branch(git) == job.branch:
+        return git
+    if changed := await repo.uncommitted(git):
+        advice = "Commit or stash them, or run the card in a worktree."
+        raise TrussError(
+            Reason.WORK_AT_RISK, f"{git.folder} has uncommitted changes ({repo.some_of(changed)}). {advice}"
+        )
+    if not work.worktrees.record(job.worktree_id):
+        private = list(map(stored_name, await ignored_entries(git)))
+        work.worktrees.save(job.worktree_id, Record(job.root, job.branch, job.target, private=private))
+    await switch_checkout(work, job.branch)
+    return git
+
+
+async def _take_worktree(work: Work) -> Git:
+    job, worktrees = work.job, work.worktrees
+    record = await worktrees.open(work.git, job.worktree_id, job.branch, job.target, away=job.away)
+    workspace = Git.at_top(str(work.folder))
+    work.outcome.folder = str(workspace.folder)
+    # It may hold nothing that is committed yet.
+    (workspace.folder / job.subfolder).mkdir(parents=True, exist_ok=True)
+    if not record.ready:
+        try:
+            await work.prover.set_up_worktree(workspace)
+        except (JobFailed, TrussError):
+            worktrees.mark_whole(job.worktree_id, ready=False)
+            raise
+        worktrees.mark_whole(job.worktree_id, ready=True)
+    return workspace

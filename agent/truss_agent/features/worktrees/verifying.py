@@ -1,0 +1,63 @@
+"""The jobs that bring a worktree's work to a commit, and the one that watches it stay so."""
+
+import asyncio
+import time
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.checking import Checking, require_as_reviewed
+from truss_agent.features.worktrees.committing import commit_as_it_stands
+from truss_agent.features.worktrees.target import target_tip
+from truss_agent.features.worktrees.travel import card_ref
+from truss_agent.features.worktrees.work import Work
+from truss_link import job_pb2 as pb
+
+_BACKGROUND_POLL_SECONDS = 0.5
+
+
+async def verify(work: Work) -> None:
+    job = work.job
+    onto = await work.read_target()
+    if job.verify.awaited_session_id:
+        await _await_background(work, job.verify.awaited_session_id)
+    workspace = work.workspace if job.verify.commit else None
+    if workspace:
+        work.outcome.folder = str(workspace.folder)
+    await Checking(job, work.outcome, work.prover, work.shop.travel, work.checkouts, onto, workspace).run()
+
+
+async def look(work: Work) -> None:
+    """Raises JobFailed if the work is no longer as it was reviewed."""
+    job, git = work.job, work.git
+    onto = "" if job.away else await target_tip(git, job.target)
+    await require_as_reviewed(git, job, work.worktrees, job.watch.reviewed, onto)
+
+
+async def hand_in(work: Work) -> None:
+    job, git = work.job, work.git
+    if workspace := work.workspace:
+        onto = await git.resolve(card_ref(job.worktree_id, "target"))
+        async with work.checkouts.locked(workspace):
+            await commit_as_it_stands(workspace, job, work.worktrees.origins(job.worktree_id), onto)
+    await work.shop.travel.deliver(git, job, await repo.require_tip(git, job.branch))
+
+
+async def _await_background(work: Work, session_id: str) -> None:
+    """Waits for what the agent left running, and ends that once its time is up."""
+    seconds = work.settings.background_timeout
+    deadline = time.monotonic() + seconds
+    shown = ""
+    while running := await work.sessions.background_commands(session_id):
+        first = f"`{running[0]}`"
+        if time.monotonic() >= deadline:
+            await work.sessions.end([session_id])
+            work.outcome.warnings.append(f"Its agent left {first} running, which was ended after {seconds:g} s.")
+            break
+        if first != shown:
+            shown = first
+            waiting = f"Its checks wait up to {seconds:g} s for {first}, which its agent left running."
+            work.report(pb.JobReport(waiting=waiting))
+        await asyncio.sleep(_BACKGROUND_POLL_SECONDS)
+    if shown:
+        # A harness may wake its agent for the result, which calls this job off.
+        await asyncio.sleep(_BACKGROUND_POLL_SECONDS)
+        work.report(pb.JobReport(waiting=""))
