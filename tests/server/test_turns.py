@@ -134,19 +134,3 @@ def test_a_prompt_that_is_being_edited_holds_the_queue(node, end):
         change = {"saved": {"text": "new"}, "let go": {"hold_seconds": 0}, "left": {"hold_seconds": 1}}[end]
         node.api.EditPrompt(turn_id=edited.id, **change)
     assert node.take().start_turn.text == {"saved": "new", "removed": "3"}.get(end, "old")
-
-
-def test_comments_are_written_out_after_the_text_by_file_and_line(node):
-    comments = [
-        {"path": "b.py", "text": "Split this file."},
-        {"path": "a.py", "line": 10, "quote": "  return 2", "text": "Why two?\n", "diff": "staged"},
-        {"path": "a.py", "line": 9, "old_side": True, "text": "Keep it."},
-    ]
-    turn = node.api.SendPrompt(session_id=node.new_session(), text="Nearly.", comments=comments).turn
-    assert turn.prompt.text.split("\n\n") == [
-        "Nearly.",
-        "Please address these comments on the changes.",
-        *("a.py, removed line 9:", "Keep it."),
-        *("a.py, line 10 (staged):", "    return 2", "Why two?"),
-        *("b.py:", "Split this file."),
-    ]

@@ -38,7 +38,9 @@ class Comment(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    DIFF_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    """Whoever adds it may choose this: 16 hex digits."""
     worktree_id: _builtins.str
     """It is on a worktree, or else on the changes of a chat in the checkout. A chat in a worktree stands for that."""
     session_id: _builtins.str
@@ -49,7 +51,7 @@ class Comment(_message.Message):
     old_side: _builtins.bool
     """The line is a removed one, and numbered as in the old file."""
     quote: _builtins.str
-    """The line's text when it was commented on, and up to 3 lines on each side, by which it is found again."""
+    """The line's text and up to 3 lines on each side, by which it is found again. Of each, the first 300 characters."""
     outdated: _builtins.bool
     """That line has since been changed or removed. `line` is the nearest place."""
     text: _builtins.str
@@ -58,6 +60,8 @@ class Comment(_message.Message):
     """The name of the token that wrote it."""
     revision: _builtins.int
     """Of its last change."""
+    diff: _builtins.str
+    """Which diff of the file it was written on, such as "staged" or "commit 1a2b3c4". May be empty."""
     @_builtins.property
     def before(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -81,10 +85,11 @@ class Comment(_message.Message):
         author: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
+        diff: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "author", b"author", "before", b"before", "create_time", b"create_time", "id", b"id", "line", b"line", "old_side", b"old_side", "outdated", b"outdated", "path", b"path", "quote", b"quote", "revision", b"revision", "session_id", b"session_id", "text", b"text", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "author", b"author", "before", b"before", "create_time", b"create_time", "diff", b"diff", "id", b"id", "line", b"line", "old_side", b"old_side", "outdated", b"outdated", "path", b"path", "quote", b"quote", "revision", b"revision", "session_id", b"session_id", "text", b"text", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -286,20 +291,26 @@ class SendCommentsRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    FROM_SESSION_IDS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     note: _builtins.str
     """Goes before them."""
+    @_builtins.property
+    def from_session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Other chats in the checkout, whose comments go too."""
+
     def __init__(
         self,
         *,
         request_id: _builtins.str = ...,
         session_id: _builtins.str = ...,
         note: _builtins.str = ...,
+        from_session_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["note", b"note", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_session_ids", b"from_session_ids", "note", b"note", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -67,7 +67,7 @@ class CommentServiceServicer:
     """
 
     def ListComments(self, request, context):
-        """Oldest first, at the lines where the host last found them.
+        """Oldest first. A list for one worktree or chat asks its host where the lines are now, if that host is there.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,7 +93,7 @@ class CommentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SendComments(self, request, context):
-        """Prompts a chat in the checkout with its comments.
+        """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,13 +34,13 @@ class CommentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> CommentServiceAsyncStub: ...
     ListComments: _grpc.UnaryUnaryMultiCallable[_comment_pb2.ListCommentsRequest, _comment_pb2.ListCommentsResponse]
-    """Oldest first, at the lines where the host last found them."""
+    """Oldest first. A list for one worktree or chat asks its host where the lines are now, if that host is there."""
     AddComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.AddCommentRequest, _comment_pb2.AddCommentResponse]
     """A worktree or a chat has at most 500."""
     EditComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.EditCommentRequest, _comment_pb2.EditCommentResponse]
     DeleteComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.DeleteCommentRequest, _comment_pb2.DeleteCommentResponse]
     SendComments: _grpc.UnaryUnaryMultiCallable[_comment_pb2.SendCommentsRequest, _comment_pb2.SendCommentsResponse]
-    """Prompts a chat in the checkout with its comments."""
+    """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does."""
 
 @_typing.type_check_only
 class CommentServiceAsyncStub(CommentServiceStub):
@@ -48,13 +48,13 @@ class CommentServiceAsyncStub(CommentServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListComments: _aio.UnaryUnaryMultiCallable[_comment_pb2.ListCommentsRequest, _comment_pb2.ListCommentsResponse]  # type: ignore[assignment]
-    """Oldest first, at the lines where the host last found them."""
+    """Oldest first. A list for one worktree or chat asks its host where the lines are now, if that host is there."""
     AddComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.AddCommentRequest, _comment_pb2.AddCommentResponse]  # type: ignore[assignment]
     """A worktree or a chat has at most 500."""
     EditComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.EditCommentRequest, _comment_pb2.EditCommentResponse]  # type: ignore[assignment]
     DeleteComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.DeleteCommentRequest, _comment_pb2.DeleteCommentResponse]  # type: ignore[assignment]
     SendComments: _aio.UnaryUnaryMultiCallable[_comment_pb2.SendCommentsRequest, _comment_pb2.SendCommentsResponse]  # type: ignore[assignment]
-    """Prompts a chat in the checkout with its comments."""
+    """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does."""
 
 class CommentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along."""
@@ -65,7 +65,7 @@ class CommentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.ListCommentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.ListCommentsResponse, _abc.Awaitable[_comment_pb2.ListCommentsResponse]]:
-        """Oldest first, at the lines where the host last found them."""
+        """Oldest first. A list for one worktree or chat asks its host where the lines are now, if that host is there."""
 
     @_abc_1.abstractmethod
     def AddComment(
@@ -95,6 +95,6 @@ class CommentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.SendCommentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.SendCommentsResponse, _abc.Awaitable[_comment_pb2.SendCommentsResponse]]:
-        """Prompts a chat in the checkout with its comments."""
+        """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does."""
 
 def add_CommentServiceServicer_to_server(servicer: CommentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

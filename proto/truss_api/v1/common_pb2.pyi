@@ -180,46 +180,6 @@ class Attachment(_message.Message):
 Global___Attachment: _TypeAlias = Attachment  # noqa: Y015
 
 @_typing.final
-class ReviewComment(_message.Message):
-    """A person's comment on a diff, sent with a prompt."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PATH_FIELD_NUMBER: _builtins.int
-    LINE_FIELD_NUMBER: _builtins.int
-    OLD_SIDE_FIELD_NUMBER: _builtins.int
-    QUOTE_FIELD_NUMBER: _builtins.int
-    TEXT_FIELD_NUMBER: _builtins.int
-    DIFF_FIELD_NUMBER: _builtins.int
-    path: _builtins.str
-    line: _builtins.int
-    """From 1. 0 is the whole file."""
-    old_side: _builtins.bool
-    """The line is a removed one, and numbered as in the old file."""
-    quote: _builtins.str
-    """The line's text."""
-    text: _builtins.str
-    diff: _builtins.str
-    """Which diff of the file it is on, such as "staged" or "commit 1a2b3c4". May be empty."""
-    def __init__(
-        self,
-        *,
-        path: _builtins.str = ...,
-        line: _builtins.int = ...,
-        old_side: _builtins.bool = ...,
-        quote: _builtins.str = ...,
-        text: _builtins.str = ...,
-        diff: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["diff", b"diff", "line", b"line", "old_side", b"old_side", "path", b"path", "quote", b"quote", "text", b"text"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ReviewComment: _TypeAlias = ReviewComment  # noqa: Y015
-
-@_typing.final
 class Diff(_message.Message):
     """A change to one file."""
 

@@ -166,23 +166,16 @@ class SendPromptRequest(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     STEER_FIELD_NUMBER: _builtins.int
-    COMMENTS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     text: _builtins.str
-    """At most 1 MiB with its comments, and blank only with those or attachments. `@path` mentions a file on the
-    session's host.
-    """
+    """At most 1 MiB, and blank only with attachments. `@path` mentions a file on the session's host."""
     steer: _builtins.bool
     """Join the running turn instead of waiting for it; with none running, or if that one ends first, it is an
     ordinary prompt. Fails with UNSUPPORTED if the harness cannot be steered.
     """
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Attachment]: ...
-    @_builtins.property
-    def comments(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.ReviewComment]:
-        """The hub writes these out after the text, by file and line."""
-
     def __init__(
         self,
         *,
@@ -191,11 +184,10 @@ class SendPromptRequest(_message.Message):
         text: _builtins.str = ...,
         attachments: _abc.Iterable[_common_pb2.Attachment] | None = ...,
         steer: _builtins.bool = ...,
-        comments: _abc.Iterable[_common_pb2.ReviewComment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "comments", b"comments", "request_id", b"request_id", "session_id", b"session_id", "steer", b"steer", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "request_id", b"request_id", "session_id", b"session_id", "steer", b"steer", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -44,6 +44,7 @@ from truss_server.fleet.harnesses.service import HarnessService
 from truss_server.fleet.hosts.forwarding import forwarder
 from truss_server.fleet.hosts.service import HostService
 from truss_server.fleet.projects.service import ProjectService
+from truss_server.work.comment_service import CommentService
 from truss_server.work.places import WorktreePlaces
 from truss_server.work.service import WorkService
 
@@ -53,6 +54,7 @@ def services(hub: Hub) -> list[Service]:
         ApprovalService(hub.database),
         BodyService(hub.database),
         CallService(hub.database),
+        CommentService(hub.database, hub.links),
         CostService(hub.database),
         FeedService(hub.database),
         GrantService(hub.database),

@@ -21,7 +21,7 @@ from truss_server.extras.todos.hooks import todo_filed
 from truss_server.fleet import hooks as fleet
 from truss_server.fleet.harnesses import rows as harnesses
 from truss_server.fleet.terminals import rows as terminals
-from truss_server.work import following, host_events
+from truss_server.work import comments, following, host_events
 from truss_server.work import hooks as work
 from truss_server.work.rows import find_worktree_id
 
@@ -44,7 +44,7 @@ HANDLERS = dict(
         chat.spent_budget.runs(budgets.objection),
         chat.todo_change_answered.runs(todo_changes.settle),
         chat.session_imported.runs(ledger.take_over_earlier_copy),
-        chat.session_deleting.runs(budgets.remove_own, feed.forget_title),
+        chat.session_deleting.runs(budgets.remove_own, feed.forget_title, comments.forget_chat),
         work.send_card_back.runs(send_back),
         board.get_pool.runs(pools.POOLS.get),
         board.find_pool.runs(pools.find_pool),

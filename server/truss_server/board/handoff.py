@@ -1,11 +1,6 @@
 """What a card's agent is told."""
 
-from collections.abc import Iterable
-
-from truss_api.v1.common_pb2 import ReviewComment
 from truss_api.v1.task_pb2 import Task
-from truss_api.v1.task_service_pb2 import LineComment
-from truss_server.chat.turns.comments import with_comments
 from truss_server.work import prompts
 
 GO_ON = "Your last turn did not finish. Go on with the card from where you were."
@@ -55,11 +50,3 @@ def rejected(failure: str) -> str:
 def merging_in(task: Task) -> str:
     done = "has been" if task.dispatch.harness else "must be"
     return f"`{task.target}` {done} merged into this branch. Resolve any conflicts, and mend whatever that breaks."
-
-
-def review(note: str, comments: Iterable[LineComment]) -> str:
-    on_diff = [
-        ReviewComment(path=each.path, line=each.line, old_side=each.old_side, quote=each.quote, text=each.text)
-        for each in comments
-    ]
-    return with_comments(note.strip(), on_diff)

@@ -8,11 +8,12 @@ from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1.comment_pb2 import Comment
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
-from truss_server.board import adopting, agents, cards, chains, deleting, handoff, preflight, races
+from truss_server.board import adopting, agents, cards, chains, deleting, preflight, races
 from truss_server.board.agents import find_task
-from truss_server.board.board import settle
+from truss_server.board.board import send_back, settle
 from truss_server.board.card import CardMachine
 from truss_server.board.reading import TaskReading
 from truss_server.board.rows import TASKS, parts_of
@@ -21,7 +22,7 @@ from truss_server.core.auth.agents import identity, throttle
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import require_joined
 from truss_server.fleet.projects.rows import project_at
-from truss_server.work import gate, review
+from truss_server.work import comment_lines, comments, gate, review
 
 R = TypeVar("R", bound=Message)
 
@@ -200,14 +201,22 @@ class TaskService(TaskReading):
 
     async def SendTaskBack(self, request: rpc.SendTaskBackRequest, caller: Token) -> rpc.SendTaskBackResponse:
         limits.check_size("The review", request.ByteSize(), cards.DRAFT_BYTES)
-        if not (feedback := handoff.review(request.note, request.comments)) and not request.merge_target:
-            raise TrussError(Reason.INVALID, "Say what is to change.")
-        return await self._act(
-            request,
-            caller,
-            rpc.SendTaskBackResponse,
-            lambda card: card.send_back(feedback, merge_target=request.merge_target),
-        )
+        await comment_lines.follow(self.database, self.links, request.task_id)
+        given = [
+            Comment(path=each.path, line=each.line, old_side=each.old_side, quote=each.quote, text=each.text)
+            for each in request.comments
+        ]
+
+        async def send(tx: Transaction) -> rpc.SendTaskBackResponse:
+            await throttle(tx, caller)
+            task = await find_task(tx, request.task_id, caller)
+            feedback = await comments.take(tx, task.id, request.note, given)
+            if not (feedback or request.merge_target):
+                raise TrussError(Reason.INVALID, "Say what is to change.")
+            await send_back(tx, task.id, feedback, request.merge_target, caller.name)
+            return rpc.SendTaskBackResponse(task=await TASKS.find(tx, task.id))
+
+        return await self.once(request, caller, rpc.SendTaskBackResponse, send)
 
     async def CompleteTask(self, request: rpc.CompleteTaskRequest, caller: Token) -> rpc.CompleteTaskResponse:
         word = gate.word_of(request, caller)

@@ -8,7 +8,7 @@ from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import SESSIONS, editing
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.rows import HOSTS
-from truss_server.work import places
+from truss_server.work import comments, places
 from truss_server.work.places import WorktreePlaces
 from truss_server.work.rows import is_at_work
 from truss_server.work.worktree_pb2 import Asked, Worktree
@@ -29,6 +29,7 @@ async def move(tx: Transaction, chat_id: str, worktree: Worktree, origin: str) -
     await places.create(tx, worktree, origin, Asked(moved_session_id=chat_id))
     async with editing(tx, chat_id) as session:
         session.worktree_id = worktree.id
+    await comments.follow_chat(tx, chat_id, worktree.id)
 
 
 async def _movable(db: Reader, prefix: str) -> Session:

@@ -12,6 +12,7 @@ from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.projects.rows import root_of
+from truss_server.work import comments
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORK, WORKTREES, chats_in, users_of
 from truss_server.work.view import work_of
@@ -45,6 +46,7 @@ async def save(tx: Transaction, machine: WorktreeMachine) -> None:
 
 async def delete(tx: Transaction, worktree: Worktree) -> None:
     await let_chats_go(tx, worktree.id)
+    await comments.delete(tx, await comments.comments_of(tx, worktree.id))
     revision = await WORKTREES.delete(tx, worktree, watch_pb2.TOPIC_WORK)
     if worktree.state:
         WORK.publish_deletion(tx, revision, work_of(worktree))

@@ -1,12 +1,13 @@
 """Gives a worktree's agent a review, what failed, or a conflict."""
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.comment_pb2 import SendCommentsRequest
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.work_service_pb2 import SendWorkBackRequest
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Reader, Transaction
-from truss_server.work import hooks, prompts
+from truss_server.work import comments, hooks, prompts
 from truss_server.work.rows import find_worktree
 from truss_server.work.saving import changing
 from truss_server.work.states import Action, require
@@ -16,7 +17,7 @@ from truss_server.work.worktree_pb2 import Worktree
 async def send_back(tx: Transaction, request: SendWorkBackRequest, actor: str) -> str:
     """Returns the id of the chat that was prompted, or nothing if a card was queued."""
     worktree = await find_worktree(tx, request.worktree_id)
-    parts = [request.note.strip()]
+    parts = [await comments.take(tx, worktree.id, request.note)]
     if request.failure and worktree.HasField("failure"):
         parts.append(prompts.to_mend(worktree.failure))
     if not (any(parts) or request.merge_target):
@@ -33,6 +34,23 @@ async def send_back(tx: Transaction, request: SendWorkBackRequest, actor: str) -
     await turns.enqueue(tx, chat.id, _joined(parts), ())
     await turns.advance(tx, chat.id)
     return chat.id
+
+
+async def send_comments(tx: Transaction, request: SendCommentsRequest, actor: str) -> None:
+    chat = await SESSIONS.find(tx, request.session_id)
+    if chat.worktree_id:
+        await send_back(tx, SendWorkBackRequest(worktree_id=chat.id, session_id=chat.id, note=request.note), actor)
+        return
+    others = []
+    for prefix in request.from_session_ids:
+        theirs = await comments.comments_of(tx, (await SESSIONS.find(tx, prefix)).id)
+        await comments.delete(tx, theirs)
+        others += theirs
+    review = await comments.take(tx, chat.id, request.note, others)
+    if not review:
+        raise TrussError(Reason.INVALID, "There is no unsent comment. They may have been sent from another device.")
+    await turns.enqueue(tx, chat.id, review, ())
+    await turns.advance(tx, chat.id)
 
 
 def _joined(parts: list[str]) -> str:

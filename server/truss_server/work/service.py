@@ -16,7 +16,7 @@ from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import Links, require_joined
 from truss_server.fleet.hosts.rows import HOSTS
-from truss_server.work import edits, gate, merge_queue, moving, reading
+from truss_server.work import comment_lines, edits, gate, merge_queue, moving, reading
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.places import WorktreePlaces
 from truss_server.work.rows import WORK, chats_in, find_worktree
@@ -88,6 +88,7 @@ class WorkService(Service):
 
     async def SendWorkBack(self, request: rpc.SendWorkBackRequest, caller: Token) -> rpc.SendWorkBackResponse:
         limits.check_size("The review", request.ByteSize(), _REVIEW_BYTES)
+        await comment_lines.follow(self.database, self.links, request.worktree_id)
 
         async def send(tx: Transaction) -> rpc.SendWorkBackResponse:
             chat_id = await send_back(tx, request, caller.name)

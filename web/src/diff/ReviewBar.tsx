@@ -1,4 +1,4 @@
-import type { ReviewComment } from "@proto/common_pb";
+import type { Comment } from "@proto/comment_pb";
 import { ChevronDown, ChevronUp, Send } from "lucide-react";
 import { useState } from "react";
 import { plural } from "@/lib/format";
@@ -17,7 +17,7 @@ interface Props {
   /** Who may be sent them. The first is the default. */
   recipients: readonly Choice[];
   /** The comments are forgotten once this succeeds. */
-  send: (comments: Omit<ReviewComment, "$typeName">[], recipient: string) => Promise<unknown>;
+  send: (comments: Pick<Comment, "path" | "line" | "oldSide" | "quote" | "text">[], recipient: string) => Promise<unknown>;
 }
 
 /** Counts, lists and sends a review's comments, including those whose lines have changed since. Absent with none. */

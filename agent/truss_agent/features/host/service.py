@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
+from truss_agent.features.git.commented_lines import find_lines
 from truss_agent.features.worktrees import planning
 from truss_agent.features.worktrees.kanban import edit_kanban
 from truss_agent.features.worktrees.travel import Travel
@@ -31,6 +32,9 @@ class HostWorkService:
 
     async def PlanWorktree(self, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
         return await planning.plan(self._worktrees, request)
+
+    async def FindLines(self, request: pb.FindLinesRequest) -> pb.FindLinesResponse:
+        return await find_lines(request)
 
     async def EditKanban(self, request: pb.EditKanbanRequest) -> pb.EditKanbanResponse:
         return await edit_kanban(await self._catalog.available(request.harness), request)

@@ -6,7 +6,6 @@ from truss_server.chat.items.body_service import file_name
 from truss_server.chat.sessions.children import find_driven
 from truss_server.chat.sessions.rows import find_session
 from truss_server.chat.turns import handoff, holds, rules
-from truss_server.chat.turns.comments import with_comments
 from truss_server.chat.turns.rows import TURNS, with_state
 from truss_server.core.auth.agents import throttle
 from truss_server.core.bodies import rows as bodies
@@ -24,7 +23,6 @@ class TurnService(Service):
             raise TrussError(Reason.TOO_LARGE, f"A prompt can have at most {MAX_ATTACHMENTS} attachments.")
         for attachment in request.attachments:
             attachment.name = file_name(attachment.name)
-        text = with_comments(request.text, request.comments)
 
         async def send(tx: Transaction) -> pb.SendPromptResponse:
             before = tx.cursor
@@ -32,7 +30,7 @@ class TurnService(Service):
             session = await find_driven(tx, request.session_id, caller)
             for attachment in request.attachments:
                 await bodies.require(tx, session.id, attachment.digest)
-            turn = await rules.enqueue(tx, session.id, text, request.attachments)
+            turn = await rules.enqueue(tx, session.id, request.text, request.attachments)
             await (rules.steer(tx, turn) if request.steer else rules.advance(tx, session.id))
             return pb.SendPromptResponse(turn=await TURNS.find(tx, turn.id), cursor=before)
 

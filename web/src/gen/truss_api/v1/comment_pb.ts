@@ -14,13 +14,15 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/comment.proto.
  */
 export const file_truss_api_v1_comment: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvY29tbWVudC5wcm90bxIMdHJ1c3NfYXBpLnYxIo0CCgdDb21tZW50EgoKAmlkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSDAoEcGF0aBgEIAEoCRIMCgRsaW5lGAUgASgNEhAKCG9sZF9zaWRlGAYgASgIEg0KBXF1b3RlGAcgASgJEg4KBmJlZm9yZRgIIAMoCRINCgVhZnRlchgJIAMoCRIQCghvdXRkYXRlZBgKIAEoCBIMCgR0ZXh0GAsgASgJEg4KBmF1dGhvchgMIAEoCRIvCgtjcmVhdGVfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDiABKAQiZQoTTGlzdENvbW1lbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRITCgt3b3JrdHJlZV9pZBgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJIn4KFExpc3RDb21tZW50c1Jlc3BvbnNlEicKCGNvbW1lbnRzGAEgAygLMhUudHJ1c3NfYXBpLnYxLkNvbW1lbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiTwoRQWRkQ29tbWVudFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRImCgdjb21tZW50GAIgASgLMhUudHJ1c3NfYXBpLnYxLkNvbW1lbnQiPAoSQWRkQ29tbWVudFJlc3BvbnNlEiYKB2NvbW1lbnQYASABKAsyFS50cnVzc19hcGkudjEuQ29tbWVudCJuChJFZGl0Q29tbWVudFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpjb21tZW50X2lkGAIgASgJEgwKBHRleHQYAyABKAkSFQoIb2xkX3RleHQYBCABKAlIAIgBAUILCglfb2xkX3RleHQiPQoTRWRpdENvbW1lbnRSZXNwb25zZRImCgdjb21tZW50GAEgASgLMhUudHJ1c3NfYXBpLnYxLkNvbW1lbnQiPgoURGVsZXRlQ29tbWVudFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpjb21tZW50X2lkGAIgASgJIhcKFURlbGV0ZUNvbW1lbnRSZXNwb25zZSJLChNTZW5kQ29tbWVudHNSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIMCgRub3RlGAMgASgJIhYKFFNlbmRDb21tZW50c1Jlc3BvbnNlMr0DCg5Db21tZW50U2VydmljZRJVCgxMaXN0Q29tbWVudHMSIS50cnVzc19hcGkudjEuTGlzdENvbW1lbnRzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0Q29tbWVudHNSZXNwb25zZRJPCgpBZGRDb21tZW50Eh8udHJ1c3NfYXBpLnYxLkFkZENvbW1lbnRSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkFkZENvbW1lbnRSZXNwb25zZRJSCgtFZGl0Q29tbWVudBIgLnRydXNzX2FwaS52MS5FZGl0Q29tbWVudFJlcXVlc3QaIS50cnVzc19hcGkudjEuRWRpdENvbW1lbnRSZXNwb25zZRJYCg1EZWxldGVDb21tZW50EiIudHJ1c3NfYXBpLnYxLkRlbGV0ZUNvbW1lbnRSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkRlbGV0ZUNvbW1lbnRSZXNwb25zZRJVCgxTZW5kQ29tbWVudHMSIS50cnVzc19hcGkudjEuU2VuZENvbW1lbnRzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5TZW5kQ29tbWVudHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvY29tbWVudC5wcm90bxIMdHJ1c3NfYXBpLnYxIpsCCgdDb21tZW50EgoKAmlkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSDAoEcGF0aBgEIAEoCRIMCgRsaW5lGAUgASgNEhAKCG9sZF9zaWRlGAYgASgIEg0KBXF1b3RlGAcgASgJEg4KBmJlZm9yZRgIIAMoCRINCgVhZnRlchgJIAMoCRIQCghvdXRkYXRlZBgKIAEoCBIMCgR0ZXh0GAsgASgJEg4KBmF1dGhvchgMIAEoCRIvCgtjcmVhdGVfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDiABKAQSDAoEZGlmZhgPIAEoCSJlChNMaXN0Q29tbWVudHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhMKC3dvcmt0cmVlX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkifgoUTGlzdENvbW1lbnRzUmVzcG9uc2USJwoIY29tbWVudHMYASADKAsyFS50cnVzc19hcGkudjEuQ29tbWVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJPChFBZGRDb21tZW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiYKB2NvbW1lbnQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWVudCI8ChJBZGRDb21tZW50UmVzcG9uc2USJgoHY29tbWVudBgBIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50Im4KEkVkaXRDb21tZW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCmNvbW1lbnRfaWQYAiABKAkSDAoEdGV4dBgDIAEoCRIVCghvbGRfdGV4dBgEIAEoCUgAiAEBQgsKCV9vbGRfdGV4dCI9ChNFZGl0Q29tbWVudFJlc3BvbnNlEiYKB2NvbW1lbnQYASABKAsyFS50cnVzc19hcGkudjEuQ29tbWVudCI+ChREZWxldGVDb21tZW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCmNvbW1lbnRfaWQYAiABKAkiFwoVRGVsZXRlQ29tbWVudFJlc3BvbnNlImUKE1NlbmRDb21tZW50c1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBG5vdGUYAyABKAkSGAoQZnJvbV9zZXNzaW9uX2lkcxgEIAMoCSIWChRTZW5kQ29tbWVudHNSZXNwb25zZTK9AwoOQ29tbWVudFNlcnZpY2USVQoMTGlzdENvbW1lbnRzEiEudHJ1c3NfYXBpLnYxLkxpc3RDb21tZW50c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdENvbW1lbnRzUmVzcG9uc2USTwoKQWRkQ29tbWVudBIfLnRydXNzX2FwaS52MS5BZGRDb21tZW50UmVxdWVzdBogLnRydXNzX2FwaS52MS5BZGRDb21tZW50UmVzcG9uc2USUgoLRWRpdENvbW1lbnQSIC50cnVzc19hcGkudjEuRWRpdENvbW1lbnRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkVkaXRDb21tZW50UmVzcG9uc2USWAoNRGVsZXRlQ29tbWVudBIiLnRydXNzX2FwaS52MS5EZWxldGVDb21tZW50UmVxdWVzdBojLnRydXNzX2FwaS52MS5EZWxldGVDb21tZW50UmVzcG9uc2USVQoMU2VuZENvbW1lbnRzEiEudHJ1c3NfYXBpLnYxLlNlbmRDb21tZW50c1JlcXVlc3QaIi50cnVzc19hcGkudjEuU2VuZENvbW1lbnRzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Comment
  */
 export type Comment = Message<"truss_api.v1.Comment"> & {
   /**
+   * Whoever adds it may choose this: 16 hex digits.
+   *
    * @generated from field: string id = 1;
    */
   id: string;
@@ -59,7 +61,7 @@ export type Comment = Message<"truss_api.v1.Comment"> & {
   oldSide: boolean;
 
   /**
-   * The line's text when it was commented on, and up to 3 lines on each side, by which it is found again.
+   * The line's text and up to 3 lines on each side, by which it is found again. Of each, the first 300 characters.
    *
    * @generated from field: string quote = 7;
    */
@@ -107,6 +109,13 @@ export type Comment = Message<"truss_api.v1.Comment"> & {
    * @generated from field: uint64 revision = 14;
    */
   revision: bigint;
+
+  /**
+   * Which diff of the file it was written on, such as "staged" or "commit 1a2b3c4". May be empty.
+   *
+   * @generated from field: string diff = 15;
+   */
+  diff: string;
 };
 
 /**
@@ -324,6 +333,13 @@ export type SendCommentsRequest = Message<"truss_api.v1.SendCommentsRequest"> & 
    * @generated from field: string note = 3;
    */
   note: string;
+
+  /**
+   * Other chats in the checkout, whose comments go too.
+   *
+   * @generated from field: repeated string from_session_ids = 4;
+   */
+  fromSessionIds: string[];
 };
 
 /**
@@ -353,7 +369,7 @@ export const SendCommentsResponseSchema: GenMessage<SendCommentsResponse> = /*@_
  */
 export const CommentService: GenService<{
   /**
-   * Oldest first, at the lines where the host last found them.
+   * Oldest first. A list for one worktree or chat asks its host where the lines are now, if that host is there.
    *
    * @generated from rpc truss_api.v1.CommentService.ListComments
    */
@@ -389,7 +405,7 @@ export const CommentService: GenService<{
     output: typeof DeleteCommentResponseSchema;
   },
   /**
-   * Prompts a chat in the checkout with its comments.
+   * Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does.
    *
    * @generated from rpc truss_api.v1.CommentService.SendComments
    */

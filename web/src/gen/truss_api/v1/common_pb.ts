@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/common.proto.
  */
 export const file_truss_api_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJoCg1SZXZpZXdDb21tZW50EgwKBHBhdGgYASABKAkSDAoEbGluZRgCIAEoDRIQCghvbGRfc2lkZRgDIAEoCBINCgVxdW90ZRgEIAEoCRIMCgR0ZXh0GAUgASgJEgwKBGRpZmYYBiABKAkiVwoERGlmZhIMCgRwYXRoGAEgASgJEiEKBXBhdGNoGAIgASgLMhIudHJ1c3NfYXBpLnYxLkJvZHkSDQoFYWRkZWQYAyABKA0SDwoHcmVtb3ZlZBgEIAEoDSKkAQoKRmlsZUNoYW5nZRIMCgRwYXRoGAEgASgJEhAKCG9sZF9wYXRoGAIgASgJEiYKBGtpbmQYAyABKA4yGC50cnVzc19hcGkudjEuQ2hhbmdlS2luZBISCgVhZGRlZBgEIAEoDUgAiAEBEhQKB3JlbW92ZWQYBSABKA1IAYgBARIOCgZiaW5hcnkYBiABKAhCCAoGX2FkZGVkQgoKCF9yZW1vdmVkInsKCUZpbGVQYXRjaBIoCgZjaGFuZ2UYASABKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRINCgVodW5rcxgCIAEoCRIRCgl0cnVuY2F0ZWQYAyABKAgSEAoIb2xkX21vZGUYBCABKAkSEAoIbmV3X21vZGUYBSABKAki7QEKCFRvb2xDYWxsEgwKBG5hbWUYASABKAkSJAoEa2luZBgCIAEoDjIWLnRydXNzX2FwaS52MS5Ub29sS2luZBINCgV0aXRsZRgDIAEoCRIjCgdjb21tYW5kGAQgASgLMhIudHJ1c3NfYXBpLnYxLkJvZHkSIQoFaW5wdXQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVwYXRocxgGIAMoCRIhCgVkaWZmcxgHIAMoCzISLnRydXNzX2FwaS52MS5EaWZmEhYKCWV4aXRfY29kZRgIIAEoBUgAiAEBQgwKCl9leGl0X2NvZGUinQEKB1NldHRpbmcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRINCgV2YWx1ZRgDIAEoCRItCgdjaG9pY2VzGAQgAygLMhwudHJ1c3NfYXBpLnYxLlNldHRpbmcuQ2hvaWNlGjoKBkNob2ljZRINCgV2YWx1ZRgBIAEoCRIMCgRuYW1lGAIgASgJEhMKC2Rlc2NyaXB0aW9uGAMgASgJIj8KDFNsYXNoQ29tbWFuZBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEgwKBGhpbnQYAyABKAkipwEKDENhcGFiaWxpdGllcxIRCglzdHJlYW1pbmcYASABKAgSDQoFc3RlZXIYAiABKAgSDgoGaW1hZ2VzGAMgASgIEg4KBnJlc3VtZRgEIAEoCBINCgVjYWxscxgFIAEoCBIMCgRmb3JrGAYgASgIEg8KB2hpc3RvcnkYByABKAgSFwoPbmF0aXZlX3Rlcm1pbmFsGAggASgIEg4KBmthbmJhbhgJIAEoCCI7CgpDb250ZXh0VXNlEgwKBHVzZWQYASABKA0SDAoEc2l6ZRgCIAEoDRIRCgllc3RpbWF0ZWQYAyABKAgiygEKBVF1b3RhEgwKBG5hbWUYASABKAkSGgoNdXNlZF9mcmFjdGlvbhgCIAEoAUgAiAEBEhIKBWxpbWl0GAMgASgESAGIAQESFgoJcmVtYWluaW5nGAQgASgESAKIAQESLgoKcmVzZXRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJZXhoYXVzdGVkGAYgASgIQhAKDl91c2VkX2ZyYWN0aW9uQggKBl9saW1pdEIMCgpfcmVtYWluaW5nIlIKBkZpbHRlchISCgpwcm9qZWN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdGFza19pZBgDIAEoCRIPCgdoYXJuZXNzGAQgASgJKuMBCghUb29sS2luZBIZChVUT09MX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UT09MX0tJTkRfUkVBRBABEhIKDlRPT0xfS0lORF9FRElUEAISFAoQVE9PTF9LSU5EX0RFTEVURRADEhIKDlRPT0xfS0lORF9NT1ZFEAQSFAoQVE9PTF9LSU5EX1NFQVJDSBAFEhUKEVRPT0xfS0lORF9FWEVDVVRFEAYSEwoPVE9PTF9LSU5EX1RISU5LEAcSEwoPVE9PTF9LSU5EX0ZFVENIEAgSEwoPVE9PTF9LSU5EX09USEVSEAkqwwEKCkNoYW5nZUtpbmQSGwoXQ0hBTkdFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFDSEFOR0VfS0lORF9BRERFRBABEhgKFENIQU5HRV9LSU5EX01PRElGSUVEEAISFwoTQ0hBTkdFX0tJTkRfREVMRVRFRBADEhcKE0NIQU5HRV9LSU5EX1JFTkFNRUQQBBIZChVDSEFOR0VfS0lORF9VTlRSQUNLRUQQBRIaChZDSEFOR0VfS0lORF9DT05GTElDVEVEEAZiBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIqQBCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSEAoIb2xkX3BhdGgYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5DaGFuZ2VLaW5kEhIKBWFkZGVkGAQgASgNSACIAQESFAoHcmVtb3ZlZBgFIAEoDUgBiAEBEg4KBmJpbmFyeRgGIAEoCEIICgZfYWRkZWRCCgoIX3JlbW92ZWQiewoJRmlsZVBhdGNoEigKBmNoYW5nZRgBIAEoCzIYLnRydXNzX2FwaS52MS5GaWxlQ2hhbmdlEg0KBWh1bmtzGAIgASgJEhEKCXRydW5jYXRlZBgDIAEoCBIQCghvbGRfbW9kZRgEIAEoCRIQCghuZXdfbW9kZRgFIAEoCSLtAQoIVG9vbENhbGwSDAoEbmFtZRgBIAEoCRIkCgRraW5kGAIgASgOMhYudHJ1c3NfYXBpLnYxLlRvb2xLaW5kEg0KBXRpdGxlGAMgASgJEiMKB2NvbW1hbmQYBCABKAsyEi50cnVzc19hcGkudjEuQm9keRIhCgVpbnB1dBgFIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5Eg0KBXBhdGhzGAYgAygJEiEKBWRpZmZzGAcgAygLMhIudHJ1c3NfYXBpLnYxLkRpZmYSFgoJZXhpdF9jb2RlGAggASgFSACIAQFCDAoKX2V4aXRfY29kZSKdAQoHU2V0dGluZxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXZhbHVlGAMgASgJEi0KB2Nob2ljZXMYBCADKAsyHC50cnVzc19hcGkudjEuU2V0dGluZy5DaG9pY2UaOgoGQ2hvaWNlEg0KBXZhbHVlGAEgASgJEgwKBG5hbWUYAiABKAkSEwoLZGVzY3JpcHRpb24YAyABKAkiPwoMU2xhc2hDb21tYW5kEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDAoEaGludBgDIAEoCSKnAQoMQ2FwYWJpbGl0aWVzEhEKCXN0cmVhbWluZxgBIAEoCBINCgVzdGVlchgCIAEoCBIOCgZpbWFnZXMYAyABKAgSDgoGcmVzdW1lGAQgASgIEg0KBWNhbGxzGAUgASgIEgwKBGZvcmsYBiABKAgSDwoHaGlzdG9yeRgHIAEoCBIXCg9uYXRpdmVfdGVybWluYWwYCCABKAgSDgoGa2FuYmFuGAkgASgIIjsKCkNvbnRleHRVc2USDAoEdXNlZBgBIAEoDRIMCgRzaXplGAIgASgNEhEKCWVzdGltYXRlZBgDIAEoCCLKAQoFUXVvdGESDAoEbmFtZRgBIAEoCRIaCg11c2VkX2ZyYWN0aW9uGAIgASgBSACIAQESEgoFbGltaXQYAyABKARIAYgBARIWCglyZW1haW5pbmcYBCABKARIAogBARIuCgpyZXNldF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCglleGhhdXN0ZWQYBiABKAhCEAoOX3VzZWRfZnJhY3Rpb25CCAoGX2xpbWl0QgwKCl9yZW1haW5pbmciUgoGRmlsdGVyEhIKCnByb2plY3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0YXNrX2lkGAMgASgJEg8KB2hhcm5lc3MYBCABKAkq4wEKCFRvb2xLaW5kEhkKFVRPT0xfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRPT0xfS0lORF9SRUFEEAESEgoOVE9PTF9LSU5EX0VESVQQAhIUChBUT09MX0tJTkRfREVMRVRFEAMSEgoOVE9PTF9LSU5EX01PVkUQBBIUChBUT09MX0tJTkRfU0VBUkNIEAUSFQoRVE9PTF9LSU5EX0VYRUNVVEUQBhITCg9UT09MX0tJTkRfVEhJTksQBxITCg9UT09MX0tJTkRfRkVUQ0gQCBITCg9UT09MX0tJTkRfT1RIRVIQCSrDAQoKQ2hhbmdlS2luZBIbChdDSEFOR0VfS0lORF9VTlNQRUNJRklFRBAAEhUKEUNIQU5HRV9LSU5EX0FEREVEEAESGAoUQ0hBTkdFX0tJTkRfTU9ESUZJRUQQAhIXChNDSEFOR0VfS0lORF9ERUxFVEVEEAMSFwoTQ0hBTkdFX0tJTkRfUkVOQU1FRBAEEhkKFUNIQU5HRV9LSU5EX1VOVFJBQ0tFRBAFEhoKFkNIQU5HRV9LSU5EX0NPTkZMSUNURUQQBmIGcHJvdG8z", [file_google_protobuf_timestamp]);
 
 /**
  * A point in the hub's history. A page carries the one at which it was read; watch from it to miss nothing.
@@ -120,58 +120,6 @@ export const AttachmentSchema: GenMessage<Attachment> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_common, 2);
 
 /**
- * A person's comment on a diff, sent with a prompt.
- *
- * @generated from message truss_api.v1.ReviewComment
- */
-export type ReviewComment = Message<"truss_api.v1.ReviewComment"> & {
-  /**
-   * @generated from field: string path = 1;
-   */
-  path: string;
-
-  /**
-   * From 1. 0 is the whole file.
-   *
-   * @generated from field: uint32 line = 2;
-   */
-  line: number;
-
-  /**
-   * The line is a removed one, and numbered as in the old file.
-   *
-   * @generated from field: bool old_side = 3;
-   */
-  oldSide: boolean;
-
-  /**
-   * The line's text.
-   *
-   * @generated from field: string quote = 4;
-   */
-  quote: string;
-
-  /**
-   * @generated from field: string text = 5;
-   */
-  text: string;
-
-  /**
-   * Which diff of the file it is on, such as "staged" or "commit 1a2b3c4". May be empty.
-   *
-   * @generated from field: string diff = 6;
-   */
-  diff: string;
-};
-
-/**
- * Describes the message truss_api.v1.ReviewComment.
- * Use `create(ReviewCommentSchema)` to create a new message.
- */
-export const ReviewCommentSchema: GenMessage<ReviewComment> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 3);
-
-/**
  * A change to one file.
  *
  * @generated from message truss_api.v1.Diff
@@ -211,7 +159,7 @@ export type Diff = Message<"truss_api.v1.Diff"> & {
  * Use `create(DiffSchema)` to create a new message.
  */
 export const DiffSchema: GenMessage<Diff> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 4);
+  messageDesc(file_truss_api_v1_common, 3);
 
 /**
  * How one file differs between two states of a git checkout.
@@ -261,7 +209,7 @@ export type FileChange = Message<"truss_api.v1.FileChange"> & {
  * Use `create(FileChangeSchema)` to create a new message.
  */
 export const FileChangeSchema: GenMessage<FileChange> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 5);
+  messageDesc(file_truss_api_v1_common, 4);
 
 /**
  * @generated from message truss_api.v1.FilePatch
@@ -304,7 +252,7 @@ export type FilePatch = Message<"truss_api.v1.FilePatch"> & {
  * Use `create(FilePatchSchema)` to create a new message.
  */
 export const FilePatchSchema: GenMessage<FilePatch> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 6);
+  messageDesc(file_truss_api_v1_common, 5);
 
 /**
  * One use of a tool. As an item, its output is the item's text.
@@ -370,7 +318,7 @@ export type ToolCall = Message<"truss_api.v1.ToolCall"> & {
  * Use `create(ToolCallSchema)` to create a new message.
  */
 export const ToolCallSchema: GenMessage<ToolCall> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 7);
+  messageDesc(file_truss_api_v1_common, 6);
 
 /**
  * Something that a person can switch in a session: its model, its mode, or another option of the harness.
@@ -412,7 +360,7 @@ export type Setting = Message<"truss_api.v1.Setting"> & {
  * Use `create(SettingSchema)` to create a new message.
  */
 export const SettingSchema: GenMessage<Setting> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 8);
+  messageDesc(file_truss_api_v1_common, 7);
 
 /**
  * @generated from message truss_api.v1.Setting.Choice
@@ -443,7 +391,7 @@ export type Setting_Choice = Message<"truss_api.v1.Setting.Choice"> & {
  * Use `create(Setting_ChoiceSchema)` to create a new message.
  */
 export const Setting_ChoiceSchema: GenMessage<Setting_Choice> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 8, 0);
+  messageDesc(file_truss_api_v1_common, 7, 0);
 
 /**
  * A command that the harness understands at the start of a prompt.
@@ -476,7 +424,7 @@ export type SlashCommand = Message<"truss_api.v1.SlashCommand"> & {
  * Use `create(SlashCommandSchema)` to create a new message.
  */
 export const SlashCommandSchema: GenMessage<SlashCommand> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 9);
+  messageDesc(file_truss_api_v1_common, 8);
 
 /**
  * What a harness can do. Clients and the hub read these, never its name.
@@ -553,7 +501,7 @@ export type Capabilities = Message<"truss_api.v1.Capabilities"> & {
  * Use `create(CapabilitiesSchema)` to create a new message.
  */
 export const CapabilitiesSchema: GenMessage<Capabilities> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 10);
+  messageDesc(file_truss_api_v1_common, 9);
 
 /**
  * How full the model's context window is.
@@ -588,7 +536,7 @@ export type ContextUse = Message<"truss_api.v1.ContextUse"> & {
  * Use `create(ContextUseSchema)` to create a new message.
  */
 export const ContextUseSchema: GenMessage<ContextUse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 11);
+  messageDesc(file_truss_api_v1_common, 10);
 
 /**
  * One of a provider's limits. What is absent was not reported.
@@ -638,7 +586,7 @@ export type Quota = Message<"truss_api.v1.Quota"> & {
  * Use `create(QuotaSchema)` to create a new message.
  */
 export const QuotaSchema: GenMessage<Quota> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 12);
+  messageDesc(file_truss_api_v1_common, 11);
 
 /**
  * Narrows a report to what meets all that is set.
@@ -674,7 +622,7 @@ export type Filter = Message<"truss_api.v1.Filter"> & {
  * Use `create(FilterSchema)` to create a new message.
  */
 export const FilterSchema: GenMessage<Filter> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 13);
+  messageDesc(file_truss_api_v1_common, 12);
 
 /**
  * What a tool call does, whatever the harness names it.
