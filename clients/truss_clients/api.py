@@ -1,4 +1,4 @@
-"""The small Python API: connect, run, watch, approve. It is a Client too, so every RPC is within reach."""
+"""The small Python API: chats, worktrees and cards. It is a Client too, so every RPC is within reach."""
 
 from __future__ import annotations
 
@@ -16,13 +16,18 @@ from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.session_pb2 import ApprovalMode, CreateSessionRequest, Session
+from truss_api.v1.task_pb2 import Brief
+from truss_api.v1.task_service_pb2 import CreateTaskRequest, TaskDraft
 from truss_api.v1.turn_pb2 import CancelTurnRequest, SendPromptResponse, Turn
+from truss_clients.cards import Card
 from truss_clients.client import Client
 from truss_clients.draft import Draft
 from truss_clients.endpoint import Endpoint
-from truss_clients.queries import folder_on_host, get_session
+from truss_clients.new_chat import worktree_choice
+from truss_clients.queries import folder_on_host, get_session, get_task, get_work
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.watch import follow
+from truss_clients.worktrees import Worktree
 
 
 def connect(hub: str = "", token: str = "", certificate: Path | None = None) -> Truss:
@@ -48,10 +53,23 @@ class Truss(Client):
         host: str = "",
         model: str = "",
         approve: Literal["ask", "all", "none"] = "ask",
+        worktree: bool = False,
+        branch: str = "",
+        start_point: str = "",
+        target: str = "",
+        share: str = "",
     ) -> Run:
-        """Starts a session, and returns once its first prompt is stored."""
+        """Starts a session, and returns once its first prompt is stored.
+
+        `worktree` gives it one of its own, and `branch`, `start_point` or `target` implies that. `share` names one.
+        """
         draft = Draft.of(prompt)
-        request = CreateSessionRequest(harness=harness, host_id=host, folder=folder_on_host(folder), model=model)
+        choice = worktree_choice(
+            prompt, worktree=worktree, branch=branch, start_point=start_point, target=target, share=share
+        )
+        request = CreateSessionRequest(
+            harness=harness, host_id=host, folder=folder_on_host(folder), model=model, worktree=choice
+        )
         request.approval_mode = value_of(ApprovalMode, approve)
         session = (await self.call(self.sessions.CreateSession, request)).session
         return Run(self, session, await draft.send(self, session.id))
@@ -59,6 +77,29 @@ class Truss(Client):
     async def send(self, session_id: str, prompt: str, *, attach: Iterable[Path] = (), steer: bool = False) -> Run:
         session = await get_session(self, session_id)
         return Run(self, session, await Draft.of(prompt, attach).send(self, session.id, steer=steer))
+
+    async def worktree(self, work_id: str) -> Worktree:
+        """By its own id, or that of a chat in it or of its card."""
+        return Worktree(self, await get_work(self, work_id))
+
+    async def card(self, task_id: str) -> Card:
+        return Card(self, await get_task(self, task_id))
+
+    async def add_card(
+        self,
+        title: str,
+        prompt: str = "",
+        *,
+        folder: str | os.PathLike[str] = ".",
+        host: str = "",
+        checks: Iterable[str] = (),
+        target: str = "",
+        after: Iterable[str] = (),
+    ) -> Card:
+        """With no `checks` it has those of truss.toml. `after` names the cards that must be merged first."""
+        draft = TaskDraft(title=title, brief=Brief(prompt=prompt), host_id=host, folder=folder_on_host(folder))
+        draft.MergeFrom(TaskDraft(checks=checks, target=target, dependencies=after))
+        return Card(self, (await self.call(self.tasks.CreateTask, CreateTaskRequest(draft=draft))).task)
 
     async def approve(
         self, approval: Approval, *, option: str = "", replies: Mapping[str, Sequence[str]] | None = None

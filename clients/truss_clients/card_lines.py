@@ -15,6 +15,12 @@ def standing(task: Task) -> str:
     return f"{state_of(task).capitalize()}. {without_traceback(task.reason)}".strip()
 
 
+def describe(task: Task) -> str:
+    """Its standing in one harmless line, with any approvals that it waits for."""
+    waits = f"{plural(task.open_approvals, 'approval waits', 'approvals wait')}: see `trussctl approval list`."
+    return literal_line(f"{standing(task)} {waits if task.open_approvals else ''}".strip())
+
+
 def size_line(checked: Verification) -> str:
     return f"{plural(checked.file_count, 'file')}, +{checked.added} -{checked.removed}"
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from truss_api.v1.body_pb2_grpc import BodyServiceAsyncStub
     from truss_api.v1.call_pb2_grpc import CallServiceAsyncStub
     from truss_api.v1.checkpoint_pb2_grpc import CheckpointServiceAsyncStub
+    from truss_api.v1.comment_pb2_grpc import CommentServiceAsyncStub
     from truss_api.v1.cost_pb2_grpc import CostServiceAsyncStub
     from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceAsyncStub
     from truss_api.v1.feed_pb2_grpc import FeedServiceAsyncStub
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from truss_api.v1.turn_pb2_grpc import TurnServiceAsyncStub
     from truss_api.v1.vitals_pb2_grpc import VitalsServiceAsyncStub
     from truss_api.v1.watch_pb2_grpc import WatchServiceAsyncStub
+    from truss_api.v1.work_service_pb2_grpc import WorkServiceAsyncStub
 
 CALL_SECONDS = 120
 RETRY_SECONDS = 0.2
@@ -112,6 +114,7 @@ class Client:
     bodies: _Service[BodyServiceAsyncStub] = _Service("body", "BodyService")
     calls: _Service[CallServiceAsyncStub] = _Service("call", "CallService")
     checkpoints: _Service[CheckpointServiceAsyncStub] = _Service("checkpoint", "CheckpointService")
+    comments: _Service[CommentServiceAsyncStub] = _Service("comment", "CommentService")
     costs: _Service[CostServiceAsyncStub] = _Service("cost", "CostService")
     discovery: _Service[DiscoveryServiceAsyncStub] = _Service("discovery", "DiscoveryService")
     feed: _Service[FeedServiceAsyncStub] = _Service("feed", "FeedService")
@@ -143,6 +146,7 @@ class Client:
     turns: _Service[TurnServiceAsyncStub] = _Service("turn", "TurnService")
     vitals: _Service[VitalsServiceAsyncStub] = _Service("vitals", "VitalsService")
     watches: _Service[WatchServiceAsyncStub] = _Service("watch", "WatchService")
+    work: _Service[WorkServiceAsyncStub] = _Service("work_service", "WorkService")
     worktrees: _Service[WorktreeServiceAsyncStub] = _Service("task_worktree", "WorktreeService")
 
     def __init__(

@@ -8,13 +8,16 @@ from typing import Protocol, TypeVar
 from truss_api.errors import Reason, TrussError
 from truss_api.folders import require_utf8_folder
 from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
-from truss_api.v1.common_pb2 import Filter
+from truss_api.v1.common_pb2 import FilePatch, Filter
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
 from truss_api.v1.host_pb2 import Host, ListHostsRequest
 from truss_api.v1.project_pb2 import ListProjectsRequest, Project
 from truss_api.v1.session_pb2 import GetSessionRequest, Session
 from truss_api.v1.task_pb2 import TASK_STATE_REVIEW, Task
-from truss_api.v1.task_service_pb2 import GetReviewRequest
+from truss_api.v1.task_service_pb2 import GetReviewRequest, GetTaskRequest
+from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
+from truss_api.v1.work_pb2 import Work
+from truss_api.v1.work_service_pb2 import GetWorkRequest, ListWorkRequest
 from truss_clients.client import Client
 
 
@@ -44,6 +47,38 @@ def by_prefix(rows: Iterable[Row], prefix: str, noun: str, listed_by: str) -> Ro
 
 async def get_session(client: Client, session_id: str) -> Session:
     return (await client.call(client.sessions.GetSession, GetSessionRequest(session_id=session_id))).session
+
+
+async def get_task(client: Client, task_id: str) -> Task:
+    return (await client.call(client.tasks.GetTask, GetTaskRequest(task_id=task_id))).task
+
+
+async def get_work(client: Client, work_id: str) -> Work:
+    """By the id of a worktree, of a chat in it, or of its card."""
+    try:
+        return (await client.call(client.work.GetWork, GetWorkRequest(worktree_id=work_id))).work
+    except TrussError as error:
+        if error.reason == Reason.NOT_FOUND and "`trussctl " not in error.message:
+            raise TrussError(error.reason, f"{error.message} See `trussctl worktree list`.") from None
+        raise
+
+
+async def all_work(client: Client, project_id: str = "", *, include_ended: bool = False) -> list[Work]:
+    request = ListWorkRequest(project_id=project_id, include_ended=include_ended)
+    return await client.rows(client.work.ListWork, request, lambda page: page.worktrees)
+
+
+async def branch_patches(client: Client, request: ReadBranchDiffRequest) -> list[FilePatch]:
+    return [piece.patch for piece in await client.pieces(client.worktrees.ReadBranchDiff, request)]
+
+
+async def checked_patches(client: Client, subject: Task | Work) -> list[FilePatch]:
+    """What its last checked commit changes. Nothing, if it has none."""
+    checked = subject.verification
+    request = ReadBranchDiffRequest(
+        host_id=subject.host_id, root=subject.root, base=checked.base, commit=checked.commit
+    )
+    return await branch_patches(client, request) if checked.commit else []
 
 
 async def hosts_by_id(client: Client) -> dict[str, Host]:

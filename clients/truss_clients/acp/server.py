@@ -3,6 +3,7 @@
 import base64
 import mimetypes
 from collections.abc import Awaitable, Callable
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -21,7 +22,7 @@ from truss_clients.acp.mirror import Mirror
 from truss_clients.acp.updates import Json, config_options
 from truss_clients.client import Client
 from truss_clients.draft import Draft
-from truss_clients.queries import all_harnesses
+from truss_clients.queries import all_harnesses, all_work
 
 _CAPABILITIES = {
     "loadSession": True,
@@ -108,12 +109,18 @@ class _Server:
         page = await client.call(
             client.sessions.ListSessions, pb.ListSessionsRequest(page_size=1000, page_token=asked.cursor or "")
         )
+        checkouts = {work.id: str(PurePosixPath(work.root, work.subfolder)) for work in await all_work(client)}
+
+        def cwd_of(session: pb.Session) -> str:
+            """An editor on the checkout lists the chats in its worktrees too."""
+            return asked.cwd if asked.cwd and asked.cwd == checkouts.get(session.worktree_id) else session.folder
+
         rows = [
-            {"sessionId": s.id, "cwd": s.folder, "title": s.title or None, "updatedAt": s.activity_time.ToJsonString()}
+            {"sessionId": s.id, "cwd": cwd_of(s), "title": s.title or None, "updatedAt": s.activity_time.ToJsonString()}
             for s in page.sessions
             if s.harness == template.harness
             and s.host_id in hosts
-            and (template.folder or asked.cwd in (None, s.folder))
+            and (template.folder or asked.cwd in (None, cwd_of(s)))
         ]
         return {"sessions": rows, "nextCursor": page.next_page_token or None}
 

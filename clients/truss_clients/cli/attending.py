@@ -129,7 +129,7 @@ class Attendant:
 
 async def attend_turn(
     client: Client, sending: Coroutine[Any, Any, tuple[Session, SendPromptResponse]], *, as_json: bool
-) -> None:
+) -> Session:
     """Sends a prompt and prints its turn. Raises unless that completes."""
     async with _interrupts() as interrupted:
         session, sent = await sending
@@ -160,6 +160,7 @@ async def attend_turn(
             printer.finish()
     if turn.state != turn_pb2.TURN_STATE_COMPLETED:
         raise TrussError(Reason.INTERNAL, describe_ending(turn.state, turn.error))
+    return session
 
 
 async def _print_turn(

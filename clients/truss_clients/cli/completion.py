@@ -34,6 +34,10 @@ async def _tasks(client: Client) -> Offers:
     return [(each.id, each.title) for each in page.tasks]
 
 
+async def _worktrees(client: Client) -> Offers:
+    return [(each.id, each.title) for each in await queries.all_work(client)]
+
+
 async def _todos(client: Client) -> Offers:
     page = await client.call(client.todos.ListTodos, todo_pb2.ListTodosRequest(page_size=1000))
     return [(each.id, each.title) for each in page.todos]
@@ -103,6 +107,7 @@ _SOURCES: dict[str, Source] = {
     "TERMINAL": _terminals,
     "TODO": _todos,
     "TOKEN": _tokens,
+    "WORK": _worktrees,
 }
 
 

@@ -7,12 +7,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from truss_api.errors import Reason, TrussError
 from truss_api.v1.session_pb2 import ApprovalMode
+from truss_api.v1.task_worktree_pb2 import GetRepositoryResponse
 from truss_clients.lines import SECONDS_IN
 
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a unique prefix of it.")]
 HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
 Harness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`.")]
+UsualHarness = Annotated[
+    str,
+    typer.Option("--harness", "-H", metavar="NAME", help="One from `trussctl harness list`. Default: truss.toml's."),
+]
 Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="A folder on that host.")]
 InPool = Annotated[str, typer.Option("--pool", metavar="POOL", help="On a runner of this pool, in place of a host.")]
 Fallback = Annotated[str, typer.Option(metavar="NAME[:MODEL]", help="The harness that goes on after a rate limit.")]
@@ -29,11 +35,47 @@ InProject = Annotated[str, typer.Option("--project", metavar="PROJECT", help="On
 InSession = Annotated[str, typer.Option("--session", "--chat", metavar="SESSION", help="Only in this chat.")]
 ForTask = Annotated[str, typer.Option("--task", "--card", metavar="TASK", help="Only for this card.")]
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="A card's id, or a unique prefix of it.")]
+WorkId = Annotated[str, typer.Argument(metavar="WORK", help="The id of a worktree, of a chat in it, or of its card.")]
+OwnWorktree = Annotated[bool, typer.Option("--worktree", "-w", help="Give the chat a worktree of its own.")]
+Branch = Annotated[str, typer.Option(metavar="NAME", help="The worktree's branch. Default: named from the title.")]
+Target = Annotated[
+    str, typer.Option(metavar="BRANCH", help="What it is merged into. Default: the branch that is checked out.")
+]
+Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")]
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until Ctrl-C.")]
+NoChecks = Annotated[bool, typer.Option("--no-checks", help="Accept that it has none. It skips none.")]
+Revive = Annotated[bool, typer.Option("--revive", help="Accept that it brings back dropped commits.")]
+Squash = Annotated[bool, typer.Option("--squash", help="Land it as one commit. Default: as truss.toml says.")]
+Rebase = Annotated[bool, typer.Option("--rebase", help="Make its commits again on the target.")]
+MergeMessage = Annotated[
+    str, typer.Option("--message", "-m", metavar="TEXT", help="Of the merge or squashed commit. Default: a draft.")
+]
 OnHarness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="Only on this harness.")]
 
 
 def approval_mode(approve: str | None) -> ApprovalMode.ValueType:
     return ApprovalMode.Value(f"APPROVAL_MODE_{(approve or 'unspecified').upper()}")
+
+
+def merge_method(*, squash: bool, rebase: bool) -> Literal["squash", "rebase"] | None:
+    if squash and rebase:
+        raise typer.BadParameter("give --squash or --rebase, not both.")
+    return "squash" if squash else "rebase" if rebase else None
+
+
+def usual_harness(repository: GetRepositoryResponse | None) -> str:
+    """For a command that was given no --harness."""
+    if repository and repository.harness:
+        return repository.harness
+    if repository and repository.misconfigured:
+        raise TrussError(Reason.INVALID, repository.problem)
+    raise typer.BadParameter("name one from `trussctl harness list`, or set `harness` in truss.toml.", param_hint="-H")
+
+
+def parse_place(place: str) -> tuple[str, int]:
+    """PATH:LINE, or a path alone, whose line is 0."""
+    path, _, line = place.rpartition(":")
+    return (path, int(line)) if path and line.isdecimal() and len(line) < 10 else (place, 0)
 
 
 def parse_pairs(pairs: Iterable[str] | None, form: str) -> list[tuple[str, str]]:

@@ -77,6 +77,22 @@ COMMANDS = Group(
                 "native": "moving:native",
             },
         ),
+        "worktree": Group(
+            "Review, check and merge what is done in a worktree, by a chat or for a card.",
+            {
+                "list": "worktrees:list_worktrees",
+                "show": "worktrees:show",
+                "add": "worktrees:add",
+                "open": "worktrees:open_folder",
+                "log": "transcripts:work_log",
+                **{n: f"worktree_reviews:{n}" for n in ("diff", "evidence", "comment", "comments", "uncomment")},
+                "send-back": "worktree_reviews:send_back",
+                "try": "worktree_reviews:try_out",
+                **{n: f"worktree_merges:{n}" for n in ("check", "sync", "merge", "wait", "stop")},
+                **{n: f"worktrees:{n}" for n in ("rename", "target", "drop")},
+            },
+            usual="list",
+        ),
         "task": Group(
             "The board: agents do the work, checks prove it, and you merge.",
             {
@@ -93,6 +109,7 @@ COMMANDS = Group(
                 "scores": "races:scores",
                 "approve": "task_runs:approve",
                 "wait": "task_runs:wait",
+                "log": "transcripts:task_log",
                 "stop": "task_runs:stop",
                 "start-external": "task_runs:start_external",
                 "ready": "task_runs:ready",
@@ -161,6 +178,7 @@ COMMANDS = Group(
                 "list": "terminals:list_terminals",
                 "open": "terminals:open_terminal",
                 "attach": "terminals:attach",
+                "log": "terminals:log",
                 "close": "terminals:close",
             },
         ),

@@ -336,7 +336,9 @@ class CreateSessionRequest(_message.Message):
     """
     @_builtins.property
     def worktree(self) -> Global___WorktreeChoice:
-        """Give it a worktree, which is prepared while its first prompt waits. A `folder` in a worktree shares that one."""
+        """Give it a worktree, which is prepared while its first prompt waits. A `folder` in a worktree shares that one.
+        One that the host does not have is taken from the hub's machine, and the work travels between the two.
+        """
 
     def __init__(
         self,

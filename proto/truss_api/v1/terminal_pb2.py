@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/terminal.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"-\n\x0cTerminalSize\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\r\"\xdb\x01\n\x08Terminal\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\x12(\n\x04size\x18\x06 \x01(\x0b\x32\x1a.truss_api.v1.TerminalSize\x12\x16\n\texit_code\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x0c\n\n_exit_code\"k\n\x0eTerminalOutput\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\r\n\x05reset\x18\x03 \x01(\x08\x12\r\n\x05modes\x18\x04 \x01(\x0c\x12\x0e\n\x06replay\x18\x05 \x01(\x08\x12\r\n\x05\x65nded\x18\x06 \x01(\x08\"\x99\x01\n\x13OpenTerminalRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12(\n\x04size\x18\x05 \x01(\x0b\x32\x1a.truss_api.v1.TerminalSize\x12\x0f\n\x07\x63ommand\x18\x06 \x03(\t\"@\n\x14OpenTerminalResponse\x12(\n\x08terminal\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Terminal\"N\n\x14ListTerminalsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListTerminalsResponse\x12)\n\tterminals\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Terminal\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"K\n\x13ReadTerminalRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x13\n\x0bterminal_id\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\x04\"D\n\x14ReadTerminalResponse\x12,\n\x06output\x18\x01 \x01(\x0b\x32\x1c.truss_api.v1.TerminalOutput\"m\n\x14WriteTerminalRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x13\n\x0bterminal_id\x18\x02 \x01(\t\x12\x11\n\twriter_id\x18\x03 \x01(\t\x12\x0e\n\x06offset\x18\x04 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"\x17\n\x15WriteTerminalResponse\"g\n\x15ResizeTerminalRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x13\n\x0bterminal_id\x18\x02 \x01(\t\x12(\n\x04size\x18\x03 \x01(\x0b\x32\x1a.truss_api.v1.TerminalSize\"\x18\n\x16ResizeTerminalResponse\"P\n\x14\x43loseTerminalRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bterminal_id\x18\x03 \x01(\t\"\x17\n\x15\x43loseTerminalResponse2\xac\x04\n\x0fTerminalService\x12U\n\x0cOpenTerminal\x12!.truss_api.v1.OpenTerminalRequest\x1a\".truss_api.v1.OpenTerminalResponse\x12X\n\rListTerminals\x12\".truss_api.v1.ListTerminalsRequest\x1a#.truss_api.v1.ListTerminalsResponse\x12W\n\x0cReadTerminal\x12!.truss_api.v1.ReadTerminalRequest\x1a\".truss_api.v1.ReadTerminalResponse0\x01\x12X\n\rWriteTerminal\x12\".truss_api.v1.WriteTerminalRequest\x1a#.truss_api.v1.WriteTerminalResponse\x12[\n\x0eResizeTerminal\x12#.truss_api.v1.ResizeTerminalRequest\x1a$.truss_api.v1.ResizeTerminalResponse\x12X\n\rCloseTerminal\x12\".truss_api.v1.CloseTerminalRequest\x1a#.truss_api.v1.CloseTerminalResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/terminal.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"-\n\x0cTerminalSize\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\r\"\xdb\x01\n\x08Terminal\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\x12(\n\x04size\x18\x06 \x01(\x0b\x32\x1a.truss_api.v1.TerminalSize\x12\x16\n\texit_code\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x0c\n\n_exit_code\"k\n\x0eTerminalOutput\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\r\n\x05reset\x18\x03 \x01(\x08\x12\r\n\x05modes\x18\x04 \x01(\x0c\x12\x0e\n\x06replay\x18\x05 \x01(\x08\x12\r\n\x05\x65nded\x18\x06 \x01(\x08\"\x99\x01\n\x13OpenTerminalRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12(\n\x04size\x18\x05 \x01(\x0b\x32\x1a.truss_api.v1.TerminalSize\x12\x0f\n\x07\x63ommand\x18\x06 \x03(\t\"@\n\x14OpenTerminalResponse\x12(\n\x08terminal\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Terminal\"N\n\x14ListTerminalsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListTerminalsResponse\x12)\n\tterminals\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Terminal\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"^\n\x13ReadTerminalRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x13\n\x0bterminal_id\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\x11\n\tuntil_now\x18\x04 \x01(\x08\"D\n\x14ReadTerminalResponse\x12,\n\x06output\x18\x01 \x01(\x0b\x32\x1c.truss_api.v1.TerminalOutput\"m\n\x14WriteTerminalRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x13\n\x0bterminal_id\x18\x02 \x01(\t\x12\x11\n\twriter_id\x18\x03 \x01(\t\x12\x0e\n\x06offset\x18\x04 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"\x17\n\x15WriteTerminalResponse\"g\n\x15ResizeTerminalRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x13\n\x0bterminal_id\x18\x02 \x01(\t\x12(\n\x04size\x18\x03 \x01(\x0b\x32\x1a.truss_api.v1.TerminalSize\"\x18\n\x16ResizeTerminalResponse\"P\n\x14\x43loseTerminalRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bterminal_id\x18\x03 \x01(\t\"\x17\n\x15\x43loseTerminalResponse2\xac\x04\n\x0fTerminalService\x12U\n\x0cOpenTerminal\x12!.truss_api.v1.OpenTerminalRequest\x1a\".truss_api.v1.OpenTerminalResponse\x12X\n\rListTerminals\x12\".truss_api.v1.ListTerminalsRequest\x1a#.truss_api.v1.ListTerminalsResponse\x12W\n\x0cReadTerminal\x12!.truss_api.v1.ReadTerminalRequest\x1a\".truss_api.v1.ReadTerminalResponse0\x01\x12X\n\rWriteTerminal\x12\".truss_api.v1.WriteTerminalRequest\x1a#.truss_api.v1.WriteTerminalResponse\x12[\n\x0eResizeTerminal\x12#.truss_api.v1.ResizeTerminalRequest\x1a$.truss_api.v1.ResizeTerminalResponse\x12X\n\rCloseTerminal\x12\".truss_api.v1.CloseTerminalRequest\x1a#.truss_api.v1.CloseTerminalResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,21 +47,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTTERMINALSRESPONSE']._serialized_start=758
   _globals['_LISTTERMINALSRESPONSE']._serialized_end=849
   _globals['_READTERMINALREQUEST']._serialized_start=851
-  _globals['_READTERMINALREQUEST']._serialized_end=926
-  _globals['_READTERMINALRESPONSE']._serialized_start=928
-  _globals['_READTERMINALRESPONSE']._serialized_end=996
-  _globals['_WRITETERMINALREQUEST']._serialized_start=998
-  _globals['_WRITETERMINALREQUEST']._serialized_end=1107
-  _globals['_WRITETERMINALRESPONSE']._serialized_start=1109
-  _globals['_WRITETERMINALRESPONSE']._serialized_end=1132
-  _globals['_RESIZETERMINALREQUEST']._serialized_start=1134
-  _globals['_RESIZETERMINALREQUEST']._serialized_end=1237
-  _globals['_RESIZETERMINALRESPONSE']._serialized_start=1239
-  _globals['_RESIZETERMINALRESPONSE']._serialized_end=1263
-  _globals['_CLOSETERMINALREQUEST']._serialized_start=1265
-  _globals['_CLOSETERMINALREQUEST']._serialized_end=1345
-  _globals['_CLOSETERMINALRESPONSE']._serialized_start=1347
-  _globals['_CLOSETERMINALRESPONSE']._serialized_end=1370
-  _globals['_TERMINALSERVICE']._serialized_start=1373
-  _globals['_TERMINALSERVICE']._serialized_end=1929
+  _globals['_READTERMINALREQUEST']._serialized_end=945
+  _globals['_READTERMINALRESPONSE']._serialized_start=947
+  _globals['_READTERMINALRESPONSE']._serialized_end=1015
+  _globals['_WRITETERMINALREQUEST']._serialized_start=1017
+  _globals['_WRITETERMINALREQUEST']._serialized_end=1126
+  _globals['_WRITETERMINALRESPONSE']._serialized_start=1128
+  _globals['_WRITETERMINALRESPONSE']._serialized_end=1151
+  _globals['_RESIZETERMINALREQUEST']._serialized_start=1153
+  _globals['_RESIZETERMINALREQUEST']._serialized_end=1256
+  _globals['_RESIZETERMINALRESPONSE']._serialized_start=1258
+  _globals['_RESIZETERMINALRESPONSE']._serialized_end=1282
+  _globals['_CLOSETERMINALREQUEST']._serialized_start=1284
+  _globals['_CLOSETERMINALREQUEST']._serialized_end=1364
+  _globals['_CLOSETERMINALRESPONSE']._serialized_start=1366
+  _globals['_CLOSETERMINALRESPONSE']._serialized_end=1389
+  _globals['_TERMINALSERVICE']._serialized_start=1392
+  _globals['_TERMINALSERVICE']._serialized_end=1948
 # @@protoc_insertion_point(module_scope)

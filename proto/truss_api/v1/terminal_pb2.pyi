@@ -248,20 +248,24 @@ class ReadTerminalRequest(_message.Message):
     HOST_ID_FIELD_NUMBER: _builtins.int
     TERMINAL_ID_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    UNTIL_NOW_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     terminal_id: _builtins.str
     offset: _builtins.int
     """The number of bytes of output that you have had."""
+    until_now: _builtins.bool
+    """End with what it has written so far."""
     def __init__(
         self,
         *,
         host_id: _builtins.str = ...,
         terminal_id: _builtins.str = ...,
         offset: _builtins.int = ...,
+        until_now: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "offset", b"offset", "terminal_id", b"terminal_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "offset", b"offset", "terminal_id", b"terminal_id", "until_now", b"until_now"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

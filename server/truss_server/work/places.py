@@ -17,7 +17,7 @@ from truss_server.core.names import one_line
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links
-from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.fleet.hosts.rows import HOSTS, find_host
 from truss_server.fleet.projects.rows import PROJECTS, project_at
 from truss_server.work import names, saving
 from truss_server.work.machine import WorktreeMachine
@@ -67,6 +67,8 @@ class WorktreePlaces:
         if choice.project_id:
             async with self.database.read() as db:
                 merger, folder = await _checkout_for(db, choice.project_id, host)
+        elif folder and not host.local:
+            merger = await self._holder_of(folder, host)
         if not folder:
             raise TrussError(Reason.INVALID, "Name the folder or the project that the worktree is of.")
         request = PlanWorktreeRequest(
@@ -97,6 +99,17 @@ class WorktreePlaces:
             folder_host_id=host.id,
         )
         return worktree, planned.origin
+
+    async def _holder_of(self, folder: str, host: Host) -> Host:
+        """This host, or the hub's own machine if only that has the folder."""
+        try:
+            await self.links.ask(host, ResolveFolderRequest(host_id=host.id, path=folder), ResolveFolderResponse)
+        except TrussError as error:
+            if error.reason != Reason.FOLDER_NOT_FOUND:
+                raise
+            async with self.database.read() as db:
+                return await find_host(db, "")
+        return host
 
 
 async def create(tx: Transaction, worktree: Worktree, origin: str, asked: Asked) -> None:

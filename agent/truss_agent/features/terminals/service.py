@@ -73,7 +73,8 @@ class TerminalService:
         return pb.ListTerminalsResponse(terminals=rows, next_page_token=token)
 
     async def ReadTerminal(self, request: pb.ReadTerminalRequest) -> AsyncGenerator[pb.ReadTerminalResponse, None]:
-        async for output in self._find(request.terminal_id).read(request.offset):
+        terminal = self._find(request.terminal_id)
+        async for output in terminal.read(request.offset, until_now=request.until_now):
             yield pb.ReadTerminalResponse(output=output)
 
     async def WriteTerminal(self, request: pb.WriteTerminalRequest) -> pb.WriteTerminalResponse:

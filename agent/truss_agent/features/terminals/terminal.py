@@ -1,6 +1,7 @@
 """One terminal: its program, its readers and its keyboards."""
 
 import asyncio
+import math
 import sys
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
@@ -48,18 +49,19 @@ class Terminal:
             raise
         self._life = asyncio.create_task(self._report_exit())
 
-    async def read(self, offset: int) -> AsyncGenerator[pb.TerminalOutput, None]:
+    async def read(self, offset: int, *, until_now: bool = False) -> AsyncGenerator[pb.TerminalOutput, None]:
         """Holds nobody up: a reader that falls behind the scrollback is reset."""
         # A program that has just started may be waiting for the answer to a query, and nobody else has seen that.
         replay_end = self._scrollback.end if self._has_been_read else 0
-        self._has_been_read = True
+        self._has_been_read |= not until_now
+        last = self._scrollback.end if until_now else math.inf
         while True:
             output = self._scrollback.piece(offset, replay_end)
             offset = output.offset + len(output.data)
             output.ended = self._ended and offset == self._scrollback.end
             news, caught_up = self._news, offset == self._scrollback.end
             yield output
-            if output.ended:
+            if output.ended or offset >= last:
                 return
             if caught_up:
                 await news.wait()

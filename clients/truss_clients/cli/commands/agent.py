@@ -10,7 +10,7 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
-from truss_clients.cli.board import await_review, follow
+from truss_clients.cli.board import await_review, followed
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
@@ -34,7 +34,9 @@ async def verify(client: Client) -> None:
     $ trussctl agent verify
     """
     asked = await _report(client, rpc.REPORT_KIND_VERIFY, "")
-    checked = (await follow(client, asked, lambda now: now.job.id != asked.job.id)).verification
+    card = followed(client, asked)
+    await card.until(lambda: card.task.job.id != asked.job.id)
+    checked = card.task.verification
     if checked.job_id != asked.job.id:
         raise TrussError(Reason.MOVE_REFUSED, "The checks were called off.")
     sentence, _, output = checked.failure.partition("\n")

@@ -1,6 +1,5 @@
 """Seeing what a session's turns did to the files, and going back."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -10,9 +9,10 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import checkpoint_pb2 as pb
 from truss_api.v1.common_pb2 import FilePatch
 from truss_api.v1.session_pb2 import Session
-from truss_clients.change_lines import change_line, checkpoint_lines, patch_header, restore_deed
+from truss_clients.change_lines import checkpoint_lines, restore_deed
 from truss_clients.cli.asking import can_ask, read_line
 from truss_clients.cli.options import SessionId
+from truss_clients.cli.patches import Stat, print_patches
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -20,7 +20,6 @@ from truss_clients.lines import when
 from truss_clients.literal import exact, literal, literal_line
 from truss_clients.queries import get_session
 from truss_clients.restores import Restore, obstacle_line, place_of
-from truss_clients.tool_lines import PATCH_TONES
 
 CheckpointId = Annotated[
     str, typer.Argument(metavar="CHECKPOINT", help="One from `trussctl session checkpoints`.", show_default=False)
@@ -55,7 +54,7 @@ async def diff(
     session_id: SessionId,
     checkpoint_id: CheckpointId = "",
     paths: Paths = None,
-    stat: Annotated[bool, typer.Option("--stat", help="A line for each file.")] = False,
+    stat: Stat = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what a session did to the files, or what one of its turns did.
@@ -66,7 +65,7 @@ async def diff(
     patches = await _patches(client, session, checkpoint_id, paths=paths or ())
     if not (patches or as_json):
         screen.note("No files changed." if await _checkpoints(client, session) else "It has no checkpoints.")
-    _show(patches, stat=stat, as_json=as_json)
+    print_patches(patches, stat=stat, as_json=as_json)
 
 
 async def restore(
@@ -101,7 +100,7 @@ async def restore(
         restoring.answer(own or ())
     if dry_run:
         patches = await _patches(client, session, restoring.checkpoint_id, restoring=scope)
-        _show(patches, stat=False, as_json=as_json)
+        print_patches(patches, stat=False, as_json=as_json)
         _refuse_unless_clear(await restoring.plan(), scope)
         if not (patches or as_json):
             screen.note("No file would change.")
@@ -185,23 +184,3 @@ async def _last_with_changes(client: Client, session: Session, paths: Sequence[s
             return checkpoint.id
     where = " in that path, which is taken from the top of the checkout" if paths else ""
     raise TrussError(Reason.NOT_FOUND, f"No turn of this session has a checkpoint with changes to take back{where}.")
-
-
-def _show(patches: list[FilePatch], *, stat: bool, as_json: bool) -> None:
-    for patch in patches:
-        if as_json:
-            print_json(patch.change if stat else patch)
-        elif stat:
-            screen.print(change_line(patch.change))
-        else:
-            _print_patch(patch)
-
-
-def _print_patch(patch: FilePatch) -> None:
-    """In a file or a pipe it stays exact, so that it can be applied."""
-    shown = exact if sys.stdout.isatty() else str
-    screen.print(shown("\n".join(patch_header(patch))), "strong")
-    for line in patch.hunks.split("\n")[:-1]:
-        screen.print(shown(line), PATCH_TONES.get(line[:1], "plain"))
-    if patch.truncated:
-        screen.note(f"The diff of {literal_line(patch.change.path)} is too long, and is cut here.", "warning")

@@ -9,7 +9,7 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.hub_pb2 import GetStatusRequest
 from truss_api.v1.session_pb2 import CreateSessionRequest
-from truss_clients.cli.options import Approve, Harness, HostName, ModelName, approval_mode
+from truss_clients.cli.options import Approve, Harness, HostName, ModelName, OwnWorktree, approval_mode
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.queries import folder_on_host, get_session
@@ -42,6 +42,7 @@ async def acp(
     folder: Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="In place of the editor's own.")] = "",
     model: ModelName = "",
     approve: Approve = None,
+    worktree: OwnWorktree = False,
 ) -> None:
     """Be an ACP agent on stdio, so that an editor can drive any harness on any host.
 
@@ -52,6 +53,8 @@ async def acp(
 
     template = CreateSessionRequest(harness=harness, host_id=host, model=model, approval_mode=approval_mode(approve))
     template.folder = folder and folder_on_host(folder)
+    if worktree:
+        template.worktree.SetInParent()
     await serve(client, template)
 
 

@@ -18,7 +18,10 @@ from truss_clients.literal import literal_line
 from truss_clients.watch import watch
 
 USUAL_TOPICS = ("feed", "sessions", "approvals", "tasks", "todos", "hosts")
-_TOPICS = (*USUAL_TOPICS, "projects", "harnesses", "grants", "board", "terminals", "schedules", "pools", "kanban")
+_TOPICS = (
+    *USUAL_TOPICS,
+    *("projects", "harnesses", "grants", "board", "terminals", "schedules", "pools", "kanban", "work", "comments"),
+)
 
 
 async def events(

@@ -13,20 +13,25 @@ from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, SendPromptResponse
 from truss_clients.cli.attending import attend_turn, warn_if_offline
 from truss_clients.cli.options import (
     Approve,
+    Branch,
     Folder,
-    Harness,
     HostName,
     ModelName,
+    OwnWorktree,
     PromptText,
     SessionId,
+    Target,
+    UsualHarness,
     approval_mode,
+    usual_harness,
 )
 from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.draft import Draft
 from truss_clients.literal import literal_line
-from truss_clients.queries import folder_on_host, get_session
+from truss_clients.new_chat import repository_for, worktree_choice
+from truss_clients.queries import folder_on_host, get_session, get_work, project_id
 
 Attach = Annotated[
     list[Path] | None, typer.Option("--attach", "-a", metavar="FILE", help="Send a file or image along.")
@@ -38,10 +43,18 @@ Steer = Annotated[bool, typer.Option("--steer", help="Join the running turn, if 
 async def run(
     client: Client,
     prompt: PromptText,
-    harness: Harness,
+    harness: UsualHarness = "",
     folder: Folder = ".",
     model: ModelName = "",
     host: HostName = "",
+    worktree: OwnWorktree = False,
+    branch: Branch = "",
+    start_point: Annotated[
+        str, typer.Option("--from", metavar="REF", help="A branch or commit to start from. Default: the target.")
+    ] = "",
+    target: Target = "",
+    project: Annotated[str, typer.Option(metavar="PROJECT", help="Make the worktree of this, in place of DIR.")] = "",
+    share: Annotated[str, typer.Option("--in", metavar="WORK", help="Work in a worktree that is there.")] = "",
     approve: Approve = None,
     tap: Annotated[bool, typer.Option("--tap", help="Record each model request and response.")] = False,
     manager: Annotated[bool, typer.Option("--manager", help="It may dispatch cards and start other agents.")] = False,
@@ -53,12 +66,25 @@ async def run(
     """Start a session and run its first turn.
 
     The agent's text goes to stdout and all else to stderr. The exit status is 1 unless the turn completes. Ctrl-C
-    cancels the turn, and a second one detaches.
+    cancels the turn, and a second one detaches. --branch, --from, --target and --project each imply --worktree. With
+    that, a folder that --host does not have is taken from the hub's machine, and the work travels between the two.
 
+    $ trussctl run -w "Round refunds once"
     $ trussctl run -H pi "Why does the build fail?"
     $ git diff | trussctl run -H claude --approve none -
     """
+    if share and (branch or start_point or target or project or host):
+        raise typer.BadParameter("a worktree that is there has its own branch, target and host.", param_hint="--in")
     draft = Draft.read(prompt, attach or ())
+    choice = worktree_choice(
+        draft.text,
+        worktree=worktree,
+        branch=branch,
+        start_point=start_point,
+        target=target,
+        share=share,
+        project_id=project and await project_id(client, project),
+    )
     request = CreateSessionRequest(
         harness=harness,
         host_id=host,
@@ -68,7 +94,9 @@ async def run(
         tap=tap,
         manager=manager,
         approval_mode=approval_mode(approve),
+        worktree=choice,
     )
+    request.harness = harness or usual_harness(await repository_for(client, request))
 
     async def sending() -> tuple[Session, SendPromptResponse]:
         session = (await client.call(client.sessions.CreateSession, request)).session
@@ -81,9 +109,14 @@ async def run(
             raise
         if not detach:
             screen.note(literal_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
+        if session.worktree_id:
+            work = await get_work(client, session.worktree_id)
+            screen.note(literal_line(f"Worktree {work.id}: branch {work.branch}, into {work.target}"), "dim")
         return session, sent
 
-    await _see_through(client, sending(), detach=detach, as_json=as_json)
+    session = await _see_through(client, sending(), detach=detach, as_json=as_json)
+    if short := session.worktree_id[:8]:
+        screen.note(f"Review it with `trussctl worktree diff {short}`, then `trussctl worktree merge {short}`.", "dim")
 
 
 async def send(
@@ -115,13 +148,13 @@ async def send(
 
 async def _see_through(
     client: Client, sending: Coroutine[Any, Any, tuple[Session, SendPromptResponse]], *, detach: bool, as_json: bool
-) -> None:
+) -> Session:
     if not detach:
-        await attend_turn(client, sending, as_json=as_json)
-        return
+        return await attend_turn(client, sending, as_json=as_json)
     session, sent = await sending
     if as_json:
         print_json(sent.turn)
     else:
         screen.print(session.id)
     await warn_if_offline(client, session)
+    return session

@@ -15,10 +15,21 @@ from truss_api.v1.task_pb2 import Dispatch
 from truss_api.v1.task_pb2 import Risk as RiskLevel
 from truss_api.v1.task_service_pb2 import TaskDraft
 from truss_clients.cli.commands.tasks import Labels, Prompt, Risk, Target, Verify, draft_of
-from truss_clients.cli.options import Approve, Fallback, Folder, Harness, HostName, InPool, ModelName, approval_mode
+from truss_clients.cli.options import (
+    Approve,
+    Fallback,
+    Folder,
+    HostName,
+    InPool,
+    ModelName,
+    UsualHarness,
+    approval_mode,
+    usual_harness,
+)
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.new_chat import repository_at
 from truss_clients.queries import folder_on_host
 
 ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique prefix of it.")]
@@ -33,7 +44,7 @@ async def add(
     client: Client,
     title: Annotated[str, typer.Argument(metavar="TITLE")],
     cron: Annotated[str, typer.Option(metavar="EXPRESSION", help=_CRON_HELP)],
-    harness: Harness,
+    harness: UsualHarness = "",
     zone: Zone = None,
     folder: Folder = ".",
     prompt: Prompt = None,
@@ -54,6 +65,7 @@ async def add(
     """
     draft = draft_of(title, folder, host, prompt, risk, target)
     draft.MergeFrom(TaskDraft(checks=verify, labels=labels))
+    harness = harness or usual_harness(await repository_at(client, host, draft.folder, draft.target))
     dispatch = Dispatch(harness=harness, model=model, pool_id=pool, approval_mode=approval_mode(approve))
     dispatch.fallback_harness, _, dispatch.fallback_model = fallback.partition(":")
     when = pb.Cron(expression=cron, time_zone=zone or get_localzone_name())

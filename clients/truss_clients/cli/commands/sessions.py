@@ -1,20 +1,24 @@
 """Listing sessions and changing them."""
 
 import posixpath
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from truss_api.enums import word
+from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, turn_pb2
 from truss_api.v1.session_pb2 import ApprovalMode, Session, SessionState, UpdateSessionRequest
+from truss_api.v1.work_pb2 import Work
 from truss_clients.cli.options import Approve, ModelName, SessionId, approval_mode, parse_pairs
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.host_words import host_state
 from truss_clients.lines import when
-from truss_clients.queries import get_session, hosts_by_id
+from truss_clients.queries import all_work, get_session, hosts_by_id
+from truss_clients.work_lines import standing
 
 SessionIds = Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or unique prefixes of them.")]
 _BAD_ENDINGS = (turn_pb2.TURN_STATE_FAILED, turn_pb2.TURN_STATE_INTERRUPTED)
@@ -40,6 +44,7 @@ async def list_sessions(
         request.page_size = _ROWS_SHOWN
         newest = await client.call(client.sessions.ListSessions, request)
         sessions, more = list(newest.sessions), bool(newest.next_page_token)
+    worktrees = await _worktrees_of(client, sessions)
     print_list(
         sessions,
         {
@@ -48,6 +53,7 @@ async def list_sessions(
             "HARNESS": lambda session: session.harness,
             "ACTIVE": lambda session: when(session.activity_time),
             "FOLDER": lambda session: posixpath.basename(session.folder),
+            **({"WORKTREE": lambda session: worktrees.get(session.worktree_id, Work()).branch} if worktrees else {}),
             "TITLE": lambda session: session.title,
         },
         as_json=as_json,
@@ -57,6 +63,17 @@ async def list_sessions(
     )
     if more:
         screen.note(f"These are the newest {len(sessions)}: add --all to see the rest.", "dim")
+
+
+async def _worktrees_of(client: Client, sessions: Sequence[Session]) -> dict[str, Work]:
+    """By id. Empty for an agent, which may not list them."""
+    wanted = {session.worktree_id for session in sessions} - {""}
+    try:
+        return {work.id: work for work in await all_work(client) if work.id in wanted} if wanted else {}
+    except TrussError as error:
+        if error.reason != Reason.FORBIDDEN:
+            raise
+        return {}
 
 
 def _state(session: Session) -> str:
@@ -80,6 +97,7 @@ async def show(client: Client, session_id: SessionId, as_json: AsJson = False) -
         print_json(session)
         return
     host = (await hosts_by_id(client)).get(session.host_id)
+    work = (await _worktrees_of(client, [session])).get(session.worktree_id)
     context = session.context
     fields = {
         "id": session.id,
@@ -88,6 +106,7 @@ async def show(client: Client, session_id: SessionId, as_json: AsJson = False) -
         "harness": session.harness,
         "host": host and (host.name if host.online else f"{host.name} ({host_state(host)})"),
         "folder": session.folder,
+        "worktree": f"{work.id}: {work.branch}, into {work.target}. {standing(work)}" if work else session.worktree_id,
         "approve": word(ApprovalMode, session.approval_mode),
         "model": session.model,
     }

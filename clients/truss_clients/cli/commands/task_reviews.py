@@ -5,40 +5,46 @@ from typing import Annotated
 import typer
 
 from truss_api.enums import word
-from truss_api.errors import Reason, TrussError
 from truss_api.limits import describe_size
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import task_worktree_pb2 as trees
+from truss_clients.card_lines import describe
 from truss_clients.change_lines import patch_header
-from truss_clients.cli.board import await_review, describe, follow, get_task, tell_caveats
-from truss_clients.cli.options import HostName, TaskId, parse_pairs
+from truss_clients.cli.board import await_review, followed, tell_caveats
+from truss_clients.cli.options import (
+    HostName,
+    MergeMessage,
+    NoChecks,
+    Rebase,
+    Revive,
+    Squash,
+    TaskId,
+    merge_method,
+    parse_pairs,
+    parse_place,
+)
+from truss_clients.cli.patches import Stat, print_patches
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal, literal_line
+from truss_clients.queries import get_task
 
-_MERGING = (pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING, pb.TASK_STATE_LANDING)
 
-
-async def diff(client: Client, task_id: TaskId, as_json: AsJson = False) -> None:
+async def diff(client: Client, task_id: TaskId, stat: Stat = False, as_json: AsJson = False) -> None:
     """Show what a card's last checked commit changes, and name what it leaves out.
 
     $ trussctl task diff 3fa2
     """
-    task = await get_task(client, task_id)
-    checked = task.verification
-    if not checked.commit:
-        raise TrussError(Reason.NOT_FOUND, "The card has not been checked yet, so it has no commit to show.")
-    request = trees.ReadBranchDiffRequest(
-        host_id=task.host_id, root=task.root, base=checked.base, commit=checked.commit
-    )
-    for piece in await client.pieces(client.worktrees.ReadBranchDiff, request):
-        if as_json:
-            print_json(piece.patch)
-        else:
-            screen.print(literal("\n".join([*patch_header(piece.patch), piece.patch.hunks]).rstrip("\n")))
-    tell_caveats(task)
+    card = followed(client, await get_task(client, task_id))
+    patches = await card.diff()
+    if stat or as_json:
+        print_patches(patches, stat=stat, as_json=as_json)
+    else:
+        for patch in patches:
+            screen.print(literal("\n".join([*patch_header(patch), patch.hunks]).rstrip("\n")))
+    tell_caveats(card.task)
 
 
 async def include(
@@ -90,9 +96,8 @@ async def send_back(
     """
     request = rpc.SendTaskBackRequest(task_id=task_id, note=note, merge_target=merge_target)
     for place, text in parse_pairs(comments, "PATH:LINE=TEXT"):
-        path, _, line = place.rpartition(":")
-        numbered = path and line.isdecimal() and len(line) < 10
-        request.comments.add(path=path if numbered else place, line=int(line) if numbered else 0, text=text)
+        path, line = parse_place(place)
+        request.comments.add(path=path, line=line, text=text)
     screen.note(describe((await client.call(client.tasks.SendTaskBack, request)).task))
 
 
@@ -101,8 +106,11 @@ async def complete(
     task_id: TaskId,
     yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it, and it is to be merged.")] = False,
     commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. Default: the one ready.")] = "",
-    no_checks: Annotated[bool, typer.Option("--no-checks", help="Accept that it has none. It skips none.")] = False,
-    revive: Annotated[bool, typer.Option("--revive", help="Accept that it brings back dropped commits.")] = False,
+    no_checks: NoChecks = False,
+    revive: Revive = False,
+    squash: Squash = False,
+    rebase: Rebase = False,
+    message: MergeMessage = "",
     as_json: AsJson = False,
 ) -> None:
     """Merge a card that is in review, and exit 0 once it has landed.
@@ -111,16 +119,11 @@ async def complete(
     """
     if not yes:
         raise typer.BadParameter("review it with `trussctl task diff`, and then give --yes.")
-    task = await get_task(client, task_id)
-    request = rpc.CompleteTaskRequest(task_id=task.id, commit=commit or task.verification.commit, no_checks=no_checks)
-    request.revive = revive
-    task = (await client.call(client.tasks.CompleteTask, request)).task
-    tell_caveats(task)
-    task = await follow(client, task, lambda now: now.state not in _MERGING)
-    if task.state != pb.TASK_STATE_COMPLETE:
-        why = " ".join((task.merge.failure or describe(task)).split())[:600]
-        again = f" It is being checked again: see `trussctl task wait {task.id[:8]}`." if task.HasField("job") else ""
-        raise TrussError(Reason.MOVE_REFUSED, f"Not merged. {why}{again}")
+    method = merge_method(squash=squash, rebase=rebase)
+    card = followed(client, await get_task(client, task_id))
+    if card.task.state == pb.TASK_STATE_REVIEW:
+        tell_caveats(card.task)
+    task = await card.merge(commit, no_checks=no_checks, revive=revive, method=method, message=message)
     if as_json:
         print_json(task)
     screen.note(literal_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))

@@ -1,5 +1,6 @@
 """Running cards."""
 
+import asyncio
 from typing import Annotated
 
 import typer
@@ -7,13 +8,25 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
-from truss_clients.card_lines import race_at_stake
-from truss_clients.cli.board import await_review, describe, follow, get_task
-from truss_clients.cli.options import Approve, Fallback, Harness, HostName, InPool, TaskId, approval_mode
+from truss_clients.card_lines import describe, race_at_stake
+from truss_clients.cli.board import await_review, followed, tell_dispatch
+from truss_clients.cli.options import (
+    Approve,
+    Fallback,
+    HostName,
+    InPool,
+    TaskId,
+    Timeout,
+    UsualHarness,
+    approval_mode,
+    usual_harness,
+)
 from truss_clients.cli.report import AsJson, print_fields, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
+from truss_clients.new_chat import repository_at
+from truss_clients.queries import get_task
 
 _MOST = 1_000_000
 
@@ -21,7 +34,7 @@ _MOST = 1_000_000
 async def run(
     client: Client,
     task_id: TaskId,
-    harness: Harness,
+    harness: UsualHarness = "",
     model: Annotated[
         str | None,
         typer.Option("--model", "-m", metavar="MODEL", help="Default: its last run's. Give '' for the harness's own."),
@@ -38,6 +51,9 @@ async def run(
 
     $ trussctl task run 3fa2 -H pi --approve all
     """
+    if not harness:
+        card = await get_task(client, task_id)
+        harness = usual_harness(await repository_at(client, card.host_id, card.root, card.target))
     request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model or "", host_id=host)
     request.default_model = model == ""
     request.approval_mode, request.pool_id, request.when_ready = approval_mode(approve), pool, when_ready
@@ -46,8 +62,7 @@ async def run(
     task = (await client.call(client.tasks.DispatchTask, request)).task
     if as_json:
         print_json(task)
-    asks = f" Give it with `trussctl task approve {task.id}`." if task.state == pb.TASK_STATE_AWAITING_APPROVAL else ""
-    screen.note(describe(task) + asks)
+    tell_dispatch(task)
 
 
 async def approve(client: Client, task_id: TaskId) -> None:
@@ -60,17 +75,39 @@ async def approve(client: Client, task_id: TaskId) -> None:
 
 async def wait(
     client: Client,
-    task_id: TaskId,
-    timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")] = None,
+    task_ids: Annotated[list[str], typer.Argument(metavar="TASK...", help="Cards' ids, or unique prefixes of them.")],
+    timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Exit 0 once a card is ready for review, and 1 once it is blocked or stopped.
 
-    $ trussctl task wait 3fa2
+    Given several, it waits for them all, and exits 1 unless each is ready.
+
+    $ trussctl task wait 3fa2 7c1e
     """
-    task = await await_review(client, await get_task(client, task_id), timeout)
-    if as_json:
-        print_json(task)
+    named = [await get_task(client, task_id) for task_id in task_ids]
+    tasks = list({task.id: task for task in named}.values())
+    several = len(tasks) > 1
+    not_ready: list[str] = []
+
+    async def wait_for(task: pb.Task) -> None:
+        label = f"{task.id[:8]}: " if several else ""
+        try:
+            task = await await_review(client, task, timeout, label)
+        except TrussError as error:
+            if not several:
+                raise
+            screen.note(literal(label + error.message), "bad")
+            not_ready.append(task.id[:8])
+            return
+        if as_json:
+            print_json(task)
+
+    await asyncio.gather(*map(wait_for, tasks))
+    if not_ready:
+        raise TrussError(
+            Reason.MOVE_REFUSED, f"Not ready: {', '.join(not_ready)}. See `trussctl task show {not_ready[0]}`."
+        )
 
 
 async def stop(client: Client, task_id: TaskId) -> None:
@@ -96,7 +133,9 @@ async def start_external(
     started = await client.call(
         client.tasks.StartExternalTask, rpc.StartExternalTaskRequest(task_id=task_id, worktree=worktree)
     )
-    task = await follow(client, started.task, lambda now: now.state != pb.TASK_STATE_PREPARING)
+    card = followed(client, started.task)
+    await card.until(lambda: card.task.state != pb.TASK_STATE_PREPARING)
+    task = card.task
     if task.state != pb.TASK_STATE_EXTERNAL:
         raise TrussError(Reason.MOVE_REFUSED, describe(task))
     screen.print(literal((await client.call(client.tasks.GetTask, rpc.GetTaskRequest(task_id=task.id))).handoff))

@@ -9,15 +9,26 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.wording import agent_of, card_title
-from truss_clients.card_lines import left_out_line, race_at_stake, size_line
-from truss_clients.cli.board import describe, get_task
+from truss_clients.card_lines import describe, left_out_line, race_at_stake, size_line
+from truss_clients.cli.board import tell_dispatch
 from truss_clients.cli.commands.costs import ceiling_of
-from truss_clients.cli.options import Folder, HostName, InProject, TaskId
+from truss_clients.cli.options import (
+    Approve,
+    Folder,
+    HostName,
+    InProject,
+    ModelName,
+    TaskId,
+    UsualHarness,
+    approval_mode,
+    usual_harness,
+)
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
-from truss_clients.queries import filter_for, folder_on_host
+from truss_clients.new_chat import repository_at
+from truss_clients.queries import filter_for, folder_on_host, get_task
 
 Prompt = Annotated[str | None, typer.Option(metavar="TEXT", help="The goal. Default: the title.")]
 Verify = Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check. Default: those of truss.toml.")]
@@ -39,7 +50,9 @@ def draft_of(
 
 async def add(
     client: Client,
-    title: Annotated[str, typer.Argument(metavar="TITLE")],
+    title: Annotated[
+        str, typer.Argument(metavar="TITLE", help="With --chat it may be left out.", show_default=False)
+    ] = "",
     folder: Folder = ".",
     prompt: Prompt = None,
     verify: Verify = None,
@@ -47,22 +60,49 @@ async def add(
     risk: Risk = None,
     after: After = None,
     target: Target = None,
+    branch: Annotated[str, typer.Option(metavar="NAME", help="Default: truss/card-ID.")] = "",
     host: HostName = "",
+    chat: Annotated[
+        str, typer.Option("--chat", "--session", metavar="SESSION", help="Make it of this chat and its worktree.")
+    ] = "",
+    run: Annotated[bool, typer.Option("--run", help="Dispatch it too, as `task run` does.")] = False,
+    harness: UsualHarness = "",
+    model: ModelName = "",
+    approve: Approve = None,
     as_json: AsJson = False,
 ) -> None:
     """Put a card on the board.
 
     $ trussctl task add "Round refunds once" --verify "pytest -q"
+    $ trussctl task add "Round refunds once" --run -H pi --approve all
     """
+    if not (title or chat):
+        raise typer.BadParameter("give the card a TITLE.")
+    if chat and (run or after or target or branch or host):
+        raise typer.BadParameter(
+            "its worktree is there, so only a title, goal, checks, labels and risk can be given.", param_hint="--chat"
+        )
+    if not run and (harness or model or approve):
+        raise typer.BadParameter("--harness, --model and --approve go with --run.")
     draft = draft_of(title, folder, host, prompt, risk, target)
-    draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after))
-    task = (await client.call(client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft))).task
+    draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after, branch=branch))
+    if run and not harness:
+        harness = usual_harness(await repository_at(client, host, draft.folder, draft.target))
+    task = (await client.call(client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft, session_id=chat))).task
     if as_json:
         print_json(task)
     else:
         screen.print(task.id)
     if not task.checks and not task.project_checks:
         screen.note("It has no checks. Give it --verify, or commit a truss.toml.", "dim")
+    if run:
+        request = rpc.DispatchTaskRequest(task_id=task.id, harness=harness, model=model, when_ready=bool(after))
+        request.approval_mode = approval_mode(approve)
+        try:
+            tell_dispatch((await client.call(client.tasks.DispatchTask, request)).task)
+        except TrussError as error:
+            kept = f"The card is on the board: start it with `trussctl task run {task.id[:8]} -H NAME`."
+            raise TrussError(error.reason, f"{error.message}\n{kept}") from None
 
 
 async def chain(

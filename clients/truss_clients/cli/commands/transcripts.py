@@ -13,32 +13,68 @@ from truss_api.v1 import session_pb2, turn_pb2
 from truss_api.v1.call_pb2 import GetCallDetailRequest, ReadCallBodyRequest
 from truss_api.v1.item_pb2 import Call, ListCallsRequest
 from truss_api.v1.session_pb2 import ExportSessionRequest, GetSessionRequest, Session
+from truss_api.v1.task_pb2 import TASK_STATE_PREPARING, TASK_STATE_QUEUED
 from truss_clients import watch
 from truss_clients.call_lines import CALL_COLUMNS, in_order, prefix_lines
 from truss_clients.cli.attending import Attendant, describe_ending
-from truss_clients.cli.options import SessionId
+from truss_clients.cli.board import followed
+from truss_clients.cli.options import Follow, SessionId, TaskId, Timeout, WorkId
 from truss_clients.cli.printer import JsonPrinter, Printer
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
-from truss_clients.literal import literal
-from truss_clients.queries import by_prefix, get_session
+from truss_clients.literal import literal, literal_line
+from truss_clients.queries import by_prefix, get_session, get_task, get_work
 from truss_clients.transcript import Transcript
 
 CallId = Annotated[str, typer.Argument(metavar="CALL", help="Its number in `session calls`, or its id.")]
 
 
-async def log(
-    client: Client,
-    session_id: SessionId,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until Ctrl-C.")] = False,
-    as_json: AsJson = False,
-) -> None:
+async def log(client: Client, session_id: SessionId, follow: Follow = False, as_json: AsJson = False) -> None:
     """Print a session's whole transcript.
 
     $ trussctl session log 3fa2 --follow
     """
-    transcript = Transcript(await get_session(client, session_id))
+    await _print_transcript(client, await get_session(client, session_id), follow=follow, as_json=as_json)
+
+
+async def task_log(client: Client, task_id: TaskId, follow: Follow = False, as_json: AsJson = False) -> None:
+    """Print the transcripts of a card's chats, oldest first. --follow follows the last.
+
+    $ trussctl task log 3fa2 --follow
+    """
+    card = followed(client, await get_task(client, task_id))
+    if follow:
+        await card.until(lambda: card.task.state not in (TASK_STATE_QUEUED, TASK_STATE_PREPARING))
+    request = session_pb2.ListSessionsRequest(task_id=card.task.id, include_archived=True)
+    if_none = f"The card has no chat yet. Start it with `trussctl task run {card.task.id[:8]}`."
+    await _print_transcripts(client, request, if_none, follow=follow, as_json=as_json)
+
+
+async def work_log(client: Client, work_id: WorkId, follow: Follow = False, as_json: AsJson = False) -> None:
+    """Print the transcripts of a worktree's chats, oldest first. --follow follows the last.
+
+    $ trussctl worktree log 3fa2
+    """
+    work = await get_work(client, work_id)
+    request = session_pb2.ListSessionsRequest(worktree_id=work.id, include_archived=True)
+    if_none = f"It has no chat. Start one with `trussctl run --in {work.id[:8]} PROMPT`."
+    await _print_transcripts(client, request, if_none, follow=follow, as_json=as_json)
+
+
+async def _print_transcripts(
+    client: Client, request: session_pb2.ListSessionsRequest, if_none: str, *, follow: bool, as_json: bool
+) -> None:
+    newest_first = await client.rows(client.sessions.ListSessions, request, lambda page: page.sessions)
+    if not newest_first:
+        raise TrussError(Reason.NOT_FOUND, if_none)
+    for session in reversed(newest_first):
+        screen.note(literal_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
+        await _print_transcript(client, session, follow=follow and session is newest_first[0], as_json=as_json)
+
+
+async def _print_transcript(client: Client, session: Session, *, follow: bool, as_json: bool) -> None:
+    transcript = Transcript(session)
     printer = JsonPrinter(live=follow) if as_json else Printer(client, whole=True, live=follow)
     try:
         async with aclosing(watch.follow(client, transcript)) as stream:
@@ -53,7 +89,7 @@ async def log(
 async def wait(
     client: Client,
     session_id: SessionId,
-    timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")] = None,
+    timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Return when a session is idle, with its queue done.

@@ -378,6 +378,7 @@ export type CreateSessionRequest = Message<"truss_api.v1.CreateSessionRequest"> 
 
   /**
    * Give it a worktree, which is prepared while its first prompt waits. A `folder` in a worktree shares that one.
+   * One that the host does not have is taken from the hub's machine, and the work travels between the two.
    *
    * @generated from field: truss_api.v1.WorktreeChoice worktree = 10;
    */

@@ -1,0 +1,104 @@
+"""One card, from its run to its merge."""
+
+from typing import Literal
+
+from truss_api.enums import value_of
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import task_pb2 as pb
+from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1.common_pb2 import FilePatch
+from truss_api.v1.session_pb2 import ApprovalMode
+from truss_api.v1.task_pb2 import Task
+from truss_clients.card_lines import describe
+from truss_clients.client import Client
+from truss_clients.queries import checked_patches, get_task
+from truss_clients.waiting import Followed, Listener
+from truss_clients.worktrees import Method
+
+_READY = (pb.TASK_STATE_REVIEW, pb.TASK_STATE_COMPLETE)
+_NOT_STARTED = (pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED)
+_RESTING = (*_READY, *_NOT_STARTED, pb.TASK_STATE_BLOCKED, pb.TASK_STATE_DROPPED)
+_MERGING = (pb.TASK_STATE_MERGE_QUEUED, pb.TASK_STATE_MERGING, pb.TASK_STATE_LANDING)
+_FAILURE_CHARACTERS = 600
+
+
+class Card(Followed):
+    def __init__(self, client: Client, task: Task, on_news: Listener | None = None) -> None:
+        super().__init__(client, on_news)
+        # As last read.
+        self.task = task
+
+    async def refresh(self) -> None:
+        self.task = await get_task(self._client, self.task.id)
+
+    async def describe(self) -> str:
+        return describe(self.task)
+
+    async def run(
+        self, harness: str, *, model: str = "", host: str = "", approve: Literal["ask", "all", "none"] = "ask"
+    ) -> None:
+        """Dispatches it, and returns."""
+        request = rpc.DispatchTaskRequest(task_id=self.task.id, harness=harness, model=model, host_id=host)
+        request.approval_mode = value_of(ApprovalMode, approve)
+        self.task = (await self._client.call(self._client.tasks.DispatchTask, request)).task
+
+    async def wait(self, timeout: float | None = None) -> Task:
+        """Until nothing more can happen to it without a person. Raises unless it is then ready, or merged."""
+        was_checking = self.task.state == pb.TASK_STATE_VERIFYING
+
+        def rests() -> bool:
+            if self.task.state == pb.TASK_STATE_RACING:
+                return not self.task.race.at_work
+            return self.task.state in _RESTING or (was_checking and self.task.state == pb.TASK_STATE_EXTERNAL)
+
+        await self.until(rests, timeout)
+        task = self.task
+        if task.state in _READY or (task.state == pb.TASK_STATE_RACING and task.race.ready):
+            return task
+        if task.state in _NOT_STARTED:
+            hint = f"It is not running: start it with `trussctl task run {task.id[:8]} -H NAME`."
+            raise TrussError(Reason.MOVE_REFUSED, f"{describe(task)} {hint}")
+        raise TrussError(Reason.MOVE_REFUSED, describe(task))
+
+    async def diff(self) -> list[FilePatch]:
+        """What its last checked commit changes."""
+        if not self.task.verification.commit:
+            advice = f"`trussctl worktree diff {self.task.id[:8]}` shows its folder as it is."
+            raise TrussError(
+                Reason.NOT_FOUND, f"The card has not been checked yet, so it has no commit to show. {advice}"
+            )
+        return await checked_patches(self._client, self.task)
+
+    async def send_back(self, note: str = "", *, merge_target: bool = False) -> None:
+        request = rpc.SendTaskBackRequest(task_id=self.task.id, note=note, merge_target=merge_target)
+        self.task = (await self._client.call(self._client.tasks.SendTaskBack, request)).task
+
+    async def merge(
+        self,
+        commit: str = "",
+        *,
+        no_checks: bool = False,
+        revive: bool = False,
+        method: Method | None = None,
+        message: str = "",
+    ) -> Task:
+        """Lands `commit`, or else the one that was ready when it was last read. Raises unless it is then merged."""
+        request = rpc.CompleteTaskRequest(
+            task_id=self.task.id,
+            commit=commit or self.task.verification.commit,
+            no_checks=no_checks,
+            revive=revive,
+            method=value_of(pb.MergeMethod, method),
+            message=message,
+        )
+        self.task = (await self._client.call(self._client.tasks.CompleteTask, request)).task
+        await self.until(lambda: self.task.state not in _MERGING)
+        task = self.task
+        if task.state == pb.TASK_STATE_COMPLETE:
+            return task
+        why = " ".join((task.merge.failure or describe(task)).split())[:_FAILURE_CHARACTERS]
+        if task.HasField("job"):
+            why += f" It is being checked again: see `trussctl task wait {task.id[:8]}`."
+        elif task.merge.conflicts:
+            why += f" Have its agent resolve that with `trussctl task send-back {task.id[:8]} --merge-target`."
+        raise TrussError(Reason.MOVE_REFUSED, f"Not merged. {why}")

@@ -1,0 +1,163 @@
+"""Checking, syncing and merging worktrees."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from truss_api.enums import word
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1 import work_service_pb2 as rpc
+from truss_api.v1.task_pb2 import MergeMethod
+from truss_api.v1.work_pb2 import Work
+from truss_clients.card_lines import caveat_lines, size_line
+from truss_clients.change_lines import change_line
+from truss_clients.cli.asking import can_ask, read_line
+from truss_clients.cli.board import followed
+from truss_clients.cli.options import MergeMessage, NoChecks, Rebase, Revive, Squash, Timeout, WorkId, merge_method
+from truss_clients.cli.report import AsJson, print_json
+from truss_clients.cli.screen import screen
+from truss_clients.cli.work import following, tell_caveats, tell_standing
+from truss_clients.client import Client
+from truss_clients.literal import literal, literal_line
+from truss_clients.queries import checked_patches, get_task
+from truss_clients.work_lines import next_command, standing
+
+
+async def check(
+    client: Client,
+    work_id: WorkId,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Commit this too, which a check left out.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Commit what is in a worktree's folder and run its checks. The exit status is 1 if they fail.
+
+    $ trussctl worktree check 3fa2
+    """
+    async with following(client, work_id) as worktree:
+        _tell_ready(await worktree.check(include or ()), as_json=as_json)
+
+
+async def sync(client: Client, work_id: WorkId, rebase: Rebase = False, as_json: AsJson = False) -> None:
+    """Bring the target's news into a worktree. A conflict changes nothing, and the exit status is 1.
+
+    It also takes up one that was dropped, or could not be prepared.
+
+    $ trussctl worktree sync 3fa2 --rebase
+    """
+    async with following(client, work_id) as worktree:
+        work = await worktree.sync(rebase=rebase)
+    if as_json:
+        print_json(work)
+    if work.state == pb.WORK_STATE_MERGED:
+        tell_standing(work)
+    else:
+        screen.note(literal_line(f"Synced with {work.target}. {work.reason}".strip()))
+
+
+async def merge(
+    client: Client,
+    work_id: WorkId,
+    yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it: do not ask.")] = False,
+    commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. No other is landed.")] = "",
+    no_checks: NoChecks = False,
+    revive: Revive = False,
+    squash: Squash = False,
+    rebase: Rebase = False,
+    message: MergeMessage = "",
+    as_json: AsJson = False,
+) -> None:
+    """Commit and check a worktree if need be, merge it, and exit 0 once it has landed.
+
+    Without --yes it shows what would land, and asks.
+
+    $ trussctl worktree merge 3fa2 --yes --squash -m "Round refunds once"
+    """
+    method = merge_method(squash=squash, rebase=rebase)
+    if not (yes or can_ask()):
+        raise typer.BadParameter("review it with `trussctl worktree diff`, and then give --yes.")
+    async with following(client, work_id) as worktree:
+        if not yes:
+            shown = await worktree.make_ready()
+            commit = commit or shown.verification.commit
+            if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
+                await _confirm(client, shown, method, message)
+                no_checks = no_checks or not shown.verification.checks
+            elif shown.state != pb.WORK_STATE_READY:
+                raise TrussError(Reason.MOVE_REFUSED, f"{standing(shown)} {next_command(shown)}".strip())
+        work = await worktree.merge(commit, no_checks=no_checks, revive=revive, method=method, message=message)
+    if as_json:
+        print_json(work)
+    for line in caveat_lines(work.verification) if yes else ():
+        screen.note(line)
+    screen.note(literal_line(f"Merged into {work.target} as {work.merge.commit[:12]}. {work.reason}".strip()))
+
+
+async def _confirm(client: Client, work: Work, method: str | None, message: str) -> None:
+    """Shows what would land, and raises unless the answer is yes."""
+    checked = work.verification
+    method = method or (word(MergeMethod, checked.method) if checked.method else "merge")
+    patches = await checked_patches(client, work)
+    with screen.dialog():
+        screen.say(literal_line(f"{work.branch} at {checked.commit[:12]}: {size_line(checked)}"), "strong")
+        for patch in patches:
+            screen.say(f"  {change_line(patch.change)}")
+        for line in caveat_lines(checked):
+            screen.say(line, "warning")
+        if checked.checks:
+            screen.say(literal_line(f"It has passed: {'; '.join(checked.checks)}"), "good")
+        else:
+            screen.say("It has NO CHECKS: nothing is proved.", "warning")
+        if method != "rebase" and (message or checked.message):
+            screen.say(literal(f"Message: {message or checked.message}"), "dim")
+        try:
+            answer = await read_line(literal_line(f"Land it on {work.target}, by {method}? [y, n] "))
+        except EOFError:
+            answer = ""
+    if answer.lower() not in ("y", "yes"):
+        raise TrussError(Reason.MOVE_REFUSED, f"Not merged. `trussctl worktree diff {work.id[:8]}` shows its lines.")
+
+
+async def wait(
+    client: Client,
+    work_id: WorkId,
+    state: Annotated[Literal["ready", "merged"], typer.Option("--for", help="Merged counts as ready too.")],
+    timeout: Timeout = None,
+    as_json: AsJson = False,
+) -> None:
+    """Exit 0 once a worktree is ready or merged, and 1 if its checks or its merge fail, or it is dropped.
+
+    It starts nothing: a chat's worktree is ready only after a check.
+
+    $ trussctl worktree wait 3fa2 --for merged --timeout 600
+    """
+    async with following(client, work_id) as worktree:
+        if worktree.work.task_id and state == "ready":
+            task = await get_task(client, worktree.work.id)
+            if task.HasField("dispatch"):
+                await followed(client, task).wait(timeout)  # its run may end in Blocked
+        _tell_ready(await worktree.wait(state, timeout), as_json=as_json)
+
+
+async def stop(client: Client, work_id: WorkId) -> None:
+    """Call off a worktree's checks, or a merge that has not begun to land.
+
+    $ trussctl worktree stop 3fa2
+    """
+    tell_standing((await client.call(client.work.StopWork, rpc.StopWorkRequest(worktree_id=work_id))).work)
+
+
+def _tell_ready(work: Work, *, as_json: bool) -> None:
+    if as_json:
+        print_json(work)
+    if work.state != pb.WORK_STATE_READY:
+        tell_standing(work)
+        return
+    checked = work.verification
+    tell_caveats(work)
+    proof = "" if checked.checks else " It has no checks, so nothing is proved."
+    screen.note(literal_line(f"{work.summary}. Its commit is {checked.commit[:12]}: {size_line(checked)}.{proof}"))
+    if advice := next_command(work):
+        screen.note(advice, "dim")

@@ -1,0 +1,130 @@
+"""Reviewing a worktree's changes, and giving them back to its agent."""
+
+from typing import Annotated
+
+import typer
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import comment_pb2
+from truss_api.v1 import work_service_pb2 as rpc
+from truss_api.v1.comment_pb2 import Comment
+from truss_api.wording import plural
+from truss_clients.cli.commands import task_reviews
+from truss_clients.cli.options import WorkId, parse_place
+from truss_clients.cli.patches import Stat, print_patches
+from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
+from truss_clients.cli.screen import screen
+from truss_clients.cli.work import following, tell_caveats
+from truss_clients.client import Client
+from truss_clients.literal import literal_line
+from truss_clients.queries import get_work
+from truss_clients.worktrees import PROVED
+
+
+async def diff(client: Client, work_id: WorkId, stat: Stat = False, as_json: AsJson = False) -> None:
+    """Show what a worktree changes against its target, uncommitted work included.
+
+    $ trussctl worktree diff 3fa2 --stat
+    """
+    async with following(client, work_id) as worktree:
+        patches = await worktree.diff()
+    if not (patches or as_json):
+        screen.note(literal_line(f"It changes nothing against {worktree.work.target}."))
+    print_patches(patches, stat=stat, as_json=as_json)
+    if worktree.work.state in PROVED:
+        tell_caveats(worktree.work)
+
+
+async def evidence(client: Client, work_id: WorkId, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """Print every set-up command and check that was run for a worktree, oldest first, with its output.
+
+    $ trussctl worktree evidence 3fa2
+    """
+    await task_reviews.evidence(client, (await get_work(client, work_id)).id, as_json, quiet)
+
+
+async def comment(
+    client: Client,
+    work_id: WorkId,
+    place: Annotated[str, typer.Argument(metavar="PATH[:LINE]", help="From the top of its folder.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    as_json: AsJson = False,
+) -> None:
+    """Comment on a line or a file. It shows on every device, and goes with the next send-back.
+
+    $ trussctl worktree comment 3fa2 billing/refunds.py:41 "Round after the sum"
+    """
+    path, line = parse_place(place)
+    written = Comment(worktree_id=(await get_work(client, work_id)).id, path=path, line=line, text=text)
+    added = await client.call(client.comments.AddComment, comment_pb2.AddCommentRequest(comment=written))
+    if as_json:
+        print_json(added.comment)
+    else:
+        screen.print(added.comment.id)
+
+
+async def comments(client: Client, work_id: WorkId, as_json: AsJson = False, quiet: Quiet = False) -> None:
+    """List a worktree's comments that have not been sent.
+
+    $ trussctl worktree comments 3fa2
+    """
+    request = comment_pb2.ListCommentsRequest(worktree_id=(await get_work(client, work_id)).id)
+    print_list(
+        await client.rows(client.comments.ListComments, request, lambda page: page.comments),
+        {"ID": lambda each: each.id, "ON": _place_of, "BY": lambda each: each.author, "TEXT": lambda each: each.text},
+        as_json=as_json,
+        quiet=quiet,
+        if_empty="It has no comments. Add one with `trussctl worktree comment`.",
+    )
+
+
+def _place_of(comment: Comment) -> str:
+    line = f":{comment.line}" if comment.line else ""
+    return f"{comment.path}{line}{' (changed since)' if comment.outdated else ''}"
+
+
+async def uncomment(
+    client: Client, comment_id: Annotated[str, typer.Argument(metavar="COMMENT", help="From `worktree comments`.")]
+) -> None:
+    """Delete a comment that has not been sent.
+
+    $ trussctl worktree uncomment 9d2c
+    """
+    await client.call(client.comments.DeleteComment, comment_pb2.DeleteCommentRequest(comment_id=comment_id))
+
+
+async def send_back(
+    client: Client,
+    work_id: WorkId,
+    note: Annotated[str, typer.Argument(metavar="NOTE", help="What is to change.")] = "",
+    failure: Annotated[bool, typer.Option("--failure", help="Tell it what failed.")] = False,
+    merge_target: Annotated[bool, typer.Option("--merge-target", help="Have it resolve the conflicts.")] = False,
+) -> None:
+    """Prompt a worktree's agent with a note and the unsent comments, and return.
+
+    If WORK is a chat, that one is prompted, and otherwise the last that was active.
+
+    $ trussctl worktree send-back 3fa2 --failure
+    """
+    work = await get_work(client, work_id)
+    if failure and not work.HasField("failure"):
+        raise TrussError(Reason.NOT_FOUND, f"Nothing has failed. Run `trussctl worktree check {work.id[:8]}`.")
+    request = rpc.SendWorkBackRequest(worktree_id=work_id, note=note, failure=failure, merge_target=merge_target)
+    sent = await client.call(client.work.SendWorkBack, request)
+    wait = f"session wait {sent.session_id[:8]}" if sent.session_id else f"task wait {work.id[:8]}"
+    screen.note(f"Sent to its agent. `trussctl {wait}` waits for it.")
+
+
+async def try_out(
+    client: Client,
+    work_id: WorkId,
+    undo: Annotated[bool, typer.Option("--undo", help="Take them out again.")] = False,
+) -> None:
+    """Put a worktree's changes into the project's checkout, uncommitted.
+
+    $ trussctl worktree try 3fa2
+    """
+    tried = await client.call(client.work.TryWork, rpc.TryWorkRequest(worktree_id=work_id, take_out=undo))
+    work, files = tried.work, plural(len(tried.paths), "file")
+    advice = "" if undo else f" `trussctl worktree try {work.id[:8]} --undo` takes that out."
+    screen.note(literal_line(f"{'Put back' if undo else 'Changed'} {files} in {work.root}.{advice}"))

@@ -1,0 +1,61 @@
+"""Where a new chat works, and on what."""
+
+from contextlib import suppress
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.session_pb2 import CreateSessionRequest, WorktreeChoice
+from truss_api.v1.task_worktree_pb2 import GetRepositoryRequest, GetRepositoryResponse
+from truss_clients.client import Client
+from truss_clients.queries import all_projects, by_prefix, get_work
+
+_NAMING_CHARACTERS = 1000
+_NO_REPOSITORY = (Reason.NOT_A_REPOSITORY, Reason.FOLDER_NOT_FOUND, Reason.INVALID)
+
+
+def worktree_choice(
+    prompt: str,
+    *,
+    worktree: bool = False,
+    branch: str = "",
+    start_point: str = "",
+    target: str = "",
+    share: str = "",
+    project_id: str = "",
+) -> WorktreeChoice | None:
+    """None is the checkout. Saying anything about a worktree asks for one."""
+    choice = WorktreeChoice(
+        worktree_id=share, branch=branch, start_point=start_point, target=target, project_id=project_id
+    )
+    if not (worktree or choice.ListFields()):
+        return None
+    choice.prompt = prompt.strip()[:_NAMING_CHARACTERS]
+    return choice
+
+
+async def repository_at(client: Client, host: str, folder: str, target: str = "") -> GetRepositoryResponse | None:
+    """None if no worktree can be made of that folder."""
+    try:
+        request = GetRepositoryRequest(host_id=host, folder=folder, target=target)
+        return await client.call(client.worktrees.GetRepository, request)
+    except TrussError as error:
+        if error.reason in _NO_REPOSITORY:
+            return None
+        raise
+
+
+async def repository_for(client: Client, request: CreateSessionRequest) -> GetRepositoryResponse | None:
+    """The one whose truss.toml holds for this chat."""
+    choice = request.worktree
+    if choice.worktree_id:
+        work = await get_work(client, choice.worktree_id)
+        return await repository_at(client, work.host_id, work.root, work.target)
+    if choice.project_id:
+        project = by_prefix(await all_projects(client), choice.project_id, "project", "project list")
+        for checkout in project.checkouts:
+            with suppress(TrussError):
+                return await repository_at(client, checkout.host_id, checkout.path, choice.target)
+        return None
+    found = await repository_at(client, request.host_id, request.folder, choice.target)
+    if not found and request.host_id and request.HasField("worktree"):
+        return await repository_at(client, "", request.folder, choice.target)
+    return found

@@ -1,0 +1,46 @@
+"""A worktree in words."""
+
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.work_pb2 import Work, WorkStatus
+from truss_api.wording import plural
+from truss_clients.lines import without_traceback
+from truss_clients.literal import literal_line
+
+_NEXT_COMMANDS = {
+    pb.NEXT_STEP_CHECK: "Commit it and run its checks with `trussctl worktree check {id}`.",
+    pb.NEXT_STEP_FIX: "Have its agent mend that with `trussctl worktree send-back {id} --failure`.",
+    pb.NEXT_STEP_RESOLVE: "Have its agent resolve that with `trussctl worktree send-back {id} --merge-target`.",
+    pb.NEXT_STEP_MERGE: "Land it with `trussctl worktree merge {id}`.",
+    pb.NEXT_STEP_SYNC: "Go on with `trussctl worktree sync {id}`.",
+}
+
+
+def state_words(work: Work) -> str:
+    at_rest = work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_READY)
+    return "Its agent is at work" if work.agent_busy and at_rest else work.summary
+
+
+def standing(work: Work) -> str:
+    """Its state, and whatever there is to know of that."""
+    return literal_line(f"{state_words(work)}. {without_traceback(work.reason)}".strip())
+
+
+def next_command(work: Work) -> str:
+    """Empty if there is nothing for a person to do."""
+    return _NEXT_COMMANDS.get(work.next_step, "").format(id=work.id[:8])
+
+
+def lines_changed(status: WorkStatus) -> str:
+    return f"+{status.added} -{status.removed}" if status.file_count else ""
+
+
+def changes_line(status: WorkStatus) -> str:
+    if not status.file_count:
+        return ""
+    uncommitted = f", {status.uncommitted:,} not committed" if status.uncommitted else ""
+    return f"{plural(status.file_count, 'file')}, {lines_changed(status)}{uncommitted}"
+
+
+def distance_line(work: Work) -> str:
+    status = work.status
+    return f"{status.ahead:,} ahead of {work.target}, {status.behind:,} behind" if status.ahead or status.behind else ""

@@ -1,0 +1,219 @@
+"""One worktree, from its changes to its merge. What its host has to do is waited for."""
+
+from collections.abc import Awaitable, Iterable
+from pathlib import PurePosixPath
+from typing import Literal, Protocol
+
+from truss_api.enums import value_of
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1 import work_service_pb2 as rpc
+from truss_api.v1.common_pb2 import FilePatch
+from truss_api.v1.task_pb2 import MergeMethod
+from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, ReadBranchDiffRequest
+from truss_api.v1.work_pb2 import Work
+from truss_clients.client import Client
+from truss_clients.host_words import absence
+from truss_clients.literal import literal, literal_line
+from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
+from truss_clients.waiting import Followed, Listener
+from truss_clients.work_lines import next_command, standing
+
+Method = Literal["merge", "squash", "rebase"]
+
+MERGING = (pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING, pb.WORK_STATE_LANDING)
+# It has passed its checks as it is.
+PROVED = (pb.WORK_STATE_READY, *MERGING, pb.WORK_STATE_MERGED)
+# A host is at work on it.
+UNDER_WAY = (pb.WORK_STATE_PREPARING, pb.WORK_STATE_SYNCING, pb.WORK_STATE_CHECKING, *MERGING)
+
+
+class _Answer(Protocol):
+    @property
+    def work(self) -> Work: ...
+
+
+class Worktree(Followed):
+    def __init__(self, client: Client, work: Work, on_news: Listener | None = None) -> None:
+        super().__init__(client, on_news)
+        # As last read.
+        self.work = work
+
+    async def refresh(self) -> None:
+        self.work = await get_work(self._client, self.work.id)
+
+    async def describe(self) -> str:
+        work, hosts = self.work, await hosts_by_id(self._client)
+        away = [hosts[each] for each in (work.folder_host_id, work.host_id) if each in hosts and not hosts[each].online]
+        if away:
+            return literal_line(f"{standing(work)} Host {away[0].name} {absence(away[0])}; this waits for it.")
+        return standing(work)
+
+    async def working_folder(self) -> str:
+        """Where its agents work, on the host `work.folder_host_id`, once that is prepared."""
+        await self.until(lambda: self.work.state != pb.WORK_STATE_PREPARING)
+        work = self.work
+        if work.state == pb.WORK_STATE_FAILED:
+            raise self._failure()
+        if not work.folder:
+            raise TrussError(Reason.NOT_FOUND, f"It has no folder now. See `trussctl worktree show {work.id[:8]}`.")
+        return str(PurePosixPath(work.folder, work.subfolder))
+
+    async def diff(self) -> list[FilePatch]:
+        """Against its target, uncommitted work included. Once it is merged, what was merged."""
+        client, work = self._client, self.work
+        if work.state == pb.WORK_STATE_MERGED:
+            return await checked_patches(client, work)
+        if work.state == pb.WORK_STATE_FAILED or (work.state == pb.WORK_STATE_PREPARING and not work.status.commit):
+            return []
+        if work.folder not in ("", work.root) and work.state != pb.WORK_STATE_DROPPED:
+            return await branch_patches(client, ReadBranchDiffRequest(host_id=work.folder_host_id, worktree_id=work.id))
+        asked = CompareBranchRequest(host_id=work.host_id, root=work.root, branch=work.branch, target=work.target)
+        found = await client.call(client.worktrees.CompareBranch, asked)
+        request = ReadBranchDiffRequest(host_id=work.host_id, root=work.root, base=found.base, commit=found.tip)
+        return await branch_patches(client, request) if found.tip else []
+
+    async def check(self, include: Iterable[str] = ()) -> Work:
+        """Commits what is in its folder, with these paths that were left out, and raises unless its checks pass."""
+        request = rpc.CheckWorkRequest(worktree_id=self.work.id, include=include)
+        await self.refresh()
+        if request.include or self.work.state != pb.WORK_STATE_CHECKING:  # or else it joins the checks that run
+            await self._settle()
+        await self._see_through(self._client.call(self._client.work.CheckWork, request))
+        if self.work.state not in PROVED:
+            raise self._failure()
+        return self.work
+
+    async def sync(self, *, rebase: bool = False) -> Work:
+        """Brings the target's news in. A conflict raises, and changes nothing."""
+        await self._settle()
+        request = rpc.SyncWorkRequest(worktree_id=self.work.id, rebase=rebase)
+        await self._see_through(self._client.call(self._client.work.SyncWork, request))
+        if self.work.HasField("failure"):
+            raise self._failure()
+        return self.work
+
+    async def make_ready(self) -> Work:
+        """Checks it, unless it has passed as it is."""
+        await self.refresh()
+        if self.work.state != pb.WORK_STATE_CHECKING:
+            await self._settle()
+        return await self.check() if self.work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_CHECKING) else self.work
+
+    async def merge(
+        self,
+        commit: str = "",
+        *,
+        no_checks: bool = False,
+        revive: bool = False,
+        method: Method | None = None,
+        message: str = "",
+    ) -> Work:
+        """Commits and checks if need be, and raises unless it then lands. With `commit` it never lands another."""
+        request = rpc.MergeWorkRequest(worktree_id=self.work.id, no_checks=no_checks, revive=revive, message=message)
+        request.method = value_of(MergeMethod, method)
+
+        async def land() -> None:
+            was_merged = self.work.state == pb.WORK_STATE_MERGED
+            work = await self.make_ready()
+            landed_meanwhile = work.state == pb.WORK_STATE_MERGED and not was_merged
+            if not (landed_meanwhile and work.merge.reviewed_commit.startswith(commit.lower())):
+                request.commit = commit or work.verification.commit
+                await self._merge(request)
+
+        await self.refresh()
+        seemed_ready = self.work.state == pb.WORK_STATE_READY
+        await land()
+        if seemed_ready and not commit and self._was_outdated():
+            await land()
+        if self.work.state != pb.WORK_STATE_MERGED:
+            raise self._failure("Not merged. ")
+        return self.work
+
+    async def wait(self, state: Literal["ready", "merged"], timeout: float | None = None) -> Work:
+        """Raises once it is dropped, or the checks or the merge that would have got it there fail."""
+        await self.refresh()
+        wanted = PROVED if state == "ready" else (pb.WORK_STATE_MERGED,)
+        first = self.work
+
+        def has_failed() -> bool:
+            work = self.work
+            if work.state in (pb.WORK_STATE_DROPPED, pb.WORK_STATE_FAILED):
+                return True
+            needs_a_person = work.HasField("failure") and work.next_step != pb.NEXT_STEP_UNSPECIFIED
+            still_stands = state == "ready" and work.next_step != pb.NEXT_STEP_CHECK
+            return needs_a_person and (still_stands or work.state_time != first.state_time)
+
+        await self.until(lambda: self.work.state in wanted or has_failed(), timeout)
+        if self.work.state not in wanted:
+            raise self._failure()
+        return self.work
+
+    async def send_back(
+        self, note: str = "", *, failure: bool = False, merge_target: bool = False, chat: str = ""
+    ) -> str:
+        """Prompts its agent, with its unsent comments too. Returns that chat's id, or nothing if a card was queued."""
+        request = rpc.SendWorkBackRequest(worktree_id=self.work.id, session_id=chat, note=note)
+        request.failure = failure
+        request.merge_target = merge_target
+        sent = await self._client.call(self._client.work.SendWorkBack, request)
+        self.work = sent.work
+        return sent.session_id
+
+    async def drop(self, *, trash: bool = False) -> Work:
+        """Archives its chats. Its `folder` is still set afterwards if that holds work, unless `trash` takes it."""
+        request = rpc.DropWorkRequest(worktree_id=self.work.id, trash=trash)
+        self.work = (await self._client.call(self._client.work.DropWork, request)).work
+        await self.until(lambda: not self.work.tidying)
+        return self.work
+
+    async def _merge(self, request: rpc.MergeWorkRequest) -> None:
+        """If someone else has just asked for the same commit, it waits for that merge."""
+        was_merged = self.work.state == pb.WORK_STATE_MERGED
+        try:
+            await self._see_through(self._client.call(self._client.work.MergeWork, request))
+        except TrussError as error:
+            await self.refresh()
+            asked_for = self.work.state in (*MERGING, pb.WORK_STATE_MERGED)
+            same_commit = self.work.merge.reviewed_commit.startswith(request.commit.lower())
+            if was_merged or error.reason != Reason.MOVE_REFUSED or not (asked_for and same_commit):
+                raise
+            await self._settle()
+
+    async def _settle(self) -> None:
+        await self.refresh()
+        await self.until(lambda: self.work.state not in UNDER_WAY)
+
+    async def _see_through(self, asking: Awaitable[_Answer]) -> None:
+        try:
+            self.work = (await asking).work
+        except TrussError as error:
+            if error.reason == Reason.MOVE_REFUSED and self.work.agent_busy:
+                raise TrussError(error.reason, f"{error.message} {self._how_to_wait()}") from None
+            raise
+        await self.until(lambda: self.work.state not in UNDER_WAY)
+
+    def _how_to_wait(self) -> str:
+        work = self.work
+        if work.task_id:
+            return f"`trussctl task wait {work.id[:8]}` waits for it."
+        return f"`trussctl session wait {work.session_ids[-1][:8]}` waits for it." if work.session_ids else ""
+
+    def _was_outdated(self) -> bool:
+        """Its merge found an edit that its host had not yet reported."""
+        work = self.work
+        if work.state == pb.WORK_STATE_READY:  # a card is checked again unasked
+            return work.verification.commit != work.merge.reviewed_commit
+        return work.state == pb.WORK_STATE_OPEN and bool(work.merge.failure) and not work.HasField("failure")
+
+    def _failure(self, lead: str = "") -> TrussError:
+        """Its first line is the error, and any output that follows is news."""
+        work = self.work
+        sentence, _, output = (work.failure.text or (lead and work.merge.failure) or standing(work)).partition("\n")
+        if output.strip():
+            self._tell(literal(output.strip("\n")))
+        names_a_command = "`trussctl " in sentence
+        advice = "" if names_a_command else next_command(work)
+        if work.HasField("failure") and work.next_step == pb.NEXT_STEP_MERGE:
+            advice = f"Then run `trussctl worktree merge {work.id[:8]}` again." if lead else ""
+        return TrussError(Reason.MOVE_REFUSED, f"{lead}{literal_line(sentence)}\n{advice}".strip())
