@@ -188,4 +188,6 @@ def test_a_merged_cards_chat_shows_its_changes(ui, tmp_path):
     wait_for(lambda: not folder.exists(), "the worktree to go")
     changes = ui.open("changes", session=session_id)
     expect(changes.get_by_role("region", name="work.txt")).to_contain_text("good")
+    changes.get_by_label("Checkpoint").select_option(label="All turns")
     expect(changes).to_contain_text("Its folder is gone")
+    expect(changes.get_by_role("region", name="work.txt")).to_contain_text("good")

@@ -12,7 +12,8 @@ import { FolderPicker } from "@/sessions/FolderPicker";
 import { currentSession } from "@/shell/current";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, TextArea, textOf } from "@/ui/Field";
-import { tasks, worktrees } from "./api";
+import { worktrees } from "@/work/api";
+import { tasks } from "./api";
 import { BRIEF_SECTIONS, type BriefSection, IN_REVIEW, RISK_CHOICES, UNDER_WAY } from "./words";
 
 const UNMERGED = [TaskState.BACKLOG, TaskState.PLANNED, TaskState.BLOCKED, ...UNDER_WAY, ...IN_REVIEW];

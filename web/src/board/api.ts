@@ -1,7 +1,6 @@
 import { PoolService } from "@proto/pool_pb";
 import type { Board, Task, TaskState } from "@proto/task_pb";
 import { TaskService } from "@proto/task_service_pb";
-import { WorktreeService } from "@proto/task_worktree_pb";
 import { Topic } from "@proto/watch_pb";
 import { clientOf } from "@/api/hub";
 import { allPages } from "@/api/reading";
@@ -11,7 +10,6 @@ import { useRow } from "@/data/tables";
 import { useWatched } from "@/shell/useWatched";
 
 export const tasks = clientOf(TaskService);
-export const worktrees = clientOf(WorktreeService);
 export const pools = clientOf(PoolService);
 export const poolRows = table(Topic.POOLS, "pool", pools.listPools, (page) => page.pools);
 

@@ -3,15 +3,13 @@
 import { type Task, Workspace } from "@proto/task_pb";
 import { hosts, useTable } from "@/data/tables";
 import { HarnessChoice, HostField, useHarnessChoice, useHost } from "@/harnesses/choosing";
-import { plural } from "@/lib/format";
 import { stored } from "@/lib/stored";
 import { openPanel } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
 import { tasks } from "./api";
-import { Caveats } from "./Caveats";
 import { dispatchOf, HowFields } from "./HowFields";
-import { cardTitle, shortCommit } from "./words";
+import { cardTitle } from "./words";
 
 const useLastRun = stored("card-run", { harness: "" });
 const WORKSPACES = [
@@ -90,40 +88,6 @@ export function NoteDialog({ label, onSubmit, ...dialog }: NoteProps) {
       <Field label={label}>
         <TextArea name="note" required />
       </Field>
-    </FormDialog>
-  );
-}
-
-/** It names the commit that was on screen, so one that comes after is never merged unseen. */
-export function MergeDialog({ task }: { task: Task }) {
-  const { commit, checks = [], revives } = task.verification ?? {};
-  const merge = (form: FormData) =>
-    tasks.completeTask({ taskId: task.id, commit, noChecks: form.has("unproved"), revive: form.has("revive") });
-  return (
-    <FormDialog
-      title={`Merge ${shortCommit(commit)} into ${task.target}?`}
-      description={cardTitle(task)}
-      action="Merge"
-      onSubmit={merge}
-    >
-      <Caveats task={task} readOnly />
-      {revives && (
-        <label className="row orange">
-          <input type="checkbox" name="revive" required />
-          Bring back what {task.target} has dropped.
-        </label>
-      )}
-      {checks.length > 0 ? (
-        <p className="muted">
-          It has passed {plural(checks.length, "check")}. If {task.target} has moved, the merged result is checked
-          first.
-        </p>
-      ) : (
-        <label className="row orange">
-          <input type="checkbox" name="unproved" required />
-          It has no checks. Merge it with nothing proved.
-        </label>
-      )}
     </FormDialog>
   );
 }

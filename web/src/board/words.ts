@@ -85,5 +85,3 @@ export function raceAtStake({ race }: Task): string {
   const ready = race?.ready ? `, ${race.ready} of them ready for review` : "";
   return `All ${race?.attemptIds.length} attempts are dropped${ready}. Their branches stay.`;
 }
-
-export const shortCommit = (commit = "") => commit.slice(0, 8);

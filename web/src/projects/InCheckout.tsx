@@ -14,7 +14,7 @@ import { OnHost, Unread } from "./states";
 import { useLive } from "./useLive";
 
 interface Props {
-  /** `host` and `root` hold it to one folder. Without them it follows the current chat. */
+  /** `host` and `root` hold it to one folder. Without them it follows the current chat. With `fixed`, no other is offered. */
   params: Params;
   what: string;
   /** `picker` names the checkout and offers the others. */
@@ -47,7 +47,12 @@ export function InCheckout({ params, what, children }: Props) {
     );
   }
   const checkout = live.value ?? knownCheckout(where);
-  const picker = <Picker name={nameOf(checkout?.root ?? where.folder) || "/"} pinned={!!pinned} />;
+  const name = nameOf(checkout?.root ?? where.folder) || "/";
+  const picker = params.fixed ? (
+    <b className="truncate tool-picker">{name}</b>
+  ) : (
+    <Picker name={name} pinned={!!pinned} />
+  );
   return (
     <div className="tool">
       <div className="row tool-bar tool-bar-spare">{picker}</div>

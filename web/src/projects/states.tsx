@@ -24,12 +24,12 @@ export function OnHost({ hostId, what, children }: { hostId: string; what: strin
 }
 
 /** Stands for a live read that has no value yet. */
-export function Unread({ what, live }: { what: string; live: Live<unknown> }) {
+export function Unread({ what, live, onRetry }: { what: string; live: Live<unknown>; onRetry?: () => void }) {
   if (!live.error) return <Loading what={what} />;
   return (
     <Empty icon={CircleAlert} title={`Could not read ${what}`}>
       <p className="verbatim">{live.error}</p>
-      <Button onClick={filesChanged}>Try again</Button>
+      <Button onClick={onRetry ?? filesChanged}>Try again</Button>
     </Empty>
   );
 }

@@ -17,6 +17,16 @@ async function copy(text: string): Promise<void> {
   if (!copied) throw new Error("refused");
 }
 
+const REFUSED = "This browser does not let the page copy. Select the text and copy it yourself.";
+
+/** For a command, which has no button to show that it has copied. */
+export function copyText(text: string): Promise<void> {
+  return copy(text).then(
+    () => toast(`Copied ${text}`),
+    () => toast(`${REFUSED}\n${text}`),
+  );
+}
+
 export function CopyButton({ text, label = "Copy", className }: { text: string; label?: string; className?: string }) {
   const [copied, setCopied] = useState(false);
   async function onClick() {
@@ -25,7 +35,7 @@ export function CopyButton({ text, label = "Copy", className }: { text: string; 
       setCopied(true);
       setTimeout(setCopied, 2000, false);
     } catch {
-      toast("This browser does not let the page copy. Select the text and copy it yourself.");
+      toast(REFUSED);
     }
   }
   return (

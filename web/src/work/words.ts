@@ -1,4 +1,4 @@
-/** How a worktree stands, in colour. The hub gives the words. */
+/** How a worktree stands. The hub gives the words for that. */
 
 import { NextStep, type Work, WorkState } from "@proto/work_pb";
 import type { Tone } from "@/ui/Status";
@@ -16,4 +16,24 @@ export function toneOf({ state, nextStep, failure }: Work): Tone {
   if (nextStep === NextStep.SYNC || (state === WorkState.READY && failure)) return "orange";
   if (state === WorkState.READY) return "green";
   return state === WorkState.MERGED ? "purple" : "faint";
+}
+
+/** It has passed its checks, and is not merged yet. */
+export const IN_REVIEW = [WorkState.READY, WorkState.MERGE_QUEUED, WorkState.MERGING, WorkState.LANDING];
+export const AT_REST = [WorkState.OPEN, WorkState.READY];
+export const ENDED = [WorkState.MERGED, WorkState.DROPPED];
+
+export const hasFolder = ({ state, folder }: Work) =>
+  ![WorkState.PREPARING, WorkState.FAILED].includes(state) && folder !== "";
+
+/** A card may be worked on in the project's checkout instead. */
+export const hasOwnFolder = (work: Work) => hasFolder(work) && work.folder !== work.root;
+
+export const shortCommit = (commit = "") => commit.slice(0, 8);
+
+const NAMED_PATHS = 5;
+
+export function somePaths(paths: string[]): string {
+  const more = paths.length - NAMED_PATHS;
+  return paths.slice(0, NAMED_PATHS).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }

@@ -1,6 +1,8 @@
 /** The sidebar's counts. */
 
 import { useBoard } from "@/board/api";
+import { useTable, works } from "@/data/tables";
+import { IN_REVIEW } from "@/work/words";
 
 export function Running() {
   const running = useBoard()?.running;
@@ -8,6 +10,7 @@ export function Running() {
 }
 
 export function Ready() {
-  const ready = useBoard()?.ready;
+  const chats = useTable(works).rows.filter(({ taskId, state }) => !taskId && IN_REVIEW.includes(state));
+  const ready = (useBoard()?.ready ?? 0) + chats.length;
   return ready ? `${ready} ready` : null;
 }

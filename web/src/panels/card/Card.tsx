@@ -6,10 +6,8 @@ import { useIsOperator } from "@/api/device";
 import { CardMenu, cardCommands } from "@/board/actions";
 import { tasks, useCard } from "@/board/api";
 import { Standing, Tags } from "@/board/CardFace";
-import { Caveats } from "@/board/Caveats";
-import { EvidenceList } from "@/board/EvidenceList";
-import { cardTitle, RISKS, shortCommit } from "@/board/words";
-import { hosts, useRow } from "@/data/tables";
+import { cardTitle, RISKS } from "@/board/words";
+import { hosts, useRow, works } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { CardBudget } from "@/insight/CardBudget";
 import { dateTime, dollars, plural, shortPath } from "@/lib/format";
@@ -24,6 +22,9 @@ import { Button } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
 import { Page, Section } from "@/ui/Page";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
+import { Caveats } from "@/work/Caveats";
+import { EvidenceList } from "@/work/EvidenceList";
+import { shortCommit } from "@/work/words";
 import "./Card.css";
 
 const IN_THE_MENU = [TaskAction.PLAN, TaskAction.SHELVE, TaskAction.BLOCK, TaskAction.DELETE];
@@ -34,6 +35,7 @@ export default function Card({ params }: PanelProps) {
   const commands = task ? cardCommands(task) : [];
   useTab({ title: task && cardTitle(task) });
   useCommands(commands);
+  const work = useRow(works, task?.id);
   if (loading) return <Loading what="the card" />;
   if (!task) {
     return (
@@ -59,7 +61,9 @@ export default function Card({ params }: PanelProps) {
         {task.reason && !onlyCaveats && (
           <p className={`verbatim ${task.state === TaskState.BLOCKED ? "red" : "muted"}`}>{task.reason}</p>
         )}
-        {[TaskState.REVIEW, TaskState.BLOCKED, TaskState.EXTERNAL].includes(task.state) && <Caveats task={task} />}
+        {work && [TaskState.REVIEW, TaskState.BLOCKED, TaskState.EXTERNAL].includes(task.state) && (
+          <Caveats work={work} />
+        )}
         <div className="row wrap">
           {chat && (
             <Button variant={asks ? "primary" : "plain"} icon={MessageSquare} onClick={() => openChat(chat)}>

@@ -1,5 +1,6 @@
 import type { FileChange } from "@proto/common_pb";
 import type { Session } from "@proto/session_pb";
+import type { Work } from "@proto/work_pb";
 import { ChevronLeft, ChevronRight, FileDiff, GitBranch, History, Undo2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { reasonOf } from "@/api/errors";
@@ -23,6 +24,8 @@ import { type PanelProps, usePanel, useTab } from "@/shell/panel";
 import { Button, IconButton } from "@/ui/Button";
 import { Select } from "@/ui/Field";
 import { Empty, Loading } from "@/ui/Status";
+import { useWork } from "@/work/useWork";
+import { WorkComments, WorkDiff } from "@/work/WorkDiff";
 import "./Changes.css";
 import { readSteps, type Step } from "./steps";
 
@@ -31,6 +34,7 @@ export default function Changes({ params }: PanelProps<"session">) {
   const { loaded, error } = useTable(sessions);
   const current = useCurrent().sessionId;
   const session = useRow(sessions, params.session || current);
+  const { work, error: workError } = useWork(session?.worktreeId ?? "");
   useTab({ title: session && params.session ? `Changes: ${titleOf(session)}` : "Changes" });
   if (!loaded) return <Loading what="the changes" error={error} />;
   if (!session) {
@@ -43,14 +47,30 @@ export default function Changes({ params }: PanelProps<"session">) {
   return (
     <div className="tool">
       <OnHost hostId={session.hostId} what="the changes">
-        <Steps key={session.id} session={session} chosen={params.checkpoint} path={params.path} />
+        {session.worktreeId && !work ? (
+          <Loading what="the changes" error={workError} />
+        ) : (
+          <Steps key={session.id} session={session} work={work} asked={params.checkpoint} path={params.path} />
+        )}
       </OnHost>
     </div>
   );
 }
 
-function Steps({ session, chosen = "", path }: { session: Session; chosen?: string; path?: string }) {
+/** For a chat in a worktree, no choice means its changes against the target, so all its turns need a name. */
+const ALL_TURNS = "all";
+
+interface StepsProps {
+  session: Session;
+  work?: Work;
+  asked?: string;
+  path?: string;
+}
+
+function Steps({ session, work, asked = "", path }: StepsProps) {
   const { setParams } = usePanel();
+  const againstTarget = work && !asked;
+  const chosen = asked === ALL_TURNS ? "" : asked;
   const live = useLive<Step[]>(session.hostId, session.id, (signal, last) => readSteps(session, last, signal));
   const steps = live.value ?? [];
   const ids = ["", ...steps.map(({ id }) => id)];
@@ -61,13 +81,52 @@ function Steps({ session, chosen = "", path }: { session: Session; chosen?: stri
   const back = step ?? (chosen ? undefined : steps[0]);
   const undo = !!back?.restoredId;
   const place = { ...session, sessionId: session.id };
-  const restore = back && {
-    title: undo ? "Undo this restore" : step ? "Restore to before this turn" : "Restore to before these turns",
-    icon: undo ? Undo2 : History,
-    run: () => confirmRestore(place, back.id, undo),
-  };
+  const restore = !againstTarget &&
+    back && {
+      title: undo ? "Undo this restore" : step ? "Restore to before this turn" : "Restore to before these turns",
+      icon: undo ? Undo2 : History,
+      run: () => confirmRestore(place, back.id, undo),
+    };
   useCommands(restore ? [{ ...restore, group: "Changes" }] : []);
 
+  const choices = [
+    ...(work ? [{ value: "", name: `Against ${work.target}` }] : []),
+    ...(steps.length > 0 ? [{ value: work ? ALL_TURNS : "", name: "All turns" }] : []),
+    ...steps.map(({ id, title }) => ({ value: id, name: title })),
+    ...(index < 0 ? [{ value: chosen, name: "Another checkpoint" }] : []),
+  ];
+  const bar = (
+    <div className="row tool-bar changes-bar">
+      <Select aria-label="Checkpoint" value={work ? asked : chosen} choices={choices} onChange={choose} />
+      <IconButton
+        data-repeats
+        icon={ChevronLeft}
+        label="Earlier"
+        disabled={index <= 0}
+        onClick={() => choose(ids[index - 1])}
+      />
+      <IconButton
+        data-repeats
+        icon={ChevronRight}
+        label="Later"
+        disabled={index === steps.length}
+        onClick={() => choose(ids[index + 1])}
+      />
+      <SplitToggle />
+    </div>
+  );
+
+  if (work && (againstTarget || (live.value && steps.length === 0))) {
+    return (
+      <>
+        {bar}
+        <div className="tool-scroll changes-scroll">
+          <WorkDiff work={work} wanted={path} />
+        </div>
+        <WorkComments work={work} sessionId={session.id} />
+      </>
+    );
+  }
   if (live.reason === "NOT_A_REPOSITORY") {
     return (
       <Empty icon={GitBranch} title="No checkpoints outside git">
@@ -85,33 +144,7 @@ function Steps({ session, chosen = "", path }: { session: Session; chosen?: stri
   }
   return (
     <>
-      <div className="row tool-bar changes-bar">
-        <Select
-          aria-label="Checkpoint"
-          value={chosen}
-          choices={[
-            { value: "", name: "All turns" },
-            ...steps.map(({ id, title }) => ({ value: id, name: title })),
-            ...(index < 0 ? [{ value: chosen, name: "Another checkpoint" }] : []),
-          ]}
-          onChange={choose}
-        />
-        <IconButton
-          data-repeats
-          icon={ChevronLeft}
-          label="Earlier"
-          disabled={index <= 0}
-          onClick={() => choose(ids[index - 1])}
-        />
-        <IconButton
-          data-repeats
-          icon={ChevronRight}
-          label="Later"
-          disabled={index === steps.length}
-          onClick={() => choose(ids[index + 1])}
-        />
-        <SplitToggle />
-      </div>
+      {bar}
       <StepDiff
         key={chosen}
         session={session}

@@ -8,8 +8,12 @@ import { Empty } from "@/ui/Status";
 import { ChatScope } from "./ChatScope";
 import { Conversation } from "./Conversation";
 import { SubagentTranscript } from "./SubagentTranscript";
+import { Screen } from "./screen/Screen";
 
-/** With `item` it opens at that item, and marks it and its `words`. With `subagent` it shows that subagent's own transcript. */
+/**
+ * With `item` it opens at that item, and marks it and its `words`. With `subagent` it shows that subagent's own transcript.
+ * For a chat in a worktree, `view` is what stands beside it, and Changes there takes `checkpoint` and `path`.
+ */
 export default function ChatPanel({ params }: PanelProps<"session" | "subagent">) {
   const { session: sessionId, subagent } = params;
   const { setParams } = usePanel();
@@ -35,7 +39,9 @@ export default function ChatPanel({ params }: PanelProps<"session" | "subagent">
     <ChatScope key={sessionId} sessionId={sessionId}>
       {(session, outline) =>
         session.id === sessionId ? (
-          <Conversation session={session} outline={outline} target={target} />
+          <Screen session={session} params={params}>
+            <Conversation session={session} outline={outline} target={target} />
+          </Screen>
         ) : (
           <UseWholeId sessionId={session.id} />
         )

@@ -20,12 +20,12 @@ interface ChatScopeProps {
 export function ChatScope({ sessionId, children }: ChatScopeProps) {
   const [transcript, outline] = useTranscript(sessionId);
   const { session, deleted, error } = outline;
-  const { folder = "", hostId = "" } = session ?? {};
+  const { worktreeId = "", folder = "", hostId = "" } = session ?? {};
   const { name: hostName = "its host", online: hostOnline = true, homeFolder: home = "" } = useRow(hosts, hostId) ?? {};
   const operator = useIsOperator();
   const chat = useMemo(
-    () => ({ transcript, sessionId, folder, hostId, hostName, hostOnline, home, operator }),
-    [transcript, sessionId, folder, hostId, hostName, hostOnline, home, operator],
+    () => ({ transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator }),
+    [transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator],
   );
   const openLinked = useCallback((path: string) => openFile(chat, path), [chat]);
 

@@ -8,6 +8,8 @@ import { shortPath } from "@/lib/format";
 export interface Chat {
   transcript: Transcript;
   sessionId: string;
+  /** Empty for a chat in the checkout. */
+  worktreeId: string;
   folder: string;
   hostId: string;
   hostName: string;

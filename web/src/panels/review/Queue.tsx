@@ -8,6 +8,7 @@ import { IN_REVIEW } from "@/board/words";
 import { PanelLink } from "@/shell/PanelLink";
 import { type PanelProps, usePanel } from "@/shell/panel";
 import { Empty, Loading } from "@/ui/Status";
+import { ChatEntry, useChatsToReview } from "./chats";
 import { Review } from "./Review";
 import "./Review.css";
 
@@ -16,16 +17,17 @@ export default function Queue({ params }: PanelProps) {
   const { value, error } = useCardsIn([...IN_REVIEW, TaskState.RACING], params.project);
   // A race stands for its attempts.
   const queue = value?.filter(({ state, race, raceId }) => (state === TaskState.RACING ? race?.ready : !raceId));
-  // The choice is kept, so that a card which leaves the queue is not swapped for another under the reader's eyes.
-  const first = queue?.[0]?.id;
+  const chats = useChatsToReview(params.project);
+  // The choice is kept, so that work which leaves the queue is not swapped for another under the reader's eyes.
+  const first = queue && chats && (queue[0] ?? chats[0])?.id;
   useEffect(() => void (!params.task && first && setParams({ task: first })), [params.task, first]);
   return (
     <div className="tool">
       <BoardBar view="review" project={params.project} />
-      {!queue && <Loading what="the queue" error={error} />}
-      {queue && (
+      {!(queue && chats) && <Loading what="the queue" error={error} />}
+      {queue && chats && (
         <div className="queue">
-          {queue.length > 0 && (
+          {queue.length + chats.length > 0 && (
             <ul className="queue-list" aria-label="Ready for review">
               {queue.map((task) => (
                 <li key={task.id}>
@@ -41,13 +43,19 @@ export default function Queue({ params }: PanelProps) {
                   </PanelLink>
                 </li>
               ))}
+              {chats.map((work) => (
+                <ChatEntry key={work.id} work={work} chosen={work.id === params.task} />
+              ))}
             </ul>
           )}
           {params.task ? (
-            <Review key={params.task} taskId={params.task} />
+            <Review key={params.task} id={params.task} />
           ) : (
             <Empty icon={GitPullRequestArrow} title="Nothing to review">
-              <p>A card comes here once its checks have passed. Nothing is merged until you say so.</p>
+              <p>
+                A card comes here once its checks have passed, and a chat's worktree once it has changes. Nothing is
+                merged until you say so.
+              </p>
             </Empty>
           )}
         </div>

@@ -1,27 +1,28 @@
 /** A card's attempts, side by side. */
 
 import { type Task, TaskState } from "@proto/task_pb";
-import { GitMerge, MessageSquare } from "lucide-react";
+import { MessageSquare } from "lucide-react";
 import { CardMenu } from "@/board/actions";
 import { cardChanges, tasks } from "@/board/api";
 import { Standing } from "@/board/CardFace";
-import { Caveats } from "@/board/Caveats";
-import { MergeDialog } from "@/board/dialogs";
-import { EvidenceList } from "@/board/EvidenceList";
-import { agentOf, IN_REVIEW } from "@/board/words";
+import { agentOf } from "@/board/words";
 import { LineCounts } from "@/diff/LineCounts";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { Figures } from "@/insight/figures";
 import { dollars, duration, plural } from "@/lib/format";
-import { OnHost } from "@/projects/states";
 import { openChat } from "@/sessions/open";
 import { PanelLink } from "@/shell/PanelLink";
 import { useWatched } from "@/shell/useWatched";
-import { Button, IconButton } from "@/ui/Button";
-import { showDialog } from "@/ui/Dialog";
+import { IconButton } from "@/ui/Button";
 import { Loading } from "@/ui/Status";
-import { Diff } from "./Diff";
-import { useReview, Warnings } from "./Warnings";
+import { Caveats } from "@/work/Caveats";
+import { nextStepOf } from "@/work/commands";
+import { EvidenceList } from "@/work/EvidenceList";
+import { Notes } from "@/work/Notes";
+import { useReview, useWork } from "@/work/useWork";
+import { Warnings } from "@/work/Warnings";
+import { StepButton } from "@/work/WorkActions";
+import { WorkDiff } from "@/work/WorkDiff";
 
 export function Race({ task }: { task: Task }) {
   const { value, error } = useWatched(cardChanges, task.id, (signal) =>
@@ -63,8 +64,10 @@ function Attempt({ task }: { task: Task }) {
   const { id: taskId, dispatch, verification, workSeconds, costUsd, lease } = task;
   const agent = agentOf(task);
   const review = useReview(task);
+  const { work } = useWork(verification ? taskId : "");
+  const ready = task.state === TaskState.REVIEW ? work : undefined;
   // In Review its reason only sums up the warnings below.
-  const said = task.state === TaskState.REVIEW ? task.note : task.reason || task.note;
+  const said = ready ? task.note : task.reason || task.note;
   const checks = verification?.failure ? (
     <span className="red">Failed</span>
   ) : verification?.checks.length ? (
@@ -88,11 +91,7 @@ function Attempt({ task }: { task: Task }) {
               <IconButton icon={MessageSquare} label="Open its chat" onClick={() => openChat(lease.sessionId)} />
             )}
             <CardMenu task={task} />
-            {task.state === TaskState.REVIEW && (
-              <Button variant="primary" icon={GitMerge} onClick={() => showDialog(<MergeDialog task={task} />)}>
-                Merge…
-              </Button>
-            )}
+            {ready && <StepButton step={nextStepOf(ready)} primary />}
           </span>
         </div>
         {verification && (
@@ -107,14 +106,11 @@ function Attempt({ task }: { task: Task }) {
         )}
         {said && <p className="small muted verbatim">{said}</p>}
         {!!review.value?.evidence.length && <EvidenceList evidence={review.value.evidence} />}
-        <Caveats task={task} />
+        {work && <Caveats work={work} />}
       </div>
-      {review.value && IN_REVIEW.includes(task.state) && <Warnings task={task} review={review.value} />}
-      {verification?.commit && (
-        <OnHost hostId={task.hostId} what="the diff">
-          <Diff task={task} />
-        </OnHost>
-      )}
+      {ready && <Notes work={ready} caveatsShown />}
+      {work && review.value && <Warnings work={work} review={review.value} />}
+      {verification?.commit && work && <WorkDiff work={work} withoutComments />}
     </section>
   );
 }

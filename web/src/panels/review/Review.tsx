@@ -1,100 +1,106 @@
-import { type Task, TaskState } from "@proto/task_pb";
-import { GitMerge, GitPullRequestArrow } from "lucide-react";
-import { CardMenu } from "@/board/actions";
-import { tasks, useCard } from "@/board/api";
-import { Standing, Tags } from "@/board/CardFace";
-import { Caveats } from "@/board/Caveats";
-import { MergeDialog } from "@/board/dialogs";
-import { EvidenceList } from "@/board/EvidenceList";
-import { agentOf, cardTitle, IN_REVIEW, shortCommit, standingOf } from "@/board/words";
+import { type Task, TaskAction, TaskState } from "@proto/task_pb";
+import { type Work, WorkState } from "@proto/work_pb";
+import { GitMerge, GitPullRequestArrow, TriangleAlert } from "lucide-react";
+import { cardCommands } from "@/board/actions";
+import { useCard } from "@/board/api";
+import { Tags } from "@/board/CardFace";
+import { agentOf, cardTitle, IN_REVIEW, standingOf } from "@/board/words";
 import { SplitToggle } from "@/diff/layout";
-import { ReviewBar } from "@/diff/ReviewBar";
-import { dollars, plural } from "@/lib/format";
-import { OnHost } from "@/projects/states";
-import { useCommands } from "@/shell/commands";
+import { dollars } from "@/lib/format";
+import { Note } from "@/projects/states";
 import { PanelLink } from "@/shell/PanelLink";
-import { Button } from "@/ui/Button";
-import { showDialog } from "@/ui/Dialog";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
-import { Diff } from "./Diff";
+import { Caveats } from "@/work/Caveats";
+import { EvidenceList } from "@/work/EvidenceList";
+import { Notes, Sentence } from "@/work/Notes";
+import { Strip } from "@/work/Strip";
+import { useReview, useWork } from "@/work/useWork";
+import { Warnings } from "@/work/Warnings";
+import { Whereabouts } from "@/work/Whereabouts";
+import { WorkActions } from "@/work/WorkActions";
+import { WorkComments, WorkDiff } from "@/work/WorkDiff";
+import { ENDED, shortCommit } from "@/work/words";
 import { Race } from "./Race";
-import { useReview, Warnings } from "./Warnings";
 
-export function Review({ taskId }: { taskId: string }) {
-  const { value, error, loading } = useCard(taskId);
-  const task = value?.task;
-  if (loading) return <Loading what="the card" />;
+/** A card's moves that its worktree's menu has too. */
+const OF_ITS_WORKTREE = [TaskAction.COMPLETE, TaskAction.VERIFY, TaskAction.STOP];
+
+/** `id` is that of a worktree, or of a card. */
+export function Review({ id }: { id: string }) {
+  const { work, error } = useWork(id);
+  const ofChats = work && !work.taskId && !ENDED.includes(work.state);
+  const card = useCard(ofChats ? undefined : id);
+  const task = card.value?.task;
   if (task?.state === TaskState.RACING || task?.race?.winnerId) return <Race task={task} />;
-  if (task && IN_REVIEW.includes(task.state)) return <Ready task={task} />;
-  const merged = task?.state === TaskState.COMPLETE;
-  const title = merged
-    ? `Merged into ${task.target} as ${shortCommit(task.merge?.commit)}`
-    : task && standingOf(task).text;
+  if (work && (ofChats || (task && IN_REVIEW.includes(task.state) && !ENDED.includes(work.state)))) {
+    return <UnderReview work={work} task={task} />;
+  }
+  if (task?.state === TaskState.COMPLETE || work?.state === WorkState.MERGED)
+    return <Merged {...(task ?? (work as Work))} />;
+  if (card.loading || !(work || error)) return <Loading what="the review" />;
   return (
-    <Empty icon={merged ? GitMerge : GitPullRequestArrow} title={title ?? "Could not show the card"}>
-      <p>{error ?? (task && cardTitle(task))}</p>
-      <p>{task?.reason}</p>
+    <Empty icon={GitPullRequestArrow} title={task ? standingOf(task).text : (work?.summary ?? "Could not show it")}>
+      <p>{task ? cardTitle(task) : (work?.title ?? error)}</p>
+      <p>
+        <Sentence>{(task ?? work)?.reason ?? ""}</Sentence>
+      </p>
     </Empty>
   );
 }
 
-function Ready({ task }: { task: Task }) {
-  const { id: taskId, verification, costUsd, state } = task;
-  const { value: review, error } = useReview(task);
-  const open = state === TaskState.REVIEW;
-  const merge = () => showDialog(<MergeDialog task={task} />);
-  useCommands(open ? [{ title: "Merge this card…", group: "Review", icon: GitMerge, run: merge }] : []);
-  const facts = [
-    `${shortCommit(verification?.commit)} into ${task.target}`,
-    plural(verification?.fileCount ?? 0, "file"),
-    review?.comparison?.behind && `${plural(review.comparison.behind, "commit")} behind`,
-    agentOf(task) || "external",
-    costUsd !== undefined && dollars(costUsd),
-  ];
+function Merged({ title, target, merge, reason }: Pick<Work, "title" | "target" | "merge" | "reason">) {
+  return (
+    <Empty icon={GitMerge} title={`Merged into ${target} as ${shortCommit(merge?.commit)}`}>
+      <p>{title}</p>
+      <p>
+        <Sentence>{reason}</Sentence>
+      </p>
+    </Empty>
+  );
+}
+
+function UnderReview({ work, task }: { work: Work; task?: Task }) {
+  const { value: review, error } = useReview(work);
+  const chat = work.sessionIds[0];
+  const title = task ? cardTitle(task) : work.title || work.branch;
+  const link = task ? { name: "card", params: { task: task.id } } : chat && { name: "chat", params: { session: chat } };
+  const facts = task ? [agentOf(task) || "external", task.costUsd !== undefined && dollars(task.costUsd)] : [];
+  const ofCard = task ? cardCommands(task).filter(({ action }) => !OF_ITS_WORKTREE.includes(action)) : [];
+  // What an open worktree proved was proved of something else than the diff below.
+  const current = work.state !== WorkState.OPEN || !!work.failure;
   return (
     <div className="tool">
       <div className="tool-scroll">
         <header className="stack queue-head">
           <div className="row wrap">
-            <h2>
-              <PanelLink name="card" params={{ task: taskId }}>
-                {cardTitle(task)}
-              </PanelLink>
-            </h2>
+            <h2>{link ? <PanelLink {...link}>{title}</PanelLink> : title}</h2>
             <SplitToggle />
-            <CardMenu task={task} />
-            {open ? (
-              <Button variant="primary" icon={GitMerge} onClick={merge}>
-                Merge…
-              </Button>
-            ) : (
-              <Standing task={task} />
-            )}
+            <WorkActions work={work} more={ofCard} />
           </div>
           <div className="row wrap small muted">
+            <Whereabouts work={work} />
             {facts.filter(Boolean).join(" · ")}
-            <Tags task={task} />
-            {task.raceId && (
+            {task && <Tags task={task} />}
+            {task?.raceId && (
               <PanelLink className="link" name="review" params={{ task: task.raceId }}>
                 Compare the attempts
               </PanelLink>
             )}
           </div>
-          {task.note && <p className="verbatim">{task.note}</p>}
+          <Strip work={work} />
+          {task?.note && <p className="verbatim">{task.note}</p>}
           <ErrorText>{error}</ErrorText>
-          {!!review?.evidence.length && <EvidenceList evidence={review.evidence} />}
-          <Caveats task={task} />
+          {current && !!review?.evidence.length && <EvidenceList evidence={review.evidence} />}
+          {current && <Caveats work={work} />}
         </header>
-        {review && <Warnings task={task} review={review} />}
-        <OnHost hostId={task.hostId} what="the diff">
-          <Diff task={task} comments />
-        </OnHost>
+        <Notes work={work} caveatsShown />
+        {review && <Warnings work={work} review={review} />}
+        {work.state === WorkState.READY && work.verification?.checks.length === 0 && (
+          <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>
+        )}
+        <WorkDiff work={work} />
       </div>
-      <ReviewBar
-        review={taskId}
-        recipients={[{ value: taskId }]}
-        send={(comments) => tasks.sendTaskBack({ taskId, comments })}
-      />
+      <WorkComments work={work} />
     </div>
   );
 }

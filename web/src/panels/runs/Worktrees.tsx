@@ -3,7 +3,7 @@ import type { Worktree } from "@proto/task_worktree_pb";
 import { FolderGit2, RefreshCw, Trash2 } from "lucide-react";
 import { useEffect } from "react";
 import { allPages } from "@/api/reading";
-import { useBoard, worktrees } from "@/board/api";
+import { useBoard } from "@/board/api";
 import { CardTitle } from "@/board/CardFace";
 import { useRequest } from "@/data/useRequest";
 import { byteSize, shortPath } from "@/lib/format";
@@ -13,6 +13,7 @@ import { FormDialog, showDialog } from "@/ui/Dialog";
 import { List, ListRow } from "@/ui/List";
 import { Section } from "@/ui/Page";
 import { ErrorText, Loading } from "@/ui/Status";
+import { worktrees } from "@/work/api";
 
 export function Worktrees({ host }: { host: Host }) {
   const { id: hostId, name, online, homeFolder: home } = host;

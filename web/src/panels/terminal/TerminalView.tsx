@@ -22,7 +22,7 @@ function Ended({ hostId, terminal }: { hostId: string; terminal?: Terminal }) {
   const actions = (
     <>
       <Button onClick={again}>New terminal</Button>
-      <Button onClick={() => (terminal ? reportFailure(closeTerminal(terminal)) : close())}>Close</Button>
+      <Button onClick={() => (terminal ? reportFailure(closeTerminal(terminal).then(close)) : close())}>Close</Button>
     </>
   );
   return (

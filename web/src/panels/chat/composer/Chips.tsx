@@ -46,7 +46,7 @@ export const Chips = memo(({ session }: { session: Session }) => {
           Its card
         </Button>
       ) : (
-        <BranchChip session={session} />
+        !session.worktreeId && <BranchChip session={session} />
       )}
       {session.context && <ContextChip context={session.context} cost={costOf(session)} />}
     </>

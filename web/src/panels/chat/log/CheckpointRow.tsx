@@ -11,7 +11,9 @@ import type { Folding } from "../Fold";
 const FIRST_FILES = 4;
 
 function openChanges(chat: Chat, checkpoint: string, path?: string): void {
-  openPanel("changes", { session: chat.sessionId, checkpoint, path });
+  const params = { session: chat.sessionId, checkpoint, path };
+  if (chat.worktreeId) openPanel("chat", { ...params, view: "changes" });
+  else openPanel("changes", params);
 }
 
 /** What a turn, or a restore, did to the files. */

@@ -4,7 +4,7 @@ import { useState } from "react";
 import { byteSize, dateTime, duration } from "@/lib/format";
 import { revealed } from "@/text/invisible";
 import { Output } from "@/text/Output";
-import "./board.css";
+import "./work.css";
 import { shortCommit } from "./words";
 
 const KINDS = new Map([
@@ -16,7 +16,11 @@ export function EvidenceList({ evidence }: { evidence: Evidence[] }) {
   return (
     <div className="box evidence">
       {evidence.map((each, index) => (
-        <Row key={each.id} evidence={each} startsOpen={index === 0 && !each.passed} />
+        <Row
+          key={each.id}
+          evidence={each}
+          startsOpen={!each.passed && (index === 0 || each.jobId === evidence[0]?.jobId)}
+        />
       ))}
     </div>
   );

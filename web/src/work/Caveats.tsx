@@ -1,21 +1,23 @@
-/** What a card's diff does not show: what its commit leaves out, and what its host warns of. */
+/** What a worktree's diff does not show: what its commit leaves out, and what its host warns of. */
 
-import { type LeftOut, type Task, TaskAction } from "@proto/task_pb";
+import type { LeftOut } from "@proto/task_pb";
+import type { Work } from "@proto/work_pb";
 import { ChevronDown, FileMinus, TriangleAlert } from "lucide-react";
 import { useIsOperator } from "@/api/device";
+import { hub } from "@/api/hub";
 import { plural } from "@/lib/format";
 import { revealed } from "@/text/invisible";
 import { Button } from "@/ui/Button";
 import { reportFailure } from "@/ui/Toasts";
-import { tasks } from "./api";
-import "./board.css";
+import { AT_REST } from "./words";
+import "./work.css";
 
 /** With `readOnly` nothing can be included, as in a dialog that names one commit. */
-export function Caveats({ task, readOnly }: { task: Task; readOnly?: boolean }) {
-  const { warnings = [], leftOut = [], leftOutCount = 0 } = task.verification ?? {};
-  const canCheck = task.moves.some(({ action, refusal }) => action === TaskAction.VERIFY && !refusal);
+export function Caveats({ work, readOnly }: { work: Work; readOnly?: boolean }) {
+  const { warnings = [], leftOut = [], leftOutCount = 0 } = work.verification ?? {};
+  const canCheck = AT_REST.includes(work.state) && !work.agentBusy;
   const canInclude = useIsOperator() && canCheck && !readOnly;
-  const include = ({ path }: LeftOut) => reportFailure(tasks.verifyTask({ taskId: task.id, include: [path] }));
+  const include = ({ path }: LeftOut) => reportFailure(hub.work.checkWork({ worktreeId: work.id, include: [path] }));
   return (
     <>
       {warnings.map((warning) => (
@@ -25,7 +27,7 @@ export function Caveats({ task, readOnly }: { task: Task; readOnly?: boolean }) 
         </p>
       ))}
       {leftOutCount > 0 && (
-        <details className="box left-out" open={leftOut.some(({ ignored }) => !ignored)}>
+        <details className="box path-list" open={leftOut.some(({ ignored }) => !ignored)}>
           <summary className="row">
             <FileMinus className="orange" />
             {plural(leftOutCount, "path")} left out of its commit

@@ -1,0 +1,129 @@
+/** The views of a chat's worktree, and the tabs that choose among them. */
+
+import { type Work, WorkFailure_Kind } from "@proto/work_pb";
+import { PanelRight } from "lucide-react";
+import { type ReactNode, type RefObject, useEffect, useRef, useState } from "react";
+import { useCommands } from "@/shell/commands";
+import { PanelContext, usePanel } from "@/shell/panel";
+import type { Params } from "@/shell/registry";
+import { ErrorBoundary } from "@/ui/ErrorBoundary";
+import { Dot, Loading } from "@/ui/Status";
+import { Checks } from "@/work/Checks";
+import { fileCountOf } from "@/work/Strip";
+import { useWork } from "@/work/useWork";
+import { NoFolder } from "@/work/WorkDiff";
+import { hasFolder } from "@/work/words";
+import { useChat } from "../context";
+import { Embedded, InnerPanel } from "./Embedded";
+import { type Arrangement, VIEWS, type View } from "./views";
+import { WorkTerminal } from "./WorkTerminal";
+
+const NAMES = Object.keys(VIEWS) as View[];
+
+export default function Beside({ arrangement, params }: { arrangement: Arrangement; params: Params }) {
+  const { view, wide, show } = arrangement;
+  const { work, error } = useWork(useChat().worktreeId);
+  const box = useRef<HTMLDivElement>(null);
+  const usedLast = useUsedLast(box);
+  // A view stays as it was left while another is looked at.
+  const [opened, setOpened] = useState<View[]>([]);
+  if (view && !opened.includes(view)) setOpened([...opened, view]);
+  useCommands(
+    NAMES.map((name) => ({
+      title: `Show its ${name}`,
+      group: "This worktree",
+      icon: PanelRight,
+      run: () => show(name),
+    })),
+  );
+
+  function close(name: View) {
+    setOpened((all) => all.filter((other) => other !== name));
+    show("changes");
+  }
+  return (
+    <div ref={box} className="screen-beside">
+      {(view || !wide) && <Tabs arrangement={arrangement} work={work} />}
+      {opened.map((name) => (
+        <Pane key={name} name={name} shown={name === view} inUse={usedLast || !wide} onClose={() => close(name)}>
+          {work ? <Content name={name} work={work} params={params} /> : <Loading what="its worktree" error={error} />}
+        </Pane>
+      ))}
+    </div>
+  );
+}
+
+/** Whether the person last pressed or typed inside the box, rather than elsewhere in its panel. */
+function useUsedLast(box: RefObject<HTMLElement | null>): boolean {
+  const [inside, setInside] = useState(false);
+  useEffect(() => {
+    const screen = box.current?.parentElement;
+    const note = ({ target }: Event) => setInside(!!box.current?.contains(target as Node));
+    const events = ["pointerdown", "focusin"];
+    for (const name of events) screen?.addEventListener(name, note);
+    return () => {
+      for (const name of events) screen?.removeEventListener(name, note);
+    };
+  }, [box]);
+  return inside;
+}
+
+function Tabs({ arrangement: { view, wide, show }, work }: { arrangement: Arrangement; work?: Work }) {
+  const files = work ? fileCountOf(work) : 0;
+  const marks: Partial<Record<View, ReactNode>> = {
+    changes: files > 0 && <span className="faint">{files}</span>,
+    checks: work?.failure?.kind === WorkFailure_Kind.REJECTED && <Dot tone="red" label="failed" />,
+  };
+  return (
+    <fieldset className="row screen-tabs" aria-label="Views">
+      {!wide && (
+        <button type="button" className="row" aria-pressed={!view} onClick={() => show("chat")}>
+          Chat
+        </button>
+      )}
+      {NAMES.map((name) => (
+        <button key={name} type="button" className="row" aria-pressed={name === view} onClick={() => show(name)}>
+          {VIEWS[name]} {marks[name]}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+interface PaneProps {
+  name: View;
+  shown: boolean;
+  inUse: boolean;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** To what is inside, it is a panel of its own. */
+function Pane({ name, shown, inUse, onClose, children }: PaneProps) {
+  const outer = usePanel();
+  const panel = {
+    ...outer,
+    id: `${outer.id} ${name}`,
+    visible: outer.visible && shown,
+    active: outer.active && shown && inUse,
+    close: onClose,
+  };
+  return (
+    <section className="screen-pane screen-view" aria-label={VIEWS[name]} inert={!shown}>
+      <PanelContext value={panel}>
+        <ErrorBoundary>{children}</ErrorBoundary>
+      </PanelContext>
+    </section>
+  );
+}
+
+function Content({ name, work, params: { checkpoint, path } }: { name: View; work: Work; params: Params }) {
+  const { sessionId: session } = useChat();
+  const { folderHostId: host, folder } = work;
+  if (name === "changes") return <Embedded name="changes" params={{ session, checkpoint, path }} />;
+  if (name === "checks") return <Checks work={work} />;
+  if (name === "trajectory") return <InnerPanel name="trajectory" fixed={{ session }} />;
+  if (!hasFolder(work)) return <NoFolder work={work} />;
+  if (name === "files") return <InnerPanel name="files" fixed={{ host, root: folder, fixed: "yes" }} />;
+  return <WorkTerminal key={`${host}:${folder}`} hostId={host} folder={folder} />;
+}

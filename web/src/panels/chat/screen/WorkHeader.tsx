@@ -1,0 +1,35 @@
+import { PanelRight } from "lucide-react";
+import { IconButton } from "@/ui/Button";
+import { Notes } from "@/work/Notes";
+import { Strip } from "@/work/Strip";
+import { useWork } from "@/work/useWork";
+import { Whereabouts } from "@/work/Whereabouts";
+import { WorkActions } from "@/work/WorkActions";
+import { useChat } from "../context";
+import type { Arrangement } from "./views";
+
+const VIEW_OF_STAGE = { files: "changes", checks: "checks", merge: "changes" } as const;
+
+export default function WorkHeader({ arrangement: { view, wide, show } }: { arrangement: Arrangement }) {
+  const { worktreeId, sessionId, operator } = useChat();
+  const { work, error } = useWork(worktreeId);
+  if (!work) return <p className={`row work-header ${error ? "red" : "faint"}`}>{error || "Loading its worktree…"}</p>;
+  return (
+    <section aria-label="Worktree">
+      <div className="row wrap work-header">
+        <Whereabouts work={work} />
+        <Strip work={work} onShow={operator ? (stage) => show(VIEW_OF_STAGE[stage]) : undefined} />
+        <WorkActions work={work} sessionId={sessionId} />
+        {operator && wide && (
+          <IconButton
+            icon={PanelRight}
+            label="Views beside the chat"
+            aria-pressed={!!view}
+            onClick={() => show(view ? "chat" : "changes")}
+          />
+        )}
+      </div>
+      <Notes work={work} brief onDetails={operator && view !== "checks" ? () => show("checks") : undefined} />
+    </section>
+  );
+}

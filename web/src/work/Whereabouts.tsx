@@ -1,0 +1,25 @@
+import type { Work } from "@proto/work_pb";
+import { absenceOf } from "@/data/hostWords";
+import { hosts, useRow } from "@/data/tables";
+import { ENDED } from "./words";
+import "./work.css";
+
+/** Its branch, its target and how far they are apart, and the host that has its folder. */
+export function Whereabouts({ work: { branch, target, state, status, folderHostId, hostId } }: { work: Work }) {
+  const host = useRow(hosts, folderHostId || hostId);
+  const { ahead, behind } = (!ENDED.includes(state) && status) || {};
+  const apart = [ahead && `${ahead} ahead`, behind && `${behind} behind`].filter(Boolean).join(", ");
+  const where = host && `, on ${host.name}${host.online ? "" : `, which ${absenceOf(host)}`}`;
+  return (
+    <span className="row whereabouts">
+      <code className="truncate" title={branch}>
+        {branch}
+      </code>
+      <span className="truncate faint">
+        into {target}
+        <span className={host?.online ? "usual-host" : ""}>{where}</span>
+      </span>
+      {apart && <span className="small muted apart">{apart}</span>}
+    </span>
+  );
+}

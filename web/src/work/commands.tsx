@@ -1,0 +1,137 @@
+/** What an operator can do to a worktree, for its button, its menu and the palette. */
+
+import { NextStep, type Work, WorkState } from "@proto/work_pb";
+import {
+  Copy,
+  ExternalLink,
+  FlaskConical,
+  FlaskConicalOff,
+  GitBranch,
+  GitMerge,
+  ListChecks,
+  MessageSquarePlus,
+  Pencil,
+  RefreshCw,
+  Square,
+  StickyNote,
+  Target,
+  Trash2,
+  Wrench,
+} from "lucide-react";
+import type { ReactNode } from "react";
+import { hub } from "@/api/hub";
+import { plural } from "@/lib/format";
+import { changingFiles } from "@/projects/useLive";
+import { newChat } from "@/sessions/actions";
+import { allowed, type Command } from "@/shell/commands";
+import { openPanel } from "@/shell/dock";
+import { copyText } from "@/ui/Copy";
+import { showDialog } from "@/ui/Dialog";
+import { toast } from "@/ui/Toasts";
+import { CardDialog, DropDialog, EditorDialog, RenameDialog, TargetDialog } from "./dialogs";
+import { MergeDialog } from "./MergeDialog";
+import { AT_REST, ENDED, hasOwnFolder } from "./words";
+
+type Offer = Omit<Command, "group">;
+
+const STOPPABLE = [WorkState.CHECKING, WorkState.MERGE_QUEUED, WorkState.MERGING];
+
+const ofWorktree = (offers: (Offer | false | undefined)[]): Command[] =>
+  allowed(offers.flatMap((offer) => (offer ? { ...offer, group: "This worktree", operator: true } : [])));
+
+function check({ id: worktreeId, status }: Work): Offer {
+  const title = status?.uncommitted ? "Commit and check" : "Run the checks";
+  return { title, icon: ListChecks, run: () => hub.work.checkWork({ worktreeId }) };
+}
+
+function merge(work: Work): Offer {
+  return { title: "Merge…", icon: GitMerge, run: () => showDialog(<MergeDialog shown={work} />) };
+}
+
+export function resolve({ id: worktreeId }: Work, sessionId?: string): Offer {
+  const run = () => hub.work.sendWorkBack({ worktreeId, sessionId, mergeTarget: true });
+  return { title: "Hand it to the agent", icon: Wrench, run };
+}
+
+function fix({ id: worktreeId, state, status }: Work, sessionId?: string): Offer {
+  // What failed only as merged cannot be seen, or mended, without the target's news.
+  const mergeTarget = state === WorkState.READY && !!status?.behind;
+  const run = () => hub.work.sendWorkBack({ worktreeId, sessionId, failure: true, mergeTarget });
+  return { title: "Have the agent fix it", icon: Wrench, run };
+}
+
+function sync({ id: worktreeId }: Work, title: string, rebase = false): Offer {
+  return { title, icon: rebase ? GitBranch : RefreshCw, run: () => hub.work.syncWork({ worktreeId, rebase }) };
+}
+
+export function tryInCheckout({ id: worktreeId, tried: takeOut }: Work): Offer {
+  async function run() {
+    const { paths } = await changingFiles(hub.work.tryWork({ worktreeId, takeOut }));
+    const files = plural(paths.length, "file");
+    toast(takeOut ? `Put ${files} of the checkout back.` : `Changed ${files} in the checkout. Nothing is committed.`);
+  }
+  return takeOut
+    ? { title: "Take it out of the checkout", icon: FlaskConicalOff, run }
+    : { title: "Try it in the checkout", icon: FlaskConical, run };
+}
+
+/** `sessionId` is the chat to prompt, if the step is for an agent. */
+export function nextStepOf(work: Work, sessionId?: string): Command | undefined {
+  const offers = {
+    [NextStep.UNSPECIFIED]: undefined,
+    [NextStep.CHECK]: check(work),
+    [NextStep.FIX]: fix(work, sessionId),
+    [NextStep.RESOLVE]: resolve(work, sessionId),
+    [NextStep.MERGE]: merge(work),
+    [NextStep.SYNC]: sync(work, work.state === WorkState.FAILED ? "Try again" : "Sync"),
+  };
+  return ofWorktree([offers[work.nextStep]])[0];
+}
+
+/** All but the next step, in sections. */
+export function otherCommands(work: Work, sessionId?: string): Command[][] {
+  const { id: worktreeId, state, nextStep, target, taskId } = work;
+  const atRest = AT_REST.includes(state);
+  const still = atRest && !work.agentBusy;
+  const ended = ENDED.includes(state);
+  const folder = hasOwnFolder(work);
+  const changed = !!work.status?.fileCount;
+  const chat = sessionId ?? work.sessionIds[0];
+  const asking = (title: string, icon: Offer["icon"], dialog: ReactNode): Offer => ({
+    title,
+    icon,
+    run: () => showDialog(dialog),
+  });
+  const steps = [
+    STOPPABLE.includes(state) && {
+      title: state === WorkState.CHECKING ? "Stop the checks" : "Call off the merge",
+      icon: Square,
+      run: () => hub.work.stopWork({ worktreeId }),
+    },
+    still && state === WorkState.READY && nextStep !== NextStep.MERGE && merge(work),
+    still && (changed || !!work.verification) && nextStep !== NextStep.CHECK && check(work),
+    still && folder && sync(work, `Sync: merge ${target} in`),
+    still && folder && sync(work, `Sync: rebase onto ${target}`, true),
+    state === WorkState.DROPPED && sync(work, "Take it up again"),
+    (work.tried || (atRest && folder && changed)) && tryInCheckout(work),
+  ];
+  const edits = [
+    atRest && asking("Rename the branch…", Pencil, <RenameDialog work={work} />),
+    atRest && asking("Change the target…", Target, <TargetDialog work={work} />),
+    !!taskId && { title: "Open its card", icon: StickyNote, run: () => openPanel("card", { task: taskId }) },
+    !taskId && atRest && !!chat && asking("Make a card of it…", StickyNote, <CardDialog work={work} chatId={chat} />),
+    folder && {
+      title: "Another chat here…",
+      icon: MessageSquarePlus,
+      run: () => newChat({ hostId: work.folderHostId, folder: work.folder }),
+    },
+  ];
+  const places = [
+    folder && asking("Open in editor…", ExternalLink, <EditorDialog work={work} />),
+    folder && { title: "Copy the path", icon: Copy, run: () => copyText(work.folder) },
+  ];
+  const droppable = ended ? folder : state !== WorkState.LANDING;
+  const drop = asking(ended ? "Remove its folder…" : "Drop…", Trash2, <DropDialog work={work} />);
+  const sections = [steps, edits, places, [droppable && { ...drop, danger: true }]];
+  return sections.map(ofWorktree).filter((section) => section.length > 0);
+}
