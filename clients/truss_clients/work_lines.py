@@ -1,6 +1,7 @@
 """A worktree in words."""
 
 from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.comment_pb2 import Comment
 from truss_api.v1.work_pb2 import Work, WorkStatus
 from truss_api.wording import plural
 from truss_clients.lines import without_traceback
@@ -41,6 +42,12 @@ def changes_line(status: WorkStatus) -> str:
     return f"{plural(status.file_count, 'file')}, {lines_changed(status)}{uncommitted}"
 
 
+def comment_place(comment: Comment) -> str:
+    line = f":{comment.line}" if comment.line else ""
+    return f"{comment.path}{line}{' (changed since)' if comment.outdated else ''}"
+
+
 def distance_line(work: Work) -> str:
-    status = work.status
-    return f"{status.ahead:,} ahead of {work.target}, {status.behind:,} behind" if status.ahead or status.behind else ""
+    """In commits, from its target."""
+    distances = ((work.status.ahead, "ahead"), (work.status.behind, "behind"))
+    return ", ".join(f"{count:,} {way}" for count, way in distances if count)

@@ -19,9 +19,9 @@ from truss_clients.client import Client
 from truss_clients.endpoint import Endpoint
 from truss_clients.literal import literal_line
 from truss_clients.tui.chat import slash
-from truss_clients.tui.choosing import new_session
 from truss_clients.tui.palette import Commands
 from truss_clients.tui.parts import Window
+from truss_clients.tui.starting import new_session
 from truss_clients.tui.store import Store
 from truss_clients.tui.theme import ansi_theme, ui_theme
 from truss_clients.tui.view import Page, View

@@ -1,10 +1,12 @@
 """Choosing where and on what something runs."""
 
+from pathlib import PurePosixPath
+
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.harness_pb2 import Harness
-from truss_api.v1.session_pb2 import CreateSessionRequest, Session
+from truss_api.v1.session_pb2 import Session
 from truss_clients.queries import folder_on_host
-from truss_clients.tui.dialogs import Form, Pick
+from truss_clients.tui.dialogs import Pick
 from truss_clients.tui.parts import Part
 
 
@@ -27,19 +29,10 @@ async def choose_session(part: Part, title: str) -> Session | None:
 
 
 def usual_folder(part: Part, host_id: str, near: Session | None = None) -> str:
+    """Beside a chat in a worktree, it is that project's checkout."""
+    work = part.store.worktrees.get(near.worktree_id) if near else None
+    if work and host_id in (work.host_id, work.folder_host_id):
+        return str(PurePosixPath(work.root, work.subfolder))
     if near and near.host_id == host_id:
         return near.folder
     return folder_on_host(".") if part.client.endpoint.home and part.store.hosts[host_id].local else "~"
-
-
-async def new_session(part: Part, near: Session | None) -> Session | None:
-    if not (harness := await choose_harness(part, "New chat")):
-        return None
-
-    async def create(texts: list[str]) -> Session:
-        request = CreateSessionRequest(harness=harness.name, host_id=harness.host_id, model=texts[1])
-        request.folder = folder_on_host(texts[0])
-        return (await part.client.call(part.client.sessions.CreateSession, request)).session
-
-    fields = {"Folder": usual_folder(part, harness.host_id, near), "Model (empty for the default)": ""}
-    return await part.ask(Form(f"New chat on {harness.title or harness.name}", fields, create))

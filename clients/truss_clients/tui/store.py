@@ -12,7 +12,9 @@ from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import HOST_STATE_REMOVED, Host
 from truss_api.v1.project_pb2 import Project
 from truss_api.v1.session_pb2 import ListSessionsRequest, Session
+from truss_api.v1.work_pb2 import Work
 from truss_clients.client import Client
+from truss_clients.queries import all_work
 from truss_clients.watch import watch
 
 # Changes that come this close together are drawn together.
@@ -21,10 +23,11 @@ _RETRY_SECONDS = 2
 
 
 class Store:
-    """It holds the small topics' rows. Of the feed, cards and todos it only tells that they have changed."""
+    """It holds the small topics' rows. Of the feed, cards, todos and comments it only tells that they have changed."""
 
     def __init__(self, client: Client, on_change: Callable[[set[int]], None]) -> None:
         self.sessions: dict[str, Session] = {}
+        self.worktrees: dict[str, Work] = {}
         self.projects: dict[str, Project] = {}
         self.hosts: dict[str, Host] = {}
         self.harnesses: dict[str, Harness] = {}
@@ -36,6 +39,7 @@ class Store:
         self._changed: set[int] = set()
         self._tables: dict[int, tuple[str, dict[str, Any]]] = {
             pb.TOPIC_SESSIONS: ("session", self.sessions),
+            pb.TOPIC_WORK: ("work", self.worktrees),
             pb.TOPIC_PROJECTS: ("project", self.projects),
             pb.TOPIC_HOSTS: ("host", self.hosts),
             pb.TOPIC_HARNESSES: ("harness", self.harnesses),
@@ -63,11 +67,13 @@ class Store:
         client = self._client
         now = (await client.call(client.feed.GetFeedCounts, GetFeedCountsRequest())).cursor
         sessions = await client.rows(client.sessions.ListSessions, ListSessionsRequest(), lambda page: page.sessions)
+        worktrees = await all_work(client)
         for _, rows in self._tables.values():
             rows.clear()
         self.sessions.update((session.id, session) for session in sessions)
+        self.worktrees.update((work.id, work) for work in worktrees)
         self.failure = ""
-        from_now = (pb.TOPIC_SESSIONS, pb.TOPIC_FEED, pb.TOPIC_TASKS, pb.TOPIC_TODOS)
+        from_now = (pb.TOPIC_SESSIONS, pb.TOPIC_WORK, pb.TOPIC_FEED, pb.TOPIC_TASKS, pb.TOPIC_TODOS, pb.TOPIC_COMMENTS)
         interests = [pb.Interest(topic=topic) for topic in (pb.TOPIC_PROJECTS, pb.TOPIC_HOSTS, pb.TOPIC_HARNESSES)]
         interests += [pb.Interest(topic=topic, cursor=now) for topic in from_now]
         self._tell(*from_now)

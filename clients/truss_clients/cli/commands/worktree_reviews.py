@@ -18,6 +18,7 @@ from truss_clients.cli.work import following, tell_caveats
 from truss_clients.client import Client
 from truss_clients.literal import literal_line
 from truss_clients.queries import get_work
+from truss_clients.work_lines import comment_place
 from truss_clients.worktrees import PROVED
 
 
@@ -71,16 +72,16 @@ async def comments(client: Client, work_id: WorkId, as_json: AsJson = False, qui
     request = comment_pb2.ListCommentsRequest(worktree_id=(await get_work(client, work_id)).id)
     print_list(
         await client.rows(client.comments.ListComments, request, lambda page: page.comments),
-        {"ID": lambda each: each.id, "ON": _place_of, "BY": lambda each: each.author, "TEXT": lambda each: each.text},
+        {
+            "ID": lambda each: each.id,
+            "ON": comment_place,
+            "BY": lambda each: each.author,
+            "TEXT": lambda each: each.text,
+        },
         as_json=as_json,
         quiet=quiet,
         if_empty="It has no comments. Add one with `trussctl worktree comment`.",
     )
-
-
-def _place_of(comment: Comment) -> str:
-    line = f":{comment.line}" if comment.line else ""
-    return f"{comment.path}{line}{' (changed since)' if comment.outdated else ''}"
 
 
 async def uncomment(

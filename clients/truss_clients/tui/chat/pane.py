@@ -27,7 +27,7 @@ from truss_clients.transcript import Entry, Transcript
 from truss_clients.tui.chat.approval import ApprovalCard
 from truss_clients.tui.chat.composer import Composer
 from truss_clients.tui.chat.log import ChatLog
-from truss_clients.tui.chat.status import session_mark, usage
+from truss_clients.tui.chat.status import NEXT_STEPS, session_mark, usage, work_state
 from truss_clients.tui.chat.trajectory import Trajectory
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import Part
@@ -51,6 +51,7 @@ class Slash(NamedTuple):
 class ChatPane(Part):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "stop", "Stop", priority=True),
+        Binding("f8", "worktree", "Worktree", show=False),
         Binding("ctrl+t", "trajectory", "Calls"),
         Binding("ctrl+r", "details", "Unfold"),
         Binding("pageup", "page(-1)", "Scroll back", show=False, priority=True),
@@ -138,6 +139,9 @@ class ChatPane(Part):
     def action_trajectory(self) -> None:
         self.app.push_screen(Trajectory.screen_for(self.session))
 
+    def action_worktree(self) -> None:
+        self.run_command("worktree")
+
     def action_details(self) -> None:
         self.chat_log.toggle_details()
 
@@ -154,8 +158,13 @@ class ChatPane(Part):
     def draw_status(self) -> None:
         session, host = self.session, self.store.hosts.get(self.session.host_id)
         away = f"{host.name} {absence(host)}" if host and not host.online else ""
-        folder = short_path(session.folder, home=host.home_folder if host else "")
+        work = self.store.worktrees.get(session.worktree_id)
+        home = host.home_folder if host else ""
+        folder = f"{work.branch} → {work.target}" if work else short_path(session.folder, home=home)
         heading = row(session_mark(session), (session.title or "New chat", "bold"), (away, "red"), (folder, FAINT))
+        if work:
+            step = (f"F8: {NEXT_STEPS.get(work.next_step, 'review')}", "cyan")
+            heading = Text("\n", no_wrap=True, overflow="ellipsis").join([heading, row(" ", work_state(work), step)])
         waits = (
             "Escape reaches the approval" if self.card else session.held_by and f"{session.held_by} /budget raises it."
         )

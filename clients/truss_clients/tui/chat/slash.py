@@ -10,10 +10,13 @@ from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
 from truss_api.v1.cost_pb2 import ListBudgetsRequest, SetBudgetRequest
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
+from truss_api.v1.work_service_pb2 import MoveToWorktreeRequest
 from truss_clients.tui.chat.pane import ChatPane, Slash
 from truss_clients.tui.chat.restoring import offer_restore
 from truss_clients.tui.choosing import choose_harness, choose_session
-from truss_clients.tui.dialogs import Pick, ask_text
+from truss_clients.tui.dialogs import Confirm, Pick, ask_text
+from truss_clients.tui.view import Page
+from truss_clients.tui.views.work_review import WorkReview
 
 COMMANDS: dict[str, Slash] = {}
 
@@ -169,6 +172,15 @@ async def _copy(chat: ChatPane, _: str) -> None:
 async def _restore(chat: ChatPane, _: str) -> None:
     """Take back changes to the files"""
     await offer_restore(chat)
+
+
+@_command
+async def _worktree(chat: ChatPane, _: str) -> None:
+    """Review and merge its worktree, or move it to one"""
+    if chat.session.worktree_id:
+        chat.app.push_screen(Page(WorkReview(chat.session_id)))
+    elif await chat.ask(Confirm("Move this chat to a worktree?", "Its own changes leave the checkout with it.")):
+        await chat.client.call(chat.client.work.MoveToWorktree, MoveToWorktreeRequest(session_id=chat.session_id))
 
 
 @_command

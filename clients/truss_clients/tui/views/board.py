@@ -1,4 +1,4 @@
-"""The board, a column under the other."""
+"""The board, a column under the other. Review has chats' worktrees too."""
 
 from typing import ClassVar
 
@@ -11,11 +11,13 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
+from truss_api.v1.work_pb2 import WORK_STATE_DROPPED, WORK_STATE_MERGED, Work
 from truss_api.wording import agent_of
 from truss_clients.card_lines import standing, state_of
 from truss_clients.lines import without_traceback
 from truss_clients.project_names import project_names
 from truss_clients.queries import folder_on_host
+from truss_clients.tui.chat.status import work_state
 from truss_clients.tui.choosing import usual_folder
 from truss_clients.tui.dialogs import Form
 from truss_clients.tui.drawing import FAINT, row
@@ -23,6 +25,7 @@ from truss_clients.tui.parts import RowList
 from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys
 from truss_clients.tui.views.review import Review
+from truss_clients.tui.views.work_review import WorkReview
 
 _TONES: dict[int, str] = {
     pb.COLUMN_IN_PROGRESS: "green",
@@ -36,36 +39,57 @@ _MERGED_SHOWN = 10
 
 
 class Board(CardKeys):
-    TOPICS = (watch_pb2.TOPIC_TASKS,)
+    TOPICS = (watch_pb2.TOPIC_TASKS, watch_pb2.TOPIC_WORK)
     BINDINGS: ClassVar[list[BindingType]] = [Binding("a", "add", "Add")]
 
     def __init__(self) -> None:
         super().__init__(id="board")
-        self.cards = RowList[Task]()
+        self.cards = RowList[Task | Work]()
 
     @property
     def card(self) -> Task | None:
-        return self.cards.current
+        current = self.cards.current
+        return current if isinstance(current, Task) else None
 
     def compose(self) -> ComposeResult:
         yield self.cards
 
     async def load(self) -> None:
         board = await self.client.call(self.client.tasks.GetBoard, rpc.GetBoardRequest(page_size=_A_COLUMN))
-        rows: list[Text | tuple[str, Text, Task]] = []
-        for page in (each for each in board.columns if each.count):
+        rows: list[Text | tuple[str, Text, Task | Work]] = []
+        for page in board.columns:
+            worktrees = self._chats_worktrees() if page.column == pb.COLUMN_REVIEW else []
+            if not (page.count or worktrees):
+                continue
             tasks = page.tasks[: _MERGED_SHOWN if page.column == pb.COLUMN_COMPLETE else None]
-            count = f"{len(tasks)} of {page.count:,}" if len(tasks) < page.count else str(page.count)
+            shown, total = len(tasks) + len(worktrees), page.count + len(worktrees)
+            count = f"{shown} of {total:,}" if shown < total else str(total)
             rows.append(
                 row((word(pb.Column, page.column).upper(), f"bold {_TONES.get(page.column, '')}"), (count, FAINT))
             )
             for task in tasks:
                 rows += [(each.id, self._line(each), each) for each in (task, *await self._attempts(task))]
+            rows += [(work.id, self._work_line(work), work) for work in worktrees]
         self.cards.show(rows, "No cards yet. `a` adds one.")
 
     def on_option_list_option_selected(self) -> None:
         if card := self.card:
             self.app.push_screen(Page(Review(card.id)))
+        elif work := self.cards.current:
+            self.app.push_screen(Page(WorkReview(work.id)))
+
+    def action_chat(self) -> None:
+        work = self.cards.current
+        if isinstance(work, Work) and work.session_ids:
+            self.truss.attempt(lambda: self.truss.open_chat(work.session_ids[-1]))
+        else:
+            super().action_chat()
+
+    def action_card(self, name: str) -> None:
+        if isinstance(self.cards.current, Work):
+            self.say("This is a chat's worktree. Enter opens it, with its own keys.")
+        else:
+            super().action_card(name)
 
     def action_add(self) -> None:
         near = self.truss.current_session
@@ -91,6 +115,17 @@ class Board(CardKeys):
         request = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=task.id))
         found = await self.client.rows(self.client.tasks.ListTasks, request, lambda page: page.tasks)
         return [each for each in found if each.id in task.race.attempt_ids]
+
+    def _chats_worktrees(self) -> list[Work]:
+        """Those with changes that have not been merged, oldest first."""
+        ended = (WORK_STATE_MERGED, WORK_STATE_DROPPED)
+        of_chats = (work for work in self.store.worktrees.values() if not work.task_id and work.state not in ended)
+        changed = (work for work in of_chats if work.status.file_count)
+        return sorted(changed, key=lambda work: work.create_time.ToNanoseconds())
+
+    def _work_line(self, work: Work) -> Text:
+        project = project_names(self.store.projects.values(), self.store.hosts).get(work.project_id, "")
+        return row((f"  {work.id[:4]}", FAINT), work.title, (f"{project} · chat ·", FAINT), work_state(work))
 
     def _line(self, task: Task) -> Text:
         project = project_names(self.store.projects.values(), self.store.hosts).get(task.project_id)

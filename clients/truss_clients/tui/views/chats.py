@@ -15,7 +15,7 @@ from truss_api.v1.session_pb2 import Session
 from truss_clients.project_names import project_names
 from truss_clients.tui.chat import slash
 from truss_clients.tui.chat.pane import ChatPane
-from truss_clients.tui.chat.status import session_mark
+from truss_clients.tui.chat.status import session_mark, work_state
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
 from truss_clients.tui.view import View
@@ -34,7 +34,7 @@ class SessionList(RowList[Session]):
 
 
 class Chats(View):
-    TOPICS = (watch_pb2.TOPIC_SESSIONS, watch_pb2.TOPIC_PROJECTS, watch_pb2.TOPIC_HOSTS)
+    TOPICS = (watch_pb2.TOPIC_SESSIONS, watch_pb2.TOPIC_WORK, watch_pb2.TOPIC_PROJECTS, watch_pb2.TOPIC_HOSTS)
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "list", "Chats")]
 
     def __init__(self) -> None:
@@ -119,5 +119,7 @@ class Chats(View):
             for index, session in enumerate(sessions):
                 if index < _MOST_IN_A_PROJECT or session.active_turn_id:
                     yield session.id, row(session_mark(session), session.title or "New chat"), session
+                    if work := self.store.worktrees.get(session.worktree_id):
+                        yield row(" ", work_state(work))
             if len(sessions) > _MOST_IN_A_PROJECT:
                 yield label("  Ctrl-P finds older ones", FAINT)

@@ -25,8 +25,14 @@ _KEYS = {
         "PageUp, PageDown": "scroll",
         "Ctrl-R": "unfold tools and thoughts; a click unfolds one",
         "Ctrl-T": "model calls, context and cost",
+        "F8": "review its worktree, or move it to one",
         "Ctrl-O": "the list of chats; there, s opens one beside",
         "Escape": "between an approval and the composer",
+    },
+    "In a worktree's review": {
+        "Enter": "the next step",
+        "r, s, m": "commit and check; sync; merge",
+        "b, c, o": "send it back; its chat; all else",
     },
     "In other views": {"Up, Down, j, k, Enter": "choose and open; the last line has the rest"},
 }

@@ -11,33 +11,35 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
-from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
 from truss_api.wording import agent_of, card_title
-from truss_clients.card_lines import caveat_lines, left_out_line, size_line, standing, state_of
-from truss_clients.change_lines import change_line
+from truss_clients.card_lines import caveat_lines, size_line, standing, state_of
 from truss_clients.lines import Line
-from truss_clients.literal import exact, literal, literal_line
-from truss_clients.queries import conflicts_of
-from truss_clients.tui.dialogs import Confirm, Pick
-from truss_clients.tui.drawing import patch_lines
-from truss_clients.tui.parts import Pager
+from truss_clients.literal import literal, literal_line
+from truss_clients.queries import checked_patches, conflicts_of
+from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys, require
-
-_OUTPUT_LINES = {True: 3, False: 40}
-_MOST_CAVEATS = 6
+from truss_clients.tui.views.review_parts import (
+    DiffPager,
+    confirm_merge,
+    diff_lines,
+    evidence_lines,
+    no_diff,
+    pick_left_out,
+)
+from truss_clients.tui.views.work_review import WorkReview
 
 
 class Review(CardKeys):
     TOPICS = (watch_pb2.TOPIC_TASKS,)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("m", "merge", "Merge"),
-        Binding("n", "next_file", "Next file"),
         Binding("i", "include", "Include…"),
+        Binding("w", "worktree", "Worktree", show=False),
     ]
 
     def __init__(self, task_id: str) -> None:
         super().__init__()
-        self.pager = Pager()
+        self.pager = DiffPager()
         self._task_id = task_id
         # The one on screen, so that only a commit that was shown is ever merged.
         self._card: Task | None = None
@@ -61,9 +63,9 @@ class Review(CardKeys):
         shown = f"{review.task.verification.base}..{commit}"
         if shown != self._diff[0]:
             try:
-                self._diff = shown, await self._read_diff(review.task)
+                self._diff = shown, diff_lines(await checked_patches(client, review.task))
             except TrussError as error:
-                self._diff = "", [(literal_line(f"The diff cannot be shown: {error.message}"), "bad")]
+                self._diff = "", no_diff(error)
         brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
         raced = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=review.task.race_id or review.task.id))
         attempts = await client.rows(client.tasks.ListTasks, raced, lambda page: page.tasks)
@@ -72,9 +74,8 @@ class Review(CardKeys):
         self.pager.show([*_facts(review), *compared, ("", "plain"), *(self._diff[1] if commit else brief)])
         self._card = review.task
 
-    def action_next_file(self) -> None:
-        later = range(self.pager.scroll_offset.y + 1, len(self.pager.lines))
-        self.pager.scroll_to(y=next((i for i in later if self.pager.lines[i][1] == "strong"), 0), animate=False)
+    def action_worktree(self) -> None:
+        self.app.push_screen(Page(WorkReview(self._task_id)))
 
     def action_merge(self) -> None:
         async def merge() -> None:
@@ -82,19 +83,7 @@ class Review(CardKeys):
                 return
             require(card, pb.TASK_ACTION_COMPLETE)
             checked = card.verification
-            proof = (
-                f"It has passed: {'; '.join(checked.checks)}"
-                if checked.checks
-                else "It has NO CHECKS: nothing is proved."
-            )
-            caveats = caveat_lines(checked)
-            more = (
-                [f"… and {len(caveats) - _MOST_CAVEATS} more, as listed in the review"]
-                if caveats[_MOST_CAVEATS:]
-                else []
-            )
-            detail = "\n".join([proof, *caveats[:_MOST_CAVEATS], *more])
-            if await self.ask(Confirm(f"Merge {checked.commit[:8]} into {card.target}?", detail)):
+            if await self.ask(confirm_merge(checked, card.target)):
                 request = rpc.CompleteTaskRequest(task_id=card.id, commit=checked.commit, no_checks=not checked.checks)
                 request.revive = checked.revives
                 await self.client.call(self.client.tasks.CompleteTask, request)
@@ -105,23 +94,12 @@ class Review(CardKeys):
         async def include() -> None:
             if not (card := self.card):
                 return
-            choices = [(left_out_line(each), each.path) for each in card.verification.left_out if each.includable]
-            if not choices:
-                self.say("Nothing that was left out of this card can be included.")
-            elif path := await self.ask(Pick("Commit this too, and check again", choices)):
+            if path := await self.ask(pick_left_out(card.verification)):
                 await self.client.call(
                     self.client.tasks.VerifyTask, rpc.VerifyTaskRequest(task_id=card.id, include=[path])
                 )
 
         self.attempt(include)
-
-    async def _read_diff(self, card: Task) -> list[Line]:
-        checked, shown = card.verification, list[Line]()
-        request = ReadBranchDiffRequest(host_id=card.host_id, root=card.root, base=checked.base, commit=checked.commit)
-        for piece in await self.client.pieces(self.client.worktrees.ReadBranchDiff, request) if checked.commit else ():
-            shown += [(change_line(piece.patch.change), "strong"), *patch_lines(exact(piece.patch.hunks))]
-            shown.append(("… the rest is too large to show" * piece.patch.truncated, "warning"))
-        return shown
 
 
 def _attempt(task: Task, conflicts: list[str]) -> Line:
@@ -153,8 +131,4 @@ def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
     yield from ((line, "warning") for line in caveat_lines(checked))
     for overlap in review.overlaps:
         yield literal_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
-    for each in review.evidence:
-        ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_code}"
-        heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
-        yield literal_line(heading), "good" if each.passed else "bad"
-        yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])
+    yield from evidence_lines(review.evidence)

@@ -1,0 +1,64 @@
+"""What a card's review and a worktree's have in common."""
+
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.common_pb2 import FilePatch
+from truss_api.v1.task_pb2 import Evidence, Verification
+from truss_clients.card_lines import caveat_lines, left_out_line
+from truss_clients.change_lines import change_line
+from truss_clients.lines import Line
+from truss_clients.literal import exact, literal, literal_line
+from truss_clients.tui.dialogs import Confirm, Pick
+from truss_clients.tui.drawing import patch_lines
+from truss_clients.tui.parts import Pager
+
+_OUTPUT_LINES = {True: 3, False: 40}
+_MOST_CAVEATS = 6
+
+
+class DiffPager(Pager):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "next_file", "Next file")]
+
+    def action_next_file(self) -> None:
+        later = range(self.scroll_offset.y + 1, len(self.lines))
+        self.scroll_to(y=next((i for i in later if self.lines[i][1] == "strong"), 0), animate=False)
+
+
+def diff_lines(patches: Iterable[FilePatch]) -> list[Line]:
+    shown: list[Line] = []
+    for patch in patches:
+        shown += [(change_line(patch.change), "strong"), *patch_lines(exact(patch.hunks))]
+        shown.append(("… the rest is too large to show" if patch.truncated else "", "warning"))
+    return shown
+
+
+def no_diff(error: TrussError) -> list[Line]:
+    return [(literal_line(f"The diff cannot be shown: {error.message}"), "bad")]
+
+
+def evidence_lines(evidence: Iterable[Evidence]) -> Iterator[Line]:
+    for each in evidence:
+        ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_code}"
+        heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
+        yield literal_line(heading), "good" if each.passed else "bad"
+        yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])
+
+
+def confirm_merge(checked: Verification, target: str, verb: str = "Merge") -> Confirm:
+    proof = f"It has passed: {'; '.join(checked.checks)}" if checked.checks else "It has NO CHECKS: nothing is proved."
+    caveats = caveat_lines(checked)
+    lines = [proof, *caveats[:_MOST_CAVEATS]]
+    if more := len(caveats[_MOST_CAVEATS:]):
+        lines.append(f"… and {more} more, as listed in the review")
+    return Confirm(f"{verb} {checked.commit[:8]} into {target}?", "\n".join(lines))
+
+
+def pick_left_out(checked: Verification) -> Pick[str]:
+    choices = [(left_out_line(each), each.path) for each in checked.left_out if each.includable]
+    if not choices:
+        raise TrussError(Reason.NOT_FOUND, "Nothing that was left out can be included.")
+    return Pick("Commit this too, and check again", choices)

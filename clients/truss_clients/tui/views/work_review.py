@@ -1,0 +1,246 @@
+"""One worktree: how it stands, its checks and its diff, and the way to its merge."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from truss_api.enums import value_of, word
+from truss_api.errors import Reason, TrussError
+from truss_api.v1 import watch_pb2
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1 import work_service_pb2 as rpc
+from truss_api.v1.comment_pb2 import Comment, ListCommentsRequest
+from truss_api.v1.task_pb2 import MergeMethod
+from truss_api.v1.work_pb2 import Work
+from truss_api.wording import plural
+from truss_clients.card_lines import caveat_lines, size_line
+from truss_clients.lines import Line
+from truss_clients.literal import literal, literal_line
+from truss_clients.queries import checked_patches, get_work
+from truss_clients.tui.chat.status import NEXT_STEPS, work_tone
+from truss_clients.tui.dialogs import Confirm, Form, Pick, ask_text
+from truss_clients.tui.drawing import lines
+from truss_clients.tui.view import View
+from truss_clients.tui.views.review_parts import (
+    DiffPager,
+    confirm_merge,
+    diff_lines,
+    evidence_lines,
+    no_diff,
+    pick_left_out,
+)
+from truss_clients.work_lines import changes_line, comment_place, distance_line, standing
+from truss_clients.worktrees import PROVED, Worktree
+
+Deed = Callable[[Work], Awaitable[object]]
+
+
+class WorkReview(View):
+    TOPICS = (watch_pb2.TOPIC_WORK, watch_pb2.TOPIC_COMMENTS, watch_pb2.TOPIC_HOSTS)
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "next_step", show=False),
+        Binding("r", "do('check')", "Check"),
+        Binding("s", "do('sync')", "Sync"),
+        Binding("b", "do('send_back')", "Send back"),
+        Binding("m", "do('merge')", "Merge"),
+        Binding("c", "do('chat')", "Chat", show=False),
+        Binding("o", "do('other')", "Other…"),
+    ]
+
+    def __init__(self, work_id: str) -> None:
+        """`work_id` may be a chat's, which is then the one that it is sent back to."""
+        super().__init__()
+        self.pager = DiffPager()
+        self._heading = Static(classes="summary")
+        self._work_id = work_id
+        # The one on screen, so that only a commit that was shown is ever merged.
+        self._work: Work | None = None
+        self._comments: Sequence[Comment] = ()
+        self._has_diff = False
+        self._drawing = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        yield self._heading
+        yield self.pager
+
+    async def load(self) -> None:
+        client = self.client
+        async with self._drawing:
+            work = await get_work(client, self._work_id)
+            listing = ListCommentsRequest(worktree_id=work.id)
+            comments = await client.rows(client.comments.ListComments, listing, lambda page: page.comments)
+            if self._has_diff and (work, comments) == (self._work, self._comments):
+                return
+            review = await client.call(client.work.GetWorkReview, rpc.GetWorkReviewRequest(worktree_id=work.id))
+            work = review.work
+            try:
+                patches = await (
+                    checked_patches(client, work) if work.state in PROVED else Worktree(client, work).diff()
+                )
+                diff, self._has_diff = diff_lines(patches), True
+            except TrussError as error:
+                diff, self._has_diff = no_diff(error), False
+            self._heading.update(lines(_heading(work)))
+            self.pager.show([*_facts(review, comments), ("", "plain"), *diff])
+            self._work = work
+            self._comments = comments
+
+    def action_next_step(self) -> None:
+        deeds: dict[int, Deed] = {
+            pb.NEXT_STEP_CHECK: self._check,
+            pb.NEXT_STEP_FIX: lambda _: self._prompt(failure=True),
+            pb.NEXT_STEP_RESOLVE: lambda _: self._prompt(merge_target=True),
+            pb.NEXT_STEP_MERGE: self._merge,
+            pb.NEXT_STEP_SYNC: self._sync,
+        }
+        if self._work and self._work.next_step in deeds:
+            self._start(deeds[self._work.next_step])
+
+    def action_do(self, name: str) -> None:
+        self._start(getattr(self, f"_{name}"))
+
+    def _start(self, deed: Deed) -> None:
+        if work := self._work:
+            self.attempt(lambda: deed(work), only="deed")
+
+    async def _other(self, work: Work) -> None:
+        others: dict[str, Deed] = {
+            "Open its chat": self._chat,
+            "Merge, choosing the method and the message": self._merge_by_choice,
+            "Sync by rebasing": lambda work: self._sync(work, rebase=True),
+            "Include a file that was left out": self._include,
+            "Take its changes out of the checkout" if work.tried else "Try its changes in the checkout": self._try,
+            "Stop its checks or its merge": self._stop,
+            "Change its branch or its target": self._edit,
+            "Drop it": self._drop,
+        }
+        if deed := await self.ask(Pick(work.title, others.items())):
+            await deed(work)
+
+    async def _check(self, work: Work, include: Sequence[str] = ()) -> None:
+        await self.client.call(self.client.work.CheckWork, rpc.CheckWorkRequest(worktree_id=work.id, include=include))
+
+    async def _include(self, work: Work) -> None:
+        if path := await self.ask(pick_left_out(work.verification)):
+            await self._check(work, [path])
+
+    async def _sync(self, work: Work, *, rebase: bool = False) -> None:
+        await Worktree(self.client, work).sync(rebase=rebase)
+        self.say(f"Synced with {work.target}.")
+
+    async def _send_back(self, work: Work) -> None:
+        async def send(texts: list[str]) -> bool:
+            await self._prompt(note=texts[0], failure=work.next_step == pb.NEXT_STEP_FIX)
+            return True
+
+        along = f", with {plural(len(self._comments), 'comment')}" if self._comments else ""
+        await self.ask(Form(f"Send it back to its agent{along}", {"What is to change": ""}, send))
+
+    async def _prompt(self, **fields: Any) -> None:
+        request = rpc.SendWorkBackRequest(worktree_id=self._work_id, **fields)
+        await self.client.call(self.client.work.SendWorkBack, request)
+        self.say("Sent to its agent. `c` opens the chat.")
+
+    async def _merge(self, work: Work) -> None:
+        await self._land(await self._shown_ready(work))
+
+    async def _merge_by_choice(self, work: Work) -> None:
+        work = await self._shown_ready(work)
+        methods = [(name.capitalize(), value_of(MergeMethod, name)) for name in ("merge", "squash", "rebase")]
+        if not (method := await self.ask(Pick("How it lands", methods))):
+            return
+        if method == MergeMethod.MERGE_METHOD_REBASE:
+            await self._land(work, method)
+            return
+        subject, line_end, body = work.verification.message.partition("\n")
+        if subject := await self.ask(ask_text("The commit's message", "Its first line", subject)) or "":
+            await self._land(work, method, subject + line_end + body)
+
+    async def _shown_ready(self, work: Work) -> Work:
+        """Checks it if need be, and returns it as it is then on screen."""
+        if work.state != pb.WORK_STATE_READY:
+            await Worktree(self.client, work).make_ready()
+            await self.load()
+            work = self._work or work
+        if work.state != pb.WORK_STATE_READY:
+            raise TrussError(Reason.MOVE_REFUSED, standing(work))
+        if not self._has_diff:
+            raise TrussError(Reason.MOVE_REFUSED, "Its diff could not be shown, so it cannot be merged from here yet.")
+        return work
+
+    async def _land(self, work: Work, method: MergeMethod.ValueType | None = None, message: str = "") -> None:
+        checked = work.verification
+        method = method or checked.method or MergeMethod.MERGE_METHOD_MERGE
+        if await self.ask(confirm_merge(checked, work.target, word(MergeMethod, method).capitalize())):
+            request = rpc.MergeWorkRequest(worktree_id=work.id, commit=checked.commit, method=method, message=message)
+            request.no_checks = not checked.checks
+            request.revive = checked.revives
+            await self.client.call(self.client.work.MergeWork, request)
+
+    async def _chat(self, work: Work) -> None:
+        if not work.session_ids:
+            raise TrussError(Reason.NOT_FOUND, "It has no chat.")
+        chat_id = self._work_id if self._work_id in work.session_ids else work.session_ids[-1]
+        self.truss.attempt(lambda: self.truss.open_chat(chat_id))
+
+    async def _try(self, work: Work) -> None:
+        request = rpc.TryWorkRequest(worktree_id=work.id, take_out=work.tried)
+        tried = await self.client.call(self.client.work.TryWork, request)
+        self.say(f"{'Put back' if work.tried else 'Changed'} {plural(len(tried.paths), 'file')} in {work.root}.")
+
+    async def _stop(self, work: Work) -> None:
+        await self.client.call(self.client.work.StopWork, rpc.StopWorkRequest(worktree_id=work.id))
+
+    async def _edit(self, work: Work) -> None:
+        async def update(texts: list[str]) -> rpc.UpdateWorkResponse:
+            branch, target = texts
+            request = rpc.UpdateWorkRequest(worktree_id=work.id)
+            request.branch = "" if branch == work.branch else branch
+            request.target = "" if target == work.target else target
+            return await self.client.call(self.client.work.UpdateWork, request)
+
+        await self.ask(Form(work.title, {"Branch": work.branch, "Target": work.target}, update))
+
+    async def _drop(self, work: Work) -> None:
+        detail = "Its chats are archived. Its commits stay, and so does a folder that holds uncommitted work."
+        if await self.ask(Confirm(f"Drop {work.branch}?", detail)):
+            await self.client.call(self.client.work.DropWork, rpc.DropWorkRequest(worktree_id=work.id))
+
+
+def _heading(work: Work) -> Iterator[Line]:
+    """It wraps, and stays in view."""
+    checked = work.verification
+    if work.state in PROVED and checked.commit:
+        size = f"{checked.commit[:8]}: {size_line(checked)}"
+    else:
+        size = changes_line(work.status)
+    distance = "" if work.state == pb.WORK_STATE_MERGED else distance_line(work)
+    yield literal_line(work.title), "strong"
+    yield literal_line(" · ".join(filter(None, (f"{work.branch} → {work.target}", size, distance)))), "dim"
+    yield standing(work), work_tone(work)
+    if step := NEXT_STEPS.get(work.next_step):
+        yield f"Enter: {step}", "strong"
+
+
+def _facts(review: rpc.GetWorkReviewResponse, comments: Sequence[Comment]) -> Iterator[Line]:
+    work = review.work
+    if conflicts := work.failure.paths or work.status.conflicts:
+        yield literal_line(f"It conflicts with {work.target} in {', '.join(conflicts)}."), "bad"
+    if all(each.passed for each in review.evidence):  # or else the failure's output is that of its evidence
+        yield from ((line, "dim") for line in literal(work.failure.text).splitlines()[1:])
+    yield from ((literal_line(warning), "warning") for warning in work.status.warnings)
+    if work.tried:
+        yield "Its changes are being tried in the checkout.", "warning"
+    if work.state in PROVED:
+        yield from ((line, "warning") for line in caveat_lines(work.verification))
+    for overlap in review.overlaps:
+        yield literal_line(f"“{overlap.work.title}” also changes {', '.join(overlap.paths)}."), "warning"
+    for comment in comments:
+        yield literal_line(f"Comment on {comment_place(comment)}: {comment.text}"), "plain"
+    if review.evidence and work.next_step == pb.NEXT_STEP_CHECK:
+        yield "From before its latest changes:", "dim"
+    yield from evidence_lines(review.evidence)
