@@ -133,6 +133,8 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     tap: TapEntry | None = None
     reads: Reads = Reads()
     trust: TrustEntry | None = None
+    # One person's settings in a project. A worktree gets a copy, as it does of what git ignores in `reads` and `trust`.
+    local_files: list[str] = []
     # How many characters of an MCP server's instructions its model is shown. Longer practices go with a prompt.
     instruction_limit: int = 0
 

@@ -66,13 +66,14 @@ PINS = {
     # Nor are these.
     "grpcurl": Pin("conda", "grpcurl ==1.9.3", "1.9.3", "bin/grpcurl"),
     "nginx": Pin("conda", "nginx ==1.31.1", "1.31.1", "*bin/nginx", slow=True),
+    "mise": Pin("conda", "mise ==2026.4.3", "2026.4.3", "bin/mise", slow=True),
     "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
     "opencode": Pin("npm", "opencode-ai@1.19.5", "1.19.5", "node_modules/opencode-*-*/bin/opencode", slow=True),
     "gemini": Pin("npm", "@google/gemini-cli@0.72.0", "0.72.0", "node_modules/.bin/gemini", slow=True),
     "codex": Pin("npm", "@agentclientprotocol/codex-acp@2.13.0", "2.13.0", "node_modules/.bin/codex-acp", slow=True),
 }
 # Programs that not every machine has, with their packages. On Linux, dsh runs its shell in bubblewrap.
-TOOLS = {"curl": "curl", "openssl": "openssl", "vim": "vim"} | (
+TOOLS = {"curl": "curl", "direnv": "direnv", "openssl": "openssl", "vim": "vim"} | (
     {"bwrap": "bubblewrap"} if sys.platform == "linux" else {}
 )
 

@@ -10,6 +10,7 @@ from truss_agent.app.link import Handlers, Link
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.checkpoints.service import CheckpointService
 from truss_agent.features.discovery import DiscoveryService
+from truss_agent.features.environment.environments import Environments
 from truss_agent.features.files.service import FileService
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.service import GitService
@@ -21,10 +22,12 @@ from truss_agent.features.sessions.handoff import read_handoff
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.probe import ModelProbe
 from truss_agent.features.sessions.prompts import Prompts
+from truss_agent.features.sessions.surroundings import Surroundings
 from truss_agent.features.skills.service import SkillService
 from truss_agent.features.terminals.service import TerminalService
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
+from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.service import WorktreeService
 from truss_agent.features.worktrees.standing import Standings
@@ -55,7 +58,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     env = inherited_environment()
     problems = Problems()
     trees = ProcessTrees(home)
-    launcher = Launcher(home, trees, Deadlines.read(env), ToolListener(home))
+    deadlines = Deadlines.read(env)
     spool = Spool(home.node / "spool.db", problems)
     credentials = Credentials(home)
     link = Link(credentials, spool, problems)
@@ -66,9 +69,12 @@ async def serve(home: Home, *, once: bool = False) -> None:
     checkpoints = Checkpoints(home.node / "checkpoints", checkouts)
     checkouts.watch = checkpoints.watch
     worktrees = Worktrees(home.node / "worktrees")
+    environments = Environments(checkpoints.stores, deadlines.start)
+    launcher = Launcher(home, trees, deadlines, ToolListener(home), Surroundings(environments, worktrees))
+    runner = CommandRunner(trees, environments, catalog.user_environment)
     travel = Travel(home.node / "clones", credentials, checkouts)
     standings = Standings(worktrees, spool)
-    jobs = Jobs(spool, trees, worktrees, travel, standings, checkouts, catalog.user_environment)
+    jobs = Jobs(spool, runner, worktrees, travel, standings, checkouts)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
     terminals = TerminalService(
@@ -85,7 +91,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe),
-        SkillService(catalog, checkouts),
+        SkillService(catalog, checkouts, worktrees.checkout_behind),
         WorktreeService(worktrees, jobs, commands),
     )
 

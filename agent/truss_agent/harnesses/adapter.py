@@ -24,6 +24,8 @@ Json = dict[str, Any]
 
 # What to call the MCP server at `Launch.tools_url`.
 TOOLS_SERVER_NAME = "truss"
+# In the environment of a harness that works in a worktree: the project's checkout, if this host has one.
+CHECKOUT_VARIABLE = "TRUSS_CHECKOUT"
 # A provider's HTTP statuses for too many requests, and for an overload.
 RATE_LIMIT_STATUSES = (429, 503, 529)
 

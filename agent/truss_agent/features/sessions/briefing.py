@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
+from truss_agent.features.sessions.surroundings import checkout_behind
 from truss_agent.features.skills.practices import practice_files
 from truss_agent.harnesses.adapter import Prompt
 from truss_agent.machine.spool.events import SessionEvents
@@ -33,7 +34,8 @@ class Briefer:
         self._problems: set[str] = set()
 
     async def read(self, spec: SessionSpec) -> None:
-        files = [spec.global_practices, *await asyncio.to_thread(practice_files, Path(spec.folder))]
+        own = await asyncio.to_thread(practice_files, Path(spec.folder), checkout_behind(spec))
+        files = [spec.global_practices, *own]
         self._text = practices.join(files)
         if spec.manager:
             self._text = f"{_MANAGING}\n\n{self._text}" if self._text else _MANAGING

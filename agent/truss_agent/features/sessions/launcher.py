@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.features.sessions.surroundings import Surroundings
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.catalog.located import Located
@@ -19,6 +20,7 @@ class Launcher:
     trees: ProcessTrees
     deadlines: Deadlines
     tools: ToolListener
+    surroundings: Surroundings
 
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""

@@ -236,6 +236,8 @@ class HarnessRun:
             self.reporter.events.emit(Event(harness_started=HarnessStarted(token_hash=hash_secret(token))))
             if self._tap:
                 command, variables = [*command, *self._tap.args], {**variables, **self._tap.variables}
+            if self._harness.names_interpreter and command[0] == self._harness.command[0]:
+                command = [self._harness.interpreter, *command]
             try:
                 await self._child.start(command, {**env, **variables}, folder)
             except (OSError, ValueError) as error:

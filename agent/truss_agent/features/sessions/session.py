@@ -214,6 +214,7 @@ class Session:
 
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)
+        harness = await self._launcher.surroundings.provide(harness, spec, self._events)
         limit = harness.declaration.entry.instruction_limit if has_tools(harness) else 0
         instructions = self._briefer.instructions(spec, limit)
         reporter = self._turns.reporter = ProcessReporter(self._events, self._turns)

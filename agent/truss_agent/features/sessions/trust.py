@@ -11,6 +11,7 @@ from pathlib import Path
 from truss_agent.harnesses.adapter import HarnessError, Reporter
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.harnesses.stored import user_path
+from truss_agent.machine.files.folders import counterpart_of
 from truss_api import limits
 from truss_api.manifest import TrustEntry
 from truss_api.v1 import approval_pb2
@@ -86,7 +87,8 @@ def _known_answer(harness: Located, entry: TrustEntry, spec: SessionSpec) -> boo
         return None
     folder = Path(spec.folder).resolve()
     # The harness has never heard of a worktree, which counts as its project's checkout.
-    known_as = folder if folder.is_relative_to(spec.project_root or folder) else Path(spec.project_root)
+    in_checkout = folder.is_relative_to(spec.project_root or folder)
+    known_as = folder if in_checkout else counterpart_of(folder, Path(spec.project_root))
     try:
         return harness.load_own_trust(entry.function)(harness.command, harness.env, known_as)
     except (OSError, ValueError, TypeError, AttributeError):  # a file that cannot be read gives no answer

@@ -10,6 +10,7 @@ from pathlib import Path
 from truss_agent.features.skills.folders import State
 from truss_agent.features.skills.places import address_of, resolve
 from truss_agent.harnesses.catalog.located import Located
+from truss_agent.machine.files.folders import counterpart_of
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.skill_pb2 import SKILL_STATE_DISABLED, SKILL_STATE_ENABLED, SKILL_STATE_TRASHED, MemoryFile
@@ -19,12 +20,14 @@ _UPWARD = "^"
 _SET_ASIDE = re.compile(r"\.(disabled|\d+\.trash)$")
 
 
-def memory_files(harness: Located, folder: Path | None, *, all_states: bool = False) -> list[MemoryFile]:
+def memory_files(harness: Located, folder: Path | None, checkout: str, *, all_states: bool) -> list[MemoryFile]:
+    """A folder in a worktree has the learned memory of its `checkout`."""
     reads = harness.declaration.entry.reads
     files: dict[Path, MemoryFile] = {}
     for learned, patterns in ((False, reads.rules), (True, reads.memory)):
+        place = counterpart_of(folder, Path(checkout)) if learned and folder and checkout else folder
         for pattern in patterns:
-            for path in _matches(harness, pattern, folder):
+            for path in _matches(harness, pattern, place):
                 if all_states or not _SET_ASIDE.search(path.name):
                     files.setdefault(path, _read(path, harness.row.name, learned))
     return list(files.values())

@@ -8,20 +8,31 @@ from truss_api import practices
 from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_FOLDER, PRACTICE_LEVEL_PROJECT, PracticeFile
 
 
-def practice_files(folder: Path) -> list[PracticeFile]:
-    """One for each folder from the top of the project down to this one, and for any second spelling there."""
-    root = checkout_of(folder) or folder
+def practice_files(folder: Path, checkout: str = "") -> list[PracticeFile]:
+    """One for each folder from the top of the project down to this one, and for any second spelling there.
+
+    For a worktree, give the project's `checkout`. Its files come first, since they have the person's latest words.
+    """
+    top = checkout_of(folder) or folder
+    way = folder.relative_to(top)
     files = []
-    for place in reversed([each for each in (folder, *folder.parents) if each.is_relative_to(root)]):
-        path, level = practices.path_in(place), PRACTICE_LEVEL_PROJECT if place == root else PRACTICE_LEVEL_FOLDER
-        file = PracticeFile(level=level, root=valid_text(str(root)), path=valid_text(str(path.relative_to(root))))
-        if path.resolve().is_relative_to(root):
-            practices.read(path, file)
-        else:
-            file.exists, file.problem = True, "It is a link to a file outside the project."
-        files.append(file)
-        for twin in practices.spellings_in(place)[1:]:
-            problem = f"{path.name} is read in its place; move its text there."
-            shown = valid_text(str(twin.relative_to(root)))
-            files.append(PracticeFile(level=level, root=file.root, path=shown, exists=True, problem=problem))
+    for place in (*reversed(way.parents), way):
+        in_checkout = _files_at(Path(checkout), place) if checkout else []
+        files += in_checkout if in_checkout and in_checkout[0].exists else _files_at(top, place)
+    return files
+
+
+def _files_at(root: Path, way: Path) -> list[PracticeFile]:
+    place = root / way
+    path, level = practices.path_in(place), PRACTICE_LEVEL_PROJECT if place == root else PRACTICE_LEVEL_FOLDER
+    file = PracticeFile(level=level, root=valid_text(str(root)), path=valid_text(str(path.relative_to(root))))
+    if path.resolve().is_relative_to(root):
+        practices.read(path, file)
+    else:
+        file.exists, file.problem = True, "It is a link to a file outside the project."
+    files = [file]
+    for twin in practices.spellings_in(place)[1:]:
+        problem = f"{path.name} is read in its place; move its text there."
+        shown = valid_text(str(twin.relative_to(root)))
+        files.append(PracticeFile(level=level, root=file.root, path=shown, exists=True, problem=problem))
     return files

@@ -27,7 +27,8 @@ _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
 
 
 class SkillService:
-    def __init__(self, catalog: Catalog, checkouts: Checkouts) -> None:
+    def __init__(self, catalog: Catalog, checkouts: Checkouts, checkout_behind: Callable[[Path], str]) -> None:
+        self._checkout_behind = checkout_behind
         self._catalog = catalog
         self._checkouts = checkouts
 
@@ -92,7 +93,8 @@ class SkillService:
 
     async def GetPracticeFiles(self, request: pb.GetPracticeFilesRequest) -> pb.GetPracticeFilesResponse:
         folder = enterable_folder(request.folder).resolve()
-        return pb.GetPracticeFilesResponse(files=await asyncio.to_thread(practice_files, folder))
+        files = await asyncio.to_thread(practice_files, folder, self._checkout_behind(folder))
+        return pb.GetPracticeFilesResponse(files=files)
 
     async def _installed(self) -> list[Located]:
         return [harness for _, harness in sorted((await self._catalog.all()).items()) if harness.row.available]
@@ -102,8 +104,10 @@ class SkillService:
 
         def list_all() -> list[pb.MemoryFile]:
             where = _folder(folder)
+            checkout = self._checkout_behind(where) if where else ""
             with naming_failures("list", "the memory files"):
-                files = [file for each in harnesses for file in memory.memory_files(each, where, all_states=all_states)]
+                found = [memory.memory_files(each, where, checkout, all_states=all_states) for each in harnesses]
+                files = [file for each in found for file in each]
                 mark_shared(files)
                 return files
 

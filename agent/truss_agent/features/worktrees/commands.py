@@ -3,14 +3,30 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.features.environment.environments import NOT_LOADED, Environments
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.processes.child import DEVNULL, STDOUT, Leader
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api import limits
 from truss_api.v1.task_pb2 import Evidence
+
+
+@dataclass(frozen=True)
+class CommandRunner:
+    trees: ProcessTrees
+    environments: Environments
+    user_environment: Callable[[], Mapping[str, str]]
+
+    async def run(self, project_root: str, command: str, folder: Path, seconds: float) -> Evidence:
+        """With the project's own variables. If those are missing, the output ends with the reason."""
+        loaded = await self.environments.load(self.user_environment(), folder, project_root)
+        evidence = await run_command(self.trees, command, folder, loaded.env, seconds)
+        evidence.output += "".join(f"\n[{NOT_LOADED}. {problem}]\n" for problem in loaded.problems)
+        return evidence
 
 
 async def run_command(

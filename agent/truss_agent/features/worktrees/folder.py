@@ -32,6 +32,8 @@ class Origins(Struct, kw_only=True):
     doubtful: list[str] = []
     # The person's ignored files and folders, or copies of them. They stay private whatever happens to them.
     private: list[str] = []
+    # The copies of a harness's local settings.
+    copied: list[str] = []
 
     def claim(self, before: Stamps, after: Stamps) -> None:
         """Whatever is new is ours, as are the changes to what was ours."""

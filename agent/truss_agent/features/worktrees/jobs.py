@@ -4,12 +4,11 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from pathlib import Path
+from collections.abc import Awaitable, Callable
 
 from truss_agent.features.worktrees import preparing, tidying, verifying
 from truss_agent.features.worktrees.checking import require_as_reviewed
-from truss_agent.features.worktrees.commands import run_command
+from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
@@ -19,11 +18,9 @@ from truss_agent.features.worktrees.work import Sessions, Work, Workshop
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.git.checkouts import Checkouts
-from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.spool.spool import Spool
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
-from truss_api.v1.task_pb2 import Evidence
 from truss_link.job_pb2 import Job, JobOutcome, JobReport, Outdated
 from truss_link.node_pb2 import Event
 
@@ -63,18 +60,15 @@ class Jobs:
     def __init__(
         self,
         spool: Spool,
-        trees: ProcessTrees,
+        runner: CommandRunner,
         worktrees: Worktrees,
         travel: Travel,
         standings: Standings,
         checkouts: Checkouts,
-        environment: Callable[[], Mapping[str, str]],
     ) -> None:
         self._spool = spool
-        self._trees = trees
         self._standings = standings
-        self._shop = Workshop(worktrees, travel, checkouts, self._command)
-        self._environment = environment
+        self._shop = Workshop(worktrees, travel, checkouts, runner)
         # By card.
         self._latest: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._looking = asyncio.Lock()
@@ -156,9 +150,6 @@ class Jobs:
                 except JobFailed as failure:
                     return failure
                 await asyncio.sleep(min((time.monotonic() - start) * _WATCH_REST, _LONGEST_REST_SECONDS))
-
-    async def _command(self, command: str, folder: Path, seconds: float) -> Evidence:
-        return await run_command(self._trees, command, folder, self._environment(), seconds)
 
 
 def _cancel(job: Job, running: asyncio.Task[None]) -> None:

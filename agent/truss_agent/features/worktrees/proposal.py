@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from truss_agent.features.worktrees.folder import INCLUDE_FILE
+from truss_agent.features.worktrees.local_files import exact_pattern
 from truss_agent.features.worktrees.repository import SETTINGS_FILE, ProjectSettings
 from truss_agent.features.worktrees.toolchains import Commands, commands_for
 from truss_agent.machine.files.atomic import write_new
@@ -98,7 +98,7 @@ def _include_text(ignored: list[str]) -> str:
         for name in ignored
         if name.isprintable() and any(fnmatch(name.rpartition("/")[2], pattern) for pattern in _LOCAL_FILES)
     ]
-    patterns = "".join("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) + "\n" for name in local)
+    patterns = "".join(f"{exact_pattern(name)}\n" for name in local)
     return patterns and f"# Ignored files that each new worktree gets a copy of. They are never committed.\n{patterns}"
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from truss_agent.features.worktrees.proving import Prover, RunCommand
+from truss_agent.features.worktrees.commands import CommandRunner
+from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.reading import read_target
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.travel import Travel
@@ -34,7 +36,7 @@ class Workshop:
     worktrees: Worktrees
     travel: Travel
     checkouts: Checkouts
-    run: RunCommand
+    runner: CommandRunner
 
 
 class Work:
@@ -70,7 +72,7 @@ class Work:
             worktrees=self.worktrees,
             settings=self.settings,
             checks=self.outcome.checks,
-            run=self.shop.run,
+            run=partial(self.shop.runner.run, self._root),
             report=lambda evidence: self.report(pb.JobReport(evidence=evidence)),
         )
 

@@ -69,6 +69,12 @@ class Worktrees:
         worktree_id = next((key for key, names in self.names.items() if names.folder == name), name)
         return worktree_id if worktree_id.isalnum() and self.record(worktree_id) else ""
 
+    def checkout_behind(self, folder: Path) -> str:
+        """The top of the project's checkout, for a folder in a worktree. Otherwise empty."""
+        worktree_id = self.holding(folder)
+        record = self.record(worktree_id) if worktree_id else None
+        return record.root if record else ""
+
     def is_free(self, name: str) -> bool:
         return not (self._folder / name).exists() and all(names.folder != name for names in self.names.values())
 

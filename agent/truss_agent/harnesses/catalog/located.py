@@ -43,6 +43,8 @@ class Located:
     env: dict[str, str]
     # The path of what runs its program, if that is a script.
     interpreter: str = ""
+    # It is started through `interpreter`, since the project's PATH would find another.
+    names_interpreter: bool = False
 
     def load_adapter(self) -> type[Adapter]:
         """Blocks while it imports."""
@@ -67,6 +69,16 @@ class Located:
 
     def with_additions(self, more: Additions) -> "Located":
         return replace(self, command=[*self.command, *more.args], env=self.env | more.env)
+
+    def with_project_environment(self, env: Mapping[str, str]) -> "Located":
+        """`env` is its own, as direnv and mise changed it. What its manifest and profile set or unset stays so."""
+        profile = self.declaration.definition or HarnessDefinition()
+        fixed = {*self.declaration.entry.env, *profile.env, *profile.unset_env} - {"PATH"}
+        merged = {name: env[name] for name in env.keys() - fixed}
+        merged |= {name: self.env[name] for name in self.env.keys() & fixed}
+        merged.setdefault("PATH", self.env["PATH"])
+        before, after = (shutil.which(Path(self.interpreter).name, path=each["PATH"]) for each in (self.env, merged))
+        return replace(self, env=merged, names_interpreter=self.interpreter == before != after)
 
     def with_setup(self, values: Mapping[str, str]) -> "Located":
         """As it would be with these values for the variables of its set-up, and no model chosen."""

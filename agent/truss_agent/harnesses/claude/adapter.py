@@ -8,6 +8,7 @@ import uuid
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import (
+    CHECKOUT_VARIABLE,
     TOOLS_SERVER_NAME,
     ConversationLost,
     HarnessError,
@@ -74,7 +75,7 @@ class ClaudeAdapter(NativeAdapter):
             server = {"type": "http", "url": launch.tools_url, "headers": {"Authorization": "Bearer ${TRUSS_TOKEN}"}}
             config = json.dumps({"mcpServers": {TOOLS_SERVER_NAME: server | {"alwaysLoad": True}}})
             command += [f"--mcp-config={config}", f"--allowedTools=mcp__{TOOLS_SERVER_NAME}"]
-        self.process = await launch.spawn([*command, *await asyncio.to_thread(self._keep_loopback_exempt)], {})
+        self.process = await launch.spawn([*command, *await asyncio.to_thread(self._own_settings)], {})
 
     async def close(self) -> None:
         await super().close()
@@ -165,17 +166,18 @@ class ClaudeAdapter(NativeAdapter):
                 transcript.tell(item_pb2.NOTICE_LEVEL_INFO, "The conversation was cleared")
                 transcript.context(0, estimated=True)
 
-    def _keep_loopback_exempt(self) -> list[str]:
-        """Arguments for when a `no_proxy` in its settings would replace the one that it is started with."""
+    def _own_settings(self) -> list[str]:
+        """Arguments for a worktree, and for when a `no_proxy` in its settings would replace the one that it is given."""
         launch = self.launch
         try:
             settled = settled_environment(launch.command, launch.env, launch.folder)
         except (HarnessError, AttributeError, ValueError):  # what to do about broken settings is its own affair
             return []
-        if (exempt := loopback_exempt(settled)).items() <= settled.items():
+        exempt = loopback_exempt(settled)
+        if exempt.items() <= settled.items() and CHECKOUT_VARIABLE not in launch.env:
             return []
         file = Path(self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="truss-")), "settings.json")
-        return [overriding(exempt, launch.command, launch.folder, file)]
+        return [overriding(exempt, launch.command, launch.env, launch.folder, file)]
 
     def _system_message(self, message: Json) -> None:
         transcript = self._transcript

@@ -13,4 +13,4 @@ def redirect(process: Redirection) -> None:
     if cloud := next((name for name in _CLOUDS if env.get(name, "").lower() not in ("", "0", "false")), None):
         raise HarnessError(f"It is set to use a cloud provider ({cloud}), whose calls the tap cannot read.")
     ours = {_VARIABLE: process.route(env.get(_VARIABLE) or "https://api.anthropic.com"), **loopback_exempt(env)}
-    process.args.append(overriding(ours, process.command, process.folder, process.scratch / "settings.json"))
+    process.args.append(overriding(ours, process.command, env, process.folder, process.scratch / "settings.json"))

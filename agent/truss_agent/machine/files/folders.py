@@ -31,6 +31,11 @@ def checkout_of(folder: Path) -> Path | None:
     return next(filter(is_checkout, (folder, *folder.parents)), None)
 
 
+def counterpart_of(folder: Path, checkout: Path) -> Path:
+    """The place in the project's checkout that a folder of a worktree stands for. It may not exist."""
+    return checkout / folder.relative_to(checkout_of(folder) or folder)
+
+
 def is_checkout(folder: Path) -> bool:
     """In a worktree or a submodule, `.git` is a file. An empty one, which a sandbox may leave, makes no checkout."""
     return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")  # noqa: PTH113 (Path may raise)

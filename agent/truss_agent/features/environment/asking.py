@@ -1,0 +1,45 @@
+"""Runs direnv or mise for its answer."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from truss_agent.machine.processes.child import Child
+from truss_agent.machine.processes.tree import PERSON
+
+# By name. None unsets the variable.
+Changes = dict[str, str | None]
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_QUOTED_CHARACTERS = 1000
+
+
+class NotLoaded(Exception):
+    """The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    program: str
+    env: Mapping[str, str]
+    seconds: float
+
+    async def text(self, folder: Path, *args: str, **variables: str) -> str:
+        name = Path(self.program).name
+        env = {**self.env, "PWD": str(folder), **variables}
+        try:
+            done = await Child(PERSON).run([self.program, *args], env, folder, seconds=self.seconds)
+        except OSError as error:
+            raise NotLoaded(f"{name} failed in {folder}: {error}") from error
+        if done.status:
+            raise NotLoaded(f"{name} failed in {folder}:\n{_COLOUR.sub('', done.stderr)[-_QUOTED_CHARACTERS:].strip()}")
+        return done.stdout.decode(errors="surrogateescape")
+
+    async def changes(self, folder: Path, *args: str, **variables: str) -> Changes:
+        """For a command that prints them as JSON, or nothing if there are none."""
+        try:
+            return dict(json.loads(await self.text(folder, *args, **variables) or "{}"))
+        except (ValueError, TypeError) as error:
+            raise NotLoaded(f"{self.program} did not answer with JSON. Upgrade it.") from error
