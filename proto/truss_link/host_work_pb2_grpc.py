@@ -130,7 +130,7 @@ class HostWorkServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def FollowCheckout(self, request, context):
-        """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place.
+        """Brings this host's checkpoints and worktrees to a checkout's new place.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

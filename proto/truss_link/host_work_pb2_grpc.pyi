@@ -48,7 +48,7 @@ class HostWorkServiceStub:
     TryChanges: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.TryChangesRequest, _host_work_pb2.TryChangesResponse]
     """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
     FollowCheckout: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FollowCheckoutRequest, _host_work_pb2.FollowCheckoutResponse]
-    """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place."""
+    """Brings this host's checkpoints and worktrees to a checkout's new place."""
     FindLines: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]
     """Where commented lines are now."""
     EditKanban: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]
@@ -74,7 +74,7 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     TryChanges: _aio.UnaryUnaryMultiCallable[_host_work_pb2.TryChangesRequest, _host_work_pb2.TryChangesResponse]  # type: ignore[assignment]
     """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
     FollowCheckout: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FollowCheckoutRequest, _host_work_pb2.FollowCheckoutResponse]  # type: ignore[assignment]
-    """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place."""
+    """Brings this host's checkpoints and worktrees to a checkout's new place."""
     FindLines: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]  # type: ignore[assignment]
     """Where commented lines are now."""
     EditKanban: _aio.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]  # type: ignore[assignment]
@@ -139,7 +139,7 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _host_work_pb2.FollowCheckoutRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_host_work_pb2.FollowCheckoutResponse, _abc.Awaitable[_host_work_pb2.FollowCheckoutResponse]]:
-        """Brings this host's checkpoints, worktrees and harnesses' histories to a checkout's new place."""
+        """Brings this host's checkpoints and worktrees to a checkout's new place."""
 
     @_abc_1.abstractmethod
     def FindLines(

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support import pinned
 from tests.support.cards import new_project
 from tests.support.scripted_model import Step
 from tests.support.worktrees import WorktreeChat
+from truss_api.v1.session_pb2 import APPROVAL_MODE_NONE
 
 
 @pytest.fixture
@@ -41,7 +43,7 @@ def test_claude_has_its_trust_local_settings_and_memory_and_commits_none(bare_st
     bare_stack.start()
 
     chat, work = in_worktree(rig, project, tap=tap)
-    chat.run(model.script("work", *rig.shell("echo $FLAVOUR > work.txt; git add -A; git commit -m Work"), Step("Done")))
+    chat.run(model.script("work", *rig.shell("echo $FLAVOUR > work.txt"), Step("Done")))
     sent = all_sent(model)
     assert all(words in sent for words in ("sells kettles", "Call me Skipper", "New practice"))
     assert "Old practice" not in sent
@@ -54,6 +56,23 @@ def test_claude_has_its_trust_local_settings_and_memory_and_commits_none(bare_st
     work.merge()
     assert (project / "work.txt").read_text() == "mint\nlemon\n"
     assert not set(local) & set(project.git("log", "--all", "--name-only", "--format=").split())
+
+
+@pytest.mark.slow
+def test_claude_is_allowed_in_a_worktree_what_the_checkouts_settings_allow(bare_stack, model, project):
+    rig = RIGS["claude"](bare_stack, model)
+    rig.write_json(".claude/settings.json", {})
+    rig.write_json(".claude.json", {"projects": {project.root: {"hasTrustDialogAccepted": True}}})
+    project.commit({"src/a.txt": "old", ".claude/settings.json": '{"permissions": {"allow": ["Edit(/src/**)"]}}'})
+    project.write({".claude/settings.local.json": '{"permissions": {"allow": ["Bash(touch:*)"]}}'})
+    bare_stack.start()
+
+    chat = Chat(rig, folder=project.root, worktree={"prompt": "Work"}, approval_mode=APPROVAL_MODE_NONE)
+    folder = Path(chat.session.folder)
+    steps = [*rig.shell("touch allowed"), *rig.shell("mkdir refused"), *rig.edit(folder / "src/a.txt", "old", "new")]
+    chat.run(model.script("work", *steps, Step("Done")))
+    assert (folder / "allowed").exists() and not (folder / "refused").exists()
+    assert (folder / "src/a.txt").read_text() == "new"
 
 
 @pytest.mark.slow

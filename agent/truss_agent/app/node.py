@@ -29,9 +29,12 @@ from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.jobs import Jobs
+from truss_agent.features.worktrees.moved_chats import MovedChats
 from truss_agent.features.worktrees.service import WorktreeService
 from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.trials import Trials
+from truss_agent.features.worktrees.work import Workshop
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.plugins import InstalledPlugins
@@ -74,7 +77,9 @@ async def serve(home: Home, *, once: bool = False) -> None:
     runner = CommandRunner(trees, environments, catalog.user_environment)
     travel = Travel(home.node / "clones", credentials, checkouts)
     standings = Standings(worktrees, spool)
-    jobs = Jobs(spool, runner, worktrees, travel, standings, checkouts)
+    trials = Trials(worktrees, checkouts, checkpoints)
+    shop = Workshop(worktrees, travel, checkouts, runner, trials, MovedChats(checkouts, checkpoints, spool))
+    jobs = Jobs(spool, shop, standings)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
     terminals = TerminalService(
@@ -85,7 +90,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
-        HostWorkService(credentials, travel, catalog, worktrees),
+        HostWorkService(credentials, travel, catalog, worktrees, checkpoints, trials),
         TailscaleService(catalog.user_environment),
         FileService(checkouts),
         GitService(checkouts, Discards(home.node / "discarded")),

@@ -256,6 +256,7 @@ COMMANDS = Group(
                 "rename": "projects:rename",
                 "trust": "projects:trust",
                 "add-checkout": "projects:add_checkout",
+                "move": "projects:move",
             },
         ),
         "db": Group(

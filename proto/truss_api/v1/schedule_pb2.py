@@ -29,7 +29,7 @@ from truss_api.v1 import task_pb2 as truss__api_dot_v1_dot_task__pb2
 from truss_api.v1 import task_service_pb2 as truss__api_dot_v1_dot_task__service__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/schedule.proto\x12\x0ctruss_api.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/task.proto\x1a\x1ftruss_api/v1/task_service.proto\"-\n\x04\x43ron\x12\x12\n\nexpression\x18\x01 \x01(\t\x12\x11\n\ttime_zone\x18\x02 \x01(\t\"\x82\x02\n\x08Schedule\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x04\x63ron\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Cron\x12&\n\x05\x64raft\x18\x03 \x01(\x0b\x32\x17.truss_api.v1.TaskDraft\x12(\n\x08\x64ispatch\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.Dispatch\x12\x0e\n\x06paused\x18\x05 \x01(\x08\x12\x0f\n\x07meaning\x18\x06 \x01(\t\x12.\n\nnext_times\x18\x07 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0clast_task_id\x18\x08 \x01(\t\x12\x0f\n\x07skipped\x18\t \x01(\t\"7\n\x13GetCronTimesRequest\x12 \n\x04\x63ron\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Cron\"R\n\x14GetCronTimesResponse\x12\x0f\n\x07meaning\x18\x01 \x01(\t\x12)\n\x05times\x18\x02 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9f\x01\n\x15\x43reateScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12 \n\x04\x63ron\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Cron\x12&\n\x05\x64raft\x18\x03 \x01(\x0b\x32\x17.truss_api.v1.TaskDraft\x12(\n\x08\x64ispatch\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.Dispatch\"B\n\x16\x43reateScheduleResponse\x12(\n\x08schedule\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Schedule\"=\n\x14ListSchedulesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x81\x01\n\x15ListSchedulesResponse\x12)\n\tschedules\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Schedule\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\xe8\x02\n\x15UpdateScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschedule_id\x18\x02 \x01(\t\x12\x17\n\nexpression\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x16\n\ttime_zone\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06paused\x18\x05 \x01(\x08H\x02\x88\x01\x01\x12\x12\n\x05title\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x13\n\x06prompt\x18\x07 \x01(\tH\x04\x88\x01\x01\x12&\n\x05\x64raft\x18\x08 \x01(\x0b\x32\x17.truss_api.v1.TaskDraft\x12(\n\x08\x64ispatch\x18\t \x01(\x0b\x32\x16.truss_api.v1.Dispatch\x12(\n\x04mask\x18\n \x01(\x0b\x32\x1a.google.protobuf.FieldMaskB\r\n\x0b_expressionB\x0c\n\n_time_zoneB\t\n\x07_pausedB\x08\n\x06_titleB\t\n\x07_prompt\"B\n\x16UpdateScheduleResponse\x12(\n\x08schedule\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Schedule\"=\n\x12RunScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschedule_id\x18\x02 \x01(\t\"7\n\x13RunScheduleResponse\x12 \n\x04task\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Task\"@\n\x15\x44\x65leteScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschedule_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteScheduleResponse2\xad\x04\n\x0fScheduleService\x12U\n\x0cGetCronTimes\x12!.truss_api.v1.GetCronTimesRequest\x1a\".truss_api.v1.GetCronTimesResponse\x12[\n\x0e\x43reateSchedule\x12#.truss_api.v1.CreateScheduleRequest\x1a$.truss_api.v1.CreateScheduleResponse\x12X\n\rListSchedules\x12\".truss_api.v1.ListSchedulesRequest\x1a#.truss_api.v1.ListSchedulesResponse\x12[\n\x0eUpdateSchedule\x12#.truss_api.v1.UpdateScheduleRequest\x1a$.truss_api.v1.UpdateScheduleResponse\x12R\n\x0bRunSchedule\x12 .truss_api.v1.RunScheduleRequest\x1a!.truss_api.v1.RunScheduleResponse\x12[\n\x0e\x44\x65leteSchedule\x12#.truss_api.v1.DeleteScheduleRequest\x1a$.truss_api.v1.DeleteScheduleResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/schedule.proto\x12\x0ctruss_api.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/task.proto\x1a\x1ftruss_api/v1/task_service.proto\"-\n\x04\x43ron\x12\x12\n\nexpression\x18\x01 \x01(\t\x12\x11\n\ttime_zone\x18\x02 \x01(\t\"\x95\x02\n\x08Schedule\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x04\x63ron\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Cron\x12&\n\x05\x64raft\x18\x03 \x01(\x0b\x32\x17.truss_api.v1.TaskDraft\x12(\n\x08\x64ispatch\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.Dispatch\x12\x0e\n\x06paused\x18\x05 \x01(\x08\x12\x0f\n\x07meaning\x18\x06 \x01(\t\x12.\n\nnext_times\x18\x07 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0clast_task_id\x18\x08 \x01(\t\x12\x0f\n\x07skipped\x18\t \x01(\t\x12\x11\n\tsubfolder\x18\n \x01(\t\"7\n\x13GetCronTimesRequest\x12 \n\x04\x63ron\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Cron\"R\n\x14GetCronTimesResponse\x12\x0f\n\x07meaning\x18\x01 \x01(\t\x12)\n\x05times\x18\x02 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\"\x9f\x01\n\x15\x43reateScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12 \n\x04\x63ron\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Cron\x12&\n\x05\x64raft\x18\x03 \x01(\x0b\x32\x17.truss_api.v1.TaskDraft\x12(\n\x08\x64ispatch\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.Dispatch\"B\n\x16\x43reateScheduleResponse\x12(\n\x08schedule\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Schedule\"=\n\x14ListSchedulesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x81\x01\n\x15ListSchedulesResponse\x12)\n\tschedules\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Schedule\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\xe8\x02\n\x15UpdateScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschedule_id\x18\x02 \x01(\t\x12\x17\n\nexpression\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x16\n\ttime_zone\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06paused\x18\x05 \x01(\x08H\x02\x88\x01\x01\x12\x12\n\x05title\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x13\n\x06prompt\x18\x07 \x01(\tH\x04\x88\x01\x01\x12&\n\x05\x64raft\x18\x08 \x01(\x0b\x32\x17.truss_api.v1.TaskDraft\x12(\n\x08\x64ispatch\x18\t \x01(\x0b\x32\x16.truss_api.v1.Dispatch\x12(\n\x04mask\x18\n \x01(\x0b\x32\x1a.google.protobuf.FieldMaskB\r\n\x0b_expressionB\x0c\n\n_time_zoneB\t\n\x07_pausedB\x08\n\x06_titleB\t\n\x07_prompt\"B\n\x16UpdateScheduleResponse\x12(\n\x08schedule\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Schedule\"=\n\x12RunScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschedule_id\x18\x02 \x01(\t\"7\n\x13RunScheduleResponse\x12 \n\x04task\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Task\"@\n\x15\x44\x65leteScheduleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschedule_id\x18\x02 \x01(\t\"\x18\n\x16\x44\x65leteScheduleResponse2\xad\x04\n\x0fScheduleService\x12U\n\x0cGetCronTimes\x12!.truss_api.v1.GetCronTimesRequest\x1a\".truss_api.v1.GetCronTimesResponse\x12[\n\x0e\x43reateSchedule\x12#.truss_api.v1.CreateScheduleRequest\x1a$.truss_api.v1.CreateScheduleResponse\x12X\n\rListSchedules\x12\".truss_api.v1.ListSchedulesRequest\x1a#.truss_api.v1.ListSchedulesResponse\x12[\n\x0eUpdateSchedule\x12#.truss_api.v1.UpdateScheduleRequest\x1a$.truss_api.v1.UpdateScheduleResponse\x12R\n\x0bRunSchedule\x12 .truss_api.v1.RunScheduleRequest\x1a!.truss_api.v1.RunScheduleResponse\x12[\n\x0e\x44\x65leteSchedule\x12#.truss_api.v1.DeleteScheduleRequest\x1a$.truss_api.v1.DeleteScheduleResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,31 +39,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CRON']._serialized_start=197
   _globals['_CRON']._serialized_end=242
   _globals['_SCHEDULE']._serialized_start=245
-  _globals['_SCHEDULE']._serialized_end=503
-  _globals['_GETCRONTIMESREQUEST']._serialized_start=505
-  _globals['_GETCRONTIMESREQUEST']._serialized_end=560
-  _globals['_GETCRONTIMESRESPONSE']._serialized_start=562
-  _globals['_GETCRONTIMESRESPONSE']._serialized_end=644
-  _globals['_CREATESCHEDULEREQUEST']._serialized_start=647
-  _globals['_CREATESCHEDULEREQUEST']._serialized_end=806
-  _globals['_CREATESCHEDULERESPONSE']._serialized_start=808
-  _globals['_CREATESCHEDULERESPONSE']._serialized_end=874
-  _globals['_LISTSCHEDULESREQUEST']._serialized_start=876
-  _globals['_LISTSCHEDULESREQUEST']._serialized_end=937
-  _globals['_LISTSCHEDULESRESPONSE']._serialized_start=940
-  _globals['_LISTSCHEDULESRESPONSE']._serialized_end=1069
-  _globals['_UPDATESCHEDULEREQUEST']._serialized_start=1072
-  _globals['_UPDATESCHEDULEREQUEST']._serialized_end=1432
-  _globals['_UPDATESCHEDULERESPONSE']._serialized_start=1434
-  _globals['_UPDATESCHEDULERESPONSE']._serialized_end=1500
-  _globals['_RUNSCHEDULEREQUEST']._serialized_start=1502
-  _globals['_RUNSCHEDULEREQUEST']._serialized_end=1563
-  _globals['_RUNSCHEDULERESPONSE']._serialized_start=1565
-  _globals['_RUNSCHEDULERESPONSE']._serialized_end=1620
-  _globals['_DELETESCHEDULEREQUEST']._serialized_start=1622
-  _globals['_DELETESCHEDULEREQUEST']._serialized_end=1686
-  _globals['_DELETESCHEDULERESPONSE']._serialized_start=1688
-  _globals['_DELETESCHEDULERESPONSE']._serialized_end=1712
-  _globals['_SCHEDULESERVICE']._serialized_start=1715
-  _globals['_SCHEDULESERVICE']._serialized_end=2272
+  _globals['_SCHEDULE']._serialized_end=522
+  _globals['_GETCRONTIMESREQUEST']._serialized_start=524
+  _globals['_GETCRONTIMESREQUEST']._serialized_end=579
+  _globals['_GETCRONTIMESRESPONSE']._serialized_start=581
+  _globals['_GETCRONTIMESRESPONSE']._serialized_end=663
+  _globals['_CREATESCHEDULEREQUEST']._serialized_start=666
+  _globals['_CREATESCHEDULEREQUEST']._serialized_end=825
+  _globals['_CREATESCHEDULERESPONSE']._serialized_start=827
+  _globals['_CREATESCHEDULERESPONSE']._serialized_end=893
+  _globals['_LISTSCHEDULESREQUEST']._serialized_start=895
+  _globals['_LISTSCHEDULESREQUEST']._serialized_end=956
+  _globals['_LISTSCHEDULESRESPONSE']._serialized_start=959
+  _globals['_LISTSCHEDULESRESPONSE']._serialized_end=1088
+  _globals['_UPDATESCHEDULEREQUEST']._serialized_start=1091
+  _globals['_UPDATESCHEDULEREQUEST']._serialized_end=1451
+  _globals['_UPDATESCHEDULERESPONSE']._serialized_start=1453
+  _globals['_UPDATESCHEDULERESPONSE']._serialized_end=1519
+  _globals['_RUNSCHEDULEREQUEST']._serialized_start=1521
+  _globals['_RUNSCHEDULEREQUEST']._serialized_end=1582
+  _globals['_RUNSCHEDULERESPONSE']._serialized_start=1584
+  _globals['_RUNSCHEDULERESPONSE']._serialized_end=1639
+  _globals['_DELETESCHEDULEREQUEST']._serialized_start=1641
+  _globals['_DELETESCHEDULEREQUEST']._serialized_end=1705
+  _globals['_DELETESCHEDULERESPONSE']._serialized_start=1707
+  _globals['_DELETESCHEDULERESPONSE']._serialized_end=1731
+  _globals['_SCHEDULESERVICE']._serialized_start=1734
+  _globals['_SCHEDULESERVICE']._serialized_end=2291
 # @@protoc_insertion_point(module_scope)

@@ -62,6 +62,7 @@ class Schedule(_message.Message):
     NEXT_TIMES_FIELD_NUMBER: _builtins.int
     LAST_TASK_ID_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    SUBFOLDER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     paused: _builtins.bool
     meaning: _builtins.str
@@ -69,6 +70,8 @@ class Schedule(_message.Message):
     last_task_id: _builtins.str
     skipped: _builtins.str
     """Why its last time made no card. Empty if it made one."""
+    subfolder: _builtins.str
+    """The way from `draft.folder`, which is the top of the checkout, to the folder that its cards work in."""
     @_builtins.property
     def cron(self) -> Global___Cron: ...
     @_builtins.property
@@ -93,10 +96,11 @@ class Schedule(_message.Message):
         next_times: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
         last_task_id: _builtins.str = ...,
         skipped: _builtins.str = ...,
+        subfolder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cron", b"cron", "dispatch", b"dispatch", "draft", b"draft"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cron", b"cron", "dispatch", b"dispatch", "draft", b"draft", "id", b"id", "last_task_id", b"last_task_id", "meaning", b"meaning", "next_times", b"next_times", "paused", b"paused", "skipped", b"skipped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cron", b"cron", "dispatch", b"dispatch", "draft", b"draft", "id", b"id", "last_task_id", b"last_task_id", "meaning", b"meaning", "next_times", b"next_times", "paused", b"paused", "skipped", b"skipped", "subfolder", b"subfolder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -15,13 +15,14 @@ from truss_server.extras.cost import budgets, ledger
 from truss_server.extras.feed import causes as feed
 from truss_server.extras.kanban import rows as kanban
 from truss_server.extras.pools import rows as pools
+from truss_server.extras.schedules import rules as schedules
 from truss_server.extras.timeline import subjects
 from truss_server.extras.todos import changes as todo_changes
 from truss_server.extras.todos.hooks import todo_filed
 from truss_server.fleet import hooks as fleet
 from truss_server.fleet.harnesses import rows as harnesses
 from truss_server.fleet.terminals import rows as terminals
-from truss_server.work import comments, following, host_events
+from truss_server.work import comments, following, host_events, moving
 from truss_server.work import hooks as work
 from truss_server.work.rows import find_worktree_id
 
@@ -36,6 +37,13 @@ HANDLERS = dict(
         fleet.host_removed.runs(host_events.host_removed, harnesses.forget_host),
         fleet.capacity_changed.runs(settle),
         fleet.trust_decided.runs(approvals.trust_decided),
+        fleet.project_moved.runs(
+            lifecycle.project_moved,
+            moving.project_moved,
+            chat_events.project_moved,
+            schedules.project_moved,
+            kanban.project_moved,
+        ),
         chat.find_task_id.runs(tasks.find_task_id),
         chat.race_of.runs(tasks.race_of),
         chat.find_worktree_id.runs(find_worktree_id),

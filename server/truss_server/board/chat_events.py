@@ -12,6 +12,7 @@ from truss_server.chat.items.text import UNSETTLED
 from truss_server.chat.sessions.children import hold_to, is_wider
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Changes, Reader, Transaction
+from truss_server.fleet.moves import Move
 from truss_server.work.rows import is_at_work
 
 _RATE_LIMITS = (429, 529)
@@ -41,6 +42,13 @@ async def follow(tx: Transaction, changes: Changes) -> None:
             await _follow_chats(tx, machine)
     if task_ids:
         await settle(tx)
+
+
+async def project_moved(tx: Transaction, moved: Move) -> None:
+    """Shows each card's new root, since nobody hears of a change to a worktree that has not been begun."""
+    for task in await TASKS.select(tx, "project_id IN (?, ?)", *moved.project_ids):
+        async with working_on(tx, task.id):
+            pass
 
 
 async def _narrow_cards(tx: Transaction, manager: session_pb2.Session) -> None:

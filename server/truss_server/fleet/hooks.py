@@ -3,6 +3,7 @@
 from truss_api.v1.project_pb2 import Project
 from truss_server.core.store.hooks import Hook
 from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.moves import Move
 
 # With its id, and a sentence for the turns and cards that it ends. A host that is removed is revoked first.
 host_revoked = Hook[Transaction, [str, str], None]()
@@ -11,3 +12,4 @@ host_removed = Hook[Transaction, [str, str], None]()
 capacity_changed = Hook[Transaction, [], object]()
 # With who decided it.
 trust_decided = Hook[Transaction, [Project, str], None]()
+project_moved = Hook[Transaction, [Move], None]()

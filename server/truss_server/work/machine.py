@@ -135,6 +135,7 @@ class WorktreeMachine:
         if self.worktree.state not in ENDED:
             self.jobs.cancel()
             self._enter(pb.WORK_STATE_DROPPED)
+        self.worktree.tried = False
         self.tidy(trash=trash)
 
     def tidy(self, *, trash: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Takes a chat from the checkout to a worktree of its own."""
+"""Takes a chat from the checkout to a worktree of its own, and worktrees to where their project has gone."""
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.session_pb2 import Session, WorktreeChoice
@@ -8,9 +8,11 @@ from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import SESSIONS, editing
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.fleet.moves import Move
 from truss_server.work import comments, places
 from truss_server.work.places import WorktreePlaces
-from truss_server.work.rows import is_at_work
+from truss_server.work.rows import WORKTREES, is_at_work
+from truss_server.work.saving import changing
 from truss_server.work.worktree_pb2 import Asked, Worktree
 
 
@@ -30,6 +32,17 @@ async def move(tx: Transaction, chat_id: str, worktree: Worktree, origin: str) -
     async with editing(tx, chat_id) as session:
         session.worktree_id = worktree.id
     await comments.follow_chat(tx, chat_id, worktree.id)
+
+
+async def project_moved(tx: Transaction, moved: Move) -> None:
+    for each in await WORKTREES.select(tx, "project_id IN (?, ?)", *moved.project_ids):
+        async with changing(tx, each.id) as machine:
+            worktree = machine.worktree
+            worktree.project_id = moved.project_id
+            if worktree.host_id == moved.host_id:
+                worktree.root = moved.follow(worktree.root)
+            if worktree.folder_host_id == moved.host_id:
+                worktree.folder = moved.follow(worktree.folder)
 
 
 async def _movable(db: Reader, prefix: str) -> Session:

@@ -136,8 +136,6 @@ class WorkService(Service):
             host = await HOSTS.find(db, worktree.host_id)
         if not request.take_out:
             require(worktree, Action.TRY)
-        elif not worktree.tried:
-            raise TrussError(Reason.MOVE_REFUSED, "Its changes are not being tried in the checkout.")
         asked = TryChangesRequest(
             request_id=request.request_id,
             worktree_id=worktree.id,
@@ -147,6 +145,8 @@ class WorkService(Service):
             take_out=request.take_out,
         )
         paths = (await self.links.ask(host, asked, TryChangesResponse)).paths
+        if request.take_out and not (paths or worktree.tried):  # a crash may have kept the hub from hearing of a trial
+            raise TrussError(Reason.MOVE_REFUSED, "Its changes are not being tried in the checkout.")
 
         async def record(tx: Transaction) -> rpc.TryWorkResponse:
             tx.project_id = worktree.project_id

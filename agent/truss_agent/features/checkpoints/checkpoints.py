@@ -14,6 +14,7 @@ from truss_agent.machine.concurrency import Background
 from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.git.checkouts import Checkout, Checkouts, Worker
 from truss_agent.machine.git.runner import Git
+from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
 
 _LISTED_PATHS = 20
@@ -75,8 +76,13 @@ class Checkpoints:
                 turn.met.add(worker)
 
     def note_for(self, session_id: str) -> Path:
-        """Holds what its agent has yet to hear of restores. A file, so that it outlasts a restart."""
+        """Holds what its agent has yet to hear of its files. A file, so that it outlasts a restart."""
         return self._folder / f"{session_id}.note"
+
+    def tell_agent(self, session_id: str, news: str) -> None:
+        """It hears with its next prompt."""
+        with self.note_for(session_id).open("a", encoding="utf-8") as note:
+            note.write(f"[Truss: {valid_text(news)}]\n")
 
     async def forget(self, session_id: str, folder: str) -> None:
         """For a session that was deleted. Its folder may be gone."""

@@ -43,6 +43,11 @@ class Objects:
         self._lender.symlink_to(lender)
         return True
 
+    @property
+    def lender(self) -> Path:
+        """Where the repository's objects were when it was made."""
+        return self._lender.readlink() if self._lender.is_symlink() else self._lender
+
     def git(self, root: Path | None = None) -> Git:
         """With a checkout, diffs follow its .gitattributes."""
         git = self._alone

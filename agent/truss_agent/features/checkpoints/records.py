@@ -8,6 +8,8 @@ from typing import Self
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 
 ANOTHER_CHAT = "another chat was at work at the same time"
+# With a worktree's id, this stands for a session in the record of its changes being tried in the checkout.
+TRIAL_PREFIX = "trial_"
 
 
 @dataclass

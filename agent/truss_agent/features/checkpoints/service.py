@@ -177,11 +177,11 @@ class CheckpointService:
             deed = "undid a restore of the files" if undoing else "restored the files to before an earlier turn"
             paths = [path for file in checkpoint.files[:_PATHS_IN_NOTE] for path in (file.old_path, file.path) if path]
             more = " and more" if checkpoint.file_count > _PATHS_IN_NOTE else ""
-            with self._checkpoints.note_for(events.session_id).open("a", encoding="utf-8") as note:
-                note.write(
-                    f"[Truss: the user {deed}. That changed {json.dumps(paths, ensure_ascii=False)}{more}. "
-                    "What you remember of these files may be out of date: read them again before you rely on it.]\n"
-                )
+            self._checkpoints.tell_agent(
+                events.session_id,
+                f"the user {deed}. That changed {json.dumps(paths, ensure_ascii=False)}{more}. "
+                "What you remember of these files may be out of date: read them again before you rely on it.",
+            )
 
 
 def _find(records: list[Record], prefix: str) -> Record:

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Container
 from pathlib import Path
 
 from truss_agent.features.checkpoints.objects import Objects
-from truss_agent.features.checkpoints.records import Record
+from truss_agent.features.checkpoints.records import TRIAL_PREFIX, Record
 from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.files.atomic import replacing
@@ -110,7 +110,7 @@ class Store:
         kept: Counter[str] = Counter()
         for record in reversed(await asyncio.to_thread(self.records)):
             full = kept[record.session_id] >= _MOST_IN_SESSION or kept.total() >= _MOST_IN_REPOSITORY
-            if full or record.time_ns < oldest:
+            if (full or record.time_ns < oldest) and not record.session_id.startswith(TRIAL_PREFIX):
                 self.drop(record)
             else:
                 kept[record.session_id] += 1
@@ -121,6 +121,10 @@ class Store:
         self._swept.unlink(missing_ok=True)
         shutil.rmtree(self.folder / "sessions" / session_id, ignore_errors=True)
         self.tend()
+
+    async def discard(self) -> None:
+        await self._background.cancel()
+        await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
 
     async def secure(self) -> None:
         """Once it returns, the checkpoints need nothing of the repository."""

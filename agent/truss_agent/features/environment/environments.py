@@ -34,7 +34,7 @@ class Environments:
     seconds: float
 
     async def load(self, env: Mapping[str, str], folder: Path, project_root: str) -> Loaded:
-        """`project_root` is the checkout, if the folder may be in a worktree of it. With no such files, nothing runs."""
+        """`project_root` is the checkout, if the folder may be in a worktree. With no such files, nothing runs."""
         loaded = Loaded(dict(env))
         top = checkout_of(folder) or folder
         checkout = Path(project_root or top)

@@ -1,20 +1,39 @@
 """HostWorkService."""
 
 from collections.abc import AsyncGenerator
+from pathlib import Path
 
+from truss_agent.features.checkpoints import following as moved_checkpoints
+from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.git.commented_lines import find_lines
+from truss_agent.features.worktrees import following as moved_worktrees
 from truss_agent.features.worktrees import planning
+from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.kanban import edit_kanban
 from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.trials import Trials
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.credentials import Credentials
+from truss_agent.machine.files.folders import require_unmoved
+from truss_agent.machine.files.names import to_wire
+from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.git.runner import Git
 from truss_link import host_work_pb2 as pb
 
 
 class HostWorkService:
-    def __init__(self, credentials: Credentials, travel: Travel, catalog: Catalog, worktrees: Worktrees) -> None:
+    def __init__(
+        self,
+        credentials: Credentials,
+        travel: Travel,
+        catalog: Catalog,
+        worktrees: Worktrees,
+        checkpoints: Checkpoints,
+        trials: Trials,
+    ) -> None:
+        self._checkpoints = checkpoints
+        self._trials = trials
         self._catalog = catalog
         self._credentials = credentials
         self._travel = travel
@@ -35,6 +54,24 @@ class HostWorkService:
 
     async def FindLines(self, request: pb.FindLinesRequest) -> pb.FindLinesResponse:
         return await find_lines(request)
+
+    async def TryChanges(self, request: pb.TryChangesRequest) -> pb.TryChangesResponse:
+        require_unmoved(request.root)
+        checkout = Git.at_top(request.root)
+        if request.take_out:
+            paths = await self._trials.take_out(checkout, request.worktree_id)
+        else:
+            paths = await self._trials.put_in(checkout, request)
+        return pb.TryChangesResponse(paths=map(to_wire, paths[:MOST_PATHS]))
+
+    async def FollowCheckout(self, request: pb.FollowCheckoutRequest) -> pb.FollowCheckoutResponse:
+        old_root = Path(request.old_root)
+        root = await moved_worktrees.new_root_of(self._worktrees, old_root, request.folder)
+        if root != old_root:
+            with naming_failures("follow", str(root)):
+                await moved_worktrees.follow(self._worktrees, old_root, root)
+                await moved_checkpoints.follow(self._checkpoints, old_root, root)
+        return pb.FollowCheckoutResponse(root=str(root))
 
     async def EditKanban(self, request: pb.EditKanbanRequest) -> pb.EditKanbanResponse:
         return await edit_kanban(await self._catalog.available(request.harness), request)

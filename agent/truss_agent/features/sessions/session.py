@@ -20,6 +20,7 @@ from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessErro
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.rows import first_line
 from truss_agent.machine.concurrency import Background, any_set
+from truss_agent.machine.files.folders import require_unmoved
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2, project_pb2, turn_pb2
@@ -160,6 +161,7 @@ class Session:
     async def _prepare(self, turn: Turn) -> tuple[HarnessRun, Prompt]:
         """All that comes before the harness sees the prompt. It is cancelled if the turn is."""
         await turn.recorded.wait()
+        require_unmoved(turn.request.spec.project_root)
         prompt = await self._prompts.prepare(self._events.session_id, turn.request)
         await self._briefer.read(turn.request.spec)
         if self._run and self._run.wants_tap != turn.request.spec.tap:

@@ -20,7 +20,7 @@ _UPWARD = "^"
 _SET_ASIDE = re.compile(r"\.(disabled|\d+\.trash)$")
 
 
-def memory_files(harness: Located, folder: Path | None, checkout: str, *, all_states: bool) -> list[MemoryFile]:
+def memory_files(harness: Located, folder: Path | None, checkout: str, *, all_states: bool = False) -> list[MemoryFile]:
     """A folder in a worktree has the learned memory of its `checkout`."""
     reads = harness.declaration.entry.reads
     files: dict[Path, MemoryFile] = {}

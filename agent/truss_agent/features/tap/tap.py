@@ -10,7 +10,7 @@ from truss_agent.features.tap.calls import Items, TappedCall, TappedCalls
 from truss_agent.features.tap.proxy import Proxy, RoundTrip
 from truss_agent.features.tap.recording import Recorder, call_at_start, is_model_call
 from truss_agent.features.tap.token_shares import loaded_lines
-from truss_agent.harnesses.adapter import HarnessError, Redirection
+from truss_agent.harnesses.adapter import CHECKOUT_VARIABLE, HarnessError, Redirection
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.processes.tree import Owner
@@ -71,7 +71,8 @@ class Tap:
         entry = harness.declaration.entry.tap
         if entry is None:
             raise HarnessError("Its manifest does not say how to redirect it.")
-        self._recorder = Recorder(loaded_lines(memory_files(harness, self._folder)))
+        files = memory_files(harness, self._folder, harness.env.get(CHECKOUT_VARIABLE, ""))
+        self._recorder = Recorder(loaded_lines(files))
         env = harness.env
         redirection = Redirection(harness.command, env, self._folder, self.route, Path(self._scratch.name), self._owner)
         if entry.function:

@@ -8,16 +8,12 @@ from collections.abc import Awaitable, Callable
 
 from truss_agent.features.worktrees import preparing, tidying, verifying
 from truss_agent.features.worktrees.checking import require_as_reviewed
-from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
 from truss_agent.features.worktrees.standing import Standings
-from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.work import Sessions, Work, Workshop
-from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.concurrency import Background
-from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.spool.spool import Spool
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
@@ -42,6 +38,7 @@ async def _build_merge(work: Work) -> None:
 
 
 async def _land_and_tidy(work: Work) -> None:
+    await work.shop.trials.take_out(work.git, work.job.worktree_id)
     await land(work.git, work.job, work.checkouts, work.outcome)
     await tidying.tidy(work)
 
@@ -57,18 +54,10 @@ _KINDS: dict[str, Callable[[Work], Awaitable[None]]] = {
 
 
 class Jobs:
-    def __init__(
-        self,
-        spool: Spool,
-        runner: CommandRunner,
-        worktrees: Worktrees,
-        travel: Travel,
-        standings: Standings,
-        checkouts: Checkouts,
-    ) -> None:
+    def __init__(self, spool: Spool, shop: Workshop, standings: Standings) -> None:
         self._spool = spool
         self._standings = standings
-        self._shop = Workshop(worktrees, travel, checkouts, runner)
+        self._shop = shop
         # By card.
         self._latest: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._looking = asyncio.Lock()

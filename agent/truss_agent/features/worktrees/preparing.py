@@ -65,6 +65,9 @@ async def _take_worktree(work: Work) -> Git:
     work.outcome.folder = str(workspace.folder)
     # It may hold nothing that is committed yet.
     (workspace.folder / job.subfolder).mkdir(parents=True, exist_ok=True)
+    if job.prepare.moved_session_id:
+        worktrees.mark_whole(job.worktree_id, ready=record.ready)  # from now on it may hold the only copy of work
+        await work.shop.moved_chats.bring_changes(job.prepare.moved_session_id, work.git, workspace)
     if not record.ready:
         try:
             await work.prover.set_up_worktree(workspace)

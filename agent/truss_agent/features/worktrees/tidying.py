@@ -12,6 +12,7 @@ from truss_api.v1 import task_pb2
 async def tidy(work: Work) -> None:
     """It never fails: what cannot be tidied stays, with the reason."""
     try:
+        await work.shop.trials.take_out(work.git, work.job.worktree_id)
         in_checkout = work.job.workspace == task_pb2.WORKSPACE_CHECKOUT
         kept = await (_leave_checkout(work) if in_checkout else _remove_worktree(work))
     except (TrussError, OSError) as error:

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Protocol
 
 from truss_agent.features.worktrees.commands import CommandRunner
+from truss_agent.features.worktrees.moved_chats import MovedChats
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.reading import read_target
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.trials import Trials
 from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.files.folders import require_unmoved
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
@@ -37,6 +40,8 @@ class Workshop:
     travel: Travel
     checkouts: Checkouts
     runner: CommandRunner
+    trials: Trials
+    moved_chats: MovedChats
 
 
 class Work:
@@ -61,6 +66,7 @@ class Work:
 
     @property
     def git(self) -> Git:
+        require_unmoved(self._root)
         return Git.at_top(self._root)
 
     @property

@@ -167,7 +167,7 @@ class ClaudeAdapter(NativeAdapter):
                 transcript.context(0, estimated=True)
 
     def _own_settings(self) -> list[str]:
-        """Arguments for a worktree, and for when a `no_proxy` in its settings would replace the one that it is given."""
+        """Arguments for a worktree, and for when a `no_proxy` in its settings would replace the one it is given."""
         launch = self.launch
         try:
             settled = settled_environment(launch.command, launch.env, launch.folder)

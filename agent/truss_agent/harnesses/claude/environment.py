@@ -1,14 +1,17 @@
 """Claude Code's variables. Its settings files beat its environment, and only `--settings` beats them."""
 
+import contextlib
 import json
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from truss_agent.harnesses.adapter import HarnessError, Json
-from truss_agent.harnesses.claude.memory import shared_memory
+from truss_agent.harnesses.adapter import CHECKOUT_VARIABLE, HarnessError, Json
 from truss_agent.harnesses.claude.storage import Storage
+from truss_agent.harnesses.claude.trust import own_trust
+from truss_agent.harnesses.claude.worktree import allowed_in, shared_memory
+from truss_agent.machine.files.folders import counterpart_of
 
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
@@ -16,11 +19,15 @@ _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "da
 def overriding(
     variables: Mapping[str, str], command: Sequence[str], env: Mapping[str, str], folder: Path, file: Path
 ) -> str:
-    """The argument that puts these in force, and a worktree's memory.
+    """The argument that puts these in force, and in a worktree the checkout's memory and permissions.
 
     They go in `file`, since other users can read a command line.
     """
-    given = _given_settings(command, folder) | shared_memory(env, _layers(command, env, folder))
+    given = _given_settings(command, folder)
+    if CHECKOUT_VARIABLE in env:
+        given |= shared_memory(env, _layers(command, env, folder))
+        permissions = given.setdefault("permissions", {})
+        permissions["allow"] = [*permissions.get("allow", ()), *_allowed_by_checkout(command, env, folder)]
     file.write_text(json.dumps(given | {"env": given.get("env", {}) | dict(variables)}))
     return f"--settings={file}"
 
@@ -33,16 +40,29 @@ def settled_environment(command: Sequence[str], env: Mapping[str, str], folder: 
     return settled
 
 
+def _allowed_by_checkout(command: Sequence[str], env: Mapping[str, str], folder: Path) -> list[str]:
+    """It heeds a project's rules only in a folder that the person has told it to trust, which no worktree is."""
+    in_checkout = counterpart_of(folder, Path(env[CHECKOUT_VARIABLE]))
+    with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # an unreadable file allows nothing
+        if own_trust(command, env, in_checkout):
+            return allowed_in(folder, _loaded(command, _project_files(in_checkout)))
+    return []
+
+
 def _layers(command: Sequence[str], env: Mapping[str, str], folder: Path) -> list[Json]:
     """The settings that it loads, weakest first."""
-    files = {
-        "user": Storage(env).root / "settings.json",
-        "project": folder / ".claude/settings.json",
-        "local": folder / ".claude/settings.local.json",
-    }
-    sources = _option(command, "--setting-sources")
-    layers = [_read(path) for source, path in files.items() if sources is None or source in sources]
+    layers = _loaded(command, {"user": Storage(env).root / "settings.json", **_project_files(folder)})
     return [*layers, _given_settings(command, folder), _read(_MANAGED / "managed-settings.json")]
+
+
+def _project_files(folder: Path) -> dict[str, Path]:
+    return {"project": folder / ".claude/settings.json", "local": folder / ".claude/settings.local.json"}
+
+
+def _loaded(command: Sequence[str], files: Mapping[str, Path]) -> list[Json]:
+    """Those of these files, by source, that it is not told to ignore."""
+    sources = _option(command, "--setting-sources")
+    return [_read(path) for source, path in files.items() if sources is None or source in sources]
 
 
 def _given_settings(command: Sequence[str], folder: Path) -> Json:

@@ -26,6 +26,13 @@ def enterable_folder(text: str) -> Path:
     raise TrussError(Reason.FOLDER_NOT_FOUND, f"The folder {text} {fault}.")
 
 
+def require_unmoved(project_root: str) -> None:
+    """Empty passes, for a host that has no checkout of the project."""
+    if project_root and not os.path.lexists(project_root):
+        advice = "If the project was moved, say where to with `trussctl project move PROJECT DIR`."
+        raise TrussError(Reason.FOLDER_NOT_FOUND, f"The folder {project_root} does not exist. {advice}")
+
+
 def checkout_of(folder: Path) -> Path | None:
     """The top of the git checkout that holds a folder, whose links must be resolved."""
     return next(filter(is_checkout, (folder, *folder.parents)), None)

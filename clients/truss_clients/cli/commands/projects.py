@@ -9,6 +9,7 @@ from truss_api.v1.project_pb2 import (
     TRUST_TRUSTED,
     TRUST_UNTRUSTED,
     AddCheckoutRequest,
+    MoveProjectRequest,
     RenameProjectRequest,
     TrustProjectRequest,
 )
@@ -17,7 +18,7 @@ from truss_clients.cli.report import AsJson, Quiet, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal_line
-from truss_clients.queries import all_projects, hosts_by_id, project_id
+from truss_clients.queries import all_projects, folder_on_host, hosts_by_id, project_id
 
 ProjectName = Annotated[str, typer.Argument(metavar="PROJECT", help="Its name, its id, or a unique prefix of that.")]
 _TRUSTED = {TRUST_TRUSTED: "yes", TRUST_UNTRUSTED: "no"}
@@ -95,3 +96,21 @@ async def add_checkout(
     """
     request = AddCheckoutRequest(project_id=await project_id(client, project), host_id=host, folder=folder)
     await client.call(client.projects.AddCheckout, request)
+
+
+async def move(
+    client: Client,
+    project: ProjectName,
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="Where it is now.")],
+    host: HostName = "",
+) -> None:
+    """Follow a project's folder after you have moved or renamed it.
+
+    Its chats, checkpoints, cards, schedules and worktrees go on from there. No file is moved.
+
+    $ trussctl project move webshop ~/src/shop
+    """
+    request = MoveProjectRequest(host_id=host, folder=folder_on_host(folder))
+    request.project_id = await project_id(client, project)
+    name = (await client.call(client.projects.MoveProject, request)).project.name
+    screen.note(literal_line(f"{name} is now in {request.folder}."))

@@ -22,6 +22,7 @@ from truss_server.core.auth import tokens
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
+from truss_server.fleet.moves import Move
 
 
 async def create(tx: Transaction, session: Session, harness: Harness, model: str) -> Session:
@@ -67,6 +68,16 @@ async def move(tx: Transaction, session_id: str, folder: str) -> None:
     )
     title = "Moved to a worktree: the next prompt will carry this"
     await handoff.write(tx, session_id, title, handoff.new_item_id(), opening)
+
+
+async def project_moved(tx: Transaction, moved: Move) -> None:
+    """A harness that runs in the old folder is stopped. The next resumes its conversation there, or is told it."""
+    for chat in await SESSIONS.select(tx, "project_id IN (?, ?) AND host_id = ?", *moved.project_ids, moved.host_id):
+        async with editing(tx, chat.id) as session:
+            session.project_id = moved.project_id
+            session.folder = moved.follow(chat.folder)
+        if chat.harness_running and session.folder != chat.folder:
+            await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
 
 
 async def _note_unsent(tx: Transaction, turn: turn_pb2.Turn) -> None:

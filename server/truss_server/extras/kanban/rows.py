@@ -7,6 +7,7 @@ from truss_api.v1.kanban_pb2 import KanbanSync, KanbanTask
 from truss_server.core.names import one_line
 from truss_server.core.store.table import Table, followed_as
 from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet.moves import Move
 
 SYNCS = Table[KanbanSync](
     "kanban_syncs", "sync", KanbanSync.FromString, lambda _: {}, followed_as(watch_pb2.TOPIC_KANBAN)
@@ -35,6 +36,13 @@ async def links_of(db: Reader, sync: KanbanSync) -> list[SyncedTask]:
 async def save_link(tx: Transaction, sync: KanbanSync, link: SyncedTask) -> None:
     sides = link.local.SerializeToString(), link.remote.SerializeToString()
     await tx.execute("REPLACE INTO kanban_links VALUES (?, ?, ?, ?, ?)", link.task_id, sync.id, board_key(sync), *sides)
+
+
+async def project_moved(tx: Transaction, moved: Move) -> None:
+    sync = await SYNCS.get(tx, moved.project_id)
+    if sync and sync.host_id == moved.host_id:
+        sync.root = moved.follow(sync.root)
+        await SYNCS.save(tx, sync)
 
 
 async def claim_awaited(db: Reader, project_id: str) -> str:

@@ -1,6 +1,7 @@
 """Changing what a schedule's cards are, and how they run."""
 
 from operator import attrgetter
+from pathlib import PurePosixPath
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
@@ -59,6 +60,7 @@ class Edit:
         """Only about what changes, so that the words can be edited while a host is away."""
         async with database.read() as db:
             schedule = await SCHEDULES.find(db, self._schedule_id)
+        schedule.draft.folder = str(PurePosixPath(schedule.draft.folder, schedule.subfolder))
         changed = {path for path in self._paths if _differs(path, schedule, self._wanted)}
         _copy(self._paths | {_GOES_WITH[path] for path in changed & _GOES_WITH.keys()}, self._wanted, schedule)
         home = Task(host_id=schedule.draft.host_id)
@@ -81,6 +83,7 @@ class Edit:
 async def move_to(tx: Transaction, schedule: Schedule, home: Task, origin: str) -> None:
     draft = schedule.draft
     draft.host_id, draft.folder, draft.target = home.host_id, home.root, home.target
+    schedule.subfolder = home.subfolder
     draft.project_id = await project_at(tx, home.host_id, home.root, origin)
 
 

@@ -13,6 +13,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.extras import cards
 from truss_server.extras.schedules import cron
 from truss_server.fleet.hosts.links import require_joined
+from truss_server.fleet.moves import Move
 
 SCHEDULES = Table[Schedule](
     "schedules",
@@ -50,6 +51,15 @@ async def run_due(tx: Transaction, only: str | None = None) -> None:
         await save_from_now(tx, schedule)
 
 
+async def project_moved(tx: Transaction, moved: Move) -> None:
+    for schedule in await SCHEDULES.select(tx):
+        draft = schedule.draft
+        if draft.project_id in moved.project_ids and draft.host_id == moved.host_id:
+            draft.project_id = moved.project_id
+            draft.folder = moved.follow(draft.folder)
+            await SCHEDULES.save(tx, schedule)
+
+
 async def make_card(tx: Transaction, schedule: Schedule) -> Task:
     """It raises before it has changed anything. The caller saves the schedule."""
     draft, dispatch = schedule.draft, Dispatch()
@@ -57,6 +67,7 @@ async def make_card(tx: Transaction, schedule: Schedule) -> Task:
         raise TrussError(Reason.BUSY, f"Its last card, {last.id[:8]}, was still under way.")
     await require_joined(tx, draft.host_id, schedule.dispatch.host_id)
     home = Task(project_id=draft.project_id, host_id=draft.host_id, root=draft.folder, target=draft.target)
+    home.subfolder = schedule.subfolder
     home.schedule_id = schedule.id
     task = await cards.create(tx, home, draft, "a schedule", planned=True)
     dispatch.CopyFrom(schedule.dispatch)

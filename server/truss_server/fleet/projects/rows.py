@@ -7,6 +7,7 @@ from truss_server.core.names import one_line
 from truss_server.core.store.table import Table, followed_as
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet import hooks
+from truss_server.fleet.moves import Move
 
 PROJECTS = Table[Project](
     "projects", "project", Project.FromString, lambda row: {"origin": row.origin}, followed_as(watch_pb2.TOPIC_PROJECTS)
@@ -29,6 +30,21 @@ async def add_checkout(tx: Transaction, project: Project, host_id: str, root: st
     project.checkouts.append(Checkout(host_id=host_id, path=root))
     await PROJECTS.save(tx, project)
     await tx.execute("INSERT INTO checkouts VALUES (?, ?, ?)", host_id, root, project.id)
+
+
+async def move_checkout(tx: Transaction, move: Move) -> None:
+    """A stand-in gets the old folder in exchange, since costs and todos may name it."""
+    places = {move.project_id: move.new_root} | ({move.stand_in_id: move.old_root} if move.stand_in_id else {})
+    await tx.execute(
+        "DELETE FROM checkouts WHERE host_id = ? AND project_id IN (?, ?)", move.host_id, *move.project_ids
+    )
+    for project_id, root in places.items():
+        project = await PROJECTS.find(tx, project_id)
+        next(each for each in project.checkouts if each.host_id == move.host_id).path = root
+        await PROJECTS.save(tx, project)
+        await tx.execute("INSERT INTO checkouts VALUES (?, ?, ?)", move.host_id, root, project_id)
+    await hooks.project_moved(tx, move)
+    tx.project_id = move.project_id
 
 
 async def owner_of(db: Reader, host_id: str, root: str) -> str:

@@ -3,13 +3,24 @@ from dataclasses import dataclass
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import project_pb2 as pb
 from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
+from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
+from truss_link.host_work_pb2 import FollowCheckoutRequest, FollowCheckoutResponse
 from truss_server.core.names import required_name
 from truss_server.core.rpc.service import Service
-from truss_server.core.store.transaction import Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
-from truss_server.fleet.projects.rows import PROJECTS, add_checkout, owner_of, project_at, root_of, set_trust
+from truss_server.fleet.moves import Move
+from truss_server.fleet.projects.rows import (
+    PROJECTS,
+    add_checkout,
+    move_checkout,
+    owner_of,
+    project_at,
+    root_of,
+    set_trust,
+)
 
 
 @dataclass
@@ -50,6 +61,24 @@ class ProjectService(Service):
 
         return await self.once(request, caller, pb.AddCheckoutResponse, add)
 
+    async def MoveProject(self, request: pb.MoveProjectRequest, caller: Token) -> pb.MoveProjectResponse:
+        if earlier := await self.earlier_answer(request, pb.MoveProjectResponse):
+            return earlier
+        async with self.database.read() as db:
+            project = await PROJECTS.find(db, request.project_id)
+            host = await find_host(db, request.host_id)
+        found = await self.links.ask(host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
+        async with self.database.read() as db:
+            planned = await _plan_move(db, project, host, found.project_root)
+        asked = FollowCheckoutRequest(old_root=planned.old_root, folder=planned.new_root)
+        await self.links.ask(host, asked, FollowCheckoutResponse)
+
+        async def move(tx: Transaction) -> pb.MoveProjectResponse:
+            await move_checkout(tx, await _plan_move(tx, project, host, planned.new_root))
+            return pb.MoveProjectResponse(project=await PROJECTS.find(tx, project.id))
+
+        return await self.once(request, caller, pb.MoveProjectResponse, move)
+
     async def TrustProject(self, request: pb.TrustProjectRequest, caller: Token) -> pb.TrustProjectResponse:
         if request.trust not in (pb.TRUST_TRUSTED, pb.TRUST_UNTRUSTED):
             raise TrussError(Reason.INVALID, "Say whether the project is trusted or untrusted.")
@@ -67,3 +96,17 @@ class ProjectService(Service):
             return pb.TrustProjectResponse(project=project)
 
         return await self.once(request, caller, pb.TrustProjectResponse, trust)
+
+
+async def _plan_move(db: Reader, project: pb.Project, host: Host, root: str) -> Move:
+    """Another project in that folder must be one that a chat there has made since: younger, and nowhere else."""
+    if not (old_root := await root_of(db, project.id, host.id)):
+        advice = "Name its host with --host, or use `trussctl project add-checkout`."
+        raise TrussError(Reason.NOT_FOUND, f"{project.name} has no checkout on {host.name}. {advice}")
+    other = await PROJECTS.get(db, await owner_of(db, host.id, root))
+    if not other or other.id == project.id:
+        return Move(project.id, host.id, old_root, root, "")
+    younger = other.create_time.ToNanoseconds() > project.create_time.ToNanoseconds()
+    if not younger or other.origin != project.origin or len(other.checkouts) > 1:
+        raise TrussError(Reason.FILE_EXISTS, f"{root} on {host.name} is the project {other.name} already.")
+    return Move(project.id, host.id, old_root, root, other.id)
