@@ -95,7 +95,10 @@ class ReadPackRequest(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
     HAVES_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
+    target: _builtins.str
+    """A worktree's target, which is fetched from its remote and sent too, under this name."""
     @_builtins.property
     def repository(self) -> Global___Repository: ...
     @_builtins.property
@@ -113,10 +116,11 @@ class ReadPackRequest(_message.Message):
         repository: Global___Repository | None = ...,
         branches: _abc.Iterable[_builtins.str] | None = ...,
         haves: _abc.Iterable[_builtins.str] | None = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "haves", b"haves", "host_id", b"host_id", "repository", b"repository"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "haves", b"haves", "host_id", b"host_id", "repository", b"repository", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -152,6 +156,7 @@ class ReadPackResponse(_message.Message):
     USER_NAME_FIELD_NUMBER: _builtins.int
     USER_EMAIL_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     user_name: _builtins.str
     """Who commits in this repository, for a clone on a host where git has no identity."""
     user_email: _builtins.str
@@ -161,6 +166,10 @@ class ReadPackResponse(_message.Message):
     def tips(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """By branch."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of the target, as in WorkStatus."""
+
     def __init__(
         self,
         *,
@@ -168,10 +177,11 @@ class ReadPackResponse(_message.Message):
         user_name: _builtins.str = ...,
         user_email: _builtins.str = ...,
         data: _builtins.bytes = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "tips", b"tips", "user_email", b"user_email", "user_name", b"user_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "tips", b"tips", "user_email", b"user_email", "user_name", b"user_name", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -94,6 +94,8 @@ def test_a_replay_keeps_what_was_mended_in_a_merge(add, api, project):
 
 def test_a_replay_never_empties_a_branch_that_was_merged_by_hand_for_a_while(add, api, project):
     card = add(GOOD_WORK).ready()
+    # Without its reflog the work cannot be told from the target's own, so the card does not end as merged.
+    card.worktree.git("reflog", "expire", "--expire=all", "--all")
     project.git("merge", card.task.branch)
     api.VerifyTask(task_id=card.id)
     assert "Nothing has changed" in card.rests(pb.TASK_STATE_BLOCKED).reason

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import fake_agent
 from tests.support.cards import new_project
+from tests.support.origin import Origin
 from tests.support.stack import Stack
 from tests.support.worktrees import WorktreeChat
 
@@ -37,3 +38,8 @@ def project(tmp_path):
 def start(api, shared_stack, project):
     """Starts a chat in a worktree, whose agent takes the steps that it is given."""
     return functools.partial(WorktreeChat.start, shared_stack, project)
+
+
+@pytest.fixture
+def origin(project, tmp_path):
+    return Origin(project, tmp_path)

@@ -28,8 +28,10 @@ from truss_agent.features.terminals.service import TerminalService
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
 from truss_agent.features.worktrees.commands import CommandRunner
+from truss_agent.features.worktrees.freshness import keep_targets_fresh
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.moved_chats import MovedChats
+from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.service import WorktreeService
 from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.travel import Travel
@@ -75,7 +77,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     environments = Environments(checkpoints.stores, deadlines.start)
     launcher = Launcher(home, trees, deadlines, ToolListener(home), Surroundings(environments, worktrees))
     runner = CommandRunner(trees, environments, catalog.user_environment)
-    travel = Travel(home.node / "clones", credentials, checkouts)
+    remotes = Remotes(deadlines.fetch)
+    travel = Travel(home.node / "clones", credentials, checkouts, remotes)
     standings = Standings(worktrees, spool)
     trials = Trials(worktrees, checkouts, checkpoints)
     shop = Workshop(worktrees, travel, checkouts, runner, trials, MovedChats(checkouts, checkpoints, spool))
@@ -97,7 +100,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe),
         SkillService(catalog, checkouts, worktrees.checkout_behind),
-        WorktreeService(worktrees, jobs, commands),
+        WorktreeService(worktrees, jobs, commands, remotes),
     )
 
     def on_refusal(reason: Reason) -> None:
@@ -120,6 +123,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         linking = group.create_task(link.run(handlers, on_refusal))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         watching = group.create_task(standings.run())
+        fetching = group.create_task(keep_targets_fresh(worktrees, travel, deadlines.refetch))
         sampling = group.create_task(vitals.run())
         try:
             await stopping.wait()
@@ -127,6 +131,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
             await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
             await launcher.tools.close()
         watching.cancel()
+        fetching.cancel()
+        await remotes.close()
         await link.leave()
         linking.cancel()
         renewing.cancel()

@@ -19,6 +19,9 @@ class Deadlines:
     cancel: float
     # Of silence, before a harness with nothing to do is stopped.
     idle: float
+    # For a target to be fetched, before work goes on without; and between fetches that nobody asked for.
+    fetch: float
+    refetch: float
 
     @classmethod
     def read(cls, env: Mapping[str, str]) -> Deadlines:
@@ -26,6 +29,8 @@ class Deadlines:
             start=_seconds(env, "TRUSS_START_SECONDS", 180),
             cancel=_seconds(env, "TRUSS_CANCEL_SECONDS", 10),
             idle=_seconds(env, "TRUSS_IDLE_SECONDS", 900),
+            fetch=_seconds(env, "TRUSS_FETCH_SECONDS", 10),
+            refetch=_seconds(env, "TRUSS_REFETCH_SECONDS", 300),
         )
 
 

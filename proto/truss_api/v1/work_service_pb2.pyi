@@ -366,20 +366,24 @@ class SyncWorkRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     REBASE_FIELD_NUMBER: _builtins.int
+    LEAVE_CONFLICTS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     rebase: _builtins.bool
     """Make its commits again on the target, rather than merge the target in."""
+    leave_conflicts: _builtins.bool
+    """Leave a conflict in its folder as an unfinished merge, to be resolved by hand. Otherwise one changes nothing."""
     def __init__(
         self,
         *,
         request_id: _builtins.str = ...,
         worktree_id: _builtins.str = ...,
         rebase: _builtins.bool = ...,
+        leave_conflicts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rebase", b"rebase", "request_id", b"request_id", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["leave_conflicts", b"leave_conflicts", "rebase", b"rebase", "request_id", b"request_id", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

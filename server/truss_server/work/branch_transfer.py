@@ -24,15 +24,17 @@ async def fetch_pack(
     async with database.read() as db:
         worktree, worker = await _travelling(db, request.worktree_id, request.job_id)
         if caller.host_id == worktree.host_id:
-            source, branches = worker, [worktree.branch]
+            source, target = worker, ""
             root = await root_of(db, worktree.project_id, source)
         elif caller.host_id == worker:
-            source, branches, root = worktree.host_id, [worktree.target, worktree.branch], worktree.root
+            source, target, root = worktree.host_id, worktree.target, worktree.root
         else:
             raise _not_waited_for()
         host = await HOSTS.find(db, source)
     repository = work.Repository(root=root, project_id=worktree.project_id)
-    asked = work.ReadPackRequest(host_id=source, repository=repository, branches=branches, haves=request.haves)
+    asked = work.ReadPackRequest(
+        host_id=source, repository=repository, branches=[worktree.branch], target=target, haves=request.haves
+    )
     link = await links.require(host)
     async with aclosing(link.stream(path_for(asked), asked.SerializeToString())) as pieces:
         async for piece in pieces:

@@ -82,7 +82,7 @@ class WorkService(Service):
             if machine.worktree.state in UNPREPARED:
                 machine.prepare_again()
             else:
-                machine.sync(rebase=request.rebase)
+                machine.sync(rebase=request.rebase, leave_conflicts=request.leave_conflicts)
 
         return await self._act(request, caller, rpc.SyncWorkResponse, sync)
 

@@ -50,7 +50,7 @@ class HostWorkService:
         return pb.CollectBranchResponse()
 
     async def PlanWorktree(self, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
-        return await planning.plan(self._worktrees, request)
+        return await planning.plan(self._worktrees, self._travel.remotes, request)
 
     async def FindLines(self, request: pb.FindLinesRequest) -> pb.FindLinesResponse:
         return await find_lines(request)

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees import rewrites
 from truss_agent.features.worktrees.committing import commit_for_review, require_fit_to_land, undo_own_changes
+from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import Origins, differing, touch_times
 from truss_agent.features.worktrees.left_out import LITTER, MOST_NAMED, Sorted, ignored_work, sort_changes
+from truss_agent.features.worktrees.messages import draft_message
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.travel import Travel, card_ref
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -68,7 +70,9 @@ class Checking:
         if self.workspace:
             async with self.checkouts.locked(self.workspace):
                 await commit_for_review(self.workspace, job, self._origins, self.onto)
-        commit = await self._follow_rewrite(await repo.require_tip(git, job.branch))
+        tip = await repo.require_tip(git, job.branch)
+        await self._require_unmerged(tip)
+        commit = await self._follow_rewrite(tip)
         await self._describe(commit)
         try:
             await require_fit_to_land(self.workspace or git, job, self._origins, self.outcome.base, commit)
@@ -78,6 +82,13 @@ class Checking:
         except JobFailed as failure:
             return failure
         return None
+
+    async def _require_unmerged(self, tip: str) -> None:
+        job, git = self.job, self._git
+        if not await has_all_work(self.workspace or git, self.onto, job.branch, job.fork_point):
+            return
+        if not (await sort_folder_of(git, job, self.prover.worktrees)).taken:
+            raise merged_elsewhere(job, self.outcome, self.onto, tip)
 
     async def _check(self, commit: str) -> None:
         job, outcome = self.job, self.outcome
@@ -117,7 +128,7 @@ class Checking:
             await repo.move_branch(
                 self.checkouts, git, job.branch, commit, replayed, f"truss: {job.target} was rewritten"
             )
-            self._warn(f"{job.target} was rewritten, so this card's work was replayed on it. It was at {commit[:12]}.")
+            self._warn(await rewrites.replay_warning(git, job.fork_point, job.target, commit))
             return replayed
         self.outcome.revives = True
         self._warn(await rewrites.revival_warning(git, job.fork_point, self.onto, job.target))
@@ -129,6 +140,7 @@ class Checking:
         if not outcome.base:
             raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{self.job.branch} shares no history with {self.job.target}.")
         outcome.fork_point = self.job.fork_point if outcome.revives else outcome.base
+        outcome.message = await draft_message(self._git, self.job.title, outcome.base, commit)
         changes = [change.message() for change in await between(self._git, outcome.base, commit).changes()]
         outcome.paths[:] = [change.path for change in changes[:MOST_PATHS]]
         outcome.file_count = len(changes)
@@ -182,7 +194,7 @@ async def sort_folder_of(git: Git, job: pb.Job, worktrees: Worktrees) -> Sorted:
     return await sort_changes(Git.at_top(str(folder)), worktrees.origins(job.worktree_id), job.included)
 
 
-async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Verification) -> None:
+async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Verification, onto: str) -> None:
     """For a worktree that has left the card's branch. It is not watched for, since any rebase does that for a while."""
     if not (
         (record := worktrees.record(job.worktree_id)) and record.whole and is_checkout(worktrees.path(job.worktree_id))
@@ -191,7 +203,7 @@ async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Ver
     git = Git.at_top(str(worktrees.path(job.worktree_id)))
     if await repo.current_branch(git) == job.branch:
         return
-    commits = await git.text("rev-list", "--max-count=1", "HEAD", "--not", reviewed.commit, repo.ref(job.target), "--")
+    commits = await git.text("rev-list", "--max-count=1", "HEAD", "--not", reviewed.commit, onto, "--")
     if commits or (await sort_changes(git, record, job.included)).taken:
         advice = "Bring it to that branch, or move it out of the folder."
         raise JobFailed(pb.CAUSE_UNSPECIFIED, f"Its worktree has work that is not on {job.branch}. {advice}")
@@ -206,7 +218,7 @@ async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, revie
     if await repo.tip_of(git, job.branch) != delivered:
         raise JobFailed(pb.CAUSE_BRANCH_MOVED, f"{job.branch} has moved since it was reviewed.")
     if onto and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
-        why = f"{job.target} was rewritten, or took in part of this card, since it was reviewed."
+        why = f"{job.target} was rewritten, or took in part of this work, since it was reviewed."
         raise JobFailed(pb.CAUSE_BRANCH_MOVED, why)
     if not job.fork_point:  # every verification gives one, but for those of 0.1.0
         raise JobFailed(pb.CAUSE_BRANCH_MOVED, "An earlier Truss checked it, less strictly.")

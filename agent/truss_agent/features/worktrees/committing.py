@@ -1,6 +1,7 @@
 """Committing what an agent left in its workspace."""
 
 import os
+import re
 import tempfile
 from collections.abc import Collection
 
@@ -14,6 +15,7 @@ from truss_link.job_pb2 import CAUSE_REJECTED, Job
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _GITLINK = "160000"
+_SYNC_MARKER = re.compile(rb"^>{7} ([0-9a-f]{40,64})\b", re.MULTILINE)
 
 
 async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: str) -> None:
@@ -81,6 +83,8 @@ async def require_fit_to_land(git: Git, job: Job, origins: Origins, base: str, c
             raise JobFailed(
                 CAUSE_REJECTED, f"The branch's commits hold {repo.some_of(private)}, which is private. {advice}"
             )
+    if marked := await _committed_markers(git, base, commit):
+        raise JobFailed(CAUSE_REJECTED, f"Conflict markers are left in {repo.some_of(marked)}.")
     for path, is_new, linked in await _gitlinks(git, "diff-tree", "-r", base, commit):
         if is_new and path not in await _submodules(git, "--blob", f"{commit}:.gitmodules"):
             advice = f"Run `git rm --cached {path}`, remove its .git, and commit its files."
@@ -156,6 +160,19 @@ async def _is_unpublished(git: Git, path: str, commit: str) -> bool:
 async def _has_commit_hook(git: Git) -> bool:
     hooks = git.folder / await git.text("rev-parse", "--git-path", "hooks")
     return any(os.access(hooks / name, os.X_OK) for name in _COMMIT_HOOKS)
+
+
+async def _committed_markers(git: Git, base: str, commit: str) -> list[str]:
+    """The files with a marker that a sync left. Each of those names a commit, unlike one in a test or a manual."""
+    marked = []
+    for path in await git.records(
+        "diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", "-G^>>>>>>> ", base, commit
+    ):
+        for name in set(_SYNC_MARKER.findall(await git.run("cat-file", "blob", f"{commit}:{path}"))):
+            if await git.resolve(f"{name.decode()}^{{commit}}"):
+                marked.append(path)
+                break
+    return marked
 
 
 async def _conflict_markers(workspace: Git, merging: str) -> list[str]:

@@ -6,8 +6,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from truss_agent.features.worktrees import preparing, tidying, verifying
-from truss_agent.features.worktrees.checking import require_as_reviewed
+from truss_agent.features.worktrees import preparing, syncing, tidying, verifying
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
@@ -28,26 +27,18 @@ _WATCH_REST = 30
 _LONGEST_REST_SECONDS = 60
 
 
-async def _build_merge(work: Work) -> None:
-    job = work.job
-    if job.away:
-        await require_as_reviewed(work.git, job, work.worktrees, job.build_merge.reviewed, "")
-    else:
-        onto = await work.read_target()
-        await build_merge(job, work.outcome, work.prover, onto)
-
-
 async def _land_and_tidy(work: Work) -> None:
     await work.shop.trials.take_out(work.git, work.job.worktree_id)
-    await land(work.git, work.job, work.checkouts, work.outcome)
+    await land(work)
     await tidying.tidy(work)
 
 
 _KINDS: dict[str, Callable[[Work], Awaitable[None]]] = {
     "prepare": preparing.prepare,
+    "sync": syncing.sync,
     "verify": verifying.verify,
     "hand_in": verifying.hand_in,
-    "build_merge": _build_merge,
+    "build_merge": build_merge,
     "land": _land_and_tidy,
     "tidy": tidying.tidy,
 }

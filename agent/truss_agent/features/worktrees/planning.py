@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 
 from truss_agent.features.worktrees import repository as repo
-from truss_agent.features.worktrees.target import target_tip
+from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.worktrees import Names, Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
 from truss_agent.machine.git.origin import origin_of
@@ -20,8 +20,8 @@ _LONGEST_NAME = 40
 _ACCENTS = re.compile("[\u0300-\u036f'\u2019]")
 
 
-async def plan(worktrees: Worktrees, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
-    planned = await _read_project(worktrees, request) if request.folder else pb.PlanWorktreeResponse()
+async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
+    planned = await _read_project(worktrees, remotes, request) if request.folder else pb.PlanWorktreeResponse()
     branches = await _branch_names(Git.at_top(planned.root)) if planned.root else []
     # Nothing below waits, so two plans at once cannot choose the same names.
     if not (names := worktrees.names.get(request.worktree_id)):
@@ -77,7 +77,9 @@ async def require_usable_name(git: Git, branch: str) -> None:
         raise TrussError(Reason.BUSY, f"{git.folder} has a branch {other} already. Choose another name.")
 
 
-async def _read_project(worktrees: Worktrees, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
+async def _read_project(
+    worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeRequest
+) -> pb.PlanWorktreeResponse:
     folder = enterable_folder(request.folder).resolve()
     if not (top := checkout_of(folder)):
         advice = "A worktree needs one: run `git init` and make a commit."
@@ -88,7 +90,7 @@ async def _read_project(worktrees: Worktrees, request: pb.PlanWorktreeRequest) -
     target = request.target or (record.target if record else await repo.current_branch(git))
     if not target:
         raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
-    settings = await repo.settings_at(git, await target_tip(git, target), target)
+    settings = await remotes.settings_of(git, target)
     await repo.require_identity(git)
     return pb.PlanWorktreeResponse(
         root=str(git.folder),

@@ -2,12 +2,11 @@
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees import rewrites
-from truss_agent.features.worktrees.committing import undo_own_changes
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import stored_name
 from truss_agent.features.worktrees.left_out import ignored_entries
-from truss_agent.features.worktrees.merging import merge_into
 from truss_agent.features.worktrees.planning import starting_commit
+from truss_agent.features.worktrees.syncing import bring_in
 from truss_agent.features.worktrees.work import Work
 from truss_agent.features.worktrees.worktrees import Record
 from truss_agent.machine.git.runner import Git
@@ -31,15 +30,13 @@ async def prepare(work: Work) -> None:
     await repo.require_identity(git)
     workspace = await (_take_checkout(work) if job.workspace == task_pb2.WORKSPACE_CHECKOUT else _take_worktree(work))
     outcome.folder = str(workspace.folder)
-    if job.prepare.merge_target and not await workspace.resolve("MERGE_HEAD"):
-        async with work.checkouts.locked(workspace):
-            await undo_own_changes(workspace, work.worktrees.origins(job.worktree_id))
-            await merge_into(workspace, onto, f"Merge {job.target} into {job.branch}")
+    if job.prepare.merge_target:
+        await bring_in(work, onto, leave_conflicts=True)
 
 
-async def switch_checkout(work: Work, branch: str) -> None:
+async def switch_checkout(work: Work, *where: str) -> None:
     async with work.checkouts.locked(work.git) as git:
-        await git.patient().run("switch", "--no-overwrite-ignore", "--no-guess", branch)
+        await git.patient().run("switch", "--no-overwrite-ignore", "--no-guess", *where)
 
 
 async def _take_checkout(work: Work) -> Git:

@@ -9,10 +9,16 @@ from truss_link import job_pb2 as pb
 
 
 async def read_target(git: Git, job: pb.Job, travel: Travel, outcome: pb.JobOutcome) -> tuple[str, ProjectSettings]:
-    """Returns the target's tip and its settings, which it notes in the outcome."""
-    onto = await (travel.catch_up(git, job) if job.away else target_tip(git, job.target))
+    """Fetches the target, and returns its tip and its settings. The outcome gets those, and says if it could not."""
+    if job.away:
+        onto = await travel.catch_up(git, job)
+    else:
+        await travel.remotes.refresh(git, job.target)
+        onto = await target_tip(git, job.target)
+    outcome.warnings.extend(await travel.warnings(git, job.worktree_id, job.target, away=job.away))
     settings = await repo.settings_at(git, onto, job.target)
     outcome.project_checks.extend(settings.checks)
     outcome.checks.extend(job.checks or settings.checks)
     outcome.retries = settings.retries
+    outcome.method = settings.merge_method
     return onto, settings

@@ -13,6 +13,7 @@ from truss_agent.machine.files.folders import is_checkout
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.task_pb2 import MergeMethod
 
 SETTINGS_FILE = "truss.toml"
 
@@ -36,6 +37,10 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
     # Seconds that the checks wait for commands which the agent left running.
     background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
+
+    @property
+    def merge_method(self) -> MergeMethod.ValueType:
+        return MergeMethod.Value(f"MERGE_METHOD_{self.merge.upper()}")
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ async def require_tip(git: Git, branch: str) -> str:
     if tip := await tip_of(git, branch):
         return tip
     if not await git.text("for-each-ref", "--count=1", "refs/heads"):
-        raise TrussError(Reason.GIT_FAILED, f"{git.folder} has no commits yet. Make one for cards to start from.")
+        raise TrussError(Reason.GIT_FAILED, f"{git.folder} has no commits yet. Make one for work to start from.")
     raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no branch {branch}.")
 
 
@@ -76,6 +81,17 @@ async def contains(git: Git, tip: str, commit: str) -> bool:
 
 async def merge_base(git: Git, first: str, second: str) -> str:
     return await git.text("merge-base", first, second, ok=(0, 1))
+
+
+async def changed_paths(git: Git, old: str, new: str, kinds: str = "") -> list[str]:
+    """Between two trees or commits. `kinds` are the letters of git's `--diff-filter`."""
+    only = [f"--diff-filter={kinds}"] if kinds else []
+    return await git.records("diff-tree", "-r", "-z", "--name-only", *only, old, new, "--")
+
+
+async def loose_commit(git: Git, tree: str, parent: str, message: str) -> str:
+    """One for git to compare or merge, which is on no branch."""
+    return await git.text("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
 
 
 async def uncommitted(git: Git) -> list[str]:
@@ -117,9 +133,12 @@ async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:
         text = (await git.run("cat-file", "blob", f"{commit}:{SETTINGS_FILE}")).decode("utf-8-sig")
         return msgspec.convert(tomllib.loads(text), ProjectSettings)
     except UnicodeDecodeError as error:
-        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; save it as UTF-8.") from error
+        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; save it as UTF-8, and commit it.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not valid: {error}.") from error
+        keys = f" Its keys are {', '.join(ProjectSettings.__struct_fields__)}." if "unknown field" in str(error) else ""
+        methods = ' `merge` is "merge", "squash" or "rebase".' if "$.merge" in str(error) else ""
+        advice = f"{keys}{methods} Mend it, and commit that to {branch}."
+        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not valid: {error}.{advice}") from error
 
 
 async def require_identity(git: Git) -> None:

@@ -10,6 +10,8 @@ from truss_agent.features.worktrees.drafts import compare, read_draft
 from truss_agent.features.worktrees.folder import size_of
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.proposal import has_settings, init_project
+from truss_agent.features.worktrees.remotes import Remotes
+from truss_agent.features.worktrees.target import target_tip
 from truss_agent.features.worktrees.work import Sessions
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
@@ -24,7 +26,8 @@ from truss_api.v1 import task_worktree_pb2 as pb
 
 
 class WorktreeService:
-    def __init__(self, worktrees: Worktrees, jobs: Jobs, sessions: Sessions) -> None:
+    def __init__(self, worktrees: Worktrees, jobs: Jobs, sessions: Sessions, remotes: Remotes) -> None:
+        self._remotes = remotes
         self._worktrees = worktrees
         self._jobs = jobs
         self._sessions = sessions
@@ -32,25 +35,26 @@ class WorktreeService:
     async def GetRepository(self, request: pb.GetRepositoryRequest) -> pb.GetRepositoryResponse:
         folder = enterable_folder(request.folder).resolve()
         if not (top := checkout_of(folder)):
-            advice = "A card needs one: run `git init` and make a commit."
+            advice = "A worktree needs one: run `git init` and make a commit."
             raise TrussError(Reason.NOT_A_REPOSITORY, f"{folder} is not in a git repository. {advice}")
         worktree_id = self._worktrees.holding(top)
         record = self._worktrees.record(worktree_id) if worktree_id else None
         git = Git.at_top(record.root if record else str(top))
         target = request.target or (record.target if record else await repo.current_branch(git))
         if not target or target.startswith(("truss/card-", "-")):
-            raise TrussError(Reason.INVALID, f"{top} is on no branch that cards can be merged into. Name a target.")
+            raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
         found = pb.GetRepositoryResponse(root=str(git.folder), target=target, origin=await origin_of(str(git.folder)))
         found.has_settings = await has_settings(git, target)
         found.worktree_id = worktree_id
         found.subfolder = "/".join(folder.relative_to(top).parts)
         try:
-            settings = await repo.settings_at(git, await repo.require_tip(git, target), target)
+            settings = await self._remotes.settings_of(git, target)
             found.checks.extend(settings.checks)
             found.harness = settings.harness
             await repo.require_identity(git)
         except TrussError as error:
             found.problem = valid_text(error.message)
+            found.misconfigured = error.reason in (Reason.NOT_FOUND, Reason.BAD_MANIFEST)
         return found
 
     async def InitProject(self, request: pb.InitProjectRequest) -> pb.InitProjectResponse:
@@ -58,10 +62,13 @@ class WorktreeService:
 
     async def CompareBranch(self, request: pb.CompareBranchRequest) -> pb.CompareBranchResponse:
         if request.worktree_id:
+            if (record := self._worktrees.record(request.worktree_id)) and not record.away:
+                await self._remotes.refresh_soon(Git.at_top(record.root), record.target)
             return await (await read_draft(self._worktrees, request.worktree_id)).comparison()
         git = Git.at_top(request.root)
         found = pb.CompareBranchResponse(tip=await repo.tip_of(git, request.branch))
-        onto = await repo.require_tip(git, request.target)
+        await self._remotes.refresh_soon(git, request.target)
+        onto = await target_tip(git, request.target)
         if not (commit := _commit_id(request.commit) if request.commit else found.tip):
             return found
         found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)

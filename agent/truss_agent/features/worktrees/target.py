@@ -1,9 +1,100 @@
-"""The branch that a worktree is merged into, and where it stands."""
+"""The branch that a worktree is merged into, local or remote, as this repository last saw it."""
+
+from dataclasses import dataclass
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.machine.git.runner import Git
+from truss_api.errors import Reason, TrussError
+
+_FACTS = ("refname", "objectname", "symref", "upstream", "upstream:remotename", "upstream:remoteref")
+_REMOTES = "refs/remotes/"
 
 
-async def target_tip(git: Git, target: str) -> str:
-    """What work starts from and is merged onto, as of the last fetch. `git` is the project's repository."""
-    return await repo.require_tip(git, target)
+@dataclass(frozen=True)
+class Upstream:
+    """A branch on a remote."""
+
+    remote: str
+    # Its whole name there, and that of the ref which follows it here.
+    ref: str
+    tracking: str
+
+    @property
+    def name(self) -> str:
+        return self.tracking.removeprefix(_REMOTES)
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    # What work starts from and is merged onto: the upstream's tip if that has all of the local branch, and otherwise
+    # the local one's. Empty if there is no such branch.
+    tip: str = ""
+    # Empty for a remote target.
+    local_tip: str = ""
+    upstream: Upstream | None = None
+    upstream_tip: str = ""
+    # Each of the two has commits that the other lacks.
+    diverged: bool = False
+
+
+async def find_target(git: Git, name: str) -> Target:
+    """`git` is the project's repository. As in git, a local branch wins over a remote's of the same name."""
+    local = await _facts_of(git, repo.ref(name))
+    upstream = _upstream_in(local) if local else await _named_upstream(git, name)
+    local_tip = local.get("objectname", "")
+    upstream_tip = (await _facts_of(git, upstream.tracking)).get("objectname", "") if upstream else ""
+    if not (local_tip and upstream_tip) or local_tip == upstream_tip:
+        return Target(name, local_tip or upstream_tip, local_tip, upstream, upstream_tip)
+    base = await repo.merge_base(git, local_tip, upstream_tip)
+    tip = upstream_tip if base == local_tip else local_tip
+    return Target(name, tip, local_tip, upstream, upstream_tip, diverged=base not in (local_tip, upstream_tip))
+
+
+async def target_tip(git: Git, name: str) -> str:
+    """`Target.tip`, with no fetch. Raises NOT_FOUND if there is none."""
+    target = await find_target(git, name)
+    if target.tip:
+        return target.tip
+    if not await git.text("for-each-ref", "--count=1", "refs/heads", _REMOTES):
+        raise TrussError(Reason.GIT_FAILED, f"{git.folder} has no commits yet. Make one for work to start from.")
+    advice = "Name one that `git branch --all` lists as the target, such as main or origin/main."
+    raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no branch {name}. {advice}")
+
+
+async def switch_arguments(git: Git, name: str) -> tuple[str, ...]:
+    """For `git switch` to put a checkout on the target: for a remote one, on the local branch of that name."""
+    target = await find_target(git, name)
+    if target.local_tip or not target.upstream:
+        return (name,)
+    branch = target.upstream.ref.removeprefix(repo.ref(""))
+    return (branch,) if await repo.tip_of(git, branch) else ("--detach", target.tip)
+
+
+async def _facts_of(git: Git, ref: str) -> dict[str, str]:
+    """Empty if there is no such ref. One that only points at another, as `origin/HEAD` does, is none."""
+    if "\0" in ref:
+        return {}
+    listed = await git.text("for-each-ref", "--format=" + "%00".join(f"%({fact})" for fact in _FACTS), ref)
+    found = (dict(zip(_FACTS, line.split("\0"), strict=True)) for line in listed.split("\n") if line)
+    return next((facts for facts in found if facts["refname"] == ref and not facts["symref"]), {})
+
+
+def _upstream_in(facts: dict[str, str]) -> Upstream | None:
+    """Another local branch, which git also allows, is no upstream here."""
+    if not facts["upstream"].startswith(_REMOTES) or facts["upstream:remotename"] == ".":
+        return None
+    return Upstream(facts["upstream:remotename"], facts["upstream:remoteref"], facts["upstream"])
+
+
+async def _named_upstream(git: Git, name: str) -> Upstream | None:
+    """What a name such as `origin/main` stands for, whether or not that has ever been fetched."""
+    remotes = [remote for remote in (await git.text("remote")).splitlines() if name.startswith(f"{remote}/")]
+    if not remotes or "\0" in name:
+        return None
+    remote = max(remotes, key=len)
+    ref = repo.ref(name.removeprefix(f"{remote}/"))
+    # A name with a `*` or a `:` would fetch other branches.
+    if ref == repo.ref("HEAD") or await git.text("check-ref-format", "--normalize", ref, ok=(0, 1)) != ref:
+        return None
+    return Upstream(remote, ref, _REMOTES + name)

@@ -2,6 +2,7 @@
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.preparing import switch_checkout
+from truss_agent.features.worktrees.target import switch_arguments
 from truss_agent.features.worktrees.travel import forget
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.text import valid_text
@@ -44,5 +45,5 @@ async def _leave_checkout(work: Work) -> str:
     # Untracked files, such as those left out, are in nobody's way.
     if changed := await git.records("diff", "-z", "--name-only", "--no-renames", "HEAD", "--"):
         return f"uncommitted changes: {repo.some_of(changed)}"
-    await switch_checkout(work, job.target)
+    await switch_checkout(work, *await switch_arguments(git, job.target))
     return ""

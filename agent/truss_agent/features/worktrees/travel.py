@@ -13,6 +13,8 @@ from pathlib import Path
 import grpc
 
 from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.remotes import Remotes
+from truss_agent.features.worktrees.target import find_target
 from truss_agent.machine.credentials import Credentials, Metadata
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
@@ -36,7 +38,10 @@ def card_ref(worktree_id: str, name: str) -> str:
 
 
 class Travel:
-    def __init__(self, clones: Path, credentials: Credentials, checkouts: Checkouts) -> None:
+    def __init__(self, clones: Path, credentials: Credentials, checkouts: Checkouts, remotes: Remotes) -> None:
+        self.remotes = remotes
+        # By worktree: what the host that merges it last said of its target.
+        self._target_warnings: dict[str, list[str]] = {}
         self._checkouts = checkouts
         self._clones = clones.resolve()
         self._credentials = credentials
@@ -59,7 +64,8 @@ class Travel:
         """On the host that works: gets the target's tip, which it returns, and what else the branch has there."""
         sent = await self._fetch(git, job.worktree_id, job.id)
         if not (onto := sent.tips.get(job.target)):
-            raise TrussError(Reason.NOT_FOUND, f"The host that merges this card has no branch {job.target}.")
+            raise TrussError(Reason.NOT_FOUND, f"The host that merges this work has no branch {job.target}.")
+        self._target_warnings[job.worktree_id] = list(sent.warnings)
         await git.unobserved().run("update-ref", card_ref(job.worktree_id, "target"), onto)
         if not job.root:
             await git.unobserved().run("update-ref", repo.ref(job.target), onto)
@@ -67,11 +73,15 @@ class Travel:
                 if value and not await git.text("config", key, ok=(0, 1)):
                     await git.run("config", "--", key, value)
         tip = sent.tips.get(job.branch)
-        if tip and (job.HasField("prepare") or job.verify.catch_up):
+        if tip and (job.WhichOneof("kind") in ("prepare", "sync") or job.verify.catch_up):
             shared = card_ref(job.worktree_id, "shared")
             await _follow(self._checkouts, git, job.worktree_id, job.branch, tip, await git.resolve(shared))
             await git.unobserved().run("update-ref", shared, tip)
         return onto
+
+    async def warnings(self, git: Git, worktree_id: str, target: str, *, away: bool) -> list[str]:
+        """Why a worktree's target may not be as its remote has it."""
+        return self._target_warnings.get(worktree_id, []) if away else await self.remotes.warnings(git, target)
 
     async def deliver(self, git: Git, job: Job, commit: str) -> None:
         """Waits for as long as the host that merges is away."""
@@ -92,8 +102,14 @@ class Travel:
     async def pack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
         git = await self.repository(request.repository.root, request.repository.project_id)
         tips = {branch: tip for branch in request.branches if (tip := await repo.tip_of(git, branch))}
+        warnings = []
+        if request.target:
+            await self.remotes.refresh(git, request.target)
+            warnings = await self.remotes.warnings(git, request.target)
+            if onto := (await find_target(git, request.target)).tip:
+                tips[request.target] = onto
         name, email = [valid_text(await git.text("config", key, ok=(0, 1))) for key in ("user.name", "user.email")]
-        yield pb.ReadPackResponse(tips=tips, user_name=name, user_email=email)
+        yield pb.ReadPackResponse(tips=tips, user_name=name, user_email=email, warnings=warnings)
         asked = "".join(f"{each}\n" for each in request.haves if _COMMIT.fullmatch(each)).encode()
         answers = (await git.text("cat-file", "--batch-check=%(objectname)", stdin=asked)).splitlines()
         revisions = "".join(f"{each}\n" for each in (*tips.values(), *(f"^{a}" for a in answers if " " not in a)))

@@ -8,6 +8,7 @@ from truss_agent.features.worktrees.checking import Checking, require_as_reviewe
 from truss_agent.features.worktrees.committing import commit_as_it_stands
 from truss_agent.features.worktrees.target import target_tip
 from truss_agent.features.worktrees.travel import card_ref
+from truss_agent.features.worktrees.updating import finish_update
 from truss_agent.features.worktrees.work import Work
 from truss_link import job_pb2 as pb
 
@@ -22,6 +23,7 @@ async def verify(work: Work) -> None:
     workspace = work.workspace if job.verify.commit else None
     if workspace:
         work.outcome.folder = str(workspace.folder)
+        await finish_update(workspace, work.checkouts)
     await Checking(job, work.outcome, work.prover, work.shop.travel, work.checkouts, onto, workspace).run()
 
 

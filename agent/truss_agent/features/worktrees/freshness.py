@@ -1,0 +1,33 @@
+"""Keeps the targets of this host's worktrees up to date, so that ahead and behind hold while a remote moves."""
+
+import asyncio
+import contextlib
+
+from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.worktrees import Record, Worktrees
+from truss_agent.machine.git.runner import Git
+from truss_api.errors import TrussError
+from truss_link.job_pb2 import Job
+
+# For the host that merges a worktree to answer. It is waited for without end otherwise.
+_OTHER_HOST_SECONDS = 120
+
+
+async def keep_targets_fresh(worktrees: Worktrees, travel: Travel, interval: float) -> None:
+    """Each round costs one fetch a target, however many worktrees have it, and nothing with no worktrees."""
+    while True:
+        await asyncio.sleep(interval)
+        records = {each: record for each in worktrees.worktree_ids() if (record := worktrees.record(each))}
+        for root, target in {(record.root, record.target) for record in records.values() if not record.away}:
+            with contextlib.suppress(TrussError, OSError):
+                await travel.remotes.refresh(Git.at_top(root), target)
+        for worktree_id, record in records.items():
+            if record.away:
+                await _ask_other_host(travel, worktree_id, record)
+
+
+async def _ask_other_host(travel: Travel, worktree_id: str, record: Record) -> None:
+    asking = Job(worktree_id=worktree_id, root=record.root, branch=record.branch, target=record.target)
+    with contextlib.suppress(TrussError, OSError):
+        async with asyncio.timeout(_OTHER_HOST_SECONDS):
+            await travel.catch_up(Git.at_top(record.root), asking)

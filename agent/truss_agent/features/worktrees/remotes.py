@@ -1,0 +1,129 @@
+"""Fetching a target from its remote, and pushing to it. Neither ever asks for a password."""
+
+import asyncio
+import re
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.repository import ProjectSettings
+from truss_agent.features.worktrees.target import Upstream, find_target, target_tip
+from truss_agent.machine.concurrency import Background
+from truss_agent.machine.git.runner import Git
+from truss_agent.machine.text import valid_text
+from truss_api.errors import Reason, TrussError
+
+# A fetch goes on for this long once nobody waits for it, so that a large one gets there in the end.
+_FETCH_SECONDS = 120
+_FRESH_SECONDS = 60
+# Git itself has no terminal and no askpass here. These are for ssh and for credential managers.
+_NO_PROMPTS = {"SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "false", "GCM_INTERACTIVE": "never"}
+# Nothing but the one ref changes, so a `git pull` that the person is running finds its own FETCH_HEAD.
+_ONE_REF = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+@")
+_CAUSE_CHARACTERS = 120
+
+
+@dataclass
+class _Fetches:
+    """Those of one upstream into one repository, which run one at a time."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # When the last began, by `time.monotonic`, and why it failed, if it did.
+    began: float = float("-inf")
+    problem: str = ""
+
+
+class Remotes:
+    def __init__(self, patience: float) -> None:
+        """`patience` is how many seconds work waits for a fetch before it goes on without."""
+        self._patience = patience
+        self._fetches: dict[tuple[Path, Upstream], _Fetches] = {}
+        self._background = Background()
+
+    async def refresh(self, git: Git, target: str) -> None:
+        """Fetches the target's upstream, if it has one. A failure is not raised, but kept for `warnings`."""
+        if upstream := (await find_target(git, target)).upstream:
+            fetching = self._background.start(self._fetch(git, upstream, time.monotonic()))
+            done, _ = await asyncio.wait([fetching], timeout=self._patience)
+            if not done:
+                self._of(git, upstream).problem = f"it took over {self._patience:g} s"
+
+    async def refresh_soon(self, git: Git, target: str) -> None:
+        """For a person who is looking at the work: it does not wait, and fetches at most once a minute."""
+        if upstream := (await find_target(git, target)).upstream:
+            self._background.start(self._fetch(git, upstream, time.monotonic() - _FRESH_SECONDS))
+
+    async def warnings(self, git: Git, name: str) -> list[str]:
+        """Sentences that say why the target's tip may not be the one on its remote."""
+        target = await find_target(git, name)
+        if not (upstream := target.upstream):
+            return []
+        said = []
+        if problem := self._of(git, upstream).problem:
+            said.append(f"{upstream.name} could not be fetched ({problem}), so {name} may be out of date.")
+        if target.diverged:
+            advice = f"Work goes by {name} alone until you run `git pull` on it."
+            said.append(f"{name} and {upstream.name} have diverged. {advice}")
+        return list(map(valid_text, said))
+
+    async def settings_of(self, git: Git, target: str) -> ProjectSettings:
+        """Raises NOT_FOUND or BAD_MANIFEST for a target that work cannot start from, even after a fetch."""
+        try:
+            return await repo.settings_at(git, await target_tip(git, target), target)
+        except TrussError:
+            await self.refresh(git, target)
+        return await repo.settings_at(git, await target_tip(git, target), target)
+
+    async def require_fetch(self, git: Git, upstream: Upstream) -> str:
+        """Returns the upstream's tip as it is now on its remote, however long that takes to learn."""
+        await self._fetch(git, upstream, time.monotonic())
+        if problem := self._of(git, upstream).problem:
+            advice = f"Try again once `git fetch {upstream.remote}` works there without a prompt."
+            why = f"{upstream.name} could not be fetched in {git.folder} ({problem})."
+            raise TrussError(Reason.GIT_FAILED, f"{why} {advice}")
+        return await git.resolve(upstream.tracking)
+
+    async def close(self) -> None:
+        await self._background.cancel()
+
+    def _of(self, git: Git, upstream: Upstream) -> _Fetches:
+        return self._fetches.setdefault((git.folder, upstream), _Fetches())
+
+    async def _fetch(self, git: Git, upstream: Upstream, since: float) -> None:
+        """One that has begun `since` then does as well."""
+        fetches = self._of(git, upstream)
+        async with fetches.lock:
+            if fetches.began >= since:
+                return
+            began = time.monotonic()
+            refspec = f"+{upstream.ref}:{upstream.tracking}"
+            try:
+                fetcher = replace(_unprompted(git), seconds=_FETCH_SECONDS)
+                await fetcher.run("fetch", "--quiet", *_ONE_REF, "--", upstream.remote, refspec)
+                fetches.problem = ""
+            except TrussError as error:
+                first_line = _complaint(error).partition("\n")[0].removeprefix("fatal: ")
+                fetches.problem = first_line[:_CAUSE_CHARACTERS].rstrip(". \r")
+            fetches.began = began
+
+
+async def push(git: Git, upstream: Upstream, commit: str) -> None:
+    """Pushes that commit and nothing else, never forced. The person's `pre-push` hook runs."""
+    only = ("--no-follow-tags", "--recurse-submodules=no")
+    try:
+        await _unprompted(git).patient().run("push", *only, "--", upstream.remote, f"{commit}:{upstream.ref}")
+    except TrussError as error:
+        advice = "Mend what git says below and merge again, or choose a target that you may push to."
+        why = f"The push to {upstream.name} did not go through. {advice}"
+        raise TrussError(Reason.GIT_FAILED, f"{why}\n{_complaint(error)}") from error
+
+
+def _unprompted(git: Git) -> Git:
+    return git.using("credential.interactive=false", **_NO_PROMPTS)
+
+
+def _complaint(error: TrussError) -> str:
+    """What git said, without the token that a remote's address may hold."""
+    return _LOGIN_IN_URL.sub("", re.sub(r"^git \w+ failed: ", "", error.message))

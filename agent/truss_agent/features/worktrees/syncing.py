@@ -1,0 +1,213 @@
+"""The Sync job: bringing the target's news into a branch and its folder.
+
+All is worked out in a scratch checkout first, so a conflict changes nothing, and nothing is ever stashed.
+"""
+
+from dataclasses import dataclass
+
+from truss_agent.features.worktrees import combining, rewrites
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.committing import undo_own_changes
+from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere
+from truss_agent.features.worktrees.failure import JobFailed
+from truss_agent.features.worktrees.left_out import sort_changes
+from truss_agent.features.worktrees.obstacles import untracked_in_the_way
+from truss_agent.features.worktrees.updating import BEFORE_SYNC, Update, apply_update, finish_update, snapshot
+from truss_agent.features.worktrees.work import Work
+from truss_agent.machine.git.runner import Git, nul_joined
+from truss_agent.machine.text import valid_text
+from truss_link import job_pb2 as pb
+
+
+@dataclass(frozen=True)
+class _News:
+    """A commit to bring in, and what to call it."""
+
+    commit: str
+    name: str
+
+
+async def sync(work: Work) -> None:
+    job = work.job
+    onto = await work.read_target()
+    await bring_in(work, onto, rebase=job.sync.rebase, leave_conflicts=job.sync.leave_conflicts)
+    if job.away:
+        await work.shop.travel.deliver(work.git, job, work.outcome.commit)
+
+
+async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflicts: bool = False) -> None:
+    """Brings in the target at `onto`, and first what the branch got elsewhere. A conflict is left as a merge."""
+    job, outcome = work.job, work.outcome
+    workspace = await _folder_of(work)
+    git = workspace or work.git
+    if workspace:
+        await finish_update(workspace, work.checkouts)
+    tip = outcome.commit = await repo.require_tip(git, job.branch)
+    if workspace and not await _is_at_rest(work, workspace, leave_conflicts):
+        return
+    theirs = ""
+    if job.HasField("sync") and not theirs and await has_all_work(git, onto, job.branch, job.fork_point):
+        origins = work.worktrees.origins(job.worktree_id)
+        if not (workspace and (await sort_changes(workspace, origins, job.included)).taken):
+            raise merged_elsewhere(job, outcome, onto, tip)
+    news = [_News(theirs, "the commits that its branch got elsewhere")] if theirs else []
+    news.append(_News(onto, job.target))
+    outcome.commit = await _Sync(work, git, workspace, rebase, leave_conflicts).run(tip, news)
+    if not await rewrites.was_dropped(git, job.fork_point, onto, outcome.commit):
+        outcome.fork_point = await repo.merge_base(git, onto, outcome.commit)
+
+
+@dataclass(frozen=True)
+class _Sync:
+    work: Work
+    # Where the branch is worked on. That is `workspace`, unless the branch has no folder.
+    git: Git
+    workspace: Git | None
+    rebase: bool
+    leave_conflicts: bool
+
+    async def run(self, tip: str, news: list[_News]) -> str:
+        """Returns the branch's new tip. The last of the news is the target."""
+        job, git, onto = self.work.job, self.git, news[-1].commit
+        dropped = await rewrites.was_dropped(git, job.fork_point, onto, tip)
+        if not dropped and all([await repo.contains(git, tip, each.commit) for each in news]):
+            return tip
+        await repo.require_identity(git)
+        async with self.work.worktrees.scratch(git, job.worktree_id, tip) as scratch:
+            replayed = await self._replay(scratch, tip, onto) if dropped and len(news) == 1 else tip
+            new_tip, unfinished = await self._commits(scratch, replayed, news)
+            if self.workspace:
+                await self._update_folder(self.workspace, scratch, tip, new_tip, unfinished)
+            else:
+                await git.run("update-ref", "-m", "truss: sync", repo.ref(job.branch), new_tip, tip)
+        return new_tip
+
+    async def _replay(self, scratch: Git, tip: str, onto: str) -> str:
+        """Returns the tip without what a rewritten target has dropped, or as it is if that cannot be done."""
+        job = self.work.job
+        replayed = await rewrites.replay(scratch, job.fork_point, onto, job.title)
+        if not replayed:
+            await scratch.unobserved().run("rebase", "--abort", ok=(0, 128))
+            return tip
+        self._say(await rewrites.replay_warning(self.work.git, job.fork_point, job.target, tip))
+        return replayed
+
+    async def _commits(self, scratch: Git, tip: str, news: list[_News]) -> tuple[str, _News | None]:
+        """Returns the tip with as much of the news as merges cleanly, and the first that does not."""
+        job = self.work.job
+        for each in news:
+            if await repo.contains(scratch, tip, each.commit):
+                continue
+            if await repo.contains(scratch, each.commit, tip):
+                tip = each.commit
+                continue
+            await combining.reset_to(scratch, tip)
+            rebasing = self.rebase and each is news[-1]
+            if rebasing:
+                conflicts = await combining.merge_files(scratch, each.commit)
+            else:
+                conflicts = await combining.merge(scratch, each.commit, self._message(each))
+            if conflicts and self.leave_conflicts and self.workspace:
+                return tip, each
+            if conflicts:
+                raise combining.conflict(job, self.work.outcome, conflicts, other=each.name)
+            tip = await (self._rebased(scratch, tip, each.commit) if rebasing else scratch.resolve("HEAD"))
+        return tip, None
+
+    async def _rebased(self, scratch: Git, tip: str, onto: str) -> str:
+        job = self.work.job
+        if rebased := await combining.rebase(scratch, tip, onto, await scratch.text("write-tree")):
+            return rebased
+        why = f"Its commits cannot be made again one by one on {job.target}, though together they merge."
+        advice = f"Run `trussctl worktree sync {job.worktree_id[:8]}` to merge it in."
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} {advice}")
+
+    async def _update_folder(
+        self, workspace: Git, scratch: Git, tip: str, new_tip: str, unfinished: _News | None
+    ) -> None:
+        job = self.work.job
+        origins = self.work.worktrees.origins(job.worktree_id)
+        async with self.work.checkouts.locked(workspace):
+            await undo_own_changes(workspace, origins)
+            files = await snapshot(workspace, origins, job.included)
+            update = Update(branch=job.branch, old_tip=tip, new_tip=new_tip, old_files=files, new_files=files)
+            await self._carry_uncommitted(scratch, update)
+            if unfinished and not update.unmerged:
+                update.merging, update.message = unfinished.commit, self._message(unfinished)
+                update.files_before_merge = update.new_files
+                await _merge_trees(
+                    scratch, update, await _commit_of(scratch, update.new_files, new_tip), update.merging
+                )
+            if in_the_way := await untracked_in_the_way(workspace, files, update.new_files):
+                why = f"{job.target} brings {repo.some_of(in_the_way)}, which its folder has already, outside git."
+                raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} Move that out of {workspace.folder}, and sync again.")
+            if await workspace.resolve("HEAD") != tip or await snapshot(workspace, origins, job.included) != files:
+                raise JobFailed(pb.CAUSE_UNSPECIFIED, "Its folder changed meanwhile. Sync again once it is at rest.")
+            if files != await workspace.resolve(f"{tip}:"):
+                saved = await _commit_of(workspace, files, tip)
+                await workspace.run("update-ref", "--create-reflog", BEFORE_SYNC, saved)
+            await apply_update(workspace, update)
+        if update.unmerged:
+            left = repo.some_of(await combining.unmerged_paths(workspace))
+            self._say(f"Conflicts are left in {left}. A check commits them once they are resolved.")
+        if unfinished and not (update.merging and unfinished.name == job.target):
+            self._say(f"Once that is resolved and checked, sync again to bring in {job.target}.")
+
+    async def _carry_uncommitted(self, scratch: Git, update: Update) -> None:
+        """Makes `update.new_files` those of the new tip, with the uncommitted work on them."""
+        if update.old_files == await scratch.resolve(f"{update.old_tip}:"):
+            update.new_files = await scratch.resolve(f"{update.new_tip}:")
+        elif update.new_tip != update.old_tip:
+            # With the old tip as the one parent of both, a rebase's result merges like any other.
+            ours = await _commit_of(scratch, update.old_files, update.old_tip)
+            theirs = await _commit_of(scratch, f"{update.new_tip}:", update.old_tip)
+            conflicts = await _merge_trees(scratch, update, ours, theirs)
+            if conflicts and not self.leave_conflicts:
+                raise combining.conflict(self.work.job, self.work.outcome, conflicts, "Its uncommitted work")
+
+    def _message(self, news: _News) -> str:
+        return f"Merge {news.name} into {self.work.job.branch}"
+
+    def _say(self, sentence: str) -> None:
+        self.work.outcome.warnings.append(valid_text(sentence))
+
+
+async def _folder_of(work: Work) -> Git | None:
+    """Git in whichever folder the branch is worked on, which may be the person's own."""
+    job = work.job
+    if work.worktrees.record(job.worktree_id) and work.workspace:
+        return work.workspace
+    folder = await repo.tree_on(work.git, job.branch)
+    return Git.at_top(str(folder)) if folder else None
+
+
+async def _is_at_rest(work: Work, workspace: Git, leave_conflicts: bool) -> bool:
+    """False if a merge is unfinished there, and was asked for. Raises if the folder cannot be synced."""
+    job = work.job
+    conflicts = await combining.unmerged_paths(workspace)
+    unfinished = conflicts or await workspace.resolve("MERGE_HEAD")
+    if unfinished and leave_conflicts:
+        return False
+    if await repo.current_branch(workspace) != job.branch:
+        advice = "Finish any rebase there and switch back to it, then sync again."
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{workspace.folder} is not on {job.branch}. {advice}")
+    if unfinished:
+        advice = f"Resolve it, and run `trussctl worktree check {job.worktree_id[:8]}` to commit that."
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, f"A merge is unfinished in its folder. {advice}")
+    return True
+
+
+async def _merge_trees(scratch: Git, update: Update, ours: str, theirs: str) -> list[str]:
+    """Makes the merged files, with any conflict markers, those of the update. Returns the paths that conflict."""
+    await combining.reset_to(scratch, ours)
+    conflicts = await combining.merge_files(scratch, theirs)
+    git = scratch.unobserved().patient()
+    update.unmerged = await git.run("ls-files", "--unmerged", "-z")
+    if conflicts:
+        await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(conflicts))
+    update.new_files = await git.text("write-tree")
+    return conflicts
+
+
+async def _commit_of(git: Git, tree: str, parent: str) -> str:
+    return await repo.loose_commit(git, tree, parent, "Uncommitted work")
