@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -35,6 +37,17 @@ def test_each_command_has_an_example_that_parses(path):
         command.make_context(path[-1], shlex.split(own))
     if path[-1] == "list":
         assert {"--json", "-q"} <= {flag for parameter in command.params for flag in parameter.opts}
+
+
+def test_each_worktree_or_task_command_that_a_message_names_exists():
+    root = Path(__file__).parents[2]
+    sources = [path.read_text() for side in ("server", "agent", "clients") for path in (root / side).rglob("*.py")]
+    named = set(re.findall(r"`trussctl (worktree|task) ([a-z-]+)([^`\n]*)`", "\n".join(sources)))
+    assert len(named) > 20
+    for group, name, rest in named:
+        command = LazyGroup("trussctl", COMMANDS).get_command(None, group).get_command(None, name)
+        assert command, (group, name)
+        assert set(re.findall(r"--[a-z-]+", rest)) <= {flag for each in command.params for flag in each.opts}, name
 
 
 def test_bad_usage_exits_2_and_an_unknown_id_exits_1(cli):

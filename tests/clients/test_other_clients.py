@@ -8,11 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from acp import schema
 from acp.connection import Connection
 
 from tests.clients.driver import exit_status
 from tests.support import pinned
+from tests.support.cards import new_project
 from tests.support.fake_agent import script
 from tests.support.stack import SCRIPTS
 from tests.support.waiting import wait_for
@@ -41,10 +43,10 @@ class Editor:
 
 
 @contextlib.asynccontextmanager
-async def editing(cli):
+async def editing(cli, *flags):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = await asyncio.create_subprocess_exec(
-        SCRIPTS / "trussctl", "acp", "-H", "fake", env=cli.stack.env, **pipes
+        SCRIPTS / "trussctl", "acp", "-H", "fake", *flags, env=cli.stack.env, **pipes
     )
     editor = Editor()
     editor.link = Connection(editor.handle, process.stdin, process.stdout)
@@ -53,6 +55,16 @@ async def editing(cli):
     process.stdin.close()
     assert await process.wait() == 0
     await editor.link.close()
+
+
+@pytest.mark.slow
+async def test_an_editors_chat_gets_a_worktree_and_is_listed_under_the_checkout(cli):
+    project = new_project(cli.folder / "shop")
+    async with editing(cli, "-w") as editor:
+        made = await editor.link.send_request("session/new", {"cwd": project.root, "mcpServers": []})
+        listed = await editor.link.send_request("session/list", {"cwd": project.root})
+    assert [each["sessionId"] for each in listed["sessions"]] == [made["sessionId"]]
+    assert cli.api.GetWork(worktree_id=made["sessionId"]).work.root == project.root
 
 
 async def test_an_editor_prompts_permits_cancels_lists_and_loads(cli):
