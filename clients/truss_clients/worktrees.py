@@ -45,9 +45,10 @@ class Worktree(Followed):
     async def describe(self) -> str:
         work, hosts = self.work, await hosts_by_id(self._client)
         away = [hosts[each] for each in (work.folder_host_id, work.host_id) if each in hosts and not hosts[each].online]
+        doing = "Removing its folder." if work.tidying else standing(work)
         if away:
-            return literal_line(f"{standing(work)} Host {away[0].name} {absence(away[0])}; this waits for it.")
-        return standing(work)
+            return literal_line(f"{doing} Host {away[0].name} {absence(away[0])}; this waits for it.")
+        return f"{doing} {next_command(work)}".strip()
 
     async def working_folder(self) -> str:
         """Where its agents work, on the host `work.folder_host_id`, once that is prepared."""
@@ -84,10 +85,10 @@ class Worktree(Followed):
             raise self._failure()
         return self.work
 
-    async def sync(self, *, rebase: bool = False) -> Work:
-        """Brings the target's news in. A conflict raises, and changes nothing."""
+    async def sync(self, *, rebase: bool = False, leave_conflicts: bool = False) -> Work:
+        """Brings the target's news in. A conflict raises, and changes nothing unless it is to be left in the folder."""
         await self._settle()
-        request = rpc.SyncWorkRequest(worktree_id=self.work.id, rebase=rebase)
+        request = rpc.SyncWorkRequest(worktree_id=self.work.id, rebase=rebase, leave_conflicts=leave_conflicts)
         await self._see_through(self._client.call(self._client.work.SyncWork, request))
         if self.work.HasField("failure"):
             raise self._failure()
@@ -212,8 +213,11 @@ class Worktree(Followed):
         sentence, _, output = (work.failure.text or (lead and work.merge.failure) or standing(work)).partition("\n")
         if output.strip():
             self._tell(literal(output.strip("\n")))
-        names_a_command = "`trussctl " in sentence
-        advice = "" if names_a_command else next_command(work)
-        if work.HasField("failure") and work.next_step == pb.NEXT_STEP_MERGE:
+        names_a_command = "`trussctl " in sentence + output
+        if names_a_command:
+            advice = ""
+        elif work.HasField("failure") and work.next_step == pb.NEXT_STEP_MERGE:
             advice = f"Then run `trussctl worktree merge {work.id[:8]}` again." if lead else ""
+        else:
+            advice = next_command(work)
         return TrussError(Reason.MOVE_REFUSED, f"{lead}{literal_line(sentence)}\n{advice}".strip())

@@ -142,6 +142,8 @@ def test_a_conflict_names_the_command_that_hands_it_over(cli, project, start):
     assert f"trussctl worktree send-back {chat.id[:8]} --merge-target" in said
     assert "--merge-target" in failure(cli, "worktree", "wait", chat.id, "--for", "ready")
 
+    assert "work.txt" in cli("worktree", "sync", chat.id, "--leave-conflicts").stderr
+    assert "<<<<<<<" in (chat.worktree / "work.txt").read_text()
     cli("worktree", "send-back", chat.id, "--merge-target")
     cli("session", "wait", chat.chat_id)
     chat.run(GOOD_WORK)
@@ -222,6 +224,15 @@ def test_cards_are_added_running_and_waited_for_together(cli, project):
 
 
 @pytest.mark.slow
+def test_run_says_that_set_up_failed_or_that_truss_toml_has_a_mistake(cli, project):
+    project.commit({"truss.toml": 'harness = "fake"\nsetup = "exit 3"\n'})
+    assert "exited with 3" in cli("run", "-w", "hello").stderr
+    assert "nowhere" in cli.refusal("run", "--target", "nowhere", "hello")
+    project.commit({"truss.toml": "harness = fake\n"})
+    assert "not valid" in cli.refusal("run", "hello")
+
+
+@pytest.mark.slow
 def test_mistakes_are_refused_with_the_next_step(cli, start, tmp_path):
     before = cli.out("worktree", "list", "-q")
     assert "truss.toml" in cli.refusal("run", "-w", "hello", status=2)
@@ -236,5 +247,7 @@ def test_mistakes_are_refused_with_the_next_step(cli, start, tmp_path):
     chat.rests(pb.WORK_STATE_OPEN)
     assert "not both" in cli.refusal("worktree", "merge", chat.id, "--yes", "--squash", "--rebase", status=2)
     assert "Nothing has failed" in cli.refusal("worktree", "send-back", chat.id, "--failure")
+    said = failure(cli, "worktree", "merge", chat.id, "--yes")
+    assert ("Nothing has changed" in said, "send-back" in said, chat.work.summary) == (True, False, "No changes yet")
     chat.send({"wait_for": str(tmp_path / "never")})
     assert f"trussctl session wait {chat.chat_id[:8]}" in cli.refusal("worktree", "merge", chat.id, "--yes")

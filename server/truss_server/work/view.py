@@ -59,7 +59,9 @@ def _at_rest(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
         return "Its branch has diverged", pb.NEXT_STEP_SYNC
     if failure.kind == WorkFailure.KIND_CONFLICT or (status.conflicts and not status.operation):
         return f"Conflicts with {worktree.target}", pb.NEXT_STEP_RESOLVE
-    if failure.kind == WorkFailure.KIND_REJECTED and not _changed_since_checked(worktree):
+    has_changes = status.file_count or worktree.verification.file_count
+    checked_in_vain = worktree.HasField("verification") and not (has_changes or worktree.HasField("card"))
+    if failure.kind == WorkFailure.KIND_REJECTED and not checked_in_vain and not _changed_since_checked(worktree):
         return "Checks failed" if worktree.HasField("verification") else "Set-up failed", pb.NEXT_STEP_FIX
     if worktree.state == pb.WORK_STATE_READY:
         return "Not merged" if failure.text else "Ready to merge", pb.NEXT_STEP_MERGE

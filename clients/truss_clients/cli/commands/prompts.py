@@ -10,6 +10,7 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.session_pb2 import CreateSessionRequest, DeleteSessionRequest, Session
 from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, SendPromptResponse
+from truss_api.v1.work_pb2 import WORK_STATE_PREPARING, Work
 from truss_clients.cli.attending import attend_turn, warn_if_offline
 from truss_clients.cli.options import (
     Approve,
@@ -111,12 +112,20 @@ async def run(
             screen.note(literal_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
         if session.worktree_id:
             work = await get_work(client, session.worktree_id)
-            screen.note(literal_line(f"Worktree {work.id}: branch {work.branch}, into {work.target}"), "dim")
+            waits = ". The prompt waits while it is prepared." if work.state == WORK_STATE_PREPARING else ""
+            screen.note(literal_line(f"Worktree {work.id}: branch {work.branch}, into {work.target}{waits}"), "dim")
         return session, sent
 
     session = await _see_through(client, sending(), detach=detach, as_json=as_json)
-    if short := session.worktree_id[:8]:
-        screen.note(f"Review it with `trussctl worktree diff {short}`, then `trussctl worktree merge {short}`.", "dim")
+    if session.worktree_id:
+        _tell_what_is_next(await get_work(client, session.worktree_id))
+
+
+def _tell_what_is_next(work: Work) -> None:
+    if work.reason:  # such as that its set-up failed, or that its target could not be fetched
+        screen.note(literal_line(work.reason), "warning")
+    short = work.id[:8]
+    screen.note(f"Review it with `trussctl worktree diff {short}`, then `trussctl worktree merge {short}`.", "dim")
 
 
 async def send(

@@ -40,7 +40,15 @@ async def check(
         _tell_ready(await worktree.check(include or ()), as_json=as_json)
 
 
-async def sync(client: Client, work_id: WorkId, rebase: Rebase = False, as_json: AsJson = False) -> None:
+async def sync(
+    client: Client,
+    work_id: WorkId,
+    rebase: Rebase = False,
+    leave_conflicts: Annotated[
+        bool, typer.Option("--leave-conflicts", help="Leave them in its folder for you, and exit 0.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Bring the target's news into a worktree. A conflict changes nothing, and the exit status is 1.
 
     It also takes up one that was dropped, or could not be prepared.
@@ -48,11 +56,13 @@ async def sync(client: Client, work_id: WorkId, rebase: Rebase = False, as_json:
     $ trussctl worktree sync 3fa2 --rebase
     """
     async with following(client, work_id) as worktree:
-        work = await worktree.sync(rebase=rebase)
+        work = await worktree.sync(rebase=rebase, leave_conflicts=leave_conflicts)
     if as_json:
         print_json(work)
     if work.state == pb.WORK_STATE_MERGED:
         tell_standing(work)
+    elif leave_conflicts and work.reason:
+        screen.note(literal_line(work.reason))
     else:
         screen.note(literal_line(f"Synced with {work.target}. {work.reason}".strip()))
 
