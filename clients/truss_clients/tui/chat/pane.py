@@ -27,10 +27,11 @@ from truss_clients.transcript import Entry, Transcript
 from truss_clients.tui.chat.approval import ApprovalCard
 from truss_clients.tui.chat.composer import Composer
 from truss_clients.tui.chat.log import ChatLog
-from truss_clients.tui.chat.status import NEXT_STEPS, session_mark, usage, work_state
+from truss_clients.tui.chat.status import session_mark, usage
 from truss_clients.tui.chat.trajectory import Trajectory
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import Part
+from truss_clients.tui.work_status import NEXT_STEPS, work_state
 from truss_clients.watch import complete, follow, open_at_end
 
 PAGE_ITEMS = 40

@@ -15,8 +15,8 @@ from truss_clients.tui.chat.pane import ChatPane, Slash
 from truss_clients.tui.chat.restoring import offer_restore
 from truss_clients.tui.choosing import choose_harness, choose_session
 from truss_clients.tui.dialogs import Confirm, Pick, ask_text
+from truss_clients.tui.review.worktree import WorkReview
 from truss_clients.tui.view import Page
-from truss_clients.tui.views.work_review import WorkReview
 
 COMMANDS: dict[str, Slash] = {}
 

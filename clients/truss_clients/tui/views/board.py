@@ -17,15 +17,15 @@ from truss_clients.card_lines import standing, state_of
 from truss_clients.lines import without_traceback
 from truss_clients.project_names import project_names
 from truss_clients.queries import folder_on_host
-from truss_clients.tui.chat.status import work_state
 from truss_clients.tui.choosing import usual_folder
 from truss_clients.tui.dialogs import Form
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import RowList
+from truss_clients.tui.review.worktree import WorkReview
 from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys
 from truss_clients.tui.views.review import Review
-from truss_clients.tui.views.work_review import WorkReview
+from truss_clients.tui.work_status import work_state
 
 _TONES: dict[int, str] = {
     pb.COLUMN_IN_PROGRESS: "green",

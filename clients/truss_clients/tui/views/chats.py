@@ -15,10 +15,11 @@ from truss_api.v1.session_pb2 import Session
 from truss_clients.project_names import project_names
 from truss_clients.tui.chat import slash
 from truss_clients.tui.chat.pane import ChatPane
-from truss_clients.tui.chat.status import session_mark, work_state
+from truss_clients.tui.chat.status import session_mark
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
 from truss_clients.tui.view import View
+from truss_clients.tui.work_status import work_state
 
 # With less room for each chat than this, the list shows only while it has the focus.
 _CHAT_COLUMNS = 70

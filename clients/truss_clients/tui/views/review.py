@@ -16,9 +16,7 @@ from truss_clients.card_lines import caveat_lines, size_line, standing, state_of
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.queries import checked_patches, conflicts_of
-from truss_clients.tui.view import Page
-from truss_clients.tui.views.card_keys import CardKeys, require
-from truss_clients.tui.views.review_parts import (
+from truss_clients.tui.review.parts import (
     DiffPager,
     confirm_merge,
     diff_lines,
@@ -26,7 +24,9 @@ from truss_clients.tui.views.review_parts import (
     no_diff,
     pick_left_out,
 )
-from truss_clients.tui.views.work_review import WorkReview
+from truss_clients.tui.review.worktree import WorkReview
+from truss_clients.tui.view import Page
+from truss_clients.tui.views.card_keys import CardKeys, require
 
 
 class Review(CardKeys):

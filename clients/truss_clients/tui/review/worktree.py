@@ -21,11 +21,9 @@ from truss_clients.card_lines import caveat_lines, size_line
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.queries import checked_patches, get_work
-from truss_clients.tui.chat.status import NEXT_STEPS, work_tone
 from truss_clients.tui.dialogs import Confirm, Form, Pick, ask_text
 from truss_clients.tui.drawing import lines
-from truss_clients.tui.view import View
-from truss_clients.tui.views.review_parts import (
+from truss_clients.tui.review.parts import (
     DiffPager,
     confirm_merge,
     diff_lines,
@@ -33,6 +31,8 @@ from truss_clients.tui.views.review_parts import (
     no_diff,
     pick_left_out,
 )
+from truss_clients.tui.view import View
+from truss_clients.tui.work_status import NEXT_STEPS, work_tone
 from truss_clients.work_lines import changes_line, comment_place, distance_line, standing
 from truss_clients.worktrees import PROVED, Worktree
 

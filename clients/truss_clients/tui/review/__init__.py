@@ -1,0 +1,1 @@
+"""A worktree's review, and what a card's shares with it."""
