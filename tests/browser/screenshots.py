@@ -33,6 +33,15 @@ def refund_total(lines):
 BEFORE = "    return sum(cents(line.share) for line in lines)"
 AFTER = "    exact = sum(line.share for line in lines)\n    return cents(exact)"
 MONEY = 'def cents(amount):\n    """Rounds to a whole cent."""\n    return round(amount, 2)\n'
+TEST = """from types import SimpleNamespace
+
+from refunds import refund_total
+
+
+def test_thirds_add_up():
+    lines = [SimpleNamespace(share=10 / 3)] * 3
+    assert refund_total(lines) == 10
+"""
 FINDING = (
     "Each line is rounded **before** the sum, so three lines of `3.333` lose a cent. "
     "Rounding once, after the sum, keeps the total exact."
@@ -189,6 +198,33 @@ def take_board(stack, model, folder, browser):
         ui.page.screenshot(path=folder / f"{name}.png")
 
 
+def take_work(stack, model, folder, browser):
+    """After `take_board`, whose check it uses."""
+    pi = RIGS["pi"](stack, model)
+    files = {"truss.toml": 'checks = ["check"]\n', ".gitignore": "__pycache__\n", "refunds.py": REFUNDS}
+    project = new_project(stack.user_home / "src/orders", {**files, "money.py": MONEY})
+    edit = {"path": "refunds.py", "edits": [{"oldText": BEFORE, "newText": AFTER}]}
+    marker = model.script(
+        "rounding",
+        Step(tools=[ToolCall("read", {"path": name}) for name in ("refunds.py", "money.py")]),
+        Step(FINDING, tools=[ToolCall("edit", edit), ToolCall("write", {"path": "test_refunds.py", "content": TEST})]),
+        Step("A refund is now rounded once, and a test covers three lines of a third each."),
+    )
+    # pi sends this file along, so the script is chosen with no marker in the prompt.
+    project.commit({"AGENTS.md": marker})
+    fields = {"approval_mode": "APPROVAL_MODE_ALL", "worktree": {"branch": "fix/refund-rounding"}}
+    chat = Chat(pi, folder=project.root, title="Round refunds once", **fields)
+    stack.api.wait_turn(chat.send("Partial refunds are a cent short on multi-line orders. Find out why and fix it."))
+    ui = Workspace(browser, stack)
+    panel = ui.open("chat", session=chat.id)
+    ui.tab("Welcome").click(button="middle")
+    ui.button("Commit and check").click()
+    expect(ui.button("Merge…")).to_be_enabled()
+    expect(panel).to_contain_text("as checked")
+    ui.page.mouse.move(600, 700)
+    ui.page.screenshot(path=folder / "work.png")
+
+
 def take_race(stack, model, folder, browser):
     """After `take_board`, whose project it uses."""
     api, root, begun = stack.api, str(stack.user_home / "src/payments"), stack.root / "begun"
@@ -251,6 +287,7 @@ def main(folder):
         take_board(stack, model, folder, browser)
         take_inbox(stack, folder, browser)
         take_race(stack, model, folder, browser)
+        take_work(stack, model, folder, browser)
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ export function Review({ id }: { id: string }) {
   if (work && (ofChats || (task && IN_REVIEW.includes(task.state) && !ENDED.includes(work.state)))) {
     return <UnderReview work={work} task={task} />;
   }
-  if (task?.state === TaskState.COMPLETE || work?.state === WorkState.MERGED)
-    return <Merged {...(task ?? (work as Work))} />;
+  if (task?.state === TaskState.COMPLETE) return <Merged {...task} />;
+  if (work?.state === WorkState.MERGED) return <Merged {...work} />;
   if (card.loading || !(work || error)) return <Loading what="the review" />;
   return (
     <Empty icon={GitPullRequestArrow} title={task ? standingOf(task).text : (work?.summary ?? "Could not show it")}>

@@ -2,7 +2,9 @@
 
 import { type Work, WorkFailure_Kind } from "@proto/work_pb";
 import { PanelRight } from "lucide-react";
-import { type ReactNode, type RefObject, useEffect, useRef, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
+import { sessions, useRow } from "@/data/tables";
+import { attentionOf } from "@/sessions/status";
 import { useCommands } from "@/shell/commands";
 import { PanelContext, usePanel } from "@/shell/panel";
 import type { Params } from "@/shell/registry";
@@ -21,10 +23,9 @@ import { WorkTerminal } from "./WorkTerminal";
 const NAMES = Object.keys(VIEWS) as View[];
 
 export default function Beside({ arrangement, params }: { arrangement: Arrangement; params: Params }) {
-  const { view, wide, show } = arrangement;
+  const { view, wide, inViews, show } = arrangement;
   const { work, error } = useWork(useChat().worktreeId);
   const box = useRef<HTMLDivElement>(null);
-  const usedLast = useUsedLast(box);
   // A view stays as it was left while another is looked at.
   const [opened, setOpened] = useState<View[]>([]);
   if (view && !opened.includes(view)) setOpened([...opened, view]);
@@ -33,10 +34,14 @@ export default function Beside({ arrangement, params }: { arrangement: Arrangeme
       title: `Show its ${name}`,
       group: "This worktree",
       icon: PanelRight,
-      run: () => show(name),
+      run: () => showAndFocus(name),
     })),
   );
 
+  function showAndFocus(name: View) {
+    show(name);
+    requestAnimationFrame(() => box.current?.querySelector<HTMLElement>(`[data-view=${name}]`)?.focus());
+  }
   function close(name: View) {
     setOpened((all) => all.filter((other) => other !== name));
     show("changes");
@@ -45,7 +50,7 @@ export default function Beside({ arrangement, params }: { arrangement: Arrangeme
     <div ref={box} className="screen-beside">
       {(view || !wide) && <Tabs arrangement={arrangement} work={work} />}
       {opened.map((name) => (
-        <Pane key={name} name={name} shown={name === view} inUse={usedLast || !wide} onClose={() => close(name)}>
+        <Pane key={name} name={name} shown={name === view} inUse={inViews} onClose={() => close(name)}>
           {work ? <Content name={name} work={work} params={params} /> : <Loading what="its worktree" error={error} />}
         </Pane>
       ))}
@@ -53,22 +58,9 @@ export default function Beside({ arrangement, params }: { arrangement: Arrangeme
   );
 }
 
-/** Whether the person last pressed or typed inside the box, rather than elsewhere in its panel. */
-function useUsedLast(box: RefObject<HTMLElement | null>): boolean {
-  const [inside, setInside] = useState(false);
-  useEffect(() => {
-    const screen = box.current?.parentElement;
-    const note = ({ target }: Event) => setInside(!!box.current?.contains(target as Node));
-    const events = ["pointerdown", "focusin"];
-    for (const name of events) screen?.addEventListener(name, note);
-    return () => {
-      for (const name of events) screen?.removeEventListener(name, note);
-    };
-  }, [box]);
-  return inside;
-}
-
 function Tabs({ arrangement: { view, wide, show }, work }: { arrangement: Arrangement; work?: Work }) {
+  const session = useRow(sessions, useChat().sessionId);
+  const attention = session && attentionOf(session);
   const files = work ? fileCountOf(work) : 0;
   const marks: Partial<Record<View, ReactNode>> = {
     changes: files > 0 && <span className="faint">{files}</span>,
@@ -78,11 +70,18 @@ function Tabs({ arrangement: { view, wide, show }, work }: { arrangement: Arrang
     <fieldset className="row screen-tabs" aria-label="Views">
       {!wide && (
         <button type="button" className="row" aria-pressed={!view} onClick={() => show("chat")}>
-          Chat
+          Chat {view && attention && <Dot {...attention} />}
         </button>
       )}
       {NAMES.map((name) => (
-        <button key={name} type="button" className="row" aria-pressed={name === view} onClick={() => show(name)}>
+        <button
+          key={name}
+          data-view={name}
+          type="button"
+          className="row"
+          aria-pressed={name === view}
+          onClick={() => show(name)}
+        >
           {VIEWS[name]} {marks[name]}
         </button>
       ))}

@@ -1,6 +1,6 @@
 import type { Session } from "@proto/session_pb";
 import { GitBranch } from "lucide-react";
-import { type ReactNode, type RefObject, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { type ReactNode, type RefObject, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { shortPath } from "@/lib/format";
 import { moveToWorktree } from "@/sessions/actions";
 import { onDemand } from "@/shell/onDemand";
@@ -31,6 +31,20 @@ function useIsWide(box: RefObject<HTMLElement | null>): boolean {
   return wide;
 }
 
+/** Whether the person's last press or key went to the views, since they came to this panel. */
+function useViewsUsedLast(box: RefObject<HTMLElement | null>): boolean {
+  const { active } = usePanel();
+  const [used, setUsed] = useState(false);
+  useEffect(() => (active ? () => setUsed(false) : undefined), [active]);
+  useEffect(() => {
+    const listening = new AbortController();
+    const note = ({ target }: Event) => setUsed(!!(target as Element).closest(".screen-beside"));
+    for (const name of ["pointerdown", "focusin"]) box.current?.addEventListener(name, note, listening);
+    return () => listening.abort();
+  }, [box]);
+  return used;
+}
+
 /** Puts a conversation under a header that says where it works, and beside its worktree's views if it has one. */
 export function Screen({ session, params, children }: { session: Session; params: Params; children: ReactNode }) {
   const { operator, worktreeId } = useChat();
@@ -38,10 +52,17 @@ export function Screen({ session, params, children }: { session: Session; params
   const box = useRef<HTMLDivElement>(null);
   const wide = useIsWide(box);
   const hasViews = operator && worktreeId !== "";
-  const view = hasViews ? viewFor(params.view, wide) : undefined;
-  const arrangement: Arrangement = { view, wide, show: (chosen) => panel.setParams({ view: chosen }) };
+  const view = hasViews ? viewFor(params, wide) : undefined;
   const covered = !!view && !wide;
-  const ofChat = useMemo(() => (covered ? { ...panel, visible: false, active: false } : panel), [panel, covered]);
+  const viewsUsedLast = useViewsUsedLast(box);
+  const inViews = covered || (!!view && viewsUsedLast);
+  const show: Arrangement["show"] = (chosen) =>
+    panel.setParams({ view: chosen, item: undefined, checkpoint: undefined, path: undefined });
+  const arrangement = { view, wide, inViews, show };
+  const ofChat = useMemo(
+    () => ({ ...panel, visible: panel.visible && !covered, active: panel.active && !inViews }),
+    [panel, covered, inViews],
+  );
   return (
     <div ref={box} className="screen" data-split={!!view && wide}>
       {worktreeId ? (

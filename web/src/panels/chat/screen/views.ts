@@ -1,5 +1,7 @@
 /** What can stand beside a chat in a worktree. */
 
+import type { Params } from "@/shell/registry";
+
 export const VIEWS = {
   changes: "Changes",
   checks: "Checks",
@@ -14,11 +16,14 @@ export interface Arrangement {
   view?: View;
   /** There is room for a view beside the chat. Otherwise it takes the chat's place. */
   wide: boolean;
+  /** Commands and shortcuts go to the view, and not to the chat. */
+  inViews: boolean;
   show(view: View | "chat"): void;
 }
 
-/** `asked` is the panel's `view`. With none, Changes shows where there is room. */
-export function viewFor(asked: string | undefined, wide: boolean): View | undefined {
+/** Unless another is asked for, Changes shows where there is room. None covers an item that is asked for. */
+export function viewFor({ view: asked, item }: Params, wide: boolean): View | undefined {
+  if (item && !wide) return undefined;
   if (asked) return Object.hasOwn(VIEWS, asked) ? (asked as View) : undefined;
   return wide ? "changes" : undefined;
 }
