@@ -34,13 +34,15 @@ BEFORE = "    return sum(cents(line.share) for line in lines)"
 AFTER = "    exact = sum(line.share for line in lines)\n    return cents(exact)"
 MONEY = 'def cents(amount):\n    """Rounds to a whole cent."""\n    return round(amount, 2)\n'
 TEST = """from types import SimpleNamespace
+from unittest import TestCase
 
 from refunds import refund_total
 
 
-def test_thirds_add_up():
-    lines = [SimpleNamespace(share=10 / 3)] * 3
-    assert refund_total(lines) == 10
+class Refunds(TestCase):
+    def test_thirds_add_up(self):
+        lines = [SimpleNamespace(share=10 / 3)] * 3
+        self.assertEqual(refund_total(lines), 10)
 """
 FINDING = (
     "Each line is rounded **before** the sum, so three lines of `3.333` lose a cent. "
@@ -168,6 +170,36 @@ def take_monitor(stack, chat, folder, browser):
     stack.api.RemoveHost(host_id=rack.name)
 
 
+def take_work(stack, model, folder, browser):
+    stack.link("python", sys.executable)
+    settings = 'checks = ["python -m compileall -q .", "python -m unittest"]\n'
+    files = {"truss.toml": settings, ".gitignore": "__pycache__\n", "refunds.py": REFUNDS, "money.py": MONEY}
+    project = new_project(stack.user_home / "src/orders", files)
+    choice = {"title": "Round refunds once", "worktree": {"branch": "fix/refund-rounding"}}
+    chat = Chat.allowing_all(RIGS["claude"](stack, model), folder=project.root, model="claude-sonnet-4-5", **choice)
+    top = chat.session.folder
+    changes = [
+        ToolCall("Edit", {"file_path": f"{top}/refunds.py", "old_string": BEFORE, "new_string": AFTER}),
+        ToolCall("Write", {"file_path": f"{top}/test_refunds.py", "content": TEST}),
+    ]
+    marker = model.script(
+        "rounding",
+        Step(tools=[ToolCall("Read", {"file_path": f"{top}/{name}"}) for name in ("refunds.py", "money.py")]),
+        Step(FINDING, tools=changes),
+        Step("A refund is now rounded once, and a test covers three lines of a third each."),
+    )
+    (stack.user_home / ".claude/CLAUDE.md").write_text(marker)
+    chat.run("Partial refunds are a cent short on multi-line orders. Find out why and fix it.")
+    ui = Workspace(browser, stack)
+    panel = ui.open("chat", session=chat.id)
+    ui.tab("Welcome").click(button="middle")
+    ui.button("Commit and check").click()
+    expect(ui.button("Merge…")).to_be_enabled()
+    expect(panel).to_contain_text("as checked")
+    ui.page.mouse.move(600, 700)
+    ui.page.screenshot(path=folder / "work.png")
+
+
 def take_board(stack, model, folder, browser):
     pi = RIGS["pi"](stack, model)
     check = f"{sys.executable} -m compileall -q ."
@@ -196,33 +228,6 @@ def take_board(stack, model, folder, browser):
         ui = Workspace(browser, stack)
         expect(ui.open(name)).to_contain_text(shows)
         ui.page.screenshot(path=folder / f"{name}.png")
-
-
-def take_work(stack, model, folder, browser):
-    """After `take_board`, whose check it uses."""
-    pi = RIGS["pi"](stack, model)
-    files = {"truss.toml": 'checks = ["check"]\n', ".gitignore": "__pycache__\n", "refunds.py": REFUNDS}
-    project = new_project(stack.user_home / "src/orders", {**files, "money.py": MONEY})
-    edit = {"path": "refunds.py", "edits": [{"oldText": BEFORE, "newText": AFTER}]}
-    marker = model.script(
-        "rounding",
-        Step(tools=[ToolCall("read", {"path": name}) for name in ("refunds.py", "money.py")]),
-        Step(FINDING, tools=[ToolCall("edit", edit), ToolCall("write", {"path": "test_refunds.py", "content": TEST})]),
-        Step("A refund is now rounded once, and a test covers three lines of a third each."),
-    )
-    # pi sends this file along, so the script is chosen with no marker in the prompt.
-    project.commit({"AGENTS.md": marker})
-    fields = {"approval_mode": "APPROVAL_MODE_ALL", "worktree": {"branch": "fix/refund-rounding"}}
-    chat = Chat(pi, folder=project.root, title="Round refunds once", **fields)
-    stack.api.wait_turn(chat.send("Partial refunds are a cent short on multi-line orders. Find out why and fix it."))
-    ui = Workspace(browser, stack)
-    panel = ui.open("chat", session=chat.id)
-    ui.tab("Welcome").click(button="middle")
-    ui.button("Commit and check").click()
-    expect(ui.button("Merge…")).to_be_enabled()
-    expect(panel).to_contain_text("as checked")
-    ui.page.mouse.move(600, 700)
-    ui.page.screenshot(path=folder / "work.png")
 
 
 def take_race(stack, model, folder, browser):
@@ -284,10 +289,10 @@ def main(folder):
         with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
             pool.submit(asyncio.run, take_terminal(stack, chat, folder)).result()
         take_monitor(stack, chat, folder, browser)
+        take_work(stack, model, folder, browser)
         take_board(stack, model, folder, browser)
         take_inbox(stack, folder, browser)
         take_race(stack, model, folder, browser)
-        take_work(stack, model, folder, browser)
 
 
 if __name__ == "__main__":

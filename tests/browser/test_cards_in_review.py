@@ -79,6 +79,7 @@ def test_attempts_stand_side_by_side_warn_of_conflicts_and_are_not_dropped_unsai
     attempts = ui.panel("review").get_by_role("region", name="Attempt: fake")
     expect(attempts.get_by_text("It conflicts with main in work.txt")).to_have_count(3)
     expect(attempts.get_by_role("button", name="Include id_rsa")).to_have_count(3)
+    expect(attempts.get_by_text("also changes")).to_have_count(0)
     tops = {each.bounding_box()["y"] for each in attempts.all()}
     assert len(tops) == (1 if ui.page.viewport_size["width"] == 1280 else 3)
     expect(ui.open("card", task=race.attempt_ids[0]).get_by_role("heading").first).to_have_text(

@@ -252,12 +252,8 @@ def test_keys_in_a_view_do_not_answer_the_chat_and_another_chat_shares_the_workt
     screen.field.click()
     ui.command("Stop the turn")
 
-    screen.pick("Send back")
-    ui.dialog.get_by_role("textbox").fill("Say more.")
-    ui.submit("Send back")
-    wait_for(lambda: screen.prompts()[-1] == "Say more.", "the note")
     screen.pick("Another chat here")
-    ui.dialog.get_by_text("fake").first.click()
+    ui.dialog.get_by_role("radio", name="fake").check()
     ui.submit("Start chat")
     chat.until(lambda work: len(work.session_ids) == 2, "the second chat")
 

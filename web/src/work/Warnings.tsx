@@ -10,13 +10,21 @@ import { resolve } from "./commands";
 import { StepButton } from "./WorkActions";
 import { IN_REVIEW, somePaths } from "./words";
 
-export function Warnings({ work, review: { comparison, overlaps } }: { work: Work; review: GetWorkReviewResponse }) {
+interface Props {
+  work: Work;
+  review: GetWorkReviewResponse;
+  /** The ids of the attempts in its race. Only one is merged, so their overlap does not matter. */
+  rivals?: string[];
+}
+
+export function Warnings({ work, review: { comparison, overlaps }, rivals = [] }: Props) {
   const { id: worktreeId, target, verification, state } = work;
   if (!IN_REVIEW.includes(state)) return null;
   const ready = state === WorkState.READY;
   const checkAgain = { title: "Check it again", run: () => hub.work.checkWork({ worktreeId }) };
   // Once the hub knows of a conflict, resolving it is the next step.
   const conflicts = work.nextStep === NextStep.RESOLVE ? [] : (comparison?.conflicts ?? []);
+  const others = overlaps.filter((overlap) => !rivals.includes(overlap.work?.id ?? ""));
   return (
     <>
       {conflicts.length > 0 && (
@@ -32,7 +40,7 @@ export function Warnings({ work, review: { comparison, overlaps } }: { work: Wor
           Its branch has moved since this commit was checked.
         </Note>
       )}
-      {overlaps.map(({ work: other, paths }) => (
+      {others.map(({ work: other, paths }) => (
         <Note key={other?.id} icon={Layers} tone="cyan">
           <PanelLink className="link" name={other?.taskId ? "card" : "review"} params={{ task: other?.id }}>
             {other?.title}

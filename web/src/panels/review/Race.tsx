@@ -52,7 +52,7 @@ export function Race({ task }: { task: Task }) {
         {!value && <Loading what="the attempts" error={error} />}
         <div className="race">
           {attempts?.map((attempt) => (
-            <Attempt key={attempt.id} task={attempt} />
+            <Attempt key={attempt.id} task={attempt} rivals={task.race?.attemptIds} />
           ))}
         </div>
       </div>
@@ -60,7 +60,7 @@ export function Race({ task }: { task: Task }) {
   );
 }
 
-function Attempt({ task }: { task: Task }) {
+function Attempt({ task, rivals }: { task: Task; rivals?: string[] }) {
   const { id: taskId, dispatch, verification, workSeconds, costUsd, lease } = task;
   const agent = agentOf(task);
   const review = useReview(task);
@@ -109,7 +109,7 @@ function Attempt({ task }: { task: Task }) {
         {work && <Caveats work={work} />}
       </div>
       {ready && <Notes work={ready} caveatsShown />}
-      {work && review.value && <Warnings work={work} review={review.value} />}
+      {work && review.value && <Warnings work={work} review={review.value} rivals={rivals} />}
       {verification?.commit && work && <WorkDiff work={work} withoutComments />}
     </section>
   );

@@ -61,6 +61,7 @@ function Merged({ title, target, merge, reason }: Pick<Work, "title" | "target" 
 
 function UnderReview({ work, task }: { work: Work; task?: Task }) {
   const { value: review, error } = useReview(work);
+  const race = useCard(task?.raceId).value?.task?.race;
   const chat = work.sessionIds[0];
   const title = task ? cardTitle(task) : work.title || work.branch;
   const link = task ? { name: "card", params: { task: task.id } } : chat && { name: "chat", params: { session: chat } };
@@ -94,7 +95,7 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
           {current && <Caveats work={work} />}
         </header>
         <Notes work={work} caveatsShown />
-        {review && <Warnings work={work} review={review} />}
+        {review && <Warnings work={work} review={review} rivals={race?.attemptIds} />}
         {work.state === WorkState.READY && work.verification?.checks.length === 0 && (
           <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>
         )}
