@@ -99,6 +99,20 @@ def test_a_sync_overwrites_no_file_that_git_does_not_know(start, project):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("option", ["--assume-unchanged", "--skip-worktree"])
+def test_a_sync_keeps_an_edit_that_git_was_told_to_overlook(start, project, option):
+    project.git("config", "diff.autoRefreshIndex", "false")
+    project.commit({"poem.txt": poem(), "touched.txt": "old"})
+    chat = start(COMMITTED, f"git update-index {option} poem.txt; touch -t 200101010000 touched.txt")
+    chat.worktree.write({"poem.txt": poem("mine")})
+    project.commit({"poem.txt": poem(last="theirs"), "touched.txt": "new"})
+
+    assert not chat.sync().failure.text
+    assert (chat.worktree / "poem.txt").read_text() == poem("mine", "theirs")
+    assert (chat.worktree / "touched.txt").read_text() == "new"
+
+
+@pytest.mark.slow
 def test_a_sync_drops_what_a_rewritten_target_dropped(start, project):
     project.commit({"secret.txt": "secret"})
     chat = start(COMMITTED, "echo draft > draft.txt")

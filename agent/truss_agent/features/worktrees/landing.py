@@ -20,7 +20,9 @@ _FAST_FORWARD = ("--ff-only", "--commit", "--no-squash", "--no-overwrite-ignore"
 async def land(work: Work) -> None:
     job = work.job
     target = await find_target(work.git, job.target)
-    if target.upstream and not target.local_tip:
+    if await repo.contains(work.git, target.tip, job.land.commit):  # it landed before a crash
+        tip = target.tip
+    elif target.upstream and not target.local_tip:
         tip = await _land_on_remote(work, target.upstream)
     else:
         tip = await _land_here(work, target)

@@ -48,7 +48,7 @@ async def snapshot(workspace: Git, origins: Origins, included: Collection[str]) 
     tracked = [change for change in await changes_in(workspace) if not change.untracked]
     new = [change for change in (await sort_changes(workspace, origins, included)).taken if change.untracked]
     async with _own_index(workspace) as git:
-        if names := [change.path for change in (*tracked, *new)]:
+        if names := [*(change.path for change in (*tracked, *new)), *await _unhide(git)]:
             await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(names))
         return await git.text("write-tree")
 
@@ -97,7 +97,8 @@ async def _write_files(workspace: Git, update: Update) -> None:
     """A file that is no longer as it was found stays: an earlier try wrote it, or a person did."""
     changed = await repo.changed_paths(workspace, update.old_files, update.new_files)
     async with _own_index(workspace) as git:
-        await git.run("read-tree", "--reset", update.old_files)
+        await _unhide(git)
+        await git.run("read-tree", "--reset", "-i", update.old_files)
         touched = set(await git.records("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all", "--"))
         touched.update(await repo.changed_paths(git, update.old_files, update.new_files, "A"))
         if names := [name for name in changed if name not in touched or not _has_content(git.folder / name)]:
@@ -122,6 +123,15 @@ async def _stage(git: Git, tree: str, names: list[str]) -> None:
         await git.run("reset", "--quiet", *_FROM_STDIN, tree, stdin=nul_joined(literal(names)))
 
 
+async def _unhide(git: Git) -> list[str]:
+    """Has git see the edits of files that it was told to overlook, and returns their names."""
+    hidden = [entry[2:] for entry in await git.files("-v") if entry[0] in "hsS"]
+    present = [name for name in hidden if os.path.lexists(git.folder / name)]
+    for option in ("--no-assume-unchanged", "--no-skip-worktree") if present else ():
+        await git.run("update-index", option, "-z", "--stdin", stdin=nul_joined(present))
+    return present
+
+
 def _has_content(path: Path) -> bool:
     """Git removes a file and then writes it, so one that it was stopped at is missing or empty."""
     try:
@@ -136,7 +146,8 @@ async def _own_index(workspace: Git) -> AsyncIterator[Git]:
     """Git with a copy of the folder's index, which spares it reading every file."""
     with tempfile.TemporaryDirectory() as folder:
         index = shutil.copy2(await _git_file(workspace, "index"), Path(folder, "index"))
-        yield workspace.unobserved().patient().using("core.splitIndex=false", GIT_INDEX_FILE=str(index))
+        settings = ("core.splitIndex=false", "core.ignoreStat=false", "diff.autoRefreshIndex=true")
+        yield workspace.unobserved().patient().using(*settings, GIT_INDEX_FILE=str(index))
 
 
 async def _git_file(workspace: Git, name: str) -> Path:

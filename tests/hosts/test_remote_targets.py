@@ -1,0 +1,32 @@
+"""A worktree on a second host, whose target is on the remote of the host that merges it."""
+
+from tests.support.cards import GOOD_WORK, new_project
+from tests.support.origin import Origin
+from tests.support.worktrees import WorktreeChat
+from truss_api.v1.task_pb2 import MERGE_METHOD_SQUASH
+
+
+def test_a_second_host_starts_from_follows_and_lands_on_a_remote_target(hub, new_remote, tmp_path):
+    remote = new_remote()
+    remote.env["TRUSS_REFETCH_SECONDS"] = "1"
+    remote.join()
+    project = new_project(tmp_path / "project")
+    origin = Origin(project, tmp_path)
+    origin.commit({"first.txt": ""})
+    project_id = hub.api.GetSession(session_id=WorktreeChat.start(hub, project).chat_id).session.project_id
+    there = {"host_id": remote.host.id, "folder": ""}
+    committed = f"{GOOD_WORK}; git add .; git commit -qm Work; echo draft > draft.txt"
+    chat = WorktreeChat.start(hub, project, committed, session=there, project_id=project_id, target="origin/main")
+    assert chat.worktree.path.is_relative_to(remote.home.root) and (chat.worktree / "first.txt").exists()
+
+    news = origin.commit({"second.txt": ""})
+    chat.until(lambda work: (work.status.ahead, work.status.behind) == (1, 1), "it to be behind")
+    assert not chat.sync(rebase=True).failure.text
+    assert project.git("rev-parse", f"{chat.work.branch}^") == news
+    assert chat.worktree.git("status", "--porcelain") == "?? draft.txt"
+
+    project.git("remote", "set-url", "origin", f"{origin.bare.root}.gone")
+    assert "origin/main could not be fetched" in chat.check().reason
+    project.git("remote", "set-url", "origin", origin.bare.root)
+    assert chat.merge(method=MERGE_METHOD_SQUASH).merge.commit == origin.tip
+    assert origin.bare.git("diff", "--name-only", news, "main").split() == ["draft.txt", "work.txt"]
