@@ -143,7 +143,7 @@ def _join(chat: Session, worktree: Worktree) -> None:
 
 async def _remember_choice(tx: Transaction, chat: Session) -> None:
     project = await PROJECTS.find(tx, chat.project_id)
-    if project.prefers_worktrees != bool(chat.worktree_id):
+    if not chat.manager and project.prefers_worktrees != bool(chat.worktree_id):
         project.prefers_worktrees = bool(chat.worktree_id)
         await PROJECTS.save(tx, project)
 

@@ -24,6 +24,7 @@ import { IconButton } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { Menu } from "@/ui/Menu";
 import { toast } from "@/ui/Toasts";
+import { SendBackDialog } from "@/work/SendBack";
 import { tasks } from "./api";
 import { EditCard } from "./CardForm";
 import { ExternalDialog, NoteDialog, RunDialog } from "./dialogs";
@@ -62,12 +63,7 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
       Square,
       stopping(() => tasks.stopTask({ taskId })),
     ),
-    offer(
-      TaskAction.SEND_BACK,
-      "Send back…",
-      Undo2,
-      ask("Send the card back", "What is to change", "Send back", (note) => tasks.sendTaskBack({ taskId, note })),
-    ),
+    offer(TaskAction.SEND_BACK, "Send back…", Undo2, () => showDialog(<SendBackDialog worktreeId={taskId} />)),
     offer(TaskAction.START_EXTERNAL, "Work on it outside…", ExternalLink, () =>
       showDialog(<ExternalDialog task={task} />),
     ),

@@ -2,7 +2,7 @@ import { Fragment, memo, useState } from "react";
 import { compact } from "@/lib/format";
 import type { Span } from "@/text/highlight.worker";
 import { colorPieces } from "./colors";
-import { anchorOf, lineName } from "./comments";
+import { lineName, numberOf } from "./comments";
 import type { Line } from "./lines";
 import { changedWords } from "./words";
 
@@ -47,7 +47,7 @@ export const DiffLine = memo(function DiffLine({ line, number, spans, onComment,
           type="button"
           className="diff-number"
           tabIndex={tabStop ? 0 : -1}
-          aria-label={`Comment on ${lineName(anchorOf(line))}`}
+          aria-label={`Comment on ${lineName(numberOf(line))}`}
           title="Comment on this line"
           onClick={() => onComment(line)}
         >
@@ -62,7 +62,7 @@ export const DiffLine = memo(function DiffLine({ line, number, spans, onComment,
           className="diff-sign"
           tabIndex={-1}
           aria-pressed={picked}
-          aria-label={`Pick ${lineName(anchorOf(line))}`}
+          aria-label={`Pick ${lineName(numberOf(line))}`}
           title="Pick this line"
           onClick={(event) => onPick(line, event.shiftKey)}
         >

@@ -1,8 +1,7 @@
 import { type CSSProperties, Fragment, type KeyboardEvent, useCallback, useMemo, useRef, useState } from "react";
 import { plural } from "@/lib/format";
-import { CommentBox } from "./CommentBox";
 import { useColors } from "./colors";
-import { anchorOf, type LineComments, sameAnchor } from "./comments";
+import type { LineComments } from "./comments";
 import { DiffLine } from "./DiffLine";
 import "./DiffView.css";
 import { type Gap, type Line, parseHunks, type Row, sideBySide } from "./lines";
@@ -46,8 +45,15 @@ function moveAmongButtons(event: KeyboardEvent<HTMLElement>): void {
   event.preventDefault();
 }
 
-function backToNumber(box: HTMLElement): void {
-  box.parentElement?.previousElementSibling?.querySelector("button")?.focus();
+/** Keys that stay as lines are added above, so that nothing moves but what is new. */
+function keysOf(rows: Row[]): string[] {
+  const counts = new Map<string, number>();
+  return rows.map((row) => {
+    const words = `${row.kind} ${linesOf(row)[0]?.text.slice(0, 80)}`;
+    const count = (counts.get(words) ?? 0) + 1;
+    counts.set(words, count);
+    return `${count} ${words}`;
+  });
 }
 
 /** One file's changes. However large they are, it draws a bounded part and the rest on demand. */
@@ -56,16 +62,13 @@ export function DiffView({ hunks, split = false, language = "", firstRows = 300,
   const rows = useMemo(() => (split ? sideBySide(parsed) : parsed), [parsed, split]);
   const picking = usePicking(parsed);
   const [extra, setExtra] = useState(0);
-  const latest = useRef(comments);
-  latest.current = comments;
-  const startComment = useCallback((line: Line) => {
-    const anchor = anchorOf(line);
-    if (!latest.current?.list.some((other) => sameAnchor(other, anchor))) latest.current?.put({ ...anchor, text: "" });
-  }, []);
-
   const shown = useMemo(() => rows.slice(0, firstRows + extra), [rows, firstRows, extra]);
   const hidden = rows.length - shown.length;
   const lines = useMemo(() => shown.flatMap(linesOf), [shown]);
+  const keys = useMemo(() => keysOf(shown), [shown]);
+  const latest = useRef({ comments, lines });
+  latest.current = { comments, lines };
+  const startComment = useCallback((line: Line) => latest.current.comments?.start(line, latest.current.lines), []);
   const colors = useColors(lines, language);
   const highest = lines.reduce((most, line) => Math.max(most, line.before ?? 0, line.after ?? 0), 10);
 
@@ -100,28 +103,31 @@ export function DiffView({ hunks, split = false, language = "", firstRows = 300,
       </div>
     );
   }
-  const commentOn = (line: Line) => {
-    const comment = comments?.list.find((other) => sameAnchor(other, anchorOf(line)));
-    return comments && comment && <CommentBox key={line.kind} comment={comment} {...comments} onLeave={backToNumber} />;
-  };
+  const drawRow = (row: Row, index: number) => (
+    <Fragment key={keys[index]}>
+      {headingOf(row, index)}
+      {row.kind === "pair" ? (
+        <div className="diff-pair">
+          {draw(row.left, row.left?.before, row.left !== row.right)}
+          {draw(row.right, row.right?.after)}
+        </div>
+      ) : (
+        row.kind !== "gap" && draw(row, row.after ?? row.before)
+      )}
+    </Fragment>
+  );
+  const boxes = comments?.boxes(lines);
+  const boxesAt = (line?: Line) => boxes?.get(line) ?? [];
+  // One flat list, so that a box whose line moves stays the same element, with its focus.
+  const parts = [
+    ...boxesAt(),
+    ...shown.flatMap((row, index) => [drawRow(row, index), ...linesOf(row).flatMap(boxesAt)]),
+  ];
 
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it only passes the focus among its own buttons
     <div className="diff" style={{ "--digits": String(highest).length } as CSSProperties} onKeyDown={moveAmongButtons}>
-      {shown.map((row, index) => (
-        <Fragment key={index}>
-          {headingOf(row, index)}
-          {row.kind === "pair" ? (
-            <div className="diff-pair">
-              {draw(row.left, row.left?.before, row.left !== row.right)}
-              {draw(row.right, row.right?.after)}
-            </div>
-          ) : (
-            row.kind !== "gap" && draw(row, row.after ?? row.before)
-          )}
-          {linesOf(row).map(commentOn)}
-        </Fragment>
-      ))}
+      {parts}
       {hidden > 0 && (
         <button type="button" className="diff-more" onClick={() => setExtra(extra + MORE_ROWS)}>
           Show {hidden > MORE_ROWS && `${MORE_ROWS} of `}

@@ -41,7 +41,7 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, l
   const [whole, setWhole] = useState(false);
   const split = useSplit();
   const section = useRef<HTMLElement>(null);
-  const open = unfolded ?? (startsOpen || wanted);
+  const open = unfolded ?? (startsOpen || wanted || !!comments?.any);
   useEffect(() => {
     if (!wanted) return;
     setUnfolded(true);

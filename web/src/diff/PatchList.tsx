@@ -5,7 +5,8 @@ import { FileDiff } from "./FileDiff";
 import "./PatchList.css";
 import type { Patch, ReadPatches } from "./patches";
 import type { LineAction } from "./picking";
-import { commentsOn, useComments } from "./review";
+import type { Review } from "./review";
+import { useLineComments } from "./useLineComments";
 
 const FILES_AT_A_TIME = 100;
 /** Files start unfolded until they come to about this many rows. The first always does. */
@@ -17,7 +18,7 @@ interface Props {
   /** Lets the reader see a whole file. */
   read?: ReadPatches;
   /** With this, lines take comments. Give a `ReviewBar` the same. */
-  review?: string;
+  review?: Review;
   /** Which of the review's diffs this is, as the agent is told. */
   diff?: string;
   /** The path of a file to bring into view. */
@@ -31,7 +32,7 @@ interface Props {
 /** The diffs of many files, each of which folds. It goes in something that scrolls. */
 export function PatchList({ patches, read, review, diff = "", wanted, actions, lineAction }: Props) {
   const [count, setCount] = useState(FILES_AT_A_TIME);
-  const comments = useComments(review ?? "");
+  const commentsOn = useLineComments(review ?? [], diff, patches);
   const shown = patches.filter(({ change }, index) => index < count || change.path === wanted);
   let rows = 0;
   return (
@@ -48,7 +49,7 @@ export function PatchList({ patches, read, review, diff = "", wanted, actions, l
             startsOpen={startsOpen}
             wanted={path === wanted}
             read={read}
-            comments={review ? commentsOn(review, comments, { path, diff }) : undefined}
+            comments={commentsOn(path)}
             lineAction={lineAction?.(patch.change)}
             actions={actions?.(patch.change)}
           />

@@ -1,4 +1,3 @@
-import type { Comment } from "@proto/comment_pb";
 import { ChevronDown, ChevronUp, Send } from "lucide-react";
 import { useState } from "react";
 import { plural } from "@/lib/format";
@@ -7,23 +6,22 @@ import { Button } from "@/ui/Button";
 import { type Choice, ChoiceChip } from "@/ui/Menu";
 import { ErrorText } from "@/ui/Status";
 import { useMutation } from "@/ui/useMutation";
-import { CommentBox } from "./CommentBox";
-import { lineName } from "./comments";
+import { CommentList } from "./CommentList";
 import "./PatchList.css";
-import { changeComments, commentsOn, useComments } from "./review";
+import { isWritten, type Review, saveReview, useComments } from "./review";
 
 interface Props {
-  review: string;
+  review: Review;
   /** Who may be sent them. The first is the default. */
   recipients: readonly Choice[];
-  /** The comments are forgotten once this succeeds. */
-  send: (comments: Pick<Comment, "path" | "line" | "oldSide" | "quote" | "text">[], recipient: string) => Promise<unknown>;
+  /** Called once the hub has them all. `owners` are the worktrees and chats that they are on. */
+  send: (recipient: string, owners: string[]) => Promise<unknown>;
 }
 
 /** Counts, lists and sends a review's comments, including those whose lines have changed since. Absent with none. */
 export function ReviewBar({ review, recipients, send }: Props) {
   const all = useComments(review);
-  const written = all.filter((comment) => comment.text.trim());
+  const written = all.filter(isWritten);
   const [listed, setListed] = useState(false);
   const [chosen, setChosen] = useState("");
   const { busy, error, run } = useMutation();
@@ -31,9 +29,8 @@ export function ReviewBar({ review, recipients, send }: Props) {
 
   const submit = () =>
     run(async () => {
-      const comments = written.map(({ removed, ...comment }) => ({ ...comment, oldSide: removed }));
-      await send(comments, recipient?.value ?? "");
-      changeComments(review, (kept) => kept.filter((comment) => !written.includes(comment)));
+      await saveReview(review);
+      await send(recipient?.value ?? "", [...new Set(written.map(({ owner }) => owner))]);
     });
   const ready = written.length > 0 && recipient && !busy;
   useCommands(ready ? [{ title: "Send the comments to the agent", group: "Diff", icon: Send, run: submit }] : []);
@@ -41,18 +38,7 @@ export function ReviewBar({ review, recipients, send }: Props) {
   if (written.length === 0 && !(listed && all.length > 0)) return null;
   return (
     <section className="review" aria-label="Your comments">
-      {listed && (
-        <ul className="review-list">
-          {all.map((comment) => (
-            <li key={JSON.stringify({ ...comment, text: "" })}>
-              <p className="truncate small muted">
-                {comment.path}, {lineName(comment)} <code>{comment.quote}</code>
-              </p>
-              <CommentBox comment={comment} {...commentsOn(review, all, comment)} listed />
-            </li>
-          ))}
-        </ul>
-      )}
+      {listed && <CommentList comments={all} />}
       <ErrorText>{error}</ErrorText>
       <div className="row">
         <Button

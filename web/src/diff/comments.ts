@@ -1,34 +1,23 @@
+/** What a diff needs of the comments on it. */
+
+import type { ReactElement } from "react";
 import type { Line } from "./lines";
 
-/** Where a comment stands. It is shown beside a line only while that line still reads as it did. */
-export interface Anchor {
-  /** The line was removed, so its number is from before the change. */
-  removed: boolean;
-  line: number;
-  quote: string;
-}
-
-export interface LineComment extends Anchor {
-  text: string;
-}
-
-/** One file's comments. Each keystroke is handed to `put`, so whoever keeps them loses no draft. */
+/** One file's comments. */
 export interface LineComments {
-  list: readonly LineComment[];
-  put: (comment: LineComment) => void;
-  remove: (anchor: Anchor) => void;
+  any: boolean;
+  /** Begins one on a line of these. */
+  start: (line: Line, lines: readonly Line[]) => void;
+  /** Their boxes, keyed, by the line that each stands under. Those with no line here stand first. */
+  boxes: (lines: readonly Line[]) => Map<Line | undefined, ReactElement[]>;
 }
 
-const LONGEST_QUOTE = 300;
-
-export function anchorOf({ kind, before, after, text }: Line): Anchor {
-  return { removed: kind === "removed", line: after ?? before ?? 0, quote: text.slice(0, LONGEST_QUOTE) };
+/** A removed line has its number from before the change. */
+export function numberOf({ kind, before, after }: Line): { oldSide: boolean; line: number } {
+  return { oldSide: kind === "removed", line: after ?? before ?? 0 };
 }
 
-export function sameAnchor(a: Anchor, b: Anchor): boolean {
-  return a.line === b.line && a.removed === b.removed && a.quote === b.quote;
-}
-
-export function lineName({ removed, line }: Anchor): string {
-  return `${removed ? "removed line" : "line"} ${line}`;
+export function lineName({ oldSide, line }: { oldSide: boolean; line: number }): string {
+  if (!line) return "the whole file";
+  return `${oldSide ? "removed line" : "line"} ${line}`;
 }

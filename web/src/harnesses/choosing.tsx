@@ -22,11 +22,15 @@ export function useHost(initial = ""): [Host | undefined, (id: string) => void] 
   return [rows.find((host) => host.id === id) ?? rows.find((host) => host.online) ?? rows[0], setId];
 }
 
-/** The harness asked for, or else the first that the host can run. */
-export function useHarnessChoice(hostId: string, initial = ""): [Harness | undefined, (name: string) => void] {
-  const [name, setName] = useState(initial);
+/** The harness that was chosen, or else the first of the `usual` ones that the host can run, or else any. */
+export function useHarnessChoice(
+  hostId: string,
+  ...usual: (string | undefined)[]
+): [Harness | undefined, (name: string) => void] {
+  const [chosen, setChosen] = useState<string>();
   const usable = useHarnessesOn(hostId).filter((harness) => harness.available);
-  return [usable.find((harness) => harness.name === name) ?? usable[0], setName];
+  const [first] = [chosen, ...usual].flatMap((name) => usable.filter((harness) => harness.name === name));
+  return [first ?? usable[0], setChosen];
 }
 
 export function HostField({ value, onChange }: { value?: Host; onChange: (id: string) => void }) {

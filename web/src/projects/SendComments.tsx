@@ -1,20 +1,18 @@
 import type { Session } from "@proto/session_pb";
-import { CommentService } from "@proto/comment_pb";
-import { clientOf } from "@/api/hub";
 import { ReviewBar } from "@/diff/ReviewBar";
+import { commentService, type Review } from "@/diff/review";
 import { openChat } from "@/sessions/open";
 import { titleOf } from "@/sessions/status";
 
 /** Sends a review's comments as a prompt to one of these chats, the first by default. */
-export function SendComments({ review, chats }: { review: string; chats: Session[]; root?: string }) {
+export function SendComments({ review, chats }: { review: Review; chats: Session[] }) {
   return (
     <ReviewBar
       review={review}
       recipients={chats.map((chat) => ({ value: chat.id, name: titleOf(chat) }))}
-      send={async (comments, sessionId) => {
-        const service = clientOf(CommentService);
-        for (const comment of comments) await service.addComment({ comment: { ...comment, sessionId } });
-        await service.sendComments({ sessionId });
+      send={async (sessionId, owners) => {
+        const fromSessionIds = [review].flat().filter((id) => id !== sessionId && owners.includes(id));
+        await commentService.sendComments({ sessionId, fromSessionIds });
         openChat(sessionId);
       }}
     />

@@ -1,5 +1,8 @@
+import type { Host } from "@proto/host_pb";
 import { useState } from "react";
 import { hub } from "@/api/hub";
+import { useProjectNames } from "@/data/projectNames";
+import { hosts, projects, rowsOf, sessions, useRow, useTable, works } from "@/data/tables";
 import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
 import { shortPath } from "@/lib/format";
 import { stored } from "@/lib/stored";
@@ -7,9 +10,13 @@ import { currentSession } from "@/shell/current";
 import type { Placement } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, textOf } from "@/ui/Field";
+import { ErrorText } from "@/ui/Status";
+import { type HostFolder, type PlaceKind, projectOf, repositoryAt, useRepository, usualPlace } from "./chatPlace";
 import { FolderPicker } from "./FolderPicker";
 import { APPROVAL_MODES } from "./grants";
+import { InitOffer } from "./InitOffer";
 import { openChat } from "./open";
+import { NewWorktreeFields, newWorktreeOf, PlaceChoice, SharedWorktreeField } from "./PlaceFields";
 
 const useLast = stored("new-chat", { hostId: "", harness: "", folder: "" });
 
@@ -18,53 +25,144 @@ export interface ChatPreset {
   hostId?: string;
   folder?: string;
   harness?: string;
+  /** The chat shares this worktree. */
+  worktreeId?: string;
   manager?: boolean;
   placement?: Placement;
 }
 
-export default function NewChat({ placement, manager, ...preset }: ChatPreset) {
-  const [start] = useState(() => {
-    const { hostId, folder } = preset.hostId ? preset : (currentSession() ?? useLast.getState());
-    return { hostId, folder, harness: preset.harness ?? useLast.getState().harness };
+/** Where the current chat was started. For one in a worktree, that is its project's checkout. */
+function lastFolder(): HostFolder {
+  const chat = currentSession();
+  if (!chat?.worktreeId) return chat ?? useLast.getState();
+  const work = rowsOf(works).find(({ id }) => id === chat.worktreeId);
+  return work ? { hostId: work.hostId, folder: `${work.root}/${work.subfolder}` } : useLast.getState();
+}
+
+/** The projects that have no checkout on a host, each with the one that its work would be merged in. */
+function useProjectsElsewhere(host: Host | undefined) {
+  const names = useProjectNames();
+  const online = useTable(hosts).rows.flatMap((each) => (each.online ? [each.id] : []));
+  return useTable(projects).rows.flatMap(({ id, checkouts }) => {
+    const checkout = checkouts.find(({ hostId }) => online.includes(hostId));
+    if (!checkout || checkouts.some(({ hostId }) => hostId === host?.id)) return [];
+    return [{ value: id, name: names.get(id), where: { hostId: checkout.hostId, folder: checkout.path } }];
   });
-  const [host, setHostId] = useHost(start.hostId);
+}
+
+/** The folder, or a project of another host, and the repository that it is in. */
+function useSource(host: Host | undefined, start: Partial<HostFolder>, looks: boolean) {
   const hostId = host?.id ?? "";
-  const [harness, setHarness] = useHarnessChoice(hostId, start.harness);
   const [typed, setTyped] = useState<Record<string, string>>({});
   const given = hostId === start.hostId && start.folder && shortPath(start.folder, { home: host?.homeFolder });
   const folder = typed[hostId] ?? `${(given || "~").replace(/\/$/, "")}/`;
+  const setFolder = (text: string) => setTyped({ ...typed, [hostId]: text });
+  const [projectId, setProjectId] = useState("");
+  const others = useProjectsElsewhere(host);
+  const visiting = looks ? others.find(({ value }) => value === projectId) : undefined;
+  const where = visiting?.where ?? { hostId, folder: folder.trim() };
+  const found = useRepository(looks && host?.online ? where : undefined);
+  return { folder, setFolder, others: looks ? others : [], visiting, setProjectId, where, ...found };
+}
+
+export default function NewChat({ placement, manager, worktreeId, ...preset }: ChatPreset) {
+  const [start] = useState(() => (preset.hostId ? preset : lastFolder()));
+  const [chosenHost, setHostId] = useHost(start.hostId);
+  const source = useSource(chosenHost, start, !manager && !worktreeId);
+  const { repository, visiting } = source;
+
+  useTable(sessions); // the usual place depends on who is at work
+  const allWork = useTable(works).rows;
+  const projectId = repository && projectOf(repository)?.id;
+  const open = allWork.filter((work) => work.projectId === projectId && work.folder && work.folder !== work.root);
+  const offered: PlaceKind[] = [];
+  if (!visiting && !repository?.worktreeId) offered.push("checkout");
+  if (repository || visiting) offered.push("new");
+  if (open.length > 0) offered.push("shared");
+  const [chosenPlace, setPlace] = useState<PlaceKind>();
+  const place = offered.find((each) => each === chosenPlace) ?? offered.find((each) => each === usualPlace(repository));
+  const shownPlace = place ?? offered[0];
+  const [sharedId, setSharedId] = useState<string>();
+  const inList = open.find(({ id }) => id === (sharedId ?? repository?.worktreeId)) ?? open[0];
+  const shared = worktreeId ? allWork.find(({ id }) => id === worktreeId) : shownPlace === "shared" && inList;
+
+  const sharedHost = useRow(hosts, shared ? shared.folderHostId : "");
+  const host = sharedHost ?? chosenHost;
+  const hostId = host?.id ?? "";
+  const usualHarnesses = [preset.harness, repository?.harness, useLast.getState().harness];
+  const [harness, setHarness] = useHarnessChoice(hostId, ...usualHarnesses);
+
+  /** A folder can be typed and sent before its repository is known. It gets what it would have been offered. */
+  async function worktreeFor(form: FormData) {
+    if (worktreeId) return { worktreeId };
+    const fresh = { ...newWorktreeOf(form), projectId: visiting?.value };
+    if (source.loading && !chosenPlace && !visiting) {
+      return usualPlace(await repositoryAt(source.where)) === "new" ? fresh : undefined;
+    }
+    if (shared) return { worktreeId: shared.id };
+    return shownPlace === "new" ? fresh : undefined;
+  }
 
   async function create(form: FormData) {
-    const request = { hostId, harness: harness?.name, folder: folder.trim(), model: textOf(form, "model") };
+    const worktree = await worktreeFor(form);
+    const sharing = worktree && "worktreeId" in worktree;
     const { session } = await hub.sessions.createSession({
-      ...request,
+      hostId: sharing ? hostId : chosenHost?.id,
+      harness: harness?.name,
+      folder: visiting || sharing ? "" : source.where.folder,
+      worktree,
+      model: textOf(form, "model"),
       approvalMode: Number(form.get("approval")),
       tap: form.has("tap"),
       manager,
-      title: manager ? "Manager" : "",
+      title: manager ? "Manager" : textOf(form, "title"),
     });
     if (!session) return;
-    useLast.setState({ hostId, harness: session.harness, folder: session.folder });
+    const folder = session.worktreeId ? source.where.folder : session.folder;
+    useLast.setState({ harness: session.harness, ...(!worktreeId && { hostId: source.where.hostId, folder }) });
     openChat(session.id, placement);
   }
 
+  const description = manager
+    ? "It can file and dispatch cards, and start other agents, with no wider permissions than its own."
+    : worktreeId && shared && `It shares the files of “${shared.title}”, on ${shared.branch}.`;
   return (
     <FormDialog
       title={manager ? "New manager chat" : "New chat"}
-      description={
-        manager && "It can file and dispatch cards, and start other agents, with no wider permissions than its own."
-      }
+      description={description}
       action="Start chat"
       wide
       disabled={!harness || !host?.online}
       onSubmit={create}
     >
       <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
-      {harness && host?.online && (
-        <FolderPicker host={host} value={folder} onChange={(text) => setTyped({ ...typed, [hostId]: text })} />
+      {harness && chosenHost?.online && !worktreeId && (
+        <>
+          {source.others.length > 0 && (
+            <Field label="Project" hint={visiting && "Its commits travel to the host that has its checkout."}>
+              <Select
+                value={visiting?.value ?? ""}
+                choices={[{ value: "", name: `A folder on ${chosenHost.name}` }, ...source.others]}
+                onChange={source.setProjectId}
+              />
+            </Field>
+          )}
+          {!visiting && <FolderPicker host={chosenHost} value={source.folder} onChange={source.setFolder} />}
+          {repository && shownPlace && (
+            <>
+              <PlaceChoice repository={repository} offered={offered} value={shownPlace} onChange={setPlace} />
+              {shownPlace === "new" && <NewWorktreeFields repository={repository} />}
+              {shared && <SharedWorktreeField open={open} value={shared} onChange={setSharedId} />}
+              {shownPlace === "new" && <InitOffer repository={repository} />}
+            </>
+          )}
+          {visiting && !repository && !source.loading && (
+            <ErrorText>{source.error ?? `${visiting.name} is no git repository, so it cannot travel.`}</ErrorText>
+          )}
+        </>
       )}
       <FieldRow>
-        <HostField value={host} onChange={setHostId} />
+        {!shared && <HostField value={host} onChange={setHostId} />}
         {harness && <ModelField key={harness.id} harness={harness} />}
         {harness && (
           <Field label="Permissions">
@@ -72,6 +170,7 @@ export default function NewChat({ placement, manager, ...preset }: ChatPreset) {
           </Field>
         )}
       </FieldRow>
+      {shared && host && !host.online && <ErrorText>{`Its folder is on ${host.name}, which is offline.`}</ErrorText>}
       {harness?.tappable && (
         <label className="row small muted">
           <input

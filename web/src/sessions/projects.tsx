@@ -1,12 +1,24 @@
 import { type Project, Trust } from "@proto/project_pb";
-import { FolderPen, ShieldCheck, ShieldOff } from "lucide-react";
+import { FileCog, FolderPen, ShieldCheck, ShieldOff } from "lucide-react";
 import { hub } from "@/api/hub";
 import type { Command } from "@/shell/commands";
-import { FormDialog, showDialog } from "@/ui/Dialog";
+import { onDemand } from "@/shell/onDemand";
+import { FormDialog, showDialog, showDialogOnTop } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
+import type { HostFolder } from "./chatPlace";
+
+const InitDialog = onDemand(() => import("./InitDialog"));
+
+export const proposeSettings = (checkout: HostFolder) => showDialogOnTop(<InitDialog {...checkout} />);
 
 export function projectCommands(project: Project): Command[] {
-  return [renameCommand(project), trustCommand(project)];
+  return [renameCommand(project), trustCommand(project), ...initCommands(project)];
+}
+
+function initCommands({ name, checkouts: [checkout] }: Project): Command[] {
+  if (!checkout) return [];
+  const run = () => proposeSettings({ hostId: checkout.hostId, folder: checkout.path });
+  return [{ title: "Propose a truss.toml…", group: "This chat", detail: name, icon: FileCog, operator: true, run }];
 }
 
 function trustCommand({ id: projectId, name, trust }: Project): Command {

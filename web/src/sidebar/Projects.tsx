@@ -5,7 +5,6 @@ import { useIsOperator } from "@/api/device";
 import { useProjectNames } from "@/data/projectNames";
 import { projects, sessions, useTable } from "@/data/tables";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
-import { age, millis } from "@/lib/format";
 import { stored } from "@/lib/stored";
 import { useNow } from "@/lib/useNow";
 import { importChat, newChat, showArchivedChats } from "@/sessions/actions";
@@ -19,6 +18,7 @@ import { PanelLink } from "@/shell/PanelLink";
 import { IconButton } from "@/ui/Button";
 import { Menu } from "@/ui/Menu";
 import { Dot, Loading } from "@/ui/Status";
+import { ChatStanding } from "./ChatStanding";
 
 const CHATS_SHOWN = 6;
 const MORE_CHATS = 25;
@@ -65,15 +65,14 @@ const ChatRow = memo(function ChatRow({ chat, current, now }: { chat: Session; c
         <PanelLink
           name="chat"
           params={{ session: chat.id }}
-          className={`side-row ${chat.unread ? "side-unread" : ""}`}
+          className={`side-row side-chat ${chat.unread ? "side-unread" : ""}`}
           title={title}
           aria-current={current ? "page" : undefined}
         >
           <HarnessBadge hostId={chat.hostId} harness={chat.harness} />
           <span className="truncate">{title}</span>
-          <span className="row end faint side-note">
-            {attention ? <Dot {...attention} /> : age(now - millis(chat.activityTime))}
-          </span>
+          <span className="row end side-note">{attention && <Dot {...attention} />}</span>
+          <ChatStanding chat={chat} now={now} />
         </PanelLink>
       </Line>
     </li>

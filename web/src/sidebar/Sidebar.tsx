@@ -2,7 +2,9 @@ import { useIsOperator } from "@/api/device";
 import { shortcutLabel } from "@/lib/keys";
 import { openPalette, PALETTE } from "@/palette/commands";
 import { newChat } from "@/sessions/actions";
+import { useCurrent } from "@/shell/current";
 import { useDock } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { PanelLink } from "@/shell/PanelLink";
 import { type PanelKind, panelKinds } from "@/shell/registry";
 import { Slot } from "@/shell/slots";
@@ -10,6 +12,8 @@ import { Button } from "@/ui/Button";
 import { Logo } from "@/ui/Logo";
 import { Projects } from "./Projects";
 import "./Sidebar.css";
+
+const InitOffer = onDemand(() => import("@/sessions/InitOffer"));
 
 function PanelRows({ part, heading }: { part: PanelKind["sidebar"]; heading?: string }) {
   const active = useDock((dock) => dock.active?.name);
@@ -32,12 +36,14 @@ function PanelRows({ part, heading }: { part: PanelKind["sidebar"]; heading?: st
 }
 
 export function Sidebar() {
+  const operator = useIsOperator();
+  const hasChat = useCurrent(({ sessionId }) => sessionId !== "");
   return (
     <nav className="sidebar" aria-label="Sidebar">
       <header className="row">
         <Logo />
         <h1>Truss</h1>
-        {useIsOperator() && (
+        {operator && (
           <Button className="end" variant="primary" onClick={() => newChat()}>
             New chat
           </Button>
@@ -53,6 +59,7 @@ export function Sidebar() {
         <Slot name="sidebar" />
         <PanelRows part="panels" heading="Panels" />
       </div>
+      {operator && hasChat && <InitOffer />}
       <Slot name="sidebar-foot" />
       <PanelRows part="foot" />
     </nav>

@@ -1,11 +1,10 @@
 /** A worktree's changes against its target. */
 
-import { CommentService } from "@proto/comment_pb";
 import type { Verification } from "@proto/task_pb";
 import { type Work, WorkState } from "@proto/work_pb";
 import { FileDiff, FolderClock } from "lucide-react";
 import { useEffect } from "react";
-import { clientOf, hub } from "@/api/hub";
+import { hub } from "@/api/hub";
 import { sessions, useTable } from "@/data/tables";
 import { LineCounts } from "@/diff/LineCounts";
 import { PatchList } from "@/diff/PatchList";
@@ -138,11 +137,7 @@ export function WorkComments({
     <ReviewBar
       review={worktreeId}
       recipients={taskId || chats.length === 0 ? [{ value: "" }] : chats}
-      send={async (comments, recipient) => {
-        for (const comment of comments)
-          await clientOf(CommentService).addComment({ comment: { ...comment, worktreeId } });
-        await hub.work.sendWorkBack({ worktreeId, sessionId: recipient });
-      }}
+      send={(recipient) => hub.work.sendWorkBack({ worktreeId, sessionId: recipient })}
     />
   );
 }

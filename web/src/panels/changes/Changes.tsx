@@ -236,7 +236,7 @@ function StepDiff({ session, checkpointId, name, version, path, onTakeBack, chil
           />
         </div>
       )}
-      {checkout && <SendComments review={sessionId} chats={[session]} root={checkout.root} />}
+      {checkout && <SendComments review={sessionId} chats={[session]} />}
     </>
   );
 }

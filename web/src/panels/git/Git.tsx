@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { hub } from "@/api/hub";
 import { sessions, useTable } from "@/data/tables";
 import { SplitToggle } from "@/diff/layout";
-import { type Checkout, keyOf, recentFirst, worksIn } from "@/projects/checkout";
+import { type Checkout, recentFirst, worksIn } from "@/projects/checkout";
 import { InCheckout } from "@/projects/InCheckout";
 import { SendComments } from "@/projects/SendComments";
 import { Note, Unread } from "@/projects/states";
@@ -34,8 +34,10 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
     hub.git.getGitStatus({ ...checkout, branchOnly: true }, { signal }),
   );
   const current = useCurrent().sessionId;
-  const chats = recentFirst(useTable(sessions).rows.filter((session) => worksIn(checkout, session)));
+  const here = useTable(sessions).rows.filter((session) => worksIn(checkout, session));
+  const chats = recentFirst(here);
   chats.sort((a, b) => Number(b.id === current) - Number(a.id === current));
+  const review = [...chats, ...here.filter((chat) => chat.archived)].map(({ id }) => id);
 
   const show = (view: string) => setParams({ view: view === "history" ? view : undefined });
   const chooseBranch = () => showDialog(<BranchDialog checkout={checkout} />);
@@ -89,8 +91,8 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
         </span>
       </div>
       {operation && <Note icon={GitMerge}>A {operation} is under way.</Note>}
-      {history ? <History checkout={checkout} /> : <Working checkout={checkout} />}
-      <SendComments review={keyOf(checkout)} chats={chats} root={checkout.root} />
+      {history ? <History checkout={checkout} review={review} /> : <Working checkout={checkout} review={review} />}
+      <SendComments review={review} chats={chats} />
     </>
   );
 }

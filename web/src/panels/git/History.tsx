@@ -5,9 +5,10 @@ import { hub } from "@/api/hub";
 import { LineCounts } from "@/diff/LineCounts";
 import { PatchList } from "@/diff/PatchList";
 import { allPatches, type ReadPatches, totalLines } from "@/diff/patches";
+import type { Review } from "@/diff/review";
 import { age, dateTime, millis } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
-import { type Checkout, keyOf } from "@/projects/checkout";
+import type { Checkout } from "@/projects/checkout";
 import { RowList } from "@/projects/RowList";
 import { Unread } from "@/projects/states";
 import { filesChanged, useLive } from "@/projects/useLive";
@@ -41,7 +42,7 @@ async function readLog(checkout: Checkout, wanted: number, last: Log | undefined
   return log;
 }
 
-export function History({ checkout }: { checkout: Checkout }) {
+export function History({ checkout, review }: { checkout: Checkout; review: Review }) {
   const [wanted, setWanted] = useState(PAGE);
   const [chosen, setChosen] = useState<Commit>();
   const now = useNow(60_000);
@@ -81,7 +82,15 @@ export function History({ checkout }: { checkout: Checkout }) {
           </>
         )}
       />
-      {chosen && <CommitView key={chosen.id} checkout={checkout} commit={chosen} onBack={() => setChosen(undefined)} />}
+      {chosen && (
+        <CommitView
+          key={chosen.id}
+          checkout={checkout}
+          review={review}
+          commit={chosen}
+          onBack={() => setChosen(undefined)}
+        />
+      )}
     </div>
   );
 }
@@ -106,7 +115,14 @@ function Lanes({ row: { lane, passing, arriving, leaving }, merge }: { row: Grap
   );
 }
 
-function CommitView({ checkout, commit, onBack }: { checkout: Checkout; commit: Commit; onBack: () => void }) {
+interface CommitProps {
+  checkout: Checkout;
+  review: Review;
+  commit: Commit;
+  onBack: () => void;
+}
+
+function CommitView({ checkout, review, commit, onBack }: CommitProps) {
   const read: ReadPatches = (query, signal) =>
     allPatches(hub.git.readGitDiff({ ...checkout, scope: DiffScope.COMMIT, commit: commit.id, ...query }, { signal }));
   const live = useLive(checkout.hostId, commit.id, (signal) => read({}, signal), { once: true });
@@ -126,7 +142,7 @@ function CommitView({ checkout, commit, onBack }: { checkout: Checkout; commit: 
         </div>
       </header>
       {live.value ? (
-        <PatchList patches={live.value} read={read} review={keyOf(checkout)} diff={`commit ${short}`} />
+        <PatchList patches={live.value} read={read} review={review} diff={`commit ${short}`} />
       ) : (
         <Unread what="the commit" live={live} />
       )}

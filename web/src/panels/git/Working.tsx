@@ -5,8 +5,9 @@ import { hub } from "@/api/hub";
 import type { Line } from "@/diff/lines";
 import { PatchList } from "@/diff/PatchList";
 import { allPatches, type Patch, pathsOf, type ReadPatches } from "@/diff/patches";
+import type { Review } from "@/diff/review";
 import { plural } from "@/lib/format";
-import { type Checkout, keyOf } from "@/projects/checkout";
+import type { Checkout } from "@/projects/checkout";
 import { OpenFileButton } from "@/projects/OpenFileButton";
 import { Note, Unread } from "@/projects/states";
 import { changingFiles, useLive } from "@/projects/useLive";
@@ -44,7 +45,7 @@ async function readWork(checkout: Checkout, signal: AbortSignal) {
 const isSettled = ({ kind }: FileChange) => kind !== ChangeKind.CONFLICTED;
 
 /** What is not committed yet. */
-export function Working({ checkout }: { checkout: Checkout }) {
+export function Working({ checkout, review }: { checkout: Checkout; review: Review }) {
   const live = useLive(checkout.hostId, "work", (signal) => readWork(checkout, signal));
   const { error, run } = useMutation();
   const move = (side: Side, change?: FileChange) =>
@@ -107,7 +108,7 @@ export function Working({ checkout }: { checkout: Checkout }) {
               <PatchList
                 patches={work[side]}
                 read={readerOf(checkout, side)}
-                review={keyOf(checkout)}
+                review={review}
                 diff={diff}
                 lineAction={(change) =>
                   isSettled(change) ? { verb, run: (lines) => moveLines(side, change, lines) } : undefined

@@ -1,0 +1,56 @@
+/** A chat's second line: its state in words, and its lines changed. */
+
+import { type Session, SessionState } from "@proto/session_pb";
+import { type Work, WorkState } from "@proto/work_pb";
+import { useWorkOf } from "@/data/tables";
+import { LineCounts } from "@/diff/LineCounts";
+import { age, millis, wholeSeconds } from "@/lib/format";
+import { useNow } from "@/lib/useNow";
+import { attentionOf } from "@/sessions/status";
+import type { Tone } from "@/ui/Status";
+import { toneOf } from "@/work/words";
+
+/** A worktree in one of these makes its chats' prompts wait. */
+const HOLDING = [WorkState.PREPARING, WorkState.SYNCING, WorkState.LANDING];
+
+function wordsFor(chat: Session, work: Work | undefined): { text: string; tone: Tone } {
+  const attention = attentionOf(chat);
+  const ofWork = work && { text: work.summary, tone: toneOf(work) };
+  if (chat.state === SessionState.WORKING) {
+    return ofWork && HOLDING.includes(work.state) ? ofWork : { text: "Working", tone: "faint" };
+  }
+  const workSaysMore = work && [WorkState.FAILED, WorkState.READY, WorkState.MERGED].includes(work.state);
+  const failed = attention?.tone === "red" && !workSaysMore;
+  if (attention && (chat.state === SessionState.WAITING || failed)) return { ...attention, text: attention.label };
+  return ofWork ?? { text: chat.worktreeId ? "In a worktree" : "In the checkout", tone: "faint" };
+}
+
+/** Only this is drawn again each second. */
+function Activity({ chat }: { chat: Session }) {
+  const now = useNow(1000);
+  return (
+    <span className="side-activity">
+      <span className="truncate">{chat.activity}</span>, {wholeSeconds(now - millis(chat.activityStartTime))}
+    </span>
+  );
+}
+
+export function ChatStanding({ chat, now }: { chat: Session; now: number }) {
+  const work = useWorkOf(chat);
+  const { text, tone } = wordsFor(chat, work);
+  const { added = 0, removed = 0 } = (work?.state !== WorkState.MERGED && work?.status) || {};
+  return (
+    <span className="row side-standing">
+      {chat.state === SessionState.WORKING && chat.activity ? (
+        <Activity chat={chat} />
+      ) : (
+        <span className={`truncate ${tone}`}>{text}</span>
+      )}
+      {added + removed > 0 ? (
+        <LineCounts added={added} removed={removed} />
+      ) : (
+        <span className="end">{age(now - millis(chat.activityTime))}</span>
+      )}
+    </span>
+  );
+}
