@@ -10,6 +10,7 @@ import tarfile
 from pathlib import Path
 
 from tests.releases.answers import answers
+from tests.releases.cards import leave_cards, pack_cards, padded
 from tests.releases.unsent import leave_unsent
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, Card, new_project
@@ -68,6 +69,9 @@ def main():
         with contextlib.closing(Stack(SCRATCH / "unsent").start()) as stack:
             leave_unsent(stack)
         pack(stack.home, folder / "unsent.tar.gz")
+        with contextlib.closing(Stack(padded(SCRATCH)).start()) as stack:
+            leave_cards(stack)
+        pack_cards(stack, folder / "cards.tar.gz", unlocated)
     finally:
         shutil.rmtree(SCRATCH)
     subprocess.run([SCRIPTS / "buf", "build", "--exclude-source-info", "-o", folder / "api.binpb.gz"], check=True)
