@@ -15,22 +15,32 @@ from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.task_worktree_pb2 import CompareBranchResponse, GetRepositoryResponse
 from truss_api.v1.token_pb2 import ROLE_OPERATOR, Token
+from truss_link.host_work_pb2 import PlanWorktreeRequest
 from truss_link.job_pb2 import Renewal
 from truss_link.node_pb2 import Command, Event
 from truss_server.app.hub import Hub
 from truss_server.app.nodes.fold import fold
-from truss_server.board import leases, preflight, service
+from truss_server.app.services import services
+from truss_server.board import leases, preflight
 from truss_server.board.rows import TASKS
 from truss_server.board.upgrade import SQL_FUNCTIONS
-from truss_server.chat.turns.service import TurnService
+from truss_server.chat.lifecycle import service as chats
 from truss_server.core.auth.roles import ROLES
 from truss_server.extras.schedules import rules as schedules
-from truss_server.extras.schedules.service import ScheduleService
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.work import review
 
 OPERATOR = Token(name="operator", role=ROLE_OPERATOR)
 HOST = Host(id="host", name="host", local=True, online=True, state="HOST_STATE_JOINED")
+
+
+async def _answer(links, host, request, response_type):
+    """Of the hub's own questions, only a worktree's plan needs more than an empty answer."""
+    if not isinstance(request, PlanWorktreeRequest):
+        return response_type()
+    name = request.worktree_id
+    return response_type(root="/project", branch=name, target="main", folder=f"/worktrees/{name}")
 
 
 class Simulation(contextlib.ExitStack):
@@ -45,6 +55,8 @@ class Simulation(contextlib.ExitStack):
         self.enter_context(mock.patch.multiple(preflight, usable_harness=harness, repository=repository))
         compared = CompareBranchResponse(tip="tip", file_count=1)
         self.enter_context(mock.patch.object(review, "compare", mock.AsyncMock(return_value=compared)))
+        self.enter_context(mock.patch.object(chats, "usable_harness", harness))
+        self.enter_context(mock.patch.object(Links, "ask", _answer))
         self._open()
         self.callback(self._close)
         self.write(lambda tx: HOSTS.save(tx, HOST))
@@ -56,9 +68,7 @@ class Simulation(contextlib.ExitStack):
 
     def call(self, caller, name, **fields):
         """The response, or None if the gate or the board refused."""
-        database, links = self._hub.database, self._hub.links
-        services = service.TaskService(database, links), ScheduleService(database, links), TurnService(database)
-        kind = next(each for each in services if name in each.descriptor.methods_by_name)
+        kind = next(each for each in services(self._hub) if name in each.descriptor.methods_by_name)
         method = kind.descriptor.methods_by_name[name]
         if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
             with contextlib.suppress(TrussError):

@@ -48,7 +48,7 @@ def main():
 
 def run(stack, faults, soak_seconds):
     fake_agent.install(stack.api)
-    project = new_project(stack.root / "shop")
+    project = new_project(stack.root / "shop", {"work.txt": "good\n"})
     project.write({"unsaved.txt": "not committed\n", "ignored.local": "not tracked\n"})
     spared = ("hub_killed", "node_killed") if soak_seconds else ()
     passing, lethal = (

@@ -1,9 +1,10 @@
-"""One round: a chat, an approval, a terminal and a card meet some faults, and every promise is checked."""
+"""One round: a chat, an approval, a terminal, a card and a worktree meet faults, and every promise is checked."""
 
 import contextlib
 import os
 import uuid
 
+from tests.chaos import worktrees
 from tests.faults import promises
 from tests.faults.chat import FakeChat
 from tests.support.cards import Card
@@ -32,6 +33,7 @@ def play(stack, project, passing, lethal):
         if dice.random() < 0.6:
             card.rests(pb.TASK_STATE_REVIEW)
             card.complete(request_id=f"merge-{mark}") if dice.random() < 0.6 else _change_late(card, dice, mark)
+        own = worktrees.begin(stack, project, mark)
         steps = {"count": {"to": CHUNKS, "delay": 0.005}}, talker.hold
         turn = talker.send(*steps, request_id=mark)
         talker.wait_seen("1 ")
@@ -62,6 +64,7 @@ def play(stack, project, passing, lethal):
         promises.seen(card)
         assert project.git("log", "--oneline", f"-S{mark}", "main").count("\n") == 0, "once: it was merged twice"
         assert mark in (project / "work.txt").read_text()
+        worktrees.finish(own, mark)
         promises.closed(stack.home.grpc_address.read())
         stack.api.DeleteTask(task_id=card.id)
         if console.row():

@@ -13,10 +13,12 @@ from truss_api.channel import CLIENT_OPTIONS, bearer
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import turn_pb2
 from truss_api.v1.item_pb2 import SPEAKER_AGENT, SPEAKER_USER
-from truss_api.v1.task_pb2 import TASK_STATE_COMPLETE
+from truss_api.v1.task_pb2 import MERGE_METHOD_REBASE, MERGE_METHOD_SQUASH, TASK_STATE_COMPLETE, Task
+from truss_api.v1.work_pb2 import WORK_STATE_MERGED
 
 # Each exchanges a one-time code.
 PUBLIC_METHODS = {"ExchangeLoginCode", "JoinHost"}
+_REWRITING = (MERGE_METHOD_SQUASH, MERGE_METHOD_REBASE)
 
 
 def whole(chat, timeout=60):
@@ -93,21 +95,27 @@ def tidy(doomed, bystanders=(), timeout=60):
                 process.kill()
 
 
-def gated(card):
-    """The card is merged by an operator's word, and its checks passed on the very commit that its target got."""
-    task = card.task
-    assert task.state == TASK_STATE_COMPLETE, f"gated: not merged. {task.reason}"
-    assert task.merge.operator, "gated: nobody gave the word"
-    assert task.merge.commit in card.project.git("rev-list", task.target), "gated: the target lacks the commit"
-    assert task.merge.reviewed_commit in card.project.git("rev-list", task.merge.commit), "gated: not what was reviewed"
-    passed = {each.command for each in card.evidence if each.passed and each.commit == task.merge.commit}
-    checks = set(task.checks or task.project_checks)
-    assert passed >= checks and (checks or task.merge.no_checks), "gated: the merged commit was not checked"
+def gated(work):
+    """A card or a chat's worktree is merged by an operator's word, and its checks passed on the very commit merged."""
+    result, git = work.result, work.project.git
+    merge = result.merge
+    merged = TASK_STATE_COMPLETE if isinstance(result, Task) else WORK_STATE_MERGED
+    assert result.state == merged, f"gated: not merged. {result.reason}"
+    assert merge.operator, "gated: nobody gave the word"
+    assert merge.commit in git("rev-list", result.target), "gated: the target lacks the commit"
+    if merge.method in _REWRITING:
+        as_merged = git("merge-tree", "--write-tree", merge.onto, merge.reviewed_commit)
+        assert as_merged == git("rev-parse", f"{merge.commit}^{{tree}}"), "gated: not what was reviewed"
+    else:
+        assert merge.reviewed_commit in git("rev-list", merge.commit), "gated: not what was reviewed"
+    passed = {each.command for each in work.evidence if each.passed and each.commit == merge.commit}
+    checks = set(result.checks or getattr(result, "project_checks", ()))
+    assert passed >= checks and (checks or merge.no_checks), "gated: the merged commit was not checked"
 
 
-def seen(card):
-    """The target got what the person was shown and no more, and all else in the card's folder was named to them."""
-    merge, shown, git = card.task.merge, card.shown, card.project.git
+def seen(work):
+    """The target got what the person was shown and no more, and all else in the folder was named to them."""
+    merge, shown, git = work.result.merge, work.shown, work.project.git
 
     def changes(old, new):
         listed = git("diff-tree", "-r", "-z", "--no-abbrev", old, new).split("\0")[:-1]
@@ -115,12 +123,14 @@ def seen(card):
 
     assert merge.reviewed_commit == shown.commit, "seen: another commit was merged"
     commits = set(git("rev-list", f"{merge.onto}..{merge.commit}").split()) - {merge.commit}
-    assert commits <= set(git("rev-list", f"{shown.base}..{shown.commit}").split()), "seen: unseen commits landed"
+    known = set(git("rev-list", f"{shown.base}..{shown.commit}").split())
+    made_again = merge.method == MERGE_METHOD_REBASE and len(commits) < len(known)
+    assert commits <= known or made_again, "seen: unseen commits landed"
     reviewed, theirs = changes(shown.base, shown.commit), changes(shown.base, merge.onto)
     for name, content in changes(merge.onto, merge.commit).items():
         assert name in reviewed and (name in theirs or content == reviewed[name]), f"seen: {name} landed unseen"
     named = [each.path for each in shown.left_out]
-    unsaid = [name for name in card.beyond if name not in named and not name.startswith(_folders(named))]
+    unsaid = [name for name in work.beyond if name not in named and not name.startswith(_folders(named))]
     assert not unsaid, f"seen: {unsaid} were left out unsaid"
 
 

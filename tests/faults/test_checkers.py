@@ -1,10 +1,14 @@
 """A checker that cannot fail proves nothing, so each is shown a broken promise."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.faults import promises
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, Card, new_project
+from tests.support.worktrees import WorktreeChat
+from truss_api.v1.task_pb2 import MERGE_METHOD_SQUASH
 from truss_api.v1.token_pb2 import ROLE_VIEWER
 
 
@@ -75,6 +79,25 @@ def test_seen_notices_what_was_not_shown_and_what_was_not_named(shared_stack, tm
     card.shown.base = project.git("rev-parse", "main~1")
     with pytest.raises(AssertionError, match="seen: unseen commits"):
         promises.seen(card)
+
+
+def test_gated_and_seen_notice_a_squash_of_other_work_than_a_chat_showed(shared_stack, tmp_path):
+    fake_agent.install(shared_stack.api)
+    chat = WorktreeChat.start(shared_stack, new_project(tmp_path / "project"), GOOD_WORK)
+    with broken("gated"):
+        promises.gated(chat)
+    earlier = chat.check().verification
+    chat.run("touch more.txt").merge(method=MERGE_METHOD_SQUASH)
+    promises.gated(chat)
+    promises.seen(chat)
+
+    forged = chat.work
+    forged.merge.reviewed_commit = earlier.commit
+    told = SimpleNamespace(result=forged, project=chat.project, evidence=chat.evidence, shown=earlier, beyond=[])
+    with pytest.raises(AssertionError, match="gated: not what was reviewed"):
+        promises.gated(told)
+    with pytest.raises(AssertionError, match=r"seen: more\.txt landed unseen"):
+        promises.seen(told)
 
 
 def test_closed_notices_a_token_that_works(shared_stack):

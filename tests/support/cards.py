@@ -48,6 +48,11 @@ class Card:
         return self.api.GetTask(task_id=self.id).task
 
     @property
+    def result(self):
+        """What has its target, checks and merge, as a chat's worktree has too."""
+        return self.task
+
+    @property
     def evidence(self):
         """Oldest first."""
         return self.api.ListEvidence(task_id=self.id).evidence[::-1]

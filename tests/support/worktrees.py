@@ -37,6 +37,11 @@ class WorktreeChat:
         return self.api.GetWork(worktree_id=self.id).work
 
     @property
+    def result(self):
+        """What has its target, checks and merge, as a card has too."""
+        return self.work
+
+    @property
     def evidence(self):
         """Oldest first."""
         return self.api.ListEvidence(task_id=self.id).evidence[::-1]

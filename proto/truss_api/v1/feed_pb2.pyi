@@ -31,11 +31,11 @@ class _EntryKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EntryKind.V
     ENTRY_KIND_APPROVAL: _EntryKind.ValueType  # 1
     """An answer, or its lapse."""
     ENTRY_KIND_FINISHED: _EntryKind.ValueType  # 2
-    """A turn has finished. Reading the chat, or prompting it."""
+    """A turn has finished. Reading the chat, or prompting it. Or a chat's worktree is ready: its next step."""
     ENTRY_KIND_TASK: _EntryKind.ValueType  # 3
     """A card needs an approval or a review, or is blocked. The card's next move."""
     ENTRY_KIND_ERROR: _EntryKind.ValueType  # 4
-    """A turn has failed. Prompting the chat, or closing it."""
+    """A turn has failed. Prompting the chat, or closing it. Or a step of a chat's worktree has: its next step."""
     ENTRY_KIND_WARNING: _EntryKind.ValueType  # 5
     """A context is 85% full, or a budget 80% spent. Room in it."""
     ENTRY_KIND_REPORT: _EntryKind.ValueType  # 6
@@ -50,11 +50,11 @@ ENTRY_KIND_UNSPECIFIED: EntryKind.ValueType  # 0
 ENTRY_KIND_APPROVAL: EntryKind.ValueType  # 1
 """An answer, or its lapse."""
 ENTRY_KIND_FINISHED: EntryKind.ValueType  # 2
-"""A turn has finished. Reading the chat, or prompting it."""
+"""A turn has finished. Reading the chat, or prompting it. Or a chat's worktree is ready: its next step."""
 ENTRY_KIND_TASK: EntryKind.ValueType  # 3
 """A card needs an approval or a review, or is blocked. The card's next move."""
 ENTRY_KIND_ERROR: EntryKind.ValueType  # 4
-"""A turn has failed. Prompting the chat, or closing it."""
+"""A turn has failed. Prompting the chat, or closing it. Or a step of a chat's worktree has: its next step."""
 ENTRY_KIND_WARNING: EntryKind.ValueType  # 5
 """A context is 85% full, or a budget 80% spent. Room in it."""
 ENTRY_KIND_REPORT: EntryKind.ValueType  # 6

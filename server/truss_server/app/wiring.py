@@ -52,7 +52,9 @@ HANDLERS = dict(
         chat.spent_budget.runs(budgets.objection),
         chat.todo_change_answered.runs(todo_changes.settle),
         chat.session_imported.runs(ledger.take_over_earlier_copy),
-        chat.session_deleting.runs(budgets.remove_own, feed.forget_title, comments.forget_chat),
+        chat.session_deleting.runs(
+            following.chat_deleting, budgets.remove_own, feed.forget_title, comments.forget_chat
+        ),
         work.send_card_back.runs(send_back),
         board.get_pool.runs(pools.POOLS.get),
         board.find_pool.runs(pools.find_pool),

@@ -28,10 +28,12 @@ LEASED = {pb.RUN_STATE_PREPARING, pb.RUN_STATE_RUNNING, pb.RUN_STATE_RATE_LIMITE
 
 
 class Prompt(NamedTuple):
-    """For the lease's chat. A new one is made if it has none, and is told the card after this text."""
+    """For the lease's chat. If it has none, a new one is made, and told the card instead."""
 
     # Empty is what the reviewer said.
     text: str = ""
+    # What a new chat is told before the card.
+    preface: str = ""
 
 
 class EndSession(NamedTuple):
@@ -234,7 +236,7 @@ class RunMachine:
         dispatch.fallback_harness = dispatch.fallback_model = ""
         self.effects.append(EndSession(run.lease.session_id))
         run.lease.session_id = ""
-        self.go_on(Prompt(handoff.TAKING_OVER), why)
+        self.go_on(Prompt(preface=handoff.TAKING_OVER), why)
         return ""
 
     def _resume_after(self, wait: timedelta, why: str) -> str:

@@ -41,8 +41,7 @@ async def address_prompt(tx: Transaction, machine: CardMachine) -> str:
         text = prompt.text or handoff.rework(machine.task)
     else:
         machine.run.started(await _new_chat(tx, machine))
-        preface = f"{prompt.text}\n\n" if prompt.text == handoff.TAKING_OVER else ""
-        text = preface + handoff.brief(machine.task)
+        text = f"{prompt.preface}\n\n{handoff.brief(machine.task)}".lstrip()
     lease.seen_turn = await next_number(tx, lease.session_id) - 1
     return text
 

@@ -6,7 +6,7 @@ from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Changes, Reader, Transaction
 from truss_server.work import merge_queue
 from truss_server.work.machine import WorktreeMachine
-from truss_server.work.rows import WORKTREES, chats_in, is_at_work
+from truss_server.work.rows import chats_in, is_at_work
 from truss_server.work.saving import changing
 from truss_server.work.states import ENDED, OCCUPIED, UNPREPARED
 
@@ -19,13 +19,22 @@ async def follow(tx: Transaction, changes: Changes) -> None:
     of_chats = [change for subject, change in changes if subject.topic == watch_pb2.TOPIC_SESSIONS]
     changed = {change.work.id for subject, change in changes if subject.topic == watch_pb2.TOPIC_WORK}
     ids = changed | {change.session.worktree_id for change in of_chats}
-    if gone := {change.deletion.id for change in of_chats} - {""}:
-        ids |= {each.id for each in await WORKTREES.select(tx, "in_use") if gone.intersection(each.session_ids)}
     for worktree_id in sorted(ids - {""}):
         if await tx.value("SELECT 1 FROM worktrees WHERE id = ?", worktree_id):
             await _follow_chats(tx, worktree_id)
     if changed:
         await merge_queue.advance(tx)
+
+
+async def chat_deleting(tx: Transaction, chat: Session) -> None:
+    """A worktree's title is made from a chat's prompt, so it goes with that chat."""
+    if not chat.worktree_id:
+        return
+    async with changing(tx, chat.worktree_id) as machine:
+        worktree = machine.worktree
+        worktree.session_ids[:] = [each for each in worktree.session_ids if each != chat.id]
+        if worktree.title == chat.title and not worktree.HasField("card"):
+            worktree.title = worktree.branch
 
 
 async def _follow_chats(tx: Transaction, worktree_id: str) -> None:

@@ -9,6 +9,9 @@ Db = TypeVar("Db", bound=Reader)
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# Far more than any write needs. Past it, one write fails rather than holds the writer for good.
+_MOST_ROUNDS = 100
+
 
 class Hook(Generic[Db, P, T]):
     """Its handlers run in order, inside the caller's read or write, and the last one's answer is returned."""
@@ -30,9 +33,12 @@ def until_quiet(
 
     async def follow(tx: Transaction) -> None:
         seen = 0
-        while news := tx.changes[seen:]:
+        for _ in range(_MOST_ROUNDS):
+            if not (news := tx.changes[seen:]):
+                return
             seen += len(news)
             for follower in followers:
                 await follower(tx, news)
+        raise RuntimeError("What follows from this write never came to rest.")
 
     return follow

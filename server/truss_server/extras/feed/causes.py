@@ -10,6 +10,7 @@ from truss_api.v1.feed_pb2 import Entry
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.todo_pb2 import Todo
+from truss_api.v1.work_pb2 import WORK_STATE_OPEN, WORK_STATE_READY, Work
 from truss_api.wording import card_title
 from truss_server.chat.items.rows import last_reply
 from truss_server.chat.sessions.rows import SESSIONS
@@ -32,7 +33,7 @@ async def follow_changes(tx: Transaction) -> None:
     """Only a row's last change in the write counts."""
     latest = {}
     for subject, change in tx.changes:
-        if (kind := change.WhichOneof("kind")) in ("approval", "session", "task", "todo", "deletion"):
+        if (kind := change.WhichOneof("kind")) in ("approval", "session", "task", "work", "todo", "deletion"):
             row = getattr(change, kind)
             latest[subject.topic, row.id] = row
     for (topic, row_id), row in latest.items():
@@ -44,6 +45,8 @@ async def follow_changes(tx: Transaction) -> None:
                 await _context(tx, row)
             case Task():
                 await _task(tx, row)
+            case Work():
+                await _worktree(tx, row)
             case Todo() if not is_open(row):
                 await resolve(tx, f"todo/{row_id}")
             case watch_pb2.Deletion() if topic == watch_pb2.TOPIC_SESSIONS:
@@ -116,6 +119,21 @@ async def _task(tx: Transaction, task: Task) -> None:
         if task.state == task_pb2.TASK_STATE_REVIEW and task.merge.failure:
             news, occasion = "Not merged", pb.OCCASION_FAILURE
         await post(tx, _card_entry(task, news, occasion, panel), cause)
+
+
+async def _worktree(tx: Transaction, work: Work) -> None:
+    """How the checks or the merge that a person asked for came out. A card's worktree speaks through its card."""
+    cause, failed = f"work/{work.id}", work.HasField("failure")
+    at_rest = work.state in (WORK_STATE_OPEN, WORK_STATE_READY) and not (work.agent_busy or work.task_id)
+    if not (at_rest and work.session_ids and (failed or work.state == WORK_STATE_READY)):
+        await resolve(tx, cause)
+    elif work.state_time.ToDatetime(UTC) == tx.now:
+        entry = about(await SESSIONS.find(tx, work.session_ids[0]))
+        entry.kind = pb.ENTRY_KIND_ERROR if failed else pb.ENTRY_KIND_FINISHED
+        entry.occasion = pb.OCCASION_FAILURE if failed else pb.OCCASION_FINISH
+        entry.title = work.summary
+        entry.text = work.reason
+        await post(tx, entry, cause)
 
 
 def _speaks_through_race(attempt: Task) -> bool:

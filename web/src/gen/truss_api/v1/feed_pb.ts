@@ -588,7 +588,7 @@ export enum EntryKind {
   APPROVAL = 1,
 
   /**
-   * A turn has finished. Reading the chat, or prompting it.
+   * A turn has finished. Reading the chat, or prompting it. Or a chat's worktree is ready: its next step.
    *
    * @generated from enum value: ENTRY_KIND_FINISHED = 2;
    */
@@ -602,7 +602,7 @@ export enum EntryKind {
   TASK = 3,
 
   /**
-   * A turn has failed. Prompting the chat, or closing it.
+   * A turn has failed. Prompting the chat, or closing it. Or a step of a chat's worktree has: its next step.
    *
    * @generated from enum value: ENTRY_KIND_ERROR = 4;
    */
