@@ -190,13 +190,13 @@ def take_work(stack, model, folder, browser):
     )
     (stack.user_home / ".claude/CLAUDE.md").write_text(marker)
     chat.run("Partial refunds are a cent short on multi-line orders. Find out why and fix it.")
-    ui = Workspace(browser, stack)
+    ui = Workspace(browser, stack, viewport={"width": 1440, "height": 990})
     panel = ui.open("chat", session=chat.id)
     ui.tab("Welcome").click(button="middle")
     ui.button("Commit and check").click()
     expect(ui.button("Merge…")).to_be_enabled()
     expect(panel).to_contain_text("as checked")
-    ui.page.mouse.move(600, 700)
+    ui.page.mouse.move(1100, 800)
     ui.page.screenshot(path=folder / "work.png")
 
 

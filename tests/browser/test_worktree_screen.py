@@ -252,6 +252,9 @@ def test_keys_in_a_view_do_not_answer_the_chat_and_another_chat_shares_the_workt
     screen.field.click()
     ui.command("Stop the turn")
 
+    screen.pick("Send back")
+    ui.submit("Send back", What_is_to_change="Say more.")
+    wait_for(lambda: screen.prompts()[-1] == "Say more.", "the note")
     screen.pick("Another chat here")
     ui.dialog.get_by_role("radio", name="fake").check()
     ui.submit("Start chat")

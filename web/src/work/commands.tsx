@@ -16,6 +16,7 @@ import {
   StickyNote,
   Target,
   Trash2,
+  Undo2,
   Wrench,
 } from "lucide-react";
 import type { ReactNode } from "react";
@@ -30,6 +31,7 @@ import { showDialog } from "@/ui/Dialog";
 import { toast } from "@/ui/Toasts";
 import { CardDialog, DropDialog, EditorDialog, RenameDialog, TargetDialog } from "./dialogs";
 import { MergeDialog } from "./MergeDialog";
+import { SendBackDialog } from "./SendBack";
 import { AT_REST, ENDED, hasOwnFolder } from "./words";
 
 type Offer = Omit<Command, "group">;
@@ -110,6 +112,7 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
     },
     still && state === WorkState.READY && nextStep !== NextStep.MERGE && merge(work),
     still && (changed || !!work.verification) && nextStep !== NextStep.CHECK && check(work),
+    atRest && asking("Send back…", Undo2, <SendBackDialog worktreeId={worktreeId} sessionId={sessionId} />),
     still && folder && sync(work, `Sync: merge ${target} in`),
     still && folder && sync(work, `Sync: rebase onto ${target}`, true),
     state === WorkState.DROPPED && sync(work, "Take it up again"),
@@ -123,7 +126,7 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
     folder && {
       title: "Another chat here…",
       icon: MessageSquarePlus,
-      run: () => newChat({ hostId: work.folderHostId, folder: work.folder }),
+      run: () => newChat({ worktreeId }),
     },
   ];
   const places = [

@@ -23,7 +23,7 @@ import { ENDED, shortCommit } from "@/work/words";
 import { Race } from "./Race";
 
 /** A card's moves that its worktree's menu has too. */
-const OF_ITS_WORKTREE = [TaskAction.COMPLETE, TaskAction.VERIFY, TaskAction.STOP];
+const OF_ITS_WORKTREE = [TaskAction.COMPLETE, TaskAction.VERIFY, TaskAction.SEND_BACK, TaskAction.STOP];
 
 /** `id` is that of a worktree, or of a card. */
 export function Review({ id }: { id: string }) {
