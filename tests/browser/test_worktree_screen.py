@@ -245,6 +245,7 @@ def test_keys_in_a_view_do_not_answer_the_chat_and_another_chat_shares_the_workt
     expect(screen.card).to_be_visible()
     ui.command("Show its files")
     expect(screen.panel.get_by_role("button", name="Files", exact=True)).to_be_focused()
+    expect(screen.panel.get_by_role("treeitem", name="work.txt")).to_be_visible()
     ui.page.keyboard.press("Alt+K")
     expect(ui.dialog.get_by_role("option", name="Find a file by name")).to_be_visible()
     expect(ui.dialog.get_by_role("option", name="Allow the request")).to_have_count(0)

@@ -12,7 +12,7 @@ const FIRST_FILES = 4;
 
 function openChanges(chat: Chat, checkpoint: string, path?: string): void {
   const params = { session: chat.sessionId, checkpoint, path };
-  if (chat.worktreeId) openPanel("chat", { ...params, view: "changes" });
+  if (chat.worktreeId) openPanel("chat", { ...params, view: "changes", item: undefined });
   else openPanel("changes", params);
 }
 
