@@ -26,7 +26,7 @@ from truss_api.v1 import comment_pb2 as truss__api_dot_v1_dot_comment__pb2
 from truss_api.v1 import kanban_pb2 as truss__api_dot_v1_dot_kanban__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_link/host_work.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/kanban.proto\":\n\x13PrepareTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"*\n\x14PrepareTokenResponse\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\".\n\nRepository\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\"\x7f\n\x0fReadPackRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x10\n\x08\x62ranches\x18\x03 \x03(\t\x12\r\n\x05haves\x18\x04 \x03(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\"\xbc\x01\n\x10ReadPackResponse\x12\x34\n\x04tips\x18\x01 \x03(\x0b\x32&.truss_link.ReadPackResponse.TipsEntry\x12\x11\n\tuser_name\x18\x02 \x01(\t\x12\x12\n\nuser_email\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x10\n\x08warnings\x18\x05 \x03(\t\x1a+\n\tTipsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x01\n\x14\x43ollectBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x13\n\x0bworktree_id\x18\x04 \x01(\t\x12\x0e\n\x06job_id\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06shared\x18\x07 \x01(\t\"\x17\n\x15\x43ollectBranchResponse\"\xbd\x01\n\x13PlanWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x13\n\x0bstart_point\x18\x07 \x01(\t\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x18\n\x10\x66older_elsewhere\x18\t \x01(\x08\"\x87\x01\n\x14PlanWorktreeResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x11\n\tsubfolder\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x07 \x03(\t\"\x9d\x01\n\x13RenameBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12*\n\nrepository\x18\x04 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x10\n\x08new_name\x18\x06 \x01(\t\"\x16\n\x14RenameBranchResponse\"\x8d\x01\n\x11TryChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0c\n\x04root\x18\x04 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x10\n\x08take_out\x18\x07 \x01(\x08\"#\n\x12TryChangesResponse\x12\r\n\x05paths\x18\x01 \x03(\t\"^\n\x15\x46ollowCheckoutRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x10\n\x08old_root\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"&\n\x16\x46ollowCheckoutResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\"\\\n\x10\x46indLinesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\'\n\x08\x63omments\x18\x03 \x03(\x0b\x32\x15.truss_api.v1.Comment\"<\n\x11\x46indLinesResponse\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Comment\"\x81\x01\n\x11\x45\x64itKanbanRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05\x62oard\x18\x04 \x01(\t\x12\'\n\x05\x65\x64its\x18\x05 \x03(\x0b\x32\x18.truss_api.v1.KanbanEdit\"\xa8\x01\n\x12\x45\x64itKanbanResponse\x12\'\n\x05tasks\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.KanbanTask\x12:\n\x06\x65\x64ited\x18\x02 \x03(\x0b\x32*.truss_link.EditKanbanResponse.EditedEntry\x1a-\n\x0b\x45\x64itedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xe6\x05\n\x0fHostWorkService\x12Q\n\x0cPrepareToken\x12\x1f.truss_link.PrepareTokenRequest\x1a .truss_link.PrepareTokenResponse\x12G\n\x08ReadPack\x12\x1b.truss_link.ReadPackRequest\x1a\x1c.truss_link.ReadPackResponse0\x01\x12T\n\rCollectBranch\x12 .truss_link.CollectBranchRequest\x1a!.truss_link.CollectBranchResponse\x12Q\n\x0cPlanWorktree\x12\x1f.truss_link.PlanWorktreeRequest\x1a .truss_link.PlanWorktreeResponse\x12Q\n\x0cRenameBranch\x12\x1f.truss_link.RenameBranchRequest\x1a .truss_link.RenameBranchResponse\x12K\n\nTryChanges\x12\x1d.truss_link.TryChangesRequest\x1a\x1e.truss_link.TryChangesResponse\x12W\n\x0e\x46ollowCheckout\x12!.truss_link.FollowCheckoutRequest\x1a\".truss_link.FollowCheckoutResponse\x12H\n\tFindLines\x12\x1c.truss_link.FindLinesRequest\x1a\x1d.truss_link.FindLinesResponse\x12K\n\nEditKanban\x12\x1d.truss_link.EditKanbanRequest\x1a\x1e.truss_link.EditKanbanResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_link/host_work.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/kanban.proto\":\n\x13PrepareTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"*\n\x14PrepareTokenResponse\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\".\n\nRepository\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\"\x7f\n\x0fReadPackRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x10\n\x08\x62ranches\x18\x03 \x03(\t\x12\r\n\x05haves\x18\x04 \x03(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\"?\n\x06Parcel\x12\x12\n\nlarge_file\x18\x01 \x01(\t\x12\x11\n\tsubmodule\x18\x02 \x03(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\"\xe0\x01\n\x10ReadPackResponse\x12\x34\n\x04tips\x18\x01 \x03(\x0b\x32&.truss_link.ReadPackResponse.TipsEntry\x12\x11\n\tuser_name\x18\x02 \x01(\t\x12\x12\n\nuser_email\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12\"\n\x06parcel\x18\x06 \x01(\x0b\x32\x12.truss_link.Parcel\x1a+\n\tTipsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x01\n\x14\x43ollectBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x13\n\x0bworktree_id\x18\x04 \x01(\t\x12\x0e\n\x06job_id\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06shared\x18\x07 \x01(\t\"$\n\x15\x43ollectBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\"\xbd\x01\n\x13PlanWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x13\n\x0bstart_point\x18\x07 \x01(\t\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x18\n\x10\x66older_elsewhere\x18\t \x01(\x08\"\x87\x01\n\x14PlanWorktreeResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x11\n\tsubfolder\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x07 \x03(\t\"\x9d\x01\n\x13RenameBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12*\n\nrepository\x18\x04 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x10\n\x08new_name\x18\x06 \x01(\t\"\x16\n\x14RenameBranchResponse\"\x8d\x01\n\x11TryChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0c\n\x04root\x18\x04 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x10\n\x08take_out\x18\x07 \x01(\x08\"#\n\x12TryChangesResponse\x12\r\n\x05paths\x18\x01 \x03(\t\"^\n\x15\x46ollowCheckoutRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x10\n\x08old_root\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"&\n\x16\x46ollowCheckoutResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\"\\\n\x10\x46indLinesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\'\n\x08\x63omments\x18\x03 \x03(\x0b\x32\x15.truss_api.v1.Comment\"<\n\x11\x46indLinesResponse\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Comment\"\x81\x01\n\x11\x45\x64itKanbanRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05\x62oard\x18\x04 \x01(\t\x12\'\n\x05\x65\x64its\x18\x05 \x03(\x0b\x32\x18.truss_api.v1.KanbanEdit\"\xa8\x01\n\x12\x45\x64itKanbanResponse\x12\'\n\x05tasks\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.KanbanTask\x12:\n\x06\x65\x64ited\x18\x02 \x03(\x0b\x32*.truss_link.EditKanbanResponse.EditedEntry\x1a-\n\x0b\x45\x64itedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xe6\x05\n\x0fHostWorkService\x12Q\n\x0cPrepareToken\x12\x1f.truss_link.PrepareTokenRequest\x1a .truss_link.PrepareTokenResponse\x12G\n\x08ReadPack\x12\x1b.truss_link.ReadPackRequest\x1a\x1c.truss_link.ReadPackResponse0\x01\x12T\n\rCollectBranch\x12 .truss_link.CollectBranchRequest\x1a!.truss_link.CollectBranchResponse\x12Q\n\x0cPlanWorktree\x12\x1f.truss_link.PlanWorktreeRequest\x1a .truss_link.PlanWorktreeResponse\x12Q\n\x0cRenameBranch\x12\x1f.truss_link.RenameBranchRequest\x1a .truss_link.RenameBranchResponse\x12K\n\nTryChanges\x12\x1d.truss_link.TryChangesRequest\x1a\x1e.truss_link.TryChangesResponse\x12W\n\x0e\x46ollowCheckout\x12!.truss_link.FollowCheckoutRequest\x1a\".truss_link.FollowCheckoutResponse\x12H\n\tFindLines\x12\x1c.truss_link.FindLinesRequest\x1a\x1d.truss_link.FindLinesResponse\x12K\n\nEditKanban\x12\x1d.truss_link.EditKanbanRequest\x1a\x1e.truss_link.EditKanbanResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,40 +45,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPOSITORY']._serialized_end=247
   _globals['_READPACKREQUEST']._serialized_start=249
   _globals['_READPACKREQUEST']._serialized_end=376
-  _globals['_READPACKRESPONSE']._serialized_start=379
-  _globals['_READPACKRESPONSE']._serialized_end=567
-  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_start=524
-  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_end=567
-  _globals['_COLLECTBRANCHREQUEST']._serialized_start=570
-  _globals['_COLLECTBRANCHREQUEST']._serialized_end=712
-  _globals['_COLLECTBRANCHRESPONSE']._serialized_start=714
-  _globals['_COLLECTBRANCHRESPONSE']._serialized_end=737
-  _globals['_PLANWORKTREEREQUEST']._serialized_start=740
-  _globals['_PLANWORKTREEREQUEST']._serialized_end=929
-  _globals['_PLANWORKTREERESPONSE']._serialized_start=932
-  _globals['_PLANWORKTREERESPONSE']._serialized_end=1067
-  _globals['_RENAMEBRANCHREQUEST']._serialized_start=1070
-  _globals['_RENAMEBRANCHREQUEST']._serialized_end=1227
-  _globals['_RENAMEBRANCHRESPONSE']._serialized_start=1229
-  _globals['_RENAMEBRANCHRESPONSE']._serialized_end=1251
-  _globals['_TRYCHANGESREQUEST']._serialized_start=1254
-  _globals['_TRYCHANGESREQUEST']._serialized_end=1395
-  _globals['_TRYCHANGESRESPONSE']._serialized_start=1397
-  _globals['_TRYCHANGESRESPONSE']._serialized_end=1432
-  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_start=1434
-  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_end=1528
-  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_start=1530
-  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_end=1568
-  _globals['_FINDLINESREQUEST']._serialized_start=1570
-  _globals['_FINDLINESREQUEST']._serialized_end=1662
-  _globals['_FINDLINESRESPONSE']._serialized_start=1664
-  _globals['_FINDLINESRESPONSE']._serialized_end=1724
-  _globals['_EDITKANBANREQUEST']._serialized_start=1727
-  _globals['_EDITKANBANREQUEST']._serialized_end=1856
-  _globals['_EDITKANBANRESPONSE']._serialized_start=1859
-  _globals['_EDITKANBANRESPONSE']._serialized_end=2027
-  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_start=1982
-  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_end=2027
-  _globals['_HOSTWORKSERVICE']._serialized_start=2030
-  _globals['_HOSTWORKSERVICE']._serialized_end=2772
+  _globals['_PARCEL']._serialized_start=378
+  _globals['_PARCEL']._serialized_end=441
+  _globals['_READPACKRESPONSE']._serialized_start=444
+  _globals['_READPACKRESPONSE']._serialized_end=668
+  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_start=625
+  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_end=668
+  _globals['_COLLECTBRANCHREQUEST']._serialized_start=671
+  _globals['_COLLECTBRANCHREQUEST']._serialized_end=813
+  _globals['_COLLECTBRANCHRESPONSE']._serialized_start=815
+  _globals['_COLLECTBRANCHRESPONSE']._serialized_end=851
+  _globals['_PLANWORKTREEREQUEST']._serialized_start=854
+  _globals['_PLANWORKTREEREQUEST']._serialized_end=1043
+  _globals['_PLANWORKTREERESPONSE']._serialized_start=1046
+  _globals['_PLANWORKTREERESPONSE']._serialized_end=1181
+  _globals['_RENAMEBRANCHREQUEST']._serialized_start=1184
+  _globals['_RENAMEBRANCHREQUEST']._serialized_end=1341
+  _globals['_RENAMEBRANCHRESPONSE']._serialized_start=1343
+  _globals['_RENAMEBRANCHRESPONSE']._serialized_end=1365
+  _globals['_TRYCHANGESREQUEST']._serialized_start=1368
+  _globals['_TRYCHANGESREQUEST']._serialized_end=1509
+  _globals['_TRYCHANGESRESPONSE']._serialized_start=1511
+  _globals['_TRYCHANGESRESPONSE']._serialized_end=1546
+  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_start=1548
+  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_end=1642
+  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_start=1644
+  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_end=1682
+  _globals['_FINDLINESREQUEST']._serialized_start=1684
+  _globals['_FINDLINESREQUEST']._serialized_end=1776
+  _globals['_FINDLINESRESPONSE']._serialized_start=1778
+  _globals['_FINDLINESRESPONSE']._serialized_end=1838
+  _globals['_EDITKANBANREQUEST']._serialized_start=1841
+  _globals['_EDITKANBANREQUEST']._serialized_end=1970
+  _globals['_EDITKANBANRESPONSE']._serialized_start=1973
+  _globals['_EDITKANBANRESPONSE']._serialized_end=2141
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_start=2096
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_end=2141
+  _globals['_HOSTWORKSERVICE']._serialized_start=2144
+  _globals['_HOSTWORKSERVICE']._serialized_end=2886
 # @@protoc_insertion_point(module_scope)

@@ -127,8 +127,39 @@ class ReadPackRequest(_message.Message):
 Global___ReadPackRequest: _TypeAlias = ReadPackRequest  # noqa: Y015
 
 @_typing.final
+class Parcel(_message.Message):
+    """With no field set, a thin git pack of the repository."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LARGE_FILE_FIELD_NUMBER: _builtins.int
+    SUBMODULE_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    large_file: _builtins.str
+    """An LFS object, by its SHA-256."""
+    commit: _builtins.str
+    @_builtins.property
+    def submodule(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A thin pack of a submodule that leads to `commit`: its name, after those of any that it is in."""
+
+    def __init__(
+        self,
+        *,
+        large_file: _builtins.str = ...,
+        submodule: _abc.Iterable[_builtins.str] | None = ...,
+        commit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "large_file", b"large_file", "submodule", b"submodule"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Parcel: _TypeAlias = Parcel  # noqa: Y015
+
+@_typing.final
 class ReadPackResponse(_message.Message):
-    """The first has all but `data`."""
+    """The first has all but `parcel` and `data`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -157,11 +188,12 @@ class ReadPackResponse(_message.Message):
     USER_EMAIL_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    PARCEL_FIELD_NUMBER: _builtins.int
     user_name: _builtins.str
     """Who commits in this repository, for a clone on a host where git has no identity."""
     user_email: _builtins.str
     data: _builtins.bytes
-    """Part of a thin git pack."""
+    """Part of the last parcel that was named."""
     @_builtins.property
     def tips(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """By branch."""
@@ -170,6 +202,8 @@ class ReadPackResponse(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Of the target, as in WorkStatus."""
 
+    @_builtins.property
+    def parcel(self) -> Global___Parcel: ...
     def __init__(
         self,
         *,
@@ -178,10 +212,11 @@ class ReadPackResponse(_message.Message):
         user_email: _builtins.str = ...,
         data: _builtins.bytes = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        parcel: Global___Parcel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["parcel", b"parcel"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "tips", b"tips", "user_email", b"user_email", "user_name", b"user_name", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "parcel", b"parcel", "tips", b"tips", "user_email", b"user_email", "user_name", b"user_name", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -229,12 +264,16 @@ Global___CollectBranchRequest: _TypeAlias = CollectBranchRequest  # noqa: Y015
 class CollectBranchResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    TIP_FIELD_NUMBER: _builtins.int
+    tip: _builtins.str
     def __init__(
         self,
+        *,
+        tip: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tip", b"tip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

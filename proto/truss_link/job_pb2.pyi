@@ -511,10 +511,13 @@ class Standing(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     MERGED_IN_FIELD_NUMBER: _builtins.int
+    FOLDER_GONE_FIELD_NUMBER: _builtins.int
     branch: _builtins.str
     """The branch's name, which an agent or a person may have changed."""
     merged_in: _builtins.str
     """The target's tip, if that has all the branch's work by now and nothing is uncommitted. Never for a branch with no work."""
+    folder_gone: _builtins.bool
+    """In place of all the above: its folder is no longer there."""
     @_builtins.property
     def status(self) -> _work_pb2.WorkStatus: ...
     def __init__(
@@ -523,10 +526,11 @@ class Standing(_message.Message):
         status: _work_pb2.WorkStatus | None = ...,
         branch: _builtins.str = ...,
         merged_in: _builtins.str = ...,
+        folder_gone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "merged_in", b"merged_in", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder_gone", b"folder_gone", "merged_in", b"merged_in", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -87,11 +87,14 @@ class DeliverBranchRequest(_message.Message):
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     SHARED_FIELD_NUMBER: _builtins.int
+    NEW_NAME_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     job_id: _builtins.str
     shared: _builtins.str
     """The tip that the caller last had from that host, or gave it. Its commits may have been rewritten since."""
+    new_name: _builtins.str
+    """In place of its commits, the branch gets this name there, which it has been given in its folder."""
     def __init__(
         self,
         *,
@@ -99,10 +102,11 @@ class DeliverBranchRequest(_message.Message):
         worktree_id: _builtins.str = ...,
         job_id: _builtins.str = ...,
         shared: _builtins.str = ...,
+        new_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "request_id", b"request_id", "shared", b"shared", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "new_name", b"new_name", "request_id", b"request_id", "shared", b"shared", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -112,12 +116,17 @@ Global___DeliverBranchRequest: _TypeAlias = DeliverBranchRequest  # noqa: Y015
 class DeliverBranchResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    TIP_FIELD_NUMBER: _builtins.int
+    tip: _builtins.str
+    """What was delivered."""
     def __init__(
         self,
+        *,
+        tip: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tip", b"tip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -129,14 +129,15 @@ def test_a_card_with_no_checks_says_so_and_needs_saying_so(add, project):
 
 def test_a_worktree_that_holds_work_outlives_its_merge_and_its_card(add, api, shared_stack):
     merged, deleted = add(GOOD_WORK).ready(), add(GOOD_WORK, "seq 5000 > numbers.txt").ready()
-    ignored, unmerged = merged.worktree, deleted.worktree
-    ignored.write({"notes.local": "mine"})
-    with promises.harmless(ignored), promises.harmless(unmerged):
-        assert "ignored files: notes.local" in merged.merge().reason
+    stashed, unmerged = merged.worktree, deleted.worktree
+    stashed.write({"notes.local": "mine", "idea.txt": "for later"})
+    stashed.git("stash", "--include-untracked")
+    with promises.harmless(stashed), promises.harmless(unmerged):
+        assert "stashed changes" in merged.merge().reason
         api.DeleteTask(task_id=deleted.id)
         assert leftover(api, deleted).keeps == "commits that are not in main"
         unmerged.write({"draft.txt": "unsaved"})
-        with refused(Reason.WORK_AT_RISK, "notes.local"):
+        with refused(Reason.WORK_AT_RISK, "--trash"):
             api.RemoveWorktree(task_id=merged.id)
 
     assert leftover(api, deleted).keeps == "uncommitted changes: draft.txt"

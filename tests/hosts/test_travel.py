@@ -99,7 +99,7 @@ def test_delivery_waits_for_the_merging_host_and_never_drops_its_commits(hub, re
     go.touch()
     card.reaches(pb.TASK_STATE_VERIFYING)
     with refused(Reason.LEASE_LOST):
-        hub.connect(hub.home.node_token.read()).DeliverBranch(task_id=card.id, job_id=card.task.job.id)
+        hub.connect(hub.home.node_token.read()).DeliverBranch(worktree_id=card.id, job_id=card.task.job.id)
     hub.start_node()
     branch = card.rests(pb.TASK_STATE_REVIEW).branch
 

@@ -26,7 +26,7 @@ SYSTEM_TOOLS = (
     *("awk", "basename", "bash", "bwrap", "cat", "chmod", "cp", "cut", "date", "dirname", "echo", "env", "false"),
     *("find", "git", "grep", "head", "id", "ls", "mkdir", "mktemp", "mv", "printf", "ps", "pwd", "readlink", "rm"),
     *("sed", "seq", "setsid", "sh", "sleep", "sort", "stty", "tail", "tee", "touch", "tr", "true", "uname", "wc"),
-    *("df", "ln", "which", "xargs", "yes"),
+    *("df", "git-crypt", "git-lfs", "ln", "which", "xargs", "yes"),
 )
 PROTOS = sorted(
     f"{package.__name__}.{path.stem}"

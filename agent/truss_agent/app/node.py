@@ -27,11 +27,13 @@ from truss_agent.features.skills.service import SkillService
 from truss_agent.features.terminals.service import TerminalService
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
+from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.freshness import keep_targets_fresh
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.moved_chats import MovedChats
 from truss_agent.features.worktrees.remotes import Remotes
+from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.service import WorktreeService
 from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.travel import Travel
@@ -79,9 +81,12 @@ async def serve(home: Home, *, once: bool = False) -> None:
     runner = CommandRunner(trees, environments, catalog.user_environment)
     remotes = Remotes(deadlines.fetch)
     travel = Travel(home.node / "clones", credentials, checkouts, remotes)
-    standings = Standings(worktrees, spool)
+    carrier = Carrier(worktrees, checkouts, travel)
+    standings = Standings(worktrees, carrier, travel, checkouts, spool)
     trials = Trials(worktrees, checkouts, checkpoints)
-    shop = Workshop(worktrees, travel, checkouts, runner, trials, MovedChats(checkouts, checkpoints, spool))
+    remover = Remover(worktrees, carrier, runner)
+    moved_chats = MovedChats(checkouts, checkpoints, spool)
+    shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats)
     jobs = Jobs(spool, shop, standings)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
@@ -93,14 +98,14 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
-        HostWorkService(credentials, travel, catalog, worktrees, checkpoints, trials),
+        HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials),
         TailscaleService(catalog.user_environment),
         FileService(checkouts),
         GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe),
         SkillService(catalog, checkouts, worktrees.checkout_behind),
-        WorktreeService(worktrees, jobs, commands, remotes),
+        WorktreeService(worktrees, remover, jobs, commands, remotes),
     )
 
     def on_refusal(reason: Reason) -> None:
@@ -139,6 +144,6 @@ async def serve(home: Home, *, once: bool = False) -> None:
         sampling.cancel()
         spool.close()
     for worktree_id in worktrees.worktree_ids() if once else ():
-        if at_risk := await worktrees.remove(worktree_id):
+        if at_risk := await remover.remove(worktree_id):
             log.warning("%s is kept, since it has %s.", worktrees.path(worktree_id), at_risk)
     log.info("The node has stopped.")

@@ -4,16 +4,19 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
 from truss_link import host_work_pb2 as work
 from truss_link.node_pb2 import DeliverBranchRequest, FetchPackRequest, FetchPackResponse
 from truss_server.core.store.database import Database
-from truss_server.core.store.transaction import Reader
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links, path_for
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.rows import root_of
+from truss_server.work import names
 from truss_server.work.jobs import other_host_id
 from truss_server.work.rows import WORKTREES
+from truss_server.work.saving import changing
 from truss_server.work.states import ENDED
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -41,12 +44,16 @@ async def fetch_pack(
             yield FetchPackResponse(piece=work.ReadPackResponse.FromString(piece))
 
 
-async def deliver_branch(database: Database, links: Links, request: DeliverBranchRequest, caller: Token) -> None:
+async def deliver_branch(database: Database, links: Links, request: DeliverBranchRequest, caller: Token) -> str:
+    """Returns the tip that was delivered."""
     async with database.read() as db:
         worktree, worker = await _travelling(db, request.worktree_id, request.job_id)
         if caller.host_id != worker:
             raise _not_waited_for()
         host = await HOSTS.find(db, worktree.host_id)
+    if request.new_name:
+        await _rename(database, links, worktree, host, names.branch_name(request.new_name))
+        return ""
     asked = work.CollectBranchRequest(
         request_id=request.request_id,
         root=worktree.root,
@@ -55,7 +62,26 @@ async def deliver_branch(database: Database, links: Links, request: DeliverBranc
         branch=worktree.branch,
         shared=request.shared,
     )
-    await links.ask(host, asked, work.CollectBranchResponse)
+    return (await links.ask(host, asked, work.CollectBranchResponse)).tip
+
+
+async def _rename(database: Database, links: Links, worktree: Worktree, host: Host, name: str) -> None:
+    if name == worktree.branch:
+        return
+    async with database.read() as db:
+        wanted = Worktree(id=worktree.id, project_id=worktree.project_id, branch=name, target=worktree.target)
+        await names.require_own_branch(db, wanted)
+    repository = work.Repository(root=worktree.root)
+    asked = work.RenameBranchRequest(
+        worktree_id=worktree.id, repository=repository, branch=worktree.branch, new_name=name
+    )
+    await links.ask(host, asked, work.RenameBranchResponse)
+
+    async def store(tx: Transaction) -> None:
+        async with changing(tx, worktree.id) as machine:
+            machine.rename(name)
+
+    await database.write(store)
 
 
 async def _travelling(db: Reader, worktree_id: str, job_id: str) -> tuple[Worktree, str]:

@@ -125,6 +125,8 @@ class WorktreeMachine:
         self.worktree.target = target
         self.worktree.fork_point = self.worktree.merged_in = ""
         self.redefined()
+        if not self.worktree.HasField("job") and self.worktree.folder:
+            self.jobs.end_watch(self.worktree.folder_host_id)  # any job tells its host the target
 
     def rename(self, branch: str) -> None:
         self.worktree.branch = branch
@@ -157,6 +159,10 @@ class WorktreeMachine:
 
     def stands(self, standing: Standing) -> None:
         worktree = self.worktree
+        worktree.folder_gone = standing.folder_gone
+        if standing.folder_gone:
+            self._notice_loss()
+            return
         worktree.status.CopyFrom(standing.status)
         worktree.merged_in = standing.merged_in
         if standing.branch not in ("", worktree.branch):
@@ -206,6 +212,7 @@ class WorktreeMachine:
             self.jobs.give()
         else:
             self._take_outcome(job, outcome)
+        self._notice_loss()
 
     def tidied(self, outcome: JobOutcome) -> None:
         self.worktree.tidy_job_id = ""
@@ -287,6 +294,7 @@ class WorktreeMachine:
             worktree.ClearField("verification")
         worktree.ClearField("asked")
         worktree.folder = outcome.folder
+        worktree.folder_gone = False
         worktree.kept = worktree.merged_commit = worktree.merged_in = ""
         if outcome.failure:
             self._fail(pb.WORK_STATE_OPEN, outcome.failure, link.CAUSE_REJECTED)
@@ -355,6 +363,16 @@ class WorktreeMachine:
         in_use = worktree.agent_busy or worktree.card.leased or worktree.HasField("job")
         if worktree.merged_in and worktree.state in AT_REST and not in_use:
             self._merged_elsewhere(worktree.status.commit, worktree.merged_in)
+
+    def _notice_loss(self) -> None:
+        """A card needs no such step, since each of its runs prepares it."""
+        worktree = self.worktree
+        if worktree.folder_gone and worktree.state in AT_REST and not worktree.HasField("card"):
+            self.jobs.cancel()
+            why = (
+                f"Its folder was removed. The next prompt brings it back, with what is committed on {worktree.branch}."
+            )
+            self._fail(pb.WORK_STATE_FAILED, why)
 
     def _merged_elsewhere(self, tip: str, target_tip: str) -> None:
         self.worktree.merge.CopyFrom(Merge(reviewed_commit=tip, commit=target_tip, elsewhere=True))

@@ -73,8 +73,9 @@ async def _post(tx: Transaction, worktree: Worktree, job: Job) -> None:
 
 
 async def _chats_to_end(tx: Transaction, worktree: Worktree, job: Job) -> list[str]:
-    """Nothing that a card's earlier agents left running may change its folder. A plain chat keeps its processes."""
-    if not (worktree.HasField("card") or job.HasField("tidy")):
+    """Nothing that a card's earlier agents left running may change its folder. A plain chat keeps its processes,
+    unless their folder goes or has gone."""
+    if not (worktree.HasField("card") or job.HasField("tidy") or worktree.folder_gone):
         return []
     holder = worktree.card.session_id if job.HasField("verify") and worktree.card.leased else ""
     rows = await tx.rows("SELECT id FROM sessions WHERE worktree_id = ? AND id != ?", worktree.id, holder)

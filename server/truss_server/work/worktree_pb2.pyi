@@ -114,6 +114,7 @@ class Worktree(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    FOLDER_GONE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -154,6 +155,8 @@ class Worktree(_message.Message):
     evidence_count: _builtins.int
     agent_busy: _builtins.bool
     revision: _builtins.int
+    folder_gone: _builtins.bool
+    """Its host has said that its folder is no longer there."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its own. Empty takes `project_checks`."""
@@ -232,10 +235,11 @@ class Worktree(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
+        folder_gone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

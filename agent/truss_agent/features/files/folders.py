@@ -3,6 +3,7 @@
 import os
 
 from truss_agent.machine.files.folders import checkout_of, enterable_folder, is_checkout
+from truss_agent.machine.git.borrowing import project_of
 from truss_agent.machine.paging import page
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -37,4 +38,5 @@ def list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
 def resolve_folder(request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
     folder = enterable_folder(request.path).resolve()
     require_utf8_folder(str(folder))
-    return pb.ResolveFolderResponse(path=str(folder), project_root=str(checkout_of(folder) or folder))
+    top = checkout_of(folder) or folder
+    return pb.ResolveFolderResponse(path=str(folder), project_root=str(project_of(top) or top))

@@ -8,6 +8,7 @@ from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.git.commented_lines import find_lines
 from truss_agent.features.worktrees import following as moved_worktrees
 from truss_agent.features.worktrees import planning
+from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.kanban import edit_kanban
 from truss_agent.features.worktrees.travel import Travel
@@ -28,6 +29,7 @@ class HostWorkService:
         credentials: Credentials,
         travel: Travel,
         catalog: Catalog,
+        carrier: Carrier,
         worktrees: Worktrees,
         checkpoints: Checkpoints,
         trials: Trials,
@@ -37,6 +39,7 @@ class HostWorkService:
         self._catalog = catalog
         self._credentials = credentials
         self._travel = travel
+        self._carrier = carrier
         self._worktrees = worktrees
 
     async def PrepareToken(self, request: pb.PrepareTokenRequest) -> pb.PrepareTokenResponse:
@@ -46,8 +49,11 @@ class HostWorkService:
         return self._travel.pack(request)
 
     async def CollectBranch(self, request: pb.CollectBranchRequest) -> pb.CollectBranchResponse:
-        await self._travel.collect(Git.at_top(request.root), request)
-        return pb.CollectBranchResponse()
+        return pb.CollectBranchResponse(tip=await self._carrier.collect(request))
+
+    async def RenameBranch(self, request: pb.RenameBranchRequest) -> pb.RenameBranchResponse:
+        await self._carrier.rename(request)
+        return pb.RenameBranchResponse()
 
     async def PlanWorktree(self, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
         return await planning.plan(self._worktrees, self._travel.remotes, request)

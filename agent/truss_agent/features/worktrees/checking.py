@@ -1,7 +1,8 @@
-"""Bringing a card's branch to the commit that a person will review, and noticing when that no longer holds."""
+"""Bringing a worktree's branch to the commit that a person will review, and noticing when that no longer holds."""
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from truss_agent.features.worktrees import repository as repo
@@ -13,7 +14,8 @@ from truss_agent.features.worktrees.folder import Origins, differing, touch_time
 from truss_agent.features.worktrees.left_out import LITTER, MOST_NAMED, Sorted, ignored_work, sort_changes
 from truss_agent.features.worktrees.messages import draft_message
 from truss_agent.features.worktrees.proving import Prover
-from truss_agent.features.worktrees.travel import Travel, card_ref
+from truss_agent.features.worktrees.tips import card_ref
+from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import is_checkout
 from truss_agent.machine.git.checkouts import Checkouts
@@ -39,6 +41,8 @@ class Checking:
     checkouts: Checkouts
     onto: str
     workspace: Git | None
+    # Brings the folder's branch and the project's to one commit, or raises.
+    carry: Callable[[], Awaitable[None]]
 
     @property
     def _git(self) -> Git:
@@ -70,6 +74,7 @@ class Checking:
         if self.workspace:
             async with self.checkouts.locked(self.workspace):
                 await commit_for_review(self.workspace, job, self._origins, self.onto)
+        await self.carry()
         tip = await repo.require_tip(git, job.branch)
         await self._require_unmerged(tip)
         commit = await self._follow_rewrite(tip)
@@ -77,7 +82,7 @@ class Checking:
         try:
             await require_fit_to_land(self.workspace or git, job, self._origins, self.outcome.base, commit)
             if job.away:
-                await self.travel.deliver(git, job, commit)
+                await self.travel.deliver(git, job)
             await self._check(commit)
         except JobFailed as failure:
             return failure
@@ -120,14 +125,14 @@ class Checking:
         if job.verify.replay:
             async with self.prover.worktrees.scratch(git, job.worktree_id, commit) as scratch:
                 replayed = await rewrites.replay(scratch, job.fork_point, self.onto, job.title)
-        # With nothing left, what the target dropped was this card's own work, merged by hand.
+        # With nothing left, what the target dropped was its own work, merged by hand.
         if replayed not in ("", self.onto):
             if self.workspace:
                 async with self.checkouts.locked(self.workspace):
                     await undo_own_changes(self.workspace, self._origins)
-            await repo.move_branch(
-                self.checkouts, git, job.branch, commit, replayed, f"truss: {job.target} was rewritten"
-            )
+            why = f"truss: {job.target} was rewritten"
+            await repo.move_branch(self.checkouts, self.workspace or git, job.branch, commit, replayed, why)
+            await self.carry()
             self._warn(await rewrites.replay_warning(git, job.fork_point, job.target, commit))
             return replayed
         self.outcome.revives = True
@@ -150,7 +155,7 @@ class Checking:
         return await sort_changes(self.workspace, self._origins, self.job.included) if self.workspace else Sorted()
 
     async def _late_edits(self) -> list[str]:
-        if await repo.tip_of(self._git, self.job.branch) != self.outcome.commit:
+        if await _tips(self._git, self.job, self.prover.worktrees) != {self.outcome.commit}:
             return [self.job.branch]
         return [change.path for change in (await self._sorted()).taken]
 
@@ -186,16 +191,25 @@ def _restless(paths: list[str]) -> JobFailed:
     return JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} Run the checks again once it is at rest.")
 
 
+async def _tips(git: Git, job: pb.Job, worktrees: Worktrees) -> set[str]:
+    """The branch's, in the project and in the worktree's own git folder, whose last commit may not be carried yet."""
+    record = worktrees.record(job.worktree_id)
+    holders = [git, worktrees.git(job.worktree_id)] if record and record.whole else [git]
+    return {await repo.tip_of(each, job.branch) for each in holders}
+
+
 async def sort_folder_of(git: Git, job: pb.Job, worktrees: Worktrees) -> Sorted:
-    """The changes in whichever folder has the card's branch checked out."""
-    folder, record = await repo.tree_on(git, job.branch), worktrees.record(job.worktree_id)
+    """The changes in whichever folder has the worktree's branch checked out."""
+    record = worktrees.record(job.worktree_id)
+    own = record and record.whole and await repo.tree_on(worktrees.git(job.worktree_id), job.branch)
+    folder = own or await repo.tree_on(git, job.branch)
     if not folder or (record and not record.whole):
         return Sorted()
     return await sort_changes(Git.at_top(str(folder)), worktrees.origins(job.worktree_id), job.included)
 
 
 async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Verification, onto: str) -> None:
-    """For a worktree that has left the card's branch. It is not watched for, since any rebase does that for a while."""
+    """For a worktree that has left its branch. It is not watched for, since any rebase does that for a while."""
     if not (
         (record := worktrees.record(job.worktree_id)) and record.whole and is_checkout(worktrees.path(job.worktree_id))
     ):
@@ -212,10 +226,10 @@ async def require_no_stray_work(job: pb.Job, worktrees: Worktrees, reviewed: Ver
 async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, reviewed: Verification, onto: str) -> None:
     """Raises JobFailed if a merge `onto` the target would add to what was shown, or leave out what was not named.
 
-    A host that does not merge the card knows only of its own folder, and gives no `onto`.
+    A host that does not merge it knows only of its own folder, and gives no `onto`.
     """
     delivered = await git.resolve(card_ref(job.worktree_id, "shared")) if job.away else reviewed.commit
-    if await repo.tip_of(git, job.branch) != delivered:
+    if await _tips(git, job, worktrees) != {delivered}:
         raise JobFailed(pb.CAUSE_BRANCH_MOVED, f"{job.branch} has moved since it was reviewed.")
     if onto and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
         why = f"{job.target} was rewritten, or took in part of this work, since it was reviewed."

@@ -9,12 +9,14 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import Change, Origins, folders_above, stored_name
 from truss_agent.features.worktrees.left_out import Sorted, sort_changes
+from truss_agent.features.worktrees.submodules import GITLINK
 from truss_agent.machine.git.runner import UNTRACKED, Git, literal, nul_joined
+from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_link.job_pb2 import CAUSE_REJECTED, Job
 
+_ENCRYPTED = b"\0GITCRYPT\0"
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
-_GITLINK = "160000"
 _SYNC_MARKER = re.compile(rb"^>{7} ([0-9a-f]{40,64})\b", re.MULTILINE)
 
 
@@ -29,8 +31,9 @@ async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: st
     if not merging and not await workspace.records("diff-index", "--cached", "-z", "--name-only", "HEAD"):
         return
     await repo.require_identity(workspace)
+    message = await _message(workspace, job, onto)
     try:
-        await workspace.patient().run("commit", "--no-edit", *(() if merging else ("--message", job.title)))
+        await workspace.patient().run("commit", "--no-edit", *(() if merging else ("--message", message)))
     except TrussError as error:
         if error.reason is not Reason.BUSY and await _has_commit_hook(workspace):
             why = f"The work could not be committed; a hook may have refused it.\n{error.message}"
@@ -85,6 +88,9 @@ async def require_fit_to_land(git: Git, job: Job, origins: Origins, base: str, c
             )
     if marked := await _committed_markers(git, base, commit):
         raise JobFailed(CAUSE_REJECTED, f"Conflict markers are left in {repo.some_of(marked)}.")
+    if plain := await _unencrypted(git, base, commit):
+        advice = "Run `git-crypt unlock` in the project on this host, and make those commits again."
+        raise JobFailed(CAUSE_REJECTED, f"git-crypt did not encrypt {repo.some_of(plain)}. {advice}")
     for path, is_new, linked in await _gitlinks(git, "diff-tree", "-r", base, commit):
         if is_new and path not in await _submodules(git, "--blob", f"{commit}:.gitmodules"):
             advice = f"Run `git rm --cached {path}`, remove its .git, and commit its files."
@@ -92,6 +98,15 @@ async def require_fit_to_land(git: Git, job: Job, origins: Origins, base: str, c
         if await _is_unpublished(git, path, linked):
             why = f"The submodule {path} is on a commit that none of its remotes has, so nobody else could get it."
             raise JobFailed(CAUSE_REJECTED, why)
+
+
+async def _message(workspace: Git, job: Job, onto: str) -> str:
+    """The title, for a card and for a chat's first commit. A chat's later ones name their files."""
+    is_card = bool(job.fence)
+    if is_card or not await workspace.text("rev-list", "--max-count=1", f"{onto}..HEAD", "--"):
+        return job.title
+    names = await workspace.records("diff-index", "--cached", "-z", "--name-only", "HEAD")
+    return valid_text(f"Update {repo.some_of([' '.join(name.split()) for name in names], 3)}")
 
 
 async def _stage(git: Git, origins: Origins, included: Collection[str], onto: str) -> None:
@@ -131,14 +146,30 @@ async def _included_though_ignored(git: Git, origins: Origins, included: Collect
     return [Change(name, untracked=True) for name in wanted if not name.endswith("/")]
 
 
+async def _unencrypted(git: Git, base: str, commit: str) -> list[str]:
+    """The changed files that git-crypt is to hide and did not, as in a clone that has no key."""
+    changed = await git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", base, commit)
+    answers = await git.records("check-attr", "-z", "--stdin", "filter", stdin=nul_joined(changed))
+    secret = [path for path, name in zip(answers[::3], answers[2::3], strict=True) if name.startswith("git-crypt")]
+    plain = []
+    for path in secret:
+        is_file = (await git.text("ls-tree", commit, "--", *literal([path]))).startswith("100")
+        if is_file and (await git.run("cat-file", "blob", f"{commit}:{path}"))[: len(_ENCRYPTED)] not in (
+            _ENCRYPTED,
+            b"",
+        ):
+            plain.append(path)
+    return plain
+
+
 async def _gitlinks(git: Git, *comparison: str) -> list[tuple[str, bool, str]]:
     """The links to other repositories that differ: each one's path, whether it is new, and its commit."""
     fields = await git.records(comparison[0], "-z", "--raw", "--no-abbrev", *comparison[1:])
     links = []
     for facts, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, _, linked, _ = facts.removeprefix(":").split()
-        if new_mode == _GITLINK:
-            links.append((path, old_mode != _GITLINK, linked))
+        if new_mode == GITLINK:
+            links.append((path, old_mode != GITLINK, linked))
     return links
 
 

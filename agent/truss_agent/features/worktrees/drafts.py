@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.committing import draft_tree
-from truss_agent.features.worktrees.target import target_tip
-from truss_agent.features.worktrees.travel import card_ref
-from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.features.worktrees.target import find_target
+from truss_agent.features.worktrees.tips import card_ref
+from truss_agent.features.worktrees.worktrees import Record, Worktrees
 from truss_agent.machine.git.diffs import between
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
@@ -34,15 +34,23 @@ class Draft:
         return found
 
 
+async def target_of(worktree_id: str, record: Record) -> str:
+    """Its target's tip, as this host last heard. Empty if there is no such branch."""
+    project = Git.at_top(record.root)
+    if record.away:
+        return await project.resolve(card_ref(worktree_id, "target"))
+    return (await find_target(project, record.target)).tip
+
+
 async def read_draft(worktrees: Worktrees, worktree_id: str) -> Draft:
     record = worktrees.record(worktree_id)
     if not record or not record.whole:
         raise TrussError(Reason.NOT_FOUND, "That worktree has no folder on this host now. A prompt prepares it again.")
-    git, project = Git.at_top(str(worktrees.path(worktree_id))), Git.at_top(record.root)
+    git = worktrees.git(worktree_id)
     tip = await repo.require_tip(git, record.branch)
-    onto = await (
-        project.resolve(card_ref(worktree_id, "target")) if record.away else target_tip(project, record.target)
-    )
+    if not (onto := await target_of(worktree_id, record)):
+        advice = f"Give it another with `trussctl worktree target {worktree_id[:8]} BRANCH`."
+        raise TrussError(Reason.NOT_FOUND, f"Its target, {record.target}, is gone. {advice}")
     # In the midst of a merge or a rebase, the files have what the target brought.
     merging = await git.resolve("MERGE_HEAD")
     base = await git.text("merge-base", onto, "HEAD", *filter(None, [merging]), ok=(0, 1))

@@ -186,6 +186,13 @@ def copy_files(source: Path, names: list[str], destination: Path) -> None:
                 shutil.copy2(source / name, draft, follow_symlinks=False)
 
 
+def link_or_copy(source: str | Path, destination: str | Path) -> None:
+    try:
+        os.link(source, destination, follow_symlinks=False)
+    except OSError:  # they are on two file systems
+        shutil.copy2(source, destination, follow_symlinks=False)
+
+
 def size_of(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):

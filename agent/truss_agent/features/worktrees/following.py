@@ -7,6 +7,7 @@ import msgspec
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder, is_checkout
+from truss_agent.machine.git import borrowing
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
@@ -38,4 +39,6 @@ async def follow(worktrees: Worktrees, old_root: Path, new_root: Path) -> None:
         folder = worktrees.path(worktree_id)
         if (folder / ".git").is_file():  # a linked one, as Truss 0.1.0 made them
             await Git.at_top(str(new_root)).run("worktree", "repair", str(folder))
-        worktrees.save(worktree_id, msgspec.structs.replace(record, root=str(new_root)))
+        elif borrowing.project_of(folder):
+            await borrowing.repoint(folder, new_root)
+        worktrees.update(worktree_id, root=str(new_root))

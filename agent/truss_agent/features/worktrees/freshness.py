@@ -28,6 +28,7 @@ async def keep_targets_fresh(worktrees: Worktrees, travel: Travel, interval: flo
 
 async def _ask_other_host(travel: Travel, worktree_id: str, record: Record) -> None:
     asking = Job(worktree_id=worktree_id, root=record.root, branch=record.branch, target=record.target)
+    asking.verify.catch_up = True
     with contextlib.suppress(TrussError, OSError):
         async with asyncio.timeout(_OTHER_HOST_SECONDS):
             await travel.catch_up(Git.at_top(record.root), asking)

@@ -1,10 +1,11 @@
-"""Runs the hub's jobs, one at a time for each card."""
+"""Runs the hub's jobs, one at a time for each worktree."""
 
 import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from truss_agent.features.worktrees import preparing, syncing, tidying, verifying
 from truss_agent.features.worktrees.failure import JobFailed
@@ -22,7 +23,7 @@ from truss_link.node_pb2 import Event
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 2
-# After each look at a card in Review, all of them rest this many times as long as it took, and at most a minute.
+# After each look at one that is ready, all of them rest this many times as long as it took, and at most a minute.
 _WATCH_REST = 30
 _LONGEST_REST_SECONDS = 60
 
@@ -49,7 +50,7 @@ class Jobs:
         self._spool = spool
         self._standings = standings
         self._shop = shop
-        # By card.
+        # By worktree.
         self._latest: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._looking = asyncio.Lock()
         self._background = Background()
@@ -88,6 +89,7 @@ class Jobs:
             if last:  # even if this one is cancelled in its turn, since the next waits only for this
                 await asyncio.wait([last])
         work = Work(job, self._shop, sessions, report)
+        self._note(job)
         match job.WhichOneof("kind"):
             case "cancel" | None:
                 pass
@@ -98,14 +100,31 @@ class Jobs:
                 report(JobReport(outdated=outdated))
             case kind:
                 outcome = await self._do(job, work, kind, sessions)
-                await self._standings.look(job.worktree_id, anew=kind == "prepare")
+                await self._tell_standing(job, outcome)
                 report(JobReport(outcome=outcome))
+
+    def _note(self, job: Job) -> None:
+        """Every job says what the hub knows of its worktree, which the node needs between jobs too."""
+        worktrees = self._shop.worktrees
+        if job.folder:
+            worktrees.place(job.worktree_id, Path(job.folder))
+        if worktrees.update(job.worktree_id, target=job.target, included=list(job.included), fork_point=job.fork_point):
+            self._standings.stir(job.worktree_id)
+
+    async def _tell_standing(self, job: Job, outcome: JobOutcome) -> None:
+        self._shop.worktrees.update(job.worktree_id, fork_point=outcome.fork_point or job.fork_point)
+        if job.HasField("prepare") and not job.fork_point:  # a new one has nothing to say that is worth the wait
+            self._standings.stir(job.worktree_id)
+        else:
+            await self._standings.look(job.worktree_id, anew=job.HasField("prepare"))
 
     async def _do(self, job: Job, work: Work, kind: str, sessions: Sessions) -> JobOutcome:
         outcome = work.outcome
         try:
             await work.find_repository()
             await sessions.end(job.ended_session_ids)
+            if kind in ("verify", "sync", "build_merge", "hand_in"):
+                await work.carry()
             async with self._shop.checkouts.working(work.folder, "its work is being checked or merged"):
                 await _KINDS[kind](work)
         except JobFailed as failure:
@@ -118,15 +137,20 @@ class Jobs:
         return outcome
 
     async def _watch(self, work: Work) -> JobFailed:
-        """Returns how the card has changed. A folder that cannot be read just now is looked at again."""
+        """Returns how the work has changed. A folder that cannot be read just now is looked at again."""
+        seen = False
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
+            if seen:
+                await self._standings.next_change(work.job.worktree_id)
+            seen = False
             async with self._looking:
                 start = time.monotonic()
                 try:
                     with contextlib.suppress(TrussError, OSError):
                         await work.find_repository()
                         await verifying.look(work)
+                        seen = True
                 except JobFailed as failure:
                     return failure
                 await asyncio.sleep(min((time.monotonic() - start) * _WATCH_REST, _LONGEST_REST_SECONDS))

@@ -50,7 +50,7 @@ _SAMPLE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")
 # The armour and the start of a body, as a file of its own or inside a JSON string.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[nr])+([A-Za-z-]+: |[\w+/=]{20})")
 _LARGEST_KEY = 64 * limits.KIB
-_DEPENDENCY_FOLDERS = frozenset(
+DEPENDENCY_FOLDERS = frozenset(
     {"node_modules", "bower_components", "jspm_packages", ".pnpm-store", "site-packages", "__pypackages__", ".venv"}
     | {"__pycache__", ".tox", ".nox", ".gradle", ".terraform", ".dart_tool", "Pods", ".idea"}
 )
@@ -175,7 +175,7 @@ class _Rules:
         if name not in self._holds_dependencies:
             path = self._folder / name
             marked = any(os.path.lexists(path / mark) for mark in _DEPENDENCY_MARKS)
-            self._holds_dependencies[name] = marked or path.name in _DEPENDENCY_FOLDERS
+            self._holds_dependencies[name] = marked or path.name in DEPENDENCY_FOLDERS
         return self._holds_dependencies[name]
 
 

@@ -14,7 +14,7 @@ from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 from truss_link import host_work_pb2 as pb
 
-_PREFIX = "truss/"
+BRANCH_PREFIX = "truss/"
 _LONGEST_NAME = 40
 # The accents of Latin, Greek and Cyrillic. Other scripts' marks are part of their letters.
 _ACCENTS = re.compile("[\u0300-\u036f'\u2019]")
@@ -23,20 +23,24 @@ _ACCENTS = re.compile("[\u0300-\u036f'\u2019]")
 async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
     planned = await _read_project(worktrees, remotes, request) if request.folder else pb.PlanWorktreeResponse()
     branches = await _branch_names(Git.at_top(planned.root)) if planned.root else []
-    # Nothing below waits, so two plans at once cannot choose the same names.
+    adopted = planned.branch in branches
+    # Nothing in this block waits, so two plans at once cannot choose the same names.
     if not (names := worktrees.names.get(request.worktree_id)):
         branches += [each.branch for each in worktrees.names.values() if each.root == planned.root]
-        wanted = slug(request.branch.removeprefix(_PREFIX) or request.title)
+        wanted = slug(request.branch.removeprefix(BRANCH_PREFIX) or request.title)
         branch = planned.branch or request.branch
         if not branch:
-            prefix = "truss-" if "truss" in branches else _PREFIX
+            prefix = "truss-" if "truss" in branches else BRANCH_PREFIX
             wanted = _first_free(wanted, lambda name: not _clashes(prefix + name, branches))
             branch = prefix + wanted
-        names = Names(_first_free(wanted, worktrees.is_free), planned.root, branch)
+        names = Names(_first_free(wanted, worktrees.is_free), planned.root, branch, adopted=adopted)
         worktrees.hold(request.worktree_id, names)
     planned.branch = names.branch
     if not request.folder_elsewhere:
         planned.folder = str(worktrees.path(request.worktree_id))
+    elif not await repo.tip_of(git := Git.at_top(planned.root), names.branch):
+        # The other host knows none of this one's start points.
+        await make_branch(git, names.branch, request.start_point, "")
     return planned
 
 
@@ -51,11 +55,19 @@ def slug(title: str) -> str:
     return re.sub(r"^card(-|$)", r"the-card\1", name) or "chat"
 
 
-async def starting_commit(git: Git, branch: str, start_point: str) -> str:
-    """Where a branch that this repository lacks begins. Empty means the target."""
+async def make_branch(git: Git, branch: str, start_point: str, otherwise: str) -> str:
+    """Returns its tip. One that goes on with a remote's branch tracks that. With no start, none is made."""
     if not start_point:
-        on_remotes = [await git.resolve(f"refs/remotes/{remote}/{branch}") for remote in await _remotes(git)]
-        return next(filter(None, on_remotes), "")
+        for remote in await _remotes(git):
+            if tip := await git.resolve(f"refs/remotes/{remote}/{branch}"):
+                await git.run("branch", "--track", branch, f"refs/remotes/{remote}/{branch}")
+                return tip
+    if tip := await _starting_commit(git, start_point) if start_point else otherwise:
+        await git.run("branch", "--no-track", branch, tip)
+    return tip
+
+
+async def _starting_commit(git: Git, start_point: str) -> str:
     for name in (repo.ref(start_point), start_point, *(f"{remote}/{start_point}" for remote in await _remotes(git))):
         if commit := await git.resolve(f"{name}^{{commit}}"):
             return commit
@@ -63,8 +75,8 @@ async def starting_commit(git: Git, branch: str, start_point: str) -> str:
     raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no {start_point} to start from. {advice}")
 
 
-async def require_usable_name(git: Git, branch: str) -> None:
-    """For a branch that is to be made."""
+async def require_usable_name(git: Git, branch: str, instead_of: str = "") -> None:
+    """For a branch that is to be made, or to be renamed."""
     try:
         await git.run("check-ref-format", repo.ref(branch))
     except TrussError as error:
@@ -73,7 +85,7 @@ async def require_usable_name(git: Git, branch: str) -> None:
     if branch in ("HEAD", "@"):
         raise TrussError(Reason.INVALID, f"{branch} has a meaning of its own in git. Choose another name.")
     local = (await git.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).splitlines()
-    if other := _clashes(branch, local):
+    if other := _clashes(branch, set(local) - {instead_of}):
         raise TrussError(Reason.BUSY, f"{git.folder} has a branch {other} already. Choose another name.")
 
 
@@ -96,20 +108,21 @@ async def _read_project(
         root=str(git.folder),
         subfolder="/".join(folder.relative_to(top).parts),
         origin=await origin_of(str(git.folder)),
-        branch=await _asked_branch(git, request),
+        branch=await _asked_branch(worktrees, git, request),
         target=target,
         checks=settings.checks,
     )
 
 
-async def _asked_branch(git: Git, request: pb.PlanWorktreeRequest) -> str:
+async def _asked_branch(worktrees: Worktrees, git: Git, request: pb.PlanWorktreeRequest) -> str:
     """Its local name: `origin/fix` is gone on with as `fix`."""
     branch = request.branch
     remote, _, rest = branch.partition("/")
     if remote in await _remotes(git) and not await repo.tip_of(git, branch):
-        await starting_commit(git, rest, branch)
+        await _starting_commit(git, branch)
         branch = rest
-    await starting_commit(git, branch, request.start_point)
+    if request.start_point:
+        await _starting_commit(git, request.start_point)
     if not branch:
         return ""
     if not await repo.tip_of(git, branch):
@@ -117,6 +130,9 @@ async def _asked_branch(git: Git, request: pb.PlanWorktreeRequest) -> str:
     elif request.start_point:
         advice = "Leave out the start point to go on with it, or choose another name."
         raise TrussError(Reason.INVALID, f"There is a branch {branch} already. {advice}")
+    elif (holder := worktrees.on_branch(git.folder, branch)) and holder != request.worktree_id:
+        advice = "Choose another name, or start the chat in that worktree."
+        raise TrussError(Reason.BUSY, f"{branch} is the branch of the worktree {worktrees.path(holder)}. {advice}")
     elif elsewhere := await repo.tree_on(git, branch):
         raise TrussError(Reason.BUSY, f"{branch} is checked out in {elsewhere}. Switch that to another branch.")
     return branch

@@ -2,10 +2,11 @@
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees import rewrites
+from truss_agent.features.worktrees.afresh import start_afresh
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import stored_name
 from truss_agent.features.worktrees.left_out import ignored_entries
-from truss_agent.features.worktrees.planning import starting_commit
+from truss_agent.features.worktrees.planning import make_branch
 from truss_agent.features.worktrees.syncing import bring_in
 from truss_agent.features.worktrees.work import Work
 from truss_agent.features.worktrees.worktrees import Record
@@ -17,18 +18,23 @@ from truss_api.v1 import task_pb2
 async def prepare(work: Work) -> None:
     job, git, outcome = work.job, work.git, work.outcome
     onto = await work.read_target()
-    if not (tip := await repo.tip_of(git, job.branch)):
-        tip = await starting_commit(git, job.branch, job.prepare.start_point) or onto
-        await git.run("branch", "--no-track", job.branch, tip)
+    await work.carry()
+    if tip := await repo.tip_of(git, job.branch):
+        tip = await start_afresh(work, tip, onto) if job.prepare.afresh else tip
+    elif job.prepare.afresh:
+        await git.run("branch", "--no-track", job.branch, tip := onto)
+    else:
+        tip = await make_branch(git, job.branch, job.prepare.start_point, onto)
     if await rewrites.was_dropped(git, job.fork_point, onto, tip):
         outcome.fork_point = job.fork_point
     else:
         outcome.fork_point = onto if job.prepare.merge_target else await repo.merge_base(git, onto, tip)
     if job.workspace == task_pb2.WORKSPACE_UNSPECIFIED:
-        outcome.folder = str(await repo.tree_on(git, job.branch) or "")
+        outcome.folder = str(work.folder if work.workspace else await repo.tree_on(git, job.branch) or "")
         return
     await repo.require_identity(git)
-    workspace = await (_take_checkout(work) if job.workspace == task_pb2.WORKSPACE_CHECKOUT else _take_worktree(work))
+    in_checkout = job.workspace == task_pb2.WORKSPACE_CHECKOUT
+    workspace = await (_take_checkout(work) if in_checkout else _take_worktree(work, onto))
     outcome.folder = str(workspace.folder)
     if job.prepare.merge_target:
         await bring_in(work, onto, leave_conflicts=True)
@@ -41,6 +47,9 @@ async def switch_checkout(work: Work, *where: str) -> None:
 
 async def _take_checkout(work: Work) -> Git:
     git, job = work.git, work.job
+    if work.worktrees.record(job.worktree_id):
+        place = work.worktrees.path(job.worktree_id)
+        raise TrussError(Reason.BUSY, f"{job.branch} is checked out in {place}. Run the card in that worktree.")
     if await repo.current_branch(git) == job.branch:
         return git
     if changed := await repo.uncommitted(git):
@@ -48,16 +57,19 @@ async def _take_checkout(work: Work) -> Git:
         raise TrussError(
             Reason.WORK_AT_RISK, f"{git.folder} has uncommitted changes ({repo.some_of(changed)}). {advice}"
         )
-    if not work.worktrees.record(job.worktree_id):
-        private = list(map(stored_name, await ignored_entries(git)))
-        work.worktrees.save(job.worktree_id, Record(job.root, job.branch, job.target, private=private))
+    private = list(map(stored_name, await ignored_entries(git)))
+    work.worktrees.save(job.worktree_id, Record(job.root, job.branch, job.target, private=private))
     await switch_checkout(work, job.branch)
     return git
 
 
-async def _take_worktree(work: Work) -> Git:
+async def _take_worktree(work: Work, onto: str) -> Git:
     job, worktrees = work.job, work.worktrees
-    record = await worktrees.open(work.git, job.worktree_id, job.branch, job.target, away=job.away)
+    wanted = Record(str(work.git.folder), job.branch, job.target, away=job.away, included=list(job.included))
+    record = await worktrees.open(work.git, job.worktree_id, wanted, onto)
+    if record.whole:
+        worktrees.update(job.worktree_id, merged_commit="")
+        work.outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
     workspace = Git.at_top(str(work.folder))
     work.outcome.folder = str(workspace.folder)
     # It may hold nothing that is committed yet.

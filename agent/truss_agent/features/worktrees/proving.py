@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from truss_agent.features.worktrees import folder
+from truss_agent.features.worktrees import folder, submodules
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import Stamps
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
 from truss_api.v1.task_pb2 import Evidence, EvidenceKind
@@ -44,11 +45,14 @@ class Prover:
     checks: Sequence[str]
     run: RunCommand
     report: Callable[[Evidence], None]
+    warn: Callable[[list[str]], None]
 
     async def set_up_worktree(self, workspace: Git) -> None:
         """Copies `.worktreeinclude` and runs the set-up command, and records what that made."""
-        before = await folder.loose_files(workspace)
         copied = await self.note_private()
+        if not (copied or self.settings.setup or (workspace.folder / ".gitmodules").exists()):
+            return
+        before = await folder.loose_files(workspace)
         try:
             await self._copy_and_set_up(workspace, await workspace.resolve("HEAD"), copied)
         finally:
@@ -124,6 +128,8 @@ class Prover:
 
     async def _copy_and_set_up(self, workspace: Git, commit: str, copied: list[str]) -> None:
         await asyncio.to_thread(folder.copy_files, self.repository.folder, copied, workspace.folder)
+        if (workspace.folder / ".gitmodules").exists():
+            self.warn(await submodules.fill(workspace, (await GitFolders.of(self.repository)).common))
         if self.settings.setup:
             evidence = await self.run(self.settings.setup, workspace.folder, self.settings.timeout)
             self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_SETUP)

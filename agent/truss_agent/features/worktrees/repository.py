@@ -114,11 +114,11 @@ async def tree_on(git: Git, branch: str) -> Path | None:
 async def move_branch(checkouts: Checkouts, git: Git, branch: str, old: str, new: str, why: str) -> None:
     """Moves its files too, where it is checked out. Git refuses if that would overwrite anything uncommitted."""
     folder = await tree_on(git, branch)
-    if folder and await tip_of(git, branch) == old:
-        async with checkouts.locked(Git.at_top(str(folder))) as checkout:
-            await checkout.patient().run("switch", "--no-overwrite-ignore", "-C", branch, new)
-    else:
+    if not folder or await tip_of(git, branch) != old:
         await git.run("update-ref", "-m", why, ref(branch), new, old)
+        return
+    async with checkouts.locked(Git.at_top(str(folder))) as checkout, checkouts.working(folder, "its branch is moving"):
+        await checkout.patient().run("switch", "--no-overwrite-ignore", "--no-recurse-submodules", "-C", branch, new)
 
 
 async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:

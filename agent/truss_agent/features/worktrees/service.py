@@ -11,6 +11,7 @@ from truss_agent.features.worktrees.folder import size_of
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.proposal import has_settings, init_project
 from truss_agent.features.worktrees.remotes import Remotes
+from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.target import target_tip
 from truss_agent.features.worktrees.work import Sessions
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -26,9 +27,13 @@ from truss_api.v1 import task_worktree_pb2 as pb
 
 
 class WorktreeService:
-    def __init__(self, worktrees: Worktrees, jobs: Jobs, sessions: Sessions, remotes: Remotes) -> None:
+    def __init__(
+        self, worktrees: Worktrees, remover: Remover, jobs: Jobs, sessions: Sessions, remotes: Remotes
+    ) -> None:
         self._remotes = remotes
         self._worktrees = worktrees
+        self._carrier = remover.carrier
+        self._remover = remover
         self._jobs = jobs
         self._sessions = sessions
 
@@ -66,6 +71,8 @@ class WorktreeService:
                 await self._remotes.refresh_soon(Git.at_top(record.root), record.target)
             return await (await read_draft(self._worktrees, request.worktree_id)).comparison()
         git = Git.at_top(request.root)
+        if worktree_id := self._worktrees.on_branch(git.folder, request.branch):
+            await self._carrier.carry(worktree_id)
         found = pb.CompareBranchResponse(tip=await repo.tip_of(git, request.branch))
         await self._remotes.refresh_soon(git, request.target)
         onto = await target_tip(git, request.target)
@@ -73,7 +80,8 @@ class WorktreeService:
             return found
         found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)
         found.MergeFrom(await compare(git, onto, found.base, commit, commit))
-        if (folder := await repo.tree_on(git, request.branch)) and await repo.uncommitted(Git.at_top(str(folder))):
+        folder = self._worktrees.path(worktree_id) if worktree_id else await repo.tree_on(git, request.branch)
+        if folder and await repo.uncommitted(Git.at_top(str(folder))):
             found.uncommitted_in = valid_text(str(folder))
         return found
 
@@ -90,20 +98,19 @@ class WorktreeService:
                     task_id=worktree_id, path=str(path), root=record.root, branch=record.branch
                 )
                 row.size = await asyncio.to_thread(size_of, path)
-                row.keeps = valid_text(await self._worktrees.work_at_risk(worktree_id, record))
+                row.keeps = valid_text(await self._remover.work_at_risk(worktree_id))
         return response
 
     async def RemoveWorktree(self, request: pb.RemoveWorktreeRequest) -> pb.RemoveWorktreeResponse:
         path = self._worktrees.path(request.task_id)
         if not self._worktrees.record(request.task_id):
-            raise TrussError(Reason.NOT_FOUND, f"This host has no worktree for the card {request.task_id}.")
+            raise TrussError(Reason.NOT_FOUND, f"This host has no folder of the worktree {request.task_id}.")
         if self._jobs.is_busy(request.task_id) or self._sessions.works_in(path):
-            raise TrussError(Reason.BUSY, f"Something is at work in {path}. Stop its card, or close its chat.")
+            raise TrussError(Reason.BUSY, f"Something is at work in {path}. Stop that, or close its chat.")
         with naming_failures("remove", str(path)):
-            if at_risk := await self._worktrees.remove(request.task_id, trash=request.trash):
-                raise TrussError(
-                    Reason.WORK_AT_RISK, f"{path} was left, since it has {at_risk}. It can go to the trash."
-                )
+            if at_risk := await self._remover.remove(request.task_id, trash=request.trash):
+                advice = f"`trussctl task remove-worktree {request.task_id[:8]} --trash` moves it to the trash."
+                raise TrussError(Reason.WORK_AT_RISK, f"{path} was left, since it has {at_risk}. {advice}")
         return pb.RemoveWorktreeResponse()
 
     @asynccontextmanager

@@ -1,53 +1,212 @@
-"""Tells the hub how each worktree stands."""
+"""Follows each worktree on this host: carries its commits, and tells the hub how it stands."""
 
 import asyncio
 import contextlib
+import logging
+import time
+from dataclasses import dataclass, field
 
-from truss_agent.features.worktrees.drafts import read_draft
-from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.carrying import Carried, Carrier, operation_in
+from truss_agent.features.worktrees.drafts import read_draft, target_of
+from truss_agent.features.worktrees.elsewhere import has_all_work
+from truss_agent.features.worktrees.noticing import Noticer, Signs
+from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.worktrees import Record, Worktrees
+from truss_agent.machine.concurrency import Background, any_set
+from truss_agent.machine.git.borrowing import GitFolders
+from truss_agent.machine.git.checkouts import Checkouts
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.spool.spool import Spool
+from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
 from truss_api.v1.work_pb2 import WorkStatus
 from truss_link.job_pb2 import JobReport, Standing
 from truss_link.node_pb2 import Event
 
+log = logging.getLogger(__name__)
+
 _MOST_CONFLICTS = 100
+# After a look, a worktree rests this many times as long as that took, within these bounds. A commit ends the rest.
+_REST = 5
+_REST_SECONDS = (0.5, 3)
+_RETRY_SECONDS = (2, 300)
+
+
+@dataclass
+class _Followed:
+    signs: Signs
+    tasks: list[asyncio.Task[None]] = field(default_factory=list)
+    looking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # A commit waits to be reported, or to go to the host that merges it.
+    urgent: asyncio.Event = field(default_factory=asyncio.Event)
+    undelivered: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set by each look that finds news, for a Watch job.
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # All but its files that the last report was worked out from.
+    basis: object = None
+    said: Standing | None = None
 
 
 class Standings:
-    def __init__(self, worktrees: Worktrees, spool: Spool) -> None:
+    def __init__(
+        self, worktrees: Worktrees, carrier: Carrier, travel: Travel, checkouts: Checkouts, spool: Spool
+    ) -> None:
         self._worktrees = worktrees
+        self._carrier = carrier
+        self._travel = travel
         self._spool = spool
-        self._said: dict[str, Standing] = {}
-        self._looking = asyncio.Lock()
+        self._noticer = Noticer(worktrees.folder, checkouts)
+        self._followed: dict[str, _Followed] = {}
+        # A moved target stirs them all, and they take turns.
+        self._turns = asyncio.Semaphore(2)
+        self._background = Background()
 
     async def run(self) -> None:
-        while True:
-            for worktree_id in self._worktrees.worktree_ids():
-                await self.look(worktree_id)
-            await asyncio.sleep(2)
+        for worktree_id in self._worktrees.worktree_ids():
+            self.stir(worktree_id)
+        for worktree_id in filter(self._worktrees.is_lost, self._worktrees.names):
+            self._report(worktree_id, Standing(folder_gone=True))
+        try:
+            await self._noticer.run()
+        finally:
+            await self._background.cancel()
+
+    def stir(self, worktree_id: str) -> None:
+        """Has it looked at soon, and followed from now on."""
+        if followed := self._follow(worktree_id):
+            followed.signs.edit()
 
     async def look(self, worktree_id: str, *, anew: bool = False) -> None:
-        """Reports it if it has changed, or `anew` in any case. One that cannot be read just now is left as it was."""
-        async with self._looking:
-            with contextlib.suppress(TrussError, OSError):
-                standing = await self._read(worktree_id)
-                if anew or standing != self._said.get(worktree_id):
-                    self._said[worktree_id] = standing
-                    self._spool.put(Event(job_report=JobReport(worktree_id=worktree_id, standing=standing)))
+        """Reports it now if it has changed, or `anew` in any case."""
+        if followed := self._follow(worktree_id):
+            followed.signs.edited = True
+            if anew:
+                followed.said = None
+                followed.signs.new_folders = True
+            if not await self._try_to_look(followed):
+                followed.signs.stirred.set()
 
-    async def _read(self, worktree_id: str) -> Standing:
+    async def next_change(self, worktree_id: str) -> None:
+        """Waits for one since the last call. It returns at once for a worktree whose folder is not here."""
+        if followed := self._followed.get(worktree_id):
+            await followed.changed.wait()
+            followed.changed.clear()
+
+    def _follow(self, worktree_id: str) -> _Followed | None:
+        if worktree_id not in self._followed and self._worktrees.record(worktree_id):
+            followed = self._followed[worktree_id] = _Followed(Signs(worktree_id, self._worktrees.path(worktree_id)))
+            loops = (self._keep_looking, self._keep_carrying, self._keep_delivering)
+            followed.tasks = [self._background.start(loop(followed)) for loop in loops]
+        return self._followed.get(worktree_id)
+
+    def _let_go(self, followed: _Followed) -> None:
+        worktree_id = followed.signs.worktree_id
+        if self._followed.get(worktree_id) is not followed:
+            return
+        del self._followed[worktree_id]
+        self._noticer.remove(followed.signs)
+        self._report(worktree_id, Standing(folder_gone=True))
+        followed.changed.set()
+        for task in followed.tasks:
+            task.cancel()
+
+    async def _keep_looking(self, followed: _Followed) -> None:
+        signs, retry = followed.signs, _RETRY_SECONDS[0]
+        while await signs.stirred.wait():
+            async with contextlib.nullcontext() if followed.urgent.is_set() else self._turns:
+                signs.stirred.clear()
+                followed.urgent.clear()
+                start = time.monotonic()
+                seen = await self._try_to_look(followed)
+                rest = min(max((time.monotonic() - start) * _REST, _REST_SECONDS[0]), _REST_SECONDS[1])
+            await any_set(followed.urgent, timeout=rest)
+            if not seen:
+                await any_set(signs.stirred, timeout=retry)
+                signs.edit()
+            retry = _RETRY_SECONDS[0] if seen else min(retry * 2, _RETRY_SECONDS[1])
+
+    async def _keep_carrying(self, followed: _Followed) -> None:
+        """Apart from the looks, so that a commit never waits for a large folder to be read."""
+        signs = followed.signs
+        while await signs.committed.wait():
+            signs.committed.clear()
+            with contextlib.suppress(TrussError, OSError):  # the look that follows tries again
+                await self._carrier.carry(signs.worktree_id)
+            followed.undelivered.set()
+            followed.urgent.set()
+            signs.edit()
+
+    async def _keep_delivering(self, followed: _Followed) -> None:
+        worktree_id = followed.signs.worktree_id
+        while await followed.undelivered.wait():
+            followed.undelivered.clear()
+            if (record := self._worktrees.record(worktree_id)) and record.away:
+                with contextlib.suppress(TrussError, OSError):  # the next check delivers it too, or says why not
+                    await self._travel.deliver_news(Git.at_top(record.root), worktree_id, record.branch, record.target)
+
+    async def _try_to_look(self, followed: _Followed) -> bool:
+        """One that cannot be read just now, as in the midst of a git command, is left as it was."""
+        try:
+            async with followed.looking:
+                await self._look(followed)
+        except (TrussError, OSError) as error:
+            log.info("%s could not be read: %s", followed.signs.folder, error)
+            return False
+        return True
+
+    async def _look(self, followed: _Followed) -> None:
+        signs, worktree_id = followed.signs, followed.signs.worktree_id
+        carried = await self._carrier.carry(worktree_id)
+        if not (record := self._worktrees.record(worktree_id)):
+            self._let_go(followed)
+            return
+        await self._noticer.add(signs, record.root, record.branch, record.target, away=record.away)
+        if not record.whole:
+            return
+        project = Git.at_top(record.root)
+        if record.away:
+            followed.undelivered.set()
+            carried.diverged = carried.diverged or await self._travel.incoming(project, worktree_id, record.branch)
+        carried.warnings += await self._travel.warnings(project, worktree_id, record.target, away=record.away)
+        tip = await repo.tip_of(self._worktrees.git(worktree_id), record.branch)
+        basis = (carried, record.branch, tip, await target_of(worktree_id, record))
+        if not signs.edited and basis == followed.basis:
+            return
+        await self._noticer.watch_files(signs)
+        signs.edited = False
+        followed.basis = None
+        followed.changed.set()
+        standing = await self._read(worktree_id, record, carried)
+        followed.basis = basis
+        if standing != followed.said:
+            followed.said = standing
+            self._report(worktree_id, standing)
+
+    async def _read(self, worktree_id: str, record: Record, carried: Carried) -> Standing:
         draft = await read_draft(self._worktrees, worktree_id)
-        found = await draft.comparison()
+        git, found = draft.git, await draft.comparison()
         status = WorkStatus(
             commit=draft.tip,
             file_count=found.file_count,
             added=sum(file.added for file in found.files),
             removed=sum(file.removed for file in found.files),
             uncommitted=draft.uncommitted,
-            ahead=int(await draft.git.text("rev-list", "--count", f"{draft.onto}..{draft.tip}")),
+            ahead=int(await git.text("rev-list", "--count", f"{draft.onto}..{draft.tip}")),
             behind=found.behind,
             conflicts=found.conflicts[:_MOST_CONFLICTS],
-            operation="merge" if await draft.git.resolve("MERGE_HEAD") else "",
+            operation=operation_in((await GitFolders.of(git)).own),
+            diverged=bool(carried.diverged),
+            warnings=map(valid_text, filter(None, (carried.refusal, *carried.warnings))),
         )
-        return Standing(status=status)
+        on_branch = await repo.current_branch(git) == record.branch
+        if not (on_branch or status.operation):
+            status.warnings.append(f"Its folder is no longer on {record.branch}. Bring the work back to that branch.")
+        standing = Standing(status=status, branch=valid_text(record.branch))
+        at_rest = on_branch and not (status.uncommitted or status.operation or status.diverged)
+        if at_rest and await has_all_work(git, draft.onto, record.branch, record.fork_point):
+            standing.merged_in = draft.onto
+        return standing
+
+    def _report(self, worktree_id: str, standing: Standing) -> None:
+        self._spool.put(Event(job_report=JobReport(worktree_id=worktree_id, standing=standing)))

@@ -32,7 +32,7 @@ async def sync(work: Work) -> None:
     onto = await work.read_target()
     await bring_in(work, onto, rebase=job.sync.rebase, leave_conflicts=job.sync.leave_conflicts)
     if job.away:
-        await work.shop.travel.deliver(work.git, job, work.outcome.commit)
+        await work.shop.travel.deliver(work.git, job)
 
 
 async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflicts: bool = False) -> None:
@@ -42,10 +42,10 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
     git = workspace or work.git
     if workspace:
         await finish_update(workspace, work.checkouts)
+    theirs = await work.carry()
     tip = outcome.commit = await repo.require_tip(git, job.branch)
     if workspace and not await _is_at_rest(work, workspace, leave_conflicts):
         return
-    theirs = ""
     if job.HasField("sync") and not theirs and await has_all_work(git, onto, job.branch, job.fork_point):
         origins = work.worktrees.origins(job.worktree_id)
         if not (workspace and (await sort_changes(workspace, origins, job.included)).taken):
@@ -53,6 +53,9 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
     news = [_News(theirs, "the commits that its branch got elsewhere")] if theirs else []
     news.append(_News(onto, job.target))
     outcome.commit = await _Sync(work, git, workspace, rebase, leave_conflicts).run(tip, news)
+    rebased = rebase and outcome.commit != tip and not await git.resolve("MERGE_HEAD")
+    await work.carry(replacing=theirs if rebased else "")
+    outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
     if not await rewrites.was_dropped(git, job.fork_point, onto, outcome.commit):
         outcome.fork_point = await repo.merge_base(git, onto, outcome.commit)
 

@@ -1,9 +1,10 @@
 """The Tidy job, which is also the end of landing: giving a worktree's folder back."""
 
+import contextlib
+
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.preparing import switch_checkout
-from truss_agent.features.worktrees.target import switch_arguments
-from truss_agent.features.worktrees.travel import forget
+from truss_agent.features.worktrees.target import find_target, switch_arguments
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
@@ -26,14 +27,36 @@ async def tidy(work: Work) -> None:
 async def _remove_worktree(work: Work) -> str:
     job = work.job
     if work.worktrees.record(job.worktree_id):
+        work.worktrees.update(job.worktree_id, merged_commit=job.merged_commit)
         if job.used_by:
             return f"a chat that uses it, “{job.used_by}”"
         if work.sessions.works_in(work.folder):
             return "a chat at work in it"
-    kept = await work.worktrees.remove(job.worktree_id, dropped=job.tidy.dropped, trash=job.tidy.trash)
-    if job.away and not kept:
-        await forget(work.git, job.worktree_id)
+        if len(work.checkouts.workers_in(work.folder)) > 1:  # this job is one
+            return "a save or a git command under way in it"
+        await work.carry()
+    merged = bool(job.merged_commit) and not job.tidy.dropped
+    kept = await work.shop.remover.remove(
+        job.worktree_id, dropped=job.tidy.dropped, trash=job.tidy.trash, merged=merged
+    )
+    if merged and not kept and job.workspace == task_pb2.WORKSPACE_WORKTREE:
+        with contextlib.suppress(TrussError):  # a branch that stays does no harm
+            await _delete_merged_branch(work)
     return kept
+
+
+async def _delete_merged_branch(work: Work) -> None:
+    """Unless it has got more since, is in use, or was the person's before the worktree had it."""
+    job, git, worktrees = work.job, work.git, work.worktrees
+    names, tip = worktrees.names.get(job.worktree_id), await repo.tip_of(git, job.branch)
+    if not tip or (names and names.adopted) or await repo.tree_on(git, job.branch):
+        return
+    others = filter(None, map(worktrees.record, worktrees.worktree_ids()))
+    if any(other.root == str(git.folder) and job.branch in (other.target, other.branch) for other in others):
+        return
+    if tip == job.merged_commit or await repo.contains(git, (await find_target(git, job.target)).tip, tip):
+        await git.run("update-ref", "-d", repo.ref(job.branch), tip)
+        await git.run("config", "--remove-section", f"branch.{job.branch}", ok=(0, 128))
 
 
 async def _leave_checkout(work: Work) -> str:

@@ -1,25 +1,27 @@
-"""A card's commits on their way between the host that merges it and another that works on it.
+"""A worktree's commits on their way between the host that merges it and another that works on it.
 
 They go through the hub as git packs, so the two need no remote in common and no way to reach each other.
 """
 
 import asyncio
-import re
 import tempfile
 from collections.abc import AsyncGenerator
-from dataclasses import replace
+from contextlib import aclosing
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import grpc
 
+from truss_agent.features.worktrees import parcels
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.target import find_target
+from truss_agent.features.worktrees.tips import card_ref, follow
 from truss_agent.machine.credentials import Credentials, Metadata
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
-from truss_api import limits
+from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_link import host_work_pb2 as pb
 from truss_link.job_pb2 import Job
@@ -27,14 +29,7 @@ from truss_link.node_pb2 import DeliverBranchRequest, FetchPackRequest
 from truss_link.node_pb2_grpc import NodeServiceStub
 
 _OTHER_HOST_AWAY = (Reason.HOST_OFFLINE, Reason.TIMED_OUT)
-_PACK_SECONDS = 3600
-_HAVES = 300
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
-
-
-def card_ref(worktree_id: str, name: str) -> str:
-    """`shared` is the tip that both hosts last had; `target` and `incoming` are what the other one last sent."""
-    return f"refs/truss/cards/{worktree_id}/{name}"
+_RENAME_SECONDS = 10
 
 
 class Travel:
@@ -46,6 +41,8 @@ class Travel:
         self._clones = clones.resolve()
         self._credentials = credentials
         self._cloning = asyncio.Lock()
+        # By worktree. Held by whatever moves its `shared`.
+        self._exchanging: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def repository(self, root: str, project_id: str) -> Git:
         """The user's checkout, or else a repository of the node's own, which starts empty."""
@@ -62,6 +59,10 @@ class Travel:
 
     async def catch_up(self, git: Git, job: Job) -> str:
         """On the host that works: gets the target's tip, which it returns, and what else the branch has there."""
+        async with self._exchanging.setdefault(job.worktree_id, asyncio.Lock()):
+            return await self._catch_up(git, job)
+
+    async def _catch_up(self, git: Git, job: Job) -> str:
         sent = await self._fetch(git, job.worktree_id, job.id)
         if not (onto := sent.tips.get(job.target)):
             raise TrussError(Reason.NOT_FOUND, f"The host that merges this work has no branch {job.target}.")
@@ -75,29 +76,71 @@ class Travel:
         tip = sent.tips.get(job.branch)
         if tip and (job.WhichOneof("kind") in ("prepare", "sync") or job.verify.catch_up):
             shared = card_ref(job.worktree_id, "shared")
-            await _follow(self._checkouts, git, job.worktree_id, job.branch, tip, await git.resolve(shared))
-            await git.unobserved().run("update-ref", shared, tip)
+            try:
+                await _follow(self._checkouts, git, job.worktree_id, job.branch, tip, await git.resolve(shared))
+            except TrussError:
+                if not job.HasField("sync"):  # which brings in what is `incoming`
+                    raise
+            else:
+                await _note_shared(git, job.worktree_id, tip)
         return onto
+
+    async def incoming(self, git: Git, worktree_id: str, branch: str) -> str:
+        """The other host's tip, if that has commits which the branch could not take."""
+        theirs = await git.resolve(card_ref(worktree_id, "incoming"))
+        return "" if not theirs or await repo.contains(git, await repo.tip_of(git, branch), theirs) else theirs
+
+    async def give_way(self, git: Git, worktree_id: str, commit: str) -> None:
+        """Lets the next delivery replace the other host's commits, if `commit` is their tip."""
+        if commit == await git.resolve(card_ref(worktree_id, "incoming")):
+            await _note_shared(git, worktree_id, commit)
 
     async def warnings(self, git: Git, worktree_id: str, target: str, *, away: bool) -> list[str]:
         """Why a worktree's target may not be as its remote has it."""
         return self._target_warnings.get(worktree_id, []) if away else await self.remotes.warnings(git, target)
 
-    async def deliver(self, git: Git, job: Job, commit: str) -> None:
-        """Waits for as long as the host that merges is away."""
-        request = DeliverBranchRequest(request_id=job.id, worktree_id=job.worktree_id, job_id=job.id)
-        request.shared = await git.resolve(card_ref(job.worktree_id, "shared"))
-        await self._credentials.call(
-            lambda channel, metadata: NodeServiceStub(channel).DeliverBranch(request, metadata=metadata),
-            _OTHER_HOST_AWAY,
-        )
-        await git.unobserved().run("update-ref", card_ref(job.worktree_id, "shared"), commit)
+    async def deliver(self, git: Git, job: Job) -> None:
+        """Gives the host that merges the branch as it is, and waits for as long as that host is away."""
+        async with self._exchanging.setdefault(job.worktree_id, asyncio.Lock()):
+            request = DeliverBranchRequest(request_id=new_id(), worktree_id=job.worktree_id, job_id=job.id)
+            request.shared = await git.resolve(card_ref(job.worktree_id, "shared"))
+            delivered = await self._credentials.call(
+                lambda channel, metadata: NodeServiceStub(channel).DeliverBranch(request, metadata=metadata),
+                _OTHER_HOST_AWAY,
+            )
+            await _note_shared(git, job.worktree_id, delivered.tip)
 
-    async def collect(self, git: Git, request: pb.CollectBranchRequest) -> None:
-        """On the host that merges."""
+    async def deliver_news(self, git: Git, worktree_id: str, branch: str, target: str) -> None:
+        """With no job: delivers the branch if it has moved. If it has moved there too, that becomes `incoming`."""
+        known = [await git.resolve(card_ref(worktree_id, name)) for name in ("shared", "incoming")]
+        if await repo.tip_of(git, branch) in known or await self.incoming(git, worktree_id, branch):
+            return
+        job = Job(worktree_id=worktree_id, root=str(git.folder), branch=branch, target=target)
+        try:
+            await self.deliver(git, job)
+        except TrussError as error:
+            if error.reason is not Reason.BRANCH_MOVED:
+                raise
+            job.verify.catch_up = True
+            await self.catch_up(git, job)
+
+    async def rename(self, worktree_id: str, new_name: str) -> None:
+        """Has the host that merges rename the branch too, which refuses a name that it has."""
+        request = DeliverBranchRequest(request_id=new_id(), worktree_id=worktree_id, new_name=new_name)
+        try:
+            async with asyncio.timeout(_RENAME_SECONDS):
+                await self._credentials.call(
+                    lambda channel, metadata: NodeServiceStub(channel).DeliverBranch(request, metadata=metadata)
+                )
+        except TimeoutError:
+            raise TrussError(Reason.TIMED_OUT, "The host that merges it did not answer.") from None
+
+    async def collect(self, git: Git, request: pb.CollectBranchRequest, worktree: Git | None) -> str:
+        """On the host that merges, into any `worktree` that it has there too. Returns the tip that was sent."""
         if not (tip := (await self._fetch(git, request.worktree_id, request.job_id)).tips.get(request.branch)):
-            raise TrussError(Reason.NOT_FOUND, f"The host that worked on this card has no branch {request.branch}.")
-        await _follow(self._checkouts, git, request.worktree_id, request.branch, tip, request.shared)
+            raise TrussError(Reason.NOT_FOUND, f"The host that worked on it has no branch {request.branch}.")
+        await _follow(self._checkouts, git, request.worktree_id, request.branch, tip, request.shared, worktree)
+        return tip
 
     async def pack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
         git = await self.repository(request.repository.root, request.repository.project_id)
@@ -110,69 +153,61 @@ class Travel:
                 tips[request.target] = onto
         name, email = [valid_text(await git.text("config", key, ok=(0, 1))) for key in ("user.name", "user.email")]
         yield pb.ReadPackResponse(tips=tips, user_name=name, user_email=email, warnings=warnings)
-        asked = "".join(f"{each}\n" for each in request.haves if _COMMIT.fullmatch(each)).encode()
-        answers = (await git.text("cat-file", "--batch-check=%(objectname)", stdin=asked)).splitlines()
-        revisions = "".join(f"{each}\n" for each in (*tips.values(), *(f"^{a}" for a in answers if " " not in a)))
-        options = ("--revs", "--thin", "--stdout", "--delta-base-offset", "--quiet")
-        packer = replace(git, seconds=_PACK_SECONDS)
-        async with packer.reading("pack-objects", *options, stdin=revisions.encode()) as output:
-            while data := await output.read(limits.PIECE):
-                yield pb.ReadPackResponse(data=data)
+        async with aclosing(parcels.send(git, set(tips.values()), set(request.haves))) as pieces:
+            async for piece in pieces:
+                yield piece
 
     async def _fetch(self, git: Git, worktree_id: str, job_id: str) -> pb.ReadPackResponse:
         """Stores the other host's objects, and moves no ref."""
-        newest = ("for-each-ref", f"--count={_HAVES}", "--sort=-committerdate", "--format=%(objectname)")
-        haves = (await git.text(*newest, "refs/heads", "refs/remotes", "refs/truss/cards")).split()
-        haves += (await git.text("rev-list", f"--max-count={_HAVES}", "--branches", "--remotes")).split()
-        request = FetchPackRequest(worktree_id=worktree_id, job_id=job_id, haves=set(haves))
-        git = replace(git, seconds=_PACK_SECONDS)
+        request = FetchPackRequest(worktree_id=worktree_id, job_id=job_id, haves=await parcels.haves(git))
         self._clones.mkdir(exist_ok=True)
 
         async def attempt(channel: grpc.aio.Channel, metadata: Metadata) -> pb.ReadPackResponse:
-            sent = pb.ReadPackResponse()
-            with tempfile.TemporaryFile(dir=self._clones) as pack:
+            sent = None
+            with tempfile.TemporaryDirectory(dir=self._clones, prefix=".") as folder:
+                receiver = parcels.Receiver(Path(folder))
                 async for response in NodeServiceStub(channel).FetchPack(request, metadata=metadata):
-                    pack.write(response.piece.data)
-                    response.piece.ClearField("data")
-                    sent.MergeFrom(response.piece)
-                if not all(map(_COMMIT.fullmatch, sent.tips.values())):
+                    sent = sent or response.piece
+                    receiver.take(response.piece)
+                if not sent or not all(map(parcels.COMMIT.fullmatch, sent.tips.values())):
                     raise TrussError(Reason.INVALID, "The other host named something that is not a commit.")
-                if not await _has_all(git, sent):
-                    await git.run("index-pack", "--stdin", "--fix-thin", stdin=pack)
+                if receiver.has_large_files and git.folder.parent == self._clones:
+                    await _turn_on_lfs(git)
+                await receiver.store(git, sent.tips.values())
             return sent
 
         sent = await self._credentials.call(attempt, _OTHER_HOST_AWAY)
-        if not await _has_all(git, sent):
+        if not await parcels.has_all(git, sent.tips.values()):
             advice = "If its checkout is shallow, run `git fetch --unshallow` there."
             raise TrussError(Reason.GIT_FAILED, f"The other host did not send the branch's whole history. {advice}")
         return sent
 
 
-async def _has_all(git: Git, sent: pb.ReadPackResponse) -> bool:
+async def _turn_on_lfs(git: Git) -> None:
     try:
-        await git.run("rev-list", "--objects", "--quiet", *sent.tips.values(), "--not", "--all")
-    except TrussError:
-        return False
-    return True
-
-
-async def _follow(checkouts: Checkouts, git: Git, worktree_id: str, branch: str, theirs: str, shared: str) -> None:
-    """Takes the other host's tip, unless that would drop commits which only this host has."""
-    mine = await repo.tip_of(git, branch)
-    if mine and (theirs in (mine, shared) or (mine != shared and await repo.contains(git, mine, theirs))):
-        return
-    try:
-        if mine and mine != shared and not await repo.contains(git, theirs, mine):
-            raise TrussError(Reason.BRANCH_MOVED, f"{branch} has different commits on two hosts.")
-        await repo.move_branch(checkouts, git, branch, mine, theirs, "truss: from another host")
+        await git.run("lfs", "install", "--local", "--skip-repo")
     except TrussError as error:
-        incoming = card_ref(worktree_id, "incoming")
-        await git.unobserved().run("update-ref", incoming, theirs)
-        kept = f"The other host's commits are at {incoming} in {git.folder}: merge them into the branch there."
-        said = f"{error.message} {kept}" if error.reason is Reason.BRANCH_MOVED else f"{kept} {error.message}"
-        raise TrussError(Reason.BRANCH_MOVED, said) from error
+        raise TrussError(Reason.GIT_FAILED, "This project uses Git LFS. Install git-lfs on this host.") from error
 
 
-async def forget(git: Git, worktree_id: str) -> None:
-    commands = "".join(f"delete {card_ref(worktree_id, name)}\n" for name in ("shared", "target"))
-    await git.unobserved().run("update-ref", "--stdin", stdin=commands.encode())
+async def _note_shared(git: Git, worktree_id: str, tip: str) -> None:
+    orders = f"update {card_ref(worktree_id, 'shared')} {tip}\ndelete {card_ref(worktree_id, 'incoming')}\n"
+    await git.unobserved().run("update-ref", "--stdin", stdin=orders.encode())
+
+
+async def _follow(
+    checkouts: Checkouts, git: Git, worktree_id: str, branch: str, theirs: str, shared: str, worktree: Git | None = None
+) -> None:
+    """Takes the other host's tip, or else keeps it as `incoming` and raises BRANCH_MOVED."""
+    incoming = card_ref(worktree_id, "incoming")
+    kept = f"The other host's commits are at {incoming} in {git.folder}."
+    try:
+        if await follow(checkouts, worktree or git, branch, theirs, shared, "truss: from another host"):
+            await git.unobserved().run("update-ref", "-d", incoming)
+            return
+        said = f"{branch} has different commits on two hosts. `trussctl worktree sync {worktree_id[:8]}` joins them."
+        said = f"{said} {kept}"
+    except TrussError as error:
+        said = f"{kept} Merge them into the branch there. {error.message}"
+    await git.unobserved().run("update-ref", incoming, theirs)
+    raise TrussError(Reason.BRANCH_MOVED, said)

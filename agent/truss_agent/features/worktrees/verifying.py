@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from functools import partial
 
-from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.checking import Checking, require_as_reviewed
 from truss_agent.features.worktrees.committing import commit_as_it_stands
+from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.target import target_tip
-from truss_agent.features.worktrees.travel import card_ref
+from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.updating import finish_update
 from truss_agent.features.worktrees.work import Work
 from truss_link import job_pb2 as pb
@@ -24,7 +25,10 @@ async def verify(work: Work) -> None:
     if workspace:
         work.outcome.folder = str(workspace.folder)
         await finish_update(workspace, work.checkouts)
-    await Checking(job, work.outcome, work.prover, work.shop.travel, work.checkouts, onto, workspace).run()
+    await work.carry()
+    work.outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
+    travel, carry = work.shop.travel, partial(_carry_all, work)
+    await Checking(job, work.outcome, work.prover, travel, work.checkouts, onto, workspace, carry).run()
 
 
 async def look(work: Work) -> None:
@@ -40,7 +44,18 @@ async def hand_in(work: Work) -> None:
         onto = await git.resolve(card_ref(job.worktree_id, "target"))
         async with work.checkouts.locked(workspace):
             await commit_as_it_stands(workspace, job, work.worktrees.origins(job.worktree_id), onto)
-    await work.shop.travel.deliver(git, job, await repo.require_tip(git, job.branch))
+    await work.carry()
+    await work.shop.travel.deliver(git, job)
+
+
+async def _carry_all(work: Work) -> None:
+    job = work.job
+    carried = await work.shop.carrier.carry(job.worktree_id, in_job=True)
+    if carried.refusal:
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, carried.refusal)
+    if carried.diverged:
+        why = f"{job.branch} has commits in {work.git.folder} that its worktree lacks."
+        raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} `trussctl worktree sync {job.worktree_id[:8]}` brings them in.")
 
 
 async def _await_background(work: Work, session_id: str) -> None:

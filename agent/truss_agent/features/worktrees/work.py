@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.moved_chats import MovedChats
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.reading import read_target
+from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
@@ -38,6 +40,8 @@ class Workshop:
 
     worktrees: Worktrees
     travel: Travel
+    carrier: Carrier
+    remover: Remover
     checkouts: Checkouts
     runner: CommandRunner
     trials: Trials
@@ -80,6 +84,7 @@ class Work:
             checks=self.outcome.checks,
             run=partial(self.shop.runner.run, self._root),
             report=lambda evidence: self.report(pb.JobReport(evidence=evidence)),
+            warn=self.outcome.warnings.extend,
         )
 
     @property
@@ -91,10 +96,23 @@ class Work:
         return Git.at_top(str(self.folder)) if record and record.whole else None
 
     async def find_repository(self) -> None:
-        if self.job.folder:
-            self.worktrees.place(self.job.worktree_id, Path(self.job.folder))
         if self.job.away:
             self._root = str((await self.shop.travel.repository(self.job.root, self.job.project_id)).folder)
+
+    async def carry(self, replacing: str = "") -> str:
+        """Brings the folder's branch and the project's level. Returns the tip of any commits that it could not take.
+
+        The branch elsewhere gives way if it is at `replacing`.
+        """
+        job, travel = self.job, self.shop.travel
+        carried = await self.shop.carrier.carry(job.worktree_id, in_job=True, replacing=replacing)
+        if record := self.worktrees.record(job.worktree_id):
+            job.branch = record.branch  # the hub may not have heard of a new name yet
+        if not job.away:
+            return carried.diverged
+        if replacing:
+            await travel.give_way(self.git, job.worktree_id, replacing)
+        return carried.diverged or await travel.incoming(self.git, job.worktree_id, job.branch)
 
     async def read_target(self) -> str:
         onto, self.settings = await read_target(self.git, self.job, self.shop.travel, self.outcome)

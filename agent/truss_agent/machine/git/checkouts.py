@@ -59,6 +59,9 @@ class Checkouts:
         checkout = self.holding(folder)
         return [worker for each in self.sharing_files(checkout) for worker in each.workers] if checkout else []
 
+    def roots_in_use(self) -> set[Path]:
+        return {checkout.root for checkout in self._by_root.values() if checkout.workers}
+
     def sharing_files(self, checkout: Checkout) -> list[Checkout]:
         """Itself, its submodules, and the checkouts of which it is a submodule."""
         return [

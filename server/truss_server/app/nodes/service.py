@@ -73,8 +73,8 @@ class NodeService(Service):
         return branch_transfer.fetch_pack(self.database, self.links, request, caller)
 
     async def DeliverBranch(self, request: pb.DeliverBranchRequest, caller: Token) -> pb.DeliverBranchResponse:
-        await branch_transfer.deliver_branch(self.database, self.links, request, caller)
-        return pb.DeliverBranchResponse()
+        tip = await branch_transfer.deliver_branch(self.database, self.links, request, caller)
+        return pb.DeliverBranchResponse(tip=tip)
 
     async def _record_departure(self, host_id: str, heard_time: datetime) -> None:
         async def record(tx: Transaction) -> None:
