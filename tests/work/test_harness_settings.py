@@ -43,7 +43,8 @@ def test_claude_has_its_trust_local_settings_and_memory_and_commits_none(bare_st
     bare_stack.start()
 
     chat, work = in_worktree(rig, project, tap=tap)
-    chat.run(model.script("work", *rig.shell("echo $FLAVOUR > work.txt"), Step("Done")))
+    committing_all = "echo $FLAVOUR > work.txt; git add -A; git commit -m Work"
+    chat.run(model.script("work", *rig.shell(committing_all), Step("Done")))
     sent = all_sent(model)
     assert all(words in sent for words in ("sells kettles", "Call me Skipper", "New practice"))
     assert "Old practice" not in sent

@@ -1,5 +1,7 @@
 """After a project's folder is renamed, `project move` brings all of it along."""
 
+import shutil
+
 import pytest
 
 from tests.harnesses.chat import Chat
@@ -62,6 +64,19 @@ def test_chats_checkpoints_cards_and_worktrees_go_on(api, shared_stack, start, p
     scheduled = Card(shared_stack, moved, api.RunSchedule(schedule_id=schedule.id).task.id)
     assert scheduled.rests(TASK_STATE_REVIEW).subfolder == "sub"
     assert (scheduled.worktree / "sub/here").exists()
+
+
+@pytest.mark.slow
+def test_a_linked_worktree_as_the_first_release_made_them_goes_on(api, start, project):
+    chat = start("true")
+    work = chat.work
+    shutil.rmtree(work.folder)
+    project.git("worktree", "add", work.folder, work.branch)
+    chat.worktree.write({"work.txt": "good"})
+    moved = renamed(project)
+    api.MoveProject(project_id=work.project_id, folder=moved.root)
+    chat.merge()
+    assert (moved / "work.txt").read_text() == "good"
 
 
 def test_a_folder_that_is_not_the_moved_project_is_refused(api, start, project, tmp_path):
