@@ -104,6 +104,19 @@ def test_sending_a_card_back_shows_and_takes_its_comments(ui, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_chats_work_is_sent_back_with_a_note_and_its_comments(ui, work):
+    ui.open("chat", session=work.chat_id)
+    ui.button("Comment on removed line 2").click()
+    ui.page.keyboard.type("This was right.")
+    ui.command("Send back")
+    expect(ui.dialog).to_contain_text("1 comment goes along")
+    ui.submit("Send back", What_is_to_change="Nearly.")
+    _, prompt = prompts_of(work)
+    assert prompt.startswith("Nearly.")
+    assert prompt.endswith("src/cart.py, removed line 2:\n\n    return 1\n\nThis was right.")
+
+
+@pytest.mark.slow
 def test_comments_that_0_1_0_kept_in_the_browser_are_carried_over(ui, chat, project):
     def old(text):
         return [{"removed": False, "line": 2, "quote": "    return 1", "text": text, "path": "src/cart.py", "diff": ""}]

@@ -47,6 +47,8 @@ def test_a_chat_is_started_in_a_worktree_and_the_sidebar_follows_it(ui, project,
     expect(row).to_contain_text("Not checked yet+2\N{MINUS SIGN}2")
     expect(ui.page.locator(".side-project", has_text="round-refunds")).to_have_count(0)
 
+    # A manager works in the checkout, which is no choice to remember.
+    ui.stack.api.CreateSession(harness="fake", folder=project.root, manager=True)
     ui.button("New chat").click()
     expect(ui.dialog.get_by_label("Folder", exact=True)).to_have_value(f"{project.root}/")
     expect(place(ui, "A new worktree")).to_be_checked()
@@ -76,12 +78,14 @@ def test_its_branch_start_and_target_are_chosen_on_a_phone(shared_stack, open_wo
     phone = open_workspace(shared_stack, phone=True, color_scheme="light")
     new_chat_in(phone, project.root)
     place(phone, "A new worktree").check()
+    expect(phone.dialog.get_by_label("Title")).to_have_js_property("required", True)
+    phone.dialog.get_by_label("Branch", exact=True).fill("fix/cart")
     phone.dialog.get_by_label("Start from").fill("nowhere")
     phone.button("Start chat").tap()
     expect(phone.dialog.get_by_role("alert")).to_contain_text("nowhere")
     phone.check_accessibility()
     assert phone.dialog.bounding_box()["width"] <= 390
-    phone.submit("Start chat", Branch="fix/cart", Start_from=first, Merge_into="release")
+    phone.submit("Start chat", Start_from=first, Merge_into="release")
     chat = newest(phone, project).run("true")
     assert (chat.work.branch, chat.work.target) == ("fix/cart", "release")
     assert chat.worktree.git("rev-parse", "HEAD") == first

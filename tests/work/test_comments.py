@@ -140,6 +140,14 @@ def test_a_chats_comments_are_its_worktrees_and_go_with_a_send_back(api, start):
     assert second == "And test it."
 
 
+def test_comments_move_to_a_worktree_with_their_chat(api, chat):
+    comment_on(api, chat)
+    work = api.MoveToWorktree(session_id=chat).work
+    assert [(each.worktree_id, each.session_id) for each in listed(api, chat)] == [(work.id, "")]
+    api.SendComments(session_id=chat)
+    assert "Round it." in prompts_of(api, chat)[0]
+
+
 def test_a_cards_comments_go_with_its_send_back_and_with_the_card(api, shared_stack, project):
     card = Card.add(shared_stack, project, GOOD_WORK).ready()
     comment_on(api, card.id, path="work.txt", line=1)

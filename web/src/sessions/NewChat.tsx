@@ -96,7 +96,8 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
   async function worktreeFor(form: FormData) {
     if (worktreeId) return { worktreeId };
     const fresh = { ...newWorktreeOf(form), projectId: visiting?.value };
-    if (source.loading && !chosenPlace && !visiting) {
+    const holdsForAnyFolder = chosenPlace === "checkout" || chosenPlace === "new";
+    if (source.loading && !holdsForAnyFolder && !visiting) {
       return usualPlace(await repositoryAt(source.where)) === "new" ? fresh : undefined;
     }
     if (shared) return { worktreeId: shared.id };
