@@ -110,3 +110,15 @@ def test_work_with_something_uncommitted_or_with_nothing_of_its_own_is_not_merge
     busy.sync()
     assert not busy.merge().merge.elsewhere
     assert project.git("diff", "--name-only", tip, "main") == "more.txt"
+
+
+@pytest.mark.parametrize("how", ["--squash", "--ff-only"])
+def test_a_merge_by_hand_is_noticed_unasked_and_the_chat_goes_on_from_it(start, project, how):
+    chat = start(GOOD_WORK)
+    project.git("merge", how, chat.check().branch)
+    tip = project.commit({"other.txt": ""})
+
+    assert chat.until(lambda work: work.state == pb.WORK_STATE_MERGED, "it to be merged").merge.elsewhere
+    assert project.git("rev-parse", "main") == tip
+    chat.run("echo more > more.txt")
+    assert (chat.check().verification.base, chat.work.verification.file_count) == (tip, 1)

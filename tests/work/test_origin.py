@@ -139,6 +139,10 @@ def test_an_idle_worktree_learns_that_it_is_behind_and_a_remote_that_hangs_is_no
         chat = WorktreeChat.start(stack, project, f"{GOOD_WORK}; git add .; git commit -qm Work")
         origin.commit({"new.txt": ""})
         chat.until(lambda work: (work.status.ahead, work.status.behind) == (1, 1), "it to be behind")
+        project.git("remote", "set-url", "origin", f"{origin.bare.root}.gone")
+        chat.until(lambda work: "could not be fetched" in "".join(work.status.warnings), "a warning")
+        project.git("remote", "set-url", "origin", origin.bare.root)
+        chat.until(lambda work: not work.status.warnings, "the warning to go")
 
         hanging = script(tmp_path / "ssh", f"echo $SSH_ASKPASS_REQUIRE > {tmp_path}/asking; exec sleep 600")
         project.git("config", "core.sshCommand", hanging)

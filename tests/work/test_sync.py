@@ -119,7 +119,8 @@ def test_a_sync_drops_what_a_rewritten_target_dropped(start, project):
     project.git("reset", "--hard", "HEAD~1")
 
     assert "main was rewritten" in chat.sync().reason
-    assert sorted(chat.worktree.contents().keys() - {".git"}) == [".gitignore", "draft.txt", "truss.toml", "work.txt"]
+    names = sorted(path.name for path in chat.worktree.path.iterdir())
+    assert names == [".git", ".gitignore", "draft.txt", "truss.toml", "work.txt"]
 
 
 @pytest.mark.slow

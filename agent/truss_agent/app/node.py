@@ -128,7 +128,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         linking = group.create_task(link.run(handlers, on_refusal))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         watching = group.create_task(standings.run())
-        fetching = group.create_task(keep_targets_fresh(worktrees, travel, deadlines.refetch))
+        fetching = group.create_task(keep_targets_fresh(worktrees, travel, standings, deadlines.refetch))
         sampling = group.create_task(vitals.run())
         try:
             await stopping.wait()

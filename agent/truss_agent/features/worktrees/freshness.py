@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
 from truss_agent.machine.git.runner import Git
@@ -13,8 +14,9 @@ from truss_link.job_pb2 import Job
 _OTHER_HOST_SECONDS = 120
 
 
-async def keep_targets_fresh(worktrees: Worktrees, travel: Travel, interval: float) -> None:
+async def keep_targets_fresh(worktrees: Worktrees, travel: Travel, standings: Standings, interval: float) -> None:
     """Each round costs one fetch a target, however many worktrees have it, and nothing with no worktrees."""
+    warned: dict[str, list[str]] = {}
     while True:
         await asyncio.sleep(interval)
         records = {each: record for each in worktrees.worktree_ids() if (record := worktrees.record(each))}
@@ -24,6 +26,25 @@ async def keep_targets_fresh(worktrees: Worktrees, travel: Travel, interval: flo
         for worktree_id, record in records.items():
             if record.away:
                 await _ask_other_host(travel, worktree_id, record)
+        before, warned = warned, await _warnings(travel, records)
+        for worktree_id, warnings in warned.items():
+            # A remote that goes away or comes back moves no ref, so nothing else would notice.
+            if warnings != before.get(worktree_id):
+                standings.stir(worktree_id)
+
+
+async def _warnings(travel: Travel, records: dict[str, Record]) -> dict[str, list[str]]:
+    """By worktree. Those of one target on this host are worked out once."""
+    by_target: dict[tuple[str, str, str], list[str]] = {}
+    found = {}
+    for worktree_id, record in records.items():
+        key = record.root, record.target, worktree_id if record.away else ""
+        with contextlib.suppress(TrussError, OSError):
+            if key not in by_target:
+                git = Git.at_top(record.root)
+                by_target[key] = await travel.warnings(git, worktree_id, record.target, away=record.away)
+            found[worktree_id] = by_target[key]
+    return found
 
 
 async def _ask_other_host(travel: Travel, worktree_id: str, record: Record) -> None:
