@@ -3,12 +3,14 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
 from tests.faults import promises
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, doing
+from tests.support.checkout import Checkout
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
 from tests.support.worktrees import WorktreeChat
@@ -153,3 +155,26 @@ def test_a_sync_that_is_cut_short_while_it_writes_a_file_loses_nothing(project, 
 
         assert (folder / "poem.txt").read_text() == poem("mine", "theirs")
         assert (folder.git("status", "--porcelain"), folder.git("rev-parse", "HEAD^2")) == ("M poem.txt", news)
+
+
+@pytest.mark.slow
+def test_conflicts_of_every_shape_are_left_as_git_itself_would_leave_them(start, project, tmp_path):
+    odd = 'a "b"\né'
+    project.commit({"deleted.txt": "1", "edited.txt": "1", "image": b"\0one", odd: "1", "renamed.txt": poem()})
+    chat = start("git rm -q deleted.txt; git mv renamed.txt ours.txt; ln -s ours link")
+    folder = chat.worktree
+    folder.commit({"edited.txt": "ours", "image": b"\0ours", odd: "ours", "both": "a file"})
+    project.git("rm", "--quiet", "edited.txt")
+    project.git("mv", "renamed.txt", "theirs.txt")
+    theirs = {"deleted.txt": "2", "image": b"\0theirs", odd: "theirs", "both/a folder": "", "link": Path("theirs")}
+    news = project.commit(theirs)
+    by_git = Checkout(tmp_path / "by-git")
+    by_git.git("clone", "--quiet", folder.root, ".")
+    by_git.git("fetch", "--quiet", project.root, "main")
+    by_git.git("merge", news, check=False)
+
+    assert "Conflicts are left" in chat.sync(leave_conflicts=True).reason
+
+    for asking in (("ls-files", "--stage"), ("status", "--porcelain"), ("rev-parse", "HEAD", "MERGE_HEAD")):
+        assert folder.git(*asking) == by_git.git(*asking)
+    assert by_git.contents().items() <= folder.contents().items()
