@@ -39,7 +39,6 @@ class Dispatcher:
             )
             for service in HOST_BOUND_SERVICES
             for method in service.methods
-            if hasattr(by_name[service.name], method.name)
         }
         self._mutations: dict[tuple[str, str], asyncio.Task[Message]] = {}
 

@@ -110,8 +110,7 @@ def server_factory(hub: Hub) -> Callable[[], grpc.aio.Server]:
 def _implementations(hub: Hub) -> Iterator[tuple[MethodDescriptor, Implementation]]:
     for service in services(hub):
         for method in service.descriptor.methods:
-            if hasattr(service, method.name):
-                yield method, getattr(service, method.name)
+            yield method, getattr(service, method.name)
     for descriptor in HOST_BOUND_SERVICES:
         for method in descriptor.methods:
             yield method, forwarder(hub.database, hub.links, hub.loops, method)
