@@ -87,7 +87,9 @@ class PlayedNode:
                     case "scan":
                         requests.put(pb.LinkRequest(report={"scan_id": response.scan.id, "harnesses": HARNESSES}))
                     case "call":
-                        folder = file_pb2.ResolveFolderResponse(path="/project", project_root="/project")
+                        folder = file_pb2.ResolveFolderResponse(
+                            path="/project", project_root="/project", checkout="/project"
+                        )
                         result = {"id": response.call.id, "response": folder.SerializeToString()}
                         requests.put(pb.LinkRequest(result=result))
                     case "command":

@@ -253,7 +253,8 @@ def test_a_repository_with_sha_256_and_a_checkout_that_is_itself_linked_serve(ap
 def test_files_git_and_checkpoints_work_in_it_and_it_is_no_project_of_its_own(api, start, project):
     chat = start(COMMIT, "echo draft > draft.txt")
     folder = chat.worktree
-    assert api.ResolveFolder(path=folder.root).project_root == project.root
+    found = api.ResolveFolder(path=folder.root)
+    assert (found.project_root, found.checkout) == (folder.root, project.root)
     found = api.GetRepository(folder=folder.root)
     assert (found.root, found.worktree_id, found.target) == (project.root, chat.id, "main")
     status = api.GetGitStatus(root=folder.root)

@@ -140,22 +140,26 @@ class ResolveFolderResponse(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     PROJECT_ROOT_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    CHECKOUT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Absolute, with links resolved."""
     project_root: _builtins.str
     """The top of the git checkout that holds it, or else the folder itself."""
     origin: _builtins.str
     """As in Project."""
+    checkout: _builtins.str
+    """The project's own checkout. It differs from `project_root` in one of Truss's worktrees."""
     def __init__(
         self,
         *,
         path: _builtins.str = ...,
         project_root: _builtins.str = ...,
         origin: _builtins.str = ...,
+        checkout: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["origin", b"origin", "path", b"path", "project_root", b"project_root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkout", b"checkout", "origin", b"origin", "path", b"path", "project_root", b"project_root"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

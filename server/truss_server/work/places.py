@@ -43,7 +43,7 @@ class WorktreePlaces:
             if worktree := await worktree_round(tx, host.id, found.path):
                 _join(chat, worktree)
             else:
-                chat.project_id = await project_at(tx, host.id, found.project_root, found.origin)
+                chat.project_id = await project_at(tx, host.id, found.checkout, found.origin)
                 await _remember_choice(tx, chat)
             chat.folder = found.path
 

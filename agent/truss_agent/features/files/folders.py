@@ -39,4 +39,4 @@ def resolve_folder(request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse
     folder = enterable_folder(request.path).resolve()
     require_utf8_folder(str(folder))
     top = checkout_of(folder) or folder
-    return pb.ResolveFolderResponse(path=str(folder), project_root=str(project_of(top) or top))
+    return pb.ResolveFolderResponse(path=str(folder), project_root=str(top), checkout=str(project_of(top) or top))

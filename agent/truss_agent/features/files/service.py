@@ -37,7 +37,7 @@ class FileService:
 
     async def ResolveFolder(self, request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
         found = await asyncio.to_thread(folders.resolve_folder, request)
-        found.origin = await origin_of(found.project_root)
+        found.origin = await origin_of(found.checkout)
         return found
 
     async def ListFiles(self, request: pb.ListFilesRequest) -> pb.ListFilesResponse:

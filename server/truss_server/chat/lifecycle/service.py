@@ -176,7 +176,7 @@ class SessionService(Service):
         chat = await self._native_session(host, request.harness, request.native_id)
         try:
             found = await self._resolve(host, chat.folder)
-            root, origin = found.project_root, found.origin
+            root, origin = found.checkout, found.origin
         except TrussError as error:
             if error.reason not in (Reason.FOLDER_NOT_FOUND, Reason.INVALID):
                 raise

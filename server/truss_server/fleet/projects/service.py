@@ -46,7 +46,7 @@ class ProjectService(Service):
         async with self.database.read() as db:
             host = await find_host(db, request.host_id)
         asked = ResolveFolderRequest(path=request.folder)
-        root = (await self.links.ask(host, asked, ResolveFolderResponse)).project_root
+        root = (await self.links.ask(host, asked, ResolveFolderResponse)).checkout
 
         async def add(tx: Transaction) -> pb.AddCheckoutResponse:
             project = await PROJECTS.find(tx, request.project_id)
@@ -69,7 +69,7 @@ class ProjectService(Service):
             host = await find_host(db, request.host_id)
         found = await self.links.ask(host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
         async with self.database.read() as db:
-            planned = await _plan_move(db, project, host, found.project_root)
+            planned = await _plan_move(db, project, host, found.checkout)
         asked = FollowCheckoutRequest(old_root=planned.old_root, folder=planned.new_root)
         await self.links.ask(host, asked, FollowCheckoutResponse)
 
@@ -90,7 +90,7 @@ class ProjectService(Service):
             found = await self.links.ask(host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
 
         async def trust(tx: Transaction) -> pb.TrustProjectResponse:
-            project_id = request.project_id or await project_at(tx, host.id, found.project_root, found.origin)
+            project_id = request.project_id or await project_at(tx, host.id, found.checkout, found.origin)
             project = await PROJECTS.find(tx, project_id)
             await set_trust(tx, project, request.trust, caller.name)
             return pb.TrustProjectResponse(project=project)
