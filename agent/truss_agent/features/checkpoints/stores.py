@@ -11,6 +11,8 @@ from pathlib import Path
 from truss_agent.features.checkpoints.moving import OldRefs
 from truss_agent.features.checkpoints.store import KEEP_SECONDS, Store
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.git.borrowing import project_of
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
@@ -29,6 +31,8 @@ class Stores:
 
     async def of_repository(self, git: Git) -> Store:
         """Makes it if need be, with whatever checkpoints the repository itself still has."""
+        if (project := project_of(git.folder)) and is_checkout(project):
+            git = Git.at_top(str(project)).unobserved()
         found, old_refs = await asyncio.gather(
             git.text("rev-parse", "--show-object-format", "--git-path", "objects"), OldRefs.read(git)
         )

@@ -196,7 +196,9 @@ async def _send(pair: _Pair, tip: str, shared: str) -> None:
     own, common = pair.own, pair.folders.common
     await _fetch(pair.project, own.folder, tip)
     if (pair.git_folder / "lfs").exists():
-        await asyncio.to_thread(lfs.share, await lfs.store_of(own, pair.git_folder), await lfs.store_of(own, common))
+        names = await lfs.named_by(own.patient(), [tip, f"^{shared}"] if shared else [tip])
+        stores = [await lfs.store_of(own, git_folder) for git_folder in (pair.git_folder, common)]
+        await asyncio.to_thread(lfs.share, stores[0], stores[1], names)
     if not (own.folder / ".gitmodules").exists():
         return
     known = await submodules.listed(own, shared) if shared else []

@@ -8,7 +8,6 @@ from truss_agent.features.worktrees.folder import link_or_copy
 from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git.runner import Git
 
-NAME = re.compile(r"[0-9a-f]{64}")
 _POINTER = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 _LARGEST_POINTER = 1024
 
@@ -32,10 +31,11 @@ async def named_by(git: Git, revisions: Iterable[str], *options: str) -> set[str
     return {name.decode() for name in _POINTER.findall(contents)}
 
 
-def share(source: Path, destination: Path) -> None:
-    """Gives one store the files that only the other has. It blocks."""
-    for file in source.glob("??/??/*"):
-        if NAME.fullmatch(file.name) and not (copy := file_in(destination, file.name)).exists():
+def share(source: Path, destination: Path, names: Iterable[str]) -> None:
+    """Gives a store those of the files that only the other has. It blocks."""
+    for name in names:
+        file, copy = file_in(source, name), file_in(destination, name)
+        if file.exists() and not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             with replacing(copy) as draft:
                 link_or_copy(file, draft)

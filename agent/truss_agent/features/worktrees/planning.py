@@ -1,5 +1,6 @@
 """Choosing a new worktree's branch and folder."""
 
+import asyncio
 import itertools
 import re
 import unicodedata
@@ -102,12 +103,12 @@ async def _read_project(
     target = request.target or (record.target if record else await repo.current_branch(git))
     if not target:
         raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
-    settings = await remotes.settings_of(git, target)
+    settings, origin = await asyncio.gather(remotes.settings_of(git, target), origin_of(str(git.folder)))
     await repo.require_identity(git)
     return pb.PlanWorktreeResponse(
         root=str(git.folder),
         subfolder="/".join(folder.relative_to(top).parts),
-        origin=await origin_of(str(git.folder)),
+        origin=origin,
         branch=await _asked_branch(worktrees, git, request),
         target=target,
         checks=settings.checks,
@@ -118,7 +119,7 @@ async def _asked_branch(worktrees: Worktrees, git: Git, request: pb.PlanWorktree
     """Its local name: `origin/fix` is gone on with as `fix`."""
     branch = request.branch
     remote, _, rest = branch.partition("/")
-    if remote in await _remotes(git) and not await repo.tip_of(git, branch):
+    if rest and remote in await _remotes(git) and not await repo.tip_of(git, branch):
         await _starting_commit(git, branch)
         branch = rest
     if request.start_point:
@@ -144,9 +145,8 @@ async def _remotes(git: Git) -> list[str]:
 
 async def _branch_names(git: Git) -> list[str]:
     """The remotes' too, as they would be named here."""
-    local = await git.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
-    remote = await git.text("for-each-ref", "--format=%(refname:strip=3)", "refs/remotes")
-    return [*local.splitlines(), *remote.splitlines()]
+    listed = await git.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+    return [re.sub(r"^refs/(heads|remotes/[^/]+)/", "", name) for name in listed.split("\n") if name]
 
 
 def _clashes(branch: str, others: Collection[str]) -> str:

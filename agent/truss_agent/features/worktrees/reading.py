@@ -1,5 +1,7 @@
 """What a job learns of its target before anything else."""
 
+import asyncio
+
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.target import target_tip
@@ -15,8 +17,10 @@ async def read_target(git: Git, job: pb.Job, travel: Travel, outcome: pb.JobOutc
     else:
         await travel.remotes.refresh(git, job.target)
         onto = await target_tip(git, job.target)
-    outcome.warnings.extend(await travel.warnings(git, job.worktree_id, job.target, away=job.away))
-    settings = await repo.settings_at(git, onto, job.target)
+    warnings, settings = await asyncio.gather(
+        travel.warnings(git, job.worktree_id, job.target, away=job.away), repo.settings_at(git, onto, job.target)
+    )
+    outcome.warnings.extend(warnings)
     outcome.project_checks.extend(settings.checks)
     outcome.checks.extend(job.checks or settings.checks)
     outcome.retries = settings.retries

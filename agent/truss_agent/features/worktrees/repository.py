@@ -80,6 +80,8 @@ async def contains(git: Git, tip: str, commit: str) -> bool:
 
 
 async def merge_base(git: Git, first: str, second: str) -> str:
+    if first == second:
+        return first
     return await git.text("merge-base", first, second, ok=(0, 1))
 
 

@@ -243,8 +243,9 @@ async def _make(project: Git, worktree_id: str, path: Path, record: Record, onto
     folders, refs = await asyncio.gather(GitFolders.of(project), mirroring.refs_of(project))
     if not (tip := refs.get(ref(record.branch))):
         raise TrussError(Reason.NOT_FOUND, f"{record.branch} was deleted just now. Try again.")
-    await tips.hold(project, worktree_id, tip)
-    git = await borrowing.begin(project, folders, path, path / ".git")
+    git, _ = await asyncio.gather(
+        borrowing.begin(project, folders, path, path / ".git"), tips.hold(project, worktree_id, tip)
+    )
     borrowing.note_project(path, project.folder)
     mirroring.first_copy(
         path / ".git", folders.common, mirroring.for_worktree(refs, record.branch, record.target, onto)
