@@ -76,8 +76,10 @@ class Checkout:
         found = {}
         for path in self.path.rglob("*"):
             name, mode = str(path.relative_to(self.path)), path.lstat().st_mode
+            if name.startswith(".git/"):
+                continue
             if stat.S_ISLNK(mode):
                 found[name] = path.readlink()
-            elif stat.S_ISREG(mode) and not name.startswith(".git/"):
+            elif stat.S_ISREG(mode):
                 found[name] = (stat.S_IMODE(mode), path.read_bytes())
         return found

@@ -1,4 +1,4 @@
-"""What a card's folder holds besides its commit, and who put it there."""
+"""What a worktree's folder holds besides its commit, and who put it there."""
 
 import asyncio
 import contextlib
