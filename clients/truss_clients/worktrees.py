@@ -26,6 +26,8 @@ MERGING = (pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING, pb.WORK_STATE_LAND
 PROVED = (pb.WORK_STATE_READY, *MERGING, pb.WORK_STATE_MERGED)
 # A host is at work on it.
 UNDER_WAY = (pb.WORK_STATE_PREPARING, pb.WORK_STATE_SYNCING, pb.WORK_STATE_CHECKING, *MERGING)
+# It may have no folder.
+_UNPREPARED = (pb.WORK_STATE_FAILED, pb.WORK_STATE_MERGED, pb.WORK_STATE_DROPPED)
 
 
 class _Answer(Protocol):
@@ -65,9 +67,9 @@ class Worktree(Followed):
         client, work = self._client, self.work
         if work.state == pb.WORK_STATE_MERGED:
             return await checked_patches(client, work)
-        if work.state == pb.WORK_STATE_FAILED or (work.state == pb.WORK_STATE_PREPARING and not work.status.commit):
+        if work.state in (pb.WORK_STATE_FAILED, pb.WORK_STATE_PREPARING) and not work.status.commit:
             return []
-        if work.folder not in ("", work.root) and work.state != pb.WORK_STATE_DROPPED:
+        if work.folder not in ("", work.root) and work.state != pb.WORK_STATE_FAILED and not work.tidying:
             return await branch_patches(client, ReadBranchDiffRequest(host_id=work.folder_host_id, worktree_id=work.id))
         asked = CompareBranchRequest(host_id=work.host_id, root=work.root, branch=work.branch, target=work.target)
         found = await client.call(client.worktrees.CompareBranch, asked)
@@ -88,10 +90,11 @@ class Worktree(Followed):
     async def sync(self, *, rebase: bool = False, leave_conflicts: bool = False) -> Work:
         """Brings the target's news in. A conflict raises, and changes nothing unless it is to be left in the folder."""
         await self._settle()
-        request = rpc.SyncWorkRequest(worktree_id=self.work.id, rebase=rebase, leave_conflicts=leave_conflicts)
-        await self._see_through(self._client.call(self._client.work.SyncWork, request))
-        if self.work.HasField("failure"):
-            raise self._failure()
+        if self.work.state in _UNPREPARED:  # the first only brings its folder back
+            await self._sync(rpc.SyncWorkRequest(worktree_id=self.work.id))
+            if self.work.state == pb.WORK_STATE_MERGED:
+                return self.work
+        await self._sync(rpc.SyncWorkRequest(worktree_id=self.work.id, rebase=rebase, leave_conflicts=leave_conflicts))
         return self.work
 
     async def make_ready(self) -> Work:
@@ -115,19 +118,17 @@ class Worktree(Followed):
         request.method = value_of(MergeMethod, method)
 
         async def land() -> None:
-            was_merged = self.work.state == pb.WORK_STATE_MERGED
             work = await self.make_ready()
-            landed_meanwhile = work.state == pb.WORK_STATE_MERGED and not was_merged
-            if not (landed_meanwhile and work.merge.reviewed_commit.startswith(commit.lower())):
+            if not (self._has_landed_since(first) and work.last_landed.reviewed_commit.startswith(commit.lower())):
                 request.commit = commit or work.verification.commit
                 await self._merge(request)
 
         await self.refresh()
-        seemed_ready = self.work.state == pb.WORK_STATE_READY
+        first = self.work
         await land()
-        if seemed_ready and not commit and self._was_outdated():
+        if first.state == pb.WORK_STATE_READY and not commit and self._was_outdated():
             await land()
-        if self.work.state != pb.WORK_STATE_MERGED:
+        if self.work.state != pb.WORK_STATE_MERGED and not self._has_landed_since(first):
             raise self._failure("Not merged. ")
         return self.work
 
@@ -145,8 +146,11 @@ class Worktree(Followed):
             still_stands = state == "ready" and work.next_step != pb.NEXT_STEP_CHECK
             return needs_a_person and (still_stands or work.state_time != first.state_time)
 
-        await self.until(lambda: self.work.state in wanted or has_failed(), timeout)
-        if self.work.state not in wanted:
+        def is_there() -> bool:
+            return self.work.state in wanted or self._has_landed_since(first)
+
+        await self.until(lambda: is_there() or has_failed(), timeout)
+        if not is_there():
             raise self._failure()
         return self.work
 
@@ -167,6 +171,11 @@ class Worktree(Followed):
         self.work = (await self._client.call(self._client.work.DropWork, request)).work
         await self.until(lambda: not self.work.tidying)
         return self.work
+
+    async def _sync(self, request: rpc.SyncWorkRequest) -> None:
+        await self._see_through(self._client.call(self._client.work.SyncWork, request))
+        if self.work.HasField("failure"):
+            raise self._failure()
 
     async def _merge(self, request: rpc.MergeWorkRequest) -> None:
         """If someone else has just asked for the same commit, it waits for that merge."""
@@ -199,6 +208,10 @@ class Worktree(Followed):
         if work.task_id:
             return f"`trussctl task wait {work.id[:8]}` waits for it."
         return f"`trussctl session wait {work.session_ids[-1][:8]}` waits for it." if work.session_ids else ""
+
+    def _has_landed_since(self, earlier: Work) -> bool:
+        """Its state cannot tell, since a prompt takes a merged worktree on at once."""
+        return self.work.last_landed != earlier.last_landed
 
     def _was_outdated(self) -> bool:
         """Its merge found an edit that its host had not yet reported."""

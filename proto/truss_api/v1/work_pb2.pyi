@@ -247,6 +247,7 @@ class Work(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     VERIFICATION_FIELD_NUMBER: _builtins.int
     MERGE_FIELD_NUMBER: _builtins.int
+    LAST_LANDED_FIELD_NUMBER: _builtins.int
     EVIDENCE_COUNT_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
     SESSION_IDS_FIELD_NUMBER: _builtins.int
@@ -307,6 +308,10 @@ class Work(_message.Message):
     @_builtins.property
     def merge(self) -> _task_pb2.Merge: ...
     @_builtins.property
+    def last_landed(self) -> _task_pb2.Merge:
+        """The latest that landed. It stays when the worktree goes on, which a prompt that waited makes it do at once."""
+
+    @_builtins.property
     def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its chats that are not archived, oldest first."""
 
@@ -338,6 +343,7 @@ class Work(_message.Message):
         checks: _abc.Iterable[_builtins.str] | None = ...,
         verification: _task_pb2.Verification | None = ...,
         merge: _task_pb2.Merge | None = ...,
+        last_landed: _task_pb2.Merge | None = ...,
         evidence_count: _builtins.int = ...,
         task_id: _builtins.str = ...,
         session_ids: _abc.Iterable[_builtins.str] | None = ...,
@@ -348,9 +354,9 @@ class Work(_message.Message):
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "last_landed", b"last_landed", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "host_id", b"host_id", "id", b"id", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "reason", b"reason", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "host_id", b"host_id", "id", b"id", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "reason", b"reason", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,6 +1,6 @@
 """Keeps worktrees and their chats in step, at the end of every write."""
 
-from truss_api.v1 import watch_pb2
+from truss_api.v1 import watch_pb2, work_pb2
 from truss_api.v1.session_pb2 import Session
 from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Changes, Reader, Transaction
@@ -46,7 +46,9 @@ async def _follow_chats(tx: Transaction, worktree_id: str) -> None:
         if chats and not worktree.HasField("card"):
             worktree.title = chats[0].title or worktree.title
         machine.agents_are(busy=any(map(is_at_work, chats)))
-        if waiting and worktree.state in UNPREPARED:
+        # A card must first see that it is merged. It then lets go of the worktree, which brings this round again.
+        card_to_complete = worktree.state == work_pb2.WORK_STATE_MERGED and worktree.HasField("card")
+        if waiting and worktree.state in UNPREPARED and not card_to_complete:
             _prepare_for(machine, waiting[0])
         elif worktree.state in ENDED and worktree.kept_for_chat and not chats:
             machine.tidy()

@@ -9,7 +9,6 @@ from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
-from truss_server.work.states import ENDED
 
 
 async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None:
@@ -20,7 +19,7 @@ async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None
         worktree = machine.worktree
         has_the_folder = host_id == worktree.folder_host_id
         if report.HasField("standing"):
-            if has_the_folder and worktree.state not in ENDED:
+            if has_the_folder:
                 machine.stands(report.standing)
         elif report.HasField("outdated"):
             _outdated(machine, host_id, report)

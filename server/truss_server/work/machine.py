@@ -22,7 +22,7 @@ from truss_link.job_pb2 import JobOutcome, Standing
 from truss_server.core.names import one_line
 from truss_server.work import gate
 from truss_server.work.jobs import Jobs, branch_hosts, commits_for_it, other_host_id
-from truss_server.work.states import AT_REST, ENDED, MERGING, ON_ITS_WAY
+from truss_server.work.states import AT_REST, ENDED, MERGING, ON_ITS_WAY, UNPREPARED
 from truss_server.work.worktree_pb2 import Asked, Worktree
 
 MOST_REBUILDS = 3
@@ -71,6 +71,11 @@ class WorktreeMachine:
         self._start(pb.WORK_STATE_PREPARING, self._folder_host_id)
 
     def sync(self, *, rebase: bool = False, leave_conflicts: bool = False) -> None:
+        """One that may have no folder is prepared instead, and takes the target in only if conflicts may be left."""
+        if self.worktree.state in UNPREPARED:
+            self.worktree.asked.merge_target |= leave_conflicts
+            self.prepare_again()
+            return
         was_ready = self.worktree.state == pb.WORK_STATE_READY and not leave_conflicts
         self.worktree.asked.CopyFrom(Asked(rebase=rebase, leave_conflicts=leave_conflicts, was_ready=was_ready))
         self._start(pb.WORK_STATE_SYNCING, self._folder_host_id)
@@ -160,6 +165,10 @@ class WorktreeMachine:
     def stands(self, standing: Standing) -> None:
         worktree = self.worktree
         worktree.folder_gone = standing.folder_gone
+        if worktree.state in ENDED:
+            if standing.folder_gone:
+                worktree.folder = worktree.kept = ""
+            return
         if standing.folder_gone:
             self._notice_loss()
             return
@@ -382,6 +391,7 @@ class WorktreeMachine:
 
     def _merged(self, tip: str) -> None:
         self.worktree.merged_commit = tip
+        self.worktree.last_landed.CopyFrom(self.worktree.merge)
         self.worktree.tried = False
         self._enter(pb.WORK_STATE_MERGED)
 

@@ -22,7 +22,7 @@ from truss_server.work.places import WorktreePlaces
 from truss_server.work.rows import WORK, chats_in, find_worktree
 from truss_server.work.saving import changing
 from truss_server.work.sending_back import send_back
-from truss_server.work.states import UNPREPARED, Action, require
+from truss_server.work.states import Action, require
 from truss_server.work.view import work_of
 
 R = TypeVar("R", bound=Message)
@@ -79,10 +79,7 @@ class WorkService(Service):
     async def SyncWork(self, request: rpc.SyncWorkRequest, caller: Token) -> rpc.SyncWorkResponse:
         def sync(machine: WorktreeMachine) -> None:
             require(machine.worktree, Action.SYNC)
-            if machine.worktree.state in UNPREPARED:
-                machine.prepare_again()
-            else:
-                machine.sync(rebase=request.rebase, leave_conflicts=request.leave_conflicts)
+            machine.sync(rebase=request.rebase, leave_conflicts=request.leave_conflicts)
 
         return await self._act(request, caller, rpc.SyncWorkResponse, sync)
 

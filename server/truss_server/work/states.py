@@ -46,10 +46,14 @@ _WHY_NOT = {
     pb.WORK_STATE_CHECKING: "Its checks are running. Wait with `trussctl worktree wait {id} --for ready`.",
     **dict.fromkeys(MERGING, "It is being merged. Wait, or call that off with `trussctl worktree stop {id}`."),
     pb.WORK_STATE_LANDING: "It is landing.",
-    pb.WORK_STATE_MERGED: "It is merged. Prompt its chat to go on from today's target.",
+    pb.WORK_STATE_MERGED: "It is merged. To go on, prompt its chat or run `trussctl worktree sync {id}`.",
     pb.WORK_STATE_DROPPED: "It was dropped. Take it up again with `trussctl worktree sync {id}`.",
 }
 _NEEDS_A_STILL_FOLDER = {Action.CHECK, Action.SYNC, Action.MERGE}
+
+
+def has_lost_its_folder(worktree: Worktree) -> bool:
+    return worktree.state == pb.WORK_STATE_FAILED and worktree.folder_gone
 
 
 def refusal(worktree: Worktree, action: Action) -> str:
@@ -57,6 +61,8 @@ def refusal(worktree: Worktree, action: Action) -> str:
     if worktree.state not in _OPEN_IN[action]:
         if action is Action.STOP and worktree.state in AT_REST:
             return "It is not being checked or merged."
+        if has_lost_its_folder(worktree):
+            return f"Its folder is gone. Bring it back with `trussctl worktree sync {worktree.id[:8]}`."
         return _WHY_NOT[worktree.state].format(id=worktree.id[:8])
     if action in _NEEDS_A_STILL_FOLDER and worktree.card.hold:
         return worktree.card.hold

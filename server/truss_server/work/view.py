@@ -3,13 +3,13 @@
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.work_pb2 import Work, WorkFailure
 from truss_server.core.fields import picked
-from truss_server.work.states import AT_REST, ENDED, MERGING
+from truss_server.work.states import AT_REST, ENDED, MERGING, has_lost_its_folder
 from truss_server.work.worktree_pb2 import Worktree
 
 _SHOWN_AS_STORED = (
     *("id", "title", "project_id", "host_id", "root", "folder_host_id", "subfolder", "branch", "target", "state"),
     *("evidence_count", "session_ids", "agent_busy", "tried", "create_time", "state_time", "revision"),
-    *("failure", "status", "verification", "merge"),
+    *("failure", "status", "verification", "merge", "last_landed"),
 )
 _SUMMARIES = {
     pb.WORK_STATE_PREPARING: "Preparing",
@@ -31,6 +31,8 @@ def work_of(worktree: Worktree) -> Work:
     work.reason = ending_words(worktree) if worktree.state in ENDED else worktree.reason
     if worktree.state in AT_REST:
         work.summary, step = _at_rest(worktree)
+    elif has_lost_its_folder(worktree):
+        work.summary, step = "Has no folder", pb.NEXT_STEP_SYNC
     else:
         work.summary = _SUMMARIES.get(worktree.state, "").format(target=worktree.target)
         step = pb.NEXT_STEP_SYNC if worktree.state == pb.WORK_STATE_FAILED else pb.NEXT_STEP_UNSPECIFIED

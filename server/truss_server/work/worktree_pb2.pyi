@@ -105,6 +105,7 @@ class Worktree(_message.Message):
     MERGED_COMMIT_FIELD_NUMBER: _builtins.int
     VERIFICATION_FIELD_NUMBER: _builtins.int
     MERGE_FIELD_NUMBER: _builtins.int
+    LAST_LANDED_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     ASKED_FIELD_NUMBER: _builtins.int
     JOB_COUNT_FIELD_NUMBER: _builtins.int
@@ -178,6 +179,8 @@ class Worktree(_message.Message):
     @_builtins.property
     def merge(self) -> _task_pb2.Merge: ...
     @_builtins.property
+    def last_landed(self) -> _task_pb2.Merge: ...
+    @_builtins.property
     def job(self) -> _task_pb2.PendingJob: ...
     @_builtins.property
     def asked(self) -> Global___Asked:
@@ -226,6 +229,7 @@ class Worktree(_message.Message):
         merged_commit: _builtins.str = ...,
         verification: _task_pb2.Verification | None = ...,
         merge: _task_pb2.Merge | None = ...,
+        last_landed: _task_pb2.Merge | None = ...,
         job: _task_pb2.PendingJob | None = ...,
         asked: Global___Asked | None = ...,
         job_count: _builtins.int = ...,
@@ -237,9 +241,9 @@ class Worktree(_message.Message):
         revision: _builtins.int = ...,
         folder_gone: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "last_landed", b"last_landed", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

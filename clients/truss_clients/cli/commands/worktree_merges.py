@@ -102,7 +102,8 @@ async def merge(
         print_json(work)
     for line in caveat_lines(work.verification) if yes else ():
         screen.note(line)
-    screen.note(literal_line(f"Merged into {work.target} as {work.merge.commit[:12]}. {work.reason}".strip()))
+    landed = work.merge if work.state == pb.WORK_STATE_MERGED else work.last_landed
+    screen.note(literal_line(f"Merged into {work.target} as {landed.commit[:12]}. {work.reason}".strip()))
 
 
 async def _confirm(client: Client, work: Work, method: str | None, message: str) -> None:
