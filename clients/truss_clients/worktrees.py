@@ -83,6 +83,8 @@ class Worktree(Followed):
         if request.include or self.work.state != pb.WORK_STATE_CHECKING:  # or else it joins the checks that run
             await self._settle()
         await self._see_through(self._client.call(self._client.work.CheckWork, request))
+        if self.work.state == pb.WORK_STATE_OPEN and self.work.agent_busy and not self.work.HasField("failure"):
+            raise TrussError(Reason.MOVE_REFUSED, f"A prompt called its checks off. {self._how_to_wait()}".strip())
         if self.work.state not in PROVED:
             raise self._failure()
         return self.work

@@ -90,3 +90,25 @@ def test_the_diff_of_a_dropped_worktree_has_what_kept_its_folder(cli, start):
     chat = start(GOOD_WORK)
     assert "uncommitted changes: work.txt" in cli("worktree", "drop", chat.id).stderr
     assert "+good" in cli.out("worktree", "diff", chat.id)
+
+
+def test_a_chat_whose_card_is_deleted_is_a_plain_chat_again(api, project, start):
+    chat = start(GOOD_WORK)
+    chat.check()
+    api.DeleteTask(task_id=api.CreateTask(session_id=chat.chat_id).task.id)
+    assert not api.GetSession(session_id=chat.chat_id).session.task_id
+    chat.run("echo more > more.txt").merge()
+    assert (project / "more.txt").exists()
+
+
+def test_a_merge_says_that_a_prompt_called_its_checks_off(cli, project, start, tmp_path):
+    hold = f"while test ! -e {tmp_path / 'go'}; do sleep 0.1; done"
+    before = project.commit({"truss.toml": f'checks = ["{hold}"]\n'})
+    chat = start(GOOD_WORK)
+    merging = cli.start("worktree", "merge", chat.id, "--yes")
+    merging.wait_to_say("Running checks")
+    chat.send(hold)
+    assert merging.wait() == 1
+    (tmp_path / "go").touch()
+    assert "A prompt called its checks off. `trussctl session wait" in merging.stderr
+    assert project.git("rev-parse", "main") == before

@@ -6,6 +6,7 @@ from truss_api.v1.task_pb2 import Task
 from truss_server.board import hooks
 from truss_server.board.rows import TASKS, dependents_of, remove
 from truss_server.board.saving import drop_grants, end_race, refresh_dependents, working_on
+from truss_server.chat.sessions.rows import editing
 from truss_server.core.store.transaction import Transaction
 from truss_server.work import saving as worktrees
 from truss_server.work.rows import users_of
@@ -30,10 +31,13 @@ async def delete(tx: Transaction, task: Task, actor: str) -> None:
 async def _release_worktree(tx: Transaction, gone: Task) -> None:
     async with worktrees.changing(tx, gone.id) as machine:
         worktree = machine.worktree
-        in_use = worktree.workspace == pb.WORKSPACE_WORKTREE and await users_of(tx, worktree)
-        if in_use:
+        users = await users_of(tx, worktree) if worktree.workspace == pb.WORKSPACE_WORKTREE else []
+        if users:
             worktree.ClearField("card")
         elif worktree.state and not worktree.tidy_job_id:
             machine.tidy()
-    if not in_use:
+    if not users:
         await worktrees.delete(tx, worktree)
+    for chat in users:  # plain chats again, which speak for themselves in the inbox
+        async with editing(tx, chat.id) as session:
+            session.task_id = ""
