@@ -4,7 +4,6 @@ import asyncio
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.repository import ProjectSettings
-from truss_agent.features.worktrees.target import target_tip
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.machine.git.runner import Git
 from truss_link import job_pb2 as pb
@@ -15,8 +14,7 @@ async def read_target(git: Git, job: pb.Job, travel: Travel, outcome: pb.JobOutc
     if job.away:
         onto = await travel.catch_up(git, job)
     else:
-        await travel.remotes.refresh(git, job.target)
-        onto = await target_tip(git, job.target)
+        onto = await travel.remotes.fetched_tip(git, job.target)
     warnings, settings = await asyncio.gather(
         travel.warnings(git, job.worktree_id, job.target, away=job.away), repo.settings_at(git, onto, job.target)
     )

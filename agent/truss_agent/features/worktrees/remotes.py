@@ -50,6 +50,14 @@ class Remotes:
             if not done:
                 self._of(git, upstream).problem = f"it took over {self._patience:g} s"
 
+    async def fetched_tip(self, git: Git, name: str) -> str:
+        """`target_tip`, after a `refresh` if it has an upstream."""
+        target = await find_target(git, name)
+        if target.tip and not target.upstream:
+            return target.tip
+        await self.refresh(git, name)
+        return await target_tip(git, name)
+
     async def refresh_soon(self, git: Git, target: str) -> None:
         """For a person who is looking at the work: it does not wait, and fetches at most once a minute."""
         if upstream := (await find_target(git, target)).upstream:
