@@ -76,8 +76,7 @@ def test_the_folder_outlasts_a_merge_until_its_last_chat_is_put_away(start, api,
 
 def test_a_chat_becomes_a_card_and_is_sent_back_in_the_same_conversation(start, api, shared_stack, project):
     chat = start(GOOD_WORK, title="Round refunds")
-    chat.until(lambda work: work.status.file_count, "its change to show")
-    card = Card(shared_stack, project, api.CreateTask(session_id=chat.chat_id).task.id)
+    card = Card(shared_stack, project, api.CreateTask(session_id=chat.chat_id, draft={"checks": ["true"]}).task.id)
     assert (card.id, card.rests(task_pb2.TASK_STATE_REVIEW).title) == (chat.id, "Round refunds")
     with refused(Reason.MOVE_REFUSED, "a card already"):
         api.CreateTask(session_id=chat.chat_id)
@@ -88,6 +87,11 @@ def test_a_chat_becomes_a_card_and_is_sent_back_in_the_same_conversation(start, 
     assert card.task.lease.session_id == chat.chat_id and "Say why." in card.prompts[-1]
     card.merge()
     assert not api.GetSession(session_id=chat.chat_id).session.archived
+
+    chat.run("echo poor > work.txt")
+    assert chat.chat_id in [each.session_id for each in api.ListFeed(page_size=200).entries if not each.resolved]
+    assert "grep -q good" in chat.check(pb.WORK_STATE_OPEN).failure.text
+    assert list(card.task.checks) == ["true"]
 
 
 def test_the_inbox_says_how_the_checks_came_out(start, api):

@@ -17,7 +17,7 @@ from truss_server.board import card_pb2 as pb
 from truss_server.board import handoff
 from truss_server.board.moves import MERGING, UNDER_WAY, refusal, waiting_words
 from truss_server.board.run import WAITING, Prompt, RunMachine
-from truss_server.board.view import OVER, RESULT, Parts, task_of
+from truss_server.board.view import KEPT, OVER, Parts, task_of
 from truss_server.core.fields import picked
 from truss_server.core.names import one_line
 from truss_server.work.machine import REASON_CHARACTERS, WorktreeMachine
@@ -86,7 +86,7 @@ class CardMachine:
         dispatch.workspace = dispatch.workspace or self.task.dispatch.workspace or task_pb2.WORKSPACE_WORKTREE
         self._queue(dispatch)
 
-    def adopt(self, chat: Session, checks: Sequence[str], *, at_work: bool) -> None:
+    def adopt(self, chat: Session, checks: Sequence[str], *, at_work: bool, changed: bool) -> None:
         """For a new card whose worktree is a chat's, and goes on from where that is."""
         worktree = self.parts.worktree
         worktree.card.SetInParent()
@@ -98,7 +98,7 @@ class CardMachine:
             self.work.reopen()
         if at_work:
             self.take_over(chat)
-        elif worktree.state == work_pb2.WORK_STATE_OPEN and worktree.status.file_count and not worktree.agent_busy:
+        elif worktree.state == work_pb2.WORK_STATE_OPEN and changed and not worktree.agent_busy:
             self.work.check()
 
     def race(self, attempt_ids: list[str]) -> None:
@@ -322,9 +322,9 @@ class CardMachine:
 
     def _finish(self, state: pb.CardState.ValueType, result: Task, reason: str = "") -> None:
         """Keeps the result, and lets go of the worktree."""
-        self.card.MergeFrom(pb.Card(**picked(result, RESULT)))
+        self.card.MergeFrom(pb.Card(**picked(result, KEPT)))
         self._enter(state, reason)
-        self.parts.worktree.ClearField("card")
+        self.work.leave_card()
 
     def _release_claim(self) -> None:
         if self.card.kanban.claim:  # or else the card would gain an empty `kanban`

@@ -105,6 +105,7 @@ class Card(_message.Message):
     OUTSIDE_TIME_FIELD_NUMBER: _builtins.int
     VERIFICATION_FIELD_NUMBER: _builtins.int
     MERGE_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     RACE_FIELD_NUMBER: _builtins.int
     RACE_ID_FIELD_NUMBER: _builtins.int
     SCHEDULE_ID_FIELD_NUMBER: _builtins.int
@@ -155,6 +156,8 @@ class Card(_message.Message):
     @_builtins.property
     def merge(self) -> _task_pb2.Merge: ...
     @_builtins.property
+    def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
     def race(self) -> _task_pb2.Race: ...
     @_builtins.property
     def kanban(self) -> _task_pb2.KanbanLink: ...
@@ -183,6 +186,7 @@ class Card(_message.Message):
         outside_time: _timestamp_pb2.Timestamp | None = ...,
         verification: _task_pb2.Verification | None = ...,
         merge: _task_pb2.Merge | None = ...,
+        checks: _abc.Iterable[_builtins.str] | None = ...,
         race: _task_pb2.Race | None = ...,
         race_id: _builtins.str = ...,
         schedule_id: _builtins.str = ...,
@@ -194,7 +198,7 @@ class Card(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "kanban", b"kanban", "merge", b"merge", "outside_time", b"outside_time", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "failures_seen", b"failures_seen", "feedback", b"feedback", "id", b"id", "kanban", b"kanban", "labels", b"labels", "logged_state", b"logged_state", "merge", b"merge", "note", b"note", "outside_time", b"outside_time", "owner", b"owner", "position", b"position", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "checks", b"checks", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "failures_seen", b"failures_seen", "feedback", b"feedback", "id", b"id", "kanban", b"kanban", "labels", b"labels", "logged_state", b"logged_state", "merge", b"merge", "note", b"note", "outside_time", b"outside_time", "owner", b"owner", "position", b"position", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

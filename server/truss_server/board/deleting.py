@@ -33,7 +33,7 @@ async def _release_worktree(tx: Transaction, gone: Task) -> None:
         worktree = machine.worktree
         users = await users_of(tx, worktree) if worktree.workspace == pb.WORKSPACE_WORKTREE else []
         if users:
-            worktree.ClearField("card")
+            machine.leave_card()
         elif worktree.state and not worktree.tidy_job_id:
             machine.tidy()
     if not users:

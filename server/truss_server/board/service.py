@@ -228,9 +228,11 @@ class TaskService(TaskReading):
         if identity(caller):
             raise TrussError(Reason.FORBIDDEN, "Only a person makes a card of a chat.")
         limits.check_size("The card", request.ByteSize(), cards.DRAFT_BYTES)
+        changed = await adopting.has_changes(self.database, self.links, request.session_id)
 
         async def create(tx: Transaction) -> rpc.CreateTaskResponse:
-            task = await adopting.card_from_chat(tx, request.session_id, copy.deepcopy(request.draft), caller.name)
+            draft = copy.deepcopy(request.draft)
+            task = await adopting.card_from_chat(tx, request.session_id, draft, caller.name, changed=changed)
             await settle(tx)
             return rpc.CreateTaskResponse(task=task)
 

@@ -9,7 +9,7 @@ from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import Task
 from truss_server.board import card_pb2
 from truss_server.board.moves import AT_WORK
-from truss_server.board.view import BY_CARD, BY_RUN, OVER, RESULT, Parts, split
+from truss_server.board.view import BY_CARD, BY_RUN, KEPT, OVER, RESULT, Parts, split
 from truss_server.core.fields import picked
 from truss_server.core.store.migrate import SqlFunctions
 from truss_server.work.rows import columns_of
@@ -87,7 +87,8 @@ def _parts(task: Task, chats: list[Session]) -> Parts:
         run.ClearField("dispatch")
     _fill_worktree(parts, task, chats)
     if card.state in OVER:
-        card.MergeFrom(card_pb2.Card(**picked(task, RESULT)))
+        card.MergeFrom(card_pb2.Card(**picked(task, KEPT)))
+        del worktree.checks[:]
     else:
         terms = worktree.card
         terms.outside = outside

@@ -25,6 +25,8 @@ _FROM_WORKTREE = (
     *("job_count", "evidence_count", "fork_point", "included"),
 )
 RESULT = ("verification", "merge")
+# What a card takes from its worktree once it is over.
+KEPT = (*RESULT, "checks")
 _UNDER_WAY = ("job", "away_host_id")
 
 BY_CARD = {
@@ -61,7 +63,7 @@ def task_of(parts: Parts) -> Task:
     card, run, worktree = parts
     task = Task(**picked(card, _FROM_CARD), **picked(run, _FROM_RUN), **picked(worktree, _FROM_WORKTREE))
     if card.state in OVER:
-        task.MergeFrom(Task(**picked(card, RESULT)))
+        task.MergeFrom(Task(**picked(card, KEPT)))
     else:
         task.MergeFrom(Task(**picked(worktree, RESULT)))
         task.agent_busy = run.agent_busy if worktree.card.leased else worktree.agent_busy

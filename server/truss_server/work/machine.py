@@ -126,6 +126,13 @@ class WorktreeMachine:
         else:
             self.reopen()
 
+    def leave_card(self) -> None:
+        """It goes on as any chat's does, under the project's checks."""
+        self.worktree.ClearField("card")
+        if self.worktree.checks:
+            del self.worktree.checks[:]
+            self.reopen()
+
     def retarget(self, target: str) -> None:
         self.worktree.target = target
         self.worktree.fork_point = self.worktree.merged_in = ""

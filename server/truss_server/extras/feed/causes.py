@@ -15,6 +15,7 @@ from truss_api.wording import card_title
 from truss_server.chat.items.rows import last_reply
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Transaction
+from truss_server.extras import cards
 from truss_server.extras.feed.rows import FEED, about, post, resolve, standing
 from truss_server.extras.todos.rows import is_open
 
@@ -26,6 +27,7 @@ _CARD_NEWS = {
     task_pb2.TASK_STATE_REVIEW: ("Ready for review", pb.OCCASION_FINISH, "review"),
     task_pb2.TASK_STATE_BLOCKED: ("Blocked", pb.OCCASION_FAILURE, "card"),
 }
+_OVER = (task_pb2.TASK_STATE_COMPLETE, task_pb2.TASK_STATE_DROPPED)
 _FAILED = (turn_pb2.TURN_STATE_FAILED, turn_pb2.TURN_STATE_INTERRUPTED)
 
 
@@ -79,8 +81,10 @@ async def _turn(tx: Transaction, session: Session) -> None:
         return
     turns = (change.turn for _, change in reversed(tx.changes) if change.turn.session_id == session.id)
     turn = next((turn for turn in turns if turn.state == session.last_turn_state), None)
-    of_a_card = session.task_id and not session.forked_from
-    if not turn or not session.unread or of_a_card or (session.parent_id and not failed):
+    if not turn or not session.unread or (session.parent_id and not failed):
+        return
+    card = await cards.get(tx, session.task_id)
+    if card and card.state not in _OVER and not session.forked_from:
         return
     entry = about(session)
     if failed:
