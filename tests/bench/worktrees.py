@@ -28,6 +28,7 @@ def run(stack):
 
     for number in range(ROUNDS):
         plain.append(milliseconds(lambda number=number: project.git("worktree", "add", f"../plain{number}")))
+        come_to_rest(stack)
         ours.append(milliseconds(start))
         come_to_rest(stack)
     yield Figure(f"git worktree add, median of {ROUNDS}", percentile(plain, 50), "ms")

@@ -31,6 +31,8 @@ _MOST_CONFLICTS = 100
 _REST = 5
 _REST_SECONDS = (0.5, 3)
 _RETRY_SECONDS = (2, 300)
+# News in the project stirs all of its worktrees, which let whatever caused it, such as a new worktree, finish first.
+_AFTER_NEWS_SECONDS = 1
 
 
 @dataclass
@@ -114,6 +116,8 @@ class Standings:
     async def _keep_looking(self, followed: _Followed) -> None:
         signs, retry = followed.signs, _RETRY_SECONDS[0]
         while await signs.stirred.wait():
+            if not signs.edited:
+                await any_set(followed.urgent, timeout=_AFTER_NEWS_SECONDS)
             async with contextlib.nullcontext() if followed.urgent.is_set() else self._turns:
                 signs.stirred.clear()
                 followed.urgent.clear()

@@ -28,6 +28,9 @@ class GitFolders:
 
     @classmethod
     async def of(cls, git: Git) -> "GitFolders":
+        usual = git.folder / ".git"
+        if usual.is_dir() and not usual.is_symlink() and not (usual / "commondir").exists():
+            return cls(usual, usual, await git.text("rev-parse", "--show-object-format"))
         own, rest = await asyncio.gather(
             git.text("rev-parse", "--absolute-git-dir"),
             git.text("rev-parse", "--show-object-format", "--git-common-dir"),
