@@ -61,7 +61,8 @@ def test_a_restore_is_refused_while_the_card_is_checked(stack, api, refusal, tmp
         refused = refusal(api.RestoreCheckpoint, **chat.place, checkpoint_id=turn)
     finally:
         (tmp_path / "done").touch()
-    assert refused.startswith("BUSY") and "card" in refused and (card.worktree / "work.txt").exists()
+    assert refused.startswith("BUSY") and "being checked" in refused
+    assert (card.worktree / "work.txt").exists()
     card.rests(task_pb2.TASK_STATE_REVIEW)
     chat.restore(turn)
     assert not (card.worktree / "work.txt").exists()

@@ -134,7 +134,8 @@ function Opening({ session }: { session: Session }) {
   const { hostName, home } = useChat();
   const harness = useHarnessOf(session);
   return (
-    <div className="empty">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls in a low window, so the keyboard must reach it
+    <div className="empty" tabIndex={0}>
       <span className="empty-icon">
         <HarnessBadge {...session} />
       </span>
