@@ -42,6 +42,7 @@ from truss_agent.features.worktrees.work import Workshop
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.plugins import InstalledPlugins
+from truss_agent.machine.concurrency import cancel_all_others
 from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.problems import Problems
@@ -54,6 +55,8 @@ from truss_api.home import Home
 from truss_link.node_pb2 import Event, NodeStarted
 
 log = logging.getLogger(__name__)
+
+_LAST_WORK_SECONDS = 5
 
 
 async def serve(home: Home, *, once: bool = False) -> None:
@@ -146,4 +149,5 @@ async def serve(home: Home, *, once: bool = False) -> None:
     for worktree_id in worktrees.worktree_ids() if once else ():
         if at_risk := await remover.remove(worktree_id):
             log.warning("%s is kept, since it has %s.", worktrees.path(worktree_id), at_risk)
+    await cancel_all_others(_LAST_WORK_SECONDS)
     log.info("The node has stopped.")

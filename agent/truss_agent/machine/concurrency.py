@@ -48,3 +48,14 @@ async def any_set(*events: asyncio.Event, timeout: float | None = None) -> bool:
         for waiter in waiters:
             waiter.cancel()
     return bool(done)
+
+
+async def cancel_all_others(patience: float) -> None:
+    """Ends every other task, cancelling again each time that `patience` seconds pass.
+
+    `asyncio.run` cancels only once. A task that is starting a process just then waits for good for that one's pipes.
+    """
+    while others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others, timeout=patience)
