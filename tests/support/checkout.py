@@ -74,10 +74,10 @@ class Checkout:
     def contents(self):
         """Each link's target and each file's mode and bytes, outside the top `.git`."""
         found = {}
-        for path in self.path.rglob("*"):
+        tops = list(self.path.iterdir())
+        folders = [top for top in tops if top.name != ".git" and not top.is_symlink()]
+        for path in [*tops, *(below for folder in folders for below in folder.rglob("*"))]:
             name, mode = str(path.relative_to(self.path)), path.lstat().st_mode
-            if name.startswith(".git/"):
-                continue
             if stat.S_ISLNK(mode):
                 found[name] = path.readlink()
             elif stat.S_ISREG(mode):
