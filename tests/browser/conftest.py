@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.chat import ChatPage
 from tests.browser.workspace import Workspace
@@ -68,6 +68,9 @@ def edit(ui, project):
 def chat(ui, project):
     """An open chat on the fake agent, in `project`."""
     chat = ChatPage.on_fake_agent(ui, project.root)
+    # Shortcuts act on the chat only once the list of chats has it.
+    expect(ui.page.locator(f".sidebar a[href*='{chat.id}']").first).to_be_attached()
+    expect(chat.field).to_be_visible()
     yield chat
     ui.stack.api.DeleteSession(session_id=chat.id)
 

@@ -27,6 +27,7 @@ def test_code_is_highlighted_and_copied_and_thoughts_are_folded(chat):
     chat.ui.context.grant_permissions(["clipboard-read", "clipboard-write"])
     chat.play({"think": "First line.\n\nA private second line."}, {"say": "```python\ndef f():\n    return 1\n```"})
     expect(chat.log.locator(".hljs-keyword").first).to_have_text("def")
+    chat.expect_idle()
     chat.log.locator(".code-block").get_by_role("button").click()
     assert chat.page.evaluate("navigator.clipboard.readText()") == "def f():\n    return 1"
     expect(chat.row("A private second line.")).to_have_count(0)

@@ -48,7 +48,8 @@ def test_a_chat_is_started_in_a_worktree_and_the_sidebar_follows_it(ui, project,
     expect(ui.page.locator(".side-project", has_text="round-refunds")).to_have_count(0)
 
     # A manager works in the checkout, which is no choice to remember.
-    ui.stack.api.CreateSession(harness="fake", folder=project.root, manager=True)
+    manager = ui.stack.api.CreateSession(harness="fake", folder=project.root, manager=True).session
+    expect(row_of(ui, manager.id)).to_be_visible()
     ui.button("New chat").click()
     expect(ui.dialog.get_by_label("Folder", exact=True)).to_have_value(f"{project.root}/")
     expect(place(ui, "A new worktree")).to_be_checked()

@@ -81,6 +81,29 @@ def test_work_is_seen_live_fails_its_check_is_mended_and_squashed(ui, start, pro
 
 
 @pytest.mark.slow
+def test_an_open_palette_follows_the_work_and_keeps_the_selection(ui, start, project, tmp_path):
+    chat = start("true")
+    expect(Screen(ui, chat).header).to_contain_text("No changes yet")
+    ui.page.keyboard.press("Alt+K")
+    selected = ui.dialog.get_by_role("option", selected=True)
+    ui.dialog.get_by_role("option", name="Copy the path").hover()
+    chat.worktree.write({"work.txt": "good\n"})
+    check = ui.dialog.get_by_role("option", name="Commit and check")
+    expect(check).to_be_enabled()
+    expect(selected).to_have_text("Copy the path")
+
+    check.hover()
+    chat.send({"wait_for": str(tmp_path / "go")})
+    expect(check).to_be_disabled()
+    ui.page.keyboard.press("Enter")
+    expect(selected).to_have_text("Commit and check")
+    (tmp_path / "go").touch()
+    expect(check).to_be_enabled()
+    ui.page.keyboard.press("Enter")
+    chat.until(lambda work: work.state == pb.WORK_STATE_READY, "the checks")
+
+
+@pytest.mark.slow
 def test_files_and_the_terminal_are_the_worktrees_and_the_terminal_is_found_again(ui, start, project):
     chat = start(GOOD_WORK)
     screen = Screen(ui, chat)

@@ -64,10 +64,10 @@ class Workspace:
         return self.page.get_by_role("dialog")
 
     def command(self, title):
-        """Runs the palette's first entry that has this text."""
+        """Runs the palette's first entry that has this text, once there is one that applies."""
         self.page.keyboard.press("Alt+K")
         self.dialog.get_by_role("combobox").fill(title)
-        self.dialog.get_by_role("option", name=title).first.click()
+        self.dialog.get_by_role("option", name=title, disabled=False).first.click()
         expect(self.page.locator(".palette")).to_be_hidden()
 
     def button(self, name):

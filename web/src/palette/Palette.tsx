@@ -1,16 +1,16 @@
 import { Command as Cmdk } from "cmdk";
 import { Search } from "lucide-react";
 import { useState } from "react";
-import { useTableChanges } from "@/data/Table";
 import { useRequest } from "@/data/useRequest";
 import { matchesShortcut, shortcutLabel } from "@/lib/keys";
 import { pause } from "@/lib/waiting";
 import { CommandIcon } from "@/shell/CommandItems";
-import { allCommands, allowed, type Command, runCommand, searchSources } from "@/shell/commands";
+import { allowed, type Command, runCommand, searchSources } from "@/shell/commands";
 import { closeDialog, Dialog } from "@/ui/Dialog";
 import { ErrorText, Spinner } from "@/ui/Status";
 import "./Palette.css";
 import { byGroup, rank } from "./ranking";
+import { type Row, rowsOf, useRows } from "./rows";
 
 const TYPING_MS = 150;
 
@@ -20,25 +20,41 @@ async function search(query: string, signal: AbortSignal): Promise<Command[]> {
   return allowed((await Promise.all([...searchSources].map((source) => source(query, signal)))).flat());
 }
 
-/** The highlight follows a command's name, so it stays put when a working agent reorders the list. */
-function nameOf(command: Command, among: Command[]): string {
-  const alike = among.filter(({ title, detail }) => title === command.title && detail === command.detail);
-  return JSON.stringify([command.group, command.title, command.detail, alike.indexOf(command)]);
+function choose(command: Command) {
+  closeDialog();
+  runCommand(command);
+}
+
+function Groups({ groups }: { groups: [string, Row[]][] }) {
+  return groups.map(([group, rows]) => (
+    <Cmdk.Group key={group} heading={group}>
+      {rows.map((row) => (
+        <Cmdk.Item
+          key={row.name}
+          value={row.name}
+          disabled={row.lapsed}
+          className="menu-item"
+          onSelect={() => choose(row)}
+        >
+          <CommandIcon icon={row.icon} />
+          <span className="truncate">{row.title}</span>
+          <span className="truncate small muted palette-detail">{row.detail}</span>
+          {row.shortcut && <kbd className="end">{shortcutLabel(row.shortcut)}</kbd>}
+        </Cmdk.Item>
+      ))}
+    </Cmdk.Group>
+  ));
 }
 
 /** `opener` is the command that opened it. It is not listed, and its shortcut closes the palette. */
 export function Palette({ opener }: { opener: Command & { shortcut: string } }) {
-  useTableChanges();
-  const commands = allCommands().filter((command) => command.run !== opener.run);
   const [query, setQuery] = useState("");
+  const commands = useRows(query).filter((command) => command.run !== opener.run);
   const wanted = searchSources.size > 0 && query.trim();
   const found = useRequest(wanted || null, (signal) => search(query.trim(), signal));
-  const groups = [...rank(commands, query), ...byGroup(found.value ?? [])];
-
-  function choose(command: Command) {
-    closeDialog();
-    runCommand(command);
-  }
+  const offered = rank(commands, query);
+  const results = byGroup(rowsOf(found.value ?? []));
+  const empty = offered.length + results.length === 0;
 
   return (
     <Dialog title="Command palette" className="palette">
@@ -57,26 +73,11 @@ export function Palette({ opener }: { opener: Command & { shortcut: string } }) 
           {found.loading ? <Spinner /> : <Search />}
           <Cmdk.Input placeholder="Search chats, panels and commands" value={query} onValueChange={setQuery} />
         </div>
-        <Cmdk.List hidden={groups.length === 0}>
-          {groups.map(([group, members], at) => (
-            <Cmdk.Group key={`${at} ${group}`} heading={group}>
-              {members.map((command, index) => (
-                <Cmdk.Item
-                  key={index}
-                  value={nameOf(command, members)}
-                  className="menu-item"
-                  onSelect={() => choose(command)}
-                >
-                  <CommandIcon icon={command.icon} />
-                  <span className="truncate">{command.title}</span>
-                  <span className="truncate small muted palette-detail">{command.detail}</span>
-                  {command.shortcut && <kbd className="end">{shortcutLabel(command.shortcut)}</kbd>}
-                </Cmdk.Item>
-              ))}
-            </Cmdk.Group>
-          ))}
+        <Cmdk.List hidden={empty}>
+          <Groups groups={offered} />
+          <Groups groups={results} />
         </Cmdk.List>
-        {groups.length === 0 && !found.loading && <p className="empty">Nothing matches “{query}”.</p>}
+        {empty && !found.loading && <p className="empty">Nothing matches “{query}”.</p>}
         <ErrorText>{found.error}</ErrorText>
       </Cmdk>
     </Dialog>

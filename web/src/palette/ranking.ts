@@ -5,8 +5,8 @@ import type { Command } from "@/shell/commands";
 const PER_GROUP = 30;
 
 /** In the order of their first members. */
-export function byGroup(commands: Command[]): [string, Command[]][] {
-  const groups = new Map<string, Command[]>();
+export function byGroup<C extends Command>(commands: C[]): [string, C[]][] {
+  const groups = new Map<string, C[]>();
   for (const command of commands) {
     const members = groups.get(command.group) ?? [];
     groups.set(command.group, members);
@@ -16,7 +16,7 @@ export function byGroup(commands: Command[]): [string, Command[]][] {
 }
 
 /** The commands that match, by group. The best match comes first, and equals keep their order. */
-export function rank(commands: Command[], query: string): [string, Command[]][] {
+export function rank<C extends Command>(commands: C[], query: string): [string, C[]][] {
   const matches = commands
     .filter(({ title, detail = "", group }) => hasWords(`${title} ${detail} ${group}`, query))
     .map((command) => ({ command, distance: closeness(command.title, query) }))

@@ -2,6 +2,7 @@
 
 import type { LucideIcon } from "lucide-react";
 import { type ReactElement, use, useEffect, useRef } from "react";
+import { create } from "zustand";
 import { isOperator } from "@/api/device";
 import { matchesShortcut } from "@/lib/keys";
 import { reportFailure } from "@/ui/Toasts";
@@ -30,11 +31,19 @@ export type SearchSource = (query: string, signal: AbortSignal) => Promise<Comma
 const providers = new Set<() => Command[]>();
 export const searchSources = new Set<SearchSource>();
 
+/** Counts the times that what is offered may have changed. */
+export const useOfferChanges = create(() => 0);
+const offerChanged = () => useOfferChanges.setState((count) => count + 1, true);
+
 /** A function is asked afresh each time, so it may offer what applies just then. Gives the way to remove them. */
 export function addCommands(commands: Command[] | (() => Command[])): () => void {
   const provide = () => (typeof commands === "function" ? commands() : commands);
   providers.add(provide);
-  return () => void providers.delete(provide);
+  offerChanged();
+  return () => {
+    providers.delete(provide);
+    offerChanged();
+  };
 }
 
 export function addSearchSource(source: SearchSource): void {
@@ -47,6 +56,7 @@ export function useCommands(commands: Command[]): void {
   const latest = useRef(commands);
   useEffect(() => {
     latest.current = commands;
+    if (offered) offerChanged();
   });
   useEffect(() => (offered ? addCommands(() => latest.current) : undefined), [offered]);
 }
