@@ -7,8 +7,9 @@ from weakref import WeakValueDictionary
 
 from truss_agent.features.worktrees import lfs, mirroring, submodules, tips
 from truss_agent.features.worktrees import repository as repo
-from truss_agent.features.worktrees.drafts import target_of
 from truss_agent.features.worktrees.planning import require_usable_name
+from truss_agent.features.worktrees.refs import HEADS, REMOTES, TAGS, Listing
+from truss_agent.features.worktrees.target import target_in
 from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
@@ -32,6 +33,11 @@ class Carried:
     # Why the project could not take the worktree's commits.
     refusal: str = ""
     warnings: list[str] = field(default_factory=list)
+    # What was read on the way: the branch's tip in the worktree, the branch that is checked out there, and the target.
+    tip: str = ""
+    current_branch: str = ""
+    onto: str = ""
+    target_warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,15 @@ class _Pair:
     project: Git
     folders: GitFolders
     own: Git
+    project_refs: Listing
+    own_refs: Listing
+
+    @classmethod
+    async def read(cls, worktree_id: str, project: Git, own: Git) -> "_Pair":
+        project_refs, own_refs = await asyncio.gather(
+            Listing.of(project, HEADS, REMOTES, TAGS, card_ref(worktree_id, "")), Listing.of(own, HEADS)
+        )
+        return cls(worktree_id, project, await GitFolders.of(project), own, project_refs, own_refs)
 
     @property
     def git_folder(self) -> Path:
@@ -69,13 +84,17 @@ class Carrier:
             record = self._worktrees.record(worktree_id)
             if not record or not record.whole:
                 return Carried()
-            project = Git.at_top(record.root)
-            pair = _Pair(worktree_id, project, await GitFolders.of(project), self._worktrees.git(worktree_id))
-            if not pair.git_folder.is_dir():  # a linked one, from 0.1.0, shares the project's refs
-                return Carried(warnings=await self._follow_rename(pair, record))
-            carried = Carried(warnings=await self._follow_rename(pair, record))
-            await self._carry_branch(pair, record.branch, carried, in_job, replacing)
-            await _mirror(pair, record)
+            carried = Carried()
+            pair = await _Pair.read(worktree_id, Git.at_top(record.root), self._worktrees.git(worktree_id))
+            if not (pair.own_refs.tip_of(record.branch) and pair.project_refs.tip_of(record.branch)):
+                carried.warnings = await self._follow_rename(pair, record)
+                pair = await _Pair.read(worktree_id, pair.project, pair.own)
+            carried.tip = pair.own_refs.tip_of(record.branch)
+            carried.current_branch = await pair.own_refs.current_branch()
+            await self._read_target(pair, record, carried)
+            if pair.git_folder.is_dir():  # a linked one, from 0.1.0, shares the project's refs
+                await self._carry_branch(pair, record.branch, carried, in_job, replacing)
+                await _mirror(pair, record, carried.onto)
             return carried
 
     async def refresh(self, worktree_id: str) -> list[str]:
@@ -114,6 +133,14 @@ class Carrier:
                     await git.run("branch", "--move", old, new)
             self._worktrees.rename(worktree_id, new)
 
+    async def _read_target(self, pair: _Pair, record: Record, carried: Carried) -> None:
+        if record.away:
+            carried.onto = pair.project_refs.id_of(card_ref(pair.worktree_id, "target"))
+            carried.target_warnings = self._travel.target_warnings(pair.worktree_id)
+        else:
+            target = await target_in(pair.project_refs, record.target)
+            carried.onto, carried.target_warnings = target.tip, self._travel.remotes.warnings(pair.project, target)
+
     async def _follow_rename(self, pair: _Pair, record: Record) -> list[str]:
         """Gives the other side, and `record`, a new name that the branch got on either. Returns why it cannot."""
         old = record.branch
@@ -143,27 +170,30 @@ class Carrier:
             await git.run("branch", "--move", record.branch, new)
 
     async def _carry_branch(self, pair: _Pair, branch: str, carried: Carried, in_job: bool, replacing: str) -> None:
-        project, own, held = pair.project, pair.own, card_ref(pair.worktree_id, "carried")
-        mine, theirs, both = await asyncio.gather(
-            repo.tip_of(own, branch), repo.tip_of(project, branch), project.resolve(held)
-        )
+        project, own = pair.project, pair.own
+        mine, theirs = carried.tip, pair.project_refs.tip_of(branch)
+        both = pair.project_refs.id_of(card_ref(pair.worktree_id, "carried"))
         shared = theirs if replacing and replacing == theirs else both
         if mine and mine != theirs and (mine != shared or (in_job and not theirs)):
             await _send(pair, mine, shared)
             try:
-                if not await tips.follow(self._checkouts, project, branch, mine, shared, "truss: from its worktree"):
-                    carried.diverged = theirs
-                    return
+                why = "truss: from its worktree"
+                followed = await tips.follow(self._checkouts, project, branch, theirs, mine, shared, why)
             except TrussError as error:
                 where = await repo.tree_on(project, branch) or project.folder
                 advice = "Commit or stash what is in the way there, or switch to another branch."
                 carried.refusal = f"{branch} in {where} cannot take its worktree's commits. {advice} {error.message}"
                 return
-            theirs = await repo.tip_of(project, branch)
+            if not followed:
+                carried.diverged = theirs
+                return
+            theirs = followed
         if theirs and theirs != mine:
             if not in_job and self._checkouts.workers_in(own.folder):
                 return
-            if not await self._catch_up(pair, branch, theirs, shared):
+            caught_up = await self._catch_up(pair, branch, theirs, shared)
+            carried.tip = await repo.tip_of(own, branch)
+            if not caught_up:
                 carried.diverged = theirs
                 return
         if theirs and theirs != both:
@@ -173,11 +203,12 @@ class Carrier:
         if operation_in(pair.git_folder):
             return False
         try:
-            followed = await tips.follow(self._checkouts, pair.own, branch, theirs, shared, "truss: from the project")
+            mine = await repo.tip_of(pair.own, branch)
+            tip = await tips.follow(self._checkouts, pair.own, branch, mine, theirs, shared, "truss: from the project")
         except TrussError:  # uncommitted work is in the way, which a sync can merge
             return False
         await submodules.fill(pair.own, pair.folders.common)
-        return followed and await repo.contains(pair.own, await repo.tip_of(pair.own, branch), theirs)
+        return await repo.contains(pair.own, tip, theirs)
 
 
 def operation_in(git_folder: Path) -> str:
@@ -214,11 +245,6 @@ async def _fetch(git: Git, source: Path, commit: str, *options: str) -> None:
     await git.unobserved().using(*_FETCH_SETTINGS).patient().run(*_FETCH, *options, str(source), commit)
 
 
-async def _mirror(pair: _Pair, record: Record) -> None:
-    refs, onto, current = await asyncio.gather(
-        mirroring.refs_of(pair.project), target_of(pair.worktree_id, record), repo.current_branch(pair.own)
-    )
-    refs = mirroring.for_worktree(refs, record.branch, record.target, onto)
-    await mirroring.mirror(
-        pair.own, pair.git_folder, pair.folders.common, refs, {repo.ref(record.branch), repo.ref(current)}
-    )
+async def _mirror(pair: _Pair, record: Record, onto: str) -> None:
+    refs = mirroring.for_worktree(mirroring.refs_in(pair.project_refs), record.branch, record.target, onto)
+    await mirroring.mirror(pair.own, pair.git_folder, pair.folders.common, refs, record.branch)

@@ -24,7 +24,7 @@ async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: st
     """Commits all but what is to be left out. The user's hooks run, as they would for the user."""
     if await repo.current_branch(workspace) != job.branch:
         raise JobFailed(CAUSE_REJECTED, f"{workspace.folder} is no longer on {job.branch}. Bring the work back to it.")
-    merging = await workspace.resolve("MERGE_HEAD")
+    merging = await repo.merge_head(workspace)
     if (merging or await workspace.files("--unmerged")) and (marked := await _conflict_markers(workspace, merging)):
         raise JobFailed(CAUSE_REJECTED, f"Conflict markers are left at {repo.some_of(marked)}.")
     await _stage(workspace, origins, job.included, onto)
@@ -57,10 +57,13 @@ async def commit_as_it_stands(workspace: Git, job: Job, origins: Origins, onto: 
 
 
 async def draft_tree(workspace: Git, origins: Origins, included: Collection[str]) -> tuple[str, int]:
-    """The tree that a commit for review would have, and how many files that would commit. It changes no file."""
+    """The tree that a commit for review would have, and how many files that would commit. It changes no file.
+
+    With nothing to commit, the commit at HEAD stands for the tree.
+    """
     taken = (await sort_changes(workspace, origins, included)).taken
     if not taken:
-        return await workspace.resolve("HEAD^{tree}"), 0
+        return await workspace.resolve("HEAD"), 0
     with tempfile.TemporaryDirectory() as scratch:
         settings = ("core.splitIndex=false", "core.sparseCheckout=false")
         git = workspace.unobserved().using(*settings, GIT_INDEX_FILE=f"{scratch}/index")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.committing import draft_tree
+from truss_agent.features.worktrees.refs import Listing
 from truss_agent.features.worktrees.target import find_target
 from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
@@ -18,18 +19,30 @@ _OLD_GIT = (128, 129)
 
 
 @dataclass(frozen=True)
+class Files:
+    """A folder's files as a check would commit them."""
+
+    # A tree, or the folder's HEAD if they are just as that has them.
+    tree: str
+    # How many differ from that HEAD.
+    uncommitted: int
+
+
+@dataclass(frozen=True)
 class Draft:
     git: Git
     # The branch's tip, the target's, and where the two parted.
     tip: str
     onto: str
     base: str
-    tree: str
-    # How many files differ between `tree` and the folder's HEAD.
-    uncommitted: int
+    files: Files
+
+    @property
+    def tree(self) -> str:
+        return self.files.tree
 
     async def comparison(self) -> CompareBranchResponse:
-        found = await compare(self.git, self.onto, self.base, self.tip, self.tree)
+        found, _ = await compare(self.git, self.onto, self.base, self.tip, self.tree)
         found.tip = self.tip
         return found
 
@@ -46,27 +59,39 @@ async def read_draft(worktrees: Worktrees, worktree_id: str) -> Draft:
     record = worktrees.record(worktree_id)
     if not record or not record.whole:
         raise TrussError(Reason.NOT_FOUND, "That worktree has no folder on this host now. A prompt prepares it again.")
-    git = worktrees.git(worktree_id)
-    tip = await repo.require_tip(git, record.branch)
-    if not (onto := await target_of(worktree_id, record)):
+    refs = await Listing.of(worktrees.git(worktree_id), repo.ref(record.branch))
+    tip, on_branch = refs.tip_of(record.branch), await refs.current_branch() == record.branch
+    return await draft_at(refs.git, worktree_id, record, tip, await target_of(worktree_id, record), on_branch=on_branch)
+
+
+async def draft_at(
+    git: Git, worktree_id: str, record: Record, tip: str, onto: str, *, on_branch: bool, files: Files | None = None
+) -> Draft:
+    """For one who has just read the refs. `files` spares reading the folder, if that is known not to have changed."""
+    tip = tip or await repo.require_tip(git, record.branch)
+    if not onto:
         advice = f"Give it another with `trussctl worktree target {worktree_id[:8]} BRANCH`."
         raise TrussError(Reason.NOT_FOUND, f"Its target, {record.target}, is gone. {advice}")
+    head = tip if on_branch else await git.commit_or_nothing()
     # In the midst of a merge or a rebase, the files have what the target brought.
-    merging = await git.resolve("MERGE_HEAD")
-    base = await git.text("merge-base", onto, "HEAD", *filter(None, [merging]), ok=(0, 1))
-    tree, uncommitted = await draft_tree(git, record, record.included)
-    return Draft(git, tip, onto, base or await git.commit_or_nothing(""), tree, uncommitted)
+    if merging := await repo.merge_head(git):
+        base = await git.text("merge-base", onto, head, merging, ok=(0, 1))
+    else:
+        base = await repo.merge_base(git, onto, head)
+    if not files:
+        files = Files(*await draft_tree(git, record, record.included))
+    return Draft(git, tip, onto, base or await git.commit_or_nothing(""), files)
 
 
-async def compare(git: Git, onto: str, base: str, commit: str, tree: str) -> CompareBranchResponse:
-    """The files that `tree` changes since `base`, and how `commit` would merge with the target."""
-    changes = await between(git, base, tree).changes() if base else []
+async def compare(git: Git, onto: str, base: str, commit: str, tree: str) -> tuple[CompareBranchResponse, int]:
+    """The files that `tree` changes since `base`, how `commit` would merge with the target, and how far ahead it is."""
+    changes = await between(git, base, tree).changes() if base not in ("", tree) else []
     found = CompareBranchResponse(base=base, file_count=len(changes))
     found.files.extend(change.message() for change in changes[:MOST_PATHS])
-    found.behind = int(await git.text("rev-list", "--count", f"{commit}..{onto}"))
-    if found.behind and base:
+    ahead, found.behind = await repo.ahead_and_behind(git, commit, onto)
+    if ahead and found.behind and base:
         trial = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit)
         records = await git.records(*trial, ok=(0, 1, *_OLD_GIT))
         found.conflicts.extend(map(valid_text, records[1:MOST_PATHS]))
         found.conflicts_unknown = not records
-    return found
+    return found, ahead

@@ -133,7 +133,9 @@ async def loose_files(git: Git) -> Stamps:
 
 async def touch_times(git: Git) -> dict[str, int]:
     """When each file that git does not ignore was last touched. Undoing a change does not set that back."""
-    names = [*await git.files("--cached"), *without_caches(await git.files(*UNTRACKED))]
+    listed = await git.files("-t", "--cached", *UNTRACKED)
+    names = [entry[2:] for entry in listed if not entry.startswith("?")]
+    names += without_caches([entry[2:] for entry in listed if entry.startswith("?")])
 
     def read() -> dict[str, int]:
         times = {}
@@ -152,16 +154,23 @@ def differing(before: dict[str, int], after: dict[str, int]) -> set[str]:
 
 async def nested_repositories(git: Git) -> list[str]:
     """The folders of tracked files that have a `.git` of their own, which git does not list."""
-    parents = {name.rpartition("/")[0] for name in await git.files("--cached") if "/" in name}
+    return await asyncio.to_thread(_nested_in, git.folder, await git.files("--cached"))
+
+
+def _nested_in(top: Path, tracked: list[str]) -> list[str]:
+    parents = {name.rpartition("/")[0] for name in tracked if "/" in name}
     folders = {above for parent in parents for above in folders_above(f"{parent}/.git")}
-    return await asyncio.to_thread(lambda: sorted(f for f in folders if os.path.lexists(git.folder / f / ".git")))
+    return sorted(folder for folder in folders if os.path.lexists(top / folder / ".git"))
 
 
-async def is_bare(git: Git) -> bool:
+async def is_bare(git: Git, changes: list[Change]) -> bool:
     """True if the folder holds HEAD and nothing else: no cache, no empty folder, no change that git is told to miss."""
-    if await git.files("--others", "--directory") or await changes_in(git):
+    if changes:
         return False
-    return all(entry.startswith("H ") for entry in await git.files("-v")) and not await nested_repositories(git)
+    listed = await git.files("-v", "--cached", "--others", "--directory")
+    if not all(entry.startswith("H ") for entry in listed):
+        return False
+    return not await asyncio.to_thread(_nested_in, git.folder, [entry[2:] for entry in listed])
 
 
 async def included_files(source: Git) -> list[str]:

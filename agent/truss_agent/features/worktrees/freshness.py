@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from truss_agent.features.worktrees.standing import Standings
+from truss_agent.features.worktrees.target import find_target
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
 from truss_agent.machine.git.runner import Git
@@ -35,15 +36,15 @@ async def keep_targets_fresh(worktrees: Worktrees, travel: Travel, standings: St
 
 async def _warnings(travel: Travel, records: dict[str, Record]) -> dict[str, list[str]]:
     """By worktree. Those of one target on this host are worked out once."""
-    by_target: dict[tuple[str, str, str], list[str]] = {}
+    by_target: dict[tuple[str, str], list[str]] = {}
     found = {}
     for worktree_id, record in records.items():
-        key = record.root, record.target, worktree_id if record.away else ""
+        key = record.root, record.target
         with contextlib.suppress(TrussError, OSError):
-            if key not in by_target:
+            if not record.away and key not in by_target:
                 git = Git.at_top(record.root)
-                by_target[key] = await travel.warnings(git, worktree_id, record.target, away=record.away)
-            found[worktree_id] = by_target[key]
+                by_target[key] = travel.remotes.warnings(git, await find_target(git, record.target))
+            found[worktree_id] = travel.target_warnings(worktree_id) if record.away else by_target[key]
     return found
 
 

@@ -99,8 +99,9 @@ class Jobs:
                 outdated.reason = valid_text(str(failure))
                 report(JobReport(outdated=outdated))
             case kind:
-                outcome = await self._do(job, work, kind, sessions)
-                await self._tell_standing(job, outcome)
+                with self._standings.during_job(job.worktree_id):
+                    outcome = await self._do(job, work, kind, sessions)
+                    await self._tell_standing(job, outcome)
                 report(JobReport(outcome=outcome))
 
     def _note(self, job: Job) -> None:

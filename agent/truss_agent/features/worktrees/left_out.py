@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
+from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.folder import (
     CACHE_TAG,
     Change,
@@ -84,7 +85,7 @@ async def sort_changes(git: Git, origins: Origins, included: Collection[str]) ->
     changes = await changes_in(git)
     if not changes:
         return found
-    if merging := await git.resolve("MERGE_HEAD"):
+    if merging := await repo.merge_head(git):
         # What the merge brings is the target's own, and is not judged again.
         edited = set(await git.records("diff", "-z", "--name-only", "--no-renames", merging))
         found.taken = [each for each in changes if not each.untracked and each.path not in edited]
@@ -108,6 +109,8 @@ async def sort_changes(git: Git, origins: Origins, included: Collection[str]) ->
 async def ignored_work(git: Git, origins: Origins) -> list[LeftOut]:
     """What git ignores, and neither the person nor Truss's commands put there."""
     theirs = [name for name, stamp in (await ignored_files(git)).items() if origins.ours.get(name) != stamp]
+    if not theirs:
+        return []
     holders = {holder for name in theirs for holder in (name, *folders_above(name))}
     private = set(origins.private)
     return [

@@ -1,22 +1,22 @@
 """Keeps the project's branches and tags current in a git folder that borrows from it. Nothing goes the other way."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.folder import folders_above
+from truss_agent.features.worktrees.refs import HEADS, REMOTES, TAGS, Listing
 from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git.runner import Git
 
 # The id of an object, or `ref: NAME`, by whole name.
 Refs = dict[str, str]
 
-_NOTE = "truss-mirrored"
+# Not at the top of the git folder, where a change is taken for a commit.
+_NOTE = "truss/mirrored"
 _SYMBOLIC = "ref: "
-_FORMAT = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)"
 
 
 class _Mirrored(msgspec.Struct):
@@ -27,8 +27,15 @@ class _Mirrored(msgspec.Struct):
 
 
 async def refs_of(git: Git) -> Refs:
-    listed = await git.text("for-each-ref", _FORMAT, "refs/heads", "refs/remotes", "refs/tags")
-    return {name: value for name, _, value in (line.partition(" ") for line in listed.split("\n") if line)}
+    return refs_in(await Listing.of(git))
+
+
+def refs_in(listing: Listing) -> Refs:
+    return {
+        name: _SYMBOLIC + ref.points_at if ref.points_at else ref.object_id
+        for name, ref in listing.by_name.items()
+        if name.startswith((HEADS, REMOTES, TAGS))
+    }
 
 
 def for_worktree(refs: Refs, branch: str, target: str, onto: str) -> Refs:
@@ -51,8 +58,11 @@ def first_copy(git_folder: Path, lender: Path, refs: Refs) -> None:
     _note(git_folder, refs, _shallow_commits(lender))
 
 
-async def mirror(git: Git, git_folder: Path, lender: Path, refs: Refs, spared: Collection[str]) -> None:
-    """Repeats what has happened to the lender's refs, but for those `spared` and branches with commits of their own."""
+async def mirror(git: Git, git_folder: Path, lender: Path, refs: Refs, branch: str) -> None:
+    """Repeats what has happened to the lender's refs.
+
+    It spares `branch`, the one that is checked out, and those with commits of their own.
+    """
     noted = _read(git_folder)
     before, shallow = _named(noted), _shallow_commits(lender)
     if shallow != noted.shallow:
@@ -60,7 +70,8 @@ async def mirror(git: Git, git_folder: Path, lender: Path, refs: Refs, spared: C
     news = {name for name, _ in before.items() ^ refs.items()}
     if not news and shallow == noted.shallow:
         return
-    own = await refs_of(git)
+    listing = await Listing.of(git)
+    own, spared = refs_in(listing), {repo.ref(branch), repo.ref(await listing.current_branch())}
     deleted, moved = [], {}
     for name in news.difference(spared):
         was, now, mine = before.get(name, ""), refs.get(name, ""), own.get(name, "")
@@ -105,6 +116,7 @@ def _read(git_folder: Path) -> _Mirrored:
 
 def _note(git_folder: Path, refs: Refs, shallow: list[str]) -> None:
     noted = _Mirrored({os.fsencode(name): value for name, value in refs.items()}, shallow)
+    (git_folder / _NOTE).parent.mkdir(exist_ok=True)
     with replacing(git_folder / _NOTE) as draft:
         draft.write_bytes(msgspec.msgpack.encode(noted))
 

@@ -92,7 +92,6 @@ class Noticer:
             files.append((await GitFolders.of(Git.at_top(root))).common / card_ref(signs.worktree_id, ""))
         signs.root, signs.branch, signs.target = root, branch, target
         signs.git_files = list(map(str, files))
-        signs.stamps = _stamps(signs.git_files)
         if root not in self._projects:
             self._projects[root] = _Project()
             await self._read_refs(root, self._projects[root])
@@ -104,6 +103,13 @@ class Noticer:
         self._projects = {root: project for root, project in self._projects.items() if root in roots}
         if not self._signs:
             self._wanted.clear()
+
+    def begin_look(self, signs: Signs) -> None:
+        """Call it before carrying. All that has happened so far is that look's to see, and stirs no other."""
+        stamps = _stamps(signs.git_files)
+        signs.edited = signs.edited or stamps != signs.stamps
+        signs.stamps = stamps
+        signs.stirred.clear()
 
     async def watch_files(self, signs: Signs) -> None:
         """Call it before reading them, so that no later edit is missed. What git ignores is not watched."""

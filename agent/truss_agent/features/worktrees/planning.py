@@ -7,7 +7,9 @@ import unicodedata
 from collections.abc import Callable, Collection
 
 from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.refs import HEADS, REMOTES, Listing
 from truss_agent.features.worktrees.remotes import Remotes
+from truss_agent.features.worktrees.target import target_in
 from truss_agent.features.worktrees.worktrees import Names, Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
 from truss_agent.machine.git.origin import origin_of
@@ -22,8 +24,9 @@ _ACCENTS = re.compile("[\u0300-\u036f'\u2019]")
 
 
 async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
-    planned = await _read_project(worktrees, remotes, request) if request.folder else pb.PlanWorktreeResponse()
-    branches = await _branch_names(Git.at_top(planned.root)) if planned.root else []
+    planned, branches = pb.PlanWorktreeResponse(), list[str]()
+    if request.folder:
+        planned, branches = await _read_project(worktrees, remotes, request)
     adopted = planned.branch in branches
     # Nothing in this block waits, so two plans at once cannot choose the same names.
     if not (names := worktrees.names.get(request.worktree_id)):
@@ -39,9 +42,9 @@ async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeR
     planned.branch = names.branch
     if not request.folder_elsewhere:
         planned.folder = str(worktrees.path(request.worktree_id))
-    elif not await repo.tip_of(git := Git.at_top(planned.root), names.branch):
+    elif not (refs := await Listing.of(Git.at_top(planned.root))).tip_of(names.branch):
         # The other host knows none of this one's start points.
-        await make_branch(git, names.branch, request.start_point, "")
+        await make_branch(refs, names.branch, request.start_point, "")
     return planned
 
 
@@ -56,12 +59,13 @@ def slug(title: str) -> str:
     return re.sub(r"^card(-|$)", r"the-card\1", name) or "chat"
 
 
-async def make_branch(git: Git, branch: str, start_point: str, otherwise: str) -> str:
+async def make_branch(refs: Listing, branch: str, start_point: str, otherwise: str) -> str:
     """Returns its tip. One that goes on with a remote's branch tracks that. With no start, none is made."""
-    if not start_point:
+    git = refs.git
+    if not start_point and any(name.startswith(REMOTES) and name.endswith(f"/{branch}") for name in refs.by_name):
         for remote in await _remotes(git):
-            if tip := await git.resolve(f"refs/remotes/{remote}/{branch}"):
-                await git.run("branch", "--track", branch, f"refs/remotes/{remote}/{branch}")
+            if tip := refs.id_of(f"{REMOTES}{remote}/{branch}"):
+                await git.run("branch", "--track", branch, f"{REMOTES}{remote}/{branch}")
                 return tip
     if tip := await _starting_commit(git, start_point) if start_point else otherwise:
         await git.run("branch", "--no-track", branch, tip)
@@ -92,7 +96,8 @@ async def require_usable_name(git: Git, branch: str, instead_of: str = "") -> No
 
 async def _read_project(
     worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeRequest
-) -> pb.PlanWorktreeResponse:
+) -> tuple[pb.PlanWorktreeResponse, list[str]]:
+    """The plan as far as the project decides it, and the names of its branches."""
     folder = enterable_folder(request.folder).resolve()
     if not (top := checkout_of(folder)):
         advice = "A worktree needs one: run `git init` and make a commit."
@@ -100,12 +105,13 @@ async def _read_project(
     within = worktrees.holding(top)
     record = worktrees.record(within) if within else None
     git = Git.at_top(record.root if record else str(top))
-    target = request.target or (record.target if record else await repo.current_branch(git))
+    refs = await Listing.of(git, HEADS, REMOTES)
+    target = request.target or (record.target if record else await refs.current_branch())
     if not target:
         raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
-    settings, origin = await asyncio.gather(remotes.settings_of(git, target), origin_of(str(git.folder)))
-    await repo.require_identity(git)
-    return pb.PlanWorktreeResponse(
+    settings = await remotes.settings_of(git, await target_in(refs, target))
+    origin, _ = await asyncio.gather(origin_of(str(git.folder)), repo.require_identity(git))
+    planned = pb.PlanWorktreeResponse(
         root=str(git.folder),
         subfolder="/".join(folder.relative_to(top).parts),
         origin=origin,
@@ -113,6 +119,7 @@ async def _read_project(
         target=target,
         checks=settings.checks,
     )
+    return planned, _branch_names(refs)
 
 
 async def _asked_branch(worktrees: Worktrees, git: Git, request: pb.PlanWorktreeRequest) -> str:
@@ -143,10 +150,9 @@ async def _remotes(git: Git) -> list[str]:
     return sorted((await git.text("remote")).splitlines(), key=lambda name: name != "origin")
 
 
-async def _branch_names(git: Git) -> list[str]:
+def _branch_names(refs: Listing) -> list[str]:
     """The remotes' too, as they would be named here."""
-    listed = await git.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
-    return [re.sub(r"^refs/(heads|remotes/[^/]+)/", "", name) for name in listed.split("\n") if name]
+    return [re.sub(r"^refs/(heads|remotes/[^/]+)/", "", name) for name in refs.by_name]
 
 
 def _clashes(branch: str, others: Collection[str]) -> str:

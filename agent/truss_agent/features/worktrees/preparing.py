@@ -7,9 +7,10 @@ from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import stored_name
 from truss_agent.features.worktrees.left_out import ignored_entries
 from truss_agent.features.worktrees.planning import make_branch
+from truss_agent.features.worktrees.refs import Listing
 from truss_agent.features.worktrees.syncing import bring_in
 from truss_agent.features.worktrees.work import Work
-from truss_agent.features.worktrees.worktrees import Record
+from truss_agent.features.worktrees.worktrees import Record, Start
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2
@@ -19,12 +20,13 @@ async def prepare(work: Work) -> None:
     job, git, outcome = work.job, work.git, work.outcome
     onto = await work.read_target()
     await work.carry()
-    if tip := await repo.tip_of(git, job.branch):
+    refs = await Listing.of(git)
+    if tip := refs.tip_of(job.branch):
         tip = await start_afresh(work, tip, onto) if job.prepare.afresh else tip
     elif job.prepare.afresh:
         await git.run("branch", "--no-track", job.branch, tip := onto)
     else:
-        tip = await make_branch(git, job.branch, job.prepare.start_point, onto)
+        tip = await make_branch(refs, job.branch, job.prepare.start_point, onto)
     if await rewrites.was_dropped(git, job.fork_point, onto, tip):
         outcome.fork_point = job.fork_point
     else:
@@ -34,7 +36,7 @@ async def prepare(work: Work) -> None:
         return
     await repo.require_identity(git)
     in_checkout = job.workspace == task_pb2.WORKSPACE_CHECKOUT
-    workspace = await (_take_checkout(work) if in_checkout else _take_worktree(work, onto))
+    workspace = await (_take_checkout(work) if in_checkout else _take_worktree(work, Start(refs, tip, onto)))
     outcome.folder = str(workspace.folder)
     if job.prepare.merge_target:
         await bring_in(work, onto, leave_conflicts=True)
@@ -63,10 +65,10 @@ async def _take_checkout(work: Work) -> Git:
     return git
 
 
-async def _take_worktree(work: Work, onto: str) -> Git:
+async def _take_worktree(work: Work, start: Start) -> Git:
     job, worktrees = work.job, work.worktrees
     wanted = Record(str(work.git.folder), job.branch, job.target, away=job.away, included=list(job.included))
-    record = await worktrees.open(work.git, job.worktree_id, wanted, onto)
+    record = await worktrees.open(job.worktree_id, wanted, start)
     if record.whole:
         worktrees.update(job.worktree_id, merged_commit="")
         work.outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))

@@ -78,9 +78,9 @@ class Prover:
 
         Others can reach this folder. If it changes under a check, that says nothing, and a scratch worktree decides.
         """
-        bare = await folder.is_bare(workspace)
-        ignored = await folder.ignored_files(workspace)
         origins, changes = self.worktrees.origins(self.worktree_id), await folder.changes_in(workspace)
+        bare = await folder.is_bare(workspace, changes)
+        ignored = {} if bare else await folder.ignored_files(workspace)
         ours = {change.path for change in changes if origins.owns(workspace.folder, change.path)}
         try:
             for command in self.checks:

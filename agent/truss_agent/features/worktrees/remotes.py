@@ -8,7 +8,7 @@ from pathlib import Path
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.repository import ProjectSettings
-from truss_agent.features.worktrees.target import Upstream, find_target, target_tip
+from truss_agent.features.worktrees.target import Target, Upstream, find_target, require_tip, target_tip
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
@@ -45,27 +45,24 @@ class Remotes:
     async def refresh(self, git: Git, target: str) -> None:
         """Fetches the target's upstream, if it has one. A failure is not raised, but kept for `warnings`."""
         if upstream := (await find_target(git, target)).upstream:
-            fetching = self._background.start(self._fetch(git, upstream, time.monotonic()))
-            done, _ = await asyncio.wait([fetching], timeout=self._patience)
-            if not done:
-                self._of(git, upstream).problem = f"it took over {self._patience:g} s"
+            await self._await_fetch(git, upstream)
 
-    async def fetched_tip(self, git: Git, name: str) -> str:
-        """`target_tip`, after a `refresh` if it has an upstream."""
+    async def fetched(self, git: Git, name: str) -> Target:
+        """The target, after a `refresh` if it has an upstream."""
         target = await find_target(git, name)
-        if target.tip and not target.upstream:
-            return target.tip
-        await self.refresh(git, name)
-        return await target_tip(git, name)
+        if not target.upstream:
+            return target
+        await self._await_fetch(git, target.upstream)
+        return await find_target(git, name)
 
     async def refresh_soon(self, git: Git, target: str) -> None:
         """For a person who is looking at the work: it does not wait, and fetches at most once a minute."""
         if upstream := (await find_target(git, target)).upstream:
             self._background.start(self._fetch(git, upstream, time.monotonic() - _FRESH_SECONDS))
 
-    async def warnings(self, git: Git, name: str) -> list[str]:
+    def warnings(self, git: Git, target: Target) -> list[str]:
         """Sentences that say why the target's tip may not be the one on its remote."""
-        target = await find_target(git, name)
+        name = target.name
         if not (upstream := target.upstream):
             return []
         said = []
@@ -76,13 +73,13 @@ class Remotes:
             said.append(f"{name} and {upstream.name} have diverged. {advice}")
         return list(map(valid_text, said))
 
-    async def settings_of(self, git: Git, target: str) -> ProjectSettings:
+    async def settings_of(self, git: Git, target: Target) -> ProjectSettings:
         """Raises NOT_FOUND or BAD_MANIFEST for a target that work cannot start from, even after a fetch."""
         try:
-            return await repo.settings_at(git, await target_tip(git, target), target)
+            return await repo.settings_at(git, await require_tip(git, target), target.name)
         except TrussError:
-            await self.refresh(git, target)
-        return await repo.settings_at(git, await target_tip(git, target), target)
+            await self.refresh(git, target.name)
+        return await repo.settings_at(git, await target_tip(git, target.name), target.name)
 
     async def require_fetch(self, git: Git, upstream: Upstream) -> str:
         """Returns the upstream's tip as it is now on its remote, however long that takes to learn."""
@@ -98,6 +95,12 @@ class Remotes:
 
     def _of(self, git: Git, upstream: Upstream) -> _Fetches:
         return self._fetches.setdefault((git.folder, upstream), _Fetches())
+
+    async def _await_fetch(self, git: Git, upstream: Upstream) -> None:
+        fetching = self._background.start(self._fetch(git, upstream, time.monotonic()))
+        done, _ = await asyncio.wait([fetching], timeout=self._patience)
+        if not done:
+            self._of(git, upstream).problem = f"it took over {self._patience:g} s"
 
     async def _fetch(self, git: Git, upstream: Upstream, since: float) -> None:
         """One that has begun `since` then does as well."""

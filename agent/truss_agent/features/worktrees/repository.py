@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
@@ -85,8 +86,24 @@ async def merge_base(git: Git, first: str, second: str) -> str:
     return await git.text("merge-base", first, second, ok=(0, 1))
 
 
+async def ahead_and_behind(git: Git, commit: str, onto: str) -> tuple[int, int]:
+    """How many commits each has that the other lacks."""
+    if commit == onto:
+        return 0, 0
+    ahead, behind = (await git.text("rev-list", "--left-right", "--count", f"{commit}...{onto}", "--")).split()
+    return int(ahead), int(behind)
+
+
+async def merge_head(git: Git) -> str:
+    """The commit that an unfinished merge brings in, or empty."""
+    unfinished = ((await GitFolders.of(git)).own / "MERGE_HEAD").exists()
+    return await git.resolve("MERGE_HEAD") if unfinished else ""
+
+
 async def changed_paths(git: Git, old: str, new: str, kinds: str = "") -> list[str]:
     """Between two trees or commits. `kinds` are the letters of git's `--diff-filter`."""
+    if old == new:
+        return []
     only = [f"--diff-filter={kinds}"] if kinds else []
     return await git.records("diff-tree", "-r", "-z", "--name-only", *only, old, new, "--")
 
@@ -125,15 +142,18 @@ async def move_branch(checkouts: Checkouts, git: Git, branch: str, old: str, new
 
 async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:
     """From the commit, never from a checkout, so that an agent cannot change its own checks."""
-    names = await git.records("ls-tree", "-z", "--name-only", commit)
-    where = f"{SETTINGS_FILE} on {branch}"
-    if SETTINGS_FILE not in names:
-        if other := next((name for name in names if name.lower() == SETTINGS_FILE), None):
-            raise TrussError(Reason.BAD_MANIFEST, f"{other} on {branch} must be named {SETTINGS_FILE}.")
-        return ProjectSettings()
     try:
-        text = (await git.run("cat-file", "blob", f"{commit}:{SETTINGS_FILE}")).decode("utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), ProjectSettings)
+        content = await git.run("cat-file", "blob", f"{commit}:{SETTINGS_FILE}")
+    except TrussError:
+        names = await git.records("ls-tree", "-z", "--name-only", commit)
+        if SETTINGS_FILE in names:
+            raise
+        if other := next((name for name in names if name.lower() == SETTINGS_FILE), None):
+            raise TrussError(Reason.BAD_MANIFEST, f"{other} on {branch} must be named {SETTINGS_FILE}.") from None
+        return ProjectSettings()
+    where = f"{SETTINGS_FILE} on {branch}"
+    try:
+        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), ProjectSettings)
     except UnicodeDecodeError as error:
         raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; save it as UTF-8, and commit it.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:

@@ -8,7 +8,7 @@ from truss_api.errors import Reason, TrussError
 
 
 async def was_dropped(git: Git, fork_point: str, onto: str, commit: str) -> bool:
-    if not fork_point or not await git.resolve(f"{fork_point}^{{commit}}"):
+    if fork_point in ("", onto) or not await git.resolve(f"{fork_point}^{{commit}}"):
         return False
     return not await repo.contains(git, onto, fork_point) and await repo.contains(git, commit, fork_point)
 

@@ -12,7 +12,7 @@ from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.proposal import has_settings, init_project
 from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.removing import Remover
-from truss_agent.features.worktrees.target import target_tip
+from truss_agent.features.worktrees.target import find_target, target_tip
 from truss_agent.features.worktrees.work import Sessions
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
@@ -53,7 +53,7 @@ class WorktreeService:
         found.worktree_id = worktree_id
         found.subfolder = "/".join(folder.relative_to(top).parts)
         try:
-            settings = await self._remotes.settings_of(git, target)
+            settings = await self._remotes.settings_of(git, await find_target(git, target))
             found.checks.extend(settings.checks)
             found.harness = settings.harness
             await repo.require_identity(git)
@@ -79,7 +79,8 @@ class WorktreeService:
         if not (commit := _commit_id(request.commit) if request.commit else found.tip):
             return found
         found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)
-        found.MergeFrom(await compare(git, onto, found.base, commit, commit))
+        compared, _ = await compare(git, onto, found.base, commit, commit)
+        found.MergeFrom(compared)
         folder = self._worktrees.path(worktree_id) if worktree_id else await repo.tree_on(git, request.branch)
         if folder and await repo.uncommitted(Git.at_top(str(folder))):
             found.uncommitted_in = valid_text(str(folder))

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.carrying import Carried, Carrier, operation_in
-from truss_agent.features.worktrees.drafts import read_draft, target_of
+from truss_agent.features.worktrees.drafts import Draft, Files, compare, draft_at
 from truss_agent.features.worktrees.elsewhere import has_all_work
 from truss_agent.features.worktrees.noticing import Noticer, Signs
 from truss_agent.features.worktrees.travel import Travel
@@ -33,6 +33,7 @@ _REST_SECONDS = (0.5, 3)
 _RETRY_SECONDS = (2, 300)
 # News in the project stirs all of its worktrees, which let whatever caused it, such as a new worktree, finish first.
 _AFTER_NEWS_SECONDS = 1
+_FOR_A_JOB_SECONDS = 2
 
 
 @dataclass
@@ -47,6 +48,7 @@ class _Followed:
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     # All but its files that the last report was worked out from.
     basis: object = None
+    files: Files | None = None
     said: Standing | None = None
 
 
@@ -60,6 +62,8 @@ class Standings:
         self._spool = spool
         self._noticer = Noticer(worktrees.folder, checkouts)
         self._followed: dict[str, _Followed] = {}
+        # By worktree. Each is set when its job ends.
+        self._jobs: dict[str, asyncio.Event] = {}
         # A moved target stirs them all, and they take turns.
         self._turns = asyncio.Semaphore(2)
         self._background = Background()
@@ -82,12 +86,23 @@ class Standings:
     async def look(self, worktree_id: str, *, anew: bool = False) -> None:
         """Reports it now if it has changed, or `anew` in any case."""
         if followed := self._follow(worktree_id):
-            followed.signs.edited = True
-            if anew:
-                followed.said = None
-                followed.signs.new_folders = True
-            if not await self._try_to_look(followed):
-                followed.signs.stirred.set()
+            async with followed.looking:
+                followed.signs.edited = True
+                if anew:
+                    followed.said = None
+                    followed.signs.new_folders = True
+                if not await self._try_to_look(followed):
+                    followed.signs.stirred.set()
+
+    @contextlib.contextmanager
+    def during_job(self, worktree_id: str) -> Iterator[None]:
+        """A job ends with a look, so one that it stirs up meanwhile waits a little for that."""
+        done = self._jobs[worktree_id] = asyncio.Event()
+        try:
+            yield
+        finally:
+            del self._jobs[worktree_id]
+            done.set()
 
     async def next_change(self, worktree_id: str) -> None:
         """Waits for one since the last call. It returns at once for a worktree whose folder is not here."""
@@ -118,9 +133,10 @@ class Standings:
         while await signs.stirred.wait():
             if not signs.edited:
                 await any_set(followed.urgent, timeout=_AFTER_NEWS_SECONDS)
-            async with contextlib.nullcontext() if followed.urgent.is_set() else self._turns:
-                signs.stirred.clear()
-                followed.urgent.clear()
+            await self._await_job(signs.worktree_id)
+            async with contextlib.nullcontext() if followed.urgent.is_set() else self._turns, followed.looking:
+                if not signs.stirred.is_set():  # a job has looked meanwhile
+                    continue
                 start = time.monotonic()
                 seen = await self._try_to_look(followed)
                 rest = min(max((time.monotonic() - start) * _REST, _REST_SECONDS[0]), _REST_SECONDS[1])
@@ -129,6 +145,10 @@ class Standings:
                 await any_set(signs.stirred, timeout=retry)
                 signs.edit()
             retry = _RETRY_SECONDS[0] if seen else min(retry * 2, _RETRY_SECONDS[1])
+
+    async def _await_job(self, worktree_id: str) -> None:
+        if done := self._jobs.get(worktree_id):
+            await any_set(done, timeout=_FOR_A_JOB_SECONDS)
 
     async def _keep_carrying(self, followed: _Followed) -> None:
         """Apart from the looks, so that a commit never waits for a large folder to be read."""
@@ -152,63 +172,74 @@ class Standings:
     async def _try_to_look(self, followed: _Followed) -> bool:
         """One that cannot be read just now, as in the midst of a git command, is left as it was."""
         try:
-            async with followed.looking:
-                await self._look(followed)
+            await self._look(followed)
         except (TrussError, OSError) as error:
             log.info("%s could not be read: %s", followed.signs.folder, error)
             return False
+        except asyncio.CancelledError:  # with its job, and after it has cleared the signs
+            followed.signs.edit()
+            raise
         return True
 
     async def _look(self, followed: _Followed) -> None:
         signs, worktree_id = followed.signs, followed.signs.worktree_id
+        if before := self._worktrees.record(worktree_id):
+            await self._noticer.add(signs, before.root, before.branch, before.target, away=before.away)
+        self._noticer.begin_look(signs)
+        followed.urgent.clear()
         carried = await self._carrier.carry(worktree_id)
         if not (record := self._worktrees.record(worktree_id)):
             self._let_go(followed)
             return
-        await self._noticer.add(signs, record.root, record.branch, record.target, away=record.away)
-        if not record.whole:
+        if not before or before.branch != record.branch:  # the next look has the new name noticed
+            signs.stirred.set()
+        if not (record.whole and before and before.whole):
             return
-        project = Git.at_top(record.root)
         if record.away:
             followed.undelivered.set()
+            project = Git.at_top(record.root)
             carried.diverged = carried.diverged or await self._travel.incoming(project, worktree_id, record.branch)
-        carried.warnings += await self._travel.warnings(project, worktree_id, record.target, away=record.away)
-        tip = await repo.tip_of(self._worktrees.git(worktree_id), record.branch)
-        basis = (carried, record.branch, tip, await target_of(worktree_id, record))
+        basis = (carried, record.branch)
         if not signs.edited and basis == followed.basis:
             return
         await self._noticer.watch_files(signs)
+        unchanged = not signs.edited and followed.basis and followed.said and followed.said.status.commit == carried.tip
         signs.edited = False
         followed.basis = None
         followed.changed.set()
-        standing = await self._read(worktree_id, record, carried)
-        followed.basis = basis
+        git, files = self._worktrees.git(worktree_id), followed.files if unchanged else None
+        on_branch = carried.current_branch == record.branch
+        draft = await draft_at(git, worktree_id, record, carried.tip, carried.onto, on_branch=on_branch, files=files)
+        standing = await self._read(draft, record, carried)
+        followed.basis, followed.files = basis, draft.files
         if standing != followed.said:
             followed.said = standing
             self._report(worktree_id, standing)
 
-    async def _read(self, worktree_id: str, record: Record, carried: Carried) -> Standing:
-        draft = await read_draft(self._worktrees, worktree_id)
-        git, found = draft.git, await draft.comparison()
+    async def _read(self, draft: Draft, record: Record, carried: Carried) -> Standing:
+        git = draft.git
+        found, ahead = await compare(git, draft.onto, draft.base, draft.tip, draft.tree)
         status = WorkStatus(
             commit=draft.tip,
             file_count=found.file_count,
             added=sum(file.added for file in found.files),
             removed=sum(file.removed for file in found.files),
-            uncommitted=draft.uncommitted,
-            ahead=int(await git.text("rev-list", "--count", f"{draft.onto}..{draft.tip}")),
+            uncommitted=draft.files.uncommitted,
+            ahead=ahead,
             behind=found.behind,
             conflicts=found.conflicts[:_MOST_CONFLICTS],
             operation=operation_in((await GitFolders.of(git)).own),
             diverged=bool(carried.diverged),
-            warnings=map(valid_text, filter(None, (carried.refusal, *carried.warnings))),
+            warnings=map(valid_text, filter(None, (carried.refusal, *carried.warnings, *carried.target_warnings))),
         )
-        on_branch = await repo.current_branch(git) == record.branch
+        on_branch = carried.current_branch == record.branch
         if not (on_branch or status.operation):
             status.warnings.append(f"Its folder is no longer on {record.branch}. Bring the work back to that branch.")
         standing = Standing(status=status, branch=valid_text(record.branch))
         at_rest = on_branch and not (status.uncommitted or status.operation or status.diverged)
-        if at_rest and await has_all_work(git, draft.onto, record.branch, record.fork_point):
+        # Changes on top of the target are not in it, and a branch that is still where it began has no work.
+        unmerged = (status.file_count and not status.behind) or (not ahead and draft.tip == record.fork_point)
+        if at_rest and not unmerged and await has_all_work(git, draft.onto, record.branch, record.fork_point):
             standing.merged_in = draft.onto
         return standing
 

@@ -76,7 +76,7 @@ async def receiving(git_folder: Path, name: str, commit: str) -> Git:
     place = repository_of(git_folder, name)
     if not (place / "HEAD").exists():
         place.mkdir(parents=True, exist_ok=True)
-        object_format = "sha1" if len(commit) == 40 else "sha256"
+        object_format = borrowing.object_format_of(commit)
         await Git(place).run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
     return bare(place)
 
@@ -138,7 +138,7 @@ async def _begin(git: Git, submodule: Submodule, source: Path) -> None:
         await git.patient().run("submodule", "update", "--quiet", "--init", "--checkout", "--", *where)
         return
     lender = bare(source)
-    inner = await borrowing.begin(lender, await GitFolders.of(lender), top, git_folder)
+    inner = await borrowing.begin(lender, await GitFolders.of(lender), top, git_folder, submodule.commit)
     mirroring.first_copy(git_folder, source, await mirroring.refs_of(lender))
     # In a scratch checkout, these would change the project's settings.
     if folders.own == folders.common and not await inner.text("config", "remote.origin.url", ok=(0, 1)):

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.refs import HEADS, REMOTES, Listing, Ref
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
-
-_FACTS = ("refname", "objectname", "symref", "upstream", "upstream:remotename", "upstream:remoteref")
-_REMOTES = "refs/remotes/"
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Upstream:
 
     @property
     def name(self) -> str:
-        return self.tracking.removeprefix(_REMOTES)
+        return self.tracking.removeprefix(REMOTES)
 
 
 @dataclass(frozen=True)
@@ -39,11 +37,16 @@ class Target:
 
 
 async def find_target(git: Git, name: str) -> Target:
-    """`git` is the project's repository. As in git, a local branch wins over a remote's of the same name."""
-    local = await _facts_of(git, repo.ref(name))
-    upstream = _upstream_in(local) if local else await _named_upstream(git, name)
-    local_tip = local.get("objectname", "")
-    upstream_tip = (await _facts_of(git, upstream.tracking)).get("objectname", "") if upstream else ""
+    """`git` is the project's repository."""
+    return await target_in(await Listing.of(git, repo.ref(name), REMOTES), name)
+
+
+async def target_in(refs: Listing, name: str) -> Target:
+    """As in git, a local branch wins over a remote's of the same name."""
+    git, local = refs.git, _branch_in(refs, repo.ref(name))
+    upstream = _upstream_of(local) if local else await _named_upstream(git, name)
+    tracking = _branch_in(refs, upstream.tracking) if upstream else None
+    local_tip, upstream_tip = (each.object_id if each else "" for each in (local, tracking))
     if not (local_tip and upstream_tip) or local_tip == upstream_tip:
         return Target(name, local_tip or upstream_tip, local_tip, upstream, upstream_tip)
     base = await repo.merge_base(git, local_tip, upstream_tip)
@@ -53,13 +56,16 @@ async def find_target(git: Git, name: str) -> Target:
 
 async def target_tip(git: Git, name: str) -> str:
     """`Target.tip`, with no fetch. Raises NOT_FOUND if there is none."""
-    target = await find_target(git, name)
+    return await require_tip(git, await find_target(git, name))
+
+
+async def require_tip(git: Git, target: Target) -> str:
     if target.tip:
         return target.tip
-    if not await git.text("for-each-ref", "--count=1", "refs/heads", _REMOTES):
+    if not await git.text("for-each-ref", "--count=1", HEADS, REMOTES):
         raise TrussError(Reason.GIT_FAILED, f"{git.folder} has no commits yet. Make one for work to start from.")
     advice = "Name one that `git branch --all` lists as the target, such as main or origin/main."
-    raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no branch {name}. {advice}")
+    raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no branch {target.name}. {advice}")
 
 
 async def switch_arguments(git: Git, name: str) -> tuple[str, ...]:
@@ -71,20 +77,17 @@ async def switch_arguments(git: Git, name: str) -> tuple[str, ...]:
     return (branch,) if await repo.tip_of(git, branch) else ("--detach", target.tip)
 
 
-async def _facts_of(git: Git, ref: str) -> dict[str, str]:
-    """Empty if there is no such ref. One that only points at another, as `origin/HEAD` does, is none."""
-    if "\0" in ref:
-        return {}
-    listed = await git.text("for-each-ref", "--format=" + "%00".join(f"%({fact})" for fact in _FACTS), ref)
-    found = (dict(zip(_FACTS, line.split("\0"), strict=True)) for line in listed.split("\n") if line)
-    return next((facts for facts in found if facts["refname"] == ref and not facts["symref"]), {})
+def _branch_in(refs: Listing, name: str) -> Ref | None:
+    """A ref that only points at another is none."""
+    found = refs.by_name.get(name)
+    return found if found and not found.points_at else None
 
 
-def _upstream_in(facts: dict[str, str]) -> Upstream | None:
+def _upstream_of(branch: Ref) -> Upstream | None:
     """Another local branch, which git also allows, is no upstream here."""
-    if not facts["upstream"].startswith(_REMOTES) or facts["upstream:remotename"] == ".":
+    if not branch.tracking.startswith(REMOTES) or branch.remote == ".":
         return None
-    return Upstream(facts["upstream:remotename"], facts["upstream:remoteref"], facts["upstream"])
+    return Upstream(branch.remote, branch.remote_ref, branch.tracking)
 
 
 async def _named_upstream(git: Git, name: str) -> Upstream | None:
@@ -97,4 +100,4 @@ async def _named_upstream(git: Git, name: str) -> Upstream | None:
     # A name with a `*` or a `:` would fetch other branches.
     if ref == repo.ref("HEAD") or await git.text("check-ref-format", "--normalize", ref, ok=(0, 1)) != ref:
         return None
-    return Upstream(remote, ref, _REMOTES + name)
+    return Upstream(remote, ref, REMOTES + name)

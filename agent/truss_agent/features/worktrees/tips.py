@@ -11,18 +11,18 @@ def card_ref(worktree_id: str, name: str) -> str:
     return f"refs/truss/cards/{worktree_id}/{name}"
 
 
-async def follow(checkouts: Checkouts, git: Git, branch: str, theirs: str, shared: str, why: str) -> bool:
+async def follow(checkouts: Checkouts, git: Git, branch: str, mine: str, theirs: str, shared: str, why: str) -> str:
     """Takes the other side's tip, if that side has moved since both had `shared`: an amend or a rebase counts.
 
-    False if the two have diverged, and taking it would drop commits which only this side has.
+    Returns the branch's tip, which was `mine`. Empty if the two have diverged, and taking it would drop commits which
+    only this side has.
     """
-    mine = await repo.tip_of(git, branch)
     if mine and (theirs in (mine, shared) or (mine != shared and await repo.contains(git, mine, theirs))):
-        return True
+        return mine
     if mine and mine != shared and not await repo.contains(git, theirs, mine):
-        return False
+        return ""
     await repo.move_branch(checkouts, git, branch, mine, theirs, why)
-    return True
+    return theirs
 
 
 async def renamed_to(git: Git, branch: str) -> str:

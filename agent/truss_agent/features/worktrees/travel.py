@@ -15,7 +15,6 @@ import grpc
 from truss_agent.features.worktrees import parcels
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.remotes import Remotes
-from truss_agent.features.worktrees.target import find_target
 from truss_agent.features.worktrees.tips import card_ref, follow
 from truss_agent.machine.credentials import Credentials, Metadata
 from truss_agent.machine.git.checkouts import Checkouts
@@ -95,9 +94,9 @@ class Travel:
         if commit == await git.resolve(card_ref(worktree_id, "incoming")):
             await _note_shared(git, worktree_id, commit)
 
-    async def warnings(self, git: Git, worktree_id: str, target: str, *, away: bool) -> list[str]:
-        """Why a worktree's target may not be as its remote has it."""
-        return self._target_warnings.get(worktree_id, []) if away else await self.remotes.warnings(git, target)
+    def target_warnings(self, worktree_id: str) -> list[str]:
+        """Why its target may not be as its remote has it, as the host that merges it last said."""
+        return self._target_warnings.get(worktree_id, [])
 
     async def deliver(self, git: Git, job: Job) -> None:
         """Gives the host that merges the branch as it is, and waits for as long as that host is away."""
@@ -147,10 +146,10 @@ class Travel:
         tips = {branch: tip for branch in request.branches if (tip := await repo.tip_of(git, branch))}
         warnings = []
         if request.target:
-            await self.remotes.refresh(git, request.target)
-            warnings = await self.remotes.warnings(git, request.target)
-            if onto := (await find_target(git, request.target)).tip:
-                tips[request.target] = onto
+            target = await self.remotes.fetched(git, request.target)
+            warnings = self.remotes.warnings(git, target)
+            if target.tip:
+                tips[request.target] = target.tip
         name, email = [valid_text(await git.text("config", key, ok=(0, 1))) for key in ("user.name", "user.email")]
         yield pb.ReadPackResponse(tips=tips, user_name=name, user_email=email, warnings=warnings)
         async with aclosing(parcels.send(git, set(tips.values()), set(request.haves))) as pieces:
@@ -202,7 +201,9 @@ async def _follow(
     incoming = card_ref(worktree_id, "incoming")
     kept = f"The other host's commits are at {incoming} in {git.folder}."
     try:
-        if await follow(checkouts, worktree or git, branch, theirs, shared, "truss: from another host"):
+        holder = worktree or git
+        mine = await repo.tip_of(holder, branch)
+        if await follow(checkouts, holder, branch, mine, theirs, shared, "truss: from another host"):
             await git.unobserved().run("update-ref", "-d", incoming)
             return
         said = f"{branch} has different commits on two hosts. `trussctl worktree sync {worktree_id[:8]}` joins them."

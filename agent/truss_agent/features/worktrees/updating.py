@@ -18,6 +18,7 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.folder import Origins, changes_in
 from truss_agent.features.worktrees.left_out import sort_changes
 from truss_agent.machine.files.atomic import replacing, write_new
+from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git, literal, nul_joined
 
@@ -151,4 +152,4 @@ async def _own_index(workspace: Git) -> AsyncIterator[Git]:
 
 
 async def _git_file(workspace: Git, name: str) -> Path:
-    return workspace.folder / await workspace.text("rev-parse", "--git-path", name)
+    return (await GitFolders.of(workspace)).own / name

@@ -6,6 +6,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +16,8 @@ from truss_agent.features.worktrees import mirroring, tips
 from truss_agent.features.worktrees.folder import (
     Origins,
 )
-from truss_agent.features.worktrees.repository import ref, tree_on
+from truss_agent.features.worktrees.refs import Listing
+from truss_agent.features.worktrees.repository import tree_on
 from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.git import borrowing
 from truss_agent.machine.git.borrowing import GitFolders
@@ -52,6 +54,15 @@ class Names(msgspec.Struct):
     branch: str = ""
     # The branch was there before it, so it stays after the merge.
     adopted: bool = False
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a new folder is made from: the project's refs, and the tips of its branch and its target."""
+
+    refs: Listing
+    tip: str
+    onto: str
 
 
 class Worktrees:
@@ -149,9 +160,9 @@ class Worktrees:
         if names := self.names.get(worktree_id):
             self.hold(worktree_id, msgspec.structs.replace(names, branch=branch))
 
-    async def open(self, project: Git, worktree_id: str, wanted: Record, onto: str) -> Record:
+    async def open(self, worktree_id: str, wanted: Record, start: Start) -> Record:
         """Makes it if it is missing or half made. The caller marks a new one whole, once that is set up."""
-        path, record = self.path(worktree_id), self.record(worktree_id)
+        project, path, record = start.refs.git, self.path(worktree_id), self.record(worktree_id)
         if record and await _is_whole(path, record):
             return record
         async with self._alone(worktree_id) as lock:
@@ -164,7 +175,7 @@ class Worktrees:
                 raise TrussError(Reason.BUSY, f"{wanted.branch} is checked out in {elsewhere}. {advice}")
             record = msgspec.structs.replace(wanted, whole=False)
             self.save(worktree_id, record)
-            await _make(project, worktree_id, path, record, onto, lock)
+            await _make(worktree_id, path, record, start, lock)
         return record
 
     async def destroy(self, worktree_id: str) -> None:
@@ -239,17 +250,15 @@ async def _is_whole(path: Path, record: Record) -> bool:
     return (path / await Git.at_top(str(path)).text("rev-parse", "--git-path", "index")).exists()
 
 
-async def _make(project: Git, worktree_id: str, path: Path, record: Record, onto: str, lock: IO[bytes]) -> None:
-    folders, refs = await asyncio.gather(GitFolders.of(project), mirroring.refs_of(project))
-    if not (tip := refs.get(ref(record.branch))):
-        raise TrussError(Reason.NOT_FOUND, f"{record.branch} was deleted just now. Try again.")
+async def _make(worktree_id: str, path: Path, record: Record, start: Start, lock: IO[bytes]) -> None:
+    project, tip = start.refs.git, start.tip
+    folders = await GitFolders.of(project)
     git, _ = await asyncio.gather(
-        borrowing.begin(project, folders, path, path / ".git"), tips.hold(project, worktree_id, tip)
+        borrowing.begin(project, folders, path, path / ".git", tip), tips.hold(project, worktree_id, tip)
     )
     borrowing.note_project(path, project.folder)
-    mirroring.first_copy(
-        path / ".git", folders.common, mirroring.for_worktree(refs, record.branch, record.target, onto)
-    )
+    refs = mirroring.for_worktree(mirroring.refs_in(start.refs), record.branch, record.target, start.onto)
+    mirroring.first_copy(path / ".git", folders.common, refs)
     await _check_out(git, "--no-track", "-b", record.branch, tip, lock=lock)
 
 

@@ -24,19 +24,20 @@ class GitFolders:
 
     own: Path
     common: Path
-    object_format: str
 
     @classmethod
     async def of(cls, git: Git) -> "GitFolders":
         usual = git.folder / ".git"
         if usual.is_dir() and not usual.is_symlink() and not (usual / "commondir").exists():
-            return cls(usual, usual, await git.text("rev-parse", "--show-object-format"))
-        own, rest = await asyncio.gather(
-            git.text("rev-parse", "--absolute-git-dir"),
-            git.text("rev-parse", "--show-object-format", "--git-common-dir"),
+            return cls(usual, usual)
+        own, common = await asyncio.gather(
+            git.text("rev-parse", "--absolute-git-dir"), git.text("rev-parse", "--git-common-dir")
         )
-        object_format, common = rest.split("\n", 1)
-        return cls(Path(own), (git.folder / common).resolve(), object_format)
+        return cls(Path(own), (git.folder / common).resolve())
+
+
+def object_format_of(commit: str) -> str:
+    return "sha1" if len(commit) == 40 else "sha256"
 
 
 def project_of(top: Path) -> Path | None:
@@ -47,12 +48,12 @@ def project_of(top: Path) -> Path | None:
         return None
 
 
-async def begin(lender: Git, folders: GitFolders, top: Path, git_folder: Path) -> Git:
-    """Makes a repository with no refs and no files at `top`, with its data in `git_folder`."""
+async def begin(lender: Git, folders: GitFolders, top: Path, git_folder: Path, commit: str) -> Git:
+    """Makes a repository with no refs and no files at `top`, with its data in `git_folder`, that can hold `commit`."""
     top.mkdir(parents=True, exist_ok=True)
     git_folder.parent.mkdir(parents=True, exist_ok=True)
     apart = [] if git_folder == top / ".git" else [f"--separate-git-dir={git_folder}"]
-    options = ("--quiet", "--template=", "--initial-branch=truss-unborn", f"--object-format={folders.object_format}")
+    options = ("--quiet", "--template=", "--initial-branch=truss-unborn", f"--object-format={object_format_of(commit)}")
     await Git(top).using(GIT_DEFAULT_REF_FORMAT="files").run("init", *options, *apart)
     config = git_folder / "config"
     # The lender's settings come first, so that its own `core.bare` wins. A commit graph of its own would go on naming
@@ -100,7 +101,7 @@ async def repoint(top: Path, new_root: Path) -> None:
     for note in git_folder.glob(f"modules/**/{_SETTINGS}"):
         if (was := _lender_of(note.parent)).is_relative_to(old):
             now = folders.common / was.relative_to(old)
-            _point(note.parent, GitFolders(now, now, folders.object_format))
+            _point(note.parent, GitFolders(now, now))
     _point(git_folder, folders)
     note_project(top, new_root)
     await inherit(lender, folders, Git.at_top(str(top)), git_folder)
