@@ -20,6 +20,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(item.module.__name__))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _writable_scratch(tmp_path_factory):
+    Stack.scratch = tmp_path_factory.getbasetemp().resolve()
+
+
 @pytest.fixture
 def bare_stack(tmp_path):
     """A scratch home with nothing running yet."""

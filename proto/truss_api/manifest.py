@@ -88,6 +88,17 @@ class TrustEntry(Struct, frozen=True, forbid_unknown_fields=True):
     untrusted: Additions | None = None
 
 
+class SandboxEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.sandbox]` table: what the harness needs of the sandbox, as docs/harness-authors.md describes."""
+
+    # What it writes outside its folder. A folder's name ends with `/`, and it is made if it is missing.
+    state: list[str] = []
+    # What stays read-only inside those: settings and hooks, which run unconfined when the person starts it by hand.
+    frozen: list[str] = []
+    # Such as to turn off a sandbox of its own.
+    confined: Additions = Additions()
+
+
 class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[harness]]` table."""
 
@@ -133,6 +144,7 @@ class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):
     tap: TapEntry | None = None
     reads: Reads = Reads()
     trust: TrustEntry | None = None
+    sandbox: SandboxEntry | None = None
     # One person's settings in a project. A worktree gets a copy, as it does of what git ignores in `reads` and `trust`.
     local_files: list[str] = []
     # How many characters of an MCP server's instructions its model is shown. Longer practices go with a prompt.

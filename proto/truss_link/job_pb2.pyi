@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
+from truss_link import terms_pb2 as _terms_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -309,6 +310,7 @@ class Job(_message.Message):
     SUBFOLDER_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
     MERGED_COMMIT_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     worktree_id: _builtins.str
     fence: _builtins.int
@@ -362,6 +364,10 @@ class Job(_message.Message):
     def sync(self) -> Global___Job.Sync: ...
     @_builtins.property
     def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def sandbox(self) -> _terms_pb2.SandboxTerms:
+        """For its set-up, checks, teardown and hooks."""
+
     def __init__(
         self,
         *,
@@ -393,10 +399,11 @@ class Job(_message.Message):
         subfolder: _builtins.str = ...,
         folder: _builtins.str = ...,
         merged_commit: _builtins.str = ...,
+        sandbox: _terms_pb2.SandboxTerms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

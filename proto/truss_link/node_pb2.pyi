@@ -15,11 +15,13 @@ from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import node_pb2 as _node_pb2
 from truss_api.v1 import practice_pb2 as _practice_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import terminal_pb2 as _terminal_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 from truss_api.v1 import vitals_pb2 as _vitals_pb2
 from truss_link import host_work_pb2 as _host_work_pb2
 from truss_link import job_pb2 as _job_pb2
+from truss_link import terms_pb2 as _terms_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -234,6 +236,7 @@ class Hello(_message.Message):
     NODE_ID_FIELD_NUMBER: _builtins.int
     CPU_COUNT_FIELD_NUMBER: _builtins.int
     MEMORY_SIZE_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     """The hub refuses a number that it does not speak with VERSION_MISMATCH."""
     version: _builtins.str
@@ -245,6 +248,8 @@ class Hello(_message.Message):
     """Random for each process. Tells a node that dials again from a second one with the same token."""
     cpu_count: _builtins.int
     memory_size: _builtins.int
+    @_builtins.property
+    def sandbox(self) -> _sandbox_pb2.SandboxSupport: ...
     def __init__(
         self,
         *,
@@ -256,10 +261,11 @@ class Hello(_message.Message):
         node_id: _builtins.str = ...,
         cpu_count: _builtins.int = ...,
         memory_size: _builtins.int = ...,
+        sandbox: _sandbox_pb2.SandboxSupport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "home_folder", b"home_folder", "memory_size", b"memory_size", "node_id", b"node_id", "pid", b"pid", "platform", b"platform", "protocol", b"protocol", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "home_folder", b"home_folder", "memory_size", b"memory_size", "node_id", b"node_id", "pid", b"pid", "platform", b"platform", "protocol", b"protocol", "sandbox", b"sandbox", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -975,6 +981,7 @@ class SessionSpec(_message.Message):
     TRUST_FIELD_NUMBER: _builtins.int
     PROJECT_ROOT_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -1003,6 +1010,8 @@ class SessionSpec(_message.Message):
     def global_practices(self) -> _practice_pb2.PracticeFile:
         """The hub's TRUSS.md."""
 
+    @_builtins.property
+    def sandbox(self) -> _terms_pb2.SandboxTerms: ...
     def __init__(
         self,
         *,
@@ -1020,10 +1029,11 @@ class SessionSpec(_message.Message):
         trust: _project_pb2.Trust.ValueType = ...,
         project_root: _builtins.str = ...,
         worktree_id: _builtins.str = ...,
+        sandbox: _terms_pb2.SandboxTerms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1044,6 +1054,7 @@ class Command(_message.Message):
     STOP_HARNESS_FIELD_NUMBER: _builtins.int
     IMPORT_HISTORY_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
+    APPLY_TERMS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Empty for a job."""
@@ -1061,6 +1072,10 @@ class Command(_message.Message):
     def import_history(self) -> Global___ImportHistory: ...
     @_builtins.property
     def job(self) -> _job_pb2.Job: ...
+    @_builtins.property
+    def apply_terms(self) -> _terms_pb2.SandboxTerms:
+        """Its grants have changed. Hosts count at once, and paths from the harness's next start."""
+
     def __init__(
         self,
         *,
@@ -1073,12 +1088,13 @@ class Command(_message.Message):
         stop_harness: Global___StopHarness | None = ...,
         import_history: Global___ImportHistory | None = ...,
         job: _job_pb2.Job | None = ...,
+        apply_terms: _terms_pb2.SandboxTerms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "deliver_answer", b"deliver_answer", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

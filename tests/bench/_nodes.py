@@ -11,6 +11,7 @@ from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.spool.spool import Spool
 from truss_api.home import Home
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SandboxSupport
 from truss_api.v1.vitals_pb2 import Sample
 from truss_link.job_pb2 import Renewal
 from truss_link.node_pb2 import Event, HarnessReport
@@ -21,7 +22,7 @@ HARNESSES = [{"name": f"harness{number}", "available": True} for number in range
 async def run_node(home):
     problems = Problems()
     spool = Spool(home.node / "spool.db", problems)
-    link = Link(Credentials(home), spool, problems)
+    link = Link(Credentials(home), spool, problems, SandboxSupport(levels=[SANDBOX_LEVEL_FILES]))
     spool.put(Event(node_started={}))
     handlers = Handlers(None, lambda scan: link.report(HarnessReport(scan_id=scan.id, harnesses=HARNESSES)), None, None)
 

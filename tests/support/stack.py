@@ -90,7 +90,11 @@ class Api:
 class Stack:
     """Starts nothing until asked. `close` ends every process that runs on its home, however it was started."""
 
-    def __init__(self, root: Path):
+    # Agents may write here too, where tests keep the files through which they watch them. Each run sets it.
+    scratch = None
+
+    def __init__(self, root: Path, *, strict=False):
+        """With `strict`, agents may write only what they may by default."""
         self.root = root
         self.home = Home(root / "truss")
         self.user_home = root / "home"
@@ -111,6 +115,8 @@ class Stack:
             # mm is on every host. Until a test sets this key, it calls no server, not even on its usual port.
             "AGENT_API_KEY_ENV": "MM_TEST_KEY",
         }
+        if not strict:
+            self.env["TRUSS_SANDBOX_WRITE"] = str(self.scratch or root)
         self.hub = self.node = None
         self._apis = []
 

@@ -30,6 +30,7 @@ from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.body_pb2 import ReadBodyRequest
 from truss_api.v1.body_pb2_grpc import BodyServiceStub
+from truss_api.v1.sandbox_pb2 import SandboxSupport
 from truss_api.v1.vitals_pb2 import Sample
 from truss_link import LINK_PROTOCOL
 from truss_link import node_pb2 as pb
@@ -69,7 +70,8 @@ class Handlers:
 
 
 class Link:
-    def __init__(self, credentials: Credentials, spool: Spool, problems: Problems) -> None:
+    def __init__(self, credentials: Credentials, spool: Spool, problems: Problems, sandbox: SandboxSupport) -> None:
+        self._sandbox = sandbox
         self._credentials = credentials
         self._node_id = new_id()
         self._sample: Sample | None = None
@@ -175,6 +177,7 @@ class Link:
             node_id=self._node_id,
             cpu_count=os.cpu_count() or 0,
             memory_size=psutil.virtual_memory().total,
+            sandbox=self._sandbox,
         )
 
     def _send_condition(self) -> None:

@@ -18,6 +18,7 @@ from truss_agent.features.host.service import HostWorkService
 from truss_agent.features.host.tailscale import TailscaleService
 from truss_agent.features.plugins.service import PluginService
 from truss_agent.features.sessions.commands import Commands
+from truss_agent.features.sessions.confining import ChatSandboxes
 from truss_agent.features.sessions.handoff import read_handoff
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.probe import ModelProbe
@@ -47,6 +48,7 @@ from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.processes.tree import ProcessTrees
+from truss_agent.machine.sandbox.sandboxes import Sandboxes
 from truss_agent.machine.settings import Deadlines
 from truss_agent.machine.spool.spool import Spool
 from truss_api import __version__, inherited_environment
@@ -71,7 +73,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     deadlines = Deadlines.read(env)
     spool = Spool(home.node / "spool.db", problems)
     credentials = Credentials(home)
-    link = Link(credentials, spool, problems)
+    sandboxes = Sandboxes(home, env)
+    link = Link(credentials, spool, problems, sandboxes.support)
     vitals = VitalsService(trees, link.report_sample)
     catalog = Catalog(home, env, trees, problems, link.report)
     prompts = Prompts(home.node / "attachments", link.read_body, partial(read_handoff, credentials))
@@ -80,7 +83,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     checkouts.watch = checkpoints.watch
     worktrees = Worktrees(home.node / "worktrees")
     environments = Environments(checkpoints.stores, deadlines.start)
-    launcher = Launcher(home, trees, deadlines, ToolListener(home), Surroundings(environments, worktrees))
+    surroundings, chat_sandboxes = Surroundings(environments, worktrees), ChatSandboxes(sandboxes, worktrees, prompts)
+    launcher = Launcher(home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes)
     runner = CommandRunner(trees, environments, catalog.user_environment)
     remotes = Remotes(deadlines.fetch)
     travel = Travel(home.node / "clones", credentials, checkouts, remotes)
@@ -121,6 +125,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     launcher.install_trussctl()
     prompts.discard_stale()
     await trees.end_leftovers()
+    await sandboxes.start()
     checkpoints.start(home.node / "clones")
     spool.put(Event(node_started=NodeStarted()))
     log.info("Truss node %s started on %s.", __version__, home.root)

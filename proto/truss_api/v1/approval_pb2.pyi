@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -40,6 +41,10 @@ class _ApprovalKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Approval
     """May harnesses load the project's own settings, which `description` names? A person's answer is kept as the
     project's `trust`. APPROVAL_MODE_ALL does not answer it; APPROVAL_MODE_NONE denies it for that process alone.
     """
+    APPROVAL_KIND_SANDBOX: _ApprovalKind.ValueType  # 6
+    """May the agent have `openings`? They become grants: for its chat, or with GRANT_SCOPE_PROJECT for its project.
+    APPROVAL_MODE_ALL never allows it. One with no session asks for what a project's truss.toml widens.
+    """
 
 class ApprovalKind(_ApprovalKind, metaclass=_ApprovalKindEnumTypeWrapper): ...
 
@@ -55,6 +60,10 @@ APPROVAL_KIND_TODO: ApprovalKind.ValueType  # 4
 APPROVAL_KIND_TRUST: ApprovalKind.ValueType  # 5
 """May harnesses load the project's own settings, which `description` names? A person's answer is kept as the
 project's `trust`. APPROVAL_MODE_ALL does not answer it; APPROVAL_MODE_NONE denies it for that process alone.
+"""
+APPROVAL_KIND_SANDBOX: ApprovalKind.ValueType  # 6
+"""May the agent have `openings`? They become grants: for its chat, or with GRANT_SCOPE_PROJECT for its project.
+APPROVAL_MODE_ALL never allows it. One with no session asks for what a project's truss.toml widens.
 """
 Global___ApprovalKind: _TypeAlias = ApprovalKind  # noqa: Y015
 
@@ -331,6 +340,7 @@ class Approval(_message.Message):
     GRANT_PATTERNS_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
     ASKER_FIELD_NUMBER: _builtins.int
+    OPENINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Empty for one that no chat waits on."""
@@ -376,6 +386,10 @@ class Approval(_message.Message):
         Empty if no grant could answer it.
         """
 
+    @_builtins.property
+    def openings(self) -> _containers.RepeatedCompositeFieldContainer[_sandbox_pb2.Opening]:
+        """What an APPROVAL_KIND_SANDBOX asks for."""
+
     def __init__(
         self,
         *,
@@ -396,10 +410,11 @@ class Approval(_message.Message):
         grant_patterns: _abc.Iterable[_builtins.str] | None = ...,
         url: _builtins.str = ...,
         asker: _builtins.str = ...,
+        openings: _abc.Iterable[_sandbox_pb2.Opening] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "asker", b"asker", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "grant_patterns", b"grant_patterns", "id", b"id", "item_id", b"item_id", "kind", b"kind", "options", b"options", "questions", b"questions", "session_id", b"session_id", "state", b"state", "title", b"title", "tool", b"tool", "turn_id", b"turn_id", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "asker", b"asker", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "grant_patterns", b"grant_patterns", "id", b"id", "item_id", b"item_id", "kind", b"kind", "openings", b"openings", "options", b"options", "questions", b"questions", "session_id", b"session_id", "state", b"state", "title", b"title", "tool", b"tool", "turn_id", b"turn_id", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

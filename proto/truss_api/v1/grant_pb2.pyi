@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -33,6 +34,7 @@ class Grant(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     USE_COUNT_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
+    OPENING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Exactly one of `session_id`, `task_id` and `project_id` is set."""
@@ -53,6 +55,10 @@ class Grant(_message.Message):
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def opening(self) -> _sandbox_pb2.Opening:
+        """In place of `tool_kind` and `pattern`: it widens the sandbox."""
+
     def __init__(
         self,
         *,
@@ -65,10 +71,11 @@ class Grant(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         use_count: _builtins.int = ...,
         task_id: _builtins.str = ...,
+        opening: _sandbox_pb2.Opening | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "opening", b"opening"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "pattern", b"pattern", "project_id", b"project_id", "session_id", b"session_id", "task_id", b"task_id", "tool_kind", b"tool_kind", "use_count", b"use_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "opening", b"opening", "pattern", b"pattern", "project_id", b"project_id", "session_id", b"session_id", "task_id", b"task_id", "tool_kind", b"tool_kind", "use_count", b"use_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,62 +24,63 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
+from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 from truss_api.v1 import vitals_pb2 as truss__api_dot_v1_dot_vitals__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/host.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x19truss_api/v1/vitals.proto\"\xf7\x02\n\x04Host\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05local\x18\x03 \x01(\x08\x12\x0e\n\x06online\x18\x04 \x01(\x08\x12-\n\tseen_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\x10\n\x08platform\x18\x07 \x01(\t\x12\x13\n\x0bhome_folder\x18\x08 \x01(\t\x12\x10\n\x08node_pid\x18\t \x01(\r\x12&\n\x05state\x18\n \x01(\x0e\x32\x17.truss_api.v1.HostState\x12\x0e\n\x06labels\x18\x0b \x03(\t\x12\x11\n\tmax_cards\x18\x0c \x01(\r\x12\x11\n\tcpu_count\x18\r \x01(\r\x12\x13\n\x0bmemory_size\x18\x0e \x01(\x04\x12\x11\n\tharnesses\x18\x0f \x03(\t\x12\x0f\n\x07pool_id\x18\x10 \x01(\t\x12&\n\x07upgrade\x18\x11 \x01(\x0b\x32\x15.truss_api.v1.Upgrade\"*\n\x07Upgrade\x12\x0e\n\x06\x61\x64vice\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\"a\n\x10ListHostsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x17\n\x0finclude_removed\x18\x04 \x01(\x08\"u\n\x11ListHostsResponse\x12!\n\x05hosts\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Host\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\">\n\nJoinTicket\x12\x0b\n\x03hub\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\x0c\x12\x0e\n\x06secret\x18\x03 \x01(\t\"s\n\nInvitation\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cinstall_line\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"|\n\x0e\x41\x64\x64HostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06labels\x18\x03 \x03(\t\x12\x11\n\tmax_cards\x18\x04 \x01(\r\x12\x0f\n\x07\x61\x64\x64ress\x18\x05 \x01(\t\x12\x14\n\x0clife_seconds\x18\x06 \x01(\r\"a\n\x0f\x41\x64\x64HostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\x12,\n\ninvitation\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.Invitation\"X\n\x0fJoinHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x03 \x01(\r\x12\x0f\n\x07version\x18\x04 \x01(\t\"C\n\x10JoinHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\x12\r\n\x05token\x18\x02 \x01(\t\"\x89\x02\n\x11UpdateHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x11\n\x04name\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x36\n\x06labels\x18\x04 \x01(\x0b\x32&.truss_api.v1.UpdateHostRequest.Labels\x12\x16\n\tmax_cards\x18\x05 \x01(\rH\x01\x88\x01\x01\x12;\n\x0bseen_labels\x18\x06 \x01(\x0b\x32&.truss_api.v1.UpdateHostRequest.Labels\x1a\x18\n\x06Labels\x12\x0e\n\x06values\x18\x01 \x03(\tB\x07\n\x05_nameB\x0c\n\n_max_cards\"6\n\x12UpdateHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\"Z\n\x11RotateHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07\x62y_code\x18\x03 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x04 \x01(\t\"d\n\x12RotateHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\x12,\n\ninvitation\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.Invitation\"8\n\x11RevokeHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"6\n\x12RevokeHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\"8\n\x11RemoveHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"\x14\n\x12RemoveHostResponse\"=\n\x14ListHostLoadsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\xa9\x01\n\x15ListHostLoadsResponse\x12\x37\n\x05loads\x18\x01 \x03(\x0b\x32(.truss_api.v1.ListHostLoadsResponse.Load\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x1a>\n\x04Load\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12%\n\x07samples\x18\x02 \x03(\x0b\x32\x14.truss_api.v1.Sample*\x86\x01\n\tHostState\x12\x1a\n\x16HOST_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12HOST_STATE_INVITED\x10\x01\x12\x15\n\x11HOST_STATE_JOINED\x10\x02\x12\x16\n\x12HOST_STATE_REVOKED\x10\x03\x12\x16\n\x12HOST_STATE_REMOVED\x10\x04\x32\x8c\x05\n\x0bHostService\x12L\n\tListHosts\x12\x1e.truss_api.v1.ListHostsRequest\x1a\x1f.truss_api.v1.ListHostsResponse\x12\x46\n\x07\x41\x64\x64Host\x12\x1c.truss_api.v1.AddHostRequest\x1a\x1d.truss_api.v1.AddHostResponse\x12I\n\x08JoinHost\x12\x1d.truss_api.v1.JoinHostRequest\x1a\x1e.truss_api.v1.JoinHostResponse\x12O\n\nUpdateHost\x12\x1f.truss_api.v1.UpdateHostRequest\x1a .truss_api.v1.UpdateHostResponse\x12O\n\nRotateHost\x12\x1f.truss_api.v1.RotateHostRequest\x1a .truss_api.v1.RotateHostResponse\x12O\n\nRevokeHost\x12\x1f.truss_api.v1.RevokeHostRequest\x1a .truss_api.v1.RevokeHostResponse\x12O\n\nRemoveHost\x12\x1f.truss_api.v1.RemoveHostRequest\x1a .truss_api.v1.RemoveHostResponse\x12X\n\rListHostLoads\x12\".truss_api.v1.ListHostLoadsRequest\x1a#.truss_api.v1.ListHostLoadsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/host.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\x1a\x19truss_api/v1/vitals.proto\"\xba\x03\n\x04Host\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05local\x18\x03 \x01(\x08\x12\x0e\n\x06online\x18\x04 \x01(\x08\x12-\n\tseen_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\x10\n\x08platform\x18\x07 \x01(\t\x12\x13\n\x0bhome_folder\x18\x08 \x01(\t\x12\x10\n\x08node_pid\x18\t \x01(\r\x12&\n\x05state\x18\n \x01(\x0e\x32\x17.truss_api.v1.HostState\x12\x0e\n\x06labels\x18\x0b \x03(\t\x12\x11\n\tmax_cards\x18\x0c \x01(\r\x12\x11\n\tcpu_count\x18\r \x01(\r\x12\x13\n\x0bmemory_size\x18\x0e \x01(\x04\x12\x11\n\tharnesses\x18\x0f \x03(\t\x12\x0f\n\x07pool_id\x18\x10 \x01(\t\x12&\n\x07upgrade\x18\x11 \x01(\x0b\x32\x15.truss_api.v1.Upgrade\x12-\n\x07sandbox\x18\x12 \x01(\x0b\x32\x1c.truss_api.v1.SandboxSupport\x12\x12\n\nunconfined\x18\x13 \x01(\x08\"*\n\x07Upgrade\x12\x0e\n\x06\x61\x64vice\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\"a\n\x10ListHostsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x17\n\x0finclude_removed\x18\x04 \x01(\x08\"u\n\x11ListHostsResponse\x12!\n\x05hosts\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Host\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\">\n\nJoinTicket\x12\x0b\n\x03hub\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\x0c\x12\x0e\n\x06secret\x18\x03 \x01(\t\"s\n\nInvitation\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cinstall_line\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"|\n\x0e\x41\x64\x64HostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06labels\x18\x03 \x03(\t\x12\x11\n\tmax_cards\x18\x04 \x01(\r\x12\x0f\n\x07\x61\x64\x64ress\x18\x05 \x01(\t\x12\x14\n\x0clife_seconds\x18\x06 \x01(\r\"a\n\x0f\x41\x64\x64HostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\x12,\n\ninvitation\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.Invitation\"X\n\x0fJoinHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x03 \x01(\r\x12\x0f\n\x07version\x18\x04 \x01(\t\"C\n\x10JoinHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\x12\r\n\x05token\x18\x02 \x01(\t\"\xb1\x02\n\x11UpdateHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x11\n\x04name\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x36\n\x06labels\x18\x04 \x01(\x0b\x32&.truss_api.v1.UpdateHostRequest.Labels\x12\x16\n\tmax_cards\x18\x05 \x01(\rH\x01\x88\x01\x01\x12;\n\x0bseen_labels\x18\x06 \x01(\x0b\x32&.truss_api.v1.UpdateHostRequest.Labels\x12\x17\n\nunconfined\x18\x07 \x01(\x08H\x02\x88\x01\x01\x1a\x18\n\x06Labels\x12\x0e\n\x06values\x18\x01 \x03(\tB\x07\n\x05_nameB\x0c\n\n_max_cardsB\r\n\x0b_unconfined\"6\n\x12UpdateHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\"Z\n\x11RotateHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07\x62y_code\x18\x03 \x01(\x08\x12\x0f\n\x07\x61\x64\x64ress\x18\x04 \x01(\t\"d\n\x12RotateHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\x12,\n\ninvitation\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.Invitation\"8\n\x11RevokeHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"6\n\x12RevokeHostResponse\x12 \n\x04host\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Host\"8\n\x11RemoveHostRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"\x14\n\x12RemoveHostResponse\"=\n\x14ListHostLoadsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"\xa9\x01\n\x15ListHostLoadsResponse\x12\x37\n\x05loads\x18\x01 \x03(\x0b\x32(.truss_api.v1.ListHostLoadsResponse.Load\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x1a>\n\x04Load\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12%\n\x07samples\x18\x02 \x03(\x0b\x32\x14.truss_api.v1.Sample*\x86\x01\n\tHostState\x12\x1a\n\x16HOST_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12HOST_STATE_INVITED\x10\x01\x12\x15\n\x11HOST_STATE_JOINED\x10\x02\x12\x16\n\x12HOST_STATE_REVOKED\x10\x03\x12\x16\n\x12HOST_STATE_REMOVED\x10\x04\x32\x8c\x05\n\x0bHostService\x12L\n\tListHosts\x12\x1e.truss_api.v1.ListHostsRequest\x1a\x1f.truss_api.v1.ListHostsResponse\x12\x46\n\x07\x41\x64\x64Host\x12\x1c.truss_api.v1.AddHostRequest\x1a\x1d.truss_api.v1.AddHostResponse\x12I\n\x08JoinHost\x12\x1d.truss_api.v1.JoinHostRequest\x1a\x1e.truss_api.v1.JoinHostResponse\x12O\n\nUpdateHost\x12\x1f.truss_api.v1.UpdateHostRequest\x1a .truss_api.v1.UpdateHostResponse\x12O\n\nRotateHost\x12\x1f.truss_api.v1.RotateHostRequest\x1a .truss_api.v1.RotateHostResponse\x12O\n\nRevokeHost\x12\x1f.truss_api.v1.RevokeHostRequest\x1a .truss_api.v1.RevokeHostResponse\x12O\n\nRemoveHost\x12\x1f.truss_api.v1.RemoveHostRequest\x1a .truss_api.v1.RemoveHostResponse\x12X\n\rListHostLoads\x12\".truss_api.v1.ListHostLoadsRequest\x1a#.truss_api.v1.ListHostLoadsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.host_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_HOSTSTATE']._serialized_start=2281
-  _globals['_HOSTSTATE']._serialized_end=2415
-  _globals['_HOST']._serialized_start=129
-  _globals['_HOST']._serialized_end=504
-  _globals['_UPGRADE']._serialized_start=506
-  _globals['_UPGRADE']._serialized_end=548
-  _globals['_LISTHOSTSREQUEST']._serialized_start=550
-  _globals['_LISTHOSTSREQUEST']._serialized_end=647
-  _globals['_LISTHOSTSRESPONSE']._serialized_start=649
-  _globals['_LISTHOSTSRESPONSE']._serialized_end=766
-  _globals['_JOINTICKET']._serialized_start=768
-  _globals['_JOINTICKET']._serialized_end=830
-  _globals['_INVITATION']._serialized_start=832
-  _globals['_INVITATION']._serialized_end=947
-  _globals['_ADDHOSTREQUEST']._serialized_start=949
-  _globals['_ADDHOSTREQUEST']._serialized_end=1073
-  _globals['_ADDHOSTRESPONSE']._serialized_start=1075
-  _globals['_ADDHOSTRESPONSE']._serialized_end=1172
-  _globals['_JOINHOSTREQUEST']._serialized_start=1174
-  _globals['_JOINHOSTREQUEST']._serialized_end=1262
-  _globals['_JOINHOSTRESPONSE']._serialized_start=1264
-  _globals['_JOINHOSTRESPONSE']._serialized_end=1331
-  _globals['_UPDATEHOSTREQUEST']._serialized_start=1334
-  _globals['_UPDATEHOSTREQUEST']._serialized_end=1599
-  _globals['_UPDATEHOSTREQUEST_LABELS']._serialized_start=1552
-  _globals['_UPDATEHOSTREQUEST_LABELS']._serialized_end=1576
-  _globals['_UPDATEHOSTRESPONSE']._serialized_start=1601
-  _globals['_UPDATEHOSTRESPONSE']._serialized_end=1655
-  _globals['_ROTATEHOSTREQUEST']._serialized_start=1657
-  _globals['_ROTATEHOSTREQUEST']._serialized_end=1747
-  _globals['_ROTATEHOSTRESPONSE']._serialized_start=1749
-  _globals['_ROTATEHOSTRESPONSE']._serialized_end=1849
-  _globals['_REVOKEHOSTREQUEST']._serialized_start=1851
-  _globals['_REVOKEHOSTREQUEST']._serialized_end=1907
-  _globals['_REVOKEHOSTRESPONSE']._serialized_start=1909
-  _globals['_REVOKEHOSTRESPONSE']._serialized_end=1963
-  _globals['_REMOVEHOSTREQUEST']._serialized_start=1965
-  _globals['_REMOVEHOSTREQUEST']._serialized_end=2021
-  _globals['_REMOVEHOSTRESPONSE']._serialized_start=2023
-  _globals['_REMOVEHOSTRESPONSE']._serialized_end=2043
-  _globals['_LISTHOSTLOADSREQUEST']._serialized_start=2045
-  _globals['_LISTHOSTLOADSREQUEST']._serialized_end=2106
-  _globals['_LISTHOSTLOADSRESPONSE']._serialized_start=2109
-  _globals['_LISTHOSTLOADSRESPONSE']._serialized_end=2278
-  _globals['_LISTHOSTLOADSRESPONSE_LOAD']._serialized_start=2216
-  _globals['_LISTHOSTLOADSRESPONSE_LOAD']._serialized_end=2278
-  _globals['_HOSTSERVICE']._serialized_start=2418
-  _globals['_HOSTSERVICE']._serialized_end=3070
+  _globals['_HOSTSTATE']._serialized_start=2416
+  _globals['_HOSTSTATE']._serialized_end=2550
+  _globals['_HOST']._serialized_start=157
+  _globals['_HOST']._serialized_end=599
+  _globals['_UPGRADE']._serialized_start=601
+  _globals['_UPGRADE']._serialized_end=643
+  _globals['_LISTHOSTSREQUEST']._serialized_start=645
+  _globals['_LISTHOSTSREQUEST']._serialized_end=742
+  _globals['_LISTHOSTSRESPONSE']._serialized_start=744
+  _globals['_LISTHOSTSRESPONSE']._serialized_end=861
+  _globals['_JOINTICKET']._serialized_start=863
+  _globals['_JOINTICKET']._serialized_end=925
+  _globals['_INVITATION']._serialized_start=927
+  _globals['_INVITATION']._serialized_end=1042
+  _globals['_ADDHOSTREQUEST']._serialized_start=1044
+  _globals['_ADDHOSTREQUEST']._serialized_end=1168
+  _globals['_ADDHOSTRESPONSE']._serialized_start=1170
+  _globals['_ADDHOSTRESPONSE']._serialized_end=1267
+  _globals['_JOINHOSTREQUEST']._serialized_start=1269
+  _globals['_JOINHOSTREQUEST']._serialized_end=1357
+  _globals['_JOINHOSTRESPONSE']._serialized_start=1359
+  _globals['_JOINHOSTRESPONSE']._serialized_end=1426
+  _globals['_UPDATEHOSTREQUEST']._serialized_start=1429
+  _globals['_UPDATEHOSTREQUEST']._serialized_end=1734
+  _globals['_UPDATEHOSTREQUEST_LABELS']._serialized_start=1672
+  _globals['_UPDATEHOSTREQUEST_LABELS']._serialized_end=1696
+  _globals['_UPDATEHOSTRESPONSE']._serialized_start=1736
+  _globals['_UPDATEHOSTRESPONSE']._serialized_end=1790
+  _globals['_ROTATEHOSTREQUEST']._serialized_start=1792
+  _globals['_ROTATEHOSTREQUEST']._serialized_end=1882
+  _globals['_ROTATEHOSTRESPONSE']._serialized_start=1884
+  _globals['_ROTATEHOSTRESPONSE']._serialized_end=1984
+  _globals['_REVOKEHOSTREQUEST']._serialized_start=1986
+  _globals['_REVOKEHOSTREQUEST']._serialized_end=2042
+  _globals['_REVOKEHOSTRESPONSE']._serialized_start=2044
+  _globals['_REVOKEHOSTRESPONSE']._serialized_end=2098
+  _globals['_REMOVEHOSTREQUEST']._serialized_start=2100
+  _globals['_REMOVEHOSTREQUEST']._serialized_end=2156
+  _globals['_REMOVEHOSTRESPONSE']._serialized_start=2158
+  _globals['_REMOVEHOSTRESPONSE']._serialized_end=2178
+  _globals['_LISTHOSTLOADSREQUEST']._serialized_start=2180
+  _globals['_LISTHOSTLOADSREQUEST']._serialized_end=2241
+  _globals['_LISTHOSTLOADSRESPONSE']._serialized_start=2244
+  _globals['_LISTHOSTLOADSRESPONSE']._serialized_end=2413
+  _globals['_LISTHOSTLOADSRESPONSE_LOAD']._serialized_start=2351
+  _globals['_LISTHOSTLOADSRESPONSE_LOAD']._serialized_end=2413
+  _globals['_HOSTSERVICE']._serialized_start=2553
+  _globals['_HOSTSERVICE']._serialized_end=3205
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import vitals_pb2 as _vitals_pb2
 import builtins as _builtins
 import sys
@@ -70,6 +71,8 @@ class Host(_message.Message):
     HARNESSES_FIELD_NUMBER: _builtins.int
     POOL_ID_FIELD_NUMBER: _builtins.int
     UPGRADE_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    UNCONFINED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """Unique among those that are not removed. Letters, digits, '.', '_' and '-'."""
@@ -93,6 +96,8 @@ class Host(_message.Message):
     memory_size: _builtins.int
     pool_id: _builtins.str
     """For a runner, which works one lease and is then removed."""
+    unconfined: _builtins.bool
+    """An operator has said that agents run unconfined here, for as long as it can enforce no level."""
     @_builtins.property
     def seen_time(self) -> _timestamp_pb2.Timestamp:
         """When its node was last heard. While it is online, that is noted each minute."""
@@ -110,6 +115,10 @@ class Host(_message.Message):
         """Set from when the hub refuses its node for speaking another version of the link, until one links or the host
         is revoked or invited again.
         """
+
+    @_builtins.property
+    def sandbox(self) -> _sandbox_pb2.SandboxSupport:
+        """As its node last reported."""
 
     def __init__(
         self,
@@ -131,10 +140,12 @@ class Host(_message.Message):
         harnesses: _abc.Iterable[_builtins.str] | None = ...,
         pool_id: _builtins.str = ...,
         upgrade: Global___Upgrade | None = ...,
+        sandbox: _sandbox_pb2.SandboxSupport | None = ...,
+        unconfined: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["seen_time", b"seen_time", "upgrade", b"upgrade"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox", "seen_time", b"seen_time", "upgrade", b"upgrade"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "harnesses", b"harnesses", "home_folder", b"home_folder", "id", b"id", "labels", b"labels", "local", b"local", "max_cards", b"max_cards", "memory_size", b"memory_size", "name", b"name", "node_pid", b"node_pid", "online", b"online", "platform", b"platform", "pool_id", b"pool_id", "seen_time", b"seen_time", "state", b"state", "upgrade", b"upgrade", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "harnesses", b"harnesses", "home_folder", b"home_folder", "id", b"id", "labels", b"labels", "local", b"local", "max_cards", b"max_cards", "memory_size", b"memory_size", "name", b"name", "node_pid", b"node_pid", "online", b"online", "platform", b"platform", "pool_id", b"pool_id", "sandbox", b"sandbox", "seen_time", b"seen_time", "state", b"state", "unconfined", b"unconfined", "upgrade", b"upgrade", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -431,10 +442,12 @@ class UpdateHostRequest(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     MAX_CARDS_FIELD_NUMBER: _builtins.int
     SEEN_LABELS_FIELD_NUMBER: _builtins.int
+    UNCONFINED_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     name: _builtins.str
     max_cards: _builtins.int
+    unconfined: _builtins.bool
     @_builtins.property
     def labels(self) -> Global___UpdateHostRequest.Labels: ...
     @_builtins.property
@@ -450,19 +463,24 @@ class UpdateHostRequest(_message.Message):
         labels: Global___UpdateHostRequest.Labels | None = ...,
         max_cards: _builtins.int | None = ...,
         seen_labels: Global___UpdateHostRequest.Labels | None = ...,
+        unconfined: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "seen_labels", b"seen_labels"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "_unconfined", b"_unconfined", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "seen_labels", b"seen_labels", "unconfined", b"unconfined"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "host_id", b"host_id", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "request_id", b"request_id", "seen_labels", b"seen_labels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards", "_name", b"_name", "_unconfined", b"_unconfined", "host_id", b"host_id", "labels", b"labels", "max_cards", b"max_cards", "name", b"name", "request_id", b"request_id", "seen_labels", b"seen_labels", "unconfined", b"unconfined"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_cards: _TypeAlias = _typing.Literal["max_cards"]  # noqa: Y015
     _WhichOneofArgType__max_cards: _TypeAlias = _typing.Literal["_max_cards", b"_max_cards"]  # noqa: Y015
     _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
     _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    _WhichOneofReturnType__unconfined: _TypeAlias = _typing.Literal["unconfined"]  # noqa: Y015
+    _WhichOneofArgType__unconfined: _TypeAlias = _typing.Literal["_unconfined", b"_unconfined"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_cards) -> _WhichOneofReturnType__max_cards | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unconfined) -> _WhichOneofReturnType__unconfined | None: ...
 
 Global___UpdateHostRequest: _TypeAlias = UpdateHostRequest  # noqa: Y015
 

@@ -24,19 +24,20 @@ _sym_db = _symbol_database.Default()
 
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import practice_pb2 as truss__api_dot_v1_dot_practice__pb2
+from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/node.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\x1a\x1btruss_api/v1/practice.proto\"\xd1\x04\n\x0cSessionFacts\x12\x16\n\tnative_id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x35\n\x08settings\x18\x02 \x01(\x0b\x32#.truss_api.v1.SessionFacts.Settings\x12\x35\n\x08\x63ommands\x18\x03 \x01(\x0b\x32#.truss_api.v1.SessionFacts.Commands\x12\x30\n\x0c\x63\x61pabilities\x18\x04 \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12)\n\x07\x63ontext\x18\x05 \x01(\x0b\x32\x18.truss_api.v1.ContextUse\x12\x1b\n\x0e\x61\x64\x64\x65\x64_cost_usd\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12#\n\x06quotas\x18\x07 \x03(\x0b\x32\x13.truss_api.v1.Quota\x12(\n\x08\x62riefing\x18\x08 \x01(\x0b\x32\x16.truss_api.v1.Briefing\x12\x1b\n\x0etotal_cost_usd\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x1d\n\x10running_cost_usd\x18\n \x01(\x01H\x03\x88\x01\x01\x1a\x33\n\x08Settings\x12\'\n\x08settings\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Setting\x1a\x38\n\x08\x43ommands\x12,\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x1a.truss_api.v1.SlashCommandB\x0c\n\n_native_idB\x11\n\x0f_added_cost_usdB\x11\n\x0f_total_cost_usdB\x13\n\x11_running_cost_usdb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/node.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\x1a\x1btruss_api/v1/practice.proto\x1a\x1atruss_api/v1/sandbox.proto\"\xb0\x05\n\x0cSessionFacts\x12\x16\n\tnative_id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x35\n\x08settings\x18\x02 \x01(\x0b\x32#.truss_api.v1.SessionFacts.Settings\x12\x35\n\x08\x63ommands\x18\x03 \x01(\x0b\x32#.truss_api.v1.SessionFacts.Commands\x12\x30\n\x0c\x63\x61pabilities\x18\x04 \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12)\n\x07\x63ontext\x18\x05 \x01(\x0b\x32\x18.truss_api.v1.ContextUse\x12\x1b\n\x0e\x61\x64\x64\x65\x64_cost_usd\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12#\n\x06quotas\x18\x07 \x03(\x0b\x32\x13.truss_api.v1.Quota\x12(\n\x08\x62riefing\x18\x08 \x01(\x0b\x32\x16.truss_api.v1.Briefing\x12\x1b\n\x0etotal_cost_usd\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x1d\n\x10running_cost_usd\x18\n \x01(\x01H\x03\x88\x01\x01\x12+\n\x07sandbox\x18\x0b \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x30\n\rreached_hosts\x18\x0c \x03(\x0b\x32\x19.truss_api.v1.ReachedHost\x1a\x33\n\x08Settings\x12\'\n\x08settings\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Setting\x1a\x38\n\x08\x43ommands\x12,\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x1a.truss_api.v1.SlashCommandB\x0c\n\n_native_idB\x11\n\x0f_added_cost_usdB\x11\n\x0f_total_cost_usdB\x13\n\x11_running_cost_usdb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.node_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SESSIONFACTS']._serialized_start=98
-  _globals['_SESSIONFACTS']._serialized_end=691
-  _globals['_SESSIONFACTS_SETTINGS']._serialized_start=509
-  _globals['_SESSIONFACTS_SETTINGS']._serialized_end=560
-  _globals['_SESSIONFACTS_COMMANDS']._serialized_start=562
-  _globals['_SESSIONFACTS_COMMANDS']._serialized_end=618
+  _globals['_SESSIONFACTS']._serialized_start=126
+  _globals['_SESSIONFACTS']._serialized_end=814
+  _globals['_SESSIONFACTS_SETTINGS']._serialized_start=632
+  _globals['_SESSIONFACTS_SETTINGS']._serialized_end=683
+  _globals['_SESSIONFACTS_COMMANDS']._serialized_start=685
+  _globals['_SESSIONFACTS_COMMANDS']._serialized_end=741
 # @@protoc_insertion_point(module_scope)

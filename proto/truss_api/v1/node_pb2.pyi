@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import practice_pb2 as _practice_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -72,6 +73,8 @@ class SessionFacts(_message.Message):
     BRIEFING_FIELD_NUMBER: _builtins.int
     TOTAL_COST_USD_FIELD_NUMBER: _builtins.int
     RUNNING_COST_USD_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    REACHED_HOSTS_FIELD_NUMBER: _builtins.int
     native_id: _builtins.str
     added_cost_usd: _builtins.float
     """Spent since the last report, by a harness that reports no cost on its calls."""
@@ -79,6 +82,8 @@ class SessionFacts(_message.Message):
     """What the whole conversation has cost, from a harness that counts so across its processes."""
     running_cost_usd: _builtins.float
     """Roughly what it has spent since its last `added_cost_usd`, which the next will have too."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """The level that its process was started under."""
     @_builtins.property
     def settings(self) -> Global___SessionFacts.Settings:
         """All of them."""
@@ -95,6 +100,10 @@ class SessionFacts(_message.Message):
 
     @_builtins.property
     def briefing(self) -> _practice_pb2.Briefing: ...
+    @_builtins.property
+    def reached_hosts(self) -> _containers.RepeatedCompositeFieldContainer[_sandbox_pb2.ReachedHost]:
+        """Each replaces the one of its address."""
+
     def __init__(
         self,
         *,
@@ -108,10 +117,12 @@ class SessionFacts(_message.Message):
         briefing: _practice_pb2.Briefing | None = ...,
         total_cost_usd: _builtins.float | None = ...,
         running_cost_usd: _builtins.float | None = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        reached_hosts: _abc.Iterable[_sandbox_pb2.ReachedHost] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "running_cost_usd", b"running_cost_usd", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "running_cost_usd", b"running_cost_usd", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd", "_native_id", b"_native_id", "_running_cost_usd", b"_running_cost_usd", "_total_cost_usd", b"_total_cost_usd", "added_cost_usd", b"added_cost_usd", "briefing", b"briefing", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "native_id", b"native_id", "quotas", b"quotas", "reached_hosts", b"reached_hosts", "running_cost_usd", b"running_cost_usd", "sandbox", b"sandbox", "settings", b"settings", "total_cost_usd", b"total_cost_usd"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__added_cost_usd: _TypeAlias = _typing.Literal["added_cost_usd"]  # noqa: Y015
     _WhichOneofArgType__added_cost_usd: _TypeAlias = _typing.Literal["_added_cost_usd", b"_added_cost_usd"]  # noqa: Y015

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -77,6 +78,7 @@ class Project(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     TRUST_FIELD_NUMBER: _builtins.int
     PREFERS_WORKTREES_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """At first, its folder's name."""
@@ -85,6 +87,8 @@ class Project(_message.Message):
     trust: Global___Trust.ValueType
     prefers_worktrees: _builtins.bool
     """The last chat that a person started in it got a worktree of its own."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """For chats and cards that choose none. Unspecified means SANDBOX_LEVEL_FILES."""
     @_builtins.property
     def checkouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Checkout]:
         """At most one a host."""
@@ -101,10 +105,11 @@ class Project(_message.Message):
         origin: _builtins.str = ...,
         trust: Global___Trust.ValueType = ...,
         prefers_worktrees: _builtins.bool = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin", "prefers_worktrees", b"prefers_worktrees", "trust", b"trust"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin", "prefers_worktrees", b"prefers_worktrees", "sandbox", b"sandbox", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

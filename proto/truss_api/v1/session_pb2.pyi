@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
 import sys
@@ -140,6 +141,8 @@ class Session(_message.Message):
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     ACTIVITY_FIELD_NUMBER: _builtins.int
     ACTIVITY_START_TIME_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    REACHED_HOSTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -190,6 +193,8 @@ class Session(_message.Message):
     """The worktree that it works in. Empty for a chat in the checkout. Forks and children inherit it."""
     activity: _builtins.str
     """While a turn is at work: the title of the tool call that runs, and when that began. Empty between tools."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """In force for its processes. Never unspecified."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -212,6 +217,10 @@ class Session(_message.Message):
 
     @_builtins.property
     def activity_start_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def reached_hosts(self) -> _containers.RepeatedCompositeFieldContainer[_sandbox_pb2.ReachedHost]:
+        """In the order first tried: the latest 200. Left out of ListSessions and TOPIC_SESSIONS."""
+
     def __init__(
         self,
         *,
@@ -251,10 +260,12 @@ class Session(_message.Message):
         worktree_id: _builtins.str = ...,
         activity: _builtins.str = ...,
         activity_start_time: _timestamp_pb2.Timestamp | None = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        reached_hosts: _abc.Iterable[_sandbox_pb2.ReachedHost] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "revision", b"revision", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -318,6 +329,7 @@ class CreateSessionRequest(_message.Message):
     TAP_FIELD_NUMBER: _builtins.int
     MANAGER_FIELD_NUMBER: _builtins.int
     WORKTREE_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     harness: _builtins.str
     host_id: _builtins.str
@@ -334,6 +346,8 @@ class CreateSessionRequest(_message.Message):
     """When a manager calls, the session is its child: in its folder, with no wider approval mode, at most 2 levels below
     a session that a person started, and one of at most 8 that are open below that one.
     """
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """Fails with SANDBOX_UNAVAILABLE if the host cannot enforce it. A manager's child has its manager's, or a narrower one."""
     @_builtins.property
     def worktree(self) -> Global___WorktreeChoice:
         """Give it a worktree, which is prepared while its first prompt waits. A `folder` in a worktree shares that one.
@@ -353,10 +367,11 @@ class CreateSessionRequest(_message.Message):
         tap: _builtins.bool = ...,
         manager: _builtins.bool = ...,
         worktree: Global___WorktreeChoice | None = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["worktree", b"worktree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "manager", b"manager", "model", b"model", "request_id", b"request_id", "tap", b"tap", "title", b"title", "worktree", b"worktree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "folder", b"folder", "harness", b"harness", "host_id", b"host_id", "manager", b"manager", "model", b"model", "request_id", b"request_id", "sandbox", b"sandbox", "tap", b"tap", "title", b"title", "worktree", b"worktree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -523,6 +538,7 @@ class UpdateSessionRequest(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     UNREAD_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     title: _builtins.str
@@ -533,6 +549,8 @@ class UpdateSessionRequest(_message.Message):
     unread: _builtins.bool
     tap: _builtins.bool
     """It takes effect with the next turn, for which the harness is restarted and resumed."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """As `tap`. A narrower level does not wait for work in the background."""
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """New values by setting id. If the harness refuses one, a notice says so and the value goes back."""
@@ -548,10 +566,11 @@ class UpdateSessionRequest(_message.Message):
         settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         unread: _builtins.bool | None = ...,
         tap: _builtins.bool | None = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_tap", b"_tap", "_title", b"_title", "_unread", b"_unread", "archived", b"archived", "tap", b"tap", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_tap", b"_tap", "_title", b"_title", "_unread", b"_unread", "approval_mode", b"approval_mode", "archived", b"archived", "request_id", b"request_id", "session_id", b"session_id", "settings", b"settings", "tap", b"tap", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_tap", b"_tap", "_title", b"_title", "_unread", b"_unread", "approval_mode", b"approval_mode", "archived", b"archived", "request_id", b"request_id", "sandbox", b"sandbox", "session_id", b"session_id", "settings", b"settings", "tap", b"tap", "title", b"title", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__archived: _TypeAlias = _typing.Literal["archived"]  # noqa: Y015
     _WhichOneofArgType__archived: _TypeAlias = _typing.Literal["_archived", b"_archived"]  # noqa: Y015

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 import builtins as _builtins
 import sys
@@ -412,6 +413,7 @@ class Dispatch(_message.Message):
     FALLBACK_HARNESS_FIELD_NUMBER: _builtins.int
     FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
     MANAGER_ID_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     """Empty for an external run."""
     model: _builtins.str
@@ -432,6 +434,8 @@ class Dispatch(_message.Message):
     fallback_model: _builtins.str
     manager_id: _builtins.str
     """The manager's session, if one dispatched it. When its approval mode narrows, so does this one."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """For its agent, set-up and checks."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -450,10 +454,11 @@ class Dispatch(_message.Message):
         fallback_harness: _builtins.str = ...,
         fallback_model: _builtins.str = ...,
         manager_id: _builtins.str = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "manager_id", b"manager_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "manager_id", b"manager_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "sandbox", b"sandbox", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import task_worktree_pb2 as _task_worktree_pb2
@@ -800,6 +801,7 @@ class DispatchTaskRequest(_message.Message):
     FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
     WHEN_READY_FIELD_NUMBER: _builtins.int
     DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     harness: _builtins.str
@@ -819,6 +821,8 @@ class DispatchTaskRequest(_message.Message):
     """A card that waits for others is queued rather than refused, and starts once they are merged."""
     default_model: _builtins.bool
     """An empty `model` means the harness's default, whatever its last run had."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """As in CreateSessionRequest."""
     def __init__(
         self,
         *,
@@ -834,10 +838,11 @@ class DispatchTaskRequest(_message.Message):
         fallback_model: _builtins.str = ...,
         when_ready: _builtins.bool = ...,
         default_model: _builtins.bool = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "default_model", b"default_model", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "default_model", b"default_model", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "sandbox", b"sandbox", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -12,6 +12,7 @@ from truss_agent.harnesses.catalog.plugins import InstalledPlugins, app_panel
 from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.paging import page
+from truss_agent.machine.processes.confinement import UNCONFINED
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
@@ -95,6 +96,8 @@ class PluginService:
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.plugins.servers")
         server = self._servers.get((plugin, entry.name))
         if server is None or server.life.done():
-            server = module.PanelServer(entry, self._installed.folder / plugin, self._environment(), self._trees.new())
+            server = module.PanelServer(
+                entry, self._installed.folder / plugin, self._environment(), self._trees.new(UNCONFINED)
+            )
             self._servers[plugin, entry.name] = server
         return server

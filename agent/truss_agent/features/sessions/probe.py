@@ -10,6 +10,7 @@ from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.v1.common_pb2 import Setting
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_OFF
 from truss_link.node_pb2 import Event, SessionSpec
 
 
@@ -38,7 +39,11 @@ class ModelProbe:
         folder.mkdir(exist_ok=True)
         events = SessionEvents("", _Nowhere())
         reporter = ProcessReporter(events, TurnLedger(events, lambda: None))
-        run = HarnessRun(self._launcher, harness, SessionSpec(folder=str(folder)), reporter, probe=True)
+        spec = SessionSpec(folder=str(folder))
+        if not self._launcher.sandboxes.sandboxes.support.levels:  # no model acts in it, so it may go without
+            spec.sandbox.level = SANDBOX_LEVEL_OFF
+        sandbox = await self._launcher.sandboxes.open(harness, spec, "probe")
+        run = HarnessRun(self._launcher, harness, spec, reporter, sandbox, probe=True)
         try:
             await run.start()
         finally:

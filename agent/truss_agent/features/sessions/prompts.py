@@ -1,6 +1,7 @@
 """Turns what a person sent into a Prompt, with its files on this host."""
 
 import asyncio
+import contextlib
 import mimetypes
 import os
 import re
@@ -40,6 +41,13 @@ class Prompts:
         if "@" in request.text:
             files += await asyncio.to_thread(find_mentions, request.text, Path(request.spec.folder))
         return Prompt(request.text, files)
+
+    def folder_of(self, session_id: str) -> Path:
+        """It is made now, since a sandbox cannot be shown one that comes later."""
+        folder = self._folder / _file_name(session_id)
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        return folder
 
     def discard(self, session_id: str) -> None:
         shutil.rmtree(self._folder / _file_name(session_id), ignore_errors=True)

@@ -21,6 +21,7 @@ from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.processes.child import Leader
+from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
@@ -57,6 +58,7 @@ class HarnessRun:
         harness: Located,
         spec: SessionSpec,
         reporter: ProcessReporter,
+        sandbox: Sandbox,
         probe: bool = False,
         instructions: str = "",
     ) -> None:
@@ -66,8 +68,10 @@ class HarnessRun:
         self.ending = asyncio.Event()
         # Why it ended, for a person. Empty if it was stopped with no reason to give.
         self.cause = ""
+        self.sandbox = sandbox
         self._launcher = launcher
-        self._harness = harness
+        needs = harness.declaration.entry.sandbox
+        self._harness = harness = harness.with_additions(needs.confined) if needs and sandbox.mechanism else harness
         self._spec = spec
         self.wants_tap = spec.tap
         self._tap: Tap | None = None
@@ -77,7 +81,7 @@ class HarnessRun:
         if has_tools(harness) and not probe:
             offer = ToolOffer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
             launcher.tools.offers[self._token] = offer
-        self._child = Leader(launcher.trees.new("" if probe else reporter.events.session_id))
+        self._child = Leader(launcher.trees.new(sandbox, "" if probe else reporter.events.session_id))
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
         self._left = False

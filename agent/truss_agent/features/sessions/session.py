@@ -217,10 +217,11 @@ class Session:
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)
         harness = await self._launcher.surroundings.provide(harness, spec, self._events)
+        sandbox = await self._launcher.sandboxes.open(harness, spec, self._events.session_id)
         limit = harness.declaration.entry.instruction_limit if has_tools(harness) else 0
         instructions = self._briefer.instructions(spec, limit)
         reporter = self._turns.reporter = ProcessReporter(self._events, self._turns)
-        run = self._run = HarnessRun(self._launcher, harness, spec, reporter, instructions=instructions)
+        run = self._run = HarnessRun(self._launcher, harness, spec, reporter, sandbox, instructions=instructions)
         run.life.add_done_callback(lambda _: self._news.set())
         try:
             await run.start()

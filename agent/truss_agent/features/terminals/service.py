@@ -10,6 +10,7 @@ from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.harnesses.catalog.search import find_program, login_shell
 from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.paging import page
+from truss_agent.machine.processes.confinement import UNCONFINED
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
 from truss_api import limits
@@ -59,7 +60,7 @@ class TerminalService:
             row.create_time.GetCurrentTime()
             try:
                 program = find_program(str(folder / name) if name.startswith(("./", "../")) else name, env["PATH"])
-                terminal = Terminal(row, self._trees.new(), self._report)
+                terminal = Terminal(row, self._trees.new(UNCONFINED), self._report)
                 await terminal.start([str(program), *arguments], env)
             except (HarnessError, OSError, ValueError) as error:
                 raise TrussError(Reason.INVALID, f"Cannot open a terminal: {error}") from error

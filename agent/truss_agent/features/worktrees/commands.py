@@ -10,6 +10,7 @@ from pathlib import Path
 from truss_agent.features.environment.environments import NOT_LOADED, Environments
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.processes.child import DEVNULL, STDOUT, Leader
+from truss_agent.machine.processes.confinement import UNCONFINED
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api import limits
 from truss_api.v1.task_pb2 import Evidence
@@ -33,7 +34,7 @@ async def run_command(
     trees: ProcessTrees, command: str, folder: Path, env: Mapping[str, str], seconds: float
 ) -> Evidence:
     """Whatever it leaves running ends with it."""
-    child = Leader(trees.new())
+    child = Leader(trees.new(UNCONFINED))
     evidence = Evidence(command=command)
     output = bytearray()
     shell = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"

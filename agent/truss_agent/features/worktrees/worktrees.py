@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import fcntl
-import os
-import shutil
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +17,7 @@ from truss_agent.features.worktrees.folder import (
 from truss_agent.features.worktrees.refs import Listing
 from truss_agent.features.worktrees.repository import tree_on
 from truss_agent.machine.files.atomic import replacing
+from truss_agent.machine.files.folders import remove_folder
 from truss_agent.machine.git import borrowing
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.runner import Git
@@ -186,7 +185,7 @@ class Worktrees:
         async with self._alone(worktree_id):
             if path.is_dir():
                 self.update(worktree_id, whole=False)
-                await asyncio.to_thread(_remove_folder, path)
+                await asyncio.to_thread(remove_folder, path)
             with contextlib.suppress(TrussError):  # the project may be gone
                 project = Git.at_top(record.root)
                 await _clear(project, path)
@@ -271,18 +270,7 @@ async def _check_out(git: Git, *what: str, lock: IO[bytes]) -> None:
     )
 
 
-def _remove_folder(path: Path) -> None:
-    """Some package managers make their folders read-only."""
-    shutil.rmtree(path, ignore_errors=True)
-    for parent, names, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in names):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    if path.exists():
-        shutil.rmtree(path)
-
-
 async def _clear(git: Git, path: Path) -> None:
     """The repository lists a scratch checkout, and a worktree that 0.1.0 made."""
-    await asyncio.to_thread(_remove_folder, path)
+    await asyncio.to_thread(remove_folder, path)
     await git.run("worktree", "remove", "--force", "--force", str(path), ok=(0, 128))

@@ -23,6 +23,7 @@ from truss_agent.harnesses.catalog.search import (
     own_script,
     path_for_interpreter,
 )
+from truss_agent.machine.processes.confinement import UNCONFINED
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -56,7 +57,7 @@ class Located:
             raise HarnessError(f"Truss cannot read the chats that {self.row.name} has stored.")
         history_type: type[History] = self._load(self.declaration.entry.history)
         history = history_type(self.env, self.command)
-        history.tree = trees.new()
+        history.tree = trees.new(UNCONFINED)
         return history
 
     def load_redirector(self, reference: str) -> Redirector:

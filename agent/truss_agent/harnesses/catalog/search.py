@@ -10,6 +10,7 @@ from pathlib import Path
 
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.machine.processes.child import Leader
+from truss_agent.machine.processes.confinement import UNCONFINED
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api import limits
 
@@ -109,7 +110,9 @@ def login_shell(env: Mapping[str, str]) -> str:
 async def _shell_folders(shell: str, env: Mapping[str, str], trees: ProcessTrees) -> list[str]:
     # Interactive too, since version managers hook into the rc file. `env` reads the same in every shell's syntax.
     argv = [shell, "-i", "-l", "-c", "echo; /usr/bin/env"]
-    output = (await Leader(trees.new()).run(argv, env, Path("/"), seconds=_SHELL_SECONDS, limit=limits.MIB)).stdout
+    output = (
+        await Leader(trees.new(UNCONFINED)).run(argv, env, Path("/"), seconds=_SHELL_SECONDS, limit=limits.MIB)
+    ).stdout
     values = [line.removeprefix("PATH=") for line in os.fsdecode(output).split("\n") if line.startswith("PATH=")]
     return values[-1].split(os.pathsep) if values else []
 

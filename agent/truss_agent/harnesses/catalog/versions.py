@@ -12,6 +12,7 @@ import msgspec
 
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.processes.child import Leader
+from truss_agent.machine.processes.confinement import UNCONFINED
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
 from truss_api import limits
@@ -72,7 +73,7 @@ class Versions:
                 return kept
             identity = _identity(program)
             try:
-                probe = Leader(self._trees.new())
+                probe = Leader(self._trees.new(UNCONFINED))
                 done = await probe.run([program, *args], env, Path("/"), seconds=_PROBE_SECONDS, limit=limits.MIB)
             except (OSError, ValueError) as error:
                 log.warning("%s did not give its version: %r", program, error)

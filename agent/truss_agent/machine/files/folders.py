@@ -1,6 +1,7 @@
 """Checks a folder that a request names, and finds the checkout that holds it."""
 
 import os
+import shutil
 import stat
 from pathlib import Path
 
@@ -46,3 +47,14 @@ def counterpart_of(folder: Path, checkout: Path) -> Path:
 def is_checkout(folder: Path) -> bool:
     """In a worktree or a submodule, `.git` is a file. An empty one, which a sandbox may leave, makes no checkout."""
     return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")  # noqa: PTH113 (Path may raise)
+
+
+def remove_folder(path: Path) -> None:
+    """Some package managers make their folders read-only."""
+    shutil.rmtree(path, ignore_errors=True)
+    for parent, names, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in names):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    if path.exists():
+        shutil.rmtree(path)

@@ -24,6 +24,8 @@ _STDERR_BYTES = 4 * limits.KIB
 _CHUNK_BYTES = 256 * limits.KIB
 # How long a dead program's pipes are read, if something that could not be ended holds them open.
 _DRAIN_SECONDS = 0.5
+# A wrapper exits with this plus the signal that killed its command.
+_SIGNALLED = 128
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Child(asyncio.SubprocessProtocol):
         # By `time.monotonic`.
         self.last_output = time.monotonic()
         self._transport: asyncio.SubprocessTransport | None = None
+        self._wrapped = False
         self._stderr = b""
         self._closed = asyncio.Event()
         self._disowning: asyncio.Task[None] | None = None
@@ -64,16 +67,21 @@ class Child(asyncio.SubprocessProtocol):
         stderr: Stream = PIPE,
     ) -> None:
         """Starts it, and the caller must `end` it. Raises OSError, or ValueError for a NUL in `argv` or `env`."""
-        await asyncio.get_running_loop().subprocess_exec(
-            lambda: self,
-            *map(str, argv),
-            env={**env, **self._owner.variables},
-            cwd=folder,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=True,
-        )
+        marks = self._owner.variables
+        async with self._owner.confinement.enclose([*map(str, argv)], {**env, **marks}, folder) as start:
+            self._wrapped = start.wrapped
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                *start.argv,
+                env={**start.env, **marks},
+                cwd=folder,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=start.descriptors,
+                preexec_fn=start.before_exec,
+                start_new_session=True,
+            )
 
     async def run(
         self,
@@ -136,6 +144,8 @@ class Child(asyncio.SubprocessProtocol):
         """Such as "exited with status 3"."""
         if (status := self.status) is None:
             return "closed its output"
+        if self._wrapped and status - _SIGNALLED in signal.valid_signals():
+            status = _SIGNALLED - status
         if status >= 0:
             return f"exited with status {status}"
         with contextlib.suppress(ValueError):
@@ -175,6 +185,8 @@ class Child(asyncio.SubprocessProtocol):
         """Gently at first, so that a program such as git removes its lock files."""
         if not self._transport:
             return
+        if self._wrapped and self.status is None:
+            await _end_group(self._transport.get_pid())
         for number in (signal.SIGTERM, signal.SIGKILL):
             self.kill(number)
             await any_set(self.exited, timeout=GRACE_SECONDS)
@@ -208,6 +220,17 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set()
+
+
+async def _end_group(group: int) -> None:
+    """A wrapper dies at the first signal, while its command may still be tidying up, or ignoring it."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGTERM)
+        while time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+            os.killpg(group, 0)  # raises once the group is empty
+        os.killpg(group, signal.SIGKILL)
 
 
 class Leader(Child):

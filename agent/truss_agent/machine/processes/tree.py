@@ -20,6 +20,7 @@ from weakref import WeakValueDictionary
 
 import psutil
 
+from truss_agent.machine.processes.confinement import UNCONFINED, Confinement
 from truss_api.credentials import new_id
 from truss_api.errors import TrussError
 from truss_api.home import Home, ProcessLock
@@ -38,6 +39,7 @@ class Owner(Protocol):
 
     # A process must be started with these variables, in a new process session.
     variables: dict[str, str]
+    confinement: Confinement
 
     def adopt(self, pid: int) -> None: ...
 
@@ -45,8 +47,11 @@ class Owner(Protocol):
         """For when it has exited. What it left running stays with the owner."""
 
 
-class _Person:
-    def __init__(self) -> None:
+class Untracked:
+    """An owner that ends nothing."""
+
+    def __init__(self, confinement: Confinement) -> None:
+        self.confinement = confinement
         self.variables: dict[str, str] = {}
 
     def adopt(self, pid: int) -> None:
@@ -57,7 +62,7 @@ class _Person:
 
 
 # Owns the person's own tools, such as git. What they leave running, such as an ssh agent, is not the node's to end.
-PERSON: Owner = _Person()
+PERSON: Owner = Untracked(UNCONFINED)
 
 
 class ProcessTrees:
@@ -71,9 +76,9 @@ class ProcessTrees:
         identity = os.fsencode(f"{home.node.resolve()}:{home.node.stat().st_ino}")
         self._prefix = hashlib.sha256(identity).hexdigest()[:16] + "-"
 
-    def new(self, session_id: str = "") -> "ProcessTree":
+    def new(self, confinement: Confinement, session_id: str = "") -> "ProcessTree":
         marker = self._prefix + new_id()
-        tree = ProcessTree(marker, self._records / marker, session_id)
+        tree = ProcessTree(marker, self._records / marker, confinement, session_id)
         if session_id:
             self._of_sessions[session_id] = tree
         return tree
@@ -92,7 +97,8 @@ class ProcessTrees:
 
 
 class ProcessTree:
-    def __init__(self, marker: str, record: Path, session_id: str) -> None:
+    def __init__(self, marker: str, record: Path, confinement: Confinement, session_id: str) -> None:
+        self.confinement = confinement
         self.session_id = session_id
         self.variables = {MARKER: marker}
         self._record = record

@@ -8,13 +8,15 @@ import type { Capabilities, ContextUse, Quota, Setting, SlashCommand } from "./c
 import { file_truss_api_v1_common } from "./common_pb";
 import type { Briefing } from "./practice_pb";
 import { file_truss_api_v1_practice } from "./practice_pb";
+import type { ReachedHost, SandboxLevel } from "./sandbox_pb";
+import { file_truss_api_v1_sandbox } from "./sandbox_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/node.proto.
  */
 export const file_truss_api_v1_node: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxItEECgxTZXNzaW9uRmFjdHMSFgoJbmF0aXZlX2lkGAEgASgJSACIAQESNQoIc2V0dGluZ3MYAiABKAsyIy50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzLlNldHRpbmdzEjUKCGNvbW1hbmRzGAMgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5Db21tYW5kcxIwCgxjYXBhYmlsaXRpZXMYBCABKAsyGi50cnVzc19hcGkudjEuQ2FwYWJpbGl0aWVzEikKB2NvbnRleHQYBSABKAsyGC50cnVzc19hcGkudjEuQ29udGV4dFVzZRIbCg5hZGRlZF9jb3N0X3VzZBgGIAEoAUgBiAEBEiMKBnF1b3RhcxgHIAMoCzITLnRydXNzX2FwaS52MS5RdW90YRIoCghicmllZmluZxgIIAEoCzIWLnRydXNzX2FwaS52MS5CcmllZmluZxIbCg50b3RhbF9jb3N0X3VzZBgJIAEoAUgCiAEBEh0KEHJ1bm5pbmdfY29zdF91c2QYCiABKAFIA4gBARozCghTZXR0aW5ncxInCghzZXR0aW5ncxgBIAMoCzIVLnRydXNzX2FwaS52MS5TZXR0aW5nGjgKCENvbW1hbmRzEiwKCGNvbW1hbmRzGAEgAygLMhoudHJ1c3NfYXBpLnYxLlNsYXNoQ29tbWFuZEIMCgpfbmF0aXZlX2lkQhEKD19hZGRlZF9jb3N0X3VzZEIRCg9fdG90YWxfY29zdF91c2RCEwoRX3J1bm5pbmdfY29zdF91c2RiBnByb3RvMw", [file_truss_api_v1_common, file_truss_api_v1_practice]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvbm9kZS5wcm90bxIMdHJ1c3NfYXBpLnYxIrAFCgxTZXNzaW9uRmFjdHMSFgoJbmF0aXZlX2lkGAEgASgJSACIAQESNQoIc2V0dGluZ3MYAiABKAsyIy50cnVzc19hcGkudjEuU2Vzc2lvbkZhY3RzLlNldHRpbmdzEjUKCGNvbW1hbmRzGAMgASgLMiMudHJ1c3NfYXBpLnYxLlNlc3Npb25GYWN0cy5Db21tYW5kcxIwCgxjYXBhYmlsaXRpZXMYBCABKAsyGi50cnVzc19hcGkudjEuQ2FwYWJpbGl0aWVzEikKB2NvbnRleHQYBSABKAsyGC50cnVzc19hcGkudjEuQ29udGV4dFVzZRIbCg5hZGRlZF9jb3N0X3VzZBgGIAEoAUgBiAEBEiMKBnF1b3RhcxgHIAMoCzITLnRydXNzX2FwaS52MS5RdW90YRIoCghicmllZmluZxgIIAEoCzIWLnRydXNzX2FwaS52MS5CcmllZmluZxIbCg50b3RhbF9jb3N0X3VzZBgJIAEoAUgCiAEBEh0KEHJ1bm5pbmdfY29zdF91c2QYCiABKAFIA4gBARIrCgdzYW5kYm94GAsgASgOMhoudHJ1c3NfYXBpLnYxLlNhbmRib3hMZXZlbBIwCg1yZWFjaGVkX2hvc3RzGAwgAygLMhkudHJ1c3NfYXBpLnYxLlJlYWNoZWRIb3N0GjMKCFNldHRpbmdzEicKCHNldHRpbmdzGAEgAygLMhUudHJ1c3NfYXBpLnYxLlNldHRpbmcaOAoIQ29tbWFuZHMSLAoIY29tbWFuZHMYASADKAsyGi50cnVzc19hcGkudjEuU2xhc2hDb21tYW5kQgwKCl9uYXRpdmVfaWRCEQoPX2FkZGVkX2Nvc3RfdXNkQhEKD190b3RhbF9jb3N0X3VzZEITChFfcnVubmluZ19jb3N0X3VzZGIGcHJvdG8z", [file_truss_api_v1_common, file_truss_api_v1_practice, file_truss_api_v1_sandbox]);
 
 /**
  * What an adapter tells its node of a session, through `Reporter.facts`. What is absent stays as it is.
@@ -81,6 +83,20 @@ export type SessionFacts = Message<"truss_api.v1.SessionFacts"> & {
    * @generated from field: optional double running_cost_usd = 10;
    */
   runningCostUsd?: number | undefined;
+
+  /**
+   * The level that its process was started under.
+   *
+   * @generated from field: truss_api.v1.SandboxLevel sandbox = 11;
+   */
+  sandbox: SandboxLevel;
+
+  /**
+   * Each replaces the one of its address.
+   *
+   * @generated from field: repeated truss_api.v1.ReachedHost reached_hosts = 12;
+   */
+  reachedHosts: ReachedHost[];
 };
 
 /**

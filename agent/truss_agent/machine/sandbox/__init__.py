@@ -1,0 +1,1 @@
+"""What the operating system lets an agent's processes do."""

@@ -1,0 +1,111 @@
+"""Makes the sandboxes of one node."""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from truss_agent.machine.files.folders import remove_folder
+from truss_agent.machine.sandbox.caches import package_caches
+from truss_agent.machine.sandbox.mechanism import Enclosure, Mechanism
+from truss_agent.machine.sandbox.policy import Policy, resolved, unlinked
+from truss_agent.machine.sandbox.sandbox import Sandbox
+from truss_agent.machine.sandbox.secrets import secret_paths
+from truss_agent.machine.sandbox.support import find_mechanism
+from truss_api.errors import Reason, TrussError
+from truss_api.home import Home
+from truss_api.v1 import sandbox_pb2 as pb
+from truss_link.terms_pb2 import SandboxTerms
+
+# Folders that every agent on this host may write, separated as in PATH.
+WRITE_VARIABLE = "TRUSS_SANDBOX_WRITE"
+_UNUSED_SECONDS = 7 * 24 * 3600
+# They only look up names, and log.
+_HARMLESS_SOCKETS = (
+    *("/run/nscd", "/run/systemd/resolve/io.systemd.Resolve", "/run/systemd/userdb", "/run/avahi-daemon"),
+    *("/run/systemd/journal", "/var/lib/sss/pipes/nss"),
+)
+
+
+class Sandboxes:
+    def __init__(self, home: Home, env: Mapping[str, str]) -> None:
+        self.support = pb.SandboxSupport()
+        self._home = home
+        self._env = env
+        self._user_home = Path.home().resolve()
+        self._temporaries = home.node.resolve() / "tmp"
+        self._mechanism: Mechanism | None = None
+        self._base = Policy()
+
+    async def start(self) -> None:
+        """Tries the sandbox. Until then, no level but `off` can be had."""
+        self._temporaries.mkdir(exist_ok=True)
+        self._base = self._read_base()
+        self._mechanism, support = await find_mechanism(self._env, self._temporaries)
+        self.support.CopyFrom(support)
+        for folder in self._temporaries.iterdir():
+            if time.time() - folder.lstat().st_mtime > _UNUSED_SECONDS:
+                await self.discard(folder.name)
+
+    async def open(self, terms: SandboxTerms, needs: Policy, owner_id: str, env: Mapping[str, str]) -> Sandbox:
+        """For a chat or a worktree, whose temporary folder it has. `env` says where its caches are.
+
+        Raises SANDBOX_UNAVAILABLE.
+        """
+        level = terms.level or pb.SANDBOX_LEVEL_FILES
+        if level == pb.SANDBOX_LEVEL_OFF:
+            return Sandbox(level, Enclosure(Policy(), None), None)
+        if level not in self.support.levels:
+            raise TrussError(
+                Reason.SANDBOX_UNAVAILABLE, f"This host cannot enforce the sandbox. {self.support.problem}"
+            )
+        temporary = self._temporaries / owner_id
+        temporary.mkdir(mode=0o700, exist_ok=True)
+        temporary.touch()
+        self._base = await asyncio.to_thread(self._read_base)
+        policy = self._base | needs | self._opened(terms.openings) | self._programs(env)
+        policy |= package_caches(env, Path(env.get("HOME") or self._user_home))
+        return Sandbox(level, Enclosure(policy, temporary), self._mechanism)
+
+    def brief(self, needs: Policy) -> Sandbox:
+        """For Truss's own commands on what an agent wrote. It is off on a host that can enforce nothing."""
+        level = pb.SANDBOX_LEVEL_FILES if self._mechanism else pb.SANDBOX_LEVEL_OFF
+        return Sandbox(level, Enclosure(self._base | needs, None), self._mechanism)
+
+    async def discard(self, owner_id: str) -> None:
+        """Removes its temporary folder."""
+        await asyncio.to_thread(remove_folder, self._temporaries / owner_id)
+
+    def _read_base(self) -> Policy:
+        hub = self._home.hub_of_node()
+        for_agents = [
+            self._home.node / "bin",
+            self._home.plugins,
+            *([hub.certificate] if hub and hub.certificate else ()),
+        ]
+        return Policy(
+            hidden=secret_paths(self._env, self._user_home) | resolved([self._home.root]),
+            readable=resolved(for_agents),
+            writable=resolved(filter(os.path.isabs, self._env.get(WRITE_VARIABLE, "").split(os.pathsep))),
+            sockets=resolved(_HARMLESS_SOCKETS),
+        )
+
+    def _programs(self, env: Mapping[str, str]) -> Policy:
+        """Some tools keep the links to a shell's programs in the folder of its sockets, which is hidden."""
+        runtime = Path(self._env.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
+        inside = [path for path in map(Path, os.get_exec_path(dict(env))) if runtime in path.parents]
+        return Policy(readable=frozenset(runtime / path.relative_to(runtime).parts[0] for path in inside))
+
+    def _opened(self, openings: Iterable[pb.Opening]) -> Policy:
+        """A path was shown to the operator with its links resolved, so one that has a link now is another."""
+
+        def of_kind(kind: pb.OpeningKind.ValueType) -> frozenset[Path]:
+            targets = (opening.target for opening in openings if opening.kind == kind)
+            return unlinked(self._user_home / target.removeprefix("~/") for target in targets)
+
+        return Policy(
+            readable=of_kind(pb.OPENING_KIND_READ),
+            writable=of_kind(pb.OPENING_KIND_WRITE),
+            sockets=of_kind(pb.OPENING_KIND_SOCKET),
+        )

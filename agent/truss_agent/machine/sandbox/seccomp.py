@@ -1,0 +1,48 @@
+"""Refuses every Unix socket, for a kernel whose Landlock cannot tell one from another."""
+
+import ctypes
+import errno
+import platform
+import socket
+import struct
+from collections.abc import Callable
+
+from truss_agent.machine.sandbox import entry
+
+# By processor: its number to the kernel's audit, and that of its `socket` call.
+_PROCESSORS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
+# A ring could make a socket unseen, and so could a call by its number on x32.
+_IO_URING_SETUP, _FIRST_X32_CALL = 425, 0x40000000
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_CALL, _PROCESSOR, _FIRST_ARGUMENT = 0, 4, 16
+_ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EACCES
+_PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+
+
+def is_possible() -> bool:
+    return platform.machine() in _PROCESSORS
+
+
+def refusing_unix_sockets() -> Callable[[], None]:
+    """A function that applies the filter to its process, which must have given up new privileges."""
+    processor, socket_call = _PROCESSORS[platform.machine()]
+    # Each is an operation, the steps to skip if it holds and if not, and its operand.
+    steps = [
+        (_LOAD, 0, 0, _PROCESSOR),
+        (_IF_EQUAL, 0, 7, processor),
+        (_LOAD, 0, 0, _CALL),
+        (_IF_AT_LEAST, 5, 0, _FIRST_X32_CALL),
+        (_IF_EQUAL, 4, 0, _IO_URING_SETUP),
+        (_IF_EQUAL, 0, 2, socket_call),
+        (_LOAD, 0, 0, _FIRST_ARGUMENT),
+        (_IF_EQUAL, 1, 0, socket.AF_UNIX),
+        (_RETURN, 0, 0, _ALLOW),
+        (_RETURN, 0, 0, _REFUSE),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+
+    def apply() -> None:
+        program = struct.pack("HP", len(steps), ctypes.addressof(code))
+        entry.checked(entry.libc.prctl(_PR_SET_SECCOMP, _MODE_FILTER, program, 0, 0))
+
+    return apply

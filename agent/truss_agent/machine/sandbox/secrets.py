@@ -1,0 +1,95 @@
+"""The person's logins to other systems: where they are kept, and the variables that hold or lead to them."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from truss_agent.machine.sandbox.policy import resolved
+
+_IN_HOME = (
+    # Keys, and their agents.
+    *(".ssh", ".gnupg", ".password-store", ".1password", ".pki", ".vault-token", ".Xauthority"),
+    # Forges.
+    *(".git-credentials", ".git-credential-cache", ".cache/git/credential", ".netrc", ".gcm"),
+    # Clouds, clusters and databases.
+    *(".aws", ".azure", ".oci", ".boto", ".s3cfg", ".fly", ".wrangler", ".pulumi/credentials.json", ".pgpass"),
+    *(".kube", ".minikube", ".docker", ".colima", ".lima", ".orbstack", ".rd", ".my.cnf", ".databrickscfg"),
+    *(".terraformrc", ".terraform.d/credentials.tfrc.json", ".tsh"),
+    # The right to publish packages.
+    *(".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
+    # Commands as they were typed, tokens and all.
+    *(".bash_history", ".zsh_history"),
+    # Browsers, mail and keychains.
+    *(".mozilla", ".thunderbird", ".librewolf", ".var/app", "snap/firefox", "snap/chromium"),
+    *(f"Library/{name}" for name in ("Keychains", "Cookies", "Safari", "Mail", "Messages", "Containers")),
+    *(
+        f"Library/Application Support/{name}"
+        for name in ("Google/Chrome", "Chromium", "Firefox", "BraveSoftware", "Microsoft Edge", "Arc", "Vivaldi")
+    ),
+    *(f"Library/Application Support/{name}" for name in ("glab-cli", "tea", "doctl", "truss")),
+    "Library/Group Containers",
+)
+_IN_CONFIG = (
+    *("gh", "hub", "glab-cli", "tea", "git/credentials", "github-copilot"),
+    *("gcloud", "doctl", "hcloud", "rclone", "netlify", ".wrangler", "op", "sops", "argocd", "containers/auth.json"),
+    *(
+        "google-chrome",
+        "google-chrome-beta",
+        "chromium",
+        "BraveSoftware",
+        "microsoft-edge",
+        "vivaldi",
+        "opera",
+        "mozilla",
+    ),
+)
+_IN_DATA = ("keyrings", "kwalletd", "forgejo-cli", "com.vercel.cli", "fish/fish_history", "truss")
+_ON_THE_MACHINE = ("/run/secrets", "/etc/ssh/keys", "/etc/shadow", "/etc/kubernetes", "/etc/rancher")
+# Each moves one of the above elsewhere.
+_PATH_VARIABLES = (
+    *("GNUPGHOME", "PASSWORD_STORE_DIR", "SSH_AUTH_SOCK", "NETRC", "XAUTHORITY", "XDG_RUNTIME_DIR"),
+    *("GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "KUBECONFIG", "DOCKER_CONFIG", "CLOUDSDK_CONFIG", "AZURE_CONFIG_DIR"),
+    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
+)
+_SECRET_VARIABLE = re.compile(
+    r"""(GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|CI_JOB)_(\w+_)?(TOKEN|PAT|PASSWORD)
+    | HOMEBREW_GITHUB_API_TOKEN | OAUTH_TOKEN
+    | AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN) | (AZURE|ARM)_CLIENT_SECRET | CLOUDSDK_AUTH_ACCESS_TOKEN
+    | (VAULT|NOMAD|CONSUL_HTTP|HCLOUD|DIGITALOCEAN_ACCESS|CLOUDFLARE_API|FLY_API|VERCEL|OP_SERVICE_ACCOUNT)_TOKEN
+    | SSH_AUTH_SOCK | SSH_AGENT_PID | GPG_AGENT_INFO | DBUS_SESSION_BUS_ADDRESS | XDG_RUNTIME_DIR | TMUX(_PANE)?
+    | VSCODE_(IPC_HOOK_CLI|GIT_IPC_HANDLE)""",
+    re.VERBOSE,
+)
+
+
+def secret_paths(env: Mapping[str, str], home: Path) -> frozenset[Path]:
+    """Whether they exist or not. `home` is the person's."""
+    configs = {home / ".config", Path(env.get("XDG_CONFIG_HOME") or home / ".config")}
+    datas = {home / ".local/share", Path(env.get("XDG_DATA_HOME") or home / ".local/share")}
+    moved = [Path(each) for name in _PATH_VARIABLES for each in env.get(name, "").split(os.pathsep)]
+    places = resolved(
+        [
+            *(home / name for name in _IN_HOME),
+            *(config / name for config in configs for name in _IN_CONFIG),
+            *(data / name for data in datas for name in _IN_DATA),
+            *(path for path in moved if path.is_absolute()),
+            *_ON_THE_MACHINE,
+            f"/run/user/{os.getuid()}",
+        ]
+    )
+    linked = {target for name in (".ssh", ".aws", ".kube") for target in _link_targets(home / name)}
+    # A variable may name what cannot be done without, such as /dev/null, /tmp or the home folder itself.
+    needed = resolved([home, *home.parents, "/tmp", os.devnull])
+    return (places | {target for target in linked if target.is_relative_to(home)}) - needed
+
+
+def holds_a_login(variable: str) -> bool:
+    return bool(_SECRET_VARIABLE.fullmatch(variable))
+
+
+def _link_targets(folder: Path) -> Iterator[Path]:
+    """Tools that manage a person's settings keep the files elsewhere, and link each."""
+    with contextlib.suppress(OSError):
+        yield from resolved(entry.path for entry in os.scandir(folder) if entry.is_symlink())
