@@ -1,6 +1,6 @@
 """One card, from its run to its merge."""
 
-from typing import Literal
+from typing import Literal, Unpack
 
 from truss_api.enums import value_of
 from truss_api.errors import Reason, TrussError
@@ -11,9 +11,9 @@ from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_clients.card_lines import describe
 from truss_clients.client import Client
+from truss_clients.merging import MergeChoices, request_fields
 from truss_clients.queries import checked_patches, get_task
 from truss_clients.waiting import Followed, Listener
-from truss_clients.worktrees import Method
 
 _READY = (pb.TASK_STATE_REVIEW, pb.TASK_STATE_COMPLETE)
 _NOT_STARTED = (pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED)
@@ -73,24 +73,10 @@ class Card(Followed):
         request = rpc.SendTaskBackRequest(task_id=self.task.id, note=note, merge_target=merge_target)
         self.task = (await self._client.call(self._client.tasks.SendTaskBack, request)).task
 
-    async def merge(
-        self,
-        commit: str = "",
-        *,
-        no_checks: bool = False,
-        revive: bool = False,
-        method: Method | None = None,
-        message: str = "",
-    ) -> Task:
+    async def merge(self, commit: str = "", **choices: Unpack[MergeChoices]) -> Task:
         """Lands `commit`, or else the one that was ready when it was last read. Raises unless it is then merged."""
-        request = rpc.CompleteTaskRequest(
-            task_id=self.task.id,
-            commit=commit or self.task.verification.commit,
-            no_checks=no_checks,
-            revive=revive,
-            method=value_of(pb.MergeMethod, method),
-            message=message,
-        )
+        commit = commit or self.task.verification.commit
+        request = rpc.CompleteTaskRequest(task_id=self.task.id, commit=commit, **request_fields(choices))
         self.task = (await self._client.call(self._client.tasks.CompleteTask, request)).task
         await self.until(lambda: self.task.state not in _MERGING)
         task = self.task

@@ -2,24 +2,21 @@
 
 from collections.abc import Awaitable, Iterable
 from pathlib import PurePosixPath
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Unpack
 
-from truss_api.enums import value_of
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1 import work_service_pb2 as rpc
 from truss_api.v1.common_pb2 import FilePatch
-from truss_api.v1.task_pb2 import MergeMethod
 from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, ReadBranchDiffRequest
 from truss_api.v1.work_pb2 import Work
 from truss_clients.client import Client
 from truss_clients.host_words import absence
 from truss_clients.literal import literal, literal_line
+from truss_clients.merging import MergeChoices, request_fields
 from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
 from truss_clients.waiting import Followed, Listener
 from truss_clients.work_lines import next_command, standing
-
-Method = Literal["merge", "squash", "rebase"]
 
 MERGING = (pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING, pb.WORK_STATE_LANDING)
 # It has passed its checks as it is.
@@ -106,18 +103,9 @@ class Worktree(Followed):
             await self._settle()
         return await self.check() if self.work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_CHECKING) else self.work
 
-    async def merge(
-        self,
-        commit: str = "",
-        *,
-        no_checks: bool = False,
-        revive: bool = False,
-        method: Method | None = None,
-        message: str = "",
-    ) -> Work:
+    async def merge(self, commit: str = "", **choices: Unpack[MergeChoices]) -> Work:
         """Commits and checks if need be, and raises unless it then lands. With `commit` it never lands another."""
-        request = rpc.MergeWorkRequest(worktree_id=self.work.id, no_checks=no_checks, revive=revive, message=message)
-        request.method = value_of(MergeMethod, method)
+        request = rpc.MergeWorkRequest(worktree_id=self.work.id, **request_fields(choices))
 
         async def land() -> None:
             work = await self.make_ready()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import functools
 import gc
 import importlib
@@ -74,8 +75,12 @@ def _load(name: str, reference: str) -> Command:
     module, _, attribute = reference.partition(":")
     function = getattr(importlib.import_module(f"truss_clients.cli.commands.{module}"), attribute)
     signature = inspect.signature(function)
+    # A dataclass stands for options that several commands share, one for each of its fields.
+    shared = {each.name: each.annotation for each in signature.parameters.values() if _is_shared(each)}
 
     async def run(arguments: dict[str, Any]) -> None:
+        for name, kind in shared.items():
+            arguments[name] = kind(**{field.name: arguments.pop(field.name) for field in dataclasses.fields(kind)})
         screen.start_progress()
         try:
             if "client" not in signature.parameters:
@@ -90,7 +95,8 @@ def _load(name: str, reference: str) -> Command:
     def command(**arguments: Any) -> None:
         asyncio.run(run(arguments))
 
-    options = [parameter for parameter in signature.parameters.values() if parameter.name != "client"]
+    given = [parameter for parameter in signature.parameters.values() if parameter.name != "client"]
+    options = [option for parameter in given for option in _options_of(parameter)]
     if _COMPLETING:
         from truss_clients.cli.completion import add_completion
 
@@ -100,6 +106,16 @@ def _load(name: str, reference: str) -> Command:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.command(name, cls=_Command, help=summary, epilog=f"\b\nExample:\n$ {examples}")(command)
     return typer.main.get_command(app)
+
+
+def _is_shared(parameter: inspect.Parameter) -> bool:
+    return isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation)
+
+
+def _options_of(parameter: inspect.Parameter) -> list[inspect.Parameter]:
+    if not _is_shared(parameter):
+        return [parameter]
+    return [field.replace(kind=parameter.kind) for field in inspect.signature(parameter.annotation).parameters.values()]
 
 
 def _report_link(linked: bool) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_worktree_pb2 import GetRepositoryResponse
 from truss_clients.lines import SECONDS_IN
+from truss_clients.merging import MergeChoices, Method
 
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or a unique prefix of it.")]
 HostName = Annotated[str, typer.Option("--host", metavar="HOST", help="A host's name or id.")]
@@ -43,13 +45,7 @@ Target = Annotated[
 ]
 Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")]
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until Ctrl-C.")]
-NoChecks = Annotated[bool, typer.Option("--no-checks", help="Accept that it has none. It skips none.")]
-Revive = Annotated[bool, typer.Option("--revive", help="Accept that it brings back dropped commits.")]
-Squash = Annotated[bool, typer.Option("--squash", help="Land it as one commit. Default: as truss.toml says.")]
 Rebase = Annotated[bool, typer.Option("--rebase", help="Make its commits again on the target.")]
-MergeMessage = Annotated[
-    str, typer.Option("--message", "-m", metavar="TEXT", help="Of the merge or squashed commit. Default: a draft.")
-]
 OnHarness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="Only on this harness.")]
 
 
@@ -57,10 +53,23 @@ def approval_mode(approve: str | None) -> ApprovalMode.ValueType:
     return ApprovalMode.Value(f"APPROVAL_MODE_{(approve or 'unspecified').upper()}")
 
 
-def merge_method(*, squash: bool, rebase: bool) -> Literal["squash", "rebase"] | None:
-    if squash and rebase:
-        raise typer.BadParameter("give --squash or --rebase, not both.")
-    return "squash" if squash else "rebase" if rebase else None
+@dataclass(frozen=True)
+class MergeOptions:
+    no_checks: Annotated[bool, typer.Option("--no-checks", help="Accept that it has none. It skips none.")] = False
+    revive: Annotated[bool, typer.Option("--revive", help="Accept that it brings back dropped commits.")] = False
+    squash: Annotated[bool, typer.Option("--squash", help="Land it as one commit. Default: as truss.toml says.")] = (
+        False
+    )
+    rebase: Rebase = False
+    message: Annotated[
+        str, typer.Option("--message", "-m", metavar="TEXT", help="Of the merge or squashed commit. Default: a draft.")
+    ] = ""
+
+    def choices(self) -> MergeChoices:
+        if self.squash and self.rebase:
+            raise typer.BadParameter("give --squash or --rebase, not both.")
+        method: Method | None = "squash" if self.squash else "rebase" if self.rebase else None
+        return MergeChoices(no_checks=self.no_checks, revive=self.revive, method=method, message=self.message)
 
 
 def usual_harness(repository: GetRepositoryResponse | None) -> str:

@@ -14,13 +14,8 @@ from truss_clients.change_lines import patch_header
 from truss_clients.cli.board import await_review, followed, tell_caveats
 from truss_clients.cli.options import (
     HostName,
-    MergeMessage,
-    NoChecks,
-    Rebase,
-    Revive,
-    Squash,
+    MergeOptions,
     TaskId,
-    merge_method,
     parse_pairs,
     parse_place,
 )
@@ -106,11 +101,8 @@ async def complete(
     task_id: TaskId,
     yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it, and it is to be merged.")] = False,
     commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. Default: the one ready.")] = "",
-    no_checks: NoChecks = False,
-    revive: Revive = False,
-    squash: Squash = False,
-    rebase: Rebase = False,
-    message: MergeMessage = "",
+    *,
+    options: MergeOptions,
     as_json: AsJson = False,
 ) -> None:
     """Merge a card that is in review, and exit 0 once it has landed.
@@ -119,11 +111,11 @@ async def complete(
     """
     if not yes:
         raise typer.BadParameter("review it with `trussctl task diff`, and then give --yes.")
-    method = merge_method(squash=squash, rebase=rebase)
+    choices = options.choices()
     card = followed(client, await get_task(client, task_id))
     if card.task.state == pb.TASK_STATE_REVIEW:
         tell_caveats(card.task)
-    task = await card.merge(commit, no_checks=no_checks, revive=revive, method=method, message=message)
+    task = await card.merge(commit, **choices)
     if as_json:
         print_json(task)
     screen.note(literal_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))

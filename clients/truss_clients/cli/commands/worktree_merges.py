@@ -14,7 +14,7 @@ from truss_clients.card_lines import caveat_lines, size_line
 from truss_clients.change_lines import change_line
 from truss_clients.cli.asking import can_ask, read_line
 from truss_clients.cli.board import followed
-from truss_clients.cli.options import MergeMessage, NoChecks, Rebase, Revive, Squash, Timeout, WorkId, merge_method
+from truss_clients.cli.options import MergeOptions, Rebase, Timeout, WorkId
 from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
 from truss_clients.cli.work import following, tell_caveats, tell_standing
@@ -72,11 +72,8 @@ async def merge(
     work_id: WorkId,
     yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it: do not ask.")] = False,
     commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. No other is landed.")] = "",
-    no_checks: NoChecks = False,
-    revive: Revive = False,
-    squash: Squash = False,
-    rebase: Rebase = False,
-    message: MergeMessage = "",
+    *,
+    options: MergeOptions,
     as_json: AsJson = False,
 ) -> None:
     """Commit and check a worktree if need be, merge it, and exit 0 once it has landed.
@@ -85,7 +82,7 @@ async def merge(
 
     $ trussctl worktree merge 3fa2 --yes --squash -m "Round refunds once"
     """
-    method = merge_method(squash=squash, rebase=rebase)
+    choices = options.choices()
     if not (yes or can_ask()):
         raise typer.BadParameter("review it with `trussctl worktree diff`, and then give --yes.")
     async with following(client, work_id) as worktree:
@@ -93,11 +90,11 @@ async def merge(
             shown = await worktree.make_ready()
             commit = commit or shown.verification.commit
             if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
-                await _confirm(client, shown, method, message)
-                no_checks = no_checks or not shown.verification.checks
+                await _confirm(client, shown, choices["method"], options.message)
+                choices["no_checks"] = options.no_checks or not shown.verification.checks
             elif shown.state != pb.WORK_STATE_READY:
                 raise TrussError(Reason.MOVE_REFUSED, f"{standing(shown)} {next_command(shown)}".strip())
-        work = await worktree.merge(commit, no_checks=no_checks, revive=revive, method=method, message=message)
+        work = await worktree.merge(commit, **choices)
     if as_json:
         print_json(work)
     for line in caveat_lines(work.verification) if yes else ():
