@@ -61,7 +61,7 @@ Global___Cause: _TypeAlias = Cause  # noqa: Y015
 @_typing.final
 class Job(_message.Message):
     """Work on a worktree. A node does one for each worktree at a time, and a new one cancels the last, unless that is
-    landing. Each is harmless to repeat: when a node restarts, the hub gives it again what it had not finished.
+    landing or naming. Each is harmless to repeat: when a node restarts, the hub gives it again what it had not finished.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -270,6 +270,23 @@ class Job(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class Name(_message.Message):
+        """Names the branch from `title`, if it is still `branch` and has not been pushed. Nobody waits for it: the worktree's
+        standing tells the new name.
+        """
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class Cancel(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -301,6 +318,7 @@ class Job(_message.Message):
     HAND_IN_FIELD_NUMBER: _builtins.int
     WATCH_FIELD_NUMBER: _builtins.int
     SYNC_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     AWAY_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
@@ -363,6 +381,8 @@ class Job(_message.Message):
     @_builtins.property
     def sync(self) -> Global___Job.Sync: ...
     @_builtins.property
+    def name(self) -> Global___Job.Name: ...
+    @_builtins.property
     def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def sandbox(self) -> _terms_pb2.SandboxTerms:
@@ -390,6 +410,7 @@ class Job(_message.Message):
         hand_in: Global___Job.HandIn | None = ...,
         watch: Global___Job.Watch | None = ...,
         sync: Global___Job.Sync | None = ...,
+        name: Global___Job.Name | None = ...,
         host_id: _builtins.str = ...,
         away: _builtins.bool = ...,
         project_id: _builtins.str = ...,
@@ -401,11 +422,11 @@ class Job(_message.Message):
         merged_commit: _builtins.str = ...,
         sandbox: _terms_pb2.SandboxTerms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "prepare", b"prepare", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "name", b"name", "prepare", b"prepare", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync", "name"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -72,6 +72,15 @@ def test_a_worktree_is_proposed_while_another_chat_is_at_work(ui, chat, project)
 
 
 @pytest.mark.slow
+def test_with_no_title_its_branch_is_named_from_the_first_prompt(ui, project):
+    new_chat_in(ui, project.root)
+    place(ui, "A new worktree").check()
+    ui.submit("Start chat")
+    ui.stack.api.SendPrompt(session_id=newest(ui, project).chat_id, text="Round refunds")
+    expect(ui.page.get_by_text("truss/round-refunds").first).to_be_visible()
+
+
+@pytest.mark.slow
 def test_its_branch_start_and_target_are_chosen_on_a_phone(shared_stack, open_workspace, project):
     project.git("branch", "release")
     first = project.git("rev-parse", "HEAD")
@@ -79,7 +88,6 @@ def test_its_branch_start_and_target_are_chosen_on_a_phone(shared_stack, open_wo
     phone = open_workspace(shared_stack, phone=True, color_scheme="light")
     new_chat_in(phone, project.root)
     place(phone, "A new worktree").check()
-    expect(phone.dialog.get_by_label("Title")).to_have_js_property("required", True)
     phone.dialog.get_by_label("Branch", exact=True).fill("fix/cart")
     phone.dialog.get_by_label("Start from").fill("nowhere")
     phone.button("Start chat").tap()

@@ -75,3 +75,13 @@ def test_large_files_and_submodules_travel(start, project, tmp_path):
     assert chat.merge().state == pb.WORK_STATE_MERGED
     assert "oid sha256:" in project.git("show", "main:new.bin")
     assert (project / "new.bin").read_text() == "new content\n"
+
+
+@pytest.mark.slow
+def test_one_begun_with_no_title_is_named_on_both_hosts(start, project):
+    chat = start(title="")
+    chat.api.wait_turn(chat.api.SendPrompt(session_id=chat.chat_id, text="Round refunds").turn)
+    chat.until(lambda work: work.branch == "truss/round-refunds", "its name")
+    commit = chat.run(GOOD_WORK).check().verification.commit
+    listed = project.git("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/heads/truss")
+    assert listed == f"truss/round-refunds {commit}"

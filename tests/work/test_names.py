@@ -48,6 +48,32 @@ def test_chats_of_one_title_started_at_once_get_names_of_their_own(start, projec
     assert {f"truss/{Path(work.folder).name}" for work in works} == {work.branch for work in works}
 
 
+def test_one_begun_with_no_title_is_named_once_from_its_first_prompt(api, start, project):
+    project.git("branch", "truss/round-refunds")
+    chat = start(title="")
+    assert chat.work.branch == "truss/chat"
+    api.wait_turn(api.SendPrompt(session_id=chat.chat_id, text="Round refunds").turn)
+    name = chat.until(lambda work: work.branch != "truss/chat", "its name").branch
+    assert name == chat.worktree.git("branch", "--show-current") == "truss/round-refunds-2"
+    assert project.git("branch", "--list", "truss/chat", name).split() == [name]
+
+    api.UpdateSession(session_id=chat.chat_id, title="Something else")
+    assert chat.run(GOOD_WORK).merge().branch == name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [(("push", "--quiet", "origin", "HEAD"), "truss/chat"), (("branch", "--move", "mine"), "mine")],
+)
+def test_a_made_up_name_that_was_pushed_or_changed_stays(api, start, origin, command, name):
+    chat = start(title="")
+    chat.rests(pb.WORK_STATE_OPEN)
+    chat.worktree.git(*command)
+    api.UpdateSession(session_id=chat.chat_id, title="Round refunds")
+    assert chat.run(GOOD_WORK).check().branch == name
+
+
 def test_it_starts_from_a_branch_or_a_commit_or_goes_on_with_a_branch(start, project, tmp_path):
     origin = Checkout(tmp_path / "origin")
     origin.git("clone", "--quiet", project.root, ".")

@@ -23,6 +23,14 @@ def test_edits_by_hand_show_in_new_folders_too(start):
     chat.until(lambda work: work.summary == "No changes yet", "the removal")
 
 
+def test_uncommitted_work_still_shows_once_the_target_has_moved(start, project):
+    chat = start(GOOD_WORK)
+    chat.until(lambda work: work.status.uncommitted, "the edit")
+    project.commit({"later.txt": "later\n"})
+    status = chat.until(lambda work: work.status.behind, "the target's commit").status
+    assert (status.uncommitted, status.file_count, status.added, status.ahead) == (1, 1, 1, 0)
+
+
 def test_conflicts_an_unfinished_merge_and_a_new_target_show(api, start, project):
     project.git("branch", "calm")
     chat = start(GOOD_WORK)

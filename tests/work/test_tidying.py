@@ -114,3 +114,18 @@ def test_a_tidy_that_is_cut_short_is_finished(stack, project, tmp_path):
     stack.start_node()
     assert (tidied(chat).folder, folder.exists()) == ("", False)
     assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+@pytest.mark.slow
+def test_a_drop_that_is_cut_short_still_goes_to_the_trash(stack, project, tmp_path):
+    teardown = f"test -e {tmp_path}/began || {{ touch {tmp_path}/began; sleep 600; }}"
+    project.commit({"truss.toml": f'teardown = "{teardown}"\n'})
+    fake_agent.install(stack.api)
+    chat = WorktreeChat.start(stack, project, GOOD_WORK)
+    folder = chat.worktree.path
+    stack.api.DropWork(worktree_id=chat.id, trash=True)
+    wait_for((tmp_path / "began").exists, "the teardown")
+    stack.kill_node()
+    stack.start_node()
+    assert (tidied(chat).folder, folder.exists()) == ("", False)
+    assert "work.txt" in in_trash(stack, folder)

@@ -43,8 +43,8 @@ async def _follow_chats(tx: Transaction, worktree_id: str) -> None:
     async with changing(tx, worktree_id) as machine:
         worktree = machine.worktree
         worktree.session_ids[:] = [chat.id for chat in chats]
-        if chats and not worktree.HasField("card"):
-            worktree.title = chats[0].title or worktree.title
+        if chats and chats[0].title and not worktree.HasField("card"):
+            machine.titled(chats[0].title)
         machine.agents_are(busy=any(map(is_at_work, chats)))
         # A card must first see that it is merged. It then lets go of the worktree, which brings this round again.
         card_to_complete = worktree.state == work_pb2.WORK_STATE_MERGED and worktree.HasField("card")

@@ -67,7 +67,7 @@ async def node_restarted(tx: Transaction, host_id: str) -> None:
             if worktree.job.host_id == host_id and not still_to_go:
                 machine.give_job_again()
             elif worktree.tidy_job_id and not still_to_go:
-                machine.tidy()
+                machine.tidy(trash=worktree.tidy_to_trash)
             elif worktree.state == pb.WORK_STATE_READY and host_id in branch_hosts(worktree):
                 machine.watch([host_id])
 

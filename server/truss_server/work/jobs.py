@@ -51,6 +51,10 @@ class Jobs:
         job = self._send(Job(tidy=Job.Tidy(dropped=dropped, trash=trash)), host_id)
         if host_id == self._worktree.folder_host_id:
             self._worktree.tidy_job_id = job.id
+            self._worktree.tidy_to_trash = trash
+
+    def name(self) -> None:
+        self._send(Job(name=Job.Name()), self._worktree.folder_host_id)
 
     def watch(self, host_id: str) -> None:
         """Has a host that holds its branch say when that, or its folder, changes."""

@@ -169,6 +169,15 @@ class WorktreeMachine:
             self.worktree.ClearField("merge")
         self._notice_merge()
 
+    def titled(self, title: str) -> None:
+        """A branch with a made-up name is named from the title, once its host has no other job for it."""
+        worktree = self.worktree
+        worktree.title = title
+        if worktree.made_up_branch and worktree.state == pb.WORK_STATE_OPEN and not worktree.HasField("job"):
+            if worktree.branch == worktree.made_up_branch:
+                self.jobs.name()
+            worktree.made_up_branch = ""
+
     def stands(self, standing: Standing) -> None:
         worktree = self.worktree
         worktree.folder_gone = standing.folder_gone

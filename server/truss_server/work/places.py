@@ -91,6 +91,7 @@ class WorktreePlaces:
             root=planned.root,
             subfolder=planned.subfolder,
             branch=planned.branch,
+            made_up_branch="" if title or request.branch else planned.branch,
             target=planned.target,
             start_point=request.start_point,
             project_checks=planned.checks,

@@ -80,6 +80,7 @@ class Worktree(_message.Message):
     BRANCH_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     START_POINT_FIELD_NUMBER: _builtins.int
+    MADE_UP_BRANCH_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
     PROJECT_CHECKS_FIELD_NUMBER: _builtins.int
     FORK_POINT_FIELD_NUMBER: _builtins.int
@@ -93,6 +94,7 @@ class Worktree(_message.Message):
     AWAY_HOST_ID_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
     TIDY_JOB_ID_FIELD_NUMBER: _builtins.int
+    TIDY_TO_TRASH_FIELD_NUMBER: _builtins.int
     TRIED_FIELD_NUMBER: _builtins.int
     KEPT_FOR_CHAT_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
@@ -126,6 +128,8 @@ class Worktree(_message.Message):
     target: _builtins.str
     start_point: _builtins.str
     """What its branch is made from. Empty means the target."""
+    made_up_branch: _builtins.str
+    """The name that its branch was given for want of a title, until its chat has one."""
     fork_point: _builtins.str
     workspace: _task_pb2.Workspace.ValueType
     planned_folder: _builtins.str
@@ -139,6 +143,8 @@ class Worktree(_message.Message):
     """What its folder holds that made its host leave it."""
     tidy_job_id: _builtins.str
     """The Tidy that its folder's host has been given."""
+    tidy_to_trash: _builtins.bool
+    """That Tidy is to move a folder that holds work to the trash."""
     tried: _builtins.bool
     kept_for_chat: _builtins.bool
     """A chat used it when it was to be tidied, so that is done again once none does."""
@@ -204,6 +210,7 @@ class Worktree(_message.Message):
         branch: _builtins.str = ...,
         target: _builtins.str = ...,
         start_point: _builtins.str = ...,
+        made_up_branch: _builtins.str = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
         project_checks: _abc.Iterable[_builtins.str] | None = ...,
         fork_point: _builtins.str = ...,
@@ -217,6 +224,7 @@ class Worktree(_message.Message):
         away_host_id: _builtins.str = ...,
         kept: _builtins.str = ...,
         tidy_job_id: _builtins.str = ...,
+        tidy_to_trash: _builtins.bool = ...,
         tried: _builtins.bool = ...,
         kept_for_chat: _builtins.bool = ...,
         state: _work_pb2.WorkState.ValueType = ...,
@@ -243,7 +251,7 @@ class Worktree(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "last_landed", b"last_landed", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,7 +2,7 @@
 
 import type { Work } from "@proto/work_pb";
 import { Folder, GitBranch, GitBranchPlus } from "lucide-react";
-import { useId, useState } from "react";
+import { useId } from "react";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
 import { Field, FieldRow, Input, RadioCards, Select, textOf } from "@/ui/Field";
@@ -52,24 +52,18 @@ export function PlaceChoice({ repository, offered, value, onChange }: ChoiceProp
 /** Read them with `newWorktreeOf`. */
 export function NewWorktreeFields({ repository: { hostId, root, target } }: { repository: Repository }) {
   const list = useId();
-  const [branch, setBranch] = useState("");
   const { value } = useRequest(`${hostId}:${root}`, (signal) =>
     hub.git.listBranches({ hostId, root, pageSize: BRANCHES_OFFERED }, { signal }),
   );
   const ref = { list, className: "mono", autoCapitalize: "off" };
   return (
     <>
-      <Field label="Title" hint="Its branch and its folder are named from this">
-        <Input name="title" spellCheck required={!branch.trim()} placeholder="What it is for" />
+      <Field label="Title" hint="Its branch is named from this, or else from your first prompt">
+        <Input name="title" spellCheck placeholder="What it is for" />
       </Field>
       <FieldRow>
         <Field label="Branch" hint="A new one, or one to go on with">
-          <Input
-            name="branch"
-            placeholder="From the title"
-            onChange={(event) => setBranch(event.target.value)}
-            {...ref}
-          />
+          <Input name="branch" placeholder="From the title" {...ref} />
         </Field>
         <Field label="Start from" hint="A branch or a commit">
           <Input name="start" placeholder="The target" {...ref} />

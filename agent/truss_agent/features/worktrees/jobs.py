@@ -11,6 +11,7 @@ from truss_agent.features.worktrees import preparing, syncing, tidying, verifyin
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
+from truss_agent.features.worktrees.naming import name_from_title
 from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.work import Sessions, Work, Workshop
 from truss_agent.machine.concurrency import Background
@@ -98,6 +99,9 @@ class Jobs:
                 outdated = Outdated(verification_id=job.watch.reviewed.job_id, cause=failure.cause)
                 outdated.reason = valid_text(str(failure))
                 report(JobReport(outdated=outdated))
+            case "name":
+                await name_from_title(work)
+                await self._standings.look(job.worktree_id)
             case kind:
                 with self._standings.during_job(job.worktree_id):
                     outcome = await self._do(job, work, kind, sessions)
@@ -158,6 +162,6 @@ class Jobs:
 
 
 def _cancel(job: Job, running: asyncio.Task[None]) -> None:
-    """Landing runs to its end: git must not be stopped while it writes the user's files."""
-    if not job.HasField("land") and not running.cancelling():
+    """Landing and naming run to their end: git must not be stopped while it writes the user's files or refs."""
+    if job.WhichOneof("kind") not in ("land", "name") and not running.cancelling():
         running.cancel()

@@ -30,13 +30,11 @@ async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeR
     adopted = planned.branch in branches
     # Nothing in this block waits, so two plans at once cannot choose the same names.
     if not (names := worktrees.names.get(request.worktree_id)):
-        branches += [each.branch for each in worktrees.names.values() if each.root == planned.root]
+        branches += worktrees.branches_of(planned.root)
         wanted = slug(request.branch.removeprefix(BRANCH_PREFIX) or request.title)
         branch = planned.branch or request.branch
         if not branch:
-            prefix = "truss-" if "truss" in branches else BRANCH_PREFIX
-            wanted = _first_free(wanted, lambda name: not _clashes(prefix + name, branches))
-            branch = prefix + wanted
+            wanted, branch = branch_for(wanted, branches)
         names = Names(_first_free(wanted, worktrees.is_free), planned.root, branch, adopted=adopted)
         worktrees.hold(request.worktree_id, names)
     planned.branch = names.branch
@@ -46,6 +44,13 @@ async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeR
         # The other host knows none of this one's start points.
         await make_branch(refs, names.branch, request.start_point, "")
     return planned
+
+
+def branch_for(words: str, taken: Collection[str]) -> tuple[str, str]:
+    """The words, with a number if need be, and the free name of a branch that has them."""
+    prefix = "truss-" if "truss" in taken else BRANCH_PREFIX
+    free = _first_free(words, lambda name: not _clashes(prefix + name, taken))
+    return free, prefix + free
 
 
 def slug(title: str) -> str:
@@ -62,7 +67,7 @@ def slug(title: str) -> str:
 async def make_branch(refs: Listing, branch: str, start_point: str, otherwise: str) -> str:
     """Returns its tip. One that goes on with a remote's branch tracks that. With no start, none is made."""
     git = refs.git
-    if not start_point and any(name.startswith(REMOTES) and name.endswith(f"/{branch}") for name in refs.by_name):
+    if not start_point and refs.on_a_remote(branch):
         for remote in await _remotes(git):
             if tip := refs.id_of(f"{REMOTES}{remote}/{branch}"):
                 await git.run("branch", "--track", branch, f"{REMOTES}{remote}/{branch}")
@@ -119,7 +124,7 @@ async def _read_project(
         target=target,
         checks=settings.checks,
     )
-    return planned, _branch_names(refs)
+    return planned, branch_names(refs)
 
 
 async def _asked_branch(worktrees: Worktrees, git: Git, request: pb.PlanWorktreeRequest) -> str:
@@ -150,7 +155,7 @@ async def _remotes(git: Git) -> list[str]:
     return sorted((await git.text("remote")).splitlines(), key=lambda name: name != "origin")
 
 
-def _branch_names(refs: Listing) -> list[str]:
+def branch_names(refs: Listing) -> list[str]:
     """The remotes' too, as they would be named here."""
     return [re.sub(r"^refs/(heads|remotes/[^/]+)/", "", name) for name in refs.by_name]
 

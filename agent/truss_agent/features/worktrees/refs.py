@@ -45,6 +45,10 @@ class Listing:
     def tip_of(self, branch: str) -> str:
         return self.id_of(repo.ref(branch))
 
+    def on_a_remote(self, branch: str) -> bool:
+        """Whether a remote seems to have a branch of that name. A remote's own name may have a slash."""
+        return any(name.startswith(REMOTES) and name.endswith(f"/{branch}") for name in self.by_name)
+
     async def current_branch(self) -> str:
         """Git is asked only if that is none of those listed, as before its first commit."""
         marked = next((ref.name for ref in self.by_name.values() if ref.mark == "*"), "")

@@ -127,7 +127,8 @@ class Travel:
         """Has the host that merges rename the branch too, which refuses a name that it has."""
         request = DeliverBranchRequest(request_id=new_id(), worktree_id=worktree_id, new_name=new_name)
         try:
-            async with asyncio.timeout(_RENAME_SECONDS):
+            # A delivery that is under way would make the branch there again, by its old name.
+            async with asyncio.timeout(_RENAME_SECONDS), self._exchanging.setdefault(worktree_id, asyncio.Lock()):
                 await self._credentials.call(
                     lambda channel, metadata: NodeServiceStub(channel).DeliverBranch(request, metadata=metadata)
                 )

@@ -96,6 +96,10 @@ class Worktrees:
                 return worktree_id
         return ""
 
+    def branches_of(self, root: str) -> list[str]:
+        """Those chosen for a project's worktrees, which may not have been made yet."""
+        return [names.branch for names in self.names.values() if names.root == root]
+
     def is_free(self, name: str) -> bool:
         return not (self.folder / name).exists() and all(names.folder != name for names in self.names.values())
 
