@@ -7,7 +7,7 @@ export const titleOf = (session: Session) => session.title || "New chat";
 
 /** What about a session deserves a dot, if anything. */
 export function attentionOf(session: Session): { tone: Tone; label: string } | undefined {
-  if (session.state === SessionState.WAITING) return { tone: "orange", label: "Waiting for you" };
+  if (session.state === SessionState.WAITING) return { tone: "orange", label: session.asks || "Waiting for you" };
   if (session.state === SessionState.WORKING) return { tone: "green", label: "Working" };
   if (session.state !== SessionState.CLOSED) {
     if (session.lastTurnState === TurnState.FAILED) return { tone: "red", label: "Failed" };

@@ -2,13 +2,20 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
 
-from truss_api.v1 import approval_pb2, session_pb2, token_pb2, turn_pb2, watch_pb2
+from truss_api.v1 import approval_pb2, sandbox_pb2, session_pb2, token_pb2, turn_pb2, watch_pb2
 from truss_api.v1.session_pb2 import Session
 from truss_server.core.names import one_line
 from truss_server.core.store.table import Table
 from truss_server.core.store.transaction import Reader, Subject, Transaction, transcript
 
 MODEL = "model"
+_ASKS = {
+    sandbox_pb2.OPENING_KIND_READ: "Asks to read a path",
+    sandbox_pb2.OPENING_KIND_WRITE: "Asks to write to a path",
+    sandbox_pb2.OPENING_KIND_SOCKET: "Asks to use a socket",
+    sandbox_pb2.OPENING_KIND_HOST: "Asks to reach a host",
+    sandbox_pb2.OPENING_KIND_PUSH: "Asks to push",
+}
 # The condition for those below a manager, whose id it takes twice. They go two levels deep.
 DESCENDANTS = "(parent_id = ? OR parent_id IN (SELECT id FROM sessions WHERE parent_id = ?))"
 
@@ -103,6 +110,7 @@ async def _derive(db: Reader, session: Session) -> None:
     session.active_turn_id = active or ""
     if not active:
         show_activity(session, "")
+    session.asks = await _asks(db, session.id) if session.open_approvals else ""
     if not session.queued_turns:
         session.held_by = ""
     session.model = next((setting.value for setting in session.settings if setting.id == MODEL), "")
@@ -114,6 +122,15 @@ async def _derive(db: Reader, session: Session) -> None:
         session.state = session_pb2.SESSION_STATE_WORKING
     else:
         session.state = session_pb2.SESSION_STATE_IDLE
+
+
+async def _asks(db: Reader, session_id: str) -> str:
+    ((stored,),) = await db.rows(
+        "SELECT data FROM approvals WHERE session_id = ? AND state = ? ORDER BY seq LIMIT 1",
+        *(session_id, approval_pb2.APPROVAL_STATE_OPEN),
+    )
+    asked = {_ASKS.get(opening.kind, "") for opening in approval_pb2.Approval.FromString(stored).openings}
+    return "Asks to widen its sandbox" if len(asked) > 1 else "".join(asked)
 
 
 async def session_of(db: Reader, caller: token_pb2.Token) -> Session:
