@@ -189,6 +189,8 @@ class Carrier:
                 return
             theirs = followed
         if theirs and theirs != mine:
+            if not mine and await tips.renamed_to(own, branch):  # to bring the old name back would undo that
+                return
             if not in_job and self._checkouts.workers_in(own.folder):
                 return
             caught_up = await self._catch_up(pair, branch, theirs, shared)
