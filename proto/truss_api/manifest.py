@@ -95,6 +95,8 @@ class SandboxEntry(Struct, frozen=True, forbid_unknown_fields=True):
     state: list[str] = []
     # What stays read-only inside those: settings and hooks, which run unconfined when the person starts it by hand.
     frozen: list[str] = []
+    # Where its model is: each `HOST[:PORT]`, where `*.` may lead, or a URL. One that comes out empty is left out.
+    hosts: list[str] = []
     # Such as to turn off a sandbox of its own.
     confined: Additions = Additions()
 

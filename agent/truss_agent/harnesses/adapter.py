@@ -126,6 +126,8 @@ class Launch:
     spawn: Callable[[Sequence[str], Mapping[str, str]], Awaitable[Process]]
     # Start any other command as a `Child` of this, so that it ends with the harness.
     owner: Owner
+    # For files that the process is to read. No other agent can, and it lasts as long as the process.
+    scratch: Path
     # It is started only to list its models and gets no prompt, so it should store no conversation.
     probe: bool = False
     # What the session had cost before this process.
@@ -147,9 +149,8 @@ class Redirection:
     folder: Path
     # As in Launch.
     route: Callable[[str], str]
-    # A folder that only the user can read, and that lasts as long as the process.
+    # These two are as in Launch.
     scratch: Path
-    # As in Launch.
     owner: Owner = PERSON
     args: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)

@@ -12,6 +12,7 @@ import psutil
 
 from truss_agent.features.sessions.background import left_running, short_names
 from truss_agent.features.sessions.launcher import Launcher
+from truss_agent.features.sessions.lodging import Lodging
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.trust import ProjectTrust
 from truss_agent.features.tools.offer import ToolOffer
@@ -82,6 +83,7 @@ class HarnessRun:
             offer = ToolOffer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
             launcher.tools.offers[self._token] = offer
         self._child = Leader(launcher.trees.new(sandbox, "" if probe else reporter.events.session_id))
+        self._lodging = Lodging(launcher.home, "" if probe else reporter.events.session_id, sandbox)
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
         self._left = False
@@ -200,6 +202,7 @@ class HarnessRun:
                 await asyncio.wait_for(self._adapter.close(), _SETTLE_SECONDS * 5)
             except Exception:
                 log.exception("The adapter of %s failed to close.", self.title)
+        await self._lodging.close()
 
     async def _read(self) -> None:
         try:
@@ -209,6 +212,7 @@ class HarnessRun:
             if not self._spec.native_id and (why := policy_warning(self._harness.declaration.entry)):
                 self._complain(f"{self.title} runs without Truss's tools", why)
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
+            await self._lodging.open(self._harness)
             if self.wants_tap:
                 await self._open_tap()
             self._adapter = adapter_type(self._launch(), self.reporter)
@@ -226,7 +230,7 @@ class HarnessRun:
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tap.tap")
         folder = enterable_folder(self._spec.folder)
         self._tap = module.Tap(self._harness, folder, self.reporter.events, self.reporter.items, self._child.tree)
-        self.reporter.tapped = await self._tap.open()
+        self.reporter.tapped = await self._tap.open(self._lodging.scratch)
 
     def _launch(self) -> Launch:
         spec, token = self._spec, self._token
@@ -259,6 +263,7 @@ class HarnessRun:
             spec.fork_native_id,
             spawn,
             self._child.tree,
+            self._lodging.scratch,
             self._probe,
             spec.cost_usd,
             self._tap.route if self._tap else None,

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import tempfile
 from pathlib import Path
 
 from truss_agent.features.skills.memory import memory_files
@@ -32,17 +31,16 @@ class Tap:
         self._events = events
         self._owner = owner
         self._calls = TappedCalls(events, items, harness.row.title, harness.row.capabilities.calls)
-        self._scratch = tempfile.TemporaryDirectory(prefix="truss-tap-")
         self._proxy: Proxy | None = None
         self._under_way: dict[RoundTrip, TappedCall] = {}
         self._recording = asyncio.Lock()
         self._background = Background()
 
-    async def open(self) -> TappedCalls | None:
+    async def open(self, scratch: Path) -> TappedCalls | None:
         """Starts the proxy. None if the harness cannot be tapped: a notice says why, and it runs without."""
         try:
             self._proxy = Proxy(self._observe)
-            await asyncio.to_thread(self._prepare, self._proxy)
+            await asyncio.to_thread(self._prepare, self._proxy, scratch)
         except Exception as error:
             await self._close_proxy()
             if not isinstance(error, HarnessError):
@@ -59,14 +57,13 @@ class Tap:
         await self._close_proxy()
         await self._background.wait()
         self._calls.settle()
-        self._scratch.cleanup()
 
     async def _close_proxy(self) -> None:
         proxy, self._proxy = self._proxy, None
         if proxy:
             await proxy.close()
 
-    def _prepare(self, proxy: Proxy) -> None:
+    def _prepare(self, proxy: Proxy, scratch: Path) -> None:
         harness = self._harness
         entry = harness.declaration.entry.tap
         if entry is None:
@@ -74,7 +71,7 @@ class Tap:
         files = memory_files(harness, self._folder, harness.env.get(CHECKOUT_VARIABLE, ""))
         self._recorder = Recorder(loaded_lines(files))
         env = harness.env
-        redirection = Redirection(harness.command, env, self._folder, self.route, Path(self._scratch.name), self._owner)
+        redirection = Redirection(harness.command, env, self._folder, self.route, scratch, self._owner)
         if entry.function:
             harness.load_redirector(entry.function)(redirection)
         elif entry.variable:

@@ -1,11 +1,8 @@
 """Drives `claude --print` with stream-json both ways. Its SDK is not used, since that drops events which we need."""
 
 import asyncio
-import contextlib
 import json
-import tempfile
 import uuid
-from pathlib import Path
 
 from truss_agent.harnesses.adapter import (
     CHECKOUT_VARIABLE,
@@ -52,7 +49,6 @@ class ClaudeAdapter(NativeAdapter):
         self._meter = CostMeter(self._request, reporter)
         self._session_id = launch.native_id or str(uuid.uuid4())
         self._started = False
-        self._scratch = contextlib.ExitStack()
         # A turn of ours lasts until it is through with every prompt sent, and has given a `result` for what it began.
         self._unfinished: set[str] = set()
         self._busy = False
@@ -76,10 +72,6 @@ class ClaudeAdapter(NativeAdapter):
             config = json.dumps({"mcpServers": {TOOLS_SERVER_NAME: server | {"alwaysLoad": True}}})
             command += [f"--mcp-config={config}", f"--allowedTools=mcp__{TOOLS_SERVER_NAME}"]
         self.process = await launch.spawn([*command, *await asyncio.to_thread(self._own_settings)], {})
-
-    async def close(self) -> None:
-        await super().close()
-        self._scratch.close()
 
     async def start(self) -> None:
         about = await self._request("initialize")
@@ -176,8 +168,7 @@ class ClaudeAdapter(NativeAdapter):
         exempt = loopback_exempt(settled)
         if exempt.items() <= settled.items() and CHECKOUT_VARIABLE not in launch.env:
             return []
-        file = Path(self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="truss-")), "settings.json")
-        return [overriding(exempt, launch.command, launch.env, launch.folder, file)]
+        return [overriding(exempt, launch.command, launch.env, launch.folder, launch.scratch / "own-settings.json")]
 
     def _system_message(self, message: Json) -> None:
         transcript = self._transcript
