@@ -158,6 +158,7 @@ def test_a_host_has_its_own_cap_and_revoking_it_blocks_its_cards(hub, remote, pr
     first, second = (Card.add(hub, project, {"wait_for": str(tmp_path / "never")}) for _ in range(2))
     first.dispatch(host_id=remote.name).reaches(pb.TASK_STATE_RUNNING)
     assert f"at once on {remote.name}" in second.dispatch(host_id=remote.name).task.reason
+    assert f"`trussctl host set {remote.host.id[:8]} --max-cards`" in second.task.reason
 
     hub.api.RevokeHost(host_id=remote.name)
     assert [card.rests(pb.TASK_STATE_BLOCKED).reason for card in (first, second)] == [

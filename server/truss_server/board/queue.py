@@ -33,7 +33,8 @@ class Capacity:
             advice = "`trussctl task limits --running` raises that."
             return f"{_at_most(self.limits.max_running)} {advice}"
         if task.risk == pb.RISK_CRITICAL and self.critical >= self.limits.max_critical:
-            return _at_most(self.limits.max_critical, "critical card")
+            advice = "`trussctl task limits --critical` raises that."
+            return f"{_at_most(self.limits.max_critical, 'critical card')} {advice}"
         if task.job.handing_in:
             return "Its last runner is handing in its work."
         if spent := await spent_budget(db, Session(project_id=task.project_id, task_id=task.id)):
@@ -48,12 +49,14 @@ class Capacity:
             if not (pool := await hooks.get_pool(db, dispatch.pool_id)):
                 return "Its pool was removed. Stop it, and run it elsewhere."
             full = 0 < pool.max_cards <= sum(each.dispatch.pool_id == pool.id for each in self.at_work)
-            return _at_most(pool.max_cards, where=f" in {pool.name}") if full else ""
+            advice = f"`trussctl task stop {task.id[:8]}` frees it to run elsewhere."
+            return f"{_at_most(pool.max_cards, where=f' in {pool.name}')} {advice}" if full else ""
         host = await HOSTS.find(db, dispatch.host_id)
         if not host.online:
             return f"Its host, {host.name}, is offline."
         full = 0 < host.max_cards <= sum(each.lease.host_id == host.id for each in self.at_work)
-        return _at_most(host.max_cards, where=f" on {host.name}") if full else ""
+        advice = f"`trussctl host set {host.id[:8]} --max-cards` raises that."
+        return f"{_at_most(host.max_cards, where=f' on {host.name}')} {advice}" if full else ""
 
 
 def _at_most(count: int, noun: str = "card", where: str = "") -> str:

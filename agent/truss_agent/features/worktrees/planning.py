@@ -114,8 +114,9 @@ async def _read_project(
     target = request.target or (record.target if record else await refs.current_branch())
     if not target:
         raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
-    settings = await remotes.settings_of(git, await target_in(refs, target))
-    origin, _ = await asyncio.gather(origin_of(str(git.folder)), repo.require_identity(git))
+    settings, origin, _ = await asyncio.gather(
+        remotes.settings_of(git, await target_in(refs, target)), origin_of(str(git.folder)), repo.require_identity(git)
+    )
     planned = pb.PlanWorktreeResponse(
         root=str(git.folder),
         subfolder="/".join(folder.relative_to(top).parts),

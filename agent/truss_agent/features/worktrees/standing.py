@@ -32,7 +32,7 @@ _REST = 5
 _REST_SECONDS = (0.5, 3)
 _RETRY_SECONDS = (2, 300)
 # News in the project stirs all of its worktrees, which let whatever caused it, such as a new worktree, finish first.
-_AFTER_NEWS_SECONDS = 1
+_AFTER_NEWS_SECONDS = 0.5
 _FOR_A_JOB_SECONDS = 2
 
 

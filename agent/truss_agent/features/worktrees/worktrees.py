@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import os
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -266,12 +267,10 @@ async def _make(worktree_id: str, path: Path, record: Record, start: Start, lock
 
 
 async def _check_out(git: Git, *what: str, lock: IO[bytes]) -> None:
-    """It writes the files on every core."""
-    await (
-        git.using("checkout.workers=0")
-        .patient()
-        .run("checkout", "--quiet", "--no-recurse-submodules", *what, stdin=lock)
-    )
+    """It leaves one core alone: on two, a second worker costs half as much CPU again and saves no time."""
+    workers = max((os.cpu_count() or 1) - 1, 1)
+    writer = git.using(f"checkout.workers={workers}").patient()
+    await writer.run("checkout", "--quiet", "--no-recurse-submodules", *what, stdin=lock)
 
 
 async def _clear(git: Git, path: Path) -> None:
