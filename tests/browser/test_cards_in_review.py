@@ -74,7 +74,7 @@ def test_attempts_stand_side_by_side_warn_of_conflicts_and_are_not_dropped_unsai
     wait_for(lambda: card.task.race.ready == 3, "the attempts")
     project.commit({"work.txt": "theirs\n"})
 
-    ui.open("card", task=card.id)
+    ui.open("board").get_by_role("link", name="Round refunds once").click()
     ui.button("Compare the attempts").click()
     attempts = ui.panel("review").get_by_role("region", name="Attempt: fake")
     expect(attempts.get_by_text("It conflicts with main in work.txt")).to_have_count(3)
@@ -82,6 +82,7 @@ def test_attempts_stand_side_by_side_warn_of_conflicts_and_are_not_dropped_unsai
     expect(attempts.get_by_text("also changes")).to_have_count(0)
     tops = {each.bounding_box()["y"] for each in attempts.all()}
     assert len(tops) == (1 if ui.page.viewport_size["width"] == 1280 else 3)
+    assert not ui.panel("review").locator(".race").evaluate(SCROLLS_SIDEWAYS)
     expect(ui.open("card", task=race.attempt_ids[0]).get_by_role("heading").first).to_have_text(
         "fake: Round refunds once"
     )

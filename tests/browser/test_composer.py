@@ -127,6 +127,7 @@ def test_a_queued_prompt_waits_for_its_edit_which_outlasts_a_reload(chat, projec
     api.wait_turn(first)
     chat.page.reload()
     expect(editor).to_have_value("new")
+    expect(chat.log.locator(".chat-activity")).to_have_text("The next message waits for its edit.")
     editor.press("Enter")
     expect(chat.replies).to_have_text(["echo: new"])
     expect(chat.field).to_be_focused()

@@ -1,6 +1,7 @@
 """The panels that show inside an agent."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -173,8 +174,9 @@ def test_costs_quotas_and_a_budget_that_holds_a_prompt(node, played):
     ui.button("Remove the price of odd").click()
     expect(cost.get_by_role("row")).to_contain_text(["Model", "$4.12", "unknown"])
     ui.button("Change the budget: Each card").click()
+    expect(ui.dialog.get_by_label("US dollars")).to_be_focused()
     ui.submit("Save", US_dollars="35")
-    expect(cost.get_by_role("list", name="Budgets")).to_contain_text("Each card$35.00")
+    expect(cost.get_by_role("list", name="Budgets")).to_contain_text(re.compile(r"^A day.*Each card\$35.00"))
 
     ui.tab("Played").click()
     played.send("one more")

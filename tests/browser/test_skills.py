@@ -1,5 +1,7 @@
 """Skills, memory files and practices, for two harnesses that share them."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -48,7 +50,9 @@ def test_a_memory_file_is_disabled_trashed_and_restored(ui, project):
     row.get_by_role("button", name="Actions").click()
     ui.page.get_by_role("menuitem", name="trash").click()
     ui.submit("Trash for all")
-    ui.button("Restore").first.click()
+    expect(panel.get_by_role("list", name="Trash").get_by_role("listitem")).to_have_count(1)
+    expect(panel.get_by_label("Host and project")).to_have_value(re.compile(f":{re.escape(project.root)}$"))
+    ui.button("Restore").click()
     ui.submit("Restore for all")
     assert project.contents() == before
 
@@ -64,6 +68,9 @@ def test_a_new_file_opens_ready_to_type(ui, project):
     ui.button("New skill for pi").click()
     ui.submit("Create", Name="deploy", Description="How we ship")
     type_into(".pi/skills/deploy/SKILL.md")
+    ui.button("Preview").click()
+    expect(ui.panel("editor").locator(".code-block")).to_contain_text("description: How we ship")
+    expect(ui.panel("editor").get_by_role("heading")).to_have_text(["deploy"])
     show(ui, "memory")
     ui.button("Create CLAUDE.local.md").click()
     type_into("CLAUDE.local.md")

@@ -1,5 +1,7 @@
 """Races, schedules, pools and the kanban sync."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -60,7 +62,7 @@ def test_a_schedule_shows_its_times_refuses_a_bad_one_and_runs(ui, shared_stack,
     ui.dialog.get_by_label("Cron expression").fill("0 25 * * *")
     expect(ui.dialog.get_by_role("status")).to_contain_text("no cron expression")
     ui.dialog.get_by_label("Cron expression").fill("@yearly")
-    expect(ui.dialog.get_by_role("status")).to_contain_text("January")
+    expect(ui.dialog.get_by_role("status")).to_contain_text(re.compile(r"January.*Jan 1, 20\d\d"))
     ui.dialog.locator(".radio-card", has_text="fake").first.click()
     ui.submit("Add the schedule", Title="New year", Goal=doing(GOOD_WORK), Folder=project.root)
     ui.check_accessibility()

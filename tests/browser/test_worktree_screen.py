@@ -219,6 +219,28 @@ def test_a_chat_moves_out_of_the_checkout_and_its_changes_are_tried_there(ui, st
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("in_git", [True, False])
+def test_only_a_chat_in_a_repository_is_offered_a_worktree(ui, project, in_git):
+    folder = project.root if in_git else ui.stack.project
+
+    def asked_about(act):
+        with ui.page.expect_response(lambda response: "GetRepository" in response.url):
+            act()
+
+    page = ChatPage.on_fake_agent(ui, folder, title=f"In git: {in_git}")
+    row = ui.page.locator(".side-line", has_text=f"In git: {in_git}").last
+    asked_about(ui.page.reload)
+    row.hover()
+    asked_about(row.get_by_role("button", name="Actions").click)
+    expect(ui.page.get_by_role("menuitem", name="Move to a worktree…")).to_have_count(int(in_git))
+    ui.page.keyboard.press("Escape")
+    expect(page.button("Move to a worktree…")).to_have_count(int(in_git))
+    ui.page.keyboard.press("Alt+K")
+    expect(ui.dialog.get_by_role("option", name="Export as Markdown")).to_be_attached()
+    expect(ui.dialog.get_by_role("option", name="Move to a worktree…")).to_have_count(int(in_git))
+
+
+@pytest.mark.slow
 def test_on_a_phone_what_was_left_out_is_included_and_no_checks_need_a_tick(
     shared_stack, open_workspace, start, project
 ):

@@ -19,7 +19,7 @@ import {
 } from "lucide-react";
 import { CommandItems } from "@/shell/CommandItems";
 import { allowed, type Command, runCommand } from "@/shell/commands";
-import { openPanel } from "@/shell/dock";
+import { findPanel, openPanel } from "@/shell/dock";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { Menu } from "@/ui/Menu";
@@ -102,13 +102,19 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
   ];
 }
 
+/** The card's panel gives way, since the attempts need the width. */
+function compareAttempts({ id }: Task): void {
+  openPanel("review", { task: id, project: undefined });
+  findPanel("card", {})?.api.close();
+}
+
 /** The likeliest first. Empty for a viewer. */
 export function cardCommands(task: Task): (Command & { action: TaskAction })[] {
   const planned = task.state === TaskState.PLANNED ? Column.PLANNED : undefined;
   const open = task.moves.filter(({ refusal, column }) => !refusal && column !== task.column && column !== planned);
   const offers = offersFor(task).filter(({ action }) => open.some((move) => move.action === action));
   if (task.state === TaskState.RACING || task.race?.winnerId) {
-    const run = () => openPanel("review", { task: task.id, project: undefined });
+    const run = () => compareAttempts(task);
     offers.unshift({ action: TaskAction.COMPLETE, title: "Compare the attempts", icon: Flag, run });
   }
   return allowed(offers.map((offer) => ({ ...offer, group: "This card", operator: true })));

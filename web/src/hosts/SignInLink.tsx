@@ -15,7 +15,7 @@ async function makeLink(role: Role): Promise<void> {
   showDialog(
     <Dialog
       title={`Sign in another device: ${ROLE_NAMES.get(role)?.toLowerCase()}`}
-      description="Scan the code or open the link there, or paste the link into the installed app. It works once, for ten minutes."
+      description="Open the link there, or paste it into the installed app. It works once, for ten minutes."
       wide
     >
       <Pairing link={link} onOpened={() => makeLink(role)} />

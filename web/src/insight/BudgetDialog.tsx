@@ -38,7 +38,7 @@ export function BudgetDialog({ only, limitUsd, onSaved }: Props) {
   }
   return (
     <FormDialog
-      title="Set a budget"
+      title={limitUsd === undefined ? "Set a budget" : "Change the budget"}
       description="It replaces any budget for the same thing. Work that it had stopped goes on if there is room."
       action="Save"
       onSubmit={save}
@@ -48,7 +48,7 @@ export function BudgetDialog({ only, limitUsd, onSaved }: Props) {
           <Select name="target" choices={only ? [only] : choices} />
         </Field>
         <Field label="US dollars">
-          <Input name="limit" type="number" min={0.01} step="any" defaultValue={limitUsd} required />
+          <Input name="limit" type="number" min={0.01} step="any" defaultValue={limitUsd} autoFocus={!!only} required />
         </Field>
       </FieldRow>
     </FormDialog>

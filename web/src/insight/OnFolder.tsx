@@ -39,11 +39,15 @@ export function OnFolder({ params, what, children }: Props) {
   const hostId = params.host ?? chat?.hostId ?? anyHost?.id ?? "";
   const folder = (params.host ? params.root : chat?.folder) ?? "";
   const home = machines.find(({ id }) => id === hostId)?.homeFolder ?? "";
+  // An address may name a folder that is no project's.
+  const places = params.host && folder ? [...checkouts, { hostId, path: folder }] : checkouts;
+  const pathsOn = (id: string) => [...new Set(places.filter((place) => place.hostId === id).map(({ path }) => path))];
   const choices = machines.flatMap(({ id, name, homeFolder }) => [
     { value: `${id}:`, name: `${name}, in no project` },
-    ...checkouts
-      .filter((checkout) => checkout.hostId === id)
-      .map(({ path }) => ({ value: `${id}:${path}`, name: `${name}: ${shortPath(path, { home: homeFolder })}` })),
+    ...pathsOn(id).map((path) => ({
+      value: `${id}:${path}`,
+      name: `${name}: ${shortPath(path, { home: homeFolder })}`,
+    })),
   ]);
   function choose(value: string) {
     const [, host, root] = /^(.*?):(.*)$/s.exec(value) ?? [];

@@ -17,6 +17,12 @@ interface Movable {
 
 const listed = (names: string[]) => new Intl.ListFormat("en-GB").format(names);
 
+/** A copy that harnesses share is there once. */
+export function inTrash<Row extends Movable & { path: string }>(rows: Row[]): Row[] {
+  const trashed = rows.filter(({ state }) => state === SkillState.TRASHED);
+  return trashed.filter((row) => trashed.find(({ path }) => path === row.path) === row);
+}
+
 /** The small words beside its name. */
 export function Standing({ of: { harness, state, sharedWith }, about }: { of: Movable; about: string }) {
   const words = [

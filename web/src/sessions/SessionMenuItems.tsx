@@ -5,9 +5,11 @@ import { CommandItems } from "@/shell/CommandItems";
 import { MenuItem, MenuSeparator } from "@/ui/Menu";
 import { sessionCommands } from "./actions";
 import { openChat } from "./open";
+import { useMoveCommand } from "./useMoveCommand";
 
 /** The items of the menu on a chat's row. */
 export function SessionMenuItems({ session }: { session: Session }) {
+  const move = useMoveCommand(session);
   return (
     <>
       {!usePage((page) => page.phone) && (
@@ -19,6 +21,13 @@ export function SessionMenuItems({ session }: { session: Session }) {
         </>
       )}
       <CommandItems commands={sessionCommands(session)} />
+      {/* It comes late, so it goes where it moves no other item. */}
+      {move && (
+        <>
+          <MenuSeparator />
+          <CommandItems commands={[move]} />
+        </>
+      )}
     </>
   );
 }

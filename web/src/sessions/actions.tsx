@@ -6,7 +6,6 @@ import {
   ArchiveRestore,
   FileJson,
   FileText,
-  GitBranch,
   GitFork,
   Mail,
   MailOpen,
@@ -34,7 +33,6 @@ const NewChat = onDemand(() => import("./NewChat"));
 const ImportChat = onDemand(() => import("./ImportChat"));
 const ArchivedChats = onDemand(() => import("./ArchivedChats"));
 const ForkChat = onDemand(() => import("./ForkChat"));
-const MoveToWorktree = onDemand(() => import("./MoveToWorktree"));
 const NativeCommand = onDemand(() => import("./NativeCommand"));
 
 export const newChat = (preset: ChatPreset = {}) => showDialog(<NewChat {...preset} />);
@@ -42,7 +40,6 @@ export const importChat = () => showDialog(<ImportChat />);
 export const showArchivedChats = () => showDialog(<ArchivedChats />);
 /** `atTurn` is the number of the last turn to keep; 0 keeps all. */
 export const forkChat = (session: Session, atTurn = 0) => showDialog(<ForkChat session={session} atTurn={atTurn} />);
-export const moveToWorktree = (session: Session) => showDialog(<MoveToWorktree session={session} />);
 
 export async function exportChat(session: Session, format: ExportFormat, extension: string): Promise<void> {
   const content = await joinPieces(hub.sessions.exportSession({ sessionId: session.id, format }));
@@ -106,12 +103,6 @@ export function sessionCommands(session: Session): Command[] {
       run: () => showDialog(<NameDialog title="Rename this chat" name={session.title} onSave={rename} />),
     },
     { title: "Fork to a harness…", icon: GitFork, operator: true, run: () => forkChat(session) },
-    !session.worktreeId && {
-      title: "Move to a worktree…",
-      icon: GitBranch,
-      operator: true,
-      run: () => moveToWorktree(session),
-    },
     Boolean(session.capabilities?.nativeTerminal && session.nativeId) && {
       title: "Continue in its own terminal…",
       icon: SquareTerminal,

@@ -25,7 +25,9 @@ export function Budgets() {
   const { value, error, reload } = useCostRequest("budgets", (signal) =>
     allPages((page) => costs.listBudgets(page, { signal })),
   );
-  const budgets = value?.flatMap((page) => page.budgets) ?? [];
+  // A budget that is changed gets a new id, and must keep its row.
+  const byTarget = (a: Budget, b: Budget) => a.targetId.localeCompare(b.targetId) || a.scope - b.scope;
+  const budgets = value?.flatMap((page) => page.budgets).sort(byTarget) ?? [];
   const remove = ({ id: budgetId }: Budget) => reportFailure(costs.removeBudget({ budgetId }).then(reload));
   return (
     <Section

@@ -5,10 +5,14 @@ import { byteSize } from "@/lib/format";
 import { extensionOf, nameOf, parentOf } from "@/lib/paths";
 import type { FileAddress } from "@/projects/drafts";
 import { openFile } from "@/projects/open";
+import { CodeBlock } from "@/text/CodeBlock";
 import { Markdown, OpenLinkedFile } from "@/text/Markdown";
 import { Page } from "@/ui/Page";
 import { Empty } from "@/ui/Status";
 import type { OnDisk } from "./disk";
+
+/** Settings at the top, as a skill has. Markdown would take them for a heading. */
+const FRONT_MATTER = /^---\r?\n(.*?)\r?\n---(?:\r?\n|$)/s;
 
 const isImage = ({ facts }: OnDisk) => facts.mediaType.startsWith("image/");
 
@@ -46,10 +50,12 @@ function Picture({ name, disk }: { name: string; disk: OnDisk }) {
 export function Preview({ file, disk, text = "" }: { file: FileAddress; disk: OnDisk; text?: string }) {
   if (isImage(disk)) return <Picture key={disk.facts.digest} name={nameOf(file.path)} disk={disk} />;
   const folder = `${file.root}/${parentOf(file.path)}`;
+  const [head = "", settings] = FRONT_MATTER.exec(text) ?? [];
   return (
     <Page>
+      {settings && <CodeBlock code={settings} language="yaml" />}
       <OpenLinkedFile value={(path) => openFile({ hostId: file.hostId, folder }, path)}>
-        <Markdown text={text} />
+        <Markdown text={text.slice(head.length)} />
       </OpenLinkedFile>
     </Page>
   );

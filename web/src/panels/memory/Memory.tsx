@@ -2,7 +2,7 @@ import { type MemoryFile, SkillState } from "@proto/skill_pb";
 import { Brain, FileText, NotebookText } from "lucide-react";
 import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
-import { MoveButtons, Standing } from "@/insight/moving";
+import { inTrash, MoveButtons, Standing } from "@/insight/moving";
 import { OnFolder, openAt, type Place, skillService } from "@/insight/OnFolder";
 import { byteSize, shortPath } from "@/lib/format";
 import { LAST_LINE } from "@/projects/open";
@@ -39,7 +39,7 @@ function Files({ place }: { place: Place }) {
       </Empty>
     );
   }
-  const trashed = files.filter((file) => file.state === SkillState.TRASHED);
+  const trashed = inTrash(files);
   return (
     <Page>
       {[...new Set(files.map((file) => file.harness))].map((harness) => {
@@ -68,7 +68,7 @@ function Files({ place }: { place: Place }) {
         <Section title="Trash" description="Each stays where it was, with .trash after its name, until you delete it.">
           <List label="Trash">
             {trashed.map((file) => (
-              <FileRow key={file.harness + file.path} file={file} place={place} />
+              <FileRow key={file.path} file={file} place={place} />
             ))}
           </List>
         </Section>

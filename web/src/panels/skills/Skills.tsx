@@ -2,7 +2,7 @@ import { type Skill, SkillState } from "@proto/skill_pb";
 import { Copy, Plus, Sparkles, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import { allPages } from "@/api/reading";
-import { MoveButtons, Standing } from "@/insight/moving";
+import { inTrash, MoveButtons, Standing } from "@/insight/moving";
 import { OnFolder, openAt, type Place, skillService } from "@/insight/OnFolder";
 import { shortPath } from "@/lib/format";
 import { hasWords } from "@/lib/matching";
@@ -37,7 +37,7 @@ function Shelves({ place }: { place: Place }) {
   const skills = live.value
     .flatMap((page) => page.skills)
     .filter((skill) => hasWords(`${skill.name} ${skill.description}`, query));
-  const trashed = skills.filter((skill) => skill.state === SkillState.TRASHED);
+  const trashed = inTrash(skills);
   const rows = (shown: Skill[]) =>
     shown.map((skill) => (
       <SkillRow key={skill.harness + skill.path} skill={skill} place={place} harnesses={harnesses} />

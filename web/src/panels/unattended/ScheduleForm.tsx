@@ -14,7 +14,8 @@ import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
 import { schedules } from "./api";
 
 export function timesIn(zone: string | undefined, times: Timestamp[]): string {
-  const day = { weekday: "short", day: "numeric", month: "short" } as const;
+  const thisYear = times.every((time) => new Date(millis(time)).getFullYear() === new Date().getFullYear());
+  const day = { weekday: "short", day: "numeric", month: "short", year: thisYear ? undefined : "numeric" } as const;
   const format = new Intl.DateTimeFormat([], { ...day, hour: "numeric", minute: "2-digit", timeZone: zone || "UTC" });
   return times.map((time) => format.format(millis(time))).join(" · ");
 }

@@ -33,6 +33,7 @@ export function Activity({ outline: { session, turns, items }, root, onPick }: A
     );
   }
   const working = session && (session.importing || session.state === SessionState.WORKING);
+  const held = !session?.activeTurnId && turns.find(({ state }) => state === TurnState.QUEUED)?.holdEndTime;
   return (
     <div className="chat-row chat-activity">
       {items.map(
@@ -46,7 +47,8 @@ export function Activity({ outline: { session, turns, items }, root, onPick }: A
             </button>
           ),
       )}
-      {working && <Working session={session} turn={turns.findLast(({ id }) => id === session.activeTurnId)} />}
+      {held && <span className="faint">The next message waits for its edit.</span>}
+      {working && !held && <Working session={session} turn={turns.findLast(({ id }) => id === session.activeTurnId)} />}
       {session?.state === SessionState.CLOSED && (
         <span className="faint">This chat is closed. A new message reopens it.</span>
       )}

@@ -2,7 +2,8 @@ import type { Session } from "@proto/session_pb";
 import { GitBranch } from "lucide-react";
 import { type ReactNode, type RefObject, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { shortPath } from "@/lib/format";
-import { moveToWorktree } from "@/sessions/actions";
+import { useMoveCommand } from "@/sessions/useMoveCommand";
+import { useCommands } from "@/shell/commands";
 import { onDemand } from "@/shell/onDemand";
 import { PanelContext, usePanel } from "@/shell/panel";
 import type { Params } from "@/shell/registry";
@@ -82,13 +83,17 @@ export function Screen({ session, params, children }: { session: Session; params
 
 function CheckoutHeader({ session }: { session: Session }) {
   const { home, hostName } = useChat();
+  const move = useMoveCommand(session);
+  useCommands(move ? [move] : []);
   return (
     <div className="row checkout-header">
       <code className="truncate muted">{shortPath(session.folder, { home })}</code>
       <span className="truncate small faint">on {hostName}</span>
-      <Button variant="quiet" className="end" icon={GitBranch} onClick={() => moveToWorktree(session)}>
-        Move to a worktree…
-      </Button>
+      {move && (
+        <Button variant="quiet" className="end" icon={GitBranch} onClick={move.run}>
+          {move.title}
+        </Button>
+      )}
     </div>
   );
 }
