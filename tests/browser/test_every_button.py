@@ -1,17 +1,24 @@
 """Every button of the main screens, and of the menus and dialogs that they open, pressed twice in a seeded order."""
 
+import itertools
 import os
 import random
+import re
 
 import pytest
 from google.protobuf import descriptor_pool, message_factory
+from playwright.sync_api import expect
 
 from tests.browser.hand import Hand
+from tests.support import fake_agent
+from tests.support.cards import GOOD_WORK, Card, new_project
 from tests.support.fake_agent import script
+from tests.support.waiting import wait_for
+from tests.support.worktrees import WorktreeChat
 from truss_api.v1 import feed_pb2
 
 SEED = int(os.environ.get("TRUSS_TEST_SEED", "16"))
-PRESSABLE = "button:enabled:visible, [role=menuitem], [role=option]:visible, input[type=checkbox]:visible"
+PRESSABLE = "button:enabled:visible, [role=menuitem], [role=option]:visible, [type=checkbox]:enabled:visible"
 NAMES = "all => all.map(one => (one.ariaLabel ?? one.textContent).replace(/\\d+/g, ''))"
 # Resolves once nothing has been drawn for some frames, or after many if something never rests.
 DRAWN = """() => new Promise(done => {
@@ -68,18 +75,27 @@ class Changes:
 
 class Presser:
     def __init__(self, ui, seed):
-        self.changed = set()
+        self.changed = []
         self._ui, self._chance = ui, random.Random(seed)
         self._hand, self._changes = Hand(ui.page), Changes(ui.page)
 
-    def press_all(self, screen, **params):
-        pressed = set()
+    def press_all(self, screen, spared="(?!)", renew=None, **params):
+        """But for the controls whose names start as the pattern `spared` says.
+
+        Where a change uses the screen's subject up, `renew` makes another and gives its params.
+        """
+        pressed, changes_before = set(), None
         while True:
-            if not pressed or not self._ui.panel(screen).count():
+            used_up = renew and changes_before != len(self.changed)
+            if used_up:
+                params, changes_before = renew(), len(self.changed)
+            if used_up or not pressed or not self._ui.panel(screen).count():
                 self._ui.open(screen, **params).locator(PRESSABLE).first.wait_for()
+                expect(self._ui.panel(screen).get_by_text(re.compile("^Loading"))).to_have_count(0)
             self._changes.take()
             controls = self._ui.panel(screen).locator(PRESSABLE)
-            left = [(index, name) for index, name in enumerate(controls.evaluate_all(NAMES)) if name not in pressed]
+            names = enumerate(controls.evaluate_all(NAMES))
+            left = [(index, name) for index, name in names if name not in pressed and not re.match(spared, name)]
             if not left:
                 return
             index, name = self._chance.choice(left)
@@ -111,7 +127,7 @@ class Presser:
             assert len(later) == len(set(later)), f"{name} did {later} (seed {SEED})"
         else:
             assert not later, f"{name} did {first}, and then {later} (seed {SEED})"
-        self.changed.update(first or later)
+        self.changed += first or later
 
 
 @pytest.fixture
@@ -149,4 +165,45 @@ def test_nothing_happens_twice_or_to_another_row(ui, busy_chat, screen, expected
     ui.open("chat", session=busy_chat.id)
     presser = Presser(ui, SEED)
     presser.press_all(screen, **({"session": busy_chat.id} if screen in ("chat", "git", "files") else {}))
-    assert presser.changed and presser.changed >= expected
+    assert presser.changed and set(presser.changed) >= expected
+
+
+SECTIONS = ("general", "harnesses", "grants", "notifications", "plugins", "hosts", "devices")
+# These leave the section or the page, or open a port on the machine's network.
+SPARED_IN_SETTINGS = f"(?i)({'|'.join(SECTIONS)})$|Sign out|Listen at|Add a host"
+
+
+@pytest.mark.slow
+def test_nothing_happens_twice_in_the_settings(stack, open_workspace):
+    api = stack.api
+    for number in range(3):
+        chat = api.CreateSession(harness=fake_agent.install(api, f"fake-{number}"), folder=str(stack.project)).session
+        api.CreateGrant(grant={"session_id": chat.id, "tool_kind": "TOOL_KIND_EXECUTE", "pattern": "true"})
+        api.AddHost(name=f"rack-{number}")
+    presser = Presser(open_workspace(stack), SEED)
+    for section in SECTIONS:
+        presser.press_all("settings", SPARED_IN_SETTINGS, section=section)
+    assert set(presser.changed) >= {"RemoveHarness", "RevokeGrant", "UpdateNetwork", "RevokeToken"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["card", "chat", "race"])
+def test_nothing_happens_twice_in_the_review(stack, open_workspace, tmp_path, kind):
+    fake_agent.install(stack.api)
+    project = new_project(tmp_path / "shop")
+    numbers = itertools.count()
+
+    def ready_work():
+        steps = (GOOD_WORK, f"echo new > {next(numbers)}.txt; touch .env.{next(numbers)}")
+        if kind == "chat":
+            return {"task": WorktreeChat.start(stack, project, *steps).check().id}
+        card = Card.add(stack, project, *steps)
+        if kind == "card":
+            return {"task": card.ready().id}
+        stack.api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2)
+        wait_for(lambda: card.task.race.ready == 2, "the attempts")
+        return {"task": card.id}
+
+    presser = Presser(open_workspace(stack), SEED)
+    presser.press_all("review", renew=ready_work)
+    assert set(presser.changed) >= {"CheckWork", "MergeWork"}
