@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import comment_pb2 as _comment_pb2
 from truss_api.v1 import kanban_pb2 as _kanban_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -337,6 +338,7 @@ class PlanWorktreeResponse(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     root: _builtins.str
     subfolder: _builtins.str
     origin: _builtins.str
@@ -348,6 +350,8 @@ class PlanWorktreeResponse(_message.Message):
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those of `truss.toml` on the target."""
 
+    @_builtins.property
+    def sandbox(self) -> _sandbox_pb2.SandboxWish: ...
     def __init__(
         self,
         *,
@@ -358,14 +362,64 @@ class PlanWorktreeResponse(_message.Message):
         target: _builtins.str = ...,
         folder: _builtins.str = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
+        sandbox: _sandbox_pb2.SandboxWish | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checks", b"checks", "folder", b"folder", "origin", b"origin", "root", b"root", "subfolder", b"subfolder", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checks", b"checks", "folder", b"folder", "origin", b"origin", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PlanWorktreeResponse: _TypeAlias = PlanWorktreeResponse  # noqa: Y015
+
+@_typing.final
+class ReadSandboxWishRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    root: _builtins.str
+    """The top of a checkout."""
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadSandboxWishRequest: _TypeAlias = ReadSandboxWishRequest  # noqa: Y015
+
+@_typing.final
+class ReadSandboxWishResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    problem: _builtins.str
+    """Why `truss.toml` could not be read."""
+    @_builtins.property
+    def sandbox(self) -> _sandbox_pb2.SandboxWish:
+        """Absent if there is no such table."""
+
+    def __init__(
+        self,
+        *,
+        sandbox: _sandbox_pb2.SandboxWish | None = ...,
+        problem: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem", "sandbox", b"sandbox"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadSandboxWishResponse: _TypeAlias = ReadSandboxWishResponse  # noqa: Y015
 
 @_typing.final
 class RenameBranchRequest(_message.Message):

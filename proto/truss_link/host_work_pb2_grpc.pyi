@@ -43,6 +43,8 @@ class HostWorkServiceStub:
     """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
     start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
     """
+    ReadSandboxWish: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.ReadSandboxWishRequest, _host_work_pb2.ReadSandboxWishResponse]
+    """The `[sandbox]` table of `truss.toml` in the commit that a checkout is on."""
     RenameBranch: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.RenameBranchRequest, _host_work_pb2.RenameBranchResponse]
     """In the worktree's folder and the project's repository. A branch that does not exist yet is only checked for."""
     TryChanges: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.TryChangesRequest, _host_work_pb2.TryChangesResponse]
@@ -69,6 +71,8 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
     start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
     """
+    ReadSandboxWish: _aio.UnaryUnaryMultiCallable[_host_work_pb2.ReadSandboxWishRequest, _host_work_pb2.ReadSandboxWishResponse]  # type: ignore[assignment]
+    """The `[sandbox]` table of `truss.toml` in the commit that a checkout is on."""
     RenameBranch: _aio.UnaryUnaryMultiCallable[_host_work_pb2.RenameBranchRequest, _host_work_pb2.RenameBranchResponse]  # type: ignore[assignment]
     """In the worktree's folder and the project's repository. A branch that does not exist yet is only checked for."""
     TryChanges: _aio.UnaryUnaryMultiCallable[_host_work_pb2.TryChangesRequest, _host_work_pb2.TryChangesResponse]  # type: ignore[assignment]
@@ -116,6 +120,14 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
         start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
         """
+
+    @_abc_1.abstractmethod
+    def ReadSandboxWish(
+        self,
+        request: _host_work_pb2.ReadSandboxWishRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.ReadSandboxWishResponse, _abc.Awaitable[_host_work_pb2.ReadSandboxWishResponse]]:
+        """The `[sandbox]` table of `truss.toml` in the commit that a checkout is on."""
 
     @_abc_1.abstractmethod
     def RenameBranch(

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
 from truss_link import terms_pb2 as _terms_pb2
@@ -459,6 +460,7 @@ class JobOutcome(_message.Message):
     REVIVES_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -495,6 +497,10 @@ class JobOutcome(_message.Message):
     def left_out(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.LeftOut]: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def sandbox(self) -> _sandbox_pb2.SandboxWish:
+        """That of `truss.toml` on the target, if it has the table."""
+
     def __init__(
         self,
         *,
@@ -519,10 +525,11 @@ class JobOutcome(_message.Message):
         revives: _builtins.bool = ...,
         method: _task_pb2.MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
+        sandbox: _sandbox_pb2.SandboxWish | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,6 +11,7 @@ from truss_api.channel import bearer
 from truss_api.v1 import file_pb2, item_pb2, turn_pb2
 from truss_link import LINK_PROTOCOL, node_pb2_grpc
 from truss_link import node_pb2 as pb
+from truss_link.host_work_pb2 import ReadSandboxWishResponse
 
 HARNESSES = [
     {"name": "steerable", "available": True, "capabilities": {"steer": True, "fork": True}},
@@ -22,6 +23,8 @@ class PlayedNode:
     def __init__(self, stack):
         self.stack = stack
         self.commands = queue.Queue()
+        self.folder = "/project"
+        self.wish = ReadSandboxWishResponse()
         self.sequence = 0
         self._acknowledged = 0
         self._call = None
@@ -37,8 +40,8 @@ class PlayedNode:
         stub = node_pb2_grpc.NodeServiceStub(self.api.channel)
         return requests, stub.Link(iter(requests.get, None), metadata=bearer(self.stack.home.node_token.read()))
 
-    def link(self):
-        self._requests, self._call = self.dial()
+    def link(self, **hello):
+        self._requests, self._call = self.dial(**hello)
         threading.Thread(target=self._listen, args=(self._requests, self._call), daemon=True).start()
         wait_for(lambda: self.api.GetStatus().node_pid, "the played node to be online")
         return self
@@ -52,7 +55,7 @@ class PlayedNode:
         self._requests.put(None)
 
     def new_session(self, harness="steerable", **fields):
-        return self.api.CreateSession(harness=harness, folder="/project", **fields).session.id
+        return self.api.CreateSession(harness=harness, folder=self.folder, **fields).session.id
 
     def emit(self, session_id, *events, again=0):
         """Waits until the hub has committed them. The first `again` of them count as sent before."""
@@ -88,9 +91,10 @@ class PlayedNode:
                         requests.put(pb.LinkRequest(report={"scan_id": response.scan.id, "harnesses": HARNESSES}))
                     case "call":
                         folder = file_pb2.ResolveFolderResponse(
-                            path="/project", project_root="/project", checkout="/project"
+                            path=self.folder, project_root=self.folder, checkout=self.folder
                         )
-                        result = {"id": response.call.id, "response": folder.SerializeToString()}
+                        answer = folder if response.call.method.endswith("/ResolveFolder") else self.wish
+                        result = {"id": response.call.id, "response": answer.SerializeToString()}
                         requests.put(pb.LinkRequest(result=result))
                     case "command":
                         self.commands.put(response.command)

@@ -27,25 +27,25 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/approval.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"S\n\x0e\x41pprovalOption\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12&\n\x04kind\x18\x03 \x01(\x0e\x32\x18.truss_api.v1.OptionKind\"\xb8\x01\n\x08Question\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12-\n\x07\x63hoices\x18\x03 \x03(\x0b\x32\x1c.truss_api.v1.Setting.Choice\x12\x10\n\x08multiple\x18\x04 \x01(\x08\x12\x11\n\tfree_text\x18\x05 \x01(\x08\x12\x10\n\x08optional\x18\x06 \x01(\x08\x12,\n\x06\x66ormat\x18\x07 \x01(\x0e\x32\x1c.truss_api.v1.QuestionFormat\",\n\x05Reply\x12\x13\n\x0bquestion_id\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\"\xab\x01\n\x06\x41nswer\x12\x0f\n\x07\x61llowed\x18\x01 \x01(\x08\x12\x11\n\toption_id\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12$\n\x07replies\x18\x04 \x03(\x0b\x32\x13.truss_api.v1.Reply\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x10\n\x08grant_id\x18\x06 \x01(\t\x12(\n\x04time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xbf\x04\n\x08\x41pproval\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12(\n\x04kind\x18\x04 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalKind\x12*\n\x05state\x18\x05 \x01(\x0e\x32\x1b.truss_api.v1.ApprovalState\x12\r\n\x05title\x18\x06 \x01(\t\x12\'\n\x0b\x64\x65scription\x18\x07 \x01(\x0b\x32\x12.truss_api.v1.Body\x12$\n\x04tool\x18\x08 \x01(\x0b\x32\x16.truss_api.v1.ToolCall\x12\x0f\n\x07item_id\x18\t \x01(\t\x12-\n\x07options\x18\n \x03(\x0b\x32\x1c.truss_api.v1.ApprovalOption\x12)\n\tquestions\x18\x0b \x03(\x0b\x32\x16.truss_api.v1.Question\x12$\n\x06\x61nswer\x18\x0c \x01(\x0b\x32\x14.truss_api.v1.Answer\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0egrant_patterns\x18\x0f \x03(\t\x12\x0b\n\x03url\x18\x10 \x01(\t\x12\r\n\x05\x61sker\x18\x11 \x01(\t\x12\'\n\x08openings\x18\x12 \x03(\x0b\x32\x15.truss_api.v1.Opening\"i\n\x14ListApprovalsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x16\n\x0einclude_closed\x18\x04 \x01(\x08\"\x81\x01\n\x15ListApprovalsResponse\x12)\n\tapprovals\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Approval\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\")\n\x12GetApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\"?\n\x13GetApprovalResponse\x12(\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Approval\"\xe0\x01\n\x15\x41nswerApprovalRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x02 \x01(\t\x12(\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0e\x32\x16.truss_api.v1.Decision\x12\x11\n\toption_id\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12$\n\x07replies\x18\x06 \x03(\x0b\x32\x13.truss_api.v1.Reply\x12-\n\x0bgrant_scope\x18\x07 \x01(\x0e\x32\x18.truss_api.v1.GrantScope\"B\n\x16\x41nswerApprovalResponse\x12(\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Approval\"G\n\x12\x41skQuestionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0f\n\x07\x63hoices\x18\x03 \x03(\t\"?\n\x13\x41skQuestionResponse\x12(\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Approval\"<\n\x11TakeAnswerRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x02 \x01(\t\"\x14\n\x12TakeAnswerResponse*\xcb\x01\n\x0c\x41pprovalKind\x12\x1d\n\x19\x41PPROVAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x41PPROVAL_KIND_PERMISSION\x10\x01\x12\x1a\n\x16\x41PPROVAL_KIND_QUESTION\x10\x02\x12\x16\n\x12\x41PPROVAL_KIND_PLAN\x10\x03\x12\x16\n\x12\x41PPROVAL_KIND_TODO\x10\x04\x12\x17\n\x13\x41PPROVAL_KIND_TRUST\x10\x05\x12\x19\n\x15\x41PPROVAL_KIND_SANDBOX\x10\x06*\xba\x01\n\rApprovalState\x12\x1e\n\x1a\x41PPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x41PPROVAL_STATE_OPEN\x10\x01\x12\x1b\n\x17\x41PPROVAL_STATE_ANSWERED\x10\x02\x12\x1c\n\x18\x41PPROVAL_STATE_DELIVERED\x10\x03\x12\x19\n\x15\x41PPROVAL_STATE_LAPSED\x10\x04\x12\x1a\n\x16\x41PPROVAL_STATE_EXPIRED\x10\x05*\x9b\x01\n\nOptionKind\x12\x1b\n\x17OPTION_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16OPTION_KIND_ALLOW_ONCE\x10\x01\x12\x1c\n\x18OPTION_KIND_ALLOW_ALWAYS\x10\x02\x12\x19\n\x15OPTION_KIND_DENY_ONCE\x10\x03\x12\x1b\n\x17OPTION_KIND_DENY_ALWAYS\x10\x04*j\n\x0eQuestionFormat\x12\x1f\n\x1bQUESTION_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16QUESTION_FORMAT_NUMBER\x10\x01\x12\x1b\n\x17QUESTION_FORMAT_INTEGER\x10\x02*K\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45\x43ISION_ALLOW\x10\x01\x12\x11\n\rDECISION_DENY\x10\x02*[\n\nGrantScope\x12\x1b\n\x17GRANT_SCOPE_UNSPECIFIED\x10\x00\x12\x17\n\x13GRANT_SCOPE_SESSION\x10\x01\x12\x17\n\x13GRANT_SCOPE_PROJECT\x10\x02\x32\xc1\x03\n\x0f\x41pprovalService\x12X\n\rListApprovals\x12\".truss_api.v1.ListApprovalsRequest\x1a#.truss_api.v1.ListApprovalsResponse\x12R\n\x0bGetApproval\x12 .truss_api.v1.GetApprovalRequest\x1a!.truss_api.v1.GetApprovalResponse\x12[\n\x0e\x41nswerApproval\x12#.truss_api.v1.AnswerApprovalRequest\x1a$.truss_api.v1.AnswerApprovalResponse\x12R\n\x0b\x41skQuestion\x12 .truss_api.v1.AskQuestionRequest\x1a!.truss_api.v1.AskQuestionResponse\x12O\n\nTakeAnswer\x12\x1f.truss_api.v1.TakeAnswerRequest\x1a .truss_api.v1.TakeAnswerResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btruss_api/v1/approval.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"S\n\x0e\x41pprovalOption\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12&\n\x04kind\x18\x03 \x01(\x0e\x32\x18.truss_api.v1.OptionKind\"\xb8\x01\n\x08Question\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12-\n\x07\x63hoices\x18\x03 \x03(\x0b\x32\x1c.truss_api.v1.Setting.Choice\x12\x10\n\x08multiple\x18\x04 \x01(\x08\x12\x11\n\tfree_text\x18\x05 \x01(\x08\x12\x10\n\x08optional\x18\x06 \x01(\x08\x12,\n\x06\x66ormat\x18\x07 \x01(\x0e\x32\x1c.truss_api.v1.QuestionFormat\",\n\x05Reply\x12\x13\n\x0bquestion_id\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\"\xab\x01\n\x06\x41nswer\x12\x0f\n\x07\x61llowed\x18\x01 \x01(\x08\x12\x11\n\toption_id\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12$\n\x07replies\x18\x04 \x03(\x0b\x32\x13.truss_api.v1.Reply\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x10\n\x08grant_id\x18\x06 \x01(\t\x12(\n\x04time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x94\x05\n\x08\x41pproval\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12(\n\x04kind\x18\x04 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalKind\x12*\n\x05state\x18\x05 \x01(\x0e\x32\x1b.truss_api.v1.ApprovalState\x12\r\n\x05title\x18\x06 \x01(\t\x12\'\n\x0b\x64\x65scription\x18\x07 \x01(\x0b\x32\x12.truss_api.v1.Body\x12$\n\x04tool\x18\x08 \x01(\x0b\x32\x16.truss_api.v1.ToolCall\x12\x0f\n\x07item_id\x18\t \x01(\t\x12-\n\x07options\x18\n \x03(\x0b\x32\x1c.truss_api.v1.ApprovalOption\x12)\n\tquestions\x18\x0b \x03(\x0b\x32\x16.truss_api.v1.Question\x12$\n\x06\x61nswer\x18\x0c \x01(\x0b\x32\x14.truss_api.v1.Answer\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x0e \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0egrant_patterns\x18\x0f \x03(\t\x12\x0b\n\x03url\x18\x10 \x01(\t\x12\r\n\x05\x61sker\x18\x11 \x01(\t\x12\'\n\x08openings\x18\x12 \x03(\x0b\x32\x15.truss_api.v1.Opening\x12\x12\n\nproject_id\x18\x13 \x01(\t\x12+\n\x07sandbox\x18\x14 \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x12\n\nreal_paths\x18\x15 \x03(\t\"i\n\x14ListApprovalsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x16\n\x0einclude_closed\x18\x04 \x01(\x08\"\x81\x01\n\x15ListApprovalsResponse\x12)\n\tapprovals\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Approval\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\")\n\x12GetApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\"?\n\x13GetApprovalResponse\x12(\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Approval\"\xe0\x01\n\x15\x41nswerApprovalRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x02 \x01(\t\x12(\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0e\x32\x16.truss_api.v1.Decision\x12\x11\n\toption_id\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12$\n\x07replies\x18\x06 \x03(\x0b\x32\x13.truss_api.v1.Reply\x12-\n\x0bgrant_scope\x18\x07 \x01(\x0e\x32\x18.truss_api.v1.GrantScope\"B\n\x16\x41nswerApprovalResponse\x12(\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Approval\"G\n\x12\x41skQuestionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0f\n\x07\x63hoices\x18\x03 \x03(\t\"?\n\x13\x41skQuestionResponse\x12(\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.Approval\"<\n\x11TakeAnswerRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x02 \x01(\t\"\x14\n\x12TakeAnswerResponse*\xcb\x01\n\x0c\x41pprovalKind\x12\x1d\n\x19\x41PPROVAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x41PPROVAL_KIND_PERMISSION\x10\x01\x12\x1a\n\x16\x41PPROVAL_KIND_QUESTION\x10\x02\x12\x16\n\x12\x41PPROVAL_KIND_PLAN\x10\x03\x12\x16\n\x12\x41PPROVAL_KIND_TODO\x10\x04\x12\x17\n\x13\x41PPROVAL_KIND_TRUST\x10\x05\x12\x19\n\x15\x41PPROVAL_KIND_SANDBOX\x10\x06*\xba\x01\n\rApprovalState\x12\x1e\n\x1a\x41PPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x41PPROVAL_STATE_OPEN\x10\x01\x12\x1b\n\x17\x41PPROVAL_STATE_ANSWERED\x10\x02\x12\x1c\n\x18\x41PPROVAL_STATE_DELIVERED\x10\x03\x12\x19\n\x15\x41PPROVAL_STATE_LAPSED\x10\x04\x12\x1a\n\x16\x41PPROVAL_STATE_EXPIRED\x10\x05*\x9b\x01\n\nOptionKind\x12\x1b\n\x17OPTION_KIND_UNSPECIFIED\x10\x00\x12\x1a\n\x16OPTION_KIND_ALLOW_ONCE\x10\x01\x12\x1c\n\x18OPTION_KIND_ALLOW_ALWAYS\x10\x02\x12\x19\n\x15OPTION_KIND_DENY_ONCE\x10\x03\x12\x1b\n\x17OPTION_KIND_DENY_ALWAYS\x10\x04*j\n\x0eQuestionFormat\x12\x1f\n\x1bQUESTION_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16QUESTION_FORMAT_NUMBER\x10\x01\x12\x1b\n\x17QUESTION_FORMAT_INTEGER\x10\x02*K\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45\x43ISION_ALLOW\x10\x01\x12\x11\n\rDECISION_DENY\x10\x02*[\n\nGrantScope\x12\x1b\n\x17GRANT_SCOPE_UNSPECIFIED\x10\x00\x12\x17\n\x13GRANT_SCOPE_SESSION\x10\x01\x12\x17\n\x13GRANT_SCOPE_PROJECT\x10\x02\x32\xc1\x03\n\x0f\x41pprovalService\x12X\n\rListApprovals\x12\".truss_api.v1.ListApprovalsRequest\x1a#.truss_api.v1.ListApprovalsResponse\x12R\n\x0bGetApproval\x12 .truss_api.v1.GetApprovalRequest\x1a!.truss_api.v1.GetApprovalResponse\x12[\n\x0e\x41nswerApproval\x12#.truss_api.v1.AnswerApprovalRequest\x1a$.truss_api.v1.AnswerApprovalResponse\x12R\n\x0b\x41skQuestion\x12 .truss_api.v1.AskQuestionRequest\x1a!.truss_api.v1.AskQuestionResponse\x12O\n\nTakeAnswer\x12\x1f.truss_api.v1.TakeAnswerRequest\x1a .truss_api.v1.TakeAnswerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.approval_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_APPROVALKIND']._serialized_start=2068
-  _globals['_APPROVALKIND']._serialized_end=2271
-  _globals['_APPROVALSTATE']._serialized_start=2274
-  _globals['_APPROVALSTATE']._serialized_end=2460
-  _globals['_OPTIONKIND']._serialized_start=2463
-  _globals['_OPTIONKIND']._serialized_end=2618
-  _globals['_QUESTIONFORMAT']._serialized_start=2620
-  _globals['_QUESTIONFORMAT']._serialized_end=2726
-  _globals['_DECISION']._serialized_start=2728
-  _globals['_DECISION']._serialized_end=2803
-  _globals['_GRANTSCOPE']._serialized_start=2805
-  _globals['_GRANTSCOPE']._serialized_end=2896
+  _globals['_APPROVALKIND']._serialized_start=2153
+  _globals['_APPROVALKIND']._serialized_end=2356
+  _globals['_APPROVALSTATE']._serialized_start=2359
+  _globals['_APPROVALSTATE']._serialized_end=2545
+  _globals['_OPTIONKIND']._serialized_start=2548
+  _globals['_OPTIONKIND']._serialized_end=2703
+  _globals['_QUESTIONFORMAT']._serialized_start=2705
+  _globals['_QUESTIONFORMAT']._serialized_end=2811
+  _globals['_DECISION']._serialized_start=2813
+  _globals['_DECISION']._serialized_end=2888
+  _globals['_GRANTSCOPE']._serialized_start=2890
+  _globals['_GRANTSCOPE']._serialized_end=2981
   _globals['_APPROVALOPTION']._serialized_start=133
   _globals['_APPROVALOPTION']._serialized_end=216
   _globals['_QUESTION']._serialized_start=219
@@ -55,27 +55,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ANSWER']._serialized_start=452
   _globals['_ANSWER']._serialized_end=623
   _globals['_APPROVAL']._serialized_start=626
-  _globals['_APPROVAL']._serialized_end=1201
-  _globals['_LISTAPPROVALSREQUEST']._serialized_start=1203
-  _globals['_LISTAPPROVALSREQUEST']._serialized_end=1308
-  _globals['_LISTAPPROVALSRESPONSE']._serialized_start=1311
-  _globals['_LISTAPPROVALSRESPONSE']._serialized_end=1440
-  _globals['_GETAPPROVALREQUEST']._serialized_start=1442
-  _globals['_GETAPPROVALREQUEST']._serialized_end=1483
-  _globals['_GETAPPROVALRESPONSE']._serialized_start=1485
-  _globals['_GETAPPROVALRESPONSE']._serialized_end=1548
-  _globals['_ANSWERAPPROVALREQUEST']._serialized_start=1551
-  _globals['_ANSWERAPPROVALREQUEST']._serialized_end=1775
-  _globals['_ANSWERAPPROVALRESPONSE']._serialized_start=1777
-  _globals['_ANSWERAPPROVALRESPONSE']._serialized_end=1843
-  _globals['_ASKQUESTIONREQUEST']._serialized_start=1845
-  _globals['_ASKQUESTIONREQUEST']._serialized_end=1916
-  _globals['_ASKQUESTIONRESPONSE']._serialized_start=1918
-  _globals['_ASKQUESTIONRESPONSE']._serialized_end=1981
-  _globals['_TAKEANSWERREQUEST']._serialized_start=1983
-  _globals['_TAKEANSWERREQUEST']._serialized_end=2043
-  _globals['_TAKEANSWERRESPONSE']._serialized_start=2045
-  _globals['_TAKEANSWERRESPONSE']._serialized_end=2065
-  _globals['_APPROVALSERVICE']._serialized_start=2899
-  _globals['_APPROVALSERVICE']._serialized_end=3348
+  _globals['_APPROVAL']._serialized_end=1286
+  _globals['_LISTAPPROVALSREQUEST']._serialized_start=1288
+  _globals['_LISTAPPROVALSREQUEST']._serialized_end=1393
+  _globals['_LISTAPPROVALSRESPONSE']._serialized_start=1396
+  _globals['_LISTAPPROVALSRESPONSE']._serialized_end=1525
+  _globals['_GETAPPROVALREQUEST']._serialized_start=1527
+  _globals['_GETAPPROVALREQUEST']._serialized_end=1568
+  _globals['_GETAPPROVALRESPONSE']._serialized_start=1570
+  _globals['_GETAPPROVALRESPONSE']._serialized_end=1633
+  _globals['_ANSWERAPPROVALREQUEST']._serialized_start=1636
+  _globals['_ANSWERAPPROVALREQUEST']._serialized_end=1860
+  _globals['_ANSWERAPPROVALRESPONSE']._serialized_start=1862
+  _globals['_ANSWERAPPROVALRESPONSE']._serialized_end=1928
+  _globals['_ASKQUESTIONREQUEST']._serialized_start=1930
+  _globals['_ASKQUESTIONREQUEST']._serialized_end=2001
+  _globals['_ASKQUESTIONRESPONSE']._serialized_start=2003
+  _globals['_ASKQUESTIONRESPONSE']._serialized_end=2066
+  _globals['_TAKEANSWERREQUEST']._serialized_start=2068
+  _globals['_TAKEANSWERREQUEST']._serialized_end=2128
+  _globals['_TAKEANSWERRESPONSE']._serialized_start=2130
+  _globals['_TAKEANSWERRESPONSE']._serialized_end=2150
+  _globals['_APPROVALSERVICE']._serialized_start=2984
+  _globals['_APPROVALSERVICE']._serialized_end=3433
 # @@protoc_insertion_point(module_scope)

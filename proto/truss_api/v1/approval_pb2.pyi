@@ -341,6 +341,9 @@ class Approval(_message.Message):
     URL_FIELD_NUMBER: _builtins.int
     ASKER_FIELD_NUMBER: _builtins.int
     OPENINGS_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    REAL_PATHS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Empty for one that no chat waits on."""
@@ -356,6 +359,9 @@ class Approval(_message.Message):
     """A page that the person is asked to visit. Always http or https."""
     asker: _builtins.str
     """Set if it was asked of the hub and not through a harness: the agent, as a todo's `owner` names it."""
+    project_id: _builtins.str
+    """For what a truss.toml widens: its project, and the level that it asks for if that is wider."""
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
     @_builtins.property
     def description(self) -> _common_pb2.Body:
         """Markdown: a plan, or the harness's reasons."""
@@ -390,6 +396,10 @@ class Approval(_message.Message):
     def openings(self) -> _containers.RepeatedCompositeFieldContainer[_sandbox_pb2.Opening]:
         """What an APPROVAL_KIND_SANDBOX asks for."""
 
+    @_builtins.property
+    def real_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where the paths of `tool` and its diffs lead, if any is through a link. Grants are matched against these."""
+
     def __init__(
         self,
         *,
@@ -411,10 +421,13 @@ class Approval(_message.Message):
         url: _builtins.str = ...,
         asker: _builtins.str = ...,
         openings: _abc.Iterable[_sandbox_pb2.Opening] | None = ...,
+        project_id: _builtins.str = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        real_paths: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "asker", b"asker", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "grant_patterns", b"grant_patterns", "id", b"id", "item_id", b"item_id", "kind", b"kind", "openings", b"openings", "options", b"options", "questions", b"questions", "session_id", b"session_id", "state", b"state", "title", b"title", "tool", b"tool", "turn_id", b"turn_id", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "asker", b"asker", "create_time", b"create_time", "description", b"description", "expire_time", b"expire_time", "grant_patterns", b"grant_patterns", "id", b"id", "item_id", b"item_id", "kind", b"kind", "openings", b"openings", "options", b"options", "project_id", b"project_id", "questions", b"questions", "real_paths", b"real_paths", "sandbox", b"sandbox", "session_id", b"session_id", "state", b"state", "title", b"title", "tool", b"tool", "turn_id", b"turn_id", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -535,7 +548,7 @@ class AnswerApprovalRequest(_message.Message):
     note: _builtins.str
     """With a denial: told to the agent."""
     grant_scope: Global___GrantScope.ValueType
-    """With an allowing answer: also grant the approval's `grant_patterns` in this scope."""
+    """With an allowing answer: also grant the approval's `grant_patterns` or `openings` in this scope."""
     @_builtins.property
     def replies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reply]:
         """With DECISION_ALLOW on a question: one for each question that is not optional."""

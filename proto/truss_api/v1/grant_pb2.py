@@ -27,7 +27,7 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/grant.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"\xa5\x02\n\x05Grant\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12)\n\ttool_kind\x18\x04 \x01(\x0e\x32\x16.truss_api.v1.ToolKind\x12\x0f\n\x07pattern\x18\x05 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tuse_count\x18\x08 \x01(\r\x12\x0f\n\x07task_id\x18\t \x01(\t\x12&\n\x07opening\x18\n \x01(\x0b\x32\x15.truss_api.v1.Opening\"L\n\x12\x43reateGrantRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\"\n\x05grant\x18\x02 \x01(\x0b\x32\x13.truss_api.v1.Grant\"9\n\x13\x43reateGrantResponse\x12\"\n\x05grant\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Grant\"N\n\x11ListGrantsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\"x\n\x12ListGrantsResponse\x12#\n\x06grants\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Grant\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\":\n\x12RevokeGrantRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08grant_id\x18\x02 \x01(\t\"\x15\n\x13RevokeGrantResponse2\x87\x02\n\x0cGrantService\x12R\n\x0b\x43reateGrant\x12 .truss_api.v1.CreateGrantRequest\x1a!.truss_api.v1.CreateGrantResponse\x12O\n\nListGrants\x12\x1f.truss_api.v1.ListGrantsRequest\x1a .truss_api.v1.ListGrantsResponse\x12R\n\x0bRevokeGrant\x12 .truss_api.v1.RevokeGrantRequest\x1a!.truss_api.v1.RevokeGrantResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/grant.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"\xb5\x02\n\x05Grant\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12)\n\ttool_kind\x18\x04 \x01(\x0e\x32\x16.truss_api.v1.ToolKind\x12\x0f\n\x07pattern\x18\x05 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tuse_count\x18\x08 \x01(\r\x12\x0f\n\x07task_id\x18\t \x01(\t\x12&\n\x07opening\x18\n \x01(\x0b\x32\x15.truss_api.v1.Opening\x12\x0e\n\x06wished\x18\x0b \x01(\x08\"L\n\x12\x43reateGrantRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\"\n\x05grant\x18\x02 \x01(\x0b\x32\x13.truss_api.v1.Grant\"9\n\x13\x43reateGrantResponse\x12\"\n\x05grant\x18\x01 \x01(\x0b\x32\x13.truss_api.v1.Grant\"N\n\x11ListGrantsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\"x\n\x12ListGrantsResponse\x12#\n\x06grants\x18\x01 \x03(\x0b\x32\x13.truss_api.v1.Grant\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\":\n\x12RevokeGrantRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08grant_id\x18\x02 \x01(\t\"\x15\n\x13RevokeGrantResponse2\x87\x02\n\x0cGrantService\x12R\n\x0b\x43reateGrant\x12 .truss_api.v1.CreateGrantRequest\x1a!.truss_api.v1.CreateGrantResponse\x12O\n\nListGrants\x12\x1f.truss_api.v1.ListGrantsRequest\x1a .truss_api.v1.ListGrantsResponse\x12R\n\x0bRevokeGrant\x12 .truss_api.v1.RevokeGrantRequest\x1a!.truss_api.v1.RevokeGrantResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,19 +35,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.grant_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_GRANT']._serialized_start=131
-  _globals['_GRANT']._serialized_end=424
-  _globals['_CREATEGRANTREQUEST']._serialized_start=426
-  _globals['_CREATEGRANTREQUEST']._serialized_end=502
-  _globals['_CREATEGRANTRESPONSE']._serialized_start=504
-  _globals['_CREATEGRANTRESPONSE']._serialized_end=561
-  _globals['_LISTGRANTSREQUEST']._serialized_start=563
-  _globals['_LISTGRANTSREQUEST']._serialized_end=641
-  _globals['_LISTGRANTSRESPONSE']._serialized_start=643
-  _globals['_LISTGRANTSRESPONSE']._serialized_end=763
-  _globals['_REVOKEGRANTREQUEST']._serialized_start=765
-  _globals['_REVOKEGRANTREQUEST']._serialized_end=823
-  _globals['_REVOKEGRANTRESPONSE']._serialized_start=825
-  _globals['_REVOKEGRANTRESPONSE']._serialized_end=846
-  _globals['_GRANTSERVICE']._serialized_start=849
-  _globals['_GRANTSERVICE']._serialized_end=1112
+  _globals['_GRANT']._serialized_end=440
+  _globals['_CREATEGRANTREQUEST']._serialized_start=442
+  _globals['_CREATEGRANTREQUEST']._serialized_end=518
+  _globals['_CREATEGRANTRESPONSE']._serialized_start=520
+  _globals['_CREATEGRANTRESPONSE']._serialized_end=577
+  _globals['_LISTGRANTSREQUEST']._serialized_start=579
+  _globals['_LISTGRANTSREQUEST']._serialized_end=657
+  _globals['_LISTGRANTSRESPONSE']._serialized_start=659
+  _globals['_LISTGRANTSRESPONSE']._serialized_end=779
+  _globals['_REVOKEGRANTREQUEST']._serialized_start=781
+  _globals['_REVOKEGRANTREQUEST']._serialized_end=839
+  _globals['_REVOKEGRANTRESPONSE']._serialized_start=841
+  _globals['_REVOKEGRANTRESPONSE']._serialized_end=862
+  _globals['_GRANTSERVICE']._serialized_start=865
+  _globals['_GRANTSERVICE']._serialized_end=1128
 # @@protoc_insertion_point(module_scope)

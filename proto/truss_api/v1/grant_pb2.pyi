@@ -35,6 +35,7 @@ class Grant(_message.Message):
     USE_COUNT_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
     OPENING_FIELD_NUMBER: _builtins.int
+    WISHED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Exactly one of `session_id`, `task_id` and `project_id` is set."""
@@ -49,6 +50,8 @@ class Grant(_message.Message):
     """How many permissions it has answered."""
     task_id: _builtins.str
     """It covers every session of this card, and ends when the card is merged or deleted."""
+    wished: _builtins.bool
+    """The project's truss.toml asked for it, and it ends when that no longer does."""
     @_builtins.property
     def expire_time(self) -> _timestamp_pb2.Timestamp:
         """Absent never expires."""
@@ -72,10 +75,11 @@ class Grant(_message.Message):
         use_count: _builtins.int = ...,
         task_id: _builtins.str = ...,
         opening: _sandbox_pb2.Opening | None = ...,
+        wished: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "opening", b"opening"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "opening", b"opening", "pattern", b"pattern", "project_id", b"project_id", "session_id", b"session_id", "task_id", b"task_id", "tool_kind", b"tool_kind", "use_count", b"use_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "opening", b"opening", "pattern", b"pattern", "project_id", b"project_id", "session_id", b"session_id", "task_id", b"task_id", "tool_kind", b"tool_kind", "use_count", b"use_count", "wished", b"wished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

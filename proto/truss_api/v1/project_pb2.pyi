@@ -79,6 +79,7 @@ class Project(_message.Message):
     TRUST_FIELD_NUMBER: _builtins.int
     PREFERS_WORKTREES_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    SANDBOX_WISH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """At first, its folder's name."""
@@ -95,6 +96,10 @@ class Project(_message.Message):
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def sandbox_wish(self) -> _sandbox_pb2.SandboxWish:
+        """Its truss.toml's table as last read. What that widens has been asked for once, and counts only if it was accepted."""
+
     def __init__(
         self,
         *,
@@ -106,10 +111,11 @@ class Project(_message.Message):
         trust: Global___Trust.ValueType = ...,
         prefers_worktrees: _builtins.bool = ...,
         sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        sandbox_wish: _sandbox_pb2.SandboxWish | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sandbox_wish", b"sandbox_wish"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin", "prefers_worktrees", b"prefers_worktrees", "sandbox", b"sandbox", "trust", b"trust"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin", "prefers_worktrees", b"prefers_worktrees", "sandbox", b"sandbox", "sandbox_wish", b"sandbox_wish", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -360,3 +366,55 @@ class TrustProjectResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TrustProjectResponse: _TypeAlias = TrustProjectResponse  # noqa: Y015
+
+@_typing.final
+class SetProjectSandboxRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    project_id: _builtins.str
+    """These three are as in TrustProjectRequest."""
+    folder: _builtins.str
+    host_id: _builtins.str
+    sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        project_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "host_id", b"host_id", "project_id", b"project_id", "request_id", b"request_id", "sandbox", b"sandbox"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetProjectSandboxRequest: _TypeAlias = SetProjectSandboxRequest  # noqa: Y015
+
+@_typing.final
+class SetProjectSandboxResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def project(self) -> Global___Project: ...
+    def __init__(
+        self,
+        *,
+        project: Global___Project | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetProjectSandboxResponse: _TypeAlias = SetProjectSandboxResponse  # noqa: Y015

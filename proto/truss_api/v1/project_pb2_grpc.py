@@ -55,6 +55,11 @@ class ProjectServiceStub:
                 request_serializer=truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.FromString,
                 _registered_method=True)
+        self.SetProjectSandbox = channel.unary_unary(
+                '/truss_api.v1.ProjectService/SetProjectSandbox',
+                request_serializer=truss__api_dot_v1_dot_project__pb2.SetProjectSandboxRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_project__pb2.SetProjectSandboxResponse.FromString,
+                _registered_method=True)
         self.MoveProject = channel.unary_unary(
                 '/truss_api.v1.ProjectService/MoveProject',
                 request_serializer=truss__api_dot_v1_dot_project__pb2.MoveProjectRequest.SerializeToString,
@@ -94,6 +99,13 @@ class ProjectServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetProjectSandbox(self, request, context):
+        """Sets the level of its chats and cards that choose none. A running chat has it from its next turn.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def MoveProject(self, request, context):
         """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there.
         """
@@ -123,6 +135,11 @@ def add_ProjectServiceServicer_to_server(servicer, server):
                     servicer.TrustProject,
                     request_deserializer=truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.SerializeToString,
+            ),
+            'SetProjectSandbox': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetProjectSandbox,
+                    request_deserializer=truss__api_dot_v1_dot_project__pb2.SetProjectSandboxRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_project__pb2.SetProjectSandboxResponse.SerializeToString,
             ),
             'MoveProject': grpc.unary_unary_rpc_method_handler(
                     servicer.MoveProject,
@@ -239,6 +256,33 @@ class ProjectService:
             '/truss_api.v1.ProjectService/TrustProject',
             truss__api_dot_v1_dot_project__pb2.TrustProjectRequest.SerializeToString,
             truss__api_dot_v1_dot_project__pb2.TrustProjectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetProjectSandbox(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.ProjectService/SetProjectSandbox',
+            truss__api_dot_v1_dot_project__pb2.SetProjectSandboxRequest.SerializeToString,
+            truss__api_dot_v1_dot_project__pb2.SetProjectSandboxResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class ProjectServiceStub:
     """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
     approvals that ask this, and holds for a running chat from its next prompt.
     """
+    SetProjectSandbox: _grpc.UnaryUnaryMultiCallable[_project_pb2.SetProjectSandboxRequest, _project_pb2.SetProjectSandboxResponse]
+    """Sets the level of its chats and cards that choose none. A running chat has it from its next turn."""
     MoveProject: _grpc.UnaryUnaryMultiCallable[_project_pb2.MoveProjectRequest, _project_pb2.MoveProjectResponse]
     """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there."""
 
@@ -59,6 +61,8 @@ class ProjectServiceAsyncStub(ProjectServiceStub):
     """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
     approvals that ask this, and holds for a running chat from its next prompt.
     """
+    SetProjectSandbox: _aio.UnaryUnaryMultiCallable[_project_pb2.SetProjectSandboxRequest, _project_pb2.SetProjectSandboxResponse]  # type: ignore[assignment]
+    """Sets the level of its chats and cards that choose none. A running chat has it from its next turn."""
     MoveProject: _aio.UnaryUnaryMultiCallable[_project_pb2.MoveProjectRequest, _project_pb2.MoveProjectResponse]  # type: ignore[assignment]
     """Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there."""
 
@@ -97,6 +101,14 @@ class ProjectServiceServicer(metaclass=_abc_1.ABCMeta):
         """Says whether harnesses may load the project's own settings, in every checkout and worktree. It answers the
         approvals that ask this, and holds for a running chat from its next prompt.
         """
+
+    @_abc_1.abstractmethod
+    def SetProjectSandbox(
+        self,
+        request: _project_pb2.SetProjectSandboxRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_project_pb2.SetProjectSandboxResponse, _abc.Awaitable[_project_pb2.SetProjectSandboxResponse]]:
+        """Sets the level of its chats and cards that choose none. A running chat has it from its next turn."""
 
     @_abc_1.abstractmethod
     def MoveProject(

@@ -90,7 +90,9 @@ class Opening(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     kind: Global___OpeningKind.ValueType
     target: _builtins.str
-    """A path, absolute or starting with `~/`; `HOST[:PORT]`, where `*.` may lead the host; or `REMOTE/BRANCH`."""
+    """A path, absolute or starting with `~/`; `HOST[:PORT]`, where `*.` may lead the host; or `REMOTE/BRANCH`,
+    followed by ` (forced)` if it is. No grant stands for a forced push.
+    """
     def __init__(
         self,
         *,

@@ -144,6 +144,8 @@ class Session(_message.Message):
     ACTIVITY_START_TIME_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     REACHED_HOSTS_FIELD_NUMBER: _builtins.int
+    NEXT_SANDBOX_FIELD_NUMBER: _builtins.int
+    CHOSEN_SANDBOX_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -198,6 +200,10 @@ class Session(_message.Message):
     """While a turn is at work: the title of the tool call that runs, and when that began. Empty between tools."""
     sandbox: _sandbox_pb2.SandboxLevel.ValueType
     """In force for its processes. Never unspecified."""
+    next_sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """The level from its next turn, while its harness still runs under another."""
+    chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType
+    """Unspecified follows its project, and is off on a host that is `unconfined`."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -266,10 +272,12 @@ class Session(_message.Message):
         activity_start_time: _timestamp_pb2.Timestamp | None = ...,
         sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         reached_hosts: _abc.Iterable[_sandbox_pb2.ReachedHost] | None = ...,
+        next_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

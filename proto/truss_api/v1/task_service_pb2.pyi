@@ -822,7 +822,7 @@ class DispatchTaskRequest(_message.Message):
     default_model: _builtins.bool
     """An empty `model` means the harness's default, whatever its last run had."""
     sandbox: _sandbox_pb2.SandboxLevel.ValueType
-    """As in CreateSessionRequest."""
+    """As in CreateSessionRequest. Unspecified keeps the SANDBOX_LEVEL_NETWORK of its last run."""
     def __init__(
         self,
         *,

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -60,6 +61,7 @@ class GetRepositoryResponse(_message.Message):
     HARNESS_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     MISCONFIGURED_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     root: _builtins.str
     """The top of the checkout. For a card's worktree, that of its project."""
     target: _builtins.str
@@ -81,6 +83,10 @@ class GetRepositoryResponse(_message.Message):
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those of `truss.toml` on the target."""
 
+    @_builtins.property
+    def sandbox(self) -> _sandbox_pb2.SandboxWish:
+        """That of `truss.toml` on the target, if it has the table."""
+
     def __init__(
         self,
         *,
@@ -94,10 +100,11 @@ class GetRepositoryResponse(_message.Message):
         harness: _builtins.str = ...,
         worktree_id: _builtins.str = ...,
         misconfigured: _builtins.bool = ...,
+        sandbox: _sandbox_pb2.SandboxWish | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "harness", b"harness", "has_settings", b"has_settings", "misconfigured", b"misconfigured", "origin", b"origin", "problem", b"problem", "root", b"root", "subfolder", b"subfolder", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "harness", b"harness", "has_settings", b"has_settings", "misconfigured", b"misconfigured", "origin", b"origin", "problem", b"problem", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

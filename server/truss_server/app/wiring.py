@@ -8,6 +8,7 @@ from truss_server.chat import hooks as chat
 from truss_server.chat.approvals import questions
 from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.lifecycle import rules as lifecycle
+from truss_server.chat.sandbox import terms
 from truss_server.core.rpc.service import subject_of
 from truss_server.core.store.database import write_ending
 from truss_server.core.store.hooks import until_quiet
@@ -37,6 +38,8 @@ HANDLERS = dict(
         fleet.host_removed.runs(host_events.host_removed, harnesses.forget_host),
         fleet.capacity_changed.runs(settle),
         fleet.trust_decided.runs(approvals.trust_decided),
+        fleet.project_level_changed.runs(terms.project_changed),
+        fleet.host_level_changed.runs(terms.host_changed),
         fleet.project_moved.runs(
             lifecycle.project_moved,
             moving.project_moved,
@@ -46,6 +49,7 @@ HANDLERS = dict(
         ),
         chat.find_task_id.runs(tasks.find_task_id),
         chat.race_of.runs(tasks.race_of),
+        chat.is_open_card.runs(tasks.is_open_card),
         chat.find_worktree_id.runs(find_worktree_id),
         chat.takes_prompts.runs(following.takes_prompts),
         chat.check_prompt.runs(chat_events.check_prompt),
@@ -56,6 +60,7 @@ HANDLERS = dict(
             following.chat_deleting, budgets.remove_own, feed.forget_title, comments.forget_chat
         ),
         work.send_card_back.runs(send_back),
+        work.level_of_run.runs(tasks.level_of_run),
         board.get_pool.runs(pools.POOLS.get),
         board.find_pool.runs(pools.find_pool),
         board.order_runner.runs(pools.order_runner),

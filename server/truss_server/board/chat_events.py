@@ -1,5 +1,6 @@
 """What a card's chats and its worktree do to it."""
 
+from truss_api import sandbox
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, turn_pb2, watch_pb2
 from truss_api.v1.item_pb2 import Item
@@ -9,10 +10,11 @@ from truss_server.board.card import CardMachine
 from truss_server.board.rows import TASKS, is_card, parts_of
 from truss_server.board.saving import working_on
 from truss_server.chat.items.text import UNSETTLED
-from truss_server.chat.sessions.children import hold_to, is_wider
-from truss_server.chat.sessions.rows import SESSIONS
+from truss_server.chat.sessions.children import confine_to, hold_to, is_wider
+from truss_server.chat.sessions.rows import SESSIONS, decided_level
 from truss_server.core.store.transaction import Changes, Reader, Transaction
 from truss_server.fleet.moves import Move
+from truss_server.fleet.projects.levels import level_on
 from truss_server.work.rows import is_at_work
 
 _RATE_LIMITS = (429, 529)
@@ -52,14 +54,20 @@ async def project_moved(tx: Transaction, moved: Move) -> None:
 
 
 async def _narrow_cards(tx: Transaction, manager: session_pb2.Session) -> None:
-    """No card that a manager dispatched, whether it runs or waits to, keeps a wider approval mode than its own."""
+    """No card that a manager dispatched, whether it runs or waits to, keeps a wider mode or level than its own."""
     about = tx.project_id, tx.task_id
+    level = decided_level(manager)
     for task in await TASKS.select(tx, "manager_id = ?", manager.id):
         if is_wider(task.dispatch.approval_mode, manager.approval_mode):
             async with working_on(tx, task.id) as machine:
                 machine.parts.run.dispatch.approval_mode = manager.approval_mode
             for chat in await SESSIONS.select(tx, "task_id = ?", task.id):
                 await hold_to(tx, chat, manager.approval_mode)
+        if sandbox.is_wider(await level_on(tx, task.dispatch.host_id, task.project_id, task.dispatch.sandbox), level):
+            async with working_on(tx, task.id) as machine:
+                machine.parts.run.dispatch.sandbox = level
+            for chat in await SESSIONS.select(tx, "task_id = ?", task.id):
+                await confine_to(tx, chat, level)
     tx.project_id, tx.task_id = about
 
 
@@ -77,6 +85,7 @@ async def _follow_chats(db: Reader, machine: CardMachine) -> None:
     if session is None or session.state == session_pb2.SESSION_STATE_CLOSED:
         machine.chat_ended()
         return
+    run.dispatch.sandbox = session.chosen_sandbox
     run.open_approvals = session.open_approvals
     machine.run.held(session.held_by)
     helpers = f"SELECT 1 FROM items WHERE session_id = ? AND {UNSETTLED} AND open AND kind = 'subagent'"

@@ -10,12 +10,13 @@ from truss_api.v1.task_service_pb2 import TaskDraft
 from truss_api.v1.task_worktree_pb2 import GetRepositoryRequest, GetRepositoryResponse
 from truss_api.v1.token_pb2 import Token
 from truss_server.board import cards, hooks
-from truss_server.chat.sessions.children import mode_under
+from truss_server.chat.sessions.children import level_under, mode_under
 from truss_server.chat.sessions.rows import session_of
 from truss_server.core.store.database import Database
 from truss_server.fleet.harnesses.service import usable_harness
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
+from truss_server.fleet.projects.levels import check_level, require_level
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import names
 
@@ -55,10 +56,11 @@ async def resolve(database: Database, links: Links, task: Task, asked: Dispatch,
     """Of `asked`, only what a caller may choose is read. A pool's harnesses are not known until its node runs."""
     if asked.approval_mode not in ApprovalMode.values() or asked.workspace not in pb.Workspace.values():
         raise TrussError(Reason.INVALID, "This hub has no such approval mode or workspace.")
+    check_level(asked.sandbox)
     if not asked.harness or (asked.pool_id and asked.host_id):
         raise TrussError(Reason.INVALID, "Name a harness, and a host or a pool but not both.")
     limits.check_size("The dispatch", asked.ByteSize(), 4 * limits.KIB)
-    chosen = ("harness", "model", "approval_mode", "workspace", "fallback_harness", "fallback_model")
+    chosen = ("harness", "model", "approval_mode", "workspace", "fallback_harness", "fallback_model", "sandbox")
     dispatch = Dispatch(**{name: getattr(asked, name) for name in chosen})
     async with database.read() as db:
         manager = await session_of(db, caller)
@@ -67,6 +69,9 @@ async def resolve(database: Database, links: Links, task: Task, asked: Dispatch,
         else:
             host = await find_host(db, asked.host_id or task.host_id)
             dispatch.host_id = host.id
+        if manager.id:
+            dispatch.sandbox = await level_under(db, manager, dispatch.host_id, asked.sandbox)
+        await require_level(db, dispatch.host_id, task.project_id, dispatch.sandbox)
     away = dispatch.host_id != task.host_id
     if away and asked.workspace == pb.WORKSPACE_CHECKOUT:
         raise TrussError(Reason.UNSUPPORTED, "On a host that does not merge it, a card runs in a worktree.")

@@ -12,6 +12,7 @@ from truss_server.board.rows import TASKS
 from truss_server.chat.hooks import spent_budget
 from truss_server.core.store.transaction import Reader
 from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.fleet.projects.levels import level_on, refusal
 
 
 @dataclass
@@ -54,6 +55,8 @@ class Capacity:
         host = await HOSTS.find(db, dispatch.host_id)
         if not host.online:
             return f"Its host, {host.name}, is offline."
+        if why := refusal(host, await level_on(db, host.id, task.project_id, dispatch.sandbox)):
+            return why
         full = 0 < host.max_cards <= sum(each.lease.host_id == host.id for each in self.at_work)
         advice = f"`trussctl host set {host.id[:8]} --max-cards` raises that."
         return f"{_at_most(host.max_cards, where=f' on {host.name}')} {advice}" if full else ""

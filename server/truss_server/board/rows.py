@@ -1,12 +1,13 @@
 import json
 from sqlite3 import Row
 
+from truss_api.sandbox import Level
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_server.board.card_pb2 import Card, Run
 from truss_server.board.moves import AT_WORK
-from truss_server.board.view import Parts, task_of
+from truss_server.board.view import OVER, Parts, task_of
 from truss_server.core.store.table import Table, View, followed_as
 from truss_server.core.store.transaction import Reader, Subject, Transaction
 from truss_server.work.worktree_pb2 import Worktree
@@ -95,6 +96,14 @@ async def last_position(db: Reader) -> float:
 
 async def find_task_id(db: Reader, prefix: str) -> str:
     return (await TASKS.find(db, prefix)).id
+
+
+async def is_open_card(db: Reader, task_id: str) -> bool:
+    return await is_card(db, task_id) and (await parts_of(db, task_id)).card.state not in OVER
+
+
+async def level_of_run(db: Reader, task_id: str) -> Level:
+    return (await TASKS.get(db, task_id) or Task()).dispatch.sandbox
 
 
 async def race_of(db: Reader, task_id: str) -> str:

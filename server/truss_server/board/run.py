@@ -76,6 +76,7 @@ class RunMachine:
         if chat.harness != dispatch.harness:
             dispatch.harness, dispatch.model = chat.harness, chat.model
         dispatch.approval_mode = dispatch.approval_mode or chat.approval_mode
+        dispatch.sandbox = chat.chosen_sandbox
         dispatch.workspace = self._work.worktree.workspace or task_pb2.WORKSPACE_WORKTREE
         dispatch.host_id = self.run.lease.host_id = chat.host_id
         self.run.lease.session_id = chat.id

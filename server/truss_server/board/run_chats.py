@@ -61,6 +61,7 @@ async def _new_chat(tx: Transaction, machine: CardMachine) -> Session:
         task_id=task.id,
         worktree_id=task.id,
         approval_mode=dispatch.approval_mode,
+        chosen_sandbox=dispatch.sandbox,
     )
     # If the harness has gone since the dispatch, the turn fails and says so.
     gone = Harness(name=dispatch.harness, host_id=dispatch.host_id)

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from truss_api.v1 import task_pb2 as pb
-from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.wording import card_title
 from truss_server.board import run_chats
@@ -12,7 +11,7 @@ from truss_server.board.card import CardMachine
 from truss_server.board.card_pb2 import Card
 from truss_server.board.rows import TASKS, dependents_of, is_card, last_position, parts_of, store
 from truss_server.board.view import OVER
-from truss_server.chat.grants.rows import GRANTS
+from truss_server.chat.grants.rows import GRANTS, revoke
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.work import saving as worktrees
@@ -116,4 +115,4 @@ async def refresh_dependents(tx: Transaction, task_id: str) -> None:
 
 async def drop_grants(tx: Transaction, task_id: str) -> None:
     for grant in await GRANTS.select(tx, "task_id = ?", task_id):
-        await GRANTS.delete(tx, grant, watch_pb2.TOPIC_GRANTS)
+        await revoke(tx, grant)

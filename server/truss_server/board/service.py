@@ -9,6 +9,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.comment_pb2 import Comment
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
 from truss_server.board import adopting, agents, cards, chains, deleting, preflight, races
@@ -18,6 +19,7 @@ from truss_server.board.card import CardMachine
 from truss_server.board.reading import TaskReading
 from truss_server.board.rows import TASKS, parts_of
 from truss_server.board.saving import working_on
+from truss_server.chat.sandbox import wishes
 from truss_server.core.auth.agents import identity, throttle
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import require_joined
@@ -119,6 +121,8 @@ class TaskService(TaskReading):
         asked = pb.Dispatch(**{name: getattr(request, name) for name in shared})
         if asked.harness == task.dispatch.harness and not (asked.model or request.default_model):
             asked.model = task.dispatch.model
+        if task.dispatch.sandbox == SANDBOX_LEVEL_NETWORK:
+            asked.sandbox = asked.sandbox or task.dispatch.sandbox
         dispatch = await preflight.resolve(self.database, self.links, task, asked, caller)
         return await self._act(
             request,
@@ -264,10 +268,11 @@ class TaskService(TaskReading):
             CardMachine(await parts_of(db, task.id), db.now).require(
                 pb.TASK_ACTION_DISPATCH_WHEN_READY if when_ready and task.waiting_for else action
             )
-        if problem := (
-            await preflight.repository(self.database, self.links, task.host_id, task.root, task.target)
-        ).problem:
-            raise TrussError(Reason.GIT_FAILED, problem)
+        found = await preflight.repository(self.database, self.links, task.host_id, task.root, task.target)
+        if found.problem:
+            raise TrussError(Reason.GIT_FAILED, found.problem)
+        if found.sandbox.ByteSize():
+            await self.database.write(lambda tx: wishes.heed(tx, task.project_id, found.sandbox))
         return task
 
 

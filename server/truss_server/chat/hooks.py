@@ -9,6 +9,8 @@ from truss_server.core.store.transaction import Reader, Transaction
 find_task_id = Hook[Reader, [str], str]()
 # The id of the card that this card is an attempt at, or nothing.
 race_of = Hook[Reader, [str], str]()
+# Whether there is a card with this id that is not over.
+is_open_card = Hook[Reader, [str], bool]()
 # The id of the worktree that this names: by its own id, its card's or that of a chat in it. It raises if there is none.
 find_worktree_id = Hook[Reader, [str], str]()
 # Whether an agent can work in the worktree with this id now. Once it can, the waiting prompts are sent.

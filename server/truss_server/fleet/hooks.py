@@ -12,4 +12,7 @@ host_removed = Hook[Transaction, [str, str], None]()
 capacity_changed = Hook[Transaction, [], object]()
 # With who decided it.
 trust_decided = Hook[Transaction, [Project, str], None]()
+# With its id. The level of its chats may have changed.
+project_level_changed = Hook[Transaction, [str], None]()
+host_level_changed = Hook[Transaction, [str], None]()
 project_moved = Hook[Transaction, [Move], None]()

@@ -1,7 +1,10 @@
 """What worktrees ask of the board."""
 
+from truss_api.sandbox import Level
 from truss_server.core.store.hooks import Hook
-from truss_server.core.store.transaction import Transaction
+from truss_server.core.store.transaction import Reader, Transaction
 
 # Given a card's id, the review, whether to merge the target in, and who asks: runs that card again.
 send_card_back = Hook[Transaction, [str, str, bool, str], None]()
+# The level that was chosen for the last run of the card with this id, if one was.
+level_of_run = Hook[Reader, [str], Level]()

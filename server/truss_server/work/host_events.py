@@ -4,6 +4,7 @@ from truss_api.credentials import new_id
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.task_pb2 import Evidence
 from truss_link.job_pb2 import JobReport
+from truss_server.chat.sandbox import wishes
 from truss_server.core.store.transaction import Transaction
 from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
@@ -24,6 +25,7 @@ async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None
         elif report.HasField("outdated"):
             _outdated(machine, host_id, report)
         elif (worktree.job.id, worktree.job.host_id) == (report.job_id, host_id):
+            await wishes.heed(tx, worktree.project_id, report.outcome.sandbox)
             await _job_went_on(tx, machine, host_id, report)
         elif has_the_folder and report.HasField("outcome") and report.job_id == worktree.tidy_job_id:
             machine.tidied(report.outcome)

@@ -3,6 +3,7 @@
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.session_pb2 import Session, WorktreeChoice
 from truss_api.v1.work_service_pb2 import MoveToWorktreeRequest
+from truss_link.host_work_pb2 import PlanWorktreeResponse
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import SESSIONS, editing
@@ -16,8 +17,8 @@ from truss_server.work.saving import changing
 from truss_server.work.worktree_pb2 import Asked, Worktree
 
 
-async def plan(planner: WorktreePlaces, request: MoveToWorktreeRequest) -> tuple[str, Worktree, str]:
-    """The chat's id, its worktree to be, and its repository's origin."""
+async def plan(planner: WorktreePlaces, request: MoveToWorktreeRequest) -> tuple[str, Worktree, PlanWorktreeResponse]:
+    """The chat's id, its worktree to be, and what was found of its project."""
     async with planner.database.read() as db:
         chat = await _movable(db, request.session_id)
         host = await HOSTS.find(db, chat.host_id)
@@ -25,10 +26,10 @@ async def plan(planner: WorktreePlaces, request: MoveToWorktreeRequest) -> tuple
     return chat.id, *await planner.plan(host, chat.folder, choice, chat.title)
 
 
-async def move(tx: Transaction, chat_id: str, worktree: Worktree, origin: str) -> None:
+async def move(tx: Transaction, chat_id: str, worktree: Worktree, planned: PlanWorktreeResponse) -> None:
     await _movable(tx, chat_id)
     await lifecycle.move(tx, chat_id, places.working_folder(worktree))
-    await places.create(tx, worktree, origin, Asked(moved_session_id=chat_id))
+    await places.create(tx, worktree, planned, Asked(moved_session_id=chat_id))
     async with editing(tx, chat_id) as session:
         session.worktree_id = worktree.id
     await comments.follow_chat(tx, chat_id, worktree.id)

@@ -10,8 +10,14 @@ from truss_api.v1.file_pb2 import ResolveFolderRequest, ResolveFolderResponse
 from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
 from truss_api.v1.session_pb2 import Session, WorktreeChoice
 from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
-from truss_link.host_work_pb2 import PlanWorktreeRequest, PlanWorktreeResponse
+from truss_link.host_work_pb2 import (
+    PlanWorktreeRequest,
+    PlanWorktreeResponse,
+    ReadSandboxWishRequest,
+    ReadSandboxWishResponse,
+)
 from truss_server.chat.lifecycle.places import Place
+from truss_server.chat.sandbox import wishes
 from truss_server.chat.turns.rules import title_from
 from truss_server.core.names import one_line
 from truss_server.core.store.database import Database
@@ -38,31 +44,38 @@ class WorktreePlaces:
 
     async def in_folder(self, host: Host, folder: str) -> Place:
         found = await self.links.ask(host, ResolveFolderRequest(host_id=host.id, path=folder), ResolveFolderResponse)
+        asked = ReadSandboxWishRequest(host_id=host.id, root=found.checkout)
+        read = await self.links.ask(host, asked, ReadSandboxWishResponse)
 
-        async def place(tx: Transaction, chat: Session) -> None:
+        async def place(tx: Transaction, chat: Session) -> str:
             if worktree := await worktree_round(tx, host.id, found.path):
                 _join(chat, worktree)
             else:
                 chat.project_id = await project_at(tx, host.id, found.checkout, found.origin)
+                await wishes.heed(tx, chat.project_id, read.sandbox)
                 await _remember_choice(tx, chat)
             chat.folder = found.path
+            return read.problem and f"No [sandbox] table was read from truss.toml\n{read.problem}"
 
         return place
 
     async def in_worktree(self, host: Host, folder: str, choice: WorktreeChoice, title: str) -> Place:
         if choice.worktree_id:
             return partial(_share, choice.worktree_id)
-        worktree, origin = await self.plan(host, folder, choice, one_line(title) or title_from(choice.prompt))
+        worktree, planned = await self.plan(host, folder, choice, one_line(title) or title_from(choice.prompt))
 
-        async def place(tx: Transaction, chat: Session) -> None:
-            await create(tx, worktree, origin, Asked())
+        async def place(tx: Transaction, chat: Session) -> str:
+            await create(tx, worktree, planned, Asked())
             _join(chat, worktree)
             await _remember_choice(tx, chat)
+            return ""
 
         return place
 
-    async def plan(self, host: Host, folder: str, choice: WorktreeChoice, title: str) -> tuple[Worktree, str]:
-        """A worktree with its folder on this host, and its repository's origin. Nothing is stored yet."""
+    async def plan(
+        self, host: Host, folder: str, choice: WorktreeChoice, title: str
+    ) -> tuple[Worktree, PlanWorktreeResponse]:
+        """A worktree with its folder on this host, and what was found of its project. Nothing is stored yet."""
         merger = host
         if choice.project_id:
             async with self.database.read() as db:
@@ -99,7 +112,7 @@ class WorktreePlaces:
             planned_folder=planned.folder,
             folder_host_id=host.id,
         )
-        return worktree, planned.origin
+        return worktree, planned
 
     async def _holder_of(self, folder: str, host: Host) -> Host:
         """This host, or the hub's own machine if only that has the folder."""
@@ -113,8 +126,9 @@ class WorktreePlaces:
         return host
 
 
-async def create(tx: Transaction, worktree: Worktree, origin: str, asked: Asked) -> None:
-    worktree.project_id = await project_at(tx, worktree.host_id, worktree.root, origin)
+async def create(tx: Transaction, worktree: Worktree, planned: PlanWorktreeResponse, asked: Asked) -> None:
+    worktree.project_id = await project_at(tx, worktree.host_id, worktree.root, planned.origin)
+    await wishes.heed(tx, worktree.project_id, planned.sandbox)
     worktree.create_time.FromDatetime(tx.now)
     await names.require_own_branch(tx, worktree)
     machine = WorktreeMachine(worktree, tx.now)
@@ -128,11 +142,12 @@ def working_folder(worktree: Worktree) -> str:
     return str(PurePosixPath(worktree.folder or worktree.planned_folder, worktree.subfolder))
 
 
-async def _share(prefix: str, tx: Transaction, chat: Session) -> None:
+async def _share(prefix: str, tx: Transaction, chat: Session) -> str:
     worktree = await find_worktree(tx, prefix)
     if worktree.workspace != WORKSPACE_WORKTREE or not (worktree.folder or worktree.planned_folder):
         raise TrussError(Reason.NOT_FOUND, f"“{worktree.title}” has no folder of its own now. Start a new worktree.")
     _join(chat, worktree)
+    return ""
 
 
 def _join(chat: Session, worktree: Worktree) -> None:

@@ -13,6 +13,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.projects.rows import root_of
 from truss_server.work import comments
+from truss_server.work.confining import terms_of_job
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORK, WORKTREES, chats_in, users_of
 from truss_server.work.view import work_of
@@ -67,6 +68,8 @@ async def _post(tx: Transaction, worktree: Worktree, job: Job) -> None:
         job.used_by = next((chat.title or chat.id for chat in users if chat.host_id == job.host_id), "")
     if kind in _DISTURBING and not job.used_by:
         job.ended_session_ids.extend(await _chats_to_end(tx, worktree, job))
+    if kind == "tidy":  # its worktree may be deleted before it leaves
+        job.sandbox.CopyFrom(await terms_of_job(tx, worktree, job.host_id))
     if job.away:
         job.root = await root_of(tx, worktree.project_id, job.host_id)
     await outbox.post_to(tx, job.host_id, Command(id=job.id, job=job))

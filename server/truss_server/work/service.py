@@ -54,10 +54,10 @@ class WorkService(Service):
     async def MoveToWorktree(self, request: rpc.MoveToWorktreeRequest, caller: Token) -> rpc.MoveToWorktreeResponse:
         if earlier := await self.earlier_answer(request, rpc.MoveToWorktreeResponse):
             return earlier
-        chat_id, worktree, origin = await moving.plan(WorktreePlaces(self.database, self.links), request)
+        chat_id, worktree, planned = await moving.plan(WorktreePlaces(self.database, self.links), request)
 
         async def move(tx: Transaction) -> rpc.MoveToWorktreeResponse:
-            await moving.move(tx, chat_id, worktree, origin)
+            await moving.move(tx, chat_id, worktree, planned)
             return rpc.MoveToWorktreeResponse(work=work_of(worktree), session=await SESSIONS.find(tx, chat_id))
 
         return await self.once(request, caller, rpc.MoveToWorktreeResponse, move)

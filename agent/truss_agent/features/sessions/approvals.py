@@ -1,15 +1,17 @@
 """The approvals that one harness process is waiting on."""
 
 import asyncio
+import os
 import time
 from dataclasses import dataclass
 
 from truss_agent.features.sessions.items import Items
 from truss_agent.machine.spool.events import TITLE_CHARACTERS, SessionEvents
-from truss_agent.machine.text import clip
+from truss_agent.machine.text import clip, valid_text
 from truss_api.credentials import new_id
 from truss_api.v1 import approval_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval, ApprovalState
+from truss_api.v1.common_pb2 import ToolCall
 from truss_link.node_pb2 import ApprovalEnded, Event
 
 
@@ -48,6 +50,7 @@ class Approvals:
         opened.title = clip(opened.title, TITLE_CHARACTERS)
         if opened.HasField("tool"):
             opened.tool.title = clip(opened.tool.title, TITLE_CHARACTERS)
+            opened.real_paths.extend(_real_paths(opened.tool))
         self._events.emit(event)
         return waiting.outcome
 
@@ -76,3 +79,10 @@ class Approvals:
             self._items.release(waiting.item_id, answer.allowed if answer else unanswered)
         if not waiting.outcome.done():
             waiting.outcome.set_result(answer)
+
+
+def _real_paths(tool: ToolCall) -> list[str]:
+    """Empty if they lead where they say."""
+    named = [*tool.paths, *(diff.path for diff in tool.diffs)]
+    real = [valid_text(os.path.realpath(path)) if path.startswith("/") and "\0" not in path else path for path in named]
+    return [] if real == named else real

@@ -124,6 +124,7 @@ async def _read_project(
         branch=await _asked_branch(worktrees, git, request),
         target=target,
         checks=settings.checks,
+        sandbox=settings.sandbox.wish(),
     )
     return planned, branch_names(refs)
 

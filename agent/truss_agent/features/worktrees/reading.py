@@ -20,6 +20,7 @@ async def read_target(git: Git, job: pb.Job, travel: Travel, outcome: pb.JobOutc
     outcome.warnings.extend(warnings)
     outcome.project_checks.extend(settings.checks)
     outcome.checks.extend(job.checks or settings.checks)
+    outcome.sandbox.CopyFrom(settings.sandbox.wish())
     outcome.retries = settings.retries
     outcome.method = settings.merge_method
     return onto, settings

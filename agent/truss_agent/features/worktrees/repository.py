@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from truss_agent.features.worktrees.wishes import SandboxTable
 from truss_agent.machine.files.folders import is_checkout
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.checkouts import Checkouts
@@ -38,6 +39,7 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
     # Seconds that the checks wait for commands which the agent left running.
     background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
+    sandbox: SandboxTable = SandboxTable()
 
     @property
     def merge_method(self) -> MergeMethod.ValueType:
@@ -157,9 +159,11 @@ async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:
     except UnicodeDecodeError as error:
         raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; save it as UTF-8, and commit it.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        keys = f" Its keys are {', '.join(ProjectSettings.__struct_fields__)}." if "unknown field" in str(error) else ""
+        table = SandboxTable if "$.sandbox" in str(error) else ProjectSettings
+        keys = f" Its keys are {', '.join(table.__struct_fields__)}." if "unknown field" in str(error) else ""
         methods = ' `merge` is "merge", "squash" or "rebase".' if "$.merge" in str(error) else ""
-        advice = f"{keys}{methods} Mend it, and commit that to {branch}."
+        levels = ' `level` is "files", "network" or "off".' if "$.sandbox.level" in str(error) else ""
+        advice = f"{keys}{methods}{levels} Mend it, and commit that to {branch}."
         raise TrussError(Reason.BAD_MANIFEST, f"{where} is not valid: {error}.{advice}") from error
 
 

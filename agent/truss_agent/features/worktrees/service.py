@@ -55,6 +55,7 @@ class WorktreeService:
         try:
             settings = await self._remotes.settings_of(git, await find_target(git, target))
             found.checks.extend(settings.checks)
+            found.sandbox.CopyFrom(settings.sandbox.wish())
             found.harness = settings.harness
             await repo.require_identity(git)
         except TrussError as error:

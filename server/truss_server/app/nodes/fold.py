@@ -18,6 +18,7 @@ from truss_server.chat.items import rows as items
 from truss_server.chat.items import text as texts
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.practices.rows import record_briefing
+from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.rows import editing, show_activity
 from truss_server.chat.turns import rules as turns
 from truss_server.core.auth import tokens
@@ -151,6 +152,7 @@ async def _record_facts(tx: Transaction, session_id: str, facts: SessionFacts, t
             session.capabilities.CopyFrom(facts.capabilities)
         if facts.HasField("context"):
             session.context.CopyFrom(facts.context)
+        terms.record_facts(session, facts)
     await ledger.record_totals(tx, session, facts, time)
     if facts.HasField("briefing"):
         await record_briefing(tx, session_id, facts.briefing, time)

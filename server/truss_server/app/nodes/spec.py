@@ -1,21 +1,33 @@
-"""What a node is told of a session."""
+"""What a node is told of a session or a job, as things stand when the command leaves."""
 
 from truss_api.home import Home
 from truss_link.node_pb2 import Command, SessionSpec
 from truss_server.chat.practices.rows import global_file
+from truss_server.chat.sandbox.terms import terms_of
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader
 from truss_server.extras.cost import totals
 from truss_server.fleet.projects.rows import root_of, trust_of
+from truss_server.work.confining import terms_of_job
+from truss_server.work.rows import WORKTREES
 
 
 async def add_spec(db: Reader, home: Home, command: Command) -> None:
-    """Done as a command leaves, since the model may have been switched while it waited for its host."""
-    kind = command.WhichOneof("kind")
-    if kind not in ("start_turn", "import_history"):
-        return
-    session = await SESSIONS.find(db, command.session_id)
-    spec = SessionSpec(
+    """Done as a command leaves, since the model or the sandbox may have changed while it waited for its host."""
+    match command.WhichOneof("kind"):
+        case "start_turn":
+            command.start_turn.spec.CopyFrom(await _spec(db, home, command.session_id))
+        case "import_history":
+            command.import_history.spec.CopyFrom(await _spec(db, home, command.session_id))
+        case "apply_terms":
+            command.apply_terms.CopyFrom(await terms_of(db, await SESSIONS.find(db, command.session_id)))
+        case "job" if worktree := await WORKTREES.get(db, command.job.worktree_id):
+            command.job.sandbox.CopyFrom(await terms_of_job(db, worktree, command.job.host_id))
+
+
+async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
+    session = await SESSIONS.find(db, session_id)
+    return SessionSpec(
         harness=session.harness,
         folder=session.folder,
         settings={setting.id: setting.value for setting in session.settings if setting.value},
@@ -30,5 +42,5 @@ async def add_spec(db: Reader, home: Home, command: Command) -> None:
         trust=await trust_of(db, session.project_id),
         project_root=await root_of(db, session.project_id, session.host_id),
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
+        sandbox=await terms_of(db, session),
     )
-    (command.start_turn if kind == "start_turn" else command.import_history).spec.CopyFrom(spec)

@@ -1,8 +1,8 @@
 from datetime import UTC
 
 from truss_api.errors import Reason, TrussError
+from truss_api.sandbox import checked_opening
 from truss_api.v1 import grant_pb2 as pb
-from truss_api.v1 import watch_pb2
 from truss_api.v1.token_pb2 import Token
 from truss_server.chat import hooks
 from truss_server.chat.approvals.rules import apply_standing_answers
@@ -22,7 +22,8 @@ class GrantService(Service):
         async def create(tx: Transaction) -> pb.CreateGrantResponse:
             grant = pb.Grant()
             grant.CopyFrom(request.grant)
-            check_pattern(grant.tool_kind, grant.pattern)
+            grant.wished = False
+            _check_substance(grant)
             if sum(map(bool, (grant.session_id, grant.project_id, grant.task_id))) != 1:
                 raise TrussError(Reason.INVALID, "A grant is for one session, one card or one project.")
             if grant.HasField("expire_time") and grant.expire_time.ToDatetime(UTC) <= tx.now:
@@ -47,7 +48,16 @@ class GrantService(Service):
         async def revoke(tx: Transaction) -> pb.RevokeGrantResponse:
             grant = await GRANTS.find(tx, request.grant_id)
             tx.project_id = grant.project_id
-            await GRANTS.delete(tx, grant, watch_pb2.TOPIC_GRANTS)
+            await grants.revoke(tx, grant)
             return pb.RevokeGrantResponse()
 
         return await self.once(request, caller, pb.RevokeGrantResponse, revoke)
+
+
+def _check_substance(grant: pb.Grant) -> None:
+    if not grant.HasField("opening"):
+        check_pattern(grant.tool_kind, grant.pattern)
+    elif grant.tool_kind or grant.pattern:
+        raise TrussError(Reason.INVALID, "A grant is for a tool or for an opening of the sandbox, not both.")
+    else:
+        grant.opening.CopyFrom(checked_opening(grant.opening.kind, grant.opening.target))

@@ -5,13 +5,14 @@ from datetime import datetime
 from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1 import project_pb2, session_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval
+from truss_api.v1.common_pb2 import Diff, ToolCall
 from truss_api.v1.session_pb2 import Session
 from truss_link import node_pb2
 from truss_server.chat import hooks
-from truss_server.chat.approvals import answers
+from truss_server.chat.approvals import answers, openings
 from truss_server.chat.approvals.rows import APPROVALS, save
 from truss_server.chat.grants import matching
-from truss_server.chat.grants.rows import GRANTS, applying_to
+from truss_server.chat.grants.rows import answer_by, applying_to
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts import outbox
@@ -29,9 +30,11 @@ async def opened(tx: Transaction, session_id: str, approval: Approval, time: dat
     approval.ClearField("answer")
     approval.ClearField("asker")
     approval.ClearField("grant_patterns")
+    approval.ClearField("project_id")
+    approval.ClearField("sandbox")
     if _is_plain_permission(approval):
         root = await _root_for(tx, session)
-        approval.grant_patterns.extend(matching.suggest(approval.tool, root))
+        approval.grant_patterns.extend(matching.suggest(_real_tool(approval), root))
     if standing := await _standing_answer(tx, session, approval):
         await answer(tx, approval, standing)
     else:
@@ -42,12 +45,12 @@ async def answer(tx: Transaction, approval: Approval, given: Answer) -> None:
     given.time.FromDatetime(tx.now)
     approval.answer.CopyFrom(given)
     about_todo = bool(approval.asker) and approval.kind == pb.APPROVAL_KIND_TODO
-    approval.state = pb.APPROVAL_STATE_DELIVERED if about_todo else pb.APPROVAL_STATE_ANSWERED
+    approval.state = pb.APPROVAL_STATE_DELIVERED if about_todo or approval.project_id else pb.APPROVAL_STATE_ANSWERED
     await save(tx, approval)
     delivery = node_pb2.DeliverAnswer(approval_id=approval.id, answer=given)
     if about_todo:
         await hooks.todo_change_answered(tx, approval)
-    elif not approval.asker:
+    elif approval.session_id and not approval.asker:
         await outbox.post(tx, await SESSIONS.find(tx, approval.session_id), node_pb2.Command(deliver_answer=delivery))
     await tx.log(given.actor, approval.session_id or None, delivery)
 
@@ -97,6 +100,8 @@ async def _standing_answer(tx: Transaction, session: Session, approval: Approval
             return _trust_answer(approval, trust, "the project's setting")
         denies_all = session.approval_mode == session_pb2.APPROVAL_MODE_NONE
         return _trust_answer(approval, project_pb2.TRUST_UNTRUSTED, "approval mode") if denies_all else None
+    if approval.kind == pb.APPROVAL_KIND_SANDBOX:
+        return await openings.standing_answer(tx, session, approval)
     yes = answers.permission(approval)
     if yes is None or not _is_plain_permission(approval):
         return None
@@ -105,15 +110,17 @@ async def _standing_answer(tx: Transaction, session: Session, approval: Approval
         given.actor = "approval mode"
         return given
     root = await _root_for(tx, session)
-    grants = matching.covering(await applying_to(tx, session), approval.tool, root)
-    if not grants:
-        return None
-    for grant in grants:
-        grant.use_count += 1
-        await GRANTS.save(tx, grant)
-    yes.grant_id = grants[0].id
-    yes.actor = ", ".join(f"grant {grant.id[:8]} ({grant.pattern})" for grant in grants)
-    return yes
+    grants = matching.covering(await applying_to(tx, session), _real_tool(approval), root)
+    return await answer_by(tx, grants, yes) if grants else None
+
+
+def _real_tool(approval: Approval) -> ToolCall:
+    """With the paths that it would really use."""
+    if not approval.real_paths:
+        return approval.tool
+    tool = approval.tool
+    diffs = [Diff(path=approval.real_paths[0])] if tool.diffs else []
+    return ToolCall(name=tool.name, kind=tool.kind, command=tool.command, paths=approval.real_paths, diffs=diffs)
 
 
 def _trust_answer(approval: Approval, trust: project_pb2.Trust.ValueType, actor: str) -> Answer:

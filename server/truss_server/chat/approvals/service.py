@@ -3,7 +3,7 @@ from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1.grant_pb2 import Grant
 from truss_api.v1.project_pb2 import TRUST_TRUSTED, TRUST_UNTRUSTED
 from truss_api.v1.token_pb2 import Token
-from truss_server.chat.approvals import questions, rules
+from truss_server.chat.approvals import openings, questions, rules
 from truss_server.chat.approvals.answers import answer_from
 from truss_server.chat.approvals.rows import APPROVALS
 from truss_server.chat.grants import rows as grants
@@ -38,11 +38,17 @@ class ApprovalService(Service):
             _require_open(approval)
             given = answer_from(request, approval)
             given.actor = caller.name
+            tx.project_id = approval.project_id
+            widens = approval.kind == pb.APPROVAL_KIND_SANDBOX and given.allowed
+            if widens:
+                await openings.grant(tx, approval, request.grant_scope)
             await rules.answer(tx, approval, given)
             if approval.kind == pb.APPROVAL_KIND_TRUST:
                 project = await PROJECTS.find(tx, (await SESSIONS.find(tx, approval.session_id)).project_id)
                 await set_trust(tx, project, TRUST_TRUSTED if given.allowed else TRUST_UNTRUSTED, caller.name)
-            if request.grant_scope:
+            if widens:
+                await rules.apply_standing_answers(tx)
+            elif request.grant_scope:
                 await _grant_alike(tx, approval, request.grant_scope)
             return pb.AnswerApprovalResponse(approval=approval)
 

@@ -81,7 +81,7 @@ def _commands(tool: ToolCall) -> list[Command]:
 
 def _paths(tool: ToolCall) -> list[str]:
     paths = [PurePosixPath(path) for path in (*tool.paths, *(diff.path for diff in tool.diffs))]
-    # The hub cannot see links, so it cannot tell where `..` leads.
+    # The hub cannot tell where `..` leads. The node resolves it, with the links.
     sure = not tool.command.text and all(path.is_absolute() and ".." not in path.parts for path in paths)
     return [str(path) for path in paths if sure]
 

@@ -11,10 +11,12 @@ from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.turns import handoff
 from truss_server.chat.turns.rows import TURNS, all_turns, last_held_number
 from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.projects.levels import require_level
 
 
 async def fork(tx: Transaction, source: Session, harness: Harness, at_turn: int, model: str) -> ForkSessionResponse:
     kept = await _turns_to_keep(tx, source, at_turn)
+    await require_level(tx, source.host_id, source.project_id, source.chosen_sandbox)
     same_harness = harness.name == source.harness
     draft = Session(
         title=source.title,
@@ -23,6 +25,7 @@ async def fork(tx: Transaction, source: Session, harness: Harness, at_turn: int,
         task_id=source.task_id,
         worktree_id=source.worktree_id,
         approval_mode=source.approval_mode,
+        chosen_sandbox=source.chosen_sandbox,
         forked_from=source.id,
         tap=source.tap and harness.tappable,
         last_turn_state=kept[-1].state,

@@ -13,6 +13,7 @@ from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.approvals.rows import APPROVALS
 from truss_server.chat.grants.rows import GRANTS
 from truss_server.chat.items import rows as items
+from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import MODEL, SESSIONS, choose, editing
 from truss_server.chat.turns import handoff
@@ -23,6 +24,7 @@ from truss_server.core.bodies import rows as bodies
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.moves import Move
+from truss_server.fleet.projects.levels import level_on
 
 
 async def create(tx: Transaction, session: Session, harness: Harness, model: str) -> Session:
@@ -30,6 +32,7 @@ async def create(tx: Transaction, session: Session, harness: Harness, model: str
     session.id, session.harness, session.host_id = new_id(), harness.name, harness.host_id
     session.state = session_pb2.SESSION_STATE_WORKING if session.importing else session_pb2.SESSION_STATE_IDLE
     session.approval_mode = session.approval_mode or session_pb2.APPROVAL_MODE_ASK
+    session.sandbox = await level_on(tx, session.host_id, session.project_id, session.chosen_sandbox)
     session.tap = session.tap or harness.definition.tap
     session.capabilities.CopyFrom(harness.capabilities)
     session.create_time.FromDatetime(tx.now)
@@ -78,6 +81,7 @@ async def project_moved(tx: Transaction, moved: Move) -> None:
             session.folder = moved.follow(chat.folder)
         if chat.harness_running and session.folder != chat.folder:
             await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
+    await terms.project_changed(tx, moved.project_id)
 
 
 async def _note_unsent(tx: Transaction, turn: turn_pb2.Turn) -> None:

@@ -7,6 +7,7 @@ from truss_api.v1 import discovery_pb2, file_pb2
 from truss_api.v1 import session_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
+from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.token_pb2 import ROLE_VIEWER, Token
 from truss_link import node_pb2
 from truss_server.chat import hooks
@@ -14,9 +15,11 @@ from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.exports import transcript
 from truss_server.chat.exports.har import as_har
 from truss_server.chat.exports.otlp import as_otlp
+from truss_server.chat.items.rows import add_notice
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.lifecycle.fork import fork
 from truss_server.chat.lifecycle.places import Place, Places
+from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions import children
 from truss_server.chat.sessions.rows import (
     MODEL,
@@ -37,6 +40,7 @@ from truss_server.fleet.harnesses.service import usable_harness
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
+from truss_server.fleet.projects.levels import check_level, require_level
 from truss_server.fleet.projects.rows import PROJECTS, project_at
 
 EXPORTS = {
@@ -58,6 +62,7 @@ class SessionService(Service):
         if earlier := await self.earlier_answer(request, pb.CreateSessionResponse):
             return earlier
         _check_approval_mode(request.approval_mode)
+        check_level(request.sandbox)
         limits.check_size("The model's name", len(request.model), limits.KIB)
         async with self.database.read() as db:
             manager = await session_of(db, caller)
@@ -78,13 +83,17 @@ class SessionService(Service):
                 approval_mode=request.approval_mode,
                 tap=request.tap,
                 manager=request.manager,
+                chosen_sandbox=request.sandbox,
             )
-            if place:
-                await place(tx, draft)
-            else:
+            warning = await place(tx, draft) if place else ""
+            if not place:
                 await throttle(tx, caller)
                 await children.adopt(tx, await SESSIONS.find(tx, manager.id), draft)
-            return pb.CreateSessionResponse(session=await lifecycle.create(tx, draft, harness, request.model))
+            await require_level(tx, host.id, draft.project_id, draft.chosen_sandbox)
+            session = await lifecycle.create(tx, draft, harness, request.model)
+            if warning:
+                await add_notice(tx, session.id, NOTICE_LEVEL_WARNING, warning)
+            return pb.CreateSessionResponse(session=session)
 
         return await self.once(request, caller, pb.CreateSessionResponse, create)
 
@@ -111,6 +120,7 @@ class SessionService(Service):
 
     async def UpdateSession(self, request: pb.UpdateSessionRequest, caller: Token) -> pb.UpdateSessionResponse:
         _check_approval_mode(request.approval_mode)
+        check_level(request.sandbox)
         limits.check_size("The request", request.ByteSize(), limits.INLINE_BODY)
 
         async def update(tx: Transaction) -> pb.UpdateSessionResponse:
@@ -132,6 +142,8 @@ class SessionService(Service):
             if request.settings:
                 settings = node_pb2.ApplySettings(settings=request.settings)
                 await outbox.post(tx, session, node_pb2.Command(apply_settings=settings))
+            if request.sandbox:
+                await terms.choose(tx, session, request.sandbox)
             if request.archived:
                 await lifecycle.close(tx, session.id)
             if request.approval_mode:

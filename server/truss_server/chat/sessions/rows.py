@@ -2,11 +2,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
 
+from truss_api.sandbox import Level
 from truss_api.v1 import approval_pb2, sandbox_pb2, session_pb2, token_pb2, turn_pb2, watch_pb2
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_UNSPECIFIED
 from truss_api.v1.session_pb2 import Session
+from truss_link.node_pb2 import Command
+from truss_link.terms_pb2 import SandboxTerms
 from truss_server.core.names import one_line
 from truss_server.core.store.table import Table
 from truss_server.core.store.transaction import Reader, Subject, Transaction, transcript
+from truss_server.fleet.hosts import outbox
 
 MODEL = "model"
 _ASKS = {
@@ -26,13 +31,21 @@ def summary(session: Session) -> Session:
     brief.CopyFrom(session)
     brief.ClearField("settings")
     brief.ClearField("commands")
+    brief.ClearField("reached_hosts")
     return brief
+
+
+def _parse(data: bytes) -> Session:
+    """Truss 0.1.0 stored no level."""
+    session = Session.FromString(data)
+    session.sandbox = session.sandbox or SANDBOX_LEVEL_FILES
+    return session
 
 
 SESSIONS = Table[Session](
     "sessions",
     "session",
-    Session.FromString,
+    _parse,
     lambda session: {
         "host_id": session.host_id,
         "project_id": session.project_id,
@@ -89,6 +102,17 @@ def choose(session: Session, setting_id: str, value: str) -> None:
     (setting or session.settings.add(id=setting_id, name=setting_id.capitalize())).value = value
 
 
+def decided_level(session: Session) -> Level:
+    """That of its next process."""
+    return session.next_sandbox or session.sandbox
+
+
+async def renew_terms(tx: Transaction, session: Session) -> None:
+    """For when its level or its openings have changed. The terms are filled in as the command leaves."""
+    if session.harness_running or session.active_turn_id:
+        await outbox.post(tx, session, Command(apply_terms=SandboxTerms()))
+
+
 def show_activity(session: Session, title: str, start: datetime | None = None) -> None:
     session.activity = one_line(title)
     session.ClearField("activity_start_time")
@@ -111,6 +135,10 @@ async def _derive(db: Reader, session: Session) -> None:
     if not active:
         show_activity(session, "")
     session.asks = await _asks(db, session.id) if session.open_approvals else ""
+    if not (active or session.harness_running):
+        session.sandbox = decided_level(session)
+    if session.next_sandbox == session.sandbox:
+        session.next_sandbox = SANDBOX_LEVEL_UNSPECIFIED
     if not session.queued_turns:
         session.held_by = ""
     session.model = next((setting.value for setting in session.settings if setting.id == MODEL), "")

@@ -11,6 +11,7 @@ from truss_server.core.auth.agents import throttle
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.projects.levels import require_level
 
 MAX_ATTACHMENTS = 20
 
@@ -28,6 +29,7 @@ class TurnService(Service):
             before = tx.cursor
             await throttle(tx, caller)
             session = await find_driven(tx, request.session_id, caller)
+            await require_level(tx, session.host_id, session.project_id, session.chosen_sandbox)
             for attachment in request.attachments:
                 await bodies.require(tx, session.id, attachment.digest)
             turn = await rules.enqueue(tx, session.id, request.text, request.attachments)

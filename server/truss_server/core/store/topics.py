@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1.approval_pb2 import AskQuestionRequest
 from truss_api.v1.feed_pb2 import UpdateFeedRequest
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_OFF
 from truss_api.v1.session_pb2 import UpdateSessionRequest
 from truss_link.node_pb2 import DeliverAnswer, Event
 
@@ -28,6 +29,8 @@ def topic_of(message: Message) -> str:
         case Event() if message.HasField("item"):
             item = message.item
             return TRACE if item.status in OPEN_ITEM_STATUSES else _ITEMS.get(item.WhichOneof("kind") or "", TRACE)
+        case Event() if message.facts.sandbox == SANDBOX_LEVEL_OFF:
+            return "harness"
         case Event():
             return _EVENTS.get(message.WhichOneof("kind") or "", TRACE)
         case UpdateFeedRequest():

@@ -69,6 +69,8 @@ async def _approval(tx: Transaction, approval: Approval) -> None:
         entry.title = approval.title if subject in approval.title else f"{approval.title} {subject}"
         entry.text = approval.description.text
         entry.link = entry.link or "/inbox"
+        if approval.project_id:
+            entry.project_id, entry.source = approval.project_id, "truss.toml"
         await post(tx, entry, cause)
 
 

@@ -20,6 +20,7 @@ from truss_server.extras.pools.scheduler import Scheduler
 from truss_server.fleet.hosts import joining, leaving
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.network.routes import Endpoints
+from truss_server.fleet.projects.levels import level_on, refusal
 
 LOOK_SECONDS = 1
 START_TIME = timedelta(minutes=10)
@@ -66,10 +67,13 @@ class _Runner:
             host = await HOSTS.find(db, self._host_id)
             task = await cards.get(db, self._task_id) or Task()
             now = db.now
+            unfit = refusal(host, await level_on(db, host.id, task.project_id, task.dispatch.sandbox))
         leased = cards.is_leased(task) and task.lease.host_id == host.id
         late = task.job.handing_in and now - task.state_time.ToDatetime(UTC) > HAND_IN_TIME
         if host.state >= host_pb2.HOST_STATE_REVOKED or not (leased or (task.job.host_id == host.id and not late)):
             return "Its runner was let go."
+        if unfit and task.state == pb.TASK_STATE_PREPARING:
+            return unfit
         starts = 0
         try:
             if not self._job_id and host.state == host_pb2.HOST_STATE_INVITED:

@@ -18,8 +18,8 @@ from truss_server.fleet.projects.rows import project_at
 
 _PLACE = {"draft.host_id", "draft.folder", "draft.target"}
 _WAY = {
-    f"dispatch.{name}"
-    for name in ("harness", "model", "host_id", "pool_id", "approval_mode", "fallback_harness", "fallback_model")
+    *(f"dispatch.{name}" for name in ("harness", "model", "host_id", "pool_id", "approval_mode", "sandbox")),
+    *("dispatch.fallback_harness", "dispatch.fallback_model"),
 }
 _WORDS = {
     *(f"draft.{name}" for name in ("title", "labels", "risk", "checks")),

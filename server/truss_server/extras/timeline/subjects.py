@@ -21,6 +21,7 @@ from truss_api.v1.task_pb2 import Task
 from truss_api.v1.todo_pb2 import Todo
 from truss_api.v1.token_pb2 import Token
 from truss_api.wording import card_title
+from truss_server.chat.grants.rows import name_of
 from truss_server.core.rpc.service import Named
 from truss_server.core.store.topics import topic_of
 from truss_server.core.store.transaction import Reader
@@ -41,7 +42,7 @@ def _by_name(row: Any) -> Named:
 _KINDS = {
     "schedule_id": _Kind("schedules", Schedule, lambda schedule: Named(schedule.draft.title)),
     "todo_id": _Kind("todos", Todo, lambda todo: Named(todo.title)),
-    "grant_id": _Kind("grants", Grant, lambda grant: Named(grant.pattern, grant.session_id)),
+    "grant_id": _Kind("grants", Grant, lambda grant: Named(name_of(grant), grant.session_id)),
     "budget_id": _Kind("budgets", Budget, lambda it: Named(f"${it.limit_usd:g} a {word(BudgetScope, it.scope)}")),
     "token_id": _Kind("tokens", Token, _by_name),
     "layout_id": _Kind("layouts", Layout, _by_name),

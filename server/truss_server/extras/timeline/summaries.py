@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from google.protobuf.message import Message
 
 from truss_api.enums import word
+from truss_api.sandbox import describe_opening, level_word
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.item_pb2 import SPEAKER_USER, Item
+from truss_api.v1.sandbox_pb2 import Opening, SandboxLevel
 from truss_api.v1.task_pb2 import TaskTransition
 from truss_api.v1.turn_pb2 import TurnState
 from truss_api.wording import state_word
@@ -33,6 +35,8 @@ def summary_of(message: Message, subject: str) -> str:
         case Event() if message.HasField("turn_ended"):
             ended = message.turn_ended
             return _headed(f"Turn {word(TurnState, ended.state)}", ended.error or subject)
+        case Event() if message.facts.sandbox:
+            return _headed(f"Started with the sandbox {level_word(message.facts.sandbox)}", subject)
         case Event():
             return _headed((message.WhichOneof("kind") or "event").replace("_", " ").capitalize(), subject)
     words = (each.lower() for each in re.findall("[A-Z][a-z]*", message.DESCRIPTOR.name.removesuffix("Request")))
@@ -75,7 +79,11 @@ def _fields(message: Message) -> Iterator[str]:
         if field.name.endswith(("id", "digest", "time")) or field.name in ("env", "arrangement", "data", "mask"):
             continue
         label = field.name.replace("_", " ")
-        if isinstance(value, Message):
+        if isinstance(value, Opening):
+            yield describe_opening(value)
+        elif field.enum_type is SandboxLevel.DESCRIPTOR:
+            yield f"sandbox {level_word(value)}"
+        elif isinstance(value, Message):
             yield from _fields(value)
         elif field.enum_type and isinstance(value, int):
             known = field.enum_type.values_by_number

@@ -6,6 +6,7 @@ from truss_api.v1.host_pb2 import HOST_STATE_REMOVED, Host
 from truss_link.node_pb2 import Hello
 from truss_server.core.store.table import Table, followed_as
 from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet import hooks
 
 HOSTS = Table[Host](
     "hosts",
@@ -42,7 +43,14 @@ async def mark_online(tx: Transaction, host_id: str, hello: Hello) -> None:
     host.cpu_count, host.memory_size = hello.cpu_count, hello.memory_size
     host.seen_time.FromDatetime(tx.now)
     host.ClearField("upgrade")
+    if hello.HasField("sandbox"):
+        host.sandbox.CopyFrom(hello.sandbox)
+    mended = host.unconfined and bool(host.sandbox.levels)
+    if mended:
+        host.unconfined = False
     await HOSTS.save(tx, host)
+    if mended:
+        await hooks.host_level_changed(tx, host.id)
 
 
 async def mark_offline(tx: Transaction, host: Host) -> None:

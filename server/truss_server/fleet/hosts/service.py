@@ -80,7 +80,11 @@ class HostService(Service):
                 host.labels[:] = _labels(merged(seen, _labels(request.labels.values), host.labels))
             if request.HasField("max_cards"):
                 host.max_cards = request.max_cards
+            if request.HasField("unconfined"):
+                _set_unconfined(host, request.unconfined)
             await HOSTS.save(tx, host)
+            if request.HasField("unconfined"):
+                await hooks.host_level_changed(tx, host.id)
             await hooks.capacity_changed(tx)
             return pb.UpdateHostResponse(host=host)
 
@@ -145,6 +149,13 @@ async def _remote(db: Reader, given: str) -> Host:
     if host.state == pb.HOST_STATE_REMOVED:
         raise TrussError(Reason.NOT_FOUND, f"{host.name} was removed.")
     return host
+
+
+def _set_unconfined(host: Host, unconfined: bool) -> None:
+    if unconfined and host.sandbox.levels:
+        advice = "Turn it off for one chat with `--sandbox off`, or for a project with `trussctl project sandbox`."
+        raise TrussError(Reason.INVALID, f"{host.name} can enforce the sandbox. {advice}")
+    host.unconfined = unconfined
 
 
 def _name(text: str) -> str:

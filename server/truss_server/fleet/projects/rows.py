@@ -1,6 +1,7 @@
 from pathlib import PurePosixPath
 
 from truss_api.credentials import new_id
+from truss_api.sandbox import Level
 from truss_api.v1 import watch_pb2
 from truss_api.v1.project_pb2 import TRUST_UNSPECIFIED, Checkout, Project, Trust
 from truss_server.core.names import one_line
@@ -60,6 +61,12 @@ async def root_of(db: Reader, project_id: str, host_id: str) -> str:
 async def trust_of(db: Reader, project_id: str) -> Trust.ValueType:
     project = await PROJECTS.get(db, project_id)
     return project.trust if project else TRUST_UNSPECIFIED
+
+
+async def set_level(tx: Transaction, project: Project, level: Level) -> None:
+    project.sandbox = level
+    await PROJECTS.save(tx, project)
+    await hooks.project_level_changed(tx, project.id)
 
 
 async def set_trust(tx: Transaction, project: Project, trust: Trust.ValueType, actor: str) -> None:

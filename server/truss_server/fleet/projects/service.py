@@ -1,3 +1,4 @@
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from truss_api.errors import Reason, TrussError
@@ -9,9 +10,11 @@ from truss_link.host_work_pb2 import FollowCheckoutRequest, FollowCheckoutRespon
 from truss_server.core.names import required_name
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet import hooks
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 from truss_server.fleet.moves import Move
+from truss_server.fleet.projects.levels import check_level
 from truss_server.fleet.projects.rows import (
     PROJECTS,
     add_checkout,
@@ -19,6 +22,7 @@ from truss_server.fleet.projects.rows import (
     owner_of,
     project_at,
     root_of,
+    set_level,
     set_trust,
 )
 
@@ -82,6 +86,34 @@ class ProjectService(Service):
     async def TrustProject(self, request: pb.TrustProjectRequest, caller: Token) -> pb.TrustProjectResponse:
         if request.trust not in (pb.TRUST_TRUSTED, pb.TRUST_UNTRUSTED):
             raise TrussError(Reason.INVALID, "Say whether the project is trusted or untrusted.")
+        named = await self._named(request)
+
+        async def trust(tx: Transaction) -> pb.TrustProjectResponse:
+            project = await named(tx)
+            await set_trust(tx, project, request.trust, caller.name)
+            return pb.TrustProjectResponse(project=project)
+
+        return await self.once(request, caller, pb.TrustProjectResponse, trust)
+
+    async def SetProjectSandbox(
+        self, request: pb.SetProjectSandboxRequest, caller: Token
+    ) -> pb.SetProjectSandboxResponse:
+        check_level(request.sandbox)
+        named = await self._named(request)
+
+        async def choose(tx: Transaction) -> pb.SetProjectSandboxResponse:
+            project = await named(tx)
+            tx.project_id = project.id
+            await set_level(tx, project, request.sandbox)
+            await hooks.capacity_changed(tx)
+            return pb.SetProjectSandboxResponse(project=project)
+
+        return await self.once(request, caller, pb.SetProjectSandboxResponse, choose)
+
+    async def _named(
+        self, request: pb.TrustProjectRequest | pb.SetProjectSandboxRequest
+    ) -> Callable[[Transaction], Awaitable[pb.Project]]:
+        """What finds the project in the write, and makes it if its folder is new."""
         if bool(request.project_id) == bool(request.folder):
             raise TrussError(Reason.INVALID, "Name either the project or one of its folders.")
         if request.folder:
@@ -89,13 +121,11 @@ class ProjectService(Service):
                 host = await find_host(db, request.host_id)
             found = await self.links.ask(host, ResolveFolderRequest(path=request.folder), ResolveFolderResponse)
 
-        async def trust(tx: Transaction) -> pb.TrustProjectResponse:
+        async def find(tx: Transaction) -> pb.Project:
             project_id = request.project_id or await project_at(tx, host.id, found.checkout, found.origin)
-            project = await PROJECTS.find(tx, project_id)
-            await set_trust(tx, project, request.trust, caller.name)
-            return pb.TrustProjectResponse(project=project)
+            return await PROJECTS.find(tx, project_id)
 
-        return await self.once(request, caller, pb.TrustProjectResponse, trust)
+        return find
 
 
 async def _plan_move(db: Reader, project: pb.Project, host: Host, root: str) -> Move:

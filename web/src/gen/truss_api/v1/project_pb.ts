@@ -8,7 +8,7 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
-import type { SandboxLevel } from "./sandbox_pb";
+import type { SandboxLevel, SandboxWish } from "./sandbox_pb";
 import { file_truss_api_v1_sandbox } from "./sandbox_pb";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/project.proto.
  */
 export const file_truss_api_v1_project: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSL7AQoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJEiIKBXRydXN0GAYgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0EhkKEXByZWZlcnNfd29ya3RyZWVzGAcgASgIEisKB3NhbmRib3gYCCABKA4yGi50cnVzc19hcGkudjEuU2FuZGJveExldmVsIjwKE0xpc3RQcm9qZWN0c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkifgoUTGlzdFByb2plY3RzUmVzcG9uc2USJwoIcHJvamVjdHMYASADKAsyFS50cnVzc19hcGkudjEuUHJvamVjdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJMChRSZW5hbWVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDAoEbmFtZRgDIAEoCSI/ChVSZW5hbWVQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEkFkZENoZWNrb3V0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTQWRkQ2hlY2tvdXRSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QiXQoSTW92ZVByb2plY3RSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKcHJvamVjdF9pZBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEg4KBmZvbGRlchgEIAEoCSI9ChNNb3ZlUHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCKCAQoTVHJ1c3RQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJEg8KB2hvc3RfaWQYBCABKAkSIgoFdHJ1c3QYBSABKA4yEy50cnVzc19hcGkudjEuVHJ1c3QiPgoUVHJ1c3RQcm9qZWN0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0KkYKBVRydXN0EhUKEVRSVVNUX1VOU1BFQ0lGSUVEEAASEQoNVFJVU1RfVFJVU1RFRBABEhMKD1RSVVNUX1VOVFJVU1RFRBACMsADCg5Qcm9qZWN0U2VydmljZRJVCgxMaXN0UHJvamVjdHMSIS50cnVzc19hcGkudjEuTGlzdFByb2plY3RzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0UHJvamVjdHNSZXNwb25zZRJYCg1SZW5hbWVQcm9qZWN0EiIudHJ1c3NfYXBpLnYxLlJlbmFtZVByb2plY3RSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlJlbmFtZVByb2plY3RSZXNwb25zZRJSCgtBZGRDaGVja291dBIgLnRydXNzX2FwaS52MS5BZGRDaGVja291dFJlcXVlc3QaIS50cnVzc19hcGkudjEuQWRkQ2hlY2tvdXRSZXNwb25zZRJVCgxUcnVzdFByb2plY3QSIS50cnVzc19hcGkudjEuVHJ1c3RQcm9qZWN0UmVxdWVzdBoiLnRydXNzX2FwaS52MS5UcnVzdFByb2plY3RSZXNwb25zZRJSCgtNb3ZlUHJvamVjdBIgLnRydXNzX2FwaS52MS5Nb3ZlUHJvamVjdFJlcXVlc3QaIS50cnVzc19hcGkudjEuTW92ZVByb2plY3RSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_sandbox]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcHJvamVjdC5wcm90bxIMdHJ1c3NfYXBpLnYxIikKCENoZWNrb3V0Eg8KB2hvc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCSKsAgoHUHJvamVjdBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEikKCWNoZWNrb3V0cxgDIAMoCzIWLnRydXNzX2FwaS52MS5DaGVja291dBIvCgtjcmVhdGVfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGb3JpZ2luGAUgASgJEiIKBXRydXN0GAYgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0EhkKEXByZWZlcnNfd29ya3RyZWVzGAcgASgIEisKB3NhbmRib3gYCCABKA4yGi50cnVzc19hcGkudjEuU2FuZGJveExldmVsEi8KDHNhbmRib3hfd2lzaBgJIAEoCzIZLnRydXNzX2FwaS52MS5TYW5kYm94V2lzaCI8ChNMaXN0UHJvamVjdHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIn4KFExpc3RQcm9qZWN0c1Jlc3BvbnNlEicKCHByb2plY3RzGAEgAygLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEiQKBmN1cnNvchgDIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IiTAoUUmVuYW1lUHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEgwKBG5hbWUYAyABKAkiPwoVUmVuYW1lUHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCJdChJBZGRDaGVja291dFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEg8KB2hvc3RfaWQYAyABKAkSDgoGZm9sZGVyGAQgASgJIj0KE0FkZENoZWNrb3V0UmVzcG9uc2USJgoHcHJvamVjdBgBIAEoCzIVLnRydXNzX2FwaS52MS5Qcm9qZWN0Il0KEk1vdmVQcm9qZWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByb2plY3RfaWQYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkiPQoTTW92ZVByb2plY3RSZXNwb25zZRImCgdwcm9qZWN0GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByb2plY3QiggEKE1RydXN0UHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcm9qZWN0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRIPCgdob3N0X2lkGAQgASgJEiIKBXRydXN0GAUgASgOMhMudHJ1c3NfYXBpLnYxLlRydXN0Ij4KFFRydXN0UHJvamVjdFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCKQAQoYU2V0UHJvamVjdFNhbmRib3hSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKcHJvamVjdF9pZBgCIAEoCRIOCgZmb2xkZXIYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRIrCgdzYW5kYm94GAUgASgOMhoudHJ1c3NfYXBpLnYxLlNhbmRib3hMZXZlbCJDChlTZXRQcm9qZWN0U2FuZGJveFJlc3BvbnNlEiYKB3Byb2plY3QYASABKAsyFS50cnVzc19hcGkudjEuUHJvamVjdCpGCgVUcnVzdBIVChFUUlVTVF9VTlNQRUNJRklFRBAAEhEKDVRSVVNUX1RSVVNURUQQARITCg9UUlVTVF9VTlRSVVNURUQQAjKmBAoOUHJvamVjdFNlcnZpY2USVQoMTGlzdFByb2plY3RzEiEudHJ1c3NfYXBpLnYxLkxpc3RQcm9qZWN0c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdFByb2plY3RzUmVzcG9uc2USWAoNUmVuYW1lUHJvamVjdBIiLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVxdWVzdBojLnRydXNzX2FwaS52MS5SZW5hbWVQcm9qZWN0UmVzcG9uc2USUgoLQWRkQ2hlY2tvdXQSIC50cnVzc19hcGkudjEuQWRkQ2hlY2tvdXRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkFkZENoZWNrb3V0UmVzcG9uc2USVQoMVHJ1c3RQcm9qZWN0EiEudHJ1c3NfYXBpLnYxLlRydXN0UHJvamVjdFJlcXVlc3QaIi50cnVzc19hcGkudjEuVHJ1c3RQcm9qZWN0UmVzcG9uc2USZAoRU2V0UHJvamVjdFNhbmRib3gSJi50cnVzc19hcGkudjEuU2V0UHJvamVjdFNhbmRib3hSZXF1ZXN0GicudHJ1c3NfYXBpLnYxLlNldFByb2plY3RTYW5kYm94UmVzcG9uc2USUgoLTW92ZVByb2plY3QSIC50cnVzc19hcGkudjEuTW92ZVByb2plY3RSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLk1vdmVQcm9qZWN0UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_sandbox]);
 
 /**
  * Where a project's files are on one host.
@@ -97,6 +97,13 @@ export type Project = Message<"truss_api.v1.Project"> & {
    * @generated from field: truss_api.v1.SandboxLevel sandbox = 8;
    */
   sandbox: SandboxLevel;
+
+  /**
+   * Its truss.toml's table as last read. What that widens has been asked for once, and counts only if it was accepted.
+   *
+   * @generated from field: truss_api.v1.SandboxWish sandbox_wish = 9;
+   */
+  sandboxWish?: SandboxWish | undefined;
 };
 
 /**
@@ -362,6 +369,62 @@ export const TrustProjectResponseSchema: GenMessage<TrustProjectResponse> = /*@_
   messageDesc(file_truss_api_v1_project, 11);
 
 /**
+ * @generated from message truss_api.v1.SetProjectSandboxRequest
+ */
+export type SetProjectSandboxRequest = Message<"truss_api.v1.SetProjectSandboxRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * These three are as in TrustProjectRequest.
+   *
+   * @generated from field: string project_id = 2;
+   */
+  projectId: string;
+
+  /**
+   * @generated from field: string folder = 3;
+   */
+  folder: string;
+
+  /**
+   * @generated from field: string host_id = 4;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: truss_api.v1.SandboxLevel sandbox = 5;
+   */
+  sandbox: SandboxLevel;
+};
+
+/**
+ * Describes the message truss_api.v1.SetProjectSandboxRequest.
+ * Use `create(SetProjectSandboxRequestSchema)` to create a new message.
+ */
+export const SetProjectSandboxRequestSchema: GenMessage<SetProjectSandboxRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 12);
+
+/**
+ * @generated from message truss_api.v1.SetProjectSandboxResponse
+ */
+export type SetProjectSandboxResponse = Message<"truss_api.v1.SetProjectSandboxResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Project project = 1;
+   */
+  project?: Project | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.SetProjectSandboxResponse.
+ * Use `create(SetProjectSandboxResponseSchema)` to create a new message.
+ */
+export const SetProjectSandboxResponseSchema: GenMessage<SetProjectSandboxResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_project, 13);
+
+/**
  * Whether harnesses may load a project's own settings: its hooks, extensions, MCP servers and the like.
  *
  * @generated from enum truss_api.v1.Trust
@@ -435,6 +498,16 @@ export const ProjectService: GenService<{
     methodKind: "unary";
     input: typeof TrustProjectRequestSchema;
     output: typeof TrustProjectResponseSchema;
+  },
+  /**
+   * Sets the level of its chats and cards that choose none. A running chat has it from its next turn.
+   *
+   * @generated from rpc truss_api.v1.ProjectService.SetProjectSandbox
+   */
+  setProjectSandbox: {
+    methodKind: "unary";
+    input: typeof SetProjectSandboxRequestSchema;
+    output: typeof SetProjectSandboxResponseSchema;
   },
   /**
    * Follows a checkout that was moved or renamed. Its chats, checkpoints, cards and worktrees go on from there.

@@ -24,7 +24,8 @@ export type Opening = Message<"truss_api.v1.Opening"> & {
   kind: OpeningKind;
 
   /**
-   * A path, absolute or starting with `~/`; `HOST[:PORT]`, where `*.` may lead the host; or `REMOTE/BRANCH`.
+   * A path, absolute or starting with `~/`; `HOST[:PORT]`, where `*.` may lead the host; or `REMOTE/BRANCH`,
+   * followed by ` (forced)` if it is. No grant stands for a forced push.
    *
    * @generated from field: string target = 2;
    */

@@ -876,7 +876,7 @@ export type DispatchTaskRequest = Message<"truss_api.v1.DispatchTaskRequest"> & 
   defaultModel: boolean;
 
   /**
-   * As in CreateSessionRequest.
+   * As in CreateSessionRequest. Unspecified keeps the SANDBOX_LEVEL_NETWORK of its last run.
    *
    * @generated from field: truss_api.v1.SandboxLevel sandbox = 13;
    */

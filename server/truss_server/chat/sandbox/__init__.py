@@ -1,0 +1,1 @@
+"""What the hub decides of each chat's sandbox."""
