@@ -16,6 +16,8 @@ from truss_api.errors import Reason, TrussError
 HEARTBEAT_SECONDS = 15
 LOOPBACK = "127.0.0.1"
 LOOPBACK_NAMES = frozenset({"localhost", LOOPBACK, "::1"})
+# In a sandbox with no network of its own: the proxy through which a hub on another machine is reached.
+HUB_PROXY_VARIABLE = "TRUSS_HUB_PROXY"
 # A certificate that the hub made has this name. It is pinned, so it holds at any address.
 PINNED_NAME = "truss-hub.invalid"
 
@@ -86,10 +88,12 @@ class Target:
         return {"TRUSS_HUB": str(self), "TRUSS_CA": str(self.certificate or "")}
 
     def open(self) -> grpc.aio.Channel:
-        if not self.tls:
-            return grpc.aio.insecure_channel(self.address, CLIENT_OPTIONS)
-        roots, pinned = _roots(self.certificate)
         options = [*CLIENT_OPTIONS]
+        if self.host not in LOOPBACK_NAMES and (proxy := os.environ.get(HUB_PROXY_VARIABLE)):
+            options = [*{**dict(options), "grpc.enable_http_proxy": 1, "grpc.http_proxy": proxy}.items()]
+        if not self.tls:
+            return grpc.aio.insecure_channel(self.address, options)
+        roots, pinned = _roots(self.certificate)
         if pinned:
             options.append(("grpc.ssl_target_name_override", PINNED_NAME))
         return grpc.aio.secure_channel(self.address, grpc.ssl_channel_credentials(roots), options)

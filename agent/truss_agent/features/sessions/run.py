@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import psutil
 
 from truss_agent.features.sessions.background import left_running, short_names
+from truss_agent.features.sessions.hosts import put_hosts_to_the_person
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.lodging import Lodging
 from truss_agent.features.sessions.reporter import ProcessReporter
@@ -18,6 +19,7 @@ from truss_agent.features.sessions.trust import ProjectTrust
 from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, HarnessUnusable, Launch, Process
 from truss_agent.harnesses.catalog.located import Located, mcp_policy, policy_warning
+from truss_agent.harnesses.catalog.needs import model_hosts
 from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.files.folders import enterable_folder
@@ -203,6 +205,7 @@ class HarnessRun:
             except Exception:
                 log.exception("The adapter of %s failed to close.", self.title)
         await self._lodging.close()
+        await self.sandbox.close()
 
     async def _read(self) -> None:
         try:
@@ -213,6 +216,9 @@ class HarnessRun:
                 self._complain(f"{self.title} runs without Truss's tools", why)
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
             await self._lodging.open(self._harness)
+            if gateway := self.sandbox.gateway:
+                gateway.admit(self._launcher.tools.url, *await asyncio.to_thread(model_hosts, self._harness))
+                put_hosts_to_the_person(gateway.keeper, self.reporter)
             if self.wants_tap:
                 await self._open_tap()
             self._adapter = adapter_type(self._launch(), self.reporter)
@@ -230,7 +236,7 @@ class HarnessRun:
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.features.tap.tap")
         folder = enterable_folder(self._spec.folder)
         self._tap = module.Tap(self._harness, folder, self.reporter.events, self.reporter.items, self._child.tree)
-        self.reporter.tapped = await self._tap.open(self._lodging.scratch)
+        self.reporter.tapped = await self._tap.open(self._lodging.scratch, self.sandbox.gateway)
 
     def _launch(self) -> Launch:
         spec, token = self._spec, self._token

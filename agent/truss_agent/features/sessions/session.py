@@ -153,6 +153,8 @@ class Session:
 
         if not turn.ended.is_set():
             turn.delivered.set()
+            if run.sandbox.gateway:
+                run.sandbox.gateway.keeper.forget_refusals()
             if handoff := turn.request.handoff:
                 prompt = replace(prompt, text=f"{handoff}\n\n{prompt.text}")
             prompt = self._briefer.add_to(prompt)

@@ -19,6 +19,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from truss_agent.features.tap.upstream import Upstream
+from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_api import limits
 from truss_api.asgi import EmbeddedServer
 
@@ -60,7 +61,9 @@ Observer = Callable[[RoundTrip], None]
 class Proxy:
     """For one process, on a loopback port of its own. It reaches only the origins that `route` was given."""
 
-    def __init__(self, observer: Observer) -> None:
+    def __init__(self, observer: Observer, gateway: Gateway | None = None) -> None:
+        """With a gateway, it is no way round that: a harness may choose its origins, and its settings a proxy."""
+        self._gateway = gateway
         self.upstream = Upstream()
         self._observer = observer
         self._secret = secrets.token_urlsafe(24)
@@ -70,6 +73,8 @@ class Proxy:
         self._listener.bind(("127.0.0.1", 0))
         self._listener.listen()
         self._address = f"http://127.0.0.1:{self._listener.getsockname()[1]}/{self._secret}"
+        if gateway:
+            gateway.admit(self._address)
         self._server = EmbeddedServer(self._serve, self._listener, date_header=False, timeout_keep_alive=600)
 
     def route(self, base_url: str) -> str:
@@ -111,6 +116,11 @@ class Proxy:
     async def _forward(self, trip: RoundTrip, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             request = httpx2.Request(trip.method, trip.url, headers=trip.request_headers, content=trip.request_body)
+            by_proxy = self.upstream.proxy_url(request.url)
+            if self._gateway and not await self._gateway.permits_outside(trip.url, by_proxy):
+                trip.failure = f"The sandbox does not allow {self.upstream.describe(trip.url)}."
+                await _refusal(403, trip.failure)(scope, receive, send)
+                return
             async with aclosing(await self.upstream.send(request)) as response:
                 trip.status, trip.response_headers = response.status_code, _end_to_end(response.headers.raw)
                 await send({"type": "http.response.start", "status": trip.status, "headers": trip.response_headers})

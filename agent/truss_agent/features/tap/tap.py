@@ -13,6 +13,7 @@ from truss_agent.harnesses.adapter import CHECKOUT_VARIABLE, HarnessError, Redir
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.processes.tree import Owner
+from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.v1 import item_pb2
 from truss_api.v1.node_pb2 import SessionFacts
@@ -36,10 +37,10 @@ class Tap:
         self._recording = asyncio.Lock()
         self._background = Background()
 
-    async def open(self, scratch: Path) -> TappedCalls | None:
+    async def open(self, scratch: Path, gateway: Gateway | None) -> TappedCalls | None:
         """Starts the proxy. None if the harness cannot be tapped: a notice says why, and it runs without."""
         try:
-            self._proxy = Proxy(self._observe)
+            self._proxy = Proxy(self._observe, gateway)
             await asyncio.to_thread(self._prepare, self._proxy, scratch)
         except Exception as error:
             await self._close_proxy()

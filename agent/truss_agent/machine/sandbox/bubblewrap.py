@@ -13,6 +13,7 @@ from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox import entry, landlock
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure
 from truss_agent.machine.sandbox.mounts import TMP, mount_options
+from truss_agent.machine.sandbox.private_loopback import PrivateLoopback
 
 _OWN_PROCESSES = ("--unshare-pid", "--proc", "/proc")
 _ROOTS_OPTIONS = (
@@ -41,6 +42,9 @@ class Bubblewrap:
             "or a hidden folder (Linux 7.1 mends this).",
         }
         return [gap for version, gap in by_version.items() if self.version < version]
+
+    async def open_loopback(self) -> PrivateLoopback:
+        return await PrivateLoopback.make(self.program)
 
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:
@@ -72,9 +76,12 @@ class Bubblewrap:
         marshal.dump((command.program, list(command.argv), env, *rules), orders)
         orders.seek(0)
         entering = [sys.executable, "-I", "-S", entry.__file__, str(orders.fileno())]
-        return Start(
-            [*self._common(command), *options, "--", *entering], {}, [*inherited, orders.fileno()], wrapped=True
-        )
+        argv = [*self._common(command), *options, "--", *entering]
+        joining = None
+        if enclosure.loopback:
+            assert isinstance(enclosure.loopback, PrivateLoopback)
+            joining = enclosure.loopback.join
+        return Start(argv, {}, [*inherited, orders.fileno()], joining, wrapped=True)
 
     def _common(self, command: Command) -> list[str]:
         as_root = _ROOTS_OPTIONS if os.geteuid() == 0 else ()

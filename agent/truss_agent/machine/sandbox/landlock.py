@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from truss_agent.machine.sandbox import entry
-from truss_agent.machine.sandbox.policy import Access, Policy
+from truss_agent.machine.sandbox.policy import Access, Parts, Policy
 
 # The first version that lets files move between folders, that keeps signals in, and that guards sockets.
 USABLE, WITH_SIGNALS, WITH_SOCKETS = 2, 6, 9
@@ -55,13 +55,15 @@ class Ruleset:
         With `mounted_over`, mounts replace those folders and guard what is narrower in a writable one.
         """
         self._allow("/", _READ_DIR)
+        hidden = [path for path, access in policy.rules.items() if access is Access.HIDDEN]
+        guarded = [path.parts for path in (*hidden, *(mounted_over or ()))]
         for top, access in {Path("/"): Access.READ, **policy.rules}.items():
             if access is Access.WRITE and mounted_over is not None:
                 self._allow(str(top), WRITING)
             elif access is not Access.HIDDEN:
-                narrower = [path for path, each in policy.rules.items() if each is Access.HIDDEN]
-                left_out = [path for path in (*narrower, *(mounted_over or ())) if top in path.parents]
-                for path in _all_but(top, left_out):
+                depth = len(top.parts)
+                left_out = [parts[depth:] for parts in guarded if parts[:depth] == top.parts]
+                for path in _all_but(str(top), left_out):
                     self._allow(path, _RIGHTS[access])
         for socket in policy.sockets:
             self._allow(str(socket), _RESOLVE_UNIX)
@@ -83,18 +85,15 @@ class Ruleset:
             os.close(descriptor)
 
 
-def _all_but(top: Path, left_out: Collection[Path]) -> Iterator[str]:
-    """The fewest paths that cover a folder without those, which are somewhere in it."""
+def _all_but(top: str, left_out: Collection[Parts]) -> Iterator[str]:
+    """The fewest paths that cover a folder without those, which are relative to it."""
     if not left_out:
-        yield str(top)
-        return
-    by_entry: dict[str, list[Path]] = {}
-    for path in left_out:
-        by_entry.setdefault(path.parts[len(top.parts)], []).append(path)
-    with contextlib.suppress(OSError), os.scandir(top) as entries:
-        for each in entries:
-            inside = by_entry.get(each.name)
-            if not inside:
-                yield each.path
-            elif Path(each.path) not in inside and each.is_dir(follow_symlinks=False):
-                yield from _all_but(Path(each.path), inside)
+        yield top
+    elif all(left_out):
+        by_entry: dict[str, list[Parts]] = {}
+        for parts in left_out:
+            by_entry.setdefault(parts[0], []).append(parts[1:])
+        with contextlib.suppress(OSError), os.scandir(top) as entries:
+            for each in entries:
+                if not each.is_symlink():
+                    yield from _all_but(each.path, by_entry.get(each.name, ()))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox import entry, landlock, seccomp
-from truss_agent.machine.sandbox.mechanism import Command, Enclosure
+from truss_agent.machine.sandbox.mechanism import Command, Enclosure, Loopback
 from truss_agent.machine.sandbox.mounts import DEVICES, TMP
 from truss_agent.machine.sandbox.policy import Policy
 
@@ -35,6 +35,9 @@ class LandlockAlone:
         if self.version < landlock.WITH_SOCKETS:
             gaps.append("An agent can use no Unix socket, not even its own (bubblewrap or Linux 7.1 mends this).")
         return gaps
+
+    async def open_loopback(self) -> Loopback:
+        raise OSError("Landlock alone cannot tell one host from another")
 
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:

@@ -1,6 +1,7 @@
 """What each operating system's sandbox must provide."""
 
 import contextlib
+import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,18 @@ from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox.policy import Policy
 
 
+class Loopback(Protocol):
+    """All the network that a sandbox has at the level `network`. Its methods raise OSError."""
+
+    def listen(self) -> socket.socket:
+        """On a free port that its processes can reach."""
+
+    def open_port(self, port: int) -> socket.socket | None:
+        """Lets them reach a port of this machine: through this listener, which the caller relays, or else directly."""
+
+    def close(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Enclosure:
     """All that a mechanism is to enforce on one process."""
@@ -17,6 +30,8 @@ class Enclosure:
     policy: Policy
     # Its own temporary folder. None is for Truss's own brief commands, which get no network either, and start sooner.
     temporary: Path | None
+    # One that the same mechanism opened. None leaves it the machine's network.
+    loopback: Loopback | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,9 @@ class Mechanism(Protocol):
 
     @property
     def gaps(self) -> list[str]: ...
+
+    async def open_loopback(self) -> Loopback:
+        """Raises OSError if it cannot confine the network."""
 
     def enclose(self, enclosure: Enclosure, command: Command) -> contextlib.AbstractAsyncContextManager[Start]:
         """As a Confinement's. It sets TMPDIR."""

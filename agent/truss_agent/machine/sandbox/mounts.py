@@ -1,6 +1,5 @@
 """A policy as bubblewrap's mounts."""
 
-import contextlib
 import os
 import stat
 import sys
@@ -31,10 +30,12 @@ def mount_options(enclosure: Enclosure, command: Command, *, mask_sockets: bool)
             (temporary / top.name).unlink()
         options += ["--ro-bind-try", str(top), str(top)]
 
-    rules = _with_pins(policy) | (dict.fromkeys(_other_sockets(policy), Access.HIDDEN) if mask_sockets else {})
+    rules = {path: access for path, access in policy.rules.items() if _kind_of(path)}
+    rules = _pins(policy, rules) | rules
+    rules |= dict.fromkeys(_other_sockets(policy), Access.HIDDEN) if mask_sockets else {}
     emptied = []
-    for path, access in sorted(rules.items()):
-        if (top := _top_in_tmp(path)) and top not in shown:
+    for path, access in sorted(rules.items(), key=lambda rule: rule[0].parts):
+        if _top_in_tmp(path) not in (None, *shown):
             continue
         match access, _kind_of(path):
             case _, None | stat.S_IFLNK:
@@ -61,11 +62,10 @@ def _top_in_tmp(path: Path) -> Path | None:
     return Path(*path.parts[:3]) if path.parts[:2] == TMP.parts and path != TMP else None
 
 
-def _with_pins(policy: Policy) -> dict[Path, Access]:
+def _pins(policy: Policy, rules: dict[Path, Access]) -> dict[Path, Access]:
     """A mount cannot be renamed. So each writable folder above a guarded path is one, or a rename would free that."""
-    guarded = [path for path, access in policy.rules.items() if access is not Access.WRITE and _kind_of(path)]
-    above = {folder for path in guarded for folder in path.parents}
-    return {folder: Access.WRITE for folder in above if policy.access(folder) is Access.WRITE} | policy.rules
+    above = {folder for path, access in rules.items() if access is not Access.WRITE for folder in path.parents}
+    return {folder: Access.WRITE for folder in above if policy.access(folder) is Access.WRITE}
 
 
 def _other_sockets(policy: Policy) -> Iterator[Path]:
@@ -83,6 +83,7 @@ def _listening(table: Iterable[bytes]) -> set[Path]:
 
 
 def _kind_of(path: Path) -> int | None:
-    with contextlib.suppress(OSError):
+    try:
         return stat.S_IFMT(path.lstat().st_mode)
-    return None
+    except OSError:
+        return None

@@ -9,6 +9,9 @@ from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
+# Of a path. They compare far sooner than paths do, and every start of a process waits for this.
+Parts = tuple[str, ...]
+
 
 class Access(Enum):
     HIDDEN = auto()
@@ -46,27 +49,38 @@ class Policy:
 
     def access(self, path: Path) -> Access:
         """For a path whose links are resolved."""
-        found = Access.READ
-        for place in (*reversed(path.parents), path):
-            if place in self.hidden:
-                found = Access.HIDDEN
-            if found is Access.HIDDEN and (place in self.readable or place in self.sockets):
-                found = Access.READ
-            if place in self.writable:
-                found = Access.WRITE
-            if found is Access.WRITE and place in self.frozen:
-                found = Access.READ
-        return found
+        return _deepest(self._by_parts, path.parts)
 
     @cached_property
     def rules(self) -> dict[Path, Access]:
         """The paths at which access changes. A folder comes before what is in it."""
-        named = sorted(self.hidden | self.readable | self.writable | self.frozen | self.sockets)
-        accesses = {path: self.access(path) for path in named}
-        return {path: access for path, access in accesses.items() if access is not self._around(path)}
+        rules: dict[Path, Access] = {}
+        by_parts: dict[Parts, Access] = {}
+        for path in sorted(self.hidden | self.readable | self.writable | self.frozen | self.sockets, key=_parts):
+            around = _deepest(by_parts, path.parts)
+            if (access := self._at(path, around)) is not around:
+                rules[path] = by_parts[path.parts] = access
+        return rules
 
-    def _around(self, path: Path) -> Access:
-        return Access.READ if path == path.parent else self.access(path.parent)
+    @cached_property
+    def _by_parts(self) -> dict[Parts, Access]:
+        return {path.parts: access for path, access in self.rules.items()}
+
+    def _at(self, path: Path, around: Access) -> Access:
+        found = Access.HIDDEN if path in self.hidden else around
+        if found is Access.HIDDEN and (path in self.readable or path in self.sockets):
+            found = Access.READ
+        if path in self.writable:
+            found = Access.WRITE
+        return Access.READ if found is Access.WRITE and path in self.frozen else found
+
+
+def _parts(path: Path) -> Parts:
+    return path.parts
+
+
+def _deepest(rules: dict[Parts, Access], parts: Parts) -> Access:
+    return next((rules[parts[:depth]] for depth in range(len(parts), 0, -1) if parts[:depth] in rules), Access.READ)
 
 
 def resolved(paths: Iterable[str | Path]) -> frozenset[Path]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure, Mechanism
+from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_agent.machine.sandbox.secrets import holds_a_login
 from truss_api.v1.sandbox_pb2 import SandboxLevel
 
@@ -22,6 +23,13 @@ class Sandbox:
     enclosure: Enclosure
     # None if it is off.
     mechanism: Mechanism | None
+    # At the level `network`.
+    gateway: Gateway | None = None
+
+    async def close(self) -> None:
+        """Once its processes have ended."""
+        if self.gateway:
+            await self.gateway.close()
 
     @contextlib.asynccontextmanager
     async def enclose(self, argv: Sequence[str], env: Mapping[str, str], folder: Path) -> AsyncIterator[Start]:
@@ -32,6 +40,7 @@ class Sandbox:
             raise ValueError("embedded null byte")
         kept = self.enclosure.policy.kept_variables
         env = {name: value for name, value in env.items() if name in kept or not holds_a_login(name)}
+        env |= self.gateway.variables if self.gateway else {}
         command = Command(_find(argv[0], env, folder), argv, env, folder)
         async with self.mechanism.enclose(self.enclosure, command) as start:
             yield start

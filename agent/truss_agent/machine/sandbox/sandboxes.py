@@ -4,11 +4,14 @@ import asyncio
 import os
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.machine.files.folders import remove_folder
 from truss_agent.machine.sandbox.caches import package_caches
 from truss_agent.machine.sandbox.mechanism import Enclosure, Mechanism
+from truss_agent.machine.sandbox.network.address import Address
+from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_agent.machine.sandbox.policy import Policy, resolved, unlinked
 from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_agent.machine.sandbox.secrets import secret_paths
@@ -51,7 +54,7 @@ class Sandboxes:
     async def open(self, terms: SandboxTerms, needs: Policy, owner_id: str, env: Mapping[str, str]) -> Sandbox:
         """For a chat or a worktree, whose temporary folder it has. `env` says where its caches are.
 
-        Raises SANDBOX_UNAVAILABLE.
+        The caller closes it. Raises SANDBOX_UNAVAILABLE.
         """
         level = terms.level or pb.SANDBOX_LEVEL_FILES
         if level == pb.SANDBOX_LEVEL_OFF:
@@ -66,7 +69,10 @@ class Sandboxes:
         self._base = await asyncio.to_thread(self._read_base)
         policy = self._base | needs | self._opened(terms.openings) | self._programs(env)
         policy |= package_caches(env, Path(env.get("HOME") or self._user_home))
-        return Sandbox(level, Enclosure(policy, temporary), self._mechanism)
+        sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism)
+        if level == pb.SANDBOX_LEVEL_NETWORK:
+            await self._confine_network(sandbox, terms, env)
+        return sandbox
 
     def brief(self, needs: Policy) -> Sandbox:
         """For Truss's own commands on what an agent wrote. It is off on a host that can enforce nothing."""
@@ -76,6 +82,18 @@ class Sandboxes:
     async def discard(self, owner_id: str) -> None:
         """Removes its temporary folder."""
         await asyncio.to_thread(remove_folder, self._temporaries / owner_id)
+
+    async def _confine_network(self, sandbox: Sandbox, terms: SandboxTerms, env: Mapping[str, str]) -> None:
+        assert sandbox.mechanism
+        try:
+            loopback = await sandbox.mechanism.open_loopback()
+        except OSError as error:
+            raise TrussError(Reason.SANDBOX_UNAVAILABLE, f"The network could not be confined: {error}") from error
+        hub = self._home.hub_of_node()
+        sandbox.enclosure = replace(sandbox.enclosure, loopback=loopback)
+        sandbox.gateway = Gateway(loopback, env, Address(hub.host, hub.port) if hub else None)
+        await sandbox.gateway.open()
+        sandbox.gateway.follow(terms.openings)
 
     def _read_base(self) -> Policy:
         hub = self._home.hub_of_node()

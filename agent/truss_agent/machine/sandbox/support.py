@@ -11,7 +11,7 @@ from truss_agent.machine.processes.tree import Untracked
 from truss_agent.machine.sandbox.mechanism import Enclosure, Mechanism
 from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.sandbox.sandbox import Sandbox
-from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SandboxSupport
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_NETWORK, SandboxSupport
 
 _SECONDS = 30
 # It must be able to write in its folder, and neither read the secret nor write beside it.
@@ -29,6 +29,11 @@ async def find_mechanism(env: Mapping[str, str], scratch: Path) -> tuple[Mechani
     for mechanism in _candidates(env, problems):
         if not (fault := await _try(mechanism, scratch)):
             support = SandboxSupport(levels=[SANDBOX_LEVEL_FILES], mechanism=mechanism.title, gaps=mechanism.gaps)
+            try:
+                (await mechanism.open_loopback()).close()
+                support.levels.append(SANDBOX_LEVEL_NETWORK)
+            except OSError as error:
+                problems.insert(0, f"The level `network` cannot be had: {str(error).rstrip('.')}.")
             support.problem = " ".join(problems)
             return mechanism, support
         problems.append(f"{mechanism.title} failed: {fault.rstrip('.')}.")
