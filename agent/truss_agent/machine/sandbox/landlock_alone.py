@@ -11,6 +11,7 @@ from truss_agent.machine.sandbox import entry, landlock, seccomp
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure, Loopback
 from truss_agent.machine.sandbox.mounts import DEVICES, TMP
 from truss_agent.machine.sandbox.policy import Policy
+from truss_agent.machine.sandbox.short_names import short_name
 
 _HARMLESS_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _DEVICES = Policy(
@@ -54,7 +55,7 @@ class LandlockAlone:
 
         with contextlib.closing(ruleset):
             await asyncio.to_thread(ruleset.follow, policy, enclosure.temporary)
-            temporary = {"TMPDIR": str(enclosure.temporary)} if enclosure.temporary else {}
+            temporary = {"TMPDIR": str(short_name(enclosure.temporary))} if enclosure.temporary else {}
             yield Start(command.argv, {**command.env, **temporary}, before_exec=restrict)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.machine.processes.confinement import Start
+from truss_agent.machine.sandbox.caches import Caches
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure, Mechanism
 from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_agent.machine.sandbox.secrets import holds_a_login
@@ -25,6 +26,8 @@ class Sandbox:
     mechanism: Mechanism | None
     # At the level `network`.
     gateway: Gateway | None = None
+    # None for Truss's own brief commands.
+    caches: Caches | None = None
 
     async def close(self) -> None:
         """Once its processes have ended."""
@@ -41,6 +44,7 @@ class Sandbox:
         kept = self.enclosure.policy.kept_variables
         env = {name: value for name, value in env.items() if name in kept or not holds_a_login(name)}
         env |= self.gateway.variables if self.gateway else {}
+        env |= self.caches.variables(self.enclosure.policy, env, folder) if self.caches else {}
         command = Command(_find(argv[0], env, folder), argv, env, folder)
         async with self.mechanism.enclose(self.enclosure, command) as start:
             yield start

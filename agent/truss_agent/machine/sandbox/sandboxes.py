@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.machine.files.folders import remove_folder
-from truss_agent.machine.sandbox.caches import package_caches
+from truss_agent.machine.sandbox.caches import Caches
 from truss_agent.machine.sandbox.mechanism import Enclosure, Mechanism
 from truss_agent.machine.sandbox.network.address import Address
 from truss_agent.machine.sandbox.network.gateway import Gateway
@@ -38,6 +38,7 @@ class Sandboxes:
         self._env = env
         self._user_home = Path.home().resolve()
         self._temporaries = home.node.resolve() / "tmp"
+        self._caches = Caches(env, self._user_home)
         self._mechanism: Mechanism | None = None
         self._base = Policy()
 
@@ -52,7 +53,7 @@ class Sandboxes:
                 await self.discard(folder.name)
 
     async def open(self, terms: SandboxTerms, needs: Policy, owner_id: str, env: Mapping[str, str]) -> Sandbox:
-        """For a chat or a worktree, whose temporary folder it has. `env` says where its caches are.
+        """For a chat or a worktree, whose temporary folder it has. `env` says where its programs are.
 
         The caller closes it. Raises SANDBOX_UNAVAILABLE.
         """
@@ -68,8 +69,8 @@ class Sandboxes:
         temporary.touch()
         self._base = await asyncio.to_thread(self._read_base)
         policy = self._base | needs | self._opened(terms.openings) | self._programs(env)
-        policy |= package_caches(env, Path(env.get("HOME") or self._user_home))
-        sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism)
+        policy |= await asyncio.to_thread(self._caches.prepare)
+        sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism, caches=self._caches)
         if level == pb.SANDBOX_LEVEL_NETWORK:
             await self._confine_network(sandbox, terms, env)
         return sandbox
