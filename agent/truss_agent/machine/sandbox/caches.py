@@ -82,8 +82,8 @@ class Caches:
         return places | _copying(places, folder) | _java_options(places, env) | self._npm.variables(policy)
 
     def _place(self, cache: _Cache, env: Mapping[str, str]) -> Path:
-        if os.path.isabs(named := env.get(cache.variable, "")):
-            return Path(named)
+        if (named := Path(env.get(cache.variable, ""))).is_absolute():
+            return named
         base, _, rest = cache.usual.partition("/")
         return self._bases[base] / rest
 

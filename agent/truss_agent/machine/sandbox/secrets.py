@@ -94,8 +94,8 @@ def secret_paths(env: Mapping[str, str], home: Path) -> frozenset[Path]:
             f"/run/user/{os.getuid()}",
         ]
     )
-    if os.path.isabs(cargo := env.get("CARGO_HOME", "")):
-        places |= resolved(Path(cargo, name) for name in ("credentials", "credentials.toml"))
+    if (cargo := Path(env.get("CARGO_HOME", ""))).is_absolute():
+        places |= resolved(cargo / name for name in ("credentials", "credentials.toml"))
     linked = {target for name in (".ssh", ".aws", ".kube") for target in _link_targets(home / name)}
     # A variable may name what cannot be done without, such as /dev/null, /tmp or the home folder itself.
     needed = resolved([home, *home.parents, "/tmp", os.devnull])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from truss_agent.machine.processes.child import Child
 from truss_agent.machine.processes.tree import Untracked
+from truss_agent.machine.sandbox import seatbelt
 from truss_agent.machine.sandbox.mechanism import Enclosure, Mechanism
 from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.sandbox.sandbox import Sandbox
@@ -26,7 +27,7 @@ _PERMIT = (
 async def find_mechanism(env: Mapping[str, str], scratch: Path) -> tuple[Mechanism | None, SandboxSupport]:
     """The best that works, if any does. It is tried in a folder under `scratch`."""
     problems: list[str] = []
-    for mechanism in _candidates(env, problems):
+    for mechanism in _candidates(env, scratch, problems):
         if not (fault := await _try(mechanism, scratch)):
             support = SandboxSupport(levels=[SANDBOX_LEVEL_FILES], mechanism=mechanism.title, gaps=mechanism.gaps)
             try:
@@ -40,8 +41,14 @@ async def find_mechanism(env: Mapping[str, str], scratch: Path) -> tuple[Mechani
     return None, SandboxSupport(problem=" ".join(problems))
 
 
-def _candidates(env: Mapping[str, str], problems: list[str]) -> Iterator[Mechanism]:
+def _candidates(env: Mapping[str, str], scratch: Path, problems: list[str]) -> Iterator[Mechanism]:
     """The best first. Before the next, it adds to `problems` how the last could be had."""
+    if sys.platform == "darwin":
+        if library := seatbelt.find_library():
+            yield seatbelt.Seatbelt(library, seatbelt.this_mac(), scratch)
+        else:
+            problems.append("The package nono-py is missing. Install Truss again, and restart the node.")
+        return
     if sys.platform != "linux":
         problems.append(f"Truss has no sandbox for {sys.platform}.")
         return
