@@ -72,7 +72,7 @@ def stack(request):
         (stack.bin / "bwrap").unlink(missing_ok=True)
         if request.param == "bubblewrap" and sys.platform == "linux":
             stack.link("bwrap", pinned.tool("bwrap"))
-        for name in ("make", "npm", "npx"):
+        for name in ("make", "npm", "npx", "realpath"):
             stack.link(name)
         stack.link("node", pinned.node())
         stack.link("python3", Path(sys.executable).resolve())
@@ -96,14 +96,13 @@ def run(stack, project):
     def run(*commands, files=None):
         folder = project(files)
         chat = stack.api.CreateSession(harness="fake", folder=folder.root).session
-        script = f"sh -exc {shlex.quote(chr(10).join(commands))} >output.local 2>&1"
+        script = f"sh -exc {shlex.quote(chr(10).join(commands))} >output.local 2>&1; echo $? >status.local"
         turn = stack.api.wait_turn(stack.api.SendPrompt(session_id=chat.id, text=doing(script)).turn, 220)
         stack.api.CloseSession(session_id=chat.id)
-        assert turn.state == TURN_STATE_COMPLETED, (folder / "output.local").read_text()
-        assert [str(path.relative_to(stack.user_home)) for path in stack.user_home.glob("*/*")] in (
-            [".cache/truss-agents"],
-            ["Library/Caches"],
-        )
+        assert turn.state == TURN_STATE_COMPLETED, turn.error
+        assert (folder / "status.local").read_text() == "0\n", (folder / "output.local").read_text()
+        made_at_home = [path.name for path in stack.user_home.glob("*/*")]
+        assert made_at_home == ["Caches" if sys.platform == "darwin" else "truss-agents"]
         return folder
 
     return run
@@ -198,10 +197,11 @@ def test_a_python_project_is_set_up_tested_and_merged(stack, project):
         }
     )
     writing = """echo 'def greet(): return "hello"' >greeting.py"""
-    chat = WorktreeChat.start(stack, repository, writing, ".venv/bin/pytest")
+    chat = WorktreeChat.start(stack, repository, writing, ".venv/bin/pytest; echo $? >status")
     chat.merge()
     assert [(each.command, each.exit_code) for each in chat.evidence][:2] == [("uv sync", 0), ("make test", 0)]
-    assert repository.git("diff", "--name-only", "main@{1}", "main") == "greeting.py"
+    assert repository.git("diff", "--name-only", "main@{1}", "main").split() == ["greeting.py", "status"]
+    assert repository.git("show", "main:status") == "0"
 
 
 def test_a_node_project_is_set_up_tested_and_merged(stack, project):
@@ -214,7 +214,8 @@ def test_a_node_project_is_set_up_tested_and_merged(stack, project):
             "answer.test.js": NODE_TEST,
         }
     )
-    chat = WorktreeChat.start(stack, repository, "echo 'module.exports = 42' >answer.js", "npm test")
+    chat = WorktreeChat.start(stack, repository, "echo 'module.exports = 42' >answer.js", "npm test; echo $? >status")
     chat.merge()
     assert [(each.command, each.exit_code) for each in chat.evidence][:2] == [("npm install", 0), ("npm test", 0)]
-    assert repository.git("diff", "--name-only", "main@{1}", "main") == "answer.js"
+    assert repository.git("diff", "--name-only", "main@{1}", "main").split() == ["answer.js", "status"]
+    assert repository.git("show", "main:status") == "0"
