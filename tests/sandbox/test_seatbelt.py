@@ -13,9 +13,11 @@ from truss_agent.machine.processes.child import Child
 from truss_agent.machine.processes.tree import Untracked
 from truss_agent.machine.sandbox import seatbelt
 from truss_agent.machine.sandbox.mechanism import Enclosure
+from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_agent.machine.sandbox.policy import Access, Policy
 from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_agent.machine.sandbox.seatbelt_rules import Mac, rules_for
+from truss_agent.machine.sandbox.shared_loopback import SharedLoopback
 from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES
 
 HOME = Path("/Users/a")
@@ -81,6 +83,20 @@ def test_the_keychain_answers_only_where_its_file_is_opened():
     asking = '(allow mach-lookup (global-name "com.apple.SecurityServer"))'
     assert asking not in lasting()
     assert asking in lasting(SECRETS | Policy(writable=frozenset([MAC.keychains])))
+
+
+async def test_under_network_only_the_proxy_and_admitted_ports_can_be_reached():
+    loopback = SharedLoopback()
+    gateway = Gateway(loopback, {}, None)
+    await gateway.open()
+    gateway.admit("http://127.0.0.1:8080/v1", "https://model.example.test")
+    rules = lasting(loopback=loopback)
+    await gateway.close()
+    ports = {"8080", gateway.variables["https_proxy"].rpartition(":")[2]}
+    assert {rule for rule in rules if "(remote" in rule} == {
+        f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in ports
+    }
+    assert '(allow network-outbound (remote ip "*:*"))' in lasting()
 
 
 def test_a_brief_command_gets_no_network_and_no_tmp():

@@ -16,6 +16,7 @@ from truss_agent.machine.sandbox import seatbelt_entry
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure
 from truss_agent.machine.sandbox.policy import resolved
 from truss_agent.machine.sandbox.seatbelt_rules import Mac, rules_for
+from truss_agent.machine.sandbox.shared_loopback import SharedLoopback
 from truss_agent.machine.sandbox.short_names import short_name
 
 # As in Apple's unistd.h. Python has no name for it.
@@ -39,7 +40,12 @@ class Seatbelt:
         return [
             "An agent shares /tmp with the person, and can ask most of macOS's own services.",
             "A harness that keeps its login in the keychain can ask for the keychain's other items too.",
+            "Under `network`, names can still be looked up. A port of this machine, even a test's own, must be "
+            "allowed before the agent starts, and stays open until it ends.",
         ]
+
+    async def open_loopback(self) -> SharedLoopback:
+        return SharedLoopback()
 
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from truss_agent.machine.sandbox.mechanism import Enclosure
 from truss_agent.machine.sandbox.policy import Access, Policy
+from truss_agent.machine.sandbox.shared_loopback import SharedLoopback
 
 # `open`, Apple events, launchd's jobs and changes to preferences are operations of their own, which nothing allows.
 _REFUSED_SERVICES = (
@@ -42,10 +43,6 @@ _ORDINARY_WORK = (
     # How a browser's processes find each other.
     '(allow mach-register (global-name-regex #"MachPortRendezvousServer"))',
 )
-_ANY_HOST = (
-    '(allow network-outbound (remote ip "*:*"))',
-    '(allow network-bind network-inbound (local ip "*:*"))',
-)
 _BY_ACCESS = {
     Access.HIDDEN: ("(deny file-read* file-write* {})",),
     Access.READ: ("(allow file-read* {})", "(deny file-write* {})"),
@@ -72,7 +69,7 @@ def rules_for(enclosure: Enclosure, mac: Mac) -> list[str]:
         rules += [f'(allow mach-lookup (global-name "{name}"))' for name in _KEYCHAIN_SERVICES]
     if temporary := enclosure.temporary:
         policy |= Policy(writable=frozenset([temporary])) | _sharing(policy, mac.temporaries)
-        rules += ["(allow system-socket)", *_ANY_HOST, *_sockets(policy, temporary)]
+        rules += ["(allow system-socket)", *_hosts(enclosure), *_sockets(policy, temporary)]
     return [*rules, *_files(policy)]
 
 
@@ -90,6 +87,17 @@ def _files(policy: Policy) -> Iterator[str]:
     for folder in sorted({folder for path in guarded for folder in path.parents}):
         if policy.access(folder) is Access.WRITE:
             yield f"(deny file-write-unlink {_filter('literal', folder)})"
+
+
+def _hosts(enclosure: Enclosure) -> list[str]:
+    """Seatbelt tells no host from another but this one, whose other ports may lead anywhere."""
+    if enclosure.loopback is None:
+        return ['(allow network-bind network-inbound (local ip "*:*"))', '(allow network-outbound (remote ip "*:*"))']
+    assert isinstance(enclosure.loopback, SharedLoopback)
+    return [
+        '(allow network-bind network-inbound (local ip "localhost:*"))',
+        *(f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in sorted(enclosure.loopback.ports)),
+    ]
 
 
 def _sockets(policy: Policy, temporary: Path) -> Iterator[str]:
