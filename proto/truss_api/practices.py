@@ -1,7 +1,7 @@
 """Reading and joining the files named TRUSS.md. The hub has the global one, and nodes have projects'."""
 
 import hashlib
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 
 from truss_api import limits
@@ -31,7 +31,7 @@ def _files_named(folder: Path, names: Container[str]) -> list[Path]:
         return []
 
 
-def read(path: Path, file: PracticeFile) -> PracticeFile:
+def read(path: Path, file: PracticeFile, opener: Callable[[str, int], int] | None = None) -> PracticeFile:
     """Fills in whether it exists, and its text or its problem."""
     file.exists = path.is_file()
     if not file.exists and (missed := _files_named(path.parent, _NEAR_MISSES)):
@@ -40,7 +40,8 @@ def read(path: Path, file: PracticeFile) -> PracticeFile:
         if file.exists and path.stat().st_size > MOST_BYTES:
             file.problem = f"It is over {limits.describe_size(MOST_BYTES)}."
         elif file.exists:
-            file.text = path.read_text(encoding="utf-8-sig")
+            with open(path, encoding="utf-8-sig", opener=opener) as opened:
+                file.text = opened.read()
     except UnicodeDecodeError:
         file.problem = "It is not UTF-8; save it as UTF-8."
     except OSError as error:

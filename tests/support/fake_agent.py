@@ -19,6 +19,8 @@ import uuid
 from pathlib import Path
 
 MARK = "steps:"
+# How Truss ends a prompt of its own that follows another in the same turn.
+GO_ON = "Go on with the task."
 COMMAND = [sys.executable, "-I", str(Path(__file__).resolve())]
 OPTIONS = [
     {"optionId": "yes", "name": "Allow", "kind": "allow_once"},
@@ -34,6 +36,10 @@ def install(api, name="fake", *flags, **env):
     """Registers this agent as a harness."""
     api.AddHarness(definition={"name": name, "command": [*COMMAND, *flags], "env": env})
     return name
+
+
+def kept_steps():
+    return Path(os.environ["TMPDIR"], "kept-steps.json")
 
 
 class Cancelled(Exception):
@@ -102,6 +108,7 @@ class Agent:
 
     def on_initialize(self, params):
         capabilities = {"loadSession": self.flags.resume != "no", "promptCapabilities": {"image": True}}
+        capabilities["promptCapabilities"]["embeddedContext"] = self.flags.embed
         capabilities["mcpCapabilities"] = {"http": self.flags.http}
         return {"protocolVersion": 1, "agentCapabilities": capabilities}
 
@@ -112,7 +119,7 @@ class Agent:
     def on_session_load(self, params):
         if self.flags.resume == "forget":
             raise Failed("no such session")
-        self.session_id = params["sessionId"]
+        self.session_id, self.servers = params["sessionId"], params["mcpServers"]
         if self.flags.resume == "replay":
             self.step_update({"sessionUpdate": "user_message_chunk", "content": {"type": "text", "text": "replayed"}})
             self.step_say("replayed")
@@ -130,9 +137,12 @@ class Agent:
         return {"configOptions": [{**option, "currentValue": self.model}]}
 
     def prompt(self, params):
-        text = "".join(block.get("text", "") for block in params["prompt"])
+        text = "".join(block.get("resource", block).get("text", "") for block in params["prompt"])
         try:
-            if MARK + "[" in text:
+            if text.endswith(GO_ON) and kept_steps().exists():
+                self.step_say(f"told: {text}")
+                self.run(json.loads(kept_steps().read_text()))
+            elif MARK + "[" in text:
                 self.run(json.JSONDecoder().raw_decode(text, text.rindex(MARK + "[") + len(MARK))[0])
             else:
                 self.step_say(f"echo: {text}")
@@ -223,6 +233,21 @@ class Agent:
         """Has the client start a command, and leaves it running."""
         self.request("terminal/create", {"command": command})
 
+    def step_terminal_to_end(self, argv):
+        """Has the client run a command, and waits for it."""
+        self.request("terminal/wait_for_exit", self.request("terminal/create", {"command": argv[0], "args": argv[1:]}))
+
+    def step_tool(self, call):
+        """Calls one of Truss's tools, {"name": …, "arguments": …}, over HTTP or stdio, and says the result."""
+        (server,) = self.servers
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        reply = _over_http(server, message) if "url" in server else _over_stdio(server, message)
+        self.step_say(f"tool: {reply['result']['content'][0]['text']}\n")
+
+    def step_when_told_to_go_on(self, steps):
+        """Keeps steps for that prompt, which may reach a later process."""
+        kept_steps().write_text(json.dumps(steps))
+
     def step_wait_for(self, path):
         """Holds the turn until a file exists."""
         while not Path(path).exists():
@@ -248,7 +273,10 @@ class Agent:
 
     def step_run(self, command):
         """Runs a shell command without asking or telling."""
-        subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+        if status := subprocess.run(
+            command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        ).returncode:
+            raise Failed(f"{command} exited with status {status}")
 
     def step_deaf(self, _):
         """Ignores cancel from now on."""
@@ -272,6 +300,34 @@ class Agent:
         os._exit(spec["status"])
 
 
+def _over_http(server, message):
+    import http.client  # slow to load, and seldom needed
+
+    headers = {header["name"]: header["value"] for header in server["headers"]}
+    headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    connection = http.client.HTTPConnection(server["url"].split("/")[2])
+    connection.request("POST", "/mcp", json.dumps(message), headers)
+    return json.load(connection.getresponse())
+
+
+def _over_stdio(server, message):
+    env = {name: os.environ[name] for name in ("PATH", "HOME")} | {
+        each["name"]: each["value"] for each in server["env"]
+    }
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "fake", "version": "1"}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([server["command"], *server["args"]], env=env, **pipes) as process:
+        for each in (
+            {"id": 0, "method": "initialize", "params": hello},
+            {"method": "notifications/initialized"},
+            message,
+        ):
+            print(json.dumps({"jsonrpc": "2.0", **each}), file=process.stdin, flush=True)
+            if "id" in each and not (reply := process.stdout.readline()):
+                raise Failed(process.stderr.read())
+    return json.loads(reply)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--resume", choices=("quiet", "replay", "forget", "no"), default="quiet")
@@ -279,6 +335,7 @@ if __name__ == "__main__":
     parser.add_argument("--stubborn", action="store_true", help="ignore SIGTERM and the end of stdin")
     parser.add_argument("--helper", action="store_true", help="keep a child from the start, as for an MCP server")
     parser.add_argument("--http", action="store_true", help="take MCP servers over HTTP")
+    parser.add_argument("--embed", action="store_true", help="take the text of a mentioned file in the prompt")
     parser.add_argument("--ignored", help="any text")
     arguments = parser.parse_args()
     agent = Agent(arguments)

@@ -17,6 +17,8 @@ from truss_agent.features.git.service import GitService
 from truss_agent.features.host.service import HostWorkService
 from truss_agent.features.host.tailscale import TailscaleService
 from truss_agent.features.plugins.service import PluginService
+from truss_agent.features.sessions.asking.desk import RequestDesk
+from truss_agent.features.sessions.asking.pushes import Pushes
 from truss_agent.features.sessions.commands import Commands
 from truss_agent.features.sessions.confining import ChatSandboxes
 from truss_agent.features.sessions.handoff import read_handoff
@@ -84,7 +86,6 @@ async def serve(home: Home, *, once: bool = False) -> None:
     worktrees = Worktrees(home.node / "worktrees")
     environments = Environments(checkpoints.stores, deadlines.start)
     surroundings, chat_sandboxes = Surroundings(environments, worktrees), ChatSandboxes(sandboxes, worktrees, prompts)
-    launcher = Launcher(home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes)
     runner = CommandRunner(trees, environments, catalog.user_environment)
     remotes = Remotes(deadlines.fetch)
     travel = Travel(home.node / "clones", credentials, checkouts, remotes)
@@ -95,6 +96,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     moved_chats = MovedChats(checkouts, checkpoints, spool)
     shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats)
     jobs = Jobs(spool, shop, standings)
+    desk = RequestDesk(home, Pushes(worktrees, carrier))
+    launcher = Launcher(home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
     terminals = TerminalService(
@@ -111,7 +114,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe),
-        SkillService(catalog, checkouts, worktrees.checkout_behind),
+        SkillService(catalog, checkouts, worktrees.checkout_behind, sandboxes),
         WorktreeService(worktrees, remover, jobs, commands, remotes),
     )
 

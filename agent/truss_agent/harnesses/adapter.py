@@ -24,6 +24,8 @@ Json = dict[str, Any]
 
 # What to call the MCP server at `Launch.tools_url`.
 TOOLS_SERVER_NAME = "truss"
+# Gives that address to `trussctl mcp`, for a harness that reaches the tools through it.
+TOOLS_URL_VARIABLE = "TRUSS_TOOLS_URL"
 # In the environment of a harness that works in a worktree: the project's checkout, if this host has one.
 CHECKOUT_VARIABLE = "TRUSS_CHECKOUT"
 # A provider's HTTP statuses for too many requests, and for an overload.
@@ -169,6 +171,7 @@ OwnTrust = Callable[[Sequence[str], Mapping[str, str], Path], bool | None]
 class PromptFile:
     """An attachment, saved on this host, or a file or folder that the text mentions with `@`."""
 
+    # Its links are resolved, and the agent may read it. Read it with `read_unlinked`, in case it has become a link.
     path: Path
     media_type: str
     mentioned: bool = False

@@ -19,6 +19,7 @@ from truss_agent.harnesses.adapter import (
     Reporter,
 )
 from truss_agent.harnesses.records import skipping
+from truss_agent.machine.files.unlinked import read_unlinked
 from truss_api import limits
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.approval_pb2 import Answer, Approval, ApprovalOption, Question
@@ -149,7 +150,7 @@ def split_files(prompt: Prompt) -> tuple[list[tuple[str, str]], list[PromptFile]
     for file in prompt.files:
         try:
             if file.media_type in IMAGE_TYPES and file.path.is_file() and file.path.stat().st_size <= limits.ATTACHMENT:
-                images.append((file.media_type, base64.b64encode(file.path.read_bytes()).decode()))
+                images.append((file.media_type, base64.b64encode(read_unlinked(file.path)).decode()))
             else:
                 others.append(file)
         except OSError as error:

@@ -8,12 +8,15 @@ import re
 import stat
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from truss_agent.harnesses.diffs import matching_blocks, text_diff
-from truss_agent.machine.files.atomic import replacing, write_new
+from truss_agent.machine.files.atomic import write_new
 from truss_agent.machine.files.project import Project, naming_failures
+from truss_agent.machine.files.unlinked import open_unlinked, unlinked_folder
 from truss_api import limits
+from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.file_pb2 import FileFacts, WriteFileRequest
 
@@ -46,15 +49,26 @@ def write_file(request: WriteFileRequest) -> FileFacts:
             raise TrussError(Reason.FILE_FAILED, f"Cannot save {path}. {reason}")
         data = _encoded(_in_style_of(old.decode(encoding), request.text) if old else request.text, encoding, path)
         limits.check_size("The file", len(data), limits.EDITABLE_FILE)
-        status = None if old is None else target.stat()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(target) as draft:
-            write_new(draft, data, stat.S_IMODE(status.st_mode) if status else None)
-            if status:
-                with contextlib.suppress(PermissionError):
-                    os.chown(draft, status.st_uid, status.st_gid)
+        with _replacing(target, data, None if old is None else target.stat()):
             _read_unchanged(target, request)  # an agent may have written while the disk was busy
         return _facts(project, target, data, encoding)
+
+
+@contextlib.contextmanager
+def _replacing(target: Path, data: bytes, old: os.stat_result | None) -> Iterator[None]:
+    """A draft with the old file's mode and owner takes its place, unless the block raises. It follows no link."""
+    draft = f".truss-{new_id()}"
+    with unlinked_folder(target.parent, make=True) as folder:
+        try:
+            write_new(Path(draft), data, stat.S_IMODE(old.st_mode) if old else None, folder)
+            if old:
+                with contextlib.suppress(PermissionError):
+                    os.chown(draft, old.st_uid, old.st_gid, dir_fd=folder, follow_symlinks=False)
+            yield
+            os.replace(draft, target.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
 
 
 def _known(encoding: str) -> str:
@@ -80,7 +94,7 @@ def _read(target: Path, path: str) -> bytes:
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
         raise TrussError(Reason.FILE_FAILED, f"{path} is {kind}, not a file.")
     limits.check_size(path, status.st_size, limits.READABLE_FILE)
-    with open(target, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
+    with open(target, "rb", opener=open_unlinked) as file:
         data = file.read(limits.READABLE_FILE + 1)
     limits.check_size(path, len(data), limits.READABLE_FILE)
     return data

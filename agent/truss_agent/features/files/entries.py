@@ -9,6 +9,7 @@ from send2trash import send2trash  # type: ignore[import-untyped]
 
 from truss_agent.machine.files.names import from_wire, to_wire
 from truss_agent.machine.files.project import Project, naming_failures
+from truss_agent.machine.files.unlinked import open_unlinked, unlinked_folder
 from truss_agent.machine.paging import page
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
@@ -39,10 +40,11 @@ def list_files(request: pb.ListFilesRequest) -> tuple[Path, pb.ListFilesResponse
 def create_file(request: pb.CreateFileRequest) -> None:
     with naming_failures("create", request.path):
         path = _vacant(Project(request.root).entry(request.path), request.path)
-        if request.folder:
-            path.mkdir()
-        else:
-            path.touch(exist_ok=False)
+        with unlinked_folder(path.parent, make=True) as folder:
+            if request.folder:
+                os.mkdir(path.name, dir_fd=folder)
+            else:
+                os.close(open_unlinked(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
 
 
 def move_file(request: pb.MoveFileRequest) -> None:
@@ -54,7 +56,10 @@ def move_file(request: pb.MoveFileRequest) -> None:
             raise TrussError(Reason.INVALID, f"Cannot move {request.path} into itself.")
         # On a disk that ignores case, the new spelling of a name seems to be taken.
         respelled = old.parent == new.parent and old.name.casefold() == new.name.casefold()
-        old.rename(new if respelled and new not in old.parent.iterdir() else _vacant(new, request.new_path))
+        if not (respelled and new not in old.parent.iterdir()):
+            _vacant(new, request.new_path)
+        with unlinked_folder(old.parent) as source, unlinked_folder(new.parent, make=True) as destination:
+            os.rename(old.name, new.name, src_dir_fd=source, dst_dir_fd=destination)
 
 
 def trash_file(request: pb.TrashFileRequest) -> None:
@@ -79,7 +84,6 @@ def trash_file(request: pb.TrashFileRequest) -> None:
 def _vacant(path: Path, shown: str) -> Path:
     if os.path.lexists(path):
         raise TrussError(Reason.FILE_EXISTS, f"{shown} exists already.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
 

@@ -1,9 +1,10 @@
-"""What a session's agent is told besides its prompts: the person's practices, and a manager's part."""
+"""What a session's agent is told besides its prompts: the person's practices, a manager's part, and its limits."""
 
 import asyncio
 from dataclasses import replace
 from pathlib import Path
 
+from truss_agent.features.sessions.limits import describe_limits
 from truss_agent.features.sessions.surroundings import checkout_behind
 from truss_agent.features.skills.practices import practice_files
 from truss_agent.harnesses.adapter import Prompt
@@ -12,6 +13,7 @@ from truss_api import practices
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.practice_pb2 import Briefing
+from truss_api.v1.sandbox_pb2 import SandboxLevel
 from truss_link.node_pb2 import Event, SessionSpec
 
 _MANAGING = """\
@@ -31,10 +33,12 @@ class Briefer:
         self._text = ""
         # The digest of what the conversation has been told. None until the hub has said.
         self._told: str | None = None
+        # Its sandbox's, while they have to go with a prompt.
+        self._limits = ""
         self._problems: set[str] = set()
 
-    async def read(self, spec: SessionSpec) -> None:
-        own = await asyncio.to_thread(practice_files, Path(spec.folder), checkout_behind(spec))
+    async def read(self, spec: SessionSpec, secrets: frozenset[Path]) -> None:
+        own = await asyncio.to_thread(practice_files, Path(spec.folder).resolve(), checkout_behind(spec), secrets)
         files = [spec.global_practices, *own]
         self._text = practices.join(files)
         if spec.manager:
@@ -45,22 +49,33 @@ class Briefer:
             self._events.notice(NOTICE_LEVEL_WARNING, problem, "")
         self._problems = problems
 
-    def instructions(self, spec: SessionSpec, limit: int) -> str:
-        """For a process that is starting, and whose model is shown this many characters of them."""
+    def instructions(self, spec: SessionSpec, limit: int | None, level: SandboxLevel.ValueType) -> str:
+        """For a process that is starting, and whose model is shown this many characters. None: it has no tools."""
         if not spec.native_id:
             self._told = ""
-        if not 0 < len(self._text) <= limit:
+        limits = describe_limits(level, has_tools=limit is not None)
+        self._limits = limits if limit is None else ""
+        if not limit:
             return ""
+        if not self._text or len(whole := _paragraphs(limits, self._text)) > limit:
+            return limits
         self._record(as_instructions=True)
-        return self._text
+        return whole
 
     def add_to(self, prompt: Prompt) -> Prompt:
-        if self._told == practices.digest(self._text) or prompt.text.startswith("/"):
+        if prompt.text.startswith("/"):
             return prompt
-        self._record(as_instructions=False)
-        return replace(prompt, text=f"<truss>\n{self._text or _WITHDRAWN}\n</truss>\n\n{prompt.text}")
+        news, self._limits = self._limits, ""
+        if self._told != practices.digest(self._text):
+            self._record(as_instructions=False)
+            news = _paragraphs(news, self._text or _WITHDRAWN)
+        return replace(prompt, text=f"<truss>\n{news}\n</truss>\n\n{prompt.text}") if news else prompt
 
     def _record(self, *, as_instructions: bool) -> None:
         self._told = practices.digest(self._text)
         briefing = Briefing(text=self._text, as_instructions=as_instructions)
         self._events.emit(Event(facts=SessionFacts(briefing=briefing)))
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

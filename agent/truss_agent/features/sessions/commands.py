@@ -55,6 +55,8 @@ class Commands:
                 session.answer(command.deliver_answer)
             case "apply_settings" if session:
                 session.configure(command.apply_settings.settings)
+            case "apply_terms" if session:
+                session.apply_terms(command.apply_terms)
             case "stop_harness":
                 if session:
                     session.stop()
@@ -63,6 +65,7 @@ class Commands:
                 self._prompts.discard(session_id)
                 if folder := command.stop_harness.deleted_folder:
                     self._background.start(self._checkpoints.forget(session_id, folder))
+                    self._background.start(self._discard_temporary_folder(session_id))
             case "import_history" if session_id not in self._imports:
                 work = import_history(
                     SessionEvents(session_id, self._spool), self._catalog, command.import_history.spec
@@ -98,6 +101,11 @@ class Commands:
             if session := self._sessions.get(session_id):
                 session.stop()
                 await asyncio.wait([self._lives[session_id]])
+
+    async def _discard_temporary_folder(self, session_id: str) -> None:
+        """Once no process is left that could write there."""
+        await self.end([session_id])
+        await self._launcher.sandboxes.sandboxes.discard(session_id)
 
     def _open(self, session_id: str) -> Session:
         session = Session(

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.features.sessions.asking.desk import RequestDesk
 from truss_agent.features.sessions.confining import ChatSandboxes
 from truss_agent.features.sessions.surroundings import Surroundings
 from truss_agent.features.tools.listener import ToolListener
@@ -23,6 +24,7 @@ class Launcher:
     tools: ToolListener
     surroundings: Surroundings
     sandboxes: ChatSandboxes
+    desk: RequestDesk
 
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""

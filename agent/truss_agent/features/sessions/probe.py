@@ -43,7 +43,7 @@ class ModelProbe:
         if not self._launcher.sandboxes.sandboxes.support.levels:  # no model acts in it, so it may go without
             spec.sandbox.level = SANDBOX_LEVEL_OFF
         sandbox = await self._launcher.sandboxes.open(harness, spec, "probe")
-        run = HarnessRun(self._launcher, harness, spec, reporter, sandbox, probe=True)
+        run = HarnessRun(self._launcher, harness, spec, reporter, sandbox, spec.sandbox, probe=True)
         try:
             await run.start()
         finally:

@@ -8,9 +8,12 @@ import re
 import shutil
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import HarnessError, Prompt, PromptFile
+from truss_agent.machine.sandbox.policy import Access
+from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_api.errors import TrussError
 from truss_api.v1.common_pb2 import Attachment
 from truss_api.v1.turn_pb2 import ReadHandoffResponse
@@ -21,6 +24,8 @@ _NAME_BYTES = 200
 # After a space or an opening bracket, so not in an e-mail address. Quotes allow spaces.
 _MENTION = re.compile(r"""(?<![^\s(\[{])@(?:"([^"\n]{1,4096})"|(\S{1,4096}))""")
 _PUNCTUATION = ".,;:!?)]}'\""
+# What the node would read there is its own, such as its environment.
+_NODES_OWN = (Path("/proc"), Path("/dev"))
 
 
 class Prompts:
@@ -33,7 +38,7 @@ class Prompts:
         read_handoff: Callable[[str], Awaitable[ReadHandoffResponse]],
     ) -> None:
         self.read_handoff = read_handoff
-        self._folder = folder
+        self._folder = folder.resolve()
         self._read_body = read_body
 
     async def prepare(self, session_id: str, request: StartTurn) -> Prompt:
@@ -70,7 +75,7 @@ class Prompts:
 
 
 def find_mentions(text: str, folder: Path) -> list[PromptFile]:
-    """Each existing file or folder that the text names with `@`, once."""
+    """Each existing file or folder that the text names with `@`, once, and with its links resolved."""
     found: dict[Path, PromptFile] = {}
     for quoted, bare in dict.fromkeys(_MENTION.findall(text)):
         # The sentence's punctuation may follow a name, or be part of it.
@@ -78,9 +83,23 @@ def find_mentions(text: str, folder: Path) -> list[PromptFile]:
             path = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
             if os.path.exists(path):  # noqa: PTH110 (Path raises for a name that is too long)
                 media_type = "inode/directory" if path.is_dir() else mimetypes.guess_type(path)[0] or "text/plain"
-                found[path] = PromptFile(path, media_type, mentioned=True)
+                real = Path(os.path.realpath(path))
+                found[real] = PromptFile(real, media_type, mentioned=True)
                 break
     return list(found.values())
+
+
+def readable_in(sandbox: Sandbox, prompt: Prompt) -> Prompt:
+    """Without the files that the sandbox hides. An agent may have made the link that leads to one, or the prompt."""
+
+    def is_readable(path: Path) -> bool:
+        return sandbox.enclosure.policy.access(path) is not Access.HIDDEN and not any(
+            map(path.is_relative_to, _NODES_OWN)
+        )
+
+    if not sandbox.mechanism:
+        return prompt
+    return replace(prompt, files=[file for file in prompt.files if not file.mentioned or is_readable(file.path)])
 
 
 def _file_name(name: str) -> str:

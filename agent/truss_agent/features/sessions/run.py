@@ -4,15 +4,20 @@ import asyncio
 import contextlib
 import importlib
 import logging
+import os
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import psutil
 
+from truss_agent.features.sessions.asking.requests import Requests
 from truss_agent.features.sessions.background import left_running, short_names
 from truss_agent.features.sessions.hosts import put_hosts_to_the_person
 from truss_agent.features.sessions.launcher import Launcher
+from truss_agent.features.sessions.limits import describe_limits
 from truss_agent.features.sessions.lodging import Lodging
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.trust import ProjectTrust
@@ -28,7 +33,9 @@ from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
 from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
+from truss_api.v1.node_pb2 import SessionFacts
 from truss_link.node_pb2 import Event, HarnessStarted, SessionSpec
+from truss_link.terms_pb2 import SandboxTerms
 
 if TYPE_CHECKING:
     from truss_agent.features.tap.tap import Tap
@@ -62,6 +69,7 @@ class HarnessRun:
         spec: SessionSpec,
         reporter: ProcessReporter,
         sandbox: Sandbox,
+        terms: SandboxTerms,
         probe: bool = False,
         instructions: str = "",
     ) -> None:
@@ -72,6 +80,10 @@ class HarnessRun:
         # Why it ended, for a person. Empty if it was stopped with no reason to give.
         self.cause = ""
         self.sandbox = sandbox
+        # Those that the sandbox was made under.
+        self.terms = terms
+        folder = Path(os.path.realpath(spec.folder))
+        self.requests = Requests(reporter, partial(launcher.desk.prepare, folder, sandbox))
         self._launcher = launcher
         needs = harness.declaration.entry.sandbox
         self._harness = harness = harness.with_additions(needs.confined) if needs and sandbox.mechanism else harness
@@ -82,8 +94,7 @@ class HarnessRun:
         self.trust = ProjectTrust(harness, reporter)
         self._token = new_secret()
         if has_tools(harness) and not probe:
-            offer = ToolOffer(spec.folder, instructions, has_card=bool(spec.task_id), manager=spec.manager)
-            launcher.tools.offers[self._token] = offer
+            launcher.tools.offers[self._token] = self._offer(instructions)
         self._child = Leader(launcher.trees.new(sandbox, "" if probe else reporter.events.session_id))
         self._lodging = Lodging(launcher.home, "" if probe else reporter.events.session_id, sandbox)
         self._adapter: Adapter | None = None
@@ -121,6 +132,10 @@ class HarnessRun:
         """False if it is ending instead."""
         await any_set(self._ready, self.ending)
         return not self.ending.is_set()
+
+    @property
+    def is_ready(self) -> bool:
+        return self._ready.is_set()
 
     async def call(self, method: Callable[[Adapter], Coroutine[Any, Any, T]]) -> T:
         """Raises only HarnessError, and HarnessGone if the process ended meanwhile."""
@@ -179,10 +194,22 @@ class HarnessRun:
             and not self.reporter.items.has_open_subagent
         )
 
+    def _offer(self, instructions: str) -> ToolOffer:
+        spec, shows_instructions = self._spec, self._harness.declaration.entry.instruction_limit
+        return ToolOffer(
+            spec.folder,
+            instructions,
+            has_card=bool(spec.task_id),
+            manager=spec.manager,
+            ask=self.requests.answer if self.sandbox.mechanism else None,
+            limits="" if shows_instructions else describe_limits(self.sandbox.level, has_tools=True),
+        )
+
     async def _live(self) -> None:
         reading = asyncio.create_task(self._read())
         await self.ending.wait()
         self._launcher.tools.offers.pop(self._token, None)
+        self.requests.close()
         if not self._opened.is_set():
             reading.cancel()
             await asyncio.wait([reading], timeout=_SETTLE_SECONDS)
@@ -248,6 +275,7 @@ class HarnessRun:
 
         async def spawn(command: Sequence[str], variables: Mapping[str, str]) -> Process:
             self.reporter.events.emit(Event(harness_started=HarnessStarted(token_hash=hash_secret(token))))
+            self.reporter.facts(SessionFacts(sandbox=self.sandbox.level))
             if self._tap:
                 command, variables = [*command, *self._tap.args], {**variables, **self._tap.variables}
             if self._harness.names_interpreter and command[0] == self._harness.command[0]:

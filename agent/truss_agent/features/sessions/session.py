@@ -2,19 +2,24 @@
 
 import asyncio
 import contextlib
+import copy
 import logging
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from dataclasses import replace
 from operator import methodcaller
+from typing import Any
 
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.checkpoints.turns import TurnCheckpoints
 from truss_agent.features.sessions.briefing import Briefer
+from truss_agent.features.sessions.folder import require_own_folder
 from truss_agent.features.sessions.launcher import Launcher
-from truss_agent.features.sessions.prompts import Prompts
+from truss_agent.features.sessions.prompts import Prompts, readable_in
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.run import HarnessGone, HarnessRun, has_tools
+from truss_agent.features.sessions.sequel import carry_over, sequel_to
+from truss_agent.features.sessions.terms import allows_more
 from truss_agent.features.sessions.turns import Turn, TurnLedger
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Prompt
 from truss_agent.harnesses.catalog.catalog import Catalog
@@ -25,11 +30,15 @@ from truss_agent.machine.spool.events import SessionEvents
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2, project_pb2, turn_pb2
 from truss_link.node_pb2 import DeliverAnswer, Event, HarnessStopped, SessionSpec, StartTurn
+from truss_link.terms_pb2 import SandboxTerms
 
 log = logging.getLogger(__name__)
 
 _WILL_RESUME = "The next prompt starts it again."
 _WHY_NOT_NOW = "A restart now would lose its work in the background, or its context. Close the chat to force one."
+_NARROWED = "Its sandbox was narrowed, so Truss ended its process."
+
+_Prepared = tuple[HarnessRun, Prompt]
 
 
 class Session:
@@ -80,7 +89,7 @@ class Session:
         if not turn or turn.cancelled.is_set():
             return
         turn.cancelled.set()
-        if not turn.delivered.is_set():
+        if turn.paused or not turn.delivered.is_set():
             self._withdraw(turn, turn_pb2.TURN_STATE_CANCELLED)
         elif self._run:
             self._background.start(self._interrupt(turn, self._run))
@@ -95,6 +104,23 @@ class Session:
         if self._run:
             self._background.start(self._configure(self._run, settings))
 
+    def apply_terms(self, terms: SandboxTerms) -> None:
+        """A process that may do more than these allow is ended now, and its turn goes on in another."""
+        for turn in (*self._turns.at_work, *self._queue):
+            turn.request.spec.sandbox.CopyFrom(terms)
+        if not (run := self._run):
+            return
+        if run.sandbox.gateway:
+            run.sandbox.gateway.follow(terms.openings)
+        if not allows_more(run.terms, terms) or not run.is_ready:  # one that is starting is judged before its prompt
+            return
+        prompted = (turn for turn in self._turns.at_work if turn is not self._turns.unprompted)
+        if working := next((turn for turn in prompted if turn.delivered.is_set() and not turn.paused), None):
+            working.broken_off = True
+            self._background.start(self._interrupt(working, run, _NARROWED))
+        else:
+            run.stop(_NARROWED if self._turns.unprompted else "")
+
     async def background_commands(self) -> list[str]:
         """Those that its agent started, and that still run."""
         return await self._run.background_commands() if self._run else []
@@ -104,13 +130,13 @@ class Session:
         for turn in (*self._turns.at_work, *self._queue):
             if not cause:
                 turn.cancelled.set()
-            if not turn.delivered.is_set():
+            if turn.paused or not turn.delivered.is_set():
                 self._withdraw(turn, turn_pb2.TURN_STATE_INTERRUPTED, cause)
         if self._run:
             self._run.stop(cause if self._turns.at_work else "")
 
     def _withdraw(self, turn: Turn, state: turn_pb2.TurnState.ValueType, cause: str = "") -> None:
-        """Ends a turn that the harness has not seen, unless it is being steered: then that decides."""
+        """Ends a turn that the harness is not working on, unless it is being steered: then that decides."""
         if turn in self._queue:
             if turn.steering and not cause:
                 return
@@ -139,37 +165,82 @@ class Session:
             await self._retire(self._run, explained=True)
 
     async def _deliver(self, turn: Turn) -> None:
-        preparing = self._preparing = asyncio.create_task(self._prepare(turn))
+        """A turn takes more than one prompt if its agent has asked for something, or its sandbox was narrowed."""
+        preparation = self._prepare(turn)
+        while (prepared := await self._unless_withdrawn(preparation)) and not turn.ended.is_set():
+            run, prompt = prepared
+            if allows_more(run.terms, turn.request.spec.sandbox):
+                run.stop()
+                preparation = self._find_run(turn, prompt)
+                continue
+            await self._converse(turn, run, prompt)
+            if turn.ended.is_set() or turn.cancelled.is_set() or not turn.paused:
+                return
+            preparation = self._prepare_sequel(turn, run)
+
+    async def _unless_withdrawn(self, preparation: Coroutine[Any, Any, _Prepared]) -> _Prepared | None:
+        preparing = self._preparing = asyncio.create_task(preparation)
         await asyncio.wait([preparing])
         self._preparing = None
-        if preparing.cancelled():
-            return
-        run, prompt = preparing.result()
+        return None if preparing.cancelled() else preparing.result()
+
+    async def _converse(self, turn: Turn, run: HarnessRun, prompt: Prompt) -> None:
+        """One prompt, after which the turn has ended or is paused."""
 
         async def converse(adapter: Adapter) -> None:
-            await adapter.prompt(prompt)
-            if not run.stopped:  # in this very step, so that what the harness says next falls outside the turn
+            try:
+                await adapter.prompt(prompt)
+            finally:
+                run.requests.end_prompt()
+            if run.stopped:
+                return
+            if (run.requests.left_over or turn.broken_off) and not turn.cancelled.is_set():
+                turn.paused = True
+            else:  # in this very step, so that what the harness says next falls outside the turn
                 self._turns.end(turn, turn_pb2.TURN_STATE_COMPLETED)
 
-        if not turn.ended.is_set():
-            turn.delivered.set()
-            if run.sandbox.gateway:
-                run.sandbox.gateway.keeper.forget_refusals()
-            if handoff := turn.request.handoff:
-                prompt = replace(prompt, text=f"{handoff}\n\n{prompt.text}")
-            prompt = self._briefer.add_to(prompt)
-            await run.call(converse)
+        if handoff := turn.request.handoff:
+            # A handoff leaves out the prompt of the turn that it is for.
+            again = f"{turn.request.text}\n\n" if turn.paused else ""
+            prompt = replace(prompt, text=f"{handoff}\n\n{again}{prompt.text}")
+            turn.request.handoff = ""
+        prompt = self._briefer.add_to(readable_in(run.sandbox, prompt))
+        if gateway := run.sandbox.gateway:
+            gateway.follow(turn.request.spec.sandbox.openings)
+            if not turn.paused:
+                gateway.keeper.forget_refusals()
+        turn.delivered.set()
+        turn.paused = turn.broken_off = False
+        run.requests.begin_prompt()
+        await run.call(converse)
 
-    async def _prepare(self, turn: Turn) -> tuple[HarnessRun, Prompt]:
+    async def _prepare(self, turn: Turn) -> _Prepared:
         """All that comes before the harness sees the prompt. It is cancelled if the turn is."""
         await turn.recorded.wait()
         require_unmoved(turn.request.spec.project_root)
         prompt = await self._prompts.prepare(self._events.session_id, turn.request)
-        await self._briefer.read(turn.request.spec)
-        if self._run and self._run.wants_tap != turn.request.spec.tap:
-            await self._stop_for_tap(self._run)
+        require_own_folder(turn.request.spec, self._launcher.surroundings.worktrees)
+        await self._briefer.read(turn.request.spec, self._launcher.sandboxes.sandboxes.secrets)
+        if self._run and self._run.wants_tap != turn.request.spec.tap:  # it is behind the tap, or not, for life
+            await self._stop_if_dispensable(self._run, f"The tap switches when {self._run.title} next starts")
         if (running := self._run) and await running.trust.is_outdated(turn.request.spec):
             await self._stop_for_trust(running, turn.request.spec)
+        if self._run:
+            await self._stop_for_terms(self._run, turn.request.spec.sandbox)
+        return await self._find_run(turn, prompt)
+
+    async def _prepare_sequel(self, turn: Turn, run: HarnessRun) -> _Prepared:
+        """Waits until the agent's requests are settled, and restarts its harness if its sandbox has changed."""
+        if turn.broken_off:
+            run.stop()
+        prompt = await sequel_to(turn, run)
+        if run.requests.needs_restart:
+            run.stop()
+        carry_over(run.reporter.known, turn.request.spec)
+        return await self._find_run(turn, prompt)
+
+    async def _find_run(self, turn: Turn, prompt: Prompt) -> _Prepared:
+        """A process that is free to take the prompt, which it starts if need be."""
         while True:
             if self._run and self._run.ending.is_set():
                 await self._retire(self._run)
@@ -180,21 +251,25 @@ class Session:
                     return run, prompt
             await any_set(unprompted.ended, run.ending)
 
-    async def _stop_for_tap(self, run: HarnessRun) -> None:
-        """A process is behind the tap, or not, for as long as it lives."""
+    async def _stop_for_trust(self, run: HarnessRun, spec: SessionSpec) -> None:
+        """A harness is told what to load as it starts. Trust that was withdrawn cannot wait for a good moment."""
+        if spec.trust == project_pb2.TRUST_UNTRUSTED:
+            run.stop()
+        else:
+            await self._stop_if_dispensable(run, f"The project's trust applies when {run.title} next starts")
+
+    async def _stop_for_terms(self, run: HarnessRun, terms: SandboxTerms) -> None:
+        """A process keeps the sandbox that it starts in. Only one that is wider can wait for a good moment."""
+        if allows_more(run.terms, terms) or run.requests.needs_restart:
+            run.stop()
+        elif allows_more(terms, run.terms):
+            await self._stop_if_dispensable(run, f"Its wider sandbox applies when {run.title} next starts")
+
+    async def _stop_if_dispensable(self, run: HarnessRun, otherwise: str) -> None:
         if await run.is_dispensable() and not self._turns.unprompted:
             run.stop()
         else:
-            title = f"The tap switches when {run.title} next starts"
-            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, _WHY_NOT_NOW)
-
-    async def _stop_for_trust(self, run: HarnessRun, spec: SessionSpec) -> None:
-        """A harness is told what to load as it starts. Trust that was withdrawn cannot wait for a good moment."""
-        if spec.trust == project_pb2.TRUST_UNTRUSTED or (await run.is_dispensable() and not self._turns.unprompted):
-            run.stop()
-        else:
-            title = f"The project's trust applies when {run.title} next starts"
-            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, title, _WHY_NOT_NOW)
+            self._events.notice(item_pb2.NOTICE_LEVEL_INFO, otherwise, _WHY_NOT_NOW)
 
     async def _resume(self, request: StartTurn) -> HarnessRun:
         spec = request.spec
@@ -219,11 +294,15 @@ class Session:
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)
         harness = await self._launcher.surroundings.provide(harness, spec, self._events)
-        sandbox = await self._launcher.sandboxes.open(harness, spec, self._events.session_id)
-        limit = harness.declaration.entry.instruction_limit if has_tools(harness) else 0
-        instructions = self._briefer.instructions(spec, limit)
+        require_own_folder(spec, self._launcher.surroundings.worktrees)
+        settled = copy.deepcopy(spec)  # the terms may change while the sandbox is made
+        sandbox = await self._launcher.sandboxes.open(harness, settled, self._events.session_id)
+        limit = harness.declaration.entry.instruction_limit if has_tools(harness) else None
+        instructions = self._briefer.instructions(spec, limit, sandbox.level)
         reporter = self._turns.reporter = ProcessReporter(self._events, self._turns)
-        run = self._run = HarnessRun(self._launcher, harness, spec, reporter, sandbox, instructions=instructions)
+        run = self._run = HarnessRun(
+            self._launcher, harness, spec, reporter, sandbox, settled.sandbox, instructions=instructions
+        )
         run.life.add_done_callback(lambda _: self._news.set())
         try:
             await run.start()
@@ -240,7 +319,9 @@ class Session:
                 await any_set(turn.recorded, turn.cancelled)
                 await any_set(target.delivered, target.ended, turn.cancelled)
                 prompt = await self._prompts.prepare(self._events.session_id, turn.request)
-                if self._run and not any(e.is_set() for e in (target.ended, target.cancelled, turn.cancelled)):
+                is_over = target.paused or any(e.is_set() for e in (target.ended, target.cancelled, turn.cancelled))
+                if self._run and not is_over:
+                    prompt = readable_in(self._run.sandbox, prompt)
                     joined = await self._run.call(lambda adapter: adapter.steer(prompt))
         except HarnessError:
             pass  # as a turn of its own it either works or says why not
@@ -251,7 +332,7 @@ class Session:
             self._queue.remove(turn)
             self._turns.end(turn, turn_pb2.TURN_STATE_JOINED, joined=target.id if joined else "")
 
-    async def _interrupt(self, turn: Turn, run: HarnessRun) -> None:
+    async def _interrupt(self, turn: Turn, run: HarnessRun, cause: str = "") -> None:
         async def ask() -> None:
             with contextlib.suppress(HarnessError):
                 await run.call(lambda adapter: self._cancel_then_lapse(adapter, turn, run))
@@ -261,7 +342,7 @@ class Session:
         if not await any_set(turn.ended, run.ending, timeout=seconds):
             title = f"{run.title} did not stop within {seconds:g} s, so Truss ended its process"
             self._events.notice(item_pb2.NOTICE_LEVEL_WARNING, title, _WILL_RESUME)
-            run.stop()
+            run.stop(cause)
             asking.cancel()
 
     async def _cancel_then_lapse(self, adapter: Adapter, turn: Turn, run: HarnessRun) -> None:

@@ -12,6 +12,7 @@ from truss_agent.harnesses.adapter import HarnessError, Reporter
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.harnesses.stored import user_path
 from truss_agent.machine.files.folders import counterpart_of
+from truss_agent.machine.files.unlinked import read_unlinked
 from truss_api import limits
 from truss_api.manifest import TrustEntry
 from truss_api.v1 import approval_pb2
@@ -114,8 +115,8 @@ def _listing(folder: Path, files: list[str]) -> str:
     for name in files:
         topics: list[str] = []
         with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
-            if (path := folder / name).is_file() and path.stat().st_size <= limits.MIB:
-                topics = [key for key in dict(json.loads(path.read_bytes())) if re.fullmatch(r"[A-Za-z]{1,30}", key)]
+            settings = json.loads(read_unlinked(Path(os.path.normpath(folder.resolve() / name)), limits.MIB))
+            topics = [key for key in dict(settings) if re.fullmatch(r"[A-Za-z]{1,30}", key)]
         if len(topics) > _SHOWN_KEYS:
             topics = [*topics[:_SHOWN_KEYS], "…"]
         lines.append(f"- `{name}` ({', '.join(topics)})" if topics else f"- `{name}`")

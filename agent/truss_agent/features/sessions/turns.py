@@ -27,6 +27,10 @@ class Turn:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     # It is being offered to the running turn.
     steering: bool = False
+    # The harness has finished its prompt, and is to get another once its requests are settled or it is restarted.
+    paused: bool = False
+    # Its prompt is being stopped since its sandbox was narrowed, and not for good.
+    broken_off: bool = False
 
     @property
     def id(self) -> str:

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from truss_agent.features.skills.bounds import Bounds
 from truss_agent.features.skills.folders import State
-from truss_agent.features.skills.places import address_of, resolve
+from truss_agent.features.skills.places import address_of, bounds_of, resolve
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.files.folders import counterpart_of
 from truss_agent.machine.text import valid_text
@@ -20,7 +21,9 @@ _UPWARD = "^"
 _SET_ASIDE = re.compile(r"\.(disabled|\d+\.trash)$")
 
 
-def memory_files(harness: Located, folder: Path | None, checkout: str, *, all_states: bool = False) -> list[MemoryFile]:
+def memory_files(
+    harness: Located, folder: Path | None, checkout: str, secrets: frozenset[Path], *, all_states: bool = False
+) -> list[MemoryFile]:
     """A folder in a worktree has the learned memory of its `checkout`."""
     reads = harness.declaration.entry.reads
     files: dict[Path, MemoryFile] = {}
@@ -29,7 +32,10 @@ def memory_files(harness: Located, folder: Path | None, checkout: str, *, all_st
         for pattern in patterns:
             for path in _matches(harness, pattern, place):
                 if all_states or not _SET_ASIDE.search(path.name):
-                    files.setdefault(path, _read(path, harness.row.name, learned))
+                    # An agent writes its own memory, wherever that is kept.
+                    own = Bounds(Path(os.path.realpath(path.parent)), secrets)
+                    bounds = own if learned and path.is_symlink() else bounds_of(path, folder, secrets)
+                    files.setdefault(path, _read(path, harness.row.name, learned, bounds))
     return list(files.values())
 
 
@@ -38,19 +44,22 @@ def path_for(file: MemoryFile, state: State) -> Path:
     return Path(file.path if state == file.state else file.enabled_path + suffixes.get(state, ""))
 
 
-def move(file: MemoryFile, path: Path) -> MemoryFile:
+def move(file: MemoryFile, path: Path, bounds: Bounds) -> MemoryFile:
     if str(path) != file.path:
+        bounds.require(path.parent)
         if os.path.lexists(path):
             raise TrussError(Reason.FILE_EXISTS, f"There is already a file at {path}. Trash that one first.")
         Path(file.path).rename(path)
-    moved = _read(path, file.harness, file.learned)
+    moved = _read(path, file.harness, file.learned, bounds)
     moved.shared_with.extend(file.shared_with)
     return moved
 
 
-def _read(path: Path, harness: str, learned: bool) -> MemoryFile:
-    size = path.stat().st_size if os.path.isfile(path) else None  # noqa: PTH113 (Path may raise)
-    file = MemoryFile(harness=harness, learned=learned, size=size, file=address_of(path), state=SKILL_STATE_ENABLED)
+def _read(path: Path, harness: str, learned: bool, bounds: Bounds) -> MemoryFile:
+    """A link that leads out of bounds counts as empty."""
+    file = MemoryFile(harness=harness, learned=learned, file=address_of(path, bounds), state=SKILL_STATE_ENABLED)
+    if os.path.isfile(path):  # noqa: PTH113 (Path may raise)
+        file.size = path.stat().st_size if bounds.follow(path) else 0
     file.path = valid_text(str(path))
     file.enabled_path = _SET_ASIDE.sub("", file.path)
     if file.enabled_path != file.path:

@@ -1,9 +1,9 @@
 """Where a harness looks, as its manifest's `reads` says. All of this blocks."""
 
-import os
 import re
 from pathlib import Path
 
+from truss_agent.features.skills.bounds import Bounds
 from truss_agent.harnesses.catalog.environment import expand
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.harnesses.stored import user_path
@@ -24,7 +24,18 @@ def resolve(harness: Located, pattern: str, folder: Path | None) -> tuple[Path, 
     return (user_path(harness.env, text), False) if of_user else (folder / text, True)
 
 
-def address_of(path: Path) -> FileAddress:
-    real = Path(os.path.realpath(path))
+def bounds_of(path: Path, folder: Path | None, secrets: frozenset[Path]) -> Bounds:
+    """For what a harness loads when it works in `folder`. What is in that project has to stay in it."""
+    top = folder and (checkout_of(folder) or folder)
+    # In a project that is the home folder, the person's own links are as free as elsewhere.
+    is_projects = top and path.is_relative_to(top) and top != Path.home().resolve()
+    return Bounds(top if top and is_projects else Path(path.anchor), secrets)
+
+
+def address_of(path: Path, bounds: Bounds) -> FileAddress:
+    """For FileService. That of a link which leads out of bounds is one that it refuses to follow."""
+    if not (real := bounds.follow(path)):
+        link = next((each for each in (path, *path.parents) if each.is_symlink() and bounds.follow(each.parent)), path)
+        return FileAddress(root=valid_text(str(link.parent)), path=valid_text(str(path.relative_to(link.parent))))
     root = next(parent for parent in real.parents if parent.is_dir())
     return FileAddress(root=valid_text(str(root)), path=valid_text(str(real.relative_to(root))))

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from truss_agent.features.skills import memory
 from truss_agent.features.skills.folders import LONGEST_DESCRIPTION, SUFFIXES, SkillFolder, State
-from truss_agent.features.skills.places import resolve
+from truss_agent.features.skills.places import bounds_of, resolve
 from truss_agent.features.skills.practices import practice_files
 from truss_agent.features.skills.sharing import mark_shared
 from truss_agent.harnesses.catalog.catalog import Catalog
@@ -18,6 +18,7 @@ from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.paging import page
+from truss_agent.machine.sandbox.sandboxes import Sandboxes
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import skill_pb2 as pb
 
@@ -27,7 +28,10 @@ _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
 
 
 class SkillService:
-    def __init__(self, catalog: Catalog, checkouts: Checkouts, checkout_behind: Callable[[Path], str]) -> None:
+    def __init__(
+        self, catalog: Catalog, checkouts: Checkouts, checkout_behind: Callable[[Path], str], sandboxes: Sandboxes
+    ) -> None:
+        self._sandboxes = sandboxes
         self._checkout_behind = checkout_behind
         self._catalog = catalog
         self._checkouts = checkouts
@@ -58,8 +62,8 @@ class SkillService:
 
     async def CopySkill(self, request: pb.CopySkillRequest) -> pb.CopySkillResponse:
         def copy(skill_folders: list[SkillFolder]) -> pb.Skill:
-            _, skill = _find(skill_folders, request.path)
-            return _folder_of(skill_folders, request.harness, request.project).copy_in(Path(skill.path))
+            source, skill = _find(skill_folders, request.path)
+            return _folder_of(skill_folders, request.harness, request.project).copy_in(Path(skill.path), source.bounds)
 
         return pb.CopySkillResponse(skill=await self._change(request.folder, "copy", copy))
 
@@ -87,13 +91,14 @@ class SkillService:
             raise TrussError(Reason.NOT_FOUND, f"There is no memory file at {request.path[:500]}.")
         old, new = Path(file.path), memory.path_for(file, request.state)
         paths = [Path(os.path.realpath(old.parent), each.name) for each in (old, new)]
+        bounds = bounds_of(old, _folder(request.folder), self._sandboxes.secrets)
         async with self._checkouts.working(old.parent, "a memory file is being moved", paths):
             with naming_failures("move", file.path):
-                return pb.MoveMemoryFileResponse(file=await asyncio.to_thread(memory.move, file, new))
+                return pb.MoveMemoryFileResponse(file=await asyncio.to_thread(memory.move, file, new, bounds))
 
     async def GetPracticeFiles(self, request: pb.GetPracticeFilesRequest) -> pb.GetPracticeFilesResponse:
         folder = enterable_folder(request.folder).resolve()
-        files = await asyncio.to_thread(practice_files, folder, self._checkout_behind(folder))
+        files = await asyncio.to_thread(practice_files, folder, self._checkout_behind(folder), self._sandboxes.secrets)
         return pb.GetPracticeFilesResponse(files=files)
 
     async def _installed(self) -> list[Located]:
@@ -106,7 +111,10 @@ class SkillService:
             where = _folder(folder)
             checkout = self._checkout_behind(where) if where else ""
             with naming_failures("list", "the memory files"):
-                found = [memory.memory_files(each, where, checkout, all_states=all_states) for each in harnesses]
+                secrets = self._sandboxes.secrets
+                found = [
+                    memory.memory_files(each, where, checkout, secrets, all_states=all_states) for each in harnesses
+                ]
                 files = [file for each in found for file in each]
                 mark_shared(files)
                 return files
@@ -136,7 +144,8 @@ class SkillService:
                 for pattern in harness.declaration.entry.reads.skills:
                     if found := resolve(harness, pattern, where):
                         path, of_project = found
-                        unique.setdefault((harness.row.name, path), SkillFolder(path, harness.row.name, of_project))
+                        name, bounds = harness.row.name, bounds_of(path, where, self._sandboxes.secrets)
+                        unique.setdefault((name, path), SkillFolder(path, name, of_project, bounds))
             with naming_failures(verb, "the skill"):
                 return work(list(unique.values()))
 

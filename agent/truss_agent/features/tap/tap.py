@@ -69,7 +69,7 @@ class Tap:
         entry = harness.declaration.entry.tap
         if entry is None:
             raise HarnessError("Its manifest does not say how to redirect it.")
-        files = memory_files(harness, self._folder, harness.env.get(CHECKOUT_VARIABLE, ""))
+        files = memory_files(harness, self._folder, harness.env.get(CHECKOUT_VARIABLE, ""), secrets=frozenset())
         self._recorder = Recorder(loaded_lines(files))
         env = harness.env
         redirection = Redirection(harness.command, env, self._folder, self.route, scratch, self._owner)

@@ -1,6 +1,9 @@
 """What decides the tools and the instructions that one agent is offered."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+
+from truss_agent.features.tools.sandbox import SandboxTool
 
 
 @dataclass(frozen=True)
@@ -10,3 +13,7 @@ class ToolOffer:
     has_session: bool = True
     has_card: bool = False
     manager: bool = False
+    # For a confined agent: gives the answer to one of the sandbox's tools, or raises TrussError.
+    ask: Callable[[SandboxTool], Awaitable[str]] | None = None
+    # What its sandbox withholds, if its harness shows the model no instructions. A tool's description says it then.
+    limits: str = ""

@@ -5,7 +5,7 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from truss_agent.features.tools import cards, inbox, manager
+from truss_agent.features.tools import cards, inbox, manager, sandbox
 from truss_agent.features.tools.caller import Caller
 from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.tool import Tool
@@ -27,10 +27,15 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
         offered.append(cards.ReportCard)
     if offer.manager:
         offered += _FOR_MANAGERS
+    if offer.ask:
+        offered += (sandbox.RequestAccess, sandbox.PushBranch)
     tools = {tool.name(): tool for tool in offered}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_listed, offered)))
+        return types.ListToolsResult(tools=[_listed(tool, offer) for tool in offered])
+
+    async def run(tool: Tool) -> str:
+        return await (offer.ask(tool) if offer.ask and isinstance(tool, sandbox.SandboxTool) else tool.run(hub))
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -38,7 +43,7 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
                 raise TrussError(
                     Reason.NOT_FOUND, f"There is no tool {call.name[:80]!r}. Use one of: {', '.join(tools)}."
                 )
-            text, failed = await tools[call.name].given(call.arguments or {}).run(hub), False
+            text, failed = await run(tools[call.name].given(call.arguments or {})), False
         except TrussError as error:
             text, failed = error.message, True
         except UnicodeEncodeError:
@@ -55,6 +60,7 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
     )
 
 
-def _listed(tool: type[Tool]) -> types.Tool:
+def _listed(tool: type[Tool], offer: ToolOffer) -> types.Tool:
+    description = f"{offer.limits if tool is sandbox.RequestAccess else ''} {tool.description()}".lstrip()
     hints = types.ToolAnnotations(read_only_hint=tool.reads_only, destructive_hint=False, open_world_hint=False)
-    return types.Tool(name=tool.name(), description=tool.description(), input_schema=tool.schema(), annotations=hints)
+    return types.Tool(name=tool.name(), description=description, input_schema=tool.schema(), annotations=hints)

@@ -39,7 +39,8 @@ async def _land_on_remote(work: Work, upstream: Upstream) -> str:
     if (tip := await remotes.require_fetch(git, upstream)) != onto:
         return tip
     try:
-        await push(git, upstream, commit)
+        advice = "Mend what git says below and merge again, or choose a target that you may push to."
+        await push(git, upstream, commit, advice)
     except TrussError:
         # It lost a race, or went through and its answer was lost.
         with contextlib.suppress(TrussError):

@@ -109,24 +109,48 @@ class Remotes:
             if fetches.began >= since:
                 return
             began = time.monotonic()
-            refspec = f"+{upstream.ref}:{upstream.tracking}"
             try:
-                fetcher = replace(_unprompted(git), seconds=_FETCH_SECONDS)
-                await fetcher.run("fetch", "--quiet", *_ONE_REF, "--", upstream.remote, refspec)
+                await fetch(git, upstream)
                 fetches.problem = ""
             except TrussError as error:
-                first_line = _complaint(error).partition("\n")[0].removeprefix("fatal: ")
+                first_line = error.message.partition("\n")[0].removeprefix("fatal: ")
                 fetches.problem = first_line[:_CAUSE_CHARACTERS].rstrip(". \r")
             fetches.began = began
 
 
-async def push(git: Git, upstream: Upstream, commit: str) -> None:
-    """Pushes that commit and nothing else, never forced. The person's `pre-push` hook runs."""
-    only = ("--no-follow-tags", "--recurse-submodules=no")
+async def fetch(git: Git, upstream: Upstream) -> None:
+    fetcher = replace(_unprompted(git), seconds=_FETCH_SECONDS)
+    try:
+        await fetcher.run("fetch", "--quiet", *_ONE_REF, "--", upstream.remote, f"+{upstream.ref}:{upstream.tracking}")
+    except TrussError as error:
+        raise TrussError(error.reason, _complaint(error)) from error
+
+
+async def branches_on(git: Git, remote: str) -> dict[str, str]:
+    """The tip of each, by its whole name, as the remote has it now."""
+    try:
+        listed = await _unprompted(git).text("ls-remote", "--heads", "--", remote)
+    except TrussError as error:
+        raise TrussError(Reason.GIT_FAILED, f"{remote} could not be reached.\n{_complaint(error)}") from error
+    return {name: tip for tip, _, name in (line.partition("\t") for line in listed.split("\n") if line)}
+
+
+async def push_addresses(git: Git, remote: str) -> list[str]:
+    """Where a push to it goes, fit to be shown."""
+    listed = await _unprompted(git).text("remote", "get-url", "--push", "--all", "--", remote)
+    return _LOGIN_IN_URL.sub("", listed).split("\n")
+
+
+async def push(git: Git, upstream: Upstream, commit: str, advice: str, replacing: str = "") -> None:
+    """Pushes that commit and nothing else. The person's `pre-push` hook runs. `advice` is for when it fails.
+
+    It is forced only with `replacing`, and then only if the remote's branch is still at that commit.
+    """
+    lease = [f"--force-with-lease={upstream.ref}:{replacing}"] if replacing else []
+    only = ("--no-follow-tags", "--recurse-submodules=no", *lease)
     try:
         await _unprompted(git).patient().run("push", *only, "--", upstream.remote, f"{commit}:{upstream.ref}")
     except TrussError as error:
-        advice = "Mend what git says below and merge again, or choose a target that you may push to."
         why = f"The push to {upstream.name} did not go through. {advice}"
         raise TrussError(Reason.GIT_FAILED, f"{why}\n{_complaint(error)}") from error
 

@@ -21,6 +21,7 @@ from truss_agent.harnesses.acp.transcript import Transcript
 from truss_agent.harnesses.acp.turn import Turn
 from truss_agent.harnesses.adapter import (
     TOOLS_SERVER_NAME,
+    TOOLS_URL_VARIABLE,
     Adapter,
     ConversationLost,
     HarnessError,
@@ -187,6 +188,7 @@ class AcpAdapter(Adapter):
             reached: Json = {"type": "http", "url": self.launch.tools_url, "headers": [header]}
         else:
             variables = [{"name": name, "value": env[name]} for name in ("TRUSS_HUB", "TRUSS_TOKEN")]
+            variables.append({"name": TOOLS_URL_VARIABLE, "value": self.launch.tools_url})
             reached = {
                 "command": shutil.which("trussctl", path=env["PATH"]) or "trussctl",
                 "args": ["mcp"],

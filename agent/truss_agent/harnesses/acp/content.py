@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from truss_agent.harnesses.adapter import HarnessError, Json, Prompt, PromptFile
 from truss_agent.harnesses.native import IMAGE_TYPES
+from truss_agent.machine.files.unlinked import open_unlinked, read_unlinked
 from truss_api import limits
 
 # A longer text is only linked, so that the agent chooses how much of it to read.
@@ -41,11 +42,14 @@ class PromptFormat:
         about |= {"mimeType": file.media_type} if file.media_type else {}
         if file.media_type in IMAGE_TYPES:
             if self.images and not file.mentioned:
-                data = base64.b64encode(path.read_bytes()).decode()
+                data = base64.b64encode(read_unlinked(path)).decode()
                 return {"type": "image", "mimeType": file.media_type, "data": data}
         elif self.embedded_text and path.is_file() and path.stat().st_size <= _MOST_EMBEDDED:
-            with contextlib.suppress(UnicodeDecodeError):
-                return {"type": "resource", "resource": {**about, "text": path.read_text(encoding="utf-8-sig")}}
+            with (
+                contextlib.suppress(UnicodeDecodeError),
+                open(path, encoding="utf-8-sig", opener=open_unlinked) as opened,
+            ):
+                return {"type": "resource", "resource": {**about, "text": opened.read()}}
         return {"type": "resource_link", "name": path.name, **about}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from truss_api.credentials import new_id
@@ -19,9 +20,9 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_new(path: Path, data: bytes, mode: int | None) -> None:
+def write_new(path: Path, data: bytes, mode: int | None, dir_fd: int | None = None) -> None:
     """With no mode it gets the usual one. It is never more open than its mode, even while it is written."""
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0o600)) as file:
+    with open(path, "xb", opener=partial(os.open, mode=0o666 if mode is None else 0o600, dir_fd=dir_fd)) as file:
         file.write(data)
         file.flush()
         if mode is not None:

@@ -80,6 +80,11 @@ class Sandboxes:
         level = pb.SANDBOX_LEVEL_FILES if self._mechanism else pb.SANDBOX_LEVEL_OFF
         return Sandbox(level, Enclosure(self._base | needs, None), self._mechanism)
 
+    @property
+    def secrets(self) -> frozenset[Path]:
+        """What no agent may read unless it is allowed to."""
+        return self._base.hidden
+
     async def discard(self, owner_id: str) -> None:
         """Removes its temporary folder."""
         await asyncio.to_thread(remove_folder, self._temporaries / owner_id)

@@ -1,0 +1,1 @@
+"""What an agent asks for beyond its sandbox: a path, a socket or a push."""
