@@ -1,6 +1,8 @@
 """Agents have caches of their own, and read the person's settings without their logins."""
 
 import os
+import platform
+import sys
 from pathlib import Path
 
 import pytest
@@ -73,6 +75,16 @@ async def test_settings_are_lent_to_be_read_and_logins_are_not(person):
     person.has(".cargo/credentials.toml", "token")
     assert await person.run('echo planted >>"$CARGO_HOME/config.toml"; cat "$CARGO_HOME"/* ~/.cargo/cred*') == "mirror"
     assert settings.read_text() == "mirror"
+
+
+@pytest.mark.slow
+async def test_uv_finds_a_python_that_the_person_downloaded(person):
+    system = "macos-{}-none" if sys.platform == "darwin" else "linux-{}-gnu"
+    name = f"cpython-{platform.python_version()}-{system.format(platform.machine().replace('arm64', 'aarch64'))}"
+    programs = person.home / ".local/share/uv/python" / name / "bin"
+    programs.mkdir(parents=True)
+    (programs / "python{}.{}".format(*sys.version_info)).symlink_to(Path(sys.executable).resolve())
+    assert name in await person.run(f"{pinned.uv_program()} python find --managed-python --offline")
 
 
 async def test_lending_follows_no_link_that_an_agent_made(person):

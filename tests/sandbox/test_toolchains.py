@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -91,10 +92,10 @@ def project(stack):
 
 @pytest.fixture
 def run(stack, project):
-    """Has an agent run commands in a new project, and returns the project. Each must succeed."""
+    """Has an agent run commands in a project, new by default, and returns the project. Each must succeed."""
 
-    def run(*commands, files=None):
-        folder = project(files)
+    def run(*commands, files=None, folder=None):
+        folder = folder or project(files)
         chat = stack.api.CreateSession(harness="fake", folder=folder.root).session
         script = f"sh -exc {shlex.quote(chr(10).join(commands))} >output.local 2>&1; echo $? >status.local"
         turn = stack.api.wait_turn(stack.api.SendPrompt(session_id=chat.id, text=doing(script)).turn, 220)
@@ -127,6 +128,14 @@ def test_pnpm_keeps_its_store_out_of_the_project_and_links_nothing(stack, run):
     files = PACKAGE | {"pnpm-lock.yaml": "lockfileVersion: '9.0'\n"}
     folder = run("pnpm add is-number@7.0.0", IS_NUMBER, NOT_LINKED.format("node_modules"), files=files)
     assert not list(folder.path.rglob(".pnpm-store"))
+
+
+def test_pnpm_takes_over_what_the_person_installed_as_it_advises(stack, run, project, tmp_path):
+    stack.link("pnpm", pinned.program("pnpm"))
+    folder = project(PACKAGE)
+    env = stack.env | {"HOME": str(tmp_path)}
+    subprocess.run(["pnpm", "add", "is-number@7.0.0"], cwd=folder.path, env=env, check=True)
+    run("CI=true pnpm install", "pnpm add is-odd@3.0.1", IS_NUMBER, folder=folder)
 
 
 def test_yarn(stack, run):

@@ -31,7 +31,7 @@ _CACHES = (
     # For every tool that is not named below.
     _Cache("other", "XDG_CACHE_HOME", "xdg"),
     _Cache("uv", "UV_CACHE_DIR", "xdg/uv"),
-    _Cache("uv-python", "UV_PYTHON_INSTALL_DIR", "data/uv/python"),
+    _Cache("uv-python", "UV_PYTHON_INSTALL_DIR", "data/uv/python", ("*-*.*.*-*/*",)),
     _Cache("uv-tools", "UV_TOOL_DIR", "data/uv/tools"),
     _Cache("pip", "PIP_CACHE_DIR", "caches/pip"),
     _Cache("poetry", "POETRY_CACHE_DIR", "caches/pypoetry"),
