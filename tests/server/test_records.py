@@ -55,6 +55,8 @@ def test_an_entry_names_its_subject_even_once_that_is_gone(api, new_session):
     api.RemoveHost(host_id="cellar")
     said = [entry.summary for entry in api.ListTimeline(actor="trussctl", page_size=3).entries]
     assert said == ["Remove host: cellar", "Update host: attic, cellar", "Revoke host: attic"]
+    api.SetBudget(budget={"scope": "BUDGET_SCOPE_TASK", "limit_usd": 20})
+    assert newest() == "Set budget: card, limit usd 20"
 
     session = new_session(title="Refunds")
     grant = api.CreateGrant(grant={"session_id": session.id, "tool_kind": TOOL_KIND_EXECUTE, "pattern": "zebra"}).grant

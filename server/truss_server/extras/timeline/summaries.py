@@ -88,7 +88,8 @@ def _fields(message: Message) -> Iterator[str]:
         elif field.enum_type and isinstance(value, int):
             known = field.enum_type.values_by_number
             prefix = known[0].name.removesuffix("UNSPECIFIED")
-            yield known[value].name.removeprefix(prefix).lower() if value in known else label
+            said = known[value].name.removeprefix(prefix).lower() if value in known else label
+            yield _ON_SCREEN.get(said, said)
         elif isinstance(value, str):
             yield value[:200]
         elif isinstance(value, bool):
