@@ -10,14 +10,12 @@ import { reportFailure } from "@/ui/Toasts";
 import { BudgetDialog, useBudgetTargets } from "./BudgetDialog";
 
 /** Says which budget a chat waits for, and raises it. */
-export function HeldByBudget({ session }: { session: Session }) {
+export default function HeldByBudget({ session }: { session: Session }) {
   const operator = useIsOperator();
   return (
-    session.heldBy && (
-      <Note icon={Wallet} actions={operator && <Raise sessionId={session.id} />}>
-        {session.heldBy}
-      </Note>
-    )
+    <Note icon={Wallet} actions={operator && <Raise sessionId={session.id} />}>
+      {session.heldBy}
+    </Note>
   );
 }
 

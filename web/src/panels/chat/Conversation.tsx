@@ -8,11 +8,11 @@ import { absenceOf } from "@/data/hostWords";
 import type { Outline } from "@/data/Transcript";
 import { hosts, useHarnessOf, useRow } from "@/data/tables";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
-import { HeldByBudget } from "@/insight/HeldByBudget";
 import { shortPath } from "@/lib/format";
 import { usePage } from "@/lib/page";
 import { type Command, useCommands } from "@/shell/commands";
 import { useReading } from "@/shell/current";
+import { onDemand } from "@/shell/onDemand";
 import { usePanel } from "@/shell/panel";
 import { Dot } from "@/ui/Status";
 import { useAim } from "@/ui/slips";
@@ -22,6 +22,8 @@ import { useUploads } from "./composer/useUploads";
 import { useChat } from "./context";
 import { Log, type LogHandle } from "./log/Log";
 import type { Target } from "./log/useJump";
+
+const HeldByBudget = onDemand(() => import("@/insight/HeldByBudget"));
 
 interface ConversationProps {
   session: Session;
@@ -97,7 +99,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       }}
     >
       <HostBanner hostId={session.hostId} />
-      <HeldByBudget session={session} />
+      {session.heldBy && <HeldByBudget session={session} />}
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (
         <Composer

@@ -1,20 +1,15 @@
 /** What a tool call would do or did, for its row and for the card that asks about it. */
 
-import type { Body, Diff, ToolCall } from "@proto/common_pb";
+import type { Body, ToolCall } from "@proto/common_pb";
 import { type ReactNode, useState } from "react";
 import { useBody } from "@/data/useBody";
-import { DiffView } from "@/diff/DiffView";
-import { LineCounts } from "@/diff/LineCounts";
 import { byteSize } from "@/lib/format";
-import { extensionOf } from "@/lib/paths";
 import { openFile } from "@/projects/open";
 import { revealed } from "@/text/invisible";
 import { Output } from "@/text/Output";
 import { Button } from "@/ui/Button";
 import { ErrorText } from "@/ui/Status";
 import { pathIn, useChat } from "./context";
-
-const PREVIEW_ROWS = 30;
 
 export function FileLink({ path }: { path: string }) {
   const chat = useChat();
@@ -52,21 +47,5 @@ export function ToolArguments({ tool }: { tool: ToolCall }) {
       <BodyText body={tool.command} draw={(text) => <Output className="box chat-command" text={revealed(text)} />} />
       <BodyText body={tool.input} draw={(text) => asPlain(revealed(text))} />
     </>
-  );
-}
-
-export function DiffCard({ diff, verb, rows = PREVIEW_ROWS }: { diff: Diff; verb: string; rows?: number }) {
-  return (
-    <div className="box chat-diff">
-      <div className="row">
-        <span className="chat-verb">{verb}</span>
-        <FileLink path={diff.path} />
-        <LineCounts added={diff.added} removed={diff.removed} />
-      </div>
-      <BodyText
-        body={diff.patch}
-        draw={(hunks) => <DiffView language={extensionOf(diff.path)} hunks={hunks} firstRows={rows} />}
-      />
-    </div>
   );
 }

@@ -12,7 +12,8 @@ import { destination } from "@/text/links";
 import { Markdown } from "@/text/Markdown";
 import { Dot, ErrorText, Spinner } from "@/ui/Status";
 import { useChat } from "../context";
-import { DiffCard, FileLink, ToolArguments } from "../ToolDetail";
+import DiffCard from "../DiffCard";
+import { FileLink, ToolArguments } from "../ToolDetail";
 import { AnswerForm } from "./AnswerForm";
 import "./ApprovalCard.css";
 

@@ -3,8 +3,8 @@ import type { Turn } from "@proto/turn_pb";
 import { CircleStop } from "lucide-react";
 import { type CSSProperties, memo } from "react";
 import { PlanCard } from "@/sessions/Plan";
+import { onDemand } from "@/shell/onDemand";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
-import { ApprovalCard } from "../approvals/ApprovalCard";
 import type { Folding } from "../Fold";
 import { BodyText } from "../ToolDetail";
 import { CheckpointRow } from "./CheckpointRow";
@@ -14,6 +14,8 @@ import { NoticeRow } from "./NoticeRow";
 import type { Row, Use } from "./rows";
 import { SettledApproval } from "./SettledApproval";
 import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
+
+const ApprovalCard = onDemand(async () => ({ default: (await import("../approvals/ApprovalCard")).ApprovalCard }));
 
 interface RowProps {
   row: Row;

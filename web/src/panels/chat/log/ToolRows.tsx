@@ -5,15 +5,18 @@ import { Bot, PanelRight } from "lucide-react";
 import { duration, plural } from "@/lib/format";
 import { isUnderWay, outcomeOf, subjectOf, timeTaken, verbOf } from "@/sessions/tools";
 import { openPanel } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { Ansi } from "@/text/Output";
 import { IconButton } from "@/ui/Button";
 import { Spinner } from "@/ui/Status";
 import { Verdict } from "../approvals/Verdict";
 import { useLive } from "../context";
 import { Fold, type Folding } from "../Fold";
-import { DiffCard, FileLink, ToolArguments } from "../ToolDetail";
+import { FileLink, ToolArguments } from "../ToolDetail";
 import { asOutput, ItemText } from "./ItemText";
 import { summary, toolOf, type Use } from "./rows";
+
+const DiffCard = onDemand(() => import("../DiffCard"));
 
 const FILE_KINDS = [ToolKind.READ, ToolKind.EDIT];
 const TAIL_LINES = 4;
