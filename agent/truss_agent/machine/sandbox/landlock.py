@@ -55,14 +55,17 @@ class Ruleset:
         With `mounted_over`, mounts replace those folders and guard what is narrower in a writable one.
         """
         self._allow("/", _READ_DIR)
-        hidden = [path for path, access in policy.rules.items() if access is Access.HIDDEN]
-        guarded = [path.parts for path in (*hidden, *(mounted_over or ()))]
+        hidden = [path.parts for path, access in policy.rules.items() if access is Access.HIDDEN]
+        narrower = {
+            Access.READ: [*hidden, *(path.parts for path in mounted_over or ())],
+            Access.WRITE: [path.parts for path, access in policy.rules.items() if access is not Access.WRITE],
+        }
         for top, access in {Path("/"): Access.READ, **policy.rules}.items():
             if access is Access.WRITE and mounted_over is not None:
                 self._allow(str(top), WRITING)
             elif access is not Access.HIDDEN:
                 depth = len(top.parts)
-                left_out = [parts[depth:] for parts in guarded if parts[:depth] == top.parts]
+                left_out = [parts[depth:] for parts in narrower[access] if parts[:depth] == top.parts]
                 for path in _all_but(str(top), left_out):
                     self._allow(path, _RIGHTS[access])
         for socket in policy.sockets:
