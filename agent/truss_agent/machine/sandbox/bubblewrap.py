@@ -12,7 +12,7 @@ from pathlib import Path
 from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox import entry, landlock
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure
-from truss_agent.machine.sandbox.mounts import TMP, mount_options
+from truss_agent.machine.sandbox.mounts import TMP, mount_options, needed_from_tmp
 from truss_agent.machine.sandbox.private_loopback import PrivateLoopback
 
 _OWN_PROCESSES = ("--unshare-pid", "--proc", "/proc")
@@ -52,7 +52,7 @@ class Bubblewrap:
             yield self._brief(enclosure, command)
             return
         with contextlib.ExitStack() as held:
-            yield await asyncio.to_thread(self._lasting, enclosure, command, held)
+            yield await asyncio.to_thread(self._lasting, enclosure, enclosure.temporary, command, held)
 
     def _brief(self, enclosure: Enclosure, command: Command) -> Start:
         """Namespaces alone, which hold as much for a command that needs no network and is soon over."""
@@ -60,14 +60,16 @@ class Bubblewrap:
         argv = [*self._common(command), *mounts, *_OWN_PROCESSES, "--unshare-net", "--", *command.argv]
         return Start(argv, {**command.env, "TMPDIR": str(TMP)}, wrapped=True)
 
-    def _lasting(self, enclosure: Enclosure, command: Command, held: contextlib.ExitStack) -> Start:
+    def _lasting(self, enclosure: Enclosure, temporary: Path, command: Command, held: contextlib.ExitStack) -> Start:
         options = mount_options(enclosure, command, mask_sockets=self.version < landlock.WITH_SOCKETS)
         options += _OWN_PROCESSES if self.version < landlock.WITH_SIGNALS else ()
         rules: tuple[int | None, int, list[tuple[str, int]]] = (None, 0, [])
         inherited = []
         if self.version >= landlock.USABLE:
             ruleset = held.enter_context(contextlib.closing(landlock.Ruleset(self.version)))
-            ruleset.follow(enclosure.policy, enclosure.temporary, [TMP, *map(Path, _NEW_MOUNTS)])
+            ruleset.follow(enclosure.policy, [TMP, *map(Path, _NEW_MOUNTS)])
+            # Its rule also covers what is mounted in it from the machine's /tmp, where a socket is the person's.
+            ruleset.allow_temporary(temporary, with_sockets=not needed_from_tmp(enclosure.policy, command))
             new_mounts = [(folder, rights & ruleset.handled) for folder, rights in _NEW_MOUNTS.items()]
             rules = (ruleset.descriptor, ruleset.handled, new_mounts)
             inherited.append(ruleset.descriptor)

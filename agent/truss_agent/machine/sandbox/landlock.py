@@ -48,7 +48,7 @@ class Ruleset:
     def close(self) -> None:
         os.close(self.descriptor)
 
-    def follow(self, policy: Policy, temporary: Path | None, mounted_over: Collection[Path] | None = None) -> None:
+    def follow(self, policy: Policy, mounted_over: Collection[Path] | None = None) -> None:
         """Landlock can only allow, so a folder that holds something narrower is allowed entry by entry.
 
         Nothing can then be made in it, and what the person puts there later stays hidden. Names can be listed anywhere.
@@ -70,8 +70,10 @@ class Ruleset:
                     self._allow(path, _RIGHTS[access])
         for socket in policy.sockets:
             self._allow(str(socket), _RESOLVE_UNIX)
-        if temporary:
-            self._allow(str(temporary), WRITING | _RESOLVE_UNIX)
+
+    def allow_temporary(self, folder: Path, *, with_sockets: bool = True) -> None:
+        """Its sockets are those of the sandbox's other processes, such as an ACP terminal's."""
+        self._allow(str(folder), WRITING | (_RESOLVE_UNIX if with_sockets else 0))
 
     def _allow(self, path: str, rights: int) -> None:
         """A link gets no rule: what it leads to has its own."""

@@ -54,7 +54,9 @@ class LandlockAlone:
                 refuse_sockets()
 
         with contextlib.closing(ruleset):
-            await asyncio.to_thread(ruleset.follow, policy, enclosure.temporary)
+            await asyncio.to_thread(ruleset.follow, policy)
+            if enclosure.temporary:
+                ruleset.allow_temporary(enclosure.temporary)
             temporary = {"TMPDIR": str(short_name(enclosure.temporary))} if enclosure.temporary else {}
             yield Start(command.argv, {**command.env, **temporary}, before_exec=restrict)
 

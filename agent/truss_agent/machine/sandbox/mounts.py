@@ -24,7 +24,7 @@ def mount_options(enclosure: Enclosure, command: Command, *, mask_sockets: bool)
     for device in DEVICES if temporary else ():
         options += ["--dev-bind-try", str(device), str(device)]
     options += ["--bind", str(temporary), str(TMP)] if temporary else ["--tmpfs", str(TMP)]
-    shown = _needed_from_tmp(policy, command)
+    shown = needed_from_tmp(policy, command)
     for top in shown:
         if temporary and (temporary / top.name).is_symlink():  # it would move the mount
             (temporary / top.name).unlink()
@@ -50,7 +50,7 @@ def mount_options(enclosure: Enclosure, command: Command, *, mask_sockets: bool)
     return [*options, *emptied]
 
 
-def _needed_from_tmp(policy: Policy, command: Command) -> list[Path]:
+def needed_from_tmp(policy: Policy, command: Command) -> list[Path]:
     """The entries of the machine's own /tmp in which it has a folder, a home or programs."""
     programs = [command.program, *command.env.get("PATH", "").split(os.pathsep), sys.executable, entry.__file__]
     named = [*programs, os.path.realpath(command.program), command.env.get("HOME", "")]
