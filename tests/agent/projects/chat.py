@@ -27,7 +27,7 @@ class Chat:
     @contextlib.contextmanager
     def working(self, first="true", last="true"):
         """A turn that runs one command before the block, and another after it. Gives its id."""
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(dir=self.stack.root) as scratch:
             begun, done = Path(scratch, "begun"), Path(scratch, "done")
             turn = self.send(script({"run": f"{first}; touch {begun}"}, {"wait_for": str(done)}, {"run": last}))
             wait_for(begun.exists, "the turn to begin")
