@@ -88,17 +88,58 @@ class TrustEntry(Struct, frozen=True, forbid_unknown_fields=True):
     untrusted: Additions | None = None
 
 
-class SandboxEntry(Struct, frozen=True, forbid_unknown_fields=True):
-    """A `[harness.sandbox]` table: what the harness needs of the sandbox, as docs/harness-authors.md describes."""
+class HomeEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.sandbox.home]` table: the folder of its settings. It is given a stand-in, with links to the rest."""
 
+    # The variable that names the folder, and the one that it uses without.
+    variable: str
+    default: str
+    # Files of which it gets a copy. Its changes to them are dropped.
+    copied: list[str] = []
+    # What it writes and need not keep, such as caches. They start out missing. A last name may hold `*`.
+    own: list[str] = []
+
+
+class SandboxEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[harness.sandbox]` table: what the harness needs of the sandbox, as docs/harness-authors.md describes.
+
+    A path may hold `${NAME:-DEFAULT}`. A relative one is in `home`.
+    """
+
+    home: HomeEntry | None = None
     # What it writes outside its folder. A folder's name ends with `/`, and it is made if it is missing.
     state: list[str] = []
-    # What stays read-only inside those: settings and hooks, which run unconfined when the person starts it by hand.
+    # SQLite files that it writes, in a folder that it may not.
+    databases: list[str] = []
+    # What stays read-only inside `state`: settings and hooks, which run unconfined when the person starts it by hand.
     frozen: list[str] = []
+    # Files without which it does not start, each with the text that it is given if it is missing.
+    made: dict[str, str] = {}
+    # Files in `home`, each with the text that it has in the stand-in.
+    rewritten: dict[str, str] = {}
+    # What it reads, and no other harness or check may.
+    secrets: list[str] = []
+    # The same, for JSON files in `home` whose tokens it renews. The new tokens are carried to the person's file.
+    logins: list[str] = []
+    # Those that it keeps, though they are of the kind that holds a login.
+    variables: list[str] = []
     # Where its model is: each `HOST[:PORT]`, where `*.` may lead, or a URL. One that comes out empty is left out.
     hosts: list[str] = []
-    # Such as to turn off a sandbox of its own.
+    # Such as to turn off a sandbox of its own. `{home}` is the person's folder, and `{temporary}` the chat's own.
     confined: Additions = Additions()
+    # `module:function` of an `OwnNeeds`, for what depends on its settings.
+    function: str = ""
+
+    def __post_init__(self) -> None:
+        if self.logins and not self.home:
+            raise ValueError("`logins` needs `home`")
+
+    def __or__(self, other: SandboxEntry) -> SandboxEntry:
+        lists = [name for name in self.__struct_fields__ if isinstance(getattr(self, name), list)]
+        confined = Additions([*self.confined.args, *other.confined.args], self.confined.env | other.confined.env)
+        joined = {name: getattr(self, name) + getattr(other, name) for name in lists}
+        made, rewritten = self.made | other.made, self.rewritten | other.rewritten
+        return msgspec.structs.replace(self, confined=confined, made=made, rewritten=rewritten, **joined)
 
 
 class HarnessEntry(Struct, frozen=True, forbid_unknown_fields=True):

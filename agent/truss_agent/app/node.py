@@ -23,6 +23,7 @@ from truss_agent.features.sessions.commands import Commands
 from truss_agent.features.sessions.confining import ChatSandboxes
 from truss_agent.features.sessions.handoff import read_handoff
 from truss_agent.features.sessions.launcher import Launcher
+from truss_agent.features.sessions.lodging import scratch_folders
 from truss_agent.features.sessions.probe import ModelProbe
 from truss_agent.features.sessions.prompts import Prompts
 from truss_agent.features.sessions.surroundings import Surroundings
@@ -47,6 +48,7 @@ from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.machine.concurrency import cancel_all_others
 from truss_agent.machine.credentials import Credentials
+from truss_agent.machine.files.folders import remove_folder
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.processes.tree import ProcessTrees
@@ -75,10 +77,10 @@ async def serve(home: Home, *, once: bool = False) -> None:
     deadlines = Deadlines.read(env)
     spool = Spool(home.node / "spool.db", problems)
     credentials = Credentials(home)
-    sandboxes = Sandboxes(home, env)
+    sandboxes = Sandboxes(home, env, lambda: catalog.logins())
     link = Link(credentials, spool, problems, sandboxes.support)
     vitals = VitalsService(trees, link.report_sample)
-    catalog = Catalog(home, env, trees, problems, link.report)
+    catalog: Catalog = Catalog(home, env, trees, problems, link.report)
     prompts = Prompts(home.node / "attachments", link.read_body, partial(read_handoff, credentials))
     checkouts = Checkouts()
     checkpoints = Checkpoints(home.node / "checkpoints", checkouts)
@@ -113,7 +115,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         FileService(checkouts),
         GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkpoints, checkouts, spool),
-        DiscoveryService(catalog, probe),
+        DiscoveryService(catalog, probe, launcher),
         SkillService(catalog, checkouts, worktrees.checkout_behind, sandboxes),
         WorktreeService(worktrees, remover, jobs, commands, remotes),
     )
@@ -128,6 +130,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     launcher.install_trussctl()
     prompts.discard_stale()
     await trees.end_leftovers()
+    remove_folder(scratch_folders(home))
     await sandboxes.start()
     checkpoints.start(home.node / "clones")
     spool.put(Event(node_started=NodeStarted()))

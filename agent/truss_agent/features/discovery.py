@@ -5,12 +5,15 @@ import logging
 import os
 import re
 import shlex
+from collections.abc import Callable
 
+from truss_agent.features.sessions.histories import opened_history
+from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.probe import ModelProbe
+from truss_agent.harnesses.adapter import History
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located, beside
 from truss_agent.machine.paging import page
-from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import clip, valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import discovery_pb2 as pb
@@ -27,7 +30,8 @@ _Listing = tuple[list[pb.NativeSession], list[str]]
 
 
 class DiscoveryService:
-    def __init__(self, catalog: Catalog, probe: ModelProbe) -> None:
+    def __init__(self, catalog: Catalog, probe: ModelProbe, launcher: Launcher) -> None:
+        self._launcher = launcher
         self._catalog = catalog
         self._probe = probe
         # The listing that is being paged through, by its query, so that the stores are read once for all its pages.
@@ -47,7 +51,7 @@ class DiscoveryService:
         listing = self._paging.get(query) if request.page_token else None
         if listing is None:
             harnesses = await self._with_history(request.harness)
-            listing = await asyncio.to_thread(_list_stored, harnesses, self._catalog.trees, request.native_id)
+            listing = await _list_stored(harnesses, self._launcher, request.native_id)
         sessions, token = page(listing[0], request.page_size, request.page_token)
         self._paging = {query: listing} if token else {}
         problems = [] if request.page_token else listing[1]
@@ -78,25 +82,31 @@ class DiscoveryService:
         return [harness]
 
 
-def _list_stored(harnesses: list[Located], trees: ProcessTrees, id_prefix: str) -> _Listing:
+async def _list_stored(harnesses: list[Located], launcher: Launcher, id_prefix: str) -> _Listing:
     """A chat in a store that several profiles share is listed under the first."""
     found: dict[tuple[str, str], pb.NativeSession] = {}
     problems: list[str] = []
     for harness in harnesses:
         try:
-            history = harness.load_history(trees)
-            for session in history.sessions():
+            async with opened_history(launcher, harness) as make_history:
+                stored, skipped = await asyncio.to_thread(_read_all, make_history)
+            for session in stored:
                 if session.native_id.startswith(id_prefix):
                     session.harness = harness.row.name
                     session.title = clip(session.title, _TITLE_CHARACTERS)
                     found.setdefault((harness.declaration.entry.history, session.native_id), session)
-            problems += history.problems
+            problems += skipped
         except Exception as error:
             log.exception("Could not list the chats of %s.", harness.row.name)
             problems.append(f"The chats of {harness.row.name} could not be read: {error}")
     sessions = sorted(found.values(), key=lambda each: (-each.activity_time.ToNanoseconds(), each.native_id))
     exact = [session for session in sessions if session.native_id == id_prefix]
     return exact or sessions, [valid_text(problem) for problem in dict.fromkeys(problems)][:_MAX_PROBLEMS]
+
+
+def _read_all(make_history: Callable[[], History]) -> _Listing:
+    history = make_history()
+    return list(history.sessions()), history.problems
 
 
 def _assignment(name: str, value: str) -> str:

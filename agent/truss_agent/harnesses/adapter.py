@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from truss_agent.machine.processes.tree import PERSON, Owner, ProcessTree
-from truss_api.manifest import HarnessEntry
+from truss_api.manifest import HarnessEntry, SandboxEntry
 from truss_api.v1.approval_pb2 import Answer, Approval
 from truss_api.v1.discovery_pb2 import NativeSession
 from truss_api.v1.item_pb2 import Item, NoticeLevel
@@ -28,6 +28,8 @@ TOOLS_SERVER_NAME = "truss"
 TOOLS_URL_VARIABLE = "TRUSS_TOOLS_URL"
 # In the environment of a harness that works in a worktree: the project's checkout, if this host has one.
 CHECKOUT_VARIABLE = "TRUSS_CHECKOUT"
+# In the environment of a harness that runs in Truss's sandbox.
+CONFINED_VARIABLE = "TRUSS_CONFINED"
 # A provider's HTTP statuses for too many requests, and for an overload.
 RATE_LIMIT_STATUSES = (429, 503, 529)
 
@@ -166,6 +168,10 @@ Redirector = Callable[[Redirection], None]
 # have not said. Called on a thread.
 OwnTrust = Callable[[Sequence[str], Mapping[str, str], Path], bool | None]
 
+# Given its command and environment: what its own settings need of the sandbox, besides what its manifest says. It must
+# read no file that an agent can write. Called on a thread.
+OwnNeeds = Callable[[Sequence[str], Mapping[str, str]], SandboxEntry]
+
 
 @dataclass(frozen=True)
 class PromptFile:
@@ -256,6 +262,8 @@ class History(ABC):
 
     # For a program that it must start and ask. The node sets it.
     tree: ProcessTree
+    # That program is the harness, so it is confined as the harness is, and `env` and `command` are those for that.
+    starts_harness = False
 
     def __init__(self, env: Mapping[str, str], command: Sequence[str] = ()) -> None:
         """`env` is the harness's environment, which says where it keeps them, and `command` what starts it."""

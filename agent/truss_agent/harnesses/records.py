@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
 from truss_agent.harnesses.adapter import Json
+from truss_agent.machine.files.unlinked import open_unlinked
 
 # How much of a file's end a listing reads.
 TAIL_BYTES = 128 * 1024
@@ -16,9 +18,14 @@ TAIL_BYTES = 128 * 1024
 _decode = msgspec.json.Decoder(Json).decode
 
 
+def open_stored(path: Path) -> BinaryIO:
+    """An agent can write where its chats are kept, so this opens neither a link nor a pipe. Raises OSError."""
+    return open(path.parent.resolve() / path.name, "rb", opener=open_unlinked)
+
+
 def read_records(path: Path, problems: list[str]) -> Iterator[Json]:
     """Each object in a file. What cannot be read adds a line to `problems` and is skipped."""
-    with skipping(path, problems), path.open("rb") as file:
+    with skipping(path, problems), open_stored(path) as file:
         yield from parse_records(file, path, problems)
 
 
@@ -35,7 +42,7 @@ def parse_records(lines: Iterable[bytes], source: object, problems: list[str]) -
 
 def last_records(path: Path) -> Iterator[Json]:
     """The objects near a file's end, newest first, at a cost that its length does not change. Raises OSError."""
-    with path.open("rb") as file:
+    with open_stored(path) as file:
         file.seek(max(0, path.stat().st_size - TAIL_BYTES))
         return parse_records(reversed(file.readlines()), path, [])
 

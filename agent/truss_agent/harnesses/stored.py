@@ -1,5 +1,7 @@
 """Turning a stored chat's records into turns, with the code that translates a running harness."""
 
+import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +13,8 @@ from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Item, Notice, NoticeLevel
 from truss_api.v1.node_pb2 import SessionFacts
+
+_STRING, _COMMENT, _LAST_COMMA = r'"(?:\\.|[^"\\])*"', r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"
 
 
 class Recorder:
@@ -84,3 +88,14 @@ def user_path(env: Mapping[str, str], path: str) -> Path:
 def variables_in(path: Path) -> dict[str, str]:
     """Those of a harness's own `.env`, if it has one."""
     return {name: value for name, value in dotenv_values(path, encoding="utf-8-sig").items() if value is not None}
+
+
+def json_in(path: Path) -> Json:
+    """A harness's own settings, which may have comments and trailing commas. Empty if the file is missing."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return {}
+    for extra in (_COMMENT, _LAST_COMMA):
+        text = re.sub(f"({_STRING})|{extra}", lambda found: found[1] or "", text, flags=re.DOTALL)
+    return dict(json.loads(text.strip() or "{}"))

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/harness.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\"\xe8\x01\n\x11HarnessDefinition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x03(\t\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0c\n\x04\x61rgs\x18\x04 \x03(\t\x12\x35\n\x03\x65nv\x18\x05 \x03(\x0b\x32(.truss_api.v1.HarnessDefinition.EnvEntry\x12\x11\n\tunset_env\x18\x06 \x03(\t\x12\x15\n\rdefault_model\x18\x07 \x01(\t\x12\x0b\n\x03tap\x18\x08 \x01(\x08\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x89\x02\n\x0cHarnessSetup\x12\x36\n\tproviders\x18\x01 \x03(\x0b\x32#.truss_api.v1.HarnessSetup.Provider\x12\x19\n\x11provider_variable\x18\x02 \x01(\t\x12\x14\n\x0curl_variable\x18\x03 \x01(\t\x12\x16\n\x0emodel_variable\x18\x04 \x01(\t\x12\x19\n\x11key_name_variable\x18\x05 \x01(\t\x12\x17\n\x0fwindow_variable\x18\x06 \x01(\t\x1a\x44\n\x08Provider\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x10\n\x08key_name\x18\x04 \x01(\t\"\xa1\x03\n\x07Harness\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\r\n\x05title\x18\x04 \x01(\t\x12\r\n\x05\x62\x61\x64ge\x18\x05 \x01(\t\x12\r\n\x05\x63olor\x18\x06 \x01(\t\x12\x11\n\tavailable\x18\x07 \x01(\x08\x12\x0f\n\x07problem\x18\x08 \x01(\t\x12\x17\n\x0finstall_command\x18\t \x01(\t\x12\x0c\n\x04path\x18\n \x01(\t\x12\x0f\n\x07version\x18\x0b \x01(\t\x12\x30\n\x0c\x63\x61pabilities\x18\x0c \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12\x15\n\rdefault_model\x18\r \x01(\t\x12\x16\n\x0einherited_keys\x18\x0e \x03(\t\x12\x33\n\ndefinition\x18\x0f \x01(\x0b\x32\x1f.truss_api.v1.HarnessDefinition\x12\x0f\n\x07warning\x18\x10 \x01(\t\x12)\n\x05setup\x18\x11 \x01(\x0b\x32\x1a.truss_api.v1.HarnessSetup\x12\x10\n\x08tappable\x18\x12 \x01(\x08\"N\n\x14ListHarnessesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\"\x80\x01\n\x15ListHarnessesResponse\x12(\n\tharnesses\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Harness\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\\\n\x11\x41\x64\x64HarnessRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x33\n\ndefinition\x18\x02 \x01(\x0b\x32\x1f.truss_api.v1.HarnessDefinition\">\n\x12\x41\x64\x64HarnessResponse\x12(\n\tharnesses\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Harness\"8\n\x14RemoveHarnessRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x17\n\x15RemoveHarnessResponse\"=\n\x16RescanHarnessesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"\x19\n\x17RescanHarnessesResponse2\xf5\x02\n\x0eHarnessService\x12X\n\rListHarnesses\x12\".truss_api.v1.ListHarnessesRequest\x1a#.truss_api.v1.ListHarnessesResponse\x12O\n\nAddHarness\x12\x1f.truss_api.v1.AddHarnessRequest\x1a .truss_api.v1.AddHarnessResponse\x12X\n\rRemoveHarness\x12\".truss_api.v1.RemoveHarnessRequest\x1a#.truss_api.v1.RemoveHarnessResponse\x12^\n\x0fRescanHarnesses\x12$.truss_api.v1.RescanHarnessesRequest\x1a%.truss_api.v1.RescanHarnessesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/harness.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\"\x86\x02\n\x11HarnessDefinition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x03(\t\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0c\n\x04\x61rgs\x18\x04 \x03(\t\x12\x35\n\x03\x65nv\x18\x05 \x03(\x0b\x32(.truss_api.v1.HarnessDefinition.EnvEntry\x12\x11\n\tunset_env\x18\x06 \x03(\t\x12\x15\n\rdefault_model\x18\x07 \x01(\t\x12\x0b\n\x03tap\x18\x08 \x01(\x08\x12\r\n\x05state\x18\t \x03(\t\x12\r\n\x05hosts\x18\n \x03(\t\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x89\x02\n\x0cHarnessSetup\x12\x36\n\tproviders\x18\x01 \x03(\x0b\x32#.truss_api.v1.HarnessSetup.Provider\x12\x19\n\x11provider_variable\x18\x02 \x01(\t\x12\x14\n\x0curl_variable\x18\x03 \x01(\t\x12\x16\n\x0emodel_variable\x18\x04 \x01(\t\x12\x19\n\x11key_name_variable\x18\x05 \x01(\t\x12\x17\n\x0fwindow_variable\x18\x06 \x01(\t\x1a\x44\n\x08Provider\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x10\n\x08key_name\x18\x04 \x01(\t\"\xa1\x03\n\x07Harness\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\r\n\x05title\x18\x04 \x01(\t\x12\r\n\x05\x62\x61\x64ge\x18\x05 \x01(\t\x12\r\n\x05\x63olor\x18\x06 \x01(\t\x12\x11\n\tavailable\x18\x07 \x01(\x08\x12\x0f\n\x07problem\x18\x08 \x01(\t\x12\x17\n\x0finstall_command\x18\t \x01(\t\x12\x0c\n\x04path\x18\n \x01(\t\x12\x0f\n\x07version\x18\x0b \x01(\t\x12\x30\n\x0c\x63\x61pabilities\x18\x0c \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12\x15\n\rdefault_model\x18\r \x01(\t\x12\x16\n\x0einherited_keys\x18\x0e \x03(\t\x12\x33\n\ndefinition\x18\x0f \x01(\x0b\x32\x1f.truss_api.v1.HarnessDefinition\x12\x0f\n\x07warning\x18\x10 \x01(\t\x12)\n\x05setup\x18\x11 \x01(\x0b\x32\x1a.truss_api.v1.HarnessSetup\x12\x10\n\x08tappable\x18\x12 \x01(\x08\"N\n\x14ListHarnessesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\"\x80\x01\n\x15ListHarnessesResponse\x12(\n\tharnesses\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Harness\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\\\n\x11\x41\x64\x64HarnessRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x33\n\ndefinition\x18\x02 \x01(\x0b\x32\x1f.truss_api.v1.HarnessDefinition\">\n\x12\x41\x64\x64HarnessResponse\x12(\n\tharnesses\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Harness\"8\n\x14RemoveHarnessRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"\x17\n\x15RemoveHarnessResponse\"=\n\x16RescanHarnessesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"\x19\n\x17RescanHarnessesResponse2\xf5\x02\n\x0eHarnessService\x12X\n\rListHarnesses\x12\".truss_api.v1.ListHarnessesRequest\x1a#.truss_api.v1.ListHarnessesResponse\x12O\n\nAddHarness\x12\x1f.truss_api.v1.AddHarnessRequest\x1a .truss_api.v1.AddHarnessResponse\x12X\n\rRemoveHarness\x12\".truss_api.v1.RemoveHarnessRequest\x1a#.truss_api.v1.RemoveHarnessResponse\x12^\n\x0fRescanHarnesses\x12$.truss_api.v1.RescanHarnessesRequest\x1a%.truss_api.v1.RescanHarnessesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,31 +35,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HARNESSDEFINITION_ENVENTRY']._loaded_options = None
   _globals['_HARNESSDEFINITION_ENVENTRY']._serialized_options = b'8\001'
   _globals['_HARNESSDEFINITION']._serialized_start=72
-  _globals['_HARNESSDEFINITION']._serialized_end=304
-  _globals['_HARNESSDEFINITION_ENVENTRY']._serialized_start=262
-  _globals['_HARNESSDEFINITION_ENVENTRY']._serialized_end=304
-  _globals['_HARNESSSETUP']._serialized_start=307
-  _globals['_HARNESSSETUP']._serialized_end=572
-  _globals['_HARNESSSETUP_PROVIDER']._serialized_start=504
-  _globals['_HARNESSSETUP_PROVIDER']._serialized_end=572
-  _globals['_HARNESS']._serialized_start=575
-  _globals['_HARNESS']._serialized_end=992
-  _globals['_LISTHARNESSESREQUEST']._serialized_start=994
-  _globals['_LISTHARNESSESREQUEST']._serialized_end=1072
-  _globals['_LISTHARNESSESRESPONSE']._serialized_start=1075
-  _globals['_LISTHARNESSESRESPONSE']._serialized_end=1203
-  _globals['_ADDHARNESSREQUEST']._serialized_start=1205
-  _globals['_ADDHARNESSREQUEST']._serialized_end=1297
-  _globals['_ADDHARNESSRESPONSE']._serialized_start=1299
-  _globals['_ADDHARNESSRESPONSE']._serialized_end=1361
-  _globals['_REMOVEHARNESSREQUEST']._serialized_start=1363
-  _globals['_REMOVEHARNESSREQUEST']._serialized_end=1419
-  _globals['_REMOVEHARNESSRESPONSE']._serialized_start=1421
-  _globals['_REMOVEHARNESSRESPONSE']._serialized_end=1444
-  _globals['_RESCANHARNESSESREQUEST']._serialized_start=1446
-  _globals['_RESCANHARNESSESREQUEST']._serialized_end=1507
-  _globals['_RESCANHARNESSESRESPONSE']._serialized_start=1509
-  _globals['_RESCANHARNESSESRESPONSE']._serialized_end=1534
-  _globals['_HARNESSSERVICE']._serialized_start=1537
-  _globals['_HARNESSSERVICE']._serialized_end=1910
+  _globals['_HARNESSDEFINITION']._serialized_end=334
+  _globals['_HARNESSDEFINITION_ENVENTRY']._serialized_start=292
+  _globals['_HARNESSDEFINITION_ENVENTRY']._serialized_end=334
+  _globals['_HARNESSSETUP']._serialized_start=337
+  _globals['_HARNESSSETUP']._serialized_end=602
+  _globals['_HARNESSSETUP_PROVIDER']._serialized_start=534
+  _globals['_HARNESSSETUP_PROVIDER']._serialized_end=602
+  _globals['_HARNESS']._serialized_start=605
+  _globals['_HARNESS']._serialized_end=1022
+  _globals['_LISTHARNESSESREQUEST']._serialized_start=1024
+  _globals['_LISTHARNESSESREQUEST']._serialized_end=1102
+  _globals['_LISTHARNESSESRESPONSE']._serialized_start=1105
+  _globals['_LISTHARNESSESRESPONSE']._serialized_end=1233
+  _globals['_ADDHARNESSREQUEST']._serialized_start=1235
+  _globals['_ADDHARNESSREQUEST']._serialized_end=1327
+  _globals['_ADDHARNESSRESPONSE']._serialized_start=1329
+  _globals['_ADDHARNESSRESPONSE']._serialized_end=1391
+  _globals['_REMOVEHARNESSREQUEST']._serialized_start=1393
+  _globals['_REMOVEHARNESSREQUEST']._serialized_end=1449
+  _globals['_REMOVEHARNESSRESPONSE']._serialized_start=1451
+  _globals['_REMOVEHARNESSRESPONSE']._serialized_end=1474
+  _globals['_RESCANHARNESSESREQUEST']._serialized_start=1476
+  _globals['_RESCANHARNESSESREQUEST']._serialized_end=1537
+  _globals['_RESCANHARNESSESRESPONSE']._serialized_start=1539
+  _globals['_RESCANHARNESSESRESPONSE']._serialized_end=1564
+  _globals['_HARNESSSERVICE']._serialized_start=1567
+  _globals['_HARNESSSERVICE']._serialized_end=1940
 # @@protoc_insertion_point(module_scope)

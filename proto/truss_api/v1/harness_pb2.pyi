@@ -53,6 +53,8 @@ class HarnessDefinition(_message.Message):
     UNSET_ENV_FIELD_NUMBER: _builtins.int
     DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    HOSTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Letters, digits, `.`, `_` and `-`, at most 64. Only to set up a harness with a `setup` is it that of `base`."""
     base: _builtins.str
@@ -76,6 +78,14 @@ class HarnessDefinition(_message.Message):
     def unset_env(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Variables that it must not inherit."""
 
+    @_builtins.property
+    def state(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files and folders that its sandbox lets it write: absolute, or from `~/`. One that ends with `/` is made if missing."""
+
+    @_builtins.property
+    def hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where its model is, for the level `network`: each `HOST[:PORT]`, where `*.` may lead, or a URL."""
+
     def __init__(
         self,
         *,
@@ -87,10 +97,12 @@ class HarnessDefinition(_message.Message):
         unset_env: _abc.Iterable[_builtins.str] | None = ...,
         default_model: _builtins.str = ...,
         tap: _builtins.bool = ...,
+        state: _abc.Iterable[_builtins.str] | None = ...,
+        hosts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "base", b"base", "command", b"command", "default_model", b"default_model", "env", b"env", "name", b"name", "tap", b"tap", "unset_env", b"unset_env"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "base", b"base", "command", b"command", "default_model", b"default_model", "env", b"env", "hosts", b"hosts", "name", b"name", "state", b"state", "tap", b"tap", "unset_env", b"unset_env"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -17,7 +17,7 @@ from truss_api.v1 import session_pb2
 
 @pytest.fixture(scope="package")
 def rig(request, tmp_path_factory):
-    stack = Stack(tmp_path_factory.mktemp(request.param).resolve())
+    stack = Stack(tmp_path_factory.mktemp(request.param).resolve(), strict=True)
     with ScriptedModel() as model, contextlib.closing(stack):
         rig = RIGS[request.param](stack, model)
         stack.start()

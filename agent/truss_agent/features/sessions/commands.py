@@ -68,7 +68,7 @@ class Commands:
                     self._background.start(self._discard_temporary_folder(session_id))
             case "import_history" if session_id not in self._imports:
                 work = import_history(
-                    SessionEvents(session_id, self._spool), self._catalog, command.import_history.spec
+                    SessionEvents(session_id, self._spool), self._launcher, self._catalog, command.import_history.spec
                 )
                 self._imports[session_id] = self._background.start(work)
                 self._imports[session_id].add_done_callback(lambda _: self._imports.pop(session_id))

@@ -6,7 +6,9 @@ import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from truss_agent.features.sessions.histories import opened_history
 from truss_agent.features.sessions.items import Items
+from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.harnesses.adapter import HarnessError, StoredTurn
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.spool.events import SessionEvents
@@ -23,10 +25,10 @@ log = logging.getLogger(__name__)
 _LISTED_PROBLEMS = 100
 
 
-async def import_history(events: SessionEvents, catalog: Catalog, spec: SessionSpec) -> None:
+async def import_history(events: SessionEvents, launcher: Launcher, catalog: Catalog, spec: SessionSpec) -> None:
     """Every id is derived from the session's, so importing again changes nothing."""
     try:
-        problems = await _report_turns(events, catalog, spec)
+        problems = await _report_turns(events, launcher, catalog, spec)
         if problems:
             title = f"{len(problems)} of the stored records could not be read and were skipped"
             events.notice(
@@ -40,19 +42,20 @@ async def import_history(events: SessionEvents, catalog: Catalog, spec: SessionS
         events.emit(Event(import_ended=ImportEnded()))
 
 
-async def _report_turns(events: SessionEvents, catalog: Catalog, spec: SessionSpec) -> list[str]:
+async def _report_turns(events: SessionEvents, launcher: Launcher, catalog: Catalog, spec: SessionSpec) -> list[str]:
     harness = await catalog.available(spec.harness)
     loop = asyncio.get_running_loop()
     # One thread throughout, since a History may hold a SQLite connection.
     thread = ThreadPoolExecutor(1, "import")
     try:
-        history = await loop.run_in_executor(thread, harness.load_history, catalog.trees)
-        turns = await loop.run_in_executor(thread, history.turns, spec.native_id)
-        for number in itertools.count(1):
-            if (turn := await loop.run_in_executor(thread, next, turns, None)) is None:
-                break
-            await _report_turn(events, number, turn)
-        return history.problems
+        async with opened_history(launcher, harness, spec.folder) as make_history:
+            history = await loop.run_in_executor(thread, make_history)
+            turns = await loop.run_in_executor(thread, history.turns, spec.native_id)
+            for number in itertools.count(1):
+                if (turn := await loop.run_in_executor(thread, next, turns, None)) is None:
+                    break
+                await _report_turn(events, number, turn)
+            return history.problems
     finally:
         events.time = None
         thread.shutdown(wait=False)

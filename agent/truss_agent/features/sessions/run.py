@@ -15,6 +15,7 @@ import psutil
 
 from truss_agent.features.sessions.asking.requests import Requests
 from truss_agent.features.sessions.background import left_running, short_names
+from truss_agent.features.sessions.failures import with_sandbox_advice
 from truss_agent.features.sessions.hosts import put_hosts_to_the_person
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.limits import describe_limits
@@ -85,8 +86,7 @@ class HarnessRun:
         folder = Path(os.path.realpath(spec.folder))
         self.requests = Requests(reporter, partial(launcher.desk.prepare, folder, sandbox))
         self._launcher = launcher
-        needs = harness.declaration.entry.sandbox
-        self._harness = harness = harness.with_additions(needs.confined) if needs and sandbox.mechanism else harness
+        self._harness = harness
         self._spec = spec
         self.wants_tap = spec.tap
         self._tap: Tap | None = None
@@ -117,7 +117,8 @@ class HarnessRun:
         try:
             await any_set(self._opened, self.ending)
             await self.call(lambda adapter: adapter.start())
-        except HarnessError:
+        except HarnessError as error:
+            error.args = (self._advised(str(error)),)
             self.stop()
             await asyncio.shield(self.life)
             if isinstance(self._read_error, ConversationLost):
@@ -231,7 +232,7 @@ class HarnessRun:
                 await asyncio.wait_for(self._adapter.close(), _SETTLE_SECONDS * 5)
             except Exception:
                 log.exception("The adapter of %s failed to close.", self.title)
-        await self._lodging.close()
+        await self._lodging.aclose()
         await self.sandbox.close()
 
     async def _read(self) -> None:
@@ -242,7 +243,9 @@ class HarnessRun:
             if not self._spec.native_id and (why := policy_warning(self._harness.declaration.entry)):
                 self._complain(f"{self.title} runs without Truss's tools", why)
             adapter_type = await asyncio.to_thread(self._harness.load_adapter)
-            await self._lodging.open(self._harness)
+            self._harness = await self._lodging.open(self._harness)
+            if self._lodging.warning:
+                self._complain(f"{self.title} cannot write its own folder", self._lodging.warning)
             if gateway := self.sandbox.gateway:
                 gateway.admit(self._launcher.tools.url, *await asyncio.to_thread(model_hosts, self._harness))
                 put_hosts_to_the_person(gateway.keeper, self.reporter)
@@ -281,7 +284,7 @@ class HarnessRun:
             if self._harness.names_interpreter and command[0] == self._harness.command[0]:
                 command = [self._harness.interpreter, *command]
             try:
-                await self._child.start(command, {**env, **variables}, folder)
+                await self._child.start(command, {**env, **variables, **self._lodging.variables}, folder)
             except (OSError, ValueError) as error:
                 raise HarnessError(f"Cannot start {self.title}: {error}") from error
             return HarnessProcess(self._child, self._complain, self.reporter.events.sink.has_room)
@@ -321,4 +324,7 @@ class HarnessRun:
 
     def _with_stderr(self, sentence: str) -> str:
         stderr = self._child.stderr.strip()
-        return f"{sentence}\n{stderr}" if stderr else sentence
+        return self._advised(f"{sentence}\n{stderr}") if stderr else sentence
+
+    def _advised(self, cause: str) -> str:
+        return with_sandbox_advice(cause, self._harness) if self.sandbox.mechanism else cause

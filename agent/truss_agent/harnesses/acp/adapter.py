@@ -66,6 +66,7 @@ class AcpAdapter(Adapter):
 
     async def open(self) -> None:
         self._start = await asyncio.to_thread(plan_start, self._quirks.start, self.launch)
+        self._facts.settings.substitutes = self._start.substitutes
         if self._start.warning and not self.launch.native_id:
             self.reporter.notice(NOTICE_LEVEL_WARNING, self._start.warning)
         self._process = await self.launch.spawn([*self.launch.command, *self._model_args()], self._start.variables)

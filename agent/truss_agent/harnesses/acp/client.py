@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.metadata import version
 
 from acp import schema
@@ -46,7 +47,10 @@ class Client(AgentConnection):
         }
         self._offers_files = not quirks.own_files
         if self._offers_files:
-            self._handlers |= {"fs/read_text_file": files.read_text_file, "fs/write_text_file": files.write_text_file}
+            self._handlers |= {
+                "fs/read_text_file": partial(files.read_text_file, launch),
+                "fs/write_text_file": partial(files.write_text_file, launch),
+            }
 
     async def initialize(self) -> Json:
         request = schema.InitializeRequest(

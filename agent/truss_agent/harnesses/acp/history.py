@@ -28,6 +28,8 @@ _ANSWER_SECONDS = 90
 class AcpHistory(History):
     """A replay has neither times nor usage."""
 
+    starts_harness = True
+
     def sessions(self) -> Iterator[NativeSession]:
         try:
             chats = asyncio.run(self._ask_agent(_list, lambda _: None))

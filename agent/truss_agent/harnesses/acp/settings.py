@@ -25,6 +25,8 @@ class Settings:
         self._options: dict[str, _Control] = {}
         # From `modes` and `models`, which config options have superseded.
         self._older: dict[str, _Control] = {}
+        # As in Start.
+        self.substitutes: dict[str, str] = {}
 
     def all(self) -> list[Setting]:
         return [control.setting for control in self._controls().values()]
@@ -45,6 +47,9 @@ class Settings:
             self._older["model"] = _Control(setting, "session/set_model", lambda value: {"modelId": value})
         if mode := state.get("currentModeId"):
             self.record("mode", mode)
+        for controls in (self._options, self._older):
+            for shown, real in self.substitutes.items() if "mode" in controls else ():
+                controls["mode"] = _substituted(controls["mode"], shown, real)
 
     def value(self, setting_id: str) -> str:
         """Empty if it has no such setting."""
@@ -101,6 +106,16 @@ class Settings:
             ungrouped = [choice for entry in option["options"] for choice in entry.get("options", [entry])]
             setting.choices.extend(_choice(choice, "value") for choice in ungrouped)
             self._options[setting_id] = _Control(setting, method, lambda value: config | {"value": value})
+
+
+def _substituted(control: _Control, shown: str, real: str) -> _Control:
+    setting = control.setting
+    if setting.value == real:
+        setting.value = shown
+    if (substitute := next((choice for choice in setting.choices if choice.value == real), None)) is None:
+        return control
+    setting.choices.remove(substitute)
+    return _Control(setting, control.method, lambda value: control.params(real if value == shown else value))
 
 
 def ends_in(value: str, name: str) -> bool:

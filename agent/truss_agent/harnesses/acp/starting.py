@@ -20,6 +20,10 @@ _ASKED = {"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "ask"}
 # To ask about an edit, or about a subagent that makes one, would allow what this mode forbids.
 _ASKED_IN_PLAN = {"bash": "ask", "webfetch": "ask", "task": {"explore": "ask"}}
 
+# The profile of permissions that Codex is given inside Truss's sandbox.
+CODEX_PROFILE = "truss"
+_CODEX_CONFINED = {"workspace-write": f"permission-profile:{CODEX_PROFILE}"}
+
 _HERMES_MANAGED = "/etc/hermes"
 _HERMES_ASKING = Path(__file__).parents[1] / "hermes" / "asking"
 
@@ -29,6 +33,8 @@ class Start:
     variables: dict[str, str] = field(default_factory=dict)
     # If it starts in one of these modes, and none was chosen, it is switched to the one given here.
     modes: dict[str, str] = field(default_factory=dict)
+    # If it offers the second of such a pair of modes, that takes the place and the name of the first.
+    substitutes: dict[str, str] = field(default_factory=dict)
     # Why it may not ask, if it cannot be made to.
     warning: str = ""
 
@@ -45,7 +51,7 @@ def plan_start(function: str, launch: Launch) -> Start:
 def codex(launch: Launch) -> Start:
     """Its adapter follows a profile of permissions, and none of the other settings that are read here."""
     if launch.env.get("INITIAL_AGENT_MODE"):
-        return Start()
+        return Start(substitutes=_CODEX_CONFINED)
     stored, given = own_settings.of_codex(launch.env)
     settings = stored | given
     settings |= settings.get("profiles", {}).get(settings.get("profile"), {})
@@ -58,7 +64,7 @@ def codex(launch: Launch) -> Start:
         mode = "agent"
     else:
         mode = "workspace-write"
-    return Start(modes={"agent": mode})
+    return Start(modes={"agent": mode}, substitutes=_CODEX_CONFINED)
 
 
 def opencode(launch: Launch) -> Start:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from truss_agent.harnesses.acp.quirks import NamedTool, Quirks
 from truss_agent.harnesses.adapter import Json
 from truss_agent.harnesses.diffs import text_diff
 from truss_agent.harnesses.rows import Rows, ToolShape, describe_tool, first_line, text_argument
+from truss_agent.machine.files.unlinked import read_unlinked
 from truss_api.v1 import common_pb2, item_pb2
 from truss_api.v1.common_pb2 import Diff, ToolCall
 from truss_api.v1.item_pb2 import Item
@@ -140,7 +142,7 @@ class Tools:
         """For an agent that does not say: an edit is complete once the disk has what it promised."""
         for call_id, tool in list(self._open.items()) if self._quirks.silent_edits else ():
             with contextlib.suppress(OSError, UnicodeDecodeError):
-                if tool.new_texts and all(_holds(path, text) for path, text in tool.new_texts.items()):
+                if tool.new_texts and all(_holds(self._folder, path, text) for path, text in tool.new_texts.items()):
                     self.update({"toolCallId": call_id, "status": "completed"})
 
     def end_turn(self) -> None:
@@ -229,5 +231,9 @@ def _arguments(fields: Json) -> Json:
     return arguments if isinstance(arguments, dict) else {}
 
 
-def _holds(path: Path, text: str) -> bool:
-    return path.is_file() and path.read_text(encoding="utf-8") == text.replace("\r\n", "\n")
+def _holds(folder: Path, path: Path, text: str) -> bool:
+    """Only a file in the folder is read, or an agent could learn by guessing what a hidden one holds."""
+    path = Path(os.path.realpath(path))
+    if not path.is_relative_to(os.path.realpath(folder)):
+        return False
+    return read_unlinked(path).decode().replace("\r\n", "\n") == text.replace("\r\n", "\n")

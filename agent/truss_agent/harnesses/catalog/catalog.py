@@ -3,10 +3,12 @@
 import asyncio
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from truss_agent.harnesses.catalog.declarations import declare
 from truss_agent.harnesses.catalog.keys import read_kept_keys, with_kept_keys
 from truss_agent.harnesses.catalog.located import Located, locate
+from truss_agent.harnesses.catalog.needs import logins_of
 from truss_agent.harnesses.catalog.plugins import InstalledPlugins
 from truss_agent.harnesses.catalog.search import SearchPath, discover_search_path
 from truss_agent.harnesses.catalog.versions import Versions
@@ -62,6 +64,11 @@ class Catalog:
         if not harness.row.available:
             raise TrussError(Reason.HARNESS_UNAVAILABLE, f"{name} cannot run on this host: {harness.row.problem}")
         return harness
+
+    async def logins(self) -> frozenset[Path]:
+        """Of every harness. Before the first scan, of those that manifests declare."""
+        harnesses = await self.all() or (await asyncio.to_thread(self._look, Scan(), self._search))[0]
+        return await asyncio.to_thread(logins_of, harnesses.values())
 
     def user_environment(self) -> dict[str, str]:
         """With the PATH that the last scan found."""

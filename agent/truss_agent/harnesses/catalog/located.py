@@ -7,13 +7,13 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar, cast
 
 import msgspec
 
-from truss_agent.harnesses.adapter import Adapter, HarnessError, History, OwnTrust, Redirector
+from truss_agent.harnesses.adapter import Adapter, HarnessError, History, OwnNeeds, OwnTrust, Redirector
 from truss_agent.harnesses.catalog.declarations import Declaration
 from truss_agent.harnesses.catalog.environment import expand_argument, provider_keys, with_profile
 from truss_agent.harnesses.catalog.search import (
@@ -23,8 +23,6 @@ from truss_agent.harnesses.catalog.search import (
     own_script,
     path_for_interpreter,
 )
-from truss_agent.machine.processes.confinement import UNCONFINED
-from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.manifest import Additions, HarnessEntry
@@ -39,26 +37,34 @@ class Located:
     declaration: Declaration
     # What the hub is told.
     row: Harness
-    # Both are empty unless it was found.
+    # Empty unless it was found.
     command: list[str]
     env: dict[str, str]
     # The path of what runs its program, if that is a script.
     interpreter: str = ""
     # It is started through `interpreter`, since the project's PATH would find another.
     names_interpreter: bool = False
+    # `env` as it was before a project changed it.
+    _before_project: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def own_env(self) -> dict[str, str]:
+        """Its variables without the project's, which an agent can change. A sandbox's paths come from these."""
+        return self._before_project or self.env
 
     def load_adapter(self) -> type[Adapter]:
         """Blocks while it imports."""
         return self._load(self.declaration.entry.adapter)
 
-    def load_history(self, trees: ProcessTrees) -> History:
+    def load_history(self) -> type[History]:
         """Blocks while it imports."""
         if not self.declaration.entry.history:
             raise HarnessError(f"Truss cannot read the chats that {self.row.name} has stored.")
-        history_type: type[History] = self._load(self.declaration.entry.history)
-        history = history_type(self.env, self.command)
-        history.tree = trees.new(UNCONFINED)
-        return history
+        return self._load(self.declaration.entry.history)
+
+    def load_own_needs(self, reference: str) -> OwnNeeds:
+        """Blocks while it imports."""
+        return cast(OwnNeeds, self._load(reference))
 
     def load_redirector(self, reference: str) -> Redirector:
         """Blocks while it imports."""
@@ -79,7 +85,9 @@ class Located:
         merged |= {name: self.env[name] for name in self.env.keys() & fixed}
         merged.setdefault("PATH", self.env["PATH"])
         before, after = (shutil.which(Path(self.interpreter).name, path=each["PATH"]) for each in (self.env, merged))
-        return replace(self, env=merged, names_interpreter=self.interpreter == before != after)
+        return replace(
+            self, env=merged, names_interpreter=self.interpreter == before != after, _before_project=self.own_env
+        )
 
     def with_setup(self, values: Mapping[str, str]) -> "Located":
         """As it would be with these values for the variables of its set-up, and no model chosen."""
@@ -149,7 +157,7 @@ def locate(declaration: Declaration, user_env: Mapping[str, str], search: Search
         if not env or row.path or profile.command:
             row.install_command = ""  # installing would not help, and clients show it in place of the problem
         row.problem = valid_text(f"{str(error).strip()} {search.gap}".strip())
-        return Located(declaration, row, [], {})
+        return Located(declaration, row, [], env)
     row.available = True
     lacks = [text for helper, text in entry.wants.items() if not shutil.which(helper, path=env["PATH"])]
     row.warning = valid_text(" ".join(filter(None, (declaration.warning, *lacks, policy_warning(entry)))))

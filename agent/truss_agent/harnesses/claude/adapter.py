@@ -6,6 +6,7 @@ import uuid
 
 from truss_agent.harnesses.adapter import (
     CHECKOUT_VARIABLE,
+    CONFINED_VARIABLE,
     TOOLS_SERVER_NAME,
     ConversationLost,
     HarnessError,
@@ -159,14 +160,14 @@ class ClaudeAdapter(NativeAdapter):
                 transcript.context(0, estimated=True)
 
     def _own_settings(self) -> list[str]:
-        """Arguments for a worktree, and for when a `no_proxy` in its settings would replace the one it is given."""
+        """Arguments for a worktree or a sandbox, and for a `no_proxy` in its settings that would replace ours."""
         launch = self.launch
         try:
             settled = settled_environment(launch.command, launch.env, launch.folder)
         except (HarnessError, AttributeError, ValueError):  # what to do about broken settings is its own affair
             return []
         exempt = loopback_exempt(settled)
-        if exempt.items() <= settled.items() and CHECKOUT_VARIABLE not in launch.env:
+        if exempt.items() <= settled.items() and launch.env.keys().isdisjoint((CHECKOUT_VARIABLE, CONFINED_VARIABLE)):
             return []
         return [overriding(exempt, launch.command, launch.env, launch.folder, launch.scratch / "own-settings.json")]
 
@@ -299,7 +300,7 @@ class ClaudeAdapter(NativeAdapter):
         reply: Json = {"subtype": "error", "error": f"Truss cannot answer {request['subtype']}."}
         try:
             if request["subtype"] == "can_use_tool":
-                response = await answer_tool_request(request, self._transcript, self.reporter)
+                response = await answer_tool_request(request, self.launch, self._transcript, self.reporter)
                 reply = {"subtype": "success", "response": response}
             elif request["subtype"] == "elicitation":
                 reply = {"subtype": "success", "response": await answer_elicitation(request, self.reporter)}

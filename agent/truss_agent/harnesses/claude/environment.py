@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from truss_agent.harnesses.adapter import CHECKOUT_VARIABLE, HarnessError, Json
+from truss_agent.harnesses.adapter import CHECKOUT_VARIABLE, CONFINED_VARIABLE, HarnessError, Json
 from truss_agent.harnesses.claude.storage import Storage
 from truss_agent.harnesses.claude.trust import own_trust
 from truss_agent.harnesses.claude.worktree import allowed_in, shared_memory
+from truss_agent.harnesses.stored import json_in
 from truss_agent.machine.files.folders import counterpart_of
 
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
@@ -28,16 +29,29 @@ def overriding(
         given |= shared_memory(env, _layers(command, env, folder))
         permissions = given.setdefault("permissions", {})
         permissions["allow"] = [*permissions.get("allow", ()), *_allowed_by_checkout(command, env, folder)]
+    if CONFINED_VARIABLE in env:  # its own sandbox cannot start inside another
+        given["sandbox"] = {"enabled": False}
     file.write_text(json.dumps(given | {"env": given.get("env", {}) | dict(variables)}))
     return f"--settings={file}"
 
 
 def settled_environment(command: Sequence[str], env: Mapping[str, str], folder: Path) -> dict[str, str]:
     """Its variables, once it has laid over them the `env` of each settings file that it loads."""
-    settled = dict(env)
-    for layer in _layers(command, env, folder):
-        settled |= {name: str(value) for name, value in layer.get("env", {}).items()}
-    return settled
+    return _with_variables(env, _layers(command, env, folder))
+
+
+def personal_environment(command: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
+    """The same, without the files of any project."""
+    layers = [json_in(Storage(env).root / "settings.json")]
+    if (given := _option(command, "--settings") or "").lstrip().startswith("{"):
+        layers.append(json.loads(given))
+    elif given.startswith("/"):
+        layers.append(json_in(Path(given)))
+    return _with_variables(env, [*layers, json_in(_MANAGED / "managed-settings.json")])
+
+
+def _with_variables(env: Mapping[str, str], layers: list[Json]) -> dict[str, str]:
+    return dict(env) | {name: str(value) for layer in layers for name, value in layer.get("env", {}).items()}
 
 
 def _allowed_by_checkout(command: Sequence[str], env: Mapping[str, str], folder: Path) -> list[str]:

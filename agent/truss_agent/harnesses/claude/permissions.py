@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from truss_agent.harnesses.adapter import Json, Reporter
+from truss_agent.harnesses.adapter import Json, Launch, Reporter
 from truss_agent.harnesses.claude import tools
 from truss_agent.harnesses.claude.settings import MODES
 from truss_agent.harnesses.claude.transcript import ClaudeTranscript
@@ -20,9 +20,9 @@ _PLAN_OPTIONS = (
 )
 
 
-async def answer_tool_request(request: Json, transcript: ClaudeTranscript, reporter: Reporter) -> Json:
+async def answer_tool_request(request: Json, launch: Launch, transcript: ClaudeTranscript, reporter: Reporter) -> Json:
     name, arguments = request["tool_name"], request["input"]
-    tool = tools.preview(name, arguments, transcript.folder)
+    tool = await tools.preview(name, arguments, launch)
     item_id = transcript.tool_previewed(request["tool_use_id"], tool)
     # What an option changes beyond this one call, by its id.
     updates: dict[str, Json] = {}

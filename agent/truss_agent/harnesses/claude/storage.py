@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import Json
-from truss_agent.harnesses.records import skipping
+from truss_agent.harnesses.records import open_stored, skipping
 from truss_agent.harnesses.stored import user_path
 
 
@@ -30,8 +30,8 @@ class Storage:
         """A chat's subagents, by the id of the tool call that started each."""
         ids = {}
         for path in chat.with_suffix("").glob("subagents/agent-*.meta.json"):
-            with skipping(path, problems):
-                if tool_id := json.loads(path.read_bytes()).get("toolUseId"):
+            with skipping(path, problems), open_stored(path) as file:
+                if tool_id := json.load(file).get("toolUseId"):
                     ids[tool_id] = path.name.removeprefix("agent-").removesuffix(".meta.json")
         return ids
 
@@ -39,7 +39,7 @@ class Storage:
         """A chat's task list, in order."""
         tasks = []
         for path in (self.root / "tasks" / session_id).glob("*.json"):
-            with skipping(path, []):
-                task = json.loads(path.read_bytes())
+            with skipping(path, []), open_stored(path) as file:
+                task = json.load(file)
                 tasks.append((int(task["id"]), {key: task[key] for key in ("id", "subject", "status")}))
         return [task for _, task in sorted(tasks, key=lambda numbered: numbered[0])]

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from truss_agent.harnesses.adapter import Json
+from truss_agent.harnesses.adapter import Json, Launch
+from truss_agent.harnesses.confined_files import read_file
 from truss_agent.harnesses.diffs import patch_diff, text_diff
 from truss_agent.harnesses.rows import ToolShape, describe_tool, set_diffs, text_argument
 from truss_api import limits
@@ -39,16 +40,14 @@ def describe(name: str, arguments: Json, folder: Path) -> ToolCall:
     return tool
 
 
-def preview(name: str, arguments: Json, folder: Path) -> ToolCall:
+async def preview(name: str, arguments: Json, launch: Launch) -> ToolCall:
     """With the change that it would make to the file as that is now: each place, and all that a write replaces."""
-    tool = describe(name, arguments, folder)
+    tool = describe(name, arguments, launch.folder)
     if not tool.diffs:
         return tool
     path = Path(tool.paths[0])
     try:
-        if not path.is_file() or path.stat().st_size > _LARGEST_FILE_TO_COMPARE:
-            return tool
-        before = path.read_bytes().decode(errors="replace")
+        before = (await read_file(launch, path, _LARGEST_FILE_TO_COMPARE)).decode(errors="replace")
     except OSError:
         return tool
     if name == "Write":

@@ -9,7 +9,7 @@ import zstandard
 from truss_agent.harnesses.acp.quirks import NamedTool, read_quirks
 from truss_agent.harnesses.acp.tools import describe_named
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
-from truss_agent.harnesses.records import parse_records, record_time, skipping
+from truss_agent.harnesses.records import open_stored, parse_records, record_time, skipping
 from truss_agent.harnesses.rows import RowWriter, content_text, first_line
 from truss_agent.harnesses.stored import Recorder, user_path
 from truss_api.manifest import MANIFEST_NAME, load_manifest
@@ -91,7 +91,7 @@ class DshHistory(History):
         """Frame by frame, since zstd's stream readers take a last frame that was cut short for a clean end."""
         decompressor = zstandard.ZstdDecompressor()
         frame, parts = decompressor.decompressobj(), []
-        with skipping(path, self.problems), path.open("rb") as file:
+        with skipping(path, self.problems), open_stored(path) as file:
             data = b""
             while data := data or file.read(_READ_BYTES):
                 try:

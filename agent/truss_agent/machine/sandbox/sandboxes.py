@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +32,10 @@ _HARMLESS_SOCKETS = (
 
 
 class Sandboxes:
-    def __init__(self, home: Home, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, home: Home, env: Mapping[str, str], harness_logins: Callable[[], Awaitable[frozenset[Path]]]
+    ) -> None:
+        self._harness_logins = harness_logins
         self.support = pb.SandboxSupport()
         self._home = home
         self._env = env
@@ -69,6 +72,7 @@ class Sandboxes:
         temporary.touch()
         self._base = await asyncio.to_thread(self._read_base)
         policy = self._base | needs | self._opened(terms.openings) | self._programs(env)
+        policy |= Policy(hidden=await self._harness_logins())
         policy |= await asyncio.to_thread(self._caches.prepare)
         sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism, caches=self._caches)
         if level == pb.SANDBOX_LEVEL_NETWORK:

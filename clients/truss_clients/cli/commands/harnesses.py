@@ -80,6 +80,12 @@ async def add(
     unset: Annotated[list[str] | None, typer.Option(metavar="K", help="A variable that it must not inherit.")] = None,
     model: Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="Its default model.")] = "",
     tap: Annotated[bool, typer.Option("--tap", help="Start its sessions with the model tap on.")] = False,
+    state: Annotated[
+        list[str] | None, typer.Option(metavar="FOLDER", help="A folder of its own, which its sandbox lets it write.")
+    ] = None,
+    reach: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Its model's host, which it may reach under `network`.")
+    ] = None,
 ) -> None:
     """Register an ACP agent, or a profile of a known harness.
 
@@ -90,6 +96,10 @@ async def add(
         raise typer.BadParameter("give the agent's command after `--`, or --base NAME for a profile.")
     variables = dict(parse_pairs(env, "--env NAME=VALUE"))
     definition = HarnessDefinition(name=name, base=base, env=variables, unset_env=unset, default_model=model, tap=tap)
+    definition.state.extend(
+        f"{Path(each) if each.startswith(('~', '$')) else Path(each).absolute()}/" for each in state or ()
+    )
+    definition.hosts.extend(reach or ())
     if command and base and command[0].startswith("-"):
         definition.args.extend(command)
     elif command:

@@ -108,6 +108,12 @@ async def _check(db: Reader, definition: pb.HarnessDefinition) -> None:
             raise TrussError(Reason.INVALID, f"{variable[:80]!r} is not the name of an environment variable.")
     if any("\0" in text for text in (*definition.command, *definition.args, *definition.env.values())):
         raise TrussError(Reason.INVALID, "A command or variable cannot hold a NUL character.")
+    for path in definition.state:
+        if not (path.startswith(("/", "~/", "${")) and path.strip("~/.") and path.isprintable()):
+            raise TrussError(Reason.INVALID, f"{path[:80]!r} cannot be its state. Name a folder such as ~/.NAME.")
+    for host in definition.hosts:
+        if not re.fullmatch(r"(https?://)?(\*\.)?[\w.:\[\]-]+(/\S*)?|\$\{\S+\}", host, re.ASCII):
+            raise TrussError(Reason.INVALID, f"{host[:80]!r} is not a host. Name one such as api.example.com.")
     refuse_keys(definition)
     if definition.base:
         # An added harness that is a profile of its own name still stands for a declared one.
