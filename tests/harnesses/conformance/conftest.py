@@ -13,13 +13,21 @@ from tests.harnesses.rigs.all import RIGS
 from tests.support.scripted_model import ScriptedModel
 from tests.support.stack import Stack
 from truss_api.v1 import session_pb2
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK, SANDBOX_LEVEL_UNSPECIFIED
+
+# Each harness at the default level, and three with the network shut off too.
+CASES = {name: (name, SANDBOX_LEVEL_UNSPECIFIED) for name in RIGS} | {
+    f"{name}-network": (name, SANDBOX_LEVEL_NETWORK) for name in ("claude", "pi", "mm")
+}
 
 
 @pytest.fixture(scope="package")
 def rig(request, tmp_path_factory):
-    stack = Stack(tmp_path_factory.mktemp(request.param).resolve(), strict=True)
+    name, level = request.param
+    stack = Stack(tmp_path_factory.mktemp(name).resolve(), strict=True)
     with ScriptedModel() as model, contextlib.closing(stack):
-        rig = RIGS[request.param](stack, model)
+        rig = RIGS[name](stack, model)
+        rig.sandbox = level
         stack.start()
         rig.shared_chat = Chat(rig)
         yield rig
@@ -28,11 +36,11 @@ def rig(request, tmp_path_factory):
 def pytest_generate_tests(metafunc):
     capability, present = getattr(metafunc.function, "needs", (None, True))
     costly = getattr(metafunc.function, "costly", False)
-    slow = {name for name, rig in RIGS.items() if rig.slow or (costly and name != "pi")}
+    quick = {"pi"} if costly else {name for name, rig in RIGS.items() if not rig.slow}
     harnesses = [
-        pytest.param(name, marks=[pytest.mark.xdist_group(name), *[pytest.mark.slow] * (name in slow)])
-        for name in RIGS
-        if capability is None or CAPABILITIES[name][capability] == present
+        pytest.param(case, id=label, marks=[pytest.mark.xdist_group(label), *[pytest.mark.slow] * (label not in quick)])
+        for label, case in CASES.items()
+        if capability is None or CAPABILITIES[case[0]][capability] == present
     ]
     metafunc.parametrize("rig", harnesses, indirect=True, scope="package")
 

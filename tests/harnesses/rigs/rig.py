@@ -22,6 +22,8 @@ class Rig(ABC):
 
     # In the manifest, and in the manual's table.
     name: str
+    # The level of its chats, if not the default.
+    sandbox = None
     # It runs under `make test-all` only.
     slow = False
     # A second model: the value that chooses it, and the name by which the provider is then asked for it.
