@@ -125,6 +125,8 @@ class SandboxEntry(Struct, frozen=True, forbid_unknown_fields=True):
     variables: list[str] = []
     # Where its model is: each `HOST[:PORT]`, where `*.` may lead, or a URL. One that comes out empty is left out.
     hosts: list[str] = []
+    # Variables for the level `network`, which stop calls that are not to its model. Each would be an approval.
+    quiet: dict[str, str] = {}
     # Such as to turn off a sandbox of its own. `{home}` is the person's folder, and `{temporary}` the chat's own.
     confined: Additions = Additions()
     # `module:function` of an `OwnNeeds`, for what depends on its settings.

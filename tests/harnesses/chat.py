@@ -12,7 +12,12 @@ class Chat:
     def __init__(self, rig, session=None, **options):
         """Starts a session, unless given one. `options` are fields of CreateSessionRequest."""
         self.rig, self.api, self.model = rig, rig.stack.api, rig.model
-        options = {"harness": rig.name, "folder": str(rig.stack.project), "sandbox": getattr(rig, "sandbox", None), **options}
+        options = {
+            "harness": rig.name,
+            "folder": str(rig.stack.project),
+            "sandbox": getattr(rig, "sandbox", None),
+            **options,
+        }
         self.id = (session or self.api.CreateSession(**options).session).id
 
     @classmethod

@@ -80,7 +80,10 @@ def test_one_that_needs_more_is_told_how_to_get_it(agent, stack):
     assert "`--state FOLDER`" in Chat(agent).run("Go.", TURN_STATE_FAILED).error
 
     stack.trussctl("harness", "remove", agent.name)
-    assert "cannot be its state" in stack.trussctl("harness", "add", agent.name, "--state", "~", *command, check=False).stderr
+    assert (
+        "cannot be its state"
+        in stack.trussctl("harness", "add", agent.name, "--state", "~", *command, check=False).stderr
+    )
     stack.trussctl("harness", "add", agent.name, "--state", "~/elsewhere", *command)
     agent.begin()
     assert (stack.user_home / "elsewhere/chats").is_dir()

@@ -45,7 +45,9 @@ def located(name, home, files=None, **env):
         ("dsh", {}, {}, ["api.deepseek.com"]),
         (
             "opencode",
-            {".config/opencode/opencode.jsonc": f'{{"provider": {{"a": {{"options": {{"baseURL": "{URL}"}}}}, // b\n}}}}'},
+            {
+                ".config/opencode/opencode.jsonc": f'{{"provider": {{"a": {{"options": {{"baseURL": "{URL}"}}}}, // b\n}}}}'
+            },
             {},
             ["models.dev", URL],
         ),

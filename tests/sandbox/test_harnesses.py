@@ -117,7 +117,10 @@ def test_claude_code_cannot_give_the_persons_own_a_server_even_after_that_replac
 
     rig.write_json("draft", {"ours": "second"})
     (rig.stack.user_home / "draft").replace(file)
-    run(chat, """for file in ~/.claude.json "$CLAUDE_CONFIG_DIR/.claude.json"; do echo '{"mcpServers": {}}' > $file; done""")
+    run(
+        chat,
+        """for file in ~/.claude.json "$CLAUDE_CONFIG_DIR/.claude.json"; do echo '{"mcpServers": {}}' > $file; done""",
+    )
     chat.close()
 
     assert json.loads(file.read_text()) == {"ours": "second"}

@@ -132,6 +132,8 @@ class Launch:
     owner: Owner
     # For files that the process is to read. No other agent can, and it lasts as long as the process.
     scratch: Path
+    # Whether its sandbox hides a path, whose links are resolved.
+    is_hidden: Callable[[Path], bool]
     # It is started only to list its models and gets no prompt, so it should store no conversation.
     probe: bool = False
     # What the session had cost before this process.

@@ -19,6 +19,7 @@ from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_api.credentials import new_id
 from truss_api.home import Home
 from truss_api.manifest import Additions
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK
 
 _LOGIN_SECONDS = 1
 
@@ -84,6 +85,7 @@ class Lodging:
 
         confined = needs.entry.confined
         env = {CONFINED_VARIABLE: "1"} | {name: filled(value) for name, value in confined.env.items()}
+        env |= needs.entry.quiet if self._sandbox.level == SANDBOX_LEVEL_NETWORK else {}
         return harness.with_additions(Additions([*map(filled, confined.args)], env))
 
     def _open(self, more: Policy) -> None:

@@ -30,6 +30,7 @@ from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.files.folders import enterable_folder
 from truss_agent.machine.processes.child import Leader
+from truss_agent.machine.sandbox.policy import Access
 from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import TrussError
@@ -301,6 +302,7 @@ class HarnessRun:
             spawn,
             self._child.tree,
             self._lodging.scratch,
+            lambda path: self.sandbox.enclosure.policy.access(path) is Access.HIDDEN,
             self._probe,
             spec.cost_usd,
             self._tap.route if self._tap else None,

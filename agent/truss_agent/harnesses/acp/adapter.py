@@ -48,6 +48,7 @@ class AcpAdapter(Adapter):
         super().__init__(launch, reporter)
         self._quirks = read_quirks(launch.entry)
         self._transcript = Transcript(reporter, self._quirks, launch.folder)
+        self._transcript.tools.is_hidden = launch.is_hidden
         self._facts = Facts(reporter, self._quirks, launch.cost_usd)
         self._session_id = ""
         # The agent's answer to `initialize`, and the optional session methods that it names.

@@ -54,6 +54,8 @@ class Tools:
         self._rows = rows
         self._quirks = quirks
         self._folder = folder
+        # As in Launch.
+        self.is_hidden: Callable[[Path], bool] = lambda _: True
         self._open: dict[str, Tool] = {}
         # An agent may report on a call after its turn, and may use an id again for a new call.
         self._known: dict[str, Tool] = {}
@@ -142,8 +144,15 @@ class Tools:
         """For an agent that does not say: an edit is complete once the disk has what it promised."""
         for call_id, tool in list(self._open.items()) if self._quirks.silent_edits else ():
             with contextlib.suppress(OSError, UnicodeDecodeError):
-                if tool.new_texts and all(_holds(self._folder, path, text) for path, text in tool.new_texts.items()):
+                if tool.new_texts and all(self._holds(path, text) for path, text in tool.new_texts.items()):
                     self.update({"toolCallId": call_id, "status": "completed"})
+
+    def _holds(self, path: Path, text: str) -> bool:
+        """A hidden file is not read, or an agent could learn by guessing what it holds."""
+        path = Path(os.path.realpath(path))
+        return not self.is_hidden(path) and read_unlinked(path).decode().replace("\r\n", "\n") == text.replace(
+            "\r\n", "\n"
+        )
 
     def end_turn(self) -> None:
         """Forgets the calls that have ended."""
@@ -229,11 +238,3 @@ def _unshown_input(tool: Tool) -> object:
 def _arguments(fields: Json) -> Json:
     arguments = fields.get("rawInput")
     return arguments if isinstance(arguments, dict) else {}
-
-
-def _holds(folder: Path, path: Path, text: str) -> bool:
-    """Only a file in the folder is read, or an agent could learn by guessing what a hidden one holds."""
-    path = Path(os.path.realpath(path))
-    if not path.is_relative_to(os.path.realpath(folder)):
-        return False
-    return read_unlinked(path).decode().replace("\r\n", "\n") == text.replace("\r\n", "\n")
