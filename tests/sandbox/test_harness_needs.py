@@ -15,6 +15,7 @@ from truss_agent.harnesses.records import read_records
 from truss_api.v1.harness_pb2 import Harness
 
 URL = "https://models.example.com/v1"
+JSONC = '{"provider": {"a": {"options": {"baseURL": "URL"}}, // a comment\n}}'.replace("URL", URL)
 
 
 @pytest.fixture
@@ -43,14 +44,7 @@ def located(name, home, files=None, **env):
         ("pi", {".pi/agent/models.json": "{broken"}, {}, []),
         ("hermes", {".hermes/config.yaml": "model: {provider: openrouter}"}, {}, ["openrouter.ai"]),
         ("dsh", {}, {}, ["api.deepseek.com"]),
-        (
-            "opencode",
-            {
-                ".config/opencode/opencode.jsonc": f'{{"provider": {{"a": {{"options": {{"baseURL": "{URL}"}}}}, // b\n}}}}'
-            },
-            {},
-            ["models.dev", URL],
-        ),
+        ("opencode", {".config/opencode/opencode.jsonc": JSONC}, {}, ["models.dev", URL]),
         ("gemini", {}, {"GOOGLE_GEMINI_BASE_URL": URL}, [URL]),
         ("codex", {".codex/config.toml": f'model_provider = "a"\nmodel_providers.a.base_url = "{URL}"'}, {}, [URL]),
         ("codex", {}, {}, ["api.openai.com", "chatgpt.com", "auth.openai.com"]),

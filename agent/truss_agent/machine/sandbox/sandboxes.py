@@ -32,10 +32,9 @@ _HARMLESS_SOCKETS = (
 
 
 class Sandboxes:
-    def __init__(
-        self, home: Home, env: Mapping[str, str], harness_logins: Callable[[], Awaitable[frozenset[Path]]]
-    ) -> None:
-        self._harness_logins = harness_logins
+    def __init__(self, home: Home, env: Mapping[str, str]) -> None:
+        # Where harnesses keep their logins. The node sets it.
+        self.harness_logins: Callable[[], Awaitable[frozenset[Path]]] | None = None
         self.support = pb.SandboxSupport()
         self._home = home
         self._env = env
@@ -72,7 +71,8 @@ class Sandboxes:
         temporary.touch()
         self._base = await asyncio.to_thread(self._read_base)
         policy = self._base | needs | self._opened(terms.openings) | self._programs(env)
-        policy |= Policy(hidden=await self._harness_logins())
+        if self.harness_logins:
+            policy |= Policy(hidden=await self.harness_logins())
         policy |= await asyncio.to_thread(self._caches.prepare)
         sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism, caches=self._caches)
         if level == pb.SANDBOX_LEVEL_NETWORK:
