@@ -15,6 +15,7 @@ from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval
 from truss_api.v1.item_pb2 import Item
+from truss_api.v1.sandbox_pb2 import SandboxLevel
 from truss_api.v1.session_pb2 import ApprovalMode, CreateSessionRequest, Session
 from truss_api.v1.task_pb2 import Brief
 from truss_api.v1.task_service_pb2 import CreateTaskRequest, TaskDraft
@@ -53,6 +54,7 @@ class Truss(Client):
         host: str = "",
         model: str = "",
         approve: Literal["ask", "all", "none"] = "ask",
+        sandbox: Literal["off", "files", "network"] | None = None,
         worktree: bool = False,
         branch: str = "",
         start_point: str = "",
@@ -71,6 +73,7 @@ class Truss(Client):
             harness=harness, host_id=host, folder=folder_on_host(folder), model=model, worktree=choice
         )
         request.approval_mode = value_of(ApprovalMode, approve)
+        request.sandbox = value_of(SandboxLevel, sandbox)
         session = (await self.call(self.sessions.CreateSession, request)).session
         return Run(self, session, await draft.send(self, session.id))
 
@@ -102,10 +105,16 @@ class Truss(Client):
         return Card(self, (await self.call(self.tasks.CreateTask, CreateTaskRequest(draft=draft))).task)
 
     async def approve(
-        self, approval: Approval, *, option: str = "", replies: Mapping[str, Sequence[str]] | None = None
+        self,
+        approval: Approval,
+        *,
+        option: str = "",
+        replies: Mapping[str, Sequence[str]] | None = None,
+        always: Literal["session", "project"] | None = None,
     ) -> None:
-        """`replies` answer its questions, by their ids."""
+        """`replies` answer its questions, by their ids. `always` also grants what it asks for."""
         request = AnswerApprovalRequest(approval_id=approval.id, decision=approval_pb2.DECISION_ALLOW, option_id=option)
+        request.grant_scope = value_of(approval_pb2.GrantScope, always)
         for question_id, values in (replies or {}).items():
             request.replies.add(question_id=question_id, values=values)
         await self.call(self.approvals.AnswerApproval, request)

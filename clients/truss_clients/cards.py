@@ -7,6 +7,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1.common_pb2 import FilePatch
+from truss_api.v1.sandbox_pb2 import SandboxLevel
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_clients.card_lines import describe
@@ -35,11 +36,18 @@ class Card(Followed):
         return describe(self.task)
 
     async def run(
-        self, harness: str, *, model: str = "", host: str = "", approve: Literal["ask", "all", "none"] = "ask"
+        self,
+        harness: str,
+        *,
+        model: str = "",
+        host: str = "",
+        approve: Literal["ask", "all", "none"] = "ask",
+        sandbox: Literal["off", "files", "network"] | None = None,
     ) -> None:
         """Dispatches it, and returns."""
         request = rpc.DispatchTaskRequest(task_id=self.task.id, harness=harness, model=model, host_id=host)
         request.approval_mode = value_of(ApprovalMode, approve)
+        request.sandbox = value_of(SandboxLevel, sandbox)
         self.task = (await self._client.call(self._client.tasks.DispatchTask, request)).task
 
     async def wait(self, timeout: float | None = None) -> Task:

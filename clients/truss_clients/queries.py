@@ -7,8 +7,10 @@ from typing import Protocol, TypeVar
 
 from truss_api.errors import Reason, TrussError
 from truss_api.folders import require_utf8_folder
+from truss_api.sandbox import describe_opening
 from truss_api.v1.approval_pb2 import Approval, ListApprovalsRequest
 from truss_api.v1.common_pb2 import FilePatch, Filter
+from truss_api.v1.grant_pb2 import ListGrantsRequest
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
 from truss_api.v1.host_pb2 import Host, ListHostsRequest
 from truss_api.v1.project_pb2 import ListProjectsRequest, Project
@@ -123,3 +125,15 @@ async def conflicts_of(client: Client, tasks: list[Task]) -> dict[str, list[str]
     requests = [GetReviewRequest(task_id=task.id) for task in tasks if task.state == TASK_STATE_REVIEW]
     reviews = [await client.call(client.tasks.GetReview, request) for request in requests]
     return {review.task.id: list(review.comparison.conflicts) for review in reviews}
+
+
+async def openings_of(client: Client, session_id: str) -> list[str]:
+    """What its grants add to its sandbox. Empty for an agent, which may not list them."""
+    request = ListGrantsRequest(session_id=session_id)
+    try:
+        grants = await client.rows(client.grants.ListGrants, request, lambda page: page.grants)
+    except TrussError as error:
+        if error.reason != Reason.FORBIDDEN:
+            raise
+        return []
+    return [describe_opening(grant.opening) for grant in grants if grant.HasField("opening")]

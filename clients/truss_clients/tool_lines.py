@@ -11,6 +11,7 @@ from truss_api.v1.common_pb2 import ToolCall, ToolKind
 from truss_clients.client import Client
 from truss_clients.lines import Line, Tone, when
 from truss_clients.literal import exact, literal, literal_line
+from truss_clients.sandbox_words import can_stand, widenings
 
 GUTTER = "  | "
 PATCH_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "dim"}
@@ -50,11 +51,19 @@ async def request_lines(client: Client, approval: Approval) -> list[Line]:
         if not approval.tool.command.text:
             lines.append((f"  {tool_title(approval.tool)}", "strong"))
         lines += await tool_details(client, approval.session_id, approval.tool)
+    lines += [(f"  It really leads to {literal_line(exact(path))}", "warning") for path in _hidden_paths(approval)]
+    lines += [(f"  {widening}", "strong") for widening in widenings(approval)]
     if approval.url:
         lines.append((f"  Visit {literal_line(exact(approval.url))}", "plain"))
     if approval.state == approval_pb2.APPROVAL_STATE_OPEN and approval.HasField("expire_time"):
         lines.append((f"  The harness stops waiting {when(approval.expire_time)}.", "warning"))
     return lines
+
+
+def _hidden_paths(approval: Approval) -> list[str]:
+    """Those that the call reaches through a link."""
+    named = {*approval.tool.paths, *(diff.path for diff in approval.tool.diffs)}
+    return [path for path in dict.fromkeys(approval.real_paths) if path not in named]
 
 
 def question_lines(number: int, question: Question) -> list[Line]:
@@ -87,6 +96,8 @@ def _answering_commands(approval: Approval) -> list[str]:
         numbered = " ".join(f"{number}=ANSWER" for number in range(1, len(approval.questions) + 1))
         allow = f"trussctl approval answer {approval.id} {numbered if len(approval.questions) > 1 else 'ANSWER'}"
     commands = [f"Answer with `{allow}` or `{deny}`."]
+    if can_stand(approval):
+        commands.append("  --always project: also in every later chat and card of its project")
     for option in approval.options:
         kind = word(OptionKind, option.kind)
         commands.append(literal_line(f"  --option {shlex.quote(option.id)}: {option.label} ({kind})"))
@@ -97,6 +108,8 @@ def outcome(approval: Approval) -> str:
     """How an approval that is no longer open ended."""
     if approval.state == approval_pb2.APPROVAL_STATE_EXPIRED:
         return "Expired: the harness stopped waiting, and took that as a refusal."
+    if approval.state == approval_pb2.APPROVAL_STATE_LAPSED and approval.project_id:
+        return "Lapsed: truss.toml has changed since."
     if approval.state == approval_pb2.APPROVAL_STATE_LAPSED or not approval.HasField("answer"):
         return f"{word(ApprovalState, approval.state).capitalize()}: the harness got no answer."
     answer = approval.answer

@@ -9,6 +9,7 @@ from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval
 from truss_api.v1.common_pb2 import ToolCall
 from truss_clients.acp.updates import Json, tool_fields
 from truss_clients.client import Client
+from truss_clients.sandbox_words import can_stand, widenings
 
 _KINDS = {
     pb.OPTION_KIND_ALLOW_ONCE: "allow_once",
@@ -31,7 +32,8 @@ async def ask(client: Client, approval: Approval, request: Callable[[Json], Awai
         if body.digest:
             body.text = await client.text(approval.session_id, body)
     tool.title = approval.questions[0].text if approval.questions else tool.title or approval.title
-    call = tool_fields(tool, await client.text(approval.session_id, approval.description))
+    description = await client.text(approval.session_id, approval.description)
+    call = tool_fields(tool, "\n\n".join(filter(None, (*widenings(approval), description))))
     offers = {str(number): offer for number, offer in enumerate(_offers(approval), 1)}
     options = [{"optionId": key, "name": name, "kind": kind} for key, (name, kind, _) in offers.items()]
     reply = await request({"toolCall": {"toolCallId": approval.item_id or approval.id, **call}, "options": options})
@@ -57,6 +59,9 @@ def _offers(approval: Approval) -> list[tuple[str, str, AnswerApprovalRequest]]:
     if approval.grant_patterns and sum(kind == "allow_once" for _, kind, _ in offers) == 1:
         granting = AnswerApprovalRequest(decision=allow, grant_scope=pb.GRANT_SCOPE_SESSION)
         offers.append((f"Always allow {', '.join(approval.grant_patterns)} in this chat", "allow_always", granting))
+    if can_stand(approval):
+        granting = AnswerApprovalRequest(decision=allow, grant_scope=pb.GRANT_SCOPE_PROJECT)
+        offers.append(("Always allow in this project", "allow_always", granting))
     if not any(kind == "reject_once" for _, kind, _ in offers):
         offers.append(("Deny", "reject_once", AnswerApprovalRequest(decision=deny)))
     return offers

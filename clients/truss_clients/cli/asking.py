@@ -18,6 +18,7 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import Line
 from truss_clients.literal import exact, literal_line
+from truss_clients.sandbox_words import can_stand
 from truss_clients.tool_lines import choice_value, question_lines, request_lines
 
 _WORTH_ANOTHER_TRY = {Reason.INVALID, Reason.OPTION_NEEDED, Reason.OPTION_NOT_OFFERED}
@@ -75,6 +76,11 @@ async def _ask_permission(approval: Approval) -> AnswerApprovalRequest:
             for key, scope in (("s", approval_pb2.GRANT_SCOPE_SESSION), ("p", approval_pb2.GRANT_SCOPE_PROJECT)):
                 menu[key] = AnswerApprovalRequest(decision=approval_pb2.DECISION_ALLOW, grant_scope=scope)
             hints += ["s", "p"]
+        elif can_stand(approval):
+            screen.say("  p. Always allow it in this project", "good")
+            scope = approval_pb2.GRANT_SCOPE_PROJECT
+            menu["p"] = AnswerApprovalRequest(decision=approval_pb2.DECISION_ALLOW, grant_scope=scope)
+            hints.append("p")
     while True:
         typed = await read_line(f"Allow? [{', '.join(hints)}, n, n REASON] ")
         key, _, note = typed.partition(" ")

@@ -8,7 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from truss_api.enums import value_of
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.sandbox_pb2 import SandboxLevel
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_worktree_pb2 import GetRepositoryResponse
 from truss_clients.lines import SECONDS_IN
@@ -33,6 +35,11 @@ Approve = Annotated[
     Literal["ask", "all", "none"] | None,
     typer.Option("--approve", help="Ask about each permission, allow all, or allow none."),
 ]
+LevelWord = Literal["off", "files", "network"]
+Sandbox = Annotated[
+    LevelWord | None,
+    typer.Option("--sandbox", case_sensitive=False, help="What its agent can touch. Default: the project's, or files."),
+]
 InProject = Annotated[str, typer.Option("--project", metavar="PROJECT", help="Only in this project, by name or id.")]
 InSession = Annotated[str, typer.Option("--session", "--chat", metavar="SESSION", help="Only in this chat.")]
 ForTask = Annotated[str, typer.Option("--task", "--card", metavar="TASK", help="Only for this card.")]
@@ -51,6 +58,10 @@ OnHarness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help=
 
 def approval_mode(approve: str | None) -> ApprovalMode.ValueType:
     return ApprovalMode.Value(f"APPROVAL_MODE_{(approve or 'unspecified').upper()}")
+
+
+def sandbox_level(sandbox: str | None) -> SandboxLevel.ValueType:
+    return SandboxLevel.ValueType(value_of(SandboxLevel, sandbox))
 
 
 @dataclass(frozen=True)

@@ -245,7 +245,7 @@ COMMANDS = Group(
             {
                 "list": "hosts:list_hosts",
                 "set": "hosts:set_host",
-                **{n: f"hosts:{n}" for n in ("add", "rotate", "revoke", "remove")},
+                **{n: f"hosts:{n}" for n in ("show", "unconfined", "add", "rotate", "revoke", "remove")},
             },
         ),
         "top": "top:top",
@@ -255,6 +255,7 @@ COMMANDS = Group(
                 "list": "projects:list_projects",
                 "rename": "projects:rename",
                 "trust": "projects:trust",
+                "sandbox": "projects:sandbox",
                 "add-checkout": "projects:add_checkout",
                 "move": "projects:move",
             },

@@ -17,6 +17,7 @@ from truss_clients.client import Client
 from truss_clients.lines import when
 from truss_clients.literal import literal_line
 from truss_clients.queries import approvals_of, get_session
+from truss_clients.sandbox_words import widenings
 from truss_clients.tool_lines import card, choice_value, outcome
 
 ApprovalId = Annotated[str, typer.Argument(metavar="APPROVAL", help="Its id, or a unique prefix of it.")]
@@ -62,7 +63,7 @@ async def allow(
         Literal["session", "project"] | None, typer.Option(help="Also grant requests like it in this scope.")
     ] = None,
 ) -> None:
-    """Allow a tool call or a plan.
+    """Allow a tool call, a plan or an opening of the sandbox.
 
     $ trussctl approval allow 81be --always project
     """
@@ -70,8 +71,9 @@ async def allow(
     if always:
         request.grant_scope = GrantScope.Value(f"GRANT_SCOPE_{always.upper()}")
     approval = await _send(client, request)
-    if always:
-        screen.note(literal_line(f"Granted in this {always}: {', '.join(approval.grant_patterns)}"))
+    if scope := "project" if approval.project_id else always:
+        granted = ", ".join(approval.grant_patterns or widenings(approval))
+        screen.note(literal_line(f"Granted in this {scope}: {granted}"))
 
 
 async def deny(
@@ -80,7 +82,7 @@ async def deny(
     note: Annotated[str, typer.Option(metavar="TEXT", help="Why; the agent is told.")] = "",
     option: OptionId = "",
 ) -> None:
-    """Refuse a tool call, a plan or a question.
+    """Refuse a tool call, a plan, an opening or a question.
 
     $ trussctl approval deny 81be --note "Use the staging database"
     """
@@ -139,7 +141,7 @@ async def _get(client: Client, approval_id: str) -> Approval:
 
 async def _send(client: Client, request: AnswerApprovalRequest) -> Approval:
     approval = (await client.call(client.approvals.AnswerApproval, request)).approval
-    if not approval.asker:
+    if approval.session_id and not approval.asker:
         await warn_if_offline(client, await get_session(client, approval.session_id))
     return approval
 

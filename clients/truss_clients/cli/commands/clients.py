@@ -9,7 +9,16 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.hub_pb2 import GetStatusRequest
 from truss_api.v1.session_pb2 import CreateSessionRequest
-from truss_clients.cli.options import Approve, Harness, HostName, ModelName, OwnWorktree, approval_mode
+from truss_clients.cli.options import (
+    Approve,
+    Harness,
+    HostName,
+    ModelName,
+    OwnWorktree,
+    Sandbox,
+    approval_mode,
+    sandbox_level,
+)
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.queries import folder_on_host, get_session
@@ -42,6 +51,7 @@ async def acp(
     folder: Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="In place of the editor's own.")] = "",
     model: ModelName = "",
     approve: Approve = None,
+    sandbox: Sandbox = None,
     worktree: OwnWorktree = False,
 ) -> None:
     """Be an ACP agent on stdio, so that an editor can drive any harness on any host.
@@ -52,6 +62,7 @@ async def acp(
     from truss_clients.acp.server import serve
 
     template = CreateSessionRequest(harness=harness, host_id=host, model=model, approval_mode=approval_mode(approve))
+    template.sandbox = sandbox_level(sandbox)
     template.folder = folder and folder_on_host(folder)
     if worktree:
         template.worktree.SetInParent()

@@ -25,6 +25,7 @@ from truss_clients.host_words import upgrade_advice
 from truss_clients.lines import Tone
 from truss_clients.literal import literal_line
 from truss_clients.queries import all_harnesses, hosts_by_id
+from truss_clients.sandbox_words import host_support
 
 Result = Literal["ok", "absent", "warn", "fail"]
 _TONES: dict[Result, Tone] = {"ok": "plain", "absent": "dim", "warn": "warning", "fail": "bad"}
@@ -110,10 +111,20 @@ async def _check_hub() -> AsyncIterator[Finding]:
             yield Finding(f"host {host.name}", "fail", upgrade_advice(host))
         elif not host.online and not host.local and host.state == HOST_STATE_JOINED:
             yield Finding(f"host {host.name}", "warn", "It is offline. Its node logs to logs/node.log in its home.")
+        if host.online and host.HasField("sandbox"):
+            yield _check_sandbox(host)
     for harness in (each for each in harnesses if hosts[each.host_id].local or _is_meant_to_run(each)):
         yield _check_harness(harness, hosts[harness.host_id])
     if not any(harness.available for harness in harnesses):
         yield Finding("harnesses", "warn", "None can run. Install one, then run `trussctl harness rescan`.")
+
+
+def _check_sandbox(host: Host) -> Finding:
+    support = host.sandbox
+    result: Result = "warn" if support.problem or host.unconfined else "ok"
+    if not (support.levels or host.unconfined):
+        result = "fail"
+    return Finding("sandbox" if host.local else f"sandbox on {host.name}", result, host_support(host))
 
 
 def _check_ui(url: str) -> Finding:

@@ -9,11 +9,14 @@ from truss_api.v1 import host_pb2 as pb
 from truss_api.v1.host_pb2 import Host
 from truss_api.wording import plural
 from truss_clients.cli.options import HubAddress, parse_duration
-from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
+from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.host_words import host_state, upgrade_advice
 from truss_clients.lines import when
+from truss_clients.literal import literal_line
+from truss_clients.queries import by_prefix, hosts_by_id
+from truss_clients.sandbox_words import host_levels, host_support
 
 Name = Annotated[str, typer.Argument(metavar="HOST", help="Its name, its id, or a unique prefix of that.")]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="WORD", help="Repeat it for more.")]
@@ -43,6 +46,7 @@ async def list_hosts(
             "CAPACITY": _capacity,
             "HARNESSES": lambda host: " ".join(host.harnesses),
             "LABELS": lambda host: " ".join(host.labels),
+            "SANDBOX": host_levels,
         },
         as_json=as_json,
         quiet=quiet,
@@ -51,6 +55,53 @@ async def list_hosts(
     for host in hosts:
         if host.HasField("upgrade") and not (as_json or quiet):
             screen.note(upgrade_advice(host), "warning")
+        if host_levels(host) == "none" and not (as_json or quiet):
+            screen.note(literal_line(f"The sandbox of {host.name}: {host_support(host)}"), "warning")
+
+
+async def show(client: Client, name: Name = "local", as_json: AsJson = False) -> None:
+    """Show a host, and which sandbox it can enforce.
+
+    $ trussctl host show rack1
+    """
+    hosts = list((await hosts_by_id(client)).values())
+    present = (each for each in hosts if each.state != pb.HOST_STATE_REMOVED)
+    named = next((each for each in present if each.name == name or (each.local and name == "local")), None)
+    host = named or by_prefix(hosts, name, "host", "host list")
+    if as_json:
+        print_json(host)
+        return
+    print_fields(
+        {
+            "id": host.id,
+            "name": host.name,
+            "state": host_state(host),
+            "seen": when(host.seen_time),
+            "platform": host.platform,
+            "version": host.version,
+            "capacity": _capacity(host),
+            "harnesses": " ".join(host.harnesses),
+            "labels": " ".join(host.labels),
+            "sandbox": host_support(host),
+        }
+    )
+
+
+async def unconfined(
+    client: Client,
+    host: Name = "local",
+    undo: Annotated[bool, typer.Option("--undo", help="Refuse to start agents there again.")] = False,
+) -> None:
+    """Run agents with no sandbox on a host that can enforce none, until it can.
+
+    They can then do whatever you can there. What asks for the level `network` is still refused.
+
+    $ trussctl host unconfined rack1
+    """
+    request = pb.UpdateHostRequest(host_id=host, unconfined=not undo)
+    changed = (await client.call(client.hosts.UpdateHost, request)).host
+    if not undo:
+        screen.note(f"Agents on {changed.name} can now do whatever you can there.", "warning")
 
 
 async def add(

@@ -12,6 +12,7 @@ from truss_api.v1.session_pb2 import CreateSessionRequest, DeleteSessionRequest,
 from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, SendPromptResponse
 from truss_api.v1.work_pb2 import WORK_STATE_PREPARING, Work
 from truss_clients.cli.attending import attend_turn, warn_if_offline
+from truss_clients.cli.confinement import tell_denied_hosts, tell_sandbox
 from truss_clients.cli.options import (
     Approve,
     Branch,
@@ -20,10 +21,12 @@ from truss_clients.cli.options import (
     ModelName,
     OwnWorktree,
     PromptText,
+    Sandbox,
     SessionId,
     Target,
     UsualHarness,
     approval_mode,
+    sandbox_level,
     usual_harness,
 )
 from truss_clients.cli.report import AsJson, print_json
@@ -57,6 +60,7 @@ async def run(
     project: Annotated[str, typer.Option(metavar="PROJECT", help="Make the worktree of this, in place of DIR.")] = "",
     share: Annotated[str, typer.Option("--in", metavar="WORK", help="Work in a worktree that is there.")] = "",
     approve: Approve = None,
+    sandbox: Sandbox = None,
     tap: Annotated[bool, typer.Option("--tap", help="Record each model request and response.")] = False,
     manager: Annotated[bool, typer.Option("--manager", help="It may dispatch cards and start other agents.")] = False,
     title: Annotated[str, typer.Option(metavar="TEXT", help="Default: the start of the prompt.")] = "",
@@ -95,6 +99,7 @@ async def run(
         tap=tap,
         manager=manager,
         approval_mode=approval_mode(approve),
+        sandbox=sandbox_level(sandbox),
         worktree=choice,
     )
     request.harness = harness or usual_harness(await repository_for(client, request))
@@ -110,6 +115,7 @@ async def run(
             raise
         if not detach:
             screen.note(literal_line(f"Session {session.id}: {session.harness} in {session.folder}"), "dim")
+        await tell_sandbox(client, session.project_id, session.sandbox)
         if session.worktree_id:
             work = await get_work(client, session.worktree_id)
             waits = ". The prompt waits while it is prepared." if work.state == WORK_STATE_PREPARING else ""
@@ -159,7 +165,9 @@ async def _see_through(
     client: Client, sending: Coroutine[Any, Any, tuple[Session, SendPromptResponse]], *, detach: bool, as_json: bool
 ) -> Session:
     if not detach:
-        return await attend_turn(client, sending, as_json=as_json)
+        session = await attend_turn(client, sending, as_json=as_json)
+        await tell_denied_hosts(client, session)
+        return session
     session, sent = await sending
     if as_json:
         print_json(sent.turn)

@@ -8,7 +8,16 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.wording import agent_of
 from truss_clients.card_lines import state_of
-from truss_clients.cli.options import Approve, HostName, InPool, InProject, TaskId, approval_mode
+from truss_clients.cli.options import (
+    Approve,
+    HostName,
+    InPool,
+    InProject,
+    Sandbox,
+    TaskId,
+    approval_mode,
+    sandbox_level,
+)
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
@@ -23,6 +32,7 @@ async def race(
         list[str], typer.Option("--harness", "-H", metavar="NAME[:MODEL]", help="One for each attempt.")
     ],
     approve: Approve = None,
+    sandbox: Sandbox = None,
     host: HostName = "",
     pool: InPool = "",
     as_json: AsJson = False,
@@ -35,9 +45,9 @@ async def race(
     """
     request = rpc.RaceTaskRequest(task_id=task_id)
     for name, _, model in (each.partition(":") for each in harnesses):
-        request.attempts.add(
-            harness=name, model=model, host_id=host, pool_id=pool, approval_mode=approval_mode(approve)
-        )
+        attempt = request.attempts.add(harness=name, model=model, host_id=host, pool_id=pool)
+        attempt.approval_mode = approval_mode(approve)
+        attempt.sandbox = sandbox_level(sandbox)
     task = (await client.call(client.tasks.RaceTask, request)).task
     print_json(task) if as_json else screen.print("\n".join(task.race.attempt_ids))
 

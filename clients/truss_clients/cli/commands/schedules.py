@@ -22,8 +22,10 @@ from truss_clients.cli.options import (
     HostName,
     InPool,
     ModelName,
+    Sandbox,
     UsualHarness,
     approval_mode,
+    sandbox_level,
     usual_harness,
 )
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
@@ -54,6 +56,7 @@ async def add(
     target: Target = None,
     model: ModelName = "",
     approve: Approve = None,
+    sandbox: Sandbox = None,
     host: HostName = "",
     pool: InPool = "",
     fallback: Fallback = "",
@@ -67,6 +70,7 @@ async def add(
     draft.MergeFrom(TaskDraft(checks=verify, labels=labels))
     harness = harness or usual_harness(await repository_at(client, host, draft.folder, draft.target))
     dispatch = Dispatch(harness=harness, model=model, pool_id=pool, approval_mode=approval_mode(approve))
+    dispatch.sandbox = sandbox_level(sandbox)
     dispatch.fallback_harness, _, dispatch.fallback_model = fallback.partition(":")
     when = pb.Cron(expression=cron, time_zone=zone or get_localzone_name())
     request = pb.CreateScheduleRequest(cron=when, draft=draft, dispatch=dispatch)
@@ -111,6 +115,7 @@ async def edit(
     harness: Annotated[str | None, typer.Option("--harness", "-H", metavar="NAME")] = None,
     model: Annotated[str | None, typer.Option("--model", "-m", metavar="MODEL")] = None,
     approve: Approve = None,
+    sandbox: Sandbox = None,
     host: Annotated[str | None, typer.Option("--host", metavar="HOST")] = None,
     pool: Annotated[str | None, typer.Option("--pool", metavar="POOL")] = None,
     fallback: Annotated[str | None, typer.Option(metavar="NAME[:MODEL]")] = None,
@@ -123,6 +128,7 @@ async def edit(
     draft |= {"host_id": host, "folder": folder and folder_on_host(folder), "target": target}
     dispatch: dict[str, Any] = {"harness": harness, "model": model, "pool_id": pool}
     dispatch["approval_mode"] = approve and approval_mode(approve)
+    dispatch["sandbox"] = sandbox and sandbox_level(sandbox)
     if fallback is not None:
         dispatch["fallback_harness"], _, dispatch["fallback_model"] = fallback.partition(":")
     request = pb.UpdateScheduleRequest(

@@ -11,13 +11,22 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, turn_pb2
 from truss_api.v1.session_pb2 import ApprovalMode, Session, SessionState, UpdateSessionRequest
 from truss_api.v1.work_pb2 import Work
-from truss_clients.cli.options import Approve, ModelName, SessionId, approval_mode, parse_pairs
+from truss_clients.cli.options import (
+    Approve,
+    LevelWord,
+    ModelName,
+    SessionId,
+    approval_mode,
+    parse_pairs,
+    sandbox_level,
+)
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.host_words import host_state
 from truss_clients.lines import when
-from truss_clients.queries import all_work, get_session, hosts_by_id
+from truss_clients.queries import all_work, get_session, hosts_by_id, openings_of
+from truss_clients.sandbox_words import chat_level, reached_hosts
 from truss_clients.work_lines import standing
 
 SessionIds = Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or unique prefixes of them.")]
@@ -108,6 +117,10 @@ async def show(client: Client, session_id: SessionId, as_json: AsJson = False) -
         "folder": session.folder,
         "worktree": f"{work.id}: {work.branch}, into {work.target}. {standing(work)}" if work else session.worktree_id,
         "approve": word(ApprovalMode, session.approval_mode),
+        "sandbox": chat_level(session),
+        "may also": ", ".join(await openings_of(client, session.id)),
+        "reached": reached_hosts(session, allowed=True),
+        "denied": reached_hosts(session, allowed=False),
         "model": session.model,
     }
     for setting in session.settings:
@@ -138,19 +151,21 @@ async def set_settings(
     model: ModelName = "",
     mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="One of the harness's own modes.")] = "",
     approve: Approve = None,
+    sandbox: Annotated[LevelWord | None, typer.Option(case_sensitive=False, help="What its agent can touch.")] = None,
     tap: Annotated[bool | None, typer.Option("--tap/--no-tap", help="The model tap, from the next turn.")] = None,
 ) -> None:
-    """Switch a session's model, mode, approval mode or another setting.
+    """Switch a session's model, mode, approval mode, sandbox or another setting.
 
     $ trussctl session set 3fa2 --model sonnet --approve all
     """
     values = dict(parse_pairs(settings, "SETTING=VALUE"))
     values |= {name: value for name, value in (("model", model), ("mode", mode)) if value}
-    if not values and not approve and tap is None:
-        raise typer.BadParameter("give --model, --mode, --approve, --tap or SETTING=VALUE.")
+    if not values and not approve and not sandbox and tap is None:
+        raise typer.BadParameter("give --model, --mode, --approve, --sandbox, --tap or SETTING=VALUE.")
     request = UpdateSessionRequest(
         session_id=session_id, settings=values, approval_mode=approval_mode(approve), tap=tap
     )
+    request.sandbox = sandbox_level(sandbox)
     await client.call(client.sessions.UpdateSession, request)
 
 

@@ -10,15 +10,18 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_clients.card_lines import describe, race_at_stake
 from truss_clients.cli.board import await_review, followed, tell_dispatch
+from truss_clients.cli.confinement import tell_sandbox
 from truss_clients.cli.options import (
     Approve,
     Fallback,
     HostName,
     InPool,
+    Sandbox,
     TaskId,
     Timeout,
     UsualHarness,
     approval_mode,
+    sandbox_level,
     usual_harness,
 )
 from truss_clients.cli.report import AsJson, print_fields, print_json
@@ -40,6 +43,7 @@ async def run(
         typer.Option("--model", "-m", metavar="MODEL", help="Default: its last run's. Give '' for the harness's own."),
     ] = None,
     approve: Approve = None,
+    sandbox: Sandbox = None,
     host: HostName = "",
     in_checkout: Annotated[bool, typer.Option("--in-checkout", help="Use the project's own, not a worktree.")] = False,
     pool: InPool = "",
@@ -58,11 +62,13 @@ async def run(
     request.default_model = model == ""
     request.approval_mode, request.pool_id, request.when_ready = approval_mode(approve), pool, when_ready
     request.fallback_harness, _, request.fallback_model = fallback.partition(":")
+    request.sandbox = sandbox_level(sandbox)
     request.workspace = pb.WORKSPACE_CHECKOUT if in_checkout else pb.WORKSPACE_WORKTREE
     task = (await client.call(client.tasks.DispatchTask, request)).task
     if as_json:
         print_json(task)
     tell_dispatch(task)
+    await tell_sandbox(client, task.project_id, task.dispatch.sandbox)
 
 
 async def approve(client: Client, task_id: TaskId) -> None:

@@ -6,21 +6,25 @@ import typer
 
 from truss_api.enums import value_of, word
 from truss_api.errors import Reason, TrussError
+from truss_api.sandbox import level_word
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.wording import agent_of, card_title
 from truss_clients.card_lines import describe, left_out_line, race_at_stake, size_line
 from truss_clients.cli.board import tell_dispatch
 from truss_clients.cli.commands.costs import ceiling_of
+from truss_clients.cli.confinement import tell_sandbox
 from truss_clients.cli.options import (
     Approve,
     Folder,
     HostName,
     InProject,
     ModelName,
+    Sandbox,
     TaskId,
     UsualHarness,
     approval_mode,
+    sandbox_level,
     usual_harness,
 )
 from truss_clients.cli.report import AsJson, Quiet, print_fields, print_json, print_list
@@ -69,6 +73,7 @@ async def add(
     harness: UsualHarness = "",
     model: ModelName = "",
     approve: Approve = None,
+    sandbox: Sandbox = None,
     as_json: AsJson = False,
 ) -> None:
     """Put a card on the board.
@@ -82,8 +87,8 @@ async def add(
         raise typer.BadParameter(
             "its worktree is there, so only a title, goal, checks, labels and risk can be given.", param_hint="--chat"
         )
-    if not run and (harness or model or approve):
-        raise typer.BadParameter("--harness, --model and --approve go with --run.")
+    if not run and (harness or model or approve or sandbox):
+        raise typer.BadParameter("--harness, --model, --approve and --sandbox go with --run.")
     draft = draft_of(title, folder, host, prompt, risk, target)
     draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after, branch=branch))
     if run and not harness:
@@ -98,11 +103,13 @@ async def add(
     if run:
         request = rpc.DispatchTaskRequest(task_id=task.id, harness=harness, model=model, when_ready=bool(after))
         request.approval_mode = approval_mode(approve)
+        request.sandbox = sandbox_level(sandbox)
         try:
             tell_dispatch((await client.call(client.tasks.DispatchTask, request)).task)
         except TrussError as error:
             kept = f"The card is on the board: start it with `trussctl task run {task.id[:8]} -H NAME`."
             raise TrussError(error.reason, f"{error.message}\n{kept}") from None
+        await tell_sandbox(client, task.project_id, request.sandbox)
 
 
 async def chain(
@@ -187,6 +194,7 @@ async def show(
         "labels": ", ".join(task.labels),
         "branch": f"{task.branch}, into {task.target} in {task.root}",
         "folder": task.folder,
+        "sandbox": task.dispatch.sandbox and level_word(task.dispatch.sandbox),
         "checks": "; ".join(task.checks or task.project_checks) or "none, so nothing is proved",
         "session": task.lease.session_id and f"{task.lease.session_id} on {agent_of(task)}",
         "note": task.note,

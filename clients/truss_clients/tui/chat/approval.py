@@ -15,6 +15,7 @@ from truss_api.errors import TrussError
 from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval, Reply
 from truss_clients.literal import exact, literal_line
+from truss_clients.sandbox_words import can_stand
 from truss_clients.tool_lines import choice_value, question_lines, request_lines
 from truss_clients.tui.dialogs import ask_text
 from truss_clients.tui.drawing import lines
@@ -85,7 +86,7 @@ class ApprovalCard(Part):
         if self.approval.kind == pb.APPROVAL_KIND_TRUST:  # no agent is there yet to be told a reason
             for key, option in zip("yn", self.approval.options, strict=False):
                 self._keys[key] = literal_line(option.label), partial(self._answer, option_id=option.id)
-        else:
+        elif not self.approval.project_id:
             self._keys["r"] = "Deny, saying why", self._deny_with_reason
         hints = (
             Content.assemble((key, "bold $accent"), "\xa0", meaning.replace(" ", "\xa0")).stylize(
@@ -106,6 +107,7 @@ class ApprovalCard(Part):
             keys["y"] = "Allow", allow
             if approval.grant_patterns:
                 keys["s"] = "Always in chat", partial(allow, grant_scope=pb.GRANT_SCOPE_SESSION)
+            if approval.grant_patterns or can_stand(approval):
                 keys["p"] = "Always in project", partial(allow, grant_scope=pb.GRANT_SCOPE_PROJECT)
         covered = (pb.OPTION_KIND_DENY_ONCE, pb.OPTION_KIND_ALLOW_ONCE) if keys else ()
         others = (option for option in approval.options if option.kind not in covered)

@@ -23,6 +23,7 @@ from truss_clients.draft import Draft
 from truss_clients.host_words import absence
 from truss_clients.lines import short_path
 from truss_clients.queries import approvals_of
+from truss_clients.sandbox_words import chat_level, is_unconfined
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.tui.chat.approval import ApprovalCard
 from truss_clients.tui.chat.composer import Composer
@@ -179,6 +180,7 @@ class ChatPane(Part):
             row(
                 ("" if self.card and self.card.has_focus else waits, "yellow"),
                 (doing, "green"),
+                (f"sandbox {chat_level(session)}", "bold red" if is_unconfined(session) else FAINT),
                 (usage(session), FAINT),
             )
         )

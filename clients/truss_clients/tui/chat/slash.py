@@ -6,11 +6,14 @@ from typing import Any
 
 from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
+from truss_api.sandbox import level_word
 from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
 from truss_api.v1.cost_pb2 import ListBudgetsRequest, SetBudgetRequest
 from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.work_service_pb2 import MoveToWorktreeRequest
+from truss_clients.queries import get_session, openings_of
+from truss_clients.sandbox_words import MEANINGS, reached_hosts
 from truss_clients.tui.chat.pane import ChatPane, Slash
 from truss_clients.tui.chat.restoring import offer_restore
 from truss_clients.tui.choosing import choose_harness, choose_session
@@ -87,6 +90,27 @@ async def _approve(chat: ChatPane, value: str) -> None:
     modes = {word(ApprovalMode, mode): mode for mode in ApprovalMode.values() if mode}
     if mode := modes.get(value.lower()) or await chat.ask(Pick("Permissions", modes.items())):
         await _update(chat, approval_mode=mode)
+
+
+@_command
+async def _sandbox(chat: ChatPane, value: str) -> None:
+    """Change what the agent can touch"""
+    levels = {level_word(level): level for level in MEANINGS}
+    choices = [(f"{name}: {MEANINGS[level]}", level) for name, level in levels.items()]
+    if level := levels.get(value.lower()) or await chat.ask(Pick("Sandbox", choices)):
+        await _update(chat, sandbox=level)
+
+
+@_command
+async def _openings(chat: ChatPane, _: str) -> None:
+    """Show what its sandbox lets through, and the hosts that it tried"""
+    session = await get_session(chat.client, chat.session_id)
+    facts = {
+        "It may also": ", ".join(await openings_of(chat.client, session.id)),
+        "It reached": reached_hosts(session, allowed=True),
+        "It was denied": reached_hosts(session, allowed=False),
+    }
+    chat.say(" ".join(f"{start} {rest}." for start, rest in facts.items() if rest) or "Its sandbox has no openings.")
 
 
 @_command

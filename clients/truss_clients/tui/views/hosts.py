@@ -12,6 +12,8 @@ from truss_api.v1.host_pb2 import Host, ListHostLoadsRequest
 from truss_api.v1.vitals_pb2 import GetVitalsRequest
 from truss_clients.gauges import gauge, host_detail, sparkline
 from truss_clients.host_words import host_state, upgrade_advice
+from truss_clients.literal import literal_line
+from truss_clients.sandbox_words import host_support
 from truss_clients.tui.drawing import FAINT, label, row
 from truss_clients.tui.parts import RowList
 from truss_clients.tui.view import View
@@ -61,4 +63,6 @@ class Hosts(View):
             except TrussError as error:
                 self._detail.update(label(error.message, FAINT))
                 return
-            self._detail.update(Group(*host_detail(vitals, {s.id: s.title for s in self.store.sessions.values()})))
+            sandbox = Text(literal_line(f"Sandbox: {host_support(chosen)}"), FAINT if chosen.sandbox.levels else "red")
+            titles = {session.id: session.title for session in self.store.sessions.values()}
+            self._detail.update(Group(sandbox, *host_detail(vitals, titles)))

@@ -13,7 +13,7 @@ from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.projects.rows import PROJECTS, set_level
 
-_UNATTENDED = "Nobody attends this chat. An operator allows a host with `trussctl grant add --reach HOST`."
+_UNATTENDED = "Nobody attends this chat. An operator allows a host with `trussctl grant add --open host HOST`."
 
 
 async def standing_answer(tx: Transaction, session: Session, approval: Approval) -> Answer | None:
