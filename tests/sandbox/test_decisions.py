@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 
+from tests.clients.driver import Driver
 from tests.server.played_node import PlayedNode
 from tests.support.refusal import refused
 from tests.support.stack import Stack
@@ -225,7 +226,10 @@ def test_a_host_that_can_enforce_nothing_refuses_until_an_operator_chooses_and_o
         with refused(Reason.SANDBOX_UNAVAILABLE):
             node.api.SendPrompt(session_id=earlier, text="go")
 
-        node.api.UpdateHost(unconfined=True)
+        doctor = node.stack.trussctl("doctor", check=False).stdout
+        assert any(line.split()[:2] == ["fail", "sandbox"] and "host unconfined" in line for line in doctor.split("\n"))
+
+        node.stack.trussctl("host", "unconfined")
         assert [chat(node, each).sandbox for each in (earlier, node.new_session())] == [OFF, OFF]
         with refused(Reason.SANDBOX_UNAVAILABLE):
             node.new_session(sandbox=FILES)
@@ -271,3 +275,17 @@ def test_a_tool_grant_is_matched_against_where_a_path_leads(node):
         asked = {"id": new_id(), "kind": approval_pb2.APPROVAL_KIND_PERMISSION, "tool": tool, "real_paths": real}
         node.emit(session_id, {"approval_opened": asked})
         assert node.api.GetApproval(approval_id=asked["id"]).approval.answer.allowed == allowed
+
+
+@pytest.mark.slow
+def test_a_terminal_offers_to_allow_an_opening_always(node):
+    session_id = node.new_session()
+    approval = ask(node, session_id, M2)
+    with Driver(node.stack, node.stack.project) as cli:
+        terminal = cli.terminal("approval", "answer", approval.id)
+        terminal.expect_exact("write ~/.m2")
+        terminal.expect_exact("Allow? [y, p, n")
+        terminal.sendline("p")
+        terminal.expect_exact("Allowed by")
+    (grant,) = node.api.ListGrants(session_id=session_id).grants
+    assert (grant.opening, grant.project_id) == (M2, chat(node, session_id).project_id)

@@ -47,15 +47,17 @@ class WorktreePlaces:
         asked = ReadSandboxWishRequest(host_id=host.id, root=found.checkout)
         read = await self.links.ask(host, asked, ReadSandboxWishResponse)
 
-        async def place(tx: Transaction, chat: Session) -> str:
+        async def place(tx: Transaction, chat: Session) -> None:
             if worktree := await worktree_round(tx, host.id, found.path):
                 _join(chat, worktree)
             else:
+                if read.problem and not chat.chosen_sandbox:
+                    advice = "Until then, choose this chat's sandbox yourself, as with `--sandbox files`."
+                    raise TrussError(Reason.BAD_MANIFEST, f"{read.problem} {advice}")
                 chat.project_id = await project_at(tx, host.id, found.checkout, found.origin)
                 await wishes.heed(tx, chat.project_id, read.sandbox)
                 await _remember_choice(tx, chat)
             chat.folder = found.path
-            return read.problem and f"No [sandbox] table was read from truss.toml\n{read.problem}"
 
         return place
 
@@ -64,11 +66,10 @@ class WorktreePlaces:
             return partial(_share, choice.worktree_id)
         worktree, planned = await self.plan(host, folder, choice, one_line(title) or title_from(choice.prompt))
 
-        async def place(tx: Transaction, chat: Session) -> str:
+        async def place(tx: Transaction, chat: Session) -> None:
             await create(tx, worktree, planned, Asked())
             _join(chat, worktree)
             await _remember_choice(tx, chat)
-            return ""
 
         return place
 
@@ -142,12 +143,11 @@ def working_folder(worktree: Worktree) -> str:
     return str(PurePosixPath(worktree.folder or worktree.planned_folder, worktree.subfolder))
 
 
-async def _share(prefix: str, tx: Transaction, chat: Session) -> str:
+async def _share(prefix: str, tx: Transaction, chat: Session) -> None:
     worktree = await find_worktree(tx, prefix)
     if worktree.workspace != WORKSPACE_WORKTREE or not (worktree.folder or worktree.planned_folder):
         raise TrussError(Reason.NOT_FOUND, f"“{worktree.title}” has no folder of its own now. Start a new worktree.")
     _join(chat, worktree)
-    return ""
 
 
 def _join(chat: Session, worktree: Worktree) -> None:

@@ -11,18 +11,15 @@ from truss_agent.features.worktrees import planning
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.kanban import edit_kanban
-from truss_agent.features.worktrees.repository import settings_at
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.machine.credentials import Credentials
-from truss_agent.machine.files.folders import is_checkout, require_unmoved
+from truss_agent.machine.files.folders import require_unmoved
 from truss_agent.machine.files.names import to_wire
 from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.git.runner import Git
-from truss_agent.machine.text import valid_text
-from truss_api.errors import Reason, TrussError
 from truss_link import host_work_pb2 as pb
 
 
@@ -62,14 +59,7 @@ class HostWorkService:
         return await planning.plan(self._worktrees, self._travel.remotes, request)
 
     async def ReadSandboxWish(self, request: pb.ReadSandboxWishRequest) -> pb.ReadSandboxWishResponse:
-        if not is_checkout(Path(request.root)):
-            return pb.ReadSandboxWishResponse()
-        try:
-            settings = await settings_at(Git.at_top(request.root), "HEAD", "this branch")
-        except TrussError as error:  # or else it has no commits yet
-            problem = error.message if error.reason is Reason.BAD_MANIFEST else ""
-            return pb.ReadSandboxWishResponse(problem=valid_text(problem))
-        return pb.ReadSandboxWishResponse(sandbox=settings.sandbox.wish())
+        return await planning.read_wish(Path(request.root))
 
     async def FindLines(self, request: pb.FindLinesRequest) -> pb.FindLinesResponse:
         return await find_lines(request)

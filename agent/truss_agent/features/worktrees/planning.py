@@ -5,15 +5,17 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.refs import HEADS, REMOTES, Listing
 from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.target import target_in
 from truss_agent.features.worktrees.worktrees import Names, Worktrees
-from truss_agent.machine.files.folders import checkout_of, enterable_folder
+from truss_agent.machine.files.folders import checkout_of, enterable_folder, is_checkout
 from truss_agent.machine.git.origin import origin_of
 from truss_agent.machine.git.runner import Git
+from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_link import host_work_pb2 as pb
 
@@ -97,6 +99,25 @@ async def require_usable_name(git: Git, branch: str, instead_of: str = "") -> No
     local = (await git.text("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).splitlines()
     if other := _clashes(branch, set(local) - {instead_of}):
         raise TrussError(Reason.BUSY, f"{git.folder} has a branch {other} already. Choose another name.")
+
+
+async def read_wish(root: Path) -> pb.ReadSandboxWishResponse:
+    """For a chat in the checkout, which a mistake in `truss.toml` concerns only if that speaks of the sandbox."""
+    if not is_checkout(root):
+        return pb.ReadSandboxWishResponse()
+    git = Git.at_top(str(root))
+    try:
+        return pb.ReadSandboxWishResponse(sandbox=(await repo.settings_at(git, "HEAD", "this branch")).sandbox.wish())
+    except TrussError as error:
+        concerned = error.reason is Reason.BAD_MANIFEST and await _speaks_of_sandbox(git)
+        return pb.ReadSandboxWishResponse(problem=valid_text(error.message) if concerned else "")
+
+
+async def _speaks_of_sandbox(git: Git) -> bool:
+    """Whatever the case of its name, and in UTF-16 too."""
+    names = await git.records("ls-tree", "-z", "--name-only", "HEAD")
+    files = [await git.run("cat-file", "-p", f"HEAD:{name}") for name in names if name.lower() == repo.SETTINGS_FILE]
+    return any(b"sandbox" in content.replace(b"\0", b"").lower() for content in files)
 
 
 async def _read_project(

@@ -7,8 +7,8 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.session_pb2 import Session, WorktreeChoice
 from truss_server.core.store.transaction import Transaction
 
-# Gives a chat that is not stored yet its folder, its project and any worktree. It returns a warning, or nothing.
-Place = Callable[[Transaction, Session], Awaitable[str]]
+# Gives a chat that is not stored yet its folder, its project and any worktree.
+Place = Callable[[Transaction, Session], Awaitable[None]]
 
 
 class Places(Protocol):

@@ -7,7 +7,6 @@ from truss_api.v1 import discovery_pb2, file_pb2
 from truss_api.v1 import session_pb2 as pb
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
-from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.token_pb2 import ROLE_VIEWER, Token
 from truss_link import node_pb2
 from truss_server.chat import hooks
@@ -15,7 +14,6 @@ from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.exports import transcript
 from truss_server.chat.exports.har import as_har
 from truss_server.chat.exports.otlp import as_otlp
-from truss_server.chat.items.rows import add_notice
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.lifecycle.fork import fork
 from truss_server.chat.lifecycle.places import Place, Places
@@ -85,15 +83,13 @@ class SessionService(Service):
                 manager=request.manager,
                 chosen_sandbox=request.sandbox,
             )
-            warning = await place(tx, draft) if place else ""
-            if not place:
+            if place:
+                await place(tx, draft)
+            else:
                 await throttle(tx, caller)
                 await children.adopt(tx, await SESSIONS.find(tx, manager.id), draft)
             await require_level(tx, host.id, draft.project_id, draft.chosen_sandbox)
-            session = await lifecycle.create(tx, draft, harness, request.model)
-            if warning:
-                await add_notice(tx, session.id, NOTICE_LEVEL_WARNING, warning)
-            return pb.CreateSessionResponse(session=session)
+            return pb.CreateSessionResponse(session=await lifecycle.create(tx, draft, harness, request.model))
 
         return await self.once(request, caller, pb.CreateSessionResponse, create)
 
