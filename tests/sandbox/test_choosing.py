@@ -8,11 +8,15 @@ import pytest
 from tests.clients.driver import Driver
 from tests.clients.tui import open_tui
 from tests.support import fake_agent
-from tests.support.cards import GOOD_WORK, Card, doing, new_project
+from tests.support.cards import GOOD_WORK, SETTINGS, Card, doing, new_project
+from tests.support.refusal import refused
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
+from truss_api.errors import Reason
 from truss_api.v1 import task_pb2
-from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES as FILES
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK as NETWORK
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_OFF as OFF
 
 pytestmark = pytest.mark.slow
 
@@ -127,7 +131,7 @@ def test_a_cards_checks_have_its_runs_level_and_its_openings(cli, outside):
     cli("task", "run", free.id, "-H", "fake", "--sandbox", "off")
     chat = free.rests(task_pb2.TASK_STATE_REVIEW).lease.session_id
     assert (outside / "checked").exists()
-    assert cli.api.GetSession(session_id=chat).session.sandbox == SANDBOX_LEVEL_OFF
+    assert cli.api.GetSession(session_id=chat).session.sandbox == OFF
 
 
 def test_a_grant_on_paths_does_not_follow_a_link_out(cli, outside):
@@ -158,7 +162,7 @@ def test_doctor_and_hosts_say_what_can_be_enforced(cli):
 
 async def test_the_terminal_ui_shows_and_changes_the_level(cli):
     chat = cli.api.CreateSession(harness="fake", folder=str(cli.folder)).session
-    assert chat.sandbox == SANDBOX_LEVEL_FILES
+    assert chat.sandbox == FILES
     async with open_tui(cli.stack, chat.id) as ui:
         await ui.shows("sandbox files")
         await ui.send("/sandbox off")
@@ -167,3 +171,54 @@ async def test_the_terminal_ui_shows_and_changes_the_level(cli):
         await ui.send("/openings")
         await ui.shows("reach pypi.org")
     wait_for(lambda: "sandbox off" in cli.out("timeline", "--session", chat.id), "the timeline")
+
+
+def test_a_run_keeps_network_until_told_otherwise_and_follows_its_chat(cli):
+    card = Card.add(cli.stack, new_project(cli.folder), GOOD_WORK)
+    for given, level in ((NETWORK, NETWORK), (0, NETWORK), (OFF, OFF), (0, FILES)):
+        chat = card.ready(sandbox=given).task.lease.session_id
+        assert cli.api.GetSession(session_id=chat).session.sandbox == level
+        cli.api.MoveTask(task_id=card.id, column=task_pb2.COLUMN_PLANNED)
+    cli("session", "set", chat, "--sandbox", "network")
+    assert card.task.dispatch.sandbox == NETWORK
+
+
+def test_a_schedules_run_and_a_races_attempts_have_their_levels(cli):
+    project = new_project(cli.folder)
+    add = ("schedule", "add", "Nightly", "--cron", "0 3 * * *", "-H", "fake", "--prompt", doing(GOOD_WORK))
+    schedule = cli.out(*add, "--sandbox", "off")
+
+    def level_of(task_id):
+        chat = Card(cli.stack, project, task_id).rests(task_pb2.TASK_STATE_REVIEW).lease.session_id
+        return cli.api.GetSession(session_id=chat).session.sandbox
+
+    assert level_of(cli.out("schedule", "run", schedule)) == OFF
+    cli("schedule", "edit", schedule, "--sandbox", "files")
+    raced = Card.add(cli.stack, project, GOOD_WORK)
+    attempts = cli.out("task", "race", raced.id, "-H", "fake", "-H", "fake:large", "--sandbox", "off").split()
+    assert [level_of(each) for each in attempts] == [OFF, OFF]
+
+    project.write("truss.toml", f'{SETTINGS}[sandbox]\nlevel = "network"\n')
+    project.git("commit", "-am", "Narrow the sandbox")
+    assert level_of(cli.out("schedule", "run", schedule)) == FILES
+    cli("schedule", "remove", schedule)
+    unchosen = cli.out(*add)
+    assert level_of(cli.out("schedule", "run", unchosen)) == NETWORK
+    cli("schedule", "remove", unchosen)
+
+
+def test_a_managers_card_is_no_wider_than_the_manager(cli):
+    project = new_project(cli.folder)
+    cli("run", "-H", "fake", "--manager", doing('echo "$TRUSS_TOKEN" > token.local'))
+    manager = latest(cli)
+    as_manager = cli.stack.connect((cli.folder / "token.local").read_text().strip())
+    card = Card.add(cli.stack, project, GOOD_WORK)
+    with refused(Reason.FORBIDDEN, "wider than your own"):
+        as_manager.DispatchTask(task_id=card.id, harness="fake", sandbox=OFF)
+
+    as_manager.DispatchTask(task_id=card.id, harness="fake")
+    chat = card.rests(task_pb2.TASK_STATE_REVIEW).lease.session_id
+    cli("session", "set", manager, "--sandbox", "network")
+    assert card.task.dispatch.sandbox == NETWORK
+    session = cli.api.GetSession(session_id=chat).session
+    assert (session.next_sandbox or session.sandbox) == NETWORK

@@ -7,7 +7,9 @@ from truss_api.v1.item_pb2 import Item
 from truss_server.board import hooks
 from truss_server.board.board import settle
 from truss_server.board.card import CardMachine
+from truss_server.board.card_pb2 import Run
 from truss_server.board.rows import TASKS, is_card, parts_of
+from truss_server.board.run import WAITING
 from truss_server.board.saving import working_on
 from truss_server.chat.items.text import UNSETTLED
 from truss_server.chat.sessions.children import confine_to, hold_to, is_wider
@@ -75,6 +77,7 @@ async def _follow_chats(db: Reader, machine: CardMachine) -> None:
     card, run = machine.card, machine.parts.run
     if (cost := await hooks.cost_of(db, card.id)) is not None:
         card.cost_usd = cost
+    await _follow_level(db, run)
     if not machine.run.leased:
         chats = await SESSIONS.select(db, "task_id = ?", card.id)
         if chat := next(filter(is_at_work, chats), None):
@@ -85,7 +88,6 @@ async def _follow_chats(db: Reader, machine: CardMachine) -> None:
     if session is None or session.state == session_pb2.SESSION_STATE_CLOSED:
         machine.chat_ended()
         return
-    run.dispatch.sandbox = session.chosen_sandbox
     run.open_approvals = session.open_approvals
     machine.run.held(session.held_by)
     helpers = f"SELECT 1 FROM items WHERE session_id = ? AND {UNSETTLED} AND open AND kind = 'subagent'"
@@ -95,6 +97,13 @@ async def _follow_chats(db: Reader, machine: CardMachine) -> None:
     refused = turn is not None and await _met_rate_limit(db, turn)
     reset = await hooks.limit_reset_time(db, session) if turn else None
     machine.block(machine.run.agent_is(busy=busy, last_turn=turn, refused=refused, reset=reset))
+
+
+async def _follow_level(db: Reader, run: Run) -> None:
+    """What an operator chooses for a run's chat holds for its checks too, but for a manager's run only if narrower."""
+    chat = None if run.state in WAITING else await SESSIONS.get(db, run.lease.session_id)
+    if chat and not (run.dispatch.manager_id and sandbox.is_wider(chat.chosen_sandbox, run.dispatch.sandbox)):
+        run.dispatch.sandbox = chat.chosen_sandbox
 
 
 async def _last_turn(db: Reader, session_id: str) -> turn_pb2.Turn | None:

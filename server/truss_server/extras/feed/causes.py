@@ -65,6 +65,7 @@ async def _approval(tx: Transaction, approval: Approval) -> None:
     elif not await standing(tx, cause):
         entry = about(await SESSIONS.get(tx, approval.session_id) or Session())
         subject = approval.tool.command.text or approval.tool.title or "".join(q.text for q in approval.questions[:1])
+        subject = subject or ", ".join(each.target for each in approval.openings if each.target not in approval.title)
         entry.kind, entry.occasion, entry.approval_id = pb.ENTRY_KIND_APPROVAL, pb.OCCASION_APPROVAL, approval.id
         entry.title = approval.title if subject in approval.title else f"{approval.title} {subject}"
         entry.text = approval.description.text
