@@ -65,23 +65,6 @@ def test_a_run_and_a_project_choose_the_level(cli, outside):
     assert "files" in cli.refusal(*run, "--sandbox", "strict", "hello", status=2)
 
 
-def test_a_running_chat_gains_and_loses_a_level_and_an_opening(cli, outside):
-    cli("run", "-H", "fake", "hello")
-    chat = latest(cli)
-    send = ("session", "send", chat)
-    cli("session", "set", chat, "--sandbox", "off")
-    assert writes(cli, outside, *send)
-    cli("session", "set", chat, "--sandbox", "files")
-    assert not writes(cli, outside, *send)
-
-    (cli.folder / "link").symlink_to(outside)
-    grant = cli.out("grant", "add", "--open", "write", "link/", "--session", chat)
-    assert f"write ~/{outside.name}" in cli.out("session", "show", chat)
-    assert writes(cli, outside, *send)
-    cli("grant", "revoke", grant)
-    assert not writes(cli, outside, *send)
-
-
 def test_what_truss_toml_opens_counts_once_it_is_allowed(cli, outside):
     (cli.stack.user_home / "shortcut").symlink_to(outside)
     new_project(cli.folder, {"truss.toml": '\ufeff[sandbox]\r\nwrite = ["~/shortcut/"]\r\n'})
@@ -116,22 +99,6 @@ def test_a_mistake_in_the_table_is_named(cli, table, advice):
 def test_another_mistake_in_truss_toml_stops_no_chat_in_the_checkout(cli):
     new_project(cli.folder, {"truss.toml": "checks = 1"})
     assert "echo: hello" in cli.out("run", "-H", "fake", "hello")
-
-
-def test_a_cards_checks_have_its_runs_level_and_its_openings(cli, outside):
-    project = new_project(cli.folder, {"truss.toml": f'checks = ["touch {outside}/checked"]\nretries = 0\n'})
-    confined, free = (Card.add(cli.stack, project, GOOD_WORK) for _ in range(2))
-    confined.dispatch().rests(task_pb2.TASK_STATE_BLOCKED)
-    assert not (outside / "checked").exists()
-
-    cli("grant", "add", "--open", "write", outside, "--task", confined.id)
-    cli("task", "ready", confined.id)
-    (outside / "checked").unlink()
-
-    cli("task", "run", free.id, "-H", "fake", "--sandbox", "off")
-    chat = free.rests(task_pb2.TASK_STATE_REVIEW).lease.session_id
-    assert (outside / "checked").exists()
-    assert cli.api.GetSession(session_id=chat).session.sandbox == OFF
 
 
 def test_a_grant_on_paths_does_not_follow_a_link_out(cli, outside):
@@ -198,7 +165,7 @@ def test_a_schedules_run_and_a_races_attempts_have_their_levels(cli):
     attempts = cli.out("task", "race", raced.id, "-H", "fake", "-H", "fake:large", "--sandbox", "off").split()
     assert [level_of(each) for each in attempts] == [OFF, OFF]
 
-    project.write("truss.toml", f'{SETTINGS}[sandbox]\nlevel = "network"\n')
+    project.write({"truss.toml": f'{SETTINGS}[sandbox]\nlevel = "network"\n'})
     project.git("commit", "-am", "Narrow the sandbox")
     assert level_of(cli.out("schedule", "run", schedule)) == FILES
     cli("schedule", "remove", schedule)

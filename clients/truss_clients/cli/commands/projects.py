@@ -43,7 +43,7 @@ async def list_projects(client: Client, as_json: AsJson = False, quiet: Quiet = 
             "NAME": lambda project: project.name,
             "FOLDERS": lambda project: ", ".join(prefixes[each.host_id] + each.path for each in project.checkouts),
             "TRUSTED": lambda project: _TRUSTED.get(project.trust, ""),
-            "SANDBOX": lambda project: level_word(project.sandbox),
+            "SANDBOX": lambda project: level_word(project.sandbox) if project.sandbox else "",
         },
         as_json=as_json,
         quiet=quiet,
