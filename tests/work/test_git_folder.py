@@ -266,7 +266,7 @@ def test_files_git_and_checkpoints_work_in_it_and_it_is_no_project_of_its_own(ap
     assert (folder / "draft.txt").read_text() == "draft\n"
 
 
-def test_a_linked_worktree_as_0_1_0_made_it_goes_on_as_it_is(stack, project):
+def test_a_linked_worktree_as_0_1_0_made_it_goes_on_with_a_git_folder_of_its_own(stack, project):
     fake_agent.install(stack.api)
     card = Card.add(stack, project, GOOD_WORK).ready()
     before, folder, branch = card.task.verification, card.worktree, card.task.branch
@@ -280,7 +280,6 @@ def test_a_linked_worktree_as_0_1_0_made_it_goes_on_as_it_is(stack, project):
     stack.start_node()
 
     card.checked_again(before)
-    assert (folder / ".git").is_file()
+    assert ((folder / ".git").is_dir(), len(project.git("worktree", "list").splitlines())) == (True, 1)
     card.merge()
     assert ((project / "draft.txt").read_text(), folder.path.exists()) == ("unsaved", False)
-    assert len(project.git("worktree", "list").splitlines()) == 1

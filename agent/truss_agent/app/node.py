@@ -33,6 +33,7 @@ from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
+from truss_agent.features.worktrees.confiner import Confiner
 from truss_agent.features.worktrees.freshness import keep_targets_fresh
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.moved_chats import MovedChats
@@ -50,6 +51,7 @@ from truss_agent.machine.concurrency import cancel_all_others
 from truss_agent.machine.credentials import Credentials
 from truss_agent.machine.files.folders import remove_folder
 from truss_agent.machine.git.checkouts import Checkouts
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.problems import Problems
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_agent.machine.sandbox.sandboxes import Sandboxes
@@ -84,12 +86,14 @@ async def serve(home: Home, *, once: bool = False) -> None:
     sandboxes.harness_logins = catalog.logins
     prompts = Prompts(home.node / "attachments", link.read_body, partial(read_handoff, credentials))
     checkouts = Checkouts()
-    checkpoints = Checkpoints(home.node / "checkpoints", checkouts)
-    checkouts.watch = checkpoints.watch
     worktrees = Worktrees(home.node / "worktrees")
-    environments = Environments(checkpoints.stores, deadlines.start)
-    surroundings, chat_sandboxes = Surroundings(environments, worktrees), ChatSandboxes(sandboxes, worktrees, prompts)
-    runner = CommandRunner(trees, environments, catalog.user_environment)
+    confiner = Git.guard = Confiner(worktrees, sandboxes, trees, catalog.user_environment)
+    checkpoints = Checkpoints(home.node / "checkpoints", checkouts, worktrees.project_of)
+    checkouts.watch = checkpoints.watch
+    environments = Environments(checkpoints.stores, deadlines.start, confiner.owner_in)
+    surroundings = Surroundings(environments, worktrees, confiner)
+    chat_sandboxes = ChatSandboxes(sandboxes, worktrees, prompts)
+    runner = CommandRunner(trees, environments, confiner, catalog.user_environment)
     remotes = Remotes(deadlines.fetch)
     travel = Travel(home.node / "clones", credentials, checkouts, remotes)
     carrier = Carrier(worktrees, checkouts, travel)
@@ -113,7 +117,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         vitals,
         HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials),
         TailscaleService(catalog.user_environment),
-        FileService(checkouts),
+        FileService(checkouts, worktrees.project_of),
         GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe, launcher),

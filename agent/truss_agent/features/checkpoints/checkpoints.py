@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import shutil
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 
 from truss_agent.features.checkpoints.moving import OldRefs
@@ -24,8 +24,8 @@ _WAIT_SECONDS = 5
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, checkouts: Checkouts) -> None:
-        self.stores = Stores(folder / "stores")
+    def __init__(self, folder: Path, checkouts: Checkouts, project_of: Callable[[Path], Path | None]) -> None:
+        self.stores = Stores(folder / "stores", project_of)
         self._folder = folder
         self._checkouts = checkouts
         self._recorders: dict[Checkout, Recorder] = {}

@@ -80,7 +80,7 @@ class PrivateIndex:
             private = await self._open()
         started = time.time_ns()
         listing, touched = await asyncio.gather(
-            Listing.read(self._git), private.records("diff-files", "-z", "--name-only")
+            Listing.read(self._git), private.records("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
         )
         self.submodules = listing.submodules
         doubted, survey = self._recent | dict.fromkeys(touched), Survey(self._git.folder)

@@ -56,11 +56,10 @@ async def apply(git: Git, snapshot: Snapshot, entries: Mapping[str, Entry | None
     gone = [path for path, entry in entries.items() if not entry]
     orders = [f"0 {'0' * len(snapshot.tree)}\t{path}" for path in gone]
     orders += [f"{_kind(entry)} {entry.blob}\t{path}" for path, entry in entries.items() if entry]
-    with tempfile.TemporaryDirectory() as scratch:
-        git = git.using(GIT_INDEX_FILE=f"{scratch}/index")
-        await git.run("read-tree", snapshot.tree)
-        await git.run("update-index", "--replace", "-z", "--index-info", stdin=nul_joined(orders))
-        tree = await git.text("write-tree")
+    with git.with_empty_index() as (indexing, _):
+        await indexing.run("read-tree", snapshot.tree)
+        await indexing.run("update-index", "--replace", "-z", "--index-info", stdin=nul_joined(orders))
+        tree = await indexing.text("write-tree")
     modes = {path: entry.mode for path, entry in entries.items() if entry and entry.mode is not None}
     return replace(snapshot, tree=tree, missing=[*snapshot.missing, *gone], modes=snapshot.modes | modes)
 
@@ -106,7 +105,7 @@ async def _merge_lines(git: Git, ours: str, base: str, theirs: str) -> str | Cla
         for file in files:
             file.write_bytes(await git.run("cat-file", "blob", file.name))
         try:
-            merged = await git.run("merge-file", "--stdout", *map(str, files))
+            merged = await git.unconfined().run("merge-file", "--stdout", *map(str, files))
         except TrussError as error:  # its status is the number of conflicts
             if error.reason != Reason.GIT_FAILED:
                 raise

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.machine.files.atomic import replacing
@@ -54,7 +55,12 @@ class Objects:
         if self._lender.exists():
             escaped = re.sub(r'["\\]', r"\\\g<0>", str(self._lender))
             git = git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{escaped}"')
-        return Git(root, {**git.variables, "GIT_WORK_TREE": str(root)}, git.settings, git.seconds) if root else git
+        if not root:
+            return git
+        # It is confined as git in the checkout is, so that no link made meanwhile leads it to a secret.
+        store = self._folder.resolve()
+        git = git.reaching(readable=[store], writable=[store / "objects", store / "indexes"])
+        return replace(git.using(GIT_WORK_TREE=str(root)), folder=root)
 
     async def secure(self, trees: Collection[str]) -> None:
         secured = self._secured.read_text().split() if self._secured.exists() else []

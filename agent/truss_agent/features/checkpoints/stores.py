@@ -6,13 +6,13 @@ import logging
 import re
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from truss_agent.features.checkpoints.moving import OldRefs
 from truss_agent.features.checkpoints.store import KEEP_SECONDS, Store
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.files.folders import is_checkout
-from truss_agent.machine.git.borrowing import project_of
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 
 
 class Stores:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, project_of: Callable[[Path], Path | None]) -> None:
+        """`project_of` gives the checkout that a worktree borrows from."""
+        self._project_of = project_of
         self._folder = folder
         self._by_name: dict[str, Store] = {}
         self._deleted_sessions: set[str] = set()
@@ -31,7 +33,7 @@ class Stores:
 
     async def of_repository(self, git: Git) -> Store:
         """Makes it if need be, with whatever checkpoints the repository itself still has."""
-        if (project := project_of(git.folder)) and is_checkout(project):
+        if (project := self._project_of(git.folder)) and is_checkout(project):
             git = Git.at_top(str(project)).unobserved()
         found, old_refs = await asyncio.gather(
             git.text("rev-parse", "--show-object-format", "--git-path", "objects"), OldRefs.read(git)

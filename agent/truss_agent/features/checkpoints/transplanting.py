@@ -19,6 +19,8 @@ from truss_agent.features.checkpoints.restoring import Restoration
 from truss_agent.features.checkpoints.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot, like
 from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.survey import Stamp
+from truss_agent.machine.files.unlinked import open_unlinked, unlinked_folder
+from truss_agent.machine.git import data
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_api.errors import Reason, TrussError
 
@@ -90,11 +92,14 @@ class Files:
         """Stores these paths of a repository's tree, after its filters and line endings. A submodule is no file."""
         listed = (record.split("\t", 1) for record in await git.records("ls-tree", "-r", "-z", tree))
         kinds = {path: facts[:6] for facts, path in listed if path in paths and facts[:6] in (PLAIN, EXECUTABLE, LINK)}
-        with tempfile.TemporaryDirectory(prefix="truss-") as scratch:
-            git = git.using("core.sparseCheckout=false", GIT_INDEX_FILE=f"{scratch}/index").patient()
-            await git.run("read-tree", tree)
-            await git.run("checkout-index", f"--prefix={scratch}/files/", "-z", "--stdin", stdin=nul_joined(kinds))
-            numbered = await asyncio.to_thread(_number, Path(scratch), list(kinds))
+        with (
+            git.using("core.sparseCheckout=false").patient().with_empty_index() as (writing, index),
+            tempfile.TemporaryDirectory(prefix="truss-", dir=index.parent.parent) as copies,
+        ):
+            files = index.with_name("files")
+            await writing.run("read-tree", tree)
+            await writing.run("checkout-index", f"--prefix={files}/", "-z", "--stdin", stdin=nul_joined(kinds))
+            numbered = await asyncio.to_thread(_number, files, list(kinds), Path(copies).resolve())
             blobs = await self.objects.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=numbered)
         found: dict[str, Entry | None] = dict.fromkeys(paths)
         for (path, kind), blob in zip(kinds.items(), blobs.split(), strict=True):
@@ -125,12 +130,14 @@ def _in_mode_of(current: Entry | None, entry: Entry) -> Entry:
     return Entry(entry.blob, current.mode)
 
 
-def _number(scratch: Path, paths: list[str]) -> bytes:
-    """Gives each file a name that fits on a line, and makes each link a file that holds its target."""
+def _number(files: Path, paths: list[str], copies: Path) -> bytes:
+    """Copies each file, out of its filter's reach, to a name that fits on a line. A link's copy holds its target."""
     for number, path in enumerate(paths):
-        file = scratch / "files" / path
+        file, copy = files / path, copies / str(number)
         if file.is_symlink():
-            (scratch / str(number)).write_bytes(os.readlink(bytes(file)))  # noqa: PTH115 (Path would tidy it)
+            with unlinked_folder(file.parent) as folder:
+                data.write(copy, os.readlink(os.fsencode(file.name), dir_fd=folder))
         else:
-            file.rename(scratch / str(number))
-    return b"".join(bytes(scratch / str(number)) + b"\n" for number in range(len(paths)))
+            with open(file, "rb", opener=open_unlinked) as content:
+                data.write(copy, content)
+    return b"".join(bytes(copies / str(number)) + b"\n" for number in range(len(paths)))

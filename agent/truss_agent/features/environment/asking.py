@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.machine.processes.child import Child
-from truss_agent.machine.processes.tree import PERSON
+from truss_agent.machine.processes.tree import Owner
+from truss_api.errors import TrussError
 
 # By name. None unsets the variable.
 Changes = dict[str, str | None]
@@ -25,13 +27,17 @@ class Tool:
     program: str
     env: Mapping[str, str]
     seconds: float
+    # Gives the owner for a run that must also write these folders.
+    owner: Callable[[Iterable[Path]], AbstractAsyncContextManager[Owner]]
+    writable: tuple[Path, ...] = ()
 
     async def text(self, folder: Path, *args: str, **variables: str) -> str:
         name = Path(self.program).name
         env = {**self.env, "PWD": str(folder), **variables}
         try:
-            done = await Child(PERSON).run([self.program, *args], env, folder, seconds=self.seconds)
-        except OSError as error:
+            async with self.owner(self.writable) as owner:
+                done = await Child(owner).run([self.program, *args], env, folder, seconds=self.seconds)
+        except (OSError, TrussError) as error:
             raise NotLoaded(f"{name} failed in {folder}: {error}") from error
         if done.status:
             raise NotLoaded(f"{name} failed in {folder}:\n{_COLOUR.sub('', done.stderr)[-_QUOTED_CHARACTERS:].strip()}")

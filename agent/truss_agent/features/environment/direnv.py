@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.features.environment.asking import Changes, NotLoaded, Tool
@@ -50,6 +51,7 @@ async def _load_in_worktree(direnv: Tool, allowed: Path, twin: Path, checkout: P
     )
     with tempfile.TemporaryDirectory(prefix="truss-") as scratch:
         Path(scratch, _NAME).write_bytes(os.fsencode(script))
+        direnv = replace(direnv, writable=(Path(scratch).resolve(),))
         # The variable keeps this permission out of the person's own list.
         await direnv.text(Path(scratch), "allow", XDG_DATA_HOME=scratch)
         return await direnv.changes(Path(scratch), "export", "json", XDG_DATA_HOME=scratch)

@@ -2,7 +2,8 @@
 
 import asyncio
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from truss_agent.features.checkpoints.stores import Stores
 from truss_agent.features.environment import direnv, mise
 from truss_agent.features.environment.asking import Changes, NotLoaded, Tool
 from truss_agent.machine.files.folders import checkout_of, counterpart_of
+from truss_agent.machine.processes.tree import Owner
+from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.text import valid_text
 
 NOT_LOADED = "The project's environment was not loaded"
@@ -32,6 +35,8 @@ class Environments:
     checkpoints: Stores
     # For direnv or mise to answer.
     seconds: float
+    # Confines a command, if an agent can write the folder.
+    owner_in: Callable[[Path, Policy], AbstractAsyncContextManager[Owner]]
 
     async def load(self, env: Mapping[str, str], folder: Path, project_root: str) -> Loaded:
         """`project_root` is the checkout, if the folder may be in a worktree. With no such files, nothing runs."""
@@ -47,7 +52,8 @@ class Environments:
         return loaded
 
     async def _from_mise(self, env: Mapping[str, str], folder: Path, checkout: Path, top: Path) -> Changes:
-        tool = self._tool("mise", env)
+        # It reads only the checkout's files, and needs confining only if an agent can write those.
+        tool = self._tool("mise", env, checkout)
         files = await asyncio.to_thread(mise.config_files, folder) if tool else []
         if not (tool and files):
             return {}
@@ -58,10 +64,13 @@ class Environments:
         return await mise.load(tool, next(filter(Path.is_dir, (folder, *folder.parents))), checkout, top)
 
     async def _from_direnv(self, env: Mapping[str, str], folder: Path, checkout: Path, top: Path) -> Changes:
-        tool = self._tool("direnv", env)
+        tool = self._tool("direnv", env, top)
         file = direnv.nearest_file(folder) if tool else None
         return await direnv.load(tool, file, checkout, top) if tool and file else {}
 
-    def _tool(self, name: str, env: Mapping[str, str]) -> Tool | None:
+    def _tool(self, name: str, env: Mapping[str, str], top: Path) -> Tool | None:
+        def owner(writable: Iterable[Path]) -> AbstractAsyncContextManager[Owner]:
+            return self.owner_in(top, Policy(writable=frozenset(writable)))
+
         program = shutil.which(name, path=env.get("PATH"))
-        return Tool(program, env, self.seconds) if program else None
+        return Tool(program, env, self.seconds, owner) if program else None

@@ -1,9 +1,10 @@
 """This host's folders."""
 
 import os
+from collections.abc import Callable
+from pathlib import Path
 
 from truss_agent.machine.files.folders import checkout_of, enterable_folder, is_checkout
-from truss_agent.machine.git.borrowing import project_of
 from truss_agent.machine.paging import page
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -35,7 +36,9 @@ def list_folders(request: pb.ListFoldersRequest) -> pb.ListFoldersResponse:
     )
 
 
-def resolve_folder(request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
+def resolve_folder(
+    request: pb.ResolveFolderRequest, project_of: Callable[[Path], Path | None]
+) -> pb.ResolveFolderResponse:
     folder = enterable_folder(request.path).resolve()
     require_utf8_folder(str(folder))
     top = checkout_of(folder) or folder

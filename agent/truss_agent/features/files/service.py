@@ -28,7 +28,8 @@ Result = TypeVar("Result")
 class FileService:
     """Works on threads, since a network mount may be slow to answer."""
 
-    def __init__(self, checkouts: Checkouts) -> None:
+    def __init__(self, checkouts: Checkouts, project_of: Callable[[Path], Path | None]) -> None:
+        self._project_of = project_of
         self._checkouts = checkouts
         self._finder = Finder()
 
@@ -36,7 +37,7 @@ class FileService:
         return await asyncio.to_thread(folders.list_folders, request)
 
     async def ResolveFolder(self, request: pb.ResolveFolderRequest) -> pb.ResolveFolderResponse:
-        found = await asyncio.to_thread(folders.resolve_folder, request)
+        found = await asyncio.to_thread(folders.resolve_folder, request, self._project_of)
         found.origin = await origin_of(found.checkout)
         return found
 

@@ -73,7 +73,7 @@ class Discards:
                 await asyncio.to_thread(_put_back, kept, file)
                 return
             plain = all(isinstance(content, bytes) for content in (now, *then))
-            merged = await _merged(git, file, after, before) if plain else None
+            merged = await _merged(git.reaching(readable=[kept.resolve()]), file, after, before) if plain else None
             if merged is None:
                 where = f" The discarded version is at {before}." if os.path.lexists(before) else ""
                 raise TrussError(Reason.FILE_CHANGED, f"{discard.path} has changed since, in the same place.{where}")

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
+from truss_agent.machine.git import data
 from truss_agent.machine.git.diffs import KINDS, Change, Comparison
 from truss_agent.machine.git.runner import UNTRACKED, Git, literal, nul_joined
 from truss_api import limits
@@ -45,11 +45,9 @@ def unstaged(git: Git, paths: Sequence[str] = ()) -> Comparison:
 @asynccontextmanager
 async def as_added(git: Git, untracked: Sequence[str]) -> AsyncIterator[Comparison]:
     """Git compares only what an index names, so they are named in a scratch one."""
-    with tempfile.TemporaryDirectory() as scratch:
-        settings = ("core.splitIndex=false", "core.sparseCheckout=false")
-        git = git.unobserved().using(*settings, GIT_INDEX_FILE=f"{scratch}/index")
-        await git.run("add", "--intent-to-add", *_PATHS_ON_STDIN, stdin=nul_joined(literal(untracked)))
-        yield Comparison(git, ("diff-files", "--ita-invisible-in-index"))
+    with git.unobserved().using("core.sparseCheckout=false").with_empty_index() as (naming, _):
+        await naming.run("add", "--intent-to-add", *_PATHS_ON_STDIN, stdin=nul_joined(literal(untracked)))
+        yield Comparison(naming, ("diff-files", "--ita-invisible-in-index"))
 
 
 async def unstaged_change(git: Git, path: str) -> Change | None:
@@ -128,8 +126,8 @@ async def unstage(git: Git, paths: Sequence[str]) -> None:
 
 async def _prepared_message(git: Git, git_folder: str) -> str:
     for name in ("SQUASH_MSG", "MERGE_MSG"):
-        with suppress(FileNotFoundError):
-            message = await git.run("stripspace", "--strip-comments", stdin=Path(git_folder, name).read_bytes())
+        if prepared := data.read(Path(git_folder, name)):
+            message = await git.run("stripspace", "--strip-comments", stdin=prepared)
             return limits.utf8_head(message.strip(), limits.MIB)
     return ""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.features.environment.environments import NOT_LOADED, Environments
+from truss_agent.features.worktrees.confiner import Confiner
 from truss_agent.features.worktrees.local_files import copy_local_files
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.adapter import CHECKOUT_VARIABLE
@@ -23,12 +24,14 @@ from truss_link.node_pb2 import SessionSpec
 class Surroundings:
     environments: Environments
     worktrees: Worktrees
+    confiner: Confiner
 
     async def provide(self, harness: Located, spec: SessionSpec, events: SessionEvents) -> Located:
         """The harness as it is to be started there. What cannot be provided is a notice."""
         folder = Path(os.path.realpath(spec.folder))
         if not folder.is_dir():  # starting it says what is wrong
             return harness
+        for_git = await self.confiner.admit(folder, spec.sandbox, events.session_id)
         checkout = checkout_behind(spec)
         if checkout:
             harness = harness.with_additions(Additions(env={CHECKOUT_VARIABLE: checkout}))
@@ -39,7 +42,7 @@ class Surroundings:
         loaded = await self.environments.load(harness.env, folder, checkout)
         for problem in loaded.problems:
             events.notice(NOTICE_LEVEL_WARNING, NOT_LOADED, f"{problem}\nIt is loaded when the harness next starts.")
-        return harness.with_project_environment(loaded.env)
+        return harness.with_project_environment(loaded.env | for_git)
 
     async def _copy_local_files(self, harness: Located, worktree_id: str, folder: Path) -> None:
         entry = harness.declaration.entry

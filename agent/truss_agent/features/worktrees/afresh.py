@@ -39,4 +39,4 @@ async def _replayed(work: Work, tip: str, onto: str) -> str:
         return onto
     known = await git.resolve(f"{job.merged_commit}^{{commit}}")
     async with work.worktrees.scratch(git, job.worktree_id, tip) as scratch:
-        return await rewrites.replay(scratch, await repo.merge_base(git, known or onto, tip), onto, job.title)
+        return await rewrites.replay(git, scratch, await repo.merge_base(git, known or onto, tip), onto, job.title)

@@ -12,6 +12,7 @@ from truss_agent.features.worktrees.refs import HEADS, REMOTES, TAGS, Listing
 from truss_agent.features.worktrees.target import target_in
 from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.travel import Travel
+from truss_agent.features.worktrees.unlinking import give_own_git_folder
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
 from truss_agent.machine.git import borrowing
 from truss_agent.machine.git.borrowing import GitFolders
@@ -19,9 +20,6 @@ from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 from truss_link.host_work_pb2 import CollectBranchRequest, RenameBranchRequest
-
-_FETCH_SETTINGS = ("protocol.file.allow=always", "protocol.version=2", "maintenance.auto=false", "gc.auto=0")
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
 
 
 @dataclass
@@ -51,6 +49,7 @@ class _Pair:
 
     @classmethod
     async def read(cls, worktree_id: str, project: Git, own: Git) -> "_Pair":
+        await GitFolders.of(own)  # it raises if its `.git` has been pointed elsewhere
         project_refs, own_refs = await asyncio.gather(
             Listing.of(project, HEADS, REMOTES, TAGS, card_ref(worktree_id, "")), Listing.of(own, HEADS)
         )
@@ -84,6 +83,7 @@ class Carrier:
             record = self._worktrees.record(worktree_id)
             if not record or not record.whole:
                 return Carried()
+            await give_own_git_folder(self._worktrees, worktree_id, record)
             carried = Carried()
             pair = await _Pair.read(worktree_id, Git.at_top(record.root), self._worktrees.git(worktree_id))
             if not (pair.own_refs.tip_of(record.branch) and pair.project_refs.tip_of(record.branch)):
@@ -92,15 +92,14 @@ class Carrier:
             carried.tip = pair.own_refs.tip_of(record.branch)
             carried.current_branch = await pair.own_refs.current_branch()
             await self._read_target(pair, record, carried)
-            if pair.git_folder.is_dir():  # a linked one, from 0.1.0, shares the project's refs
-                await self._carry_branch(pair, record.branch, carried, in_job, replacing)
-                await _mirror(pair, record, carried.onto)
+            await self._carry_branch(pair, record.branch, carried, in_job, replacing)
+            await _mirror(pair, record, carried.onto)
             return carried
 
     async def refresh(self, worktree_id: str) -> list[str]:
         """Brings its settings up to the project's, and its submodules to its commit. Returns what could not be done."""
         record = self._worktrees.record(worktree_id)
-        if not record or not record.whole or not borrowing.project_of(self._worktrees.path(worktree_id)):
+        if not record or not record.whole:
             return []
         project, own = Git.at_top(record.root), self._worktrees.git(worktree_id)
         folders = await GitFolders.of(project)
@@ -123,7 +122,8 @@ class Carrier:
         project = await self._travel.repository(request.repository.root, request.repository.project_id)
         async with self.alone(worktree_id):
             repositories = [project]
-            if self._worktrees.record(worktree_id) and borrowing.project_of(self._worktrees.path(worktree_id)):
+            if record := self._worktrees.record(worktree_id):
+                await give_own_git_folder(self._worktrees, worktree_id, record)
                 repositories.append(self._worktrees.git(worktree_id))
             waiting = [git for git in repositories if not await _is_renamed(git, old, new)]
             for git in waiting:
@@ -178,7 +178,9 @@ class Carrier:
             await _send(pair, mine, shared)
             try:
                 why = "truss: from its worktree"
-                followed = await tips.follow(self._checkouts, project, branch, theirs, mine, shared, why)
+                # Where the person has the branch checked out, its hooks may be files that the agent wrote.
+                taking = project.taking_from(own.folder)
+                followed = await tips.follow(self._checkouts, taking, branch, theirs, mine, shared, why)
             except TrussError as error:
                 where = await repo.tree_on(project, branch) or project.folder
                 advice = "Commit or stash what is in the way there, or switch to another branch."
@@ -227,24 +229,19 @@ async def _is_renamed(git: Git, old: str, new: str) -> bool:
 async def _send(pair: _Pair, tip: str, shared: str) -> None:
     """Gives the project all that a commit needs, and moves no ref."""
     own, common = pair.own, pair.folders.common
-    await _fetch(pair.project, own.folder, tip)
+    await repo.take_objects(pair.project, own, tip)
     if (pair.git_folder / "lfs").exists():
         names = await lfs.named_by(own.patient(), [tip, f"^{shared}"] if shared else [tip])
-        stores = [await lfs.store_of(own, git_folder) for git_folder in (pair.git_folder, common)]
-        await asyncio.to_thread(lfs.share, stores[0], stores[1], names)
+        store = await lfs.store_of(pair.project, common)
+        await asyncio.to_thread(lfs.share, pair.git_folder / "lfs/objects", store, names)
     if not (own.folder / ".gitmodules").exists():
         return
     known = await submodules.listed(own, shared) if shared else []
     for each in set(await submodules.listed(own, tip)).difference(known):
-        inner = own.folder / each.path
-        if (inner / ".git").exists() and await Git.at_top(str(inner)).resolve(f"{each.commit}^{{commit}}"):
+        if (inner := own.inside(each.path)) and await inner.resolve(f"{each.commit}^{{commit}}"):
             receiver = await submodules.receiving(common, each.name, each.commit)
-            await _fetch(receiver, inner, each.commit, "--update-shallow")
+            await repo.take_objects(receiver, inner, each.commit, shallow=True)
             await submodules.hold(receiver, each.commit)
-
-
-async def _fetch(git: Git, source: Path, commit: str, *options: str) -> None:
-    await git.unobserved().using(*_FETCH_SETTINGS).patient().run(*_FETCH, *options, str(source), commit)
 
 
 async def _mirror(pair: _Pair, record: Record, onto: str) -> None:

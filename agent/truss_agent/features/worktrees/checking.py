@@ -124,7 +124,7 @@ class Checking:
         replayed = ""
         if job.verify.replay:
             async with self.prover.worktrees.scratch(git, job.worktree_id, commit) as scratch:
-                replayed = await rewrites.replay(scratch, job.fork_point, self.onto, job.title)
+                replayed = await rewrites.replay(git, scratch, job.fork_point, self.onto, job.title)
         # With nothing left, what the target dropped was its own work, merged by hand.
         if replayed not in ("", self.onto):
             if self.workspace:

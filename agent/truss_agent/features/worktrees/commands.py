@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.features.environment.environments import NOT_LOADED, Environments
+from truss_agent.features.worktrees.confiner import Confiner
+from truss_agent.features.worktrees.repository import some_of
 from truss_agent.machine.concurrency import any_set
 from truss_agent.machine.processes.child import DEVNULL, STDOUT, Leader
-from truss_agent.machine.processes.confinement import UNCONFINED
-from truss_agent.machine.processes.tree import ProcessTrees
+from truss_agent.machine.processes.confinement import Confinement
+from truss_agent.machine.processes.tree import ProcessTree, ProcessTrees
+from truss_agent.machine.sandbox.policy import Policy
+from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_api import limits
 from truss_api.v1.task_pb2 import Evidence
 
@@ -20,21 +24,25 @@ from truss_api.v1.task_pb2 import Evidence
 class CommandRunner:
     trees: ProcessTrees
     environments: Environments
+    confiner: Confiner
     user_environment: Callable[[], Mapping[str, str]]
 
     async def run(self, project_root: str, command: str, folder: Path, seconds: float) -> Evidence:
-        """With the project's own variables. If those are missing, the output ends with the reason."""
+        """Confined, with the project's own variables. If those are missing, the output ends with the reason."""
         loaded = await self.environments.load(self.user_environment(), folder, project_root)
-        evidence = await run_command(self.trees, command, folder, loaded.env, seconds)
+        async with self.confiner.owner_in(folder, Policy()) as owner:
+            tree = self.trees.new(owner.confinement)
+            evidence = await run_command(tree, command, folder, loaded.env | owner.variables, seconds)
+        evidence.output += _refused_hosts(owner.confinement)
         evidence.output += "".join(f"\n[{NOT_LOADED}. {problem}]\n" for problem in loaded.problems)
         return evidence
 
 
 async def run_command(
-    trees: ProcessTrees, command: str, folder: Path, env: Mapping[str, str], seconds: float
+    tree: ProcessTree, command: str, folder: Path, env: Mapping[str, str], seconds: float
 ) -> Evidence:
     """Whatever it leaves running ends with it."""
-    child = Leader(trees.new(UNCONFINED))
+    child = Leader(tree)
     evidence = Evidence(command=command)
     output = bytearray()
     shell = shutil.which("bash", path=env.get("PATH")) or "/bin/sh"
@@ -62,3 +70,11 @@ async def run_command(
     evidence.passed = evidence.exit_code == 0 and not evidence.timed_out
     evidence.output = output.decode(errors="replace")
     return evidence
+
+
+def _refused_hosts(confinement: Confinement) -> str:
+    """Nobody is asked while a command runs."""
+    gateway = confinement.gateway if isinstance(confinement, Sandbox) else None
+    refused = [str(address) for address, allowed in gateway.keeper.tried.items() if not allowed] if gateway else []
+    advice = "To allow one, add it to `hosts` under `[sandbox]` in the target's truss.toml, and accept that."
+    return f"\n[Its sandbox refused {some_of(refused, 10)}. {advice}]\n" if refused else ""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Collection
 
 from truss_agent.features.worktrees import repository as repo
@@ -64,9 +63,7 @@ async def draft_tree(workspace: Git, origins: Origins, included: Collection[str]
     taken = (await sort_changes(workspace, origins, included)).taken
     if not taken:
         return await workspace.resolve("HEAD"), 0
-    with tempfile.TemporaryDirectory() as scratch:
-        settings = ("core.splitIndex=false", "core.sparseCheckout=false")
-        git = workspace.unobserved().using(*settings, GIT_INDEX_FILE=f"{scratch}/index")
+    with workspace.unobserved().using("core.sparseCheckout=false").with_empty_index() as (git, _):
         await git.run("read-tree", "HEAD")
         await _apply(git, Sorted(taken))
         return await git.text("write-tree"), len(taken)
@@ -183,10 +180,8 @@ async def _submodules(git: Git, *source: str) -> set[str]:
 
 async def _is_unpublished(git: Git, path: str, commit: str) -> bool:
     """False if the submodule is not checked out here, and so nothing is known."""
-    if not os.path.lexists(git.folder / path / ".git"):
-        return False
-    inner = Git.at_top(str(git.folder / path)).unobserved()
-    if not await inner.resolve(f"{commit}^{{commit}}"):
+    inner = git.inside(path)
+    if not inner or not await inner.resolve(f"{commit}^{{commit}}"):
         return False
     return not await inner.text("for-each-ref", "--count=1", "--contains", commit, "refs/remotes", "refs/tags")
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from truss_agent.machine.files.atomic import replacing
+from truss_agent.machine.files.unlinked import open_unlinked
+from truss_agent.machine.git import data
 from truss_agent.machine.git.runner import UNTRACKED, Git
 from truss_api.errors import Reason, TrussError
 
@@ -186,13 +187,16 @@ async def included_files(source: Git) -> list[str]:
 
 
 def copy_files(source: Path, names: list[str], destination: Path) -> None:
-    """None that is there already is replaced."""
+    """None that is there already is replaced. A link is copied as one, and none is followed out of either folder."""
     for name in names:
-        target = destination / name
-        if Path(os.path.realpath(target)).is_relative_to(destination) and not os.path.lexists(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(target) as draft:
-                shutil.copy2(source / name, draft, follow_symlinks=False)
+        file, target = source / name, Path(os.path.realpath((destination / name).parent), Path(name).name)
+        if not target.is_relative_to(destination) or os.path.lexists(target):
+            continue
+        if file.is_symlink():
+            data.link(target, file.readlink())
+            continue
+        with open(file, "rb", opener=open_unlinked) as content:
+            data.write(target, content, os.fstat(content.fileno()).st_mode & 0o777)
 
 
 def link_or_copy(source: str | Path, destination: str | Path) -> None:

@@ -29,6 +29,7 @@ async def new_root_of(worktrees: Worktrees, old_root: Path, folder: str) -> Path
 
 
 async def follow(worktrees: Worktrees, old_root: Path, new_root: Path) -> None:
+    worktrees.exposures.follow(old_root, new_root)
     for worktree_id, names in list(worktrees.names.items()):
         if names.root == str(old_root):
             worktrees.hold(worktree_id, msgspec.structs.replace(names, root=str(new_root)))
@@ -38,7 +39,8 @@ async def follow(worktrees: Worktrees, old_root: Path, new_root: Path) -> None:
             continue
         folder = worktrees.path(worktree_id)
         if (folder / ".git").is_file():  # a linked one, as Truss 0.1.0 made them
-            await Git.at_top(str(new_root)).run("worktree", "repair", str(folder))
-        elif borrowing.project_of(folder):
+            repairing = Git.at_top(str(new_root)).reaching(writable=[folder])
+            await repairing.run("worktree", "repair", str(folder))
+        elif is_checkout(folder):
             await borrowing.repoint(folder, new_root)
         worktrees.update(worktree_id, root=str(new_root))

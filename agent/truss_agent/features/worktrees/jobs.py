@@ -128,6 +128,7 @@ class Jobs:
         try:
             await work.find_repository()
             await sessions.end(job.ended_session_ids)
+            await self._shop.runner.confiner.admit(work.folder, job.sandbox)
             if kind in ("verify", "sync", "build_merge", "hand_in"):
                 await work.carry()
             async with self._shop.checkouts.working(work.folder, "its work is being checked or merged"):

@@ -1,19 +1,25 @@
 """The large files of Git LFS, which lie beside a repository's objects. A worktree reads its project's by itself."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from truss_agent.features.worktrees.folder import link_or_copy
-from truss_agent.machine.files.atomic import replacing
+from truss_agent.machine.files.unlinked import open_unlinked
+from truss_agent.machine.git import data
 from truss_agent.machine.git.runner import Git
+from truss_agent.machine.git.settings import vetted_settings
 
 _POINTER = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
+_STORAGE = re.compile(r"lfs\.storage")
 _LARGEST_POINTER = 1024
 
 
 async def store_of(git: Git, git_folder: Path) -> Path:
-    return git_folder / await git.text("config", "--default=lfs", "lfs.storage") / "objects"
+    """Where a project's settings put it. Raises if that may be an agent's choice."""
+    places = [each.value for each in await vetted_settings(git, _STORAGE) if _STORAGE.fullmatch(each.key)]
+    store = git_folder / (places[-1] if places else "lfs") / "objects"
+    return store if git.policy else store.resolve()  # where no agent can write, a link is the person's
 
 
 def file_in(store: Path, name: str) -> Path:
@@ -32,10 +38,16 @@ async def named_by(git: Git, revisions: Iterable[str], *options: str) -> set[str
 
 
 def share(source: Path, destination: Path, names: Iterable[str]) -> None:
-    """Gives a store those of the files that only the other has. It blocks."""
+    """Gives a store those of the files that only the other has, if they are what their names say. It blocks.
+
+    They are copied, since through a hard link an agent could still change them.
+    """
     for name in names:
         file, copy = file_in(source, name), file_in(destination, name)
-        if file.exists() and not copy.exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(copy) as draft:
-                link_or_copy(file, draft)
+        if not file.is_file() or file.is_symlink() or copy.exists():
+            continue
+        with open(file, "rb", opener=open_unlinked) as content:
+            if hashlib.file_digest(content, "sha256").hexdigest() != name:
+                continue
+            content.seek(0)
+            data.write(copy, content)

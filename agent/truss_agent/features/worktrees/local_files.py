@@ -8,6 +8,8 @@ from pathlib import Path
 
 from truss_agent.features.worktrees.folder import Origins, copy_files, is_alike, stamp, stored_name
 from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.git import data
+from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.runner import UNTRACKED, Git, literal
 
 
@@ -45,7 +47,7 @@ async def _listed(git: Git, patterns: Sequence[str], *options: str) -> list[str]
 def _copy(checkout: Path, folder: Path, names: list[str], origins: Origins, tracked: set[str]) -> None:
     for name in set(origins.copied) - tracked:
         if origins.owns(folder, name) and not is_alike(checkout / name, folder / name):
-            (folder / name).unlink(missing_ok=True)
+            data.remove(folder / name)
     new = [name for name in names if not os.path.lexists(folder / name)]
     copy_files(checkout, new, folder)
     origins.ours |= stamp(folder, new)
@@ -54,16 +56,9 @@ def _copy(checkout: Path, folder: Path, names: list[str], origins: Origins, trac
 
 
 async def _exclude(workspace: Git, names: list[str]) -> None:
-    """Keeps them from an agent's own `git add`. A linked worktree shares the project's list, which stays as it is."""
-    own, common = (await workspace.text("rev-parse", "--git-dir", "--git-common-dir")).split("\n")
-    if own != common:
-        return
-    file = workspace.folder / own / "info/exclude"
-    file.parent.mkdir(exist_ok=True)
-    present = file.read_text(errors="replace").splitlines() if file.exists() else []
-    if missing := [line for line in map(exact_pattern, names) if line not in present]:
-        with file.open("a") as appending:
-            appending.write("".join(f"\n{line}" for line in missing) + "\n")
+    """Keeps them from an agent's own `git add`."""
+    lines = [exact_pattern(name).encode() for name in names]
+    data.add_lines((await GitFolders.of(workspace)).own / "info/exclude", lines)
 
 
 def exact_pattern(name: str) -> str:

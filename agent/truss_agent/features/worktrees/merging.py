@@ -33,6 +33,7 @@ async def build_merge(work: Work) -> None:
     async with work.worktrees.scratch(git, job.worktree_id, reviewed.commit if as_it_is else onto) as scratch:
         if not as_it_is:
             outcome.commit = await _combine(work, scratch, onto, reviewed.commit)
+            await repo.take_objects(git, scratch, outcome.commit)
             await combining.reset_to(scratch, outcome.commit)
         if outcome.checks:
             await work.prover.check_scratch(scratch, outcome.commit, task_pb2.EVIDENCE_KIND_MERGE_CHECK)

@@ -8,7 +8,7 @@ import msgspec
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.folder import folders_above
 from truss_agent.features.worktrees.refs import HEADS, REMOTES, TAGS, Listing
-from truss_agent.machine.files.atomic import replacing
+from truss_agent.machine.git import data
 from truss_agent.machine.git.runner import Git
 
 # The id of an object, or `ref: NAME`, by whole name.
@@ -50,11 +50,10 @@ def for_worktree(refs: Refs, branch: str, target: str, onto: str) -> Refs:
 def first_copy(git_folder: Path, lender: Path, refs: Refs) -> None:
     """Into a repository that has none. One file takes them all, however many tags there are."""
     lines = [f"{value} {name}\n" for name, value in refs.items() if not value.startswith(_SYMBOLIC)]
-    (git_folder / "packed-refs").write_bytes(os.fsencode("".join(lines)))
+    data.write(git_folder / "packed-refs", os.fsencode("".join(lines)))
     for name, value in refs.items():
-        if value.startswith(_SYMBOLIC):
-            (git_folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (git_folder / name).write_bytes(os.fsencode(f"{value}\n"))
+        if value.startswith(_SYMBOLIC) and ".." not in name:
+            data.write(git_folder / name, os.fsencode(f"{value}\n"))
     _note(git_folder, refs, _shallow_commits(lender))
 
 
@@ -110,25 +109,23 @@ def _named(noted: _Mirrored) -> Refs:
 
 
 def _read(git_folder: Path) -> _Mirrored:
-    file = git_folder / _NOTE
-    return msgspec.msgpack.decode(file.read_bytes(), type=_Mirrored) if file.exists() else _Mirrored()
+    try:
+        return msgspec.msgpack.decode(data.read(git_folder / _NOTE), type=_Mirrored)
+    except msgspec.DecodeError:  # there is none, or its agent has spoilt it
+        return _Mirrored()
 
 
 def _note(git_folder: Path, refs: Refs, shallow: list[str]) -> None:
     noted = _Mirrored({os.fsencode(name): value for name, value in refs.items()}, shallow)
-    (git_folder / _NOTE).parent.mkdir(exist_ok=True)
-    with replacing(git_folder / _NOTE) as draft:
-        draft.write_bytes(msgspec.msgpack.encode(noted))
+    data.write(git_folder / _NOTE, msgspec.msgpack.encode(noted))
 
 
 def _shallow_commits(git_folder: Path) -> list[str]:
-    file = git_folder / "shallow"
-    return file.read_text().split() if file.exists() else []
+    return data.read(git_folder / "shallow").decode(errors="replace").split()
 
 
 def _set_shallow(git_folder: Path, commits: set[str]) -> None:
-    if not commits:
-        (git_folder / "shallow").unlink(missing_ok=True)
-        return
-    with replacing(git_folder / "shallow") as draft:
-        draft.write_text("".join(f"{commit}\n" for commit in sorted(commits)))
+    if commits:
+        data.write(git_folder / "shallow", "".join(f"{commit}\n" for commit in sorted(commits)).encode())
+    else:
+        data.remove(git_folder / "shallow")

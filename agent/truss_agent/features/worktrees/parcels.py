@@ -3,13 +3,13 @@
 import asyncio
 import hashlib
 import re
-import shutil
 from collections.abc import AsyncGenerator, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.features.worktrees import lfs, submodules
-from truss_agent.machine.files.atomic import replacing
+from truss_agent.machine.files.unlinked import open_unlinked
+from truss_agent.machine.git import data
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.runner import Git
 from truss_api import limits
@@ -46,9 +46,9 @@ async def send(git: Git, tips: Collection[str], had: Collection[str]) -> AsyncGe
     for name in sorted(await lfs.named_by(git.patient(), revisions, *extent)) if store.exists() else ():
         if lfs.file_in(store, name).exists():
             yield ReadPackResponse(parcel=Parcel(large_file=name))
-            with lfs.file_in(store, name).open("rb") as file:
-                while data := await asyncio.to_thread(file.read, limits.PIECE):
-                    yield ReadPackResponse(data=data)
+            with open(lfs.file_in(store, name), "rb", opener=open_unlinked) as file:
+                while read := await asyncio.to_thread(file.read, limits.PIECE):
+                    yield ReadPackResponse(data=read)
 
 
 class Receiver:
@@ -100,8 +100,8 @@ async def _pack(git: Git, revisions: list[str], parcel: Parcel) -> AsyncGenerato
     options = ("--revs", "--thin", "--stdout", "--delta-base-offset", "--quiet")
     asked = "".join(f"{each}\n" for each in revisions).encode()
     async with replace(git, seconds=_PACK_SECONDS).reading("pack-objects", *options, stdin=asked) as output:
-        while data := await output.read(limits.PIECE):
-            yield ReadPackResponse(data=data)
+        while read := await output.read(limits.PIECE):
+            yield ReadPackResponse(data=read)
 
 
 async def _submodule_packs(
@@ -143,7 +143,5 @@ def _store_large(store: Path, name: str, file: Path) -> None:
         if hashlib.file_digest(content, "sha256").hexdigest() != name:
             advice = "Run `git lfs fsck` there."
             raise TrussError(Reason.GIT_FAILED, f"The other host's LFS object {name[:12]} is damaged. {advice}")
-    place = lfs.file_in(store, name)
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(place) as draft:
-        shutil.move(file, draft)
+        content.seek(0)
+        data.write(lfs.file_in(store, name), content)

@@ -11,6 +11,7 @@ from truss_agent.features.worktrees.refs import Listing
 from truss_agent.features.worktrees.syncing import bring_in
 from truss_agent.features.worktrees.work import Work
 from truss_agent.features.worktrees.worktrees import Record, Start
+from truss_agent.machine.git import data
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2
@@ -75,7 +76,8 @@ async def _take_worktree(work: Work, start: Start) -> Git:
     workspace = Git.at_top(str(work.folder))
     work.outcome.folder = str(workspace.folder)
     # It may hold nothing that is committed yet.
-    (workspace.folder / job.subfolder).mkdir(parents=True, exist_ok=True)
+    if not (workspace.folder / job.subfolder).is_dir():
+        data.make_folder(workspace.folder / job.subfolder)
     if job.prepare.moved_session_id:
         worktrees.mark_whole(job.worktree_id, ready=record.ready)  # from now on it may hold the only copy of work
         await work.shop.moved_chats.bring_changes(job.prepare.moved_session_id, work.git, workspace)

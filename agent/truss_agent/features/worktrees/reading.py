@@ -2,6 +2,7 @@
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.repository import ProjectSettings
+from truss_agent.features.worktrees.supplies import fetch_files_of
 from truss_agent.features.worktrees.target import require_tip
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.machine.git.runner import Git
@@ -16,6 +17,7 @@ async def read_target(git: Git, job: pb.Job, travel: Travel, outcome: pb.JobOutc
     else:
         target = await travel.remotes.fetched(git, job.target)
         onto, warnings = await require_tip(git, target), travel.remotes.warnings(git, target)
+    await fetch_files_of(git, onto)
     settings = await repo.settings_at(git, onto, job.target)
     outcome.warnings.extend(warnings)
     outcome.project_checks.extend(settings.checks)

@@ -1,8 +1,10 @@
 """Fetching a target from its remote, and pushing to it. Neither ever asks for a password."""
 
 import asyncio
+import contextlib
 import re
 import time
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.target import Target, Upstream, find_target, require_tip, target_tip
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.git.logins import as_person, run_push_hook
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -114,14 +117,18 @@ class Remotes:
                 fetches.problem = ""
             except TrussError as error:
                 first_line = error.message.partition("\n")[0].removeprefix("fatal: ")
-                fetches.problem = first_line[:_CAUSE_CHARACTERS].rstrip(". \r")
+                most = _CAUSE_CHARACTERS if error.reason is Reason.GIT_FAILED else None
+                fetches.problem = first_line[:most].rstrip(". \r")
             fetches.began = began
 
 
 async def fetch(git: Git, upstream: Upstream) -> None:
-    fetcher = replace(_unprompted(git), seconds=_FETCH_SECONDS)
+    refspec = f"+{upstream.ref}:{upstream.tracking}"
     try:
-        await fetcher.run("fetch", "--quiet", *_ONE_REF, "--", upstream.remote, f"+{upstream.ref}:{upstream.tracking}")
+        async with logged_in(git, upstream.remote) as person:
+            await replace(person, seconds=_FETCH_SECONDS).run(
+                "fetch", "--quiet", *_ONE_REF, "--", upstream.remote, refspec
+            )
     except TrussError as error:
         raise TrussError(error.reason, _complaint(error)) from error
 
@@ -129,7 +136,8 @@ async def fetch(git: Git, upstream: Upstream) -> None:
 async def branches_on(git: Git, remote: str) -> dict[str, str]:
     """The tip of each, by its whole name, as the remote has it now."""
     try:
-        listed = await _unprompted(git).text("ls-remote", "--heads", "--", remote)
+        async with logged_in(git, remote) as person:
+            listed = await person.text("ls-remote", "--heads", "--", remote)
     except TrussError as error:
         raise TrussError(Reason.GIT_FAILED, f"{remote} could not be reached.\n{_complaint(error)}") from error
     return {name: tip for tip, _, name in (line.partition("\t") for line in listed.split("\n") if line)}
@@ -137,7 +145,7 @@ async def branches_on(git: Git, remote: str) -> dict[str, str]:
 
 async def push_addresses(git: Git, remote: str) -> list[str]:
     """Where a push to it goes, fit to be shown."""
-    listed = await _unprompted(git).text("remote", "get-url", "--push", "--all", "--", remote)
+    listed = await git.text("remote", "get-url", "--push", "--all", "--", remote)
     return _LOGIN_IN_URL.sub("", listed).split("\n")
 
 
@@ -149,14 +157,20 @@ async def push(git: Git, upstream: Upstream, commit: str, advice: str, replacing
     lease = [f"--force-with-lease={upstream.ref}:{replacing}"] if replacing else []
     only = ("--no-follow-tags", "--recurse-submodules=no", *lease)
     try:
-        await _unprompted(git).patient().run("push", *only, "--", upstream.remote, f"{commit}:{upstream.ref}")
+        old = replacing or await git.resolve(upstream.tracking)
+        async with logged_in(git, upstream.remote) as person:
+            await run_push_hook(git, upstream.remote, upstream.ref, commit, old)
+            await person.patient().run("push", *only, "--", upstream.remote, f"{commit}:{upstream.ref}")
     except TrussError as error:
         why = f"The push to {upstream.name} did not go through. {advice}"
         raise TrussError(Reason.GIT_FAILED, f"{why}\n{_complaint(error)}") from error
 
 
-def _unprompted(git: Git) -> Git:
-    return git.using("credential.interactive=false", **_NO_PROMPTS)
+@contextlib.asynccontextmanager
+async def logged_in(git: Git, remote: str) -> AsyncIterator[Git]:
+    """Git with the person's logins, which asks for none."""
+    async with as_person(git, remote) as person:
+        yield person.using("credential.interactive=false", **_NO_PROMPTS)
 
 
 def _complaint(error: TrussError) -> str:

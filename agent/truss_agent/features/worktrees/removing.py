@@ -74,6 +74,7 @@ class Remover:
             elif merged and record.whole:
                 await self._trash_ignored(worktree_id)
             await self.worktrees.destroy(worktree_id)
+        await self.runner.confiner.discard(worktree_id)
         return ""
 
     async def _tear_down(self, worktree_id: str, record: Record) -> tuple[str, bool]:
@@ -113,12 +114,10 @@ async def _commits_at_risk(git: Git, worktree_id: str, record: Record, dropped: 
     safe = {kept, record.merged_commit}
     if await _leads_beyond(git, safe, "HEAD"):
         return f"commits that are not {'on the host that merges it' if record.away else f'in {record.target}'}"
-    # A linked one, from 0.1.0, has its branches and its stash in the project's repository.
-    if (git.folder / ".git").is_dir():
-        if await git.resolve("refs/stash"):
-            return "stashed changes"
-        if await _leads_beyond(git, safe | mirrored_commits(git.folder / ".git"), "--branches", "--tags"):
-            return "commits on another branch of its own"
+    if await git.resolve("refs/stash"):
+        return "stashed changes"
+    if await _leads_beyond(git, safe | mirrored_commits(git.folder / ".git"), "--branches", "--tags"):
+        return "commits on another branch of its own"
     for inner in await submodules.filled(git):
         known = mirrored_commits((await GitFolders.of(inner)).own)
         pinned = {await inner.resolve(submodules.PLACED)} if record.merged_commit else set()

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,6 +19,12 @@ from truss_api.v1.task_pb2 import MergeMethod
 
 SETTINGS_FILE = "truss.toml"
 
+_FETCH_SETTINGS = ("protocol.file.allow=always", "protocol.version=2", "maintenance.auto=false", "gc.auto=0")
+_FETCH = (
+    *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"),
+    # Before 2.39.4, a source that calls itself a partial clone could have git run its own way of fetching.
+    "--upload-pack=GIT_ALLOW_PROTOCOL= git upload-pack",
+)
 _Command = Annotated[str, Meta(pattern=r"\S")]
 # An entry of `git worktree list --porcelain`. Its path may have line feeds, and `-z` needs git 2.36.
 _TREE = re.compile(r"^worktree (.+?)\n(?:bare|HEAD \w+\n(?:branch ([^\n]+)|(detached)))$", re.MULTILINE | re.DOTALL)
@@ -115,6 +121,15 @@ async def loose_commit(git: Git, tree: str, parent: str, message: str) -> str:
     return await git.text("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
 
 
+async def take_objects(git: Git, source: Git, *ids: str, shallow: bool = False) -> None:
+    """Fetches objects, with all that they need, from a repository that an agent could write. It moves no ref."""
+    taking = git.taking_from(source.folder).unobserved().using(*_FETCH_SETTINGS).patient()
+    options = ["--update-shallow"] if shallow else []
+    await taking.run(
+        *_FETCH, *options, "--stdin", str(source.folder), stdin="".join(f"{each}\n" for each in ids).encode()
+    )
+
+
 async def uncommitted(git: Git) -> list[str]:
     """Untracked files too, whatever the user's settings hide."""
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none")
@@ -138,7 +153,8 @@ async def move_branch(checkouts: Checkouts, git: Git, branch: str, old: str, new
     if not folder or await tip_of(git, branch) != old:
         await git.run("update-ref", "-m", why, ref(branch), new, old)
         return
-    async with checkouts.locked(Git.at_top(str(folder))) as checkout, checkouts.working(folder, "its branch is moving"):
+    checkout = replace(Git.at_top(str(folder)), source=git.source)
+    async with checkouts.locked(checkout), checkouts.working(folder, "its branch is moving"):
         await checkout.patient().run("switch", "--no-overwrite-ignore", "--no-recurse-submodules", "-C", branch, new)
 
 

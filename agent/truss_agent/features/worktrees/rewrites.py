@@ -13,8 +13,11 @@ async def was_dropped(git: Git, fork_point: str, onto: str, commit: str) -> bool
     return not await repo.contains(git, onto, fork_point) and await repo.contains(git, commit, fork_point)
 
 
-async def replay(scratch: Git, fork_point: str, onto: str, title: str) -> str:
-    """Makes what HEAD has gained since the fork point again on the target. Returns the new tip, or none on a clash."""
+async def replay(keeper: Git, scratch: Git, fork_point: str, onto: str, title: str) -> str:
+    """Makes what HEAD has gained since the fork point again on the target.
+
+    Returns the new tip, which `keeper` then has, or none on a clash.
+    """
     git = scratch.unobserved().using(*PLAIN).patient()
     if await git.text("rev-list", "--merges", "--max-count=1", f"{fork_point}..HEAD"):
         # A rebase would lose whatever was mended in a merge commit, so the work becomes one commit first.
@@ -26,7 +29,9 @@ async def replay(scratch: Git, fork_point: str, onto: str, title: str) -> str:
         if error.reason is Reason.GIT_FAILED:
             return ""
         raise
-    return await git.resolve("HEAD")
+    tip = await git.resolve("HEAD")
+    await repo.take_objects(keeper, scratch, tip)
+    return tip
 
 
 async def revival_warning(git: Git, fork_point: str, onto: str, target: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from truss_agent.features.worktrees import mirroring
 from truss_agent.machine.files.folders import is_checkout
-from truss_agent.machine.git import borrowing
+from truss_agent.machine.git import borrowing, data
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.runner import Git, literal
 from truss_api.errors import Reason, TrussError
@@ -75,7 +75,7 @@ async def receiving(git_folder: Path, name: str, commit: str) -> Git:
     """The repository that is to take in a submodule's commit, made if need be."""
     place = repository_of(git_folder, name)
     if not (place / "HEAD").exists():
-        place.mkdir(parents=True, exist_ok=True)
+        data.make_folder(place)
         object_format = borrowing.object_format_of(commit)
         await Git(place).run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
     return bare(place)
@@ -87,8 +87,7 @@ async def hold(repository: Git, commit: str) -> None:
 
 async def filled(git: Git) -> list[Git]:
     """Git in each submodule that is checked out, at any depth."""
-    tops = [git.folder / each.path for each in await listed(git)]
-    inner = [Git.at_top(str(top)) for top in tops if is_checkout(top)]
+    inner = [found for each in await listed(git) if (found := git.inside(each.path))]
     return [each for one in inner for each in (one, *await filled(one))]
 
 
@@ -101,9 +100,9 @@ async def fill(git: Git, lender: Path) -> list[str]:
     for each in await listed(git):
         try:
             warnings += await _fill(git, each, repository_of(lender, each.name))
-        except TrussError as error:
+        except (TrussError, OSError) as error:
             advice = "`git submodule update --init` in its folder tries again."
-            warnings.append(f"The submodule {each.path} could not be checked out. {advice} {error.message}")
+            warnings.append(f"The submodule {each.path} could not be checked out. {advice} {error}")
     return warnings
 
 
@@ -140,7 +139,6 @@ async def _begin(git: Git, submodule: Submodule, source: Path) -> None:
     lender = bare(source)
     inner = await borrowing.begin(lender, await GitFolders.of(lender), top, git_folder, submodule.commit)
     mirroring.first_copy(git_folder, source, await mirroring.refs_of(lender))
-    # In a scratch checkout, these would change the project's settings.
-    if folders.own == folders.common and not await inner.text("config", "remote.origin.url", ok=(0, 1)):
+    if not await inner.text("config", "remote.origin.url", ok=(0, 1)):
         for step in ("init", "sync"):
             await git.run("submodule", "--quiet", step, "--", *where)

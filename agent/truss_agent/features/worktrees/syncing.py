@@ -12,6 +12,7 @@ from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewh
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.left_out import sort_changes
 from truss_agent.features.worktrees.obstacles import untracked_in_the_way
+from truss_agent.features.worktrees.submodules import GITLINK
 from truss_agent.features.worktrees.updating import BEFORE_SYNC, Update, apply_update, finish_update, snapshot
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.git.runner import Git, nul_joined
@@ -79,6 +80,7 @@ class _Sync:
         async with self.work.worktrees.scratch(git, job.worktree_id, tip) as scratch:
             replayed = await self._replay(scratch, tip, onto) if dropped and len(news) == 1 else tip
             new_tip, unfinished = await self._commits(scratch, replayed, news)
+            await repo.take_objects(git, scratch, new_tip)
             if self.workspace:
                 await self._update_folder(self.workspace, scratch, tip, new_tip, unfinished)
             else:
@@ -88,7 +90,7 @@ class _Sync:
     async def _replay(self, scratch: Git, tip: str, onto: str) -> str:
         """Returns the tip without what a rewritten target has dropped, or as it is if that cannot be done."""
         job = self.work.job
-        replayed = await rewrites.replay(scratch, job.fork_point, onto, job.title)
+        replayed = await rewrites.replay(self.git, scratch, job.fork_point, onto, job.title)
         if not replayed:
             await scratch.unobserved().run("rebase", "--abort", ok=(0, 128))
             return tip
@@ -141,6 +143,7 @@ class _Sync:
                 await _merge_trees(
                     scratch, update, await _commit_of(scratch, update.new_files, new_tip), update.merging
                 )
+            await _take_files(workspace, scratch, update)
             if in_the_way := await untracked_in_the_way(workspace, files, update.new_files):
                 why = f"{job.target} brings {repo.some_of(in_the_way)}, which its folder has already, outside git."
                 raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} Move that out of {workspace.folder}, and sync again.")
@@ -163,7 +166,8 @@ class _Sync:
         elif update.new_tip != update.old_tip:
             # With the old tip as the one parent of both, a rebase's result merges like any other.
             ours = await _commit_of(scratch, update.old_files, update.old_tip)
-            theirs = await _commit_of(scratch, f"{update.new_tip}:", update.old_tip)
+            # Made where it stays, since a conflict marker is known by the commit that it names.
+            theirs = await _commit_of(self.git, f"{update.new_tip}:", update.old_tip)
             conflicts = await _merge_trees(scratch, update, ours, theirs)
             if conflicts and not self.leave_conflicts:
                 raise combining.conflict(self.work.job, self.work.outcome, conflicts, "Its uncommitted work")
@@ -210,6 +214,16 @@ async def _merge_trees(scratch: Git, update: Update, ours: str, theirs: str) -> 
         await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(conflicts))
     update.new_files = await git.text("write-tree")
     return conflicts
+
+
+async def _take_files(workspace: Git, scratch: Git, update: Update) -> None:
+    """Each tree goes as a commit on the new tip, so that only what differs from that is sent."""
+    trees = {update.new_files, update.files_before_merge} - {"", await scratch.resolve(f"{update.new_tip}:")}
+    wanted = [await _commit_of(scratch, tree, update.new_tip) for tree in trees]
+    entries = [entry.decode(errors="replace").split(" ", 2) for entry in update.unmerged.split(b"\0") if entry]
+    wanted += {blob for mode, blob, _ in entries if mode != GITLINK}
+    if wanted:
+        await repo.take_objects(workspace, scratch, *wanted)
 
 
 async def _commit_of(git: Git, tree: str, parent: str) -> str:

@@ -6,9 +6,7 @@ The update is written down first. Each of its steps can be repeated, and the nex
 import asyncio
 import contextlib
 import os
-import shutil
 import stat
-import tempfile
 from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 
@@ -17,7 +15,8 @@ import msgspec
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.folder import Origins, changes_in
 from truss_agent.features.worktrees.left_out import sort_changes
-from truss_agent.machine.files.atomic import replacing, write_new
+from truss_agent.machine.files.unlinked import open_unlinked
+from truss_agent.machine.git import data
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git, literal, nul_joined
@@ -56,23 +55,23 @@ async def snapshot(workspace: Git, origins: Origins, included: Collection[str]) 
 
 async def apply_update(workspace: Git, update: Update) -> None:
     """The caller holds the checkout's lock. If it is cancelled, that takes effect once the update is whole."""
-    with replacing(await _git_file(workspace, _JOURNAL)) as draft:
-        write_new(draft, msgspec.json.encode(update), None)
+    data.write(await _git_file(workspace, _JOURNAL), msgspec.json.encode(update), durably=True)
     await _to_its_end(workspace, update)
 
 
 async def finish_update(workspace: Git, checkouts: Checkouts) -> None:
     """Finishes one that a crash cut short, if there is one and the branch has not moved on since."""
     journal = await _git_file(workspace, _JOURNAL)
-    if not journal.exists():
+    try:
+        update = msgspec.json.decode(data.read(journal), type=Update)
+    except msgspec.DecodeError:  # there is none, or an agent wrote it
         return
-    update = msgspec.json.decode(journal.read_bytes(), type=Update)
     async with checkouts.locked(workspace):
         on_branch = await repo.current_branch(workspace) == update.branch
         if on_branch and await workspace.resolve("HEAD") in (update.old_tip, update.new_tip):
             await _to_its_end(workspace, update)
         else:
-            journal.unlink()
+            data.remove(journal)
 
 
 async def _to_its_end(workspace: Git, update: Update) -> None:
@@ -89,9 +88,9 @@ async def _apply(workspace: Git, update: Update) -> None:
     if await workspace.resolve("HEAD") != update.new_tip:
         await workspace.run("update-ref", "-m", "truss: sync", repo.ref(update.branch), update.new_tip, update.old_tip)
     if update.merging:
-        (await _git_file(workspace, "MERGE_MSG")).write_text(f"{update.message}\n")
-        (await _git_file(workspace, "MERGE_HEAD")).write_text(f"{update.merging}\n")
-    (await _git_file(workspace, _JOURNAL)).unlink()
+        data.write(await _git_file(workspace, "MERGE_MSG"), f"{update.message}\n".encode())
+        data.write(await _git_file(workspace, "MERGE_HEAD"), f"{update.merging}\n".encode())
+    data.remove(await _git_file(workspace, _JOURNAL))
 
 
 async def _write_files(workspace: Git, update: Update) -> None:
@@ -145,10 +144,12 @@ def _has_content(path: Path) -> bool:
 @contextlib.asynccontextmanager
 async def _own_index(workspace: Git) -> AsyncIterator[Git]:
     """Git with a copy of the folder's index, which spares it reading every file."""
-    with tempfile.TemporaryDirectory() as folder:
-        index = shutil.copy2(await _git_file(workspace, "index"), Path(folder, "index"))
-        settings = ("core.splitIndex=false", "core.ignoreStat=false", "diff.autoRefreshIndex=true")
-        yield workspace.unobserved().patient().using(*settings, GIT_INDEX_FILE=str(index))
+    with workspace.with_empty_index() as (git, index):
+        with open(await _git_file(workspace, "index"), "rb", opener=open_unlinked) as original:
+            data.write(index, original)
+            # By its time, git knows which files may have changed just as it was written.
+            os.utime(index, ns=(written := os.fstat(original.fileno()).st_mtime_ns, written))
+        yield git.unobserved().patient().using("core.ignoreStat=false", "diff.autoRefreshIndex=true")
 
 
 async def _git_file(workspace: Git, name: str) -> Path:

@@ -17,11 +17,14 @@ from truss_agent.features.worktrees.folder import (
 )
 from truss_agent.features.worktrees.refs import Listing
 from truss_agent.features.worktrees.repository import tree_on
+from truss_agent.features.worktrees.supplies import fetch_files_of
 from truss_agent.machine.files.atomic import replacing
 from truss_agent.machine.files.folders import remove_folder
 from truss_agent.machine.git import borrowing
 from truss_agent.machine.git.borrowing import GitFolders
+from truss_agent.machine.git.exposures import Exposures
 from truss_agent.machine.git.runner import Git
+from truss_agent.machine.git.signing import Signers
 from truss_api.errors import Reason, TrussError
 
 _LOCK_POLL_SECONDS = 0.1
@@ -70,6 +73,11 @@ class Worktrees:
         self.folder = folder.resolve()
         # By worktree. They outlive its folder, since a prompt to its chat brings that back.
         self.names = {path.stem: msgspec.json.decode(path.read_bytes(), type=Names) for path in folder.glob("*.names")}
+        # The project of each passing repository, by its folder.
+        self.scratches: dict[Path, Path] = {}
+        self.exposures = Exposures(self.folder.with_name("exposures"))
+        self.exposures.forget_missing_in(self.folder)
+        self.signers = Signers(self.folder.with_name("signers"))
 
     def path(self, worktree_id: str) -> Path:
         names = self.names.get(worktree_id)
@@ -79,9 +87,22 @@ class Worktrees:
         """The id of the worktree that a folder is in, or empty. The folder's links must be resolved."""
         if self.folder not in folder.parents:
             return ""
-        name = folder.relative_to(self.folder).parts[0]
-        worktree_id = next((key for key, names in self.names.items() if names.folder == name), name)
+        top = self.folder / folder.relative_to(self.folder).parts[0]
+        worktree_id = self._id_at(top)
         return worktree_id if worktree_id.isalnum() and self.record(worktree_id) else ""
+
+    def served_by(self, top: Path) -> Path:
+        """For a scratch checkout, the folder of its worktree. Any other stands for itself."""
+        return self.path(top.stem) if top in self.scratches else top
+
+    def project_of(self, top: Path) -> Path | None:
+        """The checkout that a worktree or a scratch checkout borrows from. None for any other folder."""
+        if top.parent != self.folder or top in self.scratches:
+            return self.scratches.get(top)
+        worktree_id = self._id_at(top)
+        names = self.names.get(worktree_id)
+        noted = names if names and names.root else self._read(worktree_id) if worktree_id.isalnum() else None
+        return Path(noted.root) if noted else None
 
     def checkout_behind(self, folder: Path) -> str:
         """The top of the project's checkout, for a folder in a worktree. Otherwise empty."""
@@ -199,18 +220,34 @@ class Worktrees:
 
     @contextlib.asynccontextmanager
     async def scratch(self, git: Git, worktree_id: str, commit: str) -> AsyncIterator[Git]:
-        """A checkout of a commit that nobody else works in, so all of it goes afterwards."""
-        path = self.file(worktree_id, ".scratch")
-        try:
+        """A checkout of a commit that nobody else works in, so all of it goes afterwards.
+
+        `git` is the project or the worktree, and keeps nothing that is made there unless it calls `take_objects`.
+        """
+        root = self.project_of(git.folder)
+        async with self.borrower(Git.at_top(str(root)) if root else git, worktree_id, commit, ".scratch") as scratch:
+            if root:
+                borrowing.borrow_too(scratch.folder / ".git", git.folder / ".git")
             async with self._alone(worktree_id) as lock:
-                await _clear(git, path)
-                await git.run("worktree", "add", "--no-checkout", "--detach", str(path), commit, stdin=lock)
-                scratch = Git.at_top(str(path))
-                borrowing.copy_checkout_data((await GitFolders.of(git)).own, (await GitFolders.of(scratch)).own)
-                await _check_out(scratch, "--force", lock=lock)
+                await _check_out(scratch, "--force", "--detach", commit, lock=lock)
             yield scratch
+
+    @contextlib.asynccontextmanager
+    async def borrower(self, project: Git, worktree_id: str, commit: str, suffix: str) -> AsyncIterator[Git]:
+        """A passing repository with the project's refs and no files, which is confined as the worktree is."""
+        path = self.file(worktree_id, suffix)
+        self.scratches[path] = project.folder
+        try:
+            async with self._alone(worktree_id):
+                await _clear(project, path)
+                folders = await GitFolders.of(project)
+                refs = await mirroring.refs_of(project)
+                git = await borrowing.begin(project, folders, path, path / ".git", commit)
+                mirroring.first_copy(path / ".git", folders.common, refs)
+            yield git
         finally:
-            await _clear(git, path)
+            await asyncio.to_thread(remove_folder, path)
+            self.scratches.pop(path, None)
 
     @contextlib.asynccontextmanager
     async def _alone(self, worktree_id: str) -> AsyncIterator[IO[bytes]]:
@@ -224,6 +261,9 @@ class Worktrees:
                 yield lock
             finally:
                 path.unlink(missing_ok=True)
+
+    def _id_at(self, top: Path) -> str:
+        return next((key for key, names in self.names.items() if names.folder == top.name), top.name)
 
     def _record_file(self, worktree_id: str) -> Path:
         return self.file(worktree_id, ".json")
@@ -260,7 +300,8 @@ async def _make(worktree_id: str, path: Path, record: Record, start: Start, lock
     git, _ = await asyncio.gather(
         borrowing.begin(project, folders, path, path / ".git", tip), tips.hold(project, worktree_id, tip)
     )
-    borrowing.note_project(path, project.folder)
+    if tip != start.onto:
+        await fetch_files_of(project, tip)
     refs = mirroring.for_worktree(mirroring.refs_in(start.refs), record.branch, record.target, start.onto)
     mirroring.first_copy(path / ".git", folders.common, refs)
     await _check_out(git, "--no-track", "-b", record.branch, tip, lock=lock)
@@ -274,6 +315,7 @@ async def _check_out(git: Git, *what: str, lock: IO[bytes]) -> None:
 
 
 async def _clear(git: Git, path: Path) -> None:
-    """The repository lists a scratch checkout, and a worktree that 0.1.0 made."""
+    """The repository lists one that 0.1.0 made."""
     await asyncio.to_thread(remove_folder, path)
-    await git.run("worktree", "remove", "--force", "--force", str(path), ok=(0, 128))
+    if ((await GitFolders.of(git)).common / "worktrees").exists():
+        await git.run("worktree", "remove", "--force", "--force", str(path), ok=(0, 128))

@@ -1,4 +1,4 @@
-"""Runs git."""
+"""Runs git, in a sandbox wherever an agent could have written what it would run."""
 
 from __future__ import annotations
 
@@ -7,16 +7,18 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from errno import ENOENT
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar, Protocol
 
 from truss_agent.machine.files.folders import enterable_folder, is_checkout
+from truss_agent.machine.git.exposures import Exposures
 from truss_agent.machine.processes.child import Child
 from truss_agent.machine.processes.environment import user_environment
 from truss_agent.machine.processes.tree import PERSON, Owner
+from truss_agent.machine.sandbox.policy import Policy
 from truss_api import inherited_environment, limits
 from truss_api.errors import Reason, TrussError
 
@@ -36,6 +38,20 @@ _UNOBSERVED = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.logAllR
 _COMPLAINT_BYTES = 1200
 _LINE_BYTES = 8 * limits.MIB
 _LOCK_FILE = re.compile(r"'(/[^']+\.lock)'")
+# It exits with 1 if it cannot start git, which is also git's way to say no.
+_SANDBOX_FAILED = b"bwrap: "
+
+
+class Guard(Protocol):
+    """Knows the folders that agents can write."""
+
+    exposures: Exposures
+    # For the node's own passing files, which no agent can see.
+    private: Path
+
+    def policy_of(self, git: Git) -> Policy | None: ...
+
+    def owner_of(self, git: Git, args: Sequence[str]) -> contextlib.AbstractAsyncContextManager[Owner]: ...
 
 
 @dataclass(frozen=True)
@@ -45,14 +61,23 @@ class Git:
     A status outside `ok` raises GIT_FAILED with what git said, and so does a git that is missing. A lock file in the
     way raises BUSY. Past `seconds` it is ended with its hooks, and TIMED_OUT is raised. Give paths through `literal`,
     and prefer plumbing commands, which the user's settings do not reshape.
+
+    The guard confines it by its folder. It can then reach only what an agent there can, and has no logins.
     """
+
+    # The node sets it as it starts.
+    guard: ClassVar[Guard | None] = None
 
     folder: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     # Each is `name=value`.
     settings: tuple[str, ...] = ()
     seconds: float = 60
-    owner: Owner = PERSON
+    # What it needs beyond its folder, if it is confined.
+    reach: Policy = field(default_factory=Policy)
+    # Another folder, whose content it handles. It is confined if git there would be.
+    source: Path | None = None
+    guarded: bool = True
 
     @classmethod
     def at_top(cls, root: str) -> Git:
@@ -65,6 +90,37 @@ class Git:
 
     def using(self, *settings: str, **variables: str) -> Git:
         return replace(self, settings=(*self.settings, *settings), variables={**self.variables, **variables})
+
+    @property
+    def policy(self) -> Policy | None:
+        """None if it is not confined."""
+        return self.guard.policy_of(self) if self.guard and self.guarded else None
+
+    def reaching(self, *, readable: Iterable[Path] = (), writable: Iterable[Path] = ()) -> Git:
+        """The paths must be the node's own, with their links resolved."""
+        return replace(self, reach=self.reach | Policy(readable=frozenset(readable), writable=frozenset(writable)))
+
+    def taking_from(self, source: Path) -> Git:
+        return replace(self, source=source)
+
+    def unconfined(self) -> Git:
+        """Only for a command that can run nothing of an agent's. `logins.as_person` is the way to a remote."""
+        return replace(self, guarded=False)
+
+    @contextlib.contextmanager
+    def with_empty_index(self) -> Iterator[tuple[Git, Path]]:
+        """Git with a passing index, and the place of that, in a folder that it may write."""
+        with tempfile.TemporaryDirectory(prefix="truss-", dir=self.guard.private if self.guard else None) as name:
+            index = Path(name).resolve() / "index"
+            yield (
+                self.reaching(writable=[index.parent]).using("core.splitIndex=false", GIT_INDEX_FILE=str(index)),
+                index,
+            )
+
+    def inside(self, path: str) -> Git | None:
+        """Git in a nested repository. None if there is none, or a link leads to it."""
+        top = self.folder / path
+        return Git.at_top(str(top)) if is_checkout(top) and Path(os.path.realpath(top)) == top else None
 
     def unobserved(self) -> Git:
         """For Truss's own bookkeeping, which runs no hook and writes no reflog."""
@@ -123,10 +179,20 @@ class Git:
     async def _process(
         self, args: tuple[str, ...], stdin: Input, ok: Container[int]
     ) -> AsyncIterator[tuple[asyncio.StreamReader, float]]:
+        owning = self.guard.owner_of(self, args) if self.guard and self.guarded else contextlib.nullcontext(PERSON)
+        async with owning as owner, self._process_of(owner, args, stdin, ok) as running:
+            yield running
+
+    @contextlib.asynccontextmanager
+    async def _process_of(
+        self, owner: Owner, args: tuple[str, ...], stdin: Input, ok: Container[int]
+    ) -> AsyncIterator[tuple[asyncio.StreamReader, float]]:
         deadline = asyncio.get_running_loop().time() + self.seconds
-        settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
+        # A monitor's daemon cannot be reached from a sandbox.
+        confined = () if owner is PERSON else ("core.fsmonitor=false",)
+        settings = [word for setting in (*_SETTINGS, *confined, *self.settings) for word in ("-c", setting)]
         argv = ["git", "-C", str(self.folder), *settings, *args]
-        child = Child(self.owner)
+        child = Child(owner)
         with contextlib.ExitStack() as files:
             try:
                 # Files, since a pipe would stay open for as long as anything that a hook left running.
@@ -135,7 +201,7 @@ class Git:
                     given.write(stdin)
                 source = given if isinstance(stdin, bytes) else stdin
                 source.seek(0)
-                await child.start(argv, {**_environment(), **self.variables}, Path("/"), stdin=source, stderr=said)
+                await child.start(argv, {**git_environment(), **self.variables}, Path("/"), stdin=source, stderr=said)
             except OSError as error:
                 cause = "it is not installed, or not on the node's PATH" if error.errno == ENOENT else error.strerror
                 raise TrussError(Reason.GIT_FAILED, f"Cannot run git: {cause}.") from error
@@ -147,7 +213,7 @@ class Git:
                 raise TrussError(Reason.TIMED_OUT, f"git {args[0]} took over {self.seconds:g} s.") from None
             finally:
                 await child.end()
-            if child.status not in ok:
+            if child.status not in ok or os.pread(said.fileno(), len(_SANDBOX_FAILED), 0) == _SANDBOX_FAILED:
                 said.seek(max(said.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
                 complaint = said.read().decode(errors="replace").strip() or f"It exited with status {child.status}."
                 raise _failure(args[0], complaint)
@@ -170,6 +236,6 @@ def nul_joined(fields: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{each}\0" for each in fields))
 
 
-def _environment() -> dict[str, str]:
+def git_environment() -> dict[str, str]:
     env = user_environment(inherited_environment())
     return {name: env[name] for name in env if not name.startswith("GIT_") or name in _KEPT_VARIABLES} | _VARIABLES

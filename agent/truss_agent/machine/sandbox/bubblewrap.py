@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truss_agent.machine.processes.confinement import Start
-from truss_agent.machine.sandbox import entry, landlock
+from truss_agent.machine.sandbox import entry, landlock, seccomp
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure
 from truss_agent.machine.sandbox.mounts import TMP, mount_options, needed_from_tmp
 from truss_agent.machine.sandbox.private_loopback import PrivateLoopback
@@ -48,17 +48,25 @@ class Bubblewrap:
 
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:
-        if not enclosure.temporary:
-            yield self._brief(enclosure, command)
-            return
         with contextlib.ExitStack() as held:
+            if not enclosure.temporary:
+                yield self._brief(enclosure, command, held)
+                return
             yield await asyncio.to_thread(self._lasting, enclosure, enclosure.temporary, command, held)
 
-    def _brief(self, enclosure: Enclosure, command: Command) -> Start:
-        """Namespaces alone, which hold as much for a command that needs no network and is soon over."""
-        mounts = mount_options(enclosure, command, mask_sockets=True)
-        argv = [*self._common(command), *mounts, *_OWN_PROCESSES, "--unshare-net", "--", *command.argv]
-        return Start(argv, {**command.env, "TMPDIR": str(TMP)}, wrapped=True)
+    def _brief(self, enclosure: Enclosure, command: Command, held: contextlib.ExitStack) -> Start:
+        """Namespaces alone, for a command that needs no network and is soon over.
+
+        A filter refuses every socket, since the mask for one that closes meanwhile would fail the start.
+        """
+        options, inherited = mount_options(enclosure, command, mask_sockets=not seccomp.is_possible()), []
+        if seccomp.is_possible():
+            code = held.enter_context(os.fdopen(os.memfd_create("filter"), "w+b"))
+            os.pwrite(code.fileno(), seccomp.filter_code(), 0)
+            options += ["--seccomp", str(code.fileno())]
+            inherited.append(code.fileno())
+        argv = [*self._common(command), *options, *_OWN_PROCESSES, "--unshare-net", "--", *command.argv]
+        return Start(argv, {**command.env, "TMPDIR": str(TMP)}, inherited, wrapped=True)
 
     def _lasting(self, enclosure: Enclosure, temporary: Path, command: Command, held: contextlib.ExitStack) -> Start:
         options = mount_options(enclosure, command, mask_sockets=self.version < landlock.WITH_SOCKETS)

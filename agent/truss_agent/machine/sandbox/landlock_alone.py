@@ -31,7 +31,7 @@ class LandlockAlone:
     def gaps(self) -> list[str]:
         gaps = [
             "An agent shares /tmp and terminals with the person, can list the names in hidden folders and change "
-            "the modes of files, and can change a checkout's git settings (bubblewrap mends this)."
+            "the modes of files, and can change a checkout's git hooks (bubblewrap mends this)."
         ]
         if self.version < landlock.WITH_SOCKETS:
             gaps.append("An agent can use no Unix socket, not even its own (bubblewrap or Linux 7.1 mends this).")

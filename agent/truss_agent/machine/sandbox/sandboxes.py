@@ -79,10 +79,10 @@ class Sandboxes:
             await self._confine_network(sandbox, terms, env)
         return sandbox
 
-    def brief(self, needs: Policy) -> Sandbox:
+    def brief(self, needs: Policy, openings: Iterable[pb.Opening] = ()) -> Sandbox:
         """For Truss's own commands on what an agent wrote. It is off on a host that can enforce nothing."""
         level = pb.SANDBOX_LEVEL_FILES if self._mechanism else pb.SANDBOX_LEVEL_OFF
-        return Sandbox(level, Enclosure(self._base | needs, None), self._mechanism)
+        return Sandbox(level, Enclosure(self._base | needs | self._opened(openings), None), self._mechanism)
 
     @property
     def secrets(self) -> frozenset[Path]:

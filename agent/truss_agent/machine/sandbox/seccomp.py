@@ -1,4 +1,4 @@
-"""Refuses every Unix socket, for a kernel whose Landlock cannot tell one from another."""
+"""Refuses every Unix socket, where Landlock is not there to tell one from another."""
 
 import ctypes
 import errno
@@ -17,14 +17,14 @@ _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _CALL, _PROCESSOR, _FIRST_ARGUMENT = 0, 4, 16
 _ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EACCES
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+_STEP = struct.Struct("=HBBI")
 
 
 def is_possible() -> bool:
     return platform.machine() in _PROCESSORS
 
 
-def refusing_unix_sockets() -> Callable[[], None]:
-    """A function that applies the filter to its process, which must have given up new privileges."""
+def filter_code() -> bytes:
     processor, socket_call = _PROCESSORS[platform.machine()]
     # Each is an operation, the steps to skip if it holds and if not, and its operand.
     steps = [
@@ -39,10 +39,15 @@ def refusing_unix_sockets() -> Callable[[], None]:
         (_RETURN, 0, 0, _ALLOW),
         (_RETURN, 0, 0, _REFUSE),
     ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+    return b"".join(_STEP.pack(*step) for step in steps)
+
+
+def refusing_unix_sockets() -> Callable[[], None]:
+    """A function that applies the filter to its process, which must have given up new privileges."""
+    code = ctypes.create_string_buffer(filter_code())
 
     def apply() -> None:
-        program = struct.pack("HP", len(steps), ctypes.addressof(code))
+        program = struct.pack("HP", len(code) // _STEP.size, ctypes.addressof(code))
         entry.checked(entry.libc.prctl(_PR_SET_SECCOMP, _MODE_FILTER, program, 0, 0))
 
     return apply

@@ -1,0 +1,182 @@
+"""Confines what the node itself runs in a folder that an agent can write: git, set-up, checks, direnv and mise."""
+
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from pathlib import Path
+
+from truss_agent.features.worktrees.confining import root_of, top_of, working_in
+from truss_agent.features.worktrees.worktrees import Worktrees
+from truss_agent.machine.files.folders import is_checkout, remove_folder
+from truss_agent.machine.git import data
+from truss_agent.machine.git.runner import Git
+from truss_agent.machine.git.settings import digests_of, settings_of
+from truss_agent.machine.processes.tree import PERSON, Owner, ProcessTrees, Untracked
+from truss_agent.machine.sandbox.policy import Policy
+from truss_agent.machine.sandbox.sandbox import Sandbox
+from truss_agent.machine.sandbox.sandboxes import Sandboxes
+from truss_api.errors import TrussError
+from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF
+from truss_link.terms_pb2 import SandboxTerms
+
+_WITH_PROGRAMS = frozenset(
+    {"commit", "commit-tree", "merge", "rebase", "checkout", "checkout-index", "switch", "restore", "submodule"}
+    | {"pre-push"}
+)
+_KEPT_SANDBOXES = 128
+
+
+class Confiner:
+    """Git's Guard. A folder stays confined after its agent has gone, until one works there with the sandbox off."""
+
+    def __init__(
+        self,
+        worktrees: Worktrees,
+        sandboxes: Sandboxes,
+        trees: ProcessTrees,
+        user_environment: Callable[[], Mapping[str, str]],
+    ) -> None:
+        self.exposures = worktrees.exposures
+        self.private = worktrees.folder.with_name("git")
+        self._worktrees = worktrees
+        self._sandboxes = sandboxes
+        self._trees = trees
+        self._user_environment = user_environment
+        # By session: where its agent last started, and under which terms.
+        self._chats: dict[str, tuple[Path, SandboxTerms]] = {}
+        self._brief = functools.lru_cache(_KEPT_SANDBOXES)(self._new_brief)
+        remove_folder(self.private)
+        self.private.mkdir(mode=0o700)
+
+    async def admit(self, folder: Path, terms: SandboxTerms, session_id: str = "") -> dict[str, str]:
+        """Call it before an agent or a job works in a folder. Returns the variables that git needs in their sandbox."""
+        top = top_of(self._worktrees, Path(os.path.realpath(folder)))
+        in_worktree = top.parent == self._worktrees.folder
+        can_start = folder.is_dir() and _level(terms) in (SANDBOX_LEVEL_OFF, *self._sandboxes.support.levels)
+        if not (in_worktree or can_start):
+            return {}  # it will be refused
+        if not in_worktree and _level(terms) != SANDBOX_LEVEL_OFF:
+            await self._before_exposing(top)
+        self._expose(top, terms, session_id, [] if in_worktree else [data.folders_of(top)[1]])
+        if _level(terms) == SANDBOX_LEVEL_OFF or not top.is_dir():
+            return {}
+        return await self._worktrees.signers.serve(root_of(self._worktrees, top))
+
+    @contextlib.asynccontextmanager
+    async def owner_in(self, folder: Path, also: Policy) -> AsyncIterator[Owner]:
+        """For a command that may run what an agent wrote there. Raises SANDBOX_UNAVAILABLE."""
+        folder = Path(os.path.realpath(folder))
+        if not (terms := self._terms_in(folder)):
+            yield PERSON
+            return
+        async with self._lasting(folder, terms, working_in(self._worktrees, folder) | also) as owner:
+            yield owner
+
+    async def discard(self, worktree_id: str) -> None:
+        """Removes the temporary folder of a worktree's commands."""
+        await self._sandboxes.discard(_owner_id(self._worktrees.path(worktree_id)))
+
+    def policy_of(self, git: Git) -> Policy | None:
+        folder = Path(os.path.realpath(git.folder))
+        terms = self._terms_for(git, folder)
+        sandbox = terms and self._brief(self._needs_of(git, folder), terms.SerializeToString())
+        return sandbox.enclosure.policy if sandbox and sandbox.mechanism else None
+
+    def owner_of(self, git: Git, args: Sequence[str]) -> contextlib.AbstractAsyncContextManager[Owner]:
+        folder = Path(os.path.realpath(git.folder))
+        if not (terms := self._terms_for(git, folder)):
+            return contextlib.nullcontext(PERSON)
+        needs = self._needs_of(git, folder)
+        if _runs_programs(args) or self._is_partial(folder):
+            return self._lasting(folder, terms, needs)
+        return contextlib.nullcontext(Untracked(self._brief(needs, terms.SerializeToString())))
+
+    async def _before_exposing(self, top: Path) -> None:
+        """Until now, its settings were the person's. Hooks can be frozen only if their folder is there."""
+        if not is_checkout(top):
+            return
+        _, common = data.folders_of(top)
+        with contextlib.suppress(TrussError, OSError):  # then the person is asked about each
+            if not self._terms_in(top):
+                self.exposures.trust(common, digests_of(await settings_of(Git(top))))
+            data.make_folder(common / "hooks")
+
+    def _expose(self, top: Path, terms: SandboxTerms, session_id: str, git_folders: list[Path]) -> None:
+        """Wider terms do not count while an agent works there under narrower ones."""
+        living = {tree.session_id for tree in self._trees.of_sessions()} - {session_id}
+        others = [
+            theirs for chat, (place, theirs) in self._chats.items() if chat in living and top.is_relative_to(place)
+        ]
+        narrowest = max([terms, *others], key=_level)
+        for folder in (top, *(each for each in git_folders if not each.is_relative_to(top))):
+            self.exposures.note(folder, narrowest)
+        for opening in terms.openings if _level(terms) != SANDBOX_LEVEL_OFF else ():
+            opened = Path.home().resolve() / opening.target.removeprefix("~/")
+            if opening.kind == OPENING_KIND_WRITE and not self.exposures.terms_at(opened):
+                self.exposures.note(opened, SandboxTerms(level=terms.level))
+        if session_id:
+            self._chats[session_id] = top, terms
+
+    def _terms_in(self, folder: Path) -> SandboxTerms | None:
+        """None where nothing needs confining."""
+        worktrees = self._worktrees
+        top = top_of(worktrees, folder)
+        if top.parent == worktrees.folder:
+            terms: SandboxTerms | None = self.exposures.terms_at(worktrees.served_by(top)) or SandboxTerms()
+        elif worktrees.folder.parent in folder.parents:  # the node's own, which no agent can see
+            terms = None
+        else:
+            exposed = self.exposures.nearest(folder) or self.exposures.nearest(data.folders_of(top)[1])
+            terms = self.exposures.terms_at(exposed) if exposed else None
+        return terms if terms and _level(terms) != SANDBOX_LEVEL_OFF else None
+
+    def _terms_for(self, git: Git, folder: Path) -> SandboxTerms | None:
+        from_source = self._terms_in(git.source) if git.source else None
+        return self._terms_in(folder) or from_source
+
+    def _needs_of(self, git: Git, folder: Path) -> Policy:
+        needs = working_in(self._worktrees, folder) | git.reach
+        if git.source:
+            theirs = working_in(self._worktrees, git.source)
+            needs |= Policy(readable=theirs.readable | theirs.writable)
+        return needs
+
+    def _new_brief(self, needs: Policy, terms: bytes) -> Sandbox:
+        return self._sandboxes.brief(needs, SandboxTerms.FromString(terms).openings)
+
+    @contextlib.asynccontextmanager
+    async def _lasting(self, folder: Path, terms: SandboxTerms, needs: Policy) -> AsyncIterator[Owner]:
+        """Its caches are found by the person's variables, since an agent may have a say in the project's."""
+        top = top_of(self._worktrees, folder)
+        variables = await self._worktrees.signers.serve(root_of(self._worktrees, top))
+        owner_id = _owner_id(self._worktrees.served_by(top))
+        sandbox = await self._sandboxes.open(terms, needs, owner_id, self._user_environment())
+        owner = Untracked(sandbox)
+        owner.variables = variables
+        try:
+            yield owner
+        finally:
+            await sandbox.close()
+
+    def _is_partial(self, folder: Path) -> bool:
+        """Any command may have to fetch in a partial clone."""
+        _, common = data.folders_of(root_of(self._worktrees, top_of(self._worktrees, folder)))
+        with contextlib.suppress(OSError):
+            return any(name.endswith(".promisor") for name in os.listdir(common / "objects/pack"))  # noqa: PTH208
+        return False
+
+
+def _runs_programs(args: Sequence[str]) -> bool:
+    """Its hooks, filters or signing may need caches, the network or the node. Any other command is bookkeeping."""
+    return "--hard" in args or (args[0] in _WITH_PROGRAMS and "--no-gpg-sign" not in args)
+
+
+def _level(terms: SandboxTerms) -> int:
+    """The higher, the narrower."""
+    return terms.level or SANDBOX_LEVEL_FILES
+
+
+def _owner_id(top: Path) -> str:
+    return hashlib.sha256(bytes(top)).hexdigest()[:32]
