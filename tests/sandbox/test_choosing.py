@@ -1,6 +1,7 @@
 """Choosing and opening a sandbox from a terminal, on a real node."""
 
 import contextlib
+import socket
 from pathlib import Path
 
 import pytest
@@ -189,3 +190,45 @@ def test_a_managers_card_is_no_wider_than_the_manager(cli):
     assert card.task.dispatch.sandbox == NETWORK
     session = cli.api.GetSession(session_id=chat).session
     assert (session.next_sandbox or session.sandbox) == NETWORK
+
+
+def test_a_running_chat_gains_and_loses_a_level_and_an_opening(cli, outside):
+    cli("run", "-H", "fake", "hello")
+    chat = latest(cli)
+    send = ("session", "send", chat)
+    cli("session", "set", chat, "--sandbox", "off")
+    assert writes(cli, outside, *send)
+    cli("session", "set", chat, "--sandbox", "files")
+    assert not writes(cli, outside, *send)
+
+    (cli.folder / "link").symlink_to(outside)
+    grant = cli.out("grant", "add", "--open", "write", "link/", "--session", chat)
+    assert f"write ~/{outside.name}" in cli.out("session", "show", chat)
+    assert writes(cli, outside, *send)
+    cli("grant", "revoke", grant)
+    assert not writes(cli, outside, *send)
+
+
+def test_no_grant_opens_trusss_own_home(cli):
+    cli("run", "-H", "fake", "hello")
+    chat, home = latest(cli), cli.stack.home
+    for path in (home.root, home.operator_token.path):
+        cli("grant", "add", "--open", "read", path, "--session", chat)
+    cli("session", "send", chat, doing(f"cat {home.operator_token.path} > read || echo hidden > read"))
+    assert (cli.folder / "read").read_text() == "hidden\n"
+
+
+def test_a_run_says_which_host_was_denied_and_one_that_waits_says_how_to_answer(cli):
+    cli.stack.link("curl")
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        address = f"127.0.0.1:{own.getsockname()[1]}"
+        run = ("run", "-H", "fake", "--sandbox", "network", doing(f"curl -s --noproxy '' http://{address} || true"))
+        assert f"It was denied {address}" in cli(*run, "--approve", "all").stderr
+        assert address in cli.out("session", "show", latest(cli))
+
+        waiting = cli.start(*run)
+        waiting.wait_to_say("--always project")
+        assert f"reach {address}" in waiting.stderr
+        assert any(address in entry["title"] for entry in cli.json("inbox", "list"))
+        cli("approval", "deny", cli.api.wait_approval(latest(cli)).id)
+        assert waiting.wait() == 0

@@ -126,11 +126,16 @@ class Sandboxes:
         return Policy(readable=frozenset(runtime / path.relative_to(runtime).parts[0] for path in inside))
 
     def _opened(self, openings: Iterable[pb.Opening]) -> Policy:
-        """A path was shown to the operator with its links resolved, so one that has a link now is another."""
+        """A path was shown to the operator with its links resolved, so one that has a link now is another.
+
+        Nothing opens Truss's own home, where the operator's token is.
+        """
+        own = self._home.root.resolve()
 
         def of_kind(kind: pb.OpeningKind.ValueType) -> frozenset[Path]:
             targets = (opening.target for opening in openings if opening.kind == kind)
-            return unlinked(self._user_home / target.removeprefix("~/") for target in targets)
+            paths = (self._user_home / target.removeprefix("~/") for target in targets)
+            return unlinked(path for path in paths if not path.is_relative_to(own))
 
         return Policy(
             readable=of_kind(pb.OPENING_KIND_READ),
