@@ -47,7 +47,7 @@ class Sandboxes:
     async def start(self) -> None:
         """Tries the sandbox. Until then, no level but `off` can be had."""
         self._temporaries.mkdir(exist_ok=True)
-        self._base = self._read_base()
+        await self._look_again()
         self._mechanism, support = await find_mechanism(self._env, self._temporaries)
         self.support.CopyFrom(support)
         for folder in self._temporaries.iterdir():
@@ -69,11 +69,8 @@ class Sandboxes:
         temporary = self._temporaries / owner_id
         temporary.mkdir(mode=0o700, exist_ok=True)
         temporary.touch()
-        self._base = await asyncio.to_thread(self._read_base)
-        policy = self._base | needs | self._opened(terms.openings) | self._programs(env)
-        if self.harness_logins:
-            policy |= Policy(hidden=await self.harness_logins())
-        policy |= await asyncio.to_thread(self._caches.prepare)
+        caches = await self._look_again()
+        policy = self._base | caches | needs | self._opened(terms.openings) | self._programs(env)
         sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism, caches=self._caches)
         if level == pb.SANDBOX_LEVEL_NETWORK:
             await self._confine_network(sandbox, terms, env)
@@ -104,6 +101,13 @@ class Sandboxes:
         sandbox.gateway = Gateway(loopback, env, Address(hub.host, hub.port) if hub else None)
         await sandbox.gateway.open()
         sandbox.gateway.follow(terms.openings)
+
+    async def _look_again(self) -> Policy:
+        """Notes what is hidden now, from brief commands too. Gives what opens the package caches."""
+        base, caches = await asyncio.to_thread(lambda: (self._read_base(), self._caches.prepare()))
+        logins = await self.harness_logins() if self.harness_logins else frozenset()
+        self._base = base | Policy(hidden=logins | caches.hidden)
+        return caches
 
     def _read_base(self) -> Policy:
         hub = self._home.hub_of_node()
