@@ -195,10 +195,20 @@ def test_headless_chromium(run):
     assert "42</body>" in (folder / "dom").read_text()
 
 
+def settings(stack, setup, check):
+    """Each command runs only if it is confined."""
+    confined = f"! cat {stack.home.operator_token.path}"
+    return f'setup = "{confined} && {setup}"\nchecks = ["{confined} && {check}"]\n'
+
+
+def passed(chat):
+    return {each.command.rpartition("&& ")[2] for each in chat.evidence if each.passed}
+
+
 def test_a_python_project_is_set_up_tested_and_merged(stack, project):
     repository = project(
         {
-            "truss.toml": 'setup = "uv sync"\nchecks = ["make test"]\n',
+            "truss.toml": settings(stack, "uv sync", "make test"),
             "Makefile": "test:\n\tuv run pytest\n",
             "pyproject.toml": PYPROJECT,
             ".gitignore": ".venv\nuv.lock\n__pycache__\n",
@@ -208,7 +218,7 @@ def test_a_python_project_is_set_up_tested_and_merged(stack, project):
     writing = """echo 'def greet(): return "hello"' >greeting.py"""
     chat = WorktreeChat.start(stack, repository, writing, ".venv/bin/pytest; echo $? >status")
     chat.merge()
-    assert [(each.command, each.exit_code) for each in chat.evidence][:2] == [("uv sync", 0), ("make test", 0)]
+    assert passed(chat) == {"uv sync", "make test"}
     assert repository.git("diff", "--name-only", "main@{1}", "main").split() == ["greeting.py", "status"]
     assert repository.git("show", "main:status") == "0"
 
@@ -217,7 +227,7 @@ def test_a_node_project_is_set_up_tested_and_merged(stack, project):
     package = {"name": "answer", "scripts": {"test": "node --test"}, "dependencies": {"is-number": "7.0.0"}}
     repository = project(
         {
-            "truss.toml": 'setup = "npm install"\nchecks = ["npm test"]\n',
+            "truss.toml": settings(stack, "npm install", "npm test"),
             "package.json": json.dumps(package),
             ".gitignore": "node_modules\npackage-lock.json\n",
             "answer.test.js": NODE_TEST,
@@ -225,6 +235,6 @@ def test_a_node_project_is_set_up_tested_and_merged(stack, project):
     )
     chat = WorktreeChat.start(stack, repository, "echo 'module.exports = 42' >answer.js", "npm test; echo $? >status")
     chat.merge()
-    assert [(each.command, each.exit_code) for each in chat.evidence][:2] == [("npm install", 0), ("npm test", 0)]
+    assert passed(chat) == {"npm install", "npm test"}
     assert repository.git("diff", "--name-only", "main@{1}", "main").split() == ["answer.js", "status"]
     assert repository.git("show", "main:status") == "0"
