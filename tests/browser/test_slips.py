@@ -146,7 +146,7 @@ def test_dismissing_an_open_approval_offers_to_deny_it(chat, project):
     inbox = ui.open("inbox")
     inbox.get_by_role("option", name="touch unwanted").click()
     inbox.get_by_role("button", name="Dismiss").click()
-    expect(ui.dialog).to_contain_text("Its agent waits")
+    expect(ui.dialog).to_contain_text("It waits for an answer")
     ui.submit("Deny")
     assert ui.stack.api.wait_turn(turn).state == TURN_STATE_COMPLETED
     assert not (project / "unwanted").exists()

@@ -7,6 +7,7 @@ import { useState } from "react";
 import { useTable } from "@/data/tables";
 import { ModelField } from "@/harnesses/choosing";
 import { harnessTitle, useHarnessesOn } from "@/harnesses/HarnessList";
+import { levelOf } from "@/sandbox/SandboxField";
 import { APPROVAL_MODES } from "@/sessions/grants";
 import { Field, FieldRow, Select, textOf } from "@/ui/Field";
 import { poolRows } from "./api";
@@ -17,7 +18,7 @@ export function dispatchOf(form: FormData, hostId: string, last?: Dispatch) {
   const fallbackModel = last?.fallbackHarness === fallbackHarness ? last.fallbackModel : "";
   return {
     ...{ poolId, hostId: poolId ? "" : hostId, model: textOf(form, "model") },
-    ...{ approvalMode: Number(form.get("approval")), fallbackHarness, fallbackModel },
+    ...{ approvalMode: Number(form.get("approval")), sandbox: levelOf(form), fallbackHarness, fallbackModel },
   };
 }
 

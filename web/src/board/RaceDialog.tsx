@@ -1,7 +1,9 @@
+import { SandboxLevel } from "@proto/sandbox_pb";
 import type { Dispatch, Task } from "@proto/task_pb";
 import { Minus, Plus } from "lucide-react";
 import { useState } from "react";
 import { HostField, useHost } from "@/harnesses/choosing";
+import { SandboxField } from "@/sandbox/SandboxField";
 import { Button } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
@@ -51,6 +53,11 @@ function RaceDialog({ task, last }: { task: Task; last: Dispatch[] }) {
         <HostField value={host} onChange={setHostId} />
         <PoolField last={last[0]} />
       </FieldRow>
+      <SandboxField
+        hostId={host?.id ?? ""}
+        projectId={task.projectId}
+        initial={last.find(({ sandbox }) => sandbox === SandboxLevel.NETWORK)?.sandbox}
+      />
     </FormDialog>
   );
 }

@@ -1,9 +1,11 @@
 /** What a person is asked before a card moves. */
 
+import { SandboxLevel } from "@proto/sandbox_pb";
 import { type Task, Workspace } from "@proto/task_pb";
 import { hosts, useTable } from "@/data/tables";
 import { HarnessChoice, HostField, useHarnessChoice, useHost } from "@/harnesses/choosing";
 import { stored } from "@/lib/stored";
+import { SandboxField } from "@/sandbox/SandboxField";
 import { openPanel } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
@@ -24,6 +26,8 @@ export function RunDialog({ task }: { task: Task }) {
   const several = useTable(hosts).rows.length > 1;
   const [harness, setHarness] = useHarnessChoice(hostId, dispatch?.harness || useLastRun.getState().harness);
   const whenReady = task.waitingFor.length > 0;
+  // As on the hub, a narrow level carries over to the next run, and a wide one is chosen afresh.
+  const kept = dispatch?.sandbox === SandboxLevel.NETWORK ? dispatch.sandbox : undefined;
   async function run(form: FormData) {
     const how = { ...dispatchOf(form, hostId, dispatch), workspace: Number(form.get("workspace")) };
     await tasks.dispatchTask({ taskId, harness: harness?.name, whenReady, defaultModel: !how.model, ...how });
@@ -50,6 +54,7 @@ export function RunDialog({ task }: { task: Task }) {
           />
         </Field>
       </FieldRow>
+      <SandboxField hostId={hostId} projectId={task.projectId} initial={kept} required={!!kept} />
     </FormDialog>
   );
 }

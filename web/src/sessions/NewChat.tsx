@@ -6,6 +6,7 @@ import { hosts, projects, rowsOf, sessions, useRow, useTable, works } from "@/da
 import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
 import { shortPath } from "@/lib/format";
 import { stored } from "@/lib/stored";
+import { levelOf, SandboxField } from "@/sandbox/SandboxField";
 import { currentSession } from "@/shell/current";
 import type { Placement } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
@@ -114,6 +115,7 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
       worktree,
       model: textOf(form, "model"),
       approvalMode: Number(form.get("approval")),
+      sandbox: levelOf(form),
       tap: form.has("tap"),
       manager,
       title: manager ? "Manager" : textOf(form, "title"),
@@ -171,6 +173,13 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
           </Field>
         )}
       </FieldRow>
+      {harness && (
+        <SandboxField
+          wished={repository?.sandbox?.level}
+          hostId={hostId}
+          projectId={shared ? shared.projectId : (visiting?.value ?? projectId)}
+        />
+      )}
       {shared && host && !host.online && <ErrorText>{`Its folder is on ${host.name}, which is offline.`}</ErrorText>}
       {harness?.tappable && (
         <label className="row small muted">

@@ -11,6 +11,7 @@ import {
   MailOpen,
   Pencil,
   Power,
+  Shield,
   SquareTerminal,
   Trash2,
 } from "lucide-react";
@@ -19,6 +20,7 @@ import { joinPieces } from "@/api/reading";
 import { rowsOf, sessions } from "@/data/tables";
 import { plural } from "@/lib/format";
 import { download } from "@/lib/page";
+import { showChatSandbox } from "@/sandbox/open";
 import { allowed, type Command } from "@/shell/commands";
 import { contentOf, useDock } from "@/shell/dock";
 import { onDemand } from "@/shell/onDemand";
@@ -109,6 +111,7 @@ export function sessionCommands(session: Session): Command[] {
       operator: true,
       run: () => showDialog(<NativeCommand session={session} />),
     },
+    { title: "Sandbox…", icon: Shield, run: () => showChatSandbox(sessionId) },
     { title: "Export as Markdown", icon: FileText, run: () => exportChat(session, ExportFormat.MARKDOWN, "md") },
     { title: "Export as JSON Lines", icon: FileJson, run: () => exportChat(session, ExportFormat.JSONL, "jsonl") },
     {

@@ -18,7 +18,7 @@ export type PlaceKind = "checkout" | "new" | "shared";
 
 export type Repository = Pick<
   GetRepositoryResponse,
-  "root" | "target" | "problem" | "hasSettings" | "harness" | "worktreeId"
+  "root" | "target" | "problem" | "hasSettings" | "harness" | "worktreeId" | "sandbox"
 > & { hostId: string };
 
 const TYPING_MS = 150;
@@ -54,7 +54,7 @@ export function useRepository(where: HostFolder | undefined) {
   return { repository: last.current, error, loading };
 }
 
-export function projectOf({ hostId, root }: Repository): Project | undefined {
+export function projectOf({ hostId, root }: Pick<Repository, "hostId" | "root">): Project | undefined {
   const isIt = (project: Project) => project.checkouts.some((at) => at.hostId === hostId && at.path === root);
   return rowsOf(projects).find(isIt);
 }

@@ -1,6 +1,7 @@
 import { type Project, Trust } from "@proto/project_pb";
-import { FileCog, FolderPen, ShieldCheck, ShieldOff } from "lucide-react";
+import { FileCog, FolderPen, Shield, ShieldCheck, ShieldOff } from "lucide-react";
 import { hub } from "@/api/hub";
+import { showProjectSandbox } from "@/sandbox/open";
 import type { Command } from "@/shell/commands";
 import { onDemand } from "@/shell/onDemand";
 import { FormDialog, showDialog, showDialogOnTop } from "@/ui/Dialog";
@@ -12,13 +13,18 @@ const InitDialog = onDemand(() => import("./InitDialog"));
 export const proposeSettings = (checkout: HostFolder) => showDialogOnTop(<InitDialog {...checkout} />);
 
 export function projectCommands(project: Project): Command[] {
-  return [renameCommand(project), trustCommand(project), ...initCommands(project)];
+  return [renameCommand(project), trustCommand(project), sandboxCommand(project), ...initCommands(project)];
 }
 
 function initCommands({ name, checkouts: [checkout] }: Project): Command[] {
   if (!checkout) return [];
   const run = () => proposeSettings({ hostId: checkout.hostId, folder: checkout.path });
   return [{ title: "Propose a truss.toml…", group: "This chat", detail: name, icon: FileCog, operator: true, run }];
+}
+
+function sandboxCommand({ id, name }: Project): Command {
+  const run = () => showProjectSandbox(id);
+  return { title: "The project's sandbox…", group: "This chat", detail: name, icon: Shield, operator: true, run };
 }
 
 function trustCommand({ id: projectId, name, trust }: Project): Command {

@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import { Dialog as Radix } from "radix-ui";
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { create } from "zustand";
 import { Button, IconButton } from "./Button";
 import { useMutation } from "./useMutation";
@@ -89,6 +89,11 @@ interface FormDialogProps extends DialogProps {
 
 export function FormDialog({ action, danger, disabled, onSubmit, children, ...dialog }: FormDialogProps) {
   const { busy, error, run } = useMutation();
+  const box = useRef<HTMLFormElement>(null);
+  // In a form that is taller than the window, the error would be out of sight.
+  useEffect(() => {
+    if (error) box.current?.scrollIntoView({ block: "end" });
+  }, [error]);
   async function submit(form: FormData) {
     const { serial } = useShown.getState();
     await onSubmit(form);
@@ -97,6 +102,7 @@ export function FormDialog({ action, danger, disabled, onSubmit, children, ...di
   return (
     <Dialog {...dialog}>
       <form
+        ref={box}
         className="dialog-form"
         onSubmit={(event) => {
           event.preventDefault();

@@ -63,7 +63,7 @@ export function Select({ choices, onChange, ...rest }: SelectProps) {
 interface CardsProps {
   legend: string;
   value: string;
-  cards: readonly { value: string; content: ReactNode }[];
+  cards: readonly { value: string; content: ReactNode; disabled?: boolean }[];
   onChange: (value: string) => void;
 }
 
@@ -76,7 +76,13 @@ export function RadioCards({ legend, value, cards, onChange }: CardsProps) {
       <div className="radio-cards">
         {cards.map((card) => (
           <label key={card.value} className="row radio-card">
-            <input type="radio" name={name} checked={card.value === value} onChange={() => onChange(card.value)} />
+            <input
+              type="radio"
+              name={name}
+              checked={card.value === value}
+              disabled={card.disabled}
+              onChange={() => onChange(card.value)}
+            />
             {card.content}
           </label>
         ))}

@@ -1,11 +1,13 @@
 import type { Work } from "@proto/work_pb";
+import type { ReactNode } from "react";
 import { absenceOf } from "@/data/hostWords";
 import { hosts, useRow } from "@/data/tables";
 import { ENDED } from "./words";
 import "./work.css";
 
 /** Its branch, its target and how far they are apart, and the host that has its folder. */
-export function Whereabouts({ work: { branch, target, state, status, folderHostId, hostId } }: { work: Work }) {
+export function Whereabouts({ work, children }: { work: Work; children?: ReactNode }) {
+  const { branch, target, state, status, folderHostId, hostId } = work;
   const host = useRow(hosts, folderHostId || hostId);
   const { ahead, behind } = (!ENDED.includes(state) && status) || {};
   const apart = [ahead && `${ahead} ahead`, behind && `${behind} behind`].filter(Boolean).join(", ");
@@ -20,6 +22,7 @@ export function Whereabouts({ work: { branch, target, state, status, folderHostI
         <span className={host?.online ? "usual-host" : ""}>{where}</span>
       </span>
       {apart && <span className="small muted apart">{apart}</span>}
+      {children}
     </span>
   );
 }

@@ -1,4 +1,5 @@
 import type { Host } from "@proto/host_pb";
+import { SandboxLevel } from "@proto/sandbox_pb";
 import { Column, type Task, TaskAction, TaskState } from "@proto/task_pb";
 import { MessageSquare, StickyNote } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
@@ -11,6 +12,7 @@ import { hosts, useRow, works } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { CardBudget } from "@/insight/CardBudget";
 import { dateTime, dollars, plural, shortPath } from "@/lib/format";
+import { wordsFor } from "@/sandbox/words";
 import { openChat } from "@/sessions/open";
 import { CommandIcon } from "@/shell/CommandItems";
 import { runCommand, useCommands } from "@/shell/commands";
@@ -131,6 +133,9 @@ function Terms({ task }: { task: Task }) {
       task.waitingFor.length > 0 && task.waitingFor.map((each) => link("card", each.title, { task: each.id })),
     "An attempt at": task.raceId && link("review", "A race", { task: task.raceId }),
     Agent: dispatch?.harness && [dispatch.harness, dispatch.model].filter(Boolean).join(", "),
+    Sandbox: !!dispatch?.sandbox && (
+      <span className={dispatch.sandbox === SandboxLevel.OFF ? "red" : ""}>{wordsFor(dispatch.sandbox)?.name}</span>
+    ),
     "Its note": task.note,
     Commit: verification?.commit && `${shortCommit(verification.commit)}, ${plural(verification.fileCount, "file")}`,
     Merged:

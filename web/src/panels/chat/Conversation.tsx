@@ -10,6 +10,7 @@ import { hosts, useHarnessOf, useRow } from "@/data/tables";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { shortPath } from "@/lib/format";
 import { usePage } from "@/lib/page";
+import { lacks, levelOfNextTurn } from "@/sandbox/levels";
 import { type Command, useCommands } from "@/shell/commands";
 import { useReading } from "@/shell/current";
 import { onDemand } from "@/shell/onDemand";
@@ -24,6 +25,7 @@ import { Log, type LogHandle } from "./log/Log";
 import type { Target } from "./log/useJump";
 
 const HeldByBudget = onDemand(() => import("@/insight/HeldByBudget"));
+const SandboxRefusal = onDemand(() => import("./SandboxRefusal"));
 
 interface ConversationProps {
   session: Session;
@@ -98,7 +100,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
         if (takes(event)) void uploads.add([...event.dataTransfer.files]);
       }}
     >
-      <HostBanner hostId={session.hostId} />
+      <HostBanner session={session} />
       {session.heldBy && <HeldByBudget session={session} />}
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (
@@ -150,9 +152,10 @@ function Opening({ session }: { session: Session }) {
   );
 }
 
-function HostBanner({ hostId }: { hostId: string }) {
-  const host = useRow(hosts, hostId);
-  if (!host || host.online) return null;
+function HostBanner({ session }: { session: Session }) {
+  const host = useRow(hosts, session.hostId);
+  if (!host) return null;
+  if (host.online) return lacks(host, levelOfNextTurn(session)) && <SandboxRefusal host={host} />;
   let outlook = "Messages are kept until it joins with a new code, from Settings → Hosts.";
   if (host.state === HostState.JOINED) outlook = "Messages and answers are kept until it returns.";
   if (host.state === HostState.REMOVED) outlook = "This chat can be read and exported.";

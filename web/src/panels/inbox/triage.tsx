@@ -20,7 +20,7 @@ function offerToDeny({ approvalId, title }: Entry): void {
   showDialog(
     <FormDialog
       title="Deny this request?"
-      description="Its agent waits for an answer, so it stays in the inbox until it has one."
+      description="It waits for an answer, so it stays in the inbox until it has one."
       action="Deny"
       danger
       onSubmit={() => hub.approvals.answerApproval({ approvalId, decision: Decision.DENY })}

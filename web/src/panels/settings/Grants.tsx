@@ -1,13 +1,14 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { ToolKind } from "@proto/common_pb";
 import type { Grant } from "@proto/grant_pb";
-import { Plus, ShieldCheck } from "lucide-react";
+import { DoorOpen, Plus, ShieldCheck } from "lucide-react";
 import { hub } from "@/api/hub";
 import { CardTitle } from "@/board/CardFace";
 import { useProjectChoices, useProjectNames } from "@/data/projectNames";
 import { grants, sessions, useRow, useTable } from "@/data/tables";
 import { dateTime, millis, plural } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
+import { OpeningText } from "@/sandbox/Openings";
 import { GRANT_LIFETIMES } from "@/sessions/grants";
 import { titleOf } from "@/sessions/status";
 import { Button } from "@/ui/Button";
@@ -44,15 +45,19 @@ function GrantRow({ grant }: { grant: Grant }) {
   const revoke = () => reportFailure(hub.grants.revokeGrant({ grantId: grant.id }));
   return (
     <ListRow
-      icon={<ShieldCheck />}
+      icon={grant.opening ? <DoorOpen /> : <ShieldCheck />}
       title={
-        <span className="verbatim">
-          <span className="cyan">{KINDS.get(grant.toolKind) ?? "Use"}</span> <code>{grant.pattern}</code>
-        </span>
+        grant.opening ? (
+          <OpeningText opening={grant.opening} />
+        ) : (
+          <span className="verbatim">
+            <span className="cyan">{KINDS.get(grant.toolKind) ?? "Use"}</span> <code>{grant.pattern}</code>
+          </span>
+        )
       }
       detail={
         <>
-          {where} · {until} · used {plural(grant.useCount, "time")}
+          {where} · {until} · {grant.opening ? "widens the sandbox" : `used ${plural(grant.useCount, "time")}`}
         </>
       }
       actions={<Button onClick={revoke}>Revoke</Button>}

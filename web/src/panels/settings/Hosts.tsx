@@ -6,6 +6,7 @@ import { HostMenu } from "@/hosts/actions";
 import { addHost } from "@/hosts/open";
 import { UpgradeAdvice } from "@/hosts/UpgradeAdvice";
 import { byteSize, dateTime, plural } from "@/lib/format";
+import { Mechanism, Shortfall } from "@/sandbox/HostSupport";
 import { Button } from "@/ui/Button";
 import { List, ListRow } from "@/ui/List";
 import { Section } from "@/ui/Page";
@@ -29,6 +30,8 @@ function HostRow({ host }: { host: Host }) {
       actions={<HostMenu host={host} />}
     >
       <UpgradeAdvice host={host} />
+      <Mechanism host={host} />
+      <Shortfall host={host} />
       {host.labels.length > 0 && (
         <span className="row wrap tags">
           {host.labels.map((label) => (

@@ -115,11 +115,12 @@ function Entry({ entry }: { entry: TimelineEntry }) {
   // The entry's dialog has the text as it was recorded.
   const home = useRow(hosts, session?.hostId)?.homeFolder;
   const summary = home ? entry.summary.replaceAll(` ${home}/`, " ~/") : entry.summary;
+  const unconfined = entry.kind === "harness" && summary.startsWith("Started with the sandbox off");
   return (
     <div className="timeline-entry">
       <time className="small faint">{TIME.format(millis(entry.time))}</time>
       <span className={`truncate small ${entry.kind === "approval" ? "orange" : "cyan"}`}>{kindName(entry.kind)}</span>
-      <span className="truncate timeline-summary">{summary}</span>
+      <span className={`truncate timeline-summary ${unconfined ? "red" : ""}`}>{summary}</span>
       <span className="truncate small muted">
         {[entry.actor, session && titleOf(session)].filter(Boolean).join(" · ")}
       </span>

@@ -9,6 +9,8 @@ import { useRequest } from "@/data/useRequest";
 import { HarnessChoice, HostField, useHarnessChoice } from "@/harnesses/choosing";
 import { touched } from "@/lib/edits";
 import { millis } from "@/lib/format";
+import { SandboxField } from "@/sandbox/SandboxField";
+import { projectOf } from "@/sessions/chatPlace";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, textOf } from "@/ui/Field";
 import { schedules } from "./api";
@@ -79,6 +81,12 @@ export function ScheduleForm({ projectId, schedule }: { projectId?: string; sche
       {picker}
       <HarnessChoice hostId={hostId} value={harness} onChange={setHarness} />
       <HowFields hostId={hostId} harness={harness} last={dispatch} unattended />
+      <SandboxField
+        hostId={hostId}
+        projectId={repository && projectOf({ hostId, root: repository.root })?.id}
+        wished={repository?.sandbox?.level}
+        initial={dispatch?.sandbox}
+      />
       <Terms task={draft} usualChecks={repository?.checks} usualTarget={repository?.target} independent>
         <HostField value={host} onChange={setHostId} />
       </Terms>

@@ -23,6 +23,7 @@ import { useChat } from "../context";
 import { passFocusOn } from "../focus";
 import { useEnter } from "../useEnter";
 import { GrantDialog } from "./GrantDialog";
+import { AlwaysInProject, canStand, HowLongItLasts, holdsConnection } from "./OpeningAnswers";
 import { Questions, repliesIn } from "./Questions";
 
 type Answer = Omit<MessageInitShape<typeof AnswerApprovalRequestSchema>, "$typeName">;
@@ -48,6 +49,10 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
   const enter = useEnter();
 
   const isQuestion = kind === ApprovalKind.QUESTION;
+  const widens = kind === ApprovalKind.SANDBOX;
+  const widensChat = widens && approval.sessionId !== "";
+  const held = holdsConnection(approval);
+  const agentHears = kind !== ApprovalKind.TRUST && (!widens || (widensChat && !held));
   const refuse = isQuestion ? "Decline" : "Deny";
   const allowing = options.filter((option) => !DENYING.includes(option.kind));
   const denying = options.filter((option) => DENYING.includes(option.kind));
@@ -58,7 +63,8 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
   // Several ways to allow once are a choice, in which Truss has no favourite.
   const once = allowing.filter((option) => option.kind === OptionKind.ALLOW_ONCE);
   const usual = once.length === 1 ? once[0] : undefined;
-  const quick = next && usual && isPermission(approval) && note === undefined;
+  // A hand that is allowing one command after another must not open a secret or push a branch.
+  const quick = next && usual && (isPermission(approval) || held) && note === undefined;
 
   return (
     <form
@@ -118,6 +124,9 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
           {grantPatterns.length > 0 && (
             <GrantMenu approval={approval} disabled={!ready} onPick={(grantScope) => allow({ grantScope })} />
           )}
+          {widensChat && canStand(approval) && (
+            <AlwaysInProject disabled={!ready} onClick={() => allow({ grantScope: GrantScope.PROJECT })} />
+          )}
           {denying.map((option) => (
             <Button key={option.id} onClick={() => deny(option.id)}>
               {option.label}
@@ -126,7 +135,7 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
           {!denying.some((option) => option.kind === OptionKind.DENY_ONCE) && (
             <Button onClick={() => deny()}>{refuse}</Button>
           )}
-          {kind !== ApprovalKind.TRUST && (
+          {agentHears && (
             <Button onClick={() => setNote("")}>
               {kind === ApprovalKind.PLAN ? "Ask for changes" : `${refuse} with a note`}
             </Button>
@@ -134,6 +143,7 @@ export function AnswerForm({ approval, ready, next }: { approval: Approval; read
           {quick && <kbd className="end">{shortcutLabel("Mod+Enter")}</kbd>}
         </fieldset>
       )}
+      {widensChat && note === undefined && <HowLongItLasts approval={approval} />}
     </form>
   );
 }

@@ -6,15 +6,17 @@ import { wholeText } from "@/data/useBody";
 import { useRequest } from "@/data/useRequest";
 import { millis, shortPath, wholeSeconds } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
+import { Openings } from "@/sandbox/Openings";
 import { subjectOf, verbOf } from "@/sessions/tools";
 import { revealed } from "@/text/invisible";
 import { destination } from "@/text/links";
 import { Markdown } from "@/text/Markdown";
 import { Dot, ErrorText, Spinner } from "@/ui/Status";
-import { useChat } from "../context";
+import { pathIn, useChat } from "../context";
 import DiffCard from "../DiffCard";
 import { FileLink, ToolArguments } from "../ToolDetail";
 import { AnswerForm } from "./AnswerForm";
+import { holdsConnection } from "./OpeningAnswers";
 import "./ApprovalCard.css";
 
 /** More are drawn on demand, as so many at once would stall the page. */
@@ -33,7 +35,15 @@ async function withWholeBodies(approval: Approval, sessionId: string, signal: Ab
 }
 
 /** An open approval. Nothing can be allowed until all that it asks for is on the card. The shortcut goes to the `next` one. */
-export function ApprovalCard({ approval: brief, asker, next }: { approval: Approval; asker?: string; next: boolean }) {
+export default function ApprovalCard({
+  approval: brief,
+  asker,
+  next,
+}: {
+  approval: Approval;
+  asker?: string;
+  next: boolean;
+}) {
   const chat = useChat();
   const fetched = useRequest(bodiesOf(brief).length > 0 ? brief.id : null, (signal) =>
     withWholeBodies(brief, chat.sessionId, signal),
@@ -41,18 +51,29 @@ export function ApprovalCard({ approval: brief, asker, next }: { approval: Appro
   const approval = fetched.value ?? brief;
   const { title, description, tool, url, expireTime, kind } = approval;
   const page = destination(url);
+  const place = `on ${chat.hostName}, in ${shortPath(chat.folder, { home: chat.home })}`;
   return (
-    <section className="box chat-card approval" aria-label={title}>
+    <section
+      className={`box chat-card approval ${kind === ApprovalKind.SANDBOX ? "approval-opening" : ""}`}
+      aria-label={title}
+    >
       <div className="row wrap">
         <Dot tone="orange" />
         <b className="verbatim">{title}</b>
         <span className="truncate faint approval-place" title={chat.folder}>
-          on {chat.hostName}, in {shortPath(chat.folder, { home: chat.home })}
+          {holdsConnection(approval) ? "The sandbox holds the connection" : place}
         </span>
       </div>
       {asker && <p className="small muted">Asked by the subagent “{asker}”</p>}
+      <Openings openings={approval.openings} />
       {description?.text && <Markdown text={description.text} />}
       {tool && (kind !== ApprovalKind.PLAN || !description?.text) && <Request tool={tool} />}
+      {approval.realPaths.length > 0 && (
+        <p className="verbatim orange">
+          Through a link, that is{" "}
+          <code>{revealed(approval.realPaths.map((path) => pathIn(chat, path)).join(", "))}</code>
+        </p>
+      )}
       {page && "url" in page && (
         <a className="row link" href={page.url} target="_blank" rel="noreferrer noopener">
           <ExternalLink /> <span className="verbatim">{revealed(page.url)}</span>

@@ -15,7 +15,7 @@ import type { Row, Use } from "./rows";
 import { SettledApproval } from "./SettledApproval";
 import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
 
-const ApprovalCard = onDemand(async () => ({ default: (await import("../approvals/ApprovalCard")).ApprovalCard }));
+const ApprovalCard = onDemand(() => import("../approvals/ApprovalCard"));
 
 interface RowProps {
   row: Row;

@@ -1,5 +1,6 @@
 import type { Approval, Question } from "@proto/approval_pb";
 import type { Item } from "@proto/item_pb";
+import { Openings } from "@/sandbox/Openings";
 import { isPermission } from "@/sessions/tools";
 import { Verdict } from "../approvals/Verdict";
 import { Fold, type Folding } from "../Fold";
@@ -19,6 +20,7 @@ export function SettledApproval({ item, approval, ...folding }: { item: Item; ap
   return (
     <div className="box chat-card">
       {description?.text ? <Fold label={heading} {...folding} /> : heading}
+      <Openings openings={approval.openings} />
       {folding.open && <BodyText body={description} draw={asMarkdown} />}
       {questions.map((question) => (
         <p key={question.id} className="verbatim">

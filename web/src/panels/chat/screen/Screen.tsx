@@ -2,6 +2,7 @@ import type { Session } from "@proto/session_pb";
 import { GitBranch } from "lucide-react";
 import { type ReactNode, type RefObject, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { shortPath } from "@/lib/format";
+import { SandboxPill } from "@/sandbox/SandboxPill";
 import { useMoveCommand } from "@/sessions/useMoveCommand";
 import { useCommands } from "@/shell/commands";
 import { onDemand } from "@/shell/onDemand";
@@ -68,10 +69,10 @@ export function Screen({ session, params, children }: { session: Session; params
     <div ref={box} className="screen" data-split={!!view && wide}>
       {worktreeId ? (
         <div className="screen-head">
-          <WorkHeader arrangement={arrangement} />
+          <WorkHeader session={session} arrangement={arrangement} />
         </div>
       ) : (
-        operator && <CheckoutHeader session={session} />
+        <CheckoutHeader session={session} />
       )}
       <div className="screen-pane screen-chat" inert={covered}>
         <PanelContext value={ofChat}>{children}</PanelContext>
@@ -89,6 +90,7 @@ function CheckoutHeader({ session }: { session: Session }) {
     <div className="row checkout-header">
       <code className="truncate muted">{shortPath(session.folder, { home })}</code>
       <span className="truncate small faint">on {hostName}</span>
+      <SandboxPill session={session} />
       {move && (
         <Button variant="quiet" className="end" icon={GitBranch} onClick={move.run}>
           {move.title}

@@ -1,4 +1,6 @@
+import type { Session } from "@proto/session_pb";
 import { PanelRight } from "lucide-react";
+import { SandboxPill } from "@/sandbox/SandboxPill";
 import { IconButton } from "@/ui/Button";
 import { Notes } from "@/work/Notes";
 import { Strip } from "@/work/Strip";
@@ -10,14 +12,26 @@ import type { Arrangement } from "./views";
 
 const VIEW_OF_STAGE = { files: "changes", checks: "checks", merge: "changes" } as const;
 
-export default function WorkHeader({ arrangement: { view, wide, show } }: { arrangement: Arrangement }) {
+interface Props {
+  session: Session;
+  arrangement: Arrangement;
+}
+
+export default function WorkHeader({ session, arrangement: { view, wide, show } }: Props) {
   const { worktreeId, sessionId, operator } = useChat();
   const { work, error } = useWork(worktreeId);
-  if (!work) return <p className={`row work-header ${error ? "red" : "faint"}`}>{error || "Loading its worktree…"}</p>;
+  const pill = <SandboxPill session={session} />;
+  if (!work) {
+    return (
+      <p className={`row work-header ${error ? "red" : "faint"}`}>
+        {error || "Loading its worktree…"} {pill}
+      </p>
+    );
+  }
   return (
     <section aria-label="Worktree">
       <div className="row wrap work-header">
-        <Whereabouts work={work} />
+        <Whereabouts work={work}>{pill}</Whereabouts>
         <Strip work={work} onShow={operator ? (stage) => show(VIEW_OF_STAGE[stage]) : undefined} />
         <WorkActions work={work} sessionId={sessionId} />
         {operator && wide && (
