@@ -275,7 +275,7 @@ def test_checks_are_run_and_stopped_from_the_keyboard_and_a_viewer_only_watches(
     screen.button("Commit and check").press("Enter")
     expect(screen.panel.get_by_role("list", name="Not run yet")).to_have_text("sleep 600running")
     expect(watched.stage).to_have_text("Running checks")
-    expect(watched.header.get_by_role("button")).to_have_count(0)
+    expect(watched.header.get_by_role("button")).to_have_text(["Sandboxed"])
     ui.page.keyboard.press("Tab")
     expect(screen.header.get_by_role("button", name="Actions")).to_be_focused()
     ui.command("Stop the checks")
