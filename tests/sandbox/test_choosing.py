@@ -232,3 +232,19 @@ def test_a_run_says_which_host_was_denied_and_one_that_waits_says_how_to_answer(
         assert any(address in entry["title"] for entry in cli.json("inbox", "list"))
         cli("approval", "deny", cli.api.wait_approval(latest(cli)).id)
         assert waiting.wait() == 0
+
+
+def test_a_cards_checks_have_its_runs_level_and_its_openings(cli, outside):
+    project = new_project(cli.folder, {"truss.toml": f'checks = ["touch {outside}/checked"]\nretries = 0\n'})
+    confined, free = (Card.add(cli.stack, project, GOOD_WORK) for _ in range(2))
+    confined.dispatch().rests(task_pb2.TASK_STATE_BLOCKED)
+    assert not (outside / "checked").exists()
+
+    cli("grant", "add", "--open", "write", outside, "--task", confined.id)
+    cli("task", "ready", confined.id)
+    (outside / "checked").unlink()
+
+    cli("task", "run", free.id, "-H", "fake", "--sandbox", "off")
+    chat = free.rests(task_pb2.TASK_STATE_REVIEW).lease.session_id
+    assert (outside / "checked").exists()
+    assert cli.api.GetSession(session_id=chat).session.sandbox == OFF
