@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import re
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,7 @@ from tests.harnesses.rigs.rig import calling
 from tests.support.scripted_model import ScriptedModel, Step
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
+from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED
 from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF
 
 pytestmark = pytest.mark.slow
@@ -141,14 +144,27 @@ def test_claude_code_keeps_a_memory_unasked_where_the_persons_own_finds_it(rigs)
 
 def test_claude_code_writes_a_plan_unasked(rigs):
     rig = rigs["claude"]
-    chat = Chat(rig, settings={"mode": "plan"})
+    chat = Chat(rig)
+    chat.configure(mode="plan")
     chat.run(script(rig, Step("Hello.")))
     sent = json.dumps(rig.model.calls[-1].body).replace("`", " ").split()
     told = next(word for word in sent if "/plans/" in word and word.endswith(".md"))
     writing = calling("Write", file_path=told, content="First this.")
 
     assert allow_until_done(chat, chat.send(script(rig, *writing, Step("Planned.")))) == []
-    assert [plan.read_text() for plan in rig.stack.user_home.glob(".claude/plans/*.md")] == ["First this."]
+    assert Path(told).read_text() == "First this."
+
+
+def test_claude_code_reads_a_long_output_of_its_own_unasked(rigs):
+    rig = rigs["claude"]
+    chat = Chat(rig)
+    allow_until_done(chat, chat.send(script(rig, *rig.shell("seq 20000"), Step("Ran."))))
+    told = re.search(r"/[^ ]+/tool-results/[\w.-]+\.txt", chat.last_request)[0]
+
+    assert (
+        allow_until_done(chat, chat.send(script(rig, *calling("Read", file_path=told, limit=2), Step("Read.")))) == []
+    )
+    assert chat.items("tool_call")[-1].status == ITEM_STATUS_COMPLETED
 
 
 def test_claude_codes_preview_of_a_write_shows_nothing_of_a_hidden_file(rigs):

@@ -34,7 +34,8 @@ def mm(_: Sequence[str], env: Mapping[str, str]) -> SandboxEntry:
         settings = dict(yaml.safe_load(file.read_bytes())) if file.is_absolute() else {}
     provider = str(env.get("AGENT_PROVIDER") or settings.get("provider") or "dmr").lower()
     server = env.get("AGENT_BASE_URL") or settings.get("baseUrl") or _MM_SERVERS.get(provider, "")
-    return SandboxEntry(state=[f"{home or user_data_path('mm')}/chats/"], hosts=[str(server)])
+    data = home or (Path(env["XDG_DATA_HOME"], "mm") if env.get("XDG_DATA_HOME") else user_data_path("mm"))
+    return SandboxEntry(state=[f"{data}/chats/"], hosts=[str(server)])
 
 
 def opencode(_: Sequence[str], env: Mapping[str, str]) -> SandboxEntry:

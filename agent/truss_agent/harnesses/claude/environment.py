@@ -14,6 +14,8 @@ from truss_agent.harnesses.claude.worktree import allowed_in, shared_memory
 from truss_agent.harnesses.stored import json_in
 from truss_agent.machine.files.folders import counterpart_of
 
+# It reads these unasked, but not through the link in its stand-in.
+_LONG_OUTPUTS = "Read(//**/projects/*/*/tool-results/**)"
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
 
@@ -25,12 +27,15 @@ def overriding(
     They go in `file`, since other users can read a command line.
     """
     given = _given_settings(command, folder)
-    if CHECKOUT_VARIABLE in env:
-        given |= shared_memory(env, _layers(command, env, folder))
+    allowed = _allowed_by_checkout(command, env, folder) if CHECKOUT_VARIABLE in env else []
+    if CHECKOUT_VARIABLE in env or CONFINED_VARIABLE in env:
+        given |= shared_memory(env, folder, _layers(command, env, folder))
+    if CONFINED_VARIABLE in env:
+        given["sandbox"] = {"enabled": False}  # its own cannot start inside another
+        allowed.append(_LONG_OUTPUTS)
+    if allowed:
         permissions = given.setdefault("permissions", {})
-        permissions["allow"] = [*permissions.get("allow", ()), *_allowed_by_checkout(command, env, folder)]
-    if CONFINED_VARIABLE in env:  # its own sandbox cannot start inside another
-        given["sandbox"] = {"enabled": False}
+        permissions["allow"] = [*permissions.get("allow", ()), *allowed]
     file.write_text(json.dumps(given | {"env": given.get("env", {}) | dict(variables)}))
     return f"--settings={file}"
 

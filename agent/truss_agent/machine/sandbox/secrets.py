@@ -13,6 +13,8 @@ _APPS = ("1Password", "Bitwarden", "Slack", "discord", "Signal")
 _IN_HOME = (
     # Keys, and their agents.
     *(".ssh", ".gnupg", ".password-store", ".1password", ".pki", ".vault-token", ".Xauthority"),
+    # The tokens with which an editor runs code for Claude Code.
+    ".claude/ide",
     # Forges.
     *(".git-credentials", ".git-credential-cache", ".cache/git/credential", ".netrc", ".gcm"),
     # Clouds, clusters and databases.
