@@ -1,6 +1,10 @@
 """A chat outlives its process, and moves into Truss and out of it."""
 
+import contextlib
+
 import pexpect
+import psutil
+import pytest
 
 from tests.harnesses import manual
 from tests.harnesses.chat import Chat
@@ -82,8 +86,19 @@ def test_import(rig):
     assert copy.session.native_id == native_id
 
 
+@pytest.fixture
+def end_daemons(rig):
+    """Codex's terminal installs one in its HOME, which outlives it."""
+    yield
+    for process in psutil.process_iter(["exe"]):
+        if (process.info["exe"] or "").startswith(f"{rig.stack.user_home}/"):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
 @needs("Own terminal")
 @costly
+@pytest.mark.usefixtures("end_daemons")
 def test_the_native_command_continues_the_chat(rig, chat):
     chat.run(script(rig, Step(said := unique("said"))))
     chat.close()
