@@ -13,8 +13,15 @@ from truss_api.errors import Reason, TrussError
 
 MANIFEST_NAME = "truss-plugin.toml"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z"
+_PANEL_NAME_PATTERN = r"^[a-z][a-z0-9-]{0,63}\Z"
+_VERSION_PATTERN = r"^\d+(\.\d+)*\Z"
+_PATTERNS_IN_WORDS = {
+    NAME_PATTERN: "a name of up to 64 letters, digits, '.', '_' and '-' that starts with a letter or digit",
+    _PANEL_NAME_PATTERN: "a name of up to 64 lower-case letters, digits and '-' that starts with a letter",
+    _VERSION_PATTERN: 'a version of numbers and dots, such as "1.2.0"',
+}
 
-Version = Annotated[str, Meta(pattern=r"^\d+(\.\d+)*\Z")]
+Version = Annotated[str, Meta(pattern=_VERSION_PATTERN)]
 Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
 
 # What a third party's panel may ask for, and what that lets it do.
@@ -200,7 +207,7 @@ class PanelEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[panel]]` table: a kind of tab in the browser."""
 
     # Its URL is `/NAME?PARAM=VALUE`.
-    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]{0,63}\Z")]
+    name: Annotated[str, Meta(pattern=_PANEL_NAME_PATTERN)]
     title: str
     # A Lucide icon, such as "git-branch".
     icon: str = "puzzle"
@@ -263,4 +270,11 @@ def load_manifest(path: Path) -> Manifest:
     except OSError as error:
         raise TrussError(Reason.BAD_MANIFEST, f"{path} cannot be read: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise TrussError(Reason.BAD_MANIFEST, f"{path}: {error}") from error
+        raise TrussError(Reason.BAD_MANIFEST, f"{path}: {_in_words(error)}") from error
+
+
+def _in_words(error: Exception) -> str:
+    text = str(error)
+    for pattern, words in _PATTERNS_IN_WORDS.items():
+        text = text.replace(f"`str` matching regex {pattern!r}", words)
+    return text

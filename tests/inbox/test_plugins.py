@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support import fake_agent
 from tests.support.refusal import refused
 from truss_api.errors import Reason
@@ -55,3 +57,20 @@ def test_a_folder_that_is_missing_or_holds_no_plugin_is_refused_in_words(api, tm
     (tmp_path / "empty").mkdir()
     with refused(Reason.BAD_MANIFEST, "There is no plugin in"):
         api.AddPlugin(folder=str(tmp_path / "empty"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("manifest", "saying"),
+    [
+        ('[[harness]]\nname = "my agent"\ncommand = ["a"]', "a name of up to 64 letters, digits"),
+        ('[[harness]]\nname = "a"\ncommand = ["a"]\nmin_version = "v1"', "a version of numbers and dots"),
+        ('[[panel]]\nname = "Mine"\ntitle = "A"\nhtml = "a.html"', "a name of up to 64 lower-case letters"),
+    ],
+    ids=["harness", "version", "panel"],
+)
+def test_a_bad_name_or_version_is_told_what_it_may_be(api, tmp_path, manifest, saying):
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad/truss-plugin.toml").write_text(manifest)
+    with refused(Reason.BAD_MANIFEST, saying):
+        api.AddPlugin(folder=str(tmp_path / "bad"))
