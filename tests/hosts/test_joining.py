@@ -78,6 +78,7 @@ def test_a_retried_exchange_leaves_one_token_and_no_other_request_gets_any(hub):
     first, second = (public.JoinHost(request_id="one", **fields).token for _ in range(2))
 
     assert hub.connect(second).GetStatus().caller.name == "node on retried"
+    assert hub.api.ListTimeline(actor="retried").entries[0].summary == "Join host: retried"
     with refused(Reason.BAD_TOKEN):
         hub.connect(first).GetStatus()
     for other in ("two", ""):

@@ -80,7 +80,7 @@ async def redeem(tx: Transaction, request: pb.JoinHostRequest) -> pb.JoinHostRes
     await tx.execute("UPDATE join_codes SET request_id = ? WHERE code_hash = ?", request.request_id, code["code_hash"])
     host.state = pb.HOST_STATE_JOINED
     await HOSTS.save(tx, host)
-    await tx.log(host.name, None, pb.JoinHostRequest(version=request.version[:40]))
+    await tx.log(host.name, None, pb.JoinHostRequest(version=request.version[:40]), subject=host.name)
     return pb.JoinHostResponse(host=host, token=await tokens.issue(tx, token_of(host)))
 
 

@@ -116,7 +116,7 @@ class HostService(Service):
             if fresh.online:  # its node is about to be refused, and so to stop its work
                 await leaving.revoke(tx, fresh, f"The token of the host {fresh.name} was revoked.")
             invitation = await joining.invite(tx, fresh, self.endpoints, route)
-            await tx.log(caller.name, None, request)
+            await tx.log(caller.name, None, request, subject=fresh.name)
             return pb.RotateHostResponse(host=fresh, invitation=invitation)
 
         return await self.database.write(invite)
