@@ -134,3 +134,17 @@ def test_in_is_the_whole_prompt_in_every_table(node, bare_stack):
     for command in (("session", "calls", session_id), ("cost", "--by", "model")):
         *_, names, row = (line.split() for line in bare_stack.trussctl(*command).stdout.splitlines())
         assert (row[names.index("IN")], row[names.index("CACHED")]) == ("321", "20")
+
+
+@pytest.mark.slow
+def test_the_cost_command_names_a_quotas_host_and_says_when_it_is_over(node):
+    quotas = [
+        {"name": "week", "used_fraction": 0.4, "reset_time": {"seconds": 2**32}},
+        {"name": "five hour", "exhausted": True, "reset_time": {"seconds": 1}},
+    ]
+    node.emit(node.new_session(), {"facts": {"quotas": quotas}})
+    host = node.api.ListHosts().hosts[0].name
+    shown = " ".join(node.stack.trussctl("cost").stdout.split())
+    assert f"steerable on {host}, week quota 40% used, resets in " in shown
+    assert f"steerable on {host}, five hour quota reset " in shown
+    assert "ago; before that, used up" in shown

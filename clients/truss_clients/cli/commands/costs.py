@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from collections.abc import Callable
 from typing import Annotated
 
@@ -177,12 +178,17 @@ def _everyone(budget: pb.Budget) -> str:
 
 
 async def _quotas(client: Client) -> dict[str, str]:
+    hosts = await hosts_by_id(client)
     lines = {}
     for heard in await client.rows(client.costs.ListQuotas, pb.ListQuotasRequest(), lambda page: page.quotas):
         quota = heard.quota
         used = f"{quota.used_fraction:.0%} used" if quota.HasField("used_fraction") else "use not reported"
-        resets = when(quota.reset_time) and f", reset {when(quota.reset_time)}"
-        lines[f"{heard.harness} quota, {quota.name}"] = f"{'used up' if quota.exhausted else used}{resets}"
+        standing = "used up" if quota.exhausted else used
+        if quota.reset_time.seconds > time.time():
+            standing = f"{standing}, resets {when(quota.reset_time)}"
+        elif quota.reset_time.seconds:
+            standing = f"reset {when(quota.reset_time)}; before that, {standing}"
+        lines[f"{heard.harness} on {hosts[heard.host_id].name}, {quota.name} quota"] = standing
     return lines
 
 
