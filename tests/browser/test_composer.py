@@ -128,6 +128,7 @@ def test_a_queued_prompt_waits_for_its_edit_which_outlasts_a_reload(chat, projec
     chat.page.reload()
     expect(editor).to_have_value("new")
     expect(chat.log.locator(".chat-activity")).to_have_text("The next message waits for its edit.")
+    expect(chat.page.locator(f".sidebar a[href*='{chat.id}'] .side-standing")).to_contain_text("Waiting for your edit")
     editor.press("Enter")
     expect(chat.replies).to_have_text(["echo: new"])
     expect(chat.field).to_be_focused()

@@ -127,6 +127,7 @@ def test_a_prompt_that_is_being_edited_holds_the_queue(node, end):
     node.finish(node.take())
     session = node.api.GetSession(session_id=session_id).session
     assert (session.active_turn_id, session.queued_turns) == ("", 2)
+    assert (session.state, session.asks) == (session_pb2.SESSION_STATE_WAITING, "Waiting for your edit")
 
     if end == "removed":
         node.api.CancelTurn(session_id=session_id, turn_id=edited.id)
@@ -134,3 +135,5 @@ def test_a_prompt_that_is_being_edited_holds_the_queue(node, end):
         change = {"saved": {"text": "new"}, "let go": {"hold_seconds": 0}, "left": {"hold_seconds": 1}}[end]
         node.api.EditPrompt(turn_id=edited.id, **change)
     assert node.take().start_turn.text == {"saved": "new", "removed": "3"}.get(end, "old")
+    session = node.api.GetSession(session_id=session_id).session
+    assert (session.state, session.asks) == (session_pb2.SESSION_STATE_WORKING, "")

@@ -34,7 +34,7 @@ class _SessionStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SessionS
     """No turn is queued or at work. Its harness may or may not be running."""
     SESSION_STATE_WORKING: _SessionState.ValueType  # 2
     SESSION_STATE_WAITING: _SessionState.ValueType  # 3
-    """An approval is open, or a budget holds its queue."""
+    """An approval is open, or a budget or an edit holds its queue."""
     SESSION_STATE_CLOSED: _SessionState.ValueType  # 4
 
 class SessionState(_SessionState, metaclass=_SessionStateEnumTypeWrapper): ...
@@ -44,7 +44,7 @@ SESSION_STATE_IDLE: SessionState.ValueType  # 1
 """No turn is queued or at work. Its harness may or may not be running."""
 SESSION_STATE_WORKING: SessionState.ValueType  # 2
 SESSION_STATE_WAITING: SessionState.ValueType  # 3
-"""An approval is open, or a budget holds its queue."""
+"""An approval is open, or a budget or an edit holds its queue."""
 SESSION_STATE_CLOSED: SessionState.ValueType  # 4
 Global___SessionState: _TypeAlias = SessionState  # noqa: Y015
 
@@ -166,7 +166,7 @@ class Session(_message.Message):
     queued_turns: _builtins.int
     open_approvals: _builtins.int
     asks: _builtins.str
-    """If its oldest open approval is for an opening: that in a few words, such as "Asks to reach a host"."""
+    """If it waits for an opening or for a prompt's edit: that in a few words, such as "Asks to reach a host"."""
     cost_usd: _builtins.float
     """Absent until reported."""
     native_id: _builtins.str

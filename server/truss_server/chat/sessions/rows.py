@@ -135,6 +135,10 @@ async def _derive(db: Reader, session: Session) -> None:
     if not active:
         show_activity(session, "")
     session.asks = await _asks(db, session.id) if session.open_approvals else ""
+    queue_is_next = session.queued_turns and not (active or session.importing or session.open_approvals)
+    awaits_edit = queue_is_next and await _next_is_being_edited(db, session.id)
+    if awaits_edit:
+        session.asks = "Waiting for your edit"
     if not (active or session.harness_running):
         session.sandbox = decided_level(session)
     if session.next_sandbox == session.sandbox:
@@ -144,12 +148,20 @@ async def _derive(db: Reader, session: Session) -> None:
     session.model = next((setting.value for setting in session.settings if setting.id == MODEL), "")
     if session.state == session_pb2.SESSION_STATE_CLOSED:
         return
-    if session.open_approvals or session.held_by:
+    if session.open_approvals or session.held_by or awaits_edit:
         session.state = session_pb2.SESSION_STATE_WAITING
     elif active or session.queued_turns or session.importing:
         session.state = session_pb2.SESSION_STATE_WORKING
     else:
         session.state = session_pb2.SESSION_STATE_IDLE
+
+
+async def _next_is_being_edited(db: Reader, session_id: str) -> bool:
+    stored = await db.value(
+        "SELECT data FROM turns INDEXED BY turns_by_state WHERE session_id = ? AND state = ? ORDER BY number LIMIT 1",
+        *(session_id, turn_pb2.TURN_STATE_QUEUED),
+    )
+    return turn_pb2.Turn.FromString(stored).HasField("hold_end_time")
 
 
 async def _asks(db: Reader, session_id: str) -> str:

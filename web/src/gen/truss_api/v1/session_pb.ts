@@ -121,7 +121,7 @@ export type Session = Message<"truss_api.v1.Session"> & {
   openApprovals: number;
 
   /**
-   * If its oldest open approval is for an opening: that in a few words, such as "Asks to reach a host".
+   * If it waits for an opening or for a prompt's edit: that in a few words, such as "Asks to reach a host".
    *
    * @generated from field: string asks = 60;
    */
@@ -913,7 +913,7 @@ export enum SessionState {
   WORKING = 2,
 
   /**
-   * An approval is open, or a budget holds its queue.
+   * An approval is open, or a budget or an edit holds its queue.
    *
    * @generated from enum value: SESSION_STATE_WAITING = 3;
    */
