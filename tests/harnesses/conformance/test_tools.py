@@ -28,3 +28,20 @@ def test_it_files_todos_as_itself_and_its_model_is_told_the_practices(rig, tmp_p
     todos = api.ListTodos(project_id=chat.session.project_id).todos
     assert [(todo.title, todo.owner) for todo in todos] == [("first", chat.id), ("second", chat.id)]
     assert todos[0].author == f"{rig.name} in session {chat.id[:8]}"
+
+
+@costly
+def test_it_is_told_its_limits_and_goes_on_with_a_path_that_it_asked_for(rig, tmp_path):
+    model, project = rig.model, Checkout(tmp_path / "shop").init({"a.txt": ""})
+    Checkout(rig.stack.user_home).write({".kube/config": "a cluster"})
+    asking = rig.truss("request_access", path="~/.kube", access="read", reason="To deploy.")
+    copying = rig.shell(f"cp {rig.stack.user_home}/.kube/config {project.root}/got")
+    chat = Chat.allowing_all(rig, folder=project.root)
+
+    turn = chat.send(model.script("asks", *asking, Step("Waiting."), *copying, Step("Copied.")))
+    chat.allow(chat.approval())
+    chat.finish(turn)
+    assert (project / "got").read_text() == "a cluster"
+    request = json.dumps(next(call for call in reversed(model.calls) if call.script == "asks").body)
+    assert "Truss runs you in a sandbox" in request
+    assert request.index("End your turn now") < request.index("Waiting.") < request.index("Go on with the task")

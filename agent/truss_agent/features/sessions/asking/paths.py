@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import re
 import stat
 from pathlib import Path
 
 from truss_agent.features.sessions.asking.request import Request, verbatim
 from truss_agent.features.tools.sandbox import RequestAccess
+from truss_agent.machine.files.folders import checkout_of
 from truss_agent.machine.files.project import naming_failures
 from truss_agent.machine.files.unlinked import open_unlinked, unlinked_folder
 from truss_agent.machine.sandbox.policy import Access, Policy
@@ -18,6 +20,7 @@ from truss_api.v1.sandbox_pb2 import Opening, OpeningKind
 
 _TMP = Path(os.path.realpath("/tmp"))
 _KERNELS = (Path("/proc"), Path("/sys"), Path("/dev"))
+_HOME_VARIABLE = re.compile(r"^\$(HOME|\{HOME\})(?=/|$)")
 _RESTART = "The agent is started again to get it, which ends any commands that it runs in the background."
 
 
@@ -25,7 +28,7 @@ def request_path(asked: RequestAccess, folder: Path, policy: Policy, truss_home:
     """Raises TrussError for one that cannot be had, or need not be asked for. It blocks."""
     if not asked.path.isprintable():
         raise _refusal("A path cannot hold a line break or a control character.")
-    named = folder / os.path.expanduser(asked.path)  # noqa: PTH111 (Path raises for an unknown user)
+    named = folder / os.path.expanduser(_HOME_VARIABLE.sub("~", asked.path))  # noqa: PTH111 (Path may raise)
     path = Path(os.path.realpath(named))
     shown = _shown(path)
     if _has(policy, asked.access, path):
@@ -103,6 +106,8 @@ def _risks(asked: RequestAccess, path: Path, policy: Policy) -> list[str]:
         risks.append("Whatever listens there acts outside the sandbox.")
     elif asked.access == "write" and Path.home().resolve().is_relative_to(path):
         risks.append("**That takes in your shell's start-up files, which run outside the sandbox.**")
+    elif asked.access == "write" and checkout_of(path):
+        risks.append("**That is in a git checkout, where its changes pass no check or review.**")
     return risks
 
 

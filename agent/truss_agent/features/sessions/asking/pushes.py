@@ -39,7 +39,7 @@ class Pushes:
 
     async def request(self, asked: PushBranch, folder: Path) -> Request:
         """Raises TrussError for a push that could not work, or would change nothing."""
-        branch = await self._branch(folder, asked.branch)
+        branch = await self._branch(folder, "" if asked.branch == "HEAD" else asked.branch)
         # A replacement would show other commits than those that are sent.
         git, commit = branch.git.using(GIT_NO_REPLACE_OBJECTS="1"), branch.commit
         remote = await _remote(git, branch.name, asked.remote)
