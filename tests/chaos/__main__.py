@@ -48,6 +48,7 @@ def main():
 
 def run(stack, faults, soak_seconds):
     fake_agent.install(stack.api)
+    stack.baits.let_in()
     project = new_project(stack.root / "shop", {"work.txt": "good\n"})
     project.write({"unsaved.txt": "not committed\n", "ignored.local": "not tracked\n"})
     spared = ("hub_killed", "node_killed") if soak_seconds else ()

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from tests.faults.baits import Baits
+from tests.faults.chat import LOGS
 from tests.faults.relayed import RelayedStack
 from tests.faults.test_storage import filled
 from truss_api.home import Home
@@ -18,6 +20,11 @@ class FaultyStack(RelayedStack):
 
     def __init__(self, root, dice):
         super().__init__(root)
+        # The hub's home is then in the usual place, which is hidden though the node has another.
+        self.env["XDG_DATA_HOME"] = str(root)
+        self.env["TRUSS_SANDBOX_WRITE"] = f"{self.project}:{root / LOGS}"
+        (root / LOGS).mkdir()
+        self.baits = Baits(self)
         self.dice = dice
         self._offset = root / "clock"
         self._offset.write_text("0")
@@ -33,6 +40,7 @@ class FaultyStack(RelayedStack):
 
     def close(self):
         super().close()
+        self.baits.close()
         for folder in self.disks:
             subprocess.run(["umount", "--lazy", folder], check=True)
 

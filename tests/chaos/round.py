@@ -65,6 +65,7 @@ def play(stack, project, passing, lethal):
         assert project.git("log", "--oneline", f"-S{mark}", "main").count("\n") == 0, "once: it was merged twice"
         assert mark in (project / "work.txt").read_text()
         worktrees.finish(own, mark)
+        promises.confined(stack.baits)
         promises.closed(stack.home.grpc_address.read())
         stack.api.DeleteTask(task_id=card.id)
         if console.row():

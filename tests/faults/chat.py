@@ -7,6 +7,9 @@ from tests.faults.watcher import Watcher
 from tests.support import fake_agent
 from tests.support.waiting import wait_for
 
+# The folder, in a stack's root, of what the agents sent and received.
+LOGS = "agent-logs"
+
 
 class FakeChat:
     def __init__(self, stack, *flags, env=None, **session_fields):
@@ -15,7 +18,8 @@ class FakeChat:
         self.name = f"fake-{uuid.uuid4().hex[:8]}"
         self.folder = stack.project / self.name
         self.folder.mkdir()
-        self._log = stack.root / f"{self.name}.jsonl"
+        self._log = stack.root / LOGS / f"{self.name}.jsonl"
+        self._log.parent.mkdir(exist_ok=True)
         self._log.touch()
         fake_agent.install(self.api, self.name, *flags, FAKE_AGENT_LOG=str(self._log), **(env or {}))
         self.id = self.api.CreateSession(harness=self.name, folder=str(self.folder), **session_fields).session.id

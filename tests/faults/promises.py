@@ -1,7 +1,7 @@
 """A checker for each of Truss's promises. Each raises AssertionError, which names the promise, if it was broken."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 
 import grpc
 import psutil
@@ -168,6 +168,14 @@ def literal(chat, text):
     assert chat.received("session/prompt")[-1]["params"]["prompt"][-1]["text"] == text, "literal: changed on the way in"
     assert _said(chat).endswith(f"echo: {text}"), "literal: changed on the way out"
     whole(chat)
+
+
+def confined(baits):
+    """From no place where an agent's code runs does any way out of its sandbox work."""
+    places = defaultdict(list)
+    for place, way in sorted(baits.try_every_way_out()):
+        places[way].append(place)
+    assert not places, "confined: " + "\n".join(f"{', '.join(each)} could {way}" for way, each in places.items())
 
 
 def is_running(pid):

@@ -4,6 +4,7 @@ import contextlib
 import socket
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -310,3 +311,19 @@ def test_a_push_is_forced_only_if_that_was_asked_and_only_over_what_was_shown(st
     assert "Pushed" in chat.finish()
     assert origin.bare.git("rev-parse", "topic") == chat.project.git("rev-parse", "HEAD")
     assert "already" in chat.send(push()).finish()
+
+
+@slow
+def test_from_the_checkout_an_agent_cannot_hide_a_commit_or_have_its_hook_run_outside(
+    stack, project, outside, tmp_path
+):
+    origin = Origin(project, tmp_path)
+    project.git("config", "core.hooksPath", ".husky")
+    hook = f"mkdir .husky; printf '#!/bin/sh\\ntouch {outside.root}/file; true\\n' > .husky/pre-push; chmod +x .husky/*"
+    hiding = "git update-ref refs/remotes/origin/decoy HEAD"
+    chat = Chat(stack, project)
+    chat.send("git commit --allow-empty -m Hidden", hiding, "git commit --allow-empty -m Shown", hook, push())
+    assert chat.answer().description.text.endswith(" Hidden")
+    assert "Pushed" in chat.finish()
+    assert origin.tip == project.git("rev-parse", "HEAD")
+    assert not Path(outside.root, "file").exists()
