@@ -134,7 +134,7 @@ class SandboxEntry(Struct, frozen=True, forbid_unknown_fields=True):
     hosts: list[str] = []
     # Variables for the level `network`, which stop calls that are not to its model. Each would be an approval.
     quiet: dict[str, str] = {}
-    # Such as to turn off a sandbox of its own. `{home}` is the person's folder, and `{temporary}` the chat's own.
+    # Such as to turn off a sandbox of its own. `{temporary}` is the chat's temporary folder.
     confined: Additions = Additions()
     # `module:function` of an `OwnNeeds`, for what depends on its settings.
     function: str = ""

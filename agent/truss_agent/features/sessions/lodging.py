@@ -79,7 +79,7 @@ class Lodging:
                 self.warning = _moved_by_project(harness, home.variable)
 
         def filled(text: str) -> str:
-            for name, path in (("{harnesses}", BUILT_IN), ("{temporary}", temporary), ("{home}", needs.home)):
+            for name, path in (("{harnesses}", BUILT_IN), ("{temporary}", temporary)):
                 text = text.replace(name, str(path))
             return text
 
