@@ -152,3 +152,18 @@ def test_a_board_of_real_hermes_is_linked_synced_and_unlinked(bare_stack, model,
     ui.button("Stop syncing").click()
     expect(linked).to_be_hidden()
     assert not card.task.kanban.id
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("phone", [False, True], ids=["desk", "phone"])
+def test_a_field_that_takes_the_focus_is_not_left_under_a_long_forms_buttons(shared_stack, open_workspace, phone):
+    ui = open_workspace(shared_stack, phone=phone)
+    ui.open("unattended")
+    ui.button("New schedule").click()
+    labels, footer = ui.dialog.get_by_label("Labels"), ui.dialog.locator("footer")
+    ui.dialog.get_by_text("The rest of the handoff").click()
+    short_of_the_edge = labels.evaluate("field => innerHeight - field.getBoundingClientRect().bottom")
+    ui.page.locator(".dialog-scrim").evaluate("(scrim, by) => scrim.scrollBy(0, by)", 2 - short_of_the_edge)
+    labels.focus()
+    field = labels.bounding_box()
+    assert field["y"] + field["height"] <= footer.bounding_box()["y"]
