@@ -29,6 +29,7 @@ ENV = {"PATH": os.defpath}
 BWRAP, KERNEL = shutil.which("bwrap"), landlock.kernel_version()
 WITH_MOUNTS = [Bubblewrap(BWRAP, min(KERNEL, version)) for version in (99, landlock.USABLE, 0)]
 ALONE = [LandlockAlone(min(KERNEL, version)) for version in (99, landlock.WITH_SIGNALS)]
+KINDS = ["lasting", "brief", "inert"]
 FOLDERS = ["a", "a/a", "a/a/a", "a/a/b", "a/b", "b", "b/a"]
 
 
@@ -44,8 +45,9 @@ def top():
         yield Path(folder).resolve()
 
 
-def owner(mechanism, top, policy, brief=False):
-    return Untracked(Sandbox(SANDBOX_LEVEL_FILES, Enclosure(policy, None if brief else top / "temporary"), mechanism))
+def owner(mechanism, top, policy, kind="lasting"):
+    enclosure = Enclosure(policy, top / "temporary" if kind == "lasting" else None, inert=kind == "inert")
+    return Untracked(Sandbox(SANDBOX_LEVEL_FILES, enclosure, mechanism))
 
 
 async def shell(owner, top, command, **env):
@@ -62,10 +64,10 @@ def test_what_can_be_read_and_written_is_what_the_policy_says(mechanism, top):
     trial = "for f in $F; do (: >>$f/file && echo WRITE) || (: <$f/file && echo READ) || echo HIDDEN; done"
 
     @settings(max_examples=25)
-    @given(some, some, some, some if mechanism in WITH_MOUNTS else st.just(frozenset()), st.booleans())
-    def holds(hidden, readable, writable, frozen, brief):
-        policy = Policy(hidden, readable, writable, frozen)
-        found = asyncio.run(shell(owner(mechanism, top, policy, brief), top, trial, F=" ".join(FOLDERS)))
+    @given(some, some, some, some if mechanism in WITH_MOUNTS else st.just(frozenset()), st.sampled_from(KINDS))
+    def holds(hidden, readable, writable, frozen, kind):
+        policy = Policy(hidden, readable, writable, frozenset() if kind == "inert" else frozen)
+        found = asyncio.run(shell(owner(mechanism, top, policy, kind), top, trial, F=" ".join(FOLDERS)))
         assert found == [policy.access(top / folder).name for folder in FOLDERS]
 
     holds()
@@ -80,18 +82,18 @@ def test_the_deepest_path_decides_and_freezing_shows_nothing():
     assert found == [Access.HIDDEN, Access.HIDDEN, Access.READ, Access.WRITE, Access.READ, Access.WRITE, Access.READ]
 
 
-@pytest.mark.parametrize("brief", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
 @each_of([*WITH_MOUNTS, *ALONE])
-async def test_it_signals_and_connects_to_nothing_of_the_persons(mechanism, brief, top):
+async def test_it_signals_and_connects_to_nothing_of_the_persons(mechanism, kind, top):
     connect = f"{sys.executable} -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"socket\")' && echo socket"
     trial = f"{connect}; kill -0 {os.getpid()} && echo signal; sleep 60 & kill $! && echo own"
     with socket.socket(socket.AF_UNIX) as theirs:
         theirs.bind(str(top / "socket"))
         theirs.listen()
         assert await shell(owner(None, top, Policy()), top, trial) == ["socket", "signal", "own"]
-        assert await shell(owner(mechanism, top, Policy(writable=frozenset([top])), brief), top, trial) == ["own"]
-        if mechanism in WITH_MOUNTS or mechanism.version >= landlock.WITH_SOCKETS:
-            opened = owner(mechanism, top, Policy(sockets=frozenset([top / "socket"])), brief)
+        assert await shell(owner(mechanism, top, Policy(writable=frozenset([top])), kind), top, trial) == ["own"]
+        if kind == "lasting" and (mechanism in WITH_MOUNTS or mechanism.version >= landlock.WITH_SOCKETS):
+            opened = owner(mechanism, top, Policy(sockets=frozenset([top / "socket"])))
             assert await shell(opened, top, trial) == ["socket", "own"]
 
 
@@ -108,6 +110,21 @@ async def test_a_secret_that_is_made_or_replaced_while_it_runs_stays_hidden(mech
     child.write(b"\n")
     assert await child.stdout.read() == b"ended\n"
     await child.end()
+
+
+@pytest.mark.parametrize("kind", ["brief", "inert"])
+@each_of([WITH_MOUNTS[0], ALONE[0]])
+async def test_a_brief_command_has_no_network_and_finds_files_that_were_replaced(mechanism, kind, top):
+    policy = Policy(hidden=frozenset([top / "home"]), writable=frozenset([top / "home/tree"]))
+    confined = owner(mechanism, top, policy, kind)
+    trial = f"{sys.executable} -c 'import socket; socket.socket()' && echo network; cat settings && : >home/tree/made"
+    for text in ("first", "second"):
+        shutil.rmtree(top / "home/tree", ignore_errors=True)
+        (top / "home/tree").mkdir(parents=True)
+        (top / "draft").write_text(text)
+        (top / "draft").replace(top / "settings")
+        assert await shell(confined, top, trial) == [text]
+        assert (top / "home/tree/made").exists()
 
 
 @each_of(WITH_MOUNTS)

@@ -31,7 +31,7 @@ class Objects:
         self._lender = folder / "borrowed"
         # The trees that need nothing borrowed, oldest first.
         self._secured = folder / "secured"
-        self._alone = Git(folder, {**_VARIABLES, "GIT_DIR": str(folder)}, _SETTINGS).patient()
+        self._alone = Git(folder, {**_VARIABLES, "GIT_DIR": str(folder)}, _SETTINGS, has_own_settings=True).patient()
 
     async def create(self, object_format: str, lender: Path) -> bool:
         """False if it was there already."""

@@ -11,6 +11,7 @@ from truss_agent.features.worktrees.confining import root_of, top_of, working_in
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import is_checkout, remove_folder
 from truss_agent.machine.git import data
+from truss_agent.machine.git.commands import is_inert, runs_programs
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.git.settings import digests_of, settings_of
 from truss_agent.machine.processes.tree import PERSON, Owner, ProcessTrees, Untracked
@@ -21,10 +22,6 @@ from truss_api.errors import TrussError
 from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF
 from truss_link.terms_pb2 import SandboxTerms
 
-_WITH_PROGRAMS = frozenset(
-    {"commit", "commit-tree", "merge", "rebase", "checkout", "checkout-index", "switch", "restore", "submodule"}
-    | {"pre-push"}
-)
 _KEPT_SANDBOXES = 128
 
 
@@ -89,9 +86,11 @@ class Confiner:
         if not (terms := self._terms_for(git, folder)):
             return contextlib.nullcontext(PERSON)
         needs = self._needs_of(git, folder)
-        if _runs_programs(args) or self._is_partial(folder):
+        if runs_programs(args) or self._is_partial(folder):
             return self._lasting(folder, terms, needs)
-        return contextlib.nullcontext(Untracked(self._brief(needs, terms.SerializeToString())))
+        owner = Untracked(self._brief(needs, terms.SerializeToString(), is_inert(git, args)))
+        owner.variables = {"GIT_NO_LAZY_FETCH": "1"}  # or a planted remote would make any command run a program
+        return contextlib.nullcontext(owner)
 
     async def _before_exposing(self, top: Path) -> None:
         """Until now, its settings were the person's. Hooks can be frozen only if their folder is there."""
@@ -143,8 +142,8 @@ class Confiner:
             needs |= Policy(readable=theirs.readable | theirs.writable)
         return needs
 
-    def _new_brief(self, needs: Policy, terms: bytes) -> Sandbox:
-        return self._sandboxes.brief(needs, SandboxTerms.FromString(terms).openings)
+    def _new_brief(self, needs: Policy, terms: bytes, inert: bool = False) -> Sandbox:
+        return self._sandboxes.brief(needs, SandboxTerms.FromString(terms).openings, inert=inert)
 
     @contextlib.asynccontextmanager
     async def _lasting(self, folder: Path, terms: SandboxTerms, needs: Policy) -> AsyncIterator[Owner]:
@@ -166,11 +165,6 @@ class Confiner:
         with contextlib.suppress(OSError):
             return any(name.endswith(".promisor") for name in os.listdir(common / "objects/pack"))  # noqa: PTH208
         return False
-
-
-def _runs_programs(args: Sequence[str]) -> bool:
-    """Its hooks, filters or signing may need caches, the network or the node. Any other command is bookkeeping."""
-    return "--hard" in args or (args[0] in _WITH_PROGRAMS and "--no-gpg-sign" not in args)
 
 
 def _level(terms: SandboxTerms) -> int:

@@ -24,6 +24,7 @@ from truss_api.errors import Reason, TrussError
 
 Input = bytes | IO[bytes]
 
+NO_HOOKS = "core.hooksPath=/dev/null"
 UNTRACKED = ("--others", "--exclude-standard")
 
 # These say who the user is and where their git and its settings are. Any other could point git at other files.
@@ -33,7 +34,7 @@ _KEPT_VARIABLES = frozenset(
 )
 _VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": ":", "GIT_ASKPASS": ""}
 _SETTINGS = ("color.ui=false", "core.quotePath=true", "diff.suppressBlankEmpty=false")
-_UNOBSERVED = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.logAllRefUpdates=false")
+_UNOBSERVED = (NO_HOOKS, "core.fsmonitor=false", "core.logAllRefUpdates=false")
 # Its end is kept, where a hook sums up. An error message has little more room.
 _COMPLAINT_BYTES = 1200
 _LINE_BYTES = 8 * limits.MIB
@@ -78,6 +79,8 @@ class Git:
     # Another folder, whose content it handles. It is confined if git there would be.
     source: Path | None = None
     guarded: bool = True
+    # Its git folder is the node's, and it reads no settings from elsewhere.
+    has_own_settings: bool = False
 
     @classmethod
     def at_top(cls, root: str) -> Git:

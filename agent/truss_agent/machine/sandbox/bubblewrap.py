@@ -11,6 +11,7 @@ from pathlib import Path
 
 from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox import entry, landlock, seccomp
+from truss_agent.machine.sandbox.landlock_alone import LandlockAlone
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure
 from truss_agent.machine.sandbox.mounts import TMP, mount_options, needed_from_tmp
 from truss_agent.machine.sandbox.private_loopback import PrivateLoopback
@@ -48,6 +49,10 @@ class Bubblewrap:
 
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:
+        if enclosure.inert and self.version >= landlock.WITH_SIGNALS and seccomp.is_possible():  # it starts sooner
+            async with LandlockAlone(self.version).enclose(enclosure, command) as start:
+                yield start
+            return
         with contextlib.ExitStack() as held:
             if not enclosure.temporary:
                 yield self._brief(enclosure, command, held)
@@ -57,15 +62,17 @@ class Bubblewrap:
     def _brief(self, enclosure: Enclosure, command: Command, held: contextlib.ExitStack) -> Start:
         """Namespaces alone, for a command that needs no network and is soon over.
 
-        A filter refuses every socket, since the mask for one that closes meanwhile would fail the start.
+        A filter refuses every socket, which costs less than a namespace for the network and a mask for each Unix one.
         """
         options, inherited = mount_options(enclosure, command, mask_sockets=not seccomp.is_possible()), []
         if seccomp.is_possible():
             code = held.enter_context(os.fdopen(os.memfd_create("filter"), "w+b"))
-            os.pwrite(code.fileno(), seccomp.filter_code(), 0)
+            os.pwrite(code.fileno(), seccomp.filter_code(only_unix=False), 0)
             options += ["--seccomp", str(code.fileno())]
             inherited.append(code.fileno())
-        argv = [*self._common(command), *options, *_OWN_PROCESSES, "--unshare-net", "--", *command.argv]
+        else:
+            options.append("--unshare-net")
+        argv = [*self._common(command), *options, *_OWN_PROCESSES, "--", *command.argv]
         return Start(argv, {**command.env, "TMPDIR": str(TMP)}, inherited, wrapped=True)
 
     def _lasting(self, enclosure: Enclosure, temporary: Path, command: Command, held: contextlib.ExitStack) -> Start:

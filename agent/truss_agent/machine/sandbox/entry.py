@@ -30,11 +30,15 @@ def allow(ruleset: int, descriptor: int, rights: int) -> None:
     checked(libc.syscall(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0))
 
 
-def restrict(ruleset: int, handled: int) -> None:
-    """For good, and for all that this process starts. `handled` has the rights that the ruleset governs."""
-    for stream in (1, 2):  # a script may open them again, as /dev/stderr
+def allow_output(ruleset: int, handled: int) -> None:
+    """A script may open its output again, as /dev/stderr. `handled` has the rights that the ruleset governs."""
+    for stream in (1, 2):
         if stat.S_ISREG(os.fstat(stream).st_mode):
             allow(ruleset, stream, handled & (WRITE_FILE | TRUNCATE))
+
+
+def restrict(ruleset: int) -> None:
+    """For good, and for all that this process starts."""
     if os.geteuid() == 0:
         for capability in set(range(64)).difference(_KEPT_CAPABILITIES):
             libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
@@ -49,7 +53,8 @@ def _enter(orders: int) -> None:
     if ruleset is not None:
         for folder, rights in new_mounts:
             allow(ruleset, os.open(folder, os.O_PATH | os.O_CLOEXEC), rights)
-        restrict(ruleset, handled)
+        allow_output(ruleset, handled)
+        restrict(ruleset)
         os.close(ruleset)
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores them, which the command would inherit
         _signal.signal(number, _signal.SIG_DFL)

@@ -7,6 +7,7 @@ import contextlib
 import os
 import stat
 import struct
+import weakref
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def kernel_version() -> int:
 
 
 class Ruleset:
-    """The caller closes it."""
+    """It is closed by `close`, or else once nobody holds it."""
 
     def __init__(self, version: int) -> None:
         self.handled = _OF_FIRST_VERSION | _REFER
@@ -44,9 +45,16 @@ class Ruleset:
         scoped = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if version >= WITH_SIGNALS else 0
         attributes = struct.pack("=QQQ", self.handled, 0, scoped)
         self.descriptor = entry.checked(entry.libc.syscall(entry.CREATE_RULESET, attributes, len(attributes), 0))
+        self.close = weakref.finalize(self, os.close, self.descriptor)
+        # What the rules were made from: the folders that were listed, and the paths that were named.
+        self._listed: dict[str, tuple[int, int] | None] = {}
+        self._named: dict[str, int | None] = {}
 
-    def close(self) -> None:
-        os.close(self.descriptor)
+    @property
+    def is_current(self) -> bool:
+        """Rules are bound to files, so they go out of date when one of those is added or replaced."""
+        unchanged = all(_stamp(folder) == stamp for folder, stamp in self._listed.items())
+        return unchanged and all(_inode(path) == inode for path, inode in self._named.items())
 
     def follow(self, policy: Policy, mounted_over: Collection[Path] | None = None) -> None:
         """Landlock can only allow, so a folder that holds something narrower is allowed entry by entry.
@@ -61,12 +69,14 @@ class Ruleset:
             Access.WRITE: [path.parts for path, access in policy.rules.items() if access is not Access.WRITE],
         }
         for top, access in {Path("/"): Access.READ, **policy.rules}.items():
+            if access is not Access.HIDDEN:
+                self._named[str(top)] = _inode(str(top))
             if access is Access.WRITE and mounted_over is not None:
                 self._allow(str(top), WRITING)
             elif access is not Access.HIDDEN:
                 depth = len(top.parts)
                 left_out = [parts[depth:] for parts in narrower[access] if parts[:depth] == top.parts]
-                for path in _all_but(str(top), left_out):
+                for path in self._all_but(str(top), left_out):
                     self._allow(path, _RIGHTS[access])
         for socket in policy.sockets:
             self._allow(str(socket), _RESOLVE_UNIX)
@@ -89,16 +99,28 @@ class Ruleset:
         finally:
             os.close(descriptor)
 
+    def _all_but(self, top: str, left_out: Collection[Parts]) -> Iterator[str]:
+        """The fewest paths that cover a folder without those, which are relative to it."""
+        if not left_out:
+            yield top
+        elif all(left_out):
+            self._listed[top] = _stamp(top)
+            by_entry: dict[str, list[Parts]] = {}
+            for parts in left_out:
+                by_entry.setdefault(parts[0], []).append(parts[1:])
+            with contextlib.suppress(OSError), os.scandir(top) as entries:
+                for each in entries:
+                    if not each.is_symlink():
+                        yield from self._all_but(each.path, by_entry.get(each.name, ()))
 
-def _all_but(top: str, left_out: Collection[Parts]) -> Iterator[str]:
-    """The fewest paths that cover a folder without those, which are relative to it."""
-    if not left_out:
-        yield top
-    elif all(left_out):
-        by_entry: dict[str, list[Parts]] = {}
-        for parts in left_out:
-            by_entry.setdefault(parts[0], []).append(parts[1:])
-        with contextlib.suppress(OSError), os.scandir(top) as entries:
-            for each in entries:
-                if not each.is_symlink():
-                    yield from _all_but(each.path, by_entry.get(each.name, ()))
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+def _inode(path: str) -> int | None:
+    return stamp[0] if (stamp := _stamp(path)) else None

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import functools
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from truss_agent.machine.sandbox.mounts import DEVICES, TMP
 from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.sandbox.short_names import short_name
 
+_KEPT_RULESETS = 64
 _HARMLESS_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _DEVICES = Policy(
     hidden=frozenset([Path("/dev")]), writable=DEVICES | {Path("/dev", name) for name in _HARMLESS_DEVICES}
@@ -42,23 +44,54 @@ class LandlockAlone:
 
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:
-        policy = replace(enclosure.policy, frozen=frozenset()) | _DEVICES
-        if enclosure.temporary and not _guards_something_in_tmp(enclosure.policy):
+        if enclosure.inert and seccomp.is_possible():
+            yield Start(command.argv, command.env, before_exec=self._entering_inert(enclosure.policy))
+            return
+        policy, temporary = _enforceable(enclosure.policy), enclosure.temporary
+        if temporary and not _guards_something_in_tmp(enclosure.policy):
             policy |= Policy(writable=frozenset([TMP]))
-        refuse_sockets = seccomp.refusing_unix_sockets() if self.version < landlock.WITH_SOCKETS else None
+        needs_filter = self.version < landlock.WITH_SOCKETS or (not temporary and seccomp.is_possible())
+        refuse_sockets = seccomp.refusing_sockets(only_unix=bool(temporary)) if needs_filter else None
         ruleset = landlock.Ruleset(self.version)
 
         def restrict() -> None:
-            entry.restrict(ruleset.descriptor, ruleset.handled)
+            entry.allow_output(ruleset.descriptor, ruleset.handled)
+            entry.restrict(ruleset.descriptor)
             if refuse_sockets:
                 refuse_sockets()
 
+        await asyncio.to_thread(ruleset.follow, policy)
         with contextlib.closing(ruleset):
-            await asyncio.to_thread(ruleset.follow, policy)
-            if enclosure.temporary:
-                ruleset.allow_temporary(enclosure.temporary)
-            temporary = {"TMPDIR": str(short_name(enclosure.temporary))} if enclosure.temporary else {}
-            yield Start(command.argv, {**command.env, **temporary}, before_exec=restrict)
+            if temporary:
+                ruleset.allow_temporary(temporary)
+            variables = {"TMPDIR": str(short_name(temporary))} if temporary else {}
+            yield Start(command.argv, {**command.env, **variables}, before_exec=restrict)
+
+    def _entering_inert(self, policy: Policy) -> Callable[[], None]:
+        """Most runs of git come this way, so their ruleset is kept for as long as it is current."""
+        ruleset = _kept_ruleset(self.version, policy)
+        if not ruleset.is_current:
+            _kept_ruleset.cache_clear()
+            ruleset = _kept_ruleset(self.version, policy)
+        refuse_sockets = seccomp.refusing_sockets(only_unix=False)
+
+        def restrict() -> None:
+            entry.restrict(ruleset.descriptor)
+            refuse_sockets()
+
+        return restrict
+
+
+@functools.lru_cache(_KEPT_RULESETS)
+def _kept_ruleset(version: int, policy: Policy) -> landlock.Ruleset:
+    ruleset = landlock.Ruleset(version)
+    ruleset.follow(_enforceable(policy))
+    return ruleset
+
+
+def _enforceable(policy: Policy) -> Policy:
+    """To freeze a file, Landlock would have to stop any from being made beside it."""
+    return replace(policy, frozen=frozenset()) | _DEVICES
 
 
 def _guards_something_in_tmp(policy: Policy) -> bool:

@@ -32,6 +32,8 @@ class Enclosure:
     temporary: Path | None
     # One that the same mechanism opened. None leaves it the machine's network.
     loopback: Loopback | None = None
+    # The brief command runs nothing of an agent's, so all that matters is where that one's links lead it.
+    inert: bool = False
 
 
 @dataclass(frozen=True)

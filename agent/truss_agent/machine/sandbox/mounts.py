@@ -30,7 +30,7 @@ def mount_options(enclosure: Enclosure, command: Command, *, mask_sockets: bool)
             (temporary / top.name).unlink()
         options += ["--ro-bind-try", str(top), str(top)]
 
-    rules = {path: access for path, access in policy.rules.items() if _kind_of(path)}
+    rules = {path: access for path, access in policy.rules.items() if os.access(path, os.F_OK)}
     rules = _pins(policy, rules) | rules
     rules |= dict.fromkeys(_other_sockets(policy), Access.HIDDEN) if mask_sockets else {}
     emptied = []

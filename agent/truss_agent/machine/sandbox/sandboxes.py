@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
@@ -48,7 +49,7 @@ class Sandboxes:
         """Tries the sandbox. Until then, no level but `off` can be had."""
         self._temporaries.mkdir(exist_ok=True)
         await self._look_again()
-        self._mechanism, support = await find_mechanism(self._env, self._temporaries)
+        self._mechanism, support = await find_mechanism(self._env, self._base, self._temporaries)
         self.support.CopyFrom(support)
         for folder in self._temporaries.iterdir():
             if time.time() - folder.lstat().st_mtime > _UNUSED_SECONDS:
@@ -76,10 +77,12 @@ class Sandboxes:
             await self._confine_network(sandbox, terms, env)
         return sandbox
 
-    def brief(self, needs: Policy, openings: Iterable[pb.Opening] = ()) -> Sandbox:
+    def brief(self, needs: Policy, openings: Iterable[pb.Opening] = (), *, inert: bool = False) -> Sandbox:
         """For Truss's own commands on what an agent wrote. It is off on a host that can enforce nothing."""
         level = pb.SANDBOX_LEVEL_FILES if self._mechanism else pb.SANDBOX_LEVEL_OFF
-        return Sandbox(level, Enclosure(self._base | needs | self._opened(openings), None), self._mechanism)
+        return Sandbox(
+            level, Enclosure(self._base | needs | self._opened(openings), None, inert=inert), self._mechanism
+        )
 
     @property
     def secrets(self) -> frozenset[Path]:
@@ -111,13 +114,18 @@ class Sandboxes:
 
     def _read_base(self) -> Policy:
         hub = self._home.hub_of_node()
+        # The demo's home and a runner's are inside another.
+        outer = Home(self._home.root.parent)
+        homes = [self._home.root, *([outer.root] if outer.logs.is_dir() and outer.node.is_dir() else ())]
         for_agents = [
             self._home.node / "bin",
             self._home.plugins,
+            # Truss itself, which the installer puts in the home. Its tools and its way into the sandbox run inside.
+            *(sys.prefix, sys.base_prefix, *(home / "programs" for home in homes)),
             *([hub.certificate] if hub and hub.certificate else ()),
         ]
         return Policy(
-            hidden=secret_paths(self._env, self._user_home) | resolved([self._home.root]),
+            hidden=secret_paths(self._env, self._user_home) | resolved(homes),
             readable=resolved(for_agents),
             writable=resolved(filter(os.path.isabs, self._env.get(WRITE_VARIABLE, "").split(os.pathsep))),
             sockets=resolved(_HARMLESS_SOCKETS),

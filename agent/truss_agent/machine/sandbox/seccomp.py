@@ -1,7 +1,8 @@
-"""Refuses every Unix socket, where Landlock is not there to tell one from another."""
+"""Refuses sockets: all for a brief command, or Unix ones where Landlock cannot tell one from another."""
 
 import ctypes
 import errno
+import functools
 import platform
 import socket
 import struct
@@ -24,7 +25,7 @@ def is_possible() -> bool:
     return platform.machine() in _PROCESSORS
 
 
-def filter_code() -> bytes:
+def filter_code(*, only_unix: bool) -> bytes:
     processor, socket_call = _PROCESSORS[platform.machine()]
     # Each is an operation, the steps to skip if it holds and if not, and its operand.
     steps = [
@@ -35,16 +36,17 @@ def filter_code() -> bytes:
         (_IF_EQUAL, 4, 0, _IO_URING_SETUP),
         (_IF_EQUAL, 0, 2, socket_call),
         (_LOAD, 0, 0, _FIRST_ARGUMENT),
-        (_IF_EQUAL, 1, 0, socket.AF_UNIX),
+        (_IF_EQUAL, 1, 0 if only_unix else 1, socket.AF_UNIX),
         (_RETURN, 0, 0, _ALLOW),
         (_RETURN, 0, 0, _REFUSE),
     ]
     return b"".join(_STEP.pack(*step) for step in steps)
 
 
-def refusing_unix_sockets() -> Callable[[], None]:
+@functools.cache
+def refusing_sockets(*, only_unix: bool) -> Callable[[], None]:
     """A function that applies the filter to its process, which must have given up new privileges."""
-    code = ctypes.create_string_buffer(filter_code())
+    code = ctypes.create_string_buffer(filter_code(only_unix=only_unix))
 
     def apply() -> None:
         program = struct.pack("HP", len(code) // _STEP.size, ctypes.addressof(code))

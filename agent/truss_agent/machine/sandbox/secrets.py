@@ -58,9 +58,13 @@ _IN_CONFIG = (
 )
 _IN_DATA = (
     *("keyrings", "kwalletd", "python_keyring", "forgejo-cli", "com.vercel.cli", "gem/credentials"),
-    *("fish/fish_history", "atuin", "jupyter/runtime", "truss"),
+    *("fish/fish_history", "atuin", "jupyter/runtime", "truss", "truss-node"),
 )
-_ON_THE_MACHINE = ("/run/secrets", "/etc/ssh/keys", "/etc/shadow", "/etc/kubernetes", "/etc/rancher")
+_ON_THE_MACHINE = ("/run/secrets", "/etc/kubernetes", "/etc/rancher")
+# Under WSL: the sockets through which a Windows program is started, and the logins on that side.
+_WSL_SOCKETS = Path("/run/WSL")
+_WINDOWS_HOMES = Path("/mnt/c/Users")
+_IN_WINDOWS_HOME = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".git-credentials", "AppData")
 # Each moves one of the above elsewhere.
 _PATH_VARIABLES = (
     *("GNUPGHOME", "PASSWORD_STORE_DIR", "SSH_AUTH_SOCK", "NETRC", "XAUTHORITY", "XDG_RUNTIME_DIR"),
@@ -92,7 +96,7 @@ def secret_paths(env: Mapping[str, str], home: Path) -> frozenset[Path]:
             *(config / name for config in configs for name in _IN_CONFIG),
             *(data / name for data in datas for name in _IN_DATA),
             *(path for path in moved if path.is_absolute()),
-            *_ON_THE_MACHINE,
+            *_on_the_machine(),
             f"/run/user/{os.getuid()}",
         ]
     )
@@ -106,6 +110,15 @@ def secret_paths(env: Mapping[str, str], home: Path) -> frozenset[Path]:
 
 def holds_a_login(variable: str) -> bool:
     return bool(_SECRET_VARIABLE.fullmatch(variable))
+
+
+def _on_the_machine() -> list[Path]:
+    """Only those that can be read. To hide one in /etc, Landlock must bind itself to today's resolv.conf."""
+    places = [*map(Path, _ON_THE_MACHINE), _WSL_SOCKETS]
+    if _WSL_SOCKETS.exists():
+        with contextlib.suppress(OSError):
+            places += [home / name for home in _WINDOWS_HOMES.iterdir() for name in _IN_WINDOWS_HOME]
+    return [place for place in places if os.access(place, os.R_OK)]
 
 
 def _link_targets(folder: Path) -> Iterator[Path]:

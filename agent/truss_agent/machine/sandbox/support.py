@@ -24,11 +24,13 @@ _PERMIT = (
 )
 
 
-async def find_mechanism(env: Mapping[str, str], scratch: Path) -> tuple[Mechanism | None, SandboxSupport]:
-    """The best that works, if any does. It is tried in a folder under `scratch`."""
+async def find_mechanism(
+    env: Mapping[str, str], base: Policy, scratch: Path
+) -> tuple[Mechanism | None, SandboxSupport]:
+    """The best that works, if any does. It is tried with what every sandbox has, in a folder under `scratch`."""
     problems: list[str] = []
     for mechanism in _candidates(env, scratch, problems):
-        if not (fault := await _try(mechanism, scratch)):
+        if not (fault := await _try(mechanism, base, scratch)):
             support = SandboxSupport(levels=[SANDBOX_LEVEL_FILES], mechanism=mechanism.title, gaps=mechanism.gaps)
             try:
                 (await mechanism.open_loopback()).close()
@@ -68,7 +70,7 @@ def _candidates(env: Mapping[str, str], scratch: Path, problems: list[str]) -> I
         problems.append("Without it, Linux 6.12 or later with Landlock turned on is needed.")
 
 
-async def _try(mechanism: Mechanism, scratch: Path) -> str:
+async def _try(mechanism: Mechanism, base: Policy, scratch: Path) -> str:
     """Empty if it holds."""
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         top = Path(name).resolve()
@@ -76,7 +78,7 @@ async def _try(mechanism: Mechanism, scratch: Path) -> str:
         for each in (folder, temporary, secret):
             each.mkdir()
         (secret / "key").touch()
-        policy = Policy(hidden=frozenset([secret]), writable=frozenset([folder]))
+        policy = base | Policy(hidden=frozenset([secret]), readable=frozenset([top]), writable=frozenset([folder]))
         sandbox = Sandbox(SANDBOX_LEVEL_FILES, Enclosure(policy, temporary), mechanism)
         try:
             done = await Child(Untracked(sandbox)).run(["/bin/sh", "-c", _TRIAL], {}, folder, seconds=_SECONDS)
