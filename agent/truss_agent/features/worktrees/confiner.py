@@ -87,7 +87,7 @@ class Confiner:
             return contextlib.nullcontext(PERSON)
         needs = self._needs_of(git, folder)
         if runs_programs(args) or self._is_partial(folder):
-            return self._lasting(folder, terms, needs)
+            return self._lasting(folder, terms, needs, in_haste=True)
         owner = Untracked(self._brief(needs, terms.SerializeToString(), is_inert(git, args)))
         owner.variables = {"GIT_NO_LAZY_FETCH": "1"}  # or a planted remote would make any command run a program
         return contextlib.nullcontext(owner)
@@ -146,12 +146,14 @@ class Confiner:
         return self._sandboxes.brief(needs, SandboxTerms.FromString(terms).openings, inert=inert)
 
     @contextlib.asynccontextmanager
-    async def _lasting(self, folder: Path, terms: SandboxTerms, needs: Policy) -> AsyncIterator[Owner]:
+    async def _lasting(
+        self, folder: Path, terms: SandboxTerms, needs: Policy, in_haste: bool = False
+    ) -> AsyncIterator[Owner]:
         """Its caches are found by the person's variables, since an agent may have a say in the project's."""
         top = top_of(self._worktrees, folder)
         variables = await self._worktrees.signers.serve(root_of(self._worktrees, top))
         owner_id = _owner_id(self._worktrees.served_by(top))
-        sandbox = await self._sandboxes.open(terms, needs, owner_id, self._user_environment())
+        sandbox = await self._sandboxes.open(terms, needs, owner_id, self._user_environment(), in_haste=in_haste)
         owner = Untracked(sandbox)
         owner.variables = variables
         try:

@@ -12,6 +12,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import IO, Any, cast
 
 from truss_agent.machine.concurrency import any_set
+from truss_agent.machine.processes.from_thread import exec_from_thread
 from truss_agent.machine.processes.tree import GRACE_SECONDS, Owner, ProcessTree
 from truss_api import limits
 
@@ -70,18 +71,13 @@ class Child(asyncio.SubprocessProtocol):
         marks = self._owner.variables
         async with self._owner.confinement.enclose([*map(str, argv)], {**env, **marks}, folder) as start:
             self._wrapped = start.wrapped
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: self,
-                *start.argv,
-                env={**start.env, **marks},
-                cwd=folder,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=start.descriptors,
-                preexec_fn=start.before_exec,
-                start_new_session=True,
-            )
+            options: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr, "start_new_session": True}
+            options |= {"env": {**start.env, **marks}, "cwd": folder, "pass_fds": start.descriptors}
+            if start.in_thread:
+                await exec_from_thread(self, start.argv, start.in_thread, **options)
+            else:
+                loop = asyncio.get_running_loop()
+                await loop.subprocess_exec(lambda: self, *start.argv, preexec_fn=start.before_exec, **options)
 
     async def run(
         self,

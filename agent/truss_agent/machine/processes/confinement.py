@@ -19,6 +19,8 @@ class Start:
     before_exec: Callable[[], None] | None = None
     # The command is a child of this process, which exits with 128 + N if signal N kills that.
     wrapped: bool = False
+    # In place of `before_exec`, for a program that is trusted: runs in a thread that then starts it.
+    in_thread: Callable[[], None] | None = None
 
 
 class Confinement(Protocol):

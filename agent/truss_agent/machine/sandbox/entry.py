@@ -14,7 +14,7 @@ CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _RULE_PATH_BENEATH = 1
 WRITE_FILE, TRUNCATE = 1 << 1, 1 << 14
 # Root keeps its say over files, since a project may be another user's: CHOWN, DAC_OVERRIDE and FOWNER.
-_KEPT_CAPABILITIES = (0, 1, 3)
+_DROPPED_CAPABILITIES = set(range(64)) - {0, 1, 3}
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -38,9 +38,9 @@ def allow_output(ruleset: int, handled: int) -> None:
 
 
 def restrict(ruleset: int) -> None:
-    """For good, and for all that this process starts."""
+    """For good: this thread, and all that it starts."""
     if os.geteuid() == 0:
-        for capability in set(range(64)).difference(_KEPT_CAPABILITIES):
+        for capability in _DROPPED_CAPABILITIES:
             libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
     checked(libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     checked(libc.syscall(_RESTRICT_SELF, ruleset, 0))

@@ -45,7 +45,7 @@ class LandlockAlone:
     @contextlib.asynccontextmanager
     async def enclose(self, enclosure: Enclosure, command: Command) -> AsyncIterator[Start]:
         if enclosure.inert and seccomp.is_possible():
-            yield Start(command.argv, command.env, before_exec=self._entering_inert(enclosure.policy))
+            yield Start(command.argv, command.env, in_thread=self._entering_inert(enclosure.policy))
             return
         policy, temporary = _enforceable(enclosure.policy), enclosure.temporary
         if temporary and not _guards_something_in_tmp(enclosure.policy):

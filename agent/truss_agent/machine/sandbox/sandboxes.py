@@ -43,7 +43,7 @@ class Sandboxes:
         self._temporaries = home.node.resolve() / "tmp"
         self._caches = Caches(env, self._user_home)
         self._mechanism: Mechanism | None = None
-        self._base = Policy()
+        self._base = self._of_caches = Policy()
 
     async def start(self) -> None:
         """Tries the sandbox. Until then, no level but `off` can be had."""
@@ -55,10 +55,12 @@ class Sandboxes:
             if time.time() - folder.lstat().st_mtime > _UNUSED_SECONDS:
                 await self.discard(folder.name)
 
-    async def open(self, terms: SandboxTerms, needs: Policy, owner_id: str, env: Mapping[str, str]) -> Sandbox:
+    async def open(
+        self, terms: SandboxTerms, needs: Policy, owner_id: str, env: Mapping[str, str], *, in_haste: bool = False
+    ) -> Sandbox:
         """For a chat or a worktree, whose temporary folder it has. `env` says where its programs are.
 
-        The caller closes it. Raises SANDBOX_UNAVAILABLE.
+        `in_haste` takes secrets and caches as last found. The caller closes it. Raises SANDBOX_UNAVAILABLE.
         """
         level = terms.level or pb.SANDBOX_LEVEL_FILES
         if level == pb.SANDBOX_LEVEL_OFF:
@@ -70,8 +72,9 @@ class Sandboxes:
         temporary = self._temporaries / owner_id
         temporary.mkdir(mode=0o700, exist_ok=True)
         temporary.touch()
-        caches = await self._look_again()
-        policy = self._base | caches | needs | self._opened(terms.openings) | self._programs(env)
+        if not in_haste:
+            await self._look_again()
+        policy = self._base | self._of_caches | needs | self._opened(terms.openings) | self._programs(env)
         sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism, caches=self._caches)
         if level == pb.SANDBOX_LEVEL_NETWORK:
             await self._confine_network(sandbox, terms, env)
@@ -105,12 +108,11 @@ class Sandboxes:
         await sandbox.gateway.open()
         sandbox.gateway.follow(terms.openings)
 
-    async def _look_again(self) -> Policy:
-        """Notes what is hidden now, from brief commands too. Gives what opens the package caches."""
+    async def _look_again(self) -> None:
+        """Notes what is hidden now, from brief commands too."""
         base, caches = await asyncio.to_thread(lambda: (self._read_base(), self._caches.prepare()))
         logins = await self.harness_logins() if self.harness_logins else frozenset()
-        self._base = base | Policy(hidden=logins | caches.hidden)
-        return caches
+        self._base, self._of_caches = base | Policy(hidden=logins | caches.hidden), caches
 
     def _read_base(self) -> Policy:
         hub = self._home.hub_of_node()

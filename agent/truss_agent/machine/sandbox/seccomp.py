@@ -45,7 +45,7 @@ def filter_code(*, only_unix: bool) -> bytes:
 
 @functools.cache
 def refusing_sockets(*, only_unix: bool) -> Callable[[], None]:
-    """A function that applies the filter to its process, which must have given up new privileges."""
+    """A function that applies the filter to its thread, which must have given up new privileges."""
     code = ctypes.create_string_buffer(filter_code(only_unix=only_unix))
 
     def apply() -> None:
