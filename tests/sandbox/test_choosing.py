@@ -97,6 +97,21 @@ def test_a_mistake_in_the_table_is_named(cli, table, advice):
     cli("run", "-H", "fake", "--sandbox", "files", "so that it can be mended")
 
 
+@pytest.mark.parametrize(("left", "where"), [("[sandbox]\nwrite = []\n", []), ("", ["-w"])])
+def test_the_last_opening_is_revoked_when_it_is_taken_out(cli, outside, left, where):
+    project = new_project(cli.folder, {"truss.toml": f'[sandbox]\nwrite = ["~/{outside.name}"]\n'})
+    cli("run", "-H", "fake", "hello")
+    cli("approval", "allow", cli.out("approval", "list", "-q").strip())
+    assert writes(cli, outside, "run", "-H", "fake")
+    project.commit({"truss.toml": left})
+    assert not writes(cli, outside, "run", "-H", "fake", *where)
+
+
+def test_a_blank_check_is_named(cli):
+    new_project(cli.folder, {"truss.toml": 'checks = ["true", " "]'})
+    assert "one of its `checks` is blank" in cli.refusal("run", "-H", "fake", "-w", "hello")
+
+
 def test_another_mistake_in_truss_toml_stops_no_chat_in_the_checkout(cli):
     new_project(cli.folder, {"truss.toml": "checks = 1"})
     assert "echo: hello" in cli.out("run", "-H", "fake", "hello")

@@ -271,8 +271,7 @@ class TaskService(TaskReading):
         found = await preflight.repository(self.database, self.links, task.host_id, task.root, task.target)
         if found.problem:
             raise TrussError(Reason.GIT_FAILED, found.problem)
-        if found.sandbox.ByteSize():
-            await self.database.write(lambda tx: wishes.heed(tx, task.project_id, found.sandbox))
+        await self.database.write(lambda tx: wishes.heed(tx, task.project_id, found))
         return task
 
 

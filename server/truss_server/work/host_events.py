@@ -25,7 +25,7 @@ async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None
         elif report.HasField("outdated"):
             _outdated(machine, host_id, report)
         elif (worktree.job.id, worktree.job.host_id) == (report.job_id, host_id):
-            await wishes.heed(tx, worktree.project_id, report.outcome.sandbox)
+            await wishes.heed(tx, worktree.project_id, report.outcome)
             await _job_went_on(tx, machine, host_id, report)
         elif has_the_folder and report.HasField("outcome") and report.job_id == worktree.tidy_job_id:
             machine.tidied(report.outcome)

@@ -55,7 +55,7 @@ class WorktreePlaces:
                     advice = "Until then, choose this chat's sandbox yourself, as with `--sandbox files`."
                     raise TrussError(Reason.BAD_MANIFEST, f"{read.problem} {advice}")
                 chat.project_id = await project_at(tx, host.id, found.checkout, found.origin)
-                await wishes.heed(tx, chat.project_id, read.sandbox)
+                await wishes.heed(tx, chat.project_id, read)
                 await _remember_choice(tx, chat)
             chat.folder = found.path
 
@@ -129,7 +129,7 @@ class WorktreePlaces:
 
 async def create(tx: Transaction, worktree: Worktree, planned: PlanWorktreeResponse, asked: Asked) -> None:
     worktree.project_id = await project_at(tx, worktree.host_id, worktree.root, planned.origin)
-    await wishes.heed(tx, worktree.project_id, planned.sandbox)
+    await wishes.heed(tx, worktree.project_id, planned)
     worktree.create_time.FromDatetime(tx.now)
     await names.require_own_branch(tx, worktree)
     machine = WorktreeMachine(worktree, tx.now)

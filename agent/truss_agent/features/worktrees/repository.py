@@ -25,7 +25,6 @@ _FETCH = (
     # Before 2.39.4, a source that calls itself a partial clone could have git run its own way of fetching.
     "--upload-pack=GIT_ALLOW_PROTOCOL= git upload-pack",
 )
-_Command = Annotated[str, Meta(pattern=r"\S")]
 # An entry of `git worktree list --porcelain`. Its path may have line feeds, and `-z` needs git 2.36.
 _TREE = re.compile(r"^worktree (.+?)\n(?:bare|HEAD \w+\n(?:branch ([^\n]+)|(detached)))$", re.MULTILINE | re.DOTALL)
 
@@ -33,7 +32,7 @@ _TREE = re.compile(r"^worktree (.+?)\n(?:bare|HEAD \w+\n(?:branch ([^\n]+)|(deta
 class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """`truss.toml`."""
 
-    checks: list[_Command] = []
+    checks: list[str] = []
     setup: str = ""
     # Runs in a worktree before its folder is removed.
     teardown: str = ""
@@ -46,6 +45,10 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     # Seconds that the checks wait for commands which the agent left running.
     background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
     sandbox: SandboxTable = SandboxTable()
+
+    def __post_init__(self) -> None:
+        if not all(check.strip() for check in self.checks):
+            raise ValueError("one of its `checks` is blank, and must be a command or be taken out")
 
     @property
     def merge_method(self) -> MergeMethod.ValueType:

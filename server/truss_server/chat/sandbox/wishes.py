@@ -5,7 +5,10 @@ from truss_api.sandbox import Level, covers, describe_opening, is_wider, level_w
 from truss_api.v1 import approval_pb2 as pb
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.project_pb2 import Project
-from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_UNSPECIFIED, Opening, SandboxWish
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_UNSPECIFIED, Opening
+from truss_api.v1.task_worktree_pb2 import GetRepositoryResponse
+from truss_link.host_work_pb2 import PlanWorktreeResponse, ReadSandboxWishResponse
+from truss_link.job_pb2 import JobOutcome
 from truss_server.chat.approvals.rows import APPROVALS, save
 from truss_server.chat.grants import rows as grants
 from truss_server.chat.grants.rows import GRANTS
@@ -13,11 +16,17 @@ from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.projects.rows import PROJECTS, set_level
 
+# Its `sandbox` is unset if the file was not read, and empty if that says nothing of it.
+Reading = GetRepositoryResponse | JobOutcome | PlanWorktreeResponse | ReadSandboxWishResponse
 
-async def heed(tx: Transaction, project_id: str, wish: SandboxWish) -> None:
+
+async def heed(tx: Transaction, project_id: str, reading: Reading) -> None:
     """Acts only on what differs from the last reading, so an operator's answer or own choice stands."""
+    if not reading.HasField("sandbox"):
+        return
+    wish = reading.sandbox
     project = await PROJECTS.find(tx, project_id)
-    if wish == project.sandbox_wish or not wish.ByteSize():
+    if wish == project.sandbox_wish:
         return
     unanswered = await _take_back(tx, project.id)
     settled = [each for each in project.sandbox_wish.openings if each not in unanswered.openings]
