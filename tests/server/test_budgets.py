@@ -38,6 +38,8 @@ def test_a_budget_warns_once_then_stops_the_turn_which_goes_on_first_when_it_is_
     session = session_of(node, session_id)
     assert (session.state, session.queued_turns) == (session_pb2.SESSION_STATE_WAITING, 2)
     assert "$1.11 is spent" in session.held_by
+    notices = [item.text for item in node.api.items(session_id) if "when you raise it" in item.text]
+    assert ["Once it is spent" in notice for notice in notices] == [True, False]
     assert "Stopped by a budget" in node.api.ListTurns(session_id=session_id).turns[0].error
 
     bare_stack.trussctl("budget", "set", "5", *scope)

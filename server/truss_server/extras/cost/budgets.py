@@ -52,7 +52,8 @@ async def warn(tx: Transaction, session: Session) -> bool:
         occasion = f"{day} {budget.spent_usd >= budget.limit_usd}"
         sql = "INSERT OR IGNORE INTO budget_warnings VALUES (?, ?, ?)"
         if await tx.execute(sql, budget.id, session.id, occasion):
-            message = f"{_words(budget)}\nOnce it is spent the work stops, and goes on when you raise it."
+            stops = "The work stops" if budget.spent_usd >= budget.limit_usd else "Once it is spent the work stops"
+            message = f"{_words(budget)}\n{stops}, and goes on when you raise it."
             await add_notice(tx, session.id, item_pb2.NOTICE_LEVEL_WARNING, message, session.active_turn_id)
             entry = feed.about(session)
             entry.kind, entry.title, entry.link = feed_pb2.ENTRY_KIND_WARNING, _words(budget), "/cost"
