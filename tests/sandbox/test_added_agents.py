@@ -74,6 +74,20 @@ def test_its_name_opens_none_of_the_persons_secrets(agent, stack, name):
 
 
 @pytest.mark.slow
+def test_its_name_opens_no_folder_that_a_program_is_linked_into(agent, stack):
+    folders = [stack.user_home / f"{place}{agent.name}" for place in (".", ".local/share/", ".local/state/")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    (folders[1] / "program").touch()
+    (folders[0] / "current").symlink_to(folders[1])
+    (stack.bin / "installed").symlink_to(folders[0] / "current/program")
+    agent.register()
+    agent.begin()
+
+    assert [writes(agent, folder / "file") for folder in folders] == [False, False, True]
+
+
+@pytest.mark.slow
 def test_one_that_needs_more_is_told_how_to_get_it(agent, stack):
     command = ["--", "sh", "-c", 'mkdir -p ~/elsewhere/chats && exec "$@"', "sh", *agent.command]
     stack.trussctl("harness", "add", agent.name, *command)

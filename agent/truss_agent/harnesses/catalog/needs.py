@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _USUAL_FOLDERS = (
     "~/Library/Application Support/{name}",
 )
 _DATABASE_SUFFIXES = ("", "-wal", "-shm")
+_MOST_LINKS = 40
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,29 @@ def _usual_state(harness: Located) -> list[str]:
     program = Path(harness.command[0]).name.lower().removesuffix("-acp")
     names = {name, name.removesuffix("-acp"), *([program] if program in name.split("-") else ())}
     patterns = [folder.format(name=each) for each in sorted(names) for folder in _USUAL_FOLDERS]
+    named = (user_path(env, expand(pattern, env, name)).resolve() for pattern in patterns)
+    if not (folders := [each for each in named if each.is_dir()]):
+        return []
     guarded = secret_paths(env, user_path(env, "~").resolve()) | resolved(os.get_exec_path(dict(env)))
-    folders = (user_path(env, expand(pattern, env, name)).resolve() for pattern in patterns)
-    return [str(each) for each in folders if each.is_dir() and not any(path.is_relative_to(each) for path in guarded)]
+    guarded |= {place for program in _programs(harness) for place in _way_to(program)}
+    return [str(each) for each in folders if not any(path.is_relative_to(each) for path in guarded)]
+
+
+def _programs(harness: Located) -> Iterator[Path]:
+    """The files that its command names, and the links that an installer may have put on the PATH."""
+    named = map(Path, (*harness.command, harness.interpreter))
+    yield from (path for path in named if path.is_absolute() and os.path.isfile(path))  # noqa: PTH113 (Path may raise)
+    for folder in os.get_exec_path(dict(harness.own_env)):
+        if os.access(folder, os.W_OK):
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                yield from (Path(entry.path) for entry in entries if entry.is_symlink())
+
+
+def _way_to(program: Path) -> Iterator[Path]:
+    """Each link on the way, and the file at its end. Whoever can replace one chooses what runs."""
+    with contextlib.suppress(OSError):  # at the first that is no link
+        for _ in range(_MOST_LINKS):
+            yield Path(os.path.normpath(program))
+            program = Path(os.path.realpath(program.parent), program.name)
+            yield program
+            program = program.parent / program.readlink()
