@@ -11,6 +11,7 @@ from truss_agent.features.checkpoints.snapshot import Snapshot
 from truss_agent.features.checkpoints.survey import Stamp
 from truss_agent.machine.files.atomic import replacing, write_new
 from truss_agent.machine.files.names import parents_of
+from truss_agent.machine.files.unlinked import unlinked_folder
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
@@ -47,41 +48,41 @@ class Restoration:
     async def _attempt(self, step: Callable[..., None], path: str, *details: object) -> None:
         try:
             await asyncio.to_thread(step, path, *details)
+        except NotADirectoryError:  # a file or a link is where its folder should be
+            self.refused[path] = _IN_THE_WAY
         except OSError as error:
             self.refused[path] = error.strerror or str(error)
 
     def _delete(self, path: str) -> None:
-        self._check_saved(path)
-        (self._root / path).unlink()
+        place = self._root / path
+        with unlinked_folder(place.parent) as folder:
+            self._check_saved(path, os.lstat(place.name, dir_fd=folder))
+            os.unlink(place.name, dir_fd=folder)
         with contextlib.suppress(OSError):  # at the first folder that holds something else
             for parent in reversed(parents_of(path)):
                 if self._root / parent == self._session_folder:
                     break
-                (self._root / parent).rmdir()
+                _remove_empty(self._root / parent)
 
     def _write(self, path: str, data: bytes, mode: int | None) -> None:
         """With no mode it is a link."""
         place = self._root / path
-        for parent in parents_of(path):
-            with contextlib.suppress(FileExistsError):
-                (self._root / parent).mkdir()
-            if not stat.S_ISDIR((self._root / parent).lstat().st_mode):
-                raise OSError(_IN_THE_WAY)
-        if os.path.lexists(place):
-            if stat.S_ISDIR(place.lstat().st_mode):
-                _remove_empty_folders(place)
-            else:
-                self._check_saved(path)
-        with replacing(place) as draft:
-            if mode is None:
-                os.symlink(data, draft)  # noqa: PTH211 (Path would tidy the target)
-            else:
-                write_new(draft, data, mode)
+        with unlinked_folder(place.parent, make=True) as folder:
+            with contextlib.suppress(FileNotFoundError):
+                status = os.lstat(place.name, dir_fd=folder)
+                if stat.S_ISDIR(status.st_mode):
+                    _remove_empty_folders(place)
+                else:
+                    self._check_saved(path, status)
+            with replacing(Path(place.name), folder) as draft:
+                if mode is None:
+                    os.symlink(data, draft, dir_fd=folder)
+                else:
+                    write_new(draft, data, mode, folder)
 
-    def _check_saved(self, path: str) -> None:
+    def _check_saved(self, path: str, status: os.stat_result) -> None:
         if not (saved := self._saved.get(path)):
             raise OSError(_IN_THE_WAY)
-        status = (self._root / path).lstat()
         if (status.st_mode, status.st_size, status.st_mtime_ns) != (saved.mode, saved.size, saved.mtime_ns):
             raise OSError("it changed during the restore")
 
@@ -93,4 +94,9 @@ def _remove_empty_folders(top: Path) -> None:
             raise OSError(_IN_THE_WAY)
         folders.append(Path(folder))
     for empty in reversed(folders):
-        empty.rmdir()
+        _remove_empty(empty)
+
+
+def _remove_empty(folder: Path) -> None:
+    with unlinked_folder(folder.parent) as parent:
+        os.rmdir(folder.name, dir_fd=parent)

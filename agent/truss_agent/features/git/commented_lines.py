@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
+from truss_agent.machine.files.unlinked import link_at, read_unlinked
 from truss_agent.machine.git.runner import Git
 from truss_api import limits
 from truss_api.v1.comment_pb2 import Comment
@@ -80,16 +81,18 @@ def _files_with_its_line(top: Path, comment: Comment, paths: list[str]) -> dict[
 
 def _read_lines(top: Path, path: str) -> list[str]:
     """As a diff shows them: a link is the one line that says where it leads."""
-    file = top / path
-    if not file.parent.resolve().is_relative_to(top):
+    named = top / path
+    file = named.parent.resolve() / named.name
+    if not file.parent.is_relative_to(top):
         raise FileNotFoundError(path)
-    if file.is_symlink():
-        return [file.readlink().as_posix().encode(errors="replace").decode()]
+    if link := link_at(file):
+        return [link.as_posix().encode(errors="replace").decode()]
     if not file.is_file():
         raise FileNotFoundError(path)
-    if file.stat().st_size > limits.READABLE_FILE:
+    content = read_unlinked(file, limits.READABLE_FILE + 1)
+    if len(content) > limits.READABLE_FILE:
         raise OSError(f"{path} is too large")
-    lines = file.read_bytes().decode(errors="replace").split("\n")
+    lines = content.decode(errors="replace").split("\n")
     if not lines[-1]:
         lines.pop()
     return [line.removesuffix("\r")[:_LINE_CHARACTERS] for line in lines]

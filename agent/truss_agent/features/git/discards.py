@@ -11,6 +11,8 @@ from truss_agent.features.git import working
 from truss_agent.machine.files.atomic import replacing, write_new
 from truss_agent.machine.files.names import from_wire
 from truss_agent.machine.files.project import Project, naming_failures
+from truss_agent.machine.files.unlinked import link_at, open_unlinked, read_unlinked, unlinked_folder
+from truss_agent.machine.git import data
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import CHANGE_KIND_CONFLICTED, CHANGE_KIND_UNTRACKED
@@ -24,7 +26,7 @@ class Discards:
     """A folder for each, named by its time, holds its `path`, and the file `before` and `after` if there was one."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = folder.resolve()
         self._drop_old()
 
     def recent(self, git: Git) -> list[Discard]:
@@ -49,7 +51,7 @@ class Discards:
         with naming_failures("discard", shown):
             try:
                 await asyncio.to_thread(self._keep, kept, file, shown)
-                file.unlink(missing_ok=True)
+                data.remove(file)
             except OSError:
                 shutil.rmtree(kept, ignore_errors=True)
                 raise
@@ -73,12 +75,11 @@ class Discards:
                 await asyncio.to_thread(_put_back, kept, file)
                 return
             plain = all(isinstance(content, bytes) for content in (now, *then))
-            merged = await _merged(git.reaching(readable=[kept.resolve()]), file, after, before) if plain else None
+            merged = await _merged(git.reaching(readable=[kept]), file, after, before) if plain else None
             if merged is None:
                 where = f" The discarded version is at {before}." if os.path.lexists(before) else ""
                 raise TrussError(Reason.FILE_CHANGED, f"{discard.path} has changed since, in the same place.{where}")
-            with replacing(file) as draft:
-                await asyncio.to_thread(write_new, draft, merged, before.stat().st_mode & 0o777)
+            await asyncio.to_thread(_replace, file, merged, before.stat().st_mode & 0o777)
             shutil.rmtree(kept)
 
     def _of(self, git: Git) -> Path:
@@ -111,26 +112,38 @@ def _file_at(git: Git, shown: str) -> Path:
 
 def _content(file: Path) -> bytes | Path | None:
     """A link's is its target."""
-    if file.is_symlink():
-        return file.readlink()
-    return file.read_bytes() if file.exists() else None
+    try:
+        return link_at(file) or read_unlinked(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def _copy(source: Path, target: Path) -> None:
     """With its mode, and safely on disk. Nothing, if there is no such file."""
-    if isinstance(content := _content(source), Path):
-        target.symlink_to(content)
-    elif content is not None:
-        write_new(target, content, source.stat().st_mode & 0o777)
+    try:
+        link = link_at(source)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if link:
+        _replace(target, link, None)
+        return
+    with open(source, "rb", opener=open_unlinked) as file:
+        _replace(target, file.read(), os.fstat(file.fileno()).st_mode & 0o777)
+
+
+def _replace(file: Path, content: bytes | Path, mode: int | None) -> None:
+    with unlinked_folder(file.parent, make=True) as folder, replacing(Path(file.name), folder) as draft:
+        if isinstance(content, Path):
+            os.symlink(content, draft, dir_fd=folder)
+        else:
+            write_new(draft, content, mode, folder)
 
 
 def _put_back(kept: Path, file: Path) -> None:
     if os.path.lexists(kept / "before"):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(file) as draft:
-            _copy(kept / "before", draft)
+        _copy(kept / "before", file)
     elif os.path.lexists(file):
-        file.unlink()
+        data.remove(file)
     shutil.rmtree(kept)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
@@ -15,6 +16,7 @@ from truss_agent.features.worktrees.toolchains import Commands, commands_for
 from truss_agent.machine.files.atomic import write_new
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
 from truss_agent.machine.files.project import naming_failures
+from truss_agent.machine.files.unlinked import read_unlinked
 from truss_agent.machine.git.runner import UNTRACKED, Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -48,8 +50,7 @@ async def init_project(request: pb.InitProjectRequest) -> pb.InitProjectResponse
     for name in _NAMES:
         with naming_failures("write" if request.write else "read", name):
             if present := _spelling_of(name, git.folder):
-                text = present.read_text(encoding="utf-8-sig", errors="replace") if present.is_file() else ""
-                response.files.add(name=present.name, text=text, exists=True)
+                response.files.add(name=present.name, text=_text_of(present), exists=True)
             elif texts.get(name):
                 if request.write:
                     write_new(git.folder / name, texts[name].encode(), None)
@@ -65,6 +66,14 @@ async def has_settings(git: Git, target: str) -> bool:
 def _spelling_of(name: str, root: Path) -> Path | None:
     """In any case, since a second spelling could not be checked out on every disk."""
     return next((path for path in root.iterdir() if path.name.lower() == name), None)
+
+
+def _text_of(file: Path) -> str:
+    """For one at the top of a checkout. Empty if it is no file, or a link leads out of there."""
+    real = Path(os.path.realpath(file))
+    if not (real.is_relative_to(file.parent) and real.is_file()):
+        return ""
+    return read_unlinked(real).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 async def _propose(git: Git) -> dict[str, str]:

@@ -10,14 +10,15 @@ from truss_api.credentials import new_id
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, dir_fd: int | None = None) -> Iterator[Path]:
     """Gives an unused name beside `path`. What is made there takes its place, unless the block raises."""
     draft = path.with_name(f".truss-{new_id()}")
     try:
         yield draft
-        draft.replace(path)
+        os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=dir_fd)
 
 
 def write_new(path: Path, data: bytes, mode: int | None, dir_fd: int | None = None) -> None:

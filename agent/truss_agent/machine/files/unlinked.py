@@ -43,6 +43,13 @@ def open_unlinked(name: str | Path, flags: int, mode: int = 0o666) -> int:
     return descriptor
 
 
+def link_at(path: Path) -> Path | None:
+    """Where it leads, if it is a link itself."""
+    with unlinked_folder(path.parent) as folder:
+        is_link = stat.S_ISLNK(os.lstat(path.name, dir_fd=folder).st_mode)
+        return Path(os.readlink(path.name, dir_fd=folder)) if is_link else None
+
+
 def read_unlinked(path: Path, most: int = -1) -> bytes:
     with open(path, "rb", opener=open_unlinked) as file:
         return file.read(most)
