@@ -314,6 +314,16 @@ def test_a_push_is_forced_only_if_that_was_asked_and_only_over_what_was_shown(st
 
 
 @slow
+def test_the_persons_hook_runs_on_a_worktrees_push_in_that_sandbox(pushing, project, outside):
+    chat, origin = pushing
+    project.hook("pre-push", f"cat > hooked.local; touch {outside.root}/file {project.root}/file; true")
+    chat.send(push()).answer()
+    assert "Pushed" in chat.finish()
+    assert origin.bare.git("rev-parse", "topic") in (chat.project / "hooked.local").read_text()
+    assert not ((outside / "file").exists() or (project / "file").exists())
+
+
+@slow
 def test_from_the_checkout_an_agent_cannot_hide_a_commit_or_have_its_hook_run_outside(
     stack, project, outside, tmp_path
 ):

@@ -1,15 +1,13 @@
 """Works out what the files would be without some edits, by three-way merges. It touches no checkout."""
 
 import stat
-import tempfile
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from truss_agent.features.checkpoints.edits import Edit
 from truss_agent.features.checkpoints.snapshot import EXECUTABLE, LINK, PLAIN, Entry, Snapshot
 from truss_agent.machine.files.names import parents_of
-from truss_agent.machine.git.runner import Git, nul_joined
+from truss_agent.machine.git.runner import Git, nul_joined, private_folder
 from truss_api.errors import Reason, TrussError
 
 
@@ -100,8 +98,8 @@ async def _take_back(git: Git, current: Entry | None, edit: Edit) -> Entry | Cla
 
 
 async def _merge_lines(git: Git, ours: str, base: str, theirs: str) -> str | Clash:
-    with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, blob) for blob in (ours, base, theirs)]
+    with private_folder() as scratch:
+        files = [scratch / blob for blob in (ours, base, theirs)]
         for file in files:
             file.write_bytes(await git.run("cat-file", "blob", file.name))
         try:

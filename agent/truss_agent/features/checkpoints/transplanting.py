@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 import stat
-import tempfile
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.survey import Stamp
 from truss_agent.machine.files.unlinked import open_unlinked, unlinked_folder
 from truss_agent.machine.git import data
-from truss_agent.machine.git.runner import Git, nul_joined
+from truss_agent.machine.git.runner import Git, nul_joined, private_folder
 from truss_api.errors import Reason, TrussError
 
 # By path. None stands for no file.
@@ -94,12 +93,12 @@ class Files:
         kinds = {path: facts[:6] for facts, path in listed if path in paths and facts[:6] in (PLAIN, EXECUTABLE, LINK)}
         with (
             git.using("core.sparseCheckout=false").patient().with_empty_index() as (writing, index),
-            tempfile.TemporaryDirectory(prefix="truss-", dir=index.parent.parent) as copies,
+            private_folder() as copies,
         ):
             files = index.with_name("files")
             await writing.run("read-tree", tree)
             await writing.run("checkout-index", f"--prefix={files}/", "-z", "--stdin", stdin=nul_joined(kinds))
-            numbered = await asyncio.to_thread(_number, files, list(kinds), Path(copies).resolve())
+            numbered = await asyncio.to_thread(_number, files, list(kinds), copies)
             blobs = await self.objects.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=numbered)
         found: dict[str, Entry | None] = dict.fromkeys(paths)
         for (path, kind), blob in zip(kinds.items(), blobs.split(), strict=True):

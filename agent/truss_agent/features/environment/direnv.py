@@ -4,11 +4,11 @@ import filecmp
 import os
 import re
 import shlex
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from truss_agent.features.environment.asking import Changes, NotLoaded, Tool
+from truss_agent.machine.git.runner import private_folder
 
 _NAME = ".envrc"
 # It says `true` up to version 2.32.
@@ -49,9 +49,9 @@ async def _load_in_worktree(direnv: Tool, allowed: Path, twin: Path, checkout: P
         folder=shlex.quote(str(twin.parent)),
         file=shlex.quote(str(twin if same else allowed)),
     )
-    with tempfile.TemporaryDirectory(prefix="truss-") as scratch:
-        Path(scratch, _NAME).write_bytes(os.fsencode(script))
-        direnv = replace(direnv, writable=(Path(scratch).resolve(),))
+    with private_folder() as scratch:
+        (scratch / _NAME).write_bytes(os.fsencode(script))
+        direnv = replace(direnv, writable=(scratch,))
         # The variable keeps this permission out of the person's own list.
-        await direnv.text(Path(scratch), "allow", XDG_DATA_HOME=scratch)
-        return await direnv.changes(Path(scratch), "export", "json", XDG_DATA_HOME=scratch)
+        await direnv.text(scratch, "allow", XDG_DATA_HOME=str(scratch))
+        return await direnv.changes(scratch, "export", "json", XDG_DATA_HOME=str(scratch))

@@ -149,17 +149,22 @@ async def push_addresses(git: Git, remote: str) -> list[str]:
     return _LOGIN_IN_URL.sub("", listed).split("\n")
 
 
-async def push(git: Git, upstream: Upstream, commit: str, advice: str, replacing: str = "") -> None:
+async def push(
+    git: Git, upstream: Upstream, commit: str, advice: str, replacing: str = "", worktree: Git | None = None
+) -> None:
     """Pushes that commit and nothing else. The person's `pre-push` hook runs. `advice` is for when it fails.
 
     It is forced only with `replacing`, and then only if the remote's branch is still at that commit.
+    For work that is not merged, give its `worktree`: the hook may run that work, so it runs in that sandbox.
     """
     lease = [f"--force-with-lease={upstream.ref}:{replacing}"] if replacing else []
     only = ("--no-follow-tags", "--recurse-submodules=no", *lease)
     try:
         old = replacing or await git.resolve(upstream.tracking)
-        async with logged_in(git, upstream.remote) as person:
-            await run_push_hook(git, upstream.remote, upstream.ref, commit, old)
+        confined = next((each for each in (worktree, git) if each and each.policy), None)
+        async with logged_in(git, upstream.remote, hookless=bool(confined)) as person:
+            if confined:
+                await run_push_hook(git, confined, upstream.remote, upstream.ref, commit, old)
             await person.patient().run("push", *only, "--", upstream.remote, f"{commit}:{upstream.ref}")
     except TrussError as error:
         why = f"The push to {upstream.name} did not go through. {advice}"
@@ -167,9 +172,9 @@ async def push(git: Git, upstream: Upstream, commit: str, advice: str, replacing
 
 
 @contextlib.asynccontextmanager
-async def logged_in(git: Git, remote: str) -> AsyncIterator[Git]:
+async def logged_in(git: Git, remote: str, *, hookless: bool = False) -> AsyncIterator[Git]:
     """Git with the person's logins, which asks for none."""
-    async with as_person(git, remote) as person:
+    async with as_person(git, remote, hookless=hookless) as person:
         yield person.using("credential.interactive=false", **_NO_PROMPTS)
 
 

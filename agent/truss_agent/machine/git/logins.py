@@ -4,13 +4,12 @@ import contextlib
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from truss_agent.machine.git import data
 from truss_agent.machine.git.borrowing import GitFolders
-from truss_agent.machine.git.runner import Git
+from truss_agent.machine.git.runner import Git, private_folder
 from truss_agent.machine.git.settings import OF_TRANSPORT, Setting, entry, vetted_settings
 from truss_api.errors import Reason, TrussError
 
@@ -29,21 +28,22 @@ _UPLOAD_LARGE_FILES = b'#!/bin/sh\nexec git lfs pre-push "$@"\n'
 
 
 @contextlib.asynccontextmanager
-async def as_person(git: Git, remote: str) -> AsyncIterator[Git]:
+async def as_person(git: Git, remote: str, *, hookless: bool = False) -> AsyncIterator[Git]:
     """Git that can reach a remote, and runs nothing of an agent's. Raises if a setting may be an agent's.
 
     Where one could write, it works in a git folder of the node's own that shares only the objects, since a setting
     could be planted at any moment. It then runs no hook, and the remote's branches are copied back.
+    With `hookless` it does so anywhere.
     """
-    if not git.policy:
+    if not (git.policy or hookless):
         yield git
         return
     settings = await vetted_settings(git, OF_TRANSPORT)
     if not any(each.key == f"remote.{remote}.url" for each in settings):  # git would take its name for a path
         raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no remote {remote}. `git remote add` makes one.")
     before, head, common = await _refs_of(git), await git.resolve("HEAD"), (await GitFolders.of(git)).common
-    with tempfile.TemporaryDirectory(dir=git.guard.private if git.guard else None) as name:
-        git_folder = Path(name).resolve() / ".git"
+    with private_folder() as folder:
+        git_folder = folder / ".git"
         _share_objects(git_folder, common, settings)
         _write_refs(git_folder, before, head)
         _write_settings(git_folder, git.folder, settings)
@@ -54,16 +54,14 @@ async def as_person(git: Git, remote: str) -> AsyncIterator[Git]:
         await git.unobserved().run("update-ref", "-m", "truss: from its remote", "--stdin", stdin=os.fsencode(orders))
 
 
-async def run_push_hook(git: Git, remote: str, ref: str, commit: str, old: str) -> None:
-    """Runs `pre-push` in the sandbox, if `as_person` would not run it. `old` is the remote's tip, if it has one."""
-    if not git.policy:
-        return
+async def run_push_hook(git: Git, place: Git, remote: str, ref: str, commit: str, old: str) -> None:
+    """Runs the repository's `pre-push` in the sandbox of `place`. `old` is the remote's tip, if it has one."""
     hook = git.folder / await git.text("rev-parse", "--git-path", "hooks/pre-push")
     if os.access(hook, os.X_OK):
         url = await git.text("remote", "get-url", "--push", "--", remote)
         line = f"{commit} {commit} {ref} {old or '0' * len(commit)}\n"
         # Before 2.40 git has no other way to give a hook its input. Large files go with the push itself.
-        running = git.using(f"alias.pre-push=!{shlex.quote(str(hook))} >&2", GIT_LFS_SKIP_PUSH="1").patient()
+        running = place.using(f"alias.pre-push=!{shlex.quote(str(hook))} >&2", GIT_LFS_SKIP_PUSH="1").patient()
         await running.run("pre-push", remote, url, stdin=os.fsencode(line))
 
 

@@ -113,8 +113,8 @@ class Git:
     @contextlib.contextmanager
     def with_empty_index(self) -> Iterator[tuple[Git, Path]]:
         """Git with a passing index, and the place of that, in a folder that it may write."""
-        with tempfile.TemporaryDirectory(prefix="truss-", dir=self.guard.private if self.guard else None) as name:
-            index = Path(name).resolve() / "index"
+        with private_folder() as folder:
+            index = folder / "index"
             yield (
                 self.reaching(writable=[index.parent]).using("core.splitIndex=false", GIT_INDEX_FILE=str(index)),
                 index,
@@ -220,6 +220,13 @@ class Git:
                 said.seek(max(said.seek(0, os.SEEK_END) - _COMPLAINT_BYTES, 0))
                 complaint = said.read().decode(errors="replace").strip() or f"It exited with status {child.status}."
                 raise _failure(args[0], complaint)
+
+
+@contextlib.contextmanager
+def private_folder() -> Iterator[Path]:
+    """A passing one, with its links resolved. It is not in /tmp, which agents share on some hosts."""
+    with tempfile.TemporaryDirectory(prefix="truss-", dir=Git.guard.private if Git.guard else None) as name:
+        yield Path(name).resolve()
 
 
 def _failure(command: str, complaint: str) -> TrussError:

@@ -9,7 +9,6 @@ import re
 import shlex
 import socket
 import sys
-import tempfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,7 @@ import msgspec
 
 from truss_agent.machine.files.unlinked import unlinked_folder
 from truss_agent.machine.git import data, signing_client
-from truss_agent.machine.git.runner import Git, git_environment
+from truss_agent.machine.git.runner import Git, git_environment, private_folder
 from truss_agent.machine.git.settings import OF_SIGNING, vetted_settings
 from truss_agent.machine.git.signing_client import BYTES, PROGRAMS, SOCKET
 from truss_agent.machine.processes.child import Child, Finished
@@ -133,14 +132,14 @@ class _Key:
         if not name:
             listed = await _run(shlex.split(self.settings.get("gpg.ssh.defaultkeycommand", "false")))
             name = "key::" + listed.stdout.decode(BYTES).partition("\n")[0].removeprefix("key::")
-        with tempfile.TemporaryDirectory() as scratch:
-            key, signed = self.root / os.path.expanduser(name), Path(scratch, "payload")  # noqa: PTH111
+        with private_folder() as scratch:
+            key, signed = self.root / os.path.expanduser(name), scratch / "payload"  # noqa: PTH111
             if name.startswith(("key::", "ssh-")):
-                key = Path(scratch, "key.pub")
+                key = scratch / "key.pub"
                 key.write_text(name.removeprefix("key::"))
             signed.write_bytes(payload)
             done = await _run([program, "-Y", "sign", "-n", "git", "-f", str(key), str(signed)])
-            return Finished(done.status, data.read(signed.with_suffix(".sig").resolve()), done.stderr)
+            return Finished(done.status, data.read(signed.with_suffix(".sig")), done.stderr)
 
 
 async def _run(argv: list[str], given: bytes = b"") -> Finished:

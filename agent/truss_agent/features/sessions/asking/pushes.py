@@ -28,8 +28,8 @@ class _Branch:
     git: Git
     name: str
     commit: str
-    # The agent cannot write that repository, so its refs of a remote's branches say what the remote has.
-    out_of_reach: bool
+    # Where the agent works, unless that is the project's checkout.
+    worktree: Git | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Pushes:
         dropped = await _dropped(git, upstream, there, commit, force=asked.force)
 
         known = [*tips.values()]
-        if branch.out_of_reach:
+        if branch.worktree:  # its agent cannot write the repository's refs, so they say what the remote has
             known += (await git.text("for-each-ref", "--format=%(objectname)", f"{REMOTES}{remote}/")).split()
         details = [f"Truss pushes commit `{commit[:12]}`, with your login, to:", verbatim(addresses)]
         sent = await _commits(git, commit, known)
@@ -63,7 +63,8 @@ class Pushes:
         async def fulfil() -> str:
             if await remotes.push_addresses(git, remote) != addresses:
                 raise _refusal(f"Nothing was pushed, since the address of {remote} has changed. Ask again.")
-            await remotes.push(git, upstream, commit, "Mend what git says below and ask again.", there * bool(dropped))
+            advice = "Mend what git says below and ask again."
+            await remotes.push(git, upstream, commit, advice, there * bool(dropped), branch.worktree)
             return f"Pushed {commit[:12]} to {upstream.name}."
 
         # A standing answer for plain pushes must not cover a forced one.
@@ -83,7 +84,7 @@ class Pushes:
         if not carried.tip or await repo.tip_of(git, record.branch) != carried.tip:
             why = carried.refusal or "It has other commits there. Ask the user to sync this worktree."
             raise _refusal(f"The project's repository could not take {record.branch} as you have it. {why}")
-        return _Branch(git, record.branch, carried.tip, out_of_reach=True)
+        return _Branch(git, record.branch, carried.tip, Git.at_top(str(self.worktrees.path(worktree_id))))
 
 
 async def _branch_of_checkout(folder: Path, name: str) -> _Branch:
@@ -93,7 +94,7 @@ async def _branch_of_checkout(folder: Path, name: str) -> _Branch:
     is_name = name.isprintable() and await git.text("check-ref-format", "--normalize", repo.ref(name), ok=(0, 1))
     if is_name != repo.ref(name) or not (commit := await repo.tip_of(git, name)):
         raise _refusal(f"There is no branch {name!r}. Name one that `git branch` lists.")
-    return _Branch(git, name, commit, out_of_reach=False)
+    return _Branch(git, name, commit, None)
 
 
 async def _remote(git: Git, branch: str, wanted: str) -> str:
