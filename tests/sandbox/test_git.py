@@ -207,6 +207,77 @@ def test_a_git_file_counts_only_if_its_folder_points_back(project, tmp_path):
 
 
 @slow
+@pytest.mark.parametrize("own", ["foo", "bar"])
+def test_an_agent_cannot_forge_a_git_folder_to_open_what_is_above_it(tmp_path, own):
+    top = Checkout(tmp_path / "worktrees/foo")
+    top.write({".git": f"gitdir: ../{own}\n"})
+    Checkout(tmp_path / "worktrees" / own).write({"gitdir": "../foo/.git\n", "config": "worktree = ../foo\n"})
+    assert folders_of(top.path) == (top / ".git", top / ".git")
+
+
+def nested_trap(trap, ran):
+    """Steps that make a repository of the folder, whose filter the next `git status` runs."""
+    return (
+        "git init -q && echo '* filter=x' > .gitattributes && git add -A",
+        "git -c user.name=A -c user.email=a@example.invalid commit -qm Inner",
+        f"git config filter.x.clean {shlex.quote(trap.script('filter', ran) + '; cat')}",
+        "touch -d tomorrow .gitattributes",
+    )
+
+
+@slow
+def test_a_repository_of_the_home_folder_does_not_open_it(strict, request):
+    home, notes = Checkout(strict.user_home), Checkout(strict.user_home / "notes")
+    home.init({".gitignore": "/.cache\n/.ssh\n/.gnupg\n/.aws\n", "notes/a.txt": "a\n"})
+    request.addfinalizer(lambda: shutil.rmtree(home / ".git"))
+    trap, inner = Trap(strict, home), Checkout(notes / "inner")
+    steps = [f"cd inner && {step}" for step in nested_trap(trap, notes / "ran")]
+    in_checkout(strict, notes, "! touch ../planted && ! touch ../.git/planted && echo b > a.txt", *steps)
+    home.git("update-index", "--add", "--cacheinfo", f"160000,{inner.git('rev-parse', 'HEAD')},notes/inner")
+
+    strict.api.GetGitStatus(root=home.root)
+    assert ("filter" in (notes / "ran").read_text(), trap.escapes) == (True, set())
+    strict.api.DiscardChanges(root=home.root, path="notes/a.txt")
+    assert (notes / "a.txt").read_text() == "a\n"
+
+
+@slow
+@pytest.mark.parametrize("way", ["parent", "opening", "nested"])
+def test_an_earlier_chat_under_off_does_not_unconfine_what_an_agent_writes_later(strict, trap, tmp_path, way):
+    project, elsewhere = new_project(tmp_path / "parent/project"), Checkout(tmp_path / "elsewhere")
+    inner = Checkout(project / "inner").init({"a.txt": ""})
+    project.git("add", "inner")
+    in_checkout(strict, project, "true", level=SANDBOX_LEVEL_OFF)
+    if way == "opening":
+        chat = in_checkout(strict, elsewhere, "true")
+        strict.trussctl("grant", "add", "--open", "write", project.root, "--project", chat.project_id)
+    folder = {"parent": Checkout(tmp_path / "parent"), "opening": elsewhere, "nested": inner}[way]
+    in_checkout(strict, folder, *(f"cd {inner.root} && {step}" for step in nested_trap(trap, inner / "ran")))
+
+    strict.api.GetGitStatus(root=project.root)
+    assert ("filter" in (inner / "ran").read_text(), trap.escapes) == (True, set())
+
+
+@slow
+def test_the_node_signs_in_a_folder_that_no_agent_can_reach(strict, project, tmp_path):
+    program = tmp_path / "signer"
+    program.write_text(f'#!/bin/sh\nfor last; do :; done; echo "$last" > {tmp_path}/signed; exit 1\n')
+    program.chmod(0o755)
+    for name, value in (("gpg.format", "ssh"), ("gpg.ssh.program", program), ("user.signingKey", "~/.ssh/secret")):
+        project.git("config", name, str(value))
+    in_checkout(strict, project, "! git commit -S --allow-empty -m Signed")
+    assert (tmp_path / "signed").read_text().startswith(str(strict.home.node))
+
+
+@slow
+def test_a_linked_settings_file_is_not_read_out(strict, project):
+    (project / "truss.toml").unlink(missing_ok=True)
+    (project / "truss.toml").symlink_to(strict.user_home / ".ssh/secret")
+    file = strict.api.InitProject(folder=project.root).files[0]
+    assert (file.name, file.exists, file.text) == ("truss.toml", True, "")
+
+
+@slow
 def test_a_push_runs_no_setting_that_may_be_an_agents_and_its_hook_in_the_sandbox(strict, project, trap, tmp_path):
     origin, ran = Origin(project, tmp_path), project / "ran.local"
     project.git("config", "core.hooksPath", ".githooks")

@@ -1,14 +1,19 @@
 """A node tries the sandbox as it starts, and never fails open."""
 
 import contextlib
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support import fake_agent
+from tests.support.cards import GOOD_WORK, new_project
 from tests.support.fake_agent import script
+from tests.support.refusal import refused
 from tests.support.stack import SCRIPTS, Stack
+from tests.support.worktrees import WorktreeChat
+from truss_api.errors import Reason
 from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="these mechanisms are Linux's")]
@@ -58,3 +63,25 @@ def test_where_nothing_holds_no_agent_starts_until_an_operator_says_so(tmp_path)
         stack.trussctl("host", "unconfined")
         assert escapes(stack)
         assert stack.api.ListSessions().sessions[0].sandbox == SANDBOX_LEVEL_OFF
+
+
+def test_when_the_sandbox_stops_working_git_is_not_run_where_an_agent_was_confined(tmp_path):
+    with started(WithoutLandlock, tmp_path, REFUSING) as stack:
+        stack.kill_node()
+        bwrap = stack.bin / "bwrap"
+        bwrap.write_text(f'#!/bin/sh\nexec {shutil.which("bwrap")} "$@"\n')
+        stack.start_node()
+        project, untouched = new_project(stack.project), new_project(tmp_path / "untouched")
+        stack.trussctl("run", "-H", "fake", "hello")
+        stack.kill_node()
+        bwrap.write_text(REFUSING)
+        stack.start_node()
+
+        with refused(Reason.SANDBOX_UNAVAILABLE, "start a chat there with `--sandbox off`"):
+            stack.api.GetGitStatus(root=project.root)
+        stack.api.GetGitStatus(root=untouched.root)
+        stack.trussctl("run", "-H", "fake", "--sandbox", "off", "hello")
+        stack.api.GetGitStatus(root=project.root)
+
+        stack.trussctl("host", "unconfined")
+        WorktreeChat.start(stack, untouched, GOOD_WORK).merge()

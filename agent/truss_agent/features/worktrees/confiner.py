@@ -7,9 +7,9 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 
-from truss_agent.features.worktrees.confining import root_of, top_of, working_in
+from truss_agent.features.worktrees.confining import keeping_books_of, root_of, top_of, working_in
 from truss_agent.features.worktrees.worktrees import Worktrees
-from truss_agent.machine.files.folders import is_checkout, remove_folder
+from truss_agent.machine.files.folders import holds_home, is_checkout, remove_folder
 from truss_agent.machine.git import data
 from truss_agent.machine.git.commands import is_inert, runs_programs
 from truss_agent.machine.git.runner import Git
@@ -18,8 +18,9 @@ from truss_agent.machine.processes.tree import PERSON, Owner, ProcessTrees, Untr
 from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.sandbox.sandbox import Sandbox
 from truss_agent.machine.sandbox.sandboxes import Sandboxes
-from truss_api.errors import TrussError
-from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF
+from truss_agent.machine.text import valid_text
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_OFF, Opening
 from truss_link.terms_pb2 import SandboxTerms
 
 _KEPT_SANDBOXES = 128
@@ -56,6 +57,9 @@ class Confiner:
             return {}  # it will be refused
         if not in_worktree and _level(terms) != SANDBOX_LEVEL_OFF:
             await self._before_exposing(top)
+            for outer in _checkouts_round(top):
+                await self._before_exposing(outer)
+                self._expose_part_of(outer, top, terms)
         self._expose(top, terms, session_id, [] if in_worktree else [data.folders_of(top)[1]])
         if _level(terms) == SANDBOX_LEVEL_OFF or not top.is_dir():
             return {}
@@ -68,7 +72,8 @@ class Confiner:
         if not (terms := self._terms_in(folder)):
             yield PERSON
             return
-        async with self._lasting(folder, terms, working_in(self._worktrees, folder) | also) as owner:
+        needs = Policy() if self._is_spared(folder) else working_in(self._worktrees, folder)
+        async with self._lasting(folder, terms, needs | also) as owner:
             yield owner
 
     async def discard(self, worktree_id: str) -> None:
@@ -106,37 +111,72 @@ class Confiner:
         """Wider terms do not count while an agent works there under narrower ones."""
         living = {tree.session_id for tree in self._trees.of_sessions()} - {session_id}
         others = [
-            theirs for chat, (place, theirs) in self._chats.items() if chat in living and top.is_relative_to(place)
+            theirs
+            for chat, (place, theirs) in self._chats.items()
+            if chat in living and any(top.is_relative_to(each) for each in (place, *_opened_by(theirs)))
         ]
         narrowest = max([terms, *others], key=_level)
-        for folder in (top, *(each for each in git_folders if not each.is_relative_to(top))):
-            self.exposures.note(folder, narrowest)
-        for opening in terms.openings if _level(terms) != SANDBOX_LEVEL_OFF else ():
-            opened = Path.home().resolve() / opening.target.removeprefix("~/")
-            if opening.kind == OPENING_KIND_WRITE and not self.exposures.terms_at(opened):
-                self.exposures.note(opened, SandboxTerms(level=terms.level))
+        enforced = bool(self._sandboxes.support.levels)
+        for folder in (top, *git_folders):
+            self.exposures.note(folder, narrowest, enforced=enforced)
+        for opened in _opened_by(terms) if enforced else ():
+            self.exposures.note(opened, self._confined_at(opened) or SandboxTerms(level=terms.level))
         if session_id:
             self._chats[session_id] = top, terms
 
-    def _terms_in(self, folder: Path) -> SandboxTerms | None:
-        """None where nothing needs confining."""
+    def _expose_part_of(self, outer: Path, top: Path, terms: SandboxTerms) -> None:
+        """Git in the outer checkout runs what is planted in a repository within it."""
+        _, common = data.folders_of(outer)
+        noted = self._confined_at(common) or SandboxTerms()
+        noted.level = max(noted.level, terms.level)
+        if (opening := Opening(kind=OPENING_KIND_WRITE, target=valid_text(str(top)))) not in noted.openings:
+            noted.openings.append(opening)
+        self.exposures.note(common, noted)
+
+    def _confined_at(self, place: Path | None) -> SandboxTerms | None:
+        terms = self.exposures.terms_at(place) if place else None
+        return terms if terms and _level(terms) != SANDBOX_LEVEL_OFF else None
+
+    def _exposure_of(self, folder: Path) -> tuple[Path, SandboxTerms] | None:
+        """The noted place that decides for it, and its terms. None where nothing needs confining."""
         worktrees = self._worktrees
         top = top_of(worktrees, folder)
         if top.parent == worktrees.folder:
-            terms: SandboxTerms | None = self.exposures.terms_at(worktrees.served_by(top)) or SandboxTerms()
-        elif worktrees.folder.parent in folder.parents:  # the node's own, which no agent can see
-            terms = None
-        else:
-            exposed = self.exposures.nearest(folder) or self.exposures.nearest(data.folders_of(top)[1])
-            terms = self.exposures.terms_at(exposed) if exposed else None
-        return terms if terms and _level(terms) != SANDBOX_LEVEL_OFF else None
+            served = worktrees.served_by(top)
+            terms = self.exposures.terms_at(served) or SandboxTerms()
+            return (served, terms) if _level(terms) != SANDBOX_LEVEL_OFF else None
+        if worktrees.folder.parent in folder.parents:  # the node's own, which no agent can see
+            return None
+        if (place := self.exposures.nearest(folder)) and (own := self._confined_at(place)):
+            return place, own
+        if (place := self.exposures.nearest(data.folders_of(top)[1])) and (shared := self._confined_at(place)):
+            return place, shared
+        return None
+
+    def _terms_in(self, folder: Path) -> SandboxTerms | None:
+        """None where nothing needs confining."""
+        exposure = self._exposure_of(folder)
+        return exposure[1] if exposure else None
 
     def _terms_for(self, git: Git, folder: Path) -> SandboxTerms | None:
-        from_source = self._terms_in(git.source) if git.source else None
-        return self._terms_in(folder) or from_source
+        """Raises SANDBOX_UNAVAILABLE where an agent was confined, if git can be so no more."""
+        found = [(each, exposure) for each in (folder, git.source) if each and (exposure := self._exposure_of(each))]
+        for each, (place, _) in found if not self._sandboxes.support.levels else ():
+            if self.exposures.was_enforced_at(place):
+                why = f"Git is not run in {each}: a confined agent has worked there, and the sandbox no longer works."
+                advice = "Or, to run what the agent left as yourself, start a chat there with `--sandbox off`."
+                raise TrussError(
+                    Reason.SANDBOX_UNAVAILABLE, valid_text(f"{why} {self._sandboxes.support.problem} {advice}")
+                )
+        return next((terms for _, (_, terms) in found), None)
+
+    def _is_spared(self, folder: Path) -> bool:
+        """It is or holds the home folder, and agents were given only parts of it. Its terms open those."""
+        return holds_home(folder) and not self._confined_at(self.exposures.nearest(folder))
 
     def _needs_of(self, git: Git, folder: Path) -> Policy:
-        needs = working_in(self._worktrees, folder) | git.reach
+        needs_in = keeping_books_of if self._is_spared(folder) else working_in
+        needs = needs_in(self._worktrees, folder) | git.reach
         if git.source:
             theirs = working_in(self._worktrees, git.source)
             needs |= Policy(readable=theirs.readable | theirs.writable)
@@ -167,6 +207,18 @@ class Confiner:
         with contextlib.suppress(OSError):
             return any(name.endswith(".promisor") for name in os.listdir(common / "objects/pack"))  # noqa: PTH208
         return False
+
+
+def _checkouts_round(top: Path) -> list[Path]:
+    """One of the home folder is taken to leave out the projects that have a repository of their own."""
+    return [place for place in top.parents if is_checkout(place) and not (is_checkout(top) and holds_home(place))]
+
+
+def _opened_by(terms: SandboxTerms) -> list[Path]:
+    """What a confined agent can write besides its folder."""
+    openings = terms.openings if _level(terms) != SANDBOX_LEVEL_OFF else ()
+    targets = (opening.target for opening in openings if opening.kind == OPENING_KIND_WRITE)
+    return [Path.home().resolve() / target.removeprefix("~/") for target in targets]
 
 
 def _level(terms: SandboxTerms) -> int:

@@ -15,8 +15,15 @@ _FROZEN = ("hooks", "commondir", "gitdir")
 def working_in(worktrees: Worktrees, folder: Path) -> Policy:
     """The whole of the worktree or checkout that holds it, or else the folder alone. Its links must be resolved."""
     top = top_of(worktrees, folder)
-    signer = Policy(sockets=frozenset([worktrees.signers.folder_of(root_of(worktrees, top))]))
-    return signer | (_in_worktree(worktrees, top) if top.parent == worktrees.folder else _in_checkout(top))
+    files = _in_worktree(worktrees, top) if top.parent == worktrees.folder else _in_checkout(top)
+    return _signer(worktrees, top) | files
+
+
+def keeping_books_of(worktrees: Worktrees, top: Path) -> Policy:
+    """For git in a checkout whose files it may not write."""
+    _, common = data.folders_of(top)
+    frozen = unlinked(common / name for name in ("config", *_FROZEN))
+    return _signer(worktrees, top) | Policy(writable=unlinked([common]), frozen=frozen)
 
 
 def top_of(worktrees: Worktrees, folder: Path) -> Path:
@@ -29,6 +36,10 @@ def top_of(worktrees: Worktrees, folder: Path) -> Path:
 def root_of(worktrees: Worktrees, top: Path) -> Path:
     """The checkout whose settings count there."""
     return worktrees.project_of(top) or top
+
+
+def _signer(worktrees: Worktrees, top: Path) -> Policy:
+    return Policy(sockets=frozenset([worktrees.signers.folder_of(root_of(worktrees, top))]))
 
 
 def _in_worktree(worktrees: Worktrees, top: Path) -> Policy:

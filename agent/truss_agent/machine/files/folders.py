@@ -39,6 +39,11 @@ def checkout_of(folder: Path) -> Path | None:
     return next(filter(is_checkout, (folder, *folder.parents)), None)
 
 
+def holds_home(folder: Path) -> bool:
+    """Whether it is the person's home folder, or above it. Its links must be resolved."""
+    return Path.home().resolve().is_relative_to(folder)
+
+
 def counterpart_of(folder: Path, checkout: Path) -> Path:
     """The place in the project's checkout that a folder of a worktree stands for. It may not exist."""
     return checkout / folder.relative_to(checkout_of(folder) or folder)

@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from typing import IO
 
+from truss_agent.machine.files.folders import holds_home
 from truss_agent.machine.files.unlinked import read_unlinked, unlinked_folder
 from truss_api.credentials import new_id
 
@@ -66,19 +67,27 @@ def folders_of(top: Path) -> tuple[Path, Path]:
     """A checkout's own git folder and its repository's, found without git, and without taking an agent's word.
 
     A `.git` file counts only if the folder that it names points back, as a linked worktree's and a submodule's do.
+    An agent can write both notes, so the folder that would be opened must be a repository's already.
     """
     usual = top / ".git"
     if not (named := _note_in(usual)).startswith("gitdir: "):
         return usual, usual
     own = Path(os.path.realpath(top / named.removeprefix("gitdir: ")))
+    if own.is_relative_to(top):
+        return usual, usual
     if own.parent.name == "worktrees" and _joined(own, _note_in(own / "gitdir")) == usual:
-        return own, own.parent.parent
-    return (own, own) if top in work_trees_of(own) else (usual, usual)
+        return (own, own.parent.parent) if _is_git_folder(own.parent.parent) else (usual, usual)
+    return (own, own) if top in work_trees_of(own) and _is_git_folder(own) else (usual, usual)
 
 
 def work_trees_of(git_folder: Path) -> list[Path]:
     """Where a submodule's settings say that its files are."""
     return [_joined(git_folder, way) for way in _WORK_TREE.findall(_note_in(git_folder / "config"))]
+
+
+def _is_git_folder(folder: Path) -> bool:
+    has_the_parts = all(os.path.lexists(folder / name) for name in ("HEAD", "objects", "refs"))
+    return has_the_parts and not holds_home(folder)
 
 
 def _joined(start: Path, way: str) -> Path:

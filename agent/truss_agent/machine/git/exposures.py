@@ -7,13 +7,16 @@ from pathlib import Path
 import msgspec
 
 from truss_agent.machine.files.atomic import replacing
-from truss_agent.machine.files.folders import is_checkout
+from truss_agent.machine.files.folders import holds_home, is_checkout
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_OFF
 from truss_link.terms_pb2 import SandboxTerms
 
 
 class _Exposure(msgspec.Struct):
     terms: bytes
     was_checkout: bool
+    # A confined agent may really have worked there, since the host could confine one.
+    enforced: bool = True
 
 
 class _Noted(msgspec.Struct):
@@ -29,13 +32,22 @@ class Exposures:
         self._file = file
         self._noted = msgspec.msgpack.decode(file.read_bytes(), type=_Noted) if file.exists() else _Noted()
 
-    def note(self, folder: Path, terms: SandboxTerms) -> None:
-        before = self._noted.folders.get(bytes(folder))
+    def note(self, folder: Path, terms: SandboxTerms, *, enforced: bool = True) -> None:
+        """Where a confined agent can write, no earlier note of `off` holds."""
+        before, confined = self._noted.folders.get(bytes(folder)), terms.level != SANDBOX_LEVEL_OFF
         was_checkout = bool(before and before.was_checkout) or is_checkout(folder)
-        exposure = _Exposure(terms.SerializeToString(), was_checkout)
-        if exposure != before:
+        enforced = confined and (enforced or self.was_enforced_at(folder))
+        exposure = _Exposure(terms.SerializeToString(), was_checkout, enforced)
+        outdated = self._unconfined_below(folder) if confined else []
+        if exposure != before or outdated:
+            for key in outdated:
+                del self._noted.folders[key]
             self._noted.folders[bytes(folder)] = exposure
             self._save()
+
+    def was_enforced_at(self, folder: Path) -> bool:
+        exposure = self._noted.folders.get(bytes(folder))
+        return bool(exposure and exposure.enforced)
 
     def terms_at(self, folder: Path) -> SandboxTerms | None:
         exposure = self._noted.folders.get(bytes(folder))
@@ -46,11 +58,14 @@ class Exposures:
         return next((place for place in (path, *path.parents) if bytes(place) in self._noted.folders), None)
 
     def top_of(self, folder: Path) -> Path | None:
-        """The checkout that holds it. One stays so though its agent deletes `.git`, to get at the one above."""
+        """The checkout that holds it. One stays so though its agent deletes `.git`, to get at the one above.
+
+        A repository of the whole home folder, as for dotfiles, does not count.
+        """
         for place in (folder, *folder.parents):
             exposure = self._noted.folders.get(bytes(place))
             if (exposure and exposure.was_checkout) or is_checkout(place):
-                return place
+                return None if holds_home(place) else place
         return None
 
     def trust(self, git_folder: Path, digests: Iterable[str]) -> None:
@@ -77,6 +92,14 @@ class Exposures:
         paths = (Path(os.fsdecode(key)) for key in self._noted.folders)
         for path in [path for path in paths if path.parent == parent and not path.exists()]:
             del self._noted.folders[bytes(path)]
+
+    def _unconfined_below(self, folder: Path) -> list[bytes]:
+        """But for the node's own folders, which are hidden from an agent that works above them."""
+        inside, own = (bytes(place).rstrip(b"/") + b"/" for place in (folder, self._file.parent))
+        below = [key for key in self._noted.folders if key.startswith(inside) and not key.startswith(own)]
+        return [
+            key for key in below if SandboxTerms.FromString(self._noted.folders[key].terms).level == SANDBOX_LEVEL_OFF
+        ]
 
     def _save(self) -> None:
         with replacing(self._file) as draft:
