@@ -15,7 +15,7 @@ from truss_agent.harnesses.records import read_records
 from truss_api.v1.harness_pb2 import Harness
 
 URL = "https://models.example.com/v1"
-JSONC = '{"provider": {"a": {"options": {"baseURL": "URL"}}, // a comment\n}}'.replace("URL", URL)
+JSONC = '{"provider": {"a": {"options": {"baseURL": "HERE"}}, // a comment\n}}'.replace("HERE", URL)
 
 
 @pytest.fixture

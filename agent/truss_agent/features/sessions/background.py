@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 import psutil
 
+from truss_agent.machine.processes.tree import is_wrapper
 from truss_agent.machine.text import clip, valid_text
 
 _NAME_CHARACTERS = 200
@@ -27,11 +28,11 @@ def left_running(members: Collection[int], helpers: Collection[int], commands: I
             process = psutil.Process(pid)
             arguments = process.cmdline()
             # A daemon, such as gpg-agent, leaves the folder. It serves later commands and never ends.
-            if not arguments or process.cwd() == "/":
+            if not arguments or process.cwd() == "/" or is_wrapper(process):
                 continue
             if command := _command_of(arguments, by_words):
                 names.append(command)
-            elif process.ppid() not in members:
+            elif process.ppid() not in members or is_wrapper(psutil.Process(process.ppid())):
                 names.append(" ".join(arguments))
     return names
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from truss_agent.machine.processes.tree import MARKER, ProcessTree
+from truss_agent.machine.processes.tree import MARKER, ProcessTree, is_wrapper
 from truss_agent.machine.text import valid_text
 from truss_api.v1 import vitals_pb2 as pb
 
@@ -74,8 +74,10 @@ def _tree(tree: ProcessTree, readings: dict[int, _Reading], children: dict[int, 
             each, depth = waiting.pop()
             if each.process.pid not in seen:
                 seen.add(each.process.pid)
-                yield each, depth
-                waiting += [(child, depth + 1) for child in reversed(children.get(each.process.pid, ()))]
+                if not is_wrapper(each.process):
+                    yield each, depth
+                    depth += 1
+                waiting += [(child, depth) for child in reversed(children.get(each.process.pid, ()))]
 
     oldest_first = sorted(seeds, key=lambda pid: (readings[pid].process.create_time(), readings[pid].parent in seeds))
     members = [member for pid in oldest_first for member in walk(readings[pid])]

@@ -194,6 +194,14 @@ async def _end(search: _Search, after_survey: Callable[[], None] = lambda: None)
     return count
 
 
+def is_wrapper(process: psutil.Process) -> bool:
+    """It only holds the sandbox of a command that the node started, so a person is shown that command instead."""
+    with contextlib.suppress(psutil.Error):
+        parent = process.parent()
+        return process.name() == "bwrap" and parent is not None and (parent.pid == os.getpid() or is_wrapper(parent))
+    return False
+
+
 def _with_descendants(roots: list[psutil.Process], children: dict[int, list[psutil.Process]]) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
     waiting = list(roots)
