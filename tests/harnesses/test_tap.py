@@ -42,8 +42,11 @@ def test_it_is_switched_on_in_a_chat_and_shows_where_the_cached_prefix_broke(mm)
     assert "walrus" in stack.trussctl("session", "call", chat.id, "2").stdout
     detail = chat.api.GetCallDetail(session_id=chat.id, call_id=third.id)
     change = detail.change
-    assert (change.earlier_call_id, change.broke, change.before[change.offset :]) == (second.id, True, "")
-    assert "Always use tabs." in change.after[change.offset :]
+    assert (change.earlier_call_id, change.broke) == (second.id, True)
+    # The rule is put in at the break, before what the agent is told of its sandbox.
+    was, now = change.before[change.offset :], change.after[change.offset :]
+    assert ("in a sandbox" in was, detail.request[change.kept_parts].text.endswith(was)) == (True, True)
+    assert "Always use tabs." in now
     assert "Always use tabs." in detail.request[change.kept_parts].text
 
 
