@@ -58,7 +58,7 @@ def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm
     for view, shows in (
         ("Response", "All <i>done</i>."),
         ("Raw", "data: [DONE]"),
-        ("Request", "14 tools offered"),
+        ("Request", "16 tools offered"),
         ("Headers", "authorization: [redacted]"),
         ("Changes", "keeps all of call 2, and adds 2 parts"),
     ):
