@@ -184,6 +184,7 @@ JSON = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(JSON.map(json.dumps).map(str.encode) | st.binary(max_size=40))
 def test_a_body_that_cannot_be_read_is_kept_all_the_same(body):
     _, exchange = recorded(body, request=body)

@@ -138,6 +138,7 @@ def test_too_much_unread_input_is_refused_and_ctrl_c_gets_past_it(open_console):
     assert console.ask("$? $(cat ~/pasted 2> /dev/null)") == f"{128 + signal.SIGINT} "
 
 
+@pytest.mark.slow
 @BOTH_WAYS
 def test_a_flood_stalls_nothing_obeys_ctrl_c_and_leaves_bounded_scrollback(stack, open_console, watch):
     console = open_console(watch=watch)

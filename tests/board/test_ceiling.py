@@ -1,5 +1,7 @@
 """What a card may cost."""
 
+import pytest
+
 from tests.support.cards import GOOD_WORK, doing
 from tests.support.waiting import wait_for
 from truss_api.v1 import task_pb2 as pb
@@ -11,6 +13,7 @@ def spending(usd):
     return {"update": {"sessionUpdate": "usage_update", "used": 1, "size": 100, "cost": cost}}
 
 
+@pytest.mark.slow
 def test_a_card_stops_at_the_ceiling_that_each_has_and_goes_on_once_its_own_is_higher(add, api, shared_stack, tmp_path):
     card = add(GOOD_WORK, spending(21), {"wait_for": str(tmp_path / "never")}).dispatch()
     wait_for(lambda: card.task.reason == "$21.00 is spent of this card's budget, $20.00.", "the card to be held")

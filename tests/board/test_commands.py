@@ -42,6 +42,7 @@ def test_a_chain_of_three_is_run_by_three_real_harnesses_and_merged_in_order(bar
     assert cards[0].task.cost_usd == pytest.approx(spent.today.usd) != 0
 
 
+@pytest.mark.slow
 def test_an_external_run_goes_through_the_same_checks_and_gate(cli, project):
     card = Card(cli.stack, project, cli.out("task", "add", "By hand", "--label", "docs", "--risk", "HIGH"))
     assert f"trussctl task ready {card.id}" in cli.out("task", "start-external", card.id)
@@ -67,6 +68,7 @@ def test_an_external_run_goes_through_the_same_checks_and_gate(cli, project):
     ]
 
 
+@pytest.mark.slow
 def test_waiting_fails_on_a_blocked_card_which_can_be_edited_and_sent_back(cli, project):
     card = Card(cli.stack, project, cli.out("task", "add", "\x1b[2JWork", "--prompt", doing({"fail": "No such model"})))
     assert f"not running: start it with `trussctl task run {card.id[:8]}" in cli.refusal("task", "wait", card.id)

@@ -26,6 +26,7 @@ def pid_in(path):
     return int(wait_for(lambda: path.exists() and path.read_text().strip(), "a pid"))
 
 
+@pytest.mark.slow
 def test_a_silent_agent_keeps_its_lease_and_a_stalled_node_loses_it_to_the_next_holder(stack, project, tmp_path):
     stack.api.SetBoardLimits(limits={"lease_seconds": 5})
     steps = (f"echo $PPID > {tmp_path}/pid", {"deaf": True}, {"wait_for": str(tmp_path / "go")}, "touch stale.txt")
@@ -49,6 +50,7 @@ def test_a_silent_agent_keeps_its_lease_and_a_stalled_node_loses_it_to_the_next_
     assert project.git("diff", "--name-only", "main", task.branch) == "work.txt"
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_after_its_node_is_killed_in_a_turn_and_in_a_check(stack, project, tmp_path):
     check = f"test -e {tmp_path}/checking || {{ echo $$ > {tmp_path}/checking; sleep 600; }}"
     steps = (GOOD_WORK, f"echo 1 > {tmp_path}/working", {"wait_for": "never"})
@@ -64,6 +66,7 @@ def test_a_run_goes_on_after_its_node_is_killed_in_a_turn_and_in_a_check(stack, 
     assert "Go on" in card.prompts[1]
 
 
+@pytest.mark.slow
 def test_kill_9_at_each_step_of_a_merge_leaves_it_whole_or_undone(stack, project, tmp_path):
     def pause(name):
         """A command that waits there the first time that it runs after the test has asked for that."""
@@ -96,6 +99,7 @@ def test_kill_9_at_each_step_of_a_merge_leaves_it_whole_or_undone(stack, project
         assert len(project.git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_a_hub_with_an_empty_database_sweeps_nothing(stack, project):
     card = Card.add(stack, project, GOOD_WORK).ready()
     with promises.harmless(card.worktree):
@@ -107,6 +111,7 @@ def test_a_hub_with_an_empty_database_sweeps_nothing(stack, project):
     assert (tree.task_id, tree.keeps) == (card.id, "commits that are not in main")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("git_too", [True, False], ids=["git dies too", "git goes on"])
 def test_a_worktree_that_was_half_made_is_made_again(stack, project, tmp_path, git_too):
     project.commit({".gitattributes": "m.txt filter=slow\n", **{f"{name}.txt": name for name in "amz"}})
@@ -124,6 +129,7 @@ def test_a_worktree_that_was_half_made_is_made_again(stack, project, tmp_path, g
     assert project.git("diff", "--name-status", "main", task.branch) == "A\twork.txt"
 
 
+@pytest.mark.slow
 def test_what_a_set_up_made_before_its_node_was_killed_is_not_committed(stack, project, tmp_path):
     setup = f"touch made-$$; test -e {tmp_path}/pid || {{ echo $$ > {tmp_path}/pid; sleep 600; }}"
     project.commit({"truss.toml": f'setup = "{setup}"\n'})
@@ -140,6 +146,7 @@ def test_what_a_set_up_made_before_its_node_was_killed_is_not_committed(stack, p
     assert card.checked_again(before).file_count == 2
 
 
+@pytest.mark.slow
 def test_evidence_goes_with_its_card_and_in_no_other_way(stack, project):
     gone, kept = (Card.add(stack, project, GOOD_WORK).ready() for _ in range(2))
     stack.api.DeleteTask(task_id=gone.id)
@@ -149,6 +156,7 @@ def test_evidence_goes_with_its_card_and_in_no_other_way(stack, project):
             database.execute("DELETE FROM evidence")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rewritten", [False, True])
 def test_a_card_that_0_1_0_left_in_review_is_checked_by_todays_rules(stack, project, rewritten):
     project.commit({".gitignore": "target/\n"})

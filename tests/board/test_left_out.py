@@ -58,6 +58,7 @@ def test_keys_dependencies_links_out_and_huge_files_are_named_and_can_be_include
     promises.seen(card)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gitignore", ["uncommitted", "rewritten"])
 def test_what_truss_copied_or_the_set_up_made_is_never_committed(add, project, gitignore):
     setup = "mkdir -p gen; touch gen/a gen/b made.cfg; echo churn >> lock.txt"
@@ -72,6 +73,7 @@ def test_what_truss_copied_or_the_set_up_made_is_never_committed(add, project, g
     assert left_out(card) == {"secrets.cfg": "one of your ignored files", **made}
 
 
+@pytest.mark.slow
 def test_what_the_set_up_changed_is_not_in_the_way_of_the_targets_news(add, api, project):
     project.commit({"truss.toml": 'checks = ["true"]\nsetup = "echo churn >> lock.txt"\n', "lock.txt": "one\n"})
     card = add(GOOD_WORK).ready()
@@ -109,6 +111,7 @@ def test_what_the_project_already_keeps_is_taken_as_ever(add, project):
     assert not left_out(card)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["true", "git add -A; git commit -m Outer"], ids=["left", "committed"])
 def test_a_repository_begun_in_a_subfolder_lands_as_its_files(add, project, then):
     begin = "git init -q app; cd app; echo x > a.txt; echo out > .gitignore; touch out b.local"
@@ -121,6 +124,7 @@ def test_a_repository_begun_in_a_subfolder_lands_as_its_files(add, project, then
     assert history.git("log", "--format=%s") == "Inner"
 
 
+@pytest.mark.slow
 def test_a_clone_is_left_out_and_a_link_to_one_is_rejected(add, api, project, tmp_path):
     other = Checkout(tmp_path / "other").init({"lib.txt": ""})
     card = add(GOOD_WORK, f"git clone -q {other.root} lib").ready()
@@ -135,6 +139,7 @@ def test_a_clone_is_left_out_and_a_link_to_one_is_rejected(add, api, project, tm
     assert "would land as an empty folder" in external.rests(pb.TASK_STATE_EXTERNAL).reason
 
 
+@pytest.mark.slow
 def test_a_submodules_work_is_named_and_its_unpublished_commit_is_rejected(add, api, project, tmp_path):
     other = Checkout(tmp_path / "other").init({"lib.txt": ""})
     project.commit({"truss.toml": 'checks = ["true"]\nretries = 0\n'})
@@ -146,6 +151,7 @@ def test_a_submodules_work_is_named_and_its_unpublished_commit_is_rejected(add, 
     assert "none of its remotes has" in card.rests(pb.TASK_STATE_BLOCKED).reason
 
 
+@pytest.mark.slow
 def test_a_card_whose_only_change_is_left_out_says_so_and_can_go_on(add, api, project):
     project.commit({"truss.toml": 'checks = ["true"]\nretries = 0\n'})
     card = add(f"{WRITE_KEY} fixture.pem").dispatch()
@@ -161,6 +167,7 @@ def test_a_stale_lock_is_named_with_its_cure_and_is_not_the_agents_to_mend(add, 
     assert ("index.lock is in the way" in reason, "hook" in reason, len(card.prompts)) == (True, False, 1)
 
 
+@pytest.mark.slow
 def test_work_beyond_a_sparse_checkout_is_committed_and_what_it_hides_stays(add, project):
     project.commit({"near/a": "", "far/b": ""})
     project.git("sparse-checkout", "set", "near")
@@ -175,6 +182,7 @@ def test_a_name_that_is_not_utf_8_is_committed_or_named(add, project):
     assert (committed(card), list(left_out(card))) == ({"work.txt", "a\udcff"}, ["b\ufffd"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deleter", ["setup", "checks"])
 def test_what_truss_s_commands_deleted_is_not_committed_either(add, project, deleter):
     build = "rm -f dist/old.js; touch dist/new.js"

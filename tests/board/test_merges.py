@@ -38,6 +38,7 @@ def test_a_merge_fast_forwards_the_checkout_around_the_users_own_work(add, api, 
     assert (task.lease.state, folder.exists(), leftover(api, card)) == (pb.LEASE_STATE_MERGED, False, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["key.local", "untracked.txt", ".gitignore"])
 def test_a_merge_that_would_overwrite_a_users_file_is_refused_by_name(add, project, name):
     card = add(GOOD_WORK, f"echo theirs >> {name}; git add --force {name}").ready()
@@ -127,6 +128,7 @@ def test_a_card_with_no_checks_says_so_and_needs_saying_so(add, project):
     promises.gated(card)
 
 
+@pytest.mark.slow
 def test_a_worktree_that_holds_work_outlives_its_merge_and_its_card(add, api, shared_stack):
     merged, deleted = add(GOOD_WORK).ready(), add(GOOD_WORK, "seq 5000 > numbers.txt").ready()
     stashed, unmerged = merged.worktree, deleted.worktree

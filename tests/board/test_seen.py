@@ -53,6 +53,7 @@ def reached(path):
     wait_for(Path(f"{path}.reached").exists, "the command to begin")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [noticed, unnoticed])
 @pytest.mark.parametrize("rewrite", ["reset", "amend"])
 def test_what_the_target_dropped_does_not_come_back(add, project, change, rewrite):
@@ -82,6 +83,7 @@ def test_a_target_that_is_rewritten_during_the_run_is_followed_too(add, project,
     assert "key" not in merged(card)
 
 
+@pytest.mark.slow
 def test_a_replay_keeps_what_was_mended_in_a_merge(add, api, project):
     card = add(GOOD_WORK).ready()
     project.commit({"key": "secret"})
@@ -106,6 +108,7 @@ def test_a_replay_never_empties_a_branch_that_was_merged_by_hand_for_a_while(add
     assert "work.txt" in merged(card, revive=True)
 
 
+@pytest.mark.slow
 def test_work_that_cannot_be_replayed_shows_all_that_it_would_bring_back(add, api, project):
     project.commit({"key": "secret\n"}, "Add the key")
     card = add(GOOD_WORK, "echo more >> key").ready()
@@ -122,6 +125,7 @@ def test_work_that_cannot_be_replayed_shows_all_that_it_would_bring_back(add, ap
     assert "key" in merged(card, revive=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [noticed, unnoticed])
 @pytest.mark.parametrize("committed", [True, False])
 def test_an_edit_takes_a_card_back_through_its_checks(add, change, committed):
@@ -131,6 +135,7 @@ def test_an_edit_takes_a_card_back_through_its_checks(add, change, committed):
     assert "fix.txt" in merged(card)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("committed", [True, False])
 def test_an_edit_on_another_branch_in_its_worktree_stops_the_merge(add, committed):
     card = add(GOOD_WORK).ready()
@@ -143,12 +148,14 @@ def test_an_edit_on_another_branch_in_its_worktree_stops_the_merge(add, committe
     assert "fix.txt" not in merged(card)
 
 
+@pytest.mark.slow
 def test_an_edit_that_breaks_a_check_blocks_the_card(add):
     card = add(GOOD_WORK).ready()
     card.worktree.write({"work.txt": "bad"})
     assert "exited with 1" in card.reaches(pb.TASK_STATE_BLOCKED).reason
 
 
+@pytest.mark.slow
 def test_an_edit_during_the_checks_of_the_merge_stops_it(add, project, tmp_path):
     card = add(GOOD_WORK, checks=[f"test -e moved || exit 0; {gate(tmp_path / 'go')}"]).ready()
     tip = project.commit({"moved": ""})
@@ -161,6 +168,7 @@ def test_an_edit_during_the_checks_of_the_merge_stops_it(add, project, tmp_path)
     assert "fix.txt" in merged(card)
 
 
+@pytest.mark.slow
 def test_truss_never_commits_in_a_folder_that_is_the_persons_and_says_what_it_lacks(add, api):
     card = add()
     api.StartExternalTask(task_id=card.id, worktree=True)
@@ -216,6 +224,7 @@ def test_a_merge_leaves_the_folder_of_a_chat_that_was_opened_there(add, api):
     assert api.wait_turn(turn).state == TURN_STATE_COMPLETED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("crutch", "check"),
     [
@@ -247,6 +256,7 @@ def test_a_change_that_comes_and_goes_during_a_check_proves_nothing(add, project
     assert [each.passed for each in card.evidence] == [False]
 
 
+@pytest.mark.slow
 def test_an_edit_during_a_check_is_committed_and_checked_and_what_the_check_made_is_not(add, tmp_path):
     check = f"{gate(tmp_path / 'go')}; date > report.txt; mkdir -p logs; touch logs/$$; echo tidied >> work.txt"
     card = add(GOOD_WORK, checks=[check]).dispatch()
@@ -261,6 +271,7 @@ def test_an_edit_during_a_check_is_committed_and_checked_and_what_the_check_made
     assert (card.project.git("show", "main:work.txt"), folder.exists()) == ("good", False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["work.txt", "notes.txt"])
 def test_an_edit_that_cannot_be_told_from_what_a_check_made_is_not_destroyed(add, tmp_path, name):
     check = f"{gate(tmp_path / 'go')}; touch report-$$.txt; sed -i.old s/good/Good/ work.txt; rm work.txt.old"
@@ -274,6 +285,7 @@ def test_an_edit_that_cannot_be_told_from_what_a_check_made_is_not_destroyed(add
         card.merge()
 
 
+@pytest.mark.slow
 def test_a_conflict_that_the_person_is_resolving_is_not_committed(add, project):
     card = add(GOOD_WORK).ready()
     commit = card.task.verification.commit
@@ -284,6 +296,7 @@ def test_a_conflict_that_the_person_is_resolving_is_not_committed(add, project):
     assert project.git("rev-parse", card.task.branch) == commit
 
 
+@pytest.mark.slow
 def test_a_folder_that_never_comes_to_rest_blocks_its_card_with_the_cause(add, project):
     project.commit({"truss.toml": "background_timeout = 0\n"})
     card = add(GOOD_WORK).ready()
@@ -297,6 +310,7 @@ def test_a_folder_that_never_comes_to_rest_blocks_its_card_with_the_cause(add, p
     assert "keeps changing under its checks: server.log" in card.task.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["orphan", "terminal"])
 def test_the_checks_wait_for_what_the_agent_left_running(add, tmp_path, start):
     late = f"{gate(tmp_path / 'go')}; {GOOD_WORK}"

@@ -16,6 +16,7 @@ from truss_api.v1 import turn_pb2
 from truss_link.job_pb2 import Renewal
 
 
+@pytest.mark.slow
 def test_one_attempt_is_merged_and_the_others_are_dropped_with_their_branches(add, api, shared_stack, project):
     for name in ("good", "bad", "slow"):
         fake_agent.install(api, name, WHO=name)
@@ -93,6 +94,7 @@ def test_a_race_counts_once_on_the_board_in_the_inbox_and_on_the_scoreboard(add,
     assert (score.races, score.wins, score.passes, score.attempts) == (1, 1, 1, 2)
 
 
+@pytest.mark.slow
 def test_a_finished_race_cannot_be_stopped_and_its_attempts_name_their_agents(add, api, shared_stack, project):
     card = add(GOOD_WORK, title="Mend it")
     race = api.RaceTask(task_id=card.id, attempts=[{"harness": "fake"}] * 2).task.race
@@ -125,6 +127,7 @@ def test_a_card_that_is_run_again_keeps_its_model(add, api, shared_stack):
     assert (model_after("-H", "fake", "-m", "cheap"), model_after("-H", "other")) == ("cheap", "")
 
 
+@pytest.mark.slow
 def test_every_field_of_a_schedule_is_edited_and_the_rest_is_kept(api, shared_stack, project, tmp_path):
     fake_agent.install(api, "other")
     options = ("--cron", "@yearly", "-H", "fake", "-m", "cheap", "-C", project.root, "--label", "old", "--prompt", "Go")
@@ -159,6 +162,7 @@ def test_a_race_needs_approval_while_an_attempt_does(add, api):
     assert card.task.column == pb.COLUMN_NEEDS_APPROVAL
 
 
+@pytest.mark.slow
 def test_a_card_starts_by_itself_once_all_before_it_are_merged(add, shared_stack):
     first, second = add(GOOD_WORK), add(GOOD_WORK + "; echo 2 > second.txt")
     last = add("cp second.txt last.txt", dependencies=[first.id, second.id])

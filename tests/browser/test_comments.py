@@ -31,6 +31,7 @@ def prompts_of(work):
     return [turn.prompt.text for turn in work.api.ListTurns(session_id=work.chat_id).turns]
 
 
+@pytest.mark.slow
 def test_a_comment_outlasts_new_lines_and_a_reload_and_is_sent_once(ui, work):
     ui.open("review", task=work.id)
     ui.button("Comment on line 2").click()

@@ -47,6 +47,7 @@ def test_every_panel_has_a_url_and_a_reload_keeps_the_tabs(ui):
     expect(ui.page.locator(".toast")).to_contain_text("no panel named “nonsense”")
 
 
+@pytest.mark.slow
 def test_windows_split_to_quarters_and_tabs_are_dragged_between_them(ui, project):
     new_chats(ui, project, 4, "Quarter")
     ui.command("Quarter 0")
@@ -176,6 +177,7 @@ def test_a_panel_that_cannot_be_drawn_leaves_the_others_working(ui, chat):
     expect(chat.replies).to_have_text("echo: still here")
 
 
+@pytest.mark.slow
 def test_a_viewer_reads_and_is_offered_nothing_that_changes_anything(chat, open_workspace):
     chat.play({"shell": "true"})
     viewer = open_workspace(chat.ui.stack, role=ROLE_VIEWER)

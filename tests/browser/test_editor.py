@@ -25,6 +25,7 @@ def type_on_line_one(ui, text):
     ui.page.keyboard.type(text)
 
 
+@pytest.mark.slow
 def test_undo_takes_back_only_my_typing_and_a_save_merges(ui, edit, project):
     project.write({"a.txt": lines_with()})
     editor = edit("a.txt")
@@ -40,6 +41,7 @@ def test_undo_takes_back_only_my_typing_and_a_save_merges(ui, edit, project):
     save(ui, project, "a.txt", "above\n" + lines_with(n1="mine line 1\n", n2="next\n", n180="agent\n"))
 
 
+@pytest.mark.slow
 def test_overlapping_edits_are_settled_side_by_side_however_often(ui, edit, project):
     project.write({"a.txt": lines_with()})
     edit("a.txt")

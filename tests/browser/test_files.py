@@ -87,6 +87,7 @@ def test_unsaved_changes_outlast_a_closed_tab_and_a_reload(ui, edit, project):
     wait_for(lambda: "unsaved" in (project / "src/cart.py").read_text(), "the save")
 
 
+@pytest.mark.slow
 def test_previews_run_and_load_nothing(ui, edit, project, model):
     port = model.url.rsplit(":", 1)[1]
     drawing = (

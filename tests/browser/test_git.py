@@ -48,6 +48,7 @@ def test_branches_are_made_and_switched_and_drawn_as_a_graph(ui, git, project):
     expect(git.locator(".diff")).to_contain_text("novel")
 
 
+@pytest.mark.slow
 def test_hunks_and_lines_are_staged_and_a_discard_is_undone(ui, git, project):
     middle = "".join(f"{number}\n" for number in range(20))
     project.commit({"a.txt": middle})
@@ -158,6 +159,7 @@ def test_a_turn_shows_what_it_changed_and_its_restore_is_undone(ui, chat, projec
     assert project.contents() == after
 
 
+@pytest.mark.slow
 def test_a_restore_asks_about_another_chat_names_a_clash_and_takes_one_file(ui, chat, project):
     mine, other = Chat(ui.stack, project.root, chat.id), Chat(ui.stack, project.root)
     with mine.working("touch alone unticked; echo agent > README.md"):

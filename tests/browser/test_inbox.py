@@ -36,6 +36,7 @@ def agent(shared_stack, project):
         api.DeleteTodo(todo_id=todo.id)
 
 
+@pytest.mark.slow
 def test_triage_by_keys_answers_in_place_and_keeps_every_device_in_step(agent, ui, open_workspace):
     other = open_workspace(ui.stack)
     expect(other.page.get_by_role("link", name="Inbox")).to_have_text("Inbox")
@@ -156,6 +157,7 @@ def test_notifications_are_off_until_chosen_quiet_for_the_chat_in_view_and_reach
     wait_for(arrived, "the pushed notification")
 
 
+@pytest.mark.slow
 def test_saving_a_todo_keeps_what_another_device_changed_meanwhile(ui):
     api = ui.stack.api
     first = {"title": "Move house", "subtasks": {"values": [{"text": "Pack"}]}, "fields": {"van": "small", "day": "1"}}

@@ -33,6 +33,7 @@ def played(node, bare_stack, open_workspace):
     return ChatPage(open_workspace(bare_stack), node.new_session(title="Played"))
 
 
+@pytest.mark.slow
 def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm, model):
     ui = mm.ui
     ui.command("Trajectory")

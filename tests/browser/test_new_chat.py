@@ -29,6 +29,7 @@ def row_of(ui, chat_id):
     return ui.page.locator(f".sidebar a[href*='{chat_id}']")
 
 
+@pytest.mark.slow
 def test_a_chat_is_started_in_a_worktree_and_the_sidebar_follows_it(ui, project, tmp_path):
     new_chat_in(ui, project.root)
     expect(place(ui, "The checkout")).to_be_checked()

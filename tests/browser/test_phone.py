@@ -18,6 +18,7 @@ def phone(shared_stack, open_workspace):
     return phone
 
 
+@pytest.mark.slow
 def test_a_chat_is_started_and_approved_by_thumb_over_plain_http(phone, project):
     phone.button("New chat").tap()
     phone.dialog.get_by_role("radio", name="fake").check()

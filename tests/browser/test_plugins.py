@@ -95,6 +95,7 @@ def test_a_published_example_server_works_as_it_is_and_ends_with_its_plugin(ui, 
         ui.stack.trussctl("plugin", "disable", "clock")
 
 
+@pytest.mark.slow
 def test_a_nosy_panel_reaches_neither_the_token_the_api_nor_the_page(ui, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as elsewhere:
         page = NOSY.replace("HUB", ui.url).replace("ELSEWHERE", f"http://127.0.0.1:{elsewhere.getsockname()[1]}")

@@ -19,6 +19,7 @@ def test_the_theme_is_kept_and_both_can_be_read(ui):
     ui.check_accessibility()
 
 
+@pytest.mark.slow
 def test_an_agent_is_added_with_its_environment_edited_and_removed(ui, project):
     api = ui.stack.api
     ui.open("settings", section="harnesses")

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat import ChatPage
@@ -5,6 +6,7 @@ from tests.support import trusting
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 def test_a_project_is_trusted_on_its_card_and_no_longer_from_its_menu(ui, project):
     trusting.install(ui.stack)
     chat = ChatPage(ui, trusting.start_chat(ui.stack, project.path))

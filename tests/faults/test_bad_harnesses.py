@@ -120,6 +120,7 @@ def test_a_provider_error_fails_the_turn_and_keeps_the_process(chat):
     assert len(chat.pids()) == 1
 
 
+@pytest.mark.slow
 def test_a_harness_that_ignores_cancel_is_ended_and_resumed(bare_stack, open_chat):
     bare_stack.env["TRUSS_CANCEL_SECONDS"] = "0.5"
     chat = open_chat(bare_stack.start(), "--stubborn")
@@ -136,6 +137,7 @@ def test_a_harness_that_ignores_cancel_is_ended_and_resumed(bare_stack, open_cha
     assert len(chat.received("session/load")) == 1
 
 
+@pytest.mark.slow
 def test_a_harness_that_never_becomes_ready_can_be_cancelled_and_times_out(bare_stack):
     bare_stack.env["TRUSS_START_SECONDS"] = "8"
     api, pid_file = bare_stack.start().api, bare_stack.project / "pid"

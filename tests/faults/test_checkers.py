@@ -81,6 +81,7 @@ def test_seen_notices_what_was_not_shown_and_what_was_not_named(shared_stack, tm
         promises.seen(card)
 
 
+@pytest.mark.slow
 def test_gated_and_seen_notice_a_squash_of_other_work_than_a_chat_showed(shared_stack, tmp_path):
     fake_agent.install(shared_stack.api)
     chat = WorktreeChat.start(shared_stack, new_project(tmp_path / "project"), GOOD_WORK)

@@ -12,6 +12,7 @@ from tests.support.waiting import wait_for
 from truss_api.v1 import approval_pb2, item_pb2, turn_pb2
 
 
+@pytest.mark.slow
 def test_a_killed_hub_loses_no_word_and_stops_no_turn(stack, open_chat):
     talking, asking = open_chat(stack), open_chat(stack)
     turn = talking.send({"count": {"to": 400, "delay": 0.005}}, talking.hold, {"say": "end"})

@@ -94,6 +94,7 @@ def test_a_node_that_an_agent_started_on_another_home_is_left_alone(shared_stack
             node.kill()
 
 
+@pytest.mark.slow
 def test_an_idle_harness_is_stopped_unless_it_has_work_and_resumes_unnoticed(bare_stack, open_chat):
     bare_stack.env["TRUSS_IDLE_SECONDS"] = "0.3"
     bare_stack.start()

@@ -74,6 +74,7 @@ def test_a_full_disk_is_named_loses_nothing_and_mends_itself(request, bare_stack
     wait_for(lambda: not api.GetStatus().problems, "the problem to be taken back")
 
 
+@pytest.mark.slow
 def test_twenty_sessions_stream_while_history_is_read(shared_stack, chat):
     api = chat.api
     fake_agent.install(api, "crowd")

@@ -9,6 +9,7 @@ from tests.support.scripted_model import Step, ToolCall
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "pi")) for name in RIGS])
 def test_a_turn_is_restored_and_the_model_hears_of_it(bare_stack, model, name):
     rig = RIGS[name](bare_stack, model)

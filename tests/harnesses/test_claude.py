@@ -31,6 +31,7 @@ def tokens(call_or_step):
     return call_or_step.input_tokens, call_or_step.cached_tokens, call_or_step.output_tokens
 
 
+@pytest.mark.slow
 def test_calls_match_what_the_model_sent_and_an_import_shows_the_same(rig, model):
     path = rig.stack.project / "a.txt"
     path.write_text("one\ntwo\n")
@@ -266,6 +267,7 @@ def test_settings_and_cost_carry_across_processes_and_a_lost_chat_is_owned_up_to
     assert "after the clearing" in chat.last_request and "a new start" not in chat.last_request
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "limited"), [(429, True), (529, True), (400, False)])
 def test_only_the_providers_status_makes_a_failure_a_rate_limit(rig, model, status, limited):
     rig.write_json(".claude/settings.json", {"env": {"CLAUDE_CODE_MAX_RETRIES": "0"}})
@@ -282,6 +284,7 @@ def test_without_a_login_it_says_how_to_sign_in(rig):
     assert not chat.calls
 
 
+@pytest.mark.slow
 def test_a_card_is_judged_only_once_its_background_commands_have_ended(rig, model):
     hold = rig.stack.root / "hold.sh"
     hold.write_text('until [ -e "$0.$1" ]; do sleep 0.1; done; echo late > "$1"')

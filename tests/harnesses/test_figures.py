@@ -37,6 +37,7 @@ def on_record(chat):
     return chat.api.GetCostSummary().month
 
 
+@pytest.mark.slow
 def test_an_imported_chat_keeps_its_cost_when_it_goes_on_and_when_it_is_imported_again(start, model):
     rig = start(ClaudeRig)
     stack, prompt = rig.stack, model.script("s", HOUR)
@@ -62,6 +63,7 @@ def test_claude_codes_guess_at_a_local_models_price_is_not_taken(start):
     assert (chat.session.HasField("cost_usd"), on_record(chat).unpriced_calls) == (False, 1)
 
 
+@pytest.mark.slow
 def test_mms_other_server_has_no_sellers_price(bare_stack, model):
     rig = MmRig(bare_stack, model)
     bare_stack.env.update(AGENT_PROVIDER="openai", AGENT_MODEL="gpt-4o")
@@ -108,6 +110,7 @@ def test_a_stored_total_counts_only_for_what_is_not_on_record(start):
     assert on_record(chat.imported_copy().imported_copy()).output_tokens == 2 * once > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [PiRig, pytest.param(MmRig, marks=slow), pytest.param(ClaudeRig, marks=slow)])
 def test_cache_writes_count_once_with_the_tap(start, model, kind):
     chat = Chat(start(kind), tap=True)
@@ -116,6 +119,7 @@ def test_cache_writes_count_once_with_the_tap(start, model, kind):
     assert (call.input_tokens, call.cached_tokens, call.cache_write_tokens) == (100, 40, 500)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [MmRig, pytest.param(PiRig, marks=slow), pytest.param(ClaudeRig, marks=slow)])
 def test_a_switch_of_model_a_compaction_and_a_cold_cache_are_each_named(start, model, kind):
     rig = start(kind)
@@ -141,6 +145,7 @@ def test_a_switch_of_model_a_compaction_and_a_cold_cache_are_each_named(start, m
     assert (miss, "was compacted" in said) == (call_pb2.CACHE_MISS_COMPACTION, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [PiRig, pytest.param(ClaudeRig, marks=slow)])
 def test_the_tap_goes_by_the_proxy_in_a_harnesss_own_settings(bare_stack, model, tmp_path, kind):
     rig = kind(bare_stack, model)
@@ -162,6 +167,7 @@ def test_the_tap_goes_by_the_proxy_in_a_harnesss_own_settings(bare_stack, model,
     assert set(company.tunnels) == {("http", HOST)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [PiRig, ClaudeRig])
 def test_a_budget_stops_a_turn_midway_and_raising_it_finishes_the_work(start, model, kind):
     rig = start(kind)

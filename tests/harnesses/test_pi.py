@@ -44,6 +44,7 @@ def rig(bare_stack, model):
     return rig
 
 
+@pytest.mark.slow
 def test_calls_match_what_the_model_sent_and_an_import_shows_the_same(rig, model):
     (rig.stack.project / "a.txt").write_text("one\ntwo\n")
     [edit] = rig.edit("a.txt", "two", "2")
@@ -92,6 +93,7 @@ def test_calls_match_what_the_model_sent_and_an_import_shows_the_same(rig, model
     assert len(chat.calls) == len(steps) + 1
 
 
+@pytest.mark.slow
 def test_a_card_shows_the_whole_change_before_it_happens(rig, model):
     old, lines = rig.stack.project / "old.txt", rig.stack.project / "lines.txt"
     old.write_text("precious\n")
@@ -205,6 +207,7 @@ def test_settings_outlive_the_process_and_a_lost_chat_is_owned_up_to(rig, model)
         assert "lost its context" in orphan.items("notice")[-1].notice.title
 
 
+@pytest.mark.slow
 def test_only_the_providers_status_makes_a_failure_a_rate_limit(rig, model):
     rig.write_json(".pi/agent/settings.json", {"defaultProvider": "scripted", "retry": {"enabled": False}})
     chat = Chat(rig)

@@ -87,6 +87,7 @@ def test_a_name_that_is_taken_is_refused(stack, tmp_path):
     assert [(each.available, each.warning) for each in (harness(stack, "mm"), harness(stack, "pi"))] == [(True, "")] * 2
 
 
+@pytest.mark.slow
 def test_one_that_has_a_taken_name_already_keeps_it_and_says_what_it_hides(bare_stack):
     home_of_first_release(bare_stack, HarnessDefinition(name="pi", command=fake_agent.COMMAND))
     plugin(bare_stack.home.plugins / "mine", "claude")
@@ -149,6 +150,7 @@ def test_an_argument_can_name_a_key(bare_stack):
     assert (stack.project / "given").read_text() == f"--api-key={KEY}\n"
 
 
+@pytest.mark.slow
 def test_keys_that_were_stored_leave_the_hub_and_go_on_working(bare_stack):
     script = 'echo "$A_KEY $1" > given; shift; exec "$@"'
     command = ["sh", "-c", script, "-", f"--token={PLAIN_KEY}", *fake_agent.COMMAND]

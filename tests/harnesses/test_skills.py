@@ -15,6 +15,7 @@ from truss_api.v1.skill_pb2 import SKILL_STATE_DISABLED, SKILL_STATE_ENABLED, SK
 SKILL = "---\nname: deploy\ndescription: How we ship\n---\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["pi", *(pytest.param(name, marks=pytest.mark.slow) for name in ("mm", "claude", "hermes", "dsh"))]
 )

@@ -28,6 +28,7 @@ def doctor_on(stack, name):
     return next((each["result"], each["detail"]) for each in findings if each["check"] == name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rig_type", "program", "version", "cause"),
     [
@@ -54,6 +55,7 @@ def test_one_that_is_too_old_is_named_with_its_cure(bare_stack, model, rig_type,
     assert cause in chat.run("And then downgraded.", turn_pb2.TURN_STATE_FAILED).error
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a mount namespace")
 def test_claude_code_runs_under_a_companys_list_of_mcp_servers(bare_stack, model, monkeypatch):
     rig, etc = ClaudeRig(bare_stack, model), bare_stack.root / "etc"
@@ -83,6 +85,7 @@ def test_claude_code_runs_under_a_companys_list_of_mcp_servers(bare_stack, model
     assert [todo.title for todo in bare_stack.api.ListTodos().todos] == ["Filed"] and not chat.items("notice")
 
 
+@pytest.mark.slow
 def test_claude_code_starts_in_the_mode_that_asks_unless_the_person_chose_another(bare_stack, model):
     rig = ClaudeRig(bare_stack, model)
     api = bare_stack.start().api
@@ -107,6 +110,7 @@ def test_claude_code_starts_in_the_mode_that_asks_unless_the_person_chose_anothe
     assert mode() == "acceptEdits"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rig_type", [PiRig, ClaudeRig])
 def test_a_proxy_in_the_harnesss_own_settings_gets_no_call_to_truss(bare_stack, model, rig_type):
     rig = rig_type(bare_stack, model)
@@ -119,6 +123,7 @@ def test_a_proxy_in_the_harnesss_own_settings_gets_no_call_to_truss(bare_stack, 
         assert [todo.title for todo in api.ListTodos().todos] == ["Filed"] and not proxy.calls
 
 
+@pytest.mark.slow
 def test_settings_that_claude_code_does_without_do_not_keep_it_from_starting(bare_stack, model):
     rig = ClaudeRig(bare_stack, model)
     bare_stack.start()

@@ -71,6 +71,7 @@ def trust_of(rig):
     return next(project.trust for project in rig.stack.api.ListProjects().projects if project.name == "clone")
 
 
+@pytest.mark.slow
 @on("claude", "pi", "opencode", "gemini")
 def test_it_asks_once_and_follows_the_answer_when_that_changes(rig, model):
     chat, turn, approval = ask(rig, approval_mode=session_pb2.APPROVAL_MODE_ALL)
@@ -118,6 +119,7 @@ def test_a_card_inherits_what_the_harness_itself_was_told_of_the_checkout(rig):
     assert card.task.folder != rig.clone.root
 
 
+@pytest.mark.slow
 @on("claude")
 def test_a_card_waits_in_the_inbox_and_one_answer_serves_all_who_wait(rig):
     api = rig.stack.api
@@ -148,6 +150,7 @@ def test_the_key_goes_to_no_server_that_an_untrusted_project_names(rig, model):
         assert trust_of(rig) == project_pb2.TRUST_UNSPECIFIED  # no person has answered
 
 
+@pytest.mark.slow
 @on("claude")
 def test_withdrawn_trust_stops_a_running_chats_hooks(rig):
     hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"touch {rig.mark}"}]}]}

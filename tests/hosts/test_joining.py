@@ -115,6 +115,7 @@ def test_rotating_keeps_a_turn_going_and_revoking_cuts_it_at_once(hub, remote):
     assert api.AddHost(name=remote.name).host.id != session.host_id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [["revoke"], ["rotate", "--code"]], ids=" ".join)
 def test_a_node_whose_token_is_refused_stops_its_work_and_can_join_again(hub, remote, how):
     api, place = hub.api, {"host_id": remote.name, "folder": str(remote.project)}

@@ -65,6 +65,7 @@ def test_a_context_signs_in_by_a_pinned_link_and_signs_out(hub, bare_stack):
         hub.connect(token).GetStatus()
 
 
+@pytest.mark.slow
 def test_the_network_is_closed_until_opened_and_stays_as_set(stack, new_remote):
     address = second_loopback()
     assert "this machine only" in stack.trussctl("host", "add", "early").stderr
@@ -93,6 +94,7 @@ def test_the_network_is_closed_until_opened_and_stays_as_set(stack, new_remote):
     wait_for(lambda: not box.host.online, "the host to be cut off")
 
 
+@pytest.mark.slow
 def test_given_files_are_served_and_read_again_when_renewed(stack, new_remote, tmp_path):
     address = second_loopback()
     trust = issue(tmp_path, address)

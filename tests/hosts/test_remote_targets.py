@@ -1,11 +1,14 @@
 """A worktree on a second host, whose target is on the remote of the host that merges it."""
 
+import pytest
+
 from tests.support.cards import GOOD_WORK, new_project
 from tests.support.origin import Origin
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1.task_pb2 import MERGE_METHOD_SQUASH
 
 
+@pytest.mark.slow
 def test_a_second_host_starts_from_follows_and_lands_on_a_remote_target(hub, new_remote, tmp_path):
     remote = new_remote()
     remote.env["TRUSS_REFETCH_SECONDS"] = "1"

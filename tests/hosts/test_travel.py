@@ -40,6 +40,7 @@ def test_a_host_with_no_checkout_works_in_its_own_clone_and_the_branch_comes_hom
     assert not project.git("for-each-ref", "refs/truss/cards")
 
 
+@pytest.mark.slow
 def test_late_changes_on_either_host_take_the_card_back_through_its_checks(hub, remote, project):
     project.commit({"key": "secret"})
     card = Card.add(hub, project, GOOD_WORK, "touch id_rsa").ready(host_id=remote.name)
@@ -91,6 +92,7 @@ def test_a_clone_of_the_same_origin_is_the_same_project_and_lends_its_ignored_fi
     assert (clone.git("rev-parse", "main"), clone.git("status", "--porcelain")) == (before, "")
 
 
+@pytest.mark.slow
 def test_delivery_waits_for_the_merging_host_and_never_drops_its_commits(hub, remote, project, tmp_path):
     go = tmp_path / "go"
     card = Card.add(hub, project, {"wait_for": str(go)}, GOOD_WORK).dispatch(host_id=remote.name)

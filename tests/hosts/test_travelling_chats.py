@@ -24,6 +24,7 @@ def start(hub, remote, project):
     return functools.partial(WorktreeChat.start, hub, project, session=there, project_id=project_id)
 
 
+@pytest.mark.slow
 def test_its_commits_and_its_name_come_home_unasked_and_commits_on_both_hosts_are_joined(start, project, remote):
     def comes_home(branch):
         tip = folder.git("rev-parse", "HEAD")
@@ -57,6 +58,7 @@ def test_its_commits_and_its_name_come_home_unasked_and_commits_on_both_hosts_ar
     assert project.git("for-each-ref", "--format=%(refname)").split() == ["refs/heads/main", "refs/heads/taken"]
 
 
+@pytest.mark.slow
 def test_large_files_and_submodules_travel(start, project, tmp_path):
     inner, library = (Checkout(tmp_path / name).init({f"{name}.txt": ""}) for name in ("inner", "library"))
     local = ("-c", "protocol.file.allow=always", "submodule", "--quiet")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.cards import GOOD_WORK, Card, doing
 from tests.support.refusal import refused
 from tests.support.waiting import wait_for
@@ -48,6 +50,7 @@ def test_a_prompt_to_a_worktree_that_cannot_be_made_fails_and_the_next_tries_aga
     assert (chat.run(GOOD_WORK).worktree / "work.txt").exists()
 
 
+@pytest.mark.slow
 def test_forks_and_other_chats_share_it_and_any_prompt_takes_it_back(start, api):
     chat = start(GOOD_WORK)
     fork = api.ForkSession(session_id=chat.chat_id).session
@@ -62,6 +65,7 @@ def test_forks_and_other_chats_share_it_and_any_prompt_takes_it_back(start, api)
     assert chat.merge().verification.file_count == 2
 
 
+@pytest.mark.slow
 def test_the_folder_outlasts_a_merge_until_its_last_chat_is_put_away(start, api, project):
     chat = start(GOOD_WORK)
     folder = Path(chat.merge().folder)
@@ -74,6 +78,7 @@ def test_the_folder_outlasts_a_merge_until_its_last_chat_is_put_away(start, api,
     assert chat.id not in [each.id for each in api.ListWork().worktrees]
 
 
+@pytest.mark.slow
 def test_a_chat_becomes_a_card_and_is_sent_back_in_the_same_conversation(start, api, shared_stack, project):
     chat = start(GOOD_WORK, title="Round refunds")
     card = Card(shared_stack, project, api.CreateTask(session_id=chat.chat_id, draft={"checks": ["true"]}).task.id)
@@ -94,6 +99,7 @@ def test_a_chat_becomes_a_card_and_is_sent_back_in_the_same_conversation(start, 
     assert list(card.task.checks) == ["true"]
 
 
+@pytest.mark.slow
 def test_the_inbox_says_how_the_checks_came_out(start, api):
     def standing():
         entries = api.ListFeed(page_size=200).entries

@@ -54,6 +54,7 @@ def test_a_chat_is_run_checked_sent_back_and_merged(cli, project):
     assert (project / "work.txt").read_text() == "good\n"
 
 
+@pytest.mark.slow
 def test_a_named_commit_is_the_only_one_that_lands(cli, project, start):
     chat = start(GOOD_WORK)
     [checked] = cli.json("worktree", "check", chat.id)
@@ -68,6 +69,7 @@ def test_a_named_commit_is_the_only_one_that_lands(cli, project, start):
     assert (project / "later.txt").exists()
 
 
+@pytest.mark.slow
 def test_the_python_example_runs(cli, project):
     docs = (Path(__file__).parents[2] / "docs/api.md").read_text()
     code = docs.partition("### Worktrees and cards")[2].partition("```python\n")[2].partition("```")[0]

@@ -148,6 +148,7 @@ def test_comments_move_to_a_worktree_with_their_chat(api, chat):
     assert "Round it." in prompts_of(api, chat)[0]
 
 
+@pytest.mark.slow
 def test_a_cards_comments_go_with_its_send_back_and_with_the_card(api, shared_stack, project):
     card = Card.add(shared_stack, project, GOOD_WORK).ready()
     comment_on(api, card.id, path="work.txt", line=1)

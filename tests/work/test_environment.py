@@ -45,6 +45,7 @@ def warnings(api, chat_id):
     return "".join(item.text for item in api.items(chat_id) if "environment" in item.notice.title)
 
 
+@pytest.mark.slow
 def test_an_allowed_envrc_reaches_the_agent_the_setup_and_the_checks(as_person, in_checkout, start, project):
     project.write({"../.envrc": "export FLAVOUR=mint"})
     project.commit({".envrc": "source_up\nexport HERE=$PWD TRUSS_TOKEN=mine\n"})
@@ -71,6 +72,7 @@ def test_an_envrc_that_was_never_allowed_is_not_run(api, as_person, in_checkout,
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_an_envrc_that_the_agent_changed_is_not_run(as_person, in_checkout, start, project, tmp_path):
     project.commit({".envrc": "export FLAVOUR=mint\n"})
     as_person("direnv", "allow")

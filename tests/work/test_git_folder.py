@@ -62,6 +62,7 @@ def test_commits_amends_and_rebases_reach_the_project_and_the_target_stays_curre
     assert (chat.work.status.ahead, chat.work.status.behind, chat.work.status.diverged) == (1, 0, False)
 
 
+@pytest.mark.slow
 def test_pruning_the_project_breaks_nothing_in_it(start, project):
     project.git("switch", "--quiet", "--create", "short-lived")
     project.commit({"base.txt": "only here\n"})
@@ -80,6 +81,7 @@ def test_pruning_the_project_breaks_nothing_in_it(start, project):
     assert (project / "base.txt").read_text() == "only here\n"
 
 
+@pytest.mark.slow
 def test_a_new_name_is_followed_whoever_gives_it(api, start, project):
     def named(name):
         chat.until(lambda work: work.branch == name, f"the name {name}")
@@ -112,6 +114,7 @@ def test_it_catches_up_with_the_persons_commit_and_keeps_what_is_uncommitted(sta
     assert (chat.worktree / "mine.txt").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rebase", [False, True])
 def test_commits_on_both_sides_are_said_to_diverge_and_a_sync_joins_them(start, project, tmp_path, rebase):
     chat = start(COMMIT)
@@ -169,6 +172,7 @@ def test_it_has_the_projects_identity_signing_and_hooks(api, shared_stack, tmp_p
     assert "scribble" not in project.git("ls-files")
 
 
+@pytest.mark.slow
 def test_large_files_are_read_from_the_project_and_land_in_it(start, project):
     project.git("lfs", "install", "--local")
     project.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "old content\n"})
@@ -198,6 +202,7 @@ def test_a_secret_that_a_clone_with_no_key_left_plain_is_rejected(start, project
     assert "did not encrypt b.secret" in start(GOOD_WORK, "echo plain > b.secret").check(pb.WORK_STATE_OPEN).reason
 
 
+@pytest.mark.slow
 def test_submodules_are_filled_with_no_network_and_follow_the_target(start, project, tmp_path):
     inner, library = (
         Checkout(tmp_path / "inner").init({"deep.txt": ""}),
@@ -226,6 +231,7 @@ def test_submodules_are_filled_with_no_network_and_follow_the_target(start, proj
     assert (folder.exists(), (project / ".git/config").read_text()) == (False, settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none"])
 def test_shallow_and_partial_clones_serve(api, shared_stack, project, tmp_path, kind):
     project.commit({"old.txt": "one"})
@@ -266,6 +272,7 @@ def test_files_git_and_checkpoints_work_in_it_and_it_is_no_project_of_its_own(ap
     assert (folder / "draft.txt").read_text() == "draft\n"
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_as_0_1_0_made_it_goes_on_with_a_git_folder_of_its_own(stack, project):
     fake_agent.install(stack.api)
     card = Card.add(stack, project, GOOD_WORK).ready()

@@ -31,6 +31,7 @@ def all_sent(model):
     return json.dumps([call.body for call in model.calls])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tap", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_claude_has_its_trust_local_settings_and_memory_and_commits_none(bare_stack, model, project, tap):
     rig = RIGS["claude"](bare_stack, model)

@@ -75,6 +75,7 @@ def project(project):
     return project
 
 
+@pytest.mark.slow
 def test_what_init_writes_sets_up_and_checks_a_card(api, shared_stack, project):
     shared_stack.link("make")
     project.commit({"Makefile": "setup:\n\tcp .env built\ntest:\n\tgrep -q KEY built && test -f a*/.env.test\n"})

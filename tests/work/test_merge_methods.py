@@ -34,6 +34,7 @@ def test_a_squash_is_one_checked_commit_with_a_message_drafted_from_the_work(sta
     assert (chat.evidence[-1].commit, project.git("diff", shown.commit, "main")) == (merged.commit, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "subjects"),
     [

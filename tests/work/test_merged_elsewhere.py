@@ -36,6 +36,7 @@ def set_line(project, number, text):
     project.commit({"a.txt": "\n".join(lines) + "\n"}, f"Make it {text}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("history", "merged"),
     [
@@ -89,6 +90,7 @@ def test_a_card_that_was_squashed_by_hand_ends_as_merged_with_no_commit(api, sha
     assert project.git("rev-parse", "main") == tip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["check", pytest.param("sync", marks=pytest.mark.slow), "complete"])
 def test_each_job_finds_work_that_was_squashed_on_the_remote(start, project, origin, step):
     chat = start(GOOD_WORK, target="origin/main")
@@ -101,6 +103,7 @@ def test_each_job_finds_work_that_was_squashed_on_the_remote(start, project, ori
     assert (merged.elsewhere, merged.commit, origin.tip) == (True, tip, tip)
 
 
+@pytest.mark.slow
 def test_work_with_something_uncommitted_or_with_nothing_of_its_own_is_not_merged(start, project):
     idle, busy = start("true"), start(f"{GOOD_WORK}; git add .; git commit -qm Work; echo more > more.txt")
     tip = project.commit({"work.txt": "good\n"})
@@ -112,6 +115,7 @@ def test_work_with_something_uncommitted_or_with_nothing_of_its_own_is_not_merge
     assert project.git("diff", "--name-only", tip, "main") == "more.txt"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["--squash", "--ff-only"])
 def test_a_merge_by_hand_is_noticed_unasked_and_the_chat_goes_on_from_it(start, project, how):
     chat = start(GOOD_WORK)

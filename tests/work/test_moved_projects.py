@@ -33,6 +33,7 @@ def schedule_in(api, folder, command):
     return api.CreateSchedule(cron=YEARLY, draft=draft, dispatch={"harness": "fake"}).schedule
 
 
+@pytest.mark.slow
 def test_chats_checkpoints_cards_and_worktrees_go_on(api, shared_stack, start, project):
     project.commit({"sub/a.txt": ""})
     chat = in_checkout(shared_stack, project, project / "sub").run("echo first > first.txt")

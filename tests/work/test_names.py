@@ -108,6 +108,7 @@ def test_it_starts_from_a_branch_or_a_commit_or_goes_on_with_a_branch(start, pro
             start(**choice)
 
 
+@pytest.mark.slow
 def test_agents_and_a_cards_own_checks_run_in_the_subfolder(start, shared_stack, project):
     project.commit({"apps/web/package.json": "{}", "truss.toml": 'checks = ["test -f apps/web/work.txt"]\n'})
     below = str(project / "apps/web")

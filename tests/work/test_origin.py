@@ -62,6 +62,7 @@ def test_work_that_began_upstream_brings_none_of_that_into_a_branch_that_has_lef
     assert project.git("diff", "--name-only", mine, "main") == "work.txt"
 
 
+@pytest.mark.slow
 def test_a_remote_target_is_pushed_to_and_a_push_that_loses_a_race_is_built_and_checked_again(start, project, origin):
     mine = project.commit({"unpushed.txt": ""})
     project.git("tag", "--annotate", "--message=Mine", "v1", "origin/main")
@@ -93,6 +94,7 @@ def test_a_remote_that_is_set_back_during_the_checks_does_not_get_what_it_droppe
     assert origin.bare.git("diff", "--name-only", kept, "main") == "work.txt"
 
 
+@pytest.mark.slow
 def test_a_push_that_is_refused_or_cannot_be_made_says_so_and_can_be_tried_again(start, project, origin):
     chat = start(GOOD_WORK, target="origin/main")
     chat.check()

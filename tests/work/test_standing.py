@@ -3,6 +3,7 @@
 import shutil
 
 import psutil
+import pytest
 
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK
@@ -45,6 +46,7 @@ def test_conflicts_an_unfinished_merge_and_a_new_target_show(api, start, project
     chat.until(lambda work: not (work.status.behind or work.status.conflicts or work.status.operation), "calm")
 
 
+@pytest.mark.slow
 def test_an_edit_takes_a_ready_chat_back_and_commits_nothing(start):
     chat = start(GOOD_WORK)
     commit = chat.check().verification.commit
@@ -65,6 +67,7 @@ def test_a_merge_by_hand_is_noticed_and_taking_in_the_target_is_none(start, proj
     assert idle.until(lambda work: not work.status.behind, "it to catch up").state == pb.WORK_STATE_OPEN
 
 
+@pytest.mark.slow
 def test_what_happened_while_the_node_was_down_is_told_when_it_is_back(stack, project):
     fake_agent.install(stack.api)
     chat, lost = (WorktreeChat.start(stack, project, GOOD_WORK, title=title) for title in ("Kept", "Lost"))

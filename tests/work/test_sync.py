@@ -50,6 +50,7 @@ def test_a_sync_brings_the_news_and_uncommitted_work_stays_so(start, project, or
     assert (folder / "notes.local").read_text() == "ignored"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("work", [COMMITTED, GOOD_WORK], ids=["committed", "uncommitted"])
 def test_a_conflict_changes_nothing_until_it_is_handed_to_the_agent(api, start, project, work):
     project.commit({"poem.txt": poem()})

@@ -37,6 +37,7 @@ def test_a_squashed_worktree_goes_once_its_chat_has_and_what_its_agent_made_is_i
     assert in_trash(chat.stack, folder) == {"out/notes.local"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "words"),
     [
@@ -66,6 +67,7 @@ def test_a_teardown_that_fails_keeps_the_folder(start, project):
     assert (chat.worktree / "work.txt").exists()
 
 
+@pytest.mark.slow
 def test_after_a_merge_it_goes_on_from_todays_target_with_what_came_since(start, project):
     chat = start(GOOD_WORK)
     folder = chat.worktree

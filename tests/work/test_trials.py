@@ -61,6 +61,7 @@ def test_a_clash_either_way_changes_nothing(start, project):
     assert "work.txt" in refusal(take_out, chat).message and chat.work.tried
 
 
+@pytest.mark.slow
 def test_landing_and_dropping_take_them_out_first(api, start, project):
     project.git("restore", "a.txt")
     dropped, merged = start("echo no > dropped.txt"), start(WORK)

@@ -19,6 +19,7 @@ async def ask_where(ui, project):
     return ui.screen.index("In a worktree of its own") < ui.screen.index("In the checkout")
 
 
+@pytest.mark.slow
 async def test_a_chat_is_started_in_a_worktree_checked_sent_back_and_merged(api, shared_stack, project):
     async with open_tui(shared_stack) as ui:
         worktree_comes_first = await ask_where(ui, project)

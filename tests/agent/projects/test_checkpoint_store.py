@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import time
 
+import pytest
+
 from tests.agent.projects.chat import Chat
 from tests.support.checkout import Checkout
 from tests.support.waiting import wait_for
@@ -31,6 +33,7 @@ def mirror_of(project):
     return mirror
 
 
+@pytest.mark.slow
 def test_a_mirror_gets_none_and_they_outlive_the_repositorys_objects(stack, project):
     project.init({"tracked": "committed words\n"}).write({"untracked": "private words\n"})
     before, chat = project.contents(), Chat(stack, project.root)
@@ -46,6 +49,7 @@ def test_a_mirror_gets_none_and_they_outlive_the_repositorys_objects(stack, proj
     assert project.contents() == before
 
 
+@pytest.mark.slow
 def test_a_deleted_chats_content_goes_and_the_others_stays(stack, api, project):
     project.init({"a": "1"})
     chat, doomed = Chat(stack, project.root), Chat(stack, project.root)

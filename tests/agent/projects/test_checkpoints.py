@@ -3,6 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -93,6 +94,7 @@ def test_what_git_ignores_at_either_end_is_never_lost(stack, project):
     assert project.contents() == after
 
 
+@pytest.mark.slow
 def test_what_is_too_large_or_another_repository_is_left_alone(stack, api, project):
     project.init({"code": "1", "grows": "small", "swap": "a file", ".gitignore": "*.env\n"})
     project.write({f"data/{number}": "" for number in range(10_001)} | {"src/new": "mine", "huge": ""})
@@ -169,6 +171,7 @@ def test_every_ending_has_its_checkpoint_and_work_holds_a_restore_off(stack, api
     assert project.contents().keys() == {"sub/a"}
 
 
+@pytest.mark.slow
 def test_after_a_crash_the_turn_can_be_restored_and_the_agent_is_told_once(stack, project):
     project.init({"a": "1"})
     chat = Chat(stack, project.root)
@@ -211,6 +214,7 @@ def test_a_turn_runs_when_checkpoints_fail_or_are_off(stack, api, project, refus
     assert "This turn has no checkpoint\ngit ls-files failed" in chat.notices()
 
 
+@pytest.mark.slow
 def test_the_command_line(stack, project):
     project.init({"a b": "one\r\n", "gone": "x", "moved": "stays the same\n"})
     before = project.contents()

@@ -86,6 +86,7 @@ def test_a_stale_lock_is_named_and_holds_no_checkpoint_up(stack, api, project, r
     assert (project / "a").read_text() == "2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
 def test_a_sparse_checkout(stack, api, project, index):
     with_identity(project.init({"in/a": "1", "out/b": "1", "far/c": "1"}))

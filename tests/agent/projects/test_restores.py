@@ -31,6 +31,7 @@ def save(api, project, path, text):
     api.WriteFile(root=project.root, path=path, text=text, base_digest=base)
 
 
+@pytest.mark.slow
 def test_another_chats_edit_and_the_persons_file_stay(stack, project):
     project.init({"shared": LINES, "theirs": "1\n"})
     chat, other = Chat(stack, project.root), Chat(stack, project.root)
@@ -53,6 +54,7 @@ def test_another_chats_edit_and_the_persons_file_stay(stack, project):
     assert texts(project) == {"shared": LINES, "theirs": "1\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("turn", "later", "reason"),
     [
@@ -197,6 +199,7 @@ def test_a_turn_whose_end_was_long_unseen_is_asked_about(stack, project):
     assert chat.plan(turn) == ([], [], ["meanwhile", "mine"])
 
 
+@pytest.mark.slow
 def test_the_command_line_asks_or_names_its_options(stack, project):
     chat, _ = overlap(stack, project)
     with Driver(stack, project.path) as cli:
@@ -225,6 +228,7 @@ def test_the_command_line_asks_or_names_its_options(stack, project):
         assert texts(project) == {"a": ""}
 
 
+@pytest.mark.slow
 async def test_the_terminal_ui_asks_and_names_a_clash(stack, project):
     chat, _ = overlap(stack, project)
     project.write({"late": "by hand"})

@@ -3,6 +3,8 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.agent.projects.chat import Chat
 from tests.agent.projects.test_checkpoint_store import content_of, store_of
 from tests.support.cards import GOOD_WORK, Card, new_project
@@ -16,6 +18,7 @@ def chat_of(card):
     return Chat(card.stack, session.folder, session.id)
 
 
+@pytest.mark.slow
 def test_a_merged_cards_chat_keeps_its_diff_until_it_is_deleted(stack, api, refusal, tmp_path):
     project = new_project(tmp_path / "project")
     Checkout(stack.home.root).init()  # the folder that is gone then lies in another checkout
@@ -40,6 +43,7 @@ def test_a_merged_cards_chat_keeps_its_diff_until_it_is_deleted(stack, api, refu
     assert not list(store.rglob(f"*{chat.id}*"))
 
 
+@pytest.mark.slow
 def test_a_card_that_is_merged_during_a_turn_is_not_the_turns(stack, tmp_path):
     project = new_project(tmp_path / "project")
     card, chat = Card.add(stack, project, GOOD_WORK).ready(), Chat(stack, project.root)
@@ -68,6 +72,7 @@ def test_a_restore_is_refused_while_the_card_is_checked(stack, api, refusal, tmp
     assert not (card.worktree / "work.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_card_waits_to_land_until_a_commit_in_the_checkout_is_made(stack, api, tmp_path):
     project = new_project(tmp_path / "project")
     card = Card.add(stack, project, GOOD_WORK).ready()

@@ -14,6 +14,7 @@ from truss_api.v1.turn_pb2 import FAILURE_RATE_LIMITED, FAILURE_UNSPECIFIED, TUR
 LOOSE_WORDS = "Disk quota exceeded at line 429: the rate limit module is overloaded"
 
 
+@pytest.mark.slow
 def test_a_status_makes_a_rate_limit_and_words_do_not(real):
     chat = Chat(real)
     limited = chat.run(real.model.script("a", *[Step("No.", status=429, retry_after=0)] * 40), TURN_STATE_FAILED)

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.harnesses.chat import Chat
 from tests.harnesses.conformance.steps import requests, script
 from tests.harnesses.puppet import SESSION_ID
@@ -21,6 +23,7 @@ STORED_CHATS = {
 LOADS = {"loadSession": True}
 
 
+@pytest.mark.slow
 def test_a_real_agent_whose_chats_were_deleted_goes_on_from_the_transcript(real):
     chat = Chat(real)
     chat.run(f"The password is walrus. {script(real, Step('Noted, pelican.'))}")

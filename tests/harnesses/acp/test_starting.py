@@ -20,6 +20,7 @@ def asked_about(chat, *steps):
     return [each.tool for each in allow_until_done(chat, chat.send(script(chat.rig, *steps, Step("Done."))))]
 
 
+@pytest.mark.slow
 def test_with_no_settings_the_person_is_asked_and_no_second_model_is(real):
     chat = Chat(real)
     turn = chat.send(script(real, *real.shell("touch made")))

@@ -57,6 +57,7 @@ def test_native_fork(rig, chat):
     assert not [item for item in copy.items("notice") if "harness" in item.notice.title]
 
 
+@pytest.mark.slow
 @needs("Import")
 def test_import(rig):
     said = unique("said")
