@@ -29,11 +29,11 @@ TRACES = (WORD.encode(), GLYPH.encode()[1:], NOISE[500:532])
 
 def files_with(folder, traces=TRACES):
     def holds(path):
-        with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+        with contextlib.suppress(FileNotFoundError):
             data = path.read_bytes()
             return any(trace in data for trace in traces)
 
-    return sorted(path.name for path in folder.rglob("*") if holds(path))
+    return sorted(path.name for path in folder.rglob("*") if path.is_file() and holds(path))
 
 
 def wait_erased(stack):
