@@ -71,5 +71,5 @@ def test_tapped_calls_match_the_server_call_by_call_and_no_key_is_kept(rig):
     assert not [
         path
         for path in rig.stack.home.root.rglob("*")
-        if path.is_file() and not path.is_symlink() and b"dummy" in path.read_bytes()
+        if path.is_file() and not path.is_symlink() and rig.key.encode() in path.read_bytes()
     ]

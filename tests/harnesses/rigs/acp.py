@@ -50,13 +50,16 @@ class HermesRig(Rig):
 
 class DshRig(Rig):
     name = "dsh"
+    key = "dummy-k3y"
     other_model = ('["deepseek-official","deepseek-v4-pro"]', "deepseek-v4-pro")
     image_model = "deepseek-flash"
 
     def configure(self):
         if "bwrap" in pinned.TOOLS:
             self.link(pinned.tool("bwrap"))
-        self.stack.env.update(DEEPSEEK_BASE_URL=self.model.url, DEEPSEEK_API_KEY="dummy", DSH_TELEMETRY_MODE="DISABLED")
+        self.stack.env.update(
+            DEEPSEEK_BASE_URL=self.model.url, DEEPSEEK_API_KEY=self.key, DSH_TELEMETRY_MODE="DISABLED"
+        )
 
     def shell(self, command):
         # It asks only when a call wants more than its sandbox gives.
@@ -142,6 +145,7 @@ class GeminiRig(Rig):
 
 class CodexRig(Rig):
     name = "codex"
+    key = "dummy-k3y"
     taps_side_calls = False
     slow = True
     other_mode = "read-only"
@@ -171,7 +175,7 @@ class CodexRig(Rig):
             wire_api = "responses"
             env_key = "OPENAI_API_KEY"
         """)
-        self.stack.env["OPENAI_API_KEY"] = "dummy"
+        self.stack.env["OPENAI_API_KEY"] = self.key
 
     def truss(self, tool, **args):
         return [Step(tools=[ToolCall(tool, args, namespace="mcp__truss")])]

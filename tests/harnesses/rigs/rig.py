@@ -42,6 +42,8 @@ class Rig(ABC):
     asks_for_a_title = False
     # What it puts before the names of Truss's tools.
     tool_prefix = "mcp__truss__"
+    # Its model's key. A longer one is for a harness whose own files have this word.
+    key = "dummy"
 
     def __init__(self, stack, model):
         self.stack = stack
