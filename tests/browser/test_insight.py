@@ -70,7 +70,7 @@ def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm
     mm.send("/new ")
     mm.send("Afresh.")
     rows.filter(has_text="4 scripted").click()
-    expect(trajectory).to_contain_text("The prefix of call 3 breaks at part 16 (user)")
+    expect(trajectory).to_contain_text("The prefix of call 3 breaks at part 18 (user)")
     expect(trajectory.locator("mark").last).to_have_text("Afresh.")
     ui.button("Only failures").click()
     expect(rows).to_have_count(1)
