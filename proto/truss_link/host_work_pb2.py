@@ -23,11 +23,14 @@ _sym_db = _symbol_database.Default()
 
 
 from truss_api.v1 import comment_pb2 as truss__api_dot_v1_dot_comment__pb2
+from truss_api.v1 import forge_pb2 as truss__api_dot_v1_dot_forge__pb2
 from truss_api.v1 import kanban_pb2 as truss__api_dot_v1_dot_kanban__pb2
+from truss_api.v1 import pull_pb2 as truss__api_dot_v1_dot_pull__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
+from truss_link import pulls_pb2 as truss__link_dot_pulls__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_link/host_work.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/kanban.proto\x1a\x1atruss_api/v1/sandbox.proto\":\n\x13PrepareTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"*\n\x14PrepareTokenResponse\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\".\n\nRepository\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\"\x7f\n\x0fReadPackRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x10\n\x08\x62ranches\x18\x03 \x03(\t\x12\r\n\x05haves\x18\x04 \x03(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\"?\n\x06Parcel\x12\x12\n\nlarge_file\x18\x01 \x01(\t\x12\x11\n\tsubmodule\x18\x02 \x03(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\"\xe0\x01\n\x10ReadPackResponse\x12\x34\n\x04tips\x18\x01 \x03(\x0b\x32&.truss_link.ReadPackResponse.TipsEntry\x12\x11\n\tuser_name\x18\x02 \x01(\t\x12\x12\n\nuser_email\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12\"\n\x06parcel\x18\x06 \x01(\x0b\x32\x12.truss_link.Parcel\x1a+\n\tTipsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x01\n\x14\x43ollectBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x13\n\x0bworktree_id\x18\x04 \x01(\t\x12\x0e\n\x06job_id\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06shared\x18\x07 \x01(\t\"$\n\x15\x43ollectBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\"\xbd\x01\n\x13PlanWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x13\n\x0bstart_point\x18\x07 \x01(\t\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x18\n\x10\x66older_elsewhere\x18\t \x01(\x08\"\xb3\x01\n\x14PlanWorktreeResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x11\n\tsubfolder\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x07 \x03(\t\x12*\n\x07sandbox\x18\x08 \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\"7\n\x16ReadSandboxWishRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\"V\n\x17ReadSandboxWishResponse\x12*\n\x07sandbox\x18\x01 \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\x9d\x01\n\x13RenameBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12*\n\nrepository\x18\x04 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x10\n\x08new_name\x18\x06 \x01(\t\"\x16\n\x14RenameBranchResponse\"\x8d\x01\n\x11TryChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0c\n\x04root\x18\x04 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x10\n\x08take_out\x18\x07 \x01(\x08\"#\n\x12TryChangesResponse\x12\r\n\x05paths\x18\x01 \x03(\t\"^\n\x15\x46ollowCheckoutRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x10\n\x08old_root\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"&\n\x16\x46ollowCheckoutResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\"\\\n\x10\x46indLinesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\'\n\x08\x63omments\x18\x03 \x03(\x0b\x32\x15.truss_api.v1.Comment\"<\n\x11\x46indLinesResponse\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Comment\"\x81\x01\n\x11\x45\x64itKanbanRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05\x62oard\x18\x04 \x01(\t\x12\'\n\x05\x65\x64its\x18\x05 \x03(\x0b\x32\x18.truss_api.v1.KanbanEdit\"\xa8\x01\n\x12\x45\x64itKanbanResponse\x12\'\n\x05tasks\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.KanbanTask\x12:\n\x06\x65\x64ited\x18\x02 \x03(\x0b\x32*.truss_link.EditKanbanResponse.EditedEntry\x1a-\n\x0b\x45\x64itedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xc2\x06\n\x0fHostWorkService\x12Q\n\x0cPrepareToken\x12\x1f.truss_link.PrepareTokenRequest\x1a .truss_link.PrepareTokenResponse\x12G\n\x08ReadPack\x12\x1b.truss_link.ReadPackRequest\x1a\x1c.truss_link.ReadPackResponse0\x01\x12T\n\rCollectBranch\x12 .truss_link.CollectBranchRequest\x1a!.truss_link.CollectBranchResponse\x12Q\n\x0cPlanWorktree\x12\x1f.truss_link.PlanWorktreeRequest\x1a .truss_link.PlanWorktreeResponse\x12Z\n\x0fReadSandboxWish\x12\".truss_link.ReadSandboxWishRequest\x1a#.truss_link.ReadSandboxWishResponse\x12Q\n\x0cRenameBranch\x12\x1f.truss_link.RenameBranchRequest\x1a .truss_link.RenameBranchResponse\x12K\n\nTryChanges\x12\x1d.truss_link.TryChangesRequest\x1a\x1e.truss_link.TryChangesResponse\x12W\n\x0e\x46ollowCheckout\x12!.truss_link.FollowCheckoutRequest\x1a\".truss_link.FollowCheckoutResponse\x12H\n\tFindLines\x12\x1c.truss_link.FindLinesRequest\x1a\x1d.truss_link.FindLinesResponse\x12K\n\nEditKanban\x12\x1d.truss_link.EditKanbanRequest\x1a\x1e.truss_link.EditKanbanResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_link/host_work.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x18truss_api/v1/forge.proto\x1a\x19truss_api/v1/kanban.proto\x1a\x17truss_api/v1/pull.proto\x1a\x1atruss_api/v1/sandbox.proto\x1a\x16truss_link/pulls.proto\"k\n\x13ReadPullPlanRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12&\n\x08\x66ollowed\x18\x02 \x01(\x0b\x32\x14.truss_link.Followed\x12\x0c\n\x04name\x18\x03 \x01(\x08\x12\r\n\x05title\x18\x04 \x01(\t\"\x8f\x01\n\x14ReadPullPlanResponse\x12\x0c\n\x04head\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\t\x12\x12\n\nforge_name\x18\x03 \x01(\t\x12\'\n\x04pull\x18\x04 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\x12\x0c\n\x04\x62ody\x18\x05 \x01(\t\x12\x10\n\x08template\x18\x06 \x01(\t\"^\n\x12ReadPullNowRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12&\n\x08\x66ollowed\x18\x02 \x01(\x0b\x32\x14.truss_link.Followed\x12\x0f\n\x07news_id\x18\x03 \x01(\t\">\n\x13ReadPullNowResponse\x12\'\n\x04pull\x18\x01 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\"\xb7\x01\n\x13\x41nswerThreadRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12&\n\x08\x66ollowed\x18\x03 \x01(\x0b\x32\x14.truss_link.Followed\x12&\n\x07\x63omment\x18\x04 \x01(\x0b\x32\x15.truss_api.v1.Comment\x12\x0f\n\x05reply\x18\x05 \x01(\tH\x00\x12\x12\n\x08resolved\x18\x06 \x01(\x08H\x00\x42\x06\n\x04kind\";\n\x14\x41nswerThreadResponse\x12#\n\x05reply\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Remark\":\n\x13PrepareTokenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\"*\n\x14PrepareTokenResponse\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\".\n\nRepository\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\"\x7f\n\x0fReadPackRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x10\n\x08\x62ranches\x18\x03 \x03(\t\x12\r\n\x05haves\x18\x04 \x03(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\"?\n\x06Parcel\x12\x12\n\nlarge_file\x18\x01 \x01(\t\x12\x11\n\tsubmodule\x18\x02 \x03(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\"\xe0\x01\n\x10ReadPackResponse\x12\x34\n\x04tips\x18\x01 \x03(\x0b\x32&.truss_link.ReadPackResponse.TipsEntry\x12\x11\n\tuser_name\x18\x02 \x01(\t\x12\x12\n\nuser_email\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12\"\n\x06parcel\x18\x06 \x01(\x0b\x32\x12.truss_link.Parcel\x1a+\n\tTipsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x01\n\x14\x43ollectBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x13\n\x0bworktree_id\x18\x04 \x01(\t\x12\x0e\n\x06job_id\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0e\n\x06shared\x18\x07 \x01(\t\"$\n\x15\x43ollectBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\"\xbd\x01\n\x13PlanWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05title\x18\x05 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x13\n\x0bstart_point\x18\x07 \x01(\t\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x18\n\x10\x66older_elsewhere\x18\t \x01(\x08\"\xb3\x01\n\x14PlanWorktreeResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x11\n\tsubfolder\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0e\n\x06target\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x07 \x03(\t\x12*\n\x07sandbox\x18\x08 \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\"7\n\x16ReadSandboxWishRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\"V\n\x17ReadSandboxWishResponse\x12*\n\x07sandbox\x18\x01 \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\x9d\x01\n\x13RenameBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12*\n\nrepository\x18\x04 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x10\n\x08new_name\x18\x06 \x01(\t\"\x16\n\x14RenameBranchResponse\"\x8d\x01\n\x11TryChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x0c\n\x04root\x18\x04 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x05 \x01(\t\x12\x0e\n\x06target\x18\x06 \x01(\t\x12\x10\n\x08take_out\x18\x07 \x01(\x08\"#\n\x12TryChangesResponse\x12\r\n\x05paths\x18\x01 \x03(\t\"^\n\x15\x46ollowCheckoutRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x10\n\x08old_root\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"&\n\x16\x46ollowCheckoutResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\"\\\n\x10\x46indLinesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\'\n\x08\x63omments\x18\x03 \x03(\x0b\x32\x15.truss_api.v1.Comment\"<\n\x11\x46indLinesResponse\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Comment\"\x81\x01\n\x11\x45\x64itKanbanRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05\x62oard\x18\x04 \x01(\t\x12\'\n\x05\x65\x64its\x18\x05 \x03(\x0b\x32\x18.truss_api.v1.KanbanEdit\"\xa8\x01\n\x12\x45\x64itKanbanResponse\x12\'\n\x05tasks\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.KanbanTask\x12:\n\x06\x65\x64ited\x18\x02 \x03(\x0b\x32*.truss_link.EditKanbanResponse.EditedEntry\x1a-\n\x0b\x45\x64itedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xc2\x06\n\x0fHostWorkService\x12Q\n\x0cPrepareToken\x12\x1f.truss_link.PrepareTokenRequest\x1a .truss_link.PrepareTokenResponse\x12G\n\x08ReadPack\x12\x1b.truss_link.ReadPackRequest\x1a\x1c.truss_link.ReadPackResponse0\x01\x12T\n\rCollectBranch\x12 .truss_link.CollectBranchRequest\x1a!.truss_link.CollectBranchResponse\x12Q\n\x0cPlanWorktree\x12\x1f.truss_link.PlanWorktreeRequest\x1a .truss_link.PlanWorktreeResponse\x12Z\n\x0fReadSandboxWish\x12\".truss_link.ReadSandboxWishRequest\x1a#.truss_link.ReadSandboxWishResponse\x12Q\n\x0cRenameBranch\x12\x1f.truss_link.RenameBranchRequest\x1a .truss_link.RenameBranchResponse\x12K\n\nTryChanges\x12\x1d.truss_link.TryChangesRequest\x1a\x1e.truss_link.TryChangesResponse\x12W\n\x0e\x46ollowCheckout\x12!.truss_link.FollowCheckoutRequest\x1a\".truss_link.FollowCheckoutResponse\x12H\n\tFindLines\x12\x1c.truss_link.FindLinesRequest\x1a\x1d.truss_link.FindLinesResponse\x12K\n\nEditKanban\x12\x1d.truss_link.EditKanbanRequest\x1a\x1e.truss_link.EditKanbanResponse2\x87\x02\n\x0fHostPullService\x12Q\n\x0cReadPullPlan\x12\x1f.truss_link.ReadPullPlanRequest\x1a .truss_link.ReadPullPlanResponse\x12N\n\x0bReadPullNow\x12\x1e.truss_link.ReadPullNowRequest\x1a\x1f.truss_link.ReadPullNowResponse\x12Q\n\x0c\x41nswerThread\x12\x1f.truss_link.AnswerThreadRequest\x1a .truss_link.AnswerThreadResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,54 +41,68 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_options = b'8\001'
   _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._loaded_options = None
   _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_options = b'8\001'
-  _globals['_PREPARETOKENREQUEST']._serialized_start=125
-  _globals['_PREPARETOKENREQUEST']._serialized_end=183
-  _globals['_PREPARETOKENRESPONSE']._serialized_start=185
-  _globals['_PREPARETOKENRESPONSE']._serialized_end=227
-  _globals['_REPOSITORY']._serialized_start=229
-  _globals['_REPOSITORY']._serialized_end=275
-  _globals['_READPACKREQUEST']._serialized_start=277
-  _globals['_READPACKREQUEST']._serialized_end=404
-  _globals['_PARCEL']._serialized_start=406
-  _globals['_PARCEL']._serialized_end=469
-  _globals['_READPACKRESPONSE']._serialized_start=472
-  _globals['_READPACKRESPONSE']._serialized_end=696
-  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_start=653
-  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_end=696
-  _globals['_COLLECTBRANCHREQUEST']._serialized_start=699
-  _globals['_COLLECTBRANCHREQUEST']._serialized_end=841
-  _globals['_COLLECTBRANCHRESPONSE']._serialized_start=843
-  _globals['_COLLECTBRANCHRESPONSE']._serialized_end=879
-  _globals['_PLANWORKTREEREQUEST']._serialized_start=882
-  _globals['_PLANWORKTREEREQUEST']._serialized_end=1071
-  _globals['_PLANWORKTREERESPONSE']._serialized_start=1074
-  _globals['_PLANWORKTREERESPONSE']._serialized_end=1253
-  _globals['_READSANDBOXWISHREQUEST']._serialized_start=1255
-  _globals['_READSANDBOXWISHREQUEST']._serialized_end=1310
-  _globals['_READSANDBOXWISHRESPONSE']._serialized_start=1312
-  _globals['_READSANDBOXWISHRESPONSE']._serialized_end=1398
-  _globals['_RENAMEBRANCHREQUEST']._serialized_start=1401
-  _globals['_RENAMEBRANCHREQUEST']._serialized_end=1558
-  _globals['_RENAMEBRANCHRESPONSE']._serialized_start=1560
-  _globals['_RENAMEBRANCHRESPONSE']._serialized_end=1582
-  _globals['_TRYCHANGESREQUEST']._serialized_start=1585
-  _globals['_TRYCHANGESREQUEST']._serialized_end=1726
-  _globals['_TRYCHANGESRESPONSE']._serialized_start=1728
-  _globals['_TRYCHANGESRESPONSE']._serialized_end=1763
-  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_start=1765
-  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_end=1859
-  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_start=1861
-  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_end=1899
-  _globals['_FINDLINESREQUEST']._serialized_start=1901
-  _globals['_FINDLINESREQUEST']._serialized_end=1993
-  _globals['_FINDLINESRESPONSE']._serialized_start=1995
-  _globals['_FINDLINESRESPONSE']._serialized_end=2055
-  _globals['_EDITKANBANREQUEST']._serialized_start=2058
-  _globals['_EDITKANBANREQUEST']._serialized_end=2187
-  _globals['_EDITKANBANRESPONSE']._serialized_start=2190
-  _globals['_EDITKANBANRESPONSE']._serialized_end=2358
-  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_start=2313
-  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_end=2358
-  _globals['_HOSTWORKSERVICE']._serialized_start=2361
-  _globals['_HOSTWORKSERVICE']._serialized_end=3195
+  _globals['_READPULLPLANREQUEST']._serialized_start=200
+  _globals['_READPULLPLANREQUEST']._serialized_end=307
+  _globals['_READPULLPLANRESPONSE']._serialized_start=310
+  _globals['_READPULLPLANRESPONSE']._serialized_end=453
+  _globals['_READPULLNOWREQUEST']._serialized_start=455
+  _globals['_READPULLNOWREQUEST']._serialized_end=549
+  _globals['_READPULLNOWRESPONSE']._serialized_start=551
+  _globals['_READPULLNOWRESPONSE']._serialized_end=613
+  _globals['_ANSWERTHREADREQUEST']._serialized_start=616
+  _globals['_ANSWERTHREADREQUEST']._serialized_end=799
+  _globals['_ANSWERTHREADRESPONSE']._serialized_start=801
+  _globals['_ANSWERTHREADRESPONSE']._serialized_end=860
+  _globals['_PREPARETOKENREQUEST']._serialized_start=862
+  _globals['_PREPARETOKENREQUEST']._serialized_end=920
+  _globals['_PREPARETOKENRESPONSE']._serialized_start=922
+  _globals['_PREPARETOKENRESPONSE']._serialized_end=964
+  _globals['_REPOSITORY']._serialized_start=966
+  _globals['_REPOSITORY']._serialized_end=1012
+  _globals['_READPACKREQUEST']._serialized_start=1014
+  _globals['_READPACKREQUEST']._serialized_end=1141
+  _globals['_PARCEL']._serialized_start=1143
+  _globals['_PARCEL']._serialized_end=1206
+  _globals['_READPACKRESPONSE']._serialized_start=1209
+  _globals['_READPACKRESPONSE']._serialized_end=1433
+  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_start=1390
+  _globals['_READPACKRESPONSE_TIPSENTRY']._serialized_end=1433
+  _globals['_COLLECTBRANCHREQUEST']._serialized_start=1436
+  _globals['_COLLECTBRANCHREQUEST']._serialized_end=1578
+  _globals['_COLLECTBRANCHRESPONSE']._serialized_start=1580
+  _globals['_COLLECTBRANCHRESPONSE']._serialized_end=1616
+  _globals['_PLANWORKTREEREQUEST']._serialized_start=1619
+  _globals['_PLANWORKTREEREQUEST']._serialized_end=1808
+  _globals['_PLANWORKTREERESPONSE']._serialized_start=1811
+  _globals['_PLANWORKTREERESPONSE']._serialized_end=1990
+  _globals['_READSANDBOXWISHREQUEST']._serialized_start=1992
+  _globals['_READSANDBOXWISHREQUEST']._serialized_end=2047
+  _globals['_READSANDBOXWISHRESPONSE']._serialized_start=2049
+  _globals['_READSANDBOXWISHRESPONSE']._serialized_end=2135
+  _globals['_RENAMEBRANCHREQUEST']._serialized_start=2138
+  _globals['_RENAMEBRANCHREQUEST']._serialized_end=2295
+  _globals['_RENAMEBRANCHRESPONSE']._serialized_start=2297
+  _globals['_RENAMEBRANCHRESPONSE']._serialized_end=2319
+  _globals['_TRYCHANGESREQUEST']._serialized_start=2322
+  _globals['_TRYCHANGESREQUEST']._serialized_end=2463
+  _globals['_TRYCHANGESRESPONSE']._serialized_start=2465
+  _globals['_TRYCHANGESRESPONSE']._serialized_end=2500
+  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_start=2502
+  _globals['_FOLLOWCHECKOUTREQUEST']._serialized_end=2596
+  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_start=2598
+  _globals['_FOLLOWCHECKOUTRESPONSE']._serialized_end=2636
+  _globals['_FINDLINESREQUEST']._serialized_start=2638
+  _globals['_FINDLINESREQUEST']._serialized_end=2730
+  _globals['_FINDLINESRESPONSE']._serialized_start=2732
+  _globals['_FINDLINESRESPONSE']._serialized_end=2792
+  _globals['_EDITKANBANREQUEST']._serialized_start=2795
+  _globals['_EDITKANBANREQUEST']._serialized_end=2924
+  _globals['_EDITKANBANRESPONSE']._serialized_start=2927
+  _globals['_EDITKANBANRESPONSE']._serialized_end=3095
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_start=3050
+  _globals['_EDITKANBANRESPONSE_EDITEDENTRY']._serialized_end=3095
+  _globals['_HOSTWORKSERVICE']._serialized_start=3098
+  _globals['_HOSTWORKSERVICE']._serialized_end=3932
+  _globals['_HOSTPULLSERVICE']._serialized_start=3935
+  _globals['_HOSTPULLSERVICE']._serialized_end=4198
 # @@protoc_insertion_point(module_scope)

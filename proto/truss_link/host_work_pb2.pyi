@@ -8,8 +8,11 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import comment_pb2 as _comment_pb2
+from truss_api.v1 import forge_pb2 as _forge_pb2
 from truss_api.v1 import kanban_pb2 as _kanban_pb2
+from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
+from truss_link import pulls_pb2 as _pulls_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -20,6 +23,181 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class ReadPullPlanRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLLOWED_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    name: _builtins.bool
+    """These two are as in Job.Push and Job."""
+    title: _builtins.str
+    @_builtins.property
+    def followed(self) -> _pulls_pb2.Followed: ...
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        followed: _pulls_pb2.Followed | None = ...,
+        name: _builtins.bool = ...,
+        title: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "host_id", b"host_id", "name", b"name", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadPullPlanRequest: _TypeAlias = ReadPullPlanRequest  # noqa: Y015
+
+@_typing.final
+class ReadPullPlanResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEAD_FIELD_NUMBER: _builtins.int
+    BASE_FIELD_NUMBER: _builtins.int
+    FORGE_NAME_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    head: _builtins.str
+    """These four are as in GetPullDraftResponse."""
+    base: _builtins.str
+    forge_name: _builtins.str
+    body: _builtins.str
+    """That of `pull`, without its proof."""
+    template: _builtins.str
+    """The repository's, from the target. Empty if it has none."""
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest: ...
+    def __init__(
+        self,
+        *,
+        head: _builtins.str = ...,
+        base: _builtins.str = ...,
+        forge_name: _builtins.str = ...,
+        pull: _pull_pb2.PullRequest | None = ...,
+        body: _builtins.str = ...,
+        template: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "body", b"body", "forge_name", b"forge_name", "head", b"head", "pull", b"pull", "template", b"template"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadPullPlanResponse: _TypeAlias = ReadPullPlanResponse  # noqa: Y015
+
+@_typing.final
+class ReadPullNowRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLLOWED_FIELD_NUMBER: _builtins.int
+    NEWS_ID_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    news_id: _builtins.str
+    """It sends a PullNews with this id even if nothing differs, so that the hub can wait until that is stored."""
+    @_builtins.property
+    def followed(self) -> _pulls_pb2.Followed: ...
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        followed: _pulls_pb2.Followed | None = ...,
+        news_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "host_id", b"host_id", "news_id", b"news_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadPullNowRequest: _TypeAlias = ReadPullNowRequest  # noqa: Y015
+
+@_typing.final
+class ReadPullNowResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PULL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest:
+        """Absent if it has none."""
+
+    def __init__(
+        self,
+        *,
+        pull: _pull_pb2.PullRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadPullNowResponse: _TypeAlias = ReadPullNowResponse  # noqa: Y015
+
+@_typing.final
+class AnswerThreadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLLOWED_FIELD_NUMBER: _builtins.int
+    COMMENT_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    RESOLVED_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    reply: _builtins.str
+    resolved: _builtins.bool
+    @_builtins.property
+    def followed(self) -> _pulls_pb2.Followed: ...
+    @_builtins.property
+    def comment(self) -> _comment_pb2.Comment: ...
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        followed: _pulls_pb2.Followed | None = ...,
+        comment: _comment_pb2.Comment | None = ...,
+        reply: _builtins.str = ...,
+        resolved: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "followed", b"followed", "kind", b"kind", "reply", b"reply", "resolved", b"resolved"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "followed", b"followed", "host_id", b"host_id", "kind", b"kind", "reply", b"reply", "request_id", b"request_id", "resolved", b"resolved"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["reply", "resolved"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___AnswerThreadRequest: _TypeAlias = AnswerThreadRequest  # noqa: Y015
+
+@_typing.final
+class AnswerThreadResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def reply(self) -> _forge_pb2.Remark: ...
+    def __init__(
+        self,
+        *,
+        reply: _forge_pb2.Remark | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnswerThreadResponse: _TypeAlias = AnswerThreadResponse  # noqa: Y015
 
 @_typing.final
 class PrepareTokenRequest(_message.Message):

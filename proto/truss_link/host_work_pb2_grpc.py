@@ -496,3 +496,167 @@ class HostWorkService:
             timeout,
             metadata,
             _registered_method=True)
+
+
+class HostPullServiceStub:
+    """What the hub alone asks of a worktree's forge, on the host that merges it. Host-bound, and open to no token.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.ReadPullPlan = channel.unary_unary(
+                '/truss_link.HostPullService/ReadPullPlan',
+                request_serializer=truss__link_dot_host__work__pb2.ReadPullPlanRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.ReadPullPlanResponse.FromString,
+                _registered_method=True)
+        self.ReadPullNow = channel.unary_unary(
+                '/truss_link.HostPullService/ReadPullNow',
+                request_serializer=truss__link_dot_host__work__pb2.ReadPullNowRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.ReadPullNowResponse.FromString,
+                _registered_method=True)
+        self.AnswerThread = channel.unary_unary(
+                '/truss_link.HostPullService/AnswerThread',
+                request_serializer=truss__link_dot_host__work__pb2.AnswerThreadRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.AnswerThreadResponse.FromString,
+                _registered_method=True)
+
+
+class HostPullServiceServicer:
+    """What the hub alone asks of a worktree's forge, on the host that merges it. Host-bound, and open to no token.
+    """
+
+    def ReadPullPlan(self, request, context):
+        """What a push and a new pull request would need. With no forge, it says only where a push goes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadPullNow(self, request, context):
+        """Reads it now, or looks for one that was opened by hand.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnswerThread(self, request, context):
+        """Replies, or resolves or reopens. A reply that is its thread's last remark already is not made again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_HostPullServiceServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'ReadPullPlan': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadPullPlan,
+                    request_deserializer=truss__link_dot_host__work__pb2.ReadPullPlanRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.ReadPullPlanResponse.SerializeToString,
+            ),
+            'ReadPullNow': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadPullNow,
+                    request_deserializer=truss__link_dot_host__work__pb2.ReadPullNowRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.ReadPullNowResponse.SerializeToString,
+            ),
+            'AnswerThread': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerThread,
+                    request_deserializer=truss__link_dot_host__work__pb2.AnswerThreadRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.AnswerThreadResponse.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'truss_link.HostPullService', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('truss_link.HostPullService', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class HostPullService:
+    """What the hub alone asks of a worktree's forge, on the host that merges it. Host-bound, and open to no token.
+    """
+
+    @staticmethod
+    def ReadPullPlan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostPullService/ReadPullPlan',
+            truss__link_dot_host__work__pb2.ReadPullPlanRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.ReadPullPlanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadPullNow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostPullService/ReadPullNow',
+            truss__link_dot_host__work__pb2.ReadPullNowRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.ReadPullNowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerThread(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostPullService/AnswerThread',
+            truss__link_dot_host__work__pb2.AnswerThreadRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.AnswerThreadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)

@@ -170,3 +170,58 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         """Makes the edits on a harness's own board, and reads it."""
 
 def add_HostWorkServiceServicer_to_server(servicer: HostWorkServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+
+class HostPullServiceStub:
+    """What the hub alone asks of a worktree's forge, on the host that merges it. Host-bound, and open to no token."""
+
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> HostPullServiceAsyncStub: ...
+    ReadPullPlan: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.ReadPullPlanRequest, _host_work_pb2.ReadPullPlanResponse]
+    """What a push and a new pull request would need. With no forge, it says only where a push goes."""
+    ReadPullNow: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.ReadPullNowRequest, _host_work_pb2.ReadPullNowResponse]
+    """Reads it now, or looks for one that was opened by hand."""
+    AnswerThread: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.AnswerThreadRequest, _host_work_pb2.AnswerThreadResponse]
+    """Replies, or resolves or reopens. A reply that is its thread's last remark already is not made again."""
+
+@_typing.type_check_only
+class HostPullServiceAsyncStub(HostPullServiceStub):
+    """What the hub alone asks of a worktree's forge, on the host that merges it. Host-bound, and open to no token."""
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    ReadPullPlan: _aio.UnaryUnaryMultiCallable[_host_work_pb2.ReadPullPlanRequest, _host_work_pb2.ReadPullPlanResponse]  # type: ignore[assignment]
+    """What a push and a new pull request would need. With no forge, it says only where a push goes."""
+    ReadPullNow: _aio.UnaryUnaryMultiCallable[_host_work_pb2.ReadPullNowRequest, _host_work_pb2.ReadPullNowResponse]  # type: ignore[assignment]
+    """Reads it now, or looks for one that was opened by hand."""
+    AnswerThread: _aio.UnaryUnaryMultiCallable[_host_work_pb2.AnswerThreadRequest, _host_work_pb2.AnswerThreadResponse]  # type: ignore[assignment]
+    """Replies, or resolves or reopens. A reply that is its thread's last remark already is not made again."""
+
+class HostPullServiceServicer(metaclass=_abc_1.ABCMeta):
+    """What the hub alone asks of a worktree's forge, on the host that merges it. Host-bound, and open to no token."""
+
+    @_abc_1.abstractmethod
+    def ReadPullPlan(
+        self,
+        request: _host_work_pb2.ReadPullPlanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.ReadPullPlanResponse, _abc.Awaitable[_host_work_pb2.ReadPullPlanResponse]]:
+        """What a push and a new pull request would need. With no forge, it says only where a push goes."""
+
+    @_abc_1.abstractmethod
+    def ReadPullNow(
+        self,
+        request: _host_work_pb2.ReadPullNowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.ReadPullNowResponse, _abc.Awaitable[_host_work_pb2.ReadPullNowResponse]]:
+        """Reads it now, or looks for one that was opened by hand."""
+
+    @_abc_1.abstractmethod
+    def AnswerThread(
+        self,
+        request: _host_work_pb2.AnswerThreadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.AnswerThreadResponse, _abc.Awaitable[_host_work_pb2.AnswerThreadResponse]]:
+        """Replies, or resolves or reopens. A reply that is its thread's last remark already is not made again."""
+
+def add_HostPullServiceServicer_to_server(servicer: HostPullServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
@@ -41,6 +42,10 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     """The branch's folder has changes that were not there when it was checked."""
     CAUSE_MERGED_ELSEWHERE: _Cause.ValueType  # 6
     """The target has all its work already. The outcome's `commit` is the target's tip, and `base` the branch's."""
+    CAUSE_REMOTE_MOVED: _Cause.ValueType  # 7
+    """Its branch on the remote has commits that a push would overwrite."""
+    CAUSE_QUEUED: _Cause.ValueType  # 8
+    """The forge has put it in its own merge queue."""
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a job failed, which says what can be done about it."""
@@ -57,12 +62,17 @@ CAUSE_EDITED: Cause.ValueType  # 5
 """The branch's folder has changes that were not there when it was checked."""
 CAUSE_MERGED_ELSEWHERE: Cause.ValueType  # 6
 """The target has all its work already. The outcome's `commit` is the target's tip, and `base` the branch's."""
+CAUSE_REMOTE_MOVED: Cause.ValueType  # 7
+"""Its branch on the remote has commits that a push would overwrite."""
+CAUSE_QUEUED: Cause.ValueType  # 8
+"""The forge has put it in its own merge queue."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
 class Job(_message.Message):
     """Work on a worktree. A node does one for each worktree at a time, and a new one cancels the last, unless that is
-    landing or naming. Each is harmless to repeat: when a node restarts, the hub gives it again what it had not finished.
+    landing, pushing or naming. Each is harmless to repeat: when a node restarts, the hub gives it again what it had not
+    finished.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -100,7 +110,7 @@ class Job(_message.Message):
 
     @_typing.final
     class Sync(_message.Message):
-        """Brings in the target, and commits that the branch got elsewhere. Uncommitted work stays so."""
+        """Brings in the target, and commits that the branch got elsewhere, on its remote too. Uncommitted work stays so."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -197,7 +207,8 @@ class Job(_message.Message):
     @_typing.final
     class BuildMerge(_message.Message):
         """Makes the commit that the target would move to, and checks it. It changes no branch.
-        A host that does not merge the card only makes sure that its worktree is as it was reviewed.
+        A host that does not merge the card only makes sure that its worktree is as it was reviewed. With an open `pull`,
+        so does the host that merges: its outcome has the reviewed commit.
         """
 
         DESCRIPTOR: _descriptor.Descriptor
@@ -225,24 +236,102 @@ class Job(_message.Message):
     @_typing.final
     class Land(_message.Message):
         """Moves the target from `onto` to `commit`, or finds that it has that commit already. Then it tidies.
-        A remote target is pushed to.
+        A remote target is pushed to. With a `pull`, the forge is asked to merge that at `commit`, and the outcome's `commit`
+        is what the forge made of it.
         """
 
         DESCRIPTOR: _descriptor.Descriptor
 
         ONTO_FIELD_NUMBER: _builtins.int
         COMMIT_FIELD_NUMBER: _builtins.int
+        METHOD_FIELD_NUMBER: _builtins.int
+        MESSAGE_FIELD_NUMBER: _builtins.int
         onto: _builtins.str
         commit: _builtins.str
+        method: _task_pb2.MergeMethod.ValueType
+        """These two are for a forge."""
+        message: _builtins.str
         def __init__(
             self,
             *,
             onto: _builtins.str = ...,
             commit: _builtins.str = ...,
+            method: _task_pb2.MergeMethod.ValueType = ...,
+            message: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "onto", b"onto"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "onto", b"onto"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Push(_message.Message):
+        """For the host that merges: pushes that commit, and then opens or updates the pull request, if one is wanted or open."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        @_typing.final
+        class Pull(_message.Message):
+            """What is empty or absent stays as it is in one that is open."""
+
+            DESCRIPTOR: _descriptor.Descriptor
+
+            TITLE_FIELD_NUMBER: _builtins.int
+            BODY_FIELD_NUMBER: _builtins.int
+            DRAFT_FIELD_NUMBER: _builtins.int
+            title: _builtins.str
+            body: _builtins.str
+            draft: _builtins.bool
+            def __init__(
+                self,
+                *,
+                title: _builtins.str = ...,
+                body: _builtins.str | None = ...,
+                draft: _builtins.bool | None = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft"]  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft", "title", b"title"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            _WhichOneofReturnType__body: _TypeAlias = _typing.Literal["body"]  # noqa: Y015
+            _WhichOneofArgType__body: _TypeAlias = _typing.Literal["_body", b"_body"]  # noqa: Y015
+            _WhichOneofReturnType__draft: _TypeAlias = _typing.Literal["draft"]  # noqa: Y015
+            _WhichOneofArgType__draft: _TypeAlias = _typing.Literal["_draft", b"_draft"]  # noqa: Y015
+            @_typing.overload
+            def WhichOneof(self, oneof_group: _WhichOneofArgType__body) -> _WhichOneofReturnType__body | None: ...
+            @_typing.overload
+            def WhichOneof(self, oneof_group: _WhichOneofArgType__draft) -> _WhichOneofReturnType__draft | None: ...
+
+        REVIEWED_FIELD_NUMBER: _builtins.int
+        PULL_FIELD_NUMBER: _builtins.int
+        PROOF_FIELD_NUMBER: _builtins.int
+        NAME_FIELD_NUMBER: _builtins.int
+        UNPROVED_FIELD_NUMBER: _builtins.int
+        proof: _builtins.str
+        """It replaces the last, below the body."""
+        name: _builtins.bool
+        """Its branch has a made-up name, and first gets one from `title`."""
+        unproved: _builtins.bool
+        """Its checks failed, so it may go only to a draft or to a branch with no pull request."""
+        @_builtins.property
+        def reviewed(self) -> _task_pb2.Verification: ...
+        @_builtins.property
+        def pull(self) -> Global___Job.Push.Pull:
+            """Absent opens none."""
+
+        def __init__(
+            self,
+            *,
+            reviewed: _task_pb2.Verification | None = ...,
+            pull: Global___Job.Push.Pull | None = ...,
+            proof: _builtins.str = ...,
+            name: _builtins.bool = ...,
+            unproved: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull", "reviewed", b"reviewed"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "proof", b"proof", "pull", b"pull", "reviewed", b"reviewed", "unproved", b"unproved"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -320,6 +409,7 @@ class Job(_message.Message):
     WATCH_FIELD_NUMBER: _builtins.int
     SYNC_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    PUSH_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     AWAY_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
@@ -330,6 +420,9 @@ class Job(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     MERGED_COMMIT_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    PUSHED_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
+    FOREIGN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     worktree_id: _builtins.str
     fence: _builtins.int
@@ -355,6 +448,7 @@ class Job(_message.Message):
     """What PlanWorktree chose. Empty means a folder named by its id."""
     merged_commit: _builtins.str
     """The branch's tip that was merged, by whatever method, once it has been. Land has it too."""
+    foreign: _builtins.bool
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The card's own. Empty takes those of `truss.toml` on the target."""
@@ -384,11 +478,19 @@ class Job(_message.Message):
     @_builtins.property
     def name(self) -> Global___Job.Name: ...
     @_builtins.property
+    def push(self) -> Global___Job.Push: ...
+    @_builtins.property
     def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def sandbox(self) -> _terms_pb2.SandboxTerms:
         """For its set-up, checks, teardown and hooks."""
 
+    @_builtins.property
+    def pushed(self) -> _pull_pb2.Push:
+        """These three are as in Work. `pull` comes without its jobs, and only while it is open."""
+
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest: ...
     def __init__(
         self,
         *,
@@ -412,6 +514,7 @@ class Job(_message.Message):
         watch: Global___Job.Watch | None = ...,
         sync: Global___Job.Sync | None = ...,
         name: Global___Job.Name | None = ...,
+        push: Global___Job.Push | None = ...,
         host_id: _builtins.str = ...,
         away: _builtins.bool = ...,
         project_id: _builtins.str = ...,
@@ -422,12 +525,15 @@ class Job(_message.Message):
         folder: _builtins.str = ...,
         merged_commit: _builtins.str = ...,
         sandbox: _terms_pb2.SandboxTerms | None = ...,
+        pushed: _pull_pb2.Push | None = ...,
+        pull: _pull_pb2.PullRequest | None = ...,
+        foreign: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "name", b"name", "prepare", b"prepare", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "name", b"name", "prepare", b"prepare", "pull", b"pull", "push", b"push", "pushed", b"pushed", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "foreign", b"foreign", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "pull", b"pull", "push", b"push", "pushed", b"pushed", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync", "name"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync", "name", "push"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -461,6 +567,10 @@ class JobOutcome(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    REMOTE_FIELD_NUMBER: _builtins.int
+    FORGE_NAME_FIELD_NUMBER: _builtins.int
+    PUSHED_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -483,6 +593,10 @@ class JobOutcome(_message.Message):
     revives: _builtins.bool
     method: _task_pb2.MergeMethod.ValueType
     message: _builtins.str
+    remote: _builtins.str
+    """Of a Verify and a Push, as in Work."""
+    forge_name: _builtins.str
+    branch: _builtins.str
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that apply to the card, and those of `truss.toml`."""
@@ -500,6 +614,10 @@ class JobOutcome(_message.Message):
     @_builtins.property
     def sandbox(self) -> _sandbox_pb2.SandboxWish:
         """That of `truss.toml` on the target, if it has the table."""
+
+    @_builtins.property
+    def pushed(self) -> _pull_pb2.Push:
+        """Of a Push whose commit arrived, even if its pull request then failed; and the branch's name, if that gave it one."""
 
     def __init__(
         self,
@@ -526,10 +644,14 @@ class JobOutcome(_message.Message):
         method: _task_pb2.MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
         sandbox: _sandbox_pb2.SandboxWish | None = ...,
+        remote: _builtins.str = ...,
+        forge_name: _builtins.str = ...,
+        pushed: _pull_pb2.Push | None = ...,
+        branch: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pushed", b"pushed", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "removed", b"removed", "retries", b"retries", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,6 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from truss_api.v1 import approval_pb2 as truss__api_dot_v1_dot_approval__pb2
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
+from truss_api.v1 import forge_pb2 as truss__api_dot_v1_dot_forge__pb2
 from truss_api.v1 import harness_pb2 as truss__api_dot_v1_dot_harness__pb2
 from truss_api.v1 import item_pb2 as truss__api_dot_v1_dot_item__pb2
 from truss_api.v1 import node_pb2 as truss__api_dot_v1_dot_node__pb2
@@ -36,10 +37,11 @@ from truss_api.v1 import turn_pb2 as truss__api_dot_v1_dot_turn__pb2
 from truss_api.v1 import vitals_pb2 as truss__api_dot_v1_dot_vitals__pb2
 from truss_link import host_work_pb2 as truss__link_dot_host__work__pb2
 from truss_link import job_pb2 as truss__link_dot_job__pb2
+from truss_link import pulls_pb2 as truss__link_dot_pulls__pb2
 from truss_link import terms_pb2 as truss__link_dot_terms__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15truss_link/node.proto\x12\ntruss_link\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btruss_api/v1/approval.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/harness.proto\x1a\x17truss_api/v1/item.proto\x1a\x17truss_api/v1/node.proto\x1a\x1btruss_api/v1/practice.proto\x1a\x1atruss_api/v1/project.proto\x1a\x1atruss_api/v1/sandbox.proto\x1a\x1btruss_api/v1/terminal.proto\x1a\x17truss_api/v1/turn.proto\x1a\x19truss_api/v1/vitals.proto\x1a\x1atruss_link/host_work.proto\x1a\x14truss_link/job.proto\x1a\x16truss_link/terms.proto\"F\n\x10\x46\x65tchPackRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\r\n\x05haves\x18\x03 \x03(\t\"@\n\x11\x46\x65tchPackResponse\x12+\n\x05piece\x18\x01 \x01(\x0b\x32\x1c.truss_link.ReadPackResponse\"q\n\x14\x44\x65liverBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06job_id\x18\x03 \x01(\t\x12\x0e\n\x06shared\x18\x04 \x01(\t\x12\x10\n\x08new_name\x18\x05 \x01(\t\"$\n\x15\x44\x65liverBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\"\x92\x03\n\x0bLinkRequest\x12\"\n\x05hello\x18\x01 \x01(\x0b\x32\x11.truss_link.HelloH\x00\x12\'\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x16.truss_link.EventBatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.truss_link.HarnessReportH\x00\x12,\n\x06result\x18\x04 \x01(\x0b\x32\x1a.truss_link.HostCallResultH\x00\x12*\n\tcondition\x18\x05 \x01(\x0b\x32\x15.truss_link.ConditionH\x00\x12&\n\x07goodbye\x18\x06 \x01(\x0b\x32\x13.truss_link.GoodbyeH\x00\x12/\n\tterminals\x18\x07 \x01(\x0b\x32\x1a.truss_link.TerminalReportH\x00\x12&\n\x07renewal\x18\x08 \x01(\x0b\x32\x13.truss_link.RenewalH\x00\x12&\n\x06sample\x18\t \x01(\x0b\x32\x14.truss_api.v1.SampleH\x00\x42\x06\n\x04kind\"\xa6\x01\n\x0cLinkResponse\x12\x1e\n\x03\x61\x63k\x18\x01 \x01(\x0b\x32\x0f.truss_link.AckH\x00\x12&\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x13.truss_link.CommandH\x00\x12 \n\x04scan\x18\x03 \x01(\x0b\x32\x10.truss_link.ScanH\x00\x12$\n\x04\x63\x61ll\x18\x04 \x01(\x0b\x32\x14.truss_link.HostCallH\x00\x42\x06\n\x04kind\"\xc6\x01\n\x05Hello\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08platform\x18\x03 \x01(\t\x12\x13\n\x0bhome_folder\x18\x04 \x01(\t\x12\x0b\n\x03pid\x18\x05 \x01(\r\x12\x0f\n\x07node_id\x18\x06 \x01(\t\x12\x11\n\tcpu_count\x18\x07 \x01(\r\x12\x13\n\x0bmemory_size\x18\x08 \x01(\x04\x12-\n\x07sandbox\x18\t \x01(\x0b\x32\x1c.truss_api.v1.SandboxSupport\"\t\n\x07Goodbye\"\x1d\n\tCondition\x12\x10\n\x08problems\x18\x01 \x03(\t\"H\n\x04Scan\x12\n\n\x02id\x18\x01 \x01(\r\x12\x34\n\x0b\x64\x65\x66initions\x18\x02 \x03(\x0b\x32\x1f.truss_api.v1.HarnessDefinition\"J\n\rHarnessReport\x12\x0f\n\x07scan_id\x18\x01 \x01(\r\x12(\n\tharnesses\x18\x02 \x03(\x0b\x32\x15.truss_api.v1.Harness\";\n\x0eTerminalReport\x12)\n\tterminals\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Terminal\"J\n\x08HostCall\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x11\n\tstreaming\x18\x04 \x01(\x08\"Y\n\x0eHostCallResult\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08response\x18\x02 \x01(\x0c\x12\x12\n\nerror_name\x18\x03 \x01(\t\x12\x15\n\rerror_message\x18\x04 \x01(\t\"H\n\x0cRelayRequest\x12*\n\x06result\x18\x01 \x01(\x0b\x32\x1a.truss_link.HostCallResult\x12\x0c\n\x04last\x18\x02 \x01(\x08\"\x0f\n\rRelayResponse\"S\n\nEventBatch\x12\x10\n\x08spool_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x04\x12!\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x11.truss_link.Event\")\n\x03\x41\x63k\x12\x10\n\x08spool_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x04\"\xa3\x06\n\x05\x45vent\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0cnode_started\x18\x03 \x01(\x0b\x32\x17.truss_link.NodeStartedH\x00\x12\x37\n\x10\x63ommand_received\x18\x04 \x01(\x0b\x32\x1b.truss_link.CommandReceivedH\x00\x12\x35\n\x0fharness_started\x18\x05 \x01(\x0b\x32\x1a.truss_link.HarnessStartedH\x00\x12\x35\n\x0fharness_stopped\x18\x06 \x01(\x0b\x32\x1a.truss_link.HarnessStoppedH\x00\x12+\n\x05\x66\x61\x63ts\x18\x07 \x01(\x0b\x32\x1a.truss_api.v1.SessionFactsH\x00\x12/\n\x0cturn_started\x18\x08 \x01(\x0b\x32\x17.truss_link.TurnStartedH\x00\x12+\n\nturn_ended\x18\t \x01(\x0b\x32\x15.truss_link.TurnEndedH\x00\x12\"\n\x04item\x18\n \x01(\x0b\x32\x12.truss_api.v1.ItemH\x00\x12%\n\x04text\x18\x0b \x01(\x0b\x32\x15.truss_link.TextWriteH\x00\x12+\n\nbody_piece\x18\x0c \x01(\x0b\x32\x15.truss_link.BodyPieceH\x00\x12\x31\n\x0f\x61pproval_opened\x18\r \x01(\x0b\x32\x16.truss_api.v1.ApprovalH\x00\x12\x33\n\x0e\x61pproval_ended\x18\x0e \x01(\x0b\x32\x19.truss_link.ApprovalEndedH\x00\x12/\n\x0cimport_ended\x18\x0f \x01(\x0b\x32\x17.truss_link.ImportEndedH\x00\x12+\n\njob_report\x18\x10 \x01(\x0b\x32\x15.truss_link.JobReportH\x00\x12\x33\n\x0e\x65xchange_piece\x18\x11 \x01(\x0b\x32\x19.truss_link.ExchangePieceH\x00\x42\x06\n\x04kind\"\r\n\x0bNodeStarted\"%\n\x0f\x43ommandReceived\x12\x12\n\ncommand_id\x18\x01 \x01(\t\"$\n\x0eHarnessStarted\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\"\x10\n\x0eHarnessStopped\"B\n\x0bTurnStarted\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12\"\n\x06prompt\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Body\"\x93\x01\n\tTurnEnded\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12&\n\x05state\x18\x02 \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x16\n\x0ejoined_turn_id\x18\x04 \x01(\t\x12&\n\x07\x66\x61ilure\x18\x05 \x01(\x0e\x32\x15.truss_api.v1.Failure\";\n\tTextWrite\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x0f\n\x07replace\x18\x02 \x01(\x08\x12\x0c\n\x04text\x18\x03 \x01(\t\"9\n\tBodyPiece\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"S\n\rExchangePiece\x12\x13\n\x0b\x65xchange_id\x18\x01 \x01(\t\x12\x0f\n\x07\x62\x61se_id\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"N\n\x0ePackedExchange\x12\x0e\n\x06prefix\x18\x01 \x01(\r\x12\x0e\n\x06suffix\x18\x02 \x01(\r\x12\x0e\n\x06middle\x18\x03 \x01(\x0c\x12\x0c\n\x04rest\x18\x04 \x01(\x0c\"P\n\rApprovalEnded\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.truss_api.v1.ApprovalState\"\r\n\x0bImportEnded\"\xcd\x03\n\x0bSessionSpec\x12\x0f\n\x07harness\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x37\n\x08settings\x18\x03 \x03(\x0b\x32%.truss_link.SessionSpec.SettingsEntry\x12\x11\n\tnative_id\x18\x04 \x01(\t\x12\x16\n\x0e\x66ork_native_id\x18\x05 \x01(\t\x12\x10\n\x08\x63ost_usd\x18\x06 \x01(\x01\x12\x0b\n\x03tap\x18\x07 \x01(\x08\x12\x34\n\x10global_practices\x18\x08 \x01(\x0b\x32\x1a.truss_api.v1.PracticeFile\x12\x17\n\x0f\x62riefing_digest\x18\t \x01(\t\x12\x0f\n\x07manager\x18\n \x01(\x08\x12\x0f\n\x07task_id\x18\x0b \x01(\t\x12\"\n\x05trust\x18\x14 \x01(\x0e\x32\x13.truss_api.v1.Trust\x12\x14\n\x0cproject_root\x18\x15 \x01(\t\x12\x13\n\x0bworktree_id\x18\x16 \x01(\t\x12)\n\x07sandbox\x18\x17 \x01(\x0b\x32\x18.truss_link.SandboxTerms\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xaa\x03\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\nstart_turn\x18\x03 \x01(\x0b\x32\x15.truss_link.StartTurnH\x00\x12)\n\tstop_turn\x18\x04 \x01(\x0b\x32\x14.truss_link.StopTurnH\x00\x12\x33\n\x0e\x64\x65liver_answer\x18\x05 \x01(\x0b\x32\x19.truss_link.DeliverAnswerH\x00\x12\x33\n\x0e\x61pply_settings\x18\x06 \x01(\x0b\x32\x19.truss_link.ApplySettingsH\x00\x12/\n\x0cstop_harness\x18\x07 \x01(\x0b\x32\x17.truss_link.StopHarnessH\x00\x12\x33\n\x0eimport_history\x18\x08 \x01(\x0b\x32\x19.truss_link.ImportHistoryH\x00\x12\x1e\n\x03job\x18\t \x01(\x0b\x32\x0f.truss_link.JobH\x00\x12/\n\x0b\x61pply_terms\x18\n \x01(\x0b\x32\x18.truss_link.SandboxTermsH\x00\x42\x06\n\x04kind\"\xa0\x01\n\tStartTurn\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12%\n\x04spec\x18\x02 \x01(\x0b\x32\x17.truss_link.SessionSpec\x12\x0c\n\x04text\x18\x03 \x01(\t\x12-\n\x0b\x61ttachments\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05steer\x18\x05 \x01(\x08\x12\x0f\n\x07handoff\x18\x06 \x01(\t\"\x1b\n\x08StopTurn\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\"J\n\rDeliverAnswer\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12$\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Answer\"{\n\rApplySettings\x12\x39\n\x08settings\x18\x01 \x03(\x0b\x32\'.truss_link.ApplySettings.SettingsEntry\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"%\n\x0bStopHarness\x12\x16\n\x0e\x64\x65leted_folder\x18\x01 \x01(\t\"6\n\rImportHistory\x12%\n\x04spec\x18\x01 \x01(\x0b\x32\x17.truss_link.SessionSpec2\xae\x02\n\x0bNodeService\x12=\n\x04Link\x12\x17.truss_link.LinkRequest\x1a\x18.truss_link.LinkResponse(\x01\x30\x01\x12>\n\x05Relay\x12\x18.truss_link.RelayRequest\x1a\x19.truss_link.RelayResponse(\x01\x12J\n\tFetchPack\x12\x1c.truss_link.FetchPackRequest\x1a\x1d.truss_link.FetchPackResponse0\x01\x12T\n\rDeliverBranch\x12 .truss_link.DeliverBranchRequest\x1a!.truss_link.DeliverBranchResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15truss_link/node.proto\x12\ntruss_link\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btruss_api/v1/approval.proto\x1a\x19truss_api/v1/common.proto\x1a\x18truss_api/v1/forge.proto\x1a\x1atruss_api/v1/harness.proto\x1a\x17truss_api/v1/item.proto\x1a\x17truss_api/v1/node.proto\x1a\x1btruss_api/v1/practice.proto\x1a\x1atruss_api/v1/project.proto\x1a\x1atruss_api/v1/sandbox.proto\x1a\x1btruss_api/v1/terminal.proto\x1a\x17truss_api/v1/turn.proto\x1a\x19truss_api/v1/vitals.proto\x1a\x1atruss_link/host_work.proto\x1a\x14truss_link/job.proto\x1a\x16truss_link/pulls.proto\x1a\x16truss_link/terms.proto\"F\n\x10\x46\x65tchPackRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\r\n\x05haves\x18\x03 \x03(\t\"@\n\x11\x46\x65tchPackResponse\x12+\n\x05piece\x18\x01 \x01(\x0b\x32\x1c.truss_link.ReadPackResponse\"q\n\x14\x44\x65liverBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06job_id\x18\x03 \x01(\t\x12\x0e\n\x06shared\x18\x04 \x01(\t\x12\x10\n\x08new_name\x18\x05 \x01(\t\"$\n\x15\x44\x65liverBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\"\x92\x03\n\x0bLinkRequest\x12\"\n\x05hello\x18\x01 \x01(\x0b\x32\x11.truss_link.HelloH\x00\x12\'\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x16.truss_link.EventBatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.truss_link.HarnessReportH\x00\x12,\n\x06result\x18\x04 \x01(\x0b\x32\x1a.truss_link.HostCallResultH\x00\x12*\n\tcondition\x18\x05 \x01(\x0b\x32\x15.truss_link.ConditionH\x00\x12&\n\x07goodbye\x18\x06 \x01(\x0b\x32\x13.truss_link.GoodbyeH\x00\x12/\n\tterminals\x18\x07 \x01(\x0b\x32\x1a.truss_link.TerminalReportH\x00\x12&\n\x07renewal\x18\x08 \x01(\x0b\x32\x13.truss_link.RenewalH\x00\x12&\n\x06sample\x18\t \x01(\x0b\x32\x14.truss_api.v1.SampleH\x00\x42\x06\n\x04kind\"\xa6\x01\n\x0cLinkResponse\x12\x1e\n\x03\x61\x63k\x18\x01 \x01(\x0b\x32\x0f.truss_link.AckH\x00\x12&\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x13.truss_link.CommandH\x00\x12 \n\x04scan\x18\x03 \x01(\x0b\x32\x10.truss_link.ScanH\x00\x12$\n\x04\x63\x61ll\x18\x04 \x01(\x0b\x32\x14.truss_link.HostCallH\x00\x42\x06\n\x04kind\"\xc6\x01\n\x05Hello\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08platform\x18\x03 \x01(\t\x12\x13\n\x0bhome_folder\x18\x04 \x01(\t\x12\x0b\n\x03pid\x18\x05 \x01(\r\x12\x0f\n\x07node_id\x18\x06 \x01(\t\x12\x11\n\tcpu_count\x18\x07 \x01(\r\x12\x13\n\x0bmemory_size\x18\x08 \x01(\x04\x12-\n\x07sandbox\x18\t \x01(\x0b\x32\x1c.truss_api.v1.SandboxSupport\"\t\n\x07Goodbye\"\x1d\n\tCondition\x12\x10\n\x08problems\x18\x01 \x03(\t\"m\n\x04Scan\x12\n\n\x02id\x18\x01 \x01(\r\x12\x34\n\x0b\x64\x65\x66initions\x18\x02 \x03(\x0b\x32\x1f.truss_api.v1.HarnessDefinition\x12#\n\x06\x66orges\x18\x03 \x03(\x0b\x32\x13.truss_api.v1.Forge\"J\n\rHarnessReport\x12\x0f\n\x07scan_id\x18\x01 \x01(\r\x12(\n\tharnesses\x18\x02 \x03(\x0b\x32\x15.truss_api.v1.Harness\";\n\x0eTerminalReport\x12)\n\tterminals\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Terminal\"J\n\x08HostCall\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x11\n\tstreaming\x18\x04 \x01(\x08\"Y\n\x0eHostCallResult\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08response\x18\x02 \x01(\x0c\x12\x12\n\nerror_name\x18\x03 \x01(\t\x12\x15\n\rerror_message\x18\x04 \x01(\t\"H\n\x0cRelayRequest\x12*\n\x06result\x18\x01 \x01(\x0b\x32\x1a.truss_link.HostCallResult\x12\x0c\n\x04last\x18\x02 \x01(\x08\"\x0f\n\rRelayResponse\"S\n\nEventBatch\x12\x10\n\x08spool_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x04\x12!\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x11.truss_link.Event\")\n\x03\x41\x63k\x12\x10\n\x08spool_id\x18\x01 \x01(\t\x12\x10\n\x08sequence\x18\x02 \x01(\x04\"\xce\x06\n\x05\x45vent\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0cnode_started\x18\x03 \x01(\x0b\x32\x17.truss_link.NodeStartedH\x00\x12\x37\n\x10\x63ommand_received\x18\x04 \x01(\x0b\x32\x1b.truss_link.CommandReceivedH\x00\x12\x35\n\x0fharness_started\x18\x05 \x01(\x0b\x32\x1a.truss_link.HarnessStartedH\x00\x12\x35\n\x0fharness_stopped\x18\x06 \x01(\x0b\x32\x1a.truss_link.HarnessStoppedH\x00\x12+\n\x05\x66\x61\x63ts\x18\x07 \x01(\x0b\x32\x1a.truss_api.v1.SessionFactsH\x00\x12/\n\x0cturn_started\x18\x08 \x01(\x0b\x32\x17.truss_link.TurnStartedH\x00\x12+\n\nturn_ended\x18\t \x01(\x0b\x32\x15.truss_link.TurnEndedH\x00\x12\"\n\x04item\x18\n \x01(\x0b\x32\x12.truss_api.v1.ItemH\x00\x12%\n\x04text\x18\x0b \x01(\x0b\x32\x15.truss_link.TextWriteH\x00\x12+\n\nbody_piece\x18\x0c \x01(\x0b\x32\x15.truss_link.BodyPieceH\x00\x12\x31\n\x0f\x61pproval_opened\x18\r \x01(\x0b\x32\x16.truss_api.v1.ApprovalH\x00\x12\x33\n\x0e\x61pproval_ended\x18\x0e \x01(\x0b\x32\x19.truss_link.ApprovalEndedH\x00\x12/\n\x0cimport_ended\x18\x0f \x01(\x0b\x32\x17.truss_link.ImportEndedH\x00\x12+\n\njob_report\x18\x10 \x01(\x0b\x32\x15.truss_link.JobReportH\x00\x12\x33\n\x0e\x65xchange_piece\x18\x11 \x01(\x0b\x32\x19.truss_link.ExchangePieceH\x00\x12)\n\tpull_news\x18\x12 \x01(\x0b\x32\x14.truss_link.PullNewsH\x00\x42\x06\n\x04kind\"\r\n\x0bNodeStarted\"%\n\x0f\x43ommandReceived\x12\x12\n\ncommand_id\x18\x01 \x01(\t\"$\n\x0eHarnessStarted\x12\x12\n\ntoken_hash\x18\x01 \x01(\t\"\x10\n\x0eHarnessStopped\"B\n\x0bTurnStarted\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12\"\n\x06prompt\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Body\"\x93\x01\n\tTurnEnded\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12&\n\x05state\x18\x02 \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x16\n\x0ejoined_turn_id\x18\x04 \x01(\t\x12&\n\x07\x66\x61ilure\x18\x05 \x01(\x0e\x32\x15.truss_api.v1.Failure\";\n\tTextWrite\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x0f\n\x07replace\x18\x02 \x01(\x08\x12\x0c\n\x04text\x18\x03 \x01(\t\"9\n\tBodyPiece\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"S\n\rExchangePiece\x12\x13\n\x0b\x65xchange_id\x18\x01 \x01(\t\x12\x0f\n\x07\x62\x61se_id\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"N\n\x0ePackedExchange\x12\x0e\n\x06prefix\x18\x01 \x01(\r\x12\x0e\n\x06suffix\x18\x02 \x01(\r\x12\x0e\n\x06middle\x18\x03 \x01(\x0c\x12\x0c\n\x04rest\x18\x04 \x01(\x0c\"P\n\rApprovalEnded\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.truss_api.v1.ApprovalState\"\r\n\x0bImportEnded\"\xcd\x03\n\x0bSessionSpec\x12\x0f\n\x07harness\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x37\n\x08settings\x18\x03 \x03(\x0b\x32%.truss_link.SessionSpec.SettingsEntry\x12\x11\n\tnative_id\x18\x04 \x01(\t\x12\x16\n\x0e\x66ork_native_id\x18\x05 \x01(\t\x12\x10\n\x08\x63ost_usd\x18\x06 \x01(\x01\x12\x0b\n\x03tap\x18\x07 \x01(\x08\x12\x34\n\x10global_practices\x18\x08 \x01(\x0b\x32\x1a.truss_api.v1.PracticeFile\x12\x17\n\x0f\x62riefing_digest\x18\t \x01(\t\x12\x0f\n\x07manager\x18\n \x01(\x08\x12\x0f\n\x07task_id\x18\x0b \x01(\t\x12\"\n\x05trust\x18\x14 \x01(\x0e\x32\x13.truss_api.v1.Trust\x12\x14\n\x0cproject_root\x18\x15 \x01(\t\x12\x13\n\x0bworktree_id\x18\x16 \x01(\t\x12)\n\x07sandbox\x18\x17 \x01(\x0b\x32\x18.truss_link.SandboxTerms\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd0\x03\n\x07\x43ommand\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12+\n\nstart_turn\x18\x03 \x01(\x0b\x32\x15.truss_link.StartTurnH\x00\x12)\n\tstop_turn\x18\x04 \x01(\x0b\x32\x14.truss_link.StopTurnH\x00\x12\x33\n\x0e\x64\x65liver_answer\x18\x05 \x01(\x0b\x32\x19.truss_link.DeliverAnswerH\x00\x12\x33\n\x0e\x61pply_settings\x18\x06 \x01(\x0b\x32\x19.truss_link.ApplySettingsH\x00\x12/\n\x0cstop_harness\x18\x07 \x01(\x0b\x32\x17.truss_link.StopHarnessH\x00\x12\x33\n\x0eimport_history\x18\x08 \x01(\x0b\x32\x19.truss_link.ImportHistoryH\x00\x12\x1e\n\x03job\x18\t \x01(\x0b\x32\x0f.truss_link.JobH\x00\x12/\n\x0b\x61pply_terms\x18\n \x01(\x0b\x32\x18.truss_link.SandboxTermsH\x00\x12$\n\x06\x66ollow\x18\x0b \x01(\x0b\x32\x12.truss_link.FollowH\x00\x42\x06\n\x04kind\"\xa0\x01\n\tStartTurn\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12%\n\x04spec\x18\x02 \x01(\x0b\x32\x17.truss_link.SessionSpec\x12\x0c\n\x04text\x18\x03 \x01(\t\x12-\n\x0b\x61ttachments\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05steer\x18\x05 \x01(\x08\x12\x0f\n\x07handoff\x18\x06 \x01(\t\"\x1b\n\x08StopTurn\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\"J\n\rDeliverAnswer\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12$\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Answer\"{\n\rApplySettings\x12\x39\n\x08settings\x18\x01 \x03(\x0b\x32\'.truss_link.ApplySettings.SettingsEntry\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"%\n\x0bStopHarness\x12\x16\n\x0e\x64\x65leted_folder\x18\x01 \x01(\t\"6\n\rImportHistory\x12%\n\x04spec\x18\x01 \x01(\x0b\x32\x17.truss_link.SessionSpec2\xae\x02\n\x0bNodeService\x12=\n\x04Link\x12\x17.truss_link.LinkRequest\x1a\x18.truss_link.LinkResponse(\x01\x30\x01\x12>\n\x05Relay\x12\x18.truss_link.RelayRequest\x1a\x19.truss_link.RelayResponse(\x01\x12J\n\tFetchPack\x12\x1c.truss_link.FetchPackRequest\x1a\x1d.truss_link.FetchPackResponse0\x01\x12T\n\rDeliverBranch\x12 .truss_link.DeliverBranchRequest\x1a!.truss_link.DeliverBranchResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,88 +52,88 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SESSIONSPEC_SETTINGSENTRY']._serialized_options = b'8\001'
   _globals['_APPLYSETTINGS_SETTINGSENTRY']._loaded_options = None
   _globals['_APPLYSETTINGS_SETTINGSENTRY']._serialized_options = b'8\001'
-  _globals['_FETCHPACKREQUEST']._serialized_start=444
-  _globals['_FETCHPACKREQUEST']._serialized_end=514
-  _globals['_FETCHPACKRESPONSE']._serialized_start=516
-  _globals['_FETCHPACKRESPONSE']._serialized_end=580
-  _globals['_DELIVERBRANCHREQUEST']._serialized_start=582
-  _globals['_DELIVERBRANCHREQUEST']._serialized_end=695
-  _globals['_DELIVERBRANCHRESPONSE']._serialized_start=697
-  _globals['_DELIVERBRANCHRESPONSE']._serialized_end=733
-  _globals['_LINKREQUEST']._serialized_start=736
-  _globals['_LINKREQUEST']._serialized_end=1138
-  _globals['_LINKRESPONSE']._serialized_start=1141
-  _globals['_LINKRESPONSE']._serialized_end=1307
-  _globals['_HELLO']._serialized_start=1310
-  _globals['_HELLO']._serialized_end=1508
-  _globals['_GOODBYE']._serialized_start=1510
-  _globals['_GOODBYE']._serialized_end=1519
-  _globals['_CONDITION']._serialized_start=1521
-  _globals['_CONDITION']._serialized_end=1550
-  _globals['_SCAN']._serialized_start=1552
-  _globals['_SCAN']._serialized_end=1624
-  _globals['_HARNESSREPORT']._serialized_start=1626
-  _globals['_HARNESSREPORT']._serialized_end=1700
-  _globals['_TERMINALREPORT']._serialized_start=1702
-  _globals['_TERMINALREPORT']._serialized_end=1761
-  _globals['_HOSTCALL']._serialized_start=1763
-  _globals['_HOSTCALL']._serialized_end=1837
-  _globals['_HOSTCALLRESULT']._serialized_start=1839
-  _globals['_HOSTCALLRESULT']._serialized_end=1928
-  _globals['_RELAYREQUEST']._serialized_start=1930
-  _globals['_RELAYREQUEST']._serialized_end=2002
-  _globals['_RELAYRESPONSE']._serialized_start=2004
-  _globals['_RELAYRESPONSE']._serialized_end=2019
-  _globals['_EVENTBATCH']._serialized_start=2021
-  _globals['_EVENTBATCH']._serialized_end=2104
-  _globals['_ACK']._serialized_start=2106
-  _globals['_ACK']._serialized_end=2147
-  _globals['_EVENT']._serialized_start=2150
-  _globals['_EVENT']._serialized_end=2953
-  _globals['_NODESTARTED']._serialized_start=2955
-  _globals['_NODESTARTED']._serialized_end=2968
-  _globals['_COMMANDRECEIVED']._serialized_start=2970
-  _globals['_COMMANDRECEIVED']._serialized_end=3007
-  _globals['_HARNESSSTARTED']._serialized_start=3009
-  _globals['_HARNESSSTARTED']._serialized_end=3045
-  _globals['_HARNESSSTOPPED']._serialized_start=3047
-  _globals['_HARNESSSTOPPED']._serialized_end=3063
-  _globals['_TURNSTARTED']._serialized_start=3065
-  _globals['_TURNSTARTED']._serialized_end=3131
-  _globals['_TURNENDED']._serialized_start=3134
-  _globals['_TURNENDED']._serialized_end=3281
-  _globals['_TEXTWRITE']._serialized_start=3283
-  _globals['_TEXTWRITE']._serialized_end=3342
-  _globals['_BODYPIECE']._serialized_start=3344
-  _globals['_BODYPIECE']._serialized_end=3401
-  _globals['_EXCHANGEPIECE']._serialized_start=3403
-  _globals['_EXCHANGEPIECE']._serialized_end=3486
-  _globals['_PACKEDEXCHANGE']._serialized_start=3488
-  _globals['_PACKEDEXCHANGE']._serialized_end=3566
-  _globals['_APPROVALENDED']._serialized_start=3568
-  _globals['_APPROVALENDED']._serialized_end=3648
-  _globals['_IMPORTENDED']._serialized_start=3650
-  _globals['_IMPORTENDED']._serialized_end=3663
-  _globals['_SESSIONSPEC']._serialized_start=3666
-  _globals['_SESSIONSPEC']._serialized_end=4127
-  _globals['_SESSIONSPEC_SETTINGSENTRY']._serialized_start=4080
-  _globals['_SESSIONSPEC_SETTINGSENTRY']._serialized_end=4127
-  _globals['_COMMAND']._serialized_start=4130
-  _globals['_COMMAND']._serialized_end=4556
-  _globals['_STARTTURN']._serialized_start=4559
-  _globals['_STARTTURN']._serialized_end=4719
-  _globals['_STOPTURN']._serialized_start=4721
-  _globals['_STOPTURN']._serialized_end=4748
-  _globals['_DELIVERANSWER']._serialized_start=4750
-  _globals['_DELIVERANSWER']._serialized_end=4824
-  _globals['_APPLYSETTINGS']._serialized_start=4826
-  _globals['_APPLYSETTINGS']._serialized_end=4949
-  _globals['_APPLYSETTINGS_SETTINGSENTRY']._serialized_start=4080
-  _globals['_APPLYSETTINGS_SETTINGSENTRY']._serialized_end=4127
-  _globals['_STOPHARNESS']._serialized_start=4951
-  _globals['_STOPHARNESS']._serialized_end=4988
-  _globals['_IMPORTHISTORY']._serialized_start=4990
-  _globals['_IMPORTHISTORY']._serialized_end=5044
-  _globals['_NODESERVICE']._serialized_start=5047
-  _globals['_NODESERVICE']._serialized_end=5349
+  _globals['_FETCHPACKREQUEST']._serialized_start=494
+  _globals['_FETCHPACKREQUEST']._serialized_end=564
+  _globals['_FETCHPACKRESPONSE']._serialized_start=566
+  _globals['_FETCHPACKRESPONSE']._serialized_end=630
+  _globals['_DELIVERBRANCHREQUEST']._serialized_start=632
+  _globals['_DELIVERBRANCHREQUEST']._serialized_end=745
+  _globals['_DELIVERBRANCHRESPONSE']._serialized_start=747
+  _globals['_DELIVERBRANCHRESPONSE']._serialized_end=783
+  _globals['_LINKREQUEST']._serialized_start=786
+  _globals['_LINKREQUEST']._serialized_end=1188
+  _globals['_LINKRESPONSE']._serialized_start=1191
+  _globals['_LINKRESPONSE']._serialized_end=1357
+  _globals['_HELLO']._serialized_start=1360
+  _globals['_HELLO']._serialized_end=1558
+  _globals['_GOODBYE']._serialized_start=1560
+  _globals['_GOODBYE']._serialized_end=1569
+  _globals['_CONDITION']._serialized_start=1571
+  _globals['_CONDITION']._serialized_end=1600
+  _globals['_SCAN']._serialized_start=1602
+  _globals['_SCAN']._serialized_end=1711
+  _globals['_HARNESSREPORT']._serialized_start=1713
+  _globals['_HARNESSREPORT']._serialized_end=1787
+  _globals['_TERMINALREPORT']._serialized_start=1789
+  _globals['_TERMINALREPORT']._serialized_end=1848
+  _globals['_HOSTCALL']._serialized_start=1850
+  _globals['_HOSTCALL']._serialized_end=1924
+  _globals['_HOSTCALLRESULT']._serialized_start=1926
+  _globals['_HOSTCALLRESULT']._serialized_end=2015
+  _globals['_RELAYREQUEST']._serialized_start=2017
+  _globals['_RELAYREQUEST']._serialized_end=2089
+  _globals['_RELAYRESPONSE']._serialized_start=2091
+  _globals['_RELAYRESPONSE']._serialized_end=2106
+  _globals['_EVENTBATCH']._serialized_start=2108
+  _globals['_EVENTBATCH']._serialized_end=2191
+  _globals['_ACK']._serialized_start=2193
+  _globals['_ACK']._serialized_end=2234
+  _globals['_EVENT']._serialized_start=2237
+  _globals['_EVENT']._serialized_end=3083
+  _globals['_NODESTARTED']._serialized_start=3085
+  _globals['_NODESTARTED']._serialized_end=3098
+  _globals['_COMMANDRECEIVED']._serialized_start=3100
+  _globals['_COMMANDRECEIVED']._serialized_end=3137
+  _globals['_HARNESSSTARTED']._serialized_start=3139
+  _globals['_HARNESSSTARTED']._serialized_end=3175
+  _globals['_HARNESSSTOPPED']._serialized_start=3177
+  _globals['_HARNESSSTOPPED']._serialized_end=3193
+  _globals['_TURNSTARTED']._serialized_start=3195
+  _globals['_TURNSTARTED']._serialized_end=3261
+  _globals['_TURNENDED']._serialized_start=3264
+  _globals['_TURNENDED']._serialized_end=3411
+  _globals['_TEXTWRITE']._serialized_start=3413
+  _globals['_TEXTWRITE']._serialized_end=3472
+  _globals['_BODYPIECE']._serialized_start=3474
+  _globals['_BODYPIECE']._serialized_end=3531
+  _globals['_EXCHANGEPIECE']._serialized_start=3533
+  _globals['_EXCHANGEPIECE']._serialized_end=3616
+  _globals['_PACKEDEXCHANGE']._serialized_start=3618
+  _globals['_PACKEDEXCHANGE']._serialized_end=3696
+  _globals['_APPROVALENDED']._serialized_start=3698
+  _globals['_APPROVALENDED']._serialized_end=3778
+  _globals['_IMPORTENDED']._serialized_start=3780
+  _globals['_IMPORTENDED']._serialized_end=3793
+  _globals['_SESSIONSPEC']._serialized_start=3796
+  _globals['_SESSIONSPEC']._serialized_end=4257
+  _globals['_SESSIONSPEC_SETTINGSENTRY']._serialized_start=4210
+  _globals['_SESSIONSPEC_SETTINGSENTRY']._serialized_end=4257
+  _globals['_COMMAND']._serialized_start=4260
+  _globals['_COMMAND']._serialized_end=4724
+  _globals['_STARTTURN']._serialized_start=4727
+  _globals['_STARTTURN']._serialized_end=4887
+  _globals['_STOPTURN']._serialized_start=4889
+  _globals['_STOPTURN']._serialized_end=4916
+  _globals['_DELIVERANSWER']._serialized_start=4918
+  _globals['_DELIVERANSWER']._serialized_end=4992
+  _globals['_APPLYSETTINGS']._serialized_start=4994
+  _globals['_APPLYSETTINGS']._serialized_end=5117
+  _globals['_APPLYSETTINGS_SETTINGSENTRY']._serialized_start=4210
+  _globals['_APPLYSETTINGS_SETTINGSENTRY']._serialized_end=4257
+  _globals['_STOPHARNESS']._serialized_start=5119
+  _globals['_STOPHARNESS']._serialized_end=5156
+  _globals['_IMPORTHISTORY']._serialized_start=5158
+  _globals['_IMPORTHISTORY']._serialized_end=5212
+  _globals['_NODESERVICE']._serialized_start=5215
+  _globals['_NODESERVICE']._serialized_end=5517
 # @@protoc_insertion_point(module_scope)

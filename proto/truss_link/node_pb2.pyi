@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import forge_pb2 as _forge_pb2
 from truss_api.v1 import harness_pb2 as _harness_pb2
 from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import node_pb2 as _node_pb2
@@ -21,6 +22,7 @@ from truss_api.v1 import turn_pb2 as _turn_pb2
 from truss_api.v1 import vitals_pb2 as _vitals_pb2
 from truss_link import host_work_pb2 as _host_work_pb2
 from truss_link import job_pb2 as _job_pb2
+from truss_link import pulls_pb2 as _pulls_pb2
 from truss_link import terms_pb2 as _terms_pb2
 import builtins as _builtins
 import sys
@@ -320,20 +322,26 @@ class Scan(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     DEFINITIONS_FIELD_NUMBER: _builtins.int
+    FORGES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     @_builtins.property
     def definitions(self) -> _containers.RepeatedCompositeFieldContainer[_harness_pb2.HarnessDefinition]:
         """All that operators have added."""
+
+    @_builtins.property
+    def forges(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Forge]:
+        """The built-in ones too."""
 
     def __init__(
         self,
         *,
         id: _builtins.int = ...,
         definitions: _abc.Iterable[_harness_pb2.HarnessDefinition] | None = ...,
+        forges: _abc.Iterable[_forge_pb2.Forge] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["definitions", b"definitions", "forges", b"forges", "id", b"id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -567,6 +575,7 @@ class Event(_message.Message):
     IMPORT_ENDED_FIELD_NUMBER: _builtins.int
     JOB_REPORT_FIELD_NUMBER: _builtins.int
     EXCHANGE_PIECE_FIELD_NUMBER: _builtins.int
+    PULL_NEWS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """Empty for what concerns the host or a card."""
     @_builtins.property
@@ -613,6 +622,8 @@ class Event(_message.Message):
     def exchange_piece(self) -> Global___ExchangePiece:
         """All pieces of an exchange come before the call that names it."""
 
+    @_builtins.property
+    def pull_news(self) -> _pulls_pb2.PullNews: ...
     def __init__(
         self,
         *,
@@ -633,12 +644,13 @@ class Event(_message.Message):
         import_ended: Global___ImportEnded | None = ...,
         job_report: _job_pb2.JobReport | None = ...,
         exchange_piece: Global___ExchangePiece | None = ...,
+        pull_news: _pulls_pb2.PullNews | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1055,6 +1067,7 @@ class Command(_message.Message):
     IMPORT_HISTORY_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     APPLY_TERMS_FIELD_NUMBER: _builtins.int
+    FOLLOW_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Empty for a job."""
@@ -1076,6 +1089,8 @@ class Command(_message.Message):
     def apply_terms(self) -> _terms_pb2.SandboxTerms:
         """Its grants have changed. Hosts count at once, and paths from the harness's next start."""
 
+    @_builtins.property
+    def follow(self) -> _pulls_pb2.Follow: ...
     def __init__(
         self,
         *,
@@ -1089,12 +1104,13 @@ class Command(_message.Message):
         import_history: Global___ImportHistory | None = ...,
         job: _job_pb2.Job | None = ...,
         apply_terms: _terms_pb2.SandboxTerms | None = ...,
+        follow: _pulls_pb2.Follow | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms", "follow"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import forge_pb2 as _forge_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,6 +20,50 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class Thread(_message.Message):
+    """A conversation on a pull request. One with no `path` is on the whole of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    REMARKS_FIELD_NUMBER: _builtins.int
+    RESOLVED_FIELD_NUMBER: _builtins.int
+    RESOLVED_IN_TRUSS_FIELD_NUMBER: _builtins.int
+    SENT_IDS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The forge's."""
+    url: _builtins.str
+    resolved: _builtins.bool
+    resolved_in_truss: _builtins.bool
+    """Its forge keeps no such state for it, so resolving it is noted in Truss alone."""
+    @_builtins.property
+    def remarks(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Remark]:
+        """Oldest first, at most 100. The first is also the comment's `text` and `author`."""
+
+    @_builtins.property
+    def sent_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the remarks that the agent has been given, or that were written from Truss."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        url: _builtins.str = ...,
+        remarks: _abc.Iterable[_forge_pb2.Remark] | None = ...,
+        resolved: _builtins.bool = ...,
+        resolved_in_truss: _builtins.bool = ...,
+        sent_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "remarks", b"remarks", "resolved", b"resolved", "resolved_in_truss", b"resolved_in_truss", "sent_ids", b"sent_ids", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Thread: _TypeAlias = Thread  # noqa: Y015
 
 @_typing.final
 class Comment(_message.Message):
@@ -39,6 +84,7 @@ class Comment(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     DIFF_FIELD_NUMBER: _builtins.int
+    THREAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Whoever adds it may choose this: 16 hex digits."""
     worktree_id: _builtins.str
@@ -68,6 +114,10 @@ class Comment(_message.Message):
     def after(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def thread(self) -> Global___Thread:
+        """Absent for one that was written in Truss."""
+
     def __init__(
         self,
         *,
@@ -86,10 +136,11 @@ class Comment(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
         diff: _builtins.str = ...,
+        thread: Global___Thread | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "author", b"author", "before", b"before", "create_time", b"create_time", "diff", b"diff", "id", b"id", "line", b"line", "old_side", b"old_side", "outdated", b"outdated", "path", b"path", "quote", b"quote", "revision", b"revision", "session_id", b"session_id", "text", b"text", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "author", b"author", "before", b"before", "create_time", b"create_time", "diff", b"diff", "id", b"id", "line", b"line", "old_side", b"old_side", "outdated", b"outdated", "path", b"path", "quote", b"quote", "revision", b"revision", "session_id", b"session_id", "text", b"text", "thread", b"thread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -330,3 +381,94 @@ class SendCommentsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SendCommentsResponse: _TypeAlias = SendCommentsResponse  # noqa: Y015
+
+@_typing.final
+class ReplyToThreadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    COMMENT_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    comment_id: _builtins.str
+    text: _builtins.str
+    """Markdown, at most 64 KiB."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        comment_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment_id", b"comment_id", "request_id", b"request_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplyToThreadRequest: _TypeAlias = ReplyToThreadRequest  # noqa: Y015
+
+@_typing.final
+class ReplyToThreadResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def comment(self) -> Global___Comment: ...
+    def __init__(
+        self,
+        *,
+        comment: Global___Comment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplyToThreadResponse: _TypeAlias = ReplyToThreadResponse  # noqa: Y015
+
+@_typing.final
+class ResolveThreadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    COMMENT_ID_FIELD_NUMBER: _builtins.int
+    REOPEN_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    comment_id: _builtins.str
+    reopen: _builtins.bool
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        comment_id: _builtins.str = ...,
+        reopen: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment_id", b"comment_id", "reopen", b"reopen", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveThreadRequest: _TypeAlias = ResolveThreadRequest  # noqa: Y015
+
+@_typing.final
+class ResolveThreadResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def comment(self) -> Global___Comment: ...
+    def __init__(
+        self,
+        *,
+        comment: Global___Comment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveThreadResponse: _TypeAlias = ResolveThreadResponse  # noqa: Y015

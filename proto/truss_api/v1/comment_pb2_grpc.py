@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class CommentServiceStub:
-    """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along.
+    """Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+    and SendTaskBack take a worktree's along.
     """
 
     def __init__(self, channel):
@@ -60,10 +61,21 @@ class CommentServiceStub:
                 request_serializer=truss__api_dot_v1_dot_comment__pb2.SendCommentsRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_comment__pb2.SendCommentsResponse.FromString,
                 _registered_method=True)
+        self.ReplyToThread = channel.unary_unary(
+                '/truss_api.v1.CommentService/ReplyToThread',
+                request_serializer=truss__api_dot_v1_dot_comment__pb2.ReplyToThreadRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_comment__pb2.ReplyToThreadResponse.FromString,
+                _registered_method=True)
+        self.ResolveThread = channel.unary_unary(
+                '/truss_api.v1.CommentService/ResolveThread',
+                request_serializer=truss__api_dot_v1_dot_comment__pb2.ResolveThreadRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_comment__pb2.ResolveThreadResponse.FromString,
+                _registered_method=True)
 
 
 class CommentServiceServicer:
-    """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along.
+    """Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+    and SendTaskBack take a worktree's along.
     """
 
     def ListComments(self, request, context):
@@ -99,6 +111,19 @@ class CommentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReplyToThread(self, request, context):
+        """These two are for a thread, and return once its forge has taken that. A thread cannot be edited or deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveThread(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CommentServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -127,6 +152,16 @@ def add_CommentServiceServicer_to_server(servicer, server):
                     request_deserializer=truss__api_dot_v1_dot_comment__pb2.SendCommentsRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_comment__pb2.SendCommentsResponse.SerializeToString,
             ),
+            'ReplyToThread': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReplyToThread,
+                    request_deserializer=truss__api_dot_v1_dot_comment__pb2.ReplyToThreadRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_comment__pb2.ReplyToThreadResponse.SerializeToString,
+            ),
+            'ResolveThread': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveThread,
+                    request_deserializer=truss__api_dot_v1_dot_comment__pb2.ResolveThreadRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_comment__pb2.ResolveThreadResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'truss_api.v1.CommentService', rpc_method_handlers)
@@ -136,7 +171,8 @@ def add_CommentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CommentService:
-    """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along.
+    """Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+    and SendTaskBack take a worktree's along.
     """
 
     @staticmethod
@@ -264,6 +300,60 @@ class CommentService:
             '/truss_api.v1.CommentService/SendComments',
             truss__api_dot_v1_dot_comment__pb2.SendCommentsRequest.SerializeToString,
             truss__api_dot_v1_dot_comment__pb2.SendCommentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplyToThread(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CommentService/ReplyToThread',
+            truss__api_dot_v1_dot_comment__pb2.ReplyToThreadRequest.SerializeToString,
+            truss__api_dot_v1_dot_comment__pb2.ReplyToThreadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveThread(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.CommentService/ResolveThread',
+            truss__api_dot_v1_dot_comment__pb2.ResolveThreadRequest.SerializeToString,
+            truss__api_dot_v1_dot_comment__pb2.ResolveThreadResponse.FromString,
             options,
             channel_credentials,
             insecure,

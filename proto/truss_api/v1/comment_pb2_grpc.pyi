@@ -27,7 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CommentServiceStub:
-    """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along."""
+    """Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+    and SendTaskBack take a worktree's along.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -41,10 +43,15 @@ class CommentServiceStub:
     DeleteComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.DeleteCommentRequest, _comment_pb2.DeleteCommentResponse]
     SendComments: _grpc.UnaryUnaryMultiCallable[_comment_pb2.SendCommentsRequest, _comment_pb2.SendCommentsResponse]
     """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does."""
+    ReplyToThread: _grpc.UnaryUnaryMultiCallable[_comment_pb2.ReplyToThreadRequest, _comment_pb2.ReplyToThreadResponse]
+    """These two are for a thread, and return once its forge has taken that. A thread cannot be edited or deleted."""
+    ResolveThread: _grpc.UnaryUnaryMultiCallable[_comment_pb2.ResolveThreadRequest, _comment_pb2.ResolveThreadResponse]
 
 @_typing.type_check_only
 class CommentServiceAsyncStub(CommentServiceStub):
-    """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along."""
+    """Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+    and SendTaskBack take a worktree's along.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListComments: _aio.UnaryUnaryMultiCallable[_comment_pb2.ListCommentsRequest, _comment_pb2.ListCommentsResponse]  # type: ignore[assignment]
@@ -55,9 +62,14 @@ class CommentServiceAsyncStub(CommentServiceStub):
     DeleteComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.DeleteCommentRequest, _comment_pb2.DeleteCommentResponse]  # type: ignore[assignment]
     SendComments: _aio.UnaryUnaryMultiCallable[_comment_pb2.SendCommentsRequest, _comment_pb2.SendCommentsResponse]  # type: ignore[assignment]
     """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does."""
+    ReplyToThread: _aio.UnaryUnaryMultiCallable[_comment_pb2.ReplyToThreadRequest, _comment_pb2.ReplyToThreadResponse]  # type: ignore[assignment]
+    """These two are for a thread, and return once its forge has taken that. A thread cannot be edited or deleted."""
+    ResolveThread: _aio.UnaryUnaryMultiCallable[_comment_pb2.ResolveThreadRequest, _comment_pb2.ResolveThreadResponse]  # type: ignore[assignment]
 
 class CommentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along."""
+    """Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+    and SendTaskBack take a worktree's along.
+    """
 
     @_abc_1.abstractmethod
     def ListComments(
@@ -96,5 +108,20 @@ class CommentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.SendCommentsResponse, _abc.Awaitable[_comment_pb2.SendCommentsResponse]]:
         """Prompts a chat with its comments. For one in a worktree it does as SendWorkBack does."""
+
+    @_abc_1.abstractmethod
+    def ReplyToThread(
+        self,
+        request: _comment_pb2.ReplyToThreadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comment_pb2.ReplyToThreadResponse, _abc.Awaitable[_comment_pb2.ReplyToThreadResponse]]:
+        """These two are for a thread, and return once its forge has taken that. A thread cannot be edited or deleted."""
+
+    @_abc_1.abstractmethod
+    def ResolveThread(
+        self,
+        request: _comment_pb2.ResolveThreadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comment_pb2.ResolveThreadResponse, _abc.Awaitable[_comment_pb2.ResolveThreadResponse]]: ...
 
 def add_CommentServiceServicer_to_server(servicer: CommentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -93,6 +93,21 @@ class GitServiceStub:
                 request_serializer=truss__api_dot_v1_dot_git__pb2.ListCommitsRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_git__pb2.ListCommitsResponse.FromString,
                 _registered_method=True)
+        self.FetchRemote = channel.unary_unary(
+                '/truss_api.v1.GitService/FetchRemote',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.FetchRemoteRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.FetchRemoteResponse.FromString,
+                _registered_method=True)
+        self.PullBranch = channel.unary_unary(
+                '/truss_api.v1.GitService/PullBranch',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.PullBranchRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.PullBranchResponse.FromString,
+                _registered_method=True)
+        self.PushBranch = channel.unary_unary(
+                '/truss_api.v1.GitService/PushBranch',
+                request_serializer=truss__api_dot_v1_dot_git__pb2.PushBranchRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_git__pb2.PushBranchResponse.FromString,
+                _registered_method=True)
 
 
 class GitServiceServicer:
@@ -180,6 +195,27 @@ class GitServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FetchRemote(self, request, context):
+        """These three use the host's login, and never prompt. This one fetches the remote of the branch, or else `origin`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PullBranch(self, request, context):
+        """Fetches, and brings the branch forward to its upstream. It refuses as SwitchBranch does, or if they have diverged.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PushBranch(self, request, context):
+        """Never forced. A branch with no upstream gets one. A worktree's is pushed with PushWork.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GitServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -237,6 +273,21 @@ def add_GitServiceServicer_to_server(servicer, server):
                     servicer.ListCommits,
                     request_deserializer=truss__api_dot_v1_dot_git__pb2.ListCommitsRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_git__pb2.ListCommitsResponse.SerializeToString,
+            ),
+            'FetchRemote': grpc.unary_unary_rpc_method_handler(
+                    servicer.FetchRemote,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.FetchRemoteRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.FetchRemoteResponse.SerializeToString,
+            ),
+            'PullBranch': grpc.unary_unary_rpc_method_handler(
+                    servicer.PullBranch,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.PullBranchRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.PullBranchResponse.SerializeToString,
+            ),
+            'PushBranch': grpc.unary_unary_rpc_method_handler(
+                    servicer.PushBranch,
+                    request_deserializer=truss__api_dot_v1_dot_git__pb2.PushBranchRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_git__pb2.PushBranchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -540,6 +591,87 @@ class GitService:
             '/truss_api.v1.GitService/ListCommits',
             truss__api_dot_v1_dot_git__pb2.ListCommitsRequest.SerializeToString,
             truss__api_dot_v1_dot_git__pb2.ListCommitsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchRemote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/FetchRemote',
+            truss__api_dot_v1_dot_git__pb2.FetchRemoteRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.FetchRemoteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PullBranch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/PullBranch',
+            truss__api_dot_v1_dot_git__pb2.PullBranchRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.PullBranchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PushBranch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.GitService/PushBranch',
+            truss__api_dot_v1_dot_git__pb2.PushBranchRequest.SerializeToString,
+            truss__api_dot_v1_dot_git__pb2.PushBranchResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -62,6 +62,12 @@ class GitServiceStub:
     """
     ListCommits: _grpc.UnaryUnaryMultiCallable[_git_pb2.ListCommitsRequest, _git_pb2.ListCommitsResponse]
     """Newest first, and never a parent before its child."""
+    FetchRemote: _grpc.UnaryUnaryMultiCallable[_git_pb2.FetchRemoteRequest, _git_pb2.FetchRemoteResponse]
+    """These three use the host's login, and never prompt. This one fetches the remote of the branch, or else `origin`."""
+    PullBranch: _grpc.UnaryUnaryMultiCallable[_git_pb2.PullBranchRequest, _git_pb2.PullBranchResponse]
+    """Fetches, and brings the branch forward to its upstream. It refuses as SwitchBranch does, or if they have diverged."""
+    PushBranch: _grpc.UnaryUnaryMultiCallable[_git_pb2.PushBranchRequest, _git_pb2.PushBranchResponse]
+    """Never forced. A branch with no upstream gets one. A worktree's is pushed with PushWork."""
 
 @_typing.type_check_only
 class GitServiceAsyncStub(GitServiceStub):
@@ -97,6 +103,12 @@ class GitServiceAsyncStub(GitServiceStub):
     """
     ListCommits: _aio.UnaryUnaryMultiCallable[_git_pb2.ListCommitsRequest, _git_pb2.ListCommitsResponse]  # type: ignore[assignment]
     """Newest first, and never a parent before its child."""
+    FetchRemote: _aio.UnaryUnaryMultiCallable[_git_pb2.FetchRemoteRequest, _git_pb2.FetchRemoteResponse]  # type: ignore[assignment]
+    """These three use the host's login, and never prompt. This one fetches the remote of the branch, or else `origin`."""
+    PullBranch: _aio.UnaryUnaryMultiCallable[_git_pb2.PullBranchRequest, _git_pb2.PullBranchResponse]  # type: ignore[assignment]
+    """Fetches, and brings the branch forward to its upstream. It refuses as SwitchBranch does, or if they have diverged."""
+    PushBranch: _aio.UnaryUnaryMultiCallable[_git_pb2.PushBranchRequest, _git_pb2.PushBranchResponse]  # type: ignore[assignment]
+    """Never forced. A branch with no upstream gets one. A worktree's is pushed with PushWork."""
 
 class GitServiceServicer(metaclass=_abc_1.ABCMeta):
     """A host's git checkouts. Host-bound: the node answers, and the hub only forwards.
@@ -195,5 +207,29 @@ class GitServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_git_pb2.ListCommitsResponse, _abc.Awaitable[_git_pb2.ListCommitsResponse]]:
         """Newest first, and never a parent before its child."""
+
+    @_abc_1.abstractmethod
+    def FetchRemote(
+        self,
+        request: _git_pb2.FetchRemoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.FetchRemoteResponse, _abc.Awaitable[_git_pb2.FetchRemoteResponse]]:
+        """These three use the host's login, and never prompt. This one fetches the remote of the branch, or else `origin`."""
+
+    @_abc_1.abstractmethod
+    def PullBranch(
+        self,
+        request: _git_pb2.PullBranchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.PullBranchResponse, _abc.Awaitable[_git_pb2.PullBranchResponse]]:
+        """Fetches, and brings the branch forward to its upstream. It refuses as SwitchBranch does, or if they have diverged."""
+
+    @_abc_1.abstractmethod
+    def PushBranch(
+        self,
+        request: _git_pb2.PushBranchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_git_pb2.PushBranchResponse, _abc.Awaitable[_git_pb2.PushBranchResponse]]:
+        """Never forced. A branch with no upstream gets one. A worktree's is pushed with PushWork."""
 
 def add_GitServiceServicer_to_server(servicer: GitServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

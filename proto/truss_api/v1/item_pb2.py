@@ -26,55 +26,58 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import approval_pb2 as truss__api_dot_v1_dot_approval__pb2
 from truss_api.v1 import checkpoint_pb2 as truss__api_dot_v1_dot_checkpoint__pb2
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
+from truss_api.v1 import pull_pb2 as truss__api_dot_v1_dot_pull__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/item.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btruss_api/v1/approval.proto\x1a\x1dtruss_api/v1/checkpoint.proto\x1a\x19truss_api/v1/common.proto\"u\n\x0b\x43hatMessage\x12&\n\x07speaker\x18\x01 \x01(\x0e\x32\x15.truss_api.v1.Speaker\x12-\n\x0b\x61ttachments\x18\x02 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\x0f\n\x07steered\x18\x03 \x01(\x08\"\t\n\x07Thought\"r\n\x04Plan\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.Plan.Entry\x1a?\n\x05\x45ntry\x12\x0c\n\x04text\x18\x01 \x01(\t\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.truss_api.v1.ItemStatus\"\xee\x05\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08provider\x18\x03 \x01(\t\x12\x19\n\x0cinput_tokens\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x1a\n\routput_tokens\x18\x05 \x01(\rH\x01\x88\x01\x01\x12\x1a\n\rcached_tokens\x18\x06 \x01(\rH\x02\x88\x01\x01\x12\x1f\n\x12\x63\x61\x63he_write_tokens\x18\x07 \x01(\rH\x03\x88\x01\x01\x12\x15\n\x08\x63ost_usd\x18\x08 \x01(\x01H\x04\x88\x01\x01\x12\x1b\n\x0e\x66irst_token_ms\x18\t \x01(\rH\x05\x88\x01\x01\x12\x18\n\x0b\x64uration_ms\x18\n \x01(\rH\x06\x88\x01\x01\x12\x18\n\x0bhttp_status\x18\x0b \x01(\rH\x07\x88\x01\x01\x12\r\n\x05\x65rror\x18\x0c \x01(\t\x12\x13\n\x0bstop_reason\x18\r \x01(\t\x12\x10\n\x08retry_of\x18\x0e \x01(\t\x12.\n\nstart_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bsubagent_id\x18\x10 \x01(\t\x12\x16\n\x0e\x63ost_estimated\x18\x11 \x01(\x08\x12\x13\n\x0b\x65xchange_id\x18\x12 \x01(\t\x12\x0c\n\x04side\x18\x13 \x01(\x08\x12\x13\n\x0bresponse_id\x18\x14 \x01(\t\x12*\n\x06shares\x18\x15 \x01(\x0b\x32\x1a.truss_api.v1.PromptShares\x12\x1b\n\x0e\x63ontext_window\x18\x16 \x01(\rH\x08\x88\x01\x01\x12\x16\n\x0eprovider_usage\x18\x17 \x01(\t\x12\x12\n\ncumulative\x18\x18 \x01(\x08\x42\x0f\n\r_input_tokensB\x10\n\x0e_output_tokensB\x10\n\x0e_cached_tokensB\x15\n\x13_cache_write_tokensB\x0b\n\t_cost_usdB\x11\n\x0f_first_token_msB\x0e\n\x0c_duration_msB\x0e\n\x0c_http_statusB\x11\n\x0f_context_window\"b\n\x0cPromptShares\x12\x0e\n\x06system\x18\x01 \x01(\r\x12\r\n\x05tools\x18\x02 \x01(\r\x12\r\n\x05rules\x18\x03 \x01(\r\x12\x0e\n\x06memory\x18\x04 \x01(\r\x12\x14\n\x0c\x63onversation\x18\x05 \x01(\r\"e\n\x08Subagent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\"\n\x06prompt\x18\x03 \x01(\x0b\x32\x12.truss_api.v1.Body\x12\x12\n\nbackground\x18\x04 \x01(\x08\"U\n\x06Notice\x12(\n\x05level\x18\x01 \x01(\x0e\x32\x19.truss_api.v1.NoticeLevel\x12\r\n\x05title\x18\x02 \x01(\t\x12\x12\n\ncompaction\x18\x03 \x01(\x08\"\xb1\x05\n\x04Item\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12\x10\n\x08position\x18\x04 \x01(\r\x12\x11\n\tparent_id\x18\x05 \x01(\t\x12(\n\x06status\x18\x06 \x01(\x0e\x32\x18.truss_api.v1.ItemStatus\x12\x0c\n\x04text\x18\x07 \x01(\t\x12\x11\n\ttext_size\x18\x08 \x01(\r\x12\x12\n\ntext_epoch\x18\t \x01(\r\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0c \x01(\x04\x12,\n\x07message\x18\x14 \x01(\x0b\x32\x19.truss_api.v1.ChatMessageH\x00\x12(\n\x07thought\x18\x15 \x01(\x0b\x32\x15.truss_api.v1.ThoughtH\x00\x12+\n\ttool_call\x18\x16 \x01(\x0b\x32\x16.truss_api.v1.ToolCallH\x00\x12\"\n\x04plan\x18\x17 \x01(\x0b\x32\x12.truss_api.v1.PlanH\x00\x12*\n\x08\x61pproval\x18\x18 \x01(\x0b\x32\x16.truss_api.v1.ApprovalH\x00\x12\"\n\x04\x63\x61ll\x18\x19 \x01(\x0b\x32\x12.truss_api.v1.CallH\x00\x12*\n\x08subagent\x18\x1a \x01(\x0b\x32\x16.truss_api.v1.SubagentH\x00\x12&\n\x06notice\x18\x1b \x01(\x0b\x32\x14.truss_api.v1.NoticeH\x00\x12.\n\ncheckpoint\x18\x1c \x01(\x0b\x32\x18.truss_api.v1.CheckpointH\x00\x42\x06\n\x04kind\"n\n\x10ListItemsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x10\n\x08\x66rom_end\x18\x04 \x01(\x08\x12\r\n\x05\x62rief\x18\x05 \x01(\x08\"u\n\x11ListItemsResponse\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"5\n\x0eGetItemRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\"3\n\x0fGetItemResponse\x12 \n\x04item\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Item\"J\n\x13ReadItemTextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\r\"8\n\x14ReadItemTextResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x12\n\ntext_epoch\x18\x02 \x01(\r\"M\n\x10ListCallsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"u\n\x11ListCallsResponse\x12!\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Call\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor*\xde\x01\n\nItemStatus\x12\x1b\n\x17ITEM_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13ITEM_STATUS_PENDING\x10\x01\x12\x17\n\x13ITEM_STATUS_RUNNING\x10\x02\x12\x19\n\x15ITEM_STATUS_COMPLETED\x10\x03\x12\x16\n\x12ITEM_STATUS_FAILED\x10\x04\x12\x16\n\x12ITEM_STATUS_DENIED\x10\x05\x12\x19\n\x15ITEM_STATUS_CANCELLED\x10\x06\x12\x1b\n\x17ITEM_STATUS_INTERRUPTED\x10\x07*G\n\x07Speaker\x12\x17\n\x13SPEAKER_UNSPECIFIED\x10\x00\x12\x10\n\x0cSPEAKER_USER\x10\x01\x12\x11\n\rSPEAKER_AGENT\x10\x02*t\n\x0bNoticeLevel\x12\x1c\n\x18NOTICE_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n\x11NOTICE_LEVEL_INFO\x10\x01\x12\x18\n\x14NOTICE_LEVEL_WARNING\x10\x02\x12\x16\n\x12NOTICE_LEVEL_ERROR\x10\x03\x32\xca\x02\n\x0bItemService\x12L\n\tListItems\x12\x1e.truss_api.v1.ListItemsRequest\x1a\x1f.truss_api.v1.ListItemsResponse\x12\x46\n\x07GetItem\x12\x1c.truss_api.v1.GetItemRequest\x1a\x1d.truss_api.v1.GetItemResponse\x12W\n\x0cReadItemText\x12!.truss_api.v1.ReadItemTextRequest\x1a\".truss_api.v1.ReadItemTextResponse0\x01\x12L\n\tListCalls\x12\x1e.truss_api.v1.ListCallsRequest\x1a\x1f.truss_api.v1.ListCallsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/item.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btruss_api/v1/approval.proto\x1a\x1dtruss_api/v1/checkpoint.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/pull.proto\"u\n\x0b\x43hatMessage\x12&\n\x07speaker\x18\x01 \x01(\x0e\x32\x15.truss_api.v1.Speaker\x12-\n\x0b\x61ttachments\x18\x02 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\x0f\n\x07steered\x18\x03 \x01(\x08\"\t\n\x07Thought\"r\n\x04Plan\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.Plan.Entry\x1a?\n\x05\x45ntry\x12\x0c\n\x04text\x18\x01 \x01(\t\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.truss_api.v1.ItemStatus\"\xee\x05\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08provider\x18\x03 \x01(\t\x12\x19\n\x0cinput_tokens\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x1a\n\routput_tokens\x18\x05 \x01(\rH\x01\x88\x01\x01\x12\x1a\n\rcached_tokens\x18\x06 \x01(\rH\x02\x88\x01\x01\x12\x1f\n\x12\x63\x61\x63he_write_tokens\x18\x07 \x01(\rH\x03\x88\x01\x01\x12\x15\n\x08\x63ost_usd\x18\x08 \x01(\x01H\x04\x88\x01\x01\x12\x1b\n\x0e\x66irst_token_ms\x18\t \x01(\rH\x05\x88\x01\x01\x12\x18\n\x0b\x64uration_ms\x18\n \x01(\rH\x06\x88\x01\x01\x12\x18\n\x0bhttp_status\x18\x0b \x01(\rH\x07\x88\x01\x01\x12\r\n\x05\x65rror\x18\x0c \x01(\t\x12\x13\n\x0bstop_reason\x18\r \x01(\t\x12\x10\n\x08retry_of\x18\x0e \x01(\t\x12.\n\nstart_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bsubagent_id\x18\x10 \x01(\t\x12\x16\n\x0e\x63ost_estimated\x18\x11 \x01(\x08\x12\x13\n\x0b\x65xchange_id\x18\x12 \x01(\t\x12\x0c\n\x04side\x18\x13 \x01(\x08\x12\x13\n\x0bresponse_id\x18\x14 \x01(\t\x12*\n\x06shares\x18\x15 \x01(\x0b\x32\x1a.truss_api.v1.PromptShares\x12\x1b\n\x0e\x63ontext_window\x18\x16 \x01(\rH\x08\x88\x01\x01\x12\x16\n\x0eprovider_usage\x18\x17 \x01(\t\x12\x12\n\ncumulative\x18\x18 \x01(\x08\x42\x0f\n\r_input_tokensB\x10\n\x0e_output_tokensB\x10\n\x0e_cached_tokensB\x15\n\x13_cache_write_tokensB\x0b\n\t_cost_usdB\x11\n\x0f_first_token_msB\x0e\n\x0c_duration_msB\x0e\n\x0c_http_statusB\x11\n\x0f_context_window\"b\n\x0cPromptShares\x12\x0e\n\x06system\x18\x01 \x01(\r\x12\r\n\x05tools\x18\x02 \x01(\r\x12\r\n\x05rules\x18\x03 \x01(\r\x12\x0e\n\x06memory\x18\x04 \x01(\r\x12\x14\n\x0c\x63onversation\x18\x05 \x01(\r\"e\n\x08Subagent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\"\n\x06prompt\x18\x03 \x01(\x0b\x32\x12.truss_api.v1.Body\x12\x12\n\nbackground\x18\x04 \x01(\x08\"\x82\x01\n\x06Notice\x12(\n\x05level\x18\x01 \x01(\x0e\x32\x19.truss_api.v1.NoticeLevel\x12\r\n\x05title\x18\x02 \x01(\t\x12\x12\n\ncompaction\x18\x03 \x01(\x08\x12+\n\nfailed_job\x18\x04 \x01(\x0b\x32\x17.truss_api.v1.FailedJob\"{\n\tFailedJob\x12#\n\x03job\x18\x01 \x01(\x0b\x32\x16.truss_api.v1.ForgeJob\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0c\n\x04sent\x18\x03 \x01(\x08\x12+\n\nkeep_green\x18\x04 \x01(\x0b\x32\x17.truss_api.v1.KeepGreen\"\xb1\x05\n\x04Item\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12\x10\n\x08position\x18\x04 \x01(\r\x12\x11\n\tparent_id\x18\x05 \x01(\t\x12(\n\x06status\x18\x06 \x01(\x0e\x32\x18.truss_api.v1.ItemStatus\x12\x0c\n\x04text\x18\x07 \x01(\t\x12\x11\n\ttext_size\x18\x08 \x01(\r\x12\x12\n\ntext_epoch\x18\t \x01(\r\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0c \x01(\x04\x12,\n\x07message\x18\x14 \x01(\x0b\x32\x19.truss_api.v1.ChatMessageH\x00\x12(\n\x07thought\x18\x15 \x01(\x0b\x32\x15.truss_api.v1.ThoughtH\x00\x12+\n\ttool_call\x18\x16 \x01(\x0b\x32\x16.truss_api.v1.ToolCallH\x00\x12\"\n\x04plan\x18\x17 \x01(\x0b\x32\x12.truss_api.v1.PlanH\x00\x12*\n\x08\x61pproval\x18\x18 \x01(\x0b\x32\x16.truss_api.v1.ApprovalH\x00\x12\"\n\x04\x63\x61ll\x18\x19 \x01(\x0b\x32\x12.truss_api.v1.CallH\x00\x12*\n\x08subagent\x18\x1a \x01(\x0b\x32\x16.truss_api.v1.SubagentH\x00\x12&\n\x06notice\x18\x1b \x01(\x0b\x32\x14.truss_api.v1.NoticeH\x00\x12.\n\ncheckpoint\x18\x1c \x01(\x0b\x32\x18.truss_api.v1.CheckpointH\x00\x42\x06\n\x04kind\"n\n\x10ListItemsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x10\n\x08\x66rom_end\x18\x04 \x01(\x08\x12\r\n\x05\x62rief\x18\x05 \x01(\x08\"u\n\x11ListItemsResponse\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"5\n\x0eGetItemRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\"3\n\x0fGetItemResponse\x12 \n\x04item\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Item\"J\n\x13ReadItemTextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\r\"8\n\x14ReadItemTextResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x12\n\ntext_epoch\x18\x02 \x01(\r\"M\n\x10ListCallsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"u\n\x11ListCallsResponse\x12!\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Call\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor*\xde\x01\n\nItemStatus\x12\x1b\n\x17ITEM_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13ITEM_STATUS_PENDING\x10\x01\x12\x17\n\x13ITEM_STATUS_RUNNING\x10\x02\x12\x19\n\x15ITEM_STATUS_COMPLETED\x10\x03\x12\x16\n\x12ITEM_STATUS_FAILED\x10\x04\x12\x16\n\x12ITEM_STATUS_DENIED\x10\x05\x12\x19\n\x15ITEM_STATUS_CANCELLED\x10\x06\x12\x1b\n\x17ITEM_STATUS_INTERRUPTED\x10\x07*G\n\x07Speaker\x12\x17\n\x13SPEAKER_UNSPECIFIED\x10\x00\x12\x10\n\x0cSPEAKER_USER\x10\x01\x12\x11\n\rSPEAKER_AGENT\x10\x02*t\n\x0bNoticeLevel\x12\x1c\n\x18NOTICE_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n\x11NOTICE_LEVEL_INFO\x10\x01\x12\x18\n\x14NOTICE_LEVEL_WARNING\x10\x02\x12\x16\n\x12NOTICE_LEVEL_ERROR\x10\x03\x32\xca\x02\n\x0bItemService\x12L\n\tListItems\x12\x1e.truss_api.v1.ListItemsRequest\x1a\x1f.truss_api.v1.ListItemsResponse\x12\x46\n\x07GetItem\x12\x1c.truss_api.v1.GetItemRequest\x1a\x1d.truss_api.v1.GetItemResponse\x12W\n\x0cReadItemText\x12!.truss_api.v1.ReadItemTextRequest\x1a\".truss_api.v1.ReadItemTextResponse0\x01\x12L\n\tListCalls\x12\x1e.truss_api.v1.ListCallsRequest\x1a\x1f.truss_api.v1.ListCallsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.item_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ITEMSTATUS']._serialized_start=2814
-  _globals['_ITEMSTATUS']._serialized_end=3036
-  _globals['_SPEAKER']._serialized_start=3038
-  _globals['_SPEAKER']._serialized_end=3109
-  _globals['_NOTICELEVEL']._serialized_start=3111
-  _globals['_NOTICELEVEL']._serialized_end=3227
-  _globals['_CHATMESSAGE']._serialized_start=161
-  _globals['_CHATMESSAGE']._serialized_end=278
-  _globals['_THOUGHT']._serialized_start=280
-  _globals['_THOUGHT']._serialized_end=289
-  _globals['_PLAN']._serialized_start=291
-  _globals['_PLAN']._serialized_end=405
-  _globals['_PLAN_ENTRY']._serialized_start=342
-  _globals['_PLAN_ENTRY']._serialized_end=405
-  _globals['_CALL']._serialized_start=408
-  _globals['_CALL']._serialized_end=1158
-  _globals['_PROMPTSHARES']._serialized_start=1160
-  _globals['_PROMPTSHARES']._serialized_end=1258
-  _globals['_SUBAGENT']._serialized_start=1260
-  _globals['_SUBAGENT']._serialized_end=1361
-  _globals['_NOTICE']._serialized_start=1363
-  _globals['_NOTICE']._serialized_end=1448
-  _globals['_ITEM']._serialized_start=1451
-  _globals['_ITEM']._serialized_end=2140
-  _globals['_LISTITEMSREQUEST']._serialized_start=2142
-  _globals['_LISTITEMSREQUEST']._serialized_end=2252
-  _globals['_LISTITEMSRESPONSE']._serialized_start=2254
-  _globals['_LISTITEMSRESPONSE']._serialized_end=2371
-  _globals['_GETITEMREQUEST']._serialized_start=2373
-  _globals['_GETITEMREQUEST']._serialized_end=2426
-  _globals['_GETITEMRESPONSE']._serialized_start=2428
-  _globals['_GETITEMRESPONSE']._serialized_end=2479
-  _globals['_READITEMTEXTREQUEST']._serialized_start=2481
-  _globals['_READITEMTEXTREQUEST']._serialized_end=2555
-  _globals['_READITEMTEXTRESPONSE']._serialized_start=2557
-  _globals['_READITEMTEXTRESPONSE']._serialized_end=2613
-  _globals['_LISTCALLSREQUEST']._serialized_start=2615
-  _globals['_LISTCALLSREQUEST']._serialized_end=2692
-  _globals['_LISTCALLSRESPONSE']._serialized_start=2694
-  _globals['_LISTCALLSRESPONSE']._serialized_end=2811
-  _globals['_ITEMSERVICE']._serialized_start=3230
-  _globals['_ITEMSERVICE']._serialized_end=3560
+  _globals['_ITEMSTATUS']._serialized_start=3010
+  _globals['_ITEMSTATUS']._serialized_end=3232
+  _globals['_SPEAKER']._serialized_start=3234
+  _globals['_SPEAKER']._serialized_end=3305
+  _globals['_NOTICELEVEL']._serialized_start=3307
+  _globals['_NOTICELEVEL']._serialized_end=3423
+  _globals['_CHATMESSAGE']._serialized_start=186
+  _globals['_CHATMESSAGE']._serialized_end=303
+  _globals['_THOUGHT']._serialized_start=305
+  _globals['_THOUGHT']._serialized_end=314
+  _globals['_PLAN']._serialized_start=316
+  _globals['_PLAN']._serialized_end=430
+  _globals['_PLAN_ENTRY']._serialized_start=367
+  _globals['_PLAN_ENTRY']._serialized_end=430
+  _globals['_CALL']._serialized_start=433
+  _globals['_CALL']._serialized_end=1183
+  _globals['_PROMPTSHARES']._serialized_start=1185
+  _globals['_PROMPTSHARES']._serialized_end=1283
+  _globals['_SUBAGENT']._serialized_start=1285
+  _globals['_SUBAGENT']._serialized_end=1386
+  _globals['_NOTICE']._serialized_start=1389
+  _globals['_NOTICE']._serialized_end=1519
+  _globals['_FAILEDJOB']._serialized_start=1521
+  _globals['_FAILEDJOB']._serialized_end=1644
+  _globals['_ITEM']._serialized_start=1647
+  _globals['_ITEM']._serialized_end=2336
+  _globals['_LISTITEMSREQUEST']._serialized_start=2338
+  _globals['_LISTITEMSREQUEST']._serialized_end=2448
+  _globals['_LISTITEMSRESPONSE']._serialized_start=2450
+  _globals['_LISTITEMSRESPONSE']._serialized_end=2567
+  _globals['_GETITEMREQUEST']._serialized_start=2569
+  _globals['_GETITEMREQUEST']._serialized_end=2622
+  _globals['_GETITEMRESPONSE']._serialized_start=2624
+  _globals['_GETITEMRESPONSE']._serialized_end=2675
+  _globals['_READITEMTEXTREQUEST']._serialized_start=2677
+  _globals['_READITEMTEXTREQUEST']._serialized_end=2751
+  _globals['_READITEMTEXTRESPONSE']._serialized_start=2753
+  _globals['_READITEMTEXTRESPONSE']._serialized_end=2809
+  _globals['_LISTCALLSREQUEST']._serialized_start=2811
+  _globals['_LISTCALLSREQUEST']._serialized_end=2888
+  _globals['_LISTCALLSRESPONSE']._serialized_start=2890
+  _globals['_LISTCALLSRESPONSE']._serialized_end=3007
+  _globals['_ITEMSERVICE']._serialized_start=3426
+  _globals['_ITEMSERVICE']._serialized_end=3756
 # @@protoc_insertion_point(module_scope)

@@ -12,6 +12,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import approval_pb2 as _approval_pb2
 from truss_api.v1 import checkpoint_pb2 as _checkpoint_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import pull_pb2 as _pull_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -408,25 +409,62 @@ class Notice(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     COMPACTION_FIELD_NUMBER: _builtins.int
+    FAILED_JOB_FIELD_NUMBER: _builtins.int
     level: Global___NoticeLevel.ValueType
     title: _builtins.str
     """One line."""
     compaction: _builtins.bool
     """It says that the history was replaced by a summary."""
+    @_builtins.property
+    def failed_job(self) -> Global___FailedJob: ...
     def __init__(
         self,
         *,
         level: Global___NoticeLevel.ValueType = ...,
         title: _builtins.str = ...,
         compaction: _builtins.bool = ...,
+        failed_job: Global___FailedJob | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failed_job", b"failed_job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["compaction", b"compaction", "level", b"level", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compaction", b"compaction", "failed_job", b"failed_job", "level", b"level", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Notice: _TypeAlias = Notice  # noqa: Y015
+
+@_typing.final
+class FailedJob(_message.Message):
+    """A job that failed on the pull request of the chat's worktree. The item's text is the excerpt of its log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
+    KEEP_GREEN_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    sent: _builtins.bool
+    """The agent has been given it. If that was unasked, `keep_green` says which try it was."""
+    @_builtins.property
+    def job(self) -> _pull_pb2.ForgeJob: ...
+    @_builtins.property
+    def keep_green(self) -> _pull_pb2.KeepGreen: ...
+    def __init__(
+        self,
+        *,
+        job: _pull_pb2.ForgeJob | None = ...,
+        commit: _builtins.str = ...,
+        sent: _builtins.bool = ...,
+        keep_green: _pull_pb2.KeepGreen | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "keep_green", b"keep_green"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "job", b"job", "keep_green", b"keep_green", "sent", b"sent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FailedJob: _TypeAlias = FailedJob  # noqa: Y015
 
 @_typing.final
 class Item(_message.Message):

@@ -27,43 +27,43 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/project.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\")\n\x08\x43heckout\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\xac\x02\n\x07Project\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12)\n\tcheckouts\x18\x03 \x03(\x0b\x32\x16.truss_api.v1.Checkout\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\"\n\x05trust\x18\x06 \x01(\x0e\x32\x13.truss_api.v1.Trust\x12\x19\n\x11prefers_worktrees\x18\x07 \x01(\x08\x12+\n\x07sandbox\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12/\n\x0csandbox_wish\x18\t \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\"<\n\x13ListProjectsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"~\n\x14ListProjectsResponse\x12\'\n\x08projects\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Project\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"L\n\x14RenameProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\"?\n\x15RenameProjectResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"]\n\x12\x41\x64\x64\x43heckoutRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"=\n\x13\x41\x64\x64\x43heckoutResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"]\n\x12MoveProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"=\n\x13MoveProjectResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"\x82\x01\n\x13TrustProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\"\n\x05trust\x18\x05 \x01(\x0e\x32\x13.truss_api.v1.Trust\">\n\x14TrustProjectResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"\x90\x01\n\x18SetProjectSandboxRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12+\n\x07sandbox\x18\x05 \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\"C\n\x19SetProjectSandboxResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project*F\n\x05Trust\x12\x15\n\x11TRUST_UNSPECIFIED\x10\x00\x12\x11\n\rTRUST_TRUSTED\x10\x01\x12\x13\n\x0fTRUST_UNTRUSTED\x10\x02\x32\xa6\x04\n\x0eProjectService\x12U\n\x0cListProjects\x12!.truss_api.v1.ListProjectsRequest\x1a\".truss_api.v1.ListProjectsResponse\x12X\n\rRenameProject\x12\".truss_api.v1.RenameProjectRequest\x1a#.truss_api.v1.RenameProjectResponse\x12R\n\x0b\x41\x64\x64\x43heckout\x12 .truss_api.v1.AddCheckoutRequest\x1a!.truss_api.v1.AddCheckoutResponse\x12U\n\x0cTrustProject\x12!.truss_api.v1.TrustProjectRequest\x1a\".truss_api.v1.TrustProjectResponse\x12\x64\n\x11SetProjectSandbox\x12&.truss_api.v1.SetProjectSandboxRequest\x1a\'.truss_api.v1.SetProjectSandboxResponse\x12R\n\x0bMoveProject\x12 .truss_api.v1.MoveProjectRequest\x1a!.truss_api.v1.MoveProjectResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/project.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\")\n\x08\x43heckout\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\xc0\x02\n\x07Project\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12)\n\tcheckouts\x18\x03 \x03(\x0b\x32\x16.truss_api.v1.Checkout\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\"\n\x05trust\x18\x06 \x01(\x0e\x32\x13.truss_api.v1.Trust\x12\x19\n\x11prefers_worktrees\x18\x07 \x01(\x08\x12+\n\x07sandbox\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12/\n\x0csandbox_wish\x18\t \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\x12\x12\n\nkeep_green\x18\n \x01(\r\"<\n\x13ListProjectsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"~\n\x14ListProjectsResponse\x12\'\n\x08projects\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Project\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"L\n\x14RenameProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\"?\n\x15RenameProjectResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"]\n\x12\x41\x64\x64\x43heckoutRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"=\n\x13\x41\x64\x64\x43heckoutResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"]\n\x12MoveProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\"=\n\x13MoveProjectResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"\x82\x01\n\x13TrustProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\"\n\x05trust\x18\x05 \x01(\x0e\x32\x13.truss_api.v1.Trust\">\n\x14TrustProjectResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project\"\x90\x01\n\x18SetProjectSandboxRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nproject_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12+\n\x07sandbox\x18\x05 \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\"C\n\x19SetProjectSandboxResponse\x12&\n\x07project\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Project*F\n\x05Trust\x12\x15\n\x11TRUST_UNSPECIFIED\x10\x00\x12\x11\n\rTRUST_TRUSTED\x10\x01\x12\x13\n\x0fTRUST_UNTRUSTED\x10\x02\x32\xa6\x04\n\x0eProjectService\x12U\n\x0cListProjects\x12!.truss_api.v1.ListProjectsRequest\x1a\".truss_api.v1.ListProjectsResponse\x12X\n\rRenameProject\x12\".truss_api.v1.RenameProjectRequest\x1a#.truss_api.v1.RenameProjectResponse\x12R\n\x0b\x41\x64\x64\x43heckout\x12 .truss_api.v1.AddCheckoutRequest\x1a!.truss_api.v1.AddCheckoutResponse\x12U\n\x0cTrustProject\x12!.truss_api.v1.TrustProjectRequest\x1a\".truss_api.v1.TrustProjectResponse\x12\x64\n\x11SetProjectSandbox\x12&.truss_api.v1.SetProjectSandboxRequest\x1a\'.truss_api.v1.SetProjectSandboxResponse\x12R\n\x0bMoveProject\x12 .truss_api.v1.MoveProjectRequest\x1a!.truss_api.v1.MoveProjectResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.project_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRUST']._serialized_start=1540
-  _globals['_TRUST']._serialized_end=1610
+  _globals['_TRUST']._serialized_start=1560
+  _globals['_TRUST']._serialized_end=1630
   _globals['_CHECKOUT']._serialized_start=132
   _globals['_CHECKOUT']._serialized_end=173
   _globals['_PROJECT']._serialized_start=176
-  _globals['_PROJECT']._serialized_end=476
-  _globals['_LISTPROJECTSREQUEST']._serialized_start=478
-  _globals['_LISTPROJECTSREQUEST']._serialized_end=538
-  _globals['_LISTPROJECTSRESPONSE']._serialized_start=540
-  _globals['_LISTPROJECTSRESPONSE']._serialized_end=666
-  _globals['_RENAMEPROJECTREQUEST']._serialized_start=668
-  _globals['_RENAMEPROJECTREQUEST']._serialized_end=744
-  _globals['_RENAMEPROJECTRESPONSE']._serialized_start=746
-  _globals['_RENAMEPROJECTRESPONSE']._serialized_end=809
-  _globals['_ADDCHECKOUTREQUEST']._serialized_start=811
-  _globals['_ADDCHECKOUTREQUEST']._serialized_end=904
-  _globals['_ADDCHECKOUTRESPONSE']._serialized_start=906
-  _globals['_ADDCHECKOUTRESPONSE']._serialized_end=967
-  _globals['_MOVEPROJECTREQUEST']._serialized_start=969
-  _globals['_MOVEPROJECTREQUEST']._serialized_end=1062
-  _globals['_MOVEPROJECTRESPONSE']._serialized_start=1064
-  _globals['_MOVEPROJECTRESPONSE']._serialized_end=1125
-  _globals['_TRUSTPROJECTREQUEST']._serialized_start=1128
-  _globals['_TRUSTPROJECTREQUEST']._serialized_end=1258
-  _globals['_TRUSTPROJECTRESPONSE']._serialized_start=1260
-  _globals['_TRUSTPROJECTRESPONSE']._serialized_end=1322
-  _globals['_SETPROJECTSANDBOXREQUEST']._serialized_start=1325
-  _globals['_SETPROJECTSANDBOXREQUEST']._serialized_end=1469
-  _globals['_SETPROJECTSANDBOXRESPONSE']._serialized_start=1471
-  _globals['_SETPROJECTSANDBOXRESPONSE']._serialized_end=1538
-  _globals['_PROJECTSERVICE']._serialized_start=1613
-  _globals['_PROJECTSERVICE']._serialized_end=2163
+  _globals['_PROJECT']._serialized_end=496
+  _globals['_LISTPROJECTSREQUEST']._serialized_start=498
+  _globals['_LISTPROJECTSREQUEST']._serialized_end=558
+  _globals['_LISTPROJECTSRESPONSE']._serialized_start=560
+  _globals['_LISTPROJECTSRESPONSE']._serialized_end=686
+  _globals['_RENAMEPROJECTREQUEST']._serialized_start=688
+  _globals['_RENAMEPROJECTREQUEST']._serialized_end=764
+  _globals['_RENAMEPROJECTRESPONSE']._serialized_start=766
+  _globals['_RENAMEPROJECTRESPONSE']._serialized_end=829
+  _globals['_ADDCHECKOUTREQUEST']._serialized_start=831
+  _globals['_ADDCHECKOUTREQUEST']._serialized_end=924
+  _globals['_ADDCHECKOUTRESPONSE']._serialized_start=926
+  _globals['_ADDCHECKOUTRESPONSE']._serialized_end=987
+  _globals['_MOVEPROJECTREQUEST']._serialized_start=989
+  _globals['_MOVEPROJECTREQUEST']._serialized_end=1082
+  _globals['_MOVEPROJECTRESPONSE']._serialized_start=1084
+  _globals['_MOVEPROJECTRESPONSE']._serialized_end=1145
+  _globals['_TRUSTPROJECTREQUEST']._serialized_start=1148
+  _globals['_TRUSTPROJECTREQUEST']._serialized_end=1278
+  _globals['_TRUSTPROJECTRESPONSE']._serialized_start=1280
+  _globals['_TRUSTPROJECTRESPONSE']._serialized_end=1342
+  _globals['_SETPROJECTSANDBOXREQUEST']._serialized_start=1345
+  _globals['_SETPROJECTSANDBOXREQUEST']._serialized_end=1489
+  _globals['_SETPROJECTSANDBOXRESPONSE']._serialized_start=1491
+  _globals['_SETPROJECTSANDBOXRESPONSE']._serialized_end=1558
+  _globals['_PROJECTSERVICE']._serialized_start=1633
+  _globals['_PROJECTSERVICE']._serialized_end=2183
 # @@protoc_insertion_point(module_scope)

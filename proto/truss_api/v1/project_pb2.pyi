@@ -80,6 +80,7 @@ class Project(_message.Message):
     PREFERS_WORKTREES_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     SANDBOX_WISH_FIELD_NUMBER: _builtins.int
+    KEEP_GREEN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """At first, its folder's name."""
@@ -90,6 +91,8 @@ class Project(_message.Message):
     """The last chat that a person started in it got a worktree of its own."""
     sandbox: _sandbox_pb2.SandboxLevel.ValueType
     """For chats and cards that choose none. Unspecified means SANDBOX_LEVEL_FILES."""
+    keep_green: _builtins.int
+    """The `tries` of KeepGreen, for worktrees that have no setting of their own and are not `foreign`."""
     @_builtins.property
     def checkouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Checkout]:
         """At most one a host."""
@@ -112,10 +115,11 @@ class Project(_message.Message):
         prefers_worktrees: _builtins.bool = ...,
         sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         sandbox_wish: _sandbox_pb2.SandboxWish | None = ...,
+        keep_green: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "sandbox_wish", b"sandbox_wish"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "name", b"name", "origin", b"origin", "prefers_worktrees", b"prefers_worktrees", "sandbox", b"sandbox", "sandbox_wish", b"sandbox_wish", "trust", b"trust"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkouts", b"checkouts", "create_time", b"create_time", "id", b"id", "keep_green", b"keep_green", "name", b"name", "origin", b"origin", "prefers_worktrees", b"prefers_worktrees", "sandbox", b"sandbox", "sandbox_wish", b"sandbox_wish", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

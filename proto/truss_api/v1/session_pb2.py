@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
+from truss_api.v1 import forge_pb2 as truss__api_dot_v1_dot_forge__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 from truss_api.v1 import turn_pb2 as truss__api_dot_v1_dot_turn__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/session.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\x1a\x17truss_api/v1/turn.proto\"\xb1\t\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x12\n\nproject_id\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12)\n\x05state\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.SessionState\x12\x31\n\rapproval_mode\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\r\n\x05model\x18\t \x01(\t\x12\'\n\x08settings\x18\n \x03(\x0b\x32\x15.truss_api.v1.Setting\x12,\n\x08\x63ommands\x18\x0b \x03(\x0b\x32\x1a.truss_api.v1.SlashCommand\x12\x30\n\x0c\x63\x61pabilities\x18\x0c \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12\x16\n\x0e\x61\x63tive_turn_id\x18\r \x01(\t\x12\x30\n\x0flast_turn_state\x18\x0e \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\x14\n\x0cqueued_turns\x18\x0f \x01(\r\x12\x16\n\x0eopen_approvals\x18\x10 \x01(\r\x12\x0c\n\x04\x61sks\x18< \x01(\t\x12)\n\x07\x63ontext\x18\x11 \x01(\x0b\x32\x18.truss_api.v1.ContextUse\x12\x15\n\x08\x63ost_usd\x18\x12 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tnative_id\x18\x13 \x01(\t\x12\x17\n\x0fharness_running\x18\x14 \x01(\x08\x12\x10\n\x08\x61rchived\x18\x15 \x01(\x08\x12\x11\n\timporting\x18\x16 \x01(\x08\x12\x13\n\x0b\x66orked_from\x18\x17 \x01(\t\x12/\n\x0b\x63reate_time\x18\x18 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\ractivity_time\x18\x19 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x1a \x01(\x04\x12\x0e\n\x06unread\x18\x1b \x01(\x08\x12\x0f\n\x07task_id\x18\x1c \x01(\t\x12\x16\n\x0e\x63ost_estimated\x18\x1d \x01(\x08\x12\x0f\n\x07held_by\x18\x1e \x01(\t\x12\x0b\n\x03tap\x18\x1f \x01(\x08\x12\x0f\n\x07manager\x18  \x01(\x08\x12\x11\n\tparent_id\x18! \x01(\t\x12\x13\n\x0bworktree_id\x18\" \x01(\t\x12\x10\n\x08\x61\x63tivity\x18# \x01(\t\x12\x37\n\x13\x61\x63tivity_start_time\x18$ \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07sandbox\x18% \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x30\n\rreached_hosts\x18& \x03(\x0b\x32\x19.truss_api.v1.ReachedHost\x12\x30\n\x0cnext_sandbox\x18\' \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x32\n\x0e\x63hosen_sandbox\x18( \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevelB\x0b\n\t_cost_usd\"~\n\x0eWorktreeChoice\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12\x13\n\x0bstart_point\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0e\n\x06prompt\x18\x05 \x01(\t\x12\x12\n\nproject_id\x18\x06 \x01(\t\"\xa8\x02\n\x14\x43reateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\r\n\x05title\x18\x06 \x01(\t\x12\x31\n\rapproval_mode\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x0b\n\x03tap\x18\x08 \x01(\x08\x12\x0f\n\x07manager\x18\t \x01(\x08\x12.\n\x08worktree\x18\n \x01(\x0b\x32\x1c.truss_api.v1.WorktreeChoice\x12+\n\x07sandbox\x18\x0b \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\"?\n\x15\x43reateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"\'\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"b\n\x12GetSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x90\x01\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x18\n\x10include_archived\x18\x04 \x01(\x08\x12\x0f\n\x07task_id\x18\x05 \x01(\t\x12\x13\n\x0bworktree_id\x18\x06 \x01(\t\"~\n\x14ListSessionsResponse\x12\'\n\x08sessions\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x8f\x03\n\x14UpdateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\x05title\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08\x61rchived\x18\x04 \x01(\x08H\x01\x88\x01\x01\x12\x31\n\rapproval_mode\x18\x05 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x42\n\x08settings\x18\x06 \x03(\x0b\x32\x30.truss_api.v1.UpdateSessionRequest.SettingsEntry\x12\x13\n\x06unread\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12\x10\n\x03tap\x18\x08 \x01(\x08H\x03\x88\x01\x01\x12+\n\x07sandbox\x18\t \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_titleB\x0b\n\t_archivedB\t\n\x07_unreadB\x06\n\x04_tap\"?\n\x15UpdateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"=\n\x13\x43loseSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\">\n\x14\x43loseSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse\"m\n\x12\x46orkSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07\x61t_turn\x18\x04 \x01(\r\x12\r\n\x05model\x18\x05 \x01(\t\"M\n\x13\x46orkSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0e\n\x06native\x18\x02 \x01(\x08\"_\n\x14ImportSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x11\n\tnative_id\x18\x04 \x01(\t\"P\n\x15ImportSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0f\n\x07\x65xisted\x18\x02 \x01(\x08\"V\n\x14\x45xportSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12*\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x1a.truss_api.v1.ExportFormat\"%\n\x15\x45xportSessionResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\x95\x01\n\x0cSessionState\x12\x1d\n\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SESSION_STATE_IDLE\x10\x01\x12\x19\n\x15SESSION_STATE_WORKING\x10\x02\x12\x19\n\x15SESSION_STATE_WAITING\x10\x03\x12\x18\n\x14SESSION_STATE_CLOSED\x10\x04*s\n\x0c\x41pprovalMode\x12\x1d\n\x19\x41PPROVAL_MODE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41PPROVAL_MODE_ASK\x10\x01\x12\x15\n\x11\x41PPROVAL_MODE_ALL\x10\x02\x12\x16\n\x12\x41PPROVAL_MODE_NONE\x10\x03*\x91\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x45XPORT_FORMAT_MARKDOWN\x10\x01\x12\x17\n\x13\x45XPORT_FORMAT_JSONL\x10\x02\x12\x15\n\x11\x45XPORT_FORMAT_HAR\x10\x03\x12\x16\n\x12\x45XPORT_FORMAT_OTLP\x10\x04\x32\xa7\x06\n\x0eSessionService\x12X\n\rCreateSession\x12\".truss_api.v1.CreateSessionRequest\x1a#.truss_api.v1.CreateSessionResponse\x12O\n\nGetSession\x12\x1f.truss_api.v1.GetSessionRequest\x1a .truss_api.v1.GetSessionResponse\x12U\n\x0cListSessions\x12!.truss_api.v1.ListSessionsRequest\x1a\".truss_api.v1.ListSessionsResponse\x12X\n\rUpdateSession\x12\".truss_api.v1.UpdateSessionRequest\x1a#.truss_api.v1.UpdateSessionResponse\x12U\n\x0c\x43loseSession\x12!.truss_api.v1.CloseSessionRequest\x1a\".truss_api.v1.CloseSessionResponse\x12X\n\rDeleteSession\x12\".truss_api.v1.DeleteSessionRequest\x1a#.truss_api.v1.DeleteSessionResponse\x12R\n\x0b\x46orkSession\x12 .truss_api.v1.ForkSessionRequest\x1a!.truss_api.v1.ForkSessionResponse\x12X\n\rImportSession\x12\".truss_api.v1.ImportSessionRequest\x1a#.truss_api.v1.ImportSessionResponse\x12Z\n\rExportSession\x12\".truss_api.v1.ExportSessionRequest\x1a#.truss_api.v1.ExportSessionResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/session.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x18truss_api/v1/forge.proto\x1a\x1atruss_api/v1/sandbox.proto\x1a\x17truss_api/v1/turn.proto\"\xd7\t\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x12\n\nproject_id\x18\x05 \x01(\t\x12\x0e\n\x06\x66older\x18\x06 \x01(\t\x12)\n\x05state\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.SessionState\x12\x31\n\rapproval_mode\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\r\n\x05model\x18\t \x01(\t\x12\'\n\x08settings\x18\n \x03(\x0b\x32\x15.truss_api.v1.Setting\x12,\n\x08\x63ommands\x18\x0b \x03(\x0b\x32\x1a.truss_api.v1.SlashCommand\x12\x30\n\x0c\x63\x61pabilities\x18\x0c \x01(\x0b\x32\x1a.truss_api.v1.Capabilities\x12\x16\n\x0e\x61\x63tive_turn_id\x18\r \x01(\t\x12\x30\n\x0flast_turn_state\x18\x0e \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\x14\n\x0cqueued_turns\x18\x0f \x01(\r\x12\x16\n\x0eopen_approvals\x18\x10 \x01(\r\x12\x0c\n\x04\x61sks\x18< \x01(\t\x12)\n\x07\x63ontext\x18\x11 \x01(\x0b\x32\x18.truss_api.v1.ContextUse\x12\x15\n\x08\x63ost_usd\x18\x12 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tnative_id\x18\x13 \x01(\t\x12\x17\n\x0fharness_running\x18\x14 \x01(\x08\x12\x10\n\x08\x61rchived\x18\x15 \x01(\x08\x12\x11\n\timporting\x18\x16 \x01(\x08\x12\x13\n\x0b\x66orked_from\x18\x17 \x01(\t\x12/\n\x0b\x63reate_time\x18\x18 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\ractivity_time\x18\x19 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x1a \x01(\x04\x12\x0e\n\x06unread\x18\x1b \x01(\x08\x12\x0f\n\x07task_id\x18\x1c \x01(\t\x12\x16\n\x0e\x63ost_estimated\x18\x1d \x01(\x08\x12\x0f\n\x07held_by\x18\x1e \x01(\t\x12\x0b\n\x03tap\x18\x1f \x01(\x08\x12\x0f\n\x07manager\x18  \x01(\x08\x12\x11\n\tparent_id\x18! \x01(\t\x12\x13\n\x0bworktree_id\x18\" \x01(\t\x12\x10\n\x08\x61\x63tivity\x18# \x01(\t\x12\x37\n\x13\x61\x63tivity_start_time\x18$ \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07sandbox\x18% \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x30\n\rreached_hosts\x18& \x03(\x0b\x32\x19.truss_api.v1.ReachedHost\x12\x30\n\x0cnext_sandbox\x18\' \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x32\n\x0e\x63hosen_sandbox\x18( \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12$\n\x06issues\x18) \x03(\x0b\x32\x14.truss_api.v1.TicketB\x0b\n\t_cost_usd\"~\n\x0eWorktreeChoice\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12\x13\n\x0bstart_point\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0e\n\x06prompt\x18\x05 \x01(\t\x12\x12\n\nproject_id\x18\x06 \x01(\t\"\xa8\x02\n\x14\x43reateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x12\r\n\x05title\x18\x06 \x01(\t\x12\x31\n\rapproval_mode\x18\x07 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x0b\n\x03tap\x18\x08 \x01(\x08\x12\x0f\n\x07manager\x18\t \x01(\x08\x12.\n\x08worktree\x18\n \x01(\x0b\x32\x1c.truss_api.v1.WorktreeChoice\x12+\n\x07sandbox\x18\x0b \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\"?\n\x15\x43reateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"\'\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"b\n\x12GetSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x90\x01\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x18\n\x10include_archived\x18\x04 \x01(\x08\x12\x0f\n\x07task_id\x18\x05 \x01(\t\x12\x13\n\x0bworktree_id\x18\x06 \x01(\t\"~\n\x14ListSessionsResponse\x12\'\n\x08sessions\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x8f\x03\n\x14UpdateSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\x05title\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08\x61rchived\x18\x04 \x01(\x08H\x01\x88\x01\x01\x12\x31\n\rapproval_mode\x18\x05 \x01(\x0e\x32\x1a.truss_api.v1.ApprovalMode\x12\x42\n\x08settings\x18\x06 \x03(\x0b\x32\x30.truss_api.v1.UpdateSessionRequest.SettingsEntry\x12\x13\n\x06unread\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12\x10\n\x03tap\x18\x08 \x01(\x08H\x03\x88\x01\x01\x12+\n\x07sandbox\x18\t \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_titleB\x0b\n\t_archivedB\t\n\x07_unreadB\x06\n\x04_tap\"?\n\x15UpdateSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\"=\n\x13\x43loseSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\">\n\x14\x43loseSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse\"m\n\x12\x46orkSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x0f\n\x07\x61t_turn\x18\x04 \x01(\r\x12\r\n\x05model\x18\x05 \x01(\t\"M\n\x13\x46orkSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0e\n\x06native\x18\x02 \x01(\x08\"_\n\x14ImportSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x11\n\tnative_id\x18\x04 \x01(\t\"P\n\x15ImportSessionResponse\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12\x0f\n\x07\x65xisted\x18\x02 \x01(\x08\"V\n\x14\x45xportSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12*\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x1a.truss_api.v1.ExportFormat\"%\n\x15\x45xportSessionResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c*\x95\x01\n\x0cSessionState\x12\x1d\n\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SESSION_STATE_IDLE\x10\x01\x12\x19\n\x15SESSION_STATE_WORKING\x10\x02\x12\x19\n\x15SESSION_STATE_WAITING\x10\x03\x12\x18\n\x14SESSION_STATE_CLOSED\x10\x04*s\n\x0c\x41pprovalMode\x12\x1d\n\x19\x41PPROVAL_MODE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41PPROVAL_MODE_ASK\x10\x01\x12\x15\n\x11\x41PPROVAL_MODE_ALL\x10\x02\x12\x16\n\x12\x41PPROVAL_MODE_NONE\x10\x03*\x91\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x45XPORT_FORMAT_MARKDOWN\x10\x01\x12\x17\n\x13\x45XPORT_FORMAT_JSONL\x10\x02\x12\x15\n\x11\x45XPORT_FORMAT_HAR\x10\x03\x12\x16\n\x12\x45XPORT_FORMAT_OTLP\x10\x04\x32\xa7\x06\n\x0eSessionService\x12X\n\rCreateSession\x12\".truss_api.v1.CreateSessionRequest\x1a#.truss_api.v1.CreateSessionResponse\x12O\n\nGetSession\x12\x1f.truss_api.v1.GetSessionRequest\x1a .truss_api.v1.GetSessionResponse\x12U\n\x0cListSessions\x12!.truss_api.v1.ListSessionsRequest\x1a\".truss_api.v1.ListSessionsResponse\x12X\n\rUpdateSession\x12\".truss_api.v1.UpdateSessionRequest\x1a#.truss_api.v1.UpdateSessionResponse\x12U\n\x0c\x43loseSession\x12!.truss_api.v1.CloseSessionRequest\x1a\".truss_api.v1.CloseSessionResponse\x12X\n\rDeleteSession\x12\".truss_api.v1.DeleteSessionRequest\x1a#.truss_api.v1.DeleteSessionResponse\x12R\n\x0b\x46orkSession\x12 .truss_api.v1.ForkSessionRequest\x1a!.truss_api.v1.ForkSessionResponse\x12X\n\rImportSession\x12\".truss_api.v1.ImportSessionRequest\x1a#.truss_api.v1.ImportSessionResponse\x12Z\n\rExportSession\x12\".truss_api.v1.ExportSessionRequest\x1a#.truss_api.v1.ExportSessionResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,54 +38,54 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._loaded_options = None
   _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_options = b'8\001'
-  _globals['_SESSIONSTATE']._serialized_start=3449
-  _globals['_SESSIONSTATE']._serialized_end=3598
-  _globals['_APPROVALMODE']._serialized_start=3600
-  _globals['_APPROVALMODE']._serialized_end=3715
-  _globals['_EXPORTFORMAT']._serialized_start=3718
-  _globals['_EXPORTFORMAT']._serialized_end=3863
-  _globals['_SESSION']._serialized_start=158
-  _globals['_SESSION']._serialized_end=1359
-  _globals['_WORKTREECHOICE']._serialized_start=1361
-  _globals['_WORKTREECHOICE']._serialized_end=1487
-  _globals['_CREATESESSIONREQUEST']._serialized_start=1490
-  _globals['_CREATESESSIONREQUEST']._serialized_end=1786
-  _globals['_CREATESESSIONRESPONSE']._serialized_start=1788
-  _globals['_CREATESESSIONRESPONSE']._serialized_end=1851
-  _globals['_GETSESSIONREQUEST']._serialized_start=1853
-  _globals['_GETSESSIONREQUEST']._serialized_end=1892
-  _globals['_GETSESSIONRESPONSE']._serialized_start=1894
-  _globals['_GETSESSIONRESPONSE']._serialized_end=1992
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=1995
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=2139
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=2141
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=2267
-  _globals['_UPDATESESSIONREQUEST']._serialized_start=2270
-  _globals['_UPDATESESSIONREQUEST']._serialized_end=2669
-  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_start=2580
-  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_end=2627
-  _globals['_UPDATESESSIONRESPONSE']._serialized_start=2671
-  _globals['_UPDATESESSIONRESPONSE']._serialized_end=2734
-  _globals['_CLOSESESSIONREQUEST']._serialized_start=2736
-  _globals['_CLOSESESSIONREQUEST']._serialized_end=2797
-  _globals['_CLOSESESSIONRESPONSE']._serialized_start=2799
-  _globals['_CLOSESESSIONRESPONSE']._serialized_end=2861
-  _globals['_DELETESESSIONREQUEST']._serialized_start=2863
-  _globals['_DELETESESSIONREQUEST']._serialized_end=2925
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=2927
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=2950
-  _globals['_FORKSESSIONREQUEST']._serialized_start=2952
-  _globals['_FORKSESSIONREQUEST']._serialized_end=3061
-  _globals['_FORKSESSIONRESPONSE']._serialized_start=3063
-  _globals['_FORKSESSIONRESPONSE']._serialized_end=3140
-  _globals['_IMPORTSESSIONREQUEST']._serialized_start=3142
-  _globals['_IMPORTSESSIONREQUEST']._serialized_end=3237
-  _globals['_IMPORTSESSIONRESPONSE']._serialized_start=3239
-  _globals['_IMPORTSESSIONRESPONSE']._serialized_end=3319
-  _globals['_EXPORTSESSIONREQUEST']._serialized_start=3321
-  _globals['_EXPORTSESSIONREQUEST']._serialized_end=3407
-  _globals['_EXPORTSESSIONRESPONSE']._serialized_start=3409
-  _globals['_EXPORTSESSIONRESPONSE']._serialized_end=3446
-  _globals['_SESSIONSERVICE']._serialized_start=3866
-  _globals['_SESSIONSERVICE']._serialized_end=4673
+  _globals['_SESSIONSTATE']._serialized_start=3513
+  _globals['_SESSIONSTATE']._serialized_end=3662
+  _globals['_APPROVALMODE']._serialized_start=3664
+  _globals['_APPROVALMODE']._serialized_end=3779
+  _globals['_EXPORTFORMAT']._serialized_start=3782
+  _globals['_EXPORTFORMAT']._serialized_end=3927
+  _globals['_SESSION']._serialized_start=184
+  _globals['_SESSION']._serialized_end=1423
+  _globals['_WORKTREECHOICE']._serialized_start=1425
+  _globals['_WORKTREECHOICE']._serialized_end=1551
+  _globals['_CREATESESSIONREQUEST']._serialized_start=1554
+  _globals['_CREATESESSIONREQUEST']._serialized_end=1850
+  _globals['_CREATESESSIONRESPONSE']._serialized_start=1852
+  _globals['_CREATESESSIONRESPONSE']._serialized_end=1915
+  _globals['_GETSESSIONREQUEST']._serialized_start=1917
+  _globals['_GETSESSIONREQUEST']._serialized_end=1956
+  _globals['_GETSESSIONRESPONSE']._serialized_start=1958
+  _globals['_GETSESSIONRESPONSE']._serialized_end=2056
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=2059
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=2203
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=2205
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=2331
+  _globals['_UPDATESESSIONREQUEST']._serialized_start=2334
+  _globals['_UPDATESESSIONREQUEST']._serialized_end=2733
+  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_start=2644
+  _globals['_UPDATESESSIONREQUEST_SETTINGSENTRY']._serialized_end=2691
+  _globals['_UPDATESESSIONRESPONSE']._serialized_start=2735
+  _globals['_UPDATESESSIONRESPONSE']._serialized_end=2798
+  _globals['_CLOSESESSIONREQUEST']._serialized_start=2800
+  _globals['_CLOSESESSIONREQUEST']._serialized_end=2861
+  _globals['_CLOSESESSIONRESPONSE']._serialized_start=2863
+  _globals['_CLOSESESSIONRESPONSE']._serialized_end=2925
+  _globals['_DELETESESSIONREQUEST']._serialized_start=2927
+  _globals['_DELETESESSIONREQUEST']._serialized_end=2989
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=2991
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=3014
+  _globals['_FORKSESSIONREQUEST']._serialized_start=3016
+  _globals['_FORKSESSIONREQUEST']._serialized_end=3125
+  _globals['_FORKSESSIONRESPONSE']._serialized_start=3127
+  _globals['_FORKSESSIONRESPONSE']._serialized_end=3204
+  _globals['_IMPORTSESSIONREQUEST']._serialized_start=3206
+  _globals['_IMPORTSESSIONREQUEST']._serialized_end=3301
+  _globals['_IMPORTSESSIONRESPONSE']._serialized_start=3303
+  _globals['_IMPORTSESSIONRESPONSE']._serialized_end=3383
+  _globals['_EXPORTSESSIONREQUEST']._serialized_start=3385
+  _globals['_EXPORTSESSIONREQUEST']._serialized_end=3471
+  _globals['_EXPORTSESSIONRESPONSE']._serialized_start=3473
+  _globals['_EXPORTSESSIONRESPONSE']._serialized_end=3510
+  _globals['_SESSIONSERVICE']._serialized_start=3930
+  _globals['_SESSIONSERVICE']._serialized_end=4737
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import forge_pb2 as _forge_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import turn_pb2 as _turn_pb2
 import builtins as _builtins
@@ -146,6 +147,7 @@ class Session(_message.Message):
     REACHED_HOSTS_FIELD_NUMBER: _builtins.int
     NEXT_SANDBOX_FIELD_NUMBER: _builtins.int
     CHOSEN_SANDBOX_FIELD_NUMBER: _builtins.int
+    ISSUES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -230,6 +232,10 @@ class Session(_message.Message):
     def reached_hosts(self) -> _containers.RepeatedCompositeFieldContainer[_sandbox_pb2.ReachedHost]:
         """In the order first tried: the latest 200. Left out of ListSessions and TOPIC_SESSIONS."""
 
+    @_builtins.property
+    def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
+        """Those that its prompts attached, without their text. At most 20."""
+
     def __init__(
         self,
         *,
@@ -274,10 +280,11 @@ class Session(_message.Message):
         reached_hosts: _abc.Iterable[_sandbox_pb2.ReachedHost] | None = ...,
         next_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -302,7 +309,9 @@ class WorktreeChoice(_message.Message):
     branch: _builtins.str
     """A new branch, or a local or remote one to go on with. Empty makes one that is named from the chat's title."""
     start_point: _builtins.str
-    """A local or remote branch, or a commit, to start a new branch from. Empty means the target."""
+    """A local or remote branch, or a commit, to start a new branch from. Empty means the target.
+    Or a pull request, by its label or URL: the worktree then has its branch and its target, and follows it.
+    """
     target: _builtins.str
     """What it is merged into. Empty takes the branch that the checkout is on."""
     prompt: _builtins.str

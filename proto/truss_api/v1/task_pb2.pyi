@@ -9,6 +9,8 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 import builtins as _builtins
@@ -313,6 +315,8 @@ class _EvidenceKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Evidence
     """A check of the branch."""
     EVIDENCE_KIND_MERGE_CHECK: _EvidenceKind.ValueType  # 3
     """A check of the merged result."""
+    EVIDENCE_KIND_FORGE_JOB: _EvidenceKind.ValueType  # 4
+    """A job of the forge's CI that has ended. `command` is its name, and `output` the excerpt of its log."""
 
 class EvidenceKind(_EvidenceKind, metaclass=_EvidenceKindEnumTypeWrapper): ...
 
@@ -322,6 +326,8 @@ EVIDENCE_KIND_CHECK: EvidenceKind.ValueType  # 2
 """A check of the branch."""
 EVIDENCE_KIND_MERGE_CHECK: EvidenceKind.ValueType  # 3
 """A check of the merged result."""
+EVIDENCE_KIND_FORGE_JOB: EvidenceKind.ValueType  # 4
+"""A job of the forge's CI that has ended. `command` is its name, and `output` the excerpt of its log."""
 Global___EvidenceKind: _TypeAlias = EvidenceKind  # noqa: Y015
 
 @_typing.final
@@ -414,6 +420,7 @@ class Dispatch(_message.Message):
     FALLBACK_MODEL_FIELD_NUMBER: _builtins.int
     MANAGER_ID_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    DRAFT_PULL_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     """Empty for an external run."""
     model: _builtins.str
@@ -436,6 +443,8 @@ class Dispatch(_message.Message):
     """The manager's session, if one dispatched it. When its approval mode narrows, so does this one."""
     sandbox: _sandbox_pb2.SandboxLevel.ValueType
     """For its agent, set-up and checks."""
+    draft_pull: _builtins.bool
+    """Once it has passed its checks, push it and open a draft pull request. Only an operator can set this."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -455,10 +464,11 @@ class Dispatch(_message.Message):
         fallback_model: _builtins.str = ...,
         manager_id: _builtins.str = ...,
         sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        draft_pull: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "manager_id", b"manager_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "sandbox", b"sandbox", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "approver", b"approver", "draft_pull", b"draft_pull", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "manager_id", b"manager_id", "merge_target", b"merge_target", "model", b"model", "pool_id", b"pool_id", "rework", b"rework", "sandbox", b"sandbox", "time", b"time", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -707,6 +717,8 @@ class Merge(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     ELSEWHERE_FIELD_NUMBER: _builtins.int
+    WHEN_GREEN_FIELD_NUMBER: _builtins.int
+    PULL_URL_FIELD_NUMBER: _builtins.int
     operator: _builtins.str
     reviewed_commit: _builtins.str
     """The commit that they reviewed."""
@@ -724,6 +736,10 @@ class Merge(_message.Message):
     """Of the merge commit or the squashed one."""
     elsewhere: _builtins.bool
     """Its work reached the target some other way, and Truss only noticed. `commit` is the target's tip then."""
+    when_green: _builtins.bool
+    """It waits, ready, for its pull request's jobs and reviews."""
+    pull_url: _builtins.str
+    """That of the pull request through which it was merged, or is to be."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -745,10 +761,12 @@ class Merge(_message.Message):
         method: Global___MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
         elsewhere: _builtins.bool = ...,
+        when_green: _builtins.bool = ...,
+        pull_url: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "when_green", b"when_green"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -921,6 +939,8 @@ class Task(_message.Message):
     FORK_POINT_FIELD_NUMBER: _builtins.int
     INCLUDED_FIELD_NUMBER: _builtins.int
     SUBFOLDER_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
+    ISSUES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -1026,6 +1046,12 @@ class Task(_message.Message):
     def included(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The paths that an operator has taken in after Truss left them out."""
 
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest:
+        """These two are as in Work."""
+
+    @_builtins.property
+    def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]: ...
     def __init__(
         self,
         *,
@@ -1076,10 +1102,12 @@ class Task(_message.Message):
         fork_point: _builtins.str = ...,
         included: _abc.Iterable[_builtins.str] | None = ...,
         subfolder: _builtins.str = ...,
+        pull: _pull_pb2.PullRequest | None = ...,
+        issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "pull", b"pull", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -68,6 +68,7 @@ class TaskDraft(_message.Message):
     CHECKS_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
+    TICKET_FIELD_NUMBER: _builtins.int
     project_id: _builtins.str
     """The project, or else a folder in it: absolute or starting with `~`, on that host.
     That host merges the card. For a project it is the first with a checkout, unless another of those is named.
@@ -82,6 +83,10 @@ class TaskDraft(_message.Message):
     """Empty takes the branch that the project's checkout is on."""
     branch: _builtins.str
     """Empty means `truss/card-ID`."""
+    ticket: _builtins.str
+    """An issue to close, or a pull request to go on with, as in GetTicketRequest. Its text follows the brief, quoted, and
+    an empty title takes its title.
+    """
     @_builtins.property
     def brief(self) -> _task_pb2.Brief: ...
     @_builtins.property
@@ -104,10 +109,11 @@ class TaskDraft(_message.Message):
         checks: _abc.Iterable[_builtins.str] | None = ...,
         target: _builtins.str = ...,
         branch: _builtins.str = ...,
+        ticket: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "brief", b"brief", "checks", b"checks", "dependencies", b"dependencies", "folder", b"folder", "host_id", b"host_id", "labels", b"labels", "project_id", b"project_id", "risk", b"risk", "target", b"target", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "brief", b"brief", "checks", b"checks", "dependencies", b"dependencies", "folder", b"folder", "host_id", b"host_id", "labels", b"labels", "project_id", b"project_id", "risk", b"risk", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -166,6 +166,7 @@ class SendPromptRequest(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     STEER_FIELD_NUMBER: _builtins.int
+    TICKETS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     text: _builtins.str
@@ -176,6 +177,10 @@ class SendPromptRequest(_message.Message):
     """
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Attachment]: ...
+    @_builtins.property
+    def tickets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 5 issues or pull requests, as in GetTicketRequest. Its host reads each, and it goes as a quoted attachment."""
+
     def __init__(
         self,
         *,
@@ -184,10 +189,11 @@ class SendPromptRequest(_message.Message):
         text: _builtins.str = ...,
         attachments: _abc.Iterable[_common_pb2.Attachment] | None = ...,
         steer: _builtins.bool = ...,
+        tickets: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "request_id", b"request_id", "session_id", b"session_id", "steer", b"steer", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "request_id", b"request_id", "session_id", b"session_id", "steer", b"steer", "text", b"text", "tickets", b"tickets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

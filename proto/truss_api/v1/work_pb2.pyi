@@ -9,6 +9,8 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
@@ -47,9 +49,11 @@ class _WorkStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WorkState.V
     WORK_STATE_MERGED: _WorkState.ValueType  # 10
     """After these two, a prompt to one of its chats prepares it again: from today's target, or from its kept branch."""
     WORK_STATE_DROPPED: _WorkState.ValueType  # 11
+    WORK_STATE_PUSHING: _WorkState.ValueType  # 12
+    """The commit that was checked is being pushed, and its pull request opened. Its chats' prompts wait."""
 
 class WorkState(_WorkState, metaclass=_WorkStateEnumTypeWrapper):
-    """preparing ─► open ⇄ checking ─► ready ─► merging ─► merged. An edit, a prompt or a sync leads back to open."""
+    """preparing ─► open ⇄ checking ─► ready (⇄ pushing) ─► merging ─► merged. An edit, a prompt or a sync leads to open."""
 
 WORK_STATE_UNSPECIFIED: WorkState.ValueType  # 0
 WORK_STATE_PREPARING: WorkState.ValueType  # 1
@@ -71,6 +75,8 @@ WORK_STATE_LANDING: WorkState.ValueType  # 9
 WORK_STATE_MERGED: WorkState.ValueType  # 10
 """After these two, a prompt to one of its chats prepares it again: from today's target, or from its kept branch."""
 WORK_STATE_DROPPED: WorkState.ValueType  # 11
+WORK_STATE_PUSHING: WorkState.ValueType  # 12
+"""The commit that was checked is being pushed, and its pull request opened. Its chats' prompts wait."""
 Global___WorkState: _TypeAlias = WorkState  # noqa: Y015
 
 class _NextStep:
@@ -91,6 +97,18 @@ class _NextStepEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NextStep.Val
     """MergeWork."""
     NEXT_STEP_SYNC: _NextStep.ValueType  # 5
     """SyncWork."""
+    NEXT_STEP_OPEN_PULL: _NextStep.ValueType  # 6
+    """PushWork with `pull`."""
+    NEXT_STEP_PUSH: _NextStep.ValueType  # 7
+    """PushWork: its pull request lacks the commit that is ready."""
+    NEXT_STEP_FIX_JOBS: _NextStep.ValueType  # 8
+    """SendWorkBack with `failed_jobs`."""
+    NEXT_STEP_ANSWER_REVIEW: _NextStep.ValueType  # 9
+    """SendWorkBack, which takes the reviewers' comments along."""
+    NEXT_STEP_LEAVE_DRAFT: _NextStep.ValueType  # 10
+    """PushWork with `pull.draft` false."""
+    NEXT_STEP_MERGE_WHEN_GREEN: _NextStep.ValueType  # 11
+    """MergeWork with `when_green`."""
 
 class NextStep(_NextStep, metaclass=_NextStepEnumTypeWrapper):
     """What a person would do next, so that every client offers the same."""
@@ -107,6 +125,18 @@ NEXT_STEP_MERGE: NextStep.ValueType  # 4
 """MergeWork."""
 NEXT_STEP_SYNC: NextStep.ValueType  # 5
 """SyncWork."""
+NEXT_STEP_OPEN_PULL: NextStep.ValueType  # 6
+"""PushWork with `pull`."""
+NEXT_STEP_PUSH: NextStep.ValueType  # 7
+"""PushWork: its pull request lacks the commit that is ready."""
+NEXT_STEP_FIX_JOBS: NextStep.ValueType  # 8
+"""SendWorkBack with `failed_jobs`."""
+NEXT_STEP_ANSWER_REVIEW: NextStep.ValueType  # 9
+"""SendWorkBack, which takes the reviewers' comments along."""
+NEXT_STEP_LEAVE_DRAFT: NextStep.ValueType  # 10
+"""PushWork with `pull.draft` false."""
+NEXT_STEP_MERGE_WHEN_GREEN: NextStep.ValueType  # 11
+"""MergeWork with `when_green`."""
 Global___NextStep: _TypeAlias = NextStep  # noqa: Y015
 
 @_typing.final
@@ -126,6 +156,8 @@ class WorkFailure(_message.Message):
         KIND_REJECTED: WorkFailure._Kind.ValueType  # 1
         """A check or a hook failed, or nothing has changed: an agent may mend it."""
         KIND_CONFLICT: WorkFailure._Kind.ValueType  # 2
+        KIND_REMOTE_MOVED: WorkFailure._Kind.ValueType  # 3
+        """Its branch on the remote has somebody else's commits. SyncWork brings them in."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: WorkFailure.Kind.ValueType  # 0
@@ -133,6 +165,8 @@ class WorkFailure(_message.Message):
     KIND_REJECTED: WorkFailure.Kind.ValueType  # 1
     """A check or a hook failed, or nothing has changed: an agent may mend it."""
     KIND_CONFLICT: WorkFailure.Kind.ValueType  # 2
+    KIND_REMOTE_MOVED: WorkFailure.Kind.ValueType  # 3
+    """Its branch on the remote has somebody else's commits. SyncWork brings them in."""
 
     KIND_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
@@ -254,6 +288,13 @@ class Work(_message.Message):
     AGENT_BUSY_FIELD_NUMBER: _builtins.int
     TRIED_FIELD_NUMBER: _builtins.int
     TIDYING_FIELD_NUMBER: _builtins.int
+    REMOTE_FIELD_NUMBER: _builtins.int
+    FORGE_NAME_FIELD_NUMBER: _builtins.int
+    PUSH_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
+    KEEP_GREEN_FIELD_NUMBER: _builtins.int
+    ISSUES_FIELD_NUMBER: _builtins.int
+    FOREIGN_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
@@ -289,6 +330,11 @@ class Work(_message.Message):
     """Its changes are being tried in the project's checkout."""
     tidying: _builtins.bool
     """Its host is removing its folder. If `folder` is still set afterwards, `reason` says why it was kept."""
+    remote: _builtins.str
+    """The remote that it would be pushed to, and the name of its forge, as of its last check. Either may be empty."""
+    forge_name: _builtins.str
+    foreign: _builtins.bool
+    """It began as somebody else's pull request, so its own settings are not trusted and it gets no local files."""
     revision: _builtins.int
     """Of its last change."""
     @_builtins.property
@@ -314,6 +360,18 @@ class Work(_message.Message):
     @_builtins.property
     def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its chats that are not archived, oldest first."""
+
+    @_builtins.property
+    def push(self) -> _pull_pb2.Push:
+        """Absent until there has been one. A pull request that has ended stays until the worktree goes on."""
+
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest: ...
+    @_builtins.property
+    def keep_green(self) -> _pull_pb2.KeepGreen: ...
+    @_builtins.property
+    def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
+        """Those that its pull request is to close, without their text."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
@@ -350,13 +408,20 @@ class Work(_message.Message):
         agent_busy: _builtins.bool = ...,
         tried: _builtins.bool = ...,
         tidying: _builtins.bool = ...,
+        remote: _builtins.str = ...,
+        forge_name: _builtins.str = ...,
+        push: _pull_pb2.Push | None = ...,
+        pull: _pull_pb2.PullRequest | None = ...,
+        keep_green: _pull_pb2.KeepGreen | None = ...,
+        issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
+        foreign: _builtins.bool = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "last_landed", b"last_landed", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "host_id", b"host_id", "id", b"id", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "reason", b"reason", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

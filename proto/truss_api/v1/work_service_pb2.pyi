@@ -411,7 +411,7 @@ Global___SyncWorkResponse: _TypeAlias = SyncWorkResponse  # noqa: Y015
 
 @_typing.final
 class SendWorkBackRequest(_message.Message):
-    """It needs a note, an unsent comment, `failure` or `merge_target`."""
+    """It needs a note, an unsent comment, `failure`, `failed_jobs` or `merge_target`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -421,6 +421,7 @@ class SendWorkBackRequest(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     MERGE_TARGET_FIELD_NUMBER: _builtins.int
+    FAILED_JOBS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     session_id: _builtins.str
@@ -430,6 +431,8 @@ class SendWorkBackRequest(_message.Message):
     """Tell the agent of its `failure`."""
     merge_target: _builtins.bool
     """Merge the target into the branch, and have the agent resolve what conflicts or breaks."""
+    failed_jobs: _builtins.bool
+    """Tell the agent of its pull request's jobs that failed."""
     def __init__(
         self,
         *,
@@ -439,10 +442,11 @@ class SendWorkBackRequest(_message.Message):
         note: _builtins.str = ...,
         failure: _builtins.bool = ...,
         merge_target: _builtins.bool = ...,
+        failed_jobs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "merge_target", b"merge_target", "note", b"note", "request_id", b"request_id", "session_id", b"session_id", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_jobs", b"failed_jobs", "failure", b"failure", "merge_target", b"merge_target", "note", b"note", "request_id", b"request_id", "session_id", b"session_id", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -483,6 +487,7 @@ class MergeWorkRequest(_message.Message):
     REVIVE_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    WHEN_GREEN_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     commit: _builtins.str
@@ -491,6 +496,8 @@ class MergeWorkRequest(_message.Message):
     revive: _builtins.bool
     method: _task_pb2.MergeMethod.ValueType
     message: _builtins.str
+    when_green: _builtins.bool
+    """Wait for its pull request's jobs and reviews. That lapses if the commit changes, here or there."""
     def __init__(
         self,
         *,
@@ -501,10 +508,11 @@ class MergeWorkRequest(_message.Message):
         revive: _builtins.bool = ...,
         method: _task_pb2.MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
+        when_green: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "when_green", b"when_green", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -161,14 +161,15 @@ class WorkServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MergeWork(self, request, context):
-        """Gives the operator's word to merge. It ends merged, or comes back with `merge.failure`.
+        """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
+        comes back with `merge.failure`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def StopWork(self, request, context):
-        """Calls off its checks, or a merge that has not begun to land.
+        """Calls off its checks, or a merge that waits or has not begun to land.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -52,9 +52,11 @@ class WorkServiceStub:
     SendWorkBack: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.SendWorkBackRequest, _work_service_pb2.SendWorkBackResponse]
     """Prompts its agent with a note, its unsent comments, what failed or a conflict. A card is dispatched again."""
     MergeWork: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.MergeWorkRequest, _work_service_pb2.MergeWorkResponse]
-    """Gives the operator's word to merge. It ends merged, or comes back with `merge.failure`."""
+    """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
+    comes back with `merge.failure`.
+    """
     StopWork: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.StopWorkRequest, _work_service_pb2.StopWorkResponse]
-    """Calls off its checks, or a merge that has not begun to land."""
+    """Calls off its checks, or a merge that waits or has not begun to land."""
     DropWork: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.DropWorkRequest, _work_service_pb2.DropWorkResponse]
     """Archives its chats and removes its folder, unless that holds uncommitted work. The branch stays."""
     TryWork: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.TryWorkRequest, _work_service_pb2.TryWorkResponse]
@@ -84,9 +86,11 @@ class WorkServiceAsyncStub(WorkServiceStub):
     SendWorkBack: _aio.UnaryUnaryMultiCallable[_work_service_pb2.SendWorkBackRequest, _work_service_pb2.SendWorkBackResponse]  # type: ignore[assignment]
     """Prompts its agent with a note, its unsent comments, what failed or a conflict. A card is dispatched again."""
     MergeWork: _aio.UnaryUnaryMultiCallable[_work_service_pb2.MergeWorkRequest, _work_service_pb2.MergeWorkResponse]  # type: ignore[assignment]
-    """Gives the operator's word to merge. It ends merged, or comes back with `merge.failure`."""
+    """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
+    comes back with `merge.failure`.
+    """
     StopWork: _aio.UnaryUnaryMultiCallable[_work_service_pb2.StopWorkRequest, _work_service_pb2.StopWorkResponse]  # type: ignore[assignment]
-    """Calls off its checks, or a merge that has not begun to land."""
+    """Calls off its checks, or a merge that waits or has not begun to land."""
     DropWork: _aio.UnaryUnaryMultiCallable[_work_service_pb2.DropWorkRequest, _work_service_pb2.DropWorkResponse]  # type: ignore[assignment]
     """Archives its chats and removes its folder, unless that holds uncommitted work. The branch stays."""
     TryWork: _aio.UnaryUnaryMultiCallable[_work_service_pb2.TryWorkRequest, _work_service_pb2.TryWorkResponse]  # type: ignore[assignment]
@@ -167,7 +171,9 @@ class WorkServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _work_service_pb2.MergeWorkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_work_service_pb2.MergeWorkResponse, _abc.Awaitable[_work_service_pb2.MergeWorkResponse]]:
-        """Gives the operator's word to merge. It ends merged, or comes back with `merge.failure`."""
+        """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
+        comes back with `merge.failure`.
+        """
 
     @_abc_1.abstractmethod
     def StopWork(
@@ -175,7 +181,7 @@ class WorkServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _work_service_pb2.StopWorkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_work_service_pb2.StopWorkResponse, _abc.Awaitable[_work_service_pb2.StopWorkResponse]]:
-        """Calls off its checks, or a merge that has not begun to land."""
+        """Calls off its checks, or a merge that waits or has not begun to land."""
 
     @_abc_1.abstractmethod
     def DropWork(

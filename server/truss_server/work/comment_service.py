@@ -18,6 +18,12 @@ class CommentService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["CommentService"]
     links: Links
 
+    async def ReplyToThread(self, request: pb.ReplyToThreadRequest, _: Token) -> pb.ReplyToThreadResponse:
+        raise NotImplementedError
+
+    async def ResolveThread(self, request: pb.ResolveThreadRequest, _: Token) -> pb.ResolveThreadResponse:
+        raise NotImplementedError
+
     async def ListComments(self, request: pb.ListCommentsRequest, _: Token) -> pb.ListCommentsResponse:
         named = request.worktree_id or request.session_id
         if named and not request.page_token:

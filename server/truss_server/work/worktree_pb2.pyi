@@ -8,6 +8,8 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
@@ -118,6 +120,12 @@ class Worktree(_message.Message):
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     FOLDER_GONE_FIELD_NUMBER: _builtins.int
+    REMOTE_FIELD_NUMBER: _builtins.int
+    FORGE_NAME_FIELD_NUMBER: _builtins.int
+    PUSH_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
+    ISSUES_FIELD_NUMBER: _builtins.int
+    FOREIGN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -164,6 +172,9 @@ class Worktree(_message.Message):
     revision: _builtins.int
     folder_gone: _builtins.bool
     """Its host has said that its folder is no longer there."""
+    remote: _builtins.str
+    forge_name: _builtins.str
+    foreign: _builtins.bool
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its own. Empty takes `project_checks`."""
@@ -198,6 +209,16 @@ class Worktree(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def state_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def push(self) -> _pull_pb2.Push: ...
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest:
+        """As its host reported it, with the counts of threads."""
+
+    @_builtins.property
+    def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
+        """Its card's. Those of its chats are added on reading."""
+
     def __init__(
         self,
         *,
@@ -248,10 +269,16 @@ class Worktree(_message.Message):
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
         folder_gone: _builtins.bool = ...,
+        remote: _builtins.str = ...,
+        forge_name: _builtins.str = ...,
+        push: _pull_pb2.Push | None = ...,
+        pull: _pull_pb2.PullRequest | None = ...,
+        issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
+        foreign: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "last_landed", b"last_landed", "merge", b"merge", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "last_landed", b"last_landed", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "reason", b"reason", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -21,6 +21,15 @@ class GitService:
         self._checkouts = checkouts
         self._discards = discards
 
+    async def FetchRemote(self, request: pb.FetchRemoteRequest) -> pb.FetchRemoteResponse:
+        raise NotImplementedError
+
+    async def PullBranch(self, request: pb.PullBranchRequest) -> pb.PullBranchResponse:
+        raise NotImplementedError
+
+    async def PushBranch(self, request: pb.PushBranchRequest) -> pb.PushBranchResponse:
+        raise NotImplementedError
+
     async def GetGitStatus(self, request: pb.GetGitStatusRequest) -> pb.GetGitStatusResponse:
         git = Git.at_top(request.root)
         status = await working.read_status(git, request.branch_only)

@@ -8,13 +8,67 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
+import type { Remark } from "./forge_pb";
+import { file_truss_api_v1_forge } from "./forge_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/comment.proto.
  */
 export const file_truss_api_v1_comment: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvY29tbWVudC5wcm90bxIMdHJ1c3NfYXBpLnYxIpsCCgdDb21tZW50EgoKAmlkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSDAoEcGF0aBgEIAEoCRIMCgRsaW5lGAUgASgNEhAKCG9sZF9zaWRlGAYgASgIEg0KBXF1b3RlGAcgASgJEg4KBmJlZm9yZRgIIAMoCRINCgVhZnRlchgJIAMoCRIQCghvdXRkYXRlZBgKIAEoCBIMCgR0ZXh0GAsgASgJEg4KBmF1dGhvchgMIAEoCRIvCgtjcmVhdGVfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDiABKAQSDAoEZGlmZhgPIAEoCSJlChNMaXN0Q29tbWVudHNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhMKC3dvcmt0cmVlX2lkGAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkifgoUTGlzdENvbW1lbnRzUmVzcG9uc2USJwoIY29tbWVudHMYASADKAsyFS50cnVzc19hcGkudjEuQ29tbWVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciJPChFBZGRDb21tZW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEiYKB2NvbW1lbnQYAiABKAsyFS50cnVzc19hcGkudjEuQ29tbWVudCI8ChJBZGRDb21tZW50UmVzcG9uc2USJgoHY29tbWVudBgBIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50Im4KEkVkaXRDb21tZW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCmNvbW1lbnRfaWQYAiABKAkSDAoEdGV4dBgDIAEoCRIVCghvbGRfdGV4dBgEIAEoCUgAiAEBQgsKCV9vbGRfdGV4dCI9ChNFZGl0Q29tbWVudFJlc3BvbnNlEiYKB2NvbW1lbnQYASABKAsyFS50cnVzc19hcGkudjEuQ29tbWVudCI+ChREZWxldGVDb21tZW50UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCmNvbW1lbnRfaWQYAiABKAkiFwoVRGVsZXRlQ29tbWVudFJlc3BvbnNlImUKE1NlbmRDb21tZW50c1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBG5vdGUYAyABKAkSGAoQZnJvbV9zZXNzaW9uX2lkcxgEIAMoCSIWChRTZW5kQ29tbWVudHNSZXNwb25zZTK9AwoOQ29tbWVudFNlcnZpY2USVQoMTGlzdENvbW1lbnRzEiEudHJ1c3NfYXBpLnYxLkxpc3RDb21tZW50c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdENvbW1lbnRzUmVzcG9uc2USTwoKQWRkQ29tbWVudBIfLnRydXNzX2FwaS52MS5BZGRDb21tZW50UmVxdWVzdBogLnRydXNzX2FwaS52MS5BZGRDb21tZW50UmVzcG9uc2USUgoLRWRpdENvbW1lbnQSIC50cnVzc19hcGkudjEuRWRpdENvbW1lbnRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkVkaXRDb21tZW50UmVzcG9uc2USWAoNRGVsZXRlQ29tbWVudBIiLnRydXNzX2FwaS52MS5EZWxldGVDb21tZW50UmVxdWVzdBojLnRydXNzX2FwaS52MS5EZWxldGVDb21tZW50UmVzcG9uc2USVQoMU2VuZENvbW1lbnRzEiEudHJ1c3NfYXBpLnYxLlNlbmRDb21tZW50c1JlcXVlc3QaIi50cnVzc19hcGkudjEuU2VuZENvbW1lbnRzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvY29tbWVudC5wcm90bxIMdHJ1c3NfYXBpLnYxIocBCgZUaHJlYWQSCgoCaWQYASABKAkSCwoDdXJsGAIgASgJEiUKB3JlbWFya3MYAyADKAsyFC50cnVzc19hcGkudjEuUmVtYXJrEhAKCHJlc29sdmVkGAQgASgIEhkKEXJlc29sdmVkX2luX3RydXNzGAUgASgIEhAKCHNlbnRfaWRzGAYgAygJIsECCgdDb21tZW50EgoKAmlkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSDAoEcGF0aBgEIAEoCRIMCgRsaW5lGAUgASgNEhAKCG9sZF9zaWRlGAYgASgIEg0KBXF1b3RlGAcgASgJEg4KBmJlZm9yZRgIIAMoCRINCgVhZnRlchgJIAMoCRIQCghvdXRkYXRlZBgKIAEoCBIMCgR0ZXh0GAsgASgJEg4KBmF1dGhvchgMIAEoCRIvCgtjcmVhdGVfdGltZRgNIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDiABKAQSDAoEZGlmZhgPIAEoCRIkCgZ0aHJlYWQYECABKAsyFC50cnVzc19hcGkudjEuVGhyZWFkImUKE0xpc3RDb21tZW50c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSEwoLd29ya3RyZWVfaWQYAyABKAkSEgoKc2Vzc2lvbl9pZBgEIAEoCSJ+ChRMaXN0Q29tbWVudHNSZXNwb25zZRInCghjb21tZW50cxgBIAMoCzIVLnRydXNzX2FwaS52MS5Db21tZW50EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIk8KEUFkZENvbW1lbnRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSJgoHY29tbWVudBgCIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50IjwKEkFkZENvbW1lbnRSZXNwb25zZRImCgdjb21tZW50GAEgASgLMhUudHJ1c3NfYXBpLnYxLkNvbW1lbnQibgoSRWRpdENvbW1lbnRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKY29tbWVudF9pZBgCIAEoCRIMCgR0ZXh0GAMgASgJEhUKCG9sZF90ZXh0GAQgASgJSACIAQFCCwoJX29sZF90ZXh0Ij0KE0VkaXRDb21tZW50UmVzcG9uc2USJgoHY29tbWVudBgBIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50Ij4KFERlbGV0ZUNvbW1lbnRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKY29tbWVudF9pZBgCIAEoCSIXChVEZWxldGVDb21tZW50UmVzcG9uc2UiZQoTU2VuZENvbW1lbnRzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDAoEbm90ZRgDIAEoCRIYChBmcm9tX3Nlc3Npb25faWRzGAQgAygJIhYKFFNlbmRDb21tZW50c1Jlc3BvbnNlIkwKFFJlcGx5VG9UaHJlYWRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKY29tbWVudF9pZBgCIAEoCRIMCgR0ZXh0GAMgASgJIj8KFVJlcGx5VG9UaHJlYWRSZXNwb25zZRImCgdjb21tZW50GAEgASgLMhUudHJ1c3NfYXBpLnYxLkNvbW1lbnQiTgoUUmVzb2x2ZVRocmVhZFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpjb21tZW50X2lkGAIgASgJEg4KBnJlb3BlbhgDIAEoCCI/ChVSZXNvbHZlVGhyZWFkUmVzcG9uc2USJgoHY29tbWVudBgBIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50MvEECg5Db21tZW50U2VydmljZRJVCgxMaXN0Q29tbWVudHMSIS50cnVzc19hcGkudjEuTGlzdENvbW1lbnRzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0Q29tbWVudHNSZXNwb25zZRJPCgpBZGRDb21tZW50Eh8udHJ1c3NfYXBpLnYxLkFkZENvbW1lbnRSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkFkZENvbW1lbnRSZXNwb25zZRJSCgtFZGl0Q29tbWVudBIgLnRydXNzX2FwaS52MS5FZGl0Q29tbWVudFJlcXVlc3QaIS50cnVzc19hcGkudjEuRWRpdENvbW1lbnRSZXNwb25zZRJYCg1EZWxldGVDb21tZW50EiIudHJ1c3NfYXBpLnYxLkRlbGV0ZUNvbW1lbnRSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkRlbGV0ZUNvbW1lbnRSZXNwb25zZRJVCgxTZW5kQ29tbWVudHMSIS50cnVzc19hcGkudjEuU2VuZENvbW1lbnRzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5TZW5kQ29tbWVudHNSZXNwb25zZRJYCg1SZXBseVRvVGhyZWFkEiIudHJ1c3NfYXBpLnYxLlJlcGx5VG9UaHJlYWRSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlJlcGx5VG9UaHJlYWRSZXNwb25zZRJYCg1SZXNvbHZlVGhyZWFkEiIudHJ1c3NfYXBpLnYxLlJlc29sdmVUaHJlYWRSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlJlc29sdmVUaHJlYWRSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_forge]);
+
+/**
+ * A conversation on a pull request. One with no `path` is on the whole of it.
+ *
+ * @generated from message truss_api.v1.Thread
+ */
+export type Thread = Message<"truss_api.v1.Thread"> & {
+  /**
+   * The forge's.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string url = 2;
+   */
+  url: string;
+
+  /**
+   * Oldest first, at most 100. The first is also the comment's `text` and `author`.
+   *
+   * @generated from field: repeated truss_api.v1.Remark remarks = 3;
+   */
+  remarks: Remark[];
+
+  /**
+   * @generated from field: bool resolved = 4;
+   */
+  resolved: boolean;
+
+  /**
+   * Its forge keeps no such state for it, so resolving it is noted in Truss alone.
+   *
+   * @generated from field: bool resolved_in_truss = 5;
+   */
+  resolvedInTruss: boolean;
+
+  /**
+   * The ids of the remarks that the agent has been given, or that were written from Truss.
+   *
+   * @generated from field: repeated string sent_ids = 6;
+   */
+  sentIds: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.Thread.
+ * Use `create(ThreadSchema)` to create a new message.
+ */
+export const ThreadSchema: GenMessage<Thread> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_comment, 0);
 
 /**
  * @generated from message truss_api.v1.Comment
@@ -116,6 +170,13 @@ export type Comment = Message<"truss_api.v1.Comment"> & {
    * @generated from field: string diff = 15;
    */
   diff: string;
+
+  /**
+   * Absent for one that was written in Truss.
+   *
+   * @generated from field: truss_api.v1.Thread thread = 16;
+   */
+  thread?: Thread | undefined;
 };
 
 /**
@@ -123,7 +184,7 @@ export type Comment = Message<"truss_api.v1.Comment"> & {
  * Use `create(CommentSchema)` to create a new message.
  */
 export const CommentSchema: GenMessage<Comment> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 0);
+  messageDesc(file_truss_api_v1_comment, 1);
 
 /**
  * @generated from message truss_api.v1.ListCommentsRequest
@@ -157,7 +218,7 @@ export type ListCommentsRequest = Message<"truss_api.v1.ListCommentsRequest"> & 
  * Use `create(ListCommentsRequestSchema)` to create a new message.
  */
 export const ListCommentsRequestSchema: GenMessage<ListCommentsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 1);
+  messageDesc(file_truss_api_v1_comment, 2);
 
 /**
  * @generated from message truss_api.v1.ListCommentsResponse
@@ -184,7 +245,7 @@ export type ListCommentsResponse = Message<"truss_api.v1.ListCommentsResponse"> 
  * Use `create(ListCommentsResponseSchema)` to create a new message.
  */
 export const ListCommentsResponseSchema: GenMessage<ListCommentsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 2);
+  messageDesc(file_truss_api_v1_comment, 3);
 
 /**
  * @generated from message truss_api.v1.AddCommentRequest
@@ -208,7 +269,7 @@ export type AddCommentRequest = Message<"truss_api.v1.AddCommentRequest"> & {
  * Use `create(AddCommentRequestSchema)` to create a new message.
  */
 export const AddCommentRequestSchema: GenMessage<AddCommentRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 3);
+  messageDesc(file_truss_api_v1_comment, 4);
 
 /**
  * @generated from message truss_api.v1.AddCommentResponse
@@ -225,7 +286,7 @@ export type AddCommentResponse = Message<"truss_api.v1.AddCommentResponse"> & {
  * Use `create(AddCommentResponseSchema)` to create a new message.
  */
 export const AddCommentResponseSchema: GenMessage<AddCommentResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 4);
+  messageDesc(file_truss_api_v1_comment, 5);
 
 /**
  * @generated from message truss_api.v1.EditCommentRequest
@@ -259,7 +320,7 @@ export type EditCommentRequest = Message<"truss_api.v1.EditCommentRequest"> & {
  * Use `create(EditCommentRequestSchema)` to create a new message.
  */
 export const EditCommentRequestSchema: GenMessage<EditCommentRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 5);
+  messageDesc(file_truss_api_v1_comment, 6);
 
 /**
  * @generated from message truss_api.v1.EditCommentResponse
@@ -276,7 +337,7 @@ export type EditCommentResponse = Message<"truss_api.v1.EditCommentResponse"> & 
  * Use `create(EditCommentResponseSchema)` to create a new message.
  */
 export const EditCommentResponseSchema: GenMessage<EditCommentResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 6);
+  messageDesc(file_truss_api_v1_comment, 7);
 
 /**
  * @generated from message truss_api.v1.DeleteCommentRequest
@@ -298,7 +359,7 @@ export type DeleteCommentRequest = Message<"truss_api.v1.DeleteCommentRequest"> 
  * Use `create(DeleteCommentRequestSchema)` to create a new message.
  */
 export const DeleteCommentRequestSchema: GenMessage<DeleteCommentRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 7);
+  messageDesc(file_truss_api_v1_comment, 8);
 
 /**
  * @generated from message truss_api.v1.DeleteCommentResponse
@@ -311,7 +372,7 @@ export type DeleteCommentResponse = Message<"truss_api.v1.DeleteCommentResponse"
  * Use `create(DeleteCommentResponseSchema)` to create a new message.
  */
 export const DeleteCommentResponseSchema: GenMessage<DeleteCommentResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 8);
+  messageDesc(file_truss_api_v1_comment, 9);
 
 /**
  * @generated from message truss_api.v1.SendCommentsRequest
@@ -347,7 +408,7 @@ export type SendCommentsRequest = Message<"truss_api.v1.SendCommentsRequest"> & 
  * Use `create(SendCommentsRequestSchema)` to create a new message.
  */
 export const SendCommentsRequestSchema: GenMessage<SendCommentsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 9);
+  messageDesc(file_truss_api_v1_comment, 10);
 
 /**
  * @generated from message truss_api.v1.SendCommentsResponse
@@ -360,10 +421,101 @@ export type SendCommentsResponse = Message<"truss_api.v1.SendCommentsResponse"> 
  * Use `create(SendCommentsResponseSchema)` to create a new message.
  */
 export const SendCommentsResponseSchema: GenMessage<SendCommentsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_comment, 10);
+  messageDesc(file_truss_api_v1_comment, 11);
 
 /**
- * Review comments, until they are sent to an agent. SendWorkBack and SendTaskBack take a worktree's along.
+ * @generated from message truss_api.v1.ReplyToThreadRequest
+ */
+export type ReplyToThreadRequest = Message<"truss_api.v1.ReplyToThreadRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string comment_id = 2;
+   */
+  commentId: string;
+
+  /**
+   * Markdown, at most 64 KiB.
+   *
+   * @generated from field: string text = 3;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReplyToThreadRequest.
+ * Use `create(ReplyToThreadRequestSchema)` to create a new message.
+ */
+export const ReplyToThreadRequestSchema: GenMessage<ReplyToThreadRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_comment, 12);
+
+/**
+ * @generated from message truss_api.v1.ReplyToThreadResponse
+ */
+export type ReplyToThreadResponse = Message<"truss_api.v1.ReplyToThreadResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Comment comment = 1;
+   */
+  comment?: Comment | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.ReplyToThreadResponse.
+ * Use `create(ReplyToThreadResponseSchema)` to create a new message.
+ */
+export const ReplyToThreadResponseSchema: GenMessage<ReplyToThreadResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_comment, 13);
+
+/**
+ * @generated from message truss_api.v1.ResolveThreadRequest
+ */
+export type ResolveThreadRequest = Message<"truss_api.v1.ResolveThreadRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string comment_id = 2;
+   */
+  commentId: string;
+
+  /**
+   * @generated from field: bool reopen = 3;
+   */
+  reopen: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.ResolveThreadRequest.
+ * Use `create(ResolveThreadRequestSchema)` to create a new message.
+ */
+export const ResolveThreadRequestSchema: GenMessage<ResolveThreadRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_comment, 14);
+
+/**
+ * @generated from message truss_api.v1.ResolveThreadResponse
+ */
+export type ResolveThreadResponse = Message<"truss_api.v1.ResolveThreadResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Comment comment = 1;
+   */
+  comment?: Comment | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.ResolveThreadResponse.
+ * Use `create(ResolveThreadResponseSchema)` to create a new message.
+ */
+export const ResolveThreadResponseSchema: GenMessage<ResolveThreadResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_comment, 15);
+
+/**
+ * Review comments: a person's own until they are sent to an agent, and the threads of a pull request. SendWorkBack
+ * and SendTaskBack take a worktree's along.
  *
  * @generated from service truss_api.v1.CommentService
  */
@@ -413,6 +565,24 @@ export const CommentService: GenService<{
     methodKind: "unary";
     input: typeof SendCommentsRequestSchema;
     output: typeof SendCommentsResponseSchema;
+  },
+  /**
+   * These two are for a thread, and return once its forge has taken that. A thread cannot be edited or deleted.
+   *
+   * @generated from rpc truss_api.v1.CommentService.ReplyToThread
+   */
+  replyToThread: {
+    methodKind: "unary";
+    input: typeof ReplyToThreadRequestSchema;
+    output: typeof ReplyToThreadResponseSchema;
+  },
+  /**
+   * @generated from rpc truss_api.v1.CommentService.ResolveThread
+   */
+  resolveThread: {
+    methodKind: "unary";
+    input: typeof ResolveThreadRequestSchema;
+    output: typeof ResolveThreadResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_comment, 0);

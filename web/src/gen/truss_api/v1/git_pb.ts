@@ -14,7 +14,158 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/git.proto.
  */
 export const file_truss_api_v1_git: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0cnVzc19hcGkvdjEvZ2l0LnByb3RvEgx0cnVzc19hcGkudjEiSQoTR2V0R2l0U3RhdHVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEwoLYnJhbmNoX29ubHkYAyABKAgiogIKFEdldEdpdFN0YXR1c1Jlc3BvbnNlEg4KBmJyYW5jaBgBIAEoCRIMCgRoZWFkGAIgASgJEhAKCHVwc3RyZWFtGAMgASgJEg0KBWFoZWFkGAQgASgNEg4KBmJlaGluZBgFIAEoDRIRCglvcGVyYXRpb24YBiABKAkSKAoGc3RhZ2VkGAcgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USKgoIdW5zdGFnZWQYCCADKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRIPCgdvbWl0dGVkGAkgASgNEhgKEHByZXBhcmVkX21lc3NhZ2UYCiABKAkSJwoIZGlzY2FyZHMYCyADKAsyFS50cnVzc19hcGkudjEuRGlzY2FyZCJNCgdEaXNjYXJkEgoKAmlkGAEgASgJEgwKBHBhdGgYAiABKAkSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiqAEKElJlYWRHaXREaWZmUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSJgoFc2NvcGUYAyABKA4yFy50cnVzc19hcGkudjEuRGlmZlNjb3BlEg4KBmNvbW1pdBgEIAEoCRINCgVwYXRocxgFIAMoCRIaCg1jb250ZXh0X2xpbmVzGAYgASgNSACIAQFCEAoOX2NvbnRleHRfbGluZXMiPQoTUmVhZEdpdERpZmZSZXNwb25zZRImCgVwYXRjaBgBIAEoCzIXLnRydXNzX2FwaS52MS5GaWxlUGF0Y2gifQoRU3RhZ2VGaWxlc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSDQoFcGF0aHMYBCADKAkSDwoHdW5zdGFnZRgFIAEoCBIVCg1hbGxvd19tYXJrZXJzGAYgASgIIhQKElN0YWdlRmlsZXNSZXNwb25zZSI8CgtDaGFuZ2VkTGluZRIPCgdyZW1vdmVkGAEgASgIEg4KBm51bWJlchgCIAEoDRIMCgR0ZXh0GAMgASgJIqEBChFTdGFnZUxpbmVzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJEhAKCG9sZF9wYXRoGAUgASgJEigKBWxpbmVzGAYgAygLMhkudHJ1c3NfYXBpLnYxLkNoYW5nZWRMaW5lEg8KB3Vuc3RhZ2UYByABKAgiFAoSU3RhZ2VMaW5lc1Jlc3BvbnNlIlgKFURpc2NhcmRDaGFuZ2VzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJIkAKFkRpc2NhcmRDaGFuZ2VzUmVzcG9uc2USJgoHZGlzY2FyZBgBIAEoCzIVLnRydXNzX2FwaS52MS5EaXNjYXJkIlsKElVuZG9EaXNjYXJkUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRISCgpkaXNjYXJkX2lkGAQgASgJIhUKE1VuZG9EaXNjYXJkUmVzcG9uc2UijAEKBkNvbW1pdBIKCgJpZBgBIAEoCRIPCgdwYXJlbnRzGAIgAygJEg8KB3N1YmplY3QYAyABKAkSDAoEYm9keRgEIAEoCRIOCgZhdXRob3IYBSABKAkSKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEcmVmcxgHIAMoCSJ/ChNDcmVhdGVDb21taXRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEg8KB21lc3NhZ2UYBCABKAkSDQoFYW1lbmQYBSABKAkSFQoNYWxsb3dfbWFya2VycxgGIAEoCCI8ChRDcmVhdGVDb21taXRSZXNwb25zZRIkCgZjb21taXQYASABKAsyFC50cnVzc19hcGkudjEuQ29tbWl0IjUKFEdldExhc3RDb21taXRSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCSJHChVHZXRMYXN0Q29tbWl0UmVzcG9uc2USCgoCaWQYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIRCglwdXNoZWRfdG8YAyABKAkiYQoGQnJhbmNoEgwKBG5hbWUYASABKAkSDwoHY3VycmVudBgCIAEoCBIOCgZyZW1vdGUYAyABKAgSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiWwoTTGlzdEJyYW5jaGVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiVwoUTGlzdEJyYW5jaGVzUmVzcG9uc2USJgoIYnJhbmNoZXMYASADKAsyFC50cnVzc19hcGkudjEuQnJhbmNoEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJ9ChNTd2l0Y2hCcmFuY2hSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEgwKBG5hbWUYBCABKAkSDgoGY3JlYXRlGAUgASgIEhUKDWRlc3BpdGVfdHVybnMYBiABKAgiFgoUU3dpdGNoQnJhbmNoUmVzcG9uc2UicAoSTGlzdENvbW1pdHNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCRIUCgxhbGxfYnJhbmNoZXMYAyABKAgSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiVQoTTGlzdENvbW1pdHNSZXNwb25zZRIlCgdjb21taXRzGAEgAygLMhQudHJ1c3NfYXBpLnYxLkNvbW1pdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqbgoJRGlmZlNjb3BlEhoKFkRJRkZfU0NPUEVfVU5TUEVDSUZJRUQQABIVChFESUZGX1NDT1BFX1NUQUdFRBABEhcKE0RJRkZfU0NPUEVfVU5TVEFHRUQQAhIVChFESUZGX1NDT1BFX0NPTU1JVBADMr8HCgpHaXRTZXJ2aWNlElUKDEdldEdpdFN0YXR1cxIhLnRydXNzX2FwaS52MS5HZXRHaXRTdGF0dXNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkdldEdpdFN0YXR1c1Jlc3BvbnNlElQKC1JlYWRHaXREaWZmEiAudHJ1c3NfYXBpLnYxLlJlYWRHaXREaWZmUmVxdWVzdBohLnRydXNzX2FwaS52MS5SZWFkR2l0RGlmZlJlc3BvbnNlMAESTwoKU3RhZ2VGaWxlcxIfLnRydXNzX2FwaS52MS5TdGFnZUZpbGVzUmVxdWVzdBogLnRydXNzX2FwaS52MS5TdGFnZUZpbGVzUmVzcG9uc2USTwoKU3RhZ2VMaW5lcxIfLnRydXNzX2FwaS52MS5TdGFnZUxpbmVzUmVxdWVzdBogLnRydXNzX2FwaS52MS5TdGFnZUxpbmVzUmVzcG9uc2USWwoORGlzY2FyZENoYW5nZXMSIy50cnVzc19hcGkudjEuRGlzY2FyZENoYW5nZXNSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLkRpc2NhcmRDaGFuZ2VzUmVzcG9uc2USUgoLVW5kb0Rpc2NhcmQSIC50cnVzc19hcGkudjEuVW5kb0Rpc2NhcmRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlVuZG9EaXNjYXJkUmVzcG9uc2USVQoMQ3JlYXRlQ29tbWl0EiEudHJ1c3NfYXBpLnYxLkNyZWF0ZUNvbW1pdFJlcXVlc3QaIi50cnVzc19hcGkudjEuQ3JlYXRlQ29tbWl0UmVzcG9uc2USWAoNR2V0TGFzdENvbW1pdBIiLnRydXNzX2FwaS52MS5HZXRMYXN0Q29tbWl0UmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRMYXN0Q29tbWl0UmVzcG9uc2USVQoMTGlzdEJyYW5jaGVzEiEudHJ1c3NfYXBpLnYxLkxpc3RCcmFuY2hlc1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdEJyYW5jaGVzUmVzcG9uc2USVQoMU3dpdGNoQnJhbmNoEiEudHJ1c3NfYXBpLnYxLlN3aXRjaEJyYW5jaFJlcXVlc3QaIi50cnVzc19hcGkudjEuU3dpdGNoQnJhbmNoUmVzcG9uc2USUgoLTGlzdENvbW1pdHMSIC50cnVzc19hcGkudjEuTGlzdENvbW1pdHNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkxpc3RDb21taXRzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("ChZ0cnVzc19hcGkvdjEvZ2l0LnByb3RvEgx0cnVzc19hcGkudjEiRwoSRmV0Y2hSZW1vdGVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJIhUKE0ZldGNoUmVtb3RlUmVzcG9uc2UiXQoRUHVsbEJyYW5jaFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSFQoNZGVzcGl0ZV90dXJucxgEIAEoCCIjChJQdWxsQnJhbmNoUmVzcG9uc2USDQoFY291bnQYASABKA0iZgoRUHVzaEJyYW5jaFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSDgoGYnJhbmNoGAQgASgJEg4KBmNvbW1pdBgFIAEoCSImChJQdXNoQnJhbmNoUmVzcG9uc2USEAoIdXBzdHJlYW0YASABKAkiSQoTR2V0R2l0U3RhdHVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEwoLYnJhbmNoX29ubHkYAyABKAgiogIKFEdldEdpdFN0YXR1c1Jlc3BvbnNlEg4KBmJyYW5jaBgBIAEoCRIMCgRoZWFkGAIgASgJEhAKCHVwc3RyZWFtGAMgASgJEg0KBWFoZWFkGAQgASgNEg4KBmJlaGluZBgFIAEoDRIRCglvcGVyYXRpb24YBiABKAkSKAoGc3RhZ2VkGAcgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USKgoIdW5zdGFnZWQYCCADKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRIPCgdvbWl0dGVkGAkgASgNEhgKEHByZXBhcmVkX21lc3NhZ2UYCiABKAkSJwoIZGlzY2FyZHMYCyADKAsyFS50cnVzc19hcGkudjEuRGlzY2FyZCJNCgdEaXNjYXJkEgoKAmlkGAEgASgJEgwKBHBhdGgYAiABKAkSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiqAEKElJlYWRHaXREaWZmUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSJgoFc2NvcGUYAyABKA4yFy50cnVzc19hcGkudjEuRGlmZlNjb3BlEg4KBmNvbW1pdBgEIAEoCRINCgVwYXRocxgFIAMoCRIaCg1jb250ZXh0X2xpbmVzGAYgASgNSACIAQFCEAoOX2NvbnRleHRfbGluZXMiPQoTUmVhZEdpdERpZmZSZXNwb25zZRImCgVwYXRjaBgBIAEoCzIXLnRydXNzX2FwaS52MS5GaWxlUGF0Y2gifQoRU3RhZ2VGaWxlc1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEgwKBHJvb3QYAyABKAkSDQoFcGF0aHMYBCADKAkSDwoHdW5zdGFnZRgFIAEoCBIVCg1hbGxvd19tYXJrZXJzGAYgASgIIhQKElN0YWdlRmlsZXNSZXNwb25zZSI8CgtDaGFuZ2VkTGluZRIPCgdyZW1vdmVkGAEgASgIEg4KBm51bWJlchgCIAEoDRIMCgR0ZXh0GAMgASgJIqEBChFTdGFnZUxpbmVzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJEhAKCG9sZF9wYXRoGAUgASgJEigKBWxpbmVzGAYgAygLMhkudHJ1c3NfYXBpLnYxLkNoYW5nZWRMaW5lEg8KB3Vuc3RhZ2UYByABKAgiFAoSU3RhZ2VMaW5lc1Jlc3BvbnNlIlgKFURpc2NhcmRDaGFuZ2VzUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRIMCgRwYXRoGAQgASgJIkAKFkRpc2NhcmRDaGFuZ2VzUmVzcG9uc2USJgoHZGlzY2FyZBgBIAEoCzIVLnRydXNzX2FwaS52MS5EaXNjYXJkIlsKElVuZG9EaXNjYXJkUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDAoEcm9vdBgDIAEoCRISCgpkaXNjYXJkX2lkGAQgASgJIhUKE1VuZG9EaXNjYXJkUmVzcG9uc2UijAEKBkNvbW1pdBIKCgJpZBgBIAEoCRIPCgdwYXJlbnRzGAIgAygJEg8KB3N1YmplY3QYAyABKAkSDAoEYm9keRgEIAEoCRIOCgZhdXRob3IYBSABKAkSKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEcmVmcxgHIAMoCSJ/ChNDcmVhdGVDb21taXRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEg8KB21lc3NhZ2UYBCABKAkSDQoFYW1lbmQYBSABKAkSFQoNYWxsb3dfbWFya2VycxgGIAEoCCI8ChRDcmVhdGVDb21taXRSZXNwb25zZRIkCgZjb21taXQYASABKAsyFC50cnVzc19hcGkudjEuQ29tbWl0IjUKFEdldExhc3RDb21taXRSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCSJHChVHZXRMYXN0Q29tbWl0UmVzcG9uc2USCgoCaWQYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIRCglwdXNoZWRfdG8YAyABKAkiYQoGQnJhbmNoEgwKBG5hbWUYASABKAkSDwoHY3VycmVudBgCIAEoCBIOCgZyZW1vdGUYAyABKAgSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiWwoTTGlzdEJyYW5jaGVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEgwKBHJvb3QYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiVwoUTGlzdEJyYW5jaGVzUmVzcG9uc2USJgoIYnJhbmNoZXMYASADKAsyFC50cnVzc19hcGkudjEuQnJhbmNoEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJ9ChNTd2l0Y2hCcmFuY2hSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIMCgRyb290GAMgASgJEgwKBG5hbWUYBCABKAkSDgoGY3JlYXRlGAUgASgIEhUKDWRlc3BpdGVfdHVybnMYBiABKAgiFgoUU3dpdGNoQnJhbmNoUmVzcG9uc2UicAoSTGlzdENvbW1pdHNSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDAoEcm9vdBgCIAEoCRIUCgxhbGxfYnJhbmNoZXMYAyABKAgSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiVQoTTGlzdENvbW1pdHNSZXNwb25zZRIlCgdjb21taXRzGAEgAygLMhQudHJ1c3NfYXBpLnYxLkNvbW1pdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqbgoJRGlmZlNjb3BlEhoKFkRJRkZfU0NPUEVfVU5TUEVDSUZJRUQQABIVChFESUZGX1NDT1BFX1NUQUdFRBABEhcKE0RJRkZfU0NPUEVfVU5TVEFHRUQQAhIVChFESUZGX1NDT1BFX0NPTU1JVBADMrUJCgpHaXRTZXJ2aWNlElUKDEdldEdpdFN0YXR1cxIhLnRydXNzX2FwaS52MS5HZXRHaXRTdGF0dXNSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkdldEdpdFN0YXR1c1Jlc3BvbnNlElQKC1JlYWRHaXREaWZmEiAudHJ1c3NfYXBpLnYxLlJlYWRHaXREaWZmUmVxdWVzdBohLnRydXNzX2FwaS52MS5SZWFkR2l0RGlmZlJlc3BvbnNlMAESTwoKU3RhZ2VGaWxlcxIfLnRydXNzX2FwaS52MS5TdGFnZUZpbGVzUmVxdWVzdBogLnRydXNzX2FwaS52MS5TdGFnZUZpbGVzUmVzcG9uc2USTwoKU3RhZ2VMaW5lcxIfLnRydXNzX2FwaS52MS5TdGFnZUxpbmVzUmVxdWVzdBogLnRydXNzX2FwaS52MS5TdGFnZUxpbmVzUmVzcG9uc2USWwoORGlzY2FyZENoYW5nZXMSIy50cnVzc19hcGkudjEuRGlzY2FyZENoYW5nZXNSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLkRpc2NhcmRDaGFuZ2VzUmVzcG9uc2USUgoLVW5kb0Rpc2NhcmQSIC50cnVzc19hcGkudjEuVW5kb0Rpc2NhcmRSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlVuZG9EaXNjYXJkUmVzcG9uc2USVQoMQ3JlYXRlQ29tbWl0EiEudHJ1c3NfYXBpLnYxLkNyZWF0ZUNvbW1pdFJlcXVlc3QaIi50cnVzc19hcGkudjEuQ3JlYXRlQ29tbWl0UmVzcG9uc2USWAoNR2V0TGFzdENvbW1pdBIiLnRydXNzX2FwaS52MS5HZXRMYXN0Q29tbWl0UmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRMYXN0Q29tbWl0UmVzcG9uc2USVQoMTGlzdEJyYW5jaGVzEiEudHJ1c3NfYXBpLnYxLkxpc3RCcmFuY2hlc1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdEJyYW5jaGVzUmVzcG9uc2USVQoMU3dpdGNoQnJhbmNoEiEudHJ1c3NfYXBpLnYxLlN3aXRjaEJyYW5jaFJlcXVlc3QaIi50cnVzc19hcGkudjEuU3dpdGNoQnJhbmNoUmVzcG9uc2USUgoLTGlzdENvbW1pdHMSIC50cnVzc19hcGkudjEuTGlzdENvbW1pdHNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkxpc3RDb21taXRzUmVzcG9uc2USUgoLRmV0Y2hSZW1vdGUSIC50cnVzc19hcGkudjEuRmV0Y2hSZW1vdGVSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkZldGNoUmVtb3RlUmVzcG9uc2USTwoKUHVsbEJyYW5jaBIfLnRydXNzX2FwaS52MS5QdWxsQnJhbmNoUmVxdWVzdBogLnRydXNzX2FwaS52MS5QdWxsQnJhbmNoUmVzcG9uc2USTwoKUHVzaEJyYW5jaBIfLnRydXNzX2FwaS52MS5QdXNoQnJhbmNoUmVxdWVzdBogLnRydXNzX2FwaS52MS5QdXNoQnJhbmNoUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+
+/**
+ * @generated from message truss_api.v1.FetchRemoteRequest
+ */
+export type FetchRemoteRequest = Message<"truss_api.v1.FetchRemoteRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+};
+
+/**
+ * Describes the message truss_api.v1.FetchRemoteRequest.
+ * Use `create(FetchRemoteRequestSchema)` to create a new message.
+ */
+export const FetchRemoteRequestSchema: GenMessage<FetchRemoteRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 0);
+
+/**
+ * @generated from message truss_api.v1.FetchRemoteResponse
+ */
+export type FetchRemoteResponse = Message<"truss_api.v1.FetchRemoteResponse"> & {
+};
+
+/**
+ * Describes the message truss_api.v1.FetchRemoteResponse.
+ * Use `create(FetchRemoteResponseSchema)` to create a new message.
+ */
+export const FetchRemoteResponseSchema: GenMessage<FetchRemoteResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 1);
+
+/**
+ * @generated from message truss_api.v1.PullBranchRequest
+ */
+export type PullBranchRequest = Message<"truss_api.v1.PullBranchRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * As in SwitchBranchRequest.
+   *
+   * @generated from field: bool despite_turns = 4;
+   */
+  despiteTurns: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.PullBranchRequest.
+ * Use `create(PullBranchRequestSchema)` to create a new message.
+ */
+export const PullBranchRequestSchema: GenMessage<PullBranchRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 2);
+
+/**
+ * @generated from message truss_api.v1.PullBranchResponse
+ */
+export type PullBranchResponse = Message<"truss_api.v1.PullBranchResponse"> & {
+  /**
+   * How many commits it took in.
+   *
+   * @generated from field: uint32 count = 1;
+   */
+  count: number;
+};
+
+/**
+ * Describes the message truss_api.v1.PullBranchResponse.
+ * Use `create(PullBranchResponseSchema)` to create a new message.
+ */
+export const PullBranchResponseSchema: GenMessage<PullBranchResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 3);
+
+/**
+ * @generated from message truss_api.v1.PushBranchRequest
+ */
+export type PushBranchRequest = Message<"truss_api.v1.PushBranchRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string host_id = 2;
+   */
+  hostId: string;
+
+  /**
+   * @generated from field: string root = 3;
+   */
+  root: string;
+
+  /**
+   * The branch and its tip as they were shown. If either is otherwise now, this fails with BRANCH_MOVED.
+   *
+   * @generated from field: string branch = 4;
+   */
+  branch: string;
+
+  /**
+   * @generated from field: string commit = 5;
+   */
+  commit: string;
+};
+
+/**
+ * Describes the message truss_api.v1.PushBranchRequest.
+ * Use `create(PushBranchRequestSchema)` to create a new message.
+ */
+export const PushBranchRequestSchema: GenMessage<PushBranchRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 4);
+
+/**
+ * @generated from message truss_api.v1.PushBranchResponse
+ */
+export type PushBranchResponse = Message<"truss_api.v1.PushBranchResponse"> & {
+  /**
+   * Such as "origin/main".
+   *
+   * @generated from field: string upstream = 1;
+   */
+  upstream: string;
+};
+
+/**
+ * Describes the message truss_api.v1.PushBranchResponse.
+ * Use `create(PushBranchResponseSchema)` to create a new message.
+ */
+export const PushBranchResponseSchema: GenMessage<PushBranchResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_git, 5);
 
 /**
  * @generated from message truss_api.v1.GetGitStatusRequest
@@ -43,7 +194,7 @@ export type GetGitStatusRequest = Message<"truss_api.v1.GetGitStatusRequest"> & 
  * Use `create(GetGitStatusRequestSchema)` to create a new message.
  */
 export const GetGitStatusRequestSchema: GenMessage<GetGitStatusRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 0);
+  messageDesc(file_truss_api_v1_git, 6);
 
 /**
  * @generated from message truss_api.v1.GetGitStatusResponse
@@ -132,7 +283,7 @@ export type GetGitStatusResponse = Message<"truss_api.v1.GetGitStatusResponse"> 
  * Use `create(GetGitStatusResponseSchema)` to create a new message.
  */
 export const GetGitStatusResponseSchema: GenMessage<GetGitStatusResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 1);
+  messageDesc(file_truss_api_v1_git, 7);
 
 /**
  * @generated from message truss_api.v1.Discard
@@ -159,7 +310,7 @@ export type Discard = Message<"truss_api.v1.Discard"> & {
  * Use `create(DiscardSchema)` to create a new message.
  */
 export const DiscardSchema: GenMessage<Discard> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 2);
+  messageDesc(file_truss_api_v1_git, 8);
 
 /**
  * @generated from message truss_api.v1.ReadGitDiffRequest
@@ -207,7 +358,7 @@ export type ReadGitDiffRequest = Message<"truss_api.v1.ReadGitDiffRequest"> & {
  * Use `create(ReadGitDiffRequestSchema)` to create a new message.
  */
 export const ReadGitDiffRequestSchema: GenMessage<ReadGitDiffRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 3);
+  messageDesc(file_truss_api_v1_git, 9);
 
 /**
  * @generated from message truss_api.v1.ReadGitDiffResponse
@@ -224,7 +375,7 @@ export type ReadGitDiffResponse = Message<"truss_api.v1.ReadGitDiffResponse"> & 
  * Use `create(ReadGitDiffResponseSchema)` to create a new message.
  */
 export const ReadGitDiffResponseSchema: GenMessage<ReadGitDiffResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 4);
+  messageDesc(file_truss_api_v1_git, 10);
 
 /**
  * @generated from message truss_api.v1.StageFilesRequest
@@ -268,7 +419,7 @@ export type StageFilesRequest = Message<"truss_api.v1.StageFilesRequest"> & {
  * Use `create(StageFilesRequestSchema)` to create a new message.
  */
 export const StageFilesRequestSchema: GenMessage<StageFilesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 5);
+  messageDesc(file_truss_api_v1_git, 11);
 
 /**
  * @generated from message truss_api.v1.StageFilesResponse
@@ -281,7 +432,7 @@ export type StageFilesResponse = Message<"truss_api.v1.StageFilesResponse"> & {
  * Use `create(StageFilesResponseSchema)` to create a new message.
  */
 export const StageFilesResponseSchema: GenMessage<StageFilesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 6);
+  messageDesc(file_truss_api_v1_git, 12);
 
 /**
  * As ReadGitDiff gave it.
@@ -314,7 +465,7 @@ export type ChangedLine = Message<"truss_api.v1.ChangedLine"> & {
  * Use `create(ChangedLineSchema)` to create a new message.
  */
 export const ChangedLineSchema: GenMessage<ChangedLine> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 7);
+  messageDesc(file_truss_api_v1_git, 13);
 
 /**
  * @generated from message truss_api.v1.StageLinesRequest
@@ -365,7 +516,7 @@ export type StageLinesRequest = Message<"truss_api.v1.StageLinesRequest"> & {
  * Use `create(StageLinesRequestSchema)` to create a new message.
  */
 export const StageLinesRequestSchema: GenMessage<StageLinesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 8);
+  messageDesc(file_truss_api_v1_git, 14);
 
 /**
  * @generated from message truss_api.v1.StageLinesResponse
@@ -378,7 +529,7 @@ export type StageLinesResponse = Message<"truss_api.v1.StageLinesResponse"> & {
  * Use `create(StageLinesResponseSchema)` to create a new message.
  */
 export const StageLinesResponseSchema: GenMessage<StageLinesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 9);
+  messageDesc(file_truss_api_v1_git, 15);
 
 /**
  * @generated from message truss_api.v1.DiscardChangesRequest
@@ -412,7 +563,7 @@ export type DiscardChangesRequest = Message<"truss_api.v1.DiscardChangesRequest"
  * Use `create(DiscardChangesRequestSchema)` to create a new message.
  */
 export const DiscardChangesRequestSchema: GenMessage<DiscardChangesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 10);
+  messageDesc(file_truss_api_v1_git, 16);
 
 /**
  * @generated from message truss_api.v1.DiscardChangesResponse
@@ -429,7 +580,7 @@ export type DiscardChangesResponse = Message<"truss_api.v1.DiscardChangesRespons
  * Use `create(DiscardChangesResponseSchema)` to create a new message.
  */
 export const DiscardChangesResponseSchema: GenMessage<DiscardChangesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 11);
+  messageDesc(file_truss_api_v1_git, 17);
 
 /**
  * @generated from message truss_api.v1.UndoDiscardRequest
@@ -461,7 +612,7 @@ export type UndoDiscardRequest = Message<"truss_api.v1.UndoDiscardRequest"> & {
  * Use `create(UndoDiscardRequestSchema)` to create a new message.
  */
 export const UndoDiscardRequestSchema: GenMessage<UndoDiscardRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 12);
+  messageDesc(file_truss_api_v1_git, 18);
 
 /**
  * @generated from message truss_api.v1.UndoDiscardResponse
@@ -474,7 +625,7 @@ export type UndoDiscardResponse = Message<"truss_api.v1.UndoDiscardResponse"> & 
  * Use `create(UndoDiscardResponseSchema)` to create a new message.
  */
 export const UndoDiscardResponseSchema: GenMessage<UndoDiscardResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 13);
+  messageDesc(file_truss_api_v1_git, 19);
 
 /**
  * @generated from message truss_api.v1.Commit
@@ -525,7 +676,7 @@ export type Commit = Message<"truss_api.v1.Commit"> & {
  * Use `create(CommitSchema)` to create a new message.
  */
 export const CommitSchema: GenMessage<Commit> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 14);
+  messageDesc(file_truss_api_v1_git, 20);
 
 /**
  * @generated from message truss_api.v1.CreateCommitRequest
@@ -569,7 +720,7 @@ export type CreateCommitRequest = Message<"truss_api.v1.CreateCommitRequest"> & 
  * Use `create(CreateCommitRequestSchema)` to create a new message.
  */
 export const CreateCommitRequestSchema: GenMessage<CreateCommitRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 15);
+  messageDesc(file_truss_api_v1_git, 21);
 
 /**
  * @generated from message truss_api.v1.CreateCommitResponse
@@ -586,7 +737,7 @@ export type CreateCommitResponse = Message<"truss_api.v1.CreateCommitResponse"> 
  * Use `create(CreateCommitResponseSchema)` to create a new message.
  */
 export const CreateCommitResponseSchema: GenMessage<CreateCommitResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 16);
+  messageDesc(file_truss_api_v1_git, 22);
 
 /**
  * @generated from message truss_api.v1.GetLastCommitRequest
@@ -608,7 +759,7 @@ export type GetLastCommitRequest = Message<"truss_api.v1.GetLastCommitRequest"> 
  * Use `create(GetLastCommitRequestSchema)` to create a new message.
  */
 export const GetLastCommitRequestSchema: GenMessage<GetLastCommitRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 17);
+  messageDesc(file_truss_api_v1_git, 23);
 
 /**
  * @generated from message truss_api.v1.GetLastCommitResponse
@@ -639,7 +790,7 @@ export type GetLastCommitResponse = Message<"truss_api.v1.GetLastCommitResponse"
  * Use `create(GetLastCommitResponseSchema)` to create a new message.
  */
 export const GetLastCommitResponseSchema: GenMessage<GetLastCommitResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 18);
+  messageDesc(file_truss_api_v1_git, 24);
 
 /**
  * @generated from message truss_api.v1.Branch
@@ -675,7 +826,7 @@ export type Branch = Message<"truss_api.v1.Branch"> & {
  * Use `create(BranchSchema)` to create a new message.
  */
 export const BranchSchema: GenMessage<Branch> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 19);
+  messageDesc(file_truss_api_v1_git, 25);
 
 /**
  * @generated from message truss_api.v1.ListBranchesRequest
@@ -707,7 +858,7 @@ export type ListBranchesRequest = Message<"truss_api.v1.ListBranchesRequest"> & 
  * Use `create(ListBranchesRequestSchema)` to create a new message.
  */
 export const ListBranchesRequestSchema: GenMessage<ListBranchesRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 20);
+  messageDesc(file_truss_api_v1_git, 26);
 
 /**
  * @generated from message truss_api.v1.ListBranchesResponse
@@ -729,7 +880,7 @@ export type ListBranchesResponse = Message<"truss_api.v1.ListBranchesResponse"> 
  * Use `create(ListBranchesResponseSchema)` to create a new message.
  */
 export const ListBranchesResponseSchema: GenMessage<ListBranchesResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 21);
+  messageDesc(file_truss_api_v1_git, 27);
 
 /**
  * @generated from message truss_api.v1.SwitchBranchRequest
@@ -777,7 +928,7 @@ export type SwitchBranchRequest = Message<"truss_api.v1.SwitchBranchRequest"> & 
  * Use `create(SwitchBranchRequestSchema)` to create a new message.
  */
 export const SwitchBranchRequestSchema: GenMessage<SwitchBranchRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 22);
+  messageDesc(file_truss_api_v1_git, 28);
 
 /**
  * @generated from message truss_api.v1.SwitchBranchResponse
@@ -790,7 +941,7 @@ export type SwitchBranchResponse = Message<"truss_api.v1.SwitchBranchResponse"> 
  * Use `create(SwitchBranchResponseSchema)` to create a new message.
  */
 export const SwitchBranchResponseSchema: GenMessage<SwitchBranchResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 23);
+  messageDesc(file_truss_api_v1_git, 29);
 
 /**
  * @generated from message truss_api.v1.ListCommitsRequest
@@ -829,7 +980,7 @@ export type ListCommitsRequest = Message<"truss_api.v1.ListCommitsRequest"> & {
  * Use `create(ListCommitsRequestSchema)` to create a new message.
  */
 export const ListCommitsRequestSchema: GenMessage<ListCommitsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 24);
+  messageDesc(file_truss_api_v1_git, 30);
 
 /**
  * @generated from message truss_api.v1.ListCommitsResponse
@@ -851,7 +1002,7 @@ export type ListCommitsResponse = Message<"truss_api.v1.ListCommitsResponse"> & 
  * Use `create(ListCommitsResponseSchema)` to create a new message.
  */
 export const ListCommitsResponseSchema: GenMessage<ListCommitsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_git, 25);
+  messageDesc(file_truss_api_v1_git, 31);
 
 /**
  * @generated from enum truss_api.v1.DiffScope
@@ -1008,6 +1159,36 @@ export const GitService: GenService<{
     methodKind: "unary";
     input: typeof ListCommitsRequestSchema;
     output: typeof ListCommitsResponseSchema;
+  },
+  /**
+   * These three use the host's login, and never prompt. This one fetches the remote of the branch, or else `origin`.
+   *
+   * @generated from rpc truss_api.v1.GitService.FetchRemote
+   */
+  fetchRemote: {
+    methodKind: "unary";
+    input: typeof FetchRemoteRequestSchema;
+    output: typeof FetchRemoteResponseSchema;
+  },
+  /**
+   * Fetches, and brings the branch forward to its upstream. It refuses as SwitchBranch does, or if they have diverged.
+   *
+   * @generated from rpc truss_api.v1.GitService.PullBranch
+   */
+  pullBranch: {
+    methodKind: "unary";
+    input: typeof PullBranchRequestSchema;
+    output: typeof PullBranchResponseSchema;
+  },
+  /**
+   * Never forced. A branch with no upstream gets one. A worktree's is pushed with PushWork.
+   *
+   * @generated from rpc truss_api.v1.GitService.PushBranch
+   */
+  pushBranch: {
+    methodKind: "unary";
+    input: typeof PushBranchRequestSchema;
+    output: typeof PushBranchResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_git, 0);

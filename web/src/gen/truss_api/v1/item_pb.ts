@@ -12,13 +12,15 @@ import type { Checkpoint } from "./checkpoint_pb";
 import { file_truss_api_v1_checkpoint } from "./checkpoint_pb";
 import type { Attachment, Body, Cursor, ToolCall } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
+import type { ForgeJob, KeepGreen } from "./pull_pb";
+import { file_truss_api_v1_pull } from "./pull_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/item.proto.
  */
 export const file_truss_api_v1_item: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvaXRlbS5wcm90bxIMdHJ1c3NfYXBpLnYxInUKC0NoYXRNZXNzYWdlEiYKB3NwZWFrZXIYASABKA4yFS50cnVzc19hcGkudjEuU3BlYWtlchItCgthdHRhY2htZW50cxgCIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg8KB3N0ZWVyZWQYAyABKAgiCQoHVGhvdWdodCJyCgRQbGFuEikKB2VudHJpZXMYASADKAsyGC50cnVzc19hcGkudjEuUGxhbi5FbnRyeRo/CgVFbnRyeRIMCgR0ZXh0GAEgASgJEigKBnN0YXR1cxgCIAEoDjIYLnRydXNzX2FwaS52MS5JdGVtU3RhdHVzIu4FCgRDYWxsEgoKAmlkGAEgASgJEg0KBW1vZGVsGAIgASgJEhAKCHByb3ZpZGVyGAMgASgJEhkKDGlucHV0X3Rva2VucxgEIAEoDUgAiAEBEhoKDW91dHB1dF90b2tlbnMYBSABKA1IAYgBARIaCg1jYWNoZWRfdG9rZW5zGAYgASgNSAKIAQESHwoSY2FjaGVfd3JpdGVfdG9rZW5zGAcgASgNSAOIAQESFQoIY29zdF91c2QYCCABKAFIBIgBARIbCg5maXJzdF90b2tlbl9tcxgJIAEoDUgFiAEBEhgKC2R1cmF0aW9uX21zGAogASgNSAaIAQESGAoLaHR0cF9zdGF0dXMYCyABKA1IB4gBARINCgVlcnJvchgMIAEoCRITCgtzdG9wX3JlYXNvbhgNIAEoCRIQCghyZXRyeV9vZhgOIAEoCRIuCgpzdGFydF90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtzdWJhZ2VudF9pZBgQIAEoCRIWCg5jb3N0X2VzdGltYXRlZBgRIAEoCBITCgtleGNoYW5nZV9pZBgSIAEoCRIMCgRzaWRlGBMgASgIEhMKC3Jlc3BvbnNlX2lkGBQgASgJEioKBnNoYXJlcxgVIAEoCzIaLnRydXNzX2FwaS52MS5Qcm9tcHRTaGFyZXMSGwoOY29udGV4dF93aW5kb3cYFiABKA1ICIgBARIWCg5wcm92aWRlcl91c2FnZRgXIAEoCRISCgpjdW11bGF0aXZlGBggASgIQg8KDV9pbnB1dF90b2tlbnNCEAoOX291dHB1dF90b2tlbnNCEAoOX2NhY2hlZF90b2tlbnNCFQoTX2NhY2hlX3dyaXRlX3Rva2Vuc0ILCglfY29zdF91c2RCEQoPX2ZpcnN0X3Rva2VuX21zQg4KDF9kdXJhdGlvbl9tc0IOCgxfaHR0cF9zdGF0dXNCEQoPX2NvbnRleHRfd2luZG93ImIKDFByb21wdFNoYXJlcxIOCgZzeXN0ZW0YASABKA0SDQoFdG9vbHMYAiABKA0SDQoFcnVsZXMYAyABKA0SDgoGbWVtb3J5GAQgASgNEhQKDGNvbnZlcnNhdGlvbhgFIAEoDSJlCghTdWJhZ2VudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEiIKBnByb21wdBgDIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5EhIKCmJhY2tncm91bmQYBCABKAgiVQoGTm90aWNlEigKBWxldmVsGAEgASgOMhkudHJ1c3NfYXBpLnYxLk5vdGljZUxldmVsEg0KBXRpdGxlGAIgASgJEhIKCmNvbXBhY3Rpb24YAyABKAgisQUKBEl0ZW0SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEhAKCHBvc2l0aW9uGAQgASgNEhEKCXBhcmVudF9pZBgFIAEoCRIoCgZzdGF0dXMYBiABKA4yGC50cnVzc19hcGkudjEuSXRlbVN0YXR1cxIMCgR0ZXh0GAcgASgJEhEKCXRleHRfc2l6ZRgIIAEoDRISCgp0ZXh0X2Vwb2NoGAkgASgNEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDCABKAQSLAoHbWVzc2FnZRgUIAEoCzIZLnRydXNzX2FwaS52MS5DaGF0TWVzc2FnZUgAEigKB3Rob3VnaHQYFSABKAsyFS50cnVzc19hcGkudjEuVGhvdWdodEgAEisKCXRvb2xfY2FsbBgWIAEoCzIWLnRydXNzX2FwaS52MS5Ub29sQ2FsbEgAEiIKBHBsYW4YFyABKAsyEi50cnVzc19hcGkudjEuUGxhbkgAEioKCGFwcHJvdmFsGBggASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASIgoEY2FsbBgZIAEoCzISLnRydXNzX2FwaS52MS5DYWxsSAASKgoIc3ViYWdlbnQYGiABKAsyFi50cnVzc19hcGkudjEuU3ViYWdlbnRIABImCgZub3RpY2UYGyABKAsyFC50cnVzc19hcGkudjEuTm90aWNlSAASLgoKY2hlY2twb2ludBgcIAEoCzIYLnRydXNzX2FwaS52MS5DaGVja3BvaW50SABCBgoEa2luZCJuChBMaXN0SXRlbXNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkSEAoIZnJvbV9lbmQYBCABKAgSDQoFYnJpZWYYBSABKAgidQoRTGlzdEl0ZW1zUmVzcG9uc2USIQoFaXRlbXMYASADKAsyEi50cnVzc19hcGkudjEuSXRlbRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciI1Cg5HZXRJdGVtUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB2l0ZW1faWQYAiABKAkiMwoPR2V0SXRlbVJlc3BvbnNlEiAKBGl0ZW0YASABKAsyEi50cnVzc19hcGkudjEuSXRlbSJKChNSZWFkSXRlbVRleHRSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHaXRlbV9pZBgCIAEoCRIOCgZvZmZzZXQYAyABKA0iOAoUUmVhZEl0ZW1UZXh0UmVzcG9uc2USDAoEZGF0YRgBIAEoDBISCgp0ZXh0X2Vwb2NoGAIgASgNIk0KEExpc3RDYWxsc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJ1ChFMaXN0Q2FsbHNSZXNwb25zZRIhCgVjYWxscxgBIAMoCzISLnRydXNzX2FwaS52MS5DYWxsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yKt4BCgpJdGVtU3RhdHVzEhsKF0lURU1fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTSVRFTV9TVEFUVVNfUEVORElORxABEhcKE0lURU1fU1RBVFVTX1JVTk5JTkcQAhIZChVJVEVNX1NUQVRVU19DT01QTEVURUQQAxIWChJJVEVNX1NUQVRVU19GQUlMRUQQBBIWChJJVEVNX1NUQVRVU19ERU5JRUQQBRIZChVJVEVNX1NUQVRVU19DQU5DRUxMRUQQBhIbChdJVEVNX1NUQVRVU19JTlRFUlJVUFRFRBAHKkcKB1NwZWFrZXISFwoTU1BFQUtFUl9VTlNQRUNJRklFRBAAEhAKDFNQRUFLRVJfVVNFUhABEhEKDVNQRUFLRVJfQUdFTlQQAip0CgtOb3RpY2VMZXZlbBIcChhOT1RJQ0VfTEVWRUxfVU5TUEVDSUZJRUQQABIVChFOT1RJQ0VfTEVWRUxfSU5GTxABEhgKFE5PVElDRV9MRVZFTF9XQVJOSU5HEAISFgoSTk9USUNFX0xFVkVMX0VSUk9SEAMyygIKC0l0ZW1TZXJ2aWNlEkwKCUxpc3RJdGVtcxIeLnRydXNzX2FwaS52MS5MaXN0SXRlbXNSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkxpc3RJdGVtc1Jlc3BvbnNlEkYKB0dldEl0ZW0SHC50cnVzc19hcGkudjEuR2V0SXRlbVJlcXVlc3QaHS50cnVzc19hcGkudjEuR2V0SXRlbVJlc3BvbnNlElcKDFJlYWRJdGVtVGV4dBIhLnRydXNzX2FwaS52MS5SZWFkSXRlbVRleHRSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlJlYWRJdGVtVGV4dFJlc3BvbnNlMAESTAoJTGlzdENhbGxzEh4udHJ1c3NfYXBpLnYxLkxpc3RDYWxsc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdENhbGxzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_checkpoint, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvaXRlbS5wcm90bxIMdHJ1c3NfYXBpLnYxInUKC0NoYXRNZXNzYWdlEiYKB3NwZWFrZXIYASABKA4yFS50cnVzc19hcGkudjEuU3BlYWtlchItCgthdHRhY2htZW50cxgCIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg8KB3N0ZWVyZWQYAyABKAgiCQoHVGhvdWdodCJyCgRQbGFuEikKB2VudHJpZXMYASADKAsyGC50cnVzc19hcGkudjEuUGxhbi5FbnRyeRo/CgVFbnRyeRIMCgR0ZXh0GAEgASgJEigKBnN0YXR1cxgCIAEoDjIYLnRydXNzX2FwaS52MS5JdGVtU3RhdHVzIu4FCgRDYWxsEgoKAmlkGAEgASgJEg0KBW1vZGVsGAIgASgJEhAKCHByb3ZpZGVyGAMgASgJEhkKDGlucHV0X3Rva2VucxgEIAEoDUgAiAEBEhoKDW91dHB1dF90b2tlbnMYBSABKA1IAYgBARIaCg1jYWNoZWRfdG9rZW5zGAYgASgNSAKIAQESHwoSY2FjaGVfd3JpdGVfdG9rZW5zGAcgASgNSAOIAQESFQoIY29zdF91c2QYCCABKAFIBIgBARIbCg5maXJzdF90b2tlbl9tcxgJIAEoDUgFiAEBEhgKC2R1cmF0aW9uX21zGAogASgNSAaIAQESGAoLaHR0cF9zdGF0dXMYCyABKA1IB4gBARINCgVlcnJvchgMIAEoCRITCgtzdG9wX3JlYXNvbhgNIAEoCRIQCghyZXRyeV9vZhgOIAEoCRIuCgpzdGFydF90aW1lGA8gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBITCgtzdWJhZ2VudF9pZBgQIAEoCRIWCg5jb3N0X2VzdGltYXRlZBgRIAEoCBITCgtleGNoYW5nZV9pZBgSIAEoCRIMCgRzaWRlGBMgASgIEhMKC3Jlc3BvbnNlX2lkGBQgASgJEioKBnNoYXJlcxgVIAEoCzIaLnRydXNzX2FwaS52MS5Qcm9tcHRTaGFyZXMSGwoOY29udGV4dF93aW5kb3cYFiABKA1ICIgBARIWCg5wcm92aWRlcl91c2FnZRgXIAEoCRISCgpjdW11bGF0aXZlGBggASgIQg8KDV9pbnB1dF90b2tlbnNCEAoOX291dHB1dF90b2tlbnNCEAoOX2NhY2hlZF90b2tlbnNCFQoTX2NhY2hlX3dyaXRlX3Rva2Vuc0ILCglfY29zdF91c2RCEQoPX2ZpcnN0X3Rva2VuX21zQg4KDF9kdXJhdGlvbl9tc0IOCgxfaHR0cF9zdGF0dXNCEQoPX2NvbnRleHRfd2luZG93ImIKDFByb21wdFNoYXJlcxIOCgZzeXN0ZW0YASABKA0SDQoFdG9vbHMYAiABKA0SDQoFcnVsZXMYAyABKA0SDgoGbWVtb3J5GAQgASgNEhQKDGNvbnZlcnNhdGlvbhgFIAEoDSJlCghTdWJhZ2VudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEiIKBnByb21wdBgDIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5EhIKCmJhY2tncm91bmQYBCABKAgiggEKBk5vdGljZRIoCgVsZXZlbBgBIAEoDjIZLnRydXNzX2FwaS52MS5Ob3RpY2VMZXZlbBINCgV0aXRsZRgCIAEoCRISCgpjb21wYWN0aW9uGAMgASgIEisKCmZhaWxlZF9qb2IYBCABKAsyFy50cnVzc19hcGkudjEuRmFpbGVkSm9iInsKCUZhaWxlZEpvYhIjCgNqb2IYASABKAsyFi50cnVzc19hcGkudjEuRm9yZ2VKb2ISDgoGY29tbWl0GAIgASgJEgwKBHNlbnQYAyABKAgSKwoKa2VlcF9ncmVlbhgEIAEoCzIXLnRydXNzX2FwaS52MS5LZWVwR3JlZW4isQUKBEl0ZW0SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEhAKCHBvc2l0aW9uGAQgASgNEhEKCXBhcmVudF9pZBgFIAEoCRIoCgZzdGF0dXMYBiABKA4yGC50cnVzc19hcGkudjEuSXRlbVN0YXR1cxIMCgR0ZXh0GAcgASgJEhEKCXRleHRfc2l6ZRgIIAEoDRISCgp0ZXh0X2Vwb2NoGAkgASgNEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YDCABKAQSLAoHbWVzc2FnZRgUIAEoCzIZLnRydXNzX2FwaS52MS5DaGF0TWVzc2FnZUgAEigKB3Rob3VnaHQYFSABKAsyFS50cnVzc19hcGkudjEuVGhvdWdodEgAEisKCXRvb2xfY2FsbBgWIAEoCzIWLnRydXNzX2FwaS52MS5Ub29sQ2FsbEgAEiIKBHBsYW4YFyABKAsyEi50cnVzc19hcGkudjEuUGxhbkgAEioKCGFwcHJvdmFsGBggASgLMhYudHJ1c3NfYXBpLnYxLkFwcHJvdmFsSAASIgoEY2FsbBgZIAEoCzISLnRydXNzX2FwaS52MS5DYWxsSAASKgoIc3ViYWdlbnQYGiABKAsyFi50cnVzc19hcGkudjEuU3ViYWdlbnRIABImCgZub3RpY2UYGyABKAsyFC50cnVzc19hcGkudjEuTm90aWNlSAASLgoKY2hlY2twb2ludBgcIAEoCzIYLnRydXNzX2FwaS52MS5DaGVja3BvaW50SABCBgoEa2luZCJuChBMaXN0SXRlbXNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkSEAoIZnJvbV9lbmQYBCABKAgSDQoFYnJpZWYYBSABKAgidQoRTGlzdEl0ZW1zUmVzcG9uc2USIQoFaXRlbXMYASADKAsyEi50cnVzc19hcGkudjEuSXRlbRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciI1Cg5HZXRJdGVtUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB2l0ZW1faWQYAiABKAkiMwoPR2V0SXRlbVJlc3BvbnNlEiAKBGl0ZW0YASABKAsyEi50cnVzc19hcGkudjEuSXRlbSJKChNSZWFkSXRlbVRleHRSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHaXRlbV9pZBgCIAEoCRIOCgZvZmZzZXQYAyABKA0iOAoUUmVhZEl0ZW1UZXh0UmVzcG9uc2USDAoEZGF0YRgBIAEoDBISCgp0ZXh0X2Vwb2NoGAIgASgNIk0KEExpc3RDYWxsc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJ1ChFMaXN0Q2FsbHNSZXNwb25zZRIhCgVjYWxscxgBIAMoCzISLnRydXNzX2FwaS52MS5DYWxsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yKt4BCgpJdGVtU3RhdHVzEhsKF0lURU1fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFwoTSVRFTV9TVEFUVVNfUEVORElORxABEhcKE0lURU1fU1RBVFVTX1JVTk5JTkcQAhIZChVJVEVNX1NUQVRVU19DT01QTEVURUQQAxIWChJJVEVNX1NUQVRVU19GQUlMRUQQBBIWChJJVEVNX1NUQVRVU19ERU5JRUQQBRIZChVJVEVNX1NUQVRVU19DQU5DRUxMRUQQBhIbChdJVEVNX1NUQVRVU19JTlRFUlJVUFRFRBAHKkcKB1NwZWFrZXISFwoTU1BFQUtFUl9VTlNQRUNJRklFRBAAEhAKDFNQRUFLRVJfVVNFUhABEhEKDVNQRUFLRVJfQUdFTlQQAip0CgtOb3RpY2VMZXZlbBIcChhOT1RJQ0VfTEVWRUxfVU5TUEVDSUZJRUQQABIVChFOT1RJQ0VfTEVWRUxfSU5GTxABEhgKFE5PVElDRV9MRVZFTF9XQVJOSU5HEAISFgoSTk9USUNFX0xFVkVMX0VSUk9SEAMyygIKC0l0ZW1TZXJ2aWNlEkwKCUxpc3RJdGVtcxIeLnRydXNzX2FwaS52MS5MaXN0SXRlbXNSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkxpc3RJdGVtc1Jlc3BvbnNlEkYKB0dldEl0ZW0SHC50cnVzc19hcGkudjEuR2V0SXRlbVJlcXVlc3QaHS50cnVzc19hcGkudjEuR2V0SXRlbVJlc3BvbnNlElcKDFJlYWRJdGVtVGV4dBIhLnRydXNzX2FwaS52MS5SZWFkSXRlbVRleHRSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlJlYWRJdGVtVGV4dFJlc3BvbnNlMAESTAoJTGlzdENhbGxzEh4udHJ1c3NfYXBpLnYxLkxpc3RDYWxsc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdENhbGxzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_approval, file_truss_api_v1_checkpoint, file_truss_api_v1_common, file_truss_api_v1_pull]);
 
 /**
  * The item's text is Markdown from the agent, or plain text from the user.
@@ -386,6 +388,11 @@ export type Notice = Message<"truss_api.v1.Notice"> & {
    * @generated from field: bool compaction = 3;
    */
   compaction: boolean;
+
+  /**
+   * @generated from field: truss_api.v1.FailedJob failed_job = 4;
+   */
+  failedJob?: FailedJob | undefined;
 };
 
 /**
@@ -394,6 +401,42 @@ export type Notice = Message<"truss_api.v1.Notice"> & {
  */
 export const NoticeSchema: GenMessage<Notice> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_item, 6);
+
+/**
+ * A job that failed on the pull request of the chat's worktree. The item's text is the excerpt of its log.
+ *
+ * @generated from message truss_api.v1.FailedJob
+ */
+export type FailedJob = Message<"truss_api.v1.FailedJob"> & {
+  /**
+   * @generated from field: truss_api.v1.ForgeJob job = 1;
+   */
+  job?: ForgeJob | undefined;
+
+  /**
+   * @generated from field: string commit = 2;
+   */
+  commit: string;
+
+  /**
+   * The agent has been given it. If that was unasked, `keep_green` says which try it was.
+   *
+   * @generated from field: bool sent = 3;
+   */
+  sent: boolean;
+
+  /**
+   * @generated from field: truss_api.v1.KeepGreen keep_green = 4;
+   */
+  keepGreen?: KeepGreen | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.FailedJob.
+ * Use `create(FailedJobSchema)` to create a new message.
+ */
+export const FailedJobSchema: GenMessage<FailedJob> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_item, 7);
 
 /**
  * @generated from message truss_api.v1.Item
@@ -546,7 +589,7 @@ export type Item = Message<"truss_api.v1.Item"> & {
  * Use `create(ItemSchema)` to create a new message.
  */
 export const ItemSchema: GenMessage<Item> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 7);
+  messageDesc(file_truss_api_v1_item, 8);
 
 /**
  * @generated from message truss_api.v1.ListItemsRequest
@@ -587,7 +630,7 @@ export type ListItemsRequest = Message<"truss_api.v1.ListItemsRequest"> & {
  * Use `create(ListItemsRequestSchema)` to create a new message.
  */
 export const ListItemsRequestSchema: GenMessage<ListItemsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 8);
+  messageDesc(file_truss_api_v1_item, 9);
 
 /**
  * @generated from message truss_api.v1.ListItemsResponse
@@ -614,7 +657,7 @@ export type ListItemsResponse = Message<"truss_api.v1.ListItemsResponse"> & {
  * Use `create(ListItemsResponseSchema)` to create a new message.
  */
 export const ListItemsResponseSchema: GenMessage<ListItemsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 9);
+  messageDesc(file_truss_api_v1_item, 10);
 
 /**
  * @generated from message truss_api.v1.GetItemRequest
@@ -636,7 +679,7 @@ export type GetItemRequest = Message<"truss_api.v1.GetItemRequest"> & {
  * Use `create(GetItemRequestSchema)` to create a new message.
  */
 export const GetItemRequestSchema: GenMessage<GetItemRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 10);
+  messageDesc(file_truss_api_v1_item, 11);
 
 /**
  * @generated from message truss_api.v1.GetItemResponse
@@ -653,7 +696,7 @@ export type GetItemResponse = Message<"truss_api.v1.GetItemResponse"> & {
  * Use `create(GetItemResponseSchema)` to create a new message.
  */
 export const GetItemResponseSchema: GenMessage<GetItemResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 11);
+  messageDesc(file_truss_api_v1_item, 12);
 
 /**
  * @generated from message truss_api.v1.ReadItemTextRequest
@@ -682,7 +725,7 @@ export type ReadItemTextRequest = Message<"truss_api.v1.ReadItemTextRequest"> & 
  * Use `create(ReadItemTextRequestSchema)` to create a new message.
  */
 export const ReadItemTextRequestSchema: GenMessage<ReadItemTextRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 12);
+  messageDesc(file_truss_api_v1_item, 13);
 
 /**
  * @generated from message truss_api.v1.ReadItemTextResponse
@@ -708,7 +751,7 @@ export type ReadItemTextResponse = Message<"truss_api.v1.ReadItemTextResponse"> 
  * Use `create(ReadItemTextResponseSchema)` to create a new message.
  */
 export const ReadItemTextResponseSchema: GenMessage<ReadItemTextResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 13);
+  messageDesc(file_truss_api_v1_item, 14);
 
 /**
  * @generated from message truss_api.v1.ListCallsRequest
@@ -735,7 +778,7 @@ export type ListCallsRequest = Message<"truss_api.v1.ListCallsRequest"> & {
  * Use `create(ListCallsRequestSchema)` to create a new message.
  */
 export const ListCallsRequestSchema: GenMessage<ListCallsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 14);
+  messageDesc(file_truss_api_v1_item, 15);
 
 /**
  * @generated from message truss_api.v1.ListCallsResponse
@@ -762,7 +805,7 @@ export type ListCallsResponse = Message<"truss_api.v1.ListCallsResponse"> & {
  * Use `create(ListCallsResponseSchema)` to create a new message.
  */
 export const ListCallsResponseSchema: GenMessage<ListCallsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_item, 15);
+  messageDesc(file_truss_api_v1_item, 16);
 
 /**
  * @generated from enum truss_api.v1.ItemStatus

@@ -6,6 +6,10 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Ticket } from "./forge_pb";
+import { file_truss_api_v1_forge } from "./forge_pb";
+import type { KeepGreen, PullRequest, Push } from "./pull_pb";
+import { file_truss_api_v1_pull } from "./pull_pb";
 import type { Merge, Verification } from "./task_pb";
 import { file_truss_api_v1_task } from "./task_pb";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/work.proto.
  */
 export const file_truss_api_v1_work: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvd29yay5wcm90bxIMdHJ1c3NfYXBpLnYxIpwBCgtXb3JrRmFpbHVyZRIsCgRraW5kGAEgASgOMh4udHJ1c3NfYXBpLnYxLldvcmtGYWlsdXJlLktpbmQSDAoEdGV4dBgCIAEoCRINCgVwYXRocxgDIAMoCSJCCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABIRCg1LSU5EX1JFSkVDVEVEEAESEQoNS0lORF9DT05GTElDVBACIs4BCgpXb3JrU3RhdHVzEg4KBmNvbW1pdBgBIAEoCRISCgpmaWxlX2NvdW50GAIgASgNEg0KBWFkZGVkGAMgASgNEg8KB3JlbW92ZWQYBCABKA0SEwoLdW5jb21taXR0ZWQYBSABKA0SDQoFYWhlYWQYBiABKA0SDgoGYmVoaW5kGAcgASgNEhEKCWNvbmZsaWN0cxgIIAMoCRIRCglvcGVyYXRpb24YCSABKAkSEAoIZGl2ZXJnZWQYCiABKAgSEAoId2FybmluZ3MYCyADKAki7gUKBFdvcmsSCgoCaWQYASABKAkSDQoFdGl0bGUYAiABKAkSEgoKcHJvamVjdF9pZBgDIAEoCRIPCgdob3N0X2lkGAQgASgJEgwKBHJvb3QYBSABKAkSDgoGZm9sZGVyGAYgASgJEhYKDmZvbGRlcl9ob3N0X2lkGAcgASgJEhEKCXN1YmZvbGRlchgIIAEoCRIOCgZicmFuY2gYCSABKAkSDgoGdGFyZ2V0GAogASgJEiYKBXN0YXRlGAsgASgOMhcudHJ1c3NfYXBpLnYxLldvcmtTdGF0ZRIPCgdzdW1tYXJ5GAwgASgJEg4KBnJlYXNvbhgNIAEoCRIpCgluZXh0X3N0ZXAYDiABKA4yFi50cnVzc19hcGkudjEuTmV4dFN0ZXASKgoHZmFpbHVyZRgPIAEoCzIZLnRydXNzX2FwaS52MS5Xb3JrRmFpbHVyZRIoCgZzdGF0dXMYECABKAsyGC50cnVzc19hcGkudjEuV29ya1N0YXR1cxIOCgZjaGVja3MYESADKAkSMAoMdmVyaWZpY2F0aW9uGBIgASgLMhoudHJ1c3NfYXBpLnYxLlZlcmlmaWNhdGlvbhIiCgVtZXJnZRgTIAEoCzITLnRydXNzX2FwaS52MS5NZXJnZRIoCgtsYXN0X2xhbmRlZBgdIAEoCzITLnRydXNzX2FwaS52MS5NZXJnZRIWCg5ldmlkZW5jZV9jb3VudBgUIAEoDRIPCgd0YXNrX2lkGBUgASgJEhMKC3Nlc3Npb25faWRzGBYgAygJEhIKCmFnZW50X2J1c3kYFyABKAgSDQoFdHJpZWQYGCABKAgSDwoHdGlkeWluZxgcIAEoCBIvCgtjcmVhdGVfdGltZRgZIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKc3RhdGVfdGltZRgaIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YGyABKAQqsAIKCVdvcmtTdGF0ZRIaChZXT1JLX1NUQVRFX1VOU1BFQ0lGSUVEEAASGAoUV09SS19TVEFURV9QUkVQQVJJTkcQARIVChFXT1JLX1NUQVRFX0ZBSUxFRBACEhMKD1dPUktfU1RBVEVfT1BFThADEhYKEldPUktfU1RBVEVfU1lOQ0lORxAEEhcKE1dPUktfU1RBVEVfQ0hFQ0tJTkcQBRIUChBXT1JLX1NUQVRFX1JFQURZEAYSGwoXV09SS19TVEFURV9NRVJHRV9RVUVVRUQQBxIWChJXT1JLX1NUQVRFX01FUkdJTkcQCBIWChJXT1JLX1NUQVRFX0xBTkRJTkcQCRIVChFXT1JLX1NUQVRFX01FUkdFRBAKEhYKEldPUktfU1RBVEVfRFJPUFBFRBALKo0BCghOZXh0U3RlcBIZChVORVhUX1NURVBfVU5TUEVDSUZJRUQQABITCg9ORVhUX1NURVBfQ0hFQ0sQARIRCg1ORVhUX1NURVBfRklYEAISFQoRTkVYVF9TVEVQX1JFU09MVkUQAxITCg9ORVhUX1NURVBfTUVSR0UQBBISCg5ORVhUX1NURVBfU1lOQxAFYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_task]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvd29yay5wcm90bxIMdHJ1c3NfYXBpLnYxIrMBCgtXb3JrRmFpbHVyZRIsCgRraW5kGAEgASgOMh4udHJ1c3NfYXBpLnYxLldvcmtGYWlsdXJlLktpbmQSDAoEdGV4dBgCIAEoCRINCgVwYXRocxgDIAMoCSJZCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABIRCg1LSU5EX1JFSkVDVEVEEAESEQoNS0lORF9DT05GTElDVBACEhUKEUtJTkRfUkVNT1RFX01PVkVEEAMizgEKCldvcmtTdGF0dXMSDgoGY29tbWl0GAEgASgJEhIKCmZpbGVfY291bnQYAiABKA0SDQoFYWRkZWQYAyABKA0SDwoHcmVtb3ZlZBgEIAEoDRITCgt1bmNvbW1pdHRlZBgFIAEoDRINCgVhaGVhZBgGIAEoDRIOCgZiZWhpbmQYByABKA0SEQoJY29uZmxpY3RzGAggAygJEhEKCW9wZXJhdGlvbhgJIAEoCRIQCghkaXZlcmdlZBgKIAEoCBIQCgh3YXJuaW5ncxgLIAMoCSLBBwoEV29yaxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEg8KB2hvc3RfaWQYBCABKAkSDAoEcm9vdBgFIAEoCRIOCgZmb2xkZXIYBiABKAkSFgoOZm9sZGVyX2hvc3RfaWQYByABKAkSEQoJc3ViZm9sZGVyGAggASgJEg4KBmJyYW5jaBgJIAEoCRIOCgZ0YXJnZXQYCiABKAkSJgoFc3RhdGUYCyABKA4yFy50cnVzc19hcGkudjEuV29ya1N0YXRlEg8KB3N1bW1hcnkYDCABKAkSDgoGcmVhc29uGA0gASgJEikKCW5leHRfc3RlcBgOIAEoDjIWLnRydXNzX2FwaS52MS5OZXh0U3RlcBIqCgdmYWlsdXJlGA8gASgLMhkudHJ1c3NfYXBpLnYxLldvcmtGYWlsdXJlEigKBnN0YXR1cxgQIAEoCzIYLnRydXNzX2FwaS52MS5Xb3JrU3RhdHVzEg4KBmNoZWNrcxgRIAMoCRIwCgx2ZXJpZmljYXRpb24YEiABKAsyGi50cnVzc19hcGkudjEuVmVyaWZpY2F0aW9uEiIKBW1lcmdlGBMgASgLMhMudHJ1c3NfYXBpLnYxLk1lcmdlEigKC2xhc3RfbGFuZGVkGB0gASgLMhMudHJ1c3NfYXBpLnYxLk1lcmdlEhYKDmV2aWRlbmNlX2NvdW50GBQgASgNEg8KB3Rhc2tfaWQYFSABKAkSEwoLc2Vzc2lvbl9pZHMYFiADKAkSEgoKYWdlbnRfYnVzeRgXIAEoCBINCgV0cmllZBgYIAEoCBIPCgd0aWR5aW5nGBwgASgIEg4KBnJlbW90ZRgeIAEoCRISCgpmb3JnZV9uYW1lGB8gASgJEiAKBHB1c2gYICABKAsyEi50cnVzc19hcGkudjEuUHVzaBInCgRwdWxsGCEgASgLMhkudHJ1c3NfYXBpLnYxLlB1bGxSZXF1ZXN0EisKCmtlZXBfZ3JlZW4YIiABKAsyFy50cnVzc19hcGkudjEuS2VlcEdyZWVuEiQKBmlzc3VlcxgjIAMoCzIULnRydXNzX2FwaS52MS5UaWNrZXQSDwoHZm9yZWlnbhgkIAEoCBIvCgtjcmVhdGVfdGltZRgZIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKc3RhdGVfdGltZRgaIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YGyABKAQqyAIKCVdvcmtTdGF0ZRIaChZXT1JLX1NUQVRFX1VOU1BFQ0lGSUVEEAASGAoUV09SS19TVEFURV9QUkVQQVJJTkcQARIVChFXT1JLX1NUQVRFX0ZBSUxFRBACEhMKD1dPUktfU1RBVEVfT1BFThADEhYKEldPUktfU1RBVEVfU1lOQ0lORxAEEhcKE1dPUktfU1RBVEVfQ0hFQ0tJTkcQBRIUChBXT1JLX1NUQVRFX1JFQURZEAYSGwoXV09SS19TVEFURV9NRVJHRV9RVUVVRUQQBxIWChJXT1JLX1NUQVRFX01FUkdJTkcQCBIWChJXT1JLX1NUQVRFX0xBTkRJTkcQCRIVChFXT1JLX1NUQVRFX01FUkdFRBAKEhYKEldPUktfU1RBVEVfRFJPUFBFRBALEhYKEldPUktfU1RBVEVfUFVTSElORxAMKqoCCghOZXh0U3RlcBIZChVORVhUX1NURVBfVU5TUEVDSUZJRUQQABITCg9ORVhUX1NURVBfQ0hFQ0sQARIRCg1ORVhUX1NURVBfRklYEAISFQoRTkVYVF9TVEVQX1JFU09MVkUQAxITCg9ORVhUX1NURVBfTUVSR0UQBBISCg5ORVhUX1NURVBfU1lOQxAFEhcKE05FWFRfU1RFUF9PUEVOX1BVTEwQBhISCg5ORVhUX1NURVBfUFVTSBAHEhYKEk5FWFRfU1RFUF9GSVhfSk9CUxAIEhsKF05FWFRfU1RFUF9BTlNXRVJfUkVWSUVXEAkSGQoVTkVYVF9TVEVQX0xFQVZFX0RSQUZUEAoSHgoaTkVYVF9TVEVQX01FUkdFX1dIRU5fR1JFRU4QC2IGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_forge, file_truss_api_v1_pull, file_truss_api_v1_task]);
 
 /**
  * Why something that was asked of a worktree did not come off.
@@ -71,6 +75,13 @@ export enum WorkFailure_Kind {
    * @generated from enum value: KIND_CONFLICT = 2;
    */
   CONFLICT = 2,
+
+  /**
+   * Its branch on the remote has somebody else's commits. SyncWork brings them in.
+   *
+   * @generated from enum value: KIND_REMOTE_MOVED = 3;
+   */
+  REMOTE_MOVED = 3,
 }
 
 /**
@@ -337,6 +348,49 @@ export type Work = Message<"truss_api.v1.Work"> & {
   tidying: boolean;
 
   /**
+   * The remote that it would be pushed to, and the name of its forge, as of its last check. Either may be empty.
+   *
+   * @generated from field: string remote = 30;
+   */
+  remote: string;
+
+  /**
+   * @generated from field: string forge_name = 31;
+   */
+  forgeName: string;
+
+  /**
+   * Absent until there has been one. A pull request that has ended stays until the worktree goes on.
+   *
+   * @generated from field: truss_api.v1.Push push = 32;
+   */
+  push?: Push | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.PullRequest pull = 33;
+   */
+  pull?: PullRequest | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.KeepGreen keep_green = 34;
+   */
+  keepGreen?: KeepGreen | undefined;
+
+  /**
+   * Those that its pull request is to close, without their text.
+   *
+   * @generated from field: repeated truss_api.v1.Ticket issues = 35;
+   */
+  issues: Ticket[];
+
+  /**
+   * It began as somebody else's pull request, so its own settings are not trusted and it gets no local files.
+   *
+   * @generated from field: bool foreign = 36;
+   */
+  foreign: boolean;
+
+  /**
    * @generated from field: google.protobuf.Timestamp create_time = 25;
    */
   createTime?: Timestamp | undefined;
@@ -364,7 +418,7 @@ export const WorkSchema: GenMessage<Work> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_work, 2);
 
 /**
- * preparing ─► open ⇄ checking ─► ready ─► merging ─► merged. An edit, a prompt or a sync leads back to open.
+ * preparing ─► open ⇄ checking ─► ready (⇄ pushing) ─► merging ─► merged. An edit, a prompt or a sync leads to open.
  *
  * @generated from enum truss_api.v1.WorkState
  */
@@ -444,6 +498,13 @@ export enum WorkState {
    * @generated from enum value: WORK_STATE_DROPPED = 11;
    */
   DROPPED = 11,
+
+  /**
+   * The commit that was checked is being pushed, and its pull request opened. Its chats' prompts wait.
+   *
+   * @generated from enum value: WORK_STATE_PUSHING = 12;
+   */
+  PUSHING = 12,
 }
 
 /**
@@ -499,6 +560,48 @@ export enum NextStep {
    * @generated from enum value: NEXT_STEP_SYNC = 5;
    */
   SYNC = 5,
+
+  /**
+   * PushWork with `pull`.
+   *
+   * @generated from enum value: NEXT_STEP_OPEN_PULL = 6;
+   */
+  OPEN_PULL = 6,
+
+  /**
+   * PushWork: its pull request lacks the commit that is ready.
+   *
+   * @generated from enum value: NEXT_STEP_PUSH = 7;
+   */
+  PUSH = 7,
+
+  /**
+   * SendWorkBack with `failed_jobs`.
+   *
+   * @generated from enum value: NEXT_STEP_FIX_JOBS = 8;
+   */
+  FIX_JOBS = 8,
+
+  /**
+   * SendWorkBack, which takes the reviewers' comments along.
+   *
+   * @generated from enum value: NEXT_STEP_ANSWER_REVIEW = 9;
+   */
+  ANSWER_REVIEW = 9,
+
+  /**
+   * PushWork with `pull.draft` false.
+   *
+   * @generated from enum value: NEXT_STEP_LEAVE_DRAFT = 10;
+   */
+  LEAVE_DRAFT = 10,
+
+  /**
+   * MergeWork with `when_green`.
+   *
+   * @generated from enum value: NEXT_STEP_MERGE_WHEN_GREEN = 11;
+   */
+  MERGE_WHEN_GREEN = 11,
 }
 
 /**
