@@ -65,6 +65,7 @@ PINS = {
     ),
     # Nor are these.
     "grpcurl": Pin("conda", "grpcurl ==1.9.3", "1.9.3", "bin/grpcurl"),
+    "gitea": Pin("conda", "gitea ==1.25.5", "1.25.5", "bin/gitea"),
     "nginx": Pin("conda", "nginx ==1.31.1", "1.31.1", "*bin/nginx", slow=True),
     "mise": Pin("conda", "mise ==2026.4.3", "2026.4.3", "bin/mise", slow=True),
     "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
