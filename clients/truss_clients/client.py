@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from truss_api.v1.discovery_pb2_grpc import DiscoveryServiceAsyncStub
     from truss_api.v1.feed_pb2_grpc import FeedServiceAsyncStub
     from truss_api.v1.file_pb2_grpc import FileServiceAsyncStub
+    from truss_api.v1.forge_pb2_grpc import ForgeServiceAsyncStub, TicketServiceAsyncStub
     from truss_api.v1.git_pb2_grpc import GitServiceAsyncStub
     from truss_api.v1.grant_pb2_grpc import GrantServiceAsyncStub
     from truss_api.v1.harness_pb2_grpc import HarnessServiceAsyncStub
@@ -119,6 +120,7 @@ class Client:
     discovery: _Service[DiscoveryServiceAsyncStub] = _Service("discovery", "DiscoveryService")
     feed: _Service[FeedServiceAsyncStub] = _Service("feed", "FeedService")
     files: _Service[FileServiceAsyncStub] = _Service("file", "FileService")
+    forges: _Service[ForgeServiceAsyncStub] = _Service("forge", "ForgeService")
     git: _Service[GitServiceAsyncStub] = _Service("git", "GitService")
     grants: _Service[GrantServiceAsyncStub] = _Service("grant", "GrantService")
     harnesses: _Service[HarnessServiceAsyncStub] = _Service("harness", "HarnessService")
@@ -140,6 +142,7 @@ class Client:
     storage: _Service[StorageServiceAsyncStub] = _Service("storage", "StorageService")
     tasks: _Service[TaskServiceAsyncStub] = _Service("task_service", "TaskService")
     terminals: _Service[TerminalServiceAsyncStub] = _Service("terminal", "TerminalService")
+    tickets: _Service[TicketServiceAsyncStub] = _Service("forge", "TicketService")
     timeline: _Service[TimelineServiceAsyncStub] = _Service("timeline", "TimelineService")
     todos: _Service[TodoServiceAsyncStub] = _Service("todo", "TodoService")
     tokens: _Service[TokenServiceAsyncStub] = _Service("token", "TokenService")

@@ -123,6 +123,11 @@ COMMANDS = Group(
                 "remove-worktree": "task_reviews:remove_worktree",
             },
         ),
+        "forge": Group(
+            "Name self-hosted GitHub, GitLab and Gitea servers.",
+            {"list": "forges:list_forges", "add": "forges:add", "remove": "forges:remove"},
+            usual="list",
+        ),
         "schedule": Group(
             "Have cards made and run by the clock.",
             {

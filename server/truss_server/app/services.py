@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import grpc
@@ -40,6 +41,8 @@ from truss_server.extras.storage.service import StorageService
 from truss_server.extras.timeline.service import TimelineService
 from truss_server.extras.todos.service import TodoService
 from truss_server.fleet.devices.service import TokenService
+from truss_server.fleet.forges.service import ForgeService
+from truss_server.fleet.harnesses.scans import scan_all
 from truss_server.fleet.harnesses.service import HarnessService
 from truss_server.fleet.hosts.forwarding import forwarder
 from truss_server.fleet.hosts.service import HostService
@@ -57,6 +60,7 @@ def services(hub: Hub) -> list[Service]:
         CommentService(hub.database, hub.links),
         CostService(hub.database),
         FeedService(hub.database),
+        ForgeService(hub.database, partial(scan_all, hub.database, hub.links)),
         GrantService(hub.database),
         HarnessService(hub.database, hub.links),
         HostService(hub.database, hub.links, hub.endpoints),

@@ -20,7 +20,7 @@ from truss_server.core.problems import Problems
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.harnesses.rows import record_report
-from truss_server.fleet.harnesses.service import scan
+from truss_server.fleet.harnesses.scans import scan
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.hosts.links import Link, Links
 from truss_server.fleet.hosts.rows import HOSTS, mark_offline, mark_online

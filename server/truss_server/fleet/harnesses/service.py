@@ -1,4 +1,3 @@
-import asyncio
 import re
 from dataclasses import dataclass
 
@@ -13,7 +12,8 @@ from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.harnesses.keys import refuse_keys
 from truss_server.fleet.harnesses.rows import HARNESSES, as_seen_by, definitions, find_harness, require_available
-from truss_server.fleet.hosts.links import Link, Links
+from truss_server.fleet.harnesses.scans import scan, scan_all
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 
 
@@ -44,7 +44,7 @@ class HarnessService(Service):
         without_values.CopyFrom(request)
         without_values.definition.env.update(dict.fromkeys(definition.env, ""))
         await self.once(request, caller, pb.AddHarnessResponse, add, logged=without_values)
-        await self._rescan_all()
+        await scan_all(self.database, self.links)
         async with self.database.read() as db:
             return pb.AddHarnessResponse(harnesses=await HARNESSES.select(db, "name = ?", definition.name))
 
@@ -58,7 +58,7 @@ class HarnessService(Service):
             return pb.RemoveHarnessResponse()
 
         response = await self.once(request, caller, pb.RemoveHarnessResponse, remove)
-        await self._rescan_all()
+        await scan_all(self.database, self.links)
         return response
 
     async def RescanHarnesses(self, request: pb.RescanHarnessesRequest, _: Token) -> pb.RescanHarnessesResponse:
@@ -67,19 +67,8 @@ class HarnessService(Service):
                 host = await find_host(db, request.host_id)
             await scan(self.database, await self.links.require(host))
         else:
-            await self._rescan_all()
+            await scan_all(self.database, self.links)
         return pb.RescanHarnessesResponse()
-
-    async def _rescan_all(self) -> None:
-        """A host that leaves or is slow is not waited for: it scans again whenever it links."""
-        await asyncio.gather(*(scan(self.database, link) for link in self.links.all()), return_exceptions=True)
-
-
-async def scan(database: Database, link: Link) -> None:
-    """Returns once the node's report is stored."""
-    async with link.scan_order, database.read() as db:
-        report = link.scan(await definitions(db))
-    await report
 
 
 async def usable_harness(database: Database, links: Links, host: Host, name: str) -> pb.Harness:

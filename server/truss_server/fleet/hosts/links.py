@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from google.protobuf.message import Message
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.forge_pb2 import Forge
 from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
 from truss_api.v1.vitals_pb2 import Sample
@@ -95,8 +96,8 @@ class Link:
             future.set_result(_Relay(first, rest))
             await over.wait()
 
-    def scan(self, definitions: Iterable[HarnessDefinition]) -> Awaitable[bytes]:
-        scan = Scan(id=next(self._ids), definitions=definitions)
+    def scan(self, definitions: Iterable[HarnessDefinition], forges: Iterable[Forge]) -> Awaitable[bytes]:
+        scan = Scan(id=next(self._ids), definitions=definitions, forges=forges)
         return self._ask(self._scans, scan.id, LinkResponse(scan=scan))
 
     def finish_call(self, result: HostCallResult) -> None:

@@ -1,0 +1,1 @@
+"""The forges that hosts can tell from a remote's URL."""
