@@ -66,6 +66,14 @@ PINS = {
     # Nor are these.
     "grpcurl": Pin("conda", "grpcurl ==1.9.3", "1.9.3", "bin/grpcurl"),
     "gitea": Pin("conda", "gitea ==1.25.5", "1.25.5", "bin/gitea"),
+    "gh": Pin("conda", "gh ==2.102.0", "2.102.0", "bin/gh", slow=True),
+    # Not programs: GitHub's own descriptions of its APIs, to which its fake is held.
+    "github-rest": Pin(
+        "npm", "@octokit/openapi@24.0.0", "24.0.0", "node_modules/@octokit/openapi/generated/api.github.com.json", True
+    ),
+    "github-graphql": Pin(
+        "npm", "@octokit/graphql-schema@16.0.0", "16.0.0", "node_modules/@octokit/graphql-schema/schema.graphql", True
+    ),
     "nginx": Pin("conda", "nginx ==1.31.1", "1.31.1", "*bin/nginx", slow=True),
     "mise": Pin("conda", "mise ==2026.4.3", "2026.4.3", "bin/mise", slow=True),
     "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
