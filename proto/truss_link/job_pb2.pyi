@@ -280,19 +280,26 @@ class Job(_message.Message):
             TITLE_FIELD_NUMBER: _builtins.int
             BODY_FIELD_NUMBER: _builtins.int
             DRAFT_FIELD_NUMBER: _builtins.int
+            DRAFTED_TITLE_FIELD_NUMBER: _builtins.int
+            DRAFTED_BODY_FIELD_NUMBER: _builtins.int
             title: _builtins.str
             body: _builtins.str
             draft: _builtins.bool
+            drafted_title: _builtins.str
+            """What a new one gets in place of an empty title or an absent body."""
+            drafted_body: _builtins.str
             def __init__(
                 self,
                 *,
                 title: _builtins.str = ...,
                 body: _builtins.str | None = ...,
                 draft: _builtins.bool | None = ...,
+                drafted_title: _builtins.str = ...,
+                drafted_body: _builtins.str = ...,
             ) -> None: ...
             _HasFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft"]  # noqa: Y015
             def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-            _ClearFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft", "title", b"title"]  # noqa: Y015
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft", "drafted_body", b"drafted_body", "drafted_title", b"drafted_title", "title", b"title"]  # noqa: Y015
             def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
             _WhichOneofReturnType__body: _TypeAlias = _typing.Literal["body"]  # noqa: Y015
             _WhichOneofArgType__body: _TypeAlias = _typing.Literal["_body", b"_body"]  # noqa: Y015

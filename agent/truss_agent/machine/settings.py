@@ -22,6 +22,8 @@ class Deadlines:
     # For a target to be fetched, before work goes on without; and between fetches that nobody asked for.
     fetch: float
     refetch: float
+    # Between looks at a pull request whose jobs are running. Every other wait of polling is in proportion.
+    poll: float
 
     @classmethod
     def read(cls, env: Mapping[str, str]) -> Deadlines:
@@ -31,6 +33,7 @@ class Deadlines:
             idle=_seconds(env, "TRUSS_IDLE_SECONDS", 900),
             fetch=_seconds(env, "TRUSS_FETCH_SECONDS", 10),
             refetch=_seconds(env, "TRUSS_REFETCH_SECONDS", 300),
+            poll=_seconds(env, "TRUSS_POLL_SECONDS", 10),
         )
 
 
