@@ -343,6 +343,7 @@ class SendCommentsRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     FROM_SESSION_IDS_FIELD_NUMBER: _builtins.int
+    REMARK_IDS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     note: _builtins.str
@@ -351,6 +352,10 @@ class SendCommentsRequest(_message.Message):
     def from_session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Other chats in the checkout, whose comments go too."""
 
+    @_builtins.property
+    def remark_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in SendWorkBackRequest."""
+
     def __init__(
         self,
         *,
@@ -358,10 +363,11 @@ class SendCommentsRequest(_message.Message):
         session_id: _builtins.str = ...,
         note: _builtins.str = ...,
         from_session_ids: _abc.Iterable[_builtins.str] | None = ...,
+        remark_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_session_ids", b"from_session_ids", "note", b"note", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_session_ids", b"from_session_ids", "note", b"note", "remark_ids", b"remark_ids", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -412,22 +412,30 @@ class KeepGreen(_message.Message):
     TRIES_FIELD_NUMBER: _builtins.int
     USED_FIELD_NUMBER: _builtins.int
     FROM_PROJECT_FIELD_NUMBER: _builtins.int
+    FIXING_FIELD_NUMBER: _builtins.int
+    GAVE_UP_FIELD_NUMBER: _builtins.int
     tries: _builtins.int
     """How often in a row. 0 is off."""
     used: _builtins.int
     """How many of those are spent. It starts again once the jobs pass."""
     from_project: _builtins.bool
     """The worktree has no setting of its own."""
+    fixing: _builtins.bool
+    """A fix is under way: with the agent, being checked or being pushed."""
+    gave_up: _builtins.str
+    """Why it has left this commit to a person, as a sentence. Empty if it has not."""
     def __init__(
         self,
         *,
         tries: _builtins.int = ...,
         used: _builtins.int = ...,
         from_project: _builtins.bool = ...,
+        fixing: _builtins.bool = ...,
+        gave_up: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_project", b"from_project", "tries", b"tries", "used", b"used"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fixing", b"fixing", "from_project", b"from_project", "gave_up", b"gave_up", "tries", b"tries", "used", b"used"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -422,6 +422,7 @@ class SendWorkBackRequest(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     MERGE_TARGET_FIELD_NUMBER: _builtins.int
     FAILED_JOBS_FIELD_NUMBER: _builtins.int
+    REMARK_IDS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     session_id: _builtins.str
@@ -433,6 +434,10 @@ class SendWorkBackRequest(_message.Message):
     """Merge the target into the branch, and have the agent resolve what conflicts or breaks."""
     failed_jobs: _builtins.bool
     """Tell the agent of its pull request's jobs that failed."""
+    @_builtins.property
+    def remark_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Unresolved threads go along with the unsent remarks of those who may write, and of the others only with these."""
+
     def __init__(
         self,
         *,
@@ -443,10 +448,11 @@ class SendWorkBackRequest(_message.Message):
         failure: _builtins.bool = ...,
         merge_target: _builtins.bool = ...,
         failed_jobs: _builtins.bool = ...,
+        remark_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_jobs", b"failed_jobs", "failure", b"failure", "merge_target", b"merge_target", "note", b"note", "request_id", b"request_id", "session_id", b"session_id", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_jobs", b"failed_jobs", "failure", b"failure", "merge_target", b"merge_target", "note", b"note", "remark_ids", b"remark_ids", "request_id", b"request_id", "session_id", b"session_id", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

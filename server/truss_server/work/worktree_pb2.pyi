@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import forge_pb2 as _forge_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
@@ -66,6 +67,111 @@ class CardTerms(_message.Message):
 Global___CardTerms: _TypeAlias = CardTerms  # noqa: Y015
 
 @_typing.final
+class Mending(_message.Message):
+    """What its agent has been told of its pull request, and what came of that."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PULL_URL_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    SENT_JOB_IDS_FIELD_NUMBER: _builtins.int
+    JOBS_ANSWERED_FIELD_NUMBER: _builtins.int
+    REVIEW_ANSWERED_FIELD_NUMBER: _builtins.int
+    FAILED_NAMES_FIELD_NUMBER: _builtins.int
+    FIX_FIELD_NUMBER: _builtins.int
+    pull_url: _builtins.str
+    """The pull request that this and the worktree's threads are of, and the commit that the next three are of."""
+    commit: _builtins.str
+    jobs_answered: _builtins.bool
+    """Keep green has dealt with the failed jobs, and with the request for changes."""
+    review_answered: _builtins.bool
+    @_builtins.property
+    def sent_job_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def failed_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the jobs that keep green has sent. Its tries start again only once these have all been seen to pass."""
+
+    @_builtins.property
+    def fix(self) -> Global___Fix: ...
+    def __init__(
+        self,
+        *,
+        pull_url: _builtins.str = ...,
+        commit: _builtins.str = ...,
+        sent_job_ids: _abc.Iterable[_builtins.str] | None = ...,
+        jobs_answered: _builtins.bool = ...,
+        review_answered: _builtins.bool = ...,
+        failed_names: _abc.Iterable[_builtins.str] | None = ...,
+        fix: Global___Fix | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fix", b"fix"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "failed_names", b"failed_names", "fix", b"fix", "jobs_answered", b"jobs_answered", "pull_url", b"pull_url", "review_answered", b"review_answered", "sent_job_ids", b"sent_job_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Mending: _TypeAlias = Mending  # noqa: Y015
+
+@_typing.final
+class Fix(_message.Message):
+    """One try of keep green."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Stage:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Fix._Stage.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        STAGE_UNSPECIFIED: Fix._Stage.ValueType  # 0
+        """Its prompt waits, for a lease or a budget."""
+        STAGE_WORKING: Fix._Stage.ValueType  # 1
+        STAGE_CHECKING: Fix._Stage.ValueType  # 2
+        STAGE_PUSHING: Fix._Stage.ValueType  # 3
+
+    class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
+    STAGE_UNSPECIFIED: Fix.Stage.ValueType  # 0
+    """Its prompt waits, for a lease or a budget."""
+    STAGE_WORKING: Fix.Stage.ValueType  # 1
+    STAGE_CHECKING: Fix.Stage.ValueType  # 2
+    STAGE_PUSHING: Fix.Stage.ValueType  # 3
+
+    STAGE_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    FENCE_FIELD_NUMBER: _builtins.int
+    TURN_ID_FIELD_NUMBER: _builtins.int
+    LOG_SEQ_FIELD_NUMBER: _builtins.int
+    stage: Global___Fix.Stage.ValueType
+    commit: _builtins.str
+    """The pull request's head when it began."""
+    session_id: _builtins.str
+    """For a chat's worktree, the chat that was prompted. For a card's, the number of the lease that it takes."""
+    fence: _builtins.int
+    turn_id: _builtins.str
+    """The last prompt that Truss itself wrote for it. Any other is a person's."""
+    log_seq: _builtins.int
+    """How long the audit log was when it began."""
+    def __init__(
+        self,
+        *,
+        stage: Global___Fix.Stage.ValueType = ...,
+        commit: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+        fence: _builtins.int = ...,
+        turn_id: _builtins.str = ...,
+        log_seq: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "fence", b"fence", "log_seq", b"log_seq", "session_id", b"session_id", "stage", b"stage", "turn_id", b"turn_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Fix: _TypeAlias = Fix  # noqa: Y015
+
+@_typing.final
 class Worktree(_message.Message):
     """What the hub stores of a worktree. A field with no comment is as in Work or Task. A card that has never been worked
     on has one with no state, which is shown nowhere.
@@ -120,6 +226,9 @@ class Worktree(_message.Message):
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     FOLDER_GONE_FIELD_NUMBER: _builtins.int
+    KEEP_GREEN_FIELD_NUMBER: _builtins.int
+    OWN_TRIES_FIELD_NUMBER: _builtins.int
+    MENDING_FIELD_NUMBER: _builtins.int
     REMOTE_FIELD_NUMBER: _builtins.int
     FORGE_NAME_FIELD_NUMBER: _builtins.int
     PUSH_FIELD_NUMBER: _builtins.int
@@ -172,6 +281,8 @@ class Worktree(_message.Message):
     revision: _builtins.int
     folder_gone: _builtins.bool
     """Its host has said that its folder is no longer there."""
+    own_tries: _builtins.bool
+    """Its `tries` were set for it alone."""
     remote: _builtins.str
     forge_name: _builtins.str
     foreign: _builtins.bool
@@ -209,6 +320,12 @@ class Worktree(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def state_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def keep_green(self) -> _pull_pb2.KeepGreen:
+        """Without `from_project` and `fixing`."""
+
+    @_builtins.property
+    def mending(self) -> Global___Mending: ...
     @_builtins.property
     def push(self) -> _pull_pb2.Push: ...
     @_builtins.property
@@ -269,6 +386,9 @@ class Worktree(_message.Message):
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
         folder_gone: _builtins.bool = ...,
+        keep_green: _pull_pb2.KeepGreen | None = ...,
+        own_tries: _builtins.bool = ...,
+        mending: Global___Mending | None = ...,
         remote: _builtins.str = ...,
         forge_name: _builtins.str = ...,
         push: _pull_pb2.Push | None = ...,
@@ -276,9 +396,9 @@ class Worktree(_message.Message):
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         foreign: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "last_landed", b"last_landed", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
