@@ -70,7 +70,7 @@ async def make_branch(refs: Listing, branch: str, start_point: str, otherwise: s
     """Returns its tip. One that goes on with a remote's branch tracks that. With no start, none is made."""
     git = refs.git
     if not start_point and refs.on_a_remote(branch):
-        for remote in await _remotes(git):
+        for remote in await remote_names(git):
             if tip := refs.id_of(f"{REMOTES}{remote}/{branch}"):
                 await git.run("branch", "--track", branch, f"{REMOTES}{remote}/{branch}")
                 return tip
@@ -80,7 +80,11 @@ async def make_branch(refs: Listing, branch: str, start_point: str, otherwise: s
 
 
 async def _starting_commit(git: Git, start_point: str) -> str:
-    for name in (repo.ref(start_point), start_point, *(f"{remote}/{start_point}" for remote in await _remotes(git))):
+    for name in (
+        repo.ref(start_point),
+        start_point,
+        *(f"{remote}/{start_point}" for remote in await remote_names(git)),
+    ):
         if commit := await git.resolve(f"{name}^{{commit}}"):
             return commit
     advice = "Name a branch, a remote's branch or a commit; `git fetch` gets a remote's newest."
@@ -154,7 +158,7 @@ async def _asked_branch(worktrees: Worktrees, git: Git, request: pb.PlanWorktree
     """Its local name: `origin/fix` is gone on with as `fix`."""
     branch = request.branch
     remote, _, rest = branch.partition("/")
-    if rest and remote in await _remotes(git) and not await repo.tip_of(git, branch):
+    if rest and remote in await remote_names(git) and not await repo.tip_of(git, branch):
         await _starting_commit(git, branch)
         branch = rest
     if request.start_point:
@@ -174,7 +178,7 @@ async def _asked_branch(worktrees: Worktrees, git: Git, request: pb.PlanWorktree
     return branch
 
 
-async def _remotes(git: Git) -> list[str]:
+async def remote_names(git: Git) -> list[str]:
     return sorted((await git.text("remote")).splitlines(), key=lambda name: name != "origin")
 
 

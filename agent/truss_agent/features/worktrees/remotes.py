@@ -1,4 +1,4 @@
-"""Fetching a target from its remote, and pushing to it. Neither ever asks for a password."""
+"""Fetching from a remote, and pushing to it. Neither ever asks for a password."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.complaints import complaint, explained, without_logins
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.target import Target, Upstream, find_target, require_tip, target_tip
 from truss_agent.machine.concurrency import Background
@@ -22,9 +23,9 @@ _FETCH_SECONDS = 120
 _FRESH_SECONDS = 60
 # Git itself has no terminal and no askpass here. These are for ssh and for credential managers.
 _NO_PROMPTS = {"SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "false", "GCM_INTERACTIVE": "never"}
-# Nothing but the one ref changes, so a `git pull` that the person is running finds its own FETCH_HEAD.
-_ONE_REF = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+@")
+# Nothing but refs changes, so a `git pull` that the person is running finds its own FETCH_HEAD.
+_NO_SIDE_EFFECTS = ("--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+_ONE_REF = (*_NO_SIDE_EFFECTS, "--no-tags", "--no-prune", "--refmap=")
 _CAUSE_CHARACTERS = 120
 
 
@@ -41,7 +42,7 @@ class _Fetches:
 class Remotes:
     def __init__(self, patience: float) -> None:
         """`patience` is how many seconds work waits for a fetch before it goes on without."""
-        self._patience = patience
+        self.patience = patience
         self._fetches: dict[tuple[Path, Upstream], _Fetches] = {}
         self._background = Background()
 
@@ -101,9 +102,9 @@ class Remotes:
 
     async def _await_fetch(self, git: Git, upstream: Upstream) -> None:
         fetching = self._background.start(self._fetch(git, upstream, time.monotonic()))
-        done, _ = await asyncio.wait([fetching], timeout=self._patience)
+        done, _ = await asyncio.wait([fetching], timeout=self.patience)
         if not done:
-            self._of(git, upstream).problem = f"it took over {self._patience:g} s"
+            self._of(git, upstream).problem = f"it took over {self.patience:g} s"
 
     async def _fetch(self, git: Git, upstream: Upstream, since: float) -> None:
         """One that has begun `since` then does as well."""
@@ -126,27 +127,47 @@ async def fetch(git: Git, upstream: Upstream) -> None:
     refspec = f"+{upstream.ref}:{upstream.tracking}"
     try:
         async with logged_in(git, upstream.remote) as person:
-            await replace(person, seconds=_FETCH_SECONDS).run(
-                "fetch", "--quiet", *_ONE_REF, "--", upstream.remote, refspec
-            )
+            source = await _address(person, upstream)
+            await replace(person, seconds=_FETCH_SECONDS).run("fetch", "--quiet", *_ONE_REF, "--", source, refspec)
     except TrussError as error:
-        raise TrussError(error.reason, _complaint(error)) from error
+        raise TrussError(error.reason, complaint(error)) from error
 
 
-async def branches_on(git: Git, remote: str) -> dict[str, str]:
-    """The tip of each, by its whole name, as the remote has it now."""
+async def branches_beside(git: Git, upstream: Upstream) -> dict[str, str]:
+    """The tip of each branch in its repository, by its whole name, as that has it now."""
     try:
-        async with logged_in(git, remote) as person:
-            listed = await person.text("ls-remote", "--heads", "--", remote)
+        async with logged_in(git, upstream.remote) as person:
+            listed = await person.text("ls-remote", "--heads", "--", await _address(person, upstream))
     except TrussError as error:
-        raise TrussError(Reason.GIT_FAILED, f"{remote} could not be reached.\n{_complaint(error)}") from error
+        raise explained(error, f"{upstream.place} could not be read.", upstream.remote) from error
     return {name: tip for tip, _, name in (line.partition("\t") for line in listed.split("\n") if line)}
 
 
-async def push_addresses(git: Git, remote: str) -> list[str]:
+async def fetch_tip(git: Git, upstream: Upstream, branches: dict[str, str]) -> str:
+    """Its tip, which this repository then has and follows. Empty if it is not among the `branches` beside it."""
+    if (tip := branches.get(upstream.ref, "")) and tip != await git.resolve(upstream.tracking):
+        try:
+            await fetch(git, upstream)
+        except TrussError as error:
+            raise explained(error, f"{upstream.name} could not be fetched.", upstream.remote) from error
+        return await git.resolve(upstream.tracking)
+    return tip
+
+
+async def fetch_all(git: Git, remote: str) -> None:
+    """Its branches, as the person's settings have them followed."""
+    try:
+        async with logged_in(git, remote) as person:
+            await person.patient().run("fetch", "--quiet", *_NO_SIDE_EFFECTS, "--", remote)
+    except TrussError as error:
+        raise explained(error, f"{remote} could not be fetched.", remote) from error
+
+
+async def push_addresses(git: Git, upstream: Upstream) -> list[str]:
     """Where a push to it goes, fit to be shown."""
-    listed = await git.text("remote", "get-url", "--push", "--all", "--", remote)
-    return _LOGIN_IN_URL.sub("", listed).split("\n")
+    if upstream.fork:
+        return [without_logins(await _address(git, upstream, "--push"))]
+    return without_logins(await git.text("remote", "get-url", "--push", "--all", "--", upstream.remote)).split("\n")
 
 
 async def push(
@@ -155,20 +176,20 @@ async def push(
     """Pushes that commit and nothing else. The person's `pre-push` hook runs. `advice` is for when it fails.
 
     It is forced only with `replacing`, and then only if the remote's branch is still at that commit.
-    For work that is not merged, give its `worktree`: the hook may run that work, so it runs in that sandbox.
+    For work that is not merged, give its `worktree`: the hook may run that work, so it runs there, in that sandbox.
     """
     lease = [f"--force-with-lease={upstream.ref}:{replacing}"] if replacing else []
     only = ("--no-follow-tags", "--recurse-submodules=no", *lease)
     try:
         old = replacing or await git.resolve(upstream.tracking)
-        confined = next((each for each in (worktree, git) if each and each.policy), None)
-        async with logged_in(git, upstream.remote, hookless=bool(confined)) as person:
-            if confined:
-                await run_push_hook(git, confined, upstream.remote, upstream.ref, commit, old)
-            await person.patient().run("push", *only, "--", upstream.remote, f"{commit}:{upstream.ref}")
+        hooks_place = next((each for each in (worktree, git) if each and each.policy), worktree)
+        async with logged_in(git, upstream.remote, hookless=bool(hooks_place)) as person:
+            if hooks_place:
+                await run_push_hook(git, hooks_place, upstream.remote, upstream.ref, commit, old)
+            address = await _address(person, upstream, "--push")
+            await person.patient().run("push", *only, "--", address, f"{commit}:{upstream.ref}")
     except TrussError as error:
-        why = f"The push to {upstream.name} did not go through. {advice}"
-        raise TrussError(Reason.GIT_FAILED, f"{why}\n{_complaint(error)}") from error
+        raise explained(error, f"The push to {upstream.name} did not go through.", upstream.remote, advice) from error
 
 
 @contextlib.asynccontextmanager
@@ -178,6 +199,18 @@ async def logged_in(git: Git, remote: str, *, hookless: bool = False) -> AsyncIt
         yield person.using("credential.interactive=false", **_NO_PROMPTS)
 
 
-def _complaint(error: TrussError) -> str:
-    """What git said, without the token that a remote's address may hold."""
-    return _LOGIN_IN_URL.sub("", re.sub(r"^git \w+ failed: ", "", error.message))
+async def _address(git: Git, upstream: Upstream, *which: str) -> str:
+    """A remote's name, or a fork's URL. To reach that, read it with `logged_in`, whose settings no agent wrote."""
+    if not (fork := upstream.fork):
+        return upstream.remote
+    url = await git.text("remote", "get-url", *which, "--", upstream.remote)
+    if not (start := before_path(url, fork.parent)):
+        advice = "Add a remote for it with `git remote add`."
+        raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no address for {fork.path}. {advice}")
+    return f"{start}{fork.path}.git"
+
+
+def before_path(url: str, path: str) -> str:
+    """How a URL begins, if it ends in a repository's path. Otherwise empty."""
+    found = re.fullmatch(rf"(.*[:/]){re.escape(path)}(\.git)?/*", url, re.IGNORECASE)
+    return found[1] if found else ""

@@ -1,11 +1,20 @@
 """The branch that a worktree is merged into, local or remote, as this repository last saw it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.refs import HEADS, REMOTES, Listing, Ref
+from truss_agent.machine.git.logins import FORKS
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
+
+
+class Fork(NamedTuple):
+    """A repository that the project has no remote for. Both paths are such as "owner/name"."""
+
+    path: str
+    parent: str
 
 
 @dataclass(frozen=True)
@@ -16,10 +25,26 @@ class Upstream:
     # Its whole name there, and that of the ref which follows it here.
     ref: str
     tracking: str
+    # It is in a fork of `remote`, which is reached in the same way.
+    fork: Fork | None = None
+
+    @classmethod
+    def of(cls, remote: str, branch: str, fork: Fork | None = None) -> "Upstream":
+        folder = FORKS + fork.path if fork else REMOTES + remote
+        return cls(remote, repo.ref(branch), f"{folder}/{branch}", fork)
 
     @property
     def name(self) -> str:
-        return self.tracking.removeprefix(REMOTES)
+        return self.tracking.removeprefix(REMOTES).removeprefix(FORKS)
+
+    @property
+    def branch(self) -> str:
+        return self.ref.removeprefix(HEADS)
+
+    @property
+    def place(self) -> str:
+        """Its repository, for a person."""
+        return self.fork.path if self.fork else self.remote
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,9 @@ _LEFT_OUT = re.compile(r"include(if)?\..*|core\.hookspath|hook\..*")
 _ADDRESS = re.compile(r"remote\..*\.(push)?url")
 # With only some of the repository's refs, its upkeep would drop objects that are in use.
 _OWN = {"gc.auto": "0", "maintenance.auto": "false", "fetch.writeCommitGraph": "false", "lfs.storage": "lfs"}
-_REMOTES = "refs/remotes/"
+# Where the branches of a fork that is no remote are followed.
+FORKS = "refs/truss/forks/"
+_FOLLOWING = ("refs/remotes/", FORKS)
 _UPLOAD_LARGE_FILES = b'#!/bin/sh\nexec git lfs pre-push "$@"\n'
 
 
@@ -50,7 +52,7 @@ async def as_person(git: Git, remote: str, *, hookless: bool = False) -> AsyncIt
         apart = Git(git_folder.parent, {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}).unconfined()
         yield apart
         moved = (await _refs_of(apart)).items() - before.items()
-    if orders := "".join(f"update {ref} {commit}\n" for ref, commit in moved if ref.startswith(_REMOTES)):
+    if orders := "".join(f"update {ref} {commit}\n" for ref, commit in moved if ref.startswith(_FOLLOWING)):
         await git.unobserved().run("update-ref", "-m", "truss: from its remote", "--stdin", stdin=os.fsencode(orders))
 
 
@@ -66,7 +68,7 @@ async def run_push_hook(git: Git, place: Git, remote: str, ref: str, commit: str
 
 
 async def _refs_of(git: Git) -> dict[str, str]:
-    listed = await git.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", _REMOTES)
+    listed = await git.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", *_FOLLOWING)
     rows = (line.split(" ") for line in listed.split("\n") if line)
     return {name: commit for name, commit, points_at in rows if not points_at}
 

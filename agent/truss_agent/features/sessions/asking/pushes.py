@@ -43,9 +43,9 @@ class Pushes:
         # A replacement would show other commits than those that are sent.
         git, commit = branch.git.using(GIT_NO_REPLACE_OBJECTS="1"), branch.commit
         remote = await _remote(git, branch.name, asked.remote)
-        upstream = Upstream(remote, repo.ref(branch.name), f"{REMOTES}{remote}/{branch.name}")
-        addresses = await remotes.push_addresses(git, remote)
-        tips = await remotes.branches_on(git, remote)
+        upstream = Upstream.of(remote, branch.name)
+        addresses = await remotes.push_addresses(git, upstream)
+        tips = await remotes.branches_beside(git, upstream)
         there = tips.get(upstream.ref, "")
         if there == commit:
             raise _refusal(f"{upstream.name} is at {commit[:12]} already. Commit your changes first.")
@@ -61,7 +61,7 @@ class Pushes:
             details += ["**It is forced, and drops these from the remote's branch:**", verbatim(dropped)]
 
         async def fulfil() -> str:
-            if await remotes.push_addresses(git, remote) != addresses:
+            if await remotes.push_addresses(git, upstream) != addresses:
                 raise _refusal(f"Nothing was pushed, since the address of {remote} has changed. Ask again.")
             advice = "Mend what git says below and ask again."
             await remotes.push(git, upstream, commit, advice, there * bool(dropped), branch.worktree)
