@@ -12,6 +12,7 @@ from truss_agent.features.checkpoints.service import CheckpointService
 from truss_agent.features.discovery import DiscoveryService
 from truss_agent.features.environment.environments import Environments
 from truss_agent.features.files.service import FileService
+from truss_agent.features.forges.forges import Forges
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.service import GitService
 from truss_agent.features.host.service import HostWorkService
@@ -60,7 +61,7 @@ from truss_agent.machine.spool.spool import Spool
 from truss_api import __version__, inherited_environment
 from truss_api.errors import Reason
 from truss_api.home import Home
-from truss_link.node_pb2 import Event, NodeStarted
+from truss_link.node_pb2 import Event, NodeStarted, Scan
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +95,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     surroundings = Surroundings(environments, worktrees, confiner)
     chat_sandboxes = ChatSandboxes(sandboxes, worktrees, prompts)
     runner = CommandRunner(trees, environments, confiner, catalog.user_environment)
+    forges = Forges(catalog.user_environment)
     remotes = Remotes(deadlines.fetch)
     travel = Travel(home.node / "clones", credentials, checkouts, remotes)
     carrier = Carrier(worktrees, checkouts, travel)
@@ -125,6 +127,10 @@ async def serve(home: Home, *, once: bool = False) -> None:
         WorktreeService(worktrees, remover, jobs, commands, remotes),
     )
 
+    def scan(request: Scan) -> None:
+        forges.define(request.forges)
+        catalog.scan(request)
+
     def on_refusal(reason: Reason) -> None:
         if once:
             stopping.set()
@@ -143,7 +149,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
 
     async with asyncio.TaskGroup() as group:
         group.create_task(spool.run())
-        handlers = Handlers(commands.handle, catalog.scan, services.answer, services.stream)
+        handlers = Handlers(commands.handle, scan, services.answer, services.stream)
         linking = group.create_task(link.run(handlers, on_refusal))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         watching = group.create_task(standings.run())
@@ -157,6 +163,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         watching.cancel()
         fetching.cancel()
         await remotes.close()
+        await forges.close()
         await link.leave()
         linking.cancel()
         renewing.cancel()

@@ -24,7 +24,7 @@ class RateLimited(TrussError):
 @dataclass(frozen=True)
 class Address:
     forge: Forge
-    # Such as "owner/name" or "group/subgroup/name".
+    # Such as "owner/name" or "group/subgroup/name". In lower case, like every path that a forge's module gives.
     path: str
 
 

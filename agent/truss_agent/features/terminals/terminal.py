@@ -43,7 +43,9 @@ class Terminal:
         argv = [*_TRAMPOLINE, *command]
         end = self._device.program_end
         try:
-            await self._child.start(argv, env, Path(self.row.folder), stdin=end, stdout=end, stderr=end)
+            await self._child.start(
+                argv, env, Path(self.row.folder), stdin=end, stdout=end, stderr=end, with_tokens=True
+            )
         except BaseException:
             self._device.close()
             raise

@@ -14,6 +14,7 @@ from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.target import Target, Upstream, find_target, require_tip, target_tip
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.git.logins import as_person, run_push_hook
+from truss_agent.machine.git.passwords import unprompted, with_lent_passwords
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
@@ -21,8 +22,6 @@ from truss_api.errors import Reason, TrussError
 # A fetch goes on for this long once nobody waits for it, so that a large one gets there in the end.
 _FETCH_SECONDS = 120
 _FRESH_SECONDS = 60
-# Git itself has no terminal and no askpass here. These are for ssh and for credential managers.
-_NO_PROMPTS = {"SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "false", "GCM_INTERACTIVE": "never"}
 # Nothing but refs changes, so a `git pull` that the person is running finds its own FETCH_HEAD.
 _NO_SIDE_EFFECTS = ("--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _ONE_REF = (*_NO_SIDE_EFFECTS, "--no-tags", "--no-prune", "--refmap=")
@@ -195,8 +194,8 @@ async def push(
 @contextlib.asynccontextmanager
 async def logged_in(git: Git, remote: str, *, hookless: bool = False) -> AsyncIterator[Git]:
     """Git with the person's logins, which asks for none."""
-    async with as_person(git, remote, hookless=hookless) as person:
-        yield person.using("credential.interactive=false", **_NO_PROMPTS)
+    async with as_person(git, remote, hookless=hookless) as person, with_lent_passwords(person, remote) as lent:
+        yield unprompted(lent)
 
 
 async def _address(git: Git, upstream: Upstream, *which: str) -> str:

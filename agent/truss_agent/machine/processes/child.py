@@ -12,6 +12,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import IO, Any, cast
 
 from truss_agent.machine.concurrency import any_set
+from truss_agent.machine.processes.environment import withheld_variables
 from truss_agent.machine.processes.from_thread import exec_from_thread
 from truss_agent.machine.processes.tree import GRACE_SECONDS, Owner, ProcessTree
 from truss_api import limits
@@ -66,9 +67,11 @@ class Child(asyncio.SubprocessProtocol):
         stdin: Stream = PIPE,
         stdout: Stream = PIPE,
         stderr: Stream = PIPE,
+        with_tokens: bool = False,
     ) -> None:
         """Starts it, and the caller must `end` it. Raises OSError, or ValueError for a NUL in `argv` or `env`."""
         marks = self._owner.variables
+        env = {name: value for name, value in env.items() if with_tokens or name not in withheld_variables}
         async with self._owner.confinement.enclose([*map(str, argv)], {**env, **marks}, folder) as start:
             self._wrapped = start.wrapped
             options: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr, "start_new_session": True}

@@ -15,6 +15,8 @@ _PARENT_MARKERS = re.compile(
     | CODEX_(THREAD_ID|SANDBOX|SANDBOX_NETWORK_DISABLED) | HERMES_SESSION_\w+ | DSH_SESSION_\w+""",
     re.VERBOSE,
 )
+# Those that an operator has named as a forge's token. `Child` gives them to no process but the person's own terminal.
+withheld_variables: set[str] = set()
 
 
 def user_environment(inherited: Mapping[str, str]) -> dict[str, str]:
