@@ -27,7 +27,7 @@ from truss_api.v1 import pull_pb2 as truss__api_dot_v1_dot_pull__pb2
 from truss_api.v1 import work_pb2 as truss__api_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftruss_api/v1/pull_service.proto\x12\x0ctruss_api.v1\x1a\x18truss_api/v1/forge.proto\x1a\x17truss_api/v1/pull.proto\x1a\x17truss_api/v1/work.proto\".\n\nPullExtras\x12\x0c\n\x04\x63ost\x18\x01 \x01(\x08\x12\x12\n\ntranscript\x18\x02 \x01(\x08\"T\n\x13GetPullDraftRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12(\n\x06\x65xtras\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.PullExtras\"\xc1\x01\n\x14GetPullDraftResponse\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\t\x12\r\n\x05proof\x18\x03 \x01(\t\x12\x0c\n\x04head\x18\x04 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x05 \x01(\t\x12\x12\n\nforge_name\x18\x06 \x01(\t\x12\'\n\x04pull\x18\x07 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\x12$\n\x06issues\x18\x08 \x03(\x0b\x32\x14.truss_api.v1.Ticket\"}\n\x08PullWish\x12\r\n\x05title\x18\x01 \x01(\t\x12\x11\n\x04\x62ody\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05\x64raft\x18\x03 \x01(\x08H\x01\x88\x01\x01\x12(\n\x06\x65xtras\x18\x04 \x01(\x0b\x32\x18.truss_api.v1.PullExtrasB\x07\n\x05_bodyB\x08\n\x06_draft\"\x88\x01\n\x0fPushWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\x12$\n\x04pull\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.PullWish\x12\x16\n\x0e\x64\x65spite_checks\x18\x05 \x01(\x08\"4\n\x10PushWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"=\n\x12RefreshPullRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\"7\n\x13RefreshPullResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"p\n\x13SetKeepGreenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x12\n\x05tries\x18\x04 \x01(\rH\x00\x88\x01\x01\x42\x08\n\x06_tries\"\x16\n\x14SetKeepGreenResponse\"&\n\x0fReadPullRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\" \n\x10ReadPullResponse\x12\x0c\n\x04text\x18\x01 \x01(\t2\xa5\x03\n\x0bPullService\x12U\n\x0cGetPullDraft\x12!.truss_api.v1.GetPullDraftRequest\x1a\".truss_api.v1.GetPullDraftResponse\x12I\n\x08PushWork\x12\x1d.truss_api.v1.PushWorkRequest\x1a\x1e.truss_api.v1.PushWorkResponse\x12R\n\x0bRefreshPull\x12 .truss_api.v1.RefreshPullRequest\x1a!.truss_api.v1.RefreshPullResponse\x12U\n\x0cSetKeepGreen\x12!.truss_api.v1.SetKeepGreenRequest\x1a\".truss_api.v1.SetKeepGreenResponse\x12I\n\x08ReadPull\x12\x1d.truss_api.v1.ReadPullRequest\x1a\x1e.truss_api.v1.ReadPullResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftruss_api/v1/pull_service.proto\x12\x0ctruss_api.v1\x1a\x18truss_api/v1/forge.proto\x1a\x17truss_api/v1/pull.proto\x1a\x17truss_api/v1/work.proto\".\n\nPullExtras\x12\x0c\n\x04\x63ost\x18\x01 \x01(\x08\x12\x12\n\ntranscript\x18\x02 \x01(\x08\"T\n\x13GetPullDraftRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12(\n\x06\x65xtras\x18\x02 \x01(\x0b\x32\x18.truss_api.v1.PullExtras\"\xd6\x01\n\x14GetPullDraftResponse\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\t\x12\r\n\x05proof\x18\x03 \x01(\t\x12\x0c\n\x04head\x18\x04 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x05 \x01(\t\x12\x12\n\nforge_name\x18\x06 \x01(\t\x12\'\n\x04pull\x18\x07 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\x12$\n\x06issues\x18\x08 \x03(\x0b\x32\x14.truss_api.v1.Ticket\x12\x13\n\x0b\x65xtras_text\x18\t \x01(\t\"}\n\x08PullWish\x12\r\n\x05title\x18\x01 \x01(\t\x12\x11\n\x04\x62ody\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05\x64raft\x18\x03 \x01(\x08H\x01\x88\x01\x01\x12(\n\x06\x65xtras\x18\x04 \x01(\x0b\x32\x18.truss_api.v1.PullExtrasB\x07\n\x05_bodyB\x08\n\x06_draft\"\x88\x01\n\x0fPushWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\x12$\n\x04pull\x18\x04 \x01(\x0b\x32\x16.truss_api.v1.PullWish\x12\x16\n\x0e\x64\x65spite_checks\x18\x05 \x01(\x08\"4\n\x10PushWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"=\n\x12RefreshPullRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\"7\n\x13RefreshPullResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"p\n\x13SetKeepGreenRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x12\n\x05tries\x18\x04 \x01(\rH\x00\x88\x01\x01\x42\x08\n\x06_tries\"\x16\n\x14SetKeepGreenResponse\"&\n\x0fReadPullRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\" \n\x10ReadPullResponse\x12\x0c\n\x04text\x18\x01 \x01(\t2\xa5\x03\n\x0bPullService\x12U\n\x0cGetPullDraft\x12!.truss_api.v1.GetPullDraftRequest\x1a\".truss_api.v1.GetPullDraftResponse\x12I\n\x08PushWork\x12\x1d.truss_api.v1.PushWorkRequest\x1a\x1e.truss_api.v1.PushWorkResponse\x12R\n\x0bRefreshPull\x12 .truss_api.v1.RefreshPullRequest\x1a!.truss_api.v1.RefreshPullResponse\x12U\n\x0cSetKeepGreen\x12!.truss_api.v1.SetKeepGreenRequest\x1a\".truss_api.v1.SetKeepGreenResponse\x12I\n\x08ReadPull\x12\x1d.truss_api.v1.ReadPullRequest\x1a\x1e.truss_api.v1.ReadPullResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,25 +39,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETPULLDRAFTREQUEST']._serialized_start=173
   _globals['_GETPULLDRAFTREQUEST']._serialized_end=257
   _globals['_GETPULLDRAFTRESPONSE']._serialized_start=260
-  _globals['_GETPULLDRAFTRESPONSE']._serialized_end=453
-  _globals['_PULLWISH']._serialized_start=455
-  _globals['_PULLWISH']._serialized_end=580
-  _globals['_PUSHWORKREQUEST']._serialized_start=583
-  _globals['_PUSHWORKREQUEST']._serialized_end=719
-  _globals['_PUSHWORKRESPONSE']._serialized_start=721
-  _globals['_PUSHWORKRESPONSE']._serialized_end=773
-  _globals['_REFRESHPULLREQUEST']._serialized_start=775
-  _globals['_REFRESHPULLREQUEST']._serialized_end=836
-  _globals['_REFRESHPULLRESPONSE']._serialized_start=838
-  _globals['_REFRESHPULLRESPONSE']._serialized_end=893
-  _globals['_SETKEEPGREENREQUEST']._serialized_start=895
-  _globals['_SETKEEPGREENREQUEST']._serialized_end=1007
-  _globals['_SETKEEPGREENRESPONSE']._serialized_start=1009
-  _globals['_SETKEEPGREENRESPONSE']._serialized_end=1031
-  _globals['_READPULLREQUEST']._serialized_start=1033
-  _globals['_READPULLREQUEST']._serialized_end=1071
-  _globals['_READPULLRESPONSE']._serialized_start=1073
-  _globals['_READPULLRESPONSE']._serialized_end=1105
-  _globals['_PULLSERVICE']._serialized_start=1108
-  _globals['_PULLSERVICE']._serialized_end=1529
+  _globals['_GETPULLDRAFTRESPONSE']._serialized_end=474
+  _globals['_PULLWISH']._serialized_start=476
+  _globals['_PULLWISH']._serialized_end=601
+  _globals['_PUSHWORKREQUEST']._serialized_start=604
+  _globals['_PUSHWORKREQUEST']._serialized_end=740
+  _globals['_PUSHWORKRESPONSE']._serialized_start=742
+  _globals['_PUSHWORKRESPONSE']._serialized_end=794
+  _globals['_REFRESHPULLREQUEST']._serialized_start=796
+  _globals['_REFRESHPULLREQUEST']._serialized_end=857
+  _globals['_REFRESHPULLRESPONSE']._serialized_start=859
+  _globals['_REFRESHPULLRESPONSE']._serialized_end=914
+  _globals['_SETKEEPGREENREQUEST']._serialized_start=916
+  _globals['_SETKEEPGREENREQUEST']._serialized_end=1028
+  _globals['_SETKEEPGREENRESPONSE']._serialized_start=1030
+  _globals['_SETKEEPGREENRESPONSE']._serialized_end=1052
+  _globals['_READPULLREQUEST']._serialized_start=1054
+  _globals['_READPULLREQUEST']._serialized_end=1092
+  _globals['_READPULLRESPONSE']._serialized_start=1094
+  _globals['_READPULLRESPONSE']._serialized_end=1126
+  _globals['_PULLSERVICE']._serialized_start=1129
+  _globals['_PULLSERVICE']._serialized_end=1550
 # @@protoc_insertion_point(module_scope)

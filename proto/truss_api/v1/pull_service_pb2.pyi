@@ -80,6 +80,7 @@ class GetPullDraftResponse(_message.Message):
     FORGE_NAME_FIELD_NUMBER: _builtins.int
     PULL_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
+    EXTRAS_TEXT_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """For one that is open already, these two are as it has them."""
     body: _builtins.str
@@ -90,6 +91,8 @@ class GetPullDraftResponse(_message.Message):
     base: _builtins.str
     forge_name: _builtins.str
     """Empty if the remote is on no forge that Truss knows, so that it can only be pushed to."""
+    extras_text: _builtins.str
+    """What the `extras` add, by itself, for a client whose user has edited the body."""
     @_builtins.property
     def pull(self) -> _pull_pb2.PullRequest:
         """The one that is open for this branch, whoever opened it."""
@@ -109,10 +112,11 @@ class GetPullDraftResponse(_message.Message):
         forge_name: _builtins.str = ...,
         pull: _pull_pb2.PullRequest | None = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
+        extras_text: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "body", b"body", "forge_name", b"forge_name", "head", b"head", "issues", b"issues", "proof", b"proof", "pull", b"pull", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "body", b"body", "extras_text", b"extras_text", "forge_name", b"forge_name", "head", b"head", "issues", b"issues", "proof", b"proof", "pull", b"pull", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

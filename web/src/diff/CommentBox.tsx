@@ -85,7 +85,9 @@ export function CommentBox({ comment, at, listed }: Props) {
   );
 }
 
-function Whereabouts({ comment, listed }: Props) {
+type Placed = Pick<ShownComment, "path" | "line" | "oldSide" | "quote" | "outdated">;
+
+export function Whereabouts({ comment, listed }: { comment: Placed; listed?: boolean }) {
   const { path, line, quote, outdated } = comment;
   return (
     <p className="row small muted">

@@ -9,19 +9,22 @@ import { useMutation } from "@/ui/useMutation";
 import { CommentList } from "./CommentList";
 import "./PatchList.css";
 import { isWritten, type Review, saveReview, useComments } from "./review";
+import { useOutgoing } from "./threads";
 
 interface Props {
   review: Review;
   /** Who may be sent them. The first is the default. */
   recipients: readonly Choice[];
   /** Called once the hub has them all. `owners` are the worktrees and chats that they are on. */
-  send: (recipient: string, owners: string[]) => Promise<unknown>;
+  send: (recipient: string, owners: string[], remarkIds: string[]) => Promise<unknown>;
 }
 
 /** Counts, lists and sends a review's comments, including those whose lines have changed since. Absent with none. */
 export function ReviewBar({ review, recipients, send }: Props) {
   const all = useComments(review);
   const written = all.filter(isWritten);
+  const { threads, remarkIds } = useOutgoing(review);
+  const count = written.length + threads.length;
   const [listed, setListed] = useState(false);
   const [chosen, setChosen] = useState("");
   const { busy, error, run } = useMutation();
@@ -30,15 +33,15 @@ export function ReviewBar({ review, recipients, send }: Props) {
   const submit = () =>
     run(async () => {
       await saveReview(review);
-      await send(recipient?.value ?? "", [...new Set(written.map(({ owner }) => owner))]);
+      await send(recipient?.value ?? "", [...new Set(written.map(({ owner }) => owner))], remarkIds);
     });
-  const ready = written.length > 0 && recipient && !busy;
+  const ready = count > 0 && recipient && !busy;
   useCommands(ready ? [{ title: "Send the comments to the agent", group: "Diff", icon: Send, run: submit }] : []);
 
-  if (written.length === 0 && !(listed && all.length > 0)) return null;
+  if (count === 0 && !(listed && all.length > 0)) return null;
   return (
     <section className="review" aria-label="Your comments">
-      {listed && <CommentList comments={all} />}
+      {listed && <CommentList comments={[...threads, ...all]} />}
       <ErrorText>{error}</ErrorText>
       <div className="row">
         <Button
@@ -47,7 +50,7 @@ export function ReviewBar({ review, recipients, send }: Props) {
           aria-expanded={listed}
           onClick={() => setListed(!listed)}
         >
-          {plural(written.length, "comment")}
+          {plural(count, "comment")}
         </Button>
         <span className="row review-recipient">
           {!recipient && <span className="muted small">Start a chat in this project to send them.</span>}

@@ -44,7 +44,8 @@ export const commentService = clientOf(CommentService);
 const rows = table(Topic.COMMENTS, "comment", commentService.listComments, (page) => page.comments);
 /** The revision up to which `saved` knows all. An answer from before it is stale. */
 let known = 0n;
-const saved: typeof rows = {
+/** Threads are among them. */
+export const saved: typeof rows = {
   ...rows,
   async load(signal) {
     const cursor = await rows.load(signal);
@@ -72,7 +73,8 @@ function placeOf({ worktreeId, sessionId, path, diff, line, oldSide, quote, befo
 
 function commentsIn(review: Review): ShownComment[] {
   const [owners, drafts, saves] = [new Set(ownersOf(review)), useDrafts.getState(), useSaves.getState()];
-  const kept = rowsOf(saved).map((comment): ShownComment => {
+  const own = rowsOf(saved).filter(({ thread }) => !thread);
+  const kept = own.map((comment): ShownComment => {
     const { id, text, outdated } = comment;
     const draft = drafts[id];
     const clashes = draft && !saves[id]?.running && text !== draft.base && text !== draft.text;
@@ -84,12 +86,17 @@ function commentsIn(review: Review): ShownComment[] {
     .map((comment) => ({ ...comment, error: saves[comment.id]?.error }));
 }
 
-/** Oldest first. */
+export function useOwners(review: Review): string[] {
+  sessions.useStore(() => ownersOf(review).join());
+  return ownersOf(review);
+}
+
+/** Those that were written in Truss, oldest first. */
 export function useComments(review: Review): ShownComment[] {
   useTable(saved);
   useDrafts();
   useSaves();
-  sessions.useStore(() => ownersOf(review).join());
+  useOwners(review);
   return commentsIn(review);
 }
 
@@ -151,6 +158,13 @@ function inTurn(id: string, work: () => Promise<void>): Promise<void> {
   return running;
 }
 
+/** Shows a comment that an RPC returned, without waiting to be told of it. */
+export function takeAnswer(comment: Comment | undefined): void {
+  if (comment && comment.revision > known) {
+    rows.apply([message(ChangeSchema, { kind: { case: "comment", value: comment } })]);
+  }
+}
+
 async function save(id: string): Promise<void> {
   const draft = useDrafts.getState()[id];
   if (!draft) return;
@@ -159,10 +173,7 @@ async function save(id: string): Promise<void> {
     // What another device wrote meanwhile stays.
     return savedComment(id)?.text === draft.base ? remove(id) : discardDraft(id);
   }
-  const comment = (await edit(draft)) ?? (await add(draft));
-  if (comment && comment.revision > known) {
-    rows.apply([message(ChangeSchema, { kind: { case: "comment", value: comment } })]);
-  }
+  takeAnswer((await edit(draft)) ?? (await add(draft)));
   const latest = useDrafts.getState()[id];
   if (latest && latest.text !== draft.text) putDraft({ ...latest, base: draft.text });
   else discardDraft(id);

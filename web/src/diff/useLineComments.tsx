@@ -5,10 +5,14 @@ import type { LineComments } from "./comments";
 import type { Line } from "./lines";
 import type { Patch } from "./patches";
 import { commentService, type Review, type ShownComment, startComment, useComments } from "./review";
+import { ThreadBox } from "./ThreadBox";
+import { type ThreadComment, useThreads } from "./threads";
+
+type Shown = ShownComment | ThreadComment;
 
 /** Gives each file's comments, by its path. With no review, lines take none. */
 export function useLineComments(review: Review, diff: string, patches: readonly Patch[]) {
-  const all = useComments(review);
+  const all: Shown[] = [...useThreads(review), ...useComments(review)];
   useFollowing(all, patches);
   const [owner] = [review].flat();
   return (path: string): LineComments | undefined => {
@@ -23,21 +27,26 @@ export function useLineComments(review: Review, diff: string, patches: readonly 
 }
 
 /** A comment shows in any diff that has its line. In the one that it was written on, it shows even without. */
-function boxesOf(comments: ShownComment[], diff: string, lines: readonly Line[]) {
+function boxesOf(comments: Shown[], diff: string, lines: readonly Line[]) {
   const boxes: ReturnType<LineComments["boxes"]> = new Map();
   for (const comment of comments) {
     const found = findLine(comment, lines);
     if (!found && comment.diff !== diff) continue;
     const line = found ?? lineNumbered(comment, lines);
-    const box = <CommentBox key={comment.id} comment={comment} at={found} />;
+    const box =
+      "thread" in comment ? (
+        <ThreadBox key={comment.id} comment={comment} at={found} />
+      ) : (
+        <CommentBox key={comment.id} comment={comment} at={found} />
+      );
     boxes.set(line, [...(boxes.get(line) ?? []), box]);
   }
   return boxes;
 }
 
 /** When a commented file changes, it has the hub look for the lines, and so move the comments on every device. */
-function useFollowing(comments: ShownComment[], patches: readonly Patch[]): void {
-  const owners = [...new Set(comments.map(({ owner }) => owner))].join();
+function useFollowing(comments: Shown[], patches: readonly Patch[]): void {
+  const owners = [...new Set(comments.map((each) => ("thread" in each ? each.worktreeId : each.owner)))].join();
   const paths = [...new Set(comments.map(({ path }) => path))].join("\0");
   const hunks = useMemo(() => {
     const commented = new Set(paths.split("\0"));

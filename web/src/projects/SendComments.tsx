@@ -10,9 +10,9 @@ export function SendComments({ review, chats }: { review: Review; chats: Session
     <ReviewBar
       review={review}
       recipients={chats.map((chat) => ({ value: chat.id, name: titleOf(chat) }))}
-      send={async (sessionId, owners) => {
+      send={async (sessionId, owners, remarkIds) => {
         const fromSessionIds = [review].flat().filter((id) => id !== sessionId && owners.includes(id));
-        await commentService.sendComments({ sessionId, fromSessionIds });
+        await commentService.sendComments({ sessionId, fromSessionIds, remarkIds });
         openChat(sessionId);
       }}
     />

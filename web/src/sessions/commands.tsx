@@ -1,7 +1,7 @@
 /** The palette's entries for chats. */
 
 import { Archive, BellDot, Import, Plus } from "lucide-react";
-import { projects, rowsOf, sessions } from "@/data/tables";
+import { projects, rowsOf, sessions, works } from "@/data/tables";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import type { Command } from "@/shell/commands";
 import { currentSession } from "@/shell/current";
@@ -23,6 +23,7 @@ export function chatCommands(): Command[] {
   const known = projects.useStore.getState().rows;
   const current = currentSession();
   const project = known.get(current?.projectId ?? "");
+  const pullLabel = (worktreeId: string) => works.useStore.getState().rows.get(worktreeId)?.pull?.label;
   const group = "Start";
   return [
     { title: "New chat", group, icon: Plus, shortcut: "Alt+N", operator: true, run: () => newChat() },
@@ -34,7 +35,9 @@ export function chatCommands(): Command[] {
         title: titleOf(session),
         group: "Chats",
         icon: <HarnessBadge hostId={session.hostId} harness={session.harness} />,
-        detail: [known.get(session.projectId)?.name, session.archived && "archived"].filter(Boolean).join(" · "),
+        detail: [known.get(session.projectId)?.name, pullLabel(session.worktreeId), session.archived && "archived"]
+          .filter(Boolean)
+          .join(" · "),
         run: () => openChat(session.id),
       })),
     ...(current ? sessionCommands(current).map((command) => ({ ...command, detail: titleOf(current) })) : []),

@@ -1,6 +1,7 @@
 import { type Project, Trust } from "@proto/project_pb";
-import { FileCog, FolderPen, Shield, ShieldCheck, ShieldOff } from "lucide-react";
+import { FileCog, FolderPen, HeartPulse, Shield, ShieldCheck, ShieldOff } from "lucide-react";
 import { hub } from "@/api/hub";
+import { askToKeepGreen } from "@/pulls/open";
 import { showProjectSandbox } from "@/sandbox/open";
 import type { Command } from "@/shell/commands";
 import { onDemand } from "@/shell/onDemand";
@@ -13,7 +14,8 @@ const InitDialog = onDemand(() => import("./InitDialog"));
 export const proposeSettings = (checkout: HostFolder) => showDialogOnTop(<InitDialog {...checkout} />);
 
 export function projectCommands(project: Project): Command[] {
-  return [renameCommand(project), trustCommand(project), sandboxCommand(project), ...initCommands(project)];
+  const settings = [renameCommand, trustCommand, sandboxCommand, keepGreenCommand].map((command) => command(project));
+  return [...settings, ...initCommands(project)];
 }
 
 function initCommands({ name, checkouts: [checkout] }: Project): Command[] {
@@ -25,6 +27,11 @@ function initCommands({ name, checkouts: [checkout] }: Project): Command[] {
 function sandboxCommand({ id, name }: Project): Command {
   const run = () => showProjectSandbox(id);
   return { title: "The project's sandbox…", group: "This chat", detail: name, icon: Shield, operator: true, run };
+}
+
+function keepGreenCommand({ id, name }: Project): Command {
+  const title = "Keep the project's pull requests green…";
+  return { title, group: "This chat", detail: name, icon: HeartPulse, operator: true, run: () => askToKeepGreen(id) };
 }
 
 function trustCommand({ id: projectId, name, trust }: Project): Command {

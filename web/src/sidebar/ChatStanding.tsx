@@ -6,12 +6,13 @@ import { useWorkOf } from "@/data/tables";
 import { LineCounts } from "@/diff/LineCounts";
 import { age, millis, wholeSeconds } from "@/lib/format";
 import { useNow } from "@/lib/useNow";
+import { pullInBrief } from "@/pulls/words";
 import { attentionOf } from "@/sessions/status";
 import type { Tone } from "@/ui/Status";
 import { toneOf } from "@/work/words";
 
 /** A worktree in one of these makes its chats' prompts wait. */
-const HOLDING = [WorkState.PREPARING, WorkState.SYNCING, WorkState.LANDING];
+const HOLDING = [WorkState.PREPARING, WorkState.SYNCING, WorkState.PUSHING, WorkState.LANDING];
 
 function wordsFor(chat: Session, work: Work | undefined): { text: string; tone: Tone } {
   const attention = attentionOf(chat);
@@ -39,6 +40,8 @@ export function ChatStanding({ chat, now }: { chat: Session; now: number }) {
   const work = useWorkOf(chat);
   const { text, tone } = wordsFor(chat, work);
   const { added = 0, removed = 0 } = (work?.state !== WorkState.MERGED && work?.status) || {};
+  const changed = added + removed > 0;
+  const pull = work?.pull;
   return (
     <span className="row side-standing">
       {chat.state === SessionState.WORKING && chat.activity ? (
@@ -46,11 +49,13 @@ export function ChatStanding({ chat, now }: { chat: Session; now: number }) {
       ) : (
         <span className={`truncate ${tone}`}>{text}</span>
       )}
-      {added + removed > 0 ? (
-        <LineCounts added={added} removed={removed} />
-      ) : (
-        <span className="end">{age(now - millis(chat.activityTime))}</span>
+      {pull && (
+        <span className={`end ${pull.problem ? "orange" : ""}`} title={pull.problem || pullInBrief(pull)}>
+          {pull.label}
+        </span>
       )}
+      {changed && <LineCounts added={added} removed={removed} />}
+      {!changed && !pull && <span className="end">{age(now - millis(chat.activityTime))}</span>}
     </span>
   );
 }

@@ -13,8 +13,9 @@ import { Button } from "@/ui/Button";
 import { Empty, Spinner } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
 import { Caveats } from "./Caveats";
-import { EvidenceList } from "./EvidenceList";
+import { EvidenceList, ranHere } from "./EvidenceList";
 import { partsOf } from "./Notes";
+import { PullSection } from "./PullSection";
 import { useReview } from "./useWork";
 import { Warnings } from "./Warnings";
 import { NoFolder } from "./WorkDiff";
@@ -30,7 +31,7 @@ export function Checks({ work }: { work: Work }) {
 
   const checking = state === WorkState.CHECKING;
   // While a round runs, the one before it proves nothing.
-  const evidence = review.evidence.filter(({ jobId }) => !checking || jobId !== verification?.jobId);
+  const evidence = review.evidence.filter(ranHere).filter(({ jobId }) => !checking || jobId !== verification?.jobId);
   const ran = evidence.flatMap(({ kind, command }) => (kind === EvidenceKind.SETUP ? [] : command));
   const waiting = work.checks.filter((command) => !ran.includes(command));
   const changed = status && (status.uncommitted > 0 || status.commit !== verification?.commit);
@@ -45,6 +46,7 @@ export function Checks({ work }: { work: Work }) {
       <Warnings work={work} review={review} />
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
       <div className="tool-scroll stack work-checks" tabIndex={0}>
+        <PullSection work={work} />
         {state === WorkState.OPEN && ran.length > 0 && changed && (
           <p className="muted">
             These ran on <code>{shortCommit(verification?.commit)}</code>. It has changed since.
@@ -73,7 +75,7 @@ export function Checks({ work }: { work: Work }) {
           </Button>
         )}
         {!checking && <Caveats work={work} />}
-        {work.checks.length === 0 && (
+        {work.checks.length === 0 && !work.pull?.jobs.length && (
           <Empty icon={ListChecks} title="No checks">
             <p>
               Nothing is proved before a merge. List commands under <code>checks</code> in truss.toml on {target}, or

@@ -1,68 +1,86 @@
+import { CiState, type PullRequest } from "@proto/pull_pb";
 import { MergeMethod } from "@proto/task_pb";
 import { type Work, WorkState } from "@proto/work_pb";
-import { ChevronDown } from "lucide-react";
+import { CircleAlert, Hourglass } from "lucide-react";
 import { hub } from "@/api/hub";
 import { useRow, works } from "@/data/tables";
-import { useRequest } from "@/data/useRequest";
-import { FileName } from "@/diff/FileName";
-import { LineCounts } from "@/diff/LineCounts";
 import { plural } from "@/lib/format";
+import { openPullOf } from "@/pulls/words";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, RadioCards, TextArea } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
-import { worktrees } from "./api";
 import { Caveats } from "./Caveats";
-import { useMergeDraft } from "./mergeDrafts";
+import { CheckedFiles } from "./CheckedFiles";
+import { useMergeDraft } from "./drafts";
+import { Sentence } from "./Sentence";
 import { shortCommit } from "./words";
 import "./work.css";
 
-const LISTED_FILES = 200;
 const METHODS = [
-  { method: MergeMethod.MERGE, name: "Merge", effect: "Keeps its commits" },
-  { method: MergeMethod.SQUASH, name: "Squash", effect: "One new commit" },
-  { method: MergeMethod.REBASE, name: "Rebase", effect: "Its commits, on top" },
-].map(({ method, name, effect }) => ({
-  value: String(method),
-  content: (
-    <span>
-      {name}
-      <small className="muted merge-effect">{effect}</small>
-    </span>
-  ),
-}));
+  { method: MergeMethod.MERGE, key: "merge", name: "Merge", effect: "Keeps its commits" },
+  { method: MergeMethod.SQUASH, key: "squash", name: "Squash", effect: "One new commit" },
+  { method: MergeMethod.REBASE, key: "rebase", name: "Rebase", effect: "Its commits, on top" },
+];
+
+/** The one that is preferred first. */
+function allowedMethods(pull?: PullRequest): MergeMethod[] {
+  const keys = pull?.methods.length ? pull.methods : METHODS.map(({ key }) => key);
+  return keys.flatMap((key) => METHODS.find((each) => each.key === key)?.method ?? []);
+}
+
+function cardsFor(allowed: MergeMethod[]) {
+  return METHODS.map(({ method, name, effect }) => ({
+    value: String(method),
+    disabled: !allowed.includes(method),
+    content: (
+      <span>
+        {name}
+        <small className="muted merge-effect">{allowed.includes(method) ? effect : "Not allowed there"}</small>
+      </span>
+    ),
+  }));
+}
 
 /** It names the commit that was on screen when it opened, so one that comes after is never merged unseen. */
-export function MergeDialog({ shown }: { shown: Work }) {
+export default function MergeDialog({ shown }: { shown: Work }) {
   const { id: worktreeId, target, verification } = shown;
   const { commit, checks = [], revives, message: drafted = "" } = verification ?? {};
-  const [draft, changeDraft] = useMergeDraft(worktreeId);
-  const method = draft.method || verification?.method || MergeMethod.MERGE;
-  const message = draft.message ?? drafted;
   const now = useRow(works, worktreeId);
   const outdated = now?.verification?.commit !== commit || now?.state === WorkState.OPEN;
+  const pull = openPullOf(now ?? shown);
+  const whenGreen = !!pull?.refusal && pull.mayTurnGreen;
+  const provedThere = !!pull && pull.ci !== CiState.UNSPECIFIED;
+  const [draft, changeDraft] = useMergeDraft(worktreeId);
+  const allowed = allowedMethods(pull);
+  const method = [draft.method, verification?.method].find((wish) => wish && allowed.includes(wish)) ?? allowed[0];
+  const message = draft.message ?? drafted;
 
   function merge(form: FormData) {
     const accepted = { noChecks: form.has("unproved"), revive: form.has("revive") };
-    return hub.work.mergeWork({ worktreeId, commit, method, message, ...accepted });
+    return hub.work.mergeWork({ worktreeId, commit, method, message, whenGreen, ...accepted });
   }
   return (
     <FormDialog
-      title={`Merge ${shortCommit(commit)} into ${target}?`}
-      description={shown.title}
-      action="Merge"
+      title={`Merge ${shortCommit(commit)} into ${pull?.baseBranch || target}?`}
+      description={pull ? `${pull.title}, through ${pull.label} on ${pull.forgeName}` : shown.title}
+      action={whenGreen ? "Merge when green" : "Merge"}
       className="merge-dialog"
       wide
-      disabled={outdated}
+      disabled={outdated || (!!pull?.refusal && !whenGreen)}
       onSubmit={merge}
     >
+      {pull?.refusal && <Refusal pull={pull} />}
       <RadioCards
         legend="How"
         value={String(method)}
-        cards={METHODS}
+        cards={cardsFor(allowed)}
         onChange={(value) => changeDraft({ method: Number(value) })}
       />
       {method !== MergeMethod.REBASE && (
-        <Field label="Commit message" hint={method === MergeMethod.MERGE && `Used only if ${target} has moved on.`}>
+        <Field
+          label="Commit message"
+          hint={!pull && method === MergeMethod.MERGE && `Used only if ${target} has moved on.`}
+        >
           <TextArea
             rows={5}
             className="mono"
@@ -72,7 +90,7 @@ export function MergeDialog({ shown }: { shown: Work }) {
           />
         </Field>
       )}
-      <WhatLands work={shown} />
+      <CheckedFiles work={shown} label="What will land" />
       <Caveats work={shown} readOnly />
       {revives && (
         <label className="row orange">
@@ -80,15 +98,23 @@ export function MergeDialog({ shown }: { shown: Work }) {
           Bring back what {target} has dropped.
         </label>
       )}
-      {checks.length > 0 ? (
+      {checks.length > 0 && (
         <p className="muted">
-          It has passed {plural(checks.length, "check")}. If {target} has moved, the merged result is checked first.
+          It has passed {plural(checks.length, "check")}.{" "}
+          {pull
+            ? `${pull.forgeName} merges this commit and no other.`
+            : `If ${target} has moved, the merged result is checked first.`}
         </p>
-      ) : (
+      )}
+      {checks.length === 0 && provedThere && <p className="muted">It has no checks here. Its jobs stand for them.</p>}
+      {checks.length === 0 && !provedThere && (
         <label className="row orange">
           <input type="checkbox" name="unproved" required />
           It has no checks. Merge it with nothing proved.
         </label>
+      )}
+      {!pull && !!now?.forgeName && (
+        <p className="muted">It has no open pull request, so this does not go through {now.forgeName}'s review.</p>
       )}
       <ErrorText>
         {outdated ? "It has changed since this opened. Review it again: your message is kept." : ""}
@@ -97,31 +123,14 @@ export function MergeDialog({ shown }: { shown: Work }) {
   );
 }
 
-function WhatLands({ work: { hostId, root, branch, target, verification } }: { work: Work }) {
-  const { commit = "", base, fileCount = 0, added, removed } = verification ?? {};
-  const { value, error } = useRequest(commit, (signal) =>
-    worktrees.compareBranch({ hostId, root, branch, target, commit, base }, { signal }),
-  );
+function Refusal({ pull: { refusal, mayTurnGreen } }: { pull: PullRequest }) {
   return (
-    <details className="box path-list">
-      <summary className="row">
-        <span className="truncate">
-          {plural(fileCount, "file")} from <code>{branch}</code>
-        </span>
-        <LineCounts added={added} removed={removed} />
-        <ChevronDown className="faint" />
-      </summary>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
-      <ul aria-label="What will land" tabIndex={0}>
-        {!value && <li className="muted">{error ?? "Loading…"}</li>}
-        {value?.files.slice(0, LISTED_FILES).map((change) => (
-          <li key={change.path} className="row">
-            <FileName change={change} />
-            <LineCounts {...change} />
-          </li>
-        ))}
-        {value && fileCount > LISTED_FILES && <li className="muted">and {fileCount - LISTED_FILES} more</li>}
-      </ul>
-    </details>
+    <p className="row caveat" role="status">
+      {mayTurnGreen ? <Hourglass className="cyan" /> : <CircleAlert className="red" />}
+      <span className="verbatim">
+        <Sentence>{refusal}</Sentence>
+        {mayTurnGreen && " Truss can wait, and merge it then. That lapses if the commit changes."}
+      </span>
+    </p>
   );
 }

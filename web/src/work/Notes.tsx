@@ -1,18 +1,16 @@
 /** What the hub and its host have to say of a worktree, as strips across a panel. */
 
 import { type Work, WorkFailure_Kind, WorkState } from "@proto/work_pb";
-import { CircleAlert, FlaskConical, Info, TriangleAlert } from "lucide-react";
+import { CircleAlert, CloudAlert, FlaskConical, Hourglass, Info, TriangleAlert } from "lucide-react";
 import { useIsOperator } from "@/api/device";
 import { Note } from "@/projects/states";
+import { openPullOf } from "@/pulls/words";
 import { Button } from "@/ui/Button";
-import { tryInCheckout } from "./commands";
+import { callOff, tryInCheckout } from "./commands";
+import { refreshPull } from "./pullCommands";
+import { Sentence } from "./Sentence";
 import { StepButton } from "./WorkActions";
-import { ENDED, somePaths } from "./words";
-
-/** The hub puts commands in backticks. */
-export function Sentence({ children }: { children: string }) {
-  return children.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
-}
+import { ENDED, shortCommit, somePaths, waitsForGreen } from "./words";
 
 /** A failure's text is a sentence, which a command's output may follow. */
 export function partsOf(failureText: string): [sentence: string, output: string] {
@@ -39,6 +37,7 @@ export function Notes({ work, caveatsShown, brief, onDetails }: Props) {
   const saysConflict = conflicts.length > 0 && !live?.operation;
   const saysFailure = failure && !(saysConflict && failure.kind === WorkFailure_Kind.CONFLICT);
   const saysReason = reason && !failure && !(caveatsShown && state === WorkState.READY);
+  const pull = ENDED.includes(state) ? undefined : openPullOf(work);
   const warnings = live?.warnings.filter((warning) => !reason.includes(warning)) ?? [];
   return (
     <>
@@ -63,6 +62,20 @@ export function Notes({ work, caveatsShown, brief, onDetails }: Props) {
           tone={state === WorkState.READY ? "orange" : "faint"}
         >
           <Sentence>{reason}</Sentence>
+        </Note>
+      )}
+      {pull?.problem && (
+        <Note
+          icon={CloudAlert}
+          actions={operator && <StepButton step={{ ...refreshPull(work), title: "Try again" }} />}
+        >
+          {pull.label} may be out of date. <Sentence>{pull.problem}</Sentence>
+        </Note>
+      )}
+      {waitsForGreen(work) && (
+        <Note icon={Hourglass} tone="cyan" actions={operator && <StepButton step={callOff(work)} />}>
+          <code>{shortCommit(work.merge?.reviewedCommit)}</code> is merged once {pull?.label} is green. That lapses if
+          the commit changes.
         </Note>
       )}
       {live?.operation && !work.agentBusy && (

@@ -1,9 +1,12 @@
+import { CiState } from "@proto/pull_pb";
 import { WorkState } from "@proto/work_pb";
 import { hub } from "@/api/hub";
 import { sessions, useRow, works } from "@/data/tables";
 import { CommentList } from "@/diff/CommentList";
 import { isWritten, saveReview, useComments } from "@/diff/review";
+import { useOutgoing } from "@/diff/threads";
 import { plural } from "@/lib/format";
+import { openPullOf } from "@/pulls/words";
 import { titleOf } from "@/sessions/status";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, TextArea, textOf } from "@/ui/Field";
@@ -12,13 +15,18 @@ import { Field, TextArea, textOf } from "@/ui/Field";
 export function SendBackDialog({ worktreeId, sessionId }: { worktreeId: string; sessionId?: string }) {
   const work = useRow(works, worktreeId);
   const chat = useRow(sessions, sessionId);
-  const comments = useComments(worktreeId);
-  const count = comments.filter(isWritten).length;
+  const own = useComments(worktreeId);
+  const { threads, remarkIds } = useOutgoing(worktreeId);
+  const comments = [...threads, ...own];
+  const count = threads.length + own.filter(isWritten).length;
+  const pull = work && openPullOf(work);
+  const jobsFailed = pull?.ci === CiState.FAILED;
   const failure = work?.state === WorkState.OPEN ? work.failure?.text.split("\n")[0] : undefined;
 
   async function send(form: FormData) {
     await saveReview(worktreeId);
-    await hub.work.sendWorkBack({ worktreeId, sessionId, note: textOf(form, "note"), failure: form.has("failure") });
+    const told = { failure: form.has("failure"), failedJobs: form.has("jobs"), remarkIds };
+    await hub.work.sendWorkBack({ worktreeId, sessionId, note: textOf(form, "note"), ...told });
   }
   return (
     <FormDialog
@@ -29,12 +37,18 @@ export function SendBackDialog({ worktreeId, sessionId }: { worktreeId: string; 
       onSubmit={send}
     >
       <Field label="What is to change" hint={count === 0 && "Comments on its diff go along too. It has none."}>
-        <TextArea name="note" spellCheck required={count === 0 && !failure} />
+        <TextArea name="note" spellCheck required={count === 0 && !failure && !jobsFailed} />
       </Field>
       {failure && (
         <label className="row">
           <input type="checkbox" name="failure" defaultChecked />
           <span className="verbatim">Tell it what went wrong: {failure}</span>
+        </label>
+      )}
+      {jobsFailed && (
+        <label className="row">
+          <input type="checkbox" name="jobs" defaultChecked />
+          Tell it of the jobs that failed on {pull.label}
         </label>
       )}
       {comments.length > 0 && (

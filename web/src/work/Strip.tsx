@@ -1,17 +1,27 @@
-/** The way from files to checks to merge. The hub's summary stands at the stage that the worktree has come to. */
+/** The way from files to checks to a pull request to merge. The hub's summary stands at the stage that the worktree has come to. */
 
-import { type Work, WorkFailure_Kind, WorkState } from "@proto/work_pb";
+import { NextStep, type Work, WorkFailure_Kind, WorkState } from "@proto/work_pb";
 import { plural } from "@/lib/format";
+import { openPullOf, pullInBrief, toneOfPull } from "@/pulls/words";
 import { Dot, type Tone } from "@/ui/Status";
-import { IN_REVIEW, toneOf, UNDER_WAY } from "./words";
+import { IN_REVIEW, toneOf, UNDER_WAY, waitsForGreen } from "./words";
 import "./work.css";
 
-export type Stage = "files" | "checks" | "merge";
+export type Stage = "files" | "checks" | "pull" | "merge";
 type Mark = { text: string; tone: Tone };
 
-const STAGES: Stage[] = ["files", "checks", "merge"];
+const STAGES: Stage[] = ["files", "checks", "pull", "merge"];
 
-function stageOf({ state, status, failure, verification }: Work): Stage {
+function isAtItsPull(work: Work): boolean {
+  const { state, nextStep, failure, merge } = work;
+  if (state !== WorkState.READY) return state === WorkState.PUSHING;
+  if (waitsForGreen(work) || (failure && failure.text === merge?.failure)) return false;
+  return nextStep === NextStep.OPEN_PULL || !!openPullOf(work)?.refusal;
+}
+
+function stageOf(work: Work): Stage {
+  const { state, status, failure, verification } = work;
+  if (isAtItsPull(work)) return "pull";
   if (state === WorkState.CHECKING) return "checks";
   if (state === WorkState.MERGED || IN_REVIEW.includes(state)) return "merge";
   if (state !== WorkState.OPEN) return "files";
@@ -31,20 +41,31 @@ function checksMark({ state, verification, merge }: Work): Mark {
   return verification?.checks.length ? { text: "Checks pass", tone: "green" } : { text: "No checks", tone: "orange" };
 }
 
+/** Absent where it has nothing to do with a remote. */
+function pullMark({ pull, push, forgeName, state, verification }: Work): Mark | undefined {
+  if (pull) return { text: pullInBrief(pull), tone: pull.problem ? "orange" : toneOfPull(pull) };
+  if (push && push.commit === verification?.commit) return { text: "Pushed", tone: "green" };
+  return forgeName && state !== WorkState.MERGED ? { text: "Pull request", tone: "faint" } : undefined;
+}
+
 /** With `onShow`, each stage is a button. */
 export function Strip({ work, onShow }: { work: Work; onShow?: (stage: Stage) => void }) {
   const current = stageOf(work);
   const files = fileCountOf(work);
-  const marks: Record<Stage, Mark> = {
+  const marks: Record<Stage, Mark | undefined> = {
     files: files > 0 ? { text: plural(files, "file"), tone: "green" } : { text: "Files", tone: "faint" },
     checks: checksMark(work),
+    pull: pullMark(work),
     merge: { text: "Merge", tone: "faint" },
-    [current]: { text: work.summary, tone: toneOf(work) },
   };
+  const pullSaysIt = current === "pull" && work.state === WorkState.READY && openPullOf(work) && !work.failure;
+  if (!pullSaysIt) marks[current] = { text: work.summary, tone: toneOf(work) };
   return (
     <ol className="row work-strip" aria-label="Progress" aria-live="polite">
       {STAGES.map((stage) => {
-        const { text, tone } = marks[stage];
+        const mark = marks[stage];
+        if (!mark) return null;
+        const { text, tone } = mark;
         const here = stage === current;
         const className = `row ${tone === "faint" && !here ? "faint" : ""}`;
         const face = (

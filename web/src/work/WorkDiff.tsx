@@ -137,7 +137,7 @@ export function WorkComments({
     <ReviewBar
       review={worktreeId}
       recipients={taskId || chats.length === 0 ? [{ value: "" }] : chats}
-      send={(recipient) => hub.work.sendWorkBack({ worktreeId, sessionId: recipient })}
+      send={(recipient, _, remarkIds) => hub.work.sendWorkBack({ worktreeId, sessionId: recipient, remarkIds })}
     />
   );
 }

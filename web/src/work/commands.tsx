@@ -1,6 +1,6 @@
 /** What an operator can do to a worktree, for its button, its menu and the palette. */
 
-import { NextStep, type Work, WorkState } from "@proto/work_pb";
+import { NextStep, type Work, WorkFailure_Kind, WorkState } from "@proto/work_pb";
 import {
   Copy,
   ExternalLink,
@@ -24,30 +24,35 @@ import { hub } from "@/api/hub";
 import { plural } from "@/lib/format";
 import { changingFiles } from "@/projects/useLive";
 import { newChat } from "@/sessions/actions";
-import { allowed, type Command } from "@/shell/commands";
+import type { Command } from "@/shell/commands";
 import { openPanel } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { copyText } from "@/ui/Copy";
 import { showDialog } from "@/ui/Dialog";
 import { toast } from "@/ui/Toasts";
 import { CardDialog, DropDialog, EditorDialog, RenameDialog, TargetDialog } from "./dialogs";
-import { MergeDialog } from "./MergeDialog";
+import { type Offer, ofWorktree } from "./offers";
+import { pullOffers, pullStepsOf } from "./pullCommands";
 import { SendBackDialog } from "./SendBack";
-import { AT_REST, ENDED, hasOwnFolder } from "./words";
+import { AT_REST, ENDED, hasOwnFolder, waitsForGreen } from "./words";
 
-type Offer = Omit<Command, "group">;
+const MergeDialog = onDemand(() => import("./MergeDialog"));
 
 const STOPPABLE = [WorkState.CHECKING, WorkState.MERGE_QUEUED, WorkState.MERGING];
-
-const ofWorktree = (offers: (Offer | false | undefined)[]): Command[] =>
-  allowed(offers.flatMap((offer) => (offer ? { ...offer, group: "This worktree", operator: true } : [])));
+const MERGE_STEPS = [NextStep.MERGE, NextStep.MERGE_WHEN_GREEN];
 
 function check({ id: worktreeId, status }: Work): Offer {
   const title = status?.uncommitted ? "Commit and check" : "Run the checks";
   return { title, icon: ListChecks, run: () => hub.work.checkWork({ worktreeId }) };
 }
 
-function merge(work: Work): Offer {
-  return { title: "Merge…", icon: GitMerge, run: () => showDialog(<MergeDialog shown={work} />) };
+function merge(work: Work, title = "Merge…"): Offer {
+  return { title, icon: GitMerge, run: () => showDialog(<MergeDialog shown={work} />) };
+}
+
+export function callOff({ id: worktreeId, state }: Work): Offer {
+  const title = state === WorkState.CHECKING ? "Stop the checks" : "Call off the merge";
+  return { title, icon: Square, run: () => hub.work.stopWork({ worktreeId }) };
 }
 
 export function resolve({ id: worktreeId }: Work, sessionId?: string): Offer {
@@ -64,6 +69,11 @@ function fix({ id: worktreeId, state, status }: Work, sessionId?: string): Offer
 
 function sync({ id: worktreeId }: Work, title: string, rebase = false): Offer {
   return { title, icon: rebase ? GitBranch : RefreshCw, run: () => hub.work.syncWork({ worktreeId, rebase }) };
+}
+
+function syncTitle({ state, failure }: Work): string {
+  if (state === WorkState.FAILED) return "Try again";
+  return failure?.kind === WorkFailure_Kind.REMOTE_MOVED ? "Bring their commits in" : "Sync";
 }
 
 export function tryInCheckout({ id: worktreeId, tried: takeOut }: Work): Offer {
@@ -85,7 +95,9 @@ export function nextStepOf(work: Work, sessionId?: string): Command | undefined 
     [NextStep.FIX]: fix(work, sessionId),
     [NextStep.RESOLVE]: resolve(work, sessionId),
     [NextStep.MERGE]: merge(work),
-    [NextStep.SYNC]: sync(work, work.state === WorkState.FAILED ? "Try again" : "Sync"),
+    [NextStep.MERGE_WHEN_GREEN]: merge(work, "Merge when green…"),
+    [NextStep.SYNC]: sync(work, syncTitle(work)),
+    ...pullStepsOf(work, sessionId),
   };
   return ofWorktree([offers[work.nextStep]])[0];
 }
@@ -105,12 +117,8 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
     run: () => showDialog(dialog),
   });
   const steps = [
-    STOPPABLE.includes(state) && {
-      title: state === WorkState.CHECKING ? "Stop the checks" : "Call off the merge",
-      icon: Square,
-      run: () => hub.work.stopWork({ worktreeId }),
-    },
-    still && state === WorkState.READY && nextStep !== NextStep.MERGE && merge(work),
+    (STOPPABLE.includes(state) || waitsForGreen(work)) && callOff(work),
+    still && state === WorkState.READY && !MERGE_STEPS.includes(nextStep) && merge(work),
     still && (changed || !!work.verification) && nextStep !== NextStep.CHECK && check(work),
     atRest && asking("Send back…", Undo2, <SendBackDialog worktreeId={worktreeId} sessionId={sessionId} />),
     still && folder && sync(work, `Sync: merge ${target} in`),
@@ -135,6 +143,6 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
   ];
   const droppable = ended ? folder : state !== WorkState.LANDING;
   const drop = asking(ended ? "Remove its folder…" : "Drop…", Trash2, <DropDialog work={work} />);
-  const sections = [steps, edits, places, [droppable && { ...drop, danger: true }]];
+  const sections = [steps, pullOffers(work, sessionId), edits, places, [droppable && { ...drop, danger: true }]];
   return sections.map(ofWorktree).filter((section) => section.length > 0);
 }

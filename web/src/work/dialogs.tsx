@@ -5,6 +5,7 @@ import { type Work, WorkState } from "@proto/work_pb";
 import { clientOf, hub } from "@/api/hub";
 import { plural } from "@/lib/format";
 import { useEditorLinks } from "@/projects/editors";
+import { openPullOf } from "@/pulls/words";
 import { openPanel } from "@/shell/dock";
 import { CopyButton } from "@/ui/Copy";
 import { closeDialog, Dialog, FormDialog } from "@/ui/Dialog";
@@ -73,13 +74,16 @@ export function EditorDialog({ work: { folder, folderHostId } }: { work: Work })
   );
 }
 
-function consequencesOfDropping({ state, branch, sessionIds, agentBusy, taskId, tried }: Work): string[] {
+function consequencesOfDropping(work: Work): string[] {
+  const { state, branch, sessionIds, agentBusy, taskId, tried } = work;
+  const pull = openPullOf(work);
   const chats = sessionIds.length === 1 ? "Its chat is" : `Its ${sessionIds.length} chats are`;
   return [
     agentBusy && "Its agent is stopped.",
     sessionIds.length > 0 && `${chats} archived.`,
     "Its folder is removed, unless that holds uncommitted work.",
     state !== WorkState.MERGED && `The branch ${branch} stays, with all its commits.`,
+    pull && `${pull.label} stays open on ${pull.forgeName}, and Truss stops following it.`,
     taskId && "Its card stays on the board.",
     tried && "What is being tried in the checkout stays there.",
   ].flatMap((sentence) => sentence || []);

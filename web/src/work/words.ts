@@ -1,27 +1,42 @@
 /** How a worktree stands. The hub gives the words for that. */
 
 import { NextStep, type Work, WorkState } from "@proto/work_pb";
+import { openPullOf, toneOfPull } from "@/pulls/words";
 import type { Tone } from "@/ui/Status";
 
 /** Its host is at work on it. */
 export const UNDER_WAY = [
-  ...[WorkState.PREPARING, WorkState.SYNCING, WorkState.CHECKING],
+  ...[WorkState.PREPARING, WorkState.SYNCING, WorkState.CHECKING, WorkState.PUSHING],
   ...[WorkState.MERGE_QUEUED, WorkState.MERGING, WorkState.LANDING],
 ];
 
 /** Of `summary`. */
-export function toneOf({ state, nextStep, failure }: Work): Tone {
-  if (UNDER_WAY.includes(state)) return "cyan";
+export function toneOf(work: Work): Tone {
+  const { state, nextStep, failure } = work;
+  const pull = openPullOf(work);
+  if (UNDER_WAY.includes(state) || waitsForGreen(work)) return "cyan";
   if (state === WorkState.FAILED || nextStep === NextStep.FIX || nextStep === NextStep.RESOLVE) return "red";
   if (nextStep === NextStep.SYNC || (state === WorkState.READY && failure)) return "orange";
-  if (state === WorkState.READY) return "green";
+  if (state === WorkState.READY) return pull && nextStep !== NextStep.PUSH ? toneOfPull(pull) : "green";
   return state === WorkState.MERGED ? "purple" : "faint";
 }
 
 /** It has passed its checks, and is not merged yet. */
-export const IN_REVIEW = [WorkState.READY, WorkState.MERGE_QUEUED, WorkState.MERGING, WorkState.LANDING];
+export const IN_REVIEW = [
+  ...[WorkState.READY, WorkState.PUSHING],
+  ...[WorkState.MERGE_QUEUED, WorkState.MERGING, WorkState.LANDING],
+];
 export const AT_REST = [WorkState.OPEN, WorkState.READY];
 export const ENDED = [WorkState.MERGED, WorkState.DROPPED];
+
+export const waitsForGreen = ({ state, merge }: Work) =>
+  state === WorkState.READY && !!merge?.whenGreen && !merge.failure;
+
+/** Its latest commit did, and nothing has changed since. */
+export const failedItsChecks = ({ state, nextStep, verification }: Work) =>
+  state === WorkState.OPEN && nextStep === NextStep.FIX && !!verification?.commit;
+
+export const isPushable = (work: Work) => !work.agentBusy && (work.state === WorkState.READY || failedItsChecks(work));
 
 export const hasFolder = ({ state, folder }: Work) =>
   ![WorkState.PREPARING, WorkState.FAILED].includes(state) && folder !== "";

@@ -5,6 +5,7 @@ import { useIsOperator } from "@/api/device";
 import { CardMenu, dropRefusal } from "@/board/actions";
 import { Facts, Standing, Tags } from "@/board/CardFace";
 import { COLUMNS } from "@/board/words";
+import { PullStanding } from "@/pulls/PullStanding";
 import { PanelLink } from "@/shell/PanelLink";
 import { Button } from "@/ui/Button";
 import { useCarrying } from "./useCarrying";
@@ -105,6 +106,7 @@ function Card({ task, tabIndex }: { task: Task; tabIndex: number }) {
       </PanelLink>
       <CardMenu task={task} tabIndex={-1} />
       {!PLAIN.includes(task.state) && <Standing task={task} />}
+      <PullStanding pull={task.pull} />
       {task.reason && (
         <p className={`small board-reason ${task.state === TaskState.BLOCKED ? "red" : "muted"}`}>{task.reason}</p>
       )}

@@ -12,6 +12,8 @@ import { hosts, useRow, works } from "@/data/tables";
 import { usePages } from "@/data/usePages";
 import { CardBudget } from "@/insight/CardBudget";
 import { dateTime, dollars, plural, shortPath } from "@/lib/format";
+import { ForgeLink } from "@/pulls/ForgeLink";
+import { PullStanding } from "@/pulls/PullStanding";
 import { wordsFor } from "@/sandbox/words";
 import { openChat } from "@/sessions/open";
 import { CommandIcon } from "@/shell/CommandItems";
@@ -58,6 +60,7 @@ export default function Card({ params }: PanelProps) {
         </div>
         <div className="row wrap">
           <Standing task={task} />
+          <PullStanding pull={task.pull} />
           <Tags task={task} />
         </div>
         {task.reason && !onlyCaveats && (
@@ -105,6 +108,12 @@ export default function Card({ params }: PanelProps) {
 
 const nameOf = (host?: Host) => (host ? `${host.name}${host.online ? "" : ", which is offline"}` : "a removed host");
 
+const onForge = ({ url, label, title }: { url: string; label: string; title: string }) => (
+  <div key={url}>
+    <ForgeLink url={url}>{label}</ForgeLink> {title}
+  </div>
+);
+
 function Terms({ task }: { task: Task }) {
   const operator = useIsOperator();
   const host = useRow(hosts, task.hostId);
@@ -120,6 +129,8 @@ function Terms({ task }: { task: Task }) {
   const terms: Record<string, ReactNode> = {
     Project: `${path(task.root)} on ${nameOf(host)}`,
     Branch: <code>{`${task.branch} → ${task.target}`}</code>,
+    "Pull request": task.pull ? onForge(task.pull) : dispatch?.draftPull && "A draft, once its checks have passed",
+    Closes: task.issues.length > 0 && task.issues.map(onForge),
     "Worked on": dispatch?.hostId && dispatch.hostId !== task.hostId && nameOf(worker),
     Folder: task.folder && <code>{shortPath(task.folder, { home: worker?.homeFolder })}</code>,
     Risk: RISKS.get(task.risk),
@@ -140,7 +151,7 @@ function Terms({ task }: { task: Task }) {
     Commit: verification?.commit && `${shortCommit(verification.commit)}, ${plural(verification.fileCount, "file")}`,
     Merged:
       task.state === TaskState.COMPLETE &&
-      `As ${shortCommit(merge?.commit)}, by ${merge?.operator}, ${dateTime(task.stateTime)}`,
+      `As ${shortCommit(merge?.commit)}, by ${merge?.operator || task.pull?.mergedBy || "somebody outside Truss"}, ${dateTime(task.stateTime)}`,
     Cost: task.costUsd !== undefined && dollars(task.costUsd),
     Budget: <CardBudget task={task} />,
     More: (

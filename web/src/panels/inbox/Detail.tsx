@@ -8,6 +8,7 @@ import { Markdown } from "@/text/Markdown";
 import { Button } from "@/ui/Button";
 import { reportFailure } from "@/ui/Toasts";
 import { Asked } from "./Asked";
+import { ItsPull } from "./ItsPull";
 import { triageFor } from "./triage";
 
 export default function Detail({ entry }: { entry: Entry }) {
@@ -28,6 +29,7 @@ export default function Detail({ entry }: { entry: Entry }) {
       <h2>{entry.title}</h2>
       <p className="small muted">{[entry.source, project, dateTime(entry.time)].filter(Boolean).join(" · ")}</p>
       {entry.approvalId ? <Asked entry={entry} /> : <Markdown text={entry.text} />}
+      {!entry.approvalId && <ItsPull entry={entry} />}
       {awaitsApproval && operator && (
         <div>
           <Button variant="primary" onClick={() => reportFailure(tasks.approveTask({ taskId: entry.taskId }))}>

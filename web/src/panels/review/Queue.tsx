@@ -5,6 +5,7 @@ import { useCardsIn } from "@/board/api";
 import { BoardBar } from "@/board/BoardBar";
 import { Facts, Standing } from "@/board/CardFace";
 import { IN_REVIEW } from "@/board/words";
+import { PullStanding } from "@/pulls/PullStanding";
 import { PanelLink } from "@/shell/PanelLink";
 import { type PanelProps, usePanel } from "@/shell/panel";
 import { Empty, Loading } from "@/ui/Status";
@@ -39,6 +40,7 @@ export default function Queue({ params }: PanelProps) {
                   >
                     <b>{task.title}</b>
                     {task.state !== TaskState.REVIEW && <Standing task={task} />}
+                    <PullStanding pull={task.pull} />
                     <Facts task={task} />
                   </PanelLink>
                 </li>

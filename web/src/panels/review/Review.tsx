@@ -8,11 +8,14 @@ import { agentOf, cardTitle, IN_REVIEW, standingOf } from "@/board/words";
 import { SplitToggle } from "@/diff/layout";
 import { dollars } from "@/lib/format";
 import { Note } from "@/projects/states";
+import { ForgeLink } from "@/pulls/ForgeLink";
 import { PanelLink } from "@/shell/PanelLink";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
 import { Caveats } from "@/work/Caveats";
-import { EvidenceList } from "@/work/EvidenceList";
-import { Notes, Sentence } from "@/work/Notes";
+import { EvidenceList, ranHere } from "@/work/EvidenceList";
+import { Notes } from "@/work/Notes";
+import { PullSection } from "@/work/PullSection";
+import { Sentence } from "@/work/Sentence";
 import { Strip } from "@/work/Strip";
 import { useReview, useWork } from "@/work/useWork";
 import { Warnings } from "@/work/Warnings";
@@ -48,10 +51,12 @@ export function Review({ id }: { id: string }) {
   );
 }
 
-function Merged({ title, target, merge, reason }: Pick<Work, "title" | "target" | "merge" | "reason">) {
+function Merged({ title, target, merge, reason, pull }: Pick<Work, "title" | "target" | "merge" | "reason" | "pull">) {
   return (
     <Empty icon={GitMerge} title={`Merged into ${target} as ${shortCommit(merge?.commit)}`}>
-      <p>{title}</p>
+      <p>
+        {title} {pull && merge?.pullUrl && <ForgeLink url={pull.url}>{pull.label}</ForgeLink>}
+      </p>
       <p>
         <Sentence>{reason}</Sentence>
       </p>
@@ -69,6 +74,7 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
   const ofCard = task ? cardCommands(task).filter(({ action }) => !OF_ITS_WORKTREE.includes(action)) : [];
   // What an open worktree proved was proved of something else than the diff below.
   const current = work.state !== WorkState.OPEN || !!work.failure;
+  const evidence = review?.evidence.filter(ranHere) ?? [];
   return (
     <div className="tool">
       <div className="tool-scroll">
@@ -91,12 +97,13 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
           <Strip work={work} />
           {task?.note && <p className="verbatim">{task.note}</p>}
           <ErrorText>{error}</ErrorText>
-          {current && !!review?.evidence.length && <EvidenceList evidence={review.evidence} />}
+          <PullSection work={work} />
+          {current && evidence.length > 0 && <EvidenceList evidence={evidence} />}
           {current && <Caveats work={work} />}
         </header>
         <Notes work={work} caveatsShown />
         {review && <Warnings work={work} review={review} rivals={race?.attemptIds} />}
-        {work.state === WorkState.READY && work.verification?.checks.length === 0 && (
+        {work.state === WorkState.READY && work.verification?.checks.length === 0 && !work.pull?.jobs.length && (
           <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>
         )}
         <WorkDiff work={work} />

@@ -34,6 +34,7 @@ export function ChatEntry({ work, chosen }: { work: Work; chosen: boolean }) {
         <span className="row small faint card-facts">
           {chat && <HarnessBadge {...chat} />}
           <span className="truncate">{useProjectNames().get(work.projectId)}</span>
+          {work.pull && <span>{work.pull.label}</span>}
           <LineCounts {...(isChecked(work) ? work.verification : work.status)} />
         </span>
       </PanelLink>

@@ -15,6 +15,7 @@ import type { Row, Use } from "./rows";
 import { SettledApproval } from "./SettledApproval";
 import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
 
+const FailedJobCard = onDemand(() => import("./FailedJobCard"));
 const ApprovalCard = onDemand(() => import("../approvals/ApprovalCard"));
 
 interface RowProps {
@@ -93,6 +94,8 @@ function drawItem({ item, approval }: Use, folding: Folding, turn?: Turn) {
     case "approval":
       return <SettledApproval item={item} approval={kind.value} {...folding} />;
     case "notice":
+      if (kind.value.failedJob)
+        return <FailedJobCard item={item} title={kind.value.title} failed={kind.value.failedJob} />;
       return <NoticeRow item={item} notice={kind.value} turn={turn} {...folding} />;
     case "checkpoint":
       return <CheckpointRow checkpoint={kind.value} {...folding} />;

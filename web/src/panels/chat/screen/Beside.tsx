@@ -1,9 +1,11 @@
 /** The views of a chat's worktree, and the tabs that choose among them. */
 
+import { CiState } from "@proto/pull_pb";
 import { type Work, WorkFailure_Kind } from "@proto/work_pb";
 import { PanelRight } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 import { sessions, useRow } from "@/data/tables";
+import { openPullOf } from "@/pulls/words";
 import { attentionOf } from "@/sessions/status";
 import { useCommands } from "@/shell/commands";
 import { PanelContext, usePanel } from "@/shell/panel";
@@ -62,9 +64,10 @@ function Tabs({ arrangement: { view, wide, show }, work }: { arrangement: Arrang
   const session = useRow(sessions, useChat().sessionId);
   const attention = session && attentionOf(session);
   const files = work ? fileCountOf(work) : 0;
+  const failed = work && (work.failure?.kind === WorkFailure_Kind.REJECTED || openPullOf(work)?.ci === CiState.FAILED);
   const marks: Partial<Record<View, ReactNode>> = {
     changes: files > 0 && <span className="faint">{files}</span>,
-    checks: work?.failure?.kind === WorkFailure_Kind.REJECTED && <Dot tone="red" label="failed" />,
+    checks: failed && <Dot tone="red" label="failed" />,
   };
   return (
     <fieldset className="row screen-tabs" aria-label="Views">

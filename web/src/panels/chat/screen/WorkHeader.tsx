@@ -10,7 +10,7 @@ import { WorkActions } from "@/work/WorkActions";
 import { useChat } from "../context";
 import type { Arrangement } from "./views";
 
-const VIEW_OF_STAGE = { files: "changes", checks: "checks", merge: "changes" } as const;
+const VIEW_OF_STAGE = { files: "changes", checks: "checks", pull: "checks", merge: "changes" } as const;
 
 interface Props {
   session: Session;
