@@ -67,6 +67,8 @@ PINS = {
     "grpcurl": Pin("conda", "grpcurl ==1.9.3", "1.9.3", "bin/grpcurl"),
     "gitea": Pin("conda", "gitea ==1.25.5", "1.25.5", "bin/gitea"),
     "gh": Pin("conda", "gh ==2.102.0", "2.102.0", "bin/gh", slow=True),
+    "glab": Pin("conda", "glab ==1.91.0", "1.91.0", "bin/glab", slow=True),
+    "python-gitlab": Pin("pypi", "python-gitlab==9.1.0", "9.1.0", "bin/gitlab", slow=True),
     # Not programs: GitHub's own descriptions of its APIs, to which its fake is held.
     "github-rest": Pin(
         "npm", "@octokit/openapi@24.0.0", "24.0.0", "node_modules/@octokit/openapi/generated/api.github.com.json", True

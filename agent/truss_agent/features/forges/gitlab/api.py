@@ -8,8 +8,9 @@ from urllib.parse import quote
 import httpx2
 import msgspec
 from cachetools import LRUCache
-from gidgetlab import GitLabException, sansio
+from gidgetlab import sansio
 from gidgetlab.abc import GitLabAPI
+from gidgetlab.exceptions import GitLabException
 
 from truss_agent.features.forges.wire import Wire
 from truss_api.errors import Reason, TrussError

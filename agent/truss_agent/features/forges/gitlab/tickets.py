@@ -6,7 +6,8 @@ from truss_agent.features.forges.gitlab.api import Api, if_visible
 from truss_agent.features.forges.gitlab.people import People
 from truss_agent.features.forges.gitlab.shapes import Issue, Note, Project
 from truss_agent.features.forges.gitlab.wording import plain_title
-from truss_api.v1.forge_pb2 import TICKET_KIND_ISSUE, TICKET_KIND_PULL, Remark, Ticket, TicketKind
+from truss_agent.features.forges.remarks import make_remark
+from truss_api.v1.forge_pb2 import TICKET_KIND_ISSUE, TICKET_KIND_PULL, Ticket, TicketKind
 
 _LISTS = {TICKET_KIND_ISSUE: "issues", TICKET_KIND_PULL: "merge_requests"}
 _MOST_FOUND = 20
@@ -51,5 +52,5 @@ def _ticket(issue: Issue, kind: TicketKind.ValueType) -> Ticket:
         title=plain_title(issue.title) if is_pull else issue.title,
         open=issue.state == "opened",
         labels=issue.labels,
-        opening=Remark(author=issue.author.username, time=issue.created_at),
+        opening=make_remark(str(issue.iid), issue.author.username, False, "", issue.created_at),
     )
