@@ -1,9 +1,10 @@
 """A card in words, and what its diff does not show."""
 
-from truss_api.v1.task_pb2 import TASK_STATE_RACING, TASK_STATE_RUNNING, LeftOut, Task, Verification
+from truss_api.v1.task_pb2 import TASK_STATE_RACING, TASK_STATE_REVIEW, TASK_STATE_RUNNING, LeftOut, Task, Verification
 from truss_api.wording import plural, state_word
 from truss_clients.lines import without_traceback
 from truss_clients.literal import exact, literal_line
+from truss_clients.pull_lines import pull_line
 
 
 def state_of(task: Task) -> str:
@@ -12,7 +13,11 @@ def state_of(task: Task) -> str:
 
 
 def standing(task: Task) -> str:
-    return f"{state_of(task).capitalize()}. {without_traceback(task.reason)}".strip()
+    pull = f"{pull_line(task.pull)}." if task.state == TASK_STATE_REVIEW and task.HasField("pull") else ""
+    waits = "It merges when green." if task.merge.when_green else ""
+    return " ".join(
+        filter(None, (f"{state_of(task).capitalize()}.", pull, waits, without_traceback(task.reason)))
+    ).strip()
 
 
 def describe(task: Task) -> str:

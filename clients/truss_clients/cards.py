@@ -12,7 +12,7 @@ from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_clients.card_lines import describe
 from truss_clients.client import Client
-from truss_clients.merging import MergeChoices, request_fields
+from truss_clients.merging import MergeChoices, refuse_new_failure, request_fields, waits_on_forge
 from truss_clients.queries import checked_patches, get_task
 from truss_clients.waiting import Followed, Listener
 
@@ -43,9 +43,11 @@ class Card(Followed):
         host: str = "",
         approve: Literal["ask", "all", "none"] = "ask",
         sandbox: Literal["off", "files", "network"] | None = None,
+        draft_pull: bool = False,
     ) -> None:
-        """Dispatches it, and returns."""
+        """Dispatches it, and returns. With `draft_pull` it ends in a draft pull request."""
         request = rpc.DispatchTaskRequest(task_id=self.task.id, harness=harness, model=model, host_id=host)
+        request.draft_pull = draft_pull
         request.approval_mode = value_of(ApprovalMode, approve)
         request.sandbox = value_of(SandboxLevel, sandbox)
         self.task = (await self._client.call(self._client.tasks.DispatchTask, request)).task
@@ -57,6 +59,8 @@ class Card(Followed):
         def rests() -> bool:
             if self.task.state == pb.TASK_STATE_RACING:
                 return not self.task.race.at_work
+            if self.task.pushing:
+                return False
             return self.task.state in _RESTING or (was_checking and self.task.state == pb.TASK_STATE_EXTERNAL)
 
         await self.until(rests, timeout)
@@ -81,14 +85,26 @@ class Card(Followed):
         request = rpc.SendTaskBackRequest(task_id=self.task.id, note=note, merge_target=merge_target)
         self.task = (await self._client.call(self._client.tasks.SendTaskBack, request)).task
 
-    async def merge(self, commit: str = "", **choices: Unpack[MergeChoices]) -> Task:
-        """Lands `commit`, or else the one that was ready when it was last read. Raises unless it is then merged."""
+    async def merge(self, commit: str = "", *, detach: bool = False, **choices: Unpack[MergeChoices]) -> Task:
+        """Lands `commit`, or else the one that was ready when it was last read. Raises unless it is then merged.
+
+        With `detach`, a merge that waits on the forge is left to.
+        """
         commit = commit or self.task.verification.commit
         request = rpc.CompleteTaskRequest(task_id=self.task.id, commit=commit, **request_fields(choices))
         self.task = (await self._client.call(self._client.tasks.CompleteTask, request)).task
-        await self.until(lambda: self.task.state not in _MERGING)
+        earlier = self.task.pull
+
+        def is_over() -> bool:
+            nonlocal earlier
+            if self.task.merge.when_green:
+                refuse_new_failure(earlier, self.task.pull, self.task.id)
+            earlier = self.task.pull
+            return self.task.state not in _MERGING and (detach or not waits_on_forge(self.task.merge))
+
+        await self.until(is_over)
         task = self.task
-        if task.state == pb.TASK_STATE_COMPLETE:
+        if task.state == pb.TASK_STATE_COMPLETE or waits_on_forge(task.merge):
             return task
         why = " ".join((task.merge.failure or describe(task)).split())[:_FAILURE_CHARACTERS]
         if task.HasField("job"):

@@ -3,7 +3,10 @@
 from typing import Any, Literal, TypedDict
 
 from truss_api.enums import value_of
-from truss_api.v1.task_pb2 import MergeMethod
+from truss_api.errors import Reason, TrussError
+from truss_api.v1.pull_pb2 import CI_STATE_FAILED, PullRequest
+from truss_api.v1.task_pb2 import Merge, MergeMethod
+from truss_clients.literal import literal_line
 
 Method = Literal["merge", "squash", "rebase"]
 
@@ -17,7 +20,21 @@ class MergeChoices(TypedDict, total=False):
     method: Method | None
     # Of the merge or squashed commit. By default, a draft.
     message: str
+    # Wait for its pull request's jobs and reviews. That lapses if the commit changes.
+    when_green: bool
 
 
 def request_fields(choices: MergeChoices) -> dict[str, Any]:
     return {**choices, "method": value_of(MergeMethod, choices.get("method"))}
+
+
+def waits_on_forge(merge: Merge) -> bool:
+    """For green, or in the forge's own queue."""
+    return merge.when_green or merge.queued
+
+
+def refuse_new_failure(earlier: PullRequest, pull: PullRequest, work_id: str) -> None:
+    """A job that fails ends a wait for green, though the word stands in case it is run again."""
+    if pull.ci == CI_STATE_FAILED and earlier.ci != CI_STATE_FAILED:
+        stands = f"It still merges if a job that is run again passes; `trussctl worktree stop {work_id[:8]}` ends that."
+        raise TrussError(Reason.MOVE_REFUSED, f"Not merged yet. {literal_line(pull.refusal)}\n{stands}")

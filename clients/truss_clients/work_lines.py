@@ -2,6 +2,7 @@
 
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.comment_pb2 import Comment
+from truss_api.v1.pull_pb2 import PULL_STATE_OPEN
 from truss_api.v1.work_pb2 import Work, WorkStatus
 from truss_api.wording import plural
 from truss_clients.lines import without_traceback
@@ -12,8 +13,18 @@ _NEXT_COMMANDS = {
     pb.NEXT_STEP_FIX: "Have its agent mend that with `trussctl worktree send-back {id} --failure`.",
     pb.NEXT_STEP_RESOLVE: "Have its agent resolve that with `trussctl worktree send-back {id} --merge-target`.",
     pb.NEXT_STEP_MERGE: "Land it with `trussctl worktree merge {id}`.",
+    pb.NEXT_STEP_OPEN_PULL: "Open one with `trussctl worktree pr {id}`, or land it here with `worktree merge`.",
+    pb.NEXT_STEP_PUSH: "Push it with `trussctl worktree push {id}`.",
+    pb.NEXT_STEP_FIX_JOBS: "Have its agent mend that with `trussctl worktree send-back {id} --jobs`.",
+    pb.NEXT_STEP_ANSWER_REVIEW: "See `trussctl worktree comments {id}`, and pass them on with `worktree send-back`.",
+    pb.NEXT_STEP_LEAVE_DRAFT: "Ask for review with `trussctl worktree pr {id} --ready`.",
+    pb.NEXT_STEP_MERGE_WHEN_GREEN: "Land it once it can be, with `trussctl worktree merge {id} --when-green`.",
     pb.NEXT_STEP_SYNC: "Go on with `trussctl worktree sync {id}`.",
 }
+
+
+def has_open_pull(work: Work) -> bool:
+    return work.pull.state == PULL_STATE_OPEN
 
 
 def state_words(work: Work) -> str:

@@ -5,6 +5,8 @@ from pathlib import PurePosixPath
 from typing import Literal, Protocol, Unpack
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1 import pull_pb2
+from truss_api.v1 import pull_service_pb2 as pulls
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1 import work_service_pb2 as rpc
 from truss_api.v1.common_pb2 import FilePatch
@@ -13,18 +15,19 @@ from truss_api.v1.work_pb2 import Work
 from truss_clients.client import Client
 from truss_clients.host_words import absence
 from truss_clients.literal import literal, literal_line
-from truss_clients.merging import MergeChoices, request_fields
+from truss_clients.merging import MergeChoices, refuse_new_failure, request_fields, waits_on_forge
 from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
 from truss_clients.waiting import Followed, Listener
-from truss_clients.work_lines import next_command, standing
+from truss_clients.work_lines import has_open_pull, next_command, standing
 
 MERGING = (pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING, pb.WORK_STATE_LANDING)
 # It has passed its checks as it is.
 PROVED = (pb.WORK_STATE_READY, *MERGING, pb.WORK_STATE_MERGED)
 # A host is at work on it.
-UNDER_WAY = (pb.WORK_STATE_PREPARING, pb.WORK_STATE_SYNCING, pb.WORK_STATE_CHECKING, *MERGING)
+UNDER_WAY = (pb.WORK_STATE_PREPARING, pb.WORK_STATE_SYNCING, pb.WORK_STATE_CHECKING, pb.WORK_STATE_PUSHING, *MERGING)
 # It may have no folder.
 _UNPREPARED = (pb.WORK_STATE_FAILED, pb.WORK_STATE_MERGED, pb.WORK_STATE_DROPPED)
+_NOT_MERGED = "Not merged. "
 
 
 class _Answer(Protocol):
@@ -103,23 +106,71 @@ class Worktree(Followed):
             await self._settle()
         return await self.check() if self.work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_CHECKING) else self.work
 
-    async def merge(self, commit: str = "", **choices: Unpack[MergeChoices]) -> Work:
-        """Commits and checks if need be, and raises unless it then lands. With `commit` it never lands another."""
+    async def push(self, commit: str = "", *, despite_checks: bool = False) -> Work:
+        """Commits and checks if need be, and pushes. With `commit` it never pushes another."""
+        await self.refresh()
+        may_fail = self.work.pull.draft if has_open_pull(self.work) else despite_checks
+        await self._push(pulls.PushWorkRequest(commit=commit, despite_checks=despite_checks), may_fail=may_fail)
+        return self.work
+
+    async def open_pull(
+        self,
+        commit: str = "",
+        *,
+        title: str = "",
+        body: str | None = None,
+        draft: bool | None = None,
+        cost: bool = False,
+        transcript: bool = False,
+    ) -> pull_pb2.PullRequest:
+        """As `push`, and then opens its pull request, or changes what is given of the one that is open."""
+        await self.refresh()
+        is_open = has_open_pull(self.work)
+        wish = pulls.PullWish(title=title, body=body, draft=draft)
+        wish.extras.CopyFrom(pulls.PullExtras(cost=cost, transcript=transcript))
+        if (cost or transcript) and (is_open or body is not None):
+            wish.body = await self._body_with_extras(wish)
+        may_fail = (is_open and self.work.pull.draft) if draft is None else draft
+        await self._push(pulls.PushWorkRequest(commit=commit, pull=wish), may_fail=may_fail)
+        if not self.work.HasField("pull"):
+            raise self._failure("It was pushed, but has no pull request. ")
+        return self.work.pull
+
+    async def refresh_pull(self) -> Work:
+        """Has its host read its pull request now, or look for one that was opened by hand."""
+        request = pulls.RefreshPullRequest(worktree_id=self.work.id)
+        self.work = (await self._client.call(self._client.pulls.RefreshPull, request)).work
+        return self.work
+
+    async def merge(self, commit: str = "", *, detach: bool = False, **choices: Unpack[MergeChoices]) -> Work:
+        """Commits and checks if need be, and raises unless it then lands. With `commit` it never lands another.
+
+        An open pull request is given the commit and merged. With `detach`, a merge that waits on the forge is left to.
+        """
         request = rpc.MergeWorkRequest(worktree_id=self.work.id, **request_fields(choices))
 
         async def land() -> None:
             work = await self.make_ready()
             if not (self._has_landed_since(first) and work.last_landed.reviewed_commit.startswith(commit.lower())):
                 request.commit = commit or work.verification.commit
+                if work.next_step == pb.NEXT_STEP_PUSH and has_open_pull(work):
+                    await self.push(request.commit)
                 await self._merge(request)
 
         await self.refresh()
+        if request.when_green and not has_open_pull(self.work):
+            await self.refresh_pull()
         first = self.work
         await land()
-        if first.state == pb.WORK_STATE_READY and not commit and self._was_outdated():
+        found_a_pull = self.work.merge.failure and not self.work.merge.pull_url and has_open_pull(self.work)
+        if found_a_pull or (first.state == pb.WORK_STATE_READY and not commit and self._was_outdated()):
             await land()
+        if waits_on_forge(self.work.merge):
+            if detach:
+                return self.work
+            await self._wait_on_forge()
         if self.work.state != pb.WORK_STATE_MERGED and not self._has_landed_since(first):
-            raise self._failure("Not merged. ")
+            raise self._failure(_NOT_MERGED)
         return self.work
 
     async def wait(self, state: Literal["ready", "merged"], timeout: float | None = None) -> Work:
@@ -131,6 +182,10 @@ class Worktree(Followed):
         def has_failed() -> bool:
             work = self.work
             if work.state in (pb.WORK_STATE_DROPPED, pb.WORK_STATE_FAILED):
+                return True
+            was_closed = work.pull.state == pull_pb2.PULL_STATE_CLOSED and has_open_pull(first)
+            lapsed = waits_on_forge(first.merge) and bool(work.merge.failure)
+            if state == "merged" and (was_closed or lapsed):
                 return True
             needs_a_person = work.HasField("failure") and work.next_step != pb.NEXT_STEP_UNSPECIFIED
             still_stands = state == "ready" and work.next_step != pb.NEXT_STEP_CHECK
@@ -166,6 +221,49 @@ class Worktree(Followed):
         await self._see_through(self._client.call(self._client.work.SyncWork, request))
         if self.work.HasField("failure"):
             raise self._failure()
+
+    async def _push(self, request: pulls.PushWorkRequest, *, may_fail: bool) -> None:
+        """`may_fail` lets a commit go whose checks have failed."""
+        named = request.commit
+        request.worktree_id = self.work.id
+        for _ in range(1 if named else 2):  # the first may find an edit that its host had not yet reported
+            await self._check_for_push(may_fail=may_fail)
+            checked = self.work.verification.commit
+            request.commit = named or checked
+            await self._see_through(self._client.call(self._client.pulls.PushWork, request))
+            if self.work.failure.of_push:
+                raise self._failure("" if self.work.push.commit == checked else "Not pushed. ")
+            was_outdated = self.work.verification.commit != checked or self.work.next_step == pb.NEXT_STEP_CHECK
+            if self.work.push.commit == checked and not was_outdated:
+                return
+        raise self._failure()
+
+    async def _check_for_push(self, *, may_fail: bool) -> None:
+        try:
+            await self.make_ready()
+        except TrussError:
+            checked = self.work.verification
+            if not (may_fail and self.work.next_step == pb.NEXT_STEP_FIX and checked.commit and checked.file_count):
+                raise
+            self._tell(standing(self.work))
+
+    async def _body_with_extras(self, wish: pulls.PullWish) -> str:
+        request = pulls.GetPullDraftRequest(worktree_id=self.work.id, extras=wish.extras)
+        draft = await self._client.call(self._client.pulls.GetPullDraft, request)
+        body = wish.body if wish.HasField("body") else draft.body
+        return body if draft.extras_text in body else f"{body}\n\n{draft.extras_text}".strip()
+
+    async def _wait_on_forge(self) -> None:
+        earlier = self.work.pull
+
+        def is_over() -> bool:
+            nonlocal earlier
+            if self.work.merge.when_green:
+                refuse_new_failure(earlier, self.work.pull, self.work.id)
+            earlier = self.work.pull
+            return not waits_on_forge(self.work.merge) and self.work.state not in MERGING
+
+        await self.until(is_over)
 
     async def _merge(self, request: rpc.MergeWorkRequest) -> None:
         """If someone else has just asked for the same commit, it waits for that merge."""
@@ -213,14 +311,16 @@ class Worktree(Followed):
     def _failure(self, lead: str = "") -> TrussError:
         """Its first line is the error, and any output that follows is news."""
         work = self.work
-        sentence, _, output = (work.failure.text or (lead and work.merge.failure) or standing(work)).partition("\n")
+        of_merge = lead == _NOT_MERGED
+        why = work.failure.text or (of_merge and work.merge.failure) or standing(work)
+        sentence, _, output = why.partition("\n")
         if output.strip():
             self._tell(literal(output.strip("\n")))
         names_a_command = "`trussctl " in sentence + output
         if names_a_command:
             advice = ""
         elif work.HasField("failure") and work.next_step == pb.NEXT_STEP_MERGE:
-            advice = f"Then run `trussctl worktree merge {work.id[:8]}` again." if lead else ""
+            advice = f"Then run `trussctl worktree merge {work.id[:8]}` again." if of_merge else ""
         else:
             advice = next_command(work)
         return TrussError(Reason.MOVE_REFUSED, f"{lead}{literal_line(sentence)}\n{advice}".strip())

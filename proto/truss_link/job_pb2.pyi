@@ -286,7 +286,7 @@ class Job(_message.Message):
             body: _builtins.str
             draft: _builtins.bool
             drafted_title: _builtins.str
-            """What a new one gets in place of an empty title or an absent body."""
+            """What a new one gets in place of an empty title or an absent body. The body goes into the repository's template."""
             drafted_body: _builtins.str
             def __init__(
                 self,

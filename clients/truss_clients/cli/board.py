@@ -6,6 +6,7 @@ from truss_clients.card_lines import caveat_lines, describe
 from truss_clients.cards import Card
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.literal import literal_line
 
 
 def followed(client: Client, task: Task, label: str = "") -> Card:
@@ -35,4 +36,6 @@ async def await_review(client: Client, task: Task, timeout: float | None = None,
         screen.note(f"{label}{describe(task)} Compare them with `trussctl task attempts {task.id}`.")
     else:
         screen.note(f"{label}{describe(task)} Its commit is {task.verification.commit[:12]}.")
+        if task.pull.url:
+            screen.note(literal_line(f"{label}{task.pull.url}"))
     return task

@@ -52,6 +52,9 @@ Target = Annotated[
 ]
 Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Fail after this long.")]
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until Ctrl-C.")]
+DraftPull = Annotated[
+    bool, typer.Option("--draft-pr", help="Once its checks pass, push it and open a draft pull request.")
+]
 Rebase = Annotated[bool, typer.Option("--rebase", help="Make its commits again on the target.")]
 OnHarness = Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="Only on this harness.")]
 
@@ -75,12 +78,24 @@ class MergeOptions:
     message: Annotated[
         str, typer.Option("--message", "-m", metavar="TEXT", help="Of the merge or squashed commit. Default: a draft.")
     ] = ""
+    when_green: Annotated[
+        bool, typer.Option("--when-green", help="Wait for its pull request's jobs and reviews, rather than refuse.")
+    ] = False
+    detach: Annotated[bool, typer.Option("--detach", help="With --when-green: return, and let it wait.")] = False
 
     def choices(self) -> MergeChoices:
         if self.squash and self.rebase:
             raise typer.BadParameter("give --squash or --rebase, not both.")
         method: Method | None = "squash" if self.squash else "rebase" if self.rebase else None
-        return MergeChoices(no_checks=self.no_checks, revive=self.revive, method=method, message=self.message)
+        if self.detach and not self.when_green:
+            raise typer.BadParameter("give --detach with --when-green.")
+        return MergeChoices(
+            no_checks=self.no_checks,
+            revive=self.revive,
+            method=method,
+            message=self.message,
+            when_green=self.when_green,
+        )
 
 
 def usual_harness(repository: GetRepositoryResponse | None) -> str:

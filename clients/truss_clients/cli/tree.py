@@ -78,7 +78,7 @@ COMMANDS = Group(
             },
         ),
         "worktree": Group(
-            "Review, check and merge what is done in a worktree, by a chat or for a card.",
+            "Review, check, push and merge what is done in a worktree, by a chat or for a card.",
             {
                 "list": "worktrees:list_worktrees",
                 "show": "worktrees:show",
@@ -89,6 +89,7 @@ COMMANDS = Group(
                 "send-back": "worktree_reviews:send_back",
                 "try": "worktree_reviews:try_out",
                 **{n: f"worktree_merges:{n}" for n in ("check", "sync", "merge", "wait", "stop")},
+                **{n: f"worktree_pulls:{n}" for n in ("push", "pr", "refresh")},
                 **{n: f"worktrees:{n}" for n in ("rename", "target", "drop")},
             },
             usual="list",

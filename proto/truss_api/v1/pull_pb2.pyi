@@ -301,6 +301,7 @@ class PullRequest(_message.Message):
     MERGED_BY_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     AUTHOR_MAY_WRITE_FIELD_NUMBER: _builtins.int
+    NEEDS_LOGIN_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     TONE_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
@@ -336,6 +337,8 @@ class PullRequest(_message.Message):
     """Why this may be out of date, and what to do, such as that the token has expired. Empty if all is well."""
     author_may_write: _builtins.bool
     """Its author may write to the repository."""
+    needs_login: _builtins.bool
+    """`problem` is with the host's login, so only a person can end it."""
     summary: _builtins.str
     """The hub works out the rest.
     A few words to follow its label, such as "1 of 4 jobs failed".
@@ -388,6 +391,7 @@ class PullRequest(_message.Message):
         merged_by: _builtins.str = ...,
         problem: _builtins.str = ...,
         author_may_write: _builtins.bool = ...,
+        needs_login: _builtins.bool = ...,
         summary: _builtins.str = ...,
         tone: Global___Tone.ValueType = ...,
         refusal: _builtins.str = ...,
@@ -397,11 +401,42 @@ class PullRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "author_may_write", b"author_may_write", "base_branch", b"base_branch", "behind", b"behind", "blocks", b"blocks", "ci", b"ci", "draft", b"draft", "forge_name", b"forge_name", "forge_url", b"forge_url", "head_branch", b"head_branch", "head_commit", b"head_commit", "head_repository", b"head_repository", "jobs", b"jobs", "label", b"label", "may_turn_green", b"may_turn_green", "merge_commit", b"merge_commit", "merged_by", b"merged_by", "methods", b"methods", "number", b"number", "open_threads", b"open_threads", "problem", b"problem", "queued", b"queued", "refusal", b"refusal", "repository", b"repository", "state", b"state", "summary", b"summary", "title", b"title", "tone", b"tone", "unsent_threads", b"unsent_threads", "url", b"url", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "author_may_write", b"author_may_write", "base_branch", b"base_branch", "behind", b"behind", "blocks", b"blocks", "ci", b"ci", "draft", b"draft", "forge_name", b"forge_name", "forge_url", b"forge_url", "head_branch", b"head_branch", "head_commit", b"head_commit", "head_repository", b"head_repository", "jobs", b"jobs", "label", b"label", "may_turn_green", b"may_turn_green", "merge_commit", b"merge_commit", "merged_by", b"merged_by", "methods", b"methods", "needs_login", b"needs_login", "number", b"number", "open_threads", b"open_threads", "problem", b"problem", "queued", b"queued", "refusal", b"refusal", "repository", b"repository", "state", b"state", "summary", b"summary", "title", b"title", "tone", b"tone", "unsent_threads", b"unsent_threads", "url", b"url", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PullRequest: _TypeAlias = PullRequest  # noqa: Y015
+
+@_typing.final
+class PullChange(_message.Message):
+    """The audit log's record of what became of a pull request."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    NEWS_FIELD_NUMBER: _builtins.int
+    worktree_id: _builtins.str
+    label: _builtins.str
+    url: _builtins.str
+    news: _builtins.str
+    """A few words, such as "was merged by ada"."""
+    def __init__(
+        self,
+        *,
+        worktree_id: _builtins.str = ...,
+        label: _builtins.str = ...,
+        url: _builtins.str = ...,
+        news: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "news", b"news", "url", b"url", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PullChange: _TypeAlias = PullChange  # noqa: Y015
 
 @_typing.final
 class KeepGreen(_message.Message):

@@ -719,6 +719,7 @@ class Merge(_message.Message):
     ELSEWHERE_FIELD_NUMBER: _builtins.int
     WHEN_GREEN_FIELD_NUMBER: _builtins.int
     PULL_URL_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
     operator: _builtins.str
     reviewed_commit: _builtins.str
     """The commit that they reviewed."""
@@ -740,6 +741,8 @@ class Merge(_message.Message):
     """It waits, ready, for its pull request's jobs and reviews."""
     pull_url: _builtins.str
     """That of the pull request through which it was merged, or is to be."""
+    queued: _builtins.bool
+    """The forge has taken the word, and put it in its own merge queue."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -763,10 +766,11 @@ class Merge(_message.Message):
         elsewhere: _builtins.bool = ...,
         when_green: _builtins.bool = ...,
         pull_url: _builtins.str = ...,
+        queued: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "when_green", b"when_green"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "queued", b"queued", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "when_green", b"when_green"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -941,6 +945,7 @@ class Task(_message.Message):
     SUBFOLDER_FIELD_NUMBER: _builtins.int
     PULL_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
+    PUSHING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -994,6 +999,8 @@ class Task(_message.Message):
     """The last of the target's commits that its branch took in. If the target drops that, it was rewritten."""
     subfolder: _builtins.str
     """Where in `root` it was added. Its agent works there, and its own checks run there. Empty is the top."""
+    pushing: _builtins.bool
+    """Its worktree is in WORK_STATE_PUSHING. It stays in its state, and takes no move meanwhile."""
     @_builtins.property
     def brief(self) -> Global___Brief:
         """Left out of lists and TOPIC_TASKS, as is `feedback`."""
@@ -1104,10 +1111,11 @@ class Task(_message.Message):
         subfolder: _builtins.str = ...,
         pull: _pull_pb2.PullRequest | None = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
+        pushing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "pull", b"pull", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "pushing", b"pushing", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -808,6 +808,7 @@ class DispatchTaskRequest(_message.Message):
     WHEN_READY_FIELD_NUMBER: _builtins.int
     DEFAULT_MODEL_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    DRAFT_PULL_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     harness: _builtins.str
@@ -829,6 +830,8 @@ class DispatchTaskRequest(_message.Message):
     """An empty `model` means the harness's default, whatever its last run had."""
     sandbox: _sandbox_pb2.SandboxLevel.ValueType
     """As in CreateSessionRequest. Unspecified keeps the SANDBOX_LEVEL_NETWORK of its last run."""
+    draft_pull: _builtins.bool
+    """As in Dispatch."""
     def __init__(
         self,
         *,
@@ -845,10 +848,11 @@ class DispatchTaskRequest(_message.Message):
         when_ready: _builtins.bool = ...,
         default_model: _builtins.bool = ...,
         sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        draft_pull: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "default_model", b"default_model", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "sandbox", b"sandbox", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_mode", b"approval_mode", "default_model", b"default_model", "draft_pull", b"draft_pull", "fallback_harness", b"fallback_harness", "fallback_model", b"fallback_model", "harness", b"harness", "host_id", b"host_id", "model", b"model", "pool_id", b"pool_id", "request_id", b"request_id", "sandbox", b"sandbox", "task_id", b"task_id", "when_ready", b"when_ready", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1490,6 +1494,7 @@ class CompleteTaskRequest(_message.Message):
     REVIVE_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    WHEN_GREEN_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     commit: _builtins.str
@@ -1501,6 +1506,8 @@ class CompleteTaskRequest(_message.Message):
     method: _task_pb2.MergeMethod.ValueType
     message: _builtins.str
     """For the merge commit or the squashed one, at most 64 KiB. Empty takes that of its `verification`."""
+    when_green: _builtins.bool
+    """As in MergeWorkRequest. StopTask calls it off."""
     def __init__(
         self,
         *,
@@ -1511,10 +1518,11 @@ class CompleteTaskRequest(_message.Message):
         revive: _builtins.bool = ...,
         method: _task_pb2.MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
+        when_green: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id", "when_green", b"when_green"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

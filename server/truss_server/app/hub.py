@@ -10,7 +10,15 @@ from truss_server.core.loops import Loops
 from truss_server.core.problems import Problems
 from truss_server.core.store.broker import Broker
 from truss_server.core.store.database import Clock, Database
-from truss_server.core.store.signals import CommandPosted, EntryDue, Signal, TokenIssued, TokenRenamed, TokenRevoked
+from truss_server.core.store.signals import (
+    CommandPosted,
+    EntryDue,
+    NewsStored,
+    Signal,
+    TokenIssued,
+    TokenRenamed,
+    TokenRevoked,
+)
 from truss_server.extras.kanban.rounds import KanbanRounds
 from truss_server.extras.notifications.notifier import Notifier
 from truss_server.fleet.hosts.links import Links
@@ -43,6 +51,8 @@ class Hub:
                 self.links.wake(host_id)
             case EntryDue():
                 self.notifier.entry_due.set()
+            case NewsStored(news_id):
+                self.links.news_stored(news_id)
             case TokenIssued(secret_hash, token):
                 self.keyring.add(secret_hash, token)
             case TokenRenamed(token_id, name):

@@ -49,6 +49,7 @@ from truss_server.fleet.hosts.service import HostService
 from truss_server.fleet.projects.service import ProjectService
 from truss_server.work.comment_service import CommentService
 from truss_server.work.places import WorktreePlaces
+from truss_server.work.pulls.service import PullService
 from truss_server.work.service import WorkService
 
 
@@ -74,6 +75,7 @@ def services(hub: Hub) -> list[Service]:
         PoolService(hub.database, hub.endpoints),
         PracticeService(hub.database, hub.links, hub.home),
         ProjectService(hub.database, hub.links),
+        PullService(hub.database, hub.links),
         ScheduleService(hub.database, hub.links),
         SearchService(hub.database),
         SessionService(hub.database, hub.links, WorktreePlaces(hub.database, hub.links)),

@@ -20,8 +20,9 @@ from truss_server.board.run import WAITING, Prompt, RunMachine
 from truss_server.board.view import KEPT, OVER, Parts, task_of
 from truss_server.core.fields import picked
 from truss_server.core.names import one_line
-from truss_server.work.machine import REASON_CHARACTERS, WorktreeMachine
+from truss_server.work.machine import WorktreeMachine
 from truss_server.work.states import OCCUPIED, ON_ITS_WAY
+from truss_server.work.steps import REASON_CHARACTERS
 
 _SET_ASIDE_AS = {
     task_pb2.TASK_ACTION_SHELVE: pb.CARD_STATE_BACKLOG,
@@ -40,6 +41,8 @@ class CardMachine:
         self.card = parts.card
         self.work = WorktreeMachine(parts.worktree, now)
         self.run = RunMachine(parts.run, self.work)
+        # Its run has just passed its checks, and was to end in a draft pull request.
+        self.is_due_a_draft = False
 
     @property
     def task(self) -> Task:
@@ -112,7 +115,7 @@ class CardMachine:
 
     def stop(self) -> None:
         self.require(task_pb2.TASK_ACTION_STOP)
-        if self.task.state in MERGING:
+        if self.task.state in (*MERGING, task_pb2.TASK_STATE_REVIEW):
             self.work.stop()
         else:
             self._halt(pb.CARD_STATE_PLANNED)
@@ -171,7 +174,7 @@ class CardMachine:
 
     def prompted(self, chat: Session) -> None:
         """A person has set one of its chats to work while it has no lease."""
-        if self.card.logged_state in _AFTER_ITS_AGENT:
+        if self.card.logged_state in _AFTER_ITS_AGENT and self.parts.worktree.state != work_pb2.WORK_STATE_PUSHING:
             self.take_over(chat)
 
     def chat_ended(self) -> None:
@@ -254,6 +257,7 @@ class CardMachine:
     def _follow_to_review(self) -> None:
         self._enter(pb.CARD_STATE_STARTED)
         if self.parts.worktree.state != work_pb2.WORK_STATE_CHECKING:
+            self.is_due_a_draft |= self.run.leased and self.parts.run.dispatch.draft_pull
             self.run.end(task_pb2.LEASE_STATE_READY_FOR_REVIEW)
             self.card.feedback = ""
             self._release_claim()

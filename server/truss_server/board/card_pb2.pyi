@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
@@ -106,6 +107,7 @@ class Card(_message.Message):
     VERIFICATION_FIELD_NUMBER: _builtins.int
     MERGE_FIELD_NUMBER: _builtins.int
     CHECKS_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
     RACE_FIELD_NUMBER: _builtins.int
     RACE_ID_FIELD_NUMBER: _builtins.int
     SCHEDULE_ID_FIELD_NUMBER: _builtins.int
@@ -158,6 +160,8 @@ class Card(_message.Message):
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest: ...
+    @_builtins.property
     def race(self) -> _task_pb2.Race: ...
     @_builtins.property
     def kanban(self) -> _task_pb2.KanbanLink: ...
@@ -187,6 +191,7 @@ class Card(_message.Message):
         verification: _task_pb2.Verification | None = ...,
         merge: _task_pb2.Merge | None = ...,
         checks: _abc.Iterable[_builtins.str] | None = ...,
+        pull: _pull_pb2.PullRequest | None = ...,
         race: _task_pb2.Race | None = ...,
         race_id: _builtins.str = ...,
         schedule_id: _builtins.str = ...,
@@ -196,9 +201,9 @@ class Card(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "kanban", b"kanban", "merge", b"merge", "outside_time", b"outside_time", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "kanban", b"kanban", "merge", b"merge", "outside_time", b"outside_time", "pull", b"pull", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "checks", b"checks", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "failures_seen", b"failures_seen", "feedback", b"feedback", "id", b"id", "kanban", b"kanban", "labels", b"labels", "logged_state", b"logged_state", "merge", b"merge", "note", b"note", "outside_time", b"outside_time", "owner", b"owner", "position", b"position", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "checks", b"checks", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "failures_seen", b"failures_seen", "feedback", b"feedback", "id", b"id", "kanban", b"kanban", "labels", b"labels", "logged_state", b"logged_state", "merge", b"merge", "note", b"note", "outside_time", b"outside_time", "owner", b"owner", "position", b"position", "pull", b"pull", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -18,6 +18,7 @@ from truss_server.core.names import required_name
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import names
+from truss_server.work.jobs import CARD_BRANCHES
 
 DRAFT_BYTES = 256 * limits.KIB
 _MOST_LISTED = 50
@@ -44,7 +45,7 @@ async def create(tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str
     task = await begun(tx, draft, creator)
     task.MergeFrom(home)
     task.id = new_id()
-    task.branch = names.branch_name(draft.branch) if draft.branch else f"{names.CARD_BRANCHES}{task.id}"
+    task.branch = names.branch_name(draft.branch) if draft.branch else f"{CARD_BRANCHES}{task.id}"
     parts = split(task)
     parts.card.state = CARD_STATE_PLANNED if planned or draft.dependencies else CARD_STATE_BACKLOG
     parts.worktree.card.SetInParent()

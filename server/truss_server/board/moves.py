@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from truss_api.v1 import task_pb2 as pb
+from truss_api.v1.pull_pb2 import PULL_STATE_OPEN
 from truss_api.v1.task_pb2 import Task
 
 IDLE = {pb.TASK_STATE_BACKLOG, pb.TASK_STATE_PLANNED, pb.TASK_STATE_BLOCKED}
@@ -80,6 +81,10 @@ def awaited(waiting_for: Sequence[pb.TaskRef]) -> str:
 def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
     """Empty if the action is open."""
     states, otherwise, _ = _ACTIONS[action]
+    if task.pushing:
+        return "It is being pushed. Wait for that."
+    if action == pb.TASK_ACTION_STOP and task.state == pb.TASK_STATE_REVIEW and task.merge.when_green:
+        return ""
     if task.state not in states:
         return _OVER.get(task.state, otherwise)
     if action == pb.TASK_ACTION_STOP and task.state == pb.TASK_STATE_RACING and not task.race.at_work:
@@ -94,6 +99,8 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
         return "Its work would go with its runner. Stop it first."
     if task.waiting_for and action in _NEED_DEPENDENCIES:
         return waiting_words(task.waiting_for)
+    if action == pb.TASK_ACTION_COMPLETE and task.pull.state == PULL_STATE_OPEN and not task.pull.may_turn_green:
+        return task.pull.refusal
     if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:
         return "It has not been worked on yet."
     if action == pb.TASK_ACTION_VERIFY and task.agent_busy:

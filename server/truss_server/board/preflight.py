@@ -12,6 +12,7 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.board import cards, hooks
 from truss_server.chat.sessions.children import level_under, mode_under
 from truss_server.chat.sessions.rows import session_of
+from truss_server.core.auth.agents import identity
 from truss_server.core.store.database import Database
 from truss_server.fleet.harnesses.service import usable_harness
 from truss_server.fleet.hosts.links import Links
@@ -57,11 +58,13 @@ async def resolve(database: Database, links: Links, task: Task, asked: Dispatch,
     if asked.approval_mode not in ApprovalMode.values() or asked.workspace not in pb.Workspace.values():
         raise TrussError(Reason.INVALID, "This hub has no such approval mode or workspace.")
     check_level(asked.sandbox)
+    if asked.draft_pull and identity(caller):
+        raise TrussError(Reason.FORBIDDEN, "Only a person has a card end in a pull request.")
     if not asked.harness or (asked.pool_id and asked.host_id):
         raise TrussError(Reason.INVALID, "Name a harness, and a host or a pool but not both.")
     limits.check_size("The dispatch", asked.ByteSize(), 4 * limits.KIB)
     chosen = ("harness", "model", "approval_mode", "workspace", "fallback_harness", "fallback_model", "sandbox")
-    dispatch = Dispatch(**{name: getattr(asked, name) for name in chosen})
+    dispatch = Dispatch(**{name: getattr(asked, name) for name in chosen}, draft_pull=asked.draft_pull)
     async with database.read() as db:
         manager = await session_of(db, caller)
         if asked.pool_id:

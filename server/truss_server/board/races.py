@@ -20,9 +20,12 @@ _SCORES = """(
 )"""
 
 
-def check_size(attempts: Sequence[Dispatch]) -> None:
+def check_attempts(attempts: Sequence[Dispatch]) -> None:
     if not 2 <= len(attempts) <= MOST_ATTEMPTS:
         raise TrussError(Reason.INVALID, f"A race has from 2 to {MOST_ATTEMPTS} attempts.")
+    if any(each.draft_pull for each in attempts):
+        advice = "Open one for the attempt that you choose, with `trussctl worktree pr`."
+        raise TrussError(Reason.INVALID, f"A race's attempts cannot end in pull requests. {advice}")
 
 
 async def start(tx: Transaction, task: Task, dispatches: Sequence[Dispatch], actor: str) -> None:

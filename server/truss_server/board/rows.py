@@ -22,6 +22,8 @@ def summary(task: Task) -> Task:
     brief.CopyFrom(task)
     brief.ClearField("brief")
     brief.ClearField("feedback")
+    for job in brief.pull.jobs:
+        job.excerpt = ""
     return brief
 
 

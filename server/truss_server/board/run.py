@@ -18,7 +18,8 @@ from truss_server.board import card_pb2 as pb
 from truss_server.board import handoff
 from truss_server.board.card_pb2 import Run
 from truss_server.core.names import one_line
-from truss_server.work.machine import REASON_CHARACTERS, WorktreeMachine
+from truss_server.work.machine import WorktreeMachine
+from truss_server.work.steps import REASON_CHARACTERS
 from truss_server.work.worktree_pb2 import Asked
 
 MOST_RESUMES = 5

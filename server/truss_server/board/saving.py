@@ -15,6 +15,7 @@ from truss_server.chat.grants.rows import GRANTS, revoke
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.work import saving as worktrees
+from truss_server.work.pulls import pushing
 
 ACTOR = "the board"
 
@@ -32,6 +33,8 @@ async def save(tx: Transaction, machine: CardMachine, actor: str = ACTOR) -> Non
     card = machine.card
     tx.project_id, tx.task_id = parts.worktree.project_id, card.id
     machine.follow()
+    if machine.is_due_a_draft:
+        await pushing.end_in_draft(tx, machine.work)
     up_to_date = card.revision > parts.worktree.revision
     if parts == before and up_to_date and not (machine.run.effects or machine.work.jobs.to_send):
         return

@@ -25,6 +25,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import require_joined
 from truss_server.fleet.projects.rows import project_at
 from truss_server.work import comment_lines, comments, gate, review
+from truss_server.work.pulls import refreshing
 
 R = TypeVar("R", bound=Message)
 
@@ -134,7 +135,7 @@ class TaskService(TaskReading):
     async def RaceTask(self, request: rpc.RaceTaskRequest, caller: Token) -> rpc.RaceTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.RaceTaskResponse):
             return earlier
-        races.check_size(request.attempts)
+        races.check_attempts(request.attempts)
         task = await self._startable(request.task_id, pb.TASK_ACTION_RACE, caller)
         dispatches = [
             await preflight.resolve(self.database, self.links, task, each, caller) for each in request.attempts
@@ -223,6 +224,11 @@ class TaskService(TaskReading):
         return await self.once(request, caller, rpc.SendTaskBackResponse, send)
 
     async def CompleteTask(self, request: rpc.CompleteTaskRequest, caller: Token) -> rpc.CompleteTaskResponse:
+        if earlier := await self.earlier_answer(request, rpc.CompleteTaskResponse):
+            return earlier
+        async with self.database.read() as db:
+            worktree = (await parts_of(db, (await TASKS.find(db, request.task_id)).id)).worktree
+        await refreshing.before_merge(self.database, self.links, worktree)
         word = gate.word_of(request, caller)
         return await self._act(
             request, caller, rpc.CompleteTaskResponse, lambda card: card.complete(word, revive=request.revive)

@@ -9,6 +9,7 @@ from truss_server.board import card_pb2
 from truss_server.board.card_pb2 import Card, Run
 from truss_server.board.moves import derive, waiting_words
 from truss_server.core.fields import picked
+from truss_server.work.pull_view import issues_of, pull_of
 from truss_server.work.view import ending_words
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -26,7 +27,7 @@ _FROM_WORKTREE = (
 )
 RESULT = ("verification", "merge")
 # What a card takes from its worktree once it is over.
-KEPT = (*RESULT, "checks")
+KEPT = (*RESULT, "checks", "pull")
 _UNDER_WAY = ("job", "away_host_id")
 
 BY_CARD = {
@@ -62,10 +63,14 @@ class Parts(NamedTuple):
 def task_of(parts: Parts) -> Task:
     card, run, worktree = parts
     task = Task(**picked(card, _FROM_CARD), **picked(run, _FROM_RUN), **picked(worktree, _FROM_WORKTREE))
+    task.issues.extend(issues_of(worktree))
     if card.state in OVER:
         task.MergeFrom(Task(**picked(card, KEPT)))
     else:
         task.MergeFrom(Task(**picked(worktree, RESULT)))
+        task.pushing = worktree.state == work_pb2.WORK_STATE_PUSHING
+        if worktree.HasField("pull"):
+            task.pull.CopyFrom(pull_of(worktree))
         task.agent_busy = run.agent_busy if worktree.card.leased else worktree.agent_busy
     if card.state not in OVER or worktree.job.handing_in:
         task.MergeFrom(Task(**picked(worktree, _UNDER_WAY)))
@@ -94,4 +99,6 @@ def _state_of(parts: Parts) -> tuple[pb.TaskState.ValueType, str]:
         return BY_CARD[card.state], card.reason
     if run.state in BY_RUN:
         return BY_RUN[run.state], run.reason
+    if worktree.state == work_pb2.WORK_STATE_PUSHING and worktree.asked.was_ready:
+        return pb.TASK_STATE_REVIEW, worktree.reason or "It is being pushed."
     return _BY_WORKTREE.get(worktree.state, pb.TASK_STATE_EXTERNAL), worktree.reason

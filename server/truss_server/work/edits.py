@@ -11,8 +11,9 @@ from truss_server.fleet.projects.rows import root_of
 from truss_server.work import names
 from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
+from truss_server.work.pull_gate import leads_to
 from truss_server.work.rows import find_worktree
-from truss_server.work.states import Action, require
+from truss_server.work.states import Action, has_open_pull, require
 from truss_server.work.worktree_pb2 import Worktree
 
 
@@ -25,6 +26,7 @@ async def on_its_hosts(database: Database, links: Links, request: UpdateWorkRequ
         wanted.branch = names.branch_name(request.branch or worktree.branch)
         wanted.target = names.target_name(request.target or worktree.target)
         await names.require_own_branch(db, wanted)
+        _require_same_base(worktree, wanted.target)
         hosts = [await HOSTS.find(db, host_id) for host_id in branch_hosts(worktree)]
         roots = [await root_of(db, worktree.project_id, host.id) for host in hosts]
     for host in hosts:  # so that none is renamed unless all can be
@@ -44,6 +46,13 @@ async def on_its_hosts(database: Database, links: Links, request: UpdateWorkRequ
             )
             await links.ask(host, rename, RenameBranchResponse)
     return wanted
+
+
+def _require_same_base(worktree: Worktree, target: str) -> None:
+    pull = worktree.pull
+    if has_open_pull(worktree) and target != worktree.target and not leads_to(pull, target):
+        why = f"{pull.label} leads to {pull.base_branch}. Change that on {pull.forge_name} first, or close it."
+        raise TrussError(Reason.MOVE_REFUSED, why)
 
 
 def apply(machine: WorktreeMachine, wanted: Worktree) -> None:

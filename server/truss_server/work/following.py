@@ -43,6 +43,9 @@ async def _follow_chats(tx: Transaction, worktree_id: str) -> None:
     async with changing(tx, worktree_id) as machine:
         worktree = machine.worktree
         worktree.session_ids[:] = [chat.id for chat in chats]
+        if chats:  # one that has ended keeps them
+            del worktree.chat_issues[:]
+            worktree.chat_issues.extend(issue for chat in chats for issue in chat.issues)
         if chats and chats[0].title and not worktree.HasField("card"):
             machine.titled(chats[0].title)
         machine.agents_are(busy=any(map(is_at_work, chats)))

@@ -6,19 +6,24 @@ from truss_api.v1.task_pb2 import Evidence
 from truss_link.job_pb2 import JobReport
 from truss_server.chat.sandbox import wishes
 from truss_server.core.store.transaction import Transaction
+from truss_server.work import followed
 from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
+from truss_server.work.states import ENDED
+from truss_server.work.worktree_pb2 import Worktree
 
 
 async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None:
-    """A report from any job but the one that the worktree waits for is fenced off."""
+    """A report from any job but the one that the worktree waits for is fenced off. But a push is a fact."""
     if not await WORKTREES.get(tx, report.worktree_id):
         return
     async with changing(tx, report.worktree_id) as machine:
         worktree = machine.worktree
         has_the_folder = host_id == worktree.folder_host_id
+        if report.outcome.HasField("pushed") and host_id == worktree.host_id:
+            machine.was_pushed(report.outcome.pushed, report.outcome.branch)
         if report.HasField("standing"):
             if has_the_folder:
                 machine.stands(report.standing)
@@ -61,7 +66,10 @@ async def _job_went_on(tx: Transaction, machine: WorktreeMachine, host_id: str, 
 
 
 async def node_restarted(tx: Transaction, host_id: str) -> None:
-    """Gives it again what it had taken and not finished."""
+    """Gives it again what it had taken and not finished, and the pull requests to follow."""
+    for worktree in await WORKTREES.select(tx, f"state NOT IN {(0, *ENDED)}"):
+        if worktree.host_id == host_id:
+            await followed.tell_host(tx, worktree, Worktree())
     concerned = "job_host_id = ?1 OR state = ?2 OR (tidying AND folder_host_id = ?1)"
     for worktree in await WORKTREES.select(tx, concerned, host_id, pb.WORK_STATE_READY):
         still_to_go = await tx.value("SELECT 1 FROM outbox WHERE id IN (?, ?)", worktree.job.id, worktree.tidy_job_id)

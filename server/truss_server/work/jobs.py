@@ -3,8 +3,13 @@
 from truss_api.v1 import task_pb2
 from truss_api.v1 import work_pb2 as pb
 from truss_link.job_pb2 import Job
+from truss_server.core.fields import picked
 from truss_server.core.names import printable
+from truss_server.work.proof import proof_of
+from truss_server.work.states import has_open_pull
 from truss_server.work.worktree_pb2 import Worktree
+
+CARD_BRANCHES = "truss/card-"
 
 
 def other_host_id(worktree: Worktree) -> str:
@@ -23,6 +28,22 @@ def commits_for_it(worktree: Worktree) -> bool:
     if worktree.card.outside:
         return False
     return worktree.workspace == task_pb2.WORKSPACE_WORKTREE or worktree.card.leased
+
+
+def has_made_up_name(worktree: Worktree) -> bool:
+    """Its branch is to get a readable one, since it is on no remote yet."""
+    if worktree.HasField("push") or worktree.HasField("pull"):
+        return False
+    return worktree.branch in (worktree.made_up_branch, f"{CARD_BRANCHES}{worktree.id}")
+
+
+def _push_of(worktree: Worktree) -> Job.Push:
+    asked = worktree.asked
+    push = Job.Push(reviewed=worktree.verification, proof=proof_of(worktree), name=has_made_up_name(worktree))
+    push.unproved = not asked.was_ready
+    if asked.HasField("pull"):
+        push.pull.CopyFrom(Job.Push.Pull(**picked(asked.pull, Job.Push.Pull.DESCRIPTOR.fields_by_name)))
+    return push
 
 
 class Jobs:
@@ -73,11 +94,14 @@ class Jobs:
                 return Job(prepare=prepare)
             case pb.WORK_STATE_SYNCING:
                 return Job(sync=Job.Sync(rebase=asked.rebase, leave_conflicts=asked.leave_conflicts))
+            case pb.WORK_STATE_PUSHING:
+                return Job(push=_push_of(worktree))
             case pb.WORK_STATE_MERGING:
                 build = Job.BuildMerge(reviewed=worktree.verification, method=merge.method, message=merge.message)
                 return Job(build_merge=build)
             case pb.WORK_STATE_LANDING:
-                return Job(land=Job.Land(onto=merge.onto, commit=merge.commit), merged_commit=merge.reviewed_commit)
+                land = Job.Land(onto=merge.onto, commit=merge.commit, method=merge.method, message=merge.message)
+                return Job(land=land, merged_commit=merge.reviewed_commit)
         verify = Job.Verify(commit=commits_for_it(worktree), catch_up=not worktree.card.leased, after_edit=after_edit)
         if worktree.state == pb.WORK_STATE_CHECKING:  # or else its agent asked, and is still at work
             verify.replay = not worktree.card.outside
@@ -86,7 +110,8 @@ class Jobs:
 
     def _await(self, job: Job, host_id: str = "") -> None:
         worktree = self._worktree
-        host_id = host_id or worktree.away_host_id or worktree.host_id
+        away_host_id = "" if job.HasField("push") else worktree.away_host_id
+        host_id = host_id or away_host_id or worktree.host_id
         if worktree.job.host_id not in ("", host_id):
             self.cancel()
         self._send(job, host_id)
@@ -118,6 +143,13 @@ class Jobs:
             merged_commit=worktree.merged_commit,
             included=worktree.included,
             checks=worktree.checks,
+            pushed=worktree.push if worktree.HasField("push") else None,
+            foreign=worktree.foreign,
         )
         job.MergeFrom(facts)
+        # A merge goes the way that its word was given for, whatever has become of the pull request since.
+        is_merge = job.WhichOneof("kind") in ("build_merge", "land")
+        if worktree.merge.pull_url if is_merge else has_open_pull(worktree):
+            job.pull.CopyFrom(worktree.pull)
+            job.pull.ClearField("jobs")
         return job

@@ -5,42 +5,34 @@ lists the jobs for its hosts.
                  ▲ └─► syncing        │
                  └────────────────────┘  any new edit, prompt or sync
 
+A push leads from ready, or from open with failed checks, back to where it was.
+
 Its callers ask `states.require`, or their card's moves, whether a step is open.
 """
 
-import copy
 from collections.abc import Sequence
-from datetime import datetime
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2
 from truss_api.v1 import work_pb2 as pb
-from truss_api.v1.task_pb2 import Evidence, Merge, PendingJob
-from truss_api.v1.work_pb2 import WorkFailure
+from truss_api.v1.task_pb2 import Evidence, PendingJob
 from truss_link import job_pb2 as link
 from truss_link.job_pb2 import JobOutcome, Standing
 from truss_server.core.names import one_line
 from truss_server.work import gate
-from truss_server.work.jobs import Jobs, branch_hosts, commits_for_it, other_host_id
-from truss_server.work.states import AT_REST, ENDED, MERGING, ON_ITS_WAY, UNPREPARED
-from truss_server.work.worktree_pb2 import Asked, Worktree
-
-MOST_REBUILDS = 3
-REASON_CHARACTERS = 300
+from truss_server.work.jobs import branch_hosts, commits_for_it, other_host_id
+from truss_server.work.merge_steps import MergeSteps
+from truss_server.work.pull_steps import PullSteps
+from truss_server.work.states import AT_REST, ENDED, MERGING, ON_ITS_WAY, UNPREPARED, waits_for_green
+from truss_server.work.steps import REASON_CHARACTERS
+from truss_server.work.worktree_pb2 import Asked
 
 _MOST_INCLUDED = 1000
-_MOST_CONFLICTS = 100
 _OUTDATING = (link.CAUSE_BRANCH_MOVED, link.CAUSE_EDITED)
-_FAILURE_KINDS = {link.CAUSE_REJECTED: WorkFailure.KIND_REJECTED, link.CAUSE_CONFLICT: WorkFailure.KIND_CONFLICT}
+_UNDONE_BY_REOPENING = ON_ITS_WAY | {pb.WORK_STATE_OPEN, pb.WORK_STATE_SYNCING, pb.WORK_STATE_PUSHING}
 
 
-class WorktreeMachine:
-    def __init__(self, worktree: Worktree, now: datetime) -> None:
-        self.worktree = worktree
-        self.before = copy.deepcopy(worktree)
-        self.now = now
-        self.jobs = Jobs(worktree)
-
+class WorktreeMachine(MergeSteps, PullSteps):
     @property
     def awaited_hosts(self) -> list[str]:
         """Those that it has just begun to wait for."""
@@ -91,20 +83,12 @@ class WorktreeMachine:
         """For an agent that goes on working: it gets a verification, and stays open."""
         self.jobs.give()
 
-    def merge(self, word: Merge, *, revive: bool) -> None:
-        self.worktree.merge.CopyFrom(gate.accepted(self.worktree, word, revive=revive))
-        self.worktree.merge.time.FromDatetime(self.now)
-        self._enter(pb.WORK_STATE_MERGE_QUEUED)
-
-    def begin_merge(self, first_ask: str = "") -> None:
-        """`first_ask` is another host that has its folder, and is there to say whether that was edited."""
-        self._enter(pb.WORK_STATE_MERGING)
-        self.jobs.give(first_ask)
-
     def stop(self) -> None:
         if self.worktree.state in MERGING:
             self.jobs.cancel()
             self._not_merged("The merge was called off.")
+        elif waits_for_green(self.worktree):
+            self.worktree.ClearField("merge")
         else:
             self.reopen("Its checks were stopped.")
 
@@ -116,7 +100,7 @@ class WorktreeMachine:
         self.jobs.cancel()
         if state == pb.WORK_STATE_PREPARING:
             self._enter(pb.WORK_STATE_FAILED, reason or "It was stopped while it was being prepared.")
-        elif state in ON_ITS_WAY | {pb.WORK_STATE_OPEN, pb.WORK_STATE_SYNCING}:
+        elif state in _UNDONE_BY_REOPENING:
             self._enter(pb.WORK_STATE_OPEN, reason)
 
     def redefined(self) -> None:
@@ -152,22 +136,16 @@ class WorktreeMachine:
         self.worktree.tried = False
         self.tidy(trash=trash)
 
-    def tidy(self, *, trash: bool = False) -> None:
-        for host_id in branch_hosts(self.worktree):
-            self.jobs.tidy(host_id, dropped=self.worktree.state == pb.WORK_STATE_DROPPED, trash=trash)
-
-    def watch(self, host_ids: Sequence[str]) -> None:
-        for host_id in host_ids:
-            self.jobs.watch(host_id)
-
     # What happens to it.
 
     def agents_are(self, *, busy: bool) -> None:
         self.worktree.agent_busy = busy
         if busy and self.worktree.state in ON_ITS_WAY:
+            the_word_stood = waits_for_green(self.worktree) or self.worktree.merge.queued
             self.reopen()
-            self.worktree.ClearField("merge")
-        self._notice_merge()
+            if not the_word_stood:
+                self.worktree.ClearField("merge")
+        self.heed_forge()
 
     def titled(self, title: str) -> None:
         """A branch with a made-up name is named from the title, once its host has no other job for it."""
@@ -192,7 +170,8 @@ class WorktreeMachine:
         worktree.merged_in = standing.merged_in
         if standing.branch not in ("", worktree.branch):
             self.rename(standing.branch)
-        self._notice_merge()
+        self._note_head()
+        self.heed_forge()
 
     def proved(self, evidence: Evidence) -> None:
         job = self.worktree.job
@@ -202,6 +181,8 @@ class WorktreeMachine:
             del job.passed[:]
         if evidence.passed and evidence.kind != task_pb2.EVIDENCE_KIND_SETUP:
             job.passed.append(evidence.command)
+        elif evidence.kind == task_pb2.EVIDENCE_KIND_CHECK:
+            self.worktree.failed_commit = evidence.commit
 
     def job_waits(self, words: str) -> None:
         self.worktree.reason = one_line(words, REASON_CHARACTERS)
@@ -230,7 +211,10 @@ class WorktreeMachine:
                 self._fail(pb.WORK_STATE_FAILED, f"Its runner could not hand in its work. {outcome.failure}")
         elif outcome.cause == link.CAUSE_MERGED_ELSEWHERE and worktree.state != pb.WORK_STATE_OPEN:
             self._merged_elsewhere(outcome.base, outcome.commit)
+        elif worktree.state == pb.WORK_STATE_PUSHING:
+            self._push_ended(job, outcome)
         elif merging and outcome.cause in _OUTDATING:
+            worktree.merge.when_green = False
             worktree.merge.failure = outcome.failure
             self.outdated(job.host_id, outcome.cause, outcome.failure)
         elif merging and job.host_id != worktree.host_id:
@@ -238,11 +222,6 @@ class WorktreeMachine:
         else:
             self._take_outcome(job, outcome)
         self._notice_loss()
-
-    def tidied(self, outcome: JobOutcome) -> None:
-        self.worktree.tidy_job_id = ""
-        self.worktree.folder = outcome.folder
-        self.worktree.kept = outcome.kept
 
     def give_job_again(self) -> None:
         if self.worktree.job.handing_in:
@@ -292,6 +271,15 @@ class WorktreeMachine:
             why = f"At most {_MOST_INCLUDED} paths can be included. Commit these yourself."
             raise TrussError(Reason.TOO_LARGE, why)
 
+    def _push_ended(self, job: PendingJob, outcome: JobOutcome) -> None:
+        if outcome.cause not in _OUTDATING:
+            self._pushed(outcome)
+        elif self.worktree.asked.was_ready:
+            self.outdated(job.host_id, outcome.cause, f"Not pushed. {outcome.failure}")
+        else:
+            self._enter(pb.WORK_STATE_OPEN, f"Not pushed. {outcome.failure}")
+        self.worktree.ClearField("asked")
+
     def _take_outcome(self, job: PendingJob, outcome: JobOutcome) -> None:
         worktree = self.worktree
         if worktree.state != pb.WORK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
@@ -317,6 +305,7 @@ class WorktreeMachine:
             return
         if worktree.merged_commit:
             worktree.ClearField("verification")
+        self._forget_ended_pull()
         worktree.ClearField("asked")
         worktree.folder = outcome.folder
         worktree.folder_gone = False
@@ -330,6 +319,8 @@ class WorktreeMachine:
         worktree = self.worktree
         was_ready = worktree.asked.was_ready and not worktree.agent_busy
         worktree.ClearField("asked")
+        if not outcome.failure:
+            worktree.known_head = worktree.pull.head_commit
         if outcome.failure:
             state = pb.WORK_STATE_READY if was_ready else pb.WORK_STATE_OPEN
             self._fail(state, outcome.failure, outcome.cause, outcome.paths)
@@ -345,49 +336,15 @@ class WorktreeMachine:
         worktree.verification.CopyFrom(gate.verification_of(worktree, job, outcome))
         worktree.verification.time.FromDatetime(self.now)
         worktree.retries = outcome.retries
+        if outcome.commit:
+            worktree.remote, worktree.forge_name = outcome.remote, outcome.forge_name
+        self._note_head()
         if worktree.state != pb.WORK_STATE_CHECKING:
             return
         if worktree.verification.failure:
             self._fail(pb.WORK_STATE_OPEN, worktree.verification.failure, outcome.cause)
         else:
             self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
-
-    def _built(self, job: PendingJob, outcome: JobOutcome) -> None:
-        merge = self.worktree.merge
-        if failure := gate.merge_failure(self.worktree, job, outcome):
-            merge.conflicts[:] = outcome.paths[:_MOST_CONFLICTS]
-            self._not_merged(failure, outcome.cause)
-        else:
-            merge.onto, merge.commit = outcome.base, outcome.commit
-            self._enter(pb.WORK_STATE_LANDING)
-            self.jobs.give()
-
-    def _landed(self, outcome: JobOutcome) -> None:
-        worktree = self.worktree
-        if outcome.cause == link.CAUSE_TARGET_MOVED and worktree.merge.rebuilds < MOST_REBUILDS:
-            worktree.merge.rebuilds += 1
-            self.begin_merge()
-        elif outcome.failure:
-            self._not_merged(outcome.failure)
-        else:
-            self._merged(worktree.merge.reviewed_commit)
-            if other := other_host_id(worktree):
-                self.jobs.tidy(other)
-            else:
-                self.tidied(outcome)
-
-    def _not_merged(self, why: str, cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED) -> None:
-        merge = self.worktree.merge
-        merge.failure = why
-        merge.onto = merge.commit = ""
-        self._fail(pb.WORK_STATE_READY, why, cause, merge.conflicts)
-        self.worktree.reason = one_line(f"Not merged. {why}", REASON_CHARACTERS)
-
-    def _notice_merge(self) -> None:
-        worktree = self.worktree
-        in_use = worktree.agent_busy or worktree.card.leased or worktree.HasField("job")
-        if worktree.merged_in and worktree.state in AT_REST and not in_use:
-            self._merged_elsewhere(worktree.status.commit, worktree.merged_in)
 
     def _notice_loss(self) -> None:
         """A card needs no such step, since each of its runs prepares it."""
@@ -398,44 +355,3 @@ class WorktreeMachine:
                 f"Its folder was removed. The next prompt brings it back, with what is committed on {worktree.branch}."
             )
             self._fail(pb.WORK_STATE_FAILED, why)
-
-    def _merged_elsewhere(self, tip: str, target_tip: str) -> None:
-        self.worktree.merge.CopyFrom(Merge(reviewed_commit=tip, commit=target_tip, elsewhere=True))
-        self.worktree.merge.time.FromDatetime(self.now)
-        self._merged(tip)
-        self.tidy()
-
-    def _merged(self, tip: str) -> None:
-        self.worktree.merged_commit = tip
-        self.worktree.last_landed.CopyFrom(self.worktree.merge)
-        self.worktree.tried = False
-        self._enter(pb.WORK_STATE_MERGED)
-
-    def _fail(
-        self,
-        state: pb.WorkState.ValueType,
-        text: str,
-        cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED,
-        paths: Sequence[str] = (),
-    ) -> None:
-        self._enter(state, text)
-        failure = WorkFailure(
-            kind=_FAILURE_KINDS.get(cause, WorkFailure.KIND_UNSPECIFIED), text=text, paths=paths[:_MOST_CONFLICTS]
-        )
-        self.worktree.failure.CopyFrom(failure)
-        self.worktree.failure_count += 1
-
-    def _enter(self, state: pb.WorkState.ValueType, reason: str = "") -> None:
-        worktree = self.worktree
-        worktree.reason = one_line(reason, REASON_CHARACTERS)
-        worktree.ClearField("failure")
-        if state == worktree.state:
-            return
-        if state == pb.WORK_STATE_READY:
-            worktree.away_host_id = ""
-            self.watch(branch_hosts(worktree))
-        elif worktree.state == pb.WORK_STATE_READY:
-            for host_id in branch_hosts(worktree):
-                self.jobs.end_watch(host_id)
-        worktree.state = state
-        worktree.state_time.FromDatetime(self.now)

@@ -2,10 +2,9 @@
 
 from truss_api.errors import Reason, TrussError
 from truss_server.core.store.transaction import Reader
+from truss_server.work.jobs import CARD_BRANCHES
 from truss_server.work.rows import WORKTREES
 from truss_server.work.worktree_pb2 import Worktree
-
-CARD_BRANCHES = "truss/card-"
 
 _LONGEST = 250
 

@@ -12,7 +12,7 @@ from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.projects.rows import root_of
-from truss_server.work import comments
+from truss_server.work import comments, followed
 from truss_server.work.confining import terms_of_job
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORK, WORKTREES, chats_in, users_of
@@ -37,6 +37,7 @@ async def save(tx: Transaction, machine: WorktreeMachine) -> None:
     if worktree == before and worktree.revision:
         return
     await WORKTREES.save(tx, worktree)
+    await followed.tell_host(tx, worktree, before)
     if worktree.state:
         WORK.publish(tx, worktree.revision, work_of(worktree))
     if (before.state, worktree.state) == (pb.WORK_STATE_PREPARING, pb.WORK_STATE_FAILED):
@@ -47,6 +48,7 @@ async def save(tx: Transaction, machine: WorktreeMachine) -> None:
 
 async def delete(tx: Transaction, worktree: Worktree) -> None:
     await let_chats_go(tx, worktree.id)
+    await followed.tell_host(tx, Worktree(), worktree)
     await comments.delete(tx, await comments.comments_of(tx, worktree.id))
     revision = await WORKTREES.delete(tx, worktree, watch_pb2.TOPIC_WORK)
     if worktree.state:

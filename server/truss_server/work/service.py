@@ -19,6 +19,7 @@ from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.work import comment_lines, edits, gate, merge_queue, moving, reading
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.places import WorktreePlaces
+from truss_server.work.pulls import refreshing
 from truss_server.work.rows import WORK, chats_in, find_worktree
 from truss_server.work.saving import changing
 from truss_server.work.sending_back import send_back
@@ -95,6 +96,12 @@ class WorkService(Service):
         return await self.once(request, caller, rpc.SendWorkBackResponse, send)
 
     async def MergeWork(self, request: rpc.MergeWorkRequest, caller: Token) -> rpc.MergeWorkResponse:
+        if earlier := await self.earlier_answer(request, rpc.MergeWorkResponse):
+            return earlier
+        async with self.database.read() as db:
+            worktree = await find_worktree(db, request.worktree_id)
+        await refreshing.before_merge(self.database, self.links, worktree)
+
         def merge(machine: WorktreeMachine) -> None:
             if not machine.worktree.merge.elsewhere:  # or else there is nothing left to do
                 require(machine.worktree, Action.MERGE)

@@ -3,19 +3,21 @@
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.work_pb2 import Work, WorkFailure
 from truss_server.core.fields import picked
-from truss_server.work.states import AT_REST, ENDED, MERGING, has_lost_its_folder
+from truss_server.work import pull_view
+from truss_server.work.states import AT_REST, ENDED, MERGING, changed_since_checked, has_lost_its_folder
 from truss_server.work.worktree_pb2 import Worktree
 
 _SHOWN_AS_STORED = (
     *("id", "title", "project_id", "host_id", "root", "folder_host_id", "subfolder", "branch", "target", "state"),
     *("evidence_count", "session_ids", "agent_busy", "tried", "create_time", "state_time", "revision"),
-    *("failure", "status", "verification", "merge", "last_landed"),
+    *("failure", "status", "verification", "merge", "last_landed", "remote", "forge_name", "push", "foreign"),
 )
 _SUMMARIES = {
     pb.WORK_STATE_PREPARING: "Preparing",
     pb.WORK_STATE_FAILED: "Could not be prepared",
     pb.WORK_STATE_SYNCING: "Syncing with {target}",
     pb.WORK_STATE_CHECKING: "Running checks",
+    pb.WORK_STATE_PUSHING: "Pushing",
     **dict.fromkeys((*MERGING, pb.WORK_STATE_LANDING), "Merging"),
     pb.WORK_STATE_MERGED: "Merged into {target}",
     pb.WORK_STATE_DROPPED: "Dropped",
@@ -27,6 +29,9 @@ def work_of(worktree: Worktree) -> Work:
     work.folder = worktree.folder or ("" if worktree.state in ENDED else worktree.planned_folder)
     work.checks.extend(worktree.checks or worktree.project_checks)
     work.task_id = worktree.id if worktree.HasField("card") else ""
+    work.issues.extend(pull_view.issues_of(worktree))
+    if worktree.HasField("pull"):
+        work.pull.CopyFrom(pull_view.pull_of(worktree))
     work.tidying = bool(worktree.tidy_job_id)
     work.reason = ending_words(worktree) if worktree.state in ENDED else worktree.reason
     if worktree.state in AT_REST:
@@ -34,7 +39,7 @@ def work_of(worktree: Worktree) -> Work:
     elif has_lost_its_folder(worktree):
         work.summary, step = "Has no folder", pb.NEXT_STEP_SYNC
     else:
-        work.summary = _SUMMARIES.get(worktree.state, "").format(target=worktree.target)
+        work.summary = _SUMMARIES.get(worktree.state, "").format(target=pull_view.destination(worktree))
         step = pb.NEXT_STEP_SYNC if worktree.state == pb.WORK_STATE_FAILED else pb.NEXT_STEP_UNSPECIFIED
     if not (worktree.agent_busy or worktree.card.hold):
         work.next_step = step
@@ -44,7 +49,9 @@ def work_of(worktree: Worktree) -> Work:
 def ending_words(worktree: Worktree, *, for_its_chats: bool = True) -> str:
     """What there is to know of one that is merged or dropped."""
     sentences = []
-    if worktree.merge.elsewhere:
+    if worktree.merge.pull_url and worktree.state == pb.WORK_STATE_MERGED:
+        sentences += pull_view.merged_words(worktree)
+    elif worktree.merge.elsewhere:
         sentences.append(f"Its work reached {worktree.target} outside Truss.")
     if for_its_chats and worktree.session_ids and worktree.state == pb.WORK_STATE_MERGED:
         sentences.append(f"The next prompt goes on from today's {worktree.target}.")
@@ -59,22 +66,18 @@ def _at_rest(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
     status, failure = worktree.status, worktree.failure
     if status.diverged:
         return "Its branch has diverged", pb.NEXT_STEP_SYNC
+    if failure.of_push:
+        return pull_view.after_failed_push(worktree)
     if failure.kind == WorkFailure.KIND_CONFLICT or (status.conflicts and not status.operation):
         return f"Conflicts with {worktree.target}", pb.NEXT_STEP_RESOLVE
     has_changes = status.file_count or worktree.verification.file_count
     checked_in_vain = worktree.HasField("verification") and not (has_changes or worktree.HasField("card"))
-    if failure.kind == WorkFailure.KIND_REJECTED and not checked_in_vain and not _changed_since_checked(worktree):
+    if failure.kind == WorkFailure.KIND_REJECTED and not checked_in_vain and not changed_since_checked(worktree):
         return "Checks failed" if worktree.HasField("verification") else "Set-up failed", pb.NEXT_STEP_FIX
+    if on_its_forge := pull_view.standing(worktree):
+        return on_its_forge
     if worktree.state == pb.WORK_STATE_READY:
         return "Not merged" if failure.text else "Ready to merge", pb.NEXT_STEP_MERGE
     if status.file_count or status.operation or worktree.card.outside:
         return "Not checked yet", pb.NEXT_STEP_CHECK
     return "No changes yet", pb.NEXT_STEP_UNSPECIFIED
-
-
-def _changed_since_checked(worktree: Worktree) -> bool:
-    """A verification with no commit failed before it had one, and left the folder uncommitted."""
-    status, checked = worktree.status, worktree.verification
-    if not worktree.HasField("verification"):
-        return bool(status.file_count)
-    return bool(checked.commit) and (bool(status.uncommitted) or status.commit not in ("", checked.commit))

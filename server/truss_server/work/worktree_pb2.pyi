@@ -235,6 +235,9 @@ class Worktree(_message.Message):
     PULL_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
     FOREIGN_FIELD_NUMBER: _builtins.int
+    KNOWN_HEAD_FIELD_NUMBER: _builtins.int
+    CHAT_ISSUES_FIELD_NUMBER: _builtins.int
+    FAILED_COMMIT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -286,6 +289,10 @@ class Worktree(_message.Message):
     remote: _builtins.str
     forge_name: _builtins.str
     foreign: _builtins.bool
+    known_head: _builtins.str
+    """The last head of its pull request that its branch is known to have."""
+    failed_commit: _builtins.str
+    """The last commit on which a check ran and failed. One that was rejected before its checks may hold a secret."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its own. Empty takes `project_checks`."""
@@ -312,7 +319,7 @@ class Worktree(_message.Message):
     def job(self) -> _task_pb2.PendingJob: ...
     @_builtins.property
     def asked(self) -> Global___Asked:
-        """What was asked of the Prepare or Sync that it waits for, to give that again."""
+        """What was asked of the Prepare, Sync or Push that it waits for, to give that again."""
 
     @_builtins.property
     def session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -334,7 +341,11 @@ class Worktree(_message.Message):
 
     @_builtins.property
     def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
-        """Its card's. Those of its chats are added on reading."""
+        """Its card's."""
+
+    @_builtins.property
+    def chat_issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
+        """Those of its chats."""
 
     def __init__(
         self,
@@ -395,10 +406,13 @@ class Worktree(_message.Message):
         pull: _pull_pb2.PullRequest | None = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         foreign: _builtins.bool = ...,
+        known_head: _builtins.str = ...,
+        chat_issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
+        failed_commit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -413,6 +427,7 @@ class Asked(_message.Message):
     REBASE_FIELD_NUMBER: _builtins.int
     LEAVE_CONFLICTS_FIELD_NUMBER: _builtins.int
     WAS_READY_FIELD_NUMBER: _builtins.int
+    PULL_FIELD_NUMBER: _builtins.int
     merge_target: _builtins.bool
     """These four are as in Job.Prepare and Job.Sync."""
     moved_session_id: _builtins.str
@@ -420,6 +435,10 @@ class Asked(_message.Message):
     leave_conflicts: _builtins.bool
     was_ready: _builtins.bool
     """It was ready before, and still is if the sync changes nothing."""
+    @_builtins.property
+    def pull(self) -> Global___AskedPull:
+        """For a push. Absent opens no pull request."""
+
     def __init__(
         self,
         *,
@@ -428,11 +447,52 @@ class Asked(_message.Message):
         rebase: _builtins.bool = ...,
         leave_conflicts: _builtins.bool = ...,
         was_ready: _builtins.bool = ...,
+        pull: Global___AskedPull | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["leave_conflicts", b"leave_conflicts", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "rebase", b"rebase", "was_ready", b"was_ready"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["leave_conflicts", b"leave_conflicts", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "pull", b"pull", "rebase", b"rebase", "was_ready", b"was_ready"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Asked: _TypeAlias = Asked  # noqa: Y015
+
+@_typing.final
+class AskedPull(_message.Message):
+    """As Job.Push.Pull."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TITLE_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
+    DRAFTED_TITLE_FIELD_NUMBER: _builtins.int
+    DRAFTED_BODY_FIELD_NUMBER: _builtins.int
+    title: _builtins.str
+    body: _builtins.str
+    draft: _builtins.bool
+    drafted_title: _builtins.str
+    drafted_body: _builtins.str
+    def __init__(
+        self,
+        *,
+        title: _builtins.str = ...,
+        body: _builtins.str | None = ...,
+        draft: _builtins.bool | None = ...,
+        drafted_title: _builtins.str = ...,
+        drafted_body: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_body", b"_body", "_draft", b"_draft", "body", b"body", "draft", b"draft", "drafted_body", b"drafted_body", "drafted_title", b"drafted_title", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__body: _TypeAlias = _typing.Literal["body"]  # noqa: Y015
+    _WhichOneofArgType__body: _TypeAlias = _typing.Literal["_body", b"_body"]  # noqa: Y015
+    _WhichOneofReturnType__draft: _TypeAlias = _typing.Literal["draft"]  # noqa: Y015
+    _WhichOneofArgType__draft: _TypeAlias = _typing.Literal["_draft", b"_draft"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__body) -> _WhichOneofReturnType__body | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__draft) -> _WhichOneofReturnType__draft | None: ...
+
+Global___AskedPull: _TypeAlias = AskedPull  # noqa: Y015

@@ -17,6 +17,7 @@ from truss_api.v1.task_service_pb2 import TaskDraft
 from truss_clients.cli.commands.tasks import Labels, Prompt, Risk, Target, Verify, draft_of
 from truss_clients.cli.options import (
     Approve,
+    DraftPull,
     Fallback,
     Folder,
     HostName,
@@ -60,6 +61,7 @@ async def add(
     host: HostName = "",
     pool: InPool = "",
     fallback: Fallback = "",
+    draft_pull: DraftPull = False,
     as_json: AsJson = False,
 ) -> None:
     """Make and run a card at set times. Its next three go to stderr.
@@ -70,6 +72,7 @@ async def add(
     draft.MergeFrom(TaskDraft(checks=verify, labels=labels))
     harness = harness or usual_harness(await repository_at(client, host, draft.folder, draft.target))
     dispatch = Dispatch(harness=harness, model=model, pool_id=pool, approval_mode=approval_mode(approve))
+    dispatch.draft_pull = draft_pull
     dispatch.sandbox = sandbox_level(sandbox)
     dispatch.fallback_harness, _, dispatch.fallback_model = fallback.partition(":")
     when = pb.Cron(expression=cron, time_zone=zone or get_localzone_name())
@@ -119,6 +122,7 @@ async def edit(
     host: Annotated[str | None, typer.Option("--host", metavar="HOST")] = None,
     pool: Annotated[str | None, typer.Option("--pool", metavar="POOL")] = None,
     fallback: Annotated[str | None, typer.Option(metavar="NAME[:MODEL]")] = None,
+    draft_pull: Annotated[bool | None, typer.Option("--draft-pr/--no-draft-pr")] = None,
 ) -> None:
     """Change anything that `schedule add` takes. A list that is given replaces the one that it has; give '' for none.
 
@@ -126,7 +130,7 @@ async def edit(
     """
     draft: dict[str, Any] = {"checks": verify, "labels": labels, "risk": risk and value_of(RiskLevel, risk)}
     draft |= {"host_id": host, "folder": folder and folder_on_host(folder), "target": target}
-    dispatch: dict[str, Any] = {"harness": harness, "model": model, "pool_id": pool}
+    dispatch: dict[str, Any] = {"harness": harness, "model": model, "pool_id": pool, "draft_pull": draft_pull}
     dispatch["approval_mode"] = approve and approval_mode(approve)
     dispatch["sandbox"] = sandbox and sandbox_level(sandbox)
     if fallback is not None:

@@ -22,6 +22,7 @@ from truss_clients.cli.options import (
 from truss_clients.cli.patches import Stat, print_patches
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
+from truss_clients.cli.work import tell_waiting
 from truss_clients.client import Client
 from truss_clients.literal import literal, literal_line
 from truss_clients.queries import get_task
@@ -115,9 +116,12 @@ async def complete(
     card = followed(client, await get_task(client, task_id))
     if card.task.state == pb.TASK_STATE_REVIEW:
         tell_caveats(card.task)
-    task = await card.merge(commit, **choices)
+    task = await card.merge(commit, detach=options.detach, **choices)
     if as_json:
         print_json(task)
+    if task.state != pb.TASK_STATE_COMPLETE:
+        tell_waiting(task.id, task.pull)
+        return
     screen.note(literal_line(f"Merged into {task.target} as {task.merge.commit[:12]}. {task.reason}".strip()))
 
 

@@ -13,6 +13,7 @@ from truss_clients.cli.board import await_review, followed, tell_dispatch
 from truss_clients.cli.confinement import tell_sandbox
 from truss_clients.cli.options import (
     Approve,
+    DraftPull,
     Fallback,
     HostName,
     InPool,
@@ -49,6 +50,7 @@ async def run(
     pool: InPool = "",
     fallback: Fallback = "",
     when_ready: Annotated[bool, typer.Option("--when-ready", help="Start once its dependencies are merged.")] = False,
+    draft_pull: DraftPull = False,
     as_json: AsJson = False,
 ) -> None:
     """Dispatch a card to an agent, and return.
@@ -59,6 +61,7 @@ async def run(
         card = await get_task(client, task_id)
         harness = usual_harness(await repository_at(client, card.host_id, card.root, card.target))
     request = rpc.DispatchTaskRequest(task_id=task_id, harness=harness, model=model or "", host_id=host)
+    request.draft_pull = draft_pull
     request.default_model = model == ""
     request.approval_mode, request.pool_id, request.when_ready = approval_mode(approve), pool, when_ready
     request.fallback_harness, _, request.fallback_model = fallback.partition(":")

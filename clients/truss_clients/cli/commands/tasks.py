@@ -32,6 +32,7 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal
 from truss_clients.new_chat import repository_at
+from truss_clients.pull_lines import pull_fields, pull_line
 from truss_clients.queries import filter_for, folder_on_host, get_task
 
 Prompt = Annotated[str | None, typer.Option(metavar="TEXT", help="The goal. Default: the title.")]
@@ -160,7 +161,7 @@ async def list_tasks(
             "COLUMN": lambda task: word(pb.Column, task.column),
             "RISK": lambda task: word(pb.Risk, task.risk),
             "TITLE": card_title,
-            "NOTE": lambda task: task.reason,
+            "NOTE": lambda task: ". ".join(filter(None, (pull_line(task.pull), task.reason))),
         },
         as_json=as_json,
         quiet=quiet,
@@ -186,6 +187,7 @@ async def show(
     if handoff:
         screen.print(literal(found.handoff))
         return
+    merged_by = "outside Truss" if task.merge.elsewhere else f"by {task.merge.operator}"
     fields: dict[str, object] = {
         "id": task.id,
         "title": card_title(task),
@@ -201,7 +203,9 @@ async def show(
         "cost": task.HasField("cost_usd") and f"${task.cost_usd:.4f}",
         "budget": await ceiling_of(client, task.id),
         "commit": checked.commit and f"{checked.commit}: {size_line(checked)}",
-        "merged as": task.state == pb.TASK_STATE_COMPLETE and f"{task.merge.commit}, by {task.merge.operator}",
+        "merged as": task.state == pb.TASK_STATE_COMPLETE and f"{task.merge.commit}, {merged_by}",
+        "closes": ", ".join(each.label for each in task.issues),
+        **pull_fields(task.pull),
     }
     if task.state == pb.TASK_STATE_REVIEW:
         review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=task.id))

@@ -17,11 +17,13 @@ from truss_clients.cli.board import followed
 from truss_clients.cli.options import MergeOptions, Rebase, Timeout, WorkId
 from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
-from truss_clients.cli.work import following, tell_caveats, tell_standing
+from truss_clients.cli.work import following, tell_caveats, tell_standing, tell_waiting
 from truss_clients.client import Client
 from truss_clients.literal import literal, literal_line
+from truss_clients.merging import waits_on_forge
+from truss_clients.pull_lines import pull_line
 from truss_clients.queries import checked_patches, get_task
-from truss_clients.work_lines import next_command, standing
+from truss_clients.work_lines import has_open_pull, next_command, standing
 
 
 async def check(
@@ -78,7 +80,7 @@ async def merge(
 ) -> None:
     """Commit and check a worktree if need be, merge it, and exit 0 once it has landed.
 
-    Without --yes it shows what would land, and asks.
+    Without --yes it shows what would land, and asks. With an open pull request, that gets the commit and is merged.
 
     $ trussctl worktree merge 3fa2 --yes --squash -m "Round refunds once"
     """
@@ -91,22 +93,33 @@ async def merge(
             commit = commit or shown.verification.commit
             if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
                 await _confirm(client, shown, choices["method"], options.message)
-                choices["no_checks"] = options.no_checks or not shown.verification.checks
+                has_jobs = has_open_pull(shown) and shown.pull.ci
+                choices["no_checks"] = options.no_checks or not (shown.verification.checks or has_jobs)
             elif shown.state != pb.WORK_STATE_READY:
                 raise TrussError(Reason.MOVE_REFUSED, f"{standing(shown)} {next_command(shown)}".strip())
-        work = await worktree.merge(commit, **choices)
+        work = await worktree.merge(commit, detach=options.detach, **choices)
     if as_json:
         print_json(work)
     for line in caveat_lines(work.verification) if yes else ():
         screen.note(line)
+    if waits_on_forge(work.merge):
+        tell_waiting(work.id, work.pull)
+        return
     landed = work.merge if work.state == pb.WORK_STATE_MERGED else work.last_landed
-    screen.note(literal_line(f"Merged into {work.target} as {landed.commit[:12]}. {work.reason}".strip()))
+    target = (landed.pull_url and work.pull.base_branch) or work.target
+    screen.note(literal_line(f"Merged into {target} as {landed.commit[:12]}. {work.reason}".strip()))
 
 
 async def _confirm(client: Client, work: Work, method: str | None, message: str) -> None:
     """Shows what would land, and raises unless the answer is yes."""
     checked = work.verification
-    method = method or (word(MergeMethod, checked.method) if checked.method else "merge")
+    usual = word(MergeMethod, checked.method) if checked.method else ""
+    allowed = list(work.pull.methods) if has_open_pull(work) else []
+    if allowed and usual not in allowed:
+        usual = allowed[0]
+    method = method or usual or "merge"
+    message = message or ("" if has_open_pull(work) else checked.message)
+    through = f" through {work.pull.label}" if has_open_pull(work) else ""
     patches = await checked_patches(client, work)
     with screen.dialog():
         screen.say(literal_line(f"{work.branch} at {checked.commit[:12]}: {size_line(checked)}"), "strong")
@@ -116,12 +129,14 @@ async def _confirm(client: Client, work: Work, method: str | None, message: str)
             screen.say(line, "warning")
         if checked.checks:
             screen.say(literal_line(f"It has passed: {'; '.join(checked.checks)}"), "good")
+        elif has_open_pull(work) and work.pull.ci:
+            screen.say(literal_line(f"It has no checks of its own. {pull_line(work.pull)}."), "warning")
         else:
             screen.say("It has NO CHECKS: nothing is proved.", "warning")
-        if method != "rebase" and (message or checked.message):
-            screen.say(literal(f"Message: {message or checked.message}"), "dim")
+        if method != "rebase" and message:
+            screen.say(literal(f"Message: {message}"), "dim")
         try:
-            answer = await read_line(literal_line(f"Land it on {work.target}, by {method}? [y, n] "))
+            answer = await read_line(literal_line(f"Land it on {work.target}{through}, by {method}? [y, n] "))
         except EOFError:
             answer = ""
     if answer.lower() not in ("y", "yes"):
@@ -150,7 +165,7 @@ async def wait(
 
 
 async def stop(client: Client, work_id: WorkId) -> None:
-    """Call off a worktree's checks, or a merge that has not begun to land.
+    """Call off a worktree's checks, or a merge that waits for green or has not begun to land.
 
     $ trussctl worktree stop 3fa2
     """

@@ -20,8 +20,17 @@ from truss_clients.cli.work import following, tell_standing
 from truss_clients.client import Client
 from truss_clients.host_words import host_state
 from truss_clients.literal import literal_line
+from truss_clients.pull_lines import pull_fields
 from truss_clients.queries import all_work, filter_for, get_work, hosts_by_id
-from truss_clients.work_lines import changes_line, distance_line, lines_changed, next_command, standing, state_words
+from truss_clients.work_lines import (
+    changes_line,
+    distance_line,
+    has_open_pull,
+    lines_changed,
+    next_command,
+    standing,
+    state_words,
+)
 from truss_clients.worktrees import PROVED
 
 _OVERLAP_PATHS = 3
@@ -38,11 +47,14 @@ async def list_worktrees(
 
     $ trussctl worktree list
     """
+    worktrees = await all_work(client, (await filter_for(client, project)).project_id, include_ended=everything)
+    has_pulls = any(work.HasField("pull") for work in worktrees)
     print_list(
-        await all_work(client, (await filter_for(client, project)).project_id, include_ended=everything),
+        worktrees,
         {
             "ID": lambda work: work.id,
             "STATE": state_words,
+            **({"PR": lambda work: work.pull.label} if has_pulls else {}),
             "LINES": lambda work: lines_changed(work.status),
             "BRANCH": lambda work: work.branch,
             "TARGET": lambda work: work.target,
@@ -85,6 +97,10 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "checks": "; ".join(work.checks) or "none, so nothing is proved",
             "commit": is_proved and checked.commit and f"{checked.commit}: {size_line(checked)}",
             "left out": is_proved and "; ".join(map(left_out_line, checked.left_out)),
+            "pushed": work.HasField("push") and f"{work.push.commit}, to {work.push.remote}/{work.push.branch}",
+            "closes": ", ".join(each.label for each in work.issues),
+            **pull_fields(work.pull),
+            "held by": has_open_pull(work) and work.state == pb.WORK_STATE_READY and work.pull.refusal,
             "overlaps": work.state == pb.WORK_STATE_READY and await _overlaps(client, work),
             "warning": " ".join(work.status.warnings),
             "tried": work.tried and f"in the checkout; `trussctl worktree try {work.id[:8]} --undo` takes that out",

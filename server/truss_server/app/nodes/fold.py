@@ -28,10 +28,11 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.extras.cost import given_prices, ledger, limiting, totals
 from truss_server.fleet.hosts import outbox
 from truss_server.work import host_events
+from truss_server.work.pulls.news import take_news
 
 ACTIVITY_SECONDS = 5
-_UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report")
-_OF_THE_HOST = ("node_started", "command_received", "job_report")
+_UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report", "pull_news")
+_OF_THE_HOST = ("node_started", "command_received", "job_report", "pull_news")
 
 
 async def fold(tx: Transaction, host: Host, events: Sequence[Event]) -> None:
@@ -114,6 +115,8 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
             await host_events.node_restarted(tx, host.id)
         case "job_report":
             await host_events.job_reported(tx, host.id, event.job_report)
+        case "pull_news":
+            await take_news(tx, host.id, event.pull_news)
 
 
 async def _put_item(tx: Transaction, session_id: str, item: Item, time: datetime) -> None:

@@ -27,4 +27,8 @@ class EntryDue(NamedTuple):
     pass
 
 
-Signal = CommandPosted | EntryDue | TokenIssued | TokenRenamed | TokenRevoked
+class NewsStored(NamedTuple):
+    news_id: str
+
+
+Signal = CommandPosted | EntryDue | NewsStored | TokenIssued | TokenRenamed | TokenRevoked

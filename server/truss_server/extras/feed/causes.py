@@ -16,6 +16,7 @@ from truss_server.chat.items.rows import last_reply
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras import cards
+from truss_server.extras.feed import pulls
 from truss_server.extras.feed.rows import FEED, about, post, resolve, standing
 from truss_server.extras.todos.rows import is_open
 
@@ -49,11 +50,14 @@ async def follow_changes(tx: Transaction) -> None:
                 await _task(tx, row)
             case Work():
                 await _worktree(tx, row)
+                await pulls.follow(tx, row)
             case Todo() if not is_open(row):
                 await resolve(tx, f"todo/{row_id}")
             case watch_pb2.Deletion() if topic == watch_pb2.TOPIC_SESSIONS:
                 for entry in await FEED.select(tx, "session_id = ? AND kind != ?", row_id, pb.ENTRY_KIND_TODO):
                     await FEED.delete(tx, entry, watch_pb2.TOPIC_FEED)
+            case watch_pb2.Deletion() if topic == watch_pb2.TOPIC_WORK:
+                await resolve(tx, f"pull/{row_id}")
             case watch_pb2.Deletion() if topic in (watch_pb2.TOPIC_TASKS, watch_pb2.TOPIC_TODOS):
                 await resolve(tx, f"{'task' if topic == watch_pb2.TOPIC_TASKS else 'todo'}/{row_id}")
 
@@ -132,7 +136,7 @@ async def _worktree(tx: Transaction, work: Work) -> None:
     """How the checks or the merge that a person asked for came out. A card's worktree speaks through its card."""
     cause, failed = f"work/{work.id}", work.HasField("failure")
     at_rest = work.state in (WORK_STATE_OPEN, WORK_STATE_READY) and not (work.agent_busy or work.task_id)
-    if not (at_rest and work.session_ids and (failed or work.state == WORK_STATE_READY)):
+    if not (at_rest and work.session_ids and (failed or work.state == WORK_STATE_READY)) or pulls.speaks_for(work):
         await resolve(tx, cause)
     elif work.state_time.ToDatetime(UTC) == tx.now:
         entry = about(await SESSIONS.find(tx, work.session_ids[0]))

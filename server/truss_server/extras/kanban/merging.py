@@ -100,7 +100,7 @@ async def _bring_in(tx: Transaction, sync: KanbanSync, task: KanbanTask) -> Sync
 def _merge(mover: cards.Mover, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
     card, local = mover.card, view_of(mover.task)
     if remote.status == _ARCHIVED:
-        if cards.is_idle(mover.task) or card.kanban.claim == pb.CLAIM_THEIRS:
+        if (cards.is_idle(mover.task) or card.kanban.claim == pb.CLAIM_THEIRS) and not mover.task.pushing:
             mover.set_aside(pb.TASK_ACTION_SHELVE)
             mover.explain(f"Its task was archived in {there}, and is no longer kept in step.")
         card.ClearField("kanban")
@@ -126,7 +126,7 @@ def _merge(mover: cards.Mover, link: SyncedTask, remote: KanbanTask, edit: Kanba
 
 def _merge_status(mover: cards.Mover, link: SyncedTask, remote: KanbanTask, edit: KanbanEdit, there: str) -> None:
     card, ours = mover.task, view_of(mover.task).status
-    if card.job.handing_in:  # a move could cut that short, so it waits for a later round
+    if card.job.handing_in or card.pushing:  # a move could cut that short, so it waits for a later round
         return
     moved_here, moved_there = ours != link.local.status, remote.status != link.remote.status
     free = cards.is_idle(card) or card.kanban.claim == pb.CLAIM_THEIRS

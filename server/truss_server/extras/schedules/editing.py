@@ -19,7 +19,7 @@ from truss_server.fleet.projects.rows import project_at
 _PLACE = {"draft.host_id", "draft.folder", "draft.target"}
 _WAY = {
     *(f"dispatch.{name}" for name in ("harness", "model", "host_id", "pool_id", "approval_mode", "sandbox")),
-    *("dispatch.fallback_harness", "dispatch.fallback_model"),
+    *("dispatch.fallback_harness", "dispatch.fallback_model", "dispatch.draft_pull"),
 }
 _WORDS = {
     *(f"draft.{name}" for name in ("title", "labels", "risk", "checks")),

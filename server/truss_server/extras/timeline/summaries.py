@@ -9,6 +9,7 @@ from truss_api.enums import word
 from truss_api.sandbox import describe_opening, level_word
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.item_pb2 import SPEAKER_USER, Item
+from truss_api.v1.pull_pb2 import PullChange
 from truss_api.v1.sandbox_pb2 import Opening, SandboxLevel
 from truss_api.v1.task_pb2 import TaskTransition
 from truss_api.v1.turn_pb2 import TurnState
@@ -26,6 +27,8 @@ def summary_of(message: Message, subject: str) -> str:
     match message:
         case DeliverAnswer(answer=answer):
             return f"{'Allowed' if answer.allowed else 'Denied'}: {subject}{answer.note and f' ({answer.note})'}"
+        case PullChange():
+            return _headed(f"{message.label} {message.news}", subject)
         case TaskTransition():
             return _headed(f"Now {state_word(message.after)}", subject, message.reason, separator=". ")
         case Event() if message.HasField("item"):

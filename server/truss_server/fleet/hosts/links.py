@@ -5,8 +5,8 @@ import itertools
 import secrets
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
@@ -145,6 +145,7 @@ class Links:
         self._by_host: dict[str, Link] = {}
         self._online: set[Link] = set()
         self._arrival = asyncio.Event()
+        self._awaited_news: dict[str, asyncio.Event] = {}
         self._patient_until = time.monotonic() + RETURN_SECONDS
 
     def add(self, link: Link) -> None:
@@ -178,6 +179,19 @@ class Links:
     def wake(self, host_id: str) -> None:
         if link := self.get(host_id):
             link.outbox_changed.set()
+
+    @contextmanager
+    def expecting_news(self, news_id: str) -> Iterator[asyncio.Event]:
+        """The event is set once what a node spooled under this id is stored."""
+        stored = self._awaited_news[news_id] = asyncio.Event()
+        try:
+            yield stored
+        finally:
+            del self._awaited_news[news_id]
+
+    def news_stored(self, news_id: str) -> None:
+        if stored := self._awaited_news.get(news_id):
+            stored.set()
 
     async def require(self, host: Host) -> Link:
         if host.state != HOST_STATE_JOINED:

@@ -1,0 +1,141 @@
+"""A worktree's steps from an operator's word to its merge, here or on its forge."""
+
+from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.pull_pb2 import PULL_STATE_MERGED
+from truss_api.v1.task_pb2 import Merge, PendingJob
+from truss_link import job_pb2 as link
+from truss_link.job_pb2 import JobOutcome
+from truss_server.core.names import one_line
+from truss_server.work import gate, pull_gate
+from truss_server.work.jobs import other_host_id
+from truss_server.work.states import AT_REST, Action, refusal, waits_for_green
+from truss_server.work.steps import MOST_CONFLICTS, REASON_CHARACTERS, Steps
+
+MOST_REBUILDS = 3
+
+
+class MergeSteps(Steps):
+    def merge(self, word: Merge, *, revive: bool) -> None:
+        worktree = self.worktree
+        worktree.merge.CopyFrom(gate.accepted(worktree, word, revive=revive))
+        worktree.merge.time.FromDatetime(self.now)
+        if word.when_green:
+            self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
+            self._merge_if_green()
+        else:
+            self._enter(pb.WORK_STATE_MERGE_QUEUED)
+
+    def begin_merge(self, first_ask: str = "") -> None:
+        """`first_ask` is another host that has its folder, and is there to say whether that was edited."""
+        self._enter(pb.WORK_STATE_MERGING)
+        self.jobs.give(first_ask)
+
+    def heed_forge(self) -> None:
+        """Acts on what is known of its pull request and its target, as soon as nothing else is at work in it."""
+        worktree = self.worktree
+        if worktree.agent_busy or worktree.card.leased or worktree.HasField("job"):
+            return
+        is_news = worktree.pull.state == PULL_STATE_MERGED and not worktree.merged_commit
+        if is_news and worktree.state in (*AT_REST, pb.WORK_STATE_FAILED):
+            self._merged_on_forge()
+        elif worktree.merged_in and worktree.state in AT_REST:
+            self._merged_elsewhere(worktree.status.commit, worktree.merged_in)
+        elif waits_for_green(worktree):
+            self._merge_if_green()
+        elif worktree.merge.queued and worktree.state == pb.WORK_STATE_READY and self._has_left_the_queue():
+            self._not_merged(f"{worktree.pull.forge_name} took it out of its merge queue. See {worktree.pull.url}.")
+
+    def _has_left_the_queue(self) -> bool:
+        return self.before.pull.queued and not self.worktree.pull.queued
+
+    def _merge_if_green(self) -> None:
+        worktree = self.worktree
+        if pull_gate.is_worth_waiting(worktree):
+            return
+        if why := pull_gate.why_not_now(worktree) or refusal(worktree, Action.MERGE):
+            self._not_merged(f"“Merge when green” has lapsed. {why}")
+        else:
+            self._enter(pb.WORK_STATE_MERGE_QUEUED)
+
+    def _built(self, job: PendingJob, outcome: JobOutcome) -> None:
+        merge = self.worktree.merge
+        if failure := gate.merge_failure(self.worktree, job, outcome):
+            merge.conflicts[:] = outcome.paths[:MOST_CONFLICTS]
+            self._refused(failure, outcome.cause)
+        else:
+            merge.onto = outcome.base
+            merge.commit = merge.reviewed_commit if merge.pull_url else outcome.commit
+            self._enter(pb.WORK_STATE_LANDING)
+            self.jobs.give()
+
+    def _landed(self, outcome: JobOutcome) -> None:
+        worktree, merge = self.worktree, self.worktree.merge
+        if merge.pull_url and outcome.failure and self._forge_merged_what_was_reviewed():
+            merge.commit = worktree.pull.merge_commit
+            self._merged(merge.reviewed_commit)
+            self.tidy()
+        elif outcome.cause == link.CAUSE_QUEUED:
+            merge.queued, merge.when_green = True, False
+            merge.onto = merge.commit = ""
+            self._enter(pb.WORK_STATE_READY)
+        elif outcome.cause == link.CAUSE_TARGET_MOVED and merge.rebuilds < MOST_REBUILDS:
+            merge.rebuilds += 1
+            self.begin_merge()
+        elif outcome.failure:
+            self._refused(outcome.failure)
+        else:
+            if merge.pull_url:
+                merge.commit = outcome.commit
+            self._merged(merge.reviewed_commit)
+            if other := other_host_id(worktree):
+                self.jobs.tidy(other)
+            else:
+                self.tidied(outcome)
+
+    def _refused(self, why: str, cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED) -> None:
+        """A word to merge when green still stands if the forge has only turned out not to be green yet."""
+        merge = self.worktree.merge
+        if merge.when_green and pull_gate.is_worth_waiting(self.worktree):
+            merge.onto = merge.commit = ""
+            self._enter(pb.WORK_STATE_READY)
+        else:
+            self._not_merged(why, cause)
+
+    def _not_merged(self, why: str, cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED) -> None:
+        merge = self.worktree.merge
+        merge.failure = why
+        merge.onto = merge.commit = ""
+        merge.when_green = merge.queued = False
+        self._fail(pb.WORK_STATE_READY, why, cause, merge.conflicts)
+        self.worktree.reason = one_line(f"Not merged. {why}", REASON_CHARACTERS)
+
+    def _forge_merged_what_was_reviewed(self) -> bool:
+        pull, merge = self.worktree.pull, self.worktree.merge
+        as_reviewed = (pull.url, pull.head_commit) == (merge.pull_url, merge.reviewed_commit)
+        return pull.state == PULL_STATE_MERGED and as_reviewed
+
+    def _merged_on_forge(self) -> None:
+        worktree, pull = self.worktree, self.worktree.pull
+        if worktree.merge.queued and self._forge_merged_what_was_reviewed():
+            worktree.merge.commit = pull.merge_commit
+            self._merged(pull.head_commit)
+            self.tidy()
+        else:
+            self._merged_elsewhere(pull.head_commit, pull.merge_commit)
+
+    def _merged_elsewhere(self, tip: str, target_tip: str) -> None:
+        worktree = self.worktree
+        worktree.merge.CopyFrom(Merge(reviewed_commit=tip, commit=target_tip, elsewhere=True))
+        worktree.merge.time.FromDatetime(self.now)
+        if worktree.pull.state == PULL_STATE_MERGED:
+            worktree.merge.pull_url = worktree.pull.url
+        self._merged(tip)
+        self.tidy()
+
+    def _merged(self, tip: str) -> None:
+        worktree = self.worktree
+        worktree.merge.when_green = worktree.merge.queued = False
+        worktree.merged_commit = tip
+        worktree.last_landed.CopyFrom(worktree.merge)
+        worktree.tried = False
+        self._enter(pb.WORK_STATE_MERGED)

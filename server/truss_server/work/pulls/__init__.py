@@ -1,0 +1,1 @@
+"""A worktree's way through its forge: its pushes, its pull request, and what that brings back."""
