@@ -22,6 +22,7 @@ HOST_BOUND_SERVICES = tuple(
         (discovery_pb2, "DiscoveryService"),
         (file_pb2, "FileService"),
         (git_pb2, "GitService"),
+        (host_work_pb2, "HostPullService"),
         (host_work_pb2, "HostWorkService"),
         (network_pb2, "TailscaleService"),
         (plugin_pb2, "PluginService"),

@@ -18,6 +18,8 @@ from truss_agent.features.git.service import GitService
 from truss_agent.features.host.service import HostWorkService
 from truss_agent.features.host.tailscale import TailscaleService
 from truss_agent.features.plugins.service import PluginService
+from truss_agent.features.pulls.pace import Pace
+from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.sessions.asking.desk import RequestDesk
 from truss_agent.features.sessions.asking.pushes import Pushes
 from truss_agent.features.sessions.commands import Commands
@@ -38,6 +40,8 @@ from truss_agent.features.worktrees.confiner import Confiner
 from truss_agent.features.worktrees.freshness import keep_targets_fresh
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.moved_chats import MovedChats
+from truss_agent.features.worktrees.pull_branches import PullBranches
+from truss_agent.features.worktrees.pull_service import HostPullService
 from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.service import WorktreeService
@@ -103,7 +107,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     trials = Trials(worktrees, checkouts, checkpoints)
     remover = Remover(worktrees, carrier, runner)
     moved_chats = MovedChats(checkouts, checkpoints, spool)
-    shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats)
+    pulls = Pulls(forges, PullBranches(checkouts, remotes, trials), spool, Pace(deadlines.poll))
+    shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, pulls)
     jobs = Jobs(spool, shop, standings)
     desk = RequestDesk(home, Pushes(worktrees, carrier))
     launcher = Launcher(home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk)
@@ -117,6 +122,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
+        HostPullService(pulls),
         HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials),
         TailscaleService(catalog.user_environment),
         FileService(checkouts, worktrees.project_of),
@@ -154,6 +160,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         watching = group.create_task(standings.run())
         fetching = group.create_task(keep_targets_fresh(worktrees, travel, standings, deadlines.refetch))
+        polling = group.create_task(pulls.poller.run())
         sampling = group.create_task(vitals.run())
         try:
             await stopping.wait()
@@ -162,6 +169,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
             await launcher.tools.close()
         watching.cancel()
         fetching.cancel()
+        polling.cancel()
         await remotes.close()
         await forges.close()
         await link.leave()

@@ -49,6 +49,8 @@ class Commands:
                 self._folders[session_id] = Path(command.start_turn.spec.folder)
             case "job":
                 self._jobs.submit(command.job, self)
+            case "follow":
+                self._jobs.follow(command.follow)
             case "stop_turn" if session:
                 session.cancel(command.stop_turn.turn_id)
             case "deliver_answer" if session:

@@ -12,6 +12,7 @@ from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
 from truss_agent.features.worktrees.naming import name_from_title
+from truss_agent.features.worktrees.pull_landing import land_through_forge
 from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.work import Sessions, Work, Workshop
 from truss_agent.machine.concurrency import Background
@@ -20,6 +21,7 @@ from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
 from truss_link.job_pb2 import Job, JobOutcome, JobReport, Outdated
 from truss_link.node_pb2 import Event
+from truss_link.pulls_pb2 import Follow
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ _LONGEST_REST_SECONDS = 60
 
 async def _land_and_tidy(work: Work) -> None:
     await work.shop.trials.take_out(work.git, work.job.worktree_id)
-    await land(work)
+    await (land_through_forge if work.job.HasField("pull") else land)(work)
     await tidying.tidy(work)
 
 
@@ -72,6 +74,9 @@ class Jobs:
         running.add_done_callback(
             lambda _: self._latest.get(job.worktree_id) is entry and self._latest.pop(job.worktree_id)
         )
+
+    def follow(self, order: Follow) -> None:
+        self._shop.pulls.follow(order)
 
     async def close(self) -> None:
         for entry in self._latest.values():

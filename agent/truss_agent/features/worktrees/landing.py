@@ -9,6 +9,7 @@ from truss_agent.features.worktrees.obstacles import untracked_in_the_way
 from truss_agent.features.worktrees.remotes import push
 from truss_agent.features.worktrees.target import Target, Upstream, find_target
 from truss_agent.features.worktrees.work import Work
+from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 from truss_link import job_pb2 as pb
@@ -57,22 +58,21 @@ async def _land_here(work: Work, target: Target) -> str:
     if target.tip != work.job.land.onto:
         return target.tip
     try:
-        await _move(work, target)
+        await move_target(work.checkouts, work.git, target, work.job.land.commit, f"truss: merge {work.job.branch}")
     except TrussError:
         if await repo.tip_of(work.git, target.name) == target.local_tip:
             raise
     return (await find_target(work.git, target.name)).tip
 
 
-async def _move(work: Work, target: Target) -> None:
-    git, commit = work.git, work.job.land.commit
+async def move_target(checkouts: Checkouts, git: Git, target: Target, commit: str, why: str) -> None:
+    """Brings a local target forward, with its files where it is checked out."""
     if not (folder := await repo.tree_on(git, target.name)):
         await _require_no_rebase(git, target.name)
-        why = f"truss: merge {work.job.branch}"
         await git.run("update-ref", "-m", why, repo.ref(target.name), commit, target.local_tip)
         return
     checkout = Git.at_top(str(folder))
-    async with work.checkouts.locked(checkout), work.checkouts.working(folder, "work is being merged"):
+    async with checkouts.locked(checkout), checkouts.working(folder, "work is being merged"):
         try:
             await checkout.patient().run("merge", *_FAST_FORWARD, commit)
         except TrussError:

@@ -6,6 +6,7 @@ from truss_agent.features.worktrees.checking import require_as_reviewed, require
 from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.messages import authors_of, draft_message
+from truss_agent.features.worktrees.pull_landing import require_no_pull
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
@@ -21,6 +22,10 @@ async def build_merge(work: Work) -> None:
     onto = outcome.base = await work.read_target()
     await require_as_reviewed(git, job, work.worktrees, reviewed, onto)
     await require_no_stray_work(job, work.worktrees, reviewed, onto)
+    if job.HasField("pull"):  # its forge makes the merge, and its CI proves that
+        outcome.commit = reviewed.commit
+        return
+    await require_no_pull(work)
     if await repo.contains(git, onto, reviewed.commit) or await has_all_work(git, onto, job.branch, reviewed.base):
         raise await _nothing_to_merge(work, onto)
     outcome.method = job.build_merge.method or work.settings.merge_method

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from truss_agent.features.pulls.ends import Ends
 from truss_agent.features.worktrees import remotes
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.planning import branch_for, remote_names, slug
@@ -21,6 +22,10 @@ class Route:
     # The target on its remote, which may not have it yet.
     base: Upstream
     head: Upstream
+
+    @property
+    def ends(self) -> Ends:
+        return Ends(self.base.remote, self.base.branch, self.head.remote, self.head.branch)
 
     def named(self, branch: str) -> "Route":
         return Route(self.base, Upstream.of(self.head.remote, branch, self.head.fork))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.moved_chats import MovedChats
@@ -46,6 +47,7 @@ class Workshop:
     runner: CommandRunner
     trials: Trials
     moved_chats: MovedChats
+    pulls: Pulls
 
 
 class Work:
