@@ -47,7 +47,6 @@ LEVEL = warn
 """
 _STATES = {"running": "pending", "passed": "success", "failed": "failure"}
 _VERDICTS = {"comment": "COMMENT", "approve": "APPROVED", "request_changes": "REQUEST_CHANGES"}
-_HIDDEN = re.compile(r"<!--.*?-->\s*")
 WORKFLOW = {".gitea/workflows/ci.yml": "on: push\njobs:\n  test:\n    runs-on: any\n    steps:\n      - run: make\n"}
 
 
@@ -237,7 +236,7 @@ class GiteaRepository(Repository):
             each for one in reviews for each in self.call("GET", f"pulls/{number}/reviews/{one['id']}/comments")
         ]
         written = [*self.call("GET", f"issues/{number}/comments"), *reviews, *on_lines]
-        return [(each["user"]["login"], _HIDDEN.sub("", each["body"])) for each in written if each["body"]]
+        return [(each["user"]["login"], each["body"]) for each in written if each["body"]]
 
     def merge(self, number, method="merge", *, by=TEAMMATE):
         self._await_pull(number)
