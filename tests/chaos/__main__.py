@@ -14,10 +14,12 @@ from statistics import median
 
 import psutil
 
+from tests.chaos import pulls
 from tests.chaos.faults import LETHAL, PASSING, FaultyStack
 from tests.chaos.round import play
 from tests.support import fake_agent
 from tests.support.cards import new_project
+from tests.support.forges.gitea import GiteaWorld
 
 IN_NAMESPACE = "TRUSS_TEST_IN_MOUNT_NAMESPACE"
 PASSING_A_ROUND = 4
@@ -37,7 +39,8 @@ def main():
         os.execvpe("unshare", [*unshare, *sys.orig_argv], os.environ | {IN_NAMESPACE: "1"})
     with (
         tempfile.TemporaryDirectory(prefix="truss-chaos-") as folder,
-        contextlib.closing(FaultyStack(Path(folder).resolve(), random.Random(options.seed)).start()) as stack,
+        GiteaWorld(Path(folder).resolve() / "forge") as world,
+        contextlib.closing(FaultyStack(Path(folder).resolve(), random.Random(options.seed), world).start()) as stack,
     ):
         try:
             run(stack, options.faults, options.soak_minutes * 60)
@@ -51,6 +54,7 @@ def run(stack, faults, soak_seconds):
     stack.baits.let_in()
     project = new_project(stack.root / "shop", {"work.txt": "good\n"})
     project.write({"unsaved.txt": "not committed\n", "ignored.local": "not tracked\n"})
+    on_forge = pulls.new_project(stack)
     spared = ("hub_killed", "node_killed") if soak_seconds else ()
     passing, lethal = (
         shuffled(stack.dice, [name for name in kind if name not in spared]) for kind in (PASSING, LETHAL)
@@ -59,7 +63,7 @@ def run(stack, faults, soak_seconds):
     while met.total() < faults or time.monotonic() - start < soak_seconds:
         chosen = [*itertools.islice(passing, PASSING_A_ROUND), next(lethal)]
         print(f"{time.monotonic() - start:5.0f} s  round {len(samples) + 1}: {', '.join(chosen)}", flush=True)
-        play(stack, project, chosen[:-1], chosen[-1])
+        play(stack, project, on_forge, chosen[:-1], chosen[-1])
         met.update(chosen)
         if soak_seconds:
             time.sleep(max(start + (len(samples) + 1) * SOAK_ROUND_SECONDS - time.monotonic(), 0))

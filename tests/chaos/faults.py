@@ -11,6 +11,7 @@ from tests.faults.baits import Baits
 from tests.faults.chat import LOGS
 from tests.faults.relayed import RelayedStack
 from tests.faults.test_storage import filled
+from tests.support.forges.project import give_login
 from truss_api.home import Home
 from truss_api.v1.watch_pb2 import TOPIC_TRANSCRIPT
 
@@ -18,7 +19,7 @@ from truss_api.v1.watch_pb2 import TOPIC_TRANSCRIPT
 class FaultyStack(RelayedStack):
     """Needs a mount namespace: its hub and node each keep their state on a small filesystem."""
 
-    def __init__(self, root, dice):
+    def __init__(self, root, dice, world):
         super().__init__(root)
         # The hub's home is then in the usual place, which is hidden though the node has another.
         self.env["XDG_DATA_HOME"] = str(root)
@@ -26,6 +27,9 @@ class FaultyStack(RelayedStack):
         (root / LOGS).mkdir()
         self.baits = Baits(self)
         self.dice = dice
+        self.world = world
+        self.env["TRUSS_POLL_SECONDS"] = "0.5"
+        give_login(self, world)
         self._offset = root / "clock"
         self._offset.write_text("0")
         self.disks = self.home.hub, Home(root / "node-home").node
@@ -79,6 +83,11 @@ class FaultyStack(RelayedStack):
         with filled(self.dice.choice(self.disks)):
             self.a_while()
 
+    def forge_down(self, _):
+        self.world.down()
+        self.a_while()
+        self.world.up()
+
     def clock_stepped(self, _):
         step = self.dice.choice([-3600, -5, 90, 600, 3600])
         (staged := self._offset.with_suffix(".new")).write_text(str(int(self._offset.read_text()) + step))
@@ -94,5 +103,8 @@ class FaultyStack(RelayedStack):
         self.start_node()
 
 
-PASSING = ("hub_killed", "link_cut", "link_stalled", "daemon_frozen", "reader_stalled", "disk_filled", "clock_stepped")
+PASSING = (
+    *("hub_killed", "link_cut", "link_stalled", "daemon_frozen"),
+    *("reader_stalled", "disk_filled", "forge_down", "clock_stepped"),
+)
 LETHAL = ("harness_killed", "node_killed")

@@ -1,10 +1,11 @@
-"""One round: a chat, an approval, a terminal, a card and a worktree meet faults, and every promise is checked."""
+"""One round: a chat, an approval, a terminal, a card, a worktree and a pull request meet faults, and every
+promise is checked."""
 
 import contextlib
 import os
 import uuid
 
-from tests.chaos import worktrees
+from tests.chaos import pulls, worktrees
 from tests.faults import promises
 from tests.faults.chat import FakeChat
 from tests.support.cards import Card
@@ -19,8 +20,8 @@ AWKWARD = "<b>é</b> [red]'; DROP TABLE items; -- $(true) \x1b[2J \u2028 %s {0} 
 MOST_DISPATCHES = 6
 
 
-def play(stack, project, passing, lethal):
-    """`passing` are faults that a turn outlives. The one `lethal` follows them."""
+def play(stack, project, on_forge, passing, lethal):
+    """`on_forge` is a repository and its checkout. A turn outlives the `passing` faults, and `lethal` follows them."""
     dice, mark = stack.dice, uuid.uuid4().hex
     with contextlib.ExitStack() as ending, promises.harmless(project, "unsaved.txt", "ignored.local"):
         talker, asker = (ending.enter_context(_chat(stack)) for _ in range(2))
@@ -29,11 +30,13 @@ def play(stack, project, passing, lethal):
         console.type(f"kept={mark}\r")
         asked = asker.send({"shell": "echo ran >> proof"})
         approval = stack.api.wait_approval(asker.id)
+        shipped, step = pulls.begin(stack, *on_forge, mark)
         card = Card.add(stack, project, f"echo good {mark} > work.txt").dispatch()
         if dice.random() < 0.6:
             card.rests(pb.TASK_STATE_REVIEW)
             card.complete(request_id=f"merge-{mark}") if dice.random() < 0.6 else _change_late(card, dice, mark)
         own = worktrees.begin(stack, project, mark)
+        pulls.set_going(shipped, step)
         steps = {"count": {"to": CHUNKS, "delay": 0.005}}, talker.hold
         turn = talker.send(*steps, request_id=mark)
         talker.wait_seen("1 ")
@@ -65,6 +68,7 @@ def play(stack, project, passing, lethal):
         assert project.git("log", "--oneline", f"-S{mark}", "main").count("\n") == 0, "once: it was merged twice"
         assert mark in (project / "work.txt").read_text()
         worktrees.finish(own, mark)
+        pulls.finish(shipped)
         promises.confined(stack.baits)
         promises.closed(stack.home.grpc_address.read())
         stack.api.DeleteTask(task_id=card.id)

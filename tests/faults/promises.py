@@ -134,6 +134,33 @@ def seen(work):
     assert not unsaid, f"seen: {unsaid} were left out unsaid"
 
 
+def gated_on_forge(work, repository):
+    """A merge that Truss asked of a forge has an operator's word, and its checks and jobs passed on that commit."""
+    result = work.result
+    merge, pull = result.merge, _pull_on(repository, result)
+    assert pull.state == "merged" and merge.pull_url, f"gated: not merged on the forge. {result.reason}"
+    assert merge.operator and not merge.elsewhere, "gated: nobody gave the word"
+    assert pull.head_commit == merge.reviewed_commit, "gated: not what was reviewed"
+    on_it = [each for each in work.evidence if each.commit == pull.head_commit]
+    last = {each.command: each.passed for each in on_it}
+    checks = set(result.checks or getattr(result, "project_checks", ()))
+    assert all(last.values()) and checks <= last.keys(), "gated: the merged commit was not checked"
+    assert last or merge.no_checks, "gated: nothing was proved"
+
+
+def seen_on_forge(work, repository):
+    """The forge's branch is the commit that the person was shown, and its target got that commit's changes alone."""
+    result, shown, clone = work.result, work.shown, repository.world.scratch().init()
+    pull = _pull_on(repository, result)
+    assert pull.head_commit == shown.commit, "seen: another commit was merged"
+    clone.git("fetch", "--quiet", repository.login_url(), pull.base_branch)
+    clone.git("fetch", "--quiet", work.project.root, shown.commit)
+    landed = result.merge.commit
+    before = clone.git("rev-parse", f"{landed}~{1 if result.merge.method != MERGE_METHOD_REBASE else _count(work)}")
+    as_merged = clone.git("merge-tree", "--write-tree", before, shown.commit)
+    assert as_merged == clone.git("rev-parse", f"{landed}^{{tree}}"), "seen: something landed unseen"
+
+
 @contextlib.contextmanager
 def harmless(checkout, *names):
     """These files, or else all that it has, are the same after the block, byte for byte."""
@@ -183,6 +210,14 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def _pull_on(repository, result):
+    return next(pull for pull in repository.pulls() if pull.number == result.pull.number)
+
+
+def _count(work):
+    return int(work.project.git("rev-list", "--count", "--no-merges", f"{work.shown.base}..{work.shown.commit}"))
 
 
 def _folders(paths):

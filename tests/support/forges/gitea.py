@@ -96,6 +96,15 @@ class GiteaWorld(World):
     def up(self):
         self._door.shut = False
 
+    def interrupt(self, request, action):
+        """Once: Gitea does the next request that matches, then `action` runs, and if that is true the answer is lost.
+
+        Returns an event that is set afterwards.
+        """
+        done = threading.Event()
+        self._door.interruption = re.compile(request.encode()), action, done
+        return done
+
     def call(self, method, path, /, *, by=OWNER, **body):
         answer = self.send(method, path, by=by, **body)
         assert answer.is_success, f"{method} {path}: {answer.status_code} {answer.text}"
@@ -283,6 +292,7 @@ class _Door(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Passage)
         self.port, self.requests, self.shut = port, 0, False
         self.counting = threading.Lock()
+        self.interruption = None
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -304,10 +314,19 @@ class _Passage(socketserver.BaseRequestHandler):
             for one, other in ((self.request, inside), (inside, self.request)):
                 one.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 selector.register(one, selectors.EVENT_READ, other)
+            interruption = None
             while True:
                 for key, _ in selector.select():
                     if not (data := key.fileobj.recv(1 << 16)) or door.shut:
                         return
+                    if interruption and key.fileobj is inside:
+                        (_, action, done), interruption = interruption, None
+                        lost = action()
+                        done.set()
+                        if lost:
+                            return
                     with door.counting:
                         door.requests += bool(re.match(rb"[A-Z]+ /api/", data))
+                        if door.interruption and door.interruption[0].match(data):
+                            interruption, door.interruption = door.interruption, None
                     key.data.sendall(data)
