@@ -197,8 +197,8 @@ async def _end(search: _Search, after_survey: Callable[[], None] = lambda: None)
 def is_wrapper(process: psutil.Process) -> bool:
     """It only holds the sandbox of a command that the node started, so a person is shown that command instead."""
     with contextlib.suppress(psutil.Error):
-        parent = process.parent()
-        return process.name() == "bwrap" and parent is not None and (parent.pid == os.getpid() or is_wrapper(parent))
+        parent = process.parent() if process.name() == "bwrap" else None
+        return parent is not None and (parent.pid == os.getpid() or is_wrapper(parent))
     return False
 
 

@@ -64,7 +64,8 @@ class Bubblewrap:
 
         A filter refuses every socket, which costs less than a namespace for the network and a mask for each Unix one.
         """
-        options, inherited = mount_options(enclosure, command, mask_sockets=not seccomp.is_possible()), []
+        shown = needed_from_tmp(enclosure.policy, command)
+        options, inherited = mount_options(enclosure, shown, mask_sockets=not seccomp.is_possible()), []
         if seccomp.is_possible():
             code = held.enter_context(os.fdopen(os.memfd_create("filter"), "w+b"))
             os.pwrite(code.fileno(), seccomp.filter_code(only_unix=False), 0)
@@ -76,7 +77,8 @@ class Bubblewrap:
         return Start(argv, {**command.env, "TMPDIR": str(TMP)}, inherited, wrapped=True)
 
     def _lasting(self, enclosure: Enclosure, temporary: Path, command: Command, held: contextlib.ExitStack) -> Start:
-        options = mount_options(enclosure, command, mask_sockets=self.version < landlock.WITH_SOCKETS)
+        shown = needed_from_tmp(enclosure.policy, command)
+        options = mount_options(enclosure, shown, mask_sockets=self.version < landlock.WITH_SOCKETS)
         options += _OWN_PROCESSES if self.version < landlock.WITH_SIGNALS else ()
         rules: tuple[int | None, int, list[tuple[str, int]]] = (None, 0, [])
         inherited = []
@@ -84,7 +86,7 @@ class Bubblewrap:
             ruleset = held.enter_context(contextlib.closing(landlock.Ruleset(self.version)))
             ruleset.follow(enclosure.policy, [TMP, *map(Path, _NEW_MOUNTS)])
             # Its rule also covers what is mounted in it from the machine's /tmp, where a socket is the person's.
-            ruleset.allow_temporary(temporary, with_sockets=not needed_from_tmp(enclosure.policy, command))
+            ruleset.allow_temporary(temporary, with_sockets=not shown)
             new_mounts = [(folder, rights & ruleset.handled) for folder, rights in _NEW_MOUNTS.items()]
             rules = (ruleset.descriptor, ruleset.handled, new_mounts)
             inherited.append(ruleset.descriptor)

@@ -17,14 +17,13 @@ _SOCKET_TABLE = Path("/proc/net/unix")
 _LISTENING = b"00010000"
 
 
-def mount_options(enclosure: Enclosure, command: Command, *, mask_sockets: bool) -> list[str]:
-    """The machine read-only, a /tmp of its own, and then each rule."""
+def mount_options(enclosure: Enclosure, shown: list[Path], *, mask_sockets: bool) -> list[str]:
+    """The machine read-only, a /tmp of its own with what is `shown` of the real one, and then each rule."""
     policy, temporary = enclosure.policy, enclosure.temporary
     options = ["--ro-bind", "/", "/", "--dev", "/dev"]
     for device in DEVICES if temporary else ():
         options += ["--dev-bind-try", str(device), str(device)]
     options += ["--bind", str(temporary), str(TMP)] if temporary else ["--tmpfs", str(TMP)]
-    shown = needed_from_tmp(policy, command)
     for top in shown:
         if temporary and (temporary / top.name).is_symlink():  # it would move the mount
             (temporary / top.name).unlink()

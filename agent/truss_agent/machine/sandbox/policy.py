@@ -6,11 +6,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 # Of a path. They compare far sooner than paths do, and every start of a process waits for this.
 Parts = tuple[str, ...]
+# The same few hundred come at every start, and a Path works out its parts and its hash only once.
+_path_of = lru_cache(4096)(Path)
 
 
 class Access(Enum):
@@ -84,8 +86,18 @@ def _deepest(rules: dict[Parts, Access], parts: Parts) -> Access:
 
 
 def resolved(paths: Iterable[str | Path]) -> frozenset[Path]:
-    """For paths that no agent could have made into links."""
-    return frozenset(Path(os.path.realpath(path)) for path in paths)
+    """For paths that no agent could have made into links. A folder that many of them share is resolved once."""
+    real_folder = cache(os.path.realpath)
+
+    def real(path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        if folder and name not in ("", ".", ".."):
+            path = f"{real_folder(folder).removesuffix('/')}/{name}"
+            if not os.path.islink(path):  # noqa: PTH114
+                return path
+        return os.path.realpath(path)
+
+    return frozenset(_path_of(real(os.fspath(path))) for path in paths)
 
 
 def unlinked(paths: Iterable[Path]) -> frozenset[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from truss_agent.machine.files.folders import remove_folder
 from truss_agent.machine.sandbox.caches import Caches
-from truss_agent.machine.sandbox.mechanism import Enclosure, Mechanism
+from truss_agent.machine.sandbox.mechanism import Enclosure, Loopback, Mechanism
 from truss_agent.machine.sandbox.network.address import Address
 from truss_agent.machine.sandbox.network.gateway import Gateway
 from truss_agent.machine.sandbox.policy import Policy, resolved, unlinked
@@ -44,6 +44,7 @@ class Sandboxes:
         self._caches = Caches(env, self._user_home)
         self._mechanism: Mechanism | None = None
         self._base = self._of_caches = Policy()
+        self._next_loopback: asyncio.Task[Loopback] | None = None
 
     async def start(self) -> None:
         """Tries the sandbox. Until then, no level but `off` can be had."""
@@ -97,9 +98,8 @@ class Sandboxes:
         await asyncio.to_thread(remove_folder, self._temporaries / owner_id)
 
     async def _confine_network(self, sandbox: Sandbox, terms: SandboxTerms, env: Mapping[str, str]) -> None:
-        assert sandbox.mechanism
         try:
-            loopback = await sandbox.mechanism.open_loopback()
+            loopback = await self._take_loopback()
         except OSError as error:
             raise TrussError(Reason.SANDBOX_UNAVAILABLE, f"The network could not be confined: {error}") from error
         hub = self._home.hub_of_node()
@@ -107,6 +107,13 @@ class Sandboxes:
         sandbox.gateway = Gateway(loopback, env, Address(hub.host, hub.port) if hub else None)
         await sandbox.gateway.open()
         sandbox.gateway.follow(terms.openings)
+
+    async def _take_loopback(self) -> Loopback:
+        """Making one takes as long as the rest of a start, so once one has been wanted, the next is made ahead."""
+        assert self._mechanism
+        making = self._next_loopback or self._mechanism.open_loopback()
+        self._next_loopback = asyncio.create_task(self._mechanism.open_loopback())
+        return await making
 
     async def _look_again(self) -> None:
         """Notes what is hidden now, from brief commands too."""

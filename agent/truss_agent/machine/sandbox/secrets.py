@@ -89,13 +89,13 @@ def secret_paths(env: Mapping[str, str], home: Path) -> frozenset[Path]:
     """Whether they exist or not. `home` is the person's."""
     configs = {home / ".config", Path(env.get("XDG_CONFIG_HOME") or home / ".config")}
     datas = {home / ".local/share", Path(env.get("XDG_DATA_HOME") or home / ".local/share")}
-    moved = [Path(each) for name in _PATH_VARIABLES for each in env.get(name, "").split(os.pathsep)]
+    moved = [each for name in _PATH_VARIABLES for each in env.get(name, "").split(os.pathsep)]
     places = resolved(
         [
-            *(home / name for name in _IN_HOME),
-            *(config / name for config in configs for name in _IN_CONFIG),
-            *(data / name for data in datas for name in _IN_DATA),
-            *(path for path in moved if path.is_absolute()),
+            *(f"{home}/{name}" for name in _IN_HOME),
+            *(f"{config}/{name}" for config in configs for name in _IN_CONFIG),
+            *(f"{data}/{name}" for data in datas for name in _IN_DATA),
+            *(path for path in moved if path.startswith("/")),
             *_on_the_machine(),
             f"/run/user/{os.getuid()}",
         ]
