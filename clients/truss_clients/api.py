@@ -60,12 +60,14 @@ class Truss(Client):
         start_point: str = "",
         target: str = "",
         share: str = "",
+        issues: Sequence[str] = (),
     ) -> Run:
         """Starts a session, and returns once its first prompt is stored.
 
         `worktree` gives it one of its own, and `branch`, `start_point` or `target` implies that. `share` names one.
+        `start_point` may be a pull request. That and `issues`, by number or URL, go to the agent with the prompt.
         """
-        draft = Draft.of(prompt)
+        draft = Draft.of(prompt, tickets=issues)
         choice = worktree_choice(
             prompt, worktree=worktree, branch=branch, start_point=start_point, target=target, share=share
         )
@@ -75,6 +77,8 @@ class Truss(Client):
         request.approval_mode = value_of(ApprovalMode, approve)
         request.sandbox = value_of(SandboxLevel, sandbox)
         session = (await self.call(self.sessions.CreateSession, request)).session
+        if start_point:
+            draft = draft.with_pull(await get_work(self, session.worktree_id))
         return Run(self, session, await draft.send(self, session.id))
 
     async def send(self, session_id: str, prompt: str, *, attach: Iterable[Path] = (), steer: bool = False) -> Run:
@@ -98,10 +102,14 @@ class Truss(Client):
         checks: Iterable[str] = (),
         target: str = "",
         after: Iterable[str] = (),
+        issue: str = "",
     ) -> Card:
-        """With no `checks` it has those of truss.toml. `after` names the cards that must be merged first."""
+        """With no `checks` it has those of truss.toml. `after` names the cards that must be merged first.
+
+        `issue` is the number or URL of one to close, or of a pull request to go on with. `title` may then be empty.
+        """
         draft = TaskDraft(title=title, brief=Brief(prompt=prompt), host_id=host, folder=folder_on_host(folder))
-        draft.MergeFrom(TaskDraft(checks=checks, target=target, dependencies=after))
+        draft.MergeFrom(TaskDraft(checks=checks, target=target, dependencies=after, ticket=issue))
         return Card(self, (await self.call(self.tasks.CreateTask, CreateTaskRequest(draft=draft))).task)
 
     async def approve(

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.forge_pb2 import GetTicketRequest, Ticket
 from truss_api.v1.session_pb2 import CreateSessionRequest, WorktreeChoice
 from truss_api.v1.task_worktree_pb2 import GetRepositoryRequest, GetRepositoryResponse
 from truss_clients.client import Client
@@ -59,3 +60,17 @@ async def repository_for(client: Client, request: CreateSessionRequest) -> GetRe
     if not found and request.host_id and request.HasField("worktree"):
         return await repository_at(client, "", request.folder, choice.target)
     return found
+
+
+async def ticket_for(client: Client, request: CreateSessionRequest, reference: str) -> Ticket | None:
+    """So that a wrong one is refused before anything is made. None for a chat that is not placed by its folder."""
+    if request.worktree.worktree_id or request.worktree.project_id:
+        return None
+    for host_id in dict.fromkeys((request.host_id, "")):  # a folder that a host lacks is taken from the hub's machine
+        asked = GetTicketRequest(host_id=host_id, folder=request.folder, reference=reference)
+        try:
+            return (await client.call(client.tickets.GetTicket, asked)).ticket
+        except TrussError as error:
+            if error.reason is not Reason.FOLDER_NOT_FOUND:
+                raise
+    return None

@@ -471,6 +471,7 @@ class PlanWorktreeRequest(_message.Message):
     START_POINT_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     FOLDER_ELSEWHERE_FIELD_NUMBER: _builtins.int
+    OWN_BRANCH_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     worktree_id: _builtins.str
@@ -484,6 +485,8 @@ class PlanWorktreeRequest(_message.Message):
     target: _builtins.str
     folder_elsewhere: _builtins.bool
     """Another host will have its folder, so this one chooses none."""
+    own_branch: _builtins.bool
+    """`branch` was made for it a moment ago, so it goes after the merge."""
     def __init__(
         self,
         *,
@@ -496,14 +499,88 @@ class PlanWorktreeRequest(_message.Message):
         start_point: _builtins.str = ...,
         target: _builtins.str = ...,
         folder_elsewhere: _builtins.bool = ...,
+        own_branch: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder", b"folder", "folder_elsewhere", b"folder_elsewhere", "host_id", b"host_id", "request_id", b"request_id", "start_point", b"start_point", "target", b"target", "title", b"title", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder", b"folder", "folder_elsewhere", b"folder_elsewhere", "host_id", b"host_id", "own_branch", b"own_branch", "request_id", b"request_id", "start_point", b"start_point", "target", b"target", "title", b"title", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PlanWorktreeRequest: _TypeAlias = PlanWorktreeRequest  # noqa: Y015
+
+@_typing.final
+class FetchPullRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    host_id: _builtins.str
+    folder: _builtins.str
+    """These two are as in GetTicketRequest."""
+    reference: _builtins.str
+    branch: _builtins.str
+    """A new branch. Empty chooses one."""
+    target: _builtins.str
+    """It must be the pull request's own. Empty takes that."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        reference: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        target: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder", b"folder", "host_id", b"host_id", "reference", b"reference", "request_id", b"request_id", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchPullRequest: _TypeAlias = FetchPullRequest  # noqa: Y015
+
+@_typing.final
+class FetchPullResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PULL_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    FOREIGN_FIELD_NUMBER: _builtins.int
+    MADE_FIELD_NUMBER: _builtins.int
+    branch: _builtins.str
+    target: _builtins.str
+    foreign: _builtins.bool
+    """As in Work."""
+    made: _builtins.bool
+    """The branch was not there before."""
+    @_builtins.property
+    def pull(self) -> _pull_pb2.PullRequest:
+        """Without its jobs."""
+
+    def __init__(
+        self,
+        *,
+        pull: _pull_pb2.PullRequest | None = ...,
+        branch: _builtins.str = ...,
+        target: _builtins.str = ...,
+        foreign: _builtins.bool = ...,
+        made: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "foreign", b"foreign", "made", b"made", "pull", b"pull", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchPullResponse: _TypeAlias = FetchPullResponse  # noqa: Y015
 
 @_typing.final
 class PlanWorktreeResponse(_message.Message):

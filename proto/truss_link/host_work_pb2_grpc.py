@@ -55,6 +55,11 @@ class HostWorkServiceStub:
                 request_serializer=truss__link_dot_host__work__pb2.PlanWorktreeRequest.SerializeToString,
                 response_deserializer=truss__link_dot_host__work__pb2.PlanWorktreeResponse.FromString,
                 _registered_method=True)
+        self.FetchPull = channel.unary_unary(
+                '/truss_link.HostWorkService/FetchPull',
+                request_serializer=truss__link_dot_host__work__pb2.FetchPullRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.FetchPullResponse.FromString,
+                _registered_method=True)
         self.ReadSandboxWish = channel.unary_unary(
                 '/truss_link.HostWorkService/ReadSandboxWish',
                 request_serializer=truss__link_dot_host__work__pb2.ReadSandboxWishRequest.SerializeToString,
@@ -115,6 +120,13 @@ class HostWorkServiceServicer:
     def PlanWorktree(self, request, context):
         """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
         start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FetchPull(self, request, context):
+        """Fetches an open pull request's commits, and puts a local branch at them for a worktree to go on with.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -184,6 +196,11 @@ def add_HostWorkServiceServicer_to_server(servicer, server):
                     servicer.PlanWorktree,
                     request_deserializer=truss__link_dot_host__work__pb2.PlanWorktreeRequest.FromString,
                     response_serializer=truss__link_dot_host__work__pb2.PlanWorktreeResponse.SerializeToString,
+            ),
+            'FetchPull': grpc.unary_unary_rpc_method_handler(
+                    servicer.FetchPull,
+                    request_deserializer=truss__link_dot_host__work__pb2.FetchPullRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.FetchPullResponse.SerializeToString,
             ),
             'ReadSandboxWish': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadSandboxWish,
@@ -325,6 +342,33 @@ class HostWorkService:
             '/truss_link.HostWorkService/PlanWorktree',
             truss__link_dot_host__work__pb2.PlanWorktreeRequest.SerializeToString,
             truss__link_dot_host__work__pb2.PlanWorktreeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchPull(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/FetchPull',
+            truss__link_dot_host__work__pb2.FetchPullRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.FetchPullResponse.FromString,
             options,
             channel_credentials,
             insecure,

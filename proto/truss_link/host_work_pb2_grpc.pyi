@@ -43,6 +43,8 @@ class HostWorkServiceStub:
     """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
     start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
     """
+    FetchPull: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FetchPullRequest, _host_work_pb2.FetchPullResponse]
+    """Fetches an open pull request's commits, and puts a local branch at them for a worktree to go on with."""
     ReadSandboxWish: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.ReadSandboxWishRequest, _host_work_pb2.ReadSandboxWishResponse]
     """The `[sandbox]` table of `truss.toml` in the commit that a checkout is on."""
     RenameBranch: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.RenameBranchRequest, _host_work_pb2.RenameBranchResponse]
@@ -71,6 +73,8 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
     start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
     """
+    FetchPull: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FetchPullRequest, _host_work_pb2.FetchPullResponse]  # type: ignore[assignment]
+    """Fetches an open pull request's commits, and puts a local branch at them for a worktree to go on with."""
     ReadSandboxWish: _aio.UnaryUnaryMultiCallable[_host_work_pb2.ReadSandboxWishRequest, _host_work_pb2.ReadSandboxWishResponse]  # type: ignore[assignment]
     """The `[sandbox]` table of `truss.toml` in the commit that a checkout is on."""
     RenameBranch: _aio.UnaryUnaryMultiCallable[_host_work_pb2.RenameBranchRequest, _host_work_pb2.RenameBranchResponse]  # type: ignore[assignment]
@@ -120,6 +124,14 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         """Chooses a new worktree's branch and folder, and holds both names for it. It refuses what Prepare would: a target or a
         start point that does not exist, a mistake in `truss.toml`, a branch that another worktree has.
         """
+
+    @_abc_1.abstractmethod
+    def FetchPull(
+        self,
+        request: _host_work_pb2.FetchPullRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.FetchPullResponse, _abc.Awaitable[_host_work_pb2.FetchPullResponse]]:
+        """Fetches an open pull request's commits, and puts a local branch at them for a worktree to go on with."""
 
     @_abc_1.abstractmethod
     def ReadSandboxWish(

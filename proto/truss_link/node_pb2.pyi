@@ -994,6 +994,7 @@ class SessionSpec(_message.Message):
     PROJECT_ROOT_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    FOREIGN_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -1014,6 +1015,8 @@ class SessionSpec(_message.Message):
     project_root: _builtins.str
     """Where its project is checked out on this host. Empty if it is not."""
     worktree_id: _builtins.str
+    foreign: _builtins.bool
+    """As in Work. `trust` is then untrusted."""
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Values by setting id."""
@@ -1042,10 +1045,11 @@ class SessionSpec(_message.Message):
         project_root: _builtins.str = ...,
         worktree_id: _builtins.str = ...,
         sandbox: _terms_pb2.SandboxTerms | None = ...,
+        foreign: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

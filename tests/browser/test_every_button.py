@@ -168,7 +168,7 @@ def test_nothing_happens_twice_or_to_another_row(ui, busy_chat, screen, expected
     assert presser.changed and set(presser.changed) >= expected
 
 
-SECTIONS = ("general", "harnesses", "grants", "notifications", "plugins", "hosts", "devices")
+SECTIONS = ("general", "harnesses", "forges", "grants", "notifications", "plugins", "hosts", "devices")
 # These leave the section or the page, or open a port on the machine's network.
 SPARED_IN_SETTINGS = f"(?i)({'|'.join(SECTIONS)})$|Sign out|Listen at|Add a host"
 

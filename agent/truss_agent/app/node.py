@@ -13,6 +13,7 @@ from truss_agent.features.discovery import DiscoveryService
 from truss_agent.features.environment.environments import Environments
 from truss_agent.features.files.service import FileService
 from truss_agent.features.forges.forges import Forges
+from truss_agent.features.forges.tickets import TicketService
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.service import GitService
 from truss_agent.features.host.service import HostWorkService
@@ -95,7 +96,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     confiner = Git.guard = Confiner(worktrees, sandboxes, trees, catalog.user_environment)
     checkpoints = Checkpoints(home.node / "checkpoints", checkouts, worktrees.project_of)
     checkouts.watch = checkpoints.watch
-    environments = Environments(checkpoints.stores, deadlines.start, confiner.owner_in)
+    environments = Environments(checkpoints.stores, deadlines.start, confiner.owner_in, worktrees.is_foreign)
     surroundings = Surroundings(environments, worktrees, confiner)
     chat_sandboxes = ChatSandboxes(sandboxes, worktrees, prompts)
     runner = CommandRunner(trees, environments, confiner, catalog.user_environment)
@@ -118,18 +119,20 @@ async def serve(home: Home, *, once: bool = False) -> None:
         trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
     )
     plugins = PluginService(InstalledPlugins(home), trees, catalog.user_environment)
+    tickets = TicketService(forges, worktrees.checkout_behind)
     services = Dispatcher(
+        tickets,
         plugins,
         terminals,
         vitals,
         HostPullService(pulls),
-        HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials),
+        HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials, tickets),
         TailscaleService(catalog.user_environment),
         FileService(checkouts, worktrees.project_of),
         GitService(checkouts, Discards(home.node / "discarded")),
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe, launcher),
-        SkillService(catalog, checkouts, worktrees.checkout_behind, sandboxes),
+        SkillService(catalog, checkouts, worktrees, sandboxes),
         WorktreeService(worktrees, remover, jobs, commands, remotes),
     )
 

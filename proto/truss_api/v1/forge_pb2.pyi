@@ -350,7 +350,9 @@ class Ticket(_message.Message):
     kind: Global___TicketKind.ValueType
     number: _builtins.int
     label: _builtins.str
-    """As its forge writes it, such as "#471" or "!12"."""
+    """As its forge writes it, such as "#471" or "!12". GetTicket puts an issue's repository first, if the project has
+    several.
+    """
     url: _builtins.str
     title: _builtins.str
     open: _builtins.bool

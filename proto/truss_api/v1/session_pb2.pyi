@@ -234,7 +234,7 @@ class Session(_message.Message):
 
     @_builtins.property
     def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
-        """Those that its prompts attached, without their text. At most 20."""
+        """The open ones that its prompts attached, without their text. At most 20."""
 
     def __init__(
         self,
@@ -310,7 +310,7 @@ class WorktreeChoice(_message.Message):
     """A new branch, or a local or remote one to go on with. Empty makes one that is named from the chat's title."""
     start_point: _builtins.str
     """A local or remote branch, or a commit, to start a new branch from. Empty means the target.
-    Or a pull request, by its label or URL: the worktree then has its branch and its target, and follows it.
+    Or a pull request, by its number, label or URL: the worktree then has its commits and its target, and follows it.
     """
     target: _builtins.str
     """What it is merged into. Empty takes the branch that the checkout is on."""

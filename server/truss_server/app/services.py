@@ -84,7 +84,7 @@ def services(hub: Hub) -> list[Service]:
         TimelineService(hub.database),
         TodoService(hub.database),
         TokenService(hub.database, hub.keyring, hub.endpoints),
-        TurnService(hub.database),
+        TurnService(hub.database, hub.links),
         WatchService(hub.database, hub.links, hub.broker, hub.problems),
         WorkService(hub.database, hub.links),
     ]

@@ -25,7 +25,7 @@ from truss_server.fleet.harnesses import rows as harnesses
 from truss_server.fleet.terminals import rows as terminals
 from truss_server.work import comments, following, host_events, moving
 from truss_server.work import hooks as work
-from truss_server.work.rows import find_worktree_id
+from truss_server.work.rows import checkout_of, find_worktree_id
 
 HANDLERS = dict(
     [
@@ -51,6 +51,7 @@ HANDLERS = dict(
         chat.race_of.runs(tasks.race_of),
         chat.is_open_card.runs(tasks.is_open_card),
         chat.find_worktree_id.runs(find_worktree_id),
+        chat.checkout_of_worktree.runs(checkout_of),
         chat.takes_prompts.runs(following.takes_prompts),
         chat.check_prompt.runs(chat_events.check_prompt),
         chat.spent_budget.runs(budgets.objection),

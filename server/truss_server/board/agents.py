@@ -9,6 +9,7 @@ from truss_server.board.rows import TASKS
 from truss_server.chat.sessions.rows import session_of
 from truss_server.core.auth.agents import identity
 from truss_server.core.store.transaction import Reader
+from truss_server.fleet.forges.tickets import require_operator
 
 _NO_CHECKS = (
     "Only a person sets a card's checks, its branch or its target. Say what to check in its completion criteria."
@@ -32,6 +33,8 @@ async def confine_draft(db: Reader, draft: rpc.TaskDraft, caller: Token) -> rpc.
     own.CopyFrom(draft)
     if identity(caller) and (draft.checks or draft.target or draft.branch):
         raise TrussError(Reason.FORBIDDEN, _NO_CHECKS)
+    if draft.ticket:
+        require_operator(caller)
     await _check_order(db, list(draft.dependencies), caller)
     if caller.session_id:
         own.project_id = (await session_of(db, caller)).project_id

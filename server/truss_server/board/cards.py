@@ -18,7 +18,9 @@ from truss_server.core.names import required_name
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import names
+from truss_server.work.from_pull import require_unfollowed
 from truss_server.work.jobs import CARD_BRANCHES
+from truss_server.work.worktree_pb2 import Worktree
 
 DRAFT_BYTES = 256 * limits.KIB
 _MOST_LISTED = 50
@@ -26,6 +28,8 @@ _MOST_LISTED = 50
 
 def from_draft(draft: rpc.TaskDraft) -> Task:
     """Raises if it is not fit to be a card."""
+    if draft.ticket:
+        raise TrussError(Reason.INVALID, "Only a single new card can be made from an issue or a pull request.")
     task = Task(title=required_name("A card", draft.title), brief=draft.brief, labels=_labels(draft.labels))
     task.risk, task.checks[:] = _known_risk(draft.risk) or pb.RISK_MEDIUM, _checks(draft.checks)
     return task
@@ -40,8 +44,10 @@ async def begun(db: Reader, draft: rpc.TaskDraft, creator: str) -> Task:
     return task
 
 
-async def create(tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str, *, planned: bool) -> Task:
-    """`home` brings its project, host, root and target, and any place in a chain."""
+async def create(
+    tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str, *, planned: bool, start: Worktree | None = None
+) -> Task:
+    """`home` brings its project, host, root and target, and any place in a chain. `start` is what a ticket gives it."""
     task = await begun(tx, draft, creator)
     task.MergeFrom(home)
     task.id = new_id()
@@ -50,6 +56,9 @@ async def create(tx: Transaction, home: Task, draft: rpc.TaskDraft, creator: str
     parts.card.state = CARD_STATE_PLANNED if planned or draft.dependencies else CARD_STATE_BACKLOG
     parts.worktree.card.SetInParent()
     parts.worktree.create_time.CopyFrom(task.create_time)
+    if start:
+        parts.worktree.MergeFrom(start)
+        await require_unfollowed(tx, start.pull.url)
     if draft.branch:
         await names.require_own_branch(tx, parts.worktree)
     await _depend(tx, parts.card, draft.dependencies)

@@ -2,6 +2,7 @@
 
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
+from truss_api.sandbox import narrowest
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.host_pb2 import HOST_STATE_REMOVED
 from truss_api.v1.session_pb2 import ApprovalMode
@@ -19,7 +20,9 @@ from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 from truss_server.fleet.projects.levels import check_level, require_level
 from truss_server.fleet.projects.rows import PROJECTS
-from truss_server.work import names
+from truss_server.work import from_pull, names
+from truss_server.work.rows import WORKTREES
+from truss_server.work.worktree_pb2 import Worktree
 
 
 async def repository(database: Database, links: Links, host_id: str, folder: str, target: str) -> GetRepositoryResponse:
@@ -74,7 +77,14 @@ async def resolve(database: Database, links: Links, task: Task, asked: Dispatch,
             dispatch.host_id = host.id
         if manager.id:
             dispatch.sandbox = await level_under(db, manager, dispatch.host_id, asked.sandbox)
+        worktree = await WORKTREES.get(db, task.id) or Worktree()
+        if (least := await from_pull.level_for(db, worktree, dispatch.host_id)) and (manager.id or not asked.sandbox):
+            dispatch.sandbox = narrowest([dispatch.sandbox or least, least])  # only a person widens it
         await require_level(db, dispatch.host_id, task.project_id, dispatch.sandbox)
+    if worktree.foreign and asked.workspace == pb.WORKSPACE_CHECKOUT:
+        raise TrussError(
+            Reason.UNSUPPORTED, "Somebody else's pull request is kept out of your checkout. Use a worktree."
+        )
     away = dispatch.host_id != task.host_id
     if away and asked.workspace == pb.WORKSPACE_CHECKOUT:
         raise TrussError(Reason.UNSUPPORTED, "On a host that does not merge it, a card runs in a worktree.")

@@ -10,6 +10,8 @@ from truss_server.board import cards
 from truss_server.board.saving import working_on
 from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.work.rows import WORKTREES
+from truss_server.work.worktree_pb2 import Worktree
 
 MOST_ATTEMPTS = 8
 _SCORES = """(
@@ -32,7 +34,13 @@ async def start(tx: Transaction, task: Task, dispatches: Sequence[Dispatch], act
     home = Task(project_id=task.project_id, host_id=task.host_id, root=task.root, target=task.target, race_id=task.id)
     home.MergeFrom(Task(subfolder=task.subfolder, project_checks=task.project_checks, feedback=task.feedback))
     draft = rpc.TaskDraft(title=task.title, brief=task.brief, labels=task.labels, risk=task.risk, checks=task.checks)
-    attempts = [await cards.create(tx, home, draft, actor, planned=True) for _ in dispatches]
+    worktree = await WORKTREES.find(tx, task.id)
+    if worktree.HasField("pull"):
+        raise TrussError(
+            Reason.MOVE_REFUSED, f"It goes on with {worktree.pull.label}, which has one branch. Run it once."
+        )
+    issues = Worktree(issues=worktree.issues)
+    attempts = [await cards.create(tx, home, draft, actor, planned=True, start=issues) for _ in dispatches]
     async with working_on(tx, task.id, actor) as machine:
         machine.race([each.id for each in attempts])
     for attempt, dispatch in zip(attempts, dispatches, strict=True):

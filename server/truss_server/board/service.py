@@ -12,7 +12,7 @@ from truss_api.v1.comment_pb2 import Comment
 from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
-from truss_server.board import adopting, agents, cards, chains, deleting, preflight, races
+from truss_server.board import adopting, agents, cards, chains, deleting, from_ticket, preflight, races
 from truss_server.board.agents import find_task
 from truss_server.board.board import send_back, settle
 from truss_server.board.card import CardMachine
@@ -50,11 +50,12 @@ class TaskService(TaskReading):
             draft = await agents.confine_draft(db, request.draft, caller)
         home, origin = await preflight.locate(self.database, self.links, draft)
         home.owner = identity(caller)
+        start = await from_ticket.fill_in(self.database, self.links, draft, home) if draft.ticket else None
 
         async def create(tx: Transaction) -> rpc.CreateTaskResponse:
             await throttle(tx, caller)
             home.project_id = await project_at(tx, home.host_id, home.root, origin)
-            task = await cards.create(tx, home, draft, caller.name, planned=request.planned)
+            task = await cards.create(tx, home, draft, caller.name, planned=request.planned, start=start)
             await settle(tx)
             return rpc.CreateTaskResponse(task=task)
 

@@ -13,6 +13,8 @@ race_of = Hook[Reader, [str], str]()
 is_open_card = Hook[Reader, [str], bool]()
 # The id of the worktree that this names: by its own id, its card's or that of a chat in it. It raises if there is none.
 find_worktree_id = Hook[Reader, [str], str]()
+# The host that merges the worktree with this id, and the project's checkout there.
+checkout_of_worktree = Hook[Reader, [str], tuple[str, str]]()
 # Whether an agent can work in the worktree with this id now. Once it can, the waiting prompts are sent.
 takes_prompts = Hook[Reader, [str], bool]()
 # It raises if the session with this id may take no prompt.

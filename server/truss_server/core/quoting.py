@@ -31,8 +31,13 @@ def quoted(heading: str, text: str, most_bytes: int | None = None) -> str:
 
 def named(name: str) -> str:
     """A forge's name for a person, a job or a file, for use within a sentence."""
-    line = one_line(_plain(" ".join(name.split())), _NAME_CHARACTERS).replace("`", "'")
+    line = plain_line(name, _NAME_CHARACTERS).replace("`", "'")
     return f"`{line or '?'}`"
+
+
+def plain_line(text: str, length: int) -> str:
+    """For a forge's title that becomes the name of something in Truss."""
+    return one_line(_plain(" ".join(text.split())), length)
 
 
 def _plain(line: str) -> str:

@@ -6,6 +6,7 @@ from truss_server.chat.sandbox.terms import common_to, terms_of
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader
 from truss_server.work import hooks
+from truss_server.work.from_pull import level_for
 from truss_server.work.rows import users_of
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -13,9 +14,10 @@ from truss_server.work.worktree_pb2 import Worktree
 async def terms_of_job(db: Reader, worktree: Worktree, host_id: str) -> SandboxTerms:
     """On the host that does it: the narrowest of what its card's run and its chats would have there."""
     unchosen = Session(project_id=worktree.project_id, task_id=worktree.id)
+    unchosen.chosen_sandbox = await level_for(db, worktree, host_id)
     agents = await users_of(db, worktree)
     if worktree.HasField("card"):
-        unchosen.chosen_sandbox = await hooks.level_of_run(db, worktree.id)
+        unchosen.chosen_sandbox = await hooks.level_of_run(db, worktree.id) or unchosen.chosen_sandbox
         agents.append(unchosen)
     agents = agents or await SESSIONS.select(db, "worktree_id = ?", worktree.id) or [unchosen]
     for agent in agents:

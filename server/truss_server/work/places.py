@@ -22,10 +22,11 @@ from truss_server.chat.turns.rules import title_from
 from truss_server.core.names import one_line
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction
+from truss_server.fleet.forges.tickets import title_of
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS, find_host
 from truss_server.fleet.projects.rows import PROJECTS, project_at
-from truss_server.work import names, saving
+from truss_server.work import from_pull, names, saving
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import find_worktree, worktree_round
 from truss_server.work.worktree_pb2 import Asked, Worktree
@@ -49,7 +50,7 @@ class WorktreePlaces:
 
         async def place(tx: Transaction, chat: Session) -> None:
             if worktree := await worktree_round(tx, host.id, found.path):
-                _join(chat, worktree)
+                await _join(tx, chat, worktree)
             else:
                 if read.problem and not chat.chosen_sandbox:
                     advice = "Until then, choose this chat's sandbox yourself, as with `--sandbox files`."
@@ -68,7 +69,7 @@ class WorktreePlaces:
 
         async def place(tx: Transaction, chat: Session) -> None:
             await create(tx, worktree, planned, Asked())
-            _join(chat, worktree)
+            await _join(tx, chat, worktree)
             await _remember_choice(tx, chat)
 
         return place
@@ -85,6 +86,10 @@ class WorktreePlaces:
             merger = await self._holder_of(folder, host)
         if not folder:
             raise TrussError(Reason.INVALID, "Name the folder or the project that the worktree is of.")
+        fetched, source = None, from_pull.PullSource(self.database, self.links, merger, folder)
+        if ticket := await source.named_by(choice.start_point):
+            fetched = await source.fetch(ticket, choice.branch, choice.target)
+            choice, title = WorktreeChoice(branch=fetched.branch, target=fetched.target), title or title_of(ticket)
         request = PlanWorktreeRequest(
             worktree_id=new_id(),
             folder=folder,
@@ -93,6 +98,7 @@ class WorktreePlaces:
             start_point=choice.start_point and names.branch_name(choice.start_point),
             target=choice.target and names.target_name(choice.target),
             folder_elsewhere=merger.id != host.id,
+            own_branch=bool(fetched and fetched.made),
         )
         planned = await self.links.ask(merger, request, PlanWorktreeResponse)
         if request.folder_elsewhere:
@@ -113,6 +119,8 @@ class WorktreePlaces:
             planned_folder=planned.folder,
             folder_host_id=host.id,
         )
+        if fetched:
+            worktree.MergeFrom(from_pull.origin_in(fetched))
         return worktree, planned
 
     async def _holder_of(self, folder: str, host: Host) -> Host:
@@ -132,6 +140,7 @@ async def create(tx: Transaction, worktree: Worktree, planned: PlanWorktreeRespo
     await wishes.heed(tx, worktree.project_id, planned)
     worktree.create_time.FromDatetime(tx.now)
     await names.require_own_branch(tx, worktree)
+    await from_pull.require_unfollowed(tx, worktree.pull.url)
     machine = WorktreeMachine(worktree, tx.now)
     machine.place(worktree.folder_host_id)
     machine.prepare(asked)
@@ -147,14 +156,15 @@ async def _share(prefix: str, tx: Transaction, chat: Session) -> None:
     worktree = await find_worktree(tx, prefix)
     if worktree.workspace != WORKSPACE_WORKTREE or not (worktree.folder or worktree.planned_folder):
         raise TrussError(Reason.NOT_FOUND, f"“{worktree.title}” has no folder of its own now. Start a new worktree.")
-    _join(chat, worktree)
+    await _join(tx, chat, worktree)
 
 
-def _join(chat: Session, worktree: Worktree) -> None:
+async def _join(db: Reader, chat: Session, worktree: Worktree) -> None:
     chat.worktree_id = worktree.id
     chat.project_id = worktree.project_id
     chat.folder = working_folder(worktree)
     chat.task_id = worktree.id if worktree.HasField("card") else ""
+    chat.chosen_sandbox = chat.chosen_sandbox or await from_pull.level_for(db, worktree, worktree.folder_host_id)
 
 
 async def _remember_choice(tx: Transaction, chat: Session) -> None:

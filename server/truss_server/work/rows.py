@@ -52,6 +52,11 @@ async def find_worktree_id(db: Reader, prefix: str) -> str:
     return (await find_worktree(db, prefix)).id
 
 
+async def checkout_of(db: Reader, worktree_id: str) -> tuple[str, str]:
+    worktree = await WORKTREES.find(db, worktree_id)
+    return worktree.host_id, worktree.root
+
+
 async def worktree_round(db: Reader, host_id: str, folder: str) -> Worktree | None:
     """The one whose folder this is, or is in."""
     within = (

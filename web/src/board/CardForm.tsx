@@ -2,9 +2,11 @@
 
 import { Risk, type Task, TaskState } from "@proto/task_pb";
 import type { TaskDraft } from "@proto/task_service_pb";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { projects, rowsOf } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
+import { TicketField, useTicket } from "@/forges/TicketField";
+import type { Picked } from "@/forges/TicketName";
 import { HostField, useHost } from "@/harnesses/choosing";
 import { mergedList, touched, touchedEntries } from "@/lib/edits";
 import { shortPath } from "@/lib/format";
@@ -60,14 +62,23 @@ export function usePlace(projectId?: string, present?: TaskDraft) {
   return { host, setHostId, place, repository: found.value, picker };
 }
 
+/** So that a field stays in its place while another folder is looked at. */
+function useLastKnown<T>(value: T | undefined): T | undefined {
+  const last = useRef(value);
+  last.current = value ?? last.current;
+  return last.current;
+}
+
 export function NewCard({ projectId, chain }: { projectId?: string; chain?: boolean }) {
   const { host, setHostId, place, repository, picker } = usePlace(projectId);
   const templates = useRequest(chain ? "templates" : null, (signal) => tasks.listChainTemplates({}, { signal }));
   const roles = templates.value?.templates[0]?.roles ?? [];
+  const ticketsAt = useLastKnown(host && repository && { hostId: host.id, root: repository.root });
+  const [ticket, setTicket] = useTicket(ticketsAt);
 
   function create(form: FormData) {
     const draft = { ...draftOf(form), ...place };
-    if (!chain) return tasks.createTask({ draft });
+    if (!chain) return tasks.createTask({ draft: { ...draft, ticket: ticket?.url } });
     const chosen = form.getAll("role");
     return tasks.createChain({ draft, template: { roles: roles.filter(({ name }) => chosen.includes(name)) } });
   }
@@ -79,7 +90,8 @@ export function NewCard({ projectId, chain }: { projectId?: string; chain?: bool
       wide
       onSubmit={create}
     >
-      <Goal />
+      <Goal ticket={ticket} />
+      {!chain && ticketsAt && <TicketField place={ticketsAt} value={ticket} onChange={setTicket} />}
       {chain && (
         <fieldset>
           <legend className="field-label">Roles, in order</legend>
@@ -129,14 +141,19 @@ export function EditCard({ task }: { task: Task }) {
   );
 }
 
-export function Goal({ task }: { task?: Pick<Task, "title" | "brief"> }) {
+/** With a `ticket`, both may be left empty. */
+export function Goal({ task, ticket }: { task?: Pick<Task, "title" | "brief">; ticket?: Picked }) {
   return (
     <>
       <Field label="Title">
-        <Input name="title" defaultValue={task?.title} maxLength={200} required />
+        <Input name="title" defaultValue={task?.title} placeholder={ticket?.title} maxLength={200} required={!ticket} />
       </Field>
       <Field label="Goal">
-        <TextArea name="prompt" defaultValue={task?.brief?.prompt} placeholder="What the agent is to do" />
+        <TextArea
+          name="prompt"
+          defaultValue={task?.brief?.prompt}
+          placeholder={ticket ? `Anything to add to ${ticket.label}` : "What the agent is to do"}
+        />
       </Field>
     </>
   );

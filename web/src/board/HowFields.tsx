@@ -19,6 +19,7 @@ export function dispatchOf(form: FormData, hostId: string, last?: Dispatch) {
   return {
     ...{ poolId, hostId: poolId ? "" : hostId, model: textOf(form, "model") },
     ...{ approvalMode: Number(form.get("approval")), sandbox: levelOf(form), fallbackHarness, fallbackModel },
+    draftPull: form.has("draftPull"),
   };
 }
 
@@ -55,6 +56,15 @@ export function HowFields({ hostId, harness, last, unattended }: HowProps) {
       </Field>
       <PoolField last={last} />
     </FieldRow>
+  );
+}
+
+export function DraftPullField({ last }: { last?: Dispatch }) {
+  return (
+    <label className="row small" title="Once its checks pass, its branch is pushed with your login. Nothing is merged.">
+      <input type="checkbox" name="draftPull" defaultChecked={last?.draftPull} />
+      End in a draft pull request
+    </label>
   );
 }
 

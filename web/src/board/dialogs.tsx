@@ -10,7 +10,7 @@ import { openPanel } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Select, TextArea, textOf } from "@/ui/Field";
 import { tasks } from "./api";
-import { dispatchOf, HowFields } from "./HowFields";
+import { DraftPullField, dispatchOf, HowFields } from "./HowFields";
 import { cardTitle } from "./words";
 
 const useLastRun = stored("card-run", { harness: "" });
@@ -55,6 +55,7 @@ export function RunDialog({ task }: { task: Task }) {
         </Field>
       </FieldRow>
       <SandboxField hostId={hostId} projectId={task.projectId} initial={kept} required={!!kept} />
+      {!task.raceId && <DraftPullField last={dispatch} />}
     </FormDialog>
   );
 }

@@ -3,6 +3,8 @@ import { useState } from "react";
 import { hub } from "@/api/hub";
 import { useProjectNames } from "@/data/projectNames";
 import { hosts, projects, rowsOf, sessions, useRow, useTable, works } from "@/data/tables";
+import { TicketField, useTicket } from "@/forges/TicketField";
+import { isPull } from "@/forges/TicketName";
 import { HarnessChoice, HostField, ModelField, useHarnessChoice, useHost } from "@/harnesses/choosing";
 import { shortPath } from "@/lib/format";
 import { stored } from "@/lib/stored";
@@ -14,6 +16,7 @@ import { Field, FieldRow, Select, textOf } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
 import { type HostFolder, type PlaceKind, projectOf, repositoryAt, useRepository, usualPlace } from "./chatPlace";
 import { FolderPicker } from "./FolderPicker";
+import { firstPrompts } from "./firstPrompts";
 import { APPROVAL_MODES } from "./grants";
 import { InitOffer } from "./InitOffer";
 import { openChat } from "./open";
@@ -71,15 +74,17 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
   const [chosenHost, setHostId] = useHost(start.hostId);
   const source = useSource(chosenHost, start, !manager && !worktreeId);
   const { repository, visiting } = source;
+  const [ticket, setTicket] = useTicket(repository);
+  const pull = isPull(ticket) ? ticket : undefined;
 
   useTable(sessions); // the usual place depends on who is at work
   const allWork = useTable(works).rows;
   const projectId = repository && projectOf(repository)?.id;
   const open = allWork.filter((work) => work.projectId === projectId && work.folder && work.folder !== work.root);
   const offered: PlaceKind[] = [];
-  if (!visiting && !repository?.worktreeId) offered.push("checkout");
+  if (!visiting && !repository?.worktreeId && !pull) offered.push("checkout");
   if (repository || visiting) offered.push("new");
-  if (open.length > 0) offered.push("shared");
+  if (open.length > 0 && !pull) offered.push("shared");
   const [chosenPlace, setPlace] = useState<PlaceKind>();
   const place = offered.find((each) => each === chosenPlace) ?? offered.find((each) => each === usualPlace(repository));
   const shownPlace = place ?? offered[0];
@@ -96,7 +101,8 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
   /** A folder can be typed and sent before its repository is known. It gets what it would have been offered. */
   async function worktreeFor(form: FormData) {
     if (worktreeId) return { worktreeId };
-    const fresh = { ...newWorktreeOf(form), projectId: visiting?.value };
+    const fresh = { ...newWorktreeOf(form), projectId: visiting?.value, prompt: ticket?.title };
+    if (pull) return { ...fresh, startPoint: pull.url };
     const holdsForAnyFolder = chosenPlace === "checkout" || chosenPlace === "new";
     if (source.loading && !holdsForAnyFolder && !visiting) {
       return usualPlace(await repositoryAt(source.where)) === "new" ? fresh : undefined;
@@ -118,11 +124,12 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
       sandbox: levelOf(form),
       tap: form.has("tap"),
       manager,
-      title: manager ? "Manager" : textOf(form, "title"),
+      title: manager ? "Manager" : textOf(form, "title") || ticket?.title,
     });
     if (!session) return;
     const folder = session.worktreeId ? source.where.folder : session.folder;
     useLast.setState({ harness: session.harness, ...(!worktreeId && { hostId: source.where.hostId, folder }) });
+    if (ticket) firstPrompts.set(session.id, { text: pull ? "" : `Resolve ${ticket.label}.`, tickets: [ticket] });
     openChat(session.id, placement);
   }
 
@@ -153,8 +160,9 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
           {!visiting && <FolderPicker host={chosenHost} value={source.folder} onChange={source.setFolder} />}
           {repository && shownPlace && (
             <>
+              <TicketField place={repository} value={ticket} onChange={setTicket} />
               <PlaceChoice repository={repository} offered={offered} value={shownPlace} onChange={setPlace} />
-              {shownPlace === "new" && <NewWorktreeFields repository={repository} />}
+              {shownPlace === "new" && !pull && <NewWorktreeFields repository={repository} />}
               {shared && <SharedWorktreeField open={open} value={shared} onChange={setSharedId} />}
               {shownPlace === "new" && <InitOffer repository={repository} />}
             </>

@@ -65,7 +65,7 @@ export function NewWorktreeFields({ repository: { hostId, root, target } }: { re
         <Field label="Branch" hint="A new one, or one to go on with">
           <Input name="branch" placeholder="From the title" {...ref} />
         </Field>
-        <Field label="Start from" hint="A branch or a commit">
+        <Field label="Start from" hint="A branch, a commit or #12">
           <Input name="start" placeholder="The target" {...ref} />
         </Field>
         <Field label="Merge into" hint="Its target">

@@ -37,10 +37,14 @@ class Environments:
     seconds: float
     # Confines a command, if an agent can write the folder.
     owner_in: Callable[[Path, Policy], AbstractAsyncContextManager[Owner]]
+    # Whether a folder holds a pull request that is somebody else's.
+    is_foreign: Callable[[Path], bool]
 
     async def load(self, env: Mapping[str, str], folder: Path, project_root: str) -> Loaded:
         """`project_root` is the checkout, if the folder may be in a worktree. With no such files, nothing runs."""
         loaded = Loaded(dict(env))
+        if self.is_foreign(folder):  # it would get the project's secrets, and its own files would be on the PATH
+            return loaded
         top = checkout_of(folder) or folder
         checkout = Path(project_root or top)
         in_checkout = counterpart_of(folder, checkout)

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from truss_agent.features.checkpoints import following as moved_checkpoints
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
+from truss_agent.features.forges.tickets import TicketService
 from truss_agent.features.git.commented_lines import find_lines
 from truss_agent.features.worktrees import following as moved_worktrees
 from truss_agent.features.worktrees import planning
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.checking import MOST_PATHS
+from truss_agent.features.worktrees.from_pull import fetch_pull
 from truss_agent.features.worktrees.kanban import edit_kanban
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
@@ -33,9 +35,11 @@ class HostWorkService:
         worktrees: Worktrees,
         checkpoints: Checkpoints,
         trials: Trials,
+        tickets: TicketService,
     ) -> None:
         self._checkpoints = checkpoints
         self._trials = trials
+        self._tickets = tickets
         self._catalog = catalog
         self._credentials = credentials
         self._travel = travel
@@ -57,6 +61,9 @@ class HostWorkService:
 
     async def PlanWorktree(self, request: pb.PlanWorktreeRequest) -> pb.PlanWorktreeResponse:
         return await planning.plan(self._worktrees, self._travel.remotes, request)
+
+    async def FetchPull(self, request: pb.FetchPullRequest) -> pb.FetchPullResponse:
+        return await fetch_pull(self._tickets, self._worktrees, request)
 
     async def ReadSandboxWish(self, request: pb.ReadSandboxWishRequest) -> pb.ReadSandboxWishResponse:
         return await planning.read_wish(Path(request.root))

@@ -38,7 +38,8 @@ class Briefer:
         self._problems: set[str] = set()
 
     async def read(self, spec: SessionSpec, secrets: frozenset[Path]) -> None:
-        own = await asyncio.to_thread(practice_files, Path(spec.folder).resolve(), checkout_behind(spec), secrets)
+        folder = Path(spec.folder).resolve()
+        own = await asyncio.to_thread(practice_files, folder, checkout_behind(spec), secrets, foreign=spec.foreign)
         files = [spec.global_practices, *own]
         self._text = practices.join(files)
         if spec.manager:

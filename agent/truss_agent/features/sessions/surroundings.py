@@ -33,7 +33,7 @@ class Surroundings:
             return harness
         for_git = await self.confiner.admit(folder, spec.sandbox, events.session_id)
         checkout = checkout_behind(spec)
-        if checkout:
+        if checkout and not spec.foreign:
             harness = harness.with_additions(Additions(env={CHECKOUT_VARIABLE: checkout}))
             try:
                 await self._copy_local_files(harness, spec.worktree_id, folder)

@@ -24,6 +24,7 @@ from truss_link.node_pb2 import SessionSpec
 _UPWARD = "^"
 _SHOWN_KEYS = 8
 _CURE = "To load them, trust the project: in its menu, or with `trussctl project trust`."
+_FOREIGN = "This worktree holds somebody else's pull request"
 
 
 class ProjectTrust:
@@ -47,11 +48,7 @@ class ProjectTrust:
         if self._in_force:
             return self._harness.with_additions(entry.trusted)
         if files:
-            title, names = self._harness.row.title, ", ".join(files)
-            if not entry.untrusted:
-                raise HarnessError(f"{title} cannot ignore {names}, and this project is not trusted.\n{_CURE}")
-            why = f"The project is not trusted, so it ignores {names}. {_CURE}"
-            self._reporter.notice(NOTICE_LEVEL_WARNING, f"{title} runs without this project's own settings", why)
+            self._do_without(entry, ", ".join(files), foreign=spec.foreign)
         if entry.untrusted and self._in_force is False:
             return self._harness.with_additions(entry.untrusted)
         return self._harness
@@ -63,6 +60,17 @@ class ProjectTrust:
         if spec.trust:
             return self._in_force != (spec.trust == TRUST_TRUSTED)
         return self._in_force is None and bool(await asyncio.to_thread(_files, self._harness, self._entry, spec))
+
+    def _do_without(self, entry: TrustEntry, names: str, *, foreign: bool) -> None:
+        title = self._harness.row.title
+        if not entry.untrusted and foreign:
+            raise HarnessError(f"{_FOREIGN}, and {title} cannot ignore its {names}.\nChoose another harness.")
+        if not entry.untrusted:
+            raise HarnessError(f"{title} cannot ignore {names}, and this project is not trusted.\n{_CURE}")
+        why = f"The project is not trusted, so it ignores {names}. {_CURE}"
+        if foreign:
+            why = f"{_FOREIGN}, so it ignores {names}."
+        self._reporter.notice(NOTICE_LEVEL_WARNING, f"{title} runs without this project's own settings", why)
 
     async def _ask(self, entry: TrustEntry, folder: Path, files: list[str]) -> bool:
         listing = await asyncio.to_thread(_listing, folder, files)

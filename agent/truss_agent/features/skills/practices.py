@@ -11,17 +11,20 @@ from truss_api import practices
 from truss_api.v1.practice_pb2 import PRACTICE_LEVEL_FOLDER, PRACTICE_LEVEL_PROJECT, PracticeFile
 
 
-def practice_files(folder: Path, checkout: str, secrets: frozenset[Path]) -> list[PracticeFile]:
+def practice_files(
+    folder: Path, checkout: str, secrets: frozenset[Path], *, foreign: bool = False
+) -> list[PracticeFile]:
     """One for each folder from the top of the project down to this one, and for any second spelling there.
 
     For a worktree, give the project's `checkout`. Its files come first, since they have the person's latest words.
+    A `foreign` worktree's own are never read.
     """
     top = checkout_of(folder) or folder
     way = folder.relative_to(top)
     files = []
     for place in (*reversed(way.parents), way):
         in_checkout = _files_at(Path(checkout), place, secrets) if checkout else []
-        files += in_checkout if in_checkout and in_checkout[0].exists else _files_at(top, place, secrets)
+        files += in_checkout if foreign or (in_checkout and in_checkout[0].exists) else _files_at(top, place, secrets)
     return files
 
 

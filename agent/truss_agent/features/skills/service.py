@@ -12,6 +12,7 @@ from truss_agent.features.skills.folders import LONGEST_DESCRIPTION, SUFFIXES, S
 from truss_agent.features.skills.places import bounds_of, resolve
 from truss_agent.features.skills.practices import practice_files
 from truss_agent.features.skills.sharing import mark_shared
+from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located
 from truss_agent.machine.files.folders import enterable_folder
@@ -28,11 +29,9 @@ _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
 
 
 class SkillService:
-    def __init__(
-        self, catalog: Catalog, checkouts: Checkouts, checkout_behind: Callable[[Path], str], sandboxes: Sandboxes
-    ) -> None:
+    def __init__(self, catalog: Catalog, checkouts: Checkouts, worktrees: Worktrees, sandboxes: Sandboxes) -> None:
         self._sandboxes = sandboxes
-        self._checkout_behind = checkout_behind
+        self._worktrees = worktrees
         self._catalog = catalog
         self._checkouts = checkouts
 
@@ -98,7 +97,8 @@ class SkillService:
 
     async def GetPracticeFiles(self, request: pb.GetPracticeFilesRequest) -> pb.GetPracticeFilesResponse:
         folder = enterable_folder(request.folder).resolve()
-        files = await asyncio.to_thread(practice_files, folder, self._checkout_behind(folder), self._sandboxes.secrets)
+        checkout, foreign = self._worktrees.checkout_behind(folder), self._worktrees.is_foreign(folder)
+        files = await asyncio.to_thread(practice_files, folder, checkout, self._sandboxes.secrets, foreign=foreign)
         return pb.GetPracticeFilesResponse(files=files)
 
     async def _installed(self) -> list[Located]:
@@ -109,7 +109,7 @@ class SkillService:
 
         def list_all() -> list[pb.MemoryFile]:
             where = _folder(folder)
-            checkout = self._checkout_behind(where) if where else ""
+            checkout = self._worktrees.checkout_behind(where) if where else ""
             with naming_failures("list", "the memory files"):
                 secrets = self._sandboxes.secrets
                 found = [

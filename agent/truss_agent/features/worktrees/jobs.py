@@ -116,6 +116,8 @@ class Jobs:
     def _note(self, job: Job) -> None:
         """Every job says what the hub knows of its worktree, which the node needs between jobs too."""
         worktrees = self._shop.worktrees
+        if job.foreign:
+            worktrees.note_foreign(job.worktree_id)
         if job.folder:
             worktrees.place(job.worktree_id, Path(job.folder))
         if worktrees.update(job.worktree_id, target=job.target, included=list(job.included), fork_point=job.fork_point):

@@ -29,7 +29,7 @@ async def plan(worktrees: Worktrees, remotes: Remotes, request: pb.PlanWorktreeR
     planned, branches = pb.PlanWorktreeResponse(), list[str]()
     if request.folder:
         planned, branches = await _read_project(worktrees, remotes, request)
-    adopted = planned.branch in branches
+    adopted = planned.branch in branches and not request.own_branch
     # Nothing in this block waits, so two plans at once cannot choose the same names.
     if not (names := worktrees.names.get(request.worktree_id)):
         branches += worktrees.branches_of(planned.root)

@@ -10,7 +10,7 @@ from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import Stamps
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.worktrees import Worktrees
-from truss_agent.machine.git.borrowing import GitFolders
+from truss_agent.machine.git.borrowing import GitFolders, disable_hooks
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
 from truss_api.v1.task_pb2 import Evidence, EvidenceKind
@@ -46,6 +46,8 @@ class Prover:
     run: RunCommand
     report: Callable[[Evidence], None]
     warn: Callable[[list[str]], None]
+    # As in Work.
+    foreign: bool
 
     async def set_up_worktree(self, workspace: Git) -> None:
         """Copies `.worktreeinclude` and runs the set-up command, and records what that made."""
@@ -60,13 +62,13 @@ class Prover:
 
     async def note_private(self) -> list[str]:
         """Records that the files which `.worktreeinclude` names are the person's, and returns them."""
-        if copied := await folder.included_files(self.repository):
+        if copied := await self._included():
             with self.worktrees.editing(self.worktree_id) as origins:
                 origins.private = sorted({*origins.private, *map(folder.stored_name, copied)})
         return copied
 
     async def check_scratch(self, scratch: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
-        await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
+        await self._copy_and_set_up(scratch, commit, await self._included())
         await self._prove(scratch, commit, kind)
 
     async def check_commit(self, commit: str) -> None:
@@ -100,7 +102,7 @@ class Prover:
     async def _check_apart(self, commit: str, touched: _Touched) -> None:
         """Of what was `touched` in the workspace, it claims what the checks touch here too."""
         async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
-            await self._copy_and_set_up(scratch, commit, await folder.included_files(self.repository))
+            await self._copy_and_set_up(scratch, commit, await self._included())
             untouched = await folder.touch_times(scratch)
             try:
                 await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK)
@@ -126,12 +128,17 @@ class Prover:
             origins.claim({}, {key: touched.stamps[key] for key in map(folder.stored_name, alike | new_there)})
             origins.doubtful = sorted({*origins.doubtful, *map(folder.stored_name, doubtful)})
 
+    async def _included(self) -> list[str]:
+        return [] if self.foreign else await folder.included_files(self.repository)
+
     async def _copy_and_set_up(self, workspace: Git, commit: str, copied: list[str]) -> None:
         await asyncio.to_thread(folder.copy_files, self.repository.folder, copied, workspace.folder)
         if (workspace.folder / ".gitmodules").exists():
             self.warn(await submodules.fill(workspace, (await GitFolders.of(self.repository)).common))
         if self.settings.setup:
             evidence = await self.run(self.settings.setup, workspace.folder, self.settings.timeout)
+            if self.foreign:  # a set-up often installs the commit's own
+                await disable_hooks(workspace)
             self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_SETUP)
 
     async def _prove(self, workspace: Git, commit: str, kind: EvidenceKind.ValueType) -> None:

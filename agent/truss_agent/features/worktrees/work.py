@@ -87,6 +87,7 @@ class Work:
             run=partial(self.shop.runner.run, self._root),
             report=lambda evidence: self.report(pb.JobReport(evidence=evidence)),
             warn=self.outcome.warnings.extend,
+            foreign=self.job.foreign,
         )
 
     @property

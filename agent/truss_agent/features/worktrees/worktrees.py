@@ -95,6 +95,19 @@ class Worktrees:
         """For a scratch checkout, the folder of its worktree. Any other stands for itself."""
         return self.path(top.stem) if top in self.scratches else top
 
+    def is_foreign(self, folder: Path) -> bool:
+        """It is in a worktree that began as somebody else's pull request, or in a scratch checkout of one."""
+        if self.folder not in folder.parents:
+            return False
+        top = self.folder / folder.relative_to(self.folder).parts[0]
+        worktree_id = top.stem if top in self.scratches else self._id_at(top)
+        return worktree_id.isalnum() and self.file(worktree_id, ".foreign").exists()
+
+    def note_foreign(self, worktree_id: str) -> None:
+        """Apart from its record, since a host may check a worktree whose folder it does not have."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.file(worktree_id, ".foreign").touch()
+
     def project_of(self, top: Path) -> Path | None:
         """The checkout that a worktree or a scratch checkout borrows from. None for any other folder."""
         if top.parent != self.folder or top in self.scratches:
@@ -200,7 +213,7 @@ class Worktrees:
                 raise TrussError(Reason.BUSY, f"{wanted.branch} is checked out in {elsewhere}. {advice}")
             record = msgspec.structs.replace(wanted, whole=False)
             self.save(worktree_id, record)
-            await _make(worktree_id, path, record, start, lock)
+            await _make(worktree_id, path, record, start, lock, foreign=self.is_foreign(path))
         return record
 
     async def destroy(self, worktree_id: str) -> None:
@@ -244,6 +257,8 @@ class Worktrees:
                 refs = await mirroring.refs_of(project)
                 git = await borrowing.begin(project, folders, path, path / ".git", commit)
                 mirroring.first_copy(path / ".git", folders.common, refs)
+                if self.is_foreign(path):
+                    await borrowing.disable_hooks(git)
             yield git
         finally:
             await asyncio.to_thread(remove_folder, path)
@@ -294,12 +309,14 @@ async def _is_whole(path: Path, record: Record) -> bool:
     return (path / await Git.at_top(str(path)).text("rev-parse", "--git-path", "index")).exists()
 
 
-async def _make(worktree_id: str, path: Path, record: Record, start: Start, lock: IO[bytes]) -> None:
+async def _make(worktree_id: str, path: Path, record: Record, start: Start, lock: IO[bytes], *, foreign: bool) -> None:
     project, tip = start.refs.git, start.tip
     folders = await GitFolders.of(project)
     git, _ = await asyncio.gather(
         borrowing.begin(project, folders, path, path / ".git", tip), tips.hold(project, worktree_id, tip)
     )
+    if foreign:
+        await borrowing.disable_hooks(git)
     if tip != start.onto:
         await fetch_files_of(project, tip)
     refs = mirroring.for_worktree(mirroring.refs_in(start.refs), record.branch, record.target, start.onto)

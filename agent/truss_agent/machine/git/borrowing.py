@@ -94,6 +94,11 @@ async def inherit(lender: Git, folders: GitFolders, git: Git, git_folder: Path) 
     data.add_lines(git_folder / "info/exclude", read_lent(lender, folders.common / "info/exclude").splitlines())
 
 
+async def disable_hooks(git: Git) -> None:
+    """For whoever runs git there. A hook may be one of the commit's own files, or be told by one what to run."""
+    await git.run("config", "--local", "--replace-all", "core.hooksPath", os.devnull)
+
+
 async def repoint(top: Path, new_root: Path) -> None:
     """Follows a project that has moved. It is harmless to repeat."""
     lender, git_folder = Git.at_top(str(new_root)), top / ".git"

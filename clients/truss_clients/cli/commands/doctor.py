@@ -1,21 +1,26 @@
 """doctor."""
 
+import asyncio
+import itertools
 import json
 import os
 import shutil
 import sqlite3
 import urllib.request
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import typer
 
 from truss_api import __version__, limits
-from truss_api.errors import TrussError
+from truss_api.errors import Reason, TrussError
 from truss_api.home import Home
 from truss_api.sqlite import sqlite_problem
+from truss_api.v1.forge_pb2 import GetForgeLoginsRequest
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
+from truss_api.v1.project_pb2 import Project
 from truss_clients.cli.daemons import STATUS_SECONDS, read_status
 from truss_clients.cli.report import AsJson
 from truss_clients.cli.screen import screen
@@ -24,7 +29,7 @@ from truss_clients.endpoint import Endpoint, other_hub
 from truss_clients.host_words import upgrade_advice
 from truss_clients.lines import Tone
 from truss_clients.literal import literal_line
-from truss_clients.queries import all_harnesses, hosts_by_id
+from truss_clients.queries import all_harnesses, all_projects, hosts_by_id
 from truss_clients.sandbox_words import host_support
 
 Result = Literal["ok", "absent", "warn", "fail"]
@@ -98,6 +103,9 @@ async def _check_hub() -> AsyncIterator[Finding]:
     async with Client(endpoint, patient=False) as client:
         hosts = await hosts_by_id(client)
         harnesses = await all_harnesses(client)
+        projects = await all_projects(client)
+        online = [host for host in hosts.values() if host.online and not host.pool_id]
+        logins = await asyncio.gather(*(_check_forges(client, host, projects) for host in online))
     versions = {"the hub": status.version} | {
         f"host {host.name}": host.version for host in hosts.values() if host.online
     }
@@ -113,10 +121,30 @@ async def _check_hub() -> AsyncIterator[Finding]:
             yield Finding(f"host {host.name}", "warn", "It is offline. Its node logs to logs/node.log in its home.")
         if host.online and host.HasField("sandbox"):
             yield _check_sandbox(host)
+    for finding in itertools.chain(*logins):
+        yield finding
     for harness in (each for each in harnesses if hosts[each.host_id].local or _is_meant_to_run(each)):
         yield _check_harness(harness, hosts[harness.host_id])
     if not any(harness.available for harness in harnesses):
         yield Finding("harnesses", "warn", "None can run. Install one, then run `trussctl harness rescan`.")
+
+
+async def _check_forges(client: Client, host: Host, projects: Iterable[Project]) -> list[Finding]:
+    """A missing login is no failure, since Truss works without a forge."""
+    roots = [each.path for project in projects for each in project.checkouts if each.host_id == host.id]
+    if host.local:
+        roots += [str(folder) for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()][:1]
+    where = "" if host.local else f" on {host.name}"
+    try:
+        answer = await client.call(client.tickets.GetForgeLogins, GetForgeLoginsRequest(host_id=host.id, roots=roots))
+    except TrussError as error:
+        return [] if error.reason is Reason.FORBIDDEN else [Finding(f"forges{where}", "warn", error.message)]
+    return [
+        Finding(each.forge.name + where, "warn", each.problem)
+        if each.problem
+        else Finding(each.forge.name + where, "ok", f"{each.user} at {each.forge.url}, from {each.source}")
+        for each in answer.logins
+    ]
 
 
 def _check_sandbox(host: Host) -> Finding:

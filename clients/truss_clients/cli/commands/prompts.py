@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from truss_api.errors import Reason, TrussError
+from truss_api.sandbox import level_word
 from truss_api.v1.session_pb2 import CreateSessionRequest, DeleteSessionRequest, Session
 from truss_api.v1.turn_pb2 import TURN_STATE_QUEUED, SendPromptResponse
 from truss_api.v1.work_pb2 import WORK_STATE_PREPARING, Work
@@ -34,11 +35,15 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.draft import Draft
 from truss_clients.literal import literal_line
-from truss_clients.new_chat import repository_for, worktree_choice
+from truss_clients.new_chat import repository_for, ticket_for, worktree_choice
 from truss_clients.queries import folder_on_host, get_session, get_work, project_id
 
 Attach = Annotated[
     list[Path] | None, typer.Option("--attach", "-a", metavar="FILE", help="Send a file or image along.")
+]
+Issues = Annotated[
+    list[str] | None,
+    typer.Option("--issue", metavar="NUMBER_OR_URL", help="Send an issue or a pull request along, quoted."),
 ]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Print the session's id and return.")]
 Steer = Annotated[bool, typer.Option("--steer", help="Join the running turn, if there is one, instead of queueing.")]
@@ -46,7 +51,14 @@ Steer = Annotated[bool, typer.Option("--steer", help="Join the running turn, if 
 
 async def run(
     client: Client,
-    prompt: PromptText,
+    prompt: Annotated[
+        str,
+        typer.Argument(
+            metavar="PROMPT",
+            help="What to say; `-` reads it from stdin. With --issue it may be left out.",
+            show_default=False,
+        ),
+    ] = "",
     harness: UsualHarness = "",
     folder: Folder = ".",
     model: ModelName = "",
@@ -54,7 +66,10 @@ async def run(
     worktree: OwnWorktree = False,
     branch: Branch = "",
     start_point: Annotated[
-        str, typer.Option("--from", metavar="REF", help="A branch or commit to start from. Default: the target.")
+        str,
+        typer.Option(
+            "--from", metavar="REF", help="A branch, a commit, or a pull request by number or URL. Default: the target."
+        ),
     ] = "",
     target: Target = "",
     project: Annotated[str, typer.Option(metavar="PROJECT", help="Make the worktree of this, in place of DIR.")] = "",
@@ -65,6 +80,7 @@ async def run(
     manager: Annotated[bool, typer.Option("--manager", help="It may dispatch cards and start other agents.")] = False,
     title: Annotated[str, typer.Option(metavar="TEXT", help="Default: the start of the prompt.")] = "",
     attach: Attach = None,
+    issues: Issues = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -76,11 +92,17 @@ async def run(
 
     $ trussctl run -w "Round refunds once"
     $ trussctl run -H pi "Why does the build fail?"
+    $ trussctl run -w --issue 471
+    $ trussctl run --from 482 "Review this"
     $ git diff | trussctl run -H claude --approve none -
     """
+    if not (prompt or issues or attach):
+        raise typer.BadParameter("say what the agent should do.", param_hint="PROMPT")
     if share and (branch or start_point or target or project or host):
         raise typer.BadParameter("a worktree that is there has its own branch, target and host.", param_hint="--in")
-    draft = Draft.read(prompt, attach or ())
+    if issues and not prompt:
+        prompt = "Resolve the attached issue." if len(issues) == 1 else "Resolve the attached issues."
+    draft = Draft.read(prompt, attach or (), issues or ())
     choice = worktree_choice(
         draft.text,
         worktree=worktree,
@@ -103,11 +125,14 @@ async def run(
         worktree=choice,
     )
     request.harness = harness or usual_harness(await repository_for(client, request))
+    if issues and (first := await ticket_for(client, request, issues[0])) and request.HasField("worktree"):
+        request.worktree.prompt = first.title
 
     async def sending() -> tuple[Session, SendPromptResponse]:
         session = (await client.call(client.sessions.CreateSession, request)).session
         try:
-            sent = await draft.send(client, session.id)
+            whole = draft.with_pull(await get_work(client, session.worktree_id)) if start_point else draft
+            sent = await whole.send(client, session.id)
         except TrussError as error:
             if error.reason not in (Reason.HUB_UNREACHABLE, Reason.TIMED_OUT):  # then it may have been taken
                 with suppress(TrussError):
@@ -120,11 +145,18 @@ async def run(
             work = await get_work(client, session.worktree_id)
             waits = ". The prompt waits while it is prepared." if work.state == WORK_STATE_PREPARING else ""
             screen.note(literal_line(f"Worktree {work.id}: branch {work.branch}, into {work.target}{waits}"), "dim")
+            if work.foreign:
+                screen.note(literal_line(_foreign_words(work, session)), "dim")
         return session, sent
 
     session = await _see_through(client, sending(), detach=detach, as_json=as_json)
     if session.worktree_id:
         _tell_what_is_next(await get_work(client, session.worktree_id))
+
+
+def _foreign_words(work: Work, session: Session) -> str:
+    level = f" Its sandbox is {level_word(session.chosen_sandbox)}." if session.chosen_sandbox else ""
+    return f"{work.pull.label} is somebody else's: its settings and hooks are ignored.{level}"
 
 
 def _tell_what_is_next(work: Work) -> None:
@@ -140,6 +172,7 @@ async def send(
     prompt: PromptText,
     steer: Steer = False,
     attach: Attach = None,
+    issues: Issues = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -149,7 +182,7 @@ async def send(
 
     $ trussctl session send 3fa2 "Now add a test" --attach screenshot.png
     """
-    draft = Draft.read(prompt, attach or ())
+    draft = Draft.read(prompt, attach or (), issues or ())
 
     async def sending() -> tuple[Session, SendPromptResponse]:
         session = await get_session(client, session_id)

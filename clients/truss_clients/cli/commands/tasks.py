@@ -56,9 +56,12 @@ def draft_of(
 async def add(
     client: Client,
     title: Annotated[
-        str, typer.Argument(metavar="TITLE", help="With --chat it may be left out.", show_default=False)
+        str, typer.Argument(metavar="TITLE", help="With --issue or --chat it may be left out.", show_default=False)
     ] = "",
     folder: Folder = ".",
+    issue: Annotated[
+        str, typer.Option(metavar="NUMBER_OR_URL", help="An issue to close, or a pull request to go on with.")
+    ] = "",
     prompt: Prompt = None,
     verify: Verify = None,
     labels: Labels = None,
@@ -80,18 +83,19 @@ async def add(
     """Put a card on the board.
 
     $ trussctl task add "Round refunds once" --verify "pytest -q"
+    $ trussctl task add --issue 471
     $ trussctl task add "Round refunds once" --run -H pi --approve all
     """
-    if not (title or chat):
-        raise typer.BadParameter("give the card a TITLE.")
-    if chat and (run or after or target or branch or host):
+    if not (title or chat or issue):
+        raise typer.BadParameter("give the card a TITLE, or an --issue.")
+    if chat and (issue or run or after or target or branch or host):
         raise typer.BadParameter(
             "its worktree is there, so only a title, goal, checks, labels and risk can be given.", param_hint="--chat"
         )
     if not run and (harness or model or approve or sandbox):
         raise typer.BadParameter("--harness, --model, --approve and --sandbox go with --run.")
     draft = draft_of(title, folder, host, prompt, risk, target)
-    draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after, branch=branch))
+    draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after, branch=branch, ticket=issue))
     if run and not harness:
         harness = usual_harness(await repository_at(client, host, draft.folder, draft.target))
     task = (await client.call(client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft, session_id=chat))).task

@@ -1,6 +1,7 @@
 """What a node is told of a session or a job, as things stand when the command leaves."""
 
 from truss_api.home import Home
+from truss_api.v1.project_pb2 import TRUST_UNTRUSTED
 from truss_link.node_pb2 import Command, SessionSpec
 from truss_server.chat.practices.rows import global_file
 from truss_server.chat.sandbox.terms import terms_of
@@ -27,6 +28,8 @@ async def add_spec(db: Reader, home: Home, command: Command) -> None:
 
 async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
     session = await SESSIONS.find(db, session_id)
+    worktree = await WORKTREES.get(db, session.worktree_id)
+    foreign = bool(worktree and worktree.foreign)
     return SessionSpec(
         harness=session.harness,
         folder=session.folder,
@@ -39,7 +42,8 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
         manager=session.manager,
         task_id=session.task_id,
         worktree_id=session.worktree_id,
-        trust=await trust_of(db, session.project_id),
+        trust=TRUST_UNTRUSTED if foreign else await trust_of(db, session.project_id),
+        foreign=foreign,
         project_root=await root_of(db, session.project_id, session.host_id),
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
         sandbox=await terms_of(db, session),

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import turn_pb2 as pb
@@ -5,25 +7,31 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.chat.items.body_service import file_name
 from truss_server.chat.sessions.children import find_driven
 from truss_server.chat.sessions.rows import find_session
-from truss_server.chat.turns import handoff, holds, rules
+from truss_server.chat.turns import handoff, holds, rules, tickets
 from truss_server.chat.turns.rows import TURNS, with_state
 from truss_server.core.auth.agents import throttle
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.projects.levels import require_level
 
 MAX_ATTACHMENTS = 20
 
 
+@dataclass
 class TurnService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["TurnService"]
+    links: Links
 
     async def SendPrompt(self, request: pb.SendPromptRequest, caller: Token) -> pb.SendPromptResponse:
-        if len(request.attachments) > MAX_ATTACHMENTS:
+        if len(request.attachments) + len(request.tickets) > MAX_ATTACHMENTS:
             raise TrussError(Reason.TOO_LARGE, f"A prompt can have at most {MAX_ATTACHMENTS} attachments.")
         for attachment in request.attachments:
             attachment.name = file_name(attachment.name)
+        if request.tickets and (earlier := await self.earlier_answer(request, pb.SendPromptResponse)):
+            return earlier
+        named = await tickets.read(self.database, self.links, request, caller) if request.tickets else []
 
         async def send(tx: Transaction) -> pb.SendPromptResponse:
             before = tx.cursor
@@ -32,7 +40,8 @@ class TurnService(Service):
             await require_level(tx, session.host_id, session.project_id, session.chosen_sandbox)
             for attachment in request.attachments:
                 await bodies.require(tx, session.id, attachment.digest)
-            turn = await rules.enqueue(tx, session.id, request.text, request.attachments)
+            attachments = [*request.attachments, *await tickets.attach(tx, session.id, named)]
+            turn = await rules.enqueue(tx, session.id, request.text, attachments)
             await (rules.steer(tx, turn) if request.steer else rules.advance(tx, session.id))
             return pb.SendPromptResponse(turn=await TURNS.find(tx, turn.id), cursor=before)
 

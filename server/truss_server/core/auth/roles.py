@@ -254,6 +254,7 @@ _LINK: dict[str, Roles] = {
     "HostPullService/ReadPullPlan": HUB_ALONE,
     "HostWorkService/CollectBranch": HUB_ALONE,
     "HostWorkService/EditKanban": HUB_ALONE,
+    "HostWorkService/FetchPull": HUB_ALONE,
     "HostWorkService/FollowCheckout": HUB_ALONE,
     "HostWorkService/FindLines": HUB_ALONE,
     "HostWorkService/PlanWorktree": HUB_ALONE,

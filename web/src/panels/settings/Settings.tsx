@@ -3,6 +3,7 @@ import { type PanelProps, usePanel } from "@/shell/panel";
 import { Page } from "@/ui/Page";
 import { Segments } from "@/ui/Segments";
 import { Devices } from "./Devices";
+import { Forges } from "./Forges";
 import { General } from "./General";
 import { Grants } from "./Grants";
 import { Harnesses } from "./Harnesses";
@@ -15,6 +16,7 @@ const BODIES = {
   general: General,
   harnesses: Harnesses,
   hosts: Hosts,
+  forges: Forges,
   grants: Grants,
   notifications: Notifications,
   plugins: Plugins,

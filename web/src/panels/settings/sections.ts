@@ -3,6 +3,7 @@ export const SECTIONS = {
   general: "General",
   harnesses: "Harnesses",
   hosts: "Hosts",
+  forges: "Forges",
   grants: "Grants",
   notifications: "Notifications",
   plugins: "Plugins",

@@ -4,7 +4,7 @@ import { ApprovalMode } from "@proto/session_pb";
 import { Risk } from "@proto/task_pb";
 import { useState } from "react";
 import { draftOf, Goal, Terms, usePlace } from "@/board/CardForm";
-import { dispatchOf, HowFields } from "@/board/HowFields";
+import { DraftPullField, dispatchOf, HowFields } from "@/board/HowFields";
 import { useRequest } from "@/data/useRequest";
 import { HarnessChoice, HostField, useHarnessChoice } from "@/harnesses/choosing";
 import { touched } from "@/lib/edits";
@@ -87,6 +87,7 @@ export function ScheduleForm({ projectId, schedule }: { projectId?: string; sche
         wished={repository?.sandbox?.level}
         initial={dispatch?.sandbox}
       />
+      <DraftPullField last={dispatch} />
       <Terms task={draft} usualChecks={repository?.checks} usualTarget={repository?.target} independent>
         <HostField value={host} onChange={setHostId} />
       </Terms>

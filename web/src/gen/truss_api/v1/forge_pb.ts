@@ -316,7 +316,8 @@ export type Ticket = Message<"truss_api.v1.Ticket"> & {
   number: number;
 
   /**
-   * As its forge writes it, such as "#471" or "!12".
+   * As its forge writes it, such as "#471" or "!12". GetTicket puts an issue's repository first, if the project has
+   * several.
    *
    * @generated from field: string label = 3;
    */

@@ -292,7 +292,7 @@ export type Session = Message<"truss_api.v1.Session"> & {
   chosenSandbox: SandboxLevel;
 
   /**
-   * Those that its prompts attached, without their text. At most 20.
+   * The open ones that its prompts attached, without their text. At most 20.
    *
    * @generated from field: repeated truss_api.v1.Ticket issues = 41;
    */
@@ -328,7 +328,7 @@ export type WorktreeChoice = Message<"truss_api.v1.WorktreeChoice"> & {
 
   /**
    * A local or remote branch, or a commit, to start a new branch from. Empty means the target.
-   * Or a pull request, by its label or URL: the worktree then has its branch and its target, and follows it.
+   * Or a pull request, by its number, label or URL: the worktree then has its commits and its target, and follows it.
    *
    * @generated from field: string start_point = 3;
    */

@@ -1,8 +1,10 @@
 import type { Session } from "@proto/session_pb";
 import { ArrowUp, Paperclip, Square, X } from "lucide-react";
-import { type KeyboardEvent, type RefObject, useRef } from "react";
+import { type KeyboardEvent, type RefObject, useEffect, useRef } from "react";
 import { hub } from "@/api/hub";
 import type { Outline } from "@/data/Transcript";
+import { TicketName } from "@/forges/TicketName";
+import { firstPrompts } from "@/sessions/firstPrompts";
 import { Button, IconButton } from "@/ui/Button";
 import { ErrorText, Spinner } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
@@ -32,14 +34,20 @@ export function stopTurn({ id, activeTurnId }: Session): void {
 
 export function Composer({ session, outline, field, uploads, onSent, onAllow }: ComposerProps) {
   const draft = draftOf(session.id);
-  const { text, attachments } = draft.useStore();
+  const { text, attachments, tickets = [] } = draft.useStore();
   const picker = useRef<HTMLInputElement>(null);
   const working = session.activeTurnId !== "";
   const stopping = outline.turns.findLast((turn) => turn.id === session.activeTurnId)?.cancelling;
   const steerable = working && !!session.capabilities?.steer;
-  const written = text.trim() !== "" || attachments.length > 0;
+  const written = text.trim() !== "" || attachments.length > 0 || tickets.length > 0;
   const sendable = written && uploads.pending.length === 0;
   const hasImage = attachments.some(({ mediaType }) => mediaType.startsWith("image/"));
+
+  useEffect(() => {
+    const first = firstPrompts.get(session.id);
+    firstPrompts.delete(session.id);
+    if (first) draft.write(first);
+  }, [session.id, draft]);
 
   function send(steer: boolean) {
     if (!sendable) return;
@@ -61,8 +69,20 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
     <div className="composer">
       <PlanStrip items={outline.items} />
       <Queue turns={outline.turns} steerable={steerable} draft={draft} />
-      {(attachments.length > 0 || uploads.pending.length > 0) && (
+      {(attachments.length > 0 || tickets.length > 0 || uploads.pending.length > 0) && (
         <div className="row wrap composer-files">
+          {tickets.map((ticket) => (
+            <span key={ticket.url} className="composer-file">
+              <span className="row chat-attachment" title={ticket.title}>
+                <TicketName ticket={ticket} />
+              </span>
+              <IconButton
+                icon={X}
+                label={`Remove ${ticket.label}`}
+                onClick={() => draft.write({ tickets: tickets.filter(({ url }) => url !== ticket.url) })}
+              />
+            </span>
+          ))}
           {attachments.map((attachment, index) => (
             <span key={index} className="composer-file">
               <AttachmentView attachment={attachment} />
@@ -90,13 +110,14 @@ export function Composer({ session, outline, field, uploads, onSent, onAllow }: 
         placeholder={
           working
             ? `Queue a message${steerable ? ", or steer this turn" : " for after this turn"}`
-            : "Message, @ for files, / for commands"
+            : "Message, @ for files, # for issues, / for commands"
         }
         commands={session.commands}
         history={history}
         onChange={(text) => draft.write({ text })}
         onSubmit={onSubmit}
         onFiles={uploads.add}
+        onTicket={(ticket) => draft.addTickets([ticket])}
       />
       <div className="row composer-bar">
         <div className="row composer-chips">

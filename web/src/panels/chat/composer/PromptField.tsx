@@ -1,6 +1,7 @@
 import type { SlashCommand } from "@proto/common_pb";
 import { type KeyboardEvent, type RefObject, useId, useLayoutEffect, useRef, useState } from "react";
 import { flushSync } from "react-dom";
+import type { Picked } from "@/forges/TicketName";
 import { useEnter } from "../useEnter";
 import { type Completion, type Suggestion, useCompletion } from "./useCompletion";
 
@@ -14,6 +15,7 @@ interface PromptFieldProps {
   onChange: (text: string) => void;
   onSubmit: (event: KeyboardEvent) => void;
   onFiles: (files: File[]) => void;
+  onTicket: (ticket: Picked) => void;
 }
 
 export function PromptField({
@@ -25,6 +27,7 @@ export function PromptField({
   onChange,
   onSubmit,
   onFiles,
+  onTicket,
 }: PromptFieldProps) {
   const id = useId();
   const enter = useEnter();
@@ -47,7 +50,8 @@ export function PromptField({
     });
     ref.current?.setSelectionRange(position, position);
   }
-  function accept({ insert }: Suggestion, start: number) {
+  function accept({ insert, ticket }: Suggestion, start: number) {
+    if (ticket) onTicket(ticket);
     put(text.slice(0, start) + insert + text.slice(caret), start + insert.length);
   }
   /** Only an empty field, or a prompt recalled and not yet changed, is replaced. */

@@ -11,8 +11,9 @@ import { passFocusOn } from "../focus";
 import type { Draft, Prompt, Unsent } from "./draft";
 import { QueuedEditor } from "./QueuedEditor";
 
-function gist({ text, attachments }: Prompt): string {
-  return [text.slice(0, 300), ...attachments.map(({ name }) => `[${name}]`)].join(" ");
+function gist({ text, attachments, tickets = [] }: Prompt): string {
+  const names = [...attachments.map(({ name }) => name), ...tickets.map(({ label }) => label)];
+  return [text.slice(0, 300), ...names.map((name) => `[${name}]`)].join(" ");
 }
 
 function takeOut({ currentTarget }: MouseEvent, request: Promise<unknown>): void {

@@ -3,6 +3,7 @@
 import type { Attachment } from "@proto/common_pb";
 import { messageOf } from "@/api/errors";
 import { hub } from "@/api/hub";
+import type { Picked } from "@/forges/TicketName";
 import { newId } from "@/lib/ids";
 import { stored } from "@/lib/stored";
 
@@ -10,6 +11,8 @@ export interface Prompt {
   text: string;
   /** Uploaded already. */
   attachments: Attachment[];
+  /** Issues and pull requests, which are read when it is sent. */
+  tickets?: Picked[];
 }
 
 export interface Unsent extends Prompt {
@@ -30,7 +33,7 @@ export interface Edit {
 /** Outlasts the minute that a browser may put off a hidden tab's timer. */
 const HOLD_SECONDS = 120;
 
-const EMPTY: Prompt = { text: "", attachments: [] };
+const EMPTY: Prompt = { text: "", attachments: [], tickets: [] };
 
 export class Draft {
   readonly useStore;
@@ -56,18 +59,24 @@ export class Draft {
     this.write({ attachments: [...this.useStore.getState().attachments, attachment] });
   }
 
+  addTickets(added: Picked[]): void {
+    const all = [...(this.useStore.getState().tickets ?? []), ...added];
+    this.write({ tickets: [...new Map(all.map((ticket) => [ticket.url, ticket])).values()] });
+  }
+
   send(steer: boolean): void {
-    const { text, attachments, unsent } = this.useStore.getState();
-    const prompt = { text, attachments, steer, requestId: newId(), error: "" };
+    const { text, attachments, tickets, unsent } = this.useStore.getState();
+    const prompt = { text, attachments, tickets, steer, requestId: newId(), error: "" };
     this.useStore.setState({ ...EMPTY, unsent: [...unsent, prompt] });
     this.deliver(prompt);
   }
 
-  deliver({ text, attachments, steer, requestId }: Unsent): void {
+  deliver({ text, attachments, steer, requestId, ...prompt }: Unsent): void {
+    const tickets = prompt.tickets?.map(({ url }) => url);
     this.mark(requestId, "");
     void this.inOrder(async () => {
       try {
-        await hub.turns.sendPrompt({ sessionId: this.sessionId, text, attachments, steer, requestId });
+        await hub.turns.sendPrompt({ sessionId: this.sessionId, text, attachments, tickets, steer, requestId });
         this.forget(requestId);
       } catch (error) {
         this.mark(requestId, messageOf(error));
@@ -82,6 +91,7 @@ export class Draft {
       text: [prompt.text, text].filter(Boolean).join("\n\n"),
       attachments: [...prompt.attachments, ...attachments],
     });
+    this.addTickets(prompt.tickets ?? []);
     if (prompt.requestId) this.forget(prompt.requestId);
   }
 
