@@ -159,6 +159,10 @@ class Bare:
         lines = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").splitlines()
         return dict(line.split() for line in lines)
 
+    def text_of(self, commit, path):
+        """Empty if it has no such file."""
+        return self._run("show", f"{commit}:{path}").stdout
+
     def protect(self, branch, words):
         """A push to it is refused with those words, which hold no single quote."""
         hook = self.folder / "hooks/update"
