@@ -57,8 +57,9 @@ class Gh:
         (self.folder / "hosts.yml").write_text(json.dumps({self.host: {"user": ME, "users": {ME: token}} | token}))
 
     async def __call__(self, *arguments):
-        pipe, env = asyncio.subprocess.PIPE, self.env | {"GH_HOST": self.host}
-        program = pinned.program("gh")
+        # For its own requests, it looks for a login under the host's name without the port.
+        env = self.env | {"GH_HOST": self.host, "GH_ENTERPRISE_TOKEN": self.world.token()}
+        program, pipe = pinned.program("gh"), asyncio.subprocess.PIPE
         child = await asyncio.create_subprocess_exec(program, *arguments, env=env, cwd="/", stdout=pipe, stderr=pipe)
         out, err = await child.communicate()
         assert child.returncode == 0, (err.decode(), self.world.front.faults)

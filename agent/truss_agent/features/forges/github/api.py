@@ -136,7 +136,7 @@ class Api(GitHubAPI):
     ) -> tuple[int, Mapping[str, str], bytes]:
         response = await self.wire.send(method, url, headers, body)
         self._require_granted(response)
-        if response.status_code != 304 and "json" not in response.headers.get("content-type", ""):
+        if response.status_code != 304 and not _is_json(response):
             raise self._not_github()
         return response.status_code, response.headers, response.content
 
@@ -193,6 +193,14 @@ class Place:
     async def ask(self, query: str, shape: type[T], optional: tuple[str, ...] = (), **variables: Any) -> T:
         """For a query that takes `$owner` and `$name`."""
         return await self.api.ask(query, shape, {"owner": self.owner, "name": self.name, **variables}, optional)
+
+
+def _is_json(response: httpx2.Response) -> bool:
+    try:
+        msgspec.json.decode(response.content, type=msgspec.Raw)
+    except msgspec.DecodeError:
+        return False
+    return "json" in response.headers.get("content-type", "")
 
 
 def _lacking(words: str, headers: Mapping[str, str]) -> str:

@@ -7,8 +7,8 @@ import msgspec
 from cachetools import TTLCache
 
 from truss_agent.features.forges.github.api import Node, Place, Refusal
+from truss_agent.features.forges.remarks import make_remark
 from truss_api.errors import Reason
-from truss_api.limits import utf8_head
 from truss_api.v1.forge_pb2 import Remark
 
 # Of a repository's `viewerPermission`.
@@ -54,10 +54,7 @@ def with_plain_newlines(text: str) -> str:
 
 
 def remark_of(said: Said, *, may_write: bool) -> Remark:
-    text = utf8_head(with_plain_newlines(said.body).encode())
-    remark = Remark(id=said.id, author=name_of(said.author), may_write=may_write, text=text)
-    remark.time.FromDatetime(said.created_at)
-    return remark
+    return make_remark(said.id, name_of(said.author), may_write, with_plain_newlines(said.body), said.created_at)
 
 
 class Writers:
