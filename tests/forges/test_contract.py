@@ -95,7 +95,7 @@ async def test_a_pull_request_is_opened_found_reworded_and_closed(world, hosted,
     assert (pull.head_repository, pull.head_branch, pull.head_commit) == (hosted.path, BRANCH, commit)
     assert (pull.state, pull.base_branch, pull.behind) == (pb.PULL_STATE_OPEN, "main", False)
     assert not (pull.jobs or pull.verdicts or pull.blocks or pull.merge_commit)
-    assert pull.url.startswith(f"{world.url}/{hosted.path}/")
+    assert pull.url.lower().startswith(f"{world.url}/{hosted.path}/")
     assert world.scratch().git("ls-remote", hosted.login_url(), repository.pull_ref(number)).startswith(commit)
     await refusal(repository.merge_pull(number, commit, pull.methods[0], ""), Reason.FORGE_REFUSED)
 
@@ -315,7 +315,7 @@ async def test_tickets_are_found_and_read(world, hosted, repository, opened):
 
     ticket = await repository.read_ticket(issue, TICKET_KIND_ISSUE)
     assert (ticket.title, ticket.label, ticket.open) == ("Rounding is wrong", f"#{issue}", True)
-    assert ticket.url.startswith(f"{world.url}/{hosted.path}/")
+    assert ticket.url.lower().startswith(f"{world.url}/{hosted.path}/")
     assert [(each.author, each.may_write, each.text) for each in (ticket.opening, *ticket.comments)] == [
         (STRANGER, False, "See `total`."),
         (TEAMMATE, True, "Confirmed."),

@@ -1,6 +1,5 @@
 """A pull request's reviews and conversations. Gitea's API has no threads, and no way to answer or resolve one."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -8,15 +7,13 @@ from msgspec import Struct
 
 from truss_agent.features.forges.gitea.api import Place
 from truss_agent.features.forges.gitea.people import Said, User, Writers
+from truss_agent.features.forges.remarks import as_answer, split_answer
 from truss_api.v1.comment_pb2 import Comment, Thread
 from truss_api.v1.forge_pb2 import Remark
 
 _MOST_THREADS = 500
 _MOST_REMARKS = 100
 _QUOTE_CHARACTERS = 300
-# An answer from Truss is a new comment, which starts with a link to the one that it answers.
-_REPLY_MARK = "In reply to "
-_REPLY = re.compile(rf"{_REPLY_MARK}(\S+)\n\n")
 
 
 class _Team(Struct):
@@ -78,7 +75,7 @@ async def read_threads(place: Place, writers: Writers, number: int) -> list[Comm
 
 async def reply(place: Place, writers: Writers, number: int, comment: Comment, text: str) -> Remark:
     """On the same line, where Gitea shows the two together."""
-    body = f"{_REPLY_MARK}{comment.thread.url}\n\n{text}"
+    body = as_answer(comment.thread.url, text)
     # A review that is sent takes along whatever its author has pending.
     if comment.line and not _has_pending(await read_reviews(place, writers, number)):
         on_line = {"path": comment.path, "old_position" if comment.old_side else "new_position": comment.line}
@@ -100,9 +97,9 @@ class _Threads:
         self._by_line: dict[tuple[str, int, int, str], Comment] = {}
 
     def add(self, said: Said, remark: Remark) -> None:
-        mark = _REPLY.match(remark.text)
-        if mark and (comment := self._by_url.get(mark[1])):
-            remark.text = remark.text[mark.end() :]
+        link, words = split_answer(remark.text)
+        if link and (comment := self._by_url.get(link)):
+            remark.text = words
         elif isinstance(said, _OnLine):
             comment = self._on_line(said, remark)
         else:

@@ -7,6 +7,7 @@ import msgspec
 
 from truss_agent.features.forges.github.api import Node, Page, Place
 from truss_agent.features.forges.github.people import SAID, WRITING, Actor, Said, Writers, remark_of
+from truss_agent.features.forges.remarks import as_answer, split_answer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.comment_pb2 import Comment, Thread
 from truss_api.v1.forge_pb2 import Remark
@@ -14,8 +15,6 @@ from truss_api.v1.forge_pb2 import Remark
 _MOST_THREADS = 500
 _MOST_REMARKS = 100
 _QUOTE_CHARACTERS = 300
-# Only a thread on a file takes replies. An answer to any other is a new comment, which starts with a link to that one.
-_REPLY_MARK = "In reply to "
 
 _THREADS = f"""
 query Threads(
@@ -146,6 +145,7 @@ async def read_threads(place: Place, writers: Writers, number: int) -> list[Comm
 
 
 async def reply(place: Place, number: int, comment: Comment, text: str) -> Remark:
+    """Only a thread on a file takes replies."""
     if comment.path:
         answer = (await place.api.ask(_REPLY, _Replied, {"thread": comment.thread.id, "text": text})).added.comment
         if answer.state == "PENDING":
@@ -156,7 +156,7 @@ async def reply(place: Place, number: int, comment: Comment, text: str) -> Remar
             raise TrussError(Reason.FORGE_REFUSED, message)
         return remark_of(answer, may_write=answer.repository.viewer_permission in WRITING)
     permission = (await place.ask(_PERMISSION, _Reply)).repository.viewer_permission
-    body = f"{_REPLY_MARK}{comment.thread.url}\n\n{text}"
+    body = as_answer(comment.thread.url, text)
     sent = await place.api.post(f"{place.url}/issues/{number}/comments", data={"body": body})
     posted = place.api.shaped(sent, _Posted)
     return remark_of(Said(posted.node_id, text, posted.created_at, "", posted.user), may_write=permission in WRITING)
@@ -189,10 +189,10 @@ async def _read_pages(place: Place, number: int) -> _All:
 
 
 def _add_to(by_url: dict[str, Comment], url: str, remark: Remark) -> None:
-    first_line, _, rest = remark.text.partition("\n\n")
-    answered = by_url.get(first_line.removeprefix(_REPLY_MARK)) if first_line.startswith(_REPLY_MARK) else None
+    link, words = split_answer(remark.text)
+    answered = by_url.get(link)
     if answered and len(answered.thread.remarks) < _MOST_REMARKS:
-        remark.text = rest
+        remark.text = words
         answered.thread.remarks.append(remark)
     else:
         by_url[url] = _comment_of(Thread(id=remark.id, url=url, remarks=[remark], resolved_in_truss=True))
