@@ -275,9 +275,13 @@ class ReadPackRequest(_message.Message):
     BRANCHES_FIELD_NUMBER: _builtins.int
     HAVES_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    FOLLOWED_FIELD_NUMBER: _builtins.int
+    SYNCING_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     target: _builtins.str
     """A worktree's target, which is fetched from its remote and sent too, under this name."""
+    syncing: _builtins.bool
+    """The other host is syncing it, and wants `remote_news`."""
     @_builtins.property
     def repository(self) -> Global___Repository: ...
     @_builtins.property
@@ -288,6 +292,10 @@ class ReadPackRequest(_message.Message):
     def haves(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Commits that the other host has, with all their history."""
 
+    @_builtins.property
+    def followed(self) -> _pulls_pb2.Followed:
+        """With `target`: what the hub knows of that worktree. The answer then has `outlet`."""
+
     def __init__(
         self,
         *,
@@ -296,14 +304,74 @@ class ReadPackRequest(_message.Message):
         branches: _abc.Iterable[_builtins.str] | None = ...,
         haves: _abc.Iterable[_builtins.str] | None = ...,
         target: _builtins.str = ...,
+        followed: _pulls_pb2.Followed | None = ...,
+        syncing: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "haves", b"haves", "host_id", b"host_id", "repository", b"repository", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "followed", b"followed", "haves", b"haves", "host_id", b"host_id", "repository", b"repository", "syncing", b"syncing", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadPackRequest: _TypeAlias = ReadPackRequest  # noqa: Y015
+
+@_typing.final
+class Outlet(_message.Message):
+    """Where a worktree would be pushed, as in Work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REMOTE_FIELD_NUMBER: _builtins.int
+    FORGE_NAME_FIELD_NUMBER: _builtins.int
+    remote: _builtins.str
+    forge_name: _builtins.str
+    def __init__(
+        self,
+        *,
+        remote: _builtins.str = ...,
+        forge_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge_name", b"forge_name", "remote", b"remote"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Outlet: _TypeAlias = Outlet  # noqa: Y015
+
+@_typing.final
+class RemoteNews(_message.Message):
+    """What a worktree's branch on its remote has of other people's."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMIT_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    KEEP_HISTORY_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    """The newest commit there that Truss did not push. Empty if there is none to bring in."""
+    name: _builtins.str
+    """Such as "origin/fix-rounding"."""
+    keep_history: _builtins.bool
+    """A rebase would make a branch that Truss could not push."""
+    warning: _builtins.str
+    """Why it could not be read."""
+    def __init__(
+        self,
+        *,
+        commit: _builtins.str = ...,
+        name: _builtins.str = ...,
+        keep_history: _builtins.bool = ...,
+        warning: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "keep_history", b"keep_history", "name", b"name", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoteNews: _TypeAlias = RemoteNews  # noqa: Y015
 
 @_typing.final
 class Parcel(_message.Message):
@@ -368,6 +436,8 @@ class ReadPackResponse(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     PARCEL_FIELD_NUMBER: _builtins.int
+    OUTLET_FIELD_NUMBER: _builtins.int
+    REMOTE_NEWS_FIELD_NUMBER: _builtins.int
     user_name: _builtins.str
     """Who commits in this repository, for a clone on a host where git has no identity."""
     user_email: _builtins.str
@@ -383,6 +453,12 @@ class ReadPackResponse(_message.Message):
 
     @_builtins.property
     def parcel(self) -> Global___Parcel: ...
+    @_builtins.property
+    def outlet(self) -> Global___Outlet: ...
+    @_builtins.property
+    def remote_news(self) -> Global___RemoteNews:
+        """Its commit is in the pack."""
+
     def __init__(
         self,
         *,
@@ -392,10 +468,12 @@ class ReadPackResponse(_message.Message):
         data: _builtins.bytes = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         parcel: Global___Parcel | None = ...,
+        outlet: Global___Outlet | None = ...,
+        remote_news: Global___RemoteNews | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["parcel", b"parcel"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["outlet", b"outlet", "parcel", b"parcel", "remote_news", b"remote_news"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "parcel", b"parcel", "tips", b"tips", "user_email", b"user_email", "user_name", b"user_name", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "outlet", b"outlet", "parcel", b"parcel", "remote_news", b"remote_news", "tips", b"tips", "user_email", b"user_email", "user_name", b"user_name", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

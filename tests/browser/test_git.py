@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.agent.projects.chat import Chat
 from tests.support.cards import GOOD_WORK, Card, new_project
+from tests.support.origin import Origin
 from tests.support.waiting import wait_for
 
 
@@ -28,6 +29,29 @@ def test_changes_are_shown_both_ways_staged_and_committed(ui, git, project):
     expect(ui.page.locator(".toast")).to_contain_text("Committed")
     assert project.git("log", "--format=%s") == "--amend $(touch x)\nChange"
     assert project.git("status", "--porcelain") == "?? left.txt"
+
+
+@pytest.mark.slow
+def test_a_branch_is_fetched_pulled_and_pushed(ui, git, project, tmp_path):
+    expect(git).to_contain_text("Nothing to commit")
+    expect(git.get_by_role("button", name="Fetch")).to_have_count(0)
+    origin = Origin(project, tmp_path)
+    theirs = origin.commit({"theirs.txt": ""})
+    ui.button("Fetch").click()
+    expect(git.get_by_role("img", name="0 ahead of origin/main, 1 behind")).to_be_visible()
+    ui.button("Push main").click()
+    expect(git.locator(".git-failure")).to_contain_text("Pull them first")
+    ui.check_accessibility()
+    ui.button("Pull origin/main").click()
+    expect(ui.page.locator(".toasts")).to_contain_text("Pulled 1 commit.")
+    expect(git.locator(".git-failure")).to_have_count(0)
+    assert project.git("rev-parse", "HEAD") == theirs
+
+    mine = project.commit({"mine.txt": ""})
+    expect(git.get_by_role("img", name="1 ahead of origin/main, 0 behind")).to_be_visible()
+    ui.button("Push main").click()
+    expect(ui.page.locator(".toasts")).to_contain_text("Pushed to origin/main.")
+    assert origin.tip == mine
 
 
 @pytest.mark.slow

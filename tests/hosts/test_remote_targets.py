@@ -33,3 +33,19 @@ def test_a_second_host_starts_from_follows_and_lands_on_a_remote_target(hub, new
     project.git("remote", "set-url", "origin", origin.bare.root)
     assert chat.merge(method=MERGE_METHOD_SQUASH).merge.commit == origin.tip
     assert origin.bare.git("diff", "--name-only", news, "main").split() == ["draft.txt", "work.txt"]
+
+
+@pytest.mark.slow
+def test_a_second_hosts_work_is_pushed_by_the_first_and_gets_a_teammates_commit_through_it(hub, remote, tmp_path):
+    project = new_project(tmp_path / "project")
+    origin = Origin(project, tmp_path)
+    project_id = hub.api.GetSession(session_id=WorktreeChat.start(hub, project).chat_id).session.project_id
+    there = {"host_id": remote.host.id, "folder": ""}
+    chat = WorktreeChat.start(hub, project, GOOD_WORK, session=there, project_id=project_id, branch="topic")
+    assert chat.check().remote == "origin"
+    assert chat.push().push.commit == origin.tip_of("topic")
+
+    theirs = origin.commit_on("topic", {"theirs.txt": ""})
+    chat.sync()
+    assert chat.worktree.git("rev-parse", "HEAD") == theirs
+    assert chat.run("echo more > more.txt").push().push.commit == origin.tip_of("topic")

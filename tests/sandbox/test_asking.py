@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import fake_agent
-from tests.support.cards import doing, new_project
+from tests.support.cards import Card, doing, new_project
 from tests.support.checkout import Checkout
 from tests.support.origin import Origin
 from tests.support.stack import Stack
@@ -22,6 +22,7 @@ from truss_api.v1 import sandbox_pb2 as pb
 from truss_api.v1 import turn_pb2
 from truss_api.v1.item_pb2 import SPEAKER_AGENT
 from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL
+from truss_api.v1.task_pb2 import TASK_STATE_REVIEW
 
 slow = pytest.mark.slow
 SAYS_ITS_PROCESS = 'echo "$TRUSS_TOKEN" >> processes.local'
@@ -311,6 +312,25 @@ def test_a_push_is_forced_only_if_that_was_asked_and_only_over_what_was_shown(st
     assert "Pushed" in chat.finish()
     assert origin.bare.git("rev-parse", "topic") == chat.project.git("rev-parse", "HEAD")
     assert "already" in chat.send(push()).finish()
+
+
+@slow
+def test_a_cards_agent_pushes_to_the_name_that_the_person_would_and_no_private_file(stack, project, tmp_path):
+    project.commit({".worktreeinclude": "keys.local\n"})
+    project.write({"keys.local": "secret"})
+    origin = Origin(project, tmp_path)
+    leak = "git add --force keys.local; git commit -m Keys"
+    mend = "git reset HEAD^; echo good > work.txt; git add work.txt; git commit -m Work"
+    card = Card.add(stack, project, leak, push(), mend, push(), title="Fix it").dispatch(HARNESS)
+    session_id = wait_for(lambda: card.task.lease.session_id, "its chat")
+    approval = stack.api.wait_approval(session_id)
+    assert approval.title == "Let it push to origin/truss/fix-it?" and approval.description.text.endswith(" Work")
+    stack.api.AnswerApproval(approval_id=approval.id, decision=approvals.DECISION_ALLOW)
+
+    commit = card.rests(TASK_STATE_REVIEW).verification.commit
+    work, said = stack.api.GetWork(worktree_id=card.id).work, "".join(item.text for item in stack.api.items(session_id))
+    assert (work.branch, work.push.branch, work.push.commit) == ("truss/fix-it", "truss/fix-it", commit)
+    assert origin.tip_of("truss/fix-it") == commit and "keys.local, which is private" in said
 
 
 @slow

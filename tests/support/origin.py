@@ -16,6 +16,22 @@ class Origin:
     def tip(self):
         return self.bare.git("rev-parse", "main")
 
+    @property
+    def branches(self):
+        return self.bare.git("for-each-ref", "--format=%(refname:short)").split()
+
+    def tip_of(self, branch):
+        return self.bare.git("rev-parse", branch)
+
+    def commit_on(self, branch, files):
+        """A teammate's, on a branch that the remote has."""
+        self.clone.git("fetch", "--quiet")
+        self.clone.git("switch", "--quiet", "--detach", f"origin/{branch}")
+        commit = self.clone.commit(files, "From a teammate")
+        self.clone.git("push", "--quiet", "origin", f"HEAD:{branch}")
+        self.clone.git("switch", "--quiet", "main")
+        return commit
+
     def commit(self, files, message="From elsewhere"):
         self.clone.git("pull", "--quiet", "--ff-only")
         commit = self.clone.commit(files, message)

@@ -77,6 +77,12 @@ class WorktreeChat:
         self.api.SyncWork(worktree_id=self.id, **fields)
         return self.rests(state)
 
+    def push(self, **fields):
+        """Checks it first, if need be. It comes to rest ready, with a `failure` if that did not go through."""
+        work = self.check() if self.work.state == pb.WORK_STATE_OPEN else self.work
+        self.api.PushWork(worktree_id=self.id, commit=work.verification.commit, **fields)
+        return self.rests(pb.WORK_STATE_READY)
+
     def complete(self, **fields):
         """Gives the word to merge what is shown."""
         work = self.work

@@ -111,7 +111,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     pulls = Pulls(forges, PullBranches(checkouts, remotes, trials), spool, Pace(deadlines.poll))
     shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, pulls)
     jobs = Jobs(spool, shop, standings)
-    desk = RequestDesk(home, Pushes(worktrees, carrier))
+    desk = RequestDesk(home, Pushes(worktrees, carrier, spool))
     launcher = Launcher(home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
@@ -125,11 +125,11 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
-        HostPullService(pulls),
-        HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials, tickets),
+        HostPullService(pulls, worktrees),
+        HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials, tickets, pulls),
         TailscaleService(catalog.user_environment),
         FileService(checkouts, worktrees.project_of),
-        GitService(checkouts, Discards(home.node / "discarded")),
+        GitService(checkouts, Discards(home.node / "discarded"), worktrees.project_of),
         CheckpointService(checkpoints, checkouts, spool),
         DiscoveryService(catalog, probe, launcher),
         SkillService(catalog, checkouts, worktrees, sandboxes),

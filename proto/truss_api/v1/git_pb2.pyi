@@ -228,6 +228,8 @@ class GetGitStatusResponse(_message.Message):
     OMITTED_FIELD_NUMBER: _builtins.int
     PREPARED_MESSAGE_FIELD_NUMBER: _builtins.int
     DISCARDS_FIELD_NUMBER: _builtins.int
+    HAS_REMOTE_FIELD_NUMBER: _builtins.int
+    IS_WORKTREE_FIELD_NUMBER: _builtins.int
     branch: _builtins.str
     """Empty if HEAD is detached."""
     head: _builtins.str
@@ -244,6 +246,9 @@ class GetGitStatusResponse(_message.Message):
     """Files left out of the lists, which hold at most 2000 each."""
     prepared_message: _builtins.str
     """The message that git has ready for the next commit, as in a merge, without its comments."""
+    has_remote: _builtins.bool
+    is_worktree: _builtins.bool
+    """It is the folder of one of a project's worktrees, so PullBranch and PushBranch refuse it."""
     @_builtins.property
     def staged(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
         """The index against HEAD."""
@@ -270,10 +275,12 @@ class GetGitStatusResponse(_message.Message):
         omitted: _builtins.int = ...,
         prepared_message: _builtins.str = ...,
         discards: _abc.Iterable[Global___Discard] | None = ...,
+        has_remote: _builtins.bool = ...,
+        is_worktree: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ahead", b"ahead", "behind", b"behind", "branch", b"branch", "discards", b"discards", "head", b"head", "omitted", b"omitted", "operation", b"operation", "prepared_message", b"prepared_message", "staged", b"staged", "unstaged", b"unstaged", "upstream", b"upstream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ahead", b"ahead", "behind", b"behind", "branch", b"branch", "discards", b"discards", "has_remote", b"has_remote", "head", b"head", "is_worktree", b"is_worktree", "omitted", b"omitted", "operation", b"operation", "prepared_message", b"prepared_message", "staged", b"staged", "unstaged", b"unstaged", "upstream", b"upstream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,12 +1,13 @@
 """GitService."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from pathlib import Path
 
-from truss_agent.features.git import history, markers, working
+from truss_agent.features.git import exchange, history, markers, working
 from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.lines import stage_lines
-from truss_agent.machine.files.names import from_wire
+from truss_agent.machine.files.names import from_wire, to_wire
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.diffs import Comparison, between, read_diff, wanted_paths
 from truss_agent.machine.git.runner import Git
@@ -17,22 +18,16 @@ from truss_api.v1 import git_pb2 as pb
 
 
 class GitService:
-    def __init__(self, checkouts: Checkouts, discards: Discards) -> None:
+    def __init__(self, checkouts: Checkouts, discards: Discards, project_of: Callable[[Path], Path | None]) -> None:
+        """`project_of` gives the checkout that a worktree borrows from."""
         self._checkouts = checkouts
         self._discards = discards
-
-    async def FetchRemote(self, request: pb.FetchRemoteRequest) -> pb.FetchRemoteResponse:
-        raise NotImplementedError
-
-    async def PullBranch(self, request: pb.PullBranchRequest) -> pb.PullBranchResponse:
-        raise NotImplementedError
-
-    async def PushBranch(self, request: pb.PushBranchRequest) -> pb.PushBranchResponse:
-        raise NotImplementedError
+        self._project_of = project_of
 
     async def GetGitStatus(self, request: pb.GetGitStatusRequest) -> pb.GetGitStatusResponse:
         git = Git.at_top(request.root)
         status = await working.read_status(git, request.branch_only)
+        status.is_worktree = bool(self._project_of(git.folder))
         if not request.branch_only:
             status.discards.extend(self._discards.recent(git))
         return status
@@ -98,10 +93,8 @@ class GitService:
 
     async def SwitchBranch(self, request: pb.SwitchBranchRequest) -> pb.SwitchBranchResponse:
         async with self._checkouts.locked(Git.at_top(request.root)) as git:
-            turns = [worker for worker in self._checkouts.workers_in(git.folder) if worker.session_id]
-            if turns and not request.despite_turns:
-                risk = "An agent is at work in this checkout, and the branch would change under it."
-                raise TrussError(Reason.WORK_AT_RISK, f"{risk} Wait for its turn to end, or stop it.")
+            if not request.despite_turns:
+                exchange.require_no_turn(git, self._checkouts)
             async with self._checkouts.working(git.folder, "the branch is being switched"):
                 await history.switch_branch(git, request.name, request.create)
         return pb.SwitchBranchResponse()
@@ -111,6 +104,28 @@ class GitService:
         git, size = Git.at_top(request.root), end - start
         commits = await history.read_commits(git, all_branches=request.all_branches, skip=start, count=size + 1)
         return pb.ListCommitsResponse(commits=commits[:size], next_page_token=str(end) if commits[size:] else "")
+
+    async def FetchRemote(self, request: pb.FetchRemoteRequest) -> pb.FetchRemoteResponse:
+        """A worktree gets its refs from its project."""
+        git = Git.at_top(request.root)
+        await exchange.fetch(Git.at_top(str(self._project_of(git.folder) or git.folder)))
+        return pb.FetchRemoteResponse()
+
+    async def PullBranch(self, request: pb.PullBranchRequest) -> pb.PullBranchResponse:
+        git = self._own_checkout(request.root, "sync")
+        count = await exchange.pull(git, self._checkouts, despite_turns=request.despite_turns)
+        return pb.PullBranchResponse(count=count)
+
+    async def PushBranch(self, request: pb.PushBranchRequest) -> pb.PushBranchResponse:
+        upstream = await exchange.push(self._own_checkout(request.root, "push"), request.branch, request.commit)
+        return pb.PushBranchResponse(upstream=to_wire(upstream.name))
+
+    def _own_checkout(self, root: str, command: str) -> Git:
+        git = Git.at_top(root)
+        if self._project_of(git.folder):
+            advice = f"Use its own {command.capitalize()}, or `trussctl worktree {command}`."
+            raise TrussError(Reason.INVALID, f"{root} is a worktree. {advice}")
+        return git
 
 
 @asynccontextmanager

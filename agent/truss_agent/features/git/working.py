@@ -73,6 +73,7 @@ async def read_status(git: Git, branch_only: bool) -> GetGitStatusResponse:
         prepared_message=await _prepared_message(git, git_folder),
         omitted=sum(len(changes[_MOST_FILES:]) for changes in (in_index, in_files)),
     )
+    status.has_remote = bool(status.upstream or await git.text("remote"))
     if 0 < len(in_index) <= _MOST_FILES:
         await _count_lines(in_index, await staged(git))
     if 0 < sum(change.kind != CHANGE_KIND_UNTRACKED for change in in_files) <= _MOST_FILES:

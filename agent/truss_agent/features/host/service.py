@@ -1,18 +1,21 @@
 """HostWorkService."""
 
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from pathlib import Path
 
 from truss_agent.features.checkpoints import following as moved_checkpoints
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.forges.tickets import TicketService
 from truss_agent.features.git.commented_lines import find_lines
+from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.worktrees import following as moved_worktrees
 from truss_agent.features.worktrees import planning
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.from_pull import fetch_pull
 from truss_agent.features.worktrees.kanban import edit_kanban
+from truss_agent.features.worktrees.remote_news import for_other_host
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -36,7 +39,9 @@ class HostWorkService:
         checkpoints: Checkpoints,
         trials: Trials,
         tickets: TicketService,
+        pulls: Pulls,
     ) -> None:
+        self._pulls = pulls
         self._checkpoints = checkpoints
         self._trials = trials
         self._tickets = tickets
@@ -49,8 +54,11 @@ class HostWorkService:
     async def PrepareToken(self, request: pb.PrepareTokenRequest) -> pb.PrepareTokenResponse:
         return pb.PrepareTokenResponse(token_hash=self._credentials.prepare_next())
 
-    def ReadPack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
-        return self._travel.pack(request)
+    async def ReadPack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
+        of_remote = await for_other_host(self._pulls, self._worktrees, request)
+        async with aclosing(self._travel.pack(request, of_remote)) as pieces:
+            async for piece in pieces:
+                yield piece
 
     async def CollectBranch(self, request: pb.CollectBranchRequest) -> pb.CollectBranchResponse:
         return pb.CollectBranchResponse(tip=await self._carrier.collect(request))

@@ -6,9 +6,10 @@ from truss_api.errors import Reason, TrussError
 
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+@")
 _SEE_BELOW = "Mend what git says below, and try again."
+_HOOK_REFUSED = "Your pre-push hook refused it."
 # The first that git's words match.
 _CAUSES = {
-    r"^git pre-push failed": "Your pre-push hook refused it. {advice}",
+    r"^git pre-push failed": _HOOK_REFUSED + " {advice}",
     r"protected branch|branch .* is protected|GH006|GH013": "The branch is protected there, or the push breaks a rule "
     "of the repository. {advice}",
     r"could not read (Username|Password)|unable to get password|Authentication failed|Permission denied \(|error: 401"
@@ -29,6 +30,11 @@ def explained(error: TrussError, what: str, remote: str, advice: str = _SEE_BELO
     found = (cause for sign, cause in _CAUSES.items() if re.search(sign, error.message, re.IGNORECASE))
     cause = next(found, "{advice}").format(remote=remote, advice=advice)
     return TrussError(Reason.GIT_FAILED, f"{what} {cause}\n{complaint(error)}")
+
+
+def is_from_hook(error: TrussError) -> bool:
+    """Of one that was explained."""
+    return _HOOK_REFUSED in error.message.partition("\n")[0]
 
 
 def complaint(error: TrussError) -> str:

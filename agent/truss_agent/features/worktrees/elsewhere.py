@@ -58,7 +58,7 @@ async def _has_changes(git: Git, onto: str, base: str, tip: str, paths: list[str
     """Whether the target has taken in the changes from `base` to `tip`, whatever it has done to those files since."""
     if set(paths).isdisjoint(await repo.changed_paths(git, base, onto)):  # never there, or taken out again
         return False
-    if await _was_picked(git, onto, tip):
+    if await was_picked(git, onto, tip):
         return True
     for commit in dict.fromkeys([onto, *await _candidates(git, base, onto, set(paths))]):
         if await _adds_nothing(git, tip, commit):
@@ -84,7 +84,7 @@ async def _undid_since(git: Git, base: str, tip: str, commit: str) -> bool:
     return False
 
 
-async def _was_picked(git: Git, onto: str, tip: str) -> bool:
+async def was_picked(git: Git, onto: str, tip: str) -> bool:
     """Each of its commits has one with the same patch on the target. A merge commit never has."""
     return not await git.text("rev-list", "--cherry-pick", "--right-only", "--max-count=1", f"{onto}...{tip}", "--")
 

@@ -7,13 +7,14 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from truss_agent.features.worktrees import preparing, syncing, tidying, verifying
+from truss_agent.features.worktrees import preparing, pushing, syncing, tidying, verifying
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
 from truss_agent.features.worktrees.naming import name_from_title
 from truss_agent.features.worktrees.pull_landing import land_through_forge
 from truss_agent.features.worktrees.standing import Standings
+from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.work import Sessions, Work, Workshop
 from truss_agent.machine.concurrency import Background
 from truss_agent.machine.spool.spool import Spool
@@ -43,6 +44,7 @@ _KINDS: dict[str, Callable[[Work], Awaitable[None]]] = {
     "verify": verifying.verify,
     "hand_in": verifying.hand_in,
     "build_merge": build_merge,
+    "push": pushing.push,
     "land": _land_and_tidy,
     "tidy": tidying.tidy,
 }
@@ -122,6 +124,11 @@ class Jobs:
             worktrees.place(job.worktree_id, Path(job.folder))
         if worktrees.update(job.worktree_id, target=job.target, included=list(job.included), fork_point=job.fork_point):
             self._standings.stir(job.worktree_id)
+        worktrees.update(job.worktree_id, title=job.title)
+        trail = Trail(worktrees, job.worktree_id)
+        trail.hear(job.pushed, job.pull)
+        if job.merged_commit and not job.HasField("land"):  # which may yet fail
+            trail.merged(job.merged_commit)
 
     async def _tell_standing(self, job: Job, outcome: JobOutcome) -> None:
         self._shop.worktrees.update(job.worktree_id, fork_point=outcome.fork_point or job.fork_point)
@@ -136,7 +143,7 @@ class Jobs:
             await work.find_repository()
             await sessions.end(job.ended_session_ids)
             await self._shop.runner.confiner.admit(work.folder, job.sandbox)
-            if kind in ("verify", "sync", "build_merge", "hand_in"):
+            if kind in ("verify", "sync", "build_merge", "hand_in", "push"):
                 await work.carry()
             async with self._shop.checkouts.working(work.folder, "its work is being checked or merged"):
                 await _KINDS[kind](work)
@@ -170,6 +177,6 @@ class Jobs:
 
 
 def _cancel(job: Job, running: asyncio.Task[None]) -> None:
-    """Landing and naming run to their end: git must not be stopped while it writes the user's files or refs."""
-    if job.WhichOneof("kind") not in ("land", "name") and not running.cancelling():
+    """Landing, pushing and naming run to their end: git must not be stopped while it writes files or refs."""
+    if job.WhichOneof("kind") not in ("land", "push", "name") and not running.cancelling():
         running.cancel()

@@ -65,8 +65,10 @@ async def _land_here(work: Work, target: Target) -> str:
     return (await find_target(work.git, target.name)).tip
 
 
-async def move_target(checkouts: Checkouts, git: Git, target: Target, commit: str, why: str) -> None:
-    """Brings a local target forward, with its files where it is checked out."""
+async def move_target(
+    checkouts: Checkouts, git: Git, target: Target, commit: str, why: str, verb: str = "merge"
+) -> None:
+    """Brings a local target forward, with its files where it is checked out. `verb` is what the person asked for."""
     if not (folder := await repo.tree_on(git, target.name)):
         await _require_no_rebase(git, target.name)
         await git.run("update-ref", "-m", why, repo.ref(target.name), commit, target.local_tip)
@@ -76,21 +78,21 @@ async def move_target(checkouts: Checkouts, git: Git, target: Target, commit: st
         try:
             await checkout.patient().run("merge", *_FAST_FORWARD, commit)
         except TrussError:
-            await _name_what_is_in_the_way(checkout, commit)
+            await _name_what_is_in_the_way(checkout, commit, verb)
             raise
 
 
-async def _name_what_is_in_the_way(checkout: Git, commit: str) -> None:
+async def _name_what_is_in_the_way(checkout: Git, commit: str, verb: str) -> None:
     """Raises in plain words, if git refused for something of the person's."""
     if await checkout.resolve("MERGE_HEAD") or await unmerged_paths(checkout):
-        why = f"A merge is unfinished in {checkout.folder}. Finish or abort it, and merge again."
+        why = f"A merge is unfinished in {checkout.folder}. Finish or abort it, and {verb} again."
         raise TrussError(Reason.BUSY, why)
     edited = set(await repo.uncommitted(checkout))
     paths = [path for path in await repo.changed_paths(checkout, "HEAD", commit) if path in edited]
     if paths := list(dict.fromkeys([*paths, *await untracked_in_the_way(checkout, "HEAD", commit)])):
-        why = f"Your checkout has uncommitted changes to {repo.some_of(paths)}, which the merge would overwrite."
+        why = f"Your checkout has uncommitted changes to {repo.some_of(paths)}, which the {verb} would overwrite."
         raise TrussError(
-            Reason.WORK_AT_RISK, f"{why} Commit, stash or move them in {checkout.folder}, and merge again."
+            Reason.WORK_AT_RISK, f"{why} Commit, stash or move them in {checkout.folder}, and {verb} again."
         )
 
 

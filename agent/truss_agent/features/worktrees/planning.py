@@ -20,6 +20,7 @@ from truss_api.errors import Reason, TrussError
 from truss_link import host_work_pb2 as pb
 
 BRANCH_PREFIX = "truss/"
+CARD_BRANCHES = "truss/card-"
 _LONGEST_NAME = 40
 # The accents of Latin, Greek and Cyrillic. Other scripts' marks are part of their letters.
 _ACCENTS = re.compile("[\u0300-\u036f'\u2019]")

@@ -69,6 +69,7 @@ async def _take_checkout(work: Work) -> Git:
 async def _take_worktree(work: Work, start: Start) -> Git:
     job, worktrees = work.job, work.worktrees
     wanted = Record(str(work.git.folder), job.branch, job.target, away=job.away, included=list(job.included))
+    wanted.title = job.title
     record = await worktrees.open(job.worktree_id, wanted, start)
     if record.whole:
         worktrees.update(job.worktree_id, merged_commit="")

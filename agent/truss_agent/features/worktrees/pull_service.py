@@ -7,7 +7,9 @@ from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.pulls.threads import answer
 from truss_agent.features.pulls.tracked import Tracked
 from truss_agent.features.worktrees.pull_template import read_template
-from truss_agent.features.worktrees.route import head_name, route_of
+from truss_agent.features.worktrees.remote_branch import destination
+from truss_agent.features.worktrees.trail import Trail
+from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.text import valid_text
 from truss_link import host_work_pb2 as pb
 from truss_link.pulls_pb2 import PullNews
@@ -16,15 +18,16 @@ from truss_link.pulls_pb2 import PullNews
 @dataclass(frozen=True)
 class HostPullService:
     pulls: Pulls
+    worktrees: Worktrees
 
     async def ReadPullPlan(self, request: pb.ReadPullPlanRequest) -> pb.ReadPullPlanResponse:
         followed, tracked = request.followed, self.pulls.track(request.followed)
         git, place = tracked.git, await self.pulls.place_of(tracked)
         await self.pulls.look(tracked, place)
         pull = tracked.pull if tracked.is_open else None
-        route = await route_of(git, followed.branch, followed.target, followed.push, pull)
-        if request.name and not pull:
-            route = route.named(await head_name(git, route, request.title))
+        Trail(self.worktrees, followed.worktree_id).hear(followed.push, tracked.pull)
+        title = request.title if request.name else ""
+        route = await destination(git, self.worktrees, followed.worktree_id, followed.branch, followed.target, title)
         plan = pb.ReadPullPlanResponse(head=valid_text(route.head.name), base=valid_text(route.base.name), pull=pull)
         plan.forge_name = place.address.forge.name if place else tracked.pull.forge_name
         plan.template = await read_template(git, followed.target)

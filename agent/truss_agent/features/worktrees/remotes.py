@@ -148,7 +148,8 @@ async def fetch_tip(git: Git, upstream: Upstream, branches: dict[str, str]) -> s
         try:
             await fetch(git, upstream)
         except TrussError as error:
-            raise explained(error, f"{upstream.name} could not be fetched.", upstream.remote) from error
+            if tip != await git.resolve(upstream.tracking):  # or else another fetch was quicker
+                raise explained(error, f"{upstream.name} could not be fetched.", upstream.remote) from error
         return await git.resolve(upstream.tracking)
     return tip
 

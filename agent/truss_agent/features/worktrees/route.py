@@ -38,8 +38,8 @@ async def route_of(
 
     A branch goes to its pull request's head, or else where it went before, or else where git would push it.
     """
+    names = await _require_remotes(git)
     refs = await Listing.of(git, repo.ref(target), REMOTES)
-    names = await remote_names(git)
     base = (await target_in(refs, target)).upstream
     if not base:
         holder = next((name for name in names if refs.id_of(f"{REMOTES}{name}/{target}")), "")
@@ -53,8 +53,7 @@ async def route_of(
 
 async def push_remote(git: Git, branch: str, base: Upstream | None = None) -> str:
     """As git would choose. One that only follows `base` goes to `origin`, which may be a fork of that."""
-    if not (names := await remote_names(git)):
-        raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no remote. `git remote add origin URL` makes one.")
+    names = await _require_remotes(git)
     listed = await git.records("config", "-z", "--get-regexp", r"^(branch\..*|remote\.pushdefault)$", ok=(0, 1))
     settings = {key: value for key, _, value in (entry.partition("\n") for entry in listed)}
     followed = settings.get(f"branch.{branch}.remote"), settings.get(f"branch.{branch}.merge")
@@ -72,15 +71,17 @@ async def push_remote(git: Git, branch: str, base: Upstream | None = None) -> st
     raise TrussError(Reason.NOT_FOUND, f"{git.folder} does not say which remote to push to. {advice}")
 
 
-async def head_name(git: Git, route: Route, title: str, *, own: Collection[str] = ()) -> str:
+async def head_name(
+    git: Git, route: Route, title: str, *, own: Collection[str] = (), held: Collection[str] = ()
+) -> str:
     """A readable name for a branch whose own is made up, free both here and on the remote, which is asked.
 
-    A branch there at one of its `own` commits is what an earlier try left.
+    A branch there at one of its `own` commits is what an earlier try left. Other worktrees have `held` theirs.
     """
     there = await remotes.branches_beside(git, route.head)
     here = (await Listing.of(git, HEADS)).by_name.keys() - {route.head.ref}
     taken = here | {name for name, tip in there.items() if tip not in own}
-    return branch_for(slug(title), {name.removeprefix(HEADS) for name in taken})[1]
+    return branch_for(slug(title), {name.removeprefix(HEADS) for name in taken}.union(held))[1]
 
 
 async def require_not_target(git: Git, route: Route) -> None:
@@ -91,6 +92,12 @@ async def require_not_target(git: Git, route: Route) -> None:
     if set(await remotes.push_addresses(git, head)) & set(await remotes.push_addresses(git, base)):
         why = f"{head.name} is its target, which only a merge may move."
         raise TrussError(Reason.INVALID, f"{why} Give its branch another name, and push again.")
+
+
+async def _require_remotes(git: Git) -> list[str]:
+    if names := await remote_names(git):
+        return names
+    raise TrussError(Reason.NOT_FOUND, f"{git.folder} has no remote. `git remote add origin URL` makes one.")
 
 
 async def _route_of_pull(git: Git, pull: PullRequest, names: list[str]) -> Route:

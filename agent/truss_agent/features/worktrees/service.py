@@ -9,6 +9,7 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.drafts import compare, read_draft
 from truss_agent.features.worktrees.folder import size_of
 from truss_agent.features.worktrees.jobs import Jobs
+from truss_agent.features.worktrees.planning import CARD_BRANCHES
 from truss_agent.features.worktrees.proposal import has_settings, init_project
 from truss_agent.features.worktrees.remotes import Remotes
 from truss_agent.features.worktrees.removing import Remover
@@ -46,7 +47,7 @@ class WorktreeService:
         record = self._worktrees.record(worktree_id) if worktree_id else None
         git = Git.at_top(record.root if record else str(top))
         target = request.target or (record.target if record else await repo.current_branch(git))
-        if not target or target.startswith(("truss/card-", "-")):
+        if not target or target.startswith((CARD_BRANCHES, "-")):
             raise TrussError(Reason.INVALID, f"{top} is on no branch that work can be merged into. Name a target.")
         found = pb.GetRepositoryResponse(root=str(git.folder), target=target, origin=await origin_of(str(git.folder)))
         found.has_settings = await has_settings(git, target)

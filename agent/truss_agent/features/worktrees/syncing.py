@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from truss_agent.features.worktrees import combining, rewrites
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.committing import undo_own_changes
-from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere
+from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere, was_picked
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.left_out import sort_changes
 from truss_agent.features.worktrees.obstacles import untracked_in_the_way
@@ -26,6 +26,8 @@ class _News:
 
     commit: str
     name: str
+    # It is the branch on its remote, which a forge may have rebased.
+    is_remote: bool = False
 
 
 async def sync(work: Work) -> None:
@@ -47,11 +49,18 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
     tip = outcome.commit = await repo.require_tip(git, job.branch)
     if workspace and not await _is_at_rest(work, workspace, leave_conflicts):
         return
-    if job.HasField("sync") and not theirs and await has_all_work(git, onto, job.branch, job.fork_point):
+    news = [_News(theirs, "the commits that its branch got elsewhere")] if theirs else []
+    remote = await work.remote_news()
+    outcome.warnings.extend(filter(None, [remote.warning]))
+    if remote.commit and not await repo.contains(git, tip, remote.commit):
+        news.append(_News(remote.commit, remote.name, is_remote=True))
+    if rebase and remote.commit and remote.keep_history:
+        rebase = False
+        outcome.warnings.append(f"It was not rebased, since {remote.name} has commits that a push may not replace.")
+    if job.HasField("sync") and not news and await has_all_work(git, onto, job.branch, job.fork_point):
         origins = work.worktrees.origins(job.worktree_id)
         if not (workspace and (await sort_changes(workspace, origins, job.included)).taken):
             raise merged_elsewhere(job, outcome, onto, tip)
-    news = [_News(theirs, "the commits that its branch got elsewhere")] if theirs else []
     news.append(_News(onto, job.target))
     outcome.commit = await _Sync(work, git, workspace, rebase, leave_conflicts).run(tip, news)
     rebased = rebase and outcome.commit != tip and not await git.resolve("MERGE_HEAD")
@@ -104,6 +113,10 @@ class _Sync:
             if await repo.contains(scratch, tip, each.commit):
                 continue
             if await repo.contains(scratch, each.commit, tip):
+                tip = each.commit
+                continue
+            if each.is_remote and await was_picked(scratch, each.commit, tip):
+                self._say(f"{each.name} was rebased, and the branch has followed it. It was at {tip[:12]}.")
                 tip = each.commit
                 continue
             await combining.reset_to(scratch, tip)

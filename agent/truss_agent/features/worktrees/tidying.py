@@ -4,7 +4,9 @@ import contextlib
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.preparing import switch_checkout
+from truss_agent.features.worktrees.remote_branch import commits_between
 from truss_agent.features.worktrees.target import find_target, switch_arguments
+from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.text import valid_text
 from truss_api.errors import TrussError
@@ -14,6 +16,8 @@ from truss_api.v1 import task_pb2
 async def tidy(work: Work) -> None:
     """It never fails: what cannot be tidied stays, with the reason."""
     try:
+        if work.job.merged_commit:
+            Trail(work.worktrees, work.job.worktree_id).merged(work.job.merged_commit)
         await work.shop.trials.take_out(work.git, work.job.worktree_id)
         in_checkout = work.job.workspace == task_pb2.WORKSPACE_CHECKOUT
         kept = await (_leave_checkout(work) if in_checkout else _remove_worktree(work))
@@ -54,7 +58,8 @@ async def _delete_merged_branch(work: Work) -> None:
     others = filter(None, map(worktrees.record, worktrees.worktree_ids()))
     if any(other.root == str(git.folder) and job.branch in (other.target, other.branch) for other in others):
         return
-    if tip == job.merged_commit or await repo.contains(git, (await find_target(git, job.target)).tip, tip):
+    # A pull request may have been merged with commits that it got on its forge.
+    if not await commits_between(git, tip, [job.merged_commit, (await find_target(git, job.target)).tip]):
         await git.run("update-ref", "-d", repo.ref(job.branch), tip)
         await git.run("config", "--remove-section", f"branch.{job.branch}", ok=(0, 128))
 

@@ -34,8 +34,10 @@ _RENAME_SECONDS = 10
 class Travel:
     def __init__(self, clones: Path, credentials: Credentials, checkouts: Checkouts, remotes: Remotes) -> None:
         self.remotes = remotes
-        # By worktree: what the host that merges it last said of its target.
+        # By worktree: what the host that merges it last said of its target and its remote.
         self._target_warnings: dict[str, list[str]] = {}
+        self._outlets: dict[str, pb.Outlet] = {}
+        self._remote_news: dict[str, pb.RemoteNews] = {}
         self._checkouts = checkouts
         self._clones = clones.resolve()
         self._credentials = credentials
@@ -66,6 +68,9 @@ class Travel:
         if not (onto := sent.tips.get(job.target)):
             raise TrussError(Reason.NOT_FOUND, f"The host that merges this work has no branch {job.target}.")
         self._target_warnings[job.worktree_id] = list(sent.warnings)
+        self._outlets[job.worktree_id] = sent.outlet
+        if sent.HasField("remote_news"):
+            self._remote_news[job.worktree_id] = sent.remote_news
         await git.unobserved().run("update-ref", card_ref(job.worktree_id, "target"), onto)
         if not job.root:
             await git.unobserved().run("update-ref", repo.ref(job.target), onto)
@@ -97,6 +102,13 @@ class Travel:
     def target_warnings(self, worktree_id: str) -> list[str]:
         """Why its target may not be as its remote has it, as the host that merges it last said."""
         return self._target_warnings.get(worktree_id, [])
+
+    def outlet(self, worktree_id: str) -> pb.Outlet:
+        return self._outlets.get(worktree_id, pb.Outlet())
+
+    def take_remote_news(self, worktree_id: str) -> pb.RemoteNews:
+        """What came with the `catch_up` of a sync."""
+        return self._remote_news.pop(worktree_id, pb.RemoteNews())
 
     async def deliver(self, git: Git, job: Job) -> None:
         """Gives the host that merges the branch as it is, and waits for as long as that host is away."""
@@ -142,7 +154,10 @@ class Travel:
         await _follow(self._checkouts, git, request.worktree_id, request.branch, tip, request.shared, worktree)
         return tip
 
-    async def pack(self, request: pb.ReadPackRequest) -> AsyncGenerator[pb.ReadPackResponse, None]:
+    async def pack(
+        self, request: pb.ReadPackRequest, of_remote: pb.ReadPackResponse
+    ) -> AsyncGenerator[pb.ReadPackResponse, None]:
+        """What is said `of_remote` goes with the first piece."""
         git = await self.repository(request.repository.root, request.repository.project_id)
         tips = {branch: tip for branch in request.branches if (tip := await repo.tip_of(git, branch))}
         warnings = []
@@ -152,8 +167,10 @@ class Travel:
             if target.tip:
                 tips[request.target] = target.tip
         name, email = [valid_text(await git.text("config", key, ok=(0, 1))) for key in ("user.name", "user.email")]
-        yield pb.ReadPackResponse(tips=tips, user_name=name, user_email=email, warnings=warnings)
-        async with aclosing(parcels.send(git, set(tips.values()), set(request.haves))) as pieces:
+        first = pb.ReadPackResponse(tips=tips, user_name=name, user_email=email, warnings=warnings)
+        first.MergeFrom(of_remote)
+        yield first
+        async with aclosing(parcels.send(git, _commits_in(first), set(request.haves))) as pieces:
             async for piece in pieces:
                 yield piece
 
@@ -169,18 +186,22 @@ class Travel:
                 async for response in NodeServiceStub(channel).FetchPack(request, metadata=metadata):
                     sent = sent or response.piece
                     receiver.take(response.piece)
-                if not sent or not all(map(parcels.COMMIT.fullmatch, sent.tips.values())):
+                if not sent or not all(map(parcels.COMMIT.fullmatch, _commits_in(sent))):
                     raise TrussError(Reason.INVALID, "The other host named something that is not a commit.")
                 if receiver.has_large_files and git.folder.parent == self._clones:
                     await _turn_on_lfs(git)
-                await receiver.store(git, sent.tips.values())
+                await receiver.store(git, _commits_in(sent))
             return sent
 
         sent = await self._credentials.call(attempt, _OTHER_HOST_AWAY)
-        if not await parcels.has_all(git, sent.tips.values()):
+        if not await parcels.has_all(git, _commits_in(sent)):
             advice = "If its checkout is shallow, run `git fetch --unshallow` there."
             raise TrussError(Reason.GIT_FAILED, f"The other host did not send the branch's whole history. {advice}")
         return sent
+
+
+def _commits_in(first: pb.ReadPackResponse) -> set[str]:
+    return {*first.tips.values(), *filter(None, [first.remote_news.commit])}
 
 
 async def _turn_on_lfs(git: Git) -> None:

@@ -19,6 +19,8 @@ _BACKGROUND_POLL_SECONDS = 0.5
 async def verify(work: Work) -> None:
     job = work.job
     onto = await work.read_target()
+    outlet = await work.outlet()
+    work.outcome.remote, work.outcome.forge_name = outlet.remote, outlet.forge_name
     if job.verify.awaited_session_id:
         await _await_background(work, job.verify.awaited_session_id)
     workspace = work.workspace if job.verify.commit else None

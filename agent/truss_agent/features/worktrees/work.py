@@ -12,8 +12,10 @@ from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.moved_chats import MovedChats
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.reading import read_target
+from truss_agent.features.worktrees.remote_news import outlet_of, remote_news
 from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.repository import ProjectSettings
+from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -22,6 +24,7 @@ from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
 from truss_link import job_pb2 as pb
+from truss_link.host_work_pb2 import Outlet, RemoteNews
 
 
 class Sessions(Protocol):
@@ -120,3 +123,18 @@ class Work:
     async def read_target(self) -> str:
         onto, self.settings = await read_target(self.git, self.job, self.shop.travel, self.outcome)
         return onto
+
+    async def outlet(self) -> Outlet:
+        """Call it after `read_target`, like `remote_news`."""
+        job = self.job
+        if job.away:
+            return self.shop.travel.outlet(job.worktree_id)
+        return await outlet_of(
+            self.shop.pulls, self.git, Trail(self.worktrees, job.worktree_id), job.branch, job.target
+        )
+
+    async def remote_news(self) -> RemoteNews:
+        job = self.job
+        if job.away:
+            return self.shop.travel.take_remote_news(job.worktree_id)
+        return await remote_news(self.git, Trail(self.worktrees, job.worktree_id), job.branch, job.target)

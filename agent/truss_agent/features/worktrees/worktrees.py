@@ -44,7 +44,8 @@ class Record(Origins):
     away: bool = False
     # What a person has said to commit, though it would be left out.
     included: list[str] = msgspec.field(default_factory=list)
-    # These two are as in Job.
+    # These three are as in Job.
+    title: str = ""
     fork_point: str = ""
     merged_commit: str = ""
 

@@ -1,5 +1,5 @@
-import { ArrowDown, ArrowUp, GitBranch, GitCommitVertical, GitMerge, ListChecks } from "lucide-react";
-import type { ReactNode } from "react";
+import { ArrowDown, ArrowUp, GitBranch, GitCommitVertical, GitMerge, ListChecks, X } from "lucide-react";
+import { type ReactNode, useState } from "react";
 import { hub } from "@/api/hub";
 import { sessions, useTable } from "@/data/tables";
 import { SplitToggle } from "@/diff/layout";
@@ -11,11 +11,12 @@ import { useLive } from "@/projects/useLive";
 import { useCommands } from "@/shell/commands";
 import { useCurrent } from "@/shell/current";
 import { type PanelProps, usePanel } from "@/shell/panel";
-import { Button } from "@/ui/Button";
+import { Button, IconButton } from "@/ui/Button";
 import { showDialog } from "@/ui/Dialog";
 import { Segments } from "@/ui/Segments";
-import { Empty } from "@/ui/Status";
+import { Empty, ErrorText } from "@/ui/Status";
 import { BranchDialog } from "./BranchDialog";
+import { Exchange } from "./Exchange";
 import "./Git.css";
 import { History } from "./History";
 import { Working } from "./Working";
@@ -33,6 +34,7 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
   const live = useLive(checkout.hostId, "status", (signal) =>
     hub.git.getGitStatus({ ...checkout, branchOnly: true }, { signal }),
   );
+  const [failure, setFailure] = useState("");
   const current = useCurrent().sessionId;
   const here = useTable(sessions).rows.filter((session) => worksIn(checkout, session));
   const chats = recentFirst(here);
@@ -58,7 +60,7 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
     );
   }
   if (!live.value) return <Unread what="the git status" live={live} />;
-  const { branch, head, upstream, ahead, behind, operation } = live.value;
+  const { branch, head, upstream, ahead, behind, operation, hasRemote } = live.value;
   const name = branch || `detached at ${head.slice(0, 7)}`;
   return (
     <>
@@ -80,6 +82,7 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
             {behind}
           </span>
         )}
+        {hasRemote && <Exchange checkout={checkout} status={live.value} onFailure={setFailure} />}
         <span className="row end">
           <Segments
             label="View"
@@ -90,6 +93,12 @@ function Repository({ checkout, picker, history }: { checkout: Checkout; picker:
           <SplitToggle />
         </span>
       </div>
+      {failure && (
+        <div className="row git-failure">
+          <ErrorText>{failure}</ErrorText>
+          <IconButton icon={X} label="Dismiss" className="end" onClick={() => setFailure("")} />
+        </div>
+      )}
       {operation && <Note icon={GitMerge}>A {operation} is under way.</Note>}
       {history ? <History checkout={checkout} review={review} /> : <Working checkout={checkout} review={review} />}
       <SendComments review={review} chats={chats} />
