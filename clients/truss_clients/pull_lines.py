@@ -1,7 +1,7 @@
 """A pull request in words."""
 
 from truss_api.enums import word
-from truss_api.v1.pull_pb2 import JobState, PullRequest, Verdict
+from truss_api.v1.pull_pb2 import JobState, KeepGreen, PullRequest, Verdict
 
 _VERDICTS = {Verdict.KIND_APPROVED: "approved", Verdict.KIND_CHANGES_REQUESTED: "asks for changes"}
 
@@ -20,3 +20,12 @@ def pull_fields(pull: PullRequest) -> dict[str, object]:
         "threads": pull.open_threads and f"{pull.open_threads} open, {pull.unsent_threads} not sent to its agent",
         "problem": pull.problem,
     }
+
+
+def keep_green_line(green: KeepGreen) -> str:
+    """Empty if it is off."""
+    if not green.tries:
+        return ""
+    if green.gave_up:
+        return f"gave up. {green.gave_up}"
+    return f"{'fixing' if green.fixing else 'on'}, with {green.used} of {green.tries} tries used"

@@ -55,7 +55,19 @@ def changes_line(status: WorkStatus) -> str:
 
 def comment_place(comment: Comment) -> str:
     line = f":{comment.line}" if comment.line else ""
-    return f"{comment.path}{line}{' (changed since)' if comment.outdated else ''}"
+    return f"{comment.path or 'the whole'}{line}{' (changed since)' if comment.outdated else ''}"
+
+
+def comment_state(comment: Comment) -> str:
+    thread = comment.thread
+    unsent = [remark for remark in thread.remarks if remark.id not in thread.sent_ids]
+    if thread.resolved:
+        state = "resolved"
+    elif thread.remarks and not unsent:
+        state = "sent"
+    else:
+        state = "unsent" if all(remark.may_write for remark in unsent) else "unsent, by a stranger"
+    return f"{state}, {len(thread.remarks)} remarks" if len(thread.remarks) > 1 else state
 
 
 def distance_line(work: Work) -> str:

@@ -16,6 +16,7 @@ from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.harnesses.rows import HARNESSES
 from truss_server.work.places import working_folder
+from truss_server.work.pulls import keep_green
 from truss_server.work.rows import is_at_work
 
 
@@ -46,8 +47,9 @@ async def address_prompt(tx: Transaction, machine: CardMachine) -> str:
     return text
 
 
-async def send(tx: Transaction, chat_id: str, text: str) -> None:
-    await turns.enqueue(tx, chat_id, text, ())
+async def send(tx: Transaction, task_id: str, chat_id: str, text: str) -> None:
+    turn = await turns.enqueue(tx, chat_id, text, ())
+    await keep_green.prompted_by_run(tx, task_id, turn)
     await turns.advance(tx, chat_id)
 
 

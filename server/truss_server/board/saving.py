@@ -49,7 +49,7 @@ async def save(tx: Transaction, machine: CardMachine, actor: str = ACTOR) -> Non
     if transition:
         await tx.log(actor, None, transition, subject=card_title(task))
     if prompt:
-        await run_chats.send(tx, task.lease.session_id, prompt)
+        await run_chats.send(tx, task.id, task.lease.session_id, prompt)
     if ended:
         await _let_go(tx, machine)
     if task.race_id and task.state != pb.TASK_STATE_DROPPED and (transition or task.column != machine.column_before):

@@ -26,6 +26,7 @@ from truss_server.fleet.hosts.links import require_joined
 from truss_server.fleet.projects.rows import project_at
 from truss_server.work import comment_lines, comments, gate, review
 from truss_server.work.pulls import refreshing
+from truss_server.work.sending_back import take_from_forge
 
 R = TypeVar("R", bound=Message)
 
@@ -216,7 +217,8 @@ class TaskService(TaskReading):
         async def send(tx: Transaction) -> rpc.SendTaskBackResponse:
             await throttle(tx, caller)
             task = await find_task(tx, request.task_id, caller)
-            feedback = await comments.take(tx, task.id, request.note, given)
+            review = await comments.take(tx, task.id, request.note, given), await take_from_forge(tx, task.id)
+            feedback = "\n\n".join(filter(None, review))
             if not (feedback or request.merge_target):
                 raise TrussError(Reason.INVALID, "Say what is to change.")
             await send_back(tx, task.id, feedback, request.merge_target, caller.name)

@@ -23,6 +23,7 @@ async def follow(database: Database, links: Links, prefix: str) -> None:
             comments = await comments_of(db, owner_id(await find_owner(db, prefix)))
     except TrussError:
         return  # the caller's own look-up names the fault
+    comments = list(filter(_can_be_found, comments))
     found = await find(database, links, comments)
     moved = [now for now, before in zip(found, comments, strict=True) if now != before]
 
@@ -51,6 +52,12 @@ async def find(database: Database, links: Links, comments: list[Comment]) -> lis
             found = FindLinesResponse.FromString(await link.call(path_for(request), request)).comments
         return [_placed(comment, place) for comment, place in zip(comments, found, strict=True)]
     return comments
+
+
+def _can_be_found(comment: Comment) -> bool:
+    """A forge may say that a thread's line has gone, and not what it read."""
+    is_lost = comment.outdated and not (comment.quote or comment.before or comment.after)
+    return bool(comment.path) and not (is_lost and comment.HasField("thread"))
 
 
 async def _folder_of(db: Reader, comment: Comment) -> tuple[str, str]:

@@ -3,11 +3,13 @@ from dataclasses import dataclass
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import comment_pb2 as pb
 from truss_api.v1.token_pb2 import Token
+from truss_link.host_work_pb2 import AnswerThreadRequest
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.work import comment_lines, comments
 from truss_server.work.comments import COMMENTS, find_owner, owner_id
+from truss_server.work.pulls import answers
 from truss_server.work.sending_back import send_comments
 
 
@@ -17,12 +19,6 @@ class CommentService(Service):
 
     descriptor = pb.DESCRIPTOR.services_by_name["CommentService"]
     links: Links
-
-    async def ReplyToThread(self, request: pb.ReplyToThreadRequest, _: Token) -> pb.ReplyToThreadResponse:
-        raise NotImplementedError
-
-    async def ResolveThread(self, request: pb.ResolveThreadRequest, _: Token) -> pb.ResolveThreadResponse:
-        raise NotImplementedError
 
     async def ListComments(self, request: pb.ListCommentsRequest, _: Token) -> pb.ListCommentsResponse:
         named = request.worktree_id or request.session_id
@@ -59,7 +55,7 @@ class CommentService(Service):
 
     async def DeleteComment(self, request: pb.DeleteCommentRequest, caller: Token) -> pb.DeleteCommentResponse:
         async def delete(tx: Transaction) -> pb.DeleteCommentResponse:
-            await comments.delete(tx, [await COMMENTS.find(tx, request.comment_id)])
+            await comments.delete(tx, [await comments.find_written_here(tx, request.comment_id)])
             return pb.DeleteCommentResponse()
 
         return await self.once(request, caller, pb.DeleteCommentResponse, delete)
@@ -74,6 +70,31 @@ class CommentService(Service):
 
         logged = pb.SendCommentsRequest(request_id=request.request_id, session_id=request.session_id)
         return await self.once(request, caller, pb.SendCommentsResponse, send, logged)
+
+    async def ReplyToThread(self, request: pb.ReplyToThreadRequest, caller: Token) -> pb.ReplyToThreadResponse:
+        if earlier := await self.earlier_answer(request, pb.ReplyToThreadResponse):
+            return earlier
+        comments.check_text(request.text)
+        answer = AnswerThreadRequest(request_id=request.request_id, reply=request.text)
+        reply = await answers.on_its_forge(self.database, self.links, request.comment_id, answer)
+
+        async def note(tx: Transaction) -> pb.ReplyToThreadResponse:
+            return pb.ReplyToThreadResponse(comment=await answers.note_reply(tx, request.comment_id, reply))
+
+        logged = pb.ReplyToThreadRequest(request_id=request.request_id, comment_id=request.comment_id)
+        return await self.once(request, caller, pb.ReplyToThreadResponse, note, logged)
+
+    async def ResolveThread(self, request: pb.ResolveThreadRequest, caller: Token) -> pb.ResolveThreadResponse:
+        if earlier := await self.earlier_answer(request, pb.ResolveThreadResponse):
+            return earlier
+        answer = AnswerThreadRequest(request_id=request.request_id, resolved=not request.reopen)
+        await answers.on_its_forge(self.database, self.links, request.comment_id, answer)
+
+        async def note(tx: Transaction) -> pb.ResolveThreadResponse:
+            comment = await answers.note_resolved(tx, request.comment_id, resolved=answer.resolved)
+            return pb.ResolveThreadResponse(comment=comment)
+
+        return await self.once(request, caller, pb.ResolveThreadResponse, note)
 
     async def _with_its_line(self, given: pb.Comment) -> pb.Comment:
         async with self.database.read() as db:

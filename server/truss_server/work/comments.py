@@ -1,4 +1,5 @@
-"""Review comments, which are kept until they are sent. Their owner is a worktree, or a chat in the checkout."""
+"""Review comments. Their owner is a worktree, or a chat in the checkout. One that is written in Truss is kept until
+it is sent; the others are a pull request's `threads`."""
 
 import re
 from collections.abc import Iterable
@@ -62,13 +63,29 @@ async def comments_of(db: Reader, owner: str) -> list[Comment]:
     return await COMMENTS.select(db, OF_OWNER, owner)
 
 
+async def written_here(db: Reader, owner: str) -> list[Comment]:
+    return [each for each in await comments_of(db, owner) if not each.HasField("thread")]
+
+
+async def find_written_here(db: Reader, prefix: str) -> Comment:
+    comment = await COMMENTS.find(db, prefix)
+    if comment.HasField("thread"):
+        advice = f"Change it there, or resolve it with `trussctl worktree resolve {comment.id[:8]}`."
+        raise TrussError(Reason.INVALID, f"That comment is on the pull request. {advice}")
+    return comment
+
+
+def is_path_in_repository(name: str) -> bool:
+    path = PurePosixPath(name)
+    return bool(path.parts) and not (path.is_absolute() or ".." in path.parts or "\0" in name)
+
+
 def check(comment: Comment) -> None:
     """Of a new one, as it was given."""
-    _check_text(comment.text)
+    check_text(comment.text)
     place = "".join([comment.path, comment.diff, comment.quote, *comment.before, *comment.after])
     limits.check_size("The comment's path and quoted lines", len(place.encode()), _PLACE_BYTES)
-    path = PurePosixPath(comment.path)
-    if not path.parts or path.is_absolute() or ".." in path.parts or "\0" in comment.path:
+    if not is_path_in_repository(comment.path):
         raise TrussError(Reason.INVALID, "Give the file's path from the top of its repository, such as src/cart.py.")
     if not re.fullmatch(r"([0-9a-f]{16})?", comment.id):
         raise TrussError(Reason.INVALID, "A comment's id is 16 hex digits. Leave it out to be given one.")
@@ -79,18 +96,19 @@ async def add(tx: Transaction, given: Comment, author: str) -> Comment:
     comment.id = given.id or new_id()
     comment.path = str(PurePosixPath(given.path))
     comment.author = author
+    comment.ClearField("thread")
     comment.create_time.FromDatetime(tx.now)
     if await COMMENTS.get(tx, comment.id):
         raise TrussError(Reason.CHANGED_MEANWHILE, "That comment has been saved already. Edit it instead.")
-    if await tx.value(f"SELECT count(*) FROM comments WHERE {OF_OWNER}", owner_id(comment)) >= MOST_COMMENTS:
+    if len(await written_here(tx, owner_id(comment))) >= MOST_COMMENTS:
         raise TrussError(Reason.TOO_LARGE, f"There are {MOST_COMMENTS} unsent comments here. Send those first.")
     await COMMENTS.save(tx, comment)
     return comment
 
 
 async def edit(tx: Transaction, request: EditCommentRequest) -> Comment:
-    _check_text(request.text)
-    comment = await COMMENTS.find(tx, request.comment_id)
+    check_text(request.text)
+    comment = await find_written_here(tx, request.comment_id)
     if comment.text == request.text:
         return comment
     if request.HasField("old_text") and request.old_text != comment.text:
@@ -102,7 +120,7 @@ async def edit(tx: Transaction, request: EditCommentRequest) -> Comment:
 
 async def take(tx: Transaction, owner: str, note: str, more: Iterable[Comment] = ()) -> str:
     """The note and the comments as a prompt. The owner's are deleted, so the same write must send it."""
-    kept = await comments_of(tx, owner)
+    kept = await written_here(tx, owner)
     await delete(tx, kept)
     review = with_comments(note.strip(), [*kept, *more])
     limits.check_size("The review", len(review.encode()), _REVIEW_BYTES)
@@ -126,7 +144,7 @@ async def follow_chat(tx: Transaction, chat_id: str, worktree_id: str) -> None:
         await COMMENTS.save(tx, comment)
 
 
-def _check_text(text: str) -> None:
+def check_text(text: str) -> None:
     limits.check_size("The comment", len(text.encode()), _TEXT_BYTES)
     if not text.strip():
         raise TrussError(Reason.INVALID, "The comment is empty. Say what is to change, or delete it.")

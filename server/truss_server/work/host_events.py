@@ -9,6 +9,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.work import followed
 from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
+from truss_server.work.review import add_evidence
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
 from truss_server.work.states import ENDED
@@ -50,10 +51,7 @@ async def _job_went_on(tx: Transaction, machine: WorktreeMachine, host_id: str, 
         evidence.MergeFrom(
             Evidence(id=new_id(), task_id=worktree.id, job_id=report.job_id, fence=report.fence, host_id=host_id)
         )
-        evidence.time.FromDatetime(tx.now)
-        await tx.execute(
-            "INSERT INTO evidence VALUES (NULL, ?, ?, ?)", worktree.id, report.job_id, evidence.SerializeToString()
-        )
+        await add_evidence(tx, evidence)
         machine.proved(evidence)
     elif report.HasField("waiting"):
         machine.job_waits(report.waiting)

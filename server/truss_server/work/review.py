@@ -3,15 +3,23 @@
 from truss_api.v1.task_pb2 import Evidence
 from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, CompareBranchResponse
 from truss_server.core.store.database import Database
-from truss_server.core.store.transaction import Reader
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
 from truss_server.work.states import ENDED
 from truss_server.work.worktree_pb2 import Worktree
 
 MOST_OVERLAPS = 50
+# With a commit after it, the `job_id` of the evidence that a forge's jobs gave.
+FORGE_ROUND = "forge-"
 
 _MOST_SHARED_PATHS = 100
+
+
+async def add_evidence(tx: Transaction, evidence: Evidence) -> None:
+    evidence.time.FromDatetime(tx.now)
+    row = evidence.task_id, evidence.job_id, evidence.SerializeToString()
+    await tx.execute("INSERT INTO evidence VALUES (NULL, ?, ?, ?)", *row)
 
 
 async def evidence_of(db: Reader, worktree_id: str, job_id: str) -> list[Evidence]:
@@ -21,8 +29,8 @@ async def evidence_of(db: Reader, worktree_id: str, job_id: str) -> list[Evidenc
 
 async def latest_evidence(db: Reader, worktree: Worktree) -> list[Evidence]:
     """Of its last round of commands. Where those checked a merge, those that checked its branch come first."""
-    sql = "SELECT job_id FROM evidence WHERE worktree_id = ? ORDER BY seq DESC LIMIT 1"
-    last = await db.value(sql, worktree.id) or ""
+    sql = "SELECT job_id FROM evidence WHERE worktree_id = ? AND job_id NOT GLOB ? ORDER BY seq DESC LIMIT 1"
+    last = await db.value(sql, worktree.id, f"{FORGE_ROUND}*") or ""
     checked = worktree.verification.job_id if worktree.HasField("merge") else ""
     return [each for job_id in dict.fromkeys((checked, last)) for each in await evidence_of(db, worktree.id, job_id)]
 

@@ -71,6 +71,16 @@ async def chats_in(db: Reader, worktree_id: str) -> list[Session]:
     return await SESSIONS.select(db, "worktree_id = ? AND NOT archived", worktree_id)
 
 
+async def fittest_chat(db: Reader, worktree: Worktree, prefix: str = "") -> Session | None:
+    """The one to tell of the worktree, which a person named by `prefix`."""
+
+    def fitness(chat: Session) -> tuple[bool, bool, bool, int]:
+        holds_the_lease = worktree.card.leased and chat.id == worktree.card.session_id
+        return holds_the_lease, chat.id.startswith(prefix), not chat.archived, chat.activity_time.ToNanoseconds()
+
+    return max(await SESSIONS.select(db, "worktree_id = ?", worktree.id), key=fitness, default=None)
+
+
 async def users_of(db: Reader, worktree: Worktree) -> list[Session]:
     """The chats that keep its folder: all but those that its card's runs started."""
     return [chat for chat in await chats_in(db, worktree.id) if chat.id not in worktree.card.run_session_ids]

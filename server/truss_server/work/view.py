@@ -32,6 +32,9 @@ def work_of(worktree: Worktree) -> Work:
     work.issues.extend(pull_view.issues_of(worktree))
     if worktree.HasField("pull"):
         work.pull.CopyFrom(pull_view.pull_of(worktree))
+    work.keep_green.CopyFrom(worktree.keep_green)
+    work.keep_green.from_project = not worktree.own_tries
+    work.keep_green.fixing = worktree.mending.HasField("fix")
     work.tidying = bool(worktree.tidy_job_id)
     work.reason = ending_words(worktree) if worktree.state in ENDED else worktree.reason
     if worktree.state in AT_REST:

@@ -202,6 +202,7 @@ class HarnessRun:
             spec.folder,
             instructions,
             has_card=bool(spec.task_id),
+            in_worktree=bool(spec.worktree_id),
             manager=spec.manager,
             ask=self.requests.answer if self.sandbox.mechanism else None,
             limits="" if shows_instructions else describe_limits(self.sandbox.level, has_tools=True),

@@ -12,6 +12,7 @@ class ToolOffer:
     instructions: str = ""
     has_session: bool = True
     has_card: bool = False
+    in_worktree: bool = False
     manager: bool = False
     # For a confined agent: gives the answer to one of the sandbox's tools, or raises TrussError.
     ask: Callable[[SandboxTool], Awaitable[str]] | None = None

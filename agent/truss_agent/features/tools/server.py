@@ -5,7 +5,7 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from truss_agent.features.tools import cards, inbox, manager, sandbox
+from truss_agent.features.tools import cards, inbox, manager, pull, sandbox
 from truss_agent.features.tools.caller import Caller
 from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.tool import Tool
@@ -25,6 +25,8 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
         offered.append(inbox.ReadShared)
     if offer.has_card or not offer.has_session:
         offered.append(cards.ReportCard)
+    if offer.in_worktree:
+        offered.append(pull.ReadPull)
     if offer.manager:
         offered += _FOR_MANAGERS
     if offer.ask:
@@ -62,5 +64,7 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
 
 def _listed(tool: type[Tool], offer: ToolOffer) -> types.Tool:
     description = f"{offer.limits if tool is sandbox.RequestAccess else ''} {tool.description()}".lstrip()
+    if tool is pull.ReadPull and offer.ask:
+        description += f" {pull.HOW_TO_PUSH}"
     hints = types.ToolAnnotations(read_only_hint=tool.reads_only, destructive_hint=False, open_world_hint=False)
     return types.Tool(name=tool.name(), description=description, input_schema=tool.schema(), annotations=hints)

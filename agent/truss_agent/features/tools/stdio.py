@@ -20,6 +20,7 @@ from truss_agent.harnesses.adapter import TOOLS_URL_VARIABLE
 from truss_api.channel import Target, given_certificate
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import hub_pb2, practice_pb2, token_pb2
+from truss_api.v1.session_pb2 import GetSessionRequest, GetSessionResponse
 
 
 async def serve() -> None:
@@ -31,6 +32,9 @@ async def serve() -> None:
         practices = "" if me.session_id else (await hub(request, practice_pb2.GetPracticesResponse)).text
         manager = me.role == token_pb2.ROLE_MANAGER
         offer = ToolOffer(hub.folder, practices, bool(me.session_id), has_card=True, manager=manager)
+        if me.session_id:
+            chat = (await hub(GetSessionRequest(session_id=me.session_id), GetSessionResponse)).session
+            offer = replace(offer, in_worktree=bool(chat.worktree_id))
         server = server_for(await _with_sandbox_tools(offer), hub)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())

@@ -70,6 +70,8 @@ async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False, qui
             print_json(each)
             continue
         outcome = "timed out" if each.timed_out else f"exit {each.exit_code}"
+        if each.kind == pb.EVIDENCE_KIND_FORGE_JOB:
+            outcome = "passed" if each.passed else "failed"
         screen.print(
             literal_line(f"{word(pb.EvidenceKind, each.kind)} on {each.commit[:12]}, {outcome}: {each.command}")
         )

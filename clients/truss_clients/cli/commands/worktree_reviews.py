@@ -10,6 +10,7 @@ from truss_api.v1 import work_service_pb2 as rpc
 from truss_api.v1.comment_pb2 import Comment
 from truss_api.wording import plural
 from truss_clients.cli.commands import task_reviews
+from truss_clients.cli.commands.worktree_threads import CommentId, all_comments, comment_named
 from truss_clients.cli.options import WorkId, parse_place
 from truss_clients.cli.patches import Stat, print_patches
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
@@ -18,7 +19,7 @@ from truss_clients.cli.work import following, tell_caveats
 from truss_clients.client import Client
 from truss_clients.literal import literal_line
 from truss_clients.queries import get_work
-from truss_clients.work_lines import comment_place
+from truss_clients.work_lines import comment_place, comment_state
 from truss_clients.worktrees import PROVED
 
 
@@ -37,7 +38,7 @@ async def diff(client: Client, work_id: WorkId, stat: Stat = False, as_json: AsJ
 
 
 async def evidence(client: Client, work_id: WorkId, as_json: AsJson = False, quiet: Quiet = False) -> None:
-    """Print every set-up command and check that was run for a worktree, oldest first, with its output.
+    """Print every set-up command, check and CI job that was run for a worktree, oldest first, with its output.
 
     $ trussctl worktree evidence 3fa2
     """
@@ -64,18 +65,25 @@ async def comment(
         screen.print(added.comment.id)
 
 
-async def comments(client: Client, work_id: WorkId, as_json: AsJson = False, quiet: Quiet = False) -> None:
-    """List a worktree's comments that have not been sent.
+async def comments(
+    client: Client,
+    work_id: WorkId,
+    everything: Annotated[bool, typer.Option("--all", "-a", help="Include resolved ones.")] = False,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """List a worktree's comments: your own that have not been sent, and those on its pull request.
 
     $ trussctl worktree comments 3fa2
     """
-    request = comment_pb2.ListCommentsRequest(worktree_id=(await get_work(client, work_id)).id)
+    listed = await all_comments(client, (await get_work(client, work_id)).id)
     print_list(
-        await client.rows(client.comments.ListComments, request, lambda page: page.comments),
+        [each for each in listed if everything or not each.thread.resolved],
         {
             "ID": lambda each: each.id,
             "ON": comment_place,
             "BY": lambda each: each.author,
+            "STATE": comment_state,
             "TEXT": lambda each: each.text,
         },
         as_json=as_json,
@@ -84,9 +92,7 @@ async def comments(client: Client, work_id: WorkId, as_json: AsJson = False, qui
     )
 
 
-async def uncomment(
-    client: Client, comment_id: Annotated[str, typer.Argument(metavar="COMMENT", help="From `worktree comments`.")]
-) -> None:
+async def uncomment(client: Client, comment_id: CommentId) -> None:
     """Delete a comment that has not been sent.
 
     $ trussctl worktree uncomment 9d2c
@@ -100,10 +106,16 @@ async def send_back(
     note: Annotated[str, typer.Argument(metavar="NOTE", help="What is to change.")] = "",
     failure: Annotated[bool, typer.Option("--failure", help="Tell it what failed.")] = False,
     merge_target: Annotated[bool, typer.Option("--merge-target", help="Have it resolve the conflicts.")] = False,
+    jobs: Annotated[bool, typer.Option("--jobs", help="Tell it of its pull request's failed jobs.")] = False,
+    threads: Annotated[
+        list[str] | None,
+        typer.Option("--thread", metavar="COMMENT", help="Send this too, though its author may not write."),
+    ] = None,
 ) -> None:
     """Prompt a worktree's agent with a note and the unsent comments, and return.
 
-    If WORK is a chat, that one is prompted, and otherwise the last that was active.
+    Of a pull request's comments, it takes those by people who may write to the repository. If WORK is a chat, that one
+    is prompted, and otherwise the last that was active.
 
     $ trussctl worktree send-back 3fa2 --failure
     """
@@ -111,6 +123,10 @@ async def send_back(
     if failure and not work.HasField("failure"):
         raise TrussError(Reason.NOT_FOUND, f"Nothing has failed. Run `trussctl worktree check {work.id[:8]}`.")
     request = rpc.SendWorkBackRequest(worktree_id=work_id, note=note, failure=failure, merge_target=merge_target)
+    request.failed_jobs = jobs
+    listed = await all_comments(client, work.id) if threads else []
+    for prefix in threads or ():
+        request.remark_ids.extend(remark.id for remark in comment_named(listed, prefix).thread.remarks)
     sent = await client.call(client.work.SendWorkBack, request)
     wait = f"session wait {sent.session_id[:8]}" if sent.session_id else f"task wait {work.id[:8]}"
     screen.note(f"Sent to its agent. `trussctl {wait}` waits for it.")

@@ -20,7 +20,7 @@ from truss_clients.cli.work import following, tell_standing
 from truss_clients.client import Client
 from truss_clients.host_words import host_state
 from truss_clients.literal import literal_line
-from truss_clients.pull_lines import pull_fields
+from truss_clients.pull_lines import keep_green_line, pull_fields
 from truss_clients.queries import all_work, filter_for, get_work, hosts_by_id
 from truss_clients.work_lines import (
     changes_line,
@@ -100,6 +100,7 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "pushed": work.HasField("push") and f"{work.push.commit}, to {work.push.remote}/{work.push.branch}",
             "closes": ", ".join(each.label for each in work.issues),
             **pull_fields(work.pull),
+            "keep green": keep_green_line(work.keep_green),
             "held by": has_open_pull(work) and work.state == pb.WORK_STATE_READY and work.pull.refusal,
             "overlaps": work.state == pb.WORK_STATE_READY and await _overlaps(client, work),
             "warning": " ".join(work.status.warnings),

@@ -65,13 +65,17 @@ async def _entry_for(tx: Transaction, work: Work) -> Entry | None:
     if work.HasField("failure") and not work.failure.of_push and work.merge.failure:
         entry.title = f"{pull.label}: Not merged"
     entry.text = plain(work.reason if work.HasField("failure") else pull.refusal or pull.title)
+    if work.keep_green.gave_up:
+        entry.title, entry.text = f"{pull.label}: Keep green gave up", plain(work.keep_green.gave_up)
     return entry
 
 
 def _occasion(work: Work) -> pb.Occasion.ValueType:
     pull = work.pull
-    if work.state not in AT_REST or work.agent_busy:
+    if work.state not in AT_REST or work.agent_busy or work.keep_green.fixing:
         return pb.OCCASION_UNSPECIFIED
+    if work.keep_green.gave_up:
+        return pb.OCCASION_FAILURE
     if work.HasField("failure"):
         return pb.OCCASION_FAILURE if speaks_for(work) else pb.OCCASION_UNSPECIFIED
     if pull.state == pull_pb2.PULL_STATE_CLOSED and speaks_for(work):

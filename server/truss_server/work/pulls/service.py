@@ -1,7 +1,6 @@
 import copy
 from dataclasses import dataclass
 
-from truss_api.errors import Reason, TrussError
 from truss_api.v1 import pull_service_pb2 as rpc
 from truss_api.v1.token_pb2 import Token
 from truss_link.host_work_pb2 import ReadPullPlanRequest, ReadPullPlanResponse
@@ -15,7 +14,7 @@ from truss_server.work import pull_view
 from truss_server.work.followed import followed_of
 from truss_server.work.jobs import has_made_up_name
 from truss_server.work.proof import proof_of
-from truss_server.work.pulls import drafting, pushing, refreshing
+from truss_server.work.pulls import drafting, keep_green, pushing, refreshing, report
 from truss_server.work.rows import WORK, find_worktree
 from truss_server.work.saving import changing
 
@@ -69,7 +68,12 @@ class PullService(Service):
             return rpc.RefreshPullResponse(work=await WORK.find(db, worktree.id))
 
     async def SetKeepGreen(self, request: rpc.SetKeepGreenRequest, caller: Token) -> rpc.SetKeepGreenResponse:
-        raise TrussError(Reason.UNSUPPORTED, "This hub cannot keep a pull request green.")
+        async def choose(tx: Transaction) -> rpc.SetKeepGreenResponse:
+            await keep_green.choose(tx, request)
+            return rpc.SetKeepGreenResponse()
+
+        return await self.once(request, caller, rpc.SetKeepGreenResponse, choose)
 
     async def ReadPull(self, request: rpc.ReadPullRequest, caller: Token) -> rpc.ReadPullResponse:
-        raise TrussError(Reason.UNSUPPORTED, "This hub cannot put a pull request into words.")
+        async with self.database.read() as db:
+            return rpc.ReadPullResponse(text=await report.read(db, request.worktree_id, caller))
