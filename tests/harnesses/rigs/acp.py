@@ -79,6 +79,7 @@ class DshRig(Rig):
 
 class OpencodeRig(Rig):
     name = "opencode"
+    key = "dummy-k3y"
     tool_prefix = "truss_"
     slow = True
     other_mode = "plan"
@@ -93,7 +94,7 @@ class OpencodeRig(Rig):
         }
         provider = {
             "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy"},
+            "options": {"baseURL": f"{self.model.url}/v1", "apiKey": self.key},
             "models": dict.fromkeys(MODELS, model),
         }
         config = {
