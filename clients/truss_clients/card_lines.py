@@ -14,7 +14,7 @@ def state_of(task: Task) -> str:
 
 def standing(task: Task) -> str:
     pull = f"{pull_line(task.pull)}." if task.state == TASK_STATE_REVIEW and task.HasField("pull") else ""
-    waits = "It merges when green." if task.merge.when_green else ""
+    waits = "It is being pushed." if task.pushing else "It merges when green." if task.merge.when_green else ""
     return " ".join(
         filter(None, (f"{state_of(task).capitalize()}.", pull, waits, without_traceback(task.reason)))
     ).strip()

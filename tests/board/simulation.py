@@ -68,7 +68,7 @@ class Simulation(contextlib.ExitStack):
 
     def call(self, caller, name, **fields):
         """The response, or None if the gate or the board refused."""
-        kind = next(each for each in services(self._hub) if name in each.descriptor.methods_by_name)
+        kind = next(each for each in services(self.parts) if name in each.descriptor.methods_by_name)
         method = kind.descriptor.methods_by_name[name]
         if caller.role in ROLES[f"/{method.containing_service.full_name}/{name}"]:
             with contextlib.suppress(TrussError):
@@ -85,7 +85,7 @@ class Simulation(contextlib.ExitStack):
         )
 
     def write(self, job):
-        return self.run(self._hub.database.write(job))
+        return self.run(self.parts.database.write(job))
 
     def select(self, table):
         return self.write(table.select)
@@ -106,13 +106,13 @@ class Simulation(contextlib.ExitStack):
     def advance(self, seconds, renewal: Renewal | None = None):
         self.now += timedelta(seconds=seconds)
         if renewal is not None:
-            self.run(leases.renew(self._hub.database, HOST.id, renewal))
+            self.run(leases.renew(self.parts.database, HOST.id, renewal))
         self.write(lambda tx: leases.reconcile(tx, after_absence=False))
         self.write(schedules.run_due)
 
     def _open(self):
-        self._hub = Hub(self._home, lambda: self.now)
-        self._opened = self._hub.database.open(SQL_FUNCTIONS)
+        self.parts = Hub(self._home, lambda: self.now)
+        self._opened = self.parts.database.open(SQL_FUNCTIONS)
         self.run(self._opened.__aenter__())
 
     def _close(self):

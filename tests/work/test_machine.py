@@ -218,5 +218,6 @@ class Chats(RuleBasedStateMachine):
 def test_no_order_of_prompts_edits_and_crashes_lands_a_chats_work_unseen_or_unproved():
     seen = set()
     run_state_machine_as_test(lambda: Chats(seen), settings=settings(max_examples=30, stateful_step_count=40))
-    assert seen >= set(pb.WorkState.values()) - {pb.WORK_STATE_UNSPECIFIED}
+    # Pushes have a machine of their own, in tests/forges.
+    assert seen >= set(pb.WorkState.values()) - {pb.WORK_STATE_UNSPECIFIED, pb.WORK_STATE_PUSHING}
     assert any((state, "edit") in seen for state in PROVED)

@@ -4,6 +4,7 @@ from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.sandbox import narrowest
 from truss_api.v1 import task_pb2 as pb
+from truss_api.v1.forge_pb2 import FindTicketsRequest, FindTicketsResponse
 from truss_api.v1.host_pb2 import HOST_STATE_REMOVED
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Dispatch, Task
@@ -90,9 +91,22 @@ async def resolve(database: Database, links: Links, task: Task, asked: Dispatch,
         raise TrussError(Reason.UNSUPPORTED, "On a host that does not merge it, a card runs in a worktree.")
     for name in filter(None, (asked.harness, asked.fallback_harness) if dispatch.host_id else ()):
         await usable_harness(database, links, host, name)
+    if asked.draft_pull:
+        await _require_forge(database, links, task)
     if manager.id:
         dispatch.manager_id = manager.id
         dispatch.approval_mode = mode_under(manager, asked.approval_mode)
     if manager.id or away:
         dispatch.workspace = pb.WORKSPACE_WORKTREE
     return dispatch
+
+
+async def _require_forge(database: Database, links: Links, task: Task) -> None:
+    """A forge or a host that is only away may be back by the end of the run."""
+    async with database.read() as db:
+        host = await find_host(db, task.host_id)
+    try:
+        await links.ask(host, FindTicketsRequest(host_id=host.id, folder=task.root), FindTicketsResponse)
+    except TrussError as error:
+        if error.reason in (Reason.NO_FORGE, Reason.FORGE_LOGIN):
+            raise TrussError(error.reason, f"It could not end in a pull request. {error.message}") from error

@@ -100,5 +100,5 @@ def _state_of(parts: Parts) -> tuple[pb.TaskState.ValueType, str]:
     if run.state in BY_RUN:
         return BY_RUN[run.state], run.reason
     if worktree.state == work_pb2.WORK_STATE_PUSHING and worktree.asked.was_ready:
-        return pb.TASK_STATE_REVIEW, worktree.reason or "It is being pushed."
+        return pb.TASK_STATE_REVIEW, worktree.reason
     return _BY_WORKTREE.get(worktree.state, pb.TASK_STATE_EXTERNAL), worktree.reason

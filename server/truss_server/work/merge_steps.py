@@ -38,7 +38,7 @@ class MergeSteps(Steps):
         is_news = worktree.pull.state == PULL_STATE_MERGED and not worktree.merged_commit
         if is_news and worktree.state in (*AT_REST, pb.WORK_STATE_FAILED):
             self._merged_on_forge()
-        elif worktree.merged_in and worktree.state in AT_REST:
+        elif worktree.merged_in and worktree.state in AT_REST and not worktree.pull.queued:
             self._merged_elsewhere(worktree.status.commit, worktree.merged_in)
         elif waits_for_green(worktree):
             self._merge_if_green()

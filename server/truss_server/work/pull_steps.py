@@ -14,8 +14,9 @@ class PullSteps(Steps):
         """With `wish` it opens a pull request, or changes the one that is open."""
         worktree = self.worktree
         gate.require_pushable(worktree, commit, wish, despite_checks=despite_checks)
-        worktree.asked.CopyFrom(Asked(was_ready=worktree.state == pb.WORK_STATE_READY, pull=wish))
-        self._enter(pb.WORK_STATE_PUSHING)
+        was_ready = worktree.state == pb.WORK_STATE_READY
+        worktree.asked.CopyFrom(Asked(was_ready=was_ready, pull=wish))
+        self._enter(pb.WORK_STATE_PUSHING, gate.caveats(worktree.verification) if was_ready else "")
         self.jobs.give()
 
     def was_pushed(self, push: Push, new_name: str = "") -> None:

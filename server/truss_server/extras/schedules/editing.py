@@ -63,7 +63,7 @@ class Edit:
         schedule.draft.folder = str(PurePosixPath(schedule.draft.folder, schedule.subfolder))
         changed = {path for path in self._paths if _differs(path, schedule, self._wanted)}
         _copy(self._paths | {_GOES_WITH[path] for path in changed & _GOES_WITH.keys()}, self._wanted, schedule)
-        home = Task(host_id=schedule.draft.host_id)
+        home = Task(host_id=schedule.draft.host_id, root=schedule.draft.folder)
         if changed & _PLACE:
             schedule.draft.project_id = ""
             self._home = await cards.locate(database, links, schedule.draft)
