@@ -1,4 +1,4 @@
-"""A repository whose login is looked up again when its forge refuses it, as after the person has signed in anew."""
+"""A repository whose login is looked up again before each change, and whenever its forge refuses it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -60,25 +60,30 @@ class SignedInRepository:
         return await self._ask(lambda repository: repository.read_wording(number))
 
     async def open_pull(self, head: Head, base_branch: str, wording: Wording) -> int:
-        return await self._ask(lambda repository: repository.open_pull(head, base_branch, wording))
+        return await self._act(lambda repository: repository.open_pull(head, base_branch, wording))
 
     async def reword_pull(self, number: int, wording: Wording) -> None:
-        await self._ask(lambda repository: repository.reword_pull(number, wording))
+        await self._act(lambda repository: repository.reword_pull(number, wording))
 
     async def merge_pull(self, number: int, commit: str, method: str, message: str) -> None:
-        await self._ask(lambda repository: repository.merge_pull(number, commit, method, message))
+        await self._act(lambda repository: repository.merge_pull(number, commit, method, message))
 
     async def reply(self, number: int, comment: Comment, text: str) -> Remark:
-        return await self._ask(lambda repository: repository.reply(number, comment, text))
+        return await self._act(lambda repository: repository.reply(number, comment, text))
 
     async def resolve(self, number: int, comment: Comment, *, resolved: bool) -> None:
-        await self._ask(lambda repository: repository.resolve(number, comment, resolved=resolved))
+        await self._act(lambda repository: repository.resolve(number, comment, resolved=resolved))
 
     async def find_tickets(self, query: str, kind: TicketKind.ValueType) -> list[Ticket]:
         return await self._ask(lambda repository: repository.find_tickets(query, kind))
 
     async def read_ticket(self, number: int, kind: TicketKind.ValueType) -> Ticket:
         return await self._ask(lambda repository: repository.read_ticket(number, kind))
+
+    async def _act(self, change: Callable[[ForgeRepository], Awaitable[T]]) -> T:
+        """It is done in the person's name, and they may have signed out, or in as somebody else."""
+        await self._renew(self._signed_in)
+        return await self._ask(change)
 
     async def _ask(self, question: Callable[[ForgeRepository], Awaitable[T]]) -> T:
         tried = self._signed_in
@@ -92,14 +97,14 @@ class SignedInRepository:
         except TrussError as error:
             raise with_advice(error, self._signed_in.login) from None
 
-    async def _renew(self, refused: SignedIn) -> bool:
+    async def _renew(self, old: SignedIn) -> bool:
         """Whether there is now another token."""
         async with self._renewing:
-            if self._signed_in is refused:
+            if self._signed_in is old:
                 self._signed_in = await self._sign_in()
-                if self._signed_in.account is not refused.account:
+                if self._signed_in.account is not old.account:
                     self._repository = self._signed_in.account.repository(self.address.path)
-            return self._signed_in.account is not refused.account
+            return self._signed_in.account is not old.account
 
 
 def with_advice(error: TrussError, login: Login) -> TrussError:

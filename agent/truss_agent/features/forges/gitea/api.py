@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import quote, urlencode
@@ -131,6 +132,16 @@ async def all_rows(api: Api, path: str, shape: type[T], **query: object) -> list
         found += rows
         if str(len(found)) == total or not pages.turn(len(rows), int(total) if total.isdecimal() else 0):
             return found
+
+
+async def if_told(asking: Awaitable[T]) -> T | None:
+    """None if there is no such thing, or this login may not know."""
+    try:
+        return await asking
+    except Refusal as refusal:
+        if refusal.status in (403, 404):
+            return None
+        raise
 
 
 def _rows_in(api: Api, response: httpx2.Response, shape: type[T]) -> list[T]:

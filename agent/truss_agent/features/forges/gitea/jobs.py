@@ -7,9 +7,8 @@ from urllib.parse import urljoin, urlsplit
 from msgspec import Struct
 from wcmatch import fnmatch
 
-from truss_agent.features.forges.gitea.api import PAGE_ROWS, Pages, Place, Refusal
+from truss_agent.features.forges.gitea.api import PAGE_ROWS, Pages, Place, if_told
 from truss_agent.machine.text import clip
-from truss_api.errors import Reason
 from truss_api.v1 import pull_pb2 as pb
 
 _MOST_JOBS = 200
@@ -99,12 +98,7 @@ async def has_jobs(place: Place, branch: str) -> bool:
     if not (await place.get("", _Features)).has_actions:
         return False
     for folder in _WORKFLOW_FOLDERS:
-        try:
-            files = await place.rows(f"contents/{folder}", _File, ref=tip)
-        except Refusal as refusal:
-            if refusal.reason is not Reason.NOT_FOUND:
-                raise
-        else:
+        if files := await if_told(place.rows(f"contents/{folder}", _File, ref=tip)):
             return any(file.name.endswith((".yml", ".yaml")) for file in files)
     return False
 
@@ -125,12 +119,8 @@ async def read_log(place: Place, job: pb.ForgeJob) -> str:
 async def _job_id(place: Place, page: re.Match[str]) -> int:
     """0 if this login may not know. Up to 1.25 a page has a job's place in its run, and not its id."""
     for way in (_job_by_id, _jobs_of_run):
-        try:
-            if found := [job.id for job in await way(place, page) if job.html_url.endswith(page[0])]:
-                return found[0]
-        except Refusal as refusal:
-            if refusal.status not in (403, 404):
-                raise
+        if found := [job.id for job in await if_told(way(place, page)) or () if job.html_url.endswith(page[0])]:
+            return found[0]
     return 0
 
 

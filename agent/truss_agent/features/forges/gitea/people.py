@@ -7,7 +7,7 @@ from urllib.parse import quote
 from cachetools import TTLCache
 from msgspec import Struct
 
-from truss_agent.features.forges.gitea.api import Place, Refusal, all_rows
+from truss_agent.features.forges.gitea.api import Place, Refusal, all_rows, if_told
 from truss_agent.features.forges.remarks import make_remark
 from truss_api.v1.forge_pb2 import Remark
 
@@ -81,44 +81,33 @@ class Writers:
         return make_remark(f"{kind}-{said.id}", author, may_write, text, said.created_at)
 
     async def _look_up(self, user: User) -> bool:
-        for way in (self._is_told, self._is_worked_out):
-            try:
-                return await way(user)
-            except Refusal as refusal:
-                if refusal.status not in (403, 404):
-                    raise
-        return False
+        # It leaves out what a team may do where that is set for each part of a repository.
+        told = await if_told(self._place.get(f"collaborators/{user.login}/permission", _Permission))
+        if told and told.permission in _WRITING:
+            return True
+        return bool(await if_told(self._is_worked_out(user, was_told=bool(told))))
 
-    async def _is_told(self, user: User) -> bool:
-        return (await self._place.get(f"collaborators/{user.login}/permission", _Permission)).permission in _WRITING
-
-    async def _is_worked_out(self, user: User) -> bool:
+    async def _is_worked_out(self, user: User, *, was_told: bool) -> bool:
         """Those who can be given an issue are the writers, and the members of any team that may only read."""
         if user not in await self._place.rows("assignees", User):
             return False
-        teams = await self._teams()
-        if all(team.may_write for team in teams) or user in await self._place.all("collaborators", User):
+        api, teams = self._place.api, await self._teams()
+        if all(team.may_write for team in teams):
             return True
-        for team in teams:
-            if team.may_write and user in await self._members(team):
+        if not was_told and user in await self._place.all("collaborators", User):
+            return True
+        for team in filter(lambda team: team.may_write, teams):
+            if user in (await if_told(all_rows(api, f"teams/{team.id}/members", User)) or ()):
                 return True
-        api, group = self._place.api, self._place.path.partition("/")[0]
-        standing = await api.send("GET", quote(f"users/{user.login}/orgs/{group}/permissions"))
-        return api.shaped(standing, _InGroup).is_owner
+        group = self._place.path.partition("/")[0]
+        return api.shaped(
+            await api.send("GET", quote(f"users/{user.login}/orgs/{group}/permissions")), _InGroup
+        ).is_owner
 
     async def _teams(self) -> list[_Team]:
         try:
             return await self._place.rows("teams", _Team)
         except Refusal as refusal:
             if refusal.status == 405:  # a person owns it
-                return []
-            raise
-
-    async def _members(self, team: _Team) -> list[User]:
-        """Only a member is told."""
-        try:
-            return await all_rows(self._place.api, f"teams/{team.id}/members", User)
-        except Refusal as refusal:
-            if refusal.status in (403, 404):
                 return []
             raise

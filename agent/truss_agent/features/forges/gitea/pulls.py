@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from cachetools import LRUCache
 from msgspec import Struct
 
-from truss_agent.features.forges.gitea.api import Place, Refusal
+from truss_agent.features.forges.gitea.api import Place, if_told
 from truss_agent.features.forges.gitea.jobs import Branch, read_jobs
 from truss_agent.features.forges.gitea.people import User, Writers, name_of
 from truss_agent.features.forges.gitea.threads import Review, read_reviews
 from truss_agent.features.forges.repository import Glimpse, Head, Wording
-from truss_api.errors import Reason
 from truss_api.v1 import pull_pb2 as pb
 
 # Gitea says "not mergeable" both of a conflict and while it looks for one. It is a conflict once that has lasted.
@@ -147,7 +146,7 @@ class PullReader:
         pull, forge = await self._place.get(f"pulls/{number}", Pull), self._place.api.forge
         is_open = pull.state == "open"
         commit = pull.head.sha if is_open else await self._last_commit(pull)
-        target = await self._target(pull) if is_open else None
+        target = await if_told(self._place.get(f"branches/{pull.base.ref}", Branch)) if is_open else None
         reviews = _standing(await read_reviews(self._place, self._writers, number))
         required = target.status_check_contexts if target and target.enable_status_check else None
         return pb.PullRequest(
@@ -180,14 +179,6 @@ class PullReader:
         own = pull_ref(pull.number)
         refs = await self._place.rows(f"git/{own}", _Ref) if pull.merged else []
         return next((ref.object.sha for ref in refs if ref.ref == own), pull.head.sha)
-
-    async def _target(self, pull: Pull) -> Branch | None:
-        try:
-            return await self._place.get(f"branches/{pull.base.ref}", Branch)
-        except Refusal as refusal:
-            if refusal.reason is Reason.NOT_FOUND:
-                return None
-            raise
 
     async def _verdict(self, review: Review) -> pb.Verdict:
         may_write = await self._writers.include(review.user)
