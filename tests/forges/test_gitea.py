@@ -1,6 +1,7 @@
 """On a real Gitea: what is particular to it, and what becomes of a login."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -166,3 +167,23 @@ def test_a_named_token_pushes_and_reaches_no_agent_check_hook_or_file(world, bar
     assert sorted(path.name for path in seen.iterdir()) == ["agent", "check", "hook"]
     token = stack.env[TOKEN_VARIABLE].encode()
     assert [path for path in tmp_path.rglob("*") if path.is_file() and token in path.read_bytes()] == []
+
+
+def test_a_helper_that_an_agent_may_have_named_is_never_run(world, bare_stack, tmp_path):
+    stack = bare_stack
+    hosted, project = start_on(stack, world)
+    hosted.open_issue("Rounding")
+    stack.api.AddForge(forge=Forge(url=world.url, kind=world.forge.kind))
+    chat = stack.api.CreateSession(harness=fake_agent.install(stack.api), folder=project.root).session
+    stack.api.wait_turn(stack.api.SendPrompt(session_id=chat.id, text="Hello").turn)
+    project.git(
+        "config", "credential.helper", f"!touch {tmp_path}/ran; echo username={ME}; echo password={PASSWORD}; :"
+    )
+    with pytest.raises(TrussError, match=r"credential\.helper changed") as caught:
+        stack.api.FindTickets(host_id=chat.host_id, folder=project.root)
+    assert not (tmp_path / "ran").exists()
+
+    accepting = caught.value.message.split("`")[-2]
+    subprocess.run(accepting, shell=True, env=stack.env, check=True)
+    (ticket,) = stack.api.FindTickets(host_id=chat.host_id, folder=project.root).tickets
+    assert ticket.title == "Rounding"
