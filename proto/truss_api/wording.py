@@ -12,9 +12,15 @@ def agent_of(task: Task) -> str:
     return f"{task.dispatch.harness} {task.dispatch.model}".strip()
 
 
-def card_title(task: Task) -> str:
+def card_title(task: Task, *, for_agents: bool = False) -> str:
     """A race's attempts share one title, so each names its agent too."""
-    return f"{agent_of(task)}: {task.title}" if task.race_id and task.dispatch.harness else task.title
+    title = title_for_agents(task) if for_agents else task.title
+    return f"{agent_of(task)}: {title}" if task.race_id and task.dispatch.harness else title
+
+
+def title_for_agents(task: Task) -> str:
+    """One that came from a forge is a stranger's text, which its brief has as a quotation."""
+    return f"The work on {task.title_from}" if task.title_from else task.title
 
 
 def state_word(state: TaskState.ValueType) -> str:

@@ -122,6 +122,7 @@ def test_an_issue_becomes_a_card_whose_agent_is_told_it(stack, repository, truss
     (chat,) = wait_for(lambda: stack.api.ListSessions(task_id=task_id).sessions, "its chat")
     told = wait_for(lambda: stack.api.ListTurns(session_id=chat.id).turns, "its prompt")[0].prompt.text
     assert "> See `total`." in told and "> Use Decimal." in told and "keys" not in told
+    assert [line for line in told.splitlines() if "rounded twice" in line] == ["    > Refunds are rounded twice"]
 
 
 @pytest.mark.slow
@@ -216,9 +217,19 @@ def test_only_your_own_pull_request_has_a_say_and_gets_your_files(stack, reposit
     made = {path.name for path in folder.path.glob("*.local")}
     assert made == ({"seen.local", "key.local", "hooked.local"} if own else {"seen.local"})
 
+    if not own:
+        with refused(Reason.MOVE_REFUSED):
+            stack.api.TryWork(worktree_id=work.id)
+
     branches = project.git("branch")
     assert "already" in trussctl("run", "-H", "fake", "--from", work.pull.url, "Again", check=False).stderr
     assert project.git("branch") == branches and "fetching" not in project.git("for-each-ref")
+
+    repository.close(number)
+    stack.api.RefreshPull(worktree_id=work.id)
+    stack.api.wait_turn(stack.api.SendPrompt(session_id=chat.id, text="Go on").turn)
+    second = stack.api.CreateSession(harness="fake", worktree={"worktree_id": work.id}).session
+    assert (second.chosen_sandbox == SANDBOX_LEVEL_NETWORK) == (not own)
 
 
 @pytest.mark.slow

@@ -946,6 +946,7 @@ class Task(_message.Message):
     PULL_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
     PUSHING_FIELD_NUMBER: _builtins.int
+    TITLE_FROM_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -1001,6 +1002,8 @@ class Task(_message.Message):
     """Where in `root` it was added. Its agent works there, and its own checks run there. Empty is the top."""
     pushing: _builtins.bool
     """Its worktree is in WORK_STATE_PUSHING. It stays in its state, and takes no move meanwhile."""
+    title_from: _builtins.str
+    """The label of the issue or pull request whose title it took, until it is renamed. Agents are given this instead."""
     @_builtins.property
     def brief(self) -> Global___Brief:
         """Left out of lists and TOPIC_TASKS, as is `feedback`."""
@@ -1112,10 +1115,11 @@ class Task(_message.Message):
         pull: _pull_pb2.PullRequest | None = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         pushing: _builtins.bool = ...,
+        title_from: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "pull", b"pull", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "pushing", b"pushing", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "pushing", b"pushing", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "title_from", b"title_from", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.forge_pb2 import Ticket
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import TaskDraft
 from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, CompareBranchResponse
@@ -14,6 +15,7 @@ from truss_server.board.view import Parts, split
 from truss_server.chat.sessions.rows import SESSIONS, editing
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Transaction
+from truss_server.fleet.forges.tickets import title_of
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.work.rows import find_worktree, is_at_work
@@ -40,6 +42,8 @@ async def card_from_chat(tx: Transaction, chat_prefix: str, draft: TaskDraft, cr
     draft.title = draft.title.strip() or worktree.title
     task = await cards.begun(tx, draft, creator)
     task.id = worktree.id
+    tickets = [*chat.issues, Ticket(label=worktree.pull.label, title=worktree.pull.title)]
+    task.title_from = next((each.label for each in tickets if title_of(each) == task.title), "")
     machine = CardMachine(Parts(split(task).card, Run(), worktree), tx.now)
     machine.adopt(chat, task.checks, at_work=is_at_work(chat), changed=changed)
     await saving.save(tx, machine, creator)

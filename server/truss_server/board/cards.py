@@ -75,7 +75,8 @@ async def update(tx: Transaction, task: Task, request: rpc.UpdateTaskRequest, ac
         if given - {"request_id", "task_id", "title", "labels"}:
             machine.require(pb.TASK_ACTION_EDIT)
         if "title" in given:
-            card.title = required_name("A card", request.title)
+            title = required_name("A card", request.title)
+            card.title, card.title_from = title, card.title_from if title == card.title else ""
         if "labels" in given:
             card.labels[:] = _labels(request.labels.values)
         if "brief" in given:

@@ -16,7 +16,7 @@ from truss_server.work.worktree_pb2 import Worktree
 async def fill_in(database: Database, links: Links, draft: TaskDraft, home: Task) -> Worktree:
     """Puts the draft's ticket into its title and brief, and returns what the card's worktree starts with.
 
-    A pull request also decides its branch, and the target of `home`.
+    `home` is told where the title came from. A pull request also decides its target, and the branch.
     """
     async with database.read() as db:
         host = await HOSTS.find(db, home.host_id)
@@ -25,7 +25,8 @@ async def fill_in(database: Database, links: Links, draft: TaskDraft, home: Task
     goal = f"Finish pull request {ticket.label}, whose commits this branch has." if is_pull else ""
     goal = draft.brief.prompt.strip() or draft.title.strip() or goal or f"Resolve issue {ticket.label}."
     draft.brief.prompt = f"{goal}\n\n{written_out(ticket)}"
-    draft.title = draft.title.strip() or title_of(ticket)
+    if not draft.title.strip():
+        draft.title, home.title_from = title_of(ticket), ticket.label
     draft.ClearField("ticket")
     if not is_pull:
         return Worktree(issues=[without_text(ticket)])

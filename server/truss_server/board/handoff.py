@@ -1,6 +1,7 @@
 """What a card's agent is told."""
 
 from truss_api.v1.task_pb2 import Task
+from truss_api.wording import title_for_agents
 from truss_server.work import prompts
 
 GO_ON = "Your last turn did not finish. Go on with the card from where you were."
@@ -18,13 +19,13 @@ _REPORTING = """\
 
 
 def brief(task: Task) -> str:
-    given, checks = task.brief, task.checks or task.project_checks
+    title, given, checks = title_for_agents(task), task.brief, task.checks or task.project_checks
     passing = "These commands pass:\n" + "\n".join(
         f"    {line}" for each in checks for line in ["", *each.splitlines()]
     )
     how = _MANAGED if task.dispatch.harness else _EXTERNAL
     sections = {
-        "Goal": given.prompt or task.title,
+        "Goal": given.prompt or title,
         "Scope": given.scope or "Only what the goal needs.",
         "Planned changes": given.planned_changes or "None are laid down. Read the code, and choose the smallest.",
         "Risks": given.risks or "Say what could break.",
@@ -36,7 +37,7 @@ def brief(task: Task) -> str:
         "How to work": how.format(branch=task.branch, folder=task.folder or task.root, id=task.id)
         + f"\n\n{_REPORTING}",
     }
-    return "\n\n".join([f"# {task.title}", *(f"## {name}\n\n{text}" for name, text in sections.items() if text)]) + "\n"
+    return "\n\n".join([f"# {title}", *(f"## {name}\n\n{text}" for name, text in sections.items() if text)]) + "\n"
 
 
 def rework(task: Task) -> str:

@@ -33,6 +33,7 @@ def check_attempts(attempts: Sequence[Dispatch]) -> None:
 async def start(tx: Transaction, task: Task, dispatches: Sequence[Dispatch], actor: str) -> None:
     home = Task(project_id=task.project_id, host_id=task.host_id, root=task.root, target=task.target, race_id=task.id)
     home.MergeFrom(Task(subfolder=task.subfolder, project_checks=task.project_checks, feedback=task.feedback))
+    home.title_from = task.title_from
     draft = rpc.TaskDraft(title=task.title, brief=task.brief, labels=task.labels, risk=task.risk, checks=task.checks)
     worktree = await WORKTREES.find(tx, task.id)
     if worktree.HasField("pull"):

@@ -18,7 +18,7 @@ OVER = {card_pb2.CARD_STATE_COMPLETE, card_pb2.CARD_STATE_DROPPED}
 _FROM_CARD = (
     *("id", "title", "brief", "labels", "risk", "dependencies", "waiting_for", "chain", "position", "feedback", "note"),
     *("cost_usd", "race", "race_id", "schedule_id", "kanban", "creator", "owner", "create_time", "state_time"),
-    "revision",
+    *("revision", "title_from"),
 )
 _FROM_RUN = ("dispatch", "lease", "open_approvals", "work_seconds")
 _FROM_WORKTREE = (

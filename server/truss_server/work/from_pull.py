@@ -66,6 +66,7 @@ def origin_in(fetched: FetchPullResponse) -> Worktree:
     """What a worktree takes from its pull request."""
     origin = Worktree(pull=fetched.pull, known_head=fetched.pull.head_commit, foreign=fetched.foreign)
     origin.branch, origin.target = fetched.branch, fetched.target
+    origin.by_outsider = fetched.foreign and not fetched.pull.author_may_write
     return origin
 
 
@@ -85,8 +86,7 @@ async def level_for(db: Reader, worktree: Worktree, host_id: str) -> Level:
     if not worktree.foreign:
         return SANDBOX_LEVEL_UNSPECIFIED
     host = await HOSTS.get(db, host_id)
-    by_outsider = worktree.HasField("pull") and not worktree.pull.author_may_write
-    if by_outsider and (not host or SANDBOX_LEVEL_NETWORK in host.sandbox.levels):
+    if worktree.by_outsider and (not host or SANDBOX_LEVEL_NETWORK in host.sandbox.levels):
         return SANDBOX_LEVEL_NETWORK
     usual = await level_on(db, host_id, worktree.project_id, SANDBOX_LEVEL_UNSPECIFIED)
     return SANDBOX_LEVEL_FILES if usual == SANDBOX_LEVEL_OFF else SANDBOX_LEVEL_UNSPECIFIED

@@ -93,6 +93,8 @@ def refusal(worktree: Worktree, action: Action) -> str:
         return "An agent is still at work in it. Wait, or stop its turn."
     if action in (Action.SYNC, Action.TRY) and worktree.workspace != WORKSPACE_WORKTREE:
         return f"It has no folder of its own. Work with {worktree.branch} in your checkout."
+    if action is Action.TRY and worktree.foreign:
+        return "It is somebody else's pull request, whose settings would count in your checkout. Try it in its folder."
     if action in (Action.SYNC, Action.EDIT, Action.PUSH, Action.DROP) and worktree.card.leased:
         return f"Its card is under way. Stop it first with `trussctl task stop {worktree.id[:8]}`."
     return ""

@@ -124,7 +124,7 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
     still && folder && sync(work, `Sync: merge ${target} in`),
     still && folder && sync(work, `Sync: rebase onto ${target}`, true),
     state === WorkState.DROPPED && sync(work, "Take it up again"),
-    (work.tried || (atRest && folder && changed)) && tryInCheckout(work),
+    (work.tried || (atRest && folder && changed && !work.foreign)) && tryInCheckout(work),
   ];
   const edits = [
     atRest && asking("Rename the branch…", Pencil, <RenameDialog work={work} />),

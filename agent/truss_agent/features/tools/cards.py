@@ -17,7 +17,8 @@ _UNMERGED = [state for state in pb.TaskState.values() if state not in (0, pb.TAS
 
 
 def describe_card(task: pb.Task) -> str:
-    return f"{task.id} [{word(pb.TaskState, task.state)}] {card_title(task)}. {task.reason or task.note}".strip()
+    title = card_title(task, for_agents=True)
+    return f"{task.id} [{word(pb.TaskState, task.state)}] {title}. {task.reason or task.note}".strip()
 
 
 class ListCards(Tool):
