@@ -63,7 +63,7 @@ def test_an_issue_becomes_a_merged_pull_request(bare_stack, model, tmp_path):
         cli("worktree", "push", card.id)
         repository.report_job(repository.tip(pull.head_branch), "lint", "passed")
 
-        repository.review(pull.number, "request_changes", lines=[("work.txt", 1, "Say how good.")])
+        repository.review(pull.number, "request_changes", "One thing.", lines=[("work.txt", 1, "Say how good.")])
         pull_comes_to(lambda pull: pull.unsent_threads, "the review to come")
         agent_writes("very good.")
         cli("worktree", "send-back", card.id)
