@@ -177,3 +177,20 @@ def test_the_checkers_notice_a_merge_made_by_hand_at_another_commit(place):
         promises.gated_on_forge(chat, repository)
     with pytest.raises(AssertionError, match="seen:"):
         promises.seen_on_forge(chat, repository)
+
+
+def test_one_that_was_opened_by_hand_is_adopted_but_not_a_teammates_of_the_same_name(place):
+    repository, mine, namesake = place.repository, ready_chat(place, "mine"), ready_chat(place, "namesake")
+    taken = namesake.work.branch
+    repository.push(taken, {"theirs.txt": "other work\n"})
+    theirs = repository.open_pull(taken)
+    place.checkout.git("push", "--quiet", repository.login_url(), mine.work.branch)
+    repository.await_branch(mine.work.branch, mine.work.verification.commit)
+    by_hand = repository.open_pull(mine.work.branch, "In my own words", by=ME)
+    place.checkout.git("fetch", "--quiet", repository.login_url(), "+refs/heads/*:refs/remotes/origin/*")
+
+    assert mine.until(lambda work: work.pull.number, "it to be found").pull.number == by_hand
+    assert push(mine, pull={}).pull.title == "In my own words"
+    assert not namesake.api.GetPullDraft(worktree_id=namesake.id).HasField("pull")
+    work = push(namesake, pull={})
+    assert work.pull.number not in (0, theirs) and work.push.branch != taken

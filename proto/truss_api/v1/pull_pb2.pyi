@@ -301,6 +301,7 @@ class PullRequest(_message.Message):
     MERGED_BY_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     AUTHOR_MAY_WRITE_FIELD_NUMBER: _builtins.int
+    YOUNG_FIELD_NUMBER: _builtins.int
     NEEDS_LOGIN_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     TONE_FIELD_NUMBER: _builtins.int
@@ -337,6 +338,8 @@ class PullRequest(_message.Message):
     """Why this may be out of date, and what to do, such as that the token has expired. Empty if all is well."""
     author_may_write: _builtins.bool
     """Its author may write to the repository."""
+    young: _builtins.bool
+    """Its commit is so new that a slower CI may not have reported yet. A merge when green waits for that."""
     needs_login: _builtins.bool
     """`problem` is with the host's login, so only a person can end it."""
     summary: _builtins.str
@@ -391,6 +394,7 @@ class PullRequest(_message.Message):
         merged_by: _builtins.str = ...,
         problem: _builtins.str = ...,
         author_may_write: _builtins.bool = ...,
+        young: _builtins.bool = ...,
         needs_login: _builtins.bool = ...,
         summary: _builtins.str = ...,
         tone: Global___Tone.ValueType = ...,
@@ -401,7 +405,7 @@ class PullRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "author_may_write", b"author_may_write", "base_branch", b"base_branch", "behind", b"behind", "blocks", b"blocks", "ci", b"ci", "draft", b"draft", "forge_name", b"forge_name", "forge_url", b"forge_url", "head_branch", b"head_branch", "head_commit", b"head_commit", "head_repository", b"head_repository", "jobs", b"jobs", "label", b"label", "may_turn_green", b"may_turn_green", "merge_commit", b"merge_commit", "merged_by", b"merged_by", "methods", b"methods", "needs_login", b"needs_login", "number", b"number", "open_threads", b"open_threads", "problem", b"problem", "queued", b"queued", "refusal", b"refusal", "repository", b"repository", "state", b"state", "summary", b"summary", "title", b"title", "tone", b"tone", "unsent_threads", b"unsent_threads", "url", b"url", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "author_may_write", b"author_may_write", "base_branch", b"base_branch", "behind", b"behind", "blocks", b"blocks", "ci", b"ci", "draft", b"draft", "forge_name", b"forge_name", "forge_url", b"forge_url", "head_branch", b"head_branch", "head_commit", b"head_commit", "head_repository", b"head_repository", "jobs", b"jobs", "label", b"label", "may_turn_green", b"may_turn_green", "merge_commit", b"merge_commit", "merged_by", b"merged_by", "methods", b"methods", "needs_login", b"needs_login", "number", b"number", "open_threads", b"open_threads", "problem", b"problem", "queued", b"queued", "refusal", b"refusal", "repository", b"repository", "state", b"state", "summary", b"summary", "title", b"title", "tone", b"tone", "unsent_threads", b"unsent_threads", "url", b"url", "verdicts", b"verdicts", "young", b"young"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -129,7 +129,7 @@ def is_worth_waiting(worktree: Worktree) -> bool:
     if pull.url != worktree.merge.pull_url:
         return False
     objection = gravest(objections(worktree))
-    return objection.may_pass if objection else bool(pull.problem)
+    return objection.may_pass if objection else bool(pull.problem) or pull.young
 
 
 def method_for(worktree: Worktree, asked: MergeMethod.ValueType) -> MergeMethod.ValueType:

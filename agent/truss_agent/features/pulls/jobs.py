@@ -23,5 +23,5 @@ def is_unfinished(job: pb.ForgeJob) -> bool:
 
 def is_running(pull: pb.PullRequest) -> bool:
     """Whether its forge is at work on it, so that news is likely soon."""
-    pending = pull.queued or pb.MERGE_BLOCK_NOT_KNOWN_YET in pull.blocks
+    pending = pull.young or pull.queued or pb.MERGE_BLOCK_NOT_KNOWN_YET in pull.blocks
     return pending or pull.ci == pb.CI_STATE_RUNNING or any(map(is_unfinished, pull.jobs))

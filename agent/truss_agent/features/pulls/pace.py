@@ -17,6 +17,7 @@ _SLOWEST_RUNNING_SECONDS = 30
 # Jobs that have shown no change for this long are taken to be stuck.
 _STUCK_SECONDS = 2 * _HOUR
 _LATE_JOB_SECONDS = 120
+_YOUNG_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Pace:
     def for_late_jobs(self) -> float:
         """How long a new commit waits for the jobs that the last one had."""
         return self._scaled(_LATE_JOB_SECONDS)
+
+    @property
+    def for_any_job(self) -> float:
+        """How long any CI is given to report on a new commit."""
+        return self._scaled(_YOUNG_SECONDS)
 
     def is_lively(self, quiet: float, *, running: bool) -> bool:
         return quiet < self._scaled(_STUCK_SECONDS if running else _HOUR)

@@ -144,7 +144,10 @@ class Poller:
         if self._tracked.get(tracked.followed.worktree_id) is not tracked:
             return
         try:
-            await self._reader.read(tracked, repository, number, threads=threads)
+            if number == tracked.pull.number:
+                await self._reader.read(tracked, repository, number, threads=threads)
+            else:
+                await self._reader.adopt(tracked, repository, number)
         except TrussError as error:
             if error.reason not in (Reason.NOT_FOUND, Reason.FORGE_REFUSED):
                 raise

@@ -89,7 +89,7 @@ class Pulls:
         if place and not tracked.is_open and tracked.pull.state != PULL_STATE_MERGED:
             repository = await self.forges.repository(tracked.git, place.address)
             if number := await repository.find_pull(place.head):
-                await self.reader.read(tracked, repository, number)
+                await self.reader.adopt(tracked, repository, number)
 
 
 def _branch_of(followed: Followed) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Protocol
 from truss_agent.features.forges.repository import ForgeRepository, RateLimited
 from truss_agent.features.pulls.ends import Ends
 from truss_agent.features.pulls.excerpt import excerpt_of
-from truss_agent.features.pulls.jobs import FIRST_JOB_SECONDS, ci_of
+from truss_agent.features.pulls.jobs import FIRST_JOB_SECONDS, ci_of, is_running
 from truss_agent.features.pulls.pace import Pace
 from truss_agent.features.pulls.tracked import NEVER, Tracked
 from truss_agent.machine.git.runner import Git
@@ -37,6 +37,9 @@ class Branches(Protocol):
 
     async def on_a_remote(self, git: Git, branches: set[str]) -> set[str]:
         """Those of them that a remote is known to have. It asks no remote."""
+
+    async def is_its_work(self, git: Git, followed: Followed, pull: pb.PullRequest, pull_ref: str) -> bool:
+        """Whether the pull request began with a commit that the worktree's branch has, or has had."""
 
     async def template(self, git: Git, target: str) -> str:
         """The repository's for a pull request. Empty if it has none."""
@@ -69,6 +72,14 @@ class Reader:
             self._tell_if_new(tracked, news)
             tracked.read_time = began
 
+    async def adopt(self, tracked: Tracked, repository: ForgeRepository, number: int) -> None:
+        """Reads one that was found by its branch's name, unless it is other work by the same name."""
+        if not tracked.followed.HasField("push"):
+            pull, pull_ref = await repository.read_pull(number), repository.pull_ref(number)
+            if not await self.branches.is_its_work(tracked.git, tracked.followed, pull, pull_ref):
+                return
+        await self.read(tracked, repository, number)
+
     def tell_problem(self, tracked: Tracked, error: TrussError) -> None:
         """It stands until the next read that works."""
         problem = clip(valid_text(error.message), _PROBLEM_CHARACTERS)
@@ -90,7 +101,7 @@ class Reader:
             return
         # The first read after a restart tells everything again, which is no sign of life.
         is_first = tracked.read_time == NEVER and news.pull.head_commit == tracked.pull.head_commit
-        if not is_first or news.pull.ci == pb.CI_STATE_RUNNING:
+        if not is_first or is_running(news.pull):
             tracked.change_time = time.monotonic()
         tracked.pull = news.pull
         tracked.threads = news.threads if news.HasField("threads") else tracked.threads
@@ -102,9 +113,12 @@ class Reader:
         if pull.head_commit != before.head_commit:
             tracked.head_time = time.monotonic()
             tracked.earlier_jobs = frozenset(job.name for job in before.jobs) or tracked.earlier_jobs
-        elif tracked.head_time == NEVER and before.ci == pb.CI_STATE_RUNNING:  # the node has restarted
+        elif tracked.head_time == NEVER and (
+            before.young or before.ci == pb.CI_STATE_RUNNING
+        ):  # the node has restarted
             tracked.head_time = time.monotonic()
         pull.ci = ci_of(pull.jobs, more_to_come=await self._more_to_come(tracked, repository, pull))
+        pull.young = pull.state == pb.PULL_STATE_OPEN and time.monotonic() - tracked.head_time < self.pace.for_any_job
         if len(pull.jobs) > _MOST_JOBS:
             pull.jobs.sort(key=lambda job: (job.state != pb.JOB_STATE_FAILED, job.state == pb.JOB_STATE_PASSED))
             del pull.jobs[_MOST_JOBS:]

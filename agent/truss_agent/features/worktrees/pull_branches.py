@@ -11,6 +11,7 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.landing import move_target
 from truss_agent.features.worktrees.pull_template import read_template
 from truss_agent.features.worktrees.refs import REMOTES, Listing
+from truss_agent.features.worktrees.remote_branch import commits_between, never_had
 from truss_agent.features.worktrees.route import route_of
 from truss_agent.features.worktrees.target import Upstream, find_target
 from truss_agent.features.worktrees.trials import Trials
@@ -43,6 +44,14 @@ class PullBranches:
 
     async def on_a_remote(self, git: Git, branches: set[str]) -> set[str]:
         return set(filter((await Listing.of(git, REMOTES)).on_a_remote, branches))
+
+    async def is_its_work(self, git: Git, followed: Followed, pull: PullRequest, pull_ref: str) -> bool:
+        base = (await route_of(git, followed.branch, followed.target)).base
+        await self.remotes.refresh(git, followed.target)
+        await _fetch_head(git, base.remote, pull, pull_ref)
+        commits = await commits_between(git, pull.head_commit, [await git.resolve(base.tracking)])
+        tip = await repo.tip_of(git, followed.branch)
+        return bool(commits) and not await never_had(git, followed.branch, tip, commits[-1])
 
     async def template(self, git: Git, target: str) -> str:
         return await read_template(git, target)
@@ -82,10 +91,10 @@ class PullBranches:
 
 
 async def _fetch_head(git: Git, remote: str, pull: PullRequest, pull_ref: str) -> None:
-    """A teammate's last commit may be all that tells which of the worktree's own were merged."""
+    """Only its history tells which of the worktree's commits the pull request has."""
     if await git.resolve(f"{pull.head_commit}^{{commit}}"):
         return
-    passing = f"{REMOTES}{remote}/truss-merged-{pull.number}"
+    passing = f"{REMOTES}{remote}/truss-pull-{pull.number}"
     with contextlib.suppress(TrussError):
         await remotes.fetch(git, Upstream(remote, pull_ref, passing))
         await git.run("update-ref", "-d", passing)
