@@ -42,13 +42,12 @@ async def take_news(tx: Transaction, worktree: Worktree, news: PullNews) -> None
     if news.HasField("threads") and news.pull.url == worktree.pull.url:
         rows = await comments.comments_of(tx, worktree.id)
         known = {each.id: each for each in rows if each.HasField("thread")}
-        # By their words too: one that is edited is new, and a reply may come back as a thread of its own.
-        sent = {_words(remark) for each in known.values() for remark in each.thread.remarks if _is_sent(each, remark)}
+        sent = sent_words(known.values())
         threads = {}
         for reported in news.threads.comments[:_MOST_THREADS]:
             if reported.thread.remarks:
                 row_id = _row_id(worktree, reported)
-                threads[row_id] = _updated(known.get(row_id, Comment(id=row_id)), reported, sent)
+                threads[row_id] = updated(known.get(row_id, Comment(id=row_id)), reported, sent)
                 threads[row_id].worktree_id = worktree.id
         own = [each for each in rows if each.id not in known]
         await COMMENTS.mirror(tx, [*own, *threads.values()], TOPIC_COMMENTS, "worktree_id = ?", worktree.id)
@@ -117,7 +116,13 @@ async def note_reply(tx: Transaction, worktree: Worktree, comment: Comment, repl
     await count(tx, worktree)
 
 
-def _updated(known: Comment, reported: Comment, sent: Collection[tuple[str, str]]) -> Comment:
+def sent_words(threads: Iterable[Comment]) -> set[tuple[str, str]]:
+    """By id and text, since one that is edited is new. Of all threads, since a reply may come back as its own."""
+    return {_words(remark) for each in threads for remark in each.thread.remarks if _is_sent(each, remark)}
+
+
+def updated(known: Comment, reported: Comment, sent: Collection[tuple[str, str]]) -> Comment:
+    """The row for a thread as its forge has it now."""
     comment = copy.deepcopy(known)
     is_new = not known.HasField("thread")
     if is_new or not (known.quote or known.before or known.after):

@@ -79,12 +79,15 @@ class Mending(_message.Message):
     REVIEW_ANSWERED_FIELD_NUMBER: _builtins.int
     FAILED_NAMES_FIELD_NUMBER: _builtins.int
     FIX_FIELD_NUMBER: _builtins.int
+    WORKED_SINCE_CHECK_FIELD_NUMBER: _builtins.int
     pull_url: _builtins.str
     """The pull request that this and the worktree's threads are of, and the commit that the next three are of."""
     commit: _builtins.str
     jobs_answered: _builtins.bool
     """Keep green has dealt with the failed jobs, and with the request for changes."""
     review_answered: _builtins.bool
+    worked_since_check: _builtins.bool
+    """An agent has been at work since the last check, and `status` may not show its last edits yet."""
     @_builtins.property
     def sent_job_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -103,10 +106,11 @@ class Mending(_message.Message):
         review_answered: _builtins.bool = ...,
         failed_names: _abc.Iterable[_builtins.str] | None = ...,
         fix: Global___Fix | None = ...,
+        worked_since_check: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fix", b"fix"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "failed_names", b"failed_names", "fix", b"fix", "jobs_answered", b"jobs_answered", "pull_url", b"pull_url", "review_answered", b"review_answered", "sent_job_ids", b"sent_job_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "failed_names", b"failed_names", "fix", b"fix", "jobs_answered", b"jobs_answered", "pull_url", b"pull_url", "review_answered", b"review_answered", "sent_job_ids", b"sent_job_ids", "worked_since_check", b"worked_since_check"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -55,16 +55,16 @@ class Shipped:
     def refresh(self):
         return self.api.RefreshPull(worktree_id=self.id).work
 
-    def report(self, name, state, log=""):
+    def report(self, name, state, **words):
         """Reports a job on the forge's tip, and returns once the hub has that."""
         tip = self.tip
         self.repository.await_branch(self.work.push.branch, tip)
-        self.repository.report_job(tip, name, state, log=log)
+        self.repository.report_job(tip, name, state, **words)
         return self.refresh()
 
     def fail(self, *steps, name="lint"):
         """The fake agent takes these steps if it is given the job."""
-        return self.report(name, "failed", f"error: {doing(*steps)}")
+        return self.report(name, "failed", description=doing(*steps))
 
     def idle(self):
         return self.until(lambda work: not (work.agent_busy or work.keep_green.fixing), "it to be idle")

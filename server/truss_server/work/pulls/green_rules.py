@@ -50,6 +50,13 @@ def note_failures(worktree: Worktree) -> None:
     names[:] = list(dict.fromkeys([*names, *(job.name for job in forge_jobs.failed(worktree.pull))]))[-_MOST_NAMES:]
 
 
+def note_work(worktree: Worktree) -> None:
+    if worktree.agent_busy:
+        worktree.mending.worked_since_check = True
+    elif worktree.state in (pb.WORK_STATE_CHECKING, pb.WORK_STATE_READY):
+        worktree.mending.worked_since_check = False
+
+
 def is_green(worktree: Worktree) -> bool:
     """An outside CI reports its jobs one by one, so it may seem to have passed before the one that fails is known."""
     pull = worktree.pull
@@ -67,7 +74,7 @@ def is_in_a_run(worktree: Worktree) -> bool:
 
 
 def may_begin(worktree: Worktree) -> bool:
-    """It is idle, and holds nothing but the pull request's head."""
+    """It is idle, and as far as its host has said, holds nothing but the pull request's head."""
     head = worktree.pull.head_commit
     in_use = worktree.agent_busy or is_in_a_run(worktree) or worktree.HasField("job")
     if in_use or worktree.state not in AT_REST or worktree.pull.problem or has_changed_from(worktree, head):

@@ -104,6 +104,7 @@ async def _follow_worktree(tx: Transaction, worktree_id: str) -> None:
         if not rules.is_on(worktree):
             _turn_off(worktree)
             return
+        rules.note_work(worktree)
         rejection = await _go_on(tx, machine) if worktree.mending.HasField("fix") else ""
         if not worktree.mending.HasField("fix") and rules.is_green(worktree):
             worktree.keep_green.used = 0
@@ -130,6 +131,9 @@ async def _begin(tx: Transaction, worktree: Worktree) -> None:
         return
     async with changing(tx, worktree.id) as machine:
         worktree = machine.worktree
+        if mending.worked_since_check and rules.has_a_try_left(worktree):
+            machine.check()  # only that is sure to find what a person's last prompt made
+            return
         worktree.mending.jobs_answered |= bool(jobs)
         worktree.mending.review_answered |= bool(unsent)
         rules.note_failures(worktree)
