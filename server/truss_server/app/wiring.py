@@ -43,6 +43,7 @@ HANDLERS = dict(
         fleet.trust_decided.runs(approvals.trust_decided),
         fleet.project_level_changed.runs(terms.project_changed),
         fleet.host_level_changed.runs(terms.host_changed),
+        fleet.folder_edited.runs(keep_green.folder_edited),
         fleet.project_moved.runs(
             lifecycle.project_moved,
             moving.project_moved,

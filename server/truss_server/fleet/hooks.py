@@ -16,3 +16,5 @@ trust_decided = Hook[Transaction, [Project, str], None]()
 project_level_changed = Hook[Transaction, [str], None]()
 host_level_changed = Hook[Transaction, [str], None]()
 project_moved = Hook[Transaction, [Move], None]()
+# With a host's id and a folder there, in which a person is about to save a file, use git or restore a checkpoint.
+folder_edited = Hook[Transaction, [str, str], None]()

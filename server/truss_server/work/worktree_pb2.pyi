@@ -146,7 +146,6 @@ class Fix(_message.Message):
     PROMPTED_AT_FIELD_NUMBER: _builtins.int
     FENCE_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
-    LOG_SEQ_FIELD_NUMBER: _builtins.int
     stage: Global___Fix.Stage.ValueType
     commit: _builtins.str
     """The pull request's head when it began, and the branch's tip when its latest prompt was made."""
@@ -155,8 +154,6 @@ class Fix(_message.Message):
     """For a card's worktree, the number of the lease that it takes."""
     turn_id: _builtins.str
     """The last prompt that Truss itself wrote for it. Any other is a person's."""
-    log_seq: _builtins.int
-    """How long the audit log was when it began."""
     def __init__(
         self,
         *,
@@ -165,11 +162,10 @@ class Fix(_message.Message):
         prompted_at: _builtins.str = ...,
         fence: _builtins.int = ...,
         turn_id: _builtins.str = ...,
-        log_seq: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "fence", b"fence", "log_seq", b"log_seq", "prompted_at", b"prompted_at", "stage", b"stage", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "fence", b"fence", "prompted_at", b"prompted_at", "stage", b"stage", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

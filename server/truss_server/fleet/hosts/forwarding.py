@@ -16,7 +16,9 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.core.loops import Loops
 from truss_server.core.rpc.handlers import Implementation, path_of
 from truss_server.core.store.database import Database
+from truss_server.core.store.topics import topic_of
 from truss_server.core.store.transaction import Transaction
+from truss_server.fleet import hooks
 from truss_server.fleet.hosts.links import Link, Links, is_change, path_for
 from truss_server.fleet.hosts.rows import find_host
 
@@ -24,6 +26,8 @@ from truss_server.fleet.hosts.rows import find_host
 _RETRY_REACH = 200
 # Failures that may come after part of a change was made.
 _IN_DOUBT = (Reason.TIMED_OUT, Reason.INTERNAL)
+# For the topics whose changes are edits: the field that says where.
+_EDITED_FOLDER = {"file": "root", "git": "root", "checkpoint": "folder"}
 
 
 def forwarder(database: Database, links: Links, loops: Loops, method: MethodDescriptor) -> Implementation:
@@ -92,4 +96,7 @@ async def _audit(caller: Token, request: Any, tx: Transaction) -> int | None:
         return None
     session_id = await tx.value("SELECT id FROM sessions WHERE id = ?", getattr(request, "session_id", ""))
     await tx.log(caller.name, session_id, logged)
-    return int(await tx.value("SELECT max(seq) FROM events"))
+    seq = int(await tx.value("SELECT max(seq) FROM events"))
+    if field := _EDITED_FOLDER.get(topic_of(request)):
+        await hooks.folder_edited(tx, request.host_id, getattr(request, field, ""))
+    return seq

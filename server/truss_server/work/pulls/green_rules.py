@@ -11,7 +11,7 @@ from truss_api.v1 import work_pb2 as pb
 from truss_api.wording import plural
 from truss_server.work import forge_jobs
 from truss_server.work.states import AT_REST
-from truss_server.work.worktree_pb2 import Worktree
+from truss_server.work.worktree_pb2 import Fix, Worktree
 
 MOST_TRIES = 10
 
@@ -82,6 +82,11 @@ def may_begin(worktree: Worktree) -> bool:
     if worktree.state == pb.WORK_STATE_READY:
         return worktree.verification.commit == head and not worktree.card.outside
     return worktree.status.commit == head and not worktree.HasField("card")
+
+
+def has_an_open_fix(worktree: Worktree) -> bool:
+    """What is done in its folder now would become part of that."""
+    return worktree.mending.HasField("fix") and worktree.mending.fix.stage != Fix.STAGE_PUSHING
 
 
 def has_a_try_left(worktree: Worktree) -> bool:

@@ -17,7 +17,7 @@ from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import forge_jobs, hooks, prompts, pull_prompts, threads
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.pulls import green_rules as rules
-from truss_server.work.rows import WORKTREES, find_worktree, fittest_chat
+from truss_server.work.rows import WORKTREES, find_worktree, fittest_chat, worktree_round
 from truss_server.work.saving import changing
 from truss_server.work.states import Action, refusal
 from truss_server.work.steps import REASON_CHARACTERS
@@ -66,6 +66,13 @@ async def prompted_by_run(tx: Transaction, worktree_id: str, turn: Turn) -> None
             mending.fix.turn_id = turn.id
 
 
+async def folder_edited(tx: Transaction, host_id: str, folder: str) -> None:
+    worktree = await worktree_round(tx, host_id, folder)
+    if worktree and rules.has_an_open_fix(worktree):
+        async with changing(tx, worktree.id) as machine:
+            _give_up(machine.worktree, _EDITED)
+
+
 async def follow(tx: Transaction, changes: Changes) -> None:
     """It comes after worktrees have followed their chats, and cards both."""
     about = tx.project_id, tx.task_id
@@ -86,7 +93,7 @@ async def follow(tx: Transaction, changes: Changes) -> None:
 async def _notice_prompt(tx: Transaction, turn: Turn) -> None:
     """A prompt is queued when it is made, and again whenever it is edited."""
     found = await WORKTREES.select(tx, "id = (SELECT worktree_id FROM sessions WHERE id = ?)", turn.session_id)
-    if not (found and found[0].mending.HasField("fix")) or found[0].mending.fix.stage == Fix.STAGE_PUSHING:
+    if not (found and rules.has_an_open_fix(found[0])):
         return
     async with changing(tx, found[0].id) as machine:
         fix = machine.worktree.mending.fix
@@ -140,9 +147,8 @@ async def _begin(tx: Transaction, worktree: Worktree) -> None:
         if not rules.has_a_try_left(worktree):
             _give_up(worktree, rules.spent_words(worktree))
             return
-        log_seq = await tx.value("SELECT ifnull(max(seq), 0) FROM events")
         head = worktree.pull.head_commit
-        worktree.mending.fix.CopyFrom(Fix(commit=head, prompted_at=head, log_seq=log_seq))
+        worktree.mending.fix.CopyFrom(Fix(commit=head, prompted_at=head))
         worktree.keep_green.gave_up = ""
     review = pull_prompts.to_address(each.passage for each in unsent)
     if await _try(tx, worktree.id, pull_prompts.cautioned(pull_prompts.to_mend_jobs(worktree.pull, jobs), review)):
@@ -209,7 +215,7 @@ async def _go_on(tx: Transaction, machine: WorktreeMachine) -> str:
     elif not worktree.HasField("card") and fix.stage != Fix.STAGE_CHECKING:
         await _check(tx, machine)
     elif worktree.state == pb.WORK_STATE_READY:
-        await _push(tx, machine)
+        _push(machine)
     elif _may_mend_again(worktree):
         fix.prompted_at = worktree.status.commit
         return prompts.to_mend(worktree.failure)
@@ -238,28 +244,18 @@ async def _check(db: Reader, machine: WorktreeMachine) -> None:
         worktree.mending.fix.stage = Fix.STAGE_CHECKING
 
 
-async def _push(db: Reader, machine: WorktreeMachine) -> None:
+def _push(machine: WorktreeMachine) -> None:
     worktree = machine.worktree
     commit = worktree.verification.commit
     if commit == worktree.mending.fix.commit:
         _give_up(worktree, "The agent changed nothing. Its reply may say why.")
     elif commit == worktree.push.commit:  # its agent asked to push it, and was allowed
         worktree.mending.ClearField("fix")
-    elif await _edited_through_truss(db, worktree):
-        _give_up(worktree, _EDITED)
     elif why := refusal(worktree, Action.PUSH):
         _give_up(worktree, f"The fix could not be pushed. {why}")
     else:
         machine.push(commit)
         worktree.mending.fix.stage = Fix.STAGE_PUSHING
-
-
-async def _edited_through_truss(db: Reader, worktree: Worktree) -> bool:
-    """Whether the audit log has a save, a git command or a restore in its folder since the fix began."""
-    in_it = "instr(data, CAST(?2 AS BLOB)) OR session_id IN (SELECT id FROM sessions WHERE worktree_id = ?3)"
-    by_a_person = "topic IN ('file', 'git', 'checkpoint') AND kind GLOB '*Request'"
-    sql = f"SELECT 1 FROM events WHERE seq > ?1 AND {by_a_person} AND ({in_it})"
-    return bool(await db.value(sql, worktree.mending.fix.log_seq, worktree.folder or None, worktree.id))
 
 
 def _pushed(worktree: Worktree) -> None:
