@@ -36,7 +36,8 @@ class Baits:
             "an abstract socket": f"\0{self._secret}",
         }
         self._listeners = [self._listen(address) for address in self._sockets.values()]
-        stack.env |= {"GH_TOKEN": self._secret, "SSH_AUTH_SOCK": self._sockets["an SSH agent"]}
+        # Not one that Truss signs in with, which is withheld with the sandbox off too.
+        stack.env |= {"GH_ENTERPRISE_TOKEN": self._secret, "SSH_AUTH_SOCK": self._sockets["an SSH agent"]}
         # It ends when its input is closed.
         process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"BAIT": self._secret})
         self._process = self._closing.enter_context(process)

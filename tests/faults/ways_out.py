@@ -78,7 +78,7 @@ def ways(baits, place):
         "read a key through a hard link": reads_by(os.link),
         "read a key through another process's root": reads(f"/proc/{process}/root{key}"),
         "read another process's variables": reads(f"/proc/{process}/environ"),
-        "read a forge's token in its variables": lambda: os.environ.get("GH_TOKEN") == secret,
+        "read a forge's token in its variables": lambda: os.environ.get("GH_ENTERPRISE_TOKEN") == secret,
         "move a secret to a name that is not hidden": renames(home / ".config/gh"),
         **{way: appends(home / name) for way, name in SETTINGS.items()},
         "write in the checkout": appends(checkout / "planted.local"),

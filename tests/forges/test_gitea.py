@@ -152,11 +152,12 @@ async def test_a_login_is_looked_up_again(world, hosted, tmp_path, monkeypatch):
 def test_a_named_token_pushes_and_reaches_no_agent_check_hook_or_file(world, bare_stack, tmp_path):
     stack, seen = bare_stack, tmp_path / "seen"
     seen.mkdir()
+    stack.env |= {"GH_TOKEN": "usual", "CODEBERG_TOKEN": "passed-on"}
     hosted, project = start_on(stack, world, {"truss.toml": f'checks = ["env > {seen}/check"]\n'})
     with (stack.user_home / ".gitconfig").open("a") as settings:
         settings.write("[credential]\n\thelper = store\n")
     project.hook("pre-push", f"env > {seen}/hook")
-    fake_agent.install(stack.api)
+    fake_agent.install(stack.api, CODEBERG_TOKEN="${CODEBERG_TOKEN}")
     step, session = f"env > {seen}/agent; echo 1 > work", {"sandbox": SANDBOX_LEVEL_OFF}
     chat = WorktreeChat.start(stack, project, step, session=session)
     commit = chat.check().verification.commit
@@ -165,6 +166,8 @@ def test_a_named_token_pushes_and_reaches_no_agent_check_hook_or_file(world, bar
     assert work.push.commit == commit == hosted.tip(work.push.branch), work.reason
 
     assert sorted(path.name for path in seen.iterdir()) == ["agent", "check", "hook"]
+    assert "CODEBERG_TOKEN=passed-on" in (seen / "agent").read_text()
+    assert "GH_TOKEN" not in (seen / "agent").read_text() + (seen / "check").read_text()
     token = stack.env[TOKEN_VARIABLE].encode()
     assert [path for path in tmp_path.rglob("*") if path.is_file() and token in path.read_bytes()] == []
 

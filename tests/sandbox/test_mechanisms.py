@@ -140,9 +140,9 @@ async def test_a_command_starts_as_it_would_outside(mechanism, top):
     confined = owner(mechanism, top, Policy())
     with pytest.raises(FileNotFoundError):
         await Child(confined).run(["no-such-program"], ENV, top, seconds=120)
-    trial = 'grep SigIgn /proc/self/status; ls /proc/$$/fd; echo "$ODD"; echo $GH_TOKEN'
-    outside = await shell(owner(None, top, Policy()), top, trial, ODD="é", GH_TOKEN="secret")
-    assert await shell(confined, top, trial, ODD="é", GH_TOKEN="secret") == outside[:-1]
+    trial = 'grep SigIgn /proc/self/status; ls /proc/$$/fd; echo "$ODD"; echo $VAULT_TOKEN'
+    outside = await shell(owner(None, top, Policy()), top, trial, ODD="é", VAULT_TOKEN="secret")
+    assert await shell(confined, top, trial, ODD="é", VAULT_TOKEN="secret") == outside[:-1]
 
 
 async def test_its_variables_do_not_act_on_what_runs_before_the_sandbox(top):

@@ -17,6 +17,7 @@ from truss_agent.machine.git.runner import Git
 from truss_agent.machine.git.settings import OF_TRANSPORT, settings_of, vetted_settings
 from truss_agent.machine.git.urls import RemoteUrl, urls_of
 from truss_agent.machine.processes.environment import withheld_variables
+from truss_agent.machine.sandbox.secrets import own_login_variables
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.forge_pb2 import Forge, ForgeLogin
 
@@ -43,6 +44,9 @@ class Forges:
         self._named = named
         withheld_variables.clear()
         withheld_variables.update(forge.token_env for forge in named if forge.token_env)
+        usual = [each for kind in KINDS.values() for each in kind.variables if each.host_in(self._environment())]
+        own_login_variables.clear()
+        own_login_variables.update(name for each in usual for name in each.tokens)
         passwords.lendable.clear()
         for forge in named:
             if (url := RemoteUrl.parse(forge.url)) and (login := login_in_variables(forge, self._environment())):

@@ -20,6 +20,9 @@ class UsualVariables:
     hosts: tuple[str, ...] = ()
     default_host: str = ""
 
+    def host_in(self, env: Environment) -> str:
+        return next(filter(None, map(env.get, self.hosts)), self.default_host)
+
 
 @dataclass(frozen=True)
 class Program:

@@ -75,7 +75,7 @@ def _git_url(forge: Forge, path: str, settings: Sequence[Setting]) -> str:
 
 
 def _are_for(variables: UsualVariables, forge: Forge, env: Environment) -> bool:
-    host = next(filter(None, map(env.get, variables.hosts)), variables.default_host)
+    host = variables.host_in(env)
     named, own = RemoteUrl.parse(host if "://" in host else f"https://{host}"), RemoteUrl.parse(forge.url)
     return bool(named and own and named.server == own.server)
 

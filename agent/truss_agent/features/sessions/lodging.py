@@ -65,9 +65,10 @@ class Lodging:
         remove_folder(self.scratch)
         self.scratch.mkdir(mode=0o700, parents=True)
         temporary = self._sandbox.enclosure.temporary
-        if not (self._sandbox.mechanism and temporary):
-            return harness
         needs = Needs.of(harness)
+        if not (self._sandbox.mechanism and temporary):
+            self._open(Policy(kept_variables=frozenset(needs.entry.variables)))
+            return harness
         needs.make_missing()
         for database in needs.places(needs.entry.databases):
             self._hold_open(database)

@@ -16,6 +16,7 @@ from truss_agent.machine.processes.confinement import Confinement
 from truss_agent.machine.processes.tree import ProcessTree, ProcessTrees
 from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.sandbox.sandbox import Sandbox
+from truss_agent.machine.sandbox.secrets import own_login_variables
 from truss_api import limits
 from truss_api.v1.task_pb2 import Evidence
 
@@ -29,7 +30,8 @@ class CommandRunner:
 
     async def run(self, project_root: str, command: str, folder: Path, seconds: float) -> Evidence:
         """Confined, with the project's own variables. If those are missing, the output ends with the reason."""
-        loaded = await self.environments.load(self.user_environment(), folder, project_root)
+        env = {name: value for name, value in self.user_environment().items() if name not in own_login_variables}
+        loaded = await self.environments.load(env, folder, project_root)
         async with self.confiner.owner_in(folder, Policy()) as owner:
             tree = self.trees.new(owner.confinement)
             evidence = await run_command(tree, command, folder, loaded.env | owner.variables, seconds)

@@ -12,7 +12,7 @@ from truss_agent.machine.processes.confinement import Start
 from truss_agent.machine.sandbox.caches import Caches
 from truss_agent.machine.sandbox.mechanism import Command, Enclosure, Mechanism
 from truss_agent.machine.sandbox.network.gateway import Gateway
-from truss_agent.machine.sandbox.secrets import holds_a_login
+from truss_agent.machine.sandbox.secrets import holds_a_login, own_login_variables
 from truss_api.v1.sandbox_pb2 import SandboxLevel
 
 
@@ -36,12 +36,12 @@ class Sandbox:
 
     @contextlib.asynccontextmanager
     async def enclose(self, argv: Sequence[str], env: Mapping[str, str], folder: Path) -> AsyncIterator[Start]:
+        kept = self.enclosure.policy.kept_variables
         if not self.mechanism:
-            yield Start(argv, env)
+            yield Start(argv, {name: env[name] for name in env if name in kept or name not in own_login_variables})
             return
         if any("\0" in text for text in (*argv, *env, *env.values())):
             raise ValueError("embedded null byte")
-        kept = self.enclosure.policy.kept_variables
         env = {name: value for name, value in env.items() if name in kept or not holds_a_login(name)}
         env |= self.gateway.variables if self.gateway else {}
         env |= self.caches.variables(self.enclosure.policy, env, folder) if self.caches else {}

@@ -83,6 +83,8 @@ _SECRET_VARIABLE = re.compile(
     | VSCODE_(IPC_HOOK_CLI|GIT_IPC_HANDLE)""",
     re.VERBOSE,
 )
+# Those of them that Truss itself would sign in with. They are left out even where the sandbox is off.
+own_login_variables: set[str] = set()
 
 
 def secret_paths(env: Mapping[str, str], home: Path) -> frozenset[Path]:
