@@ -124,6 +124,10 @@ class Call:
         pipelines = [each for each in pipelines if pipeline_id in (None, str(each.id))]
         return [self.json.status(job, pipeline) for pipeline in pipelines for job in pipeline.jobs]
 
+    @route("GET", "projects/:id/pipelines/:pipeline_id")
+    def pipeline(self, project, pipeline_id):
+        return self.json.pipeline(_pipeline(project, pipeline_id))
+
     @route("GET", "projects/:id/pipelines/:pipeline_id/jobs")
     def jobs(self, project, pipeline_id):
         return self._jobs(project, pipeline_id, "build")
@@ -133,7 +137,7 @@ class Call:
         return self._jobs(project, pipeline_id, "bridge")
 
     def _jobs(self, project, pipeline_id, kind):
-        pipeline = _one((each for each in project.pipelines if str(each.id) == pipeline_id), "Pipeline")
+        pipeline = _pipeline(project, pipeline_id)
         return [self.json.job(job, pipeline) for job in reversed(pipeline.jobs) if job.kind == kind]
 
     @route("GET", "projects/:id/jobs/:job_id/trace")
@@ -267,7 +271,8 @@ class Call:
         return {"approved_by": approvers, "approvals_left": request.approvals_left}
 
     @route("GET", "projects/:id/merge_requests/:iid/discussions")
-    def discussions(self, request):
+    def discussions(self, request, sort="asc"):
+        assert sort == "asc"
         return [self.json.discussion(discussion) for discussion in request.discussions]
 
     @route("POST", "projects/:id/merge_requests/:iid/discussions/:discussion_id/notes")
@@ -304,6 +309,10 @@ def _filtered(issues, state="all", order_by="created_at", sort="desc", search=""
 
 def _issue(project, iid):
     return _one((each for each in project.issues if str(each.iid) == iid), "Issue")
+
+
+def _pipeline(project, pipeline_id):
+    return _one((each for each in project.pipelines if str(each.id) == pipeline_id), "Pipeline")
 
 
 def _discussion(request, discussion_id):
