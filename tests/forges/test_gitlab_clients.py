@@ -47,6 +47,7 @@ seen = {
     "pushes": [version.head_commit_sha for version in request.diffs.list()],
     "reviewers": [each.state for each in request.reviewer_details.list()],
     "approvers": [each["user"]["username"] for each in request.approvals.get().approved_by],
+    "rules": request.approval_state.get().rules,
     "notes": [note.body for note in request.notes.list(sort="asc") + issue.notes.list() if not note.system],
 }
 made = project.mergerequests.create(
@@ -126,6 +127,7 @@ def test_python_gitlab_finds_each_route_where_the_fake_has_it(world, repository,
         "pushes": [repository.tip("fix")],
         "reviewers": ["approved"],
         "approvers": [TEAMMATE],
+        "rules": [],
         "notes": ["Why?", "Done", "Here too"],
         "found": ["Other"],
         "merged": "merged",
@@ -157,7 +159,9 @@ def test_glab_knows_each_field_by_its_name_and_type(world, repository, env):
 
     viewed = glab("mr", "view", "1", "--comments", "--repo", project)
     assert lost(shown.request(request, ME), viewed) == []
-    assert lost([shown.discussion(each) for each in request.discussions], viewed["Discussions"]) == []
+    discussions = [shown.discussion(each) for each in request.discussions]
+    # GitLab gives it for a note as for a merge request, but glab has it only for the second.
+    assert set(lost(discussions, viewed["Discussions"])) == {".notes.imported"}
     assert lost(shown.issue(repository.project.issues[0]), glab("issue", "view", "1", "--repo", project)) == []
     assert lost(shown.project(repository.project), glab("repo", "view", project)) == []
     jobs = [shown.job(job, pipeline) for job in reversed(pipeline.jobs) if job.kind == "build"]

@@ -270,6 +270,12 @@ class Call:
         approvers = [{"user": self.json.user(name)} for name in request.approvers]
         return {"approved_by": approvers, "approvals_left": request.approvals_left}
 
+    @route("GET", "projects/:id/merge_requests/:iid/approval_state")
+    def approval_rules(self, request):
+        required = request.project.approvals_required
+        rule = {"name": "All Members", "approvals_required": required, "approved": not request.approvals_left}
+        return {"rules": [rule] if required else []}
+
     @route("GET", "projects/:id/merge_requests/:iid/discussions")
     def discussions(self, request, sort="asc"):
         assert sort == "asc"
