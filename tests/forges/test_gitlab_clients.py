@@ -139,13 +139,14 @@ def test_python_gitlab_finds_each_route_where_the_fake_has_it(world, repository,
 
 
 def lost(sent, kept, where=""):
-    """The fields that did not come through as they were sent. glab prints a null as its type's empty value."""
+    """The fields that did not come through as they were sent. glab leaves a null out, or prints an empty value."""
     if isinstance(sent, dict) and isinstance(kept, dict):
         return [path for name in sent for path in lost(sent[name], kept.get(name, ...), f"{where}.{name}")]
     if isinstance(sent, list) and isinstance(kept, list) and len(sent) == len(kept):
         return [path for one, other in zip(sent, kept, strict=True) for path in lost(one, other, where)]
-    same = kept is not ... and (sent == kept or (not sent and not kept) or where.endswith("_at"))
-    return [] if same else [where]
+    if kept is ...:
+        return [] if sent is None else [where]
+    return [] if sent == kept or (not sent and not kept) or where.endswith("_at") else [where]
 
 
 def test_glab_knows_each_field_by_its_name_and_type(world, repository, env):

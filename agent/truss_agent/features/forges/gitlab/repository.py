@@ -81,7 +81,7 @@ class GitLabRepository:
             head_branch=head.branch,
             head_commit=request.sha or "",
             base_branch=request.target_branch,
-            jobs=jobs,
+            jobs=sorted(jobs, key=lambda job: job.name),
             verdicts=await self._verdicts(reviewers, approvals),
             methods=methods_of(request, project),
         )
