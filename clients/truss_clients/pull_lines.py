@@ -11,12 +11,16 @@ def pull_line(pull: PullRequest) -> str:
     return f"{pull.label}: {pull.summary}" if pull.label else ""
 
 
+def verdict_line(verdict: Verdict) -> str:
+    return f"{verdict.reviewer} {_VERDICTS.get(verdict.kind, 'was asked')}"
+
+
 def pull_fields(pull: PullRequest) -> dict[str, object]:
     """For a command that shows one thing."""
     return {
         "pull request": pull.label and f"{pull_line(pull)}, at {pull.url}",
         "jobs": "; ".join(f"{job.name} ({word(JobState, job.state)})" for job in pull.jobs),
-        "reviews": "; ".join(f"{each.reviewer} {_VERDICTS.get(each.kind, 'was asked')}" for each in pull.verdicts),
+        "reviews": "; ".join(map(verdict_line, pull.verdicts)),
         "threads": pull.open_threads and f"{pull.open_threads} open, {pull.unsent_threads} not sent to its agent",
         "problem": pull.problem,
     }

@@ -32,7 +32,7 @@ class Window(Protocol):
 
     client: Client
     store: Store
-    # What has been typed in each chat and not sent.
+    # What has been typed and not sent, in each chat and for each pull request.
     drafts: dict[str, str]
     is_operator: bool
 

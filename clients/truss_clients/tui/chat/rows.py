@@ -60,6 +60,8 @@ def parts_of(entry: Entry, folder: str, *, unfolded: bool) -> Iterator[Renderabl
         case "notice":
             yield lines([(f"! {literal_line(item.notice.title)}", _NOTICE_TONES.get(item.notice.level, "dim"))])
             yield from _output(entry, None if unfolded else _FOLDED_OUTPUT)
+            if item.notice.failed_job.sent:
+                yield lines([("  Sent to the agent.", "dim")])
         case "checkpoint":
             yield lines((text, "dim") for text, _ in checkpoint_lines(item.checkpoint, None if unfolded else 4))
         case None:

@@ -7,12 +7,13 @@ from textual.binding import Binding, BindingType
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import FilePatch
-from truss_api.v1.task_pb2 import Evidence, Verification
+from truss_api.v1.pull_pb2 import PULL_STATE_OPEN, PullRequest
+from truss_api.v1.task_pb2 import EVIDENCE_KIND_FORGE_JOB, Evidence, Verification
 from truss_clients.card_lines import caveat_lines, left_out_line
 from truss_clients.change_lines import change_line
 from truss_clients.lines import Line
 from truss_clients.literal import exact, literal, literal_line
-from truss_clients.tui.dialogs import Confirm, Pick
+from truss_clients.tui.dialogs import Pick
 from truss_clients.tui.drawing import patch_lines
 from truss_clients.tui.parts import Pager
 
@@ -40,21 +41,34 @@ def no_diff(error: TrussError) -> list[Line]:
     return [(literal_line(f"The diff cannot be shown: {error.message}"), "bad")]
 
 
+def own_evidence(evidence: Iterable[Evidence]) -> list[Evidence]:
+    """A forge's jobs are shown with its pull request."""
+    return [each for each in evidence if each.kind != EVIDENCE_KIND_FORGE_JOB]
+
+
 def evidence_lines(evidence: Iterable[Evidence]) -> Iterator[Line]:
-    for each in evidence:
+    for each in own_evidence(evidence):
         ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_code}"
         heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
         yield literal_line(heading), "good" if each.passed else "bad"
         yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])
 
 
-def confirm_merge(checked: Verification, target: str, verb: str = "Merge") -> Confirm:
-    proof = f"It has passed: {'; '.join(checked.checks)}" if checked.checks else "It has NO CHECKS: nothing is proved."
+def proof_words(checked: Verification, pull: PullRequest) -> str:
+    """What is proved of a commit and what is left out of it, for a question."""
+    if checked.failure:
+        proof = "Its checks FAILED."
+    elif checked.checks:
+        proof = f"It has passed: {'; '.join(checked.checks)}"
+    elif pull.state == PULL_STATE_OPEN and pull.ci:
+        proof = f"It has no checks of its own, only the jobs of {pull.label}."
+    else:
+        proof = "It has NO CHECKS: nothing is proved."
     caveats = caveat_lines(checked)
     lines = [proof, *caveats[:_MOST_CAVEATS]]
     if more := len(caveats[_MOST_CAVEATS:]):
         lines.append(f"… and {more} more, as listed in the review")
-    return Confirm(f"{verb} {checked.commit[:8]} into {target}?", "\n".join(lines))
+    return "\n".join(lines)
 
 
 def pick_left_out(checked: Verification) -> Pick[str]:

@@ -8,12 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from truss_api.enums import value_of, word
+from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1 import work_service_pb2 as rpc
 from truss_api.v1.comment_pb2 import Comment, ListCommentsRequest
+from truss_api.v1.pull_pb2 import CI_STATE_FAILED
 from truss_api.v1.task_pb2 import MergeMethod
 from truss_api.v1.work_pb2 import Work
 from truss_api.wording import plural
@@ -23,17 +24,20 @@ from truss_clients.literal import literal, literal_line
 from truss_clients.queries import checked_patches, get_work
 from truss_clients.tui.dialogs import Confirm, Form, Pick, ask_text
 from truss_clients.tui.drawing import lines
+from truss_clients.tui.review import pull_deeds
+from truss_clients.tui.review.merging import ask_to_merge, methods_for
 from truss_clients.tui.review.parts import (
     DiffPager,
-    confirm_merge,
     diff_lines,
     evidence_lines,
     no_diff,
+    own_evidence,
     pick_left_out,
 )
+from truss_clients.tui.review.pull_lines import comment_lines, keep_green_lines, pull_lines
 from truss_clients.tui.view import View
 from truss_clients.tui.work_status import NEXT_STEPS, work_tone
-from truss_clients.work_lines import changes_line, comment_place, distance_line, standing
+from truss_clients.work_lines import changes_line, distance_line, has_open_pull, standing
 from truss_clients.worktrees import PROVED, Worktree
 
 Deed = Callable[[Work], Awaitable[object]]
@@ -47,6 +51,8 @@ class WorkReview(View):
         Binding("s", "do('sync')", "Sync"),
         Binding("b", "do('send_back')", "Send back"),
         Binding("m", "do('merge')", "Merge"),
+        Binding("p", "do('ship')", "Push…"),
+        Binding("t", "do('thread')", "Threads", show=False),
         Binding("c", "do('chat')", "Chat", show=False),
         Binding("o", "do('other')", "Other…"),
     ]
@@ -96,6 +102,12 @@ class WorkReview(View):
             pb.NEXT_STEP_RESOLVE: lambda _: self._prompt(merge_target=True),
             pb.NEXT_STEP_MERGE: self._merge,
             pb.NEXT_STEP_SYNC: self._sync,
+            pb.NEXT_STEP_OPEN_PULL: self._open_pull,
+            pb.NEXT_STEP_PUSH: self._push,
+            pb.NEXT_STEP_FIX_JOBS: self._send_jobs,
+            pb.NEXT_STEP_ANSWER_REVIEW: self._send_back,
+            pb.NEXT_STEP_LEAVE_DRAFT: self._leave_draft,
+            pb.NEXT_STEP_MERGE_WHEN_GREEN: self._merge,
         }
         if self._work and self._work.next_step in deeds:
             self._start(deeds[self._work.next_step])
@@ -111,6 +123,7 @@ class WorkReview(View):
         others: dict[str, Deed] = {
             "Open its chat": self._chat,
             "Merge, choosing the method and the message": self._merge_by_choice,
+            **self._on_its_forge(work),
             "Sync by rebasing": lambda work: self._sync(work, rebase=True),
             "Include a file that was left out": self._include,
             "Take its changes out of the checkout" if work.tried else "Try its changes in the checkout": self._try,
@@ -120,6 +133,44 @@ class WorkReview(View):
         }
         if deed := await self.ask(Pick(work.title, others.items())):
             await deed(work)
+
+    def _on_its_forge(self, work: Work) -> dict[str, Deed]:
+        is_open, label = has_open_pull(work), work.pull.label
+        deeds: list[tuple[str, Deed, object]] = [
+            ("Push its branch", self._push, True),
+            (f"Edit {label}" if is_open else "Open a pull request", self._open_pull, work.forge_name or is_open),
+            (f"Mark {label} ready for review", self._leave_draft, is_open and work.pull.draft),
+            ("Send its failed jobs to its agent", self._send_jobs, is_open and work.pull.ci == CI_STATE_FAILED),
+            ("Answer or resolve a thread", self._thread, is_open),
+            ("Keep it green", lambda work: pull_deeds.keep_green(self, work), work.forge_name or is_open),
+            (
+                f"Read {label} now" if is_open else "Look for a pull request that was opened by hand",
+                lambda work: pull_deeds.refresh(self, work),
+                work.forge_name or is_open,
+            ),
+        ]
+        return {name: deed for name, deed, applies in deeds if applies}
+
+    async def _ship(self, work: Work) -> None:
+        """Gives an open pull request the commit that it lacks, or else shows its form."""
+        work = await self._shown_checked(work)
+        lacks_it = has_open_pull(work) and work.pull.head_commit != work.verification.commit
+        await (pull_deeds.push if lacks_it else pull_deeds.open_pull)(self, work)
+
+    async def _push(self, work: Work) -> None:
+        await pull_deeds.push(self, await self._shown_checked(work))
+
+    async def _open_pull(self, work: Work) -> None:
+        await pull_deeds.open_pull(self, await self._shown_checked(work))
+
+    async def _leave_draft(self, work: Work) -> None:
+        await pull_deeds.leave_draft(self, await self._shown_ready(work))
+
+    async def _send_jobs(self, _: Work) -> None:
+        await self._prompt(failed_jobs=True)
+
+    async def _thread(self, _: Work) -> None:
+        await pull_deeds.answer_thread(self, self._work_id, self._comments)
 
     async def _check(self, work: Work, include: Sequence[str] = ()) -> None:
         await self.client.call(self.client.work.CheckWork, rpc.CheckWorkRequest(worktree_id=work.id, include=include))
@@ -134,10 +185,14 @@ class WorkReview(View):
 
     async def _send_back(self, work: Work) -> None:
         async def send(texts: list[str]) -> bool:
-            await self._prompt(note=texts[0], failure=work.next_step == pb.NEXT_STEP_FIX)
+            step = work.next_step
+            await self._prompt(
+                note=texts[0], failure=step == pb.NEXT_STEP_FIX, failed_jobs=step == pb.NEXT_STEP_FIX_JOBS
+            )
             return True
 
-        along = f", with {plural(len(self._comments), 'comment')}" if self._comments else ""
+        unsent = sum(not each.HasField("thread") for each in self._comments) + work.pull.unsent_threads
+        along = f", with {plural(unsent, 'comment')}" if unsent else ""
         await self.ask(Form(f"Send it back to its agent{along}", {"What is to change": ""}, send))
 
     async def _prompt(self, **fields: Any) -> None:
@@ -150,7 +205,7 @@ class WorkReview(View):
 
     async def _merge_by_choice(self, work: Work) -> None:
         work = await self._shown_ready(work)
-        methods = [(name.capitalize(), value_of(MergeMethod, name)) for name in ("merge", "squash", "rebase")]
+        methods = [(word(MergeMethod, each).capitalize(), each) for each in methods_for(work)]
         if not (method := await self.ask(Pick("How it lands", methods))):
             return
         if method == MergeMethod.MERGE_METHOD_REBASE:
@@ -168,17 +223,23 @@ class WorkReview(View):
             work = self._work or work
         if work.state != pb.WORK_STATE_READY:
             raise TrussError(Reason.MOVE_REFUSED, standing(work))
+        return self._require_diff(work)
+
+    async def _shown_checked(self, work: Work) -> Work:
+        """As `_shown_ready`, for a push, which may take a commit whose checks have failed."""
+        checked = work.verification
+        if work.next_step == pb.NEXT_STEP_FIX and checked.commit and checked.failure:
+            return self._require_diff(work)
+        return await self._shown_ready(work)
+
+    def _require_diff(self, work: Work) -> Work:
         if not self._has_diff:
-            raise TrussError(Reason.MOVE_REFUSED, "Its diff could not be shown, so it cannot be merged from here yet.")
+            raise TrussError(Reason.MOVE_REFUSED, "Its diff could not be shown, so it cannot be merged or pushed yet.")
         return work
 
     async def _land(self, work: Work, method: MergeMethod.ValueType | None = None, message: str = "") -> None:
-        checked = work.verification
-        method = method or checked.method or MergeMethod.MERGE_METHOD_MERGE
-        if await self.ask(confirm_merge(checked, work.target, word(MergeMethod, method).capitalize())):
-            request = rpc.MergeWorkRequest(worktree_id=work.id, commit=checked.commit, method=method, message=message)
-            request.no_checks = not checked.checks
-            request.revive = checked.revives
+        if fields := await ask_to_merge(self, work, method):
+            request = rpc.MergeWorkRequest(worktree_id=work.id, message=message, **fields)
             await self.client.call(self.client.work.MergeWork, request)
 
     async def _chat(self, work: Work) -> None:
@@ -221,16 +282,18 @@ def _heading(work: Work) -> Iterator[Line]:
     distance = "" if work.state == pb.WORK_STATE_MERGED else distance_line(work)
     yield literal_line(work.title), "strong"
     yield literal_line(" · ".join(filter(None, (f"{work.branch} → {work.target}", size, distance)))), "dim"
-    yield standing(work), work_tone(work)
+    yield f"{literal_line(work.pull.label)} {standing(work)}".strip(), work_tone(work)
     if step := NEXT_STEPS.get(work.next_step):
         yield f"Enter: {step}", "strong"
+    elif work.merge.when_green:
+        yield "`o`, then Stop, calls that off.", "dim"
 
 
 def _facts(review: rpc.GetWorkReviewResponse, comments: Sequence[Comment]) -> Iterator[Line]:
-    work = review.work
+    work, evidence = review.work, own_evidence(review.evidence)
     if conflicts := work.failure.paths or work.status.conflicts:
         yield literal_line(f"It conflicts with {work.target} in {', '.join(conflicts)}."), "bad"
-    if all(each.passed for each in review.evidence):  # or else the failure's output is that of its evidence
+    if work.failure.of_push or all(each.passed for each in evidence):  # or else its output is its evidence's
         yield from ((line, "dim") for line in literal(work.failure.text).splitlines()[1:])
     yield from ((literal_line(warning), "warning") for warning in work.status.warnings)
     if work.tried:
@@ -239,8 +302,11 @@ def _facts(review: rpc.GetWorkReviewResponse, comments: Sequence[Comment]) -> It
         yield from ((line, "warning") for line in caveat_lines(work.verification))
     for overlap in review.overlaps:
         yield literal_line(f"“{overlap.work.title}” also changes {', '.join(overlap.paths)}."), "warning"
-    for comment in comments:
-        yield literal_line(f"Comment on {comment_place(comment)}: {comment.text}"), "plain"
-    if review.evidence and work.next_step == pb.NEXT_STEP_CHECK:
+    yield from pull_lines(work.pull)
+    yield from keep_green_lines(work.keep_green) if has_open_pull(work) else ()
+    yield from comment_lines(comments)
+    if work.pull.open_threads:
+        yield "`t` answers or resolves a thread.", "dim"
+    if evidence and work.next_step == pb.NEXT_STEP_CHECK:
         yield "From before its latest changes:", "dim"
-    yield from evidence_lines(review.evidence)
+    yield from evidence_lines(evidence)

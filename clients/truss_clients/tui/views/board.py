@@ -25,7 +25,7 @@ from truss_clients.tui.review.worktree import WorkReview
 from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys
 from truss_clients.tui.views.review import Review
-from truss_clients.tui.work_status import work_state
+from truss_clients.tui.work_status import pull_state, work_state
 
 _TONES: dict[int, str] = {
     pb.COLUMN_IN_PROGRESS: "green",
@@ -138,5 +138,7 @@ class Board(CardKeys):
             (f"  {task.id[:4]}", FAINT),
             task.title,
             (word(pb.Risk, task.risk) * risky, "red"),
+            pull_state(task.pull),
+            ("merges when green" * task.merge.when_green, "cyan"),
             (" · ".join(filter(None, (*facts, without_traceback(task.reason)))), FAINT),
         )

@@ -74,7 +74,7 @@ class Inbox(View):
         self._change(read=True)
         if self.card:
             self.card.focus()
-        elif entry.task_id and entry.kind == pb.ENTRY_KIND_TASK:
+        elif entry.task_id and (entry.kind == pb.ENTRY_KIND_TASK or not (entry.session_id or entry.todo_id)):
             self.app.push_screen(Page(Review(entry.task_id)))
         elif entry.todo_id:
             self.truss.action_show("todos")

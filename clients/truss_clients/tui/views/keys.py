@@ -32,6 +32,7 @@ _KEYS = {
     "In a worktree's review": {
         "Enter": "the next step",
         "r, s, m": "commit and check; sync; merge",
+        "p, t": "push, or open its pull request; answer a thread",
         "b, c, o": "send it back; its chat; all else",
     },
     "In other views": {"Up, Down, j, k, Enter": "choose and open; the last line has the rest"},

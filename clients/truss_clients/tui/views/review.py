@@ -16,14 +16,15 @@ from truss_clients.card_lines import caveat_lines, size_line, standing, state_of
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.queries import checked_patches, conflicts_of
+from truss_clients.tui.review.merging import ask_to_merge
 from truss_clients.tui.review.parts import (
     DiffPager,
-    confirm_merge,
     diff_lines,
     evidence_lines,
     no_diff,
     pick_left_out,
 )
+from truss_clients.tui.review.pull_lines import pull_lines
 from truss_clients.tui.review.worktree import WorkReview
 from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys, require
@@ -34,7 +35,7 @@ class Review(CardKeys):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("m", "merge", "Merge"),
         Binding("i", "include", "Include…"),
-        Binding("w", "worktree", "Worktree", show=False),
+        Binding("w", "worktree", "Worktree"),
     ]
 
     def __init__(self, task_id: str) -> None:
@@ -82,11 +83,10 @@ class Review(CardKeys):
             if not (card := self.card):
                 return
             require(card, pb.TASK_ACTION_COMPLETE)
-            checked = card.verification
-            if await self.ask(confirm_merge(checked, card.target)):
-                request = rpc.CompleteTaskRequest(task_id=card.id, commit=checked.commit, no_checks=not checked.checks)
-                request.revive = checked.revives
-                await self.client.call(self.client.tasks.CompleteTask, request)
+            if fields := await ask_to_merge(self, card):
+                await self.client.call(
+                    self.client.tasks.CompleteTask, rpc.CompleteTaskRequest(task_id=card.id, **fields)
+                )
 
         self.attempt(merge)
 
@@ -131,4 +131,7 @@ def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
     yield from ((line, "warning") for line in caveat_lines(checked))
     for overlap in review.overlaps:
         yield literal_line(f"“{overlap.task.title}” also changes {', '.join(overlap.paths)}."), "warning"
+    yield from pull_lines(task.pull)
+    if task.HasField("pull"):
+        yield "`w` has its threads, and pushes or sends its failed jobs to its agent.", "dim"
     yield from evidence_lines(review.evidence)
