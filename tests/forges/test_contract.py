@@ -225,7 +225,7 @@ async def test_a_branch_that_must_be_up_to_date_is_not_merged_behind(hosted, rep
     assert hosted.tip() == ahead
 
 
-async def test_a_merge_is_pinned_to_its_commit(hosted, repository, opened, tmp_path):
+async def test_a_merge_is_pinned_to_its_commit(world, hosted, repository, opened, tmp_path):
     number, reviewed = opened
     hosted.allow_methods("squash")
     before, later = hosted.tip(), hosted.push(BRANCH, {"more": "1"})
@@ -235,8 +235,9 @@ async def test_a_merge_is_pinned_to_its_commit(hosted, repository, opened, tmp_p
 
     await repository.merge_pull(number, later, "squash", "Mend the total\n\nIt was off by one.")
     clone = hosted.clone_to(tmp_path / "clone")
-    assert clone.git("log", "--format=%P", "-1") == before
-    assert clone.git("log", "--format=%B", "-1").startswith("Mend the total\n\nIt was off by one.")
+    squashed = "HEAD^2" if world.kind == "gitlab" else "HEAD"  # GitLab puts a merge commit on top.
+    assert clone.git("log", "--format=%P", "-1", squashed) == before
+    assert clone.git("log", "--format=%B", "-1", squashed).startswith("Mend the total\n\nIt was off by one.")
     await refusal(repository.merge_pull(number, later, "squash", ""), Reason.FORGE_REFUSED)
 
     hosted.push(BRANCH, {"too-late": "1"})
