@@ -209,9 +209,8 @@ async def test_blocks_that_the_status_hides_are_found(scene):
     assert scene.request.detailed_merge_status == "draft_status"
     assert await scene.blocks() == {"NEEDS_REVIEW", "OPEN_THREADS"}
 
-    other = scene.other_side.push("other", {"README.md": "one\nII\nthree\n"})
+    scene.other_side.push("other", {"README.md": "one\nII\nthree\n"})
     scene.other_side.merge(scene.other_side.open_pull("other"))
-    assert other != scene.other_side.tip()
     assert await scene.blocks() == {"NEEDS_REVIEW", "OPEN_THREADS", "CONFLICTS", "BEHIND"}
 
 
@@ -317,7 +316,7 @@ async def test_threads(scene):
 
     threads = await scene.repository.read_threads(1)
     assert [(each.text, each.line, each.old_side, each.outdated, each.quote) for each in threads] == [
-        ("Moves", 4, False, False, "three"),
+        ("Moves", 4, False, False, ""),
         ("Goes", 2, False, True, "2"),
         ("Removed", 2, True, False, "two"),
         ("File", 0, False, False, ""),

@@ -52,11 +52,11 @@ class Threads:
         comment.outdated = position.head_sha != request.sha
         commit = position.base_sha if comment.old_side else position.head_sha
         path = position.old_path if comment.old_side else position.new_path
-        if commit and path and comment.line:
+        if commit and path and comment.line and (comment.outdated or comment.old_side):
             comment.quote = await self._quote(commit, path, comment.line)
 
     async def _quote(self, commit: str, path: str, line: int) -> str:
-        """A note does not hold the text of its line."""
+        """A note does not hold the text of its line, and the head commit lacks this one."""
         if (commit, path, line) not in self._quotes:
             url = f"{self._project_url}/repository/files/{segment(path)}/raw"
             lines = (await if_visible(self._api.read_text(url, ref=commit)) or "").split("\n")
