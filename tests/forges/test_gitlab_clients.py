@@ -2,19 +2,23 @@
 
 import json
 import os
+import ssl
 import subprocess
+import sys
 
 import pytest
 
 from tests.support import pinned
+from tests.support.checkout import Checkout
 from tests.support.forges.gitlab import GitLabWorld
-from tests.support.forges.gitlab_api import ROUTES
+from tests.support.forges.gitlab_api import ROUTES, json_reply
 from tests.support.forges.gitlab_json import Json, user_id
 from tests.support.forges.gitlab_model import Job
 from tests.support.forges.smart_http import Listener, Reply
 from tests.support.forges.world import ME, TEAMMATE
 from truss_agent.features.forges.forges import Forges
-from truss_api.v1.forge_pb2 import FORGE_KIND_GITLAB
+from truss_agent.features.forges.logins import find_login
+from truss_api.v1.forge_pb2 import FORGE_KIND_GITLAB, Forge
 
 pytestmark = pytest.mark.slow
 
@@ -181,3 +185,30 @@ async def test_signing_in_to_glab_is_all_the_set_up(world, env, monkeypatch):
         await forges.close()
     assert (forge.url, forge.kind) == (world.url, FORGE_KIND_GITLAB)
     assert (login.user, login.source, login.problem) == (ME, "glab", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Go takes no SSL_CERT_FILE there, and glab renews only over https")
+async def test_glab_renews_a_sign_in_by_browser_that_has_run_out(env, tmp_path):
+    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -keyout key.pem -out cert.pem"
+    run(env, pinned.tool("openssl"), *new.split(), "-subj", "/CN=forge", "-addext", "subjectAltName=IP:127.0.0.1")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    asked = []
+    renewed = json_reply(200, {"access_token": "new", "token_type": "Bearer", "expires_in": 7200, "refresh_token": "b"})
+    server = Listener(lambda request: asked.append(request.path) or renewed, tls)
+    login = {
+        "token": "old",
+        "is_oauth2": "true",
+        "oauth2_refresh_token": "a",
+        "oauth2_expiry_date": "01 Jan 24 10:00 UTC",
+        "client_id": "app",
+    }
+    settings = ".config/glab-cli/config.yml"
+    Checkout(tmp_path).write({settings: json.dumps({"hosts": {server.url.removeprefix("https://"): login}})})
+    (tmp_path / settings).chmod(0o600)
+    forge, env = Forge(url=server.url, kind=FORGE_KIND_GITLAB), env | {"SSL_CERT_FILE": str(tmp_path / "cert.pem")}
+    try:
+        tokens = [(await find_login(forge, env, [], "")).token for _ in range(2)]
+    finally:
+        server.close()
+    assert (tokens, asked) == (["new", "new"], ["/oauth/token"])

@@ -55,14 +55,16 @@ ASK_FOR_LOGIN = Reply(401, b"Access denied.\n", {"WWW-Authenticate": 'Basic real
 class Listener:
     """Calls `answer(Request) -> Reply` in a thread for each connection. While `down`, it hangs up instead."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, tls=None):
         self.answer = answer
         self.down = False
         # What `answer` raised. The caller got a 500.
         self.faults = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.listener = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self):

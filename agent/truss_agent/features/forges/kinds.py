@@ -33,6 +33,8 @@ class Program:
     token_arguments: tuple[str, ...]
     # The URLs of the forges that it is signed in to. It reads files.
     signed_in: Callable[[Environment], list[str]]
+    # These make it git's credential helper, which renews a token that has run out. Printing one does not.
+    renewing_arguments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ KINDS: Mapping[ForgeKind.ValueType, Kind] = {
                 ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"), ("GITLAB_HOST", "GITLAB_URI", "GL_HOST"), "gitlab.com"
             ),
         ),
-        Program("glab", ("config", "get", "token", "--host"), _signed_in_to_glab),
+        Program("glab", ("config", "get", "token", "--host"), _signed_in_to_glab, ("auth", "git-credential", "get")),
     ),
     FORGE_KIND_GITEA: Kind(
         "gitea",

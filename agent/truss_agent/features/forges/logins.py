@@ -84,6 +84,10 @@ async def _ask_program(program: Program, forge: Forge, env: Environment) -> Logi
     plain = {name: value for name, value in env.items() if not _TOKEN_VARIABLE.fullmatch(name)}
     argv = [program.name, *program.token_arguments, _host_of(forge)]
     try:
+        if program.renewing_arguments:
+            asked = f"protocol={forge.url.partition(':')[0]}\nhost={_host_of(forge)}\n\n".encode()
+            renewing = [program.name, *program.renewing_arguments]
+            await Child(PERSON).run(renewing, plain | _QUIET, Path("/"), seconds=_PROGRAM_SECONDS, given=asked)
         done = await Child(PERSON).run(argv, plain | _QUIET, Path("/"), seconds=_PROGRAM_SECONDS)
     except OSError:
         return None
