@@ -3,6 +3,7 @@
 import pytest
 
 from tests.clients.tui import open_tui
+from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, SETTINGS, Card
 from tests.support.forges.gitlab import GitLabWorld
 from tests.support.forges.gitlab_api import json_reply
@@ -22,7 +23,9 @@ SHOWN = r"[red]x[/] \x1b[2J"
 def forge(bare_stack, tmp_path):
     bare_stack.env["TRUSS_POLL_SECONDS"] = "0.5"
     with GitLabWorld(tmp_path / "forge") as world:
-        yield start_on(bare_stack, world, {"truss.toml": SETTINGS})
+        started = start_on(bare_stack, world, {"truss.toml": SETTINGS})
+        fake_agent.install(bare_stack.api)
+        yield started
 
 
 def prompts(chat):
