@@ -50,10 +50,10 @@ async def test_a_chats_work_goes_from_a_draft_to_a_merge_when_green(bare_stack, 
         await ui.until(lambda: GOOD_WORK in ui.app.screen.query_one("TextArea").text, "the transcript")
         await ui.click("Draft")
 
-        refusal = json_reply(400, {"message": "Not today"})
+        refusal = json_reply(400, {"message": "Closed"})
         repository.world.intercept = lambda request: refusal if request.method == "POST" else None
         await ui.press("ctrl+s")
-        await ui.shows("Not today", "Say good now")
+        await ui.shows("no pull request was opened", "Closed", "Say good now", "Draft: yes")
         repository.world.intercept = lambda request: None
         await ui.press("ctrl+s", "ctrl+s")
         await ui.shows("!1", "Enter: mark it ready for review")

@@ -19,6 +19,9 @@ from truss_clients.tui.drawing import FAINT
 from truss_clients.tui.parts import Window
 from truss_clients.worktrees import Worktree
 
+# A checkbox itself tells the two apart by colour alone.
+_DRAFT_LABELS = {True: "Draft: yes", False: "Draft: no"}
+
 
 class PullForm(Dialog[PullRequest]):
     """It stays until the forge has taken it. What was typed is kept if that fails, and if it is closed."""
@@ -40,7 +43,8 @@ class PullForm(Dialog[PullRequest]):
         has_failed = work.state != WORK_STATE_READY
         self._title_field = Input(title, "Title", compact=True, select_on_focus=False)
         self._body_field = TextArea(body, compact=True, placeholder="What it does, in Markdown")
-        self._as_draft = Checkbox("Draft", has_failed or draft.pull.draft, compact=True, disabled=has_failed)
+        is_draft = has_failed or draft.pull.draft
+        self._as_draft = Checkbox(_DRAFT_LABELS[is_draft], is_draft, compact=True, disabled=has_failed)
         limit = "Its checks failed, so it can only be a draft.\n" if has_failed else ""
         self._note = Static(Text(f"{limit}Ctrl-S to push, Tab for the next, Escape to cancel", FAINT))
         self._busy = False
@@ -60,6 +64,9 @@ class PullForm(Dialog[PullRequest]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self._body_field.focus()
+
+    def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
+        self._as_draft.label = _DRAFT_LABELS[event.value]
 
     def on_input_changed(self) -> None:
         self._keep()
@@ -105,7 +112,7 @@ class PullForm(Dialog[PullRequest]):
                 draft=None if self._is_open and as_draft == self._draft.pull.draft else as_draft,
             )
         except TrussError as error:
-            self._tell(error.message, "red")
+            self._tell(error.message.partition("\n")[0], "red")  # The rest is advice for the command line.
             self._busy = False
             return
         for key in self._keys:
