@@ -65,7 +65,9 @@ async def test_a_chats_work_goes_from_a_draft_to_a_merge_when_green(bare_stack, 
         await ui.press("enter")
         await ui.until(lambda: "no full stop" in prompts(chat), "the job to reach the agent")
         await ui.press("escape")
-        await ui.shows("!1", "Sent to the agent.")
+        await ui.shows("!1 1 of 1 job failed", "echo: ")
+        await ui.press(*["pageup"] * 5)
+        await ui.shows("Sent to the agent.")
 
         chat.run("echo good. > work.txt")
         await ui.press("f8")
