@@ -226,6 +226,9 @@ async def test_a_question_is_answered_in_the_inbox_and_two_chats_stand_side_by_s
         ui.app.chats.sessions.choose(asking)
         await ui.press("s")
         await ui.shows("echo: hello there", '"db": "SQLite"', '"why": "small"')
+        await ui.until(
+            lambda: ui.pane.session_id == asking and ui.pane.composer.field.has_focus, "the new pane's focus"
+        )
         await ui.send("/close")
         await ui.until(lambda: len(ui.app.chats.panes) == 1 and "SQLite" not in ui.screen, "one pane")
 
