@@ -132,7 +132,7 @@ class Worktree(Followed):
             wish.body = await self._body_with_extras(wish)
         may_fail = (is_open and self.work.pull.draft) if draft is None else draft
         await self._push(pulls.PushWorkRequest(commit=commit, pull=wish), may_fail=may_fail)
-        if not self.work.HasField("pull"):
+        if self.work.pull.state not in (pull_pb2.PULL_STATE_OPEN, pull_pb2.PULL_STATE_MERGED):
             raise self._failure("It was pushed, but has no pull request. ")
         return self.work.pull
 
@@ -236,6 +236,8 @@ class Worktree(Followed):
             was_outdated = self.work.verification.commit != checked or self.work.next_step == pb.NEXT_STEP_CHECK
             if self.work.push.commit == checked and not was_outdated:
                 return
+            if self.work.agent_busy:
+                break
         raise self._failure()
 
     async def _check_for_push(self, *, may_fail: bool) -> None:

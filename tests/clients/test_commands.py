@@ -47,7 +47,8 @@ def test_each_worktree_or_task_command_that_a_message_names_exists():
     for group, name, rest in named:
         command = LazyGroup("trussctl", COMMANDS).get_command(None, group).get_command(None, name)
         assert command, (group, name)
-        assert set(re.findall(r"--[a-z-]+", rest)) <= {flag for each in command.params for flag in each.opts}, name
+        flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+        assert set(re.findall(r"--[a-z-]+", rest)) <= flags, name
 
 
 def test_bad_usage_exits_2_and_an_unknown_id_exits_1(cli):

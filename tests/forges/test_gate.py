@@ -217,6 +217,46 @@ def test_a_rejected_push_says_so_and_leads_to_a_sync(model):
 
 
 @slow
+def test_a_push_that_fails_is_told_though_a_prompt_waited_for_it(model):
+    model.do("CheckWork")
+    model.ask("PushWork")
+    model.prompt()
+    work = model.fail_job("origin is down.")
+    assert (work.agent_busy, work.reason) == (True, "Its last push failed. origin is down.")
+
+
+@slow
+def test_a_card_shows_its_pull_request_merged_though_its_target_said_so_first(card):
+    standing = {"status": {"commit": card.tip}, "merged_in": card.new_commit()}
+    card.hub.emit({"job_report": {"worktree_id": card.id, "standing": standing}})
+    card.settle()
+    card.restart_node()
+    card.settle()
+    assert (card.task.state, bool(card.followed)) == (tasks.TASK_STATE_COMPLETE, True)
+    card.merge_on_forge()
+    card.settle()
+    assert (card.task.pull.summary, card.followed) == ("Merged", None)
+
+
+@slow
+def test_a_merge_into_another_branch_completes_nothing(card):
+    card.on_forge(base_branch="stacked")
+    card.merge_on_forge()
+    work = card.settle()
+    assert (card.task.state, work.next_step) == (tasks.TASK_STATE_REVIEW, pb.NEXT_STEP_OPEN_PULL)
+    assert card.inbox[-1] == "#7: Merged into stacked instead"
+    assert not card.followed.HasField("pull")
+    assert card.do("PushWork", pull={}).pull.state == pulls.PULL_STATE_OPEN
+
+
+@slow
+def test_a_target_whose_upstream_has_another_name_ends_with_its_pull_request(model):
+    model.do("CheckWork")
+    model.open_by_hand(base_branch="trunk")
+    assert model.merge_on_forge().state == pb.WORK_STATE_MERGED
+
+
+@slow
 def test_an_expired_login_is_one_entry_until_it_is_mended(model):
     model.open_pull()
     for ci in (RUNNING, NO_CI):

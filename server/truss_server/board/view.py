@@ -69,8 +69,9 @@ def task_of(parts: Parts) -> Task:
     else:
         task.MergeFrom(Task(**picked(worktree, RESULT)))
         task.pushing = worktree.state == work_pb2.WORK_STATE_PUSHING
-        if worktree.HasField("pull"):
-            task.pull.CopyFrom(pull_of(worktree))
+    # The target may show a merge, and so end the card, before its pull request does.
+    if worktree.HasField("pull") and (card.state not in OVER or card.pull.url == worktree.pull.url):
+        task.pull.CopyFrom(pull_of(worktree))
         task.agent_busy = run.agent_busy if worktree.card.leased else worktree.agent_busy
     if card.state not in OVER or worktree.job.handing_in:
         task.MergeFrom(Task(**picked(worktree, _UNDER_WAY)))

@@ -6,12 +6,16 @@ from truss_link.pulls_pb2 import Follow, Followed
 from truss_server.core.fields import picked
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
+from truss_server.work.pull_gate import went_astray
 from truss_server.work.states import ENDED, has_open_pull
 from truss_server.work.worktree_pb2 import Worktree
 
 
 def followed_of(worktree: Worktree) -> Followed:
-    return Followed(worktree_id=worktree.id, **picked(worktree, ("root", "branch", "target", "push", "pull")))
+    followed = Followed(worktree_id=worktree.id, **picked(worktree, ("root", "branch", "target", "push", "pull")))
+    if went_astray(worktree.pull):  # so that its host looks for another
+        followed.ClearField("pull")
+    return followed
 
 
 async def tell_host(tx: Transaction, worktree: Worktree, before: Worktree) -> None:

@@ -12,7 +12,6 @@ from truss_server.work.machine import WorktreeMachine
 from truss_server.work.review import add_evidence
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
-from truss_server.work.states import ENDED
 from truss_server.work.worktree_pb2 import Worktree
 
 
@@ -65,7 +64,7 @@ async def _job_went_on(tx: Transaction, machine: WorktreeMachine, host_id: str, 
 
 async def node_restarted(tx: Transaction, host_id: str) -> None:
     """Gives it again what it had taken and not finished, and the pull requests to follow."""
-    for worktree in await WORKTREES.select(tx, f"state NOT IN {(0, *ENDED)}"):
+    for worktree in await WORKTREES.select(tx, "state NOT IN (0, ?)", pb.WORK_STATE_DROPPED):
         if worktree.host_id == host_id:
             await followed.tell_host(tx, worktree, Worktree())
     concerned = "job_host_id = ?1 OR state = ?2 OR (tidying AND folder_host_id = ?1)"

@@ -11,6 +11,7 @@ Its callers ask `states.require`, or their card's moves, whether a step is open.
 """
 
 from collections.abc import Sequence
+from datetime import UTC
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2
@@ -119,7 +120,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
 
     def retarget(self, target: str) -> None:
         self.worktree.target = target
-        self.worktree.fork_point = self.worktree.merged_in = ""
+        self.worktree.fork_point = self.worktree.merged_in = self.worktree.known_base = ""
         self.redefined()
         if not self.worktree.HasField("job") and self.worktree.folder:
             self.jobs.end_watch(self.worktree.folder_host_id)  # any job tells its host the target
@@ -142,7 +143,9 @@ class WorktreeMachine(MergeSteps, PullSteps):
         self.worktree.agent_busy = busy
         if busy and self.worktree.state in ON_ITS_WAY:
             the_word_stood = waits_for_green(self.worktree) or self.worktree.merge.queued
-            self.reopen()
+            # A prompt that waited for a push comes before anybody has seen how that went.
+            failed_just_now = self.worktree.failure.of_push and self.worktree.state_time.ToDatetime(UTC) == self.now
+            self.reopen(f"Its last push failed. {self.worktree.failure.text}" if failed_just_now else "")
             if not the_word_stood:
                 self.worktree.ClearField("merge")
         self.heed_forge()

@@ -85,8 +85,11 @@ def forge_objections(pull: PullRequest) -> list[Objection]:
     if pull.state == pb.PULL_STATE_MERGED:
         return [Objection("Merged", f"{pull.label} is merged already.", pb.TONE_GOOD, no_step, may_pass=False)]
     if pull.state != pb.PULL_STATE_OPEN:
-        why = f"{pull.label} was closed without a merge."
-        return [Objection("Closed", why, pb.TONE_BAD, work_pb2.NEXT_STEP_OPEN_PULL, may_pass=False)]
+        summary, why = "Closed", f"{pull.label} was closed without a merge."
+        if went_astray(pull):
+            summary = f"Merged into {pull.base_branch} instead"
+            why = f"{pull.label} was merged into {pull.base_branch}, so this worktree's target still lacks its work."
+        return [Objection(summary, why, pb.TONE_BAD, work_pb2.NEXT_STEP_OPEN_PULL, may_pass=False)]
     if pull.queued:
         why = f"{pull.label} is in {pull.forge_name}'s merge queue already."
         return [Objection("In the merge queue", why, step=no_step, may_pass=False)]
@@ -144,6 +147,11 @@ def method_for(worktree: Worktree, asked: MergeMethod.ValueType) -> MergeMethod.
         why = f"{pull.repository} does not allow {word(MergeMethod, asked)}. It allows {', '.join(pull.methods)}."
         raise TrussError(Reason.MOVE_REFUSED, why)
     return next(each for each in (asked, worktree.verification.method, allowed[0]) if each in allowed)
+
+
+def went_astray(pull: PullRequest) -> bool:
+    """It was merged into another branch than the target, and so is kept as one that was closed."""
+    return pull.state == pb.PULL_STATE_CLOSED and bool(pull.merge_commit)
 
 
 def leads_to(pull: PullRequest, target: str) -> bool:

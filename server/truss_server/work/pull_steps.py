@@ -1,9 +1,12 @@
 """A worktree's steps to its remote, and what it makes of news of its pull request."""
 
+import copy
+
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.pull_pb2 import PULL_STATE_CLOSED, PULL_STATE_MERGED, PullRequest, Push
 from truss_link.job_pb2 import JobOutcome
 from truss_server.work import gate
+from truss_server.work.pull_gate import leads_to
 from truss_server.work.states import has_open_pull
 from truss_server.work.steps import Steps
 from truss_server.work.worktree_pb2 import Asked, AskedPull
@@ -31,11 +34,14 @@ class PullSteps(Steps):
     def pull_is(self, pull: PullRequest) -> bool:
         """Takes its host's word, and returns whether it did: news of one that is over and done with is let go."""
         worktree, known = self.worktree, self.worktree.pull
+        if pull.state == PULL_STATE_MERGED and not self._reaches_target(pull):
+            pull = copy.deepcopy(pull)
+            pull.state = PULL_STATE_CLOSED  # its target still lacks the work
         if pull.url != known.url:
             must_wait = worktree.state == pb.WORK_STATE_LANDING and bool(worktree.merge.pull_url)
             if must_wait or pull.state == PULL_STATE_CLOSED or self._is_past(pull):
                 return False
-            worktree.known_head = pull.head_commit
+            worktree.known_head, worktree.known_base = pull.head_commit, pull.base_branch
             known.CopyFrom(pull)
             return True
         if known.state == PULL_STATE_MERGED:
@@ -48,6 +54,9 @@ class PullSteps(Steps):
         known.open_threads, known.unsent_threads = counts
         self._note_head()
         return True
+
+    def _reaches_target(self, pull: PullRequest) -> bool:
+        return leads_to(pull, self.worktree.target) or pull.base_branch == self.worktree.known_base
 
     def _is_past(self, pull: PullRequest) -> bool:
         """It merged work that the worktree has since gone on from."""

@@ -41,7 +41,8 @@ def standing(worktree: Worktree) -> Standing | None:
     if not is_ready:
         return None
     if worktree.pull.state == pb.PULL_STATE_CLOSED:
-        return "Its pull request was closed", work_pb2.NEXT_STEP_OPEN_PULL
+        summary = pull_of(worktree).summary if pull_gate.went_astray(worktree.pull) else "Its pull request was closed"
+        return summary, work_pb2.NEXT_STEP_OPEN_PULL
     if worktree.forge_name and not worktree.HasField("failure"):
         return "Ready for a pull request", work_pb2.NEXT_STEP_OPEN_PULL
     return None
@@ -53,20 +54,15 @@ def after_failed_push(worktree: Worktree) -> Standing:
         return f"New commits on {worktree.remote or 'its remote'}", work_pb2.NEXT_STEP_SYNC
     arrived = worktree.push.commit == worktree.verification.commit
     summary = "Its pull request failed" if arrived else "Not pushed"
-    if kind == WorkFailure.KIND_REJECTED or worktree.state != work_pb2.WORK_STATE_READY:
+    if kind == WorkFailure.KIND_REJECTED:
         return summary, work_pb2.NEXT_STEP_FIX
+    if worktree.state != work_pb2.WORK_STATE_READY:
+        return summary, work_pb2.NEXT_STEP_CHECK
     if has_open_pull(worktree):
         return _when_ready(worktree) if arrived else (summary, work_pb2.NEXT_STEP_PUSH)
     if worktree.forge_name:
         return summary, work_pb2.NEXT_STEP_OPEN_PULL
     return summary, work_pb2.NEXT_STEP_MERGE if arrived or not worktree.remote else work_pb2.NEXT_STEP_PUSH
-
-
-def destination(worktree: Worktree) -> str:
-    """Its target, unless its pull request was led elsewhere on the forge."""
-    pull = worktree.pull
-    went_elsewhere = pull.state == pb.PULL_STATE_MERGED and not pull_gate.leads_to(pull, worktree.target)
-    return pull.base_branch if went_elsewhere else worktree.target
 
 
 def merged_words(worktree: Worktree) -> list[str]:

@@ -42,7 +42,7 @@ def work_of(worktree: Worktree) -> Work:
     elif has_lost_its_folder(worktree):
         work.summary, step = "Has no folder", pb.NEXT_STEP_SYNC
     else:
-        work.summary = _SUMMARIES.get(worktree.state, "").format(target=pull_view.destination(worktree))
+        work.summary = _SUMMARIES.get(worktree.state, "").format(target=worktree.target)
         step = pb.NEXT_STEP_SYNC if worktree.state == pb.WORK_STATE_FAILED else pb.NEXT_STEP_UNSPECIFIED
     if not (worktree.agent_busy or worktree.card.hold):
         work.next_step = step
@@ -69,7 +69,7 @@ def _at_rest(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
     status, failure = worktree.status, worktree.failure
     if status.diverged:
         return "Its branch has diverged", pb.NEXT_STEP_SYNC
-    if failure.of_push:
+    if failure.of_push and not changed_since_checked(worktree):
         return pull_view.after_failed_push(worktree)
     if failure.kind == WorkFailure.KIND_CONFLICT or (status.conflicts and not status.operation):
         return f"Conflicts with {worktree.target}", pb.NEXT_STEP_RESOLVE

@@ -1,5 +1,6 @@
 """Checking, syncing and merging worktrees."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
@@ -90,6 +91,9 @@ async def merge(
     async with following(client, work_id) as worktree:
         if not yes:
             shown = await worktree.make_ready()
+            if shown.forge_name and not has_open_pull(shown):  # one may have been opened by hand
+                with suppress(TrussError):
+                    shown = await worktree.refresh_pull()
             commit = commit or shown.verification.commit
             if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
                 await _confirm(client, shown, choices["method"], options.message)
@@ -106,8 +110,7 @@ async def merge(
         tell_waiting(work.id, work.pull)
         return
     landed = work.merge if work.state == pb.WORK_STATE_MERGED else work.last_landed
-    target = (landed.pull_url and work.pull.base_branch) or work.target
-    screen.note(literal_line(f"Merged into {target} as {landed.commit[:12]}. {work.reason}".strip()))
+    screen.note(literal_line(f"Merged into {work.target} as {landed.commit[:12]}. {work.reason}".strip()))
 
 
 async def _confirm(client: Client, work: Work, method: str | None, message: str) -> None:

@@ -9,6 +9,7 @@ from truss_link.pulls_pb2 import PullNews
 from truss_server.core.store.signals import NewsStored
 from truss_server.core.store.transaction import Transaction
 from truss_server.work import forge_jobs, threads
+from truss_server.work.pull_gate import went_astray
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
 from truss_server.work.worktree_pb2 import Worktree
@@ -57,7 +58,9 @@ def _changes(before: PullRequest, pull: PullRequest) -> Iterator[str]:
             yield f"{_VERDICT_NEWS[verdict.kind]} {verdict.reviewer}"
     if pull.state == before.state:
         return
-    if pull.state == pb.PULL_STATE_MERGED:
+    if went_astray(pull):
+        yield f"was merged into {pull.base_branch} instead"
+    elif pull.state == pb.PULL_STATE_MERGED:
         yield f"was merged by {pull.merged_by}" if pull.merged_by else "was merged"
     else:
         yield "was closed" if pull.state == pb.PULL_STATE_CLOSED else "was reopened"
