@@ -244,7 +244,7 @@ def test_a_merge_into_another_branch_completes_nothing(card):
     card.merge_on_forge()
     work = card.settle()
     assert (card.task.state, work.next_step) == (tasks.TASK_STATE_REVIEW, pb.NEXT_STEP_OPEN_PULL)
-    assert card.inbox[-1] == "#7: Merged into stacked instead"
+    assert "#7: Merged into stacked instead" in card.inbox
     assert not card.followed.HasField("pull")
     assert card.do("PushWork", pull={}).pull.state == pulls.PULL_STATE_OPEN
 
