@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.cards import GOOD_WORK, new_project
+from tests.support.cards import GOOD_WORK, doing, new_project
 from tests.support.origin import Origin
+from tests.support.waiting import free_port
 from tests.support.worktrees import WorktreeChat
 
 
@@ -50,3 +51,16 @@ def test_a_branch_is_pushed_under_its_own_name_and_a_worktree_only_fetches(stack
     assert api.GetGitStatus(root=folder).is_worktree and project.git("rev-parse", "origin/main") == news
     assert "worktree sync" in refusal(api.PullBranch, root=folder)
     assert "worktree push" in refusal(api.PushBranch, root=folder)
+
+
+@pytest.mark.slow
+def test_an_agent_in_the_checkout_cannot_turn_a_push_to_a_remote_of_its_own(api, project, refusal, tmp_path):
+    origin, commit = Origin(project, tmp_path), project.commit({"mine.txt": ""})
+    chat = api.CreateSession(harness="fake", folder=project.root).session
+    planting = f"git remote add other http://127.0.0.1:{free_port()}/shop.git; git config remote.pushDefault other"
+    api.wait_turn(api.SendPrompt(session_id=chat.id, text=doing(planting)).turn)
+    assert "remote.pushdefault changed" in refusal(api.PushBranch, root=project.root, branch="main", commit=commit)
+
+    project.git("config", "--unset", "remote.pushDefault")
+    api.PushBranch(root=project.root, branch="main", commit=commit)
+    assert origin.tip == commit

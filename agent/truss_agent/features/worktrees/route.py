@@ -11,6 +11,7 @@ from truss_agent.features.worktrees.planning import branch_for, remote_names, sl
 from truss_agent.features.worktrees.refs import HEADS, REMOTES, Listing
 from truss_agent.features.worktrees.target import Fork, Upstream, target_in
 from truss_agent.machine.git.runner import Git
+from truss_agent.machine.git.settings import settings_of, vetted_settings
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.pull_pb2 import PullRequest, Push
 
@@ -52,20 +53,22 @@ async def route_of(
 
 
 async def push_remote(git: Git, branch: str, base: Upstream | None = None) -> str:
-    """As git would choose. One that only follows `base` goes to `origin`, which may be a fork of that."""
+    """As git would choose. One that only follows `base` goes to `origin`, which may be a fork of that.
+
+    Raises if the choice rests on a setting that an agent may have written, since it can add a remote too.
+    """
     names = await _require_remotes(git)
-    listed = await git.records("config", "-z", "--get-regexp", r"^(branch\..*|remote\.pushdefault)$", ok=(0, 1))
-    settings = {key: value for key, _, value in (entry.partition("\n") for entry in listed)}
-    followed = settings.get(f"branch.{branch}.remote"), settings.get(f"branch.{branch}.merge")
-    choices = [
-        settings.get(f"branch.{branch}.pushremote"),
-        settings.get("remote.pushdefault"),
-        None if base and followed == (base.remote, base.ref) else followed[0],
-        "origin",
-        base.remote if base else None,
-        names[0] if len(names) == 1 else None,
-    ]
-    if remote := next((name for name in choices if name in names), None):
+    if len(names) == 1:
+        return names[0]
+    settings = {each.key: each.value for each in await settings_of(git)}
+    keys = [f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote"]
+    if base and (settings.get(keys[-1]), settings.get(f"branch.{branch}.merge")) == (base.remote, base.ref):
+        keys.pop()
+    if key := next((key for key in keys if settings.get(key) in names), None):
+        if settings[key] != "origin":
+            await vetted_settings(git, re.compile(re.escape(key)))
+        return settings[key]
+    if remote := next((name for name in ("origin", base and base.remote) if name in names), None):
         return remote
     advice = f"Run `git config remote.pushDefault NAME` there, with one of these: {', '.join(names)}."
     raise TrussError(Reason.NOT_FOUND, f"{git.folder} does not say which remote to push to. {advice}")
