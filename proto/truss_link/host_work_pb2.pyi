@@ -277,11 +277,14 @@ class ReadPackRequest(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     FOLLOWED_FIELD_NUMBER: _builtins.int
     SYNCING_FIELD_NUMBER: _builtins.int
+    STARTING_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     target: _builtins.str
     """A worktree's target, which is fetched from its remote and sent too, under this name."""
     syncing: _builtins.bool
     """The other host is syncing it, and wants `remote_news`."""
+    starting: _builtins.bool
+    """The other host is preparing it for the first time."""
     @_builtins.property
     def repository(self) -> Global___Repository: ...
     @_builtins.property
@@ -306,10 +309,11 @@ class ReadPackRequest(_message.Message):
         target: _builtins.str = ...,
         followed: _pulls_pb2.Followed | None = ...,
         syncing: _builtins.bool = ...,
+        starting: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["followed", b"followed", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "followed", b"followed", "haves", b"haves", "host_id", b"host_id", "repository", b"repository", "syncing", b"syncing", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "followed", b"followed", "haves", b"haves", "host_id", b"host_id", "repository", b"repository", "starting", b"starting", "syncing", b"syncing", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -349,6 +353,7 @@ class RemoteNews(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     KEEP_HISTORY_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
+    HEADS_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     """The newest commit there that Truss did not push. Empty if there is none to bring in."""
     name: _builtins.str
@@ -357,6 +362,12 @@ class RemoteNews(_message.Message):
     """A rebase would make a branch that Truss could not push."""
     warning: _builtins.str
     """Why it could not be read."""
+    @_builtins.property
+    def heads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a worktree that began as a pull request: its heads so far that hold no work of the worktree's. A branch that is
+        at one of them moves to `commit`.
+        """
+
     def __init__(
         self,
         *,
@@ -364,10 +375,11 @@ class RemoteNews(_message.Message):
         name: _builtins.str = ...,
         keep_history: _builtins.bool = ...,
         warning: _builtins.str = ...,
+        heads: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "keep_history", b"keep_history", "name", b"name", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "heads", b"heads", "keep_history", b"keep_history", "name", b"name", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,7 +9,7 @@ from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, SETTINGS
 from tests.support.forges.gitea import GiteaWorld
 from tests.support.forges.project import start_on
-from tests.support.forges.world import ME
+from tests.support.forges.world import ME, TEAMMATE
 from tests.support.stack import Stack
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1.work_pb2 import WORK_STATE_MERGED
@@ -69,6 +69,25 @@ def test_a_pull_request_from_a_fork_that_is_no_remote_is_synced_and_pushed(stack
     work = chat.push()
     assert (work.failure.text, work.push.remote, fork.tip("feature")) == ("", fork.path, work.verification.commit)
     assert (project.git("remote"), repository.tip("feature")) == ("origin", "")
+
+
+def test_a_teammates_pull_request_is_followed_as_it_is_though_it_was_amended(stack, world, repository, project):
+    repository.push("feature", {"work.txt": "good\n"})
+    chat = WorktreeChat.start(
+        stack, project, "echo mine > notes.txt", start_point=f"#{repository.open_pull('feature')}"
+    )
+    repository.push("main", {"news.txt": ""})
+    added = repository.push("feature", {"secret.txt": ""})
+    chat.sync()
+    assert chat.worktree.git("rev-parse", "HEAD") == added
+
+    author = repository.clone_to(world.scratch().path)
+    author.git("switch", "--quiet", "--detach", f"{added}^")
+    amended = author.commit({"harmless.txt": ""})
+    author.git("push", "--quiet", "--force", repository.login_url(TEAMMATE), "HEAD:feature")
+    chat.sync()
+    assert chat.worktree.git("rev-parse", "HEAD") == project.git("rev-parse", chat.work.branch) == amended
+    assert chat.worktree.git("status", "--porcelain") == "?? notes.txt"
 
 
 def test_a_squash_with_a_suggestion_is_tidied_and_the_chat_goes_on_to_a_second_pull_request(stack, repository, project):

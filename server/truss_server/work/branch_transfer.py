@@ -6,7 +6,7 @@ from contextlib import aclosing
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.token_pb2 import Token
-from truss_api.v1.work_pb2 import WORK_STATE_SYNCING
+from truss_api.v1.work_pb2 import WORK_STATE_PREPARING, WORK_STATE_SYNCING
 from truss_link import host_work_pb2 as work
 from truss_link.node_pb2 import DeliverBranchRequest, FetchPackRequest, FetchPackResponse
 from truss_server.core.store.database import Database
@@ -43,6 +43,7 @@ async def fetch_pack(
         asked.followed.worktree_id = worktree.id
         asked.followed.push.CopyFrom(worktree.push)
         asked.followed.pull.CopyFrom(worktree.pull)
+        asked.starting = worktree.state == WORK_STATE_PREPARING and not worktree.fork_point
         asked.syncing = bool(request.job_id) and (worktree.state == WORK_STATE_SYNCING or worktree.asked.merge_target)
     link = await links.require(host)
     async with aclosing(link.stream(path_for(asked), asked.SerializeToString())) as pieces:

@@ -58,7 +58,8 @@ def test_an_agent_in_the_checkout_cannot_turn_a_push_to_a_remote_of_its_own(api,
     origin, commit = Origin(project, tmp_path), project.commit({"mine.txt": ""})
     chat = api.CreateSession(harness="fake", folder=project.root).session
     planting = f"git remote add other http://127.0.0.1:{free_port()}/shop.git; git config remote.pushDefault other"
-    api.wait_turn(api.SendPrompt(session_id=chat.id, text=doing(planting)).turn)
+    api.wait_turn(api.SendPrompt(session_id=chat.id, text=doing(f"unset GIT_DIR; {planting}")).turn)
+    assert project.git("config", "remote.pushDefault") == "other"
     assert "remote.pushdefault changed" in refusal(api.PushBranch, root=project.root, branch="main", commit=commit)
 
     project.git("config", "--unset", "remote.pushDefault")

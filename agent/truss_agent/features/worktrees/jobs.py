@@ -126,7 +126,7 @@ class Jobs:
             self._standings.stir(job.worktree_id)
         worktrees.update(job.worktree_id, title=job.title)
         trail = Trail(worktrees, job.worktree_id)
-        trail.hear(job.pushed, job.pull)
+        trail.hear(job.pushed, job.pull, starting=job.HasField("prepare") and not job.fork_point)
         if job.merged_commit and not job.HasField("land"):  # which may yet fail
             trail.merged(job.merged_commit)
 

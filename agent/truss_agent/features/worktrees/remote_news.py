@@ -24,7 +24,7 @@ async def for_other_host(pulls: Pulls, worktrees: Worktrees, request: ReadPackRe
         return ReadPackResponse()
     git, branch, target = Git.at_top(request.repository.root), request.branches[0], request.target
     trail = Trail(worktrees, request.followed.worktree_id)
-    trail.hear(request.followed.push, request.followed.pull)
+    trail.hear(request.followed.push, request.followed.pull, starting=request.starting)
     news = await remote_news(git, trail, branch, target) if request.syncing else None
     return ReadPackResponse(outlet=await outlet_of(pulls, git, trail, branch, target), remote_news=news)
 
@@ -61,4 +61,8 @@ async def remote_news(git: Git, trail: Trail, branch: str, target: str) -> Remot
     if not trail.is_in_use and not await never_had(git, branch, tip, others[0]):
         return RemoteNews()
     await fetch_files_of(git, others[0])
-    return RemoteNews(commit=others[0], name=valid_text(there.route.head.name), keep_history=trail.is_in_use)
+    news = RemoteNews(commit=others[0], name=valid_text(there.route.head.name), keep_history=trail.is_in_use)
+    if trail.heads and not trail.own:
+        trail.add_head(news.commit)
+        news.heads.extend(trail.heads)
+    return news

@@ -18,6 +18,7 @@ from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.git.runner import Git, nul_joined
 from truss_agent.machine.text import valid_text
 from truss_link import job_pb2 as pb
+from truss_link.host_work_pb2 import RemoteNews
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
     news = [_News(theirs, "the commits that its branch got elsewhere")] if theirs else []
     remote = await work.remote_news()
     outcome.warnings.extend(filter(None, [remote.warning]))
+    if not theirs and tip in remote.heads and tip != remote.commit:
+        tip = outcome.commit = await _Sync(work, git, workspace, False, leave_conflicts).follow(tip, remote)
+        # With the target merged in, it would no longer be its author's pull request.
+        if not leave_conflicts or (workspace and await combining.unmerged_paths(workspace)):
+            await _settle(work, git, onto)
+            return
     if remote.commit and not await repo.contains(git, tip, remote.commit):
         news.append(_News(remote.commit, remote.name, is_remote=True))
     if rebase and remote.commit and remote.keep_history:
@@ -64,7 +71,13 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
     news.append(_News(onto, job.target))
     outcome.commit = await _Sync(work, git, workspace, rebase, leave_conflicts).run(tip, news)
     rebased = rebase and outcome.commit != tip and not await git.resolve("MERGE_HEAD")
-    await work.carry(replacing=theirs if rebased else "")
+    await _settle(work, git, onto, theirs if rebased else "")
+
+
+async def _settle(work: Work, git: Git, onto: str, replacing: str = "") -> None:
+    """Carries the branch's new tip, and notes where that leaves the target."""
+    job, outcome = work.job, work.outcome
+    await work.carry(replacing=replacing)
     outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
     if not await rewrites.was_dropped(git, job.fork_point, onto, outcome.commit):
         outcome.fork_point = await repo.merge_base(git, onto, outcome.commit)
@@ -90,11 +103,21 @@ class _Sync:
             replayed = await self._replay(scratch, tip, onto) if dropped and len(news) == 1 else tip
             new_tip, unfinished = await self._commits(scratch, replayed, news)
             await repo.take_objects(git, scratch, new_tip)
-            if self.workspace:
-                await self._update_folder(self.workspace, scratch, tip, new_tip, unfinished)
-            else:
-                await git.run("update-ref", "-m", "truss: sync", repo.ref(job.branch), new_tip, tip)
+            await self._move(scratch, tip, new_tip, unfinished)
         return new_tip
+
+    async def follow(self, tip: str, remote: RemoteNews) -> str:
+        """For a branch with no commit of its own: takes the author's newest, whatever that has dropped."""
+        async with self.work.worktrees.scratch(self.git, self.work.job.worktree_id, tip) as scratch:
+            await self._move(scratch, tip, remote.commit, None)
+        self._say(f"It has followed {remote.name}, from {tip[:12]}.")
+        return remote.commit
+
+    async def _move(self, scratch: Git, tip: str, new_tip: str, unfinished: _News | None) -> None:
+        if self.workspace:
+            await self._update_folder(self.workspace, scratch, tip, new_tip, unfinished)
+        else:
+            await self.git.run("update-ref", "-m", "truss: sync", repo.ref(self.work.job.branch), new_tip, tip)
 
     async def _replay(self, scratch: Git, tip: str, onto: str) -> str:
         """Returns the tip without what a rewritten target has dropped, or as it is if that cannot be done."""

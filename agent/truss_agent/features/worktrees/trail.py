@@ -18,6 +18,7 @@ class _Noted(msgspec.Struct):
     pull: bytes = b""
     own: set[str] = set()
     settled: set[str] = set()
+    heads: set[str] = set()
     refused: bool = False
 
 
@@ -48,6 +49,11 @@ class Trail:
         return self._read().settled
 
     @property
+    def heads(self) -> set[str]:
+        """As in RemoteNews."""
+        return self._read().heads
+
+    @property
     def has_place(self) -> bool:
         """Its branch on the remote is known."""
         noted = self._read()
@@ -61,11 +67,16 @@ class Trail:
     async def route(self, git: Git, branch: str, target: str) -> Route:
         return await route_of(git, branch, target, self.push, self.pull)
 
-    def hear(self, pushed: Push, pull: PullRequest) -> None:
-        """Takes what the hub knows."""
+    def hear(self, pushed: Push, pull: PullRequest, *, starting: bool = False) -> None:
+        """Takes what the hub knows. One that has a pull request when it is `starting` begins as that."""
+        if starting and pull.head_commit:
+            self.add_head(pull.head_commit)
         if pushed.commit and pushed.time.ToNanoseconds() >= self.push.time.ToNanoseconds():
             self._write(push=pushed.SerializeToString())
         self._write(pull=_ends_of(pull).SerializeToString() if pull.state == PULL_STATE_OPEN else b"")
+
+    def add_head(self, commit: str) -> None:
+        self._write(heads=self.heads | {commit})
 
     def merged(self, commit: str) -> None:
         """Work that goes on may replace what the remote's branch still has of this."""
