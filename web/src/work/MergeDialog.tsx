@@ -46,8 +46,10 @@ export default function MergeDialog({ shown }: { shown: Work }) {
   const { id: worktreeId, target, verification } = shown;
   const { commit, checks = [], revives, message: drafted = "" } = verification ?? {};
   const now = useRow(works, worktreeId);
-  const outdated = now?.verification?.commit !== commit || now?.state === WorkState.OPEN;
   const pull = openPullOf(now ?? shown);
+  // Otherwise a pull request that is closed meanwhile would turn this into a merge around it.
+  const rerouted = pull?.url !== openPullOf(shown)?.url;
+  const outdated = now?.verification?.commit !== commit || now?.state === WorkState.OPEN || rerouted;
   const whenGreen = !!pull?.refusal && pull.mayTurnGreen;
   const provedThere = !!pull && pull.ci !== CiState.UNSPECIFIED;
   const [draft, changeDraft] = useMergeDraft(worktreeId);

@@ -1,10 +1,11 @@
 /** The way from files to checks to a pull request to merge. The hub's summary stands at the stage that the worktree has come to. */
 
+import { CiState, Tone as PullTone } from "@proto/pull_pb";
 import { NextStep, type Work, WorkFailure_Kind, WorkState } from "@proto/work_pb";
 import { plural } from "@/lib/format";
 import { openPullOf, pullInBrief, toneOfPull } from "@/pulls/words";
 import { Dot, type Tone } from "@/ui/Status";
-import { IN_REVIEW, toneOf, UNDER_WAY, waitsForGreen } from "./words";
+import { AT_REST, IN_REVIEW, toneOf, UNDER_WAY, waitsForGreen } from "./words";
 import "./work.css";
 
 export type Stage = "files" | "checks" | "pull" | "merge";
@@ -12,11 +13,13 @@ type Mark = { text: string; tone: Tone };
 
 const STAGES: Stage[] = ["files", "checks", "pull", "merge"];
 
+const STEPS_AT_A_PULL = [NextStep.OPEN_PULL, NextStep.PUSH, NextStep.FIX_JOBS, NextStep.ANSWER_REVIEW];
+
 function isAtItsPull(work: Work): boolean {
-  const { state, nextStep, failure, merge } = work;
-  if (state !== WorkState.READY) return state === WorkState.PUSHING;
-  if (waitsForGreen(work) || (failure && failure.text === merge?.failure)) return false;
-  return nextStep === NextStep.OPEN_PULL || !!openPullOf(work)?.refusal;
+  const { state, nextStep, failure } = work;
+  if (state === WorkState.PUSHING || (AT_REST.includes(state) && failure?.ofPush)) return true;
+  if (STEPS_AT_A_PULL.includes(nextStep)) return true;
+  return state === WorkState.READY && !waitsForGreen(work) && !!openPullOf(work)?.refusal;
 }
 
 function stageOf(work: Work): Stage {
@@ -42,10 +45,23 @@ function checksMark({ state, verification, merge }: Work): Mark {
 }
 
 /** Absent where it has nothing to do with a remote. */
-function pullMark({ pull, push, forgeName, state, verification }: Work): Mark | undefined {
-  if (pull) return { text: pullInBrief(pull), tone: pull.problem ? "orange" : toneOfPull(pull) };
+function pullMark({ pull, push, forgeName, state, verification }: Work, current: Stage): Mark | undefined {
+  if (pull) {
+    // The next stage then says the same.
+    const saidThere = current === "merge" && pull.tone === PullTone.GOOD;
+    return { text: saidThere ? pull.label : pullInBrief(pull), tone: pull.problem ? "orange" : toneOfPull(pull) };
+  }
   if (push && push.commit === verification?.commit) return { text: "Pushed", tone: "green" };
   return forgeName && state !== WorkState.MERGED ? { text: "Pull request", tone: "faint" } : undefined;
+}
+
+function currentMark(work: Work, current: Stage): Mark {
+  const pull = current === "pull" ? openPullOf(work) : undefined;
+  // The button says that there is a fix to push, so this goes on saying what failed.
+  if (pull?.ci === CiState.FAILED && work.nextStep === NextStep.PUSH && !work.failure) {
+    return { text: pullInBrief(pull), tone: "red" };
+  }
+  return { text: pull ? `${pull.label}: ${work.summary}` : work.summary, tone: toneOf(work) };
 }
 
 /** With `onShow`, each stage is a button. */
@@ -55,11 +71,10 @@ export function Strip({ work, onShow }: { work: Work; onShow?: (stage: Stage) =>
   const marks: Record<Stage, Mark | undefined> = {
     files: files > 0 ? { text: plural(files, "file"), tone: "green" } : { text: "Files", tone: "faint" },
     checks: checksMark(work),
-    pull: pullMark(work),
+    pull: pullMark(work, current),
     merge: { text: "Merge", tone: "faint" },
+    [current]: currentMark(work, current),
   };
-  const pullSaysIt = current === "pull" && work.state === WorkState.READY && openPullOf(work) && !work.failure;
-  if (!pullSaysIt) marks[current] = { text: work.summary, tone: toneOf(work) };
   return (
     <ol className="row work-strip" aria-label="Progress" aria-live="polite">
       {STAGES.map((stage) => {

@@ -141,7 +141,7 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
     folder && asking("Open in editor…", ExternalLink, <EditorDialog work={work} />),
     folder && { title: "Copy the path", icon: Copy, run: () => copyText(work.folder) },
   ];
-  const droppable = ended ? folder : state !== WorkState.LANDING;
+  const droppable = ended ? folder : ![WorkState.PUSHING, WorkState.LANDING].includes(state);
   const drop = asking(ended ? "Remove its folder…" : "Drop…", Trash2, <DropDialog work={work} />);
   const sections = [steps, pullOffers(work, sessionId), edits, places, [droppable && { ...drop, danger: true }]];
   return sections.map(ofWorktree).filter((section) => section.length > 0);

@@ -4,6 +4,7 @@ import type { MergeMethod } from "@proto/task_pb";
 import { type Work, WorkState } from "@proto/work_pb";
 import { works } from "@/data/tables";
 import { stored } from "@/lib/stored";
+import { openPullOf } from "@/pulls/words";
 
 /** `left` gives what is left of a draft when its worktree stands so. Nothing outlasts a merge. */
 function draftsOf<Draft extends object>(name: string, left = (draft: Draft, _: Work): Draft | undefined => draft) {
@@ -39,7 +40,8 @@ export interface PullDraft {
   sentAt?: string;
 }
 
-export const usePullDraft = draftsOf<PullDraft>("pulls", (draft, { revision, state, failure, pull }) => {
+export const usePullDraft = draftsOf<PullDraft>("pulls", (draft, work) => {
+  const { revision, state, failure } = work;
   if (!draft.sentAt || revision < BigInt(draft.sentAt) || state === WorkState.PUSHING) return draft;
-  return pull && !failure ? undefined : { ...draft, sentAt: undefined };
+  return openPullOf(work) && !failure?.ofPush ? undefined : { ...draft, sentAt: undefined };
 });

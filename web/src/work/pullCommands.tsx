@@ -91,7 +91,7 @@ export function pullOffers(work: Work, sessionId?: string): (Offer | false | und
   const onForge = !ENDED.includes(state) && !!(open || work.forgeName);
   const pushable = isPushable(work);
   const ready = pushable && state === WorkState.READY;
-  const isThere = (open?.headCommit ?? work.push?.commit) === verification?.commit;
+  const isThere = [open?.headCommit, work.push?.commit].includes(verification?.commit);
   const url = pull && webAddress(pull.url);
   const unless = (step: NextStep, offer: Offer) => nextStep !== step && offer;
   return [

@@ -10,14 +10,17 @@ export const UNDER_WAY = [
   ...[WorkState.MERGE_QUEUED, WorkState.MERGING, WorkState.LANDING],
 ];
 
+const MENDING = [NextStep.FIX, NextStep.RESOLVE, NextStep.FIX_JOBS];
+
 /** Of `summary`. */
 export function toneOf(work: Work): Tone {
   const { state, nextStep, failure } = work;
   const pull = openPullOf(work);
   if (UNDER_WAY.includes(state) || waitsForGreen(work)) return "cyan";
-  if (state === WorkState.FAILED || nextStep === NextStep.FIX || nextStep === NextStep.RESOLVE) return "red";
+  if (state === WorkState.FAILED || MENDING.includes(nextStep)) return "red";
   if (nextStep === NextStep.SYNC || (state === WorkState.READY && failure)) return "orange";
-  if (state === WorkState.READY) return pull && nextStep !== NextStep.PUSH ? toneOfPull(pull) : "green";
+  if (nextStep === NextStep.ANSWER_REVIEW) return pull && toneOfPull(pull) === "red" ? "red" : "orange";
+  if (state === WorkState.READY) return work.pull && nextStep !== NextStep.PUSH ? toneOfPull(work.pull) : "green";
   return state === WorkState.MERGED ? "purple" : "faint";
 }
 
@@ -29,12 +32,13 @@ export const IN_REVIEW = [
 export const AT_REST = [WorkState.OPEN, WorkState.READY];
 export const ENDED = [WorkState.MERGED, WorkState.DROPPED];
 
-export const waitsForGreen = ({ state, merge }: Work) =>
-  state === WorkState.READY && !!merge?.whenGreen && !merge.failure;
+export const waitsForGreen = ({ state, merge }: Work) => state === WorkState.READY && !!merge?.whenGreen;
 
 /** Its latest commit did, and nothing has changed since. */
-export const failedItsChecks = ({ state, nextStep, verification }: Work) =>
-  state === WorkState.OPEN && nextStep === NextStep.FIX && !!verification?.commit;
+export function failedItsChecks({ state, status, verification }: Work): boolean {
+  const unchanged = !!status && !status.uncommitted && status.commit === verification?.commit;
+  return state === WorkState.OPEN && !!verification?.failure && unchanged;
+}
 
 export const isPushable = (work: Work) => !work.agentBusy && (work.state === WorkState.READY || failedItsChecks(work));
 
