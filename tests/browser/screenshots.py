@@ -18,10 +18,13 @@ from tests.hosts.remote import Remote
 from tests.support import chromium
 from tests.support.cards import Card, new_project
 from tests.support.checkout import Checkout
+from tests.support.forges.gitea import GiteaWorld
+from tests.support.forges.project import start_on
 from tests.support.scripted_model import ScriptedModel, Step, ToolCall
 from tests.support.stack import Stack
 from tests.support.tool_user import ToolUser
 from tests.support.waiting import wait_for
+from tests.support.worktrees import WorktreeChat
 from truss_api.v1.task_pb2 import TASK_STATE_RUNNING
 
 REFUNDS = """from money import cents
@@ -170,13 +173,11 @@ def take_monitor(stack, chat, folder, browser):
     stack.api.RemoveHost(host_id=rack.name)
 
 
-def take_work(stack, model, folder, browser):
-    stack.link("python", sys.executable)
-    settings = 'checks = ["python -m compileall -q .", "python -m unittest"]\n'
-    files = {"truss.toml": settings, ".gitignore": "__pycache__\n", "refunds.py": REFUNDS, "money.py": MONEY}
-    project = new_project(stack.user_home / "src/orders", files)
+def round_refunds(claude, project):
+    """Returns a chat that has done that in a worktree."""
+    stack, model = claude.stack, claude.model
     choice = {"title": "Round refunds once", "worktree": {"branch": "fix/refund-rounding"}}
-    chat = Chat.allowing_all(RIGS["claude"](stack, model), folder=project.root, model="claude-sonnet-4-5", **choice)
+    chat = Chat.allowing_all(claude, folder=project.root, model="claude-sonnet-4-5", **choice)
     top = chat.session.folder
     changes = [
         ToolCall("Edit", {"file_path": f"{top}/refunds.py", "old_string": BEFORE, "new_string": AFTER}),
@@ -190,6 +191,14 @@ def take_work(stack, model, folder, browser):
     )
     (stack.user_home / ".claude/CLAUDE.md").write_text(marker)
     chat.run("Partial refunds are a cent short on multi-line orders. Find out why and fix it.")
+    return chat
+
+
+def take_work(stack, model, folder, browser):
+    stack.link("python", sys.executable)
+    settings = 'checks = ["python -m compileall -q .", "python -m unittest"]\n'
+    files = {"truss.toml": settings, ".gitignore": "__pycache__\n", "refunds.py": REFUNDS, "money.py": MONEY}
+    chat = round_refunds(RIGS["claude"](stack, model), new_project(stack.user_home / "src/orders", files))
     ui = Workspace(browser, stack, viewport={"width": 1440, "height": 990})
     panel = ui.open("chat", session=chat.id)
     ui.tab("Welcome").click(button="middle")
@@ -198,6 +207,35 @@ def take_work(stack, model, folder, browser):
     expect(panel).to_contain_text("as checked")
     ui.page.mouse.move(1100, 800)
     ui.page.screenshot(path=folder / "work.png")
+
+
+def take_pull(root, model, folder, browser):
+    """On a stack of its own, since a node is given its login when it starts."""
+    for name in ("forge", "stack"):
+        (root / name).mkdir(parents=True)
+    with GiteaWorld(root / "forge") as world, contextlib.closing(Stack(root / "stack")) as stack:
+        claude = RIGS["claude"](stack, model)
+        stack.link("python", sys.executable)
+        stack.env.update(TRUSS_HOST_NAME="laptop", TRUSS_POLL_SECONDS="0.3")
+        files = {"truss.toml": 'checks = ["python -m unittest"]\n', ".gitignore": "__pycache__\n"}
+        repository, project = start_on(stack, world, {**files, "refunds.py": REFUNDS, "money.py": MONEY})
+        chat = round_refunds(claude, project)
+        work = WorktreeChat(stack, project, chat.session)
+        commit = work.check().verification.commit
+        stack.api.PushWork(worktree_id=work.id, commit=commit, pull={})
+        work.until(lambda work: work.pull.number, "its pull request")
+        for name in ("build", "test"):
+            repository.report_job(commit, name, "passed")
+        repository.report_job(commit, "lint", "failed", log='refunds.py:6: error: Returning Any from "refund_total"')
+        repository.review(1, lines=[("refunds.py", 5, "Is `share` ever `None`?")])
+        ui = Workspace(browser, stack, viewport={"width": 1440, "height": 900})
+        panel = ui.open("chat", session=chat.id, view="checks")
+        ui.tab("Welcome").click(button="middle")
+        expect(panel.get_by_role("log")).to_contain_text("Returning Any")
+        panel.get_by_text("1 thread, 1 open").click()
+        ui.page.mouse.move(1100, 850)
+        ui.page.screenshot(path=folder / "pull.png")
+        ui.context.close()
 
 
 def take_board(stack, model, folder, browser):
@@ -293,6 +331,7 @@ def main(folder):
         take_board(stack, model, folder, browser)
         take_inbox(stack, folder, browser)
         take_race(stack, model, folder, browser)
+        take_pull(root / "pull", model, folder, browser)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def pi(tmp_path_factory, world):
     """A real harness, whose stack is signed in to the forge and has the fake agent too."""
     with ScriptedModel() as model, contextlib.closing(Stack(tmp_path_factory.mktemp("pulls").resolve())) as stack:
         rig = PiRig(stack, model)
+        stack.env["TRUSS_POLL_SECONDS"] = "0.3"
         start_on(stack, world)
         fake_agent.install(stack.api)
         yield rig
@@ -61,7 +62,7 @@ def ready(shared_stack, project):
     chat = WorktreeChat.start(shared_stack, project, GOOD_WORK, title="Round refunds once")
     chat.check()
     yield chat
-    with contextlib.suppress(Exception):  # it may be merged
+    if chat.work.state != pb.WORK_STATE_MERGED:
         shared_stack.api.DropWork(worktree_id=chat.id, trash=True)
 
 
@@ -118,7 +119,7 @@ def test_an_issue_becomes_a_card_and_a_pull_request_is_mended_twice_and_merged(u
     assert ["a full stop" in prompt for prompt in card.prompts] == [False, True]
 
     repository.report_job(fixed, "lint", "passed")
-    repository.review(pull.number, "request_changes", lines=[("work.txt", 1, "Say **how** good.")])
+    repository.review(pull.number, "request_changes", "Nearly there.", lines=[("work.txt", 1, "Say **how** good.")])
     thread = thread_of(screen.view("Changes").get_by_role("region", name="work.txt"), "Say how good.")
     expect(thread).to_be_visible()
     screen.button("Send the review to the agent…").click()
@@ -152,7 +153,7 @@ def test_an_issue_becomes_a_card_and_a_pull_request_is_mended_twice_and_merged(u
 def test_typed_text_outlasts_a_reload_and_a_failed_push_and_extras_go_only_if_ticked(ui, world, repository, ready):
     screen = Screen(ui, ready)
     screen.button("Open a pull request…").click()
-    ui.dialog.get_by_label("Description").first.fill("Mine, with <b>care</b>.")
+    ui.dialog.get_by_label("Description").fill("Mine, with <b>care</b>.")
     ui.dialog.get_by_label("The transcript").check()
     expect(ui.dialog.get_by_role("region", name="Added below the description")).to_contain_text(GOOD_WORK)
     ui.page.reload()
