@@ -59,7 +59,7 @@ function offersFor(task: Task, beforeTaskId = ""): Offer[] {
     offer(TaskAction.VERIFY, "Run the checks", ListChecks, () => tasks.verifyTask({ taskId })),
     offer(
       TaskAction.STOP,
-      racing ? "Call off the race…" : "Stop",
+      racing ? "Call off the race…" : task.merge?.whenGreen ? "Call off the merge" : "Stop",
       Square,
       stopping(() => tasks.stopTask({ taskId })),
     ),

@@ -63,7 +63,9 @@ const STANDINGS: Partial<Record<TaskState, Standing>> = {
   [TaskState.DROPPED]: { text: "Dropped", tone: "faint" },
 };
 
-export function standingOf({ state, column, lease, agentBusy }: Task): Standing {
+export function standingOf({ state, column, lease, agentBusy, pushing, merge }: Task): Standing {
+  if (pushing) return { text: "Pushing", tone: "cyan", pulse: true };
+  if (state === TaskState.REVIEW && merge?.whenGreen) return { text: "Merges when green", tone: "cyan" };
   if (lease?.stale) return { text: "Its host is silent", tone: "orange" };
   if (state === TaskState.RACING && column === Column.REVIEW) return { text: "Ready to compare", tone: "purple" };
   if (state === TaskState.RACING && column === Column.BLOCKED) return { text: "No attempt passed", tone: "red" };
@@ -73,6 +75,9 @@ export function standingOf({ state, column, lease, agentBusy }: Task): Standing 
   if (state === TaskState.RUNNING && !agentBusy) return { text: "Idle", tone: "orange" };
   return STANDINGS[state] ?? { text: "Unknown", tone: "faint" };
 }
+
+/** It is in Review, and something is under way that its column does not tell. */
+export const isOnItsWay = ({ pushing, merge }: Task) => pushing || !!merge?.whenGreen;
 
 export const agentOf = ({ dispatch }: Task) => [dispatch?.harness, dispatch?.model].filter(Boolean).join(" ");
 

@@ -160,8 +160,9 @@ function Route({ commit, drafted: { head, base, forgeName } }: { commit?: string
 
 /** The issues that the description still names. */
 function Closes({ drafted, body }: { drafted: GetPullDraftResponse; body: string }) {
+  const words = body.split(/\s+/).map((word) => word.replace(/\D+$/, ""));
   return drafted.issues
-    .filter(({ label, url }) => body.includes(label) || body.includes(url))
+    .filter(({ label, url }) => words.includes(label) || words.includes(url))
     .map(({ label, url, title }) => (
       <span key={url}>
         Closes <ForgeLink url={url}>{label}</ForgeLink>: {title}{" "}

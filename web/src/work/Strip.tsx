@@ -90,7 +90,7 @@ export function Strip({ work, onShow }: { work: Work; onShow?: (stage: Stage) =>
           </>
         );
         return (
-          <li key={stage} className="row" aria-current={here ? "step" : undefined}>
+          <li key={stage} className="row" data-stage={stage} aria-current={here ? "step" : undefined}>
             {onShow ? (
               <button type="button" className={className} onClick={() => onShow(stage)}>
                 {face}

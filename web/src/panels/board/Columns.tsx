@@ -4,7 +4,7 @@ import { type DragEvent, Fragment } from "react";
 import { useIsOperator } from "@/api/device";
 import { CardMenu, dropRefusal } from "@/board/actions";
 import { Facts, Standing, Tags } from "@/board/CardFace";
-import { COLUMNS } from "@/board/words";
+import { COLUMNS, isOnItsWay } from "@/board/words";
 import { PullStanding } from "@/pulls/PullStanding";
 import { PanelLink } from "@/shell/PanelLink";
 import { Button } from "@/ui/Button";
@@ -105,7 +105,7 @@ function Card({ task, tabIndex }: { task: Task; tabIndex: number }) {
         {task.title}
       </PanelLink>
       <CardMenu task={task} tabIndex={-1} />
-      {!PLAIN.includes(task.state) && <Standing task={task} />}
+      {(!PLAIN.includes(task.state) || isOnItsWay(task)) && <Standing task={task} />}
       <PullStanding pull={task.pull} />
       {task.reason && (
         <p className={`small board-reason ${task.state === TaskState.BLOCKED ? "red" : "muted"}`}>{task.reason}</p>

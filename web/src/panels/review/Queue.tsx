@@ -4,7 +4,7 @@ import { useEffect } from "react";
 import { useCardsIn } from "@/board/api";
 import { BoardBar } from "@/board/BoardBar";
 import { Facts, Standing } from "@/board/CardFace";
-import { IN_REVIEW } from "@/board/words";
+import { IN_REVIEW, isOnItsWay } from "@/board/words";
 import { PullStanding } from "@/pulls/PullStanding";
 import { PanelLink } from "@/shell/PanelLink";
 import { type PanelProps, usePanel } from "@/shell/panel";
@@ -39,7 +39,7 @@ export default function Queue({ params }: PanelProps) {
                     aria-current={task.id === params.task || undefined}
                   >
                     <b>{task.title}</b>
-                    {task.state !== TaskState.REVIEW && <Standing task={task} />}
+                    {(task.state !== TaskState.REVIEW || isOnItsWay(task)) && <Standing task={task} />}
                     <PullStanding pull={task.pull} />
                     <Facts task={task} />
                   </PanelLink>
