@@ -120,8 +120,8 @@ def test_an_issue_becomes_a_card_and_a_pull_request_is_mended_twice_and_merged(u
 
     repository.report_job(fixed, "lint", "passed")
     repository.review(pull.number, "request_changes", "Nearly there.", lines=[("work.txt", 1, "Say **how** good.")])
-    thread = thread_of(screen.view("Changes").get_by_role("region", name="work.txt"), "Say how good.")
-    expect(thread).to_be_visible()
+    thread = screen.view("Changes").get_by_role("region", name="work.txt").get_by_role("article")
+    expect(thread).to_contain_text("Say how good.")
     screen.button("Send the review to the agent…").click()
     expect(ui.dialog).to_contain_text("Say how good.")
     ui.submit("Send back")
@@ -134,7 +134,7 @@ def test_an_issue_becomes_a_card_and_a_pull_request_is_mended_twice_and_merged(u
     expect(thread.locator(".markdown").last).to_have_text("Very, now.")
     assert [author for author, text in repository.remarks(pull.number) if text.endswith("Very, now.")] == [ME]
     thread.get_by_role("button", name="Resolve").click()
-    expect(thread).to_contain_text("Resolved")
+    expect(thread.get_by_role("button", name="Resolved")).to_be_focused()
 
     screen.button("Merge when green…").click()
     expect(ui.dialog.get_by_role("radio", name=re.compile("^Merge"))).to_be_disabled()

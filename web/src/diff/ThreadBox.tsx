@@ -101,10 +101,15 @@ function Answering({ comment }: { comment: ThreadComment }) {
     flushSync(() => discardReply(id));
     focus("button");
   }
-  async function send() {
-    await run(() => sendReply(id));
-    requestAnimationFrame(() => document.activeElement === document.body && focus("textarea, button"));
+  /** What was pressed is gone afterwards, so the focus goes to the thread's first control. */
+  async function change(work: () => Promise<void>) {
+    const article = box.current?.closest("article");
+    await run(work);
+    requestAnimationFrame(() => {
+      if (document.activeElement === document.body) article?.querySelector<HTMLElement>("textarea, button")?.focus();
+    });
   }
+  const send = () => change(() => sendReply(id));
   function onKeyDown({ key, metaKey, ctrlKey, nativeEvent }: KeyboardEvent) {
     if (nativeEvent.isComposing || busy) return;
     if (key === "Enter" && (metaKey || ctrlKey)) void send();
@@ -135,7 +140,7 @@ function Answering({ comment }: { comment: ThreadComment }) {
             variant="quiet"
             icon={thread.resolved ? RotateCcw : Check}
             busy={busy}
-            onClick={() => run(() => resolveThread(id, thread.resolved))}
+            onClick={() => change(() => resolveThread(id, thread.resolved))}
           >
             {thread.resolved ? "Reopen" : "Resolve"}
           </Button>
