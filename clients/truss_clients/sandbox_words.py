@@ -1,6 +1,6 @@
 """Sandboxes, in words."""
 
-from truss_api.sandbox import FORCED, describe_opening, level_word
+from truss_api.sandbox import FORCED, MAY_MERGE, describe_opening, level_word
 from truss_api.v1 import sandbox_pb2 as pb
 from truss_api.v1.approval_pb2 import Approval
 from truss_api.v1.host_pb2 import Host
@@ -54,5 +54,7 @@ def widenings(approval: Approval) -> list[str]:
 
 def can_stand(approval: Approval) -> bool:
     """Whether a chat asks for openings that its project could have always."""
-    forced = any(each.kind == pb.OPENING_KIND_PUSH and each.target.endswith(FORCED) for each in approval.openings)
-    return bool(approval.session_id and approval.openings) and not forced
+    once_only = any(
+        each.kind == pb.OPENING_KIND_PUSH and each.target.endswith((FORCED, MAY_MERGE)) for each in approval.openings
+    )
+    return bool(approval.session_id and approval.openings) and not once_only

@@ -13,8 +13,9 @@ from truss_api.v1.sandbox_pb2 import Opening, OpeningKind, SandboxLevel
 Level: TypeAlias = SandboxLevel.ValueType
 
 PATH_KINDS = (pb.OPENING_KIND_READ, pb.OPENING_KIND_WRITE, pb.OPENING_KIND_SOCKET)
-# It ends the target of such a push.
+# Each ends the target of such a push, for which no grant can stand.
 FORCED = " (forced)"
+MAY_MERGE = " (may merge)"
 
 _NARROWEST_FIRST = (pb.SANDBOX_LEVEL_NETWORK, pb.SANDBOX_LEVEL_FILES, pb.SANDBOX_LEVEL_OFF)
 _LONGEST_TARGET = 4096
@@ -58,6 +59,8 @@ def checked_opening(kind: OpeningKind.ValueType, target: str) -> Opening:
         return Opening(kind=kind, target=_checked_host(target))
     if target.endswith(FORCED):
         raise TrussError(Reason.INVALID, "No grant can stand for a forced push. Allow it just this once.")
+    if target.endswith(MAY_MERGE):
+        raise TrussError(Reason.INVALID, "No grant can stand for a push that may be merged. Allow it just this once.")
     if not re.fullmatch(r"[^\s*]+/[^\s*]+", target):
         raise TrussError(Reason.INVALID, f"{target[:80]!r} is not REMOTE/BRANCH, such as origin/fix-login.")
     return Opening(kind=kind, target=target)

@@ -315,6 +315,7 @@ class Job(_message.Message):
         PROOF_FIELD_NUMBER: _builtins.int
         NAME_FIELD_NUMBER: _builtins.int
         UNPROVED_FIELD_NUMBER: _builtins.int
+        UNREAD_FIELD_NUMBER: _builtins.int
         FOLDER_ELSEWHERE_FIELD_NUMBER: _builtins.int
         proof: _builtins.str
         """It replaces the last, below the body."""
@@ -322,6 +323,8 @@ class Job(_message.Message):
         """Its branch has a made-up name, and first gets one from `title`."""
         unproved: _builtins.bool
         """Its checks failed, so it may go only to a draft or to a branch with no pull request."""
+        unread: _builtins.bool
+        """No person has seen it, so it must not go where a forge would merge it by itself."""
         folder_elsewhere: _builtins.bool
         """Another host keeps its folder, so a new name is the remote's alone."""
         @_builtins.property
@@ -338,11 +341,12 @@ class Job(_message.Message):
             proof: _builtins.str = ...,
             name: _builtins.bool = ...,
             unproved: _builtins.bool = ...,
+            unread: _builtins.bool = ...,
             folder_elsewhere: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull", "reviewed", b"reviewed"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["folder_elsewhere", b"folder_elsewhere", "name", b"name", "proof", b"proof", "pull", b"pull", "reviewed", b"reviewed", "unproved", b"unproved"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["folder_elsewhere", b"folder_elsewhere", "name", b"name", "proof", b"proof", "pull", b"pull", "reviewed", b"reviewed", "unproved", b"unproved", "unread", b"unread"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -225,6 +225,15 @@ async def test_a_branch_that_must_be_up_to_date_is_not_merged_behind(hosted, rep
     assert hosted.tip() == ahead
 
 
+async def test_it_tells_whether_the_forge_will_merge_by_itself(hosted, repository, opened):
+    number, _ = opened
+    hosted.protect(jobs=["test"])
+    assert not await repository.merges_by_itself(number)
+    for on in (True, False):
+        hosted.set_auto_merge(number, on)
+        assert await repository.merges_by_itself(number) == on
+
+
 async def test_a_merge_is_pinned_to_its_commit(world, hosted, repository, opened, tmp_path):
     number, reviewed = opened
     hosted.allow_methods("squash")

@@ -7,16 +7,20 @@ from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from truss_api.channel import SERVER_OPTIONS
+from truss_api.v1.task_pb2 import Task
+from truss_api.v1.token_pb2 import Token
 from truss_link.routing import HOST_BOUND_SERVICES
 from truss_server.app.hub import Hub
 from truss_server.app.network.service import NetworkService
 from truss_server.app.nodes.service import NodeService
 from truss_server.app.status import HubService
 from truss_server.app.watch.service import WatchService
+from truss_server.board.agents import withhold_pulls
 from truss_server.board.service import TaskService
 from truss_server.chat.approvals.grant_service import GrantService
 from truss_server.chat.approvals.service import ApprovalService
@@ -27,6 +31,7 @@ from truss_server.chat.lifecycle.service import SessionService
 from truss_server.chat.practices.service import PracticeService
 from truss_server.chat.turns.service import TurnService
 from truss_server.core.auth.gate import OLD_NODE_SERVICE
+from truss_server.core.auth.roles import AGENTS
 from truss_server.core.rpc.handlers import Implementation, RoleInterceptor, handler_for
 from truss_server.core.rpc.service import Service
 from truss_server.extras.cost.service import CostService
@@ -113,10 +118,22 @@ def server_factory(hub: Hub) -> Callable[[], grpc.aio.Server]:
     return new_server
 
 
+def _without_pulls_for_agents(implementation: Implementation) -> Implementation:
+    async def answer(request: Message, caller: Token) -> Message:
+        response: Message = await implementation(request, caller)
+        if caller.role in AGENTS:
+            withhold_pulls(response)
+        return response
+
+    return answer
+
+
 def _implementations(hub: Hub) -> Iterator[tuple[MethodDescriptor, Implementation]]:
     for service in services(hub):
         for method in service.descriptor.methods:
-            yield method, getattr(service, method.name)
+            implementation = getattr(service, method.name)
+            gives_cards = any(field.message_type is Task.DESCRIPTOR for field in method.output_type.fields)
+            yield method, _without_pulls_for_agents(implementation) if gives_cards else implementation
     for descriptor in HOST_BOUND_SERVICES:
         for method in descriptor.methods:
             yield method, forwarder(hub.database, hub.links, hub.loops, method)

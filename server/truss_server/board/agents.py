@@ -1,5 +1,7 @@
 """What an agent may do to cards."""
 
+from google.protobuf.message import Message
+
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
@@ -69,3 +71,11 @@ async def _check_order(db: Reader, prefixes: list[str], caller: Token) -> set[st
     if prefixes and identity(caller) and caller.role != ROLE_MANAGER:
         raise TrussError(Reason.FORBIDDEN, _NO_ORDER)
     return {(await find_task(db, each, caller)).id for each in prefixes if caller.role == ROLE_MANAGER}
+
+
+def withhold_pulls(response: Message) -> None:
+    """Their words may be a stranger's. ReadPull gives an agent what it may have of its own."""
+    for field, value in response.ListFields():
+        if field.message_type is Task.DESCRIPTOR:
+            for task in [value] if isinstance(value, Task) else value:
+                task.ClearField("pull")

@@ -14,6 +14,7 @@ from truss_server.board.agents import find_task
 from truss_server.board.moves import COLUMNS
 from truss_server.board.rows import TASKS, summary, the_board
 from truss_server.chat.sessions.rows import session_of
+from truss_server.core.auth.roles import AGENTS
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader
@@ -69,6 +70,8 @@ class TaskReading(Service):
         async with self.database.read() as db:
             named = find_task(db, request.task_id, caller) if caller.session_id else WORKTREES.find(db, request.task_id)
             where = "worktree_id = ? AND ? IN ('', job_id)"
+            if caller.role in AGENTS:  # a job's log may be a stranger's words
+                where += f" AND job_id NOT GLOB '{review.FORGE_ROUND}*'"
             listing = Listing("evidence", where, ((await named).id, request.job_id), descending=True)
             rows, token = await listing.page(db, request)
         return rpc.ListEvidenceResponse(

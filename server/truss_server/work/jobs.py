@@ -41,6 +41,7 @@ def _push_of(worktree: Worktree) -> Job.Push:
     asked = worktree.asked
     push = Job.Push(reviewed=worktree.verification, proof=proof_of(worktree), name=has_made_up_name(worktree))
     push.unproved = not asked.was_ready
+    push.unread = worktree.mending.HasField("fix")
     push.folder_elsewhere = bool(other_host_id(worktree))
     if asked.HasField("pull"):
         push.pull.CopyFrom(Job.Push.Pull(**picked(asked.pull, Job.Push.Pull.DESCRIPTOR.fields_by_name)))

@@ -9,6 +9,7 @@ import socket
 import socketserver
 import subprocess
 import threading
+import time
 
 import httpx
 
@@ -258,6 +259,15 @@ class GiteaRepository(Repository):
         wait_for(is_merged, "Gitea to find it mergeable")
         return self.call("GET", f"pulls/{number}")["merge_commit_sha"]
 
+    def set_auto_merge(self, number, on=True):
+        path = f"pulls/{number}/merge"
+        if on:
+            self._await_pull(number)
+            self._await_mergeable(number)
+            self.call("POST", path, by=TEAMMATE, Do="merge", merge_when_checks_succeed=True)
+        else:
+            self.call("DELETE", path, by=TEAMMATE)
+
     def close(self, number, *, by=TEAMMATE):
         self.call("PATCH", f"pulls/{number}", by=by, state="closed")
 
@@ -269,6 +279,14 @@ class GiteaRepository(Repository):
             return own == self.call("GET", f"pulls/{number}")["head"]["sha"]
 
         wait_for(has_followed, f"Gitea to bring #{number} up to date")
+
+    def _await_mergeable(self, number):
+        """Looks ever more seldom: under quick looks, Gitea can stay at checking it."""
+        for seconds in (0.5, 1, 2, 4, 8, 16, 32):
+            if self.call("GET", f"pulls/{number}")["mergeable"]:
+                return
+            time.sleep(seconds)
+        raise AssertionError(f"Gitea never found #{number} mergeable")
 
     def _all(self, path):
         found, page = [], 1

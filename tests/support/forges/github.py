@@ -234,6 +234,10 @@ class GitHubRepository(world.Repository):
             pull = self.project.pull(number)
             return self.project.merge(pull, by, method, from_queue=pull.queued)
 
+    def set_auto_merge(self, number, on=True):
+        with self._lock:
+            self.project.pull(number).auto_merges = on
+
     def close(self, number, *, by=TEAMMATE):
         with self._lock:
             self.project.issues[number].state = "CLOSED"

@@ -77,6 +77,7 @@ def _pull(project, pull):
         "title": pull.title,
         "body": pull.opening.text or None,
         "draft": pull.draft,
+        "auto_merge": {"merge_method": "merge"} if pull.auto_merges else None,
         "updated_at": pull.updated,
         "head": _end(pull.source, pull.branch, pull.commit),
         "base": _end(project, pull.base, ""),

@@ -80,6 +80,7 @@ class Pull(Issue):
     # For so many readings, it is not known whether it can be merged.
     unknown_for: int = 0
     queued: bool = False
+    auto_merges: bool = False
     merge_commit: str = ""
     merged_by: str = ""
 

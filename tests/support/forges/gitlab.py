@@ -212,6 +212,10 @@ class GitLabRepository(Repository):
             request.merge(by)
             return self.project.bare.branches()[request.target_branch]
 
+    def set_auto_merge(self, number, on=True):
+        with self.world.lock:
+            self.request(number).auto_merges = on
+
     def close(self, number, *, by=TEAMMATE):
         with self.world.lock:
             request = self.request(number)

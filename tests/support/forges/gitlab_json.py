@@ -54,6 +54,7 @@ class Json:
         return self.issue(request) | {
             "imported": False,
             "draft": request.draft,
+            "merge_when_pipeline_succeeds": request.auto_merges,
             "source_project_id": request.source.id,
             "target_project_id": request.project.id,
             "source_branch": request.source_branch,

@@ -129,6 +129,7 @@ class MergeRequest(Issue):
     merge_commit: str | None = None
     squash_commit: str | None = None
     on_train: bool = False
+    auto_merges: bool = False
     # Takes the place of the status that is worked out.
     forced_status: str = ""
     quick_actions: list[str] = field(default_factory=list)

@@ -168,4 +168,8 @@ class Repository(ABC):
         """Returns the target's new tip."""
 
     @abstractmethod
+    def set_auto_merge(self, number, on=True):
+        """As a teammate does, while something holds the merge back."""
+
+    @abstractmethod
     def close(self, number, *, by=TEAMMATE): ...

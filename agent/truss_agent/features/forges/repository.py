@@ -96,6 +96,9 @@ class ForgeRepository(Protocol):
         A review's own words, and a comment on the whole, are each a thread with no path.
         """
 
+    async def merges_by_itself(self, number: int) -> bool:
+        """Whether somebody has told the forge to merge it once it may, which would take in whatever is pushed."""
+
     async def read_wording(self, number: int) -> Wording: ...
 
     async def open_pull(self, head: Head, base_branch: str, wording: Wording) -> int:

@@ -56,6 +56,9 @@ class SignedInRepository:
     async def read_threads(self, number: int) -> list[Comment]:
         return await self._ask(lambda repository: repository.read_threads(number))
 
+    async def merges_by_itself(self, number: int) -> bool:
+        return await self._ask(lambda repository: repository.merges_by_itself(number))
+
     async def read_wording(self, number: int) -> Wording:
         return await self._ask(lambda repository: repository.read_wording(number))
 

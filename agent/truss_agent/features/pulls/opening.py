@@ -30,6 +30,9 @@ async def require_pushable(pulls: Pulls, git: Git, ends: Ends, job: Job) -> None
     if pull.state == PULL_STATE_MERGED:
         why = f"{pull.label} has been merged meanwhile, so nothing was pushed."
         raise TrussError(Reason.MOVE_REFUSED, f"{why} Go on from there with `trussctl worktree sync {_id(job)}`.")
+    if wish.unread and await pulls.merges_by_itself(job.worktree_id):
+        why = f"{pull.label} is set to merge by itself, and nobody has read this commit."
+        raise TrussError(Reason.MOVE_REFUSED, f"{why} Review it and push it yourself, or turn off auto-merge.")
     if wish.unproved and not _ends_as_draft_or_none(tracked, wish):
         advice = f"Mend them, or make it a draft with `trussctl worktree pr {_id(job)} --draft`."
         raise TrussError(Reason.MOVE_REFUSED, f"Its checks failed, which allows only a draft. {advice}")

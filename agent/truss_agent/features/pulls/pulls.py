@@ -56,6 +56,13 @@ class Pulls:
             followed.pull.CopyFrom(job.pull)
         return self.track(followed)
 
+    async def merges_by_itself(self, worktree_id: str) -> bool:
+        """Asks its forge now, since polling does not."""
+        tracked = self._tracked.get(worktree_id)
+        if not (tracked and tracked.is_open):
+            return False
+        return await (await self.repository(tracked)).merges_by_itself(tracked.pull.number)
+
     async def place_of(self, tracked: Tracked) -> Place | None:
         ends = await self.reader.branches.ends_of(tracked.git, tracked.followed)
         return await place_of(self.forges, tracked.git, ends) if ends else None

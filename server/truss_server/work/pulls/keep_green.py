@@ -19,7 +19,7 @@ from truss_server.work.machine import WorktreeMachine
 from truss_server.work.pulls import green_rules as rules
 from truss_server.work.rows import WORKTREES, find_worktree, fittest_chat, worktree_round
 from truss_server.work.saving import changing
-from truss_server.work.states import Action, refusal
+from truss_server.work.states import Action, refusal, require
 from truss_server.work.steps import REASON_CHARACTERS
 from truss_server.work.worktree_pb2 import Fix, Worktree
 
@@ -251,11 +251,13 @@ def _push(machine: WorktreeMachine) -> None:
         _give_up(worktree, "The agent changed nothing. Its reply may say why.")
     elif commit == worktree.push.commit:  # its agent asked to push it, and was allowed
         worktree.mending.ClearField("fix")
-    elif why := refusal(worktree, Action.PUSH):
-        _give_up(worktree, f"The fix could not be pushed. {why}")
     else:
-        machine.push(commit)
-        worktree.mending.fix.stage = Fix.STAGE_PUSHING
+        try:
+            require(worktree, Action.PUSH)
+            machine.push(commit)
+            worktree.mending.fix.stage = Fix.STAGE_PUSHING
+        except TrussError as error:
+            _give_up(worktree, f"The fix could not be pushed. {error.message}")
 
 
 def _pushed(worktree: Worktree) -> None:

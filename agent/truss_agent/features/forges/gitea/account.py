@@ -62,6 +62,9 @@ class _Repository:
     async def read_threads(self, number: int) -> list[Comment]:
         return await threads.read_threads(self._place, self._writers, number)
 
+    async def merges_by_itself(self, number: int) -> bool:
+        return await pulls.merges_by_itself(self._place, number)
+
     async def read_wording(self, number: int) -> Wording:
         return (await self._place.get(f"pulls/{number}", Pull)).wording
 

@@ -126,6 +126,17 @@ class _Ref(Struct):
     object: _Object
 
 
+class _Event(Struct):
+    type: str
+
+
+async def merges_by_itself(place: Place, number: int) -> bool:
+    """Only its timeline tells."""
+    scheduled, cancelled = "pull_scheduled_merge", "pull_cancel_scheduled_merge"
+    events = await place.all(f"issues/{number}/timeline", _Event)
+    return [each.type for each in events if each.type in (scheduled, cancelled)][-1:] == [scheduled]
+
+
 def fields_of(wording: Wording) -> dict[str, str]:
     title = _DRAFT_MARK.sub("", wording.title)
     return {"title": f"WIP: {title}" if wording.draft else title, "body": wording.body}

@@ -44,6 +44,7 @@ class _Pull(msgspec.Struct):
     head: _End
     base: _End
     draft: bool = False
+    auto_merge: dict[str, object] | None = None
 
 
 class _Identity(Node):
@@ -80,6 +81,10 @@ async def find_pull(place: Place, head: Head) -> int:
     found = await place.ask(_FIND, _Found, ("head",), headOwner=source.owner, headName=source.name, ref=ref)
     pulls = found.head.ref.associated_pull_requests.items if found.head and found.head.ref else []
     return max((pull.number for pull in pulls if pull.base_repository == found.base), default=0)
+
+
+async def merges_by_itself(place: Place, number: int) -> bool:
+    return (await place.api.get(f"{place.url}/pulls/{number}", _Pull)).auto_merge is not None
 
 
 async def read_wording(place: Place, number: int) -> Wording:

@@ -104,6 +104,9 @@ class GitLabRepository:
     async def read_threads(self, number: int) -> list[Comment]:
         return await self._threads.read(await self._api.read(self._request_url(number), MergeRequest))
 
+    async def merges_by_itself(self, number: int) -> bool:
+        return (await self._api.read(self._request_url(number), MergeRequest)).merge_when_pipeline_succeeds
+
     async def read_wording(self, number: int) -> Wording:
         return wording_of(await self._api.read(self._request_url(number), MergeRequest))
 

@@ -116,6 +116,8 @@ class MergeRequest(Issue, kw_only=True):
     diverged_commits_count: int | None = None
     user: Rights | None = None
     merge_error: str | None = None
+    # Auto-merge, whatever it waits for.
+    merge_when_pipeline_succeeds: bool = False
 
 
 class Version(Struct):

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.sessions.asking.request import Request, verbatim
 from truss_agent.features.tools.sandbox import PushBranch
 from truss_agent.features.worktrees import remotes
@@ -26,7 +27,7 @@ from truss_agent.machine.git.runner import Git
 from truss_agent.machine.spool.spool import Spool
 from truss_agent.machine.text import clip, valid_text
 from truss_api.errors import Reason, TrussError
-from truss_api.sandbox import FORCED
+from truss_api.sandbox import FORCED, MAY_MERGE
 from truss_api.v1.sandbox_pb2 import OPENING_KIND_PUSH, Opening
 from truss_link.job_pb2 import Job
 from truss_link.node_pb2 import Event
@@ -53,6 +54,7 @@ class Pushes:
     worktrees: Worktrees
     carrier: Carrier
     spool: Spool
+    pulls: Pulls
 
     async def request(self, asked: PushBranch, folder: Path) -> Request:
         """Raises TrussError for a push that could not work, or would change nothing."""
@@ -78,6 +80,8 @@ class Pushes:
         details += ["It sends these commits:", verbatim(sent)] if sent else ["The remote has all of its commits."]
         if dropped:
             details += ["**It is forced, and drops these from the remote's branch:**", verbatim(dropped)]
+        if warning := await self._merge_warning(worktree_id):
+            details.append(warning)
 
         async def fulfil() -> str:
             if await remotes.push_addresses(git, upstream) != addresses:
@@ -85,9 +89,17 @@ class Pushes:
             more = await push.send(there * bool(dropped))
             return f"Pushed {commit[:12]} to {upstream.name}. {more}".rstrip()
 
-        # A standing answer for plain pushes must not cover a forced one.
-        opening = Opening(kind=OPENING_KIND_PUSH, target=upstream.name + FORCED * bool(dropped))
+        # A standing answer for plain pushes must not cover these.
+        target = upstream.name + MAY_MERGE * bool(warning) + FORCED * bool(dropped)
+        opening = Opening(kind=OPENING_KIND_PUSH, target=target)
         return Request(opening, f"{'force-push' if dropped else 'push'} to {upstream.name}", details, fulfil)
+
+    async def _merge_warning(self, worktree_id: str) -> str:
+        try:
+            merges = await self.pulls.merges_by_itself(worktree_id)
+        except TrussError:
+            return "**Its forge could not be asked whether its pull request is set to merge by itself.**"
+        return "**Its pull request is set to merge by itself, and will take these commits along.**" if merges else ""
 
     async def _of_worktree(self, worktree_id: str, name: str, remote: str) -> _Push:
         """It goes where the person's own push would, unless it names another remote."""

@@ -14,9 +14,9 @@ const isAll = ({ openings }: Approval, wanted: OpeningKind) =>
 /** The agent does not know of it: to the agent, a connection is slow. */
 export const holdsConnection = (approval: Approval) => approval.sessionId !== "" && isAll(approval, OpeningKind.HOST);
 
-/** No grant stands for a forced push. */
+/** No grant stands for a forced push, or for one that a forge may merge. */
 export const canStand = ({ openings }: Approval) =>
-  !openings.some(({ kind, target }) => kind === OpeningKind.PUSH && target.endsWith(" (forced)"));
+  !openings.some(({ kind, target }) => kind === OpeningKind.PUSH && / \((forced|may merge)\)$/.test(target));
 
 export function AlwaysInProject(props: ComponentProps<typeof Button>) {
   const name = useProjectNames().get(useChat().transcript.outline.session?.projectId ?? "");
