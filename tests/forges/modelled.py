@@ -140,6 +140,8 @@ class Modelled:
         for command in self.hub.take_commands():
             if command.HasField("start_turn"):
                 self.turns.append(command)
+            elif command.HasField("stop_harness"):
+                self.turns = [each for each in self.turns if each.session_id != command.session_id]
             elif command.follow.followed.worktree_id == self.id:
                 self.followed = None if command.follow.stop else command.follow.followed
             elif command.job.worktree_id == self.id:
