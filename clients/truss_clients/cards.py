@@ -12,7 +12,7 @@ from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_clients.card_lines import describe
 from truss_clients.client import Client
-from truss_clients.merging import MergeChoices, refuse_new_failure, request_fields, waits_on_forge
+from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
 from truss_clients.queries import checked_patches, get_task
 from truss_clients.waiting import Followed, Listener
 
@@ -93,13 +93,10 @@ class Card(Followed):
         commit = commit or self.task.verification.commit
         request = rpc.CompleteTaskRequest(task_id=self.task.id, commit=commit, **request_fields(choices))
         self.task = (await self._client.call(self._client.tasks.CompleteTask, request)).task
-        earlier = self.task.pull
 
         def is_over() -> bool:
-            nonlocal earlier
-            if self.task.merge.when_green:
-                refuse_new_failure(earlier, self.task.pull, self.task.id)
-            earlier = self.task.pull
+            if not detach:
+                refuse_failed_job(self.task.merge, self.task.pull, self.task.id)
             return self.task.state not in _MERGING and (detach or not waits_on_forge(self.task.merge))
 
         await self.until(is_over)

@@ -22,6 +22,8 @@ class MergeChoices(TypedDict, total=False):
     message: str
     # Wait for its pull request's jobs and reviews. That lapses if the commit changes.
     when_green: bool
+    # Go through this pull request, or else not at all.
+    pull_url: str
 
 
 def request_fields(choices: MergeChoices) -> dict[str, Any]:
@@ -33,8 +35,8 @@ def waits_on_forge(merge: Merge) -> bool:
     return merge.when_green or merge.queued
 
 
-def refuse_new_failure(earlier: PullRequest, pull: PullRequest, work_id: str) -> None:
+def refuse_failed_job(merge: Merge, pull: PullRequest, work_id: str) -> None:
     """A job that fails ends a wait for green, though the word stands in case it is run again."""
-    if pull.ci == CI_STATE_FAILED and earlier.ci != CI_STATE_FAILED:
+    if merge.when_green and pull.ci == CI_STATE_FAILED and pull.head_commit == merge.reviewed_commit:
         stands = f"It still merges if a job that is run again passes; `trussctl worktree stop {work_id[:8]}` ends that."
         raise TrussError(Reason.MOVE_REFUSED, f"Not merged yet. {literal_line(pull.refusal)}\n{stands}")

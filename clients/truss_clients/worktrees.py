@@ -15,7 +15,7 @@ from truss_api.v1.work_pb2 import Work
 from truss_clients.client import Client
 from truss_clients.host_words import absence
 from truss_clients.literal import literal, literal_line
-from truss_clients.merging import MergeChoices, refuse_new_failure, request_fields, waits_on_forge
+from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
 from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
 from truss_clients.waiting import Followed, Listener
 from truss_clients.work_lines import has_open_pull, next_command, standing
@@ -228,16 +228,16 @@ class Worktree(Followed):
         request.worktree_id = self.work.id
         for _ in range(1 if named else 2):  # the first may find an edit that its host had not yet reported
             await self._check_for_push(may_fail=may_fail)
-            checked = self.work.verification.commit
+            checked, pushes = self.work.verification.commit, self.work.push_count
             request.commit = named or checked
             await self._see_through(self._client.call(self._client.pulls.PushWork, request))
             if self.work.failure.of_push:
                 raise self._failure("" if self.work.push.commit == checked else "Not pushed. ")
-            was_outdated = self.work.verification.commit != checked or self.work.next_step == pb.NEXT_STEP_CHECK
-            if self.work.push.commit == checked and not was_outdated:
+            if self.work.push_count > pushes:
                 return
             if self.work.agent_busy:
-                break
+                why = "The push did not go through, and its agent has begun a new turn since."
+                raise TrussError(Reason.MOVE_REFUSED, f"{why} {self._how_to_wait()}")
         raise self._failure()
 
     async def _check_for_push(self, *, may_fail: bool) -> None:
@@ -256,13 +256,8 @@ class Worktree(Followed):
         return body if draft.extras_text in body else f"{body}\n\n{draft.extras_text}".strip()
 
     async def _wait_on_forge(self) -> None:
-        earlier = self.work.pull
-
         def is_over() -> bool:
-            nonlocal earlier
-            if self.work.merge.when_green:
-                refuse_new_failure(earlier, self.work.pull, self.work.id)
-            earlier = self.work.pull
+            refuse_failed_job(self.work.merge, self.work.pull, self.work.id)
             return not waits_on_forge(self.work.merge) and self.work.state not in MERGING
 
         await self.until(is_over)

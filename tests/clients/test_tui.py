@@ -152,7 +152,7 @@ async def test_a_new_card_is_run_on_a_harness_and_what_it_left_out_is_included(c
         await ui.click("Board")
         await ui.press("a")
         await ui.shows("New card")
-        texts = ("Add a key", doing(f"{GOOD_WORK}; touch id_rsa"), "", project.root)
+        texts = ("Add a key", doing(f"{GOOD_WORK}; touch id_rsa"), "", project.root, "")
         for field, text in zip(ui.app.screen.query("Input"), texts, strict=True):
             field.value = text
         await ui.press("enter")

@@ -83,6 +83,21 @@ def test_a_pull_request_that_was_closed_meanwhile_is_not_merged_here_instead(mod
     model.on_forge(state=pulls.PULL_STATE_CLOSED, noticed=False)
     refused(Reason.MOVE_REFUSED, "has just been closed", model.ask, "MergeWork")
     assert (model.work.next_step, model.inbox) == (pb.NEXT_STEP_OPEN_PULL, ["#7: Its pull request was closed"])
+    refused(Reason.CHANGED_MEANWHILE, "no longer open", model.ask, "MergeWork", pull_url=model.pull.url)
+
+
+def test_only_a_push_that_did_all_that_was_asked_is_counted(model):
+    assert model.open_pull().push_count == 1
+    model.edit(noticed=False)
+    assert model.do("PushWork", pull={"title": "Another"}).push_count == 1
+
+
+def test_a_card_with_no_pull_request_shows_that_its_agent_is_at_work(hub):
+    card = Modelled(hub, card={})
+    card.settle()
+    assert not card.call("GetTask", task_id=card.id).task.agent_busy
+    card.prompt()
+    assert card.call("GetTask", task_id=card.id).task.agent_busy
 
 
 @slow

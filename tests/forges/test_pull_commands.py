@@ -61,6 +61,8 @@ def test_a_chat_goes_from_a_failing_draft_to_a_merge_and_on_to_a_second_pull_req
     assert "lint (failed)" in cli.out("worktree", "show", chat.id)
     assert f"#{pull.number}" in cli.out("worktree", "list")
     assert "lint failed" in failure(cli, "worktree", "merge", chat.id, "--yes")
+    assert "Not merged yet" in failure(cli, "worktree", "merge", chat.id, "--yes", "--when-green")
+    cli("worktree", "stop", chat.id)
     repository.report_job(pull.head_commit, "lint", "passed")
     cli("worktree", "merge", chat.id, "--yes", "--when-green", "--squash", "--detach")
     cli("worktree", "wait", chat.id, "--for", "merged")

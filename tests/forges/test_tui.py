@@ -152,3 +152,32 @@ async def test_work_whose_checks_failed_goes_only_to_a_draft(bare_stack, forge):
         await ui.press("3", "enter")
         await ui.shows("Keep green is on: 0 of 3 tries used.")
     assert repository.pulls()[0].draft
+
+
+async def test_an_issue_is_attached_to_a_prompt_and_becomes_a_card_that_ends_in_a_draft(bare_stack, forge):
+    repository, checkout = forge
+    repository.open_issue(f"Refunds {HOSTILE}", "A cent is lost.")
+    chat = bare_stack.api.CreateSession(harness="fake", folder=checkout.root).session
+    async with open_tui(bare_stack, chat.id) as ui:
+        await ui.shows("# for issues")
+        await ui.press(*"Fix #")
+        await ui.shows("#1 Refunds [red]x[/]")
+        await ui.press("tab", "enter")
+        await ui.until(lambda: bare_stack.api.GetSession(session_id=chat.id).session.issues, "the issue to go along")
+
+        await ui.click("Board")
+        await ui.press("a")
+        await ui.shows("New card", "Issue or pull request")
+        for field, text in zip(ui.app.screen.query("Input"), ("", "", "true", checkout.root, "1"), strict=True):
+            field.value = text
+        await ui.press("enter")
+        await ui.shows("Run it now?")
+        await ui.press("escape")
+        await ui.shows("BACKLOG", "Refunds")
+        await ui.press("o", *"draft", "enter")
+        await ui.shows("push it unread")
+        await ui.press(*"fake", "enter")
+        await ui.shows("Permissions for fake")
+        await ui.press("enter")
+        await ui.until(lambda: bare_stack.api.ListTasks().tasks[0].dispatch.draft_pull, "the card to be run")
+    assert [issue.label for issue in bare_stack.api.ListTasks().tasks[0].issues] == ["#1"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.clients.tui import open_tui
-from tests.support.cards import GOOD_WORK, doing
+from tests.support.cards import GOOD_WORK, Card, doing
 from truss_api.v1 import work_pb2 as pb
 
 
@@ -97,3 +97,15 @@ async def test_an_edit_made_while_it_asks_is_not_merged(shared_stack, project, s
         await ui.shows("Dropped")
     chat.rests(pb.WORK_STATE_DROPPED)
     assert not (project / "work.txt").exists()
+
+
+@pytest.mark.slow
+async def test_the_board_has_both_a_merged_card_and_its_worktree_that_went_on(shared_stack, project):
+    card = Card.add(shared_stack, project, GOOD_WORK, title="Went on").ready()
+    chat_id = card.task.lease.session_id
+    card.merge()
+    api = shared_stack.api
+    api.wait_turn(api.SendPrompt(session_id=chat_id, text=doing("echo more > more.txt")).turn)
+    async with open_tui(shared_stack, size=(140, 60)) as ui:
+        await ui.click("Board")
+        await ui.until(lambda: ui.screen.count(f"{card.id[:4]} Went on") == 2, "both rows")

@@ -77,7 +77,7 @@ async def _in_new_worktree(part: Part, request: CreateSessionRequest, usual_targ
     fields = {
         "Title": "",
         "Branch (empty names it from the title)": "",
-        "Start from (empty for the target)": "",
+        "Start from (a branch or pull request; empty for the target)": "",
         "Target": usual_target,
     }
     return await part.ask(Form("New worktree", fields, create))

@@ -1495,6 +1495,7 @@ class CompleteTaskRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     WHEN_GREEN_FIELD_NUMBER: _builtins.int
+    PULL_URL_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     task_id: _builtins.str
     commit: _builtins.str
@@ -1507,7 +1508,8 @@ class CompleteTaskRequest(_message.Message):
     message: _builtins.str
     """For the merge commit or the squashed one, at most 64 KiB. Empty takes that of its `verification`."""
     when_green: _builtins.bool
-    """As in MergeWorkRequest. StopTask calls it off."""
+    """These two are as in MergeWorkRequest. StopTask calls a wait off."""
+    pull_url: _builtins.str
     def __init__(
         self,
         *,
@@ -1519,10 +1521,11 @@ class CompleteTaskRequest(_message.Message):
         method: _task_pb2.MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
         when_green: _builtins.bool = ...,
+        pull_url: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id", "when_green", b"when_green"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "pull_url", b"pull_url", "request_id", b"request_id", "revive", b"revive", "task_id", b"task_id", "when_green", b"when_green"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -299,6 +299,7 @@ class Work(_message.Message):
     KEEP_GREEN_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
     FOREIGN_FIELD_NUMBER: _builtins.int
+    PUSH_COUNT_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
@@ -339,6 +340,8 @@ class Work(_message.Message):
     forge_name: _builtins.str
     foreign: _builtins.bool
     """It began as somebody else's pull request, so its own settings are not trusted and it gets no local files."""
+    push_count: _builtins.int
+    """Grows with each PushWork that did all that was asked. A prompt that waited clears a `failure` at once."""
     revision: _builtins.int
     """Of its last change."""
     @_builtins.property
@@ -419,13 +422,14 @@ class Work(_message.Message):
         keep_green: _pull_pb2.KeepGreen | None = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         foreign: _builtins.bool = ...,
+        push_count: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "pull", b"pull", "push", b"push", "reason", b"reason", "remote", b"remote", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -494,6 +494,7 @@ class MergeWorkRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     WHEN_GREEN_FIELD_NUMBER: _builtins.int
+    PULL_URL_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     commit: _builtins.str
@@ -504,6 +505,8 @@ class MergeWorkRequest(_message.Message):
     message: _builtins.str
     when_green: _builtins.bool
     """Wait for its pull request's jobs and reviews. That lapses if the commit changes, here or there."""
+    pull_url: _builtins.str
+    """That of the pull request that was shown. Fails with CHANGED_MEANWHILE unless it is still the open one."""
     def __init__(
         self,
         *,
@@ -515,10 +518,11 @@ class MergeWorkRequest(_message.Message):
         method: _task_pb2.MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
         when_green: _builtins.bool = ...,
+        pull_url: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "request_id", b"request_id", "revive", b"revive", "when_green", b"when_green", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "no_checks", b"no_checks", "pull_url", b"pull_url", "request_id", b"request_id", "revive", b"revive", "when_green", b"when_green", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -69,10 +69,10 @@ def task_of(parts: Parts) -> Task:
     else:
         task.MergeFrom(Task(**picked(worktree, RESULT)))
         task.pushing = worktree.state == work_pb2.WORK_STATE_PUSHING
+        task.agent_busy = run.agent_busy if worktree.card.leased else worktree.agent_busy
     # The target may show a merge, and so end the card, before its pull request does.
     if worktree.HasField("pull") and (card.state not in OVER or card.pull.url == worktree.pull.url):
         task.pull.CopyFrom(pull_of(worktree))
-        task.agent_busy = run.agent_busy if worktree.card.leased else worktree.agent_busy
     if card.state not in OVER or worktree.job.handing_in:
         task.MergeFrom(Task(**picked(worktree, _UNDER_WAY)))
     if card.HasField("outside_time"):

@@ -53,6 +53,7 @@ def word_of(request: CompleteTaskRequest | MergeWorkRequest, caller: Token) -> M
     given.method = request.method
     given.message = request.message
     given.when_green = request.when_green
+    given.pull_url = request.pull_url
     return given
 
 
@@ -63,6 +64,8 @@ def accepted(worktree: Worktree, word: Merge, *, revive: bool) -> Merge:
     if word.method not in MergeMethod.values() or "\0" in word.message:
         raise TrussError(Reason.INVALID, "Choose merge, squash or rebase, and a message with no NUL character.")
     require_shown(checked, word.reviewed_commit)
+    if word.pull_url and not (has_open_pull(worktree) and worktree.pull.url == word.pull_url):
+        raise TrussError(Reason.CHANGED_MEANWHILE, "Its pull request is no longer open. Look at it again.")
     if checked.revives and not revive:
         advice = "Take that out of its branch, or review it again and merge it with --revive."
         raise TrussError(Reason.BRANCH_MOVED, f"It would bring back what {worktree.target} has dropped. {advice}")

@@ -80,6 +80,7 @@ class PullSteps(Steps):
         worktree, asked = self.worktree, self.worktree.asked
         worktree.remote = outcome.remote or worktree.remote
         worktree.forge_name = outcome.forge_name or worktree.forge_name
+        worktree.push_count += not outcome.failure
         if outcome.failure:
             self._fail(pb.WORK_STATE_READY if asked.was_ready else pb.WORK_STATE_OPEN, outcome.failure, outcome.cause)
             worktree.failure.of_push = True

@@ -59,7 +59,7 @@ export default function MergeDialog({ shown }: { shown: Work }) {
 
   function merge(form: FormData) {
     const accepted = { noChecks: form.has("unproved"), revive: form.has("revive") };
-    return hub.work.mergeWork({ worktreeId, commit, method, message, whenGreen, ...accepted });
+    return hub.work.mergeWork({ worktreeId, commit, method, message, whenGreen, pullUrl: pull?.url, ...accepted });
   }
   return (
     <FormDialog

@@ -1,6 +1,7 @@
 import type { GetPullDraftResponse } from "@proto/pull_service_pb";
 import type { Work } from "@proto/work_pb";
 import { useState } from "react";
+import { useRow, works } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
 import { pulls } from "@/pulls/api";
 import { ForgeLink } from "@/pulls/ForgeLink";
@@ -25,10 +26,13 @@ type Extra = keyof typeof EXTRAS;
 export default function PullDialog({ shown }: { shown: Work }) {
   const { id: worktreeId, verification } = shown;
   const commit = verification?.commit;
-  const outdated = useIsOutdated(shown);
   const planned = usePlannedPush(worktreeId);
   const drafted = planned.value;
   const open = drafted?.pull ?? openPullOf(shown);
+  const now = useRow(works, worktreeId);
+  // What was drafted for a new one must not replace the words of one that somebody has opened meanwhile.
+  const openedMeanwhile = !!drafted && !open && !!now && !!openPullOf(now);
+  const outdated = useIsOutdated(shown) || openedMeanwhile;
   const [typed, change] = usePullDraft(worktreeId);
   const title = typed.title ?? drafted?.title ?? "";
   const body = typed.body ?? drafted?.body ?? "";
@@ -60,7 +64,7 @@ export default function PullDialog({ shown }: { shown: Work }) {
       draft,
     };
     const { work } = await pulls.pushWork({ worktreeId, commit, pull });
-    change({ sentAt: work?.revision.toString() });
+    change({ sentAt: work && { revision: work.revision.toString(), pushCount: work.pushCount } });
   }
   return (
     <FormDialog

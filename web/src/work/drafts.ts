@@ -4,7 +4,6 @@ import type { MergeMethod } from "@proto/task_pb";
 import { type Work, WorkState } from "@proto/work_pb";
 import { works } from "@/data/tables";
 import { stored } from "@/lib/stored";
-import { openPullOf } from "@/pulls/words";
 
 /** `left` gives what is left of a draft when its worktree stands so. Nothing outlasts a merge. */
 function draftsOf<Draft extends object>(name: string, left = (draft: Draft, _: Work): Draft | undefined => draft) {
@@ -36,12 +35,12 @@ export const useMergeDraft = draftsOf<{ method?: MergeMethod; message?: string }
 export interface PullDraft {
   title?: string;
   body?: string;
-  /** The worktree's revision when the hub took this. The push may still fail after that. */
-  sentAt?: string;
+  /** How the worktree stood when the hub took this. The push may still fail after that. */
+  sentAt?: { revision: string; pushCount: number };
 }
 
 export const usePullDraft = draftsOf<PullDraft>("pulls", (draft, work) => {
-  const { revision, state, failure } = work;
-  if (!draft.sentAt || revision < BigInt(draft.sentAt) || state === WorkState.PUSHING) return draft;
-  return openPullOf(work) && !failure?.ofPush ? undefined : { ...draft, sentAt: undefined };
+  const { sentAt } = draft;
+  if (!sentAt || work.revision < BigInt(sentAt.revision) || work.state === WorkState.PUSHING) return draft;
+  return work.pushCount > sentAt.pushCount ? undefined : { ...draft, sentAt: undefined };
 });

@@ -97,6 +97,7 @@ async def merge(
             commit = commit or shown.verification.commit
             if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
                 await _confirm(client, shown, choices["method"], options.message)
+                choices["pull_url"] = shown.pull.url if has_open_pull(shown) else ""
                 has_jobs = has_open_pull(shown) and shown.pull.ci
                 choices["no_checks"] = options.no_checks or not (shown.verification.checks or has_jobs)
             elif shown.state != pb.WORK_STATE_READY:

@@ -17,15 +17,15 @@ from truss_api import inherited_environment
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import Part, RowList
 
-# Given `@` or `/` and what follows it, it offers whole words, each with what it is.
+# Given `@`, `#` or `/` and what follows it, it offers whole words, each with what it is.
 Completer = Callable[[str], Awaitable[list[tuple[str, str]]]]
 
-_TRIGGER = re.compile(r"(?:^/[^\s/]*|(?<!\S)@\S*)\Z")
+_TRIGGER = re.compile(r"(?:^/[^\s/]*|(?<!\S)[@#]\S*)\Z")
 
 
 class Field(TextArea):
     def __init__(self, takes_key: Callable[[str], bool]) -> None:
-        hint = "Message. Ctrl-J for a new line, @ for files, / for commands"
+        hint = "Message. Ctrl-J for a new line, @ for files, # for issues, / for commands"
         super().__init__(placeholder=hint, compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
         self._takes_key = takes_key
@@ -41,6 +41,11 @@ class Composer(Part):
         def __init__(self, text: str, *, steer: bool) -> None:
             super().__init__()
             self.text, self.steer = text, steer
+
+    class Completed(Message):
+        def __init__(self, word: str) -> None:
+            super().__init__()
+            self.word = word
 
     def __init__(self, complete: Completer, history: Callable[[], list[str]]) -> None:
         """`history` gives earlier prompts, the latest last."""
@@ -85,8 +90,9 @@ class Composer(Part):
     def _takes_key(self, key: str) -> bool:
         field, offered = self.field, self.offers.display and self.offers.current
         unfinished = offered and offered != self._trigger and (offered.startswith(self._trigger) or offered[0] == "@")
+        is_number = self._trigger.startswith("#")  # "step #1" is whole as it stands
         match key:
-            case "tab" | "enter" if offered and (key == "tab" or unfinished):
+            case "tab" | "enter" if offered and (key == "tab" or (unfinished and not is_number)):
                 self._accept()
             case "up" | "down" if offered:
                 self.offers.action_cursor_up() if key == "up" else self.offers.action_cursor_down()
@@ -113,6 +119,7 @@ class Composer(Part):
         (line, column), value = self.field.cursor_location, self.offers.current or ""
         spelt = f'@"{value[1:]}"' if " " in value else value
         self.field.replace(spelt + " " * (not value.endswith("/")), (line, column - len(self._trigger)), (line, column))
+        self.post_message(self.Completed(value))
 
     def _recall(self, step: int) -> None:
         history = self._history()

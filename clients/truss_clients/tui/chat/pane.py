@@ -1,6 +1,7 @@
 """One open chat: its log, its approvals, its queue and its composer."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import item_pb2, session_pb2, turn_pb2
 from truss_api.v1.approval_pb2 import APPROVAL_STATE_OPEN, Approval
 from truss_api.v1.file_pb2 import FindFilesRequest
+from truss_api.v1.forge_pb2 import FindTicketsRequest
 from truss_api.v1.item_pb2 import Item, ListItemsRequest
 from truss_api.v1.session_pb2 import Session, UpdateSessionRequest
 from truss_clients.draft import Draft
@@ -38,6 +40,7 @@ from truss_clients.watch import complete, follow, open_at_end
 PAGE_ITEMS = 40
 _OFFERED_FILES = 8
 _SHOWN_QUEUE = 3
+_TYPING_SECONDS = 0.25
 
 
 def _is_spoken(item: Item) -> bool:
@@ -67,6 +70,8 @@ class ChatPane(Part):
         self.session_id = session_id
         self.transcript = Transcript(Session(id=session_id))
         self.attachments: list[Path] = []
+        # The labels of the issues and pull requests that were picked. Each goes with a prompt that names it.
+        self._tickets: set[str] = set()
         self.chat_log = ChatLog(lambda: self.session.folder)
         self.chat_log.can_focus = False
         self.composer = Composer(self._offers, lambda: self.said_by(item_pb2.SPEAKER_USER))
@@ -126,6 +131,10 @@ class ChatPane(Part):
             text = event.text[1:] if event.text.startswith("//") and name[2:] in self._commands else event.text
             # The window's own work, so that it is sent even if this pane closes while the hub is away.
             self.truss.attempt(lambda: self._send(text, steer=event.steer))
+
+    def on_composer_completed(self, event: Composer.Completed) -> None:
+        if event.word.startswith(("#", "!")):
+            self._tickets.add(event.word)
 
     def run_command(self, name: str, rest: str = "") -> None:
         self.attempt(lambda: self._commands[name].run(self, rest))
@@ -253,7 +262,9 @@ class ChatPane(Part):
         attachments, self.attachments = self.attachments, []
         try:
             async with self._sending:
-                await Draft.of(text, attachments).send(self.client, self.session_id, steer=steer)
+                tickets = sorted(self._tickets.intersection(re.findall(r"[#!]\d+", text)))
+                await Draft.of(text, attachments, tickets).send(self.client, self.session_id, steer=steer)
+                self._tickets.difference_update(tickets)
         except (TrussError, OSError):
             self.truss.drafts[self.session_id] = kept = f"{text}\n{self.composer.field.text}".strip()
             self.attachments = attachments
@@ -268,8 +279,18 @@ class ChatPane(Part):
             commands = {each.name: each.description for each in self.session.commands}
             commands |= {name: command.meaning for name, command in self._commands.items()}
             return [(f"/{name}", meaning) for name, meaning in sorted(commands.items()) if name.startswith(typed[1:])]
+        if typed.startswith("#"):
+            return await self._offer_tickets(typed[1:])
         request = FindFilesRequest(host_id=self.session.host_id, root=self.session.folder, query=typed[1:])
         request.page_size = _OFFERED_FILES
         with suppress(TrussError):
             return [(f"@{path}", "") for path in (await self.client.call(self.client.files.FindFiles, request)).paths]
+        return []
+
+    async def _offer_tickets(self, query: str) -> list[tuple[str, str]]:
+        await asyncio.sleep(_TYPING_SECONDS)  # the next key calls this off, which spares the forge a request
+        request = FindTicketsRequest(host_id=self.session.host_id, folder=self.session.folder, query=query)
+        with suppress(TrussError):
+            found = await self.client.call(self.client.tickets.FindTickets, request)
+            return [(each.label, each.title) for each in found.tickets[:_OFFERED_FILES]]
         return []

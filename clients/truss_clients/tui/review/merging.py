@@ -42,4 +42,5 @@ async def ask_to_merge(view: Part, shown: Task | Work, method: MergeMethod.Value
         "no_checks": not (checked.checks or (is_open and pull.ci)),
         "revive": checked.revives,
         "when_green": bool(refusal),
+        "pull_url": pull.url if is_open else "",
     }

@@ -17,6 +17,7 @@ from truss_clients.literal import literal
 from truss_clients.tui.dialogs import Dialog
 from truss_clients.tui.drawing import FAINT
 from truss_clients.tui.parts import Window
+from truss_clients.work_lines import has_open_pull
 from truss_clients.worktrees import Worktree
 
 # A checkbox itself tells the two apart by colour alone.
@@ -94,9 +95,14 @@ class PullForm(Dialog[PullRequest]):
         self.run_worker(add())
 
     def action_submit(self) -> None:
+        if self._busy:
+            return
+        now = self._window.store.worktrees.get(self._work.id, self._work)
         if not self._title_field.value.strip():
             self._tell("Give it a title.", "red")
-        elif not self._busy:
+        elif has_open_pull(now) and not self._is_open:
+            self._tell(f"{now.pull.label} has been opened meanwhile. Open this again: your text is kept.", "red")
+        else:
             self._busy = True
             self._tell("Pushing. It goes on if you leave.", FAINT)
             self.run_worker(self._submit())

@@ -57,8 +57,10 @@ class Board(CardKeys):
     async def load(self) -> None:
         board = await self.client.call(self.client.tasks.GetBoard, rpc.GetBoardRequest(page_size=_A_COLUMN))
         rows: list[Text | tuple[str, Text, Task | Work]] = []
+        of_chats = self._chats_worktrees()
+        taken = {work.id for work in of_chats}
         for page in board.columns:
-            worktrees = self._chats_worktrees() if page.column == pb.COLUMN_REVIEW else []
+            worktrees = of_chats if page.column == pb.COLUMN_REVIEW else []
             if not (page.count or worktrees):
                 continue
             tasks = page.tasks[: _MERGED_SHOWN if page.column == pb.COLUMN_COMPLETE else None]
@@ -68,7 +70,9 @@ class Board(CardKeys):
                 row((word(pb.Column, page.column).upper(), f"bold {_TONES.get(page.column, '')}"), (count, FAINT))
             )
             for task in tasks:
-                rows += [(each.id, self._line(each), each) for each in (task, *await self._attempts(task))]
+                for each in (task, *await self._attempts(task)):
+                    # A merged card's worktree, which has its id, may have gone on as a chat's.
+                    rows.append((f"card {each.id}" if each.id in taken else each.id, self._line(each), each))
             rows += [(work.id, self._work_line(work), work) for work in worktrees]
         self.cards.show(rows, "No cards yet. `a` adds one.")
 
@@ -96,14 +100,15 @@ class Board(CardKeys):
         host_id = near.host_id if near else next((host.id for host in self.store.present_hosts if host.local), "")
 
         async def create(texts: list[str]) -> Task:
-            title, prompt, check, folder = texts
+            title, prompt, check, folder, ticket = texts
             draft = rpc.TaskDraft(title=title, brief=pb.Brief(prompt=prompt), checks=[check], host_id=host_id)
-            draft.folder = folder_on_host(folder)
+            draft.folder, draft.ticket = folder_on_host(folder), ticket
             return (await self.client.call(self.client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft))).task
 
         async def add() -> None:
             fields = {"Title": "", "Goal (empty takes the title)": "", "Check (empty takes truss.toml's)": ""}
-            if card := await self.ask(Form("New card", fields | {"Folder": usual_folder(self, host_id, near)}, create)):
+            fields |= {"Folder": usual_folder(self, host_id, near), "Issue or pull request (a number or a URL)": ""}
+            if card := await self.ask(Form("New card", fields, create)):
                 await self.run_card(card, "Run it now? Escape leaves it in Backlog")
 
         if host_id:

@@ -21,6 +21,7 @@ _OFFERED = (
     *("dispatch", "dispatch when ready", "race", "approve", "verify", "stop"),
     *("send back", "plan", "shelve", "block", "delete"),
 )
+_TO_DRAFT = "dispatch to a draft"
 _ENDS_A_RACE = ("stop", "plan", "shelve", "block")
 
 
@@ -48,14 +49,15 @@ class CardKeys(View):
                 return
             open_now = [word(pb.TaskAction, move.action) for move in card.moves if not move.refusal]
             choices = [(each.replace("dispatch", "run").capitalize(), each) for each in _OFFERED if each in open_now]
+            choices += [("Have its run end in a draft pull request", _TO_DRAFT)] if "dispatch" in open_now else []
             if chosen := name or await self.ask(Pick(card_title(card), choices)):
-                require(card, value_of(pb.TaskAction, chosen))
+                require(card, value_of(pb.TaskAction, "dispatch" if chosen == _TO_DRAFT else chosen))
                 await self._do(card, chosen)
 
         self.attempt(act)
 
-    async def run_card(self, card: Task, question: str, *, when_ready: bool = False) -> None:
-        """The harness of its last run is offered first, and keeps its model."""
+    async def run_card(self, card: Task, question: str, *, when_ready: bool = False, to_draft: bool = False) -> None:
+        """The harness of its last run is offered first, and keeps its model. It ends in a draft if that run did."""
         last = card.dispatch
         if not (harness := await choose_harness(self, question, first=last.harness)):
             return
@@ -63,6 +65,7 @@ class CardKeys(View):
         if mode := await self.ask(Pick(f"Permissions for {harness.name}{kept}", _PERMISSIONS)):
             request = rpc.DispatchTaskRequest(task_id=card.id, harness=harness.name, host_id=harness.host_id)
             request.approval_mode, request.when_ready = mode, when_ready
+            request.draft_pull = to_draft or last.draft_pull
             await self.client.call(self.client.tasks.DispatchTask, request)
 
     async def _do(self, card: Task, name: str) -> None:
@@ -76,6 +79,8 @@ class CardKeys(View):
         match name:
             case "dispatch" | "dispatch when ready":
                 await self.run_card(card, "Run the card on", when_ready=name != "dispatch")
+            case _ if name == _TO_DRAFT:
+                await self.run_card(card, "Run the card, and push it unread, on", to_draft=True)
             case "race" if (one := await choose_harness(self, "Race the card on")) and (
                 other := await choose_harness(self, f"Race {one.name} against")
             ):
