@@ -20,6 +20,7 @@ MAY_MERGE = " (may merge)"
 _NARROWEST_FIRST = (pb.SANDBOX_LEVEL_NETWORK, pb.SANDBOX_LEVEL_FILES, pb.SANDBOX_LEVEL_OFF)
 _LONGEST_TARGET = 4096
 _HOST = re.compile(r"(?P<name>(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::(?P<port>[0-9]{1,5}))?")
+_LOOPBACK = re.compile(r"localhost|127(\.[0-9]+){3}|\[::1\]")
 _VERBS = {
     pb.OPENING_KIND_READ: "read",
     pb.OPENING_KIND_WRITE: "write",
@@ -92,6 +93,9 @@ def _checked_host(target: str) -> str:
     if not found or not 0 < int(found["port"] or 1) < 2**16:
         advice = "Give a name such as pypi.org, *.example.com or db.example.com:5432, with no scheme or path."
         raise TrussError(Reason.INVALID, f"{target[:80]!r} is not a host. {advice}")
+    if not found["port"] and _LOOPBACK.fullmatch(found["name"]):
+        advice = f"Name one, such as {found['name']}:5432."
+        raise TrussError(Reason.INVALID, f"This machine is opened one port at a time. {advice}")
     return f"{found['name']}:{int(found['port'])}" if found["port"] else found["name"]
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 import httpx2
@@ -121,6 +123,8 @@ class Proxy:
                 trip.failure = f"The sandbox does not allow {self.upstream.describe(trip.url)}."
                 await _refusal(403, trip.failure)(scope, receive, send)
                 return
+            if self._gateway:
+                request.extensions["trace"] = partial(_check_connection, self._gateway, trip.url, by_proxy)
             async with aclosing(await self.upstream.send(request)) as response:
                 trip.status, trip.response_headers = response.status_code, _end_to_end(response.headers.raw)
                 await send({"type": "http.response.start", "status": trip.status, "headers": trip.response_headers})
@@ -142,6 +146,18 @@ class Proxy:
             self._observer(trip)
         except Exception:
             log.exception("The tap could not record a call.")
+
+
+async def _check_connection(gateway: Gateway, url: str, proxy_url: str, step: str, details: dict[str, Any]) -> None:
+    """It looks at the connection itself, since a name may resolve otherwise from one moment to the next."""
+    if not step.endswith(".connect_tcp.complete"):
+        return
+    stream = details["return_value"]
+    try:
+        await gateway.check_reached(url, proxy_url, stream.get_extra_info("server_addr")[0])
+    except OSError as error:
+        await stream.aclose()
+        raise httpx2.ConnectError(str(error)) from error
 
 
 def _end_to_end(headers: Headers) -> Headers:

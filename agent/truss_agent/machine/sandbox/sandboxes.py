@@ -25,11 +25,10 @@ from truss_link.terms_pb2 import SandboxTerms
 # Folders that every agent on this host may write, separated as in PATH.
 WRITE_VARIABLE = "TRUSS_SANDBOX_WRITE"
 _UNUSED_SECONDS = 7 * 24 * 3600
-# They only look up names, and log.
-_HARMLESS_SOCKETS = (
-    *("/run/nscd", "/run/systemd/resolve/io.systemd.Resolve", "/run/systemd/userdb", "/run/avahi-daemon"),
-    *("/run/systemd/journal", "/var/lib/sss/pipes/nss"),
-)
+# They only look up users, and log.
+_HARMLESS_SOCKETS = ("/run/systemd/userdb", "/var/lib/sss/pipes/nss", "/run/systemd/journal")
+# They look up hosts from outside the sandbox, and a name can carry a message to whoever owns its domain.
+_RESOLVER_SOCKETS = ("/run/nscd", "/run/systemd/resolve/io.systemd.Resolve", "/run/avahi-daemon")
 
 
 class Sandboxes:
@@ -76,6 +75,8 @@ class Sandboxes:
         if not in_haste:
             await self._look_again()
         policy = self._base | self._of_caches | needs | self._opened(terms.openings) | self._programs(env)
+        if level != pb.SANDBOX_LEVEL_NETWORK:
+            policy |= Policy(sockets=resolved(_RESOLVER_SOCKETS))
         sandbox = Sandbox(level, Enclosure(policy, temporary), self._mechanism, caches=self._caches)
         if level == pb.SANDBOX_LEVEL_NETWORK:
             await self._confine_network(sandbox, terms, env)
