@@ -354,6 +354,7 @@ class RemoteNews(_message.Message):
     KEEP_HISTORY_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
     HEADS_FIELD_NUMBER: _builtins.int
+    OWN_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     """The newest commit there that Truss did not push. Empty if there is none to bring in."""
     name: _builtins.str
@@ -368,6 +369,10 @@ class RemoteNews(_message.Message):
         at one of them moves to `commit`.
         """
 
+    @_builtins.property
+    def own(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those in the history of `commit` that Truss pushed, the newest first."""
+
     def __init__(
         self,
         *,
@@ -376,10 +381,11 @@ class RemoteNews(_message.Message):
         keep_history: _builtins.bool = ...,
         warning: _builtins.str = ...,
         heads: _abc.Iterable[_builtins.str] | None = ...,
+        own: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "heads", b"heads", "keep_history", b"keep_history", "name", b"name", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "heads", b"heads", "keep_history", b"keep_history", "name", b"name", "own", b"own", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -288,3 +288,39 @@ def test_a_branch_whose_checks_failed_is_pushed_only_on_purpose_or_as_a_draft(ui
     ui.submit("Push and open a draft")
     expect(screen.header).to_contain_text("#1: Draft")
     assert repository.pulls()[0].draft
+
+
+@pytest.mark.slow
+def test_two_devices_a_teammates_commit_and_a_node_that_dies_cost_nobody_anything(
+    ui, open_workspace, world, repository, ready
+):
+    stack, screen = ui.stack, Screen(ui, ready)
+    phone = open_workspace(stack, phone=True)
+    on_phone = Screen(phone, ready)
+    for each, device, title in ((screen, ui, "From the desk"), (on_phone, phone, "From the phone")):
+        each.button("Open a pull request…").click()
+        device.dialog.get_by_label("Title").fill(title)
+    struck = world.interrupt(r"POST /api/\S+/pulls ", stack.kill_node)
+    ui.dialog.get_by_role("button", name="Push and open").dblclick()
+    wait_for(struck.is_set, "the pull request to be opened")
+    expect(screen.stage).to_contain_text("Pushing")
+    stack.start_node()
+    expect(screen.header).to_contain_text("#1")
+    ready.rests(pb.WORK_STATE_READY)
+    expect(phone.dialog.get_by_role("button", name="Push and open")).to_be_disabled()
+    expect(phone.dialog.get_by_text("It has changed since this opened.")).to_be_in_viewport()
+    expect(phone.dialog.get_by_label("Title")).to_have_value("From the phone")
+    (pull,) = repository.pulls()
+    assert pull.title == "From the desk"
+
+    ready.run("echo very good > work.txt; git commit -qa --amend -m Rewritten").check()
+    theirs = repository.push(pull.head_branch, {"theirs.txt": "theirs\n"})
+    expect(screen.stage).to_contain_text("New commits")
+    ready.api.PushWork(worktree_id=ready.id, commit=ready.work.verification.commit)
+    assert ready.rests(pb.WORK_STATE_READY).failure.kind == pb.WorkFailure.KIND_REMOTE_MOVED
+    assert repository.tip(pull.head_branch) == theirs
+    screen.button("Bring their commits in").click()
+    screen.button("Run the checks").click()
+    screen.button("Push to #1").click()
+    ready.until(lambda work: work.pull.head_commit == work.verification.commit, "the pull request to have it all")
+    assert [(ready.worktree / name).read_text() for name in ("work.txt", "theirs.txt")] == ["very good\n", "theirs\n"]

@@ -61,6 +61,22 @@ def test_a_teammates_commit_stays_after_truss_has_pushed_on_top_of_it(chat, orig
 
 
 @slow
+def test_a_teammates_commit_on_what_was_since_rewritten_brings_only_its_own_changes(chat, origin):
+    chat.run("echo oops > debug.txt").push()
+    chat.run("git rm -q debug.txt; echo very good > work.txt; git reset -q --soft main; git commit -qam Rewritten")
+    theirs = origin.commit_on("topic", {"theirs.txt": ""})
+    assert not chat.sync().failure.text
+    assert chat.push().push.commit == origin.tip_of("topic")
+    origin.bare.git("merge-base", "--is-ancestor", theirs, "topic")
+    assert origin.bare.git("diff", "--name-only", "main", "topic").split() == ["theirs.txt", "work.txt"]
+    assert origin.bare.git("show", "topic:work.txt") == "very good"
+
+    origin.commit_on("topic", {"work.txt": "good, they say\n"})
+    chat.run("echo good, I say > work.txt; git commit -qam Mine")
+    assert chat.sync().summary == "Conflicts with origin/topic"
+
+
+@slow
 def test_a_teammate_who_wins_the_race_with_a_rewrite_keeps_their_commit(chat, origin, project):
     origin.clone.git("fetch", "--quiet")
     origin.clone.git("switch", "--quiet", "topic")

@@ -172,11 +172,14 @@ class WorkFailure(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     OF_PUSH_FIELD_NUMBER: _builtins.int
+    CONFLICTS_WITH_FIELD_NUMBER: _builtins.int
     kind: Global___WorkFailure.Kind.ValueType
     text: _builtins.str
     """A sentence, which a command's output may follow."""
     of_push: _builtins.bool
     """It is that of a push, or of opening the pull request after one."""
+    conflicts_with: _builtins.str
+    """Such as its branch on the remote. Empty means the target."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """At most 100 of the paths that conflict."""
@@ -188,10 +191,11 @@ class WorkFailure(_message.Message):
         text: _builtins.str = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
         of_push: _builtins.bool = ...,
+        conflicts_with: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "of_push", b"of_push", "paths", b"paths", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conflicts_with", b"conflicts_with", "kind", b"kind", "of_push", b"of_push", "paths", b"paths", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

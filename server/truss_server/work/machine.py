@@ -327,6 +327,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
         if outcome.failure:
             state = pb.WORK_STATE_READY if was_ready else pb.WORK_STATE_OPEN
             self._fail(state, outcome.failure, outcome.cause, outcome.paths)
+            worktree.failure.conflicts_with = outcome.conflicts_with
         elif was_ready and outcome.commit == worktree.verification.commit:
             self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
         elif was_ready and worktree.HasField("card"):

@@ -21,7 +21,7 @@ _MERGE_STEPS = (work_pb2.NEXT_STEP_MERGE, work_pb2.NEXT_STEP_MERGE_WHEN_GREEN)
 
 def pull_of(worktree: Worktree) -> PullRequest:
     pull = copy.deepcopy(worktree.pull)
-    held = pull_gate.forge_objections(pull)
+    held = pull_gate.forge_objections(pull) or pull_gate.objections(worktree)
     pull.summary, pull.tone = (held[0].summary, held[0].tone) if held else (_green_words(pull), pb.TONE_GOOD)
     if objection := pull_gate.gravest(pull_gate.objections(worktree)):
         pull.refusal, pull.may_turn_green = objection.refusal, objection.may_pass

@@ -36,7 +36,7 @@ async def send_back(tx: Transaction, request: SendWorkBackRequest, actor: str) -
         async with changing(tx, worktree.id) as machine:
             require(worktree, Action.SYNC)
             machine.sync(leave_conflicts=True)
-        parts.append(prompts.merged_in(worktree.target))
+        parts.append(prompts.merged_in(worktree.failure.conflicts_with or worktree.target))
     await turns.enqueue(tx, chat.id, _joined(parts), ())
     await turns.advance(tx, chat.id)
     return chat.id

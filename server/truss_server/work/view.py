@@ -72,7 +72,7 @@ def _at_rest(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
     if failure.of_push and not changed_since_checked(worktree):
         return pull_view.after_failed_push(worktree)
     if failure.kind == WorkFailure.KIND_CONFLICT or (status.conflicts and not status.operation):
-        return f"Conflicts with {worktree.target}", pb.NEXT_STEP_RESOLVE
+        return f"Conflicts with {failure.conflicts_with or worktree.target}", pb.NEXT_STEP_RESOLVE
     has_changes = status.file_count or worktree.verification.file_count
     checked_in_vain = worktree.HasField("verification") and not (has_changes or worktree.HasField("card"))
     if failure.kind == WorkFailure.KIND_REJECTED and not checked_in_vain and not changed_since_checked(worktree):

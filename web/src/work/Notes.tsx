@@ -43,7 +43,7 @@ export function Notes({ work, caveatsShown, brief, onDetails }: Props) {
     <>
       {saysConflict && (
         <Note icon={CircleAlert} tone="red">
-          It conflicts with {target} in {somePaths(conflicts)}.
+          It conflicts with {failure?.conflictsWith || target} in {somePaths(conflicts)}.
         </Note>
       )}
       {saysFailure && (

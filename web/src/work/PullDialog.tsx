@@ -76,6 +76,7 @@ export default function PullDialog({ shown }: { shown: Work }) {
       disabled={outdated || !drafted || (wantsExtras && !added.value)}
       onSubmit={push}
     >
+      <ErrorText>{outdated ? "It has changed since this opened. Review it again: your text is kept." : ""}</ErrorText>
       <Awaited what="Drafting it from the work…" request={planned} />
       {drafted && (
         <>
@@ -148,7 +149,6 @@ export default function PullDialog({ shown }: { shown: Work }) {
           </div>
         </>
       )}
-      <ErrorText>{outdated ? "It has changed since this opened. Review it again: your text is kept." : ""}</ErrorText>
     </FormDialog>
   );
 }

@@ -18,11 +18,11 @@ async def reset_to(scratch: Git, commit: str) -> None:
     await scratch.unobserved().patient().run("reset", "--quiet", "--hard", commit)
 
 
-async def merge(scratch: Git, commit: str, message: str) -> list[str]:
+async def merge(scratch: Git, commit: str, message: str, *options: str) -> list[str]:
     """Makes a merge commit on HEAD, through the person's hooks. Returns the paths that conflict, if it cannot."""
     try:
         worded = ("--cleanup=whitespace", "--message", f"{message}\n")
-        return await _conflicts_of(scratch, *_MERGE, "--commit", *worded, commit)
+        return await _conflicts_of(scratch, *_MERGE, "--commit", *options, *worded, commit)
     except TrussError as error:
         if error.reason is not Reason.GIT_FAILED:
             raise
@@ -51,6 +51,7 @@ async def rebase(scratch: Git, tip: str, onto: str, tree: str) -> str:
 def conflict(job: pb.Job, outcome: pb.JobOutcome, paths: list[str], subject: str = "It", other: str = "") -> JobFailed:
     """What ends a job whose work conflicts with its target, or with some `other` thing."""
     outcome.paths[:] = map(valid_text, paths[:MOST_CONFLICTS])
+    outcome.conflicts_with = valid_text(other)
     work = job.worktree_id[:8]
     by_agent = f"`trussctl worktree send-back {work} --merge-target` hands that to the agent"
     by_hand = f"`trussctl worktree sync {work} --leave-conflicts` to you"

@@ -6,7 +6,7 @@ import contextlib
 from truss_agent.features.pulls.ends import place_of
 from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.worktrees import repository as repo
-from truss_agent.features.worktrees.remote_branch import RemoteBranch, is_on_a_remote, never_had
+from truss_agent.features.worktrees.remote_branch import RemoteBranch, commits_between, is_on_a_remote, never_had
 from truss_agent.features.worktrees.route import Route
 from truss_agent.features.worktrees.supplies import fetch_files_of
 from truss_agent.features.worktrees.trail import Trail
@@ -62,7 +62,9 @@ async def remote_news(git: Git, trail: Trail, branch: str, target: str) -> Remot
         return RemoteNews()
     await fetch_files_of(git, others[0])
     news = RemoteNews(commit=others[0], name=valid_text(there.route.head.name), keep_history=trail.is_in_use)
-    if trail.heads and not trail.own:
+    own = trail.own
+    news.own.extend(each for each in await commits_between(git, news.commit, [there.base_tip]) if each in own)
+    if trail.heads and not own:
         trail.add_head(news.commit)
         news.heads.extend(trail.heads)
     return news

@@ -3,6 +3,7 @@
 All is worked out in a scratch checkout first, so a conflict changes nothing, and nothing is ever stashed.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from truss_agent.features.worktrees import combining, rewrites
@@ -12,6 +13,7 @@ from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewh
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.left_out import sort_changes
 from truss_agent.features.worktrees.obstacles import untracked_in_the_way
+from truss_agent.features.worktrees.remote_branch import commits_between
 from truss_agent.features.worktrees.submodules import GITLINK
 from truss_agent.features.worktrees.updating import BEFORE_SYNC, Update, apply_update, finish_update, snapshot
 from truss_agent.features.worktrees.work import Work
@@ -29,6 +31,8 @@ class _News:
     name: str
     # It is the branch on its remote, which a forge may have rebased.
     is_remote: bool = False
+    # As in RemoteNews.
+    own: Sequence[str] = ()
 
 
 async def sync(work: Work) -> None:
@@ -60,7 +64,7 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
             await _settle(work, git, onto)
             return
     if remote.commit and not await repo.contains(git, tip, remote.commit):
-        news.append(_News(remote.commit, remote.name, is_remote=True))
+        news.append(_News(remote.commit, remote.name, is_remote=True, own=remote.own))
     if rebase and remote.commit and remote.keep_history:
         rebase = False
         outcome.warnings.append(f"It was not rebased, since {remote.name} has commits that a push may not replace.")
@@ -143,6 +147,7 @@ class _Sync:
                 tip = each.commit
                 continue
             await combining.reset_to(scratch, tip)
+            tip = await _supersede(scratch, tip, each)
             rebasing = self.rebase and each is news[-1]
             if rebasing:
                 conflicts = await combining.merge_files(scratch, each.commit)
@@ -213,6 +218,17 @@ class _Sync:
 
     def _say(self, sentence: str) -> None:
         self.work.outcome.warnings.append(valid_text(sentence))
+
+
+async def _supersede(scratch: Git, tip: str, news: _News) -> str:
+    """Somebody has built on commits that the branch has since rewritten. Those are first merged in with no effect, so
+    that only the other's changes come, and nothing that the rewrite took out. Returns the new tip.
+    """
+    rewritten = await commits_between(scratch, news.own[0], [tip]) if news.own else []
+    if not rewritten or not set(rewritten) <= set(news.own):
+        return tip
+    await combining.merge(scratch, news.own[0], f"Supersede what {news.name} had from this branch", "--strategy=ours")
+    return await scratch.resolve("HEAD")
 
 
 async def _folder_of(work: Work) -> Git | None:

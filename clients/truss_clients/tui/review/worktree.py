@@ -292,7 +292,8 @@ def _heading(work: Work) -> Iterator[Line]:
 def _facts(review: rpc.GetWorkReviewResponse, comments: Sequence[Comment]) -> Iterator[Line]:
     work, evidence = review.work, own_evidence(review.evidence)
     if conflicts := work.failure.paths or work.status.conflicts:
-        yield literal_line(f"It conflicts with {work.target} in {', '.join(conflicts)}."), "bad"
+        other = work.failure.conflicts_with or work.target
+        yield literal_line(f"It conflicts with {other} in {', '.join(conflicts)}."), "bad"
     if work.failure.of_push or all(each.passed for each in evidence):  # or else its output is its evidence's
         yield from ((line, "dim") for line in literal(work.failure.text).splitlines()[1:])
     yield from ((literal_line(warning), "warning") for warning in work.status.warnings)
