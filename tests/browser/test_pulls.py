@@ -323,4 +323,5 @@ def test_two_devices_a_teammates_commit_and_a_node_that_dies_cost_nobody_anythin
     screen.button("Run the checks").click()
     screen.button("Push to #1").click()
     ready.until(lambda work: work.pull.head_commit == work.verification.commit, "the pull request to have it all")
+    ready.rests(pb.WORK_STATE_READY)
     assert [(ready.worktree / name).read_text() for name in ("work.txt", "theirs.txt")] == ["very good\n", "theirs\n"]
