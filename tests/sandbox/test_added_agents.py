@@ -6,7 +6,9 @@ import pytest
 
 from tests.harnesses.chat import Chat
 from tests.harnesses.puppet import Puppet
+from tests.support.refusal import refused
 from tests.support.stack import Stack
+from truss_api.errors import Reason
 from truss_api.v1.turn_pb2 import TURN_STATE_FAILED
 
 
@@ -101,3 +103,11 @@ def test_one_that_needs_more_is_told_how_to_get_it(agent, stack):
     stack.trussctl("harness", "add", agent.name, "--state", "~/elsewhere", *command)
     agent.begin()
     assert (stack.user_home / "elsewhere/chats").is_dir()
+
+
+@pytest.mark.slow
+def test_its_model_on_this_machine_must_be_named_with_a_port(stack):
+    definition = {"name": "local", "command": ["true"]}
+    with refused(Reason.INVALID, "one port at a time"):
+        stack.api.AddHarness(definition=definition | {"hosts": ["localhost"]})
+    stack.api.AddHarness(definition=definition | {"hosts": ["localhost:11434", "*.example.test", "http://[::1]/v1"]})

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.manifest import NAME_PATTERN
+from truss_api.sandbox import checked_opening
 from truss_api.v1 import harness_pb2 as pb
 from truss_api.v1.host_pb2 import Host
+from truss_api.v1.sandbox_pb2 import OPENING_KIND_HOST
 from truss_api.v1.token_pb2 import Token
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.database import Database
@@ -103,6 +105,8 @@ async def _check(db: Reader, definition: pb.HarnessDefinition) -> None:
     for host in definition.hosts:
         if not re.fullmatch(r"(https?://)?(\*\.)?[\w.:\[\]-]+(/\S*)?|\$\{\S+\}", host, re.ASCII):
             raise TrussError(Reason.INVALID, f"{host[:80]!r} is not a host. Name one such as api.example.com.")
+        if "://" not in host and "$" not in host:
+            checked_opening(OPENING_KIND_HOST, host)
     refuse_keys(definition)
     if definition.base:
         # An added harness that is a profile of its own name still stands for a declared one.
