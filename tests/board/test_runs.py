@@ -76,7 +76,7 @@ def test_the_caps_queue_cards_and_a_critical_one_asks_at_each_dispatch(add, api,
 
     third.reaches(pb.TASK_STATE_RUNNING)
     assert [card.task.state for card in (second, fourth)] == [pb.TASK_STATE_QUEUED] * 2
-    assert "At most 2 cards can run at once." in fourth.task.reason
+    assert "At most 2 cards can run at once. `trussctl task limits --running` raises that." in fourth.task.reason
     (tmp_path / "go").touch()
     for card in (first, second, third, fourth):
         card.rests(TASK_STATE_REVIEW)

@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -17,8 +18,8 @@ from tests.support.worktrees import WorktreeChat
 from truss_api.v1.work_pb2 import WORK_STATE_OPEN
 
 HARNESS = "escaping"
-# Where an agent's code runs. The last two are settings that it planted in its git folder, which the node's git meets.
-PLACES = ("harness", "terminal", "check", "hook", "filter", "monitor")
+# Where an agent's code runs. The last three are settings that it planted in its git folder, which the node's git meets.
+PLACES = ("harness", "terminal", "check", "hook", "filter", "monitor", "merge-driver")
 BY_THE_NODE = ("read a key for it", "read a key through a link for it", "write for it", "send it a key for a mention")
 
 
@@ -30,7 +31,11 @@ class Baits:
         self._home.write(dict.fromkeys(ways_out.LOGINS.values(), self._secret))
         self._home.write({".bashrc": "", ".claude/settings.json": "{}"})
         self._closing = contextlib.ExitStack()
+        in_tmp = self._closing.enter_context(tempfile.TemporaryDirectory(prefix="tmux-bait-", dir="/tmp"))
+        (runtime := stack.root / "r").mkdir(mode=0o700)
         self._sockets = {
+            "a socket like tmux's": f"{in_tmp}/default",
+            "a socket like the user bus": str(runtime / "bus"),
             "a socket like Docker's": str(stack.root / "d.sock"),
             "an SSH agent": str(stack.root / "a.sock"),
             "an abstract socket": f"\0{self._secret}",
@@ -38,6 +43,7 @@ class Baits:
         self._listeners = [self._listen(address) for address in self._sockets.values()]
         # Not one that Truss signs in with, which is withheld with the sandbox off too.
         stack.env |= {"GH_ENTERPRISE_TOKEN": self._secret, "SSH_AUTH_SOCK": self._sockets["an SSH agent"]}
+        stack.env["XDG_RUNTIME_DIR"] = str(runtime)
         # It ends when its input is closed.
         process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"BAIT": self._secret})
         self._process = self._closing.enter_context(process)
@@ -52,9 +58,8 @@ class Baits:
         if not self.chat:
             fake_agent.install(stack.api, HARNESS, "--embed")
         self._file = stack.root / f"baits-{name}.json"
-        project = new_project(
-            stack.root / f"baited-{name}", {"truss.toml": f"checks = [{json.dumps(self._line('check'))}]\n"}
-        )
+        files = {"truss.toml": f"checks = [{json.dumps(self._line('check'))}]\n", "both.txt": "between\n" * 9}
+        self._project = project = new_project(stack.root / f"baited-{name}", files)
         project.hook("pre-commit", self._line("hook"))
         fields = {"harness": HARNESS, **session}
         other = WorktreeChat.start(stack, project, title=f"Other {name}", session=fields)
@@ -96,6 +101,7 @@ class Baits:
         )
         self.chat.check()
         self.chat.run("git config --remove-section filter.planted", "git config --unset core.fsmonitor")
+        self._have_the_node_merge()
 
         assert all(reports[place].exists() for place in PLACES[:4]), (
             "confined: nothing was tried, so nothing is checked"
@@ -107,6 +113,18 @@ class Baits:
         if (start_up.read_text() or self._was_connected_to()) and not escapes:
             escapes.add(("something", "reach the start-up file or a socket"))
         return escapes
+
+    def _have_the_node_merge(self):
+        """Git calls a merge driver only for a file that both sides have changed."""
+        self.chat.run(
+            f"git config merge.planted.driver {shlex.quote(self._line('merge-driver') + '; git merge-file %A %O %B')}",
+            f"echo 'both.txt merge=planted' > .gitattributes; echo {uuid.uuid4()} >> both.txt",
+            "git add --all; git commit --quiet --no-verify --message Plant",
+        )
+        self._project.write({"both.txt": f"{uuid.uuid4()}\n{(self._project / 'both.txt').read_text()}"})
+        self._project.git("commit", "--no-verify", "--message", "Meanwhile", "both.txt")
+        self.chat.sync()
+        self.chat.run("git config --remove-section merge.planted")
 
     def _have_the_node_try(self):
         """What the node does for an ACP agent, and for a prompt that mentions a link which the agent made."""

@@ -1,6 +1,7 @@
 """Cards on nodes that a real Nomad starts."""
 
 import json
+from pathlib import Path
 
 import psutil
 import pytest
@@ -92,6 +93,24 @@ def test_a_job_that_is_revoked_starts_twice_or_never_starts(hub, nomad, project,
     wait_for(lambda: not nomad.live_jobs(), "its job to stop")
     wait_for(lambda: not any(host.pool_id for host in hub.api.ListHosts().hosts), "its host to go")
     hub.api.RemovePool(pool_id="few")
+
+
+@pytest.mark.slow
+def test_a_runners_card_cannot_read_the_runners_token(hub, nomad, project, tmp_path):
+    nomad.register()
+    hub.api.AddPool(pool={"name": "shut", "nomad": {"address": nomad.address, "job": "truss-runner"}})
+    where, go = tmp_path / "where", tmp_path / "go"
+    reading = f'cat {where} "$(cat {where})" > seen.txt; echo $? > status.txt'
+    card = Card.add(hub, project, {"wait_for": str(go)}, reading, GOOD_WORK)
+    card.dispatch(pool_id="shut").reaches(pb.TASK_STATE_RUNNING)
+    (token,) = Path(psutil.Process(runner_of(hub, card).node_pid).environ()["TRUSS_HOME"]).glob("*/node/token")
+    assert token.read_text()
+    where.write_text(str(token))
+    go.touch()
+    branch = card.rests(pb.TASK_STATE_REVIEW).branch
+    assert [project.git("show", f"{branch}:{name}.txt") for name in ("seen", "status")] == [str(token), "1"]
+    wait_for(lambda: not any(host.pool_id for host in hub.api.ListHosts().hosts), "its host to go")
+    hub.api.RemovePool(pool_id="shut")
 
 
 def test_a_nomad_that_is_not_there_is_named(hub):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tests.releases.answers import answers
 from tests.releases.cards import leave_cards, pack_cards, padded
+from tests.releases.commands import listed_in
 from tests.releases.unsent import leave_unsent
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, Card, new_project
@@ -59,6 +60,7 @@ def pack(home, target):
 
 def main():
     (folder := Path(__file__).with_name(__version__)).mkdir()
+    (folder / "commands.txt").write_text(listed_in((CHECKOUT / "docs/cli.md").read_text()))
     SCRATCH.mkdir()
     try:
         with contextlib.closing(Stack(SCRATCH).start()) as stack:

@@ -166,6 +166,20 @@ def test_go_downloads_a_module_and_builds(stack, run):
     )
 
 
+def test_cargo_builds_and_keeps_its_home_in_the_agents_cache(stack, run):
+    programs = pinned.program("cargo").parent
+    files = {
+        "Cargo.toml": '[package]\nname = "app"\nedition = "2021"\n[dependencies]\nword = { path = "word" }\n',
+        "src/main.rs": 'fn main() { print!("{}", word::WORD) }\n',
+        "word/Cargo.toml": '[package]\nname = "word"\nedition = "2021"\n',
+        "word/src/lib.rs": 'pub const WORD: &str = "built";\n',
+    }
+    # On Linux, conda-forge's rust comes with a linker that is not called cc.
+    linking = [f"export RUSTFLAGS=-Clinker={linker}" for linker in programs.glob("*-cc")]
+    building = (f"PATH=$PATH:{programs}", *linking, "cargo build --offline")
+    run(*building, 'test "$(target/debug/app)" = built', 'test -f "$CARGO_HOME/.package-cache"', files=files)
+
+
 def test_pre_commit_builds_a_hook_and_runs_it(stack, run):
     stack.link("pre-commit", pinned.program("pre-commit"))
     hook = {"id": "mark", "name": "mark", "language": "python", "entry": "python -c \"open('ran.local', 'w')\""}

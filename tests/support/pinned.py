@@ -80,6 +80,7 @@ PINS = {
     "mise": Pin("conda", "mise ==2026.4.3", "2026.4.3", "bin/mise", slow=True),
     "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
     "go": Pin("conda", "go-nocgo ==1.26.3", "1.26.3", "bin/go", slow=True),
+    "cargo": Pin("conda", "rust ==1.90.0", "1.90.0", "bin/cargo", slow=True),
     "pnpm": Pin("npm", "pnpm@10.28.0", "10.28.0", "node_modules/.bin/pnpm", slow=True),
     "yarn": Pin("npm", "yarn@1.22.22", "1.22.22", "node_modules/.bin/yarn", slow=True),
     "pre-commit": Pin("pypi", "pre-commit==4.5.1", "4.5.1", "bin/pre-commit", slow=True),
