@@ -9,6 +9,7 @@ from tests.support.forges.github import GitHubWorld
 from tests.support.forges.project import start_on
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.pull_pb2 import CI_STATE_PASSED
 
 PULLS = 50
 GITHUBS_LIMIT = 5000
@@ -30,10 +31,17 @@ def run(stack):
             stack.api.PushWork(worktree_id=chat.id, commit=commits[-1], pull={})
             assert chat.rests(pb.WORK_STATE_READY).pull.number
             repository.report_job(commits[-1], "test", "running")
+            world.spent.clear()
+
+        def pulls():
+            return [work.pull for work in stack.api.ListWork(page_size=PULLS).worktrees]
 
         def an_hour(hours):
             before = world.requests
-            time.sleep(hours * HOUR_SECONDS)
+            for _ in range(hours):
+                world.spent.clear()  # as GitHub does each hour
+                time.sleep(HOUR_SECONDS)
+            assert not (problems := {pull.problem for pull in pulls()} - {""}), problems
             return round((world.requests - before) / hours)
 
         yield Figure(f"requests an hour, with jobs running on all {PULLS}", an_hour(1), "", under=GITHUBS_LIMIT)
@@ -41,5 +49,4 @@ def run(stack):
             repository.report_job(commit, "test", "passed")
         yield Figure("in the two hours after those have passed", an_hour(2), "", under=GITHUBS_LIMIT)
         yield Figure(f"idle, over {HOURS} hours", an_hour(HOURS), "", under=GITHUBS_LIMIT / 10)
-        pulls = [work.pull for work in stack.api.ListWork(page_size=PULLS).worktrees]
-        assert len(pulls) == PULLS and not any(pull.problem or pull.refusal for pull in pulls)
+        assert [pull.ci for pull in pulls()] == [CI_STATE_PASSED] * PULLS

@@ -58,6 +58,8 @@ class Changes:
         if service.startswith("truss_api."):
             described = descriptor_pool.Default().FindServiceByName(service).methods_by_name[method]
             if "request_id" not in described.input_type.fields_by_name:
+                if method in ("GetGitStatus", "ReadGitDiff"):  # a change shows only once these are read again
+                    self._open.add(request)
                 return
             message = message_factory.GetMessageClass(described.input_type).FromString(request.post_data_buffer[5:])
             if not marks_a_chat_read(method, message):
