@@ -31,7 +31,7 @@ async def run_node(home):
             link.report_sample(Sample(cpu_percent=1, memory_used=1, memory_size=2))
             await asyncio.sleep(SLOW_SECONDS)
 
-    await asyncio.gather(spool.run(), link.run(handlers), link.keep_renewing(Renewal), sample())
+    await asyncio.gather(spool.run(), link.run(handlers, print), link.keep_renewing(Renewal), sample())
 
 
 async def main(folder):

@@ -33,7 +33,7 @@ def run(stack):
         for before, count in zip((0, *COUNTS), COUNTS, strict=False):
             codes = [stack.api.AddHost(name=f"n{number}").invitation.code for number in range(before, count)]
             command = [sys.executable, "-m", "tests.bench._nodes", stack.root / f"nodes{count}"]
-            nodes = scope.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL))
+            nodes = scope.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
             scope.callback(nodes.kill)
             nodes.stdin.write("\n".join(codes).encode())
             nodes.stdin.close()

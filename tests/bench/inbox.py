@@ -56,5 +56,5 @@ def run(stack):
 
         Chat(pi).run(model.script("todo", *pi.truss("file_todo", title="A todo"), Step("Filed.")))
         assert stack.api.ListTodos().todos
-        others = len(psutil.Process(stack.node.pid).children(recursive=True)) - 1
-        yield Figure("processes beside pi's own, after it has called a tool", others, "", under=1)
+        others = sum(each.name() != "bwrap" for each in psutil.Process(stack.node.pid).children(recursive=True)) - 1
+        yield Figure("processes beside pi and its sandbox, after it has called a tool", others, "", under=1)
