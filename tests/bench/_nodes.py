@@ -1,6 +1,7 @@
 """Many nodes in one process: the real link, spool and join, with no harnesses. Join codes come on stdin."""
 
 import asyncio
+import logging
 import sys
 from pathlib import Path
 
@@ -44,4 +45,5 @@ async def main(folder):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # each node would tell of the hub's restart
     asyncio.run(main(Path(sys.argv[1])))
