@@ -576,6 +576,7 @@ class Event(_message.Message):
     JOB_REPORT_FIELD_NUMBER: _builtins.int
     EXCHANGE_PIECE_FIELD_NUMBER: _builtins.int
     PULL_NEWS_FIELD_NUMBER: _builtins.int
+    TURN_MARK_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """Empty for what concerns the host or a card."""
     @_builtins.property
@@ -624,6 +625,8 @@ class Event(_message.Message):
 
     @_builtins.property
     def pull_news(self) -> _pulls_pb2.PullNews: ...
+    @_builtins.property
+    def turn_mark(self) -> Global___TurnMark: ...
     def __init__(
         self,
         *,
@@ -645,12 +648,13 @@ class Event(_message.Message):
         job_report: _job_pb2.JobReport | None = ...,
         exchange_piece: Global___ExchangePiece | None = ...,
         pull_news: _pulls_pb2.PullNews | None = ...,
+        turn_mark: Global___TurnMark | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_started", b"turn_started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news", "turn_mark"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -793,6 +797,41 @@ class TurnEnded(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TurnEnded: _TypeAlias = TurnEnded  # noqa: Y015
+
+@_typing.final
+class TurnMark(_message.Message):
+    """Where a turn lies in the harness's own history. The places mean something to its adapter alone. What is set
+    replaces what was reported before.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURN_ID_FIELD_NUMBER: _builtins.int
+    NATIVE_ID_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    turn_id: _builtins.str
+    native_id: _builtins.str
+    """The conversation that holds it."""
+    before: _builtins.str
+    """A copy that is cut here has all that came before the turn, and nothing of it."""
+    after: _builtins.str
+    """One that is cut here has all of it, and nothing later."""
+    def __init__(
+        self,
+        *,
+        turn_id: _builtins.str = ...,
+        native_id: _builtins.str = ...,
+        before: _builtins.str = ...,
+        after: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "native_id", b"native_id", "turn_id", b"turn_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TurnMark: _TypeAlias = TurnMark  # noqa: Y015
 
 @_typing.final
 class TextWrite(_message.Message):
@@ -984,6 +1023,7 @@ class SessionSpec(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     NATIVE_ID_FIELD_NUMBER: _builtins.int
     FORK_NATIVE_ID_FIELD_NUMBER: _builtins.int
+    FORK_CUT_FIELD_NUMBER: _builtins.int
     COST_USD_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
     GLOBAL_PRACTICES_FIELD_NUMBER: _builtins.int
@@ -1001,6 +1041,8 @@ class SessionSpec(_message.Message):
     """The conversation to resume. Empty starts one."""
     fork_native_id: _builtins.str
     """With no `native_id`: start from a copy of this conversation."""
+    fork_cut: _builtins.str
+    """Where that copy ends, from a TurnMark. Empty takes it whole."""
     cost_usd: _builtins.float
     """The last `total_cost_usd` that its harness gave."""
     tap: _builtins.bool
@@ -1035,6 +1077,7 @@ class SessionSpec(_message.Message):
         settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         native_id: _builtins.str = ...,
         fork_native_id: _builtins.str = ...,
+        fork_cut: _builtins.str = ...,
         cost_usd: _builtins.float = ...,
         tap: _builtins.bool = ...,
         global_practices: _practice_pb2.PracticeFile | None = ...,
@@ -1049,7 +1092,7 @@ class SessionSpec(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_cut", b"fork_cut", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -458,6 +458,7 @@ class Capabilities(_message.Message):
     HISTORY_FIELD_NUMBER: _builtins.int
     NATIVE_TERMINAL_FIELD_NUMBER: _builtins.int
     KANBAN_FIELD_NUMBER: _builtins.int
+    REWIND_FIELD_NUMBER: _builtins.int
     streaming: _builtins.bool
     """Text arrives as the model writes it."""
     steer: _builtins.bool
@@ -476,6 +477,8 @@ class Capabilities(_message.Message):
     """A chat can go on in the harness's own terminal."""
     kanban: _builtins.bool
     """It has a board of its own that Truss can keep in step."""
+    rewind: _builtins.bool
+    """A copy of its own conversation can end at an earlier turn, so a rewind keeps its tool calls and prompt cache."""
     def __init__(
         self,
         *,
@@ -488,10 +491,11 @@ class Capabilities(_message.Message):
         history: _builtins.bool = ...,
         native_terminal: _builtins.bool = ...,
         kanban: _builtins.bool = ...,
+        rewind: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "fork", b"fork", "history", b"history", "images", b"images", "kanban", b"kanban", "native_terminal", b"native_terminal", "resume", b"resume", "steer", b"steer", "streaming", b"streaming"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "fork", b"fork", "history", b"history", "images", b"images", "kanban", b"kanban", "native_terminal", b"native_terminal", "resume", b"resume", "rewind", b"rewind", "steer", b"steer", "streaming", b"streaming"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -579,6 +579,7 @@ class ListItemsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     FROM_END_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
+    REWIND_ID_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     page_size: _builtins.int
     page_token: _builtins.str
@@ -586,6 +587,8 @@ class ListItemsRequest(_message.Message):
     """Start with the last page and go back."""
     brief: _builtins.bool
     """Leave out each item's text, and a tool call's command, input and diffs."""
+    rewind_id: _builtins.str
+    """Those that this rewind set aside, in place of the conversation's."""
     def __init__(
         self,
         *,
@@ -594,10 +597,11 @@ class ListItemsRequest(_message.Message):
         page_token: _builtins.str = ...,
         from_end: _builtins.bool = ...,
         brief: _builtins.bool = ...,
+        rewind_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "from_end", b"from_end", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "from_end", b"from_end", "page_size", b"page_size", "page_token", b"page_token", "rewind_id", b"rewind_id", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,39 +26,39 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/turn.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xe5\x03\n\x04Turn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\r\x12&\n\x05state\x18\x04 \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\"\n\x06prompt\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.Body\x12-\n\x0b\x61ttachments\x18\x06 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x12\n\ncancelling\x18\x08 \x01(\x08\x12\r\n\x05steer\x18\t \x01(\x08\x12\x16\n\x0ejoined_turn_id\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07\x66\x61ilure\x18\x0e \x01(\x0e\x32\x15.truss_api.v1.Failure\x12\x31\n\rhold_end_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x98\x01\n\x11SendPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12-\n\x0b\x61ttachments\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05steer\x18\x05 \x01(\x08\x12\x0f\n\x07tickets\x18\x06 \x03(\t\"\\\n\x12SendPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x8f\x01\n\x11\x45\x64itPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x11\n\x04text\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05steer\x18\x04 \x01(\x08\x12\x19\n\x0chold_seconds\x18\x05 \x01(\rH\x01\x88\x01\x01\x42\x07\n\x05_textB\x0f\n\r_hold_seconds\"6\n\x12\x45\x64itPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"L\n\x11\x43\x61ncelTurnRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\"6\n\x12\x43\x61ncelTurnResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"(\n\x12ReadHandoffRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"4\n\x13ReadHandoffResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\"a\n\x10ListTurnsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x12\n\nunfinished\x18\x04 \x01(\x08\"u\n\x11ListTurnsResponse\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Turn\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor*\xe9\x01\n\tTurnState\x12\x1a\n\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11TURN_STATE_QUEUED\x10\x01\x12\x13\n\x0fTURN_STATE_SENT\x10\x02\x12\x16\n\x12TURN_STATE_RUNNING\x10\x03\x12\x18\n\x14TURN_STATE_COMPLETED\x10\x04\x12\x15\n\x11TURN_STATE_FAILED\x10\x05\x12\x18\n\x14TURN_STATE_CANCELLED\x10\x06\x12\x1a\n\x16TURN_STATE_INTERRUPTED\x10\x07\x12\x15\n\x11TURN_STATE_JOINED\x10\x08*<\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41ILURE_RATE_LIMITED\x10\x01\x32\xa2\x03\n\x0bTurnService\x12O\n\nSendPrompt\x12\x1f.truss_api.v1.SendPromptRequest\x1a .truss_api.v1.SendPromptResponse\x12O\n\nEditPrompt\x12\x1f.truss_api.v1.EditPromptRequest\x1a .truss_api.v1.EditPromptResponse\x12O\n\nCancelTurn\x12\x1f.truss_api.v1.CancelTurnRequest\x1a .truss_api.v1.CancelTurnResponse\x12L\n\tListTurns\x12\x1e.truss_api.v1.ListTurnsRequest\x1a\x1f.truss_api.v1.ListTurnsResponse\x12R\n\x0bReadHandoff\x12 .truss_api.v1.ReadHandoffRequest\x1a!.truss_api.v1.ReadHandoffResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/turn.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xf8\x03\n\x04Turn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\r\x12&\n\x05state\x18\x04 \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\"\n\x06prompt\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.Body\x12-\n\x0b\x61ttachments\x18\x06 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x12\n\ncancelling\x18\x08 \x01(\x08\x12\r\n\x05steer\x18\t \x01(\x08\x12\x16\n\x0ejoined_turn_id\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07\x66\x61ilure\x18\x0e \x01(\x0e\x32\x15.truss_api.v1.Failure\x12\x31\n\rhold_end_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trewind_id\x18\x10 \x01(\t\"\x98\x01\n\x11SendPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12-\n\x0b\x61ttachments\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05steer\x18\x05 \x01(\x08\x12\x0f\n\x07tickets\x18\x06 \x03(\t\"\\\n\x12SendPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x8f\x01\n\x11\x45\x64itPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x11\n\x04text\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05steer\x18\x04 \x01(\x08\x12\x19\n\x0chold_seconds\x18\x05 \x01(\rH\x01\x88\x01\x01\x42\x07\n\x05_textB\x0f\n\r_hold_seconds\"6\n\x12\x45\x64itPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"L\n\x11\x43\x61ncelTurnRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\"6\n\x12\x43\x61ncelTurnResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"(\n\x12ReadHandoffRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"4\n\x13ReadHandoffResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\"t\n\x10ListTurnsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x12\n\nunfinished\x18\x04 \x01(\x08\x12\x11\n\trewind_id\x18\x05 \x01(\t\"u\n\x11ListTurnsResponse\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Turn\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor*\xe9\x01\n\tTurnState\x12\x1a\n\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11TURN_STATE_QUEUED\x10\x01\x12\x13\n\x0fTURN_STATE_SENT\x10\x02\x12\x16\n\x12TURN_STATE_RUNNING\x10\x03\x12\x18\n\x14TURN_STATE_COMPLETED\x10\x04\x12\x15\n\x11TURN_STATE_FAILED\x10\x05\x12\x18\n\x14TURN_STATE_CANCELLED\x10\x06\x12\x1a\n\x16TURN_STATE_INTERRUPTED\x10\x07\x12\x15\n\x11TURN_STATE_JOINED\x10\x08*<\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41ILURE_RATE_LIMITED\x10\x01\x32\xa2\x03\n\x0bTurnService\x12O\n\nSendPrompt\x12\x1f.truss_api.v1.SendPromptRequest\x1a .truss_api.v1.SendPromptResponse\x12O\n\nEditPrompt\x12\x1f.truss_api.v1.EditPromptRequest\x1a .truss_api.v1.EditPromptResponse\x12O\n\nCancelTurn\x12\x1f.truss_api.v1.CancelTurnRequest\x1a .truss_api.v1.CancelTurnResponse\x12L\n\tListTurns\x12\x1e.truss_api.v1.ListTurnsRequest\x1a\x1f.truss_api.v1.ListTurnsResponse\x12R\n\x0bReadHandoff\x12 .truss_api.v1.ReadHandoffRequest\x1a!.truss_api.v1.ReadHandoffResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.turn_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TURNSTATE']._serialized_start=1489
-  _globals['_TURNSTATE']._serialized_end=1722
-  _globals['_FAILURE']._serialized_start=1724
-  _globals['_FAILURE']._serialized_end=1784
+  _globals['_TURNSTATE']._serialized_start=1527
+  _globals['_TURNSTATE']._serialized_end=1760
+  _globals['_FAILURE']._serialized_start=1762
+  _globals['_FAILURE']._serialized_end=1822
   _globals['_TURN']._serialized_start=102
-  _globals['_TURN']._serialized_end=587
-  _globals['_SENDPROMPTREQUEST']._serialized_start=590
-  _globals['_SENDPROMPTREQUEST']._serialized_end=742
-  _globals['_SENDPROMPTRESPONSE']._serialized_start=744
-  _globals['_SENDPROMPTRESPONSE']._serialized_end=836
-  _globals['_EDITPROMPTREQUEST']._serialized_start=839
-  _globals['_EDITPROMPTREQUEST']._serialized_end=982
-  _globals['_EDITPROMPTRESPONSE']._serialized_start=984
-  _globals['_EDITPROMPTRESPONSE']._serialized_end=1038
-  _globals['_CANCELTURNREQUEST']._serialized_start=1040
-  _globals['_CANCELTURNREQUEST']._serialized_end=1116
-  _globals['_CANCELTURNRESPONSE']._serialized_start=1118
-  _globals['_CANCELTURNRESPONSE']._serialized_end=1172
-  _globals['_READHANDOFFREQUEST']._serialized_start=1174
-  _globals['_READHANDOFFREQUEST']._serialized_end=1214
-  _globals['_READHANDOFFRESPONSE']._serialized_start=1216
-  _globals['_READHANDOFFRESPONSE']._serialized_end=1268
-  _globals['_LISTTURNSREQUEST']._serialized_start=1270
-  _globals['_LISTTURNSREQUEST']._serialized_end=1367
-  _globals['_LISTTURNSRESPONSE']._serialized_start=1369
-  _globals['_LISTTURNSRESPONSE']._serialized_end=1486
-  _globals['_TURNSERVICE']._serialized_start=1787
-  _globals['_TURNSERVICE']._serialized_end=2205
+  _globals['_TURN']._serialized_end=606
+  _globals['_SENDPROMPTREQUEST']._serialized_start=609
+  _globals['_SENDPROMPTREQUEST']._serialized_end=761
+  _globals['_SENDPROMPTRESPONSE']._serialized_start=763
+  _globals['_SENDPROMPTRESPONSE']._serialized_end=855
+  _globals['_EDITPROMPTREQUEST']._serialized_start=858
+  _globals['_EDITPROMPTREQUEST']._serialized_end=1001
+  _globals['_EDITPROMPTRESPONSE']._serialized_start=1003
+  _globals['_EDITPROMPTRESPONSE']._serialized_end=1057
+  _globals['_CANCELTURNREQUEST']._serialized_start=1059
+  _globals['_CANCELTURNREQUEST']._serialized_end=1135
+  _globals['_CANCELTURNRESPONSE']._serialized_start=1137
+  _globals['_CANCELTURNRESPONSE']._serialized_end=1191
+  _globals['_READHANDOFFREQUEST']._serialized_start=1193
+  _globals['_READHANDOFFREQUEST']._serialized_end=1233
+  _globals['_READHANDOFFRESPONSE']._serialized_start=1235
+  _globals['_READHANDOFFRESPONSE']._serialized_end=1287
+  _globals['_LISTTURNSREQUEST']._serialized_start=1289
+  _globals['_LISTTURNSREQUEST']._serialized_end=1405
+  _globals['_LISTTURNSRESPONSE']._serialized_start=1407
+  _globals['_LISTTURNSRESPONSE']._serialized_end=1524
+  _globals['_TURNSERVICE']._serialized_start=1825
+  _globals['_TURNSERVICE']._serialized_end=2243
 # @@protoc_insertion_point(module_scope)

@@ -101,6 +101,7 @@ class Turn(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     HOLD_END_TIME_FIELD_NUMBER: _builtins.int
+    REWIND_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     number: _builtins.int
@@ -114,6 +115,8 @@ class Turn(_message.Message):
     """It was sent to join the running turn."""
     joined_turn_id: _builtins.str
     failure: Global___Failure.ValueType
+    rewind_id: _builtins.str
+    """Set while a rewind holds it aside: it and its items are then no part of the conversation."""
     @_builtins.property
     def prompt(self) -> _common_pb2.Body:
         """Empty for a turn that the harness started itself."""
@@ -148,10 +151,11 @@ class Turn(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         failure: Global___Failure.ValueType = ...,
         hold_end_time: _timestamp_pb2.Timestamp | None = ...,
+        rewind_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "hold_end_time", b"hold_end_time", "prompt", b"prompt", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "failure", b"failure", "hold_end_time", b"hold_end_time", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "failure", b"failure", "hold_end_time", b"hold_end_time", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "rewind_id", b"rewind_id", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -387,11 +391,14 @@ class ListTurnsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     UNFINISHED_FIELD_NUMBER: _builtins.int
+    REWIND_ID_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     page_size: _builtins.int
     page_token: _builtins.str
     unfinished: _builtins.bool
     """Only those that are queued, sent or running."""
+    rewind_id: _builtins.str
+    """Those that this rewind set aside, in place of the conversation's."""
     def __init__(
         self,
         *,
@@ -399,10 +406,11 @@ class ListTurnsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         unfinished: _builtins.bool = ...,
+        rewind_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id", "unfinished", b"unfinished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "rewind_id", b"rewind_id", "session_id", b"session_id", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

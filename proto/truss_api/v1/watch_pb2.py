@@ -33,7 +33,9 @@ from truss_api.v1 import item_pb2 as truss__api_dot_v1_dot_item__pb2
 from truss_api.v1 import kanban_pb2 as truss__api_dot_v1_dot_kanban__pb2
 from truss_api.v1 import layout_pb2 as truss__api_dot_v1_dot_layout__pb2
 from truss_api.v1 import pool_pb2 as truss__api_dot_v1_dot_pool__pb2
+from truss_api.v1 import preview_pb2 as truss__api_dot_v1_dot_preview__pb2
 from truss_api.v1 import project_pb2 as truss__api_dot_v1_dot_project__pb2
+from truss_api.v1 import rewind_pb2 as truss__api_dot_v1_dot_rewind__pb2
 from truss_api.v1 import schedule_pb2 as truss__api_dot_v1_dot_schedule__pb2
 from truss_api.v1 import session_pb2 as truss__api_dot_v1_dot_session__pb2
 from truss_api.v1 import task_pb2 as truss__api_dot_v1_dot_task__pb2
@@ -44,29 +46,29 @@ from truss_api.v1 import turn_pb2 as truss__api_dot_v1_dot_turn__pb2
 from truss_api.v1 import work_pb2 as truss__api_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/watch.proto\x12\x0ctruss_api.v1\x1a\x1btruss_api/v1/approval.proto\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/feed.proto\x1a\x18truss_api/v1/grant.proto\x1a\x1atruss_api/v1/harness.proto\x1a\x17truss_api/v1/host.proto\x1a\x17truss_api/v1/item.proto\x1a\x19truss_api/v1/kanban.proto\x1a\x19truss_api/v1/layout.proto\x1a\x17truss_api/v1/pool.proto\x1a\x1atruss_api/v1/project.proto\x1a\x1btruss_api/v1/schedule.proto\x1a\x1atruss_api/v1/session.proto\x1a\x17truss_api/v1/task.proto\x1a\x1btruss_api/v1/terminal.proto\x1a\x17truss_api/v1/todo.proto\x1a\x18truss_api/v1/token.proto\x1a\x17truss_api/v1/turn.proto\x1a\x17truss_api/v1/work.proto\"\x9d\x01\n\x08Interest\x12\"\n\x05topic\x18\x01 \x01(\x0e\x32\x13.truss_api.v1.Topic\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12\x33\n\x08terminal\x18\x04 \x01(\x0b\x32!.truss_api.v1.ReadTerminalRequest\"9\n\x0cWatchRequest\x12)\n\tinterests\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Interest\";\n\nTextAppend\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\"\x16\n\x08\x44\x65letion\x12\n\n\x02id\x18\x01 \x01(\t\"\x8c\x07\n\x06\x43hange\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12*\n\x08\x64\x65letion\x18\x02 \x01(\x0b\x32\x16.truss_api.v1.DeletionH\x00\x12*\n\x06\x61ppend\x18\x03 \x01(\x0b\x32\x18.truss_api.v1.TextAppendH\x00\x12\"\n\x04item\x18\x04 \x01(\x0b\x32\x12.truss_api.v1.ItemH\x00\x12\"\n\x04turn\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.TurnH\x00\x12(\n\x07session\x18\x06 \x01(\x0b\x32\x15.truss_api.v1.SessionH\x00\x12*\n\x08\x61pproval\x18\x07 \x01(\x0b\x32\x16.truss_api.v1.ApprovalH\x00\x12(\n\x07project\x18\x08 \x01(\x0b\x32\x15.truss_api.v1.ProjectH\x00\x12\"\n\x04host\x18\t \x01(\x0b\x32\x12.truss_api.v1.HostH\x00\x12(\n\x07harness\x18\n \x01(\x0b\x32\x15.truss_api.v1.HarnessH\x00\x12$\n\x05grant\x18\x0b \x01(\x0b\x32\x13.truss_api.v1.GrantH\x00\x12&\n\x06layout\x18\x0c \x01(\x0b\x32\x14.truss_api.v1.LayoutH\x00\x12*\n\x08terminal\x18\r \x01(\x0b\x32\x16.truss_api.v1.TerminalH\x00\x12\"\n\x04task\x18\x0e \x01(\x0b\x32\x12.truss_api.v1.TaskH\x00\x12$\n\x05\x62oard\x18\x0f \x01(\x0b\x32\x13.truss_api.v1.BoardH\x00\x12$\n\x05\x65ntry\x18\x10 \x01(\x0b\x32\x13.truss_api.v1.EntryH\x00\x12\"\n\x04todo\x18\x11 \x01(\x0b\x32\x12.truss_api.v1.TodoH\x00\x12*\n\x08schedule\x18\x12 \x01(\x0b\x32\x16.truss_api.v1.ScheduleH\x00\x12\"\n\x04pool\x18\x13 \x01(\x0b\x32\x12.truss_api.v1.PoolH\x00\x12(\n\x04sync\x18\x14 \x01(\x0b\x32\x18.truss_api.v1.KanbanSyncH\x00\x12$\n\x05token\x18\x15 \x01(\x0b\x32\x13.truss_api.v1.TokenH\x00\x12\"\n\x04work\x18\x16 \x01(\x0b\x32\x12.truss_api.v1.WorkH\x00\x12(\n\x07\x63omment\x18\x17 \x01(\x0b\x32\x15.truss_api.v1.CommentH\x00\x42\x06\n\x04kind\"\xb5\x01\n\x06Update\x12\x10\n\x08interest\x18\x01 \x01(\r\x12\r\n\x05reset\x18\x02 \x01(\x08\x12%\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x14.truss_api.v1.Change\x12$\n\x06\x63ursor\x18\x04 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12\x0f\n\x07\x63urrent\x18\x05 \x01(\x08\x12,\n\x06output\x18\x06 \x01(\x0b\x32\x1c.truss_api.v1.TerminalOutput\"H\n\rWatchResponse\x12%\n\x07updates\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Update\x12\x10\n\x08problems\x18\x02 \x03(\t*\x9d\x03\n\x05Topic\x12\x15\n\x11TOPIC_UNSPECIFIED\x10\x00\x12\x12\n\x0eTOPIC_SESSIONS\x10\x01\x12\x12\n\x0eTOPIC_PROJECTS\x10\x02\x12\x0f\n\x0bTOPIC_HOSTS\x10\x03\x12\x13\n\x0fTOPIC_HARNESSES\x10\x04\x12\x13\n\x0fTOPIC_APPROVALS\x10\x05\x12\x14\n\x10TOPIC_TRANSCRIPT\x10\x06\x12\x10\n\x0cTOPIC_GRANTS\x10\x07\x12\x11\n\rTOPIC_LAYOUTS\x10\x08\x12\x13\n\x0fTOPIC_TERMINALS\x10\t\x12\x19\n\x15TOPIC_TERMINAL_OUTPUT\x10\n\x12\x0f\n\x0bTOPIC_TASKS\x10\x0b\x12\x0f\n\x0bTOPIC_BOARD\x10\x0c\x12\x0e\n\nTOPIC_FEED\x10\r\x12\x0f\n\x0bTOPIC_TODOS\x10\x0e\x12\x13\n\x0fTOPIC_SCHEDULES\x10\x0f\x12\x0f\n\x0bTOPIC_POOLS\x10\x10\x12\x10\n\x0cTOPIC_KANBAN\x10\x11\x12\x10\n\x0cTOPIC_TOKENS\x10\x12\x12\x0e\n\nTOPIC_WORK\x10\x13\x12\x12\n\x0eTOPIC_COMMENTS\x10\x14\x32R\n\x0cWatchService\x12\x42\n\x05Watch\x12\x1a.truss_api.v1.WatchRequest\x1a\x1b.truss_api.v1.WatchResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/watch.proto\x12\x0ctruss_api.v1\x1a\x1btruss_api/v1/approval.proto\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/feed.proto\x1a\x18truss_api/v1/grant.proto\x1a\x1atruss_api/v1/harness.proto\x1a\x17truss_api/v1/host.proto\x1a\x17truss_api/v1/item.proto\x1a\x19truss_api/v1/kanban.proto\x1a\x19truss_api/v1/layout.proto\x1a\x17truss_api/v1/pool.proto\x1a\x1atruss_api/v1/preview.proto\x1a\x1atruss_api/v1/project.proto\x1a\x19truss_api/v1/rewind.proto\x1a\x1btruss_api/v1/schedule.proto\x1a\x1atruss_api/v1/session.proto\x1a\x17truss_api/v1/task.proto\x1a\x1btruss_api/v1/terminal.proto\x1a\x17truss_api/v1/todo.proto\x1a\x18truss_api/v1/token.proto\x1a\x17truss_api/v1/turn.proto\x1a\x17truss_api/v1/work.proto\"\x9d\x01\n\x08Interest\x12\"\n\x05topic\x18\x01 \x01(\x0e\x32\x13.truss_api.v1.Topic\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12\x33\n\x08terminal\x18\x04 \x01(\x0b\x32!.truss_api.v1.ReadTerminalRequest\"9\n\x0cWatchRequest\x12)\n\tinterests\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Interest\";\n\nTextAppend\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\"\x16\n\x08\x44\x65letion\x12\n\n\x02id\x18\x01 \x01(\t\"\xde\x07\n\x06\x43hange\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12*\n\x08\x64\x65letion\x18\x02 \x01(\x0b\x32\x16.truss_api.v1.DeletionH\x00\x12*\n\x06\x61ppend\x18\x03 \x01(\x0b\x32\x18.truss_api.v1.TextAppendH\x00\x12\"\n\x04item\x18\x04 \x01(\x0b\x32\x12.truss_api.v1.ItemH\x00\x12\"\n\x04turn\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.TurnH\x00\x12(\n\x07session\x18\x06 \x01(\x0b\x32\x15.truss_api.v1.SessionH\x00\x12*\n\x08\x61pproval\x18\x07 \x01(\x0b\x32\x16.truss_api.v1.ApprovalH\x00\x12(\n\x07project\x18\x08 \x01(\x0b\x32\x15.truss_api.v1.ProjectH\x00\x12\"\n\x04host\x18\t \x01(\x0b\x32\x12.truss_api.v1.HostH\x00\x12(\n\x07harness\x18\n \x01(\x0b\x32\x15.truss_api.v1.HarnessH\x00\x12$\n\x05grant\x18\x0b \x01(\x0b\x32\x13.truss_api.v1.GrantH\x00\x12&\n\x06layout\x18\x0c \x01(\x0b\x32\x14.truss_api.v1.LayoutH\x00\x12*\n\x08terminal\x18\r \x01(\x0b\x32\x16.truss_api.v1.TerminalH\x00\x12\"\n\x04task\x18\x0e \x01(\x0b\x32\x12.truss_api.v1.TaskH\x00\x12$\n\x05\x62oard\x18\x0f \x01(\x0b\x32\x13.truss_api.v1.BoardH\x00\x12$\n\x05\x65ntry\x18\x10 \x01(\x0b\x32\x13.truss_api.v1.EntryH\x00\x12\"\n\x04todo\x18\x11 \x01(\x0b\x32\x12.truss_api.v1.TodoH\x00\x12*\n\x08schedule\x18\x12 \x01(\x0b\x32\x16.truss_api.v1.ScheduleH\x00\x12\"\n\x04pool\x18\x13 \x01(\x0b\x32\x12.truss_api.v1.PoolH\x00\x12(\n\x04sync\x18\x14 \x01(\x0b\x32\x18.truss_api.v1.KanbanSyncH\x00\x12$\n\x05token\x18\x15 \x01(\x0b\x32\x13.truss_api.v1.TokenH\x00\x12\"\n\x04work\x18\x16 \x01(\x0b\x32\x12.truss_api.v1.WorkH\x00\x12(\n\x07\x63omment\x18\x17 \x01(\x0b\x32\x15.truss_api.v1.CommentH\x00\x12(\n\x07preview\x18\x18 \x01(\x0b\x32\x15.truss_api.v1.PreviewH\x00\x12&\n\x06rewind\x18\x19 \x01(\x0b\x32\x14.truss_api.v1.RewindH\x00\x42\x06\n\x04kind\"\xb5\x01\n\x06Update\x12\x10\n\x08interest\x18\x01 \x01(\r\x12\r\n\x05reset\x18\x02 \x01(\x08\x12%\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x14.truss_api.v1.Change\x12$\n\x06\x63ursor\x18\x04 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12\x0f\n\x07\x63urrent\x18\x05 \x01(\x08\x12,\n\x06output\x18\x06 \x01(\x0b\x32\x1c.truss_api.v1.TerminalOutput\"H\n\rWatchResponse\x12%\n\x07updates\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Update\x12\x10\n\x08problems\x18\x02 \x03(\t*\xb1\x03\n\x05Topic\x12\x15\n\x11TOPIC_UNSPECIFIED\x10\x00\x12\x12\n\x0eTOPIC_SESSIONS\x10\x01\x12\x12\n\x0eTOPIC_PROJECTS\x10\x02\x12\x0f\n\x0bTOPIC_HOSTS\x10\x03\x12\x13\n\x0fTOPIC_HARNESSES\x10\x04\x12\x13\n\x0fTOPIC_APPROVALS\x10\x05\x12\x14\n\x10TOPIC_TRANSCRIPT\x10\x06\x12\x10\n\x0cTOPIC_GRANTS\x10\x07\x12\x11\n\rTOPIC_LAYOUTS\x10\x08\x12\x13\n\x0fTOPIC_TERMINALS\x10\t\x12\x19\n\x15TOPIC_TERMINAL_OUTPUT\x10\n\x12\x0f\n\x0bTOPIC_TASKS\x10\x0b\x12\x0f\n\x0bTOPIC_BOARD\x10\x0c\x12\x0e\n\nTOPIC_FEED\x10\r\x12\x0f\n\x0bTOPIC_TODOS\x10\x0e\x12\x13\n\x0fTOPIC_SCHEDULES\x10\x0f\x12\x0f\n\x0bTOPIC_POOLS\x10\x10\x12\x10\n\x0cTOPIC_KANBAN\x10\x11\x12\x10\n\x0cTOPIC_TOKENS\x10\x12\x12\x0e\n\nTOPIC_WORK\x10\x13\x12\x12\n\x0eTOPIC_COMMENTS\x10\x14\x12\x12\n\x0eTOPIC_PREVIEWS\x10\x15\x32R\n\x0cWatchService\x12\x42\n\x05Watch\x12\x1a.truss_api.v1.WatchRequest\x1a\x1b.truss_api.v1.WatchResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.watch_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TOPIC']._serialized_start=2048
-  _globals['_TOPIC']._serialized_end=2461
-  _globals['_INTEREST']._serialized_start=575
-  _globals['_INTEREST']._serialized_end=732
-  _globals['_WATCHREQUEST']._serialized_start=734
-  _globals['_WATCHREQUEST']._serialized_end=791
-  _globals['_TEXTAPPEND']._serialized_start=793
-  _globals['_TEXTAPPEND']._serialized_end=852
-  _globals['_DELETION']._serialized_start=854
-  _globals['_DELETION']._serialized_end=876
-  _globals['_CHANGE']._serialized_start=879
-  _globals['_CHANGE']._serialized_end=1787
-  _globals['_UPDATE']._serialized_start=1790
-  _globals['_UPDATE']._serialized_end=1971
-  _globals['_WATCHRESPONSE']._serialized_start=1973
-  _globals['_WATCHRESPONSE']._serialized_end=2045
-  _globals['_WATCHSERVICE']._serialized_start=2463
-  _globals['_WATCHSERVICE']._serialized_end=2545
+  _globals['_TOPIC']._serialized_start=2185
+  _globals['_TOPIC']._serialized_end=2618
+  _globals['_INTEREST']._serialized_start=630
+  _globals['_INTEREST']._serialized_end=787
+  _globals['_WATCHREQUEST']._serialized_start=789
+  _globals['_WATCHREQUEST']._serialized_end=846
+  _globals['_TEXTAPPEND']._serialized_start=848
+  _globals['_TEXTAPPEND']._serialized_end=907
+  _globals['_DELETION']._serialized_start=909
+  _globals['_DELETION']._serialized_end=931
+  _globals['_CHANGE']._serialized_start=934
+  _globals['_CHANGE']._serialized_end=1924
+  _globals['_UPDATE']._serialized_start=1927
+  _globals['_UPDATE']._serialized_end=2108
+  _globals['_WATCHRESPONSE']._serialized_start=2110
+  _globals['_WATCHRESPONSE']._serialized_end=2182
+  _globals['_WATCHSERVICE']._serialized_start=2620
+  _globals['_WATCHSERVICE']._serialized_end=2702
 # @@protoc_insertion_point(module_scope)

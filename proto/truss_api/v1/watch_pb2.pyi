@@ -19,7 +19,9 @@ from truss_api.v1 import item_pb2 as _item_pb2
 from truss_api.v1 import kanban_pb2 as _kanban_pb2
 from truss_api.v1 import layout_pb2 as _layout_pb2
 from truss_api.v1 import pool_pb2 as _pool_pb2
+from truss_api.v1 import preview_pb2 as _preview_pb2
 from truss_api.v1 import project_pb2 as _project_pb2
+from truss_api.v1 import rewind_pb2 as _rewind_pb2
 from truss_api.v1 import schedule_pb2 as _schedule_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
@@ -53,7 +55,7 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     TOPIC_APPROVALS: _Topic.ValueType  # 5
     """Closed ones too, so that a client learns when to drop them."""
     TOPIC_TRANSCRIPT: _Topic.ValueType  # 6
-    """One session: its own row, its turns and its items."""
+    """One session: its own row, its turns, its items and its rewinds."""
     TOPIC_GRANTS: _Topic.ValueType  # 7
     TOPIC_LAYOUTS: _Topic.ValueType  # 8
     TOPIC_TERMINALS: _Topic.ValueType  # 9
@@ -76,6 +78,8 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     """Watch from the cursor of ListWork: from the beginning it sends every worktree that there has been."""
     TOPIC_COMMENTS: _Topic.ValueType  # 20
     """Review comments that have not been sent."""
+    TOPIC_PREVIEWS: _Topic.ValueType  # 21
+    """Those that have been started or offered, as their hosts last reported them. For operators."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper): ...
 
@@ -87,7 +91,7 @@ TOPIC_HARNESSES: Topic.ValueType  # 4
 TOPIC_APPROVALS: Topic.ValueType  # 5
 """Closed ones too, so that a client learns when to drop them."""
 TOPIC_TRANSCRIPT: Topic.ValueType  # 6
-"""One session: its own row, its turns and its items."""
+"""One session: its own row, its turns, its items and its rewinds."""
 TOPIC_GRANTS: Topic.ValueType  # 7
 TOPIC_LAYOUTS: Topic.ValueType  # 8
 TOPIC_TERMINALS: Topic.ValueType  # 9
@@ -110,6 +114,8 @@ TOPIC_WORK: Topic.ValueType  # 19
 """Watch from the cursor of ListWork: from the beginning it sends every worktree that there has been."""
 TOPIC_COMMENTS: Topic.ValueType  # 20
 """Review comments that have not been sent."""
+TOPIC_PREVIEWS: Topic.ValueType  # 21
+"""Those that have been started or offered, as their hosts last reported them. For operators."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -246,6 +252,8 @@ class Change(_message.Message):
     TOKEN_FIELD_NUMBER: _builtins.int
     WORK_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
+    PREVIEW_FIELD_NUMBER: _builtins.int
+    REWIND_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     @_builtins.property
     def deletion(self) -> Global___Deletion: ...
@@ -291,6 +299,10 @@ class Change(_message.Message):
     def work(self) -> _work_pb2.Work: ...
     @_builtins.property
     def comment(self) -> _comment_pb2.Comment: ...
+    @_builtins.property
+    def preview(self) -> _preview_pb2.Preview: ...
+    @_builtins.property
+    def rewind(self) -> _rewind_pb2.Rewind: ...
     def __init__(
         self,
         *,
@@ -317,12 +329,14 @@ class Change(_message.Message):
         token: _token_pb2.Token | None = ...,
         work: _work_pb2.Work | None = ...,
         comment: _comment_pb2.Comment | None = ...,
+        preview: _preview_pb2.Preview | None = ...,
+        rewind: _rewind_pb2.Rewind | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "comment", b"comment", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "comment", b"comment", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "preview", b"preview", "project", b"project", "rewind", b"rewind", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "comment", b"comment", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "project", b"project", "revision", b"revision", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["append", b"append", "approval", b"approval", "board", b"board", "comment", b"comment", "deletion", b"deletion", "entry", b"entry", "grant", b"grant", "harness", b"harness", "host", b"host", "item", b"item", "kind", b"kind", "layout", b"layout", "pool", b"pool", "preview", b"preview", "project", b"project", "revision", b"revision", "rewind", b"rewind", "schedule", b"schedule", "session", b"session", "sync", b"sync", "task", b"task", "terminal", b"terminal", "todo", b"todo", "token", b"token", "turn", b"turn", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync", "token", "work", "comment"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["deletion", "append", "item", "turn", "session", "approval", "project", "host", "harness", "grant", "layout", "terminal", "task", "board", "entry", "todo", "schedule", "pool", "sync", "token", "work", "comment", "preview", "rewind"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
