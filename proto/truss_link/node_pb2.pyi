@@ -24,6 +24,7 @@ from truss_link import host_work_pb2 as _host_work_pb2
 from truss_link import job_pb2 as _job_pb2
 from truss_link import pulls_pb2 as _pulls_pb2
 from truss_link import terms_pb2 as _terms_pb2
+from truss_link import tunnel_pb2 as _tunnel_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -200,6 +201,7 @@ class LinkResponse(_message.Message):
     COMMAND_FIELD_NUMBER: _builtins.int
     SCAN_FIELD_NUMBER: _builtins.int
     CALL_FIELD_NUMBER: _builtins.int
+    OPEN_TUNNEL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ack(self) -> Global___Ack: ...
     @_builtins.property
@@ -208,6 +210,8 @@ class LinkResponse(_message.Message):
     def scan(self) -> Global___Scan: ...
     @_builtins.property
     def call(self) -> Global___HostCall: ...
+    @_builtins.property
+    def open_tunnel(self) -> _tunnel_pb2.OpenTunnel: ...
     def __init__(
         self,
         *,
@@ -215,12 +219,13 @@ class LinkResponse(_message.Message):
         command: Global___Command | None = ...,
         scan: Global___Scan | None = ...,
         call: Global___HostCall | None = ...,
+        open_tunnel: _tunnel_pb2.OpenTunnel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "call", b"call", "command", b"command", "kind", b"kind", "scan", b"scan"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "call", b"call", "command", b"command", "kind", b"kind", "open_tunnel", b"open_tunnel", "scan", b"scan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "call", b"call", "command", b"command", "kind", b"kind", "scan", b"scan"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "call", b"call", "command", b"command", "kind", b"kind", "open_tunnel", b"open_tunnel", "scan", b"scan"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["ack", "command", "scan", "call"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["ack", "command", "scan", "call", "open_tunnel"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from truss_link import node_pb2 as truss__link_dot_node__pb2
+from truss_link import tunnel_pb2 as truss__link_dot_tunnel__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -45,6 +46,11 @@ class NodeServiceStub:
                 request_serializer=truss__link_dot_node__pb2.RelayRequest.SerializeToString,
                 response_deserializer=truss__link_dot_node__pb2.RelayResponse.FromString,
                 _registered_method=True)
+        self.Tunnel = channel.stream_stream(
+                '/truss_link.NodeService/Tunnel',
+                request_serializer=truss__link_dot_tunnel__pb2.TunnelRequest.SerializeToString,
+                response_deserializer=truss__link_dot_tunnel__pb2.TunnelResponse.FromString,
+                _registered_method=True)
         self.FetchPack = channel.unary_stream(
                 '/truss_link.NodeService/FetchPack',
                 request_serializer=truss__link_dot_node__pb2.FetchPackRequest.SerializeToString,
@@ -72,6 +78,13 @@ class NodeServiceServicer:
     def Relay(self, request_iterator, context):
         """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
         the call early if its client leaves.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Tunnel(self, request_iterator, context):
+        """Answers an OpenTunnel, on a third connection. The hub ends it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -105,6 +118,11 @@ def add_NodeServiceServicer_to_server(servicer, server):
                     servicer.Relay,
                     request_deserializer=truss__link_dot_node__pb2.RelayRequest.FromString,
                     response_serializer=truss__link_dot_node__pb2.RelayResponse.SerializeToString,
+            ),
+            'Tunnel': grpc.stream_stream_rpc_method_handler(
+                    servicer.Tunnel,
+                    request_deserializer=truss__link_dot_tunnel__pb2.TunnelRequest.FromString,
+                    response_serializer=truss__link_dot_tunnel__pb2.TunnelResponse.SerializeToString,
             ),
             'FetchPack': grpc.unary_stream_rpc_method_handler(
                     servicer.FetchPack,
@@ -172,6 +190,33 @@ class NodeService:
             '/truss_link.NodeService/Relay',
             truss__link_dot_node__pb2.RelayRequest.SerializeToString,
             truss__link_dot_node__pb2.RelayResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Tunnel(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/truss_link.NodeService/Tunnel',
+            truss__link_dot_tunnel__pb2.TunnelRequest.SerializeToString,
+            truss__link_dot_tunnel__pb2.TunnelResponse.FromString,
             options,
             channel_credentials,
             insecure,

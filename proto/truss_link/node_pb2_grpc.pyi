@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from truss_link import node_pb2 as _node_pb2
+from truss_link import tunnel_pb2 as _tunnel_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -41,6 +42,8 @@ class NodeServiceStub:
     """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
     the call early if its client leaves.
     """
+    Tunnel: _grpc.StreamStreamMultiCallable[_tunnel_pb2.TunnelRequest, _tunnel_pb2.TunnelResponse]
+    """Answers an OpenTunnel, on a third connection. The hub ends it."""
     FetchPack: _grpc.UnaryStreamMultiCallable[_node_pb2.FetchPackRequest, _node_pb2.FetchPackResponse]
     """A worktree's commits, from the other of its two hosts: the one that merges it and the one that works on it.
     This and the next fail with LEASE_LOST unless it is waiting for that job. With no job, they are open to those two
@@ -62,6 +65,8 @@ class NodeServiceAsyncStub(NodeServiceStub):
     """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
     the call early if its client leaves.
     """
+    Tunnel: _aio.StreamStreamMultiCallable[_tunnel_pb2.TunnelRequest, _tunnel_pb2.TunnelResponse]  # type: ignore[assignment]
+    """Answers an OpenTunnel, on a third connection. The hub ends it."""
     FetchPack: _aio.UnaryStreamMultiCallable[_node_pb2.FetchPackRequest, _node_pb2.FetchPackResponse]  # type: ignore[assignment]
     """A worktree's commits, from the other of its two hosts: the one that merges it and the one that works on it.
     This and the next fail with LEASE_LOST unless it is waiting for that job. With no job, they are open to those two
@@ -92,6 +97,14 @@ class NodeServiceServicer(metaclass=_abc_1.ABCMeta):
         """Answers a streaming HostCall on a connection of its own, so that bulk never delays the link. The hub ends
         the call early if its client leaves.
         """
+
+    @_abc_1.abstractmethod
+    def Tunnel(
+        self,
+        request_iterator: _MaybeAsyncIterator[_tunnel_pb2.TunnelRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_tunnel_pb2.TunnelResponse], _abc.AsyncIterator[_tunnel_pb2.TunnelResponse]]:
+        """Answers an OpenTunnel, on a third connection. The hub ends it."""
 
     @_abc_1.abstractmethod
     def FetchPack(

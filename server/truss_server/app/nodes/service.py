@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from truss_api.home import Home
 from truss_api.v1.task_pb2 import TASK_STATE_QUEUED
 from truss_api.v1.token_pb2 import Token
 from truss_link import node_pb2 as pb
+from truss_link.tunnel_pb2 import TunnelRequest, TunnelResponse
 from truss_server.app.nodes.checkpoints import gather_checkpoints
 from truss_server.app.nodes.ingest import ingest
 from truss_server.app.nodes.spec import add_spec
@@ -68,6 +70,14 @@ class NodeService(Service):
         if first and (link := self.links.get(caller.host_id)):
             await link.relay(first, requests)
         return pb.RelayResponse()
+
+    async def Tunnel(self, requests: AsyncIterator[TunnelRequest], caller: Token) -> AsyncIterator[TunnelResponse]:
+        requests = aiter(requests)
+        first, link = await anext(requests, None), self.links.get(caller.host_id)
+        if first and link and (tunnel := link.accept_tunnel(first.id)):
+            async with aclosing(tunnel.carry(requests)) as pieces:
+                async for piece in pieces:
+                    yield piece
 
     def FetchPack(self, request: pb.FetchPackRequest, caller: Token) -> AsyncIterator[pb.FetchPackResponse]:
         return branch_transfer.fetch_pack(self.database, self.links, request, caller)

@@ -276,6 +276,7 @@ _LINK: dict[str, Roles] = {
     "NodeService/FetchPack": NODE,
     "NodeService/Link": NODE,
     "NodeService/Relay": NODE,
+    "NodeService/Tunnel": NODE,
 }
 
 ROLES: dict[str, Roles] = {

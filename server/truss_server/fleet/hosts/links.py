@@ -19,9 +19,11 @@ from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_ST
 from truss_api.v1.vitals_pb2 import Sample
 from truss_link.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
 from truss_link.routing import HOST_BOUND_SERVICES
+from truss_link.tunnel_pb2 import OpenTunnel
 from truss_server.core.rpc.handlers import path_of
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.rows import HOSTS
+from truss_server.fleet.hosts.tunnels import Tunnel
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Message)
@@ -30,6 +32,8 @@ ANSWER_SECONDS = 120
 # How long after its own start the hub waits for a node rather than call it offline.
 RETURN_SECONDS = 10
 KEPT_SAMPLES = 40
+# As many as a browser opens to two origins.
+SPARE_TUNNELS = 12
 _PATHS = {method.input_type.full_name: path_of(method) for service in HOST_BOUND_SERVICES for method in service.methods}
 
 
@@ -64,6 +68,8 @@ class Link:
         self._relays: dict[int, asyncio.Future[_Relay]] = {}
         # Each is set when its stream is over, however early.
         self._streams: dict[int, asyncio.Event] = {}
+        self._asked_tunnels: dict[int, asyncio.Future[Tunnel]] = {}
+        self._spare_tunnels: list[Tunnel] = []
         self.closed = False
 
     def call(self, method: str, request: Message) -> Awaitable[bytes]:
@@ -96,6 +102,29 @@ class Link:
             future.set_result(_Relay(first, rest))
             await over.wait()
 
+    async def take_tunnel(self) -> Tunnel:
+        """Give it back with `return_tunnel`."""
+        while self._spare_tunnels:
+            if not (tunnel := self._spare_tunnels.pop()).closed:
+                return tunnel
+        wanted = OpenTunnel(id=secrets.randbits(63))
+        return await self._ask(self._asked_tunnels, wanted.id, LinkResponse(open_tunnel=wanted))
+
+    def return_tunnel(self, tunnel: Tunnel, *, reusable: bool) -> None:
+        if reusable and not self.closed and len(self._spare_tunnels) < SPARE_TUNNELS:
+            tunnel.disconnect()
+            self._spare_tunnels.append(tunnel)
+        else:
+            tunnel.close()
+
+    def accept_tunnel(self, tunnel_id: int) -> Tunnel | None:
+        """None if nobody waits for it now."""
+        future = self._asked_tunnels.get(tunnel_id)
+        if future is None or future.done():
+            return None
+        future.set_result(tunnel := Tunnel())
+        return tunnel
+
     def scan(self, definitions: Iterable[HarnessDefinition], forges: Iterable[Forge]) -> Awaitable[bytes]:
         scan = Scan(id=next(self._ids), definitions=definitions, forges=forges)
         return self._ask(self._scans, scan.id, LinkResponse(scan=scan))
@@ -116,8 +145,8 @@ class Link:
 
     def close(self) -> None:
         self.closed = True
-        waiting: list[asyncio.Future[Any]] = [*self._calls.values(), *self._scans.values(), *self._relays.values()]
-        for future in waiting:
+        asked: list[dict[int, asyncio.Future[Any]]] = [self._calls, self._scans, self._relays, self._asked_tunnels]
+        for future in [future for waiting in asked for future in waiting.values()]:
             if not future.done():
                 future.set_exception(offline(self.host))
 

@@ -1,0 +1,1 @@
+"""The way from a browser to a preview: origins, sign-in and the proxy."""
