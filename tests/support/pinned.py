@@ -69,6 +69,17 @@ PINS = {
     "gh": Pin("conda", "gh ==2.102.0", "2.102.0", "bin/gh", slow=True),
     "glab": Pin("conda", "glab ==1.91.0", "1.91.0", "bin/glab", slow=True),
     "python-gitlab": Pin("pypi", "python-gitlab==9.1.0", "9.1.0", "bin/gitlab", slow=True),
+    # Dev servers, for previews. Beside the second Vite are the frameworks that tell where an element was written.
+    "vite": Pin("npm", "vite@8.4.5", "8.4.5", "node_modules/.bin/vite"),
+    "frameworks": Pin(
+        "npm",
+        "vite@8.4.5 react@19.3.1 react-dom@19.3.1 @vitejs/plugin-react@6.4.0 vue@3.5.48 @vitejs/plugin-vue@6.1.2 "
+        "svelte@5.63.0 @sveltejs/vite-plugin-svelte@7.4.0",
+        "8.4.5",
+        "node_modules/.bin/vite",
+        slow=True,
+    ),
+    "django": Pin("pypi", "django==5.2.8", "5.2.8", "bin/django-admin", slow=True),
     # Not programs: GitHub's own descriptions of its APIs, to which its fake is held.
     "github-rest": Pin(
         "npm", "@octokit/openapi@24.0.0", "24.0.0", "node_modules/@octokit/openapi/generated/api.github.com.json", True
@@ -136,7 +147,7 @@ def _installed(name, requirement, install):
 def _install_from_npm(requirement, folder):
     options = ["--ignore-scripts", "--no-audit", "--no-fund", f"--before={CUT_OFF}"]
     path = f"{node().parent}{os.pathsep}{os.environ['PATH']}"
-    _run("npm", "install", "--prefix", folder, *options, requirement, PATH=path)
+    _run("npm", "install", "--prefix", folder, *options, *requirement.split(), PATH=path)
 
 
 def _install_from_pypi(requirement, folder):
