@@ -1,4 +1,4 @@
-/** What Truss and the script in a preview's page (the hub's app/previews/page.js) say to each other. */
+/** What Truss and the script in a preview's page (the hub's app/previews/page/) say to each other. */
 
 /** "pointing": a press chooses an element. "marked": the chosen one stays outlined. */
 export type Mode = "using" | "pointing" | "marked";
@@ -19,6 +19,8 @@ export interface Origin {
   line: number;
   column: number;
   map: string;
+  /** It is that of an element round the one that was picked. */
+  inside: boolean;
 }
 
 export interface Picked {
@@ -53,12 +55,13 @@ function pathOf(value: unknown): string {
 function pickedOf(value: unknown): Picked {
   const { page, selector, text, html, box, origin } = fieldsOf(value);
   const { x, y, width, height } = fieldsOf(box);
-  const { file, line, column, map } = fieldsOf(origin);
+  const { file, line, column, map, inside } = fieldsOf(origin);
   const written = {
     file: textOf(file, LONGEST.path),
     line: numberOf(line),
     column: numberOf(column),
     map: textOf(map, LONGEST.map),
+    inside: inside === true,
   };
   return {
     page: pathOf(page),

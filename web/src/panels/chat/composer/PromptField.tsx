@@ -2,7 +2,7 @@ import type { SlashCommand } from "@proto/common_pb";
 import { type KeyboardEvent, type RefObject, useId, useLayoutEffect, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import type { Picked } from "@/forges/TicketName";
-import { useEnter } from "../useEnter";
+import { useEnter } from "@/ui/useEnter";
 import { type Completion, type Suggestion, useCompletion } from "./useCompletion";
 
 interface PromptFieldProps {

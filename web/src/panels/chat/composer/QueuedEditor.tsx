@@ -3,9 +3,9 @@ import { Button } from "@/ui/Button";
 import { TextArea } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
+import { useEnter } from "@/ui/useEnter";
 import { useMutation } from "@/ui/useMutation";
 import { passFocusOn } from "../focus";
-import { useEnter } from "../useEnter";
 import type { Draft, Edit } from "./draft";
 
 const RENEW_HOLD_MS = 30_000;
