@@ -67,7 +67,7 @@ gen: $(PACKAGES) $(WEB_PACKAGES)
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto --grpc_python_out=proto \
 		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/truss_api/v1/*.proto proto/truss_link/*.proto
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto -Iserver --python_out=server --mypy_out=quiet:server \
-		server/truss_server/*/*.proto
+		server/truss_server/*/*.proto server/truss_server/*/*/*.proto
 	$(BIN)/buf generate --path proto/truss_api
 	$(BIN)/python scripts/reference.py
 

@@ -23,6 +23,7 @@ from truss_api.v1 import vitals_pb2 as _vitals_pb2
 from truss_link import host_work_pb2 as _host_work_pb2
 from truss_link import job_pb2 as _job_pb2
 from truss_link import pulls_pb2 as _pulls_pb2
+from truss_link import rewinding_pb2 as _rewinding_pb2
 from truss_link import terms_pb2 as _terms_pb2
 from truss_link import tunnel_pb2 as _tunnel_pb2
 import builtins as _builtins
@@ -582,6 +583,7 @@ class Event(_message.Message):
     EXCHANGE_PIECE_FIELD_NUMBER: _builtins.int
     PULL_NEWS_FIELD_NUMBER: _builtins.int
     TURN_MARK_FIELD_NUMBER: _builtins.int
+    REWIND_ENDED_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """Empty for what concerns the host or a card."""
     @_builtins.property
@@ -632,6 +634,8 @@ class Event(_message.Message):
     def pull_news(self) -> _pulls_pb2.PullNews: ...
     @_builtins.property
     def turn_mark(self) -> Global___TurnMark: ...
+    @_builtins.property
+    def rewind_ended(self) -> _rewinding_pb2.RewindEnded: ...
     def __init__(
         self,
         *,
@@ -654,12 +658,13 @@ class Event(_message.Message):
         exchange_piece: Global___ExchangePiece | None = ...,
         pull_news: _pulls_pb2.PullNews | None = ...,
         turn_mark: Global___TurnMark | None = ...,
+        rewind_ended: _rewinding_pb2.RewindEnded | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "rewind_ended", b"rewind_ended", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "rewind_ended", b"rewind_ended", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news", "turn_mark"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news", "turn_mark", "rewind_ended"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1120,6 +1125,7 @@ class Command(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     APPLY_TERMS_FIELD_NUMBER: _builtins.int
     FOLLOW_FIELD_NUMBER: _builtins.int
+    REWIND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Empty for a job."""
@@ -1143,6 +1149,8 @@ class Command(_message.Message):
 
     @_builtins.property
     def follow(self) -> _pulls_pb2.Follow: ...
+    @_builtins.property
+    def rewind(self) -> _rewinding_pb2.RewindCommand: ...
     def __init__(
         self,
         *,
@@ -1157,12 +1165,13 @@ class Command(_message.Message):
         job: _job_pb2.Job | None = ...,
         apply_terms: _terms_pb2.SandboxTerms | None = ...,
         follow: _pulls_pb2.Follow | None = ...,
+        rewind: _rewinding_pb2.RewindCommand | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "import_history", b"import_history", "job", b"job", "kind", b"kind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "import_history", b"import_history", "job", b"job", "kind", b"kind", "rewind", b"rewind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "rewind", b"rewind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms", "follow"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms", "follow", "rewind"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -482,6 +482,7 @@ class Item(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    REWIND_ID_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     THOUGHT_FIELD_NUMBER: _builtins.int
     TOOL_CALL_FIELD_NUMBER: _builtins.int
@@ -509,6 +510,8 @@ class Item(_message.Message):
     """Text only grows while this stays the same. It rises when the text is replaced."""
     revision: _builtins.int
     """Of its last change."""
+    rewind_id: _builtins.str
+    """Set while a rewind holds it aside. A watch then sends it as ListItemsRequest.brief says, and whole again on a return."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -550,6 +553,7 @@ class Item(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
+        rewind_id: _builtins.str = ...,
         message: Global___ChatMessage | None = ...,
         thought: Global___Thought | None = ...,
         tool_call: _common_pb2.ToolCall | None = ...,
@@ -562,7 +566,7 @@ class Item(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "create_time", b"create_time", "end_time", b"end_time", "kind", b"kind", "message", b"message", "notice", b"notice", "plan", b"plan", "subagent", b"subagent", "thought", b"thought", "tool_call", b"tool_call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "kind", b"kind", "message", b"message", "notice", b"notice", "parent_id", b"parent_id", "plan", b"plan", "position", b"position", "revision", b"revision", "session_id", b"session_id", "status", b"status", "subagent", b"subagent", "text", b"text", "text_epoch", b"text_epoch", "text_size", b"text_size", "thought", b"thought", "tool_call", b"tool_call", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "kind", b"kind", "message", b"message", "notice", b"notice", "parent_id", b"parent_id", "plan", b"plan", "position", b"position", "revision", b"revision", "rewind_id", b"rewind_id", "session_id", b"session_id", "status", b"status", "subagent", b"subagent", "text", b"text", "text_epoch", b"text_epoch", "text_size", b"text_size", "thought", b"thought", "tool_call", b"tool_call", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "thought", "tool_call", "plan", "approval", "call", "subagent", "notice", "checkpoint"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

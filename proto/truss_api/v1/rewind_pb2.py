@@ -28,7 +28,7 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import turn_pb2 as truss__api_dot_v1_dot_turn__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_api/v1/rewind.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dtruss_api/v1/checkpoint.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/turn.proto\"\xca\x01\n\x06Rewind\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\nfirst_turn\x18\x03 \x01(\r\x12\x12\n\nturn_count\x18\x04 \x01(\r\x12\r\n\x05title\x18\x05 \x01(\t\x12\x15\n\rafter_turn_id\x18\x06 \x01(\t\x12\x10\n\x08returned\x18\x07 \x01(\x08\x12\x0f\n\x07remarks\x18\x08 \x03(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\".\n\x0bRewindPoint\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\"b\n\x0bRewindFiles\x12\x0c\n\x04keep\x18\x01 \x01(\x08\x12\x12\n\nkept_paths\x18\x02 \x03(\t\x12\x31\n\x06\x61nswer\x18\x03 \x01(\x0b\x32!.truss_api.v1.RestoreScope.Answer\"\x91\x01\n\x14GetRewindPlanRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12(\n\x05point\x18\x02 \x01(\x0b\x32\x19.truss_api.v1.RewindPoint\x12\x11\n\trewind_id\x18\x03 \x01(\t\x12(\n\x05\x66iles\x18\x04 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\"\xb4\x01\n\x15GetRewindPlanResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12\x12\n\nturn_count\x18\x02 \x01(\r\x12\x33\n\x05\x66iles\x18\x03 \x01(\x0b\x32$.truss_api.v1.GetRestorePlanResponse\x12\x0f\n\x07\x63ommits\x18\x04 \x03(\t\x12\x0f\n\x07remarks\x18\x05 \x03(\t\x12\x0e\n\x06native\x18\x06 \x01(\x08\"\xdf\x02\n\x14RewindSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12(\n\x05point\x18\x03 \x01(\x0b\x32\x19.truss_api.v1.RewindPoint\x12\x39\n\x06prompt\x18\x04 \x01(\x0b\x32).truss_api.v1.RewindSessionRequest.Prompt\x12(\n\x05\x66iles\x18\x05 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\x12\x0f\n\x07harness\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x1ap\n\x06Prompt\x12\x11\n\x04text\x18\x01 \x01(\tH\x00\x88\x01\x01\x12-\n\x0b\x61ttachments\x18\x02 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\x1b\n\x13\x64ropped_attachments\x18\x03 \x03(\tB\x07\n\x05_text\"\x85\x01\n\x15RewindSessionResponse\x12$\n\x06rewind\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Rewind\x12 \n\x04turn\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"h\n\x15ReturnToRewindRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\trewind_id\x18\x02 \x01(\t\x12(\n\x05\x66iles\x18\x03 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\">\n\x16ReturnToRewindResponse\x12$\n\x06rewind\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Rewind\"O\n\x12ListRewindsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"U\n\x13ListRewindsResponse\x12%\n\x07rewinds\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Rewind\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xf4\x02\n\rRewindService\x12X\n\rGetRewindPlan\x12\".truss_api.v1.GetRewindPlanRequest\x1a#.truss_api.v1.GetRewindPlanResponse\x12X\n\rRewindSession\x12\".truss_api.v1.RewindSessionRequest\x1a#.truss_api.v1.RewindSessionResponse\x12[\n\x0eReturnToRewind\x12#.truss_api.v1.ReturnToRewindRequest\x1a$.truss_api.v1.ReturnToRewindResponse\x12R\n\x0bListRewinds\x12 .truss_api.v1.ListRewindsRequest\x1a!.truss_api.v1.ListRewindsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_api/v1/rewind.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dtruss_api/v1/checkpoint.proto\x1a\x19truss_api/v1/common.proto\x1a\x17truss_api/v1/turn.proto\"\xca\x01\n\x06Rewind\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x12\n\nfirst_turn\x18\x03 \x01(\r\x12\x12\n\nturn_count\x18\x04 \x01(\r\x12\r\n\x05title\x18\x05 \x01(\t\x12\x15\n\rafter_turn_id\x18\x06 \x01(\t\x12\x10\n\x08returned\x18\x07 \x01(\x08\x12\x0f\n\x07remarks\x18\x08 \x03(\t\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"^\n\x0cRewindEffect\x12\x12\n\nfile_count\x18\x01 \x01(\r\x12\x0f\n\x07\x63ommits\x18\x02 \x03(\t\x12\x18\n\x10returned_commits\x18\x03 \x03(\t\x12\x0f\n\x07remarks\x18\x04 \x03(\t\".\n\x0bRewindPoint\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\"b\n\x0bRewindFiles\x12\x0c\n\x04keep\x18\x01 \x01(\x08\x12\x12\n\nkept_paths\x18\x02 \x03(\t\x12\x31\n\x06\x61nswer\x18\x03 \x01(\x0b\x32!.truss_api.v1.RestoreScope.Answer\"\x91\x01\n\x14GetRewindPlanRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12(\n\x05point\x18\x02 \x01(\x0b\x32\x19.truss_api.v1.RewindPoint\x12\x11\n\trewind_id\x18\x03 \x01(\t\x12(\n\x05\x66iles\x18\x04 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\"\xb4\x01\n\x15GetRewindPlanResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12\x12\n\nturn_count\x18\x02 \x01(\r\x12\x33\n\x05\x66iles\x18\x03 \x01(\x0b\x32$.truss_api.v1.GetRestorePlanResponse\x12\x0f\n\x07\x63ommits\x18\x04 \x03(\t\x12\x0f\n\x07remarks\x18\x05 \x03(\t\x12\x0e\n\x06native\x18\x06 \x01(\x08\"\xdf\x02\n\x14RewindSessionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12(\n\x05point\x18\x03 \x01(\x0b\x32\x19.truss_api.v1.RewindPoint\x12\x39\n\x06prompt\x18\x04 \x01(\x0b\x32).truss_api.v1.RewindSessionRequest.Prompt\x12(\n\x05\x66iles\x18\x05 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\x12\x0f\n\x07harness\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x1ap\n\x06Prompt\x12\x11\n\x04text\x18\x01 \x01(\tH\x00\x88\x01\x01\x12-\n\x0b\x61ttachments\x18\x02 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\x1b\n\x13\x64ropped_attachments\x18\x03 \x03(\tB\x07\n\x05_text\"\xb1\x01\n\x15RewindSessionResponse\x12$\n\x06rewind\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Rewind\x12 \n\x04turn\x18\x02 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0b\x32\x1a.truss_api.v1.RewindEffect\"h\n\x15ReturnToRewindRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x11\n\trewind_id\x18\x02 \x01(\t\x12(\n\x05\x66iles\x18\x03 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\"j\n\x16ReturnToRewindResponse\x12$\n\x06rewind\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Rewind\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x02 \x01(\x0b\x32\x1a.truss_api.v1.RewindEffect\"O\n\x12ListRewindsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"U\n\x13ListRewindsResponse\x12%\n\x07rewinds\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Rewind\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xf4\x02\n\rRewindService\x12X\n\rGetRewindPlan\x12\".truss_api.v1.GetRewindPlanRequest\x1a#.truss_api.v1.GetRewindPlanResponse\x12X\n\rRewindSession\x12\".truss_api.v1.RewindSessionRequest\x1a#.truss_api.v1.RewindSessionResponse\x12[\n\x0eReturnToRewind\x12#.truss_api.v1.ReturnToRewindRequest\x1a$.truss_api.v1.ReturnToRewindResponse\x12R\n\x0bListRewinds\x12 .truss_api.v1.ListRewindsRequest\x1a!.truss_api.v1.ListRewindsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,28 +37,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REWIND']._serialized_start=160
   _globals['_REWIND']._serialized_end=362
-  _globals['_REWINDPOINT']._serialized_start=364
-  _globals['_REWINDPOINT']._serialized_end=410
-  _globals['_REWINDFILES']._serialized_start=412
-  _globals['_REWINDFILES']._serialized_end=510
-  _globals['_GETREWINDPLANREQUEST']._serialized_start=513
-  _globals['_GETREWINDPLANREQUEST']._serialized_end=658
-  _globals['_GETREWINDPLANRESPONSE']._serialized_start=661
-  _globals['_GETREWINDPLANRESPONSE']._serialized_end=841
-  _globals['_REWINDSESSIONREQUEST']._serialized_start=844
-  _globals['_REWINDSESSIONREQUEST']._serialized_end=1195
-  _globals['_REWINDSESSIONREQUEST_PROMPT']._serialized_start=1083
-  _globals['_REWINDSESSIONREQUEST_PROMPT']._serialized_end=1195
-  _globals['_REWINDSESSIONRESPONSE']._serialized_start=1198
-  _globals['_REWINDSESSIONRESPONSE']._serialized_end=1331
-  _globals['_RETURNTOREWINDREQUEST']._serialized_start=1333
-  _globals['_RETURNTOREWINDREQUEST']._serialized_end=1437
-  _globals['_RETURNTOREWINDRESPONSE']._serialized_start=1439
-  _globals['_RETURNTOREWINDRESPONSE']._serialized_end=1501
-  _globals['_LISTREWINDSREQUEST']._serialized_start=1503
-  _globals['_LISTREWINDSREQUEST']._serialized_end=1582
-  _globals['_LISTREWINDSRESPONSE']._serialized_start=1584
-  _globals['_LISTREWINDSRESPONSE']._serialized_end=1669
-  _globals['_REWINDSERVICE']._serialized_start=1672
-  _globals['_REWINDSERVICE']._serialized_end=2044
+  _globals['_REWINDEFFECT']._serialized_start=364
+  _globals['_REWINDEFFECT']._serialized_end=458
+  _globals['_REWINDPOINT']._serialized_start=460
+  _globals['_REWINDPOINT']._serialized_end=506
+  _globals['_REWINDFILES']._serialized_start=508
+  _globals['_REWINDFILES']._serialized_end=606
+  _globals['_GETREWINDPLANREQUEST']._serialized_start=609
+  _globals['_GETREWINDPLANREQUEST']._serialized_end=754
+  _globals['_GETREWINDPLANRESPONSE']._serialized_start=757
+  _globals['_GETREWINDPLANRESPONSE']._serialized_end=937
+  _globals['_REWINDSESSIONREQUEST']._serialized_start=940
+  _globals['_REWINDSESSIONREQUEST']._serialized_end=1291
+  _globals['_REWINDSESSIONREQUEST_PROMPT']._serialized_start=1179
+  _globals['_REWINDSESSIONREQUEST_PROMPT']._serialized_end=1291
+  _globals['_REWINDSESSIONRESPONSE']._serialized_start=1294
+  _globals['_REWINDSESSIONRESPONSE']._serialized_end=1471
+  _globals['_RETURNTOREWINDREQUEST']._serialized_start=1473
+  _globals['_RETURNTOREWINDREQUEST']._serialized_end=1577
+  _globals['_RETURNTOREWINDRESPONSE']._serialized_start=1579
+  _globals['_RETURNTOREWINDRESPONSE']._serialized_end=1685
+  _globals['_LISTREWINDSREQUEST']._serialized_start=1687
+  _globals['_LISTREWINDSREQUEST']._serialized_end=1766
+  _globals['_LISTREWINDSRESPONSE']._serialized_start=1768
+  _globals['_LISTREWINDSRESPONSE']._serialized_end=1853
+  _globals['_REWINDSERVICE']._serialized_start=1856
+  _globals['_REWINDSERVICE']._serialized_end=2228
 # @@protoc_insertion_point(module_scope)

@@ -76,8 +76,48 @@ class Rewind(_message.Message):
 Global___Rewind: _TypeAlias = Rewind  # noqa: Y015
 
 @_typing.final
+class RewindEffect(_message.Message):
+    """What a rewind or a return did on the chat's host."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_COUNT_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    RETURNED_COMMITS_FIELD_NUMBER: _builtins.int
+    REMARKS_FIELD_NUMBER: _builtins.int
+    file_count: _builtins.int
+    """That it changed."""
+    @_builtins.property
+    def commits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The subjects of the commits that it took off the branch, newest first, and of those that it brought back."""
+
+    @_builtins.property
+    def returned_commits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def remarks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in Rewind."""
+
+    def __init__(
+        self,
+        *,
+        file_count: _builtins.int = ...,
+        commits: _abc.Iterable[_builtins.str] | None = ...,
+        returned_commits: _abc.Iterable[_builtins.str] | None = ...,
+        remarks: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commits", b"commits", "file_count", b"file_count", "remarks", b"remarks", "returned_commits", b"returned_commits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RewindEffect: _TypeAlias = RewindEffect  # noqa: Y015
+
+@_typing.final
 class RewindPoint(_message.Message):
-    """Names the turn to go back before."""
+    """Names the turn to go back before. For a prompt that steered, that is the turn which it joined, and a new prompt is
+    sent after that turn's own.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -292,6 +332,7 @@ class RewindSessionResponse(_message.Message):
     REWIND_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rewind(self) -> Global___Rewind: ...
     @_builtins.property
@@ -300,16 +341,19 @@ class RewindSessionResponse(_message.Message):
 
     @_builtins.property
     def cursor(self) -> _common_pb2.Cursor: ...
+    @_builtins.property
+    def effect(self) -> Global___RewindEffect: ...
     def __init__(
         self,
         *,
         rewind: Global___Rewind | None = ...,
         turn: _turn_pb2.Turn | None = ...,
         cursor: _common_pb2.Cursor | None = ...,
+        effect: Global___RewindEffect | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "rewind", b"rewind", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "effect", b"effect", "rewind", b"rewind", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "rewind", b"rewind", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "effect", b"effect", "rewind", b"rewind", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,18 +390,22 @@ class ReturnToRewindResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REWIND_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rewind(self) -> Global___Rewind:
         """What was set aside in its turn. Absent if nothing had been said since."""
 
+    @_builtins.property
+    def effect(self) -> Global___RewindEffect: ...
     def __init__(
         self,
         *,
         rewind: Global___Rewind | None = ...,
+        effect: Global___RewindEffect | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["rewind", b"rewind"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "rewind", b"rewind"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rewind", b"rewind"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "rewind", b"rewind"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

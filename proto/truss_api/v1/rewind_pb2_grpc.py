@@ -71,7 +71,8 @@ class RewindServiceServicer:
     def RewindSession(self, request, context):
         """Stops a turn that is at work, sets that turn and the later ones aside, takes back the chat's changes to the files,
         and then sends the prompt, if there is one. It returns once that is done. Its host must be online. If a file stands
-        in the way it fails as RestoreCheckpoint does, and the conversation stays as it was.
+        in the way it fails as RestoreCheckpoint does, and the conversation stays as it was. If the host goes away meanwhile
+        it fails with HOST_OFFLINE, but the session stays `rewinding`, and it is finished when the host returns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

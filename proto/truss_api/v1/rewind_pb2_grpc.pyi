@@ -38,7 +38,8 @@ class RewindServiceStub:
     RewindSession: _grpc.UnaryUnaryMultiCallable[_rewind_pb2.RewindSessionRequest, _rewind_pb2.RewindSessionResponse]
     """Stops a turn that is at work, sets that turn and the later ones aside, takes back the chat's changes to the files,
     and then sends the prompt, if there is one. It returns once that is done. Its host must be online. If a file stands
-    in the way it fails as RestoreCheckpoint does, and the conversation stays as it was.
+    in the way it fails as RestoreCheckpoint does, and the conversation stays as it was. If the host goes away meanwhile
+    it fails with HOST_OFFLINE, but the session stays `rewinding`, and it is finished when the host returns.
     """
     ReturnToRewind: _grpc.UnaryUnaryMultiCallable[_rewind_pb2.ReturnToRewindRequest, _rewind_pb2.ReturnToRewindResponse]
     """Brings back what a rewind set aside, files too. What was said since is set aside in its turn."""
@@ -55,7 +56,8 @@ class RewindServiceAsyncStub(RewindServiceStub):
     RewindSession: _aio.UnaryUnaryMultiCallable[_rewind_pb2.RewindSessionRequest, _rewind_pb2.RewindSessionResponse]  # type: ignore[assignment]
     """Stops a turn that is at work, sets that turn and the later ones aside, takes back the chat's changes to the files,
     and then sends the prompt, if there is one. It returns once that is done. Its host must be online. If a file stands
-    in the way it fails as RestoreCheckpoint does, and the conversation stays as it was.
+    in the way it fails as RestoreCheckpoint does, and the conversation stays as it was. If the host goes away meanwhile
+    it fails with HOST_OFFLINE, but the session stays `rewinding`, and it is finished when the host returns.
     """
     ReturnToRewind: _aio.UnaryUnaryMultiCallable[_rewind_pb2.ReturnToRewindRequest, _rewind_pb2.ReturnToRewindResponse]  # type: ignore[assignment]
     """Brings back what a rewind set aside, files too. What was said since is set aside in its turn."""
@@ -81,7 +83,8 @@ class RewindServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_rewind_pb2.RewindSessionResponse, _abc.Awaitable[_rewind_pb2.RewindSessionResponse]]:
         """Stops a turn that is at work, sets that turn and the later ones aside, takes back the chat's changes to the files,
         and then sends the prompt, if there is one. It returns once that is done. Its host must be online. If a file stands
-        in the way it fails as RestoreCheckpoint does, and the conversation stays as it was.
+        in the way it fails as RestoreCheckpoint does, and the conversation stays as it was. If the host goes away meanwhile
+        it fails with HOST_OFFLINE, but the session stays `rewinding`, and it is finished when the host returns.
         """
 
     @_abc_1.abstractmethod

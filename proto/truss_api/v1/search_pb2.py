@@ -26,23 +26,23 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_api/v1/search.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xa5\x01\n\x12SearchItemsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0e\n\x06phrase\x18\x04 \x01(\x08\x12$\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x14.truss_api.v1.Filter\x12$\n\x05kinds\x18\x06 \x03(\x0e\x32\x15.truss_api.v1.HitKind\"\xe0\x01\n\x03Hit\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x15\n\rsession_title\x18\x02 \x01(\t\x12\x0f\n\x07item_id\x18\x03 \x01(\t\x12#\n\x04kind\x18\x04 \x01(\x0e\x32\x15.truss_api.v1.HitKind\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x07snippet\x18\x06 \x03(\x0b\x32\x16.truss_api.v1.Hit.Span\x1a%\n\x04Span\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07matched\x18\x02 \x01(\x08\"O\n\x13SearchItemsResponse\x12\x1f\n\x04hits\x18\x01 \x03(\x0b\x32\x11.truss_api.v1.Hit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\x9d\x01\n\x07HitKind\x12\x18\n\x14HIT_KIND_UNSPECIFIED\x10\x00\x12\x13\n\x0fHIT_KIND_PROMPT\x10\x01\x12\x12\n\x0eHIT_KIND_REPLY\x10\x02\x12\x14\n\x10HIT_KIND_THOUGHT\x10\x03\x12\x11\n\rHIT_KIND_TOOL\x10\x04\x12\x11\n\rHIT_KIND_PLAN\x10\x05\x12\x13\n\x0fHIT_KIND_NOTICE\x10\x06\x32\x63\n\rSearchService\x12R\n\x0bSearchItems\x12 .truss_api.v1.SearchItemsRequest\x1a!.truss_api.v1.SearchItemsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_api/v1/search.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xa5\x01\n\x12SearchItemsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0e\n\x06phrase\x18\x04 \x01(\x08\x12$\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x14.truss_api.v1.Filter\x12$\n\x05kinds\x18\x06 \x03(\x0e\x32\x15.truss_api.v1.HitKind\"\xf3\x01\n\x03Hit\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x15\n\rsession_title\x18\x02 \x01(\t\x12\x0f\n\x07item_id\x18\x03 \x01(\t\x12#\n\x04kind\x18\x04 \x01(\x0e\x32\x15.truss_api.v1.HitKind\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x07snippet\x18\x06 \x03(\x0b\x32\x16.truss_api.v1.Hit.Span\x12\x11\n\trewind_id\x18\x07 \x01(\t\x1a%\n\x04Span\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07matched\x18\x02 \x01(\x08\"O\n\x13SearchItemsResponse\x12\x1f\n\x04hits\x18\x01 \x03(\x0b\x32\x11.truss_api.v1.Hit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\x9d\x01\n\x07HitKind\x12\x18\n\x14HIT_KIND_UNSPECIFIED\x10\x00\x12\x13\n\x0fHIT_KIND_PROMPT\x10\x01\x12\x12\n\x0eHIT_KIND_REPLY\x10\x02\x12\x14\n\x10HIT_KIND_THOUGHT\x10\x03\x12\x11\n\rHIT_KIND_TOOL\x10\x04\x12\x11\n\rHIT_KIND_PLAN\x10\x05\x12\x13\n\x0fHIT_KIND_NOTICE\x10\x06\x32\x63\n\rSearchService\x12R\n\x0bSearchItems\x12 .truss_api.v1.SearchItemsRequest\x1a!.truss_api.v1.SearchItemsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.search_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_HITKIND']._serialized_start=580
-  _globals['_HITKIND']._serialized_end=737
+  _globals['_HITKIND']._serialized_start=599
+  _globals['_HITKIND']._serialized_end=756
   _globals['_SEARCHITEMSREQUEST']._serialized_start=104
   _globals['_SEARCHITEMSREQUEST']._serialized_end=269
   _globals['_HIT']._serialized_start=272
-  _globals['_HIT']._serialized_end=496
-  _globals['_HIT_SPAN']._serialized_start=459
-  _globals['_HIT_SPAN']._serialized_end=496
-  _globals['_SEARCHITEMSRESPONSE']._serialized_start=498
-  _globals['_SEARCHITEMSRESPONSE']._serialized_end=577
-  _globals['_SEARCHSERVICE']._serialized_start=739
-  _globals['_SEARCHSERVICE']._serialized_end=838
+  _globals['_HIT']._serialized_end=515
+  _globals['_HIT_SPAN']._serialized_start=478
+  _globals['_HIT_SPAN']._serialized_end=515
+  _globals['_SEARCHITEMSRESPONSE']._serialized_start=517
+  _globals['_SEARCHITEMSRESPONSE']._serialized_end=596
+  _globals['_SEARCHSERVICE']._serialized_start=758
+  _globals['_SEARCHSERVICE']._serialized_end=857
 # @@protoc_insertion_point(module_scope)

@@ -122,10 +122,13 @@ class Hit(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     SNIPPET_FIELD_NUMBER: _builtins.int
+    REWIND_ID_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     session_title: _builtins.str
     item_id: _builtins.str
     kind: Global___HitKind.ValueType
+    rewind_id: _builtins.str
+    """The rewind that has set its item aside, if any. An agent is given no such hit."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -141,10 +144,11 @@ class Hit(_message.Message):
         kind: Global___HitKind.ValueType = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         snippet: _abc.Iterable[Global___Hit.Span] | None = ...,
+        rewind_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_id", b"item_id", "kind", b"kind", "session_id", b"session_id", "session_title", b"session_title", "snippet", b"snippet", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_id", b"item_id", "kind", b"kind", "rewind_id", b"rewind_id", "session_id", b"session_id", "session_title", b"session_title", "snippet", b"snippet", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

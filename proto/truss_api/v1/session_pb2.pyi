@@ -148,6 +148,7 @@ class Session(_message.Message):
     NEXT_SANDBOX_FIELD_NUMBER: _builtins.int
     CHOSEN_SANDBOX_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
+    REWINDING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -206,6 +207,8 @@ class Session(_message.Message):
     """The level from its next turn, while its harness still runs under another."""
     chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType
     """Unspecified follows its project, and is off on a host that is `unconfined`."""
+    rewinding: _builtins.bool
+    """A rewind or a return waits for its host. So do prompts."""
     @_builtins.property
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Setting]:
         """Left out of ListSessions and TOPIC_SESSIONS, as are `commands`."""
@@ -281,10 +284,11 @@ class Session(_message.Message):
         next_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
+        rewinding: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "rewinding", b"rewinding", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

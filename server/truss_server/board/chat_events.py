@@ -108,7 +108,7 @@ async def _follow_level(db: Reader, run: Run) -> None:
 
 async def _last_turn(db: Reader, session_id: str) -> turn_pb2.Turn | None:
     """That ran by itself: not one that was taken out of the queue, or that joined another."""
-    sql = "SELECT data FROM turns WHERE session_id = ? AND state != ? ORDER BY number DESC LIMIT 50"
+    sql = "SELECT data FROM turns WHERE session_id = ? AND rewind_id = '' AND state != ? ORDER BY number DESC LIMIT 50"
     turns = (turn_pb2.Turn.FromString(row[0]) for row in await db.rows(sql, session_id, turn_pb2.TURN_STATE_JOINED))
     return next((turn for turn in turns if turn.HasField("start_time")), None)
 

@@ -1,6 +1,7 @@
 """Records one checkout's turns, in snapshots that tell the changes of its workers apart."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from truss_agent.features.checkpoints.stores import Stores
 from truss_agent.features.checkpoints.survey import Stamp
 from truss_agent.machine.git.checkouts import Checkout, Checkouts, Worker
 from truss_agent.machine.git.runner import Git
+from truss_api.errors import TrussError
 
 # A turn whose end was not seen is taken to have done what changed this soon after its last snapshot.
 _SOON_NS = 120 * 10**9
@@ -55,6 +57,12 @@ class Recorder:
 
     async def store(self) -> Store:
         return (await self._open())[0]
+
+    async def head(self) -> str:
+        """Empty if there is no commit, or git cannot say."""
+        with contextlib.suppress(TrussError):
+            return await self._git.resolve("HEAD")
+        return ""
 
     async def snapshot(
         self, keep: Iterable[str] = (), leaving: Worker | None = None
@@ -99,10 +107,11 @@ class Recorder:
                 return None
             store = await self.store()
             async with store.using():
-                snapshot, files = await self.snapshot()
+                (snapshot, files), head = await asyncio.gather(self.snapshot(), self.head())
                 if turn.too_late:
                     return None
                 record = Record(turn.worker.session_id, turn.id, str(self.root), store.add(snapshot))
+                record.head_before = head
                 store.save(record)
             turn.record = record
             turn.files = files
@@ -118,7 +127,12 @@ class Recorder:
     async def take_after(self, turn: Turn) -> Snapshot:
         async with self.lock:
             try:
-                return (await self.snapshot(leaving=turn.worker))[0]
+                (snapshot, _), head = await asyncio.gather(self.snapshot(leaving=turn.worker), self.head())
+                store = await self.store()
+                if turn.record and store.holds(turn.record):
+                    turn.record.head_after = head
+                    store.save(turn.record)
+                return snapshot
             finally:
                 self.end_turn(turn)
 

@@ -42,6 +42,9 @@ class Record:
     ended: bool = False
     time_ns: int = field(default_factory=time.time_ns)
     last_step_ns: int = field(default_factory=time.time_ns)
+    # The commits that HEAD was at. Empty if there was none, or it was not seen.
+    head_before: str = ""
+    head_after: str = ""
 
     @property
     def snapshots(self) -> list[str]:

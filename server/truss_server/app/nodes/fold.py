@@ -20,6 +20,7 @@ from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.practices.rows import record_briefing
 from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.rows import editing, show_activity
+from truss_server.chat.turns import marks
 from truss_server.chat.turns import rules as turns
 from truss_server.core.auth import tokens
 from truss_server.core.bodies import rows as bodies
@@ -31,7 +32,7 @@ from truss_server.work import host_events
 from truss_server.work.pulls.news import take_news
 
 ACTIVITY_SECONDS = 5
-_UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report", "pull_news")
+_UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report", "pull_news", "turn_mark")
 _OF_THE_HOST = ("node_started", "command_received", "job_report", "pull_news")
 
 
@@ -99,6 +100,8 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
         case "turn_ended":
             await limiting.turn_ending(tx, session_id, event.turn_ended)
             await turns.ended(tx, session_id, event.turn_ended, time)
+        case "turn_mark":
+            await marks.record(tx, session_id, event.turn_mark)
         case "approval_opened":
             await approvals.opened(tx, session_id, event.approval_opened, time)
         case "approval_ended":

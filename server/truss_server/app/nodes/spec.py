@@ -35,7 +35,7 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
         folder=session.folder,
         settings={setting.id: setting.value for setting in session.settings if setting.value},
         native_id=session.native_id,
-        cost_usd=await totals.last_total(db, session.id),
+        cost_usd=await totals.last_total(db, session.id) if session.native_id else 0,
         tap=session.tap,
         global_practices=global_file(home),
         briefing_digest=await db.value("SELECT digest FROM briefings WHERE session_id = ?", session.id),
@@ -46,5 +46,6 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
         foreign=foreign,
         project_root=await root_of(db, session.project_id, session.host_id),
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
+        fork_cut=await db.value("SELECT cut FROM native_forks WHERE session_id = ?", session.id),
         sandbox=await terms_of(db, session),
     )

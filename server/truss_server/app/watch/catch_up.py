@@ -10,6 +10,7 @@ from truss_server.board.rows import BOARD, TASKS
 from truss_server.chat.approvals.rows import APPROVALS
 from truss_server.chat.grants.rows import GRANTS
 from truss_server.chat.items import rows as items
+from truss_server.chat.sessions.rewinds import REWINDS
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.chat.turns.rows import TURNS
 from truss_server.core.auth.tokens import TOKENS
@@ -63,6 +64,7 @@ async def changes_after(db: Reader, subject: Subject, revision: int) -> tuple[li
             await _rows(db, SESSIONS, subject, revision, "id = ?", subject.session_id),
             await _rows(db, TURNS, subject, revision, "session_id = ?", subject.session_id),
             await _items(db, subject, revision),
+            await _rows(db, REWINDS, subject, revision, "session_id = ?", subject.session_id),
         ]
     else:
         parts = [([deletion(db.revision, subject.session_id)], False)]
@@ -81,8 +83,9 @@ async def _rows(
 
 
 async def _items(db: Reader, subject: Subject, revision: int) -> Part:
-    rows, more = await items.listing(subject.session_id, "revision").after(db, revision, limits.MAX_PAGE_ROWS)
-    return [Change(revision=item.revision, item=item) for item in await items.assemble(db, rows)], more
+    listing = items.listing(subject.session_id, "revision", rewind_id=None)
+    rows, more = await listing.after(db, revision, limits.MAX_PAGE_ROWS)
+    return await items.as_changes(db, rows), more
 
 
 async def _deletions(db: Reader, subject: Subject, revision: int) -> Part:

@@ -13,7 +13,7 @@ from truss_server.core.store.database import Database
 async def as_otlp(database: Database, session: Session) -> AsyncIterator[str]:
     async with database.read() as db:
         turns = await all_turns(db, session.id)
-        work = "kind IN ('call', 'tool_call', 'subagent')"
+        work = "rewind_id = '' AND kind IN ('call', 'tool_call', 'subagent')"
         rows = await db.rows(f"SELECT * FROM items WHERE session_id = ? AND {work} ORDER BY position", session.id)
     spans = await asyncio.to_thread(
         importlib.import_module, "truss_server.chat.exports.spans"

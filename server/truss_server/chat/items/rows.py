@@ -1,6 +1,7 @@
 """Storing and reading items. Their text is in `text`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from sqlite3 import Row
 
@@ -16,14 +17,22 @@ from truss_server.core.names import one_line
 from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader, Transaction, transcript
 
-_IN_COLUMNS = ("id", "session_id", "turn_id", "position", "revision", "text_size", "text_epoch")
+_IN_COLUMNS = ("id", "session_id", "turn_id", "position", "revision", "text_size", "text_epoch", "rewind_id")
 
 
 def listing(
-    session_id: str, key: str = "position", *, descending: bool = False, where: str = "1", brief: bool = False
+    session_id: str,
+    key: str = "position",
+    *,
+    descending: bool = False,
+    where: str = "1",
+    brief: bool = False,
+    rewind_id: str | None = "",
 ) -> Listing:
+    """Of the conversation, or of what one rewind has set aside. With None, of everything."""
     weight = "min(length(data), 2000)" if brief else f"length(data) + min(text_size, {limits.INLINE_BODY})"
-    return Listing("items", f"session_id = ? AND {where}", (session_id,), key, descending, weight)
+    where = f"session_id = ? AND rewind_id = ifnull(?, rewind_id) AND {where}"
+    return Listing("items", where, (session_id, rewind_id), key, descending, weight)
 
 
 async def assemble(db: Reader, rows: Sequence[Row]) -> list[Item]:
@@ -44,6 +53,19 @@ def brief_item(row: Row) -> Item:
         for field in ("command", "input", "diffs") if tool.ByteSize() else ():
             tool.ClearField(field)
     return item
+
+
+async def as_changes(db: Reader, rows: Sequence[Row]) -> list[Change]:
+    """For watchers, who only drop one that is set aside."""
+    shown = [brief_item(row) if row["rewind_id"] else (await assemble(db, [row]))[0] for row in rows]
+    return [Change(revision=item.revision, item=item) for item in shown]
+
+
+async def last_position(db: Reader, session_id: str, turn_ids: Iterable[str]) -> int:
+    """Of these turns' items, or 0."""
+    where = "session_id = ? AND turn_id IN (SELECT value FROM json_each(?))"
+    sql = f"SELECT position FROM items WHERE {where} ORDER BY position DESC LIMIT 1"
+    return int(await db.value(sql, session_id, json.dumps(list(turn_ids))) or 0)
 
 
 async def row_of(db: Reader, session_id: str, item_id: str) -> Row | None:
@@ -121,5 +143,5 @@ async def interrupt_open(tx: Transaction, session_id: str, time: datetime) -> No
 
 
 async def _publish(tx: Transaction, row: Row) -> None:
-    (item,) = await assemble(tx, [row])
-    tx.publish(transcript(item.session_id), Change(revision=item.revision, item=item))
+    (change,) = await as_changes(tx, [row])
+    tx.publish(transcript(row["session_id"]), change)

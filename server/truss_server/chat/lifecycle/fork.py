@@ -40,7 +40,7 @@ async def fork(tx: Transaction, source: Session, harness: Harness, at_turn: int,
     native = same_harness and harness.capabilities.fork and bool(source.native_id) and at_end
     if native:
         await tx.execute(
-            "INSERT INTO native_forks VALUES (?, ?, ?)",
+            "INSERT INTO native_forks (session_id, native_id, source_turn) VALUES (?, ?, ?)",
             *(session.id, source.native_id, await last_held_number(tx, source.id)),
         )
     else:
@@ -74,7 +74,7 @@ async def _copy_transcript(tx: Transaction, source: Session, session: Session, k
         turn.joined_turn_id = new_ids.get(turn.joined_turn_id, "")
         await TURNS.save(tx, turn)
     rows = await tx.rows(
-        "SELECT seq, turn_id FROM items WHERE session_id = ? AND NOT open "
+        "SELECT seq, turn_id FROM items WHERE session_id = ? AND NOT open AND rewind_id = '' "
         "AND kind NOT IN ('call', 'approval', 'checkpoint') ORDER BY position",
         source.id,
     )

@@ -16,7 +16,7 @@ from truss_server.chat.items import rows as items
 from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import MODEL, SESSIONS, choose, editing
-from truss_server.chat.turns import handoff
+from truss_server.chat.turns import handoff, marks
 from truss_server.chat.turns import rules as turns
 from truss_server.chat.turns.rows import in_states
 from truss_server.core.auth import tokens
@@ -64,6 +64,7 @@ async def move(tx: Transaction, session_id: str, folder: str) -> None:
         session.folder = folder
         session.native_id = ""
     await tx.execute("DELETE FROM native_forks WHERE session_id = ?", session_id)
+    await marks.forget_all(tx, session_id)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
     opening = (
         f"This conversation began in {old_folder}. It has moved to {folder}, and so have your changes. "

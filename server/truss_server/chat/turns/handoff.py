@@ -70,13 +70,14 @@ async def due(tx: Transaction, session: Session) -> str:
         # The source has gone on, or gone, so the harness's own copy would not end where this transcript does.
         await tx.execute("DELETE FROM native_forks WHERE session_id = ?", session.id)
         await write(tx, session.id)
-    handoffs = await tx.rows(f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{ITEM_ID}*'", session.id)
+    sql = f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{ITEM_ID}*' AND rewind_id = ''"
+    handoffs = await tx.rows(sql, session.id)
     if not handoffs:
         return ""
     row = max(handoffs, key=lambda row: row["position"])
     answered = await tx.value(
         """
-        SELECT 1 FROM items WHERE session_id = ? AND position > ?
+        SELECT 1 FROM items WHERE session_id = ? AND position > ? AND rewind_id = ''
         AND kind IN ('message', 'thought', 'tool_call') AND id != 'prompt-' || turn_id
         """,
         *(session.id, row["position"]),

@@ -6,6 +6,7 @@ from truss_api.v1 import turn_pb2 as pb
 from truss_api.v1.token_pb2 import Token
 from truss_server.chat.items.body_service import file_name
 from truss_server.chat.sessions.children import find_driven
+from truss_server.chat.sessions.rewinds import find_rewind_id
 from truss_server.chat.sessions.rows import find_session
 from truss_server.chat.turns import handoff, holds, rules, tickets
 from truss_server.chat.turns.rows import TURNS, with_state
@@ -90,5 +91,7 @@ class TurnService(Service):
         wanted = with_state(*UNFINISHED_TURN_STATES) if request.unfinished else "1"
         async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
-            rows, token = await TURNS.page(db, request, f"session_id = ? AND {wanted}", session.id, key="number")
+            rewind_id = await find_rewind_id(db, session.id, request.rewind_id, caller)
+            where = f"session_id = ? AND rewind_id = ? AND {wanted}"
+            rows, token = await TURNS.page(db, request, where, session.id, rewind_id, key="number")
             return pb.ListTurnsResponse(turns=rows, next_page_token=token, cursor=db.cursor)

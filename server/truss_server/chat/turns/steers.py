@@ -10,7 +10,7 @@ from truss_api.v1.item_pb2 import Item
 from truss_api.v1.turn_pb2 import TURN_STATE_CANCELLED, TURN_STATE_COMPLETED, TURN_STATE_JOINED, Turn
 from truss_server.chat.items import rows as items
 from truss_server.chat.sessions.rows import SESSIONS
-from truss_server.chat.turns.rows import TURNS, all_turns, prompt_item_id, with_state
+from truss_server.chat.turns.rows import TURNS, in_states, prompt_item_id
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.store.transaction import Transaction
 
@@ -25,7 +25,7 @@ async def settle(tx: Transaction, ended: Turn) -> None:
     work = await TURNS.get(tx, ended.joined_turn_id) if ended.joined_turn_id else ended
     if not work or work.state in UNFINISHED_TURN_STATES:
         return
-    for steer in await all_turns(tx, work.session_id, with_state(TURN_STATE_JOINED)):
+    for steer in await in_states(tx, work.session_id, TURN_STATE_JOINED):
         if steer.joined_turn_id == work.id and not await _was_read(tx, steer, work):
             await _withdraw(tx, steer)
 

@@ -55,6 +55,7 @@ class SearchService(Service):
                 rows = await _candidates(db, match, before, batch)
                 found = await asyncio.to_thread(_matching, rows, patterns)
                 hits = await _hits(db, found, wanted, request.kinds)
+                hits = [(seq, hit) for seq, hit in hits if not (hit.rewind_id and caller.role in AGENTS)]
                 taken = hits[: count - len(response.hits)]
                 response.hits.extend(hit for _, hit in taken)
                 if len(taken) == len(hits) and len(rows) < batch:
@@ -94,18 +95,19 @@ async def _hits(
     """The filters are checked again, since two values can share a tag."""
     rows = await db.rows(
         f"""
-        SELECT items.seq, items.id, session_id, items.data, sessions.data FROM json_each(?)
+        SELECT items.seq, items.id, session_id, rewind_id, items.data, sessions.data FROM json_each(?)
         CROSS JOIN items ON items.seq = value CROSS JOIN sessions ON sessions.id = session_id
         WHERE {filters.condition(wanted)} ORDER BY items.seq DESC
         """,
         *(json.dumps(list(found)), *wanted.values()),
     )
     hits = []
-    for seq, item_id, session_id, item_data, session_data in rows:
+    for seq, item_id, session_id, rewind_id, item_data, session_data in rows:
         item = Item.FromString(item_data)
         hit = pb.Hit(
             session_id=session_id, item_id=item_id, kind=kind_of(item), time=item.create_time, snippet=found[seq]
         )
+        hit.rewind_id = rewind_id
         hit.session_title = Session.FromString(session_data).title
         if not kinds or hit.kind in kinds:
             hits.append((seq, hit))

@@ -87,7 +87,7 @@ def _cost(chats: list[Session]) -> str:
 async def _transcript(db: Reader, chats: list[Session]) -> str:
     """Prompts and replies, oldest first, as far as there is room. Tools' output may hold anything, so it never goes."""
     said, room = [], _TRANSCRIPT_CHARACTERS
-    sql = "SELECT * FROM items WHERE session_id = ? AND kind = 'message' ORDER BY position LIMIT ?"
+    sql = "SELECT * FROM items WHERE session_id = ? AND rewind_id = '' AND kind = 'message' ORDER BY position LIMIT ?"
     for chat in chats:
         for item in await items.assemble(db, await db.rows(sql, chat.id, limits.DEFAULT_PAGE_ROWS)):
             if item.parent_id or not item.text.strip():

@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/rewind.proto.
  */
 export const file_truss_api_v1_rewind: GenFile = /*@__PURE__*/
-  fileDesc("Chl0cnVzc19hcGkvdjEvcmV3aW5kLnByb3RvEgx0cnVzc19hcGkudjEiygEKBlJld2luZBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhIKCmZpcnN0X3R1cm4YAyABKA0SEgoKdHVybl9jb3VudBgEIAEoDRINCgV0aXRsZRgFIAEoCRIVCg1hZnRlcl90dXJuX2lkGAYgASgJEhAKCHJldHVybmVkGAcgASgIEg8KB3JlbWFya3MYCCADKAkSLwoLY3JlYXRlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIi4KC1Jld2luZFBvaW50Eg4KBm51bWJlchgBIAEoDRIPCgd0dXJuX2lkGAIgASgJImIKC1Jld2luZEZpbGVzEgwKBGtlZXAYASABKAgSEgoKa2VwdF9wYXRocxgCIAMoCRIxCgZhbnN3ZXIYAyABKAsyIS50cnVzc19hcGkudjEuUmVzdG9yZVNjb3BlLkFuc3dlciKRAQoUR2V0UmV3aW5kUGxhblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIoCgVwb2ludBgCIAEoCzIZLnRydXNzX2FwaS52MS5SZXdpbmRQb2ludBIRCglyZXdpbmRfaWQYAyABKAkSKAoFZmlsZXMYBCABKAsyGS50cnVzc19hcGkudjEuUmV3aW5kRmlsZXMitAEKFUdldFJld2luZFBsYW5SZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4SEgoKdHVybl9jb3VudBgCIAEoDRIzCgVmaWxlcxgDIAEoCzIkLnRydXNzX2FwaS52MS5HZXRSZXN0b3JlUGxhblJlc3BvbnNlEg8KB2NvbW1pdHMYBCADKAkSDwoHcmVtYXJrcxgFIAMoCRIOCgZuYXRpdmUYBiABKAgi3wIKFFJld2luZFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIoCgVwb2ludBgDIAEoCzIZLnRydXNzX2FwaS52MS5SZXdpbmRQb2ludBI5CgZwcm9tcHQYBCABKAsyKS50cnVzc19hcGkudjEuUmV3aW5kU2Vzc2lvblJlcXVlc3QuUHJvbXB0EigKBWZpbGVzGAUgASgLMhkudHJ1c3NfYXBpLnYxLlJld2luZEZpbGVzEg8KB2hhcm5lc3MYBiABKAkSDQoFbW9kZWwYByABKAkacAoGUHJvbXB0EhEKBHRleHQYASABKAlIAIgBARItCgthdHRhY2htZW50cxgCIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50EhsKE2Ryb3BwZWRfYXR0YWNobWVudHMYAyADKAlCBwoFX3RleHQihQEKFVJld2luZFNlc3Npb25SZXNwb25zZRIkCgZyZXdpbmQYASABKAsyFC50cnVzc19hcGkudjEuUmV3aW5kEiAKBHR1cm4YAiABKAsyEi50cnVzc19hcGkudjEuVHVybhIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yImgKFVJldHVyblRvUmV3aW5kUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhEKCXJld2luZF9pZBgCIAEoCRIoCgVmaWxlcxgDIAEoCzIZLnRydXNzX2FwaS52MS5SZXdpbmRGaWxlcyI+ChZSZXR1cm5Ub1Jld2luZFJlc3BvbnNlEiQKBnJld2luZBgBIAEoCzIULnRydXNzX2FwaS52MS5SZXdpbmQiTwoSTGlzdFJld2luZHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkiVQoTTGlzdFJld2luZHNSZXNwb25zZRIlCgdyZXdpbmRzGAEgAygLMhQudHJ1c3NfYXBpLnYxLlJld2luZBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAky9AIKDVJld2luZFNlcnZpY2USWAoNR2V0UmV3aW5kUGxhbhIiLnRydXNzX2FwaS52MS5HZXRSZXdpbmRQbGFuUmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRSZXdpbmRQbGFuUmVzcG9uc2USWAoNUmV3aW5kU2Vzc2lvbhIiLnRydXNzX2FwaS52MS5SZXdpbmRTZXNzaW9uUmVxdWVzdBojLnRydXNzX2FwaS52MS5SZXdpbmRTZXNzaW9uUmVzcG9uc2USWwoOUmV0dXJuVG9SZXdpbmQSIy50cnVzc19hcGkudjEuUmV0dXJuVG9SZXdpbmRSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLlJldHVyblRvUmV3aW5kUmVzcG9uc2USUgoLTGlzdFJld2luZHMSIC50cnVzc19hcGkudjEuTGlzdFJld2luZHNSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkxpc3RSZXdpbmRzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_checkpoint, file_truss_api_v1_common, file_truss_api_v1_turn]);
+  fileDesc("Chl0cnVzc19hcGkvdjEvcmV3aW5kLnByb3RvEgx0cnVzc19hcGkudjEiygEKBlJld2luZBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhIKCmZpcnN0X3R1cm4YAyABKA0SEgoKdHVybl9jb3VudBgEIAEoDRINCgV0aXRsZRgFIAEoCRIVCg1hZnRlcl90dXJuX2lkGAYgASgJEhAKCHJldHVybmVkGAcgASgIEg8KB3JlbWFya3MYCCADKAkSLwoLY3JlYXRlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIl4KDFJld2luZEVmZmVjdBISCgpmaWxlX2NvdW50GAEgASgNEg8KB2NvbW1pdHMYAiADKAkSGAoQcmV0dXJuZWRfY29tbWl0cxgDIAMoCRIPCgdyZW1hcmtzGAQgAygJIi4KC1Jld2luZFBvaW50Eg4KBm51bWJlchgBIAEoDRIPCgd0dXJuX2lkGAIgASgJImIKC1Jld2luZEZpbGVzEgwKBGtlZXAYASABKAgSEgoKa2VwdF9wYXRocxgCIAMoCRIxCgZhbnN3ZXIYAyABKAsyIS50cnVzc19hcGkudjEuUmVzdG9yZVNjb3BlLkFuc3dlciKRAQoUR2V0UmV3aW5kUGxhblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIoCgVwb2ludBgCIAEoCzIZLnRydXNzX2FwaS52MS5SZXdpbmRQb2ludBIRCglyZXdpbmRfaWQYAyABKAkSKAoFZmlsZXMYBCABKAsyGS50cnVzc19hcGkudjEuUmV3aW5kRmlsZXMitAEKFUdldFJld2luZFBsYW5SZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4SEgoKdHVybl9jb3VudBgCIAEoDRIzCgVmaWxlcxgDIAEoCzIkLnRydXNzX2FwaS52MS5HZXRSZXN0b3JlUGxhblJlc3BvbnNlEg8KB2NvbW1pdHMYBCADKAkSDwoHcmVtYXJrcxgFIAMoCRIOCgZuYXRpdmUYBiABKAgi3wIKFFJld2luZFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIoCgVwb2ludBgDIAEoCzIZLnRydXNzX2FwaS52MS5SZXdpbmRQb2ludBI5CgZwcm9tcHQYBCABKAsyKS50cnVzc19hcGkudjEuUmV3aW5kU2Vzc2lvblJlcXVlc3QuUHJvbXB0EigKBWZpbGVzGAUgASgLMhkudHJ1c3NfYXBpLnYxLlJld2luZEZpbGVzEg8KB2hhcm5lc3MYBiABKAkSDQoFbW9kZWwYByABKAkacAoGUHJvbXB0EhEKBHRleHQYASABKAlIAIgBARItCgthdHRhY2htZW50cxgCIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50EhsKE2Ryb3BwZWRfYXR0YWNobWVudHMYAyADKAlCBwoFX3RleHQisQEKFVJld2luZFNlc3Npb25SZXNwb25zZRIkCgZyZXdpbmQYASABKAsyFC50cnVzc19hcGkudjEuUmV3aW5kEiAKBHR1cm4YAiABKAsyEi50cnVzc19hcGkudjEuVHVybhIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEioKBmVmZmVjdBgEIAEoCzIaLnRydXNzX2FwaS52MS5SZXdpbmRFZmZlY3QiaAoVUmV0dXJuVG9SZXdpbmRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEQoJcmV3aW5kX2lkGAIgASgJEigKBWZpbGVzGAMgASgLMhkudHJ1c3NfYXBpLnYxLlJld2luZEZpbGVzImoKFlJldHVyblRvUmV3aW5kUmVzcG9uc2USJAoGcmV3aW5kGAEgASgLMhQudHJ1c3NfYXBpLnYxLlJld2luZBIqCgZlZmZlY3QYAiABKAsyGi50cnVzc19hcGkudjEuUmV3aW5kRWZmZWN0Ik8KEkxpc3RSZXdpbmRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIlUKE0xpc3RSZXdpbmRzUmVzcG9uc2USJQoHcmV3aW5kcxgBIAMoCzIULnRydXNzX2FwaS52MS5SZXdpbmQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJMvQCCg1SZXdpbmRTZXJ2aWNlElgKDUdldFJld2luZFBsYW4SIi50cnVzc19hcGkudjEuR2V0UmV3aW5kUGxhblJlcXVlc3QaIy50cnVzc19hcGkudjEuR2V0UmV3aW5kUGxhblJlc3BvbnNlElgKDVJld2luZFNlc3Npb24SIi50cnVzc19hcGkudjEuUmV3aW5kU2Vzc2lvblJlcXVlc3QaIy50cnVzc19hcGkudjEuUmV3aW5kU2Vzc2lvblJlc3BvbnNlElsKDlJldHVyblRvUmV3aW5kEiMudHJ1c3NfYXBpLnYxLlJldHVyblRvUmV3aW5kUmVxdWVzdBokLnRydXNzX2FwaS52MS5SZXR1cm5Ub1Jld2luZFJlc3BvbnNlElIKC0xpc3RSZXdpbmRzEiAudHJ1c3NfYXBpLnYxLkxpc3RSZXdpbmRzUmVxdWVzdBohLnRydXNzX2FwaS52MS5MaXN0UmV3aW5kc1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_checkpoint, file_truss_api_v1_common, file_truss_api_v1_turn]);
 
 /**
  * Turns that were set aside together.
@@ -90,7 +90,48 @@ export const RewindSchema: GenMessage<Rewind> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_rewind, 0);
 
 /**
- * Names the turn to go back before.
+ * What a rewind or a return did on the chat's host.
+ *
+ * @generated from message truss_api.v1.RewindEffect
+ */
+export type RewindEffect = Message<"truss_api.v1.RewindEffect"> & {
+  /**
+   * That it changed.
+   *
+   * @generated from field: uint32 file_count = 1;
+   */
+  fileCount: number;
+
+  /**
+   * The subjects of the commits that it took off the branch, newest first, and of those that it brought back.
+   *
+   * @generated from field: repeated string commits = 2;
+   */
+  commits: string[];
+
+  /**
+   * @generated from field: repeated string returned_commits = 3;
+   */
+  returnedCommits: string[];
+
+  /**
+   * As in Rewind.
+   *
+   * @generated from field: repeated string remarks = 4;
+   */
+  remarks: string[];
+};
+
+/**
+ * Describes the message truss_api.v1.RewindEffect.
+ * Use `create(RewindEffectSchema)` to create a new message.
+ */
+export const RewindEffectSchema: GenMessage<RewindEffect> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_rewind, 1);
+
+/**
+ * Names the turn to go back before. For a prompt that steered, that is the turn which it joined, and a new prompt is
+ * sent after that turn's own.
  *
  * @generated from message truss_api.v1.RewindPoint
  */
@@ -115,7 +156,7 @@ export type RewindPoint = Message<"truss_api.v1.RewindPoint"> & {
  * Use `create(RewindPointSchema)` to create a new message.
  */
 export const RewindPointSchema: GenMessage<RewindPoint> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 1);
+  messageDesc(file_truss_api_v1_rewind, 2);
 
 /**
  * What becomes of the files.
@@ -148,7 +189,7 @@ export type RewindFiles = Message<"truss_api.v1.RewindFiles"> & {
  * Use `create(RewindFilesSchema)` to create a new message.
  */
 export const RewindFilesSchema: GenMessage<RewindFiles> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 2);
+  messageDesc(file_truss_api_v1_rewind, 3);
 
 /**
  * @generated from message truss_api.v1.GetRewindPlanRequest
@@ -182,7 +223,7 @@ export type GetRewindPlanRequest = Message<"truss_api.v1.GetRewindPlanRequest"> 
  * Use `create(GetRewindPlanRequestSchema)` to create a new message.
  */
 export const GetRewindPlanRequestSchema: GenMessage<GetRewindPlanRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 3);
+  messageDesc(file_truss_api_v1_rewind, 4);
 
 /**
  * @generated from message truss_api.v1.GetRewindPlanResponse
@@ -234,7 +275,7 @@ export type GetRewindPlanResponse = Message<"truss_api.v1.GetRewindPlanResponse"
  * Use `create(GetRewindPlanResponseSchema)` to create a new message.
  */
 export const GetRewindPlanResponseSchema: GenMessage<GetRewindPlanResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 4);
+  messageDesc(file_truss_api_v1_rewind, 5);
 
 /**
  * @generated from message truss_api.v1.RewindSessionRequest
@@ -285,7 +326,7 @@ export type RewindSessionRequest = Message<"truss_api.v1.RewindSessionRequest"> 
  * Use `create(RewindSessionRequestSchema)` to create a new message.
  */
 export const RewindSessionRequestSchema: GenMessage<RewindSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 5);
+  messageDesc(file_truss_api_v1_rewind, 6);
 
 /**
  * @generated from message truss_api.v1.RewindSessionRequest.Prompt
@@ -318,7 +359,7 @@ export type RewindSessionRequest_Prompt = Message<"truss_api.v1.RewindSessionReq
  * Use `create(RewindSessionRequest_PromptSchema)` to create a new message.
  */
 export const RewindSessionRequest_PromptSchema: GenMessage<RewindSessionRequest_Prompt> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 5, 0);
+  messageDesc(file_truss_api_v1_rewind, 6, 0);
 
 /**
  * @generated from message truss_api.v1.RewindSessionResponse
@@ -340,6 +381,11 @@ export type RewindSessionResponse = Message<"truss_api.v1.RewindSessionResponse"
    * @generated from field: truss_api.v1.Cursor cursor = 3;
    */
   cursor?: Cursor | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.RewindEffect effect = 4;
+   */
+  effect?: RewindEffect | undefined;
 };
 
 /**
@@ -347,7 +393,7 @@ export type RewindSessionResponse = Message<"truss_api.v1.RewindSessionResponse"
  * Use `create(RewindSessionResponseSchema)` to create a new message.
  */
 export const RewindSessionResponseSchema: GenMessage<RewindSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 6);
+  messageDesc(file_truss_api_v1_rewind, 7);
 
 /**
  * @generated from message truss_api.v1.ReturnToRewindRequest
@@ -374,7 +420,7 @@ export type ReturnToRewindRequest = Message<"truss_api.v1.ReturnToRewindRequest"
  * Use `create(ReturnToRewindRequestSchema)` to create a new message.
  */
 export const ReturnToRewindRequestSchema: GenMessage<ReturnToRewindRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 7);
+  messageDesc(file_truss_api_v1_rewind, 8);
 
 /**
  * @generated from message truss_api.v1.ReturnToRewindResponse
@@ -386,6 +432,11 @@ export type ReturnToRewindResponse = Message<"truss_api.v1.ReturnToRewindRespons
    * @generated from field: truss_api.v1.Rewind rewind = 1;
    */
   rewind?: Rewind | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.RewindEffect effect = 2;
+   */
+  effect?: RewindEffect | undefined;
 };
 
 /**
@@ -393,7 +444,7 @@ export type ReturnToRewindResponse = Message<"truss_api.v1.ReturnToRewindRespons
  * Use `create(ReturnToRewindResponseSchema)` to create a new message.
  */
 export const ReturnToRewindResponseSchema: GenMessage<ReturnToRewindResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 8);
+  messageDesc(file_truss_api_v1_rewind, 9);
 
 /**
  * @generated from message truss_api.v1.ListRewindsRequest
@@ -420,7 +471,7 @@ export type ListRewindsRequest = Message<"truss_api.v1.ListRewindsRequest"> & {
  * Use `create(ListRewindsRequestSchema)` to create a new message.
  */
 export const ListRewindsRequestSchema: GenMessage<ListRewindsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 9);
+  messageDesc(file_truss_api_v1_rewind, 10);
 
 /**
  * @generated from message truss_api.v1.ListRewindsResponse
@@ -442,7 +493,7 @@ export type ListRewindsResponse = Message<"truss_api.v1.ListRewindsResponse"> & 
  * Use `create(ListRewindsResponseSchema)` to create a new message.
  */
 export const ListRewindsResponseSchema: GenMessage<ListRewindsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_rewind, 10);
+  messageDesc(file_truss_api_v1_rewind, 11);
 
 /**
  * Taking a chat back to before one of its prompts. It stays the same chat, and nothing of it is deleted.
@@ -463,7 +514,8 @@ export const RewindService: GenService<{
   /**
    * Stops a turn that is at work, sets that turn and the later ones aside, takes back the chat's changes to the files,
    * and then sends the prompt, if there is one. It returns once that is done. Its host must be online. If a file stands
-   * in the way it fails as RestoreCheckpoint does, and the conversation stays as it was.
+   * in the way it fails as RestoreCheckpoint does, and the conversation stays as it was. If the host goes away meanwhile
+   * it fails with HOST_OFFLINE, but the session stays `rewinding`, and it is finished when the host returns.
    *
    * @generated from rpc truss_api.v1.RewindService.RewindSession
    */
