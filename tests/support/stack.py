@@ -11,6 +11,7 @@ from pathlib import Path
 
 import grpc
 import psutil
+from google.protobuf.message_factory import GetMessageClass
 
 import truss_link
 from tests.support.waiting import wait_for
@@ -50,7 +51,7 @@ class Api:
             for service in messages.DESCRIPTOR.services_by_name.values():
                 stub = getattr(stubs, f"{service.name}Stub")(self.channel)
                 for method in service.methods:
-                    request_type = getattr(messages, method.input_type.name)
+                    request_type = GetMessageClass(method.input_type)
                     setattr(self, method.name, functools.partial(self._call, getattr(stub, method.name), request_type))
 
     def _call(self, method, request_type, /, timeout=120, **fields):
