@@ -36,7 +36,7 @@ class Chat:
         # Empty unless it was switched in this chat.
         self.model = ""
         self._size = 0
-        self._catch_up()
+        self.catch_up()
 
     @classmethod
     def create(cls, folder: Path, earlier: Iterable[Record] = ()) -> Self:
@@ -58,7 +58,7 @@ class Chat:
             # A crash may have left half a line, which must not swallow this one.
             torn = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
             file.write(b"\n" * torn + msgspec.json.encode(record) + b"\n")
-        self._catch_up()
+        self.catch_up()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -70,7 +70,7 @@ class Chat:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError as error:
                 raise AgentError("Another mm is working in this chat. Let it finish, or stop it.") from error
-            self._catch_up()
+            self.catch_up()
             self._settle()
             try:
                 yield
@@ -81,11 +81,8 @@ class Chat:
         with _explained(self.path):
             self.path.unlink(missing_ok=True)
 
-    def _settle(self) -> None:
-        if not self.history.settled:
-            self.add(Settled())
-
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Reads what has been added, by this process or another."""
         with _explained(self.path), self.path.open("rb") as file:
             file.seek(self._size)
             lines = [line for line in file if line.endswith(b"\n")]
@@ -98,6 +95,10 @@ class Chat:
                     self.grants.add(scope)
                 case ModelChosen(model):
                     self.model = model
+
+    def _settle(self) -> None:
+        if not self.history.settled:
+            self.add(Settled())
 
 
 @dataclass(frozen=True)

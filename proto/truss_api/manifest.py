@@ -22,7 +22,7 @@ _PATTERNS_IN_WORDS = {
 }
 
 Version = Annotated[str, Meta(pattern=_VERSION_PATTERN)]
-Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork"]
+Capability = Literal["streaming", "steer", "images", "resume", "calls", "fork", "rewind"]
 
 # What a third party's panel may ask for, and what that lets it do.
 TRUSS_TOOLS = {

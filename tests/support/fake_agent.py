@@ -110,6 +110,7 @@ class Agent:
         capabilities = {"loadSession": self.flags.resume != "no", "promptCapabilities": {"image": True}}
         capabilities["promptCapabilities"]["embeddedContext"] = self.flags.embed
         capabilities["mcpCapabilities"] = {"http": self.flags.http}
+        capabilities["sessionCapabilities"] = {"fork": {}} if self.flags.chats else {}
         return {"protocolVersion": 1, "agentCapabilities": capabilities}
 
     def on_session_new(self, params):
@@ -125,6 +126,30 @@ class Agent:
             self.step_say("replayed")
         return self.config()
 
+    def on_session_fork(self, params):
+        earlier = self.history(params["sessionId"])
+        count = int(params.get("cursorId", len(earlier)))
+        if not 0 < count <= len(earlier):
+            raise Failed("no such cursor", -32602)
+        state = self.on_session_new(params)
+        self.remember(earlier[:count])
+        return state
+
+    def history(self, session_id):
+        path = Path(self.flags.chats, session_id)
+        return json.loads(path.read_text()) if path.exists() else []
+
+    def remember(self, prompts):
+        draft = Path(self.flags.chats, f"{self.session_id}.new")
+        draft.write_text(json.dumps(prompts))
+        draft.replace(draft.with_suffix(""))
+
+    def announce_cursor(self, after):
+        if count := len(self.history(self.session_id)):
+            anchor = {"type": after, "messageId": str(count), "position": "after"}
+            cursor = {"cursorId": str(count), "capabilities": {"fork": {}}, "anchor": anchor}
+            self.step_update({"sessionUpdate": "cursor_update", **cursor})
+
     def on_session_set_config_option(self, params):
         if params["value"] not in ("small", "large"):
             raise Failed(f"no model {params['value']}")
@@ -138,6 +163,9 @@ class Agent:
 
     def prompt(self, params):
         text = "".join(block.get("resource", block).get("text", "") for block in params["prompt"])
+        if self.flags.chats:
+            self.announce_cursor("agent_message")
+            self.remember([*self.history(self.session_id), text])
         try:
             if text.endswith(GO_ON) and kept_steps().exists():
                 self.step_say(f"told: {text}")
@@ -148,6 +176,9 @@ class Agent:
                 self.step_say(f"echo: {text}")
         except Cancelled:
             return {"stopReason": "cancelled"}
+        finally:
+            if self.flags.chats:
+                self.announce_cursor("user_message")
         return {"stopReason": "end_turn"}
 
     def run(self, steps):
@@ -206,6 +237,10 @@ class Agent:
 
     def step_say_environment(self, _):
         self.step_say(json.dumps(dict(os.environ)))
+
+    def step_say_history(self, _):
+        """With --chats: the prompts that came before this one in its own conversation, as JSON."""
+        self.step_say(json.dumps(self.history(self.session_id)[:-1]))
 
     def step_say_servers(self, _):
         self.step_say(json.dumps(self.servers))
@@ -331,6 +366,7 @@ def _over_stdio(server, message):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--resume", choices=("quiet", "replay", "forget", "no"), default="quiet")
+    parser.add_argument("--chats", help="keep conversations in this folder, and copy them whole or cut at a cursor")
     parser.add_argument("--exit", type=int, help="exit at once with this status")
     parser.add_argument("--stubborn", action="store_true", help="ignore SIGTERM and the end of stdin")
     parser.add_argument("--helper", action="store_true", help="keep a child from the start, as for an MCP server")

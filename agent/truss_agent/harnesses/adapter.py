@@ -47,7 +47,7 @@ class HarnessUnusable(HarnessError):
 
 
 class ConversationLost(HarnessError):
-    """From `start` or `read`: it lacks the chat to resume or copy. The node hands a new one the transcript."""
+    """From `open`, `start` or `read`: it cannot resume, copy or cut the chat. A new one is handed the transcript."""
 
 
 class Process(Protocol):
@@ -106,6 +106,13 @@ class Reporter(Protocol):
     def end_turn(self, error: str = "", failure: Failure.ValueType = FAILURE_UNSPECIFIED) -> None:
         """Ends the turn that `begin_turn` began."""
 
+    def mark(self, *, before: str = "", after: str = "") -> None:
+        """Says where a copy of the conversation can be cut, in words that come back as `Launch.fork_cut`.
+
+        `before` leaves out the work that is under way, and is given as that begins, unless the conversation is empty.
+        `after` keeps all of it, and is given before its turn ends.
+        """
+
     def background(self, commands: Sequence[str]) -> None:
         """Names all the commands that the harness now runs in the background. A card's checks wait for them."""
 
@@ -143,6 +150,9 @@ class Launch:
     # Truss's MCP server, which takes TRUSS_TOKEN of `env` as a bearer token. Empty: hand the harness none.
     # The hub guards these tools, so the harness need not ask before it calls one.
     tools_url: str = ""
+    # Where the copy of `fork_native_id` ends, from a mark. Empty takes it whole. Never take more than was asked for:
+    # raise ConversationLost. The original must stay as it is.
+    fork_cut: str = ""
 
 
 @dataclass
@@ -257,6 +267,9 @@ class StoredTurn:
     time: datetime | None = None
     # What followed the prompt.
     items: list[StoredItem] = field(default_factory=list)
+    # As for `Reporter.mark`.
+    before: str = ""
+    after: str = ""
 
 
 class History(ABC):

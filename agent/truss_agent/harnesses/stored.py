@@ -23,11 +23,14 @@ class Recorder:
     def __init__(self) -> None:
         # Of the record that is being translated.
         self.time: datetime | None = None
+        # Where a copy is cut to have all the records before that one, as for `Reporter.mark`. Empty if it cannot be.
+        self.place = ""
         self._turns: list[StoredTurn] = []
         self._items: dict[str, StoredItem] = {}
 
     def begin_turn(self, prompt: str) -> None:
-        self._turns.append(StoredTurn(prompt, self.time))
+        self._mark_end()
+        self._turns.append(StoredTurn(prompt, self.time, before=self.place))
 
     def put(self, item: Item) -> None:
         if stored := self._items.get(item.id):
@@ -53,10 +56,15 @@ class Recorder:
         """They are of a running session, so none is kept."""
 
     def finish(self) -> list[StoredTurn]:
+        self._mark_end()
         for stored in self._items.values():
             if stored.item.status in OPEN_ITEM_STATUSES:
                 stored.item.status = item_pb2.ITEM_STATUS_INTERRUPTED
         return self._turns
+
+    def _mark_end(self) -> None:
+        if self._turns:
+            self._turns[-1].after = self.place
 
 
 def live_branch(records: Sequence[Json], id_key: str, parent_of: Callable[[Json], object]) -> list[Json]:

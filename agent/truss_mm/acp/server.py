@@ -52,7 +52,7 @@ class Server:
         self._wire = wire
         self._connection = Connection(self._handle, wire, listening=False)
         self._sessions: dict[str, Session] = {}
-        self._notices = False
+        self._client_takes = schema.ClientSessionCapabilities()
         self._methods: dict[str, tuple[type[BaseModel], Callable[[Any], Awaitable[Json]]]] = {
             "initialize": (schema.InitializeRequest, self._initialize),
             "session/new": (schema.NewSessionRequest, self._new),
@@ -89,8 +89,8 @@ class Server:
             raise RequestError(RequestError.internal_error().code, str(error)) from error
 
     async def _initialize(self, request: schema.InitializeRequest) -> Json:
-        offers = request.client_capabilities and request.client_capabilities.session
-        self._notices = offers is not None and offers.notices is not None
+        if request.client_capabilities and request.client_capabilities.session:
+            self._client_takes = request.client_capabilities.session
         return {
             "protocolVersion": PROTOCOL_VERSION,
             "agentInfo": {"name": "mm", "version": __version__},
@@ -115,9 +115,7 @@ class Server:
 
     async def _load(self, request: schema.LoadSessionRequest) -> Json:
         result = await self._resume(request)
-        session = self._session(request.session_id)
-        for update in updates.replay(session.agent.chat.records):
-            session.send(update)
+        self._session(request.session_id).replay()
         return result
 
     async def _resume(self, request: schema.ResumeSessionRequest | schema.LoadSessionRequest) -> Json:
@@ -127,7 +125,12 @@ class Server:
 
     async def _fork(self, request: schema.ForkSessionRequest) -> Json:
         config = self._config(request.cwd)
-        chat = Chat.create(config.folder, Chat(request.session_id).records)
+        records = Chat(request.session_id).records
+        if (cursor := request.cursor_id) is not None:
+            if cursor not in map(str, range(1, len(records) + 1)):
+                raise RequestError.invalid_params({"details": f"The chat has no cursor {cursor!r}."})
+            records = records[: int(cursor)]
+        chat = Chat.create(config.folder, records)
         return await self._take_up(config, chat, request.mcp_servers, sessionId=chat.id)
 
     async def _list(self, request: schema.ListSessionsRequest) -> Json:
@@ -169,9 +172,7 @@ class Server:
         return load_config(self._config_file, Path(cwd), acp=True)
 
     def _start(self, config: Config, chat: Chat) -> Session:
-        self._sessions[chat.id] = Session(
-            config, chat, self._wire, self._connection.send_request, notices=self._notices
-        )
+        self._sessions[chat.id] = Session(config, chat, self._wire, self._connection.send_request, self._client_takes)
         return self._sessions[chat.id]
 
     async def _take_up(self, config: Config, chat: Chat, servers: Sequence[Declared] | None, **result: str) -> Json:

@@ -27,14 +27,20 @@ if TYPE_CHECKING:
 
 class Session:
     def __init__(
-        self, config: Config, chat: Chat, wire: Wire, request: Callable[[str, Json], Awaitable[Json]], *, notices: bool
+        self,
+        config: Config,
+        chat: Chat,
+        wire: Wire,
+        request: Callable[[str, Json], Awaitable[Json]],
+        takes: schema.ClientSessionCapabilities,
     ) -> None:
-        """`notices` says whether the client takes them. If not, they are written as messages."""
+        """For a client that takes no notices, they are written as messages."""
         self.agent = Agent(config, chat, self)
         self.models: list[str] = []
         self._wire = wire
         self._request = request
-        self._takes_notices = notices
+        self._takes_notices = takes.notices is not None
+        self._takes_cursors = takes.cursors is not None
         self._warnings = self.agent.problems
         self._servers: list[McpServer] = []
         self._turn: asyncio.Task[str] | None = None
@@ -66,16 +72,23 @@ class Session:
         while self._warnings:
             self.show(Notice(self._warnings.pop(0), warning=True))
 
+    def replay(self) -> None:
+        for update in updates.replay(self.agent.chat.records, cursors=self._takes_cursors):
+            self.send(update)
+
     async def prompt(self, request: schema.PromptRequest) -> str:
         """Returns the stop reason."""
         if self._turn:
             raise AgentError("mm is still working on the last prompt. Wait for it, or stop it.")
+        self.agent.chat.catch_up()
+        self._send_cursor()
         self._turn = turn = asyncio.create_task(self._answer(request))
         try:
             await asyncio.wait([turn])
         finally:
             await self.cancel()
             self._turn = None
+            self._send_cursor()
         return "cancelled" if turn.cancelled() else turn.result()
 
     def steer(self, request: schema.PromptRequest) -> bool:
@@ -138,7 +151,9 @@ class Session:
 
     async def _answer(self, request: schema.PromptRequest) -> str:
         if command := _command(request):
-            self._say(await self.agent.command(command))
+            records = self.agent.chat.records
+            count, report = len(records), await self.agent.command(command)
+            self._say(report, updates.id_of_record(len(records) - 1) if len(records) > count else "")
             return "end_turn"
         return await self.agent.ask(self._question(request))
 
@@ -163,8 +178,13 @@ class Session:
             self.show(Notice(attachment(path)))
         return Asked(text, tuple(images))
 
-    def _say(self, text: str) -> None:
-        self.send(updates.chunk("agent_message", text, uuid.uuid4().hex))
+    def _say(self, text: str, message_id: str = "") -> None:
+        self.send(updates.chunk("agent_message", text, message_id or uuid.uuid4().hex))
+
+    def _send_cursor(self) -> None:
+        records = self.agent.chat.records
+        for update in updates.cursor(records, len(records)) if self._takes_cursors else ():
+            self.send(update)
 
     def _send_usage(self) -> None:
         window = self.agent.config.window.tokens

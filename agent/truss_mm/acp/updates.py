@@ -1,6 +1,6 @@
 """Events as `session/update`s."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -53,13 +53,37 @@ def finished(ran: Ran) -> Json:
     return update if ran.exit_code is None else update | {"rawOutput": {"exit_code": ran.exit_code}}
 
 
-def replay(records: Iterable[Record]) -> Iterator[Json]:
+def id_of_record(number: int) -> str:
+    """For a message that is no model's reply. A reply has the id of its call."""
+    return f"record-{number}"
+
+
+def cursor(records: Sequence[Record], count: int) -> Iterator[Json]:
+    """The place after this many records, at which a fork can end. There is none until the agent has said something."""
+    for number in reversed(range(count)):
+        match records[number]:
+            case Ran(action):
+                anchor = {"type": "tool_call", "toolCallId": action.call.id}
+            case events.Replied(text) if text:
+                anchor = {"type": "agent_message", "messageId": _id_of_reply(records, number)}
+            case events.Compacted() | events.Cleared():
+                anchor = {"type": "agent_message", "messageId": id_of_record(number)}
+            case _:
+                continue
+        update = {"sessionUpdate": "cursor_update", "cursorId": str(count), "capabilities": {"fork": {}}}
+        yield update | {"anchor": anchor | {"position": "after"}}
+        return
+
+
+def replay(records: Sequence[Record], *, cursors: bool) -> Iterator[Json]:
     for number, record in enumerate(records):
-        message_id = f"record-{number}"
+        message_id = id_of_record(number)
         match record:
             case events.Asked(text):
+                yield from cursor(records, number) if cursors else []
                 yield chunk("user_message", text, message_id)
             case events.Replied(text, thought):
+                message_id = _id_of_reply(records, number)
                 yield from [chunk("agent_thought", thought, message_id)] if thought else []
                 yield from [chunk("agent_message", text, message_id)] if text else []
             case Called():
@@ -70,6 +94,12 @@ def replay(records: Iterable[Record]) -> Iterator[Json]:
                 yield chunk("agent_message", record.report, message_id)
             case events.Cleared():
                 yield chunk("agent_message", CLEARED, message_id)
+    yield from cursor(records, len(records)) if cursors else []
+
+
+def _id_of_reply(records: Sequence[Record], number: int) -> str:
+    called = records[number - 1]
+    return called.id if isinstance(called, Called) else id_of_record(number)
 
 
 def _diff(action: Action) -> list[Json]:

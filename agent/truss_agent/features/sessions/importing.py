@@ -18,7 +18,7 @@ from truss_api.v1 import item_pb2
 from truss_api.v1.common_pb2 import Body
 from truss_api.v1.item_pb2 import ChatMessage, Item
 from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
-from truss_link.node_pb2 import Event, ImportEnded, SessionSpec, TurnEnded, TurnStarted
+from truss_link.node_pb2 import Event, ImportEnded, SessionSpec, TurnEnded, TurnMark, TurnStarted
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +54,14 @@ async def _report_turns(events: SessionEvents, launcher: Launcher, catalog: Cata
             for number in itertools.count(1):
                 if (turn := await loop.run_in_executor(thread, next, turns, None)) is None:
                     break
-                await _report_turn(events, number, turn)
+                await _report_turn(events, number, turn, spec.native_id)
             return history.problems
     finally:
         events.time = None
         thread.shutdown(wait=False)
 
 
-async def _report_turn(events: SessionEvents, number: int, turn: StoredTurn) -> None:
+async def _report_turn(events: SessionEvents, number: int, turn: StoredTurn, native_id: str) -> None:
     turn_id = events.turn_id = hashlib.sha256(f"{events.session_id}/{number}".encode()).hexdigest()[:16]
     events.time = turn.time or events.time
     events.emit(Event(turn_started=TurnStarted(turn_id=turn_id, prompt=Body(text=valid_text(turn.prompt)))))
@@ -78,5 +78,8 @@ async def _report_turn(events: SessionEvents, number: int, turn: StoredTurn) -> 
         if stored.text:
             events.sink.put_text(events.session_id, items.qualify(stored.item.id), stored.text, replace=True)
     items.close_all(item_pb2.ITEM_STATUS_INTERRUPTED)
+    if turn.before or turn.after:
+        mark = TurnMark(turn_id=turn_id, native_id=native_id, before=turn.before, after=turn.after)
+        events.emit(Event(turn_mark=mark))
     events.emit(Event(turn_ended=TurnEnded(turn_id=turn_id, state=TURN_STATE_COMPLETED)))
     await events.sink.has_room.wait()

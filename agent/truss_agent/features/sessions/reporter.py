@@ -26,6 +26,8 @@ class Turns(Protocol):
 
     def end_unprompted(self, error: str, failure: Failure.ValueType) -> None: ...
 
+    def mark(self, native_id: str, *, before: str = "", after: str = "") -> None: ...
+
     @property
     def active_id(self) -> str:
         """Empty between turns."""
@@ -77,6 +79,9 @@ class ProcessReporter:
 
     def end_turn(self, error: str = "", failure: Failure.ValueType = FAILURE_UNSPECIFIED) -> None:
         self._turns.end_unprompted(error, failure)
+
+    def mark(self, *, before: str = "", after: str = "") -> None:
+        self._turns.mark(self.known.native_id, before=before, after=after)
 
     def background(self, commands: Sequence[str]) -> None:
         self.background_commands = list(commands)

@@ -89,6 +89,7 @@ class HarnessRun:
         self._launcher = launcher
         self._harness = harness
         self._spec = spec
+        self._origin = ("", "") if spec.native_id else (spec.fork_native_id, spec.fork_cut)
         self.wants_tap = spec.tap
         self._tap: Tap | None = None
         self._probe = probe
@@ -138,6 +139,11 @@ class HarnessRun:
     @property
     def is_ready(self) -> bool:
         return self._ready.is_set()
+
+    def take_origin(self) -> tuple[str, str]:
+        """The conversation that it copied, and the cut. They mark its first turn only, whatever befalls the copy."""
+        origin, self._origin = self._origin, ("", "")
+        return origin
 
     async def call(self, method: Callable[[Adapter], Coroutine[Any, Any, T]]) -> T:
         """Raises only HarnessError, and HarnessGone if the process ended meanwhile."""
@@ -308,6 +314,7 @@ class HarnessRun:
             spec.cost_usd,
             self._tap.route if self._tap else None,
             self._launcher.tools.url if token in self._launcher.tools.offers else "",
+            spec.fork_cut,
         )
 
     def _complain(self, title: str, sample: str) -> None:

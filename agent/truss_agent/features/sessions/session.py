@@ -59,6 +59,8 @@ class Session:
         self._run: HarnessRun | None = None
         # It may be newer than the one in a turn that has waited here.
         self._native_id = ""
+        # The process that the hub last stopped. The next turn says what to resume, as a rewind may have changed that.
+        self._dismissed: HarnessRun | None = None
         self._preparing: asyncio.Task[object] | None = None
         self._steering = asyncio.Lock()
         self._configuring = asyncio.Lock()
@@ -132,6 +134,7 @@ class Session:
                 turn.cancelled.set()
             if turn.paused or not turn.delivered.is_set():
                 self._withdraw(turn, turn_pb2.TURN_STATE_INTERRUPTED, cause)
+        self._native_id, self._dismissed = "", self._run
         if self._run:
             self._run.stop(cause if self._turns.at_work else "")
 
@@ -209,7 +212,10 @@ class Session:
             gateway.follow(turn.request.spec.sandbox.openings)
             if not turn.paused:
                 gateway.keeper.forget_refusals()
+        turn.start_marked, turn.end_mark = turn.delivered.is_set(), None
         turn.delivered.set()
+        original, cut = run.take_origin()
+        self._turns.mark(original, before=cut)
         turn.paused = turn.broken_off = False
         run.requests.begin_prompt()
         await run.call(converse)
@@ -283,7 +289,7 @@ class Session:
             await self._retire(self._run, explained=True)
         handoff = await self._prompts.read_handoff(self._events.session_id)
         request.handoff = handoff.text
-        self._native_id = spec.native_id = spec.fork_native_id = ""
+        self._native_id = spec.native_id = spec.fork_native_id = spec.fork_cut = ""
         try:
             return await self._start(spec)
         finally:
@@ -384,6 +390,7 @@ class Session:
         run.reporter.approvals.lapse_all()
         if not run.cause:
             run.reporter.items.close_all(item_pb2.ITEM_STATUS_INTERRUPTED)
-        self._native_id = run.reporter.known.native_id or self._native_id
-        self._run = self._turns.reporter = None
+        if run is not self._dismissed:
+            self._native_id = run.reporter.known.native_id or self._native_id
+        self._run = self._dismissed = self._turns.reporter = None
         self._events.emit(Event(harness_stopped=HarnessStopped()))

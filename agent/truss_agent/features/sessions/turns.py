@@ -13,7 +13,7 @@ from truss_agent.machine.text import valid_text
 from truss_api.credentials import new_id
 from truss_api.v1 import item_pb2, turn_pb2
 from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure, TurnState
-from truss_link.node_pb2 import Event, StartTurn, TurnEnded, TurnStarted
+from truss_link.node_pb2 import Event, StartTurn, TurnEnded, TurnMark, TurnStarted
 
 
 @dataclass(eq=False)
@@ -31,6 +31,10 @@ class Turn:
     paused: bool = False
     # Its prompt is being stopped since its sandbox was narrowed, and not for good.
     broken_off: bool = False
+    # Where it begins in the harness's history has been said, or it is too late for that.
+    start_marked: bool = False
+    # Where its latest prompt's work ends there. The hub is told once no other prompt can follow.
+    end_mark: TurnMark | None = None
 
     @property
     def id(self) -> str:
@@ -86,6 +90,8 @@ class TurnLedger:
             self._close_work(turn, state)
         if turn is self.unprompted:
             self.unprompted = None
+        if turn.end_mark:
+            self._events.emit(Event(turn_mark=turn.end_mark))
         error = valid_text(in_plain_words(error))
         ended = TurnEnded(turn_id=turn.id, state=state, error=error, joined_turn_id=joined, failure=failure)
         announce = partial(self._events.emit, Event(turn_ended=ended))
@@ -94,6 +100,17 @@ class TurnLedger:
         else:
             announce()
         self._on_end()
+
+    def mark(self, native_id: str, *, before: str = "", after: str = "") -> None:
+        """For the turn that the harness is working on."""
+        turn = next((turn for turn in reversed(self.at_work) if turn.delivered.is_set()), None)
+        if not turn or not native_id:
+            return
+        if before and not turn.start_marked:
+            turn.start_marked = True
+            self._events.emit(Event(turn_mark=TurnMark(turn_id=turn.id, native_id=native_id, before=before)))
+        if after:
+            turn.end_mark = TurnMark(turn_id=turn.id, native_id=native_id, after=after)
 
     def begin_unprompted(self) -> None:
         if not self.unprompted:

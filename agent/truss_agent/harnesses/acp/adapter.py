@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from truss_agent.harnesses.acp.calls import CALL
 from truss_agent.harnesses.acp.content import PromptFormat, text_block
+from truss_agent.harnesses.acp.cursors import fork_cursor
 from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
 from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
 from truss_agent.harnesses.acp.failures import failure_of
@@ -55,6 +56,8 @@ class AcpAdapter(Adapter):
         self._agent: Json = {}
         self._offers: set[str] = set()
         self._format = PromptFormat()
+        # ACP has no capability for this: an agent that can cut a copy announces cursors.
+        self._cuts = "rewind" in launch.entry.capabilities
         self._authenticated = False
         self._start = Start()
         self._replaying = False
@@ -126,6 +129,7 @@ class AcpAdapter(Adapter):
             raise
         finally:
             self._turn = None
+            self.reporter.mark(after=turn.cursors.after)
             self._preface += [f"{note}\n\n" for note in turn.notes]
 
     async def steer(self, prompt: Prompt) -> bool:
@@ -200,8 +204,10 @@ class AcpAdapter(Adapter):
 
     async def _take_up(self, native_id: str) -> Json:
         """Resumes or copies a conversation."""
+        params = {"sessionId": native_id, **self._place()}
         if not self.launch.native_id:
             ways = ["fork"]
+            params |= {"cursorId": self.launch.fork_cut} if self.launch.fork_cut else {}
         else:
             ways = ["load"] if self._quirks.loads_unknown_ids or self._quirks.loads_lost_chats else ["resume", "load"]
         cause = "It cannot resume a conversation."
@@ -209,7 +215,7 @@ class AcpAdapter(Adapter):
         self._facts.spent_usd = None
         for way in filter(self._offers.__contains__, ways):
             try:
-                state = await self._request(f"session/{way}", {"sessionId": native_id, **self._place()})
+                state = await self._request(f"session/{way}", params)
             except Refused as error:
                 cause = str(error)
                 continue
@@ -230,6 +236,7 @@ class AcpAdapter(Adapter):
             resume=bool(self._offers & {"load", "resume"}),
             calls=CALL in self._offers,
             fork="fork" in self._offers,
+            rewind="fork" in self._offers and self._cuts,
             history=bool(entry.history),
             kanban=bool(entry.kanban),
             native_terminal=bool(entry.native_command),
@@ -289,6 +296,7 @@ class AcpAdapter(Adapter):
             elif self._replaying:
                 self._replayed_a_prompt |= update["sessionUpdate"] == "user_message_chunk"
             elif not (self._turn and self._turn.intercepts(update)):
+                self._follow_cursors(update)
                 self._transcript.apply(update)
         except (LookupError, TypeError, ValueError, AttributeError):
             self._transcript.plain_row(message.get("params"))
@@ -296,6 +304,13 @@ class AcpAdapter(Adapter):
             if self._pause:
                 self._pause.cancel()
             self._pause = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._end_pause)
+
+    def _follow_cursors(self, update: Json) -> None:
+        if self._turn and (before := self._turn.cursors.follow(update)):
+            self.reporter.mark(before=before)
+        if fork_cursor(update) and not self._cuts:
+            self._cuts = True
+            self.reporter.facts(SessionFacts(capabilities=self._capabilities()))
 
     def _end_pause(self) -> None:
         if self._pause:

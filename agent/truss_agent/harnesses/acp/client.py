@@ -62,7 +62,7 @@ class Client(AgentConnection):
                     "terminal": True,
                     "auth": {"terminal": True},
                     "elicitation": {"form": {}, "url": {}},
-                    "session": {"configOptions": {"boolean": {}}, "notices": {}},
+                    "session": {"configOptions": {"boolean": {}}, "notices": {}, "cursors": {}},
                 }
             ),
         )

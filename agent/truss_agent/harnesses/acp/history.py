@@ -10,6 +10,7 @@ from acp.meta import PROTOCOL_VERSION
 
 from truss_agent.harnesses.acp.connection import AgentConnection
 from truss_agent.harnesses.acp.content import block_text
+from truss_agent.harnesses.acp.cursors import CURSOR_UPDATE, fork_cursor
 from truss_agent.harnesses.acp.facts import FACT_KINDS
 from truss_agent.harnesses.acp.quirks import Quirks
 from truss_agent.harnesses.acp.transcript import Transcript
@@ -23,6 +24,7 @@ from truss_api.v1.discovery_pb2 import NativeSession
 T = TypeVar("T")
 
 _ANSWER_SECONDS = 90
+_TAKES: Json = {"session": {"cursors": {}}}
 
 
 class AcpHistory(History):
@@ -67,6 +69,7 @@ class AcpHistory(History):
             if prompt:
                 transcript.end_turn()
                 recorder.begin_turn("".join(prompt))
+                recorder.place = ""
                 prompt.clear()
 
         for number, message in enumerate(messages, 1):
@@ -77,8 +80,15 @@ class AcpHistory(History):
                         begin_turn()
                     prompt_id = update.get("messageId")
                     prompt.append(block_text(update["content"]))
+                elif update["sessionUpdate"] == CURSOR_UPDATE:
+                    # One that is before a prompt may be announced after it.
+                    anchor = update.get("anchor") or {}
+                    if (anchor.get("messageId"), anchor.get("position")) != (prompt_id, "before"):
+                        begin_turn()
+                    recorder.place = fork_cursor(update)
                 elif update["sessionUpdate"] not in FACT_KINDS:
                     begin_turn()
+                    recorder.place = ""
                     transcript.apply(update)
         begin_turn()
         transcript.end_turn()
@@ -98,7 +108,7 @@ class AcpHistory(History):
         agent = AgentConnection(process, on_update, _decline)
 
         async def ask() -> T:
-            await agent.request("initialize", {"protocolVersion": PROTOCOL_VERSION})
+            await agent.request("initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": _TAKES})
             return await question(agent)
 
         reading, asking = asyncio.create_task(agent.read()), asyncio.create_task(ask())

@@ -51,6 +51,8 @@ class Transcript:
                     self._calls.apply(report)
             case "user_message_chunk":
                 self.end_text()  # the hub has the prompt already
+            case "cursor_update":
+                pass
             case _:
                 self.plain_row(update)
 

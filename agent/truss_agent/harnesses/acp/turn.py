@@ -7,6 +7,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from truss_agent.harnesses.acp.content import text_block
+from truss_agent.harnesses.acp.cursors import TurnCursors
 from truss_agent.harnesses.acp.errors import UNFINISHED, Refused, plain_error
 from truss_agent.harnesses.acp.quirks import Quirks
 from truss_agent.harnesses.acp.transcript import Transcript
@@ -34,6 +35,7 @@ class Turn:
         self._quirks = quirks
         self._stderr = stderr
         self.cancelled = False
+        self.cursors = TurnCursors()
         # What the agent is to be told once it stops, for want of a way to tell it sooner.
         self.notes: list[str] = []
         # Notes that joined the work under way. An agent that stops at a denial drops them unread.
@@ -51,6 +53,7 @@ class Turn:
         while self.notes and not self.cancelled:
             note, self.notes = "\n\n".join(self.notes), []
             self._reporter.notice(NOTICE_LEVEL_INFO, "Your note was sent to the agent", note)
+            self.cursors.prompted_again()
             await self._exchange([text_block(note)])
 
     async def steer(self, blocks: list[Json]) -> bool:
@@ -97,6 +100,7 @@ class Turn:
         return await read
 
     def _join(self, blocks: list[Json]) -> None:
+        self.cursors.prompted_again()
         self._joined.append(asyncio.ensure_future(self._request("session/prompt", {"prompt": blocks})))
 
     async def _exchange(self, blocks: list[Json]) -> None:
