@@ -224,6 +224,7 @@ class ReadCheckpointDiffRequest(_message.Message):
     PATHS_FIELD_NUMBER: _builtins.int
     CONTEXT_LINES_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     folder: _builtins.str
     session_id: _builtins.str
@@ -233,6 +234,8 @@ class ReadCheckpointDiffRequest(_message.Message):
     """Instead of what it changed, what restoring it would change now."""
     context_lines: _builtins.int
     """Unchanged lines round each change. Absent is 3."""
+    images: _builtins.bool
+    """Send both sides of each image too."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Relative to the top of the checkout. Empty means every file."""
@@ -252,10 +255,11 @@ class ReadCheckpointDiffRequest(_message.Message):
         paths: _abc.Iterable[_builtins.str] | None = ...,
         context_lines: _builtins.int | None = ...,
         scope: Global___RestoreScope | None = ...,
+        images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "checkpoint_id", b"checkpoint_id", "context_lines", b"context_lines", "folder", b"folder", "host_id", b"host_id", "paths", b"paths", "restoring", b"restoring", "scope", b"scope", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "checkpoint_id", b"checkpoint_id", "context_lines", b"context_lines", "folder", b"folder", "host_id", b"host_id", "images", b"images", "paths", b"paths", "restoring", b"restoring", "scope", b"scope", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context_lines: _TypeAlias = _typing.Literal["context_lines"]  # noqa: Y015
     _WhichOneofArgType__context_lines: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines"]  # noqa: Y015

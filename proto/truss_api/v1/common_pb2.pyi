@@ -270,6 +270,7 @@ class FilePatch(_message.Message):
     TRUNCATED_FIELD_NUMBER: _builtins.int
     OLD_MODE_FIELD_NUMBER: _builtins.int
     NEW_MODE_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
     hunks: _builtins.str
     """Unified hunks, each starting with an `@@` line, without file headers. At most 4 MiB, cut at a line."""
     truncated: _builtins.bool
@@ -279,6 +280,10 @@ class FilePatch(_message.Message):
     new_mode: _builtins.str
     @_builtins.property
     def change(self) -> Global___FileChange: ...
+    @_builtins.property
+    def images(self) -> Global___Images:
+        """Present if its name is an image's."""
+
     def __init__(
         self,
         *,
@@ -287,14 +292,70 @@ class FilePatch(_message.Message):
         truncated: _builtins.bool = ...,
         old_mode: _builtins.str = ...,
         new_mode: _builtins.str = ...,
+        images: Global___Images | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "images", b"images"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "hunks", b"hunks", "new_mode", b"new_mode", "old_mode", b"old_mode", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "hunks", b"hunks", "images", b"images", "new_mode", b"new_mode", "old_mode", b"old_mode", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FilePatch: _TypeAlias = FilePatch  # noqa: Y015
+
+@_typing.final
+class Images(_message.Message):
+    """An image before and after a change. The sides come only if they were asked for; an added or deleted file has one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Side(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        MEDIA_TYPE_FIELD_NUMBER: _builtins.int
+        DATA_FIELD_NUMBER: _builtins.int
+        PROBLEM_FIELD_NUMBER: _builtins.int
+        media_type: _builtins.str
+        data: _builtins.bytes
+        """At most 7 MiB. Of a file in Git LFS, its content and not its pointer."""
+        problem: _builtins.str
+        """In place of `data`: why there is none, as a sentence."""
+        def __init__(
+            self,
+            *,
+            media_type: _builtins.str = ...,
+            data: _builtins.bytes = ...,
+            problem: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "media_type", b"media_type", "problem", b"problem"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    version: _builtins.str
+    """It changes whenever either side does."""
+    @_builtins.property
+    def before(self) -> Global___Images.Side: ...
+    @_builtins.property
+    def after(self) -> Global___Images.Side: ...
+    def __init__(
+        self,
+        *,
+        version: _builtins.str = ...,
+        before: Global___Images.Side | None = ...,
+        after: Global___Images.Side | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Images: _TypeAlias = Images  # noqa: Y015
 
 @_typing.final
 class ToolCall(_message.Message):

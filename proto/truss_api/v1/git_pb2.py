@@ -26,15 +26,15 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_api/v1/git.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"G\n\x12\x46\x65tchRemoteRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\"\x15\n\x13\x46\x65tchRemoteResponse\"]\n\x11PullBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x15\n\rdespite_turns\x18\x04 \x01(\x08\"#\n\x12PullBranchResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\r\"f\n\x11PushBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\"&\n\x12PushBranchResponse\x12\x10\n\x08upstream\x18\x01 \x01(\t\"I\n\x13GetGitStatusRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x13\n\x0b\x62ranch_only\x18\x03 \x01(\x08\"\xcb\x02\n\x14GetGitStatusResponse\x12\x0e\n\x06\x62ranch\x18\x01 \x01(\t\x12\x0c\n\x04head\x18\x02 \x01(\t\x12\x10\n\x08upstream\x18\x03 \x01(\t\x12\r\n\x05\x61head\x18\x04 \x01(\r\x12\x0e\n\x06\x62\x65hind\x18\x05 \x01(\r\x12\x11\n\toperation\x18\x06 \x01(\t\x12(\n\x06staged\x18\x07 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12*\n\x08unstaged\x18\x08 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x0f\n\x07omitted\x18\t \x01(\r\x12\x18\n\x10prepared_message\x18\n \x01(\t\x12\'\n\x08\x64iscards\x18\x0b \x03(\x0b\x32\x15.truss_api.v1.Discard\x12\x12\n\nhas_remote\x18\x0c \x01(\x08\x12\x13\n\x0bis_worktree\x18\r \x01(\x08\"M\n\x07\x44iscard\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xa8\x01\n\x12ReadGitDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12&\n\x05scope\x18\x03 \x01(\x0e\x32\x17.truss_api.v1.DiffScope\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\r\n\x05paths\x18\x05 \x03(\t\x12\x1a\n\rcontext_lines\x18\x06 \x01(\rH\x00\x88\x01\x01\x42\x10\n\x0e_context_lines\"=\n\x13ReadGitDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"}\n\x11StageFilesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\r\n\x05paths\x18\x04 \x03(\t\x12\x0f\n\x07unstage\x18\x05 \x01(\x08\x12\x15\n\rallow_markers\x18\x06 \x01(\x08\"\x14\n\x12StageFilesResponse\"<\n\x0b\x43hangedLine\x12\x0f\n\x07removed\x18\x01 \x01(\x08\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\"\xa1\x01\n\x11StageLinesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x10\n\x08old_path\x18\x05 \x01(\t\x12(\n\x05lines\x18\x06 \x03(\x0b\x32\x19.truss_api.v1.ChangedLine\x12\x0f\n\x07unstage\x18\x07 \x01(\x08\"\x14\n\x12StageLinesResponse\"X\n\x15\x44iscardChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\"@\n\x16\x44iscardChangesResponse\x12&\n\x07\x64iscard\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Discard\"[\n\x12UndoDiscardRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x12\n\ndiscard_id\x18\x04 \x01(\t\"\x15\n\x13UndoDiscardResponse\"\x8c\x01\n\x06\x43ommit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07parents\x18\x02 \x03(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x0c\n\x04\x62ody\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04refs\x18\x07 \x03(\t\"\x7f\n\x13\x43reateCommitRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\r\n\x05\x61mend\x18\x05 \x01(\t\x12\x15\n\rallow_markers\x18\x06 \x01(\x08\"<\n\x14\x43reateCommitResponse\x12$\n\x06\x63ommit\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Commit\"5\n\x14GetLastCommitRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\"G\n\x15GetLastCommitResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x11\n\tpushed_to\x18\x03 \x01(\t\"a\n\x06\x42ranch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x02 \x01(\x08\x12\x0e\n\x06remote\x18\x03 \x01(\x08\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"[\n\x13ListBranchesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"W\n\x14ListBranchesResponse\x12&\n\x08\x62ranches\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Branch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"}\n\x13SwitchBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0e\n\x06\x63reate\x18\x05 \x01(\x08\x12\x15\n\rdespite_turns\x18\x06 \x01(\x08\"\x16\n\x14SwitchBranchResponse\"p\n\x12ListCommitsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x14\n\x0c\x61ll_branches\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"U\n\x13ListCommitsResponse\x12%\n\x07\x63ommits\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Commit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*n\n\tDiffScope\x12\x1a\n\x16\x44IFF_SCOPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44IFF_SCOPE_STAGED\x10\x01\x12\x17\n\x13\x44IFF_SCOPE_UNSTAGED\x10\x02\x12\x15\n\x11\x44IFF_SCOPE_COMMIT\x10\x03\x32\xb5\t\n\nGitService\x12U\n\x0cGetGitStatus\x12!.truss_api.v1.GetGitStatusRequest\x1a\".truss_api.v1.GetGitStatusResponse\x12T\n\x0bReadGitDiff\x12 .truss_api.v1.ReadGitDiffRequest\x1a!.truss_api.v1.ReadGitDiffResponse0\x01\x12O\n\nStageFiles\x12\x1f.truss_api.v1.StageFilesRequest\x1a .truss_api.v1.StageFilesResponse\x12O\n\nStageLines\x12\x1f.truss_api.v1.StageLinesRequest\x1a .truss_api.v1.StageLinesResponse\x12[\n\x0e\x44iscardChanges\x12#.truss_api.v1.DiscardChangesRequest\x1a$.truss_api.v1.DiscardChangesResponse\x12R\n\x0bUndoDiscard\x12 .truss_api.v1.UndoDiscardRequest\x1a!.truss_api.v1.UndoDiscardResponse\x12U\n\x0c\x43reateCommit\x12!.truss_api.v1.CreateCommitRequest\x1a\".truss_api.v1.CreateCommitResponse\x12X\n\rGetLastCommit\x12\".truss_api.v1.GetLastCommitRequest\x1a#.truss_api.v1.GetLastCommitResponse\x12U\n\x0cListBranches\x12!.truss_api.v1.ListBranchesRequest\x1a\".truss_api.v1.ListBranchesResponse\x12U\n\x0cSwitchBranch\x12!.truss_api.v1.SwitchBranchRequest\x1a\".truss_api.v1.SwitchBranchResponse\x12R\n\x0bListCommits\x12 .truss_api.v1.ListCommitsRequest\x1a!.truss_api.v1.ListCommitsResponse\x12R\n\x0b\x46\x65tchRemote\x12 .truss_api.v1.FetchRemoteRequest\x1a!.truss_api.v1.FetchRemoteResponse\x12O\n\nPullBranch\x12\x1f.truss_api.v1.PullBranchRequest\x1a .truss_api.v1.PullBranchResponse\x12O\n\nPushBranch\x12\x1f.truss_api.v1.PushBranchRequest\x1a .truss_api.v1.PushBranchResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_api/v1/git.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"G\n\x12\x46\x65tchRemoteRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\"\x15\n\x13\x46\x65tchRemoteResponse\"]\n\x11PullBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x15\n\rdespite_turns\x18\x04 \x01(\x08\"#\n\x12PullBranchResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\r\"f\n\x11PushBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\"&\n\x12PushBranchResponse\x12\x10\n\x08upstream\x18\x01 \x01(\t\"I\n\x13GetGitStatusRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x13\n\x0b\x62ranch_only\x18\x03 \x01(\x08\"\xcb\x02\n\x14GetGitStatusResponse\x12\x0e\n\x06\x62ranch\x18\x01 \x01(\t\x12\x0c\n\x04head\x18\x02 \x01(\t\x12\x10\n\x08upstream\x18\x03 \x01(\t\x12\r\n\x05\x61head\x18\x04 \x01(\r\x12\x0e\n\x06\x62\x65hind\x18\x05 \x01(\r\x12\x11\n\toperation\x18\x06 \x01(\t\x12(\n\x06staged\x18\x07 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12*\n\x08unstaged\x18\x08 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x0f\n\x07omitted\x18\t \x01(\r\x12\x18\n\x10prepared_message\x18\n \x01(\t\x12\'\n\x08\x64iscards\x18\x0b \x03(\x0b\x32\x15.truss_api.v1.Discard\x12\x12\n\nhas_remote\x18\x0c \x01(\x08\x12\x13\n\x0bis_worktree\x18\r \x01(\x08\"M\n\x07\x44iscard\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xb8\x01\n\x12ReadGitDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12&\n\x05scope\x18\x03 \x01(\x0e\x32\x17.truss_api.v1.DiffScope\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\r\n\x05paths\x18\x05 \x03(\t\x12\x1a\n\rcontext_lines\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x0e\n\x06images\x18\x07 \x01(\x08\x42\x10\n\x0e_context_lines\"=\n\x13ReadGitDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"}\n\x11StageFilesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\r\n\x05paths\x18\x04 \x03(\t\x12\x0f\n\x07unstage\x18\x05 \x01(\x08\x12\x15\n\rallow_markers\x18\x06 \x01(\x08\"\x14\n\x12StageFilesResponse\"<\n\x0b\x43hangedLine\x12\x0f\n\x07removed\x18\x01 \x01(\x08\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\"\xa1\x01\n\x11StageLinesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x10\n\x08old_path\x18\x05 \x01(\t\x12(\n\x05lines\x18\x06 \x03(\x0b\x32\x19.truss_api.v1.ChangedLine\x12\x0f\n\x07unstage\x18\x07 \x01(\x08\"\x14\n\x12StageLinesResponse\"X\n\x15\x44iscardChangesRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\"@\n\x16\x44iscardChangesResponse\x12&\n\x07\x64iscard\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Discard\"[\n\x12UndoDiscardRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x12\n\ndiscard_id\x18\x04 \x01(\t\"\x15\n\x13UndoDiscardResponse\"\x8c\x01\n\x06\x43ommit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07parents\x18\x02 \x03(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x0c\n\x04\x62ody\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04refs\x18\x07 \x03(\t\"\x7f\n\x13\x43reateCommitRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\r\n\x05\x61mend\x18\x05 \x01(\t\x12\x15\n\rallow_markers\x18\x06 \x01(\x08\"<\n\x14\x43reateCommitResponse\x12$\n\x06\x63ommit\x18\x01 \x01(\x0b\x32\x14.truss_api.v1.Commit\"5\n\x14GetLastCommitRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\"G\n\x15GetLastCommitResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x11\n\tpushed_to\x18\x03 \x01(\t\"a\n\x06\x42ranch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x02 \x01(\x08\x12\x0e\n\x06remote\x18\x03 \x01(\x08\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"[\n\x13ListBranchesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"W\n\x14ListBranchesResponse\x12&\n\x08\x62ranches\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Branch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"}\n\x13SwitchBranchRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0e\n\x06\x63reate\x18\x05 \x01(\x08\x12\x15\n\rdespite_turns\x18\x06 \x01(\x08\"\x16\n\x14SwitchBranchResponse\"p\n\x12ListCommitsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x14\n\x0c\x61ll_branches\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"U\n\x13ListCommitsResponse\x12%\n\x07\x63ommits\x18\x01 \x03(\x0b\x32\x14.truss_api.v1.Commit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*n\n\tDiffScope\x12\x1a\n\x16\x44IFF_SCOPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44IFF_SCOPE_STAGED\x10\x01\x12\x17\n\x13\x44IFF_SCOPE_UNSTAGED\x10\x02\x12\x15\n\x11\x44IFF_SCOPE_COMMIT\x10\x03\x32\xb5\t\n\nGitService\x12U\n\x0cGetGitStatus\x12!.truss_api.v1.GetGitStatusRequest\x1a\".truss_api.v1.GetGitStatusResponse\x12T\n\x0bReadGitDiff\x12 .truss_api.v1.ReadGitDiffRequest\x1a!.truss_api.v1.ReadGitDiffResponse0\x01\x12O\n\nStageFiles\x12\x1f.truss_api.v1.StageFilesRequest\x1a .truss_api.v1.StageFilesResponse\x12O\n\nStageLines\x12\x1f.truss_api.v1.StageLinesRequest\x1a .truss_api.v1.StageLinesResponse\x12[\n\x0e\x44iscardChanges\x12#.truss_api.v1.DiscardChangesRequest\x1a$.truss_api.v1.DiscardChangesResponse\x12R\n\x0bUndoDiscard\x12 .truss_api.v1.UndoDiscardRequest\x1a!.truss_api.v1.UndoDiscardResponse\x12U\n\x0c\x43reateCommit\x12!.truss_api.v1.CreateCommitRequest\x1a\".truss_api.v1.CreateCommitResponse\x12X\n\rGetLastCommit\x12\".truss_api.v1.GetLastCommitRequest\x1a#.truss_api.v1.GetLastCommitResponse\x12U\n\x0cListBranches\x12!.truss_api.v1.ListBranchesRequest\x1a\".truss_api.v1.ListBranchesResponse\x12U\n\x0cSwitchBranch\x12!.truss_api.v1.SwitchBranchRequest\x1a\".truss_api.v1.SwitchBranchResponse\x12R\n\x0bListCommits\x12 .truss_api.v1.ListCommitsRequest\x1a!.truss_api.v1.ListCommitsResponse\x12R\n\x0b\x46\x65tchRemote\x12 .truss_api.v1.FetchRemoteRequest\x1a!.truss_api.v1.FetchRemoteResponse\x12O\n\nPullBranch\x12\x1f.truss_api.v1.PullBranchRequest\x1a .truss_api.v1.PullBranchResponse\x12O\n\nPushBranch\x12\x1f.truss_api.v1.PushBranchRequest\x1a .truss_api.v1.PushBranchResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.git_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DIFFSCOPE']._serialized_start=2958
-  _globals['_DIFFSCOPE']._serialized_end=3068
+  _globals['_DIFFSCOPE']._serialized_start=2974
+  _globals['_DIFFSCOPE']._serialized_end=3084
   _globals['_FETCHREMOTEREQUEST']._serialized_start=100
   _globals['_FETCHREMOTEREQUEST']._serialized_end=171
   _globals['_FETCHREMOTERESPONSE']._serialized_start=173
@@ -54,51 +54,51 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DISCARD']._serialized_start=881
   _globals['_DISCARD']._serialized_end=958
   _globals['_READGITDIFFREQUEST']._serialized_start=961
-  _globals['_READGITDIFFREQUEST']._serialized_end=1129
-  _globals['_READGITDIFFRESPONSE']._serialized_start=1131
-  _globals['_READGITDIFFRESPONSE']._serialized_end=1192
-  _globals['_STAGEFILESREQUEST']._serialized_start=1194
-  _globals['_STAGEFILESREQUEST']._serialized_end=1319
-  _globals['_STAGEFILESRESPONSE']._serialized_start=1321
-  _globals['_STAGEFILESRESPONSE']._serialized_end=1341
-  _globals['_CHANGEDLINE']._serialized_start=1343
-  _globals['_CHANGEDLINE']._serialized_end=1403
-  _globals['_STAGELINESREQUEST']._serialized_start=1406
-  _globals['_STAGELINESREQUEST']._serialized_end=1567
-  _globals['_STAGELINESRESPONSE']._serialized_start=1569
-  _globals['_STAGELINESRESPONSE']._serialized_end=1589
-  _globals['_DISCARDCHANGESREQUEST']._serialized_start=1591
-  _globals['_DISCARDCHANGESREQUEST']._serialized_end=1679
-  _globals['_DISCARDCHANGESRESPONSE']._serialized_start=1681
-  _globals['_DISCARDCHANGESRESPONSE']._serialized_end=1745
-  _globals['_UNDODISCARDREQUEST']._serialized_start=1747
-  _globals['_UNDODISCARDREQUEST']._serialized_end=1838
-  _globals['_UNDODISCARDRESPONSE']._serialized_start=1840
-  _globals['_UNDODISCARDRESPONSE']._serialized_end=1861
-  _globals['_COMMIT']._serialized_start=1864
-  _globals['_COMMIT']._serialized_end=2004
-  _globals['_CREATECOMMITREQUEST']._serialized_start=2006
-  _globals['_CREATECOMMITREQUEST']._serialized_end=2133
-  _globals['_CREATECOMMITRESPONSE']._serialized_start=2135
-  _globals['_CREATECOMMITRESPONSE']._serialized_end=2195
-  _globals['_GETLASTCOMMITREQUEST']._serialized_start=2197
-  _globals['_GETLASTCOMMITREQUEST']._serialized_end=2250
-  _globals['_GETLASTCOMMITRESPONSE']._serialized_start=2252
-  _globals['_GETLASTCOMMITRESPONSE']._serialized_end=2323
-  _globals['_BRANCH']._serialized_start=2325
-  _globals['_BRANCH']._serialized_end=2422
-  _globals['_LISTBRANCHESREQUEST']._serialized_start=2424
-  _globals['_LISTBRANCHESREQUEST']._serialized_end=2515
-  _globals['_LISTBRANCHESRESPONSE']._serialized_start=2517
-  _globals['_LISTBRANCHESRESPONSE']._serialized_end=2604
-  _globals['_SWITCHBRANCHREQUEST']._serialized_start=2606
-  _globals['_SWITCHBRANCHREQUEST']._serialized_end=2731
-  _globals['_SWITCHBRANCHRESPONSE']._serialized_start=2733
-  _globals['_SWITCHBRANCHRESPONSE']._serialized_end=2755
-  _globals['_LISTCOMMITSREQUEST']._serialized_start=2757
-  _globals['_LISTCOMMITSREQUEST']._serialized_end=2869
-  _globals['_LISTCOMMITSRESPONSE']._serialized_start=2871
-  _globals['_LISTCOMMITSRESPONSE']._serialized_end=2956
-  _globals['_GITSERVICE']._serialized_start=3071
-  _globals['_GITSERVICE']._serialized_end=4276
+  _globals['_READGITDIFFREQUEST']._serialized_end=1145
+  _globals['_READGITDIFFRESPONSE']._serialized_start=1147
+  _globals['_READGITDIFFRESPONSE']._serialized_end=1208
+  _globals['_STAGEFILESREQUEST']._serialized_start=1210
+  _globals['_STAGEFILESREQUEST']._serialized_end=1335
+  _globals['_STAGEFILESRESPONSE']._serialized_start=1337
+  _globals['_STAGEFILESRESPONSE']._serialized_end=1357
+  _globals['_CHANGEDLINE']._serialized_start=1359
+  _globals['_CHANGEDLINE']._serialized_end=1419
+  _globals['_STAGELINESREQUEST']._serialized_start=1422
+  _globals['_STAGELINESREQUEST']._serialized_end=1583
+  _globals['_STAGELINESRESPONSE']._serialized_start=1585
+  _globals['_STAGELINESRESPONSE']._serialized_end=1605
+  _globals['_DISCARDCHANGESREQUEST']._serialized_start=1607
+  _globals['_DISCARDCHANGESREQUEST']._serialized_end=1695
+  _globals['_DISCARDCHANGESRESPONSE']._serialized_start=1697
+  _globals['_DISCARDCHANGESRESPONSE']._serialized_end=1761
+  _globals['_UNDODISCARDREQUEST']._serialized_start=1763
+  _globals['_UNDODISCARDREQUEST']._serialized_end=1854
+  _globals['_UNDODISCARDRESPONSE']._serialized_start=1856
+  _globals['_UNDODISCARDRESPONSE']._serialized_end=1877
+  _globals['_COMMIT']._serialized_start=1880
+  _globals['_COMMIT']._serialized_end=2020
+  _globals['_CREATECOMMITREQUEST']._serialized_start=2022
+  _globals['_CREATECOMMITREQUEST']._serialized_end=2149
+  _globals['_CREATECOMMITRESPONSE']._serialized_start=2151
+  _globals['_CREATECOMMITRESPONSE']._serialized_end=2211
+  _globals['_GETLASTCOMMITREQUEST']._serialized_start=2213
+  _globals['_GETLASTCOMMITREQUEST']._serialized_end=2266
+  _globals['_GETLASTCOMMITRESPONSE']._serialized_start=2268
+  _globals['_GETLASTCOMMITRESPONSE']._serialized_end=2339
+  _globals['_BRANCH']._serialized_start=2341
+  _globals['_BRANCH']._serialized_end=2438
+  _globals['_LISTBRANCHESREQUEST']._serialized_start=2440
+  _globals['_LISTBRANCHESREQUEST']._serialized_end=2531
+  _globals['_LISTBRANCHESRESPONSE']._serialized_start=2533
+  _globals['_LISTBRANCHESRESPONSE']._serialized_end=2620
+  _globals['_SWITCHBRANCHREQUEST']._serialized_start=2622
+  _globals['_SWITCHBRANCHREQUEST']._serialized_end=2747
+  _globals['_SWITCHBRANCHRESPONSE']._serialized_start=2749
+  _globals['_SWITCHBRANCHRESPONSE']._serialized_end=2771
+  _globals['_LISTCOMMITSREQUEST']._serialized_start=2773
+  _globals['_LISTCOMMITSREQUEST']._serialized_end=2885
+  _globals['_LISTCOMMITSRESPONSE']._serialized_start=2887
+  _globals['_LISTCOMMITSRESPONSE']._serialized_end=2972
+  _globals['_GITSERVICE']._serialized_start=3087
+  _globals['_GITSERVICE']._serialized_end=4292
 # @@protoc_insertion_point(module_scope)

@@ -322,6 +322,7 @@ class ReadGitDiffRequest(_message.Message):
     COMMIT_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
     CONTEXT_LINES_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     scope: Global___DiffScope.ValueType
@@ -329,6 +330,8 @@ class ReadGitDiffRequest(_message.Message):
     """With DIFF_SCOPE_COMMIT."""
     context_lines: _builtins.int
     """Unchanged lines round each change. Absent is 3."""
+    images: _builtins.bool
+    """Send both sides of each image too."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty means every file."""
@@ -342,10 +345,11 @@ class ReadGitDiffRequest(_message.Message):
         commit: _builtins.str = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
         context_lines: _builtins.int | None = ...,
+        images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "paths", b"paths", "root", b"root", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "images", b"images", "paths", b"paths", "root", b"root", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context_lines: _TypeAlias = _typing.Literal["context_lines"]  # noqa: Y015
     _WhichOneofArgType__context_lines: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines"]  # noqa: Y015

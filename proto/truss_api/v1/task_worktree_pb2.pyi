@@ -297,6 +297,7 @@ class ReadBranchDiffRequest(_message.Message):
     PATHS_FIELD_NUMBER: _builtins.int
     CONTEXT_LINES_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     base: _builtins.str
@@ -306,6 +307,8 @@ class ReadBranchDiffRequest(_message.Message):
     """Unchanged lines round each change. Absent is 3."""
     worktree_id: _builtins.str
     """In place of `root`, `base` and `commit`, as in CompareBranchRequest."""
+    images: _builtins.bool
+    """Send both sides of each image too."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty means every file."""
@@ -320,10 +323,11 @@ class ReadBranchDiffRequest(_message.Message):
         paths: _abc.Iterable[_builtins.str] | None = ...,
         context_lines: _builtins.int | None = ...,
         worktree_id: _builtins.str = ...,
+        images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "base", b"base", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "paths", b"paths", "root", b"root", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "base", b"base", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "images", b"images", "paths", b"paths", "root", b"root", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context_lines: _TypeAlias = _typing.Literal["context_lines"]  # noqa: Y015
     _WhichOneofArgType__context_lines: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines"]  # noqa: Y015

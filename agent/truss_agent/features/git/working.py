@@ -86,7 +86,7 @@ async def read_status(git: Git, branch_only: bool) -> GetGitStatusResponse:
 class WithFilesOnDisk(Comparison):
     """A comparison whose new side is the files on disk. Its patches mark the conflicts, and add what is untracked."""
 
-    async def patches(self, context: int) -> AsyncGenerator[FilePatch, None]:
+    async def patches(self, context: int, *, images: bool = False) -> AsyncGenerator[FilePatch, None]:
         paths = ("--", *literal(self.paths))
         changes, unmerged, untracked = await asyncio.gather(
             self.changes(), self.git.files("--unmerged", *paths), self.git.files(*UNTRACKED, *paths)
@@ -97,12 +97,12 @@ class WithFilesOnDisk(Comparison):
             if change.path in conflicts:
                 change.kind = CHANGE_KIND_CONFLICTED
         tracked = Comparison(self.git, self.command, self.paths, known=changes)
-        async with aclosing(tracked.patches(context)) as patches:
+        async with aclosing(tracked.patches(context, images=images)) as patches:
             async for patch in patches:
                 yield patch
         for path in sorted(conflicts - {change.path for change in changes}):
             yield FilePatch(change=Change(CHANGE_KIND_CONFLICTED, path, path).message())
-        async with aclosing(_untracked_patches(self.git, untracked)) as patches:
+        async with aclosing(_untracked_patches(self.git, untracked, images)) as patches:
             async for patch in patches:
                 yield patch
 
@@ -133,14 +133,14 @@ async def _prepared_message(git: Git, git_folder: str) -> str:
     return ""
 
 
-async def _untracked_patches(git: Git, paths: Sequence[str]) -> AsyncGenerator[FilePatch, None]:
+async def _untracked_patches(git: Git, paths: Sequence[str], images: bool) -> AsyncGenerator[FilePatch, None]:
     readable = [
         path
         for path in paths[:_MOST_FILES]
         if not path.endswith("/") and ((git.folder / path).is_symlink() or os.access(git.folder / path, os.R_OK))
     ]
     if readable:
-        async with as_added(git, readable) as comparison, aclosing(comparison.patches(0)) as patches:
+        async with as_added(git, readable) as comparison, aclosing(comparison.patches(0, images=images)) as patches:
             async for patch in patches:
                 patch.change.kind = CHANGE_KIND_UNTRACKED
                 yield patch

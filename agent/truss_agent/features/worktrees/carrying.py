@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from truss_agent.features.worktrees import lfs, mirroring, submodules, tips
+from truss_agent.features.worktrees import mirroring, submodules, tips
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.planning import require_usable_name
 from truss_agent.features.worktrees.refs import HEADS, REMOTES, TAGS, Listing
@@ -14,7 +14,7 @@ from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.unlinking import give_own_git_folder
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
-from truss_agent.machine.git import borrowing
+from truss_agent.machine.git import borrowing, lfs
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git

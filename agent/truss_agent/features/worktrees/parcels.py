@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from truss_agent.features.worktrees import lfs, submodules
+from truss_agent.features.worktrees import submodules
 from truss_agent.machine.files.unlinked import open_unlinked
-from truss_agent.machine.git import data
+from truss_agent.machine.git import data, lfs
 from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.runner import Git
 from truss_api import limits

@@ -3,9 +3,8 @@
 import contextlib
 from pathlib import Path
 
-from truss_agent.features.worktrees import lfs
 from truss_agent.features.worktrees.remotes import logged_in
-from truss_agent.machine.git import data
+from truss_agent.machine.git import data, lfs
 from truss_agent.machine.git.borrowing import GitFolders, read_lent
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import TrussError

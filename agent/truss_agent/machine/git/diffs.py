@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from truss_agent.machine.files.names import from_wire, to_wire
+from truss_agent.machine.git.images import Version
 from truss_agent.machine.git.runner import Git, literal
 from truss_api import limits
 from truss_api.v1 import common_pb2
 from truss_api.v1.checkpoint_pb2 import ReadCheckpointDiffRequest
-from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch
+from truss_api.v1.common_pb2 import ChangeKind, FileChange, FilePatch, Images
 from truss_api.v1.git_pb2 import ReadGitDiffRequest
 from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
 
@@ -42,6 +43,13 @@ class Change:
     # Lines added and removed, where they were counted.
     lines: tuple[int, int] | None = None
     binary: bool = False
+    # Zeros for a file on disk that git has not read.
+    old_blob: str = ""
+    blob: str = ""
+
+    @property
+    def versions(self) -> tuple[Version, Version]:
+        return Version(self.old_path, self.old_mode, self.old_blob), Version(self.path, self.mode, self.blob)
 
     def message(self) -> FileChange:
         added, removed = self.lines or (None, None)
@@ -69,11 +77,11 @@ class Comparison:
         by_path: dict[str, Change] = {}
         for field in fields:
             if field.startswith(":"):
-                old_mode, mode, _, _, status = field[1:].split()
+                old_mode, mode, old_blob, blob, status = field[1:].split()
                 old_path = next(fields)
                 path = next(fields) if status[0] == "R" else old_path
                 kind = KINDS.get(status[0], common_pb2.CHANGE_KIND_MODIFIED)
-                by_path[path] = Change(kind, old_path, path, old_mode, mode)
+                by_path[path] = Change(kind, old_path, path, old_mode, mode, old_blob=old_blob, blob=blob)
                 continue
             added, removed, path = field.split("\t", 2)
             if not path:
@@ -82,7 +90,7 @@ class Comparison:
             by_path[path].lines = None if added == "-" else (int(added), int(removed))
         return list(by_path.values())
 
-    async def patches(self, context: int) -> AsyncGenerator[FilePatch, None]:
+    async def patches(self, context: int, *, images: bool = False) -> AsyncGenerator[FilePatch, None]:
         """One for each change. A file that was only touched has none."""
         by_header = {_header(change): change for change in await self.changes()}
         if not by_header:
@@ -98,14 +106,22 @@ class Comparison:
                         section.in_hunks = False  # a file that became a link is a deletion and then an addition
                     else:
                         if section.change:
-                            yield section.patch()
+                            yield await self._patch(section, images)
                         section = _Section(change)
         if section.change:
-            yield section.patch()
+            yield await self._patch(section, images)
 
     async def whole_patch(self) -> bytes:
         """As git writes it, with every unchanged line."""
         return await self.git.using(_THRESHOLD).run(*self._arguments("--patch", f"--unified={_EVERY_LINE}"))
+
+    async def _patch(self, section: "_Section", images: bool) -> FilePatch:
+        assert section.change
+        patch = section.patch()
+        if images and patch.HasField("images"):
+            before, after = section.change.versions
+            patch.images.MergeFrom(Images(before=await before.read(self.git), after=await after.read(self.git)))
+        return patch
 
     def _arguments(self, *options: str) -> list[str]:
         return [self.command[0], *_OPTIONS, *options, *self.command[1:], "--", *literal(self.paths)]
@@ -125,7 +141,7 @@ async def read_diff(
     context = request.context_lines if request.HasField("context_lines") else _CONTEXT_LINES
     async with (
         comparing(request, wanted_paths(request.paths)) as comparison,
-        aclosing(comparison.patches(context)) as patches,
+        aclosing(comparison.patches(context, images=request.images)) as patches,
     ):
         async for patch in patches:
             yield response_type(patch=patch)
@@ -143,9 +159,13 @@ class _Section:
         self.in_hunks = False
         self._lines: list[str] = []
         self._size = 0
+        # The ids of both, from the `index` line, which has that of a file on disk too. A plain rename has no such line.
+        self._contents = change.old_blob if change else ""
 
     def add(self, line: bytes) -> None:
         self.in_hunks = self.in_hunks or line.startswith(b"@@")
+        if not self.in_hunks and line.startswith(b"index "):
+            self._contents = line.split()[1].decode()
         if self.change and self.in_hunks and self._size <= _HUNK_BYTES:
             text = line.decode(errors="replace")
             self._size += len(text.encode())
@@ -158,6 +178,8 @@ class _Section:
         old, new = self.change.old_mode, self.change.mode
         if old != new:
             patch.old_mode, patch.new_mode = old.lstrip("0"), new.lstrip("0")
+        if any(version.is_image for version in self.change.versions):
+            patch.images.version = self._contents
         return patch
 
 

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/common.proto.
  */
 export const file_truss_api_v1_common: GenFile = /*@__PURE__*/
-  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIqQBCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSEAoIb2xkX3BhdGgYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5DaGFuZ2VLaW5kEhIKBWFkZGVkGAQgASgNSACIAQESFAoHcmVtb3ZlZBgFIAEoDUgBiAEBEg4KBmJpbmFyeRgGIAEoCEIICgZfYWRkZWRCCgoIX3JlbW92ZWQiewoJRmlsZVBhdGNoEigKBmNoYW5nZRgBIAEoCzIYLnRydXNzX2FwaS52MS5GaWxlQ2hhbmdlEg0KBWh1bmtzGAIgASgJEhEKCXRydW5jYXRlZBgDIAEoCBIQCghvbGRfbW9kZRgEIAEoCRIQCghuZXdfbW9kZRgFIAEoCSLtAQoIVG9vbENhbGwSDAoEbmFtZRgBIAEoCRIkCgRraW5kGAIgASgOMhYudHJ1c3NfYXBpLnYxLlRvb2xLaW5kEg0KBXRpdGxlGAMgASgJEiMKB2NvbW1hbmQYBCABKAsyEi50cnVzc19hcGkudjEuQm9keRIhCgVpbnB1dBgFIAEoCzISLnRydXNzX2FwaS52MS5Cb2R5Eg0KBXBhdGhzGAYgAygJEiEKBWRpZmZzGAcgAygLMhIudHJ1c3NfYXBpLnYxLkRpZmYSFgoJZXhpdF9jb2RlGAggASgFSACIAQFCDAoKX2V4aXRfY29kZSKdAQoHU2V0dGluZxIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXZhbHVlGAMgASgJEi0KB2Nob2ljZXMYBCADKAsyHC50cnVzc19hcGkudjEuU2V0dGluZy5DaG9pY2UaOgoGQ2hvaWNlEg0KBXZhbHVlGAEgASgJEgwKBG5hbWUYAiABKAkSEwoLZGVzY3JpcHRpb24YAyABKAkiPwoMU2xhc2hDb21tYW5kEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSDAoEaGludBgDIAEoCSK3AQoMQ2FwYWJpbGl0aWVzEhEKCXN0cmVhbWluZxgBIAEoCBINCgVzdGVlchgCIAEoCBIOCgZpbWFnZXMYAyABKAgSDgoGcmVzdW1lGAQgASgIEg0KBWNhbGxzGAUgASgIEgwKBGZvcmsYBiABKAgSDwoHaGlzdG9yeRgHIAEoCBIXCg9uYXRpdmVfdGVybWluYWwYCCABKAgSDgoGa2FuYmFuGAkgASgIEg4KBnJld2luZBgKIAEoCCI7CgpDb250ZXh0VXNlEgwKBHVzZWQYASABKA0SDAoEc2l6ZRgCIAEoDRIRCgllc3RpbWF0ZWQYAyABKAgiygEKBVF1b3RhEgwKBG5hbWUYASABKAkSGgoNdXNlZF9mcmFjdGlvbhgCIAEoAUgAiAEBEhIKBWxpbWl0GAMgASgESAGIAQESFgoJcmVtYWluaW5nGAQgASgESAKIAQESLgoKcmVzZXRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJZXhoYXVzdGVkGAYgASgIQhAKDl91c2VkX2ZyYWN0aW9uQggKBl9saW1pdEIMCgpfcmVtYWluaW5nIlIKBkZpbHRlchISCgpwcm9qZWN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdGFza19pZBgDIAEoCRIPCgdoYXJuZXNzGAQgASgJKuMBCghUb29sS2luZBIZChVUT09MX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UT09MX0tJTkRfUkVBRBABEhIKDlRPT0xfS0lORF9FRElUEAISFAoQVE9PTF9LSU5EX0RFTEVURRADEhIKDlRPT0xfS0lORF9NT1ZFEAQSFAoQVE9PTF9LSU5EX1NFQVJDSBAFEhUKEVRPT0xfS0lORF9FWEVDVVRFEAYSEwoPVE9PTF9LSU5EX1RISU5LEAcSEwoPVE9PTF9LSU5EX0ZFVENIEAgSEwoPVE9PTF9LSU5EX09USEVSEAkqwwEKCkNoYW5nZUtpbmQSGwoXQ0hBTkdFX0tJTkRfVU5TUEVDSUZJRUQQABIVChFDSEFOR0VfS0lORF9BRERFRBABEhgKFENIQU5HRV9LSU5EX01PRElGSUVEEAISFwoTQ0hBTkdFX0tJTkRfREVMRVRFRBADEhcKE0NIQU5HRV9LSU5EX1JFTkFNRUQQBBIZChVDSEFOR0VfS0lORF9VTlRSQUNLRUQQBRIaChZDSEFOR0VfS0lORF9DT05GTElDVEVEEAZiBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("Chl0cnVzc19hcGkvdjEvY29tbW9uLnByb3RvEgx0cnVzc19hcGkudjEiLwoGQ3Vyc29yEhMKC2RhdGFiYXNlX2lkGAEgASgJEhAKCHJldmlzaW9uGAIgASgEIjIKBEJvZHkSDAoEdGV4dBgBIAEoCRIMCgRzaXplGAIgASgNEg4KBmRpZ2VzdBgDIAEoCSJMCgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEgoKbWVkaWFfdHlwZRgCIAEoCRIMCgRzaXplGAMgASgNEg4KBmRpZ2VzdBgEIAEoCSJXCgREaWZmEgwKBHBhdGgYASABKAkSIQoFcGF0Y2gYAiABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVhZGRlZBgDIAEoDRIPCgdyZW1vdmVkGAQgASgNIqQBCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSEAoIb2xkX3BhdGgYAiABKAkSJgoEa2luZBgDIAEoDjIYLnRydXNzX2FwaS52MS5DaGFuZ2VLaW5kEhIKBWFkZGVkGAQgASgNSACIAQESFAoHcmVtb3ZlZBgFIAEoDUgBiAEBEg4KBmJpbmFyeRgGIAEoCEIICgZfYWRkZWRCCgoIX3JlbW92ZWQioQEKCUZpbGVQYXRjaBIoCgZjaGFuZ2UYASABKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRINCgVodW5rcxgCIAEoCRIRCgl0cnVuY2F0ZWQYAyABKAgSEAoIb2xkX21vZGUYBCABKAkSEAoIbmV3X21vZGUYBSABKAkSJAoGaW1hZ2VzGAYgASgLMhQudHJ1c3NfYXBpLnYxLkltYWdlcyKpAQoGSW1hZ2VzEg8KB3ZlcnNpb24YASABKAkSKQoGYmVmb3JlGAIgASgLMhkudHJ1c3NfYXBpLnYxLkltYWdlcy5TaWRlEigKBWFmdGVyGAMgASgLMhkudHJ1c3NfYXBpLnYxLkltYWdlcy5TaWRlGjkKBFNpZGUSEgoKbWVkaWFfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMEg8KB3Byb2JsZW0YAyABKAki7QEKCFRvb2xDYWxsEgwKBG5hbWUYASABKAkSJAoEa2luZBgCIAEoDjIWLnRydXNzX2FwaS52MS5Ub29sS2luZBINCgV0aXRsZRgDIAEoCRIjCgdjb21tYW5kGAQgASgLMhIudHJ1c3NfYXBpLnYxLkJvZHkSIQoFaW5wdXQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRINCgVwYXRocxgGIAMoCRIhCgVkaWZmcxgHIAMoCzISLnRydXNzX2FwaS52MS5EaWZmEhYKCWV4aXRfY29kZRgIIAEoBUgAiAEBQgwKCl9leGl0X2NvZGUinQEKB1NldHRpbmcSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRINCgV2YWx1ZRgDIAEoCRItCgdjaG9pY2VzGAQgAygLMhwudHJ1c3NfYXBpLnYxLlNldHRpbmcuQ2hvaWNlGjoKBkNob2ljZRINCgV2YWx1ZRgBIAEoCRIMCgRuYW1lGAIgASgJEhMKC2Rlc2NyaXB0aW9uGAMgASgJIj8KDFNsYXNoQ29tbWFuZBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEgwKBGhpbnQYAyABKAkitwEKDENhcGFiaWxpdGllcxIRCglzdHJlYW1pbmcYASABKAgSDQoFc3RlZXIYAiABKAgSDgoGaW1hZ2VzGAMgASgIEg4KBnJlc3VtZRgEIAEoCBINCgVjYWxscxgFIAEoCBIMCgRmb3JrGAYgASgIEg8KB2hpc3RvcnkYByABKAgSFwoPbmF0aXZlX3Rlcm1pbmFsGAggASgIEg4KBmthbmJhbhgJIAEoCBIOCgZyZXdpbmQYCiABKAgiOwoKQ29udGV4dFVzZRIMCgR1c2VkGAEgASgNEgwKBHNpemUYAiABKA0SEQoJZXN0aW1hdGVkGAMgASgIIsoBCgVRdW90YRIMCgRuYW1lGAEgASgJEhoKDXVzZWRfZnJhY3Rpb24YAiABKAFIAIgBARISCgVsaW1pdBgDIAEoBEgBiAEBEhYKCXJlbWFpbmluZxgEIAEoBEgCiAEBEi4KCnJlc2V0X3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKCWV4aGF1c3RlZBgGIAEoCEIQCg5fdXNlZF9mcmFjdGlvbkIICgZfbGltaXRCDAoKX3JlbWFpbmluZyJSCgZGaWx0ZXISEgoKcHJvamVjdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3Rhc2tfaWQYAyABKAkSDwoHaGFybmVzcxgEIAEoCSrjAQoIVG9vbEtpbmQSGQoVVE9PTF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoOVE9PTF9LSU5EX1JFQUQQARISCg5UT09MX0tJTkRfRURJVBACEhQKEFRPT0xfS0lORF9ERUxFVEUQAxISCg5UT09MX0tJTkRfTU9WRRAEEhQKEFRPT0xfS0lORF9TRUFSQ0gQBRIVChFUT09MX0tJTkRfRVhFQ1VURRAGEhMKD1RPT0xfS0lORF9USElOSxAHEhMKD1RPT0xfS0lORF9GRVRDSBAIEhMKD1RPT0xfS0lORF9PVEhFUhAJKsMBCgpDaGFuZ2VLaW5kEhsKF0NIQU5HRV9LSU5EX1VOU1BFQ0lGSUVEEAASFQoRQ0hBTkdFX0tJTkRfQURERUQQARIYChRDSEFOR0VfS0lORF9NT0RJRklFRBACEhcKE0NIQU5HRV9LSU5EX0RFTEVURUQQAxIXChNDSEFOR0VfS0lORF9SRU5BTUVEEAQSGQoVQ0hBTkdFX0tJTkRfVU5UUkFDS0VEEAUSGgoWQ0hBTkdFX0tJTkRfQ09ORkxJQ1RFRBAGYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A point in the hub's history. A page carries the one at which it was read; watch from it to miss nothing.
@@ -245,6 +245,13 @@ export type FilePatch = Message<"truss_api.v1.FilePatch"> & {
    * @generated from field: string new_mode = 5;
    */
   newMode: string;
+
+  /**
+   * Present if its name is an image's.
+   *
+   * @generated from field: truss_api.v1.Images images = 6;
+   */
+  images?: Images | undefined;
 };
 
 /**
@@ -253,6 +260,68 @@ export type FilePatch = Message<"truss_api.v1.FilePatch"> & {
  */
 export const FilePatchSchema: GenMessage<FilePatch> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_common, 5);
+
+/**
+ * An image before and after a change. The sides come only if they were asked for; an added or deleted file has one.
+ *
+ * @generated from message truss_api.v1.Images
+ */
+export type Images = Message<"truss_api.v1.Images"> & {
+  /**
+   * It changes whenever either side does.
+   *
+   * @generated from field: string version = 1;
+   */
+  version: string;
+
+  /**
+   * @generated from field: truss_api.v1.Images.Side before = 2;
+   */
+  before?: Images_Side | undefined;
+
+  /**
+   * @generated from field: truss_api.v1.Images.Side after = 3;
+   */
+  after?: Images_Side | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.Images.
+ * Use `create(ImagesSchema)` to create a new message.
+ */
+export const ImagesSchema: GenMessage<Images> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_common, 6);
+
+/**
+ * @generated from message truss_api.v1.Images.Side
+ */
+export type Images_Side = Message<"truss_api.v1.Images.Side"> & {
+  /**
+   * @generated from field: string media_type = 1;
+   */
+  mediaType: string;
+
+  /**
+   * At most 7 MiB. Of a file in Git LFS, its content and not its pointer.
+   *
+   * @generated from field: bytes data = 2;
+   */
+  data: Uint8Array;
+
+  /**
+   * In place of `data`: why there is none, as a sentence.
+   *
+   * @generated from field: string problem = 3;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Images.Side.
+ * Use `create(Images_SideSchema)` to create a new message.
+ */
+export const Images_SideSchema: GenMessage<Images_Side> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_common, 6, 0);
 
 /**
  * One use of a tool. As an item, its output is the item's text.
@@ -318,7 +387,7 @@ export type ToolCall = Message<"truss_api.v1.ToolCall"> & {
  * Use `create(ToolCallSchema)` to create a new message.
  */
 export const ToolCallSchema: GenMessage<ToolCall> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 6);
+  messageDesc(file_truss_api_v1_common, 7);
 
 /**
  * Something that a person can switch in a session: its model, its mode, or another option of the harness.
@@ -360,7 +429,7 @@ export type Setting = Message<"truss_api.v1.Setting"> & {
  * Use `create(SettingSchema)` to create a new message.
  */
 export const SettingSchema: GenMessage<Setting> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 7);
+  messageDesc(file_truss_api_v1_common, 8);
 
 /**
  * @generated from message truss_api.v1.Setting.Choice
@@ -391,7 +460,7 @@ export type Setting_Choice = Message<"truss_api.v1.Setting.Choice"> & {
  * Use `create(Setting_ChoiceSchema)` to create a new message.
  */
 export const Setting_ChoiceSchema: GenMessage<Setting_Choice> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 7, 0);
+  messageDesc(file_truss_api_v1_common, 8, 0);
 
 /**
  * A command that the harness understands at the start of a prompt.
@@ -424,7 +493,7 @@ export type SlashCommand = Message<"truss_api.v1.SlashCommand"> & {
  * Use `create(SlashCommandSchema)` to create a new message.
  */
 export const SlashCommandSchema: GenMessage<SlashCommand> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 8);
+  messageDesc(file_truss_api_v1_common, 9);
 
 /**
  * What a harness can do. Clients and the hub read these, never its name.
@@ -508,7 +577,7 @@ export type Capabilities = Message<"truss_api.v1.Capabilities"> & {
  * Use `create(CapabilitiesSchema)` to create a new message.
  */
 export const CapabilitiesSchema: GenMessage<Capabilities> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 9);
+  messageDesc(file_truss_api_v1_common, 10);
 
 /**
  * How full the model's context window is.
@@ -543,7 +612,7 @@ export type ContextUse = Message<"truss_api.v1.ContextUse"> & {
  * Use `create(ContextUseSchema)` to create a new message.
  */
 export const ContextUseSchema: GenMessage<ContextUse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 10);
+  messageDesc(file_truss_api_v1_common, 11);
 
 /**
  * One of a provider's limits. What is absent was not reported.
@@ -593,7 +662,7 @@ export type Quota = Message<"truss_api.v1.Quota"> & {
  * Use `create(QuotaSchema)` to create a new message.
  */
 export const QuotaSchema: GenMessage<Quota> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 11);
+  messageDesc(file_truss_api_v1_common, 12);
 
 /**
  * Narrows a report to what meets all that is set.
@@ -629,7 +698,7 @@ export type Filter = Message<"truss_api.v1.Filter"> & {
  * Use `create(FilterSchema)` to create a new message.
  */
 export const FilterSchema: GenMessage<Filter> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_common, 12);
+  messageDesc(file_truss_api_v1_common, 13);
 
 /**
  * What a tool call does, whatever the harness names it.

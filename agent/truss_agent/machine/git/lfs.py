@@ -1,6 +1,7 @@
 """The large files of Git LFS, which lie beside a repository's objects. A worktree reads its project's by itself."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -24,6 +25,21 @@ async def store_of(git: Git, git_folder: Path) -> Path:
 
 def file_in(store: Path, name: str) -> Path:
     return store / name[:2] / name[2:4] / name
+
+
+def name_in(content: bytes) -> str:
+    """The large file that this stands for. Empty unless it is a pointer."""
+    found = _POINTER.search(content) if len(content) < _LARGEST_POINTER else None
+    return found[1].decode() if found else ""
+
+
+async def stores_near(git: Git) -> list[Path]:
+    """A checkout's own, and those of the repositories that it borrows from. An agent may have chosen any of them."""
+    _, git_folder = data.folders_of(git.folder)
+    chosen = await Git(git.folder).text("config", "--default=lfs", "lfs.storage")
+    lenders = os.fsdecode(data.read(git_folder / "objects/info/alternates")).replace("\0", "").splitlines()
+    stores = [git_folder / chosen, *(git_folder / "objects" / lender / "../lfs" for lender in lenders)]
+    return [Path(os.path.realpath(store / "objects")) for store in stores]
 
 
 async def named_by(git: Git, revisions: Iterable[str], *options: str) -> set[str]:

@@ -1,0 +1,1 @@
+"""Previews: dev servers, offered ports and a folder's own files."""
