@@ -3,6 +3,7 @@ import { ChevronDown, ChevronRight, FoldVertical, UnfoldVertical } from "lucide-
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { useRequest } from "@/data/useRequest";
 import { extensionOf } from "@/lib/paths";
+import { onDemand } from "@/shell/onDemand";
 import { IconButton } from "@/ui/Button";
 import { ErrorText } from "@/ui/Status";
 import type { LineComments } from "./comments";
@@ -12,6 +13,8 @@ import { LineCounts } from "./LineCounts";
 import { useSplit } from "./layout";
 import { type Patch, pathsOf, type ReadPatches } from "./patches";
 import type { LineAction } from "./picking";
+
+const ImageDiff = onDemand(() => import("./ImageDiff"));
 
 const EVERY_LINE = 10 ** 8;
 
@@ -27,12 +30,12 @@ interface Props {
   lineAction?: LineAction;
 }
 
-function remarkOn({ change, hunks, truncated, oldMode, newMode }: Patch): string {
+function remarkOn({ change, hunks, truncated, oldMode, newMode }: Patch, drawn: boolean): string {
   if (truncated) return hunks ? "This diff is over 4 MiB, and the rest is left out." : "Its lines could not be read.";
   if (oldMode && newMode) return `Its mode changed from ${oldMode} to ${newMode}.`;
-  if (change.binary) return "A binary file.";
+  if (change.binary && !drawn) return "A binary file.";
   if (change.kind === ChangeKind.CONFLICTED) return "Settle its conflicts, then stage it.";
-  return hunks ? "" : "No lines changed.";
+  return hunks || drawn ? "" : "No lines changed.";
 }
 
 export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, lineAction }: Props) {
@@ -53,7 +56,8 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, l
   );
   const shown = wide.value ?? patch;
   const twoSided = ![ChangeKind.ADDED, ChangeKind.UNTRACKED, ChangeKind.DELETED].includes(change.kind);
-  const remark = remarkOn(shown);
+  const images = read && patch.images && <ImageDiff change={change} version={patch.images.version} read={read} />;
+  const remark = remarkOn(shown, !!images);
   return (
     <section ref={section} className="file-diff" aria-label={change.path}>
       <header className="row">
@@ -72,6 +76,7 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, l
         )}
         {actions}
       </header>
+      {open && images}
       {open && shown.hunks && (
         <DiffView
           hunks={shown.hunks}

@@ -7,7 +7,8 @@ import { dateTime } from "@/lib/format";
 import { ForgeIconLink } from "@/pulls/ForgeLink";
 import { NoWriteAccess } from "@/pulls/VerdictList";
 import { revealed } from "@/text/invisible";
-import { Markdown, OpenLinkedFile } from "@/text/Markdown";
+import { LinkedFiles } from "@/text/Link";
+import { Markdown } from "@/text/Markdown";
 import { Button } from "@/ui/Button";
 import { TextArea } from "@/ui/Field";
 import { ErrorText } from "@/ui/Status";
@@ -52,11 +53,11 @@ export function ThreadBox({ comment, at, listed }: Props) {
       )}
       {open && (
         // A stranger's link opens no file here.
-        <OpenLinkedFile value={undefined}>
+        <LinkedFiles value={undefined}>
           {thread.remarks.map((remark) => (
             <RemarkView key={remark.id} comment={comment} remark={remark} />
           ))}
-        </OpenLinkedFile>
+        </LinkedFiles>
       )}
       {open && operator && <Answering comment={comment} />}
     </article>

@@ -7,6 +7,8 @@ export type Patch = Partial<Omit<FilePatch, "change">> & { change: FileChange };
 export interface PatchQuery {
   paths?: string[];
   contextLines?: number;
+  /** With both sides of each image. */
+  images?: boolean;
 }
 
 export type ReadPatches = (query: PatchQuery, signal: AbortSignal) => Promise<Patch[]>;

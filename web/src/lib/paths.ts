@@ -19,3 +19,12 @@ export function pathIn(root: string, folder: string, path: string): string | und
   const absolute = `/${parts.join("/")}`;
   return isWithin(root, absolute) ? absolute.slice(root.length).replace(/^\//, "") : undefined;
 }
+
+/** A part of an address without its escapes. A `%` that begins none is taken as it stands. */
+export function decodeLeniently(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

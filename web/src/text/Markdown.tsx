@@ -1,9 +1,9 @@
-import { Image } from "lucide-react";
 import type { MarkedToken, Token, Tokens } from "marked";
-import { createContext, createElement, Fragment, memo, type ReactNode, useContext, useMemo, useState } from "react";
+import { createElement, Fragment, memo, type ReactNode, useMemo, useState } from "react";
 import { BlockReader, LONGEST_PARAGRAPH } from "./blocks";
 import { CodeBlock } from "./CodeBlock";
-import { destination } from "./links";
+import { imagesIn } from "./htmlImages";
+import { Image, Link, Mentions } from "./Link";
 import "./Markdown.css";
 import { Output } from "./Output";
 
@@ -11,10 +11,7 @@ import { Output } from "./Output";
 const LONGEST_DOCUMENT = 100_000;
 const DEEPEST_NESTING = 24;
 
-/** Opens a file that a link names, as it is written there. Without it such links are plain text. */
-export const OpenLinkedFile = createContext<((path: string) => void) | undefined>(undefined);
-
-/** Markdown from anyone. Its HTML stays text and its images are links, so it runs nothing and loads nothing. */
+/** Markdown from anyone. Its HTML stays text, so it runs nothing, and it loads only the images of `LinkedFiles`. */
 export function Markdown({ text }: { text: string }) {
   const [reader] = useState(() => new BlockReader());
   const head = text.slice(0, LONGEST_DOCUMENT);
@@ -57,7 +54,11 @@ function draw(token: MarkedToken, depth: number): ReactNode {
     case "code":
       return <CodeBlock code={token.text} language={token.lang?.split(/\s/)[0]} />;
     case "codespan":
-      return <code>{token.text}</code>;
+      return (
+        <code>
+          <Mentions text={token.text} />
+        </code>
+      );
     case "list":
       return createElement(
         token.ordered ? "ol" : "ul",
@@ -75,16 +76,11 @@ function draw(token: MarkedToken, depth: number): ReactNode {
     case "link":
       return <Link href={decode(token.href)}>{inside}</Link>;
     case "image":
-      return (
-        <Link href={decode(token.href)}>
-          <Image aria-label="Image, not loaded" role="img" /> {token.text || "Image"}
-        </Link>
-      );
+      return <Image src={decode(token.href)} alt={token.text} />;
     case "html":
-      if (token.block) return <p className="verbatim">{token.raw.trimEnd()}</p>;
-      return /^<br ?\/?>$/i.test(token.raw) ? <br /> : token.raw;
+      return <Html html={token.raw} block={token.block} />;
     case "text":
-      return inside || decode(token.text);
+      return inside || <Mentions text={decode(token.text)} />;
     case "escape":
       return token.text;
   }
@@ -99,22 +95,17 @@ function decode(text: string): string {
   });
 }
 
-function Link({ href, children }: { href: string; children: ReactNode }) {
-  const openFile = useContext(OpenLinkedFile);
-  const to = destination(href);
-  if (to && "url" in to) {
-    return (
-      <a className="link" href={to.url} title={to.url} target="_blank" rel="noreferrer noopener">
-        {children}
-      </a>
-    );
-  }
-  if (!to || !openFile) return children;
-  return (
-    <button type="button" className="link" title={to.path} onClick={() => openFile(to.path)}>
-      {children}
-    </button>
-  );
+function Html({ html, block }: { html: string; block: boolean }) {
+  const images = imagesIn(html).map(({ href, ...image }, index) => (
+    <Fragment key={index}>
+      <Link href={href}>
+        <Image {...image} />
+      </Link>{" "}
+    </Fragment>
+  ));
+  if (images.length > 0) return block ? <p>{images}</p> : images;
+  if (block) return <p className="verbatim">{html.trimEnd()}</p>;
+  return /^<br ?\/?>$/i.test(html) ? <br /> : html;
 }
 
 function Table({ table, depth }: { table: Tokens.Table; depth: number }) {

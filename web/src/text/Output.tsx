@@ -1,6 +1,7 @@
 import { memo, useMemo } from "react";
 import { Virtualizer } from "virtua";
-import { styled } from "./ansi";
+import { between, type Styled, styled } from "./ansi";
+import { Mentions } from "./Link";
 import "./Output.css";
 import { pieces } from "./pieces";
 
@@ -34,11 +35,22 @@ export function Output({ text, ansi = false, className = "" }: OutputProps) {
 }
 
 const Piece = memo(({ text, ansi }: { text: string; ansi: boolean }) => (
-  <pre className="verbatim">{ansi ? <Ansi text={text} /> : text}</pre>
+  <pre className="verbatim">{ansi ? <Ansi text={text} /> : <Mentions text={text} />}</pre>
 ));
 
+/** A compiler colours a path and its line apart, so mentions are looked for in the whole. */
 export function Ansi({ text }: { text: string }) {
-  return styled(text).map(({ text, color, bold, italic, underline }, index) => (
+  const spans = styled(text);
+  return (
+    <Mentions
+      text={spans.map((span) => span.text).join("")}
+      draw={(start, end) => drawSpans(between(spans, start, end))}
+    />
+  );
+}
+
+function drawSpans(spans: Styled[]) {
+  return spans.map(({ text, color, bold, italic, underline }, index) => (
     <span
       key={index}
       style={{

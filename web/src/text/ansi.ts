@@ -35,6 +35,18 @@ export function styled(output: string): Styled[] {
   }));
 }
 
+/** The part from one offset in their joined text to another. */
+export function between(spans: Styled[], start: number, end: number): Styled[] {
+  const found = [];
+  let offset = 0;
+  for (const span of spans) {
+    const text = span.text.slice(Math.max(start - offset, 0), Math.max(end - offset, 0));
+    if (text) found.push({ ...span, text });
+    offset += span.text.length;
+  }
+  return found;
+}
+
 function colorOf(className: string | null): string | undefined {
   return COLORS[className?.replace(/^ansi-(bright-)?/, "") ?? ""];
 }

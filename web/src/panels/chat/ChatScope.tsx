@@ -1,14 +1,13 @@
 import type { Session } from "@proto/session_pb";
 import { MessageSquareOff } from "lucide-react";
-import { type ReactNode, useCallback, useMemo } from "react";
+import { type ReactNode, useMemo } from "react";
 import { useIsOperator } from "@/api/device";
 import type { Outline } from "@/data/Transcript";
 import { hosts, useRow } from "@/data/tables";
 import { useTranscript } from "@/data/useTranscript";
-import { OpenLinkedFile } from "@/text/Markdown";
+import { FilesOf } from "@/projects/FilesOf";
 import { Empty, Loading } from "@/ui/Status";
 import "./ChatPanel.css";
-import { openFile } from "@/projects/open";
 import { ChatContext } from "./context";
 
 interface ChatScopeProps {
@@ -27,7 +26,6 @@ export function ChatScope({ sessionId, children }: ChatScopeProps) {
     () => ({ transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator }),
     [transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator],
   );
-  const openLinked = useCallback((path: string) => openFile(chat, path), [chat]);
 
   if (deleted) {
     return (
@@ -39,7 +37,9 @@ export function ChatScope({ sessionId, children }: ChatScopeProps) {
   if (!session) return <Loading what="the chat" error={error} />;
   return (
     <ChatContext value={chat}>
-      <OpenLinkedFile value={operator ? openLinked : undefined}>{children(session, outline)}</OpenLinkedFile>
+      <FilesOf hostId={hostId} folder={folder} off={!operator}>
+        {children(session, outline)}
+      </FilesOf>
     </ChatContext>
   );
 }

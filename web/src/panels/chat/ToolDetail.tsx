@@ -16,7 +16,12 @@ export function FileLink({ path }: { path: string }) {
   const name = <code>{revealed(pathIn(chat, path))}</code>;
   if (!chat.operator) return <span className="truncate">{name}</span>;
   return (
-    <button type="button" className="truncate chat-file" title={`Open ${path}`} onClick={() => openFile(chat, path)}>
+    <button
+      type="button"
+      className="truncate chat-file"
+      title={`Open ${path}`}
+      onClick={() => openFile(chat, { path })}
+    >
       {name}
     </button>
   );

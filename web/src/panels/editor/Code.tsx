@@ -21,11 +21,12 @@ interface Props {
   readOnly: boolean;
   /** A line to go to, from 1. `onAtLine` says when it is there. */
   line?: number;
+  column?: number;
   onChange: (text: string) => void;
   onAtLine: () => void;
 }
 
-export function Code({ path, text, readOnly, line, onChange, onAtLine }: Props) {
+export function Code({ path, text, readOnly, line, column = 1, onChange, onAtLine }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const [view, setView] = useState<EditorView>();
   const { active } = usePanel();
@@ -64,8 +65,9 @@ export function Code({ path, text, readOnly, line, onChange, onAtLine }: Props) 
   useEffect(() => view?.dispatch({ effects: access.reconfigure(EditorState.readOnly.of(readOnly)) }), [view, readOnly]);
   useEffect(() => {
     if (!view || !line) return;
-    const { from } = view.state.doc.line(Math.min(Math.max(Math.floor(line), 1), view.state.doc.lines));
-    view.dispatch({ selection: { anchor: from }, effects: EditorView.scrollIntoView(from, { y: "center" }) });
+    const { from, to } = view.state.doc.line(Math.min(Math.max(Math.floor(line), 1), view.state.doc.lines));
+    const anchor = Math.min(from + Math.max(Math.floor(column), 1) - 1, to);
+    view.dispatch({ selection: { anchor }, effects: EditorView.scrollIntoView(anchor, { y: "center" }) });
     if (line === LAST_LINE) view.focus();
     atLine();
   }, [view, line]);

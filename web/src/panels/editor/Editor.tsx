@@ -4,6 +4,7 @@ import { absenceOf } from "@/data/hostWords";
 import { hosts, useRow } from "@/data/tables";
 import { byteSize } from "@/lib/format";
 import { nameOf, parentOf } from "@/lib/paths";
+import { type EncodedFile, useDisk } from "@/projects/disk";
 import {
   carryDrafts,
   draftOf,
@@ -16,13 +17,13 @@ import {
 import { Note, OnHost, Unread } from "@/projects/states";
 import { useCommands } from "@/shell/commands";
 import { type PanelProps, usePanel, useTab } from "@/shell/panel";
+import type { FileSpot } from "@/text/links";
 import { Button, IconButton } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { NameDialog } from "@/ui/NameDialog";
 import { Segments } from "@/ui/Segments";
 import { Empty } from "@/ui/Status";
 import { Code } from "./Code";
-import { type EncodedFile, useDisk } from "./disk";
 import "./Editor.css";
 import { EncodingChip, encodingName } from "./EncodingChip";
 import { OpenElsewhere } from "./OpenElsewhere";
@@ -32,11 +33,13 @@ import { useSaving } from "./useSaving";
 const KEPT = "This browser keeps them until you save or discard them.";
 const UNKEPT = "This browser's storage has no room for them, so they are lost if you close or reload the page.";
 
-export default function Editor({ params: { host: hostId, root, path, line } }: PanelProps<"host" | "root" | "path">) {
+export default function Editor({ params }: PanelProps<"host" | "root" | "path">) {
+  const { host: hostId, root, path, heading } = params;
+  const [line, column] = [params.line, params.column].map((digits) => Number(digits) || undefined);
   const encoding = useEncoding({ hostId, root, path });
   if (!path) return <Empty icon={FileText} title="No file is chosen" />;
   const file = { hostId, root, path, encoding };
-  return <OpenFile key={JSON.stringify(file)} file={file} line={Number(line) || undefined} />;
+  return <OpenFile key={JSON.stringify(file)} file={file} line={line} column={column} heading={heading} />;
 }
 
 /** For a file that was renamed outside Truss. */
@@ -46,19 +49,20 @@ function Renamed({ file, onMoved }: { file: FileAddress; onMoved: (path: string)
   return <NameDialog title="Where is it now?" description={description} name={file.path} onSave={move} />;
 }
 
-function OpenFile({ file, line }: { file: EncodedFile; line?: number }) {
+function OpenFile({ file, line, column, heading }: { file: EncodedFile } & Omit<FileSpot, "path">) {
   const { setParams } = usePanel();
   const host = useRow(hosts, file.hostId);
   const { live, disk, setDisk } = useDisk(file);
   const draft = useDraft(file);
   const unkept = useIsUnkept(file);
   const saving = useSaving(file, setDisk);
-  const [view, setView] = useState<"preview" | "code">(draft ? "code" : "preview");
+  const [view, setView] = useState<"preview" | "code">(draft || line ? "code" : "preview");
   const text = draft?.text ?? disk?.text;
   const gone = live.reason === "NOT_FOUND";
   useEffect(() => {
     if (line) setView("code");
-  }, [line]);
+    else if (heading) setView("preview");
+  }, [line, heading]);
 
   function save() {
     if (text === undefined || !(draft || gone) || saving.busy) return;
@@ -145,7 +149,7 @@ function OpenFile({ file, line }: { file: EncodedFile; line?: number }) {
         </Note>
       )}
       {previewed && (view === "preview" || text === undefined) ? (
-        <Preview file={file} disk={previewed} text={text} />
+        <Preview file={file} disk={previewed} text={text} heading={heading} />
       ) : text === undefined ? (
         <Empty icon={FileQuestionMark} title={`This file is not ${encodingName(file.encoding)} text`}>
           <p>If its {byteSize(Number(disk?.facts.size))} are text, choose the encoding. It is saved in the same one.</p>
@@ -157,8 +161,9 @@ function OpenFile({ file, line }: { file: EncodedFile; line?: number }) {
           text={text}
           readOnly={!!readOnly}
           line={line}
+          column={column}
           onChange={edit}
-          onAtLine={() => setParams({ line: undefined })}
+          onAtLine={() => setParams({ line: undefined, column: undefined })}
         />
       )}
     </div>

@@ -1,7 +1,7 @@
+import type { EncodedFile } from "@/projects/disk";
 import { draftOf, setEncoding } from "@/projects/drafts";
 import { ChoiceChip } from "@/ui/Menu";
 import { toast } from "@/ui/Toasts";
-import type { EncodedFile } from "./disk";
 
 const UTF_8 = "utf-8";
 const ENCODINGS = [

@@ -1,12 +1,12 @@
 import { reasonOf } from "@/api/errors";
 import { hub } from "@/api/hub";
 import { nameOf } from "@/lib/paths";
+import { type EncodedFile, type OnDisk, readFile } from "@/projects/disk";
 import { draftOf, setDraft } from "@/projects/drafts";
 import { changingFiles } from "@/projects/useLive";
 import { showDialog } from "@/ui/Dialog";
 import { useMutation } from "@/ui/useMutation";
 import { Conflict } from "./Conflict";
-import { type EncodedFile, type OnDisk, readFile } from "./disk";
 import { isClash, merge } from "./merging";
 
 const MOST_TRIES = 5;

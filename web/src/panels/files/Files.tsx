@@ -1,10 +1,10 @@
 import { CaseSensitive, FilePlus, FolderPlus, Regex, Search } from "lucide-react";
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { Checkout } from "@/projects/checkout";
 import { InCheckout } from "@/projects/InCheckout";
 import type { RowListHandle } from "@/projects/RowList";
 import { useCommands } from "@/shell/commands";
-import type { PanelProps } from "@/shell/panel";
+import { type PanelProps, usePanel } from "@/shell/panel";
 import { IconButton } from "@/ui/Button";
 import { Input } from "@/ui/Field";
 import { Segments } from "@/ui/Segments";
@@ -18,12 +18,13 @@ import { useFolders } from "./useFolders";
 export default function Files({ params }: PanelProps) {
   return (
     <InCheckout params={params} what="its files">
-      {(checkout, picker) => <Browser checkout={checkout} picker={picker} />}
+      {(checkout, picker) => <Browser checkout={checkout} picker={picker} reveal={params.reveal} />}
     </InCheckout>
   );
 }
 
-function Browser({ checkout, picker }: { checkout: Checkout; picker: ReactNode }) {
+function Browser({ checkout, picker, reveal }: { checkout: Checkout; picker: ReactNode; reveal?: string }) {
+  const { setParams } = usePanel();
   const folders = useFolders(checkout);
   const [query, setQuery] = useState("");
   const [by, setBy] = useState<"name" | "content">("name");
@@ -52,6 +53,11 @@ function Browser({ checkout, picker }: { checkout: Checkout; picker: ReactNode }
     folders.reveal(path);
     setQuery("");
   }
+  useEffect(() => {
+    if (!reveal) return;
+    showFolder(reveal);
+    setParams({ reveal: undefined });
+  }, [reveal]);
 
   return (
     <>

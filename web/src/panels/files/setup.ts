@@ -19,6 +19,6 @@ addSearchSource(async (query, signal) => {
     .filter((path) => !path.endsWith("/"))
     .map((path) => ({
       ...{ title: nameOf(path), detail: parentOf(path), group: "Files", icon: FileText },
-      run: () => openFile(chat, path),
+      run: () => openFile(chat, { path }),
     }));
 });

@@ -3,8 +3,8 @@
 import type { FileFacts } from "@proto/file_pb";
 import { useRef, useState } from "react";
 import { hub } from "@/api/hub";
-import type { FileAddress } from "@/projects/drafts";
-import { useLive } from "@/projects/useLive";
+import type { FileAddress } from "./drafts";
+import { useLive } from "./useLive";
 
 export interface EncodedFile extends FileAddress {
   /** Empty is UTF-8. */
