@@ -76,7 +76,14 @@ def test_markdown_draws_the_projects_images_and_follows_its_links(ui, edit, proj
 def test_a_line_that_a_chat_names_opens_there(ui, chat, project):
     project.write({"src/app.py": LINES, "a/twin.py": LINES, "b/twin.py": LINES.upper(), "shot.png": png(70, 40)})
     said = "See src/app.py:120, `app.py:250:3`, [this](src/app.py#L30), twin.py:7 and gone.py:1. ![Shot](shot.png)"
-    chat.play({"say": said}, {"tool": {"title": "tsc", "output": "\x1b[96msrc/app.py\x1b[0m:\x1b[93m77\x1b[0m - no"}})
+    output = {"type": "text", "text": "\x1b[96msrc/app.py\x1b[0m:\x1b[93m77\x1b[0m - no"}
+    call = {
+        "toolCallId": "1",
+        "title": "tsc",
+        "status": "completed",
+        "content": [{"type": "content", "content": output}],
+    }
+    chat.play({"say": said}, {"update": {"sessionUpdate": "tool_call", **call}})
     assert width_of(chat.replies.get_by_alt_text("Shot")) == 70
     chat.expect_idle()
 

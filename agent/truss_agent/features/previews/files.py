@@ -34,8 +34,6 @@ _HEADERS = {"cache-control": "no-cache", "x-content-type-options": "nosniff"}
 _TYPES = mimetypes.MimeTypes()
 _NEWER_TYPES = {".mjs": "text/javascript", ".webp": "image/webp", ".woff": "font/woff", ".woff2": "font/woff2"}
 _REFUSAL = "There is no such file. Truss serves nothing outside the folder, and no name that starts with a dot."
-    "There is no such file. Truss serves none whose path has a name that starts with a dot, or leaves the folder."
-)
 
 
 class FileServer:
