@@ -89,7 +89,7 @@ def test_a_line_that_a_chat_names_opens_there(ui, chat, project):
 
     def press(name):
         ui.page.locator(f".sidebar a[href*='{chat.id}']").first.click()
-        chat.button(name).click()
+        chat.button(name).last.click()  # the prompt has it too
 
     for name, line in (("src/app.py:120", 120), ("this", 30), ("app.py:250:3", 250)):
         press(name)
