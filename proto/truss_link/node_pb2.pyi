@@ -22,6 +22,7 @@ from truss_api.v1 import turn_pb2 as _turn_pb2
 from truss_api.v1 import vitals_pb2 as _vitals_pb2
 from truss_link import host_work_pb2 as _host_work_pb2
 from truss_link import job_pb2 as _job_pb2
+from truss_link import previews_pb2 as _previews_pb2
 from truss_link import pulls_pb2 as _pulls_pb2
 from truss_link import rewinding_pb2 as _rewinding_pb2
 from truss_link import terms_pb2 as _terms_pb2
@@ -151,6 +152,7 @@ class LinkRequest(_message.Message):
     TERMINALS_FIELD_NUMBER: _builtins.int
     RENEWAL_FIELD_NUMBER: _builtins.int
     SAMPLE_FIELD_NUMBER: _builtins.int
+    PREVIEWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -169,6 +171,8 @@ class LinkRequest(_message.Message):
     def renewal(self) -> _job_pb2.Renewal: ...
     @_builtins.property
     def sample(self) -> _vitals_pb2.Sample: ...
+    @_builtins.property
+    def previews(self) -> _previews_pb2.PreviewReport: ...
     def __init__(
         self,
         *,
@@ -181,12 +185,13 @@ class LinkRequest(_message.Message):
         terminals: Global___TerminalReport | None = ...,
         renewal: _job_pb2.Renewal | None = ...,
         sample: _vitals_pb2.Sample | None = ...,
+        previews: _previews_pb2.PreviewReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "previews", b"previews", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "condition", b"condition", "goodbye", b"goodbye", "hello", b"hello", "kind", b"kind", "previews", b"previews", "renewal", b"renewal", "report", b"report", "result", b"result", "sample", b"sample", "terminals", b"terminals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals", "renewal", "sample"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "batch", "report", "result", "condition", "goodbye", "terminals", "renewal", "sample", "previews"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1126,6 +1131,7 @@ class Command(_message.Message):
     APPLY_TERMS_FIELD_NUMBER: _builtins.int
     FOLLOW_FIELD_NUMBER: _builtins.int
     REWIND_FIELD_NUMBER: _builtins.int
+    PREVIEW_SITE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     """Empty for a job."""
@@ -1151,6 +1157,10 @@ class Command(_message.Message):
     def follow(self) -> _pulls_pb2.Follow: ...
     @_builtins.property
     def rewind(self) -> _rewinding_pb2.RewindCommand: ...
+    @_builtins.property
+    def preview_site(self) -> _previews_pb2.PreviewSite:
+        """It holds for the previews that have been started there. One that may do more than it allows is restarted."""
+
     def __init__(
         self,
         *,
@@ -1166,12 +1176,13 @@ class Command(_message.Message):
         apply_terms: _terms_pb2.SandboxTerms | None = ...,
         follow: _pulls_pb2.Follow | None = ...,
         rewind: _rewinding_pb2.RewindCommand | None = ...,
+        preview_site: _previews_pb2.PreviewSite | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "import_history", b"import_history", "job", b"job", "kind", b"kind", "rewind", b"rewind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "import_history", b"import_history", "job", b"job", "kind", b"kind", "preview_site", b"preview_site", "rewind", b"rewind", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "rewind", b"rewind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apply_settings", b"apply_settings", "apply_terms", b"apply_terms", "deliver_answer", b"deliver_answer", "follow", b"follow", "id", b"id", "import_history", b"import_history", "job", b"job", "kind", b"kind", "preview_site", b"preview_site", "rewind", b"rewind", "session_id", b"session_id", "start_turn", b"start_turn", "stop_harness", b"stop_harness", "stop_turn", b"stop_turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms", "follow", "rewind"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start_turn", "stop_turn", "deliver_answer", "apply_settings", "stop_harness", "import_history", "job", "apply_terms", "follow", "rewind", "preview_site"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

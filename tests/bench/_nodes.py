@@ -25,7 +25,9 @@ async def run_node(home):
     spool = Spool(home.node / "spool.db", problems)
     link = Link(Credentials(home), spool, problems, SandboxSupport(levels=[SANDBOX_LEVEL_FILES]))
     spool.put(Event(node_started={}))
-    handlers = Handlers(None, lambda scan: link.report(HarnessReport(scan_id=scan.id, harnesses=HARNESSES)), None, None)
+    handlers = Handlers(
+        None, lambda scan: link.report(HarnessReport(scan_id=scan.id, harnesses=HARNESSES)), None, None, None
+    )
 
     async def sample():
         while True:

@@ -18,6 +18,7 @@ import grpc
 import psutil
 
 from truss_agent.app.relay import Relays
+from truss_agent.app.tunnels import Destinations, Tunnels
 from truss_agent.machine.concurrency import Background, any_set
 from truss_agent.machine.credentials import Credentials, Metadata
 from truss_agent.machine.problems import Problems
@@ -36,6 +37,7 @@ from truss_link import LINK_PROTOCOL
 from truss_link import node_pb2 as pb
 from truss_link.job_pb2 import Renewal
 from truss_link.node_pb2_grpc import NodeServiceStub
+from truss_link.previews_pb2 import PreviewReport
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,7 @@ class Handlers:
     scan: Callable[[pb.Scan], None]
     call: Callable[[pb.HostCall], Awaitable[pb.HostCallResult]]
     stream: Callable[[pb.HostCall], AsyncGenerator[pb.RelayRequest, None]]
+    previews: Destinations
 
 
 class Link:
@@ -79,6 +82,7 @@ class Link:
         self._problems = problems
         self._stream: _Stream | None = None
         self._terminals = pb.TerminalReport()
+        self._previews = PreviewReport()
         problems.on_change = self._send_condition
 
     async def run(self, handlers: Handlers, on_refusal: Callable[[Reason], None]) -> None:
@@ -120,6 +124,11 @@ class Link:
         if self._stream:
             self._stream.send(pb.LinkRequest(terminals=report))
 
+    def report_previews(self, report: PreviewReport) -> None:
+        self._previews = report
+        if self._stream:
+            self._stream.send(pb.LinkRequest(previews=report))
+
     def report_sample(self, sample: Sample) -> None:
         self._sample = sample
         if self._stream:
@@ -153,15 +162,17 @@ class Link:
 
     async def _converse(self, stream: "_Stream") -> None:
         target, token = self._credentials.read()
-        async with target.open() as channel, target.open() as bulk_channel:
+        async with target.open() as channel, target.open() as relay_channel, target.open() as tunnel_channel:
             self._stream = stream
             stream.send(pb.LinkRequest(hello=self._hello()))
             self._send_condition()
             stream.send(pb.LinkRequest(terminals=self._terminals))
+            stream.send(pb.LinkRequest(previews=self._previews))
             if self._sample:
                 self.report_sample(self._sample)
+            relays, tunnels = Relays(relay_channel, token), Tunnels(tunnel_channel, token)
             try:
-                await stream.run(NodeServiceStub(channel).Link(metadata=bearer(token)), Relays(bulk_channel, token))
+                await stream.run(NodeServiceStub(channel).Link(metadata=bearer(token)), relays, tunnels)
             except grpc.RpcError as error:
                 raise target.explain(TrussError.from_rpc(error)) from error
             finally:
@@ -205,9 +216,9 @@ class _Stream:
         self._outbox.append(request)
         self._due.set()
 
-    async def run(self, call: _Call, relays: Relays) -> None:
+    async def run(self, call: _Call, relays: Relays, tunnels: Tunnels) -> None:
         self._spool.on_written = self._due.set
-        reading = asyncio.create_task(self._read(call, relays))
+        reading = asyncio.create_task(self._read(call, relays, tunnels))
         writing = asyncio.create_task(self._write(call))
         try:
             for finished in asyncio.as_completed((reading, writing)):
@@ -226,7 +237,7 @@ class _Stream:
         if self.accepted:
             await any_set(self._ended, timeout=_FAREWELL_SECONDS)
 
-    async def _read(self, call: _Call, relays: Relays) -> None:
+    async def _read(self, call: _Call, relays: Relays, tunnels: Tunnels) -> None:
         async for response in call:
             if not self.accepted:
                 self.accepted = True
@@ -243,6 +254,8 @@ class _Stream:
                     self._background.start(relays.send(self._handlers.stream(response.call)))
                 case "call":
                     self._background.start(self._answer(response.call))
+                case "open_tunnel":
+                    self._background.start(tunnels.carry(response.open_tunnel, self._handlers.previews))
 
     async def _write(self, call: _Call) -> None:
         # When the call has ended, the reader learns why.

@@ -19,6 +19,8 @@ from truss_agent.features.git.service import GitService
 from truss_agent.features.host.service import HostWorkService
 from truss_agent.features.host.tailscale import TailscaleService
 from truss_agent.features.plugins.service import PluginService
+from truss_agent.features.previews.previews import Previews
+from truss_agent.features.previews.service import HostPreviewService
 from truss_agent.features.pulls.pace import Pace
 from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.sessions.asking.desk import RequestDesk
@@ -106,18 +108,23 @@ async def serve(home: Home, *, once: bool = False) -> None:
     carrier = Carrier(worktrees, checkouts, travel)
     standings = Standings(worktrees, carrier, travel, checkouts, spool)
     trials = Trials(worktrees, checkouts, checkpoints)
-    remover = Remover(worktrees, carrier, runner)
+    terminals = TerminalService(
+        trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
+    )
+    previews = Previews(
+        home.node / "previews", runner, worktrees, sandboxes, terminals.logs, deadlines.unused, link.report_previews
+    )
+    remover = Remover(worktrees, carrier, runner, previews.without)
     moved_chats = MovedChats(checkouts, checkpoints, spool)
     pulls = Pulls(forges, PullBranches(checkouts, remotes, trials), spool, Pace(deadlines.poll))
     shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, pulls)
     jobs = Jobs(spool, shop, standings)
     desk = RequestDesk(home, Pushes(worktrees, carrier, spool, pulls))
-    launcher = Launcher(home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk)
+    launcher: Launcher = Launcher(
+        home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk, previews
+    )
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
     probe = ModelProbe(launcher)
-    terminals = TerminalService(
-        trees, lambda: launcher.operator_environment(catalog.user_environment()), link.report_terminals
-    )
     plugins = PluginService(InstalledPlugins(home), trees, catalog.user_environment)
     tickets = TicketService(forges, worktrees.checkout_behind)
     services = Dispatcher(
@@ -125,6 +132,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
+        HostPreviewService(previews),
         HostPullService(pulls, worktrees),
         HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials, tickets, pulls),
         TailscaleService(catalog.user_environment),
@@ -146,6 +154,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         elif reason is Reason.BAD_TOKEN:  # nobody could see its work, or stop it
             group.create_task(commands.stop_all("This host's token was revoked."))
             group.create_task(terminals.close_all())
+            group.create_task(previews.stop_all("Its host's token was revoked."))
 
     launcher.install_trussctl()
     prompts.discard_stale()
@@ -153,12 +162,13 @@ async def serve(home: Home, *, once: bool = False) -> None:
     remove_folder(scratch_folders(home))
     await sandboxes.start()
     checkpoints.start(home.node / "clones")
+    previews.recall()
     spool.put(Event(node_started=NodeStarted()))
     log.info("Truss node %s started on %s.", __version__, home.root)
 
     async with asyncio.TaskGroup() as group:
         group.create_task(spool.run())
-        handlers = Handlers(commands.handle, scan, services.answer, services.stream)
+        handlers = Handlers(commands.handle, scan, services.answer, services.stream, previews)
         linking = group.create_task(link.run(handlers, on_refusal))
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         watching = group.create_task(standings.run())
@@ -168,7 +178,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
         try:
             await stopping.wait()
         finally:
-            await asyncio.gather(commands.close(), terminals.close(), probe.close(), catalog.close(), plugins.close())
+            closing = (commands, terminals, previews, probe, catalog, plugins)
+            await asyncio.gather(*(part.close() for part in closing))
             await launcher.tools.close()
         watching.cancel()
         fetching.cancel()

@@ -24,6 +24,8 @@ class Deadlines:
     refetch: float
     # Between looks at a pull request whose jobs are running. Every other wait of polling is in proportion.
     poll: float
+    # With no request for their pages and no agent at work, before a worktree's or a checkout's previews are stopped.
+    unused: float
 
     @classmethod
     def read(cls, env: Mapping[str, str]) -> Deadlines:
@@ -34,6 +36,7 @@ class Deadlines:
             fetch=_seconds(env, "TRUSS_FETCH_SECONDS", 10),
             refetch=_seconds(env, "TRUSS_REFETCH_SECONDS", 300),
             poll=_seconds(env, "TRUSS_POLL_SECONDS", 10),
+            unused=_seconds(env, "TRUSS_PREVIEW_IDLE_SECONDS", 1800),
         )
 
 

@@ -143,6 +143,8 @@ class Preview(_message.Message):
     SANDBOX_FIELD_NUMBER: _builtins.int
     PROBLEM_COUNT_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
+    DORMANT_FIELD_NUMBER: _builtins.int
+    ALLOWED_HOSTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Hex, and the same whenever this name runs in this place."""
     name: _builtins.str
@@ -162,7 +164,7 @@ class Preview(_message.Message):
     command: _builtins.str
     """As declared, or that of the process that opened the port."""
     terminal_id: _builtins.str
-    """Has its log. Empty until it is started, and for the other kinds."""
+    """Has its log, and is in no list of terminals. Empty until it is started, and for the other kinds."""
     exit_code: _builtins.int
     """Absent unless it exited. Negative is the signal that ended it."""
     session_id: _builtins.str
@@ -170,8 +172,14 @@ class Preview(_message.Message):
     sandbox: _sandbox_pb2.SandboxLevel.ValueType
     problem_count: _builtins.int
     """All that its pages have reported since it was started."""
+    dormant: _builtins.bool
+    """It was stopped for being unused, or with its node, so the next request for its page starts it."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def allowed_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At the level `network`: the hosts that are opened to its sandbox, as in Opening."""
+
     def __init__(
         self,
         *,
@@ -192,10 +200,12 @@ class Preview(_message.Message):
         sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         problem_count: _builtins.int = ...,
         start_time: _timestamp_pb2.Timestamp | None = ...,
+        dormant: _builtins.bool = ...,
+        allowed_hosts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "command", b"command", "exit_code", b"exit_code", "folder", b"folder", "host_id", b"host_id", "id", b"id", "kind", b"kind", "name", b"name", "port", b"port", "problem_count", b"problem_count", "project_id", b"project_id", "sandbox", b"sandbox", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "terminal_id", b"terminal_id", "why", b"why", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "allowed_hosts", b"allowed_hosts", "command", b"command", "dormant", b"dormant", "exit_code", b"exit_code", "folder", b"folder", "host_id", b"host_id", "id", b"id", "kind", b"kind", "name", b"name", "port", b"port", "problem_count", b"problem_count", "project_id", b"project_id", "sandbox", b"sandbox", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "terminal_id", b"terminal_id", "why", b"why", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
@@ -273,7 +283,10 @@ class ListPreviewsResponse(_message.Message):
     PREVIEWS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
+    problem: _builtins.str
+    """With a place: why its truss.toml cannot be read, or declares more than counts yet. A sentence or two."""
     @_builtins.property
     def previews(self) -> _containers.RepeatedCompositeFieldContainer[Global___Preview]: ...
     @_builtins.property
@@ -284,10 +297,11 @@ class ListPreviewsResponse(_message.Message):
         previews: _abc.Iterable[Global___Preview] | None = ...,
         next_page_token: _builtins.str = ...,
         cursor: _common_pb2.Cursor | None = ...,
+        problem: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "next_page_token", b"next_page_token", "previews", b"previews"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "next_page_token", b"next_page_token", "previews", b"previews", "problem", b"problem"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -438,6 +452,48 @@ class OpenPreviewResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OpenPreviewResponse: _TypeAlias = OpenPreviewResponse  # noqa: Y015
+
+@_typing.final
+class ReadPreviewLogRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREVIEW_ID_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
+    preview_id: _builtins.str
+    lines: _builtins.int
+    """0 takes all that is kept, which is about 1 MiB."""
+    def __init__(
+        self,
+        *,
+        preview_id: _builtins.str = ...,
+        lines: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines", "preview_id", b"preview_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadPreviewLogRequest: _TypeAlias = ReadPreviewLogRequest  # noqa: Y015
+
+@_typing.final
+class ReadPreviewLogResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadPreviewLogResponse: _TypeAlias = ReadPreviewLogResponse  # noqa: Y015
 
 @_typing.final
 class ListPageProblemsRequest(_message.Message):

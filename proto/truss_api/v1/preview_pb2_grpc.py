@@ -56,6 +56,11 @@ class PreviewServiceStub:
                 request_serializer=truss__api_dot_v1_dot_preview__pb2.OpenPreviewRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_preview__pb2.OpenPreviewResponse.FromString,
                 _registered_method=True)
+        self.ReadPreviewLog = channel.unary_unary(
+                '/truss_api.v1.PreviewService/ReadPreviewLog',
+                request_serializer=truss__api_dot_v1_dot_preview__pb2.ReadPreviewLogRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_preview__pb2.ReadPreviewLogResponse.FromString,
+                _registered_method=True)
         self.ListPageProblems = channel.unary_unary(
                 '/truss_api.v1.PreviewService/ListPageProblems',
                 request_serializer=truss__api_dot_v1_dot_preview__pb2.ListPageProblemsRequest.SerializeToString,
@@ -98,6 +103,13 @@ class PreviewServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadPreviewLog(self, request, context):
+        """The end of its log, as plain text. TerminalService.ReadTerminal gives all of it, live and with its colours.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListPageProblems(self, request, context):
         """The latest 200 since it was started, oldest first.
         """
@@ -127,6 +139,11 @@ def add_PreviewServiceServicer_to_server(servicer, server):
                     servicer.OpenPreview,
                     request_deserializer=truss__api_dot_v1_dot_preview__pb2.OpenPreviewRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_preview__pb2.OpenPreviewResponse.SerializeToString,
+            ),
+            'ReadPreviewLog': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadPreviewLog,
+                    request_deserializer=truss__api_dot_v1_dot_preview__pb2.ReadPreviewLogRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_preview__pb2.ReadPreviewLogResponse.SerializeToString,
             ),
             'ListPageProblems': grpc.unary_unary_rpc_method_handler(
                     servicer.ListPageProblems,
@@ -244,6 +261,33 @@ class PreviewService:
             '/truss_api.v1.PreviewService/OpenPreview',
             truss__api_dot_v1_dot_preview__pb2.OpenPreviewRequest.SerializeToString,
             truss__api_dot_v1_dot_preview__pb2.OpenPreviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadPreviewLog(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.PreviewService/ReadPreviewLog',
+            truss__api_dot_v1_dot_preview__pb2.ReadPreviewLogRequest.SerializeToString,
+            truss__api_dot_v1_dot_preview__pb2.ReadPreviewLogResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,8 @@ class PreviewServiceStub:
     """A link that signs one browser in to the preview's own origin, for as long as the caller's token lasts. It works
     once, within 5 minutes. Fails with UNSUPPORTED, and says what to change, if no origin can be served on that route.
     """
+    ReadPreviewLog: _grpc.UnaryUnaryMultiCallable[_preview_pb2.ReadPreviewLogRequest, _preview_pb2.ReadPreviewLogResponse]
+    """The end of its log, as plain text. TerminalService.ReadTerminal gives all of it, live and with its colours."""
     ListPageProblems: _grpc.UnaryUnaryMultiCallable[_preview_pb2.ListPageProblemsRequest, _preview_pb2.ListPageProblemsResponse]
     """The latest 200 since it was started, oldest first."""
 
@@ -69,6 +71,8 @@ class PreviewServiceAsyncStub(PreviewServiceStub):
     """A link that signs one browser in to the preview's own origin, for as long as the caller's token lasts. It works
     once, within 5 minutes. Fails with UNSUPPORTED, and says what to change, if no origin can be served on that route.
     """
+    ReadPreviewLog: _aio.UnaryUnaryMultiCallable[_preview_pb2.ReadPreviewLogRequest, _preview_pb2.ReadPreviewLogResponse]  # type: ignore[assignment]
+    """The end of its log, as plain text. TerminalService.ReadTerminal gives all of it, live and with its colours."""
     ListPageProblems: _aio.UnaryUnaryMultiCallable[_preview_pb2.ListPageProblemsRequest, _preview_pb2.ListPageProblemsResponse]  # type: ignore[assignment]
     """The latest 200 since it was started, oldest first."""
 
@@ -112,6 +116,14 @@ class PreviewServiceServicer(metaclass=_abc_1.ABCMeta):
         """A link that signs one browser in to the preview's own origin, for as long as the caller's token lasts. It works
         once, within 5 minutes. Fails with UNSUPPORTED, and says what to change, if no origin can be served on that route.
         """
+
+    @_abc_1.abstractmethod
+    def ReadPreviewLog(
+        self,
+        request: _preview_pb2.ReadPreviewLogRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_preview_pb2.ReadPreviewLogResponse, _abc.Awaitable[_preview_pb2.ReadPreviewLogResponse]]:
+        """The end of its log, as plain text. TerminalService.ReadTerminal gives all of it, live and with its colours."""
 
     @_abc_1.abstractmethod
     def ListPageProblems(

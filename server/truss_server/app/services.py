@@ -54,6 +54,7 @@ from truss_server.fleet.hosts.service import HostService
 from truss_server.fleet.projects.service import ProjectService
 from truss_server.work.comment_service import CommentService
 from truss_server.work.places import WorktreePlaces
+from truss_server.work.previews.service import PreviewService
 from truss_server.work.pulls.service import PullService
 from truss_server.work.service import WorkService
 
@@ -79,6 +80,7 @@ def services(hub: Hub) -> list[Service]:
         NotificationService(hub.database, hub.notifier),
         PoolService(hub.database, hub.endpoints),
         PracticeService(hub.database, hub.links, hub.home),
+        PreviewService(hub.database, hub.links),
         ProjectService(hub.database, hub.links),
         PullService(hub.database, hub.links),
         ScheduleService(hub.database, hub.links),

@@ -25,6 +25,8 @@ from truss_server.fleet.harnesses import rows as harnesses
 from truss_server.fleet.terminals import rows as terminals
 from truss_server.work import comments, following, host_events, moving
 from truss_server.work import hooks as work
+from truss_server.work.previews import following as preview_terms
+from truss_server.work.previews import rows as previews
 from truss_server.work.pulls import keep_green
 from truss_server.work.rows import checkout_of, find_worktree_id
 
@@ -33,11 +35,13 @@ HANDLERS = dict(
         # So that nothing derived is ever out of step.
         write_ending.runs(
             questions.prompt_with_answers,
-            until_quiet(following.follow, chat_events.follow, keep_green.follow),
+            until_quiet(following.follow, chat_events.follow, keep_green.follow, preview_terms.follow),
             feed.follow_changes,
         ),
         subject_of.runs(subjects.subject_of),
-        fleet.host_revoked.runs(host_events.host_lost, leases.host_lost, terminals.forget_host, lifecycle.host_revoked),
+        fleet.host_revoked.runs(
+            host_events.host_lost, leases.host_lost, terminals.forget_host, previews.forget_host, lifecycle.host_revoked
+        ),
         fleet.host_removed.runs(host_events.host_removed, harnesses.forget_host),
         fleet.capacity_changed.runs(settle),
         fleet.trust_decided.runs(approvals.trust_decided),

@@ -12,6 +12,7 @@ from truss_agent.machine.text import clip, valid_text
 _NAME_CHARACTERS = 200
 # What a harness adds or changes when it hands a command to a shell.
 _SHELL_SYNTAX = re.compile(r"""[\s"'\\;&|()<>]+""")
+_SHELLS = ("sh", "bash", "zsh", "dash", "fish")
 _COMMAND_FLAG = re.compile(r"-\w*c")
 
 
@@ -35,6 +36,31 @@ def left_running(members: Collection[int], helpers: Collection[int], commands: I
             elif process.ppid() not in members or is_wrapper(psutil.Process(process.ppid())):
                 names.append(" ".join(arguments))
     return names
+
+
+def work_among(members: Collection[int], helpers: Collection[int], commands: Iterable[str]) -> set[int]:
+    """All that is or descends from a command of the agent's, as far as can be told. It blocks.
+
+    A harness starts its own helpers directly, and a command through a shell.
+    """
+    by_words = [(_words(command), command) for command in commands]
+
+    def is_work(process: psutil.Process) -> bool:
+        for each in (process, *process.parents()):
+            if each.pid not in members or is_wrapper(each) or each.name() in _SHELLS:
+                return True
+            if each.pid in helpers:
+                return False
+            if _command_of(each.cmdline(), by_words):
+                return True
+        return True
+
+    work = set()
+    for pid in set(members) - set(helpers):
+        with contextlib.suppress(psutil.Error):
+            if is_work(psutil.Process(pid)):
+                work.add(pid)
+    return work
 
 
 def short_names(commands: Iterable[str]) -> list[str]:

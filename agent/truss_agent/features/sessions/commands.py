@@ -51,6 +51,8 @@ class Commands:
                 self._jobs.submit(command.job, self)
             case "follow":
                 self._jobs.follow(command.follow)
+            case "preview_site":
+                self._launcher.previews.follow(command.preview_site)
             case "stop_turn" if session:
                 session.cancel(command.stop_turn.turn_id)
             case "deliver_answer" if session:

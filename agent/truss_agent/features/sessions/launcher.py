@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.features.previews.previews import Previews
 from truss_agent.features.sessions.asking.desk import RequestDesk
 from truss_agent.features.sessions.confining import ChatSandboxes
 from truss_agent.features.sessions.surroundings import Surroundings
@@ -25,6 +26,7 @@ class Launcher:
     surroundings: Surroundings
     sandboxes: ChatSandboxes
     desk: RequestDesk
+    previews: Previews
 
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""

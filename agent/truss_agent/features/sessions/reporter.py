@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from truss_agent.features.sessions.approvals import Approvals
@@ -48,6 +48,8 @@ class ProcessReporter:
         # As its adapter names them, and the latest commands of its tool calls.
         self.background_commands: list[str] = []
         self.commands_run: deque[str] = deque(maxlen=_COMMANDS_KEPT)
+        # Is called as each tool call begins, changes and ends.
+        self.on_step: Callable[[], None] = lambda: None
         self._turns = turns
         # It stands before `items`, for calls, while the model tap is on.
         self.tapped: TappedCalls | None = None
@@ -57,6 +59,8 @@ class ProcessReporter:
     def put(self, item: Item) -> None:
         if (command := item.tool_call.command.text.strip()) and command not in self.commands_run:
             self.commands_run.appendleft(command)
+        if item.HasField("tool_call"):
+            self.on_step()
         self.items.put(self.tapped.reconcile(item) if self.tapped else item)
 
     def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None:

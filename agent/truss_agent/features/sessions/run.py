@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import psutil
 
+from truss_agent.features.previews.occupant import Occupant
 from truss_agent.features.sessions.asking.requests import Requests
-from truss_agent.features.sessions.background import left_running, short_names
+from truss_agent.features.sessions.background import left_running, short_names, work_among
 from truss_agent.features.sessions.failures import with_sandbox_advice
 from truss_agent.features.sessions.hosts import put_hosts_to_the_person
 from truss_agent.features.sessions.launcher import Launcher
@@ -99,6 +100,7 @@ class HarnessRun:
             launcher.tools.offers[self._token] = self._offer(instructions)
         self._child = Leader(launcher.trees.new(sandbox, "" if probe else reporter.events.session_id))
         self._lodging = Lodging(launcher.home, "" if probe else reporter.events.session_id, sandbox)
+        self._among_previews = contextlib.AsyncExitStack()
         self._adapter: Adapter | None = None
         # It ended its output of its own accord.
         self._left = False
@@ -240,6 +242,7 @@ class HarnessRun:
                 await asyncio.wait_for(self._adapter.close(), _SETTLE_SECONDS * 5)
             except Exception:
                 log.exception("The adapter of %s failed to close.", self.title)
+        await self._among_previews.aclose()
         await self._lodging.aclose()
         await self.sandbox.close()
 
@@ -257,6 +260,8 @@ class HarnessRun:
             if gateway := self.sandbox.gateway:
                 gateway.admit(self._launcher.tools.url, *await asyncio.to_thread(model_hosts, self._harness))
                 put_hosts_to_the_person(gateway.keeper, self.reporter)
+            if not self._probe:
+                await self._join_previews()
             if self.wants_tap:
                 await self._open_tap()
             self._adapter = adapter_type(self._launch(), self.reporter)
@@ -268,6 +273,17 @@ class HarnessRun:
             self.stop(self._explain(error))
         self._left = not self.ending.is_set()
         self.stop()
+
+    async def _join_previews(self) -> None:
+        """It can reach those of its worktree or checkout, and the ports that its commands open are offered there."""
+
+        def work(members: set[int]) -> set[int]:
+            commands = self.reporter.commands_run.copy()
+            return work_among(members, self._pids_when_ready, commands) if self.is_ready else set()
+
+        agent = Occupant(self._child.tree, self.reporter.events.session_id, work)
+        hosting = self._launcher.previews.hosting(self._spec, agent)
+        self.reporter.on_step = await self._among_previews.enter_async_context(hosting)
 
     async def _open_tap(self) -> None:
         # Its HTTP libraries are slow to load.

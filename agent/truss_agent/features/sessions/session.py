@@ -19,13 +19,13 @@ from truss_agent.features.sessions.prompts import Prompts, readable_in
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.run import HarnessGone, HarnessRun, has_tools
 from truss_agent.features.sessions.sequel import carry_over, sequel_to
-from truss_agent.features.sessions.terms import allows_more
 from truss_agent.features.sessions.turns import Turn, TurnLedger
 from truss_agent.harnesses.adapter import Adapter, ConversationLost, HarnessError, Prompt
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.rows import first_line
 from truss_agent.machine.concurrency import Background, any_set
 from truss_agent.machine.files.folders import require_unmoved
+from truss_agent.machine.sandbox.terms import allows_more
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.errors import TrussError
 from truss_api.v1 import item_pb2, project_pb2, turn_pb2

@@ -102,6 +102,9 @@ class Scrollback:
         output.data = bytes(self._kept[output.offset - self._start : stop - self._start])
         return output
 
+    def last_piece(self) -> bytes:
+        return bytes(self._kept[-PIECE_BYTES:])
+
     def _cut_after(self, position: int) -> int:
         """A place soon after it that is inside neither a character nor a control sequence."""
         limit = position + _SEQUENCE_BYTES

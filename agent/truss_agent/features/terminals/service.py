@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
 
 from truss_agent.features.terminals.scrollback import load_emulator
-from truss_agent.features.terminals.terminal import Terminal
+from truss_agent.features.terminals.terminal import Terminal, terminal_environment
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.harnesses.catalog.search import find_program, login_shell
 from truss_agent.machine.files.folders import enterable_folder
@@ -21,11 +21,6 @@ from truss_link.node_pb2 import TerminalReport
 
 _DEFAULT_SIZE = pb.TerminalSize(columns=80, rows=24)
 _LARGEST_SIDE = 10_000
-_DESCRIPTION = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "TERM_PROGRAM": "Truss"}
-# They describe the terminal in which the node was started.
-_STALE = frozenset(
-    {"COLUMNS", "LINES", "TERMCAP", "TERM_PROGRAM_VERSION", "TERM_SESSION_ID", "TMUX", "TMUX_PANE", "STY"}
-)
 
 
 class TerminalService:
@@ -39,13 +34,14 @@ class TerminalService:
         self._environment = environment
         self._publish = publish
         self._terminals: dict[str, Terminal] = {}
+        # Previews' own. They can be read, typed in and resized, but are not listed.
+        self.logs: dict[str, Terminal] = {}
         self._opening = asyncio.Lock()
 
     async def OpenTerminal(self, request: pb.OpenTerminalRequest) -> pb.OpenTerminalResponse:
         size = _checked(request.size) if request.HasField("size") else _DEFAULT_SIZE
         folder = await asyncio.to_thread(enterable_folder, request.folder or "~")
-        env = {name: value for name, value in self._environment().items() if name not in _STALE}
-        env |= _DESCRIPTION | {"PWD": str(folder)}
+        env = terminal_environment(self._environment(), folder)
         name, *arguments = request.command or [login_shell(env), "-l"]
         row = pb.Terminal(
             id=new_id(),
@@ -93,7 +89,8 @@ class TerminalService:
 
     async def CloseTerminal(self, request: pb.CloseTerminalRequest) -> pb.CloseTerminalResponse:
         terminal = self._find(request.terminal_id)
-        del self._terminals[request.terminal_id]
+        if not self._terminals.pop(request.terminal_id, None):
+            raise TrussError(Reason.INVALID, "That terminal is a preview's log. Stop the preview instead.")
         self._report()
         await terminal.close()
         return pb.CloseTerminalResponse()
@@ -116,7 +113,7 @@ class TerminalService:
         self._report()
 
     def _find(self, terminal_id: str) -> Terminal:
-        if terminal := self._terminals.get(terminal_id):
+        if terminal := self._terminals.get(terminal_id) or self.logs.get(terminal_id):
             return terminal
         raise TrussError(Reason.NOT_FOUND, f"There is no terminal {terminal_id}: it was closed, or its node restarted.")
 

@@ -19,6 +19,15 @@ _TRAMPOLINE = (sys.executable, "-I", "-S", str(Path(__file__).with_name("trampol
 _FRAMES_A_SECOND = 50
 _BURST_FRAMES = 4
 _REMEMBERED_WRITERS = 1000
+_DESCRIPTION = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "TERM_PROGRAM": "Truss"}
+# They describe the terminal in which the node was started.
+_STALE = frozenset(
+    {"COLUMNS", "LINES", "TERMCAP", "TERM_PROGRAM_VERSION", "TERM_SESSION_ID", "TMUX", "TMUX_PANE", "STY"}
+)
+
+
+def terminal_environment(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _STALE} | _DESCRIPTION | {"PWD": str(folder)}
 
 
 class Terminal:
@@ -40,16 +49,24 @@ class Terminal:
 
     async def start(self, command: Sequence[str], env: Mapping[str, str]) -> None:
         """Raises OSError, or ValueError for a NUL in an argument."""
-        argv = [*_TRAMPOLINE, *command]
-        end = self._device.program_end
-        try:
-            await self._child.start(
-                argv, env, Path(self.row.folder), stdin=end, stdout=end, stderr=end, with_tokens=True
-            )
-        except BaseException:
-            self._device.close()
-            raise
-        self._life = asyncio.create_task(self._report_exit())
+        await self._start([*_TRAMPOLINE, *command], env, with_tokens=True)
+
+    async def start_server(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        """As `start`, for a project's command. It gets no forge's token, and no control of the terminal."""
+        await self._start(command, env, with_tokens=False)
+
+    def note(self, sentence: str) -> None:
+        """Truss's own word, among the program's."""
+        self._record(f"\x1b[2m[{sentence}]\x1b[0m\n".replace("\n", "\r\n").encode(errors="replace"))
+
+    def last_output(self) -> bytes:
+        return self._scrollback.last_piece()
+
+    async def wait(self) -> str:
+        """Until its program and all that it started have ended. Returns how, such as "exited with status 3"."""
+        await asyncio.shield(self._life)
+        await self._child.end()
+        return self._child.describe_exit()
 
     async def read(self, offset: int, *, until_now: bool = False) -> AsyncGenerator[pb.TerminalOutput, None]:
         """Holds nobody up: a reader that falls behind the scrollback is reset."""
@@ -91,10 +108,21 @@ class Terminal:
         """Ends all that was started in it."""
         await self._child.end()
 
+    async def _start(self, argv: Sequence[str], env: Mapping[str, str], *, with_tokens: bool) -> None:
+        end = self._device.program_end
+        try:
+            await self._child.start(
+                argv, env, Path(self.row.folder), stdin=end, stdout=end, stderr=end, with_tokens=with_tokens
+            )
+        except BaseException:
+            self._device.close()
+            raise
+        self._life = asyncio.create_task(self._report_exit())
+
     async def _report_exit(self) -> None:
         await self._child.exited.wait()
-        assert self._child.status is not None
-        self.row.exit_code = self._child.status
+        assert self._child.command_status is not None
+        self.row.exit_code = self._child.command_status
         self._on_exit()
 
     def _hang_up(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Remover:
     worktrees: Worktrees
     carrier: Carrier
     runner: CommandRunner
+    # Stops a worktree's previews, lets none start meanwhile, and gives whether any ran.
+    without_previews: Callable[[str], contextlib.AbstractAsyncContextManager[bool]]
 
     async def work_at_risk(self, worktree_id: str, *, dropped: bool = False, merged: bool = False) -> str:
         """What would be lost with it. Empty if nothing would. Once it is `merged`, ignored files do not count."""
@@ -55,25 +58,28 @@ class Remover:
     ) -> str:
         """Removes it, or returns the work at risk. With `trash`, one that holds work goes to the host's trash."""
         if not (record := self.worktrees.record(worktree_id)):
-            await self.worktrees.destroy(worktree_id)
+            async with self.without_previews(worktree_id):
+                await self.worktrees.destroy(worktree_id)
             return ""
         with contextlib.suppress(TrussError):  # then its commits are found to be at risk
             await self.carrier.carry(worktree_id, in_job=dropped)
         at_risk = await self.work_at_risk(worktree_id, dropped=dropped, merged=merged)
-        if record.whole and (trash or not at_risk):
-            failure, ran = await self._tear_down(worktree_id, record)
-            if failure and not trash:
-                return failure
-            if ran:
-                at_risk = await self.work_at_risk(worktree_id, dropped=dropped, merged=merged)
         if at_risk and not trash:
             return at_risk
-        async with self.carrier.alone(worktree_id):
-            if at_risk:
-                await asyncio.to_thread(send2trash, self.worktrees.path(worktree_id))
-            elif merged and record.whole:
-                await self._trash_ignored(worktree_id)
-            await self.worktrees.destroy(worktree_id)
+        async with self.without_previews(worktree_id) as previewed:
+            failure, torn_down = await self._tear_down(worktree_id, record) if record.whole else ("", False)
+            if failure and not trash:
+                return failure
+            if previewed or torn_down:
+                at_risk = await self.work_at_risk(worktree_id, dropped=dropped, merged=merged)
+            if at_risk and not trash:
+                return at_risk
+            async with self.carrier.alone(worktree_id):
+                if at_risk:
+                    await asyncio.to_thread(send2trash, self.worktrees.path(worktree_id))
+                elif merged and record.whole:
+                    await self._trash_ignored(worktree_id)
+                await self.worktrees.destroy(worktree_id)
         await self.runner.confiner.discard(worktree_id)
         return ""
 

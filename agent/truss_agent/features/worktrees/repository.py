@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from truss_agent.features.worktrees.preview_tables import PreviewTable, check_previews
 from truss_agent.features.worktrees.wishes import SandboxTable
 from truss_agent.machine.files.folders import is_checkout
 from truss_agent.machine.git.borrowing import GitFolders
@@ -19,6 +20,7 @@ from truss_api.v1.task_pb2 import MergeMethod
 
 SETTINGS_FILE = "truss.toml"
 
+_TABLES: dict[str, type[Struct]] = {"$.sandbox": SandboxTable, "$.preview": PreviewTable}
 _FETCH_SETTINGS = ("protocol.file.allow=always", "protocol.version=2", "maintenance.auto=false", "gc.auto=0")
 _FETCH = (
     *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"),
@@ -45,10 +47,12 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     # Seconds that the checks wait for commands which the agent left running.
     background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
     sandbox: SandboxTable = SandboxTable()
+    preview: dict[str, PreviewTable] = {}
 
     def __post_init__(self) -> None:
         if not all(check.strip() for check in self.checks):
             raise ValueError("one of its `checks` is blank, and must be a command or be taken out")
+        check_previews(self.preview)
 
     @property
     def merge_method(self) -> MergeMethod.ValueType:
@@ -172,17 +176,23 @@ async def settings_at(git: Git, commit: str, branch: str) -> ProjectSettings:
         if other := next((name for name in names if name.lower() == SETTINGS_FILE), None):
             raise TrussError(Reason.BAD_MANIFEST, f"{other} on {branch} must be named {SETTINGS_FILE}.") from None
         return ProjectSettings()
-    where = f"{SETTINGS_FILE} on {branch}"
+    return parse_settings(content, f"{SETTINGS_FILE} on {branch}", branch)
+
+
+def parse_settings(content: bytes, where: str, branch: str) -> ProjectSettings:
+    """`branch` is empty for a file that counts as it is saved."""
     try:
         return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), ProjectSettings)
     except UnicodeDecodeError as error:
-        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; save it as UTF-8, and commit it.") from error
+        advice = "save it as UTF-8, and commit it" if branch else "save it as UTF-8"
+        raise TrussError(Reason.BAD_MANIFEST, f"{where} is not UTF-8; {advice}.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        table = SandboxTable if "$.sandbox" in str(error) else ProjectSettings
+        table = next((table for path, table in _TABLES.items() if path in str(error)), ProjectSettings)
         keys = f" Its keys are {', '.join(table.__struct_fields__)}." if "unknown field" in str(error) else ""
         methods = ' `merge` is "merge", "squash" or "rebase".' if "$.merge" in str(error) else ""
         levels = ' `level` is "files", "network" or "off".' if "$.sandbox.level" in str(error) else ""
-        advice = f"{keys}{methods}{levels} Mend it, and commit that to {branch}."
+        previews = " Each is a table with a name, such as [preview.web]." if "$.preview[...]`" in str(error) else ""
+        advice = f"{keys}{methods}{levels}{previews} Mend it{branch and f', and commit that to {branch}'}."
         raise TrussError(Reason.BAD_MANIFEST, f"{where} is not valid: {error}.{advice}") from error
 
 

@@ -139,12 +139,17 @@ class Child(asyncio.SubprocessProtocol):
         """Its exit status, or minus the signal that ended it."""
         return self._transport.get_returncode() if self._transport else None
 
+    @property
+    def command_status(self) -> int | None:
+        """As `status`, but of the command inside any wrapper."""
+        status = self.status
+        was_signalled = status is not None and self._wrapped and status - _SIGNALLED in signal.valid_signals()
+        return _SIGNALLED - status if status and was_signalled else status
+
     def describe_exit(self) -> str:
         """Such as "exited with status 3"."""
-        if (status := self.status) is None:
+        if (status := self.command_status) is None:
             return "closed its output"
-        if self._wrapped and status - _SIGNALLED in signal.valid_signals():
-            status = _SIGNALLED - status
         if status >= 0:
             return f"exited with status {status}"
         with contextlib.suppress(ValueError):

@@ -118,6 +118,11 @@ class ProcessTree:
         if self._record.exists():
             self._write_record()
 
+    @property
+    def leaders(self) -> list[int]:
+        """The processes that the node itself started in it."""
+        return list(self._search.sessions)
+
     def claims(self, marker: str, process_session: int) -> bool:
         return marker == self.variables[MARKER] or process_session in self._search.sessions
 

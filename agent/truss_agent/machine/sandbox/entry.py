@@ -33,7 +33,7 @@ def allow(ruleset: int, descriptor: int, rights: int) -> None:
 def allow_output(ruleset: int, handled: int) -> None:
     """A script may open its output again, as /dev/stderr. `handled` has the rights that the ruleset governs."""
     for stream in (1, 2):
-        if stat.S_ISREG(os.fstat(stream).st_mode):
+        if stat.S_ISREG(os.fstat(stream).st_mode) or os.isatty(stream):
             allow(ruleset, stream, handled & (WRITE_FILE | TRUNCATE))
 
 

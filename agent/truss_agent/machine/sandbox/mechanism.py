@@ -20,6 +20,13 @@ class Loopback(Protocol):
     def open_port(self, port: int) -> socket.socket | None:
         """Lets them reach a port of this machine: through this listener, which the caller relays, or else directly."""
 
+    @property
+    def is_private(self) -> bool:
+        """Nothing outside it can reach the ports that its processes open."""
+
+    async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        """For TCP, as if one of its processes had made it."""
+
     def close(self) -> None: ...
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from truss_agent.machine.processes.child import Child
 from truss_agent.machine.processes.tree import PERSON
 from truss_agent.machine.sandbox import entry, namespace
+from truss_agent.machine.sandbox.socket_maker import SocketMaker
 from truss_api.channel import LOOPBACK
 
 _SECONDS = 30
@@ -19,12 +20,15 @@ _NS_GET_USERNS = 0xB701
 class PrivateLoopback:
     """A socket stays in the namespace in which it was made, so the node listens in there with no process inside."""
 
+    is_private = True
+
     def __init__(self, network: int, sockets: list[socket.socket]) -> None:
         self._spare = sockets
         owner = fcntl.ioctl(network, _NS_GET_USERNS)
         self._descriptors = [owner, network]
         is_ours = os.path.samestat(os.fstat(owner), Path("/proc/self/ns/user").stat())
         self._joined = [network] if is_ours else [owner, network]
+        self._maker = SocketMaker(self.join)
 
     @classmethod
     async def make(cls, bubblewrap: str) -> "PrivateLoopback":
@@ -53,7 +57,11 @@ class PrivateLoopback:
         self._spare[-1].listen()
         return self._spare.pop()
 
+    async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        return await self._maker.make(family)
+
     def close(self) -> None:
+        self._maker.close()
         while self._spare:
             self._spare.pop().close()
         while self._descriptors:

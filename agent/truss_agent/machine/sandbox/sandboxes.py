@@ -65,10 +65,7 @@ class Sandboxes:
         level = terms.level or pb.SANDBOX_LEVEL_FILES
         if level == pb.SANDBOX_LEVEL_OFF:
             return Sandbox(level, Enclosure(Policy(), None), None)
-        if level not in self.support.levels:
-            raise TrussError(
-                Reason.SANDBOX_UNAVAILABLE, f"This host cannot enforce the sandbox. {self.support.problem}"
-            )
+        self.require(terms)
         temporary = self._temporaries / owner_id
         temporary.mkdir(mode=0o700, exist_ok=True)
         temporary.touch()
@@ -81,6 +78,13 @@ class Sandboxes:
         if level == pb.SANDBOX_LEVEL_NETWORK:
             await self._confine_network(sandbox, terms, env)
         return sandbox
+
+    def require(self, terms: SandboxTerms) -> None:
+        """Raises SANDBOX_UNAVAILABLE unless it can enforce them."""
+        if (terms.level or pb.SANDBOX_LEVEL_FILES) not in (pb.SANDBOX_LEVEL_OFF, *self.support.levels):
+            raise TrussError(
+                Reason.SANDBOX_UNAVAILABLE, f"This host cannot enforce the sandbox. {self.support.problem}"
+            )
 
     def brief(self, needs: Policy, openings: Iterable[pb.Opening] = (), *, inert: bool = False) -> Sandbox:
         """For Truss's own commands on what an agent wrote. It is off on a host that can enforce nothing."""

@@ -8,6 +8,8 @@ from truss_api.channel import LOOPBACK
 class SharedLoopback:
     """A process can reach the ports that were open when it started."""
 
+    is_private = False
+
     def __init__(self) -> None:
         self.ports: frozenset[int] = frozenset()
 
@@ -18,6 +20,9 @@ class SharedLoopback:
 
     def open_port(self, port: int) -> None:
         self.ports |= {port}
+
+    async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        return socket.socket(family)
 
     def close(self) -> None:
         self.ports = frozenset()

@@ -30,6 +30,7 @@ from truss_server.fleet.hosts.upgrades import check_hello
 from truss_server.fleet.network.routes import Endpoints
 from truss_server.fleet.terminals.rows import record_terminals
 from truss_server.work import branch_transfer
+from truss_server.work.previews.rows import record_previews
 
 # Batches read from a node and not yet committed. Past this the hub stops reading.
 BATCH_BACKLOG = 64
@@ -107,7 +108,7 @@ class _LinkLoops:
         self._link = link
         self._batches: asyncio.Queue[pb.EventBatch] = asyncio.Queue(BATCH_BACKLOG)
         self._terminals = pb.TerminalReport()
-        self._terminals_changed = asyncio.Event()
+        self._reported = asyncio.Event()
 
     async def run(self, requests: AsyncIterator[pb.LinkRequest]) -> None:
         work = (self._listen(requests), self._commit(), self._deliver(), self._mirror(), self._link.replaced.wait())
@@ -133,7 +134,10 @@ class _LinkLoops:
                     await self._record(request.report)
                 case "terminals":
                     self._terminals = request.terminals
-                    self._terminals_changed.set()
+                    self._reported.set()
+                case "previews":
+                    self._link.previews = request.previews
+                    self._reported.set()
                 case "renewal":
                     await leases.renew(self._service.database, host.id, request.renewal)
                 case "sample":
@@ -150,11 +154,15 @@ class _LinkLoops:
 
     async def _mirror(self) -> None:
         """Apart from listening, so that a terminal still works while the hub's disk is full."""
-        while await self._terminals_changed.wait():
-            self._terminals_changed.clear()
-            await self._service.database.write_patiently(
-                lambda tx: record_terminals(tx, self._link.host.id, self._terminals.terminals)
-            )
+        link = self._link
+
+        async def record(tx: Transaction) -> None:
+            await record_terminals(tx, link.host.id, self._terminals.terminals)
+            await record_previews(tx, link.host.id, link.previews)
+
+        while await self._reported.wait():
+            self._reported.clear()
+            await self._service.database.write_patiently(record)
 
     async def _commit(self) -> None:
         while True:

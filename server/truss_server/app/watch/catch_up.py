@@ -28,6 +28,7 @@ from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.fleet.terminals.rows import TERMINALS
 from truss_server.work.comments import COMMENTS
+from truss_server.work.previews.rows import PREVIEWS
 from truss_server.work.rows import WORK
 
 TABLES: Mapping[watch_pb2.Topic.ValueType, View[Any]] = {
@@ -39,6 +40,7 @@ TABLES: Mapping[watch_pb2.Topic.ValueType, View[Any]] = {
     watch_pb2.TOPIC_GRANTS: GRANTS,
     watch_pb2.TOPIC_LAYOUTS: LAYOUTS,
     watch_pb2.TOPIC_TERMINALS: TERMINALS,
+    watch_pb2.TOPIC_PREVIEWS: PREVIEWS,
     watch_pb2.TOPIC_TASKS: TASKS,
     watch_pb2.TOPIC_WORK: WORK,
     watch_pb2.TOPIC_COMMENTS: COMMENTS,

@@ -21,7 +21,7 @@ from truss_server.fleet.terminals.output import TerminalFeeds
 
 MAX_INTERESTS = 200
 _OUTPUT = watch_pb2.TOPIC_TERMINAL_OUTPUT
-_FOR_OPERATORS = (watch_pb2.TOPIC_TERMINALS, _OUTPUT, watch_pb2.TOPIC_TOKENS)
+_FOR_OPERATORS = (watch_pb2.TOPIC_TERMINALS, _OUTPUT, watch_pb2.TOPIC_TOKENS, watch_pb2.TOPIC_PREVIEWS)
 
 
 @dataclass
@@ -56,7 +56,7 @@ def _subject(interest: Interest, caller: Token) -> Subject:
     if caller.role in AGENTS and subject != transcript(caller.session_id):
         raise TrussError(Reason.FORBIDDEN, "An agent may watch only its own session's transcript.")
     if caller.role != token_pb2.ROLE_OPERATOR and subject.topic in _FOR_OPERATORS:
-        raise TrussError(Reason.FORBIDDEN, "Only an operator may watch terminals and tokens.")
+        raise TrussError(Reason.FORBIDDEN, "Only an operator may watch terminals, previews and tokens.")
     return subject
 
 

@@ -142,6 +142,7 @@ _API: dict[str, Roles] = {
     "PreviewService/ListPageProblems": WORKERS,
     "PreviewService/ListPreviews": WORKERS,
     "PreviewService/OpenPreview": OPERATOR,
+    "PreviewService/ReadPreviewLog": WORKERS,
     "PreviewService/StartPreview": WORKERS,
     "PreviewService/StopPreview": WORKERS,
     "ProjectService/AddCheckout": OPERATOR,
@@ -258,6 +259,9 @@ _API: dict[str, Roles] = {
 }
 
 _LINK: dict[str, Roles] = {
+    "HostPreviewService/EndPreview": HUB_ALONE,
+    "HostPreviewService/FindPreviews": HUB_ALONE,
+    "HostPreviewService/RunPreview": HUB_ALONE,
     "HostPullService/AnswerThread": HUB_ALONE,
     "HostPullService/ReadPullNow": HUB_ALONE,
     "HostPullService/ReadPullPlan": HUB_ALONE,

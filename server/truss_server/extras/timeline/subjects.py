@@ -14,6 +14,7 @@ from truss_api.v1.host_pb2 import Host
 from truss_api.v1.layout_pb2 import Layout
 from truss_api.v1.notification_pb2 import Target
 from truss_api.v1.pool_pb2 import Pool
+from truss_api.v1.preview_pb2 import Preview
 from truss_api.v1.project_pb2 import Project
 from truss_api.v1.schedule_pb2 import Schedule
 from truss_api.v1.session_pb2 import DeleteSessionRequest, Session
@@ -47,6 +48,7 @@ _KINDS = {
     "token_id": _Kind("tokens", Token, _by_name),
     "layout_id": _Kind("layouts", Layout, _by_name),
     "target_id": _Kind("targets", Target, _by_name),
+    "preview_id": _Kind("previews", Preview, _by_name),
     "pool_id": _Kind("pools", Pool, _by_name),
     "project_id": _Kind("projects", Project, _by_name),
     "host_id": _Kind("hosts", Host, _by_name),

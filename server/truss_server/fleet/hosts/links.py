@@ -18,6 +18,7 @@ from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.v1.host_pb2 import HOST_STATE_INVITED, HOST_STATE_JOINED, HOST_STATE_REMOVED, Host
 from truss_api.v1.vitals_pb2 import Sample
 from truss_link.node_pb2 import Hello, HostCall, HostCallResult, LinkResponse, RelayRequest, Scan
+from truss_link.previews_pb2 import PreviewReport
 from truss_link.routing import HOST_BOUND_SERVICES
 from truss_link.tunnel_pb2 import OpenTunnel
 from truss_server.core.rpc.handlers import path_of
@@ -62,6 +63,8 @@ class Link:
         # Held from reading the definitions to sending them, so that the last scan has the latest.
         self.scan_order = asyncio.Lock()
         self.samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
+        # The latest. None until the first.
+        self.previews: PreviewReport | None = None
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[bytes]] = {}
         self._scans: dict[int, asyncio.Future[bytes]] = {}

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/preview.proto.
  */
 export const file_truss_api_v1_preview: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcHJldmlldy5wcm90bxIMdHJ1c3NfYXBpLnYxIkAKDFByZXZpZXdQbGFjZRIPCgd3b3JrX2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJIrADCgdQcmV2aWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoEa2luZBgDIAEoDjIZLnRydXNzX2FwaS52MS5QcmV2aWV3S2luZBIPCgdob3N0X2lkGAQgASgJEg4KBmZvbGRlchgFIAEoCRITCgt3b3JrdHJlZV9pZBgGIAEoCRISCgpwcm9qZWN0X2lkGAcgASgJEikKBXN0YXRlGAggASgOMhoudHJ1c3NfYXBpLnYxLlByZXZpZXdTdGF0ZRILCgN3aHkYCSABKAkSDAoEcG9ydBgKIAEoDRIPCgdjb21tYW5kGAsgASgJEhMKC3Rlcm1pbmFsX2lkGAwgASgJEhYKCWV4aXRfY29kZRgNIAEoBUgAiAEBEhIKCnNlc3Npb25faWQYDiABKAkSKwoHc2FuZGJveBgPIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwSFQoNcHJvYmxlbV9jb3VudBgQIAEoDRIuCgpzdGFydF90aW1lGBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIMCgpfZXhpdF9jb2RlIo8BCgtQYWdlUHJvYmxlbRIrCgRraW5kGAEgASgOMh0udHJ1c3NfYXBpLnYxLlBhZ2VQcm9ibGVtS2luZBIMCgR0ZXh0GAIgASgJEgwKBHBhZ2UYAyABKAkSDQoFY291bnQYBCABKA0SKAoEdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiZwoTTGlzdFByZXZpZXdzUmVxdWVzdBIpCgVwbGFjZRgBIAEoCzIaLnRydXNzX2FwaS52MS5QcmV2aWV3UGxhY2USEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkifgoUTGlzdFByZXZpZXdzUmVzcG9uc2USJwoIcHJldmlld3MYASADKAsyFS50cnVzc19hcGkudjEuUHJldmlldxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciKCAQoTU3RhcnRQcmV2aWV3UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEikKBXBsYWNlGAIgASgLMhoudHJ1c3NfYXBpLnYxLlByZXZpZXdQbGFjZRIMCgRuYW1lGAMgASgJEg8KB3Jlc3RhcnQYBCABKAgSDQoFZmlsZXMYBSABKAgiPgoUU3RhcnRQcmV2aWV3UmVzcG9uc2USJgoHcHJldmlldxgBIAEoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3IjwKElN0b3BQcmV2aWV3UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnByZXZpZXdfaWQYAiABKAkiPQoTU3RvcFByZXZpZXdSZXNwb25zZRImCgdwcmV2aWV3GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByZXZpZXciSgoST3BlblByZXZpZXdSZXF1ZXN0EhIKCnByZXZpZXdfaWQYASABKAkSDAoEcGF0aBgCIAEoCRISCgp3ZWJfb3JpZ2luGAMgASgJIjIKE09wZW5QcmV2aWV3UmVzcG9uc2USCwoDdXJsGAEgASgJEg4KBm9yaWdpbhgCIAEoCSItChdMaXN0UGFnZVByb2JsZW1zUmVxdWVzdBISCgpwcmV2aWV3X2lkGAEgASgJIkcKGExpc3RQYWdlUHJvYmxlbXNSZXNwb25zZRIrCghwcm9ibGVtcxgBIAMoCzIZLnRydXNzX2FwaS52MS5QYWdlUHJvYmxlbSp4CgtQcmV2aWV3S2luZBIcChhQUkVWSUVXX0tJTkRfVU5TUEVDSUZJRUQQABIZChVQUkVWSUVXX0tJTkRfREVDTEFSRUQQARIYChRQUkVWSUVXX0tJTkRfT0ZGRVJFRBACEhYKElBSRVZJRVdfS0lORF9GSUxFUxADKpkBCgxQcmV2aWV3U3RhdGUSHQoZUFJFVklFV19TVEFURV9VTlNQRUNJRklFRBAAEhkKFVBSRVZJRVdfU1RBVEVfU1RPUFBFRBABEhoKFlBSRVZJRVdfU1RBVEVfU1RBUlRJTkcQAhIZChVQUkVWSUVXX1NUQVRFX1JVTk5JTkcQAxIYChRQUkVWSUVXX1NUQVRFX0VYSVRFRBAEKnAKD1BhZ2VQcm9ibGVtS2luZBIhCh1QQUdFX1BST0JMRU1fS0lORF9VTlNQRUNJRklFRBAAEhsKF1BBR0VfUFJPQkxFTV9LSU5EX0VSUk9SEAESHQoZUEFHRV9QUk9CTEVNX0tJTkRfUkVRVUVTVBACMskDCg5QcmV2aWV3U2VydmljZRJVCgxMaXN0UHJldmlld3MSIS50cnVzc19hcGkudjEuTGlzdFByZXZpZXdzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0UHJldmlld3NSZXNwb25zZRJVCgxTdGFydFByZXZpZXcSIS50cnVzc19hcGkudjEuU3RhcnRQcmV2aWV3UmVxdWVzdBoiLnRydXNzX2FwaS52MS5TdGFydFByZXZpZXdSZXNwb25zZRJSCgtTdG9wUHJldmlldxIgLnRydXNzX2FwaS52MS5TdG9wUHJldmlld1JlcXVlc3QaIS50cnVzc19hcGkudjEuU3RvcFByZXZpZXdSZXNwb25zZRJSCgtPcGVuUHJldmlldxIgLnRydXNzX2FwaS52MS5PcGVuUHJldmlld1JlcXVlc3QaIS50cnVzc19hcGkudjEuT3BlblByZXZpZXdSZXNwb25zZRJhChBMaXN0UGFnZVByb2JsZW1zEiUudHJ1c3NfYXBpLnYxLkxpc3RQYWdlUHJvYmxlbXNSZXF1ZXN0GiYudHJ1c3NfYXBpLnYxLkxpc3RQYWdlUHJvYmxlbXNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_sandbox]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcHJldmlldy5wcm90bxIMdHJ1c3NfYXBpLnYxIkAKDFByZXZpZXdQbGFjZRIPCgd3b3JrX2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJItgDCgdQcmV2aWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoEa2luZBgDIAEoDjIZLnRydXNzX2FwaS52MS5QcmV2aWV3S2luZBIPCgdob3N0X2lkGAQgASgJEg4KBmZvbGRlchgFIAEoCRITCgt3b3JrdHJlZV9pZBgGIAEoCRISCgpwcm9qZWN0X2lkGAcgASgJEikKBXN0YXRlGAggASgOMhoudHJ1c3NfYXBpLnYxLlByZXZpZXdTdGF0ZRILCgN3aHkYCSABKAkSDAoEcG9ydBgKIAEoDRIPCgdjb21tYW5kGAsgASgJEhMKC3Rlcm1pbmFsX2lkGAwgASgJEhYKCWV4aXRfY29kZRgNIAEoBUgAiAEBEhIKCnNlc3Npb25faWQYDiABKAkSKwoHc2FuZGJveBgPIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwSFQoNcHJvYmxlbV9jb3VudBgQIAEoDRIuCgpzdGFydF90aW1lGBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdkb3JtYW50GBIgASgIEhUKDWFsbG93ZWRfaG9zdHMYEyADKAlCDAoKX2V4aXRfY29kZSKPAQoLUGFnZVByb2JsZW0SKwoEa2luZBgBIAEoDjIdLnRydXNzX2FwaS52MS5QYWdlUHJvYmxlbUtpbmQSDAoEdGV4dBgCIAEoCRIMCgRwYWdlGAMgASgJEg0KBWNvdW50GAQgASgNEigKBHRpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wImcKE0xpc3RQcmV2aWV3c1JlcXVlc3QSKQoFcGxhY2UYASABKAsyGi50cnVzc19hcGkudjEuUHJldmlld1BsYWNlEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIo8BChRMaXN0UHJldmlld3NSZXNwb25zZRInCghwcmV2aWV3cxgBIAMoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB3Byb2JsZW0YBCABKAkiggEKE1N0YXJ0UHJldmlld1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIpCgVwbGFjZRgCIAEoCzIaLnRydXNzX2FwaS52MS5QcmV2aWV3UGxhY2USDAoEbmFtZRgDIAEoCRIPCgdyZXN0YXJ0GAQgASgIEg0KBWZpbGVzGAUgASgIIj4KFFN0YXJ0UHJldmlld1Jlc3BvbnNlEiYKB3ByZXZpZXcYASABKAsyFS50cnVzc19hcGkudjEuUHJldmlldyI8ChJTdG9wUHJldmlld1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcmV2aWV3X2lkGAIgASgJIj0KE1N0b3BQcmV2aWV3UmVzcG9uc2USJgoHcHJldmlldxgBIAEoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3IkoKEk9wZW5QcmV2aWV3UmVxdWVzdBISCgpwcmV2aWV3X2lkGAEgASgJEgwKBHBhdGgYAiABKAkSEgoKd2ViX29yaWdpbhgDIAEoCSIyChNPcGVuUHJldmlld1Jlc3BvbnNlEgsKA3VybBgBIAEoCRIOCgZvcmlnaW4YAiABKAkiOgoVUmVhZFByZXZpZXdMb2dSZXF1ZXN0EhIKCnByZXZpZXdfaWQYASABKAkSDQoFbGluZXMYAiABKA0iJgoWUmVhZFByZXZpZXdMb2dSZXNwb25zZRIMCgR0ZXh0GAEgASgJIi0KF0xpc3RQYWdlUHJvYmxlbXNSZXF1ZXN0EhIKCnByZXZpZXdfaWQYASABKAkiRwoYTGlzdFBhZ2VQcm9ibGVtc1Jlc3BvbnNlEisKCHByb2JsZW1zGAEgAygLMhkudHJ1c3NfYXBpLnYxLlBhZ2VQcm9ibGVtKngKC1ByZXZpZXdLaW5kEhwKGFBSRVZJRVdfS0lORF9VTlNQRUNJRklFRBAAEhkKFVBSRVZJRVdfS0lORF9ERUNMQVJFRBABEhgKFFBSRVZJRVdfS0lORF9PRkZFUkVEEAISFgoSUFJFVklFV19LSU5EX0ZJTEVTEAMqmQEKDFByZXZpZXdTdGF0ZRIdChlQUkVWSUVXX1NUQVRFX1VOU1BFQ0lGSUVEEAASGQoVUFJFVklFV19TVEFURV9TVE9QUEVEEAESGgoWUFJFVklFV19TVEFURV9TVEFSVElORxACEhkKFVBSRVZJRVdfU1RBVEVfUlVOTklORxADEhgKFFBSRVZJRVdfU1RBVEVfRVhJVEVEEAQqcAoPUGFnZVByb2JsZW1LaW5kEiEKHVBBR0VfUFJPQkxFTV9LSU5EX1VOU1BFQ0lGSUVEEAASGwoXUEFHRV9QUk9CTEVNX0tJTkRfRVJST1IQARIdChlQQUdFX1BST0JMRU1fS0lORF9SRVFVRVNUEAIypgQKDlByZXZpZXdTZXJ2aWNlElUKDExpc3RQcmV2aWV3cxIhLnRydXNzX2FwaS52MS5MaXN0UHJldmlld3NSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkxpc3RQcmV2aWV3c1Jlc3BvbnNlElUKDFN0YXJ0UHJldmlldxIhLnRydXNzX2FwaS52MS5TdGFydFByZXZpZXdSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLlN0YXJ0UHJldmlld1Jlc3BvbnNlElIKC1N0b3BQcmV2aWV3EiAudHJ1c3NfYXBpLnYxLlN0b3BQcmV2aWV3UmVxdWVzdBohLnRydXNzX2FwaS52MS5TdG9wUHJldmlld1Jlc3BvbnNlElIKC09wZW5QcmV2aWV3EiAudHJ1c3NfYXBpLnYxLk9wZW5QcmV2aWV3UmVxdWVzdBohLnRydXNzX2FwaS52MS5PcGVuUHJldmlld1Jlc3BvbnNlElsKDlJlYWRQcmV2aWV3TG9nEiMudHJ1c3NfYXBpLnYxLlJlYWRQcmV2aWV3TG9nUmVxdWVzdBokLnRydXNzX2FwaS52MS5SZWFkUHJldmlld0xvZ1Jlc3BvbnNlEmEKEExpc3RQYWdlUHJvYmxlbXMSJS50cnVzc19hcGkudjEuTGlzdFBhZ2VQcm9ibGVtc1JlcXVlc3QaJi50cnVzc19hcGkudjEuTGlzdFBhZ2VQcm9ibGVtc1Jlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_sandbox]);
 
 /**
  * A worktree or a checkout. An agent leaves it empty, and gets its own.
@@ -125,7 +125,7 @@ export type Preview = Message<"truss_api.v1.Preview"> & {
   command: string;
 
   /**
-   * Has its log. Empty until it is started, and for the other kinds.
+   * Has its log, and is in no list of terminals. Empty until it is started, and for the other kinds.
    *
    * @generated from field: string terminal_id = 12;
    */
@@ -161,6 +161,20 @@ export type Preview = Message<"truss_api.v1.Preview"> & {
    * @generated from field: google.protobuf.Timestamp start_time = 17;
    */
   startTime?: Timestamp | undefined;
+
+  /**
+   * It was stopped for being unused, or with its node, so the next request for its page starts it.
+   *
+   * @generated from field: bool dormant = 18;
+   */
+  dormant: boolean;
+
+  /**
+   * At the level `network`: the hosts that are opened to its sandbox, as in Opening.
+   *
+   * @generated from field: repeated string allowed_hosts = 19;
+   */
+  allowedHosts: string[];
 };
 
 /**
@@ -260,6 +274,13 @@ export type ListPreviewsResponse = Message<"truss_api.v1.ListPreviewsResponse"> 
    * @generated from field: truss_api.v1.Cursor cursor = 3;
    */
   cursor?: Cursor | undefined;
+
+  /**
+   * With a place: why its truss.toml cannot be read, or declares more than counts yet. A sentence or two.
+   *
+   * @generated from field: string problem = 4;
+   */
+  problem: string;
 };
 
 /**
@@ -422,6 +443,47 @@ export const OpenPreviewResponseSchema: GenMessage<OpenPreviewResponse> = /*@__P
   messageDesc(file_truss_api_v1_preview, 10);
 
 /**
+ * @generated from message truss_api.v1.ReadPreviewLogRequest
+ */
+export type ReadPreviewLogRequest = Message<"truss_api.v1.ReadPreviewLogRequest"> & {
+  /**
+   * @generated from field: string preview_id = 1;
+   */
+  previewId: string;
+
+  /**
+   * 0 takes all that is kept, which is about 1 MiB.
+   *
+   * @generated from field: uint32 lines = 2;
+   */
+  lines: number;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadPreviewLogRequest.
+ * Use `create(ReadPreviewLogRequestSchema)` to create a new message.
+ */
+export const ReadPreviewLogRequestSchema: GenMessage<ReadPreviewLogRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_preview, 11);
+
+/**
+ * @generated from message truss_api.v1.ReadPreviewLogResponse
+ */
+export type ReadPreviewLogResponse = Message<"truss_api.v1.ReadPreviewLogResponse"> & {
+  /**
+   * @generated from field: string text = 1;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadPreviewLogResponse.
+ * Use `create(ReadPreviewLogResponseSchema)` to create a new message.
+ */
+export const ReadPreviewLogResponseSchema: GenMessage<ReadPreviewLogResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_preview, 12);
+
+/**
  * @generated from message truss_api.v1.ListPageProblemsRequest
  */
 export type ListPageProblemsRequest = Message<"truss_api.v1.ListPageProblemsRequest"> & {
@@ -436,7 +498,7 @@ export type ListPageProblemsRequest = Message<"truss_api.v1.ListPageProblemsRequ
  * Use `create(ListPageProblemsRequestSchema)` to create a new message.
  */
 export const ListPageProblemsRequestSchema: GenMessage<ListPageProblemsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 11);
+  messageDesc(file_truss_api_v1_preview, 13);
 
 /**
  * @generated from message truss_api.v1.ListPageProblemsResponse
@@ -453,7 +515,7 @@ export type ListPageProblemsResponse = Message<"truss_api.v1.ListPageProblemsRes
  * Use `create(ListPageProblemsResponseSchema)` to create a new message.
  */
 export const ListPageProblemsResponseSchema: GenMessage<ListPageProblemsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 12);
+  messageDesc(file_truss_api_v1_preview, 14);
 
 /**
  * @generated from enum truss_api.v1.PreviewKind
@@ -610,6 +672,16 @@ export const PreviewService: GenService<{
     methodKind: "unary";
     input: typeof OpenPreviewRequestSchema;
     output: typeof OpenPreviewResponseSchema;
+  },
+  /**
+   * The end of its log, as plain text. TerminalService.ReadTerminal gives all of it, live and with its colours.
+   *
+   * @generated from rpc truss_api.v1.PreviewService.ReadPreviewLog
+   */
+  readPreviewLog: {
+    methodKind: "unary";
+    input: typeof ReadPreviewLogRequestSchema;
+    output: typeof ReadPreviewLogResponseSchema;
   },
   /**
    * The latest 200 since it was started, oldest first.

@@ -1,0 +1,1 @@
+"""The dev servers that nodes run: their rows, their places and their pages' problems."""
