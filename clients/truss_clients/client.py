@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from truss_api.v1.practice_pb2_grpc import PracticeServiceAsyncStub
     from truss_api.v1.project_pb2_grpc import ProjectServiceAsyncStub
     from truss_api.v1.pull_service_pb2_grpc import PullServiceAsyncStub
+    from truss_api.v1.rewind_pb2_grpc import RewindServiceAsyncStub
     from truss_api.v1.schedule_pb2_grpc import ScheduleServiceAsyncStub
     from truss_api.v1.search_pb2_grpc import SearchServiceAsyncStub
     from truss_api.v1.session_pb2_grpc import SessionServiceAsyncStub
@@ -137,6 +138,7 @@ class Client:
     practices: _Service[PracticeServiceAsyncStub] = _Service("practice", "PracticeService")
     projects: _Service[ProjectServiceAsyncStub] = _Service("project", "ProjectService")
     pulls: _Service[PullServiceAsyncStub] = _Service("pull_service", "PullService")
+    rewinds: _Service[RewindServiceAsyncStub] = _Service("rewind", "RewindService")
     schedules: _Service[ScheduleServiceAsyncStub] = _Service("schedule", "ScheduleService")
     search: _Service[SearchServiceAsyncStub] = _Service("search", "SearchService")
     sessions: _Service[SessionServiceAsyncStub] = _Service("session", "SessionService")

@@ -14,7 +14,7 @@ from truss_api.v1.grant_pb2 import ListGrantsRequest
 from truss_api.v1.harness_pb2 import Harness, ListHarnessesRequest
 from truss_api.v1.host_pb2 import Host, ListHostsRequest
 from truss_api.v1.project_pb2 import ListProjectsRequest, Project
-from truss_api.v1.session_pb2 import GetSessionRequest, Session
+from truss_api.v1.session_pb2 import CatchUpSessionRequest, GetSessionRequest, Session
 from truss_api.v1.task_pb2 import TASK_STATE_REVIEW, Task
 from truss_api.v1.task_service_pb2 import GetReviewRequest, GetTaskRequest
 from truss_api.v1.task_worktree_pb2 import ReadBranchDiffRequest
@@ -137,3 +137,13 @@ async def openings_of(client: Client, session_id: str) -> list[str]:
             raise
         return []
     return [describe_opening(grant.opening) for grant in grants if grant.HasField("opening")]
+
+
+async def catch_up(client: Client, session: Session) -> None:
+    """Brings in any turns that were taken in its harness's own terminal. A viewer sees those that are in."""
+    if session.handed_out:
+        try:
+            await client.call(client.sessions.CatchUpSession, CatchUpSessionRequest(session_id=session.id))
+        except TrussError as error:
+            if error.reason is not Reason.FORBIDDEN:
+                raise

@@ -80,6 +80,11 @@ class HostWorkServiceStub:
                 request_serializer=truss__link_dot_host__work__pb2.FollowCheckoutRequest.SerializeToString,
                 response_deserializer=truss__link_dot_host__work__pb2.FollowCheckoutResponse.FromString,
                 _registered_method=True)
+        self.FindSnapshot = channel.unary_unary(
+                '/truss_link.HostWorkService/FindSnapshot',
+                request_serializer=truss__link_dot_host__work__pb2.FindSnapshotRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.FindSnapshotResponse.FromString,
+                _registered_method=True)
         self.FindLines = channel.unary_unary(
                 '/truss_link.HostWorkService/FindLines',
                 request_serializer=truss__link_dot_host__work__pb2.FindLinesRequest.SerializeToString,
@@ -160,6 +165,13 @@ class HostWorkServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindSnapshot(self, request, context):
+        """The first of these moments that a checkpoint still holds. NOT_FOUND if there is none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FindLines(self, request, context):
         """Where commented lines are now.
         """
@@ -221,6 +233,11 @@ def add_HostWorkServiceServicer_to_server(servicer, server):
                     servicer.FollowCheckout,
                     request_deserializer=truss__link_dot_host__work__pb2.FollowCheckoutRequest.FromString,
                     response_serializer=truss__link_dot_host__work__pb2.FollowCheckoutResponse.SerializeToString,
+            ),
+            'FindSnapshot': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindSnapshot,
+                    request_deserializer=truss__link_dot_host__work__pb2.FindSnapshotRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.FindSnapshotResponse.SerializeToString,
             ),
             'FindLines': grpc.unary_unary_rpc_method_handler(
                     servicer.FindLines,
@@ -477,6 +494,33 @@ class HostWorkService:
             '/truss_link.HostWorkService/FollowCheckout',
             truss__link_dot_host__work__pb2.FollowCheckoutRequest.SerializeToString,
             truss__link_dot_host__work__pb2.FollowCheckoutResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindSnapshot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/FindSnapshot',
+            truss__link_dot_host__work__pb2.FindSnapshotRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.FindSnapshotResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,8 @@ class HostWorkServiceStub:
     """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
     FollowCheckout: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FollowCheckoutRequest, _host_work_pb2.FollowCheckoutResponse]
     """Brings this host's checkpoints and worktrees to a checkout's new place."""
+    FindSnapshot: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FindSnapshotRequest, _host_work_pb2.FindSnapshotResponse]
+    """The first of these moments that a checkpoint still holds. NOT_FOUND if there is none."""
     FindLines: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]
     """Where commented lines are now."""
     EditKanban: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]
@@ -83,6 +85,8 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     """Merges a worktree's changes into the checkout's files, or out again. A clash changes nothing. Land takes them out."""
     FollowCheckout: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FollowCheckoutRequest, _host_work_pb2.FollowCheckoutResponse]  # type: ignore[assignment]
     """Brings this host's checkpoints and worktrees to a checkout's new place."""
+    FindSnapshot: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FindSnapshotRequest, _host_work_pb2.FindSnapshotResponse]  # type: ignore[assignment]
+    """The first of these moments that a checkpoint still holds. NOT_FOUND if there is none."""
     FindLines: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]  # type: ignore[assignment]
     """Where commented lines are now."""
     EditKanban: _aio.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]  # type: ignore[assignment]
@@ -164,6 +168,14 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_host_work_pb2.FollowCheckoutResponse, _abc.Awaitable[_host_work_pb2.FollowCheckoutResponse]]:
         """Brings this host's checkpoints and worktrees to a checkout's new place."""
+
+    @_abc_1.abstractmethod
+    def FindSnapshot(
+        self,
+        request: _host_work_pb2.FindSnapshotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.FindSnapshotResponse, _abc.Awaitable[_host_work_pb2.FindSnapshotResponse]]:
+        """The first of these moments that a checkpoint still holds. NOT_FOUND if there is none."""
 
     @_abc_1.abstractmethod
     def FindLines(

@@ -87,6 +87,8 @@ class Job(_message.Message):
         START_POINT_FIELD_NUMBER: _builtins.int
         AFRESH_FIELD_NUMBER: _builtins.int
         MOVED_SESSION_ID_FIELD_NUMBER: _builtins.int
+        SNAPSHOT_FIELD_NUMBER: _builtins.int
+        FORKED_SESSION_ID_FIELD_NUMBER: _builtins.int
         merge_target: _builtins.bool
         start_point: _builtins.str
         """What a new branch starts from. Empty means the target."""
@@ -94,6 +96,9 @@ class Job(_message.Message):
         """It was merged: the branch starts again from today's target, in the same folder, keeping what came after the merge."""
         moved_session_id: _builtins.str
         """Move this chat's own changes from the checkout into the worktree."""
+        snapshot: _builtins.str
+        """Give it the files of this snapshot, for this fork."""
+        forked_session_id: _builtins.str
         def __init__(
             self,
             *,
@@ -101,10 +106,12 @@ class Job(_message.Message):
             start_point: _builtins.str = ...,
             afresh: _builtins.bool = ...,
             moved_session_id: _builtins.str = ...,
+            snapshot: _builtins.str = ...,
+            forked_session_id: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["afresh", b"afresh", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "start_point", b"start_point"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["afresh", b"afresh", "forked_session_id", b"forked_session_id", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "snapshot", b"snapshot", "start_point", b"start_point"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

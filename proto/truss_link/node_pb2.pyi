@@ -587,6 +587,7 @@ class Event(_message.Message):
     JOB_REPORT_FIELD_NUMBER: _builtins.int
     EXCHANGE_PIECE_FIELD_NUMBER: _builtins.int
     PULL_NEWS_FIELD_NUMBER: _builtins.int
+    HANDED_OUT_FIELD_NUMBER: _builtins.int
     TURN_MARK_FIELD_NUMBER: _builtins.int
     REWIND_ENDED_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
@@ -638,6 +639,8 @@ class Event(_message.Message):
     @_builtins.property
     def pull_news(self) -> _pulls_pb2.PullNews: ...
     @_builtins.property
+    def handed_out(self) -> Global___HandedOut: ...
+    @_builtins.property
     def turn_mark(self) -> Global___TurnMark: ...
     @_builtins.property
     def rewind_ended(self) -> _rewinding_pb2.RewindEnded: ...
@@ -662,14 +665,15 @@ class Event(_message.Message):
         job_report: _job_pb2.JobReport | None = ...,
         exchange_piece: Global___ExchangePiece | None = ...,
         pull_news: _pulls_pb2.PullNews | None = ...,
+        handed_out: Global___HandedOut | None = ...,
         turn_mark: Global___TurnMark | None = ...,
         rewind_ended: _rewinding_pb2.RewindEnded | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "rewind_ended", b"rewind_ended", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "handed_out", b"handed_out", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "rewind_ended", b"rewind_ended", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "rewind_ended", b"rewind_ended", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_ended", b"approval_ended", "approval_opened", b"approval_opened", "body_piece", b"body_piece", "command_received", b"command_received", "exchange_piece", b"exchange_piece", "facts", b"facts", "handed_out", b"handed_out", "harness_started", b"harness_started", "harness_stopped", b"harness_stopped", "import_ended", b"import_ended", "item", b"item", "job_report", b"job_report", "kind", b"kind", "node_started", b"node_started", "pull_news", b"pull_news", "rewind_ended", b"rewind_ended", "session_id", b"session_id", "text", b"text", "time", b"time", "turn_ended", b"turn_ended", "turn_mark", b"turn_mark", "turn_started", b"turn_started"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news", "turn_mark", "rewind_ended"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["node_started", "command_received", "harness_started", "harness_stopped", "facts", "turn_started", "turn_ended", "item", "text", "body_piece", "approval_opened", "approval_ended", "import_ended", "job_report", "exchange_piece", "pull_news", "handed_out", "turn_mark", "rewind_ended"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -760,8 +764,11 @@ class TurnStarted(_message.Message):
 
     TURN_ID_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
+    ELSEWHERE_FIELD_NUMBER: _builtins.int
     turn_id: _builtins.str
     """Random hex; for an import, derived from the session's id, so that importing again changes nothing."""
+    elsewhere: _builtins.bool
+    """As in Turn. The session is importing from now until ImportEnded. One that the hub has already is going on."""
     @_builtins.property
     def prompt(self) -> _common_pb2.Body:
         """The node reports the user's message as an item itself."""
@@ -771,10 +778,11 @@ class TurnStarted(_message.Message):
         *,
         turn_id: _builtins.str = ...,
         prompt: _common_pb2.Body | None = ...,
+        elsewhere: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["prompt", b"prompt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["prompt", b"prompt", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elsewhere", b"elsewhere", "prompt", b"prompt", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1008,6 +1016,27 @@ class ImportEnded(_message.Message):
 Global___ImportEnded: _TypeAlias = ImportEnded  # noqa: Y015
 
 @_typing.final
+class HandedOut(_message.Message):
+    """Somebody was given the command that continues this conversation in its harness's own terminal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NATIVE_ID_FIELD_NUMBER: _builtins.int
+    native_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        native_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["native_id", b"native_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HandedOut: _TypeAlias = HandedOut  # noqa: Y015
+
+@_typing.final
 class SessionSpec(_message.Message):
     """All that a node needs to start or resume a session's harness. It keeps none of this across its own restarts."""
 
@@ -1202,17 +1231,28 @@ class StartTurn(_message.Message):
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     STEER_FIELD_NUMBER: _builtins.int
     HANDOFF_FIELD_NUMBER: _builtins.int
+    HANDOFF_WINDOW_FIELD_NUMBER: _builtins.int
+    HANDOFF_ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    ASIDES_FIELD_NUMBER: _builtins.int
     turn_id: _builtins.str
     text: _builtins.str
     steer: _builtins.bool
     """Join the running turn, if there still is one."""
     handoff: _builtins.str
     """Earlier conversation that the harness does not know. It goes before the prompt."""
+    handoff_window: _builtins.int
+    """These two are as in ReadHandoffResponse."""
     @_builtins.property
     def spec(self) -> Global___SessionSpec: ...
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Attachment]:
         """The node fetches them with BodyService.ReadBody."""
+
+    @_builtins.property
+    def handoff_attachments(self) -> _containers.RepeatedCompositeFieldContainer[_turn_pb2.RetoldAttachment]: ...
+    @_builtins.property
+    def asides(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the hub has to tell the model, between any handoff and the prompt."""
 
     def __init__(
         self,
@@ -1223,10 +1263,13 @@ class StartTurn(_message.Message):
         attachments: _abc.Iterable[_common_pb2.Attachment] | None = ...,
         steer: _builtins.bool = ...,
         handoff: _builtins.str = ...,
+        handoff_window: _builtins.int = ...,
+        handoff_attachments: _abc.Iterable[_turn_pb2.RetoldAttachment] | None = ...,
+        asides: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "handoff", b"handoff", "spec", b"spec", "steer", b"steer", "text", b"text", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asides", b"asides", "attachments", b"attachments", "handoff", b"handoff", "handoff_attachments", b"handoff_attachments", "handoff_window", b"handoff_window", "spec", b"spec", "steer", b"steer", "text", b"text", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1327,16 +1370,20 @@ class StopHarness(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DELETED_FOLDER_FIELD_NUMBER: _builtins.int
+    IF_IDLE_FIELD_NUMBER: _builtins.int
     deleted_folder: _builtins.str
     """The session's folder, if the session was deleted: its checkpoints there go too."""
+    if_idle: _builtins.bool
+    """Only if it is idle and nothing would be lost, and cancel nothing."""
     def __init__(
         self,
         *,
         deleted_folder: _builtins.str = ...,
+        if_idle: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_folder", b"deleted_folder"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_folder", b"deleted_folder", "if_idle", b"if_idle"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1348,17 +1395,55 @@ class ImportHistory(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class Since(_message.Message):
+        """The last turn that the hub has."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TURN_ID_FIELD_NUMBER: _builtins.int
+        TIME_FIELD_NUMBER: _builtins.int
+        PROMPT_FIELD_NUMBER: _builtins.int
+        PROMPT_COUNT_FIELD_NUMBER: _builtins.int
+        turn_id: _builtins.str
+        prompt: _builtins.str
+        """The start of its prompt, and how many turns have that one. They place it in a history that has no times."""
+        prompt_count: _builtins.int
+        @_builtins.property
+        def time(self) -> _timestamp_pb2.Timestamp:
+            """When it was last at work, by the node's clock."""
+
+        def __init__(
+            self,
+            *,
+            turn_id: _builtins.str = ...,
+            time: _timestamp_pb2.Timestamp | None = ...,
+            prompt: _builtins.str = ...,
+            prompt_count: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["prompt", b"prompt", "prompt_count", b"prompt_count", "time", b"time", "turn_id", b"turn_id"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SPEC_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def spec(self) -> Global___SessionSpec: ...
+    @_builtins.property
+    def since(self) -> Global___ImportHistory.Since:
+        """Report only what came after, which was taken elsewhere. If there is any, end the session's process."""
+
     def __init__(
         self,
         *,
         spec: Global___SessionSpec | None = ...,
+        since: Global___ImportHistory.Since | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,19 +5,19 @@ from tests.support.refusal import refused
 from truss_api import limits
 from truss_api.errors import Reason
 from truss_api.v1 import session_pb2
-from truss_server.chat.turns.handoff import HANDOFF_BYTES
+from truss_server.chat.turns.retelling import USUAL_BYTES
 
 
 def test_a_fork_to_another_harness_carries_a_bounded_handoff_that_the_user_can_read(node):
     source = node.new_session()
     for number in range(1, 16):
         node.converse(source, f"question {number}.", f"answer {number}. " + "é" * 4000)
-    forked = node.api.ForkSession(session_id=source, harness="plain", at_turn=14)
+    forked = node.api.ForkSession(session_id=source, harness="plain", at_turn=14, same_folder=True)
     assert not forked.native
     readable = node.api.GetItem(session_id=forked.session.id, item_id="handoff").item.text
 
     assert node.converse(forked.session.id, "go on", "going").handoff == readable
-    assert len(readable.encode()) <= HANDOFF_BYTES
+    assert len(readable.encode()) <= USUAL_BYTES
     assert all(words in readable for words in ("question 1.", "left out", "answer 14."))
     assert "question 15." not in readable
     assert node.converse(forked.session.id, "and on", "going").handoff == ""
@@ -35,7 +35,7 @@ def test_a_fork_is_native_only_while_the_harnesss_copy_would_end_where_it_does(n
         node.converse(source, prompt, "done")
     with refused(Reason.INVALID, "its last is 2"):
         node.api.ForkSession(session_id=source, at_turn=3)
-    assert not node.api.ForkSession(session_id=source, at_turn=1).native
+    assert not node.api.ForkSession(session_id=source, at_turn=1, same_folder=True).native
     prompt, overtaken = (node.api.ForkSession(session_id=source).session.id for _ in range(2))
 
     start = node.converse(prompt, "fork", "done")

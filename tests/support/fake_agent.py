@@ -166,6 +166,7 @@ class Agent:
         if self.flags.chats:
             self.announce_cursor("agent_message")
             self.remember([*self.history(self.session_id), text])
+        self.prompt_text = text
         try:
             if text.endswith(GO_ON) and kept_steps().exists():
                 self.step_say(f"told: {text}")
@@ -197,6 +198,10 @@ class Agent:
 
     def step_say(self, text):
         self.step_update({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}})
+
+    def step_say_prompt(self, _):
+        """All the text that came with this prompt."""
+        self.step_say(self.prompt_text)
 
     def step_think(self, text):
         self.step_update({"sessionUpdate": "agent_thought_chunk", "content": {"type": "text", "text": text}})

@@ -40,6 +40,7 @@ from truss_agent.features.vitals.service import VitalsService
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.confiner import Confiner
+from truss_agent.features.worktrees.forks import Forks
 from truss_agent.features.worktrees.freshness import keep_targets_fresh
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.moved_chats import MovedChats
@@ -116,8 +117,9 @@ async def serve(home: Home, *, once: bool = False) -> None:
     )
     remover = Remover(worktrees, carrier, runner, previews.without)
     moved_chats = MovedChats(checkouts, checkpoints, spool)
+    forks = Forks(checkouts, checkpoints, spool)
     pulls = Pulls(forges, PullBranches(checkouts, remotes, trials), spool, Pace(deadlines.poll))
-    shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, pulls)
+    shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, forks, pulls)
     jobs = Jobs(spool, shop, standings)
     desk = RequestDesk(home, Pushes(worktrees, carrier, spool, pulls))
     launcher: Launcher = Launcher(
@@ -139,7 +141,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         FileService(checkouts, worktrees.project_of),
         GitService(checkouts, Discards(home.node / "discarded"), worktrees.project_of),
         CheckpointService(checkpoints, checkouts, spool),
-        DiscoveryService(catalog, probe, launcher),
+        DiscoveryService(catalog, probe, launcher, spool),
         SkillService(catalog, checkouts, worktrees, sandboxes),
         WorktreeService(worktrees, remover, jobs, commands, remotes),
     )

@@ -14,11 +14,14 @@ from truss_agent.harnesses.adapter import History
 from truss_agent.harnesses.catalog.catalog import Catalog
 from truss_agent.harnesses.catalog.located import Located, beside
 from truss_agent.machine.paging import page
+from truss_agent.machine.spool.events import Sink
 from truss_agent.machine.text import clip, valid_text
+from truss_api import prefaces
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import discovery_pb2 as pb
 from truss_api.v1.harness_pb2 import HarnessDefinition
 from truss_api.variables import REFERENCE
+from truss_link.node_pb2 import Event, HandedOut
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +33,8 @@ _Listing = tuple[list[pb.NativeSession], list[str]]
 
 
 class DiscoveryService:
-    def __init__(self, catalog: Catalog, probe: ModelProbe, launcher: Launcher) -> None:
+    def __init__(self, catalog: Catalog, probe: ModelProbe, launcher: Launcher, sink: Sink) -> None:
+        self._sink = sink
         self._launcher = launcher
         self._catalog = catalog
         self._probe = probe
@@ -70,6 +74,7 @@ class DiscoveryService:
         command = " ".join(["env", *words, program]) if words else program
         if request.folder:
             command = f"cd {shlex.quote(request.folder)} && {command}"
+        self._sink.put(Event(handed_out=HandedOut(native_id=request.native_id)))
         return pb.GetNativeCommandResponse(command=command)
 
     async def _with_history(self, name: str) -> list[Located]:
@@ -93,7 +98,7 @@ async def _list_stored(harnesses: list[Located], launcher: Launcher, id_prefix: 
             for session in stored:
                 if session.native_id.startswith(id_prefix):
                     session.harness = harness.row.name
-                    session.title = clip(session.title, _TITLE_CHARACTERS)
+                    session.title = "" if prefaces.is_preface(session.title) else clip(session.title, _TITLE_CHARACTERS)
                     found.setdefault((harness.declaration.entry.history, session.native_id), session)
             problems += skipped
         except Exception as error:

@@ -294,3 +294,10 @@ class History(ABC):
     @abstractmethod
     def turns(self, native_id: str) -> Iterator[StoredTurn]:
         """Raises HarnessError if there is no such chat."""
+
+    def turns_since(self, native_id: str, time: datetime) -> Iterator[StoredTurn]:
+        """As `turns`, from the first, before each prompt of a chat that may have gone on in the harness's own terminal.
+
+        Override it to give none at all where it is quick to see that nothing was said after that time.
+        """
+        return self.turns(native_id)

@@ -1,8 +1,8 @@
 """Reading the JSON-lines files in which harnesses store their chats."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -45,6 +45,14 @@ def last_records(path: Path) -> Iterator[Json]:
     with open_stored(path) as file:
         file.seek(max(0, path.stat().st_size - TAIL_BYTES))
         return parse_records(reversed(file.readlines()), path, [])
+
+
+def ends_by(path: Path, time: datetime, is_said: Callable[[Json], bool]) -> bool:
+    """Whether the last thing said in a file is known to have a `timestamp` no later than this."""
+    with suppress(OSError):
+        if last := next(filter(is_said, last_records(path)), None):
+            return (record_time(last.get("timestamp")) or datetime.now(UTC)) <= time
+    return False
 
 
 @contextmanager

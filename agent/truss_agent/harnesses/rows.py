@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from truss_agent.harnesses.adapter import Json
+from truss_api import prefaces
 from truss_api.v1 import common_pb2, item_pb2
 from truss_api.v1.approval_pb2 import Answer
 from truss_api.v1.common_pb2 import Body, ContextUse, Diff, ToolCall, ToolKind
@@ -166,6 +167,11 @@ def first_line(text: str) -> str:
     """As it was written, spaces and all, since it may be a command. An ellipsis marks what is left out."""
     first, more, _ = text.strip().partition("\n")
     return first[:TITLE_LENGTH].rstrip() + (" …" if more or len(first) > TITLE_LENGTH else "")
+
+
+def chat_title(given: str, prompt: str) -> str:
+    """A stored chat's own, or else from its first prompt. Neither may come from what Truss put before that."""
+    return first_line(prefaces.typed(prompt) if not given or prefaces.is_preface(given) else given)
 
 
 def denial(answer: Answer | None) -> str:

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtruss_api/v1/checkpoint.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\xcc\x01\n\nCheckpoint\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0brestored_id\x18\x02 \x01(\t\x12\'\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x12\n\nfile_count\x18\x04 \x01(\r\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x05 \x01(\r\x12\x0f\n\x07removed\x18\x06 \x01(\r\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07partial\x18\x08 \x01(\x08\"\x9c\x01\n\x0cRestoreScope\x12\x0b\n\x03\x61ll\x18\x01 \x01(\x08\x12\x0c\n\x04only\x18\x02 \x01(\x08\x12\r\n\x05paths\x18\x03 \x03(\t\x12\x12\n\nkept_paths\x18\x04 \x03(\t\x12\x31\n\x06\x61nswer\x18\x05 \x01(\x0b\x32!.truss_api.v1.RestoreScope.Answer\x1a\x1b\n\x06\x41nswer\x12\x11\n\town_paths\x18\x01 \x03(\t\"(\n\x08Obstacle\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"t\n\x16ListCheckpointsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"a\n\x17ListCheckpointsResponse\x12-\n\x0b\x63heckpoints\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.Checkpoint\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf2\x01\n\x19ReadCheckpointDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x04 \x01(\t\x12\x11\n\trestoring\x18\x05 \x01(\x08\x12\r\n\x05paths\x18\x06 \x03(\t\x12\x1a\n\rcontext_lines\x18\x07 \x01(\rH\x00\x88\x01\x01\x12)\n\x05scope\x18\x08 \x01(\x0b\x32\x1a.truss_api.v1.RestoreScope\x12\x0e\n\x06images\x18\t \x01(\x08\x42\x10\n\x0e_context_lines\"D\n\x1aReadCheckpointDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"\x8e\x01\n\x15GetRestorePlanRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x04 \x01(\t\x12)\n\x05scope\x18\x05 \x01(\x0b\x32\x1a.truss_api.v1.RestoreScope\"\xa6\x01\n\x16GetRestorePlanResponse\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x12\n\nfile_count\x18\x02 \x01(\r\x12\'\n\x07\x63lashes\x18\x03 \x03(\x0b\x32\x16.truss_api.v1.Obstacle\x12&\n\x06unsure\x18\x04 \x03(\x0b\x32\x16.truss_api.v1.Obstacle\"\xa5\x01\n\x18RestoreCheckpointRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x05 \x01(\t\x12)\n\x05scope\x18\x06 \x01(\x0b\x32\x1a.truss_api.v1.RestoreScope\"_\n\x19RestoreCheckpointResponse\x12,\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x18.truss_api.v1.Checkpoint\x12\x14\n\x0cnot_restored\x18\x02 \x01(\t\"N\n\x18GatherCheckpointsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\r\n\x05roots\x18\x03 \x03(\t\"\x1b\n\x19GatherCheckpointsResponse2\x87\x04\n\x11\x43heckpointService\x12^\n\x0fListCheckpoints\x12$.truss_api.v1.ListCheckpointsRequest\x1a%.truss_api.v1.ListCheckpointsResponse\x12i\n\x12ReadCheckpointDiff\x12\'.truss_api.v1.ReadCheckpointDiffRequest\x1a(.truss_api.v1.ReadCheckpointDiffResponse0\x01\x12[\n\x0eGetRestorePlan\x12#.truss_api.v1.GetRestorePlanRequest\x1a$.truss_api.v1.GetRestorePlanResponse\x12\x64\n\x11RestoreCheckpoint\x12&.truss_api.v1.RestoreCheckpointRequest\x1a\'.truss_api.v1.RestoreCheckpointResponse\x12\x64\n\x11GatherCheckpoints\x12&.truss_api.v1.GatherCheckpointsRequest\x1a\'.truss_api.v1.GatherCheckpointsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtruss_api/v1/checkpoint.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\x82\x02\n\nCheckpoint\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0brestored_id\x18\x02 \x01(\t\x12\'\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x12\n\nfile_count\x18\x04 \x01(\r\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x05 \x01(\r\x12\x0f\n\x07removed\x18\x06 \x01(\r\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07partial\x18\x08 \x01(\x08\x12\x13\n\x0bturn_number\x18\x14 \x01(\r\x12\x0e\n\x06prompt\x18\x15 \x01(\t\x12\x0f\n\x07rewound\x18\x16 \x01(\x08\"\x9c\x01\n\x0cRestoreScope\x12\x0b\n\x03\x61ll\x18\x01 \x01(\x08\x12\x0c\n\x04only\x18\x02 \x01(\x08\x12\r\n\x05paths\x18\x03 \x03(\t\x12\x12\n\nkept_paths\x18\x04 \x03(\t\x12\x31\n\x06\x61nswer\x18\x05 \x01(\x0b\x32!.truss_api.v1.RestoreScope.Answer\x1a\x1b\n\x06\x41nswer\x12\x11\n\town_paths\x18\x01 \x03(\t\"(\n\x08Obstacle\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"t\n\x16ListCheckpointsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"a\n\x17ListCheckpointsResponse\x12-\n\x0b\x63heckpoints\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.Checkpoint\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf2\x01\n\x19ReadCheckpointDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x04 \x01(\t\x12\x11\n\trestoring\x18\x05 \x01(\x08\x12\r\n\x05paths\x18\x06 \x03(\t\x12\x1a\n\rcontext_lines\x18\x07 \x01(\rH\x00\x88\x01\x01\x12)\n\x05scope\x18\x08 \x01(\x0b\x32\x1a.truss_api.v1.RestoreScope\x12\x0e\n\x06images\x18\t \x01(\x08\x42\x10\n\x0e_context_lines\"D\n\x1aReadCheckpointDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"\x8e\x01\n\x15GetRestorePlanRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x04 \x01(\t\x12)\n\x05scope\x18\x05 \x01(\x0b\x32\x1a.truss_api.v1.RestoreScope\"\xa6\x01\n\x16GetRestorePlanResponse\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x12\n\nfile_count\x18\x02 \x01(\r\x12\'\n\x07\x63lashes\x18\x03 \x03(\x0b\x32\x16.truss_api.v1.Obstacle\x12&\n\x06unsure\x18\x04 \x03(\x0b\x32\x16.truss_api.v1.Obstacle\"\xa5\x01\n\x18RestoreCheckpointRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x05 \x01(\t\x12)\n\x05scope\x18\x06 \x01(\x0b\x32\x1a.truss_api.v1.RestoreScope\"_\n\x19RestoreCheckpointResponse\x12,\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x18.truss_api.v1.Checkpoint\x12\x14\n\x0cnot_restored\x18\x02 \x01(\t\"N\n\x18GatherCheckpointsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\r\n\x05roots\x18\x03 \x03(\t\"\x1b\n\x19GatherCheckpointsResponse2\x87\x04\n\x11\x43heckpointService\x12^\n\x0fListCheckpoints\x12$.truss_api.v1.ListCheckpointsRequest\x1a%.truss_api.v1.ListCheckpointsResponse\x12i\n\x12ReadCheckpointDiff\x12\'.truss_api.v1.ReadCheckpointDiffRequest\x1a(.truss_api.v1.ReadCheckpointDiffResponse0\x01\x12[\n\x0eGetRestorePlan\x12#.truss_api.v1.GetRestorePlanRequest\x1a$.truss_api.v1.GetRestorePlanResponse\x12\x64\n\x11RestoreCheckpoint\x12&.truss_api.v1.RestoreCheckpointRequest\x1a\'.truss_api.v1.RestoreCheckpointResponse\x12\x64\n\x11GatherCheckpoints\x12&.truss_api.v1.GatherCheckpointsRequest\x1a\'.truss_api.v1.GatherCheckpointsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,33 +34,33 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.checkpoint_pb2
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CHECKPOINT']._serialized_start=108
-  _globals['_CHECKPOINT']._serialized_end=312
-  _globals['_RESTORESCOPE']._serialized_start=315
-  _globals['_RESTORESCOPE']._serialized_end=471
-  _globals['_RESTORESCOPE_ANSWER']._serialized_start=444
-  _globals['_RESTORESCOPE_ANSWER']._serialized_end=471
-  _globals['_OBSTACLE']._serialized_start=473
-  _globals['_OBSTACLE']._serialized_end=513
-  _globals['_LISTCHECKPOINTSREQUEST']._serialized_start=515
-  _globals['_LISTCHECKPOINTSREQUEST']._serialized_end=631
-  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_start=633
-  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_end=730
-  _globals['_READCHECKPOINTDIFFREQUEST']._serialized_start=733
-  _globals['_READCHECKPOINTDIFFREQUEST']._serialized_end=975
-  _globals['_READCHECKPOINTDIFFRESPONSE']._serialized_start=977
-  _globals['_READCHECKPOINTDIFFRESPONSE']._serialized_end=1045
-  _globals['_GETRESTOREPLANREQUEST']._serialized_start=1048
-  _globals['_GETRESTOREPLANREQUEST']._serialized_end=1190
-  _globals['_GETRESTOREPLANRESPONSE']._serialized_start=1193
-  _globals['_GETRESTOREPLANRESPONSE']._serialized_end=1359
-  _globals['_RESTORECHECKPOINTREQUEST']._serialized_start=1362
-  _globals['_RESTORECHECKPOINTREQUEST']._serialized_end=1527
-  _globals['_RESTORECHECKPOINTRESPONSE']._serialized_start=1529
-  _globals['_RESTORECHECKPOINTRESPONSE']._serialized_end=1624
-  _globals['_GATHERCHECKPOINTSREQUEST']._serialized_start=1626
-  _globals['_GATHERCHECKPOINTSREQUEST']._serialized_end=1704
-  _globals['_GATHERCHECKPOINTSRESPONSE']._serialized_start=1706
-  _globals['_GATHERCHECKPOINTSRESPONSE']._serialized_end=1733
-  _globals['_CHECKPOINTSERVICE']._serialized_start=1736
-  _globals['_CHECKPOINTSERVICE']._serialized_end=2255
+  _globals['_CHECKPOINT']._serialized_end=366
+  _globals['_RESTORESCOPE']._serialized_start=369
+  _globals['_RESTORESCOPE']._serialized_end=525
+  _globals['_RESTORESCOPE_ANSWER']._serialized_start=498
+  _globals['_RESTORESCOPE_ANSWER']._serialized_end=525
+  _globals['_OBSTACLE']._serialized_start=527
+  _globals['_OBSTACLE']._serialized_end=567
+  _globals['_LISTCHECKPOINTSREQUEST']._serialized_start=569
+  _globals['_LISTCHECKPOINTSREQUEST']._serialized_end=685
+  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_start=687
+  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_end=784
+  _globals['_READCHECKPOINTDIFFREQUEST']._serialized_start=787
+  _globals['_READCHECKPOINTDIFFREQUEST']._serialized_end=1029
+  _globals['_READCHECKPOINTDIFFRESPONSE']._serialized_start=1031
+  _globals['_READCHECKPOINTDIFFRESPONSE']._serialized_end=1099
+  _globals['_GETRESTOREPLANREQUEST']._serialized_start=1102
+  _globals['_GETRESTOREPLANREQUEST']._serialized_end=1244
+  _globals['_GETRESTOREPLANRESPONSE']._serialized_start=1247
+  _globals['_GETRESTOREPLANRESPONSE']._serialized_end=1413
+  _globals['_RESTORECHECKPOINTREQUEST']._serialized_start=1416
+  _globals['_RESTORECHECKPOINTREQUEST']._serialized_end=1581
+  _globals['_RESTORECHECKPOINTRESPONSE']._serialized_start=1583
+  _globals['_RESTORECHECKPOINTRESPONSE']._serialized_end=1678
+  _globals['_GATHERCHECKPOINTSREQUEST']._serialized_start=1680
+  _globals['_GATHERCHECKPOINTSREQUEST']._serialized_end=1758
+  _globals['_GATHERCHECKPOINTSRESPONSE']._serialized_start=1760
+  _globals['_GATHERCHECKPOINTSRESPONSE']._serialized_end=1787
+  _globals['_CHECKPOINTSERVICE']._serialized_start=1790
+  _globals['_CHECKPOINTSERVICE']._serialized_end=2309
 # @@protoc_insertion_point(module_scope)

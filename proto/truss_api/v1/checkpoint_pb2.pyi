@@ -34,6 +34,9 @@ class Checkpoint(_message.Message):
     REMOVED_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     PARTIAL_FIELD_NUMBER: _builtins.int
+    TURN_NUMBER_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    REWOUND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The turn's id, or a restore's own."""
     restored_id: _builtins.str
@@ -45,6 +48,10 @@ class Checkpoint(_message.Message):
     removed: _builtins.int
     partial: _builtins.bool
     """For a restore: it took back that checkpoint alone, or only some files."""
+    turn_number: _builtins.int
+    """Its turn's number and the first line of its prompt, and whether that was rewound. Only `trussctl` fills these in."""
+    prompt: _builtins.str
+    rewound: _builtins.bool
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
         """At most the first 100. Empty in lists."""
@@ -62,10 +69,13 @@ class Checkpoint(_message.Message):
         removed: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         partial: _builtins.bool = ...,
+        turn_number: _builtins.int = ...,
+        prompt: _builtins.str = ...,
+        rewound: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "create_time", b"create_time", "file_count", b"file_count", "files", b"files", "id", b"id", "partial", b"partial", "removed", b"removed", "restored_id", b"restored_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "create_time", b"create_time", "file_count", b"file_count", "files", b"files", "id", b"id", "partial", b"partial", "prompt", b"prompt", "removed", b"removed", "restored_id", b"restored_id", "rewound", b"rewound", "turn_number", b"turn_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

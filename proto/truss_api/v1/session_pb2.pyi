@@ -147,6 +147,8 @@ class Session(_message.Message):
     REACHED_HOSTS_FIELD_NUMBER: _builtins.int
     NEXT_SANDBOX_FIELD_NUMBER: _builtins.int
     CHOSEN_SANDBOX_FIELD_NUMBER: _builtins.int
+    HANDED_OUT_FIELD_NUMBER: _builtins.int
+    CATCHING_UP_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
     REWINDING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
@@ -207,6 +209,10 @@ class Session(_message.Message):
     """The level from its next turn, while its harness still runs under another."""
     chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType
     """Unspecified follows its project, and is off on a host that is `unconfined`."""
+    handed_out: _builtins.bool
+    """It may go on in its harness's own terminal too, since it was imported or the command for that was asked for."""
+    catching_up: _builtins.bool
+    """Its host is looking for turns that were taken there. Prompts wait. If there are any, `importing` is set too."""
     rewinding: _builtins.bool
     """A rewind or a return waits for its host. So do prompts."""
     @_builtins.property
@@ -283,12 +289,14 @@ class Session(_message.Message):
         reached_hosts: _abc.Iterable[_sandbox_pb2.ReachedHost] | None = ...,
         next_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
         chosen_sandbox: _sandbox_pb2.SandboxLevel.ValueType = ...,
+        handed_out: _builtins.bool = ...,
+        catching_up: _builtins.bool = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         rewinding: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "rewinding", b"rewinding", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "catching_up", b"catching_up", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "handed_out", b"handed_out", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "rewinding", b"rewinding", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -724,6 +732,8 @@ class ForkSessionRequest(_message.Message):
     HARNESS_FIELD_NUMBER: _builtins.int
     AT_TURN_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    SAME_FOLDER_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     harness: _builtins.str
@@ -732,6 +742,10 @@ class ForkSessionRequest(_message.Message):
     """The number of the last turn to keep. 0 keeps every finished turn."""
     model: _builtins.str
     """Empty keeps the model on the same harness, and takes the default on another."""
+    title: _builtins.str
+    """Empty takes the source's, with "(fork)"."""
+    same_folder: _builtins.bool
+    """Share the folder even if later turns are left out. The agent is told that the files may have changed since."""
     def __init__(
         self,
         *,
@@ -740,10 +754,12 @@ class ForkSessionRequest(_message.Message):
         harness: _builtins.str = ...,
         at_turn: _builtins.int = ...,
         model: _builtins.str = ...,
+        title: _builtins.str = ...,
+        same_folder: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_turn", b"at_turn", "harness", b"harness", "model", b"model", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_turn", b"at_turn", "harness", b"harness", "model", b"model", "request_id", b"request_id", "same_folder", b"same_folder", "session_id", b"session_id", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -755,8 +771,11 @@ class ForkSessionResponse(_message.Message):
 
     SESSION_FIELD_NUMBER: _builtins.int
     NATIVE_FIELD_NUMBER: _builtins.int
+    REMARK_FIELD_NUMBER: _builtins.int
     native: _builtins.bool
     """The harness copies its own conversation. Otherwise the item "handoff" holds what the first prompt will carry."""
+    remark: _builtins.str
+    """If later turns were left out: a sentence on which files it has. The transcript has the same as a notice."""
     @_builtins.property
     def session(self) -> Global___Session: ...
     def __init__(
@@ -764,14 +783,52 @@ class ForkSessionResponse(_message.Message):
         *,
         session: Global___Session | None = ...,
         native: _builtins.bool = ...,
+        remark: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["native", b"native", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["native", b"native", "remark", b"remark", "session", b"session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ForkSessionResponse: _TypeAlias = ForkSessionResponse  # noqa: Y015
+
+@_typing.final
+class CatchUpSessionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    session_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        session_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CatchUpSessionRequest: _TypeAlias = CatchUpSessionRequest  # noqa: Y015
+
+@_typing.final
+class CatchUpSessionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CatchUpSessionResponse: _TypeAlias = CatchUpSessionResponse  # noqa: Y015
 
 @_typing.final
 class ImportSessionRequest(_message.Message):

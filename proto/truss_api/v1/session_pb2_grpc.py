@@ -75,6 +75,11 @@ class SessionServiceStub:
                 request_serializer=truss__api_dot_v1_dot_session__pb2.ImportSessionRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_session__pb2.ImportSessionResponse.FromString,
                 _registered_method=True)
+        self.CatchUpSession = channel.unary_unary(
+                '/truss_api.v1.SessionService/CatchUpSession',
+                request_serializer=truss__api_dot_v1_dot_session__pb2.CatchUpSessionRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_session__pb2.CatchUpSessionResponse.FromString,
+                _registered_method=True)
         self.ExportSession = channel.unary_stream(
                 '/truss_api.v1.SessionService/ExportSession',
                 request_serializer=truss__api_dot_v1_dot_session__pb2.ExportSessionRequest.SerializeToString,
@@ -128,7 +133,8 @@ class SessionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ForkSession(self, request, context):
-        """Makes a new session, in the same folder, that goes on from this one.
+        """Makes a new session that goes on from this one. It shares the folder, unless it leaves out later turns: then it
+        gets a worktree with the files as its last turn left them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -136,6 +142,14 @@ class SessionServiceServicer:
 
     def ImportSession(self, request, context):
         """Takes over a chat that DiscoveryService.ListNativeSessions found. Its rows arrive while `importing` is set.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CatchUpSession(self, request, context):
+        """Brings in the turns that were taken in its harness's own terminal, as is done before each prompt, and waits for
+        that. Nothing happens unless it is `handed_out` and idle, and its host is online.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -189,6 +203,11 @@ def add_SessionServiceServicer_to_server(servicer, server):
                     servicer.ImportSession,
                     request_deserializer=truss__api_dot_v1_dot_session__pb2.ImportSessionRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_session__pb2.ImportSessionResponse.SerializeToString,
+            ),
+            'CatchUpSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.CatchUpSession,
+                    request_deserializer=truss__api_dot_v1_dot_session__pb2.CatchUpSessionRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_session__pb2.CatchUpSessionResponse.SerializeToString,
             ),
             'ExportSession': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportSession,
@@ -413,6 +432,33 @@ class SessionService:
             '/truss_api.v1.SessionService/ImportSession',
             truss__api_dot_v1_dot_session__pb2.ImportSessionRequest.SerializeToString,
             truss__api_dot_v1_dot_session__pb2.ImportSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CatchUpSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.SessionService/CatchUpSession',
+            truss__api_dot_v1_dot_session__pb2.CatchUpSessionRequest.SerializeToString,
+            truss__api_dot_v1_dot_session__pb2.CatchUpSessionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,9 +46,15 @@ class SessionServiceStub:
     DeleteSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]
     """Closes it and removes all that the hub stored of it. Files and the harness's own records stay."""
     ForkSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.ForkSessionRequest, _session_pb2.ForkSessionResponse]
-    """Makes a new session, in the same folder, that goes on from this one."""
+    """Makes a new session that goes on from this one. It shares the folder, unless it leaves out later turns: then it
+    gets a worktree with the files as its last turn left them.
+    """
     ImportSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.ImportSessionRequest, _session_pb2.ImportSessionResponse]
     """Takes over a chat that DiscoveryService.ListNativeSessions found. Its rows arrive while `importing` is set."""
+    CatchUpSession: _grpc.UnaryUnaryMultiCallable[_session_pb2.CatchUpSessionRequest, _session_pb2.CatchUpSessionResponse]
+    """Brings in the turns that were taken in its harness's own terminal, as is done before each prompt, and waits for
+    that. Nothing happens unless it is `handed_out` and idle, and its host is online.
+    """
     ExportSession: _grpc.UnaryStreamMultiCallable[_session_pb2.ExportSessionRequest, _session_pb2.ExportSessionResponse]
 
 @_typing.type_check_only
@@ -69,9 +75,15 @@ class SessionServiceAsyncStub(SessionServiceStub):
     DeleteSession: _aio.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]  # type: ignore[assignment]
     """Closes it and removes all that the hub stored of it. Files and the harness's own records stay."""
     ForkSession: _aio.UnaryUnaryMultiCallable[_session_pb2.ForkSessionRequest, _session_pb2.ForkSessionResponse]  # type: ignore[assignment]
-    """Makes a new session, in the same folder, that goes on from this one."""
+    """Makes a new session that goes on from this one. It shares the folder, unless it leaves out later turns: then it
+    gets a worktree with the files as its last turn left them.
+    """
     ImportSession: _aio.UnaryUnaryMultiCallable[_session_pb2.ImportSessionRequest, _session_pb2.ImportSessionResponse]  # type: ignore[assignment]
     """Takes over a chat that DiscoveryService.ListNativeSessions found. Its rows arrive while `importing` is set."""
+    CatchUpSession: _aio.UnaryUnaryMultiCallable[_session_pb2.CatchUpSessionRequest, _session_pb2.CatchUpSessionResponse]  # type: ignore[assignment]
+    """Brings in the turns that were taken in its harness's own terminal, as is done before each prompt, and waits for
+    that. Nothing happens unless it is `handed_out` and idle, and its host is online.
+    """
     ExportSession: _aio.UnaryStreamMultiCallable[_session_pb2.ExportSessionRequest, _session_pb2.ExportSessionResponse]  # type: ignore[assignment]
 
 class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -131,7 +143,9 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.ForkSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.ForkSessionResponse, _abc.Awaitable[_session_pb2.ForkSessionResponse]]:
-        """Makes a new session, in the same folder, that goes on from this one."""
+        """Makes a new session that goes on from this one. It shares the folder, unless it leaves out later turns: then it
+        gets a worktree with the files as its last turn left them.
+        """
 
     @_abc_1.abstractmethod
     def ImportSession(
@@ -140,6 +154,16 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_session_pb2.ImportSessionResponse, _abc.Awaitable[_session_pb2.ImportSessionResponse]]:
         """Takes over a chat that DiscoveryService.ListNativeSessions found. Its rows arrive while `importing` is set."""
+
+    @_abc_1.abstractmethod
+    def CatchUpSession(
+        self,
+        request: _session_pb2.CatchUpSessionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_session_pb2.CatchUpSessionResponse, _abc.Awaitable[_session_pb2.CatchUpSessionResponse]]:
+        """Brings in the turns that were taken in its harness's own terminal, as is done before each prompt, and waits for
+        that. Nothing happens unless it is `handed_out` and idle, and its host is online.
+        """
 
     @_abc_1.abstractmethod
     def ExportSession(

@@ -102,6 +102,7 @@ class Turn(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     HOLD_END_TIME_FIELD_NUMBER: _builtins.int
     REWIND_ID_FIELD_NUMBER: _builtins.int
+    ELSEWHERE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     session_id: _builtins.str
     number: _builtins.int
@@ -117,6 +118,8 @@ class Turn(_message.Message):
     failure: Global___Failure.ValueType
     rewind_id: _builtins.str
     """Set while a rewind holds it aside: it and its items are then no part of the conversation."""
+    elsewhere: _builtins.bool
+    """It was taken in the harness's own terminal, and read from there afterwards. It has no checkpoint."""
     @_builtins.property
     def prompt(self) -> _common_pb2.Body:
         """Empty for a turn that the harness started itself."""
@@ -152,10 +155,11 @@ class Turn(_message.Message):
         failure: Global___Failure.ValueType = ...,
         hold_end_time: _timestamp_pb2.Timestamp | None = ...,
         rewind_id: _builtins.str = ...,
+        elsewhere: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "hold_end_time", b"hold_end_time", "prompt", b"prompt", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "end_time", b"end_time", "error", b"error", "failure", b"failure", "hold_end_time", b"hold_end_time", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "rewind_id", b"rewind_id", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "cancelling", b"cancelling", "create_time", b"create_time", "elsewhere", b"elsewhere", "end_time", b"end_time", "error", b"error", "failure", b"failure", "hold_end_time", b"hold_end_time", "id", b"id", "joined_turn_id", b"joined_turn_id", "number", b"number", "prompt", b"prompt", "rewind_id", b"rewind_id", "session_id", b"session_id", "start_time", b"start_time", "state", b"state", "steer", b"steer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -345,15 +349,21 @@ class ReadHandoffRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SESSION_ID_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
+    window: _builtins.int
+    """Set if nothing was lost, but the handoff that a prompt carries was made for another window than this, in tokens.
+    Its notice is rewritten too.
+    """
     def __init__(
         self,
         *,
         session_id: _builtins.str = ...,
+        window: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -365,23 +375,112 @@ class ReadHandoffResponse(_message.Message):
 
     TEXT_FIELD_NUMBER: _builtins.int
     ITEM_ID_FIELD_NUMBER: _builtins.int
+    SHORTENING_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Empty if nothing was said before."""
     item_id: _builtins.str
     """The id for the notice that shows it. The hub then sends that notice's text with each prompt until one is answered."""
+    shortening: _builtins.str
+    """What of it is cut or left out, as a clause. Empty if it is whole."""
+    window: _builtins.int
+    """That it was made for, in tokens. 0 if that was not known."""
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___RetoldAttachment]:
+        """Oldest first."""
+
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         item_id: _builtins.str = ...,
+        shortening: _builtins.str = ...,
+        window: _builtins.int = ...,
+        attachments: _abc.Iterable[Global___RetoldAttachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_id", b"item_id", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "item_id", b"item_id", "shortening", b"shortening", "text", b"text", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadHandoffResponse: _TypeAlias = ReadHandoffResponse  # noqa: Y015
+
+@_typing.final
+class RetoldAttachment(_message.Message):
+    """An attachment of an earlier prompt, which goes along with a handoff."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTACHMENT_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    SHOWN_FIELD_NUMBER: _builtins.int
+    turn: _builtins.int
+    """The number of its turn."""
+    shown: _builtins.bool
+    """It is an image that goes with the prompt. The others are saved on the host, and named."""
+    @_builtins.property
+    def attachment(self) -> _common_pb2.Attachment: ...
+    def __init__(
+        self,
+        *,
+        attachment: _common_pb2.Attachment | None = ...,
+        turn: _builtins.int = ...,
+        shown: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attachment", b"attachment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment", b"attachment", "shown", b"shown", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetoldAttachment: _TypeAlias = RetoldAttachment  # noqa: Y015
+
+@_typing.final
+class ReadRecordRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURN_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    turn: _builtins.int
+    """The number of the turn to start at. A page token goes before it."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        turn: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_token", b"page_token", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadRecordRequest: _TypeAlias = ReadRecordRequest  # noqa: Y015
+
+@_typing.final
+class ReadRecordResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    next_page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadRecordResponse: _TypeAlias = ReadRecordResponse  # noqa: Y015
 
 @_typing.final
 class ListTurnsRequest(_message.Message):

@@ -60,6 +60,11 @@ class TurnServiceStub:
                 request_serializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffResponse.FromString,
                 _registered_method=True)
+        self.ReadRecord = channel.unary_unary(
+                '/truss_api.v1.TurnService/ReadRecord',
+                request_serializer=truss__api_dot_v1_dot_turn__pb2.ReadRecordRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_turn__pb2.ReadRecordResponse.FromString,
+                _registered_method=True)
 
 
 class TurnServiceServicer:
@@ -101,6 +106,13 @@ class TurnServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadRecord(self, request, context):
+        """For an agent: its own chat as a handoff tells it, with nothing cut, a page at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TurnServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +140,11 @@ def add_TurnServiceServicer_to_server(servicer, server):
                     servicer.ReadHandoff,
                     request_deserializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_turn__pb2.ReadHandoffResponse.SerializeToString,
+            ),
+            'ReadRecord': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadRecord,
+                    request_deserializer=truss__api_dot_v1_dot_turn__pb2.ReadRecordRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_turn__pb2.ReadRecordResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +283,33 @@ class TurnService:
             '/truss_api.v1.TurnService/ReadHandoff',
             truss__api_dot_v1_dot_turn__pb2.ReadHandoffRequest.SerializeToString,
             truss__api_dot_v1_dot_turn__pb2.ReadHandoffResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadRecord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.TurnService/ReadRecord',
+            truss__api_dot_v1_dot_turn__pb2.ReadRecordRequest.SerializeToString,
+            truss__api_dot_v1_dot_turn__pb2.ReadRecordResponse.FromString,
             options,
             channel_credentials,
             insecure,

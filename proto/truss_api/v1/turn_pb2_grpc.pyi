@@ -43,6 +43,8 @@ class TurnServiceStub:
     """Oldest first."""
     ReadHandoff: _grpc.UnaryUnaryMultiCallable[_turn_pb2.ReadHandoffRequest, _turn_pb2.ReadHandoffResponse]
     """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait."""
+    ReadRecord: _grpc.UnaryUnaryMultiCallable[_turn_pb2.ReadRecordRequest, _turn_pb2.ReadRecordResponse]
+    """For an agent: its own chat as a handoff tells it, with nothing cut, a page at a time."""
 
 @_typing.type_check_only
 class TurnServiceAsyncStub(TurnServiceStub):
@@ -59,6 +61,8 @@ class TurnServiceAsyncStub(TurnServiceStub):
     """Oldest first."""
     ReadHandoff: _aio.UnaryUnaryMultiCallable[_turn_pb2.ReadHandoffRequest, _turn_pb2.ReadHandoffResponse]  # type: ignore[assignment]
     """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait."""
+    ReadRecord: _aio.UnaryUnaryMultiCallable[_turn_pb2.ReadRecordRequest, _turn_pb2.ReadRecordResponse]  # type: ignore[assignment]
+    """For an agent: its own chat as a handoff tells it, with nothing cut, a page at a time."""
 
 class TurnServiceServicer(metaclass=_abc_1.ABCMeta):
     """Prompts, the queue that they wait in, and the work that they start."""
@@ -102,5 +106,13 @@ class TurnServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_turn_pb2.ReadHandoffResponse, _abc.Awaitable[_turn_pb2.ReadHandoffResponse]]:
         """For a node whose harness has lost a chat: the transcript, retold for a model, without the prompts that still wait."""
+
+    @_abc_1.abstractmethod
+    def ReadRecord(
+        self,
+        request: _turn_pb2.ReadRecordRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_turn_pb2.ReadRecordResponse, _abc.Awaitable[_turn_pb2.ReadRecordResponse]]:
+        """For an agent: its own chat as a handoff tells it, with nothing cut, a page at a time."""
 
 def add_TurnServiceServicer_to_server(servicer: TurnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

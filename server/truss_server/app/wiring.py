@@ -9,6 +9,7 @@ from truss_server.chat.approvals import questions
 from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.sandbox import terms
+from truss_server.chat.turns import elsewhere
 from truss_server.core.rpc.service import subject_of
 from truss_server.core.store.database import write_ending
 from truss_server.core.store.hooks import until_quiet
@@ -47,6 +48,7 @@ HANDLERS = dict(
         fleet.trust_decided.runs(approvals.trust_decided),
         fleet.project_level_changed.runs(terms.project_changed),
         fleet.host_level_changed.runs(terms.host_changed),
+        fleet.terminal_ended.runs(elsewhere.terminal_ended),
         fleet.folder_edited.runs(keep_green.folder_edited),
         fleet.project_moved.runs(
             lifecycle.project_moved,

@@ -15,6 +15,8 @@ trust_decided = Hook[Transaction, [Project, str], None]()
 # With its id. The level of its chats may have changed.
 project_level_changed = Hook[Transaction, [str], None]()
 host_level_changed = Hook[Transaction, [str], None]()
+# With the id of the session that it was opened for, which may be gone.
+terminal_ended = Hook[Transaction, [str], None]()
 project_moved = Hook[Transaction, [Move], None]()
 # With a host's id and a folder there, in which a person is about to save a file, use git or restore a checkpoint.
 folder_edited = Hook[Transaction, [str, str], None]()

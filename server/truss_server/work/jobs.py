@@ -91,6 +91,8 @@ class Jobs:
         match worktree.state:
             case pb.WORK_STATE_PREPARING:
                 prepare = Job.Prepare(merge_target=asked.merge_target, moved_session_id=asked.moved_session_id)
+                prepare.snapshot = asked.snapshot
+                prepare.forked_session_id = asked.forked_session_id
                 prepare.start_point = "HEAD" if asked.moved_session_id else worktree.start_point
                 prepare.afresh = bool(worktree.merged_commit)
                 return Job(prepare=prepare)

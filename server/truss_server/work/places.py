@@ -1,5 +1,6 @@
 """Where a new chat works: in a plain folder, in a worktree that is there, or in a new one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -11,6 +12,8 @@ from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
 from truss_api.v1.session_pb2 import Session, WorktreeChoice
 from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
 from truss_link.host_work_pb2 import (
+    FindSnapshotRequest,
+    FindSnapshotResponse,
     PlanWorktreeRequest,
     PlanWorktreeResponse,
     ReadSandboxWishRequest,
@@ -28,7 +31,7 @@ from truss_server.fleet.hosts.rows import HOSTS, find_host
 from truss_server.fleet.projects.rows import PROJECTS, project_at
 from truss_server.work import from_pull, names, saving
 from truss_server.work.machine import WorktreeMachine
-from truss_server.work.rows import find_worktree, worktree_round
+from truss_server.work.rows import WORKTREES, find_worktree, worktree_round
 from truss_server.work.worktree_pb2 import Asked, Worktree
 
 
@@ -74,6 +77,40 @@ class WorktreePlaces:
 
         return place
 
+    async def as_it_was(self, source: Session, moments: Sequence[FindSnapshotRequest.Moment], title: str) -> Place:
+        async with self.database.read() as db:
+            host = await HOSTS.find(db, source.host_id)
+            old = await WORKTREES.get(db, source.worktree_id) or Worktree(host_id=host.id, root=source.folder)
+            merger = await HOSTS.find(db, old.host_id)
+        asked = FindSnapshotRequest(host_id=host.id, folder=source.folder, moments=moments)
+        found = await self.links.ask(host, asked, FindSnapshotResponse)
+        starts = [*found.commits, old.fork_point]
+        worktree, planned = await self._plan_from_any(host, merger, old, list(filter(None, starts)), title)
+        worktree.subfolder = old.subfolder or worktree.subfolder
+        worktree.checks.extend(old.checks)
+        # Its files are as little the person's own as the source's were.
+        worktree.foreign = old.foreign
+        worktree.by_outsider = old.by_outsider
+
+        async def place(tx: Transaction, chat: Session) -> None:
+            await create(tx, worktree, planned, Asked(snapshot=found.snapshot, forked_session_id=chat.id))
+            await _join(tx, chat, worktree)
+
+        return place
+
+    async def _plan_from_any(
+        self, host: Host, merger: Host, old: Worktree, commits: Sequence[str], title: str
+    ) -> tuple[Worktree, PlanWorktreeResponse]:
+        """From the first of these commits that the project still has, or else from the target."""
+        for commit in commits:
+            choice = WorktreeChoice(start_point=commit, target=old.target)
+            try:
+                return await self._plan_on(host, merger, old.root, choice, title)
+            except TrussError as error:
+                if error.reason != Reason.NOT_FOUND:
+                    raise
+        return await self._plan_on(host, merger, old.root, WorktreeChoice(target=old.target), title)
+
     async def plan(
         self, host: Host, folder: str, choice: WorktreeChoice, title: str
     ) -> tuple[Worktree, PlanWorktreeResponse]:
@@ -84,6 +121,12 @@ class WorktreePlaces:
                 merger, folder = await _checkout_for(db, choice.project_id, host)
         elif folder and not host.local:
             merger = await self._holder_of(folder, host)
+        return await self._plan_on(host, merger, folder, choice, title)
+
+    async def _plan_on(
+        self, host: Host, merger: Host, folder: str, choice: WorktreeChoice, title: str
+    ) -> tuple[Worktree, PlanWorktreeResponse]:
+        """`folder` is on the host that merges."""
         if not folder:
             raise TrussError(Reason.INVALID, "Name the folder or the project that the worktree is of.")
         fetched, source = None, from_pull.PullSource(self.database, self.links, merger, folder)

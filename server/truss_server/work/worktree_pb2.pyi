@@ -439,6 +439,8 @@ class Asked(_message.Message):
     LEAVE_CONFLICTS_FIELD_NUMBER: _builtins.int
     WAS_READY_FIELD_NUMBER: _builtins.int
     PULL_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
+    FORKED_SESSION_ID_FIELD_NUMBER: _builtins.int
     merge_target: _builtins.bool
     """These four are as in Job.Prepare and Job.Sync."""
     moved_session_id: _builtins.str
@@ -446,6 +448,9 @@ class Asked(_message.Message):
     leave_conflicts: _builtins.bool
     was_ready: _builtins.bool
     """It was ready before, and still is if the sync changes nothing."""
+    snapshot: _builtins.str
+    """These two are as in Job.Prepare."""
+    forked_session_id: _builtins.str
     @_builtins.property
     def pull(self) -> Global___AskedPull:
         """For a push. Absent opens no pull request."""
@@ -459,10 +464,12 @@ class Asked(_message.Message):
         leave_conflicts: _builtins.bool = ...,
         was_ready: _builtins.bool = ...,
         pull: Global___AskedPull | None = ...,
+        snapshot: _builtins.str = ...,
+        forked_session_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["leave_conflicts", b"leave_conflicts", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "pull", b"pull", "rebase", b"rebase", "was_ready", b"was_ready"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forked_session_id", b"forked_session_id", "leave_conflicts", b"leave_conflicts", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "pull", b"pull", "rebase", b"rebase", "snapshot", b"snapshot", "was_ready", b"was_ready"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ Harnesses are slow to start, so each has one stack, and one chat that the cases 
 
 import contextlib
 
+import psutil
 import pytest
 
 from tests.harnesses.chat import Chat
@@ -58,3 +59,13 @@ def tidy_up(rig):
 @pytest.fixture
 def chat(rig):
     return rig.shared_chat
+
+
+@pytest.fixture
+def end_daemons(rig):
+    """Codex's terminal installs one in its HOME, which outlives it."""
+    yield
+    for process in psutil.process_iter(["exe"]):
+        if (process.info["exe"] or "").startswith(f"{rig.stack.user_home}/"):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()

@@ -1,13 +1,19 @@
 """What the suite's cases are written with."""
 
+import base64
 import contextlib
 import json
 import uuid
 
+import pexpect
 import psutil
 
 from tests.support.waiting import wait_for
 from truss_api.v1 import item_pb2
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEUlEQVR42mP4z8CAFTEMLQkAKP8/wc53yE8AAAAASUVORK5CYII="
+)
 
 
 def costly(test):
@@ -80,6 +86,15 @@ def allow_until_done(chat, turn):
     wait_for(ended, "the turn to end", timeout=120)
     chat.finish(turn)
     return asked
+
+
+def in_own_terminal(rig, command, prompt, reply):
+    """Takes one turn with the command of `session native`, and leaves once the harness has stored it."""
+    env = rig.stack.env | {"TERM": "xterm-256color"}
+    shell = ["-c", rig.with_prompt(command, prompt)]
+    with pexpect.spawn("/bin/sh", shell, cwd=rig.stack.user_home, env=env, timeout=120) as terminal:
+        terminal.expect_exact(reply[-8:])
+        rig.leave_terminal(terminal)
 
 
 def wait_until_gone(process):

@@ -1,11 +1,11 @@
 """What a harness says of itself, what a prompt can carry, and what can be switched."""
 
-import base64
 import json
 
 from tests.harnesses import manual
 from tests.harnesses.chat import Chat
 from tests.harnesses.conformance.steps import (
+    PNG,
     allow_until_done,
     costly,
     needs,
@@ -18,10 +18,6 @@ from tests.harnesses.rigs.rig import Rig
 from tests.support.scripted_model import Step
 from tests.support.waiting import wait_for
 from truss_api.v1 import item_pb2
-
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEUlEQVR42mP4z8CAFTEMLQkAKP8/wc53yE8AAAAASUVORK5CYII="
-)
 
 
 def test_it_is_found_with_its_version(rig):

@@ -1,9 +1,6 @@
 """A chat outlives its process, and moves into Truss and out of it."""
 
-import contextlib
-
 import pexpect
-import psutil
 import pytest
 
 from tests.harnesses import manual
@@ -85,16 +82,6 @@ def test_import(rig):
     copy.run(prompt := script(rig, Step("Resumed.")))
     assert said in requests(rig, prompt)[0]
     assert copy.session.native_id == native_id
-
-
-@pytest.fixture
-def end_daemons(rig):
-    """Codex's terminal installs one in its HOME, which outlives it."""
-    yield
-    for process in psutil.process_iter(["exe"]):
-        if (process.info["exe"] or "").startswith(f"{rig.stack.user_home}/"):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
 
 
 @needs("Own terminal")

@@ -4,9 +4,12 @@ import json
 import shlex
 import subprocess
 
+import pexpect
+
 from tests.harnesses.rigs.rig import Rig, calling
 from tests.support import pinned
 from tests.support.scripted_model import MODELS, Step, ToolCall
+from tests.support.waiting import wait_for
 
 
 class HermesRig(Rig):
@@ -177,6 +180,18 @@ class CodexRig(Rig):
             env_key = "OPENAI_API_KEY"
         """)
         self.stack.env["OPENAI_API_KEY"] = self.key
+
+    def leave_terminal(self, terminal):
+        def has_left():
+            terminal.sendcontrol("d")
+            return terminal.expect([pexpect.EOF, pexpect.TIMEOUT], timeout=1) == 0
+
+        def stored():
+            newest = max(self.stack.user_home.glob(".codex/sessions/*/*/*/*.jsonl"), key=lambda p: p.stat().st_mtime)
+            return newest.read_text().rfind('"task_complete"') > newest.read_text().rfind('"task_started"')
+
+        wait_for(stored, "its turn to be stored")
+        wait_for(has_left, "its terminal to end")
 
     def truss(self, tool, **args):
         return [Step(tools=[ToolCall(tool, args, namespace="mcp__truss")])]

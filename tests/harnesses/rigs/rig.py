@@ -4,6 +4,8 @@ import json
 import shlex
 from abc import ABC, abstractmethod
 
+import pexpect
+
 from tests.support import pinned
 from tests.support.scripted_model import Step, ToolCall
 
@@ -78,6 +80,10 @@ class Rig(ABC):
 
     def with_prompt(self, native_command, prompt):
         return f"{native_command} {self.prompt_option} {shlex.quote(prompt)}"
+
+    def leave_terminal(self, terminal):
+        """Waits until the program that `with_prompt` began has ended."""
+        terminal.expect(pexpect.EOF)
 
     def link(self, program):
         """Puts a program on the stack's PATH."""

@@ -6,7 +6,11 @@ import { ShellCommand } from "@/ui/Copy";
 import { Dialog } from "@/ui/Dialog";
 import { ErrorText, Loading } from "@/ui/Status";
 
-export default function NativeCommand({ session: { id, hostId, harness, nativeId, folder } }: { session: Session }) {
+export default function NativeCommand({ session }: { session: Session }) {
+  const { id, hostId, harness, nativeId, folder } = session;
+  const afterwards = session.capabilities?.history
+    ? "The turns that you take there appear here when you come back."
+    : "Truss cannot read this harness's chats, so what you say there is not shown here.";
   const host = useRow(hosts, hostId);
   const { value, error, loading } = useRequest(id, (signal) =>
     hub.discovery.getNativeCommand({ hostId, harness, nativeId, folder }, { signal }),
@@ -14,7 +18,7 @@ export default function NativeCommand({ session: { id, hostId, harness, nativeId
   return (
     <Dialog
       title="Continue in its own terminal"
-      description={`Run this on ${host?.name ?? "its host"} while the chat is idle here. What you say there is not added to this transcript.`}
+      description={`Run this on ${host?.name ?? "its host"} while the chat is idle here. ${afterwards}`}
       wide
     >
       {loading && <Loading what="the command" />}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from truss_agent.features.checkpoints.head_start import include_head_start
 from truss_agent.features.checkpoints.index import PrivateIndex
 from truss_agent.features.checkpoints.records import ANOTHER_CHAT, Record, Step
 from truss_agent.features.checkpoints.snapshot import Snapshot
@@ -100,8 +101,8 @@ class Recorder:
         self.checkout.workers.append(turn.worker)
         return turn
 
-    async def take_before(self, turn: Turn) -> Snapshot | None:
-        """None if it gets no checkpoint."""
+    async def take_before(self, turn: Turn, begin_ns: int | None = None) -> Snapshot | None:
+        """None if it gets no checkpoint. `begin_ns` is for a turn that has been at work since then."""
         async with self.lock:
             if await self._git.text("config", "--type=bool", "--default=true", "truss.checkpoints") != "true":
                 return None
@@ -112,6 +113,9 @@ class Recorder:
                     return None
                 record = Record(turn.worker.session_id, turn.id, str(self.root), store.add(snapshot))
                 record.head_before = head
+                if begin_ns:
+                    with contextlib.suppress(TrussError):  # the chat's last checkpoint may just have been pruned
+                        await include_head_start(store, record, files, begin_ns)
                 store.save(record)
             turn.record = record
             turn.files = files

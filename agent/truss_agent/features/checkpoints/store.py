@@ -82,6 +82,9 @@ class Store:
         _write(self.folder / "snapshots" / name, text)
         return name
 
+    def has(self, name: str) -> bool:
+        return (self.folder / "snapshots" / name).is_file()
+
     def load(self, name: str) -> Snapshot:
         try:
             return Snapshot.decode((self.folder / "snapshots" / name).read_text())

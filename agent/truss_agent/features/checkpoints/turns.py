@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 
@@ -36,6 +37,7 @@ class _Work:
     taking: asyncio.Task[Snapshot | None]
     waited_for: bool = False
     carries_note: bool = False
+    unprompted: bool = False
 
 
 class TurnCheckpoints:
@@ -50,15 +52,15 @@ class TurnCheckpoints:
     def begin(self, turn_id: str, folder: str) -> None:
         """Starts the snapshot, beside the harness's own start.
 
-        A turn that the harness began has no folder, and does not wait: what it changes at once may be missed.
+        A turn that the harness began has no folder, and is at work already.
         """
         self._folder = folder or self._folder
         with contextlib.suppress(TrussError):  # the harness will say what is wrong with the folder
             if recorder := self._checkpoints.recorder_for(self._folder):
                 turn = recorder.begin_turn(self._events.session_id, turn_id)
-                taking = asyncio.create_task(recorder.take_before(turn))
+                taking = asyncio.create_task(recorder.take_before(turn, None if folder else time.time_ns()))
                 taking.add_done_callback(lambda task: task.cancelled() or task.exception())  # nobody may need it
-                self._work[turn_id] = _Work(recorder, turn, taking, waited_for=not folder)
+                self._work[turn_id] = _Work(recorder, turn, taking, waited_for=not folder, unprompted=not folder)
                 if not folder:
                     self._checkpoints.note_begun(recorder.checkout, turn.worker)
 
@@ -82,6 +84,16 @@ class TurnCheckpoints:
         if work and work.carries_note and delivered:
             with contextlib.suppress(OSError):
                 self._note.unlink()
+        if work and work.unprompted and not work.taking.done():
+            self._endings.start(self._end_once_begun(work, announce))
+        else:
+            self._end(work, announce)
+
+    async def settle(self) -> None:
+        """Waits until every turn that has ended is announced."""
+        await self._endings.wait()
+
+    def _end(self, work: _Work | None, announce: Callable[[], None]) -> None:
         if work and work.turn.record:
             self._endings.start(self._finish(work, work.turn.record, announce))
             return
@@ -89,9 +101,14 @@ class TurnCheckpoints:
             work.recorder.end_turn(work.turn)
         announce()
 
-    async def settle(self) -> None:
-        """Waits until every turn that has ended is announced."""
-        await self._endings.wait()
+    async def _end_once_begun(self, work: _Work, announce: Callable[[], None]) -> None:
+        """For a turn that was over before its first snapshot."""
+        async with self._excusing("This turn has no checkpoint"):
+            await asyncio.shield(work.taking)
+        if work.turn.record:
+            await self._finish(work, work.turn.record, announce)
+        else:
+            self._end(work, announce)
 
     async def _finish(self, work: _Work, record: Record, announce: Callable[[], None]) -> None:
         recorder = work.recorder

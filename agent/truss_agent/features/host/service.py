@@ -13,6 +13,7 @@ from truss_agent.features.worktrees import following as moved_worktrees
 from truss_agent.features.worktrees import planning
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.checking import MOST_PATHS
+from truss_agent.features.worktrees.forks import find_snapshot
 from truss_agent.features.worktrees.from_pull import fetch_pull
 from truss_agent.features.worktrees.kanban import edit_kanban
 from truss_agent.features.worktrees.remote_news import for_other_host
@@ -75,6 +76,9 @@ class HostWorkService:
 
     async def ReadSandboxWish(self, request: pb.ReadSandboxWishRequest) -> pb.ReadSandboxWishResponse:
         return await planning.read_wish(Path(request.root))
+
+    async def FindSnapshot(self, request: pb.FindSnapshotRequest) -> pb.FindSnapshotResponse:
+        return await find_snapshot(self._checkpoints, self._worktrees, self._carrier, request)
 
     async def FindLines(self, request: pb.FindLinesRequest) -> pb.FindLinesResponse:
         return await find_lines(request)

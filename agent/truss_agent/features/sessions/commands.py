@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
-from truss_agent.features.sessions.importing import import_history
+from truss_agent.features.sessions.importing import Import
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.prompts import Prompts
 from truss_agent.features.sessions.session import Session
@@ -16,7 +17,7 @@ from truss_agent.machine.concurrency import Background
 from truss_agent.machine.spool.events import SessionEvents
 from truss_agent.machine.spool.spool import Spool
 from truss_link.job_pb2 import Renewal
-from truss_link.node_pb2 import Command
+from truss_link.node_pb2 import Command, Event, ImportEnded, ImportHistory
 
 
 class Commands:
@@ -61,6 +62,9 @@ class Commands:
                 session.configure(command.apply_settings.settings)
             case "apply_terms" if session:
                 session.apply_terms(command.apply_terms)
+            case "stop_harness" if command.stop_harness.if_idle:
+                if session:
+                    self._background.start(session.stop_if_idle())
             case "stop_harness":
                 if session:
                     session.stop()
@@ -71,11 +75,7 @@ class Commands:
                     self._background.start(self._checkpoints.forget(session_id, folder))
                     self._background.start(self._discard_temporary_folder(session_id))
             case "import_history" if session_id not in self._imports:
-                work = import_history(
-                    SessionEvents(session_id, self._spool), self._launcher, self._catalog, command.import_history.spec
-                )
-                self._imports[session_id] = self._background.start(work)
-                self._imports[session_id].add_done_callback(lambda _: self._imports.pop(session_id))
+                self._import(session_id, command.import_history)
 
     def renewal(self) -> Renewal:
         return Renewal(session_ids=self._sessions, job_ids=self._jobs.job_ids)
@@ -105,6 +105,24 @@ class Commands:
             if session := self._sessions.get(session_id):
                 session.stop()
                 await asyncio.wait([self._lives[session_id]])
+
+    def _import(self, session_id: str, request: ImportHistory) -> None:
+        events = SessionEvents(session_id, self._spool)
+
+        def ended(_: object) -> None:
+            del self._imports[session_id]
+            if not self._closing:  # or else the hub asks the node's next run
+                events.emit(Event(import_ended=ImportEnded()))
+
+        work = Import(events, self._launcher, self._catalog, request, partial(self._end_unless_at_work, session_id))
+        self._imports[session_id] = self._background.start(work.run())
+        self._imports[session_id].add_done_callback(ended)
+
+    async def _end_unless_at_work(self, session_id: str) -> bool:
+        if (session := self._sessions.get(session_id)) and session.is_at_work:
+            return False
+        await self.end([session_id])
+        return True
 
     async def _discard_temporary_folder(self, session_id: str) -> None:
         """Once no process is left that could write there."""

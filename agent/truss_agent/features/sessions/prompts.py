@@ -26,6 +26,7 @@ _MENTION = re.compile(r"""(?<![^\s(\[{])@(?:"([^"\n]{1,4096})"|(\S{1,4096}))""")
 _PUNCTUATION = ".,;:!?)]}'\""
 # What the node would read there is its own, such as its environment.
 _NODES_OWN = (Path("/proc"), Path("/dev"))
+_RETOLD = "these were attached in that record. Those that are sent again come first among this message's images."
 
 
 class Prompts:
@@ -35,9 +36,9 @@ class Prompts:
         self,
         folder: Path,
         read_body: Callable[[str, str], Awaitable[bytes]],
-        read_handoff: Callable[[str], Awaitable[ReadHandoffResponse]],
+        read_handoff: Callable[[str, int], Awaitable[ReadHandoffResponse]],
     ) -> None:
-        self.read_handoff = read_handoff
+        self._read_handoff = read_handoff
         self._folder = folder.resolve()
         self._read_body = read_body
 
@@ -46,6 +47,25 @@ class Prompts:
         if "@" in request.text:
             files += await asyncio.to_thread(find_mentions, request.text, Path(request.spec.folder))
         return Prompt(request.text, files)
+
+    async def renew_handoff(self, session_id: str, request: StartTurn, window: int = 0) -> ReadHandoffResponse:
+        """Gives the request a handoff: its own again, fitted to this window, or with none, one for a lost chat."""
+        handoff = await self._read_handoff(session_id, window)
+        request.handoff = handoff.text
+        request.handoff_window = handoff.window
+        del request.handoff_attachments[:]
+        request.handoff_attachments.extend(handoff.attachments)
+        return handoff
+
+    async def preface(self, session_id: str, request: StartTurn, window: int) -> Prompt:
+        """The request's handoff and asides, to go before its prompt. `window` is the model's, if it is known."""
+        if request.handoff and window and window != request.handoff_window:
+            await self.renew_handoff(session_id, request, window)
+        if not request.handoff and request.text.startswith("/"):  # a command must come first
+            return Prompt("")
+        images, listed = await self._save_retold(session_id, request)
+        notes = [f"[Truss: {note}]" for note in (listed, *request.asides) if note]
+        return Prompt("\n\n".join(filter(None, [request.handoff, *notes])), images)
 
     def folder_of(self, session_id: str) -> Path:
         """It is made now, since a sandbox cannot be shown one that comes later."""
@@ -62,6 +82,16 @@ class Prompts:
         for folder in self._folder.glob("*"):
             if folder.stat().st_mtime < time.time() - _KEEP_SECONDS:
                 self.discard(folder.name)
+
+    async def _save_retold(self, session_id: str, request: StartTurn) -> tuple[list[PromptFile], str]:
+        """The earlier images that go with the prompt, and a note of where all earlier attachments are."""
+        images, lines = [], []
+        for retold in request.handoff_attachments:
+            file = await self._save(session_id, retold.attachment)
+            lines.append(f"- turn {retold.turn}: {file.path}{' (sent again)' if retold.shown else ''}")
+            if retold.shown:
+                images.append(file)
+        return images, "\n".join([_RETOLD, *lines]) if lines else ""
 
     async def _save(self, session_id: str, attachment: Attachment) -> PromptFile:
         path = self._folder.joinpath(*map(_file_name, (session_id, attachment.digest[:12], attachment.name)))

@@ -6,7 +6,6 @@ import copy
 import logging
 from collections import deque
 from collections.abc import Coroutine, Mapping
-from dataclasses import replace
 from operator import methodcaller
 from typing import Any
 
@@ -138,6 +137,15 @@ class Session:
         if self._run:
             self._run.stop(cause if self._turns.at_work else "")
 
+    @property
+    def is_at_work(self) -> bool:
+        return bool(self._turns.at_work or self._queue)
+
+    async def stop_if_idle(self) -> None:
+        """Ends its process if nothing would be lost."""
+        if (run := self._run) and await run.is_dispensable() and not self.is_at_work:
+            run.stop()
+
     def _withdraw(self, turn: Turn, state: turn_pb2.TurnState.ValueType, cause: str = "") -> None:
         """Ends a turn that the harness is not working on, unless it is being steered: then that decides."""
         if turn in self._queue:
@@ -202,12 +210,7 @@ class Session:
             else:  # in this very step, so that what the harness says next falls outside the turn
                 self._turns.end(turn, turn_pb2.TURN_STATE_COMPLETED)
 
-        if handoff := turn.request.handoff:
-            # A handoff leaves out the prompt of the turn that it is for.
-            again = f"{turn.request.text}\n\n" if turn.paused else ""
-            prompt = replace(prompt, text=f"{handoff}\n\n{again}{prompt.text}")
-            turn.request.handoff = ""
-        prompt = self._briefer.add_to(readable_in(run.sandbox, prompt))
+        prompt = self._briefer.add_to(readable_in(run.sandbox, turn.with_preface(prompt)))
         if gateway := run.sandbox.gateway:
             gateway.follow(turn.request.spec.sandbox.openings)
             if not turn.paused:
@@ -252,6 +255,8 @@ class Session:
                 await self._retire(self._run)
             run = self._run or await self._resume(turn.request)
             prompt = await self._checkpoints.ready(turn.id, prompt)
+            window = run.reporter.known.context.size
+            turn.preface = await self._prompts.preface(self._events.session_id, turn.request, window)
             async with self._configuring:  # a switch that was asked for first comes first
                 if not (unprompted := self._turns.unprompted):
                     return run, prompt
@@ -287,8 +292,9 @@ class Session:
             cause = first_line(str(loss))
             title = f"{self._run.title} lost its context, so it is given this chat's transcript. {cause}"
             await self._retire(self._run, explained=True)
-        handoff = await self._prompts.read_handoff(self._events.session_id)
-        request.handoff = handoff.text
+        handoff = await self._prompts.renew_handoff(self._events.session_id, request)
+        if handoff.shortening:
+            title = f"{title.rstrip('.')}. That is shortened: {handoff.shortening}."
         self._native_id = spec.native_id = spec.fork_native_id = spec.fork_cut = ""
         try:
             return await self._start(spec)

@@ -8,6 +8,7 @@ from functools import partial
 from truss_agent.features.checkpoints.turns import TurnCheckpoints
 from truss_agent.features.sessions.failures import in_plain_words
 from truss_agent.features.sessions.reporter import ProcessReporter
+from truss_agent.harnesses.adapter import Prompt
 from truss_agent.machine.spool.events import SessionEvents
 from truss_agent.machine.text import valid_text
 from truss_api.credentials import new_id
@@ -35,10 +36,23 @@ class Turn:
     start_marked: bool = False
     # Where its latest prompt's work ends there. The hub is told once no other prompt can follow.
     end_mark: TurnMark | None = None
+    # What its request's handoff and asides come to.
+    preface: Prompt = field(default_factory=lambda: Prompt(""))
 
     @property
     def id(self) -> str:
         return self.request.turn_id
+
+    def with_preface(self, prompt: Prompt) -> Prompt:
+        """It is given once."""
+        request = self.request
+        # A handoff leaves out the prompt of the turn that it is for.
+        again = request.text if request.handoff and self.paused else ""
+        request.handoff = ""
+        del request.handoff_attachments[:]
+        del request.asides[:]
+        text = "\n\n".join(filter(None, [self.preface.text, again, prompt.text]))
+        return Prompt(text, [*self.preface.files, *prompt.files])
 
 
 class TurnLedger:

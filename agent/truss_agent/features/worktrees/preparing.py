@@ -83,10 +83,16 @@ async def _take_worktree(work: Work, start: Start) -> Git:
         worktrees.mark_whole(job.worktree_id, ready=record.ready)  # from now on it may hold the only copy of work
         await work.shop.moved_chats.bring_changes(job.prepare.moved_session_id, work.git, workspace)
     if not record.ready:
+        # Before the set-up, which reads them. Once that has been tried, a person may have mended something here.
+        brings_files = job.prepare.snapshot and not record.whole
+        submodules = await work.shop.forks.bring_files(job.prepare, workspace) if brings_files else []
         try:
             await work.prover.set_up_worktree(workspace)
         except (JobFailed, TrussError):
             worktrees.mark_whole(job.worktree_id, ready=False)
             raise
+        finally:
+            if submodules:
+                await work.shop.forks.bring_files(job.prepare, workspace, submodules)
         worktrees.mark_whole(job.worktree_id, ready=True)
     return workspace

@@ -9,6 +9,7 @@ from typing import Protocol
 from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
+from truss_agent.features.worktrees.forks import Forks
 from truss_agent.features.worktrees.moved_chats import MovedChats
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.reading import read_target
@@ -50,6 +51,7 @@ class Workshop:
     runner: CommandRunner
     trials: Trials
     moved_chats: MovedChats
+    forks: Forks
     pulls: Pulls
 
 

@@ -32,14 +32,18 @@ async def failure_of(error: HarnessError, quirks: Quirks, env: Mapping[str, str]
     return FAILURE_UNSPECIFIED
 
 
-def opencode_status(env: Mapping[str, str], native_id: str) -> int | None:
-    """The HTTP status of the error in a chat's last message."""
+def opencode_database(env: Mapping[str, str]) -> sqlite3.Connection:
     folder = user_path(env, env.get("XDG_DATA_HOME") or "~/.local/share") / "opencode"
     database = folder / (env.get("OPENCODE_DB") or "opencode.db")
+    return sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)
+
+
+def opencode_status(env: Mapping[str, str], native_id: str) -> int | None:
+    """The HTTP status of the error in a chat's last message."""
     query = """
         SELECT json_extract(data, '$.error.data.statusCode') FROM message
         WHERE session_id = ? ORDER BY time_created DESC, id DESC
     """
-    with contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+    with contextlib.closing(opencode_database(env)) as connection:
         row = connection.execute(query, [native_id]).fetchone()
     return row[0] if row else None

@@ -1,7 +1,7 @@
 """The chats of any agent that can list and load them: it is started briefly, and asked."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from truss_agent.harnesses.acp.cursors import CURSOR_UPDATE, fork_cursor
 from truss_agent.harnesses.acp.facts import FACT_KINDS
 from truss_agent.harnesses.acp.quirks import Quirks
 from truss_agent.harnesses.acp.transcript import Transcript
-from truss_agent.harnesses.adapter import CONFINED_VARIABLE, HarnessError, History, Json, StoredTurn
+from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.process import HarnessProcess
 from truss_agent.harnesses.records import record_time, skipping
 from truss_agent.harnesses.stored import Recorder, user_path
@@ -120,14 +120,6 @@ class AcpHistory(History):
         finally:
             await child.end_gently()
             await agent.close()
-
-
-class CodexHistory(AcpHistory):
-    """Its chats' index has paths in stand-ins that are gone. Without it, it indexes the chats afresh."""
-
-    def __init__(self, env: Mapping[str, str], command: Sequence[str] = ()) -> None:
-        left_out = "CODEX_SQLITE_HOME" if CONFINED_VARIABLE in env else ""
-        super().__init__({name: value for name, value in env.items() if name != left_out}, command)
 
 
 async def _list(agent: AgentConnection) -> list[Json]:

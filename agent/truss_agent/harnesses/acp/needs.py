@@ -34,8 +34,13 @@ def mm(_: Sequence[str], env: Mapping[str, str]) -> SandboxEntry:
         settings = dict(yaml.safe_load(file.read_bytes())) if file.is_absolute() else {}
     provider = str(env.get("AGENT_PROVIDER") or settings.get("provider") or "dmr").lower()
     server = env.get("AGENT_BASE_URL") or settings.get("baseUrl") or _MM_SERVERS.get(provider, "")
-    data = home or (Path(env["XDG_DATA_HOME"], "mm") if env.get("XDG_DATA_HOME") else user_data_path("mm"))
-    return SandboxEntry(state=[f"{data}/chats/"], hosts=[str(server)])
+    return SandboxEntry(state=[f"{mm_chats(env)}/"], hosts=[str(server)])
+
+
+def mm_chats(env: Mapping[str, str]) -> Path:
+    if env.get("MM_HOME"):
+        return user_path(env, env["MM_HOME"]) / "chats"
+    return (Path(env["XDG_DATA_HOME"], "mm") if env.get("XDG_DATA_HOME") else user_data_path("mm")) / "chats"
 
 
 def opencode(_: Sequence[str], env: Mapping[str, str]) -> SandboxEntry:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.claude.storage import Storage
 from truss_agent.harnesses.claude.transcript import SYNTHETIC, ClaudeTranscript
-from truss_agent.harnesses.records import last_records, read_records, record_time, skipping
-from truss_agent.harnesses.rows import content_text, first_line
+from truss_agent.harnesses.records import ends_by, last_records, read_records, record_time, skipping
+from truss_agent.harnesses.rows import chat_title, content_text
 from truss_agent.harnesses.stored import Recorder, live_branch
 from truss_api.v1 import item_pb2
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -32,6 +33,12 @@ class ClaudeHistory(History):
             raise HarnessError(f"Claude Code has no chat {native_id} in {storage.root}.")
         return iter(_Chat(storage, path, self.problems).read())
 
+    def turns_since(self, native_id: str, time: datetime) -> Iterator[StoredTurn]:
+        path = Storage(self.env).chat(native_id)
+        if path and ends_by(path, time, lambda record: record.get("type") in ("user", "assistant")):
+            return iter(())
+        return self.turns(native_id)
+
     def _summarize(self, path: Path) -> NativeSession | None:
         # The title is the prompt that the model first answered, not a command such as /model before it.
         first: Json | None = None
@@ -48,7 +55,7 @@ class ClaudeHistory(History):
             given, made_up = given or record.get("customTitle", ""), made_up or record.get("aiTitle", "")
             if not session.model and record.get("type") == "assistant" and record["message"]["model"] != SYNTHETIC:
                 session.model = record.get("requestedModel") or record["message"]["model"]
-        session.title = first_line(given or made_up or _typed_text(first))
+        session.title = chat_title(given or made_up, _typed_text(first))
         session.activity_time.FromNanoseconds(path.stat().st_mtime_ns)
         return session
 

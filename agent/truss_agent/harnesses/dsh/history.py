@@ -10,7 +10,7 @@ from truss_agent.harnesses.acp.quirks import NamedTool, read_quirks
 from truss_agent.harnesses.acp.tools import describe_named
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.records import open_stored, parse_records, record_time, skipping
-from truss_agent.harnesses.rows import RowWriter, content_text, first_line
+from truss_agent.harnesses.rows import RowWriter, chat_title, content_text
 from truss_agent.harnesses.stored import Recorder, user_path
 from truss_api.manifest import MANIFEST_NAME, load_manifest
 from truss_api.v1 import item_pb2
@@ -73,14 +73,16 @@ class DshHistory(History):
         if header is None or header.get("delegationDepth"):  # a subagent's
             return None
         session = NativeSession(native_id=header["id"], folder=header["cwd"])
+        given = prompt = ""
         for event in events:
             match event:
                 case {"type": "user/message", "data": {"source": {"kind": "user"}, "content": content}}:
-                    session.title = session.title or first_line(content_text(content))
+                    prompt = prompt or content_text(content)
                 case {"type": "session/title", "data": {"title": title}}:
-                    session.title = title
+                    given = title
                 case {"type": "request/context", "data": {"provider": provider, "model": model}}:
                     session.model = json.dumps([provider, model], separators=(",", ":"))
+        session.title = chat_title(given, prompt)
         session.activity_time.FromNanoseconds(path.stat().st_mtime_ns)
         return session if session.title else None
 

@@ -4,13 +4,14 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 from truss_agent.harnesses.acp.quirks import NamedTool
 from truss_agent.harnesses.acp.tools import describe_named
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.records import record_time, skipping
-from truss_agent.harnesses.rows import RowWriter, content_text, first_line
+from truss_agent.harnesses.rows import RowWriter, chat_title, content_text
 from truss_agent.harnesses.stored import Recorder, user_path
 from truss_api.v1 import item_pb2
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -50,7 +51,7 @@ class HermesHistory(History):
                 config = _config(row)
                 if "_delegate_from" in config:  # a subagent's
                     continue
-                title = row.get("title") or first_line(_text(row["first_prompt"]))
+                title = chat_title(row.get("title") or "", _text(row["first_prompt"]))
                 session = NativeSession(native_id=row["id"], title=title, folder=_folder(row))
                 if (provider := config.get("provider") or row.get("billing_provider")) and row["model"]:
                     session.model = f"{provider}:{row['model']}"
@@ -74,6 +75,10 @@ class HermesHistory(History):
                     reader.read(row)
         reader.add_totals(chats[0])
         return iter(recorder.finish())
+
+    def turns_since(self, native_id: str, time: datetime) -> Iterator[StoredTurn]:
+        (last,) = self._select("SELECT max(timestamp) AS time FROM messages WHERE session_id = ?", native_id)
+        return iter(()) if last["time"] and last["time"] <= time.timestamp() else self.turns(native_id)
 
     @property
     def _path(self) -> Path:

@@ -186,6 +186,8 @@ class PiAdapter(NativeAdapter):
         state, models, thinking, commands = await asyncio.gather(*map(self._request, questions))
         self._model, self._models = state.get("model", {}), models["models"]
         self._transcript.window = self._model.get("contextWindow", 0)
+        if self._transcript.window and state.get("messageCount") == 0:  # so that a handoff is fitted to it
+            self._transcript.context(0, estimated=True)
         choices = [
             Setting.Choice(value=_model_value(model), name=model["name"], description=model["provider"])
             for model in self._models

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 from truss_agent.harnesses.adapter import HarnessError, History, Json, StoredTurn
 from truss_agent.harnesses.pi.transcript import PiTranscript
-from truss_agent.harnesses.records import last_records, read_records, record_time, skipping
-from truss_agent.harnesses.rows import content_text, first_line
+from truss_agent.harnesses.records import ends_by, last_records, read_records, record_time, skipping
+from truss_agent.harnesses.rows import chat_title, content_text
 from truss_agent.harnesses.stored import Recorder, live_branch, user_path
 from truss_api.v1 import item_pb2
 from truss_api.v1.discovery_pb2 import NativeSession
@@ -29,6 +30,12 @@ class PiHistory(History):
             if next(read_records(path, []), {}).get("id") == native_id:
                 return iter(self._read(path))
         raise HarnessError(f"pi has no chat {native_id} in {self._folder()}.")
+
+    def turns_since(self, native_id: str, time: datetime) -> Iterator[StoredTurn]:
+        path = next((path for path in self._files() if path.stem.endswith(native_id)), None)
+        if path and ends_by(path, time, lambda entry: entry.get("type") in ("message", "compaction")):
+            return iter(())
+        return self.turns(native_id)
 
     def _folder(self) -> Path:
         agent = user_path(self.env, self.env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
@@ -54,7 +61,7 @@ class PiHistory(History):
                 case {"type": "session_info"}:
                     name = entry.get("name", "")
                 case {"message": {"role": "user", "content": content}}:
-                    session.title = first_line(content_text(content))
+                    session.title = chat_title("", content_text(content))
                     break
         else:
             return None

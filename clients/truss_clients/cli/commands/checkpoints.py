@@ -8,7 +8,9 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import checkpoint_pb2 as pb
 from truss_api.v1.common_pb2 import FilePatch
+from truss_api.v1.rewind_pb2 import ListRewindsRequest
 from truss_api.v1.session_pb2 import Session
+from truss_api.v1.turn_pb2 import ListTurnsRequest, Turn
 from truss_clients.change_lines import checkpoint_lines, restore_deed
 from truss_clients.cli.asking import can_ask, read_line
 from truss_clients.cli.options import SessionId
@@ -21,6 +23,8 @@ from truss_clients.literal import exact, literal, literal_line
 from truss_clients.queries import get_session
 from truss_clients.restores import Restore, obstacle_line, place_of
 
+_PROMPT_CHARACTERS = 100
+
 CheckpointId = Annotated[
     str, typer.Argument(metavar="CHECKPOINT", help="One from `trussctl session checkpoints`.", show_default=False)
 ]
@@ -32,16 +36,20 @@ Paths = Annotated[
 async def list_checkpoints(
     client: Client, session_id: SessionId, as_json: AsJson = False, quiet: Quiet = False
 ) -> None:
-    """List a session's checkpoints: one for each turn and each restore.
+    """List a session's checkpoints: one for each turn, with its number and prompt, and each restore.
 
     $ trussctl session checkpoints 3fa2
     """
+    session = await get_session(client, session_id)
+    checkpoints = await _checkpoints(client, session)
+    await _name_turns(client, session, checkpoints)
     print_list(
-        await _checkpoints(client, await get_session(client, session_id)),
+        checkpoints,
         {
             "ID": lambda each: each.id,
+            "TURN": lambda each: f"{each.turn_number or ''}{' (rewound)' if each.rewound else ''}",
             "TAKEN": lambda each: when(each.create_time),
-            "OF": lambda each: f"a restore: {restore_deed(each)}" if each.restored_id else "a turn",
+            "OF": _subject,
         },
         as_json=as_json,
         quiet=quiet,
@@ -161,6 +169,31 @@ def _refuse_unless_clear(plan: pb.GetRestorePlanResponse, scope: pb.RestoreScope
 async def _checkpoints(client: Client, session: Session) -> list[pb.Checkpoint]:
     request = pb.ListCheckpointsRequest(**place_of(session))
     return await client.rows(client.checkpoints.ListCheckpoints, request, lambda page: page.checkpoints)
+
+
+def _subject(checkpoint: pb.Checkpoint) -> str:
+    if checkpoint.restored_id:
+        return f"a restore: {restore_deed(checkpoint)}"
+    return checkpoint.prompt or "a turn that the agent began"
+
+
+async def _name_turns(client: Client, session: Session, checkpoints: Sequence[pb.Checkpoint]) -> None:
+    async def turns_of(rewind_id: str) -> dict[str, Turn]:
+        request = ListTurnsRequest(session_id=session.id, rewind_id=rewind_id)
+        return {turn.id: turn for turn in await client.rows(client.turns.ListTurns, request, lambda page: page.turns)}
+
+    turns = await turns_of("")
+    of_turns = [checkpoint for checkpoint in checkpoints if not checkpoint.restored_id]
+    if any(checkpoint.id not in turns for checkpoint in of_turns):
+        request = ListRewindsRequest(session_id=session.id)
+        for rewind in await client.rows(client.rewinds.ListRewinds, request, lambda page: page.rewinds):
+            turns |= await turns_of(rewind.id)
+    for checkpoint in of_turns:
+        turn = turns.get(checkpoint.id, Turn())
+        names = ", ".join(attachment.name for attachment in turn.attachments)
+        checkpoint.turn_number = turn.number
+        checkpoint.rewound = bool(turn.rewind_id)
+        checkpoint.prompt = turn.prompt.text.strip().partition("\n")[0][:_PROMPT_CHARACTERS] or names
 
 
 async def _patches(

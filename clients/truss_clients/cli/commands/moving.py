@@ -28,15 +28,23 @@ async def fork(
     harness: Annotated[str, typer.Option("--harness", "-H", metavar="NAME", help="Default: the same one.")] = "",
     at: Annotated[int | None, typer.Option(min=1, metavar="TURN", help="The number of the last turn to keep.")] = None,
     model: ModelName = "",
+    title: Annotated[str, typer.Option(metavar="TEXT", help='Default: its source\'s, with "(fork)".')] = "",
+    same_folder: Annotated[bool, typer.Option("--same-folder", help="Get no worktree, even with --at.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Continue a conversation in a new session, on any harness.
 
+    A fork that leaves out later turns gets a worktree, with the files as its last turn left them.
+
     $ trussctl session fork 3fa2 -H claude --at 4
     """
-    request = ForkSessionRequest(session_id=session_id, harness=harness, at_turn=at or 0, model=model)
+    request = ForkSessionRequest(
+        session_id=session_id, harness=harness, at_turn=at or 0, model=model, title=title, same_folder=same_folder
+    )
     forked = await client.call(client.sessions.ForkSession, request)
     _print_created(forked.session, as_json)
+    if forked.remark:
+        screen.note(literal_line(forked.remark))
     if not forked.native:
         screen.note(f"Its first prompt will carry a handoff, which `trussctl session log {forked.session.id}` shows.")
 
@@ -146,7 +154,9 @@ def _print_created(session: Session, as_json: bool) -> None:
 async def native(client: Client, session_id: SessionId, as_json: AsJson = False) -> None:
     """Print the command that continues a chat in its harness's own terminal.
 
-    $ trussctl session close 3fa2 && eval "$(trussctl session native 3fa2)"
+    The turns that you take there appear in Truss before its next prompt.
+
+    $ eval "$(trussctl session native 3fa2)"
     """
     session = await get_session(client, session_id)
     if not session.native_id:
@@ -159,5 +169,7 @@ async def native(client: Client, session_id: SessionId, as_json: AsJson = False)
         print_json(response)
     else:
         screen.print(exact(response.command))
-    if session.harness_running:
-        screen.note(f"Truss has the chat open too. Run `trussctl session close {session.id}` first.", "warning")
+    if session.active_turn_id:
+        screen.note(f"It is at work in Truss. Wait, or run `trussctl session close {session.id}` first.", "warning")
+    if not session.capabilities.history:
+        screen.note(f"Truss cannot read {session.harness}'s chats, so it will not show what you say there.", "warning")

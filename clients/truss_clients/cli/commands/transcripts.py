@@ -24,7 +24,7 @@ from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal, literal_line
-from truss_clients.queries import by_prefix, get_session, get_task, get_work
+from truss_clients.queries import by_prefix, catch_up, get_session, get_task, get_work
 from truss_clients.transcript import Transcript
 
 CallId = Annotated[str, typer.Argument(metavar="CALL", help="Its number in `session calls`, or its id.")]
@@ -74,6 +74,7 @@ async def _print_transcripts(
 
 
 async def _print_transcript(client: Client, session: Session, *, follow: bool, as_json: bool) -> None:
+    await catch_up(client, session)
     transcript = Transcript(session)
     printer = JsonPrinter(live=follow) if as_json else Printer(client, whole=True, live=follow)
     try:

@@ -24,7 +24,7 @@ from truss_api.v1.session_pb2 import Session, UpdateSessionRequest
 from truss_clients.draft import Draft
 from truss_clients.host_words import absence
 from truss_clients.lines import short_path
-from truss_clients.queries import approvals_of
+from truss_clients.queries import approvals_of, catch_up
 from truss_clients.sandbox_words import chat_level, is_unconfined
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.tui.chat.approval import ApprovalCard
@@ -207,6 +207,7 @@ class ChatPane(Part):
         self.transcript, page = await open_at_end(client, self.session_id, PAGE_ITEMS)
         self._older, self._first = page.next_page_token, page.items[0].position if page.next_page_token else 0
         self._approvals = {each.id: each for each in await approvals_of(client, self.session_id)}
+        self.attempt(lambda: catch_up(client, self.session))
         self.chat_log.reveal(self._wanted_item)
         while self._wanted_item and self._wanted_item not in self.transcript.entries and self._older:
             await self._load_older(1000, up_to=self._wanted_item)

@@ -215,12 +215,15 @@ async def _rename(chat: ChatPane, title: str) -> None:
 
 
 @_command
-async def _fork(chat: ChatPane, _: str) -> None:
-    """Go on in a copy, on any harness"""
+async def _fork(chat: ChatPane, turn: str) -> None:
+    """Go on in a copy, on any harness. With a turn's number, from there"""
+    if turn and not (turn.isdecimal() and 0 < int(turn) < 2**31):
+        raise TrussError(Reason.INVALID, "Give the number of the last turn to keep, or nothing: /fork 3")
     if harness := await choose_harness(chat, "Fork onto", chat.session.host_id):
         request = session_pb2.ForkSessionRequest(session_id=chat.session_id, harness=harness.name)
-        copy = (await chat.client.call(chat.client.sessions.ForkSession, request)).session
-        await chat.truss.open_chat(copy.id, beside=True)
+        request.at_turn = int(turn or 0)
+        forked = await chat.client.call(chat.client.sessions.ForkSession, request)
+        await chat.truss.open_chat(forked.session.id, beside=True)
 
 
 @_command

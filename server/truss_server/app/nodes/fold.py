@@ -20,7 +20,7 @@ from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.practices.rows import record_briefing
 from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.rows import editing, show_activity
-from truss_server.chat.turns import marks
+from truss_server.chat.turns import elsewhere, marks
 from truss_server.chat.turns import rules as turns
 from truss_server.core.auth import tokens
 from truss_server.core.bodies import rows as bodies
@@ -32,8 +32,8 @@ from truss_server.work import host_events
 from truss_server.work.pulls.news import take_news
 
 ACTIVITY_SECONDS = 5
-_UNLOGGED = ("text", "body_piece", "exchange_piece", "job_report", "pull_news", "turn_mark")
-_OF_THE_HOST = ("node_started", "command_received", "job_report", "pull_news")
+_UNLOGGED = ("text", "handed_out", "body_piece", "exchange_piece", "job_report", "pull_news", "turn_mark")
+_OF_THE_HOST = ("node_started", "command_received", "handed_out", "job_report", "pull_news")
 
 
 async def fold(tx: Transaction, host: Host, events: Sequence[Event]) -> None:
@@ -111,6 +111,8 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
             await _admit_agent(tx, host, session_id, event.harness_started.token_hash)
         case "harness_stopped":
             await lifecycle.harness_stopped(tx, session_id, time)
+        case "handed_out":
+            await elsewhere.handed_out(tx, host.id, event.handed_out.native_id)
         case "import_ended":
             await lifecycle.import_ended(tx, session_id)
         case "node_started":

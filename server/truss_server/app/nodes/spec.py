@@ -6,6 +6,7 @@ from truss_link.node_pb2 import Command, SessionSpec
 from truss_server.chat.practices.rows import global_file
 from truss_server.chat.sandbox.terms import terms_of
 from truss_server.chat.sessions.rows import SESSIONS
+from truss_server.chat.turns import elsewhere
 from truss_server.core.store.transaction import Reader
 from truss_server.extras.cost import totals
 from truss_server.fleet.projects.rows import root_of, trust_of
@@ -20,6 +21,8 @@ async def add_spec(db: Reader, home: Home, command: Command) -> None:
             command.start_turn.spec.CopyFrom(await _spec(db, home, command.session_id))
         case "import_history":
             command.import_history.spec.CopyFrom(await _spec(db, home, command.session_id))
+            if (await SESSIONS.find(db, command.session_id)).catching_up:
+                command.import_history.since.CopyFrom(await elsewhere.since(db, command.session_id))
         case "apply_terms":
             command.apply_terms.CopyFrom(await terms_of(db, await SESSIONS.find(db, command.session_id)))
         case "job" if worktree := await WORKTREES.get(db, command.job.worktree_id):

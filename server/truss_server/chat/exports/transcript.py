@@ -16,7 +16,7 @@ from truss_api.v1.session_pb2 import Session
 from truss_server.chat.exports.markdown import fenced, plain, prose, quoted
 from truss_server.chat.items import rows as items
 from truss_server.chat.items import text as texts
-from truss_server.chat.turns.handoff import status_word
+from truss_server.chat.turns.record import status_word
 from truss_server.chat.turns.rows import all_turns
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.store.database import Database

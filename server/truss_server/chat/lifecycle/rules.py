@@ -16,7 +16,7 @@ from truss_server.chat.items import rows as items
 from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.children import open_below
 from truss_server.chat.sessions.rows import MODEL, SESSIONS, choose, editing
-from truss_server.chat.turns import handoff, marks
+from truss_server.chat.turns import elsewhere, handoff, marks
 from truss_server.chat.turns import rules as turns
 from truss_server.chat.turns.rows import in_states
 from truss_server.core.auth import tokens
@@ -29,7 +29,8 @@ from truss_server.fleet.projects.levels import level_on
 
 async def create(tx: Transaction, session: Session, harness: Harness, model: str) -> Session:
     """`session` brings its folder and project, and whatever else is not the default."""
-    session.id, session.harness, session.host_id = new_id(), harness.name, harness.host_id
+    session.id = session.id or new_id()
+    session.harness, session.host_id = harness.name, harness.host_id
     session.state = session_pb2.SESSION_STATE_WORKING if session.importing else session_pb2.SESSION_STATE_IDLE
     session.approval_mode = session.approval_mode or session_pb2.APPROVAL_MODE_ASK
     session.sandbox = await level_on(tx, session.host_id, session.project_id, session.chosen_sandbox)
@@ -66,12 +67,7 @@ async def move(tx: Transaction, session_id: str, folder: str) -> None:
     await tx.execute("DELETE FROM native_forks WHERE session_id = ?", session_id)
     await marks.forget_all(tx, session_id)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
-    opening = (
-        f"This conversation began in {old_folder}. It has moved to {folder}, and so have your changes. "
-        "Work only there. Its record follows, as context only; the user's new message comes after it."
-    )
-    title = "Moved to a worktree: the next prompt will carry this"
-    await handoff.write(tx, session_id, title, handoff.new_item_id(), opening)
+    await handoff.write(tx, session_id, handoff.moved(old_folder, folder))
 
 
 async def project_moved(tx: Transaction, moved: Move) -> None:
@@ -112,14 +108,12 @@ async def _close_children(tx: Transaction, session: Session) -> None:
             await close(tx, child.id)
 
 
-async def request_history(tx: Transaction, session: Session) -> None:
-    await outbox.post(tx, session, node_pb2.Command(import_history=node_pb2.ImportHistory()))
-
-
 async def import_ended(tx: Transaction, session_id: str) -> None:
     async with editing(tx, session_id) as session:
+        caught_up = session.catching_up or session.importing
         session.importing = False
-    await turns.advance(tx, session_id)
+        session.catching_up = False
+    await turns.advance(tx, session_id, caught_up=caught_up)
 
 
 async def harness_stopped(tx: Transaction, session_id: str, time: datetime) -> None:
@@ -134,10 +128,11 @@ async def node_restarted(tx: Transaction, host: Host, time: datetime) -> None:
     """Whatever the last run had received is in doubt, and ends here. What it had not received is still to come."""
     for session in await SESSIONS.select(tx, "host_id = ? AND live", host.id):
         await harness_stopped(tx, session.id, time)
-        if session.importing:
+        if session.importing or session.catching_up:
             if not await outbox.holds(tx, session.id, "import_history"):
-                await request_history(tx, session)
-            continue
+                await elsewhere.request_history(tx, session)
+            if session.importing:
+                continue
         error = f"The node on {host.name} restarted during this turn.\nSend a prompt to go on."
         for turn in await in_states(tx, session.id, turn_pb2.TURN_STATE_RUNNING):
             end = node_pb2.TurnEnded(turn_id=turn.id, state=turn_pb2.TURN_STATE_INTERRUPTED, error=error)
@@ -149,6 +144,8 @@ async def host_revoked(tx: Transaction, host_id: str, why: str) -> None:
     for session in await SESSIONS.select(tx, "host_id = ? AND live", host_id):
         await close(tx, session.id)
         await harness_stopped(tx, session.id, tx.now)
+        if session.catching_up:
+            await import_ended(tx, session.id)
         for turn in await in_states(tx, session.id, turn_pb2.TURN_STATE_SENT, turn_pb2.TURN_STATE_RUNNING):
             await tx.execute("DELETE FROM outbox WHERE id = ?", turn.id)
             end = node_pb2.TurnEnded(turn_id=turn.id, state=turn_pb2.TURN_STATE_INTERRUPTED, error=why)

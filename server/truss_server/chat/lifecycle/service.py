@@ -14,8 +14,8 @@ from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.exports import transcript
 from truss_server.chat.exports.har import as_har
 from truss_server.chat.exports.otlp import as_otlp
+from truss_server.chat.lifecycle import fork
 from truss_server.chat.lifecycle import rules as lifecycle
-from truss_server.chat.lifecycle.fork import fork
 from truss_server.chat.lifecycle.places import Place, Places
 from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions import children
@@ -29,6 +29,7 @@ from truss_server.chat.sessions.rows import (
     summary,
     visible_to,
 )
+from truss_server.chat.turns import elsewhere
 from truss_server.core.auth.agents import throttle
 from truss_server.core.names import one_line, required_name
 from truss_server.core.rpc.service import Service
@@ -166,14 +167,15 @@ class SessionService(Service):
     async def ForkSession(self, request: pb.ForkSessionRequest, caller: Token) -> pb.ForkSessionResponse:
         if earlier := await self.earlier_answer(request, pb.ForkSessionResponse):
             return earlier
-        async with self.database.read() as db:
-            source = await find_session(db, request.session_id, caller)
+        limits.check_size("The model's name", len(request.model), limits.KIB)
+        source = await elsewhere.catch_up(self.database, request.session_id, caller)
         harness = await usable_harness(
             self.database, self.links, await self._host(source.host_id), request.harness or source.harness
         )
+        planned = await fork.plan(self.database, self.places, source, request)
 
         async def copy(tx: Transaction) -> pb.ForkSessionResponse:
-            return await fork(tx, await SESSIONS.find(tx, source.id), harness, request.at_turn, request.model)
+            return await fork.fork(tx, await SESSIONS.find(tx, source.id), harness, request, planned)
 
         return await self.once(request, caller, pb.ForkSessionResponse, copy)
 
@@ -200,14 +202,19 @@ class SessionService(Service):
                 project_id=await project_at(tx, host.id, root, origin),
                 native_id=chat.native_id,
                 importing=True,
+                handed_out=True,
                 activity_time=chat.activity_time if chat.HasField("activity_time") else None,
             )
             session = await lifecycle.create(tx, draft, await find_harness(tx, host, chat.harness), chat.model)
             await hooks.session_imported(tx, session)
-            await lifecycle.request_history(tx, session)
+            await elsewhere.request_history(tx, session)
             return pb.ImportSessionResponse(session=session)
 
         return await self.once(request, caller, pb.ImportSessionResponse, adopt)
+
+    async def CatchUpSession(self, request: pb.CatchUpSessionRequest, caller: Token) -> pb.CatchUpSessionResponse:
+        await elsewhere.catch_up(self.database, request.session_id, caller)
+        return pb.CatchUpSessionResponse()
 
     async def ExportSession(
         self, request: pb.ExportSessionRequest, caller: Token

@@ -56,7 +56,7 @@ SESSIONS = Table[Session](
         "native_id": session.native_id,
         "held": bool(session.held_by),
         "archived": session.archived,
-        "live": session.harness_running or session.importing or bool(session.active_turn_id),
+        "live": session.harness_running or session.importing or session.catching_up or bool(session.active_turn_id),
         "activity_time": session.activity_time.ToMilliseconds() / 1000,
     },
     lambda session: [(Subject(watch_pb2.TOPIC_SESSIONS), summary(session)), (transcript(session.id), session)],

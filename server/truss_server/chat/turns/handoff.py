@@ -1,136 +1,147 @@
-"""The earlier conversation, retold for a harness that was not part of it, or has lost it."""
+"""What a prompt carries besides its own words: the conversation, for a harness that lacks it, and news from Truss."""
 
-from truss_api import limits
+from dataclasses import dataclass
+from sqlite3 import Row
+
+from truss_api import limits, prefaces
 from truss_api.credentials import new_id
-from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import item_pb2
 from truss_api.v1.item_pb2 import Item
 from truss_api.v1.session_pb2 import Session
+from truss_api.v1.turn_pb2 import ReadHandoffResponse
 from truss_server.chat.items import rows as items
 from truss_server.chat.items import text as texts
 from truss_server.chat.sessions.rows import SESSIONS
-from truss_server.chat.turns.rows import last_held_number, with_state
+from truss_server.chat.turns import retelling
+from truss_server.chat.turns.record import THE_MODELS
+from truss_server.chat.turns.rows import last_held_number
 from truss_server.core.store.transaction import Reader, Transaction
 
 ITEM_ID = "handoff"
-# About 12,000 tokens, which leaves room in any window, and small enough to be shown whole.
-HANDOFF_BYTES = 48 * limits.KIB
-MESSAGE_BYTES = 6 * limits.KIB
-OUTPUT_BYTES = 600
-
-_OPENING = (
-    "You are taking over a conversation that began in another session, in this same folder. "
-    "Its record follows, as context only; the user's new message comes after it."
-)
-_FORKED = "Handoff: the first prompt here will carry this"
-# A prompt that is still to run is sent by itself.
-_RETOLD = f"""
-    kind IN ('message', 'tool_call', 'plan', 'subagent') AND id NOT IN (
-        SELECT 'prompt-' || turns.id FROM turns
-        WHERE turns.session_id = items.session_id AND {with_state(*UNFINISHED_TURN_STATES)}
-    )
-"""
+_FOLLOWS = "Its record follows, as context only; the user's new message comes after it."
+_SHORTENED = ", shortened: "
+_LATEST_CHATS = 200
 
 
-def new_item_id() -> str:
-    """For a handoff in the middle of a chat, whose harness has lost it."""
-    return f"{ITEM_ID}-{new_id()}"
+@dataclass(frozen=True)
+class Occasion:
+    # Of the notice that shows it.
+    title: str
+    # One line, for the model. It says nothing of the files: `tell` does, since a harness's own copy needs that too.
+    opening: str
 
 
-async def retell(db: Reader, session: Session, opening: str = _OPENING) -> str:
-    """The first message, and the latest that fit. Empty if there is none."""
-    first_rows, _ = await items.listing(session.id, where=f"kind = 'message' AND {_RETOLD}").after(db, None, 1)
-    if not first_rows:
-        return ""
-    # A byte for each token of a small window is about a quarter of it.
-    size = min(HANDOFF_BYTES, session.context.size or HANDOFF_BYTES)
-    message_size = min(MESSAGE_BYTES, size // 4)
-    (first,) = await items.assemble(db, first_rows)
-    start = _retell(first, message_size)
-    room = size - len((opening + start).encode()) - 200
-    latest, cut = await _latest(db, session.id, first.position, room, message_size)
-    entries = [start, *(["[Earlier messages are left out.]"] if cut else []), *latest]
-    return "\n\n".join([opening, "<earlier-conversation>", *entries, "</earlier-conversation>"])
+FORKED = Occasion("Handoff: the first prompt here will carry this", f"{prefaces.TAKING_OVER}. {_FOLLOWS}")
+REWOUND = Occasion("The next prompt will carry the conversation so far", f"{prefaces.GOING_ON}. {_FOLLOWS}")
 
 
-async def write(
-    tx: Transaction, session_id: str, title: str = _FORKED, item_id: str = ITEM_ID, opening: str = _OPENING
-) -> None:
-    """Adds a handoff to the transcript, where the user can read it. By default it is a fork's."""
-    if text := await retell(tx, await SESSIONS.find(tx, session_id), opening):
-        notice = item_pb2.Notice(level=item_pb2.NOTICE_LEVEL_INFO, title=title)
-        item = Item(id=item_id, status=item_pb2.ITEM_STATUS_COMPLETED, notice=notice)
-        await items.put(tx, session_id, item, tx.now, text)
+def moved(old_folder: str, folder: str) -> Occasion:
+    opening = f"{prefaces.MOVED} {old_folder}. It has moved to {folder}, and so have your changes. Work only there."
+    return Occasion("Moved to a worktree: the next prompt will carry this", f"{opening} {_FOLLOWS}")
 
 
-async def due(tx: Transaction, session: Session) -> str:
-    """The handoff that the next prompt must carry: the latest, until the harness has answered."""
+async def write(tx: Transaction, session_id: str, occasion: Occasion) -> None:
+    """Adds a handoff to the transcript, where the user can read it, unless nothing has been said."""
+    item_id = ITEM_ID if occasion is FORKED else _new_item_id()
+    window = await window_of(tx, await SESSIONS.find(tx, session_id))
+    retold = await retelling.retell(tx, session_id, occasion.opening, window)
+    if retold.text:
+        await _put(tx, session_id, item_id, _titled(occasion.title, retold), retold.text)
+
+
+async def after_loss(db: Reader, session: Session) -> ReadHandoffResponse:
+    """For a harness that could not resume or copy its conversation. Its node writes the notice."""
+    retold = await retelling.retell(db, session.id, REWOUND.opening, await window_of(db, session))
+    retold.item_id = _new_item_id()
+    return retold
+
+
+async def due(tx: Transaction, session: Session, window: int = 0) -> ReadHandoffResponse:
+    """The handoff that the next prompt must carry: the latest, until the harness has answered.
+
+    It is told afresh, since its model may have changed, and a rewind may have taken back some of its turns.
+    """
     source_turn = await tx.value("SELECT source_turn FROM native_forks WHERE session_id = ?", session.id)
     if source_turn and not session.native_id and source_turn != await last_held_number(tx, session.forked_from):
         # The source has gone on, or gone, so the harness's own copy would not end where this transcript does.
         await tx.execute("DELETE FROM native_forks WHERE session_id = ?", session.id)
-        await write(tx, session.id)
-    sql = f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{ITEM_ID}*' AND rewind_id = ''"
-    handoffs = await tx.rows(sql, session.id)
-    if not handoffs:
-        return ""
-    row = max(handoffs, key=lambda row: row["position"])
-    answered = await tx.value(
-        """
-        SELECT 1 FROM items WHERE session_id = ? AND position > ? AND rewind_id = ''
-        AND kind IN ('message', 'thought', 'tool_call') AND id != 'prompt-' || turn_id
-        """,
-        *(session.id, row["position"]),
+        await write(tx, session.id, FORKED)
+    if not (waiting := await _unanswered(tx, session.id, ITEM_ID)):
+        return ReadHandoffResponse()
+    row = waiting[-1]
+    shown = (await texts.whole(tx, row)).decode()
+    opening = shown.partition(prefaces.RECORD_START)[0].strip()
+    window = window or await window_of(tx, session)
+    retold = await retelling.retell(tx, session.id, opening, window, before=row["position"])
+    if retold.text != shown:
+        notice = Item.FromString(row["data"]).notice
+        title = _titled(notice.title.partition(_SHORTENED)[0], retold)
+        await _put(tx, session.id, row["id"], title, retold.text, notice.level)
+    return retold
+
+
+async def is_due(db: Reader, session_id: str) -> bool:
+    return bool(await _unanswered(db, session_id, ITEM_ID))
+
+
+async def tell(
+    tx: Transaction,
+    session_id: str,
+    title: str,
+    text: str,
+    level: item_pb2.NoticeLevel.ValueType = item_pb2.NOTICE_LEVEL_INFO,
+) -> None:
+    """Adds a notice whose text goes to the model with each prompt, until one is answered."""
+    await _put(tx, session_id, f"{prefaces.ASIDE}{new_id()}", title, text, level)
+
+
+async def asides_due(db: Reader, session_id: str) -> list[str]:
+    rows = await _unanswered(db, session_id, prefaces.ASIDE)
+    return [(await texts.whole(db, row)).decode() for row in rows if not row["turn_id"]]
+
+
+async def window_of(db: Reader, session: Session) -> int:
+    """In tokens, as its harness has reported for that model, here or in a recent chat. 0 if it never has."""
+    if session.context.size:
+        return session.context.size
+    latest = f"harness = ? AND seq > (SELECT max(seq) - {_LATEST_CHATS} FROM sessions)"
+    others = [other for other in await SESSIONS.select(db, latest, session.harness) if other.context.size]
+    # With no model chosen it may be any that the harness has run.
+    return min((other.context.size for other in others if session.model in ("", other.model)), default=0)
+
+
+def page_size(window: int) -> int:
+    """For reading what a handoff left out. Harnesses cut short a tool's answer that is much longer."""
+    return min(window // 4 or 8 * limits.KIB, 24 * limits.KIB)
+
+
+async def _unanswered(db: Reader, session_id: str, id_start: str) -> list[Row]:
+    """The notices whose ids start so, and after which the model has said nothing. Oldest first."""
+    sql = f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{id_start}*' AND rewind_id = ''"
+    if not (rows := await db.rows(sql, session_id)):
+        return []
+    answers, _ = await items.listing(session_id, descending=True, where=THE_MODELS).after(db, None, 1)
+    last_answer = answers[0]["position"] if answers else 0
+    return sorted((row for row in rows if row["position"] > last_answer), key=lambda row: row["position"])
+
+
+def _new_item_id() -> str:
+    return f"{ITEM_ID}-{new_id()}"
+
+
+def _titled(title: str, retold: ReadHandoffResponse) -> str:
+    return f"{title}{_SHORTENED}{retold.shortening}" if retold.shortening else title
+
+
+async def _put(
+    tx: Transaction,
+    session_id: str,
+    item_id: str,
+    title: str,
+    text: str,
+    level: item_pb2.NoticeLevel.ValueType = item_pb2.NOTICE_LEVEL_INFO,
+) -> None:
+    notice = item_pb2.Notice(level=level, title=title)
+    await items.put(
+        tx, session_id, Item(id=item_id, status=item_pb2.ITEM_STATUS_COMPLETED, notice=notice), tx.now, text
     )
-    return "" if answered else (await texts.whole(tx, row)).decode()
-
-
-async def _latest(db: Reader, session_id: str, after: int, room: int, message_size: int) -> tuple[list[str], bool]:
-    """The last entries that fit, oldest first, and whether any before them were left out."""
-    listing = items.listing(session_id, descending=True, where=f"{_RETOLD} AND position > {after:d}")
-    entries: list[str] = []
-    position, more = None, True
-    while more:
-        rows, more = await listing.after(db, position, limits.DEFAULT_PAGE_ROWS)
-        for item in await items.assemble(db, rows):
-            position = item.position
-            if item.parent_id or _is_unread(item):
-                continue
-            entry = _retell(item, message_size)
-            room -= len(entry.encode()) + 2
-            if room < 0:
-                return entries[::-1], True
-            entries.append(entry)
-    return entries[::-1], False
-
-
-def _is_unread(item: Item) -> bool:
-    return item.message.speaker == item_pb2.SPEAKER_USER and item.status == item_pb2.ITEM_STATUS_CANCELLED
-
-
-def _retell(item: Item, message_size: int) -> str:
-    status = status_word(item.status)
-    match item.WhichOneof("kind"):
-        case "message":
-            speaker = "User" if item.message.speaker == item_pb2.SPEAKER_USER else "Agent"
-            attached = "".join(f"\n[attached: {attachment.name}]" for attachment in item.message.attachments)
-            return f"{speaker}: {_clip(item.text, message_size)}{attached}"
-        case "plan":
-            steps = "\n".join(f"- ({status_word(entry.status)}) {entry.text}" for entry in item.plan.entries)
-            return f"Plan:\n{_clip(steps, message_size)}"
-        case "subagent":
-            return f"Subagent ({status}): {_clip(f'{item.subagent.description}: {item.text}', message_size)}"
-    tool = item.tool_call
-    changes = "".join(f"\n{diff.path} (+{diff.added} -{diff.removed})" for diff in tool.diffs)
-    action = _clip(f"{tool.name} {tool.command.text or tool.title}{changes}".strip(), OUTPUT_BYTES)
-    return f"Tool ({status}): {action}\n{_clip(item.text, OUTPUT_BYTES)}".rstrip()
-
-
-def status_word(status: item_pb2.ItemStatus.ValueType) -> str:
-    known = status in item_pb2.ItemStatus.values()
-    return item_pb2.ItemStatus.Name(status).removeprefix("ITEM_STATUS_").lower() if known else "unknown"
-
-
-def _clip(text: str, size: int) -> str:
-    data = text.encode()
-    return text if len(data) <= size else f"{limits.utf8_head(data, size)} [cut]"

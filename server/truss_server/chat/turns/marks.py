@@ -1,5 +1,6 @@
 """Where turns lie in their harness's own history, so that a copy of that can end between two of them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from truss_api.v1.turn_pb2 import TURN_STATE_JOINED, Turn
@@ -24,6 +25,12 @@ async def record(tx: Transaction, session_id: str, mark: TurnMark) -> None:
         """,
         [(side, mark.native_id, place, mark.turn_id, session_id) for side, place in places.items() if place],
     )
+
+
+async def copy(tx: Transaction, new_ids: Mapping[str, str]) -> None:
+    """Gives a fork's turns the marks of their originals."""
+    sql = "INSERT INTO turn_marks SELECT ?2, side, harness, native_id, place FROM turn_marks WHERE turn_id = ?1"
+    await tx.execute_many(sql, list(new_ids.items()))
 
 
 async def forget_all(tx: Transaction, session_id: str) -> None:

@@ -1,7 +1,7 @@
 """A turn goes queued, sent, running, ended. The hub sends one at a time, except to steer."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from truss_api import limits
 from truss_api.credentials import new_id
@@ -23,7 +23,7 @@ from truss_link import node_pb2
 from truss_server.chat import hooks
 from truss_server.chat.items import rows as items
 from truss_server.chat.sessions.rows import editing, refresh
-from truss_server.chat.turns import handoff, steers
+from truss_server.chat.turns import elsewhere, handoff, steers
 from truss_server.chat.turns.rows import TURNS, in_states, next_number, prompt_item_id
 from truss_server.core.bodies import rows as bodies
 from truss_server.core.names import one_line
@@ -73,9 +73,14 @@ async def reword(tx: Transaction, turn: Turn, text: str) -> None:
     await TURNS.save(tx, turn)
 
 
-async def advance(tx: Transaction, session_id: str) -> None:
-    """Sends the next prompt unless a turn, an edit, its worktree or a spent budget holds it."""
+async def advance(tx: Transaction, session_id: str, *, caught_up: bool = False) -> None:
+    """Sends the next prompt unless a turn, an edit, its worktree or a spent budget holds it.
+
+    Turns that were taken elsewhere come first, unless they have just been looked for.
+    """
     session = await refresh(tx, session_id)
+    if session.catching_up:
+        return
     if not session.queued_turns or session.active_turn_id or session.importing:
         return
     if session.worktree_id and not await hooks.takes_prompts(tx, session.worktree_id):
@@ -88,7 +93,11 @@ async def advance(tx: Transaction, session_id: str) -> None:
         async with editing(tx, session_id) as session:
             session.held_by = reason
     first = (await in_states(tx, session_id, TURN_STATE_QUEUED))[0]
-    if not reason and not first.HasField("hold_end_time"):
+    if reason or first.HasField("hold_end_time"):
+        return
+    if elsewhere.may_have_more(session) and not caught_up:
+        await elsewhere.look(tx, session_id)
+    else:
         await _send(tx, session, first)
 
 
@@ -144,9 +153,18 @@ async def received(tx: Transaction, turn_id: str, time: datetime) -> None:
 
 async def adopt(tx: Transaction, session_id: str, started: node_pb2.TurnStarted, time: datetime) -> None:
     """Records a turn that the hub did not send."""
-    if await TURNS.get(tx, started.turn_id):
+    async with editing(tx, session_id) as session:
+        session.importing |= started.elsewhere and session.catching_up
+        session.title = session.title or title_from(started.prompt.text)
+        if started.elsewhere:
+            session.activity_time.FromDatetime(max(time, session.activity_time.ToDatetime(UTC)))
+    if known := await TURNS.get(tx, started.turn_id):
+        if started.elsewhere and not known.rewind_id:  # it had not ended when it was last read
+            known.state = TURN_STATE_RUNNING
+            await TURNS.save(tx, known)
         return
     turn = Turn(id=started.turn_id, session_id=session_id, state=TURN_STATE_RUNNING, prompt=started.prompt)
+    turn.elsewhere = started.elsewhere
     turn.create_time.FromDatetime(time)
     turn.start_time.FromDatetime(time)
     turn.number = await next_number(tx, session_id)
@@ -200,7 +218,12 @@ async def _show_prompt(tx: Transaction, turn: Turn) -> str:
 
 async def _send(tx: Transaction, session: Session, turn: Turn) -> None:
     start = node_pb2.StartTurn(turn_id=turn.id, attachments=turn.attachments, steer=turn.steer)
-    start.handoff = "" if turn.steer else await handoff.due(tx, session)
+    if not turn.steer:
+        carried = await handoff.due(tx, session)
+        start.handoff = carried.text
+        start.handoff_window = carried.window
+        start.handoff_attachments.extend(carried.attachments)
+        start.asides.extend(await handoff.asides_due(tx, session.id))
     start.text = await _show_prompt(tx, turn)
     turn.state = TURN_STATE_SENT
     await TURNS.save(tx, turn)

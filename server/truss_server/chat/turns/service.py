@@ -7,8 +7,9 @@ from truss_api.v1.token_pb2 import Token
 from truss_server.chat.items.body_service import file_name
 from truss_server.chat.sessions.children import find_driven
 from truss_server.chat.sessions.rewinds import find_rewind_id
-from truss_server.chat.sessions.rows import find_session
+from truss_server.chat.sessions.rows import find_session, session_of
 from truss_server.chat.turns import handoff, holds, rules, tickets
+from truss_server.chat.turns.record import Record
 from truss_server.chat.turns.rows import TURNS, with_state
 from truss_server.core.auth.agents import throttle
 from truss_server.core.bodies import rows as bodies
@@ -85,7 +86,18 @@ class TurnService(Service):
     async def ReadHandoff(self, request: pb.ReadHandoffRequest, caller: Token) -> pb.ReadHandoffResponse:
         async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
-            return pb.ReadHandoffResponse(text=await handoff.retell(db, session), item_id=handoff.new_item_id())
+            if not request.window:
+                return await handoff.after_loss(db, session)
+        return await self.database.write(lambda tx: handoff.due(tx, session, request.window))
+
+    async def ReadRecord(self, request: pb.ReadRecordRequest, caller: Token) -> pb.ReadRecordResponse:
+        async with self.database.read() as db:
+            session = await session_of(db, caller)
+            if not session.id:
+                raise TrussError(Reason.NOT_FOUND, "This token belongs to no chat, so there is none to read.")
+            size = handoff.page_size(await handoff.window_of(db, session))
+            text, token = await (await Record.of(db, session.id)).page(request.turn, request.page_token, size)
+            return pb.ReadRecordResponse(text=text, next_page_token=token)
 
     async def ListTurns(self, request: pb.ListTurnsRequest, caller: Token) -> pb.ListTurnsResponse:
         wanted = with_state(*UNFINISHED_TURN_STATES) if request.unfinished else "1"

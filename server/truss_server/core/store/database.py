@@ -20,7 +20,7 @@ from truss_server.core.store.broker import Broker
 from truss_server.core.store.hooks import Hook
 from truss_server.core.store.migrate import SqlFunctions, migrate
 from truss_server.core.store.signals import Signal
-from truss_server.core.store.transaction import Handlers, Reader, Transaction
+from truss_server.core.store.transaction import Handlers, Reader, Subject, Transaction
 
 T = TypeVar("T")
 Write = Callable[[Transaction], Awaitable[T]]
@@ -116,6 +116,16 @@ class Database:
                 if error.reason is not Reason.DISK_FULL:
                     raise
             await asyncio.sleep(RETRY_SECONDS)
+
+    async def until(self, subject: Subject, holds: Callable[[Reader], Awaitable[bool]]) -> None:
+        """Returns once a condition holds, which is read again whenever the subject changes."""
+        while True:
+            with self._broker.subscribe([subject]) as mailbox:
+                mailbox.behind.clear()
+                async with self.read() as db:
+                    if await holds(db):
+                        return
+                await mailbox.wake.wait()
 
     async def empty_log(self) -> bool:
         """Moves the write-ahead log into the database and truncates it. False if a reader still needs it."""

@@ -37,6 +37,8 @@ async def record_call(tx: Transaction, session_id: str, call: Call, time: dateti
         # The tap may bring a call only after the harness's total that has it.
         late = "start_time" in known and "output_tokens" in known and await totals.came_after(tx, session.id, began)
         row |= {"usd": 0, "reported": True} if late else {"awaits_total": True}
+    if session.catching_up and session.importing and row["reported"] and not exists:
+        await totals.spent_elsewhere(tx, session.id, call.cost_usd)
     await _insert(tx, session, began, row)
     await add_up(tx, session.id)
 

@@ -58,6 +58,11 @@ async def process_started(tx: Transaction, session_id: str) -> None:
         await tx.execute(_STOP_WAITING, session_id)
 
 
+async def spent_elsewhere(tx: Transaction, session_id: str, usd: float) -> None:
+    """The harness's next total of the whole conversation will have this too, and it has been counted."""
+    await tx.execute("UPDATE totals SET usd = usd + ? WHERE session_id = ?", usd, session_id)
+
+
 async def came_after(db: Reader, session_id: str, time: datetime) -> bool:
     """Whether a total has been given since then."""
     return bool(await db.value("SELECT time > ? FROM totals WHERE session_id = ?", time.timestamp(), session_id))

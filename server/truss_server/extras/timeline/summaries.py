@@ -15,7 +15,7 @@ from truss_api.v1.task_pb2 import TaskTransition
 from truss_api.v1.turn_pb2 import TurnState
 from truss_api.wording import state_word
 from truss_link.node_pb2 import DeliverAnswer, Event
-from truss_server.chat.turns.handoff import status_word
+from truss_server.chat.turns.record import status_word
 
 _MOST_FIELDS = 6
 # The API's words, as the screens have them.

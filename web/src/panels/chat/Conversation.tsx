@@ -42,6 +42,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
   const uploads = useUploads(session.id);
   const [dragging, setDragging] = useState(false);
   useMarkRead(session);
+  useCatchUp(session);
 
   useEffect(() => {
     // A keyboard on a screen would cover the chat, and a click inside the chat has chosen where the focus goes.
@@ -132,6 +133,16 @@ function useMarkRead({ id: sessionId, unread }: Session): void {
   useEffect(() => {
     if (seen) reportFailure(hub.sessions.updateSession({ sessionId, unread: false }));
   }, [seen, sessionId]);
+}
+
+/** Coming back to a chat brings in the turns that were taken in its harness's own terminal meanwhile. */
+function useCatchUp({ id: sessionId, handedOut }: Session): void {
+  const { operator } = useChat();
+  const attended = usePage((page) => page.visible && page.focused);
+  const wanted = usePanel().active && operator && handedOut && attended;
+  useEffect(() => {
+    if (wanted) reportFailure(hub.sessions.catchUpSession({ sessionId }));
+  }, [wanted, sessionId]);
 }
 
 function Opening({ session }: { session: Session }) {

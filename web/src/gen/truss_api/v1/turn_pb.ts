@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/turn.proto.
  */
 export const file_truss_api_v1_turn: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvdHVybi5wcm90bxIMdHJ1c3NfYXBpLnYxIvgDCgRUdXJuEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDgoGbnVtYmVyGAMgASgNEiYKBXN0YXRlGAQgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRIiCgZwcm9tcHQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRItCgthdHRhY2htZW50cxgGIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBWVycm9yGAcgASgJEhIKCmNhbmNlbGxpbmcYCCABKAgSDQoFc3RlZXIYCSABKAgSFgoOam9pbmVkX3R1cm5faWQYCiABKAkSLwoLY3JlYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgdmYWlsdXJlGA4gASgOMhUudHJ1c3NfYXBpLnYxLkZhaWx1cmUSMQoNaG9sZF9lbmRfdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJcmV3aW5kX2lkGBAgASgJIpgBChFTZW5kUHJvbXB0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDAoEdGV4dBgDIAEoCRItCgthdHRhY2htZW50cxgEIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBXN0ZWVyGAUgASgIEg8KB3RpY2tldHMYBiADKAkiXAoSU2VuZFByb21wdFJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybhIkCgZjdXJzb3IYAiABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIo8BChFFZGl0UHJvbXB0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSEQoEdGV4dBgDIAEoCUgAiAEBEg0KBXN0ZWVyGAQgASgIEhkKDGhvbGRfc2Vjb25kcxgFIAEoDUgBiAEBQgcKBV90ZXh0Qg8KDV9ob2xkX3NlY29uZHMiNgoSRWRpdFByb21wdFJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybiJMChFDYW5jZWxUdXJuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCSI2ChJDYW5jZWxUdXJuUmVzcG9uc2USIAoEdHVybhgBIAEoCzISLnRydXNzX2FwaS52MS5UdXJuIigKElJlYWRIYW5kb2ZmUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJIjQKE1JlYWRIYW5kb2ZmUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIPCgdpdGVtX2lkGAIgASgJInQKEExpc3RUdXJuc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRISCgp1bmZpbmlzaGVkGAQgASgIEhEKCXJld2luZF9pZBgFIAEoCSJ1ChFMaXN0VHVybnNSZXNwb25zZRIhCgV0dXJucxgBIAMoCzISLnRydXNzX2FwaS52MS5UdXJuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yKukBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESEwoPVFVSTl9TVEFURV9TRU5UEAISFgoSVFVSTl9TVEFURV9SVU5OSU5HEAMSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBBIVChFUVVJOX1NUQVRFX0ZBSUxFRBAFEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAYSGgoWVFVSTl9TVEFURV9JTlRFUlJVUFRFRBAHEhUKEVRVUk5fU1RBVEVfSk9JTkVEEAgqPAoHRmFpbHVyZRIXChNGQUlMVVJFX1VOU1BFQ0lGSUVEEAASGAoURkFJTFVSRV9SQVRFX0xJTUlURUQQATKiAwoLVHVyblNlcnZpY2USTwoKU2VuZFByb21wdBIfLnRydXNzX2FwaS52MS5TZW5kUHJvbXB0UmVxdWVzdBogLnRydXNzX2FwaS52MS5TZW5kUHJvbXB0UmVzcG9uc2USTwoKRWRpdFByb21wdBIfLnRydXNzX2FwaS52MS5FZGl0UHJvbXB0UmVxdWVzdBogLnRydXNzX2FwaS52MS5FZGl0UHJvbXB0UmVzcG9uc2USTwoKQ2FuY2VsVHVybhIfLnRydXNzX2FwaS52MS5DYW5jZWxUdXJuUmVxdWVzdBogLnRydXNzX2FwaS52MS5DYW5jZWxUdXJuUmVzcG9uc2USTAoJTGlzdFR1cm5zEh4udHJ1c3NfYXBpLnYxLkxpc3RUdXJuc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdFR1cm5zUmVzcG9uc2USUgoLUmVhZEhhbmRvZmYSIC50cnVzc19hcGkudjEuUmVhZEhhbmRvZmZSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlJlYWRIYW5kb2ZmUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvdHVybi5wcm90bxIMdHJ1c3NfYXBpLnYxIosECgRUdXJuEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDgoGbnVtYmVyGAMgASgNEiYKBXN0YXRlGAQgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRIiCgZwcm9tcHQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRItCgthdHRhY2htZW50cxgGIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBWVycm9yGAcgASgJEhIKCmNhbmNlbGxpbmcYCCABKAgSDQoFc3RlZXIYCSABKAgSFgoOam9pbmVkX3R1cm5faWQYCiABKAkSLwoLY3JlYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgdmYWlsdXJlGA4gASgOMhUudHJ1c3NfYXBpLnYxLkZhaWx1cmUSMQoNaG9sZF9lbmRfdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJcmV3aW5kX2lkGBAgASgJEhEKCWVsc2V3aGVyZRgUIAEoCCKYAQoRU2VuZFByb21wdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBHRleHQYAyABKAkSLQoLYXR0YWNobWVudHMYBCADKAsyGC50cnVzc19hcGkudjEuQXR0YWNobWVudBINCgVzdGVlchgFIAEoCBIPCgd0aWNrZXRzGAYgAygJIlwKElNlbmRQcm9tcHRSZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4SJAoGY3Vyc29yGAIgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciKPAQoRRWRpdFByb21wdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0dXJuX2lkGAIgASgJEhEKBHRleHQYAyABKAlIAIgBARINCgVzdGVlchgEIAEoCBIZCgxob2xkX3NlY29uZHMYBSABKA1IAYgBAUIHCgVfdGV4dEIPCg1faG9sZF9zZWNvbmRzIjYKEkVkaXRQcm9tcHRSZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4iTAoRQ2FuY2VsVHVyblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkiNgoSQ2FuY2VsVHVyblJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybiI4ChJSZWFkSGFuZG9mZlJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIOCgZ3aW5kb3cYAiABKA0ijQEKE1JlYWRIYW5kb2ZmUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIPCgdpdGVtX2lkGAIgASgJEhIKCnNob3J0ZW5pbmcYAyABKAkSDgoGd2luZG93GAQgASgNEjMKC2F0dGFjaG1lbnRzGAUgAygLMh4udHJ1c3NfYXBpLnYxLlJldG9sZEF0dGFjaG1lbnQiXQoQUmV0b2xkQXR0YWNobWVudBIsCgphdHRhY2htZW50GAEgASgLMhgudHJ1c3NfYXBpLnYxLkF0dGFjaG1lbnQSDAoEdHVybhgCIAEoDRINCgVzaG93bhgDIAEoCCI1ChFSZWFkUmVjb3JkUmVxdWVzdBIMCgR0dXJuGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiOwoSUmVhZFJlY29yZFJlc3BvbnNlEgwKBHRleHQYASABKAkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJInQKEExpc3RUdXJuc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRISCgp1bmZpbmlzaGVkGAQgASgIEhEKCXJld2luZF9pZBgFIAEoCSJ1ChFMaXN0VHVybnNSZXNwb25zZRIhCgV0dXJucxgBIAMoCzISLnRydXNzX2FwaS52MS5UdXJuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yKukBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESEwoPVFVSTl9TVEFURV9TRU5UEAISFgoSVFVSTl9TVEFURV9SVU5OSU5HEAMSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBBIVChFUVVJOX1NUQVRFX0ZBSUxFRBAFEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAYSGgoWVFVSTl9TVEFURV9JTlRFUlJVUFRFRBAHEhUKEVRVUk5fU1RBVEVfSk9JTkVEEAgqPAoHRmFpbHVyZRIXChNGQUlMVVJFX1VOU1BFQ0lGSUVEEAASGAoURkFJTFVSRV9SQVRFX0xJTUlURUQQATLzAwoLVHVyblNlcnZpY2USTwoKU2VuZFByb21wdBIfLnRydXNzX2FwaS52MS5TZW5kUHJvbXB0UmVxdWVzdBogLnRydXNzX2FwaS52MS5TZW5kUHJvbXB0UmVzcG9uc2USTwoKRWRpdFByb21wdBIfLnRydXNzX2FwaS52MS5FZGl0UHJvbXB0UmVxdWVzdBogLnRydXNzX2FwaS52MS5FZGl0UHJvbXB0UmVzcG9uc2USTwoKQ2FuY2VsVHVybhIfLnRydXNzX2FwaS52MS5DYW5jZWxUdXJuUmVxdWVzdBogLnRydXNzX2FwaS52MS5DYW5jZWxUdXJuUmVzcG9uc2USTAoJTGlzdFR1cm5zEh4udHJ1c3NfYXBpLnYxLkxpc3RUdXJuc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdFR1cm5zUmVzcG9uc2USUgoLUmVhZEhhbmRvZmYSIC50cnVzc19hcGkudjEuUmVhZEhhbmRvZmZSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlJlYWRIYW5kb2ZmUmVzcG9uc2USTwoKUmVhZFJlY29yZBIfLnRydXNzX2FwaS52MS5SZWFkUmVjb3JkUmVxdWVzdBogLnRydXNzX2FwaS52MS5SZWFkUmVjb3JkUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
 
 /**
  * @generated from message truss_api.v1.Turn
@@ -113,6 +113,13 @@ export type Turn = Message<"truss_api.v1.Turn"> & {
    * @generated from field: string rewind_id = 16;
    */
   rewindId: string;
+
+  /**
+   * It was taken in the harness's own terminal, and read from there afterwards. It has no checkpoint.
+   *
+   * @generated from field: bool elsewhere = 20;
+   */
+  elsewhere: boolean;
 };
 
 /**
@@ -312,6 +319,14 @@ export type ReadHandoffRequest = Message<"truss_api.v1.ReadHandoffRequest"> & {
    * @generated from field: string session_id = 1;
    */
   sessionId: string;
+
+  /**
+   * Set if nothing was lost, but the handoff that a prompt carries was made for another window than this, in tokens.
+   * Its notice is rewritten too.
+   *
+   * @generated from field: uint32 window = 2;
+   */
+  window: number;
 };
 
 /**
@@ -338,6 +353,27 @@ export type ReadHandoffResponse = Message<"truss_api.v1.ReadHandoffResponse"> & 
    * @generated from field: string item_id = 2;
    */
   itemId: string;
+
+  /**
+   * What of it is cut or left out, as a clause. Empty if it is whole.
+   *
+   * @generated from field: string shortening = 3;
+   */
+  shortening: string;
+
+  /**
+   * That it was made for, in tokens. 0 if that was not known.
+   *
+   * @generated from field: uint32 window = 4;
+   */
+  window: number;
+
+  /**
+   * Oldest first.
+   *
+   * @generated from field: repeated truss_api.v1.RetoldAttachment attachments = 5;
+   */
+  attachments: RetoldAttachment[];
 };
 
 /**
@@ -346,6 +382,85 @@ export type ReadHandoffResponse = Message<"truss_api.v1.ReadHandoffResponse"> & 
  */
 export const ReadHandoffResponseSchema: GenMessage<ReadHandoffResponse> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_turn, 8);
+
+/**
+ * An attachment of an earlier prompt, which goes along with a handoff.
+ *
+ * @generated from message truss_api.v1.RetoldAttachment
+ */
+export type RetoldAttachment = Message<"truss_api.v1.RetoldAttachment"> & {
+  /**
+   * @generated from field: truss_api.v1.Attachment attachment = 1;
+   */
+  attachment?: Attachment | undefined;
+
+  /**
+   * The number of its turn.
+   *
+   * @generated from field: uint32 turn = 2;
+   */
+  turn: number;
+
+  /**
+   * It is an image that goes with the prompt. The others are saved on the host, and named.
+   *
+   * @generated from field: bool shown = 3;
+   */
+  shown: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.RetoldAttachment.
+ * Use `create(RetoldAttachmentSchema)` to create a new message.
+ */
+export const RetoldAttachmentSchema: GenMessage<RetoldAttachment> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 9);
+
+/**
+ * @generated from message truss_api.v1.ReadRecordRequest
+ */
+export type ReadRecordRequest = Message<"truss_api.v1.ReadRecordRequest"> & {
+  /**
+   * The number of the turn to start at. A page token goes before it.
+   *
+   * @generated from field: uint32 turn = 1;
+   */
+  turn: number;
+
+  /**
+   * @generated from field: string page_token = 2;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadRecordRequest.
+ * Use `create(ReadRecordRequestSchema)` to create a new message.
+ */
+export const ReadRecordRequestSchema: GenMessage<ReadRecordRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 10);
+
+/**
+ * @generated from message truss_api.v1.ReadRecordResponse
+ */
+export type ReadRecordResponse = Message<"truss_api.v1.ReadRecordResponse"> & {
+  /**
+   * @generated from field: string text = 1;
+   */
+  text: string;
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message truss_api.v1.ReadRecordResponse.
+ * Use `create(ReadRecordResponseSchema)` to create a new message.
+ */
+export const ReadRecordResponseSchema: GenMessage<ReadRecordResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 11);
 
 /**
  * @generated from message truss_api.v1.ListTurnsRequest
@@ -386,7 +501,7 @@ export type ListTurnsRequest = Message<"truss_api.v1.ListTurnsRequest"> & {
  * Use `create(ListTurnsRequestSchema)` to create a new message.
  */
 export const ListTurnsRequestSchema: GenMessage<ListTurnsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 9);
+  messageDesc(file_truss_api_v1_turn, 12);
 
 /**
  * @generated from message truss_api.v1.ListTurnsResponse
@@ -413,7 +528,7 @@ export type ListTurnsResponse = Message<"truss_api.v1.ListTurnsResponse"> & {
  * Use `create(ListTurnsResponseSchema)` to create a new message.
  */
 export const ListTurnsResponseSchema: GenMessage<ListTurnsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 10);
+  messageDesc(file_truss_api_v1_turn, 13);
 
 /**
  * @generated from enum truss_api.v1.TurnState
@@ -562,6 +677,16 @@ export const TurnService: GenService<{
     methodKind: "unary";
     input: typeof ReadHandoffRequestSchema;
     output: typeof ReadHandoffResponseSchema;
+  },
+  /**
+   * For an agent: its own chat as a handoff tells it, with nothing cut, a page at a time.
+   *
+   * @generated from rpc truss_api.v1.TurnService.ReadRecord
+   */
+  readRecord: {
+    methodKind: "unary";
+    input: typeof ReadRecordRequestSchema;
+    output: typeof ReadRecordResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_truss_api_v1_turn, 0);

@@ -26,6 +26,7 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
     <div className="chat-prompt">
       <div className="chat-bubble">
         {message.steered && <p className="small purple">Steered</p>}
+        {turn?.elsewhere && <p className="small muted">In its own terminal</p>}
         <ItemText item={item} draw={(text) => <Output text={text} />} />
         {message.attachments.length > 0 && (
           <div className="row wrap">
