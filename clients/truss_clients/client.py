@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from truss_api.v1.plugin_pb2_grpc import PluginServiceAsyncStub
     from truss_api.v1.pool_pb2_grpc import PoolServiceAsyncStub
     from truss_api.v1.practice_pb2_grpc import PracticeServiceAsyncStub
+    from truss_api.v1.preview_pb2_grpc import PreviewServiceAsyncStub
     from truss_api.v1.project_pb2_grpc import ProjectServiceAsyncStub
     from truss_api.v1.pull_service_pb2_grpc import PullServiceAsyncStub
     from truss_api.v1.rewind_pb2_grpc import RewindServiceAsyncStub
@@ -136,6 +137,7 @@ class Client:
     plugins: _Service[PluginServiceAsyncStub] = _Service("plugin", "PluginService")
     pools: _Service[PoolServiceAsyncStub] = _Service("pool", "PoolService")
     practices: _Service[PracticeServiceAsyncStub] = _Service("practice", "PracticeService")
+    previews: _Service[PreviewServiceAsyncStub] = _Service("preview", "PreviewService")
     projects: _Service[ProjectServiceAsyncStub] = _Service("project", "ProjectService")
     pulls: _Service[PullServiceAsyncStub] = _Service("pull_service", "PullService")
     rewinds: _Service[RewindServiceAsyncStub] = _Service("rewind", "RewindService")

@@ -78,6 +78,12 @@ class Target:
     def address(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    @property
+    def origin(self) -> str:
+        """As a browser writes it."""
+        url = f"{'https' if self.tls else 'http'}://{self.address}"
+        return url.removesuffix(":443" if self.tls else ":80")
+
     def __str__(self) -> str:
         if self.tls:
             return f"https://{self.address}"

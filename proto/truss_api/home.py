@@ -56,6 +56,15 @@ class Home:
         return LineFile(self.hub / "sandbox-port")
 
     @property
+    def preview_port(self) -> LineFile:
+        return LineFile(self.hub / "preview-port")
+
+    @property
+    def preview_key(self) -> LineFile:
+        """It signs the sign-ins to previews, and their names."""
+        return LineFile(self.hub / "preview.key")
+
+    @property
     def demo(self) -> Home:
         """The home of `trussctl up --demo`, which shares nothing with this one."""
         return Home(self.root / "demo")

@@ -47,6 +47,8 @@ def _parser() -> argparse.ArgumentParser:
     network.add_argument("--tls-cert", type=Path, metavar="FILE")
     network.add_argument("--tls-key", type=Path, metavar="FILE")
     network.add_argument("--public-url", metavar="URL", help="that of a reverse proxy")
+    network.add_argument("--preview-url", metavar="URL", help="that proxy's wildcard for previews")
+    network.add_argument("--preview-ports", metavar="FIRST-LAST", help="for previews, at those addresses")
     return parser
 
 
@@ -63,6 +65,8 @@ def _network(arguments: argparse.Namespace) -> UpdateNetworkRequest:
         certificate_file=arguments.tls_cert and str(arguments.tls_cert.absolute()),
         key_file=arguments.tls_key and str(arguments.tls_key.absolute()),
         public_url=arguments.public_url,
+        preview_url=arguments.preview_url,
+        preview_ports=arguments.preview_ports,
     )
 
 

@@ -1,10 +1,22 @@
 """Stands in for `tailscale`, which needs an account. Its first argument is the file that holds what is served."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 
 NAME = "desk.tail.ts.net"
+
+
+def install(stack, served):
+    """Puts it on the stack's PATH, and gives that file."""
+    config = stack.root / "serve.json"
+    config.write_text(json.dumps(served))
+    (stack.bin / "tailscale").write_text(
+        f'#!/bin/sh\nexec {shlex.join([sys.executable, __file__, str(config)])} "$@"\n'
+    )
+    (stack.bin / "tailscale").chmod(0o755)
+    return config
 
 
 def main(file, *arguments):

@@ -1,13 +1,7 @@
 """Listening beyond loopback, certificates, contexts and proxies."""
 
 import contextlib
-import grp
 import json
-import os
-import shlex
-import ssl
-import subprocess
-import sys
 from pathlib import Path
 
 import httpx
@@ -15,27 +9,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.browser.workspace import Workspace
+from tests.hosts import tailscale
+from tests.hosts.nginx import issue, nginx, openssl
 from tests.hosts.remote import second_loopback
-from tests.support import chromium, fake_agent, pinned
+from tests.support import chromium, fake_agent
 from tests.support.refusal import refused
 from tests.support.waiting import free_port, wait_for
 from truss_api.errors import Reason
 
 MANUAL = Path(__file__).parents[2] / "docs/hosts.md"
-
-
-def openssl(folder, command):
-    subprocess.run([pinned.tool("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
-
-
-def issue(folder, address):
-    """A certificate for that address from the folder's authority, which is made if there is none."""
-    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    if not (folder / "ca.pem").exists():
-        openssl(folder, f"{new} -subj /CN=authority -keyout ca.key -out ca.pem")
-    extensions = f"-addext subjectAltName=IP:{address} -addext basicConstraints=CA:FALSE"
-    openssl(folder, f"{new} -subj /CN=hub -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key {extensions}")
-    return ssl.create_default_context(cafile=folder / "ca.pem")
 
 
 def route(stack):
@@ -135,12 +117,8 @@ def test_a_certificate_is_checked_against_the_systems_authorities(stack, tmp_pat
 def test_tailscale_serve_is_switched_and_leaves_other_sites_alone(stack):
     with refused(Reason.UNSUPPORTED, "not installed"):
         stack.api.UpdateNetwork(tailscale_serve=True)
-    config = stack.root / "serve.json"
     theirs = {"TCP": {"443": {"HTTPS": True}}, "Web": {"desk.tail.ts.net:443": {"Handlers": {"/": {"Path": "/srv"}}}}}
-    config.write_text(json.dumps(theirs))
-    stand_in = shlex.join([sys.executable, str(Path(__file__).with_name("tailscale.py")), str(config)])
-    (stack.bin / "tailscale").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
-    (stack.bin / "tailscale").chmod(0o755)
+    config = tailscale.install(stack, theirs)
 
     url, served = (
         stack.home.web_url.read(),
@@ -160,38 +138,21 @@ def test_tailscale_serve_is_switched_and_leaves_other_sites_alone(stack):
 def test_the_manuals_nginx_carries_browsers_nodes_and_the_installer(stack, new_remote, tmp_path):
     trust, port = issue(tmp_path, "127.0.0.1"), free_port()
     url = f"https://127.0.0.1:{port}"
-    server = MANUAL.read_text().partition("```nginx")[2].partition("```")[0]
-    for old, new in {
-        "443": f"127.0.0.1:{port}",
-        "/etc/ssl/truss": str(tmp_path),
-        "127.0.0.1:4040": stack.home.web_url.read().removeprefix("http://"),
-        "127.0.0.1:4041": stack.home.grpc_address.read(),
-    }.items():
-        server = server.replace(old, new, 1 if old == "443" else -1)
-    folders = "".join(f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    settings = (
-        f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {folders} {server} }}"
-    )
-    user = f"user root {grp.getgrgid(0).gr_name};" if os.geteuid() == 0 else ""
-    (tmp_path / "nginx.conf").write_text(user + settings)
-    with subprocess.Popen([pinned.program("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf"]) as nginx:
-        try:
-            stack.trussctl("network", "set", "--public-url", url)
-            fake_agent.install(stack.api)
-            box = new_remote(stack)
-            box.env["TRUSS_CA"] = str(tmp_path / "ca.pem")
-            box.join()
-            assert str(box.home.hub_of_node()) == url
-            assert f"wheel_url={url}/agent/" in httpx.get(f"{url}/agent/install.sh", verify=trust, trust_env=False).text
+    with nginx(stack, tmp_path, port, MANUAL):
+        stack.trussctl("network", "set", "--public-url", url)
+        fake_agent.install(stack.api)
+        box = new_remote(stack)
+        box.env["TRUSS_CA"] = str(tmp_path / "ca.pem")
+        box.join()
+        assert str(box.home.hub_of_node()) == url
+        assert f"wheel_url={url}/agent/" in httpx.get(f"{url}/agent/install.sh", verify=trust, trust_env=False).text
 
-            session = stack.api.CreateSession(harness="fake", host_id=box.name, folder=str(box.project)).session
-            with sync_playwright() as playwright, contextlib.closing(chromium.launch(playwright)) as browser:
-                ui = Workspace(browser, stack, role=None, ignore_https_errors=True, service_workers="block")
-                ui.page.goto(stack.api.CreateLoginCode(remote=True).url)
-                ui.page.locator(".workspace").wait_for()
-                ui.url = url
-                chat = ui.open("chat", session=session.id)
-                stack.api.SendPrompt(session_id=session.id, text="through")
-                chat.get_by_text("echo: through").wait_for()
-        finally:
-            nginx.terminate()
+        session = stack.api.CreateSession(harness="fake", host_id=box.name, folder=str(box.project)).session
+        with sync_playwright() as playwright, contextlib.closing(chromium.launch(playwright)) as browser:
+            ui = Workspace(browser, stack, role=None, ignore_https_errors=True, service_workers="block")
+            ui.page.goto(stack.api.CreateLoginCode(remote=True).url)
+            ui.page.locator(".workspace").wait_for()
+            ui.url = url
+            chat = ui.open("chat", session=session.id)
+            stack.api.SendPrompt(session_id=session.id, text="through")
+            chat.get_by_text("echo: through").wait_for()

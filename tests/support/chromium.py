@@ -30,8 +30,8 @@ ARGUMENTS = (
     # Emulating a GPU is slow.
     "--disable-gpu",
     "--disable-software-rasterizer",
-    f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, "
-    "EXCLUDE 127.0.0.*, EXCLUDE ::1, EXCLUDE localhost",
+    "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, "
+    "EXCLUDE 127.0.0.*, EXCLUDE ::1, EXCLUDE localhost, EXCLUDE *.localhost",
 )
 
 

@@ -24,43 +24,43 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/network.proto\x12\x0ctruss_api.v1\"\xa3\x01\n\x0fNetworkSettings\x12\x0e\n\x06listen\x18\x01 \x03(\t\x12\x10\n\x08insecure\x18\x02 \x01(\x08\x12\x18\n\x10\x63\x65rtificate_file\x18\x03 \x01(\t\x12\x10\n\x08key_file\x18\x04 \x01(\t\x12\x12\n\npublic_url\x18\x05 \x01(\t\x12\x17\n\x0fpublic_grpc_url\x18\x06 \x01(\t\x12\x15\n\rtailscale_url\x18\x07 \x01(\t\"\x83\x01\n\x05Route\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.truss_api.v1.RouteKind\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\tinterface\x18\x03 \x01(\t\x12\x0c\n\x04open\x18\x04 \x01(\x08\x12\x0f\n\x07web_url\x18\x05 \x01(\t\x12\x10\n\x08grpc_url\x18\x06 \x01(\t\"t\n\x07Network\x12/\n\x08settings\x18\x01 \x01(\x0b\x32\x1d.truss_api.v1.NetworkSettings\x12#\n\x06routes\x18\x02 \x03(\x0b\x32\x13.truss_api.v1.Route\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\"P\n\tTailscale\x12\x11\n\tinstalled\x18\x01 \x01(\x08\x12\x0f\n\x07problem\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x11\n\taddresses\x18\x04 \x03(\t\"\x13\n\x11GetNetworkRequest\"<\n\x12GetNetworkResponse\x12&\n\x07network\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Network\"\x8d\x03\n\x14UpdateNetworkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12<\n\x06listen\x18\x02 \x01(\x0b\x32,.truss_api.v1.UpdateNetworkRequest.Addresses\x12\x15\n\x08insecure\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x1d\n\x10\x63\x65rtificate_file\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x15\n\x08key_file\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x17\n\npublic_url\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x1c\n\x0fpublic_grpc_url\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x1c\n\x0ftailscale_serve\x18\x08 \x01(\x08H\x05\x88\x01\x01\x1a\x1b\n\tAddresses\x12\x0e\n\x06values\x18\x01 \x03(\tB\x0b\n\t_insecureB\x13\n\x11_certificate_fileB\x0b\n\t_key_fileB\r\n\x0b_public_urlB\x12\n\x10_public_grpc_urlB\x12\n\x10_tailscale_serve\"?\n\x15UpdateNetworkResponse\x12&\n\x07network\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Network\"&\n\x13GetTailscaleRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\"B\n\x14GetTailscaleResponse\x12*\n\ttailscale\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.Tailscale\"u\n\x17ServeOnTailscaleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\r\n\x05serve\x18\x03 \x01(\x08\x12\x10\n\x08web_port\x18\x04 \x01(\r\x12\x14\n\x0csandbox_port\x18\x05 \x01(\r\"\'\n\x18ServeOnTailscaleResponse\x12\x0b\n\x03url\x18\x01 \x01(\t*\xd2\x01\n\tRouteKind\x12\x1a\n\x16ROUTE_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10ROUTE_KIND_PROXY\x10\x01\x12\x18\n\x14ROUTE_KIND_TAILSCALE\x10\x02\x12\x18\n\x14ROUTE_KIND_WIREGUARD\x10\x03\x12\x16\n\x12ROUTE_KIND_NETBIRD\x10\x04\x12\x17\n\x13ROUTE_KIND_ZEROTIER\x10\x05\x12\x15\n\x11ROUTE_KIND_DIRECT\x10\x06\x12\x17\n\x13ROUTE_KIND_LOOPBACK\x10\x07\x32\xbb\x01\n\x0eNetworkService\x12O\n\nGetNetwork\x12\x1f.truss_api.v1.GetNetworkRequest\x1a .truss_api.v1.GetNetworkResponse\x12X\n\rUpdateNetwork\x12\".truss_api.v1.UpdateNetworkRequest\x1a#.truss_api.v1.UpdateNetworkResponse2\xcc\x01\n\x10TailscaleService\x12U\n\x0cGetTailscale\x12!.truss_api.v1.GetTailscaleRequest\x1a\".truss_api.v1.GetTailscaleResponse\x12\x61\n\x10ServeOnTailscale\x12%.truss_api.v1.ServeOnTailscaleRequest\x1a&.truss_api.v1.ServeOnTailscaleResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/network.proto\x12\x0ctruss_api.v1\"\xcf\x01\n\x0fNetworkSettings\x12\x0e\n\x06listen\x18\x01 \x03(\t\x12\x10\n\x08insecure\x18\x02 \x01(\x08\x12\x18\n\x10\x63\x65rtificate_file\x18\x03 \x01(\t\x12\x10\n\x08key_file\x18\x04 \x01(\t\x12\x12\n\npublic_url\x18\x05 \x01(\t\x12\x17\n\x0fpublic_grpc_url\x18\x06 \x01(\t\x12\x15\n\rtailscale_url\x18\x07 \x01(\t\x12\x13\n\x0bpreview_url\x18\x08 \x01(\t\x12\x15\n\rpreview_ports\x18\t \x01(\t\"\x98\x01\n\x05Route\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.truss_api.v1.RouteKind\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\tinterface\x18\x03 \x01(\t\x12\x0c\n\x04open\x18\x04 \x01(\x08\x12\x0f\n\x07web_url\x18\x05 \x01(\t\x12\x10\n\x08grpc_url\x18\x06 \x01(\t\x12\x13\n\x0bpreview_url\x18\x07 \x01(\t\"\xa3\x01\n\x07Network\x12/\n\x08settings\x18\x01 \x01(\x0b\x32\x1d.truss_api.v1.NetworkSettings\x12#\n\x06routes\x18\x02 \x03(\x0b\x32\x13.truss_api.v1.Route\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x14\n\x0cpreview_port\x18\x04 \x01(\r\x12\x17\n\x0fpreview_problem\x18\x05 \x01(\t\"P\n\tTailscale\x12\x11\n\tinstalled\x18\x01 \x01(\x08\x12\x0f\n\x07problem\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x11\n\taddresses\x18\x04 \x03(\t\"\x13\n\x11GetNetworkRequest\"<\n\x12GetNetworkResponse\x12&\n\x07network\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Network\"\xe5\x03\n\x14UpdateNetworkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12<\n\x06listen\x18\x02 \x01(\x0b\x32,.truss_api.v1.UpdateNetworkRequest.Addresses\x12\x15\n\x08insecure\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x1d\n\x10\x63\x65rtificate_file\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x15\n\x08key_file\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x17\n\npublic_url\x18\x06 \x01(\tH\x03\x88\x01\x01\x12\x1c\n\x0fpublic_grpc_url\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x1c\n\x0ftailscale_serve\x18\x08 \x01(\x08H\x05\x88\x01\x01\x12\x18\n\x0bpreview_url\x18\t \x01(\tH\x06\x88\x01\x01\x12\x1a\n\rpreview_ports\x18\n \x01(\tH\x07\x88\x01\x01\x1a\x1b\n\tAddresses\x12\x0e\n\x06values\x18\x01 \x03(\tB\x0b\n\t_insecureB\x13\n\x11_certificate_fileB\x0b\n\t_key_fileB\r\n\x0b_public_urlB\x12\n\x10_public_grpc_urlB\x12\n\x10_tailscale_serveB\x0e\n\x0c_preview_urlB\x10\n\x0e_preview_ports\"?\n\x15UpdateNetworkResponse\x12&\n\x07network\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Network\"&\n\x13GetTailscaleRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\"B\n\x14GetTailscaleResponse\x12*\n\ttailscale\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.Tailscale\"\x8b\x01\n\x17ServeOnTailscaleRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\r\n\x05serve\x18\x03 \x01(\x08\x12\x10\n\x08web_port\x18\x04 \x01(\r\x12\x14\n\x0csandbox_port\x18\x05 \x01(\r\x12\x14\n\x0cpreview_port\x18\x06 \x01(\r\"\'\n\x18ServeOnTailscaleResponse\x12\x0b\n\x03url\x18\x01 \x01(\t*\xd2\x01\n\tRouteKind\x12\x1a\n\x16ROUTE_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10ROUTE_KIND_PROXY\x10\x01\x12\x18\n\x14ROUTE_KIND_TAILSCALE\x10\x02\x12\x18\n\x14ROUTE_KIND_WIREGUARD\x10\x03\x12\x16\n\x12ROUTE_KIND_NETBIRD\x10\x04\x12\x17\n\x13ROUTE_KIND_ZEROTIER\x10\x05\x12\x15\n\x11ROUTE_KIND_DIRECT\x10\x06\x12\x17\n\x13ROUTE_KIND_LOOPBACK\x10\x07\x32\xbb\x01\n\x0eNetworkService\x12O\n\nGetNetwork\x12\x1f.truss_api.v1.GetNetworkRequest\x1a .truss_api.v1.GetNetworkResponse\x12X\n\rUpdateNetwork\x12\".truss_api.v1.UpdateNetworkRequest\x1a#.truss_api.v1.UpdateNetworkResponse2\xcc\x01\n\x10TailscaleService\x12U\n\x0cGetTailscale\x12!.truss_api.v1.GetTailscaleRequest\x1a\".truss_api.v1.GetTailscaleResponse\x12\x61\n\x10ServeOnTailscale\x12%.truss_api.v1.ServeOnTailscaleRequest\x1a&.truss_api.v1.ServeOnTailscaleResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.network_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROUTEKIND']._serialized_start=1361
-  _globals['_ROUTEKIND']._serialized_end=1571
+  _globals['_ROUTEKIND']._serialized_start=1585
+  _globals['_ROUTEKIND']._serialized_end=1795
   _globals['_NETWORKSETTINGS']._serialized_start=45
-  _globals['_NETWORKSETTINGS']._serialized_end=208
-  _globals['_ROUTE']._serialized_start=211
-  _globals['_ROUTE']._serialized_end=342
-  _globals['_NETWORK']._serialized_start=344
-  _globals['_NETWORK']._serialized_end=460
-  _globals['_TAILSCALE']._serialized_start=462
-  _globals['_TAILSCALE']._serialized_end=542
-  _globals['_GETNETWORKREQUEST']._serialized_start=544
-  _globals['_GETNETWORKREQUEST']._serialized_end=563
-  _globals['_GETNETWORKRESPONSE']._serialized_start=565
-  _globals['_GETNETWORKRESPONSE']._serialized_end=625
-  _globals['_UPDATENETWORKREQUEST']._serialized_start=628
-  _globals['_UPDATENETWORKREQUEST']._serialized_end=1025
-  _globals['_UPDATENETWORKREQUEST_ADDRESSES']._serialized_start=896
-  _globals['_UPDATENETWORKREQUEST_ADDRESSES']._serialized_end=923
-  _globals['_UPDATENETWORKRESPONSE']._serialized_start=1027
-  _globals['_UPDATENETWORKRESPONSE']._serialized_end=1090
-  _globals['_GETTAILSCALEREQUEST']._serialized_start=1092
-  _globals['_GETTAILSCALEREQUEST']._serialized_end=1130
-  _globals['_GETTAILSCALERESPONSE']._serialized_start=1132
-  _globals['_GETTAILSCALERESPONSE']._serialized_end=1198
-  _globals['_SERVEONTAILSCALEREQUEST']._serialized_start=1200
-  _globals['_SERVEONTAILSCALEREQUEST']._serialized_end=1317
-  _globals['_SERVEONTAILSCALERESPONSE']._serialized_start=1319
-  _globals['_SERVEONTAILSCALERESPONSE']._serialized_end=1358
-  _globals['_NETWORKSERVICE']._serialized_start=1574
-  _globals['_NETWORKSERVICE']._serialized_end=1761
-  _globals['_TAILSCALESERVICE']._serialized_start=1764
-  _globals['_TAILSCALESERVICE']._serialized_end=1968
+  _globals['_NETWORKSETTINGS']._serialized_end=252
+  _globals['_ROUTE']._serialized_start=255
+  _globals['_ROUTE']._serialized_end=407
+  _globals['_NETWORK']._serialized_start=410
+  _globals['_NETWORK']._serialized_end=573
+  _globals['_TAILSCALE']._serialized_start=575
+  _globals['_TAILSCALE']._serialized_end=655
+  _globals['_GETNETWORKREQUEST']._serialized_start=657
+  _globals['_GETNETWORKREQUEST']._serialized_end=676
+  _globals['_GETNETWORKRESPONSE']._serialized_start=678
+  _globals['_GETNETWORKRESPONSE']._serialized_end=738
+  _globals['_UPDATENETWORKREQUEST']._serialized_start=741
+  _globals['_UPDATENETWORKREQUEST']._serialized_end=1226
+  _globals['_UPDATENETWORKREQUEST_ADDRESSES']._serialized_start=1063
+  _globals['_UPDATENETWORKREQUEST_ADDRESSES']._serialized_end=1090
+  _globals['_UPDATENETWORKRESPONSE']._serialized_start=1228
+  _globals['_UPDATENETWORKRESPONSE']._serialized_end=1291
+  _globals['_GETTAILSCALEREQUEST']._serialized_start=1293
+  _globals['_GETTAILSCALEREQUEST']._serialized_end=1331
+  _globals['_GETTAILSCALERESPONSE']._serialized_start=1333
+  _globals['_GETTAILSCALERESPONSE']._serialized_end=1399
+  _globals['_SERVEONTAILSCALEREQUEST']._serialized_start=1402
+  _globals['_SERVEONTAILSCALEREQUEST']._serialized_end=1541
+  _globals['_SERVEONTAILSCALERESPONSE']._serialized_start=1543
+  _globals['_SERVEONTAILSCALERESPONSE']._serialized_end=1582
+  _globals['_NETWORKSERVICE']._serialized_start=1798
+  _globals['_NETWORKSERVICE']._serialized_end=1985
+  _globals['_TAILSCALESERVICE']._serialized_start=1988
+  _globals['_TAILSCALESERVICE']._serialized_end=2192
 # @@protoc_insertion_point(module_scope)

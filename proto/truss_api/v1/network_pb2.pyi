@@ -59,6 +59,8 @@ class NetworkSettings(_message.Message):
     PUBLIC_URL_FIELD_NUMBER: _builtins.int
     PUBLIC_GRPC_URL_FIELD_NUMBER: _builtins.int
     TAILSCALE_URL_FIELD_NUMBER: _builtins.int
+    PREVIEW_URL_FIELD_NUMBER: _builtins.int
+    PREVIEW_PORTS_FIELD_NUMBER: _builtins.int
     insecure: _builtins.bool
     """The network is encrypted already, so those get no TLS."""
     certificate_file: _builtins.str
@@ -69,6 +71,10 @@ class NetworkSettings(_message.Message):
     public_grpc_url: _builtins.str
     tailscale_url: _builtins.str
     """Where `tailscale serve` offers the web port."""
+    preview_url: _builtins.str
+    """Where a reverse proxy offers `Network.preview_port`, with `*` for each preview's name."""
+    preview_ports: _builtins.str
+    """`FIRST-LAST`. Where the hub has one name or address for all previews, each gets one of these. Empty is 14100-14999."""
     @_builtins.property
     def listen(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """IP addresses of this machine, or "all". Each gets the same ports as 127.0.0.1, whenever the machine has it."""
@@ -83,10 +89,12 @@ class NetworkSettings(_message.Message):
         public_url: _builtins.str = ...,
         public_grpc_url: _builtins.str = ...,
         tailscale_url: _builtins.str = ...,
+        preview_url: _builtins.str = ...,
+        preview_ports: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_file", b"certificate_file", "insecure", b"insecure", "key_file", b"key_file", "listen", b"listen", "public_grpc_url", b"public_grpc_url", "public_url", b"public_url", "tailscale_url", b"tailscale_url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_file", b"certificate_file", "insecure", b"insecure", "key_file", b"key_file", "listen", b"listen", "preview_ports", b"preview_ports", "preview_url", b"preview_url", "public_grpc_url", b"public_grpc_url", "public_url", b"public_url", "tailscale_url", b"tailscale_url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -104,6 +112,7 @@ class Route(_message.Message):
     OPEN_FIELD_NUMBER: _builtins.int
     WEB_URL_FIELD_NUMBER: _builtins.int
     GRPC_URL_FIELD_NUMBER: _builtins.int
+    PREVIEW_URL_FIELD_NUMBER: _builtins.int
     kind: Global___RouteKind.ValueType
     address: _builtins.str
     """An IP address, or a proxy's name."""
@@ -113,6 +122,8 @@ class Route(_message.Message):
     web_url: _builtins.str
     grpc_url: _builtins.str
     """As TRUSS_HUB takes it."""
+    preview_url: _builtins.str
+    """Previews' origins there, with `*` for a name or `FIRST-LAST` for a port. Empty if it cannot serve them."""
     def __init__(
         self,
         *,
@@ -122,10 +133,11 @@ class Route(_message.Message):
         open: _builtins.bool = ...,
         web_url: _builtins.str = ...,
         grpc_url: _builtins.str = ...,
+        preview_url: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "grpc_url", b"grpc_url", "interface", b"interface", "kind", b"kind", "open", b"open", "web_url", b"web_url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "grpc_url", b"grpc_url", "interface", b"interface", "kind", b"kind", "open", b"open", "preview_url", b"preview_url", "web_url", b"web_url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -138,8 +150,14 @@ class Network(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     ROUTES_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
+    PREVIEW_PORT_FIELD_NUMBER: _builtins.int
+    PREVIEW_PROBLEM_FIELD_NUMBER: _builtins.int
     fingerprint: _builtins.str
     """SHA-256 of the certificate, in hex. Empty while there is no TLS."""
+    preview_port: _builtins.int
+    """It serves every preview that has a name of its own."""
+    preview_problem: _builtins.str
+    """What to change, if a route cannot serve previews."""
     @_builtins.property
     def settings(self) -> Global___NetworkSettings: ...
     @_builtins.property
@@ -152,10 +170,12 @@ class Network(_message.Message):
         settings: Global___NetworkSettings | None = ...,
         routes: _abc.Iterable[Global___Route] | None = ...,
         fingerprint: _builtins.str = ...,
+        preview_port: _builtins.int = ...,
+        preview_problem: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "routes", b"routes", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "preview_port", b"preview_port", "preview_problem", b"preview_problem", "routes", b"routes", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -259,6 +279,8 @@ class UpdateNetworkRequest(_message.Message):
     PUBLIC_URL_FIELD_NUMBER: _builtins.int
     PUBLIC_GRPC_URL_FIELD_NUMBER: _builtins.int
     TAILSCALE_SERVE_FIELD_NUMBER: _builtins.int
+    PREVIEW_URL_FIELD_NUMBER: _builtins.int
+    PREVIEW_PORTS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     insecure: _builtins.bool
     certificate_file: _builtins.str
@@ -267,6 +289,8 @@ class UpdateNetworkRequest(_message.Message):
     public_grpc_url: _builtins.str
     tailscale_serve: _builtins.bool
     """The local node must be online."""
+    preview_url: _builtins.str
+    preview_ports: _builtins.str
     @_builtins.property
     def listen(self) -> Global___UpdateNetworkRequest.Addresses: ...
     def __init__(
@@ -280,10 +304,12 @@ class UpdateNetworkRequest(_message.Message):
         public_url: _builtins.str | None = ...,
         public_grpc_url: _builtins.str | None = ...,
         tailscale_serve: _builtins.bool | None = ...,
+        preview_url: _builtins.str | None = ...,
+        preview_ports: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_certificate_file", b"_certificate_file", "_insecure", b"_insecure", "_key_file", b"_key_file", "_public_grpc_url", b"_public_grpc_url", "_public_url", b"_public_url", "_tailscale_serve", b"_tailscale_serve", "certificate_file", b"certificate_file", "insecure", b"insecure", "key_file", b"key_file", "listen", b"listen", "public_grpc_url", b"public_grpc_url", "public_url", b"public_url", "tailscale_serve", b"tailscale_serve"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certificate_file", b"_certificate_file", "_insecure", b"_insecure", "_key_file", b"_key_file", "_preview_ports", b"_preview_ports", "_preview_url", b"_preview_url", "_public_grpc_url", b"_public_grpc_url", "_public_url", b"_public_url", "_tailscale_serve", b"_tailscale_serve", "certificate_file", b"certificate_file", "insecure", b"insecure", "key_file", b"key_file", "listen", b"listen", "preview_ports", b"preview_ports", "preview_url", b"preview_url", "public_grpc_url", b"public_grpc_url", "public_url", b"public_url", "tailscale_serve", b"tailscale_serve"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certificate_file", b"_certificate_file", "_insecure", b"_insecure", "_key_file", b"_key_file", "_public_grpc_url", b"_public_grpc_url", "_public_url", b"_public_url", "_tailscale_serve", b"_tailscale_serve", "certificate_file", b"certificate_file", "insecure", b"insecure", "key_file", b"key_file", "listen", b"listen", "public_grpc_url", b"public_grpc_url", "public_url", b"public_url", "request_id", b"request_id", "tailscale_serve", b"tailscale_serve"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certificate_file", b"_certificate_file", "_insecure", b"_insecure", "_key_file", b"_key_file", "_preview_ports", b"_preview_ports", "_preview_url", b"_preview_url", "_public_grpc_url", b"_public_grpc_url", "_public_url", b"_public_url", "_tailscale_serve", b"_tailscale_serve", "certificate_file", b"certificate_file", "insecure", b"insecure", "key_file", b"key_file", "listen", b"listen", "preview_ports", b"preview_ports", "preview_url", b"preview_url", "public_grpc_url", b"public_grpc_url", "public_url", b"public_url", "request_id", b"request_id", "tailscale_serve", b"tailscale_serve"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__certificate_file: _TypeAlias = _typing.Literal["certificate_file"]  # noqa: Y015
     _WhichOneofArgType__certificate_file: _TypeAlias = _typing.Literal["_certificate_file", b"_certificate_file"]  # noqa: Y015
@@ -291,6 +317,10 @@ class UpdateNetworkRequest(_message.Message):
     _WhichOneofArgType__insecure: _TypeAlias = _typing.Literal["_insecure", b"_insecure"]  # noqa: Y015
     _WhichOneofReturnType__key_file: _TypeAlias = _typing.Literal["key_file"]  # noqa: Y015
     _WhichOneofArgType__key_file: _TypeAlias = _typing.Literal["_key_file", b"_key_file"]  # noqa: Y015
+    _WhichOneofReturnType__preview_ports: _TypeAlias = _typing.Literal["preview_ports"]  # noqa: Y015
+    _WhichOneofArgType__preview_ports: _TypeAlias = _typing.Literal["_preview_ports", b"_preview_ports"]  # noqa: Y015
+    _WhichOneofReturnType__preview_url: _TypeAlias = _typing.Literal["preview_url"]  # noqa: Y015
+    _WhichOneofArgType__preview_url: _TypeAlias = _typing.Literal["_preview_url", b"_preview_url"]  # noqa: Y015
     _WhichOneofReturnType__public_grpc_url: _TypeAlias = _typing.Literal["public_grpc_url"]  # noqa: Y015
     _WhichOneofArgType__public_grpc_url: _TypeAlias = _typing.Literal["_public_grpc_url", b"_public_grpc_url"]  # noqa: Y015
     _WhichOneofReturnType__public_url: _TypeAlias = _typing.Literal["public_url"]  # noqa: Y015
@@ -303,6 +333,10 @@ class UpdateNetworkRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__insecure) -> _WhichOneofReturnType__insecure | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__key_file) -> _WhichOneofReturnType__key_file | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__preview_ports) -> _WhichOneofReturnType__preview_ports | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__preview_url) -> _WhichOneofReturnType__preview_url | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__public_grpc_url) -> _WhichOneofReturnType__public_grpc_url | None: ...
     @_typing.overload
@@ -380,11 +414,14 @@ class ServeOnTailscaleRequest(_message.Message):
     SERVE_FIELD_NUMBER: _builtins.int
     WEB_PORT_FIELD_NUMBER: _builtins.int
     SANDBOX_PORT_FIELD_NUMBER: _builtins.int
+    PREVIEW_PORT_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     serve: _builtins.bool
     web_port: _builtins.int
     sandbox_port: _builtins.int
+    preview_port: _builtins.int
+    """In place of those two: one preview's port, which is offered under the same number."""
     def __init__(
         self,
         *,
@@ -393,10 +430,11 @@ class ServeOnTailscaleRequest(_message.Message):
         serve: _builtins.bool = ...,
         web_port: _builtins.int = ...,
         sandbox_port: _builtins.int = ...,
+        preview_port: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "request_id", b"request_id", "sandbox_port", b"sandbox_port", "serve", b"serve", "web_port", b"web_port"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "preview_port", b"preview_port", "request_id", b"request_id", "sandbox_port", b"sandbox_port", "serve", b"serve", "web_port", b"web_port"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -410,21 +410,25 @@ class OpenPreviewRequest(_message.Message):
     PREVIEW_ID_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     WEB_ORIGIN_FIELD_NUMBER: _builtins.int
+    BY_PORT_FIELD_NUMBER: _builtins.int
     preview_id: _builtins.str
     path: _builtins.str
     """Where to land, with any query and fragment. Empty is "/"."""
     web_origin: _builtins.str
     """The origin at which this device has Truss's page, which decides the preview's. Empty means the hub's loopback."""
+    by_port: _builtins.bool
+    """On loopback, a port of its own in place of a name under `localhost`. Safari keeps no cookies in a frame of those."""
     def __init__(
         self,
         *,
         preview_id: _builtins.str = ...,
         path: _builtins.str = ...,
         web_origin: _builtins.str = ...,
+        by_port: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "preview_id", b"preview_id", "web_origin", b"web_origin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_port", b"by_port", "path", b"path", "preview_id", b"preview_id", "web_origin", b"web_origin"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -436,18 +440,22 @@ class OpenPreviewResponse(_message.Message):
 
     URL_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    IF_UNREACHABLE_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     origin: _builtins.str
     """The preview's own, on that route."""
+    if_unreachable: _builtins.str
+    """What to change if the browser cannot reach that origin, which the hub has no way to know."""
     def __init__(
         self,
         *,
         url: _builtins.str = ...,
         origin: _builtins.str = ...,
+        if_unreachable: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["origin", b"origin", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["if_unreachable", b"if_unreachable", "origin", b"origin", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from truss_api.home import Home
 from truss_server.app.network.listeners import Listeners
+from truss_server.app.previews.access import PreviewAccess
 from truss_server.app.wiring import HANDLERS
 from truss_server.core.auth.keyring import Keyring
 from truss_server.core.loops import Loops
@@ -41,6 +42,9 @@ class Hub:
         self.start_time = clock()
         self.endpoints = Endpoints()
         self.listeners = Listeners(home, self.database, self.endpoints, self.problems)
+        self.previews = PreviewAccess(
+            home, self.database, self.broker, self.keyring, self.links, self.endpoints, self.problems
+        )
         self.notifier = Notifier(self.database, self.loops, self.endpoints)
         self.kanban = KanbanRounds(self.database, self.links, self.broker)
 

@@ -80,7 +80,7 @@ def services(hub: Hub) -> list[Service]:
         NotificationService(hub.database, hub.notifier),
         PoolService(hub.database, hub.endpoints),
         PracticeService(hub.database, hub.links, hub.home),
-        PreviewService(hub.database, hub.links),
+        PreviewService(hub.database, hub.links, hub.previews.open),
         ProjectService(hub.database, hub.links),
         PullService(hub.database, hub.links),
         ScheduleService(hub.database, hub.links),

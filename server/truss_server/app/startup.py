@@ -64,6 +64,7 @@ async def running_hub(
     """The caller holds the home's lock."""
     tap_life = _tap_life()
     hub = Hub(home, clock)
+    hub.endpoints.more_hosts = frozenset(name.lower() for name in more_hosts)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(web_port, "--port"))
         hub.endpoints.web_port = listener.getsockname()[1]
@@ -79,15 +80,17 @@ async def running_hub(
         if grpc_port:
             _listen(grpc_port, "--grpc-port").close()  # gRPC would not say why it cannot bind
         hub.endpoints.grpc_port = server.add_insecure_port(f"{LOOPBACK}:{grpc_port}")
-        sandbox = stack.enter_context(_listen_for_sandbox(home, web_port))
+        sandbox = stack.enter_context(_listen_as_before(home.sandbox_port, web_port and web_port + 2))
         hub.endpoints.sandbox_url = os.environ.get("TRUSS_SANDBOX_URL", "")
         hub.endpoints.sandbox_port = sandbox.getsockname()[1]
+        stack.push_async_callback(hub.previews.listeners.close)
+        await hub.previews.listeners.start(_listen_as_before(home.preview_port, web_port and web_port + 3))
         channel = await stack.enter_async_context(Target.parse(hub.endpoints.grpc_address).open())
         metrics = Metrics(hub.database, hub.keyring, hub.links, hub.problems)
-        web = Web(Bridge(channel, descriptors(hub)), metrics, hub.endpoints, more_hosts)
+        web = Web(Bridge(channel, descriptors(hub)), metrics, hub.endpoints)
         await stack.enter_async_context(web.serving(listener, sandbox))
         stack.push_async_callback(hub.listeners.close)
-        await hub.listeners.start(web, new_server)
+        await hub.listeners.start(web, new_server, hub.previews.listeners.refresh)
         await server.start()
         # Stopped before the web servers, which ends the streams that they would wait for.
         stack.push_async_callback(server.stop, STOP_SECONDS)
@@ -97,6 +100,7 @@ async def running_hub(
             hub.loops.keep(purpose, loop)
 
         home.sandbox_port.write(str(hub.endpoints.sandbox_port))
+        home.preview_port.write(str(hub.endpoints.preview_port))
         home.web_url.write(hub.endpoints.web_url)
         home.grpc_address.write(hub.endpoints.grpc_address)
         log.info("The hub is at %s (gRPC: %s)", hub.endpoints.web_url, hub.endpoints.grpc_address)
@@ -113,11 +117,11 @@ def _listen(port: int, flag: str) -> socket.socket:
         ) from error
 
 
-def _listen_for_sandbox(home: Home, web_port: int) -> socket.socket:
+def _listen_as_before(last_used: LineFile, usual: int) -> socket.socket:
     """On the port last used, which open pages still allow in their frames; or else on any."""
-    last = home.sandbox_port.read() or ""
+    last = last_used.read() or ""
     with suppress(TrussError, OverflowError):
-        return _listen(int(last) if last.isdecimal() else web_port and web_port + 2, "")
+        return _listen(int(last) if last.isdecimal() else usual, "")
     return _listen(0, "")
 
 
@@ -172,6 +176,8 @@ def _loops(hub: Hub, tap_life: timedelta) -> dict[str, Callable[[], Rounds]]:
 
     return {
         "follow this machine's addresses": hub.listeners.keep_up,
+        "follow previews": partial(hub.previews.known.keep_up, hub.previews.listeners.refresh),
+        "close the ports of previews that have gone": partial(every, UPKEEP_SECONDS, hub.previews.listeners.refresh),
         "watch cards' leases": partial(keep_reconciled, database),
         "index chats for search": partial(keep_indexed, database),
         "send notifications": hub.notifier.keep_announcing,

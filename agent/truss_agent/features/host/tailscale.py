@@ -15,6 +15,7 @@ from truss_api.v1 import network_pb2 as pb
 _MAC_APP = "/Applications/Tailscale.app/Contents/MacOS/Tailscale"
 _HTTPS_PORTS = (443, 8443)
 _SECONDS = 20
+_TAKEN = "Tailscale serves other things there. See `tailscale serve status`."
 
 
 class TailscaleService:
@@ -30,18 +31,30 @@ class TailscaleService:
             raise TrussError(Reason.UNSUPPORTED, found.problem)
         if not found.installed:
             return pb.ServeOnTailscaleResponse()
-        web, sandbox = (f"http://{LOOPBACK}:{port}" for port in (request.web_port, request.sandbox_port))
         served = _served(await self._json("serve", "status"))
+        if request.preview_port:
+            await self._serve_preview(request.preview_port, served, serve=request.serve)
+            return pb.ServeOnTailscaleResponse()
+        web, sandbox = (f"http://{LOOPBACK}:{port}" for port in (request.web_port, request.sandbox_port))
         if not request.serve:
             for port in (port for port, target in served.items() if target in (web, sandbox)):
                 await self._run("serve", f"--https={port}", "off")
             return pb.ServeOnTailscaleResponse()
         free = sorted((p for p in _HTTPS_PORTS if served.get(p, web) == web), key=lambda port: port not in served)
         if not free or served.get(request.sandbox_port, sandbox) != sandbox:
-            raise TrussError(Reason.PORT_TAKEN, "Tailscale serves other things there. See `tailscale serve status`.")
+            raise TrussError(Reason.PORT_TAKEN, _TAKEN)
         for port, target in ((free[0], web), (request.sandbox_port, sandbox)):
             await self._run("serve", "--bg", f"--https={port}", target)
         return pb.ServeOnTailscaleResponse(url=f"https://{found.name}:{free[0]}".removesuffix(":443"))
+
+    async def _serve_preview(self, port: int, served: dict[int, str], *, serve: bool) -> None:
+        target = f"http://{LOOPBACK}:{port}"
+        if serve and served.get(port, target) != target:
+            raise TrussError(Reason.PORT_TAKEN, _TAKEN)
+        if serve:
+            await self._run("serve", "--bg", f"--https={port}", target)
+        elif served.get(port) == target:
+            await self._run("serve", f"--https={port}", "off")
 
     @property
     def _program(self) -> str | None:

@@ -20,6 +20,7 @@ from truss_api.sqlite import sqlite_problem
 from truss_api.v1.forge_pb2 import GetForgeLoginsRequest
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import HOST_STATE_JOINED, Host
+from truss_api.v1.network_pb2 import GetNetworkRequest
 from truss_api.v1.project_pb2 import Project
 from truss_clients.cli.daemons import STATUS_SECONDS, read_status
 from truss_clients.cli.report import AsJson
@@ -101,11 +102,14 @@ async def _check_hub() -> AsyncIterator[Finding]:
     if endpoint.home:
         yield _check_ui(status.web_url)
     async with Client(endpoint, patient=False) as client:
+        previews = await _check_previews(client)
         hosts = await hosts_by_id(client)
         harnesses = await all_harnesses(client)
         projects = await all_projects(client)
         online = [host for host in hosts.values() if host.online and not host.pool_id]
         logins = await asyncio.gather(*(_check_forges(client, host, projects) for host in online))
+    for finding in previews:
+        yield finding
     versions = {"the hub": status.version} | {
         f"host {host.name}": host.version for host in hosts.values() if host.online
     }
@@ -127,6 +131,16 @@ async def _check_hub() -> AsyncIterator[Finding]:
         yield _check_harness(harness, hosts[harness.host_id])
     if not any(harness.available for harness in harnesses):
         yield Finding("harnesses", "warn", "None can run. Install one, then run `trussctl harness rescan`.")
+
+
+async def _check_previews(client: Client) -> list[Finding]:
+    try:
+        network = (await client.call(client.network.GetNetwork, GetNetworkRequest())).network
+    except TrussError as error:
+        return [] if error.reason is Reason.FORBIDDEN else [Finding("previews", "warn", error.message)]
+    if network.preview_problem:
+        return [Finding("previews", "warn", network.preview_problem)]
+    return [Finding("previews", "ok", ", ".join(route.preview_url for route in network.routes if route.open))]
 
 
 async def _check_forges(client: Client, host: Host, projects: Iterable[Project]) -> list[Finding]:

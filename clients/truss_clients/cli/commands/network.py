@@ -22,6 +22,14 @@ Insecure = Annotated[bool | None, typer.Option("--insecure/--tls", help="Whether
 CertificateFile = Annotated[str | None, typer.Option(metavar="FILE", help="PEM. '' returns to the hub's own.")]
 KeyFile = Annotated[str | None, typer.Option(metavar="FILE", help="That certificate's key.")]
 PublicUrl = Annotated[str | None, typer.Option(metavar="URL", help="Where a reverse proxy offers the hub, or ''.")]
+PreviewUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Where it offers previews, as in https://*.preview.example.com, or ''."),
+]
+PreviewPorts = Annotated[
+    str | None,
+    typer.Option(metavar="FIRST-LAST", help="At an address, each preview gets one of these. '' is 14100-14999."),
+]
 
 
 async def show(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
@@ -39,6 +47,7 @@ async def show(client: Client, as_json: AsJson = False, quiet: Quiet = False) ->
         "INTERFACE": lambda route: route.interface,
         "WEB": lambda route: route.web_url if route.open else "not listening",
         "GRPC": lambda route: route.grpc_url if route.open else "",
+        "PREVIEWS": lambda route: route.preview_url if route.open else "",
     }
     print_list(network.routes, columns, as_json=False, quiet=quiet, if_empty="")
     if quiet:
@@ -47,6 +56,8 @@ async def show(client: Client, as_json: AsJson = False, quiet: Quiet = False) ->
         screen.print(f"tailscale serve: {network.settings.tailscale_url}")
     if network.fingerprint:
         screen.print(f"Certificate SHA-256: {network.fingerprint}")
+    if network.preview_problem:
+        screen.note(network.preview_problem, "warning")
 
 
 async def set_network(
@@ -60,6 +71,8 @@ async def set_network(
     tailscale_serve: Annotated[
         bool | None, typer.Option("--tailscale-serve/--no-tailscale-serve", help="Offer the web UI to your tailnet.")
     ] = None,
+    preview_url: PreviewUrl = None,
+    preview_ports: PreviewPorts = None,
 ) -> None:
     """Let other machines reach the hub. It needs no restart, and is kept.
 
@@ -68,6 +81,7 @@ async def set_network(
     """
     request = network_change(listen, insecure, tls_cert, tls_key, public_url)
     request.MergeFrom(pb.UpdateNetworkRequest(public_grpc_url=public_grpc_url, tailscale_serve=tailscale_serve))
+    request.MergeFrom(pb.UpdateNetworkRequest(preview_url=preview_url, preview_ports=preview_ports))
     network = (await client.call(client.network.UpdateNetwork, request)).network
     if not report_routes(network):
         screen.note("The hub answers on this machine only.")
@@ -95,4 +109,6 @@ def report_routes(network: pb.Network) -> bool:
         screen.note(f"Other machines reach it at {', '.join(urls)}")
     if network.settings.insecure and network.settings.listen:
         screen.note("TLS is off, which is safe only on a network that is encrypted already.", "warning")
+    if network.preview_problem:
+        screen.note(network.preview_problem, "warning")
     return bool(urls)

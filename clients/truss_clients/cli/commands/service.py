@@ -22,6 +22,8 @@ from truss_clients.cli.commands.network import (
     Insecure,
     KeyFile,
     Listen,
+    PreviewPorts,
+    PreviewUrl,
     PublicUrl,
     network_change,
     report_routes,
@@ -58,6 +60,8 @@ async def up(
     tls_cert: CertificateFile = None,
     tls_key: KeyFile = None,
     public_url: PublicUrl = None,
+    preview_url: PreviewUrl = None,
+    preview_ports: PreviewPorts = None,
 ) -> None:
     """Start the hub and this machine's node, and open the browser.
 
@@ -70,6 +74,7 @@ async def up(
         os.environ["TRUSS_HOME"] = str(Home.locate().demo.root)
         port, grpc_port = port or 0, grpc_port or 0  # the usual ones stay free for the user's own hub
     daemons, network = Daemons(), network_change(listen, insecure, tls_cert, tls_key, public_url)
+    network.MergeFrom(UpdateNetworkRequest(preview_url=preview_url, preview_ports=preview_ports))
     if detach:
         await _start(daemons, port, grpc_port, network, open_browser=not no_open, demo=demo)
         return

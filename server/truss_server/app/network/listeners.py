@@ -6,7 +6,7 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,8 +53,11 @@ class Listeners:
         self._open: dict[str, AsyncExitStack] = {}
         self._lock = asyncio.Lock()
 
-    async def start(self, web: Web, new_server: Callable[[], grpc.aio.Server]) -> None:
-        """Gives it what to serve, which includes the service that refreshes it."""
+    async def start(
+        self, web: Web, new_server: Callable[[], grpc.aio.Server], refreshed: Callable[[], Awaitable[None]]
+    ) -> None:
+        """Gives it what to serve, which includes the service that refreshes it, and what must follow each refresh."""
+        self._refreshed = refreshed
         self._web = web
         self._new_server = new_server
         await self.refresh()
@@ -104,6 +107,7 @@ class Listeners:
                         problems.append(f"The hub cannot listen at {address}: {cause}.")
             endpoints.listening = frozenset(self._open)
             self._problems.set("network", sorted(problems))
+        await self._refreshed()
 
     def _certificate(self, addresses: list[str]) -> Certificate:
         from truss_server.fleet.network.certificate import load, own  # cryptography is slow to load

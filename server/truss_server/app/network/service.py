@@ -45,4 +45,10 @@ class NetworkService(Service):
     def _network(self) -> pb.Network:
         endpoints = self.endpoints
         fingerprint = endpoints.certificate.fingerprint.hex() if endpoints.certificate else ""
-        return pb.Network(settings=endpoints.settings, routes=endpoints.routes(), fingerprint=fingerprint)
+        return pb.Network(
+            settings=endpoints.settings,
+            routes=endpoints.routes(),
+            fingerprint=fingerprint,
+            preview_port=endpoints.preview_port,
+            preview_problem=endpoints.preview_problem,
+        )

@@ -32,7 +32,7 @@ class Forwarder:
         tunnel, reused = await self._connection(link, passage.preview.id)
         self._settled = False
         headers = addresses.toward_app(passage, wants_page=visit.wants_page)
-        head = self._app.send(h11.Request(method=visit.method, target=visit.target, headers=written(headers)))
+        head = self._app.send(h11.Request(method=visit.method, target=passage.target, headers=written(headers)))
         uploading = None
         if visit.header("transfer-encoding") or int(visit.header("content-length") or 0):
             uploading = asyncio.create_task(self._upload(tunnel, head))

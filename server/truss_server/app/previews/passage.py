@@ -54,6 +54,8 @@ class Passage:
     preview: Preview
     # The preview's own, as this browser knows it.
     origin: str
+    # The path and query that the app is asked for.
+    target: str
     # The request's, as the app may see them. The proxy then mends those that name an address.
     headers: Headers
     # Turns the app's answer's headers into the browser's.

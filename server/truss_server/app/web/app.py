@@ -1,12 +1,12 @@
 """The ASGI application: checks where a request comes from, then serves an RPC or a file."""
 
-from collections.abc import Collection
+import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truss_server.fleet.hosts.joining import INSTALLER_FOLDER
 from truss_server.fleet.network.routes import Endpoints
@@ -24,15 +24,11 @@ _POLICY = (
     "form-action 'none'",
     "frame-ancestors 'none'",
 )
-
-
-def security_headers(frame_source: str) -> list[tuple[str, str]]:
-    return [
-        ("content-security-policy", "; ".join([*_POLICY, f"frame-src {frame_source}"])),
-        ("x-content-type-options", "nosniff"),
-        ("referrer-policy", "no-referrer"),
-        ("cross-origin-resource-policy", "same-origin"),
-    ]
+SECURITY_HEADERS = [
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cross-origin-resource-policy", "same-origin"),
+]
 
 
 class Pages(NamedTuple):
@@ -43,13 +39,26 @@ class Pages(NamedTuple):
 
 
 class WebApp:
-    def __init__(self, pages: Pages, endpoints: Endpoints, more_hosts: Collection[str] = ()) -> None:
+    def __init__(self, pages: Pages, endpoints: Endpoints) -> None:
         self._pages = pages
         self._endpoints = endpoints
-        self._more_hosts = {name.lower() for name in more_hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._choose(scope)(scope, receive, send)
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                policy = "; ".join([*_POLICY, self._frames(Headers(scope=scope).get("host", ""))])
+                message["headers"] = [*message.get("headers", ()), (b"content-security-policy", policy.encode())]
+            await send(message)
+
+        await self._choose(scope)(scope, receive, send_with_policy)
+
+    def _frames(self, host: str) -> str:
+        """The panels' sandbox and previews, some of which have a port on the page's own host."""
+        endpoints = self._endpoints
+        sandbox = endpoints.sandbox_url or f"*:{endpoints.sandbox_port}"
+        named = re.fullmatch(r"([A-Za-z0-9.-]+)(:\d+)?", host)
+        beside = f"{named[1] if named else '*'}:*"  # a policy cannot name an IPv6 address
+        return f"frame-src {sandbox} {beside} {endpoints.localhost_previews} {endpoints.settings.preview_url}".rstrip()
 
     def _choose(self, scope: Scope) -> ASGIApp:
         if scope["method"] == "GET" and scope["path"].startswith(INSTALLER_FOLDER):
@@ -65,7 +74,7 @@ class WebApp:
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
             name = urlsplit(f"//{host}").hostname or ""
-            if name not in self._more_hosts and not self._endpoints.answers_to(name):
+            if not self._endpoints.answers_to(name):
                 return PlainTextResponse("This hub does not answer to that name. See TRUSS_ALLOWED_HOSTS.", 403)
             if origin is not None and urlsplit(origin).netloc != host and origin not in self._endpoints.origins:
                 return PlainTextResponse("Pages from other origins may not call this hub.", 403)

@@ -12,6 +12,7 @@ from truss_api.v1.token_pb2 import Token
 @dataclass(frozen=True)
 class Key:
     token: Token
+    secret_hash: str = ""
     revoked: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -26,7 +27,7 @@ class Keyring:
     def add(self, secret_hash: str, token: Token) -> None:
         """Takes the place of any secret that the token had."""
         self.remove(token.id)
-        self._by_hash[secret_hash] = Key(token)
+        self._by_hash[secret_hash] = Key(token, secret_hash)
         self._hashes[token.id] = secret_hash
 
     def rename(self, token_id: str, name: str) -> None:
@@ -40,6 +41,9 @@ class Keyring:
         self.use_times.pop(token_id, None)
         if secret_hash := self._hashes.pop(token_id, None):
             self._by_hash.pop(secret_hash).revoked.set()
+
+    def key_of(self, token_id: str) -> Key | None:
+        return self._by_hash.get(self._hashes.get(token_id, ""))
 
     def look_up(self, secret: str) -> Key | None:
         return self._by_hash.get(hash_secret(secret))

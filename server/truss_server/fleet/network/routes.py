@@ -16,6 +16,7 @@ from truss_api.channel import LOOPBACK, LOOPBACK_NAMES, Target
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import network_pb2 as pb
 from truss_api.v1.network_pb2 import NetworkSettings, Route
+from truss_server.fleet.network.settings import PREVIEW_PORTS
 
 if TYPE_CHECKING:
     from truss_server.fleet.network.certificate import Certificate
@@ -56,7 +57,11 @@ class Endpoints:
     sandbox_port: int = 0
     # Where a proxy serves that port, if one does.
     sandbox_url: str = ""
+    # It serves every preview that has a name of its own.
+    preview_port: int = 0
     settings: NetworkSettings = field(default_factory=NetworkSettings)
+    # From TRUSS_ALLOWED_HOSTS.
+    more_hosts: frozenset[str] = frozenset()
     listening: frozenset[str] = frozenset()
     certificate: Certificate | None = None
 
@@ -73,9 +78,33 @@ class Endpoints:
         """Of the proxies in front of it."""
         return [url for url in (self.settings.public_url, self.settings.tailscale_url) if url]
 
+    @property
+    def localhost_previews(self) -> str:
+        return f"http://*.localhost:{self.preview_port}"
+
+    @property
+    def preview_ports(self) -> range:
+        first, last = map(int, self._preview_ports_text.split("-"))
+        return range(first, last + 1)
+
+    @property
+    def preview_problem(self) -> str:
+        """What to change, if previews cannot be served through the reverse proxy."""
+        return self.preview_problem_behind(self.settings.public_url) if self.settings.public_url else ""
+
+    def preview_problem_behind(self, proxy_url: str) -> str:
+        if not self.settings.preview_url:
+            return (
+                f"Previews need names of their own behind the proxy at {proxy_url}. Have it pass a wildcard name on to "
+                f"port {self.preview_port}, and run `trussctl network set --preview-url 'https://*.preview.example.com'`."
+            )
+        if proxy_url.startswith("https:") and not self.settings.preview_url.startswith("https:"):
+            return f"A page at {proxy_url} cannot show one without TLS. Give `--preview-url` an https address."
+        return ""
+
     def answers_to(self, name: str) -> bool:
         """An address cannot be rebound as a name can, so any will do: one may be forwarded to this machine."""
-        if name in LOOPBACK_NAMES or name in (urlsplit(url).hostname for url in self.origins):
+        if name in (*LOOPBACK_NAMES, *self.more_hosts, *(urlsplit(url).hostname for url in self.origins)):
             return True
         if not self.listening:
             return False
@@ -98,6 +127,7 @@ class Endpoints:
             grpc = str(Target.parse(self.settings.public_grpc_url or url))
             address = Target.parse(url).host
             routes.insert(0, Route(kind=pb.ROUTE_KIND_PROXY, address=address, open=True, web_url=url, grpc_url=grpc))
+            routes[0].preview_url = "" if self.preview_problem else self.settings.preview_url
         routes.append(self._at(LOOPBACK, pb.ROUTE_KIND_LOOPBACK))
         return sorted(routes, key=lambda each: not each.open)
 
@@ -120,7 +150,14 @@ class Endpoints:
         tls = kind != pb.ROUTE_KIND_LOOPBACK and not self.settings.insecure
         web = f"{'https' if tls else 'http'}://{Target(address, self.web_port, tls).address}"
         grpc = str(Target(address, self.grpc_port, tls))
-        return Route(kind=kind, address=address, interface=interface, open=True, web_url=web, grpc_url=grpc)
+        route = Route(kind=kind, address=address, interface=interface, open=True, web_url=web, grpc_url=grpc)
+        by_port = f"{web.rpartition(':')[0]}:{self._preview_ports_text}"
+        route.preview_url = self.localhost_previews if kind == pb.ROUTE_KIND_LOOPBACK else by_port
+        return route
+
+    @property
+    def _preview_ports_text(self) -> str:
+        return self.settings.preview_ports or PREVIEW_PORTS
 
 
 def warnings_for(route: Route) -> list[str]:

@@ -1,6 +1,8 @@
 """The operator's choices."""
 
 import ipaddress
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from truss_api.channel import LOOPBACK, Target
@@ -9,6 +11,8 @@ from truss_api.v1.network_pb2 import NetworkSettings, UpdateNetworkRequest
 from truss_server.core.store.transaction import Reader, Transaction
 
 ALL = "all"
+# No common dev server has its port here, and no system hands these out for outgoing connections.
+PREVIEW_PORTS = "14100-14999"
 
 
 async def read(db: Reader) -> NetworkSettings:
@@ -26,6 +30,10 @@ async def change(tx: Transaction, request: UpdateNetworkRequest) -> NetworkSetti
         settings.public_url = _url(request.public_url)
     if request.HasField("public_grpc_url"):
         settings.public_grpc_url = _url(request.public_grpc_url)
+    if request.HasField("preview_url"):
+        settings.preview_url = _wildcard(request.preview_url)
+    if request.HasField("preview_ports"):
+        settings.preview_ports = _port_range(request.preview_ports)
     if request.HasField("certificate_file") or request.HasField("key_file"):
         settings.certificate_file, settings.key_file = request.certificate_file, request.key_file
         _check_files(request.certificate_file, request.key_file)
@@ -50,12 +58,30 @@ def _url(text: str) -> str:
     try:
         if url and "://" not in url:
             raise TrussError(Reason.INVALID, "")
-        port = url and Target.parse(url).port
+        return url and Target.parse(url).origin
     except TrussError:
         why = f"{text[:200]!r} is not a URL such as https://truss.example.com. It can have a port, but no path."
         raise TrussError(Reason.INVALID, why) from None
-    # As a browser writes an origin.
-    return url.removesuffix(f":{port}") if (url[:5], port) in (("https", 443), ("http:", 80)) else url
+
+
+def _wildcard(text: str) -> str:
+    scheme, star, domain = text.strip().partition("://*.")
+    with suppress(TrussError):
+        url = _url(f"{scheme}://{domain}") if star else ""
+        if not text.strip() or re.fullmatch(r"https?://([a-z0-9-]+\.)+[a-z][a-z0-9-]*(:\d+)?", url):
+            return url.replace("://", "://*.")
+    why = f"{text[:200]!r} is not a wildcard such as https://*.preview.example.com. It can have a port, but no path."
+    raise TrussError(Reason.INVALID, why)
+
+
+def _port_range(text: str) -> str:
+    if not text.strip():
+        return ""
+    given = re.fullmatch(r"\s*([0-9]{1,5})\s*-\s*([0-9]{1,5})\s*", text)
+    if not given or not 1024 <= int(given[1]) <= int(given[2]) <= 65535:
+        why = f"{text[:80]!r} is not a range of ports such as {PREVIEW_PORTS}, from 1024 to 65535."
+        raise TrussError(Reason.INVALID, why)
+    return f"{int(given[1])}-{int(given[2])}"
 
 
 def _check_files(*files: str) -> None:

@@ -1,5 +1,4 @@
-"""PreviewService, but for OpenPreview, which needs the hub's listeners."""
-
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TypeVar
@@ -29,6 +28,8 @@ R = TypeVar("R", pb.StartPreviewResponse, pb.StopPreviewResponse)
 class PreviewService(Service):
     descriptor = pb.DESCRIPTOR.services_by_name["PreviewService"]
     links: Links
+    # It needs the hub's listeners.
+    open: Callable[[pb.OpenPreviewRequest, Token], Awaitable[pb.OpenPreviewResponse]]
 
     async def ListPreviews(self, request: pb.ListPreviewsRequest, caller: Token) -> pb.ListPreviewsResponse:
         if not request.place.ByteSize() and caller.role not in AGENTS:
@@ -72,7 +73,7 @@ class PreviewService(Service):
         return await self._answer(request, caller, pb.StopPreviewResponse, host, row)
 
     async def OpenPreview(self, request: pb.OpenPreviewRequest, caller: Token) -> pb.OpenPreviewResponse:
-        raise TrussError(Reason.UNSUPPORTED, "This hub serves no previews.")
+        return await self.open(request, caller)
 
     async def ReadPreviewLog(self, request: pb.ReadPreviewLogRequest, caller: Token) -> pb.ReadPreviewLogResponse:
         async with self.database.read() as db:

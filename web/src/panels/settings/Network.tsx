@@ -1,5 +1,5 @@
 import { RouteKind } from "@proto/network_pb";
-import { Globe, Lock, Network as NetworkIcon, Waypoints } from "lucide-react";
+import { AppWindow, Globe, Lock, Network as NetworkIcon, Waypoints } from "lucide-react";
 import { Warnings } from "@/hosts/Invited";
 import { network, ROUTE_NAMES, useNetwork, useTailscale } from "@/hosts/network";
 import { touched } from "@/lib/edits";
@@ -21,7 +21,7 @@ export function Network() {
   const tailscale = useTailscale();
   const change = useMutation();
   if (!value?.settings) return <Loading what="the network" error={error} />;
-  const { settings, routes, fingerprint } = value;
+  const { settings, routes, fingerprint, previewPort, previewProblem } = value;
   const save = (fields: Change) => network.updateNetwork(fields).then(reload);
   const own = routes.filter(
     ({ kind, address, interface: name }) => kind !== RouteKind.LOOPBACK && (name || settings.listen.includes(address)),
@@ -72,6 +72,24 @@ export function Network() {
         </Field>
       </FormDialog>,
     );
+  const askAboutPreviews = () =>
+    showDialog(
+      <FormDialog
+        title="Previews' addresses"
+        description="Each preview has an origin of its own. Pages that are open need a reload after a change."
+        action="Save"
+        onSubmit={(form) =>
+          save(touched(settings, { previewUrl: textOf(form, "url"), previewPorts: textOf(form, "ports") }))
+        }
+      >
+        <Field label="Behind a reverse proxy" hint={`A wildcard name, which the proxy passes on to port ${previewPort}.`}>
+          <Input name="url" defaultValue={settings.previewUrl} placeholder="https://*.preview.example.com" />
+        </Field>
+        <Field label="At an address" hint="Each gets one of these ports, which a firewall must let through.">
+          <Input name="ports" defaultValue={settings.previewPorts} placeholder="14100-14999" />
+        </Field>
+      </FormDialog>,
+    );
   const served = Boolean(settings.tailscaleUrl);
   const obstacle = tailscale.error || tailscale.value?.problem;
   return (
@@ -116,6 +134,14 @@ export function Network() {
           detail={settings.publicUrl || "None"}
           actions={<Button onClick={askAboutProxy}>Set…</Button>}
         />
+        <ListRow
+          icon={<AppWindow />}
+          title="Previews"
+          detail={routes.flatMap((route) => (route.open && route.previewUrl) || []).join(" · ")}
+          actions={<Button onClick={askAboutPreviews}>Change…</Button>}
+        >
+          {previewProblem && <Warnings sentences={[previewProblem]} />}
+        </ListRow>
       </List>
     </Section>
   );

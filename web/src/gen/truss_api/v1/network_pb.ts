@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/network.proto.
  */
 export const file_truss_api_v1_network: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvbmV0d29yay5wcm90bxIMdHJ1c3NfYXBpLnYxIqMBCg9OZXR3b3JrU2V0dGluZ3MSDgoGbGlzdGVuGAEgAygJEhAKCGluc2VjdXJlGAIgASgIEhgKEGNlcnRpZmljYXRlX2ZpbGUYAyABKAkSEAoIa2V5X2ZpbGUYBCABKAkSEgoKcHVibGljX3VybBgFIAEoCRIXCg9wdWJsaWNfZ3JwY191cmwYBiABKAkSFQoNdGFpbHNjYWxlX3VybBgHIAEoCSKDAQoFUm91dGUSJQoEa2luZBgBIAEoDjIXLnRydXNzX2FwaS52MS5Sb3V0ZUtpbmQSDwoHYWRkcmVzcxgCIAEoCRIRCglpbnRlcmZhY2UYAyABKAkSDAoEb3BlbhgEIAEoCBIPCgd3ZWJfdXJsGAUgASgJEhAKCGdycGNfdXJsGAYgASgJInQKB05ldHdvcmsSLwoIc2V0dGluZ3MYASABKAsyHS50cnVzc19hcGkudjEuTmV0d29ya1NldHRpbmdzEiMKBnJvdXRlcxgCIAMoCzITLnRydXNzX2FwaS52MS5Sb3V0ZRITCgtmaW5nZXJwcmludBgDIAEoCSJQCglUYWlsc2NhbGUSEQoJaW5zdGFsbGVkGAEgASgIEg8KB3Byb2JsZW0YAiABKAkSDAoEbmFtZRgDIAEoCRIRCglhZGRyZXNzZXMYBCADKAkiEwoRR2V0TmV0d29ya1JlcXVlc3QiPAoSR2V0TmV0d29ya1Jlc3BvbnNlEiYKB25ldHdvcmsYASABKAsyFS50cnVzc19hcGkudjEuTmV0d29yayKNAwoUVXBkYXRlTmV0d29ya1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRI8CgZsaXN0ZW4YAiABKAsyLC50cnVzc19hcGkudjEuVXBkYXRlTmV0d29ya1JlcXVlc3QuQWRkcmVzc2VzEhUKCGluc2VjdXJlGAMgASgISACIAQESHQoQY2VydGlmaWNhdGVfZmlsZRgEIAEoCUgBiAEBEhUKCGtleV9maWxlGAUgASgJSAKIAQESFwoKcHVibGljX3VybBgGIAEoCUgDiAEBEhwKD3B1YmxpY19ncnBjX3VybBgHIAEoCUgEiAEBEhwKD3RhaWxzY2FsZV9zZXJ2ZRgIIAEoCEgFiAEBGhsKCUFkZHJlc3NlcxIOCgZ2YWx1ZXMYASADKAlCCwoJX2luc2VjdXJlQhMKEV9jZXJ0aWZpY2F0ZV9maWxlQgsKCV9rZXlfZmlsZUINCgtfcHVibGljX3VybEISChBfcHVibGljX2dycGNfdXJsQhIKEF90YWlsc2NhbGVfc2VydmUiPwoVVXBkYXRlTmV0d29ya1Jlc3BvbnNlEiYKB25ldHdvcmsYASABKAsyFS50cnVzc19hcGkudjEuTmV0d29yayImChNHZXRUYWlsc2NhbGVSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkiQgoUR2V0VGFpbHNjYWxlUmVzcG9uc2USKgoJdGFpbHNjYWxlGAEgASgLMhcudHJ1c3NfYXBpLnYxLlRhaWxzY2FsZSJ1ChdTZXJ2ZU9uVGFpbHNjYWxlUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDQoFc2VydmUYAyABKAgSEAoId2ViX3BvcnQYBCABKA0SFAoMc2FuZGJveF9wb3J0GAUgASgNIicKGFNlcnZlT25UYWlsc2NhbGVSZXNwb25zZRILCgN1cmwYASABKAkq0gEKCVJvdXRlS2luZBIaChZST1VURV9LSU5EX1VOU1BFQ0lGSUVEEAASFAoQUk9VVEVfS0lORF9QUk9YWRABEhgKFFJPVVRFX0tJTkRfVEFJTFNDQUxFEAISGAoUUk9VVEVfS0lORF9XSVJFR1VBUkQQAxIWChJST1VURV9LSU5EX05FVEJJUkQQBBIXChNST1VURV9LSU5EX1pFUk9USUVSEAUSFQoRUk9VVEVfS0lORF9ESVJFQ1QQBhIXChNST1VURV9LSU5EX0xPT1BCQUNLEAcyuwEKDk5ldHdvcmtTZXJ2aWNlEk8KCkdldE5ldHdvcmsSHy50cnVzc19hcGkudjEuR2V0TmV0d29ya1JlcXVlc3QaIC50cnVzc19hcGkudjEuR2V0TmV0d29ya1Jlc3BvbnNlElgKDVVwZGF0ZU5ldHdvcmsSIi50cnVzc19hcGkudjEuVXBkYXRlTmV0d29ya1JlcXVlc3QaIy50cnVzc19hcGkudjEuVXBkYXRlTmV0d29ya1Jlc3BvbnNlMswBChBUYWlsc2NhbGVTZXJ2aWNlElUKDEdldFRhaWxzY2FsZRIhLnRydXNzX2FwaS52MS5HZXRUYWlsc2NhbGVSZXF1ZXN0GiIudHJ1c3NfYXBpLnYxLkdldFRhaWxzY2FsZVJlc3BvbnNlEmEKEFNlcnZlT25UYWlsc2NhbGUSJS50cnVzc19hcGkudjEuU2VydmVPblRhaWxzY2FsZVJlcXVlc3QaJi50cnVzc19hcGkudjEuU2VydmVPblRhaWxzY2FsZVJlc3BvbnNlYgZwcm90bzM");
+  fileDesc("Chp0cnVzc19hcGkvdjEvbmV0d29yay5wcm90bxIMdHJ1c3NfYXBpLnYxIs8BCg9OZXR3b3JrU2V0dGluZ3MSDgoGbGlzdGVuGAEgAygJEhAKCGluc2VjdXJlGAIgASgIEhgKEGNlcnRpZmljYXRlX2ZpbGUYAyABKAkSEAoIa2V5X2ZpbGUYBCABKAkSEgoKcHVibGljX3VybBgFIAEoCRIXCg9wdWJsaWNfZ3JwY191cmwYBiABKAkSFQoNdGFpbHNjYWxlX3VybBgHIAEoCRITCgtwcmV2aWV3X3VybBgIIAEoCRIVCg1wcmV2aWV3X3BvcnRzGAkgASgJIpgBCgVSb3V0ZRIlCgRraW5kGAEgASgOMhcudHJ1c3NfYXBpLnYxLlJvdXRlS2luZBIPCgdhZGRyZXNzGAIgASgJEhEKCWludGVyZmFjZRgDIAEoCRIMCgRvcGVuGAQgASgIEg8KB3dlYl91cmwYBSABKAkSEAoIZ3JwY191cmwYBiABKAkSEwoLcHJldmlld191cmwYByABKAkiowEKB05ldHdvcmsSLwoIc2V0dGluZ3MYASABKAsyHS50cnVzc19hcGkudjEuTmV0d29ya1NldHRpbmdzEiMKBnJvdXRlcxgCIAMoCzITLnRydXNzX2FwaS52MS5Sb3V0ZRITCgtmaW5nZXJwcmludBgDIAEoCRIUCgxwcmV2aWV3X3BvcnQYBCABKA0SFwoPcHJldmlld19wcm9ibGVtGAUgASgJIlAKCVRhaWxzY2FsZRIRCglpbnN0YWxsZWQYASABKAgSDwoHcHJvYmxlbRgCIAEoCRIMCgRuYW1lGAMgASgJEhEKCWFkZHJlc3NlcxgEIAMoCSITChFHZXROZXR3b3JrUmVxdWVzdCI8ChJHZXROZXR3b3JrUmVzcG9uc2USJgoHbmV0d29yaxgBIAEoCzIVLnRydXNzX2FwaS52MS5OZXR3b3JrIuUDChRVcGRhdGVOZXR3b3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEjwKBmxpc3RlbhgCIAEoCzIsLnRydXNzX2FwaS52MS5VcGRhdGVOZXR3b3JrUmVxdWVzdC5BZGRyZXNzZXMSFQoIaW5zZWN1cmUYAyABKAhIAIgBARIdChBjZXJ0aWZpY2F0ZV9maWxlGAQgASgJSAGIAQESFQoIa2V5X2ZpbGUYBSABKAlIAogBARIXCgpwdWJsaWNfdXJsGAYgASgJSAOIAQESHAoPcHVibGljX2dycGNfdXJsGAcgASgJSASIAQESHAoPdGFpbHNjYWxlX3NlcnZlGAggASgISAWIAQESGAoLcHJldmlld191cmwYCSABKAlIBogBARIaCg1wcmV2aWV3X3BvcnRzGAogASgJSAeIAQEaGwoJQWRkcmVzc2VzEg4KBnZhbHVlcxgBIAMoCUILCglfaW5zZWN1cmVCEwoRX2NlcnRpZmljYXRlX2ZpbGVCCwoJX2tleV9maWxlQg0KC19wdWJsaWNfdXJsQhIKEF9wdWJsaWNfZ3JwY191cmxCEgoQX3RhaWxzY2FsZV9zZXJ2ZUIOCgxfcHJldmlld191cmxCEAoOX3ByZXZpZXdfcG9ydHMiPwoVVXBkYXRlTmV0d29ya1Jlc3BvbnNlEiYKB25ldHdvcmsYASABKAsyFS50cnVzc19hcGkudjEuTmV0d29yayImChNHZXRUYWlsc2NhbGVSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkiQgoUR2V0VGFpbHNjYWxlUmVzcG9uc2USKgoJdGFpbHNjYWxlGAEgASgLMhcudHJ1c3NfYXBpLnYxLlRhaWxzY2FsZSKLAQoXU2VydmVPblRhaWxzY2FsZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg0KBXNlcnZlGAMgASgIEhAKCHdlYl9wb3J0GAQgASgNEhQKDHNhbmRib3hfcG9ydBgFIAEoDRIUCgxwcmV2aWV3X3BvcnQYBiABKA0iJwoYU2VydmVPblRhaWxzY2FsZVJlc3BvbnNlEgsKA3VybBgBIAEoCSrSAQoJUm91dGVLaW5kEhoKFlJPVVRFX0tJTkRfVU5TUEVDSUZJRUQQABIUChBST1VURV9LSU5EX1BST1hZEAESGAoUUk9VVEVfS0lORF9UQUlMU0NBTEUQAhIYChRST1VURV9LSU5EX1dJUkVHVUFSRBADEhYKElJPVVRFX0tJTkRfTkVUQklSRBAEEhcKE1JPVVRFX0tJTkRfWkVST1RJRVIQBRIVChFST1VURV9LSU5EX0RJUkVDVBAGEhcKE1JPVVRFX0tJTkRfTE9PUEJBQ0sQBzK7AQoOTmV0d29ya1NlcnZpY2USTwoKR2V0TmV0d29yaxIfLnRydXNzX2FwaS52MS5HZXROZXR3b3JrUmVxdWVzdBogLnRydXNzX2FwaS52MS5HZXROZXR3b3JrUmVzcG9uc2USWAoNVXBkYXRlTmV0d29yaxIiLnRydXNzX2FwaS52MS5VcGRhdGVOZXR3b3JrUmVxdWVzdBojLnRydXNzX2FwaS52MS5VcGRhdGVOZXR3b3JrUmVzcG9uc2UyzAEKEFRhaWxzY2FsZVNlcnZpY2USVQoMR2V0VGFpbHNjYWxlEiEudHJ1c3NfYXBpLnYxLkdldFRhaWxzY2FsZVJlcXVlc3QaIi50cnVzc19hcGkudjEuR2V0VGFpbHNjYWxlUmVzcG9uc2USYQoQU2VydmVPblRhaWxzY2FsZRIlLnRydXNzX2FwaS52MS5TZXJ2ZU9uVGFpbHNjYWxlUmVxdWVzdBomLnRydXNzX2FwaS52MS5TZXJ2ZU9uVGFpbHNjYWxlUmVzcG9uc2ViBnByb3RvMw");
 
 /**
  * @generated from message truss_api.v1.NetworkSettings
@@ -60,6 +60,20 @@ export type NetworkSettings = Message<"truss_api.v1.NetworkSettings"> & {
    * @generated from field: string tailscale_url = 7;
    */
   tailscaleUrl: string;
+
+  /**
+   * Where a reverse proxy offers `Network.preview_port`, with `*` for each preview's name.
+   *
+   * @generated from field: string preview_url = 8;
+   */
+  previewUrl: string;
+
+  /**
+   * `FIRST-LAST`. Where the hub has one name or address for all previews, each gets one of these. Empty is 14100-14999.
+   *
+   * @generated from field: string preview_ports = 9;
+   */
+  previewPorts: string;
 };
 
 /**
@@ -110,6 +124,13 @@ export type Route = Message<"truss_api.v1.Route"> & {
    * @generated from field: string grpc_url = 6;
    */
   grpcUrl: string;
+
+  /**
+   * Previews' origins there, with `*` for a name or `FIRST-LAST` for a port. Empty if it cannot serve them.
+   *
+   * @generated from field: string preview_url = 7;
+   */
+  previewUrl: string;
 };
 
 /**
@@ -141,6 +162,20 @@ export type Network = Message<"truss_api.v1.Network"> & {
    * @generated from field: string fingerprint = 3;
    */
   fingerprint: string;
+
+  /**
+   * It serves every preview that has a name of its own.
+   *
+   * @generated from field: uint32 preview_port = 4;
+   */
+  previewPort: number;
+
+  /**
+   * What to change, if a route cannot serve previews.
+   *
+   * @generated from field: string preview_problem = 5;
+   */
+  previewProblem: string;
 };
 
 /**
@@ -263,6 +298,16 @@ export type UpdateNetworkRequest = Message<"truss_api.v1.UpdateNetworkRequest"> 
    * @generated from field: optional bool tailscale_serve = 8;
    */
   tailscaleServe?: boolean | undefined;
+
+  /**
+   * @generated from field: optional string preview_url = 9;
+   */
+  previewUrl?: string | undefined;
+
+  /**
+   * @generated from field: optional string preview_ports = 10;
+   */
+  previewPorts?: string | undefined;
 };
 
 /**
@@ -368,6 +413,13 @@ export type ServeOnTailscaleRequest = Message<"truss_api.v1.ServeOnTailscaleRequ
    * @generated from field: uint32 sandbox_port = 5;
    */
   sandboxPort: number;
+
+  /**
+   * In place of those two: one preview's port, which is offered under the same number.
+   *
+   * @generated from field: uint32 preview_port = 6;
+   */
+  previewPort: number;
 };
 
 /**
