@@ -15,6 +15,7 @@ from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval
 from truss_api.v1.item_pb2 import Item
+from truss_api.v1.rewind_pb2 import Rewind, RewindFiles, RewindPoint
 from truss_api.v1.sandbox_pb2 import SandboxLevel
 from truss_api.v1.session_pb2 import ApprovalMode, CreateSessionRequest, Session
 from truss_api.v1.task_pb2 import Brief
@@ -26,6 +27,7 @@ from truss_clients.draft import Draft
 from truss_clients.endpoint import Endpoint
 from truss_clients.new_chat import worktree_choice
 from truss_clients.queries import folder_on_host, get_session, get_task, get_work
+from truss_clients.rewinds import Rewinding, prompt_sent
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.watch import follow
 from truss_clients.worktrees import Worktree
@@ -84,6 +86,35 @@ class Truss(Client):
     async def send(self, session_id: str, prompt: str, *, attach: Iterable[Path] = (), steer: bool = False) -> Run:
         session = await get_session(self, session_id)
         return Run(self, session, await Draft.of(prompt, attach).send(self, session.id, steer=steer))
+
+    async def rewind(self, session_id: str, turn: int, *, keep_files: bool = False) -> Rewind:
+        """Takes a chat and its changes to the files back to before that turn, from 1. `return_to` undoes it."""
+        session = await get_session(self, session_id)
+        rewinding = Rewinding(self, session, RewindPoint(number=turn), files=RewindFiles(keep=keep_files))
+        return (await rewinding.rewind()).rewind
+
+    async def edit(
+        self,
+        session_id: str,
+        turn: int,
+        prompt: str | None = None,
+        *,
+        attach: Iterable[Path] = (),
+        keep_files: bool = False,
+        harness: str = "",
+        model: str = "",
+    ) -> Run:
+        """As `rewind`, and sends the prompt with that turn's attachments. With none it tries the turn's own again."""
+        session, files = await get_session(self, session_id), RewindFiles(keep=keep_files)
+        rewinding = Rewinding(self, session, RewindPoint(number=turn), files=files, harness=harness, model=model)
+        sent = prompt_sent(await rewinding.rewind(await rewinding.prompt_of(prompt, list(attach))))
+        return Run(self, await get_session(self, session.id), sent)
+
+    async def return_to(self, rewind: Rewind, *, keep_files: bool = False) -> Rewind | None:
+        """Brings back what it set aside. Gives the rewind that holds what had been said since, if anything had."""
+        session = await get_session(self, rewind.session_id)
+        response = await Rewinding(self, session, rewind_id=rewind.id, files=RewindFiles(keep=keep_files)).go_back()
+        return response.rewind if response.HasField("rewind") else None
 
     async def worktree(self, work_id: str) -> Worktree:
         """By its own id, or that of a chat in it or of its card."""

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.body_pb2 import PutAttachmentRequest
+from truss_api.v1.common_pb2 import Attachment
 from truss_api.v1.turn_pb2 import SendPromptRequest, SendPromptResponse
 from truss_api.v1.work_pb2 import Work
 from truss_clients.client import Client
@@ -51,10 +52,12 @@ class Draft:
 
     async def send(self, client: Client, session_id: str, *, steer: bool = False) -> SendPromptResponse:
         request = SendPromptRequest(session_id=session_id, text=self.text, steer=steer, tickets=self.tickets)
-        for name, data in self.files:
-            upload = PutAttachmentRequest(session_id=session_id, name=name, data=data)
-            request.attachments.append((await client.call(client.bodies.PutAttachment, upload)).attachment)
+        request.attachments.extend(await self.upload(client, session_id))
         return await client.call(client.turns.SendPrompt, request)
+
+    async def upload(self, client: Client, session_id: str) -> list[Attachment]:
+        uploads = (PutAttachmentRequest(session_id=session_id, name=name, data=data) for name, data in self.files)
+        return [(await client.call(client.bodies.PutAttachment, upload)).attachment for upload in uploads]
 
 
 def _read_at_most(file: BinaryIO, limit: int, what: str) -> bytes:

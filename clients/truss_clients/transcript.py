@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from truss_api.states import OPEN_ITEM_STATUSES
 from truss_api.v1.item_pb2 import Item
+from truss_api.v1.rewind_pb2 import Rewind
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.turn_pb2 import TURN_STATE_JOINED, Turn
 from truss_api.v1.watch_pb2 import TextAppend, Update
@@ -46,18 +47,25 @@ class Entry:
 class Transcript:
     """Rows may be given to it twice, or ahead of the updates: a newer one is never replaced by an older."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, rewind_id: str = "") -> None:
+        """It holds the conversation's items, or those that one rewind has set aside."""
         self.session = session
+        self.rewind_id = rewind_id
+        # Those that it has heard of.
+        self.rewinds: dict[str, Rewind] = {}
         self.deleted = False
         self.turns: dict[str, Turn] = {}
         self.entries: dict[str, Entry] = {}
         # Ids of items whose appends did not fit. Fetch each, and `put` it.
         self.stale: set[str] = set()
         self._changed: set[str] = set()
+        # The revisions at which items left it, and those that have since the last `take_dropped`.
+        self._left: dict[str, int] = {}
+        self._dropped: dict[str, Item] = {}
 
     def apply(self, update: Update) -> None:
         if update.reset:
-            for rows in (self.turns, self.entries, self.stale, self._changed):
+            for rows in (self.turns, self.entries, self.stale, self._changed, self.rewinds, self._left):
                 rows.clear()
             self.session.revision = 0
         for change in update.changes:
@@ -68,6 +76,8 @@ class Transcript:
                     self._append(change.append, change.revision)
                 case "turn":
                     self.turns[change.turn.id] = change.turn
+                case "rewind":
+                    self.rewinds[change.rewind.id] = change.rewind
                 case "session" if change.session.revision >= self.session.revision:
                     self.session = change.session
                 case "deletion":
@@ -76,8 +86,12 @@ class Transcript:
     def put(self, item: Item) -> None:
         self.stale.discard(item.id)
         held = self.entries.get(item.id)
-        if held and held.item.revision > item.revision:
+        if max(held.item.revision if held else 0, self._left.get(item.id, 0)) > item.revision:
             return
+        if item.rewind_id != self.rewind_id:
+            self._drop(item)
+            return
+        self._dropped.pop(item.id, None)
         entry = Entry(Item(), bytearray())
         entry.item.CopyFrom(item)
         entry.item.ClearField("text")
@@ -92,10 +106,20 @@ class Transcript:
         changed, self._changed = self._changed, set()
         return sorted((self.entries[item_id] for item_id in changed), key=lambda entry: entry.item.position)
 
+    def take_dropped(self) -> list[Item]:
+        """Those that a rewind has taken out of it since the last call, without their text."""
+        dropped, self._dropped = self._dropped, {}
+        return list(dropped.values())
+
     def working_turn_id(self, turn_id: str) -> str:
         """The turn that does a prompt's work: its own, or the one that it was steered into."""
         turn = self.turns.get(turn_id)
         return turn.joined_turn_id if turn and turn.state == TURN_STATE_JOINED else turn_id
+
+    def _drop(self, item: Item) -> None:
+        self._left[item.id], self._dropped[item.id] = item.revision, item
+        self.entries.pop(item.id, None)
+        self._changed.discard(item.id)
 
     def _append(self, append: TextAppend, revision: int) -> None:
         entry = self.entries.get(append.item_id)

@@ -79,6 +79,8 @@ class News:
     host: Host | None
     # All that the hub says needs a person now.
     problems: Sequence[str]
+    # What has been rewound.
+    dropped: Sequence[Item] = ()
 
 
 async def follow(
@@ -110,7 +112,8 @@ async def follow(
             if transcript.deleted:
                 raise TrussError(Reason.NOT_FOUND, f"Session {transcript.session.id} was deleted.")
             if current:
-                yield News(await complete(client, transcript, needs_whole_text), host, response.problems)
+                changed = await complete(client, transcript, needs_whole_text)
+                yield News(changed, host, response.problems, transcript.take_dropped())
 
 
 async def complete(client: Client, transcript: Transcript, needs_whole_text: Callable[[Item], bool]) -> list[Entry]:
@@ -132,4 +135,5 @@ async def complete(client: Client, transcript: Transcript, needs_whole_text: Cal
             else:
                 transcript.stale.add(entry.item.id)
         if not transcript.stale:
-            return sorted(changed.values(), key=lambda entry: entry.item.position)
+            held = (entry for entry in changed.values() if entry.item.id in transcript.entries)
+            return sorted(held, key=lambda entry: entry.item.position)

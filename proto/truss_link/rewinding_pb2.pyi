@@ -48,7 +48,6 @@ class Undoing(_message.Message):
 
     SESSION_ID_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
-    WORKTREE_ID_FIELD_NUMBER: _builtins.int
     CHECKPOINT_IDS_FIELD_NUMBER: _builtins.int
     RAN_FIELD_NUMBER: _builtins.int
     RETURNING_FIELD_NUMBER: _builtins.int
@@ -56,7 +55,6 @@ class Undoing(_message.Message):
     PUSHED_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     folder: _builtins.str
-    worktree_id: _builtins.str
     returning: _builtins.bool
     @_builtins.property
     def checkpoint_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -64,7 +62,7 @@ class Undoing(_message.Message):
 
     @_builtins.property
     def ran(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """The numbers of those turns that should have one, by their ids."""
+        """The numbers of the turns to be set aside that used a tool, and so may have changed files, by their ids."""
 
     @_builtins.property
     def files(self) -> _rewind_pb2.RewindFiles: ...
@@ -77,7 +75,6 @@ class Undoing(_message.Message):
         *,
         session_id: _builtins.str = ...,
         folder: _builtins.str = ...,
-        worktree_id: _builtins.str = ...,
         checkpoint_ids: _abc.Iterable[_builtins.str] | None = ...,
         ran: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         returning: _builtins.bool = ...,
@@ -86,7 +83,7 @@ class Undoing(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_ids", b"checkpoint_ids", "files", b"files", "folder", b"folder", "pushed", b"pushed", "ran", b"ran", "returning", b"returning", "session_id", b"session_id", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_ids", b"checkpoint_ids", "files", b"files", "folder", b"folder", "pushed", b"pushed", "ran", b"ran", "returning", b"returning", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -101,7 +98,7 @@ class PlanUndoingRequest(_message.Message):
     REFUSE_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     refuse: _builtins.bool
-    """Fail as the rewind itself would, but for the chat's own turn being at work."""
+    """Only fail as the rewind itself would, but for the chat's own turn being at work."""
     @_builtins.property
     def undoing(self) -> Global___Undoing: ...
     def __init__(

@@ -13,7 +13,7 @@ from truss_api.v1 import (
     terminal_pb2,
     vitals_pb2,
 )
-from truss_link import host_work_pb2, previews_pb2
+from truss_link import host_work_pb2, previews_pb2, rewinding_pb2
 
 # Every request of these has a `host_id`. The hub forwards its bytes to that host's node.
 HOST_BOUND_SERVICES = tuple(
@@ -29,6 +29,7 @@ HOST_BOUND_SERVICES = tuple(
         (network_pb2, "TailscaleService"),
         (plugin_pb2, "PluginService"),
         (previews_pb2, "HostPreviewService"),
+        (rewinding_pb2, "HostRewindService"),
         (skill_pb2, "SkillService"),
         (task_worktree_pb2, "WorktreeService"),
         (terminal_pb2, "TerminalService"),

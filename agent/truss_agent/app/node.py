@@ -23,6 +23,9 @@ from truss_agent.features.previews.previews import Previews
 from truss_agent.features.previews.service import HostPreviewService
 from truss_agent.features.pulls.pace import Pace
 from truss_agent.features.pulls.pulls import Pulls
+from truss_agent.features.rewinds.commits import Branches
+from truss_agent.features.rewinds.service import HostRewindService
+from truss_agent.features.rewinds.undoing import Undoer
 from truss_agent.features.sessions.asking.desk import RequestDesk
 from truss_agent.features.sessions.asking.pushes import Pushes
 from truss_agent.features.sessions.commands import Commands
@@ -125,7 +128,8 @@ async def serve(home: Home, *, once: bool = False) -> None:
     launcher: Launcher = Launcher(
         home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk, previews
     )
-    commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs)
+    rewinds = HostRewindService(Undoer(checkpoints, checkouts, Branches(worktrees, carrier)), spool)
+    commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs, rewinds)
     probe = ModelProbe(launcher)
     plugins = PluginService(InstalledPlugins(home), trees, catalog.user_environment)
     tickets = TicketService(forges, worktrees.checkout_behind)
@@ -135,6 +139,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         terminals,
         vitals,
         HostPreviewService(previews),
+        rewinds,
         HostPullService(pulls, worktrees),
         HostWorkService(credentials, travel, catalog, carrier, worktrees, checkpoints, trials, tickets, pulls),
         TailscaleService(catalog.user_environment),

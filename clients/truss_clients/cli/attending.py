@@ -79,7 +79,8 @@ class Attendant:
             if problem not in self._problems:
                 screen.note(f"The hub reports: {literal_line(problem)}", "bad")
         self._problems = news.problems
-        self._learn(entry.item.approval for entry in news.changed if entry.item.HasField("approval"))
+        items = [*(entry.item for entry in news.changed), *news.dropped]
+        self._learn(item.approval for item in items if item.HasField("approval"))
         if self._dialog and self._dialog[0] not in self._approvals:
             await self.close_dialog()
         for approval in self._approvals.values():

@@ -59,6 +59,10 @@ COMMANDS = Group(
                 "checkpoints": "checkpoints:list_checkpoints",
                 "diff": "checkpoints:diff",
                 "restore": "checkpoints:restore",
+                "turns": "rewinds:list_turns",
+                "rewind": "rewinds:rewind",
+                "rewinds": "rewinds:list_rewinds",
+                "return": "rewinds:return_to",
                 "set": "sessions:set_settings",
                 "queue": Group(
                     "See and change the prompts that wait their turn.",

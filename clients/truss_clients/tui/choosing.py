@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from truss_api.errors import Reason, TrussError
+from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.session_pb2 import Session
 from truss_clients.queries import folder_on_host
@@ -26,6 +27,16 @@ async def choose_harness(part: Part, title: str, host_id: str = "", first: str =
 async def choose_session(part: Part, title: str) -> Session | None:
     sessions = sorted(part.store.sessions.values(), key=lambda each: -each.activity_time.seconds)
     return await part.ask(Pick(title, ((s.title or "New chat", s) for s in sessions if not s.archived)))
+
+
+async def choose_setting(part: Part, session: Session, name: str) -> str | None:
+    choices = next((each.choices for each in session.settings if each.id == name), None)
+    if name == "model" and not choices:
+        request = ListModelsRequest(host_id=session.host_id, harness=session.harness, page_size=1000)
+        choices = (await part.client.call(part.client.discovery.ListModels, request)).models
+    if not choices:
+        raise TrussError(Reason.UNSUPPORTED, f"{session.harness} lists no {name}s. Name one: /{name} NAME")
+    return await part.ask(Pick(name.capitalize(), [(each.name or each.value, each.value) for each in choices]))
 
 
 def usual_folder(part: Part, host_id: str, near: Session | None = None) -> str:

@@ -29,6 +29,7 @@ from truss_server.chat.items.body_service import BodyService
 from truss_server.chat.items.service import ItemService
 from truss_server.chat.lifecycle.service import SessionService
 from truss_server.chat.practices.service import PracticeService
+from truss_server.chat.rewinds.service import RewindService
 from truss_server.chat.turns.service import TurnService
 from truss_server.core.auth.gate import OLD_NODE_SERVICE
 from truss_server.core.auth.roles import AGENTS
@@ -83,6 +84,7 @@ def services(hub: Hub) -> list[Service]:
         PreviewService(hub.database, hub.links, hub.previews.open),
         ProjectService(hub.database, hub.links),
         PullService(hub.database, hub.links),
+        RewindService(hub.database, hub.links),
         ScheduleService(hub.database, hub.links),
         SearchService(hub.database),
         SessionService(hub.database, hub.links, WorktreePlaces(hub.database, hub.links)),

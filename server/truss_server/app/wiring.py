@@ -8,12 +8,13 @@ from truss_server.chat import hooks as chat
 from truss_server.chat.approvals import questions
 from truss_server.chat.approvals import rules as approvals
 from truss_server.chat.lifecycle import rules as lifecycle
+from truss_server.chat.rewinds import jobs as rewinds
 from truss_server.chat.sandbox import terms
 from truss_server.chat.turns import elsewhere
 from truss_server.core.rpc.service import subject_of
 from truss_server.core.store.database import write_ending
 from truss_server.core.store.hooks import until_quiet
-from truss_server.extras.cost import budgets, ledger
+from truss_server.extras.cost import budgets, ledger, totals
 from truss_server.extras.feed import causes as feed
 from truss_server.extras.kanban import rows as kanban
 from truss_server.extras.pools import rows as pools
@@ -41,7 +42,12 @@ HANDLERS = dict(
         ),
         subject_of.runs(subjects.subject_of),
         fleet.host_revoked.runs(
-            host_events.host_lost, leases.host_lost, terminals.forget_host, previews.forget_host, lifecycle.host_revoked
+            host_events.host_lost,
+            leases.host_lost,
+            terminals.forget_host,
+            previews.forget_host,
+            rewinds.host_revoked,
+            lifecycle.host_revoked,
         ),
         fleet.host_removed.runs(host_events.host_removed, harnesses.forget_host),
         fleet.capacity_changed.runs(settle),
@@ -67,6 +73,10 @@ HANDLERS = dict(
         chat.spent_budget.runs(budgets.objection),
         chat.todo_change_answered.runs(todo_changes.settle),
         chat.session_imported.runs(ledger.take_over_earlier_copy),
+        chat.check_rewind.runs(following.check_rewind),
+        chat.pushed_commits.runs(following.pushed_commits),
+        chat.swap_total.runs(totals.swap),
+        chat.rewind_ended.runs(chat_events.rewind_ended),
         chat.session_deleting.runs(
             following.chat_deleting, budgets.remove_own, feed.forget_title, comments.forget_chat
         ),

@@ -48,6 +48,14 @@ async def follow(tx: Transaction, changes: Changes) -> None:
         await settle(tx)
 
 
+async def rewind_ended(tx: Transaction, chat: session_pb2.Session, prompted: bool) -> None:
+    """A run goes by its chat's last turn, which is now one that it has dealt with, or that is not its own."""
+    if await is_card(tx, chat.task_id):
+        async with working_on(tx, chat.task_id) as machine:
+            if machine.run.leased and machine.parts.run.lease.session_id == chat.id:
+                machine.run.rewound(await _last_turn(tx, chat.id), prompted=prompted)
+
+
 async def project_moved(tx: Transaction, moved: Move) -> None:
     """Shows each card's new root, since nobody hears of a change to a worktree that has not been begun."""
     for task in await TASKS.select(tx, "project_id IN (?, ?)", *moved.project_ids):
@@ -91,7 +99,7 @@ async def _follow_chats(db: Reader, machine: CardMachine) -> None:
     run.open_approvals = session.open_approvals
     machine.run.held(session.held_by)
     helpers = f"SELECT 1 FROM items WHERE session_id = ? AND {UNSETTLED} AND open AND kind = 'subagent'"
-    waiting = session.active_turn_id or session.queued_turns or session.open_approvals
+    waiting = session.active_turn_id or session.queued_turns or session.open_approvals or session.rewinding
     busy = bool(waiting or await db.value(helpers, session.id))
     turn = None if busy else await _last_turn(db, session.id)
     refused = turn is not None and await _met_rate_limit(db, turn)

@@ -172,6 +172,10 @@ class RunMachine:
             self._work.check()
         return ""
 
+    def rewound(self, last_turn: turn_pb2.Turn | None, *, prompted: bool) -> None:
+        self.run.lease.seen_turn = last_turn.number if last_turn else 0
+        self.run.reason = "" if prompted else "Its chat was stopped to be rewound. Prompt it again, or run the checks."
+
     def renew(self, *, after_absence: bool = False) -> None:
         lease = self.run.lease
         if not self.leased:

@@ -23,5 +23,13 @@ check_prompt = Hook[Reader, [str], None]()
 spent_budget = Hook[Reader, [Session], str]()
 todo_change_answered = Hook[Transaction, [Approval], None]()
 session_imported = Hook[Transaction, [Session], None]()
+# It raises if the worktree with this id is in no state to have a chat rewound.
+check_rewind = Hook[Reader, [str], None]()
+# Commits of the worktree with this id that are known to be on a remote.
+pushed_commits = Hook[Reader, [str], list[str]]()
+# The session with this id takes up another conversation, which has cost this. Gives the same of the one it leaves.
+swap_total = Hook[Transaction, [str, float | None], float | None]()
+# A rewind or a return has been done or refused, and whether a prompt comes next.
+rewind_ended = Hook[Transaction, [Session, bool], None]()
 # Its row is still there.
 session_deleting = Hook[Transaction, [Session], None]()

@@ -6,13 +6,23 @@ from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Changes, Reader, Transaction
 from truss_server.work import merge_queue
 from truss_server.work.machine import WorktreeMachine
-from truss_server.work.rows import chats_in, is_at_work
+from truss_server.work.rows import WORKTREES, chats_in, is_at_work
 from truss_server.work.saving import changing
-from truss_server.work.states import ENDED, OCCUPIED, UNPREPARED
+from truss_server.work.states import ENDED, OCCUPIED, UNPREPARED, Action, require
 
 
 async def takes_prompts(db: Reader, worktree_id: str) -> bool:
     return await db.value("SELECT state FROM worktrees WHERE id = ?", worktree_id) not in OCCUPIED | UNPREPARED
+
+
+async def check_rewind(db: Reader, worktree_id: str) -> None:
+    if worktree := await WORKTREES.get(db, worktree_id):
+        require(worktree, Action.REWIND)
+
+
+async def pushed_commits(db: Reader, worktree_id: str) -> list[str]:
+    worktree = await WORKTREES.get(db, worktree_id)
+    return list(filter(None, (worktree.push.commit, worktree.pull.head_commit))) if worktree else []
 
 
 async def follow(tx: Transaction, changes: Changes) -> None:
@@ -39,7 +49,7 @@ async def chat_deleting(tx: Transaction, chat: Session) -> None:
 
 async def _follow_chats(tx: Transaction, worktree_id: str) -> None:
     chats = await chats_in(tx, worktree_id)
-    waiting = [chat for chat in chats if is_at_work(chat) and not chat.active_turn_id]
+    waiting = [chat for chat in chats if is_at_work(chat) and not (chat.active_turn_id or chat.rewinding)]
     async with changing(tx, worktree_id) as machine:
         worktree = machine.worktree
         worktree.session_ids[:] = [chat.id for chat in chats]

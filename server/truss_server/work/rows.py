@@ -87,4 +87,5 @@ async def users_of(db: Reader, worktree: Worktree) -> list[Session]:
 
 
 def is_at_work(chat: Session) -> bool:
-    return chat.state != session_pb2.SESSION_STATE_CLOSED and bool(chat.active_turn_id or chat.queued_turns)
+    has_work = bool(chat.active_turn_id or chat.queued_turns or chat.rewinding)
+    return chat.state != session_pb2.SESSION_STATE_CLOSED and has_work

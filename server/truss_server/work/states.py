@@ -29,6 +29,7 @@ class Action(Enum):
     DROP = auto()
     EDIT = auto()
     TRY = auto()
+    REWIND = auto()
 
 
 _OPEN_IN = {
@@ -40,6 +41,7 @@ _OPEN_IN = {
     Action.DROP: set(pb.WorkState.values()) - {pb.WORK_STATE_PUSHING, pb.WORK_STATE_LANDING},
     Action.EDIT: AT_REST,
     Action.TRY: AT_REST | {pb.WORK_STATE_CHECKING},
+    Action.REWIND: set(pb.WorkState.values()) - OCCUPIED,
 }
 _WHY_NOT = {
     pb.WORK_STATE_PREPARING: "It is still being prepared. Wait for that.",

@@ -2,18 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from truss_agent.features.checkpoints.checkpoints import list_reasons
 from truss_agent.features.checkpoints.edits import Span, own_edits, spans_of
 from truss_agent.features.checkpoints.merging import Plan, apply, plan_without
 from truss_agent.features.checkpoints.recorder import Recorder
 from truss_agent.features.checkpoints.records import Record, Step
-from truss_agent.features.checkpoints.snapshot import Snapshot
+from truss_agent.features.checkpoints.snapshot import Snapshot, compare
 from truss_agent.features.checkpoints.store import Store
 from truss_agent.features.checkpoints.survey import Stamp
 from truss_agent.machine.files.names import is_among, parents_of, to_wire
 from truss_agent.machine.git.diffs import wanted_paths
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.checkpoint_pb2 import RestoreScope
+from truss_api.v1.checkpoint_pb2 import GetRestorePlanResponse, Obstacle, RestoreScope
+
+_PATHS_IN_PLAN = 2000
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,41 @@ async def plan_restore(recorder: Recorder, store: Store, records: Sequence[Recor
     plan = await plan_without(git, present, edits, claimed)
     claimed &= plan.unsure.keys()
     return Restore(present, saved, covered, plan, claimed, await apply(git, present, plan.entries))
+
+
+async def describe(store: Store, root: Path, restore: Restore) -> GetRestorePlanResponse:
+    comparison = await compare(store.objects.git(root), restore.present, restore.target, renames=False)
+    changes = await comparison.changes()
+    return GetRestorePlanResponse(
+        files=[change.message() for change in changes[:_PATHS_IN_PLAN]],
+        file_count=len(changes),
+        clashes=_obstacles(restore.plan.clashes),
+        unsure=_obstacles(restore.plan.unsure),
+    )
+
+
+def refuse_unless_clear(restore: Restore, scope: RestoreScope) -> None:
+    if clashes := restore.plan.clashes:
+        advice = "Keep these files as they are, or take back everybody's changes to them"
+        message = f"Nothing was restored, since that would clash with later work. {advice}.\n{list_reasons(clashes)}"
+        raise TrussError(Reason.FILE_CHANGED, message)
+    if restore.plan.unsure and not scope.HasField("answer"):
+        cause = "Nothing was restored, since Truss cannot tell whose changes these are. Say which are this chat's."
+        raise TrussError(Reason.WORK_AT_RISK, f"{cause}\n{list_reasons(restore.plan.unsure)}")
+
+
+def remember_claims(store: Store, records: list[Record], claimed: set[str]) -> None:
+    """So that they are not asked about again."""
+    if not claimed:
+        return
+    for record in records:
+        for step in record.steps:
+            step.claimed = sorted(claimed.union(step.claimed)) if step.doubt else []
+        store.save(record)
+
+
+def _obstacles(reasons: dict[str, str]) -> list[Obstacle]:
+    return [Obstacle(path=to_wire(path), reason=reasons[path]) for path in sorted(reasons)[:_PATHS_IN_PLAN]]
 
 
 def _refuse_strays(wanted: set[str], others: set[str], changed: Collection[str]) -> None:

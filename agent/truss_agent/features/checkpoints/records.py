@@ -3,7 +3,7 @@
 import json
 import time
 from dataclasses import asdict, dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from truss_api.v1.checkpoint_pb2 import Checkpoint
 
@@ -27,7 +27,7 @@ class Step:
 
 @dataclass
 class Record:
-    """One turn or restore. Snapshots go by their names in the store."""
+    """One turn, restore or rewind. Snapshots go by their names in the store."""
 
     session_id: str
     id: str
@@ -45,6 +45,9 @@ class Record:
     # The commits that HEAD was at. Empty if there was none, or it was not seen.
     head_before: str = ""
     head_after: str = ""
+    # For a rewind: its RewindEnded as JSON, and whether the files and HEAD may still be as they were before it.
+    report: dict[str, Any] = field(default_factory=dict)
+    unwritten: bool = False
 
     @property
     def snapshots(self) -> list[str]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
+from truss_agent.features.rewinds.service import HostRewindService
 from truss_agent.features.sessions.importing import Import
 from truss_agent.features.sessions.launcher import Launcher
 from truss_agent.features.sessions.prompts import Prompts
@@ -22,7 +23,14 @@ from truss_link.node_pb2 import Command, Event, ImportEnded, ImportHistory
 
 class Commands:
     def __init__(
-        self, spool: Spool, launcher: Launcher, catalog: Catalog, prompts: Prompts, checkpoints: Checkpoints, jobs: Jobs
+        self,
+        spool: Spool,
+        launcher: Launcher,
+        catalog: Catalog,
+        prompts: Prompts,
+        checkpoints: Checkpoints,
+        jobs: Jobs,
+        rewinds: HostRewindService,
     ) -> None:
         self._spool = spool
         self._launcher = launcher
@@ -30,6 +38,7 @@ class Commands:
         self._prompts = prompts
         self._checkpoints = checkpoints
         self._jobs = jobs
+        self._rewinds = rewinds
         # Only those with a turn or a process.
         self._sessions: dict[str, Session] = {}
         self._lives: dict[str, asyncio.Task[None]] = {}
@@ -50,6 +59,8 @@ class Commands:
                 self._folders[session_id] = Path(command.start_turn.spec.folder)
             case "job":
                 self._jobs.submit(command.job, self)
+            case "rewind":
+                self._background.start(self._rewinds.rewind(command.rewind, self))
             case "follow":
                 self._jobs.follow(command.follow)
             case "preview_site":

@@ -14,6 +14,8 @@ from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_link.job_pb2 import CAUSE_REJECTED, Job
 
+# What the reflog calls a commit of work that was left uncommitted.
+_FOR_REVIEW = "truss: for review"
 _ENCRYPTED = b"\0GITCRYPT\0"
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _SYNC_MARKER = re.compile(rb"^>{7} ([0-9a-f]{40,64})\b", re.MULTILINE)
@@ -31,13 +33,20 @@ async def commit_for_review(workspace: Git, job: Job, origins: Origins, onto: st
         return
     await repo.require_identity(workspace)
     message = await _message(workspace, job, onto)
+    git = workspace if merging else workspace.using(GIT_REFLOG_ACTION=_FOR_REVIEW)
     try:
-        await workspace.patient().run("commit", "--no-edit", *(() if merging else ("--message", message)))
+        await git.patient().run("commit", "--no-edit", *(() if merging else ("--message", message)))
     except TrussError as error:
         if error.reason is not Reason.BUSY and await _has_commit_hook(workspace):
             why = f"The work could not be committed; a hook may have refused it.\n{error.message}"
             raise JobFailed(CAUSE_REJECTED, why) from error
         raise
+
+
+async def commits_for_review(workspace: Git) -> set[str]:
+    """Those that `commit_for_review` made there, but for merges."""
+    entries = ("log", "--walk-reflogs", "--no-show-signature", "--format=%H", f"--grep-reflog=^{_FOR_REVIEW}: ")
+    return set((await workspace.text(*entries, "HEAD", "--")).split())
 
 
 async def commit_as_it_stands(workspace: Git, job: Job, origins: Origins, onto: str) -> None:

@@ -12,16 +12,18 @@ from truss_api.v1.rewind_pb2 import ListRewindsRequest
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.turn_pb2 import ListTurnsRequest, Turn
 from truss_clients.change_lines import checkpoint_lines, restore_deed
-from truss_clients.cli.asking import can_ask, read_line
+from truss_clients.cli.asking import can_ask
+from truss_clients.cli.doubts import DryRun, Kept, Own, SureOnly, ask_whose, refuse_unless_clear
 from truss_clients.cli.options import SessionId
 from truss_clients.cli.patches import Stat, print_patches
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.lines import when
-from truss_clients.literal import exact, literal, literal_line
+from truss_clients.literal import literal
 from truss_clients.queries import get_session
-from truss_clients.restores import Restore, obstacle_line, place_of
+from truss_clients.restores import Restore, place_of
+from truss_clients.rewinds import turns_of
 
 _PROMPT_CHARACTERS = 100
 
@@ -83,13 +85,10 @@ async def restore(
     everybodys: Annotated[bool, typer.Option("--all", help="Take back everybody's changes since, yours too.")] = False,
     only: Annotated[bool, typer.Option("--only", help="Take back that turn alone, and not the later ones.")] = False,
     paths: Paths = None,
-    kept: Annotated[list[str] | None, typer.Option("--keep", metavar="PATH", help="Leave this as it is.")] = None,
-    own: Annotated[
-        list[str] | None,
-        typer.Option("--own", metavar="PATH", help="Of the changes in doubt, those here are this chat's; `.` for all."),
-    ] = None,
-    sure_only: Annotated[bool, typer.Option("--sure-only", help="Leave the changes that are in doubt.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what it would change, and change nothing.")] = False,
+    kept: Kept = None,
+    own: Own = None,
+    sure_only: SureOnly = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Take back what a session did to the files, from a turn on: by default, the last that changed any.
@@ -115,7 +114,7 @@ async def restore(
         return
     plan = await restoring.plan()
     if plan.unsure and not (plan.clashes or scope.HasField("answer")) and can_ask():
-        restoring.answer(await _ask_whose(plan.unsure))
+        restoring.answer(await ask_whose(plan.unsure, "restored"))
         plan = await restoring.plan()
     _refuse_unless_clear(plan, scope)
     response = await restoring.run()
@@ -131,39 +130,9 @@ async def restore(
         raise TrussError(Reason.FILE_FAILED, "Those paths were not restored. Move them away, and restore again.")
 
 
-async def _ask_whose(unsure: Sequence[pb.Obstacle]) -> list[str]:
-    """The paths that are the session's."""
-    own: list[str] = []
-    with screen.dialog():
-        screen.say("Truss cannot tell whose these changes are:", "strong")
-        for file in unsure:
-            screen.say(f"  {obstacle_line(file)}")
-        for number, file in enumerate(unsure):
-            answer = ""
-            while answer not in ("y", "yes", "n", "no", "all", "none"):
-                try:
-                    answer = await read_line(f"Is {literal_line(exact(file.path))} this chat's? [y, n, all, none] ")
-                except EOFError:
-                    raise TrussError(Reason.WORK_AT_RISK, "Nothing was restored, since there was no answer.") from None
-                answer = answer.lower()
-            if answer in ("all", "none"):
-                return own + [each.path for each in unsure[number:] if answer == "all"]
-            if answer.startswith("y"):
-                own.append(file.path)
-    return own
-
-
 def _refuse_unless_clear(plan: pb.GetRestorePlanResponse, scope: pb.RestoreScope) -> None:
-    """The node would refuse too, but cannot name this command's options."""
-    unanswered = [] if scope.HasField("answer") else plan.unsure
-    for obstacle in (*plan.clashes, *unanswered):
-        screen.note(obstacle_line(obstacle), "warning")
-    if plan.clashes:
-        advice = "`--keep PATH` leaves a file as it is, and `--all --path PATH` takes back everybody's changes to it."
-        raise TrussError(Reason.FILE_CHANGED, f"Nothing was restored, since that clashes with later work. {advice}")
-    if unanswered:
-        advice = "Name this chat's with `--own PATH`, or leave them all with `--sure-only`."
-        raise TrussError(Reason.WORK_AT_RISK, f"Nothing was restored: those changes may be another hand's. {advice}")
+    other_way = "`--all --path PATH` takes back everybody's changes to it"
+    refuse_unless_clear(plan, "restored", other_way, answered=scope.HasField("answer"))
 
 
 async def _checkpoints(client: Client, session: Session) -> list[pb.Checkpoint]:
@@ -211,9 +180,10 @@ async def _patches(
 
 
 async def _last_with_changes(client: Client, session: Session, paths: Sequence[str]) -> str:
-    """Never a restore, so that running the command twice does not undo it."""
+    """Never a restore, so that running the command twice does not undo it, nor a turn that was rewound."""
+    turn_ids = {turn.id for turn in await turns_of(client, session.id)}
     for checkpoint in reversed(await _checkpoints(client, session)):
-        if not checkpoint.restored_id and await _patches(client, session, checkpoint.id, paths=paths):
+        if checkpoint.id in turn_ids and await _patches(client, session, checkpoint.id, paths=paths):
             return checkpoint.id
     where = " in that path, which is taken from the top of the checkout" if paths else ""
     raise TrussError(Reason.NOT_FOUND, f"No turn of this session has a checkpoint with changes to take back{where}.")

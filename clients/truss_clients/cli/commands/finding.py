@@ -57,7 +57,7 @@ async def search(
         {
             "SESSION": lambda hit: hit.session_id,
             "WHEN": lambda hit: when(hit.time),
-            "KIND": lambda hit: word(HitKind, hit.kind),
+            "KIND": lambda hit: word(HitKind, hit.kind) + ", rewound" * bool(hit.rewind_id),
             "TITLE": lambda hit: hit.session_title[:30],
             "TEXT": lambda hit: "".join(span.text for span in hit.snippet),
         },

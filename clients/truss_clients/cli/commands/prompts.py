@@ -149,7 +149,7 @@ async def run(
                 screen.note(literal_line(_foreign_words(work, session)), "dim")
         return session, sent
 
-    session = await _see_through(client, sending(), detach=detach, as_json=as_json)
+    session = await see_through(client, sending(), detach=detach, as_json=as_json)
     if session.worktree_id:
         _tell_what_is_next(await get_work(client, session.worktree_id))
 
@@ -191,10 +191,10 @@ async def send(
             screen.note(f"Queued as {sent.turn.id}; it starts when the turns before it have ended.", "dim")
         return session, sent
 
-    await _see_through(client, sending(), detach=detach, as_json=as_json)
+    await see_through(client, sending(), detach=detach, as_json=as_json)
 
 
-async def _see_through(
+async def see_through(
     client: Client, sending: Coroutine[Any, Any, tuple[Session, SendPromptResponse]], *, detach: bool, as_json: bool
 ) -> Session:
     if not detach:

@@ -25,17 +25,27 @@ from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal, literal_line
 from truss_clients.queries import by_prefix, catch_up, get_session, get_task, get_work
+from truss_clients.rewinds import rewinds_of, span_of
 from truss_clients.transcript import Transcript
 
 CallId = Annotated[str, typer.Argument(metavar="CALL", help="Its number in `session calls`, or its id.")]
 
 
-async def log(client: Client, session_id: SessionId, follow: Follow = False, as_json: AsJson = False) -> None:
+async def log(
+    client: Client,
+    session_id: SessionId,
+    follow: Follow = False,
+    rewind: Annotated[str, typer.Option("--rewind", metavar="REWIND", help="What that set aside, in its place.")] = "",
+    as_json: AsJson = False,
+) -> None:
     """Print a session's whole transcript.
 
     $ trussctl session log 3fa2 --follow
     """
-    await _print_transcript(client, await get_session(client, session_id), follow=follow, as_json=as_json)
+    session = await get_session(client, session_id)
+    if rewind:
+        rewind = by_prefix(await rewinds_of(client, session.id), rewind, "rewind", "session rewinds").id
+    await _print_transcript(client, session, follow=follow, as_json=as_json, rewind_id=rewind)
 
 
 async def task_log(client: Client, task_id: TaskId, follow: Follow = False, as_json: AsJson = False) -> None:
@@ -73,14 +83,22 @@ async def _print_transcripts(
         await _print_transcript(client, session, follow=follow and session is newest_first[0], as_json=as_json)
 
 
-async def _print_transcript(client: Client, session: Session, *, follow: bool, as_json: bool) -> None:
+async def _print_transcript(
+    client: Client, session: Session, *, follow: bool, as_json: bool, rewind_id: str = ""
+) -> None:
     await catch_up(client, session)
-    transcript = Transcript(session)
+    transcript = Transcript(session, rewind_id)
     printer = JsonPrinter(live=follow) if as_json else Printer(client, whole=True, live=follow)
+    mentioned = {rewind_id}
     try:
         async with aclosing(watch.follow(client, transcript)) as stream:
             async for news in stream:
                 await printer.show(news.changed)
+                for rewind in (each for each in transcript.rewinds.values() if each.id not in mentioned):
+                    mentioned.add(rewind.id)
+                    if not (rewind.returned or rewind_id):
+                        command = f"trussctl session log {session.id[:8]} --rewind {rewind.id[:8]}"
+                        screen.note(f"[rewound] {span_of(rewind)}: `{command}`", "dim")
                 if not follow:
                     return
     finally:

@@ -65,6 +65,11 @@ class ChatLog(LineView):
             self._due = True
             self.set_timer(_FRAME_SECONDS if self._order else 0.001, self._lay_out)
 
+    def drop(self, item_ids: Iterable[str]) -> None:
+        """At the next drawing."""
+        for item_id in item_ids:
+            self._rows.pop(item_id, None)
+
     def reveal(self, item_id: str) -> None:
         """At the next drawing."""
         self._wanted = item_id

@@ -19,12 +19,14 @@ from truss_api.v1 import item_pb2, session_pb2, turn_pb2
 from truss_api.v1.approval_pb2 import APPROVAL_STATE_OPEN, Approval
 from truss_api.v1.file_pb2 import FindFilesRequest
 from truss_api.v1.forge_pb2 import FindTicketsRequest
-from truss_api.v1.item_pb2 import Item, ListItemsRequest
+from truss_api.v1.item_pb2 import GetItemRequest, Item, ListItemsRequest
 from truss_api.v1.session_pb2 import Session, UpdateSessionRequest
+from truss_api.wording import plural
 from truss_clients.draft import Draft
 from truss_clients.host_words import absence
 from truss_clients.lines import short_path
 from truss_clients.queries import approvals_of, catch_up
+from truss_clients.rewinds import rewinds_of
 from truss_clients.sandbox_words import chat_level, is_unconfined
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.tui.chat.approval import ApprovalCard
@@ -53,6 +55,17 @@ class Slash(NamedTuple):
     run: Callable[["ChatPane", str], Awaitable[object]]
 
 
+class Editing(NamedTuple):
+    """While the composer holds an earlier prompt."""
+
+    # Such as "turn 3".
+    name: str
+    # Takes the new text and attachments. False if the person thought better of it.
+    send: Callable[[str, list[Path]], Awaitable[bool]]
+    # What the composer held before.
+    draft: str = ""
+
+
 class ChatPane(Part):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "stop", "Stop", priority=True),
@@ -76,6 +89,7 @@ class ChatPane(Part):
         self.chat_log.can_focus = False
         self.composer = Composer(self._offers, lambda: self.said_by(item_pb2.SPEAKER_USER))
         self.card: ApprovalCard | None = None
+        self.editing: Editing | None = None
         self._heading, self._status = Static(classes="heading"), Static(classes="status")
         self._drawn: tuple[Text, Text] | None = None
         self._wanted_item = item_id
@@ -129,6 +143,9 @@ class ChatPane(Part):
             self.run_command(name[1:].lower(), rest.strip())
         elif event.text.strip() or self.attachments:
             text = event.text[1:] if event.text.startswith("//") and name[2:] in self._commands else event.text
+            if editing := self.editing:
+                self.truss.attempt(lambda: self._send_edit(editing, text))
+                return
             # The window's own work, so that it is sent even if this pane closes while the hub is away.
             self.truss.attempt(lambda: self._send(text, steer=event.steer))
 
@@ -163,7 +180,16 @@ class ChatPane(Part):
         if direction < 0 and not self.chat_log.scroll_y:
             self.on_chat_log_near_top()
 
+    def begin_edit(self, editing: Editing, text: str) -> None:
+        self.editing = editing._replace(draft=self.editing.draft if self.editing else self.composer.field.text)
+        self.composer.fill(text)
+        self.composer.field.focus()
+        self.draw_status()
+
     def action_switch(self) -> None:
+        if self.editing:
+            self._end_edit(self.editing)
+            return
         (self.card if self.card and not self.card.has_focus else self.composer.field).focus()
 
     def draw_status(self) -> None:
@@ -182,13 +208,17 @@ class ChatPane(Part):
         busy = session.state == session_pb2.SESSION_STATE_WORKING
         keys = "Enter queues, Ctrl-S steers" if session.capabilities.steer else "Enter queues"
         doing = f"working; {keys}" if busy else ""
+        rewound = sum(each.turn_count for each in self.transcript.rewinds.values() if not each.returned)
         queued = self.queued[:_SHOWN_QUEUE]
         status = [row((f"queued {n}:", "cyan"), turn.prompt.text[:200]) for n, turn in enumerate(queued, 1)]
+        if self.editing:
+            status.append(row((f"editing {self.editing.name}:", "cyan"), "Enter rewinds to it, Escape gives up"))
         status += [row(("attached:", "cyan"), path.name) for path in self.attachments]
         status.append(
             row(
                 ("" if self.card and self.card.has_focus else waits, "yellow"),
-                (doing, "green"),
+                ("rewinding" if session.rewinding else doing, "green"),
+                (f"/rewound has {plural(rewound, 'turn')}" if rewound else "", FAINT),
                 (f"sandbox {chat_level(session)}", "bold red" if is_unconfined(session) else FAINT),
                 (usage(session), FAINT),
             )
@@ -208,12 +238,21 @@ class ChatPane(Part):
         self._older, self._first = page.next_page_token, page.items[0].position if page.next_page_token else 0
         self._approvals = {each.id: each for each in await approvals_of(client, self.session_id)}
         self.attempt(lambda: catch_up(client, self.session))
+        self.transcript.rewinds = {each.id: each for each in await rewinds_of(client, self.session_id)}
+        if self._wanted_item and self.transcript.rewinds:
+            request = GetItemRequest(session_id=self.session_id, item_id=self._wanted_item)
+            if rewind_id := (await client.call(client.items.GetItem, request)).item.rewind_id:
+                self._wanted_item = ""
+                self.run_command("rewound", rewind_id)
         self.chat_log.reveal(self._wanted_item)
         while self._wanted_item and self._wanted_item not in self.transcript.entries and self._older:
             await self._load_older(1000, up_to=self._wanted_item)
         try:
             async with aclosing(follow(client, self.transcript, page.cursor, needs_whole_text=_is_spoken)) as stream:
                 async for news in stream:
+                    self.chat_log.drop(item.id for item in news.dropped)
+                    for item in news.dropped:
+                        self._approvals.pop(item.approval.id, None)
                     await self._hear(list(news.changed))
         except TrussError as error:
             if error.reason is not Reason.NOT_FOUND:
@@ -274,6 +313,22 @@ class ChatPane(Part):
             raise
         if self.is_attached:
             self.chat_log.scroll_end(animate=False)
+
+    async def _send_edit(self, editing: Editing, text: str) -> None:
+        """What was typed stays in the composer until it has been taken."""
+        self.composer.fill(text)
+        if self._sending.locked():
+            return
+        async with self._sending:
+            if await editing.send(text, self.attachments) and self.is_attached:
+                self.attachments = []
+                self._end_edit(editing)
+                self.chat_log.scroll_end(animate=False)
+
+    def _end_edit(self, editing: Editing) -> None:
+        self.editing = None
+        self.composer.fill(editing.draft)
+        self.draw_status()
 
     async def _offers(self, typed: str) -> list[tuple[str, str]]:
         if typed.startswith("/"):

@@ -22,18 +22,18 @@ async def offer_restore(chat: ChatPane) -> None:
     restore = Restore(chat.client, chat.session, checkpoint.id, scope)
     plan = await restore.plan()
     if plan.unsure:
-        if (own := await _ask_whose(chat, plan.unsure)) is None:
+        if (own := await ask_whose(chat, plan.unsure)) is None:
             return
         restore.answer(own)
         plan = await restore.plan()
 
-    clashes = _some([obstacle_line(clash) for clash in plan.clashes], len(plan.clashes))
+    clashes = some_lines([obstacle_line(clash) for clash in plan.clashes], len(plan.clashes))
     if not plan.files:
         chat.say(
             f"Nothing can be taken back.\n{clashes}" if clashes else "No file would change.", failure=bool(clashes)
         )
         return
-    detail = _some([change_line(change) for change in plan.files], plan.file_count)
+    detail = some_lines([change_line(change) for change in plan.files], plan.file_count)
     if clashes:
         detail += f"\n\nThese clash with later work, and stay as they are:\n{clashes}"
         scope.kept_paths.extend(clash.path for clash in plan.clashes)
@@ -59,7 +59,7 @@ def _scopes(checkpoint: Checkpoint) -> list[tuple[str, RestoreScope]]:
     ]
 
 
-async def _ask_whose(chat: ChatPane, unsure: Sequence[Obstacle]) -> list[str] | None:
+async def ask_whose(chat: ChatPane, unsure: Sequence[Obstacle]) -> list[str] | None:
     """The paths that are the chat's."""
     own: list[str] = []
     choices = [("No: leave it", "no"), ("Yes: take it back", "yes"), ("No to all", "none"), ("Yes to all", "all")]
@@ -77,5 +77,5 @@ async def _ask_whose(chat: ChatPane, unsure: Sequence[Obstacle]) -> list[str] | 
     return own
 
 
-def _some(lines: list[str], count: int) -> str:
+def some_lines(lines: list[str], count: int) -> str:
     return "\n".join([*lines[:_LISTED], *([f"… and {count - _LISTED:,} more"] if count > _LISTED else [])])

@@ -9,14 +9,14 @@ from truss_api.errors import Reason, TrussError
 from truss_api.sandbox import level_word
 from truss_api.v1 import item_pb2, project_pb2, session_pb2, turn_pb2
 from truss_api.v1.cost_pb2 import ListBudgetsRequest, SetBudgetRequest
-from truss_api.v1.discovery_pb2 import ListModelsRequest
 from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.work_service_pb2 import MoveToWorktreeRequest
 from truss_clients.queries import get_session, openings_of
 from truss_clients.sandbox_words import MEANINGS, reached_hosts
 from truss_clients.tui.chat.pane import ChatPane, Slash
 from truss_clients.tui.chat.restoring import offer_restore
-from truss_clients.tui.choosing import choose_harness, choose_session
+from truss_clients.tui.chat.rewinding import offer_rewind, offer_rewound
+from truss_clients.tui.choosing import choose_harness, choose_session, choose_setting
 from truss_clients.tui.dialogs import Confirm, Pick, ask_text
 from truss_clients.tui.review.worktree import WorkReview
 from truss_clients.tui.view import Page
@@ -35,15 +35,7 @@ async def _update(chat: ChatPane, **fields: Any) -> None:
 
 
 async def _choose_setting(chat: ChatPane, name: str, value: str) -> None:
-    session = chat.session
-    choices = next((each.choices for each in session.settings if each.id == name), None)
-    if name == "model" and not (value or choices):
-        request = ListModelsRequest(host_id=session.host_id, harness=session.harness, page_size=1000)
-        choices = (await chat.client.call(chat.client.discovery.ListModels, request)).models
-    if not (value or choices):
-        raise TrussError(Reason.UNSUPPORTED, f"{session.harness} lists no {name}s. Name one: /{name} NAME")
-    offered = [(each.name or each.value, each.value) for each in choices or ()]
-    if chosen := value or await chat.ask(Pick(name.capitalize(), offered)):
+    if chosen := value or await choose_setting(chat, chat.session, name):
         await _update(chat, settings={name: chosen})
 
 
@@ -196,6 +188,18 @@ async def _copy(chat: ChatPane, _: str) -> None:
 async def _restore(chat: ChatPane, _: str) -> None:
     """Take back changes to the files"""
     await offer_restore(chat)
+
+
+@_command
+async def _rewind(chat: ChatPane, number: str) -> None:
+    """Edit an earlier prompt, or try it again"""
+    await offer_rewind(chat, number)
+
+
+@_command
+async def _rewound(chat: ChatPane, rewind_id: str) -> None:
+    """Read what was rewound, or return to it"""
+    await offer_rewound(chat, rewind_id)
 
 
 @_command

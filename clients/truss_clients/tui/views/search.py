@@ -39,7 +39,13 @@ class Search(View):
         rows = []
         for hit in hits:
             snippet = Text().join(label(span.text, "bold underline yellow" * span.matched) for span in hit.snippet)
-            rows.append((f"{hit.session_id}/{hit.item_id}", row((f"{hit.session_title[:24]}:", FAINT), snippet), hit))
+            rows.append(
+                (
+                    f"{hit.session_id}/{hit.item_id}",
+                    row((f"{hit.session_title[:24]}{' (rewound)' * bool(hit.rewind_id)}:", FAINT), snippet),
+                    hit,
+                )
+            )
         self.hits.show(rows, "Nothing matches." if request.text else "")
 
     def on_input_changed(self) -> None:

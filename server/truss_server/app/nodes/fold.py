@@ -18,6 +18,7 @@ from truss_server.chat.items import rows as items
 from truss_server.chat.items import text as texts
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.practices.rows import record_briefing
+from truss_server.chat.rewinds import jobs as rewinds
 from truss_server.chat.sandbox import terms
 from truss_server.chat.sessions.rows import editing, show_activity
 from truss_server.chat.turns import elsewhere, marks
@@ -115,8 +116,11 @@ async def _apply(tx: Transaction, host: Host, event: Event) -> None:
             await elsewhere.handed_out(tx, host.id, event.handed_out.native_id)
         case "import_ended":
             await lifecycle.import_ended(tx, session_id)
+        case "rewind_ended":
+            await rewinds.ended(tx, session_id, event.rewind_ended)
         case "node_started":
             await lifecycle.node_restarted(tx, host, time)
+            await rewinds.node_restarted(tx, host.id)
             await host_events.node_restarted(tx, host.id)
         case "job_report":
             await host_events.job_reported(tx, host.id, event.job_report)

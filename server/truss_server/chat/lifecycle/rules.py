@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from truss_api.credentials import new_id
-from truss_api.v1 import item_pb2, session_pb2, turn_pb2, watch_pb2
+from truss_api.v1 import session_pb2, turn_pb2, watch_pb2
 from truss_api.v1.harness_pb2 import Harness
 from truss_api.v1.host_pb2 import Host
 from truss_api.v1.session_pb2 import Session
@@ -20,7 +20,6 @@ from truss_server.chat.turns import elsewhere, handoff, marks
 from truss_server.chat.turns import rules as turns
 from truss_server.chat.turns.rows import in_states
 from truss_server.core.auth import tokens
-from truss_server.core.bodies import rows as bodies
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.moves import Move
@@ -50,7 +49,7 @@ async def close(tx: Transaction, session_id: str) -> Session:
     async with editing(tx, session_id) as session:
         session.state = session_pb2.SESSION_STATE_CLOSED
     for turn in await in_states(tx, session_id, turn_pb2.TURN_STATE_QUEUED):
-        await _note_unsent(tx, turn)
+        await turns.note_unsent(tx, turn, "the chat was closed")
     await turns.cancel_all(tx, session)
     await approvals.lapse_all(tx, session_id, questions_too=True)
     await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
@@ -79,13 +78,6 @@ async def project_moved(tx: Transaction, moved: Move) -> None:
         if chat.harness_running and session.folder != chat.folder:
             await outbox.post(tx, session, node_pb2.Command(stop_harness=node_pb2.StopHarness()))
     await terms.project_changed(tx, moved.project_id)
-
-
-async def _note_unsent(tx: Transaction, turn: turn_pb2.Turn) -> None:
-    """A queued prompt has no item yet, so it would show nowhere."""
-    attached = [f"Attached: {attachment.name}" for attachment in turn.attachments]
-    lines = ["This prompt was not sent, since the chat was closed", await bodies.read_text(tx, turn.prompt), *attached]
-    await items.add_notice(tx, turn.session_id, item_pb2.NOTICE_LEVEL_WARNING, "\n".join(filter(None, lines)))
 
 
 async def delete(tx: Transaction, session: Session) -> None:

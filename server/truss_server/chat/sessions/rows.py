@@ -150,7 +150,7 @@ async def _derive(db: Reader, session: Session) -> None:
         return
     if session.open_approvals or session.held_by or awaits_edit:
         session.state = session_pb2.SESSION_STATE_WAITING
-    elif active or session.queued_turns or session.importing:
+    elif active or session.queued_turns or session.importing or session.rewinding:
         session.state = session_pb2.SESSION_STATE_WORKING
     else:
         session.state = session_pb2.SESSION_STATE_IDLE

@@ -79,7 +79,7 @@ async def advance(tx: Transaction, session_id: str, *, caught_up: bool = False) 
     Turns that were taken elsewhere come first, unless they have just been looked for.
     """
     session = await refresh(tx, session_id)
-    if session.catching_up:
+    if session.catching_up or session.rewinding:
         return
     if not session.queued_turns or session.active_turn_id or session.importing:
         return
@@ -104,7 +104,7 @@ async def advance(tx: Transaction, session_id: str, *, caught_up: bool = False) 
 async def steer(tx: Transaction, turn: Turn) -> None:
     """Sends a queued prompt into the turn at work, if there is one."""
     session = await refresh(tx, turn.session_id)
-    if not session.active_turn_id or session.importing:
+    if not session.active_turn_id or session.importing or session.rewinding:
         await advance(tx, session.id)
     elif session.capabilities.steer:
         turn.steer = True
@@ -141,6 +141,13 @@ async def fail_queue(tx: Transaction, session_id: str, why: str) -> None:
     for turn in await in_states(tx, session_id, TURN_STATE_QUEUED):
         await _show_prompt(tx, turn)
         await ended(tx, session_id, node_pb2.TurnEnded(turn_id=turn.id, state=TURN_STATE_FAILED, error=why), tx.now)
+
+
+async def note_unsent(tx: Transaction, turn: Turn, why: str) -> None:
+    """A queued prompt has no item yet, so it would show nowhere."""
+    attached = [f"Attached: {attachment.name}" for attachment in turn.attachments]
+    lines = [f"This prompt was not sent, since {why}", await bodies.read_text(tx, turn.prompt), *attached]
+    await items.add_notice(tx, turn.session_id, item_pb2.NOTICE_LEVEL_WARNING, "\n".join(filter(None, lines)))
 
 
 async def received(tx: Transaction, turn_id: str, time: datetime) -> None:

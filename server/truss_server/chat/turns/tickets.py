@@ -54,7 +54,11 @@ async def attach(tx: Transaction, session_id: str, tickets: Sequence[Ticket]) ->
                 chat.issues.append(without_text(ticket))
     attachments = []
     for ticket in tickets:
-        name, data = f"{noun_of(ticket).replace(' ', '-')}-{ticket.number}.md", f"{written_out(ticket)}\n".encode()
+        name, data = file_name_of(ticket), f"{written_out(ticket)}\n".encode()
         digest = await bodies.put(tx, session_id, data)
         attachments.append(Attachment(name=name, media_type="text/markdown", size=len(data), digest=digest))
     return attachments
+
+
+def file_name_of(ticket: Ticket) -> str:
+    return f"{noun_of(ticket).replace(' ', '-')}-{ticket.number}.md"

@@ -63,6 +63,14 @@ async def spent_elsewhere(tx: Transaction, session_id: str, usd: float) -> None:
     await tx.execute("UPDATE totals SET usd = usd + ? WHERE session_id = ?", usd, session_id)
 
 
+async def swap(tx: Transaction, session_id: str, usd: float | None) -> float | None:
+    """For a session that takes up another conversation. No total of that one covers the calls made so far."""
+    left: float | None = await tx.value("SELECT usd FROM totals WHERE session_id = ?", session_id)
+    await tx.execute("UPDATE totals SET usd = ? WHERE session_id = ?", usd, session_id)
+    await tx.execute(_STOP_WAITING, session_id)
+    return left
+
+
 async def came_after(db: Reader, session_id: str, time: datetime) -> bool:
     """Whether a total has been given since then."""
     return bool(await db.value("SELECT time > ? FROM totals WHERE session_id = ?", time.timestamp(), session_id))

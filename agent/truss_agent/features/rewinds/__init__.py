@@ -1,0 +1,1 @@
+"""A host's part in a rewind: a chat's processes, its files and its worktree's branch."""
