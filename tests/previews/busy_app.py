@@ -49,11 +49,6 @@ async def echo(request):
     return web.json_response({**seen, "size": size, "digest": digest.hexdigest()})
 
 
-@routes.post("/refuse")
-async def refuse(_):
-    raise web.HTTPRequestEntityTooLarge(1, 2)
-
-
 @routes.get("/away")
 async def away(request):
     raise web.HTTPFound(request.url.with_path("/small"))
