@@ -17,6 +17,7 @@ from truss_agent.harnesses.adapter import (
 )
 from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.claude.calls import cost_of, quota_of
+from truss_agent.harnesses.claude.cutting import cut_copy, last_place
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
 from truss_agent.harnesses.claude.meter import CostMeter
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
@@ -50,6 +51,8 @@ class ClaudeAdapter(NativeAdapter):
         self._meter = CostMeter(self._request, reporter)
         self._session_id = launch.native_id or str(uuid.uuid4())
         self._started = False
+        # The uuid of its latest message.
+        self._place = ""
         # A turn of ours lasts until it is through with every prompt sent, and has given a `result` for what it began.
         self._unfinished: set[str] = set()
         self._busy = False
@@ -62,7 +65,11 @@ class ClaudeAdapter(NativeAdapter):
         launch = self.launch
         command = [*launch.command, *FLAGS, f"--{'resume' if launch.native_id else 'session-id'}={self._session_id}"]
         if launch.fork_native_id and not launch.native_id:
-            command += [f"--resume={launch.fork_native_id}", "--fork-session"]
+            original = await cut_copy(launch, self._storage, self._session_id) if launch.fork_cut else None
+            command += [f"--resume={original or launch.fork_native_id}", "--fork-session"]
+            self._place = launch.fork_cut
+        if (earlier := launch.native_id or launch.fork_native_id) and not self._place:
+            self._place = await asyncio.to_thread(last_place, self._storage, earlier)
         if launch.probe:
             command.append("--no-session-persistence")
         if self._settings.chosen_model:
@@ -98,6 +105,7 @@ class ClaudeAdapter(NativeAdapter):
 
     async def submit(self, prompt: Prompt) -> bool:
         self._error, self._failure = "", FAILURE_UNSPECIFIED
+        self.reporter.mark(before=self._place)
         self._send_prompt(prompt)
         return True
 
@@ -121,6 +129,8 @@ class ClaudeAdapter(NativeAdapter):
     def receive(self, message: Json) -> None:
         transcript = self._transcript
         parent_id = transcript.subagent_id(message.get("parent_tool_use_id"))
+        if message.get("type") in ("assistant", "user") and not message.get("parent_tool_use_id"):
+            self._place = message.get("uuid", "")
         match message:
             case {"type": "stream_event"} if not message.get("parent_tool_use_id"):
                 self._set_busy()
@@ -143,6 +153,8 @@ class ClaudeAdapter(NativeAdapter):
             case {"type": "result"}:
                 self._result(message)
             case {"type": "command_lifecycle", "command_uuid": prompt_id, "state": state} if state != "queued":
+                if state == "started" and not self._busy:
+                    self._place = prompt_id
                 if state != "started" and prompt_id in self._unfinished:
                     self._unfinished.remove(prompt_id)
                     self._end_if_idle()
@@ -155,7 +167,7 @@ class ClaudeAdapter(NativeAdapter):
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self.reporter.facts(SessionFacts(quotas=[quota_of(limit)]))
             case {"type": "conversation_reset"}:
-                transcript.tasks, transcript.calls.context_used = TaskList(), 0
+                transcript.tasks, transcript.calls.context_used, self._place = TaskList(), 0, ""
                 transcript.tell(item_pb2.NOTICE_LEVEL_INFO, "The conversation was cleared")
                 transcript.context(0, estimated=True)
 
@@ -256,6 +268,7 @@ class ClaudeAdapter(NativeAdapter):
     def _end_if_idle(self) -> None:
         if not self._busy and not self._unfinished:
             self._transcript.cancelling = False
+            self.reporter.mark(after=self._place)
             self.work_ended(self._error, self._failure)
 
     def _report_totals(self, result: Json) -> None:

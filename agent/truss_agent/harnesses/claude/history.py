@@ -98,6 +98,9 @@ class _Chat:
                 # Tool calls that ran side by side, and their results, hang off the chain.
                 if id(record) in live or _reply_id(record) in replies or _tool_results(record):
                     self._translate(record, parent_id)
+            # A caveat comes before the command that it is about.
+            if id(record) in live and not parent_id and not record.get("isMeta"):
+                self._recorder.place = str(record["uuid"])
 
     def _translate(self, record: Json, parent_id: str) -> None:
         transcript = self._transcript

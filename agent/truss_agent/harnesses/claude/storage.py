@@ -35,6 +35,9 @@ class Storage:
                     ids[tool_id] = path.name.removeprefix("agent-").removesuffix(".meta.json")
         return ids
 
+    def task(self, session_id: str, number: int) -> Path:
+        return self.root / "tasks" / session_id / f"{number}.json"
+
     def tasks(self, session_id: str) -> list[Json]:
         """A chat's task list, in order."""
         tasks = []

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from truss_agent.harnesses.adapter import ConversationLost, HarnessError, Json, Launch, Prompt, Reporter
 from truss_agent.harnesses.native import NativeAdapter, failure_of, setting, split_files
+from truss_agent.harnesses.pi.cutting import cut_copy
 from truss_agent.harnesses.pi.dialogs import DIALOG_METHODS, DISMISSED, answer_dialog
 from truss_agent.harnesses.pi.transcript import PiTranscript
 from truss_api.v1 import item_pb2
@@ -31,13 +32,16 @@ class PiAdapter(NativeAdapter):
         # From `agent_start` to `agent_settled`. An `agent_end` also comes before each retry.
         self._running = False
         self._error = ""
+        # The id of its last entry, as of the last time that it was idle. Empty until it has a message.
+        self._place = ""
 
     async def open(self) -> None:
         launch = self.launch
         command = [*launch.command, "--mode", "rpc", "--extension", str(EXTENSION)]
         command += ["--no-session"] if launch.probe else ["--session-id", launch.native_id or str(uuid.uuid4())]
         if launch.fork_native_id and not launch.native_id:
-            command += ["--fork", launch.fork_native_id]
+            original = await asyncio.to_thread(cut_copy, launch) if launch.fork_cut else launch.fork_native_id
+            command += ["--fork", str(original)]
         for setting_id, flag in _SETTING_FLAGS.items():
             if value := launch.settings.get(setting_id):
                 command += [flag, value]
@@ -58,9 +62,11 @@ class PiAdapter(NativeAdapter):
     async def submit(self, prompt: Prompt) -> bool:
         self._transcript.cancelling = False
         self._error = ""
+        self.reporter.mark(before=self._place)
         words = prompt.text.split(maxsplit=1)
         if words[:1] == [f"/{COMPACT.name}"]:
             await self._request("compact", customInstructions="".join(words[1:]))
+            self.reporter.mark(after=self._place)
             return False
         # The behaviour counts only if an extension has just started a run of its own.
         if await self._send_prompt(prompt, "followUp") != "handled":
@@ -68,6 +74,9 @@ class PiAdapter(NativeAdapter):
         await self._report_state()  # an extension's command may have switched the model, or the whole chat
         if self._error and not self._running:
             raise HarnessError(self._error)
+        if self._place and not self._running:  # or added entries
+            self._place = (await self._request("get_entries", since=self._place))["leafId"] or ""
+            self.reporter.mark(after=self._place)
         return self._running
 
     async def steer(self, prompt: Prompt) -> bool:
@@ -118,6 +127,7 @@ class PiAdapter(NativeAdapter):
             case {"type": "agent_settled"}:
                 self._running = transcript.cancelling = False
                 transcript.retried_call = ""
+                self.reporter.mark(after=self._place)
                 self.work_ended("" if message.get("aborted") else self._error, _failure_of(transcript.call.call))
             case {"type": "turn_start"}:
                 transcript.http_status = None
@@ -145,6 +155,8 @@ class PiAdapter(NativeAdapter):
                 transcript.side_call(entry["usage"], entry.get("model", ""), entry.get("provider", ""))
             case {"type": "extension_ui_request", "method": "setStatus", "statusKey": "truss:http"}:
                 transcript.http_status = int(message["statusText"])
+            case {"type": "extension_ui_request", "method": "setStatus", "statusKey": "truss:place"}:
+                self._place = message.get("statusText") or ""
             case {"type": "extension_ui_request", "method": "notify"}:
                 level = _NOTICE_LEVELS.get(message.get("notifyType", ""), item_pb2.NOTICE_LEVEL_INFO)
                 transcript.tell(level, message["message"])

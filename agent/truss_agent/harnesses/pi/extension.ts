@@ -52,6 +52,16 @@ export default function truss(pi: ExtensionAPI): void {
     ctx.ui.setStatus("truss:http", String(response.status));
   });
 
+  // Where a copy of the chat can be cut.
+  const tellPlace = (_: unknown, { sessionManager, ui }: ExtensionContext) => {
+    const branch = sessionManager.getBranch();
+    ui.setStatus("truss:place", branch.some((entry) => entry.type === "message") ? branch.at(-1)?.id : undefined);
+  };
+  pi.on("session_start", tellPlace);
+  pi.on("session_tree", tellPlace);
+  pi.on("session_compact", tellPlace);
+  pi.on("agent_settled", tellPlace);
+
   if (process.env.TRUSS_TAP) {
     const routed = new Set<string>();
     // A provider is redirected as a whole, so only if all its models are at one address that the tap can read.

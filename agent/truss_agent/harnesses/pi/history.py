@@ -25,11 +25,14 @@ class PiHistory(History):
                     yield session
 
     def turns(self, native_id: str) -> Iterator[StoredTurn]:
+        if not (path := self.find(native_id)):
+            raise HarnessError(f"pi has no chat {native_id} in {self._folder()}.")
+        return iter(self._read(path))
+
+    def find(self, native_id: str) -> Path | None:
         # The header has the id. The name has it too, unless the file was renamed.
-        for path in sorted(self._files(), key=lambda path: not path.stem.endswith(native_id)):
-            if next(read_records(path, []), {}).get("id") == native_id:
-                return iter(self._read(path))
-        raise HarnessError(f"pi has no chat {native_id} in {self._folder()}.")
+        paths = sorted(self._files(), key=lambda path: not path.stem.endswith(native_id))
+        return next((path for path in paths if next(read_records(path, []), {}).get("id") == native_id), None)
 
     def turns_since(self, native_id: str, time: datetime) -> Iterator[StoredTurn]:
         path = next((path for path in self._files() if path.stem.endswith(native_id)), None)
@@ -85,6 +88,8 @@ class PiHistory(History):
             with skipping(f"{path}: entry {entry.get('id')}", self.problems):
                 if not _translate(entry, transcript, recorder):
                     self.problems.append(f"{path}: entry {entry.get('id')} is of the unknown type {entry.get('type')}")
+            if recorder.place or entry.get("type") == "message":
+                recorder.place = str(entry.get("id", ""))
         return recorder.finish()
 
 
