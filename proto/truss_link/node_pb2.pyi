@@ -1068,6 +1068,7 @@ class SessionSpec(_message.Message):
     NATIVE_ID_FIELD_NUMBER: _builtins.int
     FORK_NATIVE_ID_FIELD_NUMBER: _builtins.int
     FORK_CUT_FIELD_NUMBER: _builtins.int
+    REWOUND_TURN_IDS_FIELD_NUMBER: _builtins.int
     COST_USD_FIELD_NUMBER: _builtins.int
     TAP_FIELD_NUMBER: _builtins.int
     GLOBAL_PRACTICES_FIELD_NUMBER: _builtins.int
@@ -1108,6 +1109,10 @@ class SessionSpec(_message.Message):
         """Values by setting id."""
 
     @_builtins.property
+    def rewound_turn_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that are set aside. What they wrote in the harness's memory is taken back before it starts."""
+
+    @_builtins.property
     def global_practices(self) -> _practice_pb2.PracticeFile:
         """The hub's TRUSS.md."""
 
@@ -1122,6 +1127,7 @@ class SessionSpec(_message.Message):
         native_id: _builtins.str = ...,
         fork_native_id: _builtins.str = ...,
         fork_cut: _builtins.str = ...,
+        rewound_turn_ids: _abc.Iterable[_builtins.str] | None = ...,
         cost_usd: _builtins.float = ...,
         tap: _builtins.bool = ...,
         global_practices: _practice_pb2.PracticeFile | None = ...,
@@ -1136,7 +1142,7 @@ class SessionSpec(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_cut", b"fork_cut", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_cut", b"fork_cut", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "rewound_turn_ids", b"rewound_turn_ids", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

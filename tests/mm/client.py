@@ -18,7 +18,7 @@ def calls(tool, /, **args):
 
 
 class Client:
-    def __init__(self, stack, model, flag="--acp", servers=(), **env):
+    def __init__(self, stack, model, flag="--acp", servers=(), takes=None, **env):
         self.model, self.folder = model, stack.project
         self.process = subprocess.Popen(
             [SCRIPTS / "mm", flag],
@@ -33,7 +33,7 @@ class Client:
         self.session_id = ""
         self._servers = list(servers)
         self._ids = itertools.count()
-        self.request("initialize", protocolVersion=1)
+        self.request("initialize", protocolVersion=1, clientCapabilities=takes or {})
 
     def open(self, method="session/new", **params):
         result = self.request(method, cwd=str(self.folder), mcpServers=self._servers, **params)

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import uuid
+from pathlib import Path
 
 import pexpect
 import psutil
@@ -61,8 +62,8 @@ def requests(rig, prompt):
 
 def start_long_command(rig, chat, *more_steps):
     """Returns the prompt, its turn, the command's process, and the file whose creation ends that."""
-    name = unique("hold")
-    (rig.stack.project / f"{name}.sh").write_text(f"until [ -e {name}.go ]; do sleep 0.1; done\n")
+    name, folder = unique("hold"), Path(chat.session.folder)
+    (folder / f"{name}.sh").write_text(f"until [ -e {name}.go ]; do sleep 0.1; done\n")
     prompt = script(rig, *rig.shell(f"sh {name}.sh"), *more_steps)
     turn = chat.send(prompt)
     chat.allow(chat.approval())
@@ -70,7 +71,7 @@ def start_long_command(rig, chat, *more_steps):
     def running():
         return next((p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sh", f"{name}.sh"]), None)
 
-    return prompt, turn, wait_for(running, "the command to start"), rig.stack.project / f"{name}.go"
+    return prompt, turn, wait_for(running, "the command to start"), folder / f"{name}.go"
 
 
 def allow_until_done(chat, turn):

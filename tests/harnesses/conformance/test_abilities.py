@@ -45,10 +45,12 @@ def test_the_manual_and_the_manifest_say_what_it_reports(rig):
         "Modes": "mode" in chat.settings,
         "Slash commands": bool(session.commands),
         "Task list": type(rig).plan is not Rig.plan,
+        "Memory": type(rig).remember is not Rig.remember,
         "Context use": 0 < session.context.used < session.context.size,
         "Each model call": bool(chat.calls),
         "Resume": reported.resume,
         "Native fork": reported.fork,
+        "Native rewind": reported.rewind,
         "Import": reported.history,
         "Own terminal": reported.native_terminal,
     }

@@ -30,6 +30,7 @@ class HermesRig(Rig):
             ".hermes/config.yaml",
             {
                 "model": {**model, "context_length": 128_000, "supports_vision": True},
+                "compression": {"protect_last_n": 1},
                 "security": {"tirith_enabled": False, "allow_lazy_installs": False},
             },
         )
@@ -43,6 +44,9 @@ class HermesRig(Rig):
 
     def plan(self, task):
         return calling("todo", todos=[{"id": "1", "content": task, "status": "pending"}])
+
+    def remember(self, words):
+        return calling("memory", action="add", target="memory", content=words)
 
     def kanban(self, *args):
         command = [self.stack.bin / "hermes", "kanban", *args]
@@ -75,6 +79,9 @@ class DshRig(Rig):
 
     def plan(self, task):
         return calling("todo_write", todos=[{"content": task, "status": "pending"}])
+
+    def compact(self, chat):
+        chat.run(self.model.script("full", Step("The maximum context length is exceeded.", status=400)))
 
     def with_prompt(self, native_command, prompt):
         return f"echo {shlex.quote(prompt)} | ({native_command})"
@@ -145,6 +152,9 @@ class GeminiRig(Rig):
 
     def edit(self, path, old, new):
         return calling("replace", file_path=str(path), old_string=old, new_string=new, instruction="Replace it.")
+
+    def compact(self, chat):
+        chat.run(self.model.script("full", Step("Nearly full.", input_tokens=700_000)))
 
 
 class CodexRig(Rig):

@@ -26,5 +26,9 @@ class ClaudeRig(Rig):
         edit = ToolCall("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
         return [Step(tools=[read]), Step(tools=[edit])]
 
+    def remember(self, words):
+        (chats,) = self.stack.user_home.glob(".claude/projects/*-remembering")
+        return calling("Write", file_path=str(chats / "memory/MEMORY.md"), content=f"- {words}\n")
+
     def plan(self, task):
         return calling("TaskCreate", subject=task, description="-")

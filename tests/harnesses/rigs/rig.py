@@ -78,6 +78,14 @@ class Rig(ABC):
         """Model replies that put one task on its list, if it keeps one."""
         raise NotImplementedError
 
+    def remember(self, words) -> list[Step]:
+        """Model replies that put words in the memory that its later chats are given, if it keeps one."""
+        raise NotImplementedError
+
+    def compact(self, chat):
+        """Has it replace its history with a summary, by the next prompt at the latest."""
+        chat.run("/compact")
+
     def with_prompt(self, native_command, prompt):
         return f"{native_command} {self.prompt_option} {shlex.quote(prompt)}"
 

@@ -139,6 +139,7 @@ class Commands:
         """Once no process is left that could write there."""
         await self.end([session_id])
         await self._launcher.sandboxes.sandboxes.discard(session_id)
+        await asyncio.to_thread(self._launcher.lessons.forget, session_id)
 
     def _open(self, session_id: str) -> Session:
         session = Session(

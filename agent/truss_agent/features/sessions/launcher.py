@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from truss_agent.features.previews.previews import Previews
 from truss_agent.features.sessions.asking.desk import RequestDesk
 from truss_agent.features.sessions.confining import ChatSandboxes
+from truss_agent.features.sessions.learning import Lessons
 from truss_agent.features.sessions.surroundings import Surroundings
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.harnesses.catalog.environment import loopback_exempt
@@ -27,6 +29,10 @@ class Launcher:
     sandboxes: ChatSandboxes
     desk: RequestDesk
     previews: Previews
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        return Lessons(self.home)
 
     def install_trussctl(self) -> None:
         """Links it into a folder of its own. The one that it is installed in would bring Truss's `python` along."""

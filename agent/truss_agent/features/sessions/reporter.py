@@ -11,6 +11,7 @@ from truss_agent.features.tap.calls import TappedCalls
 from truss_agent.machine.spool.events import SessionEvents
 from truss_api.credentials import new_id
 from truss_api.v1.approval_pb2 import Answer, Approval
+from truss_api.v1.common_pb2 import ToolCall
 from truss_api.v1.item_pb2 import Item, NoticeLevel
 from truss_api.v1.node_pb2 import SessionFacts
 from truss_api.v1.turn_pb2 import FAILURE_UNSPECIFIED, Failure
@@ -53,6 +54,7 @@ class ProcessReporter:
         self._turns = turns
         # It stands before `items`, for calls, while the model tap is on.
         self.tapped: TappedCalls | None = None
+        self.on_tool_call: Callable[[ToolCall], None] = lambda _: None
         self.append = self.items.append
         self.replace_text = self.items.replace_text
 
@@ -61,6 +63,7 @@ class ProcessReporter:
             self.commands_run.appendleft(command)
         if item.HasField("tool_call"):
             self.on_step()
+            self.on_tool_call(item.tool_call)
         self.items.put(self.tapped.reconcile(item) if self.tapped else item)
 
     def notice(self, level: NoticeLevel.ValueType, title: str, detail: str = "") -> None:

@@ -14,6 +14,7 @@ from truss_agent.features.checkpoints.turns import TurnCheckpoints
 from truss_agent.features.sessions.briefing import Briefer
 from truss_agent.features.sessions.folder import require_own_folder
 from truss_agent.features.sessions.launcher import Launcher
+from truss_agent.features.sessions.learning import Learner
 from truss_agent.features.sessions.prompts import Prompts, readable_in
 from truss_agent.features.sessions.reporter import ProcessReporter
 from truss_agent.features.sessions.run import HarnessGone, HarnessRun, has_tools
@@ -54,6 +55,7 @@ class Session:
         self._checkpoints = TurnCheckpoints(checkpoints, events)
         self._turns = TurnLedger(events, self._news.set, self._checkpoints)
         self._briefer = Briefer(events)
+        self._learner = Learner(launcher.lessons, events)
         self._queue: deque[Turn] = deque()
         self._run: HarnessRun | None = None
         # It may be newer than the one in a turn that has waited here.
@@ -171,6 +173,7 @@ class Session:
             log.exception("A turn failed in the node.")
             state, error = turn_pb2.TURN_STATE_FAILED, f"The node failed: {failure!r}"
         self._turns.end(turn, state, error, failure=kind)
+        await self._learner.end()
         await self._checkpoints.settle()
         if error and self._run and self._run.life.done():
             await self._retire(self._run, explained=True)
@@ -254,6 +257,7 @@ class Session:
             if self._run and self._run.ending.is_set():
                 await self._retire(self._run)
             run = self._run or await self._resume(turn.request)
+            await self._learner.begin(turn.id, run.sandbox)
             prompt = await self._checkpoints.ready(turn.id, prompt)
             window = run.reporter.known.context.size
             turn.preface = await self._prompts.preface(self._events.session_id, turn.request, window)
@@ -307,11 +311,13 @@ class Session:
         harness = await self._catalog.available(spec.harness)
         harness = await self._launcher.surroundings.provide(harness, spec, self._events)
         require_own_folder(spec, self._launcher.surroundings.worktrees)
+        await self._learner.before_start(harness, spec)
         settled = copy.deepcopy(spec)  # the terms may change while the sandbox is made
         sandbox = await self._launcher.sandboxes.open(harness, settled, self._events.session_id)
         limit = harness.declaration.entry.instruction_limit if has_tools(harness) else None
         instructions = self._briefer.instructions(spec, limit, sandbox.level)
         reporter = self._turns.reporter = ProcessReporter(self._events, self._turns)
+        reporter.on_tool_call = self._learner.follow
         run = self._run = HarnessRun(
             self._launcher, harness, spec, reporter, sandbox, settled.sandbox, instructions=instructions
         )

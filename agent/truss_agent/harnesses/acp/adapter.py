@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
+import pkgutil
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 from truss_agent.harnesses.acp.calls import CALL
 from truss_agent.harnesses.acp.content import PromptFormat, text_block
 from truss_agent.harnesses.acp.cursors import fork_cursor
+from truss_agent.harnesses.acp.cutting import Cutter
 from truss_agent.harnesses.acp.errors import AUTH_REQUIRED, Refused, sign_in_first
 from truss_agent.harnesses.acp.facts import FACT_KINDS, Facts
 from truss_agent.harnesses.acp.failures import failure_of
@@ -58,6 +60,9 @@ class AcpAdapter(Adapter):
         self._format = PromptFormat()
         # ACP has no capability for this: an agent that can cut a copy announces cursors.
         self._cuts = "rewind" in launch.entry.capabilities
+        self._cutter: Cutter | None = None
+        # Where its cutter says that the chat ends.
+        self._place_to_cut = ""
         self._authenticated = False
         self._start = Start()
         self._replaying = False
@@ -73,7 +78,12 @@ class AcpAdapter(Adapter):
         self._facts.settings.substitutes = self._start.substitutes
         if self._start.warning and not self.launch.native_id:
             self.reporter.notice(NOTICE_LEVEL_WARNING, self._start.warning)
-        self._process = await self.launch.spawn([*self.launch.command, *self._model_args()], self._start.variables)
+        command = [*self.launch.command, *self._model_args()]
+        if self._quirks.cutter:
+            self._cutter = pkgutil.resolve_name(self._quirks.cutter)(self.launch, self._start.variables)
+        self._process = await self.launch.spawn(
+            command + (self._cutter.args if self._cutter else []), self._start.variables
+        )
         # The protocol's library is slow to load the first time, so it loads off the loop while the agent starts.
         module = await asyncio.to_thread(importlib.import_module, "truss_agent.harnesses.acp.client")
         self._client = module.Client(
@@ -94,8 +104,12 @@ class AcpAdapter(Adapter):
             bool(takes.get("image")), bool(takes.get("embeddedContext")), self._quirks.unescaped_uris
         )
 
-        if earlier := self.launch.native_id or self.launch.fork_native_id:
-            state = await self._take_up(earlier)
+        if self.launch.native_id:
+            state = await self._take_up(self.launch.native_id)
+        elif self.launch.fork_cut and self._cutter:
+            state = await self._take_up(await self._cutter.copy())
+        elif self.launch.fork_native_id:
+            state = await self._take_up(self.launch.fork_native_id, copying=True)
         else:
             state = await self._request("session/new", self._place())
             self._session_id = state.get("sessionId") or ""
@@ -103,6 +117,7 @@ class AcpAdapter(Adapter):
                 raise HarnessError("The agent answered session/new without a session id.")
         self._facts.settings.absorb(state)
         self.reporter.facts(SessionFacts(native_id=self._session_id, capabilities=self._capabilities()))
+        await self._find_place_to_cut()
         await self._leave_unasking_mode()
         try:
             await self._restore_settings()
@@ -122,6 +137,7 @@ class AcpAdapter(Adapter):
         turn = self._turn = Turn(
             self._session_request, self.reporter, self._transcript, self._quirks, lambda: self._process.stderr
         )
+        self.reporter.mark(before=self._place_to_cut)
         try:
             await turn.run(blocks)
         except HarnessError as error:
@@ -129,8 +145,9 @@ class AcpAdapter(Adapter):
             raise
         finally:
             self._turn = None
-            self.reporter.mark(after=turn.cursors.after)
             self._preface += [f"{note}\n\n" for note in turn.notes]
+            await self._find_place_to_cut()
+            self.reporter.mark(after=self._place_to_cut or turn.cursors.after)
 
     async def steer(self, prompt: Prompt) -> bool:
         return self._turn is not None and await self._turn.steer(self._format.blocks(prompt))
@@ -202,10 +219,10 @@ class AcpAdapter(Adapter):
             }
         return {"name": TOOLS_SERVER_NAME, **reached, "_meta": {"trusted": True}}
 
-    async def _take_up(self, native_id: str) -> Json:
+    async def _take_up(self, native_id: str, *, copying: bool = False) -> Json:
         """Resumes or copies a conversation."""
         params = {"sessionId": native_id, **self._place()}
-        if not self.launch.native_id:
+        if copying:
             ways = ["fork"]
             params |= {"cursorId": self.launch.fork_cut} if self.launch.fork_cut else {}
         else:
@@ -226,6 +243,10 @@ class AcpAdapter(Adapter):
                 return state
             cause = f"It does not know the conversation {native_id}."
         raise ConversationLost(cause)
+
+    async def _find_place_to_cut(self) -> None:
+        if self._cutter:
+            self._place_to_cut = await self._cutter.last_place(self._session_id)
 
     def _capabilities(self) -> Capabilities:
         entry = self.launch.entry

@@ -14,6 +14,8 @@ from truss_agent.machine.processes.child import Child, Finished
 from truss_agent.machine.processes.tree import Owner
 
 _ASKING_SECONDS = 90
+# For the HTTP server that opencode opens on loopback, even to speak ACP.
+OPENCODE_PASSWORD = "OPENCODE_SERVER_PASSWORD"
 
 
 def codex_file(env: Mapping[str, str]) -> Path:

@@ -38,6 +38,8 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     loads_unknown_ids: bool = False
     # It takes up a chat whose record has gone, and only the empty replay of a `session/load` shows that.
     loads_lost_chats: bool = False
+    # It can cut a copy of a chat, though not at a cursor. The `module:Class` of a Cutter.
+    cutter: str = ""
     # It writes files itself, and would have the client write them too.
     own_files: bool = False
     # It takes what follows `file://` for a path, without decoding it.

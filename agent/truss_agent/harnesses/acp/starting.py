@@ -14,6 +14,7 @@ import yaml
 from truss_agent.harnesses.acp import own_settings
 from truss_agent.harnesses.adapter import HarnessError, Json, Launch
 from truss_agent.harnesses.stored import user_path, variables_in
+from truss_api.credentials import new_secret
 
 # opencode passes on no request of a subagent's, which would then wait for ever. So it asks before it starts one.
 _ASKED = {"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "ask"}
@@ -68,14 +69,16 @@ def codex(launch: Launch) -> Start:
 
 
 def opencode(launch: Launch) -> Start:
+    """Without a password, any process on the host could work through its server and answer its requests."""
+    locked = {own_settings.OPENCODE_PASSWORD: new_secret()}
     if launch.probe:
-        return Start()
+        return Start(locked)
     if "acp" not in launch.command:
         advice = "Its settings cannot be read through this command. Set `permission` in opencode.json."
-        return Start(warning=f"opencode may edit files and run commands without asking.\n{advice}")
+        return Start(locked, warning=f"opencode may edit files and run commands without asking.\n{advice}")
     resolved = own_settings.of_opencode(launch.command, launch.env, launch.folder, launch.owner)
     content = opencode_asking(resolved, launch.env.get("OPENCODE_CONFIG_CONTENT", ""))
-    return Start({"OPENCODE_CONFIG_CONTENT": json.dumps(content)})
+    return Start(locked | {"OPENCODE_CONFIG_CONTENT": json.dumps(content)})
 
 
 def opencode_asking(resolved: Json, content: str) -> Json:

@@ -33,6 +33,7 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
     session = await SESSIONS.find(db, session_id)
     worktree = await WORKTREES.get(db, session.worktree_id)
     foreign = bool(worktree and worktree.foreign)
+    rewound = await db.rows("SELECT id FROM turns WHERE session_id = ? AND rewind_id != ''", session.id)
     return SessionSpec(
         harness=session.harness,
         folder=session.folder,
@@ -51,4 +52,5 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
         fork_native_id=await db.value("SELECT native_id FROM native_forks WHERE session_id = ?", session.id),
         fork_cut=await db.value("SELECT cut FROM native_forks WHERE session_id = ?", session.id),
         sandbox=await terms_of(db, session),
+        rewound_turn_ids=[row["id"] for row in rewound],
     )
