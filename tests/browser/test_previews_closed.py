@@ -172,6 +172,7 @@ def test_each_apps_own_cookies_work_and_do_not_mix(hub, truss, opened):
     page.evaluate("document.cookie = 'theme=; max-age=0'; document.cookie = 'sid=forged'")
     fetch(page, asking("/", "set-cookie: csrf=new", "set-cookie: __Host-id=; Secure; Path=/; Max-Age=0"))
     assert (page.evaluate("document.cookie"), cookies_sent(page)) == ("csrf=new", ["csrf=new", "sid=web"])
+    page.evaluate("() => { XMLHttpRequest.prototype.send = () => document.cookie }")
     assert page.evaluate("document.cookie = 'csrf=dünn'; document.cookie") == "csrf=dünn"
 
     page = opened(truss, hub.web, asking("/", "referrer-policy: no-referrer"))
@@ -246,6 +247,13 @@ def test_under_network_a_page_is_no_way_out(hub, truss):
         page.evaluate("navigator.serviceWorker.register('/worker.js').then(() => 'there', () => 'refused')")
         == "refused"
     )
+    from_frame = """async ([src, url]) => {
+      const frame = document.body.appendChild(Object.assign(document.createElement("iframe"), { src }));
+      await new Promise((loaded) => { frame.onload = loaded });
+      return frame.contentWindow.fetch(url, { mode: "no-cors" }).then(() => "sent", () => "refused");
+    }"""
+    for path in ("/.truss/page.js", "/.truss/worker.js", "/.truss/none", "/echo"):
+        assert page.evaluate(from_frame, [path, outside]) == "refused", path
     assert framed(truss, hub.web).evaluate(leave, outside) == "sent"
     with refused(Reason.UNSUPPORTED, "another browser"):
         link_to(truss, preview, by_port=True)

@@ -41,6 +41,9 @@ class Handler(BaseHTTPRequestHandler):
         headers = [each.split(": ", 1) for each in parse_qs(query).get("header", [])]
         if self.headers.get("upgrade"):
             self.hold_socket()
+        elif self.headers.get("if-none-match"):
+            self.send_response(304)
+            self.end_headers()
         elif path == "/seen":
             self.answer(headers, "application/json", json.dumps(SEEN).encode())
         elif path.endswith("/echo"):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -16,7 +17,15 @@ from tests.support.refusal import refused
 from tests.support.stack import Stack
 from tests.support.waiting import free_port, wait_for
 from truss_api.errors import Reason
-from truss_api.v1.token_pb2 import ROLE_OPERATOR, ROLE_VIEWER
+from truss_api.home import LineFile
+from truss_api.v1.preview_pb2 import Preview
+from truss_api.v1.token_pb2 import ROLE_OPERATOR, ROLE_VIEWER, Token
+from truss_server.app.previews.origins import Origins, Site, Way
+from truss_server.app.previews.ports import Ports
+from truss_server.app.previews.seal import Seal
+from truss_server.app.previews.sign_in import SignIn, SignIns
+from truss_server.core.auth.keyring import Key, Keyring
+from truss_server.fleet.network.routes import Endpoints
 
 PAGE = {"accept": "text/html"}
 
@@ -31,6 +40,12 @@ def hub(tmp_path_factory):
         stack.web, stack.other = (start(stack, stack.shop, name) for name in ("web", "api"))
         yield stack
         print(stack.output())
+
+
+def has_ipv6_loopback():
+    with contextlib.suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True
+    return False
 
 
 @pytest.fixture
@@ -116,6 +131,46 @@ def test_another_page_cannot_ride_the_cookie(hub, visitor, headers):
     assert "/ridden" not in visitor.get("/seen").text
 
 
+def test_a_link_lasts_five_minutes(tmp_path):
+    now = [datetime.now(UTC)]
+    seal = Seal(LineFile(tmp_path / "key"))
+    origins = Origins(Endpoints(), Ports(None), seal)
+    sign_ins = SignIns(Keyring(lambda: now[0]), origins, seal, lambda: now[0])
+    origin = origins.named(Way.LOCALHOST, Preview(id="a1", name="web"))
+    site = Site(origin, Way.LOCALHOST, origin.partition("//")[2].partition(".")[0])
+    early, late = (sign_ins.new_code(SignIn("a1", Key(Token()), ""), "/") for _ in range(2))
+    now[0] += timedelta(seconds=299)
+    assert sign_ins.redeem(early, site)
+    now[0] += timedelta(seconds=2)
+    assert not sign_ins.redeem(late, site)
+
+
+@pytest.mark.slow
+def test_the_cookies_of_previews_that_have_gone_are_swept_once_they_are_many(hub, visitor):
+    visitor.enter(hub.api, hub.other, web_origin=hub.tls_url)
+    visitor.get(asking("/", "set-cookie: sid=kept"))
+    theirs, domain = visitor.link, next(iter(visitor.cookies.jar)).domain
+    for name in ("__truss9", "__truss9|%2F|big", "strangers"):
+        visitor.cookies.set(name, "x" * 3000, domain)
+    visitor.enter(hub.api, hub.web, web_origin=hub.tls_url)
+    assert [each.name for each in visitor.cookies.jar if len(each.value) == 3000] == ["strangers"]
+    assert visitor.sent(f"{theirs.origin}/echo")["cookie"] == "sid=kept"
+
+
+@pytest.mark.slow
+def test_without_tls_a_sign_in_holds_only_for_the_device_that_made_it(hub, visitor):
+    url = hub.api.UpdateNetwork(insecure=True).network.routes[0].web_url
+    try:
+        with Visitor(local_address=second_loopback()) as phone:
+            assert phone.enter(hub.api, hub.web, web_origin=url).status_code == 200
+        visitor.cookies = phone.cookies
+        assert visitor.get(phone.link.origin).status_code == (200 if "::1" in url else 401)
+        link = hub.api.OpenPreview(preview_id=hub.web.id, web_origin=url)
+        assert "clear-site-data" not in visitor.get(link.url, headers=PAGE).raise_for_status().headers
+    finally:
+        hub.api.UpdateNetwork(insecure=False)
+
+
 @pytest.mark.slow
 def test_curl_follows_the_link_with_a_jar(hub, tmp_path):
     link = hub.api.OpenPreview(preview_id=hub.web.id, path=asking("/", "set-cookie: sid=7; Secure; SameSite=None"))
@@ -172,6 +227,7 @@ def test_an_apps_headers_neither_let_others_in_nor_keep_truss_out(hub, visitor):
     answer = visitor.get(asking("/", *given, "content-security-policy: default-src 'none'; frame-ancestors *"))
     assert not any(name in answer.headers for name in withheld)
     assert answer.headers["cache-control"] == "private, max-age=60"
+    assert "cache-control" not in visitor.get("/", headers={"if-none-match": "a"}).headers
     assert answer.headers.get_list("content-security-policy") == [
         f"default-src 'none'; script-src {origin}/.truss/page.js; connect-src {origin}/.truss/",
         f"frame-ancestors 'self' {hub.tls_url}",
@@ -276,7 +332,14 @@ def test_sign_ins_and_origins_outlive_the_hub_and_say_when_the_host_is_away(hub,
         visitor.enter(hub.api, hub.web, **route)
         origins.append(visitor.link.origin)
     hub.kill_hub()
-    hub.start_hub()
+    if has_ipv6_loopback():
+        with socket.create_server(("::1", int(hub.home.preview_port.read())), family=socket.AF_INET6):
+            hub.start_hub()
+            with refused(Reason.PORT_TAKEN, "Stop whatever else"):
+                hub.api.OpenPreview(preview_id=hub.web.id)
+    else:
+        hub.start_hub()
+    assert hub.api.OpenPreview(preview_id=hub.web.id).origin == origins[0]
     for origin in origins:
         wait_for(lambda origin=origin: "<h1>web</h1>" in visitor.get(origin).text, "the page")
     assert current(hub, hub.web).start_time == hub.web.start_time

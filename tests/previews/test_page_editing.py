@@ -27,7 +27,9 @@ PAGES = [
 
 
 def passage(headers=()):
-    return Passage(Preview(port=5173), ORIGIN, list(headers), list, SCRIPT, asyncio.Event(), None)
+    return Passage(
+        Preview(port=5173), ORIGIN, "/", list(headers), lambda _, given: given, SCRIPT, asyncio.Event(), None
+    )
 
 
 @given(st.sampled_from(PAGES), st.sampled_from(["http://localhost:5173", "//127.0.0.1:5173"]), st.data())
@@ -64,7 +66,7 @@ def test_a_page_in_utf_16_is_left_alone():
     ],
 )
 def test_an_answer_names_the_previews_origin(name, given_value, expected):
-    assert addresses.toward_browser(passage(), [(name, given_value)]) == [(name, expected)]
+    assert addresses.toward_browser(passage(), 200, [(name, given_value)]) == [(name, expected)]
 
 
 def test_another_sites_request_is_not_made_to_look_like_the_apps_own():

@@ -53,8 +53,10 @@ class _ToLoopback(httpx.HTTPTransport):
 class Visitor(httpx.Client):
     """It has a cookie jar, and follows redirects."""
 
-    def __init__(self):
-        super().__init__(transport=_ToLoopback(verify=False), follow_redirects=True, trust_env=False, timeout=60)
+    def __init__(self, **options):
+        super().__init__(
+            transport=_ToLoopback(verify=False, **options), follow_redirects=True, trust_env=False, timeout=60
+        )
 
     def enter(self, api, preview, **fields):
         self.link = api.OpenPreview(preview_id=preview.id, **fields)

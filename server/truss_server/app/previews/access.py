@@ -66,7 +66,7 @@ class PreviewAccess:
             port = await self.listeners.port_for(Holder(preview.id, on_tailscale=way is Way.TAILSCALE))
             origin = replace(page, port=port).origin
         else:
-            port = self._endpoints.preview_port
+            port = await self.listeners.named_port()
             origin = self._origins.named(way, preview)
         key = self._keyring.key_of(caller.id)
         if key is None:

@@ -32,13 +32,14 @@ def toward_app(passage: Passage, *, wants_page: bool) -> Headers:
     return headers
 
 
-def toward_browser(passage: Passage, answered: Headers) -> Headers:
+def toward_browser(passage: Passage, status: int, answered: Headers) -> Headers:
     own = _pattern(passage.preview.port)
     return passage.answer_headers(
+        status,
         [
             (name, own.sub(passage.origin, value) if name in _ADDRESSES else value)
             for name, value in _end_to_end(answered)
-        ]
+        ],
     )
 
 

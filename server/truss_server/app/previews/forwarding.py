@@ -108,7 +108,7 @@ class Forwarder:
     def _head(self, head: h11.Response | h11.InformationalResponse, visit: Visit, passage: Passage) -> list[h11.Event]:
         if isinstance(head, h11.InformationalResponse) and self._browser.http.their_http_version != b"1.1":
             return []
-        headers = addresses.toward_browser(passage, read_headers(head))
+        headers = addresses.toward_browser(passage, head.status_code, read_headers(head))
         self._editor = None
         if visit.wants_page and visit.method != "HEAD" and is_page(head.status_code, headers):
             self._editor = PageEditor(passage)

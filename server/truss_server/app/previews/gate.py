@@ -73,7 +73,7 @@ class PreviewGate:
             try:
                 return await self._serve_own(visit, jar, sign_in, preview)
             except TrussError as error:
-                return Reply(_STATUSES.get(error.reason, 503), [TEXT, *OWN_HEADERS], f"{error.message}\n".encode())
+                return Reply(_STATUSES.get(error.reason, 503), [*TEXT, *OWN_HEADERS], f"{error.message}\n".encode())
         if self._is_starting(preview) and visit.method == "GET" and visit.wants_page:
             return notices.starting(preview).reply(visit, sign_in.framer)
         return self._passage(visit, jar, sign_in, preview)
@@ -98,7 +98,7 @@ class PreviewGate:
         # A page of this origin leads on, so that the request for the app is not a stranger's.
         notice = Notice(200, "entered", next=f"{_LAND}?{urlencode({'to': to})}")
         preview = self.known.by_id.get(sign_in.preview_id)
-        if site.by_port and earlier is None:  # this port may have been another preview's
+        if site.by_port and not self.sign_ins.has_entered(jar, sign_in.preview_id):  # the port may have been another's
             headers.append(("clear-site-data", '"cache", "storage"'))
             notice = replace(notice, forget="all")
         elif preview and is_confined(preview):
@@ -125,13 +125,13 @@ class PreviewGate:
             return scripts.worker_script()
         if asked == ("POST", _PROBLEMS):
             await self.reports.take(visit, preview)
-            return Reply(200, [TEXT, *OWN_HEADERS])
+            return Reply(200, [*TEXT, *OWN_HEADERS])
         if asked == ("GET", _COOKIES) and isinstance(cookies, WrappedCookies):
-            return Reply(200, [TEXT, *OWN_HEADERS], cookies.for_script(_parameter(visit, "path")).encode("latin-1"))
+            return Reply(200, [*TEXT, *OWN_HEADERS], cookies.for_script(_parameter(visit, "path")).encode("latin-1"))
         if asked == ("POST", _COOKIES) and isinstance(cookies, WrappedCookies):
             text = (await visit.body(_COOKIE_BYTES)).decode("latin-1")
             made = [] if _CONTROLS.search(text) else cookies.from_script(text, _parameter(visit, "path"))
-            return Reply(200, [TEXT, *OWN_HEADERS, *(("set-cookie", cookie) for cookie in made)])
+            return Reply(200, [*TEXT, *OWN_HEADERS, *(("set-cookie", cookie) for cookie in made)])
         return notices.NOT_FOUND.reply(visit, sign_in.framer)
 
     def _passage(self, visit: Visit, jar: Jar, sign_in: SignIn, preview: Preview) -> Passage:

@@ -55,6 +55,7 @@ class PreviewListeners:
     _open: dict[_Listener, AsyncExitStack] = field(default_factory=dict)
     # By port: when its preview was last known to be there.
     _seen_times: dict[int, float] = field(default_factory=dict)
+    _named_problems: list[str] = field(default_factory=list)
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def start(self, named: socket.socket) -> None:
@@ -81,9 +82,19 @@ class PreviewListeners:
                 except OSError as error:
                     if listener in named:  # any other preview takes a new port when it is next opened
                         place = f"port {listener.port} of {listener.address}"
-                        problems.append(f"The hub cannot serve previews at {place}: {cause_of(error)}.")
-            self.problems.set("previews", sorted(problems))
+                        advice = "Stop whatever else listens there."
+                        problems.append(f"The hub cannot serve previews at {place}: {cause_of(error)}. {advice}")
+            self._named_problems = sorted(problems)
+            self.problems.set("previews", self._named_problems)
             await self._withdraw({port for port in self.ports.served if not self._is_on_tailscale(port, ports)})
+
+    async def named_port(self) -> int:
+        """It raises TrussError while another program has that port, and so would be sent the link."""
+        if self._named_problems:
+            await self.refresh()
+        if self._named_problems:
+            raise TrussError(Reason.PORT_TAKEN, self._named_problems[0])
+        return self.endpoints.preview_port
 
     async def port_for(self, holder: Holder) -> int:
         """The one that it had, or else a new one. It is being served when this returns."""

@@ -11,7 +11,7 @@ from typing import Literal
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import preview_pb2 as pb
-from truss_server.app.previews.passage import Headers, Reply, Visit
+from truss_server.app.previews.passage import INERT, Headers, Reply, Visit
 from truss_server.app.previews.policy import POLICY, framed_only_by
 
 # Of every answer that the gate gives itself.
@@ -21,7 +21,7 @@ OWN_HEADERS: Headers = [
     ("x-content-type-options", "nosniff"),
     ("cross-origin-resource-policy", "same-origin"),
 ]
-TEXT = ("content-type", "text/plain; charset=utf-8")
+TEXT: Headers = [("content-type", "text/plain; charset=utf-8"), INERT]
 _NEW_LINK = "Open it from Truss's Preview tab, or with a new link from `trussctl preview start`."
 
 
@@ -43,8 +43,8 @@ class Notice:
         """With no `framer` any page may frame it, so it must say nothing of a preview."""
         headers = [*OWN_HEADERS, *(headers or ())]
         if not visit.wants_page:
-            return Reply(self.status, [TEXT, *headers], f"{self.title}. {self.text}\n".encode())
-        policy = ["default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"]
+            return Reply(self.status, [*TEXT, *headers], f"{self.title}. {self.text}\n".encode())
+        policy = [INERT[1], "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"]
         if framer:
             policy.append(framed_only_by(framer))
         orders = {

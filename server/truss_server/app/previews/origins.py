@@ -60,8 +60,7 @@ class Origins:
         if page.origin != settings.public_url:
             if page.host in LOOPBACK_NAMES and not page.tls:
                 return Way.PORT if by_port else Way.LOCALHOST
-            direct = page.port == endpoints.web_port or _is_address(page.host)
-            if direct and page.tls == (endpoints.certificate is not None) and endpoints.answers_to(page.host):
+            if self._is_direct(page):
                 return Way.PORT
         if problem := endpoints.preview_problem_behind(page.origin):
             raise TrussError(Reason.UNSUPPORTED, problem)
@@ -97,6 +96,14 @@ class Origins:
 
     def ports_of(self, preview_ids: Container[str]) -> list[int]:
         return [port for port, holder in self._ports.holders.items() if holder.preview_id in preview_ids]
+
+    def _is_direct(self, page: Target) -> bool:
+        """No proxy is between. Under another port, an address is taken to be forwarded, and a name to be a proxy's."""
+        endpoints = self._endpoints
+        has_tls = endpoints.certificate is not None
+        if not endpoints.answers_to(page.host) or (page.tls and not has_tls):
+            return False
+        return page.port == endpoints.web_port or (_is_address(page.host) and page.tls == has_tls)
 
     def _suffix(self, preview_id: str) -> str:
         """A neighbour must not guess it: every port of this machine is sent that name's cookies."""

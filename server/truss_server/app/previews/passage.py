@@ -10,6 +10,9 @@ from truss_api.v1.preview_pb2 import Preview
 # In order, with names in lower case. Latin-1 keeps their bytes as they were.
 Headers = list[tuple[str, str]]
 
+# For whatever the hub answers itself. Else a page could frame that, and act from there free of its own policy.
+INERT = ("content-security-policy", "default-src 'none'; form-action 'none'")
+
 
 @dataclass(frozen=True)
 class Visit:
@@ -58,8 +61,8 @@ class Passage:
     target: str
     # The request's, as the app may see them. The proxy then mends those that name an address.
     headers: Headers
-    # Turns the app's answer's headers into the browser's.
-    answer_headers: Callable[[Headers], Headers]
+    # Turns the app's answer's headers into the browser's, given its status.
+    answer_headers: Callable[[int, Headers], Headers]
     # HTML that goes first in a page's head.
     script: bytes
     # Once this is set, the connection is cut.

@@ -8,7 +8,7 @@ from truss_api.v1.preview_pb2 import Preview
 from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK
 from truss_server.app.previews.cookies import AppCookies
 from truss_server.app.previews.origins import Site
-from truss_server.app.previews.passage import Headers
+from truss_server.app.previews.passage import Headers, header_of
 
 OWN_FOLDER = "/.truss/"
 PAGE_SCRIPT = f"{OWN_FOLDER}page.js"
@@ -47,12 +47,14 @@ class Answering:
     # That of Truss's script.
     nonce: str
 
-    def __call__(self, answered: Headers) -> Headers:
+    def __call__(self, status: int, answered: Headers) -> Headers:
         headers = [edited for name, value in answered for edited in self._edit(name, value)]
         headers += [(POLICY, self._own_policy()), ("cross-origin-resource-policy", "same-origin")]
         if self.site.tls:
             headers.append(("origin-agent-cluster", "?1"))  # so `document.domain` joins no two previews
-        return _private(headers) if self.site.shares_cookies else headers
+        # A 304 that says nothing of caching leaves in force what the browser has stored.
+        silent = status == 304 and not header_of(headers, "cache-control")
+        return _private(headers) if self.site.shares_cookies and not silent else headers
 
     def _edit(self, name: str, value: str) -> Iterator[tuple[str, str]]:
         if name == "set-cookie":

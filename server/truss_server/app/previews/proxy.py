@@ -12,7 +12,7 @@ import h11
 from truss_api.errors import TrussError
 from truss_server.app.previews.browser import PIECE_BYTES, Browser
 from truss_server.app.previews.forwarding import Forwarder
-from truss_server.app.previews.passage import Gate, Passage, Reply, Visit
+from truss_server.app.previews.passage import INERT, Gate, Passage, Reply, Visit
 from truss_server.fleet.hosts.links import Link
 
 # For one listener, so that a flood leaves the hub descriptors for all else.
@@ -21,7 +21,7 @@ MOST_CONNECTIONS = 256
 # By a host's id. It raises TrussError if that host is away.
 LinkTo = Callable[[str], Awaitable[Link]]
 
-_PLAIN = [("content-type", "text/plain; charset=utf-8")]
+_PLAIN = [("content-type", "text/plain; charset=utf-8"), INERT]
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from truss_server.app.previews.notices import OWN_HEADERS
-from truss_server.app.previews.passage import Reply
+from truss_server.app.previews.passage import INERT, Reply
 from truss_server.app.previews.policy import OWN_FOLDER
 
 WORKER_SCRIPT = f"{OWN_FOLDER}worker.js"
@@ -19,11 +19,11 @@ _WRAPPED = re.compile(r"[?&]truss-wrapped$")
 def page_script(facts: Mapping[str, object]) -> Reply:
     """Both parts know the facts as `truss`."""
     parts = "".join(f"(() => {{\n{_source(files)}\n}})();\n" for files in ("shims/page.js", "page/*.js"))
-    return Reply(200, _HEADERS, f"((truss) => {{\n{parts}}})({json.dumps(facts)});\n".encode())
+    return Reply(200, [*_HEADERS, INERT], f"((truss) => {{\n{parts}}})({json.dumps(facts)});\n".encode())
 
 
 def worker_script() -> Reply:
-    return Reply(200, _HEADERS, _source("shims/worker.js").encode())
+    return Reply(200, [*_HEADERS, INERT], _source("shims/worker.js").encode())
 
 
 def worker_wrapper(origin: str, target: str) -> Reply:

@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote
 
 from cachetools import TTLCache
 
+from truss_api.channel import LOOPBACK_NAMES
 from truss_api.credentials import new_secret
 from truss_server.app.previews.cookies import LONGEST_LIFE, Jar
 from truss_server.app.previews.origins import Origins, Site
@@ -51,16 +52,21 @@ class SignIns:
     def cookie_for(self, sign_in: SignIn, visit: Visit, jar: Jar) -> str:
         """The value of a Set-Cookie header."""
         facts = [sign_in.preview_id, sign_in.key.token.id, quote(sign_in.framer, safe=""), str(int(jar.partitioned))]
+        facts.append(self._seal.sign("entered", sign_in.preview_id))
         signature = self._seal.sign("sign-in", *facts, *_bounds(sign_in.key, visit, jar.site))
         return jar.own_cookie(jar.prefix, "|".join([*facts, signature]), LONGEST_LIFE, "HttpOnly")
+
+    def has_entered(self, jar: Jar, preview_id: str) -> bool:
+        """This browser's last sign-in here was to that preview, though it may have ended."""
+        return any(self._seal.sign("entered", preview_id) in value for value in jar.values_of(jar.prefix))
 
     def find(self, visit: Visit, jar: Jar) -> tuple[SignIn, bool] | None:
         """The request's sign-in, and whether its cookie is partitioned. A page can add false ones of that name."""
         for value in jar.values_of(jar.prefix):
             *facts, signature = value.split("|")
-            if len(facts) != 4:
+            if len(facts) != 5:
                 continue
-            preview_id, token_id, framer, partitioned = facts
+            preview_id, token_id, framer, partitioned, _ = facts
             key = self._keyring.key_of(token_id)
             sealed = key and self._seal.holds(signature, "sign-in", *facts, *_bounds(key, visit, jar.site))
             if key and sealed and self._origins.is_of(jar.site, preview_id):
@@ -70,5 +76,5 @@ class SignIns:
 
 def _bounds(key: Key, visit: Visit, site: Site) -> tuple[str, str, str]:
     """What a cookie is good for. Without TLS any server on that host can be sent it, so it is tied to its device."""
-    device = visit.peer if site.by_port and not site.tls else ""
+    device = visit.peer if site.by_port and not site.tls and visit.peer not in LOOPBACK_NAMES else ""
     return key.secret_hash, site.origin, device

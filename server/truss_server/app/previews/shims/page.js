@@ -4,7 +4,9 @@
 const nativeCookie = /** @type {Required<PropertyDescriptor>} */ (
   Object.getOwnPropertyDescriptor(Document.prototype, "cookie")
 );
+// An app's own hooks on these may read `document.cookie`.
 const NativeRequest = XMLHttpRequest;
+const { open: openRequest, send: sendRequest } = XMLHttpRequest.prototype;
 // For how long an answer is believed, since a cookie can expire with no sign.
 const FRESH_MS = 5000;
 
@@ -37,9 +39,9 @@ function askForCookies() {
   /** @param {string} [body] */
   function ask(body) {
     const request = new NativeRequest();
-    request.open(body === undefined ? "GET" : "POST", address, false);
+    openRequest.call(request, body === undefined ? "GET" : "POST", address, false);
     try {
-      request.send(body);
+      sendRequest.call(request, body);
       return request.status === 200 ? request.responseText : undefined;
     } catch {
       // A page that is being left may not wait.
