@@ -231,6 +231,12 @@ def test_only_your_own_pull_request_has_a_say_and_gets_your_files(stack, reposit
     second = stack.api.CreateSession(harness="fake", worktree={"worktree_id": work.id}).session
     assert (second.chosen_sandbox == SANDBOX_LEVEL_NETWORK) == (not own)
 
+    fork = stack.api.ForkSession(session_id=chat.id, at_turn=1).session
+    stack.api.wait_turn(stack.api.SendPrompt(session_id=fork.id, text="Another way").turn)
+    assert fork.worktree_id != work.id and fork.sandbox == chat.sandbox
+    assert stack.api.GetWork(worktree_id=fork.worktree_id).work.foreign == (not own)
+    assert Path(fork.folder, "work.txt").exists() and Path(fork.folder, "key.local").exists() == own
+
 
 @pytest.mark.slow
 def test_a_card_finishes_a_teammates_pull_request_and_pushes_to_its_branch(stack, repository, project, trussctl):

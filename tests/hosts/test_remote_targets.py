@@ -49,3 +49,18 @@ def test_a_second_hosts_work_is_pushed_by_the_first_and_gets_a_teammates_commit_
     chat.sync()
     assert chat.worktree.git("rev-parse", "HEAD") == theirs
     assert chat.run("echo more > more.txt").push().push.commit == origin.tip_of("topic")
+
+
+@pytest.mark.slow
+def test_a_fork_on_a_second_host_gets_an_earlier_turns_commit_and_files(hub, remote, tmp_path):
+    project = new_project(tmp_path / "project")
+    project_id = hub.api.GetSession(session_id=WorktreeChat.start(hub, project).chat_id).session.project_id
+    there = {"host_id": remote.host.id, "folder": ""}
+    first = "echo 1 > kept; git add kept; git commit -qm One; echo 1 > draft"
+    chat = WorktreeChat.start(hub, project, first, session=there, project_id=project_id)
+    chat.run("echo 2 > draft; git add .; git commit -qm Two")
+
+    fork = WorktreeChat(hub, project, hub.api.ForkSession(session_id=chat.chat_id, at_turn=1).session).run("true")
+
+    assert fork.id != chat.id and fork.worktree.path.is_relative_to(remote.home.root)
+    assert (fork.worktree.git("log", "-1", "--format=%s"), (fork.worktree / "draft").read_text()) == ("One", "1\n")
