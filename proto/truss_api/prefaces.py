@@ -18,6 +18,8 @@ _HANDOFF = rf"(?:{TAKING_OVER}|{GOING_ON}|{MOVED})[^\n]*\s+{RECORD_START}\n(?P<r
 _IMAGES = r"(?:\[image\]\s*)*"
 _PREFACE = re.compile(rf"\s*{_IMAGES}(?:{_BRIEFING}|{_NOTE}|{_HANDOFF})\s*", re.DOTALL)
 _STARTS = ("<truss>", "[Truss: ", TAKING_OVER, GOING_ON, f"{MOVED} /")
+# So many characters of one are taken for it.
+_TELLING = 16
 
 
 def quoted(text: str) -> str:
@@ -40,4 +42,4 @@ def typed(prompt: str) -> str:
 def is_preface(title: str) -> bool:
     """For a title that a harness cut from the start of a prompt."""
     start = title.strip().rstrip(" .…")
-    return any(start.startswith(each) or (len(start) > len(MOVED) and each.startswith(start)) for each in _STARTS)
+    return any(start.startswith(each) or (len(start) >= _TELLING and each.startswith(start)) for each in _STARTS)

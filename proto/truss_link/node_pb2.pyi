@@ -1403,14 +1403,37 @@ class ImportHistory(_message.Message):
 
     @_typing.final
     class Since(_message.Message):
-        """The last turn that the hub has."""
+        """The last turn that the hub has, of those that the harness is known to have taken."""
 
         DESCRIPTOR: _descriptor.Descriptor
+
+        @_typing.final
+        class Span(_message.Message):
+            DESCRIPTOR: _descriptor.Descriptor
+
+            START_FIELD_NUMBER: _builtins.int
+            END_FIELD_NUMBER: _builtins.int
+            @_builtins.property
+            def start(self) -> _timestamp_pb2.Timestamp: ...
+            @_builtins.property
+            def end(self) -> _timestamp_pb2.Timestamp: ...
+            def __init__(
+                self,
+                *,
+                start: _timestamp_pb2.Timestamp | None = ...,
+                end: _timestamp_pb2.Timestamp | None = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
 
         TURN_ID_FIELD_NUMBER: _builtins.int
         TIME_FIELD_NUMBER: _builtins.int
         PROMPT_FIELD_NUMBER: _builtins.int
         PROMPT_COUNT_FIELD_NUMBER: _builtins.int
+        UNANSWERED_FIELD_NUMBER: _builtins.int
         turn_id: _builtins.str
         prompt: _builtins.str
         """The start of its prompt, and how many turns have that one. They place it in a history that has no times."""
@@ -1419,6 +1442,10 @@ class ImportHistory(_message.Message):
         def time(self) -> _timestamp_pb2.Timestamp:
             """When it was last at work, by the node's clock."""
 
+        @_builtins.property
+        def unanswered(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportHistory.Since.Span]:
+            """Later turns, which got no answer. A prompt that it stored during one is that turn's."""
+
         def __init__(
             self,
             *,
@@ -1426,10 +1453,11 @@ class ImportHistory(_message.Message):
             time: _timestamp_pb2.Timestamp | None = ...,
             prompt: _builtins.str = ...,
             prompt_count: _builtins.int = ...,
+            unanswered: _abc.Iterable[Global___ImportHistory.Since.Span] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["prompt", b"prompt", "prompt_count", b"prompt_count", "time", b"time", "turn_id", b"turn_id"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["prompt", b"prompt", "prompt_count", b"prompt_count", "time", b"time", "turn_id", b"turn_id", "unanswered", b"unanswered"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

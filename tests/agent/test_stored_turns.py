@@ -59,6 +59,12 @@ def test_an_imported_turn_goes_on_under_its_own_ids_unless_another_took_its_plac
     assert other.id != imported.id
 
 
+def test_a_turn_of_trusss_that_got_no_answer_hides_none_and_is_not_taken_for_one():
+    history = Stored(turn("one", 10, 11), turn("there", 20, 21), turn("refused", 31), turn("refused", 40, 41))
+    found = after(history, 12, unanswered=[{"start": at(30), "end": at(32)}])
+    assert [each.turn.time for each in found] == [at(20), at(40)]
+
+
 def test_without_times_the_prompts_are_counted():
     sequel = turn("<truss>\nAllowed.\n</truss>\n\nGo on with the task.")
     history = Stored(turn(f"{HANDOFF}\n\nagain"), turn("again"), sequel, turn("again"), turn("new"))
@@ -66,7 +72,7 @@ def test_without_times_the_prompts_are_counted():
     assert after(history, 1, prompt="never arrived", prompt_count=1) == []
 
 
-@pytest.mark.parametrize("given", ["", "<truss> …", "You are taking over a conversation that", "[Truss: the user"])
+@pytest.mark.parametrize("given", ["", "<truss> …", "You are taking over a", "[Truss: the user"])
 def test_a_title_is_what_the_person_typed(given):
     prompt = f"[image]\n<truss>\nRules.\n</truss>\n\n{HANDOFF}\n\n[Truss: a [b] c\n- d]\n\n[Truss: e]\n\nFix [it]"
     assert chat_title(given, prompt) == "Fix [it]"

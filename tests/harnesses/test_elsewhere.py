@@ -8,11 +8,12 @@ import pytest
 from tests.clients.tui import open_tui
 from tests.harnesses.chat import Chat
 from tests.harnesses.conformance.steps import in_own_terminal, requests, script, unique
-from tests.harnesses.rigs.acp import OpencodeRig
+from tests.harnesses.rigs.acp import CodexRig, OpencodeRig
 from tests.harnesses.rigs.mm import MmRig
 from tests.support.scripted_model import MODELS, ScriptedModel, Step
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
+from truss_api.v1.turn_pb2 import TURN_STATE_FAILED
 
 pytestmark = pytest.mark.slow
 
@@ -34,8 +35,8 @@ class HandedOut(Chat):
         self.command = self.api.GetNativeCommand(**asked).command
         wait_for(lambda: self.session.handed_out and not self.session.harness_running, "it to be handed out")
 
-    def take_turn_there(self):
-        in_own_terminal(self.rig, self.command, script(self.rig, Step(said := unique("said"))), said)
+    def take_turn_there(self, **options):
+        in_own_terminal(self.rig, self.command, script(self.rig, Step(said := unique("said"))), said, **options)
         return said
 
     @property
@@ -90,6 +91,18 @@ def test_an_imported_chat_is_followed_too(rig):
     copy.run(script(rig, Step("Back.")))
 
     assert [turn.elsewhere for turn in copy.turns] == [False, True, False]
+
+
+def test_a_prompt_while_codex_has_the_chat_open_fails_and_loses_nothing(bare_stack, model):
+    rig = CodexRig(bare_stack, model)
+    bare_stack.start()
+    chat = HandedOut(rig)
+    said = chat.take_turn_there(meanwhile=lambda: chat.run("Too soon.", TURN_STATE_FAILED))
+    assert "Close the session there" in chat.turns[-1].error
+
+    chat.run(prompt := script(rig, Step("Back.")))
+
+    assert chat.places == [False, False, True, False] and said in requests(rig, prompt)[0]
 
 
 def test_its_cost_counts_once_where_the_harness_reports_a_running_total(bare_stack, model):

@@ -89,12 +89,13 @@ def allow_until_done(chat, turn):
     return asked
 
 
-def in_own_terminal(rig, command, prompt, reply):
+def in_own_terminal(rig, command, prompt, reply, meanwhile=lambda: None):
     """Takes one turn with the command of `session native`, and leaves once the harness has stored it."""
     env = rig.stack.env | {"TERM": "xterm-256color"}
     shell = ["-c", rig.with_prompt(command, prompt)]
     with pexpect.spawn("/bin/sh", shell, cwd=rig.stack.user_home, env=env, timeout=120) as terminal:
         terminal.expect_exact(reply[-8:])
+        meanwhile()
         rig.leave_terminal(terminal)
 
 

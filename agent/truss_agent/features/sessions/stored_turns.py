@@ -32,12 +32,12 @@ def rest(history: History, session_id: str, native_id: str, since: ImportHistory
             named[index] = imported
         if named[index].id == since.turn_id:
             went_on = (last_time(turn) or time) > time
-            return [*named[index : index + went_on], *_worth_showing(named[index + 1 :])]
+            return [*named[index : index + went_on], *_worth_showing(named[index + 1 :], since)]
     if any(turn.time for turn in turns):
         start = next((index for index, turn in enumerate(turns) if turn.prompt and (turn.time or time) > time), None)
     else:
         start = _after_prompt(turns, since)
-    return [] if start is None else _worth_showing(named[start:])
+    return [] if start is None else _worth_showing(named[start:], since)
 
 
 def last_time(turn: StoredTurn) -> datetime | None:
@@ -60,13 +60,19 @@ def _has_prompt(turn: StoredTurn, start: str) -> bool:
     return prefaces.typed(turn.prompt).strip().startswith(start.strip())
 
 
-def _worth_showing(turns: Sequence[Named]) -> list[Named]:
-    """Without commands that only concern the terminal, such as /exit."""
+def _worth_showing(turns: Sequence[Named], since: ImportHistory.Since) -> list[Named]:
+    """Without Truss's own that got no answer, and commands that only concern the terminal, such as /exit."""
+    spans = [(span.start.ToDatetime(UTC), span.end.ToDatetime(UTC)) for span in since.unanswered]
 
-    def has_work(turn: StoredTurn) -> bool:
-        return any(not stored.item.HasField("notice") or stored.item.notice.compaction for stored in turn.items)
+    def is_worth_it(turn: StoredTurn) -> bool:
+        if turn.time and any(start <= turn.time <= end for start, end in spans):
+            return False
+        if spans and not turn.time:
+            return any(stored.item.HasField("message") or stored.item.HasField("tool_call") for stored in turn.items)
+        has_work = any(not stored.item.HasField("notice") or stored.item.notice.compaction for stored in turn.items)
+        return has_work or not turn.prompt.startswith("/")
 
-    return [each for each in turns if has_work(each.turn) or not each.turn.prompt.startswith("/")]
+    return [each for each in turns if is_worth_it(each.turn)]
 
 
 def _as_imported(turn: StoredTurn, session_id: str, number: int) -> Named:

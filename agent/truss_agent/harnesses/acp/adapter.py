@@ -235,6 +235,8 @@ class AcpAdapter(Adapter):
                 state = await self._request(f"session/{way}", params)
             except Refused as error:
                 cause = str(error)
+                if self.launch.native_id and self._quirks.in_use_text and self._quirks.in_use_text in cause:
+                    raise
                 continue
             self._session_id = state.get("sessionId", "") if way == "fork" else native_id
             unknown = self._quirks.loads_unknown_ids and not state

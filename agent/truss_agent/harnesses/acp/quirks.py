@@ -40,6 +40,8 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     loads_lost_chats: bool = False
     # It can cut a copy of a chat, though not at a cursor. The `module:Class` of a Cutter.
     cutter: str = ""
+    # Is found in its refusal to resume a chat that another program has open, which is then not taken for lost.
+    in_use_text: str = ""
     # It writes files itself, and would have the client write them too.
     own_files: bool = False
     # It takes what follows `file://` for a path, without decoding it.

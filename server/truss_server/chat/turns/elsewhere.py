@@ -4,9 +4,16 @@ import asyncio
 import contextlib
 from functools import partial
 
+from truss_api.v1.item_pb2 import Item
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.token_pb2 import Token
-from truss_api.v1.turn_pb2 import TURN_STATE_INTERRUPTED, TURN_STATE_RUNNING, Turn
+from truss_api.v1.turn_pb2 import (
+    TURN_STATE_CANCELLED,
+    TURN_STATE_FAILED,
+    TURN_STATE_INTERRUPTED,
+    TURN_STATE_RUNNING,
+    Turn,
+)
 from truss_link.node_pb2 import Command, ImportHistory, StopHarness
 from truss_server.chat.items import rows as items
 from truss_server.chat.sessions.rows import SESSIONS, editing, find_session
@@ -17,6 +24,7 @@ from truss_server.core.store.transaction import Reader, Transaction, transcript
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.hosts.rows import HOSTS
 
+_BROKEN_OFF = (TURN_STATE_CANCELLED, TURN_STATE_FAILED, TURN_STATE_INTERRUPTED)
 _PROMPT_CHARACTERS = 2000
 # A caller goes on after this long, and the turns come when they do.
 _WAIT_SECONDS = 25
@@ -72,14 +80,20 @@ async def terminal_ended(tx: Transaction, session_id: str) -> None:
 
 
 async def since(db: Reader, session_id: str) -> ImportHistory.Since:
+    """A turn that got no answer does not count: it may have failed because the chat was open in the terminal."""
     started = [turn for turn in await all_turns(db, session_id) if turn.HasField("start_time")]
-    if not started:
-        return ImportHistory.Since()
-    last = started[-1]
-    found = ImportHistory.Since(turn_id=last.id)
-    found.time.FromNanoseconds(max([await _last_at_work(db, last), *map(_start_or_end, started[:-1])]))
-    prompts = [turn.prompt.text[:_PROMPT_CHARACTERS] for turn in started if turn.prompt.text]
-    if prompts:
+    answers, _ = await items.listing(session_id, descending=True, where=THE_MODELS).after(db, None, 1)
+    answer = items.brief_item(answers[0]) if answers else Item()
+    taken = [turn for turn in started if turn.state not in _BROKEN_OFF or turn.id == answer.turn_id]
+    found = ImportHistory.Since()
+    found.time.FromNanoseconds(max((_last_at_work(turn, answer) for turn in taken), default=0))
+    for turn in started:
+        is_later = turn.end_time.ToNanoseconds() > found.time.ToNanoseconds()
+        if is_later and turn.state in _BROKEN_OFF and turn.id != answer.turn_id:
+            found.unanswered.add(start=turn.start_time, end=turn.end_time)
+    if taken:
+        found.turn_id = taken[-1].id
+    if prompts := [turn.prompt.text[:_PROMPT_CHARACTERS] for turn in taken if turn.prompt.text]:
         found.prompt = prompts[-1]
         found.prompt_count = prompts.count(found.prompt)
     return found
@@ -89,16 +103,10 @@ async def _has_caught_up(session_id: str, db: Reader) -> bool:
     return not (await SESSIONS.find(db, session_id)).catching_up
 
 
-def _start_or_end(turn: Turn) -> int:
-    return (turn.start_time if turn.state == TURN_STATE_INTERRUPTED else turn.end_time).ToNanoseconds()
-
-
-async def _last_at_work(db: Reader, turn: Turn) -> int:
+def _last_at_work(turn: Turn, last_answer: Item) -> int:
     """An interrupted turn ends when its node is back, and the person may have gone on in the terminal meanwhile."""
     if turn.state == TURN_STATE_RUNNING:  # it was being read
         return turn.start_time.ToNanoseconds() - 1
     if turn.state == TURN_STATE_INTERRUPTED:
-        rows, _ = await items.listing(turn.session_id, descending=True, where=THE_MODELS).after(db, None, 1)
-        if rows and rows[0]["turn_id"] == turn.id:
-            return items.brief_item(rows[0]).create_time.ToNanoseconds()
+        return last_answer.create_time.ToNanoseconds()
     return turn.end_time.ToNanoseconds()
