@@ -27,8 +27,8 @@ def test_turns_taken_in_its_own_terminal_appear_once(rig):
     chat.run(ask(2))
     assert said[1] in requests(rig, prompts[2])[0]
 
-    # The same command again, while Truss has the harness running. Codex refuses that.
-    if rig.name == "codex":
+    # The same command again, while Truss has the harness running. These two refuse that.
+    if rig.name in ("codex", "dsh"):
         chat.close()
     in_own_terminal(rig, command, ask(3), said[3])
     assert said[3] in rig.stack.trussctl("session", "log", chat.id).stdout
@@ -43,7 +43,7 @@ def test_turns_taken_in_its_own_terminal_appear_once(rig):
         calls = [item.call for item in rows(chat, chat.turns[number], "call")]
         assert any(call.cumulative or call.output_tokens == 1000 + number for call in calls)
 
-    if manual.CAPABILITIES[rig.name].get("Native rewind"):
+    if manual.CAPABILITIES[rig.name]["Native rewind"]:
         fork = chat.api.ForkSession(session_id=chat.id, at_turn=2, same_folder=True)
         Chat(rig, fork.session).run(prompt := script(rig, Step("Forked.")))
         assert fork.native and [words in requests(rig, prompt)[0] for words in said[:3]] == [True, True, False]

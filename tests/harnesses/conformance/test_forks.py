@@ -28,7 +28,7 @@ def test_a_fork_at_an_earlier_turn_works_in_its_own_worktree(rig):
     sent = requests(rig, prompt)[0]
     assert kept in sent and later not in sent and f"now works in {forked.session.folder}" in sent
     assert Path(forked.session.folder, "seen").read_text() == "1\n" and not (project / "seen").exists()
-    assert forked.native == manual.CAPABILITIES[rig.name].get("Native rewind", False)
+    assert forked.native == manual.CAPABILITIES[rig.name]["Native rewind"]
     assert (prefaces.RECORD_START not in sent) == forked.native
 
 
