@@ -26,14 +26,12 @@ def test_a_fork_at_an_earlier_turn_is_given_its_files_and_a_title(ui, tmp_path):
     expect(ui.dialog.get_by_label("Files")).to_have_value("worktree")
     ui.dialog.get_by_label("Title").fill("The other way")
     ui.check_accessibility()
-    ui.page.screenshot(path="/tmp/fork-dialog.png")
     ui.submit("Fork")
 
     expect(ui.page.get_by_text("with the files as turn 1 left them")).to_be_visible()
     (fork,) = [session for session in api.ListSessions().sessions if session.forked_from == source.id]
     file = Path(fork.folder, "file")
     assert fork.title == "The other way" and wait_for(lambda: file.exists() and file.read_text(), "its files") == "1\n"
-    ui.page.screenshot(path="/tmp/fork-chat.png")
 
 
 def test_opening_a_chat_shows_the_turns_taken_in_its_own_terminal(bare_stack, model, open_workspace):
@@ -46,4 +44,3 @@ def test_opening_a_chat_shows_the_turns_taken_in_its_own_terminal(bare_stack, mo
 
     expect(page.replies.last).to_have_text(said)
     expect(page.log.get_by_text("In its own terminal")).to_have_count(1)
-    page.page.screenshot(path="/tmp/fork-elsewhere.png")
