@@ -12,8 +12,8 @@ import { titleOf } from "./status";
 
 const NO_PLACE_TO_FORK = [TurnState.QUEUED, TurnState.SENT, TurnState.RUNNING, TurnState.JOINED];
 const FOLDERS = [
-  { value: "worktree", name: "As that turn left them, in a new worktree" },
-  { value: "same", name: "As they are now, in the same folder" },
+  { value: "worktree", name: "That turn’s, in a new worktree" },
+  { value: "same", name: "Today’s, in the same folder" },
 ];
 
 export default function ForkChat({ session, atTurn }: { session: Session; atTurn: number }) {
