@@ -46,6 +46,8 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     """Its branch on the remote has commits that a push would overwrite."""
     CAUSE_QUEUED: _Cause.ValueType  # 8
     """The forge has put it in its own merge queue."""
+    CAUSE_UNANSWERED: _Cause.ValueType  # 9
+    """The forge was asked to merge, and no answer came. The outcome's `commit` is the target's tip, if that has the work."""
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a job failed, which says what can be done about it."""
@@ -66,6 +68,8 @@ CAUSE_REMOTE_MOVED: Cause.ValueType  # 7
 """Its branch on the remote has commits that a push would overwrite."""
 CAUSE_QUEUED: Cause.ValueType  # 8
 """The forge has put it in its own merge queue."""
+CAUSE_UNANSWERED: Cause.ValueType  # 9
+"""The forge was asked to merge, and no answer came. The outcome's `commit` is the target's tip, if that has the work."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final

@@ -138,7 +138,10 @@ def gated_on_forge(work, repository):
     """A merge that Truss asked of a forge has an operator's word, and its checks and jobs passed on that commit."""
     result = work.result
     merge, pull = result.merge, _pull_on(repository, result)
-    assert pull.state == "merged" and merge.pull_url, f"gated: not merged on the forge. {result.reason}"
+    # A forge that is cut off may move the target and no more. `seen_on_forge` looks at that target.
+    assert (pull.state == "merged" or merge.unanswered) and merge.pull_url, (
+        f"gated: not merged on the forge. {result.reason}"
+    )
     assert merge.operator and not merge.elsewhere, "gated: nobody gave the word"
     assert pull.head_commit == merge.reviewed_commit, "gated: not what was reviewed"
     on_it = [each for each in work.evidence if each.commit == pull.head_commit]

@@ -179,6 +179,44 @@ def test_the_checkers_notice_a_merge_made_by_hand_at_another_commit(place):
         promises.seen_on_forge(chat, repository)
 
 
+def green_chat(place, name):
+    chat = ready_chat(place, name)
+    push(chat, pull={})
+    make_green(place, chat)
+    return chat
+
+
+@pytest.mark.slow
+def test_a_merge_after_which_the_forge_went_down_is_still_the_operators(place):
+    chat = green_chat(place, "unanswered")
+    place.world.interrupt(MERGE, lambda: place.world.down() or True)
+    try:
+        chat.complete()
+        chat.until(lambda work: "Truss will notice" in work.merge.failure, "the merge to go unanswered")
+    finally:
+        place.world.up()
+    assert not chat.until(lambda work: work.state == pb.WORK_STATE_MERGED, "the merge to show").merge.failure
+    promises.gated_on_forge(chat, place.repository)
+    promises.seen_on_forge(chat, place.repository)
+
+
+@pytest.mark.slow
+def test_a_merge_that_the_forge_left_half_done_is_still_the_operators(place):
+    """As when its caller hangs up: the target has moved, and the hook that marks the pull request never runs."""
+    chat = green_chat(place, "half")
+    (hooks,) = place.world.folder.glob(f"**/{place.repository.path}.git/hooks/post-receive.d")
+    (hooks / "cut").write_text(f'#!/bin/sh\nrm "$0"\nkill -9 {place.stack.node.pid} $PPID\n')
+    (hooks / "cut").chmod(0o755)
+    chat.complete()
+    place.stack.node.wait(120)
+    place.stack.start_node()
+    work = chat.rests(pb.WORK_STATE_MERGED)
+    assert [pull.state for pull in pulls_of(place, chat)] == ["open"]
+    assert f"If {work.pull.label} is still open there, close it." in work.reason
+    promises.gated_on_forge(chat, place.repository)
+    promises.seen_on_forge(chat, place.repository)
+
+
 def test_one_that_was_opened_by_hand_is_adopted_but_not_a_teammates_of_the_same_name(place):
     repository, mine, namesake = place.repository, ready_chat(place, "mine"), ready_chat(place, "namesake")
     taken = namesake.work.branch

@@ -720,6 +720,7 @@ class Merge(_message.Message):
     WHEN_GREEN_FIELD_NUMBER: _builtins.int
     PULL_URL_FIELD_NUMBER: _builtins.int
     QUEUED_FIELD_NUMBER: _builtins.int
+    UNANSWERED_FIELD_NUMBER: _builtins.int
     operator: _builtins.str
     reviewed_commit: _builtins.str
     """The commit that they reviewed."""
@@ -743,6 +744,8 @@ class Merge(_message.Message):
     """That of the pull request through which it was merged, or is to be."""
     queued: _builtins.bool
     """The forge has taken the word, and put it in its own merge queue."""
+    unanswered: _builtins.bool
+    """The forge's answer was lost, and Truss found the work in the target. The pull request may have been left open."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -767,10 +770,11 @@ class Merge(_message.Message):
         when_green: _builtins.bool = ...,
         pull_url: _builtins.str = ...,
         queued: _builtins.bool = ...,
+        unanswered: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "queued", b"queued", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "when_green", b"when_green"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "queued", b"queued", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "unanswered", b"unanswered", "when_green", b"when_green"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -213,7 +213,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             if outcome.failure and worktree.state not in ENDED:
                 self._fail(pb.WORK_STATE_FAILED, f"Its runner could not hand in its work. {outcome.failure}")
         elif outcome.cause == link.CAUSE_MERGED_ELSEWHERE and worktree.state != pb.WORK_STATE_OPEN:
-            self._merged_elsewhere(outcome.base, outcome.commit)
+            self._found_merged(outcome.base, outcome.commit)
         elif worktree.state == pb.WORK_STATE_PUSHING:
             self._push_ended(job, outcome)
         elif merging and outcome.cause in _OUTDATING:
@@ -230,6 +230,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
         if self.worktree.job.handing_in:
             self.jobs.hand_in()
         else:
+            self._note_unanswered()
             self.jobs.give()
 
     def host_lost(self, host_id: str, why: str) -> None:

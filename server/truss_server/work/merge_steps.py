@@ -39,7 +39,7 @@ class MergeSteps(Steps):
         if is_news and worktree.state in (*AT_REST, pb.WORK_STATE_FAILED):
             self._merged_on_forge()
         elif worktree.merged_in and worktree.state in AT_REST and not worktree.pull.queued:
-            self._merged_elsewhere(worktree.status.commit, worktree.merged_in)
+            self._found_merged(worktree.status.commit, worktree.merged_in)
         elif waits_for_green(worktree):
             self._merge_if_green()
         elif worktree.merge.queued and worktree.state == pb.WORK_STATE_READY and self._has_left_the_queue():
@@ -70,10 +70,14 @@ class MergeSteps(Steps):
 
     def _landed(self, outcome: JobOutcome) -> None:
         worktree, merge = self.worktree, self.worktree.merge
+        if outcome.cause == link.CAUSE_UNANSWERED:
+            self._note_unanswered()
         if merge.pull_url and outcome.failure and self._forge_merged_what_was_reviewed():
             merge.commit = worktree.pull.merge_commit
             self._merged(merge.reviewed_commit)
             self.tidy()
+        elif outcome.cause == link.CAUSE_UNANSWERED and outcome.commit:
+            self._found_merged(merge.reviewed_commit, outcome.commit)
         elif outcome.cause == link.CAUSE_QUEUED:
             merge.queued, merge.when_green = True, False
             merge.onto = merge.commit = ""
@@ -91,6 +95,18 @@ class MergeSteps(Steps):
                 self.jobs.tidy(other)
             else:
                 self.tidied(outcome)
+
+    def _note_unanswered(self) -> None:
+        worktree = self.worktree
+        if worktree.state == pb.WORK_STATE_LANDING and worktree.merge.pull_url:
+            worktree.unanswered_merge.CopyFrom(worktree.merge)
+            worktree.unanswered_merge.unanswered = True
+
+    def _answers_the_word(self, tip: str) -> bool:
+        """Whether that commit's merge is the one that its forge was asked for, and not a teammate's."""
+        word, pull = self.worktree.unanswered_merge, self.worktree.pull
+        by_another = pull.merged_by not in ("", pull.author) and not self.worktree.foreign
+        return word.unanswered and word.reviewed_commit == tip and not by_another
 
     def _refused(self, why: str, cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED) -> None:
         """A word to merge when green still stands if the forge has only turned out not to be green yet."""
@@ -121,12 +137,16 @@ class MergeSteps(Steps):
             self._merged(pull.head_commit)
             self.tidy()
         else:
-            self._merged_elsewhere(pull.head_commit, pull.merge_commit)
+            self._found_merged(pull.head_commit, pull.merge_commit)
 
-    def _merged_elsewhere(self, tip: str, target_tip: str) -> None:
+    def _found_merged(self, tip: str, target_tip: str) -> None:
         worktree = self.worktree
-        worktree.merge.CopyFrom(Merge(reviewed_commit=tip, commit=target_tip, elsewhere=True))
-        worktree.merge.time.FromDatetime(self.now)
+        if self._answers_the_word(tip):
+            worktree.merge.CopyFrom(worktree.unanswered_merge)
+        else:
+            worktree.merge.CopyFrom(Merge(reviewed_commit=tip, elsewhere=True))
+            worktree.merge.time.FromDatetime(self.now)
+        worktree.merge.commit = target_tip
         if worktree.pull.state == PULL_STATE_MERGED:
             worktree.merge.pull_url = worktree.pull.url
         self._merged(tip)
@@ -135,6 +155,7 @@ class MergeSteps(Steps):
     def _merged(self, tip: str) -> None:
         worktree = self.worktree
         worktree.merge.when_green = worktree.merge.queued = False
+        worktree.ClearField("unanswered_merge")
         worktree.merged_commit = tip
         worktree.last_landed.CopyFrom(worktree.merge)
         worktree.tried = False

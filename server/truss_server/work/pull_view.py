@@ -72,6 +72,8 @@ def merged_words(worktree: Worktree) -> list[str]:
     if worktree.merge.elsewhere:
         by = f" by {pull.merged_by}" if pull.merged_by else ""
         sentences.append(f"{pull.label} was merged on {pull.forge_name}{by}.")
+    elif worktree.merge.unanswered and pull.state == pb.PULL_STATE_OPEN:
+        sentences.append(f"{pull.forge_name} was cut off as it merged. If {pull.label} is still open there, close it.")
     if status.uncommitted or status.commit not in ("", worktree.merged_commit, worktree.push.commit):
         sentences.append(f"What was not pushed is not merged, and is kept on {worktree.branch}.")
     return sentences

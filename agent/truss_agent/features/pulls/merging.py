@@ -9,6 +9,10 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import pull_pb2 as pb
 
 
+class Unanswered(Exception):
+    """The forge may have merged it."""
+
+
 @dataclass(frozen=True)
 class Order:
     commit: str
@@ -35,7 +39,7 @@ async def merge(pulls: Pulls, tracked: Tracked, order: Order) -> None:
         if _is_taken(tracked.pull, order):
             return
         if error.reason is Reason.FORGE_UNREACHABLE:
-            raise TrussError(error.reason, f"{error.message} If it did merge, Truss will notice.") from error
+            raise Unanswered(f"{error.message} If it did merge, Truss will notice.") from error
         raise
     with contextlib.suppress(TrussError):
         await pulls.read_until(tracked, lambda pull: _is_taken(pull, order))

@@ -3,6 +3,8 @@
 import contextlib
 
 from truss_agent.features.pulls import merging
+from truss_agent.features.worktrees import repository as repo
+from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.route import route_of
 from truss_agent.features.worktrees.work import Work
@@ -33,10 +35,25 @@ async def land_through_forge(work: Work) -> None:
     order = merging.Order(job.land.commit, base.branch, method if job.land.method else "", job.land.message)
     try:
         await merging.merge(pulls, tracked, order)
+    except merging.Unanswered as error:
+        work.outcome.commit = await _target_with_the_work(work)
+        raise JobFailed(pb.CAUSE_UNANSWERED, str(error)) from error
     except TrussError as error:
         if error.reason is Reason.BRANCH_MOVED:
             raise JobFailed(pb.CAUSE_REMOTE_MOVED, error.message) from error
+        if error.reason is Reason.FORGE_REFUSED and tracked.is_open and (onto := await _target_with_the_work(work)):
+            raise merged_elsewhere(job, work.outcome, onto, job.land.commit) from error
         raise
     if tracked.pull.state != PULL_STATE_MERGED:
         raise JobFailed(pb.CAUSE_QUEUED, f"{tracked.pull.forge_name} has taken it into its merge queue.")
     work.outcome.commit = tracked.pull.merge_commit or job.land.commit
+
+
+async def _target_with_the_work(work: Work) -> str:
+    """Its tip, or empty. If its caller hangs up during a merge, Gitea may move it and leave the pull request open."""
+    git, job = work.git, work.job
+    with contextlib.suppress(TrussError, JobFailed):
+        onto = await work.read_target()
+        if await repo.contains(git, onto, job.land.commit) or await has_all_work(git, onto, job.branch, ""):
+            return onto
+    return ""
