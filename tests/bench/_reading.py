@@ -53,6 +53,8 @@ class Reader:
         goal = len(self._completed) + turns
         while len(self._completed) < goal:
             change = next(self._changes)
+            if change.turn.rewind_id or change.item.rewind_id:
+                continue
             if change.HasField("append") and change.append.item_id in self._sizes:
                 self._sizes[change.append.item_id] += len(change.append.text.encode())
                 yield change.append.text

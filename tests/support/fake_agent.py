@@ -166,6 +166,7 @@ class Agent:
         if self.flags.chats:
             self.announce_cursor("agent_message")
             self.remember([*self.history(self.session_id), text])
+            self.step_update({"sessionUpdate": "user_message_chunk", "content": {"type": "text", "text": text}})
         self.prompt_text = text
         try:
             if text.endswith(GO_ON) and kept_steps().exists():

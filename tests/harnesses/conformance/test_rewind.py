@@ -3,12 +3,12 @@
 import contextlib
 import json
 import random
-import signal
 import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import psutil
 import pytest
 
 from tests.harnesses import manual
@@ -91,7 +91,8 @@ class Story:
     def cached_part(self, said):
         """All that a provider's cache goes by, in a turn's first request, up to its prompt."""
         body = next(call.body for call in self.rig.model.calls if call.script and call.script in said.prompt)
-        messages = [json.dumps(message) for message in body.get("messages") or body["input"]]
+        # Codex gives its own messages new ids in a copy.
+        messages = [json.dumps(message | {"id": None}) for message in body.get("messages") or body["input"]]
         start = next(index for index, message in enumerate(messages) if said.asked in message)
         return [
             *(json.dumps(body.get(part)) for part in ("model", "tools", "system", "instructions")),
@@ -186,14 +187,15 @@ def test_killed_in_the_middle(rig, story, victim):
         with contextlib.suppress(TrussError):
             return story.ask_to_rewind(2, instead, request_id=request_id)
 
+    # The rewind then waits for seconds, until the node gives up on ending the harness gently.
+    for process in psutil.Process(stack.node.pid).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.cwd() == story.project.root:
+                process.suspend()
     with ThreadPoolExecutor() as threads:
-        stack.node.send_signal(signal.SIGSTOP)
-        try:
-            threads.submit(retried)
-            wait_for(is_under_way, "the hub to take the rewind")
-            getattr(stack, f"kill_{victim}")()
-        finally:
-            stack.node.send_signal(signal.SIGCONT)
+        threads.submit(retried)
+        wait_for(is_under_way, "the hub to take the rewind")
+        getattr(stack, f"kill_{victim}")()
         getattr(stack, f"start_{victim}")()
     allow_until_done(story.chat, wait_for(retried, "the rewind to finish").turn)
 

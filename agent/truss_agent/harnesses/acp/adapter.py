@@ -109,7 +109,7 @@ class AcpAdapter(Adapter):
         elif self.launch.fork_cut and self._cutter:
             state = await self._take_up(await self._cutter.copy())
         elif self.launch.fork_native_id:
-            state = await self._take_up(self.launch.fork_native_id, copying=True)
+            state = await self._copy(self.launch.fork_native_id)
         else:
             state = await self._request("session/new", self._place())
             self._session_id = state.get("sessionId") or ""
@@ -218,6 +218,18 @@ class AcpAdapter(Adapter):
                 "env": variables,
             }
         return {"name": TOOLS_SERVER_NAME, **reached, "_meta": {"trusted": True}}
+
+    async def _copy(self, native_id: str) -> Json:
+        try:
+            return await self._take_up(native_id, copying=True)
+        except ConversationLost:
+            if not (self.launch.fork_cut and self._quirks.loads_cursors):
+                raise
+        await self._take_up(native_id)
+        state = await self._take_up(native_id, copying=True)
+        with contextlib.suppress(Refused):
+            await self._request("session/close", {"sessionId": native_id})
+        return state
 
     async def _take_up(self, native_id: str, *, copying: bool = False) -> Json:
         """Resumes or copies a conversation."""

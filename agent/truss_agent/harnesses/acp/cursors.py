@@ -19,6 +19,7 @@ class TurnCursors:
     def __init__(self) -> None:
         self.after = ""
         self._begun = False
+        self._prompt_echoed = False
 
     def prompted_again(self) -> None:
         self._begun, self.after = True, ""
@@ -27,9 +28,12 @@ class TurnCursors:
         """Returns the cursor, if this update announces the one at the turn's start."""
         if update["sessionUpdate"] in _WORK:
             self._begun, self.after = True, ""
+        elif update["sessionUpdate"] == "user_message_chunk":
+            self._prompt_echoed = True
         elif cursor := fork_cursor(update):
             anchor = update.get("anchor") or {}
-            if not self._begun and (anchor.get("type"), anchor.get("position")) != ("user_message", "after"):
+            past_prompt = (anchor.get("type"), anchor.get("position")) == ("user_message", "after")
+            if not (self._begun or (self._prompt_echoed and past_prompt)):
                 self._begun = True
                 return cursor
             self.after = cursor

@@ -38,6 +38,8 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     loads_unknown_ids: bool = False
     # It takes up a chat whose record has gone, and only the empty replay of a `session/load` shows that.
     loads_lost_chats: bool = False
+    # It may not know a chat's cursors until it has loaded that chat.
+    loads_cursors: bool = False
     # It can cut a copy of a chat, though not at a cursor. The `module:Class` of a Cutter.
     cutter: str = ""
     # Is found in its refusal to resume a chat that another program has open, which is then not taken for lost.
