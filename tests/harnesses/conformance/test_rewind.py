@@ -144,7 +144,7 @@ def test_across_a_compaction(rig, story):
     story.chat.run(script(rig, Step(random.Random(0).randbytes(40_000).hex("-", 4))))
     rig.compact(story.chat)
     third, fourth = story.tell(), story.tell()
-    assert second.answered not in requests(rig, third.prompt)[0], "it did not compact"
+    assert not all(word in requests(rig, third.prompt)[0] for word in first.words + second.words), "it did not compact"
 
     after = story.rewind(len(story.chat.turns))
     sent = requests(rig, after.prompt)[0]

@@ -87,12 +87,12 @@ class OpencodeCutter(Cutter):
         return str(copy["id"])
 
     async def _messages(self, native_id: str) -> list[str]:
-        """Their ids, in order. Empty if they cannot be read."""
-        query = "SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id"
+        return await asyncio.to_thread(opencode_messages, self.env, native_id)
 
-        def read() -> list[str]:
-            with contextlib.suppress(sqlite3.Error), contextlib.closing(opencode_database(self.env)) as database:
-                return [str(message_id) for (message_id,) in database.execute(query, [native_id])]
-            return []
 
-        return await asyncio.to_thread(read)
+def opencode_messages(env: Mapping[str, str], native_id: str) -> list[str]:
+    """Their ids, in order. Empty if they cannot be read. This blocks."""
+    query = "SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id"
+    with contextlib.suppress(sqlite3.Error), contextlib.closing(opencode_database(env)) as database:
+        return [str(message_id) for (message_id,) in database.execute(query, [native_id])]
+    return []

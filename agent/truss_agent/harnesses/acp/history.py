@@ -1,7 +1,7 @@
 """The chats of any agent that can list and load them: it is started briefly, and asked."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,7 +34,7 @@ class AcpHistory(History):
 
     def sessions(self) -> Iterator[NativeSession]:
         try:
-            chats = asyncio.run(self._ask_agent(_list, lambda _: None))
+            chats = asyncio.run(self._ask_agent(self.list_chats, lambda _: None))
         except HarnessError as error:
             self.problems.append(f"{self.command[0]} did not list its chats: {error}")
             return
@@ -49,16 +49,29 @@ class AcpHistory(History):
         messages: list[Json] = []
 
         async def load(agent: AgentConnection) -> Path:
-            folder = next((chat["cwd"] for chat in await _list(agent) if chat.get("sessionId") == native_id), None)
+            chats = await self.list_chats(agent)
+            folder = next((chat["cwd"] for chat in chats if chat.get("sessionId") == native_id), None)
             if folder is None:
                 raise HarnessError(f"{self.command[0]} has no chat {native_id}.")
             await agent.request("session/load", {"sessionId": native_id, "cwd": folder, "mcpServers": []})
             return Path(folder)
 
         folder = asyncio.run(self._ask_agent(load, messages.append))
-        return iter(self._replay(messages, folder))
+        return iter(self._replay(messages, folder, self.places_before(native_id)))
 
-    def _replay(self, messages: list[Json], folder: Path) -> list[StoredTurn]:
+    async def list_chats(self, agent: AgentConnection) -> list[Json]:
+        page = await agent.request("session/list", {})
+        chats = list(page["sessions"])
+        while cursor := page.get("nextCursor"):
+            page = await agent.request("session/list", {"cursor": cursor})
+            chats += page["sessions"]
+        return chats
+
+    def places_before(self, native_id: str) -> Mapping[str, str]:
+        """For an agent with a Cutter: where a copy ends to leave out a message, by that message's id."""
+        return {}
+
+    def _replay(self, messages: list[Json], folder: Path, places: Mapping[str, str]) -> list[StoredTurn]:
         recorder = Recorder()
         transcript = Transcript(recorder, Quirks(), folder)
         # The chunks of the prompt that is being replayed, and their message's id.
@@ -68,6 +81,7 @@ class AcpHistory(History):
         def begin_turn() -> None:
             if prompt:
                 transcript.end_turn()
+                recorder.place = places.get(str(prompt_id), recorder.place)
                 recorder.begin_turn("".join(prompt))
                 recorder.place = ""
                 prompt.clear()
@@ -120,15 +134,6 @@ class AcpHistory(History):
         finally:
             await child.end_gently()
             await agent.close()
-
-
-async def _list(agent: AgentConnection) -> list[Json]:
-    page = await agent.request("session/list", {})
-    chats = list(page["sessions"])
-    while cursor := page.get("nextCursor"):
-        page = await agent.request("session/list", {"cursor": cursor})
-        chats += page["sessions"]
-    return chats
 
 
 async def _decline(method: str, params: Json, notifies: bool) -> None:

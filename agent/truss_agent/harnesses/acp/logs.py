@@ -11,7 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 
+from truss_agent.harnesses.acp.connection import AgentConnection
+from truss_agent.harnesses.acp.cutting import opencode_messages
 from truss_agent.harnesses.acp.failures import opencode_database
 from truss_agent.harnesses.acp.history import AcpHistory
 from truss_agent.harnesses.acp.needs import mm_chats
@@ -80,6 +83,17 @@ class MmHistory(LoggedHistory):
 
 
 class OpencodeHistory(LoggedHistory):
+    async def list_chats(self, agent: AgentConnection) -> list[Json]:
+        """It lists only those of the repository that it is started in."""
+        query = "SELECT id, directory, title, time_updated FROM session WHERE parent_id IS NULL"
+        with suppress(sqlite3.Error), closing(opencode_database(self.env)) as database:
+            fields = ("sessionId", "cwd", "title", "updatedAt")
+            return [dict(zip(fields, row, strict=True)) for row in database.execute(query)]
+        return await super().list_chats(agent)
+
+    def places_before(self, native_id: str) -> Mapping[str, str]:
+        return {later: earlier for earlier, later in pairwise(opencode_messages(self.env, native_id))}
+
     def read_log(self, native_id: str) -> list[Logged]:
         query = """
             SELECT data, (
