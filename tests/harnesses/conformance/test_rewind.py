@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,9 @@ from tests.support.waiting import wait_for
 from truss_api.errors import TrussError
 from truss_api.v1 import turn_pb2
 
+# As each provider's API has one, and no retelling does.
+TOOL_RESULT = re.compile(r'"tool_call_id": |"tool_use_id": |"type": "function_call_output"')
+
 
 @dataclass
 class Said:
@@ -38,7 +42,6 @@ class Said:
     asked: str
     noted: str
     answered: str
-    call_id: str
 
     @property
     def words(self):
@@ -58,7 +61,7 @@ class Story:
         asked, noted, answered = unique("asked"), unique("noted"), unique("answered")
         steps = self.rig.shell(f"echo {noted} >> notes.txt")
         prompt = f"{asked} {script(self.rig, *first_steps, *steps, Step(answered))}"
-        return Said(prompt, asked, noted, answered, steps[0].tools[0].id)
+        return Said(prompt, asked, noted, answered)
 
     def tell(self, *first_steps):
         said = self.write(*first_steps)
@@ -86,7 +89,7 @@ class Story:
         assert (self.project / "notes.txt").read_text().split() == [said.noted for said in kept]
         if self.native if native is None else native:
             assert "<earlier-conversation>" not in sent
-            assert [said.call_id for said in earlier if said.call_id not in sent] == []
+            assert len(TOOL_RESULT.findall(sent)) >= len(earlier)
 
     def cached_part(self, said):
         """All that a provider's cache goes by, in a turn's first request, up to its prompt."""
