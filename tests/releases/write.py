@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.releases.answers import answers
 from tests.releases.cards import leave_cards, pack_cards, padded
 from tests.releases.commands import listed_in
+from tests.releases.record import write_record
 from tests.releases.unsent import leave_unsent
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, Card, new_project
@@ -76,6 +77,7 @@ def main():
         pack_cards(stack, folder / "cards.tar.gz", unlocated)
     finally:
         shutil.rmtree(SCRATCH)
+    write_record(__version__)
     subprocess.run([SCRIPTS / "buf", "build", "--exclude-source-info", "-o", folder / "api.binpb.gz"], check=True)
 
 

@@ -93,6 +93,8 @@ class Stack:
 
     # Agents may write here too, where tests keep the files through which they watch them. Each run sets it.
     scratch = None
+    # Where Truss's programs are.
+    scripts = SCRIPTS
 
     def __init__(self, root: Path, *, strict=False):
         """With `strict`, agents may write only what they may by default."""
@@ -157,7 +159,7 @@ class Stack:
 
     def trussctl(self, *args, check=True, env=None, **options):
         options = {"cwd": self.project, "timeout": 120, "input": "", "capture_output": True, **options}
-        command = [SCRIPTS / "trussctl", *args]
+        command = [self.scripts / "trussctl", *args]
         done = subprocess.run(command, env=self.env | (env or {}), text=True, **options)
         assert not check or done.returncode == 0, f"trussctl {args} exited {done.returncode}: {done.stderr}"
         return done
@@ -179,7 +181,7 @@ class Stack:
                 process.wait()
 
     def command_of(self, program):
-        return [SCRIPTS / program]
+        return [self.scripts / program]
 
     def _spawn(self, program, *args, env=None):
         with (self.root / f"{program}.out").open("ab") as output:

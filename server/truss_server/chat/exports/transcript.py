@@ -83,7 +83,7 @@ def _blocks(item: Item) -> Iterator[str]:
         case "message":
             yield from ("## Agent", prose(item.text))
         case "thought":
-            yield from ("*Thinking*", prose(item.text))
+            yield quoted(f"*Thinking*\n\n{prose(item.text)}")
         case "tool_call":
             yield f"**{plain(item.tool_call.name or 'Tool')}** ({status}) {plain(item.tool_call.title)}"
             yield from _tool_blocks(item.tool_call)
