@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from pathlib import Path
 CACHE = (Path(__file__).resolve().parents[2] / ".cache").resolve()
 # No package published later is installed, which pins what the harnesses depend on too.
 CUT_OFF = "2026-12-25T00:00:00Z"
+SDIST_BUILDER = "flit_core==3.12.0"
 OLDEST_NODE = (22, 19)
 # Runs in a throwaway environment, so that only those who need conda-forge download its client.
 CONDA_CLIENT = "py-rattler==0.28.0"
@@ -87,6 +89,16 @@ PINS = {
     "github-graphql": Pin(
         "npm", "@octokit/graphql-schema@16.0.0", "16.0.0", "node_modules/@octokit/graphql-schema/schema.graphql", True
     ),
+    # Nor is this: a client's types of GitLab's API, to which its fake is held.
+    "gitbeaker": Pin("npm", "@gitbeaker/core@43.8.0", "43.8.0", "node_modules/@gitbeaker/core/dist/index.d.ts"),
+    # Nor is this: a real project to work on. Its own lock file pins, by hash, the wheels beside it.
+    "flask": Pin(
+        "sdist",
+        "flask==3.1.2 --hash=sha256:bf656c15c80190ed628ad08cdfd3aaa35beb087855e2f494910aa3774cc4fd87",
+        "3.1.2",
+        "flask-3.1.2",
+        slow=True,
+    ),
     "nginx": Pin("conda", "nginx ==1.31.1", "1.31.1", "*bin/nginx", slow=True),
     "mise": Pin("conda", "mise ==2026.4.3", "2026.4.3", "bin/mise", slow=True),
     "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
@@ -108,7 +120,8 @@ TOOLS = {"curl": "curl", "direnv": "direnv", "openssl": "openssl", "vim": "vim"}
 def program(name):
     """The path of a pinned harness's program. One from npm needs `node()` on its PATH."""
     pin = PINS[name]
-    install = {"npm": _install_from_npm, "pypi": _install_from_pypi, "conda": _install_from_conda}[pin.registry]
+    installers = {"npm": _install_from_npm, "pypi": _install_from_pypi, "conda": _install_from_conda}
+    install = (installers | {"sdist": _install_source})[pin.registry]
     # The shortest name is the plain build, where a package has variants for older processors or other C libraries.
     return min(_installed(name, pin.requirement, install).glob(pin.program), key=lambda path: len(str(path)))
 
@@ -156,6 +169,22 @@ def _install_from_pypi(requirement, folder):
     if "rc" in requirement.partition("==")[2]:
         options.append("--prerelease=allow")
     _uv("pip", "install", "--python", folder, *options, requirement)
+
+
+def _install_source(requirement, folder):
+    """Unpacks an sdist. `wheels` gets all that builds it and runs its tests, for the Python in `bin`."""
+    _install_from_pypi("pip", folder)
+    download = [folder / "bin/pip", "download", "--no-deps", "--dest"]
+    (wanted := folder / "requirements.txt").write_text(requirement)
+    _run(*download, folder, "--no-binary", requirement.partition("==")[0], "--requirement", wanted)
+    (sdist,) = folder.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        archive.extractall(folder, filter="data")
+    source = folder / sdist.name.removesuffix(".tar.gz")
+    groups = ["--no-default-groups", "--group", "tests"]
+    _uv("export", "--project", source, "--frozen", "--no-emit-project", *groups, "--output-file", wanted)
+    _run(*download, folder / "wheels", "--requirement", wanted)
+    _run(*download, folder / "wheels", SDIST_BUILDER)
 
 
 def _install_from_conda(requirement, folder):
