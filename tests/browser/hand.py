@@ -21,7 +21,9 @@ class Hand:
         """Presses a control once it is ready, and gives the function that presses the same spot again."""
         control.hover()
         expect(control).to_be_enabled()
-        box = control.bounding_box()
+        return self.press_in(control.bounding_box())
+
+    def press_in(self, box):
         spot = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         return self._twice(self._tap if self._touch else self._click, spot)
 

@@ -1,141 +1,34 @@
 """Every button of the main screens, and of the menus and dialogs that they open, pressed twice in a seeded order."""
 
+import contextlib
 import itertools
-import os
-import random
 import re
+from functools import partial
 
 import pytest
-from google.protobuf import descriptor_pool, message_factory
 from playwright.sync_api import expect
 
-from tests.browser.hand import Hand
+from tests.browser.presser import Presser
+from tests.browser.test_worktree_screen import Screen
 from tests.support import fake_agent
-from tests.support.cards import GOOD_WORK, Card, new_project
+from tests.support.cards import GOOD_WORK, SETTINGS, Card, doing, new_project
 from tests.support.fake_agent import script
+from tests.support.forges.gitea import GiteaWorld
+from tests.support.forges.project import start_on
+from tests.support.forges.shipped import Shipped
+from tests.support.origin import Origin
+from tests.support.stack import Stack
 from tests.support.waiting import wait_for
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1 import feed_pb2
-
-SEED = int(os.environ.get("TRUSS_TEST_SEED", "16"))
-PRESSABLE = "button:enabled:visible, [role=menuitem], [role=option]:visible, [type=checkbox]:enabled:visible"
-NAMES = "all => all.map(one => (one.ariaLabel ?? one.textContent).replace(/\\d+/g, ''))"
-# Resolves once nothing has been drawn for some frames, or after many if something never rests.
-DRAWN = """() => new Promise(done => {
-    let still = 0, frames = 0;
-    const observer = new MutationObserver(() => { still = 0; });
-    observer.observe(document.body, {subtree: true, childList: true});
-    const frame = () => ++still > 6 || ++frames > 60 ? done(observer.disconnect()) : requestAnimationFrame(frame);
-    frame();
-})"""
-REACHABLE = """one => {
-    one.scrollIntoView({block: "nearest"});
-    const {x, y, width, height} = one.getBoundingClientRect();
-    return one.contains(document.elementFromPoint(x + width / 2, y + height / 2));
-}"""
-
-
-def marks_a_chat_read(method, request):
-    """The page does that by itself, whenever a chat in view has news."""
-    if method == "UpdateSession":
-        return request.HasField("unread") and not request.unread
-    return method == "UpdateFeed" and bool(request.filter.session_id)
-
-
-class Changes:
-    """The page's requests that change something."""
-
-    def __init__(self, page):
-        self.methods = []
-        self._page = page
-        self._open = set()
-        page.on("request", self._begun)
-        page.on("response", lambda response: self._open.discard(response.request))
-        page.on("requestfailed", lambda request: self._open.discard(request))
-
-    def _begun(self, request):
-        service, method = request.url.split("/")[-2:]
-        if service.startswith("truss_api."):
-            described = descriptor_pool.Default().FindServiceByName(service).methods_by_name[method]
-            if "request_id" not in described.input_type.fields_by_name:
-                if method in ("GetGitStatus", "ReadGitDiff"):  # a change shows only once these are read again
-                    self._open.add(request)
-                return
-            message = message_factory.GetMessageClass(described.input_type).FromString(request.post_data_buffer[5:])
-            if not marks_a_chat_read(method, message):
-                self.methods.append(method)
-                self._open.add(request)
-
-    def take(self):
-        """Those since the last time, once they are answered and the page shows it."""
-        self._page.evaluate(DRAWN)
-        while self._open:
-            self._page.evaluate(DRAWN)
-        taken, self.methods = self.methods, []
-        return taken
-
-
-class Presser:
-    def __init__(self, ui, seed):
-        self.changed = []
-        self._ui, self._chance = ui, random.Random(seed)
-        self._hand, self._changes = Hand(ui.page), Changes(ui.page)
-
-    def press_all(self, screen, spared="(?!)", renew=None, **params):
-        """But for the controls whose names start as the pattern `spared` says.
-
-        Where a change uses the screen's subject up, `renew` makes another and gives its params.
-        """
-        pressed, changes_before = set(), None
-        while True:
-            used_up = renew and changes_before != len(self.changed)
-            if used_up:
-                params, changes_before = renew(), len(self.changed)
-            if used_up or not pressed or not self._ui.panel(screen).count():
-                self._ui.open(screen, **params).locator(PRESSABLE).first.wait_for()
-                expect(self._ui.panel(screen).get_by_text(re.compile("^Loading"))).to_have_count(0)
-            self._changes.take()
-            controls = self._ui.panel(screen).locator(PRESSABLE)
-            names = enumerate(controls.evaluate_all(NAMES))
-            left = [(index, name) for index, name in names if name not in pressed and not re.match(spared, name)]
-            if not left:
-                return
-            index, name = self._chance.choice(left)
-            pressed.add(name)
-            self._press_twice(controls.nth(index), f"{screen}: {name}")
-            self._go_through_what_opened(f"{screen}: {name}")
-
-    def _go_through_what_opened(self, name):
-        page = self._ui.page
-        if count := (items := page.locator("[role=menu] [role^=menuitem]")).count():
-            self._press_twice(items.nth(self._chance.randrange(count)), f"{name}, in its menu")
-        if (action := page.locator("[role=dialog] [type=submit]:enabled")).count():
-            for field in page.locator("[role=dialog] :is(input, textarea):invalid").element_handles():
-                field.fill("words")
-            self._press_twice(action.last, f"{name}, in its dialog")
-        while page.locator("[role=dialog], [role=menu]").count():
-            page.keyboard.press("Escape")
-            self._changes.take()
-
-    def _press_twice(self, control, name):
-        """The second press comes before the page has answered the first, or after."""
-        if not control.evaluate(REACHABLE):
-            return
-        again = self._hand.press(control)
-        first = self._changes.take() if self._chance.random() < 0.6 else None
-        again()
-        later = self._changes.take()
-        if first is None:
-            assert len(later) == len(set(later)), f"{name} did {later} (seed {SEED})"
-        else:
-            assert not later, f"{name} did {first}, and then {later} (seed {SEED})"
-        self.changed += first or later
+from truss_api.v1 import work_pb2 as pb
 
 
 @pytest.fixture
-def busy_chat(shared_stack, project):
+def busy_chat(shared_stack, project, tmp_path):
     """Has asked for the first of several commands, with prompts queued. There are rows on every other screen too."""
     api = shared_stack.api
+    Origin(project, tmp_path)
     session = api.CreateSession(harness="fake", folder=str(project.root), title="Busy").session
     for number in range(4):
         asks = [{"shell": f"echo {number} {each}"} for each in range(6)]
@@ -165,7 +58,7 @@ def busy_chat(shared_stack, project):
 )
 def test_nothing_happens_twice_or_to_another_row(ui, busy_chat, screen, expected):
     ui.open("chat", session=busy_chat.id)
-    presser = Presser(ui, SEED)
+    presser = Presser(ui)
     presser.press_all(screen, **({"session": busy_chat.id} if screen in ("chat", "git", "files") else {}))
     assert presser.changed and set(presser.changed) >= expected
 
@@ -182,7 +75,7 @@ def test_nothing_happens_twice_in_the_settings(stack, open_workspace):
         chat = api.CreateSession(harness=fake_agent.install(api, f"fake-{number}"), folder=str(stack.project)).session
         api.CreateGrant(grant={"session_id": chat.id, "tool_kind": "TOOL_KIND_EXECUTE", "pattern": "true"})
         api.AddHost(name=f"rack-{number}")
-    presser = Presser(open_workspace(stack), SEED)
+    presser = Presser(open_workspace(stack))
     for section in SECTIONS:
         presser.press_all("settings", SPARED_IN_SETTINGS, section=section)
     assert set(presser.changed) >= {"RemoveHarness", "RevokeGrant", "UpdateNetwork", "RevokeToken"}
@@ -206,6 +99,152 @@ def test_nothing_happens_twice_in_the_review(stack, open_workspace, tmp_path, ki
         wait_for(lambda: card.task.race.ready == 2, "the attempts")
         return {"task": card.id}
 
-    presser = Presser(open_workspace(stack), SEED)
+    presser = Presser(open_workspace(stack))
     presser.press_all("review", renew=ready_work)
     assert set(presser.changed) >= {"CheckWork", "MergeWork"}
+
+
+both_slips = pytest.mark.parametrize("late", [False, True], ids=["before the answer", "after it"])
+
+
+@pytest.mark.slow
+@both_slips
+def test_nothing_is_fetched_pulled_or_pushed_twice(ui, project, tmp_path, late):
+    origin = Origin(project, tmp_path)
+    theirs = origin.commit({"theirs.txt": "theirs\n"})
+    chat = ui.stack.api.CreateSession(harness="fake", folder=project.root).session
+    ui.open("git", session=chat.id)
+    press = partial(Presser(ui).press, late=late)
+
+    press(ui.button("Fetch"), "FetchRemote")
+    assert project.git("rev-parse", "origin/main") == theirs != project.git("rev-parse", "HEAD")
+    press(ui.button("Pull origin/main"), "PullBranch")
+    assert project.git("rev-parse", "HEAD") == theirs
+    mine = project.commit({"mine.txt": "mine\n"}, "Mine alone")
+    ui.open("git", session=chat.id)
+    press(ui.button("Push main"), "PushBranch")
+    assert origin.tip == mine
+
+
+@pytest.fixture(scope="module")
+def forge(tmp_path_factory):
+    """A real Gitea, and a stack that is signed in to it."""
+    folder = tmp_path_factory.mktemp("forge").resolve()
+    with GiteaWorld(folder / "gitea") as world, contextlib.closing(Stack(folder / "stack")) as stack:
+        stack.env["TRUSS_POLL_SECONDS"] = "0.5"
+        start_on(stack, world)
+        fake_agent.install(stack.api)
+        yield world, stack
+
+
+@pytest.mark.slow
+@both_slips
+def test_a_forge_is_added_and_removed_once_and_its_neighbour_stays(forge, open_workspace, late):
+    world, stack = forge
+    ui = open_workspace(stack)
+    ui.open("settings", section="forges")
+    press = partial(Presser(ui).press, late=late)
+
+    def named():
+        return {each.url for each in stack.api.ListForges().forges if not each.built_in} - {world.url}
+
+    urls = [f"{world.url}/{name}" for name in ("one", "two")]
+    for url in urls:
+        press(ui.button("Add a forge"))
+        ui.dialog.get_by_label("Address").fill(url)
+        press(ui.dialog.get_by_role("button", name="Add", exact=True), "AddForge")
+    assert named() == set(urls)
+    for index, url in enumerate(urls):
+        row = ui.panel("settings").get_by_role("listitem").filter(has_text=url)
+        press(row.get_by_role("button", name=re.compile("^Remove")))
+        press(ui.dialog.get_by_role("button", name="Remove", exact=True), "RemoveForge")
+        expect(row).to_be_hidden()
+        assert named() == set(urls[index + 1 :])
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@both_slips
+def test_each_step_from_a_push_to_the_merge_is_taken_once(forge, open_workspace, tmp_path, late):
+    world, stack = forge
+    repository = world.create_repository({"truss.toml": SETTINGS})
+    chat = WorktreeChat.start(stack, repository.clone_to(tmp_path.resolve() / "shop"), GOOD_WORK)
+    commit = chat.check().verification.commit
+    ui = open_workspace(stack)
+    screen, press = Screen(ui, chat), partial(Presser(ui).press, late=late)
+
+    def pick(title, *expected):
+        screen.header.get_by_role("button", name="Actions").click()
+        press(ui.page.get_by_role("menuitem", name=title), *expected)
+
+    def submit(action, *expected):
+        press(ui.dialog.get_by_role("button", name=action, exact=True), *expected)
+        expect(ui.dialog).to_be_hidden()
+
+    pick("Push the branch…")
+    submit("Push", "PushWork")
+    assert repository.tip(chat.rests(pb.WORK_STATE_READY).branch) == commit
+    pick("Look for its pull request", "RefreshPull")
+    press(screen.button("Open a pull request…"))
+    ui.dialog.get_by_label("A draft").check()
+    submit("Push and open a draft", "PushWork")
+    press(screen.button("Mark it ready for review"), "PushWork")
+    chat.until(lambda work: not work.pull.draft and work.state == pb.WORK_STATE_READY, "it to leave its draft")
+    pick("Edit the pull request…")
+    ui.dialog.get_by_label("Title").fill("Reworded")
+    submit("Push and update", "PushWork")
+    chat.until(lambda work: work.pull.title == "Reworded", "its new title")
+
+    checks = screen.view("Checks")
+    press(checks.get_by_role("button", name="Read #1 again"), "RefreshPull")
+    for choice, tries in (("On", 2), ("Off", 0)):
+        press(checks.get_by_role("button", name="Keep it green…"))
+        ui.dialog.get_by_role("radio", name=choice, exact=True).check()
+        submit("Save", "SetKeepGreen")
+        assert chat.work.keep_green.tries == tries
+
+    repository.report_job(commit, "lint", "failed", description="Two errors")
+    press(screen.button("Have the agent fix the job"), "SendWorkBack")
+    chat.until(lambda work: not work.agent_busy, "its agent to answer")
+    repository.report_job(commit, "types", "failed", description=doing("echo fixed > fix.txt"))
+    job = screen.log.get_by_role("region", name="types failed on #1")
+    press(job.get_by_role("button", name="Send to the agent"), "SendWorkBack")
+    press(screen.button("Commit and check"), "CheckWork")
+    press(screen.button("Push the fix"), "PushWork")
+    commit = chat.until(lambda work: work.pull.head_commit != commit, "the fix").pull.head_commit
+    assert len(screen.prompts()) == 3
+
+    repository.review(1, lines=[("work.txt", 1, "Why good?"), ("fix.txt", 1, "Why fixed?")])
+    thread = screen.view("Changes").get_by_role("article").filter(has_text="Why fixed?")
+    press(thread.get_by_role("button", name="Reply"))
+    thread.get_by_role("textbox").fill("It was broken.")
+    press(thread.get_by_role("button", name="Post the reply"), "ReplyToThread")
+    assert sum("It was broken." in text for _, text in repository.remarks(1)) == 1
+    press(thread.get_by_role("button", name="Resolve", exact=True), "ResolveThread")
+    resolved = {each.text: each.thread.resolved for each in stack.api.ListComments(worktree_id=chat.id).comments}
+    assert resolved == {"Why good?": False, "Why fixed?": True}
+    press(screen.button("Resolve"), "ResolveThread")
+
+    repository.report_job(commit, "lint", "running")
+    press(screen.button("Merge when green…"))
+    submit("Merge when green", "MergeWork")
+    press(screen.button("Call off the merge"), "StopWork")
+    for name in ("lint", "types"):
+        repository.report_job(commit, name, "passed")
+    press(screen.button("Merge…"))
+    submit("Merge", "MergeWork")
+    chat.until(lambda work: work.state == pb.WORK_STATE_MERGED, "the merge")
+    assert [(pull.state, pull.head_commit) for pull in repository.pulls()] == [("merged", commit)]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_nothing_happens_twice_in_the_review_of_a_pull_request(forge, open_workspace, tmp_path):
+    world, stack = forge
+    shipped = Shipped(stack, world, tmp_path.resolve() / "shop")
+    shipped.repository.review(shipped.number, "request_changes", "Nearly.", lines=[("work.txt", 1, "Why good?")])
+    shipped.report("lint", "failed", description="Two errors")
+    presser = Presser(open_workspace(stack))
+    # Its menu can drop it. The entries for a pull request are pressed above.
+    presser.press_all("review", "Actions", task=shipped.id)
+    assert set(presser.changed) >= {"RefreshPull", "SetKeepGreen", "ResolveThread", "SendWorkBack"}
