@@ -1,9 +1,14 @@
-"""A fake GitLab with real git. tests/forges/test_gitlab_clients.py holds it to python-gitlab and glab."""
+"""A fake GitLab with real git.
+
+All that it is asked and answers is held to gitlab_description.py, and tests/forges/test_gitlab_clients.py holds it to
+python-gitlab and glab.
+"""
 
 import secrets
 import threading
 
 from tests.support.forges.gitlab_api import Call, json_reply
+from tests.support.forges.gitlab_description import Exchanges
 from tests.support.forges.gitlab_model import DEVELOPER, REPORTER, Issue, Job, Note, Project, now
 from tests.support.forges.smart_http import ASK_FOR_LOGIN, Bare, Listener, Reply
 from tests.support.forges.world import ME, STRANGER, TEAMMATE, Pull, Repository, World
@@ -24,6 +29,7 @@ class GitLabWorld(World):
         self.intercept = lambda request: None
         self.lock = threading.RLock()
         self.projects = []
+        self.exchanges = Exchanges()
         self._sub_path = sub_path
         self._tokens = {user: _new_token() for user in (ME, TEAMMATE, STRANGER)}
 
@@ -37,7 +43,7 @@ class GitLabWorld(World):
     def __exit__(self, *_):
         self._front.close()
         self._back.close()
-        faults = self._front.faults + self._back.faults
+        faults = self._front.faults + self._back.faults + self.exchanges.undescribed(self.folder)
         assert not faults, "\n".join(faults)
 
     def token(self, user=ME):
@@ -69,7 +75,7 @@ class GitLabWorld(World):
         with self.lock:
             self.requests += 1
             token = request.headers.get("Private-Token") or request.headers.get("Authorization", "")
-            call = Call(self.projects, self._user_of(token.removeprefix("Bearer ")), self.url)
+            call = Call(self.projects, self._user_of(token.removeprefix("Bearer ")), self.url, self.exchanges)
             reply = self.intercept(request) if call.user else json_reply(401, {"message": "401 Unauthorized"})
             reply = reply or call.answer(request, path.removeprefix("api/v4/"))
             self.answered.append((call.template, reply.status))

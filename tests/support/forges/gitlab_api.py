@@ -39,7 +39,8 @@ def _flag(value):
 class Call:
     """One request by one user."""
 
-    def __init__(self, projects, user, url):
+    def __init__(self, projects, user, url, exchanges):
+        self.exchanges = exchanges
         self.projects = projects
         self.user = user
         self.json = Json(url)
@@ -74,7 +75,10 @@ class Call:
                     parts[:2] = [
                         _one((each for each in parts[0].requests if str(each.iid) == parts[1]), "Merge Request")
                     ]
-                return answer(self, *parts, **parameters)
+                self.exchanges.add(self.template, parameters, None)
+                shown = answer(self, *parts, **parameters)
+                self.exchanges.add(self.template, {}, shown)
+                return shown
         raise AssertionError(f"The fake has no route for {request.method} {path}")
 
     def _page(self, things, request, path):
@@ -255,7 +259,7 @@ class Call:
         if request.detailed_merge_status != "mergeable" or request.on_train:
             raise Refused(400, "Failed to merge")
         request.squash, request.on_train = request.squash or squash, True
-        return self.car(request)
+        return [self.car(each) for each in request.project.requests if each.on_train]
 
     @route("GET", "projects/:id/merge_requests/:iid/versions")
     def versions(self, request):
