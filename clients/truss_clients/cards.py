@@ -12,8 +12,9 @@ from truss_api.v1.session_pb2 import ApprovalMode
 from truss_api.v1.task_pb2 import Task
 from truss_clients.card_lines import describe
 from truss_clients.client import Client
+from truss_clients.literal import literal_line
 from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
-from truss_clients.queries import checked_patches, get_task
+from truss_clients.queries import checked_patches, get_task, get_work
 from truss_clients.waiting import Followed, Listener
 
 _READY = (pb.TASK_STATE_REVIEW, pb.TASK_STATE_COMPLETE)
@@ -53,7 +54,10 @@ class Card(Followed):
         self.task = (await self._client.call(self._client.tasks.DispatchTask, request)).task
 
     async def wait(self, timeout: float | None = None) -> Task:
-        """Until nothing more can happen to it without a person. Raises unless it is then ready, or merged."""
+        """Until nothing more can happen to it without a person. Raises unless it is then ready, or merged.
+
+        One that was to end in a draft pull request is not ready if that push failed.
+        """
         was_checking = self.task.state == pb.TASK_STATE_VERIFYING
 
         def rests() -> bool:
@@ -65,12 +69,21 @@ class Card(Followed):
 
         await self.until(rests, timeout)
         task = self.task
+        if task.state == pb.TASK_STATE_REVIEW and task.dispatch.draft_pull:
+            await self._require_pushed()
         if task.state in _READY or (task.state == pb.TASK_STATE_RACING and task.race.ready):
             return task
         if task.state in _NOT_STARTED:
             hint = f"It is not running: start it with `trussctl task run {task.id[:8]} -H NAME`."
             raise TrussError(Reason.MOVE_REFUSED, f"{describe(task)} {hint}")
         raise TrussError(Reason.MOVE_REFUSED, describe(task))
+
+    async def _require_pushed(self) -> None:
+        work = await get_work(self._client, self.task.id)
+        if work.failure.of_push:
+            why = literal_line(" ".join(work.failure.text.split())[:_FAILURE_CHARACTERS])
+            advice = f"Try again with `trussctl worktree pr {work.id[:8]} --draft`."
+            raise TrussError(Reason.MOVE_REFUSED, f"It passed its checks, but did not end in its draft. {why} {advice}")
 
     async def diff(self) -> list[FilePatch]:
         """What its last checked commit changes."""

@@ -23,6 +23,8 @@ TERMINAL_WRITE = 64 * KIB
 TERMINAL_BACKLOG = 8 * MIB
 # A count, for each host.
 TERMINALS = 64
+# Of the line that a comment on a forge stands at.
+QUOTE_CHARACTERS = 300
 DEFAULT_PAGE_ROWS = 100
 MAX_PAGE_ROWS = 1000
 

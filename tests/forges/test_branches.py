@@ -1,35 +1,15 @@
 """A pull request's branch on a real Gitea: in a fork, and after a merge that was made there."""
 
-import contextlib
 from pathlib import Path
 
 import pytest
 
-from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, SETTINGS
-from tests.support.forges.gitea import GiteaWorld
-from tests.support.forges.project import start_on
 from tests.support.forges.world import ME, TEAMMATE
-from tests.support.stack import Stack
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1.work_pb2 import WORK_STATE_MERGED
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    with GiteaWorld(tmp_path_factory.mktemp("gitea")) as world:
-        yield world
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory, world):
-    with contextlib.closing(Stack(tmp_path_factory.mktemp("branches").resolve())) as stack:
-        start_on(stack, world)
-        fake_agent.install(stack.api)
-        yield stack
-        print(stack.output())
 
 
 @pytest.fixture

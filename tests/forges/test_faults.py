@@ -6,19 +6,17 @@ from types import SimpleNamespace
 import pytest
 
 from tests.faults import promises
-from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, SETTINGS
-from tests.support.forges.gitea import GiteaWorld
-from tests.support.forges.project import give_login, start_on
+from tests.support.forges.project import give_login, name_forge
 from tests.support.forges.world import ME
-from tests.support.stack import Stack
 from tests.support.waiting import wait_for
 from tests.support.worktrees import WorktreeChat
 from truss_api.errors import TrussError
 from truss_api.v1 import pull_pb2
 from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.forge_pb2 import Forge
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 PUSH, OPEN = r"POST \S+/git-receive-pack", r"POST /api/\S+/pulls "
 READ_THREADS, REPLY, MERGE = (
@@ -29,14 +27,15 @@ READ_THREADS, REPLY, MERGE = (
 
 
 @pytest.fixture(scope="module")
-def place(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("faults").resolve()
-    with GiteaWorld(folder / "forge") as world, contextlib.closing(Stack(folder / "stack")) as stack:
-        stack.env["TRUSS_POLL_SECONDS"] = "0.5"
-        repository, checkout = start_on(stack, world, {"truss.toml": SETTINGS})
-        fake_agent.install(stack.api)
-        yield SimpleNamespace(world=world, stack=stack, repository=repository, checkout=checkout)
-        print(stack.output()[-6000:])
+def unstarted_stack(unstarted_stack):
+    unstarted_stack.env["TRUSS_POLL_SECONDS"] = "0.5"
+    return unstarted_stack
+
+
+@pytest.fixture(scope="module")
+def place(world, stack, signed_in):
+    repository, checkout = signed_in
+    return SimpleNamespace(world=world, stack=stack, repository=repository, checkout=checkout)
 
 
 def ready_chat(place, name):
@@ -153,6 +152,7 @@ def test_an_expired_token_is_named_and_a_new_one_takes_up_the_work(place):
     assert old not in stack.output()
 
 
+@pytest.mark.slow
 def test_a_commit_that_slips_in_after_the_last_look_is_not_merged(place):
     repository, chat = place.repository, ready_chat(place, "slipped")
     branch = push(chat, pull={}).branch
@@ -165,6 +165,7 @@ def test_a_commit_that_slips_in_after_the_last_look_is_not_merged(place):
     assert [(pull.state, pull.head_commit) for pull in pulls_of(place, chat)] == [("open", theirs)]
 
 
+@pytest.mark.slow
 def test_the_checkers_notice_a_merge_made_by_hand_at_another_commit(place):
     repository, chat = place.repository, ready_chat(place, "by-hand")
     work = push(chat, pull={})
@@ -217,6 +218,7 @@ def test_a_merge_that_the_forge_left_half_done_is_still_the_operators(place):
     promises.seen_on_forge(chat, place.repository)
 
 
+@pytest.mark.slow
 def test_one_that_was_opened_by_hand_is_adopted_but_not_a_teammates_of_the_same_name(place):
     repository, mine, namesake = place.repository, ready_chat(place, "mine"), ready_chat(place, "namesake")
     taken = namesake.work.branch
@@ -232,3 +234,29 @@ def test_one_that_was_opened_by_hand_is_adopted_but_not_a_teammates_of_the_same_
     assert not namesake.api.GetPullDraft(worktree_id=namesake.id).HasField("pull")
     work = push(namesake, pull={})
     assert work.pull.number not in (0, theirs) and work.push.branch != taken
+
+
+@pytest.mark.slow
+def test_with_no_login_failed_work_goes_to_a_bare_branch_but_not_to_a_pull_request_opened_by_hand(place, tmp_path):
+    repository = place.world.create_repository({"truss.toml": SETTINGS})
+    checkout = repository.clone_to(tmp_path.resolve() / "shop")
+    checkout.git("remote", "set-url", "origin", repository.url.replace("://", f"://{ME}:{place.world.token()}@"))
+    chat = WorktreeChat.start(place.stack, checkout, branch="topic")
+
+    def push_failed_work(words):
+        commit = chat.run(f"echo {words} > work.txt").check(pb.WORK_STATE_OPEN).verification.commit
+        chat.api.PushWork(worktree_id=chat.id, commit=commit, despite_checks=True)
+        return commit, chat.rests(pb.WORK_STATE_OPEN).failure
+
+    chat.api.AddForge(forge=Forge(url=place.world.url, kind=place.world.forge.kind, token_env="NOT_SET"))
+    try:
+        push_failed_work("bad")
+        shown, failure = push_failed_work("poor")
+        assert (failure.of_push, repository.tip("topic")) == (False, shown), failure.text
+        repository.await_branch("topic", shown)
+        repository.open_pull("topic", by=ME)
+        _, failure = push_failed_work("worse")
+        assert "has a pull request" in failure.text and "NOT_SET" in failure.text
+        assert repository.tip("topic") == shown
+    finally:
+        name_forge(place.stack, place.world)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support import fake_agent
-from tests.support.forges.gitea import GROUP, OWNER, PASSWORD, WORKFLOW, GiteaWorld
+from tests.support.forges.gitea import GROUP, OWNER, PASSWORD, WORKFLOW
 from tests.support.forges.project import start_on
 from tests.support.forges.world import ME, STRANGER, TEAMMATE, TOKEN_VARIABLE
 from tests.support.worktrees import WorktreeChat
@@ -23,12 +23,6 @@ from truss_api.v1.work_pb2 import WORK_STATE_READY
 pytestmark = pytest.mark.slow
 
 CHANGE = {"README.md": "one\n2\nthree\n"}
-
-
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    with GiteaWorld(tmp_path_factory.mktemp("gitea")) as world:
-        yield world
 
 
 @pytest.fixture

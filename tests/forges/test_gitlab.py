@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -15,9 +16,13 @@ from tests.support.forges.world import ME, STRANGER, TEAMMATE
 from truss_agent.features.forges.gitlab import connect
 from truss_agent.features.forges.gitlab.wording import as_text
 from truss_agent.features.forges.repository import Head, RateLimited, Wording
+from truss_agent.features.pulls.pace import Pace
+from truss_agent.features.pulls.reading import Reader
+from truss_agent.features.pulls.tracked import Tracked
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.forge_pb2 import TICKET_KIND_ISSUE, TICKET_KIND_PULL, TICKET_KIND_UNSPECIFIED
 from truss_api.v1.pull_pb2 import PULL_STATE_MERGED, JobState, MergeBlock, Verdict
+from truss_link.pulls_pb2 import Followed
 
 slow = pytest.mark.slow
 
@@ -387,3 +392,15 @@ async def test_refusals_are_in_plain_words(scene, world):
     sent = world.requests
     assert isinstance(await refusal(scene.repository.recent_pulls()), RateLimited)
     assert world.requests == sent
+
+
+async def test_a_log_that_comes_late_is_read_and_one_that_never_does_is_not_asked_for_for_ever(world, scene):
+    late = Job("late", "failed")
+    scene.pipeline(late, Job("never", "failed"))
+    reader, tracked = Reader(SimpleNamespace(put=lambda event: None), None, Pace()), Tracked(Followed())
+    world.answered.clear()
+    for _ in range(6):
+        await reader.read(tracked, scene.repository, 1, threads=False)
+        late.log = "boom"
+    assert {job.name: job.excerpt for job in tracked.pull.jobs} == {"late": "boom", "never": ""}
+    assert sum(route.endswith("/trace") for route, _ in world.answered) == 2 + 3

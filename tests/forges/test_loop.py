@@ -1,19 +1,14 @@
 """Failed jobs and review comments on their way to an agent, and keep green, on a real Gitea."""
 
-import contextlib
 import json
 from functools import partial
 
 import pytest
 
-from tests.support import fake_agent
 from tests.support.cards import doing
-from tests.support.forges.gitea import GiteaWorld
-from tests.support.forges.project import start_on
 from tests.support.forges.shipped import Shipped
 from tests.support.forges.world import ME, STRANGER
 from tests.support.refusal import refused
-from tests.support.stack import Stack
 from tests.support.tool_user import HARNESS, ToolUser
 from tests.support.waiting import wait_for
 from truss_api.errors import Reason
@@ -28,18 +23,9 @@ COST = {"amount": 2, "currency": "USD"}
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    with GiteaWorld(tmp_path_factory.mktemp("gitea")) as world:
-        yield world
-
-
-@pytest.fixture(scope="module")
-def stack(world, tmp_path_factory):
-    with contextlib.closing(Stack(tmp_path_factory.mktemp("loop").resolve())) as stack:
-        start_on(stack, world)
-        fake_agent.install(stack.api)
-        ToolUser.install(stack.api)
-        yield stack
+def stack(stack):
+    ToolUser.install(stack.api)
+    return stack
 
 
 @pytest.fixture

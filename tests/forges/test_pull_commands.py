@@ -1,17 +1,12 @@
 """`trussctl worktree pr`, `push` and `merge` as people use them, on a real Gitea."""
 
-import contextlib
 from types import SimpleNamespace
 
 import pytest
 
 from tests.clients.driver import Driver
-from tests.support import fake_agent
-from tests.support.cards import GOOD_WORK, SETTINGS, doing, new_project
-from tests.support.forges.gitea import GiteaWorld
-from tests.support.forges.project import start_on
+from tests.support.cards import GOOD_WORK, doing, new_project
 from tests.support.forges.world import ME
-from tests.support.stack import Stack
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1 import work_pb2 as pb
 
@@ -19,15 +14,16 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")
-def place(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pulls").resolve()
-    with GiteaWorld(folder / "forge") as world, contextlib.closing(Stack(folder / "stack")) as stack:
-        stack.env["TRUSS_POLL_SECONDS"] = "0.5"
-        repository, checkout = start_on(stack, world, {"truss.toml": SETTINGS})
-        fake_agent.install(stack.api)
-        with Driver(stack, checkout.path) as cli:
-            yield SimpleNamespace(stack=stack, repository=repository, checkout=checkout, cli=cli)
-        print(stack.output()[-6000:])
+def unstarted_stack(unstarted_stack):
+    unstarted_stack.env["TRUSS_POLL_SECONDS"] = "0.5"
+    return unstarted_stack
+
+
+@pytest.fixture(scope="module")
+def place(stack, signed_in):
+    repository, checkout = signed_in
+    with Driver(stack, checkout.path) as cli:
+        yield SimpleNamespace(stack=stack, repository=repository, checkout=checkout, cli=cli)
 
 
 def pull_at(place, url):
@@ -109,3 +105,17 @@ def test_a_card_ends_in_a_draft_and_is_complete_once_that_is_merged_on_the_forge
     assert (work.state, work.merge.elsewhere) == (pb.WORK_STATE_MERGED, True)
     assert "outside Truss" in cli.out("task", "show", card)
     assert (place.checkout / "card.txt").exists()
+
+
+def test_waiting_for_a_card_fails_if_its_draft_could_not_be_pushed(place):
+    cli = place.cli
+    card = cli.out("task", "add", "Refused", "--prompt", doing(GOOD_WORK, "echo no > refused.txt"))
+    place.checkout.hook("pre-push", "echo Not today; exit 1")
+    try:
+        cli("task", "run", card, "-H", "fake", "--draft-pr")
+        said = failure(cli, "task", "wait", card)
+    finally:
+        (place.checkout / ".git/hooks/pre-push").unlink()
+    assert "Not today" in said and f"worktree pr {card[:8]} --draft" in said
+    cli("worktree", "pr", card, "--draft")
+    cli("task", "wait", card)

@@ -1,6 +1,5 @@
 """Starting from an issue or a pull request, on a real Gitea."""
 
-import contextlib
 import json
 import subprocess
 from pathlib import Path
@@ -10,11 +9,8 @@ import pytest
 from tests.support import fake_agent, pinned
 from tests.support.cards import doing
 from tests.support.checkout import Checkout
-from tests.support.forges.gitea import GiteaWorld
-from tests.support.forges.project import start_on
 from tests.support.forges.world import ME, STRANGER, TEAMMATE, TOKEN_VARIABLE
 from tests.support.refusal import refused
-from tests.support.stack import Stack
 from tests.support.waiting import wait_for
 from truss_api.errors import Reason
 from truss_api.v1.forge_pb2 import TICKET_KIND_ISSUE, TICKET_KIND_PULL
@@ -23,6 +19,7 @@ from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_NETWORK
 from truss_api.v1.task_pb2 import TASK_STATE_REVIEW, WORKSPACE_CHECKOUT
 from truss_api.v1.token_pb2 import ROLE_AGENT
 from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
+from truss_server.extras.kanban.merging import view_of
 
 FILES = {
     "README.md": "one\n",
@@ -52,19 +49,9 @@ untrusted.env = {{ TRUSTED = "no" }}
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    with GiteaWorld(tmp_path_factory.mktemp("gitea")) as world:
-        yield world
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory, world):
-    with contextlib.closing(Stack(tmp_path_factory.mktemp("starting").resolve())) as stack:
-        Checkout(stack.home.root).write({"plugins/wary/truss-plugin.toml": MANIFEST})
-        start_on(stack, world)
-        fake_agent.install(stack.api)
-        yield stack
-        print(stack.output())
+def unstarted_stack(unstarted_stack):
+    Checkout(unstarted_stack.home.root).write({"plugins/wary/truss-plugin.toml": MANIFEST})
+    return unstarted_stack
 
 
 @pytest.fixture
@@ -117,6 +104,10 @@ def test_an_issue_becomes_a_card_whose_agent_is_told_it(stack, repository, truss
     task = stack.api.GetTask(task_id=task_id).task
     assert task.title == "Refunds are rounded twice"
     assert [(each.number, each.opening.text) for each in task.issues] == [(number, "")]
+
+    after = trussctl("task", "add", "Next", "--after", task_id).stdout.strip()
+    assert f"“The work on #{number}” is merged" in trussctl("task", "run", after, "-H", "fake", check=False).stderr
+    assert view_of(task).title == f"The work on #{number}"
 
     stack.api.DispatchTask(task_id=task_id, harness="fake")
     (chat,) = wait_for(lambda: stack.api.ListSessions(task_id=task_id).sessions, "its chat")

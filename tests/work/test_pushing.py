@@ -76,7 +76,6 @@ def test_a_teammates_commit_on_what_was_since_rewritten_brings_only_its_own_chan
     assert chat.sync().summary == "Conflicts with origin/topic"
 
 
-@slow
 def test_a_teammate_who_wins_the_race_with_a_rewrite_keeps_their_commit(chat, origin, project):
     origin.clone.git("fetch", "--quiet")
     origin.clone.git("switch", "--quiet", "topic")
@@ -189,7 +188,6 @@ def test_work_that_failed_its_checks_may_go_but_not_with_a_private_file(start, o
     assert chat.rests(pb.WORK_STATE_OPEN).push.commit == origin.tip_of(work.branch) == commit
 
 
-@slow
 def test_a_push_that_fails_says_why_and_can_be_made_again(start, origin, project):
     class Locked(http.server.BaseHTTPRequestHandler):
         def do_GET(self):

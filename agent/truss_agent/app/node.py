@@ -22,6 +22,7 @@ from truss_agent.features.plugins.service import PluginService
 from truss_agent.features.previews.previews import Previews
 from truss_agent.features.previews.service import HostPreviewService
 from truss_agent.features.pulls.pace import Pace
+from truss_agent.features.pulls.polling import Poller
 from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.rewinds.commits import Branches
 from truss_agent.features.rewinds.service import HostRewindService
@@ -180,7 +181,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         renewing = group.create_task(link.keep_renewing(commands.renewal))
         watching = group.create_task(standings.run())
         fetching = group.create_task(keep_targets_fresh(worktrees, travel, standings, deadlines.refetch))
-        polling = group.create_task(pulls.poller.run())
+        polling = group.create_task(Poller(pulls).run())
         sampling = group.create_task(vitals.run())
         try:
             await stopping.wait()

@@ -3,6 +3,7 @@
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
+from truss_api.wording import title_for_agents
 from truss_server.board import hooks
 from truss_server.board.rows import TASKS, dependents_of, remove
 from truss_server.board.saving import drop_grants, end_race, refresh_dependents, working_on
@@ -14,7 +15,7 @@ from truss_server.work.rows import users_of
 
 async def delete(tx: Transaction, task: Task, actor: str) -> None:
     if task.state != pb.TASK_STATE_COMPLETE and (waiting := await dependents_of(tx, task.id)):
-        why = f"“{waiting[0].title}” waits for it. Delete that first, or take this out of its dependencies."
+        why = f"“{title_for_agents(waiting[0])}” waits for it. Delete that first, or take this out of its dependencies."
         raise TrussError(Reason.MOVE_REFUSED, why)
     async with working_on(tx, task.id, actor) as machine:
         machine.halt_for_deletion()

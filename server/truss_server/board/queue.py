@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import Task
-from truss_api.wording import plural
+from truss_api.wording import plural, title_for_agents
 from truss_server.board import hooks
 from truss_server.board.moves import IDLE, awaited
 from truss_server.board.rows import TASKS
@@ -41,7 +41,7 @@ class Capacity:
         if spent := await spent_budget(db, Session(project_id=task.project_id, task_id=task.id)):
             return spent
         if holder := await _holder_of_checkout(db, task):
-            return f"“{holder.title}” has the project's checkout."
+            return f"“{title_for_agents(holder)}” has the project's checkout."
         return await self._at_its_place(db, task)
 
     async def _at_its_place(self, db: Reader, task: Task) -> str:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.task_pb2 import Task
-from truss_api.wording import card_title
+from truss_api.wording import card_title, title_for_agents
 from truss_server.board import run_chats
 from truss_server.board.card import CardMachine
 from truss_server.board.card_pb2 import Card
@@ -102,7 +102,7 @@ async def set_waiting(db: Reader, card: Card) -> None:
     needed = [await TASKS.find(db, each) for each in card.dependencies]
     del card.waiting_for[:]
     card.waiting_for.extend(
-        pb.TaskRef(id=each.id, title=each.title) for each in needed if each.state != pb.TASK_STATE_COMPLETE
+        pb.TaskRef(id=each.id, title=title_for_agents(each)) for each in needed if each.state != pb.TASK_STATE_COMPLETE
     )
 
 

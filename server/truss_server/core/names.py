@@ -7,8 +7,9 @@ from truss_api.errors import Reason, TrussError
 
 NAME_LENGTH = 200
 
-# A terminal's colour or cursor sequence, or else any control character.
-_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x1f\x7f-\x9f]")
+# A terminal's colour or cursor sequence.
+ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROL = re.compile(rf"{ESCAPE.pattern}|[\x00-\x1f\x7f-\x9f]")
 
 
 def one_line(text: str, length: int = NAME_LENGTH) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from truss_server.core.names import one_line
+from truss_server.core.names import ESCAPE, one_line
 
 _AT = "\N{FULLWIDTH COMMERCIAL AT}"
 # Say it once, before the quotations of a prompt.
@@ -15,7 +15,6 @@ CAUTION = (
 _NAME_CHARACTERS = 120
 # Harnesses attach the file that `@path` names, wherever in a prompt that stands.
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@")
-_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Controls, and the format characters and private ones in which words can be hidden from a person.
 _UNSEEN = ("Cc", "Cf", "Co", "Cs")
 
@@ -42,6 +41,6 @@ def plain_line(text: str, length: int) -> str:
 
 def _plain(line: str) -> str:
     if not line.isprintable():
-        seen = (each for each in _ESCAPE.sub("", line) if each == "\t" or unicodedata.category(each) not in _UNSEEN)
+        seen = (each for each in ESCAPE.sub("", line) if each == "\t" or unicodedata.category(each) not in _UNSEEN)
         line = "".join(seen)
     return _MENTION.sub(_AT, line)

@@ -22,6 +22,11 @@ class PullSteps(Steps):
         self._enter(pb.WORK_STATE_PUSHING, gate.caveats(worktree.verification) if was_ready else "")
         self.jobs.give()
 
+    def not_pushed(self, why: str) -> None:
+        """Of a push that was refused, with nobody there to be told."""
+        self._fail(self.worktree.state, why)
+        self.worktree.failure.of_push = True
+
     def was_pushed(self, push: Push, new_name: str = "") -> None:
         worktree = self.worktree
         worktree.push.CopyFrom(push)

@@ -18,7 +18,6 @@ from truss_server.work.comments import COMMENTS
 from truss_server.work.worktree_pb2 import Mending, Worktree
 
 _MOST_THREADS = 500
-_QUOTE_CHARACTERS = 300
 _PROMPT_BYTES = 64 * limits.KIB
 
 
@@ -150,7 +149,7 @@ def _place_as_reported(comment: Comment, reported: Comment) -> None:
     comment.line = reported.line if on_a_file else 0
     comment.old_side = reported.old_side
     comment.outdated = reported.outdated
-    comment.quote = reported.quote.rstrip("\r\n")[:_QUOTE_CHARACTERS]
+    comment.quote = reported.quote.rstrip("\r\n")[: limits.QUOTE_CHARACTERS]
     comment.before[:] = reported.before
     comment.after[:] = reported.after
 

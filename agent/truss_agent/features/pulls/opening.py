@@ -26,6 +26,9 @@ async def require_pushable(pulls: Pulls, git: Git, ends: Ends, job: Job) -> None
         has_no_login = error.reason is Reason.FORGE_LOGIN and not tracked.is_open
         if wish.HasField("pull") or (wish.unproved and not has_no_login):
             raise
+        if wish.unproved and await pulls.reader.branches.may_have_a_pull(git, tracked.followed):
+            why = "Its checks failed, and its branch has a pull request, which may be ready for review."
+            raise TrussError(error.reason, f"{why} {error.message}") from error
     pull = tracked.pull
     if pull.state == PULL_STATE_MERGED:
         why = f"{pull.label} has been merged meanwhile, so nothing was pushed."
@@ -70,8 +73,9 @@ def _ends_as_draft_or_none(tracked: Tracked, wish: Job.Push) -> bool:
 async def _open(pulls: Pulls, tracked: Tracked, place: Place, wish: Job.Push) -> None:
     repository = await pulls.forges.repository(tracked.git, place.address)
     asked = wish.pull
-    template = await pulls.reader.branches.template(tracked.git, tracked.followed.target)
-    body = asked.body if asked.HasField("body") else filled(template, asked.drafted_body)
+    body = asked.body
+    if not asked.HasField("body"):
+        body = filled(await pulls.reader.branches.template(tracked.git, tracked.followed.target), asked.drafted_body)
     wording = Wording(asked.title or asked.drafted_title, with_proof(body, wish.proof), asked.draft)
     try:
         number = await repository.open_pull(place.head, place.base_branch, wording)

@@ -1,19 +1,15 @@
 """Looks at the forges at their pace, for every worktree that the hub has named."""
 
-import asyncio
 import contextlib
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from truss_agent.features.forges.forges import Forges
-from truss_agent.features.forges.repository import Address, ForgeRepository, Glimpse, RateLimited
-from truss_agent.features.pulls.ends import place_of
+from truss_agent.features.forges.repository import ForgeRepository, Glimpse, RateLimited
 from truss_agent.features.pulls.jobs import is_running
 from truss_agent.features.pulls.pace import Load
-from truss_agent.features.pulls.reading import Reader
+from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.pulls.tracked import NEVER, Tracked
 from truss_agent.machine.concurrency import Background, any_set
 from truss_api.errors import Reason, TrussError
@@ -35,24 +31,22 @@ class _Round:
 
 
 class Poller:
-    def __init__(self, forges: Forges, reader: Reader, tracked: Mapping[str, Tracked]) -> None:
-        self._forges = forges
-        self._reader = reader
-        self._pace = reader.pace
-        self._tracked = tracked
+    def __init__(self, pulls: Pulls) -> None:
+        self._pulls = pulls
+        self._reader = pulls.reader
+        self._pace = pulls.reader.pace
+        self._tracked = pulls.tracked
         self._rounds: dict[tuple[str, str], _Round] = defaultdict(_Round)
         self._placing_time = NEVER
         self._background = Background()
-        # Set it when something may have become due.
-        self.stirred = asyncio.Event()
 
     async def run(self) -> None:
         try:
             while True:
-                self.stirred.clear()
+                self._pulls.stirred.clear()
                 await self._find_places()
                 self._start_what_is_due()
-                await any_set(self.stirred, timeout=self._pace.quick / 2 if self._tracked else None)
+                await any_set(self._pulls.stirred, timeout=self._pace.quick / 2 if self._tracked else None)
         finally:
             await self._background.cancel()
 
@@ -68,12 +62,11 @@ class Poller:
                 by_root[tracked.followed.root].append(tracked)
         for group in by_root.values():
             with contextlib.suppress(TrussError, OSError):
-                git, branches = group[0].git, self._reader.branches
-                published = await branches.on_a_remote(git, {each.followed.branch for each in group})
+                branches = {each.followed.branch for each in group}
+                published = await self._reader.branches.on_a_remote(group[0].git, branches)
                 for tracked in group:
                     if tracked.followed.branch in published or tracked.followed.HasField("push"):
-                        ends = await branches.ends_of(git, tracked.followed)
-                        tracked.place = await place_of(self._forges, git, ends) if ends else None
+                        tracked.place = await self._pulls.place_of(tracked)
                         tracked.place_time = now
 
     def _start_what_is_due(self) -> None:
@@ -105,7 +98,7 @@ class Poller:
     async def _poll(self, key: tuple[str, str], listed: list[Tracked], due: list[Tracked]) -> None:
         state, began = self._rounds[key], time.monotonic()
         try:
-            repository = await self._forges.repository((listed or due)[0].git, await self._address(key))
+            repository = await self._pulls.repository_at((listed or due)[0].git, *key)
             if listed:
                 state.list_time = began
                 glimpses = await repository.recent_pulls()
@@ -122,9 +115,6 @@ class Poller:
             self._failed(key, TrussError(Reason.INTERNAL, f"The node failed: {error!r}. Its log has more."))
         finally:
             state.at_work = False
-
-    async def _address(self, key: tuple[str, str]) -> Address:
-        return Address(await self._forges.forge_at(key[0]), key[1])
 
     async def _heed_list(self, tracked: Tracked, repository: ForgeRepository, glimpses: list[Glimpse]) -> None:
         own = next((each for each in glimpses if each.number == tracked.pull.number), None)
@@ -144,10 +134,8 @@ class Poller:
         if self._tracked.get(tracked.followed.worktree_id) is not tracked:
             return
         try:
-            if number == tracked.pull.number:
-                await self._reader.read(tracked, repository, number, threads=threads)
-            else:
-                await self._reader.adopt(tracked, repository, number)
+            adopting = number != tracked.pull.number
+            await self._reader.read(tracked, repository, number, threads=threads, adopting=adopting)
         except TrussError as error:
             if error.reason not in (Reason.NOT_FOUND, Reason.FORGE_REFUSED):
                 raise

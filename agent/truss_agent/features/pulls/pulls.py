@@ -7,9 +7,9 @@ from truss_agent.features.forges.forges import Forges
 from truss_agent.features.forges.repository import Address, ForgeRepository
 from truss_agent.features.pulls.ends import Place, place_of
 from truss_agent.features.pulls.pace import Pace
-from truss_agent.features.pulls.polling import Poller
 from truss_agent.features.pulls.reading import Branches, Reader
 from truss_agent.features.pulls.tracked import NEVER, Tracked
+from truss_agent.machine.git.runner import Git
 from truss_agent.machine.spool.spool import Spool
 from truss_api.errors import TrussError
 from truss_api.v1.pull_pb2 import PULL_STATE_MERGED, PullRequest
@@ -25,27 +25,28 @@ class Pulls:
         self.forges = forges
         self.reader = Reader(spool, branches, pace)
         # By worktree.
-        self._tracked: dict[str, Tracked] = {}
-        self.poller = Poller(forges, self.reader, self._tracked)
+        self.tracked: dict[str, Tracked] = {}
+        # Set when something may have become due for polling.
+        self.stirred = asyncio.Event()
 
     def follow(self, order: Follow) -> None:
         if order.stop:
-            self._tracked.pop(order.followed.worktree_id, None)
+            self.tracked.pop(order.followed.worktree_id, None)
         else:
             self.track(order.followed)
 
     def track(self, followed: Followed) -> Tracked:
         """What the node has read itself is never older than what the hub says, so it is kept."""
-        tracked = self._tracked.get(followed.worktree_id)
+        tracked = self.tracked.get(followed.worktree_id)
         gone_on = tracked and tracked.pull.state == PULL_STATE_MERGED and tracked.pull.number != followed.pull.number
         if not tracked or gone_on:
-            tracked = self._tracked[followed.worktree_id] = Tracked(followed)
+            tracked = self.tracked[followed.worktree_id] = Tracked(followed)
         if not tracked.pull.number:
             tracked.pull.CopyFrom(followed.pull)
         if _branch_of(followed) != _branch_of(tracked.followed):
             tracked.place, tracked.place_time, tracked.searched = None, NEVER, False
         tracked.followed = followed
-        self.poller.stirred.set()
+        self.stirred.set()
         return tracked
 
     def of_job(self, job: Job) -> Tracked:
@@ -58,7 +59,7 @@ class Pulls:
 
     async def merges_by_itself(self, worktree_id: str) -> bool:
         """Asks its forge now, since polling does not."""
-        tracked = self._tracked.get(worktree_id)
+        tracked = self.tracked.get(worktree_id)
         if not (tracked and tracked.is_open):
             return False
         return await (await self.repository(tracked)).merges_by_itself(tracked.pull.number)
@@ -69,8 +70,10 @@ class Pulls:
 
     async def repository(self, tracked: Tracked) -> ForgeRepository:
         """That of its pull request."""
-        address = Address(await self.forges.forge_at(tracked.pull.forge_url), tracked.pull.repository)
-        return await self.forges.repository(tracked.git, address)
+        return await self.repository_at(tracked.git, tracked.pull.forge_url, tracked.pull.repository)
+
+    async def repository_at(self, git: Git, forge_url: str, path: str) -> ForgeRepository:
+        return await self.forges.repository(git, Address(await self.forges.forge_at(forge_url), path))
 
     async def read(self, tracked: Tracked) -> None:
         """Reads the pull request that it has. A failure is raised, and told as its problem."""
@@ -96,7 +99,7 @@ class Pulls:
         if place and not tracked.is_open and tracked.pull.state != PULL_STATE_MERGED:
             repository = await self.forges.repository(tracked.git, place.address)
             if number := await repository.find_pull(place.head):
-                await self.reader.adopt(tracked, repository, number)
+                await self.reader.read(tracked, repository, number, adopting=True)
 
 
 def _branch_of(followed: Followed) -> tuple[str, ...]:

@@ -23,6 +23,7 @@ from truss_link.pulls_pb2 import Followed, PullNews
 
 _MOST_JOBS = 200
 _MOST_LOGS = 10
+_LOG_TRIES = 3
 _MOST_THREADS = 500
 # With the pull request itself, they must fit in one event.
 _THREAD_BYTES = 768 * limits.KIB
@@ -41,6 +42,9 @@ class Branches(Protocol):
     async def is_its_work(self, git: Git, followed: Followed, pull: pb.PullRequest, pull_ref: str) -> bool:
         """Whether the pull request began with a commit that the worktree's branch has, or has had."""
 
+    async def may_have_a_pull(self, git: Git, followed: Followed) -> bool:
+        """Whether one, open or not, is at the tip of its branch on the remote. It needs no login but git's."""
+
     async def template(self, git: Git, target: str) -> str:
         """The repository's for a pull request. Empty if it has none."""
 
@@ -57,10 +61,21 @@ class Reader:
     branches: Branches
     pace: Pace
 
-    async def read(self, tracked: Tracked, repository: ForgeRepository, number: int, *, threads: bool = True) -> None:
+    async def read(
+        self,
+        tracked: Tracked,
+        repository: ForgeRepository,
+        number: int,
+        *,
+        threads: bool = True,
+        adopting: bool = False,
+    ) -> None:
+        """`adopting` is for one that was found by its branch's name, and may be other work by the same name."""
         async with tracked.lock:
             began, sent = time.monotonic(), repository.meter.requests
             pull = await repository.read_pull(number)
+            if adopting and not await self._is_its_own(tracked, repository, pull):
+                return
             await self._judge_jobs(tracked, repository, pull)
             news = PullNews(pull=pull)
             if threads and pull.state == pb.PULL_STATE_OPEN:
@@ -71,14 +86,6 @@ class Reader:
             tracked.cost = max(repository.meter.requests - sent, 1)
             self._tell_if_new(tracked, news)
             tracked.read_time = began
-
-    async def adopt(self, tracked: Tracked, repository: ForgeRepository, number: int) -> None:
-        """Reads one that was found by its branch's name, unless it is other work by the same name."""
-        if not tracked.followed.HasField("push"):
-            pull, pull_ref = await repository.read_pull(number), repository.pull_ref(number)
-            if not await self.branches.is_its_work(tracked.git, tracked.followed, pull, pull_ref):
-                return
-        await self.read(tracked, repository, number)
 
     def tell_problem(self, tracked: Tracked, error: TrussError) -> None:
         """It stands until the next read that works."""
@@ -91,6 +98,11 @@ class Reader:
     def tell(self, tracked: Tracked, news: PullNews) -> None:
         news.worktree_id = tracked.followed.worktree_id
         self.spool.put(Event(pull_news=news))
+
+    async def _is_its_own(self, tracked: Tracked, repository: ForgeRepository, pull: pb.PullRequest) -> bool:
+        if tracked.followed.HasField("push"):
+            return True
+        return await self.branches.is_its_work(tracked.git, tracked.followed, pull, repository.pull_ref(pull.number))
 
     def _tell_if_new(self, tracked: Tracked, news: PullNews) -> None:
         if news.pull.number != tracked.pull.number:
@@ -110,21 +122,18 @@ class Reader:
     async def _judge_jobs(self, tracked: Tracked, repository: ForgeRepository, pull: pb.PullRequest) -> None:
         """Sets `ci`, and gives failed jobs their excerpts."""
         before = tracked.pull
+        was_running_at_restart = tracked.head_time == NEVER and (before.young or before.ci == pb.CI_STATE_RUNNING)
         if pull.head_commit != before.head_commit:
             tracked.head_time = time.monotonic()
             tracked.earlier_jobs = frozenset(job.name for job in before.jobs) or tracked.earlier_jobs
-        elif tracked.head_time == NEVER and (
-            before.young or before.ci == pb.CI_STATE_RUNNING
-        ):  # the node has restarted
+        elif was_running_at_restart:
             tracked.head_time = time.monotonic()
         pull.ci = ci_of(pull.jobs, more_to_come=await self._more_to_come(tracked, repository, pull))
         pull.young = pull.state == pb.PULL_STATE_OPEN and time.monotonic() - tracked.head_time < self.pace.for_any_job
         if len(pull.jobs) > _MOST_JOBS:
             pull.jobs.sort(key=lambda job: (job.state != pb.JOB_STATE_FAILED, job.state == pb.JOB_STATE_PASSED))
             del pull.jobs[_MOST_JOBS:]
-        known = {job.id: job.excerpt for job in before.jobs if job.state == pb.JOB_STATE_FAILED}
-        for job in [job for job in pull.jobs if job.state == pb.JOB_STATE_FAILED][:_MOST_LOGS]:
-            job.excerpt = known.get(job.id) or await _excerpt(repository, job)
+        await _give_excerpts(tracked, repository, pull)
 
     async def _more_to_come(self, tracked: Tracked, repository: ForgeRepository, pull: pb.PullRequest) -> bool:
         """A forge says nothing of jobs that are not yet reported, so a new commit is given time for those expected."""
@@ -134,6 +143,18 @@ class Reader:
         if pull.jobs:
             return age < self.pace.for_late_jobs and not tracked.earlier_jobs <= {job.name for job in pull.jobs}
         return age < FIRST_JOB_SECONDS and (bool(tracked.earlier_jobs) or await repository.has_jobs(pull.base_branch))
+
+
+async def _give_excerpts(tracked: Tracked, repository: ForgeRepository, pull: pb.PullRequest) -> None:
+    """A log may come after its job has failed, so one that is missing is asked for again, a few times."""
+    known = {job.id: job.excerpt for job in tracked.pull.jobs if job.state == pb.JOB_STATE_FAILED}
+    failed = [job for job in pull.jobs if job.state == pb.JOB_STATE_FAILED][:_MOST_LOGS]
+    tracked.log_tries = tries = {job.id: tracked.log_tries.get(job.id, 0) for job in failed}
+    for job in failed:
+        job.excerpt = known.get(job.id, "")
+        if not job.excerpt and tries[job.id] < _LOG_TRIES:
+            job.excerpt = await _excerpt(repository, job)
+            tries[job.id] += 1
 
 
 async def _excerpt(repository: ForgeRepository, job: pb.ForgeJob) -> str:

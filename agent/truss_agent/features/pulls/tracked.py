@@ -33,6 +33,8 @@ class Tracked:
     # When its head commit was first seen, and the names of the jobs that earlier ones had.
     head_time: float = NEVER
     earlier_jobs: frozenset[str] = frozenset()
+    # How often each failed job has been asked for its log, by its id.
+    log_tries: dict[str, int] = field(default_factory=dict)
     # Held while it is read, so that its news is spooled in the order in which it was read.
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 

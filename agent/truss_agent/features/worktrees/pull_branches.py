@@ -17,14 +17,13 @@ from truss_agent.features.worktrees.target import Upstream, find_target
 from truss_agent.features.worktrees.trials import Trials
 from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.runner import Git
+from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.comment_pb2 import Comment
 from truss_api.v1.pull_pb2 import PULL_STATE_OPEN, PullRequest
 from truss_link.pulls_pb2 import Followed
 
 log = logging.getLogger(__name__)
-
-_QUOTE_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,11 @@ class PullBranches:
         tip = await repo.tip_of(git, followed.branch)
         return bool(commits) and not await never_had(git, followed.branch, tip, commits[-1])
 
+    async def may_have_a_pull(self, git: Git, followed: Followed) -> bool:
+        route = await route_of(git, followed.branch, followed.target, followed.push)
+        tip = (await remotes.branches_beside(git, route.head)).get(route.head.ref)
+        return bool(tip) and tip in await remotes.pull_tips(git, route.base)
+
     async def template(self, git: Git, target: str) -> str:
         return await read_template(git, target)
 
@@ -64,7 +68,7 @@ class PullBranches:
                 lines = (await git.run("cat-file", "blob", blob)).decode(errors="replace").split("\n")
                 for comment in bare:
                     if comment.path == path and comment.line <= len(lines):
-                        comment.quote = lines[comment.line - 1].removesuffix("\r")[:_QUOTE_CHARACTERS]
+                        comment.quote = lines[comment.line - 1].removesuffix("\r")[: limits.QUOTE_CHARACTERS]
 
     async def take_merge(self, git: Git, followed: Followed, pull: PullRequest, pull_ref: str) -> None:
         try:

@@ -24,6 +24,7 @@ _FETCH_SECONDS = 120
 _FRESH_SECONDS = 60
 # Nothing but refs changes, so a `git pull` that the person is running finds its own FETCH_HEAD.
 _NO_SIDE_EFFECTS = ("--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+_PULL_REFS = ("refs/pull/*/head", "refs/merge-requests/*/head")
 _ONE_REF = (*_NO_SIDE_EFFECTS, "--no-tags", "--no-prune", "--refmap=")
 _CAUSE_CHARACTERS = 120
 
@@ -134,9 +135,18 @@ async def fetch(git: Git, upstream: Upstream) -> None:
 
 async def branches_beside(git: Git, upstream: Upstream) -> dict[str, str]:
     """The tip of each branch in its repository, by its whole name, as that has it now."""
+    return await _listed(git, upstream, ("--heads",), ())
+
+
+async def pull_tips(git: Git, upstream: Upstream) -> set[str]:
+    """The tip of each pull request that its repository has ever had."""
+    return set((await _listed(git, upstream, ("--refs",), _PULL_REFS)).values())
+
+
+async def _listed(git: Git, upstream: Upstream, options: tuple[str, ...], patterns: tuple[str, ...]) -> dict[str, str]:
     try:
         async with logged_in(git, upstream.remote) as person:
-            listed = await person.text("ls-remote", "--heads", "--", await _address(person, upstream))
+            listed = await person.text("ls-remote", *options, "--", await _address(person, upstream), *patterns)
     except TrussError as error:
         raise explained(error, f"{upstream.place} could not be read.", upstream.remote) from error
     return {name: tip for tip, _, name in (line.partition("\t") for line in listed.split("\n") if line)}

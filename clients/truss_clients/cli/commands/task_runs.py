@@ -90,7 +90,8 @@ async def wait(
 ) -> None:
     """Exit 0 once a card is ready for review, and 1 once it is blocked or stopped.
 
-    Given several, it waits for them all, and exits 1 unless each is ready.
+    It exits 1 too if it was to end in a draft pull request, and that push failed. Given several, it waits for them
+    all, and exits 1 unless each is ready.
 
     $ trussctl task wait 3fa2 7c1e
     """

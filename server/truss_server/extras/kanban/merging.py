@@ -8,6 +8,7 @@ from truss_api.v1 import task_pb2 as pb
 from truss_api.v1.kanban_pb2 import KanbanEdit, KanbanSync, KanbanTask
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.task_service_pb2 import TaskDraft
+from truss_api.wording import title_for_agents
 from truss_server.core.names import one_line
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras import cards
@@ -31,7 +32,7 @@ def view_of(task: Task) -> KanbanTask:
     # The harness would take up one that is ready, whatever that waits for here.
     column = pb.COLUMN_BLOCKED if task.column == pb.COLUMN_PLANNED and task.waiting_for else task.column
     status = "running" if task.kanban.claim == pb.CLAIM_WANTED else _STATUSES[column]
-    return KanbanTask(title=task.title, body=task.brief.prompt, status=status)
+    return KanbanTask(title=title_for_agents(task), body=task.brief.prompt, status=status)
 
 
 async def decide(tx: Transaction, sync: KanbanSync, tasks: Mapping[str, KanbanTask]) -> list[KanbanEdit]:
@@ -115,10 +116,10 @@ def _merge(mover: cards.Mover, link: SyncedTask, remote: KanbanTask, edit: Kanba
             if changed_there and ours != theirs:
                 edit.comment += f"Its {name} was changed in Truss too, which wins. Here it was:\n\n{theirs}\n\n"
         elif changed_there and (name == "title" or cards.is_editable(mover.task)):
-            if name == "title":
-                card.title = one_line(theirs) or card.title
-            else:
+            if name == "body":
                 card.brief.prompt = _bounded(theirs)
+            elif one_line(theirs):
+                card.title, card.title_from = one_line(theirs), ""
             setattr(link.local, name, getattr(view_of(mover.task), name))
             setattr(link.remote, name, theirs)
     _merge_status(mover, link, remote, edit, there)

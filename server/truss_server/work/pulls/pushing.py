@@ -1,7 +1,5 @@
 """Sends a worktree to its remote, for a person or at the end of a card's run."""
 
-from contextlib import suppress
-
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.pull_service_pb2 import PullWish, PushWorkRequest
 from truss_api.v1.work_pb2 import WORK_STATE_PUSHING
@@ -34,9 +32,11 @@ async def end_in_draft(db: Reader, machine: WorktreeMachine) -> None:
     if worktree.HasField("pull") and not is_draft:
         return
     wish = None if is_draft else await _made_whole(db, worktree, PullWish(draft=True))
-    with suppress(TrussError):  # it is in Review, which says what holds it
+    try:
         require(worktree, Action.PUSH)
         machine.push(worktree.verification.commit, wish)
+    except TrussError as error:
+        machine.not_pushed(error.message)
 
 
 def _is_under_way(worktree: Worktree, wish: AskedPull | None) -> bool:

@@ -8,12 +8,12 @@ from msgspec import Struct
 from truss_agent.features.forges.gitea.api import Place
 from truss_agent.features.forges.gitea.people import Said, User, Writers
 from truss_agent.features.forges.remarks import as_answer, split_answer
+from truss_api import limits
 from truss_api.v1.comment_pb2 import Comment, Thread
 from truss_api.v1.forge_pb2 import Remark
 
 _MOST_THREADS = 500
 _MOST_REMARKS = 100
-_QUOTE_CHARACTERS = 300
 
 
 class _Team(Struct):
@@ -47,7 +47,7 @@ class _OnLine(Said, kw_only=True):
     def quote(self) -> str:
         """The hunk ends at its line."""
         lines = [line for line in self.diff_hunk.split("\n") if line.startswith((" ", "+", "-"))]
-        return lines[-1][1:].removesuffix("\r")[:_QUOTE_CHARACTERS] if lines else ""
+        return lines[-1][1:].removesuffix("\r")[: limits.QUOTE_CHARACTERS] if lines else ""
 
 
 async def read_reviews(place: Place, writers: Writers, number: int) -> list[Review]:

@@ -8,13 +8,13 @@ import msgspec
 from truss_agent.features.forges.github.api import Node, Page, Place
 from truss_agent.features.forges.github.people import SAID, WRITING, Actor, Said, Writers, remark_of
 from truss_agent.features.forges.remarks import as_answer, split_answer
+from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.comment_pb2 import Comment, Thread
 from truss_api.v1.forge_pb2 import Remark
 
 _MOST_THREADS = 500
 _MOST_REMARKS = 100
-_QUOTE_CHARACTERS = 300
 
 _THREADS = f"""
 query Threads(
@@ -206,7 +206,7 @@ def _on_a_file(thread: _Thread, first: _LineComment, remarks: list[Remark]) -> C
         comment.old_side = thread.diff_side == "LEFT"
         # The hunk ends at the line that the comment is on.
         lines = [line for line in first.diff_hunk.split("\n") if line.startswith((" ", "+", "-"))]
-        comment.quote = lines[-1][1:].removesuffix("\r")[:_QUOTE_CHARACTERS] if lines else ""
+        comment.quote = lines[-1][1:].removesuffix("\r")[: limits.QUOTE_CHARACTERS] if lines else ""
     return comment
 
 

@@ -5,11 +5,11 @@ from cachetools import LRUCache
 from truss_agent.features.forges.gitlab.api import Api, if_visible, segment
 from truss_agent.features.forges.gitlab.people import People
 from truss_agent.features.forges.gitlab.shapes import Discussion, MergeRequest, Position
+from truss_api import limits
 from truss_api.v1.comment_pb2 import Comment, Thread
 
 _MOST_REMARKS = 100
 _REMEMBERED_QUOTES = 2000
-_LONGEST_QUOTE = 300
 
 
 class Threads:
@@ -61,5 +61,5 @@ class Threads:
             url = f"{self._project_url}/repository/files/{segment(path)}/raw"
             lines = (await if_visible(self._api.read_text(url, ref=commit)) or "").split("\n")
             text = lines[line - 1] if line <= len(lines) else ""
-            self._quotes[commit, path, line] = text.removesuffix("\r")[:_LONGEST_QUOTE]
+            self._quotes[commit, path, line] = text.removesuffix("\r")[: limits.QUOTE_CHARACTERS]
         return self._quotes[commit, path, line]
