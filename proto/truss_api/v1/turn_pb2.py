@@ -24,47 +24,52 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
+from truss_api.v1 import preview_pb2 as truss__api_dot_v1_dot_preview__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/turn.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\"\x8b\x04\n\x04Turn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\r\x12&\n\x05state\x18\x04 \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\"\n\x06prompt\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.Body\x12-\n\x0b\x61ttachments\x18\x06 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x12\n\ncancelling\x18\x08 \x01(\x08\x12\r\n\x05steer\x18\t \x01(\x08\x12\x16\n\x0ejoined_turn_id\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07\x66\x61ilure\x18\x0e \x01(\x0e\x32\x15.truss_api.v1.Failure\x12\x31\n\rhold_end_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trewind_id\x18\x10 \x01(\t\x12\x11\n\telsewhere\x18\x14 \x01(\x08\"\x98\x01\n\x11SendPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12-\n\x0b\x61ttachments\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05steer\x18\x05 \x01(\x08\x12\x0f\n\x07tickets\x18\x06 \x03(\t\"\\\n\x12SendPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x8f\x01\n\x11\x45\x64itPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x11\n\x04text\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05steer\x18\x04 \x01(\x08\x12\x19\n\x0chold_seconds\x18\x05 \x01(\rH\x01\x88\x01\x01\x42\x07\n\x05_textB\x0f\n\r_hold_seconds\"6\n\x12\x45\x64itPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"L\n\x11\x43\x61ncelTurnRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\"6\n\x12\x43\x61ncelTurnResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"8\n\x12ReadHandoffRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\r\"\x8d\x01\n\x13ReadHandoffResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x12\n\nshortening\x18\x03 \x01(\t\x12\x0e\n\x06window\x18\x04 \x01(\r\x12\x33\n\x0b\x61ttachments\x18\x05 \x03(\x0b\x32\x1e.truss_api.v1.RetoldAttachment\"]\n\x10RetoldAttachment\x12,\n\nattachment\x18\x01 \x01(\x0b\x32\x18.truss_api.v1.Attachment\x12\x0c\n\x04turn\x18\x02 \x01(\r\x12\r\n\x05shown\x18\x03 \x01(\x08\"5\n\x11ReadRecordRequest\x12\x0c\n\x04turn\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\";\n\x12ReadRecordResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\x10ListTurnsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x12\n\nunfinished\x18\x04 \x01(\x08\x12\x11\n\trewind_id\x18\x05 \x01(\t\"u\n\x11ListTurnsResponse\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Turn\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor*\xe9\x01\n\tTurnState\x12\x1a\n\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11TURN_STATE_QUEUED\x10\x01\x12\x13\n\x0fTURN_STATE_SENT\x10\x02\x12\x16\n\x12TURN_STATE_RUNNING\x10\x03\x12\x18\n\x14TURN_STATE_COMPLETED\x10\x04\x12\x15\n\x11TURN_STATE_FAILED\x10\x05\x12\x18\n\x14TURN_STATE_CANCELLED\x10\x06\x12\x1a\n\x16TURN_STATE_INTERRUPTED\x10\x07\x12\x15\n\x11TURN_STATE_JOINED\x10\x08*<\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41ILURE_RATE_LIMITED\x10\x01\x32\xf3\x03\n\x0bTurnService\x12O\n\nSendPrompt\x12\x1f.truss_api.v1.SendPromptRequest\x1a .truss_api.v1.SendPromptResponse\x12O\n\nEditPrompt\x12\x1f.truss_api.v1.EditPromptRequest\x1a .truss_api.v1.EditPromptResponse\x12O\n\nCancelTurn\x12\x1f.truss_api.v1.CancelTurnRequest\x1a .truss_api.v1.CancelTurnResponse\x12L\n\tListTurns\x12\x1e.truss_api.v1.ListTurnsRequest\x1a\x1f.truss_api.v1.ListTurnsResponse\x12R\n\x0bReadHandoff\x12 .truss_api.v1.ReadHandoffRequest\x1a!.truss_api.v1.ReadHandoffResponse\x12O\n\nReadRecord\x12\x1f.truss_api.v1.ReadRecordRequest\x1a .truss_api.v1.ReadRecordResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17truss_api/v1/turn.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/preview.proto\"\x8b\x04\n\x04Turn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\r\x12&\n\x05state\x18\x04 \x01(\x0e\x32\x17.truss_api.v1.TurnState\x12\"\n\x06prompt\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.Body\x12-\n\x0b\x61ttachments\x18\x06 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x12\n\ncancelling\x18\x08 \x01(\x08\x12\r\n\x05steer\x18\t \x01(\x08\x12\x16\n\x0ejoined_turn_id\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07\x66\x61ilure\x18\x0e \x01(\x0e\x32\x15.truss_api.v1.Failure\x12\x31\n\rhold_end_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trewind_id\x18\x10 \x01(\t\x12\x11\n\telsewhere\x18\x14 \x01(\x08\"\xcb\x01\n\x11SendPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12-\n\x0b\x61ttachments\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.Attachment\x12\r\n\x05steer\x18\x05 \x01(\x08\x12\x0f\n\x07tickets\x18\x06 \x03(\t\x12\x31\n\rpreview_quote\x18\x07 \x01(\x0b\x32\x1a.truss_api.v1.PreviewQuote\"\x8a\x01\n\x0cPreviewQuote\x12\x14\n\x0cpreview_name\x18\x01 \x01(\t\x12*\n\x07\x65lement\x18\x02 \x01(\x0b\x32\x19.truss_api.v1.PageElement\x12+\n\x08problems\x18\x03 \x03(\x0b\x32\x19.truss_api.v1.PageProblem\x12\x0b\n\x03log\x18\x04 \x01(\t\"Y\n\x0bPageElement\x12\x0c\n\x04page\x18\x01 \x01(\t\x12\x10\n\x08selector\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0c\n\x04html\x18\x04 \x01(\t\x12\x0e\n\x06source\x18\x05 \x01(\t\"\\\n\x12SendPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"\x8f\x01\n\x11\x45\x64itPromptRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x11\n\x04text\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05steer\x18\x04 \x01(\x08\x12\x19\n\x0chold_seconds\x18\x05 \x01(\rH\x01\x88\x01\x01\x42\x07\n\x05_textB\x0f\n\r_hold_seconds\"6\n\x12\x45\x64itPromptResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"L\n\x11\x43\x61ncelTurnRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\"6\n\x12\x43\x61ncelTurnResponse\x12 \n\x04turn\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Turn\"8\n\x12ReadHandoffRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\r\"\x8d\x01\n\x13ReadHandoffResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x12\n\nshortening\x18\x03 \x01(\t\x12\x0e\n\x06window\x18\x04 \x01(\r\x12\x33\n\x0b\x61ttachments\x18\x05 \x03(\x0b\x32\x1e.truss_api.v1.RetoldAttachment\"]\n\x10RetoldAttachment\x12,\n\nattachment\x18\x01 \x01(\x0b\x32\x18.truss_api.v1.Attachment\x12\x0c\n\x04turn\x18\x02 \x01(\r\x12\r\n\x05shown\x18\x03 \x01(\x08\"5\n\x11ReadRecordRequest\x12\x0c\n\x04turn\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\";\n\x12ReadRecordResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\x10ListTurnsRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x12\n\nunfinished\x18\x04 \x01(\x08\x12\x11\n\trewind_id\x18\x05 \x01(\t\"u\n\x11ListTurnsResponse\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Turn\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor*\xe9\x01\n\tTurnState\x12\x1a\n\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11TURN_STATE_QUEUED\x10\x01\x12\x13\n\x0fTURN_STATE_SENT\x10\x02\x12\x16\n\x12TURN_STATE_RUNNING\x10\x03\x12\x18\n\x14TURN_STATE_COMPLETED\x10\x04\x12\x15\n\x11TURN_STATE_FAILED\x10\x05\x12\x18\n\x14TURN_STATE_CANCELLED\x10\x06\x12\x1a\n\x16TURN_STATE_INTERRUPTED\x10\x07\x12\x15\n\x11TURN_STATE_JOINED\x10\x08*<\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x41ILURE_RATE_LIMITED\x10\x01\x32\xf3\x03\n\x0bTurnService\x12O\n\nSendPrompt\x12\x1f.truss_api.v1.SendPromptRequest\x1a .truss_api.v1.SendPromptResponse\x12O\n\nEditPrompt\x12\x1f.truss_api.v1.EditPromptRequest\x1a .truss_api.v1.EditPromptResponse\x12O\n\nCancelTurn\x12\x1f.truss_api.v1.CancelTurnRequest\x1a .truss_api.v1.CancelTurnResponse\x12L\n\tListTurns\x12\x1e.truss_api.v1.ListTurnsRequest\x1a\x1f.truss_api.v1.ListTurnsResponse\x12R\n\x0bReadHandoff\x12 .truss_api.v1.ReadHandoffRequest\x1a!.truss_api.v1.ReadHandoffResponse\x12O\n\nReadRecord\x12\x1f.truss_api.v1.ReadRecordRequest\x1a .truss_api.v1.ReadRecordResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.turn_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TURNSTATE']._serialized_start=1863
-  _globals['_TURNSTATE']._serialized_end=2096
-  _globals['_FAILURE']._serialized_start=2098
-  _globals['_FAILURE']._serialized_end=2158
-  _globals['_TURN']._serialized_start=102
-  _globals['_TURN']._serialized_end=625
-  _globals['_SENDPROMPTREQUEST']._serialized_start=628
-  _globals['_SENDPROMPTREQUEST']._serialized_end=780
-  _globals['_SENDPROMPTRESPONSE']._serialized_start=782
-  _globals['_SENDPROMPTRESPONSE']._serialized_end=874
-  _globals['_EDITPROMPTREQUEST']._serialized_start=877
-  _globals['_EDITPROMPTREQUEST']._serialized_end=1020
-  _globals['_EDITPROMPTRESPONSE']._serialized_start=1022
-  _globals['_EDITPROMPTRESPONSE']._serialized_end=1076
-  _globals['_CANCELTURNREQUEST']._serialized_start=1078
-  _globals['_CANCELTURNREQUEST']._serialized_end=1154
-  _globals['_CANCELTURNRESPONSE']._serialized_start=1156
-  _globals['_CANCELTURNRESPONSE']._serialized_end=1210
-  _globals['_READHANDOFFREQUEST']._serialized_start=1212
-  _globals['_READHANDOFFREQUEST']._serialized_end=1268
-  _globals['_READHANDOFFRESPONSE']._serialized_start=1271
-  _globals['_READHANDOFFRESPONSE']._serialized_end=1412
-  _globals['_RETOLDATTACHMENT']._serialized_start=1414
-  _globals['_RETOLDATTACHMENT']._serialized_end=1507
-  _globals['_READRECORDREQUEST']._serialized_start=1509
-  _globals['_READRECORDREQUEST']._serialized_end=1562
-  _globals['_READRECORDRESPONSE']._serialized_start=1564
-  _globals['_READRECORDRESPONSE']._serialized_end=1623
-  _globals['_LISTTURNSREQUEST']._serialized_start=1625
-  _globals['_LISTTURNSREQUEST']._serialized_end=1741
-  _globals['_LISTTURNSRESPONSE']._serialized_start=1743
-  _globals['_LISTTURNSRESPONSE']._serialized_end=1860
-  _globals['_TURNSERVICE']._serialized_start=2161
-  _globals['_TURNSERVICE']._serialized_end=2660
+  _globals['_TURNSTATE']._serialized_start=2174
+  _globals['_TURNSTATE']._serialized_end=2407
+  _globals['_FAILURE']._serialized_start=2409
+  _globals['_FAILURE']._serialized_end=2469
+  _globals['_TURN']._serialized_start=130
+  _globals['_TURN']._serialized_end=653
+  _globals['_SENDPROMPTREQUEST']._serialized_start=656
+  _globals['_SENDPROMPTREQUEST']._serialized_end=859
+  _globals['_PREVIEWQUOTE']._serialized_start=862
+  _globals['_PREVIEWQUOTE']._serialized_end=1000
+  _globals['_PAGEELEMENT']._serialized_start=1002
+  _globals['_PAGEELEMENT']._serialized_end=1091
+  _globals['_SENDPROMPTRESPONSE']._serialized_start=1093
+  _globals['_SENDPROMPTRESPONSE']._serialized_end=1185
+  _globals['_EDITPROMPTREQUEST']._serialized_start=1188
+  _globals['_EDITPROMPTREQUEST']._serialized_end=1331
+  _globals['_EDITPROMPTRESPONSE']._serialized_start=1333
+  _globals['_EDITPROMPTRESPONSE']._serialized_end=1387
+  _globals['_CANCELTURNREQUEST']._serialized_start=1389
+  _globals['_CANCELTURNREQUEST']._serialized_end=1465
+  _globals['_CANCELTURNRESPONSE']._serialized_start=1467
+  _globals['_CANCELTURNRESPONSE']._serialized_end=1521
+  _globals['_READHANDOFFREQUEST']._serialized_start=1523
+  _globals['_READHANDOFFREQUEST']._serialized_end=1579
+  _globals['_READHANDOFFRESPONSE']._serialized_start=1582
+  _globals['_READHANDOFFRESPONSE']._serialized_end=1723
+  _globals['_RETOLDATTACHMENT']._serialized_start=1725
+  _globals['_RETOLDATTACHMENT']._serialized_end=1818
+  _globals['_READRECORDREQUEST']._serialized_start=1820
+  _globals['_READRECORDREQUEST']._serialized_end=1873
+  _globals['_READRECORDRESPONSE']._serialized_start=1875
+  _globals['_READRECORDRESPONSE']._serialized_end=1934
+  _globals['_LISTTURNSREQUEST']._serialized_start=1936
+  _globals['_LISTTURNSREQUEST']._serialized_end=2052
+  _globals['_LISTTURNSRESPONSE']._serialized_start=2054
+  _globals['_LISTTURNSRESPONSE']._serialized_end=2171
+  _globals['_TURNSERVICE']._serialized_start=2472
+  _globals['_TURNSERVICE']._serialized_end=2971
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import preview_pb2 as _preview_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -175,6 +176,7 @@ class SendPromptRequest(_message.Message):
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     STEER_FIELD_NUMBER: _builtins.int
     TICKETS_FIELD_NUMBER: _builtins.int
+    PREVIEW_QUOTE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     session_id: _builtins.str
     text: _builtins.str
@@ -189,6 +191,10 @@ class SendPromptRequest(_message.Message):
     def tickets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """At most 5 issues or pull requests, as in GetTicketRequest. Its host reads each, and it goes as a quoted attachment."""
 
+    @_builtins.property
+    def preview_quote(self) -> Global___PreviewQuote:
+        """Goes after `text`, which it needs, as a marked quotation."""
+
     def __init__(
         self,
         *,
@@ -198,14 +204,85 @@ class SendPromptRequest(_message.Message):
         attachments: _abc.Iterable[_common_pb2.Attachment] | None = ...,
         steer: _builtins.bool = ...,
         tickets: _abc.Iterable[_builtins.str] | None = ...,
+        preview_quote: Global___PreviewQuote | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preview_quote", b"preview_quote"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "request_id", b"request_id", "session_id", b"session_id", "steer", b"steer", "text", b"text", "tickets", b"tickets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "preview_quote", b"preview_quote", "request_id", b"request_id", "session_id", b"session_id", "steer", b"steer", "text", b"text", "tickets", b"tickets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SendPromptRequest: _TypeAlias = SendPromptRequest  # noqa: Y015
+
+@_typing.final
+class PreviewQuote(_message.Message):
+    """What a preview's page or server said. It is a stranger's text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREVIEW_NAME_FIELD_NUMBER: _builtins.int
+    ELEMENT_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    preview_name: _builtins.str
+    log: _builtins.str
+    """The end of its log, of which the last 32 KiB are sent."""
+    @_builtins.property
+    def element(self) -> Global___PageElement: ...
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedCompositeFieldContainer[_preview_pb2.PageProblem]:
+        """At most 20."""
+
+    def __init__(
+        self,
+        *,
+        preview_name: _builtins.str = ...,
+        element: Global___PageElement | None = ...,
+        problems: _abc.Iterable[_preview_pb2.PageProblem] | None = ...,
+        log: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["element", b"element"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["element", b"element", "log", b"log", "preview_name", b"preview_name", "problems", b"problems"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PreviewQuote: _TypeAlias = PreviewQuote  # noqa: Y015
+
+@_typing.final
+class PageElement(_message.Message):
+    """One that a person pointed at. Beyond 8 KiB in all, its end is left out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_FIELD_NUMBER: _builtins.int
+    SELECTOR_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    HTML_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    page: _builtins.str
+    """The path of its page."""
+    selector: _builtins.str
+    text: _builtins.str
+    html: _builtins.str
+    source: _builtins.str
+    """Where the framework says that it was written, such as "src/App.jsx:12"."""
+    def __init__(
+        self,
+        *,
+        page: _builtins.str = ...,
+        selector: _builtins.str = ...,
+        text: _builtins.str = ...,
+        html: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["html", b"html", "page", b"page", "selector", b"selector", "source", b"source", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PageElement: _TypeAlias = PageElement  # noqa: Y015
 
 @_typing.final
 class SendPromptResponse(_message.Message):

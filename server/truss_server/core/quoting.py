@@ -1,4 +1,4 @@
-"""The one way to give an agent a forge's words: as a marked quotation, which they cannot end or act from."""
+"""The one way to give an agent a stranger's words: as a marked quotation, which they cannot end or act from."""
 
 import re
 import unicodedata

@@ -1,6 +1,7 @@
-import { CircleAlert } from "lucide-react";
+import { CircleAlert, Unplug } from "lucide-react";
 import { useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
 import { useRequest } from "@/data/useRequest";
+import { Note } from "@/projects/states";
 import { Button } from "@/ui/Button";
 import { Empty, Loading } from "@/ui/Status";
 import { linkTo } from "./api";
@@ -9,6 +10,9 @@ import "./PreviewFrame.css";
 
 /** The page may not lead Truss's own tab elsewhere, nor may a window that it opens. */
 const SANDBOX = "allow-scripts allow-same-origin allow-forms allow-popups allow-modals allow-downloads";
+
+/** A browser does not say that a frame failed to load, so silence for this long is taken for that. */
+const SILENCE_MS = 6000;
 
 interface Props {
   previewId: string;
@@ -35,6 +39,13 @@ function SignedIn({ previewId, path, title, version, mode = "using", onNews, onA
   const [answering, setAnswering] = useState(false);
   const { value: link, error, reload } = useRequest(path, (signal) => linkTo(previewId, page.current.path, signal));
 
+  const [heardFrom, setHeardFrom] = useState<string>();
+  const [waitedFor, setWaitedFor] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(setWaitedFor, SILENCE_MS, link?.url);
+    return () => clearTimeout(timer);
+  }, [link]);
+
   function tell(order: Order) {
     if (link) frame.current?.contentWindow?.postMessage(order, link.origin);
   }
@@ -45,6 +56,7 @@ function SignedIn({ previewId, path, title, version, mode = "using", onNews, onA
   const hear = useEffectEvent(({ source, origin, data }: MessageEvent) => {
     const news = source === frame.current?.contentWindow && origin === link?.origin && readNews(data);
     if (!news) return;
+    setHeardFrom(link?.url);
     if (news.truss === "ready") greet();
     if (news.truss === "place") {
       page.current.path = news.path;
@@ -85,16 +97,23 @@ function SignedIn({ previewId, path, title, version, mode = "using", onNews, onA
   }
   if (!link) return <Loading what="the page" />;
   return (
-    // A new link gets a new frame, since a change of `src` would be a step in Truss's own history.
-    <iframe
-      key={link.url}
-      ref={frame}
-      className="preview-frame"
-      title={title}
-      src={link.url}
-      sandbox={SANDBOX}
-      allow="clipboard-write; fullscreen"
-      onLoad={greet}
-    />
+    <>
+      {waitedFor === link.url && heardFrom !== link.url && (
+        <Note icon={Unplug} actions={<Button onClick={reload}>Try again</Button>}>
+          Nothing has come from {link.origin}. {link.ifUnreachable}
+        </Note>
+      )}
+      {/* A new link gets a new frame, since a change of `src` would be a step in Truss's own history. */}
+      <iframe
+        key={link.url}
+        ref={frame}
+        className="preview-frame"
+        title={title}
+        src={link.url}
+        sandbox={SANDBOX}
+        allow="clipboard-write; fullscreen"
+        onLoad={greet}
+      />
+    </>
   );
 }

@@ -10,7 +10,9 @@ export const previews = table(Topic.PREVIEWS, "preview", previewService.listPrev
 
 /** A one-time link that signs this browser in to a preview, and lands on `path`. */
 export async function linkTo(previewId: string, path: string, signal?: AbortSignal) {
-  const link = await previewService.openPreview({ previewId, path, webOrigin: location.origin }, { signal });
+  // Safari keeps no cookies in a frame whose name is under `localhost`.
+  const byPort = navigator.vendor.startsWith("Apple");
+  const link = await previewService.openPreview({ previewId, path, webOrigin: location.origin, byPort }, { signal });
   if (link.origin === location.origin) throw new Error("A preview must not be served at Truss's own address.");
   return link;
 }

@@ -38,6 +38,8 @@ export type News =
   /** `replaced`: it takes the place of the last one in the history. */
   | { truss: "place"; path: string; replaced: boolean }
   | { truss: "picked"; picked: Picked }
+  /** From one of the hub's own pages, such as the one that signs in. */
+  | { truss: "gate" }
   /** The person pressed Escape. */
   | { truss: "escaped" };
 
@@ -76,7 +78,7 @@ function pickedOf(value: unknown): Picked {
 /** Any script in the page can send these, so nothing in one is taken on trust. */
 export function readNews(data: unknown): News | undefined {
   const { truss, path, replaced, picked } = fieldsOf(data);
-  if (truss === "ready" || truss === "escaped") return { truss };
+  if (truss === "ready" || truss === "gate" || truss === "escaped") return { truss };
   if (truss === "place") return { truss, path: pathOf(path), replaced: replaced === true };
   if (truss === "picked") return { truss, picked: pickedOf(picked) };
   return undefined;

@@ -5,6 +5,7 @@ import { type ComponentType, createContext, Fragment, type MouseEvent, type Reac
 import { toast } from "@/ui/Toasts";
 import { goToHeading } from "./headings";
 import { destination, type FileSpot, mentions } from "./links";
+import { isLocal, localAddresses } from "./localAddresses";
 
 export interface ImageProps {
   /** As it is written. */
@@ -24,6 +25,9 @@ export interface Files {
 /** The files that a text's paths mean. Without them such links are plain text, and no image is drawn. */
 export const LinkedFiles = createContext<Files | undefined>(undefined);
 
+/** Opens an address on localhost, as its writer meant it. Without this it is a link like any other. */
+export const OpenLocalLink = createContext<((url: URL) => void) | undefined>(undefined);
+
 /** What is in a link cannot be another. */
 const InLink = createContext(false);
 
@@ -36,9 +40,15 @@ export function Link({ href, children }: { href: string; children: ReactNode }) 
   return <FileLink spot={to}>{inside}</FileLink>;
 }
 
-function WebLink({ url, children }: { url: string; children: ReactNode }) {
+function WebLink({ url, className = "link", children }: { url: string; className?: string; children: ReactNode }) {
+  const openLocal = use(OpenLocalLink);
+  function follow(event: MouseEvent) {
+    if (!openLocal || !isLocal(url)) return;
+    event.preventDefault();
+    openLocal(new URL(url));
+  }
   return (
-    <a className="link" href={url} title={url} target="_blank" rel="noreferrer noopener">
+    <a className={className} href={url} title={url} target="_blank" rel="noreferrer noopener" onClick={follow}>
       {children}
     </a>
   );
@@ -92,17 +102,27 @@ interface MentionsProps {
   draw?: (start: number, end: number) => ReactNode;
 }
 
-/** A text in which each `src/app.py:20` opens that line. */
+/** A text in which each `src/app.py:20` opens that line, and each `localhost:3000` that page. */
 export function Mentions({ text, draw = (start, end) => text.slice(start, end) }: MentionsProps) {
-  const found = use(LinkedFiles) && !use(InLink) ? mentions(text) : [];
+  const free = !use(InLink);
+  const pages = free && use(OpenLocalLink) ? localAddresses(text) : [];
+  const lines = free && use(LinkedFiles) ? mentions(text) : [];
+  const apart = lines.filter(({ start, end }) => pages.every((page) => end <= page.start || start >= page.end));
+  const found = [...pages, ...apart].sort((a, b) => a.start - b.start);
   return (
     <>
-      {found.map(({ start, end, spot }, index) => (
+      {found.map(({ start, end, ...to }, index) => (
         <Fragment key={start}>
           {draw(found[index - 1]?.end ?? 0, start)}
-          <FileLink spot={spot} className="mention">
-            {draw(start, end)}
-          </FileLink>
+          {"url" in to ? (
+            <WebLink url={to.url} className="mention">
+              {draw(start, end)}
+            </WebLink>
+          ) : (
+            <FileLink spot={to.spot} className="mention">
+              {draw(start, end)}
+            </FileLink>
+          )}
         </Fragment>
       ))}
       {draw(found.at(-1)?.end ?? 0, text.length)}

@@ -9,6 +9,7 @@ from truss_server.chat.sessions.children import find_driven
 from truss_server.chat.sessions.rewinds import find_rewind_id
 from truss_server.chat.sessions.rows import find_session, session_of
 from truss_server.chat.turns import handoff, holds, rules, tickets
+from truss_server.chat.turns.preview_quotes import with_quote
 from truss_server.chat.turns.record import Record
 from truss_server.chat.turns.rows import TURNS, with_state
 from truss_server.core.auth.agents import throttle
@@ -31,6 +32,7 @@ class TurnService(Service):
             raise TrussError(Reason.TOO_LARGE, f"A prompt can have at most {MAX_ATTACHMENTS} attachments.")
         for attachment in request.attachments:
             attachment.name = file_name(attachment.name)
+        text = with_quote(request.text, request.preview_quote) if request.HasField("preview_quote") else request.text
         if request.tickets and (earlier := await self.earlier_answer(request, pb.SendPromptResponse)):
             return earlier
         named = await tickets.read(self.database, self.links, request, caller) if request.tickets else []
@@ -43,7 +45,7 @@ class TurnService(Service):
             for attachment in request.attachments:
                 await bodies.require(tx, session.id, attachment.digest)
             attachments = [*request.attachments, *await tickets.attach(tx, session.id, named)]
-            turn = await rules.enqueue(tx, session.id, request.text, attachments)
+            turn = await rules.enqueue(tx, session.id, text, attachments)
             await (rules.steer(tx, turn) if request.steer else rules.advance(tx, session.id))
             return pb.SendPromptResponse(turn=await TURNS.find(tx, turn.id), cursor=before)
 

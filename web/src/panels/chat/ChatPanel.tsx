@@ -12,7 +12,8 @@ import { Screen } from "./screen/Screen";
 
 /**
  * With `item` it opens at that item, and marks it and its `words`. With `subagent` it shows that subagent's own transcript.
- * For a chat in a worktree, `view` is what stands beside it, and Changes there takes `checkpoint` and `path`.
+ * For a chat in a worktree, `view` is what stands beside it, and Changes there takes `checkpoint` and `path`;
+ * Preview takes `preview` and `page`.
  */
 export default function ChatPanel({ params }: PanelProps<"session" | "subagent">) {
   const { session: sessionId, subagent } = params;

@@ -1,12 +1,14 @@
 import type { Session } from "@proto/session_pb";
 import { MessageSquareOff } from "lucide-react";
-import { type ReactNode, useMemo } from "react";
+import { type ReactNode, useCallback, useMemo } from "react";
 import { useIsOperator } from "@/api/device";
 import type { Outline } from "@/data/Transcript";
 import { hosts, useRow } from "@/data/tables";
 import { useTranscript } from "@/data/useTranscript";
 import { FilesOf } from "@/projects/FilesOf";
+import { OpenLocalLink } from "@/text/Link";
 import { Empty, Loading } from "@/ui/Status";
+import { reportFailure } from "@/ui/Toasts";
 import "./ChatPanel.css";
 import { ChatContext } from "./context";
 
@@ -26,6 +28,10 @@ export function ChatScope({ sessionId, children }: ChatScopeProps) {
     () => ({ transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator }),
     [transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator],
   );
+  const openLocal = useCallback(
+    (url: URL) => reportFailure(import("@/previews/open").then(({ followLocalLink }) => followLocalLink(chat, url))),
+    [chat],
+  );
 
   if (deleted) {
     return (
@@ -38,7 +44,7 @@ export function ChatScope({ sessionId, children }: ChatScopeProps) {
   return (
     <ChatContext value={chat}>
       <FilesOf hostId={hostId} folder={folder} off={!operator}>
-        {children(session, outline)}
+        <OpenLocalLink value={operator ? openLocal : undefined}>{children(session, outline)}</OpenLocalLink>
       </FilesOf>
     </ChatContext>
   );

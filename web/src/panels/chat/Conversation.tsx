@@ -25,6 +25,7 @@ import { Log, type LogHandle } from "./log/Log";
 import type { Target } from "./log/useJump";
 
 const HeldByBudget = onDemand(() => import("@/insight/HeldByBudget"));
+const Offered = onDemand(() => import("@/previews/Offered"));
 const SandboxRefusal = onDemand(() => import("./SandboxRefusal"));
 
 interface ConversationProps {
@@ -35,7 +36,8 @@ interface ConversationProps {
 
 /** The transcript with the composer under it. */
 export function Conversation({ session, outline, target }: ConversationProps) {
-  const { operator } = useChat();
+  const chat = useChat();
+  const { operator } = chat;
   const { active } = usePanel();
   const log = useRef<LogHandle>(null);
   const field = useRef<HTMLTextAreaElement>(null);
@@ -102,6 +104,7 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       }}
     >
       <HostBanner session={session} />
+      {operator && <Offered chat={chat} />}
       {session.heldBy && <HeldByBudget session={session} />}
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (

@@ -2,7 +2,8 @@ import { EyeOff, Info, RotateCw, SquareArrowOutUpRight } from "lucide-react";
 import { useState } from "react";
 import { useRequest } from "@/data/useRequest";
 import { decodeLeniently, nameOf, pathIn } from "@/lib/paths";
-import { linkTo, previewService } from "@/previews/api";
+import { previewService } from "@/previews/api";
+import { openInTab } from "@/previews/open";
 import { PreviewFrame } from "@/previews/PreviewFrame";
 import { type FileAddress, useDraft } from "@/projects/drafts";
 import { Note, OnHost, Unread } from "@/projects/states";
@@ -74,9 +75,7 @@ function Served({ file, anchor }: Props) {
           <IconButton
             icon={SquareArrowOutUpRight}
             label="Open the page in a tab"
-            onClick={() =>
-              reportFailure(linkTo(preview.id, address).then(({ url }) => open(url, "_blank", "noopener")))
-            }
+            onClick={() => reportFailure(openInTab(preview.id, address))}
           />
         </span>
       </div>

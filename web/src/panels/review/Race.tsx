@@ -2,18 +2,22 @@
 
 import { type Task, TaskState } from "@proto/task_pb";
 import { MessageSquare } from "lucide-react";
+import { useState } from "react";
 import { CardMenu } from "@/board/actions";
 import { cardChanges, tasks } from "@/board/api";
 import { Standing } from "@/board/CardFace";
 import { agentOf } from "@/board/words";
+import { useTable, works } from "@/data/tables";
 import { LineCounts } from "@/diff/LineCounts";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { Figures } from "@/insight/figures";
 import { dollars, duration, plural } from "@/lib/format";
 import { openChat } from "@/sessions/open";
+import { onDemand } from "@/shell/onDemand";
 import { PanelLink } from "@/shell/PanelLink";
 import { useWatched } from "@/shell/useWatched";
 import { IconButton } from "@/ui/Button";
+import { Segments } from "@/ui/Segments";
 import { Loading } from "@/ui/Status";
 import { Caveats } from "@/work/Caveats";
 import { nextStepOf } from "@/work/commands";
@@ -23,12 +27,20 @@ import { useReview, useWork } from "@/work/useWork";
 import { Warnings } from "@/work/Warnings";
 import { StepButton } from "@/work/WorkActions";
 import { WorkDiff } from "@/work/WorkDiff";
+import { hasFolder } from "@/work/words";
+
+const SideBySide = onDemand(() => import("@/previews/SideBySide"), "the previews");
+
+const VIEWS = { changes: "Changes", previews: "Previews" };
 
 export function Race({ task }: { task: Task }) {
+  const [view, setView] = useState<keyof typeof VIEWS>("changes");
   const { value, error } = useWatched(cardChanges, task.id, (signal) =>
     tasks.listTasks({ filter: { raceId: task.id } }, { signal }),
   );
   const attempts = task.race?.attemptIds.flatMap((id) => value?.tasks.find((each) => each.id === id) ?? []);
+  const withFolders = useTable(works).rows.filter(hasFolder);
+  const contenders = attempts?.filter(({ id }) => withFolders.some((work) => work.id === id)).map(contenderOf) ?? [];
   return (
     <div className="tool">
       <div className="tool-scroll">
@@ -40,6 +52,7 @@ export function Race({ task }: { task: Task }) {
               </PanelLink>
             </h2>
             <span className="row">
+              {contenders.length > 0 && <Segments label="Compare" value={view} choices={VIEWS} onChange={setView} />}
               <Standing task={task} />
               <CardMenu task={task} />
             </span>
@@ -50,18 +63,45 @@ export function Race({ task }: { task: Task }) {
           </p>
         </header>
         {!value && <Loading what="the attempts" error={error} />}
-        <div className="race">
-          {attempts?.map((attempt) => (
-            <Attempt key={attempt.id} task={attempt} rivals={task.race?.attemptIds} />
-          ))}
-        </div>
+        {view === "previews" && contenders.length > 0 ? (
+          <SideBySide contenders={contenders} />
+        ) : (
+          <div className="race">
+            {attempts?.map((attempt) => (
+              <Attempt key={attempt.id} task={attempt} rivals={task.race?.attemptIds} />
+            ))}
+          </div>
+        )}
       </div>
     </div>
   );
 }
 
+function contenderOf(task: Task) {
+  const heading = (
+    <header className="row wrap">
+      <AttemptName task={task} />
+    </header>
+  );
+  return { workId: task.id, name: agentOf(task), heading };
+}
+
+function AttemptName({ task }: { task: Task }) {
+  return (
+    <>
+      {task.dispatch && <HarnessBadge {...task.dispatch} />}
+      <h3>
+        <PanelLink name="review" params={{ task: task.id }}>
+          {agentOf(task)}
+        </PanelLink>
+      </h3>
+      <Standing task={task} />
+    </>
+  );
+}
+
 function Attempt({ task, rivals }: { task: Task; rivals?: string[] }) {
-  const { id: taskId, dispatch, verification, workSeconds, costUsd, lease } = task;
+  const { id: taskId, verification, workSeconds, costUsd, lease } = task;
   const agent = agentOf(task);
   const review = useReview(task);
   const { work } = useWork(verification ? taskId : "");
@@ -79,13 +119,7 @@ function Attempt({ task, rivals }: { task: Task; rivals?: string[] }) {
     <section className="box race-attempt" aria-label={`Attempt: ${agent}`}>
       <div className="stack">
         <div className="row wrap">
-          {dispatch && <HarnessBadge {...dispatch} />}
-          <h3>
-            <PanelLink name="review" params={{ task: taskId }}>
-              {agent}
-            </PanelLink>
-          </h3>
-          <Standing task={task} />
+          <AttemptName task={task} />
           <span className="row end">
             {lease?.sessionId && (
               <IconButton icon={MessageSquare} label="Open its chat" onClick={() => openChat(lease.sessionId)} />

@@ -8,13 +8,15 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Attachment, Body, Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
+import type { PageProblem } from "./preview_pb";
+import { file_truss_api_v1_preview } from "./preview_pb";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file truss_api/v1/turn.proto.
  */
 export const file_truss_api_v1_turn: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvdHVybi5wcm90bxIMdHJ1c3NfYXBpLnYxIosECgRUdXJuEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDgoGbnVtYmVyGAMgASgNEiYKBXN0YXRlGAQgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRIiCgZwcm9tcHQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRItCgthdHRhY2htZW50cxgGIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBWVycm9yGAcgASgJEhIKCmNhbmNlbGxpbmcYCCABKAgSDQoFc3RlZXIYCSABKAgSFgoOam9pbmVkX3R1cm5faWQYCiABKAkSLwoLY3JlYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgdmYWlsdXJlGA4gASgOMhUudHJ1c3NfYXBpLnYxLkZhaWx1cmUSMQoNaG9sZF9lbmRfdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJcmV3aW5kX2lkGBAgASgJEhEKCWVsc2V3aGVyZRgUIAEoCCKYAQoRU2VuZFByb21wdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBHRleHQYAyABKAkSLQoLYXR0YWNobWVudHMYBCADKAsyGC50cnVzc19hcGkudjEuQXR0YWNobWVudBINCgVzdGVlchgFIAEoCBIPCgd0aWNrZXRzGAYgAygJIlwKElNlbmRQcm9tcHRSZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4SJAoGY3Vyc29yGAIgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciKPAQoRRWRpdFByb21wdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0dXJuX2lkGAIgASgJEhEKBHRleHQYAyABKAlIAIgBARINCgVzdGVlchgEIAEoCBIZCgxob2xkX3NlY29uZHMYBSABKA1IAYgBAUIHCgVfdGV4dEIPCg1faG9sZF9zZWNvbmRzIjYKEkVkaXRQcm9tcHRSZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4iTAoRQ2FuY2VsVHVyblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkiNgoSQ2FuY2VsVHVyblJlc3BvbnNlEiAKBHR1cm4YASABKAsyEi50cnVzc19hcGkudjEuVHVybiI4ChJSZWFkSGFuZG9mZlJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIOCgZ3aW5kb3cYAiABKA0ijQEKE1JlYWRIYW5kb2ZmUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIPCgdpdGVtX2lkGAIgASgJEhIKCnNob3J0ZW5pbmcYAyABKAkSDgoGd2luZG93GAQgASgNEjMKC2F0dGFjaG1lbnRzGAUgAygLMh4udHJ1c3NfYXBpLnYxLlJldG9sZEF0dGFjaG1lbnQiXQoQUmV0b2xkQXR0YWNobWVudBIsCgphdHRhY2htZW50GAEgASgLMhgudHJ1c3NfYXBpLnYxLkF0dGFjaG1lbnQSDAoEdHVybhgCIAEoDRINCgVzaG93bhgDIAEoCCI1ChFSZWFkUmVjb3JkUmVxdWVzdBIMCgR0dXJuGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiOwoSUmVhZFJlY29yZFJlc3BvbnNlEgwKBHRleHQYASABKAkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJInQKEExpc3RUdXJuc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRISCgp1bmZpbmlzaGVkGAQgASgIEhEKCXJld2luZF9pZBgFIAEoCSJ1ChFMaXN0VHVybnNSZXNwb25zZRIhCgV0dXJucxgBIAMoCzISLnRydXNzX2FwaS52MS5UdXJuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yKukBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESEwoPVFVSTl9TVEFURV9TRU5UEAISFgoSVFVSTl9TVEFURV9SVU5OSU5HEAMSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBBIVChFUVVJOX1NUQVRFX0ZBSUxFRBAFEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAYSGgoWVFVSTl9TVEFURV9JTlRFUlJVUFRFRBAHEhUKEVRVUk5fU1RBVEVfSk9JTkVEEAgqPAoHRmFpbHVyZRIXChNGQUlMVVJFX1VOU1BFQ0lGSUVEEAASGAoURkFJTFVSRV9SQVRFX0xJTUlURUQQATLzAwoLVHVyblNlcnZpY2USTwoKU2VuZFByb21wdBIfLnRydXNzX2FwaS52MS5TZW5kUHJvbXB0UmVxdWVzdBogLnRydXNzX2FwaS52MS5TZW5kUHJvbXB0UmVzcG9uc2USTwoKRWRpdFByb21wdBIfLnRydXNzX2FwaS52MS5FZGl0UHJvbXB0UmVxdWVzdBogLnRydXNzX2FwaS52MS5FZGl0UHJvbXB0UmVzcG9uc2USTwoKQ2FuY2VsVHVybhIfLnRydXNzX2FwaS52MS5DYW5jZWxUdXJuUmVxdWVzdBogLnRydXNzX2FwaS52MS5DYW5jZWxUdXJuUmVzcG9uc2USTAoJTGlzdFR1cm5zEh4udHJ1c3NfYXBpLnYxLkxpc3RUdXJuc1JlcXVlc3QaHy50cnVzc19hcGkudjEuTGlzdFR1cm5zUmVzcG9uc2USUgoLUmVhZEhhbmRvZmYSIC50cnVzc19hcGkudjEuUmVhZEhhbmRvZmZSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlJlYWRIYW5kb2ZmUmVzcG9uc2USTwoKUmVhZFJlY29yZBIfLnRydXNzX2FwaS52MS5SZWFkUmVjb3JkUmVxdWVzdBogLnRydXNzX2FwaS52MS5SZWFkUmVjb3JkUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvdHVybi5wcm90bxIMdHJ1c3NfYXBpLnYxIosECgRUdXJuEgoKAmlkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDgoGbnVtYmVyGAMgASgNEiYKBXN0YXRlGAQgASgOMhcudHJ1c3NfYXBpLnYxLlR1cm5TdGF0ZRIiCgZwcm9tcHQYBSABKAsyEi50cnVzc19hcGkudjEuQm9keRItCgthdHRhY2htZW50cxgGIAMoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50Eg0KBWVycm9yGAcgASgJEhIKCmNhbmNlbGxpbmcYCCABKAgSDQoFc3RlZXIYCSABKAgSFgoOam9pbmVkX3R1cm5faWQYCiABKAkSLwoLY3JlYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgdmYWlsdXJlGA4gASgOMhUudHJ1c3NfYXBpLnYxLkZhaWx1cmUSMQoNaG9sZF9lbmRfdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoJcmV3aW5kX2lkGBAgASgJEhEKCWVsc2V3aGVyZRgUIAEoCCLLAQoRU2VuZFByb21wdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBHRleHQYAyABKAkSLQoLYXR0YWNobWVudHMYBCADKAsyGC50cnVzc19hcGkudjEuQXR0YWNobWVudBINCgVzdGVlchgFIAEoCBIPCgd0aWNrZXRzGAYgAygJEjEKDXByZXZpZXdfcXVvdGUYByABKAsyGi50cnVzc19hcGkudjEuUHJldmlld1F1b3RlIooBCgxQcmV2aWV3UXVvdGUSFAoMcHJldmlld19uYW1lGAEgASgJEioKB2VsZW1lbnQYAiABKAsyGS50cnVzc19hcGkudjEuUGFnZUVsZW1lbnQSKwoIcHJvYmxlbXMYAyADKAsyGS50cnVzc19hcGkudjEuUGFnZVByb2JsZW0SCwoDbG9nGAQgASgJIlkKC1BhZ2VFbGVtZW50EgwKBHBhZ2UYASABKAkSEAoIc2VsZWN0b3IYAiABKAkSDAoEdGV4dBgDIAEoCRIMCgRodG1sGAQgASgJEg4KBnNvdXJjZRgFIAEoCSJcChJTZW5kUHJvbXB0UmVzcG9uc2USIAoEdHVybhgBIAEoCzISLnRydXNzX2FwaS52MS5UdXJuEiQKBmN1cnNvchgCIAEoCzIULnRydXNzX2FwaS52MS5DdXJzb3IijwEKEUVkaXRQcm9tcHRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRIRCgR0ZXh0GAMgASgJSACIAQESDQoFc3RlZXIYBCABKAgSGQoMaG9sZF9zZWNvbmRzGAUgASgNSAGIAQFCBwoFX3RleHRCDwoNX2hvbGRfc2Vjb25kcyI2ChJFZGl0UHJvbXB0UmVzcG9uc2USIAoEdHVybhgBIAEoCzISLnRydXNzX2FwaS52MS5UdXJuIkwKEUNhbmNlbFR1cm5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJIjYKEkNhbmNlbFR1cm5SZXNwb25zZRIgCgR0dXJuGAEgASgLMhIudHJ1c3NfYXBpLnYxLlR1cm4iOAoSUmVhZEhhbmRvZmZSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDgoGd2luZG93GAIgASgNIo0BChNSZWFkSGFuZG9mZlJlc3BvbnNlEgwKBHRleHQYASABKAkSDwoHaXRlbV9pZBgCIAEoCRISCgpzaG9ydGVuaW5nGAMgASgJEg4KBndpbmRvdxgEIAEoDRIzCgthdHRhY2htZW50cxgFIAMoCzIeLnRydXNzX2FwaS52MS5SZXRvbGRBdHRhY2htZW50Il0KEFJldG9sZEF0dGFjaG1lbnQSLAoKYXR0YWNobWVudBgBIAEoCzIYLnRydXNzX2FwaS52MS5BdHRhY2htZW50EgwKBHR1cm4YAiABKA0SDQoFc2hvd24YAyABKAgiNQoRUmVhZFJlY29yZFJlcXVlc3QSDAoEdHVybhgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIjsKElJlYWRSZWNvcmRSZXNwb25zZRIMCgR0ZXh0GAEgASgJEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJ0ChBMaXN0VHVybnNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkSEgoKdW5maW5pc2hlZBgEIAEoCBIRCglyZXdpbmRfaWQYBSABKAkidQoRTGlzdFR1cm5zUmVzcG9uc2USIQoFdHVybnMYASADKAsyEi50cnVzc19hcGkudjEuVHVybhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvcirpAQoJVHVyblN0YXRlEhoKFlRVUk5fU1RBVEVfVU5TUEVDSUZJRUQQABIVChFUVVJOX1NUQVRFX1FVRVVFRBABEhMKD1RVUk5fU1RBVEVfU0VOVBACEhYKElRVUk5fU1RBVEVfUlVOTklORxADEhgKFFRVUk5fU1RBVEVfQ09NUExFVEVEEAQSFQoRVFVSTl9TVEFURV9GQUlMRUQQBRIYChRUVVJOX1NUQVRFX0NBTkNFTExFRBAGEhoKFlRVUk5fU1RBVEVfSU5URVJSVVBURUQQBxIVChFUVVJOX1NUQVRFX0pPSU5FRBAIKjwKB0ZhaWx1cmUSFwoTRkFJTFVSRV9VTlNQRUNJRklFRBAAEhgKFEZBSUxVUkVfUkFURV9MSU1JVEVEEAEy8wMKC1R1cm5TZXJ2aWNlEk8KClNlbmRQcm9tcHQSHy50cnVzc19hcGkudjEuU2VuZFByb21wdFJlcXVlc3QaIC50cnVzc19hcGkudjEuU2VuZFByb21wdFJlc3BvbnNlEk8KCkVkaXRQcm9tcHQSHy50cnVzc19hcGkudjEuRWRpdFByb21wdFJlcXVlc3QaIC50cnVzc19hcGkudjEuRWRpdFByb21wdFJlc3BvbnNlEk8KCkNhbmNlbFR1cm4SHy50cnVzc19hcGkudjEuQ2FuY2VsVHVyblJlcXVlc3QaIC50cnVzc19hcGkudjEuQ2FuY2VsVHVyblJlc3BvbnNlEkwKCUxpc3RUdXJucxIeLnRydXNzX2FwaS52MS5MaXN0VHVybnNSZXF1ZXN0Gh8udHJ1c3NfYXBpLnYxLkxpc3RUdXJuc1Jlc3BvbnNlElIKC1JlYWRIYW5kb2ZmEiAudHJ1c3NfYXBpLnYxLlJlYWRIYW5kb2ZmUmVxdWVzdBohLnRydXNzX2FwaS52MS5SZWFkSGFuZG9mZlJlc3BvbnNlEk8KClJlYWRSZWNvcmQSHy50cnVzc19hcGkudjEuUmVhZFJlY29yZFJlcXVlc3QaIC50cnVzc19hcGkudjEuUmVhZFJlY29yZFJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_preview]);
 
 /**
  * @generated from message truss_api.v1.Turn
@@ -169,6 +171,13 @@ export type SendPromptRequest = Message<"truss_api.v1.SendPromptRequest"> & {
    * @generated from field: repeated string tickets = 6;
    */
   tickets: string[];
+
+  /**
+   * Goes after `text`, which it needs, as a marked quotation.
+   *
+   * @generated from field: truss_api.v1.PreviewQuote preview_quote = 7;
+   */
+  previewQuote?: PreviewQuote | undefined;
 };
 
 /**
@@ -177,6 +186,87 @@ export type SendPromptRequest = Message<"truss_api.v1.SendPromptRequest"> & {
  */
 export const SendPromptRequestSchema: GenMessage<SendPromptRequest> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_turn, 1);
+
+/**
+ * What a preview's page or server said. It is a stranger's text.
+ *
+ * @generated from message truss_api.v1.PreviewQuote
+ */
+export type PreviewQuote = Message<"truss_api.v1.PreviewQuote"> & {
+  /**
+   * @generated from field: string preview_name = 1;
+   */
+  previewName: string;
+
+  /**
+   * @generated from field: truss_api.v1.PageElement element = 2;
+   */
+  element?: PageElement | undefined;
+
+  /**
+   * At most 20.
+   *
+   * @generated from field: repeated truss_api.v1.PageProblem problems = 3;
+   */
+  problems: PageProblem[];
+
+  /**
+   * The end of its log, of which the last 32 KiB are sent.
+   *
+   * @generated from field: string log = 4;
+   */
+  log: string;
+};
+
+/**
+ * Describes the message truss_api.v1.PreviewQuote.
+ * Use `create(PreviewQuoteSchema)` to create a new message.
+ */
+export const PreviewQuoteSchema: GenMessage<PreviewQuote> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 2);
+
+/**
+ * One that a person pointed at. Beyond 8 KiB in all, its end is left out.
+ *
+ * @generated from message truss_api.v1.PageElement
+ */
+export type PageElement = Message<"truss_api.v1.PageElement"> & {
+  /**
+   * The path of its page.
+   *
+   * @generated from field: string page = 1;
+   */
+  page: string;
+
+  /**
+   * @generated from field: string selector = 2;
+   */
+  selector: string;
+
+  /**
+   * @generated from field: string text = 3;
+   */
+  text: string;
+
+  /**
+   * @generated from field: string html = 4;
+   */
+  html: string;
+
+  /**
+   * Where the framework says that it was written, such as "src/App.jsx:12".
+   *
+   * @generated from field: string source = 5;
+   */
+  source: string;
+};
+
+/**
+ * Describes the message truss_api.v1.PageElement.
+ * Use `create(PageElementSchema)` to create a new message.
+ */
+export const PageElementSchema: GenMessage<PageElement> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_turn, 3);
 
 /**
  * @generated from message truss_api.v1.SendPromptResponse
@@ -200,7 +290,7 @@ export type SendPromptResponse = Message<"truss_api.v1.SendPromptResponse"> & {
  * Use `create(SendPromptResponseSchema)` to create a new message.
  */
 export const SendPromptResponseSchema: GenMessage<SendPromptResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 2);
+  messageDesc(file_truss_api_v1_turn, 4);
 
 /**
  * @generated from message truss_api.v1.EditPromptRequest
@@ -244,7 +334,7 @@ export type EditPromptRequest = Message<"truss_api.v1.EditPromptRequest"> & {
  * Use `create(EditPromptRequestSchema)` to create a new message.
  */
 export const EditPromptRequestSchema: GenMessage<EditPromptRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 3);
+  messageDesc(file_truss_api_v1_turn, 5);
 
 /**
  * @generated from message truss_api.v1.EditPromptResponse
@@ -261,7 +351,7 @@ export type EditPromptResponse = Message<"truss_api.v1.EditPromptResponse"> & {
  * Use `create(EditPromptResponseSchema)` to create a new message.
  */
 export const EditPromptResponseSchema: GenMessage<EditPromptResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 4);
+  messageDesc(file_truss_api_v1_turn, 6);
 
 /**
  * @generated from message truss_api.v1.CancelTurnRequest
@@ -290,7 +380,7 @@ export type CancelTurnRequest = Message<"truss_api.v1.CancelTurnRequest"> & {
  * Use `create(CancelTurnRequestSchema)` to create a new message.
  */
 export const CancelTurnRequestSchema: GenMessage<CancelTurnRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 5);
+  messageDesc(file_truss_api_v1_turn, 7);
 
 /**
  * @generated from message truss_api.v1.CancelTurnResponse
@@ -309,7 +399,7 @@ export type CancelTurnResponse = Message<"truss_api.v1.CancelTurnResponse"> & {
  * Use `create(CancelTurnResponseSchema)` to create a new message.
  */
 export const CancelTurnResponseSchema: GenMessage<CancelTurnResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 6);
+  messageDesc(file_truss_api_v1_turn, 8);
 
 /**
  * @generated from message truss_api.v1.ReadHandoffRequest
@@ -334,7 +424,7 @@ export type ReadHandoffRequest = Message<"truss_api.v1.ReadHandoffRequest"> & {
  * Use `create(ReadHandoffRequestSchema)` to create a new message.
  */
 export const ReadHandoffRequestSchema: GenMessage<ReadHandoffRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 7);
+  messageDesc(file_truss_api_v1_turn, 9);
 
 /**
  * @generated from message truss_api.v1.ReadHandoffResponse
@@ -381,7 +471,7 @@ export type ReadHandoffResponse = Message<"truss_api.v1.ReadHandoffResponse"> & 
  * Use `create(ReadHandoffResponseSchema)` to create a new message.
  */
 export const ReadHandoffResponseSchema: GenMessage<ReadHandoffResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 8);
+  messageDesc(file_truss_api_v1_turn, 10);
 
 /**
  * An attachment of an earlier prompt, which goes along with a handoff.
@@ -414,7 +504,7 @@ export type RetoldAttachment = Message<"truss_api.v1.RetoldAttachment"> & {
  * Use `create(RetoldAttachmentSchema)` to create a new message.
  */
 export const RetoldAttachmentSchema: GenMessage<RetoldAttachment> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 9);
+  messageDesc(file_truss_api_v1_turn, 11);
 
 /**
  * @generated from message truss_api.v1.ReadRecordRequest
@@ -438,7 +528,7 @@ export type ReadRecordRequest = Message<"truss_api.v1.ReadRecordRequest"> & {
  * Use `create(ReadRecordRequestSchema)` to create a new message.
  */
 export const ReadRecordRequestSchema: GenMessage<ReadRecordRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 10);
+  messageDesc(file_truss_api_v1_turn, 12);
 
 /**
  * @generated from message truss_api.v1.ReadRecordResponse
@@ -460,7 +550,7 @@ export type ReadRecordResponse = Message<"truss_api.v1.ReadRecordResponse"> & {
  * Use `create(ReadRecordResponseSchema)` to create a new message.
  */
 export const ReadRecordResponseSchema: GenMessage<ReadRecordResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 11);
+  messageDesc(file_truss_api_v1_turn, 13);
 
 /**
  * @generated from message truss_api.v1.ListTurnsRequest
@@ -501,7 +591,7 @@ export type ListTurnsRequest = Message<"truss_api.v1.ListTurnsRequest"> & {
  * Use `create(ListTurnsRequestSchema)` to create a new message.
  */
 export const ListTurnsRequestSchema: GenMessage<ListTurnsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 12);
+  messageDesc(file_truss_api_v1_turn, 14);
 
 /**
  * @generated from message truss_api.v1.ListTurnsResponse
@@ -528,7 +618,7 @@ export type ListTurnsResponse = Message<"truss_api.v1.ListTurnsResponse"> & {
  * Use `create(ListTurnsResponseSchema)` to create a new message.
  */
 export const ListTurnsResponseSchema: GenMessage<ListTurnsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_turn, 13);
+  messageDesc(file_truss_api_v1_turn, 15);
 
 /**
  * @generated from enum truss_api.v1.TurnState

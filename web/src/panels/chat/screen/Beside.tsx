@@ -8,6 +8,7 @@ import { sessions, useRow } from "@/data/tables";
 import { openPullOf } from "@/pulls/words";
 import { attentionOf } from "@/sessions/status";
 import { useCommands } from "@/shell/commands";
+import { onDemand } from "@/shell/onDemand";
 import { PanelContext, usePanel } from "@/shell/panel";
 import type { Params } from "@/shell/registry";
 import { ErrorBoundary } from "@/ui/ErrorBoundary";
@@ -21,6 +22,8 @@ import { useChat } from "../context";
 import { Embedded, InnerPanel } from "./Embedded";
 import { type Arrangement, VIEWS, type View } from "./views";
 import { WorkTerminal } from "./WorkTerminal";
+
+const PaneInPanel = onDemand(() => import("@/previews/PaneInPanel"), "the preview");
 
 const NAMES = Object.keys(VIEWS) as View[];
 
@@ -119,13 +122,15 @@ function Pane({ name, shown, inUse, onClose, children }: PaneProps) {
   );
 }
 
-function Content({ name, work, params: { checkpoint, path } }: { name: View; work: Work; params: Params }) {
+function Content({ name, work, params }: { name: View; work: Work; params: Params }) {
+  const { checkpoint, path } = params;
   const { sessionId: session } = useChat();
   const { folderHostId: host, folder } = work;
   if (name === "changes") return <Embedded name="changes" params={{ session, checkpoint, path }} />;
   if (name === "checks") return <Checks work={work} />;
   if (name === "trajectory") return <InnerPanel name="trajectory" fixed={{ session }} />;
   if (!hasFolder(work)) return <NoFolder work={work} />;
+  if (name === "preview") return <PaneInPanel place={{ workId: work.id }} params={params} />;
   if (name === "files") return <InnerPanel name="files" fixed={{ host, root: folder, fixed: "yes" }} />;
   return <WorkTerminal key={`${host}:${folder}`} hostId={host} folder={folder} />;
 }

@@ -1,14 +1,15 @@
 import type { Session } from "@proto/session_pb";
-import { GitBranch } from "lucide-react";
+import { AppWindow, GitBranch } from "lucide-react";
 import { type ReactNode, type RefObject, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { shortPath } from "@/lib/format";
 import { SandboxPill } from "@/sandbox/SandboxPill";
 import { useMoveCommand } from "@/sessions/useMoveCommand";
 import { useCommands } from "@/shell/commands";
+import { openPanel } from "@/shell/dock";
 import { onDemand } from "@/shell/onDemand";
 import { PanelContext, usePanel } from "@/shell/panel";
 import type { Params } from "@/shell/registry";
-import { Button } from "@/ui/Button";
+import { Button, IconButton } from "@/ui/Button";
 import { useChat } from "../context";
 import "./Screen.css";
 import { type Arrangement, viewFor } from "./views";
@@ -83,9 +84,11 @@ export function Screen({ session, params, children }: { session: Session; params
 }
 
 function CheckoutHeader({ session }: { session: Session }) {
-  const { home, hostName } = useChat();
+  const { home, hostName, operator } = useChat();
   const move = useMoveCommand(session);
-  useCommands(move ? [move] : []);
+  const showPreview = () => openPanel("preview", { host: session.hostId, folder: session.folder, session: session.id });
+  const preview = { title: "Show its preview", group: "This chat", icon: AppWindow, operator: true, run: showPreview };
+  useCommands(move ? [move, preview] : [preview]);
   return (
     <div className="row checkout-header">
       <code className="truncate muted">{shortPath(session.folder, { home })}</code>
@@ -95,6 +98,9 @@ function CheckoutHeader({ session }: { session: Session }) {
         <Button variant="quiet" className="end" icon={GitBranch} onClick={move.run}>
           {move.title}
         </Button>
+      )}
+      {operator && (
+        <IconButton icon={AppWindow} label={preview.title} className={move ? "" : "end"} onClick={showPreview} />
       )}
     </div>
   );

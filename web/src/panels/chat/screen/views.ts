@@ -4,6 +4,7 @@ import type { Params } from "@/shell/registry";
 
 export const VIEWS = {
   changes: "Changes",
+  preview: "Preview",
   checks: "Checks",
   files: "Files",
   terminal: "Terminal",
