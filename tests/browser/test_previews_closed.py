@@ -90,6 +90,7 @@ def truss(request, hub, browser):
     with contextlib.ExitStack() as stack:
         ui = Workspace(browser, hub, role=None, ignore_https_errors=True)
         stack.callback(ui.context.close)
+        stack.callback(hub.api.UpdateNetwork, public_url="", preview_url="")
         if route == "tls":
             ui.url = hub.api.UpdateNetwork(listen={"values": [second_loopback()]}).network.routes[0].web_url
         elif route == "plain":

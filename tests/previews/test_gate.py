@@ -347,5 +347,5 @@ def test_sign_ins_and_origins_outlive_the_hub_and_say_when_the_host_is_away(hub,
     hub.api.UpdateNetwork(listen={"values": []})
     with pytest.raises(httpx.TransportError):
         visitor.get(origins[1])
-    hub.kill_node()
+    hub.node.terminate()  # it ends its previews
     wait_for(lambda: "Its host is offline" in visitor.get(origins[0], headers=PAGE).text, "the page to say so")
