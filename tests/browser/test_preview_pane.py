@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.chat import ChatPage
 from tests.browser.hand import Hand
 from tests.browser.pane import Pane
-from tests.browser.test_every_button import SEED, Presser
+from tests.browser.presser import SEED, Presser
 from tests.browser.test_worktree_screen import Screen
 from tests.previews.serving import declaring
 from tests.support import fake_agent

@@ -82,7 +82,10 @@ export function Network() {
           save(touched(settings, { previewUrl: textOf(form, "url"), previewPorts: textOf(form, "ports") }))
         }
       >
-        <Field label="Behind a reverse proxy" hint={`A wildcard name, which the proxy passes on to port ${previewPort}.`}>
+        <Field
+          label="Behind a reverse proxy"
+          hint={`A wildcard name, which the proxy passes on to port ${previewPort}.`}
+        >
           <Input name="url" defaultValue={settings.previewUrl} placeholder="https://*.preview.example.com" />
         </Field>
         <Field label="At an address" hint="Each gets one of these ports, which a firewall must let through.">
