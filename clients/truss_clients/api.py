@@ -1,4 +1,4 @@
-"""The small Python API: chats, worktrees and cards. It is a Client too, so every RPC is within reach."""
+"""The small Python API: chats, worktrees, cards and previews. It is a Client too, so every RPC is within reach."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1 import approval_pb2, item_pb2
 from truss_api.v1.approval_pb2 import AnswerApprovalRequest, Approval
 from truss_api.v1.item_pb2 import Item
+from truss_api.v1.preview_pb2 import PreviewPlace
 from truss_api.v1.rewind_pb2 import Rewind, RewindFiles, RewindPoint
 from truss_api.v1.sandbox_pb2 import SandboxLevel
 from truss_api.v1.session_pb2 import ApprovalMode, CreateSessionRequest, Session
@@ -26,6 +27,7 @@ from truss_clients.client import Client
 from truss_clients.draft import Draft
 from truss_clients.endpoint import Endpoint
 from truss_clients.new_chat import worktree_choice
+from truss_clients.previews import Preview
 from truss_clients.queries import folder_on_host, get_session, get_task, get_work
 from truss_clients.rewinds import Rewinding, prompt_sent
 from truss_clients.transcript import Entry, Transcript
@@ -119,6 +121,13 @@ class Truss(Client):
     async def worktree(self, work_id: str) -> Worktree:
         """By its own id, or that of a chat in it or of its card."""
         return Worktree(self, await get_work(self, work_id))
+
+    async def preview(
+        self, work_id: str = "", name: str = "", *, folder: str | os.PathLike[str] = ".", host: str = ""
+    ) -> Preview:
+        """Starts a dev server if need be: that of a worktree, a card or a chat, or else of a folder's checkout."""
+        place = PreviewPlace(work_id=work_id) if work_id else PreviewPlace(host_id=host, folder=folder_on_host(folder))
+        return await Preview.start(self, place, name)
 
     async def card(self, task_id: str) -> Card:
         return Card(self, await get_task(self, task_id))

@@ -3,13 +3,12 @@
 import re
 
 # Strings such as titles and links, control sequences, and short escapes.
-_ESCAPE = re.compile(r"\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]")
+_ESCAPE = re.compile(r"\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]|\x07")
 _TO_FIRST_COLUMN = re.compile(r"\x1b\[[01]?G")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain_lines(output: bytes) -> list[str]:
-    """Of a line that was written over, as a progress bar's is, the last writing stays."""
+    """Of a line that was written over, as a progress bar's is, the last writing stays. Stray controls do too."""
     text = _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", output.decode(errors="replace")))
-    lines = [_CONTROL.sub("", line.rstrip("\r").rpartition("\r")[2]).rstrip() for line in text.split("\n")]
+    lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
     return lines if lines[-1] else lines[:-1]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.previews.visiting import Visitor
 from tests.support.cards import new_project
 from tests.support.waiting import wait_for
 from truss_api.v1 import preview_pb2 as pb
@@ -65,3 +66,9 @@ class Served:
     def at_its_port(self, **query):
         """What it tells one who asks on its host."""
         return httpx.get(f"http://localhost:{self.row.port}/", params=query, trust_env=False, timeout=60).json()
+
+    def in_a_browser(self, path="/", **query):
+        """What it tells one who asks through the hub."""
+        with Visitor() as visitor:
+            visitor.enter(self.stack.api, self.row)
+            return visitor.get(path, params=query).raise_for_status().json()

@@ -28,6 +28,7 @@ def test_siblings_and_its_own_agents_reach_it_and_it_reaches_nothing_else(stack,
     assert row.sandbox == SANDBOX_LEVEL_NETWORK
 
     api_port = web.at_its_port()["env"]["TRUSS_PORT_API"]
+    assert web.in_a_browser()["folder"] == row.folder
     for _ in range(30):  # more than the sockets that a namespace is made with
         assert web.at_its_port(fetch=f"http://localhost:{api_port}/")["fetched"]["env"]["PORT"] == api_port
     assert "refused" in web.at_its_port(fetch=f"http://127.0.0.1:{outside.rests().port}/")["error"]

@@ -15,7 +15,7 @@ from truss_agent.features.previews.register import is_free
 from truss_api.errors import Reason
 from truss_api.v1 import preview_pb2 as pb
 from truss_api.v1.project_pb2 import TRUST_TRUSTED, TRUST_UNTRUSTED
-from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_FILES
+from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES
 
 slow = pytest.mark.slow
 
@@ -169,3 +169,29 @@ def test_an_untrusted_project_runs_none_and_a_moved_one_is_forgotten(stack, tmp_
     stack.api.MoveProject(project_id=chat.project_id, folder=str(tmp_path / "store"))
     wait_for(lambda: web.id not in reported(stack) and is_free(port), "it to go")
     assert Served(stack, chat.id).rests().folder == str((tmp_path / "store").resolve())
+
+
+@slow
+def test_all_that_runs_in_a_worktree_knows_one_name_and_a_checked_copy_has_another(stack, tmp_path):
+    databases = tmp_path / "databases"
+    databases.mkdir()
+    top = f"setup = 'mkdir {databases}/$TRUSS_WORKTREE'\nteardown = 'rmdir {databases}/$TRUSS_WORKTREE'\n"
+    project = project_with(tmp_path / "shop", f"{top}checks = ['ls -d {databases}/$TRUSS_WORKTREE']", web=serve())
+    project_id = stack.api.CreateSession(harness="fake", folder=project.root).session.project_id
+    opening = {"kind": OPENING_KIND_WRITE, "target": str(databases.resolve())}
+    stack.api.CreateGrant(grant={"project_id": project_id, "opening": opening})
+    chat = WorktreeChat.start(stack, project, "echo $TRUSS_WORKTREE > work.txt")
+    name = f"wt_{chat.id}"
+    web, in_checkout = Served(stack, chat.id), Served(stack, project)
+    web.rests()
+    in_checkout.rests()
+    assert web.at_its_port()["env"]["TRUSS_WORKTREE"] == (chat.worktree / "work.txt").read_text().strip() == name
+    assert "TRUSS_WORKTREE" not in in_checkout.at_its_port()["env"]
+
+    project.commit({"other.txt": "so that the merge is checked in a copy"})
+    chat.merge()
+    assert f"/{name}_" in chat.evidence[-1].output
+    assert [path.name for path in databases.iterdir()] == [name]
+    chat.archive()
+    wait_for(lambda: web.id not in reported(stack), "the worktree to go")
+    assert not list(databases.iterdir())

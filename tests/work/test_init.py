@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.cards import Card
 from tests.support.checkout import Checkout
+from truss_agent.features.worktrees.dev_commands import dev_commands
 from truss_agent.features.worktrees.toolchains import commands_for
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.task_pb2 import EVIDENCE_KIND_CHECK, EVIDENCE_KIND_SETUP
@@ -66,6 +67,55 @@ def test_commands_follow_from_the_projects_files(tmp_path, files, setup, checks)
     Checkout(tmp_path).write(files)
     found = commands_for(tmp_path, sorted(path.name for path in tmp_path.iterdir() if path.is_dir()))
     assert (found.setup, found.checks) == (setup, checks)
+
+
+SERVERS = {
+    "vite": (
+        {"package.json": package(dev="tsc && NODE_ENV=dev vite --open", start="vite preview")},
+        {"web": "npm run dev -- --port $PORT --strictPort"},
+    ),
+    "a workspace": (
+        {
+            "package.json": package(dev="turbo dev"),
+            "pnpm-lock.yaml": "",
+            "apps/shop/package.json": package(dev="next dev --turbo"),
+            "apps/2 admin/package.json": package(start="react-scripts start"),
+            "examples/package.json": package(dev="vite"),
+        },
+        {
+            "app-2-admin": "cd './apps/2 admin' && HOST=127.0.0.1 pnpm run start",
+            "shop": "cd ./apps/shop && pnpm run dev --port $PORT --hostname 127.0.0.1",
+        },
+    ),
+    "express": (
+        {"package.json": json.dumps({"scripts": {"start": "node ."}, "dependencies": {"express": "5"}})},
+        {"web": "npm run start"},
+    ),
+    "a library": ({"package.json": package(dev="vite build --watch", start="next start")}, {}),
+    "django with assets": (
+        {"manage.py": "import django", "uv.lock": "", "package.json": package(dev="vite"), "yarn.lock": ""},
+        {"web": "uv run python manage.py runserver 127.0.0.1:$PORT", "assets": "yarn run dev --port $PORT --strictPort"},
+    ),
+    "a flask factory": (
+        {"app/__init__.py": "def create_app():\r\n    app = Flask(__name__)\r\n", "requirements.txt": "flask"},
+        {"web": ".venv/bin/python -m flask --app app run --reload --port $PORT"},
+    ),
+    "fastapi behind a front end": (
+        {"api/main.py": "api = FastAPI()", "requirements.txt": "", "site/package.json": package(dev="astro dev")},
+        {
+            "site": "cd ./site && npm run dev -- --port $PORT",
+            "api": "cd ./api && ../.venv/bin/python -m uvicorn main:api --reload --port $PORT",
+        },
+    ),
+    "rails": ({"bin/rails": ""}, {"web": "bin/rails server --binding 127.0.0.1 --port $PORT"}),
+}
+
+
+@pytest.mark.parametrize(("files", "commands"), SERVERS.values(), ids=SERVERS)
+def test_previews_follow_from_them_too(tmp_path, files, commands):
+    Checkout(tmp_path).write(files)
+    found = dev_commands(tmp_path, sorted(path.name for path in tmp_path.iterdir() if path.is_dir()))
+    assert list(found.items()) == list(commands.items())
 
 
 @pytest.fixture

@@ -100,6 +100,14 @@ COMMANDS = Group(
             },
             usual="list",
         ),
+        "preview": Group(
+            "Run a project's dev servers, each in a worktree or the checkout, and get links to their pages.",
+            {
+                "list": "previews:list_previews",
+                **{n: f"previews:{n}" for n in ("start", "restart", "log", "problems", "stop")},
+            },
+            usual="list",
+        ),
         "task": Group(
             "The board: agents do the work, checks prove it, and you merge.",
             {

@@ -16,6 +16,7 @@ from truss_agent.machine.sandbox.policy import Policy
 from truss_agent.machine.text import valid_text
 
 NOT_LOADED = "The project's environment was not loaded"
+NAME_VARIABLE = "TRUSS_WORKTREE"
 
 
 @dataclass
@@ -39,10 +40,14 @@ class Environments:
     owner_in: Callable[[Path, Policy], AbstractAsyncContextManager[Owner]]
     # Whether a folder holds a pull request that is somebody else's.
     is_foreign: Callable[[Path], bool]
+    # Of the worktree that holds a folder. Empty in a checkout, where the person's own shell has none either.
+    unique_name: Callable[[Path], str]
 
     async def load(self, env: Mapping[str, str], folder: Path, project_root: str) -> Loaded:
         """`project_root` is the checkout, if the folder may be in a worktree. With no such files, nothing runs."""
         loaded = Loaded(dict(env))
+        if name := self.unique_name(folder):
+            loaded.env[NAME_VARIABLE] = name
         if self.is_foreign(folder):  # it would get the project's secrets, and its own files would be on the PATH
             return loaded
         top = checkout_of(folder) or folder

@@ -270,7 +270,8 @@ def _ending_of(work: asyncio.Task[str]) -> str:
 
 def _why_it_exited(how: str, terminal: Terminal, *, had_answered: bool) -> str:
     last = next((line.strip() for line in reversed(plain_lines(terminal.last_output())) if line.strip()), "")
-    said = f" Its last line was “{clip(last, _QUOTED_CHARACTERS)}”." if last else ""
+    last = clip("".join(filter(str.isprintable, last)), _QUOTED_CHARACTERS)
+    said = f" Its last line was “{last}”." if last else ""
     if terminal.row.exit_code == 0 and not had_answered:
         return f"Its command ended before it answered. It must listen on $PORT, and stay in the foreground.{said}"
     return f"Its command {how}.{said}"

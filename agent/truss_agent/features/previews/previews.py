@@ -38,7 +38,7 @@ class Previews:
         unused_seconds: float,
         publish: Callable[[PreviewReport], None],
     ) -> None:
-        self.kit = Kit(runner, worktrees, sandboxes, Register(file), logs, self.server, self._servers_in)
+        self.kit = Kit(runner, worktrees, sandboxes, Register(file), logs, self.server, self.servers_in)
         self._unused_seconds = unused_seconds
         self._publish = publish
         # By folder.
@@ -104,9 +104,12 @@ class Previews:
         every: list[Served] = [*self._started.values(), *self._offered.values()]
         return [served for served in every if served.place is place]
 
+    def servers_in(self, place: Place) -> list[DevServer]:
+        return [each for each in self._started.values() if isinstance(each, DevServer) and each.place is place]
+
     def wake(self, place: Place) -> None:
         """Those that fell dormant together start together, since one's page may need another."""
-        for server in self._servers_in(place):
+        for server in self.servers_in(place):
             if server.row.dormant and not place.leaving:
                 server.start()
 
@@ -157,7 +160,7 @@ class Previews:
         place = self.place(PreviewSite(folder=str(self.kit.worktrees.path(worktree_id)), worktree_id=worktree_id))
         place.leaving = True
         try:
-            servers = self._servers_in(place)
+            servers = self.servers_in(place)
             ran = any(server.is_active for server in servers)
             await asyncio.gather(*(server.stop("Its worktree was to be removed.") for server in servers))
             yield ran
@@ -168,7 +171,7 @@ class Previews:
 
     async def stop_all(self, cause: str, *, dormant: bool = False) -> None:
         why = f"{cause} {_WILL_START}" if dormant else cause
-        servers = [server for place in self._places.values() for server in self._servers_in(place)]
+        servers = [server for place in self._places.values() for server in self.servers_in(place)]
         await asyncio.gather(*(server.stop(why, dormant=dormant) for server in servers))
 
     async def close(self) -> None:
@@ -176,14 +179,11 @@ class Previews:
             place.leaving = True
         await self.stop_all("Its node was stopped.", dormant=True)
 
-    def _servers_in(self, place: Place) -> list[DevServer]:
-        return [each for each in self._started.values() if isinstance(each, DevServer) and each.place is place]
-
     async def _clear(self, place: Place, why: str) -> None:
         """Stops and forgets its previews, and frees their ports."""
-        while any(server.is_active for server in self._servers_in(place)):
-            await asyncio.gather(*(server.stop(why) for server in self._servers_in(place)))
-        for server in self._servers_in(place):
+        while any(server.is_active for server in self.servers_in(place)):
+            await asyncio.gather(*(server.stop(why) for server in self.servers_in(place)))
+        for server in self.servers_in(place):
             server.discard_log()
         self._started = {key: served for key, served in self._started.items() if served.place is not place}
         self.kit.register.entries.pop(place.site.folder, None)
@@ -198,7 +198,7 @@ class Previews:
                 if not place.folder.is_dir() and not place.site.preparing:
                     await self._clear(place, "Its folder is gone.")
                 elif time.monotonic() - place.used_at >= self._unused_seconds:
-                    for server in self._servers_in(place):
+                    for server in self.servers_in(place):
                         server.begin_stopping(f"It was long unused. {_WILL_START}", dormant=True)
             await asyncio.sleep(min(self._unused_seconds / 4, _LONGEST_SWEEP_SECONDS))
 

@@ -57,6 +57,9 @@ class HostPreviewService:
             raise TrussError(Reason.FORBIDDEN, DISTRUSTED)
         if place.leaving:
             raise TrussError(Reason.BUSY, "Its folder is being removed, or its node is stopping.")
+        if request.only_again and all(each.row.name != name for each in self._previews.servers_in(place)):
+            why = f"With the sandbox off, the user must be the first to start {name}."
+            raise TrussError(Reason.FORBIDDEN, f"{why} Ask them to open its preview.")
         server = self._previews.server(place, name)
         if request.restart or not server.is_active:
             self._previews.follow(site)

@@ -5,7 +5,7 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from truss_agent.features.tools import cards, chat, inbox, manager, pull, sandbox
+from truss_agent.features.tools import cards, chat, inbox, manager, previews, pull, sandbox
 from truss_agent.features.tools.caller import Caller
 from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.tool import Tool
@@ -22,7 +22,7 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
     """What it offers is a courtesy to the model. The hub decides what the token may do."""
     offered: list[type[Tool]] = [*_FOR_ALL]
     if offer.has_session:
-        offered += (inbox.ReadShared, chat.ReadChat)
+        offered += (inbox.ReadShared, chat.ReadChat, previews.StartPreview, previews.ReadPreview)
     if offer.has_card or not offer.has_session:
         offered.append(cards.ReportCard)
     if offer.in_worktree:

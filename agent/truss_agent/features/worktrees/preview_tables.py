@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-_MOST = 16
+MOST_PREVIEWS = 16
 # It is part of a host's name and of a variable's. A number alone names a port that an agent opened.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,29}")
 
@@ -24,8 +24,8 @@ def port_variable(name: str) -> str:
 
 def check_previews(tables: Mapping[str, PreviewTable]) -> None:
     """Raises ValueError."""
-    if len(tables) > _MOST:
-        raise ValueError(f"it has {len(tables)} previews, and may have {_MOST}")
+    if len(tables) > MOST_PREVIEWS:
+        raise ValueError(f"it has {len(tables)} previews, and may have {MOST_PREVIEWS}")
     by_variable: dict[str, str] = {}
     for name, table in tables.items():
         if not _NAME.fullmatch(name):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from truss_agent.features.worktrees.dev_commands import dev_commands
 from truss_agent.features.worktrees.folder import INCLUDE_FILE
 from truss_agent.features.worktrees.local_files import exact_pattern
 from truss_agent.features.worktrees.repository import SETTINGS_FILE, ProjectSettings
@@ -80,8 +81,9 @@ async def _propose(git: Git) -> dict[str, str]:
     names = await git.files("--cached", *UNTRACKED)
     subfolders = sorted({name.partition("/")[0] for name in names if "/" in name and name.isprintable()})
     commands = await asyncio.to_thread(commands_for, git.folder, subfolders)
+    previews = await asyncio.to_thread(dev_commands, git.folder, subfolders)
     ignored = await git.files(*UNTRACKED, "--ignored", "--directory")
-    return {SETTINGS_FILE: _settings_text(commands), INCLUDE_FILE: _include_text(ignored)}
+    return {SETTINGS_FILE: _settings_text(commands) + _previews_text(previews), INCLUDE_FILE: _include_text(ignored)}
 
 
 def _settings_text(commands: Commands) -> str:
@@ -93,6 +95,12 @@ def _settings_text(commands: Commands) -> str:
         f"# Runs once in each new worktree.\n{setup}\n\n"
         f"# Work is merged only when all of these pass.\n{checks}\n"
     )
+
+
+def _previews_text(commands: dict[str, str]) -> str:
+    tables = "\n".join(f"[preview.{name}]\ncommand = {_quoted(command)}\n" for name, command in commands.items())
+    example = '# [preview.web]\n# command = "npm run dev -- --port $PORT"\n'
+    return f"\n# A dev server for each worktree, on a $PORT of its own.\n{tables or example}"
 
 
 def _quoted(text: str) -> str:

@@ -1,10 +1,12 @@
 """Running a project's set-up and checks, so that evidence is only ever about the commit that it names."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from truss_agent.features.environment.environments import NAME_VARIABLE
 from truss_agent.features.worktrees import folder, submodules
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import Stamps
@@ -68,8 +70,8 @@ class Prover:
         return copied
 
     async def check_scratch(self, scratch: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
-        await self._copy_and_set_up(scratch, commit, await self._included())
-        await self._prove(scratch, commit, kind)
+        async with self._set_up_apart(scratch, commit):
+            await self._prove(scratch, commit, kind)
 
     async def check_commit(self, commit: str) -> None:
         async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
@@ -101,8 +103,10 @@ class Prover:
 
     async def _check_apart(self, commit: str, touched: _Touched) -> None:
         """Of what was `touched` in the workspace, it claims what the checks touch here too."""
-        async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
-            await self._copy_and_set_up(scratch, commit, await self._included())
+        async with (
+            self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch,
+            self._set_up_apart(scratch, commit),
+        ):
             untouched = await folder.touch_times(scratch)
             try:
                 await self._prove(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK)
@@ -110,6 +114,25 @@ class Prover:
                 await self._claim_alike(scratch, untouched, touched)
                 raise
             await self._claim_alike(scratch, untouched, touched)
+
+    @contextlib.asynccontextmanager
+    async def _set_up_apart(self, scratch: Git, commit: str) -> AsyncIterator[None]:
+        try:
+            await self._copy_and_set_up(scratch, commit, await self._included())
+            yield
+        except JobFailed:
+            await self._tear_down(scratch, commit)
+            raise
+        await self._tear_down(scratch, commit)
+
+    async def _tear_down(self, scratch: Git, commit: str) -> None:
+        """Only in a project that uses its unique name. Any other's teardown may end what the worktree still needs."""
+        if not (self.settings.setup and self.settings.teardown):
+            return
+        if await scratch.text("grep", "-lIF", NAME_VARIABLE, commit, "--", ok=(0, 1)):
+            evidence = await self.run(self.settings.teardown, scratch.folder, self.settings.timeout)
+            if not evidence.passed:
+                self.warn(["The teardown command failed in the copy that was checked, and may have left something."])
 
     async def _claim_alike(self, scratch: Git, untouched: dict[str, int], touched: _Touched) -> None:
         changed = {change.path for change in await folder.changes_in(scratch)}

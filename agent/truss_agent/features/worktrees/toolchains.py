@@ -32,7 +32,7 @@ _PYTHON_CHECKS = {"ruff": "ruff check", "mypy": "mypy .", "pytest": "pytest"}
 _MAKE_SETUPS = ("setup", "bootstrap", "deps")
 _MAKE_RULE = re.compile(r"^([\w -]+)::?(?![:=])", re.MULTILINE)
 # Their lock files are not the project's own.
-_ASIDE = re.compile(r"\..*|docs?|examples?|samples?|tests?|fixtures|vendor|third[-_]party|templates?")
+ASIDE = re.compile(r"\..*|docs?|examples?|samples?|tests?|fixtures|vendor|third[-_]party|templates?")
 
 
 @dataclass
@@ -44,13 +44,25 @@ class Commands:
 def commands_for(root: Path, subfolders: list[str]) -> Commands:
     """A toolchain counts at the top, or else in each of these subfolders. The Makefile's word comes first."""
     found = Commands()
-    subfolders = [name for name in subfolders if not _ASIDE.fullmatch(name)]
+    subfolders = [name for name in subfolders if not ASIDE.fullmatch(name)]
     for toolchain in (_node, _python, _rust, _go, _ruby, _php, _elixir, _java):
         for commands in _wherever_used(toolchain, root, subfolders):
             found.setup += commands.setup
             found.checks += commands.checks
     made = _make(root)
     return Commands(made.setup or found.setup, made.checks or found.checks)
+
+
+def node_manager(folder: Path) -> str:
+    """Empty if it has no lock file."""
+    return _NODE_INSTALLS.get(_first_in(folder, *_NODE_INSTALLS), "").partition(" ")[0]
+
+
+def python_runner(folder: Path) -> str:
+    """What runs Python with the packages that its set-up installs. Empty if there is no such set-up."""
+    if lock := _first_in(folder, *_PYTHON_MANAGERS):
+        return f"{_PYTHON_MANAGERS[lock][1]}python"
+    return ".venv/bin/python" if _python(folder) else ""
 
 
 def _wherever_used(
@@ -69,7 +81,7 @@ def _wherever_used(
 
 
 def _make(folder: Path) -> Commands:
-    text = _text(folder / (_first_in(folder, "GNUmakefile", "makefile") or "Makefile"))
+    text = text_of(folder / (_first_in(folder, "GNUmakefile", "makefile") or "Makefile"))
     targets = {target for rule in _MAKE_RULE.findall(text) for target in rule.split()}
     tests = [name for name in ("test", "check") if name in targets][:1]
     return Commands(
@@ -83,9 +95,9 @@ def _node(folder: Path) -> Commands | None:
         return None
     install = _NODE_INSTALLS.get(_first_in(folder, *_NODE_INSTALLS), "npm install --no-package-lock")
     manager = install.split()[0]
-    if manager == "yarn" and "__metadata:" in _text(folder / "yarn.lock"):  # Yarn 2 and later
+    if manager == "yarn" and "__metadata:" in text_of(folder / "yarn.lock"):  # Yarn 2 and later
         install = "yarn install --immutable"
-    scripts = _scripts(folder / "package.json")
+    scripts = scripts_in(folder / "package.json")
     fit = [name for name in _NODE_SCRIPTS if name in scripts and not _UNFIT_SCRIPT.search(scripts[name])]
     # Without the variable, some test runners wait for files to change.
     return Commands([install], [f"{'CI=true ' if name == 'test' else ''}{manager} run {name}" for name in fit])
@@ -93,14 +105,14 @@ def _node(folder: Path) -> Commands | None:
 
 def _python(folder: Path) -> Commands | None:
     requirements = [name for name in _REQUIREMENTS if (folder / name).is_file()]
-    project = _text(folder / "pyproject.toml")
+    project = text_of(folder / "pyproject.toml")
     if lock := _first_in(folder, *_PYTHON_MANAGERS):
         install, runner = _PYTHON_MANAGERS[lock]
-        installed = _text(folder / lock)
+        installed = text_of(folder / lock)
     elif requirements:
         install = f"python3 -m venv .venv && .venv/bin/pip install {' '.join(f'-r {name}' for name in requirements)}"
         runner = ".venv/bin/python -m "
-        installed = "\n".join(_text(folder / name) for name in requirements)
+        installed = "\n".join(text_of(folder / name) for name in requirements)
     elif "[project]" in project:
         return Commands(["python3 -m venv .venv && .venv/bin/pip install -e ."])
     else:
@@ -131,7 +143,7 @@ def _ruby(folder: Path) -> Commands | None:
 def _php(folder: Path) -> Commands | None:
     if not (folder / "composer.json").is_file():
         return None
-    return Commands(["composer install"], ["composer test"] if "test" in _scripts(folder / "composer.json") else [])
+    return Commands(["composer install"], ["composer test"] if "test" in scripts_in(folder / "composer.json") else [])
 
 
 def _elixir(folder: Path) -> Commands | None:
@@ -144,10 +156,10 @@ def _java(folder: Path) -> Commands | None:
     return Commands(checks=[checks[found]]) if found else None
 
 
-def _scripts(file: Path) -> dict[str, str]:
+def scripts_in(file: Path) -> dict[str, str]:
     """None, if the file is not valid."""
     with contextlib.suppress(ValueError, AttributeError):
-        return {name: str(script) for name, script in json.loads(_text(file)).get("scripts", {}).items()}
+        return {name: str(script) for name, script in json.loads(text_of(file)).get("scripts", {}).items()}
     return {}
 
 
@@ -155,5 +167,5 @@ def _first_in(folder: Path, *names: str) -> str:
     return next((name for name in names if (folder / name).is_file()), "")
 
 
-def _text(file: Path) -> str:
+def text_of(file: Path) -> str:
     return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""

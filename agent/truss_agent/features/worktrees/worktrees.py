@@ -25,6 +25,7 @@ from truss_agent.machine.git.borrowing import GitFolders
 from truss_agent.machine.git.exposures import Exposures
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.git.signing import Signers
+from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 
 _LOCK_POLL_SECONDS = 0.1
@@ -76,6 +77,7 @@ class Worktrees:
         self.names = {path.stem: msgspec.json.decode(path.read_bytes(), type=Names) for path in folder.glob("*.names")}
         # The project of each passing repository, by its folder.
         self.scratches: dict[Path, Path] = {}
+        self._scratch_names: dict[Path, str] = {}
         self.exposures = Exposures(self.folder.with_name("exposures"))
         self.exposures.forget_missing_in(self.folder)
         self.signers = Signers(self.folder.with_name("signers"))
@@ -103,6 +105,13 @@ class Worktrees:
         top = self.folder / folder.relative_to(self.folder).parts[0]
         worktree_id = top.stem if top in self.scratches else self._id_at(top)
         return worktree_id.isalnum() and self.file(worktree_id, ".foreign").exists()
+
+    def unique_name(self, folder: Path) -> str:
+        """For a database or a container of its own. The same on every host, and empty outside a worktree."""
+        if self.folder not in folder.parents:
+            return ""
+        top = self.folder / folder.relative_to(self.folder).parts[0]
+        return self._scratch_names.get(top) or f"wt_{self._id_at(top)}"
 
     def note_foreign(self, worktree_id: str) -> None:
         """Apart from its record, since a host may check a worktree whose folder it does not have."""
@@ -251,6 +260,7 @@ class Worktrees:
         """A passing repository with the project's refs and no files, which is confined as the worktree is."""
         path = self.file(worktree_id, suffix)
         self.scratches[path] = project.folder
+        self._scratch_names[path] = f"wt_{worktree_id}_{new_id()[:6]}"
         try:
             async with self._alone(worktree_id):
                 await _clear(project, path)
@@ -264,6 +274,7 @@ class Worktrees:
         finally:
             await asyncio.to_thread(remove_folder, path)
             self.scratches.pop(path, None)
+            self._scratch_names.pop(path, None)
 
     @contextlib.asynccontextmanager
     async def _alone(self, worktree_id: str) -> AsyncIterator[IO[bytes]]:

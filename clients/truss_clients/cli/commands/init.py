@@ -22,8 +22,8 @@ async def init(
 ) -> None:
     """Write a truss.toml from what the project has.
 
-    Set-up and checks come from its lock files, scripts and Makefile, and `.worktreeinclude` from its ignored env files.
-    A file that is there already is never overwritten.
+    Set-up, checks and previews come from its lock files, scripts and Makefile, and `.worktreeinclude` from its ignored
+    env files. A file that is there already is never overwritten.
 
     $ trussctl init
     """

@@ -1,10 +1,10 @@
 """terminal."""
 
-import re
 from typing import Annotated
 
 import typer
 
+from truss_api.terminal_text import plain_lines
 from truss_api.v1 import terminal_pb2 as pb
 from truss_api.v1.terminal_pb2 import Terminal
 from truss_api.v1.watch_pb2 import TOPIC_TERMINALS
@@ -21,9 +21,6 @@ from truss_clients.watch import current_rows
 
 Folder = Annotated[str, typer.Option("--folder", "-C", metavar="DIR", help="On that host. Default: its home folder.")]
 InWorktree = Annotated[str, typer.Option("--worktree", "-w", metavar="WORK", help="In its folder, on its host.")]
-
-# Control sequences, strings such as a window's title, and the short escapes.
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P^_X][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])|\x07")
 
 
 async def list_terminals(client: Client, as_json: AsJson = False, quiet: Quiet = False) -> None:
@@ -97,7 +94,11 @@ async def log(
     $ trussctl terminal log 5be1 --follow
     """
     terminal = await _find(client, terminal_id)
-    request = pb.ReadTerminalRequest(host_id=terminal.host_id, terminal_id=terminal.id, until_now=not follow)
+    await print_output(client, terminal.host_id, terminal.id, follow=follow)
+
+
+async def print_output(client: Client, host_id: str, terminal_id: str, *, follow: bool) -> None:
+    request = pb.ReadTerminalRequest(host_id=host_id, terminal_id=terminal_id, until_now=not follow)
     unfinished = bytearray()
 
     async def read() -> None:
@@ -116,9 +117,7 @@ async def log(
 
 
 def _plain_line(data: bytearray) -> str:
-    """Without escapes. Of a line that was drawn over, such as a progress bar's, it is the last drawing."""
-    text = _ESCAPES.sub("", data.decode(errors="replace"))
-    return literal(text.rstrip("\r").rpartition("\r")[2])
+    return literal("".join(plain_lines(bytes(data))))
 
 
 async def close(client: Client, terminal_ids: Annotated[list[str], typer.Argument(metavar="TERMINAL...")]) -> None:

@@ -14,6 +14,7 @@ from truss_api.v1.work_service_pb2 import MoveToWorktreeRequest
 from truss_clients.queries import get_session, openings_of
 from truss_clients.sandbox_words import MEANINGS, reached_hosts
 from truss_clients.tui.chat.pane import ChatPane, Slash
+from truss_clients.tui.chat.previews import Previews
 from truss_clients.tui.chat.restoring import offer_restore
 from truss_clients.tui.chat.rewinding import offer_rewind, offer_rewound
 from truss_clients.tui.choosing import choose_harness, choose_session, choose_setting
@@ -209,6 +210,12 @@ async def _worktree(chat: ChatPane, _: str) -> None:
         chat.app.push_screen(Page(WorkReview(chat.session_id)))
     elif await chat.ask(Confirm("Move this chat to a worktree?", "Its own changes leave the checkout with it.")):
         await chat.client.call(chat.client.work.MoveToWorktree, MoveToWorktreeRequest(session_id=chat.session_id))
+
+
+@_command
+async def _preview(chat: ChatPane, _: str) -> None:
+    """Start its dev server, read the log, and get a link"""
+    chat.app.push_screen(Page(Previews(chat.session_id)))
 
 
 @_command

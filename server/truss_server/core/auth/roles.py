@@ -139,6 +139,7 @@ _API: dict[str, Roles] = {
     "PoolService/RemovePool": OPERATOR,
     "PracticeService/GetPractices": WORKERS,
     "PracticeService/SetGlobalPractices": OPERATOR,
+    "PreviewService/GetPreview": WORKERS,
     "PreviewService/ListPageProblems": WORKERS,
     "PreviewService/ListPreviews": WORKERS,
     "PreviewService/OpenPreview": OPERATOR,

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from truss_api import limits
-from truss_api.v1.preview_pb2 import PageProblem
+from truss_api.v1.preview_pb2 import ListPageProblemsRequest, ListPageProblemsResponse, PageProblem
+from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.work.previews.rows import PREVIEWS
 
@@ -36,6 +37,8 @@ async def record_problems(tx: Transaction, preview_id: str, problems: Iterable[P
     await PREVIEWS.save(tx, preview)
 
 
-async def problems_of(db: Reader, preview_id: str) -> list[PageProblem]:
-    rows = await db.rows("SELECT data FROM page_problems WHERE preview_id = ? ORDER BY seq", preview_id)
-    return [PageProblem.FromString(row["data"]) for row in rows]
+async def list_problems(db: Reader, preview_id: str, request: ListPageProblemsRequest) -> ListPageProblemsResponse:
+    request.page_size = request.page_size or MOST_KEPT
+    rows, token = await Listing("page_problems", "preview_id = ?", (preview_id,)).page(db, request)
+    problems = [PageProblem.FromString(row["data"]) for row in rows]
+    return ListPageProblemsResponse(problems=problems, next_page_token=token)

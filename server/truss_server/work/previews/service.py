@@ -7,9 +7,12 @@ from truss_api.errors import Reason, TrussError
 from truss_api.terminal_text import plain_lines
 from truss_api.v1 import preview_pb2 as pb
 from truss_api.v1.host_pb2 import Host
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_OFF
+from truss_api.v1.session_pb2 import APPROVAL_MODE_ALL
 from truss_api.v1.terminal_pb2 import ReadTerminalRequest, ReadTerminalResponse
 from truss_api.v1.token_pb2 import Token
 from truss_link import previews_pb2 as asking
+from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.auth.agents import throttle
 from truss_server.core.auth.roles import AGENTS
 from truss_server.core.rpc.service import Service
@@ -17,7 +20,7 @@ from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links, path_for
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.levels import refusal
-from truss_server.work.previews.problems import problems_of
+from truss_server.work.previews.problems import list_problems
 from truss_server.work.previews.rows import PREVIEWS, record_previews
 from truss_server.work.previews.sites import Located, locate, locate_work
 
@@ -44,6 +47,10 @@ class PreviewService(Service):
             rows = [await _as_stored(db, host, row) for row in found.previews]
             return pb.ListPreviewsResponse(previews=rows, problem=found.problem, cursor=db.cursor)
 
+    async def GetPreview(self, request: pb.GetPreviewRequest, caller: Token) -> pb.GetPreviewResponse:
+        async with self.database.read() as db:
+            return pb.GetPreviewResponse(preview=await find_preview(db, request.preview_id, caller))
+
     async def StartPreview(self, request: pb.StartPreviewRequest, caller: Token) -> pb.StartPreviewResponse:
         if earlier := await self.earlier_answer(request, pb.StartPreviewResponse):
             return earlier
@@ -52,10 +59,13 @@ class PreviewService(Service):
             raise TrussError(Reason.FORBIDDEN, "Only an operator may be shown a folder's own files.")
         if not (request.files or request.name.isdecimal()) and (why := refusal(host, site.sandbox.level)):
             raise TrussError(Reason.SANDBOX_UNAVAILABLE, why)
-        async with self.database.read() as db:
-            await throttle(db, caller)
         asked = asking.RunPreviewRequest(request_id=request.request_id, host_id=host.id, site=site)
         asked.name, asked.restart, asked.files = request.name, request.restart, request.files
+        async with self.database.read() as db:
+            await throttle(db, caller)
+            # Nobody is asked about Truss's tools, so this must be no way for an agent to run a command unconfined.
+            if caller.role in AGENTS and site.sandbox.level == SANDBOX_LEVEL_OFF:
+                asked.only_again = (await SESSIONS.find(db, caller.session_id)).approval_mode != APPROVAL_MODE_ALL
         row = (await self.links.ask(host, asked, asking.RunPreviewResponse)).preview
         return await self._answer(request, caller, pb.StartPreviewResponse, host, row)
 
@@ -94,7 +104,7 @@ class PreviewService(Service):
     async def ListPageProblems(self, request: pb.ListPageProblemsRequest, caller: Token) -> pb.ListPageProblemsResponse:
         async with self.database.read() as db:
             preview = await find_preview(db, request.preview_id, caller)
-            return pb.ListPageProblemsResponse(problems=await problems_of(db, preview.id))
+            return await list_problems(db, preview.id, request)
 
     async def _locate(self, place: pb.PreviewPlace, caller: Token) -> Located:
         if caller.role not in AGENTS:
