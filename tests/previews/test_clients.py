@@ -54,7 +54,10 @@ def test_the_other_commands(stack, tmp_path):  # noqa: F811
         page = visitor.get(preview("restart", ".", "--path", "/cart?a=1").stdout.strip())
     assert (page.url.path, page.json()["run"] != before) == ("/cart", True)
     assert re.search(rf"{web.id}  web +running  {web.row.port}", preview("list").stdout)
-    assert [json.loads(line)["name"] for line in preview("list", ".", "--json").stdout.splitlines()] == ["web", "broken"]
+    assert [json.loads(line)["name"] for line in preview("list", ".", "--json").stdout.splitlines()] == [
+        "web",
+        "broken",
+    ]
     assert "reported none" in preview("problems", ".").stderr
 
 

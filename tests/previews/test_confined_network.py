@@ -42,6 +42,11 @@ def test_siblings_and_its_own_agents_reach_it_and_it_reaches_nothing_else(stack,
     chat.run(f"! {reaching(row.port)}")
 
 
+def test_a_project_that_asks_for_it_is_confined_before_any_chat(stack, tmp_path):  # noqa: F811
+    project = project_with(tmp_path / "shop", '[sandbox]\nlevel = "network"', web=serve())
+    assert Served(stack, project).rests().sandbox == SANDBOX_LEVEL_NETWORK
+
+
 def test_it_is_restarted_when_its_sandbox_is_narrowed(stack, tmp_path):  # noqa: F811
     project = project_with(tmp_path / "shop", web=serve())
     first = stack.api.CreateSession(harness="fake", folder=project.root).session

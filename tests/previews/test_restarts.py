@@ -4,8 +4,8 @@ import pytest
 
 from tests.previews.serving import Served, project_with, serve
 from tests.previews.visiting import Visitor
-from truss_agent.features.previews.register import is_free
 from tests.support.waiting import wait_for
+from truss_agent.features.previews.register import is_free
 from truss_api.v1 import preview_pb2 as pb
 
 pytestmark = pytest.mark.slow

@@ -16,6 +16,7 @@ from truss_api.errors import Reason
 from truss_api.v1 import preview_pb2 as pb
 from truss_api.v1.project_pb2 import TRUST_TRUSTED, TRUST_UNTRUSTED
 from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES
+from truss_api.v1.work_pb2 import WORK_STATE_DROPPED
 
 slow = pytest.mark.slow
 
@@ -195,3 +196,15 @@ def test_all_that_runs_in_a_worktree_knows_one_name_and_a_checked_copy_has_anoth
     chat.archive()
     wait_for(lambda: web.id not in reported(stack), "the worktree to go")
     assert not list(databases.iterdir())
+
+
+@slow
+def test_a_drop_stops_it_and_only_its_cache_keeps_no_folder(stack, tmp_path):
+    project = project_with(tmp_path / "shop", web=f"mkdir .next; touch .next/page.js; {serve()}")
+    project.commit({".gitignore": ".next\n*.local\n"})
+    for step, is_kept in (("true", False), ("touch data.local", True)):
+        chat = WorktreeChat.start(stack, project, step)
+        row = Served(stack, chat.id).rests()
+        stack.api.DropWork(worktree_id=chat.id)
+        chat.rests(WORK_STATE_DROPPED)
+        assert (is_free(row.port), Path(row.folder).exists()) == (True, is_kept)

@@ -94,7 +94,10 @@ SERVERS = {
     "a library": ({"package.json": package(dev="vite build --watch", start="next start")}, {}),
     "django with assets": (
         {"manage.py": "import django", "uv.lock": "", "package.json": package(dev="vite"), "yarn.lock": ""},
-        {"web": "uv run python manage.py runserver 127.0.0.1:$PORT", "assets": "yarn run dev --port $PORT --strictPort"},
+        {
+            "web": "uv run python manage.py runserver 127.0.0.1:$PORT",
+            "assets": "yarn run dev --port $PORT --strictPort",
+        },
     ),
     "a flask factory": (
         {"app/__init__.py": "def create_app():\r\n    app = Flask(__name__)\r\n", "requirements.txt": "flask"},

@@ -103,7 +103,9 @@ async def serve(home: Home, *, once: bool = False) -> None:
     confiner = Git.guard = Confiner(worktrees, sandboxes, trees, catalog.user_environment)
     checkpoints = Checkpoints(home.node / "checkpoints", checkouts, worktrees.project_of)
     checkouts.watch = checkpoints.watch
-    environments = Environments(checkpoints.stores, deadlines.start, confiner.owner_in, worktrees.is_foreign, worktrees.unique_name)
+    environments = Environments(
+        checkpoints.stores, deadlines.start, confiner.owner_in, worktrees.is_foreign, worktrees.unique_name
+    )
     surroundings = Surroundings(environments, worktrees, confiner)
     chat_sandboxes = ChatSandboxes(sandboxes, worktrees, prompts)
     runner = CommandRunner(trees, environments, confiner, catalog.user_environment)

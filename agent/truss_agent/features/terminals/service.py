@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
 
-from truss_agent.features.terminals.scrollback import load_emulator
 from truss_agent.features.terminals.terminal import Terminal, terminal_environment
 from truss_agent.harnesses.adapter import HarnessError
 from truss_agent.harnesses.catalog.search import find_program, login_shell
@@ -62,7 +61,6 @@ class TerminalService:
                 raise TrussError(Reason.INVALID, f"Cannot open a terminal: {error}") from error
             self._terminals[row.id] = terminal
         self._report()
-        asyncio.get_running_loop().run_in_executor(None, load_emulator)
         return pb.OpenTerminalResponse(terminal=row)
 
     async def ListTerminals(self, request: pb.ListTerminalsRequest) -> pb.ListTerminalsResponse:

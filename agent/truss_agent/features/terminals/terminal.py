@@ -8,9 +8,10 @@ from pathlib import Path
 
 from truss_agent.features.terminals.device import Device
 from truss_agent.features.terminals.rate_limit import RateLimit
-from truss_agent.features.terminals.scrollback import Scrollback
+from truss_agent.features.terminals.scrollback import Scrollback, load_emulator
 from truss_agent.machine.processes.child import Leader
 from truss_agent.machine.processes.tree import ProcessTree
+from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import terminal_pb2 as pb
 
@@ -19,6 +20,8 @@ _TRAMPOLINE = (sys.executable, "-I", "-S", str(Path(__file__).with_name("trampol
 _FRAMES_A_SECOND = 50
 _BURST_FRAMES = 4
 _REMEMBERED_WRITERS = 1000
+# Of output. Most logs never get so far, and one that floods needs the emulator most of a second later.
+_EMULATOR_DUE = limits.SCROLLBACK // 16
 _DESCRIPTION = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "TERM_PROGRAM": "Truss"}
 # They describe the terminal in which the node was started.
 _STALE = frozenset(
@@ -131,6 +134,8 @@ class Terminal:
         self._wake_readers()
 
     def _record(self, data: bytes) -> None:
+        if self._scrollback.end <= _EMULATOR_DUE < self._scrollback.end + len(data):
+            asyncio.get_running_loop().run_in_executor(None, load_emulator)
         self._scrollback.append(data)
         if not self._next_frame:
             self._next_frame = asyncio.get_running_loop().call_later(self._frames.spend(1), self._wake_readers)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +25,12 @@ from truss_agent.machine.git.runner import UNTRACKED, Git
 from truss_api.errors import TrussError
 
 _QUOTED_OUTPUT = 120
+# What dev servers make again at every start, and do not mark as caches.
+_DEV_SERVER_CACHE = re.compile(
+    r"""(^|/)( node_modules/\.(vite|vite-temp|cache|astro) | \.vitepress/cache | tmp/cache
+    | \.(next|nuxt|svelte-kit|astro|angular|react-router|docusaurus|parcel-cache|jekyll-cache|turbo) )/""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,11 @@ class Remover:
         with contextlib.suppress(TrussError):  # then its commits are found to be at risk
             await self.carrier.carry(worktree_id, in_job=dropped)
         at_risk = await self.work_at_risk(worktree_id, dropped=dropped, merged=merged)
-        if at_risk and not trash:
+        if at_risk and not (trash or dropped):
             return at_risk
         async with self.without_previews(worktree_id) as previewed:
+            if at_risk and not trash:
+                return at_risk
             failure, torn_down = await self._tear_down(worktree_id, record) if record.whole else ("", False)
             if failure and not trash:
                 return failure
@@ -145,6 +154,7 @@ async def _ignored_work(git: Git, origins: folder.Origins) -> list[str]:
     for each in (git, *await submodules.filled(git)):
         prefix = "" if each is git else f"{each.folder.relative_to(git.folder)}/"
         names += [prefix + name for name in folder.without_caches(await each.files(*UNTRACKED, "--ignored"))]
+    names = [name for name in names if not _DEV_SERVER_CACHE.search(name)]
     return await asyncio.to_thread(lambda: [name for name in names if not origins.owns(git.folder, name)])
 
 

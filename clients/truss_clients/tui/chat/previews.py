@@ -93,10 +93,7 @@ class Previews(View):
         previews = [fresh.get(each.id, each) for each in self._listed.previews]
         widest = max((len(each.name) for each in previews), default=0)
         self.rows.show(
-            (
-                (each.id, row(each.name.ljust(widest), _state(each), (each.command, FAINT)), each)
-                for each in previews
-            ),
+            ((each.id, row(each.name.ljust(widest), _state(each), (each.command, FAINT)), each) for each in previews),
             _HOW_TO_DECLARE,
         )
         summary: list[Line] = [(literal(self._listed.problem), "warning")]

@@ -39,12 +39,9 @@ async def follow(tx: Transaction, changes: Changes) -> None:
 
 async def _is_narrowed(db: Reader, preview: Preview, told: PreviewSite, chats: list[Session]) -> bool:
     """Chats change many times a turn, so only their own terms are worked out. What is wider can wait for a start."""
+    place = preview.host_id, told.project_id, told.worktree_id
     for chat in chats:
-        is_here = (chat.host_id, chat.project_id, chat.worktree_id) == (
-            preview.host_id,
-            preview.project_id,
-            preview.worktree_id,
-        )
+        is_here = (chat.host_id, chat.project_id, chat.worktree_id) == place
         if is_here and not chat.archived and common_to([told.sandbox, await terms_of(db, chat)]) != told.sandbox:
             return True
     return False

@@ -22,7 +22,7 @@ from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.levels import refusal
 from truss_server.work.previews.problems import list_problems
 from truss_server.work.previews.rows import PREVIEWS, record_previews
-from truss_server.work.previews.sites import Located, locate, locate_work
+from truss_server.work.previews.sites import Located, locate, locate_work, with_project
 
 R = TypeVar("R", pb.StartPreviewResponse, pb.StopPreviewResponse)
 
@@ -55,6 +55,8 @@ class PreviewService(Service):
         if earlier := await self.earlier_answer(request, pb.StartPreviewResponse):
             return earlier
         host, site = await self._locate(request.place, caller)
+        if not (site.project_id or request.files):
+            host, site = await with_project(self.database, self.links, Located(host, site))
         if request.files and caller.role in AGENTS:
             raise TrussError(Reason.FORBIDDEN, "Only an operator may be shown a folder's own files.")
         if not (request.files or request.name.isdecimal()) and (why := refusal(host, site.sandbox.level)):

@@ -11,14 +11,16 @@ from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_UNSPECIFIED
 from truss_api.v1.session_pb2 import Session
 from truss_api.v1.task_pb2 import WORKSPACE_CHECKOUT
 from truss_api.v1.work_pb2 import WORK_STATE_PREPARING
+from truss_link.host_work_pb2 import ReadSandboxWishRequest, ReadSandboxWishResponse
 from truss_link.previews_pb2 import PreviewSite
+from truss_server.chat.sandbox import wishes
 from truss_server.chat.sandbox.terms import common_to, terms_of
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.database import Database
-from truss_server.core.store.transaction import Reader
+from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS, find_host
-from truss_server.fleet.projects.rows import owner_of, root_of, trust_of
+from truss_server.fleet.projects.rows import owner_of, project_at, root_of, trust_of
 from truss_server.work.confining import terms_of_job
 from truss_server.work.rows import WORKTREES, find_worktree, worktree_round
 from truss_server.work.worktree_pb2 import Worktree
@@ -43,6 +45,19 @@ async def locate(database: Database, links: Links, place: PreviewPlace) -> Locat
         if found.checkout != found.project_root:
             raise TrussError(Reason.NOT_FOUND, f"{found.project_root} is of a worktree that is no longer in use.")
         return Located(host, await _of_checkout(db, host.id, found.project_root))
+
+
+async def with_project(database: Database, links: Links, located: Located) -> Located:
+    """For a checkout that no chat has worked in, whose truss.toml may narrow its sandbox."""
+    host, root = located.host, located.site.folder
+    found = await links.ask(host, ResolveFolderRequest(host_id=host.id, path=root), ResolveFolderResponse)
+    read = await links.ask(host, ReadSandboxWishRequest(host_id=host.id, root=root), ReadSandboxWishResponse)
+
+    async def add(tx: Transaction) -> Located:
+        await wishes.heed(tx, await project_at(tx, host.id, root, found.origin), read)
+        return Located(host, await _of_checkout(tx, host.id, root))
+
+    return await database.write(add)
 
 
 async def locate_work(db: Reader, prefix: str) -> Located:
