@@ -26,7 +26,7 @@ from truss_api.v1 import preview_pb2 as truss__api_dot_v1_dot_preview__pb2
 from truss_link import terms_pb2 as truss__link_dot_terms__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_link/previews.proto\x12\ntruss_link\x1a\x1atruss_api/v1/preview.proto\x1a\x16truss_link/terms.proto\"\xa7\x01\n\x0bPreviewSite\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12)\n\x07sandbox\x18\x04 \x01(\x0b\x32\x18.truss_link.SandboxTerms\x12\x11\n\tpreparing\x18\x05 \x01(\x08\x12\x12\n\ndistrusted\x18\x06 \x01(\x08\x12\r\n\x05moved\x18\x07 \x01(\x08\"8\n\rPreviewReport\x12\'\n\x08previews\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Preview\"M\n\x13\x46indPreviewsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12%\n\x04site\x18\x02 \x01(\x0b\x32\x17.truss_link.PreviewSite\"P\n\x14\x46indPreviewsResponse\x12\'\n\x08previews\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Preview\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\x8d\x01\n\x11RunPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12%\n\x04site\x18\x03 \x01(\x0b\x32\x17.truss_link.PreviewSite\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0f\n\x07restart\x18\x05 \x01(\x08\x12\r\n\x05\x66iles\x18\x06 \x01(\x08\"<\n\x12RunPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"L\n\x11\x45ndPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x12\n\npreview_id\x18\x03 \x01(\t\"<\n\x12\x45ndPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview2\x81\x02\n\x12HostPreviewService\x12Q\n\x0c\x46indPreviews\x12\x1f.truss_link.FindPreviewsRequest\x1a .truss_link.FindPreviewsResponse\x12K\n\nRunPreview\x12\x1d.truss_link.RunPreviewRequest\x1a\x1e.truss_link.RunPreviewResponse\x12K\n\nEndPreview\x12\x1d.truss_link.EndPreviewRequest\x1a\x1e.truss_link.EndPreviewResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_link/previews.proto\x12\ntruss_link\x1a\x1atruss_api/v1/preview.proto\x1a\x16truss_link/terms.proto\"\xa7\x01\n\x0bPreviewSite\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12)\n\x07sandbox\x18\x04 \x01(\x0b\x32\x18.truss_link.SandboxTerms\x12\x11\n\tpreparing\x18\x05 \x01(\x08\x12\x12\n\ndistrusted\x18\x06 \x01(\x08\x12\r\n\x05moved\x18\x07 \x01(\x08\"8\n\rPreviewReport\x12\'\n\x08previews\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Preview\"M\n\x13\x46indPreviewsRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12%\n\x04site\x18\x02 \x01(\x0b\x32\x17.truss_link.PreviewSite\"P\n\x14\x46indPreviewsResponse\x12\'\n\x08previews\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Preview\x12\x0f\n\x07problem\x18\x02 \x01(\t\"\xa1\x01\n\x11RunPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12%\n\x04site\x18\x03 \x01(\x0b\x32\x17.truss_link.PreviewSite\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0f\n\x07restart\x18\x05 \x01(\x08\x12\r\n\x05\x66iles\x18\x06 \x01(\x08\x12\x12\n\nonly_again\x18\x07 \x01(\x08\"<\n\x12RunPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"L\n\x11\x45ndPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x12\n\npreview_id\x18\x03 \x01(\t\"<\n\x12\x45ndPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview2\x81\x02\n\x12HostPreviewService\x12Q\n\x0c\x46indPreviews\x12\x1f.truss_link.FindPreviewsRequest\x1a .truss_link.FindPreviewsResponse\x12K\n\nRunPreview\x12\x1d.truss_link.RunPreviewRequest\x1a\x1e.truss_link.RunPreviewResponse\x12K\n\nEndPreview\x12\x1d.truss_link.EndPreviewRequest\x1a\x1e.truss_link.EndPreviewResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,13 +42,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FINDPREVIEWSRESPONSE']._serialized_start=400
   _globals['_FINDPREVIEWSRESPONSE']._serialized_end=480
   _globals['_RUNPREVIEWREQUEST']._serialized_start=483
-  _globals['_RUNPREVIEWREQUEST']._serialized_end=624
-  _globals['_RUNPREVIEWRESPONSE']._serialized_start=626
-  _globals['_RUNPREVIEWRESPONSE']._serialized_end=686
-  _globals['_ENDPREVIEWREQUEST']._serialized_start=688
-  _globals['_ENDPREVIEWREQUEST']._serialized_end=764
-  _globals['_ENDPREVIEWRESPONSE']._serialized_start=766
-  _globals['_ENDPREVIEWRESPONSE']._serialized_end=826
-  _globals['_HOSTPREVIEWSERVICE']._serialized_start=829
-  _globals['_HOSTPREVIEWSERVICE']._serialized_end=1086
+  _globals['_RUNPREVIEWREQUEST']._serialized_end=644
+  _globals['_RUNPREVIEWRESPONSE']._serialized_start=646
+  _globals['_RUNPREVIEWRESPONSE']._serialized_end=706
+  _globals['_ENDPREVIEWREQUEST']._serialized_start=708
+  _globals['_ENDPREVIEWREQUEST']._serialized_end=784
+  _globals['_ENDPREVIEWRESPONSE']._serialized_start=786
+  _globals['_ENDPREVIEWRESPONSE']._serialized_end=846
+  _globals['_HOSTPREVIEWSERVICE']._serialized_start=849
+  _globals['_HOSTPREVIEWSERVICE']._serialized_end=1106
 # @@protoc_insertion_point(module_scope)

@@ -145,11 +145,14 @@ class RunPreviewRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     RESTART_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    ONLY_AGAIN_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     host_id: _builtins.str
     name: _builtins.str
     restart: _builtins.bool
     files: _builtins.bool
+    only_again: _builtins.bool
+    """Refuse one that has never been started there."""
     @_builtins.property
     def site(self) -> Global___PreviewSite: ...
     def __init__(
@@ -161,10 +164,11 @@ class RunPreviewRequest(_message.Message):
         name: _builtins.str = ...,
         restart: _builtins.bool = ...,
         files: _builtins.bool = ...,
+        only_again: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["site", b"site"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "host_id", b"host_id", "name", b"name", "request_id", b"request_id", "restart", b"restart", "site", b"site"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "host_id", b"host_id", "name", b"name", "only_again", b"only_again", "request_id", b"request_id", "restart", b"restart", "site", b"site"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

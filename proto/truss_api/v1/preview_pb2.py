@@ -27,19 +27,19 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/preview.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"@\n\x0cPreviewPlace\x12\x0f\n\x07work_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\"\xd8\x03\n\x07Preview\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x04kind\x18\x03 \x01(\x0e\x32\x19.truss_api.v1.PreviewKind\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x0e\n\x06\x66older\x18\x05 \x01(\t\x12\x13\n\x0bworktree_id\x18\x06 \x01(\t\x12\x12\n\nproject_id\x18\x07 \x01(\t\x12)\n\x05state\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.PreviewState\x12\x0b\n\x03why\x18\t \x01(\t\x12\x0c\n\x04port\x18\n \x01(\r\x12\x0f\n\x07\x63ommand\x18\x0b \x01(\t\x12\x13\n\x0bterminal_id\x18\x0c \x01(\t\x12\x16\n\texit_code\x18\r \x01(\x05H\x00\x88\x01\x01\x12\x12\n\nsession_id\x18\x0e \x01(\t\x12+\n\x07sandbox\x18\x0f \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x15\n\rproblem_count\x18\x10 \x01(\r\x12.\n\nstart_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x64ormant\x18\x12 \x01(\x08\x12\x15\n\rallowed_hosts\x18\x13 \x03(\tB\x0c\n\n_exit_code\"\x8f\x01\n\x0bPageProblem\x12+\n\x04kind\x18\x01 \x01(\x0e\x32\x1d.truss_api.v1.PageProblemKind\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04page\x18\x03 \x01(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\r\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"g\n\x13ListPreviewsRequest\x12)\n\x05place\x18\x01 \x01(\x0b\x32\x1a.truss_api.v1.PreviewPlace\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x8f\x01\n\x14ListPreviewsResponse\x12\'\n\x08previews\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Preview\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12\x0f\n\x07problem\x18\x04 \x01(\t\"\x82\x01\n\x13StartPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12)\n\x05place\x18\x02 \x01(\x0b\x32\x1a.truss_api.v1.PreviewPlace\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0f\n\x07restart\x18\x04 \x01(\x08\x12\r\n\x05\x66iles\x18\x05 \x01(\x08\">\n\x14StartPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"<\n\x12StopPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\npreview_id\x18\x02 \x01(\t\"=\n\x13StopPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"[\n\x12OpenPreviewRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nweb_origin\x18\x03 \x01(\t\x12\x0f\n\x07\x62y_port\x18\x04 \x01(\x08\"J\n\x13OpenPreviewResponse\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x16\n\x0eif_unreachable\x18\x03 \x01(\t\":\n\x15ReadPreviewLogRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\x12\r\n\x05lines\x18\x02 \x01(\r\"&\n\x16ReadPreviewLogResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"-\n\x17ListPageProblemsRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\"G\n\x18ListPageProblemsResponse\x12+\n\x08problems\x18\x01 \x03(\x0b\x32\x19.truss_api.v1.PageProblem*x\n\x0bPreviewKind\x12\x1c\n\x18PREVIEW_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15PREVIEW_KIND_DECLARED\x10\x01\x12\x18\n\x14PREVIEW_KIND_OFFERED\x10\x02\x12\x16\n\x12PREVIEW_KIND_FILES\x10\x03*\x99\x01\n\x0cPreviewState\x12\x1d\n\x19PREVIEW_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15PREVIEW_STATE_STOPPED\x10\x01\x12\x1a\n\x16PREVIEW_STATE_STARTING\x10\x02\x12\x19\n\x15PREVIEW_STATE_RUNNING\x10\x03\x12\x18\n\x14PREVIEW_STATE_EXITED\x10\x04*p\n\x0fPageProblemKind\x12!\n\x1dPAGE_PROBLEM_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17PAGE_PROBLEM_KIND_ERROR\x10\x01\x12\x1d\n\x19PAGE_PROBLEM_KIND_REQUEST\x10\x02\x32\xa6\x04\n\x0ePreviewService\x12U\n\x0cListPreviews\x12!.truss_api.v1.ListPreviewsRequest\x1a\".truss_api.v1.ListPreviewsResponse\x12U\n\x0cStartPreview\x12!.truss_api.v1.StartPreviewRequest\x1a\".truss_api.v1.StartPreviewResponse\x12R\n\x0bStopPreview\x12 .truss_api.v1.StopPreviewRequest\x1a!.truss_api.v1.StopPreviewResponse\x12R\n\x0bOpenPreview\x12 .truss_api.v1.OpenPreviewRequest\x1a!.truss_api.v1.OpenPreviewResponse\x12[\n\x0eReadPreviewLog\x12#.truss_api.v1.ReadPreviewLogRequest\x1a$.truss_api.v1.ReadPreviewLogResponse\x12\x61\n\x10ListPageProblems\x12%.truss_api.v1.ListPageProblemsRequest\x1a&.truss_api.v1.ListPageProblemsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/preview.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"@\n\x0cPreviewPlace\x12\x0f\n\x07work_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\"\xd8\x03\n\x07Preview\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x04kind\x18\x03 \x01(\x0e\x32\x19.truss_api.v1.PreviewKind\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x0e\n\x06\x66older\x18\x05 \x01(\t\x12\x13\n\x0bworktree_id\x18\x06 \x01(\t\x12\x12\n\nproject_id\x18\x07 \x01(\t\x12)\n\x05state\x18\x08 \x01(\x0e\x32\x1a.truss_api.v1.PreviewState\x12\x0b\n\x03why\x18\t \x01(\t\x12\x0c\n\x04port\x18\n \x01(\r\x12\x0f\n\x07\x63ommand\x18\x0b \x01(\t\x12\x13\n\x0bterminal_id\x18\x0c \x01(\t\x12\x16\n\texit_code\x18\r \x01(\x05H\x00\x88\x01\x01\x12\x12\n\nsession_id\x18\x0e \x01(\t\x12+\n\x07sandbox\x18\x0f \x01(\x0e\x32\x1a.truss_api.v1.SandboxLevel\x12\x15\n\rproblem_count\x18\x10 \x01(\r\x12.\n\nstart_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x64ormant\x18\x12 \x01(\x08\x12\x15\n\rallowed_hosts\x18\x13 \x03(\tB\x0c\n\n_exit_code\"\x8f\x01\n\x0bPageProblem\x12+\n\x04kind\x18\x01 \x01(\x0e\x32\x1d.truss_api.v1.PageProblemKind\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04page\x18\x03 \x01(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\r\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"g\n\x13ListPreviewsRequest\x12)\n\x05place\x18\x01 \x01(\x0b\x32\x1a.truss_api.v1.PreviewPlace\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x8f\x01\n\x14ListPreviewsResponse\x12\'\n\x08previews\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Preview\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\x12\x0f\n\x07problem\x18\x04 \x01(\t\"\'\n\x11GetPreviewRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\"<\n\x12GetPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"\x82\x01\n\x13StartPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12)\n\x05place\x18\x02 \x01(\x0b\x32\x1a.truss_api.v1.PreviewPlace\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0f\n\x07restart\x18\x04 \x01(\x08\x12\r\n\x05\x66iles\x18\x05 \x01(\x08\">\n\x14StartPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"<\n\x12StopPreviewRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\npreview_id\x18\x02 \x01(\t\"=\n\x13StopPreviewResponse\x12&\n\x07preview\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Preview\"[\n\x12OpenPreviewRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x12\n\nweb_origin\x18\x03 \x01(\t\x12\x0f\n\x07\x62y_port\x18\x04 \x01(\x08\"J\n\x13OpenPreviewResponse\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\x12\x16\n\x0eif_unreachable\x18\x03 \x01(\t\":\n\x15ReadPreviewLogRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\x12\r\n\x05lines\x18\x02 \x01(\r\"&\n\x16ReadPreviewLogResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\"T\n\x17ListPageProblemsRequest\x12\x12\n\npreview_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"`\n\x18ListPageProblemsResponse\x12+\n\x08problems\x18\x01 \x03(\x0b\x32\x19.truss_api.v1.PageProblem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*x\n\x0bPreviewKind\x12\x1c\n\x18PREVIEW_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15PREVIEW_KIND_DECLARED\x10\x01\x12\x18\n\x14PREVIEW_KIND_OFFERED\x10\x02\x12\x16\n\x12PREVIEW_KIND_FILES\x10\x03*\x99\x01\n\x0cPreviewState\x12\x1d\n\x19PREVIEW_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15PREVIEW_STATE_STOPPED\x10\x01\x12\x1a\n\x16PREVIEW_STATE_STARTING\x10\x02\x12\x19\n\x15PREVIEW_STATE_RUNNING\x10\x03\x12\x18\n\x14PREVIEW_STATE_EXITED\x10\x04*p\n\x0fPageProblemKind\x12!\n\x1dPAGE_PROBLEM_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17PAGE_PROBLEM_KIND_ERROR\x10\x01\x12\x1d\n\x19PAGE_PROBLEM_KIND_REQUEST\x10\x02\x32\xf7\x04\n\x0ePreviewService\x12U\n\x0cListPreviews\x12!.truss_api.v1.ListPreviewsRequest\x1a\".truss_api.v1.ListPreviewsResponse\x12O\n\nGetPreview\x12\x1f.truss_api.v1.GetPreviewRequest\x1a .truss_api.v1.GetPreviewResponse\x12U\n\x0cStartPreview\x12!.truss_api.v1.StartPreviewRequest\x1a\".truss_api.v1.StartPreviewResponse\x12R\n\x0bStopPreview\x12 .truss_api.v1.StopPreviewRequest\x1a!.truss_api.v1.StopPreviewResponse\x12R\n\x0bOpenPreview\x12 .truss_api.v1.OpenPreviewRequest\x1a!.truss_api.v1.OpenPreviewResponse\x12[\n\x0eReadPreviewLog\x12#.truss_api.v1.ReadPreviewLogRequest\x1a$.truss_api.v1.ReadPreviewLogResponse\x12\x61\n\x10ListPageProblems\x12%.truss_api.v1.ListPageProblemsRequest\x1a&.truss_api.v1.ListPageProblemsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.preview_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PREVIEWKIND']._serialized_start=1781
-  _globals['_PREVIEWKIND']._serialized_end=1901
-  _globals['_PREVIEWSTATE']._serialized_start=1904
-  _globals['_PREVIEWSTATE']._serialized_end=2057
-  _globals['_PAGEPROBLEMKIND']._serialized_start=2059
-  _globals['_PAGEPROBLEMKIND']._serialized_end=2171
+  _globals['_PREVIEWKIND']._serialized_start=1948
+  _globals['_PREVIEWKIND']._serialized_end=2068
+  _globals['_PREVIEWSTATE']._serialized_start=2071
+  _globals['_PREVIEWSTATE']._serialized_end=2224
+  _globals['_PAGEPROBLEMKIND']._serialized_start=2226
+  _globals['_PAGEPROBLEMKIND']._serialized_end=2338
   _globals['_PREVIEWPLACE']._serialized_start=132
   _globals['_PREVIEWPLACE']._serialized_end=196
   _globals['_PREVIEW']._serialized_start=199
@@ -50,26 +50,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTPREVIEWSREQUEST']._serialized_end=922
   _globals['_LISTPREVIEWSRESPONSE']._serialized_start=925
   _globals['_LISTPREVIEWSRESPONSE']._serialized_end=1068
-  _globals['_STARTPREVIEWREQUEST']._serialized_start=1071
-  _globals['_STARTPREVIEWREQUEST']._serialized_end=1201
-  _globals['_STARTPREVIEWRESPONSE']._serialized_start=1203
-  _globals['_STARTPREVIEWRESPONSE']._serialized_end=1265
-  _globals['_STOPPREVIEWREQUEST']._serialized_start=1267
-  _globals['_STOPPREVIEWREQUEST']._serialized_end=1327
-  _globals['_STOPPREVIEWRESPONSE']._serialized_start=1329
-  _globals['_STOPPREVIEWRESPONSE']._serialized_end=1390
-  _globals['_OPENPREVIEWREQUEST']._serialized_start=1392
-  _globals['_OPENPREVIEWREQUEST']._serialized_end=1483
-  _globals['_OPENPREVIEWRESPONSE']._serialized_start=1485
-  _globals['_OPENPREVIEWRESPONSE']._serialized_end=1559
-  _globals['_READPREVIEWLOGREQUEST']._serialized_start=1561
-  _globals['_READPREVIEWLOGREQUEST']._serialized_end=1619
-  _globals['_READPREVIEWLOGRESPONSE']._serialized_start=1621
-  _globals['_READPREVIEWLOGRESPONSE']._serialized_end=1659
-  _globals['_LISTPAGEPROBLEMSREQUEST']._serialized_start=1661
-  _globals['_LISTPAGEPROBLEMSREQUEST']._serialized_end=1706
-  _globals['_LISTPAGEPROBLEMSRESPONSE']._serialized_start=1708
-  _globals['_LISTPAGEPROBLEMSRESPONSE']._serialized_end=1779
-  _globals['_PREVIEWSERVICE']._serialized_start=2174
-  _globals['_PREVIEWSERVICE']._serialized_end=2724
+  _globals['_GETPREVIEWREQUEST']._serialized_start=1070
+  _globals['_GETPREVIEWREQUEST']._serialized_end=1109
+  _globals['_GETPREVIEWRESPONSE']._serialized_start=1111
+  _globals['_GETPREVIEWRESPONSE']._serialized_end=1171
+  _globals['_STARTPREVIEWREQUEST']._serialized_start=1174
+  _globals['_STARTPREVIEWREQUEST']._serialized_end=1304
+  _globals['_STARTPREVIEWRESPONSE']._serialized_start=1306
+  _globals['_STARTPREVIEWRESPONSE']._serialized_end=1368
+  _globals['_STOPPREVIEWREQUEST']._serialized_start=1370
+  _globals['_STOPPREVIEWREQUEST']._serialized_end=1430
+  _globals['_STOPPREVIEWRESPONSE']._serialized_start=1432
+  _globals['_STOPPREVIEWRESPONSE']._serialized_end=1493
+  _globals['_OPENPREVIEWREQUEST']._serialized_start=1495
+  _globals['_OPENPREVIEWREQUEST']._serialized_end=1586
+  _globals['_OPENPREVIEWRESPONSE']._serialized_start=1588
+  _globals['_OPENPREVIEWRESPONSE']._serialized_end=1662
+  _globals['_READPREVIEWLOGREQUEST']._serialized_start=1664
+  _globals['_READPREVIEWLOGREQUEST']._serialized_end=1722
+  _globals['_READPREVIEWLOGRESPONSE']._serialized_start=1724
+  _globals['_READPREVIEWLOGRESPONSE']._serialized_end=1762
+  _globals['_LISTPAGEPROBLEMSREQUEST']._serialized_start=1764
+  _globals['_LISTPAGEPROBLEMSREQUEST']._serialized_end=1848
+  _globals['_LISTPAGEPROBLEMSRESPONSE']._serialized_start=1850
+  _globals['_LISTPAGEPROBLEMSRESPONSE']._serialized_end=1946
+  _globals['_PREVIEWSERVICE']._serialized_start=2341
+  _globals['_PREVIEWSERVICE']._serialized_end=2972
 # @@protoc_insertion_point(module_scope)

@@ -41,6 +41,11 @@ class PreviewServiceStub:
                 request_serializer=truss__api_dot_v1_dot_preview__pb2.ListPreviewsRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_preview__pb2.ListPreviewsResponse.FromString,
                 _registered_method=True)
+        self.GetPreview = channel.unary_unary(
+                '/truss_api.v1.PreviewService/GetPreview',
+                request_serializer=truss__api_dot_v1_dot_preview__pb2.GetPreviewRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_preview__pb2.GetPreviewResponse.FromString,
+                _registered_method=True)
         self.StartPreview = channel.unary_unary(
                 '/truss_api.v1.PreviewService/StartPreview',
                 request_serializer=truss__api_dot_v1_dot_preview__pb2.StartPreviewRequest.SerializeToString,
@@ -76,6 +81,13 @@ class PreviewServiceServicer:
     def ListPreviews(self, request, context):
         """With a place: what truss.toml declares there, and the ports that its agents have opened. Without one: those that
         have been started or offered, on every host. TOPIC_PREVIEWS has the same.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPreview(self, request, context):
+        """One that has been started or offered, as its host last reported it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,6 +136,11 @@ def add_PreviewServiceServicer_to_server(servicer, server):
                     servicer.ListPreviews,
                     request_deserializer=truss__api_dot_v1_dot_preview__pb2.ListPreviewsRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_preview__pb2.ListPreviewsResponse.SerializeToString,
+            ),
+            'GetPreview': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPreview,
+                    request_deserializer=truss__api_dot_v1_dot_preview__pb2.GetPreviewRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_preview__pb2.GetPreviewResponse.SerializeToString,
             ),
             'StartPreview': grpc.unary_unary_rpc_method_handler(
                     servicer.StartPreview,
@@ -180,6 +197,33 @@ class PreviewService:
             '/truss_api.v1.PreviewService/ListPreviews',
             truss__api_dot_v1_dot_preview__pb2.ListPreviewsRequest.SerializeToString,
             truss__api_dot_v1_dot_preview__pb2.ListPreviewsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPreview(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.PreviewService/GetPreview',
+            truss__api_dot_v1_dot_preview__pb2.GetPreviewRequest.SerializeToString,
+            truss__api_dot_v1_dot_preview__pb2.GetPreviewResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class PreviewServiceStub:
     """With a place: what truss.toml declares there, and the ports that its agents have opened. Without one: those that
     have been started or offered, on every host. TOPIC_PREVIEWS has the same.
     """
+    GetPreview: _grpc.UnaryUnaryMultiCallable[_preview_pb2.GetPreviewRequest, _preview_pb2.GetPreviewResponse]
+    """One that has been started or offered, as its host last reported it."""
     StartPreview: _grpc.UnaryUnaryMultiCallable[_preview_pb2.StartPreviewRequest, _preview_pb2.StartPreviewResponse]
     """Returns without waiting for it to answer. One that is starting or running stays as it is, unless `restart` is set."""
     StopPreview: _grpc.UnaryUnaryMultiCallable[_preview_pb2.StopPreviewRequest, _preview_pb2.StopPreviewResponse]
@@ -63,6 +65,8 @@ class PreviewServiceAsyncStub(PreviewServiceStub):
     """With a place: what truss.toml declares there, and the ports that its agents have opened. Without one: those that
     have been started or offered, on every host. TOPIC_PREVIEWS has the same.
     """
+    GetPreview: _aio.UnaryUnaryMultiCallable[_preview_pb2.GetPreviewRequest, _preview_pb2.GetPreviewResponse]  # type: ignore[assignment]
+    """One that has been started or offered, as its host last reported it."""
     StartPreview: _aio.UnaryUnaryMultiCallable[_preview_pb2.StartPreviewRequest, _preview_pb2.StartPreviewResponse]  # type: ignore[assignment]
     """Returns without waiting for it to answer. One that is starting or running stays as it is, unless `restart` is set."""
     StopPreview: _aio.UnaryUnaryMultiCallable[_preview_pb2.StopPreviewRequest, _preview_pb2.StopPreviewResponse]  # type: ignore[assignment]
@@ -90,6 +94,14 @@ class PreviewServiceServicer(metaclass=_abc_1.ABCMeta):
         """With a place: what truss.toml declares there, and the ports that its agents have opened. Without one: those that
         have been started or offered, on every host. TOPIC_PREVIEWS has the same.
         """
+
+    @_abc_1.abstractmethod
+    def GetPreview(
+        self,
+        request: _preview_pb2.GetPreviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_preview_pb2.GetPreviewResponse, _abc.Awaitable[_preview_pb2.GetPreviewResponse]]:
+        """One that has been started or offered, as its host last reported it."""
 
     @_abc_1.abstractmethod
     def StartPreview(

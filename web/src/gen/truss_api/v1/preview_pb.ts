@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/preview.proto.
  */
 export const file_truss_api_v1_preview: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcHJldmlldy5wcm90bxIMdHJ1c3NfYXBpLnYxIkAKDFByZXZpZXdQbGFjZRIPCgd3b3JrX2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJItgDCgdQcmV2aWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoEa2luZBgDIAEoDjIZLnRydXNzX2FwaS52MS5QcmV2aWV3S2luZBIPCgdob3N0X2lkGAQgASgJEg4KBmZvbGRlchgFIAEoCRITCgt3b3JrdHJlZV9pZBgGIAEoCRISCgpwcm9qZWN0X2lkGAcgASgJEikKBXN0YXRlGAggASgOMhoudHJ1c3NfYXBpLnYxLlByZXZpZXdTdGF0ZRILCgN3aHkYCSABKAkSDAoEcG9ydBgKIAEoDRIPCgdjb21tYW5kGAsgASgJEhMKC3Rlcm1pbmFsX2lkGAwgASgJEhYKCWV4aXRfY29kZRgNIAEoBUgAiAEBEhIKCnNlc3Npb25faWQYDiABKAkSKwoHc2FuZGJveBgPIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwSFQoNcHJvYmxlbV9jb3VudBgQIAEoDRIuCgpzdGFydF90aW1lGBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdkb3JtYW50GBIgASgIEhUKDWFsbG93ZWRfaG9zdHMYEyADKAlCDAoKX2V4aXRfY29kZSKPAQoLUGFnZVByb2JsZW0SKwoEa2luZBgBIAEoDjIdLnRydXNzX2FwaS52MS5QYWdlUHJvYmxlbUtpbmQSDAoEdGV4dBgCIAEoCRIMCgRwYWdlGAMgASgJEg0KBWNvdW50GAQgASgNEigKBHRpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wImcKE0xpc3RQcmV2aWV3c1JlcXVlc3QSKQoFcGxhY2UYASABKAsyGi50cnVzc19hcGkudjEuUHJldmlld1BsYWNlEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIo8BChRMaXN0UHJldmlld3NSZXNwb25zZRInCghwcmV2aWV3cxgBIAMoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB3Byb2JsZW0YBCABKAkiggEKE1N0YXJ0UHJldmlld1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIpCgVwbGFjZRgCIAEoCzIaLnRydXNzX2FwaS52MS5QcmV2aWV3UGxhY2USDAoEbmFtZRgDIAEoCRIPCgdyZXN0YXJ0GAQgASgIEg0KBWZpbGVzGAUgASgIIj4KFFN0YXJ0UHJldmlld1Jlc3BvbnNlEiYKB3ByZXZpZXcYASABKAsyFS50cnVzc19hcGkudjEuUHJldmlldyI8ChJTdG9wUHJldmlld1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpwcmV2aWV3X2lkGAIgASgJIj0KE1N0b3BQcmV2aWV3UmVzcG9uc2USJgoHcHJldmlldxgBIAEoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3IlsKEk9wZW5QcmV2aWV3UmVxdWVzdBISCgpwcmV2aWV3X2lkGAEgASgJEgwKBHBhdGgYAiABKAkSEgoKd2ViX29yaWdpbhgDIAEoCRIPCgdieV9wb3J0GAQgASgIIkoKE09wZW5QcmV2aWV3UmVzcG9uc2USCwoDdXJsGAEgASgJEg4KBm9yaWdpbhgCIAEoCRIWCg5pZl91bnJlYWNoYWJsZRgDIAEoCSI6ChVSZWFkUHJldmlld0xvZ1JlcXVlc3QSEgoKcHJldmlld19pZBgBIAEoCRINCgVsaW5lcxgCIAEoDSImChZSZWFkUHJldmlld0xvZ1Jlc3BvbnNlEgwKBHRleHQYASABKAkiLQoXTGlzdFBhZ2VQcm9ibGVtc1JlcXVlc3QSEgoKcHJldmlld19pZBgBIAEoCSJHChhMaXN0UGFnZVByb2JsZW1zUmVzcG9uc2USKwoIcHJvYmxlbXMYASADKAsyGS50cnVzc19hcGkudjEuUGFnZVByb2JsZW0qeAoLUHJldmlld0tpbmQSHAoYUFJFVklFV19LSU5EX1VOU1BFQ0lGSUVEEAASGQoVUFJFVklFV19LSU5EX0RFQ0xBUkVEEAESGAoUUFJFVklFV19LSU5EX09GRkVSRUQQAhIWChJQUkVWSUVXX0tJTkRfRklMRVMQAyqZAQoMUHJldmlld1N0YXRlEh0KGVBSRVZJRVdfU1RBVEVfVU5TUEVDSUZJRUQQABIZChVQUkVWSUVXX1NUQVRFX1NUT1BQRUQQARIaChZQUkVWSUVXX1NUQVRFX1NUQVJUSU5HEAISGQoVUFJFVklFV19TVEFURV9SVU5OSU5HEAMSGAoUUFJFVklFV19TVEFURV9FWElURUQQBCpwCg9QYWdlUHJvYmxlbUtpbmQSIQodUEFHRV9QUk9CTEVNX0tJTkRfVU5TUEVDSUZJRUQQABIbChdQQUdFX1BST0JMRU1fS0lORF9FUlJPUhABEh0KGVBBR0VfUFJPQkxFTV9LSU5EX1JFUVVFU1QQAjKmBAoOUHJldmlld1NlcnZpY2USVQoMTGlzdFByZXZpZXdzEiEudHJ1c3NfYXBpLnYxLkxpc3RQcmV2aWV3c1JlcXVlc3QaIi50cnVzc19hcGkudjEuTGlzdFByZXZpZXdzUmVzcG9uc2USVQoMU3RhcnRQcmV2aWV3EiEudHJ1c3NfYXBpLnYxLlN0YXJ0UHJldmlld1JlcXVlc3QaIi50cnVzc19hcGkudjEuU3RhcnRQcmV2aWV3UmVzcG9uc2USUgoLU3RvcFByZXZpZXcSIC50cnVzc19hcGkudjEuU3RvcFByZXZpZXdSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLlN0b3BQcmV2aWV3UmVzcG9uc2USUgoLT3BlblByZXZpZXcSIC50cnVzc19hcGkudjEuT3BlblByZXZpZXdSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLk9wZW5QcmV2aWV3UmVzcG9uc2USWwoOUmVhZFByZXZpZXdMb2cSIy50cnVzc19hcGkudjEuUmVhZFByZXZpZXdMb2dSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLlJlYWRQcmV2aWV3TG9nUmVzcG9uc2USYQoQTGlzdFBhZ2VQcm9ibGVtcxIlLnRydXNzX2FwaS52MS5MaXN0UGFnZVByb2JsZW1zUmVxdWVzdBomLnRydXNzX2FwaS52MS5MaXN0UGFnZVByb2JsZW1zUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_sandbox]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcHJldmlldy5wcm90bxIMdHJ1c3NfYXBpLnYxIkAKDFByZXZpZXdQbGFjZRIPCgd3b3JrX2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDgoGZm9sZGVyGAMgASgJItgDCgdQcmV2aWV3EgoKAmlkGAEgASgJEgwKBG5hbWUYAiABKAkSJwoEa2luZBgDIAEoDjIZLnRydXNzX2FwaS52MS5QcmV2aWV3S2luZBIPCgdob3N0X2lkGAQgASgJEg4KBmZvbGRlchgFIAEoCRITCgt3b3JrdHJlZV9pZBgGIAEoCRISCgpwcm9qZWN0X2lkGAcgASgJEikKBXN0YXRlGAggASgOMhoudHJ1c3NfYXBpLnYxLlByZXZpZXdTdGF0ZRILCgN3aHkYCSABKAkSDAoEcG9ydBgKIAEoDRIPCgdjb21tYW5kGAsgASgJEhMKC3Rlcm1pbmFsX2lkGAwgASgJEhYKCWV4aXRfY29kZRgNIAEoBUgAiAEBEhIKCnNlc3Npb25faWQYDiABKAkSKwoHc2FuZGJveBgPIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwSFQoNcHJvYmxlbV9jb3VudBgQIAEoDRIuCgpzdGFydF90aW1lGBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdkb3JtYW50GBIgASgIEhUKDWFsbG93ZWRfaG9zdHMYEyADKAlCDAoKX2V4aXRfY29kZSKPAQoLUGFnZVByb2JsZW0SKwoEa2luZBgBIAEoDjIdLnRydXNzX2FwaS52MS5QYWdlUHJvYmxlbUtpbmQSDAoEdGV4dBgCIAEoCRIMCgRwYWdlGAMgASgJEg0KBWNvdW50GAQgASgNEigKBHRpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wImcKE0xpc3RQcmV2aWV3c1JlcXVlc3QSKQoFcGxhY2UYASABKAsyGi50cnVzc19hcGkudjEuUHJldmlld1BsYWNlEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIo8BChRMaXN0UHJldmlld3NSZXNwb25zZRInCghwcmV2aWV3cxgBIAMoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yEg8KB3Byb2JsZW0YBCABKAkiJwoRR2V0UHJldmlld1JlcXVlc3QSEgoKcHJldmlld19pZBgBIAEoCSI8ChJHZXRQcmV2aWV3UmVzcG9uc2USJgoHcHJldmlldxgBIAEoCzIVLnRydXNzX2FwaS52MS5QcmV2aWV3IoIBChNTdGFydFByZXZpZXdSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSKQoFcGxhY2UYAiABKAsyGi50cnVzc19hcGkudjEuUHJldmlld1BsYWNlEgwKBG5hbWUYAyABKAkSDwoHcmVzdGFydBgEIAEoCBINCgVmaWxlcxgFIAEoCCI+ChRTdGFydFByZXZpZXdSZXNwb25zZRImCgdwcmV2aWV3GAEgASgLMhUudHJ1c3NfYXBpLnYxLlByZXZpZXciPAoSU3RvcFByZXZpZXdSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKcHJldmlld19pZBgCIAEoCSI9ChNTdG9wUHJldmlld1Jlc3BvbnNlEiYKB3ByZXZpZXcYASABKAsyFS50cnVzc19hcGkudjEuUHJldmlldyJbChJPcGVuUHJldmlld1JlcXVlc3QSEgoKcHJldmlld19pZBgBIAEoCRIMCgRwYXRoGAIgASgJEhIKCndlYl9vcmlnaW4YAyABKAkSDwoHYnlfcG9ydBgEIAEoCCJKChNPcGVuUHJldmlld1Jlc3BvbnNlEgsKA3VybBgBIAEoCRIOCgZvcmlnaW4YAiABKAkSFgoOaWZfdW5yZWFjaGFibGUYAyABKAkiOgoVUmVhZFByZXZpZXdMb2dSZXF1ZXN0EhIKCnByZXZpZXdfaWQYASABKAkSDQoFbGluZXMYAiABKA0iJgoWUmVhZFByZXZpZXdMb2dSZXNwb25zZRIMCgR0ZXh0GAEgASgJIlQKF0xpc3RQYWdlUHJvYmxlbXNSZXF1ZXN0EhIKCnByZXZpZXdfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkiYAoYTGlzdFBhZ2VQcm9ibGVtc1Jlc3BvbnNlEisKCHByb2JsZW1zGAEgAygLMhkudHJ1c3NfYXBpLnYxLlBhZ2VQcm9ibGVtEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSp4CgtQcmV2aWV3S2luZBIcChhQUkVWSUVXX0tJTkRfVU5TUEVDSUZJRUQQABIZChVQUkVWSUVXX0tJTkRfREVDTEFSRUQQARIYChRQUkVWSUVXX0tJTkRfT0ZGRVJFRBACEhYKElBSRVZJRVdfS0lORF9GSUxFUxADKpkBCgxQcmV2aWV3U3RhdGUSHQoZUFJFVklFV19TVEFURV9VTlNQRUNJRklFRBAAEhkKFVBSRVZJRVdfU1RBVEVfU1RPUFBFRBABEhoKFlBSRVZJRVdfU1RBVEVfU1RBUlRJTkcQAhIZChVQUkVWSUVXX1NUQVRFX1JVTk5JTkcQAxIYChRQUkVWSUVXX1NUQVRFX0VYSVRFRBAEKnAKD1BhZ2VQcm9ibGVtS2luZBIhCh1QQUdFX1BST0JMRU1fS0lORF9VTlNQRUNJRklFRBAAEhsKF1BBR0VfUFJPQkxFTV9LSU5EX0VSUk9SEAESHQoZUEFHRV9QUk9CTEVNX0tJTkRfUkVRVUVTVBACMvcECg5QcmV2aWV3U2VydmljZRJVCgxMaXN0UHJldmlld3MSIS50cnVzc19hcGkudjEuTGlzdFByZXZpZXdzUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0UHJldmlld3NSZXNwb25zZRJPCgpHZXRQcmV2aWV3Eh8udHJ1c3NfYXBpLnYxLkdldFByZXZpZXdSZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkdldFByZXZpZXdSZXNwb25zZRJVCgxTdGFydFByZXZpZXcSIS50cnVzc19hcGkudjEuU3RhcnRQcmV2aWV3UmVxdWVzdBoiLnRydXNzX2FwaS52MS5TdGFydFByZXZpZXdSZXNwb25zZRJSCgtTdG9wUHJldmlldxIgLnRydXNzX2FwaS52MS5TdG9wUHJldmlld1JlcXVlc3QaIS50cnVzc19hcGkudjEuU3RvcFByZXZpZXdSZXNwb25zZRJSCgtPcGVuUHJldmlldxIgLnRydXNzX2FwaS52MS5PcGVuUHJldmlld1JlcXVlc3QaIS50cnVzc19hcGkudjEuT3BlblByZXZpZXdSZXNwb25zZRJbCg5SZWFkUHJldmlld0xvZxIjLnRydXNzX2FwaS52MS5SZWFkUHJldmlld0xvZ1JlcXVlc3QaJC50cnVzc19hcGkudjEuUmVhZFByZXZpZXdMb2dSZXNwb25zZRJhChBMaXN0UGFnZVByb2JsZW1zEiUudHJ1c3NfYXBpLnYxLkxpc3RQYWdlUHJvYmxlbXNSZXF1ZXN0GiYudHJ1c3NfYXBpLnYxLkxpc3RQYWdlUHJvYmxlbXNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_sandbox]);
 
 /**
  * A worktree or a checkout. An agent leaves it empty, and gets its own.
@@ -291,6 +291,40 @@ export const ListPreviewsResponseSchema: GenMessage<ListPreviewsResponse> = /*@_
   messageDesc(file_truss_api_v1_preview, 4);
 
 /**
+ * @generated from message truss_api.v1.GetPreviewRequest
+ */
+export type GetPreviewRequest = Message<"truss_api.v1.GetPreviewRequest"> & {
+  /**
+   * @generated from field: string preview_id = 1;
+   */
+  previewId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.GetPreviewRequest.
+ * Use `create(GetPreviewRequestSchema)` to create a new message.
+ */
+export const GetPreviewRequestSchema: GenMessage<GetPreviewRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_preview, 5);
+
+/**
+ * @generated from message truss_api.v1.GetPreviewResponse
+ */
+export type GetPreviewResponse = Message<"truss_api.v1.GetPreviewResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Preview preview = 1;
+   */
+  preview?: Preview | undefined;
+};
+
+/**
+ * Describes the message truss_api.v1.GetPreviewResponse.
+ * Use `create(GetPreviewResponseSchema)` to create a new message.
+ */
+export const GetPreviewResponseSchema: GenMessage<GetPreviewResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_preview, 6);
+
+/**
  * @generated from message truss_api.v1.StartPreviewRequest
  */
 export type StartPreviewRequest = Message<"truss_api.v1.StartPreviewRequest"> & {
@@ -305,7 +339,8 @@ export type StartPreviewRequest = Message<"truss_api.v1.StartPreviewRequest"> & 
   place?: PreviewPlace | undefined;
 
   /**
-   * Empty takes the first that is declared, or else the only one that is offered.
+   * Empty takes the first that is declared, or else the only one that is offered. A number is a port: an offered one's,
+   * which is looked for now, or a declared one's.
    *
    * @generated from field: string name = 3;
    */
@@ -329,7 +364,7 @@ export type StartPreviewRequest = Message<"truss_api.v1.StartPreviewRequest"> & 
  * Use `create(StartPreviewRequestSchema)` to create a new message.
  */
 export const StartPreviewRequestSchema: GenMessage<StartPreviewRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 5);
+  messageDesc(file_truss_api_v1_preview, 7);
 
 /**
  * @generated from message truss_api.v1.StartPreviewResponse
@@ -346,7 +381,7 @@ export type StartPreviewResponse = Message<"truss_api.v1.StartPreviewResponse"> 
  * Use `create(StartPreviewResponseSchema)` to create a new message.
  */
 export const StartPreviewResponseSchema: GenMessage<StartPreviewResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 6);
+  messageDesc(file_truss_api_v1_preview, 8);
 
 /**
  * @generated from message truss_api.v1.StopPreviewRequest
@@ -368,7 +403,7 @@ export type StopPreviewRequest = Message<"truss_api.v1.StopPreviewRequest"> & {
  * Use `create(StopPreviewRequestSchema)` to create a new message.
  */
 export const StopPreviewRequestSchema: GenMessage<StopPreviewRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 7);
+  messageDesc(file_truss_api_v1_preview, 9);
 
 /**
  * @generated from message truss_api.v1.StopPreviewResponse
@@ -385,7 +420,7 @@ export type StopPreviewResponse = Message<"truss_api.v1.StopPreviewResponse"> & 
  * Use `create(StopPreviewResponseSchema)` to create a new message.
  */
 export const StopPreviewResponseSchema: GenMessage<StopPreviewResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 8);
+  messageDesc(file_truss_api_v1_preview, 10);
 
 /**
  * @generated from message truss_api.v1.OpenPreviewRequest
@@ -423,7 +458,7 @@ export type OpenPreviewRequest = Message<"truss_api.v1.OpenPreviewRequest"> & {
  * Use `create(OpenPreviewRequestSchema)` to create a new message.
  */
 export const OpenPreviewRequestSchema: GenMessage<OpenPreviewRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 9);
+  messageDesc(file_truss_api_v1_preview, 11);
 
 /**
  * @generated from message truss_api.v1.OpenPreviewResponse
@@ -454,7 +489,7 @@ export type OpenPreviewResponse = Message<"truss_api.v1.OpenPreviewResponse"> & 
  * Use `create(OpenPreviewResponseSchema)` to create a new message.
  */
 export const OpenPreviewResponseSchema: GenMessage<OpenPreviewResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 10);
+  messageDesc(file_truss_api_v1_preview, 12);
 
 /**
  * @generated from message truss_api.v1.ReadPreviewLogRequest
@@ -478,7 +513,7 @@ export type ReadPreviewLogRequest = Message<"truss_api.v1.ReadPreviewLogRequest"
  * Use `create(ReadPreviewLogRequestSchema)` to create a new message.
  */
 export const ReadPreviewLogRequestSchema: GenMessage<ReadPreviewLogRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 11);
+  messageDesc(file_truss_api_v1_preview, 13);
 
 /**
  * @generated from message truss_api.v1.ReadPreviewLogResponse
@@ -495,7 +530,7 @@ export type ReadPreviewLogResponse = Message<"truss_api.v1.ReadPreviewLogRespons
  * Use `create(ReadPreviewLogResponseSchema)` to create a new message.
  */
 export const ReadPreviewLogResponseSchema: GenMessage<ReadPreviewLogResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 12);
+  messageDesc(file_truss_api_v1_preview, 14);
 
 /**
  * @generated from message truss_api.v1.ListPageProblemsRequest
@@ -505,6 +540,18 @@ export type ListPageProblemsRequest = Message<"truss_api.v1.ListPageProblemsRequ
    * @generated from field: string preview_id = 1;
    */
   previewId: string;
+
+  /**
+   * 0 gives them all.
+   *
+   * @generated from field: uint32 page_size = 2;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
 };
 
 /**
@@ -512,7 +559,7 @@ export type ListPageProblemsRequest = Message<"truss_api.v1.ListPageProblemsRequ
  * Use `create(ListPageProblemsRequestSchema)` to create a new message.
  */
 export const ListPageProblemsRequestSchema: GenMessage<ListPageProblemsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 13);
+  messageDesc(file_truss_api_v1_preview, 15);
 
 /**
  * @generated from message truss_api.v1.ListPageProblemsResponse
@@ -522,6 +569,11 @@ export type ListPageProblemsResponse = Message<"truss_api.v1.ListPageProblemsRes
    * @generated from field: repeated truss_api.v1.PageProblem problems = 1;
    */
   problems: PageProblem[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
 };
 
 /**
@@ -529,7 +581,7 @@ export type ListPageProblemsResponse = Message<"truss_api.v1.ListPageProblemsRes
  * Use `create(ListPageProblemsResponseSchema)` to create a new message.
  */
 export const ListPageProblemsResponseSchema: GenMessage<ListPageProblemsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_preview, 14);
+  messageDesc(file_truss_api_v1_preview, 16);
 
 /**
  * @generated from enum truss_api.v1.PreviewKind
@@ -655,6 +707,16 @@ export const PreviewService: GenService<{
     methodKind: "unary";
     input: typeof ListPreviewsRequestSchema;
     output: typeof ListPreviewsResponseSchema;
+  },
+  /**
+   * One that has been started or offered, as its host last reported it.
+   *
+   * @generated from rpc truss_api.v1.PreviewService.GetPreview
+   */
+  getPreview: {
+    methodKind: "unary";
+    input: typeof GetPreviewRequestSchema;
+    output: typeof GetPreviewResponseSchema;
   },
   /**
    * Returns without waiting for it to answer. One that is starting or running stays as it is, unless `restart` is set.
