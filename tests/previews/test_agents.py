@@ -105,8 +105,8 @@ def test_an_agent_starts_and_reads_its_own_preview_and_no_other(stack, tmp_path)
     port = web.row.port
     assert said.startswith(f"web is running at http://localhost:{port}/\n")
     assert said.endswith(f"\n> ready on {port}")
-    assert "> no such module" in agent.error("start_preview", name="broken")
-    assert "There is no preview 'wbe'" in agent.error("read_preview", name="wbe")
+    assert "> no such module" in agent.error("start_preview", preview="broken")
+    assert "There is no preview 'wbe'" in agent.error("read_preview", preview="wbe")
 
     with Visitor() as visitor:
         visitor.enter(stack.api, web.row)
@@ -136,4 +136,4 @@ def test_an_unconfined_agent_that_must_ask_cannot_be_the_first_to_run_a_command(
     assert "the user must be the first to start web" in agent.error("start_preview")
     assert Served(stack, project).rests().sandbox == SANDBOX_LEVEL_OFF
     assert "is running" in agent("start_preview", restart=True)
-    assert "the user must be the first" in agent.error("start_preview", name="other")
+    assert "the user must be the first" in agent.error("start_preview", preview="other")

@@ -176,7 +176,7 @@ def test_an_untrusted_project_runs_none_and_a_moved_one_is_forgotten(stack, tmp_
 def test_all_that_runs_in_a_worktree_knows_one_name_and_a_checked_copy_has_another(stack, tmp_path):
     databases = tmp_path / "databases"
     databases.mkdir()
-    top = f"setup = 'mkdir {databases}/$TRUSS_WORKTREE'\nteardown = 'rmdir {databases}/$TRUSS_WORKTREE'\n"
+    top = f"setup = 'mkdir {databases}/$TRUSS_WORKTREE'\nteardown = 'rm -d {databases}/$TRUSS_WORKTREE'\n"
     project = project_with(tmp_path / "shop", f"{top}checks = ['ls -d {databases}/$TRUSS_WORKTREE']", web=serve())
     project_id = stack.api.CreateSession(harness="fake", folder=project.root).session.project_id
     opening = {"kind": OPENING_KIND_WRITE, "target": str(databases.resolve())}
