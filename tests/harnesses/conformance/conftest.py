@@ -41,6 +41,7 @@ def pytest_generate_tests(metafunc):
     harnesses = [
         pytest.param(case, id=label, marks=[pytest.mark.xdist_group(label), *[pytest.mark.slow] * (label not in quick)])
         for label, case in CASES.items()
+        if label in RIGS or not getattr(metafunc.function, "at_one_level", False)
         if capability is None or CAPABILITIES[case[0]][capability] == present
     ]
     metafunc.parametrize("rig", harnesses, indirect=True, scope="package")

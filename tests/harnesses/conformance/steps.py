@@ -23,6 +23,12 @@ def costly(test):
     return test
 
 
+def at_one_level(test):
+    """The sandbox has no more part in it than in another case, so it is not run again at `network`."""
+    test.at_one_level = True
+    return test
+
+
 def needs(capability, *, present=True):
     """The case exists only for the harnesses that have this row of the manual's table."""
 

@@ -16,6 +16,7 @@ from tests.harnesses import manual
 from tests.harnesses.chat import Chat
 from tests.harnesses.conformance.steps import (
     allow_until_done,
+    at_one_level,
     costly,
     needs,
     requests,
@@ -126,6 +127,7 @@ def test_it_goes_on_from_before_the_prompt_and_does_so_twice_running(rig, story)
 
 
 @pytest.mark.slow
+@at_one_level
 def test_a_copy_is_cut_again_returned_from_and_rewound_to_its_first_turn(story):
     first, second = story.tell(), story.tell()
     edited = story.rewind(2)
@@ -141,6 +143,7 @@ def test_a_copy_is_cut_again_returned_from_and_rewound_to_its_first_turn(story):
 
 
 @pytest.mark.slow
+@at_one_level
 def test_across_a_compaction(rig, story):
     first, second = story.tell(), story.tell()
     # A harness keeps its latest messages, as many as fit.
@@ -162,6 +165,7 @@ def test_across_a_compaction(rig, story):
 
 
 @pytest.mark.slow
+@at_one_level
 def test_while_a_turn_is_at_work(rig, story):
     first = story.tell()
     held, _, process, _ = start_long_command(rig, story.chat)
@@ -174,6 +178,7 @@ def test_while_a_turn_is_at_work(rig, story):
 
 
 @pytest.mark.slow
+@at_one_level
 @pytest.mark.parametrize("victim", ["hub", "node"])
 def test_killed_in_the_middle(rig, story, victim):
     stack = rig.stack
@@ -207,6 +212,7 @@ def test_killed_in_the_middle(rig, story, victim):
 
 
 @pytest.mark.slow
+@at_one_level
 @needs("Native rewind")
 def test_turns_that_were_stopped_or_failed_are_kept_and_cut(rig, story):
     first = story.tell()
@@ -227,6 +233,7 @@ def test_turns_that_were_stopped_or_failed_are_kept_and_cut(rig, story):
 
 
 @pytest.mark.slow
+@at_one_level
 @needs("Native rewind")
 def test_an_imported_chat(rig, story):
     first, second = story.tell(), story.tell()
@@ -237,6 +244,7 @@ def test_an_imported_chat(rig, story):
 
 
 @pytest.mark.slow
+@at_one_level
 @needs("Memory")
 def test_what_a_rewound_turn_put_in_its_memory_is_taken_back(rig):
     story, lesson = Story(rig, "remembering"), unique("lesson")

@@ -17,7 +17,7 @@ from truss_agent.harnesses.adapter import (
 )
 from truss_agent.harnesses.catalog.environment import loopback_exempt
 from truss_agent.harnesses.claude.calls import cost_of, quota_of
-from truss_agent.harnesses.claude.cutting import cut_copy, last_place
+from truss_agent.harnesses.claude.cutting import CLEARED, cut_copy, last_place
 from truss_agent.harnesses.claude.environment import overriding, settled_environment
 from truss_agent.harnesses.claude.meter import CostMeter
 from truss_agent.harnesses.claude.permissions import answer_elicitation, answer_tool_request
@@ -65,8 +65,7 @@ class ClaudeAdapter(NativeAdapter):
         launch = self.launch
         command = [*launch.command, *FLAGS, f"--{'resume' if launch.native_id else 'session-id'}={self._session_id}"]
         if launch.fork_native_id and not launch.native_id:
-            original = await cut_copy(launch, self._storage, self._session_id) if launch.fork_cut else None
-            command += [f"--resume={original or launch.fork_native_id}", "--fork-session"]
+            command += await self._copying_args()
             self._place = launch.fork_cut
         if (earlier := launch.native_id or launch.fork_native_id) and not self._place:
             self._place = await asyncio.to_thread(last_place, self._storage, earlier)
@@ -167,9 +166,16 @@ class ClaudeAdapter(NativeAdapter):
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self.reporter.facts(SessionFacts(quotas=[quota_of(limit)]))
             case {"type": "conversation_reset"}:
-                transcript.tasks, transcript.calls.context_used, self._place = TaskList(), 0, ""
+                transcript.tasks, transcript.calls.context_used, self._place = TaskList(), 0, CLEARED
                 transcript.tell(item_pb2.NOTICE_LEVEL_INFO, "The conversation was cleared")
                 transcript.context(0, estimated=True)
+
+    async def _copying_args(self) -> list[str]:
+        launch = self.launch
+        if launch.fork_cut == CLEARED:
+            return []
+        original = await cut_copy(launch, self._storage, self._session_id) if launch.fork_cut else launch.fork_native_id
+        return [f"--resume={original}", "--fork-session"]
 
     def _own_settings(self) -> list[str]:
         """Arguments for a worktree or a sandbox, and for a `no_proxy` in its settings that would replace ours."""

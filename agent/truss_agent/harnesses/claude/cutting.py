@@ -15,6 +15,8 @@ from truss_agent.harnesses.confined_files import write_file
 from truss_agent.harnesses.cutting import Lines, save_cut
 from truss_agent.harnesses.records import last_records, skipping
 
+# The place just after `/clear`. A copy that ends there is a new chat.
+CLEARED = "cleared"
 # These are written at once and the messages a little later, so a later turn's may come before the cut.
 _OUT_OF_ORDER = ("call-started", "queue-operation", "last-prompt")
 
