@@ -1,0 +1,91 @@
+"""What only a played node can bring about: steers, totals of cost, and a host that refuses or never answers."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.rewinds.chat import Chat
+from tests.server.played_node import PlayedNode, message, text
+from tests.support.refusal import refused
+from truss_api.errors import Reason
+from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED
+from truss_api.v1.turn_pb2 import TURN_STATE_JOINED
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def node(bare_stack):
+    bare_stack.start_hub()
+    with contextlib.closing(PlayedNode(bare_stack)) as played:
+        yield played.link()
+
+
+def played(node, call, **end):
+    """Makes a call, and reports the end of the rewind that it leads to."""
+    with ThreadPoolExecutor(1) as threads:
+        answer = threads.submit(call)
+        command = node.take()
+        node.emit(command.session_id, {"rewind_ended": {"id": command.rewind.id, **end}})
+        return answer.result()
+
+
+def test_a_steer_goes_with_the_turn_that_it_joined(node):
+    chat = Chat(node.stack, node.new_session())
+    chat.send("work")
+    work, _, steer = node.take(), chat.send("queued"), chat.send("steer", steer=True)
+    node.take()
+    node.emit(chat.id, {"turn_ended": {"turn_id": steer.id, "state": TURN_STATE_JOINED, "joined_turn_id": work.id}})
+    node.finish(work)
+    node.finish(node.take())
+
+    done = played(node, lambda: chat.rewind(2))
+    assert [(turn.number, turn.prompt.text) for turn in chat.turns()] == [(1, "work"), (2, "steer")]
+    played(node, lambda: chat.go_back(done.rewind))
+    assert [(turn.number, turn.prompt.text) for turn in chat.turns()] == [(1, "work"), (2, "steer"), (3, "queued")]
+
+    done = played(node, lambda: chat.rewind(2, "other steer"))
+    assert "added to turn 1" in done.rewind.remarks[0]
+    assert (done.rewind.turn_count, chat.prompts()) == (3, ["work\n\nother steer"])
+
+
+def test_its_cost_still_counts_and_each_conversation_keeps_its_own_total(node):
+    chat = Chat(node.stack, node.new_session())
+    for number in (1, 2):
+        turn, call = chat.send(f"prompt {number}"), {"model": "m", "input_tokens": 100 * number, "output_tokens": 1}
+        node.finish(
+            node.take(),
+            {"turn_mark": {"turn_id": turn.id, "native_id": "first", "after": f"place {number}"}},
+            {"item": {"id": f"call {number}", "turn_id": turn.id, "status": ITEM_STATUS_COMPLETED, "call": call}},
+            *(message(f"reply {number}", ITEM_STATUS_COMPLETED, turn.id), text(f"reply {number}", "done")),
+            {"facts": {"native_id": "first", "added_cost_usd": 1, "total_cost_usd": number}},
+            {"facts": {"context": {"used": 100 * number + 1, "size": 1000}}},
+        )
+
+    done = played(node, lambda: chat.rewind(2, "again"))
+    command = node.take()
+    spec = command.start_turn.spec
+    assert (spec.native_id, spec.fork_native_id, spec.fork_cut, spec.cost_usd) == ("", "first", "place 1", 0)
+    assert (chat.session.cost_usd, chat.session.context.used, command.start_turn.handoff) == (2, 101, "")
+    assert len(chat.api.ListCalls(session_id=chat.id).calls) == 2
+    node.finish(command, {"facts": {"native_id": "copy"}})
+
+    played(node, lambda: chat.go_back(done.rewind))
+    chat.send("on")
+    spec = node.take().start_turn.spec
+    assert (spec.native_id, spec.fork_native_id, spec.cost_usd, chat.session.context.used) == ("first", "", 2, 201)
+
+
+def test_a_late_refusal_loses_nothing_that_was_typed(node):
+    chat = Chat(node.stack, node.new_session())
+    node.converse(chat.id, "first", "reply")
+    with refused(Reason.FILE_CHANGED, "a.txt"):
+        played(node, lambda: chat.rewind(1, "typed words"), error_name="FILE_CHANGED", error_message="a.txt")
+    assert (chat.prompts(), chat.rewinds, chat.session.rewinding) == (["first"], [], False)
+    assert "typed words" in chat.notices()
+
+    node.leave()
+    with refused(Reason.HOST_OFFLINE):
+        chat.rewind(1)
+    assert not chat.session.rewinding
