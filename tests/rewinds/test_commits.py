@@ -53,7 +53,25 @@ def test_its_commits_and_the_checks_own_are_taken_back_and_brought_back(work, ch
     assert (subjects(folder), folder.git("status", "--porcelain")) == (["Add b", "Good"], "")
     work.merge()
     assert ((project / "b").exists(), (project / "c").exists()) == (True, False)
-    assert "No file is taken back" in chat.rewind(2).rewind.remarks[0]
+
+
+@pytest.mark.parametrize("method", ["MERGE_METHOD_MERGE", "MERGE_METHOD_SQUASH"])
+def test_merged_commits_stay_and_the_chat_goes_on_without_their_changes(work, chat, project, method):
+    work.run(committing("b")).merge(method=method)
+    done = chat.rewind(2, doing("echo c > c"))
+    assert done.rewind.remarks[0].startswith("1 commit stays, since the target has it: “Add b”.")
+    chat.finish(done.turn)
+    assert (project / "b").exists()
+    assert work.worktree.git("status", "--porcelain").split() == ["D", "b", "??", "c"]
+
+
+def test_a_branch_that_a_sync_has_rewritten_stays(work, chat, project):
+    work.run(committing("b"))
+    project.commit({"news": "news"}, "News")
+    work.sync(rebase=True)
+    tip = work.worktree.git("rev-parse", "HEAD")
+    assert list(chat.rewind(2).rewind.remarks) == ["The branch stays as it is, since it has been rewritten."]
+    assert (work.worktree.git("rev-parse", "HEAD"), work.worktree.git("status", "--porcelain")) == (tip, "D b")
 
 
 def test_pushed_commits_stay_and_that_is_said(work, chat, project, tmp_path):

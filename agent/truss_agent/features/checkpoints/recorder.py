@@ -166,6 +166,7 @@ class Recorder:
                 others = any(each.last_step_ns > record.last_step_ns for each in records) or orphans[1:]
                 sure = just_started and not others and time.time_ns() - record.last_step_ns < _SOON_NS
                 record.extend(Step(end, doubt="" if sure else _UNSEEN_END))
+                record.head_after = await self.head() if sure else ""
                 record.ended = True
                 store.save(record)
 

@@ -56,7 +56,7 @@ class Branches:
         if not (records and tip) or tip == (base := records[0].head_before):
             return BranchMove(tip, tip)
         if not await git.resolve(f"{base}^{{commit}}"):
-            return BranchMove(tip, tip, remarks=["The branch stays as it is, since the commit that it was at is gone."])
+            return _stays(tip, "the commit that it was at is gone")
         if not (worktree_id := self._worktrees.holding(root)):
             made = await _commits_of(git, _moves_in(records, tip))
             staying = [commit for commit in await _line(git, base, tip) if commit.id in made]
@@ -78,14 +78,16 @@ class Branches:
         of_returns = await _commits_of(git, [each for each in moves if each.record.restored_id])
         own = of_turns | of_returns | await commits_for_review(git)
         if not (moves or any(commit.id in own for commit in line)):
-            return BranchMove(tip, tip)
+            in_doubt = any(record.head_after != record.head_before for record in records)
+            return _stays(tip, "Truss cannot tell whose its latest commits are") if in_doubt else BranchMove(tip, tip)
         if obstacle := self._obstacle(git, worktree_id, carried):
-            return BranchMove(tip, tip, remarks=[f"The branch stays as it is, since {obstacle}."])
+            return _stays(tip, obstacle)
 
         trail, remotes = Trail(self._worktrees, worktree_id), await Listing.of(git, REMOTES)
         on_remotes = [*pushed, trail.push.commit, *trail.own, *(ref.object_id for ref in remotes.by_name.values())]
         unpushed = set(await commits_between(git, tip, [base, *on_remotes]))
-        unmerged = set(await commits_between(git, tip, [base, carried.onto]))
+        landed = [carried.onto, *trail.settled, *self._merged_commit(worktree_id)]
+        unmerged = set(await commits_between(git, tip, [base, *landed]))
         # Those of the target that a turn brought in, as by a rebase, are safe there.
         begun = records[0].time_ns // 10**9
         brought = {commit.id for commit in line if commit.seconds < begun} & (of_turns - unmerged)
@@ -102,11 +104,18 @@ class Branches:
         going = list(takewhile(lambda commit: not why_it_stays(commit), line))
         if not (rest := line[len(going) :]):
             return BranchMove(tip, base, _subjects(going), _subjects(await _line(git, tip, base)))
+        if moves and not await repo.contains(git, tip, moves[-1].end):
+            return _stays(tip, "it has been rewritten")
         if await repo.contains(git, rest[0].id, base):
             staying = [commit for commit in rest if commit.id in own]
             return BranchMove(tip, rest[0].id, _subjects(going), remarks=_staying(staying, why_it_stays(rest[0])))
         why = why_it_stays(rest[0]).format_map({"them": "its commits", "they were": "its commits were"})
-        return BranchMove(tip, tip, remarks=[f"The branch cannot go back to {base[:12]}, since {why}."])
+        return _stays(tip, why)
+
+    def _merged_commit(self, worktree_id: str) -> list[str]:
+        """After a squash or a rebase the target has its changes, and not the commit itself."""
+        record = self._worktrees.record(worktree_id)
+        return [record.merged_commit] if record else []
 
     def _obstacle(self, git: Git, worktree_id: str, carried: Carried) -> str:
         record = self._worktrees.record(worktree_id)
@@ -149,6 +158,10 @@ async def _line(git: Git, base: str, tip: str) -> list[Commit]:
 
 def _subjects(commits: Sequence[Commit]) -> list[str]:
     return [clip(valid_text(commit.subject), _SUBJECT_CHARACTERS) for commit in commits[:_MOST_SUBJECTS]]
+
+
+def _stays(tip: str, why: str) -> BranchMove:
+    return BranchMove(tip, tip, remarks=[f"The branch stays as it is, since {why}."])
 
 
 def _staying(commits: Sequence[Commit], why: str) -> list[str]:
