@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.chat import ChatPage
 from tests.browser.hand import Hand
 from tests.browser.pane import Pane
-from tests.browser.presser import SEED, Presser
+from tests.browser.presser import Presser
 from tests.browser.test_worktree_screen import Screen
 from tests.previews.serving import declaring
 from tests.support import fake_agent
@@ -317,7 +317,7 @@ def test_nothing_happens_twice(ui, start):
     chat = start()
     expect(heading(Pane(ui, ui.open("preview", work=chat.id)))).to_have_text("Refund")
     ui.expect_errors("Failed to load resource")
-    presser = Presser(ui, SEED)
+    presser = Presser(ui)
     presser.press_all("preview", "Open in a tab", work=chat.id)
     chat.api.StartPreview(place={"work_id": chat.id})
     presser.press_all("preview", "Show the current")
