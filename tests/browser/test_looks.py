@@ -137,3 +137,45 @@ def test_a_changed_image_shows_before_and_after(ui, chat, project, model):
     expect(git.get_by_role("region", name="b.svg")).to_contain_text("<script>")
     assert ui.page.evaluate("window.ran") is None
     assert [url for url in requests if not url.startswith((ui.url, "data:"))] == []
+
+
+@pytest.mark.slow
+def test_an_html_file_opens_rendered_and_follows_edits(ui, edit, project):
+    page = (
+        '<!doctype html><title>A</title><link rel="stylesheet" href="/look.css"><h1>{}</h1><p id="ran"></p>'
+        '<img alt="Logo" src="../logo.png"><a href="next.html">Next</a><script type="module" src="a.js"></script>'
+    )
+    script = 'document.querySelector("#ran").textContent = `${(await fetch("/.env")).status} at ${origin}`;'
+    project.write({"my site/index.html": page.format("First"), "my site/next.html": "<h1>Second</h1>"})
+    project.write({"my site/a.js": script, "my site/look.css": "h1 { color: rgb(1, 2, 3) }"})
+    project.write({"logo.png": png(40, 20), ".env": "KEY=1", ".hidden/a.html": "<h1>Hidden</h1>"})
+    ui.expect_errors("404")
+    editor = edit("my site/index.html")
+    frame = editor.frame_locator("iframe")
+    heading = frame.get_by_role("heading")
+    expect(heading).to_have_css("color", "rgb(1, 2, 3)")
+    assert width_of(frame.get_by_alt_text("Logo")) == 40
+    expect(frame.locator("#ran")).to_contain_text("404 at http")
+    assert frame.locator("#ran").text_content() != f"404 at {ui.url}"
+
+    project.write({"my site/look.css": "h1 { color: rgb(4, 5, 6) }"})
+    expect(heading).to_have_css("color", "rgb(4, 5, 6)")
+    project.write({"my site/index.html": page.format("Edited")})
+    expect(heading).to_have_text("Edited")
+
+    hand = Hand(ui.page)
+    frame.get_by_role("link").click()
+    expect(heading).to_have_text("Second")
+    hand.press(ui.button("Back to index.html"))()
+    expect(heading).to_have_text("Edited")
+    heading.evaluate("heading => heading.textContent = 'Touched'")
+    hand.press(ui.button("Reload the page"))()
+    expect(heading).to_have_text("Edited")
+    with ui.context.expect_page() as opened:
+        hand.press(ui.button("Open the page in a tab"))()
+    expect(opened.value.get_by_role("heading")).to_have_text("Edited")
+    opened.value.close()
+
+    ui.button("Edit").click()
+    expect(editor.get_by_role("textbox")).to_contain_text("<h1>Edited</h1>")
+    expect(edit(".hidden/a.html")).to_contain_text("This page is not shown")

@@ -13,6 +13,7 @@ import { HostService } from "@proto/host_pb";
 import { ItemService } from "@proto/item_pb";
 import { LayoutService } from "@proto/layout_pb";
 import { ProjectService } from "@proto/project_pb";
+import { RewindService } from "@proto/rewind_pb";
 import { SessionService } from "@proto/session_pb";
 import { TerminalService } from "@proto/terminal_pb";
 import { TokenService } from "@proto/token_pb";
@@ -61,6 +62,7 @@ export const hub = {
   items: createClient(ItemService, transport),
   layouts: createClient(LayoutService, transport),
   projects: createClient(ProjectService, transport),
+  rewinds: createClient(RewindService, transport),
   sessions: createClient(SessionService, transport),
   terminals: createClient(TerminalService, transport),
   tokens: createClient(TokenService, transport),

@@ -1,11 +1,13 @@
 import type { Client } from "@connectrpc/connect";
 import type { Cursor } from "@proto/common_pb";
 import type { Item, ItemService } from "@proto/item_pb";
+import type { Rewind, RewindService } from "@proto/rewind_pb";
 import type { Session, SessionService } from "@proto/session_pb";
 import type { Turn, TurnService } from "@proto/turn_pb";
 import { type Change, type TextAppend, Topic } from "@proto/watch_pb";
 import { messageOf, reasonOf } from "@/api/errors";
 import { allPages, joinPieces } from "@/api/reading";
+import { millis } from "@/lib/format";
 import { backoff, pause } from "@/lib/waiting";
 import type { Feed } from "./Watcher";
 
@@ -14,6 +16,7 @@ const LEAD_ROWS = 60;
 
 export interface TranscriptApi {
   items: Pick<Client<typeof ItemService>, "listItems" | "getItem" | "readItemText">;
+  rewinds: Pick<Client<typeof RewindService>, "listRewinds">;
   sessions: Pick<Client<typeof SessionService>, "getSession">;
   turns: Pick<Client<typeof TurnService>, "listTurns">;
 }
@@ -29,6 +32,10 @@ export interface Outline {
   items: readonly Item[];
   /** In order. Those that had ended before the load follow a moment after it. */
   turns: readonly Turn[];
+  /** All of the session's that hold turns, oldest first. They come with the turns that had ended. */
+  rewinds: readonly Rewind[];
+  /** Those have come. */
+  allTurnsRead: boolean;
   hasOlder: boolean;
   /** How many times it was listed afresh. 0 while the first load is under way. */
   loads: number;
@@ -40,15 +47,28 @@ export interface Outline {
 const encoder = new TextEncoder();
 const utf8Size = (text: string) => encoder.encode(text).length;
 
-/** One session's turns and items, from its end back to wherever the reader has scrolled. */
+/**
+ * One session's turns and items, from its end back to wherever the reader has scrolled: those of its conversation, or
+ * those that one rewind holds. Rows that have left are kept out of sight, so that a late read cannot bring them back.
+ */
 export class Transcript implements Feed {
   readonly topic = Topic.TRANSCRIPT;
-  outline: Outline = { items: [], turns: [], hasOlder: false, loads: 0, deleted: false, error: "" };
+  outline: Outline = {
+    items: [],
+    turns: [],
+    rewinds: [],
+    allTurnsRead: false,
+    hasOlder: false,
+    loads: 0,
+    deleted: false,
+    error: "",
+  };
   /** When a change last arrived, by this device's clock. */
   changedAt = 0;
 
   private items = new Map<string, HeldItem>();
   private turns = new Map<string, Turn>();
+  private rewinds = new Map<string, Rewind>();
   /** Items before this position are held only because they changed. They are not shown, as their neighbours are not. */
   private floor = 0;
   private olderToken = "";
@@ -61,6 +81,7 @@ export class Transcript implements Feed {
   constructor(
     readonly sessionId: string,
     private readonly api: TranscriptApi,
+    readonly rewindId = "",
   ) {}
 
   readonly subscribe = (listener: () => void) => {
@@ -73,19 +94,22 @@ export class Transcript implements Feed {
   }
 
   async load(signal: AbortSignal): Promise<Cursor | undefined> {
-    const { sessionId } = this;
+    const { sessionId, rewindId } = this;
     this.left = signal;
     try {
       const [page, turnPages, { session, cursor }] = await Promise.all([
-        this.api.items.listItems({ sessionId, pageSize: PAGE_ROWS, fromEnd: true }, { signal }),
-        allPages((paging) => this.api.turns.listTurns({ sessionId, ...paging, unfinished: true }, { signal })),
+        this.api.items.listItems({ sessionId, rewindId, pageSize: PAGE_ROWS, fromEnd: true }, { signal }),
+        allPages((paging) =>
+          this.api.turns.listTurns({ sessionId, rewindId, ...paging, unfinished: true }, { signal }),
+        ),
         this.api.sessions.getSession({ sessionId }, { signal }),
       ]);
       this.items = new Map();
       this.turns = new Map(turnPages.flatMap(({ turns }) => turns).map((turn) => [turn.id, turn]));
+      this.rewinds = new Map();
       this.addPage(page);
-      this.publish({ session, loads: this.outline.loads + 1, error: "" });
-      void this.loadEndedTurns(this.turns);
+      this.publish({ session, allTurnsRead: false, loads: this.outline.loads + 1, error: "" });
+      void this.loadEndedTurns(this.turns, this.rewinds);
       return [page.cursor, turnPages[0].cursor, cursor].reduce((a, b) => (a && b && b.revision < a.revision ? b : a));
     } catch (error) {
       if (reasonOf(error) !== "NOT_FOUND") throw error;
@@ -106,9 +130,10 @@ export class Transcript implements Feed {
       if (kind.case === "append") this.append(change, kind.value);
       else if (kind.case === "item") this.put(kind.value);
       else if (kind.case === "turn") this.turns.set(kind.value.id, kind.value);
+      else if (kind.case === "rewind") this.rewinds.set(kind.value.id, kind.value);
       else if (kind.case === "session") session = kind.value;
       else if (kind.case === "deletion") this.publish({ deleted: true });
-      reshaped ||= kind.case === "item" || kind.case === "turn";
+      reshaped ||= kind.case === "item" || kind.case === "turn" || kind.case === "rewind";
       if (kind.case !== "session") this.changedAt = Date.now();
     }
     if (session !== this.outline.session) this.outline = { ...this.outline, session };
@@ -118,10 +143,10 @@ export class Transcript implements Feed {
 
   /** Reads the page before those held. Calls made meanwhile share the one read. */
   loadOlder(pageSize = PAGE_ROWS): Promise<void> {
-    const { sessionId, olderToken: pageToken } = this;
+    const { sessionId, rewindId, olderToken: pageToken } = this;
     if (!pageToken) return Promise.resolve();
     this.olderPage ??= this.api.items
-      .listItems({ sessionId, pageSize, fromEnd: true, pageToken })
+      .listItems({ sessionId, rewindId, pageSize, fromEnd: true, pageToken })
       .then((page) => {
         if (pageToken !== this.olderToken) return;
         this.addPage(page);
@@ -138,13 +163,18 @@ export class Transcript implements Feed {
     while (this.outline.hasOlder && !this.outline.items.some(wanted)) await this.loadOlder(1000);
   }
 
-  /** Reads back until an item is held, with some of those before it. Fails at once if there is no such item. */
-  async reach(itemId: string): Promise<void> {
+  /**
+   * Reads back until an item is held, with some of those before it, and gives it. It reads no further for one that
+   * is in another rewind, or in none. Fails at once if there is no such item.
+   */
+  async reach(itemId: string): Promise<Item | undefined> {
     const item = this.item(itemId) ?? (await this.api.items.getItem({ sessionId: this.sessionId, itemId })).item;
-    await this.loadBackTo(({ position }) => position <= (item?.position ?? 0) - LEAD_ROWS);
-    const parentId = item?.parentId;
+    if (item?.rewindId !== this.rewindId) return item;
+    await this.loadBackTo(({ position }) => position <= item.position - LEAD_ROWS);
+    const { parentId } = item;
     if (parentId && !this.outline.items.some(({ id }) => id === parentId))
       await this.loadBackTo(({ id }) => id === parentId);
+    return item;
   }
 
   /** Reads the part of an item's text that did not travel inline. Appends then keep it whole. */
@@ -172,13 +202,22 @@ export class Transcript implements Feed {
   }
 
   /** A long chat has thousands, and its last page need not wait for them. What the stream has brought stands. */
-  private async loadEndedTurns(turns: Map<string, Turn>): Promise<void> {
-    const { sessionId, left: signal } = this;
-    const list = () => allPages((paging) => this.api.turns.listTurns({ sessionId, ...paging }, { signal }));
-    for (const turn of (await this.persist(list))?.flatMap((page) => page.turns) ?? []) {
+  private async loadEndedTurns(turns: Map<string, Turn>, rewinds: Map<string, Rewind>): Promise<void> {
+    const { sessionId, rewindId, left: signal } = this;
+    const list = () =>
+      Promise.all([
+        allPages((paging) => this.api.turns.listTurns({ sessionId, rewindId, ...paging }, { signal })),
+        allPages((paging) => this.api.rewinds.listRewinds({ sessionId, ...paging }, { signal })),
+      ]);
+    const pages = await this.persist(list);
+    if (!pages || turns !== this.turns) return;
+    for (const turn of pages[0].flatMap((page) => page.turns)) {
       if (!turns.has(turn.id)) turns.set(turn.id, turn);
     }
-    this.publish();
+    for (const rewind of pages[1].flatMap((page) => page.rewinds)) {
+      if (!rewinds.has(rewind.id)) rewinds.set(rewind.id, rewind);
+    }
+    this.publish({ allTurnsRead: true });
   }
 
   /** Tries a read until it succeeds, its subject is gone, or nobody is looking. */
@@ -241,9 +280,14 @@ export class Transcript implements Feed {
     this.outline = {
       ...this.outline,
       items: [...this.items.values()]
-        .filter((item) => item.position >= this.floor)
+        .filter((item) => item.rewindId === this.rewindId && item.position >= this.floor)
         .sort((a, b) => a.position - b.position),
-      turns: [...this.turns.values()].sort((a, b) => a.number - b.number),
+      turns: [...this.turns.values()]
+        .filter((turn) => turn.rewindId === this.rewindId)
+        .sort((a, b) => a.number - b.number),
+      rewinds: [...this.rewinds.values()]
+        .filter((rewind) => !rewind.returned)
+        .sort((a, b) => millis(a.createTime) - millis(b.createTime)),
       hasOlder: this.olderToken !== "",
       ...news,
     };

@@ -33,7 +33,8 @@ function briefFeed(sessionId: string) {
     apply(changes) {
       for (const { kind } of changes) {
         if (kind.case !== "item") continue;
-        held.set(kind.value.id, { ...kind.value, text: "" });
+        if (kind.value.rewindId) held.delete(kind.value.id);
+        else held.set(kind.value.id, { ...kind.value, text: "" });
         if (!due) setTimeout(publish, GATHER_MS);
         due = true;
       }

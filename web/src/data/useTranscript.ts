@@ -34,14 +34,18 @@ function usePaced<T>(transcript: Transcript, read: () => T, spacing: number): T 
   return useSyncExternalStore(subscribe, read);
 }
 
-/** A session's transcript, shared by every panel that shows it. Text that grows does not redraw the caller. */
-export function useTranscript(sessionId: string): [Transcript, Outline] {
+/**
+ * A session's transcript, or what one of its rewinds holds, shared by every panel that shows it. Text that grows does
+ * not redraw the caller.
+ */
+export function useTranscript(sessionId: string, rewindId = ""): [Transcript, Outline] {
+  const key = `${sessionId} ${rewindId}`;
   const transcript = useMemo(() => {
-    const found = open.get(sessionId) ?? new Transcript(sessionId, hub);
-    open.set(sessionId, found);
+    const found = open.get(key) ?? new Transcript(sessionId, hub, rewindId);
+    open.set(key, found);
     return found;
-  }, [sessionId]);
-  useEffect(() => hold(transcript, () => open.delete(transcript.sessionId)), [transcript]);
+  }, [key]);
+  useEffect(() => hold(transcript, () => open.delete(key)), [transcript]);
   const read = useCallback(() => transcript.outline, [transcript]);
   return [transcript, usePaced(transcript, read, 0)];
 }

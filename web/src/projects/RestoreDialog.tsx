@@ -1,20 +1,15 @@
-import type { GetRestorePlanResponse, Obstacle } from "@proto/checkpoint_pb";
-import { type ReactNode, useRef, useState } from "react";
+import type { GetRestorePlanResponse } from "@proto/checkpoint_pb";
+import { useRef, useState } from "react";
 import { hub } from "@/api/hub";
 import { useRequest } from "@/data/useRequest";
-import { FileName } from "@/diff/FileName";
-import { LineCounts } from "@/diff/LineCounts";
-import { plural } from "@/lib/format";
 import { findPanel, setParams } from "@/shell/dock";
 import { FormDialog } from "@/ui/Dialog";
 import { RadioCards } from "@/ui/Field";
 import { ErrorText, Loading } from "@/ui/Status";
 import { toast } from "@/ui/Toasts";
 import type { ChatPlace } from "./checkout";
-import "./panels.css";
+import { keptPathsOf, NO_CHOICES, PlannedFiles } from "./PlannedFiles";
 import { changingFiles } from "./useLive";
-
-const LISTED = 200;
 
 export interface OneFile {
   paths: string[];
@@ -28,13 +23,10 @@ interface Props {
   file?: OneFile;
 }
 
-const toggled = (paths: string[], path: string) =>
-  paths.includes(path) ? paths.filter((each) => each !== path) : [...paths, path];
-
 export default function RestoreDialog({ chat: { hostId, folder, sessionId }, checkpointId, undo, file }: Props) {
   const [reach, setReach] = useState(undo || file?.only ? "only" : "own");
-  const [ownPaths, setOwnPaths] = useState<string[]>([]);
-  const [kept, setKept] = useState<string[]>([]);
+  const [choices, setChoices] = useState(NO_CHOICES);
+  const { ownPaths, kept } = choices;
   const target = { hostId, folder, sessionId, checkpointId };
   const scope = { all: reach === "all", only: reach === "only", paths: file?.paths, answer: { ownPaths } };
   const { value, error, reload } = useRequest(JSON.stringify(scope), (signal) =>
@@ -48,12 +40,11 @@ export default function RestoreDialog({ chat: { hostId, folder, sessionId }, che
 
   function choose(chosen: string) {
     setReach(chosen);
-    setOwnPaths([]);
-    setKept([]);
+    setChoices(NO_CHOICES);
   }
 
   async function restore() {
-    const keptPaths = [...kept, ...(plan?.clashes ?? []).map(({ path }) => path)];
+    const keptPaths = keptPathsOf(plan, choices);
     const restoring = hub.checkpoints.restoreCheckpoint({ ...target, scope: { ...scope, keptPaths } });
     restoring.catch(reload); // the files may have changed since the plan was read
     const { checkpoint, notRestored } = await changingFiles(restoring);
@@ -87,73 +78,8 @@ export default function RestoreDialog({ chat: { hostId, folder, sessionId }, che
       />
       <ErrorText>{error}</ErrorText>
       {!plan && !error && <Loading what="what would change" />}
-      {!!plan?.unsure.length && (
-        <Files title="Whose are these?" hint="Truss cannot tell. Tick this chat's, and the others stay.">
-          {plan.unsure.map((doubt) => (
-            <li key={doubt.path}>
-              <label className="row">
-                <input
-                  type="checkbox"
-                  checked={ownPaths.includes(doubt.path)}
-                  onChange={() => setOwnPaths(toggled(ownPaths, doubt.path))}
-                />
-                <Explained obstacle={doubt} />
-              </label>
-            </li>
-          ))}
-        </Files>
-      )}
-      {!!plan?.clashes.length && (
-        <Files title="These clash with later work" hint="and stay as they are.">
-          {plan.clashes.map((clash) => (
-            <li key={clash.path}>
-              <Explained obstacle={clash} />
-            </li>
-          ))}
-        </Files>
-      )}
+      {plan && <PlannedFiles plan={plan} choices={choices} onChange={setChoices} />}
       {plan?.fileCount === 0 && !plan.unsure.length && !plan.clashes.length && <p>There is nothing to take back.</p>}
-      {!!plan?.fileCount && (
-        <Files title="What would change">
-          {plan.files.slice(0, LISTED).map((change) => (
-            <li key={change.path}>
-              <label className="row">
-                <input
-                  type="checkbox"
-                  checked={!kept.includes(change.path)}
-                  onChange={() => setKept(toggled(kept, change.path))}
-                />
-                <FileName change={change} />
-                <LineCounts {...change} />
-              </label>
-            </li>
-          ))}
-          {plan.fileCount > LISTED && <li className="muted">and {plural(plan.fileCount - LISTED, "more file")}</li>}
-        </Files>
-      )}
     </FormDialog>
-  );
-}
-
-function Files({ title, hint, children }: { title: string; hint?: string; children: ReactNode }) {
-  return (
-    <div className="restore-part">
-      <p>
-        <b>{title}</b> <span className="muted">{hint}</span>
-      </p>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
-      <ul className="box restore-files" aria-label={title} tabIndex={0}>
-        {children}
-      </ul>
-    </div>
-  );
-}
-
-function Explained({ obstacle: { path, reason } }: { obstacle: Obstacle }) {
-  return (
-    <span className="restore-obstacle">
-      {path}
-      <span className="muted small">{reason}</span>
-    </span>
   );
 }

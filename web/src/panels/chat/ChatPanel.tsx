@@ -3,6 +3,7 @@ import { useEffect, useMemo } from "react";
 import { sessions, useRow } from "@/data/tables";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { attentionOf, titleOf } from "@/sessions/status";
+import { onDemand } from "@/shell/onDemand";
 import { type PanelProps, usePanel, useTab } from "@/shell/panel";
 import { Empty } from "@/ui/Status";
 import { ChatScope } from "./ChatScope";
@@ -10,15 +11,18 @@ import { Conversation } from "./Conversation";
 import { SubagentTranscript } from "./SubagentTranscript";
 import { Screen } from "./screen/Screen";
 
+const RewoundTranscript = onDemand(() => import("./RewoundTranscript"), "the chat");
+
 /**
- * With `item` it opens at that item, and marks it and its `words`. With `subagent` it shows that subagent's own transcript.
+ * With `item` it opens at that item, and marks it and its `words`. With `subagent` it shows that subagent's own transcript,
+ * and with `rewind` the turns that this set aside.
  * For a chat in a worktree, `view` is what stands beside it, and Changes there takes `checkpoint` and `path`;
  * Preview takes `preview` and `page`.
  */
-export default function ChatPanel({ params }: PanelProps<"session" | "subagent">) {
-  const { session: sessionId, subagent } = params;
+export default function ChatPanel({ params }: PanelProps<"session" | "subagent" | "rewind">) {
+  const { session: sessionId, subagent, rewind } = params;
   const { setParams } = usePanel();
-  useSessionTab(sessionId, subagent !== "");
+  useSessionTab(sessionId, subagent ? "Subagent of " : rewind && "Rewound in ");
   // Each request to open the panel makes new params, so asking for the same item again goes there again.
   const target = useMemo(
     () =>
@@ -35,7 +39,9 @@ export default function ChatPanel({ params }: PanelProps<"session" | "subagent">
       </Empty>
     );
   }
-  if (subagent) return <SubagentTranscript sessionId={sessionId} subagentId={subagent} target={target} />;
+  if (subagent)
+    return <SubagentTranscript sessionId={sessionId} rewindId={rewind} subagentId={subagent} target={target} />;
+  if (rewind) return <RewoundTranscript sessionId={sessionId} rewindId={rewind} target={target} />;
   return (
     <ChatScope key={sessionId} sessionId={sessionId}>
       {(session, outline) =>
@@ -58,10 +64,11 @@ function UseWholeId({ sessionId }: { sessionId: string }) {
   return null;
 }
 
-function useSessionTab(sessionId: string, ofSubagent: boolean): void {
+/** `part` goes before the title, where the panel shows something other than the conversation. */
+function useSessionTab(sessionId: string, part: string): void {
   const session = useRow(sessions, sessionId);
   const { hostId = "", harness } = session ?? {};
   const icon = useMemo(() => harness && <HarnessBadge hostId={hostId} harness={harness} />, [hostId, harness]);
-  const title = session && `${ofSubagent ? "Subagent of " : ""}${titleOf(session)}`;
-  useTab({ title, icon, badge: session && !ofSubagent ? attentionOf(session) : undefined });
+  const title = session && `${part}${titleOf(session)}`;
+  useTab({ title, icon, badge: session && !part ? attentionOf(session) : undefined });
 }

@@ -14,16 +14,19 @@ import { ChatContext } from "./context";
 
 interface ChatScopeProps {
   sessionId: string;
+  /** For the turns that this rewind holds, in which nothing can be done. */
+  rewindId?: string;
   children: (session: Session, outline: Outline) => ReactNode;
 }
 
 /** Follows a session's transcript and, once it is there, gives its children the context that a chat's parts need. */
-export function ChatScope({ sessionId, children }: ChatScopeProps) {
-  const [transcript, outline] = useTranscript(sessionId);
+export function ChatScope({ sessionId, rewindId, children }: ChatScopeProps) {
+  const [transcript, outline] = useTranscript(sessionId, rewindId);
   const { session, deleted, error } = outline;
   const { worktreeId = "", folder = "", hostId = "" } = session ?? {};
   const { name: hostName = "its host", online: hostOnline = true, homeFolder: home = "" } = useRow(hosts, hostId) ?? {};
-  const operator = useIsOperator();
+  const mayReadFiles = useIsOperator();
+  const operator = mayReadFiles && !rewindId;
   const chat = useMemo(
     () => ({ transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator }),
     [transcript, sessionId, worktreeId, folder, hostId, hostName, hostOnline, home, operator],
@@ -43,8 +46,8 @@ export function ChatScope({ sessionId, children }: ChatScopeProps) {
   if (!session) return <Loading what="the chat" error={error} />;
   return (
     <ChatContext value={chat}>
-      <FilesOf hostId={hostId} folder={folder} off={!operator}>
-        <OpenLocalLink value={operator ? openLocal : undefined}>{children(session, outline)}</OpenLocalLink>
+      <FilesOf hostId={hostId} folder={folder} off={!mayReadFiles}>
+        <OpenLocalLink value={mayReadFiles ? openLocal : undefined}>{children(session, outline)}</OpenLocalLink>
       </FilesOf>
     </ChatContext>
   );

@@ -1,7 +1,8 @@
 import { ApprovalState } from "@proto/approval_pb";
 import { HostState } from "@proto/host_pb";
 import type { Session } from "@proto/session_pb";
-import { ArrowDown, Check, Square, TextCursor } from "lucide-react";
+import { type Turn, TurnState } from "@proto/turn_pb";
+import { ArrowDown, Check, Pencil, RotateCcw, Square, TextCursor } from "lucide-react";
 import { type DragEvent, useEffect, useRef, useState } from "react";
 import { hub } from "@/api/hub";
 import { absenceOf } from "@/data/hostWords";
@@ -23,6 +24,8 @@ import { useUploads } from "./composer/useUploads";
 import { useChat } from "./context";
 import { Log, type LogHandle } from "./log/Log";
 import type { Target } from "./log/useJump";
+import { RewordingBanner } from "./rewind/RewordingBanner";
+import { reword } from "./rewind/rewording";
 
 const HeldByBudget = onDemand(() => import("@/insight/HeldByBudget"));
 const Offered = onDemand(() => import("@/previews/Offered"));
@@ -62,6 +65,13 @@ export function Conversation({ session, outline, target }: ConversationProps) {
     log.current?.allowInView();
     field.current?.focus();
   }
+  const last = outline.turns.findLast(
+    ({ prompt, startTime, state }) => prompt?.text && (startTime || state === TurnState.SENT),
+  );
+  function rewindTo(turn: Turn, again: boolean) {
+    log.current?.toTurn(turn);
+    reword(turn, again);
+  }
   const group = "This chat";
   const commands: (Command | false)[] = [
     session.openApprovals > 0 && {
@@ -80,6 +90,20 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       operator: true,
       run: () => meansTurn() && stopTurn(session),
     },
+    !!last && {
+      title: "Edit the last prompt and rewind",
+      group,
+      icon: Pencil,
+      operator: true,
+      run: () => rewindTo(last, false),
+    },
+    !!last && {
+      title: "Try the last prompt again",
+      group,
+      icon: RotateCcw,
+      operator: true,
+      run: () => rewindTo(last, true),
+    },
     { title: "Write a message", group, icon: TextCursor, operator: true, run: () => field.current?.focus() },
     { title: "Jump to the latest", group, icon: ArrowDown, run: () => log.current?.toEnd() },
   ];
@@ -91,7 +115,8 @@ export function Conversation({ session, outline, target }: ConversationProps) {
     if (taken) event.preventDefault();
     return taken;
   }
-  const blank = outline.items.length === 0 && !session.activeTurnId && !session.importing;
+  const hasRows = outline.items.length > 0 || outline.hasOlder || outline.rewinds.length > 0;
+  const blank = !hasRows && !session.activeTurnId && !session.importing;
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: the composer has a button that does the same
     <div
@@ -100,11 +125,13 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       onDragLeave={() => setDragging(false)}
       onDrop={(event) => {
         setDragging(false);
-        if (takes(event)) void uploads.add([...event.dataTransfer.files]);
+        // A prompt that is being edited takes what is dropped on it.
+        if (!event.defaultPrevented && takes(event)) void uploads.add([...event.dataTransfer.files]);
       }}
     >
       <HostBanner session={session} />
       {operator && <Offered chat={chat} />}
+      {operator && <RewordingBanner outline={outline} onShow={(turn) => log.current?.toTurn(turn)} />}
       {session.heldBy && <HeldByBudget session={session} />}
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
       {operator ? (

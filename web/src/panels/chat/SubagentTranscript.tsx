@@ -9,15 +9,17 @@ import type { Target } from "./log/useJump";
 
 interface Props {
   sessionId: string;
+  /** The rewind that holds it, if any. */
+  rewindId?: string;
   /** The id of the subagent's item. */
   subagentId: string;
   target?: Target;
 }
 
 /** One subagent's task, rows, open approvals and report, live. It fills a flex column, in any panel. */
-export function SubagentTranscript({ sessionId, ...rest }: Props) {
+export function SubagentTranscript({ sessionId, rewindId, ...rest }: Props) {
   return (
-    <ChatScope key={`${sessionId} ${rest.subagentId}`} sessionId={sessionId}>
+    <ChatScope key={`${sessionId} ${rest.subagentId}`} sessionId={sessionId} rewindId={rewindId}>
       {(_, outline) => <SubagentLog outline={outline} {...rest} />}
     </ChatScope>
   );

@@ -115,6 +115,7 @@ function HitView({ hit }: { hit: Hit }) {
     <div className="hit">
       <div className="row small">
         <b className="truncate">{hit.sessionTitle}</b>
+        {hit.rewindId && <span className="tag">Rewound</span>}
         <span className="end faint">
           {KINDS.get(hit.kind)} · {dateTime(hit.time)}
         </span>

@@ -9,8 +9,8 @@ export const searchService = clientOf(SearchService);
 const IN_PALETTE = 6;
 
 /** `words` are those that were looked for, which the chat marks. */
-export const openHit = ({ sessionId, itemId }: Hit, words: string) =>
-  openPanel("chat", { session: sessionId, item: itemId, words });
+export const openHit = ({ sessionId, rewindId, itemId }: Hit, words: string) =>
+  openPanel("chat", { session: sessionId, rewind: rewindId, item: itemId, words });
 
 export function openInTimeline({ sessionId, itemId }: Hit): void {
   const unfiltered = { project: undefined, task: undefined, kind: undefined, actor: undefined };
@@ -23,7 +23,7 @@ export async function hitsAsCommands(text: string, signal: AbortSignal): Promise
   const all = { title: "Show all matches", group, icon: TextSearch, run: () => openPanel("search", { text }) };
   return [
     ...hits.map((hit) => ({
-      ...{ title: hit.sessionTitle, group, icon: MessageSquareText },
+      ...{ title: hit.rewindId ? `${hit.sessionTitle} (rewound)` : hit.sessionTitle, group, icon: MessageSquareText },
       detail: hit.snippet.map((span, at) => (at === 0 && !span.matched ? span.text.slice(-16) : span.text)).join(""),
       run: () => openHit(hit, text),
     })),

@@ -1,9 +1,11 @@
 import type { SlashCommand } from "@proto/common_pb";
-import { type KeyboardEvent, type RefObject, useId, useLayoutEffect, useRef, useState } from "react";
+import { type KeyboardEvent, type RefObject, useId, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import type { Picked } from "@/forges/TicketName";
 import { useEnter } from "@/ui/useEnter";
 import { type Completion, type Suggestion, useCompletion } from "./useCompletion";
+import { useGrowing } from "./useGrowing";
+import { pastedFiles } from "./useUploads";
 
 interface PromptFieldProps {
   ref: RefObject<HTMLTextAreaElement | null>;
@@ -35,13 +37,7 @@ export function PromptField({
   const recalled = useRef({ text: "", back: 0 });
   const recalling = text === recalled.current.text;
   const completion = useCompletion(text, recalling ? 0 : caret, commands);
-
-  useLayoutEffect(() => {
-    const field = ref.current;
-    if (!field || CSS.supports("field-sizing", "content")) return;
-    field.style.height = "auto";
-    field.style.height = `${field.scrollHeight}px`;
-  }, [ref, text]);
+  useGrowing(ref, text);
 
   function put(next: string, position: number) {
     flushSync(() => {
@@ -104,11 +100,10 @@ export function PromptField({
         onCompositionEnd={enter.onCompositionEnd}
         onKeyDown={(event) => onKey(event) && event.preventDefault()}
         onPaste={(event) => {
-          // Office programs put a picture of the selection beside its text.
-          const { files, types } = event.clipboardData;
-          if (files.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return;
+          const files = pastedFiles(event.clipboardData);
+          if (files.length === 0) return;
           event.preventDefault();
-          onFiles([...files]);
+          onFiles(files);
         }}
       />
     </>

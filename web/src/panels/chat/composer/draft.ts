@@ -30,6 +30,17 @@ export interface Edit {
   changed?: boolean;
 }
 
+/** What is to take an earlier prompt's place, once the chat is rewound to before it. */
+export interface Rewording {
+  turnId: string;
+  /** It is sent as it was. */
+  again: boolean;
+  text: string;
+  attachments: Attachment[];
+  /** Something has been typed or attached, which must not be lost. */
+  changed?: boolean;
+}
+
 /** Outlasts the minute that a browser may put off a hidden tab's timer. */
 const HOLD_SECONDS = 120;
 
@@ -44,6 +55,7 @@ export class Draft {
       ...EMPTY,
       unsent: [] as Unsent[],
       edit: undefined as Edit | undefined,
+      rewording: undefined as Rewording | undefined,
     });
     for (const { requestId, error } of this.useStore.getState().unsent) {
       if (!error)
@@ -97,6 +109,10 @@ export class Draft {
 
   setEdit(edit: Edit | undefined): void {
     this.useStore.setState({ edit });
+  }
+
+  setRewording(rewording: Rewording | undefined): void {
+    this.useStore.setState({ rewording });
   }
 
   /** Has the hub keep back the prompt that is being edited, for a while. */

@@ -21,6 +21,7 @@ interface ActivityProps {
 
 /** The list's last row: what the session, or the subagent at `root`, is doing now. */
 export function Activity({ outline: { session, turns, items }, root, onPick }: ActivityProps) {
+  const { transcript, hostName, hostOnline } = useChat();
   const subagent = root ? items.find(({ id }) => id === root) : undefined;
   if (subagent) {
     const { text, tone } = outcomeOf(subagent) ?? (isUnderWay(subagent) ? AT_WORK : FINISHED);
@@ -32,6 +33,7 @@ export function Activity({ outline: { session, turns, items }, root, onPick }: A
       </div>
     );
   }
+  if (transcript.rewindId) return <div className="chat-row chat-activity" />;
   const working = session && (session.importing || session.state === SessionState.WORKING);
   const held = !session?.activeTurnId && turns.find(({ state }) => state === TurnState.QUEUED)?.holdEndTime;
   return (
@@ -48,7 +50,15 @@ export function Activity({ outline: { session, turns, items }, root, onPick }: A
           ),
       )}
       {held && <span className="faint">The next message waits for its edit.</span>}
-      {working && !held && <Working session={session} turn={turns.findLast(({ id }) => id === session.activeTurnId)} />}
+      {session?.rewinding && (
+        <p className="row muted" role="status">
+          <Dot tone={hostOnline ? "green" : "orange"} pulse />
+          {hostOnline ? "Rewinding" : `${hostName} will finish the rewind when it returns`}
+        </p>
+      )}
+      {working && !held && !session.rewinding && (
+        <Working session={session} turn={turns.findLast(({ id }) => id === session.activeTurnId)} />
+      )}
       {session?.state === SessionState.CLOSED && (
         <span className="faint">This chat is closed. A new message reopens it.</span>
       )}

@@ -1,6 +1,8 @@
+import type { Turn } from "@proto/turn_pb";
 import { ArrowDown } from "lucide-react";
 import {
   type Ref,
+  type SyntheticEvent,
   useCallback,
   useEffect,
   useImperativeHandle,
@@ -15,7 +17,9 @@ import { useMarkedWords } from "@/text/useMarkedWords";
 import { Button } from "@/ui/Button";
 import { Spinner } from "@/ui/Status";
 import { useMutation } from "@/ui/useMutation";
+import { draftOf } from "../composer/draft";
 import { useChat } from "../context";
+import { onRewound } from "../rewind/rewording";
 import { Activity } from "./Activity";
 import "./Log.css";
 import { Rail } from "./Rail";
@@ -29,6 +33,7 @@ const NEAR_TOP = 500;
 
 export interface LogHandle {
   toEnd(): void;
+  toTurn(turn: Turn): void;
   /** Allows the next permission if its card is in view, and otherwise brings it into view. */
   allowInView(): void;
 }
@@ -43,19 +48,28 @@ interface LogProps {
 
 /** The transcript, as a virtual list that starts at its end and pages back. */
 export function Log({ outline, root = "", target, ref }: LogProps) {
-  const { transcript } = useChat();
+  const { transcript, sessionId } = useChat();
   const { items, hasOlder, session } = outline;
   const scroller = useRef<HTMLDivElement>(null);
   const list = useRef<VirtualizerHandle>(null);
   const [following, follow] = useFollow(scroller);
-  useImperativeHandle(ref, () => ({ toEnd: follow.toEnd, allowInView: () => allowInView(scroller.current) }), [follow]);
 
   const [opened, setOpened] = useState<ReadonlySet<string>>(new Set());
   const turns = useMemo(() => new Map(outline.turns.map((turn) => [turn.id, turn])), [outline.turns]);
-  const rows = useMemo(() => arrange(items, turns, { opened, root, hasOlder }), [items, turns, opened, root, hasOlder]);
+  const rows = useMemo(() => {
+    const rewinds = outline.rewinds.filter(({ afterTurnId }) =>
+      afterTurnId ? turns.has(afterTurnId) : !transcript.rewindId,
+    );
+    return arrange(items, turns, { opened, root, hasOlder, rewinds });
+  }, [items, turns, outline.rewinds, opened, root, hasOlder]);
   const data = useMemo(() => [...rows, undefined], [rows]);
   // A card that is being filled in keeps its state when it scrolls away.
   const asking = rows.flatMap((row, index) => (row.type === "asking" ? [index] : []));
+  const rewordedId = draftOf(sessionId).useStore(({ rewording }) => rewording?.turnId);
+  const reworded = rows.findIndex(
+    (row) => row.turnId === rewordedId && row.type === "item" && row.item.kind.case === "message",
+  );
+  useEffect(() => onRewound(sessionId, follow.toEnd), [sessionId, follow]);
   const toggle = useCallback(
     (row: Row) => {
       follow.hold();
@@ -71,6 +85,11 @@ export function Log({ outline, root = "", target, ref }: LogProps) {
     setOpened((open) => new Set([...open, ...keys]));
   }
   const jump = useJump({ list, rows, target, following, prepare });
+  useImperativeHandle(ref, () => ({
+    toEnd: follow.toEnd,
+    toTurn: jump.toTurn,
+    allowInView: () => allowInView(scroller.current),
+  }));
   useMarkedWords(scroller, ".chat-row[aria-current]", target?.words);
 
   const first = items[0]?.position ?? 0;
@@ -92,18 +111,32 @@ export function Log({ outline, root = "", target, ref }: LogProps) {
   const cardIsMissing = asking.length < (session?.openApprovals ?? 0);
   const readOlder = () => void older.run(() => transcript.loadOlder().then(settled));
   useEffect(() => {
-    if (hasOlder && !root && (nearTop || cardIsMissing) && !older.busy && !older.error && !jump.busy) readOlder();
+    if (
+      hasOlder &&
+      !root &&
+      (nearTop || cardIsMissing || items.length === 0) &&
+      !older.busy &&
+      !older.error &&
+      !jump.busy
+    )
+      readOlder();
   });
 
+  /** What streams meanwhile must not carry off a prompt that is being edited. */
+  function holdForForm({ target }: SyntheticEvent) {
+    if (session?.activeTurnId && (target as Element).closest(".rewind-form")) follow.hold();
+  }
+
   return (
-    <div className="chat-log">
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only hears what the controls inside it do
+    <div className="chat-log" onFocus={holdForForm} onInput={holdForForm}>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
       <div ref={scroller} className="chat-scroller" role="log" aria-label="Transcript" aria-live="off" tabIndex={0}>
         <Virtualizer
           ref={list}
           data={data}
           shift={prepended}
-          keepMounted={asking}
+          keepMounted={reworded < 0 ? asking : [reworded, ...asking]}
           itemSize={64}
           bufferSize={400}
           onScroll={onMove}

@@ -5,16 +5,22 @@ import { hub } from "@/api/hub";
 import { allPages } from "@/api/reading";
 import { dateTime, duration } from "@/lib/format";
 import { confirmRestore } from "@/projects/open";
+import { forkChat } from "@/sessions/actions";
 import { isUnderWay, timeTaken } from "@/sessions/tools";
 import { openPanel } from "@/shell/dock";
+import { onDemand } from "@/shell/onDemand";
 import { Output } from "@/text/Output";
 import { IconButton } from "@/ui/Button";
 import { CopyButton } from "@/ui/Copy";
 import { reportFailure, toast } from "@/ui/Toasts";
 import { AttachmentView } from "../Attachment";
+import { draftOf } from "../composer/draft";
 import { type Chat, useChat, useLive } from "../context";
 import { Fold, type Folding } from "../Fold";
+import { reword } from "../rewind/rewording";
 import { asMarkdown, ItemText } from "./ItemText";
+
+const RewindForm = onDemand(() => import("../rewind/RewindForm"));
 
 const ENDED = [TurnState.COMPLETED, TurnState.FAILED, TurnState.CANCELLED, TurnState.INTERRUPTED];
 
@@ -22,30 +28,66 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
   const chat = useChat();
   const { text, heldSize, textSize } = useLive(item);
   const { session } = chat.transcript.outline;
+  const rewording = draftOf(chat.sessionId).useStore(({ rewording }) =>
+    chat.operator && rewording?.turnId === turn?.id ? rewording : undefined,
+  );
+  const ended = !!turn && ENDED.includes(turn.state);
   return (
     <div className="chat-prompt">
-      <div className="chat-bubble">
-        {message.steered && <p className="small purple">Steered</p>}
-        {turn?.elsewhere && <p className="small muted">In its own terminal</p>}
-        <ItemText item={item} draw={(text) => <Output text={text} />} />
-        {message.attachments.length > 0 && (
-          <div className="row wrap">
-            {message.attachments.map((attachment, index) => (
-              <AttachmentView key={index} attachment={attachment} />
-            ))}
-          </div>
-        )}
-      </div>
-      <div className="row chat-actions">
-        <span className="faint">{dateTime(item.createTime)}</span>
-        {heldSize === textSize && <CopyButton text={text} label="Copy the prompt" />}
-        <ShowCall item={item} />
-        {chat.operator && session && turn && ENDED.includes(turn.state) && (
-          <IconButton
-            icon={History}
-            label="Restore to before this turn"
-            onClick={() => reportFailure(offerRestore(chat, turn))}
-          />
+      {(!rewording || rewording.again) && (
+        <div className="chat-bubble">
+          {message.steered && <p className="small purple">Steered</p>}
+          {turn?.elsewhere && <p className="small muted">In its own terminal</p>}
+          <ItemText item={item} draw={(text) => <Output text={text} />} />
+          {message.attachments.length > 0 && (
+            <div className="row wrap">
+              {message.attachments.map((attachment, index) => (
+                <AttachmentView key={index} attachment={attachment} />
+              ))}
+            </div>
+          )}
+        </div>
+      )}
+      {rewording && turn && <RewindForm turn={turn} rewording={rewording} />}
+      <div className="row chat-prompt-bar" hidden={!!rewording}>
+        <div className="row chat-actions">
+          <span className="faint">{dateTime(item.createTime)}</span>
+          {heldSize === textSize && <CopyButton text={text} label="Copy the prompt" />}
+          <ShowCall item={item} />
+          {chat.operator && ended && (
+            <IconButton
+              icon={History}
+              label="Restore to before this turn"
+              onClick={() => reportFailure(offerRestore(chat, turn))}
+            />
+          )}
+        </div>
+        {chat.operator && session && turn && (
+          <>
+            <button
+              type="button"
+              title="Go back to before this prompt, and change it"
+              onClick={() => reword(turn, false)}
+            >
+              Edit and rewind
+            </button>
+            <button
+              type="button"
+              title="Go back to before this prompt, and send it again"
+              onClick={() => reword(turn, true)}
+            >
+              Try again
+            </button>
+            {ended && (
+              <button
+                type="button"
+                title="Go on from the end of this turn in a new chat"
+                onClick={() => forkChat(session, turn.number)}
+              >
+                Fork
+              </button>
+            )}
+          </>
         )}
       </div>
     </div>
@@ -54,6 +96,7 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
 
 function ShowCall({ item }: { item: Item }) {
   const show = () => openPanel("trajectory", { session: item.sessionId, item: item.id });
+  if (item.rewindId) return null;
   return <IconButton icon={ChartNoAxesGantt} label="Show its model call" onClick={show} />;
 }
 

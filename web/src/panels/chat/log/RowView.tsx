@@ -16,6 +16,7 @@ import { SettledApproval } from "./SettledApproval";
 import { RunRow, SubagentRow, ToolRow } from "./ToolRows";
 
 const FailedJobCard = onDemand(() => import("./FailedJobCard"));
+const RewoundCard = onDemand(() => import("../rewind/RewoundCard"));
 const ApprovalCard = onDemand(() => import("../approvals/ApprovalCard"));
 
 interface RowProps {
@@ -70,6 +71,8 @@ function drawRow(row: Row, folding: Folding, turn?: Turn) {
       );
     case "asking":
       return <ApprovalCard approval={row.approval} asker={row.asker} next={row.next} />;
+    case "rewound":
+      return <RewoundCard rewind={row.rewind} />;
     case "stopped":
       return (
         <p className="row chat-line faint">

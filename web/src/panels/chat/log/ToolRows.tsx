@@ -142,7 +142,9 @@ export function SubagentRow({ item, steps, latest, ...folding }: SubagentProps) 
         <IconButton
           icon={PanelRight}
           label="Open its transcript"
-          onClick={() => openPanel("chat", { session: item.sessionId, subagent: item.id }, "right")}
+          onClick={() =>
+            openPanel("chat", { session: item.sessionId, rewind: item.rewindId, subagent: item.id }, "right")
+          }
         />
         <Ending item={item} />
       </Fold>

@@ -3,6 +3,7 @@
 import { type Approval, ApprovalState } from "@proto/approval_pb";
 import { type ToolCall, ToolKind } from "@proto/common_pb";
 import type { Item } from "@proto/item_pb";
+import type { Rewind } from "@proto/rewind_pb";
 import { type Turn, TurnState } from "@proto/turn_pb";
 import { plural } from "@/lib/format";
 import { approvalsByItem, isPermission, isUnderWay, outcomeOf } from "@/sessions/tools";
@@ -23,6 +24,7 @@ export type Row = { key: string; depth: number; turnId: string; itemId?: string 
   | { type: "task" | "report"; item: Item }
   | { type: "asking"; approval: Approval; asker?: string; next: boolean }
   | { type: "stopped" }
+  | { type: "rewound"; rewind: Rewind }
 );
 
 export interface View {
@@ -32,6 +34,8 @@ export interface View {
   root: string;
   /** Earlier items exist, so a parent that is not here is further up. */
   hasOlder: boolean;
+  /** Those that left from among these turns. */
+  rewinds: readonly Rewind[];
 }
 
 export const runKey = (itemId: string) => `run ${itemId}`;
@@ -118,8 +122,19 @@ export function arrange(items: readonly Item[], turns: ReadonlyMap<string, Turn>
       rows.push({ type: "stopped", key: `stopped ${turnId}`, depth: 0, turnId });
     }
   }
+  if (!rootItem) for (const rewind of view.rewinds) addRewound(rows, rewind, turns, view.hasOlder);
   // Last, so that what streams meanwhile cannot push them out of sight.
   return [...rows, ...asking];
+}
+
+/** Puts a rewind's row where its turns were, unless that is above the rows that have been read. */
+function addRewound(rows: Row[], rewind: Rewind, turns: ReadonlyMap<string, Turn>, hasOlder: boolean): void {
+  const numberOf = (turnId: string) => turns.get(turnId)?.number ?? 0;
+  const after = numberOf(rewind.afterTurnId);
+  const next = rows.findIndex((row) => numberOf(row.turnId) > after);
+  const index = next < 0 ? rows.length : next;
+  if (index === 0 && hasOlder) return;
+  rows.splice(index, 0, { type: "rewound", key: `rewound ${rewind.id}`, depth: 0, turnId: rewind.afterTurnId, rewind });
 }
 
 /** A permission that has been settled has no row of its own where its tool call has one. */

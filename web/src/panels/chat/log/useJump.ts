@@ -1,6 +1,7 @@
 import type { Turn } from "@proto/turn_pb";
 import { type RefObject, useEffect, useEffectEvent, useState } from "react";
 import type { VirtualizerHandle } from "virtua";
+import { openPanel } from "@/shell/dock";
 import { reportFailure } from "@/ui/Toasts";
 import { useMutation } from "@/ui/useMutation";
 import { useChat } from "../context";
@@ -54,7 +55,16 @@ export function useJump({ list, rows, target, following, prepare }: Jumping) {
   }
   const toItem = (itemId: string) =>
     travel(async () => {
-      await transcript.reach(itemId);
+      const item = await transcript.reach(itemId);
+      if (item && item.rewindId !== transcript.rewindId) {
+        target?.onLeave?.();
+        return openPanel("chat", {
+          session: item.sessionId,
+          rewind: item.rewindId,
+          item: itemId,
+          words: target?.words,
+        });
+      }
       const place = placeOf(transcript.outline.items, itemId);
       await settled();
       if (!place) return;
