@@ -75,7 +75,8 @@ def test_markdown_draws_the_projects_images_and_follows_its_links(ui, edit, proj
 @pytest.mark.slow
 def test_a_line_that_a_chat_names_opens_there(ui, chat, project):
     project.write({"src/app.py": LINES, "a/twin.py": LINES, "b/twin.py": LINES.upper(), "shot.png": png(70, 40)})
-    said = "See src/app.py:120, `app.py:250:3`, [this](src/app.py#L30), twin.py:7 and gone.py:1. ![Shot](shot.png)"
+    said = "See src/app.py:120, `app.py:250:3`, [this](src/app.py#L30), [at app.py:9](src/app.py),"
+    said += " twin.py:7 and gone.py:1. ![Shot](shot.png)"
     output = {"type": "text", "text": "\x1b[96msrc/app.py\x1b[0m:\x1b[93m77\x1b[0m - no"}
     call = {
         "toolCallId": "1",
@@ -91,7 +92,7 @@ def test_a_line_that_a_chat_names_opens_there(ui, chat, project):
         ui.page.locator(f".sidebar a[href*='{chat.id}']").first.click()
         chat.button(name).last.click()  # the prompt has it too
 
-    for name, line in (("src/app.py:120", 120), ("this", 30), ("app.py:250:3", 250)):
+    for name, line in (("src/app.py:120", 120), ("this", 30), ("at app.py:9", 9), ("app.py:250:3", 250)):
         press(name)
         expect_at_line(ui, f"line {line}")
     ui.panel("editor").get_by_role("textbox").press_sequentially("!")

@@ -50,6 +50,9 @@ def test_an_edit_rewinds_chat_and_files_and_can_be_read_and_returned_to(ui, chat
     expect(chat.field).to_have_value("")
     expect(chat.field).to_be_focused()
     expect(other.button("Return")).to_have_count(0)
+    chat.button("Review").last.click()
+    steps = ["All turns", "Turn 1", "Rewound turn 2", "Rewound turn 3", "Rewound to before turn 2", "Turn 2"]
+    expect(ui.panel("changes").get_by_label("Checkpoint").locator("option")).to_contain_text(steps)
 
     hand.press(chat.button("Read"))()
     expect(chat.replies).to_have_text(["Made two.", "Made three."])

@@ -31,13 +31,15 @@ export const OpenLocalLink = createContext<((url: URL) => void) | undefined>(und
 /** What is in a link cannot be another. */
 const InLink = createContext(false);
 
-export function Link({ href, children }: { href: string; children: ReactNode }) {
+/** `label` is its text, which may name the line that its address leaves out. */
+export function Link({ href, label = "", children }: { href: string; label?: string; children: ReactNode }) {
   const to = destination(href);
   if (!to || use(InLink)) return children;
   const inside = <InLink value>{children}</InLink>;
   if ("url" in to) return <WebLink url={to.url}>{inside}</WebLink>;
   if ("anchor" in to) return <HeadingLink anchor={to.anchor}>{inside}</HeadingLink>;
-  return <FileLink spot={to}>{inside}</FileLink>;
+  const { line, column } = to.line ? to : (mentions(label)[0]?.spot ?? to);
+  return <FileLink spot={{ ...to, line, column }}>{inside}</FileLink>;
 }
 
 function WebLink({ url, className = "link", children }: { url: string; className?: string; children: ReactNode }) {

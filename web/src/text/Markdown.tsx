@@ -74,7 +74,11 @@ function draw(token: MarkedToken, depth: number): ReactNode {
     case "table":
       return <Table table={token} depth={depth} />;
     case "link":
-      return <Link href={decode(token.href)}>{inside}</Link>;
+      return (
+        <Link href={decode(token.href)} label={token.text}>
+          {inside}
+        </Link>
+      );
     case "image":
       return <Image src={decode(token.href)} alt={token.text} />;
     case "html":

@@ -27,7 +27,7 @@ import { Empty, Loading } from "@/ui/Status";
 import { useWork } from "@/work/useWork";
 import { WorkComments, WorkDiff } from "@/work/WorkDiff";
 import "./Changes.css";
-import { readSteps, type Step } from "./steps";
+import { type ReadSteps, readSteps } from "./steps";
 
 /** Without a session of its own it follows the current one. */
 export default function Changes({ params }: PanelProps<"session">) {
@@ -71,8 +71,8 @@ function Steps({ session, work, asked = "", path }: StepsProps) {
   const { setParams } = usePanel();
   const againstTarget = work && !asked;
   const chosen = asked === ALL_TURNS ? "" : asked;
-  const live = useLive<Step[]>(session.hostId, session.id, (signal, last) => readSteps(session, last, signal));
-  const steps = live.value ?? [];
+  const live = useLive<ReadSteps>(session.hostId, session.id, (signal, last) => readSteps(session, last, signal));
+  const steps = live.value?.steps ?? [];
   const ids = ["", ...steps.map(({ id }) => id)];
   const index = ids.indexOf(chosen);
   const step = steps[index - 1];

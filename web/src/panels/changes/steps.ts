@@ -12,27 +12,57 @@ export interface Step extends Pick<Checkpoint, "id" | "restoredId"> {
   title: string;
 }
 
-/** Oldest first. The turns are read only if the checkpoints are not those of `last`. */
-export async function readSteps(session: Session, last: Step[] | undefined, signal: AbortSignal): Promise<Step[]> {
-  const { hostId, folder, id: sessionId } = session;
-  const pages = await allPages((page) =>
-    hub.checkpoints.listCheckpoints({ hostId, folder, sessionId, ...page }, { signal }),
-  );
-  const checkpoints = pages.flatMap((page) => page.checkpoints);
-  if (last?.length === checkpoints.length && last.at(-1)?.id === checkpoints.at(-1)?.id) return last;
+export interface ReadSteps {
+  /** Oldest first. */
+  steps: Step[];
+  /** The checkpoints and rewinds that they were worked out from. */
+  basis: string;
+}
 
-  const turnPages = await allPages((page) => hub.turns.listTurns({ sessionId, ...page }, { signal }));
-  const turns = new Map(turnPages.flatMap((page) => page.turns).map((turn) => [turn.id, turn]));
+/** The turns are read only if something has happened since `last`. */
+export async function readSteps(
+  session: Session,
+  last: ReadSteps | undefined,
+  signal: AbortSignal,
+): Promise<ReadSteps> {
+  const { hostId, folder, id: sessionId } = session;
+  const [pages, rewindPages] = await Promise.all([
+    allPages((page) => hub.checkpoints.listCheckpoints({ hostId, folder, sessionId, ...page }, { signal })),
+    allPages((page) => hub.rewinds.listRewinds({ sessionId, ...page }, { signal })),
+  ]);
+  const checkpoints = pages.flatMap((page) => page.checkpoints);
+  const rewinds = rewindPages.flatMap((page) => page.rewinds);
+  const holding = rewinds.filter(({ returned }) => !returned).map(({ id }) => id);
+  const basis = [checkpoints.length, checkpoints.at(-1)?.id, ...holding].join();
+  if (last?.basis === basis) return last;
+
+  const turnPages = await Promise.all(
+    ["", ...holding].map((rewindId) =>
+      allPages((page) => hub.turns.listTurns({ sessionId, rewindId, ...page }, { signal })),
+    ),
+  );
+  const turns = new Map(
+    turnPages
+      .flat()
+      .flatMap((page) => page.turns)
+      .map((turn) => [turn.id, turn]),
+  );
   const restores = new Set(checkpoints.flatMap(({ id, restoredId }) => (restoredId ? id : [])));
-  return checkpoints.map(({ id, restoredId, partial }) => {
+  const isRewind = (id: string) => rewinds.some((rewind) => rewind.id === id);
+  const steps = checkpoints.map(({ id, restoredId, partial }): Step => {
     const turn = turns.get(restoredId || id);
-    const name = turn ? `turn ${turn.number}` : "an earlier turn";
+    const name = turn ? `${turn.rewindId && "rewound "}turn ${turn.number}` : "an earlier turn";
+    if (isRewind(restoredId)) return { id, restoredId, name: "a return", title: "Brought back what was rewound" };
+    if (isRewind(id))
+      return { id, restoredId, name: "a rewind", title: turn ? `Rewound to before turn ${turn.number}` : "Rewound" };
     if (!restoredId) {
       const prompt = turn?.prompt?.text.slice(0, PROMPT_CHARACTERS).replace(/\s+/g, " ");
-      return { id, restoredId, name, title: turn ? `Turn ${turn.number}: ${prompt}` : "An earlier turn" };
+      const title = turn && `${turn.rewindId ? "Rewound turn" : "Turn"} ${turn.number}: ${prompt}`;
+      return { id, restoredId, name, title: title ?? "An earlier turn" };
     }
     const deed = partial ? "Took back changes of" : "Restored to before";
     const title = restores.has(restoredId) ? "Undid a restore" : `${deed} ${name}`;
     return { id, restoredId, name: "a restore", title };
   });
+  return { steps, basis };
 }
