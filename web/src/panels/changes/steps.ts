@@ -52,6 +52,7 @@ export async function readSteps(
   const steps = checkpoints.map(({ id, restoredId, partial }): Step => {
     const turn = turns.get(restoredId || id);
     const name = turn ? `${turn.rewindId && "rewound "}turn ${turn.number}` : "an earlier turn";
+    if (restoredId === id) return { id, restoredId, name: "a rewind", title: "A rewind that changed no file" };
     if (isRewind(restoredId)) return { id, restoredId, name: "a return", title: "Brought back what was rewound" };
     if (isRewind(id))
       return { id, restoredId, name: "a rewind", title: turn ? `Rewound to before turn ${turn.number}` : "Rewound" };
