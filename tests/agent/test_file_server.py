@@ -73,6 +73,8 @@ async def test_a_site_in_a_folder_finds_its_own_top(site, ask):
     status, headers, _ = await ask("/assets/a.css?v=2", referer="http://localhost/dist/blog/")
     assert (status, headers["location"]) == (302, "/dist/assets/a.css?v=2")
     assert (await ask("/assets/a.css"))[0] == 404
+    asked = json.dumps({"since": 0, "paths": ["/dist/gone.html", "/assets/a.css"]})
+    assert (await ask("/.files/changed", "POST", asked))[2] == b"true"
 
 
 async def test_a_page_keeps_its_encoding_and_learns_of_edits(site, ask):

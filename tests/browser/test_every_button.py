@@ -59,7 +59,9 @@ def busy_chat(shared_stack, project, tmp_path):
 def test_nothing_happens_twice_or_to_another_row(ui, busy_chat, screen, expected):
     ui.open("chat", session=busy_chat.id)
     presser = Presser(ui)
-    presser.press_all(screen, **({"session": busy_chat.id} if screen in ("chat", "git", "files") else {}))
+    # These take the other buttons away. test_rewind.py presses them twice.
+    spared = "(Edit and rewind|Try again|Fork)$" if screen == "chat" else "(?!)"
+    presser.press_all(screen, spared, **({"session": busy_chat.id} if screen in ("chat", "git", "files") else {}))
     assert presser.changed and set(presser.changed) >= expected
 
 

@@ -86,11 +86,17 @@ class _Folder:
             return None
         return real
 
-    def changed(self, paths: list[str], since: float) -> bool:
+    def in_site_of(self, page: str, path: str) -> str | None:
+        """A site in `dist/` means its own top by `/style.css`, so the folders above the page that asks are tried."""
+        above = PurePosixPath(f"{page}index.html" if page.endswith("/") else page).parents[:-1]
+        return next((f"{folder}{path}" for folder in above if self.find(f"{folder}{path}")), None)
+
+    def changed(self, page: str, paths: list[str], since: float) -> bool:
         """A stamp from the future does not count, or a page would be loaded again without end."""
-        for file in filter(None, map(self.find, paths)):
+        for path in (page, *paths):
+            file = self.find(path) or self.find(self.in_site_of(page, path) or path)
             with contextlib.suppress(OSError):
-                if since <= file.stat().st_ctime <= time.time():
+                if file and since <= file.stat().st_ctime <= time.time():
                     return True
         return False
 
@@ -104,7 +110,7 @@ def _get(folder: _Folder, request: Request, opened: contextlib.ExitStack) -> Res
     path, since = request.scope["path"], time.time() - _STAMP_LAG_SECONDS
     real = folder.find(path)
     if not real:
-        elsewhere = _in_site_of(folder, path, request.headers.get("referer", ""))
+        elsewhere = folder.in_site_of(_page_that_asks(request), path)
         return _redirect(request, elsewhere) if elsewhere else PlainTextResponse(_REFUSAL, 404)
     if real.is_dir() and not path.endswith("/"):
         return _redirect(request, f"{path}/")
@@ -141,13 +147,11 @@ def _page(file: IO[bytes], since: float) -> Response:
     return Response(content + script.encode(encoding), headers={"content-type": content_type})
 
 
-def _in_site_of(folder: _Folder, path: str, referer: str) -> str | None:
-    """A site in `dist/` means its own top by `/style.css`, so the folders above the page that asks are tried."""
+def _page_that_asks(request: Request) -> str:
     try:
-        page = PurePosixPath(unquote(urlsplit(referer).path), "index.html" if referer.endswith("/") else "")
+        return unquote(urlsplit(request.headers.get("referer", "")).path)
     except ValueError:
-        return None
-    return next((f"{above}{path}" for above in page.parents[:-1] if folder.find(f"{above}{path}")), None)
+        return ""
 
 
 def _redirect(request: Request, path: str) -> Response:
@@ -157,7 +161,7 @@ def _redirect(request: Request, path: str) -> Response:
 
 
 async def _tell_of_changes(folder: _Folder, request: Request) -> Response:
-    """Whether any of the files that a page has loaded has changed since it was served."""
+    """Whether any of the files that a page has loaded has changed since it was served. Its own comes first."""
     body = b""
     async for piece in request.stream():
         body += piece
@@ -165,7 +169,8 @@ async def _tell_of_changes(folder: _Folder, request: Request) -> Response:
             return PlainTextResponse("That is too many paths.", 413)
     try:
         asked = json.loads(body)
-        paths, since = [unquote(str(path)) for path in asked["paths"]], float(asked["since"])
+        page, *paths = (unquote(str(path)) for path in asked["paths"])
+        since = float(asked["since"])
     except (ValueError, TypeError, KeyError, RecursionError):
         return PlainTextResponse('Send {"paths": […], "since": SECONDS}.', 400)
-    return JSONResponse(await asyncio.to_thread(folder.changed, paths, since))
+    return JSONResponse(await asyncio.to_thread(folder.changed, page, paths, since))
