@@ -26,7 +26,7 @@ from truss_api.v1 import checkpoint_pb2 as truss__api_dot_v1_dot_checkpoint__pb2
 from truss_api.v1 import rewind_pb2 as truss__api_dot_v1_dot_rewind__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_link/rewinding.proto\x12\ntruss_link\x1a\x1dtruss_api/v1/checkpoint.proto\x1a\x19truss_api/v1/rewind.proto\"\xe9\x01\n\x07Undoing\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x16\n\x0e\x63heckpoint_ids\x18\x04 \x03(\t\x12)\n\x03ran\x18\x05 \x03(\x0b\x32\x1c.truss_link.Undoing.RanEntry\x12\x11\n\treturning\x18\x06 \x01(\x08\x12(\n\x05\x66iles\x18\x07 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\x12\x0e\n\x06pushed\x18\x08 \x03(\t\x1a*\n\x08RanEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"[\n\x12PlanUndoingRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12$\n\x07undoing\x18\x02 \x01(\x0b\x32\x13.truss_link.Undoing\x12\x0e\n\x06refuse\x18\x03 \x01(\x08\"l\n\x13PlanUndoingResponse\x12\x33\n\x05\x66iles\x18\x01 \x01(\x0b\x32$.truss_api.v1.GetRestorePlanResponse\x12\x0f\n\x07\x63ommits\x18\x02 \x03(\t\x12\x0f\n\x07remarks\x18\x03 \x03(\t\"A\n\rRewindCommand\x12\n\n\x02id\x18\x01 \x01(\t\x12$\n\x07undoing\x18\x02 \x01(\x0b\x32\x13.truss_link.Undoing\"\x86\x01\n\x0bRewindEnded\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nerror_name\x18\x02 \x01(\t\x12\x15\n\rerror_message\x18\x03 \x01(\t\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0b\x32\x1a.truss_api.v1.RewindEffect\x12\x14\n\x0cleft_changes\x18\x05 \x01(\x08\x32\x63\n\x11HostRewindService\x12N\n\x0bPlanUndoing\x12\x1e.truss_link.PlanUndoingRequest\x1a\x1f.truss_link.PlanUndoingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_link/rewinding.proto\x12\ntruss_link\x1a\x1dtruss_api/v1/checkpoint.proto\x1a\x19truss_api/v1/rewind.proto\"\xe9\x01\n\x07Undoing\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x16\n\x0e\x63heckpoint_ids\x18\x04 \x03(\t\x12)\n\x03ran\x18\x05 \x03(\x0b\x32\x1c.truss_link.Undoing.RanEntry\x12\x11\n\treturning\x18\x06 \x01(\x08\x12(\n\x05\x66iles\x18\x07 \x01(\x0b\x32\x19.truss_api.v1.RewindFiles\x12\x0e\n\x06pushed\x18\x08 \x03(\t\x1a*\n\x08RanEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"^\n\x15GetUndoingPlanRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12$\n\x07undoing\x18\x02 \x01(\x0b\x32\x13.truss_link.Undoing\x12\x0e\n\x06refuse\x18\x03 \x01(\x08\"o\n\x16GetUndoingPlanResponse\x12\x33\n\x05\x66iles\x18\x01 \x01(\x0b\x32$.truss_api.v1.GetRestorePlanResponse\x12\x0f\n\x07\x63ommits\x18\x02 \x03(\t\x12\x0f\n\x07remarks\x18\x03 \x03(\t\"A\n\rRewindCommand\x12\n\n\x02id\x18\x01 \x01(\t\x12$\n\x07undoing\x18\x02 \x01(\x0b\x32\x13.truss_link.Undoing\"\x86\x01\n\x0bRewindEnded\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nerror_name\x18\x02 \x01(\t\x12\x15\n\rerror_message\x18\x03 \x01(\t\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0b\x32\x1a.truss_api.v1.RewindEffect\x12\x14\n\x0cleft_changes\x18\x05 \x01(\x08\x32l\n\x11HostRewindService\x12W\n\x0eGetUndoingPlan\x12!.truss_link.GetUndoingPlanRequest\x1a\".truss_link.GetUndoingPlanResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,14 +39,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UNDOING']._serialized_end=334
   _globals['_UNDOING_RANENTRY']._serialized_start=292
   _globals['_UNDOING_RANENTRY']._serialized_end=334
-  _globals['_PLANUNDOINGREQUEST']._serialized_start=336
-  _globals['_PLANUNDOINGREQUEST']._serialized_end=427
-  _globals['_PLANUNDOINGRESPONSE']._serialized_start=429
-  _globals['_PLANUNDOINGRESPONSE']._serialized_end=537
-  _globals['_REWINDCOMMAND']._serialized_start=539
-  _globals['_REWINDCOMMAND']._serialized_end=604
-  _globals['_REWINDENDED']._serialized_start=607
-  _globals['_REWINDENDED']._serialized_end=741
-  _globals['_HOSTREWINDSERVICE']._serialized_start=743
-  _globals['_HOSTREWINDSERVICE']._serialized_end=842
+  _globals['_GETUNDOINGPLANREQUEST']._serialized_start=336
+  _globals['_GETUNDOINGPLANREQUEST']._serialized_end=430
+  _globals['_GETUNDOINGPLANRESPONSE']._serialized_start=432
+  _globals['_GETUNDOINGPLANRESPONSE']._serialized_end=543
+  _globals['_REWINDCOMMAND']._serialized_start=545
+  _globals['_REWINDCOMMAND']._serialized_end=610
+  _globals['_REWINDENDED']._serialized_start=613
+  _globals['_REWINDENDED']._serialized_end=747
+  _globals['_HOSTREWINDSERVICE']._serialized_start=749
+  _globals['_HOSTREWINDSERVICE']._serialized_end=857
 # @@protoc_insertion_point(module_scope)

@@ -90,7 +90,7 @@ class Undoing(_message.Message):
 Global___Undoing: _TypeAlias = Undoing  # noqa: Y015
 
 @_typing.final
-class PlanUndoingRequest(_message.Message):
+class GetUndoingPlanRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     HOST_ID_FIELD_NUMBER: _builtins.int
@@ -114,10 +114,10 @@ class PlanUndoingRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PlanUndoingRequest: _TypeAlias = PlanUndoingRequest  # noqa: Y015
+Global___GetUndoingPlanRequest: _TypeAlias = GetUndoingPlanRequest  # noqa: Y015
 
 @_typing.final
-class PlanUndoingResponse(_message.Message):
+class GetUndoingPlanResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     FILES_FIELD_NUMBER: _builtins.int
@@ -144,7 +144,7 @@ class PlanUndoingResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PlanUndoingResponse: _TypeAlias = PlanUndoingResponse  # noqa: Y015
+Global___GetUndoingPlanResponse: _TypeAlias = GetUndoingPlanResponse  # noqa: Y015
 
 @_typing.final
 class RewindCommand(_message.Message):

@@ -35,10 +35,10 @@ class HostRewindServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.PlanUndoing = channel.unary_unary(
-                '/truss_link.HostRewindService/PlanUndoing',
-                request_serializer=truss__link_dot_rewinding__pb2.PlanUndoingRequest.SerializeToString,
-                response_deserializer=truss__link_dot_rewinding__pb2.PlanUndoingResponse.FromString,
+        self.GetUndoingPlan = channel.unary_unary(
+                '/truss_link.HostRewindService/GetUndoingPlan',
+                request_serializer=truss__link_dot_rewinding__pb2.GetUndoingPlanRequest.SerializeToString,
+                response_deserializer=truss__link_dot_rewinding__pb2.GetUndoingPlanResponse.FromString,
                 _registered_method=True)
 
 
@@ -46,7 +46,7 @@ class HostRewindServiceServicer:
     """What the hub alone asks of a chat's host before a rewind. Host-bound, and open to no token.
     """
 
-    def PlanUndoing(self, request, context):
+    def GetUndoingPlan(self, request, context):
         """It changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -56,10 +56,10 @@ class HostRewindServiceServicer:
 
 def add_HostRewindServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'PlanUndoing': grpc.unary_unary_rpc_method_handler(
-                    servicer.PlanUndoing,
-                    request_deserializer=truss__link_dot_rewinding__pb2.PlanUndoingRequest.FromString,
-                    response_serializer=truss__link_dot_rewinding__pb2.PlanUndoingResponse.SerializeToString,
+            'GetUndoingPlan': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUndoingPlan,
+                    request_deserializer=truss__link_dot_rewinding__pb2.GetUndoingPlanRequest.FromString,
+                    response_serializer=truss__link_dot_rewinding__pb2.GetUndoingPlanResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -74,7 +74,7 @@ class HostRewindService:
     """
 
     @staticmethod
-    def PlanUndoing(request,
+    def GetUndoingPlan(request,
             target,
             options=(),
             channel_credentials=None,
@@ -87,9 +87,9 @@ class HostRewindService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/truss_link.HostRewindService/PlanUndoing',
-            truss__link_dot_rewinding__pb2.PlanUndoingRequest.SerializeToString,
-            truss__link_dot_rewinding__pb2.PlanUndoingResponse.FromString,
+            '/truss_link.HostRewindService/GetUndoingPlan',
+            truss__link_dot_rewinding__pb2.GetUndoingPlanRequest.SerializeToString,
+            truss__link_dot_rewinding__pb2.GetUndoingPlanResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -33,7 +33,7 @@ class HostRewindServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> HostRewindServiceAsyncStub: ...
-    PlanUndoing: _grpc.UnaryUnaryMultiCallable[_rewinding_pb2.PlanUndoingRequest, _rewinding_pb2.PlanUndoingResponse]
+    GetUndoingPlan: _grpc.UnaryUnaryMultiCallable[_rewinding_pb2.GetUndoingPlanRequest, _rewinding_pb2.GetUndoingPlanResponse]
     """It changes nothing."""
 
 @_typing.type_check_only
@@ -41,18 +41,18 @@ class HostRewindServiceAsyncStub(HostRewindServiceStub):
     """What the hub alone asks of a chat's host before a rewind. Host-bound, and open to no token."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    PlanUndoing: _aio.UnaryUnaryMultiCallable[_rewinding_pb2.PlanUndoingRequest, _rewinding_pb2.PlanUndoingResponse]  # type: ignore[assignment]
+    GetUndoingPlan: _aio.UnaryUnaryMultiCallable[_rewinding_pb2.GetUndoingPlanRequest, _rewinding_pb2.GetUndoingPlanResponse]  # type: ignore[assignment]
     """It changes nothing."""
 
 class HostRewindServiceServicer(metaclass=_abc_1.ABCMeta):
     """What the hub alone asks of a chat's host before a rewind. Host-bound, and open to no token."""
 
     @_abc_1.abstractmethod
-    def PlanUndoing(
+    def GetUndoingPlan(
         self,
-        request: _rewinding_pb2.PlanUndoingRequest,
+        request: _rewinding_pb2.GetUndoingPlanRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_rewinding_pb2.PlanUndoingResponse, _abc.Awaitable[_rewinding_pb2.PlanUndoingResponse]]:
+    ) -> _typing.Union[_rewinding_pb2.GetUndoingPlanResponse, _abc.Awaitable[_rewinding_pb2.GetUndoingPlanResponse]]:
         """It changes nothing."""
 
 def add_HostRewindServiceServicer_to_server(servicer: HostRewindServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

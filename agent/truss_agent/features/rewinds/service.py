@@ -21,7 +21,7 @@ class HostRewindService:
         self._undoer = undoer
         self._sink = sink
 
-    async def PlanUndoing(self, request: pb.PlanUndoingRequest) -> pb.PlanUndoingResponse:
+    async def GetUndoingPlan(self, request: pb.GetUndoingPlanRequest) -> pb.GetUndoingPlanResponse:
         return await self._undoer.plan(request.undoing, refuse=request.refuse)
 
     async def rewind(self, command: pb.RewindCommand, sessions: Sessions) -> None:

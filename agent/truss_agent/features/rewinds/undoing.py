@@ -29,7 +29,7 @@ from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.checkpoint_pb2 import RestoreScope
-from truss_link.rewinding_pb2 import PlanUndoingResponse, RewindEnded, Undoing
+from truss_link.rewinding_pb2 import GetUndoingPlanResponse, RewindEnded, Undoing
 
 # For the checks that the hub has just called off.
 _LEAVING_SECONDS = 10
@@ -55,12 +55,12 @@ class Undoer:
     checkouts: Checkouts
     branches: Branches
 
-    async def plan(self, undoing: Undoing, *, refuse: bool) -> PlanUndoingResponse:
+    async def plan(self, undoing: Undoing, *, refuse: bool) -> GetUndoingPlanResponse:
         if undoing.files.keep:
-            return PlanUndoingResponse()
+            return GetUndoingPlanResponse()
         async with self._surveying(undoing) as survey:
             if not (survey.place and survey.since):
-                return PlanUndoingResponse(remarks=survey.remarks)
+                return GetUndoingPlanResponse(remarks=survey.remarks)
             store, recorder = survey.place.store, survey.place.require_recorder()
             move = await self.branches.plan(recorder.root, survey.since, undoing.pushed)
             async with recorder.lock:
@@ -69,9 +69,9 @@ class Undoer:
                 planning.refuse_unless_clear(restore, _scope(undoing))
                 if restore.plan.entries or move.goal != move.tip:
                     self._refuse_if_shared(recorder, undoing.session_id)
-                return PlanUndoingResponse()
+                return GetUndoingPlanResponse()
             files = await planning.describe(store, recorder.root, restore)
-        return PlanUndoingResponse(files=files, commits=move.dropped, remarks=[*survey.remarks, *move.remarks])
+        return GetUndoingPlanResponse(files=files, commits=move.dropped, remarks=[*survey.remarks, *move.remarks])
 
     async def run(self, rewind_id: str, undoing: Undoing) -> RewindEnded:
         """None of the chat's processes may be running. If it raises, it has changed nothing."""

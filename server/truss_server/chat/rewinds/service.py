@@ -8,7 +8,7 @@ from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import rewind_pb2 as pb
 from truss_api.v1.token_pb2 import Token
-from truss_link.rewinding_pb2 import PlanUndoingRequest, PlanUndoingResponse
+from truss_link.rewinding_pb2 import GetUndoingPlanRequest, GetUndoingPlanResponse
 from truss_server.chat.items.body_service import file_name
 from truss_server.chat.rewinds import jobs, planning, prompts
 from truss_server.chat.rewinds.jobs import JOBS
@@ -123,11 +123,11 @@ class RewindService(Service):
             await usable_harness(self.database, self.links, host, harness)
         await self._ask_host(plan, files, refuse=True)
 
-    async def _ask_host(self, plan: Plan, files: pb.RewindFiles, *, refuse: bool) -> PlanUndoingResponse:
+    async def _ask_host(self, plan: Plan, files: pb.RewindFiles, *, refuse: bool) -> GetUndoingPlanResponse:
         async with self.database.read() as db:
             host, undoing = await HOSTS.find(db, plan.session.host_id), await planning.undoing_for(db, plan, files)
-        request = PlanUndoingRequest(host_id=host.id, undoing=undoing, refuse=refuse)
-        return await self.links.ask(host, request, PlanUndoingResponse)
+        request = GetUndoingPlanRequest(host_id=host.id, undoing=undoing, refuse=refuse)
+        return await self.links.ask(host, request, GetUndoingPlanResponse)
 
     async def _outcome(self, job_id: str) -> RewindJob:
         """Waits for its end, and raises its refusal."""

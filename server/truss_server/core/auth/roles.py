@@ -268,7 +268,7 @@ _LINK: dict[str, Roles] = {
     "HostPullService/AnswerThread": HUB_ALONE,
     "HostPullService/ReadPullNow": HUB_ALONE,
     "HostPullService/ReadPullPlan": HUB_ALONE,
-    "HostRewindService/PlanUndoing": HUB_ALONE,
+    "HostRewindService/GetUndoingPlan": HUB_ALONE,
     "HostWorkService/CollectBranch": HUB_ALONE,
     "HostWorkService/EditKanban": HUB_ALONE,
     "HostWorkService/FetchPull": HUB_ALONE,
