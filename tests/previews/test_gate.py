@@ -12,7 +12,7 @@ import pytest
 from tests.hosts import tailscale
 from tests.hosts.remote import second_loopback
 from tests.previews.visiting import Visitor, asking, current, declare, port_of, start
-from tests.support import pinned
+from tests.support import fake_agent, pinned
 from tests.support.refusal import refused
 from tests.support.stack import Stack
 from tests.support.waiting import free_port, wait_for
@@ -169,6 +169,19 @@ def test_without_tls_a_sign_in_holds_only_for_the_device_that_made_it(hub, visit
         assert "clear-site-data" not in visitor.get(link.url, headers=PAGE).raise_for_status().headers
     finally:
         hub.api.UpdateNetwork(insecure=False)
+
+
+@pytest.mark.slow
+def test_a_client_of_another_machine_gets_a_link_on_its_own_route(hub, visitor):
+    env = {
+        "TRUSS_HUB": hub.api.GetNetwork().network.routes[0].grpc_url,
+        "TRUSS_CA": str(hub.home.hub / "certificate.pem"),
+        "TRUSS_TOKEN": hub.home.operator_token.read(),
+    }
+    fake_agent.install(hub.api)
+    chat = hub.api.CreateSession(harness="fake", folder=hub.shop.root).session
+    link = hub.trussctl("preview", "start", chat.id, "web", env=env).stdout.strip()
+    assert link.startswith(hub.tls_url.rpartition(":")[0]) and "<h1>web</h1>" in visitor.get(link).text
 
 
 @pytest.mark.slow
@@ -348,4 +361,5 @@ def test_sign_ins_and_origins_outlive_the_hub_and_say_when_the_host_is_away(hub,
     with pytest.raises(httpx.TransportError):
         visitor.get(origins[1])
     hub.node.terminate()  # it ends its previews
-    wait_for(lambda: "Its host is offline" in visitor.get(origins[0], headers=PAGE).text, "the page to say so")
+    wait_for(lambda: not hub.api.ListHosts().hosts[0].online, "the host to be offline")
+    assert "Its host is offline" in visitor.get(origins[0], headers=PAGE).text
