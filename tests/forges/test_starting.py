@@ -130,6 +130,21 @@ def test_a_chat_gets_an_issue_once_and_keeps_it_to_close(stack, world, repositor
 
 
 @pytest.mark.slow
+def test_a_fork_and_a_rewound_chat_keep_only_the_issues_of_their_own_prompts(stack, repository, project):
+    early, late = repository.open_issue("Early", "One."), repository.open_issue("Late", "Two.")
+    api = stack.api
+    chat = api.CreateSession(harness="fake", folder=str(project.root)).session
+    for number in (early, late):
+        api.wait_turn(api.SendPrompt(session_id=chat.id, text="See this", tickets=[str(number)]).turn)
+
+    fork = api.ForkSession(session_id=chat.id, at_turn=1, same_folder=True).session
+    api.RewindSession(session_id=chat.id, point={"number": 2})
+
+    for each in (fork, api.GetSession(session_id=chat.id).session):
+        assert [issue.number for issue in each.issues] == [early]
+
+
+@pytest.mark.slow
 def test_tickets_are_found_by_words_and_by_the_start_of_a_number(stack, world, repository, project):
     for number in range(1, 12):
         repository.open_issue("Rounding" if number == 5 else f"Other {number}", "Its text.")

@@ -10,6 +10,7 @@ from tests.harnesses.chat import Chat
 from tests.harnesses.conformance.steps import in_own_terminal, requests, script, unique
 from tests.harnesses.rigs.acp import CodexRig, OpencodeRig
 from tests.harnesses.rigs.mm import MmRig
+from tests.support.cards import new_project
 from tests.support.scripted_model import MODELS, ScriptedModel, Step
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -27,8 +28,8 @@ def rig(tmp_path_factory):
 
 
 class HandedOut(Chat):
-    def __init__(self, rig):
-        super().__init__(rig)
+    def __init__(self, rig, **fields):
+        super().__init__(rig, **fields)
         self.run(script(rig, Step("Begun.")))
         session = self.session
         asked = {"harness": rig.name, "native_id": session.native_id, "folder": session.folder}
@@ -69,6 +70,16 @@ def test_it_appears_when_the_chats_terminal_ends(rig):
     chat.api.OpenTerminal(session_id=chat.id, command=["/bin/sh", "-c", command])
 
     wait_for(lambda: chat.places == [False, True], "the turn")
+
+
+def test_it_goes_along_when_the_chat_moves_to_a_worktree(rig):
+    chat = HandedOut(rig, folder=new_project(rig.stack.user_home / unique("moving")).root)
+    said = chat.take_turn_there()
+
+    chat.api.MoveToWorktree(session_id=chat.id)
+    chat.run(prompt := script(rig, Step("Moved.")))
+
+    assert chat.places == [False, True, False] and said in requests(rig, prompt)[0]
 
 
 async def test_it_appears_when_the_chat_is_opened_and_the_terminal_ui_forks_before_it(rig):

@@ -8,9 +8,10 @@ import pytest
 from tests.rewinds.chat import Chat
 from tests.server.played_node import PlayedNode, message, text
 from tests.support.refusal import refused
+from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import Reason
 from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED
-from truss_api.v1.turn_pb2 import TURN_STATE_JOINED
+from truss_api.v1.turn_pb2 import TURN_STATE_CANCELLED, TURN_STATE_JOINED
 
 pytestmark = pytest.mark.slow
 
@@ -75,6 +76,37 @@ def test_its_cost_still_counts_and_each_conversation_keeps_its_own_total(node):
     chat.send("on")
     spec = node.take().start_turn.spec
     assert (spec.native_id, spec.fork_native_id, spec.cost_usd, chat.session.context.used) == ("first", "", 2, 201)
+
+
+def test_a_fork_is_not_given_a_whole_copy_that_has_a_turn_which_its_source_rewound(node):
+    chat = Chat(node.stack, node.new_session())
+    node.emit(chat.id, {"facts": {"native_id": "first"}})
+    node.converse(chat.id, "shared words", "reply")
+    fork = node.api.ForkSession(session_id=chat.id)
+    node.converse(chat.id, "rewound words", "reply")
+    played(node, lambda: chat.rewind(2))
+
+    start = node.converse(fork.session.id, "on", "reply")
+    assert fork.native and not start.spec.fork_native_id
+    assert "shared words" in start.handoff and "rewound words" not in start.handoff
+
+
+def test_an_answer_that_a_rewound_turn_never_took_is_not_sent_as_a_prompt(node):
+    chat, token = Chat(node.stack, node.new_session()), new_secret()
+    chat.send("work")
+    work = node.take()
+    node.emit(chat.id, {"harness_started": {"token_hash": hash_secret(token)}})
+    question = node.stack.connect(token).AskQuestion(text="Which port?").approval
+    node.stack.trussctl("approval", "answer", question.id, "5432")
+
+    with ThreadPoolExecutor(1) as threads:
+        rewinding = threads.submit(chat.rewind, 1, "instead")
+        command = node.take()
+        stopped = {"turn_id": work.start_turn.turn_id, "state": TURN_STATE_CANCELLED}
+        node.emit(chat.id, {"turn_ended": stopped})
+        node.emit(chat.id, {"rewind_ended": {"id": command.rewind.id}})
+        rewinding.result()
+    assert chat.prompts() == ["instead"]
 
 
 def test_a_late_refusal_loses_nothing_that_was_typed(node):

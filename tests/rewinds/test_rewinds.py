@@ -1,5 +1,7 @@
 """The conversation and the files of a chat in the checkout."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.rewinds.chat import RECALL, Chat, writing
@@ -9,6 +11,7 @@ from tests.support.waiting import wait_for
 from truss_api.errors import Reason
 from truss_api.v1 import session_pb2, turn_pb2
 from truss_api.v1.approval_pb2 import APPROVAL_STATE_LAPSED
+from truss_api.v1.work_pb2 import WORK_STATE_OPEN
 
 A, B, C, D = map(writing, "abcd")
 TOLD_OF_FILES = "the files did not all go back"
@@ -190,6 +193,39 @@ def test_files_that_no_checkpoint_covers_stay_and_that_is_said(stack, start, pro
     pruned.unlink()
     assert list(chat.rewind(1).rewind.remarks) == ["There is no checkpoint of turn 1, so what was changed then stays."]
     assert made(project) == "a"
+
+
+@pytest.mark.slow
+def test_a_restore_is_told_again_when_the_prompt_that_told_of_it_is_rewound(start, project):
+    chat = start(A)
+    session = chat.session
+    place = {"host_id": session.host_id, "folder": session.folder, "session_id": chat.id}
+    chat.api.RestoreCheckpoint(checkpoint_id=chat.turns()[0].id, **place)
+    wait_for(lambda: any(item.checkpoint.restored_id for item in chat.items()), "the restore's row")
+    assert "restored" in chat.run("one")
+    for words in ("two", "three"):
+        assert chat.finish(chat.rewind(2, words).turn).count("restored") == 1
+    assert made(project) == ""
+
+
+@pytest.mark.slow
+def test_a_chat_that_has_moved_to_a_worktree_is_told_so_again(start, project):
+    chat = start("first words")
+    folder = chat.api.MoveToWorktree(session_id=chat.id).session.folder
+    chat.run("second words")
+    for words in ("one", "two"):
+        assert f"moved to {folder}" in chat.finish(chat.rewind(2, words).turn)
+
+
+@pytest.mark.slow
+def test_changes_that_have_just_moved_to_a_worktree_are_taken_back_there(start, project):
+    chat = start(A, B)
+    moved = chat.api.MoveToWorktree(session_id=chat.id)
+    wait_for(lambda: chat.api.GetWork(worktree_id=moved.work.id).work.state == WORK_STATE_OPEN, "its worktree")
+    done = chat.rewind(2)
+    assert (made(Path(moved.session.folder)), made(project), list(done.effect.remarks)) == ("a", "", [])
+    chat.go_back(done.rewind)
+    assert (made(Path(moved.session.folder)), made(project)) == ("ab", "")
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ async def _movable(db: Reader, prefix: str) -> Session:
     chat = await SESSIONS.find(db, prefix)
     if chat.worktree_id:
         raise TrussError(Reason.MOVE_REFUSED, "This chat has a worktree already.")
-    if is_at_work(chat) or chat.importing:
+    if is_at_work(chat) or chat.importing or chat.catching_up:
         raise TrussError(Reason.BUSY, "This chat is at work. Wait, or stop its turn.")
     if await open_below(db, chat.id):
         raise TrussError(Reason.BUSY, "Its children work in the checkout. Close them first.")

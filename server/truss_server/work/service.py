@@ -12,6 +12,7 @@ from truss_api.v1.token_pb2 import Token
 from truss_link.host_work_pb2 import TryChangesRequest, TryChangesResponse
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.sessions.rows import SESSIONS, editing
+from truss_server.chat.turns import elsewhere
 from truss_server.core.rpc.service import Service
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import Links, require_joined
@@ -55,6 +56,7 @@ class WorkService(Service):
     async def MoveToWorktree(self, request: rpc.MoveToWorktreeRequest, caller: Token) -> rpc.MoveToWorktreeResponse:
         if earlier := await self.earlier_answer(request, rpc.MoveToWorktreeResponse):
             return earlier
+        await elsewhere.catch_up(self.database, request.session_id, caller)
         chat_id, worktree, planned = await moving.plan(WorktreePlaces(self.database, self.links), request)
 
         async def move(tx: Transaction) -> rpc.MoveToWorktreeResponse:

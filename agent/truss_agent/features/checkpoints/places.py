@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from truss_agent.features.checkpoints.checkpoints import Checkpoints
 from truss_agent.features.checkpoints.planning import Restore, plan_restore
@@ -47,12 +48,19 @@ async def find_place(checkpoints: Checkpoints, session_id: str, folder: str) -> 
         if not recorder:
             raise TrussError(Reason.NOT_A_REPOSITORY, f"{folder} is not in a git checkout, so it has no checkpoints.")
         return Place(session_id, folder, await recorder.store(), recorder)
-    # With its own checkout gone, the folder's path may still lie in some other, or in a damaged one.
-    roots = {record.root for record in stores[0].records(session_id)[-1:]}
+    last_root = "".join(record.root for record in stores[0].records(session_id)[-1:])
     with suppress(TrussError):
-        if recorder and roots <= {"", str(recorder.root)} and await recorder.store() is stores[0]:
+        if recorder and _is_its_checkout(recorder.root, folder, last_root) and await recorder.store() is stores[0]:
             return Place(session_id, folder, stores[0], recorder)
     return Place(session_id, folder, stores[0], None)
+
+
+def _is_its_checkout(root: Path, folder: str, last_root: str) -> bool:
+    """With its own checkout gone, the folder's path may still lie in some other, or in a damaged one."""
+    if last_root in ("", str(root)):
+        return True
+    has_moved = not Path(folder).resolve().is_relative_to(last_root)
+    return has_moved and Path(folder).is_dir()
 
 
 def _find(records: list[Record], prefix: str) -> Record:

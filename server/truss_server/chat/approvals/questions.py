@@ -46,6 +46,8 @@ async def prompt_with_answers(tx: Transaction) -> None:
     for session in latest.values():
         if not session.id or session.active_turn_id or session.state == session_pb2.SESSION_STATE_CLOSED:
             continue
+        if session.rewinding:  # the question may go with its turn
+            continue
         for approval in await APPROVALS.select(
             tx, "session_id = ? AND state = ?", session.id, pb.APPROVAL_STATE_ANSWERED
         ):

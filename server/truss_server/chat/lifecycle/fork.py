@@ -16,7 +16,7 @@ from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.lifecycle.copying import copy_transcript
 from truss_server.chat.lifecycle.places import Place, Places
 from truss_server.chat.sessions.rows import SESSIONS
-from truss_server.chat.turns import handoff, marks
+from truss_server.chat.turns import handoff, marks, tickets
 from truss_server.chat.turns.rows import TURNS, all_turns, last_held_number
 from truss_server.core.names import NAME_LENGTH, one_line
 from truss_server.core.store.database import Database
@@ -81,7 +81,7 @@ async def fork(
         approval_mode=source.approval_mode,
         chosen_sandbox=source.chosen_sandbox,
         forked_from=source.id,
-        issues=source.issues,
+        issues=tickets.attached_in(span.turns, source.issues),
         tap=source.tap and harness.tappable,
         last_turn_state=span.last.state,
         settings=source.settings if same_harness else [],

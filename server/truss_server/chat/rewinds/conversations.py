@@ -58,7 +58,7 @@ async def begin(
     if cut:
         await marks.copy_later(tx, session_id, cut)
     else:
-        await handoff.write(tx, session_id, handoff.REWOUND)
+        await handoff.write(tx, session_id, await handoff.rewound(tx, session))
 
 
 async def resume(tx: Transaction, earlier: Conversation) -> None:

@@ -1,6 +1,6 @@
 """The hub's part in a rewind or a return. It is one write, made once the host has done its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from truss_api.errors import TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
@@ -25,6 +25,7 @@ _FILES_DIFFER = (
     "The user went back to this point of the conversation, and the files did not all go back with it. "
     "They may hold changes and commits that you do not remember: read them again before you rely on them."
 )
+_RESTORED = "The user has restored files since your last answer. Read them again before you rely on what you remember."
 
 
 async def rearrange(tx: Transaction, job: RewindJob) -> list[Ticket]:
@@ -42,8 +43,7 @@ async def rearrange(tx: Transaction, job: RewindJob) -> list[Ticket]:
     has_own_title = not before or session.title != lines.title_of(before[0])
 
     issues = await (_return(tx, job, rewind, before) if job.rewind_id else _rewind(tx, job, rewind, before))
-    if job.end.left_changes:
-        await handoff.tell(tx, session.id, "The agent will be told that the files did not all go back", _FILES_DIFFER)
+    await _tell_of_files(tx, job)
 
     first = next(iter(await all_turns(tx, session.id, "number = 1")), Turn())
     async with editing(tx, session.id) as edited:
@@ -73,14 +73,24 @@ async def send_prompt(tx: Transaction, job: RewindJob) -> None:
             await items.add_notice(tx, session.id, item_pb2.NOTICE_LEVEL_WARNING, error.message)
 
 
-async def keep_attached_issues(tx: Transaction, session_id: str, issues: Iterable[Ticket]) -> None:
-    """A pull request must not close an issue that only a rewound prompt was about."""
-    if not (by_url := {issue.url: issue for issue in issues}):
+async def keep_attached_issues(tx: Transaction, session_id: str, issues: Sequence[Ticket]) -> None:
+    if not issues:
         return
-    names = {attachment.name for turn in await all_turns(tx, session_id) for attachment in turn.attachments}
+    attached = tickets.attached_in(await all_turns(tx, session_id), issues)
     async with editing(tx, session_id) as session:
         session.ClearField("issues")
-        session.issues.extend(issue for issue in by_url.values() if tickets.file_name_of(issue) in names)
+        session.issues.extend(attached)
+
+
+async def _tell_of_files(tx: Transaction, job: RewindJob) -> None:
+    """News of a restore goes with the next prompt, which may be one that has just been set aside."""
+    session_id = job.session_id
+    checkpoints = (items.brief_item(row).checkpoint for row in await handoff.unanswered(tx, session_id, "checkpoint-"))
+    restored = any(each.restored_id and each.file_count for each in checkpoints)
+    if job.end.left_changes:
+        await handoff.tell(tx, session_id, "The agent will be told that the files did not all go back", _FILES_DIFFER)
+    elif restored and _RESTORED not in await handoff.asides_due(tx, session_id):
+        await handoff.tell(tx, session_id, "The agent will be told that files were restored", _RESTORED)
 
 
 async def _rewind(tx: Transaction, job: RewindJob, rewind: Rewind, before: Sequence[Turn]) -> Sequence[Ticket]:

@@ -40,6 +40,16 @@ def moved(old_folder: str, folder: str) -> Occasion:
     return Occasion("Moved to a worktree: the next prompt will carry this", f"{opening} {_FOLLOWS}")
 
 
+async def rewound(db: Reader, session: Session) -> Occasion:
+    """A move outlasts a rewind, and the record names the folder that the chat has left."""
+    sql = f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{ITEM_ID}*' ORDER BY position DESC"
+    for row in await db.rows(sql, session.id):
+        opening = _opening_of(await texts.head(db, row))
+        if opening.startswith(prefaces.MOVED) and f"moved to {session.folder}," in opening:
+            return Occasion(REWOUND.title, opening)
+    return REWOUND
+
+
 async def write(tx: Transaction, session_id: str, occasion: Occasion) -> None:
     """Adds a handoff to the transcript, where the user can read it, unless nothing has been said."""
     item_id = ITEM_ID if occasion is FORKED else _new_item_id()
@@ -61,18 +71,15 @@ async def due(tx: Transaction, session: Session, window: int = 0) -> ReadHandoff
 
     It is told afresh, since its model may have changed, and a rewind may have taken back some of its turns.
     """
-    source_turn = await tx.value("SELECT source_turn FROM native_forks WHERE session_id = ?", session.id)
-    if source_turn and not session.native_id and source_turn != await last_held_number(tx, session.forked_from):
-        # The source has gone on, or gone, so the harness's own copy would not end where this transcript does.
+    if not session.native_id and await _is_overtaken(tx, session):
         await tx.execute("DELETE FROM native_forks WHERE session_id = ?", session.id)
         await write(tx, session.id, FORKED)
-    if not (waiting := await _unanswered(tx, session.id, ITEM_ID)):
+    if not (waiting := await unanswered(tx, session.id, ITEM_ID)):
         return ReadHandoffResponse()
     row = waiting[-1]
     shown = (await texts.whole(tx, row)).decode()
-    opening = shown.partition(prefaces.RECORD_START)[0].strip()
     window = window or await window_of(tx, session)
-    retold = await retelling.retell(tx, session.id, opening, window, before=row["position"])
+    retold = await retelling.retell(tx, session.id, _opening_of(shown), window, before=row["position"])
     if retold.text != shown:
         notice = Item.FromString(row["data"]).notice
         title = _titled(notice.title.partition(_SHORTENED)[0], retold)
@@ -81,7 +88,7 @@ async def due(tx: Transaction, session: Session, window: int = 0) -> ReadHandoff
 
 
 async def is_due(db: Reader, session_id: str) -> bool:
-    return bool(await _unanswered(db, session_id, ITEM_ID))
+    return bool(await unanswered(db, session_id, ITEM_ID))
 
 
 async def tell(
@@ -96,7 +103,7 @@ async def tell(
 
 
 async def asides_due(db: Reader, session_id: str) -> list[str]:
-    rows = await _unanswered(db, session_id, prefaces.ASIDE)
+    rows = await unanswered(db, session_id, prefaces.ASIDE)
     return [(await texts.whole(db, row)).decode() for row in rows if not row["turn_id"]]
 
 
@@ -115,14 +122,27 @@ def page_size(window: int) -> int:
     return min(window // 4 or 8 * limits.KIB, 24 * limits.KIB)
 
 
-async def _unanswered(db: Reader, session_id: str, id_start: str) -> list[Row]:
-    """The notices whose ids start so, and after which the model has said nothing. Oldest first."""
+async def unanswered(db: Reader, session_id: str, id_start: str) -> list[Row]:
+    """The items whose ids start so, and after which the model has said nothing. Oldest first."""
     sql = f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{id_start}*' AND rewind_id = ''"
     if not (rows := await db.rows(sql, session_id)):
         return []
     answers, _ = await items.listing(session_id, descending=True, where=THE_MODELS).after(db, None, 1)
     last_answer = answers[0]["position"] if answers else 0
     return sorted((row for row in rows if row["position"] > last_answer), key=lambda row: row["position"])
+
+
+async def _is_overtaken(db: Reader, fork: Session) -> bool:
+    """Its source has gone on, back or away, so a copy of that whole conversation may not end where the fork does."""
+    sql = "SELECT native_id, source_turn FROM native_forks WHERE session_id = ? AND source_turn"
+    if not (rows := await db.rows(sql, fork.id)):
+        return False
+    source = await SESSIONS.get(db, fork.forked_from) or Session()
+    return tuple(rows[0]) != (source.native_id, await last_held_number(db, source.id))
+
+
+def _opening_of(text: str) -> str:
+    return text.partition(prefaces.RECORD_START)[0].strip()
 
 
 def _new_item_id() -> str:

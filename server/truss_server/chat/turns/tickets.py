@@ -1,12 +1,12 @@
 """Issues and pull requests that go with a prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import Attachment
 from truss_api.v1.forge_pb2 import TICKET_KIND_ISSUE, Ticket
 from truss_api.v1.token_pb2 import Token
-from truss_api.v1.turn_pb2 import SendPromptRequest
+from truss_api.v1.turn_pb2 import SendPromptRequest, Turn
 from truss_server.chat import hooks
 from truss_server.chat.sessions.rows import editing, find_session
 from truss_server.core.bodies import rows as bodies
@@ -54,11 +54,17 @@ async def attach(tx: Transaction, session_id: str, tickets: Sequence[Ticket]) ->
                 chat.issues.append(without_text(ticket))
     attachments = []
     for ticket in tickets:
-        name, data = file_name_of(ticket), f"{written_out(ticket)}\n".encode()
+        name, data = _file_name_of(ticket), f"{written_out(ticket)}\n".encode()
         digest = await bodies.put(tx, session_id, data)
         attachments.append(Attachment(name=name, media_type="text/markdown", size=len(data), digest=digest))
     return attachments
 
 
-def file_name_of(ticket: Ticket) -> str:
+def attached_in(turns: Iterable[Turn], issues: Iterable[Ticket]) -> list[Ticket]:
+    """A pull request must not close an issue that only a prompt outside its chat's conversation was about."""
+    names = {attachment.name for turn in turns for attachment in turn.attachments}
+    return list({issue.url: issue for issue in issues if _file_name_of(issue) in names}.values())
+
+
+def _file_name_of(ticket: Ticket) -> str:
     return f"{noun_of(ticket).replace(' ', '-')}-{ticket.number}.md"

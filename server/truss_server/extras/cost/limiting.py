@@ -63,7 +63,7 @@ async def _stop_turns(tx: Transaction, session: Session, reason: str) -> None:
 
 async def _queue_going_on(tx: Transaction, session_id: str) -> None:
     session = await SESSIONS.find(tx, session_id)
-    if session.state != session_pb2.SESSION_STATE_CLOSED and not session.archived:
+    if session.state != session_pb2.SESSION_STATE_CLOSED and not (session.archived or session.rewinding):
         with suppress(TrussError):  # its card or its host has gone, and the work with it
             await turns.enqueue(tx, session_id, GO_ON, (), first=True)
 
