@@ -79,7 +79,7 @@ async def due(tx: Transaction, session: Session, window: int = 0) -> ReadHandoff
     row = waiting[-1]
     shown = (await texts.whole(tx, row)).decode()
     window = window or await window_of(tx, session)
-    retold = await retelling.retell(tx, session.id, _opening_of(shown), window, before=row["position"])
+    retold = await retelling.retell(tx, session.id, _opening_of(shown), window, row)
     if retold.text != shown:
         notice = Item.FromString(row["data"]).notice
         title = _titled(notice.title.partition(_SHORTENED)[0], retold)

@@ -74,6 +74,10 @@ class Record:
         unsaid = {prompt_item_id(turn) for turn in turns if not await was_said(db, turn)}
         return cls(db, session_id, turns, unsaid)
 
+    def leave_out_prompt(self, turn_id: str) -> None:
+        if turn := self._turns.get(turn_id):
+            self._unsaid.add(prompt_item_id(turn))
+
     async def entries(self, where: str = "1", *, descending: bool = False) -> AsyncGenerator[Entry, None]:
         listing = items.listing(self._session_id, descending=descending, where=f"{_RETOLD} AND {where}")
         position, more = None, True

@@ -1,6 +1,7 @@
 """Fits a chat's record to a model's window, and says what that cost it."""
 
 from contextlib import aclosing
+from sqlite3 import Row
 
 from truss_api import limits, prefaces
 from truss_api.v1.turn_pb2 import ReadHandoffResponse, RetoldAttachment
@@ -25,8 +26,10 @@ _WINDOW_FOR_EACH_SHOWN = 12_000
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-async def retell(db: Reader, session_id: str, opening: str, window: int, before: int = 0) -> ReadHandoffResponse:
-    """The rows before that position, or all. It has no text if nothing was said.
+async def retell(
+    db: Reader, session_id: str, opening: str, window: int, notice: Row | None = None
+) -> ReadHandoffResponse:
+    """All of it, or what came before an earlier handoff's notice and prompt. It has no text if nothing was said.
 
     A byte for each token of the window takes about a quarter of it. Tool output is cut first, then long messages, and
     then the turns between the first message and the latest are left out.
@@ -35,7 +38,10 @@ async def retell(db: Reader, session_id: str, opening: str, window: int, before:
     room = size - len(opening.encode()) - _FRAME_BYTES
     tightest = Sizes(min(_MESSAGE_BYTES, size // 4), _OUTPUT_BYTES)
     record = await Record.of(db, session_id)
-    within = f"position < {before:d}" if before else "1"
+    within = "1"
+    if notice:
+        within = f"position < {notice['position']:d}"
+        record.leave_out_prompt(notice["turn_id"])
     entries, is_all = await _latest(record, within, tightest, room)
     if is_all and not any(entry.turn.number for entry in entries):
         return ReadHandoffResponse()
