@@ -12,6 +12,7 @@ from tests.support.waiting import wait_for
 @needs("Import")
 @costly
 @pytest.mark.usefixtures("end_daemons")
+@pytest.mark.timeout(600)  # it starts the harness up to eight times
 def test_turns_taken_in_its_own_terminal_appear_once(rig):
     chat = Chat(rig)
     prompts, said = [], [unique("said") for _ in range(5)]
@@ -31,7 +32,8 @@ def test_turns_taken_in_its_own_terminal_appear_once(rig):
     if rig.name in ("codex", "dsh"):
         chat.close()
     in_own_terminal(rig, command, ask(3), said[3])
-    assert said[3] in rig.stack.trussctl("session", "log", chat.id).stdout
+    # The command waits only so long for a harness that has to be started.
+    wait_for(lambda: said[3] in rig.stack.trussctl("session", "log", chat.id).stdout, "the turn", timeout=120)
     chat.run(ask(4))
 
     assert all(words in requests(rig, prompts[4])[0] for words in said[:4])
