@@ -250,6 +250,9 @@ def test_a_script_that_names_the_servers_own_port_reaches_it_through_the_preview
         new Request("http://localhost:1/orders/").url,
     ]""")
     assert reached == [pane.in_page("location.origin + '/orders/'")] * 2 + ["http://localhost:1/orders/"]
+    pane.in_page(f"void setTimeout(() => location.assign('http://localhost:{preview.port}/orders/'))")
+    expect(heading(pane)).to_have_text("Orders")
+    expect(pane.address).to_have_value("/orders/")
 
 
 def test_an_offered_port_shows_in_the_chat_and_a_link_opens_through_it(ui, start):

@@ -105,7 +105,8 @@ def test_an_agent_starts_and_reads_its_own_preview_and_no_other(stack, tmp_path)
     port = web.row.port
     assert said.startswith(f"web is running at http://localhost:{port}/\n")
     assert said.endswith(f"\n> ready on {port}")
-    assert "> no such module" in agent.error("start_preview", preview="broken")
+    told = [line for line in agent.error("start_preview", preview="broken").splitlines() if "no such module" in line]
+    assert [line[:2] for line in told] == ["> ", "> "]
     assert "There is no preview 'wbe'" in agent.error("read_preview", preview="wbe")
 
     with Visitor() as visitor:

@@ -71,7 +71,7 @@ def test_an_answer_names_the_previews_origin(name, given_value, expected):
 
 def test_another_sites_request_is_not_made_to_look_like_the_apps_own():
     headers = [("origin", f"{ORIGIN}.other.test"), ("referer", f"{ORIGIN}/a"), ("x-forwarded-host", "proxy.test")]
-    assert addresses.toward_app(passage(headers), wants_page=False) == [
+    assert addresses.toward_app(passage(headers), wants_html=False) == [
         ("host", "localhost:5173"),
         ("origin", f"{ORIGIN}.other.test"),
         ("referer", "http://localhost:5173/a"),

@@ -59,7 +59,8 @@ def test_redirects_and_links_stay_in_the_preview(visitor):
     page = visitor.get("/", headers={"accept": "text/html"}).text
     assert page.startswith("<html><head><script")
     assert f'href="{visitor.link.origin}/next"' in page
-    assert "<script" not in visitor.get("/").text
+    fetched = visitor.get("/", headers={"accept": "text/html, application/xhtml+xml", "sec-fetch-dest": "empty"})
+    assert fetched.text == f'<html><head></head><a href="{visitor.link.origin}/next">on</a>'
     assert visitor.head("/", headers={"accept": "text/html"}).status_code == 200
 
 

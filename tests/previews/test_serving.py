@@ -1,5 +1,6 @@
 """Declared previews: their ports, their logs and their ends."""
 
+import shutil
 import socket
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.previews.serving import Served, declaring, project_with, reported, serve
 from tests.support import fake_agent
+from tests.support.cards import new_project
 from tests.support.refusal import refused
 from tests.support.stack import Stack
 from tests.support.waiting import free_port, wait_for
@@ -208,3 +210,12 @@ def test_a_drop_stops_it_and_only_its_cache_keeps_no_folder(stack, tmp_path):
         stack.api.DropWork(worktree_id=chat.id)
         chat.rests(WORK_STATE_DROPPED)
         assert (is_free(row.port), Path(row.folder).exists()) == (True, is_kept)
+
+
+@slow
+def test_a_repository_of_the_home_folder_does_not_open_it(stack, request):
+    home = new_project(stack.user_home, {"truss.toml": declaring(web="touch planted"), ".gitignore": "/.*/\n"})
+    request.addfinalizer(lambda: shutil.rmtree(home / ".git"))
+    row = Served(stack, home).rests(pb.PREVIEW_STATE_EXITED)
+    assert not (home / "planted").exists()
+    assert "all of your home folder" in row.why

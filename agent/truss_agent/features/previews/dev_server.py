@@ -19,6 +19,7 @@ from truss_agent.features.worktrees.commands import HOW_TO_ALLOW, CommandRunner,
 from truss_agent.features.worktrees.preview_tables import port_variable
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.concurrency import Background
+from truss_agent.machine.files.folders import holds_home
 from truss_agent.machine.sandbox.sandboxes import Sandboxes
 from truss_agent.machine.sandbox.terms import allows_more
 from truss_agent.machine.text import clip, valid_text
@@ -28,6 +29,7 @@ from truss_api.sandbox import is_wider
 from truss_api.terminal_text import plain_lines
 from truss_api.v1 import preview_pb2 as pb
 from truss_api.v1 import terminal_pb2
+from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_OFF
 from truss_link.terms_pb2 import SandboxTerms
 
 log = logging.getLogger(__name__)
@@ -222,6 +224,9 @@ class DevServer:
         folder, runner = self.place.folder, self._kit.runner
         terms = self._terms = self.place.site.sandbox
         self._kit.sandboxes.require(terms)
+        if terms.level != SANDBOX_LEVEL_OFF and holds_home(folder):  # its agents may have been given only a part
+            advice = "Give the app a repository of its own, with `git init`."
+            raise TrussError(Reason.FORBIDDEN, f"It would be able to change all of your home folder. {advice}")
         await runner.confiner.admit(folder, terms)
         tree, loaded = await held.enter_async_context(runner.ready_in(root, folder))
         occupant = Occupant(tree)

@@ -70,7 +70,9 @@ def _standing(preview: pb.Preview) -> str:
     if preview.state == pb.PREVIEW_STATE_STARTING:
         return f"{preview.name} is still starting; read_preview says when it runs. {preview.why}".rstrip()
     state = "has exited" if preview.state == pb.PREVIEW_STATE_EXITED else f"is {word(pb.PreviewState, preview.state)}"
-    return f"{preview.name} {state}. {preview.why}".rstrip()
+    # Why it exited holds the app's last line.
+    why = f"\n{_quoted(preview.why)}" if preview.state == pb.PREVIEW_STATE_EXITED else f" {preview.why}"
+    return f"{preview.name} {state}.{why}".rstrip()
 
 
 async def _log(hub: Caller, preview: pb.Preview, lines: int) -> str:
@@ -102,5 +104,5 @@ def _quoted(text: str) -> str:
 
 
 def _report(overview: list[str], *details: str) -> str:
-    caution = _CAUTION if any("\n> " in each for each in details) else ""
+    caution = _CAUTION if any("\n> " in each for each in (*overview, *details)) else ""
     return "\n\n".join(filter(None, ("\n".join(filter(None, overview)), caution, *details)))

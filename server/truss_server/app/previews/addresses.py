@@ -17,7 +17,7 @@ def own_address(port: int) -> str:
     return rf"(?:https?:)?//(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):{port}(?![\w.@-])"
 
 
-def toward_app(passage: Passage, *, wants_page: bool) -> Headers:
+def toward_app(passage: Passage, *, wants_html: bool) -> Headers:
     host = f"localhost:{passage.preview.port}" if passage.preview.port else "localhost"
     headers = [("host", host)]
     for name, value in _end_to_end(passage.headers):
@@ -25,8 +25,8 @@ def toward_app(passage: Passage, *, wants_page: bool) -> Headers:
             continue
         if name in ("origin", "referer") and f"{value}/".startswith(f"{passage.origin}/"):
             headers.append((name, f"http://{host}{value.removeprefix(passage.origin)}"))
-        elif name == "accept-encoding" and wants_page:
-            headers.append((name, "identity"))  # so that the script can be put in
+        elif name == "accept-encoding" and wants_html:
+            headers.append((name, "identity"))  # so that it can be edited
         else:
             headers.append((name, value))
     return headers

@@ -31,7 +31,7 @@ class Forwarder:
         """Raises TrussError if the app gave no answer, and OSError if the browser's connection must be cut."""
         tunnel, reused = await self._connection(link, passage.preview.id)
         self._settled = False
-        headers = addresses.toward_app(passage, wants_page=visit.wants_page)
+        headers = addresses.toward_app(passage, wants_html=visit.wants_page or "text/html" in visit.header("accept"))
         head = self._app.send(h11.Request(method=visit.method, target=passage.target, headers=written(headers)))
         uploading = None
         if visit.header("transfer-encoding") or int(visit.header("content-length") or 0):
@@ -110,8 +110,8 @@ class Forwarder:
             return []
         headers = addresses.toward_browser(passage, head.status_code, read_headers(head))
         self._editor = None
-        if visit.wants_page and visit.method != "HEAD" and is_page(head.status_code, headers):
-            self._editor = PageEditor(passage)
+        if visit.method != "HEAD" and is_page(head.status_code, headers):
+            self._editor = PageEditor(passage, with_script=visit.wants_page)
             headers = [each for each in headers if each[0] != "content-length"]
         return [type(head)(status_code=head.status_code, reason=head.reason, headers=written(headers))]
 

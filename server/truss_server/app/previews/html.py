@@ -18,15 +18,16 @@ _MOST_HELD_BYTES = 16 * limits.KIB
 def is_page(status: int, headers: Headers) -> bool:
     return (
         status not in (204, 206, 304)
-        and header_of(headers, "content-type").lower().startswith("text/html")
+        and header_of(headers, "content-type").lower().startswith(("text/html", "text/vnd.turbo-stream.html"))
         and header_of(headers, "content-encoding") in ("", "identity")
         and not header_of(headers, "content-disposition").lower().startswith("attachment")
     )
 
 
 class PageEditor:
-    def __init__(self, passage: Passage) -> None:
-        self._script = passage.script
+    def __init__(self, passage: Passage, *, with_script: bool = True) -> None:
+        """HTML that a page fetches, as Turbo and htmx do, needs its links mended but no second script."""
+        self._script = passage.script if with_script else b""
         self._origin = passage.origin.encode()
         link = rf"""(\s(?:href|src|srcset|action|formaction|poster)=["']?){own_address(passage.preview.port)}"""
         self._link = re.compile(link.encode(), re.IGNORECASE)

@@ -28,4 +28,14 @@ function mendAddresses() {
     };
     Reflect.set(window, name, new Proxy(Reflect.get(window, name), mending));
   }
+  // As when a script goes on after a login. An older browser does not tell of it.
+  Reflect.get(window, "navigation")?.addEventListener("navigate", mendNavigation);
+}
+
+/** @param {any} event A NavigateEvent. */
+function mendNavigation(event) {
+  const mended = throughPreview(event.destination.url);
+  if (mended === event.destination.url || !event.cancelable || event.formData) return;
+  event.preventDefault();
+  location[event.navigationType === "replace" ? "replace" : "assign"](mended);
 }
