@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import itertools
 import logging
 import socket
 from pathlib import Path
@@ -65,7 +66,7 @@ class Register:
         """It is free now, and no other preview's. The search begins by its name, so that two nodes seldom clash."""
         given = {port for entry in self.entries.values() for port in entry.ports.values()}
         first = int(self.id_of(folder, PreviewKind.PREVIEW_KIND_DECLARED, name), 16) % len(PORTS)
-        for port in (*PORTS[first:], *PORTS[:first]):
+        for port in itertools.chain(PORTS[first:], PORTS[:first]):
             if port not in given and is_free(port):
                 self.entry(folder).ports[name] = port
                 self.save()

@@ -23,7 +23,7 @@ class Reports:
     def __init__(self, database: Database) -> None:
         self._database = database
         # By preview: counts its reports for a second from the first of them.
-        self._recent = TTLCache[str, Iterator[int]](1000, 1)
+        self._recent: TTLCache[str, Iterator[int]] = TTLCache(1000, 1)
 
     async def take(self, visit: Visit, preview: pb.Preview) -> None:
         if next(self._recent.setdefault(preview.id, itertools.count())) >= MOST_A_SECOND:

@@ -23,24 +23,23 @@ _sym_db = _symbol_database.Default()
 
 
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
-from truss_api.v1 import rewind_pb2 as truss__api_dot_v1_dot_rewind__pb2
 from truss_api.v1 import session_pb2 as truss__api_dot_v1_dot_session__pb2
 from truss_link import rewinding_pb2 as truss__link_dot_rewinding__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&truss_server/chat/rewinds/stored.proto\x12\x19truss_server.chat.rewinds\x1a\x19truss_api/v1/common.proto\x1a\x19truss_api/v1/rewind.proto\x1a\x1atruss_api/v1/session.proto\x1a\x1atruss_link/rewinding.proto\"\x80\x02\n\x0c\x43onversation\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12:\n\x04\x63opy\x18\x02 \x01(\x0b\x32,.truss_server.chat.rewinds.Conversation.Copy\x12\x17\n\x0f\x62riefing_digest\x18\x03 \x01(\t\x12\x10\n\x08\x62riefing\x18\x04 \x01(\x0c\x12\x16\n\ttotal_usd\x18\x05 \x01(\x01H\x00\x88\x01\x01\x1a;\n\x04\x43opy\x12\x11\n\tnative_id\x18\x01 \x01(\t\x12\x13\n\x0bsource_turn\x18\x02 \x01(\r\x12\x0b\n\x03\x63ut\x18\x03 \x01(\tB\x0c\n\n_total_usd\"\xb1\x03\n\tRewindJob\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x11\n\x07turn_id\x18\x03 \x01(\tH\x00\x12\x13\n\trewind_id\x18\x04 \x01(\tH\x00\x12;\n\x06prompt\x18\x05 \x01(\x0b\x32+.truss_server.chat.rewinds.RewindJob.Prompt\x12\x0f\n\x07harness\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12*\n\x07\x63ommand\x18\x08 \x01(\x0b\x32\x19.truss_link.RewindCommand\x12\x0f\n\x07remarks\x18\t \x03(\t\x12\x10\n\x08last_seq\x18\n \x01(\x04\x12\x12\n\nwas_closed\x18\x0b \x01(\x08\x12$\n\x03\x65nd\x18\x0c \x01(\x0b\x32\x17.truss_link.RewindEnded\x12\x13\n\x0bnew_turn_id\x18\r \x01(\t\x1aY\n\x06Prompt\x12 \n\x04text\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Body\x12-\n\x0b\x61ttachments\x18\x02 \x03(\x0b\x32\x18.truss_api.v1.AttachmentB\x06\n\x04goalb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&truss_server/chat/rewinds/stored.proto\x12\x19truss_server.chat.rewinds\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/session.proto\x1a\x1atruss_link/rewinding.proto\"\x80\x02\n\x0c\x43onversation\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Session\x12:\n\x04\x63opy\x18\x02 \x01(\x0b\x32,.truss_server.chat.rewinds.Conversation.Copy\x12\x17\n\x0f\x62riefing_digest\x18\x03 \x01(\t\x12\x10\n\x08\x62riefing\x18\x04 \x01(\x0c\x12\x16\n\ttotal_usd\x18\x05 \x01(\x01H\x00\x88\x01\x01\x1a;\n\x04\x43opy\x12\x11\n\tnative_id\x18\x01 \x01(\t\x12\x13\n\x0bsource_turn\x18\x02 \x01(\r\x12\x0b\n\x03\x63ut\x18\x03 \x01(\tB\x0c\n\n_total_usd\"\xb1\x03\n\tRewindJob\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x11\n\x07turn_id\x18\x03 \x01(\tH\x00\x12\x13\n\trewind_id\x18\x04 \x01(\tH\x00\x12;\n\x06prompt\x18\x05 \x01(\x0b\x32+.truss_server.chat.rewinds.RewindJob.Prompt\x12\x0f\n\x07harness\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12*\n\x07\x63ommand\x18\x08 \x01(\x0b\x32\x19.truss_link.RewindCommand\x12\x0f\n\x07remarks\x18\t \x03(\t\x12\x10\n\x08last_seq\x18\n \x01(\x04\x12\x12\n\nwas_closed\x18\x0b \x01(\x08\x12$\n\x03\x65nd\x18\x0c \x01(\x0b\x32\x17.truss_link.RewindEnded\x12\x13\n\x0bnew_turn_id\x18\r \x01(\t\x1aY\n\x06Prompt\x12 \n\x04text\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Body\x12-\n\x0b\x61ttachments\x18\x02 \x03(\x0b\x32\x18.truss_api.v1.AttachmentB\x06\n\x04goalb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_server.chat.rewinds.stored_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CONVERSATION']._serialized_start=180
-  _globals['_CONVERSATION']._serialized_end=436
-  _globals['_CONVERSATION_COPY']._serialized_start=363
-  _globals['_CONVERSATION_COPY']._serialized_end=422
-  _globals['_REWINDJOB']._serialized_start=439
-  _globals['_REWINDJOB']._serialized_end=872
-  _globals['_REWINDJOB_PROMPT']._serialized_start=775
-  _globals['_REWINDJOB_PROMPT']._serialized_end=864
+  _globals['_CONVERSATION']._serialized_start=153
+  _globals['_CONVERSATION']._serialized_end=409
+  _globals['_CONVERSATION_COPY']._serialized_start=336
+  _globals['_CONVERSATION_COPY']._serialized_end=395
+  _globals['_REWINDJOB']._serialized_start=412
+  _globals['_REWINDJOB']._serialized_end=845
+  _globals['_REWINDJOB_PROMPT']._serialized_start=748
+  _globals['_REWINDJOB_PROMPT']._serialized_end=837
 # @@protoc_insertion_point(module_scope)
