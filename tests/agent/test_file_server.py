@@ -56,16 +56,29 @@ async def test_nothing_is_served_from_outside_from_a_dot_name_or_from_a_secret(s
     (site.path.parent / "token").write_text("secret")
     site.write(dict.fromkeys([".env", ".git/config", "Library/Keychains/a", "library/keychains/a"], "secret"))
     links = {"out": "../token", "up": "..", "env": ".env", "keys": "Library/Keychains", "loop": "loop"}
-    site.write({name: Path(target) for name, target in links.items()} | {"fine": "fine"})
+    site.write({name: Path(target) for name, target in links.items()} | {"fine.js": "fine"})
     os.mkfifo(site / "pipe")
     direct = ("/.env", "/%2Eenv", "/.git/config", "/../token", "/%2e%2e%2ftoken", f"/{site.path.parent}/token")
     hidden = ("/Library/Keychains/a", "/library/keychains/a")
-    odd = ("/", "/pipe", "/loop", "/fine%00", "/fine/x", f"/{'x' * 300}")
+    odd = ("/", "/pipe", "/loop", "/fine.js%00", "/fine.js/x", f"/{'x' * 300}")
     for path in (*direct, *hidden, *odd, "/out", "/up/token", "/env", "/keys/a"):
         status, _, body = await ask(path)
         assert (status, b"secret" in body) == (404, False), path
     assert (await ask("/a", referer="http://localhost/Library/Keychains/page.html"))[0] == 404
-    assert (await ask("/fine"))[2] == b"fine"
+    assert (await ask("/fine.js"))[2] == b"fine"
+
+
+async def test_data_that_git_ignores_is_served_only_as_part_of_a_built_site(site, ask):
+    site.write({"data.json": "fine"})
+    assert (await ask("/data.json"))[0] == 403
+
+    site.init({".gitignore": "*.yaml\n*.db\n/dist\n/out\n", "index.html": "", "config/index.html": ""})
+    private, served = ("secrets.yaml", "config/app.db", "out/keys.json"), ("new.csv", "out/a.ttf", "dist/api/a.json")
+    site.write(dict.fromkeys([*private, *served, "dist/index.html"], "text") | {"logo.png": Path("secrets.yaml")})
+    for name in (*private, "logo.png"):
+        assert (await ask(f"/{name}"))[0] == 403, name
+    for name in (*served, "data.json"):
+        assert (await ask(f"/{name}"))[0] == 200, name
 
 
 async def test_a_site_in_a_folder_finds_its_own_top(site, ask):

@@ -17,7 +17,7 @@ from truss_agent.features.previews.register import is_free
 from truss_api.errors import Reason
 from truss_api.v1 import preview_pb2 as pb
 from truss_api.v1.project_pb2 import TRUST_TRUSTED, TRUST_UNTRUSTED
-from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES
+from truss_api.v1.sandbox_pb2 import OPENING_KIND_WRITE, SANDBOX_LEVEL_FILES, SANDBOX_LEVEL_NETWORK
 from truss_api.v1.work_pb2 import WORK_STATE_DROPPED
 
 slow = pytest.mark.slow
@@ -165,6 +165,7 @@ def test_an_untrusted_project_runs_none_and_a_moved_one_is_forgotten(stack, tmp_
     web.until(lambda row: "not trusted" in row.why and is_free(port), "it to be stopped")
     with refused(Reason.FORBIDDEN, "not trusted"):
         web.start()
+    assert web.start(files=True).sandbox == SANDBOX_LEVEL_NETWORK
     stack.api.TrustProject(project_id=chat.project_id, trust=TRUST_TRUSTED)
     web.start()
     web.rests()

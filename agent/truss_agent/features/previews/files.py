@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from truss_agent.features.previews.private_files import is_private
 from truss_agent.machine.files.unlinked import open_unlinked
 from truss_api import limits
 from truss_api.asgi import serve_connection
@@ -32,7 +33,9 @@ _STAMP_LAG_SECONDS = 0.02
 _HEADERS = {"cache-control": "no-cache", "x-content-type-options": "nosniff"}
 # Python's own table: a machine's may call a script plain text, or lack newer kinds.
 _TYPES = mimetypes.MimeTypes()
-_NEWER_TYPES = {".mjs": "text/javascript", ".webp": "image/webp", ".woff": "font/woff", ".woff2": "font/woff2"}
+_NEWER_TYPES = {".mjs": "text/javascript", ".webp": "image/webp", ".ogg": "audio/ogg", ".m4a": "audio/mp4"}
+_NEWER_TYPES |= {f".{kind}": f"font/{kind}" for kind in ("woff", "woff2", "ttf", "otf")}
+_PRIVATE = "A page may not read data that git ignores, or that is in no repository. Serve it with a declared preview."
 _REFUSAL = "There is no such file. Truss serves nothing outside the folder, and no name that starts with a dot."
 
 
@@ -59,7 +62,7 @@ class FileServer:
             elif scope["path"] == _SCRIPT_PATH:
                 response = FileResponse(_SCRIPT, media_type="text/javascript")
             elif request.method in ("GET", "HEAD"):
-                response = await asyncio.to_thread(_get, folder, request, opened)
+                response = await _get(folder, request, opened)
             else:
                 response = PlainTextResponse("These files can only be read.", 405, {"allow": "GET, HEAD"})
             response.headers.update(_HEADERS)
@@ -106,9 +109,15 @@ def _folded(path: Path) -> str:
     return f"{path}/".casefold().replace("//", "/")
 
 
-def _get(folder: _Folder, request: Request, opened: contextlib.ExitStack) -> Response:
+async def _get(folder: _Folder, request: Request, opened: contextlib.ExitStack) -> Response:
+    real = await asyncio.to_thread(folder.find, request.scope["path"])
+    if real and real.is_file() and await is_private(real, _type_of(real.name)):
+        return PlainTextResponse(_PRIVATE, 403)
+    return await asyncio.to_thread(_read, folder, request, real, opened)
+
+
+def _read(folder: _Folder, request: Request, real: Path | None, opened: contextlib.ExitStack) -> Response:
     path, since = request.scope["path"], time.time() - _STAMP_LAG_SECONDS
-    real = folder.find(path)
     if not real:
         elsewhere = folder.in_site_of(_page_that_asks(request), path)
         return _redirect(request, elsewhere) if elsewhere else PlainTextResponse(_REFUSAL, 404)

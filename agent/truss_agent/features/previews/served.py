@@ -34,6 +34,8 @@ def show_site(row: pb.Preview, site: PreviewSite) -> None:
     hosts = [opening.target for opening in site.sandbox.openings if opening.kind == OPENING_KIND_HOST]
     row.project_id, row.sandbox = site.project_id, site.sandbox.level
     row.allowed_hosts[:] = hosts if row.sandbox == SANDBOX_LEVEL_NETWORK else []
+    if site.distrusted and row.kind == pb.PREVIEW_KIND_FILES:  # so its pages load from nowhere else
+        row.sandbox, row.allowed_hosts[:] = SANDBOX_LEVEL_NETWORK, []
 
 
 class Offered:
