@@ -14,7 +14,9 @@ _PATTERNS = {
     "ID": r"(?<![0-9a-zA-Z])([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{7,64})(?![0-9a-zA-Z])",
 }
 # Fields that hold a measure, a counter or a fact of the machine. Only their types are kept.
-_VARYING = "revision|cursor|version|.*Pid|sandboxPort|(work|mean)Seconds|seconds|.*Ms|platform|cpuCount|memorySize"
+_VARYING = (
+    "revision|cursor|version|.*Pid|sandboxPort|(work|mean|agent)Seconds|seconds|.*Ms|platform|cpuCount|memorySize"
+)
 
 
 class Recorder:

@@ -82,7 +82,7 @@ def _chats(truss, project):
     truss("session restore {chat}", keep="restore")
     truss.note("cat notes.txt", stdout=(project / "notes.txt").read_text())
     truss("session native {chat} --json")
-    truss("session fork {chat} --at 1", keep="fork")
+    truss("session fork {chat}", keep="fork")
     truss("session close {chat}")
     truss("session archive {fork}")
     truss("session list -q")
@@ -136,7 +136,7 @@ def _queue(truss, stack):
     truss("session queue steer {asking} {removed}")
     truss("session cancel {asking}")
     truss("session wait {asking} --json")
-    truss("session log {asking} --json")
+    truss("session log {asking} --json", varying="textSize")  # a prompt has a path
 
 
 def _calls(truss, model):
@@ -158,12 +158,12 @@ def _calls(truss, model):
 
 
 def _inbox(truss):
-    truss("feed list --view all --json")
+    truss("feed list --view all --json", part=_unannounced)
     truss("feed dismiss --all")
     truss("feed post Nightly 'All is well.'", keep="entry")
     truss("feed read {entry}")
     truss("feed save {entry}")
-    truss("feed show {entry} --json")
+    truss("feed show {entry} --json", part=_unannounced)
     truss("feed list --view saved -q")
     truss("feed share {entry} {chat} --note Look")
     truss("session wait {chat}")
@@ -181,6 +181,11 @@ def _inbox(truss):
     truss("notify list --json")
     truss("notify test {target}")
     truss("notify remove {target}")
+
+
+def _unannounced(entries):
+    """Whether one was announced depends on how soon it was read or resolved."""
+    return [{name: each for name, each in entry.items() if name != "announceTime"} for entry in entries]
 
 
 def _cards(truss, stack, project):
@@ -318,7 +323,8 @@ def _hosts_and_access(truss, stack):
     truss("top --once --json", varying="sample", part=_last_sample)
     (made,) = truss("token create reader --role viewer --json")
     truss.keep("token", made["token"]["id"])
-    truss("token list --json")
+    # An agent's lasts only as long as its process.
+    truss("token list --json", part=lambda rows: [row for row in rows if row["role"] != "ROLE_AGENT"])
     truss("todo add Refused", env={"TRUSS_TOKEN": made["secret"]})
     truss("token revoke {token}")
     truss("todo list", env={"TRUSS_TOKEN": made["secret"]})
@@ -339,9 +345,13 @@ def _last_sample(hosts):
     }
 
 
+def _with_detail_read(entries):
+    return [entry | {"detail": json.loads(entry["detail"] or "{}")} for entry in entries]
+
+
 def _end(truss, stack):
     truss.for_people("restart")
-    truss("timeline --task {card} --kind task --json", varying="id")
+    truss("timeline --task {card} --kind task --json", varying="id", part=_with_detail_read)
     truss("events --topic todos --since 0 --json")
     truss("db stats --json", varying="bytes|freeBytes|rows|schemaVersion")
     truss("db backup ../copy.db")

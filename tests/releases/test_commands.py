@@ -25,6 +25,10 @@ UPGRADES = {
         "budget list --json",
         lambda rows: [row for row in rows if row["targetId"] or row["scope"] != "BUDGET_SCOPE_TASK"],
     ),
+    "and every fork a title of its own |": (
+        "session list --all --json",
+        lambda rows: [row | {"title": row["title"].removesuffix(" (fork)")} for row in rows],
+    ),
     "| match the `summary` of a timeline entry |": (
         "timeline --task {card} --kind task --json",
         lambda rows: [row | {"summary": bool(row["summary"])} for row in rows],
