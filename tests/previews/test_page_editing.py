@@ -47,6 +47,12 @@ def test_a_streamed_page_is_not_held_back():
     assert editor.feed(b"<p>1 <" + b"x" * 20_000).endswith(b"x" * 20_000)
 
 
+def test_only_the_apps_own_manifest_is_asked_for_with_the_sign_in():
+    others = b'<link rel="manifest" href="https://cdn.test/m"><link crossorigin rel=manifest href=m><link href=m>'
+    edited = PageEditor(passage(), with_script=False).feed(b'<link href="/m" rel="manifest">' + others)
+    assert edited == b'<link crossorigin="use-credentials" href="/m" rel="manifest">' + others
+
+
 def test_a_page_in_utf_16_is_left_alone():
     page = "<html><head></head></html>".encode("utf-16")
     editor = PageEditor(passage())

@@ -12,6 +12,11 @@ _OPENING = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s+|<!--.*?-->|<\?[^>]*>|<!doctype[^>]*>|<html(?:\s[^>]*)?>)*+(?P<head><head(?:\s[^>]*)?>)?",
     re.IGNORECASE | re.DOTALL,
 )
+# A browser asks for a web manifest without cookies, and so without its sign-in, unless the link says otherwise.
+_MANIFEST_LINK = re.compile(
+    rb"""<link(?=[^<>]*\srel=["']?manifest)(?=[^<>]*\shref=["']?+(?!https?:|//))(?![^<>]*\scrossorigin)""",
+    re.IGNORECASE,
+)
 _MOST_HELD_BYTES = 16 * limits.KIB
 
 
@@ -49,6 +54,7 @@ class PageEditor:
 
     def _edit(self, text: bytes) -> bytes:
         text = self._link.sub(rb"\g<1>" + self._origin, text)
+        text = _MANIFEST_LINK.sub(rb'\g<0> crossorigin="use-credentials"', text)
         script, self._script = self._script, b""
         opening = _OPENING.match(text) if script else None
         if not opening or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
