@@ -39,7 +39,7 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
         folder=session.folder,
         settings={setting.id: setting.value for setting in session.settings if setting.value},
         native_id=session.native_id,
-        cost_usd=await totals.last_total(db, session.id) if session.native_id else 0,
+        cost_usd=await totals.last_total(db, session.id),
         tap=session.tap,
         global_practices=global_file(home),
         briefing_digest=await db.value("SELECT digest FROM briefings WHERE session_id = ?", session.id),
