@@ -43,6 +43,8 @@ def main() -> None:
         sys.exit(f"mm: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # or Python would take half a second to collect its libraries' models
 
 
 def _run(options: argparse.Namespace) -> int:
