@@ -25,47 +25,48 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_api.v1 import forge_pb2 as truss__api_dot_v1_dot_forge__pb2
+from truss_api.v1 import opinion_pb2 as truss__api_dot_v1_dot_opinion__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/comment.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x18truss_api/v1/forge.proto\"\x87\x01\n\x06Thread\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12%\n\x07remarks\x18\x03 \x03(\x0b\x32\x14.truss_api.v1.Remark\x12\x10\n\x08resolved\x18\x04 \x01(\x08\x12\x19\n\x11resolved_in_truss\x18\x05 \x01(\x08\x12\x10\n\x08sent_ids\x18\x06 \x03(\t\"\xc1\x02\n\x07\x43omment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\r\x12\x10\n\x08old_side\x18\x06 \x01(\x08\x12\r\n\x05quote\x18\x07 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x08 \x03(\t\x12\r\n\x05\x61\x66ter\x18\t \x03(\t\x12\x10\n\x08outdated\x18\n \x01(\x08\x12\x0c\n\x04text\x18\x0b \x01(\t\x12\x0e\n\x06\x61uthor\x18\x0c \x01(\t\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0e \x01(\x04\x12\x0c\n\x04\x64iff\x18\x0f \x01(\t\x12$\n\x06thread\x18\x10 \x01(\x0b\x32\x14.truss_api.v1.Thread\"e\n\x13ListCommentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\"~\n\x14ListCommentsResponse\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Comment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"O\n\x11\x41\x64\x64\x43ommentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12&\n\x07\x63omment\x18\x02 \x01(\x0b\x32\x15.truss_api.v1.Comment\"<\n\x12\x41\x64\x64\x43ommentResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\"n\n\x12\x45\x64itCommentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x15\n\x08old_text\x18\x04 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_old_text\"=\n\x13\x45\x64itCommentResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\">\n\x14\x44\x65leteCommentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteCommentResponse\"y\n\x13SendCommentsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x18\n\x10\x66rom_session_ids\x18\x04 \x03(\t\x12\x12\n\nremark_ids\x18\x05 \x03(\t\"\x16\n\x14SendCommentsResponse\"L\n\x14ReplyToThreadRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\"?\n\x15ReplyToThreadResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\"N\n\x14ResolveThreadRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0e\n\x06reopen\x18\x03 \x01(\x08\"?\n\x15ResolveThreadResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment2\xf1\x04\n\x0e\x43ommentService\x12U\n\x0cListComments\x12!.truss_api.v1.ListCommentsRequest\x1a\".truss_api.v1.ListCommentsResponse\x12O\n\nAddComment\x12\x1f.truss_api.v1.AddCommentRequest\x1a .truss_api.v1.AddCommentResponse\x12R\n\x0b\x45\x64itComment\x12 .truss_api.v1.EditCommentRequest\x1a!.truss_api.v1.EditCommentResponse\x12X\n\rDeleteComment\x12\".truss_api.v1.DeleteCommentRequest\x1a#.truss_api.v1.DeleteCommentResponse\x12U\n\x0cSendComments\x12!.truss_api.v1.SendCommentsRequest\x1a\".truss_api.v1.SendCommentsResponse\x12X\n\rReplyToThread\x12\".truss_api.v1.ReplyToThreadRequest\x1a#.truss_api.v1.ReplyToThreadResponse\x12X\n\rResolveThread\x12\".truss_api.v1.ResolveThreadRequest\x1a#.truss_api.v1.ResolveThreadResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/comment.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19truss_api/v1/common.proto\x1a\x18truss_api/v1/forge.proto\x1a\x1atruss_api/v1/opinion.proto\"\x87\x01\n\x06Thread\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12%\n\x07remarks\x18\x03 \x03(\x0b\x32\x14.truss_api.v1.Remark\x12\x10\n\x08resolved\x18\x04 \x01(\x08\x12\x19\n\x11resolved_in_truss\x18\x05 \x01(\x08\x12\x10\n\x08sent_ids\x18\x06 \x03(\t\"\xe9\x02\n\x07\x43omment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\r\x12\x10\n\x08old_side\x18\x06 \x01(\x08\x12\r\n\x05quote\x18\x07 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x08 \x03(\t\x12\r\n\x05\x61\x66ter\x18\t \x03(\t\x12\x10\n\x08outdated\x18\n \x01(\x08\x12\x0c\n\x04text\x18\x0b \x01(\t\x12\x0e\n\x06\x61uthor\x18\x0c \x01(\t\x12/\n\x0b\x63reate_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x0e \x01(\x04\x12\x0c\n\x04\x64iff\x18\x0f \x01(\t\x12$\n\x06thread\x18\x10 \x01(\x0b\x32\x14.truss_api.v1.Thread\x12&\n\x07\x66inding\x18\x11 \x01(\x0b\x32\x15.truss_api.v1.Finding\"e\n\x13ListCommentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x13\n\x0bworktree_id\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\"~\n\x14ListCommentsResponse\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Comment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"O\n\x11\x41\x64\x64\x43ommentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12&\n\x07\x63omment\x18\x02 \x01(\x0b\x32\x15.truss_api.v1.Comment\"<\n\x12\x41\x64\x64\x43ommentResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\"n\n\x12\x45\x64itCommentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x15\n\x08old_text\x18\x04 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_old_text\"=\n\x13\x45\x64itCommentResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\">\n\x14\x44\x65leteCommentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteCommentResponse\"y\n\x13SendCommentsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x18\n\x10\x66rom_session_ids\x18\x04 \x03(\t\x12\x12\n\nremark_ids\x18\x05 \x03(\t\"\x16\n\x14SendCommentsResponse\"L\n\x14ReplyToThreadRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\"?\n\x15ReplyToThreadResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\"N\n\x14ResolveThreadRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0e\n\x06reopen\x18\x03 \x01(\x08\"?\n\x15ResolveThreadResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment2\xf1\x04\n\x0e\x43ommentService\x12U\n\x0cListComments\x12!.truss_api.v1.ListCommentsRequest\x1a\".truss_api.v1.ListCommentsResponse\x12O\n\nAddComment\x12\x1f.truss_api.v1.AddCommentRequest\x1a .truss_api.v1.AddCommentResponse\x12R\n\x0b\x45\x64itComment\x12 .truss_api.v1.EditCommentRequest\x1a!.truss_api.v1.EditCommentResponse\x12X\n\rDeleteComment\x12\".truss_api.v1.DeleteCommentRequest\x1a#.truss_api.v1.DeleteCommentResponse\x12U\n\x0cSendComments\x12!.truss_api.v1.SendCommentsRequest\x1a\".truss_api.v1.SendCommentsResponse\x12X\n\rReplyToThread\x12\".truss_api.v1.ReplyToThreadRequest\x1a#.truss_api.v1.ReplyToThreadResponse\x12X\n\rResolveThread\x12\".truss_api.v1.ResolveThreadRequest\x1a#.truss_api.v1.ResolveThreadResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.comment_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_THREAD']._serialized_start=131
-  _globals['_THREAD']._serialized_end=266
-  _globals['_COMMENT']._serialized_start=269
-  _globals['_COMMENT']._serialized_end=590
-  _globals['_LISTCOMMENTSREQUEST']._serialized_start=592
-  _globals['_LISTCOMMENTSREQUEST']._serialized_end=693
-  _globals['_LISTCOMMENTSRESPONSE']._serialized_start=695
-  _globals['_LISTCOMMENTSRESPONSE']._serialized_end=821
-  _globals['_ADDCOMMENTREQUEST']._serialized_start=823
-  _globals['_ADDCOMMENTREQUEST']._serialized_end=902
-  _globals['_ADDCOMMENTRESPONSE']._serialized_start=904
-  _globals['_ADDCOMMENTRESPONSE']._serialized_end=964
-  _globals['_EDITCOMMENTREQUEST']._serialized_start=966
-  _globals['_EDITCOMMENTREQUEST']._serialized_end=1076
-  _globals['_EDITCOMMENTRESPONSE']._serialized_start=1078
-  _globals['_EDITCOMMENTRESPONSE']._serialized_end=1139
-  _globals['_DELETECOMMENTREQUEST']._serialized_start=1141
-  _globals['_DELETECOMMENTREQUEST']._serialized_end=1203
-  _globals['_DELETECOMMENTRESPONSE']._serialized_start=1205
-  _globals['_DELETECOMMENTRESPONSE']._serialized_end=1228
-  _globals['_SENDCOMMENTSREQUEST']._serialized_start=1230
-  _globals['_SENDCOMMENTSREQUEST']._serialized_end=1351
-  _globals['_SENDCOMMENTSRESPONSE']._serialized_start=1353
-  _globals['_SENDCOMMENTSRESPONSE']._serialized_end=1375
-  _globals['_REPLYTOTHREADREQUEST']._serialized_start=1377
-  _globals['_REPLYTOTHREADREQUEST']._serialized_end=1453
-  _globals['_REPLYTOTHREADRESPONSE']._serialized_start=1455
-  _globals['_REPLYTOTHREADRESPONSE']._serialized_end=1518
-  _globals['_RESOLVETHREADREQUEST']._serialized_start=1520
-  _globals['_RESOLVETHREADREQUEST']._serialized_end=1598
-  _globals['_RESOLVETHREADRESPONSE']._serialized_start=1600
-  _globals['_RESOLVETHREADRESPONSE']._serialized_end=1663
-  _globals['_COMMENTSERVICE']._serialized_start=1666
-  _globals['_COMMENTSERVICE']._serialized_end=2291
+  _globals['_THREAD']._serialized_start=159
+  _globals['_THREAD']._serialized_end=294
+  _globals['_COMMENT']._serialized_start=297
+  _globals['_COMMENT']._serialized_end=658
+  _globals['_LISTCOMMENTSREQUEST']._serialized_start=660
+  _globals['_LISTCOMMENTSREQUEST']._serialized_end=761
+  _globals['_LISTCOMMENTSRESPONSE']._serialized_start=763
+  _globals['_LISTCOMMENTSRESPONSE']._serialized_end=889
+  _globals['_ADDCOMMENTREQUEST']._serialized_start=891
+  _globals['_ADDCOMMENTREQUEST']._serialized_end=970
+  _globals['_ADDCOMMENTRESPONSE']._serialized_start=972
+  _globals['_ADDCOMMENTRESPONSE']._serialized_end=1032
+  _globals['_EDITCOMMENTREQUEST']._serialized_start=1034
+  _globals['_EDITCOMMENTREQUEST']._serialized_end=1144
+  _globals['_EDITCOMMENTRESPONSE']._serialized_start=1146
+  _globals['_EDITCOMMENTRESPONSE']._serialized_end=1207
+  _globals['_DELETECOMMENTREQUEST']._serialized_start=1209
+  _globals['_DELETECOMMENTREQUEST']._serialized_end=1271
+  _globals['_DELETECOMMENTRESPONSE']._serialized_start=1273
+  _globals['_DELETECOMMENTRESPONSE']._serialized_end=1296
+  _globals['_SENDCOMMENTSREQUEST']._serialized_start=1298
+  _globals['_SENDCOMMENTSREQUEST']._serialized_end=1419
+  _globals['_SENDCOMMENTSRESPONSE']._serialized_start=1421
+  _globals['_SENDCOMMENTSRESPONSE']._serialized_end=1443
+  _globals['_REPLYTOTHREADREQUEST']._serialized_start=1445
+  _globals['_REPLYTOTHREADREQUEST']._serialized_end=1521
+  _globals['_REPLYTOTHREADRESPONSE']._serialized_start=1523
+  _globals['_REPLYTOTHREADRESPONSE']._serialized_end=1586
+  _globals['_RESOLVETHREADREQUEST']._serialized_start=1588
+  _globals['_RESOLVETHREADREQUEST']._serialized_end=1666
+  _globals['_RESOLVETHREADRESPONSE']._serialized_start=1668
+  _globals['_RESOLVETHREADRESPONSE']._serialized_end=1731
+  _globals['_COMMENTSERVICE']._serialized_start=1734
+  _globals['_COMMENTSERVICE']._serialized_end=2359
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import opinion_pb2 as _opinion_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -85,6 +86,7 @@ class Comment(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     DIFF_FIELD_NUMBER: _builtins.int
     THREAD_FIELD_NUMBER: _builtins.int
+    FINDING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Whoever adds it may choose this: 16 hex digits."""
     worktree_id: _builtins.str
@@ -118,6 +120,10 @@ class Comment(_message.Message):
     def thread(self) -> Global___Thread:
         """Absent for one that was written in Truss."""
 
+    @_builtins.property
+    def finding(self) -> _opinion_pb2.Finding:
+        """Present if an agent filed it in a second opinion."""
+
     def __init__(
         self,
         *,
@@ -137,10 +143,11 @@ class Comment(_message.Message):
         revision: _builtins.int = ...,
         diff: _builtins.str = ...,
         thread: Global___Thread | None = ...,
+        finding: _opinion_pb2.Finding | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "thread", b"thread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "finding", b"finding", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "author", b"author", "before", b"before", "create_time", b"create_time", "diff", b"diff", "id", b"id", "line", b"line", "old_side", b"old_side", "outdated", b"outdated", "path", b"path", "quote", b"quote", "revision", b"revision", "session_id", b"session_id", "text", b"text", "thread", b"thread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "author", b"author", "before", b"before", "create_time", b"create_time", "diff", b"diff", "finding", b"finding", "id", b"id", "line", b"line", "old_side", b"old_side", "outdated", b"outdated", "path", b"path", "quote", b"quote", "revision", b"revision", "session_id", b"session_id", "text", b"text", "thread", b"thread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -316,6 +316,7 @@ class WorktreeChoice(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
     PROJECT_ID_FIELD_NUMBER: _builtins.int
+    STACK_ON_FIELD_NUMBER: _builtins.int
     worktree_id: _builtins.str
     """One that is there already, or a chat in it, to share it. The chat then runs on its host, and all else is ignored."""
     branch: _builtins.str
@@ -330,6 +331,8 @@ class WorktreeChoice(_message.Message):
     """For a chat with no title yet: its first prompt, to name the branch and the folder from."""
     project_id: _builtins.str
     """In place of the chat's `folder`. On a host with no checkout of it, the work travels to the first that has one."""
+    stack_on: _builtins.str
+    """A worktree, or a chat in it or its card, to stack the new one on. It gives the start point and the target."""
     def __init__(
         self,
         *,
@@ -339,10 +342,11 @@ class WorktreeChoice(_message.Message):
         target: _builtins.str = ...,
         prompt: _builtins.str = ...,
         project_id: _builtins.str = ...,
+        stack_on: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "project_id", b"project_id", "prompt", b"prompt", "start_point", b"start_point", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "project_id", b"project_id", "prompt", b"prompt", "stack_on", b"stack_on", "start_point", b"start_point", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

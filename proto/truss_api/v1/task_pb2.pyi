@@ -9,7 +9,9 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import blame_pb2 as _blame_pb2
 from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import opinion_pb2 as _opinion_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
@@ -317,6 +319,8 @@ class _EvidenceKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Evidence
     """A check of the merged result."""
     EVIDENCE_KIND_FORGE_JOB: _EvidenceKind.ValueType  # 4
     """A job of the forge's CI that has ended. `command` is its name, and `output` the excerpt of its log."""
+    EVIDENCE_KIND_TARGET_CHECK: _EvidenceKind.ValueType  # 5
+    """A check that had failed on the branch, run on the target."""
 
 class EvidenceKind(_EvidenceKind, metaclass=_EvidenceKindEnumTypeWrapper): ...
 
@@ -328,6 +332,8 @@ EVIDENCE_KIND_MERGE_CHECK: EvidenceKind.ValueType  # 3
 """A check of the merged result."""
 EVIDENCE_KIND_FORGE_JOB: EvidenceKind.ValueType  # 4
 """A job of the forge's CI that has ended. `command` is its name, and `output` the excerpt of its log."""
+EVIDENCE_KIND_TARGET_CHECK: EvidenceKind.ValueType  # 5
+"""A check that had failed on the branch, run on the target."""
 Global___EvidenceKind: _TypeAlias = EvidenceKind  # noqa: Y015
 
 @_typing.final
@@ -637,6 +643,8 @@ class Verification(_message.Message):
     REVIVES_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    BLAME_FIELD_NUMBER: _builtins.int
+    FLAKY_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     """The branch's tip. In Review, this is the commit to name in CompleteTask."""
     base: _builtins.str
@@ -671,6 +679,14 @@ class Verification(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sentences for the reviewer, such as that the target was rewritten."""
 
+    @_builtins.property
+    def blame(self) -> _blame_pb2.Blame:
+        """Present if a check failed."""
+
+    @_builtins.property
+    def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The checks that failed, and passed when they were run again."""
+
     def __init__(
         self,
         *,
@@ -690,10 +706,12 @@ class Verification(_message.Message):
         revives: _builtins.bool = ...,
         method: Global___MergeMethod.ValueType = ...,
         message: _builtins.str = ...,
+        blame: _blame_pb2.Blame | None = ...,
+        flaky: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "pristine", b"pristine", "removed", b"removed", "revives", b"revives", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "checks", b"checks", "commit", b"commit", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "job_id", b"job_id", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "pristine", b"pristine", "removed", b"removed", "revives", b"revives", "time", b"time", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -721,6 +739,7 @@ class Merge(_message.Message):
     PULL_URL_FIELD_NUMBER: _builtins.int
     QUEUED_FIELD_NUMBER: _builtins.int
     UNANSWERED_FIELD_NUMBER: _builtins.int
+    TRAIN_FIELD_NUMBER: _builtins.int
     operator: _builtins.str
     reviewed_commit: _builtins.str
     """The commit that they reviewed."""
@@ -752,6 +771,10 @@ class Merge(_message.Message):
     def conflicts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """At most 100 of the paths that conflicted."""
 
+    @_builtins.property
+    def train(self) -> Global___Train:
+        """Present if it was asked for together with others."""
+
     def __init__(
         self,
         *,
@@ -771,14 +794,78 @@ class Merge(_message.Message):
         pull_url: _builtins.str = ...,
         queued: _builtins.bool = ...,
         unanswered: _builtins.bool = ...,
+        train: Global___Train | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time", "train", b"train"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "queued", b"queued", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "unanswered", b"unanswered", "when_green", b"when_green"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "conflicts", b"conflicts", "elsewhere", b"elsewhere", "failure", b"failure", "message", b"message", "method", b"method", "no_checks", b"no_checks", "onto", b"onto", "operator", b"operator", "pull_url", b"pull_url", "queued", b"queued", "rebuilds", b"rebuilds", "reviewed_commit", b"reviewed_commit", "time", b"time", "train", b"train", "unanswered", b"unanswered", "when_green", b"when_green"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Merge: _TypeAlias = Merge  # noqa: Y015
+
+@_typing.final
+class Train(_message.Message):
+    """Worktrees that are checked together on the fresh target, and land together."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_IDS_FIELD_NUMBER: _builtins.int
+    AT_FAULT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    at_fault: _builtins.bool
+    """This one failed with the others, and was left behind."""
+    @_builtins.property
+    def worktree_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In the order in which they land."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        worktree_ids: _abc.Iterable[_builtins.str] | None = ...,
+        at_fault: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_fault", b"at_fault", "id", b"id", "worktree_ids", b"worktree_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Train: _TypeAlias = Train  # noqa: Y015
+
+@_typing.final
+class Stack(_message.Message):
+    """A worktree's place on another's branch. It is still merged into its target, after that other."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BELOW_ID_FIELD_NUMBER: _builtins.int
+    BELOW_TITLE_FIELD_NUMBER: _builtins.int
+    BELOW_BRANCH_FIELD_NUMBER: _builtins.int
+    BEHIND_FIELD_NUMBER: _builtins.int
+    below_id: _builtins.str
+    """The worktree that it stands on. Its diff leaves that one's work out."""
+    below_title: _builtins.str
+    below_branch: _builtins.str
+    behind: _builtins.bool
+    """That has changed or landed, and this one is yet to be restacked."""
+    def __init__(
+        self,
+        *,
+        below_id: _builtins.str = ...,
+        below_title: _builtins.str = ...,
+        below_branch: _builtins.str = ...,
+        behind: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["behind", b"behind", "below_branch", b"below_branch", "below_id", b"below_id", "below_title", b"below_title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stack: _TypeAlias = Stack  # noqa: Y015
 
 @_typing.final
 class TaskRef(_message.Message):
@@ -844,6 +931,7 @@ class Race(_message.Message):
     READY_FIELD_NUMBER: _builtins.int
     ASKING_FIELD_NUMBER: _builtins.int
     WINNER_ID_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
     at_work: _builtins.int
     """How many of them are under way, and how many are in Review."""
     ready: _builtins.int
@@ -853,6 +941,10 @@ class Race(_message.Message):
     """The one that was merged."""
     @_builtins.property
     def attempt_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def comparison(self) -> _opinion_pb2.Opinion:
+        """An agent's comparison of the attempts, if one was asked for. It has no `commit`."""
+
     def __init__(
         self,
         *,
@@ -861,10 +953,11 @@ class Race(_message.Message):
         ready: _builtins.int = ...,
         asking: _builtins.int = ...,
         winner_id: _builtins.str = ...,
+        comparison: _opinion_pb2.Opinion | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "at_work", b"at_work", "attempt_ids", b"attempt_ids", "ready", b"ready", "winner_id", b"winner_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asking", b"asking", "at_work", b"at_work", "attempt_ids", b"attempt_ids", "comparison", b"comparison", "ready", b"ready", "winner_id", b"winner_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -951,6 +1044,7 @@ class Task(_message.Message):
     ISSUES_FIELD_NUMBER: _builtins.int
     PUSHING_FIELD_NUMBER: _builtins.int
     TITLE_FROM_FIELD_NUMBER: _builtins.int
+    STACK_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -1066,6 +1160,10 @@ class Task(_message.Message):
 
     @_builtins.property
     def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]: ...
+    @_builtins.property
+    def stack(self) -> Global___Stack:
+        """As in Work."""
+
     def __init__(
         self,
         *,
@@ -1120,10 +1218,11 @@ class Task(_message.Message):
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         pushing: _builtins.bool = ...,
         title_from: _builtins.str = ...,
+        stack: Global___Stack | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "pull", b"pull", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "dispatch", b"dispatch", "job", b"job", "kanban", b"kanban", "lease", b"lease", "merge", b"merge", "pull", b"pull", "race", b"race", "stack", b"stack", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "pushing", b"pushing", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "title_from", b"title_from", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "agent_busy", b"agent_busy", "away_host_id", b"away_host_id", "branch", b"branch", "brief", b"brief", "chain", b"chain", "checks", b"checks", "column", b"column", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "dispatch", b"dispatch", "evidence_count", b"evidence_count", "feedback", b"feedback", "folder", b"folder", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "kanban", b"kanban", "labels", b"labels", "lease", b"lease", "merge", b"merge", "moves", b"moves", "note", b"note", "open_approvals", b"open_approvals", "owner", b"owner", "position", b"position", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "pushing", b"pushing", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "root", b"root", "schedule_id", b"schedule_id", "stack", b"stack", "state", b"state", "state_time", b"state_time", "subfolder", b"subfolder", "target", b"target", "title", b"title", "title_from", b"title_from", "verification", b"verification", "waiting_for", b"waiting_for", "work_seconds", b"work_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
@@ -1152,6 +1251,8 @@ class Evidence(_message.Message):
     SECONDS_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    RERUN_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     task_id: _builtins.str
     """Its worktree's id, which is also that of its card."""
@@ -1173,8 +1274,14 @@ class Evidence(_message.Message):
     """Bytes that came before `output`."""
     seconds: _builtins.float
     host_id: _builtins.str
+    rerun: _builtins.bool
+    """It is the second run of a check that had just failed."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def report(self) -> _blame_pb2.TestReport:
+        """Absent unless it wrote JUnit XML."""
+
     def __init__(
         self,
         *,
@@ -1193,10 +1300,12 @@ class Evidence(_message.Message):
         seconds: _builtins.float = ...,
         host_id: _builtins.str = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
+        rerun: _builtins.bool = ...,
+        report: _blame_pb2.TestReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "commit", b"commit", "exit_code", b"exit_code", "fence", b"fence", "host_id", b"host_id", "id", b"id", "job_id", b"job_id", "kind", b"kind", "omitted", b"omitted", "output", b"output", "passed", b"passed", "seconds", b"seconds", "task_id", b"task_id", "time", b"time", "timed_out", b"timed_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "commit", b"commit", "exit_code", b"exit_code", "fence", b"fence", "host_id", b"host_id", "id", b"id", "job_id", b"job_id", "kind", b"kind", "omitted", b"omitted", "output", b"output", "passed", b"passed", "report", b"report", "rerun", b"rerun", "seconds", b"seconds", "task_id", b"task_id", "time", b"time", "timed_out", b"timed_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -69,6 +69,7 @@ class TaskDraft(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     TICKET_FIELD_NUMBER: _builtins.int
+    STACK_ON_FIELD_NUMBER: _builtins.int
     project_id: _builtins.str
     """The project, or else a folder in it: absolute or starting with `~`, on that host.
     That host merges the card. For a project it is the first with a checkout, unless another of those is named.
@@ -87,6 +88,8 @@ class TaskDraft(_message.Message):
     """An issue to close, or a pull request to go on with, as in GetTicketRequest. Its text follows the brief, quoted, and
     an empty title takes its title.
     """
+    stack_on: _builtins.str
+    """As in WorktreeChoice. The card can start as soon as that has a commit of its own."""
     @_builtins.property
     def brief(self) -> _task_pb2.Brief: ...
     @_builtins.property
@@ -110,10 +113,11 @@ class TaskDraft(_message.Message):
         target: _builtins.str = ...,
         branch: _builtins.str = ...,
         ticket: _builtins.str = ...,
+        stack_on: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "brief", b"brief", "checks", b"checks", "dependencies", b"dependencies", "folder", b"folder", "host_id", b"host_id", "labels", b"labels", "project_id", b"project_id", "risk", b"risk", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "brief", b"brief", "checks", b"checks", "dependencies", b"dependencies", "folder", b"folder", "host_id", b"host_id", "labels", b"labels", "project_id", b"project_id", "risk", b"risk", "stack_on", b"stack_on", "target", b"target", "ticket", b"ticket", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,44 +23,49 @@ _sym_db = _symbol_database.Default()
 
 
 from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
+from truss_api.v1 import reading_pb2 as truss__api_dot_v1_dot_reading__pb2
 from truss_api.v1 import sandbox_pb2 as truss__api_dot_v1_dot_sandbox__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n truss_api/v1/task_worktree.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/sandbox.proto\"G\n\x14GetRepositoryRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\"\xf8\x01\n\x15GetRepositoryResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x03 \x03(\t\x12\x0f\n\x07problem\x18\x04 \x01(\t\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\x11\n\tsubfolder\x18\x06 \x01(\t\x12\x14\n\x0chas_settings\x18\x07 \x01(\x08\x12\x0f\n\x07harness\x18\x08 \x01(\t\x12\x13\n\x0bworktree_id\x18\t \x01(\t\x12\x15\n\rmisconfigured\x18\n \x01(\x08\x12*\n\x07sandbox\x18\x0b \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\"\x83\x01\n\x12InitProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\r\n\x05write\x18\x04 \x01(\x08\x12)\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x1a.truss_api.v1.ProposedFile\":\n\x0cProposedFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06\x65xists\x18\x03 \x01(\x08\"N\n\x13InitProjectResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12)\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x1a.truss_api.v1.ProposedFile\"\x88\x01\n\x14\x43ompareBranchRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x06 \x01(\t\x12\x13\n\x0bworktree_id\x18\x07 \x01(\t\"\xc5\x01\n\x15\x43ompareBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65hind\x18\x03 \x01(\r\x12\'\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x12\n\nfile_count\x18\x05 \x01(\r\x12\x11\n\tconflicts\x18\x06 \x03(\t\x12\x19\n\x11\x63onflicts_unknown\x18\x07 \x01(\x08\x12\x16\n\x0euncommitted_in\x18\x08 \x01(\t\"\xb6\x01\n\x15ReadBranchDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\r\n\x05paths\x18\x05 \x03(\t\x12\x1a\n\rcontext_lines\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x13\n\x0bworktree_id\x18\x07 \x01(\t\x12\x0e\n\x06images\x18\x08 \x01(\x08\x42\x10\n\x0e_context_lines\"@\n\x16ReadBranchDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"d\n\x08Worktree\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0c\n\x04size\x18\x05 \x01(\x04\x12\r\n\x05keeps\x18\x06 \x01(\t\"N\n\x14ListWorktreesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListWorktreesResponse\x12)\n\tworktrees\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Worktree\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\\\n\x15RemoveWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\r\n\x05trash\x18\x04 \x01(\x08\"\x18\n\x16RemoveWorktreeResponse2\xaf\x04\n\x0fWorktreeService\x12X\n\rGetRepository\x12\".truss_api.v1.GetRepositoryRequest\x1a#.truss_api.v1.GetRepositoryResponse\x12R\n\x0bInitProject\x12 .truss_api.v1.InitProjectRequest\x1a!.truss_api.v1.InitProjectResponse\x12X\n\rCompareBranch\x12\".truss_api.v1.CompareBranchRequest\x1a#.truss_api.v1.CompareBranchResponse\x12]\n\x0eReadBranchDiff\x12#.truss_api.v1.ReadBranchDiffRequest\x1a$.truss_api.v1.ReadBranchDiffResponse0\x01\x12X\n\rListWorktrees\x12\".truss_api.v1.ListWorktreesRequest\x1a#.truss_api.v1.ListWorktreesResponse\x12[\n\x0eRemoveWorktree\x12#.truss_api.v1.RemoveWorktreeRequest\x1a$.truss_api.v1.RemoveWorktreeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n truss_api/v1/task_worktree.proto\x12\x0ctruss_api.v1\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/reading.proto\x1a\x1atruss_api/v1/sandbox.proto\"G\n\x14GetRepositoryRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\"\xf8\x01\n\x15GetRepositoryResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x63hecks\x18\x03 \x03(\t\x12\x0f\n\x07problem\x18\x04 \x01(\t\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\x11\n\tsubfolder\x18\x06 \x01(\t\x12\x14\n\x0chas_settings\x18\x07 \x01(\x08\x12\x0f\n\x07harness\x18\x08 \x01(\t\x12\x13\n\x0bworktree_id\x18\t \x01(\t\x12\x15\n\rmisconfigured\x18\n \x01(\x08\x12*\n\x07sandbox\x18\x0b \x01(\x0b\x32\x19.truss_api.v1.SandboxWish\"\x83\x01\n\x12InitProjectRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\r\n\x05write\x18\x04 \x01(\x08\x12)\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x1a.truss_api.v1.ProposedFile\":\n\x0cProposedFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06\x65xists\x18\x03 \x01(\x08\"N\n\x13InitProjectResponse\x12\x0c\n\x04root\x18\x01 \x01(\t\x12)\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x1a.truss_api.v1.ProposedFile\"\x88\x01\n\x14\x43ompareBranchRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x06 \x01(\t\x12\x13\n\x0bworktree_id\x18\x07 \x01(\t\"\xef\x02\n\x15\x43ompareBranchResponse\x12\x0b\n\x03tip\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65hind\x18\x03 \x01(\r\x12\'\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x18.truss_api.v1.FileChange\x12\x12\n\nfile_count\x18\x05 \x01(\r\x12\x11\n\tconflicts\x18\x06 \x03(\t\x12\x19\n\x11\x63onflicts_unknown\x18\x07 \x01(\x08\x12\x16\n\x0euncommitted_in\x18\x08 \x01(\t\x12\'\n\x08pointers\x18\t \x03(\x0b\x32\x15.truss_api.v1.Pointer\x12=\n\x05\x66olds\x18\n \x03(\x0b\x32..truss_api.v1.CompareBranchResponse.FoldsEntry\x1a@\n\nFoldsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0e\x32\x12.truss_api.v1.Fold:\x02\x38\x01\"\xb6\x01\n\x15ReadBranchDiffRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\r\n\x05paths\x18\x05 \x03(\t\x12\x1a\n\rcontext_lines\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x13\n\x0bworktree_id\x18\x07 \x01(\t\x12\x0e\n\x06images\x18\x08 \x01(\x08\x42\x10\n\x0e_context_lines\"@\n\x16ReadBranchDiffResponse\x12&\n\x05patch\x18\x01 \x01(\x0b\x32\x17.truss_api.v1.FilePatch\"d\n\x08Worktree\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04root\x18\x03 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x04 \x01(\t\x12\x0c\n\x04size\x18\x05 \x01(\x04\x12\r\n\x05keeps\x18\x06 \x01(\t\"N\n\x14ListWorktreesRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListWorktreesResponse\x12)\n\tworktrees\x18\x01 \x03(\x0b\x32\x16.truss_api.v1.Worktree\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\\\n\x15RemoveWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07host_id\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\r\n\x05trash\x18\x04 \x01(\x08\"\x18\n\x16RemoveWorktreeResponse2\xaf\x04\n\x0fWorktreeService\x12X\n\rGetRepository\x12\".truss_api.v1.GetRepositoryRequest\x1a#.truss_api.v1.GetRepositoryResponse\x12R\n\x0bInitProject\x12 .truss_api.v1.InitProjectRequest\x1a!.truss_api.v1.InitProjectResponse\x12X\n\rCompareBranch\x12\".truss_api.v1.CompareBranchRequest\x1a#.truss_api.v1.CompareBranchResponse\x12]\n\x0eReadBranchDiff\x12#.truss_api.v1.ReadBranchDiffRequest\x1a$.truss_api.v1.ReadBranchDiffResponse0\x01\x12X\n\rListWorktrees\x12\".truss_api.v1.ListWorktreesRequest\x1a#.truss_api.v1.ListWorktreesResponse\x12[\n\x0eRemoveWorktree\x12#.truss_api.v1.RemoveWorktreeRequest\x1a$.truss_api.v1.RemoveWorktreeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.task_worktree_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETREPOSITORYREQUEST']._serialized_start=105
-  _globals['_GETREPOSITORYREQUEST']._serialized_end=176
-  _globals['_GETREPOSITORYRESPONSE']._serialized_start=179
-  _globals['_GETREPOSITORYRESPONSE']._serialized_end=427
-  _globals['_INITPROJECTREQUEST']._serialized_start=430
-  _globals['_INITPROJECTREQUEST']._serialized_end=561
-  _globals['_PROPOSEDFILE']._serialized_start=563
-  _globals['_PROPOSEDFILE']._serialized_end=621
-  _globals['_INITPROJECTRESPONSE']._serialized_start=623
-  _globals['_INITPROJECTRESPONSE']._serialized_end=701
-  _globals['_COMPAREBRANCHREQUEST']._serialized_start=704
-  _globals['_COMPAREBRANCHREQUEST']._serialized_end=840
-  _globals['_COMPAREBRANCHRESPONSE']._serialized_start=843
-  _globals['_COMPAREBRANCHRESPONSE']._serialized_end=1040
-  _globals['_READBRANCHDIFFREQUEST']._serialized_start=1043
-  _globals['_READBRANCHDIFFREQUEST']._serialized_end=1225
-  _globals['_READBRANCHDIFFRESPONSE']._serialized_start=1227
-  _globals['_READBRANCHDIFFRESPONSE']._serialized_end=1291
-  _globals['_WORKTREE']._serialized_start=1293
-  _globals['_WORKTREE']._serialized_end=1393
-  _globals['_LISTWORKTREESREQUEST']._serialized_start=1395
-  _globals['_LISTWORKTREESREQUEST']._serialized_end=1473
-  _globals['_LISTWORKTREESRESPONSE']._serialized_start=1475
-  _globals['_LISTWORKTREESRESPONSE']._serialized_end=1566
-  _globals['_REMOVEWORKTREEREQUEST']._serialized_start=1568
-  _globals['_REMOVEWORKTREEREQUEST']._serialized_end=1660
-  _globals['_REMOVEWORKTREERESPONSE']._serialized_start=1662
-  _globals['_REMOVEWORKTREERESPONSE']._serialized_end=1686
-  _globals['_WORKTREESERVICE']._serialized_start=1689
-  _globals['_WORKTREESERVICE']._serialized_end=2248
+  _globals['_COMPAREBRANCHRESPONSE_FOLDSENTRY']._loaded_options = None
+  _globals['_COMPAREBRANCHRESPONSE_FOLDSENTRY']._serialized_options = b'8\001'
+  _globals['_GETREPOSITORYREQUEST']._serialized_start=133
+  _globals['_GETREPOSITORYREQUEST']._serialized_end=204
+  _globals['_GETREPOSITORYRESPONSE']._serialized_start=207
+  _globals['_GETREPOSITORYRESPONSE']._serialized_end=455
+  _globals['_INITPROJECTREQUEST']._serialized_start=458
+  _globals['_INITPROJECTREQUEST']._serialized_end=589
+  _globals['_PROPOSEDFILE']._serialized_start=591
+  _globals['_PROPOSEDFILE']._serialized_end=649
+  _globals['_INITPROJECTRESPONSE']._serialized_start=651
+  _globals['_INITPROJECTRESPONSE']._serialized_end=729
+  _globals['_COMPAREBRANCHREQUEST']._serialized_start=732
+  _globals['_COMPAREBRANCHREQUEST']._serialized_end=868
+  _globals['_COMPAREBRANCHRESPONSE']._serialized_start=871
+  _globals['_COMPAREBRANCHRESPONSE']._serialized_end=1238
+  _globals['_COMPAREBRANCHRESPONSE_FOLDSENTRY']._serialized_start=1174
+  _globals['_COMPAREBRANCHRESPONSE_FOLDSENTRY']._serialized_end=1238
+  _globals['_READBRANCHDIFFREQUEST']._serialized_start=1241
+  _globals['_READBRANCHDIFFREQUEST']._serialized_end=1423
+  _globals['_READBRANCHDIFFRESPONSE']._serialized_start=1425
+  _globals['_READBRANCHDIFFRESPONSE']._serialized_end=1489
+  _globals['_WORKTREE']._serialized_start=1491
+  _globals['_WORKTREE']._serialized_end=1591
+  _globals['_LISTWORKTREESREQUEST']._serialized_start=1593
+  _globals['_LISTWORKTREESREQUEST']._serialized_end=1671
+  _globals['_LISTWORKTREESRESPONSE']._serialized_start=1673
+  _globals['_LISTWORKTREESRESPONSE']._serialized_end=1764
+  _globals['_REMOVEWORKTREEREQUEST']._serialized_start=1766
+  _globals['_REMOVEWORKTREEREQUEST']._serialized_end=1858
+  _globals['_REMOVEWORKTREERESPONSE']._serialized_start=1860
+  _globals['_REMOVEWORKTREERESPONSE']._serialized_end=1884
+  _globals['_WORKTREESERVICE']._serialized_start=1887
+  _globals['_WORKTREESERVICE']._serialized_end=2446
 # @@protoc_insertion_point(module_scope)

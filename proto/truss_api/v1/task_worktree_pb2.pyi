@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from truss_api.v1 import common_pb2 as _common_pb2
+from truss_api.v1 import reading_pb2 as _reading_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 import builtins as _builtins
 import sys
@@ -240,6 +241,26 @@ Global___CompareBranchRequest: _TypeAlias = CompareBranchRequest  # noqa: Y015
 class CompareBranchResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FoldsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _reading_pb2.Fold.ValueType
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _reading_pb2.Fold.ValueType = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TIP_FIELD_NUMBER: _builtins.int
     BASE_FIELD_NUMBER: _builtins.int
     BEHIND_FIELD_NUMBER: _builtins.int
@@ -248,6 +269,8 @@ class CompareBranchResponse(_message.Message):
     CONFLICTS_FIELD_NUMBER: _builtins.int
     CONFLICTS_UNKNOWN_FIELD_NUMBER: _builtins.int
     UNCOMMITTED_IN_FIELD_NUMBER: _builtins.int
+    POINTERS_FIELD_NUMBER: _builtins.int
+    FOLDS_FIELD_NUMBER: _builtins.int
     tip: _builtins.str
     """The branch's tip now. If that is not the commit checked, the branch has moved. Empty if the branch is gone."""
     base: _builtins.str
@@ -266,6 +289,14 @@ class CompareBranchResponse(_message.Message):
     def conflicts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The paths that would conflict in a merge now."""
 
+    @_builtins.property
+    def pointers(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.Pointer]:
+        """Where to look, the weightiest first."""
+
+    @_builtins.property
+    def folds(self) -> _containers.ScalarMap[_builtins.str, _reading_pb2.Fold.ValueType]:
+        """By path."""
+
     def __init__(
         self,
         *,
@@ -277,10 +308,12 @@ class CompareBranchResponse(_message.Message):
         conflicts: _abc.Iterable[_builtins.str] | None = ...,
         conflicts_unknown: _builtins.bool = ...,
         uncommitted_in: _builtins.str = ...,
+        pointers: _abc.Iterable[_reading_pb2.Pointer] | None = ...,
+        folds: _abc.Mapping[_builtins.str, _reading_pb2.Fold.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "behind", b"behind", "conflicts", b"conflicts", "conflicts_unknown", b"conflicts_unknown", "file_count", b"file_count", "files", b"files", "tip", b"tip", "uncommitted_in", b"uncommitted_in"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "behind", b"behind", "conflicts", b"conflicts", "conflicts_unknown", b"conflicts_unknown", "file_count", b"file_count", "files", b"files", "folds", b"folds", "pointers", b"pointers", "tip", b"tip", "uncommitted_in", b"uncommitted_in"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,7 +10,9 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import opinion_pb2 as _opinion_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
+from truss_api.v1 import reading_pb2 as _reading_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
@@ -158,6 +160,8 @@ class WorkFailure(_message.Message):
         KIND_CONFLICT: WorkFailure._Kind.ValueType  # 2
         KIND_REMOTE_MOVED: WorkFailure._Kind.ValueType  # 3
         """Its branch on the remote has somebody else's commits. SyncWork brings them in."""
+        KIND_TARGET_FAILS: WorkFailure._Kind.ValueType  # 4
+        """A check failed that fails on the target too."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: WorkFailure.Kind.ValueType  # 0
@@ -167,6 +171,8 @@ class WorkFailure(_message.Message):
     KIND_CONFLICT: WorkFailure.Kind.ValueType  # 2
     KIND_REMOTE_MOVED: WorkFailure.Kind.ValueType  # 3
     """Its branch on the remote has somebody else's commits. SyncWork brings them in."""
+    KIND_TARGET_FAILS: WorkFailure.Kind.ValueType  # 4
+    """A check failed that fails on the target too."""
 
     KIND_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
@@ -304,6 +310,10 @@ class Work(_message.Message):
     ISSUES_FIELD_NUMBER: _builtins.int
     FOREIGN_FIELD_NUMBER: _builtins.int
     PUSH_COUNT_FIELD_NUMBER: _builtins.int
+    OPINION_FIELD_NUMBER: _builtins.int
+    REVIEWER_FIELD_NUMBER: _builtins.int
+    STACK_FIELD_NUMBER: _builtins.int
+    READING_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
@@ -346,6 +356,8 @@ class Work(_message.Message):
     """It began as somebody else's pull request, so its own settings are not trusted and it gets no local files."""
     push_count: _builtins.int
     """Grows with each PushWork that did all that was asked. A prompt that waited clears a `failure` at once."""
+    reviewer: _builtins.str
+    """The harness that `review` of `truss.toml` names, as of its last check."""
     revision: _builtins.int
     """Of its last change."""
     @_builtins.property
@@ -384,6 +396,16 @@ class Work(_message.Message):
     def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
         """Those that its pull request is to close, without their text."""
 
+    @_builtins.property
+    def opinion(self) -> _opinion_pb2.Opinion:
+        """The latest second opinion. Absent until there has been one."""
+
+    @_builtins.property
+    def stack(self) -> _task_pb2.Stack:
+        """Absent unless it stands on another worktree's branch."""
+
+    @_builtins.property
+    def reading(self) -> _reading_pb2.Reading: ...
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -427,13 +449,17 @@ class Work(_message.Message):
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         foreign: _builtins.bool = ...,
         push_count: _builtins.int = ...,
+        opinion: _opinion_pb2.Opinion | None = ...,
+        reviewer: _builtins.str = ...,
+        stack: _task_pb2.Stack | None = ...,
+        reading: _reading_pb2.Reading | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "opinion", b"opinion", "pull", b"pull", "push", b"push", "reading", b"reading", "stack", b"stack", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "opinion", b"opinion", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reading", b"reading", "reason", b"reason", "remote", b"remote", "reviewer", b"reviewer", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "stack", b"stack", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from truss_api.v1 import blame_pb2 as _blame_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
@@ -177,6 +178,7 @@ class GetWorkReviewResponse(_message.Message):
     COMPARISON_FIELD_NUMBER: _builtins.int
     HOST_PROBLEM_FIELD_NUMBER: _builtins.int
     OVERLAPS_FIELD_NUMBER: _builtins.int
+    FLAKY_CHECKS_FIELD_NUMBER: _builtins.int
     host_problem: _builtins.str
     @_builtins.property
     def work(self) -> _work_pb2.Work: ...
@@ -192,6 +194,10 @@ class GetWorkReviewResponse(_message.Message):
     def overlaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetWorkReviewResponse.Overlap]:
         """At most 50."""
 
+    @_builtins.property
+    def flaky_checks(self) -> _containers.RepeatedCompositeFieldContainer[_blame_pb2.FlakyCheck]:
+        """Those of its checks that have been flaky lately."""
+
     def __init__(
         self,
         *,
@@ -200,10 +206,11 @@ class GetWorkReviewResponse(_message.Message):
         comparison: _task_worktree_pb2.CompareBranchResponse | None = ...,
         host_problem: _builtins.str = ...,
         overlaps: _abc.Iterable[Global___GetWorkReviewResponse.Overlap] | None = ...,
+        flaky_checks: _abc.Iterable[_blame_pb2.FlakyCheck] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "evidence", b"evidence", "host_problem", b"host_problem", "overlaps", b"overlaps", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "evidence", b"evidence", "flaky_checks", b"flaky_checks", "host_problem", b"host_problem", "overlaps", b"overlaps", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -547,6 +554,53 @@ class MergeWorkResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MergeWorkResponse: _TypeAlias = MergeWorkResponse  # noqa: Y015
+
+@_typing.final
+class MergeTogetherRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    MERGES_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    @_builtins.property
+    def merges(self) -> _containers.RepeatedCompositeFieldContainer[Global___MergeWorkRequest]:
+        """From 2 to 50, in any order. Their own `request_id` is not read."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        merges: _abc.Iterable[Global___MergeWorkRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["merges", b"merges", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergeTogetherRequest: _TypeAlias = MergeTogetherRequest  # noqa: Y015
+
+@_typing.final
+class MergeTogetherResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKTREES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def worktrees(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.Work]:
+        """In the order in which they would land."""
+
+    def __init__(
+        self,
+        *,
+        worktrees: _abc.Iterable[_work_pb2.Work] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["worktrees", b"worktrees"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergeTogetherResponse: _TypeAlias = MergeTogetherResponse  # noqa: Y015
 
 @_typing.final
 class StopWorkRequest(_message.Message):

@@ -6,8 +6,12 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Blame, TestReport } from "./blame_pb";
+import { file_truss_api_v1_blame } from "./blame_pb";
 import type { Ticket } from "./forge_pb";
 import { file_truss_api_v1_forge } from "./forge_pb";
+import type { Opinion } from "./opinion_pb";
+import { file_truss_api_v1_opinion } from "./opinion_pb";
 import type { PullRequest } from "./pull_pb";
 import { file_truss_api_v1_pull } from "./pull_pb";
 import type { SandboxLevel } from "./sandbox_pb";
@@ -20,7 +24,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task.proto.
  */
 export const file_truss_api_v1_task: GenFile = /*@__PURE__*/
-  fileDesc("Chd0cnVzc19hcGkvdjEvdGFzay5wcm90bxIMdHJ1c3NfYXBpLnYxImcKBE1vdmUSKAoGYWN0aW9uGAEgASgOMhgudHJ1c3NfYXBpLnYxLlRhc2tBY3Rpb24SJAoGY29sdW1uGAIgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIPCgdyZWZ1c2FsGAMgASgJIpoBCgVCcmllZhIOCgZwcm9tcHQYASABKAkSDQoFc2NvcGUYAiABKAkSFwoPcGxhbm5lZF9jaGFuZ2VzGAMgASgJEg0KBXJpc2tzGAQgASgJEhQKDGRlbGl2ZXJhYmxlcxgFIAEoCRIbChNjb21wbGV0aW9uX2NyaXRlcmlhGAYgASgJEhcKD2ZvbGxvd191cF9ub3RlcxgHIAEoCSKUAwoIRGlzcGF0Y2gSDwoHaGFybmVzcxgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEjEKDWFwcHJvdmFsX21vZGUYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgFIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXBwcm92ZXIYByABKAkSDgoGcmV3b3JrGAggASgIEhQKDG1lcmdlX3RhcmdldBgJIAEoCBIPCgdwb29sX2lkGAogASgJEhgKEGZhbGxiYWNrX2hhcm5lc3MYCyABKAkSFgoOZmFsbGJhY2tfbW9kZWwYDCABKAkSEgoKbWFuYWdlcl9pZBgNIAEoCRIrCgdzYW5kYm94GA4gASgOMhoudHJ1c3NfYXBpLnYxLlNhbmRib3hMZXZlbBISCgpkcmFmdF9wdWxsGA8gASgIIt8CCgVMZWFzZRINCgVmZW5jZRgBIAEoDRInCgVzdGF0ZRgCIAEoDjIYLnRydXNzX2FwaS52MS5MZWFzZVN0YXRlEg8KB2hvc3RfaWQYAyABKAkSEgoKc2Vzc2lvbl9pZBgEIAEoCRIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKcmVuZXdfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFc3RhbGUYByABKAgSDwoHcmV0cmllcxgIIAEoDRIPCgdyZXN1bWVzGAkgASgNEi8KC3Jlc3VtZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCglzZWVuX3R1cm4YCyABKA0SFQoNYWdlbnRfc2Vjb25kcxgMIAEoARIMCgRoZWxkGA0gASgIIl0KClBlbmRpbmdKb2ISCgoCaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZwYXNzZWQYAyADKAkSDgoGY29tbWl0GAQgASgJEhIKCmhhbmRpbmdfaW4YBSABKAgiTAoHTGVmdE91dBIMCgRwYXRoGAEgASgJEg4KBnJlYXNvbhgCIAEoCRISCgppbmNsdWRhYmxlGAMgASgIEg8KB2lnbm9yZWQYBCABKAgi7QIKDFZlcmlmaWNhdGlvbhIOCgZjb21taXQYASABKAkSDAoEYmFzZRgCIAEoCRIOCgZjaGVja3MYAyADKAkSDwoHZmFpbHVyZRgEIAEoCRIQCghwcmlzdGluZRgFIAEoCBISCgpmaWxlX2NvdW50GAYgASgNEg0KBWFkZGVkGAcgASgNEg8KB3JlbW92ZWQYCCABKA0SKAoEdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGam9iX2lkGAogASgJEicKCGxlZnRfb3V0GAsgAygLMhUudHJ1c3NfYXBpLnYxLkxlZnRPdXQSFgoObGVmdF9vdXRfY291bnQYDCABKA0SEAoId2FybmluZ3MYDSADKAkSDwoHcmV2aXZlcxgOIAEoCBIpCgZtZXRob2QYDyABKA4yGS50cnVzc19hcGkudjEuTWVyZ2VNZXRob2QSDwoHbWVzc2FnZRgQIAEoCSLcAgoFTWVyZ2USEAoIb3BlcmF0b3IYASABKAkSFwoPcmV2aWV3ZWRfY29tbWl0GAIgASgJEhEKCW5vX2NoZWNrcxgDIAEoCBIoCgR0aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRvbnRvGAUgASgJEg4KBmNvbW1pdBgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhEKCWNvbmZsaWN0cxgIIAMoCRIQCghyZWJ1aWxkcxgJIAEoDRIpCgZtZXRob2QYCiABKA4yGS50cnVzc19hcGkudjEuTWVyZ2VNZXRob2QSDwoHbWVzc2FnZRgLIAEoCRIRCgllbHNld2hlcmUYDCABKAgSEgoKd2hlbl9ncmVlbhgNIAEoCBIQCghwdWxsX3VybBgOIAEoCRIOCgZxdWV1ZWQYDyABKAgSEgoKdW5hbnN3ZXJlZBgQIAEoCCIkCgdUYXNrUmVmEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJIkgKCUNoYWluTGluaxIQCghjaGFpbl9pZBgBIAEoCRIMCgRyb2xlGAIgASgJEgwKBHN0ZXAYAyABKA0SDQoFc3RlcHMYBCABKA0iXgoEUmFjZRITCgthdHRlbXB0X2lkcxgBIAMoCRIPCgdhdF93b3JrGAIgASgNEg0KBXJlYWR5GAMgASgNEg4KBmFza2luZxgFIAEoDRIRCgl3aW5uZXJfaWQYBCABKAkiPAoKS2FuYmFuTGluaxIKCgJpZBgBIAEoCRIiCgVjbGFpbRgCIAEoDjITLnRydXNzX2FwaS52MS5DbGFpbSLDCgoEVGFzaxIKCgJpZBgBIAEoCRINCgV0aXRsZRgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEg8KB2hvc3RfaWQYBCABKAkSDAoEcm9vdBgFIAEoCRIiCgVicmllZhgGIAEoCzITLnRydXNzX2FwaS52MS5CcmllZhIOCgZsYWJlbHMYByADKAkSIAoEcmlzaxgIIAEoDjISLnRydXNzX2FwaS52MS5SaXNrEhQKDGRlcGVuZGVuY2llcxgJIAMoCRIOCgZjaGVja3MYCiADKAkSDgoGdGFyZ2V0GAsgASgJEg4KBmJyYW5jaBgMIAEoCRImCgVzdGF0ZRgNIAEoDjIXLnRydXNzX2FwaS52MS5UYXNrU3RhdGUSJAoGY29sdW1uGA4gASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIOCgZyZWFzb24YDyABKAkSEAoIcG9zaXRpb24YECABKAESIQoFbW92ZXMYESADKAsyEi50cnVzc19hcGkudjEuTW92ZRIqCgt3YWl0aW5nX2ZvchgSIAMoCzIVLnRydXNzX2FwaS52MS5UYXNrUmVmEiYKBWNoYWluGBMgASgLMhcudHJ1c3NfYXBpLnYxLkNoYWluTGluaxIoCghkaXNwYXRjaBgUIAEoCzIWLnRydXNzX2FwaS52MS5EaXNwYXRjaBIiCgVsZWFzZRgVIAEoCzITLnRydXNzX2FwaS52MS5MZWFzZRIwCgx2ZXJpZmljYXRpb24YFiABKAsyGi50cnVzc19hcGkudjEuVmVyaWZpY2F0aW9uEiIKBW1lcmdlGBcgASgLMhMudHJ1c3NfYXBpLnYxLk1lcmdlEiUKA2pvYhgYIAEoCzIYLnRydXNzX2FwaS52MS5QZW5kaW5nSm9iEhEKCWpvYl9jb3VudBgZIAEoDRIOCgZmb2xkZXIYGiABKAkSFgoOcHJvamVjdF9jaGVja3MYGyADKAkSEAoIZmVlZGJhY2sYHCABKAkSDAoEbm90ZRgdIAEoCRISCgphZ2VudF9idXN5GB4gASgIEhYKDm9wZW5fYXBwcm92YWxzGB8gASgNEhUKCGNvc3RfdXNkGCAgASgBSACIAQESFgoOZXZpZGVuY2VfY291bnQYISABKA0SDwoHY3JlYXRvchgiIAEoCRIvCgtjcmVhdGVfdGltZRgjIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKc3RhdGVfdGltZRgkIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIcmV2aXNpb24YJSABKAQSDQoFb3duZXIYJiABKAkSFAoMYXdheV9ob3N0X2lkGCcgASgJEiAKBHJhY2UYKCABKAsyEi50cnVzc19hcGkudjEuUmFjZRIPCgdyYWNlX2lkGCkgASgJEhMKC3NjaGVkdWxlX2lkGCogASgJEigKBmthbmJhbhgrIAEoCzIYLnRydXNzX2FwaS52MS5LYW5iYW5MaW5rEhQKDHdvcmtfc2Vjb25kcxgsIAEoARISCgpmb3JrX3BvaW50GC0gASgJEhAKCGluY2x1ZGVkGC4gAygJEhEKCXN1YmZvbGRlchgvIAEoCRInCgRwdWxsGDAgASgLMhkudHJ1c3NfYXBpLnYxLlB1bGxSZXF1ZXN0EiQKBmlzc3VlcxgxIAMoCzIULnRydXNzX2FwaS52MS5UaWNrZXQSDwoHcHVzaGluZxgyIAEoCBISCgp0aXRsZV9mcm9tGDcgASgJQgsKCV9jb3N0X3VzZCK0AgoIRXZpZGVuY2USCgoCaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIOCgZqb2JfaWQYAyABKAkSDQoFZmVuY2UYBCABKA0SKAoEa2luZBgFIAEoDjIaLnRydXNzX2FwaS52MS5FdmlkZW5jZUtpbmQSDgoGY29tbWl0GAYgASgJEg8KB2NvbW1hbmQYByABKAkSEQoJZXhpdF9jb2RlGAggASgFEhEKCXRpbWVkX291dBgJIAEoCBIOCgZwYXNzZWQYCiABKAgSDgoGb3V0cHV0GAsgASgJEg8KB29taXR0ZWQYDCABKAQSDwoHc2Vjb25kcxgNIAEoARIPCgdob3N0X2lkGA4gASgJEigKBHRpbWUYDyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpUBCg5UYXNrVHJhbnNpdGlvbhInCgZiZWZvcmUYASABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEiYKBWFmdGVyGAIgASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIOCgZyZWFzb24YAyABKAkSIgoFbGVhc2UYBCABKAsyEy50cnVzc19hcGkudjEuTGVhc2UiuwEKC0JvYXJkTGltaXRzEhgKC21heF9ydW5uaW5nGAEgASgNSACIAQESGQoMbWF4X2NyaXRpY2FsGAIgASgNSAGIAQESGgoNbGVhc2Vfc2Vjb25kcxgDIAEoDUgCiAEBEhgKC3J1bl9zZWNvbmRzGAQgASgNSAOIAQFCDgoMX21heF9ydW5uaW5nQg8KDV9tYXhfY3JpdGljYWxCEAoOX2xlYXNlX3NlY29uZHNCDgoMX3J1bl9zZWNvbmRzIkIKC0NvbHVtbkNvdW50EiQKBmNvbHVtbhgBIAEoDjIULnRydXNzX2FwaS52MS5Db2x1bW4SDQoFY291bnQYAiABKA0iswEKBUJvYXJkEgoKAmlkGAEgASgJEikKBmxpbWl0cxgCIAEoCzIZLnRydXNzX2FwaS52MS5Cb2FyZExpbWl0cxIpCgZjb3VudHMYAyADKAsyGS50cnVzc19hcGkudjEuQ29sdW1uQ291bnQSDwoHcnVubmluZxgEIAEoDRIYChBydW5uaW5nX2NyaXRpY2FsGAUgASgNEg4KBnF1ZXVlZBgGIAEoDRINCgVyZWFkeRgHIAEoDSrNAQoGQ29sdW1uEhYKEkNPTFVNTl9VTlNQRUNJRklFRBAAEhIKDkNPTFVNTl9CQUNLTE9HEAESEgoOQ09MVU1OX1BMQU5ORUQQAhIWChJDT0xVTU5fSU5fUFJPR1JFU1MQAxIZChVDT0xVTU5fTkVFRFNfQVBQUk9WQUwQBBIUChBDT0xVTU5fVkVSSUZZSU5HEAUSEQoNQ09MVU1OX1JFVklFVxAGEhIKDkNPTFVNTl9CTE9DS0VEEAcSEwoPQ09MVU1OX0NPTVBMRVRFEAgq1gMKCVRhc2tTdGF0ZRIaChZUQVNLX1NUQVRFX1VOU1BFQ0lGSUVEEAASFgoSVEFTS19TVEFURV9CQUNLTE9HEAESFgoSVEFTS19TVEFURV9QTEFOTkVEEAISIAocVEFTS19TVEFURV9BV0FJVElOR19BUFBST1ZBTBADEhUKEVRBU0tfU1RBVEVfUVVFVUVEEAQSGAoUVEFTS19TVEFURV9QUkVQQVJJTkcQBRIWChJUQVNLX1NUQVRFX1JVTk5JTkcQBhIbChdUQVNLX1NUQVRFX1JBVEVfTElNSVRFRBAHEhcKE1RBU0tfU1RBVEVfRVhURVJOQUwQCBIYChRUQVNLX1NUQVRFX1ZFUklGWUlORxAJEhUKEVRBU0tfU1RBVEVfUkVWSUVXEAoSGwoXVEFTS19TVEFURV9NRVJHRV9RVUVVRUQQCxIWChJUQVNLX1NUQVRFX01FUkdJTkcQDBIWChJUQVNLX1NUQVRFX0xBTkRJTkcQDRIWChJUQVNLX1NUQVRFX0JMT0NLRUQQDhIXChNUQVNLX1NUQVRFX0NPTVBMRVRFEA8SFQoRVEFTS19TVEFURV9SQUNJTkcQEBIWChJUQVNLX1NUQVRFX0RST1BQRUQQESpdCgRSaXNrEhQKEFJJU0tfVU5TUEVDSUZJRUQQABIMCghSSVNLX0xPVxABEg8KC1JJU0tfTUVESVVNEAISDQoJUklTS19ISUdIEAMSEQoNUklTS19DUklUSUNBTBAEKo0DCgpUYXNrQWN0aW9uEhsKF1RBU0tfQUNUSU9OX1VOU1BFQ0lGSUVEEAASFgoSVEFTS19BQ1RJT05fU0hFTFZFEAESFAoQVEFTS19BQ1RJT05fUExBThACEhUKEVRBU0tfQUNUSU9OX0JMT0NLEAMSGAoUVEFTS19BQ1RJT05fRElTUEFUQ0gQBBIXChNUQVNLX0FDVElPTl9BUFBST1ZFEAUSHgoaVEFTS19BQ1RJT05fU1RBUlRfRVhURVJOQUwQBhIWChJUQVNLX0FDVElPTl9WRVJJRlkQBxIZChVUQVNLX0FDVElPTl9TRU5EX0JBQ0sQCBIYChRUQVNLX0FDVElPTl9DT01QTEVURRAJEhQKEFRBU0tfQUNUSU9OX1NUT1AQChIUChBUQVNLX0FDVElPTl9FRElUEAsSFgoSVEFTS19BQ1RJT05fREVMRVRFEAwSFAoQVEFTS19BQ1RJT05fUkFDRRANEiMKH1RBU0tfQUNUSU9OX0RJU1BBVENIX1dIRU5fUkVBRFkQDipWCglXb3Jrc3BhY2USGQoVV09SS1NQQUNFX1VOU1BFQ0lGSUVEEAASFgoSV09SS1NQQUNFX1dPUktUUkVFEAESFgoSV09SS1NQQUNFX0NIRUNLT1VUEAIq4QEKCkxlYXNlU3RhdGUSGwoXTEVBU0VfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJMRUFTRV9TVEFURV9MRUFTRUQQARIXChNMRUFTRV9TVEFURV9SVU5OSU5HEAISGQoVTEVBU0VfU1RBVEVfVkVSSUZZSU5HEAMSIAocTEVBU0VfU1RBVEVfUkVBRFlfRk9SX1JFVklFVxAEEhYKEkxFQVNFX1NUQVRFX01FUkdFRBAFEhcKE0xFQVNFX1NUQVRFX0JMT0NLRUQQBhIXChNMRUFTRV9TVEFURV9SRVZPS0VEEAcqdQoLTWVyZ2VNZXRob2QSHAoYTUVSR0VfTUVUSE9EX1VOU1BFQ0lGSUVEEAASFgoSTUVSR0VfTUVUSE9EX01FUkdFEAESFwoTTUVSR0VfTUVUSE9EX1NRVUFTSBACEhcKE01FUkdFX01FVEhPRF9SRUJBU0UQAypSCgVDbGFpbRIVChFDTEFJTV9VTlNQRUNJRklFRBAAEhAKDENMQUlNX1dBTlRFRBABEg4KCkNMQUlNX0hFTEQQAhIQCgxDTEFJTV9USEVJUlMQAyqbAQoMRXZpZGVuY2VLaW5kEh0KGUVWSURFTkNFX0tJTkRfVU5TUEVDSUZJRUQQABIXChNFVklERU5DRV9LSU5EX1NFVFVQEAESFwoTRVZJREVOQ0VfS0lORF9DSEVDSxACEh0KGUVWSURFTkNFX0tJTkRfTUVSR0VfQ0hFQ0sQAxIbChdFVklERU5DRV9LSU5EX0ZPUkdFX0pPQhAEYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_forge, file_truss_api_v1_pull, file_truss_api_v1_sandbox, file_truss_api_v1_session]);
+  fileDesc("Chd0cnVzc19hcGkvdjEvdGFzay5wcm90bxIMdHJ1c3NfYXBpLnYxImcKBE1vdmUSKAoGYWN0aW9uGAEgASgOMhgudHJ1c3NfYXBpLnYxLlRhc2tBY3Rpb24SJAoGY29sdW1uGAIgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhIPCgdyZWZ1c2FsGAMgASgJIpoBCgVCcmllZhIOCgZwcm9tcHQYASABKAkSDQoFc2NvcGUYAiABKAkSFwoPcGxhbm5lZF9jaGFuZ2VzGAMgASgJEg0KBXJpc2tzGAQgASgJEhQKDGRlbGl2ZXJhYmxlcxgFIAEoCRIbChNjb21wbGV0aW9uX2NyaXRlcmlhGAYgASgJEhcKD2ZvbGxvd191cF9ub3RlcxgHIAEoCSKUAwoIRGlzcGF0Y2gSDwoHaGFybmVzcxgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdob3N0X2lkGAMgASgJEjEKDWFwcHJvdmFsX21vZGUYBCABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEioKCXdvcmtzcGFjZRgFIAEoDjIXLnRydXNzX2FwaS52MS5Xb3Jrc3BhY2USKAoEdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIYXBwcm92ZXIYByABKAkSDgoGcmV3b3JrGAggASgIEhQKDG1lcmdlX3RhcmdldBgJIAEoCBIPCgdwb29sX2lkGAogASgJEhgKEGZhbGxiYWNrX2hhcm5lc3MYCyABKAkSFgoOZmFsbGJhY2tfbW9kZWwYDCABKAkSEgoKbWFuYWdlcl9pZBgNIAEoCRIrCgdzYW5kYm94GA4gASgOMhoudHJ1c3NfYXBpLnYxLlNhbmRib3hMZXZlbBISCgpkcmFmdF9wdWxsGA8gASgIIt8CCgVMZWFzZRINCgVmZW5jZRgBIAEoDRInCgVzdGF0ZRgCIAEoDjIYLnRydXNzX2FwaS52MS5MZWFzZVN0YXRlEg8KB2hvc3RfaWQYAyABKAkSEgoKc2Vzc2lvbl9pZBgEIAEoCRIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKcmVuZXdfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFc3RhbGUYByABKAgSDwoHcmV0cmllcxgIIAEoDRIPCgdyZXN1bWVzGAkgASgNEi8KC3Jlc3VtZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIRCglzZWVuX3R1cm4YCyABKA0SFQoNYWdlbnRfc2Vjb25kcxgMIAEoARIMCgRoZWxkGA0gASgIIl0KClBlbmRpbmdKb2ISCgoCaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIOCgZwYXNzZWQYAyADKAkSDgoGY29tbWl0GAQgASgJEhIKCmhhbmRpbmdfaW4YBSABKAgiTAoHTGVmdE91dBIMCgRwYXRoGAEgASgJEg4KBnJlYXNvbhgCIAEoCRISCgppbmNsdWRhYmxlGAMgASgIEg8KB2lnbm9yZWQYBCABKAgioAMKDFZlcmlmaWNhdGlvbhIOCgZjb21taXQYASABKAkSDAoEYmFzZRgCIAEoCRIOCgZjaGVja3MYAyADKAkSDwoHZmFpbHVyZRgEIAEoCRIQCghwcmlzdGluZRgFIAEoCBISCgpmaWxlX2NvdW50GAYgASgNEg0KBWFkZGVkGAcgASgNEg8KB3JlbW92ZWQYCCABKA0SKAoEdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGam9iX2lkGAogASgJEicKCGxlZnRfb3V0GAsgAygLMhUudHJ1c3NfYXBpLnYxLkxlZnRPdXQSFgoObGVmdF9vdXRfY291bnQYDCABKA0SEAoId2FybmluZ3MYDSADKAkSDwoHcmV2aXZlcxgOIAEoCBIpCgZtZXRob2QYDyABKA4yGS50cnVzc19hcGkudjEuTWVyZ2VNZXRob2QSDwoHbWVzc2FnZRgQIAEoCRIiCgVibGFtZRgRIAEoCzITLnRydXNzX2FwaS52MS5CbGFtZRINCgVmbGFreRgSIAMoCSKAAwoFTWVyZ2USEAoIb3BlcmF0b3IYASABKAkSFwoPcmV2aWV3ZWRfY29tbWl0GAIgASgJEhEKCW5vX2NoZWNrcxgDIAEoCBIoCgR0aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRvbnRvGAUgASgJEg4KBmNvbW1pdBgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhEKCWNvbmZsaWN0cxgIIAMoCRIQCghyZWJ1aWxkcxgJIAEoDRIpCgZtZXRob2QYCiABKA4yGS50cnVzc19hcGkudjEuTWVyZ2VNZXRob2QSDwoHbWVzc2FnZRgLIAEoCRIRCgllbHNld2hlcmUYDCABKAgSEgoKd2hlbl9ncmVlbhgNIAEoCBIQCghwdWxsX3VybBgOIAEoCRIOCgZxdWV1ZWQYDyABKAgSEgoKdW5hbnN3ZXJlZBgQIAEoCBIiCgV0cmFpbhgRIAEoCzITLnRydXNzX2FwaS52MS5UcmFpbiI7CgVUcmFpbhIKCgJpZBgBIAEoCRIUCgx3b3JrdHJlZV9pZHMYAiADKAkSEAoIYXRfZmF1bHQYAyABKAgiVAoFU3RhY2sSEAoIYmVsb3dfaWQYASABKAkSEwoLYmVsb3dfdGl0bGUYAiABKAkSFAoMYmVsb3dfYnJhbmNoGAMgASgJEg4KBmJlaGluZBgEIAEoCCIkCgdUYXNrUmVmEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJIkgKCUNoYWluTGluaxIQCghjaGFpbl9pZBgBIAEoCRIMCgRyb2xlGAIgASgJEgwKBHN0ZXAYAyABKA0SDQoFc3RlcHMYBCABKA0iiQEKBFJhY2USEwoLYXR0ZW1wdF9pZHMYASADKAkSDwoHYXRfd29yaxgCIAEoDRINCgVyZWFkeRgDIAEoDRIOCgZhc2tpbmcYBSABKA0SEQoJd2lubmVyX2lkGAQgASgJEikKCmNvbXBhcmlzb24YBiABKAsyFS50cnVzc19hcGkudjEuT3BpbmlvbiI8CgpLYW5iYW5MaW5rEgoKAmlkGAEgASgJEiIKBWNsYWltGAIgASgOMhMudHJ1c3NfYXBpLnYxLkNsYWltIucKCgRUYXNrEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEhIKCnByb2plY3RfaWQYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRIMCgRyb290GAUgASgJEiIKBWJyaWVmGAYgASgLMhMudHJ1c3NfYXBpLnYxLkJyaWVmEg4KBmxhYmVscxgHIAMoCRIgCgRyaXNrGAggASgOMhIudHJ1c3NfYXBpLnYxLlJpc2sSFAoMZGVwZW5kZW5jaWVzGAkgAygJEg4KBmNoZWNrcxgKIAMoCRIOCgZ0YXJnZXQYCyABKAkSDgoGYnJhbmNoGAwgASgJEiYKBXN0YXRlGA0gASgOMhcudHJ1c3NfYXBpLnYxLlRhc2tTdGF0ZRIkCgZjb2x1bW4YDiABKA4yFC50cnVzc19hcGkudjEuQ29sdW1uEg4KBnJlYXNvbhgPIAEoCRIQCghwb3NpdGlvbhgQIAEoARIhCgVtb3ZlcxgRIAMoCzISLnRydXNzX2FwaS52MS5Nb3ZlEioKC3dhaXRpbmdfZm9yGBIgAygLMhUudHJ1c3NfYXBpLnYxLlRhc2tSZWYSJgoFY2hhaW4YEyABKAsyFy50cnVzc19hcGkudjEuQ2hhaW5MaW5rEigKCGRpc3BhdGNoGBQgASgLMhYudHJ1c3NfYXBpLnYxLkRpc3BhdGNoEiIKBWxlYXNlGBUgASgLMhMudHJ1c3NfYXBpLnYxLkxlYXNlEjAKDHZlcmlmaWNhdGlvbhgWIAEoCzIaLnRydXNzX2FwaS52MS5WZXJpZmljYXRpb24SIgoFbWVyZ2UYFyABKAsyEy50cnVzc19hcGkudjEuTWVyZ2USJQoDam9iGBggASgLMhgudHJ1c3NfYXBpLnYxLlBlbmRpbmdKb2ISEQoJam9iX2NvdW50GBkgASgNEg4KBmZvbGRlchgaIAEoCRIWCg5wcm9qZWN0X2NoZWNrcxgbIAMoCRIQCghmZWVkYmFjaxgcIAEoCRIMCgRub3RlGB0gASgJEhIKCmFnZW50X2J1c3kYHiABKAgSFgoOb3Blbl9hcHByb3ZhbHMYHyABKA0SFQoIY29zdF91c2QYICABKAFIAIgBARIWCg5ldmlkZW5jZV9jb3VudBghIAEoDRIPCgdjcmVhdG9yGCIgASgJEi8KC2NyZWF0ZV90aW1lGCMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpzdGF0ZV90aW1lGCQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghyZXZpc2lvbhglIAEoBBINCgVvd25lchgmIAEoCRIUCgxhd2F5X2hvc3RfaWQYJyABKAkSIAoEcmFjZRgoIAEoCzISLnRydXNzX2FwaS52MS5SYWNlEg8KB3JhY2VfaWQYKSABKAkSEwoLc2NoZWR1bGVfaWQYKiABKAkSKAoGa2FuYmFuGCsgASgLMhgudHJ1c3NfYXBpLnYxLkthbmJhbkxpbmsSFAoMd29ya19zZWNvbmRzGCwgASgBEhIKCmZvcmtfcG9pbnQYLSABKAkSEAoIaW5jbHVkZWQYLiADKAkSEQoJc3ViZm9sZGVyGC8gASgJEicKBHB1bGwYMCABKAsyGS50cnVzc19hcGkudjEuUHVsbFJlcXVlc3QSJAoGaXNzdWVzGDEgAygLMhQudHJ1c3NfYXBpLnYxLlRpY2tldBIPCgdwdXNoaW5nGDIgASgIEhIKCnRpdGxlX2Zyb20YNyABKAkSIgoFc3RhY2sYOCABKAsyEy50cnVzc19hcGkudjEuU3RhY2tCCwoJX2Nvc3RfdXNkIu0CCghFdmlkZW5jZRIKCgJpZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEg4KBmpvYl9pZBgDIAEoCRINCgVmZW5jZRgEIAEoDRIoCgRraW5kGAUgASgOMhoudHJ1c3NfYXBpLnYxLkV2aWRlbmNlS2luZBIOCgZjb21taXQYBiABKAkSDwoHY29tbWFuZBgHIAEoCRIRCglleGl0X2NvZGUYCCABKAUSEQoJdGltZWRfb3V0GAkgASgIEg4KBnBhc3NlZBgKIAEoCBIOCgZvdXRwdXQYCyABKAkSDwoHb21pdHRlZBgMIAEoBBIPCgdzZWNvbmRzGA0gASgBEg8KB2hvc3RfaWQYDiABKAkSKAoEdGltZRgPIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFcmVydW4YECABKAgSKAoGcmVwb3J0GBEgASgLMhgudHJ1c3NfYXBpLnYxLlRlc3RSZXBvcnQilQEKDlRhc2tUcmFuc2l0aW9uEicKBmJlZm9yZRgBIAEoDjIXLnRydXNzX2FwaS52MS5UYXNrU3RhdGUSJgoFYWZ0ZXIYAiABKA4yFy50cnVzc19hcGkudjEuVGFza1N0YXRlEg4KBnJlYXNvbhgDIAEoCRIiCgVsZWFzZRgEIAEoCzITLnRydXNzX2FwaS52MS5MZWFzZSK7AQoLQm9hcmRMaW1pdHMSGAoLbWF4X3J1bm5pbmcYASABKA1IAIgBARIZCgxtYXhfY3JpdGljYWwYAiABKA1IAYgBARIaCg1sZWFzZV9zZWNvbmRzGAMgASgNSAKIAQESGAoLcnVuX3NlY29uZHMYBCABKA1IA4gBAUIOCgxfbWF4X3J1bm5pbmdCDwoNX21heF9jcml0aWNhbEIQCg5fbGVhc2Vfc2Vjb25kc0IOCgxfcnVuX3NlY29uZHMiQgoLQ29sdW1uQ291bnQSJAoGY29sdW1uGAEgASgOMhQudHJ1c3NfYXBpLnYxLkNvbHVtbhINCgVjb3VudBgCIAEoDSKzAQoFQm9hcmQSCgoCaWQYASABKAkSKQoGbGltaXRzGAIgASgLMhkudHJ1c3NfYXBpLnYxLkJvYXJkTGltaXRzEikKBmNvdW50cxgDIAMoCzIZLnRydXNzX2FwaS52MS5Db2x1bW5Db3VudBIPCgdydW5uaW5nGAQgASgNEhgKEHJ1bm5pbmdfY3JpdGljYWwYBSABKA0SDgoGcXVldWVkGAYgASgNEg0KBXJlYWR5GAcgASgNKs0BCgZDb2x1bW4SFgoSQ09MVU1OX1VOU1BFQ0lGSUVEEAASEgoOQ09MVU1OX0JBQ0tMT0cQARISCg5DT0xVTU5fUExBTk5FRBACEhYKEkNPTFVNTl9JTl9QUk9HUkVTUxADEhkKFUNPTFVNTl9ORUVEU19BUFBST1ZBTBAEEhQKEENPTFVNTl9WRVJJRllJTkcQBRIRCg1DT0xVTU5fUkVWSUVXEAYSEgoOQ09MVU1OX0JMT0NLRUQQBxITCg9DT0xVTU5fQ09NUExFVEUQCCrWAwoJVGFza1N0YXRlEhoKFlRBU0tfU1RBVEVfVU5TUEVDSUZJRUQQABIWChJUQVNLX1NUQVRFX0JBQ0tMT0cQARIWChJUQVNLX1NUQVRFX1BMQU5ORUQQAhIgChxUQVNLX1NUQVRFX0FXQUlUSU5HX0FQUFJPVkFMEAMSFQoRVEFTS19TVEFURV9RVUVVRUQQBBIYChRUQVNLX1NUQVRFX1BSRVBBUklORxAFEhYKElRBU0tfU1RBVEVfUlVOTklORxAGEhsKF1RBU0tfU1RBVEVfUkFURV9MSU1JVEVEEAcSFwoTVEFTS19TVEFURV9FWFRFUk5BTBAIEhgKFFRBU0tfU1RBVEVfVkVSSUZZSU5HEAkSFQoRVEFTS19TVEFURV9SRVZJRVcQChIbChdUQVNLX1NUQVRFX01FUkdFX1FVRVVFRBALEhYKElRBU0tfU1RBVEVfTUVSR0lORxAMEhYKElRBU0tfU1RBVEVfTEFORElORxANEhYKElRBU0tfU1RBVEVfQkxPQ0tFRBAOEhcKE1RBU0tfU1RBVEVfQ09NUExFVEUQDxIVChFUQVNLX1NUQVRFX1JBQ0lORxAQEhYKElRBU0tfU1RBVEVfRFJPUFBFRBARKl0KBFJpc2sSFAoQUklTS19VTlNQRUNJRklFRBAAEgwKCFJJU0tfTE9XEAESDwoLUklTS19NRURJVU0QAhINCglSSVNLX0hJR0gQAxIRCg1SSVNLX0NSSVRJQ0FMEAQqjQMKClRhc2tBY3Rpb24SGwoXVEFTS19BQ1RJT05fVU5TUEVDSUZJRUQQABIWChJUQVNLX0FDVElPTl9TSEVMVkUQARIUChBUQVNLX0FDVElPTl9QTEFOEAISFQoRVEFTS19BQ1RJT05fQkxPQ0sQAxIYChRUQVNLX0FDVElPTl9ESVNQQVRDSBAEEhcKE1RBU0tfQUNUSU9OX0FQUFJPVkUQBRIeChpUQVNLX0FDVElPTl9TVEFSVF9FWFRFUk5BTBAGEhYKElRBU0tfQUNUSU9OX1ZFUklGWRAHEhkKFVRBU0tfQUNUSU9OX1NFTkRfQkFDSxAIEhgKFFRBU0tfQUNUSU9OX0NPTVBMRVRFEAkSFAoQVEFTS19BQ1RJT05fU1RPUBAKEhQKEFRBU0tfQUNUSU9OX0VESVQQCxIWChJUQVNLX0FDVElPTl9ERUxFVEUQDBIUChBUQVNLX0FDVElPTl9SQUNFEA0SIwofVEFTS19BQ1RJT05fRElTUEFUQ0hfV0hFTl9SRUFEWRAOKlYKCVdvcmtzcGFjZRIZChVXT1JLU1BBQ0VfVU5TUEVDSUZJRUQQABIWChJXT1JLU1BBQ0VfV09SS1RSRUUQARIWChJXT1JLU1BBQ0VfQ0hFQ0tPVVQQAirhAQoKTGVhc2VTdGF0ZRIbChdMRUFTRV9TVEFURV9VTlNQRUNJRklFRBAAEhYKEkxFQVNFX1NUQVRFX0xFQVNFRBABEhcKE0xFQVNFX1NUQVRFX1JVTk5JTkcQAhIZChVMRUFTRV9TVEFURV9WRVJJRllJTkcQAxIgChxMRUFTRV9TVEFURV9SRUFEWV9GT1JfUkVWSUVXEAQSFgoSTEVBU0VfU1RBVEVfTUVSR0VEEAUSFwoTTEVBU0VfU1RBVEVfQkxPQ0tFRBAGEhcKE0xFQVNFX1NUQVRFX1JFVk9LRUQQByp1CgtNZXJnZU1ldGhvZBIcChhNRVJHRV9NRVRIT0RfVU5TUEVDSUZJRUQQABIWChJNRVJHRV9NRVRIT0RfTUVSR0UQARIXChNNRVJHRV9NRVRIT0RfU1FVQVNIEAISFwoTTUVSR0VfTUVUSE9EX1JFQkFTRRADKlIKBUNsYWltEhUKEUNMQUlNX1VOU1BFQ0lGSUVEEAASEAoMQ0xBSU1fV0FOVEVEEAESDgoKQ0xBSU1fSEVMRBACEhAKDENMQUlNX1RIRUlSUxADKrsBCgxFdmlkZW5jZUtpbmQSHQoZRVZJREVOQ0VfS0lORF9VTlNQRUNJRklFRBAAEhcKE0VWSURFTkNFX0tJTkRfU0VUVVAQARIXChNFVklERU5DRV9LSU5EX0NIRUNLEAISHQoZRVZJREVOQ0VfS0lORF9NRVJHRV9DSEVDSxADEhsKF0VWSURFTkNFX0tJTkRfRk9SR0VfSk9CEAQSHgoaRVZJREVOQ0VfS0lORF9UQVJHRVRfQ0hFQ0sQBWIGcHJvdG8z", [file_google_protobuf_timestamp, file_truss_api_v1_blame, file_truss_api_v1_forge, file_truss_api_v1_opinion, file_truss_api_v1_pull, file_truss_api_v1_sandbox, file_truss_api_v1_session]);
 
 /**
  * A card has one for each action and one for each column; some are both.
@@ -506,6 +510,20 @@ export type Verification = Message<"truss_api.v1.Verification"> & {
    * @generated from field: string message = 16;
    */
   message: string;
+
+  /**
+   * Present if a check failed.
+   *
+   * @generated from field: truss_api.v1.Blame blame = 17;
+   */
+  blame?: Blame | undefined;
+
+  /**
+   * The checks that failed, and passed when they were run again.
+   *
+   * @generated from field: repeated string flaky = 18;
+   */
+  flaky: string[];
 };
 
 /**
@@ -624,6 +642,13 @@ export type Merge = Message<"truss_api.v1.Merge"> & {
    * @generated from field: bool unanswered = 16;
    */
   unanswered: boolean;
+
+  /**
+   * Present if it was asked for together with others.
+   *
+   * @generated from field: truss_api.v1.Train train = 17;
+   */
+  train?: Train | undefined;
 };
 
 /**
@@ -632,6 +657,77 @@ export type Merge = Message<"truss_api.v1.Merge"> & {
  */
 export const MergeSchema: GenMessage<Merge> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_task, 7);
+
+/**
+ * Worktrees that are checked together on the fresh target, and land together.
+ *
+ * @generated from message truss_api.v1.Train
+ */
+export type Train = Message<"truss_api.v1.Train"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * In the order in which they land.
+   *
+   * @generated from field: repeated string worktree_ids = 2;
+   */
+  worktreeIds: string[];
+
+  /**
+   * This one failed with the others, and was left behind.
+   *
+   * @generated from field: bool at_fault = 3;
+   */
+  atFault: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.Train.
+ * Use `create(TrainSchema)` to create a new message.
+ */
+export const TrainSchema: GenMessage<Train> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task, 8);
+
+/**
+ * A worktree's place on another's branch. It is still merged into its target, after that other.
+ *
+ * @generated from message truss_api.v1.Stack
+ */
+export type Stack = Message<"truss_api.v1.Stack"> & {
+  /**
+   * The worktree that it stands on. Its diff leaves that one's work out.
+   *
+   * @generated from field: string below_id = 1;
+   */
+  belowId: string;
+
+  /**
+   * @generated from field: string below_title = 2;
+   */
+  belowTitle: string;
+
+  /**
+   * @generated from field: string below_branch = 3;
+   */
+  belowBranch: string;
+
+  /**
+   * That has changed or landed, and this one is yet to be restacked.
+   *
+   * @generated from field: bool behind = 4;
+   */
+  behind: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.Stack.
+ * Use `create(StackSchema)` to create a new message.
+ */
+export const StackSchema: GenMessage<Stack> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_task, 9);
 
 /**
  * @generated from message truss_api.v1.TaskRef
@@ -653,7 +749,7 @@ export type TaskRef = Message<"truss_api.v1.TaskRef"> & {
  * Use `create(TaskRefSchema)` to create a new message.
  */
 export const TaskRefSchema: GenMessage<TaskRef> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 8);
+  messageDesc(file_truss_api_v1_task, 10);
 
 /**
  * A card's place in a chain.
@@ -689,7 +785,7 @@ export type ChainLink = Message<"truss_api.v1.ChainLink"> & {
  * Use `create(ChainLinkSchema)` to create a new message.
  */
 export const ChainLinkSchema: GenMessage<ChainLink> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 9);
+  messageDesc(file_truss_api_v1_task, 11);
 
 /**
  * A card's latest race.
@@ -727,6 +823,13 @@ export type Race = Message<"truss_api.v1.Race"> & {
    * @generated from field: string winner_id = 4;
    */
   winnerId: string;
+
+  /**
+   * An agent's comparison of the attempts, if one was asked for. It has no `commit`.
+   *
+   * @generated from field: truss_api.v1.Opinion comparison = 6;
+   */
+  comparison?: Opinion | undefined;
 };
 
 /**
@@ -734,7 +837,7 @@ export type Race = Message<"truss_api.v1.Race"> & {
  * Use `create(RaceSchema)` to create a new message.
  */
 export const RaceSchema: GenMessage<Race> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 10);
+  messageDesc(file_truss_api_v1_task, 12);
 
 /**
  * A card's twin on a harness's own board.
@@ -758,7 +861,7 @@ export type KanbanLink = Message<"truss_api.v1.KanbanLink"> & {
  * Use `create(KanbanLinkSchema)` to create a new message.
  */
 export const KanbanLinkSchema: GenMessage<KanbanLink> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 11);
+  messageDesc(file_truss_api_v1_task, 13);
 
 /**
  * A card on the board.
@@ -1087,6 +1190,13 @@ export type Task = Message<"truss_api.v1.Task"> & {
    * @generated from field: string title_from = 55;
    */
   titleFrom: string;
+
+  /**
+   * As in Work.
+   *
+   * @generated from field: truss_api.v1.Stack stack = 56;
+   */
+  stack?: Stack | undefined;
 };
 
 /**
@@ -1094,7 +1204,7 @@ export type Task = Message<"truss_api.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 12);
+  messageDesc(file_truss_api_v1_task, 14);
 
 /**
  * One command that a node ran on one commit. It is never changed, and goes only with its worktree.
@@ -1190,6 +1300,20 @@ export type Evidence = Message<"truss_api.v1.Evidence"> & {
    * @generated from field: google.protobuf.Timestamp time = 15;
    */
   time?: Timestamp | undefined;
+
+  /**
+   * It is the second run of a check that had just failed.
+   *
+   * @generated from field: bool rerun = 16;
+   */
+  rerun: boolean;
+
+  /**
+   * Absent unless it wrote JUnit XML.
+   *
+   * @generated from field: truss_api.v1.TestReport report = 17;
+   */
+  report?: TestReport | undefined;
 };
 
 /**
@@ -1197,7 +1321,7 @@ export type Evidence = Message<"truss_api.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 13);
+  messageDesc(file_truss_api_v1_task, 15);
 
 /**
  * The audit log's record of a change of state.
@@ -1231,7 +1355,7 @@ export type TaskTransition = Message<"truss_api.v1.TaskTransition"> & {
  * Use `create(TaskTransitionSchema)` to create a new message.
  */
 export const TaskTransitionSchema: GenMessage<TaskTransition> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 14);
+  messageDesc(file_truss_api_v1_task, 16);
 
 /**
  * @generated from message truss_api.v1.BoardLimits
@@ -1269,7 +1393,7 @@ export type BoardLimits = Message<"truss_api.v1.BoardLimits"> & {
  * Use `create(BoardLimitsSchema)` to create a new message.
  */
 export const BoardLimitsSchema: GenMessage<BoardLimits> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 15);
+  messageDesc(file_truss_api_v1_task, 17);
 
 /**
  * @generated from message truss_api.v1.ColumnCount
@@ -1291,7 +1415,7 @@ export type ColumnCount = Message<"truss_api.v1.ColumnCount"> & {
  * Use `create(ColumnCountSchema)` to create a new message.
  */
 export const ColumnCountSchema: GenMessage<ColumnCount> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 16);
+  messageDesc(file_truss_api_v1_task, 18);
 
 /**
  * The one row of TOPIC_BOARD. It counts every project.
@@ -1348,7 +1472,7 @@ export type Board = Message<"truss_api.v1.Board"> & {
  * Use `create(BoardSchema)` to create a new message.
  */
 export const BoardSchema: GenMessage<Board> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_task, 17);
+  messageDesc(file_truss_api_v1_task, 19);
 
 /**
  * Where a card is drawn, left to right. It follows from the card's state.
@@ -1864,6 +1988,13 @@ export enum EvidenceKind {
    * @generated from enum value: EVIDENCE_KIND_FORGE_JOB = 4;
    */
   FORGE_JOB = 4,
+
+  /**
+   * A check that had failed on the branch, run on the target.
+   *
+   * @generated from enum value: EVIDENCE_KIND_TARGET_CHECK = 5;
+   */
+  TARGET_CHECK = 5,
 }
 
 /**

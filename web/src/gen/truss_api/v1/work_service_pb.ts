@@ -4,6 +4,8 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { FlakyCheck } from "./blame_pb";
+import { file_truss_api_v1_blame } from "./blame_pb";
 import type { Cursor } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
 import type { Session, WorktreeChoice } from "./session_pb";
@@ -20,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/work_service.proto.
  */
 export const file_truss_api_v1_work_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch90cnVzc19hcGkvdjEvd29ya19zZXJ2aWNlLnByb3RvEgx0cnVzc19hcGkudjEiJQoOR2V0V29ya1JlcXVlc3QSEwoLd29ya3RyZWVfaWQYASABKAkiWQoPR2V0V29ya1Jlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxIkCgZjdXJzb3IYAiABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yImMKD0xpc3RXb3JrUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEhUKDWluY2x1ZGVfZW5kZWQYBCABKAgieAoQTGlzdFdvcmtSZXNwb25zZRIlCgl3b3JrdHJlZXMYASADKAsyEi50cnVzc19hcGkudjEuV29yaxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciIrChRHZXRXb3JrUmV2aWV3UmVxdWVzdBITCgt3b3JrdHJlZV9pZBgBIAEoCSKtAgoVR2V0V29ya1Jldmlld1Jlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxIoCghldmlkZW5jZRgCIAMoCzIWLnRydXNzX2FwaS52MS5FdmlkZW5jZRI3Cgpjb21wYXJpc29uGAMgASgLMiMudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXNwb25zZRIUCgxob3N0X3Byb2JsZW0YBCABKAkSPQoIb3ZlcmxhcHMYBSADKAsyKy50cnVzc19hcGkudjEuR2V0V29ya1Jldmlld1Jlc3BvbnNlLk92ZXJsYXAaOgoHT3ZlcmxhcBIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsSDQoFcGF0aHMYAiADKAkibwoVTW92ZVRvV29ya3RyZWVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIuCgh3b3JrdHJlZRgDIAEoCzIcLnRydXNzX2FwaS52MS5Xb3JrdHJlZUNob2ljZSJiChZNb3ZlVG9Xb3JrdHJlZVJlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxImCgdzZXNzaW9uGAIgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24iXAoRVXBkYXRlV29ya1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgt3b3JrdHJlZV9pZBgCIAEoCRIOCgZicmFuY2gYAyABKAkSDgoGdGFyZ2V0GAQgASgJIjYKElVwZGF0ZVdvcmtSZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsiTAoQQ2hlY2tXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg8KB2luY2x1ZGUYAyADKAkiNQoRQ2hlY2tXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrImMKD1N5bmNXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg4KBnJlYmFzZRgDIAEoCBIXCg9sZWF2ZV9jb25mbGljdHMYBCABKAgiNAoQU3luY1dvcmtSZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsisAEKE1NlbmRXb3JrQmFja1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgt3b3JrdHJlZV9pZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEgwKBG5vdGUYBCABKAkSDwoHZmFpbHVyZRgFIAEoCBIUCgxtZXJnZV90YXJnZXQYBiABKAgSEwoLZmFpbGVkX2pvYnMYByABKAgSEgoKcmVtYXJrX2lkcxgIIAMoCSJMChRTZW5kV29ya0JhY2tSZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsSEgoKc2Vzc2lvbl9pZBgCIAEoCSLQAQoQTWVyZ2VXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg4KBmNvbW1pdBgDIAEoCRIRCglub19jaGVja3MYBCABKAgSDgoGcmV2aXZlGAUgASgIEikKBm1ldGhvZBgGIAEoDjIZLnRydXNzX2FwaS52MS5NZXJnZU1ldGhvZBIPCgdtZXNzYWdlGAcgASgJEhIKCndoZW5fZ3JlZW4YCCABKAgSEAoIcHVsbF91cmwYCSABKAkiNQoRTWVyZ2VXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrIjoKD1N0b3BXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJIjQKEFN0b3BXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrIkkKD0Ryb3BXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg0KBXRyYXNoGAMgASgIIjQKEERyb3BXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrIksKDlRyeVdvcmtSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEwoLd29ya3RyZWVfaWQYAiABKAkSEAoIdGFrZV9vdXQYAyABKAgiQgoPVHJ5V29ya1Jlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxINCgVwYXRocxgCIAMoCTLEBwoLV29ya1NlcnZpY2USRgoHR2V0V29yaxIcLnRydXNzX2FwaS52MS5HZXRXb3JrUmVxdWVzdBodLnRydXNzX2FwaS52MS5HZXRXb3JrUmVzcG9uc2USSQoITGlzdFdvcmsSHS50cnVzc19hcGkudjEuTGlzdFdvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLkxpc3RXb3JrUmVzcG9uc2USWAoNR2V0V29ya1JldmlldxIiLnRydXNzX2FwaS52MS5HZXRXb3JrUmV2aWV3UmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRXb3JrUmV2aWV3UmVzcG9uc2USWwoOTW92ZVRvV29ya3RyZWUSIy50cnVzc19hcGkudjEuTW92ZVRvV29ya3RyZWVSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLk1vdmVUb1dvcmt0cmVlUmVzcG9uc2USTwoKVXBkYXRlV29yaxIfLnRydXNzX2FwaS52MS5VcGRhdGVXb3JrUmVxdWVzdBogLnRydXNzX2FwaS52MS5VcGRhdGVXb3JrUmVzcG9uc2USTAoJQ2hlY2tXb3JrEh4udHJ1c3NfYXBpLnYxLkNoZWNrV29ya1JlcXVlc3QaHy50cnVzc19hcGkudjEuQ2hlY2tXb3JrUmVzcG9uc2USSQoIU3luY1dvcmsSHS50cnVzc19hcGkudjEuU3luY1dvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlN5bmNXb3JrUmVzcG9uc2USVQoMU2VuZFdvcmtCYWNrEiEudHJ1c3NfYXBpLnYxLlNlbmRXb3JrQmFja1JlcXVlc3QaIi50cnVzc19hcGkudjEuU2VuZFdvcmtCYWNrUmVzcG9uc2USTAoJTWVyZ2VXb3JrEh4udHJ1c3NfYXBpLnYxLk1lcmdlV29ya1JlcXVlc3QaHy50cnVzc19hcGkudjEuTWVyZ2VXb3JrUmVzcG9uc2USSQoIU3RvcFdvcmsSHS50cnVzc19hcGkudjEuU3RvcFdvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlN0b3BXb3JrUmVzcG9uc2USSQoIRHJvcFdvcmsSHS50cnVzc19hcGkudjEuRHJvcFdvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLkRyb3BXb3JrUmVzcG9uc2USRgoHVHJ5V29yaxIcLnRydXNzX2FwaS52MS5UcnlXb3JrUmVxdWVzdBodLnRydXNzX2FwaS52MS5UcnlXb3JrUmVzcG9uc2ViBnByb3RvMw", [file_truss_api_v1_common, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_task_worktree, file_truss_api_v1_work]);
+  fileDesc("Ch90cnVzc19hcGkvdjEvd29ya19zZXJ2aWNlLnByb3RvEgx0cnVzc19hcGkudjEiJQoOR2V0V29ya1JlcXVlc3QSEwoLd29ya3RyZWVfaWQYASABKAkiWQoPR2V0V29ya1Jlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxIkCgZjdXJzb3IYAiABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yImMKD0xpc3RXb3JrUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEhUKDWluY2x1ZGVfZW5kZWQYBCABKAgieAoQTGlzdFdvcmtSZXNwb25zZRIlCgl3b3JrdHJlZXMYASADKAsyEi50cnVzc19hcGkudjEuV29yaxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSJAoGY3Vyc29yGAMgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciIrChRHZXRXb3JrUmV2aWV3UmVxdWVzdBITCgt3b3JrdHJlZV9pZBgBIAEoCSLdAgoVR2V0V29ya1Jldmlld1Jlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxIoCghldmlkZW5jZRgCIAMoCzIWLnRydXNzX2FwaS52MS5FdmlkZW5jZRI3Cgpjb21wYXJpc29uGAMgASgLMiMudHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXNwb25zZRIUCgxob3N0X3Byb2JsZW0YBCABKAkSPQoIb3ZlcmxhcHMYBSADKAsyKy50cnVzc19hcGkudjEuR2V0V29ya1Jldmlld1Jlc3BvbnNlLk92ZXJsYXASLgoMZmxha3lfY2hlY2tzGAYgAygLMhgudHJ1c3NfYXBpLnYxLkZsYWt5Q2hlY2saOgoHT3ZlcmxhcBIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsSDQoFcGF0aHMYAiADKAkibwoVTW92ZVRvV29ya3RyZWVSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIuCgh3b3JrdHJlZRgDIAEoCzIcLnRydXNzX2FwaS52MS5Xb3JrdHJlZUNob2ljZSJiChZNb3ZlVG9Xb3JrdHJlZVJlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxImCgdzZXNzaW9uGAIgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24iXAoRVXBkYXRlV29ya1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgt3b3JrdHJlZV9pZBgCIAEoCRIOCgZicmFuY2gYAyABKAkSDgoGdGFyZ2V0GAQgASgJIjYKElVwZGF0ZVdvcmtSZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsiTAoQQ2hlY2tXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg8KB2luY2x1ZGUYAyADKAkiNQoRQ2hlY2tXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrImMKD1N5bmNXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg4KBnJlYmFzZRgDIAEoCBIXCg9sZWF2ZV9jb25mbGljdHMYBCABKAgiNAoQU3luY1dvcmtSZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsisAEKE1NlbmRXb3JrQmFja1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgt3b3JrdHJlZV9pZBgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEgwKBG5vdGUYBCABKAkSDwoHZmFpbHVyZRgFIAEoCBIUCgxtZXJnZV90YXJnZXQYBiABKAgSEwoLZmFpbGVkX2pvYnMYByABKAgSEgoKcmVtYXJrX2lkcxgIIAMoCSJMChRTZW5kV29ya0JhY2tSZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsSEgoKc2Vzc2lvbl9pZBgCIAEoCSLQAQoQTWVyZ2VXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg4KBmNvbW1pdBgDIAEoCRIRCglub19jaGVja3MYBCABKAgSDgoGcmV2aXZlGAUgASgIEikKBm1ldGhvZBgGIAEoDjIZLnRydXNzX2FwaS52MS5NZXJnZU1ldGhvZBIPCgdtZXNzYWdlGAcgASgJEhIKCndoZW5fZ3JlZW4YCCABKAgSEAoIcHVsbF91cmwYCSABKAkiNQoRTWVyZ2VXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrIloKFE1lcmdlVG9nZXRoZXJSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSLgoGbWVyZ2VzGAIgAygLMh4udHJ1c3NfYXBpLnYxLk1lcmdlV29ya1JlcXVlc3QiPgoVTWVyZ2VUb2dldGhlclJlc3BvbnNlEiUKCXdvcmt0cmVlcxgBIAMoCzISLnRydXNzX2FwaS52MS5Xb3JrIjoKD1N0b3BXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJIjQKEFN0b3BXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrIkkKD0Ryb3BXb3JrUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhMKC3dvcmt0cmVlX2lkGAIgASgJEg0KBXRyYXNoGAMgASgIIjQKEERyb3BXb3JrUmVzcG9uc2USIAoEd29yaxgBIAEoCzISLnRydXNzX2FwaS52MS5Xb3JrIksKDlRyeVdvcmtSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEwoLd29ya3RyZWVfaWQYAiABKAkSEAoIdGFrZV9vdXQYAyABKAgiQgoPVHJ5V29ya1Jlc3BvbnNlEiAKBHdvcmsYASABKAsyEi50cnVzc19hcGkudjEuV29yaxINCgVwYXRocxgCIAMoCTKeCAoLV29ya1NlcnZpY2USRgoHR2V0V29yaxIcLnRydXNzX2FwaS52MS5HZXRXb3JrUmVxdWVzdBodLnRydXNzX2FwaS52MS5HZXRXb3JrUmVzcG9uc2USSQoITGlzdFdvcmsSHS50cnVzc19hcGkudjEuTGlzdFdvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLkxpc3RXb3JrUmVzcG9uc2USWAoNR2V0V29ya1JldmlldxIiLnRydXNzX2FwaS52MS5HZXRXb3JrUmV2aWV3UmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRXb3JrUmV2aWV3UmVzcG9uc2USWwoOTW92ZVRvV29ya3RyZWUSIy50cnVzc19hcGkudjEuTW92ZVRvV29ya3RyZWVSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLk1vdmVUb1dvcmt0cmVlUmVzcG9uc2USTwoKVXBkYXRlV29yaxIfLnRydXNzX2FwaS52MS5VcGRhdGVXb3JrUmVxdWVzdBogLnRydXNzX2FwaS52MS5VcGRhdGVXb3JrUmVzcG9uc2USTAoJQ2hlY2tXb3JrEh4udHJ1c3NfYXBpLnYxLkNoZWNrV29ya1JlcXVlc3QaHy50cnVzc19hcGkudjEuQ2hlY2tXb3JrUmVzcG9uc2USSQoIU3luY1dvcmsSHS50cnVzc19hcGkudjEuU3luY1dvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlN5bmNXb3JrUmVzcG9uc2USVQoMU2VuZFdvcmtCYWNrEiEudHJ1c3NfYXBpLnYxLlNlbmRXb3JrQmFja1JlcXVlc3QaIi50cnVzc19hcGkudjEuU2VuZFdvcmtCYWNrUmVzcG9uc2USTAoJTWVyZ2VXb3JrEh4udHJ1c3NfYXBpLnYxLk1lcmdlV29ya1JlcXVlc3QaHy50cnVzc19hcGkudjEuTWVyZ2VXb3JrUmVzcG9uc2USWAoNTWVyZ2VUb2dldGhlchIiLnRydXNzX2FwaS52MS5NZXJnZVRvZ2V0aGVyUmVxdWVzdBojLnRydXNzX2FwaS52MS5NZXJnZVRvZ2V0aGVyUmVzcG9uc2USSQoIU3RvcFdvcmsSHS50cnVzc19hcGkudjEuU3RvcFdvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLlN0b3BXb3JrUmVzcG9uc2USSQoIRHJvcFdvcmsSHS50cnVzc19hcGkudjEuRHJvcFdvcmtSZXF1ZXN0Gh4udHJ1c3NfYXBpLnYxLkRyb3BXb3JrUmVzcG9uc2USRgoHVHJ5V29yaxIcLnRydXNzX2FwaS52MS5UcnlXb3JrUmVxdWVzdBodLnRydXNzX2FwaS52MS5UcnlXb3JrUmVzcG9uc2ViBnByb3RvMw", [file_truss_api_v1_blame, file_truss_api_v1_common, file_truss_api_v1_session, file_truss_api_v1_task, file_truss_api_v1_task_worktree, file_truss_api_v1_work]);
 
 /**
  * @generated from message truss_api.v1.GetWorkRequest
@@ -175,6 +177,13 @@ export type GetWorkReviewResponse = Message<"truss_api.v1.GetWorkReviewResponse"
    * @generated from field: repeated truss_api.v1.GetWorkReviewResponse.Overlap overlaps = 5;
    */
   overlaps: GetWorkReviewResponse_Overlap[];
+
+  /**
+   * Those of its checks that have been flaky lately.
+   *
+   * @generated from field: repeated truss_api.v1.FlakyCheck flaky_checks = 6;
+   */
+  flakyChecks: FlakyCheck[];
 };
 
 /**
@@ -580,6 +589,49 @@ export const MergeWorkResponseSchema: GenMessage<MergeWorkResponse> = /*@__PURE_
   messageDesc(file_truss_api_v1_work_service, 17);
 
 /**
+ * @generated from message truss_api.v1.MergeTogetherRequest
+ */
+export type MergeTogetherRequest = Message<"truss_api.v1.MergeTogetherRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * From 2 to 50, in any order. Their own `request_id` is not read.
+   *
+   * @generated from field: repeated truss_api.v1.MergeWorkRequest merges = 2;
+   */
+  merges: MergeWorkRequest[];
+};
+
+/**
+ * Describes the message truss_api.v1.MergeTogetherRequest.
+ * Use `create(MergeTogetherRequestSchema)` to create a new message.
+ */
+export const MergeTogetherRequestSchema: GenMessage<MergeTogetherRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_work_service, 18);
+
+/**
+ * @generated from message truss_api.v1.MergeTogetherResponse
+ */
+export type MergeTogetherResponse = Message<"truss_api.v1.MergeTogetherResponse"> & {
+  /**
+   * In the order in which they would land.
+   *
+   * @generated from field: repeated truss_api.v1.Work worktrees = 1;
+   */
+  worktrees: Work[];
+};
+
+/**
+ * Describes the message truss_api.v1.MergeTogetherResponse.
+ * Use `create(MergeTogetherResponseSchema)` to create a new message.
+ */
+export const MergeTogetherResponseSchema: GenMessage<MergeTogetherResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_work_service, 19);
+
+/**
  * @generated from message truss_api.v1.StopWorkRequest
  */
 export type StopWorkRequest = Message<"truss_api.v1.StopWorkRequest"> & {
@@ -599,7 +651,7 @@ export type StopWorkRequest = Message<"truss_api.v1.StopWorkRequest"> & {
  * Use `create(StopWorkRequestSchema)` to create a new message.
  */
 export const StopWorkRequestSchema: GenMessage<StopWorkRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_work_service, 18);
+  messageDesc(file_truss_api_v1_work_service, 20);
 
 /**
  * @generated from message truss_api.v1.StopWorkResponse
@@ -616,7 +668,7 @@ export type StopWorkResponse = Message<"truss_api.v1.StopWorkResponse"> & {
  * Use `create(StopWorkResponseSchema)` to create a new message.
  */
 export const StopWorkResponseSchema: GenMessage<StopWorkResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_work_service, 19);
+  messageDesc(file_truss_api_v1_work_service, 21);
 
 /**
  * @generated from message truss_api.v1.DropWorkRequest
@@ -645,7 +697,7 @@ export type DropWorkRequest = Message<"truss_api.v1.DropWorkRequest"> & {
  * Use `create(DropWorkRequestSchema)` to create a new message.
  */
 export const DropWorkRequestSchema: GenMessage<DropWorkRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_work_service, 20);
+  messageDesc(file_truss_api_v1_work_service, 22);
 
 /**
  * @generated from message truss_api.v1.DropWorkResponse
@@ -662,7 +714,7 @@ export type DropWorkResponse = Message<"truss_api.v1.DropWorkResponse"> & {
  * Use `create(DropWorkResponseSchema)` to create a new message.
  */
 export const DropWorkResponseSchema: GenMessage<DropWorkResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_work_service, 21);
+  messageDesc(file_truss_api_v1_work_service, 23);
 
 /**
  * @generated from message truss_api.v1.TryWorkRequest
@@ -689,7 +741,7 @@ export type TryWorkRequest = Message<"truss_api.v1.TryWorkRequest"> & {
  * Use `create(TryWorkRequestSchema)` to create a new message.
  */
 export const TryWorkRequestSchema: GenMessage<TryWorkRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_work_service, 22);
+  messageDesc(file_truss_api_v1_work_service, 24);
 
 /**
  * @generated from message truss_api.v1.TryWorkResponse
@@ -713,7 +765,7 @@ export type TryWorkResponse = Message<"truss_api.v1.TryWorkResponse"> & {
  * Use `create(TryWorkResponseSchema)` to create a new message.
  */
 export const TryWorkResponseSchema: GenMessage<TryWorkResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_work_service, 23);
+  messageDesc(file_truss_api_v1_work_service, 25);
 
 /**
  * Worktrees, whoever works in them. CreateSession and a card's first run make one. Wherever a request has a
@@ -811,6 +863,17 @@ export const WorkService: GenService<{
     methodKind: "unary";
     input: typeof MergeWorkRequestSchema;
     output: typeof MergeWorkResponseSchema;
+  },
+  /**
+   * Gives that word for several that are ready and have one target, or for none of them. They are checked together and
+   * land together; one that is at fault is left behind and sent back.
+   *
+   * @generated from rpc truss_api.v1.WorkService.MergeTogether
+   */
+  mergeTogether: {
+    methodKind: "unary";
+    input: typeof MergeTogetherRequestSchema;
+    output: typeof MergeTogetherResponseSchema;
   },
   /**
    * Calls off its checks, or a merge that waits or has not begun to land.
