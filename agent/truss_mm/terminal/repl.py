@@ -18,7 +18,7 @@ from truss_mm.mentions import attachment, mentioned, with_attachments
 from truss_mm.terminal.editor import Editor, Interrupted
 from truss_mm.terminal.screen import Screen
 
-_COMMANDS = {
+TERMINAL_COMMANDS = {
     "help": "List the commands",
     "about": "Show the model, the context in use, the skills and what is allowed",
     **COMMANDS,
@@ -49,7 +49,7 @@ class Repl:
         self._agent = Agent(config, chat, self)
         self._allow_all = allow_all
         self._screen = Screen()
-        self._editor = Editor(self._screen, _COMMANDS, self._busy) if sys.stdin.isatty() else None
+        self._editor = Editor(self._screen, TERMINAL_COMMANDS, self._busy) if sys.stdin.isatty() else None
         self._turn: asyncio.Task[None] | None = None
         self._answer: asyncio.Future[Answer] | None = None
         self._failed = False
@@ -118,7 +118,7 @@ class Repl:
             case "quit":
                 return False
             case "help":
-                self._screen.print("\n".join(f"/{name:<8} {text}" for name, text in _COMMANDS.items()))
+                self._screen.print("\n".join(f"/{name:<8} {text}" for name, text in TERMINAL_COMMANDS.items()))
                 self._screen.print("@path attaches a file or folder. What you type during a turn joins that turn.")
             case "about":
                 self._screen.banner(self._agent)
