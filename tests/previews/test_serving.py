@@ -205,7 +205,7 @@ def test_all_that_runs_in_a_worktree_knows_one_name_and_a_checked_copy_has_anoth
 def test_a_drop_stops_it_and_only_its_cache_keeps_no_folder(stack, tmp_path):
     project = project_with(tmp_path / "shop", web=f"mkdir .next; touch .next/page.js; {serve()}")
     project.commit({".gitignore": ".next\n*.local\n"})
-    for step, is_kept in (("true", False), ("touch data.local", True)):
+    for step, is_kept in (("true", False), ("mkdir -p tmp/cache; touch tmp/cache/data.local", True)):
         chat = WorktreeChat.start(stack, project, step)
         row = Served(stack, chat.id).rests()
         stack.api.DropWork(worktree_id=chat.id)

@@ -25,9 +25,9 @@ from truss_agent.machine.git.runner import UNTRACKED, Git
 from truss_api.errors import TrussError
 
 _QUOTED_OUTPUT = 120
-# What dev servers make again at every start, and do not mark as caches.
+# Folders that dev servers own and make again at every start, but do not mark as caches.
 _DEV_SERVER_CACHE = re.compile(
-    r"""(^|/)( node_modules/\.(vite|vite-temp|cache|astro) | \.vitepress/cache | tmp/cache
+    r"""(^|/)( node_modules/\.(vite|vite-temp|cache|astro) | \.vitepress/cache | tmp/cache/(bootsnap|assets)
     | \.(next|nuxt|svelte-kit|astro|angular|react-router|docusaurus|parcel-cache|jekyll-cache|turbo) )/""",
     re.VERBOSE,
 )
