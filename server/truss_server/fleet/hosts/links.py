@@ -228,6 +228,8 @@ class Links:
     async def require(self, host: Host) -> Link:
         if host.state != HOST_STATE_JOINED:
             raise offline(host)
+        if (link := self.get(host.id)) and link in self._online:
+            return link
         with suppress(TimeoutError):
             async with asyncio.timeout(max(self._patient_until - time.monotonic(), 0)):
                 return await self.once_online(host)
