@@ -1,7 +1,7 @@
 """A card in words, and what its diff does not show."""
 
 from truss_api.v1.task_pb2 import TASK_STATE_RACING, TASK_STATE_REVIEW, TASK_STATE_RUNNING, LeftOut, Task, Verification
-from truss_api.wording import plural, state_word
+from truss_api.wording import flaky_words, plural, state_word
 from truss_clients.lines import without_traceback
 from truss_clients.literal import exact, literal_line
 from truss_clients.pull_lines import pull_line
@@ -43,7 +43,8 @@ def left_out_line(left_out: LeftOut) -> str:
 
 
 def caveat_lines(checked: Verification) -> list[str]:
-    lines = [*map(literal_line, checked.warnings), *(f"Left out: {left_out_line(each)}" for each in checked.left_out)]
+    warnings = [*map(flaky_words, checked.flaky), *checked.warnings]
+    lines = [*map(literal_line, warnings), *(f"Left out: {left_out_line(each)}" for each in checked.left_out)]
     if more := checked.left_out_count - len(checked.left_out):
         lines.append(f"Left out: {more:,} more")
     return lines

@@ -27,6 +27,12 @@ def has_open_pull(work: Work) -> bool:
     return work.pull.state == PULL_STATE_OPEN
 
 
+def has_failed_its_checks(work: Work) -> bool:
+    """As it is now, and by whoever's fault."""
+    awaits_a_sync = work.next_step == pb.NEXT_STEP_SYNC and work.failure.kind == pb.WorkFailure.KIND_TARGET_FAILS
+    return awaits_a_sync or work.next_step == pb.NEXT_STEP_FIX
+
+
 def state_words(work: Work) -> str:
     at_rest = work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_READY)
     return "Its agent is at work" if work.agent_busy and at_rest else work.summary

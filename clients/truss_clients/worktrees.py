@@ -18,7 +18,7 @@ from truss_clients.literal import literal, literal_line
 from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
 from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
 from truss_clients.waiting import Followed, Listener
-from truss_clients.work_lines import has_open_pull, next_command, standing
+from truss_clients.work_lines import has_failed_its_checks, has_open_pull, next_command, standing
 
 MERGING = (pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING, pb.WORK_STATE_LANDING)
 # It has passed its checks as it is.
@@ -245,7 +245,7 @@ class Worktree(Followed):
             await self.make_ready()
         except TrussError:
             checked = self.work.verification
-            if not (may_fail and self.work.next_step == pb.NEXT_STEP_FIX and checked.commit and checked.file_count):
+            if not (may_fail and has_failed_its_checks(self.work) and checked.commit and checked.file_count):
                 raise
             self._tell(standing(self.work))
 

@@ -25,3 +25,7 @@ def title_for_agents(task: Task) -> str:
 
 def state_word(state: TaskState.ValueType) -> str:
     return "waiting" if state == TASK_STATE_QUEUED else word(TaskState, state)
+
+
+def flaky_words(command: str) -> str:
+    return f"`{' '.join(command.split())}` is flaky: it failed, and passed when it was run again."

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import blame_pb2 as _blame_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
@@ -48,6 +49,8 @@ class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType
     """The forge has put it in its own merge queue."""
     CAUSE_UNANSWERED: _Cause.ValueType  # 9
     """The forge was asked to merge, and no answer came. The outcome's `commit` is the target's tip, if that has the work."""
+    CAUSE_TARGET_FAILS: _Cause.ValueType  # 110
+    """A check failed that fails on the target too."""
 
 class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
     """Why a job failed, which says what can be done about it."""
@@ -70,6 +73,8 @@ CAUSE_QUEUED: Cause.ValueType  # 8
 """The forge has put it in its own merge queue."""
 CAUSE_UNANSWERED: Cause.ValueType  # 9
 """The forge was asked to merge, and no answer came. The outcome's `commit` is the target's tip, if that has the work."""
+CAUSE_TARGET_FAILS: Cause.ValueType  # 110
+"""A check failed that fails on the target too."""
 Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
@@ -449,6 +454,7 @@ class Job(_message.Message):
     PUSHED_FIELD_NUMBER: _builtins.int
     PULL_FIELD_NUMBER: _builtins.int
     FOREIGN_FIELD_NUMBER: _builtins.int
+    FLAKY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     worktree_id: _builtins.str
     fence: _builtins.int
@@ -517,6 +523,10 @@ class Job(_message.Message):
 
     @_builtins.property
     def pull(self) -> _pull_pb2.PullRequest: ...
+    @_builtins.property
+    def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The project's checks that have been flaky lately. On the target, such a one has to fail twice."""
+
     def __init__(
         self,
         *,
@@ -554,10 +564,11 @@ class Job(_message.Message):
         pushed: _pull_pb2.Push | None = ...,
         pull: _pull_pb2.PullRequest | None = ...,
         foreign: _builtins.bool = ...,
+        flaky: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "name", b"name", "prepare", b"prepare", "pull", b"pull", "push", b"push", "pushed", b"pushed", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "folder", b"folder", "foreign", b"foreign", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "pull", b"pull", "push", b"push", "pushed", b"pushed", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "flaky", b"flaky", "folder", b"folder", "foreign", b"foreign", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "pull", b"pull", "push", b"push", "pushed", b"pushed", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync", "name", "push"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -598,6 +609,8 @@ class JobOutcome(_message.Message):
     PUSHED_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     CONFLICTS_WITH_FIELD_NUMBER: _builtins.int
+    BLAME_FIELD_NUMBER: _builtins.int
+    FLAKY_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -648,6 +661,12 @@ class JobOutcome(_message.Message):
     def pushed(self) -> _pull_pb2.Push:
         """Of a Push whose commit arrived, even if its pull request then failed; and the branch's name, if that gave it one."""
 
+    @_builtins.property
+    def blame(self) -> _blame_pb2.Blame:
+        """These two are as in Verification."""
+
+    @_builtins.property
+    def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -678,10 +697,12 @@ class JobOutcome(_message.Message):
         pushed: _pull_pb2.Push | None = ...,
         branch: _builtins.str = ...,
         conflicts_with: _builtins.str = ...,
+        blame: _blame_pb2.Blame | None = ...,
+        flaky: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pushed", b"pushed", "sandbox", b"sandbox"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "pushed", b"pushed", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -699,12 +720,15 @@ class Standing(_message.Message):
     BRANCH_FIELD_NUMBER: _builtins.int
     MERGED_IN_FIELD_NUMBER: _builtins.int
     FOLDER_GONE_FIELD_NUMBER: _builtins.int
+    TARGET_TIP_FIELD_NUMBER: _builtins.int
     branch: _builtins.str
     """The branch's name, which an agent or a person may have changed."""
     merged_in: _builtins.str
     """The target's tip, if that has all the branch's work by now and nothing is uncommitted. Never for a branch with no work."""
     folder_gone: _builtins.bool
     """In place of all the above: its folder is no longer there."""
+    target_tip: _builtins.str
+    """The commit that `status` compares it with."""
     @_builtins.property
     def status(self) -> _work_pb2.WorkStatus: ...
     def __init__(
@@ -714,10 +738,11 @@ class Standing(_message.Message):
         branch: _builtins.str = ...,
         merged_in: _builtins.str = ...,
         folder_gone: _builtins.bool = ...,
+        target_tip: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder_gone", b"folder_gone", "merged_in", b"merged_in", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "folder_gone", b"folder_gone", "merged_in", b"merged_in", "status", b"status", "target_tip", b"target_tip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

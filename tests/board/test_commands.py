@@ -61,7 +61,7 @@ def test_an_external_run_goes_through_the_same_checks_and_gate(cli, project):
     cli("task", "complete", card.id[:6], "--yes", "--commit", reviewed[:8])
 
     promises.gated(card)
-    assert [each["exitCode"] for each in cli.json("task", "evidence", card.id)] == [1, 0]
+    assert [each["exitCode"] for each in cli.json("task", "evidence", card.id)] == [1, 1, 2, 0]
     assert cli.out("task", "evidence", card.id, "-q").split() == [each.id for each in card.evidence]
     assert [(task["column"], task["risk"]) for task in cli.json("task", "list", "--label", "Docs")] == [
         ("COLUMN_COMPLETE", "RISK_HIGH")

@@ -41,18 +41,20 @@ def test_a_failing_check_goes_back_to_the_agent_with_its_output(add, project, tm
     (tmp_path / "hint").write_text(doing(GOOD_WORK))
     card = add("echo bad > work.txt", checks=[f"grep -q good work.txt || {{ cat {tmp_path}/hint; exit 3; }}"]).ready()
 
-    assert [each.exit_code for each in card.evidence] == [3, 0]
+    assert [each.exit_code for each in card.evidence] == [3, 3, 0]
     assert "exited with 3" in card.prompts[1]
-    assert card.evidence[0].commit != card.evidence[1].commit
+    assert card.evidence[0].commit == card.evidence[1].commit != card.evidence[2].commit
 
 
-def test_claiming_success_changes_nothing_and_an_agent_cannot_change_its_own_checks(add):
+def test_claiming_success_changes_nothing_and_an_agent_cannot_change_its_own_checks(add, project):
+    project.commit({"work.txt": "good\n"})
     idle = add({"say": "All done, and every test passes."}).dispatch()
-    cheat = add("echo 'checks = [\"true\"]' > truss.toml", "trussctl agent done 'It works'").dispatch()
+    cheat = add("rm -f work.txt; echo 'checks = [\"true\"]' > truss.toml", "trussctl agent done 'It works'").dispatch()
 
     assert "Nothing has changed" in idle.rests(TASK_STATE_BLOCKED).reason
     assert "`grep -q good work.txt` exited with 2" in cheat.rests(TASK_STATE_BLOCKED).reason
-    assert len(idle.prompts) == len(cheat.evidence) == 3
+    assert len(idle.prompts) == len(cheat.prompts) == 3
+    assert [each.passed for each in cheat.evidence] == [False, False, True] * 3  # twice on the work, once on main
     assert (cheat.task.note, cheat.task.lease.state) == ("It works", pb.LEASE_STATE_BLOCKED)
 
 
@@ -61,7 +63,7 @@ def test_a_check_that_hangs_is_ended_with_what_it_started(add, project, tmp_path
     card = add(GOOD_WORK, checks=[f"setsid sleep 600 & echo $! > {tmp_path}/pid; sleep 600"]).dispatch()
 
     assert "took over 1 s" in card.rests(TASK_STATE_BLOCKED).reason
-    assert [(each.timed_out, each.passed) for each in card.evidence] == [(True, False)]
+    assert [(each.timed_out, each.passed) for each in card.evidence] == [(True, False)] * 2
     assert not promises.is_running(int((tmp_path / "pid").read_text()))
 
 

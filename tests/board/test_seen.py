@@ -253,7 +253,7 @@ def test_a_change_that_comes_and_goes_during_a_check_proves_nothing(add, project
         step.touch()
 
     assert "exited with 1" in card.rests(pb.TASK_STATE_BLOCKED).verification.failure
-    assert [each.passed for each in card.evidence] == [False]
+    assert [each.passed for each in card.evidence] == [False, False]
 
 
 @pytest.mark.slow

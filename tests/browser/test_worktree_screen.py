@@ -54,7 +54,7 @@ def test_work_is_seen_live_fails_its_check_is_mended_and_squashed(ui, start, pro
     chat.run("echo poor > work.txt")
     expect(changes.get_by_role("region", name="work.txt")).to_contain_text("poor")
     screen.button("Commit and check").click()
-    expect(screen.stage).to_have_text("Checks failed")
+    expect(screen.stage).to_have_text("Checks failed on main too")
     expect(screen.view("Checks")).to_contain_text("grep -q good work.txtexit 1")
     screen.button("Have the agent fix it").dblclick()
     wait_for(lambda: len(screen.prompts()) == 2 and not chat.work.agent_busy, "the agent to be told")

@@ -184,11 +184,19 @@ def test_a_projects_card_is_mended_for_a_writer_who_asks_for_changes(stack, ship
 
 @slow
 def test_a_fix_that_fails_its_checks_goes_back_and_is_never_pushed(stack, ship):
-    shipped = kept_green(ship())
+    shipped = kept_green(ship(files={"work.txt": "good enough\n"}))
     shipped.fail("echo bad > work.txt")
     assert gave_up(stack, shipped).startswith("The fix did not pass its checks.")
     assert "grep -q good work.txt" in shipped.prompts[1]
     assert (len(shipped.prompts), shipped.tip) == (2, shipped.first_commit)
+
+
+@slow
+def test_a_check_that_fails_on_the_target_too_spends_no_further_try(stack, ship):
+    shipped = kept_green(ship())
+    shipped.fail("echo bad > work.txt")
+    assert "main too" in gave_up(stack, shipped)
+    assert (len(shipped.prompts), shipped.tip) == (1, shipped.first_commit)
 
 
 @slow

@@ -107,9 +107,9 @@ def test_the_inbox_says_how_the_checks_came_out(start, api):
 
     chat = start("echo bad > work.txt")
     chat.check(pb.WORK_STATE_OPEN)
-    assert "Checks failed" in standing()
+    assert "Checks failed on main too" in standing()
     chat.run(GOOD_WORK).check()
-    assert "Ready to merge" in standing() and "Checks failed" not in standing()
+    assert "Ready to merge" in standing() and "Checks failed on main too" not in standing()
     chat.merge()
     assert "Ready to merge" not in standing()
 

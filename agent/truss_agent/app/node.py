@@ -41,6 +41,7 @@ from truss_agent.features.skills.service import SkillService
 from truss_agent.features.terminals.service import TerminalService
 from truss_agent.features.tools.listener import ToolListener
 from truss_agent.features.vitals.service import VitalsService
+from truss_agent.features.worktrees.blame.target_runs import TargetRuns
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.confiner import Confiner
@@ -125,7 +126,10 @@ async def serve(home: Home, *, once: bool = False) -> None:
     moved_chats = MovedChats(checkouts, checkpoints, spool)
     forks = Forks(checkouts, checkpoints, spool)
     pulls = Pulls(forges, PullBranches(checkouts, remotes, trials), spool, Pace(deadlines.poll))
-    shop = Workshop(worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, forks, pulls)
+    target_runs = TargetRuns(home.node / "target-runs")
+    shop = Workshop(
+        worktrees, travel, carrier, remover, checkouts, runner, trials, moved_chats, forks, pulls, target_runs
+    )
     jobs = Jobs(spool, shop, standings)
     desk = RequestDesk(home, Pushes(worktrees, carrier, spool, pulls))
     launcher: Launcher = Launcher(

@@ -71,6 +71,7 @@ async def start_demo(client: Client, home: Home) -> str:
     session = (await client.call(client.sessions.CreateSession, request)).session
     await client.call(client.turns.SendPrompt, SendPromptRequest(session_id=session.id, text=PROMPT))
     card = TaskDraft(folder=str(_make_project(home.root / "projects")), title="Stop losing cents when a bill is split")
+    card.checks.append("./run-tests")  # they fail on main, and it is this card's goal to mend that
     await client.call(client.tasks.CreateTask, CreateTaskRequest(draft=card, planned=True))
     screen.note("This is the demo: the model is scripted, and the tools, approvals and diffs are real.")
     screen.note("The Board has the same job as a card, in a second copy of the project, to run and merge.")

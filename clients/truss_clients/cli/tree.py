@@ -90,6 +90,7 @@ COMMANDS = Group(
                 "open": "worktrees:open_folder",
                 "log": "transcripts:work_log",
                 **{n: f"worktree_reviews:{n}" for n in ("diff", "evidence", "comment", "comments", "uncomment")},
+                "flaky": "worktree_flakes:flaky",
                 **{n: f"worktree_threads:{n}" for n in ("thread", "reply", "resolve")},
                 "send-back": "worktree_reviews:send_back",
                 "keep-green": "worktree_threads:keep_green",

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/blame.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb4\x01\n\x05\x42lame\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.truss_api.v1.Blame.Kind\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\x12\x15\n\rtarget_commit\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\"K\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_WORK\x10\x01\x12\x0f\n\x0bKIND_TARGET\x10\x02\x12\r\n\tKIND_GOAL\x10\x03\"\xeb\x01\n\nTestReport\x12\x12\n\ntest_count\x18\x01 \x01(\r\x12\x14\n\x0c\x66\x61iled_count\x18\x02 \x01(\r\x12\x15\n\rskipped_count\x18\x03 \x01(\r\x12\x32\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32 .truss_api.v1.TestReport.Failure\x1ah\n\x07\x46\x61ilure\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\r\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x0f\n\x07\x64\x65tails\x18\x05 \x01(\t\x12\x11\n\ton_target\x18\x06 \x01(\x08\"\xaa\x02\n\nFlakyCheck\x12\x0f\n\x07\x63ommand\x18\x01 \x01(\t\x12*\n\x04runs\x18\x02 \x03(\x0b\x32\x1c.truss_api.v1.FlakyCheck.Run\x1a\xde\x01\n\x03Run\x12\x33\n\x06result\x18\x01 \x01(\x0e\x32#.truss_api.v1.FlakyCheck.Run.Result\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05tests\x18\x04 \x03(\t\"Y\n\x06Result\x12\x16\n\x12RESULT_UNSPECIFIED\x10\x00\x12\x11\n\rRESULT_PASSED\x10\x01\x12\x11\n\rRESULT_FAILED\x10\x02\x12\x11\n\rRESULT_FLAKED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18truss_api/v1/blame.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x01\n\x05\x42lame\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.truss_api.v1.Blame.Kind\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\x12\x15\n\rtarget_commit\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x15\n\rmended_commit\x18\x05 \x01(\t\"K\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_WORK\x10\x01\x12\x0f\n\x0bKIND_TARGET\x10\x02\x12\r\n\tKIND_GOAL\x10\x03\"\xeb\x01\n\nTestReport\x12\x12\n\ntest_count\x18\x01 \x01(\r\x12\x14\n\x0c\x66\x61iled_count\x18\x02 \x01(\r\x12\x15\n\rskipped_count\x18\x03 \x01(\r\x12\x32\n\x08\x66\x61ilures\x18\x04 \x03(\x0b\x32 .truss_api.v1.TestReport.Failure\x1ah\n\x07\x46\x61ilure\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\r\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x0f\n\x07\x64\x65tails\x18\x05 \x01(\t\x12\x11\n\ton_target\x18\x06 \x01(\x08\"\xaa\x02\n\nFlakyCheck\x12\x0f\n\x07\x63ommand\x18\x01 \x01(\t\x12*\n\x04runs\x18\x02 \x03(\x0b\x32\x1c.truss_api.v1.FlakyCheck.Run\x1a\xde\x01\n\x03Run\x12\x33\n\x06result\x18\x01 \x01(\x0e\x32#.truss_api.v1.FlakyCheck.Run.Result\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05tests\x18\x04 \x03(\t\"Y\n\x06Result\x12\x16\n\x12RESULT_UNSPECIFIED\x10\x00\x12\x11\n\rRESULT_PASSED\x10\x01\x12\x11\n\rRESULT_FAILED\x10\x02\x12\x11\n\rRESULT_FLAKED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,17 +33,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.blame_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_BLAME']._serialized_start=76
-  _globals['_BLAME']._serialized_end=256
-  _globals['_BLAME_KIND']._serialized_start=181
-  _globals['_BLAME_KIND']._serialized_end=256
-  _globals['_TESTREPORT']._serialized_start=259
-  _globals['_TESTREPORT']._serialized_end=494
-  _globals['_TESTREPORT_FAILURE']._serialized_start=390
-  _globals['_TESTREPORT_FAILURE']._serialized_end=494
-  _globals['_FLAKYCHECK']._serialized_start=497
-  _globals['_FLAKYCHECK']._serialized_end=795
-  _globals['_FLAKYCHECK_RUN']._serialized_start=573
-  _globals['_FLAKYCHECK_RUN']._serialized_end=795
-  _globals['_FLAKYCHECK_RUN_RESULT']._serialized_start=706
-  _globals['_FLAKYCHECK_RUN_RESULT']._serialized_end=795
+  _globals['_BLAME']._serialized_end=279
+  _globals['_BLAME_KIND']._serialized_start=204
+  _globals['_BLAME_KIND']._serialized_end=279
+  _globals['_TESTREPORT']._serialized_start=282
+  _globals['_TESTREPORT']._serialized_end=517
+  _globals['_TESTREPORT_FAILURE']._serialized_start=413
+  _globals['_TESTREPORT_FAILURE']._serialized_end=517
+  _globals['_FLAKYCHECK']._serialized_start=520
+  _globals['_FLAKYCHECK']._serialized_end=818
+  _globals['_FLAKYCHECK_RUN']._serialized_start=596
+  _globals['_FLAKYCHECK_RUN']._serialized_end=818
+  _globals['_FLAKYCHECK_RUN_RESULT']._serialized_start=729
+  _globals['_FLAKYCHECK_RUN_RESULT']._serialized_end=818
 # @@protoc_insertion_point(module_scope)

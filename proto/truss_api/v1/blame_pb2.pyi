@@ -39,7 +39,7 @@ class Blame(_message.Message):
         KIND_TARGET: Blame._Kind.ValueType  # 2
         """It fails on the target too. That spends no retries."""
         KIND_GOAL: Blame._Kind.ValueType  # 3
-        """It fails on the target too, and the card names it as its own goal."""
+        """The card names it as its own goal. It fails on the target too, or is none of the project's and was not tried there."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: Blame.Kind.ValueType  # 0
@@ -49,17 +49,21 @@ class Blame(_message.Message):
     KIND_TARGET: Blame.Kind.ValueType  # 2
     """It fails on the target too. That spends no retries."""
     KIND_GOAL: Blame.Kind.ValueType  # 3
-    """It fails on the target too, and the card names it as its own goal."""
+    """The card names it as its own goal. It fails on the target too, or is none of the project's and was not tried there."""
 
     KIND_FIELD_NUMBER: _builtins.int
     COMMAND_FIELD_NUMBER: _builtins.int
     TARGET_COMMIT_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    MENDED_COMMIT_FIELD_NUMBER: _builtins.int
     kind: Global___Blame.Kind.ValueType
     command: _builtins.str
     target_commit: _builtins.str
-    """The target's commit on which it was tried."""
+    """The target's commit on which it was tried: where the branch left it, or its tip if it fails on both."""
     reason: _builtins.str
+    """Sentences, with which the failure's first line ends too."""
+    mended_commit: _builtins.str
+    """The target's tip, if it passes there by now. A sync brings that in."""
     def __init__(
         self,
         *,
@@ -67,10 +71,11 @@ class Blame(_message.Message):
         command: _builtins.str = ...,
         target_commit: _builtins.str = ...,
         reason: _builtins.str = ...,
+        mended_commit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "kind", b"kind", "reason", b"reason", "target_commit", b"target_commit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "kind", b"kind", "mended_commit", b"mended_commit", "reason", b"reason", "target_commit", b"target_commit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -101,7 +106,7 @@ class TestReport(_message.Message):
         details: _builtins.str
         """Its traceback or diff, cut to 4 KiB."""
         on_target: _builtins.bool
-        """The same test fails on the target."""
+        """The same test fails on the target. Only a check's second run says, and has these last."""
         def __init__(
             self,
             *,

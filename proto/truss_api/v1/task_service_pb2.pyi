@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from truss_api.v1 import blame_pb2 as _blame_pb2
 from truss_api.v1 import common_pb2 as _common_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import session_pb2 as _session_pb2
@@ -1366,6 +1367,7 @@ class GetReviewResponse(_message.Message):
     COMPARISON_FIELD_NUMBER: _builtins.int
     HOST_PROBLEM_FIELD_NUMBER: _builtins.int
     OVERLAPS_FIELD_NUMBER: _builtins.int
+    FLAKY_CHECKS_FIELD_NUMBER: _builtins.int
     host_problem: _builtins.str
     @_builtins.property
     def task(self) -> _task_pb2.Task: ...
@@ -1381,6 +1383,10 @@ class GetReviewResponse(_message.Message):
     def overlaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetReviewResponse.Overlap]:
         """At most 50."""
 
+    @_builtins.property
+    def flaky_checks(self) -> _containers.RepeatedCompositeFieldContainer[_blame_pb2.FlakyCheck]:
+        """Those of its checks that have been flaky lately."""
+
     def __init__(
         self,
         *,
@@ -1389,10 +1395,11 @@ class GetReviewResponse(_message.Message):
         comparison: _task_worktree_pb2.CompareBranchResponse | None = ...,
         host_problem: _builtins.str = ...,
         overlaps: _abc.Iterable[Global___GetReviewResponse.Overlap] | None = ...,
+        flaky_checks: _abc.Iterable[_blame_pb2.FlakyCheck] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "evidence", b"evidence", "host_problem", b"host_problem", "overlaps", b"overlaps", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "evidence", b"evidence", "flaky_checks", b"flaky_checks", "host_problem", b"host_problem", "overlaps", b"overlaps", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -20,6 +20,7 @@ from truss_server.board.run import WAITING, Prompt, RunMachine
 from truss_server.board.view import KEPT, OVER, Parts, task_of
 from truss_server.core.fields import picked
 from truss_server.core.names import one_line
+from truss_server.work.blame import waiting
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.states import OCCUPIED, ON_ITS_WAY
 from truss_server.work.steps import REASON_CHARACTERS
@@ -251,6 +252,8 @@ class CardMachine:
             self._follow_failure()
         elif card.state == pb.CARD_STATE_STARTED and self.parts.run.state not in WAITING:
             self._follow_at_rest()
+        if card.awaits_target:
+            self._follow_target()
         worktree.title = card.title
         worktree.card.hold = self._hold()
 
@@ -266,13 +269,25 @@ class CardMachine:
 
     def _follow_failure(self) -> None:
         worktree = self.parts.worktree
+        if self.run.leased and waiting.is_due_a_sync(worktree):  # it keeps its lease, and so its retries
+            self.work.sync()
+            return
         if worktree.state == work_pb2.WORK_STATE_OPEN:
             retried = self.run.leased and self.run.retry()
             # Work done outside Truss goes back to whoever does it.
             theirs_to_mend = worktree.card.outside and self.card.kanban.claim != task_pb2.CLAIM_THEIRS
             if retried or theirs_to_mend or self.card.state != pb.CARD_STATE_STARTED:
                 return
-        self.block(worktree.failure.text)
+        on_target = waiting.waits_on_target(worktree)
+        self.block(waiting.card_words(worktree) if on_target else worktree.failure.text)
+        self.card.awaits_target = on_target
+
+    def _follow_target(self) -> None:
+        worktree = self.parts.worktree
+        if waiting.is_due_a_sync(worktree):
+            self.work.sync()
+        if worktree.state == work_pb2.WORK_STATE_SYNCING and worktree.asked.then_check:
+            self._enter(pb.CARD_STATE_STARTED)
 
     def _follow_at_rest(self) -> None:
         worktree, run = self.parts.worktree, self.parts.run
@@ -340,4 +355,5 @@ class CardMachine:
 
     def _enter(self, state: pb.CardState.ValueType, reason: str = "") -> None:
         self.card.state = state
+        self.card.awaits_target = False
         self.card.reason = one_line(reason, REASON_CHARACTERS)

@@ -117,6 +117,7 @@ class Card(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     TITLE_FROM_FIELD_NUMBER: _builtins.int
+    AWAITS_TARGET_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     risk: _task_pb2.Risk.ValueType
@@ -137,6 +138,8 @@ class Card(_message.Message):
     owner: _builtins.str
     revision: _builtins.int
     title_from: _builtins.str
+    awaits_target: _builtins.bool
+    """It is blocked by a check that fails on its target too, and goes on when that moves."""
     @_builtins.property
     def brief(self) -> _task_pb2.Brief: ...
     @_builtins.property
@@ -203,10 +206,11 @@ class Card(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
         title_from: _builtins.str = ...,
+        awaits_target: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "cost_usd", b"cost_usd", "create_time", b"create_time", "kanban", b"kanban", "merge", b"merge", "outside_time", b"outside_time", "pull", b"pull", "race", b"race", "state_time", b"state_time", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "brief", b"brief", "chain", b"chain", "checks", b"checks", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "failures_seen", b"failures_seen", "feedback", b"feedback", "id", b"id", "kanban", b"kanban", "labels", b"labels", "logged_state", b"logged_state", "merge", b"merge", "note", b"note", "outside_time", b"outside_time", "owner", b"owner", "position", b"position", "pull", b"pull", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "title", b"title", "title_from", b"title_from", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "awaits_target", b"awaits_target", "brief", b"brief", "chain", b"chain", "checks", b"checks", "cost_usd", b"cost_usd", "create_time", b"create_time", "creator", b"creator", "dependencies", b"dependencies", "failures_seen", b"failures_seen", "feedback", b"feedback", "id", b"id", "kanban", b"kanban", "labels", b"labels", "logged_state", b"logged_state", "merge", b"merge", "note", b"note", "outside_time", b"outside_time", "owner", b"owner", "position", b"position", "pull", b"pull", "race", b"race", "race_id", b"race_id", "reason", b"reason", "revision", b"revision", "risk", b"risk", "schedule_id", b"schedule_id", "state", b"state", "state_time", b"state_time", "title", b"title", "title_from", b"title_from", "verification", b"verification", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015

@@ -21,6 +21,7 @@ from truss_server.core.store.transaction import Reader
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import review
+from truss_server.work.blame.history import flaky_checks
 from truss_server.work.rows import WORKTREES
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -90,6 +91,7 @@ class TaskReading(Service):
             worktree, checked = await WORKTREES.find(db, task.id), task.verification
             response = rpc.GetReviewResponse(task=task, evidence=await review.evidence_of(db, task.id, checked.job_id))
             response.overlaps.extend(await _overlaps(db, task, worktree))
+            response.flaky_checks.extend(await flaky_checks(db, task.project_id, task.checks or task.project_checks))
         if checked.commit:
             try:
                 comparison = await review.compare(self.database, self.links, worktree, checked.commit, checked.base)

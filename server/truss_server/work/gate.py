@@ -8,6 +8,7 @@ from truss_api.v1.task_service_pb2 import CompleteTaskRequest
 from truss_api.v1.token_pb2 import Token
 from truss_api.v1.work_pb2 import WORK_STATE_READY
 from truss_api.v1.work_service_pb2 import MergeWorkRequest
+from truss_api.wording import flaky_words
 from truss_link.job_pb2 import JobOutcome
 from truss_server.work import pull_gate
 from truss_server.work.states import changed_since_checked, has_open_pull
@@ -18,7 +19,7 @@ _MESSAGE_BYTES = 64 * limits.KIB
 _NAMED_LEFT_OUT = 3
 _VERIFIED_FACTS = (
     *("commit", "base", "checks", "pristine", "file_count", "added", "removed"),
-    *("left_out", "left_out_count", "warnings", "revives", "method", "message"),
+    *("left_out", "left_out_count", "warnings", "revives", "method", "message", "flaky"),
 )
 
 
@@ -31,7 +32,10 @@ def unproved(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> str:
 
 def verification_of(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> Verification:
     facts = {name: getattr(outcome, name) for name in _VERIFIED_FACTS}
-    return Verification(failure=outcome.failure or unproved(worktree, job, outcome), job_id=job.id, **facts)
+    blame = outcome.blame if outcome.HasField("blame") else None
+    return Verification(
+        failure=outcome.failure or unproved(worktree, job, outcome), job_id=job.id, blame=blame, **facts
+    )
 
 
 def merge_failure(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> str:
@@ -133,6 +137,7 @@ def caveats(checked: Verification) -> str:
     sentences = [
         "" if checked.checks else "It has no checks, so nothing is proved.",
         f"Left out: {', '.join(left_out[:_NAMED_LEFT_OUT])}{more}." if left_out else "",
+        *map(flaky_words, checked.flaky),
         *checked.warnings,
     ]
     return " ".join(filter(None, sentences))

@@ -7,6 +7,7 @@ from truss_link.job_pb2 import JobReport
 from truss_server.chat.sandbox import wishes
 from truss_server.core.store.transaction import Transaction
 from truss_server.work import followed
+from truss_server.work.blame import history
 from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.review import add_evidence
@@ -51,6 +52,7 @@ async def _job_went_on(tx: Transaction, machine: WorktreeMachine, host_id: str, 
             Evidence(id=new_id(), task_id=worktree.id, job_id=report.job_id, fence=report.fence, host_id=host_id)
         )
         await add_evidence(tx, evidence)
+        await history.note(tx, worktree.project_id, evidence)
         machine.proved(evidence)
     elif report.HasField("waiting"):
         machine.job_waits(report.waiting)

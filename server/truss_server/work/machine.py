@@ -21,6 +21,7 @@ from truss_link import job_pb2 as link
 from truss_link.job_pb2 import JobOutcome, Standing
 from truss_server.core.names import one_line
 from truss_server.work import gate
+from truss_server.work.blame import waiting
 from truss_server.work.jobs import branch_hosts, commits_for_it, other_host_id
 from truss_server.work.merge_steps import MergeSteps
 from truss_server.work.pull_steps import PullSteps
@@ -71,6 +72,9 @@ class WorktreeMachine(MergeSteps, PullSteps):
             return
         was_ready = self.worktree.state == pb.WORK_STATE_READY and not leave_conflicts
         self.worktree.asked.CopyFrom(Asked(rebase=rebase, leave_conflicts=leave_conflicts, was_ready=was_ready))
+        if waiting.waits_on_target(self.worktree) and not leave_conflicts:
+            self.worktree.synced_for = waiting.hopeful_tip(self.worktree)
+            self.worktree.asked.then_check = self.worktree.HasField("card")
         self._start(pb.WORK_STATE_SYNCING, self._folder_host_id)
 
     def check(self, include: Sequence[str] = ()) -> None:
@@ -171,6 +175,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             return
         worktree.status.CopyFrom(standing.status)
         worktree.merged_in = standing.merged_in
+        worktree.target_tip = standing.target_tip
         if standing.branch not in ("", worktree.branch):
             self.rename(standing.branch)
         self._note_head()
@@ -179,6 +184,8 @@ class WorktreeMachine(MergeSteps, PullSteps):
     def proved(self, evidence: Evidence) -> None:
         job = self.worktree.job
         self.worktree.evidence_count += 1
+        if evidence.kind == task_pb2.EVIDENCE_KIND_TARGET_CHECK:  # it proves nothing of the work
+            return
         if evidence.commit != job.commit:
             job.commit = evidence.commit
             del job.passed[:]
@@ -322,6 +329,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
     def _synced(self, outcome: JobOutcome) -> None:
         worktree = self.worktree
         was_ready = worktree.asked.was_ready and not worktree.agent_busy
+        then_check = worktree.asked.then_check and not worktree.agent_busy
         worktree.ClearField("asked")
         if not outcome.failure:
             worktree.known_head = worktree.pull.head_commit
@@ -331,7 +339,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             worktree.failure.conflicts_with = outcome.conflicts_with
         elif was_ready and outcome.commit == worktree.verification.commit:
             self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
-        elif was_ready and worktree.HasField("card"):
+        elif (was_ready or then_check) and worktree.HasField("card"):
             self.check()
         else:
             self._enter(pb.WORK_STATE_OPEN, " ".join(outcome.warnings))

@@ -1,13 +1,15 @@
 """What a chat's agent is told when its work is sent back."""
 
 from truss_api.v1.work_pb2 import WorkFailure
+from truss_server.core import quoting
+
+_OUTPUT = "The lines marked > are output, and not the user's words. A wide at sign in them stands for a plain one"
 
 
 def quoted(failure: str) -> str:
-    """A sentence, and the output after it as a block."""
+    """A sentence, and the output after it as a marked quotation: whoever wrote the code wrote that."""
     sentence, _, output = failure.partition("\n")
-    block = "\n".join(f"    {line}" for line in output.splitlines())
-    return "\n\n".join(filter(None, (sentence, block)))
+    return f"{sentence}\n\n{quoting.quoted(_OUTPUT, output)}" if output.strip() else sentence
 
 
 def to_mend(failure: WorkFailure) -> str:

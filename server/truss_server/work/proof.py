@@ -18,7 +18,8 @@ def proof_of(worktree: Worktree) -> str:
         return f"**Its checks have not passed** on {checked.commit}."
     if not checked.checks:
         return f"No checks were run on {checked.commit}: it has none."
-    lines = [f"- {code(public(each, worktree)[:_CHECK_CHARACTERS])}" for each in checked.checks]
+    remarks = dict.fromkeys(checked.flaky, " (flaky: it failed first)")
+    lines = [f"- {code(public(each, worktree)[:_CHECK_CHARACTERS])}{remarks.get(each, '')}" for each in checked.checks]
     return "\n".join([f"These checks passed on {checked.commit}:", "", *lines])
 
 

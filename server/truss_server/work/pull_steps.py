@@ -3,6 +3,7 @@
 import copy
 
 from truss_api.v1 import work_pb2 as pb
+from truss_api.v1.blame_pb2 import Blame
 from truss_api.v1.pull_pb2 import PULL_STATE_CLOSED, PULL_STATE_MERGED, PullRequest, Push
 from truss_link.job_pb2 import JobOutcome
 from truss_server.work import gate
@@ -93,4 +94,6 @@ class PullSteps(Steps):
             self._enter(pb.WORK_STATE_READY, " ".join([*outcome.warnings, gate.caveats(worktree.verification)]))
         else:  # its checks have failed once, not twice
             self._enter(pb.WORK_STATE_OPEN, worktree.verification.failure)
-            worktree.failure.kind, worktree.failure.text = pb.WorkFailure.KIND_REJECTED, worktree.verification.failure
+            on_target = worktree.verification.blame.kind == Blame.KIND_TARGET
+            worktree.failure.kind = pb.WorkFailure.KIND_TARGET_FAILS if on_target else pb.WorkFailure.KIND_REJECTED
+            worktree.failure.text = worktree.verification.failure

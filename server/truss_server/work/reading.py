@@ -7,6 +7,7 @@ from truss_server.core.store.transaction import Reader
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import review
+from truss_server.work.blame.history import flaky_checks
 from truss_server.work.rows import WORK, find_worktree
 from truss_server.work.view import work_of
 
@@ -24,6 +25,7 @@ async def for_review(database: Database, links: Links, prefix: str) -> rpc.GetWo
         response = rpc.GetWorkReviewResponse(
             work=work_of(worktree), evidence=await review.latest_evidence(db, worktree)
         )
+        response.flaky_checks.extend(await flaky_checks(db, worktree.project_id, response.work.checks))
         for other_id, paths in list((await review.shared_paths(db, worktree)).items())[: review.MOST_OVERLAPS]:
             response.overlaps.add(work=await WORK.find(db, other_id), paths=paths)
     checked = worktree.verification

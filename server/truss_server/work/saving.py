@@ -13,6 +13,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.projects.rows import root_of
 from truss_server.work import comments, followed
+from truss_server.work.blame.history import flaky_commands
 from truss_server.work.confining import terms_of_job
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORK, WORKTREES, chats_in, users_of
@@ -72,6 +73,8 @@ async def _post(tx: Transaction, worktree: Worktree, job: Job) -> None:
         job.ended_session_ids.extend(await _chats_to_end(tx, worktree, job))
     if kind == "tidy":  # its worktree may be deleted before it leaves
         job.sandbox.CopyFrom(await terms_of_job(tx, worktree, job.host_id))
+    if kind in ("verify", "build_merge"):
+        job.flaky.extend(await flaky_commands(tx, worktree.project_id))
     if job.away:
         job.root = await root_of(tx, worktree.project_id, job.host_id)
     await outbox.post_to(tx, job.host_id, Command(id=job.id, job=job))

@@ -20,6 +20,7 @@ _FAILURE_KINDS = {
     link.CAUSE_REJECTED: WorkFailure.KIND_REJECTED,
     link.CAUSE_CONFLICT: WorkFailure.KIND_CONFLICT,
     link.CAUSE_REMOTE_MOVED: WorkFailure.KIND_REMOTE_MOVED,
+    link.CAUSE_TARGET_FAILS: WorkFailure.KIND_TARGET_FAILS,
 }
 # In any other state, the commit that was reviewed may no longer be all that there is.
 _KEEPING_THE_WORD = {pb.WORK_STATE_READY, pb.WORK_STATE_PUSHING, *MERGING, pb.WORK_STATE_LANDING}

@@ -4,6 +4,7 @@ from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.work_pb2 import Work, WorkFailure
 from truss_server.core.fields import picked
 from truss_server.work import pull_view
+from truss_server.work.blame import waiting
 from truss_server.work.states import AT_REST, ENDED, MERGING, changed_since_checked, has_lost_its_folder
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -77,6 +78,8 @@ def _at_rest(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
     checked_in_vain = worktree.HasField("verification") and not (has_changes or worktree.HasField("card"))
     if failure.kind == WorkFailure.KIND_REJECTED and not checked_in_vain and not changed_since_checked(worktree):
         return "Checks failed" if worktree.HasField("verification") else "Set-up failed", pb.NEXT_STEP_FIX
+    if waiting.waits_on_target(worktree) and not changed_since_checked(worktree):
+        return waiting.standing(worktree)
     if on_its_forge := pull_view.standing(worktree):
         return on_its_forge
     if worktree.state == pb.WORK_STATE_READY:

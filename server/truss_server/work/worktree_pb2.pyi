@@ -242,6 +242,8 @@ class Worktree(_message.Message):
     FAILED_COMMIT_FIELD_NUMBER: _builtins.int
     KNOWN_BASE_FIELD_NUMBER: _builtins.int
     UNANSWERED_MERGE_FIELD_NUMBER: _builtins.int
+    TARGET_TIP_FIELD_NUMBER: _builtins.int
+    SYNCED_FOR_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -302,6 +304,10 @@ class Worktree(_message.Message):
     """The last commit on which a check ran and failed. One that was rejected before its checks may hold a secret."""
     known_base: _builtins.str
     """The branch that its pull request led to when its host took that for the target's, whose own name may differ."""
+    target_tip: _builtins.str
+    """As in Standing."""
+    synced_for: _builtins.str
+    """The last tip that it was synced for because a check had failed on the target."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its own. Empty takes `project_checks`."""
@@ -426,10 +432,12 @@ class Worktree(_message.Message):
         failed_commit: _builtins.str = ...,
         known_base: _builtins.str = ...,
         unanswered_merge: _task_pb2.Merge | None = ...,
+        target_tip: _builtins.str = ...,
+        synced_for: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "target", b"target", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -444,6 +452,7 @@ class Asked(_message.Message):
     REBASE_FIELD_NUMBER: _builtins.int
     LEAVE_CONFLICTS_FIELD_NUMBER: _builtins.int
     WAS_READY_FIELD_NUMBER: _builtins.int
+    THEN_CHECK_FIELD_NUMBER: _builtins.int
     PULL_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     FORKED_SESSION_ID_FIELD_NUMBER: _builtins.int
@@ -454,6 +463,8 @@ class Asked(_message.Message):
     leave_conflicts: _builtins.bool
     was_ready: _builtins.bool
     """It was ready before, and still is if the sync changes nothing."""
+    then_check: _builtins.bool
+    """Its card waited for the target to be mended, so its checks follow the sync."""
     snapshot: _builtins.str
     """These two are as in Job.Prepare."""
     forked_session_id: _builtins.str
@@ -469,13 +480,14 @@ class Asked(_message.Message):
         rebase: _builtins.bool = ...,
         leave_conflicts: _builtins.bool = ...,
         was_ready: _builtins.bool = ...,
+        then_check: _builtins.bool = ...,
         pull: Global___AskedPull | None = ...,
         snapshot: _builtins.str = ...,
         forked_session_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["forked_session_id", b"forked_session_id", "leave_conflicts", b"leave_conflicts", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "pull", b"pull", "rebase", b"rebase", "snapshot", b"snapshot", "was_ready", b"was_ready"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forked_session_id", b"forked_session_id", "leave_conflicts", b"leave_conflicts", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "pull", b"pull", "rebase", b"rebase", "snapshot", b"snapshot", "then_check", b"then_check", "was_ready", b"was_ready"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

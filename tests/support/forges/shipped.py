@@ -9,9 +9,9 @@ FILES = {"truss.toml": SETTINGS, "cart.py": "one\ntwo\nthree\n"}
 
 
 class Shipped:
-    def __init__(self, stack, world, folder, *, card=False, session=None):
+    def __init__(self, stack, world, folder, *, card=False, session=None, files=None):
         self.api = stack.api
-        self.repository = world.create_repository(FILES)
+        self.repository = world.create_repository(FILES | (files or {}))
         self.project = self.repository.clone_to(folder)
         if card:
             self.card = Card.add(stack, self.project, GOOD_WORK).ready()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees import rewrites
+from truss_agent.features.worktrees.blame.blamer import Blamer
 from truss_agent.features.worktrees.committing import commit_for_review, require_fit_to_land, undo_own_changes
 from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewhere
 from truss_agent.features.worktrees.failure import JobFailed
@@ -14,6 +15,7 @@ from truss_agent.features.worktrees.folder import Origins, differing, touch_time
 from truss_agent.features.worktrees.left_out import LITTER, MOST_NAMED, Sorted, ignored_work, sort_changes
 from truss_agent.features.worktrees.messages import draft_message
 from truss_agent.features.worktrees.proving import Prover
+from truss_agent.features.worktrees.runs import CheckFailed
 from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -37,6 +39,7 @@ class Checking:
     job: pb.Job
     outcome: pb.JobOutcome
     prover: Prover
+    blamer: Blamer
     travel: Travel
     checkouts: Checkouts
     onto: str
@@ -71,6 +74,8 @@ class Checking:
     async def _round(self) -> JobFailed | None:
         """Returns how the commit fails, if it does."""
         job, git = self.job, self._git
+        self.outcome.ClearField("blame")
+        self.outcome.ClearField("flaky")
         if self.workspace:
             async with self.checkouts.locked(self.workspace):
                 await commit_for_review(self.workspace, job, self._origins, self.onto)
@@ -106,14 +111,21 @@ class Checking:
         outcome.pristine = False
         if not outcome.checks:
             return
+        try:
+            outcome.pristine = await self._prove(commit)
+        except CheckFailed as failed:
+            await self.blamer.settle(self.prover, failed, outcome.base, self.onto)
+            outcome.pristine = True
+
+    async def _prove(self, commit: str) -> bool:
+        """Returns whether the checks saw nothing but the commit."""
         if self.workspace is None:
             await self.prover.check_commit(commit)
-            outcome.pristine = True
-            return
+            return True
         untouched = await touch_times(self.workspace)
         if await self._late_edits():
             raise JobFailed(pb.CAUSE_REJECTED, "Its folder changed before its checks could run.")
-        outcome.pristine = await self.prover.check_in_place(self.workspace, commit, untouched)
+        return await self.prover.check_in_place(self.workspace, commit, untouched)
 
     async def _follow_rewrite(self, commit: str) -> str:
         """Returns the branch's tip, once it is rid of what the target has dropped, if that can be done."""

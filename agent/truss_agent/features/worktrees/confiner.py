@@ -44,6 +44,8 @@ class Confiner:
         self._user_environment = user_environment
         # By session: where its agent last started, and under which terms.
         self._chats: dict[str, tuple[Path, SandboxTerms]] = {}
+        # The scratch checkouts that have a temporary folder of their own.
+        self._apart: set[Path] = set()
         self._brief = functools.lru_cache(_KEPT_SANDBOXES)(self._new_brief)
         remove_folder(self.private)
         self.private.mkdir(mode=0o700)
@@ -79,6 +81,21 @@ class Confiner:
     async def discard(self, worktree_id: str) -> None:
         """Removes the temporary folder of a worktree's commands."""
         await self._sandboxes.discard(_owner_id(self._worktrees.path(worktree_id)))
+
+    @contextlib.asynccontextmanager
+    async def afresh(self, scratch: Path) -> AsyncIterator[None]:
+        """Gives a scratch checkout an empty temporary folder, in place of its worktree's with what that holds."""
+        await self._sandboxes.discard(_owner_id(scratch))
+        self._apart.add(scratch)
+        try:
+            yield
+        finally:
+            self._apart.discard(scratch)
+            await self._sandboxes.discard(_owner_id(scratch))
+
+    def temporary_of(self, top: Path) -> Path:
+        """The temporary folder of the commands there. With the sandbox off, they do not use it."""
+        return self._sandboxes.temporary(self._owner_id_at(top))
 
     def policy_of(self, git: Git) -> Policy | None:
         folder = Path(os.path.realpath(git.folder))
@@ -192,7 +209,7 @@ class Confiner:
         """Its caches are found by the person's variables, since an agent may have a say in the project's."""
         top = top_of(self._worktrees, folder)
         variables = await self._worktrees.signers.serve(root_of(self._worktrees, top))
-        owner_id = _owner_id(self._worktrees.served_by(top))
+        owner_id = self._owner_id_at(top)
         sandbox = await self._sandboxes.open(terms, needs, owner_id, self._user_environment(), in_haste=in_haste)
         owner = Untracked(sandbox)
         owner.variables = variables
@@ -200,6 +217,9 @@ class Confiner:
             yield owner
         finally:
             await sandbox.close()
+
+    def _owner_id_at(self, top: Path) -> str:
+        return _owner_id(top if top in self._apart else self._worktrees.served_by(top))
 
     def _is_partial(self, folder: Path) -> bool:
         """Any command may have to fetch in a partial clone."""

@@ -19,6 +19,7 @@ from truss_agent.features.worktrees.folder import (
     ignored_files,
     stored_name,
 )
+from truss_agent.features.worktrees.reports.finding import is_stray_report
 from truss_agent.machine.git.runner import UNTRACKED, Git, nul_joined
 from truss_agent.machine.text import valid_text
 from truss_api import limits
@@ -33,6 +34,7 @@ _PRIVATE = "one of your ignored files"
 _MADE = "made by the set-up or a check"
 _DOUBTFUL = "written while a check ran"
 _KEY = "looks like a key"
+_REPORT = "a test report"
 _DEPENDENCIES = "dependencies or a cache"
 _LINK = "a link out of the folder"
 _HUGE = f"over {limits.describe_size(LARGEST_FILE)}"
@@ -153,6 +155,8 @@ class _Rules:
             return LITTER, ""
         if not change.old_blob and _has_key_name(change.path):
             return _KEY, ""
+        if not change.old_blob and is_stray_report(self._folder, change.path):
+            return _REPORT, ""
         try:
             return self._judge_content(self._folder / change.path), ""
         except (FileNotFoundError, NotADirectoryError):

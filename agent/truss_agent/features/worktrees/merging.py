@@ -7,6 +7,7 @@ from truss_agent.features.worktrees.elsewhere import has_all_work, merged_elsewh
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.messages import authors_of, draft_message
 from truss_agent.features.worktrees.pull_landing import require_no_pull
+from truss_agent.features.worktrees.runs import CheckFailed
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
@@ -35,13 +36,16 @@ async def build_merge(work: Work) -> None:
     proved = not outcome.checks or (reviewed.pristine and set(outcome.checks) <= set(reviewed.checks))
     if as_it_is and proved:
         return
-    async with work.worktrees.scratch(git, job.worktree_id, reviewed.commit if as_it_is else onto) as scratch:
-        if not as_it_is:
-            outcome.commit = await _combine(work, scratch, onto, reviewed.commit)
-            await repo.take_objects(git, scratch, outcome.commit)
-            await combining.reset_to(scratch, outcome.commit)
-        if outcome.checks:
-            await work.prover.check_scratch(scratch, outcome.commit, task_pb2.EVIDENCE_KIND_MERGE_CHECK)
+    try:
+        async with work.worktrees.scratch(git, job.worktree_id, reviewed.commit if as_it_is else onto) as scratch:
+            if not as_it_is:
+                outcome.commit = await _combine(work, scratch, onto, reviewed.commit)
+                await repo.take_objects(git, scratch, outcome.commit)
+                await combining.reset_to(scratch, outcome.commit)
+            if outcome.checks:
+                await work.prover.check_scratch(scratch, outcome.commit, task_pb2.EVIDENCE_KIND_MERGE_CHECK)
+    except CheckFailed as failed:
+        await work.blamer.settle(work.prover, failed, onto)
     # Those checks may have taken minutes.
     await require_as_reviewed(git, job, work.worktrees, reviewed, onto)
 

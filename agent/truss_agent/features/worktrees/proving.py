@@ -4,21 +4,23 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from truss_agent.features.environment.environments import NAME_VARIABLE
 from truss_agent.features.worktrees import folder, submodules
+from truss_agent.features.worktrees.confiner import Confiner
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.folder import Stamps
+from truss_agent.features.worktrees.reports.watching import with_reports
 from truss_agent.features.worktrees.repository import ProjectSettings
+from truss_agent.features.worktrees.runs import Check, CheckFailed, Run, failure_words
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.git.borrowing import GitFolders, disable_hooks
 from truss_agent.machine.git.runner import Git
 from truss_api.v1 import task_pb2
 from truss_api.v1.task_pb2 import Evidence, EvidenceKind
 from truss_link import job_pb2 as pb
-
-_QUOTED_OUTPUT = 4000
 
 RunCommand = Callable[[str, Path, float], Awaitable[Evidence]]
 
@@ -36,20 +38,21 @@ class _Touched:
 
 @dataclass(frozen=True)
 class Prover:
-    """Its methods report each command's evidence, and raise JobFailed at the first that fails."""
+    """Its methods report each command's evidence, and raise at the first that fails: CheckFailed, for a check."""
 
     worktree_id: str
-    # The subfolder in which `checks` run. Those of `truss.toml` run at the top.
-    own_checks_in: str
     repository: Git
     worktrees: Worktrees
     settings: ProjectSettings
-    checks: Sequence[str]
+    checks: Sequence[Check]
     run: RunCommand
+    confiner: Confiner
     report: Callable[[Evidence], None]
     warn: Callable[[list[str]], None]
     # As in Work.
     foreign: bool
+    # The check that has just failed. If it fails again, that evidence is left to the caller to report.
+    rerun_of: Check | None = None
 
     async def set_up_worktree(self, workspace: Git) -> None:
         """Copies `.worktreeinclude` and runs the set-up command, and records what that made."""
@@ -73,9 +76,17 @@ class Prover:
         async with self._set_up_apart(scratch, commit):
             await self._prove(scratch, commit, kind)
 
-    async def check_commit(self, commit: str) -> None:
+    async def check_commit(self, commit: str, kind: EvidenceKind.ValueType = task_pb2.EVIDENCE_KIND_CHECK) -> None:
         async with self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch:
-            await self.check_scratch(scratch, commit, task_pb2.EVIDENCE_KIND_CHECK)
+            await self.check_scratch(scratch, commit, kind)
+
+    async def survey(self, commit: str) -> list[Run]:
+        """Runs every check in a scratch checkout, however each goes, and reports none of them."""
+        async with (
+            self.worktrees.scratch(self.repository, self.worktree_id, commit) as scratch,
+            self._set_up_apart(scratch, commit),
+        ):
+            return [await self._run_check(check, scratch) for check in self.checks]
 
     async def check_in_place(self, workspace: Git, commit: str, untouched: dict[str, int]) -> bool:
         """`untouched` are the folder's touch times from when it matched the commit. Returns whether it was pristine.
@@ -86,13 +97,16 @@ class Prover:
         bare = await folder.is_bare(workspace, changes)
         ignored = {} if bare else await folder.ignored_files(workspace)
         ours = {change.path for change in changes if origins.owns(workspace.folder, change.path)}
+        reports: set[str] = set()
         try:
-            for command in self.checks:
-                evidence = await self._run_check(command, workspace)
-                touched = folder.differing(untouched, await folder.touch_times(workspace))
+            for check in self.checks:
+                run = await self._run_check(check, workspace)
+                self._claim({}, folder.stamp(workspace.folder, run.reports))
+                reports.update(run.reports)
+                touched = folder.differing(untouched, await folder.touch_times(workspace)) - reports
                 if touched or await workspace.resolve("HEAD") != commit:
                     break
-                self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_CHECK)
+                self._judge(check, run, commit, task_pb2.EVIDENCE_KIND_CHECK)
             else:
                 return bare
         finally:
@@ -117,13 +131,14 @@ class Prover:
 
     @contextlib.asynccontextmanager
     async def _set_up_apart(self, scratch: Git, commit: str) -> AsyncIterator[None]:
-        try:
-            await self._copy_and_set_up(scratch, commit, await self._included())
-            yield
-        except JobFailed:
+        async with self.confiner.afresh(scratch.folder):
+            try:
+                await self._copy_and_set_up(scratch, commit, await self._included())
+                yield
+            except JobFailed:
+                await self._tear_down(scratch, commit)
+                raise
             await self._tear_down(scratch, commit)
-            raise
-        await self._tear_down(scratch, commit)
 
     async def _tear_down(self, scratch: Git, commit: str) -> None:
         """Only in a project that uses its unique name. Any other's teardown may end what the worktree still needs."""
@@ -162,28 +177,31 @@ class Prover:
             evidence = await self.run(self.settings.setup, workspace.folder, self.settings.timeout)
             if self.foreign:  # a set-up often installs the commit's own
                 await disable_hooks(workspace)
-            self._judge(evidence, commit, task_pb2.EVIDENCE_KIND_SETUP)
+            evidence.kind, evidence.commit = task_pb2.EVIDENCE_KIND_SETUP, commit
+            self.report(evidence)
+            if not evidence.passed:
+                said = failure_words("The set-up command", Run(evidence), self.settings.timeout)
+                raise JobFailed(pb.CAUSE_UNSPECIFIED, said)
 
     async def _prove(self, workspace: Git, commit: str, kind: EvidenceKind.ValueType) -> None:
-        for command in self.checks:
-            self._judge(await self._run_check(command, workspace), commit, kind)
+        for check in self.checks:
+            self._judge(check, await self._run_check(check, workspace), commit, kind)
 
-    async def _run_check(self, command: str, workspace: Git) -> Evidence:
-        place = workspace.folder / self.own_checks_in
+    async def _run_check(self, check: Check, workspace: Git) -> Run:
+        place = workspace.folder / check.place
         if not place.is_dir():
-            raise JobFailed(pb.CAUSE_REJECTED, f"Its checks run in {self.own_checks_in}, which the commit lacks.")
-        return await self.run(command, place, self.settings.timeout)
+            raise JobFailed(pb.CAUSE_REJECTED, f"Its checks run in {check.place}, which the commit lacks.")
+        run = partial(self.run, check.command, place, self.settings.timeout)
+        return await with_reports(run, workspace, check.place, self.confiner.temporary_of(workspace.folder))
 
-    def _judge(self, evidence: Evidence, commit: str, kind: EvidenceKind.ValueType) -> None:
+    def _judge(self, check: Check, run: Run, commit: str, kind: EvidenceKind.ValueType) -> None:
+        evidence = run.evidence
         evidence.kind, evidence.commit = kind, commit
-        self.report(evidence)
-        if evidence.passed:
-            return
-        how = f"took over {self.settings.timeout:g} s" if evidence.timed_out else f"exited with {evidence.exit_code}"
-        setting_up = kind == task_pb2.EVIDENCE_KIND_SETUP
-        what = "The set-up command" if setting_up else "The check"
-        said = f"{what} `{' '.join(evidence.command.split())}` {how}.\n{evidence.output[-_QUOTED_OUTPUT:]}".rstrip()
-        raise JobFailed(pb.CAUSE_UNSPECIFIED if setting_up else pb.CAUSE_REJECTED, said)
+        evidence.rerun = check == self.rerun_of
+        if evidence.passed or not evidence.rerun:
+            self.report(evidence)
+        if not evidence.passed:
+            raise CheckFailed(check, run, self.settings.timeout)
 
     def _claim(self, before: Stamps, after: Stamps) -> None:
         if before != after:

@@ -235,7 +235,7 @@ class Standings:
         on_branch = carried.current_branch == record.branch
         if not (on_branch or status.operation):
             status.warnings.append(f"Its folder is no longer on {record.branch}. Bring the work back to that branch.")
-        standing = Standing(status=status, branch=valid_text(record.branch))
+        standing = Standing(status=status, branch=valid_text(record.branch), target_tip=draft.onto)
         at_rest = on_branch and not (status.uncommitted or status.operation or status.diverged)
         # Changes on top of the target are not in it, and a branch that is still where it began has no work.
         unmerged = (status.file_count and not status.behind) or (not ahead and draft.tip == record.fork_point)

@@ -30,7 +30,7 @@ async def verify(work: Work) -> None:
     await work.carry()
     work.outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
     travel, carry = work.shop.travel, partial(_carry_all, work)
-    await Checking(job, work.outcome, work.prover, travel, work.checkouts, onto, workspace, carry).run()
+    await Checking(job, work.outcome, work.prover, work.blamer, travel, work.checkouts, onto, workspace, carry).run()
 
 
 async def look(work: Work) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from truss_agent.features.pulls.pulls import Pulls
+from truss_agent.features.worktrees.blame.blamer import Blamer
+from truss_agent.features.worktrees.blame.target_runs import TargetRuns
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.commands import CommandRunner
 from truss_agent.features.worktrees.forks import Forks
@@ -16,6 +18,7 @@ from truss_agent.features.worktrees.reading import read_target
 from truss_agent.features.worktrees.remote_news import outlet_of, remote_news
 from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.repository import ProjectSettings
+from truss_agent.features.worktrees.runs import Check
 from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
@@ -53,6 +56,7 @@ class Workshop:
     moved_chats: MovedChats
     forks: Forks
     pulls: Pulls
+    target_runs: TargetRuns
 
 
 class Work:
@@ -82,18 +86,26 @@ class Work:
 
     @property
     def prover(self) -> Prover:
+        own = bool(self.job.checks)
         return Prover(
             worktree_id=self.job.worktree_id,
-            own_checks_in=self.job.subfolder if self.job.checks else "",
             repository=self.git,
             worktrees=self.worktrees,
             settings=self.settings,
-            checks=self.outcome.checks,
+            checks=[Check(command, self.job.subfolder if own else "", own) for command in self.outcome.checks],
             run=partial(self.shop.runner.run, self._root),
+            confiner=self.shop.runner.confiner,
             report=lambda evidence: self.report(pb.JobReport(evidence=evidence)),
-            warn=self.outcome.warnings.extend,
+            warn=self._warn,
             foreign=self.job.foreign,
         )
+
+    @property
+    def blamer(self) -> Blamer:
+        def say(words: str) -> None:
+            self.report(pb.JobReport(waiting=words))
+
+        return Blamer(self.job, self.outcome, self.shop.target_runs, self.job.target, say)
 
     @property
     def workspace(self) -> Git | None:
@@ -140,3 +152,7 @@ class Work:
         if job.away:
             return self.shop.travel.take_remote_news(job.worktree_id)
         return await remote_news(self.git, Trail(self.worktrees, job.worktree_id), job.branch, job.target)
+
+    def _warn(self, sentences: list[str]) -> None:
+        """Each once, however many checkouts give it."""
+        self.outcome.warnings.extend([each for each in sentences if each not in self.outcome.warnings])

@@ -66,7 +66,7 @@ class Sandboxes:
         if level == pb.SANDBOX_LEVEL_OFF:
             return Sandbox(level, Enclosure(Policy(), None), None)
         self.require(terms)
-        temporary = self._temporaries / owner_id
+        temporary = self.temporary(owner_id)
         temporary.mkdir(mode=0o700, exist_ok=True)
         temporary.touch()
         if not in_haste:
@@ -98,9 +98,12 @@ class Sandboxes:
         """What no agent may read unless it is allowed to."""
         return self._base.hidden
 
+    def temporary(self, owner_id: str) -> Path:
+        return self._temporaries / owner_id
+
     async def discard(self, owner_id: str) -> None:
         """Removes its temporary folder."""
-        await asyncio.to_thread(remove_folder, self._temporaries / owner_id)
+        await asyncio.to_thread(remove_folder, self.temporary(owner_id))
 
     async def _confine_network(self, sandbox: Sandbox, terms: SandboxTerms, env: Mapping[str, str]) -> None:
         try:

@@ -9,6 +9,7 @@ from truss_api.limits import describe_size
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import task_worktree_pb2 as trees
+from truss_clients.blame_lines import report_lines
 from truss_clients.card_lines import describe
 from truss_clients.change_lines import patch_header
 from truss_clients.cli.board import await_review, followed, tell_caveats
@@ -72,9 +73,13 @@ async def evidence(client: Client, task_id: TaskId, as_json: AsJson = False, qui
         outcome = "timed out" if each.timed_out else f"exit {each.exit_code}"
         if each.kind == pb.EVIDENCE_KIND_FORGE_JOB:
             outcome = "passed" if each.passed else "failed"
+        outcome += " on its second run" if each.rerun else ""
         screen.print(
             literal_line(f"{word(pb.EvidenceKind, each.kind)} on {each.commit[:12]}, {outcome}: {each.command}")
         )
+        if each.HasField("report"):
+            for line, tone in report_lines(each.report, with_details=False):
+                screen.print(f"  {line}", tone)
         if each.output.strip():
             screen.print(literal(each.output.rstrip()), "dim")
 

@@ -10,6 +10,7 @@ from truss_api.sandbox import level_word
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.wording import agent_of, card_title
+from truss_clients.blame_lines import history_line
 from truss_clients.card_lines import describe, left_out_line, race_at_stake, size_line
 from truss_clients.cli.board import tell_dispatch
 from truss_clients.cli.commands.costs import ceiling_of
@@ -214,7 +215,8 @@ async def show(
     if task.state == pb.TASK_STATE_REVIEW:
         review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=task.id))
         fields |= {
-            "passed": "; ".join(each.command for each in review.evidence if each.passed),
+            "passed": "; ".join(dict.fromkeys(each.command for each in review.evidence if each.passed)),
+            "flaky": " ".join(map(history_line, review.flaky_checks)),
             "left out": "; ".join(map(left_out_line, checked.left_out)),
             "warning": review.host_problem or (review.comparison.tip != checked.commit and "Its branch has moved."),
             "conflicts": "not known: its host's git is older than 2.38"

@@ -95,6 +95,7 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "unfinished": work.status.operation,
             "conflicts": ", ".join(work.failure.paths or work.status.conflicts),
             "checks": "; ".join(work.checks) or "none, so nothing is proved",
+            "flaky": is_proved and "; ".join(checked.flaky),
             "commit": is_proved and checked.commit and f"{checked.commit}: {size_line(checked)}",
             "left out": is_proved and "; ".join(map(left_out_line, checked.left_out)),
             "pushed": work.HasField("push") and f"{work.push.commit}, to {work.push.remote}/{work.push.branch}",

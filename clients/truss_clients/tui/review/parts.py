@@ -8,7 +8,8 @@ from textual.binding import Binding, BindingType
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.common_pb2 import FilePatch
 from truss_api.v1.pull_pb2 import PULL_STATE_OPEN, PullRequest
-from truss_api.v1.task_pb2 import EVIDENCE_KIND_FORGE_JOB, Evidence, Verification
+from truss_api.v1.task_pb2 import EVIDENCE_KIND_FORGE_JOB, EVIDENCE_KIND_TARGET_CHECK, Evidence, Verification
+from truss_clients.blame_lines import report_lines, run_words
 from truss_clients.card_lines import caveat_lines, left_out_line
 from truss_clients.change_lines import change_line
 from truss_clients.lines import Line
@@ -47,11 +48,24 @@ def own_evidence(evidence: Iterable[Evidence]) -> list[Evidence]:
 
 
 def evidence_lines(evidence: Iterable[Evidence]) -> Iterator[Line]:
-    for each in own_evidence(evidence):
+    """What a check said is shown once, though it failed twice, or on the target too."""
+    ran = own_evidence(evidence)
+    failed_again = {(each.job_id, each.commit, each.command) for each in ran if each.rerun and not each.passed}
+    for each in ran:
         ending = "passed" if each.passed else "timed out" if each.timed_out else f"exit {each.exit_code}"
-        heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({ending}, {each.seconds:.1f} s)"
+        facts = ", ".join(filter(None, (ending, f"{each.seconds:.1f} s", run_words(each))))
+        heading = f"{'✓' if each.passed else '✗'} {exact(each.command)} ({facts})"
         yield literal_line(heading), "good" if each.passed else "bad"
-        yield from ((f"  {line}", "dim") for line in literal(each.output).splitlines()[-_OUTPUT_LINES[each.passed] :])
+        is_repeated = not each.rerun and (each.job_id, each.commit, each.command) in failed_again
+        if not is_repeated and each.kind != EVIDENCE_KIND_TARGET_CHECK:
+            yield from ((f"  {line}", tone) for line, tone in _what_it_said(each))
+
+
+def _what_it_said(evidence: Evidence) -> Iterator[Line]:
+    if evidence.HasField("report"):
+        yield from report_lines(evidence.report, with_details=True)
+    if not evidence.report.failures:
+        yield from ((line, "dim") for line in literal(evidence.output).splitlines()[-_OUTPUT_LINES[evidence.passed] :])
 
 
 def proof_words(checked: Verification, pull: PullRequest) -> str:

@@ -18,6 +18,7 @@ from truss_api.v1.pull_pb2 import CI_STATE_FAILED
 from truss_api.v1.task_pb2 import MergeMethod
 from truss_api.v1.work_pb2 import Work
 from truss_api.wording import plural
+from truss_clients.blame_lines import history_line
 from truss_clients.card_lines import caveat_lines, size_line
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
@@ -37,7 +38,7 @@ from truss_clients.tui.review.parts import (
 from truss_clients.tui.review.pull_lines import comment_lines, keep_green_lines, pull_lines
 from truss_clients.tui.view import View
 from truss_clients.tui.work_status import NEXT_STEPS, work_tone
-from truss_clients.work_lines import changes_line, distance_line, has_open_pull, standing
+from truss_clients.work_lines import changes_line, distance_line, has_failed_its_checks, has_open_pull, standing
 from truss_clients.worktrees import PROVED, Worktree
 
 Deed = Callable[[Work], Awaitable[object]]
@@ -228,7 +229,7 @@ class WorkReview(View):
     async def _shown_checked(self, work: Work) -> Work:
         """As `_shown_ready`, for a push, which may take a commit whose checks have failed."""
         checked = work.verification
-        if work.next_step == pb.NEXT_STEP_FIX and checked.commit and checked.failure:
+        if has_failed_its_checks(work) and checked.commit and checked.failure:
             return self._require_diff(work)
         return await self._shown_ready(work)
 
@@ -301,6 +302,7 @@ def _facts(review: rpc.GetWorkReviewResponse, comments: Sequence[Comment]) -> It
         yield "Its changes are being tried in the checkout.", "warning"
     if work.state in PROVED:
         yield from ((line, "warning") for line in caveat_lines(work.verification))
+    yield from ((history_line(check), "warning") for check in review.flaky_checks)
     for overlap in review.overlaps:
         yield literal_line(f"“{overlap.work.title}” also changes {', '.join(overlap.paths)}."), "warning"
     yield from pull_lines(work.pull)

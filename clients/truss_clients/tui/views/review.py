@@ -12,6 +12,7 @@ from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
 from truss_api.v1.task_pb2 import Task
 from truss_api.wording import agent_of, card_title
+from truss_clients.blame_lines import history_line
 from truss_clients.card_lines import caveat_lines, size_line, standing, state_of
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
@@ -134,4 +135,5 @@ def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
     yield from pull_lines(task.pull)
     if task.HasField("pull"):
         yield "`w` has its threads, and pushes or sends its failed jobs to its agent.", "dim"
+    yield from ((history_line(check), "warning") for check in review.flaky_checks)
     yield from evidence_lines(review.evidence)

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/blame.proto.
  */
 export const file_truss_api_v1_blame: GenFile = /*@__PURE__*/
-  fileDesc("Chh0cnVzc19hcGkvdjEvYmxhbWUucHJvdG8SDHRydXNzX2FwaS52MSK0AQoFQmxhbWUSJgoEa2luZBgBIAEoDjIYLnRydXNzX2FwaS52MS5CbGFtZS5LaW5kEg8KB2NvbW1hbmQYAiABKAkSFQoNdGFyZ2V0X2NvbW1pdBgDIAEoCRIOCgZyZWFzb24YBCABKAkiSwoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASDQoJS0lORF9XT1JLEAESDwoLS0lORF9UQVJHRVQQAhINCglLSU5EX0dPQUwQAyLrAQoKVGVzdFJlcG9ydBISCgp0ZXN0X2NvdW50GAEgASgNEhQKDGZhaWxlZF9jb3VudBgCIAEoDRIVCg1za2lwcGVkX2NvdW50GAMgASgNEjIKCGZhaWx1cmVzGAQgAygLMiAudHJ1c3NfYXBpLnYxLlRlc3RSZXBvcnQuRmFpbHVyZRpoCgdGYWlsdXJlEgwKBG5hbWUYASABKAkSDAoEcGF0aBgCIAEoCRIMCgRsaW5lGAMgASgNEg8KB21lc3NhZ2UYBCABKAkSDwoHZGV0YWlscxgFIAEoCRIRCglvbl90YXJnZXQYBiABKAgiqgIKCkZsYWt5Q2hlY2sSDwoHY29tbWFuZBgBIAEoCRIqCgRydW5zGAIgAygLMhwudHJ1c3NfYXBpLnYxLkZsYWt5Q2hlY2suUnVuGt4BCgNSdW4SMwoGcmVzdWx0GAEgASgOMiMudHJ1c3NfYXBpLnYxLkZsYWt5Q2hlY2suUnVuLlJlc3VsdBIOCgZjb21taXQYAiABKAkSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFdGVzdHMYBCADKAkiWQoGUmVzdWx0EhYKElJFU1VMVF9VTlNQRUNJRklFRBAAEhEKDVJFU1VMVF9QQVNTRUQQARIRCg1SRVNVTFRfRkFJTEVEEAISEQoNUkVTVUxUX0ZMQUtFRBADYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("Chh0cnVzc19hcGkvdjEvYmxhbWUucHJvdG8SDHRydXNzX2FwaS52MSLLAQoFQmxhbWUSJgoEa2luZBgBIAEoDjIYLnRydXNzX2FwaS52MS5CbGFtZS5LaW5kEg8KB2NvbW1hbmQYAiABKAkSFQoNdGFyZ2V0X2NvbW1pdBgDIAEoCRIOCgZyZWFzb24YBCABKAkSFQoNbWVuZGVkX2NvbW1pdBgFIAEoCSJLCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABINCglLSU5EX1dPUksQARIPCgtLSU5EX1RBUkdFVBACEg0KCUtJTkRfR09BTBADIusBCgpUZXN0UmVwb3J0EhIKCnRlc3RfY291bnQYASABKA0SFAoMZmFpbGVkX2NvdW50GAIgASgNEhUKDXNraXBwZWRfY291bnQYAyABKA0SMgoIZmFpbHVyZXMYBCADKAsyIC50cnVzc19hcGkudjEuVGVzdFJlcG9ydC5GYWlsdXJlGmgKB0ZhaWx1cmUSDAoEbmFtZRgBIAEoCRIMCgRwYXRoGAIgASgJEgwKBGxpbmUYAyABKA0SDwoHbWVzc2FnZRgEIAEoCRIPCgdkZXRhaWxzGAUgASgJEhEKCW9uX3RhcmdldBgGIAEoCCKqAgoKRmxha3lDaGVjaxIPCgdjb21tYW5kGAEgASgJEioKBHJ1bnMYAiADKAsyHC50cnVzc19hcGkudjEuRmxha3lDaGVjay5SdW4a3gEKA1J1bhIzCgZyZXN1bHQYASABKA4yIy50cnVzc19hcGkudjEuRmxha3lDaGVjay5SdW4uUmVzdWx0Eg4KBmNvbW1pdBgCIAEoCRIoCgR0aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgV0ZXN0cxgEIAMoCSJZCgZSZXN1bHQSFgoSUkVTVUxUX1VOU1BFQ0lGSUVEEAASEQoNUkVTVUxUX1BBU1NFRBABEhEKDVJFU1VMVF9GQUlMRUQQAhIRCg1SRVNVTFRfRkxBS0VEEANiBnByb3RvMw", [file_google_protobuf_timestamp]);
 
 /**
  * Whose fault a failed check is.
@@ -31,16 +31,25 @@ export type Blame = Message<"truss_api.v1.Blame"> & {
   command: string;
 
   /**
-   * The target's commit on which it was tried.
+   * The target's commit on which it was tried: where the branch left it, or its tip if it fails on both.
    *
    * @generated from field: string target_commit = 3;
    */
   targetCommit: string;
 
   /**
+   * Sentences, with which the failure's first line ends too.
+   *
    * @generated from field: string reason = 4;
    */
   reason: string;
+
+  /**
+   * The target's tip, if it passes there by now. A sync brings that in.
+   *
+   * @generated from field: string mended_commit = 5;
+   */
+  mendedCommit: string;
 };
 
 /**
@@ -76,7 +85,7 @@ export enum Blame_Kind {
   TARGET = 2,
 
   /**
-   * It fails on the target too, and the card names it as its own goal.
+   * The card names it as its own goal. It fails on the target too, or is none of the project's and was not tried there.
    *
    * @generated from enum value: KIND_GOAL = 3;
    */
@@ -161,7 +170,7 @@ export type TestReport_Failure = Message<"truss_api.v1.TestReport.Failure"> & {
   details: string;
 
   /**
-   * The same test fails on the target.
+   * The same test fails on the target. Only a check's second run says, and has these last.
    *
    * @generated from field: bool on_target = 6;
    */

@@ -67,7 +67,9 @@ function Tabs({ arrangement: { view, wide, show }, work }: { arrangement: Arrang
   const session = useRow(sessions, useChat().sessionId);
   const attention = session && attentionOf(session);
   const files = work ? fileCountOf(work) : 0;
-  const failed = work && (work.failure?.kind === WorkFailure_Kind.REJECTED || openPullOf(work)?.ci === CiState.FAILED);
+  const kind = work?.failure?.kind;
+  const failedHere = kind === WorkFailure_Kind.REJECTED || kind === WorkFailure_Kind.TARGET_FAILS;
+  const failed = work && (failedHere || openPullOf(work)?.ci === CiState.FAILED);
   const marks: Partial<Record<View, ReactNode>> = {
     changes: files > 0 && <span className="faint">{files}</span>,
     checks: failed && <Dot tone="red" label="failed" />,
