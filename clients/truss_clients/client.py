@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from truss_api.v1.layout_pb2_grpc import LayoutServiceAsyncStub
     from truss_api.v1.network_pb2_grpc import NetworkServiceAsyncStub
     from truss_api.v1.notification_pb2_grpc import NotificationServiceAsyncStub
+    from truss_api.v1.opinion_service_pb2_grpc import OpinionServiceAsyncStub
     from truss_api.v1.plugin_pb2_grpc import PluginServiceAsyncStub
     from truss_api.v1.pool_pb2_grpc import PoolServiceAsyncStub
     from truss_api.v1.practice_pb2_grpc import PracticeServiceAsyncStub
@@ -134,6 +135,7 @@ class Client:
     layouts: _Service[LayoutServiceAsyncStub] = _Service("layout", "LayoutService")
     network: _Service[NetworkServiceAsyncStub] = _Service("network", "NetworkService")
     notifications: _Service[NotificationServiceAsyncStub] = _Service("notification", "NotificationService")
+    opinions: _Service[OpinionServiceAsyncStub] = _Service("opinion_service", "OpinionService")
     plugins: _Service[PluginServiceAsyncStub] = _Service("plugin", "PluginService")
     pools: _Service[PoolServiceAsyncStub] = _Service("pool", "PoolService")
     practices: _Service[PracticeServiceAsyncStub] = _Service("practice", "PracticeService")

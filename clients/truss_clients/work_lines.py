@@ -64,7 +64,14 @@ def comment_place(comment: Comment) -> str:
     return f"{comment.path or 'the whole'}{line}{' (changed since)' if comment.outdated else ''}"
 
 
+def finding_state(comment: Comment) -> str:
+    finding = comment.finding
+    return "sent back" if finding.sent else "kept" if finding.kept else "undecided"
+
+
 def comment_state(comment: Comment) -> str:
+    if comment.HasField("finding"):
+        return f"finding, {finding_state(comment)}"
     thread = comment.thread
     unsent = [remark for remark in thread.remarks if remark.id not in thread.sent_ids]
     if thread.resolved:

@@ -577,6 +577,36 @@ class Job(_message.Message):
 Global___Job: _TypeAlias = Job  # noqa: Y015
 
 @_typing.final
+class ReviewSettings(_message.Message):
+    """What `truss.toml` says of second opinions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVIEWER_FIELD_NUMBER: _builtins.int
+    ROUNDS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SETUP_FIELD_NUMBER: _builtins.int
+    reviewer: _builtins.str
+    rounds: _builtins.int
+    seconds: _builtins.float
+    setup: _builtins.str
+    def __init__(
+        self,
+        *,
+        reviewer: _builtins.str = ...,
+        rounds: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        setup: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reviewer", b"reviewer", "rounds", b"rounds", "seconds", b"seconds", "setup", b"setup"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewSettings: _TypeAlias = ReviewSettings  # noqa: Y015
+
+@_typing.final
 class JobOutcome(_message.Message):
     """How a job ended."""
 
@@ -611,6 +641,7 @@ class JobOutcome(_message.Message):
     CONFLICTS_WITH_FIELD_NUMBER: _builtins.int
     BLAME_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -667,6 +698,10 @@ class JobOutcome(_message.Message):
 
     @_builtins.property
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def review(self) -> Global___ReviewSettings:
+        """Absent unless `truss.toml` was read."""
+
     def __init__(
         self,
         *,
@@ -699,10 +734,11 @@ class JobOutcome(_message.Message):
         conflicts_with: _builtins.str = ...,
         blame: _blame_pb2.Blame | None = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
+        review: Global___ReviewSettings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "pushed", b"pushed", "sandbox", b"sandbox"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "pushed", b"pushed", "review", b"review", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "review", b"review", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,6 +22,7 @@ from truss_api.v1 import turn_pb2 as _turn_pb2
 from truss_api.v1 import vitals_pb2 as _vitals_pb2
 from truss_link import host_work_pb2 as _host_work_pb2
 from truss_link import job_pb2 as _job_pb2
+from truss_link import opinions_pb2 as _opinions_pb2
 from truss_link import previews_pb2 as _previews_pb2
 from truss_link import pulls_pb2 as _pulls_pb2
 from truss_link import rewinding_pb2 as _rewinding_pb2
@@ -1080,6 +1081,7 @@ class SessionSpec(_message.Message):
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     FOREIGN_FIELD_NUMBER: _builtins.int
+    COPY_FIELD_NUMBER: _builtins.int
     harness: _builtins.str
     folder: _builtins.str
     native_id: _builtins.str
@@ -1118,6 +1120,10 @@ class SessionSpec(_message.Message):
 
     @_builtins.property
     def sandbox(self) -> _terms_pb2.SandboxTerms: ...
+    @_builtins.property
+    def copy(self) -> _opinions_pb2.ReviewCopy:
+        """Present for a reviewer, which is `foreign` too."""
+
     def __init__(
         self,
         *,
@@ -1139,10 +1145,11 @@ class SessionSpec(_message.Message):
         worktree_id: _builtins.str = ...,
         sandbox: _terms_pb2.SandboxTerms | None = ...,
         foreign: _builtins.bool = ...,
+        copy: _opinions_pb2.ReviewCopy | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["global_practices", b"global_practices", "sandbox", b"sandbox"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["copy", b"copy", "global_practices", b"global_practices", "sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_cut", b"fork_cut", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "rewound_turn_ids", b"rewound_turn_ids", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["briefing_digest", b"briefing_digest", "copy", b"copy", "cost_usd", b"cost_usd", "folder", b"folder", "foreign", b"foreign", "fork_cut", b"fork_cut", "fork_native_id", b"fork_native_id", "global_practices", b"global_practices", "harness", b"harness", "manager", b"manager", "native_id", b"native_id", "project_root", b"project_root", "rewound_turn_ids", b"rewound_turn_ids", "sandbox", b"sandbox", "settings", b"settings", "tap", b"tap", "task_id", b"task_id", "trust", b"trust", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

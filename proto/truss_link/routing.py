@@ -13,7 +13,7 @@ from truss_api.v1 import (
     terminal_pb2,
     vitals_pb2,
 )
-from truss_link import host_work_pb2, previews_pb2, rewinding_pb2
+from truss_link import host_work_pb2, opinions_pb2, previews_pb2, rewinding_pb2
 
 # Every request of these has a `host_id`. The hub forwards its bytes to that host's node.
 HOST_BOUND_SERVICES = tuple(
@@ -27,6 +27,7 @@ HOST_BOUND_SERVICES = tuple(
         (host_work_pb2, "HostPullService"),
         (host_work_pb2, "HostWorkService"),
         (network_pb2, "TailscaleService"),
+        (opinions_pb2, "HostOpinionService"),
         (plugin_pb2, "PluginService"),
         (previews_pb2, "HostPreviewService"),
         (rewinding_pb2, "HostRewindService"),

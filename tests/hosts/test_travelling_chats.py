@@ -1,12 +1,16 @@
 """A chat whose worktree is on a host that does not merge it."""
 
 import functools
+import json
 import shutil
+import sys
 
 import pytest
 
+from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, new_project
 from tests.support.checkout import Checkout
+from tests.support.reviewers import filing
 from tests.support.waiting import wait_for
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1 import work_pb2 as pb
@@ -87,3 +91,15 @@ def test_one_begun_with_no_title_is_named_on_both_hosts(start, project):
     commit = chat.run(GOOD_WORK).check().verification.commit
     listed = project.git("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/heads/truss")
     assert listed == f"truss/round-refunds {commit}"
+
+
+@pytest.mark.slow
+def test_a_second_opinion_is_given_on_the_host_that_has_the_harness(hub, start, remote):
+    (remote.bin / "only-there").symlink_to(sys.executable)
+    steps = json.dumps([filing("From afar"), {"say": "Done."}])
+    command = ["only-there", *fake_agent.COMMAND[1:], "--http", "--always", steps]
+    hub.api.AddHarness(definition={"name": "only-there", "command": command})
+    chat = start(GOOD_WORK)
+    assert "From afar" in hub.trussctl("worktree", "review", chat.id, "-H", "only-there").stdout
+    reviewer = hub.api.GetSession(session_id=chat.work.opinion.session_id).session
+    assert reviewer.host_id == chat.work.folder_host_id != chat.work.host_id

@@ -172,6 +172,8 @@ class Agent:
             if text.endswith(GO_ON) and kept_steps().exists():
                 self.step_say(f"told: {text}")
                 self.run(json.loads(kept_steps().read_text()))
+            elif self.flags.always:
+                self.run(json.loads(self.flags.always))
             elif MARK + "[" in text:
                 self.run(json.JSONDecoder().raw_decode(text, text.rindex(MARK + "[") + len(MARK))[0])
             else:
@@ -378,6 +380,7 @@ if __name__ == "__main__":
     parser.add_argument("--helper", action="store_true", help="keep a child from the start, as for an MCP server")
     parser.add_argument("--http", action="store_true", help="take MCP servers over HTTP")
     parser.add_argument("--embed", action="store_true", help="take the text of a mentioned file in the prompt")
+    parser.add_argument("--always", help="steps, as JSON, to take whatever the prompt says")
     parser.add_argument("--ignored", help="any text")
     arguments = parser.parse_args()
     agent = Agent(arguments)

@@ -18,6 +18,8 @@ from truss_agent.features.git.discards import Discards
 from truss_agent.features.git.service import GitService
 from truss_agent.features.host.service import HostWorkService
 from truss_agent.features.host.tailscale import TailscaleService
+from truss_agent.features.opinions.copies import Copies
+from truss_agent.features.opinions.service import HostOpinionService
 from truss_agent.features.plugins.service import PluginService
 from truss_agent.features.previews.previews import Previews
 from truss_agent.features.previews.service import HostPreviewService
@@ -132,8 +134,9 @@ async def serve(home: Home, *, once: bool = False) -> None:
     )
     jobs = Jobs(spool, shop, standings)
     desk = RequestDesk(home, Pushes(worktrees, carrier, spool, pulls))
+    copies = Copies(worktrees, travel, confiner, sandboxes, catalog)
     launcher: Launcher = Launcher(
-        home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk, previews
+        home, trees, deadlines, ToolListener(home), surroundings, chat_sandboxes, desk, previews, copies
     )
     rewinds = HostRewindService(Undoer(checkpoints, checkouts, Branches(worktrees, carrier)), spool)
     commands = Commands(spool, launcher, catalog, prompts, checkpoints, jobs, rewinds)
@@ -145,6 +148,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
         plugins,
         terminals,
         vitals,
+        HostOpinionService(travel, copies),
         HostPreviewService(previews),
         rewinds,
         HostPullService(pulls, worktrees),
@@ -174,6 +178,7 @@ async def serve(home: Home, *, once: bool = False) -> None:
     prompts.discard_stale()
     await trees.end_leftovers()
     remove_folder(scratch_folders(home))
+    copies.discard_leftovers()
     await sandboxes.start()
     checkpoints.start(home.node / "clones")
     previews.recall()

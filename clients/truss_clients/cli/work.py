@@ -11,6 +11,7 @@ from truss_clients.card_lines import caveat_lines
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
 from truss_clients.literal import literal_line
+from truss_clients.opinion_lines import opinion_line
 from truss_clients.pull_lines import pull_line
 from truss_clients.queries import get_work
 from truss_clients.work_lines import next_command, standing
@@ -42,6 +43,8 @@ def tell_caveats(work: Work) -> None:
     """Says on stderr what its checked commit lacks."""
     for line in caveat_lines(work.verification):
         screen.note(line)
+    if work.HasField("opinion"):
+        screen.note(literal_line(f"{opinion_line(work)} See `trussctl worktree findings {work.id[:8]}`."))
     if any(each.includable for each in work.verification.left_out):
         screen.note(f"Take one in with `trussctl worktree check {work.id[:8]} --include PATH`.", "dim")
 

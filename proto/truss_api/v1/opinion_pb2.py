@@ -25,19 +25,23 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/opinion.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x02\n\x07Opinion\x12\x0e\n\x06number\x18\x01 \x01(\r\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.truss_api.v1.Opinion.State\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x0f\n\x07summary\x18\x06 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x07 \x01(\t\x12\x15\n\rfinding_count\x18\x08 \x01(\r\x12\x0e\n\x06rounds\x18\t \x01(\r\x12\x13\n\x0bmost_rounds\x18\n \x01(\r\x12(\n\x04time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n\rSTATE_WORKING\x10\x01\x12\x0e\n\nSTATE_DONE\x10\x02\x12\x10\n\x0cSTATE_FAILED\x10\x03\"c\n\x07\x46inding\x12(\n\x08severity\x18\x01 \x01(\x0e\x32\x16.truss_api.v1.Severity\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07opinion\x18\x03 \x01(\r\x12\x0c\n\x04kept\x18\x04 \x01(\x08*^\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cSEVERITY_LOW\x10\x01\x12\x13\n\x0fSEVERITY_MEDIUM\x10\x02\x12\x11\n\rSEVERITY_HIGH\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/opinion.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x03\n\x07Opinion\x12\x0e\n\x06number\x18\x01 \x01(\r\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.truss_api.v1.Opinion.State\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\x12\n\nsession_id\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x0f\n\x07summary\x18\x06 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x07 \x01(\t\x12\x15\n\rfinding_count\x18\x08 \x01(\r\x12\x0e\n\x06rounds\x18\t \x01(\r\x12\x13\n\x0bmost_rounds\x18\n \x01(\r\x12(\n\x04time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05model\x18\x0c \x01(\t\x12\x12\n\ncalled_off\x18\r \x01(\x08\x12\x11\n\tsent_back\x18\x0e \x01(\x08\x12\x35\n\x08\x61ttempts\x18\x0f \x03(\x0b\x32#.truss_api.v1.Opinion.AttemptsEntry\x1a/\n\rAttemptsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n\rSTATE_WORKING\x10\x01\x12\x0e\n\nSTATE_DONE\x10\x02\x12\x10\n\x0cSTATE_FAILED\x10\x03\"q\n\x07\x46inding\x12(\n\x08severity\x18\x01 \x01(\x0e\x32\x16.truss_api.v1.Severity\x12\x0f\n\x07harness\x18\x02 \x01(\t\x12\x0f\n\x07opinion\x18\x03 \x01(\r\x12\x0c\n\x04kept\x18\x04 \x01(\x08\x12\x0c\n\x04sent\x18\x05 \x01(\x08*^\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cSEVERITY_LOW\x10\x01\x12\x13\n\x0fSEVERITY_MEDIUM\x10\x02\x12\x11\n\rSEVERITY_HIGH\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.opinion_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEVERITY']._serialized_start=524
-  _globals['_SEVERITY']._serialized_end=618
+  _globals['_OPINION_ATTEMPTSENTRY']._loaded_options = None
+  _globals['_OPINION_ATTEMPTSENTRY']._serialized_options = b'8\001'
+  _globals['_SEVERITY']._serialized_start=696
+  _globals['_SEVERITY']._serialized_end=790
   _globals['_OPINION']._serialized_start=78
-  _globals['_OPINION']._serialized_end=421
-  _globals['_OPINION_STATE']._serialized_start=338
-  _globals['_OPINION_STATE']._serialized_end=421
-  _globals['_FINDING']._serialized_start=423
-  _globals['_FINDING']._serialized_end=522
+  _globals['_OPINION']._serialized_end=579
+  _globals['_OPINION_ATTEMPTSENTRY']._serialized_start=447
+  _globals['_OPINION_ATTEMPTSENTRY']._serialized_end=494
+  _globals['_OPINION_STATE']._serialized_start=496
+  _globals['_OPINION_STATE']._serialized_end=579
+  _globals['_FINDING']._serialized_start=581
+  _globals['_FINDING']._serialized_end=694
 # @@protoc_insertion_point(module_scope)

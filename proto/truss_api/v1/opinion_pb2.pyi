@@ -3,9 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
@@ -62,6 +64,26 @@ class Opinion(_message.Message):
     STATE_FAILED: Opinion.State.ValueType  # 3
     """`failure` says why. What it had filed stays."""
 
+    @_typing.final
+    class AttemptsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NUMBER_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     HARNESS_FIELD_NUMBER: _builtins.int
@@ -73,13 +95,18 @@ class Opinion(_message.Message):
     ROUNDS_FIELD_NUMBER: _builtins.int
     MOST_ROUNDS_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    CALLED_OFF_FIELD_NUMBER: _builtins.int
+    SENT_BACK_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts a worktree's opinions, from 1."""
     state: Global___Opinion.State.ValueType
     harness: _builtins.str
     session_id: _builtins.str
-    """The reviewer's chat, which has its calls and its cost."""
+    """The reviewer's chat, which has its calls and its cost. Empty until that has been started, or once it is deleted."""
     commit: _builtins.str
+    """Empty while the worktree is being committed and checked for it."""
     summary: _builtins.str
     """Its closing words, as Markdown."""
     failure: _builtins.str
@@ -87,8 +114,20 @@ class Opinion(_message.Message):
     rounds: _builtins.int
     """How often findings have gone straight back to the author, and how often they may."""
     most_rounds: _builtins.int
+    model: _builtins.str
+    """Empty is the harness's default."""
+    called_off: _builtins.bool
+    """It failed only in that it was stopped, or is no longer needed."""
+    sent_back: _builtins.bool
+    """Its findings have gone straight back to the author."""
     @_builtins.property
-    def time(self) -> _timestamp_pb2.Timestamp: ...
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it entered its state."""
+
+    @_builtins.property
+    def attempts(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For a comparison: the commit of each attempt that it compares, by that attempt's id."""
+
     def __init__(
         self,
         *,
@@ -103,10 +142,14 @@ class Opinion(_message.Message):
         rounds: _builtins.int = ...,
         most_rounds: _builtins.int = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
+        model: _builtins.str = ...,
+        called_off: _builtins.bool = ...,
+        sent_back: _builtins.bool = ...,
+        attempts: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "failure", b"failure", "finding_count", b"finding_count", "harness", b"harness", "most_rounds", b"most_rounds", "number", b"number", "rounds", b"rounds", "session_id", b"session_id", "state", b"state", "summary", b"summary", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "called_off", b"called_off", "commit", b"commit", "failure", b"failure", "finding_count", b"finding_count", "harness", b"harness", "model", b"model", "most_rounds", b"most_rounds", "number", b"number", "rounds", b"rounds", "sent_back", b"sent_back", "session_id", b"session_id", "state", b"state", "summary", b"summary", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -122,11 +165,14 @@ class Finding(_message.Message):
     HARNESS_FIELD_NUMBER: _builtins.int
     OPINION_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     severity: Global___Severity.ValueType
     harness: _builtins.str
     opinion: _builtins.int
     """The `number` of its opinion."""
     kept: _builtins.bool
+    sent: _builtins.bool
+    """It has gone straight back to the author, and goes with no send-back. It is removed by the next opinion."""
     def __init__(
         self,
         *,
@@ -134,10 +180,11 @@ class Finding(_message.Message):
         harness: _builtins.str = ...,
         opinion: _builtins.int = ...,
         kept: _builtins.bool = ...,
+        sent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["harness", b"harness", "kept", b"kept", "opinion", b"opinion", "severity", b"severity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["harness", b"harness", "kept", b"kept", "opinion", b"opinion", "sent", b"sent", "severity", b"severity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

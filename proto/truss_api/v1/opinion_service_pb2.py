@@ -23,33 +23,38 @@ _sym_db = _symbol_database.Default()
 
 
 from truss_api.v1 import comment_pb2 as truss__api_dot_v1_dot_comment__pb2
+from truss_api.v1 import opinion_pb2 as truss__api_dot_v1_dot_opinion__pb2
 from truss_api.v1 import task_pb2 as truss__api_dot_v1_dot_task__pb2
 from truss_api.v1 import work_pb2 as truss__api_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"truss_api/v1/opinion_service.proto\x12\x0ctruss_api.v1\x1a\x1atruss_api/v1/comment.proto\x1a\x17truss_api/v1/task.proto\x1a\x17truss_api/v1/work.proto\"_\n\x14\x41skForOpinionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\"9\n\x15\x41skForOpinionResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"=\n\x12StopOpinionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\"\x15\n\x13StopOpinionResponse\"<\n\x12KeepFindingRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\"=\n\x13KeepFindingResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\"^\n\x17\x41skForComparisonRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\"<\n\x18\x41skForComparisonResponse\x12 \n\x04task\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Task2\xf5\x02\n\x0eOpinionService\x12X\n\rAskForOpinion\x12\".truss_api.v1.AskForOpinionRequest\x1a#.truss_api.v1.AskForOpinionResponse\x12R\n\x0bStopOpinion\x12 .truss_api.v1.StopOpinionRequest\x1a!.truss_api.v1.StopOpinionResponse\x12R\n\x0bKeepFinding\x12 .truss_api.v1.KeepFindingRequest\x1a!.truss_api.v1.KeepFindingResponse\x12\x61\n\x10\x41skForComparison\x12%.truss_api.v1.AskForComparisonRequest\x1a&.truss_api.v1.AskForComparisonResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"truss_api/v1/opinion_service.proto\x12\x0ctruss_api.v1\x1a\x1atruss_api/v1/comment.proto\x1a\x1atruss_api/v1/opinion.proto\x1a\x17truss_api/v1/task.proto\x1a\x17truss_api/v1/work.proto\"_\n\x14\x41skForOpinionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\"9\n\x15\x41skForOpinionResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"=\n\x12StopOpinionRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\"\x15\n\x13StopOpinionResponse\"\x9d\x01\n\x12\x46ileFindingRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\r\x12\x10\n\x08old_side\x18\x04 \x01(\x08\x12\r\n\x05quote\x18\x05 \x01(\t\x12(\n\x08severity\x18\x06 \x01(\x0e\x32\x16.truss_api.v1.Severity\x12\x0c\n\x04text\x18\x07 \x01(\t\"L\n\x13\x46ileFindingResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\x12\r\n\x05known\x18\x02 \x01(\x08\"<\n\x12KeepFindingRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\"=\n\x13KeepFindingResponse\x12&\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment\"^\n\x17\x41skForComparisonRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\x0f\n\x07harness\x18\x03 \x01(\t\x12\r\n\x05model\x18\x04 \x01(\t\"<\n\x18\x41skForComparisonResponse\x12 \n\x04task\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Task2\xc9\x03\n\x0eOpinionService\x12X\n\rAskForOpinion\x12\".truss_api.v1.AskForOpinionRequest\x1a#.truss_api.v1.AskForOpinionResponse\x12R\n\x0bStopOpinion\x12 .truss_api.v1.StopOpinionRequest\x1a!.truss_api.v1.StopOpinionResponse\x12R\n\x0b\x46ileFinding\x12 .truss_api.v1.FileFindingRequest\x1a!.truss_api.v1.FileFindingResponse\x12R\n\x0bKeepFinding\x12 .truss_api.v1.KeepFindingRequest\x1a!.truss_api.v1.KeepFindingResponse\x12\x61\n\x10\x41skForComparison\x12%.truss_api.v1.AskForComparisonRequest\x1a&.truss_api.v1.AskForComparisonResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.opinion_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ASKFOROPINIONREQUEST']._serialized_start=130
-  _globals['_ASKFOROPINIONREQUEST']._serialized_end=225
-  _globals['_ASKFOROPINIONRESPONSE']._serialized_start=227
-  _globals['_ASKFOROPINIONRESPONSE']._serialized_end=284
-  _globals['_STOPOPINIONREQUEST']._serialized_start=286
-  _globals['_STOPOPINIONREQUEST']._serialized_end=347
-  _globals['_STOPOPINIONRESPONSE']._serialized_start=349
-  _globals['_STOPOPINIONRESPONSE']._serialized_end=370
-  _globals['_KEEPFINDINGREQUEST']._serialized_start=372
-  _globals['_KEEPFINDINGREQUEST']._serialized_end=432
-  _globals['_KEEPFINDINGRESPONSE']._serialized_start=434
-  _globals['_KEEPFINDINGRESPONSE']._serialized_end=495
-  _globals['_ASKFORCOMPARISONREQUEST']._serialized_start=497
-  _globals['_ASKFORCOMPARISONREQUEST']._serialized_end=591
-  _globals['_ASKFORCOMPARISONRESPONSE']._serialized_start=593
-  _globals['_ASKFORCOMPARISONRESPONSE']._serialized_end=653
-  _globals['_OPINIONSERVICE']._serialized_start=656
-  _globals['_OPINIONSERVICE']._serialized_end=1029
+  _globals['_ASKFOROPINIONREQUEST']._serialized_start=158
+  _globals['_ASKFOROPINIONREQUEST']._serialized_end=253
+  _globals['_ASKFOROPINIONRESPONSE']._serialized_start=255
+  _globals['_ASKFOROPINIONRESPONSE']._serialized_end=312
+  _globals['_STOPOPINIONREQUEST']._serialized_start=314
+  _globals['_STOPOPINIONREQUEST']._serialized_end=375
+  _globals['_STOPOPINIONRESPONSE']._serialized_start=377
+  _globals['_STOPOPINIONRESPONSE']._serialized_end=398
+  _globals['_FILEFINDINGREQUEST']._serialized_start=401
+  _globals['_FILEFINDINGREQUEST']._serialized_end=558
+  _globals['_FILEFINDINGRESPONSE']._serialized_start=560
+  _globals['_FILEFINDINGRESPONSE']._serialized_end=636
+  _globals['_KEEPFINDINGREQUEST']._serialized_start=638
+  _globals['_KEEPFINDINGREQUEST']._serialized_end=698
+  _globals['_KEEPFINDINGRESPONSE']._serialized_start=700
+  _globals['_KEEPFINDINGRESPONSE']._serialized_end=761
+  _globals['_ASKFORCOMPARISONREQUEST']._serialized_start=763
+  _globals['_ASKFORCOMPARISONREQUEST']._serialized_end=857
+  _globals['_ASKFORCOMPARISONRESPONSE']._serialized_start=859
+  _globals['_ASKFORCOMPARISONRESPONSE']._serialized_end=919
+  _globals['_OPINIONSERVICE']._serialized_start=922
+  _globals['_OPINIONSERVICE']._serialized_end=1379
 # @@protoc_insertion_point(module_scope)

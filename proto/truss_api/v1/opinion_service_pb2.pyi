@@ -6,6 +6,7 @@ isort:skip_file
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from truss_api.v1 import comment_pb2 as _comment_pb2
+from truss_api.v1 import opinion_pb2 as _opinion_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
@@ -105,6 +106,70 @@ class StopOpinionResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StopOpinionResponse: _TypeAlias = StopOpinionResponse  # noqa: Y015
+
+@_typing.final
+class FileFindingRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    OLD_SIDE_FIELD_NUMBER: _builtins.int
+    QUOTE_FIELD_NUMBER: _builtins.int
+    SEVERITY_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    path: _builtins.str
+    """These three are as in Comment."""
+    line: _builtins.int
+    old_side: _builtins.bool
+    quote: _builtins.str
+    """Some of the line's text. If that is not there, the error says where it is."""
+    severity: _opinion_pb2.Severity.ValueType
+    text: _builtins.str
+    """At most 4,000 characters."""
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        path: _builtins.str = ...,
+        line: _builtins.int = ...,
+        old_side: _builtins.bool = ...,
+        quote: _builtins.str = ...,
+        severity: _opinion_pb2.Severity.ValueType = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["line", b"line", "old_side", b"old_side", "path", b"path", "quote", b"quote", "request_id", b"request_id", "severity", b"severity", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileFindingRequest: _TypeAlias = FileFindingRequest  # noqa: Y015
+
+@_typing.final
+class FileFindingResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMENT_FIELD_NUMBER: _builtins.int
+    KNOWN_FIELD_NUMBER: _builtins.int
+    known: _builtins.bool
+    """The same was filed or dismissed before, and nothing was added."""
+    @_builtins.property
+    def comment(self) -> _comment_pb2.Comment: ...
+    def __init__(
+        self,
+        *,
+        comment: _comment_pb2.Comment | None = ...,
+        known: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "known", b"known"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileFindingResponse: _TypeAlias = FileFindingResponse  # noqa: Y015
 
 @_typing.final
 class KeepFindingRequest(_message.Message):

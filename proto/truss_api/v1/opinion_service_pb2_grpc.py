@@ -45,6 +45,11 @@ class OpinionServiceStub:
                 request_serializer=truss__api_dot_v1_dot_opinion__service__pb2.StopOpinionRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_opinion__service__pb2.StopOpinionResponse.FromString,
                 _registered_method=True)
+        self.FileFinding = channel.unary_unary(
+                '/truss_api.v1.OpinionService/FileFinding',
+                request_serializer=truss__api_dot_v1_dot_opinion__service__pb2.FileFindingRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_opinion__service__pb2.FileFindingResponse.FromString,
+                _registered_method=True)
         self.KeepFinding = channel.unary_unary(
                 '/truss_api.v1.OpinionService/KeepFinding',
                 request_serializer=truss__api_dot_v1_dot_opinion__service__pb2.KeepFindingRequest.SerializeToString,
@@ -70,7 +75,15 @@ class OpinionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def StopOpinion(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Nothing happens if none is at work. What it has filed stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FileFinding(self, request, context):
+        """For the reviewer, on the commit that it reviews. An opinion has at most 50.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -101,6 +114,11 @@ def add_OpinionServiceServicer_to_server(servicer, server):
                     servicer.StopOpinion,
                     request_deserializer=truss__api_dot_v1_dot_opinion__service__pb2.StopOpinionRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_opinion__service__pb2.StopOpinionResponse.SerializeToString,
+            ),
+            'FileFinding': grpc.unary_unary_rpc_method_handler(
+                    servicer.FileFinding,
+                    request_deserializer=truss__api_dot_v1_dot_opinion__service__pb2.FileFindingRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_opinion__service__pb2.FileFindingResponse.SerializeToString,
             ),
             'KeepFinding': grpc.unary_unary_rpc_method_handler(
                     servicer.KeepFinding,
@@ -168,6 +186,33 @@ class OpinionService:
             '/truss_api.v1.OpinionService/StopOpinion',
             truss__api_dot_v1_dot_opinion__service__pb2.StopOpinionRequest.SerializeToString,
             truss__api_dot_v1_dot_opinion__service__pb2.StopOpinionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FileFinding(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.OpinionService/FileFinding',
+            truss__api_dot_v1_dot_opinion__service__pb2.FileFindingRequest.SerializeToString,
+            truss__api_dot_v1_dot_opinion__service__pb2.FileFindingResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,9 @@ class OpinionServiceStub:
     commit, asking again changes nothing.
     """
     StopOpinion: _grpc.UnaryUnaryMultiCallable[_opinion_service_pb2.StopOpinionRequest, _opinion_service_pb2.StopOpinionResponse]
+    """Nothing happens if none is at work. What it has filed stays."""
+    FileFinding: _grpc.UnaryUnaryMultiCallable[_opinion_service_pb2.FileFindingRequest, _opinion_service_pb2.FileFindingResponse]
+    """For the reviewer, on the commit that it reviews. An opinion has at most 50."""
     KeepFinding: _grpc.UnaryUnaryMultiCallable[_opinion_service_pb2.KeepFindingRequest, _opinion_service_pb2.KeepFindingResponse]
     """The finding then goes along with the next send-back."""
     AskForComparison: _grpc.UnaryUnaryMultiCallable[_opinion_service_pb2.AskForComparisonRequest, _opinion_service_pb2.AskForComparisonResponse]
@@ -53,6 +56,9 @@ class OpinionServiceAsyncStub(OpinionServiceStub):
     commit, asking again changes nothing.
     """
     StopOpinion: _aio.UnaryUnaryMultiCallable[_opinion_service_pb2.StopOpinionRequest, _opinion_service_pb2.StopOpinionResponse]  # type: ignore[assignment]
+    """Nothing happens if none is at work. What it has filed stays."""
+    FileFinding: _aio.UnaryUnaryMultiCallable[_opinion_service_pb2.FileFindingRequest, _opinion_service_pb2.FileFindingResponse]  # type: ignore[assignment]
+    """For the reviewer, on the commit that it reviews. An opinion has at most 50."""
     KeepFinding: _aio.UnaryUnaryMultiCallable[_opinion_service_pb2.KeepFindingRequest, _opinion_service_pb2.KeepFindingResponse]  # type: ignore[assignment]
     """The finding then goes along with the next send-back."""
     AskForComparison: _aio.UnaryUnaryMultiCallable[_opinion_service_pb2.AskForComparisonRequest, _opinion_service_pb2.AskForComparisonResponse]  # type: ignore[assignment]
@@ -76,7 +82,16 @@ class OpinionServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _opinion_service_pb2.StopOpinionRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_opinion_service_pb2.StopOpinionResponse, _abc.Awaitable[_opinion_service_pb2.StopOpinionResponse]]: ...
+    ) -> _typing.Union[_opinion_service_pb2.StopOpinionResponse, _abc.Awaitable[_opinion_service_pb2.StopOpinionResponse]]:
+        """Nothing happens if none is at work. What it has filed stays."""
+
+    @_abc_1.abstractmethod
+    def FileFinding(
+        self,
+        request: _opinion_service_pb2.FileFindingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_opinion_service_pb2.FileFindingResponse, _abc.Awaitable[_opinion_service_pb2.FileFindingResponse]]:
+        """For the reviewer, on the commit that it reviews. An opinion has at most 50."""
 
     @_abc_1.abstractmethod
     def KeepFinding(

@@ -151,6 +151,7 @@ class Session(_message.Message):
     CATCHING_UP_FIELD_NUMBER: _builtins.int
     ISSUES_FIELD_NUMBER: _builtins.int
     REWINDING_FIELD_NUMBER: _builtins.int
+    REVIEWING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """Taken from the first prompt unless one was given."""
@@ -245,6 +246,10 @@ class Session(_message.Message):
     def issues(self) -> _containers.RepeatedCompositeFieldContainer[_forge_pb2.Ticket]:
         """The open ones that its prompts attached, without their text. At most 20."""
 
+    @_builtins.property
+    def reviewing(self) -> Global___Reviewing:
+        """Present if it gives a second opinion. It is closed and archived when that ends, and takes no prompt from then on."""
+
     def __init__(
         self,
         *,
@@ -293,16 +298,46 @@ class Session(_message.Message):
         catching_up: _builtins.bool = ...,
         issues: _abc.Iterable[_forge_pb2.Ticket] | None = ...,
         rewinding: _builtins.bool = ...,
+        reviewing: Global___Reviewing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "capabilities", b"capabilities", "context", b"context", "cost_usd", b"cost_usd", "create_time", b"create_time", "reviewing", b"reviewing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "catching_up", b"catching_up", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "handed_out", b"handed_out", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "revision", b"revision", "rewinding", b"rewinding", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd", "active_turn_id", b"active_turn_id", "activity", b"activity", "activity_start_time", b"activity_start_time", "activity_time", b"activity_time", "approval_mode", b"approval_mode", "archived", b"archived", "asks", b"asks", "capabilities", b"capabilities", "catching_up", b"catching_up", "chosen_sandbox", b"chosen_sandbox", "commands", b"commands", "context", b"context", "cost_estimated", b"cost_estimated", "cost_usd", b"cost_usd", "create_time", b"create_time", "folder", b"folder", "forked_from", b"forked_from", "handed_out", b"handed_out", "harness", b"harness", "harness_running", b"harness_running", "held_by", b"held_by", "host_id", b"host_id", "id", b"id", "importing", b"importing", "issues", b"issues", "last_turn_state", b"last_turn_state", "manager", b"manager", "model", b"model", "native_id", b"native_id", "next_sandbox", b"next_sandbox", "open_approvals", b"open_approvals", "parent_id", b"parent_id", "project_id", b"project_id", "queued_turns", b"queued_turns", "reached_hosts", b"reached_hosts", "reviewing", b"reviewing", "revision", b"revision", "rewinding", b"rewinding", "sandbox", b"sandbox", "settings", b"settings", "state", b"state", "tap", b"tap", "task_id", b"task_id", "title", b"title", "unread", b"unread", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cost_usd: _TypeAlias = _typing.Literal["cost_usd"]  # noqa: Y015
     _WhichOneofArgType__cost_usd: _TypeAlias = _typing.Literal["_cost_usd", b"_cost_usd"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_usd) -> _WhichOneofReturnType__cost_usd | None: ...
 
 Global___Session: _TypeAlias = Session  # noqa: Y015
+
+@_typing.final
+class Reviewing(_message.Message):
+    """What a reviewer's chat is about. Its `folder` is a scratch copy, which is there only while its harness runs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    OF_RACE_FIELD_NUMBER: _builtins.int
+    worktree_id: _builtins.str
+    """The worktree, or the card whose race it compares."""
+    commit: _builtins.str
+    """That of its copy."""
+    of_race: _builtins.bool
+    def __init__(
+        self,
+        *,
+        worktree_id: _builtins.str = ...,
+        commit: _builtins.str = ...,
+        of_race: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "of_race", b"of_race", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reviewing: _TypeAlias = Reviewing  # noqa: Y015
 
 @_typing.final
 class WorktreeChoice(_message.Message):

@@ -38,6 +38,8 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     """May read its own session, reach the person, and file and report on its project's cards."""
     ROLE_MANAGER: _Role.ValueType  # 5
     """As an agent, and may also order and dispatch those cards, and start and read child sessions."""
+    ROLE_REVIEWER: _Role.ValueType  # 6
+    """An agent that gives a second opinion: may file findings, and do nothing else."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper): ...
 
@@ -52,6 +54,8 @@ ROLE_AGENT: Role.ValueType  # 4
 """May read its own session, reach the person, and file and report on its project's cards."""
 ROLE_MANAGER: Role.ValueType  # 5
 """As an agent, and may also order and dispatch those cards, and start and read child sessions."""
+ROLE_REVIEWER: Role.ValueType  # 6
+"""An agent that gives a second opinion: may file findings, and do nothing else."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 @_typing.final

@@ -15,6 +15,7 @@ from truss_server.core.store.signals import (
     CommandPosted,
     EntryDue,
     NewsStored,
+    OpinionDue,
     Signal,
     TokenIssued,
     TokenRenamed,
@@ -24,6 +25,7 @@ from truss_server.extras.kanban.rounds import KanbanRounds
 from truss_server.extras.notifications.notifier import Notifier
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.network.routes import Endpoints
+from truss_server.work.opinions.keeper import OpinionKeeper
 
 
 def system_clock() -> datetime:
@@ -47,6 +49,7 @@ class Hub:
         )
         self.notifier = Notifier(self.database, self.loops, self.endpoints)
         self.kanban = KanbanRounds(self.database, self.links, self.broker)
+        self.opinions = OpinionKeeper(self.database, self.links)
 
     def _signal(self, signal: Signal) -> None:
         """Brings what is in memory into step with a commit."""
@@ -57,6 +60,8 @@ class Hub:
                 self.notifier.entry_due.set()
             case NewsStored(news_id):
                 self.links.news_stored(news_id)
+            case OpinionDue(worktree_id):
+                self.opinions.wake(worktree_id)
             case TokenIssued(secret_hash, token):
                 self.keyring.add(secret_hash, token)
             case TokenRenamed(token_id, name):

@@ -21,6 +21,7 @@ from truss_server.app.nodes.service import NodeService
 from truss_server.app.status import HubService
 from truss_server.app.watch.service import WatchService
 from truss_server.board.agents import withhold_pulls
+from truss_server.board.opinion_service import OpinionService
 from truss_server.board.service import TaskService
 from truss_server.chat.approvals.grant_service import GrantService
 from truss_server.chat.approvals.service import ApprovalService
@@ -79,6 +80,7 @@ def services(hub: Hub) -> list[Service]:
         NetworkService(hub.database, hub.links, hub.endpoints, hub.listeners),
         NodeService(hub.database, hub.links, hub.endpoints, hub.loops, hub.problems, hub.home),
         NotificationService(hub.database, hub.notifier),
+        OpinionService(hub.database, hub.links),
         PoolService(hub.database, hub.endpoints),
         PracticeService(hub.database, hub.links, hub.home),
         PreviewService(hub.database, hub.links, hub.previews.open),

@@ -183,6 +183,7 @@ def _loops(hub: Hub, tap_life: timedelta) -> dict[str, Callable[[], Rounds]]:
         "send notifications": hub.notifier.keep_announcing,
         "tend the pools": partial(keep_runners, database, hub.loops, hub.endpoints),
         "sync with kanban boards": hub.kanban.keep_synced,
+        "start and time second opinions": hub.opinions.keep_tending,
         "run schedules": partial(every, SCHEDULE_SECONDS, partial(schedules.run_each_due, database)),
         "erase deleted chats": partial(every, ERASE_SECONDS, partial(erase_deleted, database)),
         "note when hosts and devices were last heard": upkeep(partial(_record_sightings, hub)),

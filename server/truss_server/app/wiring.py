@@ -1,6 +1,6 @@
 """What each hook runs: every call that goes up the layers is here."""
 
-from truss_server.board import chat_events, leases
+from truss_server.board import chat_events, comparisons, leases
 from truss_server.board import hooks as board
 from truss_server.board import rows as tasks
 from truss_server.board.board import send_back, settle
@@ -27,6 +27,7 @@ from truss_server.fleet.harnesses import rows as harnesses
 from truss_server.fleet.terminals import rows as terminals
 from truss_server.work import comments, following, host_events, moving
 from truss_server.work import hooks as work
+from truss_server.work.opinions import following as opinions
 from truss_server.work.previews import following as preview_terms
 from truss_server.work.previews import rows as previews
 from truss_server.work.pulls import keep_green
@@ -37,7 +38,7 @@ HANDLERS = dict(
         # So that nothing derived is ever out of step.
         write_ending.runs(
             questions.prompt_with_answers,
-            until_quiet(following.follow, chat_events.follow, keep_green.follow, preview_terms.follow),
+            until_quiet(following.follow, opinions.follow, chat_events.follow, keep_green.follow, preview_terms.follow),
             feed.follow_changes,
         ),
         subject_of.runs(subjects.subject_of),
@@ -69,7 +70,7 @@ HANDLERS = dict(
         chat.find_worktree_id.runs(find_worktree_id),
         chat.checkout_of_worktree.runs(checkout_of),
         chat.takes_prompts.runs(following.takes_prompts),
-        chat.check_prompt.runs(chat_events.check_prompt),
+        chat.check_prompt.runs(opinions.check_prompt, chat_events.check_prompt),
         chat.spent_budget.runs(budgets.objection),
         chat.todo_change_answered.runs(todo_changes.settle),
         chat.session_imported.runs(ledger.take_over_earlier_copy),
@@ -78,10 +79,12 @@ HANDLERS = dict(
         chat.swap_total.runs(totals.swap),
         chat.rewind_ended.runs(chat_events.rewind_ended),
         chat.session_deleting.runs(
-            following.chat_deleting, budgets.remove_own, feed.forget_title, comments.forget_chat
+            following.chat_deleting, opinions.chat_deleting, budgets.remove_own, feed.forget_title, comments.forget_chat
         ),
         work.send_card_back.runs(send_back),
         work.level_of_run.runs(tasks.level_of_run),
+        work.goal_of_card.runs(comparisons.goal_of_card),
+        work.comparison_changed.runs(comparisons.show),
         board.get_pool.runs(pools.POOLS.get),
         board.find_pool.runs(pools.find_pool),
         board.order_runner.runs(pools.order_runner),

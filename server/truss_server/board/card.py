@@ -109,6 +109,7 @@ class CardMachine:
         self.require(task_pb2.TASK_ACTION_RACE)
         self._halt(pb.CARD_STATE_RACING)
         self.card.race.CopyFrom(task_pb2.Race(attempt_ids=attempt_ids, at_work=len(attempt_ids)))
+        self.parts.worktree.ClearField("comparison")
 
     def approve(self, approver: str) -> None:
         self.require(task_pb2.TASK_ACTION_APPROVE)

@@ -88,7 +88,7 @@ async def _follow_chats(db: Reader, machine: CardMachine) -> None:
     await _follow_level(db, run)
     if not machine.run.leased:
         chats = await SESSIONS.select(db, "task_id = ?", card.id)
-        if chat := next(filter(is_at_work, chats), None):
+        if chat := next((each for each in chats if is_at_work(each) and not each.HasField("reviewing")), None):
             machine.prompted(chat)
     if not machine.run.leased or not run.lease.session_id:
         return

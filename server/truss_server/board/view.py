@@ -64,6 +64,8 @@ def task_of(parts: Parts) -> Task:
     card, run, worktree = parts
     task = Task(**picked(card, _FROM_CARD), **picked(run, _FROM_RUN), **picked(worktree, _FROM_WORKTREE))
     task.issues.extend(issues_of(worktree))
+    if worktree.HasField("comparison"):
+        task.race.comparison.CopyFrom(worktree.comparison.shown)
     if card.state in OVER:
         task.MergeFrom(Task(**picked(card, KEPT)))
     else:

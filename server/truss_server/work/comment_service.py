@@ -9,6 +9,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.work import comment_lines, comments
 from truss_server.work.comments import COMMENTS, find_owner, owner_id
+from truss_server.work.opinions import findings
 from truss_server.work.pulls import answers
 from truss_server.work.sending_back import send_comments
 
@@ -55,7 +56,9 @@ class CommentService(Service):
 
     async def DeleteComment(self, request: pb.DeleteCommentRequest, caller: Token) -> pb.DeleteCommentResponse:
         async def delete(tx: Transaction) -> pb.DeleteCommentResponse:
-            await comments.delete(tx, [await comments.find_written_here(tx, request.comment_id)])
+            comment = await comments.find_written_here(tx, request.comment_id)
+            await comments.delete(tx, [comment])
+            await findings.note_dismissal(tx, comment)
             return pb.DeleteCommentResponse()
 
         return await self.once(request, caller, pb.DeleteCommentResponse, delete)

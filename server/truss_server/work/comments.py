@@ -1,11 +1,12 @@
 """Review comments. Their owner is a worktree, or a chat in the checkout. One that is written in Truss is kept until
-it is sent; the others are a pull request's `threads`."""
+it is sent; the others are a pull request's `threads`. An agent's finding counts only once a person has kept it."""
 
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from truss_api import limits
+from truss_api.comments import is_to_be_sent
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.comment_pb2 import Comment, EditCommentRequest
@@ -64,7 +65,8 @@ async def comments_of(db: Reader, owner: str) -> list[Comment]:
 
 
 async def written_here(db: Reader, owner: str) -> list[Comment]:
-    return [each for each in await comments_of(db, owner) if not each.HasField("thread")]
+    """Those that the next send-back takes."""
+    return [each for each in await comments_of(db, owner) if is_to_be_sent(each)]
 
 
 async def find_written_here(db: Reader, prefix: str) -> Comment:
@@ -97,6 +99,7 @@ async def add(tx: Transaction, given: Comment, author: str) -> Comment:
     comment.path = str(PurePosixPath(given.path))
     comment.author = author
     comment.ClearField("thread")
+    comment.ClearField("finding")
     comment.create_time.FromDatetime(tx.now)
     if await COMMENTS.get(tx, comment.id):
         raise TrussError(Reason.CHANGED_MEANWHILE, "That comment has been saved already. Edit it instead.")
@@ -114,6 +117,8 @@ async def edit(tx: Transaction, request: EditCommentRequest) -> Comment:
     if request.HasField("old_text") and request.old_text != comment.text:
         raise TrussError(Reason.CHANGED_MEANWHILE, "This comment was edited elsewhere. Read it, and edit it again.")
     comment.text = request.text
+    if comment.HasField("finding"):
+        comment.finding.kept = True
     await COMMENTS.save(tx, comment)
     return comment
 

@@ -8,3 +8,7 @@ from truss_server.core.store.transaction import Reader, Transaction
 send_card_back = Hook[Transaction, [str, str, bool, str], None]()
 # The level that was chosen for the last run of the card with this id, if one was.
 level_of_run = Hook[Reader, [str], Level]()
+# What the card with this id is to achieve, as its agent was told. Empty if there is no such card.
+goal_of_card = Hook[Reader, [str], str]()
+# The comparison of the race of the card with this id has changed.
+comparison_changed = Hook[Transaction, [str], None]()

@@ -296,6 +296,10 @@ class WorktreeMachine(MergeSteps, PullSteps):
         if worktree.state != pb.WORK_STATE_LANDING and (outcome.project_checks or not outcome.failure):
             worktree.project_checks[:] = outcome.project_checks
         worktree.fork_point = outcome.fork_point or worktree.fork_point
+        if outcome.HasField("review"):
+            notes, review = worktree.opinion_notes, outcome.review
+            notes.reviewer, notes.most_rounds = review.reviewer, review.rounds
+            notes.seconds, notes.setup = review.seconds, review.setup
         match worktree.state:
             case pb.WORK_STATE_PREPARING:
                 self._prepared(outcome)

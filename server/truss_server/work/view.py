@@ -37,6 +37,9 @@ def work_of(worktree: Worktree) -> Work:
     work.keep_green.from_project = not worktree.own_tries
     work.keep_green.fixing = worktree.mending.HasField("fix")
     work.tidying = bool(worktree.tidy_job_id)
+    work.reviewer = worktree.opinion_notes.reviewer
+    if worktree.HasField("opinion"):
+        work.opinion.CopyFrom(worktree.opinion.shown)
     work.reason = ending_words(worktree) if worktree.state in ENDED else worktree.reason
     if worktree.state in AT_REST:
         work.summary, step = _at_rest(worktree)

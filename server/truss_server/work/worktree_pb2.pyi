@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import forge_pb2 as _forge_pb2
+from truss_api.v1 import opinion_pb2 as _opinion_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
@@ -172,6 +173,150 @@ class Fix(_message.Message):
 Global___Fix: _TypeAlias = Fix  # noqa: Y015
 
 @_typing.final
+class StoredOpinion(_message.Message):
+    """A second opinion, or the comparison of a race."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Change(_message.Message):
+        """One worktree's commit, as it was when the opinion was asked for."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        WORKTREE_ID_FIELD_NUMBER: _builtins.int
+        BASE_FIELD_NUMBER: _builtins.int
+        COMMIT_FIELD_NUMBER: _builtins.int
+        CHECKS_FIELD_NUMBER: _builtins.int
+        CHECKS_IN_FIELD_NUMBER: _builtins.int
+        FAILURE_FIELD_NUMBER: _builtins.int
+        NAME_FIELD_NUMBER: _builtins.int
+        AUTHOR_FIELD_NUMBER: _builtins.int
+        worktree_id: _builtins.str
+        base: _builtins.str
+        commit: _builtins.str
+        checks_in: _builtins.str
+        """The subfolder in which those run."""
+        failure: _builtins.str
+        """As in Verification."""
+        name: _builtins.str
+        """For a comparison: what the reviewer knows it as, and who made it, which only the person is told."""
+        author: _builtins.str
+        @_builtins.property
+        def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            worktree_id: _builtins.str = ...,
+            base: _builtins.str = ...,
+            commit: _builtins.str = ...,
+            checks: _abc.Iterable[_builtins.str] | None = ...,
+            checks_in: _builtins.str = ...,
+            failure: _builtins.str = ...,
+            name: _builtins.str = ...,
+            author: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "base", b"base", "checks", b"checks", "checks_in", b"checks_in", "commit", b"commit", "failure", b"failure", "name", b"name", "worktree_id", b"worktree_id"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SHOWN_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    HOST_IDS_FIELD_NUMBER: _builtins.int
+    RESUMED_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SETUP_FIELD_NUMBER: _builtins.int
+    DUE_BACK_FIELD_NUMBER: _builtins.int
+    resumed: _builtins.bool
+    """Its reviewer was interrupted, and has had its prompt again."""
+    seconds: _builtins.float
+    """These two are from `truss.toml`."""
+    setup: _builtins.str
+    due_back: _builtins.bool
+    """It has just ended with findings, which may be due to go straight back."""
+    @_builtins.property
+    def shown(self) -> _opinion_pb2.Opinion: ...
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredOpinion.Change]:
+        """Empty while the worktree is being checked for it."""
+
+    @_builtins.property
+    def host_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that have the commits, the fittest first."""
+
+    def __init__(
+        self,
+        *,
+        shown: _opinion_pb2.Opinion | None = ...,
+        changes: _abc.Iterable[Global___StoredOpinion.Change] | None = ...,
+        host_ids: _abc.Iterable[_builtins.str] | None = ...,
+        resumed: _builtins.bool = ...,
+        seconds: _builtins.float = ...,
+        setup: _builtins.str = ...,
+        due_back: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["shown", b"shown"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "due_back", b"due_back", "host_ids", b"host_ids", "resumed", b"resumed", "seconds", b"seconds", "setup", b"setup", "shown", b"shown"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoredOpinion: _TypeAlias = StoredOpinion  # noqa: Y015
+
+@_typing.final
+class OpinionNotes(_message.Message):
+    """What a worktree keeps from one second opinion to the next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVIEWER_FIELD_NUMBER: _builtins.int
+    MOST_ROUNDS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SETUP_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    DISMISSED_FIELD_NUMBER: _builtins.int
+    ROUNDS_FIELD_NUMBER: _builtins.int
+    TURN_ID_FIELD_NUMBER: _builtins.int
+    reviewer: _builtins.str
+    """These four are from `truss.toml`, as it was last read."""
+    most_rounds: _builtins.int
+    seconds: _builtins.float
+    setup: _builtins.str
+    rounds: _builtins.int
+    """How often findings have gone straight back since it was last merged."""
+    turn_id: _builtins.str
+    """The prompt with which they last went to a chat, after which the work is checked again."""
+    @_builtins.property
+    def commits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The latest that an opinion was asked of."""
+
+    @_builtins.property
+    def dismissed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The latest findings that a person dismissed, a line each."""
+
+    def __init__(
+        self,
+        *,
+        reviewer: _builtins.str = ...,
+        most_rounds: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        setup: _builtins.str = ...,
+        commits: _abc.Iterable[_builtins.str] | None = ...,
+        dismissed: _abc.Iterable[_builtins.str] | None = ...,
+        rounds: _builtins.int = ...,
+        turn_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commits", b"commits", "dismissed", b"dismissed", "most_rounds", b"most_rounds", "reviewer", b"reviewer", "rounds", b"rounds", "seconds", b"seconds", "setup", b"setup", "turn_id", b"turn_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpinionNotes: _TypeAlias = OpinionNotes  # noqa: Y015
+
+@_typing.final
 class Worktree(_message.Message):
     """What the hub stores of a worktree. A field with no comment is as in Work or Task. A card that has never been worked
     on has one with no state, which is shown nowhere.
@@ -244,6 +389,9 @@ class Worktree(_message.Message):
     UNANSWERED_MERGE_FIELD_NUMBER: _builtins.int
     TARGET_TIP_FIELD_NUMBER: _builtins.int
     SYNCED_FOR_FIELD_NUMBER: _builtins.int
+    OPINION_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    OPINION_NOTES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -366,6 +514,14 @@ class Worktree(_message.Message):
     def unanswered_merge(self) -> _task_pb2.Merge:
         """The last merge that its forge was asked for, while nothing says what came of that."""
 
+    @_builtins.property
+    def opinion(self) -> Global___StoredOpinion: ...
+    @_builtins.property
+    def comparison(self) -> Global___StoredOpinion:
+        """Of its card's race."""
+
+    @_builtins.property
+    def opinion_notes(self) -> Global___OpinionNotes: ...
     def __init__(
         self,
         *,
@@ -434,10 +590,13 @@ class Worktree(_message.Message):
         unanswered_merge: _task_pb2.Merge | None = ...,
         target_tip: _builtins.str = ...,
         synced_for: _builtins.str = ...,
+        opinion: Global___StoredOpinion | None = ...,
+        comparison: Global___StoredOpinion | None = ...,
+        opinion_notes: Global___OpinionNotes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "create_time", b"create_time", "failure", b"failure", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -92,6 +92,11 @@ def _read_lines(top: Path, path: str) -> list[str]:
     content = read_unlinked(file, limits.READABLE_FILE + 1)
     if len(content) > limits.READABLE_FILE:
         raise OSError(f"{path} is too large")
+    return lines_of(content)
+
+
+def lines_of(content: bytes) -> list[str]:
+    """As a comment quotes them."""
     lines = content.decode(errors="replace").split("\n")
     if not lines[-1]:
         lines.pop()

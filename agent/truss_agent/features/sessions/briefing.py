@@ -54,7 +54,7 @@ class Briefer:
         """For a process that is starting, and whose model is shown this many characters. None: it has no tools."""
         if not spec.native_id:
             self._told = ""
-        limits = describe_limits(level, has_tools=limit is not None)
+        limits = describe_limits(level, has_tools=limit is not None and not spec.HasField("copy"))
         self._limits = limits if limit is None else ""
         if not limit:
             return ""

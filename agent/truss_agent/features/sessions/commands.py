@@ -154,3 +154,4 @@ class Commands:
             await session.work()
         finally:
             del self._sessions[session_id], self._lives[session_id], self._folders[session_id]
+            await self._launcher.copies.release(session_id)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from truss_agent.features.opinions.copies import Copies
 from truss_agent.features.previews.previews import Previews
 from truss_agent.features.sessions.asking.desk import RequestDesk
 from truss_agent.features.sessions.confining import ChatSandboxes
@@ -29,6 +30,7 @@ class Launcher:
     sandboxes: ChatSandboxes
     desk: RequestDesk
     previews: Previews
+    copies: Copies
 
     @cached_property
     def lessons(self) -> Lessons:

@@ -206,6 +206,8 @@ class HarnessRun:
 
     def _offer(self, instructions: str) -> ToolOffer:
         spec, shows_instructions = self._spec, self._harness.declaration.entry.instruction_limit
+        if spec.HasField("copy"):
+            return ToolOffer(spec.folder, instructions, reviewer=True, takes_findings=spec.copy.takes_findings)
         return ToolOffer(
             spec.folder,
             instructions,
@@ -260,7 +262,7 @@ class HarnessRun:
             if gateway := self.sandbox.gateway:
                 gateway.admit(self._launcher.tools.url, *await asyncio.to_thread(model_hosts, self._harness))
                 put_hosts_to_the_person(gateway.keeper, self.reporter)
-            if not self._probe:
+            if not (self._probe or self._spec.HasField("copy")):
                 await self._join_previews()
             if self.wants_tap:
                 await self._open_tap()

@@ -230,6 +230,8 @@ class Session:
         """All that comes before the harness sees the prompt. It is cancelled if the turn is."""
         await turn.recorded.wait()
         require_unmoved(turn.request.spec.project_root)
+        if turn.request.spec.HasField("copy"):
+            await self._launcher.copies.provide(self._events.session_id, turn.request.spec)
         prompt = await self._prompts.prepare(self._events.session_id, turn.request)
         require_own_folder(turn.request.spec, self._launcher.surroundings.worktrees)
         await self._briefer.read(turn.request.spec, self._launcher.sandboxes.sandboxes.secrets)
@@ -309,6 +311,8 @@ class Session:
 
     async def _start(self, spec: SessionSpec) -> HarnessRun:
         harness = await self._catalog.available(spec.harness)
+        if spec.copy.takes_findings and not has_tools(harness):
+            raise HarnessError(f"{harness.row.title} runs without Truss's tools, so it could file no finding.")
         harness = await self._launcher.surroundings.provide(harness, spec, self._events)
         require_own_folder(spec, self._launcher.surroundings.worktrees)
         await self._learner.before_start(harness, spec)

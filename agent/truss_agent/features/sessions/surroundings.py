@@ -53,8 +53,9 @@ class Surroundings:
 
 
 def checkout_behind(spec: SessionSpec) -> str:
-    """The project's checkout on this host, for a chat that works in a worktree instead. Otherwise empty."""
-    elsewhere = spec.worktree_id and checkout_of(Path(os.path.realpath(spec.folder))) != Path(spec.project_root)
+    """The project's checkout on this host, for a chat that works in a worktree or a copy instead. Otherwise empty."""
+    is_apart = spec.worktree_id or spec.HasField("copy")
+    elsewhere = is_apart and checkout_of(Path(os.path.realpath(spec.folder))) != Path(spec.project_root)
     return spec.project_root if elsewhere else ""
 
 

@@ -81,7 +81,7 @@ class TurnLedger:
     def begin(self, turn: Turn) -> None:
         self.at_work.append(turn)
         self._events.turn_id = turn.id
-        if self._checkpoints:
+        if self._checkpoints and not turn.request.spec.HasField("copy"):
             self._checkpoints.begin(turn.id, turn.request.spec.folder)
 
     def end(

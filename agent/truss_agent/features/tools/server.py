@@ -5,7 +5,7 @@ from typing import Any
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from truss_agent.features.tools import cards, chat, inbox, manager, previews, pull, sandbox
+from truss_agent.features.tools import cards, chat, findings, inbox, manager, previews, pull, sandbox
 from truss_agent.features.tools.caller import Caller
 from truss_agent.features.tools.offer import ToolOffer
 from truss_agent.features.tools.tool import Tool
@@ -20,17 +20,7 @@ _FOR_MANAGERS = (manager.ListAgents, manager.DispatchCard, manager.StartChild, m
 
 def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
     """What it offers is a courtesy to the model. The hub decides what the token may do."""
-    offered: list[type[Tool]] = [*_FOR_ALL]
-    if offer.has_session:
-        offered += (inbox.ReadShared, chat.ReadChat, previews.StartPreview, previews.ReadPreview)
-    if offer.has_card or not offer.has_session:
-        offered.append(cards.ReportCard)
-    if offer.in_worktree:
-        offered.append(pull.ReadPull)
-    if offer.manager:
-        offered += _FOR_MANAGERS
-    if offer.ask:
-        offered += (sandbox.RequestAccess, sandbox.PushBranch)
+    offered = _offered(offer)
     tools = {tool.name(): tool for tool in offered}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -60,6 +50,23 @@ def server_for(offer: ToolOffer, hub: Caller) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+def _offered(offer: ToolOffer) -> list[type[Tool]]:
+    if offer.reviewer:
+        return [findings.FileFinding] if offer.takes_findings else []
+    offered: list[type[Tool]] = [*_FOR_ALL]
+    if offer.has_session:
+        offered += (inbox.ReadShared, chat.ReadChat, previews.StartPreview, previews.ReadPreview)
+    if offer.has_card or not offer.has_session:
+        offered.append(cards.ReportCard)
+    if offer.in_worktree:
+        offered.append(pull.ReadPull)
+    if offer.manager:
+        offered += _FOR_MANAGERS
+    if offer.ask:
+        offered += (sandbox.RequestAccess, sandbox.PushBranch)
+    return offered
 
 
 def _listed(tool: type[Tool], offer: ToolOffer) -> types.Tool:

@@ -26,18 +26,24 @@ from truss_api.v1.session_pb2 import GetSessionRequest, GetSessionResponse
 async def serve() -> None:
     async with Target.parse(os.environ["TRUSS_HUB"], given_certificate()).open() as channel:
         hub = Caller(channel, os.environ["TRUSS_TOKEN"], str(Path.cwd()))
-        me = (await hub(hub_pb2.GetStatusRequest(), hub_pb2.GetStatusResponse)).caller
-        # A session's practices come from its node.
-        request = practice_pb2.GetPracticesRequest(folder=hub.folder)
-        practices = "" if me.session_id else (await hub(request, practice_pb2.GetPracticesResponse)).text
-        manager = me.role == token_pb2.ROLE_MANAGER
-        offer = ToolOffer(hub.folder, practices, bool(me.session_id), has_card=True, manager=manager)
-        if me.session_id:
-            chat = (await hub(GetSessionRequest(session_id=me.session_id), GetSessionResponse)).session
-            offer = replace(offer, in_worktree=bool(chat.worktree_id))
-        server = server_for(await _with_sandbox_tools(offer), hub)
+        server = server_for(await _offer(hub), hub)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
+
+
+async def _offer(hub: Caller) -> ToolOffer:
+    me = (await hub(hub_pb2.GetStatusRequest(), hub_pb2.GetStatusResponse)).caller
+    if me.role == token_pb2.ROLE_REVIEWER:
+        return ToolOffer(hub.folder, reviewer=True)
+    # A session's practices come from its node.
+    request = practice_pb2.GetPracticesRequest(folder=hub.folder)
+    practices = "" if me.session_id else (await hub(request, practice_pb2.GetPracticesResponse)).text
+    manager = me.role == token_pb2.ROLE_MANAGER
+    offer = ToolOffer(hub.folder, practices, bool(me.session_id), has_card=True, manager=manager)
+    if me.session_id:
+        chat = (await hub(GetSessionRequest(session_id=me.session_id), GetSessionResponse)).session
+        offer = replace(offer, in_worktree=bool(chat.worktree_id))
+    return await _with_sandbox_tools(offer)
 
 
 async def _with_sandbox_tools(offer: ToolOffer) -> ToolOffer:

@@ -24,5 +24,8 @@ async def read_target(git: Git, job: pb.Job, travel: Travel, outcome: pb.JobOutc
     outcome.checks.extend(job.checks or settings.checks)
     outcome.sandbox.CopyFrom(settings.sandbox.wish())
     outcome.retries = settings.retries
+    review = pb.ReviewSettings(reviewer=settings.review.strip(), rounds=settings.review_rounds, setup=settings.setup)
+    review.seconds = settings.review_timeout
+    outcome.review.CopyFrom(review)
     outcome.method = settings.merge_method
     return onto, settings

@@ -46,6 +46,11 @@ class ProjectSettings(Struct, frozen=True, forbid_unknown_fields=True):
     retries: Annotated[int, Meta(ge=0, le=20)] = 2
     # Seconds that the checks wait for commands which the agent left running.
     background_timeout: Annotated[float, Meta(ge=0, le=86_400)] = 120
+    # The harness, or NAME:MODEL, that gives a second opinion of each commit that becomes ready.
+    review: str = ""
+    # How often its findings go straight back to the author, and the seconds that it may work.
+    review_rounds: Annotated[int, Meta(ge=0, le=10)] = 0
+    review_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 1800
     sandbox: SandboxTable = SandboxTable()
     preview: dict[str, PreviewTable] = {}
 

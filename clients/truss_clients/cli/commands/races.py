@@ -21,8 +21,9 @@ from truss_clients.cli.options import (
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.client import Client
+from truss_clients.opinion_lines import comparison_lines
 from truss_clients.project_names import project_names
-from truss_clients.queries import all_projects, conflicts_of, hosts_by_id, project_id
+from truss_clients.queries import all_projects, conflicts_of, get_task, hosts_by_id, project_id
 
 
 async def race(
@@ -81,6 +82,9 @@ async def attempts(client: Client, task_id: TaskId, as_json: AsJson = False, qui
         quiet=quiet,
         if_empty="That card has not been raced.",
     )
+    if found and not (as_json or quiet):
+        for text, tone in comparison_lines((await get_task(client, task_id)).race.comparison):
+            screen.print(text, tone)
 
 
 async def scores(client: Client, project: InProject = "", as_json: AsJson = False) -> None:

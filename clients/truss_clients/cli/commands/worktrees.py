@@ -20,6 +20,7 @@ from truss_clients.cli.work import following, tell_standing
 from truss_clients.client import Client
 from truss_clients.host_words import host_state
 from truss_clients.literal import literal_line
+from truss_clients.opinion_lines import opinion_line
 from truss_clients.pull_lines import keep_green_line, pull_fields
 from truss_clients.queries import all_work, filter_for, get_work, hosts_by_id
 from truss_clients.work_lines import (
@@ -98,6 +99,7 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "flaky": is_proved and "; ".join(checked.flaky),
             "commit": is_proved and checked.commit and f"{checked.commit}: {size_line(checked)}",
             "left out": is_proved and "; ".join(map(left_out_line, checked.left_out)),
+            "opinion": opinion_line(work),
             "pushed": work.HasField("push") and f"{work.push.commit}, to {work.push.remote}/{work.push.branch}",
             "closes": ", ".join(each.label for each in work.issues),
             **pull_fields(work.pull),

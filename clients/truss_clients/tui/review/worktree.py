@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from truss_api.comments import is_to_be_sent
 from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import watch_pb2
@@ -25,7 +26,7 @@ from truss_clients.literal import literal, literal_line
 from truss_clients.queries import checked_patches, get_work
 from truss_clients.tui.dialogs import Confirm, Form, Pick, ask_text
 from truss_clients.tui.drawing import lines
-from truss_clients.tui.review import pull_deeds
+from truss_clients.tui.review import opinions, pull_deeds
 from truss_clients.tui.review.merging import ask_to_merge, methods_for
 from truss_clients.tui.review.parts import (
     DiffPager,
@@ -54,6 +55,8 @@ class WorkReview(View):
         Binding("m", "do('merge')", "Merge"),
         Binding("p", "do('ship')", "Push…"),
         Binding("t", "do('thread')", "Threads", show=False),
+        Binding("a", "do('opinion')", "Second opinion", show=False),
+        Binding("f", "do('findings')", "Findings", show=False),
         Binding("c", "do('chat')", "Chat", show=False),
         Binding("o", "do('other')", "Other…"),
     ]
@@ -131,6 +134,7 @@ class WorkReview(View):
             "Stop its checks or its merge": self._stop,
             "Change its branch or its target": self._edit,
             "Drop it": self._drop,
+            "Ask for a second opinion, or stop it": self._opinion,
         }
         if deed := await self.ask(Pick(work.title, others.items())):
             await deed(work)
@@ -173,6 +177,12 @@ class WorkReview(View):
     async def _thread(self, _: Work) -> None:
         await pull_deeds.answer_thread(self, self._work_id, self._comments)
 
+    async def _opinion(self, work: Work) -> None:
+        await opinions.ask_or_stop(self, work)
+
+    async def _findings(self, work: Work) -> None:
+        await opinions.decide(self, work, self._comments)
+
     async def _check(self, work: Work, include: Sequence[str] = ()) -> None:
         await self.client.call(self.client.work.CheckWork, rpc.CheckWorkRequest(worktree_id=work.id, include=include))
 
@@ -192,7 +202,7 @@ class WorkReview(View):
             )
             return True
 
-        unsent = sum(not each.HasField("thread") for each in self._comments) + work.pull.unsent_threads
+        unsent = sum(map(is_to_be_sent, self._comments)) + work.pull.unsent_threads
         along = f", with {plural(unsent, 'comment')}" if unsent else ""
         await self.ask(Form(f"Send it back to its agent{along}", {"What is to change": ""}, send))
 
@@ -307,7 +317,8 @@ def _facts(review: rpc.GetWorkReviewResponse, comments: Sequence[Comment]) -> It
         yield literal_line(f"“{overlap.work.title}” also changes {', '.join(overlap.paths)}."), "warning"
     yield from pull_lines(work.pull)
     yield from keep_green_lines(work.keep_green) if has_open_pull(work) else ()
-    yield from comment_lines(comments)
+    yield from opinions.opinion_lines(work, comments)
+    yield from comment_lines(each for each in comments if not each.HasField("finding"))
     if work.pull.open_threads:
         yield "`t` answers or resolves a thread.", "dim"
     if evidence and work.next_step == pb.NEXT_STEP_CHECK:

@@ -16,7 +16,9 @@ from truss_clients.blame_lines import history_line
 from truss_clients.card_lines import caveat_lines, size_line, standing, state_of
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
-from truss_clients.queries import checked_patches, conflicts_of
+from truss_clients.opinion_lines import comparison_lines
+from truss_clients.queries import checked_patches, conflicts_of, get_task
+from truss_clients.tui.review import opinions
 from truss_clients.tui.review.merging import ask_to_merge
 from truss_clients.tui.review.parts import (
     DiffPager,
@@ -37,6 +39,7 @@ class Review(CardKeys):
         Binding("m", "merge", "Merge"),
         Binding("i", "include", "Include…"),
         Binding("w", "worktree", "Worktree"),
+        Binding("C", "compare", "Compare attempts", show=False),
     ]
 
     def __init__(self, task_id: str) -> None:
@@ -73,11 +76,18 @@ class Review(CardKeys):
         attempts = await client.rows(client.tasks.ListTasks, raced, lambda page: page.tasks)
         conflicts = await conflicts_of(client, attempts)
         compared = [_attempt(each, conflicts.get(each.id, [])) for each in attempts]
+        if attempts:
+            race = await get_task(client, attempts[0].race_id)
+            compared += list(comparison_lines(race.race.comparison)) or [("`C` has an agent compare them.", "dim")]
         self.pager.show([*_facts(review), *compared, ("", "plain"), *(self._diff[1] if commit else brief)])
         self._card = review.task
 
     def action_worktree(self) -> None:
         self.app.push_screen(Page(WorkReview(self._task_id)))
+
+    def action_compare(self) -> None:
+        if card := self.card:
+            self.attempt(lambda: opinions.compare_or_stop(self, card))
 
     def action_merge(self) -> None:
         async def merge() -> None:

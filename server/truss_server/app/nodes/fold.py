@@ -178,5 +178,7 @@ async def _admit_agent(tx: Transaction, host: Host, session_id: str, token_hash:
         session.harness_running = True
     name = f"{session.harness} in session {session_id[:8]}"
     role = token_pb2.ROLE_MANAGER if session.manager else token_pb2.ROLE_AGENT
+    if session.HasField("reviewing"):
+        role = token_pb2.ROLE_REVIEWER
     token = token_pb2.Token(id=new_id(), name=name, role=role, host_id=host.id, session_id=session_id)
     await tokens.register(tx, token, token_hash)

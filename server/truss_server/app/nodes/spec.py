@@ -11,6 +11,7 @@ from truss_server.core.store.transaction import Reader
 from truss_server.extras.cost import totals
 from truss_server.fleet.projects.rows import root_of, trust_of
 from truss_server.work.confining import terms_of_job
+from truss_server.work.opinions.rows import copy_for
 from truss_server.work.rows import WORKTREES
 
 
@@ -32,7 +33,7 @@ async def add_spec(db: Reader, home: Home, command: Command) -> None:
 async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
     session = await SESSIONS.find(db, session_id)
     worktree = await WORKTREES.get(db, session.worktree_id)
-    foreign = bool(worktree and worktree.foreign)
+    foreign = bool(worktree and worktree.foreign) or session.HasField("reviewing")
     rewound = await db.rows("SELECT id FROM turns WHERE session_id = ? AND rewind_id != ''", session.id)
     return SessionSpec(
         harness=session.harness,
@@ -53,4 +54,5 @@ async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
         fork_cut=await db.value("SELECT cut FROM native_forks WHERE session_id = ?", session.id),
         sandbox=await terms_of(db, session),
         rewound_turn_ids=[row["id"] for row in rewound],
+        copy=await copy_for(db, session),
     )

@@ -55,6 +55,6 @@ async def _holder(db: Reader, approval: Approval, scope: pb.GrantScope.ValueType
     session = await SESSIONS.find(db, approval.session_id)
     if scope == pb.GRANT_SCOPE_PROJECT:
         return Grant(project_id=session.project_id)
-    if await hooks.is_open_card(db, session.task_id):
+    if await hooks.is_open_card(db, session.task_id) and not session.HasField("reviewing"):
         return Grant(task_id=session.task_id)
     return Grant(session_id=session.id)

@@ -131,4 +131,6 @@ def _trust_answer(approval: Approval, trust: project_pb2.Trust.ValueType, actor:
 
 async def _root_for(db: Reader, session: Session) -> str:
     """Where a grant's relative paths start."""
-    return session.folder if session.task_id else await root_of(db, session.project_id, session.host_id)
+    if session.task_id or session.HasField("reviewing"):
+        return session.folder
+    return await root_of(db, session.project_id, session.host_id)

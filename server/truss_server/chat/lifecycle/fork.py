@@ -49,6 +49,8 @@ class Plan:
 
 
 async def plan(database: Database, places: Places, source: Session, request: ForkSessionRequest) -> Plan:
+    if source.HasField("reviewing"):
+        raise TrussError(Reason.MOVE_REFUSED, "A reviewer's chat has no folder to go on in. Ask for another opinion.")
     async with database.read() as db:
         span = await _span(db, source, request.at_turn)
         if not span.following or request.same_folder:

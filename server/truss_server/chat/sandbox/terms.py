@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from truss_api.sandbox import Level, narrowest
 from truss_api.v1.grant_pb2 import Grant
 from truss_api.v1.node_pb2 import SessionFacts
-from truss_api.v1.sandbox_pb2 import OPENING_KIND_PUSH, Opening, ReachedHost
+from truss_api.v1.sandbox_pb2 import OPENING_KIND_HOST, OPENING_KIND_PUSH, OPENING_KIND_READ, Opening, ReachedHost
 from truss_api.v1.session_pb2 import Session
 from truss_link.terms_pb2 import SandboxTerms
 from truss_server.chat.grants.rows import applying_to
@@ -19,7 +19,10 @@ MOST_REACHED = 200
 
 async def terms_of(db: Reader, chat: Session) -> SandboxTerms:
     level = await level_on(db, chat.host_id, chat.project_id, chat.chosen_sandbox)
-    return SandboxTerms(level=level, openings=_openings(await applying_to(db, chat)))
+    grants = await applying_to(db, chat)
+    if chat.HasField("reviewing"):  # what an author was allowed may reach the project
+        grants = [grant for grant in grants if _is_for_reviewer(grant, chat)]
+    return SandboxTerms(level=level, openings=_openings(grants))
 
 
 def common_to(terms: list[SandboxTerms]) -> SandboxTerms:
@@ -63,6 +66,10 @@ async def _decide(tx: Transaction, chats: list[Session]) -> None:
             await renew_terms(tx, session)
     for manager in (chat for chat in chats if chat.manager):
         await children.narrow(tx, await SESSIONS.find(tx, manager.id))
+
+
+def _is_for_reviewer(grant: Grant, chat: Session) -> bool:
+    return grant.wished or grant.session_id == chat.id or grant.opening.kind in (OPENING_KIND_READ, OPENING_KIND_HOST)
 
 
 def _openings(grants: Iterable[Grant]) -> list[Opening]:

@@ -3,7 +3,7 @@
 An agent is further held to its own session and project, and a node to its own host, where rows are looked up.
 """
 
-from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_MANAGER, ROLE_NODE, ROLE_OPERATOR, ROLE_VIEWER, Role
+from truss_api.v1.token_pb2 import ROLE_AGENT, ROLE_MANAGER, ROLE_NODE, ROLE_OPERATOR, ROLE_REVIEWER, ROLE_VIEWER, Role
 
 Roles = frozenset[Role.ValueType]
 
@@ -15,6 +15,8 @@ WORKERS: Roles = OPERATOR | AGENTS
 DIRECTORS: Roles = OPERATOR | {ROLE_MANAGER}
 NODE: Roles = frozenset({ROLE_NODE})
 ANY_TOKEN: Roles = READERS | NODE
+# It reads what another agent wrote, so it is in none of the above.
+REVIEWER: Roles = frozenset({ROLE_REVIEWER})
 # For what only the hub itself asks of a node.
 HUB_ALONE: Roles = frozenset()
 
@@ -109,7 +111,7 @@ _API: dict[str, Roles] = {
     "HostService/RevokeHost": OPERATOR,
     "HostService/RotateHost": OPERATOR,
     "HostService/UpdateHost": OPERATOR,
-    "HubService/GetStatus": ANY_TOKEN,
+    "HubService/GetStatus": ANY_TOKEN | REVIEWER,
     "ItemService/GetItem": READERS,
     "ItemService/ListCalls": READERS,
     "ItemService/ListItems": READERS,
@@ -128,6 +130,11 @@ _API: dict[str, Roles] = {
     "NotificationService/ListTargets": OPERATOR,
     "NotificationService/RemoveTarget": OPERATOR,
     "NotificationService/TestTarget": OPERATOR,
+    "OpinionService/AskForComparison": OPERATOR,
+    "OpinionService/AskForOpinion": OPERATOR,
+    "OpinionService/FileFinding": REVIEWER,
+    "OpinionService/KeepFinding": OPERATOR,
+    "OpinionService/StopOpinion": OPERATOR,
     "PluginService/AddPlugin": OPERATOR,
     "PluginService/CallPanelTool": OPERATOR,
     "PluginService/ListPlugins": OPERATOR,
@@ -262,6 +269,8 @@ _API: dict[str, Roles] = {
 }
 
 _LINK: dict[str, Roles] = {
+    "HostOpinionService/FindReviewedLine": HUB_ALONE,
+    "HostOpinionService/ReadForReviewer": HUB_ALONE,
     "HostPreviewService/EndPreview": HUB_ALONE,
     "HostPreviewService/FindPreviews": HUB_ALONE,
     "HostPreviewService/RunPreview": HUB_ALONE,

@@ -31,4 +31,8 @@ class NewsStored(NamedTuple):
     news_id: str
 
 
-Signal = CommandPosted | EntryDue | NewsStored | TokenIssued | TokenRenamed | TokenRevoked
+class OpinionDue(NamedTuple):
+    worktree_id: str
+
+
+Signal = CommandPosted | EntryDue | NewsStored | OpinionDue | TokenIssued | TokenRenamed | TokenRevoked

@@ -16,7 +16,7 @@ from truss_server.chat.items.rows import last_reply
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras import cards
-from truss_server.extras.feed import pulls
+from truss_server.extras.feed import opinions, pulls
 from truss_server.extras.feed.rows import FEED, about, post, resolve, standing
 from truss_server.extras.todos.rows import is_open
 
@@ -48,9 +48,11 @@ async def follow_changes(tx: Transaction) -> None:
                 await _context(tx, row)
             case Task():
                 await _task(tx, row)
+                await opinions.follow_race(tx, row)
             case Work():
                 await _worktree(tx, row)
                 await pulls.follow(tx, row)
+                await opinions.follow_worktree(tx, row)
             case Todo() if not is_open(row):
                 await resolve(tx, f"todo/{row_id}")
             case watch_pb2.Deletion() if topic == watch_pb2.TOPIC_SESSIONS:
@@ -60,6 +62,7 @@ async def follow_changes(tx: Transaction) -> None:
                 await resolve(tx, f"pull/{row_id}")
             case watch_pb2.Deletion() if topic in (watch_pb2.TOPIC_TASKS, watch_pb2.TOPIC_TODOS):
                 await resolve(tx, f"{'task' if topic == watch_pb2.TOPIC_TASKS else 'todo'}/{row_id}")
+                await opinions.forget(tx, row_id)
 
 
 async def _approval(tx: Transaction, approval: Approval) -> None:

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/opinion.proto.
  */
 export const file_truss_api_v1_opinion: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvb3Bpbmlvbi5wcm90bxIMdHJ1c3NfYXBpLnYxItcCCgdPcGluaW9uEg4KBm51bWJlchgBIAEoDRIqCgVzdGF0ZRgCIAEoDjIbLnRydXNzX2FwaS52MS5PcGluaW9uLlN0YXRlEg8KB2hhcm5lc3MYAyABKAkSEgoKc2Vzc2lvbl9pZBgEIAEoCRIOCgZjb21taXQYBSABKAkSDwoHc3VtbWFyeRgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhUKDWZpbmRpbmdfY291bnQYCCABKA0SDgoGcm91bmRzGAkgASgNEhMKC21vc3Rfcm91bmRzGAogASgNEigKBHRpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIlMKBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEQoNU1RBVEVfV09SS0lORxABEg4KClNUQVRFX0RPTkUQAhIQCgxTVEFURV9GQUlMRUQQAyJjCgdGaW5kaW5nEigKCHNldmVyaXR5GAEgASgOMhYudHJ1c3NfYXBpLnYxLlNldmVyaXR5Eg8KB2hhcm5lc3MYAiABKAkSDwoHb3BpbmlvbhgDIAEoDRIMCgRrZXB0GAQgASgIKl4KCFNldmVyaXR5EhgKFFNFVkVSSVRZX1VOU1BFQ0lGSUVEEAASEAoMU0VWRVJJVFlfTE9XEAESEwoPU0VWRVJJVFlfTUVESVVNEAISEQoNU0VWRVJJVFlfSElHSBADYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvb3Bpbmlvbi5wcm90bxIMdHJ1c3NfYXBpLnYxIvUDCgdPcGluaW9uEg4KBm51bWJlchgBIAEoDRIqCgVzdGF0ZRgCIAEoDjIbLnRydXNzX2FwaS52MS5PcGluaW9uLlN0YXRlEg8KB2hhcm5lc3MYAyABKAkSEgoKc2Vzc2lvbl9pZBgEIAEoCRIOCgZjb21taXQYBSABKAkSDwoHc3VtbWFyeRgGIAEoCRIPCgdmYWlsdXJlGAcgASgJEhUKDWZpbmRpbmdfY291bnQYCCABKA0SDgoGcm91bmRzGAkgASgNEhMKC21vc3Rfcm91bmRzGAogASgNEigKBHRpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBW1vZGVsGAwgASgJEhIKCmNhbGxlZF9vZmYYDSABKAgSEQoJc2VudF9iYWNrGA4gASgIEjUKCGF0dGVtcHRzGA8gAygLMiMudHJ1c3NfYXBpLnYxLk9waW5pb24uQXR0ZW1wdHNFbnRyeRovCg1BdHRlbXB0c0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiUwoFU3RhdGUSFQoRU1RBVEVfVU5TUEVDSUZJRUQQABIRCg1TVEFURV9XT1JLSU5HEAESDgoKU1RBVEVfRE9ORRACEhAKDFNUQVRFX0ZBSUxFRBADInEKB0ZpbmRpbmcSKAoIc2V2ZXJpdHkYASABKA4yFi50cnVzc19hcGkudjEuU2V2ZXJpdHkSDwoHaGFybmVzcxgCIAEoCRIPCgdvcGluaW9uGAMgASgNEgwKBGtlcHQYBCABKAgSDAoEc2VudBgFIAEoCCpeCghTZXZlcml0eRIYChRTRVZFUklUWV9VTlNQRUNJRklFRBAAEhAKDFNFVkVSSVRZX0xPVxABEhMKD1NFVkVSSVRZX01FRElVTRACEhEKDVNFVkVSSVRZX0hJR0gQA2IGcHJvdG8z", [file_google_protobuf_timestamp]);
 
 /**
  * Another agent's review of one commit. It decides nothing: its findings are comments.
@@ -38,13 +38,15 @@ export type Opinion = Message<"truss_api.v1.Opinion"> & {
   harness: string;
 
   /**
-   * The reviewer's chat, which has its calls and its cost.
+   * The reviewer's chat, which has its calls and its cost. Empty until that has been started, or once it is deleted.
    *
    * @generated from field: string session_id = 4;
    */
   sessionId: string;
 
   /**
+   * Empty while the worktree is being committed and checked for it.
+   *
    * @generated from field: string commit = 5;
    */
   commit: string;
@@ -79,9 +81,39 @@ export type Opinion = Message<"truss_api.v1.Opinion"> & {
   mostRounds: number;
 
   /**
+   * When it entered its state.
+   *
    * @generated from field: google.protobuf.Timestamp time = 11;
    */
   time?: Timestamp | undefined;
+
+  /**
+   * Empty is the harness's default.
+   *
+   * @generated from field: string model = 12;
+   */
+  model: string;
+
+  /**
+   * It failed only in that it was stopped, or is no longer needed.
+   *
+   * @generated from field: bool called_off = 13;
+   */
+  calledOff: boolean;
+
+  /**
+   * Its findings have gone straight back to the author.
+   *
+   * @generated from field: bool sent_back = 14;
+   */
+  sentBack: boolean;
+
+  /**
+   * For a comparison: the commit of each attempt that it compares, by that attempt's id.
+   *
+   * @generated from field: map<string, string> attempts = 15;
+   */
+  attempts: { [key: string]: string };
 };
 
 /**
@@ -151,6 +183,13 @@ export type Finding = Message<"truss_api.v1.Finding"> & {
    * @generated from field: bool kept = 4;
    */
   kept: boolean;
+
+  /**
+   * It has gone straight back to the author, and goes with no send-back. It is removed by the next opinion.
+   *
+   * @generated from field: bool sent = 5;
+   */
+  sent: boolean;
 };
 
 /**

@@ -6,6 +6,8 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Comment } from "./comment_pb";
 import { file_truss_api_v1_comment } from "./comment_pb";
+import type { Severity } from "./opinion_pb";
+import { file_truss_api_v1_opinion } from "./opinion_pb";
 import type { Task } from "./task_pb";
 import { file_truss_api_v1_task } from "./task_pb";
 import type { Work } from "./work_pb";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/opinion_service.proto.
  */
 export const file_truss_api_v1_opinion_service: GenFile = /*@__PURE__*/
-  fileDesc("CiJ0cnVzc19hcGkvdjEvb3Bpbmlvbl9zZXJ2aWNlLnByb3RvEgx0cnVzc19hcGkudjEiXwoUQXNrRm9yT3BpbmlvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgt3b3JrdHJlZV9pZBgCIAEoCRIPCgdoYXJuZXNzGAMgASgJEg0KBW1vZGVsGAQgASgJIjkKFUFza0Zvck9waW5pb25SZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsiPQoSU3RvcE9waW5pb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEwoLd29ya3RyZWVfaWQYAiABKAkiFQoTU3RvcE9waW5pb25SZXNwb25zZSI8ChJLZWVwRmluZGluZ1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpjb21tZW50X2lkGAIgASgJIj0KE0tlZXBGaW5kaW5nUmVzcG9uc2USJgoHY29tbWVudBgBIAEoCzIVLnRydXNzX2FwaS52MS5Db21tZW50Il4KF0Fza0ZvckNvbXBhcmlzb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIPCgdoYXJuZXNzGAMgASgJEg0KBW1vZGVsGAQgASgJIjwKGEFza0ZvckNvbXBhcmlzb25SZXNwb25zZRIgCgR0YXNrGAEgASgLMhIudHJ1c3NfYXBpLnYxLlRhc2sy9QIKDk9waW5pb25TZXJ2aWNlElgKDUFza0Zvck9waW5pb24SIi50cnVzc19hcGkudjEuQXNrRm9yT3BpbmlvblJlcXVlc3QaIy50cnVzc19hcGkudjEuQXNrRm9yT3BpbmlvblJlc3BvbnNlElIKC1N0b3BPcGluaW9uEiAudHJ1c3NfYXBpLnYxLlN0b3BPcGluaW9uUmVxdWVzdBohLnRydXNzX2FwaS52MS5TdG9wT3BpbmlvblJlc3BvbnNlElIKC0tlZXBGaW5kaW5nEiAudHJ1c3NfYXBpLnYxLktlZXBGaW5kaW5nUmVxdWVzdBohLnRydXNzX2FwaS52MS5LZWVwRmluZGluZ1Jlc3BvbnNlEmEKEEFza0ZvckNvbXBhcmlzb24SJS50cnVzc19hcGkudjEuQXNrRm9yQ29tcGFyaXNvblJlcXVlc3QaJi50cnVzc19hcGkudjEuQXNrRm9yQ29tcGFyaXNvblJlc3BvbnNlYgZwcm90bzM", [file_truss_api_v1_comment, file_truss_api_v1_task, file_truss_api_v1_work]);
+  fileDesc("CiJ0cnVzc19hcGkvdjEvb3Bpbmlvbl9zZXJ2aWNlLnByb3RvEgx0cnVzc19hcGkudjEiXwoUQXNrRm9yT3BpbmlvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgt3b3JrdHJlZV9pZBgCIAEoCRIPCgdoYXJuZXNzGAMgASgJEg0KBW1vZGVsGAQgASgJIjkKFUFza0Zvck9waW5pb25SZXNwb25zZRIgCgR3b3JrGAEgASgLMhIudHJ1c3NfYXBpLnYxLldvcmsiPQoSU3RvcE9waW5pb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEwoLd29ya3RyZWVfaWQYAiABKAkiFQoTU3RvcE9waW5pb25SZXNwb25zZSKdAQoSRmlsZUZpbmRpbmdSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDAoEcGF0aBgCIAEoCRIMCgRsaW5lGAMgASgNEhAKCG9sZF9zaWRlGAQgASgIEg0KBXF1b3RlGAUgASgJEigKCHNldmVyaXR5GAYgASgOMhYudHJ1c3NfYXBpLnYxLlNldmVyaXR5EgwKBHRleHQYByABKAkiTAoTRmlsZUZpbmRpbmdSZXNwb25zZRImCgdjb21tZW50GAEgASgLMhUudHJ1c3NfYXBpLnYxLkNvbW1lbnQSDQoFa25vd24YAiABKAgiPAoSS2VlcEZpbmRpbmdSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKY29tbWVudF9pZBgCIAEoCSI9ChNLZWVwRmluZGluZ1Jlc3BvbnNlEiYKB2NvbW1lbnQYASABKAsyFS50cnVzc19hcGkudjEuQ29tbWVudCJeChdBc2tGb3JDb21wYXJpc29uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDwoHaGFybmVzcxgDIAEoCRINCgVtb2RlbBgEIAEoCSI8ChhBc2tGb3JDb21wYXJpc29uUmVzcG9uc2USIAoEdGFzaxgBIAEoCzISLnRydXNzX2FwaS52MS5UYXNrMskDCg5PcGluaW9uU2VydmljZRJYCg1Bc2tGb3JPcGluaW9uEiIudHJ1c3NfYXBpLnYxLkFza0Zvck9waW5pb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkFza0Zvck9waW5pb25SZXNwb25zZRJSCgtTdG9wT3BpbmlvbhIgLnRydXNzX2FwaS52MS5TdG9wT3BpbmlvblJlcXVlc3QaIS50cnVzc19hcGkudjEuU3RvcE9waW5pb25SZXNwb25zZRJSCgtGaWxlRmluZGluZxIgLnRydXNzX2FwaS52MS5GaWxlRmluZGluZ1JlcXVlc3QaIS50cnVzc19hcGkudjEuRmlsZUZpbmRpbmdSZXNwb25zZRJSCgtLZWVwRmluZGluZxIgLnRydXNzX2FwaS52MS5LZWVwRmluZGluZ1JlcXVlc3QaIS50cnVzc19hcGkudjEuS2VlcEZpbmRpbmdSZXNwb25zZRJhChBBc2tGb3JDb21wYXJpc29uEiUudHJ1c3NfYXBpLnYxLkFza0ZvckNvbXBhcmlzb25SZXF1ZXN0GiYudHJ1c3NfYXBpLnYxLkFza0ZvckNvbXBhcmlzb25SZXNwb25zZWIGcHJvdG8z", [file_truss_api_v1_comment, file_truss_api_v1_opinion, file_truss_api_v1_task, file_truss_api_v1_work]);
 
 /**
  * @generated from message truss_api.v1.AskForOpinionRequest
@@ -107,6 +109,83 @@ export const StopOpinionResponseSchema: GenMessage<StopOpinionResponse> = /*@__P
   messageDesc(file_truss_api_v1_opinion_service, 3);
 
 /**
+ * @generated from message truss_api.v1.FileFindingRequest
+ */
+export type FileFindingRequest = Message<"truss_api.v1.FileFindingRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * These three are as in Comment.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * @generated from field: uint32 line = 3;
+   */
+  line: number;
+
+  /**
+   * @generated from field: bool old_side = 4;
+   */
+  oldSide: boolean;
+
+  /**
+   * Some of the line's text. If that is not there, the error says where it is.
+   *
+   * @generated from field: string quote = 5;
+   */
+  quote: string;
+
+  /**
+   * @generated from field: truss_api.v1.Severity severity = 6;
+   */
+  severity: Severity;
+
+  /**
+   * At most 4,000 characters.
+   *
+   * @generated from field: string text = 7;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message truss_api.v1.FileFindingRequest.
+ * Use `create(FileFindingRequestSchema)` to create a new message.
+ */
+export const FileFindingRequestSchema: GenMessage<FileFindingRequest> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_opinion_service, 4);
+
+/**
+ * @generated from message truss_api.v1.FileFindingResponse
+ */
+export type FileFindingResponse = Message<"truss_api.v1.FileFindingResponse"> & {
+  /**
+   * @generated from field: truss_api.v1.Comment comment = 1;
+   */
+  comment?: Comment | undefined;
+
+  /**
+   * The same was filed or dismissed before, and nothing was added.
+   *
+   * @generated from field: bool known = 2;
+   */
+  known: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.FileFindingResponse.
+ * Use `create(FileFindingResponseSchema)` to create a new message.
+ */
+export const FileFindingResponseSchema: GenMessage<FileFindingResponse> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_opinion_service, 5);
+
+/**
  * @generated from message truss_api.v1.KeepFindingRequest
  */
 export type KeepFindingRequest = Message<"truss_api.v1.KeepFindingRequest"> & {
@@ -126,7 +205,7 @@ export type KeepFindingRequest = Message<"truss_api.v1.KeepFindingRequest"> & {
  * Use `create(KeepFindingRequestSchema)` to create a new message.
  */
 export const KeepFindingRequestSchema: GenMessage<KeepFindingRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_opinion_service, 4);
+  messageDesc(file_truss_api_v1_opinion_service, 6);
 
 /**
  * @generated from message truss_api.v1.KeepFindingResponse
@@ -143,7 +222,7 @@ export type KeepFindingResponse = Message<"truss_api.v1.KeepFindingResponse"> & 
  * Use `create(KeepFindingResponseSchema)` to create a new message.
  */
 export const KeepFindingResponseSchema: GenMessage<KeepFindingResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_opinion_service, 5);
+  messageDesc(file_truss_api_v1_opinion_service, 7);
 
 /**
  * @generated from message truss_api.v1.AskForComparisonRequest
@@ -177,7 +256,7 @@ export type AskForComparisonRequest = Message<"truss_api.v1.AskForComparisonRequ
  * Use `create(AskForComparisonRequestSchema)` to create a new message.
  */
 export const AskForComparisonRequestSchema: GenMessage<AskForComparisonRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_opinion_service, 6);
+  messageDesc(file_truss_api_v1_opinion_service, 8);
 
 /**
  * @generated from message truss_api.v1.AskForComparisonResponse
@@ -194,7 +273,7 @@ export type AskForComparisonResponse = Message<"truss_api.v1.AskForComparisonRes
  * Use `create(AskForComparisonResponseSchema)` to create a new message.
  */
 export const AskForComparisonResponseSchema: GenMessage<AskForComparisonResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_opinion_service, 7);
+  messageDesc(file_truss_api_v1_opinion_service, 9);
 
 /**
  * Second opinions. `worktree_id` is as in WorkService. Follow one with TOPIC_WORK and TOPIC_COMMENTS.
@@ -214,12 +293,24 @@ export const OpinionService: GenService<{
     output: typeof AskForOpinionResponseSchema;
   },
   /**
+   * Nothing happens if none is at work. What it has filed stays.
+   *
    * @generated from rpc truss_api.v1.OpinionService.StopOpinion
    */
   stopOpinion: {
     methodKind: "unary";
     input: typeof StopOpinionRequestSchema;
     output: typeof StopOpinionResponseSchema;
+  },
+  /**
+   * For the reviewer, on the commit that it reviews. An opinion has at most 50.
+   *
+   * @generated from rpc truss_api.v1.OpinionService.FileFinding
+   */
+  fileFinding: {
+    methodKind: "unary";
+    input: typeof FileFindingRequestSchema;
+    output: typeof FileFindingResponseSchema;
   },
   /**
    * The finding then goes along with the next send-back.

@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/session.proto.
  */
 export const file_truss_api_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvc2Vzc2lvbi5wcm90bxIMdHJ1c3NfYXBpLnYxIpMKCgdTZXNzaW9uEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRISCgpwcm9qZWN0X2lkGAUgASgJEg4KBmZvbGRlchgGIAEoCRIpCgVzdGF0ZRgHIAEoDjIaLnRydXNzX2FwaS52MS5TZXNzaW9uU3RhdGUSMQoNYXBwcm92YWxfbW9kZRgIIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSDQoFbW9kZWwYCSABKAkSJwoIc2V0dGluZ3MYCiADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxIsCghjb21tYW5kcxgLIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmQSMAoMY2FwYWJpbGl0aWVzGAwgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIWCg5hY3RpdmVfdHVybl9pZBgNIAEoCRIwCg9sYXN0X3R1cm5fc3RhdGUYDiABKA4yFy50cnVzc19hcGkudjEuVHVyblN0YXRlEhQKDHF1ZXVlZF90dXJucxgPIAEoDRIWCg5vcGVuX2FwcHJvdmFscxgQIAEoDRIMCgRhc2tzGDwgASgJEikKB2NvbnRleHQYESABKAsyGC50cnVzc19hcGkudjEuQ29udGV4dFVzZRIVCghjb3N0X3VzZBgSIAEoAUgAiAEBEhEKCW5hdGl2ZV9pZBgTIAEoCRIXCg9oYXJuZXNzX3J1bm5pbmcYFCABKAgSEAoIYXJjaGl2ZWQYFSABKAgSEQoJaW1wb3J0aW5nGBYgASgIEhMKC2ZvcmtlZF9mcm9tGBcgASgJEi8KC2NyZWF0ZV90aW1lGBggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIxCg1hY3Rpdml0eV90aW1lGBkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghyZXZpc2lvbhgaIAEoBBIOCgZ1bnJlYWQYGyABKAgSDwoHdGFza19pZBgcIAEoCRIWCg5jb3N0X2VzdGltYXRlZBgdIAEoCBIPCgdoZWxkX2J5GB4gASgJEgsKA3RhcBgfIAEoCBIPCgdtYW5hZ2VyGCAgASgIEhEKCXBhcmVudF9pZBghIAEoCRITCgt3b3JrdHJlZV9pZBgiIAEoCRIQCghhY3Rpdml0eRgjIAEoCRI3ChNhY3Rpdml0eV9zdGFydF90aW1lGCQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIrCgdzYW5kYm94GCUgASgOMhoudHJ1c3NfYXBpLnYxLlNhbmRib3hMZXZlbBIwCg1yZWFjaGVkX2hvc3RzGCYgAygLMhkudHJ1c3NfYXBpLnYxLlJlYWNoZWRIb3N0EjAKDG5leHRfc2FuZGJveBgnIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwSMgoOY2hvc2VuX3NhbmRib3gYKCABKA4yGi50cnVzc19hcGkudjEuU2FuZGJveExldmVsEhIKCmhhbmRlZF9vdXQYRiABKAgSEwoLY2F0Y2hpbmdfdXAYRyABKAgSJAoGaXNzdWVzGCkgAygLMhQudHJ1c3NfYXBpLnYxLlRpY2tldBIRCglyZXdpbmRpbmcYMiABKAhCCwoJX2Nvc3RfdXNkIpABCg5Xb3JrdHJlZUNob2ljZRITCgt3b3JrdHJlZV9pZBgBIAEoCRIOCgZicmFuY2gYAiABKAkSEwoLc3RhcnRfcG9pbnQYAyABKAkSDgoGdGFyZ2V0GAQgASgJEg4KBnByb21wdBgFIAEoCRISCgpwcm9qZWN0X2lkGAYgASgJEhAKCHN0YWNrX29uGAcgASgJIqgCChRDcmVhdGVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hhcm5lc3MYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkSDQoFdGl0bGUYBiABKAkSMQoNYXBwcm92YWxfbW9kZRgHIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSCwoDdGFwGAggASgIEg8KB21hbmFnZXIYCSABKAgSLgoId29ya3RyZWUYCiABKAsyHC50cnVzc19hcGkudjEuV29ya3RyZWVDaG9pY2USKwoHc2FuZGJveBgLIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwiPwoVQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbiInChFHZXRTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJImIKEkdldFNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SJAoGY3Vyc29yGAIgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciKQAQoTTGlzdFNlc3Npb25zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEhgKEGluY2x1ZGVfYXJjaGl2ZWQYBCABKAgSDwoHdGFza19pZBgFIAEoCRITCgt3b3JrdHJlZV9pZBgGIAEoCSJ+ChRMaXN0U2Vzc2lvbnNSZXNwb25zZRInCghzZXNzaW9ucxgBIAMoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIo8DChRVcGRhdGVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSEgoFdGl0bGUYAyABKAlIAIgBARIVCghhcmNoaXZlZBgEIAEoCEgBiAEBEjEKDWFwcHJvdmFsX21vZGUYBSABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEkIKCHNldHRpbmdzGAYgAygLMjAudHJ1c3NfYXBpLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0LlNldHRpbmdzRW50cnkSEwoGdW5yZWFkGAcgASgISAKIAQESEAoDdGFwGAggASgISAOIAQESKwoHc2FuZGJveBgJIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQggKBl90aXRsZUILCglfYXJjaGl2ZWRCCQoHX3VucmVhZEIGCgRfdGFwIj8KFVVwZGF0ZVNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24iPQoTQ2xvc2VTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkiPgoUQ2xvc2VTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uIj4KFERlbGV0ZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSIXChVEZWxldGVTZXNzaW9uUmVzcG9uc2UikQEKEkZvcmtTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHaGFybmVzcxgDIAEoCRIPCgdhdF90dXJuGAQgASgNEg0KBW1vZGVsGAUgASgJEg0KBXRpdGxlGAYgASgJEhMKC3NhbWVfZm9sZGVyGAcgASgIIl0KE0ZvcmtTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uEg4KBm5hdGl2ZRgCIAEoCBIOCgZyZW1hcmsYAyABKAkiPwoVQ2F0Y2hVcFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSIYChZDYXRjaFVwU2Vzc2lvblJlc3BvbnNlIl8KFEltcG9ydFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIPCgdoYXJuZXNzGAMgASgJEhEKCW5hdGl2ZV9pZBgEIAEoCSJQChVJbXBvcnRTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uEg8KB2V4aXN0ZWQYAiABKAgiVgoURXhwb3J0U2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIqCgZmb3JtYXQYAiABKA4yGi50cnVzc19hcGkudjEuRXhwb3J0Rm9ybWF0IiUKFUV4cG9ydFNlc3Npb25SZXNwb25zZRIMCgRkYXRhGAEgASgMKpUBCgxTZXNzaW9uU3RhdGUSHQoZU0VTU0lPTl9TVEFURV9VTlNQRUNJRklFRBAAEhYKElNFU1NJT05fU1RBVEVfSURMRRABEhkKFVNFU1NJT05fU1RBVEVfV09SS0lORxACEhkKFVNFU1NJT05fU1RBVEVfV0FJVElORxADEhgKFFNFU1NJT05fU1RBVEVfQ0xPU0VEEAQqcwoMQXBwcm92YWxNb2RlEh0KGUFQUFJPVkFMX01PREVfVU5TUEVDSUZJRUQQABIVChFBUFBST1ZBTF9NT0RFX0FTSxABEhUKEUFQUFJPVkFMX01PREVfQUxMEAISFgoSQVBQUk9WQUxfTU9ERV9OT05FEAMqkQEKDEV4cG9ydEZvcm1hdBIdChlFWFBPUlRfRk9STUFUX1VOU1BFQ0lGSUVEEAASGgoWRVhQT1JUX0ZPUk1BVF9NQVJLRE9XThABEhcKE0VYUE9SVF9GT1JNQVRfSlNPTkwQAhIVChFFWFBPUlRfRk9STUFUX0hBUhADEhYKEkVYUE9SVF9GT1JNQVRfT1RMUBAEMoQHCg5TZXNzaW9uU2VydmljZRJYCg1DcmVhdGVTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkNyZWF0ZVNlc3Npb25SZXNwb25zZRJPCgpHZXRTZXNzaW9uEh8udHJ1c3NfYXBpLnYxLkdldFNlc3Npb25SZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkdldFNlc3Npb25SZXNwb25zZRJVCgxMaXN0U2Vzc2lvbnMSIS50cnVzc19hcGkudjEuTGlzdFNlc3Npb25zUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0U2Vzc2lvbnNSZXNwb25zZRJYCg1VcGRhdGVTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlVwZGF0ZVNlc3Npb25SZXNwb25zZRJVCgxDbG9zZVNlc3Npb24SIS50cnVzc19hcGkudjEuQ2xvc2VTZXNzaW9uUmVxdWVzdBoiLnRydXNzX2FwaS52MS5DbG9zZVNlc3Npb25SZXNwb25zZRJYCg1EZWxldGVTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkRlbGV0ZVNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkRlbGV0ZVNlc3Npb25SZXNwb25zZRJSCgtGb3JrU2Vzc2lvbhIgLnRydXNzX2FwaS52MS5Gb3JrU2Vzc2lvblJlcXVlc3QaIS50cnVzc19hcGkudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJYCg1JbXBvcnRTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkltcG9ydFNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkltcG9ydFNlc3Npb25SZXNwb25zZRJbCg5DYXRjaFVwU2Vzc2lvbhIjLnRydXNzX2FwaS52MS5DYXRjaFVwU2Vzc2lvblJlcXVlc3QaJC50cnVzc19hcGkudjEuQ2F0Y2hVcFNlc3Npb25SZXNwb25zZRJaCg1FeHBvcnRTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkV4cG9ydFNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkV4cG9ydFNlc3Npb25SZXNwb25zZTABYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_forge, file_truss_api_v1_sandbox, file_truss_api_v1_turn]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvc2Vzc2lvbi5wcm90bxIMdHJ1c3NfYXBpLnYxIr8KCgdTZXNzaW9uEgoKAmlkGAEgASgJEg0KBXRpdGxlGAIgASgJEg8KB2hhcm5lc3MYAyABKAkSDwoHaG9zdF9pZBgEIAEoCRISCgpwcm9qZWN0X2lkGAUgASgJEg4KBmZvbGRlchgGIAEoCRIpCgVzdGF0ZRgHIAEoDjIaLnRydXNzX2FwaS52MS5TZXNzaW9uU3RhdGUSMQoNYXBwcm92YWxfbW9kZRgIIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSDQoFbW9kZWwYCSABKAkSJwoIc2V0dGluZ3MYCiADKAsyFS50cnVzc19hcGkudjEuU2V0dGluZxIsCghjb21tYW5kcxgLIAMoCzIaLnRydXNzX2FwaS52MS5TbGFzaENvbW1hbmQSMAoMY2FwYWJpbGl0aWVzGAwgASgLMhoudHJ1c3NfYXBpLnYxLkNhcGFiaWxpdGllcxIWCg5hY3RpdmVfdHVybl9pZBgNIAEoCRIwCg9sYXN0X3R1cm5fc3RhdGUYDiABKA4yFy50cnVzc19hcGkudjEuVHVyblN0YXRlEhQKDHF1ZXVlZF90dXJucxgPIAEoDRIWCg5vcGVuX2FwcHJvdmFscxgQIAEoDRIMCgRhc2tzGDwgASgJEikKB2NvbnRleHQYESABKAsyGC50cnVzc19hcGkudjEuQ29udGV4dFVzZRIVCghjb3N0X3VzZBgSIAEoAUgAiAEBEhEKCW5hdGl2ZV9pZBgTIAEoCRIXCg9oYXJuZXNzX3J1bm5pbmcYFCABKAgSEAoIYXJjaGl2ZWQYFSABKAgSEQoJaW1wb3J0aW5nGBYgASgIEhMKC2ZvcmtlZF9mcm9tGBcgASgJEi8KC2NyZWF0ZV90aW1lGBggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIxCg1hY3Rpdml0eV90aW1lGBkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghyZXZpc2lvbhgaIAEoBBIOCgZ1bnJlYWQYGyABKAgSDwoHdGFza19pZBgcIAEoCRIWCg5jb3N0X2VzdGltYXRlZBgdIAEoCBIPCgdoZWxkX2J5GB4gASgJEgsKA3RhcBgfIAEoCBIPCgdtYW5hZ2VyGCAgASgIEhEKCXBhcmVudF9pZBghIAEoCRITCgt3b3JrdHJlZV9pZBgiIAEoCRIQCghhY3Rpdml0eRgjIAEoCRI3ChNhY3Rpdml0eV9zdGFydF90aW1lGCQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIrCgdzYW5kYm94GCUgASgOMhoudHJ1c3NfYXBpLnYxLlNhbmRib3hMZXZlbBIwCg1yZWFjaGVkX2hvc3RzGCYgAygLMhkudHJ1c3NfYXBpLnYxLlJlYWNoZWRIb3N0EjAKDG5leHRfc2FuZGJveBgnIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwSMgoOY2hvc2VuX3NhbmRib3gYKCABKA4yGi50cnVzc19hcGkudjEuU2FuZGJveExldmVsEhIKCmhhbmRlZF9vdXQYRiABKAgSEwoLY2F0Y2hpbmdfdXAYRyABKAgSJAoGaXNzdWVzGCkgAygLMhQudHJ1c3NfYXBpLnYxLlRpY2tldBIRCglyZXdpbmRpbmcYMiABKAgSKgoJcmV2aWV3aW5nGEggASgLMhcudHJ1c3NfYXBpLnYxLlJldmlld2luZ0ILCglfY29zdF91c2QiQQoJUmV2aWV3aW5nEhMKC3dvcmt0cmVlX2lkGAEgASgJEg4KBmNvbW1pdBgCIAEoCRIPCgdvZl9yYWNlGAMgASgIIpABCg5Xb3JrdHJlZUNob2ljZRITCgt3b3JrdHJlZV9pZBgBIAEoCRIOCgZicmFuY2gYAiABKAkSEwoLc3RhcnRfcG9pbnQYAyABKAkSDgoGdGFyZ2V0GAQgASgJEg4KBnByb21wdBgFIAEoCRISCgpwcm9qZWN0X2lkGAYgASgJEhAKCHN0YWNrX29uGAcgASgJIqgCChRDcmVhdGVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hhcm5lc3MYAiABKAkSDwoHaG9zdF9pZBgDIAEoCRIOCgZmb2xkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkSDQoFdGl0bGUYBiABKAkSMQoNYXBwcm92YWxfbW9kZRgHIAEoDjIaLnRydXNzX2FwaS52MS5BcHByb3ZhbE1vZGUSCwoDdGFwGAggASgIEg8KB21hbmFnZXIYCSABKAgSLgoId29ya3RyZWUYCiABKAsyHC50cnVzc19hcGkudjEuV29ya3RyZWVDaG9pY2USKwoHc2FuZGJveBgLIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwiPwoVQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEiYKB3Nlc3Npb24YASABKAsyFS50cnVzc19hcGkudjEuU2Vzc2lvbiInChFHZXRTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJImIKEkdldFNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24SJAoGY3Vyc29yGAIgASgLMhQudHJ1c3NfYXBpLnYxLkN1cnNvciKQAQoTTGlzdFNlc3Npb25zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRISCgpwcm9qZWN0X2lkGAMgASgJEhgKEGluY2x1ZGVfYXJjaGl2ZWQYBCABKAgSDwoHdGFza19pZBgFIAEoCRITCgt3b3JrdHJlZV9pZBgGIAEoCSJ+ChRMaXN0U2Vzc2lvbnNSZXNwb25zZRInCghzZXNzaW9ucxgBIAMoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIkCgZjdXJzb3IYAyABKAsyFC50cnVzc19hcGkudjEuQ3Vyc29yIo8DChRVcGRhdGVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSEgoFdGl0bGUYAyABKAlIAIgBARIVCghhcmNoaXZlZBgEIAEoCEgBiAEBEjEKDWFwcHJvdmFsX21vZGUYBSABKA4yGi50cnVzc19hcGkudjEuQXBwcm92YWxNb2RlEkIKCHNldHRpbmdzGAYgAygLMjAudHJ1c3NfYXBpLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0LlNldHRpbmdzRW50cnkSEwoGdW5yZWFkGAcgASgISAKIAQESEAoDdGFwGAggASgISAOIAQESKwoHc2FuZGJveBgJIAEoDjIaLnRydXNzX2FwaS52MS5TYW5kYm94TGV2ZWwaLwoNU2V0dGluZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQggKBl90aXRsZUILCglfYXJjaGl2ZWRCCQoHX3VucmVhZEIGCgRfdGFwIj8KFVVwZGF0ZVNlc3Npb25SZXNwb25zZRImCgdzZXNzaW9uGAEgASgLMhUudHJ1c3NfYXBpLnYxLlNlc3Npb24iPQoTQ2xvc2VTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkiPgoUQ2xvc2VTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uIj4KFERlbGV0ZVNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSIXChVEZWxldGVTZXNzaW9uUmVzcG9uc2UikQEKEkZvcmtTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHaGFybmVzcxgDIAEoCRIPCgdhdF90dXJuGAQgASgNEg0KBW1vZGVsGAUgASgJEg0KBXRpdGxlGAYgASgJEhMKC3NhbWVfZm9sZGVyGAcgASgIIl0KE0ZvcmtTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uEg4KBm5hdGl2ZRgCIAEoCBIOCgZyZW1hcmsYAyABKAkiPwoVQ2F0Y2hVcFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSIYChZDYXRjaFVwU2Vzc2lvblJlc3BvbnNlIl8KFEltcG9ydFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHaG9zdF9pZBgCIAEoCRIPCgdoYXJuZXNzGAMgASgJEhEKCW5hdGl2ZV9pZBgEIAEoCSJQChVJbXBvcnRTZXNzaW9uUmVzcG9uc2USJgoHc2Vzc2lvbhgBIAEoCzIVLnRydXNzX2FwaS52MS5TZXNzaW9uEg8KB2V4aXN0ZWQYAiABKAgiVgoURXhwb3J0U2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIqCgZmb3JtYXQYAiABKA4yGi50cnVzc19hcGkudjEuRXhwb3J0Rm9ybWF0IiUKFUV4cG9ydFNlc3Npb25SZXNwb25zZRIMCgRkYXRhGAEgASgMKpUBCgxTZXNzaW9uU3RhdGUSHQoZU0VTU0lPTl9TVEFURV9VTlNQRUNJRklFRBAAEhYKElNFU1NJT05fU1RBVEVfSURMRRABEhkKFVNFU1NJT05fU1RBVEVfV09SS0lORxACEhkKFVNFU1NJT05fU1RBVEVfV0FJVElORxADEhgKFFNFU1NJT05fU1RBVEVfQ0xPU0VEEAQqcwoMQXBwcm92YWxNb2RlEh0KGUFQUFJPVkFMX01PREVfVU5TUEVDSUZJRUQQABIVChFBUFBST1ZBTF9NT0RFX0FTSxABEhUKEUFQUFJPVkFMX01PREVfQUxMEAISFgoSQVBQUk9WQUxfTU9ERV9OT05FEAMqkQEKDEV4cG9ydEZvcm1hdBIdChlFWFBPUlRfRk9STUFUX1VOU1BFQ0lGSUVEEAASGgoWRVhQT1JUX0ZPUk1BVF9NQVJLRE9XThABEhcKE0VYUE9SVF9GT1JNQVRfSlNPTkwQAhIVChFFWFBPUlRfRk9STUFUX0hBUhADEhYKEkVYUE9SVF9GT1JNQVRfT1RMUBAEMoQHCg5TZXNzaW9uU2VydmljZRJYCg1DcmVhdGVTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkNyZWF0ZVNlc3Npb25SZXNwb25zZRJPCgpHZXRTZXNzaW9uEh8udHJ1c3NfYXBpLnYxLkdldFNlc3Npb25SZXF1ZXN0GiAudHJ1c3NfYXBpLnYxLkdldFNlc3Npb25SZXNwb25zZRJVCgxMaXN0U2Vzc2lvbnMSIS50cnVzc19hcGkudjEuTGlzdFNlc3Npb25zUmVxdWVzdBoiLnRydXNzX2FwaS52MS5MaXN0U2Vzc2lvbnNSZXNwb25zZRJYCg1VcGRhdGVTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLlVwZGF0ZVNlc3Npb25SZXNwb25zZRJVCgxDbG9zZVNlc3Npb24SIS50cnVzc19hcGkudjEuQ2xvc2VTZXNzaW9uUmVxdWVzdBoiLnRydXNzX2FwaS52MS5DbG9zZVNlc3Npb25SZXNwb25zZRJYCg1EZWxldGVTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkRlbGV0ZVNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkRlbGV0ZVNlc3Npb25SZXNwb25zZRJSCgtGb3JrU2Vzc2lvbhIgLnRydXNzX2FwaS52MS5Gb3JrU2Vzc2lvblJlcXVlc3QaIS50cnVzc19hcGkudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJYCg1JbXBvcnRTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkltcG9ydFNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkltcG9ydFNlc3Npb25SZXNwb25zZRJbCg5DYXRjaFVwU2Vzc2lvbhIjLnRydXNzX2FwaS52MS5DYXRjaFVwU2Vzc2lvblJlcXVlc3QaJC50cnVzc19hcGkudjEuQ2F0Y2hVcFNlc3Npb25SZXNwb25zZRJaCg1FeHBvcnRTZXNzaW9uEiIudHJ1c3NfYXBpLnYxLkV4cG9ydFNlc3Npb25SZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkV4cG9ydFNlc3Npb25SZXNwb25zZTABYgZwcm90bzM", [file_google_protobuf_timestamp, file_truss_api_v1_common, file_truss_api_v1_forge, file_truss_api_v1_sandbox, file_truss_api_v1_turn]);
 
 /**
  * @generated from message truss_api.v1.Session
@@ -318,6 +318,13 @@ export type Session = Message<"truss_api.v1.Session"> & {
    * @generated from field: bool rewinding = 50;
    */
   rewinding: boolean;
+
+  /**
+   * Present if it gives a second opinion. It is closed and archived when that ends, and takes no prompt from then on.
+   *
+   * @generated from field: truss_api.v1.Reviewing reviewing = 72;
+   */
+  reviewing?: Reviewing | undefined;
 };
 
 /**
@@ -326,6 +333,39 @@ export type Session = Message<"truss_api.v1.Session"> & {
  */
 export const SessionSchema: GenMessage<Session> = /*@__PURE__*/
   messageDesc(file_truss_api_v1_session, 0);
+
+/**
+ * What a reviewer's chat is about. Its `folder` is a scratch copy, which is there only while its harness runs.
+ *
+ * @generated from message truss_api.v1.Reviewing
+ */
+export type Reviewing = Message<"truss_api.v1.Reviewing"> & {
+  /**
+   * The worktree, or the card whose race it compares.
+   *
+   * @generated from field: string worktree_id = 1;
+   */
+  worktreeId: string;
+
+  /**
+   * That of its copy.
+   *
+   * @generated from field: string commit = 2;
+   */
+  commit: string;
+
+  /**
+   * @generated from field: bool of_race = 3;
+   */
+  ofRace: boolean;
+};
+
+/**
+ * Describes the message truss_api.v1.Reviewing.
+ * Use `create(ReviewingSchema)` to create a new message.
+ */
+export const ReviewingSchema: GenMessage<Reviewing> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_session, 1);
 
 /**
  * A worktree for a chat.
@@ -389,7 +429,7 @@ export type WorktreeChoice = Message<"truss_api.v1.WorktreeChoice"> & {
  * Use `create(WorktreeChoiceSchema)` to create a new message.
  */
 export const WorktreeChoiceSchema: GenMessage<WorktreeChoice> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 1);
+  messageDesc(file_truss_api_v1_session, 2);
 
 /**
  * @generated from message truss_api.v1.CreateSessionRequest
@@ -472,7 +512,7 @@ export type CreateSessionRequest = Message<"truss_api.v1.CreateSessionRequest"> 
  * Use `create(CreateSessionRequestSchema)` to create a new message.
  */
 export const CreateSessionRequestSchema: GenMessage<CreateSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 2);
+  messageDesc(file_truss_api_v1_session, 3);
 
 /**
  * @generated from message truss_api.v1.CreateSessionResponse
@@ -489,7 +529,7 @@ export type CreateSessionResponse = Message<"truss_api.v1.CreateSessionResponse"
  * Use `create(CreateSessionResponseSchema)` to create a new message.
  */
 export const CreateSessionResponseSchema: GenMessage<CreateSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 3);
+  messageDesc(file_truss_api_v1_session, 4);
 
 /**
  * @generated from message truss_api.v1.GetSessionRequest
@@ -506,7 +546,7 @@ export type GetSessionRequest = Message<"truss_api.v1.GetSessionRequest"> & {
  * Use `create(GetSessionRequestSchema)` to create a new message.
  */
 export const GetSessionRequestSchema: GenMessage<GetSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 4);
+  messageDesc(file_truss_api_v1_session, 5);
 
 /**
  * @generated from message truss_api.v1.GetSessionResponse
@@ -528,7 +568,7 @@ export type GetSessionResponse = Message<"truss_api.v1.GetSessionResponse"> & {
  * Use `create(GetSessionResponseSchema)` to create a new message.
  */
 export const GetSessionResponseSchema: GenMessage<GetSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 5);
+  messageDesc(file_truss_api_v1_session, 6);
 
 /**
  * @generated from message truss_api.v1.ListSessionsRequest
@@ -576,7 +616,7 @@ export type ListSessionsRequest = Message<"truss_api.v1.ListSessionsRequest"> & 
  * Use `create(ListSessionsRequestSchema)` to create a new message.
  */
 export const ListSessionsRequestSchema: GenMessage<ListSessionsRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 6);
+  messageDesc(file_truss_api_v1_session, 7);
 
 /**
  * @generated from message truss_api.v1.ListSessionsResponse
@@ -603,7 +643,7 @@ export type ListSessionsResponse = Message<"truss_api.v1.ListSessionsResponse"> 
  * Use `create(ListSessionsResponseSchema)` to create a new message.
  */
 export const ListSessionsResponseSchema: GenMessage<ListSessionsResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 7);
+  messageDesc(file_truss_api_v1_session, 8);
 
 /**
  * What is absent or unspecified stays as it is.
@@ -672,7 +712,7 @@ export type UpdateSessionRequest = Message<"truss_api.v1.UpdateSessionRequest"> 
  * Use `create(UpdateSessionRequestSchema)` to create a new message.
  */
 export const UpdateSessionRequestSchema: GenMessage<UpdateSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 8);
+  messageDesc(file_truss_api_v1_session, 9);
 
 /**
  * @generated from message truss_api.v1.UpdateSessionResponse
@@ -689,7 +729,7 @@ export type UpdateSessionResponse = Message<"truss_api.v1.UpdateSessionResponse"
  * Use `create(UpdateSessionResponseSchema)` to create a new message.
  */
 export const UpdateSessionResponseSchema: GenMessage<UpdateSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 9);
+  messageDesc(file_truss_api_v1_session, 10);
 
 /**
  * @generated from message truss_api.v1.CloseSessionRequest
@@ -711,7 +751,7 @@ export type CloseSessionRequest = Message<"truss_api.v1.CloseSessionRequest"> & 
  * Use `create(CloseSessionRequestSchema)` to create a new message.
  */
 export const CloseSessionRequestSchema: GenMessage<CloseSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 10);
+  messageDesc(file_truss_api_v1_session, 11);
 
 /**
  * @generated from message truss_api.v1.CloseSessionResponse
@@ -728,7 +768,7 @@ export type CloseSessionResponse = Message<"truss_api.v1.CloseSessionResponse"> 
  * Use `create(CloseSessionResponseSchema)` to create a new message.
  */
 export const CloseSessionResponseSchema: GenMessage<CloseSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 11);
+  messageDesc(file_truss_api_v1_session, 12);
 
 /**
  * @generated from message truss_api.v1.DeleteSessionRequest
@@ -750,7 +790,7 @@ export type DeleteSessionRequest = Message<"truss_api.v1.DeleteSessionRequest"> 
  * Use `create(DeleteSessionRequestSchema)` to create a new message.
  */
 export const DeleteSessionRequestSchema: GenMessage<DeleteSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 12);
+  messageDesc(file_truss_api_v1_session, 13);
 
 /**
  * @generated from message truss_api.v1.DeleteSessionResponse
@@ -763,7 +803,7 @@ export type DeleteSessionResponse = Message<"truss_api.v1.DeleteSessionResponse"
  * Use `create(DeleteSessionResponseSchema)` to create a new message.
  */
 export const DeleteSessionResponseSchema: GenMessage<DeleteSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 13);
+  messageDesc(file_truss_api_v1_session, 14);
 
 /**
  * @generated from message truss_api.v1.ForkSessionRequest
@@ -820,7 +860,7 @@ export type ForkSessionRequest = Message<"truss_api.v1.ForkSessionRequest"> & {
  * Use `create(ForkSessionRequestSchema)` to create a new message.
  */
 export const ForkSessionRequestSchema: GenMessage<ForkSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 14);
+  messageDesc(file_truss_api_v1_session, 15);
 
 /**
  * @generated from message truss_api.v1.ForkSessionResponse
@@ -851,7 +891,7 @@ export type ForkSessionResponse = Message<"truss_api.v1.ForkSessionResponse"> & 
  * Use `create(ForkSessionResponseSchema)` to create a new message.
  */
 export const ForkSessionResponseSchema: GenMessage<ForkSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 15);
+  messageDesc(file_truss_api_v1_session, 16);
 
 /**
  * @generated from message truss_api.v1.CatchUpSessionRequest
@@ -873,7 +913,7 @@ export type CatchUpSessionRequest = Message<"truss_api.v1.CatchUpSessionRequest"
  * Use `create(CatchUpSessionRequestSchema)` to create a new message.
  */
 export const CatchUpSessionRequestSchema: GenMessage<CatchUpSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 16);
+  messageDesc(file_truss_api_v1_session, 17);
 
 /**
  * @generated from message truss_api.v1.CatchUpSessionResponse
@@ -886,7 +926,7 @@ export type CatchUpSessionResponse = Message<"truss_api.v1.CatchUpSessionRespons
  * Use `create(CatchUpSessionResponseSchema)` to create a new message.
  */
 export const CatchUpSessionResponseSchema: GenMessage<CatchUpSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 17);
+  messageDesc(file_truss_api_v1_session, 18);
 
 /**
  * @generated from message truss_api.v1.ImportSessionRequest
@@ -918,7 +958,7 @@ export type ImportSessionRequest = Message<"truss_api.v1.ImportSessionRequest"> 
  * Use `create(ImportSessionRequestSchema)` to create a new message.
  */
 export const ImportSessionRequestSchema: GenMessage<ImportSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 18);
+  messageDesc(file_truss_api_v1_session, 19);
 
 /**
  * @generated from message truss_api.v1.ImportSessionResponse
@@ -942,7 +982,7 @@ export type ImportSessionResponse = Message<"truss_api.v1.ImportSessionResponse"
  * Use `create(ImportSessionResponseSchema)` to create a new message.
  */
 export const ImportSessionResponseSchema: GenMessage<ImportSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 19);
+  messageDesc(file_truss_api_v1_session, 20);
 
 /**
  * @generated from message truss_api.v1.ExportSessionRequest
@@ -964,7 +1004,7 @@ export type ExportSessionRequest = Message<"truss_api.v1.ExportSessionRequest"> 
  * Use `create(ExportSessionRequestSchema)` to create a new message.
  */
 export const ExportSessionRequestSchema: GenMessage<ExportSessionRequest> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 20);
+  messageDesc(file_truss_api_v1_session, 21);
 
 /**
  * @generated from message truss_api.v1.ExportSessionResponse
@@ -983,7 +1023,7 @@ export type ExportSessionResponse = Message<"truss_api.v1.ExportSessionResponse"
  * Use `create(ExportSessionResponseSchema)` to create a new message.
  */
 export const ExportSessionResponseSchema: GenMessage<ExportSessionResponse> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_session, 21);
+  messageDesc(file_truss_api_v1_session, 22);
 
 /**
  * @generated from enum truss_api.v1.SessionState

@@ -1,0 +1,1 @@
+"""Second opinions: another agent reviews a worktree's commit, or compares a race's attempts, and decides nothing."""
