@@ -64,16 +64,24 @@ class Truss(Client):
         start_point: str = "",
         target: str = "",
         share: str = "",
+        stack_on: str = "",
         issues: Sequence[str] = (),
     ) -> Run:
         """Starts a session, and returns once its first prompt is stored.
 
         `worktree` gives it one of its own, and `branch`, `start_point` or `target` implies that. `share` names one.
         `start_point` may be a pull request. That and `issues`, by number or URL, go to the agent with the prompt.
+        `stack_on` names a worktree for its own to stand on.
         """
         draft = Draft.of(prompt, tickets=issues)
         choice = worktree_choice(
-            prompt, worktree=worktree, branch=branch, start_point=start_point, target=target, share=share
+            prompt,
+            worktree=worktree,
+            branch=branch,
+            start_point=start_point,
+            target=target,
+            share=share,
+            stack_on=stack_on,
         )
         request = CreateSessionRequest(
             harness=harness, host_id=host, folder=folder_on_host(folder), model=model, worktree=choice
@@ -143,13 +151,15 @@ class Truss(Client):
         target: str = "",
         after: Iterable[str] = (),
         issue: str = "",
+        stack_on: str = "",
     ) -> Card:
         """With no `checks` it has those of truss.toml. `after` names the cards that must be merged first.
 
         `issue` is the number or URL of one to close, or of a pull request to go on with. `title` may then be empty.
+        `stack_on` names a worktree or a card for it to stand on.
         """
         draft = TaskDraft(title=title, brief=Brief(prompt=prompt), host_id=host, folder=folder_on_host(folder))
-        draft.MergeFrom(TaskDraft(checks=checks, target=target, dependencies=after, ticket=issue))
+        draft.MergeFrom(TaskDraft(checks=checks, target=target, dependencies=after, ticket=issue, stack_on=stack_on))
         return Card(self, (await self.call(self.tasks.CreateTask, CreateTaskRequest(draft=draft))).task)
 
     async def approve(

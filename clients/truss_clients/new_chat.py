@@ -22,11 +22,13 @@ def worktree_choice(
     target: str = "",
     share: str = "",
     project_id: str = "",
+    stack_on: str = "",
 ) -> WorktreeChoice | None:
     """None is the checkout. Saying anything about a worktree asks for one."""
     choice = WorktreeChoice(
         worktree_id=share, branch=branch, start_point=start_point, target=target, project_id=project_id
     )
+    choice.stack_on = stack_on
     if not (worktree or choice.ListFields()):
         return None
     choice.prompt = prompt.strip()[:_NAMING_CHARACTERS]
@@ -47,8 +49,8 @@ async def repository_at(client: Client, host: str, folder: str, target: str = ""
 async def repository_for(client: Client, request: CreateSessionRequest) -> GetRepositoryResponse | None:
     """The one whose truss.toml holds for this chat."""
     choice = request.worktree
-    if choice.worktree_id:
-        work = await get_work(client, choice.worktree_id)
+    if other_id := choice.worktree_id or choice.stack_on:
+        work = await get_work(client, other_id)
         return await repository_at(client, work.host_id, work.root, work.target)
     if choice.project_id:
         project = by_prefix(await all_projects(client), choice.project_id, "project", "project list")
@@ -64,7 +66,7 @@ async def repository_for(client: Client, request: CreateSessionRequest) -> GetRe
 
 async def ticket_for(client: Client, request: CreateSessionRequest, reference: str) -> Ticket | None:
     """So that a wrong one is refused before anything is made. None for a chat that is not placed by its folder."""
-    if request.worktree.worktree_id or request.worktree.project_id:
+    if request.worktree.worktree_id or request.worktree.project_id or request.worktree.stack_on:
         return None
     for host_id in dict.fromkeys((request.host_id, "")):  # a folder that a host lacks is taken from the hub's machine
         asked = GetTicketRequest(host_id=host_id, folder=request.folder, reference=reference)

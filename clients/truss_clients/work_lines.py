@@ -45,6 +45,8 @@ def standing(work: Work) -> str:
 
 def next_command(work: Work) -> str:
     """Empty if there is nothing for a person to do."""
+    if work.state == pb.WORK_STATE_READY and not (work.next_step or work.agent_busy):
+        return literal_line(work.stack.refusal)
     return _NEXT_COMMANDS.get(work.next_step, "").format(id=work.id[:8])
 
 

@@ -17,6 +17,7 @@ from truss_clients.host_words import absence
 from truss_clients.literal import literal, literal_line
 from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
 from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
+from truss_clients.stacks import require_unstacked, set_below
 from truss_clients.waiting import Followed, Listener
 from truss_clients.work_lines import has_failed_its_checks, has_open_pull, next_command, standing
 
@@ -72,6 +73,7 @@ class Worktree(Followed):
         if work.folder not in ("", work.root) and work.state != pb.WORK_STATE_FAILED and not work.tidying:
             return await branch_patches(client, ReadBranchDiffRequest(host_id=work.folder_host_id, worktree_id=work.id))
         asked = CompareBranchRequest(host_id=work.host_id, root=work.root, branch=work.branch, target=work.target)
+        asked.base = work.stack.floor
         found = await client.call(client.worktrees.CompareBranch, asked)
         request = ReadBranchDiffRequest(host_id=work.host_id, root=work.root, base=found.base, commit=found.tip)
         return await branch_patches(client, request) if found.tip else []
@@ -98,6 +100,14 @@ class Worktree(Followed):
                 return self.work
         await self._sync(rpc.SyncWorkRequest(worktree_id=self.work.id, rebase=rebase, leave_conflicts=leave_conflicts))
         return self.work
+
+    async def stack_on(self, below_id: str) -> Work:
+        """Makes its own commits again on that worktree, which it follows from then on. A conflict raises."""
+        return await self._restack(below_id)
+
+    async def unstack(self, *, keep_below: bool = False) -> Work:
+        """The same, on its target. With `keep_below`, the work of a dropped one below stays as its own."""
+        return await self._restack("", keep_below=keep_below)
 
     async def make_ready(self) -> Work:
         """Checks it, unless it has passed as it is."""
@@ -152,6 +162,8 @@ class Worktree(Followed):
         async def land() -> None:
             work = await self.make_ready()
             if not (self._has_landed_since(first) and work.last_landed.reviewed_commit.startswith(commit.lower())):
+                if work.state == pb.WORK_STATE_READY:
+                    require_unstacked(work)
                 request.commit = commit or work.verification.commit
                 if work.next_step == pb.NEXT_STEP_PUSH and has_open_pull(work):
                     await self.push(request.commit)
@@ -215,6 +227,15 @@ class Worktree(Followed):
         request = rpc.DropWorkRequest(worktree_id=self.work.id, trash=trash)
         self.work = (await self._client.call(self._client.work.DropWork, request)).work
         await self.until(lambda: not self.work.tidying)
+        return self.work
+
+    async def _restack(self, below_id: str, *, keep_below: bool = False) -> Work:
+        await self._settle()
+        before = self.work.state_time
+        self.work = await set_below(self._client, self.work.id, below_id, keep_below=keep_below)
+        await self.until(lambda: self.work.state not in UNDER_WAY)
+        if self.work.HasField("failure") and self.work.state_time != before:
+            raise self._failure()
         return self.work
 
     async def _sync(self, request: rpc.SyncWorkRequest) -> None:

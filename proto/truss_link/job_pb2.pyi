@@ -13,6 +13,7 @@ from truss_api.v1 import pull_pb2 as _pull_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
+from truss_link import pulls_pb2 as _pulls_pb2
 from truss_link import terms_pb2 as _terms_pb2
 import builtins as _builtins
 import sys
@@ -455,6 +456,8 @@ class Job(_message.Message):
     PULL_FIELD_NUMBER: _builtins.int
     FOREIGN_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
+    BELOW_FIELD_NUMBER: _builtins.int
+    BASES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     worktree_id: _builtins.str
     fence: _builtins.int
@@ -527,6 +530,12 @@ class Job(_message.Message):
     def flaky(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The project's checks that have been flaky lately. On the target, such a one has to fail twice."""
 
+    @_builtins.property
+    def below(self) -> Global___Below:
+        """Absent unless it is stacked."""
+
+    @_builtins.property
+    def bases(self) -> _pulls_pb2.Bases: ...
     def __init__(
         self,
         *,
@@ -565,16 +574,92 @@ class Job(_message.Message):
         pull: _pull_pb2.PullRequest | None = ...,
         foreign: _builtins.bool = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
+        below: Global___Below | None = ...,
+        bases: _pulls_pb2.Bases | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "name", b"name", "prepare", b"prepare", "pull", b"pull", "push", b"push", "pushed", b"pushed", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "below", b"below", "build_merge", b"build_merge", "cancel", b"cancel", "hand_in", b"hand_in", "kind", b"kind", "land", b"land", "name", b"name", "prepare", b"prepare", "pull", b"pull", "push", b"push", "pushed", b"pushed", "sandbox", b"sandbox", "sync", b"sync", "tidy", b"tidy", "verify", b"verify", "watch", b"watch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "flaky", b"flaky", "folder", b"folder", "foreign", b"foreign", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "pull", b"pull", "push", b"push", "pushed", b"pushed", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["away", b"away", "bases", b"bases", "below", b"below", "branch", b"branch", "build_merge", b"build_merge", "cancel", b"cancel", "checks", b"checks", "ended_session_ids", b"ended_session_ids", "fence", b"fence", "flaky", b"flaky", "folder", b"folder", "foreign", b"foreign", "fork_point", b"fork_point", "hand_in", b"hand_in", "host_id", b"host_id", "id", b"id", "included", b"included", "kind", b"kind", "land", b"land", "merged_commit", b"merged_commit", "name", b"name", "prepare", b"prepare", "project_id", b"project_id", "pull", b"pull", "push", b"push", "pushed", b"pushed", "root", b"root", "sandbox", b"sandbox", "subfolder", b"subfolder", "sync", b"sync", "target", b"target", "tidy", b"tidy", "title", b"title", "used_by", b"used_by", "verify", b"verify", "watch", b"watch", "workspace", b"workspace", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "verify", "build_merge", "land", "tidy", "cancel", "hand_in", "watch", "sync", "name", "push"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Job: _TypeAlias = Job  # noqa: Y015
+
+@_typing.final
+class Below(_message.Message):
+    """What a stacked worktree stands on. A Sync restacks it, and so does a Verify that may replay, where that is clean."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BRANCH_FIELD_NUMBER: _builtins.int
+    LEAVING_FIELD_NUMBER: _builtins.int
+    AT_WORK_FIELD_NUMBER: _builtins.int
+    FLOORS_FIELD_NUMBER: _builtins.int
+    KEEPS_HISTORY_FIELD_NUMBER: _builtins.int
+    MARK_FIELD_NUMBER: _builtins.int
+    branch: _builtins.str
+    """Empty if it is to stay where it is, or is `leaving`."""
+    leaving: _builtins.bool
+    """It is to stand on its target."""
+    at_work: _builtins.bool
+    """That branch may be about to change again, so only a Sync follows it."""
+    keeps_history: _builtins.bool
+    """Its branch has other people's commits, so it is restacked by merging."""
+    mark: _builtins.str
+    """It differs whenever there is something else to stand on."""
+    @_builtins.property
+    def floors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The commits that it has stood on, oldest first. Its own work begins after the last of them that it has."""
+
+    def __init__(
+        self,
+        *,
+        branch: _builtins.str = ...,
+        leaving: _builtins.bool = ...,
+        at_work: _builtins.bool = ...,
+        floors: _abc.Iterable[_builtins.str] | None = ...,
+        keeps_history: _builtins.bool = ...,
+        mark: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_work", b"at_work", "branch", b"branch", "floors", b"floors", "keeps_history", b"keeps_history", "leaving", b"leaving", "mark", b"mark"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Below: _TypeAlias = Below  # noqa: Y015
+
+@_typing.final
+class Stacked(_message.Message):
+    """How a job left a stacked worktree."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLOORS_FIELD_NUMBER: _builtins.int
+    KEEPS_HISTORY_FIELD_NUMBER: _builtins.int
+    MARK_FIELD_NUMBER: _builtins.int
+    keeps_history: _builtins.bool
+    mark: _builtins.str
+    @_builtins.property
+    def floors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These three are as in Below. There is a `mark` only if it now stands where that asked."""
+
+    def __init__(
+        self,
+        *,
+        floors: _abc.Iterable[_builtins.str] | None = ...,
+        keeps_history: _builtins.bool = ...,
+        mark: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["floors", b"floors", "keeps_history", b"keeps_history", "mark", b"mark"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stacked: _TypeAlias = Stacked  # noqa: Y015
 
 @_typing.final
 class ReviewSettings(_message.Message):
@@ -642,6 +727,7 @@ class JobOutcome(_message.Message):
     BLAME_FIELD_NUMBER: _builtins.int
     FLAKY_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    STACKED_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -702,6 +788,8 @@ class JobOutcome(_message.Message):
     def review(self) -> Global___ReviewSettings:
         """Absent unless `truss.toml` was read."""
 
+    @_builtins.property
+    def stacked(self) -> Global___Stacked: ...
     def __init__(
         self,
         *,
@@ -735,10 +823,11 @@ class JobOutcome(_message.Message):
         blame: _blame_pb2.Blame | None = ...,
         flaky: _abc.Iterable[_builtins.str] | None = ...,
         review: Global___ReviewSettings | None = ...,
+        stacked: Global___Stacked | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "pushed", b"pushed", "review", b"review", "sandbox", b"sandbox"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "pushed", b"pushed", "review", b"review", "sandbox", b"sandbox", "stacked", b"stacked"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "review", b"review", "revives", b"revives", "sandbox", b"sandbox", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "review", b"review", "revives", b"revives", "sandbox", b"sandbox", "stacked", b"stacked", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ from truss_api.v1 import comment_pb2 as truss__api_dot_v1_dot_comment__pb2
 from truss_api.v1 import pull_pb2 as truss__api_dot_v1_dot_pull__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_link/pulls.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x17truss_api/v1/pull.proto\"\x98\x01\n\x08\x46ollowed\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12 \n\x04push\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.Push\x12\'\n\x04pull\x18\x06 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\">\n\x06\x46ollow\x12&\n\x08\x66ollowed\x18\x01 \x01(\x0b\x32\x14.truss_link.Followed\x12\x0c\n\x04stop\x18\x02 \x01(\x08\"\xd9\x01\n\x08PullNews\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\'\n\x04pull\x18\x02 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\x12-\n\x07threads\x18\x03 \x01(\x0b\x32\x1c.truss_link.PullNews.Threads\x12 \n\x04push\x18\x04 \x01(\x0b\x32\x12.truss_api.v1.Push\x12\n\n\x02id\x18\x05 \x01(\t\x1a\x32\n\x07Threads\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Commentb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16truss_link/pulls.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x17truss_api/v1/pull.proto\"\xbb\x01\n\x08\x46ollowed\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12 \n\x04push\x18\x05 \x01(\x0b\x32\x12.truss_api.v1.Push\x12\'\n\x04pull\x18\x06 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\x12!\n\x05\x62\x61ses\x18\x8c\x01 \x01(\x0b\x32\x11.truss_link.Bases\"]\n\x05\x42\x61ses\x12\x10\n\x08\x62\x65low_id\x18\x01 \x01(\t\x12\x0e\n\x06remote\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormer\x18\x04 \x03(\t\x12\x12\n\nstale_head\x18\x05 \x01(\t\">\n\x06\x46ollow\x12&\n\x08\x66ollowed\x18\x01 \x01(\x0b\x32\x14.truss_link.Followed\x12\x0c\n\x04stop\x18\x02 \x01(\x08\"\xd9\x01\n\x08PullNews\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\x12\'\n\x04pull\x18\x02 \x01(\x0b\x32\x19.truss_api.v1.PullRequest\x12-\n\x07threads\x18\x03 \x01(\x0b\x32\x1c.truss_link.PullNews.Threads\x12 \n\x04push\x18\x04 \x01(\x0b\x32\x12.truss_api.v1.Push\x12\n\n\x02id\x18\x05 \x01(\t\x1a\x32\n\x07Threads\x12\'\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x15.truss_api.v1.Commentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_link.pulls_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FOLLOWED']._serialized_start=92
-  _globals['_FOLLOWED']._serialized_end=244
-  _globals['_FOLLOW']._serialized_start=246
-  _globals['_FOLLOW']._serialized_end=308
-  _globals['_PULLNEWS']._serialized_start=311
-  _globals['_PULLNEWS']._serialized_end=528
-  _globals['_PULLNEWS_THREADS']._serialized_start=478
-  _globals['_PULLNEWS_THREADS']._serialized_end=528
+  _globals['_FOLLOWED']._serialized_end=279
+  _globals['_BASES']._serialized_start=281
+  _globals['_BASES']._serialized_end=374
+  _globals['_FOLLOW']._serialized_start=376
+  _globals['_FOLLOW']._serialized_end=438
+  _globals['_PULLNEWS']._serialized_start=441
+  _globals['_PULLNEWS']._serialized_end=658
+  _globals['_PULLNEWS_THREADS']._serialized_start=608
+  _globals['_PULLNEWS_THREADS']._serialized_end=658
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,7 @@ class Followed(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     PUSH_FIELD_NUMBER: _builtins.int
     PULL_FIELD_NUMBER: _builtins.int
+    BASES_FIELD_NUMBER: _builtins.int
     worktree_id: _builtins.str
     root: _builtins.str
     """The project's checkout, on the host that merges it."""
@@ -45,6 +46,8 @@ class Followed(_message.Message):
     def pull(self) -> _pull_pb2.PullRequest:
         """Absent until one is known. As its host last reported it."""
 
+    @_builtins.property
+    def bases(self) -> Global___Bases: ...
     def __init__(
         self,
         *,
@@ -54,14 +57,52 @@ class Followed(_message.Message):
         target: _builtins.str = ...,
         push: _pull_pb2.Push | None = ...,
         pull: _pull_pb2.PullRequest | None = ...,
+        bases: Global___Bases | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pull", b"pull", "push", b"push"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "pull", b"pull", "push", b"push"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "pull", b"pull", "push", b"push", "root", b"root", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "branch", b"branch", "pull", b"pull", "push", b"push", "root", b"root", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Followed: _TypeAlias = Followed  # noqa: Y015
+
+@_typing.final
+class Bases(_message.Message):
+    """Where the pull request of a worktree that is stacked, or was, is to lead."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BELOW_ID_FIELD_NUMBER: _builtins.int
+    REMOTE_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    FORMER_FIELD_NUMBER: _builtins.int
+    STALE_HEAD_FIELD_NUMBER: _builtins.int
+    below_id: _builtins.str
+    """The worktree that it stands on, and where that was pushed. With no branch it leads to its target."""
+    remote: _builtins.str
+    branch: _builtins.str
+    stale_head: _builtins.str
+    @_builtins.property
+    def former(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One that leads to any of these is moved, unless its head is still `stale_head`, which has work that is not its own."""
+
+    def __init__(
+        self,
+        *,
+        below_id: _builtins.str = ...,
+        remote: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        former: _abc.Iterable[_builtins.str] | None = ...,
+        stale_head: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["below_id", b"below_id", "branch", b"branch", "former", b"former", "remote", b"remote", "stale_head", b"stale_head"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Bases: _TypeAlias = Bases  # noqa: Y015
 
 @_typing.final
 class Follow(_message.Message):

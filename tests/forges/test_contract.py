@@ -355,3 +355,11 @@ async def test_each_failure_has_its_reason_and_never_the_token(world, connect, h
     said += await refusal(account.user(), Reason.FORGE_LOGIN)
     assert token not in said
     assert await connect().user() == ME
+
+
+async def test_a_pull_request_is_retargeted_and_keeps_its_words(hosted, repository, opened):
+    hosted.push("below", {"below.txt": ""})
+    for base in ("below", "main"):
+        await repository.retarget_pull(opened[0], base)
+        assert (await repository.read_pull(opened[0])).base_branch == hosted.pulls()[0].base_branch == base
+    assert await repository.read_wording(opened[0]) == PLAIN

@@ -77,6 +77,17 @@ class WorktreeChat:
         self.api.SyncWork(worktree_id=self.id, **fields)
         return self.rests(state)
 
+    def restacked_on(self, branch, state):
+        """Waits until its own commits come after that branch's tip, and it is at rest in this state."""
+
+        def is_there(work):
+            tip = self.project.git("rev-parse", branch)
+            floor = work.stack.floor or self.project.git("merge-base", branch, work.branch)
+            return floor == tip and not work.stack.behind and work.state not in _PASSING
+
+        self.until(is_there, f"it to be restacked on {branch}")
+        return self.rests(state)
+
     def push(self, **fields):
         """Checks it first, if need be. It comes to rest ready, with a `failure` if that did not go through."""
         work = self.check() if self.work.state == pb.WORK_STATE_OPEN else self.work

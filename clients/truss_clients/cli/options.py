@@ -47,6 +47,9 @@ TaskId = Annotated[str, typer.Argument(metavar="TASK", help="A card's id, or a u
 WorkId = Annotated[str, typer.Argument(metavar="WORK", help="The id of a worktree, of a chat in it, or of its card.")]
 OwnWorktree = Annotated[bool, typer.Option("--worktree", "-w", help="Give the chat a worktree of its own.")]
 Branch = Annotated[str, typer.Option(metavar="NAME", help="The worktree's branch. Default: named from the title.")]
+StackOn = Annotated[
+    str, typer.Option("--on", metavar="WORK", help="Start on its branch without waiting for its merge, and follow it.")
+]
 Target = Annotated[
     str, typer.Option(metavar="BRANCH", help="What it is merged into. Default: the branch that is checked out.")
 ]

@@ -97,6 +97,7 @@ COMMANDS = Group(
                 "keep-green": "worktree_threads:keep_green",
                 "try": "worktree_reviews:try_out",
                 **{n: f"worktree_merges:{n}" for n in ("check", "sync", "merge", "wait", "stop")},
+                **{n: f"worktree_stacks:{n}" for n in ("stack", "unstack")},
                 **{n: f"worktree_pulls:{n}" for n in ("push", "pr", "refresh")},
                 **{n: f"worktrees:{n}" for n in ("rename", "target", "drop")},
             },

@@ -11,7 +11,7 @@ from truss_clients.tui.choosing import choose_harness, usual_folder
 from truss_clients.tui.dialogs import Form, Pick
 from truss_clients.tui.parts import Part
 
-_CHECKOUT, _NEW_WORKTREE = "checkout", "new worktree"
+_CHECKOUT, _NEW_WORKTREE, _ON_TOP = "checkout", "new worktree", "on top"
 
 
 async def new_session(part: Part, near: Session | None) -> Session | None:
@@ -59,10 +59,13 @@ async def _place(
     shared = store.worktrees.get(near.worktree_id) if near else None
     if shared and (shared.host_id, shared.root) == here:
         places.append((f"In the worktree of “{shared.title}”", shared.id))
+        places.append((f"In a new worktree on top of “{shared.title}”", _ON_TOP))
     place = await part.ask(Pick("Where it works", places))
     if place == _NEW_WORKTREE:
         return await _in_new_worktree(part, request, repository.target)
-    if place and place != _CHECKOUT:
+    if shared and place == _ON_TOP:
+        request.worktree.stack_on = shared.id
+    elif place and place != _CHECKOUT:
         request.worktree.worktree_id = place
     return await _create(part, request) if place else None
 

@@ -845,12 +845,24 @@ class Stack(_message.Message):
     BELOW_TITLE_FIELD_NUMBER: _builtins.int
     BELOW_BRANCH_FIELD_NUMBER: _builtins.int
     BEHIND_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    BELOW_GONE_FIELD_NUMBER: _builtins.int
+    LEAVING_FIELD_NUMBER: _builtins.int
+    FLOOR_FIELD_NUMBER: _builtins.int
     below_id: _builtins.str
     """The worktree that it stands on. Its diff leaves that one's work out."""
     below_title: _builtins.str
     below_branch: _builtins.str
     behind: _builtins.bool
     """That has changed or landed, and this one is yet to be restacked."""
+    refusal: _builtins.str
+    """Why it cannot be merged by itself, as a sentence."""
+    below_gone: _builtins.bool
+    """That was dropped or deleted, so this one waits for a person."""
+    leaving: _builtins.bool
+    """That has landed, or this one was taken off it. The stack ends once it is restacked on its target."""
+    floor: _builtins.str
+    """The commit of that branch after which its own work begins. Empty until it has been prepared."""
     def __init__(
         self,
         *,
@@ -858,10 +870,14 @@ class Stack(_message.Message):
         below_title: _builtins.str = ...,
         below_branch: _builtins.str = ...,
         behind: _builtins.bool = ...,
+        refusal: _builtins.str = ...,
+        below_gone: _builtins.bool = ...,
+        leaving: _builtins.bool = ...,
+        floor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["behind", b"behind", "below_branch", b"below_branch", "below_id", b"below_id", "below_title", b"below_title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["behind", b"behind", "below_branch", b"below_branch", "below_gone", b"below_gone", "below_id", b"below_id", "below_title", b"below_title", "floor", b"floor", "leaving", b"leaving", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

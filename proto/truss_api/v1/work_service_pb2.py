@@ -30,7 +30,7 @@ from truss_api.v1 import task_worktree_pb2 as truss__api_dot_v1_dot_task__worktr
 from truss_api.v1 import work_pb2 as truss__api_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftruss_api/v1/work_service.proto\x12\x0ctruss_api.v1\x1a\x18truss_api/v1/blame.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/session.proto\x1a\x17truss_api/v1/task.proto\x1a truss_api/v1/task_worktree.proto\x1a\x17truss_api/v1/work.proto\"%\n\x0eGetWorkRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\"Y\n\x0fGetWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"c\n\x0fListWorkRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x15\n\rinclude_ended\x18\x04 \x01(\x08\"x\n\x10ListWorkResponse\x12%\n\tworktrees\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Work\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"+\n\x14GetWorkReviewRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\"\xdd\x02\n\x15GetWorkReviewResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12(\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x16.truss_api.v1.Evidence\x12\x37\n\ncomparison\x18\x03 \x01(\x0b\x32#.truss_api.v1.CompareBranchResponse\x12\x14\n\x0chost_problem\x18\x04 \x01(\t\x12=\n\x08overlaps\x18\x05 \x03(\x0b\x32+.truss_api.v1.GetWorkReviewResponse.Overlap\x12.\n\x0c\x66laky_checks\x18\x06 \x03(\x0b\x32\x18.truss_api.v1.FlakyCheck\x1a:\n\x07Overlap\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12\r\n\x05paths\x18\x02 \x03(\t\"o\n\x15MoveToWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12.\n\x08worktree\x18\x03 \x01(\x0b\x32\x1c.truss_api.v1.WorktreeChoice\"b\n\x16MoveToWorktreeResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12&\n\x07session\x18\x02 \x01(\x0b\x32\x15.truss_api.v1.Session\"\\\n\x11UpdateWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\"6\n\x12UpdateWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"L\n\x10\x43heckWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0f\n\x07include\x18\x03 \x03(\t\"5\n\x11\x43heckWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"c\n\x0fSyncWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06rebase\x18\x03 \x01(\x08\x12\x17\n\x0fleave_conflicts\x18\x04 \x01(\x08\"4\n\x10SyncWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"\xb0\x01\n\x13SendWorkBackRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x0c\n\x04note\x18\x04 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x05 \x01(\x08\x12\x14\n\x0cmerge_target\x18\x06 \x01(\x08\x12\x13\n\x0b\x66\x61iled_jobs\x18\x07 \x01(\x08\x12\x12\n\nremark_ids\x18\x08 \x03(\t\"L\n\x14SendWorkBackResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\xd0\x01\n\x10MergeWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\x12\x11\n\tno_checks\x18\x04 \x01(\x08\x12\x0e\n\x06revive\x18\x05 \x01(\x08\x12)\n\x06method\x18\x06 \x01(\x0e\x32\x19.truss_api.v1.MergeMethod\x12\x0f\n\x07message\x18\x07 \x01(\t\x12\x12\n\nwhen_green\x18\x08 \x01(\x08\x12\x10\n\x08pull_url\x18\t \x01(\t\"5\n\x11MergeWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"Z\n\x14MergeTogetherRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12.\n\x06merges\x18\x02 \x03(\x0b\x32\x1e.truss_api.v1.MergeWorkRequest\">\n\x15MergeTogetherResponse\x12%\n\tworktrees\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Work\":\n\x0fStopWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\"4\n\x10StopWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"I\n\x0f\x44ropWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\r\n\x05trash\x18\x03 \x01(\x08\"4\n\x10\x44ropWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"K\n\x0eTryWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x10\n\x08take_out\x18\x03 \x01(\x08\"B\n\x0fTryWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12\r\n\x05paths\x18\x02 \x03(\t2\xc4\x07\n\x0bWorkService\x12\x46\n\x07GetWork\x12\x1c.truss_api.v1.GetWorkRequest\x1a\x1d.truss_api.v1.GetWorkResponse\x12I\n\x08ListWork\x12\x1d.truss_api.v1.ListWorkRequest\x1a\x1e.truss_api.v1.ListWorkResponse\x12X\n\rGetWorkReview\x12\".truss_api.v1.GetWorkReviewRequest\x1a#.truss_api.v1.GetWorkReviewResponse\x12[\n\x0eMoveToWorktree\x12#.truss_api.v1.MoveToWorktreeRequest\x1a$.truss_api.v1.MoveToWorktreeResponse\x12O\n\nUpdateWork\x12\x1f.truss_api.v1.UpdateWorkRequest\x1a .truss_api.v1.UpdateWorkResponse\x12L\n\tCheckWork\x12\x1e.truss_api.v1.CheckWorkRequest\x1a\x1f.truss_api.v1.CheckWorkResponse\x12I\n\x08SyncWork\x12\x1d.truss_api.v1.SyncWorkRequest\x1a\x1e.truss_api.v1.SyncWorkResponse\x12U\n\x0cSendWorkBack\x12!.truss_api.v1.SendWorkBackRequest\x1a\".truss_api.v1.SendWorkBackResponse\x12L\n\tMergeWork\x12\x1e.truss_api.v1.MergeWorkRequest\x1a\x1f.truss_api.v1.MergeWorkResponse\x12I\n\x08StopWork\x12\x1d.truss_api.v1.StopWorkRequest\x1a\x1e.truss_api.v1.StopWorkResponse\x12I\n\x08\x44ropWork\x12\x1d.truss_api.v1.DropWorkRequest\x1a\x1e.truss_api.v1.DropWorkResponse\x12\x46\n\x07TryWork\x12\x1c.truss_api.v1.TryWorkRequest\x1a\x1d.truss_api.v1.TryWorkResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftruss_api/v1/work_service.proto\x12\x0ctruss_api.v1\x1a\x18truss_api/v1/blame.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_api/v1/session.proto\x1a\x17truss_api/v1/task.proto\x1a truss_api/v1/task_worktree.proto\x1a\x17truss_api/v1/work.proto\"%\n\x0eGetWorkRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\"Y\n\x0fGetWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12$\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"c\n\x0fListWorkRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x12\n\nproject_id\x18\x03 \x01(\t\x12\x15\n\rinclude_ended\x18\x04 \x01(\x08\"x\n\x10ListWorkResponse\x12%\n\tworktrees\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Work\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x06\x63ursor\x18\x03 \x01(\x0b\x32\x14.truss_api.v1.Cursor\"+\n\x14GetWorkReviewRequest\x12\x13\n\x0bworktree_id\x18\x01 \x01(\t\"\xdd\x02\n\x15GetWorkReviewResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12(\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x16.truss_api.v1.Evidence\x12\x37\n\ncomparison\x18\x03 \x01(\x0b\x32#.truss_api.v1.CompareBranchResponse\x12\x14\n\x0chost_problem\x18\x04 \x01(\t\x12=\n\x08overlaps\x18\x05 \x03(\x0b\x32+.truss_api.v1.GetWorkReviewResponse.Overlap\x12.\n\x0c\x66laky_checks\x18\x06 \x03(\x0b\x32\x18.truss_api.v1.FlakyCheck\x1a:\n\x07Overlap\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12\r\n\x05paths\x18\x02 \x03(\t\"o\n\x15MoveToWorktreeRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12.\n\x08worktree\x18\x03 \x01(\x0b\x32\x1c.truss_api.v1.WorktreeChoice\"b\n\x16MoveToWorktreeResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12&\n\x07session\x18\x02 \x01(\x0b\x32\x15.truss_api.v1.Session\"\x94\x01\n\x11UpdateWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x0e\n\x06target\x18\x04 \x01(\t\x12\x15\n\x08stack_on\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x12\n\nkeep_below\x18\x06 \x01(\x08\x42\x0b\n\t_stack_on\"6\n\x12UpdateWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"L\n\x10\x43heckWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0f\n\x07include\x18\x03 \x03(\t\"5\n\x11\x43heckWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"c\n\x0fSyncWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06rebase\x18\x03 \x01(\x08\x12\x17\n\x0fleave_conflicts\x18\x04 \x01(\x08\"4\n\x10SyncWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"\xb0\x01\n\x13SendWorkBackRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x12\n\nsession_id\x18\x03 \x01(\t\x12\x0c\n\x04note\x18\x04 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x05 \x01(\x08\x12\x14\n\x0cmerge_target\x18\x06 \x01(\x08\x12\x13\n\x0b\x66\x61iled_jobs\x18\x07 \x01(\x08\x12\x12\n\nremark_ids\x18\x08 \x03(\t\"L\n\x14SendWorkBackResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12\x12\n\nsession_id\x18\x02 \x01(\t\"\xd0\x01\n\x10MergeWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\t\x12\x11\n\tno_checks\x18\x04 \x01(\x08\x12\x0e\n\x06revive\x18\x05 \x01(\x08\x12)\n\x06method\x18\x06 \x01(\x0e\x32\x19.truss_api.v1.MergeMethod\x12\x0f\n\x07message\x18\x07 \x01(\t\x12\x12\n\nwhen_green\x18\x08 \x01(\x08\x12\x10\n\x08pull_url\x18\t \x01(\t\"5\n\x11MergeWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"Z\n\x14MergeTogetherRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12.\n\x06merges\x18\x02 \x03(\x0b\x32\x1e.truss_api.v1.MergeWorkRequest\">\n\x15MergeTogetherResponse\x12%\n\tworktrees\x18\x01 \x03(\x0b\x32\x12.truss_api.v1.Work\":\n\x0fStopWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\"4\n\x10StopWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"I\n\x0f\x44ropWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\r\n\x05trash\x18\x03 \x01(\x08\"4\n\x10\x44ropWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\"K\n\x0eTryWorkRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bworktree_id\x18\x02 \x01(\t\x12\x10\n\x08take_out\x18\x03 \x01(\x08\"B\n\x0fTryWorkResponse\x12 \n\x04work\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Work\x12\r\n\x05paths\x18\x02 \x03(\t2\xc4\x07\n\x0bWorkService\x12\x46\n\x07GetWork\x12\x1c.truss_api.v1.GetWorkRequest\x1a\x1d.truss_api.v1.GetWorkResponse\x12I\n\x08ListWork\x12\x1d.truss_api.v1.ListWorkRequest\x1a\x1e.truss_api.v1.ListWorkResponse\x12X\n\rGetWorkReview\x12\".truss_api.v1.GetWorkReviewRequest\x1a#.truss_api.v1.GetWorkReviewResponse\x12[\n\x0eMoveToWorktree\x12#.truss_api.v1.MoveToWorktreeRequest\x1a$.truss_api.v1.MoveToWorktreeResponse\x12O\n\nUpdateWork\x12\x1f.truss_api.v1.UpdateWorkRequest\x1a .truss_api.v1.UpdateWorkResponse\x12L\n\tCheckWork\x12\x1e.truss_api.v1.CheckWorkRequest\x1a\x1f.truss_api.v1.CheckWorkResponse\x12I\n\x08SyncWork\x12\x1d.truss_api.v1.SyncWorkRequest\x1a\x1e.truss_api.v1.SyncWorkResponse\x12U\n\x0cSendWorkBack\x12!.truss_api.v1.SendWorkBackRequest\x1a\".truss_api.v1.SendWorkBackResponse\x12L\n\tMergeWork\x12\x1e.truss_api.v1.MergeWorkRequest\x1a\x1f.truss_api.v1.MergeWorkResponse\x12I\n\x08StopWork\x12\x1d.truss_api.v1.StopWorkRequest\x1a\x1e.truss_api.v1.StopWorkResponse\x12I\n\x08\x44ropWork\x12\x1d.truss_api.v1.DropWorkRequest\x1a\x1e.truss_api.v1.DropWorkResponse\x12\x46\n\x07TryWork\x12\x1c.truss_api.v1.TryWorkRequest\x1a\x1d.truss_api.v1.TryWorkResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -55,42 +55,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MOVETOWORKTREEREQUEST']._serialized_end=1075
   _globals['_MOVETOWORKTREERESPONSE']._serialized_start=1077
   _globals['_MOVETOWORKTREERESPONSE']._serialized_end=1175
-  _globals['_UPDATEWORKREQUEST']._serialized_start=1177
-  _globals['_UPDATEWORKREQUEST']._serialized_end=1269
-  _globals['_UPDATEWORKRESPONSE']._serialized_start=1271
-  _globals['_UPDATEWORKRESPONSE']._serialized_end=1325
-  _globals['_CHECKWORKREQUEST']._serialized_start=1327
-  _globals['_CHECKWORKREQUEST']._serialized_end=1403
-  _globals['_CHECKWORKRESPONSE']._serialized_start=1405
-  _globals['_CHECKWORKRESPONSE']._serialized_end=1458
-  _globals['_SYNCWORKREQUEST']._serialized_start=1460
-  _globals['_SYNCWORKREQUEST']._serialized_end=1559
-  _globals['_SYNCWORKRESPONSE']._serialized_start=1561
-  _globals['_SYNCWORKRESPONSE']._serialized_end=1613
-  _globals['_SENDWORKBACKREQUEST']._serialized_start=1616
-  _globals['_SENDWORKBACKREQUEST']._serialized_end=1792
-  _globals['_SENDWORKBACKRESPONSE']._serialized_start=1794
-  _globals['_SENDWORKBACKRESPONSE']._serialized_end=1870
-  _globals['_MERGEWORKREQUEST']._serialized_start=1873
-  _globals['_MERGEWORKREQUEST']._serialized_end=2081
-  _globals['_MERGEWORKRESPONSE']._serialized_start=2083
-  _globals['_MERGEWORKRESPONSE']._serialized_end=2136
-  _globals['_MERGETOGETHERREQUEST']._serialized_start=2138
-  _globals['_MERGETOGETHERREQUEST']._serialized_end=2228
-  _globals['_MERGETOGETHERRESPONSE']._serialized_start=2230
-  _globals['_MERGETOGETHERRESPONSE']._serialized_end=2292
-  _globals['_STOPWORKREQUEST']._serialized_start=2294
-  _globals['_STOPWORKREQUEST']._serialized_end=2352
-  _globals['_STOPWORKRESPONSE']._serialized_start=2354
-  _globals['_STOPWORKRESPONSE']._serialized_end=2406
-  _globals['_DROPWORKREQUEST']._serialized_start=2408
-  _globals['_DROPWORKREQUEST']._serialized_end=2481
-  _globals['_DROPWORKRESPONSE']._serialized_start=2483
-  _globals['_DROPWORKRESPONSE']._serialized_end=2535
-  _globals['_TRYWORKREQUEST']._serialized_start=2537
-  _globals['_TRYWORKREQUEST']._serialized_end=2612
-  _globals['_TRYWORKRESPONSE']._serialized_start=2614
-  _globals['_TRYWORKRESPONSE']._serialized_end=2680
-  _globals['_WORKSERVICE']._serialized_start=2683
-  _globals['_WORKSERVICE']._serialized_end=3647
+  _globals['_UPDATEWORKREQUEST']._serialized_start=1178
+  _globals['_UPDATEWORKREQUEST']._serialized_end=1326
+  _globals['_UPDATEWORKRESPONSE']._serialized_start=1328
+  _globals['_UPDATEWORKRESPONSE']._serialized_end=1382
+  _globals['_CHECKWORKREQUEST']._serialized_start=1384
+  _globals['_CHECKWORKREQUEST']._serialized_end=1460
+  _globals['_CHECKWORKRESPONSE']._serialized_start=1462
+  _globals['_CHECKWORKRESPONSE']._serialized_end=1515
+  _globals['_SYNCWORKREQUEST']._serialized_start=1517
+  _globals['_SYNCWORKREQUEST']._serialized_end=1616
+  _globals['_SYNCWORKRESPONSE']._serialized_start=1618
+  _globals['_SYNCWORKRESPONSE']._serialized_end=1670
+  _globals['_SENDWORKBACKREQUEST']._serialized_start=1673
+  _globals['_SENDWORKBACKREQUEST']._serialized_end=1849
+  _globals['_SENDWORKBACKRESPONSE']._serialized_start=1851
+  _globals['_SENDWORKBACKRESPONSE']._serialized_end=1927
+  _globals['_MERGEWORKREQUEST']._serialized_start=1930
+  _globals['_MERGEWORKREQUEST']._serialized_end=2138
+  _globals['_MERGEWORKRESPONSE']._serialized_start=2140
+  _globals['_MERGEWORKRESPONSE']._serialized_end=2193
+  _globals['_MERGETOGETHERREQUEST']._serialized_start=2195
+  _globals['_MERGETOGETHERREQUEST']._serialized_end=2285
+  _globals['_MERGETOGETHERRESPONSE']._serialized_start=2287
+  _globals['_MERGETOGETHERRESPONSE']._serialized_end=2349
+  _globals['_STOPWORKREQUEST']._serialized_start=2351
+  _globals['_STOPWORKREQUEST']._serialized_end=2409
+  _globals['_STOPWORKRESPONSE']._serialized_start=2411
+  _globals['_STOPWORKRESPONSE']._serialized_end=2463
+  _globals['_DROPWORKREQUEST']._serialized_start=2465
+  _globals['_DROPWORKREQUEST']._serialized_end=2538
+  _globals['_DROPWORKRESPONSE']._serialized_start=2540
+  _globals['_DROPWORKRESPONSE']._serialized_end=2592
+  _globals['_TRYWORKREQUEST']._serialized_start=2594
+  _globals['_TRYWORKREQUEST']._serialized_end=2669
+  _globals['_TRYWORKRESPONSE']._serialized_start=2671
+  _globals['_TRYWORKRESPONSE']._serialized_end=2737
+  _globals['_WORKSERVICE']._serialized_start=2740
+  _globals['_WORKSERVICE']._serialized_end=3704
 # @@protoc_insertion_point(module_scope)

@@ -278,10 +278,18 @@ class UpdateWorkRequest(_message.Message):
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    STACK_ON_FIELD_NUMBER: _builtins.int
+    KEEP_BELOW_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
     branch: _builtins.str
     target: _builtins.str
+    stack_on: _builtins.str
+    """Puts it on that worktree, or with an empty one takes it off, and restacks it. It goes with neither of the above, and
+    is also for a card that has not been run.
+    """
+    keep_below: _builtins.bool
+    """When it is taken off one that was dropped or deleted: that one's work stays, as its own."""
     def __init__(
         self,
         *,
@@ -289,12 +297,16 @@ class UpdateWorkRequest(_message.Message):
         worktree_id: _builtins.str = ...,
         branch: _builtins.str = ...,
         target: _builtins.str = ...,
+        stack_on: _builtins.str | None = ...,
+        keep_below: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_stack_on", b"_stack_on", "stack_on", b"stack_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "request_id", b"request_id", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_stack_on", b"_stack_on", "branch", b"branch", "keep_below", b"keep_below", "request_id", b"request_id", "stack_on", b"stack_on", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__stack_on: _TypeAlias = _typing.Literal["stack_on"]  # noqa: Y015
+    _WhichOneofArgType__stack_on: _TypeAlias = _typing.Literal["_stack_on", b"_stack_on"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stack_on) -> _WhichOneofReturnType__stack_on | None: ...
 
 Global___UpdateWorkRequest: _TypeAlias = UpdateWorkRequest  # noqa: Y015
 

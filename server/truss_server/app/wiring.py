@@ -3,7 +3,7 @@
 from truss_server.board import chat_events, comparisons, leases
 from truss_server.board import hooks as board
 from truss_server.board import rows as tasks
-from truss_server.board.board import send_back, settle
+from truss_server.board.board import restacked, send_back, settle
 from truss_server.chat import hooks as chat
 from truss_server.chat.approvals import questions
 from truss_server.chat.approvals import rules as approvals
@@ -32,13 +32,21 @@ from truss_server.work.previews import following as preview_terms
 from truss_server.work.previews import rows as previews
 from truss_server.work.pulls import keep_green
 from truss_server.work.rows import checkout_of, find_worktree_id
+from truss_server.work.stacks import following as stacks
 
 HANDLERS = dict(
     [
         # So that nothing derived is ever out of step.
         write_ending.runs(
             questions.prompt_with_answers,
-            until_quiet(following.follow, opinions.follow, chat_events.follow, keep_green.follow, preview_terms.follow),
+            until_quiet(
+                following.follow,
+                opinions.follow,
+                chat_events.follow,
+                keep_green.follow,
+                stacks.follow,
+                preview_terms.follow,
+            ),
             feed.follow_changes,
         ),
         subject_of.runs(subjects.subject_of),
@@ -82,6 +90,7 @@ HANDLERS = dict(
             following.chat_deleting, opinions.chat_deleting, budgets.remove_own, feed.forget_title, comments.forget_chat
         ),
         work.send_card_back.runs(send_back),
+        work.card_restacked.runs(restacked),
         work.level_of_run.runs(tasks.level_of_run),
         work.goal_of_card.runs(comparisons.goal_of_card),
         work.comparison_changed.runs(comparisons.show),

@@ -38,6 +38,7 @@ async def confine_draft(db: Reader, draft: rpc.TaskDraft, caller: Token) -> rpc.
     if draft.ticket:
         require_operator(caller)
     await _check_order(db, list(draft.dependencies), caller)
+    await _check_order(db, [draft.stack_on] if draft.stack_on else [], caller)
     if caller.session_id:
         own.project_id = (await session_of(db, caller)).project_id
     return own

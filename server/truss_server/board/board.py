@@ -43,6 +43,13 @@ async def send_back(tx: Transaction, task_id: str, review: str, merge_target: bo
     await settle(tx)
 
 
+async def restacked(tx: Transaction, task_id: str) -> None:
+    if await is_card(tx, task_id):
+        async with working_on(tx, task_id):
+            pass  # saving it shows what its worktree now says
+        await settle(tx)
+
+
 async def _lease_queued(tx: Transaction, capacity: Capacity) -> None:
     """In the order of the column. A card that cannot start does not hold up those behind it."""
     queued = await TASKS.select(tx, "state = ?", pb.TASK_STATE_QUEUED)

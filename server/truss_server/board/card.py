@@ -22,6 +22,7 @@ from truss_server.core.fields import picked
 from truss_server.core.names import one_line
 from truss_server.work.blame import waiting
 from truss_server.work.machine import WorktreeMachine
+from truss_server.work.stacking import is_stacked
 from truss_server.work.states import OCCUPIED, ON_ITS_WAY
 from truss_server.work.steps import REASON_CHARACTERS
 
@@ -322,7 +323,7 @@ class CardMachine:
         self._halt(pb.CARD_STATE_STARTED)
         self.card.outside_time.FromDatetime(self.work.now)
         worktree.card.outside = True
-        worktree.workspace = workspace
+        worktree.workspace = task_pb2.WORKSPACE_WORKTREE if is_stacked(worktree) else workspace
         self.work.place(worktree.host_id)
         self.work.prepare()
 

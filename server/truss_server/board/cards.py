@@ -17,9 +17,10 @@ from truss_server.board.view import split
 from truss_server.core.names import required_name
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.projects.rows import PROJECTS
-from truss_server.work import names
+from truss_server.work import names, stacking
 from truss_server.work.from_pull import require_unfollowed
 from truss_server.work.jobs import CARD_BRANCHES
+from truss_server.work.stacks import choosing
 from truss_server.work.worktree_pb2 import Worktree
 
 DRAFT_BYTES = 256 * limits.KIB
@@ -59,6 +60,8 @@ async def create(
     if start:
         parts.worktree.MergeFrom(start)
         await require_unfollowed(tx, start.pull.url)
+    if draft.stack_on:
+        choosing.start_on(parts.worktree, await choosing.find_lower(tx, draft.stack_on, task.target))
     if draft.branch:
         await names.require_own_branch(tx, parts.worktree)
     await _depend(tx, parts.card, draft.dependencies)
@@ -87,6 +90,7 @@ async def update(tx: Transaction, task: Task, request: rpc.UpdateTaskRequest, ac
         if "checks" in given:
             worktree.checks[:] = _checks(request.checks.values)
         target = names.target_name(request.target) if "target" in given else task.target
+        stacking.require_same_target(worktree, target)
         if target != task.target:
             machine.work.retarget(target)
         elif worktree.checks != task.checks:
@@ -143,8 +147,9 @@ async def _depend(tx: Transaction, card: Card, prefixes: Iterable[str]) -> None:
         other = unvisited.pop()
         if other.id == card.id:
             raise TrussError(Reason.INVALID, "That would make the card wait for itself.")
-        unvisited += [await TASKS.find(tx, each) for each in other.dependencies if each not in seen]
-        seen.update(other.dependencies)
+        awaited = {*other.dependencies, "" if other.stack.leaving else other.stack.below_id} - seen
+        unvisited += [found for each in awaited if (found := await TASKS.get(tx, each))]
+        seen.update(awaited)
     card.dependencies[:] = needed
     await set_waiting(tx, card)
 

@@ -63,6 +63,7 @@ async def create(tx: Transaction, home: Task, draft: TaskDraft, template: ChainT
         own.brief.prompt = f"{draft.brief.prompt or goal}\n\n{part.strip()}"
         if made:
             own.dependencies[:] = [made[-1].id]
+            own.stack_on = ""
         home.chain.CopyFrom(ChainLink(chain_id=chain_id, role=name, step=step, steps=len(template.roles)))
         made.append(await cards.create(tx, home, own, creator, planned=True))
     return made

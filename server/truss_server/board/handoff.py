@@ -13,6 +13,9 @@ commits your work and runs the checks, and then a person reviews it."""
 _EXTERNAL = """\
 Work in `{folder}` on the branch `{branch}`, and commit there. Do not merge it. When it is finished, run
 `trussctl task ready {id}`: Truss runs the checks, and then a person reviews it."""
+_STACKED = """\
+It stands on `{branch}`, whose work is not merged yet and is reviewed apart. Build on that, and leave its commits as
+they are: Truss restacks this branch when they change."""
 _REPORTING = """\
 `trussctl agent verify` runs the checks now. `trussctl agent blocked "WHY"` hands the card to a person, and
 `trussctl agent done "SUMMARY"` leaves a summary for the reviewer."""
@@ -34,6 +37,7 @@ def brief(task: Task) -> str:
         or "The goal is met. This card has no checks, so say how you made sure.",
         "Follow-up notes": given.follow_up_notes or "End by listing what you left for later.",
         "From the review": task.feedback,
+        "What it builds on": _STACKED.format(branch=below) if (below := _below_branch(task)) else "",
         "How to work": how.format(branch=task.branch, folder=task.folder or task.root, id=task.id)
         + f"\n\n{_REPORTING}",
     }
@@ -50,4 +54,9 @@ def rejected(failure: str) -> str:
 
 def merging_in(task: Task) -> str:
     done = "has been" if task.dispatch.harness else "must be"
-    return f"`{task.target}` {done} merged into this branch. Resolve any conflicts, and mend whatever that breaks."
+    branch = _below_branch(task) or task.target
+    return f"`{branch}` {done} merged into this branch. Resolve any conflicts, and mend whatever that breaks."
+
+
+def _below_branch(task: Task) -> str:
+    return "" if task.stack.leaving else task.stack.below_branch

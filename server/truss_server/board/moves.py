@@ -99,6 +99,8 @@ def refusal(task: Task, action: pb.TaskAction.ValueType) -> str:
         return "Its work would go with its runner. Stop it first."
     if task.waiting_for and action in _NEED_DEPENDENCIES:
         return waiting_words(task.waiting_for)
+    if action == pb.TASK_ACTION_COMPLETE and task.HasField("stack"):
+        return task.stack.refusal
     if action == pb.TASK_ACTION_COMPLETE and task.pull.state == PULL_STATE_OPEN and not task.pull.may_turn_green:
         return task.pull.refusal
     if action in (pb.TASK_ACTION_VERIFY, pb.TASK_ACTION_SEND_BACK) and not task.job_count:

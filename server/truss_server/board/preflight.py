@@ -15,6 +15,7 @@ from truss_server.board import cards, hooks
 from truss_server.chat.sessions.children import level_under, mode_under
 from truss_server.chat.sessions.rows import session_of
 from truss_server.core.auth.agents import identity
+from truss_server.core.fields import picked
 from truss_server.core.store.database import Database
 from truss_server.fleet.harnesses.service import usable_harness
 from truss_server.fleet.hosts.links import Links
@@ -23,6 +24,7 @@ from truss_server.fleet.projects.levels import check_level, require_level
 from truss_server.fleet.projects.rows import PROJECTS
 from truss_server.work import from_pull, names
 from truss_server.work.rows import WORKTREES
+from truss_server.work.stacks.choosing import find_lower
 from truss_server.work.worktree_pb2 import Worktree
 
 
@@ -37,6 +39,8 @@ async def locate(database: Database, links: Links, draft: TaskDraft) -> tuple[Ta
     """A card's host, root and target, and its repository's origin."""
     limits.check_size("The card", draft.ByteSize(), cards.DRAFT_BYTES)
     target = draft.target and names.target_name(draft.target)
+    if draft.stack_on:
+        return await _beside_lower(database, draft), ""
     async with database.read() as db:
         host_id, folder = (await find_host(db, draft.host_id)).id, draft.folder
         if draft.project_id:
@@ -55,6 +59,14 @@ async def locate(database: Database, links: Links, draft: TaskDraft) -> tuple[Ta
     home = Task(host_id=host_id, root=found.root, subfolder=found.subfolder, target=found.target)
     home.project_checks[:] = found.checks
     return home, found.origin
+
+
+async def _beside_lower(database: Database, draft: TaskDraft) -> Task:
+    async with database.read() as db:
+        lower = await find_lower(db, draft.stack_on, draft.target)
+        if draft.project_id and (await PROJECTS.find(db, draft.project_id)).id != lower.project_id:
+            raise TrussError(Reason.INVALID, "The worktree to stack it on is of another project.")
+    return Task(**picked(lower, ("host_id", "root", "subfolder", "target", "project_checks")))
 
 
 async def resolve(database: Database, links: Links, task: Task, asked: Dispatch, caller: Token) -> Dispatch:
@@ -86,6 +98,8 @@ async def resolve(database: Database, links: Links, task: Task, asked: Dispatch,
         raise TrussError(
             Reason.UNSUPPORTED, "Somebody else's pull request is kept out of your checkout. Use a worktree."
         )
+    if task.HasField("stack") and asked.workspace == pb.WORKSPACE_CHECKOUT:
+        raise TrussError(Reason.UNSUPPORTED, "A stacked card runs in a worktree, where Truss can restack it.")
     away = dispatch.host_id != task.host_id
     if away and asked.workspace == pb.WORKSPACE_CHECKOUT:
         raise TrussError(Reason.UNSUPPORTED, "On a host that does not merge it, a card runs in a worktree.")

@@ -13,6 +13,8 @@ from truss_server.chat.hooks import spent_budget
 from truss_server.core.store.transaction import Reader
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.levels import level_on, refusal
+from truss_server.work import stacking
+from truss_server.work.rows import WORKTREES
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Capacity:
         """A sentence, or nothing. The cheapest and commonest come first."""
         if task.waiting_for:
             return f"It starts by itself once {awaited(task.waiting_for)} merged."
+        if task.HasField("stack") and (why := stacking.why_not_begun(await WORKTREES.find(db, task.id))):
+            return why
         if len(self.at_work) >= self.limits.max_running:
             advice = "`trussctl task limits --running` raises that."
             return f"{_at_most(self.limits.max_running)} {advice}"

@@ -11,6 +11,7 @@ from truss_server.board.saving import working_on
 from truss_server.core.store.paging import Listing
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.work.rows import WORKTREES
+from truss_server.work.stacks.choosing import start_beside
 from truss_server.work.worktree_pb2 import Worktree
 
 MOST_ATTEMPTS = 8
@@ -40,8 +41,9 @@ async def start(tx: Transaction, task: Task, dispatches: Sequence[Dispatch], act
         raise TrussError(
             Reason.MOVE_REFUSED, f"It goes on with {worktree.pull.label}, which has one branch. Run it once."
         )
-    issues = Worktree(issues=worktree.issues)
-    attempts = [await cards.create(tx, home, draft, actor, planned=True, start=issues) for _ in dispatches]
+    shared = Worktree(issues=worktree.issues)
+    start_beside(shared, worktree)
+    attempts = [await cards.create(tx, home, draft, actor, planned=True, start=shared) for _ in dispatches]
     async with working_on(tx, task.id, actor) as machine:
         machine.race([each.id for each in attempts])
     for attempt, dispatch in zip(attempts, dispatches, strict=True):

@@ -19,6 +19,7 @@ from truss_server.board import handoff
 from truss_server.board.card_pb2 import Run
 from truss_server.core.names import one_line
 from truss_server.work.machine import WorktreeMachine
+from truss_server.work.stacking import is_stacked
 from truss_server.work.steps import REASON_CHARACTERS
 from truss_server.work.worktree_pb2 import Asked
 
@@ -226,6 +227,8 @@ class RunMachine:
         lease.renew_time.FromDatetime(self._now)
         run.lease.CopyFrom(lease)
         run.dispatch.host_id = host_id
+        if is_stacked(worktree):  # it may have been put there since it was dispatched
+            run.dispatch.workspace = task_pb2.WORKSPACE_WORKTREE
         worktree.workspace = run.dispatch.workspace
         worktree.card.outside = False
         self._work.place(host_id, on_runner=bool(run.dispatch.pool_id))

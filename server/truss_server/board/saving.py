@@ -16,6 +16,7 @@ from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.work import saving as worktrees
 from truss_server.work.pulls import pushing
+from truss_server.work.stacks.following import done_without_a_merge
 
 ACTOR = "the board"
 
@@ -64,6 +65,8 @@ async def _let_go(tx: Transaction, machine: CardMachine) -> None:
     if machine.parts.worktree.workspace != pb.WORKSPACE_WORKTREE:  # the checkout is the person's again
         await worktrees.let_chats_go(tx, machine.card.id)
     await refresh_dependents(tx, machine.card.id)
+    if machine.card.race.winner_id:
+        await done_without_a_merge(tx, machine.card.id)
 
 
 async def _attempts(db: Reader, race: pb.Race) -> list[Task]:

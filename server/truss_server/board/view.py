@@ -10,6 +10,7 @@ from truss_server.board.card_pb2 import Card, Run
 from truss_server.board.moves import derive, waiting_words
 from truss_server.core.fields import picked
 from truss_server.work.pull_view import issues_of, pull_of
+from truss_server.work.stacking import stack_of
 from truss_server.work.view import ending_words
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -69,7 +70,7 @@ def task_of(parts: Parts) -> Task:
     if card.state in OVER:
         task.MergeFrom(Task(**picked(card, KEPT)))
     else:
-        task.MergeFrom(Task(**picked(worktree, RESULT)))
+        task.MergeFrom(Task(stack=stack_of(worktree), **picked(worktree, RESULT)))
         task.pushing = worktree.state == work_pb2.WORK_STATE_PUSHING
         task.agent_busy = run.agent_busy if worktree.card.leased else worktree.agent_busy
     # The target may show a merge, and so end the card, before its pull request does.

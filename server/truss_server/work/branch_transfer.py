@@ -14,7 +14,7 @@ from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links, path_for
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.rows import root_of
-from truss_server.work import names
+from truss_server.work import names, stacking
 from truss_server.work.jobs import other_host_id
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
@@ -40,6 +40,8 @@ async def fetch_pack(
         host_id=source, repository=repository, branches=[worktree.branch], target=target, haves=request.haves
     )
     if target:
+        if stacking.below_id(worktree):
+            asked.branches.append(worktree.footing.below_branch)
         asked.followed.worktree_id = worktree.id
         asked.followed.push.CopyFrom(worktree.push)
         asked.followed.pull.CopyFrom(worktree.pull)
@@ -69,7 +71,15 @@ async def deliver_branch(database: Database, links: Links, request: DeliverBranc
         branch=worktree.branch,
         shared=request.shared,
     )
-    return (await links.ask(host, asked, work.CollectBranchResponse)).tip
+    tip = (await links.ask(host, asked, work.CollectBranchResponse)).tip
+
+    async def note(tx: Transaction) -> None:
+        async with changing(tx, worktree.id) as machine:
+            machine.worktree.tip = tip
+
+    if tip != worktree.tip:
+        await database.write(note)
+    return tip
 
 
 async def _rename(database: Database, links: Links, worktree: Worktree, host: Host, name: str) -> None:

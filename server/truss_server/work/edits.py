@@ -8,7 +8,7 @@ from truss_server.core.store.database import Database
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.fleet.projects.rows import root_of
-from truss_server.work import names
+from truss_server.work import names, stacking
 from truss_server.work.jobs import branch_hosts
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.pull_gate import leads_to
@@ -27,6 +27,7 @@ async def on_its_hosts(database: Database, links: Links, request: UpdateWorkRequ
         wanted.target = names.target_name(request.target or worktree.target)
         await names.require_own_branch(db, wanted)
         _require_same_base(worktree, wanted.target)
+        stacking.require_same_target(worktree, wanted.target)
         hosts = [await HOSTS.find(db, host_id) for host_id in branch_hosts(worktree)]
         roots = [await root_of(db, worktree.project_id, host.id) for host in hosts]
     for host in hosts:  # so that none is renamed unless all can be

@@ -7,12 +7,15 @@ from truss_server.core.fields import picked
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.work.pull_gate import went_astray
+from truss_server.work.stacking import bases_of
 from truss_server.work.states import ENDED, has_open_pull
 from truss_server.work.worktree_pb2 import Worktree
 
 
 def followed_of(worktree: Worktree) -> Followed:
     followed = Followed(worktree_id=worktree.id, **picked(worktree, ("root", "branch", "target", "push", "pull")))
+    if bases := bases_of(worktree):
+        followed.bases.CopyFrom(bases)
     if went_astray(worktree.pull):  # so that its host looks for another
         followed.ClearField("pull")
     return followed
@@ -39,4 +42,4 @@ def _is_followed(worktree: Worktree) -> bool:
 def _bearings(worktree: Worktree) -> tuple[object, ...]:
     """The host knows the rest of the pull request before the hub does."""
     place = worktree.host_id, worktree.root, worktree.branch, worktree.target
-    return *place, worktree.push, worktree.pull.url, worktree.pull.state
+    return *place, worktree.push, worktree.pull.url, worktree.pull.state, bases_of(worktree)

@@ -12,3 +12,5 @@ level_of_run = Hook[Reader, [str], Level]()
 goal_of_card = Hook[Reader, [str], str]()
 # The comparison of the race of the card with this id has changed.
 comparison_changed = Hook[Transaction, [str], None]()
+# The card with this id has not been run, and what it stands on has changed.
+card_restacked = Hook[Transaction, [str], None]()

@@ -5,6 +5,7 @@ from truss_api.v1 import work_pb2 as pb
 from truss_link.job_pb2 import Job
 from truss_server.core.fields import picked
 from truss_server.core.names import printable
+from truss_server.work import stacking
 from truss_server.work.proof import proof_of
 from truss_server.work.states import has_open_pull
 from truss_server.work.worktree_pb2 import Worktree
@@ -149,6 +150,8 @@ class Jobs:
             checks=worktree.checks,
             pushed=worktree.push if worktree.HasField("push") else None,
             foreign=worktree.foreign,
+            below=stacking.below_of(worktree),
+            bases=stacking.bases_of(worktree),
         )
         job.MergeFrom(facts)
         # A merge goes the way that its word was given for, whatever has become of the pull request since.

@@ -20,7 +20,7 @@ from truss_api.v1.task_pb2 import Evidence, PendingJob
 from truss_link import job_pb2 as link
 from truss_link.job_pb2 import JobOutcome, Standing
 from truss_server.core.names import one_line
-from truss_server.work import gate
+from truss_server.work import gate, stacking
 from truss_server.work.blame import waiting
 from truss_server.work.jobs import branch_hosts, commits_for_it, other_host_id
 from truss_server.work.merge_steps import MergeSteps
@@ -75,6 +75,8 @@ class WorktreeMachine(MergeSteps, PullSteps):
         if waiting.waits_on_target(self.worktree) and not leave_conflicts:
             self.worktree.synced_for = waiting.hopeful_tip(self.worktree)
             self.worktree.asked.then_check = self.worktree.HasField("card")
+        elif was_ready and stacking.is_stacked(self.worktree):
+            self.worktree.asked.then_check = True
         self._start(pb.WORK_STATE_SYNCING, self._folder_host_id)
 
     def check(self, include: Sequence[str] = ()) -> None:
@@ -124,7 +126,9 @@ class WorktreeMachine(MergeSteps, PullSteps):
 
     def retarget(self, target: str) -> None:
         self.worktree.target = target
-        self.worktree.fork_point = self.worktree.merged_in = self.worktree.known_base = ""
+        self.worktree.merged_in = self.worktree.known_base = ""
+        if not stacking.is_stacked(self.worktree):
+            self.worktree.fork_point = ""
         self.redefined()
         if not self.worktree.HasField("job") and self.worktree.folder:
             self.jobs.end_watch(self.worktree.folder_host_id)  # any job tells its host the target
@@ -174,6 +178,8 @@ class WorktreeMachine(MergeSteps, PullSteps):
             self._notice_loss()
             return
         worktree.status.CopyFrom(standing.status)
+        if worktree.folder_host_id == worktree.host_id:  # another host's commits count once they are delivered
+            worktree.tip = standing.status.commit
         worktree.merged_in = standing.merged_in
         worktree.target_tip = standing.target_tip
         if standing.branch not in ("", worktree.branch):
@@ -300,6 +306,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             notes, review = worktree.opinion_notes, outcome.review
             notes.reviewer, notes.most_rounds = review.reviewer, review.rounds
             notes.seconds, notes.setup = review.seconds, review.setup
+        stacking.take_outcome(worktree, outcome)
         match worktree.state:
             case pb.WORK_STATE_PREPARING:
                 self._prepared(outcome)
@@ -334,16 +341,18 @@ class WorktreeMachine(MergeSteps, PullSteps):
         worktree = self.worktree
         was_ready = worktree.asked.was_ready and not worktree.agent_busy
         then_check = worktree.asked.then_check and not worktree.agent_busy
+        has_new_base = then_check and worktree.fork_point != worktree.verification.base
         worktree.ClearField("asked")
         if not outcome.failure:
+            worktree.tip = outcome.commit
             worktree.known_head = worktree.pull.head_commit
         if outcome.failure:
             state = pb.WORK_STATE_READY if was_ready else pb.WORK_STATE_OPEN
             self._fail(state, outcome.failure, outcome.cause, outcome.paths)
             worktree.failure.conflicts_with = outcome.conflicts_with
-        elif was_ready and outcome.commit == worktree.verification.commit:
+        elif was_ready and outcome.commit == worktree.verification.commit and not has_new_base:
             self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
-        elif (was_ready or then_check) and worktree.HasField("card"):
+        elif then_check or (was_ready and worktree.HasField("card")):
             self.check()
         else:
             self._enter(pb.WORK_STATE_OPEN, " ".join(outcome.warnings))
@@ -354,6 +363,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
         worktree.verification.time.FromDatetime(self.now)
         worktree.retries = outcome.retries
         if outcome.commit:
+            worktree.tip = outcome.commit
             worktree.remote, worktree.forge_name = outcome.remote, outcome.forge_name
         self._note_head()
         if worktree.state != pb.WORK_STATE_CHECKING:

@@ -22,6 +22,8 @@ async def plan(planner: WorktreePlaces, request: MoveToWorktreeRequest) -> tuple
     async with planner.database.read() as db:
         chat = await _movable(db, request.session_id)
         host = await HOSTS.find(db, chat.host_id)
+    if request.worktree.stack_on:
+        raise TrussError(Reason.INVALID, "Move the chat first, and then put its worktree on the other.")
     choice = WorktreeChoice(branch=request.worktree.branch, target=request.worktree.target)
     return chat.id, *await planner.plan(host, chat.folder, choice, chat.title)
 

@@ -32,6 +32,7 @@ from truss_server.fleet.projects.rows import PROJECTS, project_at
 from truss_server.work import from_pull, names, saving
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORKTREES, find_worktree, worktree_round
+from truss_server.work.stacks import choosing
 from truss_server.work.worktree_pb2 import Asked, Worktree
 
 
@@ -66,11 +67,20 @@ class WorktreePlaces:
         return place
 
     async def in_worktree(self, host: Host, folder: str, choice: WorktreeChoice, title: str) -> Place:
+        if choice.stack_on and (choice.worktree_id or choice.start_point):
+            raise TrussError(Reason.INVALID, "A stacked worktree is a new one, and starts from the one below it.")
         if choice.worktree_id:
             return partial(_share, choice.worktree_id)
-        worktree, planned = await self.plan(host, folder, choice, one_line(title) or title_from(choice.prompt))
+        title = one_line(title) or title_from(choice.prompt)
+        if choice.stack_on:
+            lower_id, worktree, planned = await self._plan_stacked(host, choice, title)
+        else:
+            lower_id = ""
+            worktree, planned = await self.plan(host, folder, choice, title)
 
         async def place(tx: Transaction, chat: Session) -> None:
+            if lower_id:
+                choosing.start_on(worktree, await choosing.find_lower(tx, lower_id, worktree.target))
             await create(tx, worktree, planned, Asked())
             await _join(tx, chat, worktree)
             await _remember_choice(tx, chat)
@@ -91,12 +101,26 @@ class WorktreePlaces:
         # Its files are as little the person's own as the source's were.
         worktree.foreign = old.foreign
         worktree.by_outsider = old.by_outsider
+        choosing.start_beside(worktree, old)
 
         async def place(tx: Transaction, chat: Session) -> None:
             await create(tx, worktree, planned, Asked(snapshot=found.snapshot, forked_session_id=chat.id))
             await _join(tx, chat, worktree)
 
         return place
+
+    async def _plan_stacked(
+        self, host: Host, choice: WorktreeChoice, title: str
+    ) -> tuple[str, Worktree, PlanWorktreeResponse]:
+        """As `plan`, after the id of the one below. It is merged in the same checkout as that."""
+        async with self.database.read() as db:
+            lower = await choosing.find_lower(db, choice.stack_on, choice.target)
+            merger = await HOSTS.find(db, lower.host_id)
+        await choosing.require_commit(self.database, self.links, lower)
+        own = WorktreeChoice(branch=choice.branch, target=lower.target)
+        worktree, planned = await self._plan_on(host, merger, lower.root, own, title)
+        worktree.subfolder = lower.subfolder
+        return lower.id, worktree, planned
 
     async def _plan_from_any(
         self, host: Host, merger: Host, old: Worktree, commits: Sequence[str], title: str

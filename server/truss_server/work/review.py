@@ -6,6 +6,7 @@ from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.fleet.hosts.rows import find_host
+from truss_server.work import stacking
 from truss_server.work.states import ENDED
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -61,4 +62,11 @@ async def compare(
     request = CompareBranchRequest(
         host_id=host.id, root=worktree.root, branch=worktree.branch, target=worktree.target, commit=commit, base=base
     )
-    return await links.ask(host, request, CompareBranchResponse)
+    if not stacking.is_stacked(worktree):
+        return await links.ask(host, request, CompareBranchResponse)
+    request.base = base or worktree.fork_point
+    found = await links.ask(host, request, CompareBranchResponse)
+    # How it stands with its target is the concern of the one below.
+    found.behind = 0
+    found.ClearField("conflicts")
+    return found

@@ -19,6 +19,7 @@ def columns_of(worktree: Worktree) -> dict[str, object]:
         "folder_host_id": worktree.folder_host_id,
         "job_host_id": worktree.job.host_id,
         "tidying": bool(worktree.tidy_job_id),
+        "below_id": worktree.footing.below_id,
     }
 
 
@@ -29,7 +30,7 @@ WORK = View[Work](
 )
 
 
-async def find_worktree(db: Reader, prefix: str) -> Worktree:
+async def find_worktree(db: Reader, prefix: str, *, begun: bool = True) -> Worktree:
     """By the start of its own id, which is its card's too, or of that of a chat in it."""
     chats = "SELECT id, worktree_id FROM sessions WHERE id >= ?1 AND id < ?2 LIMIT 2"
     own = "SELECT id FROM worktrees WHERE id >= ?1 AND id < ?2 LIMIT 1"
@@ -43,7 +44,7 @@ async def find_worktree(db: Reader, prefix: str) -> Worktree:
             raise TrussError(Reason.NOT_FOUND, f"That chat works in the checkout. {advice}")
         prefix = chat.worktree_id
     worktree = await WORKTREES.find(db, prefix)
-    if not worktree.state:
+    if begun and not worktree.state:
         raise TrussError(Reason.NOT_FOUND, f"That card has no worktree yet. Run `trussctl task run {worktree.id[:8]}`.")
     return worktree
 

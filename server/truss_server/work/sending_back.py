@@ -10,7 +10,7 @@ from truss_api.v1.work_service_pb2 import SendWorkBackRequest
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Reader, Transaction
-from truss_server.work import comments, forge_jobs, hooks, prompts, pull_prompts, threads
+from truss_server.work import comments, forge_jobs, hooks, prompts, pull_prompts, stacking, threads
 from truss_server.work.rows import find_worktree, fittest_chat
 from truss_server.work.saving import changing
 from truss_server.work.states import Action, require
@@ -36,7 +36,7 @@ async def send_back(tx: Transaction, request: SendWorkBackRequest, actor: str) -
         async with changing(tx, worktree.id) as machine:
             require(worktree, Action.SYNC)
             machine.sync(leave_conflicts=True)
-        parts.append(prompts.merged_in(worktree.failure.conflicts_with or worktree.target))
+        parts.append(prompts.merged_in(worktree.failure.conflicts_with or stacking.below_name(worktree)))
     await turns.enqueue(tx, chat.id, _joined(parts), ())
     await turns.advance(tx, chat.id)
     return chat.id

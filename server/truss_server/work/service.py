@@ -24,6 +24,7 @@ from truss_server.work.pulls import refreshing
 from truss_server.work.rows import WORK, chats_in, find_worktree
 from truss_server.work.saving import changing
 from truss_server.work.sending_back import send_back
+from truss_server.work.stacks import choosing
 from truss_server.work.states import Action, require
 from truss_server.work.view import work_of
 
@@ -68,6 +69,12 @@ class WorkService(Service):
     async def UpdateWork(self, request: rpc.UpdateWorkRequest, caller: Token) -> rpc.UpdateWorkResponse:
         if earlier := await self.earlier_answer(request, rpc.UpdateWorkResponse):
             return earlier
+        if request.HasField("stack_on"):
+
+            async def restack(tx: Transaction) -> rpc.UpdateWorkResponse:
+                return rpc.UpdateWorkResponse(work=work_of(await choosing.change(tx, request)))
+
+            return await self.once(request, caller, rpc.UpdateWorkResponse, restack)
         wanted = await edits.on_its_hosts(self.database, self.links, request)
         return await self._act(request, caller, rpc.UpdateWorkResponse, lambda machine: edits.apply(machine, wanted))
 

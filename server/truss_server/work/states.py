@@ -6,6 +6,7 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.pull_pb2 import PULL_STATE_OPEN
 from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
+from truss_server.work import stacking
 from truss_server.work.worktree_pb2 import Worktree
 
 AT_REST = {pb.WORK_STATE_OPEN, pb.WORK_STATE_READY}
@@ -99,7 +100,9 @@ def refusal(worktree: Worktree, action: Action) -> str:
         return "It is somebody else's pull request, whose settings would count in your checkout. Try it in its folder."
     if action in (Action.SYNC, Action.EDIT, Action.PUSH, Action.DROP) and worktree.card.leased:
         return f"Its card is under way. Stop it first with `trussctl task stop {worktree.id[:8]}`."
-    return ""
+    if action is Action.PUSH:
+        return stacking.why_not_pushed(worktree)
+    return stacking.why_not_merged(worktree) if action is Action.MERGE else ""
 
 
 def _why_not_stop(worktree: Worktree) -> str:

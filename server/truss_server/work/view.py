@@ -3,7 +3,7 @@
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.work_pb2 import Work, WorkFailure
 from truss_server.core.fields import picked
-from truss_server.work import pull_view
+from truss_server.work import pull_view, stacking
 from truss_server.work.blame import waiting
 from truss_server.work.states import AT_REST, ENDED, MERGING, changed_since_checked, has_lost_its_folder
 from truss_server.work.worktree_pb2 import Worktree
@@ -26,7 +26,7 @@ _SUMMARIES = {
 
 
 def work_of(worktree: Worktree) -> Work:
-    work = Work(**picked(worktree, _SHOWN_AS_STORED))
+    work = Work(stack=stacking.stack_of(worktree), **picked(worktree, _SHOWN_AS_STORED))
     work.folder = worktree.folder or ("" if worktree.state in ENDED else worktree.planned_folder)
     work.checks.extend(worktree.checks or worktree.project_checks)
     work.task_id = worktree.id if worktree.HasField("card") else ""
@@ -42,7 +42,9 @@ def work_of(worktree: Worktree) -> Work:
         work.opinion.CopyFrom(worktree.opinion.shown)
     work.reason = ending_words(worktree) if worktree.state in ENDED else worktree.reason
     if worktree.state in AT_REST:
-        work.summary, step = _at_rest(worktree)
+        work.summary, step = stacking.standing(worktree, *_at_rest(worktree))
+    elif worktree.state == pb.WORK_STATE_SYNCING and stacking.is_stacked(worktree):
+        work.summary, step = "Restacking", pb.NEXT_STEP_UNSPECIFIED
     elif has_lost_its_folder(worktree):
         work.summary, step = "Has no folder", pb.NEXT_STEP_SYNC
     else:

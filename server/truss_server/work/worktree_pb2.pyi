@@ -317,6 +317,94 @@ class OpinionNotes(_message.Message):
 Global___OpinionNotes: _TypeAlias = OpinionNotes  # noqa: Y015
 
 @_typing.final
+class Footing(_message.Message):
+    """A worktree's place on another."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BELOW_ID_FIELD_NUMBER: _builtins.int
+    BELOW_TITLE_FIELD_NUMBER: _builtins.int
+    BELOW_BRANCH_FIELD_NUMBER: _builtins.int
+    BELOW_GONE_FIELD_NUMBER: _builtins.int
+    LEAVING_FIELD_NUMBER: _builtins.int
+    BELOW_TIP_FIELD_NUMBER: _builtins.int
+    BELOW_AT_WORK_FIELD_NUMBER: _builtins.int
+    FLOORS_FIELD_NUMBER: _builtins.int
+    KEEPS_HISTORY_FIELD_NUMBER: _builtins.int
+    REACHED_FIELD_NUMBER: _builtins.int
+    TRIED_FIELD_NUMBER: _builtins.int
+    below_id: _builtins.str
+    """These are as in Stack, and follow that worktree until this one is leaving it."""
+    below_title: _builtins.str
+    below_branch: _builtins.str
+    below_gone: _builtins.bool
+    leaving: _builtins.bool
+    below_tip: _builtins.str
+    """Empty while it has no commit of its own."""
+    below_at_work: _builtins.bool
+    """These three are as in Below."""
+    keeps_history: _builtins.bool
+    reached: _builtins.str
+    """The last mark that a job reached."""
+    tried: _builtins.str
+    """That mark and its own tip when it was last restacked, which is not tried again unasked until either differs."""
+    @_builtins.property
+    def floors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        below_id: _builtins.str = ...,
+        below_title: _builtins.str = ...,
+        below_branch: _builtins.str = ...,
+        below_gone: _builtins.bool = ...,
+        leaving: _builtins.bool = ...,
+        below_tip: _builtins.str = ...,
+        below_at_work: _builtins.bool = ...,
+        floors: _abc.Iterable[_builtins.str] | None = ...,
+        keeps_history: _builtins.bool = ...,
+        reached: _builtins.str = ...,
+        tried: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["below_at_work", b"below_at_work", "below_branch", b"below_branch", "below_gone", b"below_gone", "below_id", b"below_id", "below_tip", b"below_tip", "below_title", b"below_title", "floors", b"floors", "keeps_history", b"keeps_history", "leaving", b"leaving", "reached", b"reached", "tried", b"tried"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Footing: _TypeAlias = Footing  # noqa: Y015
+
+@_typing.final
+class PullBases(_message.Message):
+    """As Bases."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REMOTE_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    FORMER_FIELD_NUMBER: _builtins.int
+    STALE_HEAD_FIELD_NUMBER: _builtins.int
+    remote: _builtins.str
+    branch: _builtins.str
+    stale_head: _builtins.str
+    @_builtins.property
+    def former(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        remote: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        former: _abc.Iterable[_builtins.str] | None = ...,
+        stale_head: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "former", b"former", "remote", b"remote", "stale_head", b"stale_head"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PullBases: _TypeAlias = PullBases  # noqa: Y015
+
+@_typing.final
 class Worktree(_message.Message):
     """What the hub stores of a worktree. A field with no comment is as in Work or Task. A card that has never been worked
     on has one with no state, which is shown nowhere.
@@ -392,6 +480,9 @@ class Worktree(_message.Message):
     OPINION_FIELD_NUMBER: _builtins.int
     COMPARISON_FIELD_NUMBER: _builtins.int
     OPINION_NOTES_FIELD_NUMBER: _builtins.int
+    FOOTING_FIELD_NUMBER: _builtins.int
+    BASES_FIELD_NUMBER: _builtins.int
+    TIP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     project_id: _builtins.str
@@ -456,6 +547,8 @@ class Worktree(_message.Message):
     """As in Standing."""
     synced_for: _builtins.str
     """The last tip that it was synced for because a check had failed on the target."""
+    tip: _builtins.str
+    """Its branch's, on the host that merges it, as last heard."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its own. Empty takes `project_checks`."""
@@ -522,6 +615,12 @@ class Worktree(_message.Message):
 
     @_builtins.property
     def opinion_notes(self) -> Global___OpinionNotes: ...
+    @_builtins.property
+    def footing(self) -> Global___Footing:
+        """Absent unless it is stacked."""
+
+    @_builtins.property
+    def bases(self) -> Global___PullBases: ...
     def __init__(
         self,
         *,
@@ -593,10 +692,13 @@ class Worktree(_message.Message):
         opinion: Global___StoredOpinion | None = ...,
         comparison: Global___StoredOpinion | None = ...,
         opinion_notes: Global___OpinionNotes | None = ...,
+        footing: Global___Footing | None = ...,
+        bases: Global___PullBases | None = ...,
+        tip: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "bases", b"bases", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "footing", b"footing", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "bases", b"bases", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "footing", b"footing", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "tip", b"tip", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -623,7 +725,7 @@ class Asked(_message.Message):
     was_ready: _builtins.bool
     """It was ready before, and still is if the sync changes nothing."""
     then_check: _builtins.bool
-    """Its card waited for the target to be mended, so its checks follow the sync."""
+    """Its checks follow the sync: its card waited for the target to be mended, or it is stacked and was ready."""
     snapshot: _builtins.str
     """These two are as in Job.Prepare."""
     forked_session_id: _builtins.str

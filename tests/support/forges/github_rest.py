@@ -111,6 +111,9 @@ def get_pull(call, pull_number):
 def change_pull(call, pull_number):
     pull = call.project.pull(pull_number)
     pull.title, pull.opening.text = call.body.get("title", pull.title), call.body.get("body", pull.opening.text)
+    if (base := call.body.get("base", pull.base)) not in call.project.bare.branches():
+        raise Refused(422, f"Proposed base branch '{base}' was not found")
+    pull.base = base
     call.project.touch(pull)
     return _pull(call.project, pull)
 

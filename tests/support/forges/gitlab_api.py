@@ -221,7 +221,7 @@ class Call:
         return self.request(request)
 
     @route("PUT", "projects/:id/merge_requests/:iid")
-    def update(self, request, title=None, description=None, squash=None):
+    def update(self, request, title=None, description=None, squash=None, target_branch=None):
         if self.user != request.author and not request.project.may_write(self.user):
             raise Refused(403, "403 Forbidden")
         if title is not None:
@@ -230,6 +230,7 @@ class Call:
             request.description = request.without_quick_actions(description)
         if squash is not None:
             request.squash = squash
+        request.target_branch = target_branch or request.target_branch
         request.updated = now()
         return self.request(request)
 

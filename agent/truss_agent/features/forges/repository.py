@@ -106,6 +106,8 @@ class ForgeRepository(Protocol):
 
     async def reword_pull(self, number: int, wording: Wording) -> None: ...
 
+    async def retarget_pull(self, number: int, base_branch: str) -> None: ...
+
     async def merge_pull(self, number: int, commit: str, method: str, message: str) -> None:
         """Merges it, or puts it in the forge's merge queue where that is required. It never overrides a rule.
 

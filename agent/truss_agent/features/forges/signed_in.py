@@ -68,6 +68,9 @@ class SignedInRepository:
     async def reword_pull(self, number: int, wording: Wording) -> None:
         await self._act(lambda repository: repository.reword_pull(number, wording))
 
+    async def retarget_pull(self, number: int, base_branch: str) -> None:
+        await self._act(lambda repository: repository.retarget_pull(number, base_branch))
+
     async def merge_pull(self, number: int, commit: str, method: str, message: str) -> None:
         await self._act(lambda repository: repository.merge_pull(number, commit, method, message))
 

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+from truss_agent.features.pulls import above
 from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.pulls.tracked import Tracked
 from truss_api.errors import Reason, TrussError
@@ -24,12 +25,21 @@ class Order:
 
 async def merge(pulls: Pulls, tracked: Tracked, order: Order) -> None:
     """Returns once it is merged at that commit, or waits in the forge's own queue. It is safe to repeat."""
+    try:
+        await _merge(pulls, tracked, order)
+    finally:
+        if tracked.is_open:
+            await above.move_back(pulls, tracked)
+
+
+async def _merge(pulls: Pulls, tracked: Tracked, order: Order) -> None:
     await pulls.read_until(tracked, lambda pull: pb.MERGE_BLOCK_NOT_KNOWN_YET not in pull.blocks)
     if _is_taken(tracked.pull, order):
         return
     _require_mergeable(tracked.pull, order)
     pull, repository = tracked.pull, await pulls.repository(tracked)
     method = order.method or next(iter(pull.methods), "merge")
+    await above.move_to_base(pulls, tracked)
     try:
         await repository.merge_pull(pull.number, order.commit, method, order.message)
     except TrussError as error:

@@ -45,12 +45,16 @@ class Pulls:
             tracked.pull.CopyFrom(followed.pull)
         if _branch_of(followed) != _branch_of(tracked.followed):
             tracked.place, tracked.place_time, tracked.searched = None, NEVER, False
+        if followed.bases.former and followed.bases != tracked.followed.bases:
+            tracked.read_time = NEVER  # reading it retargets it
         tracked.followed = followed
         self.stirred.set()
         return tracked
 
     def of_job(self, job: Job) -> Tracked:
         followed = Followed(worktree_id=job.worktree_id, root=job.root, branch=job.branch, target=job.target)
+        if job.HasField("bases"):
+            followed.bases.CopyFrom(job.bases)
         if job.HasField("pushed"):
             followed.push.CopyFrom(job.pushed)
         if job.HasField("pull"):

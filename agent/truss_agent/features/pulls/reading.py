@@ -36,6 +36,9 @@ class Branches(Protocol):
     async def ends_of(self, git: Git, followed: Followed) -> Ends | None:
         """None if it has no remote."""
 
+    async def base_of(self, git: Git, followed: Followed) -> str:
+        """The branch on the remote that its pull request is to lead to."""
+
     async def on_a_remote(self, git: Git, branches: set[str]) -> set[str]:
         """Those of them that a remote is known to have. It asks no remote."""
 
@@ -76,6 +79,7 @@ class Reader:
             pull = await repository.read_pull(number)
             if adopting and not await self._is_its_own(tracked, repository, pull):
                 return
+            pull = await self._retargeted(tracked, repository, pull)
             await self._judge_jobs(tracked, repository, pull)
             news = PullNews(pull=pull)
             if threads and pull.state == pb.PULL_STATE_OPEN:
@@ -103,6 +107,25 @@ class Reader:
         if tracked.followed.HasField("push"):
             return True
         return await self.branches.is_its_work(tracked.git, tracked.followed, pull, repository.pull_ref(pull.number))
+
+    async def _retargeted(self, tracked: Tracked, repository: ForgeRepository, pull: pb.PullRequest) -> pb.PullRequest:
+        """Moves one whose place in a stack has changed. A refusal is its problem, so it is tried again."""
+        bases = tracked.followed.bases
+        is_left_behind = pull.state == pb.PULL_STATE_OPEN and pull.base_branch in bases.former
+        if not is_left_behind or pull.head_commit == bases.stale_head:
+            return pull
+        try:
+            base = await self.branches.base_of(tracked.git, tracked.followed)
+            if base == pull.base_branch:
+                return pull
+            await repository.retarget_pull(pull.number, base)
+        except TrussError as error:
+            if error.reason not in (Reason.FORGE_REFUSED, Reason.NOT_FOUND, Reason.MOVE_REFUSED):
+                raise
+            why = f"It still leads to {pull.base_branch}. {error.message}"
+            pull.problem = clip(valid_text(why), _PROBLEM_CHARACTERS)
+            return pull
+        return await repository.read_pull(pull.number)
 
     def _tell_if_new(self, tracked: Tracked, news: PullNews) -> None:
         if news.pull.number != tracked.pull.number:

@@ -55,9 +55,10 @@ class FileCard(_CardFields, kw_only=True):
     """Put a card on the board, for work that an agent should do later in a branch of its own."""
 
     title: str
+    on: Annotated[str, Meta(description="Id of an unmerged card to build on. Managers only")] = ""
 
     async def run(self, hub: Caller) -> str:
-        draft = rpc.TaskDraft(folder=hub.folder, title=self.title, brief=self.brief(pb.Brief()))
+        draft = rpc.TaskDraft(folder=hub.folder, title=self.title, brief=self.brief(pb.Brief()), stack_on=self.on)
         draft.MergeFrom(rpc.TaskDraft(labels=given(self.labels), dependencies=given(self.after)))
         draft.risk = value_of(pb.Risk, given(self.risk))
         return describe_card((await hub(rpc.CreateTaskRequest(draft=draft), rpc.CreateTaskResponse)).task)

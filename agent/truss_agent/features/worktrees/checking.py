@@ -1,6 +1,7 @@
 """Bringing a worktree's branch to the commit that a person will review, and noticing when that no longer holds."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from truss_agent.features.worktrees.left_out import LITTER, MOST_NAMED, Sorted, 
 from truss_agent.features.worktrees.messages import draft_message
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.runs import CheckFailed
+from truss_agent.features.worktrees.stacks.restacking import Restack
 from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.worktrees import Worktrees
@@ -24,6 +26,7 @@ from truss_agent.machine.git.checkouts import Checkouts
 from truss_agent.machine.git.diffs import between
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
+from truss_api.errors import TrussError
 from truss_api.v1.task_pb2 import Verification
 from truss_link import job_pb2 as pb
 
@@ -46,6 +49,8 @@ class Checking:
     workspace: Git | None
     # Brings the folder's branch and the project's to one commit, or raises.
     carry: Callable[[], Awaitable[None]]
+    # For one that is stacked, whose `onto` is what it stands on.
+    restack: Restack | None
 
     @property
     def _git(self) -> Git:
@@ -81,8 +86,9 @@ class Checking:
                 await commit_for_review(self.workspace, job, self._origins, self.onto)
         await self.carry()
         tip = await repo.require_tip(git, job.branch)
-        await self._require_unmerged(tip)
-        commit = await self._follow_rewrite(tip)
+        if not self.restack or self.restack.may_have_landed(tip):
+            await self._require_unmerged(tip)
+        commit = await (self._follow_below(self.restack, tip) if self.restack else self._follow_rewrite(tip))
         await self._describe(commit)
         try:
             await require_fit_to_land(self.workspace or git, job, self._origins, self.outcome.base, commit)
@@ -105,9 +111,8 @@ class Checking:
         if not outcome.file_count:
             left = list((await self._sorted()).reasons)
             aside = f" Truss leaves out {repo.some_of(left)}." if left else ""
-            raise JobFailed(
-                pb.CAUSE_REJECTED, f"Nothing has changed: {job.branch} has no diff from {job.target}.{aside}"
-            )
+            other = job.below.branch or job.target
+            raise JobFailed(pb.CAUSE_REJECTED, f"Nothing has changed: {job.branch} has no diff from {other}.{aside}")
         outcome.pristine = False
         if not outcome.checks:
             return
@@ -139,11 +144,7 @@ class Checking:
                 replayed = await rewrites.replay(git, scratch, job.fork_point, self.onto, job.title)
         # With nothing left, what the target dropped was its own work, merged by hand.
         if replayed not in ("", self.onto):
-            if self.workspace:
-                async with self.checkouts.locked(self.workspace):
-                    await undo_own_changes(self.workspace, self._origins)
-            why = f"truss: {job.target} was rewritten"
-            await repo.move_branch(self.checkouts, self.workspace or git, job.branch, commit, replayed, why)
+            await self._move(commit, replayed, f"truss: {job.target} was rewritten")
             await self.carry()
             self._warn(await rewrites.replay_warning(git, job.fork_point, job.target, commit))
             return replayed
@@ -151,9 +152,33 @@ class Checking:
         self._warn(await rewrites.revival_warning(git, job.fork_point, self.onto, job.target))
         return commit
 
+    async def _follow_below(self, restack: Restack, commit: str) -> str:
+        """Returns the branch's tip, restacked if that is clean. Otherwise it is checked where it stands."""
+        job, git = self.job, self._git
+        if not job.verify.replay or job.below.at_work or restack.keeps_history or not await restack.is_due(git, commit):
+            return commit
+        async with self.prover.worktrees.scratch(git, job.worktree_id, commit) as scratch:
+            replayed = await restack.replay(git, scratch, commit)
+        if replayed:
+            with contextlib.suppress(TrussError):  # a file is in the way, which the sync that follows names
+                await self._move(commit, replayed, f"rebase: restacked on {restack.name}")
+                commit = replayed
+            await self.carry()
+        return commit
+
+    async def _move(self, commit: str, new_tip: str, why: str) -> None:
+        if self.workspace:
+            async with self.checkouts.locked(self.workspace):
+                await undo_own_changes(self.workspace, self._origins)
+        await repo.move_branch(self.checkouts, self.workspace or self._git, self.job.branch, commit, new_tip, why)
+
     async def _describe(self, commit: str) -> None:
         outcome = self.outcome
-        outcome.commit, outcome.base = commit, await repo.merge_base(self._git, self.onto, commit)
+        outcome.commit = commit
+        if self.restack:
+            outcome.base = await self.restack.report(self._git, commit)
+        else:
+            outcome.base = await repo.merge_base(self._git, self.onto, commit)
         if not outcome.base:
             raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{self.job.branch} shares no history with {self.job.target}.")
         outcome.fork_point = self.job.fork_point if outcome.revives else outcome.base
@@ -243,7 +268,8 @@ async def require_as_reviewed(git: Git, job: pb.Job, worktrees: Worktrees, revie
     delivered = await git.resolve(card_ref(job.worktree_id, "shared")) if job.away else reviewed.commit
     if await _tips(git, job, worktrees) != {delivered}:
         raise JobFailed(pb.CAUSE_BRANCH_MOVED, f"{job.branch} has moved since it was reviewed.")
-    if onto and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
+    on_target = onto and not job.HasField("below")
+    if on_target and await repo.merge_base(git, onto, reviewed.commit) not in (reviewed.base, reviewed.commit):
         why = f"{job.target} was rewritten, or took in part of this work, since it was reviewed."
         raise JobFailed(pb.CAUSE_BRANCH_MOVED, why)
     if not job.fork_point:  # every verification gives one, but for those of 0.1.0

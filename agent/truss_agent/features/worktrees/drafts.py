@@ -6,6 +6,7 @@ from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.committing import draft_tree
 from truss_agent.features.worktrees.refs import Listing
+from truss_agent.features.worktrees.stacks.floors import Floors, floor_under
 from truss_agent.features.worktrees.target import find_target
 from truss_agent.features.worktrees.tips import card_ref
 from truss_agent.features.worktrees.worktrees import Record, Worktrees
@@ -36,13 +37,20 @@ class Draft:
     onto: str
     base: str
     files: Files
+    # It is stacked, so `base` is a commit of the branch below.
+    stacked: bool = False
+
+    @property
+    def against(self) -> str:
+        """What it is ahead of, or behind."""
+        return self.base if self.stacked else self.onto
 
     @property
     def tree(self) -> str:
         return self.files.tree
 
     async def comparison(self) -> CompareBranchResponse:
-        found, _ = await compare(self.git, self.onto, self.base, self.tip, self.tree)
+        found, _ = await compare(self.git, self.against, self.base, self.tip, self.tree)
         found.tip = self.tip
         return found
 
@@ -61,26 +69,40 @@ async def read_draft(worktrees: Worktrees, worktree_id: str) -> Draft:
         raise TrussError(Reason.NOT_FOUND, "That worktree has no folder on this host now. A prompt prepares it again.")
     refs = await Listing.of(worktrees.git(worktree_id), repo.ref(record.branch))
     tip, on_branch = refs.tip_of(record.branch), await refs.current_branch() == record.branch
-    return await draft_at(refs.git, worktree_id, record, tip, await target_of(worktree_id, record), on_branch=on_branch)
+    return await draft_at(
+        worktrees, worktree_id, record, tip, await target_of(worktree_id, record), on_branch=on_branch
+    )
 
 
 async def draft_at(
-    git: Git, worktree_id: str, record: Record, tip: str, onto: str, *, on_branch: bool, files: Files | None = None
+    worktrees: Worktrees,
+    worktree_id: str,
+    record: Record,
+    tip: str,
+    onto: str,
+    *,
+    on_branch: bool,
+    files: Files | None = None,
 ) -> Draft:
     """For one who has just read the refs. `files` spares reading the folder, if that is known not to have changed."""
+    git = worktrees.git(worktree_id)
     tip = tip or await repo.require_tip(git, record.branch)
     if not onto:
         advice = f"Give it another with `trussctl worktree target {worktree_id[:8]} BRANCH`."
         raise TrussError(Reason.NOT_FOUND, f"Its target, {record.target}, is gone. {advice}")
     head = tip if on_branch else await git.commit_or_nothing()
     # In the midst of a merge or a rebase, the files have what the target brought.
-    if merging := await repo.merge_head(git):
+    merging = await repo.merge_head(git)
+    floors = await Floors(worktrees, worktree_id).known(record)
+    if floors is not None:
+        base = merging if merging and merging in floors else await floor_under(git, head, floors, onto)
+    elif merging:
         base = await git.text("merge-base", onto, head, merging, ok=(0, 1))
     else:
         base = await repo.merge_base(git, onto, head)
     if not files:
         files = Files(*await draft_tree(git, record, record.included))
-    return Draft(git, tip, onto, base or await git.commit_or_nothing(""), files)
+    return Draft(git, tip, onto, base or await git.commit_or_nothing(""), files, floors is not None)
 
 
 async def compare(git: Git, onto: str, base: str, commit: str, tree: str) -> tuple[CompareBranchResponse, int]:

@@ -13,6 +13,8 @@ from truss_agent.features.worktrees.landing import land
 from truss_agent.features.worktrees.merging import build_merge
 from truss_agent.features.worktrees.naming import name_from_title
 from truss_agent.features.worktrees.pull_landing import land_through_forge
+from truss_agent.features.worktrees.stacks.floors import Floors
+from truss_agent.features.worktrees.stacks.restacking import has_left
 from truss_agent.features.worktrees.standing import Standings
 from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.work import Sessions, Work, Workshop
@@ -124,6 +126,8 @@ class Jobs:
             worktrees.place(job.worktree_id, Path(job.folder))
         if worktrees.update(job.worktree_id, target=job.target, included=list(job.included), fork_point=job.fork_point):
             self._standings.stir(job.worktree_id)
+        if Floors(worktrees, job.worktree_id).hear(job):
+            self._standings.stir(job.worktree_id)
         worktrees.update(job.worktree_id, title=job.title)
         trail = Trail(worktrees, job.worktree_id)
         trail.hear(job.pushed, job.pull, starting=job.HasField("prepare") and not job.fork_point)
@@ -132,6 +136,8 @@ class Jobs:
 
     async def _tell_standing(self, job: Job, outcome: JobOutcome) -> None:
         self._shop.worktrees.update(job.worktree_id, fork_point=outcome.fork_point or job.fork_point)
+        if has_left(job, outcome):
+            Floors(self._shop.worktrees, job.worktree_id).forget()
         if job.HasField("prepare") and not job.fork_point:  # a new one has nothing to say that is worth the wait
             self._standings.stir(job.worktree_id)
         else:

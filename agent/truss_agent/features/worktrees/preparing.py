@@ -21,14 +21,17 @@ async def prepare(work: Work) -> None:
     job, git, outcome = work.job, work.git, work.outcome
     onto = await work.read_target()
     await work.carry()
-    refs = await Listing.of(git)
+    refs, restack = await Listing.of(git), await work.restack(onto)
     if tip := refs.tip_of(job.branch):
         tip = await start_afresh(work, tip, onto) if job.prepare.afresh else tip
     elif job.prepare.afresh:
         await git.run("branch", "--no-track", job.branch, tip := onto)
-    else:
-        tip = await make_branch(refs, job.branch, job.prepare.start_point, onto)
-    if await rewrites.was_dropped(git, job.fork_point, onto, tip):
+    elif not (tip := await make_branch(refs, job.branch, job.prepare.start_point, restack.onto if restack else onto)):
+        advice = f"Take it off with `trussctl worktree unstack {job.worktree_id[:8]}`, or run that one first."
+        raise TrussError(Reason.NOT_FOUND, f"The worktree that it stands on has no branch to start from. {advice}")
+    if restack:
+        await restack.report(git, tip)
+    elif await rewrites.was_dropped(git, job.fork_point, onto, tip):
         outcome.fork_point = job.fork_point
     else:
         outcome.fork_point = onto if job.prepare.merge_target else await repo.merge_base(git, onto, tip)

@@ -13,6 +13,7 @@ from truss_agent.features.worktrees.pull_template import read_template
 from truss_agent.features.worktrees.refs import REMOTES, Listing
 from truss_agent.features.worktrees.remote_branch import commits_between, never_had
 from truss_agent.features.worktrees.route import route_of
+from truss_agent.features.worktrees.stacks.routes import stacked_route
 from truss_agent.features.worktrees.target import Upstream, find_target
 from truss_agent.features.worktrees.trials import Trials
 from truss_agent.machine.git.checkouts import Checkouts
@@ -40,6 +41,11 @@ class PullBranches:
             if error.reason is not Reason.NOT_FOUND:
                 raise
             return None
+
+    async def base_of(self, git: Git, followed: Followed) -> str:
+        branch, target = followed.branch, followed.target
+        route = await route_of(git, branch, target)
+        return (await stacked_route(git, route, branch, target, followed.bases, for_pull=True)).base.branch
 
     async def on_a_remote(self, git: Git, branches: set[str]) -> set[str]:
         return set(filter((await Listing.of(git, REMOTES)).on_a_remote, branches))

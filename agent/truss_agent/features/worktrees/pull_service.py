@@ -8,6 +8,7 @@ from truss_agent.features.pulls.threads import answer
 from truss_agent.features.pulls.tracked import Tracked
 from truss_agent.features.worktrees.pull_template import read_template
 from truss_agent.features.worktrees.remote_branch import destination
+from truss_agent.features.worktrees.stacks.routes import stacked_route
 from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.text import valid_text
@@ -28,6 +29,7 @@ class HostPullService:
         Trail(self.worktrees, followed.worktree_id).hear(followed.push, tracked.pull)
         title = request.title if request.name else ""
         route = await destination(git, self.worktrees, followed.worktree_id, followed.branch, followed.target, title)
+        route = await stacked_route(git, route, followed.branch, followed.target, followed.bases, for_pull=False)
         plan = pb.ReadPullPlanResponse(head=valid_text(route.head.name), base=valid_text(route.base.name), pull=pull)
         plan.forge_name = place.address.forge.name if place else tracked.pull.forge_name
         plan.template = await read_template(git, followed.target)

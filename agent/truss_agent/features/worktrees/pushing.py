@@ -10,9 +10,10 @@ from truss_agent.features.worktrees.committing import require_fit_to_land
 from truss_agent.features.worktrees.complaints import is_from_hook
 from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.naming import can_be_renamed
-from truss_agent.features.worktrees.remote_branch import RemoteBranch, destination
+from truss_agent.features.worktrees.remote_branch import RemoteBranch, commits_between, destination
 from truss_agent.features.worktrees.remote_news import forge_name_of
 from truss_agent.features.worktrees.route import require_not_target
+from truss_agent.features.worktrees.stacks.routes import stacked_route
 from truss_agent.features.worktrees.target import target_tip
 from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.work import Work
@@ -38,10 +39,13 @@ async def push(work: Work) -> None:
     route = await destination(git, work.worktrees, job.worktree_id, job.branch, job.target, title)
     outcome.remote, outcome.forge_name = valid_text(route.head.place), await forge_name_of(pulls, git, route)
     await require_not_target(git, route)
+    route = await stacked_route(git, route, job.branch, job.target, job.bases, for_pull=job.push.HasField("pull"))
     await opening.require_pushable(pulls, git, route.ends, job)
     there = await RemoteBranch.read(git, trail, route)
     await _require_as_shown(work)
     await _require_no_riders(work, there)
+    if job.HasField("below"):  # a restack may take those of the branch below off this one
+        trail.sending(await commits_between(git, job.push.reviewed.base, [await target_tip(git, job.target)]), [])
     outcome.pushed.CopyFrom(await _send(work, there))
     if is_named_now:
         await _take_name(work, route.head.branch)
@@ -62,6 +66,10 @@ async def _require_no_riders(work: Work, there: RemoteBranch) -> None:
     """The diff that was shown begins at the local target, and a push would also send whatever that is ahead by."""
     base, target = there.route.base, work.job.target
     if riders := await there.lacks(work.job.push.reviewed.base):
+        if work.job.HasField("below"):
+            why = f"It stands on commits that {base.name} lacks, which would go along unseen: {_named(riders)}."
+            advice = f"Push the one below first, with `trussctl worktree push {work.job.bases.below_id[:8]}`."
+            raise TrussError(Reason.WORK_AT_RISK, f"{why} {advice}")
         why = f"{target} has commits that {base.name} lacks, which would go along unseen: {_named(riders)}."
         advice = f"Push {target} first, or make {base.name} the target of work that starts from it."
         raise TrussError(Reason.WORK_AT_RISK, f"{why} {advice}")

@@ -207,9 +207,11 @@ class Standings:
         signs.edited = False
         followed.basis = None
         followed.changed.set()
-        git, files = self._worktrees.git(worktree_id), followed.files if unchanged else None
+        files = followed.files if unchanged else None
         on_branch = carried.current_branch == record.branch
-        draft = await draft_at(git, worktree_id, record, carried.tip, carried.onto, on_branch=on_branch, files=files)
+        draft = await draft_at(
+            self._worktrees, worktree_id, record, carried.tip, carried.onto, on_branch=on_branch, files=files
+        )
         standing = await self._read(draft, record, carried)
         followed.basis, followed.files = basis, draft.files
         if standing != followed.said:
@@ -218,7 +220,7 @@ class Standings:
 
     async def _read(self, draft: Draft, record: Record, carried: Carried) -> Standing:
         git = draft.git
-        found, ahead = await compare(git, draft.onto, draft.base, draft.tip, draft.tree)
+        found, ahead = await compare(git, draft.against, draft.base, draft.tip, draft.tree)
         status = WorkStatus(
             commit=draft.tip,
             file_count=found.file_count,
@@ -235,7 +237,10 @@ class Standings:
         on_branch = carried.current_branch == record.branch
         if not (on_branch or status.operation):
             status.warnings.append(f"Its folder is no longer on {record.branch}. Bring the work back to that branch.")
-        standing = Standing(status=status, branch=valid_text(record.branch), target_tip=draft.onto)
+        standing = Standing(status=status, branch=valid_text(record.branch))
+        if draft.stacked:  # its target's news is the concern of the one below
+            return standing
+        standing.target_tip = draft.onto
         at_rest = on_branch and not (status.uncommitted or status.operation or status.diverged)
         # Changes on top of the target are not in it, and a branch that is still where it began has no work.
         unmerged = (status.file_count and not status.behind) or (not ahead and draft.tip == record.fork_point)

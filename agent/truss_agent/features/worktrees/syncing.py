@@ -14,6 +14,7 @@ from truss_agent.features.worktrees.failure import JobFailed
 from truss_agent.features.worktrees.left_out import sort_changes
 from truss_agent.features.worktrees.obstacles import untracked_in_the_way
 from truss_agent.features.worktrees.remote_branch import commits_between
+from truss_agent.features.worktrees.stacks.restacking import Restack
 from truss_agent.features.worktrees.submodules import GITLINK
 from truss_agent.features.worktrees.updating import BEFORE_SYNC, Update, apply_update, finish_update, snapshot
 from truss_agent.features.worktrees.work import Work
@@ -44,7 +45,10 @@ async def sync(work: Work) -> None:
 
 
 async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflicts: bool = False) -> None:
-    """Brings in the target at `onto`, and first what the branch got elsewhere. A conflict is left as a merge."""
+    """Brings in the target at `onto`, and first what the branch got elsewhere. A conflict is left as a merge.
+
+    One that is stacked is restacked instead, and gets its target's news by way of the one below.
+    """
     job, outcome = work.job, work.outcome
     workspace = await _folder_of(work)
     git = workspace or work.git
@@ -68,12 +72,19 @@ async def bring_in(work: Work, onto: str, *, rebase: bool = False, leave_conflic
     if rebase and remote.commit and remote.keep_history:
         rebase = False
         outcome.warnings.append(f"It was not rebased, since {remote.name} has commits that a push may not replace.")
-    if job.HasField("sync") and not news and await has_all_work(git, onto, job.branch, job.fork_point):
+    restack = await work.restack(onto)
+    may_have_landed = job.HasField("sync") and not news and (not restack or restack.may_have_landed(tip))
+    if may_have_landed and await has_all_work(git, onto, job.branch, job.fork_point):
         origins = work.worktrees.origins(job.worktree_id)
         if not (workspace and (await sort_changes(workspace, origins, job.included)).taken):
             raise merged_elsewhere(job, outcome, onto, tip)
-    news.append(_News(onto, job.target))
-    outcome.commit = await _Sync(work, git, workspace, rebase, leave_conflicts).run(tip, news)
+    if restack:
+        outcome.stacked.keeps_history = bool(remote.commit and remote.keep_history) or job.below.keeps_history
+        rebase = not restack.keeps_history
+        outcome.commit = await _Sync(work, git, workspace, False, leave_conflicts).restack(tip, news, restack)
+    else:
+        news.append(_News(onto, job.target))
+        outcome.commit = await _Sync(work, git, workspace, rebase, leave_conflicts).run(tip, news)
     rebased = rebase and outcome.commit != tip and not await git.resolve("MERGE_HEAD")
     await _settle(work, git, onto, theirs if rebased else "")
 
@@ -83,7 +94,9 @@ async def _settle(work: Work, git: Git, onto: str, replacing: str = "") -> None:
     job, outcome = work.job, work.outcome
     await work.carry(replacing=replacing)
     outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
-    if not await rewrites.was_dropped(git, job.fork_point, onto, outcome.commit):
+    if restack := await work.restack(onto):
+        await restack.report(git, outcome.commit)
+    elif not await rewrites.was_dropped(git, job.fork_point, onto, outcome.commit):
         outcome.fork_point = await repo.merge_base(git, onto, outcome.commit)
 
 
@@ -109,6 +122,32 @@ class _Sync:
             await repo.take_objects(git, scratch, new_tip)
             await self._move(scratch, tip, new_tip, unfinished)
         return new_tip
+
+    async def restack(self, tip: str, news: list[_News], restack: Restack) -> str:
+        """As `run`, for one that is stacked. No target is among the news."""
+        git = self.git
+        if not (news or await restack.is_due(git, tip)):
+            return tip
+        await repo.require_identity(git)
+        async with self.work.worktrees.scratch(git, self.work.job.worktree_id, tip) as scratch:
+            new_tip, unfinished = await self._commits(scratch, tip, news)
+            if not unfinished and await restack.is_due(scratch, new_tip):
+                new_tip, unfinished = await self._restacked(scratch, new_tip, restack)
+            await repo.take_objects(git, scratch, new_tip)
+            await self._move(scratch, tip, new_tip, unfinished)
+        return new_tip
+
+    async def _restacked(self, scratch: Git, tip: str, restack: Restack) -> tuple[str, _News | None]:
+        """As `_commits`. Those that clash one by one may still merge together, and are then made again as one."""
+        await combining.reset_to(scratch, tip)
+        if not restack.keeps_history and (replayed := await restack.replay(self.git, scratch, tip)):
+            return replayed, None
+        bridge = await restack.bridge(self.git, await restack.floor(scratch, tip))
+        merged, unfinished = await self._commits(scratch, tip, [_News(bridge, restack.name)])
+        if unfinished or restack.keeps_history:
+            return merged, unfinished
+        await combining.reset_to(scratch, merged)
+        return await restack.replay(self.git, scratch, merged) or merged, None
 
     async def follow(self, tip: str, remote: RemoteNews) -> str:
         """For a branch with no commit of its own: takes the author's newest, whatever that has dropped."""
@@ -172,7 +211,7 @@ class _Sync:
         self, workspace: Git, scratch: Git, tip: str, new_tip: str, unfinished: _News | None
     ) -> None:
         job = self.work.job
-        origins = self.work.worktrees.origins(job.worktree_id)
+        origins, other = self.work.worktrees.origins(job.worktree_id), job.below.branch or job.target
         async with self.work.checkouts.locked(workspace):
             await undo_own_changes(workspace, origins)
             files = await snapshot(workspace, origins, job.included)
@@ -186,7 +225,7 @@ class _Sync:
                 )
             await _take_files(workspace, scratch, update)
             if in_the_way := await untracked_in_the_way(workspace, files, update.new_files):
-                why = f"{job.target} brings {repo.some_of(in_the_way)}, which its folder has already, outside git."
+                why = f"{other} brings {repo.some_of(in_the_way)}, which its folder has already, outside git."
                 raise JobFailed(pb.CAUSE_UNSPECIFIED, f"{why} Move that out of {workspace.folder}, and sync again.")
             if await workspace.resolve("HEAD") != tip or await snapshot(workspace, origins, job.included) != files:
                 raise JobFailed(pb.CAUSE_UNSPECIFIED, "Its folder changed meanwhile. Sync again once it is at rest.")
@@ -197,8 +236,8 @@ class _Sync:
         if update.unmerged:
             left = repo.some_of(await combining.unmerged_paths(workspace))
             self._say(f"Conflicts are left in {left}. A check commits them once they are resolved.")
-        if unfinished and not (update.merging and unfinished.name == job.target):
-            self._say(f"Once that is resolved and checked, sync again to bring in {job.target}.")
+        if unfinished and not (update.merging and unfinished.name == other):
+            self._say(f"Once that is resolved and checked, sync again to bring in {other}.")
 
     async def _carry_uncommitted(self, scratch: Git, update: Update) -> None:
         """Makes `update.new_files` those of the new tip, with the uncommitted work on them."""
@@ -211,7 +250,8 @@ class _Sync:
             theirs = await _commit_of(self.git, f"{update.new_tip}:", update.old_tip)
             conflicts = await _merge_trees(scratch, update, ours, theirs)
             if conflicts and not self.leave_conflicts:
-                raise combining.conflict(self.work.job, self.work.outcome, conflicts, "Its uncommitted work")
+                job = self.work.job
+                raise combining.conflict(job, self.work.outcome, conflicts, "Its uncommitted work", job.below.branch)
 
     def _message(self, news: _News) -> str:
         return f"Merge {news.name} into {self.work.job.branch}"

@@ -7,7 +7,7 @@ from truss_agent.machine.git.runner import Git
 
 def card_ref(worktree_id: str, name: str) -> str:
     """In the project's repository. `carried` is the tip that it and the worktree last both had, and `shared` the same
-    for two hosts. `target` and `incoming` are what the other host last sent."""
+    for two hosts. `target`, `below` and `incoming` are what the other host last sent."""
     return f"refs/truss/cards/{worktree_id}/{name}"
 
 
@@ -39,5 +39,5 @@ async def hold(project: Git, worktree_id: str, commit: str) -> None:
 
 async def release(git: Git, worktree_id: str) -> None:
     """Lets go of what the project kept for a worktree whose folder is gone."""
-    orders = "".join(f"delete {card_ref(worktree_id, name)}\n" for name in ("carried", "shared", "target"))
+    orders = "".join(f"delete {card_ref(worktree_id, name)}\n" for name in ("carried", "shared", "target", "below"))
     await git.unobserved().run("update-ref", "--stdin", stdin=orders.encode())

@@ -72,6 +72,9 @@ class Travel:
         if sent.HasField("remote_news"):
             self._remote_news[job.worktree_id] = sent.remote_news
         await git.unobserved().run("update-ref", card_ref(job.worktree_id, "target"), onto)
+        if job.below.branch:
+            below, name = sent.tips.get(job.below.branch), card_ref(job.worktree_id, "below")
+            await git.unobserved().run("update-ref", *((name, below) if below else ("-d", name)))
         if not job.root:
             await git.unobserved().run("update-ref", repo.ref(job.target), onto)
             for key, value in (("user.name", sent.user_name), ("user.email", sent.user_email)):

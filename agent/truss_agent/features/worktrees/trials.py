@@ -62,7 +62,9 @@ class Trials:
         """A repository that has them, and the two trees that they lie between."""
         if self._worktrees.record(request.worktree_id):
             draft = await read_draft(self._worktrees, request.worktree_id)
-            return draft.git, draft.base, draft.tree
+            # One that is stacked needs the work below it to run.
+            base = await repo.merge_base(draft.git, draft.onto, draft.base) if draft.stacked else ""
+            return draft.git, base or draft.base, draft.tree
         tip = await repo.require_tip(checkout, request.branch)
         base = await repo.merge_base(checkout, await target_tip(checkout, request.target), tip)
         return checkout, base or await checkout.commit_or_nothing(""), tip

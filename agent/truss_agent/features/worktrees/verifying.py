@@ -4,6 +4,7 @@ import asyncio
 import time
 from functools import partial
 
+from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.checking import Checking, require_as_reviewed
 from truss_agent.features.worktrees.committing import commit_as_it_stands
 from truss_agent.features.worktrees.failure import JobFailed
@@ -30,7 +31,10 @@ async def verify(work: Work) -> None:
     await work.carry()
     work.outcome.warnings.extend(await work.shop.carrier.refresh(job.worktree_id))
     travel, carry = work.shop.travel, partial(_carry_all, work)
-    await Checking(job, work.outcome, work.prover, work.blamer, travel, work.checkouts, onto, workspace, carry).run()
+    if restack := await work.restack(onto):
+        onto = restack.onto or await restack.floor(work.git, await repo.require_tip(work.git, job.branch))
+    prover, blamer = work.prover, work.blamer
+    await Checking(job, work.outcome, prover, blamer, travel, work.checkouts, onto, workspace, carry, restack).run()
 
 
 async def look(work: Work) -> None:

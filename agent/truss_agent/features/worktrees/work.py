@@ -19,6 +19,7 @@ from truss_agent.features.worktrees.remote_news import outlet_of, remote_news
 from truss_agent.features.worktrees.removing import Remover
 from truss_agent.features.worktrees.repository import ProjectSettings
 from truss_agent.features.worktrees.runs import Check
+from truss_agent.features.worktrees.stacks.restacking import Restack
 from truss_agent.features.worktrees.trail import Trail
 from truss_agent.features.worktrees.travel import Travel
 from truss_agent.features.worktrees.trials import Trials
@@ -105,7 +106,7 @@ class Work:
         def say(words: str) -> None:
             self.report(pb.JobReport(waiting=words))
 
-        return Blamer(self.job, self.outcome, self.shop.target_runs, self.job.target, say)
+        return Blamer(self.job, self.outcome, self.shop.target_runs, self.job.below.branch or self.job.target, say)
 
     @property
     def workspace(self) -> Git | None:
@@ -137,6 +138,10 @@ class Work:
     async def read_target(self) -> str:
         onto, self.settings = await read_target(self.git, self.job, self.shop.travel, self.outcome)
         return onto
+
+    async def restack(self, target: str) -> Restack | None:
+        """None unless it is stacked. `target` is what `read_target` gave."""
+        return await Restack.of(self.git, self.job, self.outcome, self.worktrees, target)
 
     async def outlet(self) -> Outlet:
         """Call it after `read_target`, like `remote_news`."""

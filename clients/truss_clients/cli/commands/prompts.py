@@ -24,6 +24,7 @@ from truss_clients.cli.options import (
     PromptText,
     Sandbox,
     SessionId,
+    StackOn,
     Target,
     UsualHarness,
     approval_mode,
@@ -37,6 +38,7 @@ from truss_clients.draft import Draft
 from truss_clients.literal import literal_line
 from truss_clients.new_chat import repository_for, ticket_for, worktree_choice
 from truss_clients.queries import folder_on_host, get_session, get_work, project_id
+from truss_clients.stacks import stack_line
 
 Attach = Annotated[
     list[Path] | None, typer.Option("--attach", "-a", metavar="FILE", help="Send a file or image along.")
@@ -71,6 +73,7 @@ async def run(
             "--from", metavar="REF", help="A branch, a commit, or a pull request by number or URL. Default: the target."
         ),
     ] = "",
+    below: StackOn = "",
     target: Target = "",
     project: Annotated[str, typer.Option(metavar="PROJECT", help="Make the worktree of this, in place of DIR.")] = "",
     share: Annotated[str, typer.Option("--in", metavar="WORK", help="Work in a worktree that is there.")] = "",
@@ -87,8 +90,8 @@ async def run(
     """Start a session and run its first turn.
 
     The agent's text goes to stdout and all else to stderr. The exit status is 1 unless the turn completes. Ctrl-C
-    cancels the turn, and a second one detaches. --branch, --from, --target and --project each imply --worktree. With
-    that, a folder that --host does not have is taken from the hub's machine, and the work travels between the two.
+    cancels the turn, and a second one detaches. --branch, --from, --on, --target and --project each imply --worktree.
+    With that, a folder that --host does not have is taken from the hub's machine, and the work travels between the two.
 
     $ trussctl run -w "Round refunds once"
     $ trussctl run -H pi "Why does the build fail?"
@@ -100,6 +103,8 @@ async def run(
         raise typer.BadParameter("say what the agent should do.", param_hint="PROMPT")
     if share and (branch or start_point or target or project or host):
         raise typer.BadParameter("a worktree that is there has its own branch, target and host.", param_hint="--in")
+    if below and (share or start_point or project):
+        raise typer.BadParameter("it gives the project and the start of a new worktree.", param_hint="--on")
     if issues and not prompt:
         prompt = "Resolve the attached issue." if len(issues) == 1 else "Resolve the attached issues."
     draft = Draft.read(prompt, attach or (), issues or ())
@@ -110,6 +115,7 @@ async def run(
         start_point=start_point,
         target=target,
         share=share,
+        stack_on=below,
         project_id=project and await project_id(client, project),
     )
     request = CreateSessionRequest(
@@ -145,6 +151,8 @@ async def run(
             work = await get_work(client, session.worktree_id)
             waits = ". The prompt waits while it is prepared." if work.state == WORK_STATE_PREPARING else ""
             screen.note(literal_line(f"Worktree {work.id}: branch {work.branch}, into {work.target}{waits}"), "dim")
+            if below:
+                screen.note(await _stack_words(client, work), "dim")
             if work.foreign:
                 screen.note(literal_line(_foreign_words(work, session)), "dim")
         return session, sent
@@ -152,6 +160,12 @@ async def run(
     session = await see_through(client, sending(), detach=detach, as_json=as_json)
     if session.worktree_id:
         _tell_what_is_next(await get_work(client, session.worktree_id))
+
+
+async def _stack_words(client: Client, work: Work) -> str:
+    lower = await get_work(client, work.stack.below_id)
+    lacking = f" It gets that one's uncommitted work after `trussctl worktree check {lower.id[:8]}`."
+    return f"It stands on {stack_line(work.stack)}.{lacking if lower.status.uncommitted else ''}"
 
 
 def _foreign_words(work: Work, session: Session) -> str:

@@ -9,6 +9,8 @@ from truss_api.errors import Reason, TrussError
 from truss_api.sandbox import level_word
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
+from truss_api.v1.task_worktree_pb2 import GetRepositoryResponse
+from truss_api.v1.work_pb2 import Work
 from truss_api.wording import agent_of, card_title
 from truss_clients.blame_lines import history_line
 from truss_clients.card_lines import describe, left_out_line, race_at_stake, size_line
@@ -22,6 +24,7 @@ from truss_clients.cli.options import (
     InProject,
     ModelName,
     Sandbox,
+    StackOn,
     TaskId,
     UsualHarness,
     approval_mode,
@@ -34,7 +37,8 @@ from truss_clients.client import Client
 from truss_clients.literal import literal
 from truss_clients.new_chat import repository_at
 from truss_clients.pull_lines import pull_fields, pull_line
-from truss_clients.queries import filter_for, folder_on_host, get_task
+from truss_clients.queries import filter_for, folder_on_host, get_task, get_work
+from truss_clients.stacks import stack_line
 
 Prompt = Annotated[str | None, typer.Option(metavar="TEXT", help="The goal. Default: the title.")]
 Verify = Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check. Default: those of truss.toml.")]
@@ -68,6 +72,7 @@ async def add(
     labels: Labels = None,
     risk: Risk = None,
     after: After = None,
+    below: StackOn = "",
     target: Target = None,
     branch: Annotated[str, typer.Option(metavar="NAME", help="Default: truss/card-ID.")] = "",
     host: HostName = "",
@@ -85,11 +90,12 @@ async def add(
 
     $ trussctl task add "Round refunds once" --verify "pytest -q"
     $ trussctl task add --issue 471
+    $ trussctl task add "Show the rounding" --on 3fa2 --run
     $ trussctl task add "Round refunds once" --run -H pi --approve all
     """
     if not (title or chat or issue):
         raise typer.BadParameter("give the card a TITLE, or an --issue.")
-    if chat and (issue or run or after or target or branch or host):
+    if chat and (issue or run or after or below or target or branch or host):
         raise typer.BadParameter(
             "its worktree is there, so only a title, goal, checks, labels and risk can be given.", param_hint="--chat"
         )
@@ -97,8 +103,9 @@ async def add(
         raise typer.BadParameter("--harness, --model, --approve and --sandbox go with --run.")
     draft = draft_of(title, folder, host, prompt, risk, target)
     draft.MergeFrom(rpc.TaskDraft(checks=verify, labels=labels, dependencies=after, branch=branch, ticket=issue))
+    draft.stack_on = below
     if run and not harness:
-        harness = usual_harness(await repository_at(client, host, draft.folder, draft.target))
+        harness = usual_harness(await _repository_of(client, draft))
     task = (await client.call(client.tasks.CreateTask, rpc.CreateTaskRequest(draft=draft, session_id=chat))).task
     if as_json:
         print_json(task)
@@ -116,6 +123,19 @@ async def add(
             kept = f"The card is on the board: start it with `trussctl task run {task.id[:8]} -H NAME`."
             raise TrussError(error.reason, f"{error.message}\n{kept}") from None
         await tell_sandbox(client, task.project_id, request.sandbox)
+
+
+async def _repository_of(client: Client, draft: rpc.TaskDraft) -> GetRepositoryResponse | None:
+    if not draft.stack_on:
+        return await repository_at(client, draft.host_id, draft.folder, draft.target)
+    lower: Work | pb.Task
+    try:
+        lower = await get_work(client, draft.stack_on)
+    except TrussError as error:
+        if error.reason is not Reason.NOT_FOUND:
+            raise
+        lower = await get_task(client, draft.stack_on)  # it has not been run
+    return await repository_at(client, lower.host_id, lower.root, lower.target)
 
 
 async def chain(
@@ -200,6 +220,7 @@ async def show(
         "risk": word(pb.Risk, task.risk),
         "labels": ", ".join(task.labels),
         "branch": f"{task.branch}, into {task.target} in {task.root}",
+        "stands on": stack_line(task.stack),
         "folder": task.folder,
         "sandbox": task.dispatch.sandbox and level_word(task.dispatch.sandbox),
         "checks": "; ".join(task.checks or task.project_checks) or "none, so nothing is proved",

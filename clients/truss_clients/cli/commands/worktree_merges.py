@@ -24,6 +24,7 @@ from truss_clients.literal import literal, literal_line
 from truss_clients.merging import waits_on_forge
 from truss_clients.pull_lines import pull_line
 from truss_clients.queries import checked_patches, get_task
+from truss_clients.stacks import require_unstacked, synced_words
 from truss_clients.work_lines import has_open_pull, next_command, standing
 
 
@@ -54,7 +55,7 @@ async def sync(
 ) -> None:
     """Bring the target's news into a worktree. A conflict changes nothing, and the exit status is 1.
 
-    It also takes up one that was dropped, or could not be prepared.
+    One that is stacked is restacked instead. It also takes up one that was dropped, or could not be prepared.
 
     $ trussctl worktree sync 3fa2 --rebase
     """
@@ -67,7 +68,7 @@ async def sync(
     elif leave_conflicts and work.reason:
         screen.note(literal_line(work.reason))
     else:
-        screen.note(literal_line(f"Synced with {work.target}. {work.reason}".strip()))
+        screen.note(literal_line(f"{synced_words(work)} {work.reason}".strip()))
 
 
 async def merge(
@@ -96,6 +97,7 @@ async def merge(
                     shown = await worktree.refresh_pull()
             commit = commit or shown.verification.commit
             if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
+                require_unstacked(shown)
                 await _confirm(client, shown, choices["method"], options.message)
                 choices["pull_url"] = shown.pull.url if has_open_pull(shown) else ""
                 has_jobs = has_open_pull(shown) and shown.pull.ci

@@ -31,7 +31,8 @@ async def diff(client: Client, work_id: WorkId, stat: Stat = False, as_json: AsJ
     async with following(client, work_id) as worktree:
         patches = await worktree.diff()
     if not (patches or as_json):
-        screen.note(literal_line(f"It changes nothing against {worktree.work.target}."))
+        other = worktree.work.stack.below_branch or worktree.work.target
+        screen.note(literal_line(f"It changes nothing against {other}."))
     print_patches(patches, stat=stat, as_json=as_json)
     if worktree.work.state in PROVED:
         tell_caveats(worktree.work)

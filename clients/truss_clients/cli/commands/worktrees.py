@@ -23,6 +23,7 @@ from truss_clients.literal import literal_line
 from truss_clients.opinion_lines import opinion_line
 from truss_clients.pull_lines import keep_green_line, pull_fields
 from truss_clients.queries import all_work, filter_for, get_work, hosts_by_id
+from truss_clients.stacks import stack_line
 from truss_clients.work_lines import (
     changes_line,
     distance_line,
@@ -50,6 +51,7 @@ async def list_worktrees(
     """
     worktrees = await all_work(client, (await filter_for(client, project)).project_id, include_ended=everything)
     has_pulls = any(work.HasField("pull") for work in worktrees)
+    has_stacks = any(work.HasField("stack") for work in worktrees)
     print_list(
         worktrees,
         {
@@ -59,6 +61,7 @@ async def list_worktrees(
             "LINES": lambda work: lines_changed(work.status),
             "BRANCH": lambda work: work.branch,
             "TARGET": lambda work: work.target,
+            **({"ON": lambda work: work.stack.below_id[:8]} if has_stacks else {}),
             "OF": lambda work: "card" if work.task_id else "chat",
             "TITLE": lambda work: work.title,
         },
@@ -87,6 +90,7 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "title": work.title,
             "state": standing(work),
             "branch": f"{work.branch}, into {work.target} in {work.root}",
+            "stands on": stack_line(work.stack),
             "host": host and (host.name if host.online else f"{host.name} ({host_state(host)})"),
             "folder": work.folder,
             "chats": ", ".join(work.session_ids),
@@ -104,7 +108,8 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "closes": ", ".join(each.label for each in work.issues),
             **pull_fields(work.pull),
             "keep green": keep_green_line(work.keep_green),
-            "held by": has_open_pull(work) and work.state == pb.WORK_STATE_READY and work.pull.refusal,
+            "held by": work.state == pb.WORK_STATE_READY
+            and (work.stack.refusal or (has_open_pull(work) and work.pull.refusal)),
             "overlaps": work.state == pb.WORK_STATE_READY and await _overlaps(client, work),
             "warning": " ".join(work.status.warnings),
             "tried": work.tried and f"in the checkout; `trussctl worktree try {work.id[:8]} --undo` takes that out",

@@ -24,9 +24,10 @@ from truss_clients.card_lines import caveat_lines, size_line
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.queries import checked_patches, get_work
+from truss_clients.stacks import require_unstacked, stack_line, synced_words
 from truss_clients.tui.dialogs import Confirm, Form, Pick, ask_text
 from truss_clients.tui.drawing import lines
-from truss_clients.tui.review import opinions, pull_deeds
+from truss_clients.tui.review import opinions, pull_deeds, stack_deeds
 from truss_clients.tui.review.merging import ask_to_merge, methods_for
 from truss_clients.tui.review.parts import (
     DiffPager,
@@ -133,6 +134,8 @@ class WorkReview(View):
             "Take its changes out of the checkout" if work.tried else "Try its changes in the checkout": self._try,
             "Stop its checks or its merge": self._stop,
             "Change its branch or its target": self._edit,
+            "Add a card on top of it": lambda work: stack_deeds.add_card_on(self, work),
+            "Stack it on another, or take it off": lambda work: stack_deeds.choose_below(self, work),
             "Drop it": self._drop,
             "Ask for a second opinion, or stop it": self._opinion,
         }
@@ -191,8 +194,7 @@ class WorkReview(View):
             await self._check(work, [path])
 
     async def _sync(self, work: Work, *, rebase: bool = False) -> None:
-        await Worktree(self.client, work).sync(rebase=rebase)
-        self.say(f"Synced with {work.target}.")
+        self.say(synced_words(await Worktree(self.client, work).sync(rebase=rebase)))
 
     async def _send_back(self, work: Work) -> None:
         async def send(texts: list[str]) -> bool:
@@ -212,9 +214,11 @@ class WorkReview(View):
         self.say("Sent to its agent. `c` opens the chat.")
 
     async def _merge(self, work: Work) -> None:
+        require_unstacked(work)
         await self._land(await self._shown_ready(work))
 
     async def _merge_by_choice(self, work: Work) -> None:
+        require_unstacked(work)
         work = await self._shown_ready(work)
         methods = [(word(MergeMethod, each).capitalize(), each) for each in methods_for(work)]
         if not (method := await self.ask(Pick("How it lands", methods))):
@@ -293,6 +297,8 @@ def _heading(work: Work) -> Iterator[Line]:
     distance = "" if work.state == pb.WORK_STATE_MERGED else distance_line(work)
     yield literal_line(work.title), "strong"
     yield literal_line(" · ".join(filter(None, (f"{work.branch} → {work.target}", size, distance)))), "dim"
+    if work.HasField("stack"):
+        yield f"It stands on {stack_line(work.stack)}.", "dim"
     yield f"{literal_line(work.pull.label)} {standing(work)}".strip(), work_tone(work)
     if step := NEXT_STEPS.get(work.next_step):
         yield f"Enter: {step}", "strong"

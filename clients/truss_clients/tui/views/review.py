@@ -18,6 +18,7 @@ from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.opinion_lines import comparison_lines
 from truss_clients.queries import checked_patches, conflicts_of, get_task
+from truss_clients.stacks import stack_line
 from truss_clients.tui.review import opinions
 from truss_clients.tui.review.merging import ask_to_merge
 from truss_clients.tui.review.parts import (
@@ -131,6 +132,8 @@ def _facts(review: rpc.GetReviewResponse) -> Iterator[Line]:
     )
     size = f" at {checked.commit[:8]}: {size_line(checked)}"
     yield literal_line(f"{task.branch} → {task.target}{size * bool(checked.commit)}"), "dim"
+    if task.HasField("stack"):
+        yield f"It stands on {stack_line(task.stack)}.", "dim"
     if task.note:
         yield literal_line(f"Its agent says: {task.note}"), "plain"
     if compared.conflicts:

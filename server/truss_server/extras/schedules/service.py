@@ -31,8 +31,8 @@ class ScheduleService(Service):
     async def CreateSchedule(self, request: pb.CreateScheduleRequest, caller: Token) -> pb.CreateScheduleResponse:
         if earlier := await self.earlier_answer(request, pb.CreateScheduleResponse):
             return earlier
-        if request.draft.dependencies:
-            raise TrussError(Reason.INVALID, "A schedule's cards can have no dependencies.")
+        if request.draft.dependencies or request.draft.stack_on:
+            raise TrussError(Reason.INVALID, "A schedule's cards can have no dependencies, and stand on no other.")
         cards.from_draft(request.draft)
         home, origin = await cards.locate(self.database, self.links, request.draft)
         dispatch = await cards.resolve(self.database, self.links, home, request.dispatch, caller)

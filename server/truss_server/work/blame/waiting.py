@@ -2,6 +2,7 @@
 
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
+from truss_server.work.stacking import below_name
 from truss_server.work.states import changed_since_checked
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -21,7 +22,7 @@ def hopeful_tip(worktree: Worktree) -> str:
 def standing(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:
     """Until the target moves, all that can be done from here is to have the agent mend what it did not break."""
     can_sync = hopeful_tip(worktree) and worktree.workspace == WORKSPACE_WORKTREE
-    return f"Checks failed on {worktree.target} too", pb.NEXT_STEP_SYNC if can_sync else pb.NEXT_STEP_FIX
+    return f"Checks failed on {below_name(worktree)} too", pb.NEXT_STEP_SYNC if can_sync else pb.NEXT_STEP_FIX
 
 
 def is_due_a_sync(worktree: Worktree) -> bool:
@@ -34,7 +35,7 @@ def is_due_a_sync(worktree: Worktree) -> bool:
 
 def card_words(worktree: Worktree) -> str:
     """Why its card is blocked, and how it goes on. The way on comes first, since a reason is cut short."""
-    target = worktree.target
+    target = below_name(worktree)
     if _is_ours_to_sync(worktree) and not worktree.on_runner:
         way_on = f"It is synced and checked again when {target} moves."
     else:

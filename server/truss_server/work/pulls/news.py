@@ -8,7 +8,7 @@ from truss_api.v1.pull_pb2 import PullChange, PullRequest, Verdict
 from truss_link.pulls_pb2 import PullNews
 from truss_server.core.store.signals import NewsStored
 from truss_server.core.store.transaction import Transaction
-from truss_server.work import forge_jobs, threads
+from truss_server.work import forge_jobs, stacking, threads
 from truss_server.work.pull_gate import went_astray
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
@@ -31,6 +31,7 @@ async def take_news(tx: Transaction, host_id: str, news: PullNews) -> None:
         if news.HasField("push"):
             machine.was_pushed(news.push)
         if news.HasField("pull") and machine.pull_is(news.pull):
+            stacking.note_pull(worktree)
             await threads.take_news(tx, worktree, news)
             await forge_jobs.take_news(tx, worktree, before)
             await _log(tx, worktree, before)

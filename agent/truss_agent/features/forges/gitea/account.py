@@ -86,6 +86,9 @@ class _Repository:
     async def reword_pull(self, number: int, wording: Wording) -> None:
         await self._place.change("PATCH", f"pulls/{number}", pulls.fields_of(wording), Pull)
 
+    async def retarget_pull(self, number: int, base_branch: str) -> None:
+        await self._place.change("PATCH", f"pulls/{number}", {"base": base_branch}, Pull)
+
     async def merge_pull(self, number: int, commit: str, method: str, message: str) -> None:
         await merging.merge_pull(self._place, number, commit, method, message)
 

@@ -81,6 +81,9 @@ class _Repository:
     async def reword_pull(self, number: int, wording: Wording) -> None:
         await opening.reword_pull(self._place, number, wording)
 
+    async def retarget_pull(self, number: int, base_branch: str) -> None:
+        await self._place.api.patch(f"{self._place.url}/pulls/{number}", data={"base": base_branch})
+
     async def merge_pull(self, number: int, commit: str, method: str, message: str) -> None:
         await merging.merge_pull(self._place, self._writers, number, commit, method, message)
 

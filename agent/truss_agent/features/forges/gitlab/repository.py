@@ -129,6 +129,9 @@ class GitLabRepository:
     async def reword_pull(self, number: int, wording: Wording) -> None:
         await self._api.change("PUT", self._request_url(number), MergeRequest, **fields_of(wording))
 
+    async def retarget_pull(self, number: int, base_branch: str) -> None:
+        await self._api.change("PUT", self._request_url(number), MergeRequest, target_branch=base_branch)
+
     async def merge_pull(self, number: int, commit: str, method: str, message: str) -> None:
         await merging.merge(self._api, await self._project(), number, commit, method, message)
 

@@ -1,0 +1,1 @@
+"""Worktrees that stand on another's branch."""

@@ -1,0 +1,1 @@
+"""Worktrees that stand on others: putting one there, and keeping it there. `work/stacking.py` has their rules."""
