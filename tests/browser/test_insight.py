@@ -56,10 +56,11 @@ def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm
     expect(detail).to_contain_text("from the tap")
     expect(detail).to_contain_text("Rules ~")
     ui.check_accessibility()
+    tools = len(model.calls[-1].body["tools"])
     for view, shows in (
         ("Response", "All <i>done</i>."),
         ("Raw", "data: [DONE]"),
-        ("Request", "16 tools offered"),
+        ("Request", f"{tools} tools offered"),
         ("Headers", "authorization: [redacted]"),
         ("Changes", "keeps all of call 2, and adds 2 parts"),
     ):
@@ -70,7 +71,7 @@ def test_the_tap_is_turned_on_and_shows_each_call_its_bodies_and_what_changed(mm
     mm.send("/new ")
     mm.send("Afresh.")
     rows.filter(has_text="4 scripted").click()
-    expect(trajectory).to_contain_text("The prefix of call 3 breaks at part 18 (user)")
+    expect(trajectory).to_contain_text(f"The prefix of call 3 breaks at part {tools + 2} (user)")
     expect(trajectory.locator("mark").last).to_have_text("Afresh.")
     ui.button("Only failures").click()
     expect(rows).to_have_count(1)
