@@ -12,10 +12,10 @@ from tests.support.waiting import wait_for
 from truss_agent.harnesses.catalog import search
 from truss_agent.harnesses.catalog.declarations import Declaration, declare
 from truss_agent.harnesses.catalog.located import locate
-from truss_agent.harnesses.catalog.plugins import InstalledPlugins
+from truss_agent.harnesses.catalog.plugins import BUILT_IN, InstalledPlugins
 from truss_agent.machine.processes.tree import ProcessTrees
 from truss_api.home import Home
-from truss_api.manifest import MANIFEST_NAME, HarnessEntry
+from truss_api.manifest import MANIFEST_NAME, HarnessEntry, load_manifest
 from truss_api.v1.harness_pb2 import HarnessDefinition
 
 MANIFEST = manual.code_block("A manifest", "toml")
@@ -130,3 +130,9 @@ async def test_a_fault_that_installing_would_not_mend_is_told_instead(find, tmp_
 
     assert cause in row.problem
     assert (row.available, row.install_command) == (False, "")
+
+
+def test_turns_taken_in_any_built_in_harnesss_own_terminal_can_be_read():
+    entries = [entry for path in BUILT_IN.glob(f"*/{MANIFEST_NAME}") for entry in load_manifest(path).harness]
+    with_terminal = {entry.name for entry in entries if entry.native_command}
+    assert with_terminal == {entry.name for entry in entries if entry.history} == manual.VERSIONS.keys()

@@ -9,7 +9,7 @@ from tests.support.scripted_model import Step
 from tests.support.waiting import wait_for
 
 
-@needs("Import")
+@needs("Own terminal")
 @costly
 @pytest.mark.usefixtures("end_daemons")
 @pytest.mark.timeout(600)  # it starts the harness up to eight times
