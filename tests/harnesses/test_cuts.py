@@ -13,6 +13,10 @@ from tests.harnesses.rigs.rig import calling
 from tests.support.scripted_model import ScriptedModel, Step
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
+from truss_agent.harnesses.acp.logs import OpencodeHistory
+from truss_agent.machine.processes.confinement import UNCONFINED
+from truss_agent.machine.processes.tree import ProcessTrees
+from truss_api.home import Home
 
 pytestmark = pytest.mark.slow
 
@@ -115,9 +119,29 @@ def test_opencodes_own_server_answers_nobody_else(rigs):
     rig = rigs["opencode"]
     chat = Chat(rig)
     chat.run(script(rig, Step("Started.")))
-    processes = [each for each in psutil.Process(rig.stack.node.pid).children(True) if each.name() == "opencode"]
-    ports = {held.laddr.port for each in processes for held in each.net_connections() if held.status == "LISTEN"}
 
-    statuses = {httpx.get(f"http://127.0.0.1:{port}/session", trust_env=False).status_code for port in ports}
+    assert statuses_of_opencode(psutil.Process(rig.stack.node.pid).children(True)) == {401}
 
-    assert statuses == {401}
+
+def test_nor_does_the_one_that_is_started_to_read_its_chats(rigs, tmp_path):
+    stack, statuses = rigs["opencode"].stack, set()
+
+    class Asking(OpencodeHistory):
+        async def list_chats(self, agent):
+            processes = psutil.Process().children(True)
+            others = psutil.Process(stack.node.pid).children(True)
+            statuses.update(statuses_of_opencode(set(processes) - set(others)))
+            return []
+
+    (home := Home(tmp_path / "truss")).node.mkdir(parents=True)
+    history = Asking(stack.env, [str(stack.bin / "opencode"), "acp"])
+    history.tree = ProcessTrees(home).new(UNCONFINED)
+
+    assert (list(history.sessions()), history.problems, statuses) == ([], [], {401})
+
+
+def statuses_of_opencode(processes):
+    """With which its servers answer a request that has no password."""
+    connections = [held for each in processes if each.name() == "opencode" for held in each.net_connections()]
+    ports = {held.laddr.port for held in connections if held.status == "LISTEN"}
+    return {httpx.get(f"http://127.0.0.1:{port}/session", trust_env=False).status_code for port in ports}

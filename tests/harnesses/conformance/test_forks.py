@@ -29,11 +29,8 @@ def test_a_fork_at_an_earlier_turn_works_in_its_own_worktree(rig):
     assert kept in sent and later not in sent and f"now works in {forked.session.folder}" in sent
     assert Path(forked.session.folder, "seen").read_text() == "1\n" and not (project / "seen").exists()
     assert forked.native == manual.CAPABILITIES[rig.name]["Native rewind"]
-    # Two are retold after all, and say so. Codex knows its cursors only from an index that each confined chat has for
-    # itself, and opencode would keep the copy in the source's folder.
-    refused = [item for item in fork.items("notice") if "given this chat's transcript" in item.notice.title]
-    assert bool(refused) == (rig.name in ("codex", "opencode"))
-    assert (prefaces.RECORD_START not in sent) == (forked.native and not refused)
+    assert [item.notice.title for item in fork.items("notice") if "lost its context" in item.notice.title] == []
+    assert (prefaces.RECORD_START not in sent) == forked.native
 
 
 @pytest.mark.slow

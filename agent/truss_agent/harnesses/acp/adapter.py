@@ -225,11 +225,16 @@ class AcpAdapter(Adapter):
         except ConversationLost:
             if not (self.launch.fork_cut and self._quirks.loads_cursors):
                 raise
-        await self._take_up(native_id)
-        state = await self._take_up(native_id, copying=True)
-        with contextlib.suppress(Refused):
-            await self._request("session/close", {"sessionId": native_id})
-        return state
+        # To load the chat would serve too, but that is refused while another process has it open.
+        try:
+            whole = await self._request("session/fork", {"sessionId": native_id, **self._place()})
+        except Refused as error:
+            raise ConversationLost(str(error)) from error
+        try:
+            return await self._take_up(native_id, copying=True)
+        finally:
+            with contextlib.suppress(Refused):
+                await self._request("session/delete", {"sessionId": whole["sessionId"]})
 
     async def _take_up(self, native_id: str, *, copying: bool = False) -> Json:
         """Resumes or copies a conversation."""

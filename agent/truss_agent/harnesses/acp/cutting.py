@@ -9,11 +9,12 @@ import sqlite3
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from truss_agent.harnesses.acp.failures import opencode_database
 from truss_agent.harnesses.acp.own_settings import OPENCODE_PASSWORD
-from truss_agent.harnesses.adapter import ConversationLost, Launch
+from truss_agent.harnesses.adapter import ConversationLost, Json, Launch
 from truss_agent.machine.processes.child import Child
 
 _COPY_SECONDS = 60
@@ -73,18 +74,27 @@ class OpencodeCutter(Cutter):
         return copy_id
 
     async def _fork(self, first_left_out: str) -> str:
+        """It makes the copy in the original's folder."""
+        launch = self.launch
+        path = f"/session/{quote(launch.fork_native_id, safe='')}/fork?{urlencode({'directory': launch.folder})}"
+        copy = json.loads(await self._post(path, {"messageID": first_left_out} if first_left_out else {}))
+        if Path(copy["directory"]) != launch.folder.resolve():
+            move = {"sessionID": copy["id"], "destination": {"directory": str(launch.folder.resolve())}}
+            if refusal := await self._post("/experimental/control-plane/move-session", move):
+                raise ConversationLost(f"opencode did not move its copy of the chat to this folder: {refusal[:200]!r}")
+        return str(copy["id"])
+
+    async def _post(self, path: str, body: Json) -> bytes:
+        """Raises OSError if there is no answer."""
         launch = self.launch
         login = f"{self.env.get('OPENCODE_SERVER_USERNAME', 'opencode')}:{self.env[OPENCODE_PASSWORD]}".encode()
         headers = {"Authorization": f"Basic {base64.b64encode(login).decode()}", "Content-Type": "application/json"}
-        path = f"/session/{quote(launch.fork_native_id, safe='')}/fork?{urlencode({'directory': launch.folder})}"
-        body = json.dumps({"messageID": first_left_out} if first_left_out else {})
-        request = json.dumps([self._port, path, body, headers]).encode()
+        request = json.dumps([self._port, path, json.dumps(body), headers]).encode()
         command = [sys.executable, "-I", "-S", "-c", _POST]
         done = await Child(launch.owner).run(command, launch.env, launch.folder, seconds=_COPY_SECONDS, given=request)
-        copy = json.loads(done.stdout)
-        if not launch.folder.samefile(copy["directory"]):
-            raise ConversationLost("opencode keeps a copy of a chat in the original's folder.")
-        return str(copy["id"])
+        if done.status:
+            raise OSError(done.stderr[-200:])
+        return done.stdout
 
     async def _messages(self, native_id: str) -> list[str]:
         return await asyncio.to_thread(opencode_messages, self.env, native_id)

@@ -18,6 +18,7 @@ from truss_agent.harnesses.acp.cutting import opencode_messages
 from truss_agent.harnesses.acp.failures import opencode_database
 from truss_agent.harnesses.acp.history import AcpHistory
 from truss_agent.harnesses.acp.needs import mm_chats
+from truss_agent.harnesses.acp.own_settings import opencode_password
 from truss_agent.harnesses.adapter import CONFINED_VARIABLE, Json, StoredItem, StoredTurn
 from truss_agent.harnesses.records import read_records, record_time
 from truss_agent.harnesses.rows import chat_title
@@ -83,6 +84,9 @@ class MmHistory(LoggedHistory):
 
 
 class OpencodeHistory(LoggedHistory):
+    def __init__(self, env: Mapping[str, str], command: Sequence[str] = ()) -> None:
+        super().__init__({**env, **opencode_password()}, command)
+
     async def list_chats(self, agent: AgentConnection) -> list[Json]:
         """It lists only those of the repository that it is started in."""
         query = "SELECT id, directory, title, time_updated FROM session WHERE parent_id IS NULL"

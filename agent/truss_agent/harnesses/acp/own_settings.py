@@ -12,10 +12,16 @@ from truss_agent.harnesses.adapter import HarnessError, Json
 from truss_agent.harnesses.stored import user_path
 from truss_agent.machine.processes.child import Child, Finished
 from truss_agent.machine.processes.tree import Owner
+from truss_api.credentials import new_secret
 
 _ASKING_SECONDS = 90
 # For the HTTP server that opencode opens on loopback, even to speak ACP.
 OPENCODE_PASSWORD = "OPENCODE_SERVER_PASSWORD"
+
+
+def opencode_password() -> dict[str, str]:
+    """Without one, any process on the host could work through its server and answer its requests."""
+    return {OPENCODE_PASSWORD: new_secret()}
 
 
 def codex_file(env: Mapping[str, str]) -> Path:

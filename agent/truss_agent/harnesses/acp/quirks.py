@@ -38,7 +38,7 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     loads_unknown_ids: bool = False
     # It takes up a chat whose record has gone, and only the empty replay of a `session/load` shows that.
     loads_lost_chats: bool = False
-    # It may not know a chat's cursors until it has loaded that chat.
+    # It may not know a chat's cursors until it has read that chat, as it does to copy it whole.
     loads_cursors: bool = False
     # It can cut a copy of a chat, though not at a cursor. The `module:Class` of a Cutter.
     cutter: str = ""

@@ -14,7 +14,6 @@ import yaml
 from truss_agent.harnesses.acp import own_settings
 from truss_agent.harnesses.adapter import HarnessError, Json, Launch
 from truss_agent.harnesses.stored import user_path, variables_in
-from truss_api.credentials import new_secret
 
 # opencode passes on no request of a subagent's, which would then wait for ever. So it asks before it starts one.
 _ASKED = {"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "ask"}
@@ -69,8 +68,7 @@ def codex(launch: Launch) -> Start:
 
 
 def opencode(launch: Launch) -> Start:
-    """Without a password, any process on the host could work through its server and answer its requests."""
-    locked = {own_settings.OPENCODE_PASSWORD: new_secret()}
+    locked = own_settings.opencode_password()
     if launch.probe:
         return Start(locked)
     if "acp" not in launch.command:
