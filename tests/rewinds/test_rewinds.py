@@ -246,3 +246,14 @@ def test_the_practices_are_sent_again_where_they_were_cut_away(start, project):
     assert "Use tabs." in chat.finish(done.turn)
     chat.go_back(done.rewind)
     assert chat.run("fourth") == "echo: fourth"
+
+
+@pytest.mark.slow
+def test_an_edit_that_is_made_after_the_plan_was_cleared_is_not_overwritten(start, project, tmp_path):
+    """The rewind ends the chat's processes in between."""
+    ready, dying = tmp_path / "ready", "trap 'echo last words > b; exit' TERM"
+    chat = start(A, B, doing(f"({dying}; touch {ready}; sleep 600 & wait) > /dev/null 2>&1 &"))
+    wait_for(ready.exists, "its command in the background")
+    with refused(Reason.FILE_CHANGED, "b: "):
+        chat.rewind(1)
+    assert (made(project), (project / "b").read_text(), len(chat.prompts())) == ("ab", "last words\n", 3)

@@ -31,7 +31,7 @@ class Edit:
 
 
 def spans_of(records: Sequence[Record], load: Callable[[str], Snapshot]) -> list[Span]:
-    snapshots = {name: load(name) for record in records for name in record.snapshots}
+    snapshots = {name: load(name) for name in {name for record in records for name in record.snapshots}}
     return [
         Span(snapshots[start], snapshots[step.snapshot], step)
         for record in records

@@ -16,6 +16,8 @@ from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason, TrussError
 
 _IN_THE_WAY = "something that no checkpoint holds is in its place"
+# Each waits for the disk, which can make several safe together.
+_WRITTEN_AT_ONCE = 8
 
 
 class Restoration:
@@ -38,12 +40,9 @@ class Restoration:
         differing = [path for path in want if have.get(path) != want[path] or path.casefold() in deleted]
         blobs = "".join(f"{want[path].blob}\n" for path in differing).encode()
         async with self._git.reading("cat-file", "--batch", stdin=blobs) as output:
-            for path in differing:
-                header = (await output.readline()).split()
-                if len(header) != 3:
-                    raise TrussError(Reason.GIT_FAILED, f"The saved content of {path} has been lost.")
-                data = (await output.readexactly(int(header[2]) + 1))[:-1]
-                await self._attempt(self._write, path, data, want[path].mode)
+            for start in range(0, len(differing), _WRITTEN_AT_ONCE):
+                some = {path: await _next_blob(output, path) for path in differing[start : start + _WRITTEN_AT_ONCE]}
+                await asyncio.gather(*(self._attempt(self._write, path, some[path], want[path].mode) for path in some))
 
     async def _attempt(self, step: Callable[..., None], path: str, *details: object) -> None:
         try:
@@ -85,6 +84,13 @@ class Restoration:
             raise OSError(_IN_THE_WAY)
         if (status.st_mode, status.st_size, status.st_mtime_ns) != (saved.mode, saved.size, saved.mtime_ns):
             raise OSError("it changed during the restore")
+
+
+async def _next_blob(output: asyncio.StreamReader, path: str) -> bytes:
+    header = (await output.readline()).split()
+    if len(header) != 3:
+        raise TrussError(Reason.GIT_FAILED, f"The saved content of {path} has been lost.")
+    return (await output.readexactly(int(header[2]) + 1))[:-1]
 
 
 def _remove_empty_folders(top: Path) -> None:

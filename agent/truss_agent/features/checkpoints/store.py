@@ -37,6 +37,8 @@ class Store:
         self._deleted_sessions = deleted_sessions
         # Its time is that of the last sweep. Without it, one is due.
         self._swept = folder / "swept"
+        # How many sweeps have begun to drop what no record holds.
+        self.sweeps = 0
         self._deletions = 0
         self._users = 0
         self._sweep: asyncio.Task[bool] | None = None
@@ -171,6 +173,7 @@ class Store:
             deletions = self._deletions
             snapshots, trees = await asyncio.to_thread(self._needed)
             pack = await self.objects.pack_only(trees)
+            self.sweeps += 1
             dropping = asyncio.create_task(asyncio.to_thread(self._drop_all_but, snapshots, pack))
             while not dropping.done():  # a thread cannot be stopped, so whoever wants the store must wait for it
                 with contextlib.suppress(asyncio.CancelledError):

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from google.protobuf.json_format import MessageToDict, ParseDict
@@ -50,10 +50,23 @@ class _Survey:
 
 
 @dataclass(frozen=True)
+class _Grounds:
+    """All that a plan depends on, but for the files."""
+
+    recorder: Recorder
+    since: list[Record]
+    scope: RestoreScope
+    # A sweep drops the content that a plan has made.
+    sweeps: int
+
+
+@dataclass
 class Undoer:
     checkpoints: Checkpoints
     checkouts: Checkouts
     branches: Branches
+    # The last plan that was cleared. The hub asks for its rewind next.
+    _cleared: tuple[_Grounds, Restore] | None = field(default=None, init=False)
 
     async def plan(self, undoing: Undoing, *, refuse: bool) -> GetUndoingPlanResponse:
         if undoing.files.keep:
@@ -63,12 +76,14 @@ class Undoer:
                 return GetUndoingPlanResponse(remarks=survey.remarks)
             store, recorder = survey.place.store, survey.place.require_recorder()
             move = await self.branches.plan(recorder.root, survey.since, undoing.pushed)
+            grounds = _Grounds(recorder, survey.since, _scope(undoing), store.sweeps)
             async with recorder.lock:
-                restore = await planning.plan_restore(recorder, store, survey.since, _scope(undoing))
+                restore = await planning.plan_restore(recorder, store, survey.since, grounds.scope)
             if refuse:
-                planning.refuse_unless_clear(restore, _scope(undoing))
+                planning.refuse_unless_clear(restore, grounds.scope)
                 if restore.plan.entries or move.goal != move.tip:
                     self._refuse_if_shared(recorder, undoing.session_id)
+                self._cleared = grounds, restore
                 return GetUndoingPlanResponse()
             files = await planning.describe(store, recorder.root, restore)
         return GetUndoingPlanResponse(files=files, commits=move.dropped, remarks=[*survey.remarks, *move.remarks])
@@ -103,8 +118,11 @@ class Undoer:
             return
         async with place.store.using():
             async with place.recorder.lock:
-                await place.recorder.catch_up(undoing.session_id)
-            records, wanted = place.records(), set(undoing.checkpoint_ids)
+                records = place.records()
+                if not all(record.ended for record in records):
+                    await place.recorder.catch_up(undoing.session_id)
+                    records = place.records()
+            wanted = set(undoing.checkpoint_ids)
             first = next((index for index, record in enumerate(records) if record.id in wanted), len(records))
             yield _Survey(place, records, records[first:], _uncovered(undoing, records))
 
@@ -124,7 +142,8 @@ class Undoer:
         await self._await_jobs(recorder)
         move = await self.branches.plan(recorder.root, survey.since, undoing.pushed)
         async with self.checkouts.restoring(recorder.checkout), recorder.lock:
-            restore = await planning.plan_restore(recorder, store, survey.since, scope)
+            restore = await self._still_cleared(_Grounds(recorder, survey.since, scope, store.sweeps))
+            restore = restore or await planning.plan_restore(recorder, store, survey.since, scope)
             if restore.plan.entries or move.goal != move.tip:
                 self.checkouts.refuse_restore_if_busy(recorder.checkout)
             planning.refuse_unless_clear(restore, scope)
@@ -147,6 +166,15 @@ class Undoer:
                 raise
             await _write_files(place, record, restore, [])
         return record
+
+    async def _still_cleared(self, grounds: _Grounds) -> Restore | None:
+        """The plan that was just cleared, unless anything has changed since. Hold the recorder's lock."""
+        cleared, self._cleared = self._cleared, None
+        if not cleared or cleared[0] != grounds:
+            return None
+        restore = cleared[1]
+        present, saved = await grounds.recorder.snapshot(restore.covered)
+        return replace(restore, saved=saved) if present == restore.present else None
 
     async def _finish_interrupted(self, place: Place, record: Record) -> None:
         """Merges in what is still to do, since anybody may have been at the files meanwhile."""
