@@ -1,7 +1,6 @@
 """Routes a forwarded call to the method of the same name, with no code for each."""
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
@@ -9,20 +8,15 @@ from typing import Any
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from truss_agent.harnesses.adapter import HarnessError
-from truss_agent.machine.text import clip, valid_text
+from truss_agent.features.refusals import refusal_for
 from truss_api import __version__, limits
 from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_link.node_pb2 import HostCall, HostCallResult, RelayRequest
 from truss_link.routing import HOST_BOUND_SERVICES
 
-log = logging.getLogger(__name__)
-
 # A message past the limit would end the link, so room is left for what wraps the response.
 _RESPONSE_BYTES = limits.MESSAGE - limits.KIB
-# The hub passes a refusal on in a trailer, and those are small.
-_ERROR_CHARACTERS = 2000
 _REMEMBERED_REQUESTS = 1000
 
 
@@ -91,14 +85,7 @@ def _result(call: HostCall, response: Message) -> HostCallResult:
 
 
 def _failure(call: HostCall, error: Exception) -> HostCallResult:
-    match error:
-        case TrussError():
-            reason, message = error.reason, error.message
-        case HarnessError():
-            reason, message = Reason.HARNESS_UNAVAILABLE, str(error)
-        case DecodeError():
-            reason, message = Reason.INVALID, f"That is not a request for {call.method}."
-        case _:
-            log.error("%s failed.", call.method, exc_info=error)
-            reason, message = Reason.INTERNAL, f"The node failed: {error!r}. Its log has more."
-    return HostCallResult(id=call.id, error_name=reason, error_message=clip(valid_text(message), _ERROR_CHARACTERS))
+    if isinstance(error, DecodeError):
+        error = TrussError(Reason.INVALID, f"That is not a request for {call.method}.")
+    reason, message = refusal_for(error, call.method)
+    return HostCallResult(id=call.id, error_name=reason, error_message=message)

@@ -1,19 +1,11 @@
 """HostRewindService, and the hub's command to rewind."""
 
-import logging
-
+from truss_agent.features.refusals import refusal_for
 from truss_agent.features.rewinds.undoing import Undoer
 from truss_agent.features.worktrees.work import Sessions
 from truss_agent.machine.spool.events import SessionEvents, Sink
-from truss_agent.machine.text import clip, valid_text
-from truss_api.errors import Reason, TrussError
 from truss_link import rewinding_pb2 as pb
 from truss_link.node_pb2 import Event
-
-log = logging.getLogger(__name__)
-
-# The hub passes a refusal on in a trailer, and those are small.
-_ERROR_CHARACTERS = 2000
 
 
 class HostRewindService:
@@ -30,13 +22,7 @@ class HostRewindService:
         try:
             await sessions.end([session_id])
             end = await self._undoer.run(command.id, command.undoing)
-        except TrussError as error:
-            end = _refusal(command, error.reason, error.message)
         except Exception as error:
-            log.exception("A rewind failed.")
-            end = _refusal(command, Reason.INTERNAL, f"The node failed: {error!r}. Its log has more.")
+            reason, message = refusal_for(error, "A rewind")
+            end = pb.RewindEnded(id=command.id, error_name=reason, error_message=message)
         SessionEvents(session_id, self._sink).emit(Event(rewind_ended=end))
-
-
-def _refusal(command: pb.RewindCommand, reason: Reason, message: str) -> pb.RewindEnded:
-    return pb.RewindEnded(id=command.id, error_name=reason, error_message=clip(valid_text(message), _ERROR_CHARACTERS))

@@ -8,9 +8,8 @@ import typer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import checkpoint_pb2 as pb
 from truss_api.v1.common_pb2 import FilePatch
-from truss_api.v1.rewind_pb2 import ListRewindsRequest
 from truss_api.v1.session_pb2 import Session
-from truss_api.v1.turn_pb2 import ListTurnsRequest, Turn
+from truss_api.v1.turn_pb2 import Turn
 from truss_clients.change_lines import checkpoint_lines, restore_deed
 from truss_clients.cli.asking import can_ask
 from truss_clients.cli.doubts import DryRun, Kept, Own, SureOnly, ask_whose, refuse_unless_clear
@@ -23,7 +22,7 @@ from truss_clients.lines import when
 from truss_clients.literal import literal
 from truss_clients.queries import get_session
 from truss_clients.restores import Restore, place_of
-from truss_clients.rewinds import turns_of
+from truss_clients.rewinds import rewinds_of, turns_of
 
 _PROMPT_CHARACTERS = 100
 
@@ -147,16 +146,11 @@ def _subject(checkpoint: pb.Checkpoint) -> str:
 
 
 async def _name_turns(client: Client, session: Session, checkpoints: Sequence[pb.Checkpoint]) -> None:
-    async def turns_of(rewind_id: str) -> dict[str, Turn]:
-        request = ListTurnsRequest(session_id=session.id, rewind_id=rewind_id)
-        return {turn.id: turn for turn in await client.rows(client.turns.ListTurns, request, lambda page: page.turns)}
-
-    turns = await turns_of("")
+    turns = {turn.id: turn for turn in await turns_of(client, session.id)}
     of_turns = [checkpoint for checkpoint in checkpoints if not checkpoint.restored_id]
     if any(checkpoint.id not in turns for checkpoint in of_turns):
-        request = ListRewindsRequest(session_id=session.id)
-        for rewind in await client.rows(client.rewinds.ListRewinds, request, lambda page: page.rewinds):
-            turns |= await turns_of(rewind.id)
+        for rewind in await rewinds_of(client, session.id):
+            turns |= {turn.id: turn for turn in await turns_of(client, session.id, rewind.id)}
     for checkpoint in of_turns:
         turn = turns.get(checkpoint.id, Turn())
         names = ", ".join(attachment.name for attachment in turn.attachments)
