@@ -93,12 +93,38 @@ class Job(_message.Message):
 
         DESCRIPTOR: _descriptor.Descriptor
 
+        @_typing.final
+        class Inherited(_message.Message):
+            """Another chat's turn, and the id of a fork's copy of it."""
+
+            DESCRIPTOR: _descriptor.Descriptor
+
+            SESSION_ID_FIELD_NUMBER: _builtins.int
+            TURN_ID_FIELD_NUMBER: _builtins.int
+            COPY_ID_FIELD_NUMBER: _builtins.int
+            session_id: _builtins.str
+            turn_id: _builtins.str
+            copy_id: _builtins.str
+            def __init__(
+                self,
+                *,
+                session_id: _builtins.str = ...,
+                turn_id: _builtins.str = ...,
+                copy_id: _builtins.str = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["copy_id", b"copy_id", "session_id", b"session_id", "turn_id", b"turn_id"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
+
         MERGE_TARGET_FIELD_NUMBER: _builtins.int
         START_POINT_FIELD_NUMBER: _builtins.int
         AFRESH_FIELD_NUMBER: _builtins.int
         MOVED_SESSION_ID_FIELD_NUMBER: _builtins.int
         SNAPSHOT_FIELD_NUMBER: _builtins.int
         FORKED_SESSION_ID_FIELD_NUMBER: _builtins.int
+        INHERITED_FIELD_NUMBER: _builtins.int
         merge_target: _builtins.bool
         start_point: _builtins.str
         """What a new branch starts from. Empty means the target."""
@@ -109,6 +135,10 @@ class Job(_message.Message):
         snapshot: _builtins.str
         """Give it the files of this snapshot, for this fork."""
         forked_session_id: _builtins.str
+        @_builtins.property
+        def inherited(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job.Prepare.Inherited]:
+            """The fork gets copies of their checkpoints. Of two for one turn, the first that has one counts."""
+
         def __init__(
             self,
             *,
@@ -118,10 +148,11 @@ class Job(_message.Message):
             moved_session_id: _builtins.str = ...,
             snapshot: _builtins.str = ...,
             forked_session_id: _builtins.str = ...,
+            inherited: _abc.Iterable[Global___Job.Prepare.Inherited] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["afresh", b"afresh", "forked_session_id", b"forked_session_id", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "snapshot", b"snapshot", "start_point", b"start_point"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["afresh", b"afresh", "forked_session_id", b"forked_session_id", "inherited", b"inherited", "merge_target", b"merge_target", "moved_session_id", b"moved_session_id", "snapshot", b"snapshot", "start_point", b"start_point"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,6 +1,7 @@
 """A chat that is rewound, whose agent runs the commands that a test gives it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.cards import doing
 from truss_api.v1.item_pb2 import SPEAKER_AGENT
@@ -12,6 +13,15 @@ RECALL = doing({"say_history": None})
 def writing(name):
     """A prompt that makes the file `name`."""
     return doing(f"echo {name} > {name}", {"say": f"made {name}"})
+
+
+def played(node, call, **end):
+    """Makes a call, and reports the end of the rewind that it leads to."""
+    with ThreadPoolExecutor(1) as threads:
+        answer = threads.submit(call)
+        command = node.take()
+        node.emit(command.session_id, {"rewind_ended": {"id": command.rewind.id, **end}})
+        return answer.result()
 
 
 class Chat:

@@ -4,6 +4,7 @@ import functools
 import pytest
 
 from tests.rewinds.chat import Chat
+from tests.server.played_node import PlayedNode
 from tests.support import fake_agent
 from tests.support.cards import new_project
 from tests.support.stack import Stack
@@ -41,3 +42,10 @@ def project(tmp_path):
 def start(stack, project):
     """Starts a chat in the checkout, and runs the prompts that it is given."""
     return functools.partial(Chat.start, stack, project.root)
+
+
+@pytest.fixture
+def node(bare_stack):
+    bare_stack.start_hub()
+    with contextlib.closing(PlayedNode(bare_stack)) as played:
+        yield played.link()

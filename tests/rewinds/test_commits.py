@@ -110,6 +110,24 @@ def test_a_cards_chat_is_checked_again_after_its_new_prompt(stack, project):
     assert len(subjects(project, commit)) == 1
 
 
+def test_a_cards_summary_goes_and_comes_with_the_turn_that_gave_it(stack, project):
+    def summing_up(words):
+        return f"echo {words} > {words}; trussctl agent done {words}"
+
+    card = Card.add(stack, project, f"{GOOD_WORK}; {summing_up('first')}").ready()
+    before, chat = card.task.verification, Chat(stack, card.task.lease.session_id)
+    chat.run(doing(summing_up("second")))
+    card.checked_again(before)
+    assert card.task.note == "second"
+
+    later = chat.rewind(2).rewind
+    assert card.task.note == "first"
+    chat.rewind(1)
+    assert card.task.note == ""
+    chat.go_back(later)
+    assert card.task.note == "second"
+
+
 def test_a_card_under_way_waits_after_a_rewind_with_no_prompt(stack, project):
     card = Card.add(stack, project, "echo b > b", {"shell": "true"}).dispatch()
     chat = Chat(stack, wait_for(lambda: card.task.lease.session_id, "its chat"))

@@ -1,12 +1,11 @@
 """What only a played node can bring about: steers, totals of cost, and a host that refuses or never answers."""
 
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.rewinds.chat import Chat
-from tests.server.played_node import PlayedNode, message, text
+from tests.rewinds.chat import Chat, played
+from tests.server.played_node import message, text
 from tests.support.refusal import refused
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import Reason
@@ -14,22 +13,6 @@ from truss_api.v1.item_pb2 import ITEM_STATUS_COMPLETED
 from truss_api.v1.turn_pb2 import TURN_STATE_CANCELLED, TURN_STATE_JOINED
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def node(bare_stack):
-    bare_stack.start_hub()
-    with contextlib.closing(PlayedNode(bare_stack)) as played:
-        yield played.link()
-
-
-def played(node, call, **end):
-    """Makes a call, and reports the end of the rewind that it leads to."""
-    with ThreadPoolExecutor(1) as threads:
-        answer = threads.submit(call)
-        command = node.take()
-        node.emit(command.session_id, {"rewind_ended": {"id": command.rewind.id, **end}})
-        return answer.result()
 
 
 def test_a_steer_goes_with_the_turn_that_it_joined(node):
@@ -41,7 +24,7 @@ def test_a_steer_goes_with_the_turn_that_it_joined(node):
     node.finish(work)
     node.finish(node.take())
 
-    done = played(node, lambda: chat.rewind(2))
+    done = played(node, lambda: chat.rewind(3))
     assert [(turn.number, turn.prompt.text) for turn in chat.turns()] == [(1, "work"), (2, "steer")]
     played(node, lambda: chat.go_back(done.rewind))
     assert [(turn.number, turn.prompt.text) for turn in chat.turns()] == [(1, "work"), (2, "steer"), (3, "queued")]
@@ -49,6 +32,27 @@ def test_a_steer_goes_with_the_turn_that_it_joined(node):
     done = played(node, lambda: chat.rewind(2, "other steer"))
     assert "added to turn 1" in done.rewind.remarks[0]
     assert (done.rewind.turn_count, chat.prompts()) == (3, ["work\n\nother steer"])
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_return_through_two_rewinds_has_the_prompt_that_a_steer_passed(node, removed):
+    chat = Chat(node.stack, node.new_session())
+    chat.send("work")
+    work, queued = node.take(), chat.send("queued")
+    if removed:
+        chat.api.CancelTurn(session_id=chat.id, turn_id=queued.id)
+    steer, _ = chat.send("steer", steer=True), node.take()
+    node.emit(chat.id, {"turn_ended": {"turn_id": steer.id, "state": TURN_STATE_JOINED, "joined_turn_id": work.id}})
+    node.finish(work)
+    if not removed:
+        node.finish(node.take())
+    node.converse(chat.id, "last", "reply")
+
+    inner = played(node, lambda: chat.rewind(4))
+    played(node, lambda: chat.api.RewindSession(session_id=chat.id, point={"turn_id": queued.id}))
+    played(node, lambda: chat.go_back(inner.rewind))
+
+    assert (chat.prompts(), chat.rewinds) == (["work", "steer", "queued", "last"], [])
 
 
 def test_its_cost_still_counts_and_each_conversation_keeps_its_own_total(node):

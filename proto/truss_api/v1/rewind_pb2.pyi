@@ -45,7 +45,7 @@ class Rewind(_message.Message):
     title: _builtins.str
     """The first line of the first one's prompt."""
     after_turn_id: _builtins.str
-    """The turn that they followed. Empty if they began the chat."""
+    """The turn that they followed, which is never a steer. Empty if they began the chat."""
     returned: _builtins.bool
     """They have been returned to, so it holds nothing now."""
     @_builtins.property

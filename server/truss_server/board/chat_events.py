@@ -4,7 +4,7 @@ from truss_api import sandbox
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, turn_pb2, watch_pb2
 from truss_api.v1.item_pb2 import Item
-from truss_server.board import hooks
+from truss_server.board import hooks, notes
 from truss_server.board.board import settle
 from truss_server.board.card import CardMachine
 from truss_server.board.card_pb2 import Run
@@ -52,6 +52,8 @@ async def rewind_ended(tx: Transaction, chat: session_pb2.Session, prompted: boo
     """A run goes by its chat's last turn, which is now one that it has dealt with, or that is not its own."""
     if await is_card(tx, chat.task_id):
         async with working_on(tx, chat.task_id) as machine:
+            if (note := await notes.standing(tx, chat.task_id)) is not None:
+                machine.card.note = note
             if machine.run.leased and machine.parts.run.lease.session_id == chat.id:
                 machine.run.rewound(await _last_turn(tx, chat.id), prompted=prompted)
 

@@ -1,5 +1,5 @@
 import copy
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import Message
@@ -12,7 +12,7 @@ from truss_api.v1.comment_pb2 import Comment
 from truss_api.v1.sandbox_pb2 import SANDBOX_LEVEL_NETWORK
 from truss_api.v1.task_pb2 import Task
 from truss_api.v1.token_pb2 import Token
-from truss_server.board import adopting, agents, cards, chains, deleting, from_ticket, preflight, races
+from truss_server.board import adopting, agents, cards, chains, deleting, from_ticket, notes, preflight, races
 from truss_server.board.agents import find_task
 from truss_server.board.board import send_back, settle
 from truss_server.board.card import CardMachine
@@ -204,7 +204,10 @@ class TaskService(TaskReading):
                 case _:
                     raise TrussError(Reason.INVALID, "Say what you report and, for a blocked card, why.")
 
-        return await self._act(request, caller, rpc.ReportTaskResponse, report)
+        async def keep_note(tx: Transaction, task_id: str) -> None:
+            await notes.keep(tx, task_id, caller.session_id, text)
+
+        return await self._act(request, caller, rpc.ReportTaskResponse, report, keep_note if text else None)
 
     async def SendTaskBack(self, request: rpc.SendTaskBackRequest, caller: Token) -> rpc.SendTaskBackResponse:
         limits.check_size("The review", request.ByteSize(), cards.DRAFT_BYTES)
@@ -252,7 +255,12 @@ class TaskService(TaskReading):
         return await self.once(request, caller, rpc.CreateTaskResponse, create)
 
     async def _act(
-        self, request: _OnCard, caller: Token, response_type: type[R], action: Callable[[CardMachine], None]
+        self,
+        request: _OnCard,
+        caller: Token,
+        response_type: type[R],
+        action: Callable[[CardMachine], None],
+        then: Callable[[Transaction, str], Awaitable[None]] | None = None,
     ) -> R:
         async def act(tx: Transaction) -> R:
             await throttle(tx, caller)
@@ -262,6 +270,8 @@ class TaskService(TaskReading):
                 machine.follow()
                 if machine.task.state in (pb.TASK_STATE_VERIFYING, pb.TASK_STATE_MERGE_QUEUED):
                     await require_joined(tx, task.host_id)
+            if then:
+                await then(tx, task.id)
             await settle(tx)
             fields: dict[str, Any] = {"task": await TASKS.find(tx, task.id)}
             return response_type(**fields)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from truss_agent.features.checkpoints.checkpoints import Checkpoints, list_reasons
@@ -84,6 +84,7 @@ class Forks:
                 }
                 await _lend(store, files.store, changes)
                 failed = await files.write(changes)
+                _inherit_checkpoints(prepare, files.store, files.recorder.root)
         left_out = dict.fromkeys(later, "the submodule is not checked out") if within else snapshot.skipped
         self._tell(prepare.forked_session_id, left_out | failed)
         return later
@@ -92,6 +93,22 @@ class Forks:
         if reasons:
             SessionEvents(session_id, self.sink).notice(NOTICE_LEVEL_WARNING, _NOT_AS_THEY_WERE, list_reasons(reasons))
             self.checkpoints.tell_agent(session_id, f"{_NOT_AS_THEY_WERE}:\n{list_reasons(reasons)}")
+
+
+def _inherit_checkpoints(prepare: Job.Prepare, store: Store, root: Path) -> None:
+    """Those of its turns, and of the restores between them, so that a rewind or a restore can take those back here."""
+    for source_id in dict.fromkeys(each.session_id for each in prepare.inherited):
+        new_ids = {each.turn_id: each.copy_id for each in prepare.inherited if each.session_id == source_id}
+        records = [record for record in store.records(source_id) if record.ended]
+        count = max((number for number, record in enumerate(records, 1) if record.id in new_ids), default=0)
+        for record in records[:count]:
+            if record.restored_id in new_ids and not record.report:  # a rewind's goes with the turns that it undid
+                new_ids[record.id] = record.id
+            if record.id in new_ids:
+                copy = replace(record, session_id=prepare.forked_session_id, id=new_ids[record.id], root=str(root))
+                copy.restored_id = new_ids.get(record.restored_id, "")
+                if not store.holds(copy):
+                    store.save(copy)
 
 
 async def _changes(files: Files, snapshot: Snapshot, wanted: Entries) -> Entries:

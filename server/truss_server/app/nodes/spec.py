@@ -3,6 +3,7 @@
 from truss_api.home import Home
 from truss_api.v1.project_pb2 import TRUST_UNTRUSTED
 from truss_link.node_pb2 import Command, SessionSpec
+from truss_server.chat.lifecycle import fork
 from truss_server.chat.practices.rows import global_file
 from truss_server.chat.sandbox.terms import terms_of
 from truss_server.chat.sessions.rows import SESSIONS
@@ -28,13 +29,16 @@ async def add_spec(db: Reader, home: Home, command: Command) -> None:
             command.apply_terms.CopyFrom(await terms_of(db, await SESSIONS.find(db, command.session_id)))
         case "job" if worktree := await WORKTREES.get(db, command.job.worktree_id):
             command.job.sandbox.CopyFrom(await terms_of_job(db, worktree, command.job.host_id))
+            if fork_id := command.job.prepare.forked_session_id:
+                command.job.prepare.inherited.extend(await fork.inherited(db, fork_id))
 
 
 async def _spec(db: Reader, home: Home, session_id: str) -> SessionSpec:
     session = await SESSIONS.find(db, session_id)
     worktree = await WORKTREES.get(db, session.worktree_id)
     foreign = bool(worktree and worktree.foreign) or session.HasField("reviewing")
-    rewound = await db.rows("SELECT id FROM turns WHERE session_id = ? AND rewind_id != ''", session.id)
+    # With `!=`, SQLite would go through all of the conversation's turns.
+    rewound = await db.rows("SELECT id FROM turns WHERE session_id = ? AND rewind_id > ''", session.id)
     return SessionSpec(
         harness=session.harness,
         folder=session.folder,

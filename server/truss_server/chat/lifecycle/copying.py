@@ -25,6 +25,7 @@ async def copy_transcript(
     await tx.execute(
         "INSERT INTO body_uses SELECT ?, digest FROM body_uses WHERE session_id = ?", session_id, source_id
     )
+    await handoff.copy_occasions(tx, source_id, session_id)
     new_ids = {turn.id: new_id() for turn in turns}
     for turn in map(copy.copy, turns):
         turn.id = new_ids[turn.id]

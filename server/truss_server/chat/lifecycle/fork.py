@@ -8,15 +8,16 @@ from truss_api.credentials import new_id
 from truss_api.errors import Reason, TrussError
 from truss_api.states import UNFINISHED_TURN_STATES
 from truss_api.v1.harness_pb2 import Harness
-from truss_api.v1.item_pb2 import NOTICE_LEVEL_INFO, NOTICE_LEVEL_WARNING
+from truss_api.v1.item_pb2 import NOTICE_LEVEL_WARNING
 from truss_api.v1.session_pb2 import ForkSessionRequest, ForkSessionResponse, Session
 from truss_api.v1.turn_pb2 import Turn
 from truss_link.host_work_pb2 import FindSnapshotRequest
+from truss_link.job_pb2 import Job
 from truss_server.chat.lifecycle import rules as lifecycle
 from truss_server.chat.lifecycle.copying import copy_transcript
 from truss_server.chat.lifecycle.places import Place, Places
 from truss_server.chat.sessions.rows import SESSIONS
-from truss_server.chat.turns import handoff, marks, tickets
+from truss_server.chat.turns import folder_news, handoff, marks, tickets
 from truss_server.chat.turns.rows import TURNS, all_turns, last_held_number
 from truss_server.core.names import NAME_LENGTH, one_line
 from truss_server.core.store.database import Database
@@ -103,6 +104,17 @@ async def fork(
     return ForkSessionResponse(session=session, native=native, remark=remark)
 
 
+async def inherited(db: Reader, fork_id: str) -> list[Job.Prepare.Inherited]:
+    """The turns that a fork has copies of, in its nearest source first."""
+    own, *sources = await _lineage(db, fork_id) or [{}]
+    return [
+        Job.Prepare.Inherited(session_id=same.session_id, turn_id=same.id, copy_id=turn.id)
+        for by_origin in sources
+        for origin, turn in own.items()
+        if (same := by_origin.get(origin))
+    ]
+
+
 async def _span(db: Reader, source: Session, at_turn: int) -> Span:
     """A steer goes with the turn that it joined. A prompt that was taken out of the queue is no part of any."""
     turns = await all_turns(db, source.id)
@@ -131,15 +143,22 @@ async def _moments(db: Reader, source: Session, span: Span) -> list[FindSnapshot
     ends = [(turn, False) for turn in ran[-1:]]
     if span.following:
         ends.append((span.following, True))
-    moments = []
-    chat: Session | None = source
-    while chat:
-        by_origin = {_origin(turn): turn for turn in await TURNS.select(db, "session_id = ?", chat.id)}
-        for turn, before in ends:
-            if same := by_origin.get(_origin(turn)):
-                moments.append(FindSnapshotRequest.Moment(session_id=chat.id, turn_id=same.id, before=before))
-        chat = await SESSIONS.get(db, chat.forked_from)
+    moments = [
+        FindSnapshotRequest.Moment(session_id=same.session_id, turn_id=same.id, before=before)
+        for by_origin in await _lineage(db, source.id)
+        for turn, before in ends
+        if (same := by_origin.get(_origin(turn)))
+    ]
     return sorted(moments, key=lambda moment: moment.before)
+
+
+async def _lineage(db: Reader, session_id: str) -> list[dict[tuple[int, int], Turn]]:
+    """The turns of a chat, of its source, of that one's source and so on, each by `_origin`."""
+    lineage = []
+    while chat := await SESSIONS.get(db, session_id):
+        lineage.append({_origin(turn): turn for turn in await TURNS.select(db, "session_id = ?", chat.id)})
+        session_id = chat.forked_from
+    return lineage
 
 
 def _origin(turn: Turn) -> tuple[int, int]:
@@ -158,7 +177,8 @@ async def _title(db: Reader, source: Session, given: str) -> str:
 
 async def _copy_natively(tx: Transaction, source: Session, session: Session, span: Span) -> bool:
     """Has its harness copy the source's conversation, if such a copy would end where the span does."""
-    if session.capabilities.rewind and (cut := await marks.cut_after(tx, span.last)):
+    # A mark is proof enough: an ACP agent that declares nothing shows that it can cut only once it runs.
+    if cut := await marks.cut_after(tx, span.last):
         await marks.copy_later(tx, session.id, cut)
         return True
     if span.following or not (session.capabilities.fork and source.native_id) or await handoff.is_due(tx, source.id):
@@ -179,14 +199,14 @@ async def _tell_of_files(tx: Transaction, session: Session, number: int, planned
             f"{forked}, and now works in {session.folder}. That has the project's files as turn {number} left them, "
             "without those that git ignores. The folder of the earlier turns is another chat's: work only in this one."
         )
+        await folder_news.tell(tx, session, remark, news)
     else:
         remark = f"It shares its source's folder, whose files may have changed since turn {number}"
         news = (
             f"{forked}, and shares its folder with the chat that went on from there. The files were not put back, so "
             "they may differ from what you remember: read them again before you rely on it."
         )
-    if planned.obstacle:
-        remark = f"{remark}. {planned.obstacle}"
-    level = NOTICE_LEVEL_INFO if planned.place else NOTICE_LEVEL_WARNING
-    await handoff.tell(tx, session.id, one_line(remark, 2 * NAME_LENGTH), news, level)
+        if planned.obstacle:
+            remark = f"{remark}. {planned.obstacle}"
+        await handoff.tell(tx, session.id, one_line(remark, 2 * NAME_LENGTH), news, NOTICE_LEVEL_WARNING)
     return f"{remark.rstrip('.')}."

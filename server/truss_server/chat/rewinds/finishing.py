@@ -14,7 +14,7 @@ from truss_server.chat.rewinds import conversations, lines
 from truss_server.chat.rewinds.stored_pb2 import Conversation, RewindJob
 from truss_server.chat.sessions.rewinds import REWINDS
 from truss_server.chat.sessions.rows import SESSIONS, editing
-from truss_server.chat.turns import handoff, marks, tickets
+from truss_server.chat.turns import folder_news, handoff, marks, tickets
 from truss_server.chat.turns import rules as turns
 from truss_server.chat.turns.rows import TURNS, all_turns, next_number
 from truss_server.core.bodies import rows as bodies
@@ -100,6 +100,8 @@ async def _rewind(tx: Transaction, job: RewindJob, rewind: Rewind, before: Seque
     kept, leaving = lines.split(before, first.number)
     left = await _leave(tx, rewind, kept, leaving, returning=False)
     await conversations.begin(tx, left, kept, cut, other, job.model)
+    if kept:
+        await folder_news.tell_again(tx, session)
     return []
 
 

@@ -14,6 +14,9 @@ from truss_server.chat.turns.rows import TURNS, all_turns, next_number
 from truss_server.chat.turns.rules import title_from
 from truss_server.core.store.transaction import Reader, Transaction, transcript
 
+# The rest of the hub gets a turn between these.
+_MOVED_AT_ONCE = 100
+
 
 def split(turns: Sequence[Turn], number: int) -> tuple[list[Turn], list[Turn]]:
     """Those before that number, and the rest. A steer goes with the turn that it joined."""
@@ -50,7 +53,8 @@ async def set_aside(
         turn.rewind_id = rewind.id
         await TURNS.save(tx, turn)
     await _close_gaps(tx, kept)
-    _describe(rewind, kept[-1].id if kept else "", turns)
+    # Never a steer, which goes with the turn that it joined, and so may be kept where a turn that it passed is not.
+    _describe(rewind, next((turn.id for turn in reversed(kept) if not turn.joined_turn_id), ""), turns)
 
 
 async def bring_back(tx: Transaction, way: Sequence[Rewind]) -> None:
@@ -90,7 +94,7 @@ def _is_aside_before(row: Row, position: int) -> bool:
 
 
 async def _close_gaps(tx: Transaction, kept: Sequence[Turn]) -> None:
-    """A prompt that steered from the back of the queue has a higher number than those that it passed."""
+    """A steer has a higher number than the prompts that were taken out of the queue before it."""
     for earlier, turn in pairwise(kept):
         if turn.joined_turn_id and turn.number > earlier.number + 1:
             turn.number = earlier.number + 1
@@ -107,9 +111,11 @@ async def _items_of(db: Reader, session_id: str, rewind_id: str, after: int) -> 
 
 
 async def _move_items(tx: Transaction, session_id: str, seqs: set[int], rewind_id: str) -> None:
-    for seq in sorted(seqs):
-        await tx.execute(
-            "UPDATE items SET rewind_id = ?, revision = ? WHERE seq = ?", rewind_id, tx.next_revision(), seq
-        )
-        (change,) = await items.as_changes(tx, await tx.rows("SELECT * FROM items WHERE seq = ?", seq))
-        tx.publish(transcript(session_id), change)
+    ordered = sorted(seqs)
+    for start in range(0, len(ordered), _MOVED_AT_ONCE):
+        some = ordered[start : start + _MOVED_AT_ONCE]
+        moves = [(rewind_id, tx.next_revision(), seq) for seq in some]
+        await tx.execute_many("UPDATE items SET rewind_id = ?, revision = ? WHERE seq = ?", moves)
+        sql = "SELECT * FROM items WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
+        for change in await items.as_changes(tx, await tx.rows(sql, json.dumps(some))):
+            tx.publish(transcript(session_id), change)

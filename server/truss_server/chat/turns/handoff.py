@@ -1,6 +1,6 @@
 """What a prompt carries besides its own words: the conversation, for a harness that lacks it, and news from Truss."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from sqlite3 import Row
 
 from truss_api import limits, prefaces
@@ -19,7 +19,6 @@ from truss_server.core.store.transaction import Reader, Transaction
 
 ITEM_ID = "handoff"
 _FOLLOWS = "Its record follows, as context only; the user's new message comes after it."
-_SHORTENED = ", shortened: "
 _LATEST_CHATS = 200
 
 
@@ -29,6 +28,8 @@ class Occasion:
     title: str
     # One line, for the model. It says nothing of the files: `tell` does, since a harness's own copy needs that too.
     opening: str
+    # The chat's new folder, if it has moved.
+    moved_to: str = ""
 
 
 FORKED = Occasion("Handoff: the first prompt here will carry this", f"{prefaces.TAKING_OVER}. {_FOLLOWS}")
@@ -37,17 +38,14 @@ REWOUND = Occasion("The next prompt will carry the conversation so far", f"{pref
 
 def moved(old_folder: str, folder: str) -> Occasion:
     opening = f"{prefaces.MOVED} {old_folder}. It has moved to {folder}, and so have your changes. Work only there."
-    return Occasion("Moved to a worktree: the next prompt will carry this", f"{opening} {_FOLLOWS}")
+    return Occasion("Moved to a worktree: the next prompt will carry this", f"{opening} {_FOLLOWS}", folder)
 
 
 async def rewound(db: Reader, session: Session) -> Occasion:
     """A move outlasts a rewind, and the record names the folder that the chat has left."""
-    sql = f"SELECT * FROM items WHERE session_id = ? AND id GLOB '{ITEM_ID}*' ORDER BY position DESC"
-    for row in await db.rows(sql, session.id):
-        opening = _opening_of(await texts.head(db, row))
-        if opening.startswith(prefaces.MOVED) and f"moved to {session.folder}," in opening:
-            return Occasion(REWOUND.title, opening)
-    return REWOUND
+    sql = "SELECT opening FROM handoffs WHERE session_id = ? AND moved_to = ? ORDER BY rowid DESC"
+    opening = await db.value(sql, session.id, session.folder)
+    return Occasion(REWOUND.title, opening, session.folder) if opening else REWOUND
 
 
 async def write(tx: Transaction, session_id: str, occasion: Occasion) -> None:
@@ -56,7 +54,13 @@ async def write(tx: Transaction, session_id: str, occasion: Occasion) -> None:
     window = await window_of(tx, await SESSIONS.find(tx, session_id))
     retold = await retelling.retell(tx, session_id, occasion.opening, window)
     if retold.text:
-        await _put(tx, session_id, item_id, _titled(occasion.title, retold), retold.text)
+        await _show(tx, session_id, item_id, occasion, retold)
+
+
+async def copy_occasions(tx: Transaction, source_id: str, fork_id: str) -> None:
+    """For the handoffs among a fork's items."""
+    sql = "INSERT INTO handoffs SELECT ?, item_id, title, opening, moved_to FROM handoffs WHERE session_id = ?"
+    await tx.execute(f"{sql} ORDER BY rowid", fork_id, source_id)
 
 
 async def after_loss(db: Reader, session: Session) -> ReadHandoffResponse:
@@ -77,13 +81,10 @@ async def due(tx: Transaction, session: Session, window: int = 0) -> ReadHandoff
     if not (waiting := await unanswered(tx, session.id, ITEM_ID)):
         return ReadHandoffResponse()
     row = waiting[-1]
-    shown = (await texts.whole(tx, row)).decode()
-    window = window or await window_of(tx, session)
-    retold = await retelling.retell(tx, session.id, _opening_of(shown), window, row)
-    if retold.text != shown:
-        notice = Item.FromString(row["data"]).notice
-        title = _titled(notice.title.partition(_SHORTENED)[0], retold)
-        await _put(tx, session.id, row["id"], title, retold.text, notice.level)
+    occasion, window = await _occasion_of(tx, row), window or await window_of(tx, session)
+    retold = await retelling.retell(tx, session.id, occasion.opening, window, row)
+    if retold.text.encode() != await texts.whole(tx, row):
+        await _show(tx, session.id, row["id"], occasion, retold, Item.FromString(row["data"]).notice.level)
     return retold
 
 
@@ -97,9 +98,11 @@ async def tell(
     title: str,
     text: str,
     level: item_pb2.NoticeLevel.ValueType = item_pb2.NOTICE_LEVEL_INFO,
+    *,
+    subject: str = "",
 ) -> None:
-    """Adds a notice whose text goes to the model with each prompt, until one is answered."""
-    await _put(tx, session_id, f"{prefaces.ASIDE}{new_id()}", title, text, level)
+    """Adds a notice whose text goes to the model with each prompt, until one is answered. Its id has the `subject`."""
+    await _put(tx, session_id, f"{prefaces.ASIDE}{subject}{new_id()}", title, text, level)
 
 
 async def asides_due(db: Reader, session_id: str) -> list[str]:
@@ -141,25 +144,33 @@ async def _is_overtaken(db: Reader, fork: Session) -> bool:
     return tuple(rows[0]) != (source.native_id, await last_held_number(db, source.id))
 
 
-def _opening_of(text: str) -> str:
-    return text.partition(prefaces.RECORD_START)[0].strip()
+async def _occasion_of(db: Reader, row: Row) -> Occasion:
+    """None is stored of a handoff that a node wrote, or that Truss 0.1.0 gave a fork."""
+    sql = "SELECT title, opening, moved_to FROM handoffs WHERE session_id = ? AND item_id = ?"
+    if stored := await db.rows(sql, row["session_id"], row["id"]):
+        return Occasion(*stored[0])
+    return FORKED if row["id"] == ITEM_ID else Occasion(Item.FromString(row["data"]).notice.title, REWOUND.opening)
 
 
 def _new_item_id() -> str:
     return f"{ITEM_ID}-{new_id()}"
 
 
-def _titled(title: str, retold: ReadHandoffResponse) -> str:
-    return f"{title}{_SHORTENED}{retold.shortening}" if retold.shortening else title
-
-
-async def _put(
+async def _show(
     tx: Transaction,
     session_id: str,
     item_id: str,
-    title: str,
-    text: str,
+    occasion: Occasion,
+    retold: ReadHandoffResponse,
     level: item_pb2.NoticeLevel.ValueType = item_pb2.NOTICE_LEVEL_INFO,
+) -> None:
+    await tx.execute("REPLACE INTO handoffs VALUES (?, ?, ?, ?, ?)", session_id, item_id, *astuple(occasion))
+    title = f"{occasion.title}, shortened: {retold.shortening}" if retold.shortening else occasion.title
+    await _put(tx, session_id, item_id, title, retold.text, level)
+
+
+async def _put(
+    tx: Transaction, session_id: str, item_id: str, title: str, text: str, level: item_pb2.NoticeLevel.ValueType
 ) -> None:
     notice = item_pb2.Notice(level=level, title=title)
     await items.put(

@@ -108,6 +108,7 @@ async def steer(tx: Transaction, turn: Turn) -> None:
         await advance(tx, session.id)
     elif session.capabilities.steer:
         turn.steer = True
+        await _go_before_queue(tx, turn)
         await _send(tx, session, turn)
     else:
         raise TrussError(
@@ -206,8 +207,10 @@ async def ended(tx: Transaction, session_id: str, end: node_pb2.TurnEnded, time:
 
 
 async def _go_before_queue(tx: Transaction, turn: Turn) -> None:
-    """Gives a turn that is not yet saved the queue's first number."""
-    for queued in reversed(await in_states(tx, turn.session_id, TURN_STATE_QUEUED)):
+    """Gives a turn the queue's first number, so that numbers go in the order that prompts do. Save it next."""
+    queue = await in_states(tx, turn.session_id, TURN_STATE_QUEUED)
+    await tx.execute("UPDATE turns SET number = 0 WHERE id = ?", turn.id)
+    for queued in reversed([each for each in queue if each.number < turn.number]):
         queued.number, turn.number = turn.number, queued.number
         await TURNS.save(tx, queued)
 

@@ -56,7 +56,7 @@ export type Rewind = Message<"truss_api.v1.Rewind"> & {
   title: string;
 
   /**
-   * The turn that they followed. Empty if they began the chat.
+   * The turn that they followed, which is never a steer. Empty if they began the chat.
    *
    * @generated from field: string after_turn_id = 6;
    */

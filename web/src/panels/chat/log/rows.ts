@@ -129,7 +129,8 @@ export function arrange(items: readonly Item[], turns: ReadonlyMap<string, Turn>
 
 /** Puts a rewind's row where its turns were, unless that is above the rows that have been read. */
 function addRewound(rows: Row[], rewind: Rewind, turns: ReadonlyMap<string, Turn>, hasOlder: boolean): void {
-  const numberOf = (turnId: string) => turns.get(turnId)?.number ?? 0;
+  // A steer's rows are among those of the turn that it joined.
+  const numberOf = (turnId: string) => turns.get(turns.get(turnId)?.joinedTurnId || turnId)?.number ?? 0;
   const after = numberOf(rewind.afterTurnId);
   const next = rows.findIndex((row) => numberOf(row.turnId) > after);
   const index = next < 0 ? rows.length : next;
