@@ -27,6 +27,8 @@ ARGUMENTS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
+    # Playwright now and then loses sight of a frame that has a process of its own. Origins are kept apart all the same.
+    "--disable-site-isolation-trials",
     # Emulating a GPU is slow.
     "--disable-gpu",
     "--disable-software-rasterizer",
