@@ -27,6 +27,7 @@ from truss_clients.client import Client
 from truss_clients.draft import Draft
 from truss_clients.endpoint import Endpoint
 from truss_clients.new_chat import worktree_choice
+from truss_clients.opinions import Comparison, SecondOpinion
 from truss_clients.previews import Preview
 from truss_clients.queries import folder_on_host, get_session, get_task, get_work
 from truss_clients.rewinds import Rewinding, prompt_sent
@@ -125,6 +126,14 @@ class Truss(Client):
         session = await get_session(self, rewind.session_id)
         response = await Rewinding(self, session, rewind_id=rewind.id, files=RewindFiles(keep=keep_files)).go_back()
         return response.rewind if response.HasField("rewind") else None
+
+    def opinion(self, work_id: str) -> SecondOpinion:
+        """Of the worktree that has this id, or whose chat or card has."""
+        return SecondOpinion(self, work_id)
+
+    def comparison(self, task_id: str) -> Comparison:
+        """Of the attempts at a card that is raced."""
+        return Comparison(self, task_id)
 
     async def worktree(self, work_id: str) -> Worktree:
         """By its own id, or that of a chat in it or of its card."""

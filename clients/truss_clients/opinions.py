@@ -7,12 +7,16 @@ from truss_api.v1 import opinion_service_pb2 as rpc
 from truss_api.v1.comment_pb2 import Comment, DeleteCommentRequest, ListCommentsRequest
 from truss_api.v1.opinion_pb2 import Opinion
 from truss_api.v1.session_pb2 import SESSION_STATE_WAITING
+from truss_api.v1.work_pb2 import WORK_STATE_PREPARING, WORK_STATE_PUSHING, WORK_STATE_SYNCING
 from truss_clients.client import Client
 from truss_clients.host_words import absence
 from truss_clients.literal import literal, literal_line
 from truss_clients.opinion_lines import by_severity, is_working, opinion_line
 from truss_clients.queries import get_session, get_task, get_work, hosts_by_id
 from truss_clients.waiting import Followed, Listener
+from truss_clients.worktrees import Worktree
+
+_CHANGING = (WORK_STATE_PREPARING, WORK_STATE_SYNCING, WORK_STATE_PUSHING)
 
 
 class _Asked(Followed):
@@ -36,7 +40,10 @@ class _Asked(Followed):
             sentence, _, output = self.opinion.failure.partition("\n")
             if output.strip():
                 self._tell(literal(output.strip("\n")))
-            raise TrussError(Reason.MOVE_REFUSED, literal_line(sentence))
+            advice = (
+                f"`trussctl worktree findings {self.id[:8]}` has what it filed." if self.opinion.finding_count else ""
+            )
+            raise TrussError(Reason.MOVE_REFUSED, f"{literal_line(sentence)}\n{advice}".strip())
         return self.opinion
 
     async def stop(self) -> None:
@@ -87,6 +94,8 @@ class SecondOpinion(_Asked):
         await self._client.call(self._client.comments.DeleteComment, DeleteCommentRequest(comment_id=finding.id))
 
     async def _begin(self, harness: str, model: str) -> Opinion:
+        worktree = Worktree(self._client, await get_work(self._client, self.id), self._tell)
+        await worktree.until(lambda: worktree.work.state not in _CHANGING)
         request = rpc.AskForOpinionRequest(worktree_id=self.id, harness=harness, model=model)
         return (await self._client.call(self._client.opinions.AskForOpinion, request)).work.opinion
 

@@ -5,6 +5,7 @@ import pytest
 from tests.support.checkout import Checkout
 from tests.support.refusal import refused
 from truss_agent.features.opinions.lines import place_in
+from truss_agent.features.opinions.service import share_out
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason
 from truss_api.v1 import work_pb2 as pb
@@ -22,6 +23,14 @@ def test_a_diffs_lines_have_the_numbers_that_a_finding_takes():
     assert list(prompts.numbered(patch)) == [
         *("=== a.py (modified)", "2   same", "3 - old", "3 + new", "4   same"),
         *("...", "40 - last", "40 + a", "41 + b"),
+    ]
+
+
+def test_small_files_are_shown_whole_and_large_ones_share_the_rest():
+    patches = [FilePatch(hunks="+é line\n" * count) for count in (5000, 10, 400, 20)]
+    share_out(patches, 2000)
+    assert [(each.hunks.count("\n"), each.truncated) for each in patches] == [
+        *((96, True), (10, False), (96, True), (20, False))
     ]
 
 

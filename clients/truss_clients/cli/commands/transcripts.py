@@ -75,7 +75,8 @@ async def work_log(client: Client, work_id: WorkId, follow: Follow = False, as_j
 async def _print_transcripts(
     client: Client, request: session_pb2.ListSessionsRequest, if_none: str, *, follow: bool, as_json: bool
 ) -> None:
-    newest_first = await client.rows(client.sessions.ListSessions, request, lambda page: page.sessions)
+    listed = await client.rows(client.sessions.ListSessions, request, lambda page: page.sessions)
+    newest_first = [session for session in listed if not session.HasField("reviewing")]
     if not newest_first:
         raise TrussError(Reason.NOT_FOUND, if_none)
     for session in reversed(newest_first):

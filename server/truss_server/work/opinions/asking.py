@@ -22,7 +22,7 @@ _SUPERSEDED = "Another was asked for."
 
 def require_agent(harness: str) -> None:
     if not harness:
-        advice = 'Name one with -H, or put `review = "HARNESS"` in truss.toml.'
+        advice = 'Name one with -H, or put `review = "HARNESS"` in truss.toml, commit that, and check the work again.'
         raise TrussError(Reason.INVALID, f"No harness was named for the review. {advice}")
 
 
