@@ -31,6 +31,7 @@ from truss_clients.opinions import Comparison, SecondOpinion
 from truss_clients.previews import Preview
 from truss_clients.queries import folder_on_host, get_session, get_task, get_work
 from truss_clients.rewinds import Rewinding, prompt_sent
+from truss_clients.trains import Train
 from truss_clients.transcript import Entry, Transcript
 from truss_clients.watch import follow
 from truss_clients.worktrees import Worktree
@@ -138,6 +139,10 @@ class Truss(Client):
     async def worktree(self, work_id: str) -> Worktree:
         """By its own id, or that of a chat in it or of its card."""
         return Worktree(self, await get_work(self, work_id))
+
+    async def train(self, *work_ids: str) -> Train:
+        """Worktrees that are to be merged together, each named as in `worktree`."""
+        return Train(self, [await get_work(self, each) for each in work_ids])
 
     async def preview(
         self, work_id: str = "", name: str = "", *, folder: str | os.PathLike[str] = ".", host: str = ""

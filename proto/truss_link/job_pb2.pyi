@@ -264,20 +264,38 @@ class Job(_message.Message):
         REVIEWED_FIELD_NUMBER: _builtins.int
         METHOD_FIELD_NUMBER: _builtins.int
         MESSAGE_FIELD_NUMBER: _builtins.int
+        OTHERS_FIELD_NUMBER: _builtins.int
+        TRIAL_FIELD_NUMBER: _builtins.int
+        BELOW_COMMIT_FIELD_NUMBER: _builtins.int
+        FAILED_CHECK_FIELD_NUMBER: _builtins.int
         method: _task_pb2.MergeMethod.ValueType
         message: _builtins.str
+        trial: _builtins.bool
+        """Build and check it in spite of `pull`. Nothing of that lands."""
+        below_commit: _builtins.str
+        """The reviewed commit of the one that it is stacked on, which its train lands first."""
+        failed_check: _builtins.str
+        """This check has just failed on the same work, so it needs no rerun."""
         @_builtins.property
         def reviewed(self) -> _task_pb2.Verification: ...
+        @_builtins.property
+        def others(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job]:
+            """The jobs of the worktrees that are merged after it, in order, into the one commit that is checked."""
+
         def __init__(
             self,
             *,
             reviewed: _task_pb2.Verification | None = ...,
             method: _task_pb2.MergeMethod.ValueType = ...,
             message: _builtins.str = ...,
+            others: _abc.Iterable[Global___Job] | None = ...,
+            trial: _builtins.bool = ...,
+            below_commit: _builtins.str = ...,
+            failed_check: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["reviewed", b"reviewed"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "method", b"method", "reviewed", b"reviewed"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["below_commit", b"below_commit", "failed_check", b"failed_check", "message", b"message", "method", b"method", "others", b"others", "reviewed", b"reviewed", "trial", b"trial"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,11 +312,16 @@ class Job(_message.Message):
         COMMIT_FIELD_NUMBER: _builtins.int
         METHOD_FIELD_NUMBER: _builtins.int
         MESSAGE_FIELD_NUMBER: _builtins.int
+        OTHER_IDS_FIELD_NUMBER: _builtins.int
         onto: _builtins.str
         commit: _builtins.str
         method: _task_pb2.MergeMethod.ValueType
         """These two are for a forge."""
         message: _builtins.str
+        @_builtins.property
+        def other_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The other worktrees whose work the commit has."""
+
         def __init__(
             self,
             *,
@@ -306,10 +329,11 @@ class Job(_message.Message):
             commit: _builtins.str = ...,
             method: _task_pb2.MergeMethod.ValueType = ...,
             message: _builtins.str = ...,
+            other_ids: _abc.Iterable[_builtins.str] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "onto", b"onto"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "message", b"message", "method", b"method", "onto", b"onto", "other_ids", b"other_ids"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -759,6 +783,9 @@ class JobOutcome(_message.Message):
     FLAKY_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
     STACKED_FIELD_NUMBER: _builtins.int
+    DROPOUTS_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    FAILED_CHECK_FIELD_NUMBER: _builtins.int
     failure: _builtins.str
     """Why it failed: a sentence, which more lines may follow. Empty if it did not."""
     cause: Global___Cause.ValueType
@@ -787,6 +814,7 @@ class JobOutcome(_message.Message):
     branch: _builtins.str
     conflicts_with: _builtins.str
     """As in WorkFailure."""
+    failed_check: _builtins.str
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The commands that apply to the card, and those of `truss.toml`."""
@@ -821,6 +849,14 @@ class JobOutcome(_message.Message):
 
     @_builtins.property
     def stacked(self) -> Global___Stacked: ...
+    @_builtins.property
+    def dropouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Dropout]:
+        """Of a BuildMerge: those without which it has to be built again, the commit that each one's work led to, and the
+        check that failed.
+        """
+
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -855,14 +891,46 @@ class JobOutcome(_message.Message):
         flaky: _abc.Iterable[_builtins.str] | None = ...,
         review: Global___ReviewSettings | None = ...,
         stacked: Global___Stacked | None = ...,
+        dropouts: _abc.Iterable[Global___Dropout] | None = ...,
+        steps: _abc.Iterable[_builtins.str] | None = ...,
+        failed_check: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["blame", b"blame", "pushed", b"pushed", "review", b"review", "sandbox", b"sandbox", "stacked", b"stacked"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "review", b"review", "revives", b"revives", "sandbox", b"sandbox", "stacked", b"stacked", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "base", b"base", "blame", b"blame", "branch", b"branch", "cause", b"cause", "checks", b"checks", "commit", b"commit", "conflicts_with", b"conflicts_with", "dropouts", b"dropouts", "failed_check", b"failed_check", "failure", b"failure", "file_count", b"file_count", "flaky", b"flaky", "folder", b"folder", "forge_name", b"forge_name", "fork_point", b"fork_point", "kept", b"kept", "left_out", b"left_out", "left_out_count", b"left_out_count", "message", b"message", "method", b"method", "paths", b"paths", "pristine", b"pristine", "project_checks", b"project_checks", "pushed", b"pushed", "remote", b"remote", "removed", b"removed", "retries", b"retries", "review", b"review", "revives", b"revives", "sandbox", b"sandbox", "stacked", b"stacked", "steps", b"steps", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JobOutcome: _TypeAlias = JobOutcome  # noqa: Y015
+
+@_typing.final
+class Dropout(_message.Message):
+    """A worktree whose work a BuildMerge could not take in."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    TRY_LATER_FIELD_NUMBER: _builtins.int
+    worktree_id: _builtins.str
+    try_later: _builtins.bool
+    """Those ahead of it may be the cause, and they may yet fail."""
+    @_builtins.property
+    def outcome(self) -> Global___JobOutcome: ...
+    def __init__(
+        self,
+        *,
+        worktree_id: _builtins.str = ...,
+        outcome: Global___JobOutcome | None = ...,
+        try_later: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "try_later", b"try_later", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Dropout: _TypeAlias = Dropout  # noqa: Y015
 
 @_typing.final
 class Standing(_message.Message):

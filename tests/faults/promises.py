@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter, defaultdict
+from itertools import takewhile
 
 import grpc
 import psutil
@@ -103,11 +104,15 @@ def gated(work):
     assert result.state == merged, f"gated: not merged. {result.reason}"
     assert merge.operator, "gated: nobody gave the word"
     assert merge.commit in git("rev-list", result.target), "gated: the target lacks the commit"
+    before, after = _own_step(merge)
+    assert after in git("rev-list", merge.commit), "gated: the commit that was checked lacks its work"
     if merge.method in _REWRITING:
-        as_merged = git("merge-tree", "--write-tree", merge.onto, merge.reviewed_commit)
-        assert as_merged == git("rev-parse", f"{merge.commit}^{{tree}}"), "gated: not what was reviewed"
+        # With that base, the work that it is stacked on counts as merged.
+        footing = git("commit-tree", "-p", before, "-p", result.verification.base, "-m", "Both", f"{before}^{{tree}}")
+        as_merged = git("merge-tree", "--write-tree", footing, merge.reviewed_commit)
+        assert as_merged == git("rev-parse", f"{after}^{{tree}}"), "gated: not what was reviewed"
     else:
-        assert merge.reviewed_commit in git("rev-list", merge.commit), "gated: not what was reviewed"
+        assert merge.reviewed_commit in git("rev-list", after), "gated: not what was reviewed"
     passed = {each.command for each in work.evidence if each.passed and each.commit == merge.commit}
     checks = set(result.checks or getattr(result, "project_checks", ()))
     assert passed >= checks and (checks or merge.no_checks), "gated: the merged commit was not checked"
@@ -122,16 +127,34 @@ def seen(work):
         return {name: facts.split()[1::2] for facts, name in zip(listed[::2], listed[1::2], strict=True)}
 
     assert merge.reviewed_commit == shown.commit, "seen: another commit was merged"
-    commits = set(git("rev-list", f"{merge.onto}..{merge.commit}").split()) - {merge.commit}
+    before, after = _own_step(merge)
+    commits = set(git("rev-list", f"{before}..{after}").split()) - {after}
     known = set(git("rev-list", f"{shown.base}..{shown.commit}").split())
     made_again = merge.method == MERGE_METHOD_REBASE and len(commits) < len(known)
     assert commits <= known or made_again, "seen: unseen commits landed"
-    reviewed, theirs = changes(shown.base, shown.commit), changes(shown.base, merge.onto)
-    for name, content in changes(merge.onto, merge.commit).items():
+    reviewed, theirs = changes(shown.base, shown.commit), changes(shown.base, before)
+    for name, content in changes(before, after).items():
         assert name in reviewed and (name in theirs or content == reviewed[name]), f"seen: {name} landed unseen"
     named = [each.path for each in shown.left_out]
     unsaid = [name for name in work.beyond if name not in named and not name.startswith(_folders(named))]
     assert not unsaid, f"seen: {unsaid} were left out unsaid"
+
+
+def gated_and_seen_together(members, start):
+    """Since it was at `start`, their target has gained the work of those that are merged and nothing else, and has
+    only ever moved to a commit on which the checks of all that it then gained had passed."""
+    git, target = members[0].project.git, members[0].result.target
+    landed = [each for each in members if each.result.merge.commit]
+    for member in landed:
+        gated(member)
+        seen(member)
+    steps, tip = dict(_own_step(each.result.merge) for each in landed), start
+    while tip in steps:
+        tip = steps.pop(tip)
+    assert not steps and tip == git("rev-parse", target), "seen: the target has more than its train's work"
+    moves = takewhile(lambda commit: commit != start, git("log", "--walk-reflogs", "--format=%H", target).split())
+    checked = {each.result.merge.commit for each in landed}
+    assert Counter(moves) == Counter(checked), "gated: the target moved to a commit that was not checked, or twice"
 
 
 def gated_on_forge(work, repository):
@@ -213,6 +236,11 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def _own_step(merge):
+    """Before and after one worktree's work. In a train, other members' steps come before and after that."""
+    return (merge.train.before, merge.train.after) if merge.train.after else (merge.onto, merge.commit)
 
 
 def _pull_on(repository, result):

@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
+from tests.faults import promises
 from tests.support import fake_agent
 from tests.support.cards import GOOD_WORK, new_project
 from tests.support.checkout import Checkout
 from tests.support.reviewers import filing
+from tests.support.trains import arrive, merge_together
 from tests.support.waiting import wait_for
 from tests.support.worktrees import WorktreeChat
 from truss_api.v1 import work_pb2 as pb
@@ -103,3 +105,19 @@ def test_a_second_opinion_is_given_on_the_host_that_has_the_harness(hub, start, 
     assert "From afar" in hub.trussctl("worktree", "review", chat.id, "-H", "only-there").stdout
     reviewer = hub.api.GetSession(session_id=chat.work.opinion.session_id).session
     assert reviewer.host_id == chat.work.folder_host_id != chat.work.host_id
+
+
+@pytest.mark.slow
+def test_a_train_asks_the_other_host_about_each_folder_and_tidies_there(start, hub, project):
+    chats = [
+        start(GOOD_WORK, "touch a"),
+        start(GOOD_WORK, "touch b"),
+        WorktreeChat.start(hub, project, GOOD_WORK, "touch c"),
+    ]
+    for chat in chats:
+        chat.check()
+    before, folder = project.git("rev-parse", "main"), chats[1].archive().worktree
+    merge_together(chats)
+    assert [work.state for work in arrive(chats)] == [pb.WORK_STATE_MERGED] * 3
+    promises.gated_and_seen_together(chats, before)
+    wait_for(lambda: not folder.path.exists(), "the other host to tidy")

@@ -813,9 +813,14 @@ class Train(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     WORKTREE_IDS_FIELD_NUMBER: _builtins.int
     AT_FAULT_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     at_fault: _builtins.bool
     """This one failed with the others, and was left behind."""
+    before: _builtins.str
+    """This one's own step on the way from `Merge.onto` to `Merge.commit`. Both are set from Landing on, but not for a forge."""
+    after: _builtins.str
     @_builtins.property
     def worktree_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In the order in which they land."""
@@ -826,10 +831,12 @@ class Train(_message.Message):
         id: _builtins.str = ...,
         worktree_ids: _abc.Iterable[_builtins.str] | None = ...,
         at_fault: _builtins.bool = ...,
+        before: _builtins.str = ...,
+        after: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_fault", b"at_fault", "id", b"id", "worktree_ids", b"worktree_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "at_fault", b"at_fault", "before", b"before", "id", b"id", "worktree_ids", b"worktree_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -314,6 +314,7 @@ class Work(_message.Message):
     REVIEWER_FIELD_NUMBER: _builtins.int
     STACK_FIELD_NUMBER: _builtins.int
     READING_FIELD_NUMBER: _builtins.int
+    LEFT_BEHIND_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     STATE_TIME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
@@ -407,6 +408,10 @@ class Work(_message.Message):
     @_builtins.property
     def reading(self) -> _reading_pb2.Reading: ...
     @_builtins.property
+    def left_behind(self) -> _task_pb2.Merge:
+        """The word that it had in a train which went on without it, until its next. `time` is when it left."""
+
+    @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def state_time(self) -> _timestamp_pb2.Timestamp:
@@ -453,13 +458,14 @@ class Work(_message.Message):
         reviewer: _builtins.str = ...,
         stack: _task_pb2.Stack | None = ...,
         reading: _reading_pb2.Reading | None = ...,
+        left_behind: _task_pb2.Merge | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         state_time: _timestamp_pb2.Timestamp | None = ...,
         revision: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "opinion", b"opinion", "pull", b"pull", "push", b"push", "reading", b"reading", "stack", b"stack", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure", b"failure", "keep_green", b"keep_green", "last_landed", b"last_landed", "left_behind", b"left_behind", "merge", b"merge", "opinion", b"opinion", "pull", b"pull", "push", b"push", "reading", b"reading", "stack", b"stack", "state_time", b"state_time", "status", b"status", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "merge", b"merge", "next_step", b"next_step", "opinion", b"opinion", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reading", b"reading", "reason", b"reason", "remote", b"remote", "reviewer", b"reviewer", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "stack", b"stack", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "branch", b"branch", "checks", b"checks", "create_time", b"create_time", "evidence_count", b"evidence_count", "failure", b"failure", "folder", b"folder", "folder_host_id", b"folder_host_id", "foreign", b"foreign", "forge_name", b"forge_name", "host_id", b"host_id", "id", b"id", "issues", b"issues", "keep_green", b"keep_green", "last_landed", b"last_landed", "left_behind", b"left_behind", "merge", b"merge", "next_step", b"next_step", "opinion", b"opinion", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reading", b"reading", "reason", b"reason", "remote", b"remote", "reviewer", b"reviewer", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "stack", b"stack", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "summary", b"summary", "target", b"target", "task_id", b"task_id", "tidying", b"tidying", "title", b"title", "tried", b"tried", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

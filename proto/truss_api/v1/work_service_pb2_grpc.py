@@ -82,6 +82,11 @@ class WorkServiceStub:
                 request_serializer=truss__api_dot_v1_dot_work__service__pb2.MergeWorkRequest.SerializeToString,
                 response_deserializer=truss__api_dot_v1_dot_work__service__pb2.MergeWorkResponse.FromString,
                 _registered_method=True)
+        self.MergeTogether = channel.unary_unary(
+                '/truss_api.v1.WorkService/MergeTogether',
+                request_serializer=truss__api_dot_v1_dot_work__service__pb2.MergeTogetherRequest.SerializeToString,
+                response_deserializer=truss__api_dot_v1_dot_work__service__pb2.MergeTogetherResponse.FromString,
+                _registered_method=True)
         self.StopWork = channel.unary_unary(
                 '/truss_api.v1.WorkService/StopWork',
                 request_serializer=truss__api_dot_v1_dot_work__service__pb2.StopWorkRequest.SerializeToString,
@@ -168,6 +173,14 @@ class WorkServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MergeTogether(self, request, context):
+        """Gives that word for several that are ready and have one target, or for none of them. They are checked together and
+        land together; one that is at fault is left behind and sent back. Each ends with `last_landed` or `left_behind`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StopWork(self, request, context):
         """Calls off its checks, or a merge that waits or has not begun to land.
         """
@@ -236,6 +249,11 @@ def add_WorkServiceServicer_to_server(servicer, server):
                     servicer.MergeWork,
                     request_deserializer=truss__api_dot_v1_dot_work__service__pb2.MergeWorkRequest.FromString,
                     response_serializer=truss__api_dot_v1_dot_work__service__pb2.MergeWorkResponse.SerializeToString,
+            ),
+            'MergeTogether': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeTogether,
+                    request_deserializer=truss__api_dot_v1_dot_work__service__pb2.MergeTogetherRequest.FromString,
+                    response_serializer=truss__api_dot_v1_dot_work__service__pb2.MergeTogetherResponse.SerializeToString,
             ),
             'StopWork': grpc.unary_unary_rpc_method_handler(
                     servicer.StopWork,
@@ -499,6 +517,33 @@ class WorkService:
             '/truss_api.v1.WorkService/MergeWork',
             truss__api_dot_v1_dot_work__service__pb2.MergeWorkRequest.SerializeToString,
             truss__api_dot_v1_dot_work__service__pb2.MergeWorkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeTogether(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_api.v1.WorkService/MergeTogether',
+            truss__api_dot_v1_dot_work__service__pb2.MergeTogetherRequest.SerializeToString,
+            truss__api_dot_v1_dot_work__service__pb2.MergeTogetherResponse.FromString,
             options,
             channel_credentials,
             insecure,

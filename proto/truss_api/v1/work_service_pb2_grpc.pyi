@@ -55,6 +55,10 @@ class WorkServiceStub:
     """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
     comes back with `merge.failure`.
     """
+    MergeTogether: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.MergeTogetherRequest, _work_service_pb2.MergeTogetherResponse]
+    """Gives that word for several that are ready and have one target, or for none of them. They are checked together and
+    land together; one that is at fault is left behind and sent back. Each ends with `last_landed` or `left_behind`.
+    """
     StopWork: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.StopWorkRequest, _work_service_pb2.StopWorkResponse]
     """Calls off its checks, or a merge that waits or has not begun to land."""
     DropWork: _grpc.UnaryUnaryMultiCallable[_work_service_pb2.DropWorkRequest, _work_service_pb2.DropWorkResponse]
@@ -88,6 +92,10 @@ class WorkServiceAsyncStub(WorkServiceStub):
     MergeWork: _aio.UnaryUnaryMultiCallable[_work_service_pb2.MergeWorkRequest, _work_service_pb2.MergeWorkResponse]  # type: ignore[assignment]
     """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
     comes back with `merge.failure`.
+    """
+    MergeTogether: _aio.UnaryUnaryMultiCallable[_work_service_pb2.MergeTogetherRequest, _work_service_pb2.MergeTogetherResponse]  # type: ignore[assignment]
+    """Gives that word for several that are ready and have one target, or for none of them. They are checked together and
+    land together; one that is at fault is left behind and sent back. Each ends with `last_landed` or `left_behind`.
     """
     StopWork: _aio.UnaryUnaryMultiCallable[_work_service_pb2.StopWorkRequest, _work_service_pb2.StopWorkResponse]  # type: ignore[assignment]
     """Calls off its checks, or a merge that waits or has not begun to land."""
@@ -173,6 +181,16 @@ class WorkServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_work_service_pb2.MergeWorkResponse, _abc.Awaitable[_work_service_pb2.MergeWorkResponse]]:
         """Gives the operator's word to merge: through its pull request if one is open, and otherwise here. It ends merged, or
         comes back with `merge.failure`.
+        """
+
+    @_abc_1.abstractmethod
+    def MergeTogether(
+        self,
+        request: _work_service_pb2.MergeTogetherRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_work_service_pb2.MergeTogetherResponse, _abc.Awaitable[_work_service_pb2.MergeTogetherResponse]]:
+        """Gives that word for several that are ready and have one target, or for none of them. They are checked together and
+        land together; one that is at fault is left behind and sent back. Each ends with `last_landed` or `left_behind`.
         """
 
     @_abc_1.abstractmethod

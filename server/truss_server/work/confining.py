@@ -7,12 +7,17 @@ from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Reader
 from truss_server.work import hooks
 from truss_server.work.from_pull import level_for
-from truss_server.work.rows import users_of
+from truss_server.work.rows import companions_of, users_of
 from truss_server.work.worktree_pb2 import Worktree
 
 
 async def terms_of_job(db: Reader, worktree: Worktree, host_id: str) -> SandboxTerms:
-    """On the host that does it: the narrowest of what its card's run and its chats would have there."""
+    """On the host that does it. A train's checks run the work of all its members, so the narrowest counts."""
+    return common_to([await _terms_for(db, each, host_id) for each in (worktree, *await companions_of(db, worktree))])
+
+
+async def _terms_for(db: Reader, worktree: Worktree, host_id: str) -> SandboxTerms:
+    """The narrowest of what its card's run and its chats would have there."""
     unchosen = Session(project_id=worktree.project_id, task_id=worktree.id)
     unchosen.chosen_sandbox = await level_for(db, worktree, host_id)
     agents = await users_of(db, worktree)

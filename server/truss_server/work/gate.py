@@ -1,5 +1,8 @@
 """What a worktree must show before it is ready or lands. It rests on stored evidence, never on a node's word."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from truss_api import limits
 from truss_api.errors import Reason, TrussError
 from truss_api.v1.pull_pb2 import PULL_STATE_MERGED
@@ -17,6 +20,7 @@ from truss_server.work.worktree_pb2 import AskedPull, Worktree
 _SHORTEST_COMMIT = 7
 _MESSAGE_BYTES = 64 * limits.KIB
 _NAMED_LEFT_OUT = 3
+_NO_EVIDENCE = "There is no evidence that `{}` passed on this commit."
 _VERIFIED_FACTS = (
     *("commit", "base", "checks", "pristine", "file_count", "added", "removed"),
     *("left_out", "left_out_count", "warnings", "revives", "method", "message", "flaky"),
@@ -27,7 +31,19 @@ def unproved(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> str:
     """Why the job's evidence does not prove its commit. Empty if it does."""
     passed = job.passed if job.commit == outcome.commit else []
     missing = [command for command in worktree.checks or outcome.checks if command not in passed]
-    return f"There is no evidence that `{missing[0]}` passed on this commit." if missing else ""
+    return _NO_EVIDENCE.format(missing[0]) if missing else ""
+
+
+def unproved_together(worktrees: Sequence[Worktree], job: PendingJob, outcome: JobOutcome) -> str:
+    """The same for the checks of several. A command has to pass in each folder where one of them runs it."""
+    checks = {
+        (command, each.subfolder if each.checks else "")
+        for each in worktrees
+        for command in each.checks or outcome.project_checks
+    }
+    passed = job.passed if job.commit == outcome.commit else []
+    missing = Counter(command for command, _ in checks) - Counter(passed)
+    return _NO_EVIDENCE.format(min(missing)) if missing else ""
 
 
 def verification_of(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> Verification:
@@ -42,10 +58,10 @@ def merge_failure(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> s
     """Why the merge that was built may not land. Empty if it may."""
     reviewed = worktree.verification
     if worktree.merge.pull_url or has_open_pull(worktree):
-        return outcome.failure or pull_gate.why_not_now(worktree)
+        return pull_gate.why_not_now(worktree)
     if not job.commit and reviewed.pristine:
         job = PendingJob(commit=reviewed.commit, passed=reviewed.checks)
-    if failure := outcome.failure or unproved(worktree, job, outcome):
+    if failure := unproved(worktree, job, outcome):
         return failure
     if worktree.checks or outcome.checks or worktree.merge.no_checks:
         return ""

@@ -14,3 +14,5 @@ goal_of_card = Hook[Reader, [str], str]()
 comparison_changed = Hook[Transaction, [str], None]()
 # The card with this id has not been run, and what it stands on has changed.
 card_restacked = Hook[Transaction, [str], None]()
+# The ids of the unmerged cards that the card with this id waits for.
+awaited_cards = Hook[Reader, [str], list[str]]()

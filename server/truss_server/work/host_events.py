@@ -13,6 +13,7 @@ from truss_server.work.machine import WorktreeMachine
 from truss_server.work.review import add_evidence
 from truss_server.work.rows import WORKTREES
 from truss_server.work.saving import changing
+from truss_server.work.trains import reports as trains
 from truss_server.work.worktree_pb2 import Worktree
 
 
@@ -35,6 +36,7 @@ async def job_reported(tx: Transaction, host_id: str, report: JobReport) -> None
             await _job_went_on(tx, machine, host_id, report)
         elif has_the_folder and report.HasField("outcome") and report.job_id == worktree.tidy_job_id:
             machine.tidied(report.outcome)
+    await trains.send_back_if_at_fault(tx, machine)
 
 
 def _outdated(machine: WorktreeMachine, host_id: str, report: JobReport) -> None:
@@ -54,8 +56,11 @@ async def _job_went_on(tx: Transaction, machine: WorktreeMachine, host_id: str, 
         await add_evidence(tx, evidence)
         await history.note(tx, worktree.project_id, evidence)
         machine.proved(evidence)
+        await trains.share_evidence(tx, worktree, evidence)
     elif report.HasField("waiting"):
         machine.job_waits(report.waiting)
+    elif trains.holds_the_job(worktree):
+        await trains.job_ended(tx, machine, report.outcome)
     else:
         machine.job_ended(report.outcome)
     if worktree.verification.job_id == report.job_id:

@@ -49,6 +49,22 @@ def _push_of(worktree: Worktree) -> Job.Push:
     return push
 
 
+def is_on_trial(worktree: Worktree) -> bool:
+    """Its forge is to merge it, once it has passed together with the rest of its train."""
+    in_train = bool(worktree.merge.pull_url) and worktree.merge.HasField("train")
+    return in_train and worktree.id not in worktree.seat.journey.cleared_ids
+
+
+def _build_of(worktree: Worktree) -> Job.BuildMerge:
+    merge, seat = worktree.merge, worktree.seat
+    build = Job.BuildMerge(reviewed=worktree.verification, method=merge.method, message=merge.message)
+    build.trial = is_on_trial(worktree)
+    build.below_commit = seat.below_commit
+    if list(seat.journey.suspect_ids) == [worktree.id]:
+        build.failed_check = seat.journey.failed_check
+    return build
+
+
 class Jobs:
     """Lists what is to be sent. A worktree waits for one job at a time."""
 
@@ -59,6 +75,10 @@ class Jobs:
     def give(self, host_id: str = "", *, after_edit: bool = False) -> None:
         """The one that its state calls for, afresh."""
         self._await(self._called_for(after_edit), host_id)
+
+    def build_for_another(self) -> Job:
+        """What another member's job has to know, to merge this one too."""
+        return self._addressed(Job(build_merge=_build_of(self._worktree)), self._worktree.host_id)
 
     def hand_in(self) -> None:
         self._await(Job(hand_in=Job.HandIn()))
@@ -102,10 +122,10 @@ class Jobs:
             case pb.WORK_STATE_PUSHING:
                 return Job(push=_push_of(worktree))
             case pb.WORK_STATE_MERGING:
-                build = Job.BuildMerge(reviewed=worktree.verification, method=merge.method, message=merge.message)
-                return Job(build_merge=build)
+                return Job(build_merge=_build_of(worktree))
             case pb.WORK_STATE_LANDING:
                 land = Job.Land(onto=merge.onto, commit=merge.commit, method=merge.method, message=merge.message)
+                land.other_ids.extend(worktree.seat.with_ids)
                 return Job(land=land, merged_commit=merge.reviewed_commit)
         verify = Job.Verify(commit=commits_for_it(worktree), catch_up=not worktree.card.leased, after_edit=after_edit)
         if worktree.state == pb.WORK_STATE_CHECKING:  # or else its agent asked, and is still at work

@@ -92,8 +92,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
 
     def stop(self) -> None:
         if self.worktree.state in MERGING:
-            self.jobs.cancel()
-            self._not_merged("The merge was called off.")
+            self.leave_train("The merge was called off.")
         elif waits_for_green(self.worktree):
             self.worktree.ClearField("merge")
         else:
@@ -217,9 +216,10 @@ class WorktreeMachine(MergeSteps, PullSteps):
             self._enter(pb.WORK_STATE_CHECKING, why)
             self.jobs.give(after_edit=edited)
 
-    def job_ended(self, outcome: JobOutcome) -> None:
+    def job_ended(self, outcome: JobOutcome, shared: PendingJob | None = None) -> None:
+        """`shared` is a job that its train gave to one member for several."""
         worktree, job = self.worktree, PendingJob()
-        job.CopyFrom(worktree.job)
+        job.CopyFrom(shared or worktree.job)
         worktree.ClearField("job")
         merging = worktree.state == pb.WORK_STATE_MERGING
         if job.handing_in:
@@ -233,9 +233,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             worktree.merge.when_green = False
             worktree.merge.failure = outcome.failure
             self.outdated(job.host_id, outcome.cause, outcome.failure)
-        elif merging and job.host_id != worktree.host_id:
-            self.jobs.give()
-        else:
+        elif not merging or job.host_id == worktree.host_id:  # or else its folder's host has let its train go on
             self._take_outcome(job, outcome)
         self._notice_loss()
 
@@ -244,7 +242,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             self.jobs.hand_in()
         else:
             self._note_unanswered()
-            self.jobs.give()
+            self.jobs.give(self.worktree.job.host_id if self.worktree.state == pb.WORK_STATE_MERGING else "")
 
     def host_lost(self, host_id: str, why: str) -> None:
         """What it had delivered can still be checked and merged, unless it is the host that merges."""
@@ -263,8 +261,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
         """One that was only revoked may return, and finish a landing."""
         worktree = self.worktree
         if worktree.state == pb.WORK_STATE_LANDING and worktree.job.host_id == host_id:
-            self.jobs.cancel()
-            self._fail(pb.WORK_STATE_OPEN, f"{why} The merge may have landed there: look at {worktree.target}.")
+            self.landing_lost(why)
 
     @property
     def _folder_host_id(self) -> str:
@@ -313,7 +310,7 @@ class WorktreeMachine(MergeSteps, PullSteps):
             case pb.WORK_STATE_SYNCING:
                 self._synced(outcome)
             case pb.WORK_STATE_MERGING:
-                self._built(job, outcome)
+                self._not_built(outcome)
             case pb.WORK_STATE_LANDING:
                 self._landed(outcome)
             case _:

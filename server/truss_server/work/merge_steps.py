@@ -2,7 +2,7 @@
 
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.pull_pb2 import PULL_STATE_MERGED
-from truss_api.v1.task_pb2 import Merge, PendingJob
+from truss_api.v1.task_pb2 import Merge
 from truss_link import job_pb2 as link
 from truss_link.job_pb2 import JobOutcome
 from truss_server.core.names import one_line
@@ -19,6 +19,7 @@ class MergeSteps(Steps):
         worktree = self.worktree
         worktree.merge.CopyFrom(gate.accepted(worktree, word, revive=revive))
         worktree.merge.time.FromDatetime(self.now)
+        worktree.ClearField("left_behind")
         if word.when_green:
             self._enter(pb.WORK_STATE_READY, gate.caveats(worktree.verification))
             self._merge_if_green()
@@ -28,7 +29,32 @@ class MergeSteps(Steps):
     def begin_merge(self, first_ask: str = "") -> None:
         """`first_ask` is another host that has its folder, and is there to say whether that was edited."""
         self._enter(pb.WORK_STATE_MERGING)
-        self.jobs.give(first_ask)
+        if first_ask:
+            self.jobs.give(first_ask)
+
+    def wait_in_train(self) -> None:
+        self._enter(pb.WORK_STATE_MERGE_QUEUED)
+
+    def begin_landing(self, outcome: JobOutcome) -> None:
+        """For a merge that has passed the gate. Its train says who gets the job."""
+        merge = self.worktree.merge
+        self.worktree.project_checks[:] = outcome.project_checks
+        merge.onto = outcome.base
+        merge.commit = merge.reviewed_commit if merge.pull_url else outcome.commit
+        self._enter(pb.WORK_STATE_LANDING)
+
+    def landed_with_others(self) -> None:
+        """By another member's job, which has tidied only that one."""
+        self._merged(self.worktree.merge.reviewed_commit)
+        self.tidy()
+
+    def leave_train(self, why: str, cause: link.Cause.ValueType = link.CAUSE_UNSPECIFIED) -> None:
+        self.jobs.cancel()
+        self._not_merged(why, cause)
+
+    def landing_lost(self, why: str) -> None:
+        self.jobs.cancel()
+        self._fail(pb.WORK_STATE_OPEN, f"{why} The merge may have landed there: look at {self.worktree.target}.")
 
     def heed_forge(self) -> None:
         """Acts on what is known of its pull request and its target, as soon as nothing else is at work in it."""
@@ -57,16 +83,9 @@ class MergeSteps(Steps):
         else:
             self._enter(pb.WORK_STATE_MERGE_QUEUED)
 
-    def _built(self, job: PendingJob, outcome: JobOutcome) -> None:
-        merge = self.worktree.merge
-        if failure := gate.merge_failure(self.worktree, job, outcome):
-            merge.conflicts[:] = outcome.paths[:MOST_CONFLICTS]
-            self._refused(failure, outcome.cause)
-        else:
-            merge.onto = outcome.base
-            merge.commit = merge.reviewed_commit if merge.pull_url else outcome.commit
-            self._enter(pb.WORK_STATE_LANDING)
-            self.jobs.give()
+    def _not_built(self, outcome: JobOutcome) -> None:
+        self.worktree.merge.conflicts[:] = outcome.paths[:MOST_CONFLICTS]
+        self._refused(outcome.failure, outcome.cause)
 
     def _landed(self, outcome: JobOutcome) -> None:
         worktree, merge = self.worktree, self.worktree.merge
@@ -156,6 +175,7 @@ class MergeSteps(Steps):
         worktree = self.worktree
         worktree.merge.when_green = worktree.merge.queued = False
         worktree.ClearField("unanswered_merge")
+        worktree.ClearField("left_behind")
         worktree.merged_commit = tip
         worktree.last_landed.CopyFrom(worktree.merge)
         worktree.tried = False

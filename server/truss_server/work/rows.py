@@ -53,6 +53,11 @@ async def find_worktree_id(db: Reader, prefix: str) -> str:
     return (await find_worktree(db, prefix)).id
 
 
+async def companions_of(db: Reader, worktree: Worktree) -> list[Worktree]:
+    """The other members of its train that its job is for, in order."""
+    return [other for each in worktree.seat.with_ids if (other := await WORKTREES.get(db, each))]
+
+
 async def checkout_of(db: Reader, worktree_id: str) -> tuple[str, str]:
     worktree = await WORKTREES.find(db, worktree_id)
     return worktree.host_id, worktree.root

@@ -15,8 +15,9 @@ from truss_server.fleet.projects.rows import root_of
 from truss_server.work import comments, followed
 from truss_server.work.blame.history import flaky_commands
 from truss_server.work.confining import terms_of_job
+from truss_server.work.jobs import Jobs
 from truss_server.work.machine import WorktreeMachine
-from truss_server.work.rows import WORK, WORKTREES, chats_in, users_of
+from truss_server.work.rows import WORK, WORKTREES, chats_in, companions_of, users_of
 from truss_server.work.view import work_of
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -75,6 +76,8 @@ async def _post(tx: Transaction, worktree: Worktree, job: Job) -> None:
         job.sandbox.CopyFrom(await terms_of_job(tx, worktree, job.host_id))
     if kind in ("verify", "build_merge"):
         job.flaky.extend(await flaky_commands(tx, worktree.project_id))
+    if kind == "build_merge":
+        job.build_merge.others.extend(Jobs(other).build_for_another() for other in await companions_of(tx, worktree))
     if job.away:
         job.root = await root_of(tx, worktree.project_id, job.host_id)
     await outbox.post_to(tx, job.host_id, Command(id=job.id, job=job))

@@ -28,6 +28,13 @@ async def send_back(tx: Transaction, request: SendWorkBackRequest, actor: str) -
         parts.append(prompts.to_mend(worktree.failure))
     if not (any(parts) or request.merge_target):
         raise _nothing_to_send(worktree)
+    return await deliver(tx, worktree, request, parts, actor)
+
+
+async def deliver(
+    tx: Transaction, worktree: Worktree, request: SendWorkBackRequest, parts: list[str], actor: str
+) -> str:
+    """Sends these words and no others. It returns as `send_back` does."""
     if worktree.HasField("card") and not worktree.card.leased:
         await hooks.send_card_back(tx, worktree.id, _joined(parts), request.merge_target, actor)
         return ""

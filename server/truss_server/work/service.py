@@ -26,6 +26,7 @@ from truss_server.work.saving import changing
 from truss_server.work.sending_back import send_back
 from truss_server.work.stacks import choosing
 from truss_server.work.states import Action, require
+from truss_server.work.trains import boarding
 from truss_server.work.view import work_of
 
 R = TypeVar("R", bound=Message)
@@ -117,6 +118,21 @@ class WorkService(Service):
                 machine.merge(gate.word_of(request, caller), revive=request.revive)
 
         return await self._act(request, caller, rpc.MergeWorkResponse, merge)
+
+    async def MergeTogether(self, request: rpc.MergeTogetherRequest, caller: Token) -> rpc.MergeTogetherResponse:
+        if earlier := await self.earlier_answer(request, rpc.MergeTogetherResponse):
+            return earlier
+        async with self.database.read() as db:
+            worktrees = await boarding.named_in(db, request)
+        for worktree in worktrees:
+            await refreshing.before_merge(self.database, self.links, worktree)
+
+        async def merge(tx: Transaction) -> rpc.MergeTogetherResponse:
+            ordered = await boarding.board(tx, request, caller)
+            await merge_queue.advance(tx)
+            return rpc.MergeTogetherResponse(worktrees=[await WORK.find(tx, each) for each in ordered])
+
+        return await self.once(request, caller, rpc.MergeTogetherResponse, merge)
 
     async def StopWork(self, request: rpc.StopWorkRequest, caller: Token) -> rpc.StopWorkResponse:
         def stop(machine: WorktreeMachine) -> None:

@@ -12,6 +12,8 @@ from truss_server.work.worktree_pb2 import Worktree
 AT_REST = {pb.WORK_STATE_OPEN, pb.WORK_STATE_READY}
 # It can still be called off.
 MERGING = {pb.WORK_STATE_MERGE_QUEUED, pb.WORK_STATE_MERGING}
+# It has an operator's word, and a seat in a train.
+RIDING = {*MERGING, pb.WORK_STATE_LANDING}
 # From its checks until it lands, any news takes it back to open.
 ON_ITS_WAY = {pb.WORK_STATE_CHECKING, pb.WORK_STATE_READY, *MERGING}
 ENDED = {pb.WORK_STATE_MERGED, pb.WORK_STATE_DROPPED}

@@ -10,7 +10,7 @@ from truss_link import job_pb2 as link
 from truss_link.job_pb2 import JobOutcome
 from truss_server.core.names import one_line
 from truss_server.work.jobs import Jobs, branch_hosts
-from truss_server.work.states import MERGING
+from truss_server.work.states import MERGING, RIDING
 from truss_server.work.worktree_pb2 import Worktree
 
 REASON_CHARACTERS = 300
@@ -71,6 +71,8 @@ class Steps:
         worktree.ClearField("failure")
         if state == worktree.state:
             return
+        if worktree.state in RIDING and state not in RIDING:
+            self._give_up_seat(state, reason)
         if state == pb.WORK_STATE_READY:
             worktree.away_host_id = ""
             self.watch(branch_hosts(worktree))
@@ -79,3 +81,14 @@ class Steps:
                 self.jobs.end_watch(host_id)
         worktree.state = state
         worktree.state_time.FromDatetime(self.now)
+
+    def _give_up_seat(self, state: pb.WorkState.ValueType, reason: str) -> None:
+        """Notes it if its train goes on without it, since its next prompt or run forgets the merge."""
+        worktree, merge = self.worktree, self.worktree.merge
+        worktree.ClearField("seat")
+        if merge.HasField("train") and state != pb.WORK_STATE_MERGED and not merge.queued:
+            merge.train.before = merge.train.after = ""
+            otherwise = "It was dropped." if state == pb.WORK_STATE_DROPPED else "Work on it was taken up again."
+            worktree.left_behind.CopyFrom(merge)
+            worktree.left_behind.failure = merge.failure or reason or otherwise
+            worktree.left_behind.time.FromDatetime(self.now)

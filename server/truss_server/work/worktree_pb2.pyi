@@ -405,6 +405,87 @@ class PullBases(_message.Message):
 Global___PullBases: _TypeAlias = PullBases  # noqa: Y015
 
 @_typing.final
+class Seat(_message.Message):
+    """A worktree's place in its train."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AFTER_IDS_FIELD_NUMBER: _builtins.int
+    BELOW_COMMIT_FIELD_NUMBER: _builtins.int
+    WITH_IDS_FIELD_NUMBER: _builtins.int
+    LATER_FIELD_NUMBER: _builtins.int
+    JOURNEY_FIELD_NUMBER: _builtins.int
+    below_commit: _builtins.str
+    """As in Job.BuildMerge."""
+    later: _builtins.bool
+    """It did not go together with those ahead of it, and waits until they are through."""
+    @_builtins.property
+    def after_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The members that have yet to land before it may."""
+
+    @_builtins.property
+    def with_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The other members that its job is for."""
+
+    @_builtins.property
+    def journey(self) -> Global___Journey:
+        """The same in every member."""
+
+    def __init__(
+        self,
+        *,
+        after_ids: _abc.Iterable[_builtins.str] | None = ...,
+        below_commit: _builtins.str = ...,
+        with_ids: _abc.Iterable[_builtins.str] | None = ...,
+        later: _builtins.bool = ...,
+        journey: Global___Journey | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["journey", b"journey"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_ids", b"after_ids", "below_commit", b"below_commit", "journey", b"journey", "later", b"later", "with_ids", b"with_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Seat: _TypeAlias = Seat  # noqa: Y015
+
+@_typing.final
+class Journey(_message.Message):
+    """What a train has found out so far."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUSPECT_IDS_FIELD_NUMBER: _builtins.int
+    FAILED_CHECK_FIELD_NUMBER: _builtins.int
+    CLEARED_IDS_FIELD_NUMBER: _builtins.int
+    MISHAPS_FIELD_NUMBER: _builtins.int
+    failed_check: _builtins.str
+    mishaps: _builtins.int
+    """How many merges of a single member have failed since anything passed, with nobody to blame."""
+    @_builtins.property
+    def suspect_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These fail together on the target as it is now, and this check says so, if it was a check."""
+
+    @_builtins.property
+    def cleared_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """These have pull requests and have passed together, so their forge may be asked."""
+
+    def __init__(
+        self,
+        *,
+        suspect_ids: _abc.Iterable[_builtins.str] | None = ...,
+        failed_check: _builtins.str = ...,
+        cleared_ids: _abc.Iterable[_builtins.str] | None = ...,
+        mishaps: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cleared_ids", b"cleared_ids", "failed_check", b"failed_check", "mishaps", b"mishaps", "suspect_ids", b"suspect_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Journey: _TypeAlias = Journey  # noqa: Y015
+
+@_typing.final
 class Worktree(_message.Message):
     """What the hub stores of a worktree. A field with no comment is as in Work or Task. A card that has never been worked
     on has one with no state, which is shown nowhere.
@@ -449,6 +530,8 @@ class Worktree(_message.Message):
     VERIFICATION_FIELD_NUMBER: _builtins.int
     MERGE_FIELD_NUMBER: _builtins.int
     LAST_LANDED_FIELD_NUMBER: _builtins.int
+    LEFT_BEHIND_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     ASKED_FIELD_NUMBER: _builtins.int
     JOB_COUNT_FIELD_NUMBER: _builtins.int
@@ -572,6 +655,12 @@ class Worktree(_message.Message):
     @_builtins.property
     def last_landed(self) -> _task_pb2.Merge: ...
     @_builtins.property
+    def left_behind(self) -> _task_pb2.Merge: ...
+    @_builtins.property
+    def seat(self) -> Global___Seat:
+        """Absent unless it is on its way from an operator's word to its merge."""
+
+    @_builtins.property
     def job(self) -> _task_pb2.PendingJob: ...
     @_builtins.property
     def asked(self) -> Global___Asked:
@@ -661,6 +750,8 @@ class Worktree(_message.Message):
         verification: _task_pb2.Verification | None = ...,
         merge: _task_pb2.Merge | None = ...,
         last_landed: _task_pb2.Merge | None = ...,
+        left_behind: _task_pb2.Merge | None = ...,
+        seat: Global___Seat | None = ...,
         job: _task_pb2.PendingJob | None = ...,
         asked: Global___Asked | None = ...,
         job_count: _builtins.int = ...,
@@ -696,9 +787,9 @@ class Worktree(_message.Message):
         bases: Global___PullBases | None = ...,
         tip: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "bases", b"bases", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "footing", b"footing", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "bases", b"bases", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "footing", b"footing", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "left_behind", b"left_behind", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "seat", b"seat", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "bases", b"bases", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "footing", b"footing", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "tip", b"tip", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "bases", b"bases", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "footing", b"footing", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "left_behind", b"left_behind", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "seat", b"seat", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "tip", b"tip", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

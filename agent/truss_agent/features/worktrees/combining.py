@@ -35,14 +35,17 @@ async def merge_files(scratch: Git, commit: str) -> list[str]:
     return await _conflicts_of(scratch.unobserved(), *_MERGE, "--no-commit", "--no-verify-signatures", commit)
 
 
-async def rebase(scratch: Git, tip: str, onto: str, tree: str) -> str:
+async def rebase(scratch: Git, tip: str, onto: str, tree: str, since: str = "") -> str:
     """Makes the commits of `tip` again on `onto`. Returns the last, or nothing unless they end in this very tree.
 
     They do not if one of them conflicts, or if something was mended in a merge commit, which a rebase leaves out.
+    The commits that `since` has are left out too.
     """
     await reset_to(scratch, tip)
     git = scratch.unobserved()
-    if await _conflicts_of(git, "rebase", "--quiet", "--no-fork-point", "--no-autostash", onto):
+    if await _conflicts_of(
+        git, "rebase", "--quiet", "--no-fork-point", "--no-autostash", "--onto", onto, since or onto
+    ):
         await git.patient().run("rebase", "--abort")
         return ""
     return await git.resolve("HEAD") if await git.resolve("HEAD^{tree}") == tree else ""

@@ -35,7 +35,8 @@ _LONGEST_REST_SECONDS = 60
 
 
 async def _land_and_tidy(work: Work) -> None:
-    await work.shop.trials.take_out(work.git, work.job.worktree_id)
+    for worktree_id in (work.job.worktree_id, *work.job.land.other_ids):
+        await work.shop.trials.take_out(work.git, worktree_id)
     await (land_through_forge if work.job.HasField("pull") else land)(work)
     await tidying.tidy(work)
 

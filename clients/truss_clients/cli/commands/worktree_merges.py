@@ -5,26 +5,25 @@ from typing import Annotated, Literal
 
 import typer
 
-from truss_api.enums import word
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1 import work_service_pb2 as rpc
-from truss_api.v1.task_pb2 import MergeMethod
 from truss_api.v1.work_pb2 import Work
 from truss_clients.card_lines import caveat_lines, size_line
-from truss_clients.change_lines import change_line
-from truss_clients.cli.asking import can_ask, read_line
+from truss_clients.cli.asking import can_ask
 from truss_clients.cli.board import followed
+from truss_clients.cli.confirming import confirm
 from truss_clients.cli.options import MergeOptions, Rebase, Timeout, WorkId
 from truss_clients.cli.report import AsJson, print_json
 from truss_clients.cli.screen import screen
+from truss_clients.cli.trains import merge_together, ready_ids
 from truss_clients.cli.work import following, tell_caveats, tell_standing, tell_waiting
 from truss_clients.client import Client
-from truss_clients.literal import literal, literal_line
+from truss_clients.literal import literal_line
 from truss_clients.merging import waits_on_forge
-from truss_clients.pull_lines import pull_line
-from truss_clients.queries import checked_patches, get_task
+from truss_clients.queries import get_task
 from truss_clients.stacks import require_unstacked, synced_words
+from truss_clients.trains import proves_nothing
 from truss_clients.work_lines import has_open_pull, next_command, standing
 
 
@@ -73,22 +72,45 @@ async def sync(
 
 async def merge(
     client: Client,
-    work_id: WorkId,
+    work_ids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="WORK...", help="The id of a worktree, of a chat in it, or of its card."),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="You have reviewed it: do not ask.")] = False,
-    commit: Annotated[str, typer.Option(metavar="SHA", help="The one you reviewed. No other is landed.")] = "",
+    commit: Annotated[
+        list[str] | None, typer.Option(metavar="SHA", help="The one you reviewed, for each. No other is landed.")
+    ] = None,
+    ready: Annotated[bool, typer.Option("--ready", help="All that are ready in this folder's project.")] = False,
+    project: Annotated[str, typer.Option(metavar="PROJECT", help="With --ready: in this one, by name or id.")] = "",
     *,
     options: MergeOptions,
     as_json: AsJson = False,
 ) -> None:
-    """Commit and check a worktree if need be, merge it, and exit 0 once it has landed.
+    """Commit and check worktrees if need be, merge them, and exit 0 once all have landed.
 
     Without --yes it shows what would land, and asks. With an open pull request, that gets the commit and is merged.
+    Several go as a train: they are checked together, and one that is at fault is left behind and sent back.
 
     $ trussctl worktree merge 3fa2 --yes --squash -m "Round refunds once"
     """
-    choices = options.choices()
+    options.choices()
+    if ready == bool(work_ids) or (project and not ready):
+        raise typer.BadParameter("name the worktrees, or else give --ready.")
+    if commit and len(commit) != len(work_ids or ()):
+        raise typer.BadParameter("give one --commit for each worktree that you name, in their order.")
     if not (yes or can_ask()):
         raise typer.BadParameter("review it with `trussctl worktree diff`, and then give --yes.")
+    first, *others = work_ids or await ready_ids(client, project)
+    if others:
+        await merge_together(client, [first, *others], commit or (), options, yes=yes, as_json=as_json)
+    else:
+        await _merge_one(client, first, commit[0] if commit else "", options, yes=yes, as_json=as_json)
+
+
+async def _merge_one(
+    client: Client, work_id: str, commit: str, options: MergeOptions, *, yes: bool, as_json: bool
+) -> None:
+    choices = options.choices()
     async with following(client, work_id) as worktree:
         if not yes:
             shown = await worktree.make_ready()
@@ -98,10 +120,9 @@ async def merge(
             commit = commit or shown.verification.commit
             if shown.state == pb.WORK_STATE_READY and shown.verification.commit.startswith(commit.lower()):
                 require_unstacked(shown)
-                await _confirm(client, shown, choices["method"], options.message)
+                await confirm(client, shown, choices["method"], options.message)
                 choices["pull_url"] = shown.pull.url if has_open_pull(shown) else ""
-                has_jobs = has_open_pull(shown) and shown.pull.ci
-                choices["no_checks"] = options.no_checks or not (shown.verification.checks or has_jobs)
+                choices["no_checks"] = options.no_checks or proves_nothing(shown)
             elif shown.state != pb.WORK_STATE_READY:
                 raise TrussError(Reason.MOVE_REFUSED, f"{standing(shown)} {next_command(shown)}".strip())
         work = await worktree.merge(commit, detach=options.detach, **choices)
@@ -114,39 +135,6 @@ async def merge(
         return
     landed = work.merge if work.state == pb.WORK_STATE_MERGED else work.last_landed
     screen.note(literal_line(f"Merged into {work.target} as {landed.commit[:12]}. {work.reason}".strip()))
-
-
-async def _confirm(client: Client, work: Work, method: str | None, message: str) -> None:
-    """Shows what would land, and raises unless the answer is yes."""
-    checked = work.verification
-    usual = word(MergeMethod, checked.method) if checked.method else ""
-    allowed = list(work.pull.methods) if has_open_pull(work) else []
-    if allowed and usual not in allowed:
-        usual = allowed[0]
-    method = method or usual or "merge"
-    message = message or ("" if has_open_pull(work) else checked.message)
-    through = f" through {work.pull.label}" if has_open_pull(work) else ""
-    patches = await checked_patches(client, work)
-    with screen.dialog():
-        screen.say(literal_line(f"{work.branch} at {checked.commit[:12]}: {size_line(checked)}"), "strong")
-        for patch in patches:
-            screen.say(f"  {change_line(patch.change)}")
-        for line in caveat_lines(checked):
-            screen.say(line, "warning")
-        if checked.checks:
-            screen.say(literal_line(f"It has passed: {'; '.join(checked.checks)}"), "good")
-        elif has_open_pull(work) and work.pull.ci:
-            screen.say(literal_line(f"It has no checks of its own. {pull_line(work.pull)}."), "warning")
-        else:
-            screen.say("It has NO CHECKS: nothing is proved.", "warning")
-        if method != "rebase" and message:
-            screen.say(literal(f"Message: {message}"), "dim")
-        try:
-            answer = await read_line(literal_line(f"Land it on {work.target}{through}, by {method}? [y, n] "))
-        except EOFError:
-            answer = ""
-    if answer.lower() not in ("y", "yes"):
-        raise TrussError(Reason.MOVE_REFUSED, f"Not merged. `trussctl worktree diff {work.id[:8]}` shows its lines.")
 
 
 async def wait(

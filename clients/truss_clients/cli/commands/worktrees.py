@@ -24,6 +24,7 @@ from truss_clients.opinion_lines import opinion_line
 from truss_clients.pull_lines import keep_green_line, pull_fields
 from truss_clients.queries import all_work, filter_for, get_work, hosts_by_id
 from truss_clients.stacks import stack_line
+from truss_clients.trains import why_left_behind
 from truss_clients.work_lines import (
     changes_line,
     distance_line,
@@ -114,9 +115,16 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "warning": " ".join(work.status.warnings),
             "tried": work.tried and f"in the checkout; `trussctl worktree try {work.id[:8]} --undo` takes that out",
             "merged as": work.state == pb.WORK_STATE_MERGED and f"{merge.commit}, {merged_by}",
+            "train": _train_line(work),
             "next": next_command(work),
         }
     )
+
+
+def _train_line(work: pb.Work) -> str:
+    if work.HasField("left_behind"):
+        return why_left_behind(work)
+    return ", ".join(each[:8] for each in work.merge.train.worktree_ids) if work.state in PROVED else ""
 
 
 async def _overlaps(client: Client, work: pb.Work) -> str:

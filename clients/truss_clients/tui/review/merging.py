@@ -18,6 +18,11 @@ def methods_for(shown: Task | Work) -> list[MergeMethod.ValueType]:
     return [value_of(MergeMethod, name) for name in names]
 
 
+def usual_method(shown: Task | Work) -> MergeMethod.ValueType:
+    methods, preferred = methods_for(shown), shown.verification.method
+    return preferred if preferred in methods or not methods else methods[0]
+
+
 async def ask_to_merge(view: Part, shown: Task | Work, method: MergeMethod.ValueType | None = None) -> dict[str, Any]:
     """The fields of the request to merge what is on screen. Empty if the answer is no."""
     checked, pull, methods = shown.verification, shown.pull, methods_for(shown)
@@ -27,7 +32,7 @@ async def ask_to_merge(view: Part, shown: Task | Work, method: MergeMethod.Value
         raise TrussError(Reason.MOVE_REFUSED, refusal)
     if not methods:
         raise TrussError(Reason.MOVE_REFUSED, f"{pull.repository} allows no way to merge that Truss has.")
-    method = method or (checked.method if checked.method in methods else methods[0])
+    method = method or usual_method(shown)
     where = f"{pull.base_branch} through {pull.label}" if is_open else shown.target
     question = f"{word(MergeMethod, method).capitalize()} {checked.commit[:8]} into {where}"
     detail = proof_words(checked, pull)

@@ -17,10 +17,12 @@ from truss_clients.card_lines import standing, state_of
 from truss_clients.lines import without_traceback
 from truss_clients.project_names import project_names
 from truss_clients.queries import folder_on_host
+from truss_clients.trains import could_ride
 from truss_clients.tui.choosing import usual_folder
 from truss_clients.tui.dialogs import Form
 from truss_clients.tui.drawing import FAINT, row
 from truss_clients.tui.parts import RowList
+from truss_clients.tui.review.train import TrainReview
 from truss_clients.tui.review.worktree import WorkReview
 from truss_clients.tui.view import Page
 from truss_clients.tui.views.card_keys import CardKeys
@@ -40,11 +42,17 @@ _MERGED_SHOWN = 10
 
 class Board(CardKeys):
     TOPICS = (watch_pb2.TOPIC_TASKS, watch_pb2.TOPIC_WORK)
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("a", "add", "Add")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "Add"),
+        Binding("space", "choose", "Choose", show=False),
+        Binding("t", "train", "Train"),
+    ]
 
     def __init__(self) -> None:
         super().__init__(id="board")
         self.cards = RowList[Task | Work]()
+        # The ids of those that are to be merged together.
+        self._chosen: list[str] = []
 
     @property
     def card(self) -> Task | None:
@@ -57,6 +65,7 @@ class Board(CardKeys):
     async def load(self) -> None:
         board = await self.client.call(self.client.tasks.GetBoard, rpc.GetBoardRequest(page_size=_A_COLUMN))
         rows: list[Text | tuple[str, Text, Task | Work]] = []
+        self._chosen = [each for each in self._chosen if self._could_ride(each)]
         of_chats = self._chats_worktrees()
         taken = {work.id for work in of_chats}
         for page in board.columns:
@@ -95,6 +104,23 @@ class Board(CardKeys):
         else:
             super().action_card(name)
 
+    def action_choose(self) -> None:
+        if not (current := self.cards.current):
+            return
+        if current.id in self._chosen:
+            self._chosen.remove(current.id)
+        elif self._could_ride(current.id):
+            self._chosen.append(current.id)
+        else:
+            self.say("Only what is ready to merge can be chosen for a train.")
+        self.reload()
+
+    def action_train(self) -> None:
+        if self._chosen[1:]:
+            self.app.push_screen(Page(TrainReview(list(self._chosen))))
+        else:
+            self.say("Choose two or more that are ready with Space, to merge them together.")
+
     def action_add(self) -> None:
         near = self.truss.current_session
         host_id = near.host_id if near else next((host.id for host in self.store.present_hosts if host.local), "")
@@ -128,19 +154,31 @@ class Board(CardKeys):
         changed = (work for work in of_chats if work.status.file_count)
         return sorted(changed, key=lambda work: work.create_time.ToNanoseconds())
 
+    def _could_ride(self, work_id: str) -> bool:
+        return could_ride(self.store.worktrees.get(work_id, Work()))
+
+    def _mark(self, work_id: str) -> tuple[str, str]:
+        """The start of its row."""
+        return (f"✓ {work_id[:4]}", "bold cyan") if work_id in self._chosen else (f"  {work_id[:4]}", FAINT)
+
     def _work_line(self, work: Work) -> Text:
         project = project_names(self.store.projects.values(), self.store.hosts).get(work.project_id, "")
-        return row((f"  {work.id[:4]}", FAINT), work.title, (f"{project} · chat ·", FAINT), work_state(work))
+        return row(self._mark(work.id), work.title, (f"{project} · chat ·", FAINT), work_state(work))
 
     def _line(self, task: Task) -> Text:
         project = project_names(self.store.projects.values(), self.store.hosts).get(task.project_id)
         risky = task.risk >= pb.RISK_HIGH
         state = state_of(task)
         if task.race_id:
-            return row((f"    {task.id[:4]}", FAINT), agent_of(task), (standing(task), FAINT))
+            return row(
+                (f"    {task.id[:4]}", FAINT),
+                ("✓" * (task.id in self._chosen), "bold cyan"),
+                agent_of(task),
+                (standing(task), FAINT),
+            )
         facts = (project, task.dispatch.harness, state * (state != word(pb.Column, task.column)))
         return row(
-            (f"  {task.id[:4]}", FAINT),
+            self._mark(task.id),
             task.title,
             (word(pb.Risk, task.risk) * risky, "red"),
             pull_state(task.pull),

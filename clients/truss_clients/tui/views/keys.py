@@ -35,6 +35,7 @@ _KEYS = {
         "p, t": "push, or open its pull request; answer a thread",
         "b, c, o": "send it back; its chat; all else",
     },
+    "On the board": {"Space, t": "choose those that are ready; merge them together"},
     "In other views": {"Up, Down, j, k, Enter": "choose and open; the last line has the rest"},
 }
 

@@ -253,6 +253,7 @@ _API: dict[str, Roles] = {
     "WorkService/GetWork": PEOPLE,
     "WorkService/GetWorkReview": OPERATOR,
     "WorkService/ListWork": PEOPLE,
+    "WorkService/MergeTogether": OPERATOR,
     "WorkService/MergeWork": OPERATOR,
     "WorkService/MoveToWorktree": OPERATOR,
     "WorkService/SendWorkBack": OPERATOR,

@@ -16,7 +16,7 @@ from truss_server.chat.items.rows import last_reply
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.core.store.transaction import Transaction
 from truss_server.extras import cards
-from truss_server.extras.feed import opinions, pulls
+from truss_server.extras.feed import opinions, pulls, trains
 from truss_server.extras.feed.rows import FEED, about, post, resolve, standing
 from truss_server.extras.todos.rows import is_open
 
@@ -53,6 +53,7 @@ async def follow_changes(tx: Transaction) -> None:
                 await _worktree(tx, row)
                 await pulls.follow(tx, row)
                 await opinions.follow_worktree(tx, row)
+                await trains.follow(tx, row)
             case Todo() if not is_open(row):
                 await resolve(tx, f"todo/{row_id}")
             case watch_pb2.Deletion() if topic == watch_pb2.TOPIC_SESSIONS:
@@ -60,6 +61,7 @@ async def follow_changes(tx: Transaction) -> None:
                     await FEED.delete(tx, entry, watch_pb2.TOPIC_FEED)
             case watch_pb2.Deletion() if topic == watch_pb2.TOPIC_WORK:
                 await resolve(tx, f"pull/{row_id}")
+                await resolve(tx, f"train/{row_id}")
             case watch_pb2.Deletion() if topic in (watch_pb2.TOPIC_TASKS, watch_pb2.TOPIC_TODOS):
                 await resolve(tx, f"{'task' if topic == watch_pb2.TOPIC_TASKS else 'todo'}/{row_id}")
                 await opinions.forget(tx, row_id)

@@ -1,0 +1,1 @@
+"""Trains: worktrees that are checked together on the fresh target, and land together."""
