@@ -134,6 +134,7 @@ async def test_go(run):
     [
         "true",
         "mv stale.xml moved.xml",
+        "cp stale.xml old.xml; touch -t 202001010000 old.xml",
         "touch committed.xml",
         "cp stale.xml ../outside.xml; ln -s ../outside.xml link.xml; ln -s .. above",
         "mkdir -p build/resources $TMPDIR/a/b; cp stale.xml build/resources; cp stale.xml $TMPDIR/a/b",
@@ -142,7 +143,7 @@ async def test_go(run):
         "cp stale.xml whole.xml; head -c 40 stale.xml > cut.xml",
         '(printf \'<?xml version="1.0" encoding="nonsense"?>\'; cat stale.xml) > report.xml',
     ],
-    ids=["stale", "moved", "committed", "links", "fixtures", "other files", "entities", "cut short", "encoding"],
+    ids=["stale", "moved", "old", "committed", "links", "fixtures", "other files", "entities", "cut short", "encoding"],
 )
 async def test_what_is_no_report_of_this_run_leaves_the_end_of_the_log(run, command):
     ran = await run(command, {"committed.xml": ONE_FAILS, "bomb.txt": BOMB}, loose={"stale.xml": ONE_FAILS})

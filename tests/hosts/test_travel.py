@@ -125,6 +125,18 @@ def test_a_blocked_card_is_checked_again_with_a_fix_made_on_the_merging_host(hub
     assert card.rests(pb.TASK_STATE_REVIEW).verification.commit == fix
 
 
+@pytest.mark.slow
+def test_the_host_that_works_tries_the_target_and_a_sync_takes_its_card_on(hub, remote, project):
+    project.commit({"truss.toml": 'checks = ["test -e mended"]\n'})
+    card = Card.add(hub, project, GOOD_WORK).dispatch(host_id=remote.name)
+    assert card.rests(pb.TASK_STATE_BLOCKED).reason.startswith("It waits for main")
+    assert (card.evidence[-1].kind, card.evidence[-1].host_id) == (pb.EVIDENCE_KIND_TARGET_CHECK, remote.host.id)
+
+    mended = project.commit({"mended": ""})
+    hub.trussctl("worktree", "sync", card.id)
+    assert card.reaches(pb.TASK_STATE_REVIEW).verification.base == mended
+
+
 def test_a_delivery_is_kept_when_uncommitted_work_is_in_its_way(hub, remote, project):
     card = Card.add(hub, project, GOOD_WORK)
     hub.api.StartExternalTask(task_id=card.id, worktree=True)

@@ -16,6 +16,7 @@ Work in `{folder}` on the branch `{branch}`, and commit there. Do not merge it. 
 _STACKED = """\
 It stands on `{branch}`, whose work is not merged yet and is reviewed apart. Build on that, and leave its commits as
 they are: Truss restacks this branch when they change."""
+_NOT_YOURS = "One that fails on `{target}` in the same way is not yours to mend, unless the goal says so."
 _REPORTING = """\
 `trussctl agent verify` runs the checks now. `trussctl agent blocked "WHY"` hands the card to a person, and
 `trussctl agent done "SUMMARY"` leaves a summary for the reviewer."""
@@ -26,6 +27,8 @@ def brief(task: Task) -> str:
     passing = "These commands pass:\n" + "\n".join(
         f"    {line}" for each in checks for line in ["", *each.splitlines()]
     )
+    if not task.checks:
+        passing += f"\n\n{_NOT_YOURS.format(target=task.target)}"
     how = _MANAGED if task.dispatch.harness else _EXTERNAL
     sections = {
         "Goal": given.prompt or title,

@@ -101,7 +101,7 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "unfinished": work.status.operation,
             "conflicts": ", ".join(work.failure.paths or work.status.conflicts),
             "checks": "; ".join(work.checks) or "none, so nothing is proved",
-            "flaky": is_proved and "; ".join(checked.flaky),
+            "flaky": is_proved and bool(checked.flaky) and f"see `trussctl worktree flaky {work.id[:8]}`",
             "commit": is_proved and checked.commit and f"{checked.commit}: {size_line(checked)}",
             "left out": is_proved and "; ".join(map(left_out_line, checked.left_out)),
             "opinion": opinion_line(work),

@@ -18,6 +18,8 @@ _FOLDER_DEPTH = 12
 _FIXTURES = frozenset({"fixtures", "__fixtures__", "testdata", "test-data", "test_data", "resources", "test-classes"})
 _NOT_ENTERED = _FIXTURES | {".git", "node_modules", "site-packages", ".venv", "__pycache__", ".pnpm-store", "Pods"}
 _WRITTEN_BY_HAND = _FIXTURES | {"test", "tests", "__tests__", "spec", "docs", "examples", "samples"}
+# Some file systems round a time down by this much.
+_CLOCK_GRAIN_NS = 2 * 10**9
 _HEAD_BYTES = 2048
 _ROOT = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--[^>]*-->)*<testsuites?[\s>/]")
 
@@ -26,9 +28,12 @@ def xml_files(top: Path, temporary: Path) -> Versions:
     return _versions_in(top, _FOLDER_DEPTH) | _versions_in(temporary, _TEMPORARY_DEPTH)
 
 
-def reports_since(before: Versions, top: Path, temporary: Path) -> list[Path]:
-    known = set(before.values())
-    return sorted(path for path, now in xml_files(top, temporary).items() if now not in known and _is_report(path))
+def reports_since(before: Versions, start_ns: int, top: Path, temporary: Path) -> list[Path]:
+    """`before` is from when the run started. The time rules out old files that it missed, and copies of them."""
+    known, earliest = set(before.values()), start_ns - _CLOCK_GRAIN_NS
+    found = xml_files(top, temporary)
+    written = [path for path, (inode, time) in found.items() if (inode, time) not in known and time >= earliest]
+    return sorted(filter(_is_report, written))
 
 
 def is_stray_report(top: Path, name: str) -> bool:

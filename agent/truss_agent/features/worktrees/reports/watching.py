@@ -1,6 +1,7 @@
 """Runs a check, and adds to its evidence the reports that it wrote."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from truss_api.v1.task_pb2 import Evidence
 async def with_reports(run: Callable[[], Awaitable[Evidence]], workspace: Git, place: str, temporary: Path) -> Run:
     """`place` is the subfolder in which it runs. A file that git tracks is no report, whatever is done to it."""
     top = workspace.folder
+    start_ns = time.time_ns()
     before = await asyncio.to_thread(finding.xml_files, top, temporary)
     evidence = await run()
-    written = await asyncio.to_thread(finding.reports_since, before, top, temporary)
+    written = await asyncio.to_thread(finding.reports_since, before, start_ns, top, temporary)
     if not written:
         return Run(evidence)
     from truss_agent.features.worktrees.reports.junit import read_reports  # an idle node needs no XML parser
