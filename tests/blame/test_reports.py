@@ -44,19 +44,6 @@ describe("half", () => {
   test.skip("later", () => {});
 });
 """
-GO = """\
-package {name}
-
-import "testing"
-
-func TestHalf(t *testing.T) {{
-	if got := 3 / 2; got != {wanted} {{
-		t.Errorf("got %d", got)
-	}}
-}}
-
-func TestLater(t *testing.T) {{ t.Skip() }}
-"""
 
 
 @pytest.fixture
@@ -118,15 +105,12 @@ async def test_vitest(run):
     assert "expected 1.5 to be 1" in ran.failures[0].message
 
 
-@slow
 async def test_go(run):
-    files = {"go.mod": "module example.invalid/shop\n\ngo 1.22\n"}
-    for name, wanted in (("bills", 1), ("sums", 2), ("taxes", 1)):
-        files[f"{name}/half_test.go"] = GO.format(name=name, wanted=wanted)
-    command = f"{pinned.program('go')} test -vet=off -v ./... 2>&1 | {pinned.program('go-junit-report')} > report.xml"
-    ran = await run(command, files, GOCACHE=str(pinned.CACHE / "go/build"), CGO_ENABLED="0", GOTOOLCHAIN="local")
-    assert (counts(ran), places(ran)) == ((6, 1, 3), [("example.invalid/shop/sums TestHalf", "sums/half_test.go", 7)])
-    assert "got 1" in ran.failures[0].details
+    """gotestsum 1.8.2 wrote this one, with Go 1.26.3. No registry that the tests use has that program."""
+    files = dict.fromkeys(("go.mod", "bills/half_test.go", "sums/half_test.go", "taxes/half_test.go"), "")
+    ran = await run(f"cat {Path(__file__).with_name('gotestsum.xml')} > report.xml", files)
+    assert (counts(ran), places(ran)) == ((4, 1, 2), [("example.invalid/shop/sums TestHalf", "sums/half_test.go", 7)])
+    assert ran.failures[0].message == "half_test.go:7: got 1"
 
 
 @pytest.mark.parametrize(

@@ -103,9 +103,8 @@ PINS = {
     "mise": Pin("conda", "mise ==2026.4.3", "2026.4.3", "bin/mise", slow=True),
     "nomad": Pin("conda", "nomad ==1.11.3", "1.11.3", "bin/nomad", slow=True),
     "go": Pin("conda", "go-nocgo ==1.26.3", "1.26.3", "bin/go", slow=True),
-    # Test runners, for the JUnit XML that they write.
+    # A test runner, for the JUnit XML that it writes.
     "jest": Pin("npm", "jest@30.5.2 jest-junit@17.0.0", "30.5.2", "node_modules/.bin/jest", slow=True),
-    "go-junit-report": Pin("go", "github.com/jstemmer/go-junit-report/v2@v2.1.0", "2.1.0", "go-junit-report", True),
     "cargo": Pin("conda", "rust ==1.90.0", "1.90.0", "bin/cargo", slow=True),
     "pnpm": Pin("npm", "pnpm@10.28.0", "10.28.0", "node_modules/.bin/pnpm", slow=True),
     "yarn": Pin("npm", "yarn@1.22.22", "1.22.22", "node_modules/.bin/yarn", slow=True),
@@ -124,7 +123,7 @@ def program(name):
     """The path of a pinned harness's program. One from npm needs `node()` on its PATH."""
     pin = PINS[name]
     installers = {"npm": _install_from_npm, "pypi": _install_from_pypi, "conda": _install_from_conda}
-    install = (installers | {"sdist": _install_source, "go": _install_from_go})[pin.registry]
+    install = (installers | {"sdist": _install_source})[pin.registry]
     # The shortest name is the plain build, where a package has variants for older processors or other C libraries.
     return min(_installed(name, pin.requirement, install).glob(pin.program), key=lambda path: len(str(path)))
 
@@ -188,11 +187,6 @@ def _install_source(requirement, folder):
     _uv("export", "--project", source, "--frozen", "--no-emit-project", *groups, "--output-file", wanted)
     _run(*download, folder / "wheels", "--requirement", wanted)
     _run(*download, folder / "wheels", SDIST_BUILDER)
-
-
-def _install_from_go(requirement, folder):
-    caches = {"GOPATH": str(CACHE / "go"), "GOCACHE": str(CACHE / "go/build"), "GOFLAGS": "-modcacherw"}
-    _run(program("go"), "install", requirement, GOBIN=str(folder), CGO_ENABLED="0", **caches)
 
 
 def _install_from_conda(requirement, folder):

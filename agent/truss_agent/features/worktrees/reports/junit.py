@@ -60,11 +60,17 @@ def _failure(case: Element, faults: list[Element], places: Places) -> TestReport
     name = title if title.startswith(suite) else f"{suite} {title}"
     texts = "\n".join((each.text or "").strip("\n") for each in faults)
     details = _OTHERS_FRAME.sub("", places.from_the_top(_both_ends(texts, 4 * _DETAIL_BYTES))).rstrip()
-    message = places.from_the_top(faults[0].get("message") or details).strip().partition("\n")[0]
+    message = _message(places.from_the_top(faults[0].get("message", "")), details)
     failure = TestReport.Failure(name=clip(name, _LINE_CHARACTERS), message=clip(message, _LINE_CHARACTERS))
     failure.details = _both_ends(details, _DETAIL_BYTES)
     failure.path, failure.line = places.of_test(case.get("file", ""), suite or title, details)
     return failure
+
+
+def _message(stated: str, details: str) -> str:
+    """Jest states none. Go's is always "Failed", and its text begins with lines such as `=== RUN`."""
+    lines = (details if stated in ("", "Failed") else stated).splitlines()
+    return next((line.strip() for line in lines if line.strip() and not line.startswith("=== ")), stated)
 
 
 def _both_ends(text: str, most_bytes: int) -> str:
