@@ -28,4 +28,4 @@ def state_word(state: TaskState.ValueType) -> str:
 
 
 def flaky_words(command: str) -> str:
-    return f"`{' '.join(command.split())}` is flaky: it failed, and passed when it was run again."
+    return f"A check is flaky, and passed only when it was run again: `{' '.join(command.split())}`."

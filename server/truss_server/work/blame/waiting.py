@@ -2,7 +2,7 @@
 
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.task_pb2 import WORKSPACE_WORKTREE
-from truss_server.work.stacking import below_name
+from truss_server.work.stacking import below_id, below_name
 from truss_server.work.states import changed_since_checked
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -14,9 +14,9 @@ def waits_on_target(worktree: Worktree) -> bool:
 def hopeful_tip(worktree: Worktree) -> str:
     """A later commit of the target, on which the check is not known to fail. Empty if there is none."""
     blame = worktree.verification.blame
-    if worktree.target_tip not in ("", blame.target_commit, worktree.verification.base):
-        return worktree.target_tip
-    return blame.mended_commit
+    has_moved = worktree.target_tip not in ("", blame.target_commit, worktree.verification.base)
+    # One that is stacked was compared with the branch below, whose moves restack it.
+    return worktree.target_tip if has_moved and not below_id(worktree) else blame.mended_commit
 
 
 def standing(worktree: Worktree) -> tuple[str, pb.NextStep.ValueType]:

@@ -46,7 +46,7 @@ class Blamer:
     async def _rerun(self, prover: Prover, failed: CheckFailed, base: str, tip: str) -> CheckFailed | None:
         """In a fresh checkout, where nothing that the first run left can help. Returns a later check's failure."""
         check, first = failed.check, failed.run.evidence
-        self.say(f"{inline(check.command)} failed, and is being run again.")
+        self.say(f"A check failed, and is being run again: {inline(check.command)}")
         # A second failure is reported once its tests can be told from the target's, since evidence never changes.
         again = replace(prover, rerun_of=check)
         later = None
@@ -95,7 +95,7 @@ class Blamer:
             blame.target_commit = tip
 
     async def _try(self, prover: Prover, check: Check, commit: str) -> Tried:
-        self.say(f"{inline(check.command)} failed twice, and is being tried on {self.target}.")
+        self.say(f"A check failed twice, and is being tried on {self.target}: {inline(check.command)}")
         up_to_it = prover.checks[: prover.checks.index(check) + 1]
         checks = [each for each in up_to_it if not each.place and each.command in prover.settings.checks]
         flaky = check.command in (*self.job.flaky, *self.outcome.flaky)
