@@ -64,7 +64,7 @@ def test_it_leads_to_the_one_below_sends_nothing_unseen_and_is_retargeted_before
     assert pull_of(repository, upper).base_branch == lower.work.push.branch
 
     lower.run("git rm -q lower*; git commit -qm Amended --amend")
-    upper.restacked_on(lower.work.branch, READY)
+    upper.restacked_on(lower, READY)
     assert "would go along unseen" in upper.push().failure.text
     assert not lower.push().failure.text and not upper.push().failure.text
 
@@ -109,7 +109,7 @@ def test_one_that_is_taken_off_is_retargeted_with_its_next_push_and_back_again(s
     upper.until(lambda work: work.pull.base_branch == "main", "it to be retargeted")
 
     stack.api.UpdateWork(worktree_id=upper.id, stack_on=lower.id)
-    upper.restacked_on(lower.work.branch, READY)
+    upper.restacked_on(lower, READY)
     upper.until(lambda work: work.pull.base_branch == lower.work.push.branch, "it to be retargeted again")
     assert not upper.push().failure.text
 
@@ -124,6 +124,6 @@ def test_a_teammates_commit_on_its_branch_outlives_a_restack(repository, pair):
     theirs = repository.push(upper.work.push.branch, {"theirs.txt": ""})
     upper.sync(READY)
     lower.run("git rm -q lower*; git commit -qm Amended --amend")
-    assert upper.restacked_on(lower.work.branch, READY).verification.file_count == 2
+    assert upper.restacked_on(lower, READY).verification.file_count == 2
     assert not lower.push().failure.text and not upper.push().failure.text
     assert theirs in upper.project.git("rev-list", repository.tip(upper.work.push.branch))

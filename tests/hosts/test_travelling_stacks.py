@@ -23,7 +23,7 @@ def test_each_follows_the_one_below_from_either_host(hub, remote, tmp_path):
 
     lower.run("git mv old.txt new.txt; git commit -qm Amended --amend")
     wait_for((top.worktree / "new.txt").exists, "the amend to go there and back", 120)
-    assert middle.restacked_on(lower.work.branch, pb.WORK_STATE_READY).verification.file_count == 1
+    assert middle.restacked_on(lower, pb.WORK_STATE_READY).verification.file_count == 1
     assert not (top.worktree / "old.txt").exists()
 
     lower.archive().merge(method=MERGE_METHOD_SQUASH)

@@ -77,15 +77,18 @@ class WorktreeChat:
         self.api.SyncWork(worktree_id=self.id, **fields)
         return self.rests(state)
 
-    def restacked_on(self, branch, state):
-        """Waits until its own commits come after that branch's tip, and it is at rest in this state."""
+    def restacked_on(self, below, state):
+        """Waits until its own commits come after those of a chat, or of its target, and it is at rest in this state."""
 
         def is_there(work):
-            tip = self.project.git("rev-parse", branch)
-            floor = work.stack.floor or self.project.git("merge-base", branch, work.branch)
-            return floor == tip and not work.stack.behind and work.state not in _PASSING
+            if isinstance(below, str):
+                behind = self.project.git("rev-list", f"{work.branch}..{below}")
+                is_level = not (work.HasField("stack") or behind)
+            else:  # the project may not have that chat's last commit yet
+                is_level = work.stack.floor == below.worktree.git("rev-parse", "HEAD") and not work.stack.behind
+            return is_level and work.state not in _PASSING
 
-        self.until(is_there, f"it to be restacked on {branch}")
+        self.until(is_there, "it to be restacked")
         return self.rests(state)
 
     def push(self, **fields):

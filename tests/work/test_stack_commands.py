@@ -69,7 +69,7 @@ async def test_the_terminal_puts_one_on_another_and_takes_it_off(api, shared_sta
 
         await choose("Stack it on another", "The [b]lower")
         await ui.shows("It stands on “The [b]lower”")
-        upper.restacked_on(lower.work.branch, pb.WORK_STATE_OPEN)
+        upper.restacked_on(lower, pb.WORK_STATE_OPEN)
         await ui.press("m")
         await ui.shows("Merge that")
         await choose("Add a card on top")

@@ -52,7 +52,7 @@ def test_it_follows_the_one_below_and_is_merged_after_its_squash(api, project, l
         upper.complete()
 
     lower.run("git rm -q lower.txt; echo very good > work.txt; git commit -qam Amended --amend")
-    work = upper.restacked_on(lower.work.branch, READY)
+    work = upper.restacked_on(lower, READY)
     assert subjects(upper, "main") == ["Write work.txt", "Amended", "Write upper.txt"]
     assert not (upper.worktree / "lower.txt").exists()
     assert [each.path for each in api.GetWorkReview(worktree_id=upper.id).comparison.files] == ["upper.txt"]
@@ -77,7 +77,7 @@ def test_the_one_below_chooses_neither_its_checks_nor_when_its_files_change(api,
 
     go.touch()
     api.wait_turn(turn)
-    work = upper.restacked_on(lower.work.branch, OPEN)
+    work = upper.restacked_on(lower, OPEN)
     assert upper.worktree.git("status", "--porcelain") == "?? draft.txt"
     assert (work.status.ahead, work.status.behind, work.status.file_count, work.evidence_count) == (1, 0, 2, 0)
     assert upper.check().verification.checks == ["grep -q good work.txt"]
@@ -131,14 +131,14 @@ def test_three_deep_and_two_on_one_follow_and_no_circle_is_made(api, start, proj
 
     project.commit({"news.txt": ""})
     lower.sync(rebase=True)
-    upper.restacked_on(lower.work.branch, OPEN)
-    top.restacked_on(upper.work.branch, OPEN)
+    upper.restacked_on(lower, OPEN)
+    top.restacked_on(upper, OPEN)
     assert subjects(top, "main") == ["Write work.txt", "Write lower.txt", "Write upper.txt", "Write top.txt"]
 
     lower.merge(method=task_pb2.MERGE_METHOD_SQUASH)
     lower.run(commit("later.txt"))
     assert not upper.restacked_on("main", OPEN).HasField("stack")
-    assert top.restacked_on(upper.work.branch, OPEN).stack.below_id == upper.id
+    assert top.restacked_on(upper, OPEN).stack.below_id == upper.id
     assert (subjects(top, "main"), changed(top)) == (["Write upper.txt", "Write top.txt"], ["top.txt"])
     assert beside.restacked_on("main", OPEN).summary == "No changes yet"
 
@@ -169,7 +169,7 @@ def test_one_is_put_on_another_later_and_an_agents_own_rebase_is_followed(api, s
     upper = start(commit("upper.txt"), title="Upper")
     lower.until(lambda work: work.status.ahead == 2, "its commits to show")
     api.UpdateWork(worktree_id=upper.id, stack_on=lower.id)
-    upper.restacked_on(lower.work.branch, OPEN)
+    upper.restacked_on(lower, OPEN)
     assert (changed(upper), (upper.worktree / "news.txt").exists()) == (["upper.txt"], False)
 
     upper.run("git rebase -q --onto main HEAD~")
@@ -187,6 +187,9 @@ def test_a_card_starts_once_the_one_below_has_a_commit_and_is_checked_again_when
     upper = Card.add(shared_stack, project, "cp work.txt upper.txt", title="Upper", stack_on=lower.id, folder="")
     with refused(Reason.INVALID, "wait for itself"):
         api.UpdateTask(task_id=lower.id, dependencies={"values": [upper.id]})
+    after = Card.add(shared_stack, project, title="After", dependencies=[upper.id])
+    with refused(Reason.INVALID, "waits for it"):
+        api.UpdateWork(worktree_id=lower.id, stack_on=after.id)
     assert "once “Lower” has a commit" in upper.dispatch().task.reason
 
     lower.ready()
@@ -245,6 +248,15 @@ def test_a_restack_that_a_crash_cut_short_is_finished_on_what_is_below_by_then(p
         below.git("commit", "--amend", "-qm", "Third")
         stack.start()
 
-        wait_for(lambda: project.git("log", "-1", "--format=%s", lower.work.branch) == "Third", "the amend to arrive")
-        assert upper.restacked_on(lower.work.branch, READY).verification.file_count == 1
+        assert upper.restacked_on(lower, READY).verification.file_count == 1
         assert subjects(upper, "main") == ["Write work.txt", "Third", "Write upper.txt"]
+
+
+@pytest.mark.slow
+def test_a_check_that_fails_below_spends_no_retry_and_is_run_again_once_that_is_mended(shared_stack, start, project):
+    lower = start(commit("work.txt", "bad"), title="Lower")
+    upper = Card.add(shared_stack, project, "touch upper.txt", title="Upper", stack_on=lower.id).dispatch()
+    task = upper.rests(task_pb2.TASK_STATE_BLOCKED)
+    assert (f"It waits for {lower.work.branch}" in task.reason, task.lease.retries) == (True, 0)
+    lower.run(commit("work.txt", "good"))
+    assert upper.reaches(task_pb2.TASK_STATE_REVIEW).verification.file_count == 1

@@ -92,6 +92,7 @@ HANDLERS = dict(
         work.send_card_back.runs(send_back),
         work.card_restacked.runs(restacked),
         work.awaited_cards.runs(tasks.awaited_cards),
+        work.dependencies_of.runs(tasks.dependencies_of),
         work.level_of_run.runs(tasks.level_of_run),
         work.goal_of_card.runs(comparisons.goal_of_card),
         work.comparison_changed.runs(comparisons.show),

@@ -115,3 +115,7 @@ async def awaited_cards(db: Reader, task_id: str) -> list[str]:
 async def race_of(db: Reader, task_id: str) -> str:
     """The id of the card that it is an attempt at, or nothing."""
     return str(await db.value("SELECT race_id FROM tasks WHERE id = ?", task_id) or "")
+
+
+async def dependencies_of(db: Reader, task_id: str) -> list[str]:
+    return [each.id for each in (await TASKS.get(db, task_id) or Task()).waiting_for]

@@ -16,3 +16,5 @@ comparison_changed = Hook[Transaction, [str], None]()
 card_restacked = Hook[Transaction, [str], None]()
 # The ids of the unmerged cards that the card with this id waits for.
 awaited_cards = Hook[Reader, [str], list[str]]()
+# The ids of the cards that must be merged before the one with this id can run.
+dependencies_of = Hook[Reader, [str], list[str]]()

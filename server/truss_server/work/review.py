@@ -37,15 +37,19 @@ async def latest_evidence(db: Reader, worktree: Worktree) -> list[Evidence]:
 
 
 async def shared_paths(db: Reader, worktree: Worktree) -> dict[str, list[str]]:
-    """By the id of each other unmerged worktree of its project, oldest first: the files that both change."""
+    """By the id of each other unmerged worktree of its project, oldest first: the files that both change.
+
+    One that stands on the other has its changes already.
+    """
     rows = await db.rows(
         f"""
         SELECT id, path FROM checked_paths AS ours JOIN checked_paths AS theirs USING (path)
         JOIN worktrees ON id = theirs.worktree_id
         WHERE ours.worktree_id = ?1 AND id != ?1 AND project_id = ?2 AND state NOT IN {tuple(ENDED)}
+        AND below_id != ?1 AND id != ?3
         ORDER BY seq, path
         """,
-        *(worktree.id, worktree.project_id),
+        *(worktree.id, worktree.project_id, worktree.footing.below_id),
     )
     shared: dict[str, list[str]] = {}
     for worktree_id, path in rows:

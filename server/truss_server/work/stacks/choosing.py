@@ -7,7 +7,7 @@ from truss_api.v1.work_service_pb2 import UpdateWorkRequest
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction
 from truss_server.fleet.hosts.links import Links
-from truss_server.work import review, stacking
+from truss_server.work import hooks, review, stacking
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.rows import WORKTREES, find_worktree
 from truss_server.work.stacks import footing
@@ -91,11 +91,8 @@ def _require_movable(worktree: Worktree) -> None:
 async def _put_on(db: Reader, worktree: Worktree, lower: Worktree) -> None:
     if (lower.host_id, lower.root) != (worktree.host_id, worktree.root):
         raise TrussError(Reason.INVALID, f"“{lower.title}” is merged in another checkout, {lower.root}.")
-    under: Worktree | None = lower
-    while under:
-        if under.id == worktree.id:
-            raise TrussError(Reason.INVALID, "That would make it stand on itself.")
-        under = await WORKTREES.get(db, stacking.below_id(under))
+    if worktree.id in await _landing_first(db, lower):
+        raise TrussError(Reason.INVALID, "That would make it stand on itself, or on a card that waits for it.")
     if not worktree.state:
         start_on(worktree, lower)
         return
@@ -105,6 +102,17 @@ async def _put_on(db: Reader, worktree: Worktree, lower: Worktree) -> None:
         why = f"“{lower.title}” is somebody else's pull request, and this folder has your local files."
         raise TrussError(Reason.MOVE_REFUSED, f"{why} Start a new worktree on it instead.")
     footing.stand_on(worktree, lower)
+
+
+async def _landing_first(db: Reader, lower: Worktree) -> set[str]:
+    """The ids of that one, and of all that have to land before it."""
+    found, unvisited = {lower.id}, [lower]
+    while unvisited:
+        each = unvisited.pop()
+        others = {stacking.below_id(each), *await hooks.dependencies_of(db, each.id)} - found
+        found |= others
+        unvisited += [other for other_id in others if (other := await WORKTREES.get(db, other_id))]
+    return found
 
 
 def _keep_below(machine: WorktreeMachine) -> None:
