@@ -63,9 +63,9 @@ async def copy_occasions(tx: Transaction, source_id: str, fork_id: str) -> None:
     await tx.execute(f"{sql} ORDER BY rowid", fork_id, source_id)
 
 
-async def after_loss(db: Reader, session: Session) -> ReadHandoffResponse:
+async def after_loss(db: Reader, session: Session, window: int) -> ReadHandoffResponse:
     """For a harness that could not resume or copy its conversation. Its node writes the notice."""
-    retold = await retelling.retell(db, session.id, REWOUND.opening, await window_of(db, session))
+    retold = await retelling.retell(db, session.id, REWOUND.opening, window or await window_of(db, session))
     retold.item_id = _new_item_id()
     return retold
 

@@ -88,8 +88,9 @@ class TurnService(Service):
     async def ReadHandoff(self, request: pb.ReadHandoffRequest, caller: Token) -> pb.ReadHandoffResponse:
         async with self.database.read() as db:
             session = await find_session(db, request.session_id, caller)
-            if not request.window:
-                return await handoff.after_loss(db, session)
+            # The notice of a loss comes by the spool, and so may arrive after the call that fits it to a window.
+            if not (request.window and await handoff.is_due(db, session.id)):
+                return await handoff.after_loss(db, session, request.window)
         return await self.database.write(lambda tx: handoff.due(tx, session, request.window))
 
     async def ReadRecord(self, request: pb.ReadRecordRequest, caller: Token) -> pb.ReadRecordResponse:
