@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.rewinds.chat import Chat, played
-from tests.server.played_node import message, text
+from tests.server.played_node import HARNESSES, message, text
 from tests.support.refusal import refused
 from truss_api.credentials import hash_secret, new_secret
 from truss_api.errors import Reason
@@ -111,6 +111,18 @@ def test_an_answer_that_a_rewound_turn_never_took_is_not_sent_as_a_prompt(node):
         node.emit(chat.id, {"rewind_ended": {"id": command.rewind.id}})
         rewinding.result()
     assert chat.prompts() == ["instead"]
+
+
+def test_a_chat_that_last_ran_before_its_harness_had_a_history_is_read_once_it_is_handed_out(node, monkeypatch):
+    chat = Chat(node.stack, node.new_session("plain"))
+    node.emit(chat.id, {"facts": {"native_id": "own", "capabilities": {"native_terminal": True}}})
+    monkeypatch.setitem(HARNESSES[1], "capabilities", {"native_terminal": True, "history": True})
+    node.api.RescanHarnesses()
+
+    node.emit("", {"handed_out": {"native_id": "own"}})
+    chat.send("on")
+
+    assert node.take().WhichOneof("kind") == "import_history"
 
 
 def test_a_late_refusal_loses_nothing_that_was_typed(node):

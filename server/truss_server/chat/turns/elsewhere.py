@@ -21,6 +21,7 @@ from truss_server.chat.turns.record import THE_MODELS
 from truss_server.chat.turns.rows import all_turns
 from truss_server.core.store.database import Database
 from truss_server.core.store.transaction import Reader, Transaction, transcript
+from truss_server.fleet.harnesses.rows import HARNESSES
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.hosts.rows import HOSTS
 
@@ -40,6 +41,9 @@ async def handed_out(tx: Transaction, host_id: str, native_id: str) -> None:
     for chat in await SESSIONS.select(tx, "host_id = ? AND native_id = ? AND native_id != ''", host_id, native_id):
         async with editing(tx, chat.id) as session:
             session.handed_out = True
+            # The chat may last have run under a Truss that could not read its harness's chats.
+            if harness := await HARNESSES.get(tx, f"{host_id}/{chat.harness}"):
+                session.capabilities.history = harness.capabilities.history
         if chat.harness_running:
             await outbox.post(tx, chat, Command(stop_harness=StopHarness(if_idle=True)))
 
